@@ -1,0 +1,36 @@
+//===- Array.h - Arrays that cross the C API ------------------------------===//
+
+#ifndef TENSORCORE_C_ARRAY_H
+#define TENSORCORE_C_ARRAY_H
+
+#include <stdint.h>
+
+/// DLPack's device type for memory on a CUDA GPU.
+enum { TC_DEVICE_CUDA = 2 };
+
+/// DLPack's type codes.
+enum { TC_INT = 0, TC_UINT = 1, TC_FLOAT = 2, TC_BFLOAT = 4 };
+
+typedef struct TcElementType {
+  uint8_t code;
+  uint8_t bits;
+  /// Always 1.
+  uint16_t lanes;
+} TcElementType;
+
+/// A view of an array. It has the layout of DLPack's `DLTensor`, so one can be
+/// copied into the other.
+typedef struct TcArray {
+  void *data;
+  int32_t deviceType;
+  int32_t deviceId;
+  int32_t rank;
+  TcElementType type;
+  const int64_t *shape;
+  /// In elements. Null means row-major with no gaps.
+  const int64_t *strides;
+  /// From `data` to the first element.
+  uint64_t byteOffset;
+} TcArray;
+
+#endif // TENSORCORE_C_ARRAY_H

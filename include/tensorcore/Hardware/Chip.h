@@ -1,0 +1,85 @@
+//===- Chip.h - The table of chips ----------------------------------------===//
+//
+// Code asks a chip for features and limits. It never compares SM numbers,
+// because newer chips lack instructions that older ones have.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_HARDWARE_CHIP_H
+#define TENSORCORE_HARDWARE_CHIP_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <cstdint>
+
+namespace mlir::tensorcore {
+
+inline constexpr int64_t kWarpSize = 32;
+inline constexpr int64_t kWarpsPerWarpgroup = 4;
+inline constexpr int64_t kMaxWarpsPerBlock = 32;
+inline constexpr int64_t kRegistersPerSM = 65536;
+inline constexpr int64_t kMaxRegistersPerThread = 255;
+/// The widest access of one thread, and the alignment that TMA asks for.
+inline constexpr int64_t kVectorBytes = 16;
+/// The largest cluster that every chip with clusters can launch.
+inline constexpr int64_t kMaxClusterSize = 8;
+
+enum class Feature : uint32_t {
+  None = 0,
+  /// `cp.async.bulk.tensor`, with barriers that count bytes.
+  TMA = 1 << 0,
+  /// Clusters of blocks, with TMA multicast.
+  Clusters = 1 << 1,
+  /// `stmatrix`.
+  StoreMatrix = 1 << 2,
+  /// `griddepcontrol`: a kernel may start while the one before it ends.
+  DependentLaunch = 1 << 3,
+  /// `wgmma` and `setmaxnreg`.
+  Wgmma = 1 << 4,
+};
+
+constexpr Feature operator|(Feature a, Feature b) {
+  return Feature(uint32_t(a) | uint32_t(b));
+}
+
+/// The best-known card with a chip, which the cost model plans for.
+struct Card {
+  llvm::StringLiteral name;
+  int64_t smCount;
+  double gigahertz;
+  double memoryBytesPerSecond;
+  int64_t l2Bytes;
+};
+
+struct Chip {
+  /// As ptxas spells it: "sm_90a".
+  llvm::StringLiteral name;
+  /// Compute capability times ten.
+  int capability;
+  /// The lowest PTX version, times ten, that has the chip and its features.
+  int ptxVersion;
+  Feature features;
+  int64_t sharedBytesPerBlock;
+  /// Dense 16-bit operations of one SM in one cycle, accumulating in f32.
+  int64_t flopsPerCycle;
+  Card card;
+
+  bool has(Feature wanted) const { return (features | wanted) == features; }
+};
+
+llvm::ArrayRef<Chip> getChips();
+
+/// The chip that is compiled for when none is named and no GPU is present.
+const Chip &getDefaultChip();
+
+/// The chip called `name`, or an error that lists the known ones.
+llvm::Expected<const Chip &> findChip(llvm::StringRef name);
+
+/// The chip to compile for, given a GPU's compute capability times ten.
+llvm::Expected<const Chip &> findChipForDevice(int capability);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_HARDWARE_CHIP_H

@@ -1,0 +1,75 @@
+//===- SharedTile.h - Tiles in shared memory ------------------------------===//
+//
+// A tile is stored as panels, each `swizzle` bytes wide and as tall as the
+// tile. Inside a panel the 16-byte chunks of a row are permuted by the row's
+// address, in the pattern that TMA writes and wgmma reads. A swizzle of 16
+// bytes permutes nothing.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_HARDWARE_SHAREDTILE_H
+#define TENSORCORE_HARDWARE_SHAREDTILE_H
+
+#include "tensorcore/Hardware/Layout.h"
+
+#include <optional>
+
+namespace mlir::tensorcore {
+
+/// The swizzles that the hardware has, the widest first.
+inline constexpr int64_t kSwizzles[] = {128, 64, 32, 16};
+/// Every swizzle repeats after this many rows.
+inline constexpr int64_t kSwizzleRows = 8;
+
+/// How TMA fills a tile that several blocks of a cluster all need: each copies
+/// a share, as a grid of boxes, and multicasts it to the others.
+struct Boxes {
+  Coord box;
+  Coord share;
+  /// The distance from one block's share to the next one's.
+  Coord step;
+};
+
+struct SharedTile {
+  /// In storage order: elements of a row are adjacent in global memory.
+  Coord shape;
+  int64_t elementBytes;
+  int64_t swizzle;
+
+  /// Whether the swizzle exists and the shape is a whole number of patterns.
+  bool isValid() const;
+
+  int64_t getPanelWidth() const { return swizzle / elementBytes; }
+  int64_t getBytes() const { return shape.row * shape.column * elementBytes; }
+  int64_t getAlignment() const { return kSwizzleRows * swizzle; }
+
+  /// Maps offsets, in elements, to coordinates.
+  Layout getLayout() const;
+
+  /// Nothing, if the tile cannot be split evenly among `sharers` blocks.
+  std::optional<Boxes> splitIntoBoxes(int64_t sharers) const;
+
+  /// The wgmma matrix descriptor of the tile at address 0. `kMajor` says that
+  /// its rows run along K.
+  uint64_t getDescriptor(bool kMajor) const;
+
+  /// How many passes shared memory needs to read one 8x8 matrix of `ldmatrix`
+  /// or to write one of `stmatrix`. One means no bank conflict.
+  int64_t countMatrixPasses() const;
+};
+
+/// How many passes shared memory needs to serve accesses of `bytes` each at
+/// `addresses`: the most different words that any bank is asked for.
+int64_t countPasses(llvm::ArrayRef<int64_t> addresses, int64_t bytes);
+
+/// How many of a thread's registers hold adjacent elements of one row,
+/// throughout `layout`: the width of its vector accesses.
+int64_t getVectorWidth(const Layout &layout);
+
+/// Whether each 32-bit register of `layout` holds an 8x8 matrix in the form
+/// that `ldmatrix` and `stmatrix` move, without their `.trans`.
+bool holdsMatrices(const Layout &layout, int64_t elementBytes);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_HARDWARE_SHAREDTILE_H

@@ -1,0 +1,8 @@
+add_subdirectory(Hardware)
+add_subdirectory(Dialect/TensorCore)
+add_subdirectory(Dialect/Tile)
+add_subdirectory(Conversion)
+add_subdirectory(Pipeline)
+add_subdirectory(Runtime)
+add_subdirectory(Engine)
+add_subdirectory(CAPI)

@@ -1,0 +1,6 @@
+tensorcore_library(TensorCoreHardware NO_MLIR
+  Chip.cpp
+  Instruction.cpp
+  Layout.cpp
+  SharedTile.cpp
+)
