@@ -1,0 +1,88 @@
+"""The declarations of tensorcore-c/TensorCore.h."""
+
+import ctypes
+import functools
+from ctypes import POINTER, c_char_p, c_size_t, c_void_p
+from typing import Any
+
+from tensorcore._error import Error
+from tensorcore._files import LIBRARY
+
+DEVICE_CUDA = 2
+
+_TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
+
+
+class Array(ctypes.Structure):
+    """`TcArray`, which is also DLPack's `DLTensor`."""
+
+    _fields_ = (
+        ("data", c_void_p),
+        ("device_type", ctypes.c_int32),
+        ("device_id", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", POINTER(ctypes.c_int64)),
+        ("strides", POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+    @property
+    def dtype(self) -> str:
+        """The element type, as array libraries spell it."""
+        return f"{_TYPE_CODES[self.code]}{self.bits}"
+
+
+class Option(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("value", c_char_p))
+
+
+# The result, then the parameters.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "tcErrorGetMessage": (c_char_p, c_void_p),
+    "tcErrorDestroy": (None, c_void_p),
+    "tcFunctionCompile": (
+        c_void_p,
+        c_char_p,
+        c_size_t,
+        c_char_p,
+        POINTER(Option),
+        c_size_t,
+        POINTER(c_void_p),
+    ),
+    "tcFunctionDestroy": (None, c_void_p),
+    "tcFunctionGetArgumentCount": (c_size_t, c_void_p),
+    "tcFunctionGetResultCount": (c_size_t, c_void_p),
+    "tcFunctionGetArgument": (POINTER(Array), c_void_p, c_size_t),
+    "tcFunctionGetPTX": (c_char_p, c_void_p),
+    "tcFunctionGetExplanation": (c_char_p, c_void_p),
+    "tcFunctionGetDiagnostics": (c_char_p, c_void_p),
+    "tcFunctionLaunch": (c_void_p, c_void_p, POINTER(Array), c_size_t, c_void_p),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(str(LIBRARY))
+    except OSError as error:
+        raise Error(f"cannot load the compiler: {error}") from None
+    for name, (result, *parameters) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, parameters
+    return loaded
+
+
+def text(raw: bytes) -> str:
+    # Diagnostics quote the source, and may cut a character in two.
+    return raw.decode(errors="replace")
+
+
+def check(error: int | None) -> None:
+    """Raises the `TcError` that a call returned, if any."""
+    if error:
+        message = text(library().tcErrorGetMessage(error))
+        library().tcErrorDestroy(error)
+        raise Error(message.rstrip())
