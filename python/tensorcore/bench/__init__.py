@@ -1,0 +1,1 @@
+"""`tc-bench`. The command and its log are public; these modules are internal."""

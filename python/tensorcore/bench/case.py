@@ -1,0 +1,37 @@
+"""What a module supplies so that its op can be measured."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import torch
+
+# Takes the inputs and then a buffer, and returns the result. It may return a
+# tensor of its own where filling the buffer would cost it a copy.
+Contender = Callable[..., torch.Tensor]
+
+
+class UnsupportedError(Exception):
+    """The compiler cannot do this workload. The message says why."""
+
+
+class Case(Protocol):
+    """One workload, ready to run."""
+
+    operations: int
+    # The largest `Race.error` of a right result.
+    tolerance: float
+
+    def new_inputs(self) -> tuple[torch.Tensor, ...]:
+        """Fresh random inputs."""
+
+    def new_result(self) -> torch.Tensor:
+        """An uninitialised buffer for the result."""
+
+    def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
+        """The result in float64."""
+
+    def ours(self) -> Contender:
+        """What the compiler makes of the workload with nothing pinned."""
+
+    def peers(self) -> dict[str, Callable[[], list[Contender]]]:
+        """For each peer, a maker of its variants. The fastest right one counts."""

@@ -1,0 +1,115 @@
+"""The algorithms that cuBLASLt offers for a product of 16-bit matrices."""
+
+import ctypes
+import functools
+import weakref
+from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
+
+import torch
+
+from tensorcore._source import Matrix
+from tensorcore.bench.case import Contender
+
+# From library_types.h, cublas_api.h and cublasLt.h.
+_DATA_TYPES = {"f32": 0, "f16": 2, "bf16": 14}
+_COMPUTE_32F = 68
+_DESC_TRANSA, _DESC_TRANSB = 3, 4
+_PREF_MAX_WORKSPACE_BYTES = 1
+
+_WORKSPACE_BYTES = 64 << 20
+_MAX_ALGORITHMS = 32
+
+
+class _Heuristic(ctypes.Structure):
+    """`cublasLtMatmulHeuristicResult_t`."""
+
+    _fields_ = (
+        ("algorithm", c_uint64 * 8),
+        ("workspace_bytes", c_size_t),
+        ("state", c_int),
+        ("waves", c_float),
+        ("reserved", c_int * 4),
+    )
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    # By this name the loader finds the copy that PyTorch has loaded.
+    major = str(torch.version.cuda).partition(".")[0]
+    return ctypes.CDLL(f"libcublasLt.so.{major}")
+
+
+def _invoke(name: str, *arguments: object) -> None:
+    status = _library()[name](*arguments)
+    if status != 0:
+        raise RuntimeError(f"{name} failed with status {status}")
+
+
+class Product:
+    """C = A B on row-major matrices.
+
+    cuBLASLt is column-major and sees each of them transposed, so it is asked for
+    C' = B' A', with the operands swapped.
+    """
+
+    def __init__(self, a: Matrix, b: Matrix, c: Matrix, layout: str) -> None:
+        self._handle = self._create("cublasLt")
+        self._operation = self._create(
+            "cublasLtMatmulDesc", _COMPUTE_32F, _DATA_TYPES["f32"]
+        )
+        for attribute, letter in (_DESC_TRANSA, layout[1]), (_DESC_TRANSB, layout[0]):
+            transposed = c_int(letter == "T")
+            self._set("cublasLtMatmulDesc", self._operation, attribute, transposed)
+        self._a, self._b, self._c = map(self._describe, (a, b, c))
+        self._workspace = torch.empty(
+            _WORKSPACE_BYTES, dtype=torch.uint8, device="cuda"
+        )
+
+    def algorithms(self) -> list[Contender]:
+        kind = "cublasLtMatmulPreference"
+        preference = self._create(kind)
+        self._set(
+            kind, preference, _PREF_MAX_WORKSPACE_BYTES, c_uint64(_WORKSPACE_BYTES)
+        )
+        offers, count = (_Heuristic * _MAX_ALGORITHMS)(), c_int()
+        _invoke(
+            "cublasLtMatmulAlgoGetHeuristic",
+            *(self._handle, self._operation),
+            *(self._b, self._a, self._c, self._c),
+            *(preference, len(offers), offers, byref(count)),
+        )
+        return [functools.partial(self._run, offer) for offer in offers[: count.value]]
+
+    def _run(
+        self, offer: _Heuristic, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor
+    ) -> torch.Tensor:
+        result = (c_void_p(c.data_ptr()), self._c)
+        _invoke(
+            "cublasLtMatmul",
+            *(self._handle, self._operation, byref(c_float(1))),
+            *(c_void_p(b.data_ptr()), self._b),
+            *(c_void_p(a.data_ptr()), self._a),
+            *(byref(c_float(0)), *result, *result),
+            offer.algorithm,
+            *(c_void_p(self._workspace.data_ptr()), c_size_t(_WORKSPACE_BYTES)),
+            c_void_p(torch.cuda.current_stream().cuda_stream),
+        )
+        return c
+
+    def _create(self, kind: str, *arguments: object) -> c_void_p:
+        made = c_void_p()
+        _invoke(f"{kind}Create", byref(made), *arguments)
+        weakref.finalize(self, _library()[f"{kind}Destroy"], made).atexit = False
+        return made
+
+    def _describe(self, matrix: Matrix) -> c_void_p:
+        return self._create(
+            "cublasLtMatrixLayout",
+            _DATA_TYPES[matrix.dtype],
+            *(c_uint64(matrix.columns), c_uint64(matrix.rows), c_int64(matrix.columns)),
+        )
+
+    @staticmethod
+    def _set(kind: str, on: c_void_p, attribute: int, value: c_int | c_uint64) -> None:
+        size = c_size_t(ctypes.sizeof(value))
+        _invoke(f"{kind}SetAttribute", on, attribute, byref(value), size)

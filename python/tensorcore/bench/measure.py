@@ -1,0 +1,91 @@
+"""Racing one workload against its peers."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import torch
+
+from tensorcore.bench.case import Case, Contender, UnsupportedError
+from tensorcore.bench.gemm import Gemm
+from tensorcore.bench.race import Entrant, Race
+from tensorcore.bench.report import OURS, Outcome
+from tensorcore.bench.workloads import Workload
+
+_OPS: dict[str, Callable[[Workload], Case]] = {"gemm": Gemm}
+
+_ROUNDS = 9
+_TUNING_ROUNDS = 3
+# A peer may sum the parts of a split K in the result's type, and still counts.
+_PEER_SLACK = 16
+
+# What the SXM cards sustain on random 16-bit data, and in a copy on the device.
+_OPERATIONS_PER_US = 800e6
+_H100_BYTES_PER_US = 3.0e6
+_H200_BYTES_PER_US = 4.3e6
+
+
+def _floor_us(operations: int, bytes_moved: int) -> float:
+    h200 = "H200" in torch.cuda.get_device_name()
+    bandwidth = _H200_BYTES_PER_US if h200 else _H100_BYTES_PER_US
+    return max(operations / _OPERATIONS_PER_US, bytes_moved / bandwidth)
+
+
+@contextlib.contextmanager
+def _noting_failure(reasons: list[str], who: str) -> Iterator[None]:
+    # Peers raise all kinds, and one failure should not end a long run.
+    try:
+        yield
+    except Exception as error:
+        first_line = str(error).strip().partition("\n")[0]
+        reasons.append(f"{who} failed: {first_line or type(error).__name__}")
+
+
+def _fastest(race: Race, variants: list[Contender], tolerance: float) -> Entrant:
+    entrants: list[Entrant] = []
+    reasons: list[str] = []
+    for variant in variants:
+        with _noting_failure(reasons, "a variant"):
+            entrant = race.enter(variant)
+            if (error := race.error(entrant)) <= tolerance:
+                entrants.append(entrant)
+            else:
+                reasons.append(f"wrong result, with error {error:.1e}")
+    if not entrants:
+        raise RuntimeError(reasons[0] if reasons else "it offers no algorithm")
+    if len(entrants) == 1:
+        return entrants[0]
+    times = race.time(entrants, _TUNING_ROUNDS)
+    return entrants[times.index(min(times))]
+
+
+def _race(case: Case, outcome: Outcome) -> None:
+    race = Race(case)
+    outcome.floor_us = round(_floor_us(case.operations, race.bytes_moved), 3)
+    entrants = {}
+    with _noting_failure(outcome.void, OURS):
+        entrants[OURS] = race.enter(case.ours())
+        outcome.error = race.error(entrants[OURS])
+        if outcome.error > case.tolerance:
+            outcome.void.append(
+                f"{OURS} is wrong: error {outcome.error:.1e} > {case.tolerance:.1e}"
+            )
+    for name, variants in case.peers().items():
+        with _noting_failure(outcome.void, name):
+            entrants[name] = _fastest(race, variants(), _PEER_SLACK * case.tolerance)
+    times = race.time(list(entrants.values()), _ROUNDS)
+    outcome.us = {n: round(t, 3) for n, t in zip(entrants, times, strict=True)}
+
+
+def measure(workload: Workload) -> Outcome:
+    outcome = Outcome(workload["id"], workload["group"])
+    try:
+        if workload["op"] not in _OPS:
+            raise UnsupportedError(f"the op {workload['op']}")
+        case = _OPS[workload["op"]](workload)
+    except UnsupportedError as reason:
+        outcome.unsupported = str(reason)
+        return outcome
+    with _noting_failure(outcome.void, "the race"):
+        torch.cuda.empty_cache()
+        _race(case, outcome)
+    return outcome

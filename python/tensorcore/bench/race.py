@@ -1,0 +1,98 @@
+"""Checking and timing contenders on the same data."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from tensorcore.bench.case import Case, Contender
+
+# Calls rotate over this many bytes of inputs, and of results: several times L2.
+_ROTATION_BYTES = 200 << 20
+_MAX_SETS = 64
+_MIN_CALLS = 8
+
+
+def _bytes(tensors: Iterable[torch.Tensor]) -> int:
+    return sum(int(tensor.nbytes) for tensor in tensors)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A contender's calls, captured in a graph."""
+
+    graph: torch.cuda.CUDAGraph
+    # The graph holds bare addresses, so their owners must stay alive.
+    contender: Contender
+    results: list[torch.Tensor]
+
+
+class Race:
+    """The data of one workload, shared by everything that is timed on it."""
+
+    def __init__(self, case: Case) -> None:
+        torch.manual_seed(0)
+        inputs, results = [case.new_inputs()], [case.new_result()]
+        self.bytes_moved = _bytes(inputs[0]) + _bytes(results)
+        sets = min(_MAX_SETS, 1 + _ROTATION_BYTES // _bytes(inputs[0]))
+        calls = max(_MIN_CALLS, sets)
+        buffers = min(calls, 2 + _ROTATION_BYTES // _bytes(results))
+        inputs += [case.new_inputs() for _ in range(sets - 1)]
+        results += [case.new_result() for _ in range(buffers - 1)]
+        self.calls = [(*inputs[i % sets], results[i % buffers]) for i in range(calls)]
+
+        # No later call overwrites the last one's result, so that one is checked.
+        self._expected = case.reference(*self.calls[-1][:-1])
+        typical = self._expected.norm() / math.sqrt(self._expected.numel())
+        self._scale = self._expected.abs().add_(typical)
+        self._stream = torch.cuda.Stream()
+
+    def enter(self, contender: Contender) -> Entrant:
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.stream(self._stream):
+            # Libraries compile, tune and allocate workspace in their first calls.
+            for _ in range(2):
+                contender(*self.calls[0])
+            torch.cuda.synchronize()
+            # `torch.cuda.graph` would empty the allocator's cache each time.
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                results = [contender(*arguments) for arguments in self.calls]
+            finally:
+                graph.capture_end()
+        return Entrant(graph, contender, results)
+
+    def error(self, entrant: Entrant) -> float:
+        """The largest |got - exact| / (|exact| + the RMS of exact) of any element.
+
+        It comes from the very graph that is timed. An element that is left
+        unwritten makes it infinite.
+        """
+        result = entrant.results[-1].fill_(math.nan)
+        entrant.graph.replay()
+        worst = float((self._expected - result).abs_().div_(self._scale).max())
+        return math.inf if math.isnan(worst) else worst
+
+    def time(self, entrants: Sequence[Entrant], rounds: int) -> list[float]:
+        """The median microseconds of a call, for each entrant.
+
+        They take turns, in alternating order, because the clock sinks as the card
+        reaches its power limit.
+        """
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        samples: list[list[float]] = [[] for _ in entrants]
+        turns = list(zip(entrants, samples, strict=True))
+        for _ in range(rounds):
+            turns.reverse()
+            for entrant, times in turns:
+                # The first replay keeps the GPU busy while the second is enqueued.
+                entrant.graph.replay()
+                start.record()
+                entrant.graph.replay()
+                end.record()
+                end.synchronize()
+                times.append(start.elapsed_time(end) * 1e3 / len(self.calls))
+        return [statistics.median(times) for times in samples]

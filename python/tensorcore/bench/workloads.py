@@ -1,0 +1,78 @@
+"""Lists of workloads: one JSON object a line."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tensorcore import Error
+
+Workload = dict[str, Any]
+
+DEFAULT_LIST = Path(__file__).with_name("workloads.jsonl")
+
+_Rule = tuple[str, Callable[[Any], bool]]
+_NAME: _Rule = ("a string that is not empty", lambda v: isinstance(v, str) and v != "")
+_SIZE: _Rule = ("a positive integer", lambda v: type(v) is int and v > 0)
+_LAYOUT: _Rule = ("NN, NT, TN or TT", lambda v: v in ("NN", "NT", "TN", "TT"))
+
+# The fields that every workload needs, and those that an op adds.
+COMMON_FIELDS = {"id": _NAME, "group": _NAME, "op": _NAME}
+OP_FIELDS = {
+    "gemm": {"m": _SIZE, "n": _SIZE, "k": _SIZE, "dtype": _NAME, "layout": _LAYOUT},
+}
+
+
+def _require(workload: Workload, rules: dict[str, _Rule]) -> None:
+    for field, (expected, holds) in rules.items():
+        if field not in workload:
+            raise Error(f"the field '{field}' is missing")
+        if not holds(workload[field]):
+            found = json.dumps(workload[field])
+            raise Error(f"'{field}' must be {expected}, not {found}")
+
+
+def _parse(line: str) -> Workload:
+    try:
+        workload = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise Error(f"not JSON at column {error.colno}: {error.msg}") from None
+    if not isinstance(workload, dict):
+        raise Error("a workload is a JSON object")
+    _require(workload, COMMON_FIELDS)
+    _require(workload, OP_FIELDS.get(workload["op"], {}))
+    return workload
+
+
+def load(path: Path) -> list[Workload]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text") from None
+    workloads: dict[str, Workload] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            workload = _parse(line)
+            if workloads.setdefault(workload["id"], workload) is not workload:
+                raise Error(f"the id '{workload['id']}' is used twice")
+        except Error as error:
+            raise Error(f"{path}:{number}: {error}") from None
+    if not workloads:
+        raise Error(f"{path} has no workloads")
+    return list(workloads.values())
+
+
+def select(workloads: list[Workload], names: Sequence[str]) -> list[Workload]:
+    """The workloads whose id or group is among `names`; all, if there are none."""
+    groups = dict.fromkeys(w["group"] for w in workloads)
+    for name in names:
+        if name not in groups and all(w["id"] != name for w in workloads):
+            raise Error(
+                f"no workload or group is called '{name}'; "
+                f"the groups are: {', '.join(groups)}"
+            )
+    return [w for w in workloads if not names or {w["id"], w["group"]} & {*names}]
