@@ -1,0 +1,1 @@
+"""Tests that need a Hopper GPU and PyTorch: `pytest --pyargs tensorcore.tests`."""

@@ -1,0 +1,78 @@
+"""Shapes, types and views, under the schedules that the compiler chooses."""
+
+import itertools
+import math
+
+import pytest
+
+import tensorcore
+from tensorcore._source import Matrix, gemm_source
+from tensorcore.tests.exact import LAYOUTS, Product, faults
+from tensorcore.tests.gpu import MARKS, integers, torch
+
+pytestmark = MARKS
+
+
+def test_every_layout_and_type():
+    # K is long enough for sums that bf16 has to round.
+    report = faults(
+        Product(200, 328, 1096, *choice)
+        for choice in itertools.product(
+            LAYOUTS, ("f16", "bf16"), ("f16", "bf16", "f32")
+        )
+    )
+    assert not report, report
+
+
+def test_ragged_shapes():
+    shapes = [(1, 1, 1), (1, 128, 1), (17, 9, 33), (129, 257, 65), (300, 1, 70)]
+    report = faults(Product(*shape, layout) for shape in shapes for layout in LAYOUTS)
+    assert not report, report
+
+
+def test_more_tiles_than_blocks():
+    report = faults(
+        Product(2500, 3000, 136, layout, "bf16", "bf16") for layout in ("NT", "TN")
+    )
+    assert not report, report
+
+
+def test_gaps_between_rows_are_neither_read_nor_written():
+    # Rows that end, or also start, off a 16-byte boundary, and rows that do not.
+    widths = [(16, 8), (9, 15), (12, 12), (130, 2), (136, 1), (136, 24)]
+    report = faults(
+        Product(m, n, 16, layout, "f16", result, operand_gap=24, result_gap=gap)
+        for n, gap in widths
+        for m, layout, result in [(16, "NT", "f32"), (150, "TN", "f16")]
+    )
+    assert not report, report
+
+
+def test_operand_offsets_past_2_to_the_31():
+    m, n, k = 65537, 8, 32768
+    source = gemm_source(
+        Matrix(m, k, "f16"), Matrix(n, k, "f16"), Matrix(m, n, "f32"), "NT"
+    )
+    a = torch.zeros(m, k, dtype=torch.float16, device="cuda")
+    a[-1] = 1
+    b = torch.ones(n, k, dtype=torch.float16, device="cuda")
+    c = torch.full((m, n), math.nan, device="cuda")
+    tensorcore.compile(source)(a, b, c)
+    expected = torch.zeros(m, n)
+    expected[-1] = k
+    assert torch.equal(c.cpu(), expected)
+
+
+@pytest.mark.parametrize("store", ["tma", "plain"])
+def test_result_offsets_past_2_to_the_31(store):
+    m, n, k, stride = 3, 64, 64, 2**30 + 8
+    matrices = [
+        Matrix(m, k, "f16", k),
+        Matrix(k, n, "f16", n),
+        Matrix(m, n, "f16", stride),
+    ]
+    function = tensorcore.compile(gemm_source(*matrices, "NN", f"store = {store}"))
+    a, b = integers((m, k), torch.float16, 1), integers((k, n), torch.float16, 2)
+    c = torch.empty_strided((m, n), (stride, 1), dtype=torch.float16, device="cuda")
+    function(a.cuda(), b.cuda(), c.fill_(math.nan))
+    assert torch.equal(c.cpu().float(), a.float() @ b.float())

@@ -1,0 +1,150 @@
+"""tc-run and tc-bench, as installed."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tensorcore
+from tensorcore._files import tool
+from tensorcore._source import Matrix, gemm_source
+from tensorcore.tests import drop_tile
+from tensorcore.tests.gpu import MARKS, SECONDS, integers, torch
+
+pytestmark = MARKS
+
+
+def run(*command, **environment):
+    # A hung child is killed before the test's own time-out ends this process.
+    return subprocess.run(
+        list(map(str, command)),
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=SECONDS - 10,
+    )
+
+
+def tc_run(*arguments, **environment):
+    return run(tool("tc-run"), *arguments, **environment)
+
+
+def write_gemm(directory, m, n, k, dtype, result, schedule=""):
+    matrices = Matrix(m, k, dtype), Matrix(n, k, dtype), Matrix(m, n, result)
+    path = directory / "gemm.mlir"
+    path.write_text(gemm_source(*matrices, "NT", schedule))
+    return path
+
+
+def test_the_example_passes_its_check_and_is_timed():
+    done = tc_run(tensorcore.example("linear"), "--check", "--bench", "--json")
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert (report["entry"], report["chip"]) == ("linear", "sm_90a")
+    assert report["check"]["passed"]
+    assert 0 < report["check"]["checked"] <= report["check"]["elements"] == 512 * 6144
+    bench = report["bench"]
+    operations = 2 * 512 * 6144 * 4096
+    assert bench["tflops"] == pytest.approx(operations / bench["us"] / 1e6, rel=0.01)
+
+
+def test_the_driver_assembles_where_there_is_no_ptxas():
+    example = tensorcore.example("linear")
+    done = tc_run(example, "--check", "--json", TENSORCORE_PTXAS="")
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert "driver" in report["assembler"]
+    assert report["check"]["passed"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "result", "file_type", "order", "written"),
+    [
+        ("f16", "f16", "<f2", "C", "float16"),
+        ("f16", "f32", ">f2", "F", "float32"),
+        ("bf16", "bf16", "<f4", "C", "float32"),
+        ("bf16", "f32", ">f8", "F", "float32"),
+    ],
+)
+def test_npy_in_and_out(tmp_path, dtype, result, file_type, order, written):
+    numpy = pytest.importorskip("numpy")
+    # No sum exceeds 24 * 9, which bf16 still holds exactly.
+    m, n, k = 37, 50, 24
+    a, b = integers((m, k), torch.float32, 1), integers((n, k), torch.float32, 2)
+    numpy.save(tmp_path / "a.npy", a.numpy().astype(file_type, order=order))
+    numpy.save(tmp_path / "b.npy", b.numpy().astype(file_type, order=order))
+    done = tc_run(
+        write_gemm(tmp_path, m, n, k, dtype, result),
+        *("--input", tmp_path / "a.npy", "--input", tmp_path / "b.npy"),
+        *("--output", tmp_path / "c.npy"),
+    )
+    assert done.returncode == 0, done.stderr
+    c = numpy.load(tmp_path / "c.npy")
+    assert c.dtype == written
+    numpy.testing.assert_array_equal(c, (a @ b.T).numpy())
+
+
+def test_out_of_device_memory(tmp_path):
+    # The result takes a terabyte.
+    source = write_gemm(tmp_path, 2**19, 2**19, 8, "f16", "f32")
+    done = tc_run(source, "--output", tmp_path / "c.npy")
+    assert done.returncode == 1
+    assert "memory" in done.stderr
+    assert list(tmp_path.iterdir()) == [source]
+
+
+# No load is at K = 65536, so that run shows that the edit alone does no harm.
+@pytest.mark.parametrize(("dropped", "passes"), [(4096, False), (65536, True)])
+def test_the_check_sees_one_dropped_k_tile(tmp_path, dropped, passes):
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    ptxas = shutil.which("ptxas") or shutil.which("ptxas", path=toolkit)
+    if not ptxas:
+        pytest.skip("there is no ptxas")
+    wrapper = tmp_path / "ptxas"
+    command = shlex.join([sys.executable, drop_tile.__file__, ptxas, str(dropped)])
+    wrapper.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    wrapper.chmod(0o755)
+    # There are fewer tiles than SMs, so block 0 computes exactly one.
+    schedule = "tile = [128, 128, 64], cluster = [1, 1]"
+    source = write_gemm(tmp_path, 512, 512, 65536, "bf16", "bf16", schedule)
+
+    done = tc_run(source, "--check", "--json", TENSORCORE_PTXAS=str(wrapper))
+    assert done.returncode == (0 if passes else 1), done.stderr
+    assert done.stdout, done.stderr
+    assert json.loads(done.stdout)["check"]["passed"] is passes
+
+
+def bench(module, directory, workloads):
+    listed, log = directory / "workloads.jsonl", directory / "log.jsonl"
+    listed.write_text("".join(json.dumps(w) + "\n" for w in workloads))
+    done = run(sys.executable, "-m", module, listed, "--log", log)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return [json.loads(line) for line in log.read_text().splitlines()]
+
+
+SMALL = {"id": "small", "group": "g", "op": "gemm", "dtype": "bf16", "layout": "TN"}
+SMALL |= {"m": 136, "n": 264, "k": 72}
+
+
+def test_tc_bench_logs_every_workload(tmp_path):
+    unaligned = SMALL | {"id": "unaligned", "m": 137}
+    small, skipped = bench("tensorcore.bench", tmp_path, [SMALL, unaligned])
+    assert set(small["us"]) == {"tensorcore", "cublas", "cublaslt-tuned"}
+    assert 0 < small["error"] < 2**-8
+    peer = min(small["us"]["cublas"], small["us"]["cublaslt-tuned"])
+    assert small["ratio"] == pytest.approx(peer / small["us"]["tensorcore"])
+    assert "16-byte" in skipped["unsupported"]
+    assert (skipped["us"], skipped["ratio"]) == ({}, None)
+
+
+def test_the_sweep_skips_what_the_compiler_refuses(tmp_path):
+    schedules = ["tile = [64, 64, 64]", "tile = [256, 256, 128], stages = 8"]
+    workload = SMALL | {"schedules": schedules}
+    records = bench("tensorcore.bench.sweep", tmp_path, [workload])
+    assert [record["schedule"] for record in records] == ["", schedules[0]]
+    assert all(record["right"] for record in records)

@@ -1,0 +1,85 @@
+"""The wheel in dist/, as a user gets it."""
+
+import re
+import subprocess
+import sys
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    wheels = list((ROOT / "dist").glob("tensorcore-*.whl"))
+    assert len(wheels) == 1, "run `tools/dev wheel` first"
+    return wheels[0]
+
+
+@pytest.fixture(scope="module")
+def prefix(wheel, tmp_path_factory):
+    """An environment that holds the wheel and nothing else."""
+    prefix = tmp_path_factory.mktemp("venv")
+    venv.create(prefix)
+    pip = [sys.executable, "-m", "pip", "--python", prefix / "bin" / "python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-index", wheel], check=True)
+    return prefix
+
+
+def run(prefix, program, *arguments):
+    """Runs with an empty environment, so that no ptxas or LLVM is on the path."""
+    return subprocess.run(
+        [prefix / "bin" / program, *arguments],
+        cwd=prefix,
+        env={"PATH": str(prefix / "bin")},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_one_small_wheel_serves_every_python(wheel):
+    assert re.search(r"-py3-none-\w*linux_\w+\.whl$", wheel.name)
+    assert wheel.stat().st_size <= 30_000_000
+
+
+def test_contents(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+    expected = ["py.typed", "lib/libTensorCore.so", "bench/workloads.jsonl"]
+    expected += ["bin/tc-opt", "bin/tc-compile", "bin/tc-run", "tests/test_gemm.py"]
+    expected += [f"examples/{p.name}" for p in ROOT.glob("docs/examples/*.mlir")]
+    assert {f"tensorcore/{name}" for name in expected} <= names
+    assert all(re.match(r"tensorcore(/|-.*\.dist-info/)", name) for name in names)
+    assert not [name for name in names if name.endswith((".pyc", ".a", ".h"))]
+
+
+def test_nothing_links_to_llvm_or_cuda(prefix):
+    (package,) = prefix.glob("lib/python*/site-packages/tensorcore")
+    for binary in [package / "lib" / "libTensorCore.so", *package.glob("bin/*")]:
+        listing = subprocess.check_output(["ldd", binary], text=True)
+        assert not re.search("libLLVM|libMLIR|libcuda|not found", listing), listing
+
+
+def test_the_tools_run_on_the_packaged_example(prefix):
+    script = "import tensorcore; print(tensorcore.example('linear'))"
+    example = run(prefix, "python", "-c", script).stdout.strip()
+    assert Path(example).is_relative_to(prefix)
+    for command, expected in [
+        (["tc-opt", example], "tensorcore.gemm"),
+        (["tc-compile", example, "--emit", "ptx", "-o", "-"], "wgmma.mma_async"),
+        (["tc-run", "--help"], "--check"),
+        (["tc-bench", "--help"], "--log"),
+    ]:
+        done = run(prefix, *command)
+        assert done.returncode == 0, done.stderr
+        assert expected in done.stdout
+
+
+def test_a_tool_s_failure_reaches_the_caller(prefix):
+    done = run(prefix, "tc-compile", "absent.mlir", "--emit", "ptx", "-o", "out.ptx")
+    assert done.returncode == 1
+    assert "absent.mlir" in done.stderr
+    assert not (prefix / "out.ptx").exists()
