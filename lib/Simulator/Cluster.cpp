@@ -1,0 +1,164 @@
+//===- Cluster.cpp - The scheduler ----------------------------------------===//
+
+#include "Machine.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/bit.h"
+
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::sim;
+
+Block::Block(Cluster &cluster, unsigned index, unsigned rank)
+    : cluster(cluster), index(index), rank(rank),
+      threads(cluster.launch.kernel.threads),
+      warps(llvm::divideCeil(threads.size(), kWarpLanes)),
+      warpgroups(llvm::divideCeil(threads.size(), kWarpgroupLanes)),
+      liveWarps(warps.size()), shared(cluster.launch.kernel.sharedBytes),
+      overlapsPreviousKernel(cluster.launch.kernel.dependentLaunch != 0) {
+  for (auto [number, warp] : llvm::enumerate(warps)) {
+    warp.lanes = llvm::MutableArrayRef(threads)
+                     .drop_front(number * kWarpLanes)
+                     .take_front(kWarpLanes);
+    warp.live = warp.ready = kAllLanes >> (kWarpLanes - warp.lanes.size());
+  }
+  for (auto [id, thread] : llvm::enumerate(threads)) {
+    thread.id = id;
+    thread.block = this;
+    thread.warp = &warps[id / kWarpLanes];
+  }
+}
+
+Cluster::Cluster(const Launch &launch, unsigned index, std::mt19937_64 &random)
+    : launch(launch), random(random),
+      timing(static_cast<Timing>(launch.seed % 3)),
+      isGreedy(launch.seed % 2 == 0), lanesDescend(random() % 2 != 0) {
+  unsigned size = launch.kernel.clusterSize;
+  for (unsigned rank = 0; rank < size; ++rank)
+    for (Warp &warp :
+         blocks.emplace_back(*this, index * size + rank, rank).warps)
+      order.push_back(&warp);
+  llvm::shuffle(order.begin(), order.end(), random);
+  barrier.pending = barrier.liveThreads = size * launch.kernel.threads;
+}
+
+static void runThread(void *argument) {
+  auto &thread = *static_cast<Thread *>(argument);
+  const Launch &launch = thread.block->cluster.launch;
+  launch.function(&thread, thread.operands.data(), thread.results.data(),
+                  launch.parameters);
+  thread.exit();
+}
+
+runtime::Status Cluster::run(const StackPool &stacks) {
+  size_t count = 0;
+  for (Block &block : blocks)
+    for (Thread &thread : block.threads)
+      thread.fiber.start(stacks[count++], runThread, &thread);
+  host.switchTo(chooseFiber());
+  if (fault.empty() && barrier.liveThreads)
+    fault = describeDeadlock();
+  return runtime::Status(fault);
+}
+
+void Cluster::suspend(Thread &thread) {
+  Fiber &next = chooseFiber();
+  if (&next != &thread.fiber)
+    thread.fiber.switchTo(next);
+}
+
+void Cluster::stop(Thread &thread, std::string message) {
+  fault = std::move(message);
+  thread.fiber.switchTo(host);
+  llvm_unreachable("a thread ran after a fault");
+}
+
+unsigned Cluster::getFirstLane(uint32_t mask) const {
+  return lanesDescend ? llvm::Log2_32(mask) : llvm::countr_zero(mask);
+}
+
+Fiber &Cluster::chooseFiber() {
+  if (!current || !(turn & current->ready)) {
+    current = chooseWarp();
+    if (!current)
+      return host;
+    turn = current->ready;
+  }
+  Thread &thread = current->lanes[getFirstLane(turn & current->ready)];
+  turn &= ~thread.getLaneBit();
+  current->ready &= ~thread.getLaneBit();
+  return thread.fiber;
+}
+
+Warp *Cluster::chooseWarp() {
+  if (timing == Timing::Random && !loads.empty() && random() % 8 == 0)
+    landOneLoad();
+  // Staying with a warp for a few turns keeps its stacks in the cache.
+  if (!isGreedy && current && current->ready && random() % 8 != 0)
+    return current;
+  while (true) {
+    size_t start = isGreedy ? 0 : random() % order.size();
+    for (size_t step = 0; step < order.size(); ++step)
+      if (Warp *warp = order[(start + step) % order.size()]; warp->ready)
+        return warp;
+    if (loads.empty())
+      return nullptr;
+    landOneLoad();
+  }
+}
+
+BulkLoad &Cluster::prepareLoad(MBarrier &mbarrier) {
+  return loads.emplace_back(BulkLoad{&mbarrier, {}});
+}
+
+void Cluster::issueLoad() {
+  if (timing == Timing::Early)
+    landOneLoad();
+}
+
+void Cluster::landOneLoad() {
+  std::swap(loads[random() % loads.size()], loads.back());
+  loads.back().barrier->land(loads.back());
+  loads.pop_back();
+}
+
+std::string Cluster::describeDeadlock() {
+  std::string message = "deadlock";
+  for (Block &block : blocks) {
+    std::vector<std::string> waits;
+    for (Thread &thread : block.threads)
+      waits.push_back(thread.warp->live & thread.getLaneBit()
+                          ? thread.instruction->description + " waits for " +
+                                thread.explanation()
+                          : "");
+    for (size_t first = 0, last = 0; first < waits.size(); first = ++last) {
+      while (last + 1 < waits.size() && waits[last + 1] == waits[first])
+        ++last;
+      if (waits[first].empty())
+        continue;
+      message += llvm::formatv("\n  in block {0}, ", block.index);
+      message += first == last
+                     ? llvm::formatv("thread {0}: ", first).str()
+                     : llvm::formatv("threads {0}-{1}: ", first, last).str();
+      message += waits[first];
+    }
+  }
+  return message;
+}
+
+runtime::Status sim::runGrid(const Launch &launch) {
+  unsigned size = launch.kernel.clusterSize;
+  StackPool stacks;
+  if (std::error_code error =
+          stacks.allocate(size_t{size} * launch.kernel.threads))
+    return runtime::Status("cannot allocate stacks: " + error.message());
+
+  std::mt19937_64 random(launch.seed);
+  auto indices = llvm::to_vector(llvm::seq(launch.blocks / size));
+  llvm::shuffle(indices.begin(), indices.end(), random);
+  for (unsigned index : indices)
+    if (runtime::Status status = Cluster(launch, index, random).run(stacks);
+        status.failed())
+      return status;
+  return {};
+}

@@ -1,0 +1,107 @@
+//===- Access.cpp - Loads, stores and addresses ---------------------------===//
+
+#include "../Decoder.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::sim;
+
+/// Shared by loads and stores. `transfer` moves `bytes` between memory and the
+/// value's bytes from `position` on.
+template <typename OpTy, typename TransferFn>
+static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
+                             TransferFn transfer) {
+  if (op.getOrdering() != LLVM::AtomicOrdering::not_atomic || op.getVolatile_())
+    return decoder.refuse("atomic and volatile accesses are not modelled");
+  uint32_t bytes = Decoder::getBytes(type);
+  if (bytes == 0 || bytes > Thread::kFrameBytes)
+    return decoder.refuse("its value is empty or too large");
+  uint32_t alignment =
+      op.getAlignment().value_or(DataLayout().getTypePreferredAlignment(type));
+  auto address = decoder.readAddress(op.getAddr());
+
+  unsigned space = op.getAddr().getType().getAddressSpace();
+  if (space == NVVM::NVVMMemorySpace::Global)
+    return [=](Thread &thread) {
+      transfer(thread, thread.accessGlobal(address(thread), bytes, alignment),
+               0, bytes);
+    };
+  if (space != NVVM::NVVMMemorySpace::Shared)
+    return decoder.refuse("only global and shared memory are modelled");
+
+  // Pieces of this size never straddle two chunks.
+  auto piece =
+      static_cast<uint32_t>(llvm::MinAlign(bytes | alignment, kChunkBytes));
+  return [=](Thread &thread) {
+    SharedMemory &shared = thread.block->shared;
+    uint32_t offset = thread.getSharedOffset(address(thread), alignment);
+    for (uint32_t position = 0; position < bytes; position += piece) {
+      Span span{offset + position, piece};
+      if constexpr (std::is_same_v<OpTy, LLVM::LoadOp>)
+        transfer(thread, shared.read(thread, span), position, piece);
+      else
+        transfer(thread, shared.write(thread, span), position, piece);
+    }
+  };
+}
+
+static Behavior decodeLoad(LLVM::LoadOp op, Decoder &decoder) {
+  return decodeAccess(op, op.getType(), decoder,
+                      [](Thread &thread, const std::byte *memory,
+                         uint32_t position, uint32_t bytes) {
+                        std::memcpy(&thread.results[position], memory, bytes);
+                      });
+}
+
+static Behavior decodeStore(LLVM::StoreOp op, Decoder &decoder) {
+  uint32_t value = decoder.pass(op.getValue());
+  return decodeAccess(op, op.getValue().getType(), decoder,
+                      [=](Thread &thread, std::byte *memory, uint32_t position,
+                          uint32_t bytes) {
+                        std::memcpy(memory, &thread.operands[value + position],
+                                    bytes);
+                      });
+}
+
+static Behavior decodeAddressOf(LLVM::AddressOfOp op, Decoder &decoder) {
+  if (op.getType().getAddressSpace() != NVVM::NVVMMemorySpace::Shared)
+    return decoder.refuse("only shared memory has an address");
+  return [](Thread &thread) {
+    thread.setResult<uint64_t>((thread.block->rank << kRankShift) +
+                               kSharedBase);
+  };
+}
+
+static Behavior decodeMapa(NVVM::MapaOp op, Decoder &decoder) {
+  auto address = decoder.readAddress(op.getA());
+  auto rank = decoder.read<uint32_t>(op.getB());
+  // A bad rank is no fault until the address is used.
+  return [=](Thread &thread) {
+    thread.setResult<uint64_t>(std::min(rank(thread), 0xffU) << kRankShift |
+                               address(thread) % (1U << kRankShift));
+  };
+}
+
+static Behavior decodeProxyFence(NVVM::FenceProxyOp op, Decoder &decoder) {
+  if (op.getKind() != NVVM::ProxyKind::async_shared &&
+      op.getKind() != NVVM::ProxyKind::async)
+    return {};
+  return [](Thread &thread) { thread.proxyFenceTime = thread.block->time; };
+}
+
+static Behavior decodeGridDependency(NVVM::GriddepcontrolOp op,
+                                     Decoder &decoder) {
+  if (op.getKind() != NVVM::GridDepActionKind::wait)
+    return {};
+  return [](Thread &thread) { thread.block->overlapsPreviousKernel = false; };
+}
+
+void sim::addAccessInstructions(InstructionSet &set) {
+  set.add(0, decodeLoad);
+  set.add(0, decodeStore);
+  set.add(0, decodeAddressOf);
+  set.add(90, decodeMapa);
+  set.add(90, decodeProxyFence);
+  set.add(90, decodeGridDependency);
+  set.ignore<NVVM::PrefetchOp>(0);
+}

@@ -1,0 +1,100 @@
+//===- Barrier.cpp - Barriers of blocks and clusters ----------------------===//
+
+#include "../Decoder.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::sim;
+
+/// Counts the warp of `thread`, and waits. A `count` of zero is the block.
+static void syncNamedBarrier(Thread &thread, uint32_t id, uint32_t count) {
+  sim::Block &block = *thread.block;
+  if (id >= block.namedBarriers.size())
+    thread.fault("there is no barrier {0}", id);
+  NamedBarrier &barrier = block.namedBarriers[id];
+  if (barrier.arrived && barrier.expected != count)
+    thread.fault("warps disagree on the number of threads at barrier {0}", id);
+  barrier.expected = count;
+  barrier.arrived += kWarpLanes;
+
+  uint64_t generation = barrier.generation;
+  auto getExpected = [&] {
+    return count ? count : block.liveWarps * kWarpLanes;
+  };
+  barrier.waiters.waitUntil(
+      thread,
+      [&] {
+        // A waiter may be the one to find it full, after a warp has exited.
+        if (barrier.generation == generation &&
+            barrier.arrived >= getExpected()) {
+          barrier.arrived = 0;
+          ++barrier.generation;
+          barrier.waiters.wake();
+        }
+        return barrier.generation != generation;
+      },
+      [&] {
+        return llvm::formatv("barrier {0}, which has {1} of {2} threads", id,
+                             barrier.arrived, getExpected())
+            .str();
+      });
+}
+
+static Behavior decodeBarrier(NVVM::BarrierOp op, Decoder &decoder) {
+  if (op.getReductionOp())
+    return decoder.refuse("reductions are not modelled");
+  auto id = decoder.read<uint32_t>(op.getBarrierId());
+  auto count = decoder.read<uint32_t>(op.getNumberOfThreads());
+  bool hasCount = op.getNumberOfThreads() != nullptr;
+  return [=](Thread &thread) {
+    if (hasCount && (count(thread) == 0 || count(thread) % kWarpLanes))
+      thread.fault("{0} threads are not a positive number of whole warps",
+                   count(thread));
+    thread.convergeLanes(kAllLanes, [&] {
+      syncNamedBarrier(thread, id(thread), count(thread));
+    });
+  };
+}
+
+void ClusterBarrier::countDown() {
+  if (--pending)
+    return;
+  pending = liveThreads;
+  ++generation;
+  waiters.wake();
+}
+
+template <typename OpTy>
+static Behavior decodeClusterArrive(OpTy op, Decoder &decoder) {
+  return [isAligned = op.getAligned().has_value()](Thread &thread) {
+    if (isAligned)
+      thread.convergeLanes(kAllLanes, [] {});
+    if (thread.clusterArrivals++ != thread.clusterWaits)
+      thread.fault("second arrival at the cluster's barrier without a wait");
+    thread.block->cluster.barrier.countDown();
+  };
+}
+
+static Behavior decodeClusterWait(NVVM::ClusterWaitOp op, Decoder &decoder) {
+  return [isAligned = op.getAligned().has_value()](Thread &thread) {
+    if (isAligned)
+      thread.convergeLanes(kAllLanes, [] {});
+    if (++thread.clusterWaits != thread.clusterArrivals)
+      thread.fault("wait at the cluster's barrier without an arrival");
+    ClusterBarrier &barrier = thread.block->cluster.barrier;
+    barrier.waiters.waitUntil(
+        thread, [&] { return barrier.generation >= thread.clusterWaits; },
+        [&] {
+          return llvm::formatv("{0} more threads of the cluster",
+                               barrier.pending)
+              .str();
+        });
+  };
+}
+
+void sim::addBarrierInstructions(InstructionSet &set) {
+  set.add(0, decodeBarrier);
+  set.add(90, decodeClusterArrive<NVVM::ClusterArriveOp>);
+  set.add(90, decodeClusterArrive<NVVM::ClusterArriveRelaxedOp>);
+  set.add(90, decodeClusterWait);
+}

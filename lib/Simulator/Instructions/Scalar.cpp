@@ -1,0 +1,98 @@
+//===- Scalar.cpp - Where the host differs from a GPU ---------------------===//
+
+#include "../Decoder.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/bit.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::sim;
+
+static uint32_t getThreadIndex(const Thread &thread) { return thread.id; }
+static uint32_t getBlockIndex(const Thread &thread) {
+  return thread.block->index;
+}
+static uint32_t getGridSize(const Thread &thread) {
+  return thread.block->cluster.launch.blocks;
+}
+
+template <typename OpTy, uint32_t (*Get)(const Thread &)>
+static Behavior decodeSpecialRegister(OpTy op, Decoder &decoder) {
+  return [](Thread &thread) { thread.setResult(Get(thread)); };
+}
+
+/// The host would trap and take the process with it.
+template <typename OpTy>
+static Behavior decodeDivision(OpTy op, Decoder &decoder) {
+  decoder.keep();
+  constexpr bool isSigned = llvm::is_one_of<OpTy, LLVM::SDivOp, LLVM::SRemOp>();
+  APInt constant;
+  if (matchPattern(op.getRhs(), m_ConstantInt(&constant)) &&
+      constant.isStrictlyPositive())
+    return {};
+  auto type = dyn_cast<IntegerType>(op.getType());
+  if (!type || type.getWidth() > 64)
+    return decoder.refuse("only scalars of up to 64 bits may be divisors");
+  auto lhs = decoder.read<uint64_t>(op.getLhs());
+  auto rhs = decoder.read<uint64_t>(op.getRhs());
+  return [=, width = type.getWidth()](Thread &thread) {
+    int64_t divisor = llvm::SignExtend64(rhs(thread), width);
+    if (divisor == 0)
+      thread.fault("division by zero");
+    if (isSigned && divisor == -1 &&
+        llvm::SignExtend64(lhs(thread), width) == llvm::minIntN(width))
+      thread.fault("division overflows");
+  };
+}
+
+static uint16_t roundToBF16(uint32_t bits) {
+  if (std::isnan(llvm::bit_cast<float>(bits)))
+    return 0x7fff;
+  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+/// Hosts that convert to bf16 in hardware flush subnormals, and a GPU does not.
+static Behavior decodeTruncation(LLVM::FPTruncOp op, Decoder &decoder) {
+  if (!getElementTypeOrSelf(op.getType()).isBF16() ||
+      !getElementTypeOrSelf(op.getArg()).isF32()) {
+    decoder.keep();
+    return {};
+  }
+  auto vector = dyn_cast<VectorType>(op.getType());
+  size_t count = vector ? vector.getNumElements() : 1;
+  uint32_t source = decoder.pass(op.getArg());
+  return [=](Thread &thread) {
+    for (size_t index = 0; index < count; ++index)
+      thread.setResult(roundToBF16(thread.getWord(source, index)), index);
+  };
+}
+
+/// The empty behavior gives faults at the exit a location.
+static Behavior decodeReturn(LLVM::ReturnOp op, Decoder &decoder) {
+  if (op.getArg())
+    return decoder.refuse("a kernel returns nothing");
+  decoder.keep();
+  return [](Thread &) {};
+}
+
+static Behavior decodeUnreachable(LLVM::UnreachableOp op, Decoder &decoder) {
+  decoder.keep();
+  return [](Thread &thread) { thread.fault("unreachable code is reached"); };
+}
+
+void sim::addScalarInstructions(InstructionSet &set) {
+  set.add(0, decodeSpecialRegister<NVVM::ThreadIdXOp, getThreadIndex>);
+  set.add(0, decodeSpecialRegister<NVVM::BlockIdXOp, getBlockIndex>);
+  set.add(0, decodeSpecialRegister<NVVM::GridDimXOp, getGridSize>);
+  set.add(0, decodeDivision<LLVM::SDivOp>);
+  set.add(0, decodeDivision<LLVM::SRemOp>);
+  set.add(0, decodeDivision<LLVM::UDivOp>);
+  set.add(0, decodeDivision<LLVM::URemOp>);
+  set.add(0, decodeTruncation);
+  set.add(0, decodeReturn);
+  set.add(0, decodeUnreachable);
+}

@@ -1,0 +1,190 @@
+//===- Tma.cpp - Tiled copies through tensor maps -------------------------===//
+
+#include "../Decoder.h"
+#include "../TensorMap.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::sim;
+using runtime::TensorMapSpec;
+
+static constexpr uint32_t kTmaAlignment = 128;
+
+namespace {
+/// The box that a thread names.
+struct Box {
+  /// Calls `visit` for each chunk, with its offset in shared memory and the
+  /// bytes of it that lie inside the tensor.
+  void forEachChunk(
+      Thread &thread, uint32_t offset,
+      function_ref<void(uint32_t, MutableArrayRef<std::byte>)> visit) const;
+
+  TensorMapSpec map;
+  std::array<int64_t, TensorMapSpec::kMaxRank> origin;
+};
+
+class BoxOperands {
+public:
+  BoxOperands(Decoder &decoder, Value map, ValueRange coordinates)
+      : map(decoder.read<const void *>(map)),
+        coordinates(decoder.pass(coordinates)),
+        rank(static_cast<int>(coordinates.size())) {}
+
+  Box operator()(Thread &thread) const;
+
+private:
+  Operand<const void *> map;
+  uint32_t coordinates;
+  int rank;
+};
+} // namespace
+
+Box BoxOperands::operator()(Thread &thread) const {
+  const void *bytes = map(thread);
+  if (!llvm::is_contained(thread.block->cluster.launch.tensorMaps, bytes))
+    thread.accessGlobal(reinterpret_cast<uint64_t>(bytes),
+                        sizeof(runtime::TensorMap),
+                        alignof(runtime::TensorMap));
+  std::optional<TensorMapSpec> spec = unpackTensorMap(bytes);
+  if (!spec)
+    thread.fault("the tensor map was not encoded by a simulator");
+  if (spec->rank != rank)
+    thread.fault("{0} coordinates for a tensor map of rank {1}", rank,
+                 spec->rank);
+  if (spec->swizzle != kChunkBytes &&
+      static_cast<int>(spec->box[0]) * spec->elementBytes != spec->swizzle)
+    thread.fault("a box that is narrower than its swizzle is not modelled");
+
+  Box box{*spec, {}};
+  for (int dim = 0; dim < rank; ++dim)
+    box.origin[dim] = static_cast<int32_t>(thread.getWord(coordinates, dim));
+  if (box.origin[0] * spec->elementBytes % kChunkBytes)
+    thread.fault("misaligned box: element {0} of a row is not at a multiple of "
+                 "16 bytes",
+                 box.origin[0]);
+  return box;
+}
+
+void Box::forEachChunk(
+    Thread &thread, uint32_t offset,
+    function_ref<void(uint32_t, MutableArrayRef<std::byte>)> visit) const {
+  int64_t rows = 1;
+  for (int dim = 1; dim < map.rank; ++dim)
+    rows *= map.box[dim];
+  // Positions along a row, in bytes: of the box, and of its part in the tensor.
+  int64_t begin = origin[0] * map.elementBytes;
+  int64_t end = begin + int64_t{map.box[0]} * map.elementBytes;
+  int64_t first = std::max<int64_t>(begin, 0);
+  int64_t last =
+      std::min(end, static_cast<int64_t>(map.sizes[0]) * map.elementBytes);
+
+  for (int64_t row = 0; row < rows; ++row) {
+    uint64_t address = reinterpret_cast<uint64_t>(map.base) + first;
+    bool isInside = first < last;
+    int64_t rest = row;
+    for (int dim = 1; dim < map.rank; rest /= map.box[dim++]) {
+      auto index = static_cast<uint64_t>(origin[dim] + rest % map.box[dim]);
+      isInside &= index < map.sizes[dim];
+      address += index * map.strides[dim - 1];
+    }
+    std::byte *data =
+        isInside ? thread.accessGlobal(address, last - first, 1) : nullptr;
+    for (int64_t at = begin; at < end; at += kChunkBytes) {
+      MutableArrayRef<std::byte> part;
+      if (isInside && at >= first && at < last)
+        part = {data + (at - first), std::min<size_t>(kChunkBytes, last - at)};
+      visit(swizzleOffset(offset, map.swizzle), part);
+      offset += kChunkBytes;
+    }
+  }
+}
+
+static void loadBox(Thread &thread, const Box &box, sim::Block &block,
+                    uint32_t offset, uint32_t barrier) {
+  BulkLoad &load =
+      block.cluster.prepareLoad(block.getMBarrier(thread, barrier));
+  box.forEachChunk(thread, offset, [&](uint32_t at, ArrayRef<std::byte> part) {
+    Span span{at, kChunkBytes};
+    std::byte *to = block.shared.beginCopy(thread, span);
+    std::memset(to, 0, kChunkBytes);
+    llvm::copy(part, to);
+    load.spans.push_back(span);
+  });
+  block.loadingChunks += load.spans.size();
+  block.lastLoad = thread.instruction;
+  block.cluster.issueLoad();
+}
+
+static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
+                              Decoder &decoder) {
+  if (op.getMode() != NVVM::TMALoadMode::TILE || op.getGroup() ||
+      !op.getIm2colOffsets().empty())
+    return decoder.refuse("only the tile mode is modelled");
+  BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates());
+  auto destination = decoder.readAddress(op.getDstMem());
+  auto barrier = decoder.readAddress(op.getMbar());
+  auto mask = decoder.read<uint16_t>(op.getMulticastMask());
+  bool isMulticast = op.getMulticastMask() != nullptr;
+  return decoder.guard(op.getPredicate(), [=](Thread &thread) {
+    Box box = getBox(thread);
+    uint32_t offset = getOwnerOffset(destination(thread));
+    uint32_t signal = getOwnerOffset(barrier(thread));
+    thread.checkSharedAlignment(offset, kTmaAlignment);
+    if (!isMulticast) {
+      sim::Block &owner = thread.getOwner(destination(thread));
+      if (&owner != &thread.getOwner(barrier(thread)))
+        thread.fault("the mbarrier is not in the destination's block");
+      loadBox(thread, box, owner, offset, signal);
+      return;
+    }
+    // Every block in the mask gets the data and the signal at the same offsets.
+    for (unsigned rank = 0; mask(thread) >> rank; ++rank)
+      if (mask(thread) >> rank & 1)
+        loadBox(thread, box, thread.getPeer(rank), offset, signal);
+  });
+}
+
+static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
+                               Decoder &decoder) {
+  if (op.getMode() != NVVM::TMAStoreMode::TILE)
+    return decoder.refuse("only the tile mode is modelled");
+  BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates());
+  auto source = decoder.readAddress(op.getSrcMem());
+  return decoder.guard(op.getPredicate(), [=](Thread &thread) {
+    Box box = getBox(thread);
+    if (*llvm::min_element(box.origin) < 0)
+      thread.fault("a store may not start at a negative coordinate");
+    box.forEachChunk(
+        thread, thread.getSharedOffset(source(thread), kTmaAlignment),
+        [&](uint32_t at, MutableArrayRef<std::byte> part) {
+          if (part.empty())
+            return;
+          Span span{at, static_cast<uint32_t>(part.size())};
+          std::memcpy(part.data(),
+                      thread.block->shared.beginAsyncRead(thread, span),
+                      part.size());
+          thread.bulkStores.add(thread.instruction, span);
+        });
+  });
+}
+
+static Behavior decodeBulkCommit(NVVM::CpAsyncBulkCommitGroupOp op,
+                                 Decoder &decoder) {
+  return [](Thread &thread) { thread.bulkStores.commit(); };
+}
+
+/// Global memory is written at once, so `read` makes no difference.
+static Behavior decodeBulkWait(NVVM::CpAsyncBulkWaitGroupOp op,
+                               Decoder &decoder) {
+  return [pending = op.getGroup()](Thread &thread) {
+    thread.bulkStores.wait(
+        pending, [&](Span span) { thread.block->shared.endAsyncRead(span); });
+  };
+}
+
+void sim::addTmaInstructions(InstructionSet &set) {
+  set.add(90, decodeTmaLoad);
+  set.add(90, decodeTmaStore);
+  set.add(90, decodeBulkCommit);
+  set.add(90, decodeBulkWait);
+}

@@ -1,0 +1,299 @@
+//===- Wgmma.cpp - wgmma and its accumulators -----------------------------===//
+//
+// The four warps of a warpgroup meet at each of these instructions. The product
+// is computed at once, but its operands stay held, and its result unreadable,
+// until a wait covers it. Accumulators.h says how values come to be handles.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Decoder.h"
+#include "../Numerics.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "llvm/ADT/bit.h"
+
+#include <limits>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::sim;
+
+static constexpr uint32_t kWgmmaM = 64, kWgmmaMaxN = 256, kWgmmaK = 16;
+static constexpr float kUndefinedSum = std::numeric_limits<float>::quiet_NaN();
+
+//===----------------------------------------------------------------------===//
+// Accumulators
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// What compiled code holds in place of an accumulator.
+struct Handle {
+  /// Zero for poison, which has no registers yet.
+  uint32_t version = 0;
+  uint16_t index = 0;
+  /// Whether a wgmma wrote it, and no wait that it passed through covers that.
+  /// Another accumulator's wait would not keep a compiler from reading early.
+  uint16_t isPending = 0;
+};
+} // namespace
+
+static_assert(sizeof(Handle) == sizeof(uint64_t));
+
+static size_t countRegisters(Value accumulator) {
+  return cast<LLVM::LLVMStructType>(accumulator.getType()).getBody().size();
+}
+
+/// Gives out the registers that belong to the current instruction.
+static Handle createAccumulator(Thread &thread, size_t registers) {
+  std::vector<Accumulator> &all = thread.getWarpgroup().accumulators;
+  auto found = llvm::find_if(all, [&](const Accumulator &accumulator) {
+    return accumulator.origin == thread.instruction;
+  });
+  if (found == all.end())
+    found = all.emplace(all.end());
+  found->origin = thread.instruction;
+  found->values.assign(registers * kWarpgroupLanes, kUndefinedSum);
+  found->isFenced = false;
+  return {++found->version, static_cast<uint16_t>(found - all.begin())};
+}
+
+static Accumulator &getAccumulator(Thread &thread, Handle handle) {
+  Accumulator &accumulator = thread.getWarpgroup().accumulators[handle.index];
+  if (accumulator.version != handle.version)
+    thread.fault("use of an accumulator whose registers have been overwritten");
+  return accumulator;
+}
+
+/// Lane 4g + t of warp w has, for each 8 columns, columns 2t and 2t + 1 of row
+/// 16w + g and then of the row 8 below.
+static float &getRegister(Accumulator &accumulator, const Thread &thread,
+                          size_t index) {
+  size_t warp = thread.id % kWarpgroupLanes / kWarpLanes,
+         lane = thread.getLane();
+  size_t row = 16 * warp + lane / 4 + 8 * (index / 2 % 2);
+  size_t column = 8 * (index / 4) + 2 * (lane % 4) + index % 2;
+  return accumulator
+      .values[row * (accumulator.values.size() / kWgmmaM) + column];
+}
+
+static float readRegister(Thread &thread, Handle handle, size_t index) {
+  if (!handle.version)
+    return kUndefinedSum;
+  if (handle.isPending)
+    thread.fault("read of an accumulator before a wait covers its wgmma");
+  Accumulator &accumulator = getAccumulator(thread, handle);
+  accumulator.isFenced = false;
+  return getRegister(accumulator, thread, index);
+}
+
+static MutableArrayRef<Thread> getWarpgroupThreads(Thread &thread) {
+  return MutableArrayRef(thread.block->threads)
+      .slice(llvm::alignDown(thread.id, kWarpgroupLanes), kWarpgroupLanes);
+}
+
+/// Runs `action` once for the warpgroup, and gives its result to every thread.
+static void produceHandle(Thread &thread, function_ref<Handle()> action) {
+  thread.convergeWarpgroup([&] {
+    Handle handle = action();
+    for (Thread &member : getWarpgroupThreads(thread))
+      member.setResult(handle);
+  });
+}
+
+static Behavior decodeExtract(LLVM::ExtractValueOp op, Decoder &decoder) {
+  if (!decoder.isHandle(op.getContainer())) {
+    decoder.keep();
+    return {};
+  }
+  auto handle = decoder.read<Handle>(op.getContainer());
+  return [=, index = op.getPosition()[0]](Thread &thread) {
+    thread.setResult(readRegister(thread, handle(thread), index));
+  };
+}
+
+static Behavior decodeHandleCast(UnrealizedConversionCastOp op,
+                                 Decoder &decoder) {
+  if (op.getNumOperands() != 1 || op.getNumResults() != 1 ||
+      decoder.isHandle(op.getOperand(0)) == decoder.isHandle(op.getResult(0)))
+    return decoder.refuse("the simulator does not model this op");
+  Value input = op.getOperand(0);
+  size_t registers = countRegisters(input);
+  if (registers * 2 > kWgmmaMaxN)
+    return decoder.refuse("the accumulator is too wide");
+
+  if (decoder.isHandle(input))
+    return [=, handle = decoder.read<Handle>(input)](Thread &thread) {
+      for (size_t index = 0; index < registers; ++index)
+        thread.setResult(readRegister(thread, handle(thread), index), index);
+    };
+  if (isa_and_present<LLVM::PoisonOp, LLVM::UndefOp>(input.getDefiningOp()))
+    return [](Thread &thread) { thread.setResult(Handle()); };
+  return [=, values = decoder.pass(input)](Thread &thread) {
+    produceHandle(thread, [&] {
+      Handle handle = createAccumulator(thread, registers);
+      Accumulator &accumulator = getAccumulator(thread, handle);
+      for (Thread &member : getWarpgroupThreads(thread))
+        for (size_t index = 0; index < registers; ++index)
+          getRegister(accumulator, member, index) =
+              llvm::bit_cast<float>(member.getWord(values, index));
+      return handle;
+    });
+  };
+}
+
+//===----------------------------------------------------------------------===//
+// Operands in shared memory
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A matrix descriptor, in bytes. Its two methods are the manual's canonical
+/// layouts, for chunks of 8 elements and before the swizzle.
+struct MatrixDescriptor {
+  explicit MatrixDescriptor(uint64_t bits)
+      : start(getField(bits, 0) - kSharedBase), leading(getField(bits, 16)),
+        stride(getField(bits, 32)),
+        width(bits >> 62 ? 256 >> (bits >> 62) : kChunkBytes) {}
+
+  /// The chunk that runs along K from (`mn`, `k`).
+  uint32_t locateKMajor(uint32_t mn, uint32_t k) const {
+    return start + mn % 8 * width + mn / 8 * stride +
+           k / 8 * (width == kChunkBytes ? leading : kChunkBytes);
+  }
+
+  /// The chunk that runs along M or N from (`mn`, `k`).
+  uint32_t locateMNMajor(uint32_t mn, uint32_t k) const {
+    if (width == kChunkBytes)
+      return start + mn / 8 * stride + k % 8 * width + k / 8 * leading;
+    return start + 2 * mn % width + 2 * mn / width * leading + k % 8 * width +
+           k / 8 * stride;
+  }
+
+  static uint32_t getField(uint64_t bits, unsigned position) {
+    return (bits >> position & 0x3fff) << 4;
+  }
+
+  uint32_t start, leading, stride;
+  /// Of the swizzle, or 16 for none.
+  uint32_t width;
+};
+
+/// How to read an operand, and where to put element (mn, k) of it.
+struct WgmmaOperand {
+  Operand<uint64_t> descriptor;
+  bool isMNMajor;
+  uint32_t extent;
+  size_t mnStep, kStep;
+};
+} // namespace
+
+static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
+                          Widen widen, float *matrix) {
+  uint64_t bits = operand.descriptor(thread);
+  for (Thread &member : getWarpgroupThreads(thread))
+    if (operand.descriptor(member) != bits)
+      member.fault("its descriptor differs from that of thread {0}", thread.id);
+  if (bits >> 49 & 7)
+    thread.fault("a descriptor's base offset is not modelled");
+
+  MatrixDescriptor descriptor(bits);
+  bool isMNMajor = operand.isMNMajor;
+  size_t step = isMNMajor ? operand.mnStep : operand.kStep;
+  for (uint32_t mn = 0; mn < operand.extent; mn += isMNMajor ? 8 : 1) {
+    for (uint32_t k = 0; k < kWgmmaK; k += isMNMajor ? 1 : 8) {
+      uint32_t offset = isMNMajor ? descriptor.locateMNMajor(mn, k)
+                                  : descriptor.locateKMajor(mn, k);
+      Span span{swizzleOffset(offset, descriptor.width), kChunkBytes};
+      std::array<float, 8> values;
+      widen(thread.block->shared.beginAsyncRead(thread, span), values.data(),
+            values.size());
+      thread.getWarpgroup().products.add(thread.instruction, span);
+      for (auto [index, value] : llvm::enumerate(values))
+        matrix[mn * operand.mnStep + k * operand.kStep + index * step] = value;
+    }
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Instructions
+//===----------------------------------------------------------------------===//
+
+static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
+  if (decoder.capability != 90)
+    return decoder.refuseCapability(90);
+  uint32_t n = 2 * countRegisters(op.getResult());
+  if (n % 8 || n > kWgmmaMaxN)
+    return decoder.refuse("N is not a multiple of 8 up to 256");
+  WgmmaOperand lhs{decoder.read<uint64_t>(op.getA()), op.getTransposeA(),
+                   kWgmmaM, kWgmmaK, 1};
+  WgmmaOperand rhs{decoder.read<uint64_t>(op.getB()), op.getTransposeB(), n, 1,
+                   n};
+  auto input = decoder.read<Handle>(op.getAccumulator());
+  auto accumulate = decoder.read<uint8_t>(op.getAccumulate());
+  Widen widen = op.getElementType().isBF16() ? widenBF16 : widenF16;
+
+  return [=](Thread &thread) {
+    produceHandle(thread, [&] {
+      Handle handle = input(thread);
+      if (!handle.version || !getAccumulator(thread, handle).isFenced)
+        thread.fault("no wgmma.fence since the accumulator was last touched");
+      std::array<float, size_t{kWgmmaM} * kWgmmaK> a;
+      std::array<float, size_t{kWgmmaK} * kWgmmaMaxN> b;
+      gatherOperand(thread, lhs, widen, a.data());
+      gatherOperand(thread, rhs, widen, b.data());
+
+      Accumulator &accumulator = getAccumulator(thread, handle);
+      if (!(accumulate(thread) & 1))
+        llvm::fill(accumulator.values, 0.0F);
+      multiplyAdd(a.data(), b.data(), accumulator.values.data(), kWgmmaM, n,
+                  kWgmmaK);
+      accumulator.group = thread.getWarpgroup().products.getOpenGroup();
+      return Handle{++accumulator.version, handle.index, /*isPending=*/1};
+    });
+  };
+}
+
+static Behavior decodeWgmmaFence(tile::WgmmaFenceOp op, Decoder &decoder) {
+  auto input = decoder.read<Handle>(op.getAccumulator());
+  return [=, registers = countRegisters(op.getResult())](Thread &thread) {
+    produceHandle(thread, [&] {
+      Handle handle = input(thread);
+      if (!handle.version)
+        handle = createAccumulator(thread, registers);
+      getAccumulator(thread, handle).isFenced = true;
+      return handle;
+    });
+  };
+}
+
+static Behavior decodeWgmmaCommit(NVVM::WgmmaGroupSyncAlignedOp op,
+                                  Decoder &decoder) {
+  return [](Thread &thread) {
+    thread.convergeWarpgroup([&] { thread.getWarpgroup().products.commit(); });
+  };
+}
+
+static Behavior decodeWgmmaWait(tile::WgmmaWaitOp op, Decoder &decoder) {
+  auto input = decoder.read<Handle>(op.getAccumulator());
+  return [=, pending = op.getPending()](Thread &thread) {
+    produceHandle(thread, [&] {
+      CommitGroups &products = thread.getWarpgroup().products;
+      products.wait(
+          pending, [&](Span span) { thread.block->shared.endAsyncRead(span); });
+      Handle handle = input(thread);
+      if (handle.isPending &&
+          products.isComplete(getAccumulator(thread, handle).group))
+        handle.isPending = 0;
+      return handle;
+    });
+  };
+}
+
+void sim::addWgmmaInstructions(InstructionSet &set) {
+  set.add(0, decodeExtract);
+  set.add(0, decodeHandleCast);
+  set.add(90, decodeWgmma);
+  set.add(90, decodeWgmmaFence);
+  set.add(90, decodeWgmmaCommit);
+  set.add(90, decodeWgmmaWait);
+}

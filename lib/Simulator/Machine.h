@@ -1,0 +1,295 @@
+//===- Machine.h - Threads, warps, blocks and clusters --------------------===//
+//
+// The state of one running cluster. Each thread is a fiber, which runs until it
+// has to wait. A fault abandons every fiber, so a frame that can wait or fault
+// must own no memory.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_LIB_SIMULATOR_MACHINE_H
+#define TENSORCORE_LIB_SIMULATOR_MACHINE_H
+
+#include "Fiber.h"
+#include "GlobalMemory.h"
+#include "SharedMemory.h"
+
+#include "tensorcore/Runtime/Device.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <map>
+#include <random>
+
+namespace mlir::tensorcore::sim {
+
+constexpr unsigned kWarpLanes = 32;
+constexpr unsigned kWarpgroupLanes = 128;
+constexpr uint32_t kAllLanes = ~0U;
+
+struct Block;
+class Cluster;
+struct Warp;
+struct Warpgroup;
+
+/// What a thread does on reaching an op.
+using Behavior = std::function<void(Thread &)>;
+
+struct Instruction {
+  Behavior behavior;
+  /// The op's name and location.
+  std::string description;
+};
+
+/// Says what a thread is waiting for, should that turn out to be a deadlock.
+using Explanation = llvm::function_ref<std::string()>;
+
+/// Threads that wait for something to change.
+class WaitList {
+public:
+  /// Suspends `thread` until it finds `isDone` true after a `wake`.
+  void waitUntil(Thread &thread, llvm::function_ref<bool()> isDone,
+                 Explanation explanation);
+  void wake();
+
+private:
+  std::vector<Thread *> threads;
+};
+
+struct Thread {
+  /// Enough for the widest accumulator of wgmma.
+  static constexpr size_t kFrameBytes = 512;
+
+  unsigned getLane() const { return id % kWarpLanes; }
+  uint32_t getLaneBit() const { return 1U << getLane(); }
+
+  Warpgroup &getWarpgroup() const;
+
+  /// Word `index` of the operands that start at `offset`.
+  uint32_t getWord(uint32_t offset, size_t index) const {
+    uint32_t word;
+    std::memcpy(&word, &operands[offset + index * sizeof(word)], sizeof(word));
+    return word;
+  }
+
+  template <typename T>
+  void setResult(const T &value, size_t index = 0) {
+    std::memcpy(&results[index * sizeof(T)], &value, sizeof(T));
+  }
+
+  /// Ends the launch with a message in the syntax of `formatv`.
+  template <typename... Args>
+  [[noreturn]] void fault(const char *format, const Args &...args) {
+    stop(llvm::formatv(format, args...));
+  }
+
+  /// Waits until the lanes of `mask` that have not exited are at this same
+  /// instruction. One of them then runs `action` for all.
+  void convergeLanes(uint32_t mask, llvm::function_ref<void()> action);
+  /// The same, for instructions that need every thread of the group alive.
+  void convergeWarp(llvm::function_ref<void()> action);
+  void convergeWarpgroup(llvm::function_ref<void()> action);
+
+  /// Checks an access to global memory.
+  std::byte *accessGlobal(uint64_t address, uint64_t bytes, uint64_t alignment);
+  /// Turns an address in this block's shared memory into an offset.
+  uint32_t getSharedOffset(uint64_t address, uint32_t alignment);
+  void checkSharedAlignment(uint32_t offset, uint32_t alignment);
+  /// Finds the block that an address in the cluster's shared memory belongs to.
+  Block &getOwner(uint64_t address);
+  /// Finds a block of the cluster, which must still be running.
+  Block &getPeer(uint64_t rank);
+
+  [[noreturn]] void exit();
+
+  Fiber fiber;
+  Block *block = nullptr;
+  Warp *warp = nullptr;
+  const Instruction *instruction = nullptr;
+  /// Set while the thread waits.
+  Explanation explanation;
+  unsigned id = 0;
+
+  /// Compiled code leaves an instruction's operands here, and collects its
+  /// result.
+  alignas(16) std::array<std::byte, kFrameBytes> operands, results;
+
+  CommitGroups asyncCopies, bulkStores;
+  uint64_t proxyFenceTime = 0;
+  uint64_t clusterArrivals = 0, clusterWaits = 0;
+
+private:
+  [[noreturn]] void stop(const llvm::formatv_object_base &cause);
+};
+
+struct Warp {
+  llvm::MutableArrayRef<Thread> lanes;
+  /// Masks of the lanes that have not exited, that can run, and that wait for
+  /// others to converge.
+  uint32_t live = 0, ready = 0, gathered = 0;
+  /// The lane that last ran an action for others.
+  Thread *leader = nullptr;
+};
+
+/// The registers of a wgmma accumulator, as a row-major matrix.
+struct Accumulator {
+  const Instruction *origin = nullptr;
+  std::vector<float> values;
+  uint32_t version = 0;
+  /// The commit group of the last wgmma into it.
+  uint64_t group = 0;
+  bool isFenced = false;
+};
+
+struct Warpgroup {
+  /// Where `arrivals` of its warps wait for the rest.
+  const Instruction *instruction = nullptr;
+  unsigned arrivals = 0;
+  uint64_t generation = 0;
+  WaitList waiters;
+
+  CommitGroups products;
+  std::vector<Accumulator> accumulators;
+  /// What `setmaxnreg` asked for, per thread.
+  unsigned registers = 0;
+};
+
+/// One of the barriers of `bar.sync`.
+struct NamedBarrier {
+  /// In threads. Zero expects every warp that has not exited.
+  uint32_t expected = 0, arrived = 0;
+  uint64_t generation = 0;
+  WaitList waiters;
+};
+
+struct MBarrier;
+
+/// A TMA load into one block.
+struct BulkLoad {
+  MBarrier *barrier;
+  std::vector<Span> spans;
+};
+
+struct MBarrier {
+  /// Counts the load's bytes as complete.
+  void land(BulkLoad &load);
+  void completePhaseIfDue();
+
+  uint32_t expected = 0, pending = 0;
+  int64_t pendingBytes = 0;
+  uint64_t phase = 0;
+  /// Whether a wait has seen the last phase end.
+  bool isObserved = true;
+  /// What loads wrote in this phase, and in earlier ones that no wait has seen.
+  std::vector<Span> landed, unobserved;
+  WaitList waiters;
+};
+
+struct Block {
+  Block(Cluster &cluster, unsigned index, unsigned rank);
+
+  /// Faults in `thread` if no mbarrier was initialised at `offset`.
+  MBarrier &getMBarrier(Thread &thread, uint32_t offset);
+
+  Cluster &cluster;
+  /// In the grid, and in the cluster.
+  unsigned index, rank;
+  std::vector<Thread> threads;
+  std::vector<Warp> warps;
+  std::vector<Warpgroup> warpgroups;
+  unsigned liveWarps;
+
+  SharedMemory shared;
+  std::array<NamedBarrier, 16> namedBarriers;
+  std::map<uint32_t, MBarrier> mbarriers;
+  /// The chunks that TMA loads hold, and the last such load.
+  size_t loadingChunks = 0;
+  const Instruction *lastLoad = nullptr;
+  /// Counts writes to shared memory, to order them against fences.
+  uint64_t time = 0;
+  /// Whether the previous kernel may still be running.
+  bool overlapsPreviousKernel;
+};
+
+/// The barrier of `barrier.cluster`.
+struct ClusterBarrier {
+  /// Counts a thread that has arrived, or has exited without arriving.
+  void countDown();
+
+  unsigned liveThreads = 0, pending = 0;
+  uint64_t generation = 0;
+  WaitList waiters;
+};
+
+/// A kernel as compiled for the host.
+using KernelFunction = void(Thread *thread, std::byte *operands,
+                            std::byte *results, void **parameters);
+
+/// What the clusters of a grid have in common.
+struct Launch {
+  const runtime::KernelInfo &kernel;
+  KernelFunction *function;
+  void **parameters;
+  /// The addresses of the parameters that are tensor maps.
+  std::vector<const void *> tensorMaps;
+  unsigned blocks;
+  GlobalMemory &global;
+  uint64_t seed;
+};
+
+/// Runs the clusters of a launch one after another, and returns the first
+/// fault.
+runtime::Status runGrid(const Launch &launch);
+
+/// The blocks that run together, and their scheduler.
+class Cluster {
+public:
+  Cluster(const Launch &launch, unsigned index, std::mt19937_64 &random);
+
+  runtime::Status run(const StackPool &stacks);
+
+  /// Runs other threads until `thread` has been made ready and is chosen.
+  void suspend(Thread &thread);
+  /// Makes `run` return `message`.
+  [[noreturn]] void stop(Thread &thread, std::string message);
+
+  /// Returns a load to fill in. Once issued, it lands on `mbarrier` at a time
+  /// that the seed decides.
+  BulkLoad &prepareLoad(MBarrier &mbarrier);
+  void issueLoad();
+
+  /// The lane of a nonempty mask that runs first.
+  unsigned getFirstLane(uint32_t mask) const;
+
+  const Launch &launch;
+  std::deque<Block> blocks;
+  ClusterBarrier barrier;
+
+private:
+  enum class Timing : uint8_t { Late, Early, Random };
+
+  Fiber &chooseFiber();
+  Warp *chooseWarp();
+  void landOneLoad();
+  std::string describeDeadlock();
+
+  std::mt19937_64 &random;
+  Timing timing;
+  /// Whether the first warp of `order` that can run always does, which drives
+  /// warps as far apart as their barriers allow. Otherwise they interleave.
+  bool isGreedy;
+  bool lanesDescend;
+  std::vector<Warp *> order;
+  Warp *current = nullptr;
+  /// The lanes of `current` that run before another warp is considered.
+  uint32_t turn = 0;
+  std::vector<BulkLoad> loads;
+  Fiber host;
+  std::string fault;
+};
+
+} // namespace mlir::tensorcore::sim
+
+#endif // TENSORCORE_LIB_SIMULATOR_MACHINE_H

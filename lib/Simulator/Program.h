@@ -1,0 +1,34 @@
+//===- Program.h - Kernels compiled for the host --------------------------===//
+
+#ifndef TENSORCORE_LIB_SIMULATOR_PROGRAM_H
+#define TENSORCORE_LIB_SIMULATOR_PROGRAM_H
+
+#include "Machine.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "tensorcore/Support/HostJIT.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace mlir::tensorcore::sim {
+
+struct CompiledKernel {
+  KernelFunction *function = nullptr;
+  /// The positions of the parameters that are passed `byval`.
+  SmallVector<unsigned> tensorMaps;
+  /// What the kernel's attributes demand of a launch.
+  std::optional<int64_t> maxThreads, exactThreads, clusterSize;
+};
+
+struct Program {
+  /// Compiled code holds the addresses of these.
+  std::deque<Instruction> instructions;
+  llvm::StringMap<CompiledKernel> kernels;
+  std::unique_ptr<HostJIT> jit;
+};
+
+llvm::Expected<std::unique_ptr<Program>> compileProgram(gpu::GPUModuleOp module,
+                                                        int capability);
+
+} // namespace mlir::tensorcore::sim
+
+#endif // TENSORCORE_LIB_SIMULATOR_PROGRAM_H

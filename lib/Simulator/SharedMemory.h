@@ -1,0 +1,120 @@
+//===- SharedMemory.h - A block's shared memory, and its hazards ----------===//
+//
+// Asynchronous work moves its data when it is issued, and then holds the memory
+// until a wait covers it. Whatever could tell an early completion from a late
+// one touches held memory and is a fault, so one run checks both extremes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_LIB_SIMULATOR_SHAREDMEMORY_H
+#define TENSORCORE_LIB_SIMULATOR_SHAREDMEMORY_H
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace mlir::tensorcore::sim {
+
+struct Instruction;
+struct Thread;
+
+/// Hazards are tracked for chunks of this size, and swizzles permute them.
+constexpr uint32_t kChunkBytes = 16;
+
+/// A shared address is the block's rank in its cluster, shifted by
+/// `kRankShift`, plus `kSharedBase`, plus an offset.
+constexpr uint32_t kRankShift = 24;
+constexpr uint32_t kSharedBase = 1024;
+
+/// The offset of a shared address in whichever block owns it.
+inline uint32_t getOwnerOffset(uint64_t address) {
+  return address % (1U << kRankShift) - kSharedBase;
+}
+
+/// Where a swizzle of `width` bytes puts the chunk at `offset`: bits 7 and up
+/// flip bits 4 and up. A width of 16 changes nothing.
+inline uint32_t swizzleOffset(uint32_t offset, uint32_t width) {
+  return offset ^ (offset >> 3 & (width - kChunkBytes));
+}
+
+/// Part of one chunk.
+struct Span {
+  uint32_t offset, bytes;
+};
+
+/// TMA and wgmma go through the async proxy; all else through the generic one.
+enum class Proxy : uint8_t { Generic, Async };
+
+/// Methods that take a thread fault in it if the access is not allowed.
+class SharedMemory {
+public:
+  explicit SharedMemory(uint32_t bytes);
+
+  const std::byte *read(Thread &thread, Span span);
+  std::byte *write(Thread &thread, Span span);
+
+  /// Nothing may touch the destination of a copy between these two.
+  std::byte *beginCopy(Thread &thread, Span span);
+  void endCopy(Thread &observer, Span span, Proxy proxy);
+
+  /// Nothing may write what the async proxy reads between these two.
+  const std::byte *beginAsyncRead(Thread &thread, Span span);
+  void endAsyncRead(Span span) { --getChunk(span).asyncReads; }
+
+  /// Bars all the accesses above.
+  void reserveForBarrier(Thread &thread, Span span);
+
+private:
+  struct Chunk {
+    /// Masks of bytes. The readable ones are written, and in neither other set.
+    uint16_t readable = 0, inFlight = 0, barrier = 0;
+    uint16_t writerThread = 0;
+    uint32_t asyncReads = 0;
+    /// The time of the last write, or zero if the async proxy made it.
+    uint64_t writeTime = 0;
+    const Instruction *writer = nullptr, *asyncReader = nullptr;
+  };
+
+  Chunk &getChunk(Span span) { return chunks[span.offset / kChunkBytes]; }
+  void checkBounds(Thread &thread, Span span) const;
+  Chunk &checkWritable(Thread &thread, Span span);
+  [[noreturn]] void reportHazard(Thread &thread, Span span, bool isWrite);
+
+  std::vector<std::byte> data;
+  std::vector<Chunk> chunks;
+};
+
+/// What a sequence of asynchronous operations holds, in commit groups.
+class CommitGroups {
+public:
+  void add(const Instruction *instruction, Span span) {
+    latest = instruction;
+    spans.push_back(span);
+  }
+  void commit() { ends.push_back(spans.size()); }
+
+  /// Completes all but the newest `pending` groups.
+  void wait(size_t pending, llvm::function_ref<void(Span)> release);
+
+  /// Groups are numbered from zero; the open one is not committed yet.
+  uint64_t getOpenGroup() const { return completed + ends.size(); }
+  bool isComplete(uint64_t group) const { return group < completed; }
+
+  /// An operation that no wait has covered, or null.
+  const Instruction *getUnfinished() const {
+    return spans.empty() ? nullptr : latest;
+  }
+
+private:
+  std::vector<Span> spans;
+  /// Where each committed group ends in `spans`.
+  std::vector<size_t> ends;
+  uint64_t completed = 0;
+  const Instruction *latest = nullptr;
+};
+
+} // namespace mlir::tensorcore::sim
+
+#endif // TENSORCORE_LIB_SIMULATOR_SHAREDMEMORY_H
