@@ -9,7 +9,7 @@
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
-Block::Block(Cluster &cluster, unsigned index, unsigned rank)
+ThreadBlock::ThreadBlock(Cluster &cluster, unsigned index, unsigned rank)
     : cluster(cluster), index(index), rank(rank),
       threads(cluster.launch.kernel.threads),
       warps(llvm::divideCeil(threads.size(), kWarpLanes)),
@@ -52,7 +52,7 @@ static void runThread(void *argument) {
 
 runtime::Status Cluster::run(const StackPool &stacks) {
   size_t count = 0;
-  for (Block &block : blocks)
+  for (ThreadBlock &block : blocks)
     for (Thread &thread : block.threads)
       thread.fiber.start(stacks[count++], runThread, &thread);
   host.switchTo(chooseFiber());
@@ -124,7 +124,7 @@ void Cluster::landOneLoad() {
 
 std::string Cluster::describeDeadlock() {
   std::string message = "deadlock";
-  for (Block &block : blocks) {
+  for (ThreadBlock &block : blocks) {
     std::vector<std::string> waits;
     for (Thread &thread : block.threads)
       waits.push_back(thread.warp->live & thread.getLaneBit()

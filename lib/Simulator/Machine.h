@@ -29,7 +29,7 @@ constexpr unsigned kWarpLanes = 32;
 constexpr unsigned kWarpgroupLanes = 128;
 constexpr uint32_t kAllLanes = ~0U;
 
-struct Block;
+struct ThreadBlock;
 class Cluster;
 struct Warp;
 struct Warpgroup;
@@ -37,7 +37,7 @@ struct Warpgroup;
 /// What a thread does on reaching an op.
 using Behavior = std::function<void(Thread &)>;
 
-struct Instruction {
+struct DecodedOp {
   Behavior behavior;
   /// The op's name and location.
   std::string description;
@@ -98,16 +98,16 @@ struct Thread {
   uint32_t getSharedOffset(uint64_t address, uint32_t alignment);
   void checkSharedAlignment(uint32_t offset, uint32_t alignment);
   /// Finds the block that an address in the cluster's shared memory belongs to.
-  Block &getOwner(uint64_t address);
+  ThreadBlock &getOwner(uint64_t address);
   /// Finds a block of the cluster, which must still be running.
-  Block &getPeer(uint64_t rank);
+  ThreadBlock &getPeer(uint64_t rank);
 
   [[noreturn]] void exit();
 
   Fiber fiber;
-  Block *block = nullptr;
+  ThreadBlock *block = nullptr;
   Warp *warp = nullptr;
-  const Instruction *instruction = nullptr;
+  const DecodedOp *instruction = nullptr;
   /// Set while the thread waits.
   Explanation explanation;
   unsigned id = 0;
@@ -135,7 +135,7 @@ struct Warp {
 
 /// The registers of a wgmma accumulator, as a row-major matrix.
 struct Accumulator {
-  const Instruction *origin = nullptr;
+  const DecodedOp *origin = nullptr;
   std::vector<float> values;
   uint32_t version = 0;
   /// The commit group of the last wgmma into it.
@@ -145,7 +145,7 @@ struct Accumulator {
 
 struct Warpgroup {
   /// Where `arrivals` of its warps wait for the rest.
-  const Instruction *instruction = nullptr;
+  const DecodedOp *instruction = nullptr;
   unsigned arrivals = 0;
   uint64_t generation = 0;
   WaitList waiters;
@@ -187,8 +187,8 @@ struct MBarrier {
   WaitList waiters;
 };
 
-struct Block {
-  Block(Cluster &cluster, unsigned index, unsigned rank);
+struct ThreadBlock {
+  ThreadBlock(Cluster &cluster, unsigned index, unsigned rank);
 
   /// Faults in `thread` if no mbarrier was initialised at `offset`.
   MBarrier &getMBarrier(Thread &thread, uint32_t offset);
@@ -206,7 +206,7 @@ struct Block {
   std::map<uint32_t, MBarrier> mbarriers;
   /// The chunks that TMA loads hold, and the last such load.
   size_t loadingChunks = 0;
-  const Instruction *lastLoad = nullptr;
+  const DecodedOp *lastLoad = nullptr;
   /// Counts writes to shared memory, to order them against fences.
   uint64_t time = 0;
   /// Whether the previous kernel may still be running.
@@ -264,7 +264,7 @@ public:
   unsigned getFirstLane(uint32_t mask) const;
 
   const Launch &launch;
-  std::deque<Block> blocks;
+  std::deque<ThreadBlock> blocks;
   ClusterBarrier barrier;
 
 private:

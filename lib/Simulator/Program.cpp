@@ -25,7 +25,7 @@ static constexpr StringLiteral kExecuteSymbol = "tensorcore_sim_execute";
 /// Keeps kernels apart from the host's own symbols.
 static constexpr StringLiteral kKernelPrefix = "tensorcore_sim_kernel_";
 
-static void executeInstruction(Thread *thread, const Instruction *instruction) {
+static void executeInstruction(Thread *thread, const DecodedOp *instruction) {
   thread->instruction = instruction;
   instruction->behavior(*thread);
 }
@@ -78,7 +78,7 @@ Region &KernelTranslator::cloneBody(LLVM::LLVMFuncOp kernel) {
       builder, loc, (kKernelPrefix + kernel.getName()).str(),
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
                                   {pointer, pointer, pointer, pointer}));
-  mlir::Block *entry = function.addEntryBlock(builder);
+  Block *entry = function.addEntryBlock(builder);
   thread = entry->getArgument(0);
   operands = entry->getArgument(1);
   results = entry->getArgument(2);
@@ -125,7 +125,7 @@ llvm::Error KernelTranslator::translate(LLVM::LLVMFuncOp kernel,
 
   // Decoding comes first, while every op is still well typed.
   std::vector<std::tuple<Operation *, Decoder, Behavior>> decoded;
-  for (mlir::Block &block : llvm::drop_begin(body)) {
+  for (Block &block : llvm::drop_begin(body)) {
     for (Operation &op : block) {
       Decoder decoder(op, capability, handles);
       Behavior behavior = instructionSet.decode(&op, decoder);

@@ -21,7 +21,7 @@ struct CompiledKernel {
 
 struct Program {
   /// Compiled code holds the addresses of these.
-  std::deque<Instruction> instructions;
+  std::deque<DecodedOp> instructions;
   llvm::StringMap<CompiledKernel> kernels;
   std::unique_ptr<HostJIT> jit;
 };

@@ -17,7 +17,7 @@
 
 namespace mlir::tensorcore::sim {
 
-struct Instruction;
+struct DecodedOp;
 struct Thread;
 
 /// Hazards are tracked for chunks of this size, and swizzles permute them.
@@ -74,7 +74,7 @@ private:
     uint32_t asyncReads = 0;
     /// The time of the last write, or zero if the async proxy made it.
     uint64_t writeTime = 0;
-    const Instruction *writer = nullptr, *asyncReader = nullptr;
+    const DecodedOp *writer = nullptr, *asyncReader = nullptr;
   };
 
   Chunk &getChunk(Span span) { return chunks[span.offset / kChunkBytes]; }
@@ -89,7 +89,7 @@ private:
 /// What a sequence of asynchronous operations holds, in commit groups.
 class CommitGroups {
 public:
-  void add(const Instruction *instruction, Span span) {
+  void add(const DecodedOp *instruction, Span span) {
     latest = instruction;
     spans.push_back(span);
   }
@@ -103,7 +103,7 @@ public:
   bool isComplete(uint64_t group) const { return group < completed; }
 
   /// An operation that no wait has covered, or null.
-  const Instruction *getUnfinished() const {
+  const DecodedOp *getUnfinished() const {
     return spans.empty() ? nullptr : latest;
   }
 
@@ -112,7 +112,7 @@ private:
   /// Where each committed group ends in `spans`.
   std::vector<size_t> ends;
   uint64_t completed = 0;
-  const Instruction *latest = nullptr;
+  const DecodedOp *latest = nullptr;
 };
 
 } // namespace mlir::tensorcore::sim

@@ -12,7 +12,7 @@ using runtime::Status;
 
 static constexpr int kMaxThreadsPerBlock = 1024;
 /// Larger clusters are not portable, and need an opt-in.
-static constexpr int kMaxClusterSize = 8;
+static constexpr int kLargestPortableCluster = 8;
 static constexpr int kFirstWithClustersAndTma = 90;
 
 namespace {
@@ -53,8 +53,9 @@ SimulatedModule::findExceededLimit(const runtime::KernelInfo &kernel,
       kernel.sharedBytes > options.sharedBytesPerBlock)
     return formatv("{0} bytes of shared memory, where a block may have {1}",
                    kernel.sharedBytes, options.sharedBytesPerBlock);
-  int maxCluster =
-      options.capability < kFirstWithClustersAndTma ? 1 : kMaxClusterSize;
+  int maxCluster = options.capability < kFirstWithClustersAndTma
+                       ? 1
+                       : kLargestPortableCluster;
   if (kernel.clusterSize < 1 || kernel.clusterSize > maxCluster)
     return formatv("clusters of {0} blocks, where sm_{1} allows up to {2}",
                    kernel.clusterSize, options.capability, maxCluster);

@@ -134,12 +134,12 @@ void Thread::checkSharedAlignment(uint32_t offset, uint32_t alignment) {
           static_cast<int32_t>(offset), alignment);
 }
 
-Block &Thread::getOwner(uint64_t address) {
+ThreadBlock &Thread::getOwner(uint64_t address) {
   return getPeer(static_cast<uint32_t>(address) >> kRankShift);
 }
 
-Block &Thread::getPeer(uint64_t rank) {
-  std::deque<Block> &blocks = block->cluster.blocks;
+ThreadBlock &Thread::getPeer(uint64_t rank) {
+  std::deque<ThreadBlock> &blocks = block->cluster.blocks;
   if (rank >= blocks.size())
     fault("out-of-bounds access to rank {0} of a cluster of {1}", rank,
           blocks.size());
@@ -153,7 +153,7 @@ Block &Thread::getPeer(uint64_t rank) {
 //===----------------------------------------------------------------------===//
 
 static void checkFinished(Thread &thread, const CommitGroups &groups) {
-  if (const Instruction *unfinished = groups.getUnfinished())
+  if (const DecodedOp *unfinished = groups.getUnfinished())
     thread.fault("exit with work in flight, from {0}", unfinished->description);
 }
 

@@ -8,7 +8,7 @@ using namespace mlir::tensorcore::sim;
 
 /// Counts the warp of `thread`, and waits. A `count` of zero is the block.
 static void syncNamedBarrier(Thread &thread, uint32_t id, uint32_t count) {
-  sim::Block &block = *thread.block;
+  ThreadBlock &block = *thread.block;
   if (id >= block.namedBarriers.size())
     thread.fault("there is no barrier {0}", id);
   NamedBarrier &barrier = block.namedBarriers[id];

@@ -32,7 +32,7 @@ void MBarrier::completePhaseIfDue() {
   waiters.wake();
 }
 
-MBarrier &sim::Block::getMBarrier(Thread &thread, uint32_t offset) {
+MBarrier &ThreadBlock::getMBarrier(Thread &thread, uint32_t offset) {
   auto found = mbarriers.find(offset);
   if (found == mbarriers.end())
     thread.fault("use of an uninitialised mbarrier at offset {0} of block {1}",
@@ -98,7 +98,7 @@ static Behavior decodeMBarrierWait(NVVM::MBarrierTryWaitParityOp op,
   return [=](Thread &thread) {
     if (parity(thread) > 1)
       thread.fault("{0} is not a parity", parity(thread));
-    sim::Block &block = *thread.block;
+    ThreadBlock &block = *thread.block;
     uint32_t offset = thread.getSharedOffset(address(thread), kMBarrierBytes);
     MBarrier &barrier = block.getMBarrier(thread, offset);
     barrier.waiters.waitUntil(

@@ -99,7 +99,7 @@ void Box::forEachChunk(
   }
 }
 
-static void loadBox(Thread &thread, const Box &box, sim::Block &block,
+static void loadBox(Thread &thread, const Box &box, ThreadBlock &block,
                     uint32_t offset, uint32_t barrier) {
   BulkLoad &load =
       block.cluster.prepareLoad(block.getMBarrier(thread, barrier));
@@ -131,7 +131,7 @@ static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
     uint32_t signal = getOwnerOffset(barrier(thread));
     thread.checkSharedAlignment(offset, kTmaAlignment);
     if (!isMulticast) {
-      sim::Block &owner = thread.getOwner(destination(thread));
+      ThreadBlock &owner = thread.getOwner(destination(thread));
       if (&owner != &thread.getOwner(barrier(thread)))
         thread.fault("the mbarrier is not in the destination's block");
       loadBox(thread, box, owner, offset, signal);
