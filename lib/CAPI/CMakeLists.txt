@@ -1,0 +1,5 @@
+tensorcore_library(TensorCoreCAPI
+  TensorCore.cpp
+
+  LINK TensorCoreEngine
+)

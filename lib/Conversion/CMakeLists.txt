@@ -1,0 +1,33 @@
+tensorcore_library(TensorCoreToLinalg
+  TensorCoreToLinalg/TensorCoreToLinalg.cpp
+
+  LINK TensorCoreDialect
+)
+
+tensorcore_library(TensorCoreToTile
+  TensorCoreToTile/MainLoop.cpp
+  TensorCoreToTile/TensorCoreToTile.cpp
+  TensorCoreToTile/TileOrder.cpp
+  TensorCoreToTile/WarpRoles.cpp
+
+  LINK TensorCoreSupport TensorCoreTileDialect TensorCoreTransforms
+)
+
+tensorcore_library(TensorCoreTileToNVVM
+  TileToNVVM/Barriers.cpp
+  TileToNVVM/Block.cpp
+  TileToNVVM/Load.cpp
+  TileToNVVM/Store.cpp
+  TileToNVVM/Thread.cpp
+  TileToNVVM/TileToNVVM.cpp
+  TileToNVVM/Wgmma.cpp
+
+  LINK TensorCoreSupport TensorCoreTileDialect
+)
+
+tensorcore_library(TensorCoreHostToLLVM
+  HostToLLVM/HostToLLVM.cpp
+  HostToLLVM/RuntimeCalls.cpp
+
+  LINK TensorCoreSupport TensorCoreTileDialect
+)

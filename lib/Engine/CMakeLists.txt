@@ -1,0 +1,6 @@
+tensorcore_library(TensorCoreEngine
+  Assembler.cpp
+  Program.cpp
+
+  LINK TensorCorePipeline TensorCoreRuntime
+)

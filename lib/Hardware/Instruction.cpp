@@ -41,9 +41,8 @@ mlir::tensorcore::getInstructions(const Chip &chip) {
   return found;
 }
 
-Layout mlir::tensorcore::getAccumulatorLayout(Family family, Coord shape,
-                                              Coord warps) {
-  int64_t together = family == Family::Wgmma ? kWarpsPerWarpgroup : 1;
+Layout mlir::tensorcore::getAccumulatorLayout(Coord shape, Coord warps,
+                                              int64_t together) {
   Layout atom = Layout()
                     .extend(Index::Register, Axis::Column, 2)
                     .extend(Index::Lane, Axis::Column, 4)

@@ -1,0 +1,8 @@
+tensorcore_library(TensorCorePipeline
+  Options.cpp
+  Pipeline.cpp
+  Registration.cpp
+
+  LINK TensorCoreHostToLLVM TensorCoreTileToNVVM TensorCoreTileTransforms
+       TensorCoreToLinalg TensorCoreToTile TensorCoreTransforms
+)

@@ -1,0 +1,3 @@
+tensorcore_tablegen(Passes.td
+      Passes.h.inc -gen-pass-decls -name Conversion
+  AND Passes.md -gen-pass-doc)

@@ -23,6 +23,8 @@ inline constexpr int64_t kRegistersPerSM = 65536;
 inline constexpr int64_t kMaxRegistersPerThread = 255;
 /// The widest access of one thread, and the alignment that TMA asks for.
 inline constexpr int64_t kVectorBytes = 16;
+/// The size of an mbarrier.
+inline constexpr int64_t kBarrierBytes = 8;
 /// The largest cluster that every chip with clusters can launch.
 inline constexpr int64_t kMaxClusterSize = 8;
 
@@ -67,6 +69,12 @@ struct Chip {
   Card card;
 
   bool has(Feature wanted) const { return (features | wanted) == features; }
+
+  /// Whether later chips run its PTX too. Those with an "a" promise nothing.
+  bool isPortable() const { return !name.ends_with("a"); }
+  bool runsOn(int device) const {
+    return isPortable() ? device >= capability : device == capability;
+  }
 };
 
 llvm::ArrayRef<Chip> getChips();

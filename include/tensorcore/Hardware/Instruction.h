@@ -36,9 +36,10 @@ struct Instruction {
 /// The instructions that `chip` has, the fastest first.
 llvm::SmallVector<const Instruction *> getInstructions(const Chip &chip);
 
-/// How a grid of `warps` holds an accumulator tile of `shape` in registers.
-/// Registers count along a row of instructions first, warps down a column.
-Layout getAccumulatorLayout(Family family, Coord shape, Coord warps);
+/// How a grid of `warps` holds an accumulator tile of `shape` in registers,
+/// when `together` of them issue each instruction. Registers count along a row
+/// of instructions first, warps down a column.
+Layout getAccumulatorLayout(Coord shape, Coord warps, int64_t together);
 
 } // namespace mlir::tensorcore
 

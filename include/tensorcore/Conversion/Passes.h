@@ -1,0 +1,28 @@
+//===- Passes.h - Passes that lower ---------------------------------------===//
+
+#ifndef TENSORCORE_CONVERSION_PASSES_H
+#define TENSORCORE_CONVERSION_PASSES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::linalg {
+class GenericOp;
+} // namespace mlir::linalg
+
+namespace mlir::tensorcore {
+class GemmOp;
+
+/// Adds the product of the op's operands to `sum`, in the element type of that.
+linalg::GenericOp buildContraction(OpBuilder &builder, GemmOp op, Value sum);
+
+/// The name of the host function that the function `name` becomes.
+std::string getHostFunctionName(StringRef name);
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "tensorcore/Conversion/Passes.h.inc"
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_CONVERSION_PASSES_H

@@ -1,0 +1,53 @@
+//===- Passes.td - Passes that lower --------------------------------------===//
+
+#ifndef TENSORCORE_CONVERSION_PASSES_TD
+#define TENSORCORE_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def TensorCoreToLinalgPass : Pass<"tensorcore-to-linalg", "ModuleOp"> {
+  let summary = "Lowers to linalg, which defines each op";
+  let description = [{
+    A `gemm` becomes a zero fill, a contraction in the accumulate type and, if
+    the result's type differs, one rounding. It works on tensors and memrefs of
+    any shape, and ignores the schedule. `tc-run --check` compares with it, and
+    it runs wherever linalg does.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "memref::MemRefDialect", "tensor::TensorDialect"];
+}
+
+def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {
+  let summary = "Generates a kernel and its launch for each op";
+  let description = [{
+    Takes ops on memrefs with complete schedules. The kernels go into a new
+    `gpu.module`, in the internal `tc_tile` dialect.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "gpu::GPUDialect",
+                           "NVVM::NVVMDialect", "scf::SCFDialect",
+                           "tile::TileDialect"];
+}
+
+def TileToNVVMPass : Pass<"tensorcore-tile-to-nvvm", "ModuleOp"> {
+  let summary = "Lowers kernels from what a block does to what a thread does";
+  let description = [{
+    Takes kernels whose rings are lowered and whose shared memory is allocated,
+    and gives `llvm.func`s of NVVM ops. Other `gpu.module`s are left alone.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
+                           "LLVM::LLVMDialect", "NVVM::NVVMDialect",
+                           "scf::SCFDialect"];
+}
+
+def HostToLLVMPass : Pass<"tensorcore-host-to-llvm", "ModuleOp"> {
+  let summary = "Turns functions into host code that calls the runtime";
+  let description = [{
+    Each function becomes an `llvm.func` that takes the runtime's record of one
+    call. It checks the arguments against the signature, builds tensor maps and
+    launches the kernels. An op that would touch GPU memory from the host is an
+    error.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect"];
+}
+
+#endif // TENSORCORE_CONVERSION_PASSES_TD

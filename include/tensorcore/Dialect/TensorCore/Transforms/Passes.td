@@ -1,0 +1,74 @@
+//===- Passes.td - Passes that decide -------------------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PASSES_TD
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SetTargetPass : Pass<"tensorcore-set-target", "ModuleOp"> {
+  let summary = "Records the GPU to compile for";
+  let description = [{
+    Writes `tensorcore.target` on the module, where every later pass finds it.
+    What the module already says is kept. A `chip` that contradicts it is an
+    error.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", "", "The chip, such as sm_90a">,
+    Option<"smCount", "sm-count", "int64_t", "0", "The number of SMs">
+  ];
+  let dependentDialects = ["TensorCoreDialect"];
+}
+
+def BufferizePass : Pass<"tensorcore-bufferize", "ModuleOp"> {
+  let summary = "Turns functions on tensors into functions on buffers";
+  let description = [{
+    Runs `one-shot-bufferize` under the calling convention of a compiled
+    function: tensor arguments become row-major buffers that are never written,
+    and tensor results become trailing buffers that the caller allocates.
+  }];
+  let dependentDialects = ["bufferization::BufferizationDialect",
+                           "memref::MemRefDialect"];
+}
+
+def ResolvePrecisionPass : Pass<"tensorcore-resolve-precision", "ModuleOp"> {
+  let summary = "Turns precision modes into exact types";
+  let description = [{
+    Gives each op a `precision` that names the types to multiply and to
+    accumulate in. A mode on the op beats the pass's option.
+  }];
+  let options = [
+    Option<"precision", "precision", "PrecisionMode", "PrecisionMode::High",
+           "The mode of ops that name none",
+           [{llvm::cl::values(
+               clEnumValN(PrecisionMode::High, "high", "Lose no precision"),
+               clEnumValN(PrecisionMode::Medium, "medium", "Trade some"),
+               clEnumValN(PrecisionMode::Fast, "fast", "Trade the most"))}]>
+  ];
+}
+
+def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
+  let summary = "Chooses the multiply instruction";
+  let description = [{
+    Fills in the schedule's `instruction` with the fastest one that the chip
+    has for the op's resolved precision.
+  }];
+}
+
+def SelectTilesPass : Pass<"tensorcore-select-tiles", "ModuleOp"> {
+  let summary = "Chooses tiles by the cost model";
+  let description = [{
+    Fills in `tile`, `warps`, `roles`, `stages`, `cluster` and `raster`. It
+    enumerates the schedules that agree with the pinned fields, drops those that
+    do not fit the chip, and takes the one with the lowest predicted time.
+  }];
+}
+
+def SelectLayoutsPass : Pass<"tensorcore-select-layouts", "ModuleOp"> {
+  let summary = "Chooses copies and shared-memory layouts";
+  let description = [{
+    Fills in `load`, `store` and `swizzles`. TMA moves every matrix that it can,
+    and each tile gets the widest swizzle that divides its rows.
+  }];
+}
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PASSES_TD

@@ -1,0 +1,174 @@
+//===- MemoryOps.td - Rings, barriers and copies --------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_IR_MEMORYOPS_TD
+#define TENSORCORE_DIALECT_TILE_IR_MEMORYOPS_TD
+
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tensorcore/Dialect/Tile/IR/TileTypes.td"
+
+//===----------------------------------------------------------------------===//
+// Rings
+//===----------------------------------------------------------------------===//
+
+def Tile_RingOp : Tile_Op<"ring"> {
+  let summary = "A ring of slots between a producer and its consumers";
+  let description = [{
+    Positions count up from 0 for the whole life of a block, and position p uses
+    slot p modulo the number of stages. At each one the producer acquires, loads
+    and commits, and one team of consumers waits, reads and releases.
+  }];
+  let results = (outs Tile_Ring:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+class Tile_PositionOp<string mnemonic, list<Trait> traits = []>
+    : Tile_Op<mnemonic, traits> {
+  let arguments = (ins Tile_Ring:$ring, I32:$position);
+  let assemblyFormat = "$ring `[` $position `]` attr-dict `:` type($ring)";
+}
+
+class Tile_SlotOp<string mnemonic>
+    : Tile_PositionOp<mnemonic, [InferTypeOpAdaptor]> {
+  let results = (outs Variadic<Tile_Buffer>:$buffers);
+  let extraClassDefinition = [{
+    LogicalResult $cppClass::inferReturnTypes(
+        MLIRContext *, std::optional<Location>, Adaptor adaptor,
+        SmallVectorImpl<Type> &types) {
+      llvm::append_range(
+          types, cast<RingType>(adaptor.getRing().getType()).getStreams());
+      return success();
+    }
+  }];
+}
+
+def Tile_AcquireOp : Tile_SlotOp<"acquire"> {
+  let summary = "Waits until a slot is free in every block of the cluster";
+}
+
+def Tile_CommitOp : Tile_PositionOp<"commit"> {
+  let summary = "Says that the loads of all of a slot's buffers have started";
+}
+
+def Tile_WaitOp : Tile_SlotOp<"wait"> {
+  let summary = "Waits until a slot is full";
+}
+
+def Tile_ReleaseOp : Tile_PositionOp<"release"> {
+  let summary = "Says that this warp is done with a slot";
+}
+
+//===----------------------------------------------------------------------===//
+// Shared memory and barriers
+//===----------------------------------------------------------------------===//
+
+def Tile_AllocOp : Tile_Op<"alloc"> {
+  let summary = "Buffers that live as long as the block";
+  let arguments = (ins OptionalAttr<Tile_Count>:$offset);
+  let results = (outs Tile_Array:$result);
+  let assemblyFormat = [{
+    (`at` $offset^)? attr-dict `:` qualified(type($result))
+  }];
+}
+
+def Tile_IndexOp : Tile_Op<"index", [Pure,
+    TypesMatchWith<"the result is one of the array's buffers", "array",
+                   "result", "cast<ArrayType>($_self).getBuffer()">]> {
+  let summary = "One buffer of an array";
+  let arguments = (ins Tile_Array:$array, I32:$index);
+  let results = (outs Tile_Buffer:$result);
+  let assemblyFormat = "$array `[` $index `]` attr-dict `:` type($array)";
+}
+
+def Tile_BarriersOp : Tile_Op<"barriers"> {
+  let summary = "Barriers whose phases each take `arrivals` arrivals";
+  let description = [{
+    They can be used after the next `sync`.
+  }];
+  let arguments = (ins Tile_Count:$arrivals, OptionalAttr<Tile_Count>:$offset);
+  let results = (outs Tile_Barriers:$result);
+  let assemblyFormat = [{
+    `arrivals` $arrivals (`at` $offset^)? attr-dict `:` qualified(type($result))
+  }];
+}
+
+class Tile_BarrierOp<string mnemonic, dag extra, string format>
+    : Tile_Op<mnemonic> {
+  let arguments = !con((ins Tile_Barriers:$barriers, I32:$index), extra);
+  let assemblyFormat = "$barriers `[` $index `]` " # format #
+                       " attr-dict `:` type($barriers)";
+}
+
+def Tile_BarrierWaitOp : Tile_BarrierOp<"barrier_wait", (ins I32:$parity),
+                                        "`parity` $parity"> {
+  let summary = "Waits for the phase of a parity to complete";
+  let description = [{
+    A new barrier counts as having completed a phase of parity 1.
+  }];
+}
+
+def Tile_BarrierArriveOp : Tile_BarrierOp<"barrier_arrive",
+    (ins UnitAttr:$cluster), "(`cluster` $cluster^)?"> {
+  let summary = "One arrival for the warp, in its block or in all of a cluster";
+}
+
+def Tile_BarrierExpectOp : Tile_BarrierOp<"barrier_expect",
+    (ins Tile_Count:$bytes), "`bytes` $bytes"> {
+  let summary = "One thread's arrival, which makes the phase wait for bytes";
+}
+
+//===----------------------------------------------------------------------===//
+// Copies
+//===----------------------------------------------------------------------===//
+
+def Tile_PrefetchOp : Tile_Op<"prefetch"> {
+  let summary = "Fetches a tensor map ahead of its first use";
+  let arguments = (ins Tile_TensorMap:$map);
+  let assemblyFormat = "$map attr-dict `:` type($map)";
+}
+
+def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
+  let summary = "Starts to copy a tile into a slot, with zeros out of bounds";
+  let description = [{
+    One thread runs it. `sharers` blocks of the cluster, whose ranks are `apart`
+    apart, load the same tile: each copies a share to all. Lowering the ring
+    adds the barrier that counts the bytes.
+  }];
+  let arguments = (ins Tile_TensorMap:$source, I32:$row, I32:$column,
+      Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
+      Optional<I32>:$index,
+      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers,
+      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$apart);
+  let assemblyFormat = [{
+    $source `[` $row `,` $column `]` `into` $buffer
+    (`signal` `(` $barriers^ `[` $index `]` `:` type($barriers) `)`)?
+    attr-dict `:` qualified(type($source)) `,` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store"> {
+  let summary = "Writes a fragment to global memory, clipped to its bounds";
+  let description = [{
+    Each warp passes its part, a piece at a time, through its own `depth`
+    buffers of `staging`, so no warp waits for another. TMA writes to a tensor
+    map. Threads write to a memref, in vectors of `vector_bytes`.
+  }];
+  let arguments = (ins Tile_Fragment:$value, Tile_View:$destination, I32:$row,
+      I32:$column, Tile_Array:$staging,
+      ConfinedAttr<I32Attr, [IntPositive]>:$depth,
+      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPowerOf2, IntMaxValue<16>]>,
+                        "16">:$vector_bytes);
+  let assemblyFormat = [{
+    $value `to` $destination `[` $row `,` $column `]` `through` $staging
+    attr-dict `:` type($value) `,` type($destination) `,` type($staging)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_StoreWaitOp : Tile_Op<"store_wait"> {
+  let summary = "Waits until TMA has read all that this warp has staged";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // TENSORCORE_DIALECT_TILE_IR_MEMORYOPS_TD

@@ -1,0 +1,44 @@
+//===- Tile.h - The tile dialect ------------------------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_IR_TILE_H
+#define TENSORCORE_DIALECT_TILE_IR_TILE_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "tensorcore/Hardware/Instruction.h"
+#include "tensorcore/Hardware/SharedTile.h"
+
+#define GET_ATTRDEF_CLASSES
+#include "tensorcore/Dialect/Tile/IR/TileAttrs.h.inc"
+
+#include "tensorcore/Dialect/Tile/IR/TileDialect.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "tensorcore/Dialect/Tile/IR/TileTypes.h.inc"
+
+#define GET_OP_CLASSES
+#include "tensorcore/Dialect/Tile/IR/TileOps.h.inc"
+
+namespace mlir::tensorcore::tile {
+
+bool isAccumulatorStruct(Type type);
+
+/// How `function` is launched. Null unless it is one of our kernels.
+KernelAttr getKernelAttr(Operation *function);
+void setKernelAttr(Operation *function, KernelAttr attr);
+
+/// The warps that run `op`: those of its role, or else the whole block.
+struct Role {
+  int64_t firstWarp, warps, teams;
+
+  int64_t getTeamWarps() const { return warps / teams; }
+};
+
+Role getRole(Operation *op);
+
+} // namespace mlir::tensorcore::tile
+
+#endif // TENSORCORE_DIALECT_TILE_IR_TILE_H

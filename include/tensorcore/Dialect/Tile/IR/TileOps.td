@@ -1,0 +1,136 @@
+//===- TileOps.td - Kernels, roles and arithmetic -------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD
+#define TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD
+
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tensorcore/Dialect/Tile/IR/MemoryOps.td"
+include "tensorcore/Dialect/Tile/IR/ThreadOps.td"
+
+//===----------------------------------------------------------------------===//
+// On the host
+//===----------------------------------------------------------------------===//
+
+def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
+  let summary = "Describes a matrix to TMA";
+  let arguments = (ins MemRefRankOf<[AnyFloat], [2]>:$matrix);
+  let results = (outs Tile_TensorMap:$result);
+  let assemblyFormat = [{
+    $matrix attr-dict `:` type($matrix) `->` qualified(type($result))
+  }];
+}
+
+def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Launches a persistent kernel";
+  let description = [{
+    Starts as many blocks as the device holds at once, and at most `blocks`.
+    The kernel's arguments are the inputs, then the outputs.
+  }];
+  let arguments = (ins SymbolRefAttr:$kernel, I64:$blocks,
+                       Variadic<Tile_View>:$inputs,
+                       Variadic<Tile_View>:$outputs);
+  let assemblyFormat = [{
+    $kernel `blocks` $blocks (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    (`outs` `(` $outputs^ `:` type($outputs) `)`)? attr-dict
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Who does what
+//===----------------------------------------------------------------------===//
+
+def Tile_BlockIdOp : Tile_Op<"block_id", [Pure]> {
+  let summary = "This block's number, and how many were launched";
+  let results = (outs I32:$id, I32:$count);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_LeaderOp : Tile_Op<"leader"> {
+  let summary = "True in one thread of the enclosing role, or of the block";
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_RolesOp : Tile_Op<"roles", [NoTerminator, SingleBlock,
+                                     RecursiveMemoryEffects]> {
+  let summary = "Gives consecutive warps different work";
+  let description = [{
+    Region i runs on the next `warps[i]` warps, which form `teams[i]` equal
+    teams. Its argument is the team's number. With `registers`, each role first
+    changes its threads' register count.
+  }];
+  let arguments = (ins DenseI64ArrayAttr:$warps, DenseI64ArrayAttr:$teams,
+                       OptionalAttr<DenseI64ArrayAttr>:$registers);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$roles);
+  let assemblyFormat = [{
+    `warps` $warps `teams` $teams (`registers` $registers^)? $roles attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_SyncOp : Tile_Op<"sync"> {
+  let summary = "Waits for every thread of the block, or of its cluster";
+  let arguments = (ins UnitAttr:$cluster);
+  let assemblyFormat = "(`cluster` $cluster^)? attr-dict";
+}
+
+def Tile_AwaitPriorKernelOp : Tile_Op<"await_prior_kernel"> {
+  let summary = "Waits for the kernel ahead, and lets the next one start";
+  let description = [{
+    Under dependent launch, no access to global memory may come before it.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+def Tile_UndefinedOp : Tile_Op<"undefined", [Pure]> {
+  let summary = "Registers that hold nothing yet";
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Tile_MultiplyAsyncOp : Tile_Op<"multiply_async", [
+    AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "Starts the product of two tiles in shared memory";
+  let description = [{
+    Adds it to the accumulator if `accumulate`, and otherwise overwrites that.
+    `a` is M x K and `b` is N x K, unless they are `m_major` or `n_major`. The
+    buffers stay in use, and the result is unreadable, until a `multiply_wait`
+    covers the product.
+  }];
+  let arguments = (ins Tile_Buffer:$a, Tile_Buffer:$b,
+                       Tile_Fragment:$accumulator, I1:$accumulate,
+                       UnitAttr:$m_major, UnitAttr:$n_major);
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = [{
+    $a `,` $b `,` $accumulator `,` $accumulate attr-dict `:`
+    type($a) `,` type($b) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MultiplyWaitOp : Tile_Op<"multiply_wait", [
+    AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "Waits for all but the latest `pending` products";
+  let arguments = (ins Tile_Fragment:$accumulator, Tile_Count:$pending);
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = [{
+    $accumulator `pending` $pending attr-dict `:` type($result)
+  }];
+}
+
+def Tile_RoundOp : Tile_Op<"round", [Pure]> {
+  let summary = "Rounds every element to a narrower type, to nearest even";
+  let arguments = (ins Tile_Fragment:$input);
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+#endif // TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD

@@ -1,0 +1,35 @@
+//===- Passes.td - Passes inside kernels ----------------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_TRANSFORMS_PASSES_TD
+#define TENSORCORE_DIALECT_TILE_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def LowerRingsPass : Pass<"tensorcore-lower-rings", "ModuleOp"> {
+  let summary = "Turns rings into buffers and barriers";
+  let description = [{
+    Gives each slot a "full" barrier, which counts the producer's bytes, and an
+    "empty" one, which counts the warps of the team that releases it, in every
+    block of the cluster.
+  }];
+  let dependentDialects = ["arith::ArithDialect"];
+}
+
+def AllocateSharedMemoryPass
+    : Pass<"tensorcore-allocate-shared-memory", "ModuleOp"> {
+  let summary = "Places buffers and barriers in shared memory";
+  let description = [{
+    Gives each allocation an offset that suits its swizzle, and records the
+    total on the kernel.
+  }];
+}
+
+def ExpandPTXPass : Pass<"tensorcore-expand-ptx", "ModuleOp"> {
+  let summary = "Writes the instructions that LLVM lacks as inline PTX";
+  let description = [{
+    Afterwards a kernel holds only ops that translate to LLVM IR.
+  }];
+  let dependentDialects = ["LLVM::LLVMDialect", "NVVM::NVVMDialect"];
+}
+
+#endif // TENSORCORE_DIALECT_TILE_TRANSFORMS_PASSES_TD

@@ -1,0 +1,39 @@
+//===- Assembler.h - From NVVM to code on a GPU ---------------------------===//
+
+#ifndef TENSORCORE_ENGINE_ASSEMBLER_H
+#define TENSORCORE_ENGINE_ASSEMBLER_H
+
+#include "tensorcore/Engine/Program.h"
+#include "tensorcore/Runtime/Cuda.h"
+
+namespace mlir::tensorcore {
+
+/// Compiles a module of kernels, in which only NVVM and LLVM ops are left.
+llvm::Expected<std::string> emitPTX(gpu::GPUModuleOp kernels, const Chip &chip);
+
+/// `$TENSORCORE_PTXAS`, else the ptxas on the path or of a CUDA Toolkit.
+/// Nothing if there is none, or if the variable is empty.
+std::optional<std::string> findPtxas();
+
+struct Cubin {
+  std::string bytes;
+  /// Set if ptxas spilled, serialised wgmma or ignored `setmaxnreg`.
+  std::string warnings;
+};
+
+llvm::Expected<Cubin> assemble(StringRef ptxas, const Program &program);
+
+struct LoadedKernels {
+  std::unique_ptr<runtime::Module> module;
+  /// "ptxas" or "driver".
+  StringRef assembler;
+  std::string warnings;
+};
+
+/// Assembles with ptxas where there is one, and else with the driver's JIT.
+llvm::Expected<LoadedKernels> loadKernels(const Program &program,
+                                          runtime::CudaDevice &device);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_ENGINE_ASSEMBLER_H

@@ -1,0 +1,33 @@
+//===- Options.h - The pipeline's options ---------------------------------===//
+
+#ifndef TENSORCORE_PIPELINE_OPTIONS_H
+#define TENSORCORE_PIPELINE_OPTIONS_H
+
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+
+namespace mlir::tensorcore {
+
+struct PipelineOptions {
+  /// Null leaves the chip to the module, and then to the default.
+  const Chip *chip = nullptr;
+  /// Zero means that of the chip's best-known card.
+  int64_t smCount = 0;
+  PrecisionMode precision = PrecisionMode::High;
+
+  /// Sets an option by the name that it has everywhere.
+  llvm::Error set(StringRef name, StringRef value);
+};
+
+/// One row of the table from which tools, `tc-opt` and the C API all take their
+/// options.
+struct OptionInfo {
+  llvm::StringLiteral name;
+  llvm::StringLiteral help;
+  llvm::Error (*parse)(PipelineOptions &options, StringRef value);
+};
+
+ArrayRef<OptionInfo> getOptionTable();
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_PIPELINE_OPTIONS_H

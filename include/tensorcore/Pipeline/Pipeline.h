@@ -1,0 +1,31 @@
+//===- Pipeline.h - The order of the passes -------------------------------===//
+
+#ifndef TENSORCORE_PIPELINE_PIPELINE_H
+#define TENSORCORE_PIPELINE_PIPELINE_H
+
+#include "mlir/Pass/PassManager.h"
+#include "tensorcore/Pipeline/Options.h"
+
+namespace mlir::tensorcore {
+
+/// Adds our dialects, and those that their passes read and write.
+void registerDialects(DialectRegistry &registry);
+
+/// Registers every `tensorcore-` pass, and `tensorcore-pipeline`.
+void registerPasses();
+
+/// The whole lowering, on a module: NVVM kernels in a `gpu.module`, and host
+/// functions in the LLVM dialect. It is the two stages below, followed by
+/// `tensorcore-expand-ptx`.
+void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
+
+/// Leaves ops on memrefs, with every decision written on them.
+void buildSchedulingStage(OpPassManager &passes,
+                          const PipelineOptions &options);
+
+/// Leaves host functions, and kernels that hold no inline PTX.
+void buildLoweringStage(OpPassManager &passes);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_PIPELINE_PIPELINE_H

@@ -1,0 +1,65 @@
+//===- Cuda.h - NVIDIA GPUs -----------------------------------------------===//
+//
+// The driver is loaded on first use, so everything starts without one.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_RUNTIME_CUDA_H
+#define TENSORCORE_RUNTIME_CUDA_H
+
+#include "tensorcore/Runtime/Device.h"
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace mlir::tensorcore::runtime {
+
+/// The newest CUDA version that the driver supports, as 1000 * major + 10 *
+/// minor, and the number of GPUs. Fails, with the cause, if there is none.
+Status queryDriver(int &version, int &deviceCount);
+
+/// "12.8" for 12080.
+std::string formatCudaVersion(int version);
+
+/// A GPU, used through its primary context as the CUDA runtime does.
+class CudaDevice : public Device {
+public:
+  /// Devices live as long as the process.
+  static Status get(int ordinal, CudaDevice *&device);
+
+  /// Loads a cubin, or has the driver compile PTX.
+  Status load(const std::string &image, std::unique_ptr<Module> &module);
+
+  /// Captures what `enqueue` puts on the stream that it is given, and times
+  /// `rounds` replays of it, each behind an untimed one.
+  Status timeGraph(const std::function<Status(void *stream)> &enqueue,
+                   int rounds, std::vector<double> &seconds);
+
+  const DeviceInfo &getInfo() const override { return info; }
+  Status allocate(size_t bytes, void *&memory) override;
+  void release(void *memory) override;
+  Status copyToDevice(void *to, const void *from, size_t bytes) override;
+  Status copyToHost(void *to, const void *from, size_t bytes) override;
+  Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
+
+private:
+  explicit CudaDevice(int ordinal) : ordinal(ordinal) {}
+  Status describe();
+
+  /// The context is made on first need, since it takes time and memory.
+  Status getContext(void *&result);
+
+  template <typename Body>
+  Status inContext(const char *action, Body body);
+
+  int ordinal;
+  std::mutex contextMutex;
+  void *context = nullptr;
+  DeviceInfo info;
+};
+
+} // namespace mlir::tensorcore::runtime
+
+#endif // TENSORCORE_RUNTIME_CUDA_H

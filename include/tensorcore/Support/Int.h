@@ -1,0 +1,77 @@
+//===- Int.h - Integer arithmetic that emits IR ---------------------------===//
+
+#ifndef TENSORCORE_SUPPORT_INT_H
+#define TENSORCORE_SUPPORT_INT_H
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Builders.h"
+
+namespace mlir::tensorcore {
+
+/// An unsigned integer of the generated program. Its operators emit folded
+/// `arith` ops at the builder's insertion point, so index arithmetic reads as
+/// it would in a kernel.
+class Int {
+public:
+  Int(ImplicitLocOpBuilder &builder, Value value)
+      : builder(&builder), value(value) {}
+  Int(ImplicitLocOpBuilder &builder, int64_t constant, unsigned bits = 32);
+
+  operator Value() const { return value; }
+
+  /// A constant of the same type, or an `Int` as it is.
+  Int like(int64_t constant) const;
+  Int like(Int other) const { return other; }
+
+  /// Zero-extends or truncates.
+  Int cast(unsigned bits) const;
+
+  /// For an i1: `this ? a : b`.
+  Int select(Int a, Int b) const;
+
+#define TENSORCORE_INT_OPERATOR(NAME, OP, ...)                                 \
+  template <typename T>                                                        \
+  Int NAME(T rhs) const {                                                      \
+    Value other = like(rhs);                                                   \
+    return {*builder, builder->createOrFold<arith::OP>(__VA_ARGS__)};          \
+  }
+  TENSORCORE_INT_OPERATOR(operator+, AddIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator-, SubIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator*, MulIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator/, DivUIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator%, RemUIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator&, AndIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator|, OrIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator^, XOrIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator<<, ShLIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator>>, ShRUIOp, value, other)
+  TENSORCORE_INT_OPERATOR(min, MinUIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator==, CmpIOp, Predicate::eq, value, other)
+  TENSORCORE_INT_OPERATOR(operator!=, CmpIOp, Predicate::ne, value, other)
+  TENSORCORE_INT_OPERATOR(operator<, CmpIOp, Predicate::ult, value, other)
+#undef TENSORCORE_INT_OPERATOR
+
+private:
+  using Predicate = arith::CmpIPredicate;
+
+  ImplicitLocOpBuilder *builder;
+  Value value;
+};
+
+/// Emits `if (condition) body()`.
+void emitIf(ImplicitLocOpBuilder &builder, Value condition,
+            function_ref<void()> body);
+
+/// Emits `for (i = begin; i < end; i += step)`, carrying `state` through
+/// `body`. The loop is not unrolled later: generators unroll what should be.
+SmallVector<Value>
+emitLoop(ImplicitLocOpBuilder &builder, Int begin, Int end, int64_t step,
+         ValueRange state,
+         function_ref<SmallVector<Value>(Int, ValueRange)> body);
+
+void emitLoop(ImplicitLocOpBuilder &builder, Int begin, Int end, int64_t step,
+              function_ref<void(Int)> body);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_SUPPORT_INT_H

@@ -1,0 +1,24 @@
+//===- Source.h - Reading and writing files -------------------------------===//
+
+#ifndef TENSORCORE_SUPPORT_SOURCE_H
+#define TENSORCORE_SUPPORT_SOURCE_H
+
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace mlir::tensorcore {
+
+/// A copy of `text` that MLIR's lexer takes: it knows no byte-order mark.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+makeSource(llvm::StringRef text, llvm::StringRef name);
+
+/// The same for a file, or for standard input if `path` is "-".
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readSource(llvm::StringRef path);
+
+/// Writes all of `bytes` or nothing. "-" is standard output.
+llvm::Error writeFile(llvm::StringRef path, llvm::StringRef bytes);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_SUPPORT_SOURCE_H

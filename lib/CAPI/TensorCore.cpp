@@ -1,0 +1,132 @@
+//===- TensorCore.cpp - The C API -----------------------------------------===//
+
+#include "tensorcore-c/TensorCore.h"
+
+#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Support/Source.h"
+#include "tensorcore/Version.h"
+
+#include <map>
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+struct TcError {
+  std::string message;
+};
+
+struct TcFunction {
+  std::unique_ptr<Program> program;
+  std::string explanation;
+  SmallVector<TcArray> arguments;
+
+  std::mutex mutex;
+  std::map<runtime::CudaDevice *, LoadedKernels> loaded;
+};
+
+static TcError *toC(llvm::Error error) {
+  return error ? new TcError{llvm::toString(std::move(error))} : nullptr;
+}
+
+const char *tcErrorGetMessage(const TcError *error) {
+  return error->message.c_str();
+}
+
+void tcErrorDestroy(TcError *error) { delete error; }
+
+const char *tcGetVersion(void) { return TENSORCORE_VERSION; }
+
+TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
+                           const char *entry, const TcOption *options,
+                           size_t optionCount, TcFunction **function) {
+  *function = nullptr;
+  CompileRequest request;
+  request.entry = entry ? entry : "";
+  for (const TcOption &option : ArrayRef(options, optionCount))
+    if (llvm::Error error = request.options.set(option.name, option.value))
+      return toC(std::move(error));
+  runtime::CudaDevice *first = nullptr;
+  if (!runtime::CudaDevice::get(0, first).failed())
+    request.device = &first->getInfo();
+
+  auto text = makeSource({source, sourceBytes}, "<source>");
+  if (!text)
+    return toC(text.takeError());
+  auto result = std::make_unique<TcFunction>();
+  if (llvm::Error error =
+          Program::compile(std::move(*text), request).moveInto(result->program))
+    return toC(std::move(error));
+  result->explanation = formatExplanation(result->program->getExplanation());
+  for (const Argument &argument : result->program->getArguments())
+    result->arguments.push_back(
+        {nullptr, TC_DEVICE_CUDA, 0, int32_t(argument.shape.size()),
+         argument.type, argument.shape.data(), argument.strides.data(), 0});
+  *function = result.release();
+  return nullptr;
+}
+
+void tcFunctionDestroy(TcFunction *function) { delete function; }
+
+size_t tcFunctionGetArgumentCount(const TcFunction *function) {
+  return function->arguments.size();
+}
+
+size_t tcFunctionGetResultCount(const TcFunction *function) {
+  return function->program->getResultCount();
+}
+
+const TcArray *tcFunctionGetArgument(const TcFunction *function, size_t index) {
+  return index < function->arguments.size() ? &function->arguments[index]
+                                            : nullptr;
+}
+
+const char *tcFunctionGetPTX(const TcFunction *function) {
+  return function->program->getPTX().c_str();
+}
+
+const char *tcFunctionGetExplanation(const TcFunction *function) {
+  return function->explanation.c_str();
+}
+
+const char *tcFunctionGetDiagnostics(const TcFunction *function) {
+  return function->program->getDiagnostics().c_str();
+}
+
+static llvm::Expected<runtime::CudaDevice *>
+findDevice(ArrayRef<TcArray> arrays) {
+  if (arrays.empty())
+    return llvm::createStringError("the function got no arguments");
+  for (auto [index, array] : llvm::enumerate(arrays)) {
+    if (array.deviceType != TC_DEVICE_CUDA)
+      return llvm::createStringError("argument " + Twine(index) +
+                                     " is not on a CUDA GPU");
+    if (array.deviceId != arrays[0].deviceId)
+      return llvm::createStringError(
+          "argument " + Twine(index) + " is on cuda:" + Twine(array.deviceId) +
+          ", but argument 0 is on cuda:" + Twine(arrays[0].deviceId));
+  }
+  runtime::CudaDevice *device = nullptr;
+  if (llvm::Error error =
+          toError(runtime::CudaDevice::get(arrays[0].deviceId, device)))
+    return error;
+  return device;
+}
+
+TcError *tcFunctionLaunch(TcFunction *function, const TcArray *arguments,
+                          size_t argumentCount, void *stream) {
+  ArrayRef<TcArray> arrays(arguments, argumentCount);
+  llvm::Expected<runtime::CudaDevice *> device = findDevice(arrays);
+  if (!device)
+    return toC(device.takeError());
+
+  std::unique_lock lock(function->mutex);
+  LoadedKernels &kernels = function->loaded[*device];
+  if (!kernels.module)
+    if (llvm::Error error =
+            loadKernels(*function->program, **device).moveInto(kernels))
+      return toC(std::move(error));
+  lock.unlock();
+  return toC(
+      function->program->launch(**device, *kernels.module, arrays, stream));
+}

@@ -1,0 +1,89 @@
+//===- MainLoop.cpp - The steps of every contraction ----------------------===//
+
+#include "MainLoop.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static Type getElementType(Value view) {
+  if (auto map = dyn_cast<TensorMapType>(view.getType()))
+    return map.getBox().getElementType();
+  return cast<MemRefType>(view.getType()).getElementType();
+}
+
+MainLoop::MainLoop(ImplicitLocOpBuilder &b, const Problem &problem,
+                   const Schedule &schedule, ValueRange views)
+    : b(b), problem(problem), schedule(schedule), views(views) {
+  auto getBuffer = [&](Operand operand) {
+    return BufferType::get(getSharedTile(problem, schedule, operand),
+                           getElementType(views[int(operand)]));
+  };
+  ring = RingOp::create(
+      b, RingType::get(b.getContext(), schedule.stages,
+                       {getBuffer(Operand::A), getBuffer(Operand::B)}));
+  int64_t buffers =
+      schedule.getConsumerWarps() * getStagingDepth(problem, schedule);
+  staging = AllocOp::create(
+      b, ArrayType::get(b.getContext(), buffers, getBuffer(Operand::C)),
+      IntegerAttr());
+}
+
+void MainLoop::start() {
+  emitIf(b, LeaderOp::create(b), [&] {
+    for (Value view : views)
+      if (isa<TensorMapType>(view.getType()))
+        PrefetchOp::create(b, view);
+  });
+  SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
+  if (problem.target.chip->has(Feature::DependentLaunch))
+    AwaitPriorKernelOp::create(b);
+}
+
+int64_t MainLoop::getSteps() const {
+  return llvm::divideCeilSigned(problem.k, schedule.tileK);
+}
+
+void MainLoop::produce(Int position, BasicCoord<Int> origin, Int step) {
+  ValueRange buffers = AcquireOp::create(b, ring, position).getBuffers();
+  Int k = step * schedule.tileK;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    bool isA = operand == Operand::A;
+    BasicCoord<Int> at{isA ? origin.row : origin.column, k};
+    if (!problem[operand].kMajor)
+      at = at.transpose();
+    // Ranks count down the cluster's columns.
+    LoadOp::create(b, views[int(operand)], at.row, at.column,
+                   buffers[int(operand)], Value(), Value(),
+                   schedule.getSharers(operand),
+                   isA ? schedule.cluster.row : 1);
+  }
+  CommitOp::create(b, ring, position);
+}
+
+FragmentType MainLoop::getAccumulatorType() const {
+  return FragmentType::get(
+      b.getContext(), schedule.tile.row, schedule.tile.column, b.getF32Type(),
+      schedule.warps.row, schedule.warps.column, schedule.instruction->warps);
+}
+
+void MainLoop::store(Value accumulator, BasicCoord<Int> origin) {
+  Value result = views[int(Operand::C)];
+  Type type = getAccumulatorType().withElementType(getElementType(result));
+  if (type != accumulator.getType())
+    accumulator = RoundOp::create(b, type, accumulator);
+  StoreOp::create(b, accumulator, result, origin.row, origin.column, staging,
+                  getStagingDepth(problem, schedule),
+                  problem[Operand::C].getVectorBytes());
+}
+
+void MainLoop::finishStores() {
+  if (schedule.store == CopyKind::TMA)
+    StoreWaitOp::create(b);
+}
+
+void MainLoop::drain(Int end) {
+  if (schedule.getClusterSize() > 1)
+    emitLoop(b, end, end + schedule.stages, 1,
+             [&](Int position) { AcquireOp::create(b, ring, position); });
+}

@@ -1,0 +1,107 @@
+//===- Block.cpp - Roles, shared memory and registers ---------------------===//
+
+#include "Thread.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+LogicalResult tile::lower(Thread &t, BlockIdOp op) {
+  t.set(op.getId(), NVVM::BlockIdXOp::create(t.b, t.b.getI32Type()));
+  t.set(op.getCount(), NVVM::GridDimXOp::create(t.b, t.b.getI32Type()));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, LeaderOp op) {
+  t.set(op, (t.warp == getRole(op).firstWarp) & t.elect());
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, RolesOp op,
+                          function_ref<LogicalResult(Block &)> lowerBody) {
+  // ptxas honours `setmaxnreg` only in the branches of one if-else chain.
+  OpBuilder::InsertionGuard guard(t.b);
+  int64_t first = 0;
+  for (auto [index, region] : llvm::enumerate(op.getRoles())) {
+    int64_t warps = op.getWarps()[index], teams = op.getTeams()[index];
+    scf::IfOp branch;
+    if (index + 1 < op.getNumRegions()) {
+      branch = scf::IfOp::create(t.b, t.warp < first + warps,
+                                 /*withElseRegion=*/true);
+      t.b.setInsertionPoint(branch.thenYield());
+    }
+    if (std::optional<ArrayRef<int64_t>> registers = op.getRegisters()) {
+      int64_t count = (*registers)[index];
+      bool grows = count * t.kernel.getWarps() * kWarpSize > kRegistersPerSM;
+      NVVM::SetMaxRegisterOp::create(
+          t.b, count,
+          grows ? NVVM::SetMaxRegisterAction::increase
+                : NVVM::SetMaxRegisterAction::decrease);
+    }
+    t.set(region.getArgument(0),
+          teams == 1 ? Int(t.b, 0) : (t.warp - first) / (warps / teams));
+    if (failed(lowerBody(region.front())))
+      return failure();
+    if (branch)
+      t.b.setInsertionPoint(branch.elseYield());
+    first += warps;
+  }
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, SyncOp op) {
+  if (!op.getCluster()) {
+    NVVM::BarrierOp::create(t.b);
+    return success();
+  }
+  NVVM::ClusterArriveOp::create(t.b, t.b.getUnitAttr());
+  NVVM::ClusterWaitOp::create(t.b, t.b.getUnitAttr());
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, AwaitPriorKernelOp) {
+  NVVM::GriddepcontrolOp::create(t.b, NVVM::GridDepActionKind::wait);
+  NVVM::GriddepcontrolOp::create(t.b,
+                                 NVVM::GridDepActionKind::launch_dependents);
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, AllocOp op) {
+  if (!op.getOffset())
+    return op.emitOpError("has no offset; run "
+                          "tensorcore-allocate-shared-memory first");
+  t.set(op, t.advance(t.sharedMemory, *op.getOffset()));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, IndexOp op) {
+  t.set(op,
+        t.advance(t.get(op.getArray()),
+                  t.getInt(op.getIndex()) * op.getType().getTile().getBytes()));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, UndefinedOp op) {
+  FragmentType type = op.getType();
+  SmallVector<Type> registers(type.getLayout().getSize(Index::Register),
+                              type.getElementType());
+  t.set(op, LLVM::PoisonOp::create(t.b, LLVM::LLVMStructType::getLiteral(
+                                            op.getContext(), registers)));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, RoundOp op) {
+  SmallVector<Value> wide = unpackRegisters(t.b, t.get(op.getInput())), narrow;
+  // One instruction rounds two values and packs them.
+  Type pair = VectorType::get(2, op.getType().getElementType());
+  for (size_t i = 0; i < wide.size(); i += 2) {
+    Value both =
+        LLVM::FPTruncOp::create(t.b, pair, t.pack({wide[i], wide[i + 1]}));
+    for (int64_t half : {0, 1})
+      narrow.push_back(
+          LLVM::ExtractElementOp::create(t.b, both, Int(t.b, half)));
+  }
+  t.set(op, packRegisters(t.b, narrow));
+  return success();
+}

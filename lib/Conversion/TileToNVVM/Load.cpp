@@ -1,0 +1,54 @@
+//===- Load.cpp - From global to shared memory ----------------------------===//
+
+#include "Thread.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+LogicalResult tile::lower(Thread &t, PrefetchOp op) {
+  NVVM::PrefetchOp::create(t.b, NVVM::PrefetchCacheLevelAttr(),
+                           NVVM::CacheEvictionPriorityAttr(),
+                           t.get(op.getMap()), Value(), /*tensormap=*/true);
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, LoadOp op) {
+  if (!op.getBarriers() || !op.getIndex())
+    return op.emitOpError("has no barrier; run tensorcore-lower-rings first");
+  SharedTile tile = op.getBuffer().getType().getTile();
+  Layout layout = tile.getLayout();
+  int64_t sharers = op.getSharers(), apart = op.getApart();
+  Boxes boxes = *tile.splitIntoBoxes(sharers);
+
+  Int share = t.getRank() / apart % sharers;
+  Value mask;
+  if (sharers > 1) {
+    int64_t group = 0;
+    for (int64_t sharer : llvm::seq(sharers))
+      group |= int64_t(1) << sharer * apart;
+    mask = (share.like(group) << t.getRank() - share * apart).cast(16);
+  }
+  BasicCoord<Int> origin{t.getInt(op.getRow()) + share * boxes.step.row,
+                         t.getInt(op.getColumn()) + share * boxes.step.column};
+  Value start =
+      t.advance(t.get(op.getBuffer()),
+                share * (layout.offsetOf(boxes.step) * tile.elementBytes));
+  Value barrier = getBarrier(t, op.getBarriers(), op.getIndex());
+
+  for (Coord at{0, 0}; at.column < boxes.share.column;
+       at.column += boxes.box.column) {
+    for (at.row = 0; at.row < boxes.share.row; at.row += boxes.box.row) {
+      Value to = LLVM::AddrSpaceCastOp::create(
+          t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster),
+          t.advance(start, layout.offsetOf(at) * tile.elementBytes));
+      BasicCoord<Int> from = origin + at;
+      NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+          t.b, to, t.get(op.getSource()), ValueRange{from.column, from.row},
+          barrier, /*im2colOffsets=*/ValueRange(), mask,
+          /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE,
+          /*isCTAOnly=*/false, NVVM::CTAGroupKindAttr(), /*predicate=*/Value());
+    }
+  }
+  return success();
+}

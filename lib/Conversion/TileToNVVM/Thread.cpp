@@ -1,0 +1,92 @@
+//===- Thread.cpp - One thread's view of its block ------------------------===//
+
+#include "Thread.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static constexpr int64_t kAllLanes = -1;
+
+/// A value from a shuffle is known to be the same in every lane, so ptxas keeps
+/// all that follows from it in uniform registers.
+static Int makeUniform(ImplicitLocOpBuilder &b, Int value) {
+  return {b, NVVM::ShflOp::create(b, b.getI32Type(), Int(b, kAllLanes), value,
+                                  Int(b, 0), Int(b, kWarpSize - 1),
+                                  NVVM::ShflKind::idx, UnitAttr())};
+}
+
+Thread::Thread(ImplicitLocOpBuilder &b, const Chip &chip, KernelAttr kernel,
+               LLVM::GlobalOp sharedMemory)
+    : b(b), chip(chip), kernel(kernel),
+      id(b, NVVM::ThreadIdXOp::create(b, b.getI32Type())), lane(id % kWarpSize),
+      warp(makeUniform(b, id / kWarpSize)),
+      sharedMemory(LLVM::AddressOfOp::create(b, sharedMemory)) {}
+
+Value Thread::get(Value value) const { return values.lookup(value); }
+
+Int Thread::getTeamWarp(Operation *op) const {
+  Role role = getRole(op);
+  return (warp - role.firstWarp) % role.getTeamWarps();
+}
+
+Int Thread::getRank() const {
+  return Int(b, NVVM::BlockIdXOp::create(b, b.getI32Type())) %
+         kernel.getCluster();
+}
+
+Int Thread::elect() const {
+  return {b, NVVM::ElectSyncOp::create(b, b.getI1Type(), Value())};
+}
+
+void Thread::syncWarp() const {
+  NVVM::SyncWarpOp::create(b, Int(b, kAllLanes));
+}
+
+Value Thread::advance(Value pointer, Int bytes) const {
+  return b.createOrFold<LLVM::GEPOp>(pointer.getType(), b.getI8Type(), pointer,
+                                     ValueRange{bytes});
+}
+
+Value Thread::getAddress(Value matrix, BasicCoord<Int> at) const {
+  auto type = cast<MemRefType>(matrix.getType());
+  Int element = at.row.cast(64) * type.getStridesAndOffset().first[0] +
+                at.column.cast(64);
+  return advance(get(matrix),
+                 element * int64_t(type.getElementTypeBitWidth() / 8));
+}
+
+Value Thread::pack(ValueRange elements) const {
+  Value vector = LLVM::PoisonOp::create(
+      b, VectorType::get(elements.size(), elements[0].getType()));
+  for (auto [index, element] : llvm::enumerate(elements))
+    vector = LLVM::InsertElementOp::create(b, vector, element, Int(b, index));
+  return vector;
+}
+
+Type Thread::getVectorType(int64_t bytes) const {
+  if (bytes <= 4)
+    return b.getIntegerType(8 * bytes);
+  return VectorType::get(bytes / 4, b.getI32Type());
+}
+
+Type Thread::getPointerType(NVVM::NVVMMemorySpace space) const {
+  return LLVM::LLVMPointerType::get(b.getContext(), unsigned(space));
+}
+
+Int tile::isInside(MemRefType matrix, BasicCoord<Int> at) {
+  return (at.row < matrix.getDimSize(0)) & (at.column < matrix.getDimSize(1));
+}
+
+SharedAddresses::SharedAddresses(const Thread &thread, const SharedTile &tile,
+                                 BasicCoord<Int> origin)
+    : thread(thread), tile(tile), layout(tile.getLayout()),
+      offset(layout.offsetOf(origin) * tile.elementBytes) {}
+
+Value SharedAddresses::get(Value buffer, Coord distance) const {
+  int64_t bytes = layout.offsetOf(distance) * tile.elementBytes;
+  // Only the bits that choose a chunk within a row are swizzled.
+  int64_t swizzled = bytes % tile.swizzle;
+  return thread.advance(thread.advance(buffer, offset ^ swizzled),
+                        bytes - swizzled);
+}

@@ -1,0 +1,112 @@
+//===- Thread.h - One thread's view of its block --------------------------===//
+
+#ifndef TENSORCORE_LIB_CONVERSION_TILETONVVM_THREAD_H
+#define TENSORCORE_LIB_CONVERSION_TILETONVVM_THREAD_H
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/IRMapping.h"
+#include "tensorcore/Dialect/Tile/IR/Registers.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Int.h"
+
+namespace mlir::tensorcore::tile {
+
+/// What the lowering of every op builds on. It emits at `b`.
+class Thread {
+public:
+  /// Reads the thread's place at the top of the kernel, where its warp is still
+  /// converged.
+  Thread(ImplicitLocOpBuilder &b, const Chip &chip, KernelAttr kernel,
+         LLVM::GlobalOp sharedMemory);
+
+  /// The lowered form of `value`. Fragments are structs of one thread's
+  /// elements. All else in memory is a pointer to its start.
+  Value get(Value value) const;
+  Int getInt(Value value) const { return {b, get(value)}; }
+
+  /// Records the lowered form of a result.
+  void set(Value value, Value lowered) { values.map(value, lowered); }
+
+  /// This warp's number within the team that runs `op`.
+  Int getTeamWarp(Operation *op) const;
+
+  /// This block's number within its cluster.
+  Int getRank() const;
+
+  /// True in one lane of the warp, and always the same one.
+  Int elect() const;
+  void syncWarp() const;
+
+  Value advance(Value pointer, Int bytes) const;
+  Value advance(Value pointer, int64_t bytes) const {
+    return advance(pointer, Int(b, bytes));
+  }
+
+  /// The address of an element of a memref that the kernel was given.
+  Value getAddress(Value matrix, BasicCoord<Int> at) const;
+
+  /// Scalars as one vector.
+  Value pack(ValueRange elements) const;
+
+  /// The type in which `bytes` move in one access.
+  Type getVectorType(int64_t bytes) const;
+  Type getPointerType(NVVM::NVVMMemorySpace space) const;
+
+  ImplicitLocOpBuilder &b;
+  const Chip &chip;
+  KernelAttr kernel;
+  Int id, lane, warp;
+  Value sharedMemory;
+  IRMapping values;
+};
+
+Int isInside(MemRefType matrix, BasicCoord<Int> at);
+
+/// Addresses in a shared tile, at constant distances from one thread's element.
+/// The thread's part of the swizzle is computed once, and most of the rest
+/// folds into immediates. No distance may carry into the thread's coordinate
+/// inside a swizzle pattern, which holds when both come from one layout.
+class SharedAddresses {
+public:
+  SharedAddresses(const Thread &thread, const SharedTile &tile,
+                  BasicCoord<Int> origin);
+
+  Value get(Value buffer, Coord distance) const;
+
+private:
+  const Thread &thread;
+  SharedTile tile;
+  Layout layout;
+  Int offset;
+};
+
+// Each emits one op's code at the thread's insertion point.
+LogicalResult lower(Thread &thread, AllocOp op);
+LogicalResult lower(Thread &thread, AwaitPriorKernelOp op);
+LogicalResult lower(Thread &thread, BarrierArriveOp op);
+LogicalResult lower(Thread &thread, BarrierExpectOp op);
+LogicalResult lower(Thread &thread, BarrierWaitOp op);
+LogicalResult lower(Thread &thread, BarriersOp op);
+LogicalResult lower(Thread &thread, BlockIdOp op);
+LogicalResult lower(Thread &thread, IndexOp op);
+LogicalResult lower(Thread &thread, LeaderOp op);
+LogicalResult lower(Thread &thread, LoadOp op);
+LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
+LogicalResult lower(Thread &thread, MultiplyWaitOp op);
+LogicalResult lower(Thread &thread, PrefetchOp op);
+LogicalResult lower(Thread &thread, RoundOp op);
+LogicalResult lower(Thread &thread, StoreOp op);
+LogicalResult lower(Thread &thread, StoreWaitOp op);
+LogicalResult lower(Thread &thread, SyncOp op);
+LogicalResult lower(Thread &thread, UndefinedOp op);
+
+/// Emits a branch for each role, and has `lowerBody` fill it.
+LogicalResult lower(Thread &thread, RolesOp op,
+                    function_ref<LogicalResult(Block &)> lowerBody);
+
+/// The address of one barrier of an array.
+Value getBarrier(const Thread &thread, Value barriers, Value index);
+
+} // namespace mlir::tensorcore::tile
+
+#endif // TENSORCORE_LIB_CONVERSION_TILETONVVM_THREAD_H

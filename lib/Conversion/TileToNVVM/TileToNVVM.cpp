@@ -1,0 +1,198 @@
+//===- TileToNVVM.cpp - From blocks to threads ----------------------------===//
+//
+// Each kernel is rewritten into a new function, op by op and in order. The old
+// one stays whole meanwhile, so an op can still ask which role runs it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Thread.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tensorcore/Conversion/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_TILETONVVMPASS
+#include "tensorcore/Conversion/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static LogicalResult lowerBlock(Thread &t, Block &block);
+
+/// Copies an `arith` or `scf` op, with the types of its lowered operands.
+static LogicalResult lowerForeign(Thread &t, Operation *op) {
+  if (!isa<arith::ArithDialect, scf::SCFDialect>(op->getDialect()) ||
+      (op->getNumRegions() > 0 && !isa<scf::ForOp, scf::IfOp>(op)))
+    return op->emitOpError("cannot be lowered to NVVM");
+  Operation *copy = t.b.cloneWithoutRegions(*op, t.values);
+  for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
+    if (from.empty())
+      continue;
+    OpBuilder::InsertionGuard guard(t.b);
+    Block *body = t.b.createBlock(&to);
+    if (auto loop = dyn_cast<scf::ForOp>(copy)) {
+      body->addArgument(loop.getStep().getType(), op->getLoc());
+      for (Value init : loop.getInitArgs())
+        body->addArgument(init.getType(), op->getLoc());
+      t.values.map(from.getArguments(), body->getArguments());
+    }
+    if (failed(lowerBlock(t, from.front())))
+      return failure();
+    for (auto [result, yielded] :
+         llvm::zip(copy->getResults(), body->back().getOperands()))
+      result.setType(yielded.getType());
+  }
+  return success();
+}
+
+static LogicalResult lowerOp(Thread &t, Operation *op) {
+  t.b.setLoc(op->getLoc());
+  return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
+            BarrierWaitOp, BarriersOp, tile::BlockIdOp, IndexOp, LeaderOp,
+            LoadOp, MultiplyAsyncOp, MultiplyWaitOp, PrefetchOp, RoundOp,
+            StoreOp, StoreWaitOp, SyncOp, UndefinedOp>(
+          [&](auto typed) { return lower(t, typed); })
+      .Case([&](RolesOp roles) {
+        return lower(t, roles,
+                     [&](Block &body) { return lowerBlock(t, body); });
+      })
+      .Case([](RingOp ring) {
+        return ring.emitOpError("remains; run tensorcore-lower-rings first");
+      })
+      .Case([&](gpu::ReturnOp) {
+        LLVM::ReturnOp::create(t.b, ValueRange());
+        return success();
+      })
+      .Default([&](Operation *) { return lowerForeign(t, op); });
+}
+
+static LogicalResult lowerBlock(Thread &t, Block &block) {
+  for (Operation &op : block)
+    if (failed(lowerOp(t, &op)))
+      return failure();
+  return success();
+}
+
+static LLVM::LLVMFuncOp declareKernel(ImplicitLocOpBuilder &b,
+                                      gpu::GPUFuncOp source) {
+  MLIRContext *context = b.getContext();
+  SmallVector<Type> parameters;
+  for (Type view : source.getArgumentTypes())
+    parameters.push_back(LLVM::LLVMPointerType::get(
+        context, isa<TensorMapType>(view)
+                     ? 0
+                     : unsigned(NVVM::NVVMMemorySpace::Global)));
+  auto kernel = LLVM::LLVMFuncOp::create(
+      b, source.getName(),
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context),
+                                  parameters));
+  for (auto [index, view] : llvm::enumerate(source.getArgumentTypes())) {
+    if (!isa<TensorMapType>(view))
+      continue;
+    kernel.setArgAttr(
+        index, LLVM::LLVMDialect::getByValAttrName(),
+        TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), 128)));
+    kernel.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
+                      b.getI64IntegerAttr(64));
+    kernel.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(),
+                      b.getUnitAttr());
+  }
+
+  using Dialect = NVVM::NVVMDialect;
+  KernelAttr launch = getKernelAttr(source);
+  auto extent = [&](int64_t x) {
+    return b.getDenseI32ArrayAttr({int(x), 1, 1});
+  };
+  setKernelAttr(kernel, launch);
+  kernel->setAttr(Dialect::getKernelFuncAttrName(), b.getUnitAttr());
+  // Together these two fix the register count that `setmaxnreg` starts from.
+  kernel->setAttr(Dialect::getMaxntidAttrName(),
+                  extent(launch.getWarps() * kWarpSize));
+  kernel->setAttr(Dialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
+  if (launch.getCluster() > 1)
+    kernel->setAttr(Dialect::getClusterDimAttrName(),
+                    extent(launch.getCluster()));
+  return kernel;
+}
+
+static LLVM::GlobalOp getSharedMemory(gpu::GPUModuleOp module) {
+  constexpr StringLiteral kName = "shared_memory";
+  if (auto global = module.lookupSymbol<LLVM::GlobalOp>(kName))
+    return global;
+  auto b = OpBuilder::atBlockBegin(module.getBody());
+  return LLVM::GlobalOp::create(
+      b, module.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), 0),
+      /*isConstant=*/false, LLVM::Linkage::External, kName, Attribute(),
+      /*alignment=*/kSwizzles[0] * kSwizzleRows,
+      unsigned(NVVM::NVVMMemorySpace::Shared));
+}
+
+/// Folds the index arithmetic, then lowers it and the loops.
+static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
+  MLIRContext *context = kernel.getContext();
+  IRRewriter rewriter(context);
+  DominanceInfo dominance;
+  (void)applyPatternsGreedily(kernel, RewritePatternSet(context));
+  eliminateCommonSubExpressions(rewriter, dominance, kernel);
+
+  LLVMTypeConverter converter(context);
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  LLVMConversionTarget target(*context);
+  target.addLegalDialect<NVVM::NVVMDialect>();
+  target.addLegalOp<WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();
+  return applyFullConversion(kernel, target, std::move(patterns));
+}
+
+static LogicalResult lowerKernel(gpu::GPUFuncOp source) {
+  auto module = cast<gpu::GPUModuleOp>(source->getParentOp());
+  ArrayAttr targets = module.getTargetsAttr();
+  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
+  llvm::Expected<const Chip &> chip = findChip(target ? target.getChip() : "");
+  if (!chip)
+    return emitError(module.getLoc(), llvm::toString(chip.takeError()));
+  if (!llvm::hasSingleElement(source.getBody()))
+    return source.emitOpError("must have one block");
+
+  ImplicitLocOpBuilder b(source.getLoc(), source);
+  LLVM::LLVMFuncOp kernel = declareKernel(b, source);
+  b.setInsertionPointToStart(kernel.addEntryBlock(b));
+  Thread thread(b, *chip, getKernelAttr(source), getSharedMemory(module));
+  thread.values.map(source.getArguments(), kernel.getArguments());
+  if (failed(lowerBlock(thread, source.front()))) {
+    kernel.erase();
+    return failure();
+  }
+  source.erase();
+  return lowerArithAndLoops(kernel);
+}
+
+namespace {
+struct TileToNVVM : tensorcore::impl::TileToNVVMPassBase<TileToNVVM> {
+  void runOnOperation() override {
+    SmallVector<gpu::GPUFuncOp> kernels;
+    getOperation().walk([&](gpu::GPUFuncOp function) {
+      if (getKernelAttr(function))
+        kernels.push_back(function);
+    });
+    for (gpu::GPUFuncOp kernel : kernels)
+      if (failed(lowerKernel(kernel)))
+        return signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,99 @@
+//===- Wgmma.cpp - Warpgroup products -------------------------------------===//
+
+#include "Thread.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+/// One instruction spans this many bytes of K.
+static constexpr int64_t kStepBytes = 32;
+
+namespace {
+/// The matrix descriptors of one warpgroup's part of an operand. Positions are
+/// (M or N, K), whichever way the tile is stored.
+class Descriptors {
+public:
+  Descriptors(Thread &t, TypedValue<BufferType> buffer, bool kMajor, Int first)
+      : tile(buffer.getType().getTile()), layout(tile.getLayout()),
+        kMajor(kMajor), low(t.b, 0) {
+    Int address(t.b,
+                LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), t.get(buffer)));
+    // In a cluster, the bits above these hold the block's rank.
+    constexpr int64_t kAddressMask = 0x3FFFF;
+    address = (address & kAddressMask) +
+              getBytes(BasicCoord<Int>{first, first.like(0)});
+    low =
+        address / kVectorBytes + int64_t(uint32_t(tile.getDescriptor(kMajor)));
+  }
+
+  Int get(Coord at) const {
+    return (low + getBytes(at) / kVectorBytes).cast(64) |
+           int64_t(tile.getDescriptor(kMajor) >> 32 << 32);
+  }
+
+  int64_t getK() const { return kMajor ? tile.shape.column : tile.shape.row; }
+  int64_t getStepK() const { return kStepBytes / tile.elementBytes; }
+
+private:
+  template <typename T>
+  T getBytes(BasicCoord<T> at) const {
+    return layout.offsetOf(kMajor ? at : at.transpose()) * tile.elementBytes;
+  }
+
+  SharedTile tile;
+  Layout layout;
+  bool kMajor;
+  Int low;
+};
+} // namespace
+
+/// The accumulators of the instructions that lie above one another in a tile.
+static SmallVector<Value> splitRows(Thread &t, TypedValue<FragmentType> value) {
+  FragmentType type = value.getType();
+  SmallVector<Value> registers = unpackRegisters(t.b, t.get(value)), rows;
+  size_t count = type.getColumns() / type.getWarpColumns() / 2;
+  for (size_t first = 0; first < registers.size(); first += count)
+    rows.push_back(packRegisters(t.b, ArrayRef(registers).slice(first, count)));
+  return rows;
+}
+
+static Value joinRows(Thread &t, ArrayRef<Value> rows) {
+  SmallVector<Value> registers;
+  for (Value row : rows)
+    registers.append(unpackRegisters(t.b, row));
+  return packRegisters(t.b, registers);
+}
+
+LogicalResult tile::lower(Thread &t, MultiplyAsyncOp op) {
+  Layout layout = op.getType().getLayout();
+  Int firstWarp = t.getTeamWarp(op) / kWarpsPerWarpgroup * kWarpsPerWarpgroup;
+  BasicCoord<Int> origin = layout.apply(Index::Warp, firstWarp);
+  Descriptors a(t, op.getA(), !op.getMMajor(), origin.row);
+  Descriptors b(t, op.getB(), !op.getNMajor(), origin.column);
+
+  SmallVector<Value> rows = splitRows(t, op.getAccumulator());
+  int64_t perRow = layout.getSize(Index::Register) / int64_t(rows.size());
+  for (Value &sum : rows)
+    sum = WgmmaFenceOp::create(t.b, sum);
+  for (int64_t k = 0; k < a.getK(); k += a.getStepK()) {
+    Int accumulate = k ? Int(t.b, 1, /*bits=*/1) : t.getInt(op.getAccumulate());
+    for (auto [index, sum] : llvm::enumerate(rows)) {
+      int64_t m = layout.apply(Index::Register, int64_t(index) * perRow).row;
+      sum = WgmmaOp::create(t.b, a.get({m, k}), b.get({0, k}), sum, accumulate,
+                            op.getA().getType().getElementType(),
+                            op.getMMajor(), op.getNMajor());
+    }
+  }
+  NVVM::WgmmaGroupSyncAlignedOp::create(t.b);
+  t.set(op, joinRows(t, rows));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, MultiplyWaitOp op) {
+  SmallVector<Value> rows = splitRows(t, op.getAccumulator());
+  for (Value &sum : rows)
+    sum = WgmmaWaitOp::create(t.b, sum, op.getPending());
+  t.set(op, joinRows(t, rows));
+  return success();
+}

@@ -1,0 +1,24 @@
+tensorcore_library(TensorCoreDialect
+  IR/Attributes.cpp
+  IR/Bufferization.cpp
+  IR/Dialect.cpp
+  IR/GemmOp.cpp
+
+  LINK TensorCoreHardware
+)
+
+tensorcore_library(TensorCoreTransforms
+  Transforms/Bufferize.cpp
+  Transforms/CostModel.cpp
+  Transforms/Legality.cpp
+  Transforms/Problem.cpp
+  Transforms/ResolvePrecision.cpp
+  Transforms/Schedule.cpp
+  Transforms/Search.cpp
+  Transforms/SelectInstruction.cpp
+  Transforms/SelectLayouts.cpp
+  Transforms/SelectTiles.cpp
+  Transforms/SetTarget.cpp
+
+  LINK TensorCoreDialect
+)

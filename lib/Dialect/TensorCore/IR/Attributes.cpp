@@ -1,0 +1,122 @@
+//===- Attributes.cpp - Precision, schedule and target --------------------===//
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Hardware/SharedTile.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+#include "tensorcore/Dialect/TensorCore/IR/TensorCoreEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "tensorcore/Dialect/TensorCore/IR/TensorCoreAttrs.cpp.inc"
+
+using ErrorFn = function_ref<InFlightDiagnostic()>;
+
+void TensorCoreDialect::registerAttributes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "tensorcore/Dialect/TensorCore/IR/TensorCoreAttrs.cpp.inc"
+      >();
+}
+
+Attribute PrecisionAttr::parse(AsmParser &parser, Type) {
+  SMLoc loc = parser.getCurrentLocation();
+  StringRef word;
+  if (parser.parseLess() || parser.parseKeyword(&word))
+    return {};
+  std::optional<PrecisionMode> mode = symbolizePrecisionMode(word);
+  if (!mode && word != "multiply") {
+    parser.emitError(loc, "expected 'high', 'medium', 'fast' or "
+                          "'multiply = <type>, accumulate = <type>'");
+    return {};
+  }
+  Type multiply, accumulate;
+  if (!mode && (parser.parseEqual() || parser.parseType(multiply) ||
+                parser.parseComma() || parser.parseKeyword("accumulate") ||
+                parser.parseEqual() || parser.parseType(accumulate)))
+    return {};
+  if (parser.parseGreater())
+    return {};
+  return parser.getChecked<PrecisionAttr>(loc, parser.getContext(), mode,
+                                          multiply, accumulate);
+}
+
+void PrecisionAttr::print(AsmPrinter &printer) const {
+  if (getMode())
+    printer << '<' << *getMode() << '>';
+  else
+    printer << "<multiply = " << getMultiply()
+            << ", accumulate = " << getAccumulate() << '>';
+}
+
+LogicalResult PrecisionAttr::verify(ErrorFn emitError,
+                                    std::optional<PrecisionMode> mode,
+                                    Type multiply, Type accumulate) {
+  if (mode ? multiply || accumulate : !multiply || !accumulate)
+    return emitError() << "a precision is either a mode or two types";
+  if (mode)
+    return success();
+  if (!isa<FloatType>(multiply) || !isa<FloatType>(accumulate))
+    return emitError() << "'multiply' and 'accumulate' must be float types";
+  if (accumulate != multiply &&
+      accumulate.getIntOrFloatBitWidth() <= multiply.getIntOrFloatBitWidth())
+    return emitError() << "cannot accumulate products of " << multiply << " in "
+                       << accumulate;
+  return success();
+}
+
+/// Far above what fits any chip, and low enough that no product overflows.
+static constexpr int64_t kMaxField = 1 << 16;
+
+static LogicalResult verifyField(ErrorFn emitError, StringRef name,
+                                 std::optional<int64_t> value) {
+  if (value && (*value < 1 || *value > kMaxField))
+    return emitError() << "'" << name << "' must be between 1 and " << kMaxField
+                       << ", but is " << *value;
+  return success();
+}
+
+static LogicalResult verifyField(ErrorFn emitError, StringRef name,
+                                 DenseI64ArrayAttr values, int64_t size) {
+  if (!values)
+    return success();
+  if (values.size() != size)
+    return emitError() << "'" << name << "' must have " << size
+                       << " entries, but has " << values.size();
+  return success(llvm::all_of(values.asArrayRef(), [&](int64_t value) {
+    return succeeded(verifyField(emitError, name, value));
+  }));
+}
+
+LogicalResult
+ScheduleAttr::verify(ErrorFn emitError, std::optional<InstructionKind>,
+                     DenseI64ArrayAttr tile, DenseI64ArrayAttr warps,
+                     std::optional<Roles>, std::optional<int64_t> stages,
+                     DenseI64ArrayAttr cluster, std::optional<int64_t> raster,
+                     std::optional<CopyKind>, std::optional<CopyKind>,
+                     DenseI64ArrayAttr swizzles) {
+  if (failed(verifyField(emitError, "tile", tile, 3)) ||
+      failed(verifyField(emitError, "warps", warps, 2)) ||
+      failed(verifyField(emitError, "stages", stages)) ||
+      failed(verifyField(emitError, "cluster", cluster, 2)) ||
+      failed(verifyField(emitError, "raster", raster)) ||
+      failed(verifyField(emitError, "swizzles", swizzles, 3)))
+    return failure();
+  if (swizzles)
+    for (int64_t swizzle : swizzles.asArrayRef())
+      if (!llvm::is_contained(kSwizzles, swizzle))
+        return emitError() << "a swizzle is 16, 32, 64 or 128 bytes, not "
+                           << swizzle;
+  return success();
+}
+
+LogicalResult TargetAttr::verify(ErrorFn emitError, StringRef chip,
+                                 std::optional<int64_t> smCount) {
+  if (llvm::Error error = findChip(chip).takeError())
+    return emitError() << llvm::toString(std::move(error));
+  return verifyField(emitError, "sm_count", smCount);
+}

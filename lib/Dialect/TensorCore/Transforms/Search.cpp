@@ -1,0 +1,160 @@
+//===- Search.cpp - Finding a schedule ------------------------------------===//
+
+#include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
+
+#include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// A deeper ring hides no more latency.
+static constexpr int64_t kMaxStages = 8;
+
+static int64_t getWidestSwizzle(int64_t rowBytes) {
+  return std::gcd(kSwizzles[0], rowBytes);
+}
+
+static void chooseLayouts(Schedule &s, const Problem &problem,
+                          ScheduleAttr pins) {
+  s.load = pins.getLoad().value_or(CopyKind::TMA);
+  s.store = pins.getStore().value_or(
+      problem[Operand::C].hasWholeVectors() ? CopyKind::TMA : CopyKind::Plain);
+  if (pins.getSwizzles()) {
+    llvm::copy(pins.getSwizzles().asArrayRef(), s.swizzles.begin());
+    return;
+  }
+  for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
+    const Matrix &matrix = problem[operand];
+    int64_t width = operand == Operand::A ? s.tile.row : s.getWarpTile().column;
+    s.swizzles[int(operand)] = getWidestSwizzle(
+        (matrix.kMajor ? s.tileK : width) * getByteWidth(matrix.type));
+  }
+}
+
+namespace {
+/// Enumerates schedules field by field. A pinned field has one candidate.
+class Search {
+public:
+  Search(const Problem &problem, const Instruction &instruction,
+         ScheduleAttr pins)
+      : problem(problem), instruction(instruction), pins(pins) {}
+
+  void run() {
+    Schedule s;
+    s.instruction = &instruction;
+    for (Roles roles : getRoles())
+      for (Coord warps : getWarps())
+        for (auto [tile, tileK] : getTiles())
+          for (Coord cluster : getClusters()) {
+            std::tie(s.roles, s.warps, s.tile, s.tileK, s.cluster) =
+                std::tie(roles, warps, tile, tileK, cluster);
+            complete(s);
+          }
+  }
+
+  SmallVector<Schedule> legal;
+  std::optional<Rejection> closest;
+
+private:
+  static SmallVector<Coord> pinnedOr(DenseI64ArrayAttr pin,
+                                     ArrayRef<Coord> candidates) {
+    if (pin)
+      return {Coord{pin[0], pin[1]}};
+    return llvm::to_vector(candidates);
+  }
+
+  SmallVector<Roles> getRoles() const {
+    if (pins.getRoles())
+      return {*pins.getRoles()};
+    return {Roles::Cooperative, Roles::PingPong};
+  }
+
+  SmallVector<Coord> getWarps() const {
+    return pinnedOr(pins.getWarps(), {{8, 1}, {4, 1}, {4, 2}, {12, 1}});
+  }
+
+  SmallVector<Coord> getClusters() const {
+    return pinnedOr(pins.getCluster(), {{1, 1}, {2, 1}, {1, 2}});
+  }
+
+  SmallVector<std::pair<Coord, int64_t>> getTiles() const {
+    if (DenseI64ArrayAttr tile = pins.getTile())
+      return {{{tile[0], tile[1]}, tile[2]}};
+    // Rows of 128 bytes take the widest swizzle.
+    int64_t tileK = kSwizzles[0] / getByteWidth(instruction.multiply);
+    SmallVector<std::pair<Coord, int64_t>> tiles;
+    for (int64_t m = instruction.m; m <= 256; m += instruction.m)
+      for (int64_t n = instruction.n; n <= 256; n += n < 16 ? 8 : 16)
+        tiles.push_back({{m, n}, tileK});
+    return tiles;
+  }
+
+  /// Derives the remaining fields, and keeps the schedule if it is legal.
+  void complete(Schedule s) {
+    if (!accept(checkTiles(problem, s)))
+      return;
+    chooseLayouts(s, problem, pins);
+    s.raster = pins.getRaster().value_or(chooseRaster(problem, s));
+    s.stages = pins.getStages().value_or(kMaxStages);
+    while (!pins.getStages() && s.stages > 2 &&
+           getSharedBytes(problem, s) >
+               problem.target.chip->sharedBytesPerBlock)
+      --s.stages;
+    if (!accept(checkResources(problem, s)))
+      return;
+    legal.push_back(s);
+    // One stage fewer leaves more room to stage the result.
+    if (!pins.getStages() && --s.stages >= 2)
+      legal.push_back(s);
+  }
+
+  bool accept(std::optional<Rejection> rejection) {
+    if (!rejection)
+      return true;
+    if (!closest || rejection->progress > closest->progress)
+      closest = std::move(rejection);
+    return false;
+  }
+
+  const Problem &problem;
+  const Instruction &instruction;
+  ScheduleAttr pins;
+};
+} // namespace
+
+FailureOr<SmallVector<Schedule>>
+tensorcore::rankSchedules(GemmOp op, const Problem &problem) {
+  FailureOr<const Instruction *> instruction = findInstruction(op);
+  if (failed(instruction))
+    return failure();
+  Search search(problem, **instruction, getPins(op));
+  search.run();
+  if (search.legal.empty())
+    return emitError(op.getLoc(), "the schedule does not fit: ")
+           << search.closest->reason;
+
+  SmallVector<std::pair<double, Schedule>> timed;
+  for (const Schedule &schedule : search.legal)
+    timed.push_back({predict(problem, schedule).seconds, schedule});
+  llvm::stable_sort(timed, llvm::less_first());
+  return llvm::to_vector(llvm::make_second_range(timed));
+}
+
+FailureOr<Schedule> tensorcore::readSchedule(GemmOp op, const Problem &problem,
+                                             Decision last) {
+  ScheduleAttr pins = getPins(op);
+  if (!pins.getTile() || !pins.getWarps() || !pins.getRoles() ||
+      !pins.getStages() || !pins.getCluster() || !pins.getRaster())
+    return emitError(op.getLoc(), "the tiles are not chosen; run "
+                                  "tensorcore-select-tiles first");
+  if (last == Decision::Layouts &&
+      (!pins.getLoad() || !pins.getStore() || !pins.getSwizzles()))
+    return emitError(op.getLoc(), "the layouts are not chosen; run "
+                                  "tensorcore-select-layouts first");
+  FailureOr<SmallVector<Schedule>> only = rankSchedules(op, problem);
+  if (failed(only))
+    return failure();
+  return only->front();
+}

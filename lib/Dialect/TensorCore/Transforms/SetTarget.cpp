@@ -1,0 +1,39 @@
+//===- SetTarget.cpp - Records the GPU to compile for ---------------------===//
+
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_SETTARGETPASS
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+namespace {
+struct SetTarget : tensorcore::impl::SetTargetPassBase<SetTarget> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto error = [&] { return emitError(module.getLoc()); };
+    auto written =
+        module->getAttrOfType<TargetAttr>(TensorCoreDialect::kTargetName);
+    StringRef name = chip.empty() ? StringRef(getTarget(module).chip->name)
+                                  : StringRef(chip.getValue());
+    if (written && written.getChip() != name) {
+      error() << "the module is written for " << written.getChip()
+              << ", but is being compiled for " << name;
+      return signalPassFailure();
+    }
+    std::optional<int64_t> count =
+        written ? written.getSmCount() : std::nullopt;
+    if (!count && smCount != 0)
+      count = smCount;
+    auto target = TargetAttr::getChecked(error, &getContext(), name, count);
+    if (!target)
+      return signalPassFailure();
+    module->setAttr(TensorCoreDialect::kTargetName, target);
+  }
+};
+} // namespace

@@ -1,0 +1,14 @@
+tensorcore_library(TensorCoreTileDialect
+  IR/Dialect.cpp
+  IR/Ops.cpp
+
+  LINK TensorCoreHardware
+)
+
+tensorcore_library(TensorCoreTileTransforms
+  Transforms/AllocateSharedMemory.cpp
+  Transforms/ExpandPTX.cpp
+  Transforms/LowerRings.cpp
+
+  LINK TensorCoreSupport TensorCoreTileDialect
+)

@@ -1,0 +1,111 @@
+//===- Ops.cpp - The tile dialect's ops -----------------------------------===//
+
+#include "mlir/IR/Builders.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+#define GET_OP_CLASSES
+#include "tensorcore/Dialect/Tile/IR/TileOps.cpp.inc"
+
+Role tile::getRole(Operation *op) {
+  for (; !getKernelAttr(op); op = op->getParentOp()) {
+    if (auto roles = dyn_cast<RolesOp>(op->getParentOp())) {
+      unsigned index = op->getParentRegion()->getRegionNumber();
+      return {llvm::sum_of(roles.getWarps().take_front(index)),
+              roles.getWarps()[index], roles.getTeams()[index]};
+    }
+  }
+  return {0, getKernelAttr(op).getWarps(), 1};
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  Operation *kernel = symbols.lookupNearestSymbolFrom(*this, getKernel());
+  if (!kernel || !tile::getKernelAttr(kernel))
+    return emitOpError() << getKernel() << " is not a kernel";
+  return success();
+}
+
+LogicalResult RolesOp::verify() {
+  size_t count = getNumRegions();
+  if (count == 0 || getWarps().size() != count || getTeams().size() != count ||
+      (getRegisters() && getRegisters()->size() != count))
+    return emitOpError("needs one entry of each list for each region");
+  KernelAttr kernel = getKernelAttr((*this)->getParentOp());
+  if (!kernel || kernel.getWarps() != llvm::sum_of(getWarps()))
+    return emitOpError("must divide all the warps of a kernel");
+  for (auto [role, warps, teams] :
+       llvm::zip_equal(getRoles(), getWarps(), getTeams())) {
+    if (teams < 1 || warps < teams || warps % teams != 0)
+      return emitOpError() << warps << " warps do not form " << teams
+                           << " equal teams";
+    if (role.getNumArguments() != 1 ||
+        !role.getArgument(0).getType().isInteger(32))
+      return emitOpError("passes each region its team as one i32");
+    if (getRegisters() && warps % kWarpsPerWarpgroup != 0)
+      return emitOpError("can only move registers between whole warpgroups");
+  }
+  return success();
+}
+
+LogicalResult MultiplyAsyncOp::verify() {
+  Coord a = getA().getType().getTile().shape;
+  Coord b = getB().getType().getTile().shape;
+  a = getMMajor() ? a.transpose() : a;
+  b = getNMajor() ? b.transpose() : b;
+  FragmentType sum = getType();
+  if (a.row != sum.getRows() || b.row != sum.getColumns() ||
+      a.column != b.column)
+    return emitOpError("has shapes that do not agree");
+  if (getA().getType().getElementType() != getB().getType().getElementType())
+    return emitOpError("multiplies tiles of one element type");
+  if (sum.getTogether() != kWarpsPerWarpgroup)
+    return emitOpError("needs an accumulator that warpgroups hold");
+  return success();
+}
+
+LogicalResult RoundOp::verify() {
+  Type narrow = getType().getElementType();
+  FragmentType input = getInput().getType();
+  if (input.withElementType(narrow) != getType() ||
+      narrow.getIntOrFloatBitWidth() >=
+          input.getElementType().getIntOrFloatBitWidth())
+    return emitOpError("must narrow the element type and keep the rest");
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  std::optional<Boxes> boxes = buffer.getTile().splitIntoBoxes(getSharers());
+  if (!boxes)
+    return emitOpError("cannot split the tile among its sharers");
+  SharedTile box = buffer.getTile();
+  box.shape = boxes->box;
+  BufferType expected = BufferType::get(box, buffer.getElementType());
+  if (getSource().getType().getBox() != expected)
+    return emitOpError("needs a tensor map of ") << expected;
+  return success();
+}
+
+LogicalResult StoreOp::verify() {
+  FragmentType value = getValue().getType();
+  BufferType piece = getStaging().getType().getBuffer();
+  if (piece.getElementType() != value.getElementType() ||
+      piece.getRows() != 16 || piece.getColumns() % 8 != 0 ||
+      piece.getColumns() != piece.getTile().getPanelWidth() ||
+      value.getColumns() / value.getWarpColumns() % piece.getColumns() != 0)
+    return emitOpError("needs staging panels that tile each warp's part");
+  if (auto map = dyn_cast<TensorMapType>(getDestination().getType())) {
+    if (map.getBox() != piece)
+      return emitOpError("needs a tensor map of ") << piece;
+    return success();
+  }
+  auto matrix = cast<MemRefType>(getDestination().getType());
+  if (matrix.getRank() != 2 || !matrix.isStrided() ||
+      matrix.getElementType() != value.getElementType() ||
+      getVectorBytes() < piece.getTile().elementBytes)
+    return emitOpError("needs a strided matrix of the fragment's type");
+  return success();
+}

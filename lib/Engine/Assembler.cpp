@@ -1,0 +1,153 @@
+//===- Assembler.cpp - From NVVM to code on a GPU -------------------------===//
+
+#include "tensorcore/Engine/Assembler.h"
+
+#include "tensorcore/Support/Optimize.h"
+#include "tensorcore/Support/Source.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+namespace fs = llvm::sys::fs;
+
+llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
+                                                const Chip &chip) {
+  initializeBackEnds();
+  llvm::Triple triple("nvptx64-nvidia-cuda");
+  std::string message;
+  const llvm::Target *target =
+      llvm::TargetRegistry::lookupTarget(triple, message);
+  if (!target)
+    return llvm::createStringError(message);
+  std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
+      triple, chip.name, "+ptx" + std::to_string(chip.ptxVersion), {}, {}, {},
+      llvm::CodeGenOptLevel::Aggressive));
+
+  llvm::LLVMContext context;
+  auto module = translateAndOptimize(kernels, context, *machine, 3);
+  if (!module)
+    return module.takeError();
+  SmallString<0> ptx;
+  llvm::raw_svector_ostream out(ptx);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, out, nullptr,
+                                   llvm::CodeGenFileType::AssemblyFile))
+    return llvm::createStringError("this LLVM cannot write PTX");
+  passes.run(**module);
+  return std::string(ptx);
+}
+
+std::optional<std::string> tensorcore::findPtxas() {
+  using llvm::sys::Process;
+  if (std::optional<std::string> chosen = Process::GetEnv("TENSORCORE_PTXAS"))
+    return chosen->empty() ? std::nullopt : chosen;
+  std::string toolkit =
+      Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") + "/bin";
+  auto found = llvm::sys::findProgramByName("ptxas");
+  if (!found)
+    found = llvm::sys::findProgramByName("ptxas", {toolkit});
+  return found ? std::optional(*found) : std::nullopt;
+}
+
+/// ptxas mentions these in passing, though they cost a kernel its speed.
+static std::string findSlowdowns(StringRef log) {
+  llvm::Regex slow("C75[0-9][0-9]|[1-9][0-9]* bytes spill");
+  std::string warnings;
+  for (StringRef line : llvm::split(log, '\n'))
+    if (slow.match(line))
+      warnings +=
+          ("warning: the schedule is slow, says ptxas: " + line.trim() + "\n")
+              .str();
+  return warnings;
+}
+
+static llvm::Expected<std::string> readWhole(const std::string &path) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file)
+    return llvm::createFileError(path, file.getError());
+  return (*file)->getBuffer().str();
+}
+
+llvm::Expected<Cubin> tensorcore::assemble(StringRef ptxas,
+                                           const Program &program) {
+  SmallString<128> folder;
+  if (std::error_code code = fs::createUniqueDirectory("tensorcore", folder))
+    return llvm::createFileError("a temporary folder for ptxas", code);
+  llvm::scope_exit cleanUp([&] { (void)fs::remove_directories(folder); });
+  std::string input = (folder + "/kernels.ptx").str(),
+              output = (folder + "/kernels.cubin").str(),
+              logPath = (folder + "/log").str();
+  if (llvm::Error error = writeFile(input, program.getPTX()))
+    return error;
+
+  std::string log;
+  int status = llvm::sys::ExecuteAndWait(
+      ptxas,
+      {ptxas, "-v", "-arch", program.getChip().name, input, "-o", output},
+      std::nullopt, {StringRef(), logPath, logPath}, 0, 0, &log);
+  if (status >= 0)
+    if (llvm::Error error = readWhole(logPath).moveInto(log))
+      return error;
+  if (status != 0)
+    return llvm::createStringError(ptxas + " failed: " + StringRef(log).trim());
+  llvm::Expected<std::string> bytes = readWhole(output);
+  if (!bytes)
+    return bytes.takeError();
+  return Cubin{std::move(*bytes), findSlowdowns(log)};
+}
+
+/// The first CUDA version whose driver reads a PTX version. Every driver that
+/// the runtime accepts reads 8.0.
+static int getCudaVersionForPTX(int ptxVersion) {
+  // PTX 8.5 served both CUDA 12.5 and 12.6.
+  return 12000 + 10 * std::max(0, ptxVersion - 80 + (ptxVersion > 85));
+}
+
+static llvm::Error loadCubin(StringRef ptxas, const Program &program,
+                             runtime::CudaDevice &device, LoadedKernels &into) {
+  llvm::Expected<Cubin> cubin = assemble(ptxas, program);
+  if (!cubin)
+    return cubin.takeError();
+  into.warnings = cubin->warnings;
+  return toError(device.load(cubin->bytes, into.module));
+}
+
+llvm::Expected<LoadedKernels>
+tensorcore::loadKernels(const Program &program, runtime::CudaDevice &device) {
+  const Chip &chip = program.getChip();
+  const runtime::DeviceInfo &info = device.getInfo();
+  if (!chip.runsOn(info.capability))
+    return llvm::createStringError("kernels for " + chip.name +
+                                   " do not run on the " + info.name +
+                                   ", an sm_" + Twine(info.capability));
+  LoadedKernels loaded{nullptr, "ptxas", ""};
+  // A cubin is for one generation. PTX serves the later ones.
+  std::optional<std::string> ptxas = findPtxas();
+  if (ptxas && chip.capability == info.capability) {
+    llvm::Error error = loadCubin(*ptxas, program, device, loaded);
+    if (!error)
+      return loaded;
+    loaded.warnings = "note: using the driver's JIT instead of ptxas: " +
+                      llvm::toString(std::move(error)) + "\n";
+  }
+
+  int version = 0, count = 0, needed = getCudaVersionForPTX(chip.ptxVersion);
+  if (llvm::Error error = toError(runtime::queryDriver(version, count)))
+    return error;
+  if (version < needed)
+    return llvm::createStringError("the NVIDIA driver supports CUDA " +
+                                   runtime::formatCudaVersion(version) +
+                                   ", and the minimum for " + chip.name +
+                                   " is " + runtime::formatCudaVersion(needed));
+  loaded.assembler = "driver";
+  if (llvm::Error error = toError(device.load(program.getPTX(), loaded.module)))
+    return error;
+  return loaded;
+}

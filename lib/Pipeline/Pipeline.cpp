@@ -1,0 +1,40 @@
+//===- Pipeline.cpp - The order of the passes -----------------------------===//
+
+#include "tensorcore/Pipeline/Pipeline.h"
+
+#include "mlir/Transforms/Passes.h"
+#include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+void tensorcore::buildSchedulingStage(OpPassManager &passes,
+                                      const PipelineOptions &options) {
+  passes.addPass(createSetTargetPass(
+      {options.chip ? options.chip->name.str() : "", options.smCount}));
+  passes.addPass(createInlinerPass());
+  passes.addPass(createSymbolDCEPass());
+  // Strides, which steer the layouts, exist only after bufferization.
+  passes.addPass(createBufferizePass());
+  passes.addPass(createResolvePrecisionPass({options.precision}));
+  passes.addPass(createSelectInstructionPass());
+  passes.addPass(createSelectTilesPass());
+  passes.addPass(createSelectLayoutsPass());
+}
+
+void tensorcore::buildLoweringStage(OpPassManager &passes) {
+  passes.addPass(createTensorCoreToTilePass());
+  passes.addPass(tile::createLowerRingsPass());
+  passes.addPass(tile::createAllocateSharedMemoryPass());
+  passes.addPass(createTileToNVVMPass());
+  passes.addPass(createHostToLLVMPass());
+}
+
+void tensorcore::buildPipeline(OpPassManager &passes,
+                               const PipelineOptions &options) {
+  buildSchedulingStage(passes, options);
+  buildLoweringStage(passes);
+  passes.addPass(tile::createExpandPTXPass());
+}

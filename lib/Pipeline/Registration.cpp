@@ -1,0 +1,110 @@
+//===- Registration.cpp - Dialects and passes by name ---------------------===//
+
+#include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/Transforms/InlinerInterfaceImpl.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Linalg/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVM/NVVM/Target.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
+#include "tensorcore/Pipeline/Pipeline.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+void tensorcore::registerDialects(DialectRegistry &registry) {
+  registry
+      .insert<arith::ArithDialect, bufferization::BufferizationDialect,
+              cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
+              linalg::LinalgDialect, LLVM::LLVMDialect, memref::MemRefDialect,
+              NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
+              TensorCoreDialect, tile::TileDialect>();
+
+  registerBufferizationModels(registry);
+  arith::registerBufferizableOpInterfaceExternalModels(registry);
+  bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
+      registry);
+  cf::registerBufferizableOpInterfaceExternalModels(registry);
+  linalg::registerBufferizableOpInterfaceExternalModels(registry);
+  linalg::registerSubsetOpInterfaceExternalModels(registry);
+  memref::registerAllocationOpInterfaceExternalModels(registry);
+  scf::registerBufferizableOpInterfaceExternalModels(registry);
+  tensor::registerBufferizableOpInterfaceExternalModels(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  tensor::registerSubsetOpInterfaceExternalModels(registry);
+
+  func::registerInlinerExtension(registry);
+  LLVM::registerInlinerInterface(registry);
+
+  NVVM::registerNVVMTargetInterfaceExternalModels(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
+namespace {
+/// The option table, in the syntax of MLIR's pass pipelines.
+struct TextOptions : PassPipelineOptions<TextOptions> {
+  TextOptions() {
+    for (const OptionInfo &info : getOptionTable())
+      values.push_back(std::make_unique<Option<std::string>>(
+          *this, info.name, llvm::cl::desc(info.help)));
+  }
+
+  SmallVector<std::unique_ptr<Option<std::string>>> values;
+};
+} // namespace
+
+static LogicalResult
+buildFromText(OpPassManager &passes, StringRef text,
+              function_ref<LogicalResult(const Twine &)> onError) {
+  TextOptions parsed;
+  std::string message;
+  llvm::raw_string_ostream errors(message);
+  if (failed(parsed.parseFromString(text, errors)))
+    return onError(message);
+  PipelineOptions options;
+  for (auto [info, value] : llvm::zip_equal(getOptionTable(), parsed.values))
+    if (value->hasValue())
+      if (llvm::Error error = options.set(info.name, value->getValue()))
+        return onError(llvm::toString(std::move(error)));
+  buildPipeline(passes, options);
+  return success();
+}
+
+void tensorcore::registerPasses() {
+  registerTensorCorePasses();
+  tile::registerTilePasses();
+  registerConversionPasses();
+  registerPassPipeline(
+      "tensorcore-pipeline", "Lowers to NVVM kernels and host functions",
+      buildFromText,
+      [](function_ref<void(const mlir::detail::PassOptions &)> describe) {
+        describe(TextOptions());
+      });
+}

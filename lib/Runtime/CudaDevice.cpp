@@ -1,0 +1,174 @@
+//===- CudaDevice.cpp - A GPU's memory, tensor maps and clock -------------===//
+
+#include "CudaDriver.h"
+#include "tensorcore/Runtime/Cuda.h"
+
+#include <map>
+
+using namespace mlir::tensorcore::runtime;
+using namespace mlir::tensorcore::runtime::cuda;
+
+Status CudaDevice::get(int ordinal, CudaDevice *&device) {
+  const Driver &driver = getDriver();
+  TENSORCORE_TRY(driver.status);
+  if (ordinal < 0 || ordinal >= driver.deviceCount)
+    return Status(
+        "there is no cuda:" + std::to_string(ordinal) +
+        "; the last GPU is cuda:" + std::to_string(driver.deviceCount - 1));
+  static std::mutex mutex;
+  static auto *devices = new std::map<int, std::unique_ptr<CudaDevice>>;
+  std::lock_guard lock(mutex);
+  std::unique_ptr<CudaDevice> &slot = (*devices)[ordinal];
+  if (!slot) {
+    std::unique_ptr<CudaDevice> found(new CudaDevice(ordinal));
+    TENSORCORE_TRY(found->describe());
+    slot = std::move(found);
+  }
+  device = slot.get();
+  return {};
+}
+
+Status CudaDevice::describe() {
+  enum Attribute : uint8_t {
+    Kilohertz = 13,
+    SMCount = 16,
+    MemoryKilohertz = 36,
+    MemoryBusBits = 37,
+    L2Bytes = 38,
+    Major = 75,
+    Minor = 76,
+    SharedBytesPerBlock = 97,
+  };
+  const Driver &driver = getDriver();
+  char name[256] = {};
+  size_t memory = 0;
+  int result = driver.cuDeviceGetName(name, sizeof(name) - 1, ordinal);
+  result = result ? result : driver.cuDeviceTotalMem_v2(&memory, ordinal);
+  auto get = [&](Attribute attribute) {
+    int value = 0;
+    if (result == 0)
+      result = driver.cuDeviceGetAttribute(&value, attribute, ordinal);
+    return value;
+  };
+  info.name = name;
+  info.capability = 10 * get(Major) + get(Minor);
+  info.smCount = get(SMCount);
+  info.sharedBytesPerBlock = get(SharedBytesPerBlock);
+  info.l2Bytes = get(L2Bytes);
+  info.memoryBytes = int64_t(memory);
+  info.hertz = 1e3 * get(Kilohertz);
+  // Two transfers a cycle.
+  info.memoryBytesPerSecond =
+      2e3 * get(MemoryKilohertz) * get(MemoryBusBits) / 8;
+  return check(result, "query the GPU");
+}
+
+Status CudaDevice::getContext(void *&result) {
+  std::lock_guard lock(contextMutex);
+  if (!context)
+    TENSORCORE_TRY(
+        check(getDriver().cuDevicePrimaryCtxRetain(&context, ordinal),
+              "make a context on the GPU"));
+  result = context;
+  return {};
+}
+
+template <typename Body>
+Status CudaDevice::inContext(const char *action, Body body) {
+  void *current = nullptr;
+  TENSORCORE_TRY(getContext(current));
+  ContextScope scope(current);
+  return check(body(getDriver()), action);
+}
+
+Status CudaDevice::allocate(size_t bytes, void *&memory) {
+  std::string action = "allocate " + std::to_string(bytes) +
+                       " bytes on cuda:" + std::to_string(ordinal);
+  return inContext(action.c_str(), [&](const Driver &driver) {
+    return driver.cuMemAlloc_v2(&memory, bytes);
+  });
+}
+
+void CudaDevice::release(void *memory) {
+  (void)inContext("free memory", [&](const Driver &driver) {
+    return driver.cuMemFree_v2(memory);
+  });
+}
+
+Status CudaDevice::copyToDevice(void *to, const void *from, size_t bytes) {
+  return inContext("copy to the GPU", [&](const Driver &driver) {
+    return driver.cuMemcpyHtoD_v2(to, from, bytes);
+  });
+}
+
+Status CudaDevice::copyToHost(void *to, const void *from, size_t bytes) {
+  return inContext("get results from the GPU", [&](const Driver &driver) {
+    return driver.cuMemcpyDtoH_v2(to, from, bytes);
+  });
+}
+
+Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
+  // TMA only moves bits, so the unsigned type of each width serves.
+  int type = spec.elementBytes / 2;
+  int swizzle = spec.swizzle == 128 ? 3 : spec.swizzle / 32;
+  constexpr int kPromote256Bytes = 3;
+  constexpr uint32_t kEveryElement[TensorMapSpec::kMaxRank] = {1, 1, 1, 1, 1};
+  return inContext("encode a tensor map", [&](const Driver &driver) {
+    return driver.cuTensorMapEncodeTiled(
+        &map, type, spec.rank, spec.base, spec.sizes.data(),
+        spec.strides.data(), spec.box.data(), kEveryElement, /*interleave=*/0,
+        swizzle, kPromote256Bytes, /*fillWithNaN=*/0);
+  });
+}
+
+namespace {
+/// Destroys a driver object at the end of a scope.
+struct Handle {
+  explicit Handle(int (*destroy)(void *)) : destroy(destroy) {}
+  Handle(const Handle &) = delete;
+  ~Handle() {
+    if (value)
+      destroy(value);
+  }
+
+  void *value = nullptr;
+  int (*destroy)(void *);
+};
+} // namespace
+
+Status CudaDevice::timeGraph(const std::function<Status(void *)> &enqueue,
+                             int rounds, std::vector<double> &seconds) {
+  void *current = nullptr;
+  TENSORCORE_TRY(getContext(current));
+  ContextScope scope(current);
+  const Driver &d = getDriver();
+  Handle stream(d.cuStreamDestroy_v2), graph(d.cuGraphDestroy),
+      replay(d.cuGraphExecDestroy), start(d.cuEventDestroy_v2),
+      end(d.cuEventDestroy_v2);
+  auto step = [](int result) { return check(result, "time a CUDA graph"); };
+
+  TENSORCORE_TRY(step(d.cuStreamCreate(&stream.value, 0)));
+  TENSORCORE_TRY(step(d.cuEventCreate(&start.value, 0)));
+  TENSORCORE_TRY(step(d.cuEventCreate(&end.value, 0)));
+  constexpr int kThreadLocal = 1;
+  TENSORCORE_TRY(step(d.cuStreamBeginCapture_v2(stream.value, kThreadLocal)));
+  Status enqueued = enqueue(stream.value);
+  int captured = d.cuStreamEndCapture(stream.value, &graph.value);
+  TENSORCORE_TRY(enqueued);
+  TENSORCORE_TRY(step(captured));
+  TENSORCORE_TRY(
+      step(d.cuGraphInstantiateWithFlags(&replay.value, graph.value, 0)));
+
+  for (int round = 0; round < rounds; ++round) {
+    float milliseconds = 0;
+    TENSORCORE_TRY(step(d.cuGraphLaunch(replay.value, stream.value)));
+    TENSORCORE_TRY(step(d.cuEventRecord(start.value, stream.value)));
+    TENSORCORE_TRY(step(d.cuGraphLaunch(replay.value, stream.value)));
+    TENSORCORE_TRY(step(d.cuEventRecord(end.value, stream.value)));
+    TENSORCORE_TRY(step(d.cuEventSynchronize(end.value)));
+    TENSORCORE_TRY(
+        step(d.cuEventElapsedTime(&milliseconds, start.value, end.value)));
+    seconds.push_back(milliseconds * 1e-3);
+  }
+  return {};
+}

@@ -1,0 +1,74 @@
+//===- CudaDriver.cpp - Loads the CUDA driver -----------------------------===//
+
+#include "CudaDriver.h"
+
+#include "tensorcore/Runtime/Cuda.h"
+
+#include <dlfcn.h>
+
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::runtime;
+using namespace mlir::tensorcore::runtime::cuda;
+
+/// The first with tensor maps.
+static constexpr int kMinimumVersion = 12000;
+
+std::string runtime::formatCudaVersion(int version) {
+  return std::to_string(version / 1000) + "." +
+         std::to_string(version % 1000 / 10);
+}
+
+static Status describe(const Driver &driver, int result, const char *action) {
+  if (result == 0)
+    return {};
+  const char *text = nullptr;
+  driver.cuGetErrorString(result, &text);
+  return Status(std::string("cannot ") + action + ": " +
+                (text ? text : "CUDA error " + std::to_string(result)));
+}
+
+static Status start(Driver &driver) {
+  void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!library)
+    return Status(std::string("no NVIDIA driver: ") + dlerror());
+  if (auto *getVersion = reinterpret_cast<int (*)(int *)>(
+          dlsym(library, "cuDriverGetVersion")))
+    getVersion(&driver.version);
+  if (driver.version < kMinimumVersion)
+    return Status("the NVIDIA driver supports CUDA " +
+                  formatCudaVersion(driver.version) + ", and the minimum is " +
+                  formatCudaVersion(kMinimumVersion) + " (driver 525)");
+
+#define TENSORCORE_LOAD(NAME, ...)                                             \
+  driver.NAME =                                                                \
+      reinterpret_cast<decltype(driver.NAME)>(dlsym(library, #NAME));          \
+  if (!driver.NAME)                                                            \
+    return Status("the NVIDIA driver lacks " #NAME);
+  TENSORCORE_CUDA_FUNCTIONS(TENSORCORE_LOAD)
+#undef TENSORCORE_LOAD
+
+  TENSORCORE_TRY(describe(driver, driver.cuInit(0), "start the NVIDIA driver"));
+  TENSORCORE_TRY(describe(driver, driver.cuDeviceGetCount(&driver.deviceCount),
+                          "count the GPUs"));
+  return driver.deviceCount ? Status() : Status("the driver finds no GPU");
+}
+
+const Driver &cuda::getDriver() {
+  // Never destroyed: functions may be, later than static objects.
+  static const Driver *driver = [] {
+    auto *loaded = new Driver;
+    loaded->status = start(*loaded);
+    return loaded;
+  }();
+  return *driver;
+}
+
+Status cuda::check(int result, const char *action) {
+  return describe(getDriver(), result, action);
+}
+
+Status runtime::queryDriver(int &version, int &deviceCount) {
+  version = getDriver().version;
+  deviceCount = getDriver().deviceCount;
+  return getDriver().status;
+}

@@ -1,0 +1,120 @@
+//===- CudaDriver.h - The part of the CUDA driver that we use -------------===//
+//
+// Declared here, so that building needs no CUDA Toolkit. Handles and device
+// addresses are all `void *`.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_LIB_RUNTIME_CUDADRIVER_H
+#define TENSORCORE_LIB_RUNTIME_CUDADRIVER_H
+
+#include "tensorcore/Runtime/Status.h"
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mlir::tensorcore::runtime::cuda {
+
+struct LaunchAttribute {
+  enum Id : uint8_t { ClusterDimension = 4, StreamSerialization = 6 };
+  int32_t id;
+  alignas(8) uint32_t value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], sharedBytes;
+  void *stream;
+  LaunchAttribute *attributes;
+  unsigned attributeCount;
+};
+
+// clang-format off
+#define TENSORCORE_CUDA_FUNCTIONS(F)                                           \
+  F(cuInit, unsigned)                                                          \
+  F(cuGetErrorString, int, const char **)                                      \
+  F(cuDeviceGetCount, int *)                                                   \
+  F(cuDeviceGetName, char *, int, int)                                         \
+  F(cuDeviceGetAttribute, int *, int, int)                                     \
+  F(cuDeviceTotalMem_v2, size_t *, int)                                        \
+  F(cuDevicePrimaryCtxRetain, void **, int)                                    \
+  F(cuCtxPushCurrent_v2, void *)                                               \
+  F(cuCtxPopCurrent_v2, void **)                                               \
+  F(cuMemAlloc_v2, void **, size_t)                                            \
+  F(cuMemFree_v2, void *)                                                      \
+  F(cuMemcpyHtoD_v2, void *, const void *, size_t)                             \
+  F(cuMemcpyDtoH_v2, void *, const void *, size_t)                             \
+  F(cuModuleLoadDataEx, void **, const void *, unsigned, int *, void **)       \
+  F(cuModuleUnload, void *)                                                    \
+  F(cuModuleGetFunction, void **, void *, const char *)                        \
+  F(cuFuncSetAttribute, void *, int, int)                                      \
+  F(cuOccupancyMaxActiveBlocksPerMultiprocessor, int *, void *, int, size_t)   \
+  F(cuOccupancyMaxActiveClusters, int *, void *, const LaunchConfig *)         \
+  F(cuLaunchKernelEx, const LaunchConfig *, void *, void **, void **)          \
+  F(cuTensorMapEncodeTiled, void *, int, unsigned, void *, const uint64_t *,   \
+    const uint64_t *, const uint32_t *, const uint32_t *, int, int, int, int)  \
+  F(cuThreadExchangeStreamCaptureMode, int *)                                  \
+  F(cuStreamCreate, void **, unsigned)                                         \
+  F(cuStreamDestroy_v2, void *)                                                \
+  F(cuStreamBeginCapture_v2, void *, int)                                      \
+  F(cuStreamEndCapture, void *, void **)                                       \
+  F(cuGraphInstantiateWithFlags, void **, void *, uint64_t)                    \
+  F(cuGraphLaunch, void *, void *)                                             \
+  F(cuGraphDestroy, void *)                                                    \
+  F(cuGraphExecDestroy, void *)                                                \
+  F(cuEventCreate, void **, unsigned)                                          \
+  F(cuEventDestroy_v2, void *)                                                 \
+  F(cuEventRecord, void *, void *)                                             \
+  F(cuEventSynchronize, void *)                                                \
+  F(cuEventElapsedTime, float *, void *, void *)
+// clang-format on
+
+struct Driver {
+#define TENSORCORE_DECLARE(NAME, ...) int (*NAME)(__VA_ARGS__) = nullptr;
+  TENSORCORE_CUDA_FUNCTIONS(TENSORCORE_DECLARE)
+#undef TENSORCORE_DECLARE
+
+  /// Why nothing above may be called, if so.
+  Status status;
+  int version = 0;
+  int deviceCount = 0;
+};
+
+/// Loads and starts the driver, once.
+const Driver &getDriver();
+
+/// Success for 0. Otherwise "cannot <action>: <the driver's words>".
+Status check(int result, const char *action);
+
+/// Returns from the enclosing function if `STATUS` is a failure.
+#define TENSORCORE_TRY(STATUS)                                                 \
+  if (Status status = (STATUS); status.failed())                               \
+  return status
+
+/// Makes a context current for a scope, on whatever thread.
+class ContextScope {
+public:
+  explicit ContextScope(void *context) {
+    getDriver().cuCtxPushCurrent_v2(context);
+  }
+  ContextScope(const ContextScope &) = delete;
+  ~ContextScope() {
+    void *context;
+    getDriver().cuCtxPopCurrent_v2(&context);
+  }
+};
+
+/// Lets this thread load and unload code without harming a graph capture.
+class RelaxedCapture {
+public:
+  RelaxedCapture() { getDriver().cuThreadExchangeStreamCaptureMode(&mode); }
+  RelaxedCapture(const RelaxedCapture &) = delete;
+  ~RelaxedCapture() { getDriver().cuThreadExchangeStreamCaptureMode(&mode); }
+
+private:
+  /// CU_STREAM_CAPTURE_MODE_RELAXED.
+  int mode = 2;
+};
+
+} // namespace mlir::tensorcore::runtime::cuda
+
+#endif // TENSORCORE_LIB_RUNTIME_CUDADRIVER_H

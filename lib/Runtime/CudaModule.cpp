@@ -1,0 +1,125 @@
+//===- CudaModule.cpp - Kernels on a GPU ----------------------------------===//
+
+#include "CudaDriver.h"
+#include "tensorcore/Runtime/Cuda.h"
+
+#include <algorithm>
+#include <map>
+
+using namespace mlir::tensorcore::runtime;
+using namespace mlir::tensorcore::runtime::cuda;
+
+static LaunchConfig configure(const KernelInfo &kernel, int64_t blocks) {
+  return {{unsigned(blocks), 1, 1},
+          {unsigned(kernel.threads), 1, 1},
+          unsigned(kernel.sharedBytes),
+          nullptr,
+          nullptr,
+          0};
+}
+
+namespace {
+class CudaModule : public Module {
+public:
+  CudaModule(void *context, void *handle, int64_t smCount)
+      : context(context), handle(handle), smCount(smCount) {}
+
+  ~CudaModule() override {
+    ContextScope scope(context);
+    RelaxedCapture relaxed;
+    getDriver().cuModuleUnload(handle);
+  }
+
+  Status launch(const KernelInfo &kernel, int64_t maxBlocks, void **parameters,
+                void *stream) override {
+    ContextScope scope(context);
+    Function function;
+    TENSORCORE_TRY(find(kernel, function));
+    LaunchAttribute overlap{LaunchAttribute::StreamSerialization, {1}};
+    LaunchConfig config =
+        configure(kernel, std::min(maxBlocks, function.residentBlocks));
+    config.stream = stream;
+    config.attributes = &overlap;
+    config.attributeCount = kernel.dependentLaunch ? 1 : 0;
+    return check(getDriver().cuLaunchKernelEx(&config, function.handle,
+                                              parameters, nullptr),
+                 "launch a kernel");
+  }
+
+private:
+  struct Function {
+    void *handle = nullptr;
+    int64_t residentBlocks = 0;
+  };
+
+  Status find(const KernelInfo &kernel, Function &function) {
+    std::lock_guard lock(mutex);
+    if (auto known = functions.find(kernel.name); known != functions.end()) {
+      function = known->second;
+      return {};
+    }
+    RelaxedCapture relaxed;
+    const Driver &driver = getDriver();
+    constexpr int kMaxDynamicSharedBytes = 8;
+    TENSORCORE_TRY(
+        check(driver.cuModuleGetFunction(&function.handle, handle, kernel.name),
+              "find a kernel"));
+    TENSORCORE_TRY(
+        check(driver.cuFuncSetAttribute(function.handle, kMaxDynamicSharedBytes,
+                                        kernel.sharedBytes),
+              "give a kernel its shared memory on this GPU"));
+    TENSORCORE_TRY(countResidentBlocks(kernel, function));
+    functions.emplace(kernel.name, function);
+    return {};
+  }
+
+  /// A cluster must fit in one group of SMs, so only the driver can tell.
+  Status countResidentBlocks(const KernelInfo &kernel, Function &function) {
+    const Driver &driver = getDriver();
+    int count = 0, result = 0;
+    if (kernel.clusterSize > 1) {
+      LaunchAttribute cluster{LaunchAttribute::ClusterDimension,
+                              {unsigned(kernel.clusterSize), 1, 1}};
+      LaunchConfig config = configure(kernel, smCount * kernel.clusterSize);
+      config.attributes = &cluster;
+      config.attributeCount = 1;
+      result =
+          driver.cuOccupancyMaxActiveClusters(&count, function.handle, &config);
+      function.residentBlocks = int64_t(count) * kernel.clusterSize;
+    } else {
+      result = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+          &count, function.handle, kernel.threads, kernel.sharedBytes);
+      function.residentBlocks = count * smCount;
+    }
+    if (result == 0 && count == 0)
+      return Status(std::string(kernel.name) + " does not fit this GPU");
+    return check(result, "size a kernel's grid");
+  }
+
+  void *context, *handle;
+  int64_t smCount;
+  std::mutex mutex;
+  std::map<std::string, Function, std::less<>> functions;
+};
+} // namespace
+
+Status CudaDevice::load(const std::string &image,
+                        std::unique_ptr<Module> &module) {
+  RelaxedCapture relaxed;
+  void *current = nullptr, *handle = nullptr;
+  TENSORCORE_TRY(getContext(current));
+  ContextScope scope(current);
+
+  char log[4096] = {};
+  enum : uint8_t { ErrorLog = 5, ErrorLogBytes = 6 };
+  int options[] = {ErrorLog, ErrorLogBytes};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver wants it so.
+  void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1)};
+  Status loaded = check(getDriver().cuModuleLoadDataEx(&handle, image.c_str(),
+                                                       2, options, values),
+                        "load the kernels");
+  if (loaded.failed())
+    return Status(loaded.getMessage() + (*log ? "\n" : "") + log);
+  module = std::make_unique<CudaModule>(current, handle, info.smCount);
+  return {};
+}

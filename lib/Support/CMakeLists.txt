@@ -1,0 +1,7 @@
+tensorcore_library(TensorCoreSupport
+  Arrays.cpp
+  HostJIT.cpp
+  Int.cpp
+  Optimize.cpp
+  Source.cpp
+)

@@ -1,0 +1,52 @@
+//===- Driver.cpp - What the tools share ----------------------------------===//
+
+#include "Driver.h"
+
+#include "tensorcore/Support/Source.h"
+#include "tensorcore/Version.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+namespace cl = llvm::cl;
+
+CompileFlags::CompileFlags(cl::OptionCategory &category)
+    : entry("entry", cl::desc("The function to compile"), cl::cat(category)) {
+  for (const OptionInfo &info : getOptionTable())
+    options.push_back(std::make_unique<cl::opt<std::string>>(
+        StringRef(info.name), cl::desc(info.help), cl::cat(category)));
+}
+
+llvm::Expected<std::unique_ptr<Program>>
+CompileFlags::compile(StringRef path, CompileRequest request) {
+  request.entry = entry;
+  for (const auto &option : options)
+    if (option->getNumOccurrences())
+      if (llvm::Error error = request.options.set(option->ArgStr, *option))
+        return error;
+  auto source = readSource(path);
+  if (!source)
+    return source.takeError();
+  auto program = Program::compile(std::move(*source), request);
+  if (program)
+    llvm::errs() << (*program)->getDiagnostics();
+  return program;
+}
+
+int tensorcore::runTool(int argc, char **argv, cl::OptionCategory &category,
+                        StringRef overview, function_ref<llvm::Error()> body) {
+  llvm::InitLLVM init(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter(
+      [](raw_ostream &out) { out << "tensorcore " TENSORCORE_VERSION "\n"; });
+  cl::ParseCommandLineOptions(argc, argv, overview);
+  llvm::Error error = body();
+  if (!error)
+    return 0;
+  std::string message = llvm::toString(std::move(error));
+  llvm::outs().flush();
+  // Diagnostics begin with their place, and have the word already.
+  llvm::errs() << (StringRef(message).contains("error: ") ? "" : "error: ")
+               << message << '\n';
+  return 1;
+}

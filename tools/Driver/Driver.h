@@ -1,0 +1,43 @@
+//===- Driver.h - What the tools share ------------------------------------===//
+//
+// Each tool's `main` lives in the one shared library, so that the wheel holds
+// LLVM once. Options are locals of those functions for the same reason.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_TOOLS_DRIVER_DRIVER_H
+#define TENSORCORE_TOOLS_DRIVER_DRIVER_H
+
+#include "tensorcore/Engine/Program.h"
+#include "llvm/Support/CommandLine.h"
+
+extern "C" {
+int tcOptMain(int argc, char **argv);
+int tcCompileMain(int argc, char **argv);
+int tcRunMain(int argc, char **argv);
+}
+
+namespace mlir::tensorcore {
+
+/// `--entry`, and a flag for every pipeline option.
+class CompileFlags {
+public:
+  explicit CompileFlags(llvm::cl::OptionCategory &category);
+
+  /// Reads and compiles `path`, and prints any warnings and remarks.
+  llvm::Expected<std::unique_ptr<Program>> compile(StringRef path,
+                                                   CompileRequest request);
+
+private:
+  llvm::cl::opt<std::string> entry;
+  std::vector<std::unique_ptr<llvm::cl::opt<std::string>>> options;
+};
+
+/// Parses the command line, whose help shows only `category`, and runs `body`.
+/// Returns the exit status, having printed any error.
+int runTool(int argc, char **argv, llvm::cl::OptionCategory &category,
+            StringRef overview, function_ref<llvm::Error()> body);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_TOOLS_DRIVER_DRIVER_H

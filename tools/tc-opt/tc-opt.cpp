@@ -1,0 +1,42 @@
+//===- tc-opt.cpp - Runs passes on a .mlir file ---------------------------===//
+
+#include "Driver.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+#include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Support/Source.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
+
+int tcOptMain(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  DialectRegistry registry;
+  tensorcore::registerDialects(registry);
+  tensorcore::registerPasses();
+  bufferization::registerOneShotBufferizePass();
+  registerCanonicalizer();
+  registerCSE();
+  registerInliner();
+  registerSymbolDCE();
+
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "The tensorcore optimizer\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+
+  // Unlike MLIR's own driver, this takes a byte-order mark, and leaves an
+  // existing output as it is after a failure.
+  auto source = tensorcore::readSource(input);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::ExitOnError orExit("error: ");
+  bool ok = succeeded(
+      MlirOptMain(stream, orExit(std::move(source)), registry, config));
+  if (ok || output == "-")
+    orExit(tensorcore::writeFile(output, text));
+  return ok ? 0 : 1;
+}

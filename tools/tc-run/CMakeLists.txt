@@ -1,0 +1,8 @@
+tensorcore_library(TensorCoreRunTool
+  Files.cpp
+  Info.cpp
+  Report.cpp
+  Run.cpp
+
+  LINK TensorCoreCheck TensorCoreDriver TensorCoreSimulator
+)

@@ -1,0 +1,59 @@
+//===- Report.cpp - What tc-run prints ------------------------------------===//
+
+#include "Report.h"
+
+#include "Info.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+void RunReport::print(const Program &program, raw_ostream &os) const {
+  os << "ran @" << program.getEntry() << " on " << device << " (" << deviceName
+     << ")\n";
+  if (check) {
+    os << "check " << (check->passed() ? "passed: " : "failed: ");
+    if (check->sampled())
+      os << "sampled every tile, " << check->checked << " of ";
+    else
+      os << "all ";
+    os << check->elements << " elements; the worst error is "
+       << llvm::format("%.3g", check->worst) << " of its bound\n";
+  }
+  if (timing)
+    os << llvm::formatv("bench: {0:F2} us, {1:F1} TFLOP/s, {2:P1} of peak\n",
+                        timing->seconds * 1e6, timing->flopsPerSecond / 1e12,
+                        timing->peakShare);
+}
+
+void RunReport::printJSON(const Program &program, raw_ostream &os) const {
+  using llvm::json::Object;
+  llvm::json::Array explanation;
+  for (const Explanation &decision : program.getExplanation())
+    explanation.push_back(Object{{"location", toValidUTF8(decision.location)},
+                                 {"topic", decision.topic},
+                                 {"text", toValidUTF8(decision.text)}});
+  Object report{{"entry", toValidUTF8(program.getEntry())},
+                {"device", device},
+                {"chip", program.getChip().name},
+                {"assembler", nullptr},
+                {"explanation", std::move(explanation)}};
+  if (!assembler.empty())
+    report["assembler"] = assembler;
+  if (check)
+    report["check"] = Object{{"passed", check->passed()},
+                             {"checked", check->checked},
+                             {"elements", check->elements},
+                             {"sampled", check->sampled()},
+                             // JSON has no infinity.
+                             {"worst", std::isfinite(check->worst)
+                                           ? std::optional<double>(check->worst)
+                                           : std::nullopt}};
+  if (timing)
+    report["bench"] = Object{{"us", timing->seconds * 1e6},
+                             {"tflops", timing->flopsPerSecond / 1e12},
+                             {"peak_share", timing->peakShare}};
+  os << llvm::formatv("{0:2}\n", llvm::json::Value(std::move(report)));
+}

@@ -1,0 +1,25 @@
+//===- Report.h - What tc-run prints --------------------------------------===//
+
+#ifndef TENSORCORE_TOOLS_TC_RUN_REPORT_H
+#define TENSORCORE_TOOLS_TC_RUN_REPORT_H
+
+#include "tensorcore/Check/Benchmark.h"
+#include "tensorcore/Check/Checker.h"
+
+namespace mlir::tensorcore {
+
+struct RunReport {
+  /// As `--device` spells it, and as the device calls itself.
+  std::string device, deviceName;
+  /// Empty on the simulator.
+  StringRef assembler;
+  std::optional<CheckResult> check;
+  std::optional<Timing> timing;
+
+  void print(const Program &program, raw_ostream &os) const;
+  void printJSON(const Program &program, raw_ostream &os) const;
+};
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_TOOLS_TC_RUN_REPORT_H

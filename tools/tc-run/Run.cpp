@@ -1,0 +1,301 @@
+//===- Run.cpp - Compiles a function and runs it --------------------------===//
+
+#include "../Driver/Driver.h"
+#include "Files.h"
+#include "Info.h"
+#include "Report.h"
+#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Simulator/Simulator.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/WithColor.h"
+
+#include <unistd.h>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using llvm::createStringError;
+using llvm::Error;
+namespace cl = llvm::cl;
+
+namespace {
+struct RunFlags {
+  cl::OptionCategory category{"tc-run options"};
+  cl::opt<std::string> file{cl::Positional, cl::desc("FILE"),
+                            cl::cat(category)};
+  CompileFlags compile{category};
+  cl::list<std::string> inputs{
+      "input", cl::value_desc("X.npy"), cl::cat(category),
+      cl::desc("The next argument that is only read; the rest are random")};
+  cl::list<std::string> outputs{
+      "output", cl::value_desc("Y.npy"), cl::cat(category),
+      cl::desc("Where to save the next argument or result that is written")};
+  cl::opt<std::string> device{
+      "device", cl::value_desc("cuda:N|sim"), cl::cat(category),
+      cl::desc("Where to run; by default the first GPU, else the simulator")};
+  cl::opt<uint64_t> seed{
+      "seed", cl::value_desc("S"), cl::cat(category),
+      cl::desc("Seeds random arguments, sampling and the simulator")};
+  cl::opt<bool> check{"check", cl::cat(category),
+                      cl::desc("Compare with a float64 reference")};
+  cl::opt<bool> bench{"bench", cl::cat(category),
+                      cl::desc("Time the function on the GPU")};
+  cl::opt<bool> explain{"explain", cl::cat(category),
+                        cl::desc("Print each decision with its reason")};
+  cl::opt<bool> json{"json", cl::cat(category),
+                     cl::desc("Print one JSON object and nothing else")};
+  cl::opt<bool> info{"info", cl::cat(category),
+                     cl::desc("List the devices and run nothing")};
+};
+
+/// The steps of a run, with the cheap ways to fail ahead of the slow ones.
+class Runner {
+public:
+  explicit Runner(RunFlags &flags) : flags(flags) {}
+
+  Error run() {
+    for (auto step :
+         {&Runner::chooseDevice, &Runner::compile, &Runner::openOutputs,
+          &Runner::allocate, &Runner::planCheck, &Runner::fillArguments,
+          &Runner::load, &Runner::launch, &Runner::check, &Runner::time,
+          &Runner::finish})
+      if (Error error = (this->*step)())
+        return error;
+    return Error::success();
+  }
+
+private:
+  Error chooseDevice();
+  Error compile();
+  Error openOutputs();
+  Error allocate();
+  Error planCheck();
+  Error fillArguments();
+  Error load();
+  Error launch();
+  Error check();
+  Error time();
+  Error finish();
+
+  Error checkHostMemory() const;
+  bool passed() const { return !report.check || report.check->passed(); }
+  runtime::Device &getDevice() {
+    return gpu ? static_cast<runtime::Device &>(*gpu) : *simulator;
+  }
+
+  RunFlags &flags;
+  int ordinal = 0;
+  runtime::CudaDevice *gpu = nullptr;
+  std::unique_ptr<sim::Simulator> simulator;
+  std::unique_ptr<Program> program;
+  std::unique_ptr<runtime::Module> module;
+  std::optional<DeviceArrays> onDevice;
+  /// Without `--check`, results are copied back over `before`.
+  std::vector<HostArray> before, after;
+  SmallVector<const HostArray *> results;
+  std::optional<Checker> checker;
+  OutputFiles outputs;
+  RunReport report;
+};
+} // namespace
+
+Error Runner::chooseDevice() {
+  StringRef name = flags.device;
+  int version = 0, count = 0;
+  std::string whyNoGpu;
+  if (name.empty()) {
+    whyNoGpu = runtime::queryDriver(version, count).getMessage();
+    name = whyNoGpu.empty() ? "cuda:0" : "sim";
+  }
+
+  if (name == "sim") {
+    report.device = name;
+    if (flags.bench)
+      return createStringError("--bench needs a GPU, " +
+                               (whyNoGpu.empty()
+                                    ? "since the simulator keeps no time"
+                                    : "and there is none: " + whyNoGpu));
+    if (!whyNoGpu.empty())
+      llvm::WithColor::note()
+          << "using the simulator, as there is no GPU: " << whyNoGpu << "\n";
+    return Error::success();
+  }
+
+  if (!name.consume_front("cuda:") || name.getAsInteger(10, ordinal) ||
+      ordinal < 0)
+    return createStringError("unknown device '" + flags.device +
+                             "'; give cuda:N or sim");
+  report.device = "cuda:" + std::to_string(ordinal);
+  runtime::Status status = runtime::CudaDevice::get(ordinal, gpu);
+  if (status.failed())
+    return createStringError("cannot use " + report.device + ": " +
+                             status.getMessage());
+  return Error::success();
+}
+
+Error Runner::compile() {
+  CompileRequest request;
+  request.device = gpu ? &gpu->getInfo() : nullptr;
+  if (Error error =
+          flags.compile.compile(flags.file, request).moveInto(program))
+    return error;
+  if (flags.explain && !flags.json)
+    (llvm::outs() << formatExplanation(program->getExplanation())).flush();
+  if (!gpu) {
+    Target target = getTarget(program->getScheduled());
+    simulator = std::make_unique<sim::Simulator>(
+        sim::SimulatorOptions{target.chip->capability, target.smCount,
+                              target.chip->sharedBytesPerBlock, flags.seed});
+  }
+  report.deviceName = getDevice().getInfo().name;
+  return Error::success();
+}
+
+Error Runner::openOutputs() {
+  ArrayRef<Argument> arguments = program->getArguments();
+  size_t written = llvm::count_if(
+      arguments, [](const Argument &argument) { return argument.written; });
+  auto tooMany = [&](StringRef flag, size_t given, size_t limit) {
+    return createStringError("too many --" + flag + " files: " + Twine(given) +
+                             " given, and @" + program->getEntry() + " has " +
+                             Twine(limit));
+  };
+  if (flags.inputs.size() > arguments.size() - written)
+    return tooMany("input", flags.inputs.size(), arguments.size() - written);
+  if (flags.outputs.size() > written)
+    return tooMany("output", flags.outputs.size(), written);
+  for (const std::string &path : flags.outputs)
+    if (Error error = outputs.open(path))
+      return error;
+  return Error::success();
+}
+
+/// Linux grants more memory than it has, and kills the process that uses it.
+Error Runner::checkHostMemory() const {
+  int64_t copies = 1 + bool(flags.check) + bool(simulator), needed = 0;
+  for (const Argument &argument : program->getArguments())
+    needed += copies * getSpanBytes(argument);
+  int64_t present = int64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  if (present <= 0 || needed <= present)
+    return Error::success();
+  return createStringError("out of memory on the host: the run needs " +
+                           Twine(needed >> 20) + " MiB, and there are " +
+                           Twine(present >> 20));
+}
+
+Error Runner::allocate() {
+  // The simulator's memory is the host's.
+  if (simulator)
+    if (Error error = checkHostMemory())
+      return error;
+  if (Error error =
+          DeviceArrays::allocate(getDevice(), ordinal, program->getArguments())
+              .moveInto(onDevice))
+    return error;
+  if (gpu)
+    if (Error error = checkHostMemory())
+      return error;
+
+  for (std::vector<HostArray> *arrays : {&before, &after}) {
+    for (const Argument &argument : program->getArguments()) {
+      llvm::Expected<HostArray> array = HostArray::create(argument);
+      if (!array)
+        return array.takeError();
+      arrays->push_back(std::move(*array));
+    }
+    if (!flags.check)
+      break;
+  }
+  return Error::success();
+}
+
+Error Runner::planCheck() {
+  if (!flags.check)
+    return Error::success();
+  return Checker::create(program->getScheduled().lookupSymbol<func::FuncOp>(
+                             program->getEntry()))
+      .moveInto(checker);
+}
+
+Error Runner::fillArguments() {
+  size_t given = 0;
+  for (auto [index, array] : llvm::enumerate(before)) {
+    if (array.getArgument().written)
+      continue;
+    if (given == flags.inputs.size())
+      array.fillRandom(flags.seed, index);
+    else if (Error error = readInputFile(flags.inputs[given++], array))
+      return error;
+  }
+  return onDevice->upload(before);
+}
+
+Error Runner::load() {
+  if (simulator)
+    return simulator->load(program->getKernels()).moveInto(module);
+  llvm::Expected<LoadedKernels> kernels = loadKernels(*program, *gpu);
+  if (!kernels)
+    return kernels.takeError();
+  if (!kernels->warnings.empty())
+    llvm::WithColor::warning() << StringRef(kernels->warnings).rtrim() << "\n";
+  module = std::move(kernels->module);
+  report.assembler = kernels->assembler;
+  return Error::success();
+}
+
+Error Runner::launch() {
+  if (Error error = program->launch(getDevice(), *module, onDevice->getArrays(),
+                                    /*stream=*/nullptr))
+    return error;
+  // Results are copied even if nothing wants them: that reports any fault.
+  for (auto [index, array] : llvm::enumerate(checker ? after : before)) {
+    if (array.getArgument().written)
+      results.push_back(&array);
+    else if (!checker)
+      continue;
+    if (Error error = onDevice->download(index, array))
+      return error;
+  }
+  return Error::success();
+}
+
+Error Runner::check() {
+  if (!checker)
+    return Error::success();
+  return checker->check(before, after, flags.seed).moveInto(report.check);
+}
+
+Error Runner::time() {
+  if (!flags.bench || !passed())
+    return Error::success();
+  return benchmark(*program, *gpu, ordinal, *module, before,
+                   std::move(*onDevice))
+      .moveInto(report.timing);
+}
+
+Error Runner::finish() {
+  if (passed())
+    if (Error error = outputs.commit(results))
+      return error;
+  if (flags.json)
+    report.printJSON(*program, llvm::outs());
+  else
+    report.print(*program, llvm::outs());
+  llvm::outs().flush();
+  return passed() ? Error::success()
+                  : createStringError(llvm::join(report.check->failures, "\n"));
+}
+
+int tcRunMain(int argc, char **argv) {
+  RunFlags flags;
+  return runTool(argc, argv, flags.category,
+                 "Compiles a function, and runs it on a GPU or the simulator\n",
+                 [&]() -> Error {
+                   if (flags.info != flags.file.empty())
+                     return createStringError(
+                         "give either a .mlir file or --info");
+                   if (!flags.info)
+                     return Runner(flags).run();
+                   printDevices(flags.json);
+                   return Error::success();
+                 });
+}
