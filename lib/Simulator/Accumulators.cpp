@@ -3,6 +3,8 @@
 #include "Accumulators.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
@@ -11,6 +13,149 @@ using namespace mlir::tensorcore;
 static bool carriesAccumulator(Operation *op) {
   return isa<tile::WgmmaOp, tile::WgmmaFenceOp, tile::WgmmaWaitOp>(op);
 }
+
+//===----------------------------------------------------------------------===//
+// Seeing through repacking
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Element `index` of a struct or, with no index, a scalar.
+struct RegisterSource {
+  Value value;
+  std::optional<int64_t> index;
+};
+
+/// Finds the accumulator that a run of a struct's elements was copied from.
+class AccumulatorTracer {
+public:
+  /// Returns a value of `type` that equals the elements of `whole` from `first`
+  /// on, and that `user` can use.
+  Value trace(Value whole, int64_t first, LLVM::LLVMStructType type,
+              Operation *user);
+
+private:
+  Value splitArgument(BlockArgument whole, int64_t first,
+                      LLVM::LLVMStructType type);
+
+  DenseMap<std::tuple<Value, int64_t, Type>, Value> arguments;
+};
+} // namespace
+
+/// Looks through the `insertvalue` and `extractvalue` ops that move a register.
+static RegisterSource findSource(Value whole, int64_t index) {
+  while (auto insert = whole.getDefiningOp<LLVM::InsertValueOp>()) {
+    if (insert.getPosition()[0] != index) {
+      whole = insert.getContainer();
+      continue;
+    }
+    auto extract = insert.getValue().getDefiningOp<LLVM::ExtractValueOp>();
+    if (!extract ||
+        !tile::isAccumulatorStruct(extract.getContainer().getType()))
+      return {insert.getValue(), std::nullopt};
+    whole = extract.getContainer();
+    index = extract.getPosition()[0];
+  }
+  return {whole, index};
+}
+
+static Value readSource(OpBuilder &builder, Location loc,
+                        RegisterSource source) {
+  if (!source.index)
+    return source.value;
+  return LLVM::ExtractValueOp::create(builder, loc, source.value,
+                                      *source.index);
+}
+
+Value AccumulatorTracer::trace(Value whole, int64_t first,
+                               LLVM::LLVMStructType type, Operation *user) {
+  SmallVector<RegisterSource> sources;
+  for (int64_t index : llvm::seq<int64_t>(type.getBody().size()))
+    sources.push_back(findSource(whole, first + index));
+  RegisterSource start = sources.front();
+  bool isOneRun = start.index.has_value();
+  for (auto [index, source] : llvm::enumerate(sources))
+    isOneRun = isOneRun && source.value == start.value &&
+               source.index == *start.index + static_cast<int64_t>(index);
+
+  if (auto argument = dyn_cast<BlockArgument>(start.value);
+      argument && isOneRun)
+    return splitArgument(argument, *start.index, type);
+  if (isOneRun && start.value.getType() == type)
+    return start.value;
+  OpBuilder builder(user);
+  Location loc = user->getLoc();
+  Value packed = LLVM::PoisonOp::create(builder, loc, type);
+  if (isOneRun && start.value.getDefiningOp<LLVM::PoisonOp>())
+    return packed;
+  for (auto [index, source] : llvm::enumerate(sources))
+    packed = LLVM::InsertValueOp::create(builder, loc, packed,
+                                         readSource(builder, loc, source),
+                                         ArrayRef<int64_t>(index));
+  return packed;
+}
+
+/// Gives a run of a block argument an argument of its own.
+Value AccumulatorTracer::splitArgument(BlockArgument whole, int64_t first,
+                                       LLVM::LLVMStructType type) {
+  if (Value known = arguments.lookup({whole, first, type}))
+    return known;
+  Block *block = whole.getOwner();
+  BlockArgument part = block->addArgument(type, whole.getLoc());
+  arguments[{whole, first, type}] = part;
+  auto getPassed = [](BlockOperand &edge) {
+    return cast<BranchOpInterface>(edge.getOwner())
+        .getSuccessorOperands(edge.getOperandNumber());
+  };
+  // Tracing may add arguments to this block, so the places are taken first.
+  for (BlockOperand &edge : block->getUses())
+    getPassed(edge).append(part);
+  for (BlockOperand &edge : block->getUses()) {
+    Value incoming = trace(getPassed(edge)[whole.getArgNumber()], first, type,
+                           edge.getOwner());
+    edge.getOwner()->setOperand(
+        getPassed(edge).getOperandIndex(part.getArgNumber()), incoming);
+  }
+  return part;
+}
+
+/// Connects wgmma ops directly where the kernel only moves an accumulator's
+/// registers from one struct to another, which reads nothing on a GPU.
+static void removeRepacking(Region &body) {
+  SmallVector<OpOperand *> inputs;
+  SmallVector<LLVM::ExtractValueOp> extracts;
+  for (Operation &op : body.getOps()) {
+    for (OpOperand &use : op.getOpOperands()) {
+      if (!tile::isAccumulatorStruct(use.get().getType()))
+        continue;
+      if (carriesAccumulator(&op))
+        inputs.push_back(&use);
+      else if (auto extract = dyn_cast<LLVM::ExtractValueOp>(op))
+        extracts.push_back(extract);
+    }
+  }
+  if (inputs.empty())
+    return;
+
+  IRRewriter rewriter(body.getContext());
+  for (LLVM::ExtractValueOp extract : extracts) {
+    rewriter.setInsertionPoint(extract);
+    rewriter.replaceOp(extract,
+                       readSource(rewriter, extract.getLoc(),
+                                  findSource(extract.getContainer(),
+                                             extract.getPosition()[0])));
+  }
+  AccumulatorTracer tracer;
+  for (OpOperand *input : inputs)
+    input->set(tracer.trace(input->get(), 0,
+                            cast<LLVM::LLVMStructType>(input->get().getType()),
+                            input->getOwner()));
+  // This fails only in the sense that nothing was dead.
+  (void)runRegionDCE(rewriter, body);
+}
+
+//===----------------------------------------------------------------------===//
+// Handles
+//===----------------------------------------------------------------------===//
 
 /// The value in which the operand lives on, or null.
 static Value getContinuation(OpOperand &use) {
@@ -24,6 +169,7 @@ static Value getContinuation(OpOperand &use) {
 }
 
 DenseSet<Value> sim::isolateAccumulators(Region &body) {
+  removeRepacking(body);
   SmallVector<Value> worklist;
   SmallVector<OpOperand *> uses;
   for (Operation &op : body.getOps()) {

@@ -18,7 +18,8 @@ namespace mlir::tensorcore::sim {
 /// Returns the values that become handles: results of wgmma ops, and the block
 /// arguments that they reach. Where a plain struct is used as a handle or the
 /// reverse, it inserts an `unrealized_conversion_cast`. `llvm.extractvalue`
-/// takes either.
+/// takes either. Moving an accumulator through other structs, alone or beside
+/// others, is not a use.
 llvm::DenseSet<Value> isolateAccumulators(Region &body);
 
 } // namespace mlir::tensorcore::sim

@@ -114,14 +114,14 @@ TEST_F(TmaTest, LoadsOtherRanks) {
   expectOutput(load("%c0, %c1, %c0, %c0, %c1", 256) + wait + dump(1), expected);
 }
 
-TEST_F(TmaTest, LoadsIntoItsOwnBlockUnderAPredicate) {
-  expectOutput<int32_t>(initMBarrier("%s8192", 1) + R"(
+TEST_F(TmaTest, LoadsIntoItsOwnBlockWithAPredicatedArrival) {
+  std::string body = initMBarrier("%s8192", 1) + R"(
     %first = llvm.icmp "eq" %tid, %c0 : i32
+    nvvm.mbarrier.arrive.expect_tx %s8192, %c256, predicate = %first : !llvm.ptr<3>, i32, i1)";
+  body += when("%tid", "%c0", R"(
     %hint = llvm.mlir.constant(0 : i64) : i64
-    nvvm.mbarrier.arrive.expect_tx %s8192, %c256, predicate = %first : !llvm.ptr<3>, i32, i1
-    nvvm.cp.async.bulk.tensor.shared.cluster.global %s0, %map, %s8192, box[%c4, %c1] l2_cache_hint = %hint predicate = %first {isCTAOnly = true} : !llvm.ptr<3>, !llvm.ptr
-  )" + wait + dump(1),
-                        {36, 37});
+    nvvm.cp.async.bulk.tensor.shared.cluster.global %s0, %map, %s8192, box[%c4, %c1] l2_cache_hint = %hint {isCTAOnly = true} : !llvm.ptr<3>, !llvm.ptr)");
+  expectOutput<int32_t>(body + wait + dump(1), {36, 37});
 }
 
 TEST_F(TmaTest, MulticastFillsAndSignalsEveryBlock) {

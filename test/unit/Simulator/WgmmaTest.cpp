@@ -169,6 +169,47 @@ TEST_F(WgmmaTest, AccumulatorsGoRoundALoopInFlight) {
   expectError(body + store("%y4"), "before a wait covers");
 }
 
+TEST_F(WgmmaTest, RepackingIsNoRead) {
+  std::string both = structOf(kN, "f32");
+  // Copies an accumulator into a struct of two, or out of one, at `shift`.
+  auto move = [&](const std::string &to, std::string onto, const char *from,
+                  int shift, bool isJoin) {
+    std::string text;
+    for (int i = 0; i < kN / 2; ++i) {
+      std::string next = i + 1 == kN / 2 ? to : to + "." + std::to_string(i);
+      text += formatv("{0}.e = llvm.extractvalue {1}[{2}] : {3}\n"
+                      "{0} = llvm.insertvalue {0}.e, {4}[{5}] : {6}\n",
+                      next, from, isJoin ? i : i + shift, isJoin ? sums : both,
+                      onto, isJoin ? i + shift : i, isJoin ? both : sums);
+      onto = next;
+    }
+    return text;
+  };
+  std::string loop = formatv(
+      R"(
+      %none = llvm.mlir.poison : {0}
+      llvm.br ^loop(%c0, %none : i32, {0})
+    ^loop(%i: i32, %xy: {0}):
+      %again = llvm.icmp "ne" %i, %c0 : i32
+      {1}
+      %next = llvm.add %i, %c1 : i32
+      %more = llvm.icmp "ult" %next, %c2 : i32
+      llvm.cond_br %more, ^loop(%next, %joined : i32, {0}), ^done
+    ^done:
+    )",
+      both,
+      move("%x", "%poison", "%xy", 0, false) +
+          move("%y", "%poison", "%xy", kN / 2, false) + fence("%x1", "%x") +
+          fence("%y1", "%y") + multiply("%x2", "%x1", "%no") +
+          multiply("%y2", "%y1", "%again") + commit +
+          move("%half", "%none", "%x2", 0, true) +
+          move("%joined", "%half", "%y2", kN / 2, true));
+  std::string body =
+      setUp() + loop + move("%z", "%poison", "%joined", kN / 2, false);
+  expectOutput(body + wait("%w", "%z", 0) + store("%w"), getProduct(2));
+  expectError(body + store("%z"), "before a wait covers");
+}
+
 TEST_F(WgmmaTest, AccumulatesOntoPlainValues) {
   auto addTo = [&](const char *start) {
     return setUp() + "%zero = llvm.mlir.zero : " + sums + "\n" +
@@ -183,7 +224,8 @@ TEST_F(WgmmaTest, AccumulatesOntoPlainValues) {
 }
 
 TEST_F(WgmmaTest, ReportsDroppedWaitsAndFences) {
-  std::string extract = "%e = llvm.extractvalue %w[3] : " + sums;
+  std::string extract = "%e = llvm.extractvalue %w[3] : " + sums +
+                        "\nllvm.store %e, %out : f32, !llvm.ptr<1>";
   expectError(setUp() + issue() + wait("%w", "%d", 1) + extract,
               "read of an accumulator before a wait covers");
   expectError(setUp() + fence("%f", "%poison") + multiply("%d", "%f", "%no") +
