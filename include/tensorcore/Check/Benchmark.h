@@ -1,0 +1,35 @@
+//===- Benchmark.h - Times a program on a GPU -----------------------------===//
+
+#ifndef TENSORCORE_CHECK_BENCHMARK_H
+#define TENSORCORE_CHECK_BENCHMARK_H
+
+#include "tensorcore/Check/DeviceArrays.h"
+#include "tensorcore/Runtime/Cuda.h"
+
+namespace mlir::tensorcore {
+
+struct Timing {
+  /// The median time of one call.
+  double seconds;
+  double flopsPerSecond;
+  /// The rate as a fraction of `getPeakFlops`.
+  double peakShare;
+};
+
+/// Dense 16-bit operations in a second, with every SM at its highest clock.
+inline double getPeakFlops(const runtime::DeviceInfo &device,
+                           const Chip &chip) {
+  return double(device.smCount * chip.flopsPerCycle) * device.hertz;
+}
+
+/// Times a graph of calls, which rotate through copies of `arguments` so that
+/// none finds its operands in L2. `first` is a copy that already exists.
+llvm::Expected<Timing> benchmark(const Program &program,
+                                 runtime::CudaDevice &device, int ordinal,
+                                 runtime::Module &module,
+                                 ArrayRef<HostArray> arguments,
+                                 DeviceArrays first);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_CHECK_BENCHMARK_H

@@ -1,0 +1,2 @@
+tensorcore_unit_test(CheckTests CheckerTest.cpp HostArrayTest.cpp
+                     LINK TensorCoreCheck)
