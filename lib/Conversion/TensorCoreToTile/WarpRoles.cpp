@@ -95,8 +95,9 @@ void tensorcore::emitWarpRoles(MainLoop &loop) {
   auto roles = RolesOp::create(
       b, {schedule.getConsumerWarps(), plan.producerWarps},
       {schedule.getTeams(), 1},
-      plan.reallocates ? b.getDenseI64ArrayAttr({plan.consumer, plan.producer})
-                       : DenseI64ArrayAttr(),
+      plan.reallocates()
+          ? b.getDenseI64ArrayAttr({plan.consumer, plan.producer})
+          : DenseI64ArrayAttr(),
       /*rolesCount=*/2);
   OpBuilder::InsertionGuard guard(b);
   auto enter = [&](unsigned role) {

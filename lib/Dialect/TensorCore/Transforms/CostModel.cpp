@@ -1,4 +1,12 @@
 //===- CostModel.cpp - Predicting a kernel's time -------------------------===//
+//
+// A kernel takes as long as the slowest of three things: its busiest block, its
+// traffic to memory, and the energy that it draws at the card's power limit.
+// The last is why a large tile beats a small one that fills the waves better.
+// Times are in cycles. The constants are a least-squares fit to sweeps on an
+// H100, which docs/performance.md describes.
+//
+//===----------------------------------------------------------------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
 
@@ -6,6 +14,56 @@
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+
+// Bytes a cycle that shared memory gives to wgmma, and takes from TMA.
+static constexpr double kSharedReadRate = 185;
+static constexpr double kSharedFillRate = 230;
+// TMA works line by line, a line being one row of a swizzled panel.
+static constexpr double kCyclesPerLine = 1.75;
+static constexpr double kL2LinesPerCycle = 140;
+// From a slot's release until it is full again.
+static constexpr double kRefillLatency = 850;
+static constexpr double kClusterRefillLatency = 1130;
+// The barrier work of a step, which other warpgroups hide.
+static constexpr double kStepOverhead = 31;
+// Storing a tile: the last product's wait, bytes a cycle, and each wait for a
+// staging buffer.
+static constexpr double kDrainCycles = 90;
+static constexpr double kStoreRate = 39;
+static constexpr double kStagingWait = 150;
+static constexpr double kLaunchCycles = 2480;
+static constexpr double kClusterLaunchCycles = 2750;
+// Energy, as cycles of one SM's share of the power limit: for a cycle of its
+// tensor cores, a byte read from shared memory and a line read from L2.
+static constexpr double kMultiplyEnergy = 0.735;
+static constexpr double kSharedReadEnergy = 0.6 / 128;
+static constexpr double kLineEnergy = 0.244;
+
+namespace {
+struct Limit {
+  double cycles;
+  StringRef name;
+};
+
+/// What one step along K asks of one block.
+struct StepWork {
+  double multiplyCycles = 0, bytesRead = 0, bytesFilled = 0;
+  /// Lines that arrive, and those of them that this block fetches itself.
+  double lines = 0, linesFetched = 0;
+};
+} // namespace
+
+/// A maximum in which limits that are close add up a little, as they do in the
+/// hardware. The lower `sharpness`, the more.
+static Limit combine(ArrayRef<Limit> limits, double sharpness) {
+  double sum = 0;
+  Limit largest = limits.front();
+  for (Limit limit : limits) {
+    sum += std::pow(limit.cycles, sharpness);
+    largest = limit.cycles > largest.cycles ? limit : largest;
+  }
+  return {std::pow(sum, 1 / sharpness), largest.name};
+}
 
 static int64_t getResidentClusters(const Problem &problem, const Schedule &s) {
   return std::max<int64_t>(1, problem.target.smCount / s.getClusterSize());
@@ -21,17 +79,100 @@ int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
   return llvm::divideCeilSigned(rows, bands);
 }
 
+static StepWork getStepWork(const Problem &problem, const Schedule &s) {
+  const Instruction &mma = *s.instruction;
+  StepWork work;
+  work.multiplyCycles = double(2 * s.tile.row * s.tile.column * s.tileK) /
+                        double(problem.target.chip->flopsPerCycle);
+  // Each instruction reads its own A and B.
+  int64_t instructions = s.tile.row / mma.m * s.warps.column;
+  work.bytesRead = double(instructions * (mma.m + s.getWarpTile().column) *
+                          s.tileK * getByteWidth(mma.multiply));
+  for (Operand operand : {Operand::A, Operand::B}) {
+    SharedTile tile = getSharedTile(problem, s, operand);
+    double lines = double(tile.getBytes()) / double(tile.swizzle);
+    work.bytesFilled += double(tile.getBytes());
+    work.lines += lines;
+    work.linesFetched += lines / double(s.getSharers(operand));
+  }
+  return work;
+}
+
+static Limit predictStep(const StepWork &work, const Schedule &s,
+                         double activeBlocks) {
+  double refill =
+      s.getClusterSize() > 1 ? kClusterRefillLatency : kRefillLatency;
+  Limit step = combine(
+      {{work.multiplyCycles, "tensor cores"},
+       {work.bytesRead / kSharedReadRate + work.bytesFilled / kSharedFillRate,
+        "shared memory"},
+       {work.lines * kCyclesPerLine, "TMA"},
+       {work.linesFetched * activeBlocks / kL2LinesPerCycle, "L2"},
+       {refill / double(s.stages - 1), "latency"}},
+      /*sharpness=*/8);
+  step.cycles += kStepOverhead * kWarpsPerWarpgroup / double(s.getTeamWarps());
+  return step;
+}
+
+static double predictStore(const Problem &problem, const Schedule &s) {
+  SharedTile piece = getSharedTile(problem, s, Operand::C);
+  auto bytes = double(s.tile.row * s.tile.column * piece.elementBytes);
+  double pieces = bytes / double(piece.getBytes() * s.getTeamWarps());
+  return kDrainCycles + bytes / kStoreRate +
+         kStagingWait * pieces / double(getStagingDepth(problem, s));
+}
+
+/// Operands that fit in half of L2, which keeps two copies, are read once.
+/// Otherwise every wave reads its own rows and columns.
+static double predictMemoryBytes(const Problem &problem, const Schedule &s) {
+  auto m = double(problem.m), n = double(problem.n);
+  auto lineBytes = double(problem.k * getByteWidth(s.instruction->multiply));
+  double read = (m + n) * lineBytes;
+  if (2 * read >= double(problem.target.chip->card.l2Bytes)) {
+    Coord grid = getClusterGrid(problem, s);
+    auto wave = double(getResidentClusters(problem, s));
+    auto rows = double(std::min(s.raster, grid.row));
+    double columns = std::clamp(wave / rows, 1.0, double(grid.column));
+    rows = std::max(rows, wave / columns);
+    double perWave =
+        std::min(m, rows * double(s.tile.row * s.cluster.row)) +
+        std::min(n, columns * double(s.tile.column * s.cluster.column));
+    read = std::max(read, perWave * lineBytes * double(grid.row * grid.column) /
+                              wave);
+  }
+  return read + m * n * double(getByteWidth(problem[Operand::C].type));
+}
+
 Prediction tensorcore::predict(const Problem &problem, const Schedule &s) {
   const Chip &chip = *problem.target.chip;
   Coord grid = getClusterGrid(problem, s);
   int64_t waves = llvm::divideCeilSigned(grid.row * grid.column,
                                          getResidentClusters(problem, s));
-  double steps = llvm::divideCeilSigned(problem.k, s.tileK);
-  double mma = 2.0 * s.tile.row * s.tile.column * s.tileK / chip.flopsPerCycle;
-  double bytes = 2.0 * s.tileK *
-                 (double(s.tile.row) / s.cluster.column +
-                  double(s.tile.column) / s.cluster.row);
-  double step = std::max(mma, bytes / 40) + bytes / 400 + 200.0 / s.stages;
-  return {(waves * (steps * step + 1000) + 3000) / chip.card.gigahertz * 1e-9,
-          "tensor cores", waves};
+  auto tiles = double(grid.row * grid.column * s.getClusterSize());
+  auto sms = double(problem.target.smCount);
+  auto steps = double(llvm::divideCeilSigned(problem.k, s.tileK));
+
+  StepWork work = getStepWork(problem, s);
+  Limit step = predictStep(work, s, std::min(tiles, sms));
+  double loop = steps * step.cycles, tile = loop + predictStore(problem, s);
+  // One team's store hides behind the other's loop.
+  double interval = std::max(loop, tile / double(s.getTeams()));
+  double busiest = tile + double(waves - 1) * interval;
+
+  double hertz = chip.card.gigahertz * 1e9;
+  double memory =
+      predictMemoryBytes(problem, s) / chip.card.memoryBytesPerSecond * hertz;
+  // Multiplying the zeros past the edges costs next to nothing.
+  double multiplyCycles = 2 * double(problem.m) * double(problem.n) *
+                          double(problem.k) / double(chip.flopsPerCycle);
+  double energy = multiplyCycles * kMultiplyEnergy +
+                  tiles * steps *
+                      (work.bytesRead * kSharedReadEnergy +
+                       work.linesFetched * kLineEnergy);
+
+  Limit total = combine(
+      {{busiest, step.name}, {memory, "memory"}, {energy / sms, "power"}},
+      /*sharpness=*/4);
+  double launch = s.getClusterSize() > 1 ? kClusterLaunchCycles : kLaunchCycles;
+  return {(total.cycles + launch) / hertz, total.name, waves};
 }

@@ -45,6 +45,9 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
   rules.require(s.getClusterSize() <= largest,
                 "a cluster has {0} blocks, and {1} allows {2}",
                 s.getClusterSize(), chip.name, largest);
+  // A slot's release goes to the whole cluster, so all must share its loads.
+  rules.require(s.cluster.row == 1 || s.cluster.column == 1,
+                "a cluster extends along M or N, not both");
   rules.require(s.tileK % mma.k == 0,
                 "the tile's K, {0}, is not a multiple of {1}", s.tileK, mma.k);
   int64_t rows = s.warps.row / mma.warps * mma.m;
@@ -118,5 +121,15 @@ std::optional<Rejection> tensorcore::checkResources(const Problem &problem,
                 "a {0}x{1} tile on {2} warps needs {3} registers a thread, "
                 "and the limit is {4}",
                 s.tile.row, s.tile.column, s.getTeamWarps(), needed, limit);
+  if (s.instruction->asynchronous) {
+    // ptxas holds each instruction to the count from before `setmaxnreg`.
+    constexpr int64_t kBesideAccumulators = 26;
+    needed = s.getWarpTile().column / 2 + kBesideAccumulators;
+    limit = planRegisters(s).atLaunch;
+    rules.require(needed <= limit,
+                  "an instruction of {0} columns needs {1} registers a thread, "
+                  "and {2} consumer warps start with {3}",
+                  s.getWarpTile().column, needed, s.getConsumerWarps(), limit);
+  }
   return rules.broken;
 }

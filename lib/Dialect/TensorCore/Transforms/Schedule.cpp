@@ -119,10 +119,10 @@ RegisterPlan tensorcore::planRegisters(const Schedule &s) {
       kGranule);
   if (groups == 1 || getNeededRegisters(s) <= atLaunch) {
     atLaunch = std::min(atLaunch, kMaxRegistersPerThread);
-    return {1, atLaunch, atLaunch, false};
+    return {1, atLaunch, atLaunch, atLaunch};
   }
   int64_t producer = groups == 2 ? 40 : 32;
   int64_t consumer =
       llvm::alignDown((atLaunch * (groups + 1) - producer) / groups, kGranule);
-  return {kWarpsPerWarpgroup, producer, consumer, true};
+  return {kWarpsPerWarpgroup, producer, consumer, atLaunch};
 }

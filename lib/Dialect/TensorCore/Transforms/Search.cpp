@@ -11,6 +11,8 @@ using namespace mlir::tensorcore;
 
 /// A deeper ring hides no more latency.
 static constexpr int64_t kMaxStages = 8;
+/// A shallower one stalls on every miss in L2.
+static constexpr int64_t kAmpleStages = 4;
 
 static int64_t getWidestSwizzle(int64_t rowBytes) {
   return std::gcd(kSwizzles[0], rowBytes);
@@ -106,7 +108,7 @@ private:
       return;
     legal.push_back(s);
     // One stage fewer leaves more room to stage the result.
-    if (!pins.getStages() && --s.stages >= 2)
+    if (!pins.getStages() && --s.stages >= kAmpleStages)
       legal.push_back(s);
   }
 

@@ -121,7 +121,7 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     TensorCore_Optional<"int64_t",
         "slots in the ring of operand tiles">:$stages,
     TensorCore_OptionalList<
-        "the blocks that share loads, along M and N">:$cluster,
+        "the blocks that share loads, along M or N">:$cluster,
     TensorCore_Optional<"int64_t", "the height of a band of tiles">:$raster,
     TensorCore_Optional<"CopyKind", "how operands are read: `tma`">:$load,
     TensorCore_Optional<"CopyKind",

@@ -78,8 +78,10 @@ struct RegisterPlan {
   int64_t producerWarps;
   /// Registers of one thread.
   int64_t producer, consumer;
+  int64_t atLaunch;
+
   /// Whether the producers hand registers to the consumers after the launch.
-  bool reallocates;
+  bool reallocates() const { return consumer > atLaunch; }
 };
 
 RegisterPlan planRegisters(const Schedule &schedule);
