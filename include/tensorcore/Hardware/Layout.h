@@ -96,8 +96,8 @@ public:
     int64_t unit = int64_t(1) << bits.size();
     for (const Repeat &copies : repeats[int(index)]) {
       T digit = value / unit % copies.count;
-      at = at + BasicCoord<T>{digit * copies.step.row,
-                              digit * copies.step.column};
+      at = at +
+           BasicCoord<T>{digit * copies.step.row, digit * copies.step.column};
       unit *= copies.count;
     }
     return at;
