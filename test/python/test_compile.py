@@ -42,8 +42,9 @@ def test_options_are_spelled_with_underscores(linear):
 
 
 def test_entry_picks_one_of_several_functions():
-    both = LINEAR + LINEAR.replace("@linear", "@other")
-    assert "other" in tensorcore.compile(both, entry="other").ptx
+    both = LINEAR + LINEAR.replace("@linear", "@other").replace("bf16", "f16")
+    assert "bf16" in tensorcore.compile(both, entry="linear").ptx
+    assert "bf16" not in tensorcore.compile(both, entry="other").ptx
     with pytest.raises(tensorcore.Error, match="entry"):
         tensorcore.compile(both)
 

@@ -6,12 +6,69 @@
 #include "tensorcore/Engine/Assembler.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <climits>
+#include <set>
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 using llvm::formatv;
 namespace json = llvm::json;
 
+namespace {
+struct Generation {
+  /// The highest compute capability in it, times ten.
+  int lastCapability;
+  llvm::StringLiteral name;
+  /// Whether its tensor cores can skip two zeros in every four elements.
+  bool sparse;
+};
+} // namespace
+
+static constexpr Generation kGenerations[] = {
+    {49, "before Maxwell", false},
+    {59, "Maxwell", false},
+    {69, "Pascal", false},
+    {74, "Volta", false},
+    {79, "Turing", false},
+    {88, "Ampere", true},
+    {89, "Ada", true},
+    {99, "Hopper", true},
+    {129, "Blackwell", true},
+    {INT_MAX, "after Blackwell", true}};
+
+static const Generation &getGeneration(int capability) {
+  return *llvm::find_if(kGenerations, [&](const Generation &generation) {
+    return capability <= generation.lastCapability;
+  });
+}
+
 /// Each of these prints to `os`, and returns the same facts for machines.
+static json::Array describeTypes(const runtime::DeviceInfo &info,
+                                 const Chip &chip, raw_ostream &os) {
+  json::Array types;
+  double tflops = getPeakFlops(info, chip) / 1e12;
+  std::string caveat = chip.capability == info.capability
+                           ? ""
+                           : (", if as fast as " + chip.name).str();
+  std::set<std::pair<StringRef, StringRef>> listed;
+  for (const Instruction *instruction : getInstructions(chip)) {
+    StringRef multiply = getName(instruction->multiply);
+    StringRef accumulate = getName(instruction->accumulate);
+    // What needs no feature runs on the ordinary cores.
+    if (instruction->features == Feature::None ||
+        !listed.emplace(multiply, accumulate).second)
+      continue;
+    os << formatv("  tensor cores   {0} into {1}, {2:F0} TFLOP/s at peak{3}\n",
+                  multiply, accumulate, tflops, caveat);
+    types.push_back(json::Object{{"multiply", multiply},
+                                 {"accumulate", accumulate},
+                                 {"peak_tflops", tflops}});
+  }
+  if (types.empty())
+    os << "  tensor cores   not used; kernels multiply with fma\n";
+  return types;
+}
+
 static json::Object describeGpu(int ordinal, raw_ostream &os) {
   std::string id = "cuda:" + std::to_string(ordinal);
   json::Object facts{{"device", id}};
@@ -24,15 +81,28 @@ static json::Object describeGpu(int ordinal, raw_ostream &os) {
   }
 
   const runtime::DeviceInfo &info = device->getInfo();
+  const Generation &generation = getGeneration(info.capability);
   os << id << "  " << info.name << "\n"
+     << formatv("  generation     {0}, compute capability {1}.{2}\n",
+                generation.name, info.capability / 10, info.capability % 10)
      << formatv("  SMs            {0}, at up to {1:F0} MHz\n", info.smCount,
                 info.hertz / 1e6)
      << formatv("  memory         {0} MiB, at {1:F0} GB/s\n",
                 info.memoryBytes >> 20, info.memoryBytesPerSecond / 1e9)
      << formatv("  L2             {0} MiB\n", info.l2Bytes >> 20)
      << formatv("  shared memory  {0} KiB a block\n",
-                info.sharedBytesPerBlock >> 10);
+                info.sharedBytesPerBlock >> 10)
+     << formatv("  threads        {0} a block, with up to {1} registers each\n",
+                kMaxWarpsPerBlock * kWarpSize, kMaxRegistersPerThread)
+     << "  sparsity       "
+     << (generation.sparse ? "2:4 in hardware; kernels are dense" : "none")
+     << "\n";
   facts["name"] = toValidUTF8(info.name);
+  facts["generation"] = generation.name;
+  facts["capability"] = info.capability;
+  facts["sparsity"] = generation.sparse ? json::Value("2:4") : nullptr;
+  facts["threads_per_block"] = kMaxWarpsPerBlock * kWarpSize;
+  facts["registers_per_thread"] = kMaxRegistersPerThread;
   facts["sm_count"] = info.smCount;
   facts["hertz"] = info.hertz;
   facts["memory_bytes"] = info.memoryBytes;
@@ -49,18 +119,7 @@ static json::Object describeGpu(int ordinal, raw_ostream &os) {
   }
   os << "  chip           " << chip->name << "\n";
   facts["chip"] = chip->name;
-  json::Array types;
-  double tflops = getPeakFlops(info, *chip) / 1e12;
-  for (const Instruction *instruction : getInstructions(*chip)) {
-    StringRef multiply = getName(instruction->multiply);
-    StringRef accumulate = getName(instruction->accumulate);
-    os << formatv("  tensor cores   {0} into {1}, {2:F0} TFLOP/s at peak\n",
-                  multiply, accumulate, tflops);
-    types.push_back(json::Object{{"multiply", multiply},
-                                 {"accumulate", accumulate},
-                                 {"peak_tflops", tflops}});
-  }
-  facts["types"] = std::move(types);
+  facts["types"] = describeTypes(info, *chip, os);
   return facts;
 }
 

@@ -2,6 +2,9 @@
 
 import pytest
 
+from tensorcore.tests import products
+from tensorcore.tests.processes import SECONDS
+
 try:
     import torch
 except ImportError:
@@ -18,8 +21,6 @@ def _obstacle():
     return ""
 
 
-SECONDS = 120
-
 MARKS = [
     pytest.mark.skipif(bool(_obstacle()), reason=_obstacle()),
     # A wrong barrier hangs inside the driver, where no signal handler runs.
@@ -29,6 +30,4 @@ MARKS = [
 
 def integers(shape, dtype, seed=0):
     """Small integers on the host. Their products and sums are exact in f32."""
-    generator = torch.Generator().manual_seed(seed)
-    values = torch.randint(-3, 4, shape, generator=generator, dtype=torch.int8)
-    return values.to(dtype)
+    return torch.from_numpy(products.integers(shape, seed)).to(dtype)

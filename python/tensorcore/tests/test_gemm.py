@@ -7,8 +7,9 @@ import pytest
 
 import tensorcore
 from tensorcore._source import Matrix, gemm_source
-from tensorcore.tests.exact import LAYOUTS, Product, faults
+from tensorcore.tests.exact import faults
 from tensorcore.tests.gpu import MARKS, integers, torch
+from tensorcore.tests.products import GAPS, LAYOUTS, RAGGED, Product
 
 pytestmark = MARKS
 
@@ -25,8 +26,7 @@ def test_every_layout_and_type():
 
 
 def test_ragged_shapes():
-    shapes = [(1, 1, 1), (1, 128, 1), (17, 9, 33), (129, 257, 65), (300, 1, 70)]
-    report = faults(Product(*shape, layout) for shape in shapes for layout in LAYOUTS)
+    report = faults(Product(*shape, layout) for shape in RAGGED for layout in LAYOUTS)
     assert not report, report
 
 
@@ -38,11 +38,9 @@ def test_more_tiles_than_blocks():
 
 
 def test_gaps_between_rows_are_neither_read_nor_written():
-    # Rows that end, or also start, off a 16-byte boundary, and rows that do not.
-    widths = [(16, 8), (9, 15), (12, 12), (130, 2), (136, 1), (136, 24)]
     report = faults(
         Product(m, n, 16, layout, "f16", result, operand_gap=24, result_gap=gap)
-        for n, gap in widths
+        for n, gap in GAPS
         for m, layout, result in [(16, "NT", "f32"), (150, "TN", "f16")]
     )
     assert not report, report

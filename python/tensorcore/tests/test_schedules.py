@@ -1,18 +1,16 @@
 """Pinned schedules: every legal one must give the same result."""
 
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import tensorcore
-from tensorcore.tests.exact import LAYOUTS, Product, faults
+from tensorcore.tests.exact import faults
 from tensorcore.tests.gpu import MARKS
+from tensorcore.tests.products import Product, draw_legal, kinds
 
 pytestmark = MARKS
 
 ROLES = ("cooperative", "ping_pong")
-CLUSTERS = ([1, 1], [2, 1], [1, 2], [2, 2])
 
 
 @pytest.mark.parametrize("roles", ROLES)
@@ -35,61 +33,15 @@ def test_tile_n_is_8_modulo_16():
     assert not report, report
 
 
-def draw(rng, roles, cluster):
-    warps = rng.choice([[4, 1], [4, 1], [8, 1], [4, 2], [12, 1], [8, 2]])
-    tile = [
-        warps[0] * 16 * rng.choice([1, 2]),
-        warps[1] * rng.choice([8, 16, 24, 32, 48, 64, 96, 128, 176, 192, 256]),
-        rng.choice([16, 32, 64, 64, 128]),
-    ]
-    pins = {"tile": tile, "warps": warps, "roles": roles, "cluster": cluster}
-    optional = {
-        "stages": rng.randint(2, 7),
-        "raster": rng.choice([1, 2, 3, 8]),
-        "store": rng.choice(["tma", "plain"]),
-        "swizzles": [rng.choice([16, 32, 64, 128]) for _ in "abc"],
-    }
-    pins |= {name: value for name, value in optional.items() if rng.random() < 0.6}
-    # A few tiles, or enough that blocks take several. The last ones are ragged.
-    most = rng.choice([3, 22])
-    m, n = (
-        side * rng.randint(most - 2, most) - rng.randrange(side) for side in tile[:2]
-    )
-    return Product(
-        m=m,
-        n=-(-n // 8) * 8 if rng.random() < 0.7 else n,
-        k=rng.randint(1, 9 * tile[2]),
-        layout=rng.choice(LAYOUTS),
-        dtype=rng.choice(["f16", "bf16"]),
-        result=rng.choice(["f16", "bf16", "f32"]),
-        schedule=", ".join(f"{name} = {value}" for name, value in pins.items()),
-        operand_gap=rng.choice([0, 8]),
-        result_gap=rng.choice([0, 0, 8, 3]),
-    )
-
-
-def draw_legal(seed, roles, cluster):
-    rng = random.Random(f"{seed} {roles} {cluster}")
-    for _ in range(500):
-        product = draw(rng, roles, cluster)
-        try:
-            product.compile()
-        except tensorcore.Error as error:
-            if "does not fit" in str(error):
-                continue
-            error.add_note(str(product))
-            raise
-        return product
-    pytest.fail(f"no {roles} schedule with cluster {cluster} was accepted")
-
-
-@pytest.mark.parametrize("roles", ROLES)
-def test_random_schedules(roles):
+@pytest.mark.parametrize("chip", ["sm_75", "sm_80", "sm_90", "sm_90a"])
+def test_random_schedules_with_several_tiles_for_each_block(chip):
+    # Small blocks share an SM, so it takes more of their tiles to fill the GPU.
+    tiles = range(18, 23) if chip == "sm_90a" else range(40, 45)
     with ThreadPoolExecutor() as pool:
         drawn = [
-            pool.submit(draw_legal, seed, roles, cluster)
-            for cluster in CLUSTERS
-            for seed in range(6)
+            pool.submit(draw_legal, seed, chip, kind, tiles)
+            for kind in kinds(chip)
+            for seed in (10, 11)
         ]
     report = faults(product.result() for product in drawn)
     assert not report, report

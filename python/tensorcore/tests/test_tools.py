@@ -4,34 +4,20 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
+import numpy
 import pytest
 
 import tensorcore
-from tensorcore._files import tool
 from tensorcore._source import Matrix, gemm_source
 from tensorcore.tests import drop_tile
-from tensorcore.tests.gpu import MARKS, SECONDS, integers, torch
+from tensorcore.tests.gpu import MARKS
+from tensorcore.tests.processes import run, tc_run
+from tensorcore.tests.products import integers
 
 pytestmark = MARKS
-
-
-def run(*command, **environment):
-    # A hung child is killed before the test's own time-out ends this process.
-    return subprocess.run(
-        list(map(str, command)),
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=SECONDS - 10,
-    )
-
-
-def tc_run(*arguments, **environment):
-    return run(tool("tc-run"), *arguments, **environment)
 
 
 def write_gemm(directory, m, n, k, dtype, result, schedule=""):
@@ -72,12 +58,11 @@ def test_the_driver_assembles_where_there_is_no_ptxas():
     ],
 )
 def test_npy_in_and_out(tmp_path, dtype, result, file_type, order, written):
-    numpy = pytest.importorskip("numpy")
     # No sum exceeds 24 * 9, which bf16 still holds exactly.
     m, n, k = 37, 50, 24
-    a, b = integers((m, k), torch.float32, 1), integers((n, k), torch.float32, 2)
-    numpy.save(tmp_path / "a.npy", a.numpy().astype(file_type, order=order))
-    numpy.save(tmp_path / "b.npy", b.numpy().astype(file_type, order=order))
+    a, b = integers((m, k), 1), integers((n, k), 2)
+    numpy.save(tmp_path / "a.npy", a.astype(file_type, order=order))
+    numpy.save(tmp_path / "b.npy", b.astype(file_type, order=order))
     done = tc_run(
         write_gemm(tmp_path, m, n, k, dtype, result),
         *("--input", tmp_path / "a.npy", "--input", tmp_path / "b.npy"),
@@ -86,7 +71,7 @@ def test_npy_in_and_out(tmp_path, dtype, result, file_type, order, written):
     assert done.returncode == 0, done.stderr
     c = numpy.load(tmp_path / "c.npy")
     assert c.dtype == written
-    numpy.testing.assert_array_equal(c, (a @ b.T).numpy())
+    numpy.testing.assert_array_equal(c, a @ b.T)
 
 
 def test_out_of_device_memory(tmp_path):
