@@ -178,7 +178,9 @@ LogicalResult Program::build(OwningOpRef<ModuleOp> module,
     return failure();
   kernels = extractKernels(*module);
   if (!kernels)
-    return emitError(module->getLoc(), "there is no tensorcore op to compile");
+    return emitError(
+        module->getLoc(),
+        "there is no tensorcore op to compile in a public function");
   OwningOpRef<ModuleOp> expanded = ModuleOp::create(module->getLoc());
   gpu::GPUModuleOp copy = kernels->clone();
   expanded->push_back(copy);

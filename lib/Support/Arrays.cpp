@@ -2,6 +2,7 @@
 
 #include "tensorcore/Support/Arrays.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/MathExtras.h"
@@ -15,12 +16,21 @@ std::optional<TcElementType> tensorcore::getArrayElementType(Type type) {
                        uint8_t(type.getIntOrFloatBitWidth()), 1};
 }
 
+static bool isGlobalMemory(Attribute space) {
+  if (auto named = dyn_cast_if_present<gpu::AddressSpaceAttr>(space))
+    return named.getValue() == gpu::AddressSpace::Global;
+  // NVPTX numbers global memory 1.
+  return !space || isOneInteger(space);
+}
+
 LogicalResult tensorcore::checkArgumentType(Location loc, Type type) {
   auto error = [&] { return emitError(loc, "an argument of type ") << type; };
   auto memref = dyn_cast<MemRefType>(type);
   if (!memref || !memref.isStrided() ||
       !getArrayElementType(memref.getElementType()))
     return error() << " is not an array of f16, bf16 or f32";
+  if (!isGlobalMemory(memref.getMemorySpace()))
+    return error() << " is not in global memory";
   // Sizes are not checked for overflow again after this.
   constexpr uint64_t kMaxElements = uint64_t(1) << 40;
   uint64_t span = 0, elements = 1;

@@ -50,6 +50,13 @@ public:
       return emitError(source.getLoc(),
                        "a host function has one block and no "
                        "result; run tensorcore-bufferize first");
+    // Constants and buffers come before the foreign op that they serve, which
+    // is the better thing to name.
+    for (Operation &op : source.front())
+      if (!isa<arith::ConstantOp, func::ReturnOp>(op) &&
+          !isa_and_present<memref::MemRefDialect, tile::TileDialect>(
+              op.getDialect()))
+        return lower(&op);
     runtime.expectArguments(source.getNumArguments());
     for (BlockArgument argument : source.getArguments()) {
       if (failed(checkArgumentType(argument.getLoc(), argument.getType())))
@@ -85,12 +92,26 @@ private:
         .Case([](memref::AllocOp alloc) {
           return emitError(alloc.getLoc(), "this value needs a temporary "
                                            "buffer, which compiled functions "
-                                           "do not have; return it as well");
+                                           "do not have; return it as well, "
+                                           "neither sliced nor reshaped");
+        })
+        .Case([](memref::CopyOp copy) {
+          return emitError(copy.getLoc(),
+                           "this needs a copy, which compiled functions do not "
+                           "make; each result must come from an op of its own");
+        })
+        .Case([](memref::GetGlobalOp global) {
+          return emitError(global.getLoc(),
+                           "compiled functions hold no constants or globals; "
+                           "pass this as an argument");
         })
         .Default(unsupported);
   }
 
   static LogicalResult unsupported(Operation *op) {
+    if (op->getName().getDialectNamespace() == "tensorcore")
+      return emitError(op->getLoc(),
+                       "the op has no kernel; run tensorcore-to-tile first");
     return emitError(op->getLoc())
            << "'" << op->getName() << "' cannot be compiled for the GPU";
   }
@@ -157,8 +178,13 @@ struct HostToLLVM : tensorcore::impl::HostToLLVMPassBase<HostToLLVM> {
       symbols.remove(source);
     for (func::FuncOp source : sources) {
       ImplicitLocOpBuilder b(source.getLoc(), source);
-      auto host = LLVM::LLVMFuncOp::create(
-          b, getHostFunctionName(source.getName()), type);
+      std::string name = getHostFunctionName(source.getName());
+      // Callers find it by name, so it cannot take another.
+      if (symbols.lookup(name)) {
+        b.emitError("the host function's name, '") << name << "', is taken";
+        return signalPassFailure();
+      }
+      auto host = LLVM::LLVMFuncOp::create(b, name, type);
       symbols.insert(host);
       b.setInsertionPointToStart(host.addEntryBlock(b));
       if (failed(HostFunction(b, symbols, host.getArgument(0)).lower(source)))

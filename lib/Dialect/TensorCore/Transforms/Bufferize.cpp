@@ -1,5 +1,6 @@
 //===- Bufferize.cpp - The calling convention -----------------------------===//
 
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -61,19 +62,55 @@ static LogicalResult appendResultBuffers(func::FuncOp function) {
   return function.eraseResults(BitVector(function.getNumResults(), true));
 }
 
+/// Rejects what `one-shot-bufferize` would drop in silence, or report without
+/// naming it.
+static LogicalResult checkTensors(Operation *op) {
+  for (Type type : op->getOperandTypes()) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor)
+      continue;
+    if (tensor.getEncoding())
+      return emitError(op->getLoc())
+             << type << " has an encoding, but tensors are dense and row-major";
+    if (!isa<BufferizableOpInterface>(op))
+      return emitError(op->getLoc())
+             << "'" << op->getName() << "' cannot be compiled for the GPU";
+  }
+  return success();
+}
+
 namespace {
 struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
   LogicalResult prepare(func::FuncOp function) {
+    if (function.isExternal())
+      return emitError(function.getLoc(), "'")
+             << function.getName() << "' has no body to compile";
     if (!llvm::hasSingleElement(function.getBody()))
       return emitError(function.getLoc(),
                        "a compiled function has a body of one block");
     if (!SymbolTable::symbolKnownUseEmpty(function, getOperation()))
       return emitError(function.getLoc(), "calls to '")
              << function.getName() << "' must be inlined first";
+    if (function
+            .walk([](Operation *op) { return WalkResult(checkTensors(op)); })
+            .wasInterrupted())
+      return failure();
     return appendResultBuffers(function);
   }
 
+  WalkResult checkPlace(GemmOp op) {
+    auto function = op->getParentOfType<func::FuncOp>();
+    if (function && function->getParentOp() == getOperation())
+      return WalkResult::advance();
+    return emitError(op.getLoc(),
+                     "the op must be in a func.func of the outermost module");
+  }
+
   void runOnOperation() override {
+    if (getOperation()
+            .walk([&](GemmOp op) { return checkPlace(op); })
+            .wasInterrupted())
+      return signalPassFailure();
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (failed(prepare(function)))
         return signalPassFailure();

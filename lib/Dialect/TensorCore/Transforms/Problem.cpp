@@ -47,13 +47,14 @@ static FailureOr<Matrix> getMatrix(GemmOp op, Operand operand, bool kMajor) {
   if (auto memref = dyn_cast<MemRefType>(type))
     strides = memref.getStridesAndOffset().first;
   int64_t offset = getViewOrigin(value).offset;
+  // MLIR gives an empty memref dynamic strides, so its size is the real fault.
+  if (type.hasStaticShape() && (std::min(shape.row, shape.column) < 1 ||
+                                std::max(shape.row, shape.column) > kMaxSide))
+    return error() << "must have between 1 and 2^30 rows and columns";
   if (!type.hasStaticShape() || !ShapedType::isStaticShape(strides) ||
       ShapedType::isDynamic(offset))
     return error() << "must have a static shape, static strides and a static "
                       "place in its buffer";
-  if (std::min(shape.row, shape.column) < 1 ||
-      std::max(shape.row, shape.column) > kMaxSide)
-    return error() << "must have between 1 and 2^30 rows and columns";
 
   ElementType element = *getHardwareType(type.getElementType());
   int64_t bytes = getByteWidth(element);
