@@ -1,0 +1,76 @@
+// RUN: tc-opt %s --tensorcore-to-tile --mlir-print-local-scope --split-input-file --verify-diagnostics | FileCheck %s
+
+// CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile128x256x64
+// CHECK-SAME: #tc_tile.kernel<warps = 9, cluster = 2, dependent_launch = true>
+// CHECK: tc_tile.ring : !tc_tile.ring<4, {{.*}}<128x64xf16, swizzle 128>, {{.*}}<256x64xf16, swizzle 128>>
+// CHECK: tc_tile.sync cluster
+// CHECK: tc_tile.await_prior_kernel
+// CHECK: tc_tile.roles warps [8, 1] teams [1, 1] {
+
+// A slot is released one step late, when its product is known to be done.
+// CHECK: %[[SLOT:.*]]:2 = tc_tile.wait %{{.*}}[%[[AT:.*]]] :
+// CHECK: tc_tile.multiply_async %[[SLOT]]#0, %[[SLOT]]#1
+// CHECK: tc_tile.multiply_wait %{{.*}} pending 1
+// CHECK: %[[BEFORE:.*]] = arith.subi %[[AT]], %c1_i32
+// CHECK: tc_tile.release %{{.*}}[%[[BEFORE]]]
+// CHECK: tc_tile.multiply_wait %{{.*}} pending 0
+// CHECK: tc_tile.release
+// CHECK: tc_tile.round
+// CHECK: tc_tile.store %{{.*}} to %arg2
+// CHECK: tc_tile.store_wait
+
+// Blocks that are stacked along M share B.
+// CHECK: tc_tile.acquire
+// CHECK: tc_tile.load %arg0
+// CHECK-NOT: sharers
+// CHECK: tc_tile.load %arg1{{.*}}sharers = 2
+// CHECK: tc_tile.commit
+
+// CHECK-LABEL: func.func @cooperative
+// CHECK-COUNT-3: tc_tile.tensor_map
+// CHECK: tc_tile.launch @kernels::@gemm_512x512x512_f16_tile128x256x64 blocks %c8_i64
+func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf16>) {
+  tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
+      schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 256, 64], warps = [8, 1],
+        roles = cooperative, stages = 4, cluster = [2, 1], raster = 2, load = tma, store = tma, swizzles = [128, 128, 128]>}
+    ins(%a, %b : memref<512x512xf16>, memref<512x512xf16>) outs(%c : memref<512x512xf16>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile128x128x64
+// CHECK: %[[TURNS:.*]] = tc_tile.barriers arrivals 4 : !tc_tile.barriers<2>
+// CHECK: tc_tile.roles warps [8, 4] teams [2, 1] registers [232, 40]
+// CHECK: tc_tile.barrier_wait %[[TURNS]]
+// CHECK: tc_tile.multiply_async {{.*}} {m_major, n_major}
+// CHECK: tc_tile.barrier_arrive %[[TURNS]]
+// CHECK-NOT: tc_tile.round
+// CHECK: tc_tile.store {{.*}}vector_bytes = 8
+// CHECK: tc_tile.launch {{.*}} outs(%arg2 : memref<
+func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32, strided<[514, 1]>>) {
+  tensorcore.gemm {transpose_a, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
+      schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 128, 64], warps = [4, 1],
+        roles = ping_pong, stages = 4, cluster = [1, 1], raster = 2, load = tma, store = plain, swizzles = [128, 128, 128]>}
+    ins(%a, %b : memref<512x512xf16>, memref<512x512xf16>) outs(%c : memref<512x512xf32, strided<[514, 1]>>)
+  return
+}
+
+// -----
+
+func.func @tensors(%a: tensor<64x64xf16>, %b: tensor<64x64xf16>, %c: tensor<64x64xf16>) -> tensor<64x64xf16> {
+  // expected-error @below {{the op is still on tensors; run tensorcore-bufferize first}}
+  %y = tensorcore.gemm
+    ins(%a, %b : tensor<64x64xf16>, tensor<64x64xf16>) outs(%c : tensor<64x64xf16>) -> tensor<64x64xf16>
+  return %y : tensor<64x64xf16>
+}
+
+// -----
+
+func.func @no_layouts(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
+  // expected-error @below {{the layouts are not chosen; run tensorcore-select-layouts first}}
+  tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
+      schedule = #tensorcore.schedule<tile = [64, 64, 64], warps = [4, 1], roles = cooperative, stages = 3, cluster = [1, 1], raster = 1>}
+    ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)
+  return
+}

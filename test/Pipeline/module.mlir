@@ -1,0 +1,34 @@
+// RUN: tc-opt %s --tensorcore-pipeline="chip=sm_90a sm-count=100 precision=medium" -o %t
+// RUN: FileCheck %s --implicit-check-not=tc_tile.wgmma --implicit-check-not=helper < %t
+
+// Nothing is left for a second run to do.
+// RUN: tc-opt %t --tensorcore-pipeline | FileCheck %s
+
+!t = tensor<64x64xf16>
+
+// CHECK: #tensorcore.target<chip = "sm_90a", sm_count = 100>
+// CHECK: gpu.module @kernels_0 [#nvvm.target<{{.*}}chip = "sm_90a"
+// CHECK-COUNT-2: llvm.func @gemm_64x64x64_f16
+
+// A gpu.module of the user's keeps its name and its contents.
+// CHECK: gpu.module @kernels {
+// CHECK-NEXT: gpu.func @theirs() kernel
+gpu.module @kernels {
+  gpu.func @theirs() kernel {
+    gpu.return
+  }
+}
+
+func.func private @helper(%a: !t, %b: !t) -> !t {
+  %empty = tensor.empty() : !t
+  %y = tensorcore.gemm ins(%a, %b : !t, !t) outs(%empty : !t) -> !t
+  return %y : !t
+}
+
+// CHECK: llvm.func @tensorcore_chain(
+// CHECK-COUNT-2: llvm.call @tcrtLaunch
+func.func @chain(%a: !t, %b: !t) -> (!t, !t) {
+  %x = call @helper(%a, %b) : (!t, !t) -> !t
+  %y = call @helper(%x, %b) : (!t, !t) -> !t
+  return %x, %y : !t, !t
+}

@@ -1,0 +1,2 @@
+tensorcore_unit_test(Hardware AccumulatorTest.cpp LayoutTest.cpp
+                     SharedTileTest.cpp LINK TensorCoreHardware)
