@@ -75,11 +75,11 @@ def test_npy_in_and_out(tmp_path, dtype, result, file_type, order, written):
 
 
 def test_out_of_device_memory(tmp_path):
-    # The result takes a terabyte.
-    source = write_gemm(tmp_path, 2**19, 2**19, 8, "f16", "f32")
+    # The result takes 512 GiB, the most that an argument may.
+    source = write_gemm(tmp_path, 2**19, 2**18, 8, "f16", "f32")
     done = tc_run(source, "--output", tmp_path / "c.npy")
     assert done.returncode == 1
-    assert "memory" in done.stderr
+    assert "no device memory" in done.stderr
     assert list(tmp_path.iterdir()) == [source]
 
 
