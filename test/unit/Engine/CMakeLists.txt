@@ -1,0 +1,2 @@
+tensorcore_unit_test(EngineTests PlantedFaultTest.cpp
+                     LINK TensorCoreCheck TensorCoreEngine TensorCoreSimulator)

@@ -1,0 +1,195 @@
+//===- PlantedFaultTest.cpp - Faults in the compiler's own kernels --------===//
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "tensorcore/Check/Checker.h"
+#include "tensorcore/Check/DeviceArrays.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Simulator/Simulator.h"
+#include "gmock/gmock.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using llvm::cantFail;
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::Each;
+
+/// Six ragged tiles on two SMs, each of which goes round the ring more than
+/// once.
+static constexpr const char *kSource = R"(
+func.func @f(%a: memref<136x320xf16>, %b: memref<72x320xf16>, %c: memref<136x72xf32>) {
+  tensorcore.gemm {transpose_b, schedule = #tensorcore.schedule<
+      tile = [64, 64, 64], warps = [4, 1], stages = 3, cluster = [1, 1], store = plain>}
+    ins(%a, %b : memref<136x320xf16>, memref<72x320xf16>) outs(%c : memref<136x72xf32>)
+  return
+})";
+
+/// Matches a fault with `cause`, in an `op` that came from the product above.
+static auto isFault(const std::string &cause, const std::string &op) {
+  return AllOf(ContainsRegex(cause),
+               ContainsRegex("thread [0-9]+: " + op + " at f.mlir:3:3"));
+}
+
+static void drop(tile::WgmmaWaitOp wait) {
+  wait.getResult().replaceAllUsesWith(wait.getAccumulator());
+  wait.erase();
+}
+
+namespace {
+class PlantedFaultTest : public testing::Test {
+protected:
+  void compile(StringRef chip) {
+    CompileRequest request;
+    request.options.chip = &cantFail(findChip(chip));
+    request.options.smCount = kSMs;
+    program = cantFail(Program::compile(
+        llvm::MemoryBuffer::getMemBuffer(kSource, "f.mlir"), request));
+  }
+
+  template <typename Op>
+  SmallVector<Op> find() {
+    SmallVector<Op> found;
+    program->getKernels().walk([&](Op op) { found.push_back(op); });
+    return found;
+  }
+
+  /// What goes wrong under each pairing of order and timing.
+  std::vector<std::string> simulate() {
+    std::vector<std::string> outcomes;
+    for (uint64_t seed = 0; seed < 6; ++seed)
+      outcomes.push_back(simulate(seed));
+    return outcomes;
+  }
+
+private:
+  static constexpr int64_t kSMs = 2;
+
+  /// The simulator's fault, else what is wrong with the result, else nothing.
+  std::string simulate(uint64_t seed) {
+    const Chip &chip = program->getChip();
+    sim::Simulator device(
+        {chip.capability, kSMs, chip.sharedBytesPerBlock, seed});
+    std::vector<HostArray> before, after;
+    for (auto [index, argument] : llvm::enumerate(program->getArguments())) {
+      before.push_back(cantFail(HostArray::create(argument)));
+      after.push_back(cantFail(HostArray::create(argument)));
+      if (!argument.written)
+        before.back().fillRandom(seed, index);
+    }
+    DeviceArrays arrays =
+        cantFail(DeviceArrays::allocate(device, 0, program->getArguments()));
+    cantFail(arrays.upload(before));
+
+    auto module = cantFail(device.load(program->getKernels()));
+    if (llvm::Error error =
+            program->launch(device, *module, arrays.getArrays(), nullptr))
+      return llvm::toString(std::move(error));
+
+    for (auto [index, array] : llvm::enumerate(after))
+      cantFail(arrays.download(index, array));
+    Checker checker = cantFail(Checker::create(
+        program->getScheduled().lookupSymbol<func::FuncOp>("f")));
+    return llvm::join(cantFail(checker.check(before, after, seed)).failures,
+                      "\n");
+  }
+
+  std::unique_ptr<Program> program;
+};
+} // namespace
+
+TEST_F(PlantedFaultTest, UntouchedKernelsPass) {
+  for (StringRef chip : {"sm_90a", "sm_80"}) {
+    compile(chip);
+    EXPECT_THAT(simulate(), Each("")) << chip.str();
+  }
+}
+
+TEST_F(PlantedFaultTest, EachDroppedMBarrierWait) {
+  compile("sm_90a");
+  size_t count = find<NVVM::MBarrierTryWaitParityOp>().size();
+  // The producer waits for empty slots, and the consumers for full ones.
+  ASSERT_GE(count, 2U);
+  for (size_t index = 0; index < count; ++index) {
+    compile("sm_90a");
+    find<NVVM::MBarrierTryWaitParityOp>()[index].erase();
+    EXPECT_THAT(
+        simulate(),
+        Each(isFault("shared memory at offset|an mbarrier",
+                     "(tc_tile.wgmma|nvvm.cp.async.bulk.*|nvvm.mbarrier.*)")))
+        << "wait " << index;
+  }
+}
+
+TEST_F(PlantedFaultTest, DroppedWgmmaWaitBeforeASlotIsReleased) {
+  compile("sm_90a");
+  for (auto wait : find<tile::WgmmaWaitOp>())
+    if (wait.getPending() > 0)
+      drop(wait);
+  EXPECT_THAT(simulate(),
+              Each(isFault("may still be read by tc_tile.wgmma at f.mlir:3:3",
+                           "nvvm.cp.async.bulk.tensor.*")));
+}
+
+TEST_F(PlantedFaultTest, DroppedWgmmaWaitBeforeTheResultIsRead) {
+  compile("sm_90a");
+  for (auto wait : find<tile::WgmmaWaitOp>())
+    if (wait.getPending() == 0)
+      drop(wait);
+  EXPECT_THAT(simulate(),
+              Each(isFault("read of an accumulator before a wait", ".*")));
+}
+
+TEST_F(PlantedFaultTest, DroppedAsyncCopyWait) {
+  compile("sm_80");
+  for (auto wait : find<NVVM::CpAsyncWaitGroupOp>())
+    wait.erase();
+  EXPECT_THAT(simulate(),
+              Each(isFault("while a copy is in flight, from nvvm.cp.async.*",
+                           "nvvm.ldmatrix")));
+}
+
+TEST_F(PlantedFaultTest, AsyncCopyWaitThatIsOneGroupShort) {
+  compile("sm_80");
+  for (auto wait : find<NVVM::CpAsyncWaitGroupOp>())
+    wait.setN(wait.getN() + 1);
+  EXPECT_THAT(simulate(),
+              Each(isFault("while a copy is in flight, from nvvm.cp.async.*",
+                           "nvvm.ldmatrix")));
+}
+
+// Every access is legal, so the fault shows as on a GPU: in the result.
+TEST_F(PlantedFaultTest, WrongSwizzle) {
+  compile("sm_90a");
+  for (auto wgmma : find<tile::WgmmaOp>()) {
+    // A descriptor's top bits are 1 for 128 bytes, and 2 for 64.
+    ImplicitLocOpBuilder b(wgmma.getLoc(), wgmma);
+    Value flip =
+        LLVM::ConstantOp::create(b, b.getI64Type(), int64_t(3ULL << 62));
+    wgmma.getBMutable().assign(LLVM::XOrOp::create(b, wgmma.getB(), flip));
+  }
+  EXPECT_THAT(simulate(),
+              Each(ContainsRegex(
+                  "^f.mlir:3:3: [0-9]+ of 9792 checked elements are wrong")));
+}
+
+TEST_F(PlantedFaultTest, StorePastTheEnd) {
+  for (StringRef chip : {"sm_90a", "sm_80"}) {
+    compile(chip);
+    for (auto store : find<LLVM::StoreOp>()) {
+      if (cast<LLVM::LLVMPointerType>(store.getAddr().getType())
+              .getAddressSpace() != unsigned(NVVM::NVVMMemorySpace::Global))
+        continue;
+      // The branch that leads to the store is its check against the edges.
+      auto guard = cast<LLVM::CondBrOp>(
+          store->getBlock()->getSinglePredecessor()->getTerminator());
+      ImplicitLocOpBuilder b(guard.getLoc(), guard);
+      guard.getConditionMutable().assign(
+          LLVM::ConstantOp::create(b, b.getI1Type(), 1));
+    }
+    EXPECT_THAT(
+        simulate(),
+        Each(isFault("out-of-bounds access of 16 bytes of global memory",
+                     "llvm.store")))
+        << chip.str();
+  }
+}
