@@ -29,6 +29,8 @@ foreach(suite IN LISTS suites)
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(Runtime/Inputs)
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 file(CONFIGURE OUTPUT unit/lit.site.cfg.py @ONLY CONTENT
      "lit_config.load_config(config, r'@CMAKE_CURRENT_SOURCE_DIR@/unit/lit.cfg.py')

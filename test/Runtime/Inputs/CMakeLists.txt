@@ -1,0 +1,9 @@
+# Tests reach this libcuda.so.1 through LD_LIBRARY_PATH.
+add_library(TensorCoreMockDriver SHARED MockDriver.cpp Unsupported.cpp)
+target_include_directories(TensorCoreMockDriver PRIVATE
+                           ${PROJECT_SOURCE_DIR}/lib/Runtime)
+set_target_properties(TensorCoreMockDriver PROPERTIES
+  OUTPUT_NAME cuda
+  SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-driver)
+add_dependencies(TensorCoreTestPrograms TensorCoreMockDriver)

@@ -1,0 +1,16 @@
+//===- Unsupported.cpp - What the mock driver leaves out ------------------===//
+//
+// The runtime wants every function to exist. These fail, and give way to those
+// of MockDriver.cpp.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CudaDriver.h"
+
+using mlir::tensorcore::runtime::cuda::LaunchConfig;
+
+static constexpr int kNotSupported = 801;
+
+#define TENSORCORE_REFUSE(NAME, ...)                                           \
+  extern "C" [[gnu::weak]] int NAME(__VA_ARGS__) { return kNotSupported; }
+TENSORCORE_CUDA_FUNCTIONS(TENSORCORE_REFUSE)
