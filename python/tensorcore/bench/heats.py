@@ -12,7 +12,7 @@ from tensorcore.bench.race import Race
 from tensorcore.bench.report import log_error
 
 # Each heat also times cuBLAS and the compiler's choice, as the clock drifts.
-_HEAT = 12
+_HEAT = 32
 
 
 class Heats:

@@ -1,6 +1,7 @@
 """Checking and timing contenders on the same data."""
 
 import math
+import random
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -79,14 +80,15 @@ class Race:
     def time(self, entrants: Sequence[Entrant], rounds: int) -> list[float]:
         """The median microseconds of a call, for each entrant.
 
-        They take turns, in alternating order, because the clock sinks as the card
-        reaches its power limit.
+        They take turns, in shuffled order, because the clock swings as the card
+        holds its power limit, and a fixed order can fall in step with that.
         """
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         samples: list[list[float]] = [[] for _ in entrants]
         turns = list(zip(entrants, samples, strict=True))
+        order = random.Random(0)
         for _ in range(rounds):
-            turns.reverse()
+            order.shuffle(turns)
             for entrant, times in turns:
                 # The first replay keeps the GPU busy while the second is enqueued.
                 entrant.graph.replay()

@@ -3,8 +3,8 @@
 // A kernel takes as long as the slowest of three things: its busiest block, its
 // traffic to memory, and the energy that it draws at the card's power limit.
 // The last is why a large tile beats a small one that fills the waves better.
-// Times are in cycles. The constants are a least-squares fit to sweeps on an
-// H100, which docs/performance.md describes.
+// Times are in cycles. The constants come from sweeps on an H100 and an H200,
+// which docs/performance.md describes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,28 +16,33 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 // Bytes a cycle that shared memory gives to wgmma, and takes from TMA.
-static constexpr double kSharedReadRate = 185;
-static constexpr double kSharedFillRate = 230;
-// TMA works line by line, a line being one row of a swizzled panel.
-static constexpr double kCyclesPerLine = 1.75;
-static constexpr double kL2LinesPerCycle = 140;
-// From a slot's release until it is full again.
-static constexpr double kRefillLatency = 850;
-static constexpr double kClusterRefillLatency = 1130;
-// The barrier work of a step, which other warpgroups hide.
-static constexpr double kStepOverhead = 31;
+static constexpr double kSharedReadRate = 270;
+static constexpr double kSharedFillRate = 106;
+// TMA works line by line, a line being one row of a swizzled panel. One that is
+// narrow or out of bounds costs extra.
+static constexpr double kCyclesPerLine = 1.3;
+static constexpr double kCyclesPerNarrowLine = 2.6;
+static constexpr double kCyclesPerLineOutside = 2.2;
+static constexpr double kL2LinesPerCycle = 110;
+// From a slot's release until it is full again, and the share of a step that a
+// ring of two loses to the refills that take longer.
+static constexpr double kRefillLatency = 1000;
+static constexpr double kClusterRefillLatency = 1400;
+static constexpr double kShallowRingLoss = 0.25;
+// Warpgroups that multiply at the same time get in each other's way.
+static constexpr double kInterleavingCycles = 10;
 // Storing a tile: the last product's wait, bytes a cycle, and each wait for a
 // staging buffer.
-static constexpr double kDrainCycles = 90;
-static constexpr double kStoreRate = 39;
-static constexpr double kStagingWait = 150;
-static constexpr double kLaunchCycles = 2480;
-static constexpr double kClusterLaunchCycles = 2750;
+static constexpr double kDrainCycles = 50;
+static constexpr double kStoreRate = 34;
+static constexpr double kLoneWarpgroupStoreRate = 24;
+static constexpr double kStagingWait = 170;
+static constexpr double kLaunchCycles = 3000;
+static constexpr double kClusterLaunchCycles = 3220;
 // Energy, as cycles of one SM's share of the power limit: for a cycle of its
-// tensor cores, a byte read from shared memory and a line read from L2.
-static constexpr double kMultiplyEnergy = 0.735;
-static constexpr double kSharedReadEnergy = 0.6 / 128;
-static constexpr double kLineEnergy = 0.244;
+// tensor cores, and for a line read from L2.
+static constexpr double kMultiplyEnergy = 0.66;
+static constexpr double kLineEnergy = 0.13;
 
 namespace {
 struct Limit {
@@ -48,8 +53,9 @@ struct Limit {
 /// What one step along K asks of one block.
 struct StepWork {
   double multiplyCycles = 0, bytesRead = 0, bytesFilled = 0;
-  /// Lines that arrive, and those of them that this block fetches itself.
-  double lines = 0, linesFetched = 0;
+  double copyCycles = 0;
+  /// The lines that this block fetches itself, and does not get by multicast.
+  double linesFetched = 0;
 };
 } // namespace
 
@@ -79,6 +85,10 @@ int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
   return llvm::divideCeilSigned(rows, bands);
 }
 
+static double countLines(const SharedTile &tile) {
+  return double(tile.getBytes()) / double(tile.swizzle);
+}
+
 static StepWork getStepWork(const Problem &problem, const Schedule &s) {
   const Instruction &mma = *s.instruction;
   StepWork work;
@@ -90,9 +100,11 @@ static StepWork getStepWork(const Problem &problem, const Schedule &s) {
                           s.tileK * getByteWidth(mma.multiply));
   for (Operand operand : {Operand::A, Operand::B}) {
     SharedTile tile = getSharedTile(problem, s, operand);
-    double lines = double(tile.getBytes()) / double(tile.swizzle);
+    double lines = countLines(tile);
     work.bytesFilled += double(tile.getBytes());
-    work.lines += lines;
+    work.copyCycles +=
+        lines *
+        (tile.swizzle < kSwizzles[0] ? kCyclesPerNarrowLine : kCyclesPerLine);
     work.linesFetched += lines / double(s.getSharers(operand));
   }
   return work;
@@ -106,19 +118,46 @@ static Limit predictStep(const StepWork &work, const Schedule &s,
       {{work.multiplyCycles, "tensor cores"},
        {work.bytesRead / kSharedReadRate + work.bytesFilled / kSharedFillRate,
         "shared memory"},
-       {work.lines * kCyclesPerLine, "TMA"},
+       {work.copyCycles, "TMA"},
        {work.linesFetched * activeBlocks / kL2LinesPerCycle, "L2"},
        {refill / double(s.stages - 1), "latency"}},
       /*sharpness=*/8);
-  step.cycles += kStepOverhead * kWarpsPerWarpgroup / double(s.getTeamWarps());
+  step.cycles *= 1 + kShallowRingLoss / std::pow(s.stages - 1, 2);
+  if (s.getTeamWarps() > kWarpsPerWarpgroup)
+    step.cycles += kInterleavingCycles;
   return step;
+}
+
+/// What tiles that hang over the end of M or N add to each step along K of the
+/// busiest block, over all of its waves.
+static double predictEdges(const Problem &problem, const Schedule &s,
+                           double activeBlocks, int64_t waves) {
+  Coord grid = getClusterGrid(problem, s);
+  StepWork inside = getStepWork(problem, s);
+  auto predictEdge = [&](Operand operand, int64_t size, int64_t Coord::*axis) {
+    int64_t side = s.tile.*axis;
+    int64_t outside =
+        std::min(side, grid.*axis * s.cluster.*axis * side - size);
+    StepWork edge = inside;
+    edge.copyCycles += countLines(getSharedTile(problem, s, operand)) *
+                       double(outside) / double(side) * kCyclesPerLineOutside;
+    int64_t turns = llvm::divideCeilSigned(grid.transpose().*axis,
+                                           getResidentClusters(problem, s));
+    return double(std::min(turns, waves)) *
+           (predictStep(edge, s, activeBlocks).cycles -
+            predictStep(inside, s, activeBlocks).cycles);
+  };
+  return std::max(predictEdge(Operand::A, problem.m, &Coord::row),
+                  predictEdge(Operand::B, problem.n, &Coord::column));
 }
 
 static double predictStore(const Problem &problem, const Schedule &s) {
   SharedTile piece = getSharedTile(problem, s, Operand::C);
   auto bytes = double(s.tile.row * s.tile.column * piece.elementBytes);
   double pieces = bytes / double(piece.getBytes() * s.getTeamWarps());
-  return kDrainCycles + bytes / kStoreRate +
+  double rate = s.getTeamWarps() > kWarpsPerWarpgroup ? kStoreRate
+                                                      : kLoneWarpgroupStoreRate;
+  return kDrainCycles + bytes / rate +
          kStagingWait * pieces / double(getStagingDepth(problem, s));
 }
 
@@ -153,11 +192,13 @@ Prediction tensorcore::predict(const Problem &problem, const Schedule &s) {
   auto steps = double(llvm::divideCeilSigned(problem.k, s.tileK));
 
   StepWork work = getStepWork(problem, s);
-  Limit step = predictStep(work, s, std::min(tiles, sms));
+  double active = std::min(tiles, sms);
+  Limit step = predictStep(work, s, active);
   double loop = steps * step.cycles, tile = loop + predictStore(problem, s);
   // One team's store hides behind the other's loop.
   double interval = std::max(loop, tile / double(s.getTeams()));
-  double busiest = tile + double(waves - 1) * interval;
+  double busiest = tile + double(waves - 1) * interval +
+                   steps * predictEdges(problem, s, active, waves);
 
   double hertz = chip.card.gigahertz * 1e9;
   double memory =
@@ -166,9 +207,7 @@ Prediction tensorcore::predict(const Problem &problem, const Schedule &s) {
   double multiplyCycles = 2 * double(problem.m) * double(problem.n) *
                           double(problem.k) / double(chip.flopsPerCycle);
   double energy = multiplyCycles * kMultiplyEnergy +
-                  tiles * steps *
-                      (work.bytesRead * kSharedReadEnergy +
-                       work.linesFetched * kLineEnergy);
+                  tiles * steps * work.linesFetched * kLineEnergy;
 
   Limit total = combine(
       {{busiest, step.name}, {memory, "memory"}, {energy / sms, "power"}},

@@ -11,8 +11,6 @@ using namespace mlir::tensorcore;
 
 /// A deeper ring hides no more latency.
 static constexpr int64_t kMaxStages = 8;
-/// A shallower one stalls on every miss in L2.
-static constexpr int64_t kAmpleStages = 4;
 
 static int64_t getWidestSwizzle(int64_t rowBytes) {
   return std::gcd(kSwizzles[0], rowBytes);
@@ -104,11 +102,7 @@ private:
            getSharedBytes(problem, s) >
                problem.target.chip->sharedBytesPerBlock)
       --s.stages;
-    if (!accept(checkResources(problem, s)))
-      return;
-    legal.push_back(s);
-    // One stage fewer leaves more room to stage the result.
-    if (!pins.getStages() && --s.stages >= kAmpleStages)
+    if (accept(checkResources(problem, s)))
       legal.push_back(s);
   }
 
