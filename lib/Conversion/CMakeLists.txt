@@ -8,6 +8,7 @@ tensorcore_library(TensorCoreToTile
   TensorCoreToTile/MainLoop.cpp
   TensorCoreToTile/TensorCoreToTile.cpp
   TensorCoreToTile/TileOrder.cpp
+  TensorCoreToTile/UnifiedWarps.cpp
   TensorCoreToTile/WarpRoles.cpp
 
   LINK TensorCoreSupport TensorCoreTileDialect TensorCoreTransforms
@@ -16,7 +17,10 @@ tensorcore_library(TensorCoreToTile
 tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/Barriers.cpp
   TileToNVVM/Block.cpp
+  TileToNVVM/Copy.cpp
   TileToNVVM/Load.cpp
+  TileToNVVM/Multiply.cpp
+  TileToNVVM/Read.cpp
   TileToNVVM/Store.cpp
   TileToNVVM/Thread.cpp
   TileToNVVM/TileToNVVM.cpp

@@ -31,12 +31,37 @@ static llvm::Error parsePrecision(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
+static llvm::Error parseMinMatrixSize(PipelineOptions &options,
+                                      StringRef value) {
+  uint32_t size = 0;
+  if (value.getAsInteger(10, size))
+    return llvm::createStringError("expected a size, but got '" + value + "'");
+  options.minMatrixSize = size;
+  return llvm::Error::success();
+}
+
+static llvm::Error parseRequireTensorCores(PipelineOptions &options,
+                                           StringRef value) {
+  // A flag that is given without a value is on.
+  bool on = value.empty() || value == "1" || value.equals_insensitive("true");
+  if (!on && value != "0" && !value.equals_insensitive("false"))
+    return llvm::createStringError("expected true or false, but got '" + value +
+                                   "'");
+  options.requireTensorCores = on;
+  return llvm::Error::success();
+}
+
 static constexpr OptionInfo kOptions[] = {
     {"chip", "The chip to compile for, such as sm_90a", parseChip},
     {"sm-count", "The number of SMs that the cost model plans for",
      parseSMCount},
     {"precision", "high, medium or fast, for ops that name no precision",
      parsePrecision},
+    {"min-matrix-size",
+     "Use the FMA kernel where M, N and K are all below this",
+     parseMinMatrixSize},
+    {"require-tensor-cores", "true makes a fallback to the FMA kernel an error",
+     parseRequireTensorCores},
 };
 
 ArrayRef<OptionInfo> tensorcore::getOptionTable() { return kOptions; }

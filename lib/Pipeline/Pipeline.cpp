@@ -19,7 +19,8 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
   // Strides, which steer the layouts, exist only after bufferization.
   passes.addPass(createBufferizePass());
   passes.addPass(createResolvePrecisionPass({options.precision}));
-  passes.addPass(createSelectInstructionPass());
+  passes.addPass(createSelectInstructionPass(
+      {options.minMatrixSize, options.requireTensorCores}));
   passes.addPass(createSelectTilesPass());
   passes.addPass(createSelectLayoutsPass());
 }

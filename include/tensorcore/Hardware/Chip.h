@@ -40,6 +40,12 @@ enum class Feature : uint32_t {
   DependentLaunch = 1 << 3,
   /// `wgmma` and `setmaxnreg`.
   Wgmma = 1 << 4,
+  /// `ldmatrix`, and `mma.sync` on f16 with a K of 8.
+  MmaSync = 1 << 5,
+  /// `mma.sync` on f16 and bf16 with a K of 16.
+  MmaSyncK16 = 1 << 6,
+  /// `cp.async`.
+  AsyncCopy = 1 << 7,
 };
 
 constexpr Feature operator|(Feature a, Feature b) {
@@ -64,6 +70,7 @@ struct Chip {
   int ptxVersion;
   Feature features;
   int64_t sharedBytesPerBlock;
+  int64_t sharedBytesPerSM;
   /// Dense 16-bit operations of one SM in one cycle, accumulating in f32.
   int64_t flopsPerCycle;
   Card card;
@@ -85,7 +92,8 @@ const Chip &getDefaultChip();
 /// The chip called `name`, or an error that lists the known ones.
 llvm::Expected<const Chip &> findChip(llvm::StringRef name);
 
-/// The chip to compile for, given a GPU's compute capability times ten.
+/// The chip to compile for, given a GPU's compute capability times ten: the
+/// newest whose code runs on it.
 llvm::Expected<const Chip &> findChipForDevice(int capability);
 
 } // namespace mlir::tensorcore

@@ -16,7 +16,7 @@ int64_t getByteWidth(ElementType type);
 llvm::StringRef getName(ElementType type);
 
 /// Instructions of one family are issued and completed in the same way.
-enum class Family : uint32_t { Wgmma };
+enum class Family : uint32_t { Wgmma, MmaSync, Fma };
 
 /// One row of the table: D[m x n] += A[m x k] * B[k x n].
 struct Instruction {
@@ -40,6 +40,11 @@ llvm::SmallVector<const Instruction *> getInstructions(const Chip &chip);
 /// when `together` of them issue each instruction. Registers count along a row
 /// of instructions first, warps down a column.
 Layout getAccumulatorLayout(Coord shape, Coord warps, int64_t together);
+
+/// How a grid of `warps` holds a slice of A, which is M x K, or of B, which is
+/// N x K, to multiply it into that accumulator. With `matrices`, lanes share
+/// the slice as `mma.sync` wants. Without, each has all that its own sums need.
+Layout getFactorLayout(Coord shape, Coord warps, bool isA, bool matrices);
 
 } // namespace mlir::tensorcore
 

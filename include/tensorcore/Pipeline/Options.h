@@ -13,6 +13,10 @@ struct PipelineOptions {
   /// Zero means that of the chip's best-known card.
   int64_t smCount = 0;
   PrecisionMode precision = PrecisionMode::High;
+  /// A product whose M, N and K are all below this runs on the FMA kernel.
+  int64_t minMatrixSize = 0;
+  /// Whether a fallback to the FMA kernel is an error.
+  bool requireTensorCores = false;
 
   /// Sets an option by the name that it has everywhere.
   llvm::Error set(StringRef name, StringRef value);

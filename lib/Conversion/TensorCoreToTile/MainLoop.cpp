@@ -30,12 +30,14 @@ MainLoop::MainLoop(ImplicitLocOpBuilder &b, const Problem &problem,
 }
 
 void MainLoop::start() {
-  emitIf(b, LeaderOp::create(b), [&] {
-    for (Value view : views)
-      if (isa<TensorMapType>(view.getType()))
-        PrefetchOp::create(b, view);
-  });
-  SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
+  if (schedule.load == CopyKind::TMA || schedule.store == CopyKind::TMA)
+    emitIf(b, LeaderOp::create(b), [&] {
+      for (Value view : views)
+        if (isa<TensorMapType>(view.getType()))
+          PrefetchOp::create(b, view);
+    });
+  if (schedule.load == CopyKind::TMA)
+    SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
   if (problem.target.chip->has(Feature::DependentLaunch))
     AwaitPriorKernelOp::create(b);
 }
@@ -45,20 +47,33 @@ int64_t MainLoop::getSteps() const {
 }
 
 void MainLoop::produce(Int position, BasicCoord<Int> origin, Int step) {
-  ValueRange buffers = AcquireOp::create(b, ring, position).getBuffers();
+  load(AcquireOp::create(b, ring, position).getBuffers(), origin, step);
+  CommitOp::create(b, ring, position);
+}
+
+void MainLoop::load(ValueRange buffers, BasicCoord<Int> origin, Int step,
+                    int64_t part, int64_t parts) {
   Int k = step * schedule.tileK;
   for (Operand operand : {Operand::A, Operand::B}) {
     bool isA = operand == Operand::A;
     BasicCoord<Int> at{isA ? origin.row : origin.column, k};
     if (!problem[operand].kMajor)
       at = at.transpose();
+    if (schedule.load != CopyKind::TMA) {
+      Coord whole = problem[operand].shape;
+      Coord tile = getSharedTile(problem, schedule, operand).shape;
+      CopyOp::create(
+          b, views[int(operand)], at.row, at.column, buffers[int(operand)],
+          part, parts, schedule.load == CopyKind::Async,
+          whole.row % tile.row == 0, whole.column % tile.column == 0);
+      continue;
+    }
     // Ranks count down the cluster's columns.
     LoadOp::create(b, views[int(operand)], at.row, at.column,
                    buffers[int(operand)], Value(), Value(),
                    schedule.getSharers(operand),
                    isA ? schedule.cluster.row : 1);
   }
-  CommitOp::create(b, ring, position);
 }
 
 FragmentType MainLoop::getAccumulatorType() const {

@@ -30,7 +30,13 @@ public:
   /// The ring position of a step of this block's `turn`th tile.
   Int getPosition(Int turn, Int step) const { return turn * getSteps() + step; }
 
+  /// Acquires a slot, loads it and commits it. One thread runs this for TMA,
+  /// and the whole block otherwise.
   void produce(Int position, BasicCoord<Int> origin, Int step);
+
+  /// Starts to fill a slot's `buffers`. Threads can do so in several `parts`.
+  void load(ValueRange buffers, BasicCoord<Int> origin, Int step,
+            int64_t part = 0, int64_t parts = 1);
 
   /// Rounds a finished tile and writes it.
   void store(Value accumulator, BasicCoord<Int> origin);
@@ -56,6 +62,9 @@ private:
 
 /// The driver that gives producing and consuming to different warps.
 void emitWarpRoles(MainLoop &loop);
+
+/// The driver in which every warp does both, producing some steps ahead.
+void emitUnifiedWarps(MainLoop &loop);
 
 } // namespace mlir::tensorcore
 

@@ -50,14 +50,15 @@ static gpu::GPUFuncOp buildKernel(Location loc, const Problem &problem,
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
   int64_t warps =
       schedule.getConsumerWarps() + planRegisters(schedule).producerWarps;
-  setKernelAttr(
-      kernel,
-      KernelAttr::get(b.getContext(), warps, schedule.getClusterSize(),
-                      /*shared_bytes=*/0,
-                      problem.target.chip->has(Feature::DependentLaunch)));
+  setKernelAttr(kernel, KernelAttr::get(
+                            b.getContext(), warps, schedule.getClusterSize(),
+                            /*shared_bytes=*/0,
+                            problem.target.chip->has(Feature::DependentLaunch),
+                            schedule.blocksPerSM));
   b.setInsertionPointToStart(&kernel.front());
   MainLoop loop(b, problem, schedule, kernel.getArguments());
-  emitWarpRoles(loop);
+  schedule.roles == Roles::Unified ? emitUnifiedWarps(loop)
+                                   : emitWarpRoles(loop);
   gpu::ReturnOp::create(b);
   return kernel;
 }

@@ -91,6 +91,16 @@ LogicalResult tile::lower(Thread &t, UndefinedOp op) {
   return success();
 }
 
+LogicalResult tile::lower(Thread &t, ZerosOp op) {
+  FragmentType type = op.getType();
+  SmallVector<Value> registers(
+      type.getLayout().getSize(Index::Register),
+      LLVM::ConstantOp::create(t.b,
+                               t.b.getFloatAttr(type.getElementType(), 0)));
+  t.set(op, packRegisters(t.b, registers));
+  return success();
+}
+
 LogicalResult tile::lower(Thread &t, RoundOp op) {
   SmallVector<Value> wide = unpackRegisters(t.b, t.get(op.getInput())), narrow;
   // One instruction rounds two values and packs them.

@@ -35,19 +35,22 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
       t.advance(t.get(op.getBuffer()),
                 share * (layout.offsetOf(boxes.step) * tile.elementBytes));
   Value barrier = getBarrier(t, op.getBarriers(), op.getIndex());
+  // Without clusters, ptxas makes a call of a copy that may leave the block.
+  bool ownBlockOnly = !t.chip.has(Feature::Clusters);
 
   for (Coord at{0, 0}; at.column < boxes.share.column;
        at.column += boxes.box.column) {
     for (at.row = 0; at.row < boxes.share.row; at.row += boxes.box.row) {
-      Value to = LLVM::AddrSpaceCastOp::create(
-          t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster),
-          t.advance(start, layout.offsetOf(at) * tile.elementBytes));
+      Value to = t.advance(start, layout.offsetOf(at) * tile.elementBytes);
+      if (!ownBlockOnly)
+        to = LLVM::AddrSpaceCastOp::create(
+            t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
       BasicCoord<Int> from = origin + at;
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
           t.b, to, t.get(op.getSource()), ValueRange{from.column, from.row},
           barrier, /*im2colOffsets=*/ValueRange(), mask,
-          /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE,
-          /*isCTAOnly=*/false, NVVM::CTAGroupKindAttr(), /*predicate=*/Value());
+          /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, ownBlockOnly,
+          NVVM::CTAGroupKindAttr(), /*predicate=*/Value());
     }
   }
   return success();

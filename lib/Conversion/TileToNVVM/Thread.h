@@ -19,8 +19,9 @@ public:
   Thread(ImplicitLocOpBuilder &b, const Chip &chip, KernelAttr kernel,
          LLVM::GlobalOp sharedMemory);
 
-  /// The lowered form of `value`. Fragments are structs of one thread's
-  /// elements. All else in memory is a pointer to its start.
+  /// The lowered form of `value`. Fragments and factors are structs of one
+  /// thread's elements, with matrices packed in words. All else in memory is a
+  /// pointer to its start.
   Value get(Value value) const;
   Int getInt(Value value) const { return {b, get(value)}; }
 
@@ -58,6 +59,12 @@ public:
   Int id, lane, warp;
   Value sharedMemory;
   IRMapping values;
+
+  /// A vector that a plain copy has loaded, and where its commit will put it.
+  struct HeldVector {
+    Value data, address;
+  };
+  SmallVector<HeldVector> held;
 };
 
 Int isInside(MemRefType matrix, BasicCoord<Int> at);
@@ -88,17 +95,23 @@ LogicalResult lower(Thread &thread, BarrierExpectOp op);
 LogicalResult lower(Thread &thread, BarrierWaitOp op);
 LogicalResult lower(Thread &thread, BarriersOp op);
 LogicalResult lower(Thread &thread, BlockIdOp op);
+LogicalResult lower(Thread &thread, CopyCommitOp op);
+LogicalResult lower(Thread &thread, CopyOp op);
+LogicalResult lower(Thread &thread, CopyWaitOp op);
 LogicalResult lower(Thread &thread, IndexOp op);
 LogicalResult lower(Thread &thread, LeaderOp op);
 LogicalResult lower(Thread &thread, LoadOp op);
 LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
+LogicalResult lower(Thread &thread, MultiplyOp op);
 LogicalResult lower(Thread &thread, MultiplyWaitOp op);
 LogicalResult lower(Thread &thread, PrefetchOp op);
+LogicalResult lower(Thread &thread, ReadOp op);
 LogicalResult lower(Thread &thread, RoundOp op);
 LogicalResult lower(Thread &thread, StoreOp op);
 LogicalResult lower(Thread &thread, StoreWaitOp op);
 LogicalResult lower(Thread &thread, SyncOp op);
 LogicalResult lower(Thread &thread, UndefinedOp op);
+LogicalResult lower(Thread &thread, ZerosOp op);
 
 /// Emits a branch for each role, and has `lowerBody` fill it.
 LogicalResult lower(Thread &thread, RolesOp op,

@@ -61,9 +61,10 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
   t.b.setLoc(op->getLoc());
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
-            BarrierWaitOp, BarriersOp, tile::BlockIdOp, IndexOp, LeaderOp,
-            LoadOp, MultiplyAsyncOp, MultiplyWaitOp, PrefetchOp, RoundOp,
-            StoreOp, StoreWaitOp, SyncOp, UndefinedOp>(
+            BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
+            CopyWaitOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp, MultiplyOp,
+            MultiplyWaitOp, PrefetchOp, ReadOp, RoundOp, StoreOp, StoreWaitOp,
+            SyncOp, UndefinedOp, ZerosOp>(
           [&](auto typed) { return lower(t, typed); })
       .Case([&](RolesOp roles) {
         return lower(t, roles,
@@ -83,6 +84,8 @@ static LogicalResult lowerBlock(Thread &t, Block &block) {
   for (Operation &op : block)
     if (failed(lowerOp(t, &op)))
       return failure();
+  if (!t.held.empty() && t.held.back().data.getParentBlock() == t.b.getBlock())
+    return block.getParentOp()->emitOpError("has a copy that is not committed");
   return success();
 }
 
@@ -118,10 +121,11 @@ static LLVM::LLVMFuncOp declareKernel(ImplicitLocOpBuilder &b,
   };
   setKernelAttr(kernel, launch);
   kernel->setAttr(Dialect::getKernelFuncAttrName(), b.getUnitAttr());
-  // Together these two fix the register count that `setmaxnreg` starts from.
+  // Together these two fix the register count, which `setmaxnreg` starts from.
   kernel->setAttr(Dialect::getMaxntidAttrName(),
                   extent(launch.getWarps() * kWarpSize));
-  kernel->setAttr(Dialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
+  kernel->setAttr(Dialect::getMinctasmAttrName(),
+                  b.getI32IntegerAttr(launch.getBlocksPerSm()));
   if (launch.getCluster() > 1)
     kernel->setAttr(Dialect::getClusterDimAttrName(),
                     extent(launch.getCluster()));

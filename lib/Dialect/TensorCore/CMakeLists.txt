@@ -19,6 +19,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/SelectLayouts.cpp
   Transforms/SelectTiles.cpp
   Transforms/SetTarget.cpp
+  Transforms/UnifiedCostModel.cpp
 
   LINK TensorCoreDialect
 )

@@ -183,6 +183,8 @@ static double predictMemoryBytes(const Problem &problem, const Schedule &s) {
 }
 
 Prediction tensorcore::predict(const Problem &problem, const Schedule &s) {
+  if (s.roles == Roles::Unified)
+    return predictUnified(problem, s);
   const Chip &chip = *problem.target.chip;
   Coord grid = getClusterGrid(problem, s);
   int64_t waves = llvm::divideCeilSigned(grid.row * grid.column,

@@ -33,11 +33,17 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
   auto kind = InstructionKind(mma.family);
   const Chip &chip = *problem.target.chip;
   Rules rules(0);
+  rules.require((s.roles == Roles::Unified) != mma.asynchronous,
+                "{0} cannot run with {1} roles", kind, s.roles);
   if (!rules.require(s.warps.row % mma.warps == 0,
                      "{0} needs a multiple of {1} warps along M, not {2}", kind,
                      mma.warps, s.warps.row))
     return rules.broken;
-  rules.require(s.getConsumerWarps() < kMaxWarpsPerBlock,
+  rules.require(s.getConsumerWarps() <= kMaxWarpsPerBlock,
+                "a block has at most {0} warps, not {1}", kMaxWarpsPerBlock,
+                s.getConsumerWarps());
+  rules.require(s.roles == Roles::Unified ||
+                    s.getConsumerWarps() < kMaxWarpsPerBlock,
                 "{0} consumer warps leave no room for a producer among a "
                 "block's {1}",
                 s.getConsumerWarps(), kMaxWarpsPerBlock);
@@ -48,8 +54,10 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
   // A slot's release goes to the whole cluster, so all must share its loads.
   rules.require(s.cluster.row == 1 || s.cluster.column == 1,
                 "a cluster extends along M or N, not both");
-  rules.require(s.tileK % mma.k == 0,
-                "the tile's K, {0}, is not a multiple of {1}", s.tileK, mma.k);
+  // Copies move whole vectors, and swizzles whole groups of rows.
+  int64_t k = std::max(mma.k, kSwizzleRows);
+  rules.require(s.tileK % k == 0, "the tile's K, {0}, is not a multiple of {1}",
+                s.tileK, k);
   int64_t rows = s.warps.row / mma.warps * mma.m;
   rules.require(s.tile.row % rows == 0,
                 "with {0} warps along M, the tile's M, {1}, must be a multiple "
@@ -65,10 +73,28 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
   return rules.broken;
 }
 
+static void checkCopies(Rules &rules, const Problem &problem,
+                        const Schedule &s) {
+  const Chip &chip = *problem.target.chip;
+  bool byTMA = s.load == CopyKind::TMA;
+  rules.require(chip.has(Feature::TMA) || (!byTMA && s.store != CopyKind::TMA),
+                "{0} has no tma", chip.name);
+  rules.require(chip.has(Feature::AsyncCopy) || s.load != CopyKind::Async,
+                "{0} has no async copies", chip.name);
+  rules.require(byTMA || !s.instruction->asynchronous,
+                "operands are loaded by tma, not {0}", s.load);
+  // One lane releases a slot, and only a collective read speaks for the others.
+  rules.require(!byTMA || s.instruction->family != Family::Fma,
+                "fma needs async or plain loads");
+  rules.require(byTMA || s.getClusterSize() == 1,
+                "the blocks of a cluster share loads only by tma");
+  rules.require(s.store != CopyKind::Async,
+                "a store is tma or plain, not async");
+}
+
 static void checkLayouts(Rules &rules, const Problem &problem,
                          const Schedule &s) {
-  rules.require(s.load == CopyKind::TMA, "operands are loaded by tma, not {0}",
-                s.load);
+
   // TMA writes whole 16-byte chunks, also past the end of a ragged row.
   rules.require(s.store != CopyKind::TMA ||
                     problem[Operand::C].hasWholeVectors(),
@@ -77,10 +103,7 @@ static void checkLayouts(Rules &rules, const Problem &problem,
   for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
     char name = "abc"[int(operand)];
     SharedTile tile = getSharedTile(problem, s, operand);
-    // A warp's part of a tile starts where a panel does.
-    int64_t width = tile.shape.column;
-    if (operand != Operand::A && !problem[operand].kMajor)
-      width = s.getWarpTile().column;
+    int64_t width = getSwizzleSpan(problem, s, operand);
     if (!rules.require(width % tile.getPanelWidth() == 0,
                        "the {0}-byte swizzle of {1} does not divide its rows "
                        "of {2} bytes",
@@ -105,6 +128,7 @@ std::optional<Rejection> tensorcore::checkResources(const Problem &problem,
   Rules rules(kAfterTileRules);
   // A consumer starts on a slot before it releases the one before.
   rules.require(s.stages >= 2, "the ring needs at least 2 stages");
+  checkCopies(rules, problem, s);
   checkLayouts(rules, problem, s);
   if (rules.broken)
     return rules.broken;

@@ -10,6 +10,10 @@ using namespace mlir::tensorcore;
 
 /// The height of the piece of the result that a warp stages at once.
 static constexpr int64_t kStagingRows = 16;
+/// The driver's own shared memory in each block.
+static constexpr int64_t kReservedSharedBytes = 1024;
+/// Registers are handed to a thread in multiples of this.
+static constexpr int64_t kRegisterGranule = 8;
 
 ScheduleAttr tensorcore::getPins(GemmOp op) {
   if (ScheduleAttr pins = op.getScheduleAttr())
@@ -77,10 +81,25 @@ SharedTile tensorcore::getSharedTile(const Problem &problem, const Schedule &s,
   return {matrix.kMajor ? shape : shape.transpose(), bytes, swizzle};
 }
 
+int64_t tensorcore::getSwizzleSpan(const Problem &problem, const Schedule &s,
+                                   Operand operand) {
+  if (problem[operand].kMajor)
+    return s.tileK;
+  bool isA = operand == Operand::A;
+  int64_t side = isA ? s.tile.row : s.tile.column;
+  int64_t part = isA ? s.getWarpTile().row : s.getWarpTile().column;
+  if (s.instruction->asynchronous)
+    return isA ? side : part;
+  // Threads compute their own addresses, so warps can share a panel.
+  return operand != Operand::C && llvm::isPowerOf2_64(part) ? side : part;
+}
+
 /// The ring, its two barriers for each slot, and those that order the teams.
 static int64_t getRingBytes(const Problem &problem, const Schedule &s) {
   int64_t slot = getSharedTile(problem, s, Operand::A).getBytes() +
                  getSharedTile(problem, s, Operand::B).getBytes();
+  if (s.load != CopyKind::TMA)
+    return s.stages * slot;
   int64_t turns = s.getTeams() > 1 ? s.getTeams() : 0;
   return s.stages * slot + (2 * s.stages + turns) * kBarrierBytes;
 }
@@ -92,8 +111,11 @@ int64_t tensorcore::getStagingDepth(const Problem &problem, const Schedule &s) {
   SharedTile piece = getSharedTile(problem, s, Operand::C);
   int64_t pieces =
       s.getAccumulators() * kWarpSize / (piece.shape.row * piece.shape.column);
-  int64_t room =
-      problem.target.chip->sharedBytesPerBlock - getRingBytes(problem, s);
+  const Chip &chip = *problem.target.chip;
+  int64_t budget = s.blocksPerSM == 1 ? chip.sharedBytesPerBlock
+                                      : chip.sharedBytesPerSM / s.blocksPerSM -
+                                            kReservedSharedBytes;
+  int64_t room = budget - getRingBytes(problem, s);
   return std::max<int64_t>(
       1, std::min(pieces, room / (s.getConsumerWarps() * piece.getBytes())));
 }
@@ -104,25 +126,73 @@ int64_t tensorcore::getSharedBytes(const Problem &problem, const Schedule &s) {
              getSharedTile(problem, s, Operand::C).getBytes();
 }
 
+/// What a thread that both copies and multiplies holds beside its sums.
+static int64_t getUnifiedRegisters(const Schedule &s) {
+  const Instruction &mma = *s.instruction;
+  int64_t bytes = getByteWidth(mma.multiply);
+  Coord part = s.getWarpTile();
+  // Two slices are live: one is read while the other is multiplied.
+  int64_t slice =
+      mma.family == Family::Fma
+          ? (part.row / 8 + part.column / 4) * mma.k
+          : (part.row + part.column) * mma.k * bytes / 4 / kWarpSize;
+  int64_t vectors =
+      llvm::divideCeilSigned((s.tile.row + s.tile.column) * s.tileK * bytes,
+                             kVectorBytes * kWarpSize * s.getTeamWarps());
+  // A vector takes an address, and its data too unless it bypasses registers.
+  int64_t perVector = s.load == CopyKind::TMA     ? 0
+                      : s.load == CopyKind::Async ? 1
+                                                  : 5;
+  constexpr int64_t kAddressesAndCounters = 46;
+  return 2 * slice + vectors * perVector + kAddressesAndCounters;
+}
+
+/// Each quarter of an SM has its own registers and takes every fourth warp.
+static int64_t getRegisterLimit(int64_t residentWarps) {
+  return llvm::alignDown(
+      kRegistersPerSM / (kWarpSize * kWarpsPerWarpgroup) /
+          llvm::divideCeilSigned(residentWarps, kWarpsPerWarpgroup),
+      kRegisterGranule);
+}
+
+int64_t tensorcore::planBlocksPerSM(const Problem &problem, const Schedule &s) {
+  // More blocks than this hide no more latency.
+  constexpr int64_t kMaxBlocksPerSM = 4;
+  if (s.roles != Roles::Unified)
+    return 1;
+  Schedule shared = s;
+  for (shared.blocksPerSM = kMaxBlocksPerSM; shared.blocksPerSM > 1;
+       --shared.blocksPerSM)
+    if (getNeededRegisters(s) <= planRegisters(shared).consumer &&
+        shared.blocksPerSM *
+                (getSharedBytes(problem, shared) + kReservedSharedBytes) <=
+            problem.target.chip->sharedBytesPerSM)
+      break;
+  return shared.blocksPerSM;
+}
+
 int64_t tensorcore::getNeededRegisters(const Schedule &s) {
+  if (s.roles == Roles::Unified)
+    return s.getAccumulators() + getUnifiedRegisters(s);
   // Addresses, descriptors and counters; plain stores also keep pointers.
   return s.getAccumulators() + (s.store == CopyKind::Plain ? 56 : 32);
 }
 
 RegisterPlan tensorcore::planRegisters(const Schedule &s) {
-  // Each quarter of an SM has its own registers and takes every fourth warp,
-  // so a lone producer warp costs as much as a warpgroup.
-  constexpr int64_t kGranule = 8;
+  if (s.roles == Roles::Unified) {
+    int64_t limit = std::min(getRegisterLimit(s.blocksPerSM * s.getTeamWarps()),
+                             kMaxRegistersPerThread);
+    return {0, limit, limit, limit};
+  }
+  // A lone producer warp costs as much as a warpgroup.
   int64_t groups = s.getConsumerWarps() / kWarpsPerWarpgroup;
-  int64_t atLaunch = llvm::alignDown(
-      kRegistersPerSM / (kWarpSize * kWarpsPerWarpgroup) / (groups + 1),
-      kGranule);
+  int64_t atLaunch = getRegisterLimit(s.getConsumerWarps() + 1);
   if (groups == 1 || getNeededRegisters(s) <= atLaunch) {
     atLaunch = std::min(atLaunch, kMaxRegistersPerThread);
     return {1, atLaunch, atLaunch, atLaunch};
   }
   int64_t producer = groups == 2 ? 40 : 32;
-  int64_t consumer =
-      llvm::alignDown((atLaunch * (groups + 1) - producer) / groups, kGranule);
+  int64_t consumer = llvm::alignDown(
+      (atLaunch * (groups + 1) - producer) / groups, kRegisterGranule);
   return {kWarpsPerWarpgroup, producer, consumer, atLaunch};
 }

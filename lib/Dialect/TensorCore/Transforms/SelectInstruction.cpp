@@ -11,28 +11,55 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static LogicalResult selectInstruction(GemmOp op) {
-  FailureOr<const Instruction *> instruction = findInstruction(op);
-  if (failed(instruction))
-    return failure();
-  auto kind = InstructionKind((*instruction)->family);
-  if (getPins(op).getInstruction())
-    explain(op, "instruction", "{0} (pinned)", kind);
-  else
-    explain(op, "instruction", "{0}, the fastest that {1} has for {2}", kind,
-            getTarget(op).chip->name, getName((*instruction)->multiply));
-  Schedule schedule;
-  schedule.instruction = *instruction;
-  record(op, schedule, Decision::Instruction);
-  return success();
+/// Why `op` is not to run on tensor cores. Empty if it is.
+static std::string getFallbackReason(GemmOp op, const Instruction &fastest,
+                                     int64_t minMatrixSize) {
+  if (fastest.family == Family::Fma)
+    return llvm::formatv("no tensor-core kernel multiplies {0} on {1}",
+                         getName(fastest.multiply), getTarget(op).chip->name);
+  std::array<int64_t, 3> sides{op.getM(), op.getN(), op.getK()};
+  if (ShapedType::isStaticShape(sides) &&
+      *llvm::max_element(sides) < minMatrixSize)
+    return llvm::formatv("{0}x{1}x{2} is below min-matrix-size={3}", sides[0],
+                         sides[1], sides[2], minMatrixSize);
+  return "";
 }
 
 namespace {
 struct SelectInstruction
     : tensorcore::impl::SelectInstructionPassBase<SelectInstruction> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(decideEach(getOperation(), selectInstruction)))
+    if (failed(
+            decideEach(getOperation(), [&](GemmOp op) { return select(op); })))
       signalPassFailure();
+  }
+
+  LogicalResult select(GemmOp op) {
+    FailureOr<const Instruction *> fastest = findInstruction(op);
+    if (failed(fastest))
+      return failure();
+    Instruction chosen = **fastest;
+    auto kind = InstructionKind(chosen.family);
+    std::string reason = getFallbackReason(op, chosen, minMatrixSize);
+    if (getPins(op).getInstruction()) {
+      explain(op, "instruction", "{0} (pinned)", kind);
+    } else if (reason.empty()) {
+      explain(op, "instruction", "{0}, the fastest that {1} has for {2}", kind,
+              getTarget(op).chip->name, tensorcore::getName(chosen.multiply));
+    } else if (requireTensorCores) {
+      return emitError(op.getLoc(), "require-tensor-cores is set, but ")
+             << reason;
+    } else {
+      emitRemark(op.getLoc(), "falling back to fma: ") << reason;
+      explain(op, "instruction", "fma, because {0}", reason);
+      chosen.family = Family::Fma;
+    }
+    Schedule schedule;
+    schedule.instruction = &chosen;
+    record(op, schedule, Decision::Instruction);
+    return success();
   }
 };
 } // namespace

@@ -30,6 +30,8 @@ static void explainLayouts(GemmOp op, const Problem &problem,
   StringRef reason;
   if (getPins(op).getStore())
     reason = " (pinned)";
+  else if (!problem.target.chip->has(Feature::TMA))
+    reason = " (the chip has no tma)";
   else if (!problem[Operand::C].hasWholeVectors())
     reason = " (rows do not start and end on 16-byte boundaries)";
   explain(op, "store", "{0}{1}, staged by each warp through {2} of {3}",

@@ -29,9 +29,12 @@ static void explainTiles(GemmOp op, const Problem &problem,
           "{0} {1}: {2}x{3} on a tile, with {4} accumulators in {5} registers",
           best.getConsumerWarps(), best.roles, best.warps.row,
           best.warps.column, best.getAccumulators(), registers.consumer);
-  explain(op, "stages", "{0}, in {1} of {2} bytes of shared memory",
-          best.stages, getSharedBytes(problem, best),
-          problem.target.chip->sharedBytesPerBlock);
+  explain(
+      op, "stages", "{0}, in {1} of {2} bytes of shared memory{3}", best.stages,
+      getSharedBytes(problem, best), problem.target.chip->sharedBytesPerBlock,
+      best.blocksPerSM > 1
+          ? llvm::formatv("; {0} blocks share an SM", best.blocksPerSM).str()
+          : "");
   Coord grid = getClusterGrid(problem, best);
   explain(op, "order",
           "{0}x{1} clusters of {2}x{3} blocks, in bands of {4}; waves: {5}",

@@ -66,7 +66,10 @@ void TileDialect::initialize() {
 }
 
 LogicalResult KernelAttr::verify(ErrorFn emitError, int64_t warps,
-                                 int64_t cluster, int64_t, bool) {
+                                 int64_t cluster, int64_t, bool,
+                                 int64_t blocksPerSM) {
+  if (blocksPerSM < 1)
+    return emitError() << "an SM holds at least one block";
   if (warps < 1 || warps > kMaxWarpsPerBlock || cluster < 1 ||
       cluster > kMaxClusterSize)
     return emitError() << "no chip runs clusters of " << cluster
@@ -144,6 +147,27 @@ LogicalResult FragmentType::verify(ErrorFn emitError, int64_t rows,
       columns % (8 * warpColumns) != 0)
     return emitError() << "each warp must hold a whole number of 16x8 blocks";
   return verifyElement(emitError, element);
+}
+
+Layout FactorType::getLayout() const {
+  return getFactorLayout({getRows(), getDepth()},
+                         {getWarpRows(), getWarpColumns()}, getLeft(),
+                         getMatrices());
+}
+
+LogicalResult FactorType::verify(ErrorFn emitError, int64_t rows, int64_t depth,
+                                 Type element, int64_t warpRows,
+                                 int64_t warpColumns, bool left,
+                                 bool matrices) {
+  if (std::min({rows, warpRows, warpColumns}) < 1 ||
+      rows % (left ? 16 * warpRows : 8 * warpColumns) != 0)
+    return emitError() << "each warp must hold a whole number of instructions";
+  if (!llvm::isPowerOf2_64(depth) ||
+      (matrices ? depth != 8 && depth != 16 : depth > 8))
+    return emitError() << "no instruction has a depth of " << depth;
+  if (!element.isF16() && !element.isBF16())
+    return emitError() << "no instruction multiplies " << element;
+  return success();
 }
 
 bool tile::isAccumulatorStruct(Type type) {

@@ -66,6 +66,47 @@ LogicalResult MultiplyAsyncOp::verify() {
   return success();
 }
 
+LogicalResult MultiplyOp::verify() {
+  FactorType a = getA().getType();
+  FragmentType sum = getType();
+  auto fits = [&](FactorType factor, bool left) {
+    return factor.getLeft() == left &&
+           factor.getRows() == (left ? sum.getRows() : sum.getColumns()) &&
+           factor.getWarpRows() == sum.getWarpRows() &&
+           factor.getWarpColumns() == sum.getWarpColumns() &&
+           factor.getDepth() == a.getDepth() &&
+           factor.getElementType() == a.getElementType() &&
+           factor.getMatrices() == a.getMatrices();
+  };
+  if (!fits(a, true) || !fits(getB().getType(), false))
+    return emitOpError("has factors that do not agree with its accumulator");
+  if (sum.getTogether() != 1 || !sum.getElementType().isF32())
+    return emitOpError("needs an f32 accumulator that single warps hold");
+  return success();
+}
+
+LogicalResult ReadOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  Coord shape = buffer.getTile().shape;
+  shape = getTransposed() ? shape.transpose() : shape;
+  FactorType slice = getType();
+  if (buffer.getElementType() != slice.getElementType() ||
+      shape.row != slice.getRows() || getK() % slice.getDepth() != 0 ||
+      getK() + slice.getDepth() > shape.column)
+    return emitOpError("must read a whole slice of the tile");
+  return success();
+}
+
+LogicalResult CopyOp::verify() {
+  MemRefType matrix = getSource().getType();
+  if (!matrix.hasStaticShape() || !matrix.isStrided() ||
+      matrix.getElementType() != getBuffer().getType().getElementType())
+    return emitOpError("needs a static, strided matrix of the tile's type");
+  if (getPart() >= getParts())
+    return emitOpError("has no such part");
+  return success();
+}
+
 LogicalResult RoundOp::verify() {
   Type narrow = getType().getElementType();
   FragmentType input = getInput().getType();

@@ -35,7 +35,8 @@ static void allocate(Operation *function, KernelAttr kernel) {
     setKernelAttr(function,
                   KernelAttr::get(kernel.getContext(), kernel.getWarps(),
                                   kernel.getCluster(), bytes,
-                                  kernel.getDependentLaunch()));
+                                  kernel.getDependentLaunch(),
+                                  kernel.getBlocksPerSm()));
 }
 
 namespace {

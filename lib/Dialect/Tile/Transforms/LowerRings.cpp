@@ -18,14 +18,17 @@ using namespace mlir::tensorcore::tile;
 namespace {
 class RingLowering {
 public:
-  RingLowering(RingOp ring, int64_t cluster, int64_t releasers)
+  /// `copy` is one of those that fill the ring, or null if TMA does.
+  RingLowering(RingOp ring, CopyOp copy, int64_t cluster, int64_t releasers)
       : b(ring.getLoc(), ring), stages(ring.getType().getStages()),
-        clustered(cluster > 1) {
+        clustered(cluster > 1), asynchronous(copy && copy.getAsynchronous()) {
     for (BufferType stream : ring.getType().getStreams()) {
       arrays.push_back(AllocOp::create(
           b, ArrayType::get(b.getContext(), stages, stream), IntegerAttr()));
       slotBytes += stream.getTile().getBytes();
     }
+    if (copy)
+      return;
     Type type = BarriersType::get(b.getContext(), stages);
     full = BarriersOp::create(b, type, 1, IntegerAttr());
     empty = BarriersOp::create(b, type, releasers * cluster, IntegerAttr());
@@ -35,6 +38,26 @@ public:
     b.setInsertionPoint(user);
     Int position(b, user->getOperand(1));
     Int slot = position % stages;
+    full ? signalBarriers(user, position, slot) : syncBlock(user);
+    for (auto [buffer, array] : llvm::zip(user->getResults(), arrays))
+      buffer.replaceAllUsesWith(IndexOp::create(b, array, slot));
+    user->erase();
+  }
+
+private:
+  /// The block barrier that shows a slot full also shows the one before it
+  /// free, so nothing is left for an acquire or a release to do.
+  void syncBlock(Operation *user) {
+    if (isa<CommitOp>(user))
+      CopyCommitOp::create(b, asynchronous);
+    if (auto wait = dyn_cast<WaitOp>(user)) {
+      if (asynchronous)
+        CopyWaitOp::create(b, wait.getAhead());
+      SyncOp::create(b, /*cluster=*/false);
+    }
+  }
+
+  void signalBarriers(Operation *user, Int position, Int slot) {
     auto lap = [&] { return position / stages & 1; };
     llvm::TypeSwitch<Operation *>(user)
         .Case([&](AcquireOp op) {
@@ -53,19 +76,36 @@ public:
         .Case([&](ReleaseOp) {
           BarrierArriveOp::create(b, empty, slot, clustered);
         });
-    for (auto [buffer, array] : llvm::zip(user->getResults(), arrays))
-      buffer.replaceAllUsesWith(IndexOp::create(b, array, slot));
-    user->erase();
   }
 
-private:
   ImplicitLocOpBuilder b;
   int64_t stages, slotBytes = 0;
-  bool clustered;
+  bool clustered, asynchronous;
   SmallVector<Value> arrays;
   Value full, empty;
 };
 } // namespace
+
+/// One of the copies by threads that fill `ring`, or null if there is none.
+static FailureOr<CopyOp> findThreadCopy(RingOp ring) {
+  CopyOp found;
+  llvm::SmallDenseSet<int> kinds;
+  for (Operation *user : ring->getUsers()) {
+    for (Operation *writer : user->getUsers()) {
+      if (auto copy = dyn_cast<CopyOp>(writer)) {
+        found = copy;
+        kinds.insert(copy.getAsynchronous());
+      } else if (isa<LoadOp>(writer)) {
+        kinds.insert(-1);
+      }
+    }
+  }
+  if (kinds.size() > 1)
+    return ring.emitOpError("is filled by different kinds of copy");
+  if (found && found->getParentOfType<RolesOp>())
+    return found.emitOpError("must be run by the whole block");
+  return found;
+}
 
 static LogicalResult lowerRing(RingOp ring) {
   KernelAttr kernel = getKernelAttr(ring->getParentOp());
@@ -85,7 +125,11 @@ static LogicalResult lowerRing(RingOp ring) {
   if (!releasers)
     return ring.emitOpError("is never released");
 
-  RingLowering lowering(ring, kernel.getCluster(), *releasers);
+  FailureOr<CopyOp> copy = findThreadCopy(ring);
+  if (failed(copy))
+    return failure();
+
+  RingLowering lowering(ring, *copy, kernel.getCluster(), *releasers);
   for (Operation *user : llvm::make_early_inc_range(ring->getUsers()))
     lowering.lower(user);
   ring.erase();

@@ -43,19 +43,23 @@ def TensorCore_PrecisionMode : TensorCore_Enum<"PrecisionMode",
 // The values are those of `Family` in Hardware/Instruction.h.
 def TensorCore_InstructionKind : TensorCore_Enum<"InstructionKind",
     "a family of multiply instructions", [
-  I32EnumCase<"Wgmma", 0, "wgmma">
+  I32EnumCase<"Wgmma", 0, "wgmma">,
+  I32EnumCase<"MmaSync", 1, "mma_sync">,
+  I32EnumCase<"Fma", 2, "fma">
 ]>;
 
 def TensorCore_Roles : TensorCore_Enum<"Roles",
     "how a block's warps divide the work", [
   I32EnumCase<"Cooperative", 0, "cooperative">,
-  I32EnumCase<"PingPong", 1, "ping_pong">
+  I32EnumCase<"PingPong", 1, "ping_pong">,
+  I32EnumCase<"Unified", 2, "unified">
 ]>;
 
 def TensorCore_CopyKind : TensorCore_Enum<"CopyKind",
     "how tiles move between global and shared memory", [
   I32EnumCase<"TMA", 0, "tma">,
-  I32EnumCase<"Plain", 1, "plain">
+  I32EnumCase<"Plain", 1, "plain">,
+  I32EnumCase<"Async", 2, "async">
 ]>;
 
 class TensorCore_Attr<string name, string attrMnemonic>
@@ -105,25 +109,29 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
         raster = 8, load = tma, store = tma, swizzles = [128, 128, 128]>
     ```
 
-    Under either of the `roles`, a producer warp copies and the others multiply.
+    With `wgmma`, a producer warp copies and the others multiply.
     `cooperative` consumers share each tile. With `ping_pong` there are two
     teams of `warps` that take tiles in turn, so that one stores its result
-    while the other multiplies.
+    while the other multiplies. With `mma_sync` and `fma` the `roles` are
+    `unified`: the same warps copy and multiply.
 
     Blocks are persistent. They walk the result in bands of `raster` rows of
     clusters, column by column, which keeps what they share in L2.
   }];
   let parameters = (ins
-    TensorCore_Optional<"InstructionKind", "`wgmma`">:$instruction,
+    TensorCore_Optional<"InstructionKind",
+        "`wgmma`, `mma_sync` or `fma`">:$instruction,
     TensorCore_OptionalList<"M, N and K of one step of one block">:$tile,
     TensorCore_OptionalList<"the warps that share a tile, along M and N">:$warps,
-    TensorCore_Optional<"Roles", "`cooperative` or `ping_pong`">:$roles,
+    TensorCore_Optional<"Roles",
+        "`cooperative`, `ping_pong` or `unified`">:$roles,
     TensorCore_Optional<"int64_t",
         "slots in the ring of operand tiles">:$stages,
     TensorCore_OptionalList<
         "the blocks that share loads, along M or N">:$cluster,
     TensorCore_Optional<"int64_t", "the height of a band of tiles">:$raster,
-    TensorCore_Optional<"CopyKind", "how operands are read: `tma`">:$load,
+    TensorCore_Optional<"CopyKind",
+        "how operands are read: `tma`, `async` or `plain`">:$load,
     TensorCore_Optional<"CopyKind",
         "how the result is written: `tma` or `plain`">:$store,
     TensorCore_OptionalList<

@@ -17,6 +17,9 @@ struct Prediction {
 
 Prediction predict(const Problem &problem, const Schedule &schedule);
 
+/// What `predict` gives for unified warps, whose instructions are synchronous.
+Prediction predictUnified(const Problem &problem, const Schedule &schedule);
+
 /// The band height at which one wave of tiles reads the least.
 int64_t chooseRaster(const Problem &problem, const Schedule &schedule);
 

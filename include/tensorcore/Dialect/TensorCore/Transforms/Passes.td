@@ -50,8 +50,15 @@ def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
   let summary = "Chooses the multiply instruction";
   let description = [{
     Fills in the schedule's `instruction` with the fastest one that the chip
-    has for the op's resolved precision.
+    has for the op's resolved precision. Where that is `fma`, which uses no
+    tensor cores, a remark says why.
   }];
+  let options = [
+    Option<"minMatrixSize", "min-matrix-size", "int64_t", "0",
+           "Use fma where M, N and K are all below this">,
+    Option<"requireTensorCores", "require-tensor-cores", "bool", "false",
+           "Make a fallback to fma an error">
+  ];
 }
 
 def SelectTilesPass : Pass<"tensorcore-select-tiles", "ModuleOp"> {
@@ -67,7 +74,8 @@ def SelectLayoutsPass : Pass<"tensorcore-select-layouts", "ModuleOp"> {
   let summary = "Chooses copies and shared-memory layouts";
   let description = [{
     Fills in `load`, `store` and `swizzles`. TMA moves every matrix that it can,
-    and each tile gets the widest swizzle that divides its rows.
+    then `cp.async`, then plain accesses. Each tile gets the widest swizzle that
+    divides its rows.
   }];
 }
 

@@ -27,6 +27,8 @@ struct Schedule {
   CopyKind load{};
   CopyKind store{};
   std::array<int64_t, 3> swizzles{};
+  /// How many blocks share an SM. It follows from the fields above.
+  int64_t blocksPerSM = 1;
 
   /// Teams of consumer warps work on different tiles.
   int64_t getTeams() const { return roles == Roles::PingPong ? 2 : 1; }
@@ -67,11 +69,19 @@ Coord getClusterGrid(const Problem &problem, const Schedule &schedule);
 SharedTile getSharedTile(const Problem &problem, const Schedule &schedule,
                          Operand operand);
 
+/// The elements that the swizzle of `operand` must divide, so that no warp's
+/// part of a row straddles the start of a panel unevenly.
+int64_t getSwizzleSpan(const Problem &problem, const Schedule &schedule,
+                       Operand operand);
+
 /// How many staging buffers each warp has: all that fit beside the ring and
 /// are of use, and at least one.
 int64_t getStagingDepth(const Problem &problem, const Schedule &schedule);
 
 int64_t getSharedBytes(const Problem &problem, const Schedule &schedule);
+
+/// How many blocks an SM has registers and shared memory for, and at least one.
+int64_t planBlocksPerSM(const Problem &problem, const Schedule &schedule);
 
 /// How a block's registers are divided among its warps.
 struct RegisterPlan {

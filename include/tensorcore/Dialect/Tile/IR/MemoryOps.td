@@ -17,6 +17,10 @@ def Tile_RingOp : Tile_Op<"ring"> {
     Positions count up from 0 for the whole life of a block, and position p uses
     slot p modulo the number of stages. At each one the producer acquires, loads
     and commits, and one team of consumers waits, reads and releases.
+
+    Where threads fill the ring with `copy`, the whole block runs all four, and
+    waits for position p + 1 after it reads p and before it acquires that slot
+    again.
   }];
   let results = (outs Tile_Ring:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
@@ -52,6 +56,12 @@ def Tile_CommitOp : Tile_PositionOp<"commit"> {
 
 def Tile_WaitOp : Tile_SlotOp<"wait"> {
   let summary = "Waits until a slot is full";
+  let description = [{
+    At least `ahead` later positions have been committed. Their copies need not
+    be waited for.
+  }];
+  let arguments = (ins Tile_Ring:$ring, I32:$position,
+                       DefaultValuedAttr<Tile_Count, "0">:$ahead);
 }
 
 def Tile_ReleaseOp : Tile_PositionOp<"release"> {
@@ -143,6 +153,50 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
     $source `[` $row `,` $column `]` `into` $buffer
     (`signal` `(` $barriers^ `[` $index `]` `:` type($barriers) `)`)?
     attr-dict `:` qualified(type($source)) `,` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_CopyOp : Tile_Op<"copy"> {
+  let summary = "Starts one of the `parts` of a tile's copy, by all threads";
+  let description = [{
+    It gives zeros out of bounds, which `rows_inside` and `columns_inside`
+    promise not to reach. Rows start on 16-byte boundaries. An `asynchronous`
+    copy uses `cp.async`. Otherwise the data waits in registers for the next
+    `copy_commit`, which stands in the same block.
+  }];
+  let arguments = (ins MemRefRankOf<[AnyFloat], [2]>:$source, I32:$row,
+      I32:$column, Tile_Buffer:$buffer, Tile_Count:$part, Tile_Count:$parts,
+      UnitAttr:$asynchronous, UnitAttr:$rows_inside, UnitAttr:$columns_inside);
+  let assemblyFormat = [{
+    $source `[` $row `,` $column `]` `into` $buffer `part` $part `of` $parts
+    attr-dict `:` type($source) `,` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_CopyCommitOp : Tile_Op<"copy_commit"> {
+  let summary = "Closes a group of this thread's copies";
+  let arguments = (ins UnitAttr:$asynchronous);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_CopyWaitOp : Tile_Op<"copy_wait"> {
+  let summary = "Waits for all but this thread's latest `pending` groups";
+  let arguments = (ins Tile_Count:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
+}
+
+def Tile_ReadOp : Tile_Op<"read"> {
+  let summary = "Reads the slice of a tile that starts at `k` into registers";
+  let description = [{
+    The tile's rows run along K, unless it is `transposed`.
+  }];
+  let arguments = (ins Tile_Buffer:$buffer, Tile_Count:$k,
+                       UnitAttr:$transposed);
+  let results = (outs Tile_Factor:$result);
+  let assemblyFormat = [{
+    $buffer `at` $k attr-dict `:` type($buffer) `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -95,6 +95,25 @@ def Tile_UndefinedOp : Tile_Op<"undefined", [Pure]> {
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
+def Tile_ZerosOp : Tile_Op<"zeros", [Pure]> {
+  let summary = "Registers that hold zeros";
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Tile_MultiplyOp : Tile_Op<"multiply", [
+    AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "Adds the product of two slices in registers";
+  let arguments = (ins Tile_Factor:$a, Tile_Factor:$b,
+                       Tile_Fragment:$accumulator);
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = [{
+    $a `,` $b `,` $accumulator attr-dict `:`
+    type($a) `,` type($b) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_MultiplyAsyncOp : Tile_Op<"multiply_async", [
     AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "Starts the product of two tiles in shared memory";

@@ -30,7 +30,8 @@ def Tile_KernelAttr : AttrDef<Tile_Dialect, "Kernel"> {
   let summary = "How a kernel is launched";
   let parameters = (ins "int64_t":$warps, "int64_t":$cluster,
                         DefaultValuedParameter<"int64_t", "0">:$shared_bytes,
-                        "bool":$dependent_launch);
+                        "bool":$dependent_launch,
+                        DefaultValuedParameter<"int64_t", "1">:$blocks_per_sm);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }
@@ -101,6 +102,23 @@ def Tile_Fragment : Tile_Type<"Fragment", "fragment"> {
     int64_t getWarps() const { return getWarpRows() * getWarpColumns(); }
     FragmentType withElementType(Type type) const;
   }];
+}
+
+def Tile_Factor : Tile_Type<"Factor", "factor"> {
+  let summary = "one instruction's depth of an operand, in registers";
+  let description = [{
+    It is M x K if `left`, and otherwise N x K. It is held as `matrices` for
+    `mma.sync`, or else as the scalars that each thread multiplies.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$depth, "Type":$elementType,
+                        "int64_t":$warpRows, "int64_t":$warpColumns,
+                        "bool":$left, "bool":$matrices);
+  let assemblyFormat = [{
+    `<` custom<Shape>($rows, $depth, $elementType) `,`
+    `warps` ` ` `[` $warpRows `,` $warpColumns `]` `,`
+    struct($left, $matrices) `>`
+  }];
+  let extraClassDeclaration = "Layout getLayout() const;";
 }
 
 def Tile_View : AnyTypeOf<[Tile_TensorMap,

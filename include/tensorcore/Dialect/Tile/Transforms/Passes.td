@@ -11,6 +11,9 @@ def LowerRingsPass : Pass<"tensorcore-lower-rings", "ModuleOp"> {
     Gives each slot a "full" barrier, which counts the producer's bytes, and an
     "empty" one, which counts the warps of the team that releases it, in every
     block of the cluster.
+
+    A ring that threads fill needs no such barriers. Its wait becomes one for
+    the thread's own copies and a `sync`, which also frees the slot before.
   }];
   let dependentDialects = ["arith::ArithDialect"];
 }
