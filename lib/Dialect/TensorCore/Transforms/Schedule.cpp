@@ -144,7 +144,11 @@ static int64_t getUnifiedRegisters(const Schedule &s) {
                       : s.load == CopyKind::Async ? 1
                                                   : 5;
   constexpr int64_t kAddressesAndCounters = 46;
-  return 2 * slice + vectors * perVector + kAddressesAndCounters;
+  int64_t bounds = s.ragged && s.load != CopyKind::TMA ? 4 : 0;
+  // Scalar reads have many addresses, and their elements are widened.
+  int64_t scalars = mma.family == Family::Fma ? 32 : 0;
+  return 2 * slice + vectors * perVector + bounds + scalars +
+         kAddressesAndCounters;
 }
 
 /// Each quarter of an SM has its own registers and takes every fourth warp.

@@ -139,6 +139,8 @@ private:
     if (!accept(checkTiles(problem, s)))
       return;
     chooseLayouts(s, problem, pins);
+    s.ragged = problem.m % s.tile.row || problem.n % s.tile.column ||
+               problem.k % s.tileK;
     s.raster = pins.getRaster().value_or(chooseRaster(problem, s));
     if (s.roles == Roles::Unified)
       return completeUnified(s);

@@ -31,10 +31,11 @@ Prediction tensorcore::predictUnified(const Problem &problem,
   int64_t resident = std::min(perSM, s.blocksPerSM);
   int64_t waves = llvm::divideCeilSigned(perSM, resident);
 
-  // What one step of one block costs. Each quarter of an SM needs a warp.
+  // What one step of one block costs. Each quarter of an SM needs a warp to
+  // keep it busy, and two for scalars.
   bool scalar = s.instruction->family == Family::Fma;
   double warps = double(s.getTeamWarps());
-  double busy = std::min(1.0, double(resident) * warps / kWarpsPerWarpgroup);
+  double busy = std::min(1.0, double(resident) * warps / (scalar ? 8 : 4));
   double rate = busy * std::min(double(chip.flopsPerCycle),
                                 scalar ? kFmaFlops : kMaxMmaSyncFlops);
   double multiply = 2.0 * double(s.tile.row * s.tile.column * s.tileK) / rate;

@@ -27,7 +27,10 @@ struct Schedule {
   CopyKind load{};
   CopyKind store{};
   std::array<int64_t, 3> swizzles{};
-  /// How many blocks share an SM. It follows from the fields above.
+
+  // These follow from the problem and the fields above.
+  /// Whether some tiles of A or B hang over an edge.
+  bool ragged = false;
   int64_t blocksPerSM = 1;
 
   /// Teams of consumer warps work on different tiles.
