@@ -1,6 +1,7 @@
 //===- Store.cpp - From registers to global memory ------------------------===//
 
 #include "Thread.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -135,6 +136,12 @@ private:
 } // namespace
 
 LogicalResult tile::lower(Thread &t, StoreOp op) {
+  // Hoisted out of the loop over tiles, the store's addresses would be live all
+  // through the products. Nothing that follows from a shuffle is hoisted, so
+  // warps that also hold factors pass their lane through one.
+  llvm::SaveAndRestore lane(t.lane, op->getParentOfType<RolesOp>()
+                                        ? t.lane
+                                        : t.shuffle(t.lane, t.lane));
   PieceWriter(t, op).run();
   return success();
 }

@@ -8,11 +8,9 @@ using namespace mlir::tensorcore::tile;
 
 static constexpr int64_t kAllLanes = -1;
 
-/// A value from a shuffle is known to be the same in every lane, so ptxas keeps
-/// all that follows from it in uniform registers.
-static Int makeUniform(ImplicitLocOpBuilder &b, Int value) {
+Int Thread::shuffle(Int value, Int from) const {
   return {b, NVVM::ShflOp::create(b, b.getI32Type(), Int(b, kAllLanes), value,
-                                  Int(b, 0), Int(b, kWarpSize - 1),
+                                  from, Int(b, kWarpSize - 1),
                                   NVVM::ShflKind::idx, UnitAttr())};
 }
 
@@ -20,7 +18,9 @@ Thread::Thread(ImplicitLocOpBuilder &b, const Chip &chip, KernelAttr kernel,
                LLVM::GlobalOp sharedMemory)
     : b(b), chip(chip), kernel(kernel),
       id(b, NVVM::ThreadIdXOp::create(b, b.getI32Type())), lane(id % kWarpSize),
-      warp(makeUniform(b, id / kWarpSize)),
+      // A value from one lane is known to be the same in all, so ptxas keeps
+      // all that follows from it in uniform registers.
+      warp(shuffle(id / kWarpSize, Int(b, 0))),
       sharedMemory(LLVM::AddressOfOp::create(b, sharedMemory)) {}
 
 Value Thread::get(Value value) const { return values.lookup(value); }

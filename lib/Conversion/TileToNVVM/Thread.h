@@ -38,6 +38,9 @@ public:
   Int elect() const;
   void syncWarp() const;
 
+  /// What `value` is in lane `from`.
+  Int shuffle(Int value, Int from) const;
+
   Value advance(Value pointer, Int bytes) const;
   Value advance(Value pointer, int64_t bytes) const {
     return advance(pointer, Int(b, bytes));
