@@ -20,7 +20,7 @@ def main() -> int:
 
         with command.open_log(arguments.log) as log:
             for workload in workloads:
-                outcomes.append(outcome := measure(workload))
+                outcomes.append(outcome := measure(workload, arguments.chip))
                 log(outcome.log_line())
                 print(outcome, flush=True)
     except Error as error:

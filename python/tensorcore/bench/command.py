@@ -30,6 +30,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(
             "--log", type=Path, metavar="OUT.jsonl", help="write the results here"
         )
+        self.add_argument("--chip", help="compile for this chip, and not the GPU's own")
 
     def error(self, message: str) -> NoReturn:
         sys.exit(f"{self.prog}: error: {message}")

@@ -15,7 +15,8 @@ _VECTOR = 8
 
 
 class Gemm:
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, chip: str | None) -> None:
+        self._options = {"chip": chip} if chip else {}
         for field, value in workload.items():
             if field not in COMMON_FIELDS | OP_FIELDS["gemm"]:
                 raise UnsupportedError(f"gemm with {field} = {value}")
@@ -48,9 +49,8 @@ class Gemm:
         return torch.matmul(*self._factors(*(x.double() for x in inputs)))
 
     def ours(self, schedule: str = "") -> tensorcore.Function:
-        return tensorcore.compile(
-            gemm_source(self._a, self._b, self._c, self._layout, schedule)
-        )
+        source = gemm_source(self._a, self._b, self._c, self._layout, schedule)
+        return tensorcore.compile(source, **self._options)
 
     def cublas(self, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> torch.Tensor:
         return torch.matmul(*self._factors(a, b), out=c)

@@ -11,7 +11,7 @@ from tensorcore.bench.race import Entrant, Race
 from tensorcore.bench.report import OURS, Outcome
 from tensorcore.bench.workloads import Workload
 
-_OPS: dict[str, Callable[[Workload], Case]] = {"gemm": Gemm}
+_OPS: dict[str, Callable[[Workload, str | None], Case]] = {"gemm": Gemm}
 
 _ROUNDS = 9
 _TUNING_ROUNDS = 3
@@ -76,12 +76,12 @@ def _race(case: Case, outcome: Outcome) -> None:
     outcome.us = {n: round(t, 3) for n, t in zip(entrants, times, strict=True)}
 
 
-def measure(workload: Workload) -> Outcome:
+def measure(workload: Workload, chip: str | None) -> Outcome:
     outcome = Outcome(workload["id"], workload["group"])
     try:
         if workload["op"] not in _OPS:
             raise UnsupportedError(f"the op {workload['op']}")
-        case = _OPS[workload["op"]](workload)
+        case = _OPS[workload["op"]](workload, chip)
     except UnsupportedError as reason:
         outcome.unsupported = str(reason)
         return outcome

@@ -53,7 +53,7 @@ def _sweep(
     try:
         if workload["op"] != "gemm":
             raise UnsupportedError(f"the op {workload['op']}")
-        gemm = Gemm(workload)
+        gemm = Gemm(workload, arguments.chip)
     except UnsupportedError as reason:
         print(f"  unsupported: {reason}")
         return True

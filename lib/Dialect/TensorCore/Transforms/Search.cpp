@@ -4,6 +4,7 @@
 
 #include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
 
+#include <map>
 #include <numeric>
 
 using namespace mlir;
@@ -178,10 +179,10 @@ tensorcore::rankSchedules(GemmOp op, const Problem &problem) {
     return emitError(op.getLoc(), "the schedule does not fit: ")
            << search.closest->reason;
 
-  SmallVector<std::pair<double, Schedule>> timed;
+  // Equal times keep the order of the search.
+  std::multimap<double, Schedule> timed;
   for (const Schedule &schedule : search.legal)
-    timed.push_back({predict(problem, schedule).seconds, schedule});
-  llvm::stable_sort(timed, llvm::less_first());
+    timed.emplace(predict(problem, schedule).seconds, schedule);
   return llvm::to_vector(llvm::make_second_range(timed));
 }
 

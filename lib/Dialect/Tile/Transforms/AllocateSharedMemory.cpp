@@ -14,18 +14,17 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 static void allocate(Operation *function, KernelAttr kernel) {
-  SmallVector<AllocOp> arrays;
-  function->walk([&](AllocOp op) { arrays.push_back(op); });
-  auto getTile = [](AllocOp op) { return op.getType().getBuffer().getTile(); };
-  // Sizes are multiples of alignments, so this order needs no padding.
-  llvm::stable_sort(arrays, [&](AllocOp a, AllocOp b) {
-    return getTile(a).getAlignment() > getTile(b).getAlignment();
-  });
-
+  // A buffer's size is a multiple of its alignment, which grows with its
+  // swizzle. So with the widest first, none needs padding.
   int64_t bytes = 0;
-  for (AllocOp op : arrays) {
-    op.setOffset(bytes);
-    bytes += op.getType().getSize() * getTile(op).getBytes();
+  for (int64_t swizzle : kSwizzles) {
+    function->walk([&](AllocOp op) {
+      SharedTile tile = op.getType().getBuffer().getTile();
+      if (tile.swizzle != swizzle)
+        return;
+      op.setOffset(bytes);
+      bytes += op.getType().getSize() * tile.getBytes();
+    });
   }
   function->walk([&](BarriersOp op) {
     op.setOffset(bytes);
