@@ -54,7 +54,7 @@ tensorcore::emitLoop(ImplicitLocOpBuilder &builder, Int begin, Int end,
   auto loop =
       scf::ForOp::create(builder, begin, end, begin.like(step), state,
                          [](OpBuilder &, Location, Value, ValueRange) {});
-  loop->setAttr("llvm.loop_annotation", getNoUnroll(builder));
+  loop->setAttr("loop_annotation", getNoUnroll(builder));
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(loop.getBody());
   scf::YieldOp::create(builder, body(Int(builder, loop.getInductionVar()),

@@ -7,6 +7,8 @@
 // SM50: fma.rn.f32
 
 // SM75: .version 6.5
+// Left to itself, ptxas unrolls a short K loop until it spills.
+// SM75-DAG: .pragma "nounroll"
 // SM75-DAG: ld.global.v{{[24]}}
 // SM75-DAG: ldmatrix.sync.aligned.m8n8.x4.shared.b16
 // SM75-DAG: mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32
