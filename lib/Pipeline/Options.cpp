@@ -2,6 +2,8 @@
 
 #include "tensorcore/Pipeline/Options.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 

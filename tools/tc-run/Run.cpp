@@ -235,8 +235,7 @@ Error Runner::load() {
   llvm::Expected<LoadedKernels> kernels = loadKernels(*program, *gpu);
   if (!kernels)
     return kernels.takeError();
-  if (!kernels->warnings.empty())
-    llvm::WithColor::warning() << StringRef(kernels->warnings).rtrim() << "\n";
+  llvm::errs() << kernels->warnings;
   module = std::move(kernels->module);
   report.assembler = kernels->assembler;
   return Error::success();

@@ -41,7 +41,6 @@ struct SharedTile {
 
   int64_t getPanelWidth() const { return swizzle / elementBytes; }
   int64_t getBytes() const { return shape.row * shape.column * elementBytes; }
-  int64_t getAlignment() const { return kSwizzleRows * swizzle; }
 
   /// Maps offsets, in elements, to coordinates.
   Layout getLayout() const;

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Support/Arrays.h"
 #include "llvm/ADT/StringExtras.h"

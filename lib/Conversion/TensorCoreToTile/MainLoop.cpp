@@ -68,11 +68,9 @@ void MainLoop::load(ValueRange buffers, BasicCoord<Int> origin, Int step,
           whole.row % tile.row == 0, whole.column % tile.column == 0);
       continue;
     }
-    // Ranks count down the cluster's columns.
     LoadOp::create(b, views[int(operand)], at.row, at.column,
                    buffers[int(operand)], Value(), Value(),
-                   schedule.getSharers(operand),
-                   isA ? schedule.cluster.row : 1);
+                   schedule.getSharers(operand));
   }
 }
 

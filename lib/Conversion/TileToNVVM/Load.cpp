@@ -18,17 +18,12 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
     return op.emitOpError("has no barrier; run tensorcore-lower-rings first");
   SharedTile tile = op.getBuffer().getType().getTile();
   Layout layout = tile.getLayout();
-  int64_t sharers = op.getSharers(), apart = op.getApart();
+  int64_t sharers = op.getSharers();
   Boxes boxes = *tile.splitIntoBoxes(sharers);
 
-  Int share = t.getRank() / apart % sharers;
-  Value mask;
-  if (sharers > 1) {
-    int64_t group = 0;
-    for (int64_t sharer : llvm::seq(sharers))
-      group |= int64_t(1) << sharer * apart;
-    mask = (share.like(group) << t.getRank() - share * apart).cast(16);
-  }
+  Int share = t.getRank() % sharers;
+  Value mask =
+      sharers > 1 ? Int(t.b, (1 << sharers) - 1, /*bits=*/16) : Value();
   BasicCoord<Int> origin{t.getInt(op.getRow()) + share * boxes.step.row,
                          t.getInt(op.getColumn()) + share * boxes.step.column};
   Value start =

@@ -5,5 +5,6 @@ target_include_directories(TensorCoreMockDriver PRIVATE
 set_target_properties(TensorCoreMockDriver PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1
+  UNITY_BUILD OFF
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-driver)
 add_dependencies(TensorCoreTestPrograms TensorCoreMockDriver)

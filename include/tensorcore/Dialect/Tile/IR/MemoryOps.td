@@ -140,15 +140,14 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
 def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Starts to copy a tile into a slot, with zeros out of bounds";
   let description = [{
-    One thread runs it. `sharers` blocks of the cluster, whose ranks are `apart`
-    apart, load the same tile: each copies a share to all. Lowering the ring
-    adds the barrier that counts the bytes.
+    One thread runs it. If `sharers` is not 1, it is the size of the cluster,
+    whose blocks all load the same tile: each copies a share to all. Lowering
+    the ring adds the barrier that counts the bytes.
   }];
   let arguments = (ins Tile_TensorMap:$source, I32:$row, I32:$column,
       Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
       Optional<I32>:$index,
-      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers,
-      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$apart);
+      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers);
   let assemblyFormat = [{
     $source `[` $row `,` $column `]` `into` $buffer
     (`signal` `(` $barriers^ `[` $index `]` `:` type($barriers) `)`)?
