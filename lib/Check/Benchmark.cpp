@@ -19,8 +19,9 @@ tensorcore::benchmark(const Program &program, runtime::CudaDevice &device,
   double flops = 0;
   llvm::SmallDenseSet<Value> operands;
   program.getScheduled().lookupSymbol(program.getEntry())->walk([&](GemmOp op) {
-    flops += 2.0 * op.getM() * op.getN() * op.getK();
-    operands.insert_range(op->getOperands());
+    flops += 2.0 * ContractionOp(op).getM() * ContractionOp(op).getN() *
+             ContractionOp(op).getK();
+    operands.insert_range(op->getOperands().take_front(3));
   });
   if (operands.empty())
     return llvm::createStringError("the function launches nothing to time");

@@ -75,7 +75,7 @@ public:
                  ArrayRef<HostArray> arrays)
       : reference(reference), view(op.getC()), result(arrays[view.argument]),
         a(getStart(op.getA(), arrays)), b(getStart(op.getB(), arrays)),
-        k(op.getK()) {}
+        k(ContractionOp(op).getK()) {}
 
   Tally run(Coord tile, uint64_t seed, int64_t budget) const;
 
@@ -244,7 +244,7 @@ llvm::Expected<CheckResult> Checker::check(ArrayRef<HostArray> before,
                       .run({tile[0], tile[1]}, seed, budget);
     const Comparison &worst = tally.worst;
     result.checked += tally.checked;
-    result.elements += op.getM() * op.getN();
+    result.elements += ContractionOp(op).getM() * ContractionOp(op).getN();
     result.worst = std::max(result.worst, worst.ratio);
     if (!tally.wrong)
       continue;

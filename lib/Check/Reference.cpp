@@ -53,8 +53,10 @@ static Value emitTerm(ImplicitLocOpBuilder &b, linalg::GenericOp generic,
 static void emitProbe(ImplicitLocOpBuilder &b, GemmOp op) {
   Type f64 = b.getF64Type(), i64 = b.getI64Type();
   Block scratch;
-  Value sum = scratch.addArgument(MemRefType::get({op.getM(), op.getN()}, f64),
-                                  op.getLoc());
+  Value sum = scratch.addArgument(
+      MemRefType::get({ContractionOp(op).getM(), ContractionOp(op).getN()},
+                      f64),
+      op.getLoc());
   OpBuilder detached(op.getContext());
   OwningOpRef<linalg::GenericOp> generic = buildContraction(detached, op, sum);
 
@@ -77,8 +79,9 @@ static void emitProbe(ImplicitLocOpBuilder &b, GemmOp op) {
     return {next, addMagnitude(state[1], term), addMagnitude(state[2], next)};
   };
   Value zero = arith::ConstantOp::create(b, b.getF64FloatAttr(0));
-  SmallVector<Value> fields = emitLoop(b, Int(b, 0, 64), Int(b, op.getK(), 64),
-                                       1, {zero, zero, zero}, step);
+  SmallVector<Value> fields =
+      emitLoop(b, Int(b, 0, 64), Int(b, ContractionOp(op).getK(), 64), 1,
+               {zero, zero, zero}, step);
   for (auto [index, field] : llvm::enumerate(fields))
     LLVM::StoreOp::create(b, field,
                           emitAddress(b, arguments[4], f64, Int(b, index, 64)));

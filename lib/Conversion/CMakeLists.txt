@@ -18,6 +18,7 @@ tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/Barriers.cpp
   TileToNVVM/Block.cpp
   TileToNVVM/Copy.cpp
+  TileToNVVM/Elements.cpp
   TileToNVVM/Load.cpp
   TileToNVVM/Multiply.cpp
   TileToNVVM/Read.cpp

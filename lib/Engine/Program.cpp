@@ -87,8 +87,16 @@ completeOptions(ModuleOp module, const CompileRequest &request) {
       return emitError(module.getLoc(), llvm::toString(found.takeError()));
     chip = options.chip = &*found;
   }
-  if (options.smCount == 0 && chip->runsOn(request.device->capability))
-    options.smCount = request.device->smCount;
+  const runtime::DeviceInfo &device = *request.device;
+  if (!chip->runsOn(device.capability))
+    return options;
+  auto supply = [](int64_t &figure, double measured) {
+    figure = figure ? figure : std::lround(measured);
+  };
+  supply(options.card.smCount, double(device.smCount));
+  supply(options.card.l2KiB, double(device.l2Bytes) / 1024);
+  supply(options.card.clockMHz, device.hertz / 1e6);
+  supply(options.card.memoryGBps, device.memoryBytesPerSecond / 1e9);
   return options;
 }
 

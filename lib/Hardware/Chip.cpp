@@ -8,7 +8,6 @@
 using namespace mlir::tensorcore;
 
 static constexpr int64_t kKiB = 1024;
-static constexpr int64_t kMiB = 1024 * kKiB;
 
 static constexpr Feature kAmpere =
     Feature::MmaSync | Feature::MmaSyncK16 | Feature::AsyncCopy;
@@ -19,22 +18,22 @@ static constexpr Feature kHopper = kBulk | Feature::Clusters;
 /// The oldest first.
 // clang-format off
 static constexpr Chip kChips[] = {
-  // name    cc   PTX features                 shared: block, SM       flops card
-  {"sm_50",  50,  60, Feature::None,             48 * kKiB,  64 * kKiB, 256,  {"GTX 750 Ti", 5, 1.085, 0.086e12, 2 * kMiB}},
-  {"sm_52",  52,  60, Feature::None,             48 * kKiB,  96 * kKiB, 256,  {"Tesla M40", 24, 1.114, 0.288e12, 3 * kMiB}},
-  {"sm_60",  60,  60, Feature::None,             48 * kKiB,  64 * kKiB, 128,  {"Tesla P100", 56, 1.48, 0.732e12, 4 * kMiB}},
-  {"sm_61",  61,  60, Feature::None,             48 * kKiB,  96 * kKiB, 256,  {"Tesla P40", 30, 1.531, 0.346e12, 3 * kMiB}},
-  {"sm_70",  70,  60, Feature::None,             96 * kKiB,  96 * kKiB, 1024, {"V100 SXM", 80, 1.53, 0.9e12, 6 * kMiB}},
-  {"sm_72",  72,  61, Feature::None,             96 * kKiB,  96 * kKiB, 1024, {"Jetson AGX Xavier", 8, 1.377, 0.137e12, 512 * kKiB}},
-  {"sm_75",  75,  65, Feature::MmaSync,          64 * kKiB,  64 * kKiB, 1024, {"T4", 40, 1.59, 0.32e12, 4 * kMiB}},
-  {"sm_80",  80,  70, kAmpere,                  163 * kKiB, 164 * kKiB, 2048, {"A100 SXM", 108, 1.41, 1.9e12, 40 * kMiB}},
-  {"sm_86",  86,  71, kAmpere,                   99 * kKiB, 100 * kKiB, 512,  {"RTX 3090", 82, 1.695, 0.936e12, 6 * kMiB}},
-  {"sm_87",  87,  74, kAmpere,                  163 * kKiB, 164 * kKiB, 2048, {"Jetson AGX Orin", 16, 1.3, 0.205e12, 4 * kMiB}},
-  {"sm_89",  89,  78, kAmpere,                   99 * kKiB, 100 * kKiB, 512,  {"RTX 4090", 128, 2.52, 1.008e12, 72 * kMiB}},
-  {"sm_90",  90,  80, kHopper,                  227 * kKiB, 228 * kKiB, 4096, {"H100 SXM", 132, 1.755, 3.0e12, 50 * kMiB}},
-  {"sm_90a", 90,  80, kHopper | Feature::Wgmma, 227 * kKiB, 228 * kKiB, 4096, {"H100 SXM", 132, 1.755, 3.0e12, 50 * kMiB}},
-  {"sm_100", 100, 86, kHopper,                  227 * kKiB, 228 * kKiB, 8192, {"B200", 148, 1.86, 7.7e12, 126 * kMiB}},
-  {"sm_120", 120, 87, kBulk,                     99 * kKiB, 100 * kKiB, 512,  {"RTX 5090", 170, 2.407, 1.792e12, 96 * kMiB}},
+  // name    cc   PTX features                 shared: block, SM       flops  SMs   MHz  GB/s  L2 KiB
+  {"sm_50",  50,  60, Feature::None,             48 * kKiB,  64 * kKiB, 256,  {  5, 1085,   86,   2048}}, // GTX 750 Ti
+  {"sm_52",  52,  60, Feature::None,             48 * kKiB,  96 * kKiB, 256,  { 24, 1114,  288,   3072}}, // Tesla M40
+  {"sm_60",  60,  60, Feature::None,             48 * kKiB,  64 * kKiB, 128,  { 56, 1480,  732,   4096}}, // Tesla P100
+  {"sm_61",  61,  60, Feature::None,             48 * kKiB,  96 * kKiB, 256,  { 30, 1531,  346,   3072}}, // Tesla P40
+  {"sm_70",  70,  60, Feature::None,             96 * kKiB,  96 * kKiB, 1024, { 80, 1530,  900,   6144}}, // V100 SXM
+  {"sm_72",  72,  61, Feature::None,             96 * kKiB,  96 * kKiB, 1024, {  8, 1377,  137,    512}}, // Jetson AGX Xavier
+  {"sm_75",  75,  65, Feature::MmaSync,          64 * kKiB,  64 * kKiB, 1024, { 40, 1590,  320,   4096}}, // T4
+  {"sm_80",  80,  70, kAmpere,                  163 * kKiB, 164 * kKiB, 2048, {108, 1410, 2039,  40960}}, // A100 SXM
+  {"sm_86",  86,  71, kAmpere,                   99 * kKiB, 100 * kKiB, 512,  { 82, 1695,  936,   6144}}, // RTX 3090
+  {"sm_87",  87,  74, kAmpere,                  163 * kKiB, 164 * kKiB, 2048, { 16, 1300,  205,   4096}}, // Jetson AGX Orin
+  {"sm_89",  89,  78, kAmpere,                   99 * kKiB, 100 * kKiB, 512,  {128, 2520, 1008,  73728}}, // RTX 4090
+  {"sm_90",  90,  80, kHopper,                  227 * kKiB, 228 * kKiB, 4096, {132, 1980, 3352,  51200}}, // H100 SXM
+  {"sm_90a", 90,  80, kHopper | Feature::Wgmma, 227 * kKiB, 228 * kKiB, 4096, {132, 1980, 3352,  51200}}, // H100 SXM
+  {"sm_100", 100, 86, kHopper,                  227 * kKiB, 228 * kKiB, 8192, {148, 1965, 7700, 129024}}, // B200
+  {"sm_120", 120, 87, kBulk,                     99 * kKiB, 100 * kKiB, 512,  {170, 2407, 1792,  98304}}, // RTX 5090
 };
 // clang-format on
 

@@ -15,12 +15,12 @@ static llvm::Error parseChip(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
-static llvm::Error parseSMCount(PipelineOptions &options, StringRef value) {
-  uint16_t count = 0;
-  if (value.getAsInteger(10, count) || count == 0)
-    return llvm::createStringError(
-        "expected a number from 1 to 65535, but got '" + value + "'");
-  options.smCount = count;
+template <int64_t Card::*Figure, int64_t Most = 65535>
+static llvm::Error parseFigure(PipelineOptions &options, StringRef value) {
+  int64_t &figure = options.card.*Figure;
+  if (value.getAsInteger(10, figure) || figure < 1 || figure > Most)
+    return llvm::createStringError("expected a number from 1 to " +
+                                   Twine(Most) + ", but got '" + value + "'");
   return llvm::Error::success();
 }
 
@@ -33,37 +33,52 @@ static llvm::Error parsePrecision(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
-static llvm::Error parseMinMatrixSize(PipelineOptions &options,
-                                      StringRef value) {
-  uint32_t size = 0;
-  if (value.getAsInteger(10, size))
+template <int64_t PipelineOptions::*Size>
+static llvm::Error parseSize(PipelineOptions &options, StringRef value) {
+  if (value.getAsInteger(10, options.*Size) || options.*Size < 0)
     return llvm::createStringError("expected a size, but got '" + value + "'");
-  options.minMatrixSize = size;
   return llvm::Error::success();
 }
 
-static llvm::Error parseRequireTensorCores(PipelineOptions &options,
-                                           StringRef value) {
+template <bool PipelineOptions::*Flag>
+static llvm::Error parseFlag(PipelineOptions &options, StringRef value) {
   // A flag that is given without a value is on.
   bool on = value.empty() || value == "1" || value.equals_insensitive("true");
   if (!on && value != "0" && !value.equals_insensitive("false"))
     return llvm::createStringError("expected true or false, but got '" + value +
                                    "'");
-  options.requireTensorCores = on;
+  options.*Flag = on;
+  return llvm::Error::success();
+}
+
+static llvm::Error parseCalibration(PipelineOptions &options, StringRef value) {
+  options.calibration = value;
   return llvm::Error::success();
 }
 
 static constexpr OptionInfo kOptions[] = {
     {"chip", "The chip to compile for, such as sm_90a", parseChip},
     {"sm-count", "The number of SMs that the cost model plans for",
-     parseSMCount},
+     parseFigure<&Card::smCount>},
+    {"l2-kib", "The size of L2 that it plans for",
+     parseFigure<&Card::l2KiB, 1 << 24>},
+    {"clock-mhz", "The highest clock of the SMs that it plans for",
+     parseFigure<&Card::clockMHz>},
+    {"memory-gbps", "The nominal rate of memory that it plans for, in GB/s",
+     parseFigure<&Card::memoryGBps>},
+    {"calibration", "A file of the cost model's constants, from tc-calibrate",
+     parseCalibration},
     {"precision", "high, medium or fast, for ops that name no precision",
      parsePrecision},
     {"min-matrix-size",
      "Use the FMA kernel where M, N and K are all below this",
-     parseMinMatrixSize},
+     parseSize<&PipelineOptions::minMatrixSize>},
     {"require-tensor-cores", "true makes a fallback to the FMA kernel an error",
-     parseRequireTensorCores},
+     parseFlag<&PipelineOptions::requireTensorCores>},
+    {"workspace-limit", "The most bytes of workspace that a schedule may need",
+     parseSize<&PipelineOptions::workspaceLimit>},
+    {"batch-invariant", "true keeps each row's bits independent of M",
+     parseFlag<&PipelineOptions::batchInvariant>},
 };
 
 ArrayRef<OptionInfo> tensorcore::getOptionTable() { return kOptions; }

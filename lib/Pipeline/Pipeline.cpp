@@ -13,7 +13,8 @@ using namespace mlir::tensorcore;
 void tensorcore::buildSchedulingStage(OpPassManager &passes,
                                       const PipelineOptions &options) {
   passes.addPass(createSetTargetPass(
-      {options.chip ? options.chip->name.str() : "", options.smCount}));
+      {options.chip ? options.chip->name.str() : "", options.card.smCount,
+       options.card.l2KiB, options.card.clockMHz, options.card.memoryGBps}));
   passes.addPass(createInlinerPass());
   passes.addPass(createSymbolDCEPass());
   // Strides, which steer the layouts, exist only after bufferization.

@@ -4,4 +4,5 @@ tensorcore_library(TensorCoreSupport
   Int.cpp
   Optimize.cpp
   Source.cpp
+  Views.cpp
 )

@@ -4,6 +4,8 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -13,6 +15,25 @@ Int::Int(ImplicitLocOpBuilder &builder, int64_t constant, unsigned bits)
                        builder, builder.getIntegerAttr(
                                     builder.getIntegerType(bits),
                                     APInt(64, constant).trunc(bits)))) {}
+
+Int Int::fromIndex(ImplicitLocOpBuilder &builder, OpFoldResult index) {
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return {builder, *constant, 64};
+  return {builder, builder.createOrFold<arith::IndexCastOp>(
+                       builder.getI64Type(), llvm::cast<Value>(index))};
+}
+
+Value Int::toIndex() const {
+  return builder->createOrFold<arith::IndexCastOp>(builder->getIndexType(),
+                                                   Value(cast(64)));
+}
+
+std::optional<int64_t> Int::getConstant() const {
+  APInt constant;
+  if (!matchPattern(value, m_ConstantInt(&constant)))
+    return std::nullopt;
+  return constant.getZExtValue();
+}
 
 Int Int::like(int64_t constant) const {
   return {*builder, constant, value.getType().getIntOrFloatBitWidth()};
@@ -34,10 +55,45 @@ Int Int::select(Int a, Int b) const {
 
 void tensorcore::emitIf(ImplicitLocOpBuilder &builder, Value condition,
                         function_ref<void()> body) {
+  if (std::optional<int64_t> known = Int(builder, condition).getConstant())
+    return *known ? body() : void();
   auto branch = scf::IfOp::create(builder, condition, /*withElseRegion=*/false);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(branch.thenYield());
   body();
+}
+
+SmallVector<Value>
+tensorcore::emitIfElse(ImplicitLocOpBuilder &builder, Value condition,
+                       function_ref<SmallVector<Value>()> then,
+                       function_ref<SmallVector<Value>()> otherwise) {
+  if (std::optional<int64_t> known = Int(builder, condition).getConstant())
+    return *known ? then() : otherwise();
+  // The builder that the callbacks get is `builder` itself.
+  return scf::IfOp::create(
+             builder, condition,
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, then());
+             },
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, otherwise());
+             })
+      .getResults();
+}
+
+SmallVector<Value>
+tensorcore::emitWhile(ImplicitLocOpBuilder &builder, ValueRange state,
+                      function_ref<Int(ValueRange)> condition,
+                      function_ref<SmallVector<Value>(ValueRange)> body) {
+  return scf::WhileOp::create(
+             builder, state.getTypes(), state,
+             [&](OpBuilder &, Location, ValueRange now) {
+               scf::ConditionOp::create(builder, condition(now), now);
+             },
+             [&](OpBuilder &, Location, ValueRange now) {
+               scf::YieldOp::create(builder, body(now));
+             })
+      .getResults();
 }
 
 static Attribute getNoUnroll(Builder &b) {

@@ -143,7 +143,7 @@ Error Runner::compile() {
   if (!gpu) {
     Target target = getTarget(program->getScheduled());
     simulator = std::make_unique<sim::Simulator>(
-        sim::SimulatorOptions{target.chip->capability, target.smCount,
+        sim::SimulatorOptions{target.chip->capability, target.card.smCount,
                               target.chip->sharedBytesPerBlock, flags.seed});
   }
   report.deviceName = getDevice().getInfo().name;

@@ -52,13 +52,13 @@ constexpr Feature operator|(Feature a, Feature b) {
   return Feature(uint32_t(a) | uint32_t(b));
 }
 
-/// The best-known card with a chip, which the cost model plans for.
+/// What the cost model knows of a GPU beside its chip. Rates are nominal, as
+/// the driver reports them.
 struct Card {
-  llvm::StringLiteral name;
-  int64_t smCount;
-  double gigahertz;
-  double memoryBytesPerSecond;
-  int64_t l2Bytes;
+  int64_t smCount = 0;
+  int64_t clockMHz = 0;
+  int64_t memoryGBps = 0;
+  int64_t l2KiB = 0;
 };
 
 struct Chip {
@@ -73,6 +73,7 @@ struct Chip {
   int64_t sharedBytesPerSM;
   /// Dense 16-bit operations of one SM in one cycle, accumulating in f32.
   int64_t flopsPerCycle;
+  /// The best-known one, which stands in where no other is named.
   Card card;
 
   bool has(Feature wanted) const { return (features | wanted) == features; }

@@ -10,13 +10,19 @@ namespace mlir::tensorcore {
 struct PipelineOptions {
   /// Null leaves the chip to the module, and then to the default.
   const Chip *chip = nullptr;
-  /// Zero means that of the chip's best-known card.
-  int64_t smCount = 0;
+  /// Zeros stand for the figures of the chip's best-known card.
+  Card card;
   PrecisionMode precision = PrecisionMode::High;
   /// A product whose M, N and K are all below this runs on the FMA kernel.
   int64_t minMatrixSize = 0;
   /// Whether a fallback to the FMA kernel is an error.
   bool requireTensorCores = false;
+  /// The most bytes of workspace that an op's schedule may need.
+  int64_t workspaceLimit = INT64_MAX;
+  /// Whether a row's bits must not depend on how many rows there are.
+  bool batchInvariant = false;
+  /// A file of the cost model's constants. Empty means the built-in ones.
+  std::string calibration;
 
   /// Sets an option by the name that it has everywhere.
   llvm::Error set(StringRef name, StringRef value);

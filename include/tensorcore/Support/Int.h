@@ -17,7 +17,14 @@ public:
       : builder(&builder), value(value) {}
   Int(ImplicitLocOpBuilder &builder, int64_t constant, unsigned bits = 32);
 
+  /// An `index`, as an i64.
+  static Int fromIndex(ImplicitLocOpBuilder &builder, OpFoldResult index);
+  Value toIndex() const;
+
   operator Value() const { return value; }
+
+  /// The value, if it is known at compile time.
+  std::optional<int64_t> getConstant() const;
 
   /// A constant of the same type, or an `Int` as it is.
   Int like(int64_t constant) const;
@@ -46,10 +53,19 @@ public:
   TENSORCORE_INT_OPERATOR(operator<<, ShLIOp, value, other)
   TENSORCORE_INT_OPERATOR(operator>>, ShRUIOp, value, other)
   TENSORCORE_INT_OPERATOR(min, MinUIOp, value, other)
+  TENSORCORE_INT_OPERATOR(max, MaxUIOp, value, other)
+  TENSORCORE_INT_OPERATOR(maxSigned, MaxSIOp, value, other)
+  TENSORCORE_INT_OPERATOR(operator<=, CmpIOp, Predicate::ule, value, other)
   TENSORCORE_INT_OPERATOR(operator==, CmpIOp, Predicate::eq, value, other)
   TENSORCORE_INT_OPERATOR(operator!=, CmpIOp, Predicate::ne, value, other)
   TENSORCORE_INT_OPERATOR(operator<, CmpIOp, Predicate::ult, value, other)
 #undef TENSORCORE_INT_OPERATOR
+
+  /// The sum of the two must not overflow.
+  template <typename T>
+  Int divideCeil(T divisor) const {
+    return (*this + (divisor - 1)) / divisor;
+  }
 
 private:
   using Predicate = arith::CmpIPredicate;
@@ -61,6 +77,17 @@ private:
 /// Emits `if (condition) body()`.
 void emitIf(ImplicitLocOpBuilder &builder, Value condition,
             function_ref<void()> body);
+
+/// Emits `condition ? then() : otherwise()`. For a constant condition it emits
+/// only the side that is taken, as `emitIf` does.
+SmallVector<Value> emitIfElse(ImplicitLocOpBuilder &builder, Value condition,
+                              function_ref<SmallVector<Value>()> then,
+                              function_ref<SmallVector<Value>()> otherwise);
+
+/// Emits `while (condition(state)) state = body(state)`.
+SmallVector<Value> emitWhile(ImplicitLocOpBuilder &builder, ValueRange state,
+                             function_ref<Int(ValueRange)> condition,
+                             function_ref<SmallVector<Value>(ValueRange)> body);
 
 /// Emits `for (i = begin; i < end; i += step)`, carrying `state` through
 /// `body`. The loop is not unrolled later: generators unroll what should be.

@@ -35,6 +35,18 @@ static Value getOutput(DestinationStyleOpInterface op) {
   return op->getNumResults() ? op->getResult(0) : op.getDpsInits()[0];
 }
 
+static SmallVector<AffineMap> getIndexingMaps(GemmOp op) {
+  enum : uint8_t { M, N, K };
+  auto map = [&](unsigned row, unsigned column, bool transposed) {
+    if (transposed)
+      std::swap(row, column);
+    return AffineMap::getMultiDimMapWithTargets(3, {row, column},
+                                                op.getContext());
+  };
+  return {map(M, K, op.getTransposeA()), map(K, N, op.getTransposeB()),
+          map(M, N, false)};
+}
+
 linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder, GemmOp op,
                                                Value sum) {
   PrecisionAttr precision = op.getPrecisionAttr();
@@ -52,7 +64,7 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder, GemmOp op,
   };
   return linalg::GenericOp::create(
       builder, op.getLoc(), getResultTypes(sum),
-      ValueRange{op.getA(), op.getB()}, sum, op.getIndexingMaps(),
+      ValueRange{op.getA(), op.getB()}, sum, getIndexingMaps(op),
       {IteratorType::parallel, IteratorType::parallel, IteratorType::reduction},
       body);
 }

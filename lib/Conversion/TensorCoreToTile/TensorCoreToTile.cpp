@@ -31,7 +31,7 @@ static Value buildView(ImplicitLocOpBuilder &b, GemmOp op,
     box.shape = box.splitIntoBoxes(schedule.getSharers(operand))->box;
   auto type = BufferType::get(box, getElementTypeOrSelf(matrix));
   return TensorMapOp::create(b, TensorMapType::get(b.getContext(), type),
-                             matrix);
+                             matrix, Value());
 }
 
 /// A name that tells kernels apart in a profiler, and holds no user's text.
@@ -54,7 +54,7 @@ static gpu::GPUFuncOp buildKernel(Location loc, const Problem &problem,
                             b.getContext(), warps, schedule.getClusterSize(),
                             /*shared_bytes=*/0,
                             problem.target.chip->has(Feature::DependentLaunch),
-                            schedule.blocksPerSM));
+                            schedule.blocksPerSM, true));
   b.setInsertionPointToStart(&kernel.front());
   MainLoop loop(b, problem, schedule, kernel.getArguments());
   schedule.roles == Roles::Unified ? emitUnifiedWarps(loop)

@@ -56,6 +56,14 @@ Value Thread::getAddress(Value matrix, BasicCoord<Int> at) const {
                  element * int64_t(type.getElementTypeBitWidth() / 8));
 }
 
+Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
+  const View &view = getView(memref);
+  Int element(b, 0, 64);
+  for (auto [index, stride] : llvm::zip_equal(indices, view.strides))
+    element = element + index.cast(64) * stride;
+  return advance(view.pointer, element * view.elementBytes);
+}
+
 Value Thread::pack(ValueRange elements) const {
   Value vector = LLVM::PoisonOp::create(
       b, VectorType::get(elements.size(), elements[0].getType()));

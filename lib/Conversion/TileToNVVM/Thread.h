@@ -11,6 +11,14 @@
 
 namespace mlir::tensorcore::tile {
 
+/// A memref that the kernel was given. Sizes and strides are i64.
+struct View {
+  /// The address of the first element.
+  Value pointer;
+  SmallVector<Int> sizes, strides;
+  int64_t elementBytes;
+};
+
 /// What the lowering of every op builds on. It emits at `b`.
 class Thread {
 public:
@@ -46,7 +54,10 @@ public:
     return advance(pointer, Int(b, bytes));
   }
 
-  /// The address of an element of a memref that the kernel was given.
+  const View &getView(Value memref) const { return views.at(memref); }
+
+  /// The address of an element of a memref. Indices may have any width.
+  Value getElementAddress(Value memref, ArrayRef<Int> indices) const;
   Value getAddress(Value matrix, BasicCoord<Int> at) const;
 
   /// Scalars as one vector.
@@ -62,6 +73,7 @@ public:
   Int id, lane, warp;
   Value sharedMemory;
   IRMapping values;
+  DenseMap<Value, View> views;
 
   /// A vector that a plain copy has loaded, and where its commit will put it.
   struct HeldVector {
@@ -101,6 +113,7 @@ LogicalResult lower(Thread &thread, BlockIdOp op);
 LogicalResult lower(Thread &thread, CopyCommitOp op);
 LogicalResult lower(Thread &thread, CopyOp op);
 LogicalResult lower(Thread &thread, CopyWaitOp op);
+LogicalResult lower(Thread &thread, GetOp op);
 LogicalResult lower(Thread &thread, IndexOp op);
 LogicalResult lower(Thread &thread, LeaderOp op);
 LogicalResult lower(Thread &thread, LoadOp op);
@@ -108,11 +121,13 @@ LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
 LogicalResult lower(Thread &thread, MultiplyOp op);
 LogicalResult lower(Thread &thread, MultiplyWaitOp op);
 LogicalResult lower(Thread &thread, PrefetchOp op);
+LogicalResult lower(Thread &thread, PutOp op);
 LogicalResult lower(Thread &thread, ReadOp op);
 LogicalResult lower(Thread &thread, RoundOp op);
 LogicalResult lower(Thread &thread, StoreOp op);
 LogicalResult lower(Thread &thread, StoreWaitOp op);
 LogicalResult lower(Thread &thread, SyncOp op);
+LogicalResult lower(Thread &thread, ThreadIdOp op);
 LogicalResult lower(Thread &thread, UndefinedOp op);
 LogicalResult lower(Thread &thread, ZerosOp op);
 

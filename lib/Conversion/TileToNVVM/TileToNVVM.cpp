@@ -34,7 +34,8 @@ static LogicalResult lowerBlock(Thread &t, Block &block);
 /// Copies an `arith` or `scf` op, with the types of its lowered operands.
 static LogicalResult lowerForeign(Thread &t, Operation *op) {
   if (!isa<arith::ArithDialect, scf::SCFDialect>(op->getDialect()) ||
-      (op->getNumRegions() > 0 && !isa<scf::ForOp, scf::IfOp>(op)))
+      (op->getNumRegions() > 0 &&
+       !isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op)))
     return op->emitOpError("cannot be lowered to NVVM");
   Operation *copy = t.b.cloneWithoutRegions(*op, t.values);
   for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
@@ -46,13 +47,18 @@ static LogicalResult lowerForeign(Thread &t, Operation *op) {
       body->addArgument(loop.getStep().getType(), op->getLoc());
       for (Value init : loop.getInitArgs())
         body->addArgument(init.getType(), op->getLoc());
-      t.values.map(from.getArguments(), body->getArguments());
+    } else {
+      // A `while` carries only integers, which keep their types.
+      for (Type type : from.getArgumentTypes())
+        body->addArgument(type, op->getLoc());
     }
+    t.values.map(from.getArguments(), body->getArguments());
     if (failed(lowerBlock(t, from.front())))
       return failure();
-    for (auto [result, yielded] :
-         llvm::zip(copy->getResults(), body->back().getOperands()))
-      result.setType(yielded.getType());
+    if (isa<scf::YieldOp>(body->back()))
+      for (auto [result, yielded] :
+           llvm::zip(copy->getResults(), body->back().getOperands()))
+        result.setType(yielded.getType());
   }
   return success();
 }
@@ -62,10 +68,10 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
-            CopyWaitOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp, MultiplyOp,
-            MultiplyWaitOp, PrefetchOp, ReadOp, RoundOp, StoreOp, StoreWaitOp,
-            SyncOp, UndefinedOp, ZerosOp>(
-          [&](auto typed) { return lower(t, typed); })
+            CopyWaitOp, GetOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp,
+            MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp, ReadOp, RoundOp,
+            StoreOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, UndefinedOp,
+            ZerosOp>([&](auto typed) { return lower(t, typed); })
       .Case([&](RolesOp roles) {
         return lower(t, roles,
                      [&](Block &body) { return lowerBlock(t, body); });
@@ -89,22 +95,63 @@ static LogicalResult lowerBlock(Thread &t, Block &block) {
   return success();
 }
 
+/// The parameters of one argument, in the order that `tc_tile.launch` gives.
+static SmallVector<Type> getParameterTypes(Type type) {
+  MLIRContext *context = type.getContext();
+  Type i64 = IntegerType::get(context, 64);
+  if (isa<TensorMapType>(type))
+    return {LLVM::LLVMPointerType::get(context)};
+  auto memref = dyn_cast<MemRefType>(type);
+  if (!memref)
+    return {type.isIndex() ? i64 : type};
+  SmallVector<Type> types{LLVM::LLVMPointerType::get(
+      context, unsigned(NVVM::NVVMMemorySpace::Global))};
+  types.append(
+      memref.getNumDynamicDims() +
+          llvm::count(memref.getStridesAndOffset().first, ShapedType::kDynamic),
+      i64);
+  return types;
+}
+
+static void bindParameters(Thread &t, ValueRange arguments,
+                           ValueRange parameters) {
+  auto next = parameters.begin();
+  auto complete = [&](ArrayRef<int64_t> known) {
+    SmallVector<Int> all;
+    for (int64_t value : known)
+      all.push_back(ShapedType::isDynamic(value) ? Int(t.b, *next++)
+                                                 : Int(t.b, value, 64));
+    return all;
+  };
+  for (Value argument : arguments) {
+    Value first = *next++;
+    t.set(argument,
+          argument.getType().isIndex() ? Int(t.b, first).toIndex() : first);
+    if (auto memref = dyn_cast<MemRefType>(argument.getType()))
+      t.views.insert(
+          {argument,
+           {first, complete(memref.getShape()),
+            complete(memref.getStridesAndOffset().first),
+            llvm::divideCeilSigned(memref.getElementTypeBitWidth(), 8)}});
+  }
+}
+
 static LLVM::LLVMFuncOp declareKernel(ImplicitLocOpBuilder &b,
                                       gpu::GPUFuncOp source) {
   MLIRContext *context = b.getContext();
   SmallVector<Type> parameters;
-  for (Type view : source.getArgumentTypes())
-    parameters.push_back(LLVM::LLVMPointerType::get(
-        context, isa<TensorMapType>(view)
-                     ? 0
-                     : unsigned(NVVM::NVVMMemorySpace::Global)));
+  SmallVector<unsigned> tensorMaps;
+  for (Type type : source.getArgumentTypes()) {
+    if (isa<TensorMapType>(type))
+      tensorMaps.push_back(parameters.size());
+    parameters.append(getParameterTypes(type));
+  }
   auto kernel = LLVM::LLVMFuncOp::create(
       b, source.getName(),
       LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context),
                                   parameters));
-  for (auto [index, view] : llvm::enumerate(source.getArgumentTypes())) {
-    if (!isa<TensorMapType>(view))
-      continue;
+
+  for (unsigned index : tensorMaps) {
     kernel.setArgAttr(
         index, LLVM::LLVMDialect::getByValAttrName(),
         TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), 128)));
@@ -177,7 +224,7 @@ static LogicalResult lowerKernel(gpu::GPUFuncOp source) {
   LLVM::LLVMFuncOp kernel = declareKernel(b, source);
   b.setInsertionPointToStart(kernel.addEntryBlock(b));
   Thread thread(b, *chip, getKernelAttr(source), getSharedMemory(module));
-  thread.values.map(source.getArguments(), kernel.getArguments());
+  bindParameters(thread, source.getArguments(), kernel.getArguments());
   if (failed(lowerBlock(thread, source.front()))) {
     kernel.erase();
     return failure();

@@ -2,7 +2,8 @@ tensorcore_library(TensorCoreDialect
   IR/Attributes.cpp
   IR/Bufferization.cpp
   IR/Dialect.cpp
-  IR/GemmOp.cpp
+  IR/Ops.cpp
+  IR/Verifier.cpp
 
   LINK TensorCoreHardware
 )

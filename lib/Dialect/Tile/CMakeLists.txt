@@ -9,6 +9,7 @@ tensorcore_library(TensorCoreTileTransforms
   Transforms/AllocateSharedMemory.cpp
   Transforms/ExpandPTX.cpp
   Transforms/LowerRings.cpp
+  Transforms/Outline.cpp
 
   LINK TensorCoreSupport TensorCoreTileDialect
 )

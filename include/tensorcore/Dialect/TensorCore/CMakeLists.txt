@@ -4,6 +4,9 @@ tensorcore_tablegen(IR/TensorCoreOps.td
       IR/TensorCoreOps.h.inc -gen-op-decls
   AND IR/TensorCoreOps.cpp.inc -gen-op-defs
   AND IR/TensorCoreOps.md -gen-dialect-doc -dialect=tensorcore)
+tensorcore_tablegen(IR/TensorCoreInterfaces.td
+      IR/TensorCoreInterfaces.h.inc -gen-op-interface-decls
+  AND IR/TensorCoreInterfaces.cpp.inc -gen-op-interface-defs)
 tensorcore_tablegen(IR/TensorCoreAttrs.td
       IR/TensorCoreDialect.h.inc -gen-dialect-decls
   AND IR/TensorCoreDialect.cpp.inc -gen-dialect-defs

@@ -97,15 +97,21 @@ ScheduleAttr::verify(ErrorFn emitError, std::optional<InstructionKind>,
                      DenseI64ArrayAttr tile, DenseI64ArrayAttr warps,
                      std::optional<Roles>, std::optional<int64_t> stages,
                      DenseI64ArrayAttr cluster, std::optional<int64_t> raster,
-                     std::optional<CopyKind>, std::optional<CopyKind>,
+                     std::optional<bool>, std::optional<int64_t> splitK,
+                     std::optional<int64_t> streamK, std::optional<CopyKind>,
+                     std::optional<bool>, std::optional<CopyKind>,
                      DenseI64ArrayAttr swizzles) {
   if (failed(verifyField(emitError, "tile", tile, 3)) ||
       failed(verifyField(emitError, "warps", warps, 2)) ||
       failed(verifyField(emitError, "stages", stages)) ||
       failed(verifyField(emitError, "cluster", cluster, 2)) ||
       failed(verifyField(emitError, "raster", raster)) ||
+      failed(verifyField(emitError, "split_k", splitK)) ||
+      (streamK != 0 && failed(verifyField(emitError, "stream_k", streamK))) ||
       failed(verifyField(emitError, "swizzles", swizzles, 3)))
     return failure();
+  if (splitK > 1 && streamK > 0)
+    return emitError() << "'split_k' and 'stream_k' exclude each other";
   if (swizzles)
     for (int64_t swizzle : swizzles.asArrayRef())
       if (!llvm::is_contained(kSwizzles, swizzle))
@@ -114,9 +120,37 @@ ScheduleAttr::verify(ErrorFn emitError, std::optional<InstructionKind>,
   return success();
 }
 
+static LogicalResult verifyRange(ErrorFn emitError, ArrayRef<int64_t> ends) {
+  if (ends.size() != 2 || ends[0] < 0 || ends[0] > ends[1])
+    return emitError() << "a range is a least and a greatest size, not ["
+                       << ends << "]";
+  return success();
+}
+
+LogicalResult RangeAttr::verify(ErrorFn emitError, int64_t, int64_t min,
+                                int64_t max) {
+  return verifyRange(emitError, {min, max});
+}
+
+LogicalResult BoundsAttr::verify(ErrorFn emitError, DenseI64ArrayAttr batch,
+                                 DenseI64ArrayAttr m, DenseI64ArrayAttr n,
+                                 DenseI64ArrayAttr k) {
+  for (DenseI64ArrayAttr ends : {batch, m, n, k})
+    if (ends && failed(verifyRange(emitError, ends)))
+      return failure();
+  return success();
+}
+
 LogicalResult TargetAttr::verify(ErrorFn emitError, StringRef chip,
-                                 std::optional<int64_t> smCount) {
+                                 std::optional<int64_t> smCount,
+                                 std::optional<int64_t> l2KiB,
+                                 std::optional<int64_t> clockMHz,
+                                 std::optional<int64_t> memoryGBps) {
   if (llvm::Error error = findChip(chip).takeError())
     return emitError() << llvm::toString(std::move(error));
-  return verifyField(emitError, "sm_count", smCount);
+  if (l2KiB && *l2KiB < 1)
+    return emitError() << "'l2_kib' must be positive";
+  return success(succeeded(verifyField(emitError, "sm_count", smCount)) &&
+                 succeeded(verifyField(emitError, "clock_mhz", clockMHz)) &&
+                 succeeded(verifyField(emitError, "memory_gbps", memoryGBps)));
 }

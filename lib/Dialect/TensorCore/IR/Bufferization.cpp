@@ -8,26 +8,34 @@ using namespace mlir::bufferization;
 using namespace mlir::tensorcore;
 
 namespace {
-struct GemmModel : DstBufferizableOpInterfaceExternalModel<GemmModel, GemmOp> {
-  /// `outs` is overwritten, so a new buffer for it needs no copy.
+template <typename OpType>
+struct ContractionModel
+    : DstBufferizableOpInterfaceExternalModel<ContractionModel<OpType>,
+                                              OpType> {
+  /// Where `outs` is only overwritten, a new buffer for it needs no copy.
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
                               const AnalysisState &) const {
-    return !cast<GemmOp>(op).isDpsInit(&operand);
+    auto contraction = cast<ContractionOp>(op);
+    return !contraction.isDpsInit(&operand) || contraction.readsDestination();
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {
-    SmallVector<Value> buffers;
-    for (Value operand : op->getOperands()) {
+    SmallVector<Value> operands(op->getOperands());
+    for (Value &operand : operands) {
+      if (!isa<TensorType>(operand.getType()))
+        continue;
       FailureOr<Value> buffer = getBuffer(rewriter, operand, options, state);
       if (failed(buffer))
         return failure();
-      buffers.push_back(*buffer);
+      operand = *buffer;
     }
-    auto gemm = GemmOp::create(rewriter, op->getLoc(), TypeRange(), buffers,
-                               op->getAttrs());
-    replaceOpWithBufferizedValues(rewriter, op, gemm.getC());
+    auto onBuffers = OpType::create(rewriter, op->getLoc(), TypeRange(),
+                                    operands, op->getAttrs());
+    rewriter.inlineRegionBefore(op->getRegion(0), onBuffers.getEpilogue(),
+                                onBuffers.getEpilogue().end());
+    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getC());
     return success();
   }
 };
@@ -35,6 +43,7 @@ struct GemmModel : DstBufferizableOpInterfaceExternalModel<GemmModel, GemmOp> {
 
 void tensorcore::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TensorCoreDialect *) {
-    GemmOp::attachInterface<GemmModel>(*context);
+    GemmOp::attachInterface<ContractionModel<GemmOp>>(*context);
+    GroupedGemmOp::attachInterface<ContractionModel<GroupedGemmOp>>(*context);
   });
 }

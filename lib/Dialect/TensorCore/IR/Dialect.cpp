@@ -1,8 +1,10 @@
 //===- Dialect.cpp - The tensorcore dialect -------------------------------===//
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 
@@ -28,7 +30,8 @@ void TensorCoreDialect::initialize() {
 #include "tensorcore/Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
       >();
   addInterfaces<Inliner>();
-  declarePromisedInterface<bufferization::BufferizableOpInterface, GemmOp>();
+  declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
+                            GroupedGemmOp>();
 }
 
 LogicalResult
@@ -42,15 +45,54 @@ TensorCoreDialect::verifyOperationAttribute(Operation *op,
   return success();
 }
 
-Target tensorcore::getTarget(Operation *op) {
-  for (; op; op = op->getParentOp()) {
-    if (auto target =
-            op->getAttrOfType<TargetAttr>(TensorCoreDialect::kTargetName)) {
-      const Chip &chip = llvm::cantFail(findChip(target.getChip()));
-      return {&chip, target.getSmCount().value_or(chip.card.smCount)};
-    }
+LogicalResult TensorCoreDialect::verifyRegionArgAttribute(
+    Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
+  if (attribute.getName() != kRangesName)
+    return op->emitError("unknown attribute ") << attribute.getName();
+  auto ranges = dyn_cast<ArrayAttr>(attribute.getValue());
+  if (!ranges || !llvm::all_of(ranges, llvm::IsaPred<RangeAttr>))
+    return op->emitError() << "'" << kRangesName
+                           << "' must be a list of #tensorcore.range";
+  Type type = cast<FunctionOpInterface>(op).getArgumentTypes()[index];
+  auto array = dyn_cast<ShapedType>(type);
+  llvm::SmallDenseSet<int64_t> seen;
+  for (RangeAttr range : ranges.getAsRange<RangeAttr>()) {
+    int64_t dim = range.getDim();
+    if (!array || !array.hasRank() || dim < 0 || dim >= array.getRank() ||
+        !array.isDynamicDim(dim))
+      return op->emitError() << type << " has no dynamic dimension " << dim;
+    if (!seen.insert(dim).second)
+      return op->emitError() << "dimension " << dim << " has two ranges";
   }
-  return {&getDefaultChip(), getDefaultChip().card.smCount};
+  return success();
+}
+
+SmallVector<RangeAttr> tensorcore::getDeclaredRanges(BlockArgument argument) {
+  auto function =
+      dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+  if (function && argument.getOwner()->isEntryBlock())
+    if (auto ranges = function.getArgAttrOfType<ArrayAttr>(
+            argument.getArgNumber(), TensorCoreDialect::kRangesName))
+      return llvm::to_vector(ranges.getAsRange<RangeAttr>());
+  return {};
+}
+
+static Target resolveTarget(TargetAttr target) {
+  const Chip &chip = llvm::cantFail(findChip(target.getChip()));
+  Card card = chip.card;
+  card.smCount = target.getSmCount().value_or(card.smCount);
+  card.l2KiB = target.getL2Kib().value_or(card.l2KiB);
+  card.clockMHz = target.getClockMhz().value_or(card.clockMHz);
+  card.memoryGBps = target.getMemoryGbps().value_or(card.memoryGBps);
+  return {&chip, card};
+}
+
+Target tensorcore::getTarget(Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (auto target =
+            op->getAttrOfType<TargetAttr>(TensorCoreDialect::kTargetName))
+      return resolveTarget(target);
+  return {&getDefaultChip(), getDefaultChip().card};
 }
 
 std::optional<ElementType> tensorcore::getHardwareType(Type type) {

@@ -72,7 +72,7 @@ static Limit combine(ArrayRef<Limit> limits, double sharpness) {
 }
 
 static int64_t getResidentClusters(const Problem &problem, const Schedule &s) {
-  return std::max<int64_t>(1, problem.target.smCount / s.getClusterSize());
+  return std::max<int64_t>(1, problem.target.card.smCount / s.getClusterSize());
 }
 
 int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
@@ -167,7 +167,7 @@ static double predictMemoryBytes(const Problem &problem, const Schedule &s) {
   auto m = double(problem.m), n = double(problem.n);
   auto lineBytes = double(problem.k * getByteWidth(s.instruction->multiply));
   double read = (m + n) * lineBytes;
-  if (2 * read >= double(problem.target.chip->card.l2Bytes)) {
+  if (2 * read >= double(problem.target.card.l2KiB * 1024)) {
     Coord grid = getClusterGrid(problem, s);
     auto wave = double(getResidentClusters(problem, s));
     auto rows = double(std::min(s.raster, grid.row));
@@ -190,7 +190,7 @@ Prediction tensorcore::predict(const Problem &problem, const Schedule &s) {
   int64_t waves = llvm::divideCeilSigned(grid.row * grid.column,
                                          getResidentClusters(problem, s));
   auto tiles = double(grid.row * grid.column * s.getClusterSize());
-  auto sms = double(problem.target.smCount);
+  auto sms = double(problem.target.card.smCount);
   auto steps = double(llvm::divideCeilSigned(problem.k, s.tileK));
 
   StepWork work = getStepWork(problem, s);
@@ -202,9 +202,8 @@ Prediction tensorcore::predict(const Problem &problem, const Schedule &s) {
   double busiest = tile + double(waves - 1) * interval +
                    steps * predictEdges(problem, s, active, waves);
 
-  double hertz = chip.card.gigahertz * 1e9;
-  double memory =
-      predictMemoryBytes(problem, s) / chip.card.memoryBytesPerSecond * hertz;
+  double hertz = 1.755e9;
+  double memory = predictMemoryBytes(problem, s) / 3e12 * hertz;
   // Multiplying the zeros past the edges costs next to nothing.
   double multiplyCycles = 2 * double(problem.m) * double(problem.n) *
                           double(problem.k) / double(chip.flopsPerCycle);

@@ -106,5 +106,9 @@ FailureOr<Problem> tensorcore::getProblem(GemmOp op) {
       (mayOverlap(op.getA(), *a, op.getC(), *c) ||
        mayOverlap(op.getB(), *b, op.getC(), *c)))
     return emitError(op.getLoc(), "the result overlaps an operand");
-  return Problem{op.getM(), op.getN(), op.getK(), {*a, *b, *c}, getTarget(op)};
+  return Problem{ContractionOp(op).getM(),
+                 ContractionOp(op).getN(),
+                 ContractionOp(op).getK(),
+                 {*a, *b, *c},
+                 getTarget(op)};
 }

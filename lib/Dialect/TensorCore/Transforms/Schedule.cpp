@@ -19,7 +19,7 @@ ScheduleAttr tensorcore::getPins(GemmOp op) {
   if (ScheduleAttr pins = op.getScheduleAttr())
     return pins;
   return ScheduleAttr::get(op.getContext(), {}, {}, {}, {}, {}, {}, {}, {}, {},
-                           {});
+                           {}, {}, {}, {}, {});
 }
 
 void tensorcore::record(GemmOp op, const Schedule &s, Decision decision) {
@@ -37,8 +37,8 @@ void tensorcore::record(GemmOp op, const Schedule &s, Decision decision) {
       tiles ? pair(s.warps) : old.getWarps(), tiles ? s.roles : old.getRoles(),
       tiles ? s.stages : old.getStages(),
       tiles ? pair(s.cluster) : old.getCluster(),
-      tiles ? s.raster : old.getRaster(), layouts ? s.load : old.getLoad(),
-      layouts ? s.store : old.getStore(),
+      tiles ? s.raster : old.getRaster(), {}, {}, {},
+      layouts ? s.load : old.getLoad(), {}, layouts ? s.store : old.getStore(),
       layouts ? b.getDenseI64ArrayAttr(s.swizzles) : old.getSwizzles()));
 }
 

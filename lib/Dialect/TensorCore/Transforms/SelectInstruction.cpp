@@ -17,7 +17,9 @@ static std::string getFallbackReason(GemmOp op, const Instruction &fastest,
   if (fastest.family == Family::Fma)
     return llvm::formatv("no tensor-core kernel multiplies {0} on {1}",
                          getName(fastest.multiply), getTarget(op).chip->name);
-  std::array<int64_t, 3> sides{op.getM(), op.getN(), op.getK()};
+  std::array<int64_t, 3> sides{ContractionOp(op).getM(),
+                               ContractionOp(op).getN(),
+                               ContractionOp(op).getK()};
   if (ShapedType::isStaticShape(sides) &&
       *llvm::max_element(sides) < minMatrixSize)
     return llvm::formatv("{0}x{1}x{2} is below min-matrix-size={3}", sides[0],

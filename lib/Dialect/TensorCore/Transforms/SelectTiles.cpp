@@ -22,7 +22,7 @@ static void explainTiles(GemmOp op, const Problem &problem,
           getPins(op).getTile()
               ? "pinned"
               : llvm::formatv("the best of {0} schedules", ranked.size()).str(),
-          time.seconds * 1e6, problem.target.smCount, time.bound);
+          time.seconds * 1e6, problem.target.card.smCount, time.bound);
 
   RegisterPlan registers = planRegisters(best);
   explain(op, "warps",

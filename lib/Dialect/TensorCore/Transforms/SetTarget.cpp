@@ -26,11 +26,15 @@ struct SetTarget : tensorcore::impl::SetTargetPassBase<SetTarget> {
               << ", but is being compiled for " << name;
       return signalPassFailure();
     }
-    std::optional<int64_t> count =
-        written ? written.getSmCount() : std::nullopt;
-    if (!count && smCount != 0)
-      count = smCount;
-    auto target = TargetAttr::getChecked(error, &getContext(), name, count);
+    auto merge = [&](auto field, int64_t option) -> std::optional<int64_t> {
+      std::optional<int64_t> kept = written ? (written.*field)() : std::nullopt;
+      return kept || option == 0 ? kept : option;
+    };
+    auto target = TargetAttr::getChecked(
+        error, &getContext(), name, merge(&TargetAttr::getSmCount, smCount),
+        merge(&TargetAttr::getL2Kib, l2KiB),
+        merge(&TargetAttr::getClockMhz, clockMHz),
+        merge(&TargetAttr::getMemoryGbps, memoryGBps));
     if (!target)
       return signalPassFailure();
     module->setAttr(TensorCoreDialect::kTargetName, target);

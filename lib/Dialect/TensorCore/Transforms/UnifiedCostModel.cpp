@@ -27,7 +27,7 @@ Prediction tensorcore::predictUnified(const Problem &problem,
   const Chip &chip = *problem.target.chip;
   Coord grid = getClusterGrid(problem, s);
   int64_t tiles = grid.row * grid.column * s.getClusterSize();
-  int64_t perSM = llvm::divideCeilSigned(tiles, problem.target.smCount);
+  int64_t perSM = llvm::divideCeilSigned(tiles, problem.target.card.smCount);
   int64_t resident = std::min(perSM, s.blocksPerSM);
   int64_t waves = llvm::divideCeilSigned(perSM, resident);
 
@@ -61,14 +61,14 @@ Prediction tensorcore::predictUnified(const Problem &problem,
                                            resultBytes / kUnifiedL2Rate) /
                 double(resident);
   double steps = double(llvm::divideCeilSigned(problem.k, s.tileK));
-  double hertz = chip.card.gigahertz * 1e9;
+  double hertz = 1.755e9;
   double seconds = double(perSM) * (steps * step + ends) / hertz;
 
   double bytes = 0;
   for (const Matrix &matrix : problem.matrices)
     bytes += double(matrix.shape.row * matrix.shape.column *
                     getByteWidth(matrix.type));
-  double memory = bytes / chip.card.memoryBytesPerSecond;
+  double memory = bytes / 3e12;
   return {kUnifiedLaunch / hertz + std::max(seconds, memory) +
               kExposed * std::min(seconds, memory),
           memory > seconds ? "memory" : bound, waves};

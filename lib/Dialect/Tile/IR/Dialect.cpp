@@ -67,7 +67,7 @@ void TileDialect::initialize() {
 
 LogicalResult KernelAttr::verify(ErrorFn emitError, int64_t warps,
                                  int64_t cluster, int64_t, bool,
-                                 int64_t blocksPerSM) {
+                                 int64_t blocksPerSM, bool) {
   if (blocksPerSM < 1)
     return emitError() << "an SM holds at least one block";
   if (warps < 1 || warps > kMaxWarpsPerBlock || cluster < 1 ||

@@ -31,11 +31,11 @@ static void allocate(Operation *function, KernelAttr kernel) {
     bytes += op.getType().getSize() * kBarrierBytes;
   });
   if (bytes > 0)
-    setKernelAttr(function,
-                  KernelAttr::get(kernel.getContext(), kernel.getWarps(),
-                                  kernel.getCluster(), bytes,
-                                  kernel.getDependentLaunch(),
-                                  kernel.getBlocksPerSm()));
+    setKernelAttr(
+        function,
+        KernelAttr::get(kernel.getContext(), kernel.getWarps(),
+                        kernel.getCluster(), bytes, kernel.getDependentLaunch(),
+                        kernel.getBlocksPerSm(), kernel.getPersistent()));
 }
 
 namespace {

@@ -4,9 +4,11 @@
 #define TENSORCORE_DIALECT_TENSORCORE_IR_TENSORCORE_H
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
@@ -18,6 +20,33 @@
 #define GET_ATTRDEF_CLASSES
 #include "tensorcore/Dialect/TensorCore/IR/TensorCoreAttrs.h.inc"
 
+namespace mlir::tensorcore {
+
+/// One dimension of a tensor or a memref.
+struct OperandDim {
+  Value array;
+  int64_t dim;
+
+  int64_t getSize() const {
+    return cast<ShapedType>(array.getType()).getDimSize(dim);
+  }
+};
+
+/// The size of the first of `dims` that has a static one, or else `kDynamic`.
+int64_t getStaticSize(ArrayRef<OperandDim> dims);
+
+// What the ops share. Each takes a `ContractionOp`.
+LogicalResult verifyContraction(Operation *op);
+Speculation::Speculatability getContractionSpeculatability(Operation *op);
+void getContractionEffects(
+    Operation *op, SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
+LogicalResult reifyContractionShapes(Operation *op, OpBuilder &builder,
+                                     ReifiedRankedShapedTypeDims &shapes);
+
+} // namespace mlir::tensorcore
+
+#include "tensorcore/Dialect/TensorCore/IR/TensorCoreInterfaces.h.inc"
+
 #define GET_OP_CLASSES
 #include "tensorcore/Dialect/TensorCore/IR/TensorCoreOps.h.inc"
 
@@ -26,11 +55,14 @@ namespace mlir::tensorcore {
 /// A resolved `#tensorcore.target`.
 struct Target {
   const Chip *chip;
-  int64_t smCount;
+  Card card;
 };
 
 /// The target of the closest module, from `op` outwards, that has one.
 Target getTarget(Operation *op);
+
+/// The ranges that a function declares for its argument.
+SmallVector<RangeAttr> getDeclaredRanges(BlockArgument argument);
 
 /// The hardware tables' name for `type`, if they have one.
 std::optional<ElementType> getHardwareType(Type type);

@@ -16,12 +16,16 @@ def TensorCore_Dialect : Dialect {
     exactly, and their `schedule` says how a GPU goes about it. Passes fill in
     whatever those two leave out, and never change a field that is written.
   }];
-  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
   let extraClassDeclaration = [{
     /// The attribute of a module that holds its `#tensorcore.target`.
     static constexpr ::llvm::StringLiteral kTargetName = "tensorcore.target";
+    /// The attribute of an argument that lists its `#tensorcore.range`s.
+    static constexpr ::llvm::StringLiteral kRangesName = "tensorcore.ranges";
 
   private:
     void registerAttributes();
@@ -59,7 +63,8 @@ def TensorCore_CopyKind : TensorCore_Enum<"CopyKind",
     "how tiles move between global and shared memory", [
   I32EnumCase<"TMA", 0, "tma">,
   I32EnumCase<"Plain", 1, "plain">,
-  I32EnumCase<"Async", 2, "async">
+  I32EnumCase<"Async", 2, "async">,
+  I32EnumCase<"Gather", 3, "gather">
 ]>;
 
 class TensorCore_Attr<string name, string attrMnemonic>
@@ -106,7 +111,8 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     #some = #tensorcore.schedule<tile = [128, 128, 64], stages = 4>
     #all = #tensorcore.schedule<instruction = wgmma, tile = [128, 256, 64],
         warps = [8, 1], roles = cooperative, stages = 4, cluster = [2, 1],
-        raster = 8, load = tma, store = tma, swizzles = [128, 128, 128]>
+        raster = 8, swap = false, split_k = 1, stream_k = 0, load = tma,
+        repack = true, store = tma, swizzles = [128, 128, 128]>
     ```
 
     With `wgmma`, a producer warp copies and the others multiply.
@@ -117,6 +123,20 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
 
     Blocks are persistent. They walk the result in bands of `raster` rows of
     clusters, column by column, which keeps what they share in L2.
+
+    With `swap` the kernel computes the transposed product, so that a small M
+    falls on the instruction's narrow side. Every other field then describes
+    that product: its A is the op's `b`, and its M is the op's N.
+
+    `split_k` cuts every tile's K into that many parts. `stream_k` deals whole
+    waves of tiles to that many clusters, and cuts the K of the remaining tiles
+    evenly among them. A second kernel adds the parts in order, from the
+    workspace.
+
+    Every load but `gather` needs contiguous rows that start on 16-byte
+    boundaries. With `repack`, an operand that lacks them is first copied to the
+    workspace. Without, the call is refused. A result that lacks them is stored
+    element by element.
   }];
   let parameters = (ins
     TensorCore_Optional<"InstructionKind",
@@ -130,8 +150,14 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     TensorCore_OptionalList<
         "the blocks that share loads, along M or N">:$cluster,
     TensorCore_Optional<"int64_t", "the height of a band of tiles">:$raster,
+    TensorCore_Optional<"bool", "whether A and B change places">:$swap,
+    TensorCore_Optional<"int64_t", "the parts of every tile's K">:$split_k,
+    TensorCore_Optional<"int64_t",
+        "the clusters that share the last wave, or 0">:$stream_k,
     TensorCore_Optional<"CopyKind",
-        "how operands are read: `tma`, `async` or `plain`">:$load,
+        "how operands are read: `tma`, `async`, `plain` or `gather`">:$load,
+    TensorCore_Optional<"bool",
+        "whether misaligned operands are copied first">:$repack,
     TensorCore_Optional<"CopyKind",
         "how the result is written: `tma` or `plain`">:$store,
     TensorCore_OptionalList<
@@ -140,12 +166,48 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def TensorCore_RangeAttr : TensorCore_Attr<"Range", "range"> {
+  let summary = "The sizes that a dynamic dimension of an argument may have";
+  let description = [{
+    An argument lists them in `tensorcore.ranges`. Both ends are included.
+    Kernels are chosen for these sizes alone, and a call with another is refused.
+
+    ```mlir
+    func.func private @decode(tensor<?x4096xbf16>
+        {tensorcore.ranges = [#tensorcore.range<dim = 0, min = 1, max = 200>]})
+    ```
+  }];
+
+  let parameters = (ins "int64_t":$dim, "int64_t":$min, "int64_t":$max);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def TensorCore_BoundsAttr : TensorCore_Attr<"Bounds", "bounds"> {
+  let summary = "The sizes for which a contraction's kernel is chosen";
+  let description = [{
+    Each field is a least and a greatest size, and a call outside them is
+    refused. `tensorcore-select-variants` writes it on each variant of an op.
+
+    ```mlir
+    #few_rows = #tensorcore.bounds<m = [1, 16]>
+    ```
+  }];
+
+  let parameters = (ins
+    TensorCore_OptionalList<"of the product of the batch sizes">:$batch,
+    TensorCore_OptionalList<"of M">:$m,
+    TensorCore_OptionalList<"of N">:$n,
+    TensorCore_OptionalList<"of K">:$k
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 def TensorCore_TargetAttr : TensorCore_Attr<"Target", "target"> {
   let summary = "The GPU that a module is compiled for";
   let description = [{
     Passes read it from the attribute `tensorcore.target` of the enclosing
-    module. Without one they compile for `sm_90a`. The number of SMs steers the
-    cost model only: a kernel is right on any number of them.
+    module. Without one they compile for `sm_90a`. The other fields steer the
+    cost model only, and default to those of the chip's best-known card.
 
     ```mlir
     module attributes {
@@ -155,8 +217,11 @@ def TensorCore_TargetAttr : TensorCore_Attr<"Target", "target"> {
   }];
   let parameters = (ins
     StringRefParameter<"the chip, as ptxas spells it">:$chip,
+    TensorCore_Optional<"int64_t", "the number of SMs">:$sm_count,
+    TensorCore_Optional<"int64_t", "the size of L2, in KiB">:$l2_kib,
+    TensorCore_Optional<"int64_t", "the SMs' highest clock">:$clock_mhz,
     TensorCore_Optional<"int64_t",
-        "by default, that of the chip's best-known card">:$sm_count
+        "the memory's nominal rate, in GB/s">:$memory_gbps
   );
   let assemblyFormat = "`<` struct(params) `>`";
 }

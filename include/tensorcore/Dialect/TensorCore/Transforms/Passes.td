@@ -14,7 +14,11 @@ def SetTargetPass : Pass<"tensorcore-set-target", "ModuleOp"> {
   }];
   let options = [
     Option<"chip", "chip", "std::string", "", "The chip, such as sm_90a">,
-    Option<"smCount", "sm-count", "int64_t", "0", "The number of SMs">
+    Option<"smCount", "sm-count", "int64_t", "0", "The number of SMs">,
+    Option<"l2KiB", "l2-kib", "int64_t", "0", "The size of L2">,
+    Option<"clockMHz", "clock-mhz", "int64_t", "0", "The SMs' highest clock">,
+    Option<"memoryGBps", "memory-gbps", "int64_t", "0",
+           "The memory's nominal rate, in GB/s">
   ];
   let dependentDialects = ["TensorCoreDialect"];
 }

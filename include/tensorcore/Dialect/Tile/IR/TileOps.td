@@ -3,40 +3,12 @@
 #ifndef TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD
 #define TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD
 
-include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tensorcore/Dialect/Tile/IR/ElementOps.td"
+include "tensorcore/Dialect/Tile/IR/HostOps.td"
 include "tensorcore/Dialect/Tile/IR/MemoryOps.td"
 include "tensorcore/Dialect/Tile/IR/ThreadOps.td"
-
-//===----------------------------------------------------------------------===//
-// On the host
-//===----------------------------------------------------------------------===//
-
-def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
-  let summary = "Describes a matrix to TMA";
-  let arguments = (ins MemRefRankOf<[AnyFloat], [2]>:$matrix);
-  let results = (outs Tile_TensorMap:$result);
-  let assemblyFormat = [{
-    $matrix attr-dict `:` type($matrix) `->` qualified(type($result))
-  }];
-}
-
-def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,
-    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Launches a persistent kernel";
-  let description = [{
-    Starts as many blocks as the device holds at once, and at most `blocks`.
-    The kernel's arguments are the inputs, then the outputs.
-  }];
-  let arguments = (ins SymbolRefAttr:$kernel, I64:$blocks,
-                       Variadic<Tile_View>:$inputs,
-                       Variadic<Tile_View>:$outputs);
-  let assemblyFormat = [{
-    $kernel `blocks` $blocks (`ins` `(` $inputs^ `:` type($inputs) `)`)?
-    (`outs` `(` $outputs^ `:` type($outputs) `)`)? attr-dict
-  }];
-}
 
 //===----------------------------------------------------------------------===//
 // Who does what

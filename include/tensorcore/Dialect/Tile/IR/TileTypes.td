@@ -31,7 +31,8 @@ def Tile_KernelAttr : AttrDef<Tile_Dialect, "Kernel"> {
   let parameters = (ins "int64_t":$warps, "int64_t":$cluster,
                         DefaultValuedParameter<"int64_t", "0">:$shared_bytes,
                         "bool":$dependent_launch,
-                        DefaultValuedParameter<"int64_t", "1">:$blocks_per_sm);
+                        DefaultValuedParameter<"int64_t", "1">:$blocks_per_sm,
+                        DefaultValuedParameter<"bool", "true">:$persistent);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }
@@ -121,7 +122,8 @@ def Tile_Factor : Tile_Type<"Factor", "factor"> {
   let extraClassDeclaration = "Layout getLayout() const;";
 }
 
-def Tile_View : AnyTypeOf<[Tile_TensorMap,
-    StaticShapeMemRefOf<[AnyFloat]>]>;
+def Tile_View : AnyTypeOf<[Tile_TensorMap, AnyStridedMemRef]>;
+def Tile_Scalar : AnyTypeOf<[AnySignlessInteger, Index, AnyFloat]>;
+def Tile_Matrices : MemRefRankOf<[AnyFloat], [2, 3, 4, 5]>;
 
 #endif // TENSORCORE_DIALECT_TILE_IR_TILETYPES_TD

@@ -1,0 +1,66 @@
+//===- HostOps.td - Ops of host functions ---------------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_IR_HOSTOPS_TD
+#define TENSORCORE_DIALECT_TILE_IR_HOSTOPS_TD
+
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tensorcore/Dialect/Tile/IR/TileTypes.td"
+
+def Tile_TensorMapOp : Tile_Op<"tensor_map", [NoMemoryEffect]> {
+  let summary = "Describes a stack of matrices to TMA";
+  let description = [{
+    A box lies in the last two dimensions, and the last is taken to be
+    contiguous. The stride of a dimension of size 1 may be anything. Where
+    `usable` is false the map holds nothing, and a kernel must not touch it.
+  }];
+  let arguments = (ins Tile_Matrices:$matrix, Optional<I1>:$usable);
+  let results = (outs Tile_TensorMap:$result);
+  let assemblyFormat = [{
+    $matrix (`if` $usable^)? attr-dict `:` type($matrix) `->`
+    qualified(type($result))
+  }];
+}
+
+def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Launches a kernel";
+  let description = [{
+    Starts `blocks` blocks, which may be none. Of a persistent kernel it starts
+    no more than the device holds at once.
+
+    The kernel's arguments are the inputs, then the outputs. A memref is passed
+    as the address of its first element, then each dynamic size and then each
+    dynamic stride as an i64. An `index` is an i64 too.
+  }];
+  let arguments = (ins SymbolRefAttr:$kernel, I64:$blocks,
+                       Variadic<AnyTypeOf<[Tile_View, Tile_Scalar]>>:$inputs,
+                       Variadic<Tile_View>:$outputs);
+  let assemblyFormat = [{
+    $kernel `blocks` $blocks (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    (`outs` `(` $outputs^ `:` type($outputs) `)`)? attr-dict
+  }];
+}
+
+def Tile_RequireOp : Tile_Op<"require"> {
+  let summary = "Refuses the call, before any launch, unless a condition holds";
+  let description = [{
+    The error is the op's place and the message, in which each `{}` stands for
+    the next of the `values`.
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<I64>:$values);
+  let assemblyFormat = "$condition `,` $message (`(` $values^ `)`)? attr-dict";
+}
+
+def Tile_ObserveOp : Tile_Op<"observe"> {
+  let summary = "Shows arrays and scalars to the call's observer, if it has one";
+  let description = [{
+    `tc-run --check` puts one on each side of an op, to see what it read and
+    what it wrote.
+  }];
+  let arguments = (ins I64Attr:$id,
+      Variadic<AnyTypeOf<[AnyStridedMemRef, Tile_Scalar]>>:$values);
+  let assemblyFormat = "$id (`(` $values^ `:` type($values) `)`)? attr-dict";
+}
+
+#endif // TENSORCORE_DIALECT_TILE_IR_HOSTOPS_TD

@@ -1,0 +1,30 @@
+//===- Outline.h - From host code to a kernel and its launch --------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_TRANSFORMS_OUTLINE_H
+#define TENSORCORE_DIALECT_TILE_TRANSFORMS_OUTLINE_H
+
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Int.h"
+
+namespace mlir::tensorcore::tile {
+
+struct KernelSpec {
+  /// Tells kernels apart in a profiler, and holds no user's text.
+  std::string name;
+  const Chip &chip;
+  KernelAttr attributes;
+  /// An i64. Zero launches nothing.
+  Int blocks;
+  /// The memrefs and tensor maps that the kernel writes to.
+  SmallVector<Value> outputs;
+};
+
+/// Emits a launch, at `b`, of the kernel that `body` emits at `b`. The body may
+/// use the host's memrefs, tensor maps and scalars, which become parameters. A
+/// kernel that the module already has is launched in place of a second copy.
+void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
+                function_ref<void()> body);
+
+} // namespace mlir::tensorcore::tile
+
+#endif // TENSORCORE_DIALECT_TILE_TRANSFORMS_OUTLINE_H

@@ -1,0 +1,132 @@
+//===- Ops.cpp - What contractions compute --------------------------------===//
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+#include "tensorcore/Dialect/TensorCore/IR/TensorCoreInterfaces.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "tensorcore/Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
+
+int64_t tensorcore::getStaticSize(ArrayRef<OperandDim> dims) {
+  for (OperandDim dim : dims)
+    if (ShapedType::isStatic(dim.getSize()))
+      return dim.getSize();
+  return ShapedType::kDynamic;
+}
+
+SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
+  auto getRank = [](Value v) {
+    return cast<ShapedType>(v.getType()).getRank();
+  };
+  int64_t batches = getRank(getC()) - 2;
+  int64_t m = batches, n = m + 1, k = n + 1;
+  SmallVector<SmallVector<OperandDim>> loops(k + 1);
+
+  auto addFactor = [&](Value factor, int64_t row, int64_t column) {
+    int64_t own = getRank(factor) - 2;
+    for (int64_t dim : llvm::seq(getGroups() ? 0 : own))
+      if (OperandDim batch{factor, dim}; batch.getSize() != 1)
+        loops[batches - own + dim].push_back(batch);
+    loops[row].push_back({factor, own});
+    loops[column].push_back({factor, own + 1});
+  };
+  getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
+  getTransposeB() ? addFactor(getB(), n, k) : addFactor(getB(), k, n);
+  for (int64_t dim : llvm::seq(k))
+    loops[dim].push_back({getC(), dim});
+  for (auto [index, extra] : llvm::enumerate(getExtras())) {
+    AffineMap map = cast<AffineMapAttr>(getExtraMapsAttr()[index]).getValue();
+    for (int64_t dim : llvm::seq(getRank(extra)))
+      loops[map.getDimPosition(dim)].push_back({extra, dim});
+  }
+  return loops;
+}
+
+static bool addsDestination(ContractionOp op) {
+  return op.getBeta() && !matchPattern(op.getBeta(), m_AnyZeroFloat());
+}
+
+bool ContractionOp::readsDestination() {
+  return addsDestination(*this) ||
+         (!getEpilogue().empty() &&
+          !getEpilogue().getArguments().back().use_empty());
+}
+
+/// `factor * term`, or zero for a factor of zero, whatever the term.
+static Value scale(ImplicitLocOpBuilder &b, Value factor, Value term) {
+  Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+  return b.createOrFold<arith::SelectOp>(
+      b.createOrFold<arith::CmpFOp>(arith::CmpFPredicate::OEQ, factor, zero),
+      zero, b.createOrFold<arith::MulFOp>(term, factor));
+}
+
+Value ContractionOp::buildElement(ImplicitLocOpBuilder &b, Value sum,
+                                  function_ref<Value(Value, AffineMap)> read) {
+  auto convert = [&](Value value, Type type) {
+    return convertScalarToDtype(b, b.getLoc(), value, type,
+                                /*isUnsignedCast=*/false);
+  };
+  auto result = cast<ShapedType>(getC().getType());
+  Value old;
+  if (readsDestination())
+    old = read(getC(), b.getMultiDimIdentityMap(result.getRank()));
+  if (getAlpha())
+    sum = scale(b, getAlpha(), sum);
+  if (addsDestination(*this))
+    sum = arith::AddFOp::create(
+        b, sum, scale(b, getBeta(), convert(old, sum.getType())));
+  if (getEpilogue().empty())
+    return convert(sum, result.getElementType());
+
+  Block &body = getEpilogue().front();
+  IRMapping mapping;
+  mapping.map(body.getArgument(0), sum);
+  mapping.map(body.getArguments().back(), old);
+  for (auto [index, extra] : llvm::enumerate(getExtras()))
+    mapping.map(
+        body.getArgument(1 + index),
+        read(extra, cast<AffineMapAttr>(getExtraMapsAttr()[index]).getValue()));
+  for (Operation &op : body.without_terminator())
+    b.clone(op, mapping);
+  return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+}
+
+Speculation::Speculatability
+tensorcore::getContractionSpeculatability(Operation *op) {
+  return cast<ContractionOp>(op).hasPureTensorSemantics()
+             ? Speculation::RecursivelySpeculatable
+             : Speculation::NotSpeculatable;
+}
+
+void tensorcore::getContractionEffects(
+    Operation *op, SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  auto contraction = cast<ContractionOp>(op);
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    bool written = contraction.isDpsInit(&operand);
+    if (!written || contraction.readsDestination())
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    if (written)
+      effects.emplace_back(MemoryEffects::Write::get(), &operand, /*stage=*/1,
+                           /*effectOnFullRegion=*/true);
+  }
+}
+
+LogicalResult
+tensorcore::reifyContractionShapes(Operation *op, OpBuilder &builder,
+                                   ReifiedRankedShapedTypeDims &shapes) {
+  if (op->getNumResults())
+    shapes.push_back(tensor::getMixedSizes(builder, op->getLoc(),
+                                           cast<ContractionOp>(op).getC()));
+  return success();
+}

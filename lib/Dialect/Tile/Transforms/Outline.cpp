@@ -1,0 +1,86 @@
+//===- Outline.cpp - From host code to a kernel and its launch ------------===//
+
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static gpu::GPUModuleOp getKernelModule(ModuleOp parent, const Chip &chip) {
+  for (auto kernels : parent.getOps<gpu::GPUModuleOp>())
+    if (llvm::any_of(*kernels.getBody(),
+                     [](Operation &op) { return getKernelAttr(&op); }))
+      return kernels;
+
+  OpBuilder b(parent.getContext());
+  Attribute target = NVVM::NVVMTargetAttr::get(
+      b.getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", chip.name,
+      "+ptx" + std::to_string(chip.ptxVersion));
+  auto kernels = gpu::GPUModuleOp::create(b, parent.getLoc(), "kernels",
+                                          ArrayRef<Attribute>(target));
+  SymbolTable(parent).insert(kernels, parent.getBody()->begin());
+  return kernels;
+}
+
+/// Gives `kernel` a parameter for each host value that it uses, or its own copy
+/// of a constant. Returns the launch's inputs and outputs.
+static std::array<SmallVector<Value>, 2> isolate(gpu::GPUFuncOp kernel,
+                                                 ArrayRef<Value> written) {
+  Region &body = kernel.getBody();
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(body, used);
+  auto b = OpBuilder::atBlockBegin(&body.front());
+  SmallVector<Value> inputs, outputs;
+  for (Value value : used) {
+    if (matchPattern(value, m_Constant()))
+      replaceAllUsesInRegionWith(
+          value, b.clone(*value.getDefiningOp())->getResult(0), body);
+    else
+      (llvm::is_contained(written, value) ? outputs : inputs).push_back(value);
+  }
+  for (Value value : llvm::concat<Value>(inputs, outputs))
+    replaceAllUsesInRegionWith(
+        value, body.addArgument(value.getType(), kernel.getLoc()), body);
+  kernel.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));
+  return {inputs, outputs};
+}
+
+static StringAttr insertOnce(gpu::GPUModuleOp module, gpu::GPUFuncOp kernel) {
+  for (auto other : module.getOps<gpu::GPUFuncOp>()) {
+    if (other == kernel || getKernelAttr(other) != getKernelAttr(kernel) ||
+        !OperationEquivalence::isRegionEquivalentTo(
+            &other.getBody(), &kernel.getBody(),
+            OperationEquivalence::IgnoreLocations))
+      continue;
+    kernel.erase();
+    return other.getNameAttr();
+  }
+  kernel->remove();
+  return SymbolTable(module).insert(kernel);
+}
+
+void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
+                      function_ref<void()> body) {
+  gpu::GPUModuleOp module = getKernelModule(
+      b.getBlock()->getParent()->getParentOfType<ModuleOp>(), spec.chip);
+  gpu::GPUFuncOp kernel;
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(module.getBody());
+    kernel = gpu::GPUFuncOp::create(b, spec.name, b.getFunctionType({}, {}));
+    kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
+    setKernelAttr(kernel, spec.attributes);
+    b.setInsertionPointToStart(&kernel.front());
+    body();
+    gpu::ReturnOp::create(b);
+  }
+  auto [inputs, outputs] = isolate(kernel, spec.outputs);
+  auto name = FlatSymbolRefAttr::get(insertOnce(module, kernel));
+  LaunchOp::create(b, SymbolRefAttr::get(module.getNameAttr(), name),
+                   spec.blocks, inputs, outputs);
+}
