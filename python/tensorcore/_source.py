@@ -1,38 +1,103 @@
 """The MLIR of single ops, for the benchmarks and the tests."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 # From MLIR's names for element types to those of array libraries.
-DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32"}
+DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "i32": "int32"}
+
+# None stands for a size or a stride that is dynamic.
+Sizes = tuple[int | None, ...]
+_Size = TypeVar("_Size")
+
+
+def _spell(sizes: Sizes) -> list[str]:
+    return ["?" if size is None else str(size) for size in sizes]
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """A matrix as it is stored: a memref if it has a row stride, else a tensor."""
+class Array:
+    """An array as it is stored: a memref if it has strides, else a tensor."""
 
-    rows: int
-    columns: int
+    shape: Sizes
     dtype: str
-    stride: int | None = None
+    strides: Sizes | None = None
 
     def __str__(self) -> str:
-        shape = f"{self.rows}x{self.columns}x{self.dtype}"
-        if self.stride is None:
+        shape = "x".join([*_spell(self.shape), self.dtype])
+        if self.strides is None:
             return f"tensor<{shape}>"
-        return f"memref<{shape}, strided<[{self.stride}, 1]>>"
+        return f"memref<{shape}, strided<[{', '.join(_spell(self.strides))}]>>"
 
 
-def stored_shapes(m: int, n: int, k: int, layout: str) -> list[tuple[int, int]]:
+class Matrix(Array):
+    """An array of contiguous rows, which are `stride` apart if it is a memref."""
+
+    def __init__(
+        self, rows: int | None, columns: int, dtype: str, stride: int | None = None
+    ) -> None:
+        strides = None if stride is None else (stride, 1)
+        super().__init__((rows, columns), dtype, strides)
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """Scaling or an epilogue: the clauses after `outs`, and the values they use."""
+
+    clauses: Sequence[str] = ()
+    # Lines that precede the op.
+    constants: Sequence[str] = ()
+    # The names and types of more arguments, which precede the result.
+    arguments: Mapping[str, object] = field(default_factory=dict)
+
+
+def stored_shapes(
+    m: _Size, n: _Size, k: _Size, layout: str
+) -> list[tuple[_Size, _Size]]:
     """The shapes of A, B and C. `layout` has N or T (transposed) for A and for B."""
     a = (k, m) if layout[0] == "T" else (m, k)
     b = (n, k) if layout[1] == "T" else (k, n)
     return [a, b, (m, n)]
 
 
+def _empty_result(a: Array, b: Array, c: Array, layout: str) -> list[str]:
+    """Lines that define %c, with its dynamic sizes taken from the operands."""
+    lines, sizes = [], []
+    for dim in range(-len(c.shape), 0):
+        if c.shape[dim] is not None:
+            continue
+        if dim == -1:
+            name, operand, origin = "b", b, -2 if layout[1] == "T" else -1
+        elif dim == -2:
+            name, operand, origin = "a", a, -1 if layout[0] == "T" else -2
+        elif len(a.shape) >= -dim and a.shape[dim] is None:
+            name, operand, origin = "a", a, dim
+        else:
+            name, operand, origin = "b", b, dim
+        sizes.append(f"%size{-dim}")
+        lines += [
+            f"%dim{-dim} = arith.constant {len(operand.shape) + origin} : index",
+            f"{sizes[-1]} = tensor.dim %{name}, %dim{-dim} : {operand}",
+        ]
+    return [*lines, f"%c = tensor.empty({', '.join(sizes)}) : {c}"]
+
+
 def gemm_source(
-    a: Matrix, b: Matrix, c: Matrix, layout: str, schedule: str = ""
+    a: Array,
+    b: Array,
+    c: Array,
+    layout: str,
+    schedule: str = "",
+    *,
+    groups: Array | None = None,
+    fusion: Fusion | None = None,
 ) -> str:
-    """A function of one GEMM. `schedule` is the fields to pin: "stages = 4"."""
+    """A function of one product. `schedule` is the fields to pin: "stages = 4".
+
+    Its arguments are A, B, the groups, those of the fusion, and a memref C.
+    """
+    fusion = fusion or Fusion()
     attributes = [
         f"transpose_{name}"
         for name, letter in zip("ab", layout, strict=True)
@@ -40,17 +105,24 @@ def gemm_source(
     ]
     if schedule:
         attributes.append(f"schedule = #tensorcore.schedule<{schedule}>")
-    op = f"""tensorcore.gemm {{{", ".join(attributes)}}}
-    ins(%a, %b : {a}, {b}) outs(%c : {c})"""
-    if c.stride is not None:
-        return f"""func.func @gemm(%a: {a}, %b: {b}, %c: {c}) {{
-  {op}
-  return
-}}
-"""
-    return f"""func.func @gemm(%a: {a}, %b: {b}) -> {c} {{
-  %c = tensor.empty() : {c}
-  %result = {op} -> {c}
-  return %result : {c}
-}}
-"""
+    inputs = {"%a": a, "%b": b} | ({"%groups": groups} if groups else {})
+    name = "grouped_gemm" if groups else "gemm"
+    op = "\n    ".join(
+        [
+            f"tensorcore.{name} {{{', '.join(attributes)}}}",
+            f"ins({', '.join(inputs)} : {', '.join(map(str, inputs.values()))})",
+            f"outs(%c : {c})",
+            *fusion.clauses,
+        ]
+    )
+    arguments = {**inputs, **fusion.arguments}
+    if c.strides is None:
+        returned = f" -> {c}"
+        lines = _empty_result(a, b, c, layout)
+        lines += [f"%result = {op}{returned}", f"return %result : {c}"]
+    else:
+        arguments["%c"] = c
+        returned, lines = "", [op, "return"]
+    signature = ", ".join(f"{value}: {kind}" for value, kind in arguments.items())
+    body = "".join(f"  {line}\n" for line in [*fusion.constants, *lines])
+    return f"func.func @{name}({signature}){returned} {{\n{body}}}\n"

@@ -43,6 +43,9 @@ def test_a_byte_order_mark_crlf_and_blank_lines_are_fine(tmp_path):
         (line(m=0), ":1: 'm' must be a positive integer, not 0"),
         (line(k=True), ":1: 'k' must be a positive integer, not true"),
         (line(layout="nt"), ":1: 'layout' must be NN, NT, TN or TT"),
+        (line(batch=0), ":1: 'batch' must be a positive integer, not 0"),
+        (line(op="grouped_gemm", rows=[2, -1]), ":1: 'rows' must be a list of sizes"),
+        (line(op="grouped_gemm", rows=[0]), ":1: 'rows' must be a list of sizes"),
         (line() + b"\n" + line(), ":2: the id 'a' is used twice"),
         (b"\n", " has no workloads"),
         (b"\xff\xfe{\x00", " is not UTF-8"),
@@ -64,7 +67,8 @@ def test_a_bad_list_is_located(tmp_path, content, message):
         (["list.jsonl", "dense"], "the groups are: g"),
         (["list.jsonl", "--log", "list.jsonl"], "would overwrite"),
         (["--fast"], "unrecognized arguments"),
-        (["dense"], "PyTorch"),
+        (["--calibration", "absent.json"], "there is no file absent.json"),
+        (["dense", "held-out"], "PyTorch"),
     ],
 )
 def test_a_failed_command_writes_nothing(tmp_path, module, arguments, message):
@@ -107,10 +111,40 @@ def test_a_wrong_result_voids_the_ratio_and_the_group():
     assert summarise([timed("a", "g", 1.0), wrong])[0].endswith("void, because of b")
 
 
-def test_a_sweep_tries_no_tile_or_cluster_taller_than_the_problem_needs():
-    tried = schedules.plausible(m=16, n=4096, sm_count=132)
-    assert tried
-    assert all("tile = [64," in s and "cluster = [1," in s for s in tried)
+def test_peers_that_were_left_out_are_stated():
+    partial = timed("a", "g", 2.0, left_out=["inductor"])
+    alone = Outcome("b", "h", 1.0, 0.0, {"tensorcore": 1.0}, left_out=["grouped_mm"])
+    assert partial.log_line()["left_out"] == ["inductor"]
+    assert str(partial).endswith("without inductor")
+    assert "no peer" in str(alone)
+    assert [" ".join(figure.split()) for figure in summarise([partial, alone])] == [
+        "g 4.000 over 1 of 1 workloads, without inductor",
+        "h no ratio, without grouped_mm",
+    ]
+
+
+def test_no_shape_is_in_two_of_the_benchmarks_the_fit_and_the_held_out():
+    def shape(workload):
+        return tuple(workload.get(size) for size in "mnk")
+
+    swept = workloads.load(workloads.SWEEP_LIST)
+    assert Counter(w["group"] for w in swept) == {"fit": 24, "held-out": 12}
+    benchmarks = set(map(shape, workloads.load(workloads.DEFAULT_LIST)))
+    assert len(set(map(shape, swept)) - benchmarks) == len(swept)
+
+
+H100 = {"chip": "sm_90a", "sm_count": 132, "l2_bytes": 50 << 20, "hertz": 1.98e9}
+H100 |= {"memory_bytes_per_second": 3.35232e12}
+
+
+def test_a_sweep_s_target_is_in_the_units_of_the_options():
+    assert schedules.target_of(H100, "sm_80") == {
+        "chip": "sm_80",
+        "sm_count": 132,
+        "l2_kib": 51200,
+        "clock_mhz": 1980,
+        "memory_gbps": 3352,
+    }
 
 
 def test_listed_schedules_are_strings():

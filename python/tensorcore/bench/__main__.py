@@ -3,29 +3,66 @@
 A ratio is the best peer's time over ours, so above 1 tensorcore is faster.
 """
 
+import argparse
 import sys
 
 from tensorcore import Error
 from tensorcore.bench import command, report
 
+_PEERS = ("cublas", "cublaslt-tuned", "inductor", "grouped_mm")
+# The workloads whose weights --dynamic-m takes, unless others are named.
+_DYNAMIC = ("llama-qkv", "llama-down")
+
+
+def _peers(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        if name not in _PEERS:
+            raise argparse.ArgumentTypeError(
+                f"no peer is called '{name}'; the peers are: {', '.join(_PEERS)}"
+            )
+    return names
+
 
 def main() -> int:
     parser = command.Parser("tc-bench", __doc__)
+    rivals = parser.add_mutually_exclusive_group()
+    rivals.add_argument(
+        "--peers",
+        type=_peers,
+        metavar="A,B",
+        help=f"run only these of {', '.join(_PEERS)}, which may flatter the ratios",
+    )
+    rivals.add_argument(
+        "--dynamic-m",
+        action="store_true",
+        help="time a function with dynamic M against static ones, for M to 8192",
+    )
     arguments = parser.parse_intermixed_args()
     outcomes = []
     try:
-        workloads = command.read_workloads(arguments)
+        default = _DYNAMIC if arguments.dynamic_m else ()
+        workloads = command.read_workloads(arguments, default)
+        options = command.compile_options(arguments)
         print(command.require_gpu())
-        from tensorcore.bench.measure import measure
+        from tensorcore.bench import dynamic, measure
 
+        if arguments.dynamic_m:
+            pending = dynamic.measure(workloads, options)
+        else:
+            pending = measure.measure(workloads, options, arguments.peers)
+        if arguments.peers:
+            print(f"Only these peers run: {', '.join(arguments.peers)}")
         with command.open_log(arguments.log) as log:
-            for workload in workloads:
-                outcomes.append(outcome := measure(workload, arguments.chip))
+            for outcome in pending:
+                outcomes.append(outcome)
                 log(outcome.log_line())
                 print(outcome, flush=True)
     except Error as error:
         parser.error(str(error))
     print("\nGeometric means of the ratios:", *report.summarise(outcomes), sep="\n")
+    if arguments.dynamic_m:
+        print(report.figure("all", outcomes))
     return int(any(outcome.void for outcome in outcomes))
 
 

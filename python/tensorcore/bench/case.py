@@ -9,6 +9,9 @@ import torch
 # tensor of its own where filling the buffer would cost it a copy.
 Contender = Callable[..., torch.Tensor]
 
+# For each peer, a maker of its variants. The fastest right one counts.
+Peers = dict[str, Callable[[], list[Contender]]]
+
 
 class UnsupportedError(Exception):
     """The compiler cannot do this workload. The message says why."""
@@ -30,8 +33,11 @@ class Case(Protocol):
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
         """The result in float64."""
 
-    def ours(self) -> Contender:
-        """What the compiler makes of the workload with nothing pinned."""
+    def source(self, schedule: str = "") -> str:
+        """The workload's MLIR, with the fields of `schedule` pinned."""
 
-    def peers(self) -> dict[str, Callable[[], list[Contender]]]:
-        """For each peer, a maker of its variants. The fastest right one counts."""
+    def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
+        """The contender that PyTorch picks, which needs no tuning."""
+
+    def peers(self) -> Peers:
+        """Everything that may be the fastest."""

@@ -5,12 +5,16 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NoReturn
 
 from tensorcore import Error
 from tensorcore.bench import workloads
+
+# The options of `tensorcore.compile`.
+Options = dict[str, Any]
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,21 +35,45 @@ class Parser(argparse.ArgumentParser):
             "--log", type=Path, metavar="OUT.jsonl", help="write the results here"
         )
         self.add_argument("--chip", help="compile for this chip, and not the GPU's own")
+        self.add_argument(
+            "--calibration",
+            type=Path,
+            metavar="FILE",
+            help="compile with these constants of the cost model, from tc-calibrate",
+        )
 
     def error(self, message: str) -> NoReturn:
         sys.exit(f"{self.prog}: error: {message}")
 
 
-def read_workloads(arguments: argparse.Namespace) -> list[workloads.Workload]:
-    names, path = arguments.names, workloads.DEFAULT_LIST
-    if names and (
+def read_workloads(
+    arguments: argparse.Namespace, default: Sequence[str]
+) -> list[workloads.Workload]:
+    """What the command line names, or else `default` of the built-in lists."""
+    names = arguments.names or default
+    paths = [workloads.DEFAULT_LIST, *([workloads.SWEEP_LIST] if names else [])]
+    if arguments.names and (
         names[0].endswith(".jsonl") or os.sep in names[0] or Path(names[0]).is_file()
     ):
-        path, names = Path(names[0]), names[1:]
-    listed = workloads.load(path)
-    if arguments.log and arguments.log.exists() and arguments.log.samefile(path):
-        raise Error(f"--log would overwrite the list of workloads, {path}")
+        paths, names = [Path(names[0])], names[1:]
+    listed = []
+    for path in paths:
+        listed += workloads.load(path)
+        if arguments.log and arguments.log.exists() and arguments.log.samefile(path):
+            raise Error(f"--log would overwrite the list of workloads, {path}")
     return workloads.select(listed, names)
+
+
+def compile_options(arguments: argparse.Namespace) -> Options:
+    if arguments.calibration and not arguments.calibration.is_file():
+        raise Error(f"--calibration: there is no file {arguments.calibration}")
+    given = {"chip": arguments.chip, "calibration": arguments.calibration}
+    return {name: str(value) for name, value in given.items() if value}
+
+
+def threads(count: int | None = None) -> ThreadPoolExecutor:
+    """Threads to compile on. By default one core is left to feed the GPU."""
+    return ThreadPoolExecutor(count or max(1, len(os.sched_getaffinity(0)) - 1))
 
 
 def require_gpu() -> str:

@@ -3,17 +3,18 @@
 import ctypes
 import functools
 import weakref
+from collections.abc import Sequence
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
 
 import torch
 
-from tensorcore._source import Matrix
 from tensorcore.bench.case import Contender
 
 # From library_types.h, cublas_api.h and cublasLt.h.
 _DATA_TYPES = {"f32": 0, "f16": 2, "bf16": 14}
 _COMPUTE_32F = 68
 _DESC_TRANSA, _DESC_TRANSB = 3, 4
+_LAYOUT_BATCH_COUNT, _LAYOUT_BATCH_STRIDE = 5, 6
 _PREF_MAX_WORKSPACE_BYTES = 1
 
 _WORKSPACE_BYTES = 64 << 20
@@ -46,13 +47,15 @@ def _invoke(name: str, *arguments: object) -> None:
 
 
 class Product:
-    """C = A B on row-major matrices.
+    """C = A B on row-major matrices, or on batches of them.
 
     cuBLASLt is column-major and sees each of them transposed, so it is asked for
     C' = B' A', with the operands swapped.
     """
 
-    def __init__(self, a: Matrix, b: Matrix, c: Matrix, layout: str) -> None:
+    def __init__(
+        self, shapes: Sequence[tuple[int, ...]], dtype: str, layout: str
+    ) -> None:
         self._handle = self._create("cublasLt")
         self._operation = self._create(
             "cublasLtMatmulDesc", _COMPUTE_32F, _DATA_TYPES["f32"]
@@ -60,7 +63,7 @@ class Product:
         for attribute, letter in (_DESC_TRANSA, layout[1]), (_DESC_TRANSB, layout[0]):
             transposed = c_int(letter == "T")
             self._set("cublasLtMatmulDesc", self._operation, attribute, transposed)
-        self._a, self._b, self._c = map(self._describe, (a, b, c))
+        self._a, self._b, self._c = (self._describe(s, dtype) for s in shapes)
         self._workspace = torch.empty(
             _WORKSPACE_BYTES, dtype=torch.uint8, device="cuda"
         )
@@ -102,14 +105,19 @@ class Product:
         weakref.finalize(self, _library()[f"{kind}Destroy"], made).atexit = False
         return made
 
-    def _describe(self, matrix: Matrix) -> c_void_p:
-        return self._create(
-            "cublasLtMatrixLayout",
-            _DATA_TYPES[matrix.dtype],
-            *(c_uint64(matrix.columns), c_uint64(matrix.rows), c_int64(matrix.columns)),
-        )
+    def _describe(self, shape: tuple[int, ...], dtype: str) -> c_void_p:
+        kind = "cublasLtMatrixLayout"
+        *batch, rows, columns = shape
+        sizes = c_uint64(columns), c_uint64(rows), c_int64(columns)
+        layout = self._create(kind, _DATA_TYPES[dtype], *sizes)
+        if batch:
+            self._set(kind, layout, _LAYOUT_BATCH_COUNT, c_int(batch[0]))
+            self._set(kind, layout, _LAYOUT_BATCH_STRIDE, c_int64(rows * columns))
+        return layout
 
     @staticmethod
-    def _set(kind: str, on: c_void_p, attribute: int, value: c_int | c_uint64) -> None:
+    def _set(
+        kind: str, on: c_void_p, attribute: int, value: c_int | c_int64 | c_uint64
+    ) -> None:
         size = c_size_t(ctypes.sizeof(value))
         _invoke(f"{kind}SetAttribute", on, attribute, byref(value), size)

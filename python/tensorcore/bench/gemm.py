@@ -1,72 +1,82 @@
 """Matrix products and their peers."""
 
-from collections.abc import Callable
+import functools
+import itertools
+import math
 
 import torch
 
-import tensorcore
-from tensorcore._source import DTYPES, Matrix, gemm_source, stored_shapes
+from tensorcore._source import DTYPES, Array, gemm_source, stored_shapes
 from tensorcore.bench import cublaslt
-from tensorcore.bench.case import Contender, UnsupportedError
-from tensorcore.bench.workloads import COMMON_FIELDS, OP_FIELDS, Workload
+from tensorcore.bench.case import Contender, Peers, UnsupportedError
+from tensorcore.bench.workloads import Workload
 
 # 16 bytes of f16 or bf16.
 _VECTOR = 8
 
 
-class Gemm:
-    def __init__(self, workload: Workload, chip: str | None) -> None:
-        self._options = {"chip": chip} if chip else {}
-        for field, value in workload.items():
-            if field not in COMMON_FIELDS | OP_FIELDS["gemm"]:
-                raise UnsupportedError(f"gemm with {field} = {value}")
-        m, n, k, dtype = (workload[field] for field in ("m", "n", "k", "dtype"))
-        if dtype not in ("f16", "bf16"):
-            raise UnsupportedError(f"gemm on {dtype}")
-        self._layout: str = workload["layout"]
-        self._a, self._b, self._c = (
-            Matrix(*shape, dtype) for shape in stored_shapes(m, n, k, self._layout)
-        )
-        for name, matrix in ("A", self._a), ("B", self._b):
-            if matrix.rows > 1 and matrix.columns % _VECTOR:
-                raise UnsupportedError(f"the rows of {name} are not 16-byte aligned")
+class _Product:
+    """What plain and grouped products share. `shapes` are of A, B and C as stored."""
 
-        self._dtype = getattr(torch, DTYPES[dtype])
-        self._awkward = workload["group"] == "awkward" or n % _VECTOR or k % _VECTOR
-        self.operations: int = 2 * m * n * k
+    def __init__(self, workload: Workload, shapes: list[tuple[int, ...]]) -> None:
+        self._element: str = workload["dtype"]
+        if self._element not in ("f16", "bf16"):
+            raise UnsupportedError(f"{workload['op']} on {self._element}")
+        self._shapes = shapes
+        self._dtype = getattr(torch, DTYPES[self._element])
+        k = workload["k"]
+        self.operations: int = 2 * math.prod(shapes[2]) * k
         # The result's rounding, and a truncation of the f32 sum every 16 of K.
         self.tolerance: float = (
             torch.finfo(self._dtype).eps + k / 16 * torch.finfo(torch.float32).eps
         )
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
-        return tuple(self._new(matrix).normal_() for matrix in (self._a, self._b))
+        return tuple(self._new(shape).normal_() for shape in self._shapes[:2])
 
     def new_result(self) -> torch.Tensor:
-        return self._new(self._c)
+        return self._new(self._shapes[2])
+
+    def _new(self, shape: tuple[int, ...]) -> torch.Tensor:
+        return torch.empty(shape, dtype=self._dtype, device="cuda")
+
+
+class Gemm(_Product):
+    def __init__(self, workload: Workload) -> None:
+        self._sizes = m, n, k = workload["m"], workload["n"], workload["k"]
+        self._layout: str = workload["layout"]
+        self._batch = (workload["batch"],) if "batch" in workload else ()
+        self._awkward = workload["group"] == "awkward"
+        shapes = stored_shapes(m, n, k, self._layout)
+        super().__init__(workload, [self._batch + shape for shape in shapes])
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
         return torch.matmul(*self._factors(*(x.double() for x in inputs)))
 
-    def ours(self, schedule: str = "") -> tensorcore.Function:
-        source = gemm_source(self._a, self._b, self._c, self._layout, schedule)
-        return tensorcore.compile(source, **self._options)
+    def source(self, schedule: str = "", *, dynamic_m: bool = False) -> str:
+        m, n, k = self._sizes
+        a, b, c = (
+            Array(self._batch + shape, self._element)
+            for shape in stored_shapes(None if dynamic_m else m, n, k, self._layout)
+        )
+        return gemm_source(a, b, c, self._layout, schedule)
 
-    def cublas(self, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> torch.Tensor:
-        return torch.matmul(*self._factors(a, b), out=c)
+    def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
+        return torch.matmul(*self._factors(*arrays[:2]), out=arrays[2])
 
-    def peers(self) -> dict[str, Callable[[], list[Contender]]]:
-        peers: dict[str, Callable[[], list[Contender]]] = {
-            "cublas": lambda: [self.cublas],
+    def peers(self) -> Peers:
+        peers: Peers = {
+            "cublas": lambda: [self.vendor],
             "cublaslt-tuned": self._cublaslt,
         }
         # Inductor takes long to compile, and wins only where cuBLAS is weak.
-        if self._awkward:
+        lengths = [*self._sizes[1:], *(shape[-1] for shape in self._shapes)]
+        if self._awkward or any(length % _VECTOR for length in lengths):
             peers["inductor"] = self._inductor
         return peers
 
     def _cublaslt(self) -> list[Contender]:
-        return cublaslt.Product(self._a, self._b, self._c, self._layout).algorithms()
+        return cublaslt.Product(self._shapes, self._element, self._layout).algorithms()
 
     def _inductor(self) -> list[Contender]:
         # After a few shapes of one function, Dynamo would fall back to eager.
@@ -76,13 +86,43 @@ class Gemm:
         )
         return [lambda a, b, _: product(*self._factors(a, b))]
 
-    def _new(self, matrix: Matrix) -> torch.Tensor:
-        shape = (matrix.rows, matrix.columns)
-        return torch.empty(shape, dtype=self._dtype, device="cuda")
-
     def _factors(self, *stored: torch.Tensor) -> list[torch.Tensor]:
         """A as M x K and B as K x N."""
         return [
             x.mT if letter == "T" else x
             for x, letter in zip(stored, self._layout, strict=True)
         ]
+
+
+class GroupedGemm(_Product):
+    """Groups of rows, each against a weight of its own that is stored N x K."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._rows: list[int] = workload["rows"]
+        m, n, k = sum(self._rows), workload["n"], workload["k"]
+        super().__init__(workload, [(m, k), (len(self._rows), n, k), (m, n)])
+
+    def new_inputs(self) -> tuple[torch.Tensor, ...]:
+        rows = torch.tensor(self._rows, dtype=torch.int32, device="cuda")
+        return (*super().new_inputs(), rows)
+
+    def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
+        groups = zip(inputs[0].split(self._rows), inputs[1], strict=True)
+        return torch.cat([a.double() @ b.double().mT for a, b in groups])
+
+    def source(self, schedule: str = "") -> str:
+        a, b, c = (Array(shape, self._element) for shape in self._shapes)
+        groups = Array((len(self._rows),), "i32")
+        return gemm_source(a, b, c, "NT", schedule, groups=groups)
+
+    def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
+        return torch._grouped_mm(arrays[0], arrays[1].mT, offs=self._ends)
+
+    def peers(self) -> Peers:
+        return {"grouped_mm": lambda: [self.vendor]}
+
+    @functools.cached_property
+    def _ends(self) -> torch.Tensor:
+        """The peer takes where the groups end. Working that out is not timed."""
+        ends = list(itertools.accumulate(self._rows))
+        return torch.tensor(ends, dtype=torch.int32, device="cuda")

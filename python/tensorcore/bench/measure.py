@@ -1,17 +1,18 @@
-"""Racing one workload against its peers."""
+"""Racing workloads against their peers."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 
 import torch
 
-from tensorcore.bench.case import Case, Contender, UnsupportedError
-from tensorcore.bench.gemm import Gemm
+from tensorcore import Function
+from tensorcore.bench import command
+from tensorcore.bench.case import Case, Contender, Peers, UnsupportedError
+from tensorcore.bench.cases import case_of, load
 from tensorcore.bench.race import Entrant, Race
 from tensorcore.bench.report import OURS, Outcome
 from tensorcore.bench.workloads import Workload
-
-_OPS: dict[str, Callable[[Workload, str | None], Case]] = {"gemm": Gemm}
 
 _ROUNDS = 9
 _TUNING_ROUNDS = 3
@@ -58,34 +59,52 @@ def _fastest(race: Race, variants: list[Contender], tolerance: float) -> Entrant
     return entrants[times.index(min(times))]
 
 
-def _race(case: Case, outcome: Outcome) -> None:
+def _race(case: Case, ours: Future[Function], peers: Peers, outcome: Outcome) -> None:
     race = Race(case)
     outcome.floor_us = round(_floor_us(case.operations, race.bytes_moved), 3)
     entrants = {}
     with _noting_failure(outcome.void, OURS):
-        entrants[OURS] = race.enter(case.ours())
+        entrants[OURS] = race.enter(ours.result())
         outcome.error = race.error(entrants[OURS])
         if outcome.error > case.tolerance:
             outcome.void.append(
                 f"{OURS} is wrong: error {outcome.error:.1e} > {case.tolerance:.1e}"
             )
-    for name, variants in case.peers().items():
+    for name, variants in peers.items():
         with _noting_failure(outcome.void, name):
             entrants[name] = _fastest(race, variants(), _PEER_SLACK * case.tolerance)
     times = race.time(list(entrants.values()), _ROUNDS)
     outcome.us = {n: round(t, 3) for n, t in zip(entrants, times, strict=True)}
 
 
-def measure(workload: Workload, chip: str | None) -> Outcome:
-    outcome = Outcome(workload["id"], workload["group"])
-    try:
-        if workload["op"] not in _OPS:
-            raise UnsupportedError(f"the op {workload['op']}")
-        case = _OPS[workload["op"]](workload, chip)
-    except UnsupportedError as reason:
-        outcome.unsupported = str(reason)
-        return outcome
+def compare(case: Case, ours: Future[Function], peers: Peers, outcome: Outcome) -> None:
+    """Fills in `outcome`, with the reason for whatever fails."""
     with _noting_failure(outcome.void, "the race"):
         torch.cuda.empty_cache()
-        _race(case, outcome)
-    return outcome
+        _race(case, ours, peers, outcome)
+
+
+def measure(
+    workloads: list[Workload], options: command.Options, only: Sequence[str] | None
+) -> Iterator[Outcome]:
+    """The outcome of each workload, against every peer or `only` those named."""
+    outcomes = [Outcome(workload["id"], workload["group"]) for workload in workloads]
+    ready = {}
+    # All compiling ends before any timing starts.
+    with command.threads() as pool:
+        for workload, outcome in zip(workloads, outcomes, strict=True):
+            try:
+                case = case_of(workload)
+            except UnsupportedError as reason:
+                outcome.unsupported = str(reason)
+                continue
+            ready[outcome.id] = case, pool.submit(load, case, case.source(), options)
+    for outcome in outcomes:
+        if outcome.id in ready:
+            case, ours = ready[outcome.id]
+            peers = case.peers()
+            outcome.left_out = [name for name in peers if only and name not in only]
+            for name in outcome.left_out:
+                del peers[name]
+            compare(case, ours, peers, outcome)
+        yield outcome

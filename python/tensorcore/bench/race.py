@@ -83,18 +83,22 @@ class Race:
         They take turns, in shuffled order, because the clock swings as the card
         holds its power limit, and a fixed order can fall in step with that.
         """
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        samples: list[list[float]] = [[] for _ in entrants]
-        turns = list(zip(entrants, samples, strict=True))
-        order = random.Random(0)
+        turns, order = list(range(len(entrants))), random.Random(0)
+        laps = []
+        # Nothing waits until all is enqueued. So the host runs ahead of the GPU,
+        # and a stall of this thread does not show in a time.
         for _ in range(rounds):
             order.shuffle(turns)
-            for entrant, times in turns:
+            for turn in turns:
+                start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
                 # The first replay keeps the GPU busy while the second is enqueued.
-                entrant.graph.replay()
+                entrants[turn].graph.replay()
                 start.record()
-                entrant.graph.replay()
+                entrants[turn].graph.replay()
                 end.record()
-                end.synchronize()
-                times.append(start.elapsed_time(end) * 1e3 / len(self.calls))
+                laps.append((turn, start, end))
+        torch.cuda.synchronize()
+        samples: list[list[float]] = [[] for _ in entrants]
+        for turn, start, end in laps:
+            samples[turn].append(start.elapsed_time(end) * 1e3 / len(self.calls))
         return [statistics.median(times) for times in samples]

@@ -21,6 +21,8 @@ class Outcome:
     error: float | None = None
     us: dict[str, float] = field(default_factory=dict)
     unsupported: str | None = None
+    # The peers that the command line kept from running.
+    left_out: list[str] = field(default_factory=list)
     # Why the times may not be compared.
     void: list[str] = field(default_factory=list)
 
@@ -31,7 +33,7 @@ class Outcome:
     @property
     def ratio(self) -> float | None:
         """The best peer's time over ours."""
-        if self.unsupported or self.void:
+        if self.unsupported or self.void or set(self.us) == {OURS}:
             return None
         return self.us[self.best_peer] / self.us[OURS]
 
@@ -46,6 +48,8 @@ class Outcome:
         }
         if self.unsupported:
             line["unsupported"] = self.unsupported
+        if self.left_out:
+            line["left_out"] = self.left_out
         if self.void:
             line["void"] = self.void
         return line
@@ -55,25 +59,54 @@ class Outcome:
             return f"{self.id:33} unsupported: {self.unsupported}"
         if self.void:
             return f"{self.id:33} void: {'; '.join(self.void)}"
+        against = "no peer"
+        if self.ratio is not None:
+            peer = self.best_peer
+            against = f"{peer:>14} {self.us[peer]:8.1f} us  ratio {self.ratio:.3f}"
         return (
-            f"{self.id:33} {self.us[OURS]:8.1f} us  {self.best_peer:>14} "
-            f"{self.us[self.best_peer]:8.1f} us  ratio {self.ratio:.3f}  "
-            f"floor {self.floor_us:7.1f} us  error {self.error:.1e}"
+            f"{self.id:33} {self.us[OURS]:8.1f} us  {against}  "
+            f"floor {self.floor_us:7.1f} us  error {self.error:.1e}{_without([self])}"
         )
 
 
+def _without(outcomes: list[Outcome]) -> str:
+    names = dict.fromkeys(name for outcome in outcomes for name in outcome.left_out)
+    return f", without {', '.join(names)}" if names else ""
+
+
+def figure(name: str, members: list[Outcome]) -> str:
+    """The geometric mean of the ratios of `members`."""
+    ratios = [outcome.ratio for outcome in members if outcome.ratio is not None]
+    if void := [outcome.id for outcome in members if outcome.void]:
+        text = f"void, because of {', '.join(void)}"
+    elif ratios:
+        mean = statistics.geometric_mean(ratios)
+        text = f"{mean:.3f} over {len(ratios)} of {len(members)} workloads"
+    else:
+        text = "no ratio" if _without(members) else "unsupported"
+    return f"{name:14} {text}{_without(members)}"
+
+
 def summarise(outcomes: list[Outcome]) -> list[str]:
-    """For each group, the geometric mean of its ratios."""
-    lines = []
-    for group in dict.fromkeys(outcome.group for outcome in outcomes):
-        members = [outcome for outcome in outcomes if outcome.group == group]
-        ratios = [outcome.ratio for outcome in members if outcome.ratio is not None]
-        if void := [outcome.id for outcome in members if outcome.void]:
-            figure = f"void, because of {', '.join(void)}"
-        elif ratios:
-            mean = statistics.geometric_mean(ratios)
-            figure = f"{mean:.3f} over {len(ratios)} of {len(members)} workloads"
-        else:
-            figure = "unsupported"
-        lines.append(f"{group:14} {figure}")
-    return lines
+    """The figure of each group."""
+    return [
+        figure(group, [outcome for outcome in outcomes if outcome.group == group])
+        for group in dict.fromkeys(outcome.group for outcome in outcomes)
+    ]
+
+
+def ranking(records: list[dict[str, Any]], top: int) -> list[str]:
+    """Of a sweep's records, the fastest few, the compiler's choice and the wrong."""
+    right = [record for record in records if record["right"]]
+    right.sort(key=lambda record: record["us"] / record["cublas_us"])
+    return [
+        f"  {rank:3}. {record['us']:8.1f} us "
+        f"{record['cublas_us'] / record['us']:.3f} of cuBLAS  "
+        f"{record['schedule'] or 'the choice of the compiler'}"
+        for rank, record in enumerate(right, 1)
+        if rank <= top or not record["schedule"]
+    ] + [
+        f"  WRONG, with error {record['error']}: '{record['schedule']}'"
+        for record in records
+        if not record["right"]
+    ]

@@ -1,25 +1,44 @@
-"""The schedules that a sweep tries on a GEMM."""
+"""The schedules that a sweep tries, and the GPU that they are chosen for."""
 
-import itertools
-import math
+import json
+import subprocess
+import tempfile
+from typing import Any
 
 from tensorcore import Error
+from tensorcore._files import tool
+from tensorcore.bench.command import Options
 from tensorcore.bench.workloads import Workload
 
-# Roles, warps along M, and the tile's M.
-_TEAMS = (
-    ("cooperative", 4, 64),
-    ("cooperative", 8, 128),
-    ("cooperative", 12, 192),
-    ("cooperative", 8, 256),
-    ("ping_pong", 4, 64),
-    ("ping_pong", 4, 128),
-)
-_WIDTHS = (16, 32, 48, 64, 96, 128, 160, 192, 224, 256)
-_CLUSTERS = ((1, 1), (2, 1), (1, 2))
-# Small tiles pay off only where larger ones would leave SMs idle.
-_SMALL_AREA = 128 * 128
-_MAX_WAVES_OF_SMALL_TILES = 4
+
+def _run(name: str, *arguments: str) -> str:
+    try:
+        done = subprocess.run([tool(name), *arguments], capture_output=True, text=True)
+    except OSError as error:
+        raise Error(f"cannot run {tool(name)}: {error.strerror}") from None
+    if done.returncode:
+        raise Error(done.stderr.strip() or f"{name} ended with {done.returncode}")
+    return done.stdout
+
+
+def target_of(device: dict[str, Any], chip: str | None) -> Options:
+    """The pipeline's options that describe a GPU of `tc-run --info --json`."""
+    if "chip" not in device:
+        raise Error(
+            f"tc-run cannot use the GPU: {device.get('error', 'it finds none')}"
+        )
+    return {
+        "chip": chip or device["chip"],
+        "sm_count": device["sm_count"],
+        "l2_kib": round(device["l2_bytes"] / 1024),
+        "clock_mhz": round(device["hertz"] / 1e6),
+        "memory_gbps": round(device["memory_bytes_per_second"] / 1e9),
+    }
+
+
+def first_device() -> dict[str, Any]:
+    devices = json.loads(_run("tc-run", "--info", "--json"))["devices"]
+    return dict(devices[0])
 
 
 def listed(workload: Workload) -> list[str]:
@@ -30,23 +49,11 @@ def listed(workload: Workload) -> list[str]:
     raise Error(f"{workload['id']}: 'schedules' must be a list of strings")
 
 
-def plausible(m: int, n: int, sm_count: int) -> list[str]:
-    """Schedules worth timing. The compiler refuses those that do not fit."""
-    schedules = []
-    for (roles, warps, height), width, cluster in itertools.product(
-        _TEAMS, _WIDTHS, _CLUSTERS
-    ):
-        rows, columns = math.ceil(m / height), math.ceil(n / width)
-        mostly_empty = height > max(64, 2 * m - 1) or width > max(16, 2 * n - 1)
-        too_many = (
-            height * width < _SMALL_AREA
-            and rows * columns > _MAX_WAVES_OF_SMALL_TILES * sm_count
-            and min(rows, columns) > 1
-        )
-        if mostly_empty or too_many or rows < cluster[0] or columns < cluster[1]:
-            continue
-        schedules.append(
-            f"tile = [{height}, {width}, 64], warps = [{warps}, 1], "
-            f"roles = {roles}, cluster = {list(cluster)}"
-        )
-    return schedules
+def candidates(source: str, count: int, options: Options) -> list[str]:
+    """The cost model's best schedules, and a sample of the rest."""
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
+        file.write(source)
+        file.flush()
+        printed = _run("tc-calibrate", "--candidates", str(count), file.name, *flags)
+    return [line for line in printed.splitlines() if line]

@@ -1,18 +1,16 @@
-"""Times pinned schedules of GEMM workloads, to fit the cost model to.
+"""Times pinned schedules of products, for tc-calibrate to fit the cost model to.
 
+The built-in group `fit` runs by default, and `held-out` is for judging a fit.
 A workload may list its own: "schedules": ["tile = [128, 256, 64], stages = 4"].
-Otherwise the plausible tiles, roles and clusters are tried.
+Otherwise the cost model's best are tried, with a sample of the rest.
 """
 
 import argparse
 import faulthandler
 import sys
-from collections.abc import Callable
-from typing import Any
 
 from tensorcore import Error
 from tensorcore.bench import command, schedules
-from tensorcore.bench.workloads import Workload
 
 
 def _positive(text: str) -> int:
@@ -21,79 +19,29 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _show(records: list[dict[str, Any]], top: int) -> None:
-    right = [record for record in records if record["right"]]
-    right.sort(key=lambda record: record["us"] / record["cublas_us"])
-    for rank, record in enumerate(right, 1):
-        if rank <= top or not record["schedule"]:
-            print(
-                f"  {rank:3}. {record['us']:8.1f} us "
-                f"{record['cublas_us'] / record['us']:.3f} of cuBLAS  "
-                f"{record['schedule'] or 'the choice of the compiler'}"
-            )
-    for record in records:
-        if not record["right"]:
-            print(f"  WRONG, with error {record['error']}: '{record['schedule']}'")
-
-
-def _sweep(
-    workload: Workload,
-    listed: list[str],
-    arguments: argparse.Namespace,
-    log: Callable[[dict[str, Any]], None],
-) -> bool:
-    """Returns whether every result was right."""
-    import torch
-
-    from tensorcore.bench.case import UnsupportedError
-    from tensorcore.bench.gemm import Gemm
-    from tensorcore.bench.heats import Heats
-
-    print(workload["id"], flush=True)
-    try:
-        if workload["op"] != "gemm":
-            raise UnsupportedError(f"the op {workload['op']}")
-        gemm = Gemm(workload, arguments.chip)
-    except UnsupportedError as reason:
-        print(f"  unsupported: {reason}")
-        return True
-    sm_count = torch.cuda.get_device_properties(0).multi_processor_count
-    pins = listed or schedules.plausible(workload["m"], workload["n"], sm_count)
-    try:
-        heats = Heats(gemm, pins, arguments.jobs)
-    except Error as error:
-        print(f"  failed: {error}")
-        return False
-    for pin, refusal in heats.refused.items():
-        if listed or "does not fit" not in refusal:
-            print(f"  refused '{pin}': {refusal.splitlines()[0]}")
-    records = []
-    for record in heats.run(arguments.rounds):
-        log(workload | record)
-        records.append(record)
-    _show(records, arguments.top)
-    print(f"  {len(records)} timed, {len(heats.refused)} refused", flush=True)
-    return all(record["right"] for record in records)
-
-
 def main() -> int:
     parser = command.Parser("python -m tensorcore.bench.sweep", __doc__)
     for flag, default, meaning in (
-        ("--rounds", 3, "timings of each schedule, of which the median counts"),
+        ("--candidates", 40, "the most schedules to try on a workload"),
+        ("--rounds", 5, "timings of each schedule, of which the median counts"),
         ("--jobs", None, "threads that compile"),
         ("--top", 3, "how many of the fastest schedules to print"),
         ("--timeout", 120, "seconds for one workload, in case a kernel hangs"),
     ):
         parser.add_argument(flag, type=_positive, default=default, help=meaning)
     arguments = parser.parse_intermixed_args()
-    right = True
     try:
-        plan = [(w, schedules.listed(w)) for w in command.read_workloads(arguments)]
-        print(command.require_gpu())
-        with command.open_log(arguments.log) as log:
-            for workload, listed in plan:
-                faulthandler.dump_traceback_later(arguments.timeout, exit=True)
-                right &= _sweep(workload, listed, arguments, log)
+        workloads = command.read_workloads(arguments, ["fit"])
+        plan = [(workload, schedules.listed(workload)) for workload in workloads]
+        options = command.compile_options(arguments)
+        with command.threads(arguments.jobs) as pool:
+            device = pool.submit(schedules.first_device)
+            print(command.require_gpu())
+            from tensorcore.bench.sweeper import Sweeper
+
+            target = schedules.target_of(device.result(), arguments.chip)
+            with command.open_log(arguments.log) as log:
+                right = Sweeper(arguments, options, target, pool, log).run(plan)
     except Error as error:
         parser.error(str(error))
     finally:

@@ -10,17 +10,38 @@ from tensorcore import Error
 Workload = dict[str, Any]
 
 DEFAULT_LIST = Path(__file__).with_name("workloads.jsonl")
+# Shapes to fit the cost model on and to judge it by. None is in the list above.
+SWEEP_LIST = Path(__file__).with_name("calibration.jsonl")
 
 _Rule = tuple[str, Callable[[Any], bool]]
 _NAME: _Rule = ("a string that is not empty", lambda v: isinstance(v, str) and v != "")
 _SIZE: _Rule = ("a positive integer", lambda v: type(v) is int and v > 0)
 _LAYOUT: _Rule = ("NN, NT, TN or TT", lambda v: v in ("NN", "NT", "TN", "TT"))
+_ROWS: _Rule = (
+    "a list of sizes, none negative and not all zero",
+    lambda v: (
+        isinstance(v, list) and all(type(x) is int and x >= 0 for x in v) and any(v)
+    ),
+)
 
 # The fields that every workload needs, and those that an op adds.
-COMMON_FIELDS = {"id": _NAME, "group": _NAME, "op": _NAME}
-OP_FIELDS = {
+_COMMON_FIELDS = {"id": _NAME, "group": _NAME, "op": _NAME}
+_OP_FIELDS = {
     "gemm": {"m": _SIZE, "n": _SIZE, "k": _SIZE, "dtype": _NAME, "layout": _LAYOUT},
+    "grouped_gemm": {"rows": _ROWS, "n": _SIZE, "k": _SIZE, "dtype": _NAME},
 }
+_OPTIONAL_FIELDS = {"gemm": {"batch": _SIZE}}
+
+
+def _rules(workload: Workload) -> dict[str, _Rule]:
+    optional = _OPTIONAL_FIELDS.get(workload["op"], {})
+    given = {field: rule for field, rule in optional.items() if field in workload}
+    return _OP_FIELDS.get(workload["op"], {}) | given
+
+
+def unknown_fields(workload: Workload) -> list[str]:
+    known = _COMMON_FIELDS | _rules(workload)
+    return [field for field in workload if field not in known]
 
 
 def _require(workload: Workload, rules: dict[str, _Rule]) -> None:
@@ -39,8 +60,8 @@ def _parse(line: str) -> Workload:
         raise Error(f"not JSON at column {error.colno}: {error.msg}") from None
     if not isinstance(workload, dict):
         raise Error("a workload is a JSON object")
-    _require(workload, COMMON_FIELDS)
-    _require(workload, OP_FIELDS.get(workload["op"], {}))
+    _require(workload, _COMMON_FIELDS)
+    _require(workload, _rules(workload))
     return workload
 
 

@@ -1,0 +1,30 @@
+"""From a workload to its case, and from there to loaded kernels."""
+
+from collections.abc import Callable
+
+import tensorcore
+from tensorcore.bench.case import Case, UnsupportedError
+from tensorcore.bench.command import Options
+from tensorcore.bench.gemm import Gemm, GroupedGemm
+from tensorcore.bench.workloads import Workload, unknown_fields
+
+_OPS: dict[str, Callable[[Workload], Case]] = {
+    "gemm": Gemm,
+    "grouped_gemm": GroupedGemm,
+}
+
+
+def case_of(workload: Workload) -> Case:
+    op = workload["op"]
+    if op not in _OPS:
+        raise UnsupportedError(f"the op {op}")
+    if unknown := unknown_fields(workload):
+        raise UnsupportedError(f"{op} with {unknown[0]} = {workload[unknown[0]]}")
+    return _OPS[op](workload)
+
+
+def load(case: Case, source: str, options: Options) -> tensorcore.Function:
+    """Compiles `source` and calls it, since the first call assembles the kernels."""
+    function = tensorcore.compile(source, **options)
+    function(*case.new_inputs(), case.new_result())
+    return function
