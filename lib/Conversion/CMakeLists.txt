@@ -14,6 +14,17 @@ tensorcore_library(TensorCoreToTile
   LINK TensorCoreSupport TensorCoreTileDialect TensorCoreTransforms
 )
 
+tensorcore_library(TensorCoreLinalgToTile
+  LinalgToTile/Body.cpp
+  LinalgToTile/Elementwise.cpp
+  LinalgToTile/Kernel.cpp
+  LinalgToTile/LinalgToTile.cpp
+  LinalgToTile/Nest.cpp
+  LinalgToTile/Reduction.cpp
+
+  LINK TensorCoreTileTransforms TensorCoreTransforms
+)
+
 tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/Barriers.cpp
   TileToNVVM/Block.cpp

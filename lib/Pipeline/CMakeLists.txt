@@ -3,6 +3,7 @@ tensorcore_library(TensorCorePipeline
   Pipeline.cpp
   Registration.cpp
 
-  LINK TensorCoreHostToLLVM TensorCoreTileToNVVM TensorCoreTileTransforms
-       TensorCoreToLinalg TensorCoreToTile TensorCoreTransforms
+  LINK TensorCoreHostToLLVM TensorCoreLinalgToTile TensorCoreTileToNVVM
+       TensorCoreTileTransforms TensorCoreToLinalg TensorCoreToTile
+       TensorCoreTransforms
 )

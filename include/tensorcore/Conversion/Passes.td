@@ -28,6 +28,24 @@ def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {
                            "tile::TileDialect"];
 }
 
+def LinalgToTilePass : Pass<"tensorcore-linalg-to-tile", "ModuleOp"> {
+  let summary = "Generates a plain kernel and its launch for each linalg op";
+  let description = [{
+    Takes structured linalg ops on memrefs, and `memref.copy`, whose bodies hold
+    `arith` ops and `linalg.index`. Any other body is an error. A reduction with
+    few results may take two kernels and a `memref.alloc`.
+  }];
+  let options = [
+    Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
+           "The most bytes of temporaries that one op may need">,
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Keep the order of a reduction independent of its parallel sizes">
+  ];
+  let dependentDialects = ["arith::ArithDialect", "gpu::GPUDialect",
+                           "memref::MemRefDialect", "NVVM::NVVMDialect",
+                           "scf::SCFDialect", "tile::TileDialect"];
+}
+
 def TileToNVVMPass : Pass<"tensorcore-tile-to-nvvm", "ModuleOp"> {
   let summary = "Lowers kernels from what a block does to what a thread does";
   let description = [{

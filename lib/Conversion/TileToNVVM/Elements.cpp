@@ -1,4 +1,4 @@
-//===- Elements.cpp - Runs of elements in global memory -------------------===//
+//===- Elements.cpp - One thread's elements -------------------------------===//
 
 #include "Thread.h"
 
@@ -6,78 +6,190 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
+static constexpr int64_t kWordBytes = 4;
+
+/// A scalar as the integer that memory holds. An i1 is a byte.
+static Int toStored(Thread &t, Value scalar) {
+  Type type = scalar.getType();
+  if (type.isInteger())
+    return Int(t.b, scalar).cast(std::max(type.getIntOrFloatBitWidth(), 8U));
+  return {t.b,
+          LLVM::BitcastOp::create(
+              t.b, t.b.getIntegerType(type.getIntOrFloatBitWidth()), scalar)};
+}
+
+static Value fromStored(Thread &t, Value stored, Type type) {
+  if (type.isInteger(1))
+    return Int(t.b, stored) != 0;
+  return t.b.createOrFold<LLVM::BitcastOp>(type, stored);
+}
+
+static SmallVector<Value> unpackVector(Thread &t, Value vector) {
+  auto type = dyn_cast<VectorType>(vector.getType());
+  if (!type)
+    return {vector};
+  return llvm::map_to_vector(
+      llvm::seq(type.getNumElements()), [&](int64_t lane) -> Value {
+        return LLVM::ExtractElementOp::create(t.b, vector, Int(t.b, lane));
+      });
+}
+
+/// The same bytes, as integers of another size.
+static SmallVector<Value> regroup(Thread &t, ArrayRef<Value> integers,
+                                  int64_t bytes) {
+  int64_t bits =
+      int64_t(integers.size()) * integers[0].getType().getIntOrFloatBitWidth();
+  auto type =
+      VectorType::get(bits / (8 * bytes), t.b.getIntegerType(8 * bytes));
+  return unpackVector(
+      t, t.b.createOrFold<LLVM::BitcastOp>(type, t.pack(integers)));
+}
+
 namespace {
 /// One thread's run of elements along the last dimension of a memref.
 class ElementRun {
 public:
-  ElementRun(Thread &t, Value memref, ValueRange indices, int64_t length)
+  ElementRun(Thread &t, Value memref, ValueRange indices, Value end,
+             int64_t length)
       : t(t), view(t.getView(memref)), length(length),
         element(cast<MemRefType>(memref.getType()).getElementType()),
-        stride(t.b, 1, 64), inside(t.b, 1) {
+        stride(t.b, 1, 64), size(stride), index(stride), inside(t.b, 1) {
     auto at =
         llvm::map_to_vector(indices, [&](Value v) { return t.getInt(v); });
     first = t.getElementAddress(memref, at);
-    if (length > 1) {
-      stride = view.strides.back();
-      inside = (view.sizes.back() - at.back()).min(length).cast(32);
+    if (length == 1)
+      return;
+    stride = view.strides.back();
+    // Comparing 64 bits takes twice the instructions.
+    Int whole = view.sizes.back();
+    unsigned bits =
+        whole.getConstant().value_or(INT64_MAX) < INT32_MAX ? 32 : 64;
+    size = whole.cast(bits);
+    index = at.back().cast(bits);
+    inside =
+        ((end ? t.getInt(end).cast(bits) : size) - index).min(length).cast(32);
+    int64_t bytes = std::gcd(kVectorBytes, length * view.elementBytes);
+    if (bytes >= kWordBytes && bytes > view.elementBytes &&
+        stride.getConstant().value_or(1) == 1)
+      vectorBytes = bytes;
+  }
+
+  /// Starts the loads. A misaligned run takes the aligned vectors around it, if
+  /// those lie inside its row.
+  void load() {
+    if (!vectorBytes) {
+      loaded = loadScalars();
+      return;
     }
-  }
-
-  SmallVector<Value> read() {
-    return dispatch(kVectorBytes, [&](int64_t width) {
-      SmallVector<Value> elements;
-      for (int64_t start = 0; start < length; start += width) {
-        Int index(t.b, start);
-        if (width == 1) {
-          elements.push_back(LLVM::LoadOp::create(
-              t.b, element, locate(start ? index.min(inside - 1) : index),
-              view.elementBytes));
-          continue;
-        }
-        Value vector =
-            LLVM::LoadOp::create(t.b, VectorType::get(width, element),
-                                 locate(index), width * view.elementBytes);
-        for (int64_t lane : llvm::seq(width))
-          elements.push_back(
-              LLVM::ExtractElementOp::create(t.b, vector, Int(t.b, lane)));
-      }
-      return elements;
-    });
-  }
-
-  void write(ArrayRef<Value> elements) {
-    dispatch(kVectorBytes, [&](int64_t width) {
-      for (int64_t start = 0; start < length; start += width) {
-        Int index(t.b, start);
-        bool certain = width > 1 || start == 0;
-        emitIf(t.b, certain ? Int(t.b, 1, /*bits=*/1) : index < inside, [&] {
-          LLVM::StoreOp::create(t.b,
-                                width > 1 ? t.pack(elements.slice(start, width))
-                                          : elements[start],
-                                locate(index), width * view.elementBytes);
+    int64_t margin = vectorBytes / view.elementBytes - 1;
+    Int shift = getAddress() % vectorBytes;
+    Int hasRoom =
+        (index.like(margin) <= index) & (index + (length + margin) <= size);
+    auto zeros = [&] {
+      return SmallVector<Value>(vectorBytes / kWordBytes, Int(t.b, 0));
+    };
+    auto loadVectors = [&] {
+      Value start = t.advance(first, shift.like(0) - shift);
+      auto loadAt = [&](int64_t offset) {
+        return unpackVector(
+            t, LLVM::LoadOp::create(t.b, t.getVectorType(vectorBytes),
+                                    t.advance(start, offset), vectorBytes));
+      };
+      SmallVector<Value> words;
+      int64_t bytes = length * view.elementBytes;
+      for (int64_t offset = 0; offset < bytes; offset += vectorBytes)
+        words.append(loadAt(offset));
+      words.append(
+          emitIfElse(t.b, shift != 0, [&] { return loadAt(bytes); }, zeros));
+      words.push_back(shift);
+      return words;
+    };
+    loaded =
+        emitIfElse(t.b, isWhole() & ((shift == 0) | hasRoom), loadVectors, [&] {
+          SmallVector<Value> words = regroup(t, loadScalars(), kWordBytes);
+          words.append(zeros());
+          words.push_back(Int(t.b, 0));
+          return words;
         });
-      }
-      return SmallVector<Value>();
+  }
+
+  /// Waits for the loads.
+  SmallVector<Value> getElements() {
+    return llvm::map_to_vector(vectorBytes ? realign() : loaded, [&](Value v) {
+      return fromStored(t, v, element);
     });
+  }
+
+  void store(ValueRange elements) {
+    auto stored = llvm::map_to_vector(
+        elements, [&](Value v) -> Value { return toStored(t, t.get(v)); });
+    storeVectors(stored, vectorBytes);
   }
 
 private:
-  Value locate(Int index) const {
-    return t.advance(first, index.cast(64) * stride * view.elementBytes);
+  Int getAddress() const {
+    return {t.b, LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), first)};
   }
 
-  /// Emits `access` for the widest vector, of up to `bytes`, that fits the run.
-  /// Vectors of 16 bytes, of 4 bytes and of one element are tried.
-  SmallVector<Value>
-  dispatch(int64_t bytes, function_ref<SmallVector<Value>(int64_t)> access) {
-    bytes = std::gcd(bytes, length * view.elementBytes);
-    if (bytes <= view.elementBytes || element.isInteger(1))
-      return access(1);
-    Int address(t.b, LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), first));
-    return emitIfElse(
-        t.b, (stride == 1) & (inside == length) & (address % bytes == 0),
-        [&] { return access(bytes / view.elementBytes); },
-        [&] { return dispatch(bytes > 4 ? 4 : 1, access); });
+  Int isWhole() const { return (stride == 1) & (inside == length); }
+
+  Value locate(Int position) const {
+    return t.advance(first, position.cast(64) * stride * view.elementBytes);
+  }
+
+  SmallVector<Value> loadScalars() const {
+    return llvm::map_to_vector(llvm::seq(length), [&](int64_t i) -> Value {
+      return LLVM::LoadOp::create(
+          t.b, t.b.getIntegerType(8 * view.elementBytes),
+          i == 0 ? first : locate((inside - 1).min(i)), view.elementBytes);
+    });
+  }
+
+  /// Drops the bytes ahead of the run: by halves of the vector down to words,
+  /// since registers cannot be indexed, and then by a funnel shift.
+  SmallVector<Value> realign() const {
+    SmallVector<Value> words = loaded;
+    Int shift(t.b, words.pop_back_val());
+    for (int64_t bytes = vectorBytes / 2;
+         bytes >= std::max(kWordBytes, view.elementBytes); bytes /= 2) {
+      Int drops = (shift & bytes) != 0;
+      for (size_t i = 0; i + bytes / kWordBytes < words.size(); ++i)
+        words[i] =
+            drops.select({t.b, words[i + bytes / kWordBytes]}, {t.b, words[i]});
+    }
+    int64_t count = length * view.elementBytes / kWordBytes;
+    if (view.elementBytes < kWordBytes)
+      for (int64_t i : llvm::seq(count))
+        words[i] = LLVM::FshrOp::create(t.b, words[i + 1], words[i], shift * 8);
+    return regroup(t, ArrayRef(words).take_front(count), view.elementBytes);
+  }
+
+  /// Tries vectors of `bytes`, then words, then single elements.
+  void storeVectors(ArrayRef<Value> stored, int64_t bytes) const {
+    if (bytes <= view.elementBytes) {
+      for (int64_t i : llvm::seq(length))
+        emitIf(t.b, i == 0 ? Int(t.b, 1, /*bits=*/1) : inside.like(i) < inside,
+               [&] {
+                 LLVM::StoreOp::create(t.b, stored[i], locate(Int(t.b, i)),
+                                       view.elementBytes);
+               });
+      return;
+    }
+    emitIfElse(
+        t.b, isWhole() & (getAddress() % bytes == 0),
+        [&] {
+          SmallVector<Value> words = regroup(t, stored, kWordBytes);
+          for (int64_t at = 0; at < length * view.elementBytes; at += bytes)
+            LLVM::StoreOp::create(t.b,
+                                  t.pack(ArrayRef(words).slice(
+                                      at / kWordBytes, bytes / kWordBytes)),
+                                  t.advance(first, at), bytes);
+          return SmallVector<Value>();
+        },
+        [&] {
+          storeVectors(stored, bytes > kWordBytes ? kWordBytes : 0);
+          return SmallVector<Value>();
+        });
   }
 
   Thread &t;
@@ -85,9 +197,13 @@ private:
   int64_t length;
   Type element;
   Value first;
-  Int stride;
-  /// How many of the elements lie inside the memref.
+  Int stride, size, index;
+  /// How many of the elements lie before the end.
   Int inside;
+  /// Zero if the run never moves in vectors.
+  int64_t vectorBytes = 0;
+  /// The elements; or words, and how many of their bytes precede the run.
+  SmallVector<Value> loaded;
 };
 } // namespace
 
@@ -96,16 +212,37 @@ LogicalResult tile::lower(Thread &t, ThreadIdOp op) {
   return success();
 }
 
+/// The `get` ahead of `op`, unless a result of it is used before the next op
+/// that is no `get`.
+static GetOp getOverlappedGet(Operation *op) {
+  auto previous = dyn_cast_if_present<GetOp>(op ? op->getPrevNode() : nullptr);
+  if (!previous || !isa<GetOp>(op) ||
+      llvm::any_of(previous->getUsers(), llvm::IsaPred<GetOp>))
+    return nullptr;
+  return previous;
+}
+
 LogicalResult tile::lower(Thread &t, GetOp op) {
-  ElementRun run(t, op.getSource(), op.getIndices(), op.getNumResults());
-  t.values.map(op.getElements(), run.read());
+  // A thread stalls at the first use of a load. So the last of a series lowers
+  // them all, with every load ahead of any unpacking.
+  if (getOverlappedGet(op->getNextNode()))
+    return success();
+  SmallVector<GetOp> series;
+  for (GetOp get = op; get; get = getOverlappedGet(get))
+    series.insert(series.begin(), get);
+  SmallVector<ElementRun, 4> runs;
+  for (GetOp get : series)
+    runs.emplace_back(t, get.getSource(), get.getIndices(), get.getEnd(),
+                      get.getNumResults())
+        .load();
+  for (auto [get, run] : llvm::zip_equal(series, runs))
+    t.values.map(get.getElements(), run.getElements());
   return success();
 }
 
 LogicalResult tile::lower(Thread &t, PutOp op) {
-  auto elements =
-      llvm::map_to_vector(op.getElements(), [&](Value v) { return t.get(v); });
-  ElementRun(t, op.getDestination(), op.getIndices(), int64_t(elements.size()))
-      .write(elements);
+  ElementRun(t, op.getDestination(), op.getIndices(), op.getEnd(),
+             int64_t(op.getElements().size()))
+      .store(op.getElements());
   return success();
 }

@@ -1,5 +1,6 @@
 tensorcore_library(TensorCoreTileDialect
   IR/Dialect.cpp
+  IR/ElementOps.cpp
   IR/Ops.cpp
 
   LINK TensorCoreHardware

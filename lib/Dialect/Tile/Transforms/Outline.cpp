@@ -33,7 +33,11 @@ static std::array<SmallVector<Value>, 2> isolate(gpu::GPUFuncOp kernel,
                                                  ArrayRef<Value> written) {
   Region &body = kernel.getBody();
   SetVector<Value> used;
-  getUsedValuesDefinedAbove(body, used);
+  body.walk([&](Operation *op) {
+    for (Value value : op->getOperands())
+      if (!body.isAncestor(value.getParentRegion()))
+        used.insert(value);
+  });
   auto b = OpBuilder::atBlockBegin(&body.front());
   SmallVector<Value> inputs, outputs;
   for (Value value : used) {

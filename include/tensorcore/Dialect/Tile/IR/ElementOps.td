@@ -12,29 +12,68 @@ def Tile_ThreadIdOp : Tile_Op<"thread_id", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Tile_GetOp : Tile_Op<"get", [MemoryEffects<[MemRead]>]> {
+def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
+                                 MemoryEffects<[MemRead]>]> {
   let summary = "Reads a run of elements along a memref's last dimension";
   let description = [{
-    The first lies inside the memref. Those past the end of the dimension are
-    not read, and repeat the last one. The run moves in the widest accesses that
-    its address and its stride allow when the kernel runs.
+    The first lies inside the memref, and before `end`. Those past the end of
+    the dimension, or from `end` on, repeat the last one before it. The run
+    moves in the widest accesses that its address and its stride allow when the
+    kernel runs, and none of those leaves its row. The loads of consecutive
+    `get`s are in flight together.
   }];
-  let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices);
+  let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
+                       Optional<I64>:$end);
   let results = (outs Variadic<Tile_Scalar>:$elements);
+  let builders = [
+    OpBuilder<(ins "TypeRange":$types, "Value":$source, "ValueRange":$indices),
+              "build($_builder, $_state, types, source, indices, Value());">
+  ];
   let assemblyFormat = [{
-    $source `[` $indices `]` attr-dict `:` type($source) `->` type($elements)
+    $source `[` $indices `]` (`end` $end^)? attr-dict `:` type($source) `->`
+    type($elements)
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_PutOp : Tile_Op<"put", [AttrSizedOperandSegments,
                                  MemoryEffects<[MemWrite]>]> {
-  let summary = "Writes a run of elements, as `get` reads one";
+  let summary = "Writes the elements of a run that `get` would not repeat";
   let arguments = (ins Variadic<Tile_Scalar>:$elements,
-                       AnyStridedMemRef:$destination, Variadic<I64>:$indices);
+                       AnyStridedMemRef:$destination, Variadic<I64>:$indices,
+                       Optional<I64>:$end);
+  let builders = [
+    OpBuilder<(ins "ValueRange":$elements, "Value":$destination,
+                   "ValueRange":$indices),
+        "build($_builder, $_state, elements, destination, indices, Value());">
+  ];
   let assemblyFormat = [{
-    $elements `to` $destination `[` $indices `]` attr-dict `:`
+    $elements `to` $destination `[` $indices `]` (`end` $end^)? attr-dict `:`
     type($elements) `to` type($destination)
   }];
+  let hasVerifier = 1;
+}
+
+def Tile_ExchangeOp : Tile_Op<"exchange"> {
+  let summary = "Swaps values with the thread whose number differs in one bit";
+  let description = [{
+    Every thread of the block runs it. Between warps, the values pass through
+    the start of shared memory, which the kernel's attribute must reserve.
+  }];
+  let arguments = (ins
+      Variadic<AnyTypeOf<[I1, I8, I16, I32, I64, F16, BF16, F32, F64]>>:$values,
+      ConfinedAttr<I32Attr, [IntPowerOf2]>:$distance);
+  let results = (outs Variadic<Tile_Scalar>:$others);
+  let assemblyFormat = [{
+    $values `distance` $distance attr-dict `:` type($values) `->` type($others)
+  }];
+  let extraClassDeclaration = [{
+    /// What one value of one thread takes.
+    static int64_t getSharedBytes(Type type) {
+      return type.getIntOrFloatBitWidth() > 32 ? 8 : 4;
+    }
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // TENSORCORE_DIALECT_TILE_IR_ELEMENTOPS_TD

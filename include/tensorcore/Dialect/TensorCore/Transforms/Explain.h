@@ -1,0 +1,23 @@
+//===- Explain.h - The reasons for decisions ------------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_EXPLAIN_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_EXPLAIN_H
+
+#include "mlir/IR/Remarks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::tensorcore {
+
+/// Gives the reason for a decision, which `--explain` prints.
+template <typename... Args>
+void explain(Operation *op, StringRef topic, const char *format,
+             Args &&...args) {
+  remark::analysis(op->getLoc(),
+                   remark::RemarkOpts::name(topic).category(kRemarkCategory))
+      << llvm::formatv(format, std::forward<Args>(args)...).str();
+}
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_EXPLAIN_H

@@ -1,0 +1,45 @@
+//===- Body.h - The scalar work of an op ----------------------------------===//
+
+#ifndef TENSORCORE_LIB_CONVERSION_LINALGTOTILE_BODY_H
+#define TENSORCORE_LIB_CONVERSION_LINALGTOTILE_BODY_H
+
+#include "tensorcore/Support/Int.h"
+#include "llvm/ADT/SmallPtrSet.h"
+
+namespace mlir::tensorcore::plain {
+
+/// Whether kernels compute with the type.
+bool isScalarType(Type type);
+
+/// Reports the first op of `block` that a kernel cannot run.
+LogicalResult verifyBody(Block &block);
+
+/// Extends or rounds a float. Any other value must have the type already.
+Value convertFloat(ImplicitLocOpBuilder &b, Value value, Type type);
+
+/// A function from one element of each operand to one of each result.
+class Body {
+public:
+  /// Returns its first `count` operands as they are.
+  explicit Body(unsigned count) : passed(count) {}
+
+  /// The part of `block` that computes `results`.
+  Body(Block &block, ValueRange results);
+
+  bool reads(unsigned operand) const;
+
+  /// Operands that it does not read may be null. `getIndex` gives the position
+  /// in one of the op's loops.
+  SmallVector<Value> emit(ImplicitLocOpBuilder &b, ArrayRef<Value> operands,
+                          function_ref<Int(unsigned)> getIndex) const;
+
+private:
+  unsigned passed = 0;
+  Block *block = nullptr;
+  SmallVector<Value> results;
+  llvm::SmallPtrSet<Value, 16> needed;
+};
+
+} // namespace mlir::tensorcore::plain
+
+#endif // TENSORCORE_LIB_CONVERSION_LINALGTOTILE_BODY_H

@@ -1,0 +1,35 @@
+//===- ElementOps.cpp - Ops on one thread's elements ----------------------===//
+
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static LogicalResult verifyRun(Operation *op, MemRefType memref,
+                               ValueRange indices, TypeRange elements) {
+  if (int64_t(indices.size()) != memref.getRank())
+    return op->emitOpError("needs an index for each dimension");
+  if (elements.empty() || (indices.empty() && elements.size() > 1))
+    return op->emitOpError("needs one element, or a dimension for several");
+  if (!memref.getElementType().isIntOrFloat() ||
+      llvm::count(elements, memref.getElementType()) != llvm::size(elements))
+    return op->emitOpError("moves integers or floats of the memref's type");
+  return success();
+}
+
+LogicalResult GetOp::verify() {
+  return verifyRun(*this, getSource().getType(), getIndices(),
+                   getElements().getTypes());
+}
+
+LogicalResult PutOp::verify() {
+  return verifyRun(*this, getDestination().getType(), getIndices(),
+                   getElements().getTypes());
+}
+
+LogicalResult ExchangeOp::verify() {
+  if (!llvm::equal(getValues().getTypes(), getResultTypes()))
+    return emitOpError("returns the types that it takes");
+  return success();
+}
