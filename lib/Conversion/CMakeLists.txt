@@ -5,13 +5,16 @@ tensorcore_library(TensorCoreToLinalg
 )
 
 tensorcore_library(TensorCoreToTile
+  TensorCoreToTile/Checks.cpp
+  TensorCoreToTile/KSplit.cpp
   TensorCoreToTile/MainLoop.cpp
+  TensorCoreToTile/Product.cpp
   TensorCoreToTile/TensorCoreToTile.cpp
   TensorCoreToTile/TileOrder.cpp
   TensorCoreToTile/UnifiedWarps.cpp
   TensorCoreToTile/WarpRoles.cpp
 
-  LINK TensorCoreSupport TensorCoreTileDialect TensorCoreTransforms
+  LINK TensorCoreTileTransforms TensorCoreTransforms
 )
 
 tensorcore_library(TensorCoreLinalgToTile

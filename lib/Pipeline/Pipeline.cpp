@@ -20,9 +20,13 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
   // Strides, which steer the layouts, exist only after bufferization.
   passes.addPass(createBufferizePass());
   passes.addPass(createResolvePrecisionPass({options.precision}));
-  passes.addPass(createSelectInstructionPass(
-      {options.minMatrixSize, options.requireTensorCores}));
-  passes.addPass(createSelectTilesPass());
+  passes.addPass(createSelectVariantsPass(
+      {options.workspaceLimit, options.batchInvariant, options.calibration}));
+  passes.addPass(createSelectInstructionPass({options.minMatrixSize,
+                                              options.requireTensorCores,
+                                              options.batchInvariant}));
+  passes.addPass(createSelectTilesPass(
+      {options.workspaceLimit, options.batchInvariant, options.calibration}));
   passes.addPass(createSelectLayoutsPass());
 }
 

@@ -54,13 +54,21 @@ Int Int::select(Int a, Int b) const {
 }
 
 void tensorcore::emitIf(ImplicitLocOpBuilder &builder, Value condition,
-                        function_ref<void()> body) {
-  if (std::optional<int64_t> known = Int(builder, condition).getConstant())
-    return *known ? body() : void();
-  auto branch = scf::IfOp::create(builder, condition, /*withElseRegion=*/false);
+                        function_ref<void()> body,
+                        function_ref<void()> otherwise) {
+  if (std::optional<int64_t> known = Int(builder, condition).getConstant()) {
+    if (function_ref<void()> taken = *known ? body : otherwise)
+      taken();
+    return;
+  }
+  auto branch = scf::IfOp::create(builder, condition, bool(otherwise));
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(branch.thenYield());
   body();
+  if (!otherwise)
+    return;
+  builder.setInsertionPoint(branch.elseYield());
+  otherwise();
 }
 
 SmallVector<Value>

@@ -21,9 +21,12 @@ def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {
   let summary = "Generates a kernel and its launch for each op";
   let description = [{
     Takes ops on memrefs with complete schedules. The kernels go into a new
-    `gpu.module`, in the internal `tc_tile` dialect.
+    `gpu.module`, in the internal `tc_tile` dialect. Around the launch go the
+    checks of dynamic sizes, a `linalg.copy` for each operand that may need
+    repacking, and a `linalg.generic` for a K of zero.
   }];
   let dependentDialects = ["arith::ArithDialect", "gpu::GPUDialect",
+                           "linalg::LinalgDialect", "memref::MemRefDialect",
                            "NVVM::NVVMDialect", "scf::SCFDialect",
                            "tile::TileDialect"];
 }

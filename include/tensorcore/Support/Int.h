@@ -74,9 +74,9 @@ private:
   Value value;
 };
 
-/// Emits `if (condition) body()`.
+/// Emits `if (condition) body(); else otherwise();`.
 void emitIf(ImplicitLocOpBuilder &builder, Value condition,
-            function_ref<void()> body);
+            function_ref<void()> body, function_ref<void()> otherwise = {});
 
 /// Emits `condition ? then() : otherwise()`. For a constant condition it emits
 /// only the side that is taken, as `emitIf` does.

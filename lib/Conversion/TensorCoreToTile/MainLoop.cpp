@@ -1,76 +1,108 @@
-//===- MainLoop.cpp - The steps of every contraction ----------------------===//
+//===- MainLoop.cpp - The steps that every product kernel is made of ------===//
 
 #include "MainLoop.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-static Type getElementType(Value view) {
-  if (auto map = dyn_cast<TensorMapType>(view.getType()))
-    return map.getBox().getElementType();
-  return cast<MemRefType>(view.getType()).getElementType();
+BufferType MainLoop::getBufferType(Operand operand) const {
+  return BufferType::get(getSharedTile(problem, schedule, operand),
+                         getElementTypeOrSelf(product.views[int(operand)]));
 }
 
-MainLoop::MainLoop(ImplicitLocOpBuilder &b, const Problem &problem,
-                   const Schedule &schedule, ValueRange views)
-    : b(b), problem(problem), schedule(schedule), views(views) {
-  auto getBuffer = [&](Operand operand) {
-    return BufferType::get(getSharedTile(problem, schedule, operand),
-                           getElementType(views[int(operand)]));
-  };
+MainLoop::MainLoop(const TileOrder &order)
+    : b(order.product.b), order(order), product(order.product),
+      problem(product.problem), schedule(product.schedule) {
   ring = RingOp::create(
       b, RingType::get(b.getContext(), schedule.stages,
-                       {getBuffer(Operand::A), getBuffer(Operand::B)}));
-  int64_t buffers =
-      schedule.getConsumerWarps() * getStagingDepth(problem, schedule);
-  staging = AllocOp::create(
-      b, ArrayType::get(b.getContext(), buffers, getBuffer(Operand::C)),
-      IntegerAttr());
+                       {getBufferType(Operand::A), getBufferType(Operand::B)}));
+  if (int64_t buffers =
+          schedule.getConsumerWarps() * getStagingDepth(problem, schedule))
+    staging = AllocOp::create(
+        b, ArrayType::get(b.getContext(), buffers, getBufferType(Operand::C)),
+        IntegerAttr());
 }
 
-void MainLoop::start() {
-  if (schedule.load == CopyKind::TMA || schedule.store == CopyKind::TMA)
+BlockWork MainLoop::start() {
+  // Groups cannot be read yet.
+  std::optional<BlockWork> turns;
+  if (!problem.groups)
+    turns.emplace(order);
+
+  bool overlaps = problem.target.chip->has(Feature::DependentLaunch);
+  if (llvm::any_of(product.maps, [](Value map) { return bool(map); }))
     emitIf(b, LeaderOp::create(b), [&] {
-      for (Value view : views)
-        if (isa<TensorMapType>(view.getType()))
-          PrefetchOp::create(b, view);
+      for (Operand operand : {Operand::A, Operand::B})
+        if (Value map = product.maps[int(operand)])
+          PrefetchOp::create(b, map);
+      if (Value map = product.maps[int(Operand::C)])
+        emitIf(b, product.alignedResult, [&] { PrefetchOp::create(b, map); });
+      if (overlaps && turns && schedule.load == CopyKind::TMA)
+        prefetch(*turns);
     });
   if (schedule.load == CopyKind::TMA)
     SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
-  if (problem.target.chip->has(Feature::DependentLaunch))
+  if (overlaps)
     AwaitPriorKernelOp::create(b);
+  return turns ? *turns : BlockWork(order);
 }
 
-int64_t MainLoop::getSteps() const {
-  return llvm::divideCeilSigned(problem.k, schedule.tileK);
+/// Memory is idle while the kernel before ends, so it fetches the first steps.
+void MainLoop::prefetch(const BlockWork &turns) {
+  const char *temporary = getenv("TC_PREFETCH");
+  int64_t kPrefetchBytes = (temporary ? atoi(temporary) : 64) * 1024;
+  int64_t steps =
+      kPrefetchBytes / (getBufferType(Operand::A).getTile().getBytes() +
+                        getBufferType(Operand::B).getTile().getBytes());
+  if (steps == 0)
+    return;
+  BlockWork::Cursor none;
+  Work work = turns.get(Int(b, 0), none);
+  emitLoop(b, Int(b, 0), work.steps.min(steps), 1, [&](Int step) {
+    for (Operand operand : {Operand::A, Operand::B})
+      PrefetchTileOp::create(
+          b, product.maps[int(operand)], getIndices(operand, work, step),
+          getBufferType(operand), schedule.getSharers(operand));
+  });
 }
 
-void MainLoop::produce(Int position, BasicCoord<Int> origin, Int step) {
-  load(AcquireOp::create(b, ring, position).getBuffers(), origin, step);
+SmallVector<Value> MainLoop::getIndices(Operand operand, const Work &work,
+                                        Int step) const {
+  BasicCoord<Int> at{operand == Operand::A ? work.origin.row
+                                           : work.origin.column,
+                     (work.firstStep + step) * schedule.tileK};
+  return product.getIndices(operand, work.entry,
+                            problem[operand].kMajor ? at : at.transpose());
+}
+
+void MainLoop::produce(const Work &work, Int step) {
+  Int position = work.position + step;
+  load(AcquireOp::create(b, ring, position).getBuffers(), work, step);
   CommitOp::create(b, ring, position);
 }
 
-void MainLoop::load(ValueRange buffers, BasicCoord<Int> origin, Int step,
+void MainLoop::load(ValueRange buffers, const Work &work, Int step,
                     int64_t part, int64_t parts) {
-  Int k = step * schedule.tileK;
   for (Operand operand : {Operand::A, Operand::B}) {
-    bool isA = operand == Operand::A;
-    BasicCoord<Int> at{isA ? origin.row : origin.column, k};
-    if (!problem[operand].kMajor)
-      at = at.transpose();
-    if (schedule.load != CopyKind::TMA) {
-      Coord whole = problem[operand].shape;
-      Coord tile = getSharedTile(problem, schedule, operand).shape;
-      CopyOp::create(
-          b, views[int(operand)], at.row, at.column, buffers[int(operand)],
-          part, parts, schedule.load == CopyKind::Async,
-          whole.row % tile.row == 0, whole.column % tile.column == 0);
+    Value view = product.views[int(operand)], buffer = buffers[int(operand)];
+    SmallVector<Value> indices = getIndices(operand, work, step);
+    if (Value map = product.maps[int(operand)]) {
+      LoadOp::create(b, map, indices, buffer, Value(), Value(),
+                     schedule.getSharers(operand));
       continue;
     }
-    LoadOp::create(b, views[int(operand)], at.row, at.column,
-                   buffers[int(operand)], Value(), Value(),
-                   schedule.getSharers(operand));
+    auto isInside = [&](int64_t dim, int64_t side) {
+      int64_t size = cast<MemRefType>(view.getType()).getShape().end()[dim];
+      return !problem.groups && ShapedType::isStatic(size) && size % side == 0;
+    };
+    Coord tile = getSharedTile(problem, schedule, operand).shape;
+    CopyOp::create(b, view, indices, buffer, part, parts,
+                   schedule.load == CopyKind::Async,
+                   schedule.load == CopyKind::Gather, isInside(-2, tile.row),
+                   isInside(-1, tile.column));
   }
 }
 
@@ -80,18 +112,36 @@ FragmentType MainLoop::getAccumulatorType() const {
       schedule.warps.row, schedule.warps.column, schedule.instruction->warps);
 }
 
-void MainLoop::store(Value accumulator, BasicCoord<Int> origin) {
-  Value result = views[int(Operand::C)];
-  Type type = getAccumulatorType().withElementType(getElementType(result));
-  if (type != accumulator.getType())
-    accumulator = RoundOp::create(b, type, accumulator);
-  StoreOp::create(b, accumulator, result, origin.row, origin.column, staging,
-                  getStagingDepth(problem, schedule),
-                  problem[Operand::C].getVectorBytes());
+void MainLoop::storeResult(Value sums, const Work &work) {
+  auto store = StoreOp::create(
+      b, sums, product.views[int(Operand::C)],
+      product.getIndices(Operand::C, work.entry, work.origin), work.end.row,
+      work.end.column, product.alignedResult, product.maps[int(Operand::C)],
+      staging, getStagingDepth(problem, schedule), problem.groups > 0);
+
+  OpBuilder::InsertionGuard guard(b);
+  ValueRange arguments =
+      b.createBlock(&store.getBody(), {},
+                    {b.getF32Type(), b.getI32Type(), b.getI32Type()},
+                    SmallVector<Location>(3, b.getLoc()))
+          ->getArguments();
+  Value sum = b.createOrFold<arith::SelectOp>(
+      work.isPadding, arith::ConstantOp::create(b, b.getF32FloatAttr(0)),
+      arguments[0]);
+  tile::YieldOp::create(
+      b, product.buildElement(sum, work.entry,
+                              {Int(b, arguments[1]), Int(b, arguments[2])}));
+}
+
+void MainLoop::store(Value sums, const Work &work) {
+  emitIf(
+      b, work.isPart,
+      [&] { SpillOp::create(b, sums, order.split->slots, work.slot); },
+      [&] { storeResult(sums, work); });
 }
 
 void MainLoop::finishStores() {
-  if (schedule.store == CopyKind::TMA)
+  if (product.maps[int(Operand::C)])
     StoreWaitOp::create(b);
 }
 

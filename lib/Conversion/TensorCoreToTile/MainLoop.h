@@ -1,4 +1,4 @@
-//===- MainLoop.h - The steps of every contraction ------------------------===//
+//===- MainLoop.h - The steps that every product kernel is made of --------===//
 //
 // A producer acquires a slot of the ring, loads it and commits it. A consumer
 // waits for the slot, multiplies and releases it. `MainLoop` emits those steps;
@@ -16,30 +16,22 @@ namespace mlir::tensorcore {
 
 class MainLoop {
 public:
-  /// Allocates the ring and the staging buffers. `views` are the kernel's
-  /// arguments for A, B and C.
-  MainLoop(ImplicitLocOpBuilder &b, const Problem &problem,
-           const Schedule &schedule, ValueRange views);
+  /// Allocates the ring and the staging buffers.
+  explicit MainLoop(const TileOrder &order);
 
   /// Ends the set-up. Barriers and global memory can be used afterwards.
-  void start();
+  BlockWork start();
 
-  /// How many steps along K a tile takes.
-  int64_t getSteps() const;
-
-  /// The ring position of a step of this block's `turn`th tile.
-  Int getPosition(Int turn, Int step) const { return turn * getSteps() + step; }
-
-  /// Acquires a slot, loads it and commits it. One thread runs this for TMA,
-  /// and the whole block otherwise.
-  void produce(Int position, BasicCoord<Int> origin, Int step);
+  /// Acquires the slot of one of the work's steps, loads it and commits it. One
+  /// thread runs this for TMA, and the whole block otherwise.
+  void produce(const Work &work, Int step);
 
   /// Starts to fill a slot's `buffers`. Threads can do so in several `parts`.
-  void load(ValueRange buffers, BasicCoord<Int> origin, Int step,
-            int64_t part = 0, int64_t parts = 1);
+  void load(ValueRange buffers, const Work &work, Int step, int64_t part = 0,
+            int64_t parts = 1);
 
-  /// Rounds a finished tile and writes it.
-  void store(Value accumulator, BasicCoord<Int> origin);
+  /// Writes a finished tile to the result, or a part to its slot.
+  void store(Value sums, const Work &work);
 
   /// Waits for this warp's stores, which read shared memory.
   void finishStores();
@@ -51,12 +43,19 @@ public:
   tile::FragmentType getAccumulatorType() const;
 
   ImplicitLocOpBuilder &b;
+  const TileOrder &order;
+  const Product &product;
   const Problem &problem;
   const Schedule &schedule;
   Value ring;
 
 private:
-  SmallVector<Value> views;
+  tile::BufferType getBufferType(Operand operand) const;
+  SmallVector<Value> getIndices(Operand operand, const Work &work,
+                                Int step) const;
+  void prefetch(const BlockWork &turns);
+  void storeResult(Value sums, const Work &work);
+
   Value staging;
 };
 

@@ -1,13 +1,17 @@
 //===- TensorCoreToTile.cpp - Kernels and launches ------------------------===//
 
+#include "Checks.h"
 #include "MainLoop.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
+#include "tensorcore/Support/Views.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_TENSORCORETOTILEPASS
@@ -16,107 +20,120 @@ namespace mlir::tensorcore {
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::tile;
 
-/// What the kernel gets for an operand: a tensor map, or the memref itself.
-static Value buildView(ImplicitLocOpBuilder &b, GemmOp op,
-                       const Problem &problem, const Schedule &schedule,
-                       Operand operand) {
-  Value matrix = op->getOperand(int(operand));
-  bool isResult = operand == Operand::C;
-  if ((isResult ? schedule.store : schedule.load) != CopyKind::TMA)
-    return matrix;
-  SharedTile box = getSharedTile(problem, schedule, operand);
-  if (!isResult)
-    box.shape = box.splitIntoBoxes(schedule.getSharers(operand))->box;
-  auto type = BufferType::get(box, getElementTypeOrSelf(matrix));
-  return TensorMapOp::create(b, TensorMapType::get(b.getContext(), type),
-                             matrix, Value());
+static void emitProductKernel(const TileOrder &order) {
+  const Product &product = order.product;
+  const Schedule &s = product.schedule;
+  const Chip &chip = *product.problem.target.chip;
+  // Which cluster has which run of a split K must not depend on the device.
+  auto attributes = tile::KernelAttr::get(
+      product.b.getContext(),
+      s.getConsumerWarps() + planRegisters(s).producerWarps, s.getClusterSize(),
+      /*shared_bytes=*/0, chip.has(Feature::DependentLaunch), s.blocksPerSM,
+      /*persistent=*/!order.split);
+  SmallVector<Value> outputs{product.views[int(Operand::C)],
+                             product.maps[int(Operand::C)],
+                             order.split ? order.split->slots : Value()};
+  tile::emitKernel(
+      product.b,
+      {product.getName("gemm"), chip, attributes, order.blocks, outputs}, [&] {
+        MainLoop loop(order);
+        s.roles == Roles::Unified ? emitUnifiedWarps(loop)
+                                  : emitWarpRoles(loop);
+      });
 }
 
-/// A name that tells kernels apart in a profiler, and holds no user's text.
-static std::string getKernelName(const Problem &problem,
-                                 const Schedule &schedule) {
-  return llvm::formatv("gemm_{0}x{1}x{2}_{3}_tile{4}x{5}x{6}", problem.m,
-                       problem.n, problem.k, getName(problem[Operand::A].type),
-                       schedule.tile.row, schedule.tile.column, schedule.tileK);
+static LogicalResult emitProducts(ImplicitLocOpBuilder &b, ContractionOp op,
+                                  const Problem &problem,
+                                  const Schedule &schedule) {
+  if (failed(checkOverlap(b, op)))
+    return failure();
+  FailureOr<Product> product = Product::prepare(b, op, problem, schedule);
+  if (failed(product))
+    return failure();
+  FailureOr<TileOrder> order = TileOrder::plan(*product);
+  if (failed(order))
+    return failure();
+  emitProductKernel(*order);
+  if (order->split)
+    emitReduction(*product, *order);
+  return success();
 }
 
-static gpu::GPUFuncOp buildKernel(Location loc, const Problem &problem,
-                                  const Schedule &schedule, TypeRange views) {
-  ImplicitLocOpBuilder b(loc, loc.getContext());
-  auto kernel = gpu::GPUFuncOp::create(b, getKernelName(problem, schedule),
-                                       b.getFunctionType(views, {}));
-  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
-  int64_t warps =
-      schedule.getConsumerWarps() + planRegisters(schedule).producerWarps;
-  setKernelAttr(kernel, KernelAttr::get(
-                            b.getContext(), warps, schedule.getClusterSize(),
-                            /*shared_bytes=*/0,
-                            problem.target.chip->has(Feature::DependentLaunch),
-                            schedule.blocksPerSM, true));
-  b.setInsertionPointToStart(&kernel.front());
-  MainLoop loop(b, problem, schedule, kernel.getArguments());
-  schedule.roles == Roles::Unified ? emitUnifiedWarps(loop)
-                                   : emitWarpRoles(loop);
-  gpu::ReturnOp::create(b);
-  return kernel;
+/// With nothing to multiply, what is left of the op is elementwise.
+static void emitEmptySums(ImplicitLocOpBuilder &b, ContractionOp op) {
+  int64_t rank = cast<MemRefType>(op.getC().getType()).getRank();
+  SmallVector<AffineMap> maps;
+  if (ArrayAttr extras = op.getExtraMapsAttr())
+    llvm::append_range(maps, extras.getAsValueRange<AffineMapAttr>());
+  maps.push_back(b.getMultiDimIdentityMap(rank));
+  SmallVector<Value> arrays(op.getExtras());
+  arrays.push_back(op.getC());
+
+  linalg::GenericOp::create(
+      b, op.getExtras(), op.getC(), maps,
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &, Location, ValueRange elements) {
+        auto read = [&](Value array, AffineMap map) -> Value {
+          auto all = llvm::zip_equal(arrays, maps, elements);
+          return std::get<2>(*llvm::find_if(all, [&](auto each) {
+            return std::get<0>(each) == array && std::get<1>(each) == map;
+          }));
+        };
+        Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+        linalg::YieldOp::create(b, op.buildElement(b, zero, read));
+      });
 }
 
-static gpu::GPUModuleOp buildKernelModule(ModuleOp parent) {
-  OpBuilder b(parent.getContext());
-  const Chip &chip = *getTarget(parent).chip;
-  Attribute target = NVVM::NVVMTargetAttr::get(
-      b.getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", chip.name,
-      "+ptx" + std::to_string(chip.ptxVersion));
-  auto kernels = gpu::GPUModuleOp::create(b, parent.getLoc(), "kernels",
-                                          ArrayRef<Attribute>(target));
-  SymbolTable(parent).insert(kernels, parent.getBody()->begin());
-  return kernels;
-}
-
-static LogicalResult lowerToLaunch(GemmOp op, SymbolTable &kernels) {
-  if (!op.hasPureBufferSemantics())
-    return emitError(op.getLoc(), "the op is still on tensors; run "
-                                  "tensorcore-bufferize first");
+static LogicalResult lowerToLaunches(ContractionOp op) {
+  if (failed(requireBuffers(op)))
+    return failure();
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
     return failure();
   FailureOr<Schedule> schedule = readSchedule(op, *problem, Decision::Layouts);
-  if (failed(schedule))
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  if (failed(schedule) || failed(checkSizes(b, op, *problem)))
     return failure();
 
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  SmallVector<Value> views;
-  for (Operand operand : {Operand::A, Operand::B, Operand::C})
-    views.push_back(buildView(b, op, *problem, *schedule, operand));
-  StringAttr name = kernels.insert(buildKernel(op.getLoc(), *problem, *schedule,
-                                               ValueRange(views).getTypes()));
-  Coord grid = getClusterGrid(*problem, *schedule);
-  LaunchOp::create(
-      b,
-      SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
-                         FlatSymbolRefAttr::get(name)),
-      Int(b, grid.row * grid.column * schedule->getClusterSize(), 64),
-      ValueRange(views).drop_back(), views.back());
+  auto isPositive = [&](Extent extent) {
+    return problem->least.*extent > 0 ? Int(b, 1, /*bits=*/1)
+                                      : getExtent(b, op, *problem, extent) != 0;
+  };
+  Int hasTerms = isPositive(&Sizes::k);
+  if (Value groups = op.getGroups())
+    hasTerms = hasTerms & (getSize(b, groups, 0) != 0);
+
+  LogicalResult result = success();
+  emitIf(b,
+         isPositive(&Sizes::batch) & isPositive(&Sizes::m) &
+             isPositive(&Sizes::n),
+         [&] {
+           emitIf(
+               b, hasTerms,
+               [&] {
+                 result = emitProducts(b, op, problem->orient(schedule->swap),
+                                       *schedule);
+               },
+               [&] { emitEmptySums(b, op); });
+         });
   op.erase();
-  return success();
+  return result;
 }
 
 namespace {
 struct TensorCoreToTile
     : tensorcore::impl::TensorCoreToTilePassBase<TensorCoreToTile> {
   void runOnOperation() override {
-    llvm::MapVector<ModuleOp, SmallVector<GemmOp>> work;
-    getOperation().walk([&](GemmOp op) {
-      work[op->getParentOfType<ModuleOp>()].push_back(op);
-    });
-    for (auto &[module, ops] : work) {
-      SymbolTable kernels(buildKernelModule(module));
-      for (GemmOp op : ops)
-        if (failed(lowerToLaunch(op, kernels)))
-          return signalPassFailure();
-    }
+    SmallVector<ContractionOp> ops;
+    getOperation().walk([&](ContractionOp op) { ops.push_back(op); });
+    for (ContractionOp op : ops)
+      if (failed(lowerToLaunches(op)))
+        return signalPassFailure();
+    // Folding leaves many constants behind.
+    IRRewriter rewriter(&getContext());
+    if (!ops.empty())
+      (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
 };
 } // namespace

@@ -1,47 +1,234 @@
-//===- TileOrder.cpp - Which tiles a block computes -----------------------===//
+//===- TileOrder.cpp - Which block computes which tile --------------------===//
 
 #include "TileOrder.h"
 
+#include "Checks.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-TileOrder::TileOrder(ImplicitLocOpBuilder &b, const Problem &problem,
-                     const Schedule &schedule)
-    : TileOrder(b, problem, schedule, tile::BlockIdOp::create(b).getResults()) {
+/// The groups run along M, which is the kernel's N after a swap.
+template <typename T>
+static BasicCoord<T> groupsFirst(const Schedule &s, BasicCoord<T> at) {
+  return s.swap ? at.transpose() : at;
 }
 
-TileOrder::TileOrder(ImplicitLocOpBuilder &b, const Problem &problem,
-                     const Schedule &schedule, ValueRange idAndCount)
-    : schedule(schedule), grid(getClusterGrid(problem, schedule)),
-      rank(Int(b, idAndCount[0]) % schedule.getClusterSize()),
-      cluster(Int(b, idAndCount[0]) / schedule.getClusterSize()),
-      clusters(Int(b, idAndCount[1]) / schedule.getClusterSize()) {}
-
-Int TileOrder::getCount() const {
-  return (clusters - cluster + (grid.row * grid.column - 1)) / clusters;
+static Int getGroupCount(const Product &product) {
+  return getSize(product.b, ContractionOp(product.op).getGroups(), 0);
 }
 
-BasicCoord<Int> TileOrder::locate(Int turn) const {
-  int64_t raster = std::min(schedule.raster, grid.row);
-  Int number = cluster + turn * clusters;
-  Int band = number / (raster * grid.column);
-  Int inBand = number % (raster * grid.column);
+FailureOr<TileOrder> TileOrder::plan(const Product &product) {
+  const Schedule &s = product.schedule;
+  Coord tile = s.getClusterTile();
+  BasicCoord<Int> grid{product.shape.row.divideCeil(tile.row),
+                       product.shape.column.divideCeil(tile.column)};
+  auto [rows, columns] = groupsFirst(s, grid);
+  rows = rows.cast(64);
+  // Each group can add a row of tiles that is not full.
+  if (product.problem.groups)
+    rows = (rows + getGroupCount(product))
+               .min(groupsFirst(s, product.shape).row.cast(64));
+  constexpr int64_t kMaxSteps = int64_t(1) << 30;
+  Int tiles = (rows * columns.cast(64)).min(kMaxSteps);
+  for (Int size : product.batch)
+    tiles = (tiles * size.cast(64)).min(kMaxSteps);
+  Int steps = product.k.divideCeil(s.tileK);
+  if (failed(emitRequire(
+          product.b, tiles * steps.cast(64) * s.getClusterSize() < kMaxSteps,
+          "the product takes 2^30 steps of its tile, or more")))
+    return failure();
 
-  Int row = inBand % raster, column = inBand / raster;
-  if (int64_t rest = grid.row % raster) {
-    Int isLast = band == grid.row / raster;
-    row = isLast.select(inBand % rest, row);
-    column = isLast.select(inBand / rest, column);
+  TileOrder order{product, grid, tiles.cast(32), steps, tiles, std::nullopt};
+  if (s.splitsK()) {
+    KSplit &split = order.split.emplace(product, order.tiles, steps);
+    order.blocks = (split.wholeTiles == 0)
+                       .select(split.runs, split.runs.like(s.streamK))
+                       .cast(64);
   }
-  // Odd bands run backwards, from the columns that are still in L2.
-  if (raster < grid.row)
-    column =
-        (band % 2 == 0).select(column, column.like(grid.column - 1) - column);
-  row = band * raster + row;
+  order.blocks = order.blocks * s.getClusterSize();
+  return order;
+}
 
-  Coord size = schedule.cluster;
-  return {(row * size.row + rank % size.row) * schedule.tile.row,
-          (column * size.column + rank / size.row) * schedule.tile.column};
+BasicCoord<Int> TileOrder::locate(Int number, Int rank,
+                                  BasicCoord<Int> size) const {
+  const Schedule &s = product.schedule;
+  Int raster = size.row.min(s.raster);
+  Int band = number / (raster * size.column);
+  Int inBand = number % (raster * size.column);
+  Int height = (size.row % raster).getConstant() == 0
+                   ? raster
+                   : (size.row - band * raster).min(raster).max(1);
+  Int row = band * raster + inBand % height, column = inBand / height;
+  // Odd bands run backwards, from the columns that are still in L2.
+  if ((raster < size.row).getConstant() != 0)
+    column = (band % 2 == 0).select(column, size.column - 1 - column);
+  return {(row * s.cluster.row + rank % s.cluster.row) * s.tile.row,
+          (column * s.cluster.column + rank / s.cluster.row) * s.tile.column};
+}
+
+Place TileOrder::locate(Int number, Int rank) const {
+  if (product.batch.empty())
+    return {{}, locate(number, rank, grid), product.shape};
+  Int matrix = number / (grid.row * grid.column);
+  SmallVector<Int> entry = product.batch;
+  for (Int &index : llvm::reverse(llvm::drop_begin(entry))) {
+    Int size = index;
+    index = matrix % size;
+    matrix = matrix / size;
+  }
+  entry[0] = matrix;
+  return {entry, locate(number % (grid.row * grid.column), rank, grid),
+          product.shape};
+}
+
+BlockWork::BlockWork(const TileOrder &order)
+    : order(order), b(order.product.b), rank(b, 0), cluster(rank),
+      clusters(rank), wholeTurns(rank), tailTurns(rank), tailSteps(rank),
+      tailStride(rank), runStart(rank) {
+  const Schedule &s = order.product.schedule;
+  auto block = tile::BlockIdOp::create(b);
+  rank = Int(b, block.getId()) % s.getClusterSize();
+  cluster = Int(b, block.getId()) / s.getClusterSize();
+  clusters = Int(b, block.getCount()) / s.getClusterSize();
+
+  if (order.product.problem.groups) {
+    countGroups();
+  } else if (const std::optional<KSplit> &split = order.split) {
+    wholeTurns = split->wholeTiles / std::max<int64_t>(1, s.streamK);
+    runStart = split->getStart(cluster.min(split->runs));
+    tailSteps = split->getStart((cluster + 1).min(split->runs)) - runStart;
+    tailStride = tailSteps.min(order.steps - runStart % order.steps);
+    tailTurns = s.streamK ? tailSteps.min(1) + (tailSteps - tailStride).min(1)
+                          : tailTurns.like(1);
+  } else {
+    wholeTurns = (order.tiles + clusters - 1 - cluster) / clusters;
+  }
+}
+
+/// The sizes of `count` groups from `first` on, as they are stored.
+static SmallVector<Value> readGroups(const Product &product, Int first,
+                                     int64_t count) {
+  ImplicitLocOpBuilder &b = product.b;
+  return tile::GetOp::create(b, SmallVector<Type>(count, b.getI32Type()),
+                             ContractionOp(product.op).getGroups(),
+                             Value(first.cast(64)))
+      .getElements();
+}
+
+void BlockWork::countGroups() {
+  const Product &product = order.product;
+  const Schedule &s = product.schedule;
+  Int groups = getGroupCount(product).cast(32), zero(b, 0);
+  int64_t height = groupsFirst(s, s.getClusterTile()).row;
+  // Every block waits for these loads, so many are in flight at once.
+  int64_t atOnce =
+      std::clamp<int64_t>(groups.getConstant().value_or(16), 1, 32);
+  SmallVector<Value> counted = emitLoop(
+      b, zero, groups, atOnce, {groupsFirst(s, product.shape).row, zero},
+      [&](Int first, ValueRange state) -> SmallVector<Value> {
+        Int left(b, state[0]), rows(b, state[1]);
+        for (auto [index, size] :
+             llvm::enumerate(readGroups(product, first, atOnce))) {
+          Int taken = (first + int64_t(index) < groups)
+                          .select(Int(b, size).maxSigned(0).min(left), zero);
+          left = left - taken;
+          rows = rows + taken.divideCeil(height);
+        }
+        return {left, rows};
+      });
+
+  auto countTurns = [&](Int rows) {
+    return (rows * groupsFirst(s, order.grid).column + clusters - 1 - cluster) /
+           clusters;
+  };
+  Int rows(b, counted[1]);
+  wholeTurns = countTurns(rows);
+  tailTurns =
+      countTurns(rows + Int(b, counted[0]).divideCeil(height)) - wholeTurns;
+  tailSteps = tailTurns;
+  tailStride = zero.like(1);
+}
+
+BlockWork::Cursor BlockWork::getCursor() const {
+  // The next group, and the rows and the tiles that the one before it spans.
+  return Cursor(order.product.problem.groups ? 5 : 0, Int(b, 0));
+}
+
+Place BlockWork::locateInGroups(Int number, Cursor &cursor) const {
+  enum : uint8_t { Next, FirstRow, EndRow, FirstTile, EndTile };
+  const Product &product = order.product;
+  const Schedule &s = product.schedule;
+  Int groups = getGroupCount(product).cast(32);
+  BasicCoord<Int> shape = groupsFirst(s, product.shape);
+  Int columns = groupsFirst(s, order.grid).column;
+  int64_t height = groupsFirst(s, s.getClusterTile()).row;
+
+  cursor = emitWhile(
+      b, cursor, [&](ValueRange at) { return Int(b, at[EndTile]) <= number; },
+      [&](ValueRange at) -> SmallVector<Value> {
+        Int group(b, at[Next]), row(b, at[EndRow]), tile(b, at[EndTile]);
+        Int stored(b, readGroups(product, group.min(groups - 1), 1)[0]);
+        // The rows that are left over form one more group.
+        Int left = shape.row - row;
+        Int size = (group < groups).select(stored.maxSigned(0).min(left), left);
+        return {group + 1, row, row + size, tile,
+                tile + size.divideCeil(height) * columns};
+      });
+
+  Int firstRow(b, cursor[FirstRow]), endRow(b, cursor[EndRow]);
+  BasicCoord<Int> size{(endRow - firstRow).divideCeil(height), columns};
+  BasicCoord<Int> origin = order.locate(number - Int(b, cursor[FirstTile]),
+                                        rank, groupsFirst(s, size));
+  return {{Int(b, cursor[Next]).min(groups) - 1},
+          origin + groupsFirst(s, BasicCoord<Int>{firstRow, firstRow.like(0)}),
+          groupsFirst(s, BasicCoord<Int>{endRow, shape.column})};
+}
+
+Work BlockWork::get(Int turn, Cursor &cursor) const {
+  Int zero(b, 0), no(b, 0, /*bits=*/1), number = cluster + turn * clusters;
+  if (!order.split && !order.product.problem.groups)
+    return {order.locate(number, rank),
+            zero,
+            order.steps,
+            turn * order.steps,
+            no,
+            zero,
+            no};
+
+  Int inTail = wholeTurns.getConstant() == 0 ? no.like(1) : wholeTurns <= turn;
+  Int tailTurn = turn - turn.min(wholeTurns);
+  Int position = turn.min(wholeTurns) * order.steps + tailTurn * tailStride;
+  if (!order.split)
+    return {locateInGroups(number, cursor),
+            zero,
+            inTail.select(tailStride, order.steps),
+            position,
+            no,
+            zero,
+            inTail};
+
+  Int start = runStart + tailTurn * tailStride, tile = start / order.steps;
+  Int length = (tailTurn == 0).select(tailStride, tailSteps - tailStride);
+  return {
+      order.locate(inTail.select(order.split->wholeTiles + tile, number), rank),
+      inTail.select(start % order.steps, zero),
+      inTail.select(length, order.steps),
+      position,
+      inTail,
+      order.split->getSlot(cluster, tile, rank),
+      no};
+}
+
+void BlockWork::forEach(
+    Int first, int64_t stride,
+    function_ref<void(Int, const Work &, ValueRange)> body) const {
+  emitLoop(b, first, getCount(), stride, getCursor(),
+           [&](Int turn, ValueRange carried) {
+             Cursor cursor(carried);
+             Work work = get(turn, cursor);
+             body(turn, work, cursor);
+             return cursor;
+           });
 }

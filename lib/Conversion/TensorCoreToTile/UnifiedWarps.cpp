@@ -26,24 +26,27 @@ class UnifiedWarps {
 public:
   explicit UnifiedWarps(MainLoop &loop)
       : loop(loop), b(loop.b), schedule(loop.schedule),
-        order(b, loop.problem, schedule),
         slices(schedule.tileK / schedule.instruction->k),
-        lead(std::min(schedule.stages - 1, loop.getSteps())) {}
+        lead(std::min(schedule.stages - 1,
+                      loop.order.steps.getConstant().value_or(INT64_MAX))) {}
 
   void run() {
-    Int zero(b, 0), tiles = order.getCount();
-    loop.start();
-    fillRing(zero);
-    emitLoop(b, zero, tiles, 1, [&](Int turn) {
-      BasicCoord<Int> origin = order.locate(turn);
-      Value sum = multiplyTile(turn, origin);
+    BlockWork all = loop.start();
+    auto prepare = [&](Int turn, BlockWork::Cursor cursor) {
+      emitIf(b, turn < all.getCount(),
+             [&] { fillRing(all.get(turn, cursor)); });
+    };
+    Int zero(b, 0);
+    prepare(zero, all.getCursor());
+    all.forEach(zero, 1, [&](Int turn, const Work &work, ValueRange cursor) {
+      Value sum = multiplyTile(work);
       // The next tile's loads are in flight while this one is stored.
-      emitIf(b, turn + 1 < tiles, [&] { fillRing(turn + 1); });
-      loop.store(sum, origin);
+      prepare(turn + 1, cursor);
+      loop.store(sum, work);
     });
     loop.finishStores();
     if (schedule.getClusterSize() > 1)
-      asProducer([&] { loop.drain(loop.getPosition(tiles, zero)); });
+      asProducer([&] { loop.drain(all.getEnd()); });
   }
 
 private:
@@ -67,31 +70,35 @@ private:
     usesTMA() ? emitIf(b, LeaderOp::create(b), body) : body();
   }
 
-  void fillRing(Int turn) {
-    BasicCoord<Int> origin = order.locate(turn);
+  void fillRing(const Work &work) {
+    Int filled = work.steps.min(lead);
     asProducer([&] {
-      emitLoop(b, Int(b, 0), Int(b, lead), 1, [&](Int step) {
-        loop.produce(loop.getPosition(turn, step), origin, step);
-      });
+      emitLoop(b, Int(b, 0), filled, 1,
+               [&](Int step) { loop.produce(work, step); });
     });
+    // The first wait counts on `lead` commits, so a short tile adds empty ones.
+    if (schedule.load == CopyKind::Async && filled.getConstant() != lead)
+      emitLoop(b, filled, Int(b, lead), 1, [&](Int step) {
+        CommitOp::create(b, loop.ring, work.position + step);
+      });
   }
 
   /// Emits the share of producing `step` that goes before `slice`'s product.
-  void produceShare(Int turn, BasicCoord<Int> origin, Int step, int64_t slice) {
-    Int position = loop.getPosition(turn, step);
+  void produceShare(const Work &work, Int step, int64_t slice) {
+    Int position = work.position + step;
     // Copies are spread out only if they have a further step in which to land.
     int64_t early = lead > 1 ? std::max<int64_t>(1, slices - 1) : 1;
     if (usesTMA()) {
       // The later the leader acquires, the less it waits for other warps.
       if (slice == early - 1)
-        asProducer([&] { loop.produce(position, origin, step); });
+        asProducer([&] { loop.produce(work, step); });
       return;
     }
     int64_t parts = schedule.load == CopyKind::Async ? early : 1;
     if (slice == 0)
       filling = AcquireOp::create(b, loop.ring, position).getBuffers();
     if (slice < parts)
-      loop.load(filling, origin, step, slice, parts);
+      loop.load(filling, work, step, slice, parts);
     if (slice == slices - 1)
       CommitOp::create(b, loop.ring, position);
   }
@@ -119,50 +126,48 @@ private:
     state.factors = read(state.slot, 0);
   }
 
-  State multiplyStep(State state, Int turn, BasicCoord<Int> origin, Int step,
-                     bool produces) {
+  State multiplyStep(State state, const Work &work, Int step, bool produces) {
     for (int64_t slice : llvm::seq(slices)) {
       SmallVector<Value> factors = state.factors;
       if (slice + 1 < slices)
         state.factors = read(state.slot, slice + 1);
       if (produces)
-        produceShare(turn, origin, step + lead, slice);
+        produceShare(work, step + lead, slice);
       if (slice + 1 == slices) {
         // The last step reads its own slot again, in place of a branch.
-        Int next = produces ? step + 1 : (step + 1).min(loop.getSteps() - 1);
-        enter(state, loop.getPosition(turn, next), produces ? lead - 1 : 0);
+        Int next = produces ? step + 1 : (step + 1).min(work.steps - 1);
+        enter(state, work.position + next, produces ? lead - 1 : 0);
       }
       state.sum = MultiplyOp::create(b, factors[0], factors[1], state.sum);
     }
-    ReleaseOp::create(b, loop.ring, loop.getPosition(turn, step));
+    ReleaseOp::create(b, loop.ring, work.position + step);
     return state;
   }
 
-  Value multiplyTile(Int turn, BasicCoord<Int> origin) {
+  Value multiplyTile(const Work &work) {
     State state;
     state.sum = ZerosOp::create(b, loop.getAccumulatorType());
-    enter(state, loop.getPosition(turn, Int(b, 0)), lead - 1);
-    auto emitSteps = [&](int64_t begin, int64_t end, bool produces) {
-      if (begin < end)
-        state = State::from(
-            emitLoop(b, Int(b, begin), Int(b, end), 1, state.flatten(),
-                     [&](Int step, ValueRange carried) {
-                       return multiplyStep(State::from(carried), turn, origin,
-                                           step, produces)
-                           .flatten();
-                     }));
+    enter(state, work.position, lead - 1);
+
+    auto emitSteps = [&](Int begin, Int end, bool produces) {
+      if ((begin < end).getConstant() != 0)
+        state = State::from(emitLoop(b, begin, end, 1, state.flatten(),
+                                     [&](Int step, ValueRange carried) {
+                                       return multiplyStep(State::from(carried),
+                                                           work, step, produces)
+                                           .flatten();
+                                     }));
     };
     // Two loops, so that neither asks whether there is more to load.
-    int64_t steady = loop.getSteps() - lead;
-    emitSteps(0, steady, /*produces=*/true);
-    emitSteps(steady, loop.getSteps(), /*produces=*/false);
+    Int steady = work.steps - work.steps.min(lead);
+    emitSteps(Int(b, 0), steady, /*produces=*/true);
+    emitSteps(steady, work.steps, /*produces=*/false);
     return state.sum;
   }
 
   MainLoop &loop;
   ImplicitLocOpBuilder &b;
   const Schedule &schedule;
-  TileOrder order;
   int64_t slices;
   /// How many steps the producer is ahead.
   int64_t lead;

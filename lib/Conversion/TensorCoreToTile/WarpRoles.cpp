@@ -35,25 +35,23 @@ private:
 };
 } // namespace
 
-static void emitProducer(MainLoop &loop, const TileOrder &order, Int tiles) {
+static void emitProducer(MainLoop &loop, const BlockWork &all) {
   ImplicitLocOpBuilder &b = loop.b;
   emitIf(b, LeaderOp::create(b), [&] {
     Int zero(b, 0);
-    emitLoop(b, zero, tiles, 1, [&](Int turn) {
-      BasicCoord<Int> origin = order.locate(turn);
-      emitLoop(b, zero, Int(b, loop.getSteps()), 1, [&](Int step) {
-        loop.produce(loop.getPosition(turn, step), origin, step);
-      });
+    all.forEach(zero, 1, [&](Int, const Work &work, ValueRange) {
+      emitLoop(b, zero, work.steps, 1,
+               [&](Int step) { loop.produce(work, step); });
     });
-    loop.drain(loop.getPosition(tiles, zero));
+    loop.drain(all.getEnd());
   });
 }
 
 /// Starts every product of one tile. The last is still running afterwards.
-static Value emitProducts(MainLoop &loop, Int turn) {
+static Value startProducts(MainLoop &loop, const Work &work) {
   ImplicitLocOpBuilder &b = loop.b;
   auto body = [&](Int step, ValueRange state) -> SmallVector<Value> {
-    Int position = loop.getPosition(turn, step), later = step != 0;
+    Int position = work.position + step, later = step != 0;
     ValueRange slot = WaitOp::create(b, loop.ring, position).getBuffers();
     Value sum = MultiplyAsyncOp::create(b, slot[0], slot[1], state[0], later,
                                         !loop.problem[Operand::A].kMajor,
@@ -64,22 +62,21 @@ static Value emitProducts(MainLoop &loop, Int turn) {
     return {sum};
   };
   Value nothing = UndefinedOp::create(b, loop.getAccumulatorType());
-  return emitLoop(b, Int(b, 0), Int(b, loop.getSteps()), 1, nothing, body)[0];
+  return emitLoop(b, Int(b, 0), work.steps, 1, nothing, body)[0];
 }
 
-static void emitConsumer(MainLoop &loop, const TileOrder &order, Int tiles,
-                         Turns &turns, Int team) {
+static void emitConsumer(MainLoop &loop, const BlockWork &all, Turns &turns,
+                         Int team) {
   ImplicitLocOpBuilder &b = loop.b;
-  emitLoop(b, team, tiles, loop.schedule.getTeams(), [&](Int turn) {
-    BasicCoord<Int> origin = order.locate(turn);
-    turns.await(turn);
-    Value sum = emitProducts(loop, turn);
-    turns.pass(turn);
-    sum = MultiplyWaitOp::create(b, sum, /*pending=*/0);
-    ReleaseOp::create(b, loop.ring,
-                      loop.getPosition(turn, Int(b, loop.getSteps() - 1)));
-    loop.store(sum, origin);
-  });
+  all.forEach(team, loop.schedule.getTeams(),
+              [&](Int turn, const Work &work, ValueRange) {
+                turns.await(turn);
+                Value sum = startProducts(loop, work);
+                turns.pass(turn);
+                sum = MultiplyWaitOp::create(b, sum, /*pending=*/0);
+                ReleaseOp::create(b, loop.ring, work.position + work.steps - 1);
+                loop.store(sum, work);
+              });
   loop.finishStores();
 }
 
@@ -87,9 +84,7 @@ void tensorcore::emitWarpRoles(MainLoop &loop) {
   ImplicitLocOpBuilder &b = loop.b;
   const Schedule &schedule = loop.schedule;
   Turns turns(b, schedule);
-  TileOrder order(b, loop.problem, schedule);
-  Int tiles = order.getCount();
-  loop.start();
+  BlockWork all = loop.start();
 
   RegisterPlan plan = planRegisters(schedule);
   auto roles = RolesOp::create(
@@ -105,7 +100,7 @@ void tensorcore::emitWarpRoles(MainLoop &loop) {
         b.createBlock(&roles.getRegion(role), {}, b.getI32Type(), b.getLoc());
     return Int(b, body->getArgument(0));
   };
-  emitConsumer(loop, order, tiles, turns, enter(0));
+  emitConsumer(loop, all, turns, enter(0));
   enter(1);
-  emitProducer(loop, order, tiles);
+  emitProducer(loop, all);
 }

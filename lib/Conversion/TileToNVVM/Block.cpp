@@ -100,18 +100,3 @@ LogicalResult tile::lower(Thread &t, ZerosOp op) {
   t.set(op, packRegisters(t.b, registers));
   return success();
 }
-
-LogicalResult tile::lower(Thread &t, RoundOp op) {
-  SmallVector<Value> wide = unpackRegisters(t.b, t.get(op.getInput())), narrow;
-  // One instruction rounds two values and packs them.
-  Type pair = VectorType::get(2, op.getType().getElementType());
-  for (size_t i = 0; i < wide.size(); i += 2) {
-    Value both =
-        LLVM::FPTruncOp::create(t.b, pair, t.pack({wide[i], wide[i + 1]}));
-    for (int64_t half : {0, 1})
-      narrow.push_back(
-          LLVM::ExtractElementOp::create(t.b, both, Int(t.b, half)));
-  }
-  t.set(op, packRegisters(t.b, narrow));
-  return success();
-}

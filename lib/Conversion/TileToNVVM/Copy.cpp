@@ -26,7 +26,7 @@ namespace {
 class TileCopier {
 public:
   TileCopier(Thread &t, CopyOp op)
-      : t(t), op(op), matrix(op.getSource().getType()),
+      : t(t), op(op), view(t.getView(op.getSource())),
         tile(op.getBuffer().getType().getTile()),
         width(kVectorBytes / tile.elementBytes) {}
 
@@ -40,13 +40,15 @@ public:
     BasicCoord<Int> local{id / perRow % patch.row,
                           id / (perRow * patch.row) * tile.getPanelWidth() +
                               id % perRow * width};
-    BasicCoord<Int> origin{t.getInt(op.getRow()), t.getInt(op.getColumn())};
+    SmallVector<Int> indices = t.getInts(op.getIndices());
+    BasicCoord<Int> origin{indices.end()[-2], indices.back()};
     SharedAddresses addresses(t, tile, local);
     // Three terms: the thread's never changes, the tile's is the same in every
     // thread, and the patch's is a constant.
-    Value first = t.advance(
-        t.getAddress(op.getSource(), local),
-        getBytes(BasicCoord<Int>{origin.row.cast(64), origin.column.cast(64)}));
+    indices.back() = indices.end()[-2] = Int(t.b, 0);
+    Value matrix = t.getElementAddress(op.getSource(), indices);
+    Value first =
+        t.advance(t.advance(matrix, getBytes(local)), getBytes(origin));
 
     int64_t across = tile.shape.column / patch.column;
     int64_t patches = tile.shape.row / patch.row * across;
@@ -57,8 +59,13 @@ public:
       for (int64_t index :
            llvm::seq(startOf(op.getPart()), startOf(op.getPart() + 1))) {
         Coord at{index / across * patch.row, index % across * patch.column};
-        Value from = t.advance(first, Int(t.b, getBytes(at), 64));
+        Value from =
+            t.advance(first, getBytes({Int(t.b, at.row), Int(t.b, at.column)}));
         Value to = addresses.get(t.get(op.getBuffer()), at);
+        if (op.getGather()) {
+          t.held.push_back({gather(matrix, origin + local + at), to});
+          continue;
+        }
         std::optional<Int> bytes = countBytesInside(origin + local, at);
         if (op.getAsynchronous())
           NVVM::CpAsyncOp::create(t.b, to, from, kVectorBytes,
@@ -75,31 +82,36 @@ public:
   }
 
 private:
-  template <typename T>
-  T getBytes(BasicCoord<T> at) const {
-    return (at.row * matrix.getStridesAndOffset().first[0] + at.column) *
+  Int getBytes(BasicCoord<Int> at) const {
+    Int column = at.column.cast(64);
+    return (at.row.cast(64) * view.strides.end()[-2] +
+            (op.getGather() ? column * view.strides.back() : column)) *
            tile.elementBytes;
   }
 
+  BasicCoord<Int> getShape() const {
+    return {view.sizes.end()[-2].cast(32), view.sizes.back().cast(32)};
+  }
+
   /// The elements that a row has after its last whole vector.
-  int64_t getRest() const { return matrix.getDimSize(1) % width; }
+  Int getRest() const { return getShape().column % width; }
 
   /// How much of the vector at `first + distance` lies inside the matrix, or
-  /// nothing if all of it always does. The distance goes into the constant
+  /// nothing if all of it always does. The distance goes into the uniform
   /// bounds, so that a thread keeps one coordinate and not one for each vector.
   std::optional<Int> countBytesInside(BasicCoord<Int> first, Coord distance) {
     if (op.getRowsInside() && op.getColumnsInside())
       return std::nullopt;
     Int none(t.b, 0), bytes(t.b, kVectorBytes);
     if (!op.getColumnsInside()) {
-      int64_t end = matrix.getDimSize(1) - getRest() - distance.column;
-      Int rest = (first.column == end)
-                     .select(none.like(getRest() * tile.elementBytes), none);
-      bytes = (first.column < std::max<int64_t>(0, end)).select(bytes, rest);
+      Int end = getShape().column - getRest() - distance.column;
+      Int rest =
+          (first.column == end).select(getRest() * tile.elementBytes, none);
+      bytes = (first.column < end.maxSigned(0)).select(bytes, rest);
     }
     if (!op.getRowsInside()) {
-      int64_t end = matrix.getDimSize(0) - distance.row;
-      bytes = (first.row < std::max<int64_t>(0, end)).select(bytes, none);
+      Int end = getShape().row - distance.row;
+      bytes = (first.row < end.maxSigned(0)).select(bytes, none);
     }
     return bytes;
   }
@@ -109,40 +121,54 @@ private:
                                 kVectorBytes);
   }
 
-  /// A row's last elements, one by one: the buffer may end right after them.
-  Value loadRest(Value address) const {
-    Type element = t.getVectorType(tile.elementBytes);
-    SmallVector<Value> elements(width, LLVM::ZeroOp::create(t.b, element));
-    for (int64_t index : llvm::seq(getRest()))
-      elements[index] = LLVM::LoadOp::create(
-          t.b, element, t.advance(address, index * tile.elementBytes),
-          tile.elementBytes);
+  /// A vector of the first `count` elements at `locate`, and then zeros. One
+  /// that does not count reads the first in its place, which needs no branch.
+  Value loadElements(Int count, function_ref<Value(Int)> locate) const {
+    SmallVector<Value> elements;
+    for (int64_t index : llvm::seq(width)) {
+      Int counts = count.like(index) < count;
+      Int element(t.b,
+                  LLVM::LoadOp::create(
+                      t.b, t.getVectorType(tile.elementBytes),
+                      locate(counts.select(count.like(index), count.like(0))),
+                      tile.elementBytes));
+      elements.push_back(counts.select(element, element.like(0)));
+    }
     return LLVM::BitcastOp::create(t.b, t.getVectorType(kVectorBytes),
                                    t.pack(elements));
+  }
+
+  Value gather(Value matrix, BasicCoord<Int> at) const {
+    BasicCoord<Int> shape = getShape();
+    Int inside = (at.row < shape.row) & (at.column < shape.column);
+    Value first =
+        t.advance(matrix, inside.select(getBytes(at), Int(t.b, 0, 64)));
+    return loadElements(
+        inside.select(shape.column - at.column, Int(t.b, 0)), [&](Int index) {
+          return t.advance(first, getBytes({index.like(0), index}));
+        });
   }
 
   Value loadClipped(Value address, Int bytes) const {
     Value data = LLVM::ZeroOp::create(t.b, t.getVectorType(kVectorBytes));
     auto replaceIf = [&](Int condition, function_ref<Value()> load) {
-      auto branch = scf::IfOp::create(t.b, data.getType(), condition,
-                                      /*withElseRegion=*/true);
-      OpBuilder::InsertionGuard guard(t.b);
-      t.b.setInsertionPointToStart(branch.thenBlock());
-      scf::YieldOp::create(t.b, load());
-      t.b.setInsertionPointToStart(branch.elseBlock());
-      scf::YieldOp::create(t.b, data);
-      data = branch.getResult(0);
+      data = emitIfElse(
+          t.b, condition, [&] { return SmallVector<Value>{load()}; },
+          [&] { return SmallVector<Value>{data}; })[0];
     };
-    if (getRest() > 0)
-      replaceIf(bytes == getRest() * tile.elementBytes,
-                [&] { return loadRest(address); });
+    // A row's last elements come one by one: the buffer may end after them.
+    replaceIf((getRest() != 0) & (bytes == getRest() * tile.elementBytes), [&] {
+      return loadElements(getRest(), [&](Int index) {
+        return t.advance(address, index * tile.elementBytes);
+      });
+    });
     replaceIf(bytes == kVectorBytes, [&] { return loadWhole(address); });
     return data;
   }
 
   Thread &t;
   CopyOp op;
-  MemRefType matrix;
+  const View &view;
   SharedTile tile;
   /// Elements in a vector.
   int64_t width;

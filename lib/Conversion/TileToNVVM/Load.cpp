@@ -13,40 +13,61 @@ LogicalResult tile::lower(Thread &t, PrefetchOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, LoadOp op) {
-  if (!op.getBarriers() || !op.getIndex())
-    return op.emitOpError("has no barrier; run tensorcore-lower-rings first");
-  SharedTile tile = op.getBuffer().getType().getTile();
+/// Calls `visit` for each box of this block's share of a tile, with the box's
+/// offset in the tile and its coordinates in TMA's order.
+static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
+                       ValueRange indices,
+                       function_ref<void(Int, ValueRange)> visit) {
   Layout layout = tile.getLayout();
-  int64_t sharers = op.getSharers();
   Boxes boxes = *tile.splitIntoBoxes(sharers);
-
   Int share = t.getRank() % sharers;
-  Value mask =
-      sharers > 1 ? Int(t.b, (1 << sharers) - 1, /*bits=*/16) : Value();
-  BasicCoord<Int> origin{t.getInt(op.getRow()) + share * boxes.step.row,
-                         t.getInt(op.getColumn()) + share * boxes.step.column};
-  Value start =
-      t.advance(t.get(op.getBuffer()),
-                share * (layout.offsetOf(boxes.step) * tile.elementBytes));
-  Value barrier = getBarrier(t, op.getBarriers(), op.getIndex());
-  // Without clusters, ptxas makes a call of a copy that may leave the block.
-  bool ownBlockOnly = !t.chip.has(Feature::Clusters);
+  Int start = share * (layout.offsetOf(boxes.step) * tile.elementBytes);
+  SmallVector<Int> origin = t.getInts(indices);
+  SmallVector<Value> coordinates(origin.rbegin(), origin.rend());
 
   for (Coord at{0, 0}; at.column < boxes.share.column;
        at.column += boxes.box.column) {
     for (at.row = 0; at.row < boxes.share.row; at.row += boxes.box.row) {
-      Value to = t.advance(start, layout.offsetOf(at) * tile.elementBytes);
-      if (!ownBlockOnly)
-        to = LLVM::AddrSpaceCastOp::create(
-            t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
-      BasicCoord<Int> from = origin + at;
-      NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-          t.b, to, t.get(op.getSource()), ValueRange{from.column, from.row},
-          barrier, /*im2colOffsets=*/ValueRange(), mask,
-          /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, ownBlockOnly,
-          NVVM::CTAGroupKindAttr(), /*predicate=*/Value());
+      coordinates[0] = origin.back() + share * boxes.step.column + at.column;
+      coordinates[1] = origin.end()[-2] + share * boxes.step.row + at.row;
+      visit(start + layout.offsetOf(at) * tile.elementBytes, coordinates);
     }
   }
+}
+
+LogicalResult tile::lower(Thread &t, PrefetchTileOp op) {
+  forEachBox(t, op.getBuffer().getTile(), op.getSharers(), op.getIndices(),
+             [&](Int, ValueRange coordinates) {
+               NVVM::CpAsyncBulkTensorPrefetchOp::create(
+                   t.b, t.get(op.getSource()), coordinates,
+                   /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+                   /*l2CacheHint=*/Value());
+             });
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, LoadOp op) {
+  if (!op.getBarriers() || !op.getIndex())
+    return op.emitOpError("has no barrier; run tensorcore-lower-rings first");
+  int64_t sharers = op.getSharers();
+  Value mask =
+      sharers > 1 ? Int(t.b, (1 << sharers) - 1, /*bits=*/16) : Value();
+  Value barrier = getBarrier(t, op.getBarriers(), op.getIndex());
+  // Without clusters, ptxas makes a call of a copy that may leave the block.
+  bool ownBlockOnly = !t.chip.has(Feature::Clusters);
+
+  auto load = [&](Int offset, ValueRange coordinates) {
+    Value to = t.advance(t.get(op.getBuffer()), offset);
+    if (!ownBlockOnly)
+      to = LLVM::AddrSpaceCastOp::create(
+          t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
+    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+        t.b, to, t.get(op.getSource()), coordinates, barrier,
+        /*im2colOffsets=*/ValueRange(), mask, /*l2CacheHint=*/Value(),
+        NVVM::TMALoadMode::TILE, ownBlockOnly, NVVM::CTAGroupKindAttr(),
+        /*predicate=*/Value());
+  };
+  forEachBox(t, op.getBuffer().getType().getTile(), sharers, op.getIndices(),
+             load);
   return success();
 }

@@ -48,14 +48,6 @@ Value Thread::advance(Value pointer, Int bytes) const {
                                      ValueRange{bytes});
 }
 
-Value Thread::getAddress(Value matrix, BasicCoord<Int> at) const {
-  auto type = cast<MemRefType>(matrix.getType());
-  Int element = at.row.cast(64) * type.getStridesAndOffset().first[0] +
-                at.column.cast(64);
-  return advance(get(matrix),
-                 element * int64_t(type.getElementTypeBitWidth() / 8));
-}
-
 Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
   const View &view = getView(memref);
   Int element(b, 0, 64);
@@ -80,10 +72,6 @@ Type Thread::getVectorType(int64_t bytes) const {
 
 Type Thread::getPointerType(NVVM::NVVMMemorySpace space) const {
   return LLVM::LLVMPointerType::get(b.getContext(), unsigned(space));
-}
-
-Int tile::isInside(MemRefType matrix, BasicCoord<Int> at) {
-  return (at.row < matrix.getDimSize(0)) & (at.column < matrix.getDimSize(1));
 }
 
 SharedAddresses::SharedAddresses(const Thread &thread, const SharedTile &tile,

@@ -33,6 +33,10 @@ public:
   Value get(Value value) const;
   Int getInt(Value value) const { return {b, get(value)}; }
 
+  SmallVector<Int> getInts(ValueRange all) const {
+    return llvm::map_to_vector(all, [&](Value value) { return getInt(value); });
+  }
+
   /// Records the lowered form of a result.
   void set(Value value, Value lowered) { values.map(value, lowered); }
 
@@ -58,7 +62,6 @@ public:
 
   /// The address of an element of a memref. Indices may have any width.
   Value getElementAddress(Value memref, ArrayRef<Int> indices) const;
-  Value getAddress(Value matrix, BasicCoord<Int> at) const;
 
   /// Scalars as one vector.
   Value pack(ValueRange elements) const;
@@ -81,8 +84,6 @@ public:
   };
   SmallVector<HeldVector> held;
 };
-
-Int isInside(MemRefType matrix, BasicCoord<Int> at);
 
 /// Addresses in a shared tile, at constant distances from one thread's element.
 /// The thread's part of the swizzle is computed once, and most of the rest
@@ -121,10 +122,10 @@ LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
 LogicalResult lower(Thread &thread, MultiplyOp op);
 LogicalResult lower(Thread &thread, MultiplyWaitOp op);
 LogicalResult lower(Thread &thread, PrefetchOp op);
+LogicalResult lower(Thread &thread, PrefetchTileOp op);
 LogicalResult lower(Thread &thread, PutOp op);
 LogicalResult lower(Thread &thread, ReadOp op);
-LogicalResult lower(Thread &thread, RoundOp op);
-LogicalResult lower(Thread &thread, StoreOp op);
+LogicalResult lower(Thread &thread, SpillOp op);
 LogicalResult lower(Thread &thread, StoreWaitOp op);
 LogicalResult lower(Thread &thread, SyncOp op);
 LogicalResult lower(Thread &thread, ThreadIdOp op);
@@ -133,6 +134,10 @@ LogicalResult lower(Thread &thread, ZerosOp op);
 
 /// Emits a branch for each role, and has `lowerBody` fill it.
 LogicalResult lower(Thread &thread, RolesOp op,
+                    function_ref<LogicalResult(Block &)> lowerBody);
+
+/// Has `lowerBody` emit the region once for each of a thread's elements.
+LogicalResult lower(Thread &thread, StoreOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 
 /// The address of one barrier of an array.

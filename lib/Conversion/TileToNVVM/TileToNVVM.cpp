@@ -69,13 +69,14 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
             CopyWaitOp, GetOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp,
-            MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp, ReadOp, RoundOp,
-            StoreOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, UndefinedOp,
+            MultiplyOp, MultiplyWaitOp, PrefetchOp, PrefetchTileOp, PutOp,
+            ReadOp, SpillOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, UndefinedOp,
             ZerosOp>([&](auto typed) { return lower(t, typed); })
-      .Case([&](RolesOp roles) {
-        return lower(t, roles,
+      .Case<RolesOp, StoreOp>([&](auto typed) {
+        return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });
       })
+      .Case([](tile::YieldOp) { return success(); })
       .Case([](RingOp ring) {
         return ring.emitOpError("remains; run tensorcore-lower-rings first");
       })

@@ -10,7 +10,9 @@ tensorcore_library(TensorCoreDialect
 
 tensorcore_library(TensorCoreTransforms
   Transforms/Bufferize.cpp
+  Transforms/Calibration.cpp
   Transforms/CostModel.cpp
+  Transforms/HostValues.cpp
   Transforms/Legality.cpp
   Transforms/Problem.cpp
   Transforms/ResolvePrecision.cpp
@@ -19,8 +21,10 @@ tensorcore_library(TensorCoreTransforms
   Transforms/SelectInstruction.cpp
   Transforms/SelectLayouts.cpp
   Transforms/SelectTiles.cpp
+  Transforms/SelectVariants.cpp
   Transforms/SetTarget.cpp
-  Transforms/UnifiedCostModel.cpp
+  Transforms/UnifiedWarpsModel.cpp
+  Transforms/WarpRolesModel.cpp
 
-  LINK TensorCoreDialect
+  LINK TensorCoreDialect TensorCoreSupport
 )

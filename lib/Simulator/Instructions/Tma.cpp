@@ -144,6 +144,13 @@ static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
   });
 }
 
+/// A prefetch moves nothing that can be seen, but needs a valid map.
+static Behavior decodeTmaPrefetch(NVVM::CpAsyncBulkTensorPrefetchOp op,
+                                  Decoder &decoder) {
+  BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates());
+  return [=](Thread &thread) { getBox(thread); };
+}
+
 static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
                                Decoder &decoder) {
   if (op.getMode() != NVVM::TMAStoreMode::TILE)
@@ -184,6 +191,7 @@ static Behavior decodeBulkWait(NVVM::CpAsyncBulkWaitGroupOp op,
 
 void sim::addTmaInstructions(InstructionSet &set) {
   set.add(90, decodeTmaLoad);
+  set.add(90, decodeTmaPrefetch);
   set.add(90, decodeTmaStore);
   set.add(90, decodeBulkCommit);
   set.add(90, decodeBulkWait);

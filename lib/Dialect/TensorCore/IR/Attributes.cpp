@@ -99,7 +99,7 @@ ScheduleAttr::verify(ErrorFn emitError, std::optional<InstructionKind>,
                      DenseI64ArrayAttr cluster, std::optional<int64_t> raster,
                      std::optional<bool>, std::optional<int64_t> splitK,
                      std::optional<int64_t> streamK, std::optional<CopyKind>,
-                     std::optional<bool>, std::optional<CopyKind>,
+                     std::optional<Repack>, std::optional<CopyKind>,
                      DenseI64ArrayAttr swizzles) {
   if (failed(verifyField(emitError, "tile", tile, 3)) ||
       failed(verifyField(emitError, "warps", warps, 2)) ||

@@ -1,218 +1,208 @@
-//===- CostModel.cpp - Predicting a kernel's time -------------------------===//
+//===- CostModel.cpp - Predicted times of schedules -----------------------===//
 //
 // A kernel takes as long as the slowest of three things: its busiest block, its
 // traffic to memory, and the energy that it draws at the card's power limit.
 // The last is why a large tile beats a small one that fills the waves better.
-// Times are in cycles. The constants come from sweeps on an H100 and an H200,
-// which docs/performance.md describes.
+// Kernels that repack operands or add parts come on top. Times are in cycles.
 //
 //===----------------------------------------------------------------------===//
 
-#include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
+#include "BlockModel.h"
 
 #include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-// Bytes a cycle that shared memory gives to wgmma, and takes from TMA.
-static constexpr double kSharedReadRate = 270;
-static constexpr double kSharedFillRate = 106;
-// TMA works line by line, a line being one row of a swizzled panel. One that is
-// narrow or out of bounds costs extra.
-static constexpr double kCyclesPerLine = 1.3;
-static constexpr double kCyclesPerNarrowLine = 2.6;
-static constexpr double kCyclesPerLineOutside = 2.2;
-static constexpr double kL2LinesPerCycle = 110;
-// From a slot's release until it is full again, and the share of a step that a
-// ring of two loses to the refills that take longer.
-static constexpr double kRefillLatency = 1000;
-static constexpr double kClusterRefillLatency = 1400;
-static constexpr double kShallowRingLoss = 0.25;
-// Warpgroups that multiply at the same time get in each other's way.
-static constexpr double kInterleavingCycles = 10;
-// Storing a tile: the last product's wait, bytes a cycle, and each wait for a
-// staging buffer.
-static constexpr double kDrainCycles = 50;
-static constexpr double kStoreRate = 34;
-static constexpr double kLoneWarpgroupStoreRate = 24;
-static constexpr double kStagingWait = 170;
-static constexpr double kLaunchCycles = 3000;
-static constexpr double kClusterLaunchCycles = 3220;
-// Energy, as cycles of one SM's share of the power limit: for a cycle of its
-// tensor cores, and for a line read from L2.
-static constexpr double kMultiplyEnergy = 0.66;
-static constexpr double kLineEnergy = 0.13;
-
-namespace {
-struct Limit {
-  double cycles;
-  StringRef name;
-};
-
-/// What one step along K asks of one block.
-struct StepWork {
-  double multiplyCycles = 0, bytesRead = 0, bytesFilled = 0;
-  double copyCycles = 0;
-  /// The lines that this block fetches itself, and does not get by multicast.
-  double linesFetched = 0;
-};
-} // namespace
-
-/// A maximum in which limits that are close add up a little, as they do in the
-/// hardware. The lower `sharpness`, the more.
-static Limit combine(ArrayRef<Limit> limits, double sharpness) {
+Limit tensorcore::combineLimits(ArrayRef<Limit> limits, int squarings) {
   double sum = 0;
   Limit largest = limits.front();
   for (Limit limit : limits) {
-    sum += std::pow(limit.cycles, sharpness);
     largest = limit.cycles > largest.cycles ? limit : largest;
+    for (int i = 0; i < squarings; ++i)
+      limit.cycles *= limit.cycles;
+    sum += limit.cycles;
   }
-  return {std::pow(sum, 1 / sharpness), largest.name};
-}
-
-static int64_t getResidentClusters(const Problem &problem, const Schedule &s) {
-  return std::max<int64_t>(1, problem.target.card.smCount / s.getClusterSize());
+  for (int i = 0; i < squarings; ++i)
+    sum = std::sqrt(sum);
+  return {sum, largest.name};
 }
 
 int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
   // A wave that is square in elements reads the fewest of them.
-  double aspect = double(s.tile.column * s.cluster.column) /
-                  double(s.tile.row * s.cluster.row);
-  double ideal = std::sqrt(double(getResidentClusters(problem, s)) * aspect);
-  int64_t rows = getClusterGrid(problem, s).row;
+  Coord tile = s.getClusterTile();
+  double ideal = std::sqrt(double(getResidentClusters(problem, s)) *
+                           double(tile.column) / double(tile.row));
+  if (!problem.isStatic(&Sizes::m) || problem.groups)
+    return std::lround(std::max(1.0, ideal));
+  int64_t rows = getClusterGrid(problem.most, s).row;
   int64_t bands = std::max<int64_t>(1, std::lround(double(rows) / ideal));
   return llvm::divideCeilSigned(rows, bands);
 }
 
-static double countLines(const SharedTile &tile) {
-  return double(tile.getBytes()) / double(tile.swizzle);
-}
-
-static StepWork getStepWork(const Problem &problem, const Schedule &s) {
-  const Instruction &mma = *s.instruction;
-  StepWork work;
-  work.multiplyCycles = double(2 * s.tile.row * s.tile.column * s.tileK) /
-                        double(problem.target.chip->flopsPerCycle);
-  // Each instruction reads its own A and B.
-  int64_t instructions = s.tile.row / mma.m * s.warps.column;
-  work.bytesRead = double(instructions * (mma.m + s.getWarpTile().column) *
-                          s.tileK * getByteWidth(mma.multiply));
+double tensorcore::countFetchedLines(const Assignment &call) {
+  double lines = 0;
   for (Operand operand : {Operand::A, Operand::B}) {
-    SharedTile tile = getSharedTile(problem, s, operand);
-    double lines = countLines(tile);
-    work.bytesFilled += double(tile.getBytes());
-    work.copyCycles +=
-        lines *
-        (tile.swizzle < kSwizzles[0] ? kCyclesPerNarrowLine : kCyclesPerLine);
-    work.linesFetched += lines / double(s.getSharers(operand));
+    SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
+    lines += double(tile.getBytes()) /
+             double(tile.swizzle * call.schedule.getSharers(operand));
   }
-  return work;
+  return lines;
 }
 
-static Limit predictStep(const StepWork &work, const Schedule &s,
-                         double activeBlocks) {
-  double refill =
-      s.getClusterSize() > 1 ? kClusterRefillLatency : kRefillLatency;
-  Limit step = combine(
-      {{work.multiplyCycles, "tensor cores"},
-       {work.bytesRead / kSharedReadRate + work.bytesFilled / kSharedFillRate,
-        "shared memory"},
-       {work.copyCycles, "TMA"},
-       {work.linesFetched * activeBlocks / kL2LinesPerCycle, "L2"},
-       {refill / double(s.stages - 1), "latency"}},
-      /*sharpness=*/8);
-  step.cycles *= 1 + kShallowRingLoss / std::pow(s.stages - 1, 2);
-  if (s.getTeamWarps() > kWarpsPerWarpgroup)
-    step.cycles += kInterleavingCycles;
-  return step;
+double tensorcore::predictElementStores(const Assignment &call) {
+  const Schedule &s = call.schedule;
+  if (call.problem[Operand::C].aligned)
+    return 0;
+  Coord piece = getSharedTile(call.problem, s, Operand::C).shape;
+  auto run = double(std::min(kWarpSize, s.swap ? piece.row : piece.column));
+  return double(s.tile.row * s.tile.column) *
+         (call.constants.elementAccess / kWarpSize +
+          call.constants.elementRun / run);
 }
 
-/// What tiles that hang over the end of M or N add to each step along K of the
-/// busiest block, over all of its waves.
-static double predictEdges(const Problem &problem, const Schedule &s,
-                           double activeBlocks, int64_t waves) {
-  Coord grid = getClusterGrid(problem, s);
-  StepWork inside = getStepWork(problem, s);
-  auto predictEdge = [&](Operand operand, int64_t size, int64_t Coord::*axis) {
-    int64_t side = s.tile.*axis;
-    int64_t outside =
-        std::min(side, grid.*axis * s.cluster.*axis * side - size);
-    StepWork edge = inside;
-    edge.copyCycles += countLines(getSharedTile(problem, s, operand)) *
-                       double(outside) / double(side) * kCyclesPerLineOutside;
-    int64_t turns = llvm::divideCeilSigned(grid.transpose().*axis,
-                                           getResidentClusters(problem, s));
-    return double(std::min(turns, waves)) *
-           (predictStep(edge, s, activeBlocks).cycles -
-            predictStep(inside, s, activeBlocks).cycles);
-  };
-  return std::max(predictEdge(Operand::A, problem.m, &Coord::row),
-                  predictEdge(Operand::B, problem.n, &Coord::column));
+static double getPartBytes(const Schedule &s) {
+  return double(s.tile.row * s.tile.column *
+                getByteWidth(s.instruction->accumulate));
 }
 
-static double predictStore(const Problem &problem, const Schedule &s) {
-  SharedTile piece = getSharedTile(problem, s, Operand::C);
-  auto bytes = double(s.tile.row * s.tile.column * piece.elementBytes);
-  double pieces = bytes / double(piece.getBytes() * s.getTeamWarps());
-  double rate = s.getTeamWarps() > kWarpsPerWarpgroup ? kStoreRate
-                                                      : kLoneWarpgroupStoreRate;
-  return kDrainCycles + bytes / rate +
-         kStagingWait * pieces / double(getStagingDepth(problem, s));
+double tensorcore::predictSpill(const Assignment &call) {
+  return call.constants.drain +
+         getPartBytes(call.schedule) / call.constants.spillRate;
+}
+
+/// The groups that have rows, if rows fall on them at random.
+static double countBusyGroups(const Assignment &call) {
+  auto rows = double(call.schedule.swap ? call.sizes.n : call.sizes.m);
+  auto groups = double(call.problem.groups);
+  return std::max(1.0, groups * -std::expm1(-rows / groups));
+}
+
+/// In clusters' worth of tiles.
+static double countTiles(const Assignment &call) {
+  const Schedule &s = call.schedule;
+  Coord grid = getClusterGrid(call.sizes, s);
+  if (!call.problem.groups)
+    return double(call.sizes.batch) * double(grid.row) * double(grid.column);
+  // Each group ends, on average, in the middle of a tile.
+  double full = s.swap
+                    ? double(call.sizes.n) / double(s.getClusterTile().column)
+                    : double(call.sizes.m) / double(s.getClusterTile().row);
+  double groups = countBusyGroups(call);
+  return std::max(groups, full + groups / 2) *
+         double(s.swap ? grid.row : grid.column);
+}
+
+static double getOperandBytes(const Assignment &call, Operand operand) {
+  const Matrix &matrix = call.problem[operand];
+  double count = matrix.shared         ? 1
+                 : call.problem.groups ? countBusyGroups(call)
+                                       : double(call.sizes.batch);
+  return count * double(operand == Operand::A ? call.sizes.m : call.sizes.n) *
+         double(call.sizes.k * getByteWidth(matrix.type));
 }
 
 /// Operands that fit in half of L2, which keeps two copies, are read once.
 /// Otherwise every wave reads its own rows and columns.
-static double predictMemoryBytes(const Problem &problem, const Schedule &s) {
-  auto m = double(problem.m), n = double(problem.n);
-  auto lineBytes = double(problem.k * getByteWidth(s.instruction->multiply));
-  double read = (m + n) * lineBytes;
-  if (2 * read >= double(problem.target.card.l2KiB * 1024)) {
-    Coord grid = getClusterGrid(problem, s);
-    auto wave = double(getResidentClusters(problem, s));
-    auto rows = double(std::min(s.raster, grid.row));
-    double columns = std::clamp(wave / rows, 1.0, double(grid.column));
-    rows = std::max(rows, wave / columns);
-    double perWave =
-        std::min(m, rows * double(s.tile.row * s.cluster.row)) +
-        std::min(n, columns * double(s.tile.column * s.cluster.column));
-    read = std::max(read, perWave * lineBytes * double(grid.row * grid.column) /
-                              wave);
-  }
-  return read + m * n * double(getByteWidth(problem[Operand::C].type));
+static double predictBytesRead(const Assignment &call) {
+  const Schedule &s = call.schedule;
+  auto m = double(call.sizes.m), n = double(call.sizes.n);
+  auto lineBytes = double(call.sizes.k * getByteWidth(s.instruction->multiply));
+  double once =
+      getOperandBytes(call, Operand::A) + getOperandBytes(call, Operand::B);
+  if (2 * (m + n) * lineBytes < 1024 * double(call.problem.target.card.l2KiB))
+    return once;
+  Coord grid = getClusterGrid(call.sizes, s), tile = s.getClusterTile();
+  auto wave = double(getResidentClusters(call.problem, s));
+  auto rows = double(std::min(s.raster, grid.row));
+  double columns = std::clamp(wave / rows, 1.0, double(grid.column));
+  rows = std::max(rows, wave / columns);
+  double perWave = std::min(m, rows * double(tile.row)) +
+                   std::min(n, columns * double(tile.column));
+  return std::max(once, perWave * lineBytes * countTiles(call) / wave);
 }
 
-Prediction tensorcore::predict(const Problem &problem, const Schedule &s) {
-  if (s.roles == Roles::Unified)
-    return predictUnified(problem, s);
-  const Chip &chip = *problem.target.chip;
-  Coord grid = getClusterGrid(problem, s);
-  int64_t waves = llvm::divideCeilSigned(grid.row * grid.column,
-                                         getResidentClusters(problem, s));
-  auto tiles = double(grid.row * grid.column * s.getClusterSize());
-  auto sms = double(problem.target.card.smCount);
-  auto steps = double(llvm::divideCeilSigned(problem.k, s.tileK));
+/// Deals the work to blocks as `TileOrder` does, and returns the time of the
+/// kernel that adds the parts.
+static double assign(Assignment &call) {
+  const Schedule &s = call.schedule;
+  auto clusters =
+      double(s.streamK ? s.streamK : getResidentClusters(call.problem, s));
+  auto size = double(s.getClusterSize());
+  double tiles = countTiles(call);
+  call.tiles = tiles * size;
+  call.steps = double(llvm::divideCeilSigned(call.sizes.k, s.tileK));
+  call.blocks = std::min(tiles, clusters) * size;
+  call.bytesRead = predictBytesRead(call);
+  // Where the groups end, and so how full the last wave is, is not known.
+  call.wholeTiles = call.problem.groups && tiles > clusters
+                        ? tiles / clusters + 0.5
+                        : std::ceil(tiles / clusters);
 
-  StepWork work = getStepWork(problem, s);
-  double active = std::min(tiles, sms);
-  Limit step = predictStep(work, s, active);
-  double loop = steps * step.cycles, tile = loop + predictStore(problem, s);
-  // One team's store hides behind the other's loop.
-  double interval = std::max(loop, tile / double(s.getTeams()));
-  double busiest = tile + double(waves - 1) * interval +
-                   steps * predictEdges(problem, s, active, waves);
+  double cut = s.streamK ? std::fmod(tiles, clusters) : tiles;
+  if (!s.splitsK() || cut == 0)
+    return 0;
+  double runs =
+      s.streamK
+          ? std::min(clusters, cut * std::max(1.0, std::floor(call.steps /
+                                                              kMinStreamSteps)))
+          : cut * std::min(double(s.splitK), call.steps);
+  double rounds = std::ceil(runs / clusters);
+  bool straddles = std::fmod(runs, cut) != 0;
+  call.blocks = std::min(clusters, tiles - cut + runs) * size;
+  call.wholeTiles = (tiles - cut) / clusters;
+  call.parts = straddles ? 2 : rounds;
+  call.partSteps = rounds * std::ceil(cut * call.steps / runs);
 
-  double hertz = 1.755e9;
-  double memory = predictMemoryBytes(problem, s) / 3e12 * hertz;
+  const Calibration &c = call.constants;
+  double parts = runs + (straddles ? cut : 0);
+  return c.reduceLaunch + parts / cut * c.reducePart +
+         (parts + cut) * size * getPartBytes(s) / c.reduceRate /
+             double(call.problem.target.card.smCount);
+}
+
+static double predictLaunch(const Assignment &call) {
+  const Calibration &c = call.constants;
+  const Chip &chip = *call.problem.target.chip;
+  bool leavesRoom =
+      2 * call.blocks <= double(call.problem.target.card.smCount) ||
+      getSharedBytes(call.problem, call.schedule) <= getSharedBudget(chip, 2);
+  return c.launch + (call.schedule.getClusterSize() > 1 ? c.clusterLaunch : 0) -
+         (leavesRoom && chip.has(Feature::DependentLaunch)
+              ? std::min(c.earlyStart, c.launch)
+              : 0);
+}
+
+Prediction tensorcore::predict(const Problem &own, Sizes sizes,
+                               const Schedule &s, const Calibration &c) {
+  Problem problem = own.orient(s.swap);
+  if (s.swap)
+    std::swap(sizes.m, sizes.n);
+  Assignment call{problem, sizes, s, c};
+  double others = assign(call);
+
+  const Card &card = problem.target.card;
+  double hertz = double(card.clockMHz) * 1e6 * c.clockShare;
+  double memoryRate = double(card.memoryGBps) * 1e9 * c.memoryShare / hertz;
+  for (Operand operand : {Operand::A, Operand::B})
+    if (!problem[operand].aligned && s.load != CopyKind::Gather)
+      others += c.repackLaunch +
+                2 * getOperandBytes(call, operand) / memoryRate / c.repackShare;
+
+  double results = double(sizes.batch) * double(sizes.m) * double(sizes.n);
+  double bytes =
+      call.bytesRead + results * double(getByteWidth(problem[Operand::C].type));
   // Multiplying the zeros past the edges costs next to nothing.
-  double multiplyCycles = 2 * double(problem.m) * double(problem.n) *
-                          double(problem.k) / double(chip.flopsPerCycle);
-  double energy = multiplyCycles * kMultiplyEnergy +
-                  tiles * steps * work.linesFetched * kLineEnergy;
-
-  Limit total = combine(
-      {{busiest, step.name}, {memory, "memory"}, {energy / sms, "power"}},
-      /*sharpness=*/4);
-  double launch = s.getClusterSize() > 1 ? kClusterLaunchCycles : kLaunchCycles;
-  return {(total.cycles + launch) / hertz, total.name, waves};
+  double energy =
+      2 * results * double(sizes.k) /
+          double(problem.target.chip->flopsPerCycle) * c.multiplyEnergy +
+      call.tiles * call.steps * countFetchedLines(call) * c.lineEnergy;
+  Limit total =
+      combineLimits({s.roles == Roles::Unified ? predictUnifiedWarps(call)
+                                               : predictWarpRoles(call),
+                     {bytes / memoryRate, "memory"},
+                     {energy / double(card.smCount), "power"}},
+                    /*squarings=*/2);
+  return {(total.cycles + predictLaunch(call) + others) / hertz, total.name,
+          std::lround(call.wholeTiles + call.parts)};
 }

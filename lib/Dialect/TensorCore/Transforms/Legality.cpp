@@ -88,18 +88,24 @@ static void checkCopies(Rules &rules, const Problem &problem,
                 "fma needs async or plain loads");
   rules.require(byTMA || s.getClusterSize() == 1,
                 "the blocks of a cluster share loads only by tma");
-  rules.require(s.store != CopyKind::Async,
-                "a store is tma or plain, not async");
+  rules.require(s.store == CopyKind::TMA || s.store == CopyKind::Plain,
+                "a store is tma or plain, not {0}", s.store);
+  for (Operand operand : {Operand::A, Operand::B})
+    rules.require(problem[operand].aligned || s.mayRepack(operand) ||
+                      s.load == CopyKind::Gather,
+                  "the rows of {0} are not aligned, so it must be repacked or "
+                  "gathered",
+                  "ab"[int(operand) ^ int(s.swap)]);
 }
 
 static void checkLayouts(Rules &rules, const Problem &problem,
                          const Schedule &s) {
 
   // TMA writes whole 16-byte chunks, also past the end of a ragged row.
-  rules.require(s.store != CopyKind::TMA ||
-                    problem[Operand::C].hasWholeVectors(),
-                "a tma store needs rows that start and end on 16-byte "
-                "boundaries");
+  rules.require(
+      s.store != CopyKind::TMA || problem[Operand::C].aligned,
+      "a tma store needs contiguous rows that start and end on 16-byte "
+      "boundaries");
   for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
     char name = "abc"[int(operand)];
     SharedTile tile = getSharedTile(problem, s, operand);
@@ -155,5 +161,22 @@ std::optional<Rejection> tensorcore::checkResources(const Problem &problem,
                   "and {2} consumer warps start with {3}",
                   s.getWarpTile().column, needed, s.getConsumerWarps(), limit);
   }
+  return rules.broken;
+}
+
+std::optional<Rejection> tensorcore::checkPolicy(const Problem &problem,
+                                                 const Schedule &s,
+                                                 const Policy &policy) {
+  constexpr unsigned kAfterResourceRules = 200;
+  Rules rules(kAfterResourceRules);
+  rules.require(!s.splitsK() || !problem.groups,
+                "groups are computed in one launch, so their K is not split");
+  rules.require(!s.streamK || !policy.batchInvariant,
+                "stream_k cuts K where M dictates, and batch-invariant is set");
+  int64_t bytes = getWorkspaceBytes(problem, s);
+  rules.require(
+      bytes <= policy.workspaceLimit,
+      "it may need {0} bytes of workspace, and workspace-limit is {1}", bytes,
+      policy.workspaceLimit);
   return rules.broken;
 }

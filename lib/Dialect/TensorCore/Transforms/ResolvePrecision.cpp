@@ -11,7 +11,7 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static void resolve(GemmOp op, PrecisionMode fallback) {
+static void resolve(ContractionOp op, PrecisionMode fallback) {
   PrecisionAttr written = op.getPrecisionAttr();
   if (written && !written.getMode())
     return explain(op, "precision", "{0} products, {1} sums (pinned)",
@@ -31,7 +31,7 @@ struct ResolvePrecision
   using Base::Base;
 
   void runOnOperation() override {
-    getOperation().walk([&](GemmOp op) { resolve(op, precision); });
+    getOperation().walk([&](ContractionOp op) { resolve(op, precision); });
   }
 };
 } // namespace

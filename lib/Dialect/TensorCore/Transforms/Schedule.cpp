@@ -5,6 +5,8 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 
@@ -15,34 +17,55 @@ static constexpr int64_t kReservedSharedBytes = 1024;
 /// Registers are handed to a thread in multiples of this.
 static constexpr int64_t kRegisterGranule = 8;
 
-ScheduleAttr tensorcore::getPins(GemmOp op) {
-  if (ScheduleAttr pins = op.getScheduleAttr())
-    return pins;
-  return ScheduleAttr::get(op.getContext(), {}, {}, {}, {}, {}, {}, {}, {}, {},
-                           {}, {}, {}, {}, {});
-}
-
-void tensorcore::record(GemmOp op, const Schedule &s, Decision decision) {
-  Builder b(op.getContext());
-  auto pair = [&](Coord at) {
-    return b.getDenseI64ArrayAttr({at.row, at.column});
+Pins::Pins(ContractionOp op) {
+  ScheduleAttr attr = op.getScheduleAttr();
+  if (!attr)
+    return;
+  auto list = [](DenseI64ArrayAttr values) {
+    return values ? values.asArrayRef() : ArrayRef<int64_t>();
   };
-  ScheduleAttr old = getPins(op);
-  bool tiles = decision == Decision::Tiles;
-  bool layouts = decision == Decision::Layouts;
-  op.setScheduleAttr(ScheduleAttr::get(
-      op.getContext(), InstructionKind(s.instruction->family),
-      tiles ? b.getDenseI64ArrayAttr({s.tile.row, s.tile.column, s.tileK})
-            : old.getTile(),
-      tiles ? pair(s.warps) : old.getWarps(), tiles ? s.roles : old.getRoles(),
-      tiles ? s.stages : old.getStages(),
-      tiles ? pair(s.cluster) : old.getCluster(),
-      tiles ? s.raster : old.getRaster(), {}, {}, {},
-      layouts ? s.load : old.getLoad(), {}, layouts ? s.store : old.getStore(),
-      layouts ? b.getDenseI64ArrayAttr(s.swizzles) : old.getSwizzles()));
+  instruction = attr.getInstruction();
+  tile.assign(list(attr.getTile()));
+  warps.assign(list(attr.getWarps()));
+  roles = attr.getRoles();
+  stages = attr.getStages();
+  cluster.assign(list(attr.getCluster()));
+  raster = attr.getRaster();
+  swap = attr.getSwap();
+  splitK = attr.getSplitK();
+  streamK = attr.getStreamK();
+  load = attr.getLoad();
+  repack = attr.getRepack();
+  store = attr.getStore();
+  swizzles.assign(list(attr.getSwizzles()));
 }
 
-FailureOr<const Instruction *> tensorcore::findInstruction(GemmOp op) {
+Pins &Pins::record(const Schedule &s, Decision decision) {
+  instruction = InstructionKind(s.instruction->family);
+  if (decision == Decision::Tiles) {
+    tile = {s.tile.row, s.tile.column, s.tileK};
+    warps = {s.warps.row, s.warps.column};
+    cluster = {s.cluster.row, s.cluster.column};
+    std::tie(roles, stages, raster, swap, splitK, streamK) =
+        std::tie(s.roles, s.stages, s.raster, s.swap, s.splitK, s.streamK);
+  } else if (decision == Decision::Layouts) {
+    std::tie(load, repack, store) = std::tie(s.load, s.repack, s.store);
+    swizzles.assign(s.swizzles.begin(), s.swizzles.end());
+  }
+  return *this;
+}
+
+ScheduleAttr Pins::getAttr(MLIRContext *context) const {
+  auto list = [&](ArrayRef<int64_t> values) {
+    return values.empty() ? DenseI64ArrayAttr()
+                          : DenseI64ArrayAttr::get(context, values);
+  };
+  return ScheduleAttr::get(context, instruction, list(tile), list(warps), roles,
+                           stages, list(cluster), raster, swap, splitK, streamK,
+                           load, repack, store, list(swizzles));
+}
+
+FailureOr<const Instruction *> tensorcore::findInstruction(ContractionOp op) {
   PrecisionAttr precision = op.getPrecisionAttr();
   if (!precision || precision.getMode())
     return emitError(op.getLoc(), "the precision is not resolved; run "
@@ -53,11 +76,15 @@ FailureOr<const Instruction *> tensorcore::findInstruction(GemmOp op) {
            << operand << " as " << precision.getMultiply();
 
   const Chip &chip = *getTarget(op).chip;
-  std::optional<InstructionKind> pinned = getPins(op).getInstruction();
+  Pins pins(op);
+  std::optional<InstructionKind> pinned = pins.instruction;
+  // Asynchronous instructions are fed by TMA alone.
+  bool byThreads = pins.load && pins.load != CopyKind::TMA;
   for (const Instruction *instruction : getInstructions(chip))
     if (instruction->multiply == getHardwareType(operand) &&
         instruction->accumulate == getHardwareType(precision.getAccumulate()) &&
-        (!pinned || instruction->family == Family(*pinned)))
+        (pinned ? instruction->family == Family(*pinned)
+                : !byThreads || !instruction->asynchronous))
       return instruction;
   return emitError(op.getLoc())
          << chip.name << " has no "
@@ -66,9 +93,44 @@ FailureOr<const Instruction *> tensorcore::findInstruction(GemmOp op) {
          << precision.getAccumulate();
 }
 
-Coord tensorcore::getClusterGrid(const Problem &problem, const Schedule &s) {
-  return {llvm::divideCeilSigned(problem.m, s.tile.row * s.cluster.row),
-          llvm::divideCeilSigned(problem.n, s.tile.column * s.cluster.column)};
+Coord tensorcore::getClusterGrid(Sizes sizes, const Schedule &s) {
+  auto count = [](int64_t size, int64_t side) {
+    return std::max<int64_t>(1, llvm::divideCeilSigned(size, side));
+  };
+  return {count(sizes.m, s.getClusterTile().row),
+          count(sizes.n, s.getClusterTile().column)};
+}
+
+int64_t tensorcore::getResidentClusters(const Problem &problem,
+                                        const Schedule &s) {
+  return std::max<int64_t>(1, problem.target.card.smCount * s.blocksPerSM /
+                                  s.getClusterSize());
+}
+
+int64_t tensorcore::getWorkspaceBytes(const Problem &problem,
+                                      const Schedule &s) {
+  Coord grid = getClusterGrid(problem.most, s);
+  double tiles =
+      double(problem.most.batch) * double(grid.row) * double(grid.column);
+  if (s.streamK)
+    tiles = problem.isStatic() ? std::fmod(tiles, s.streamK)
+                               : std::min(tiles, double(s.streamK));
+  // A slot for each run, and one more for each tile: see `KSplit`.
+  double slots = s.splitK > 1             ? tiles * double(s.splitK + 1)
+                 : s.streamK && tiles > 0 ? tiles + double(s.streamK)
+                                          : 0;
+  Coord tile = s.getClusterTile();
+  auto bytes = int64_t(std::min(
+      0x1p60, slots * double(tile.row * tile.column *
+                             getByteWidth(s.instruction->accumulate))));
+  for (Operand operand : {Operand::A, Operand::B})
+    bytes += s.mayRepack(operand) ? problem.getRepackBytes(operand) : 0;
+  return bytes;
+}
+
+int64_t tensorcore::getSharedBudget(const Chip &chip, int64_t blocks) {
+  return blocks == 1 ? chip.sharedBytesPerBlock
+                     : chip.sharedBytesPerSM / blocks - kReservedSharedBytes;
 }
 
 SharedTile tensorcore::getSharedTile(const Problem &problem, const Schedule &s,
@@ -105,17 +167,16 @@ static int64_t getRingBytes(const Problem &problem, const Schedule &s) {
 }
 
 int64_t tensorcore::getStagingDepth(const Problem &problem, const Schedule &s) {
+  if (s.splitK > 1)
+    return 0;
   // A warp's own loads have emptied a buffer before it fills it again.
   if (s.store == CopyKind::Plain)
     return 1;
   SharedTile piece = getSharedTile(problem, s, Operand::C);
   int64_t pieces =
       s.getAccumulators() * kWarpSize / (piece.shape.row * piece.shape.column);
-  const Chip &chip = *problem.target.chip;
-  int64_t budget = s.blocksPerSM == 1 ? chip.sharedBytesPerBlock
-                                      : chip.sharedBytesPerSM / s.blocksPerSM -
-                                            kReservedSharedBytes;
-  int64_t room = budget - getRingBytes(problem, s);
+  int64_t room = getSharedBudget(*problem.target.chip, s.blocksPerSM) -
+                 getRingBytes(problem, s);
   return std::max<int64_t>(
       1, std::min(pieces, room / (s.getConsumerWarps() * piece.getBytes())));
 }
@@ -142,7 +203,8 @@ static int64_t getUnifiedRegisters(const Schedule &s) {
   // A vector takes an address, and its data too unless it bypasses registers.
   int64_t perVector = s.load == CopyKind::TMA     ? 0
                       : s.load == CopyKind::Async ? 1
-                                                  : 5;
+                      : s.load == CopyKind::Plain ? 5
+                                                  : 14;
   constexpr int64_t kAddressesAndCounters = 46;
   int64_t bounds = s.ragged && s.load != CopyKind::TMA ? 4 : 0;
   // Scalar reads have many addresses, and their elements are widened.
@@ -168,9 +230,8 @@ int64_t tensorcore::planBlocksPerSM(const Problem &problem, const Schedule &s) {
   for (shared.blocksPerSM = kMaxBlocksPerSM; shared.blocksPerSM > 1;
        --shared.blocksPerSM)
     if (getNeededRegisters(s) <= planRegisters(shared).consumer &&
-        shared.blocksPerSM *
-                (getSharedBytes(problem, shared) + kReservedSharedBytes) <=
-            problem.target.chip->sharedBytesPerSM)
+        getSharedBytes(problem, shared) <=
+            getSharedBudget(*problem.target.chip, shared.blocksPerSM))
       break;
   return shared.blocksPerSM;
 }

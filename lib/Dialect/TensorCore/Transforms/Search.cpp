@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 /// A deeper ring hides no more latency.
-static constexpr int64_t kMaxStages = 8;
+static constexpr int64_t kMaxStages = 12;
 /// Where blocks can share an SM, that is a better use of its memory.
 static constexpr int64_t kMaxUnifiedStages = 5;
 
@@ -26,15 +26,16 @@ static CopyKind chooseLoad(const Chip &chip, const Instruction &instruction) {
 }
 
 static void chooseLayouts(Schedule &s, const Problem &problem,
-                          ScheduleAttr pins) {
+                          const Pins &pins) {
   const Chip &chip = *problem.target.chip;
-  s.load = pins.getLoad().value_or(chooseLoad(chip, *s.instruction));
-  s.store = pins.getStore().value_or(
-      chip.has(Feature::TMA) && problem[Operand::C].hasWholeVectors()
-          ? CopyKind::TMA
-          : CopyKind::Plain);
-  if (pins.getSwizzles()) {
-    llvm::copy(pins.getSwizzles().asArrayRef(), s.swizzles.begin());
+  s.load = pins.load.value_or(chooseLoad(chip, *s.instruction));
+  s.repack = pins.repack.value_or(s.load == CopyKind::Gather ? Repack::None
+                                                             : Repack::Both);
+  s.store = pins.store.value_or(
+      chip.has(Feature::TMA) && problem[Operand::C].aligned ? CopyKind::TMA
+                                                            : CopyKind::Plain);
+  if (!pins.swizzles.empty()) {
+    llvm::copy(pins.swizzles, s.swizzles.begin());
     return;
   }
   for (Operand operand : {Operand::A, Operand::B, Operand::C})
@@ -48,12 +49,15 @@ namespace {
 class Search {
 public:
   Search(const Problem &problem, const Instruction &instruction,
-         ScheduleAttr pins)
-      : problem(problem), instruction(instruction), pins(pins) {}
+         const Pins &pins, const Policy &policy)
+      : problem(problem), instruction(instruction), pins(pins), policy(policy) {
+  }
 
-  void run() {
+  void run(bool swap) {
+    problem = problem.orient(swap);
     Schedule s;
     s.instruction = &instruction;
+    s.swap = swap;
     for (Roles roles : getRoles())
       for (Coord warps : getWarps())
         for (auto [tile, tileK] : getTiles())
@@ -68,16 +72,16 @@ public:
   std::optional<Rejection> closest;
 
 private:
-  static SmallVector<Coord> pinnedOr(DenseI64ArrayAttr pin,
+  static SmallVector<Coord> pinnedOr(ArrayRef<int64_t> pin,
                                      ArrayRef<Coord> candidates) {
-    if (pin)
+    if (!pin.empty())
       return {Coord{pin[0], pin[1]}};
     return llvm::to_vector(candidates);
   }
 
   SmallVector<Roles> getRoles() const {
-    if (pins.getRoles())
-      return {*pins.getRoles()};
+    if (pins.roles)
+      return {*pins.roles};
     if (!instruction.asynchronous)
       return {Roles::Unified};
     return {Roles::Cooperative, Roles::PingPong};
@@ -85,28 +89,32 @@ private:
 
   SmallVector<Coord> getWarps() const {
     if (!instruction.asynchronous)
-      return pinnedOr(pins.getWarps(),
+      return pinnedOr(pins.warps,
                       {{2, 2}, {2, 4}, {4, 2}, {1, 4}, {4, 1}, {1, 1}});
-    return pinnedOr(pins.getWarps(), {{8, 1}, {4, 1}, {4, 2}, {12, 1}});
+    return pinnedOr(pins.warps, {{8, 1}, {4, 1}, {4, 2}, {12, 1}});
   }
 
   SmallVector<Coord> getClusters() const {
     if (!instruction.asynchronous)
-      return pinnedOr(pins.getCluster(), {{1, 1}});
-    return pinnedOr(pins.getCluster(), {{1, 1}, {2, 1}, {1, 2}});
+      return pinnedOr(pins.cluster, {{1, 1}});
+    return pinnedOr(pins.cluster, {{1, 1}, {2, 1}, {1, 2}});
   }
 
   SmallVector<std::pair<Coord, int64_t>> getTiles() const {
-    if (DenseI64ArrayAttr tile = pins.getTile())
-      return {{{tile[0], tile[1]}, tile[2]}};
+    if (!pins.tile.empty())
+      return {{{pins.tile[0], pins.tile[1]}, pins.tile[2]}};
     if (!instruction.asynchronous)
       return getUnifiedTiles();
     // Rows of 128 bytes take the widest swizzle.
     int64_t tileK = kSwizzles[0] / getByteWidth(instruction.multiply);
     SmallVector<std::pair<Coord, int64_t>> tiles;
     for (int64_t m = instruction.m; m <= 256; m += instruction.m)
-      for (int64_t n = instruction.n; n <= 256; n += n < 16 ? 8 : 16)
+      for (int64_t n = instruction.n; n <= 256; n += n < 64 ? 8 : 16) {
         tiles.push_back({{m, n}, tileK});
+        // Small tiles take few, long steps, since each has a fixed cost.
+        if (m + n <= 192)
+          tiles.push_back({{m, n}, 2 * tileK});
+      }
     return tiles;
   }
 
@@ -122,36 +130,88 @@ private:
     return tiles;
   }
 
-  /// Tries every depth of the ring, since depth trades against blocks per SM.
-  void completeUnified(Schedule s) {
-    // A plain copy ends within its step, so a third slot would lie idle.
-    int64_t deepest = s.load == CopyKind::Plain ? 2 : kMaxUnifiedStages;
-    for (s.stages = pins.getStages().value_or(2);
-         s.stages <= pins.getStages().value_or(deepest); ++s.stages) {
-      if (!accept(checkResources(problem, s)))
-        return;
-      legal.push_back(s);
-      legal.back().blocksPerSM = planBlocksPerSM(problem, s);
-    }
-  }
-
-  /// Derives the remaining fields, and keeps the schedule if it is legal.
+  /// Derives the remaining fields, and keeps the schedules that are legal.
   void complete(Schedule s) {
     if (!accept(checkTiles(problem, s)))
       return;
     chooseLayouts(s, problem, pins);
-    s.ragged = problem.m % s.tile.row || problem.n % s.tile.column ||
-               problem.k % s.tileK;
-    s.raster = pins.getRaster().value_or(chooseRaster(problem, s));
+    auto divides = [&](Extent extent, int64_t side) {
+      return problem.isStatic(extent) && problem.most.*extent % side == 0;
+    };
+    s.ragged = problem.groups || !divides(&Sizes::m, s.tile.row) ||
+               !divides(&Sizes::n, s.tile.column) ||
+               !divides(&Sizes::k, s.tileK);
+    s.splitK = pins.splitK.value_or(1);
+    for (int64_t stages : getStages(s)) {
+      s.stages = stages;
+      s.blocksPerSM = 1;
+      if (!accept(checkResources(problem, s)))
+        continue;
+      s.blocksPerSM = planBlocksPerSM(problem, s);
+      s.raster = pins.raster.value_or(chooseRaster(problem, s));
+      Schedule split = s;
+      for (auto parts : getSplits(s)) {
+        std::tie(split.splitK, split.streamK) = parts;
+        split.blocksPerSM = planBlocksPerSM(problem, split);
+        if (accept(checkPolicy(problem, split, policy)))
+          legal.push_back(split);
+      }
+    }
+  }
+
+  /// The tiles of the smallest call, in clusters' worth.
+  int64_t countFewestTiles(const Schedule &s) const {
+    Coord grid = getClusterGrid(problem.least, s);
+    return std::min(grid.row * grid.column, kMaxSide) *
+           std::max<int64_t>(1, problem.least.batch);
+  }
+
+  SmallVector<int64_t> getStages(Schedule s) const {
+    if (pins.stages)
+      return {*pins.stages};
+    // Depth trades against blocks per SM. A copy through registers ends within
+    // its step, so there a third slot would lie idle.
     if (s.roles == Roles::Unified)
-      return completeUnified(s);
-    s.stages = pins.getStages().value_or(kMaxStages);
-    while (!pins.getStages() && s.stages > 2 &&
-           getSharedBytes(problem, s) >
-               problem.target.chip->sharedBytesPerBlock)
-      --s.stages;
-    if (accept(checkResources(problem, s)))
-      legal.push_back(s);
+      return llvm::to_vector(llvm::seq_inclusive<int64_t>(
+          2, s.load == CopyKind::TMA || s.load == CopyKind::Async
+                 ? kMaxUnifiedStages
+                 : 2));
+
+    auto fit = [&](int64_t blocks) {
+      int64_t budget = getSharedBudget(*problem.target.chip, blocks);
+      s.stages = kMaxStages;
+      while (s.stages > 2 && getSharedBytes(problem, s) > budget)
+        --s.stages;
+      return s.stages;
+    };
+    // A short kernel may do better to leave room for the next one to start.
+    int64_t whole = fit(1), half = fit(2);
+    if (2 < half && half < whole &&
+        countFewestTiles(s) <= getResidentClusters(problem, s))
+      return {whole, half};
+    return {whole};
+  }
+
+  /// Pairs of `split_k` and `stream_k`.
+  SmallVector<std::pair<int64_t, int64_t>> getSplits(const Schedule &s) const {
+    SmallVector<std::pair<int64_t, int64_t>> splits{
+        {pins.splitK.value_or(1), pins.streamK.value_or(0)}};
+    if (splits[0] != std::pair<int64_t, int64_t>(1, 0) || problem.groups ||
+        policy.batchInvariant)
+      return splits;
+
+    int64_t clusters = getResidentClusters(problem, s),
+            tiles = countFewestTiles(s);
+    int64_t runs = problem.most.k / s.tileK / kMinStreamSteps;
+    int64_t fill = std::min(clusters / tiles, runs);
+    if (!pins.splitK)
+      for (int64_t parts = fill; parts > 1; parts /= 2)
+        splits.push_back({parts, 0});
+    // Past a few waves, the last one is too small a share to be worth it.
+    constexpr int64_t kMaxStreamWaves = 8;
+    if (!pins.streamK && runs > 1 && tiles < kMaxStreamWaves * clusters)
+      splits.push_back({1, clusters});
+    return splits;
   }
 
   bool accept(std::optional<Rejection> rejection) {
@@ -162,43 +222,79 @@ private:
     return false;
   }
 
-  const Problem &problem;
+  Problem problem;
   const Instruction &instruction;
-  ScheduleAttr pins;
+  const Pins &pins;
+  const Policy &policy;
 };
 } // namespace
 
 FailureOr<SmallVector<Schedule>>
-tensorcore::rankSchedules(GemmOp op, const Problem &problem) {
+tensorcore::findSchedules(ContractionOp op, const Problem &problem,
+                          const Policy &policy) {
   FailureOr<const Instruction *> instruction = findInstruction(op);
   if (failed(instruction))
     return failure();
-  Search search(problem, **instruction, getPins(op));
-  search.run();
+  Pins pins(op);
+  Search search(problem, **instruction, pins, policy);
+  search.run(pins.swap.value_or(false));
+  // Whoever pins a shape and no `swap` means the op's own M and N.
+  if (!pins.swap && pins.tile.empty() && pins.warps.empty() &&
+      pins.cluster.empty() && pins.swizzles.empty())
+    search.run(/*swap=*/true);
   if (search.legal.empty())
     return emitError(op.getLoc(), "the schedule does not fit: ")
            << search.closest->reason;
+  return std::move(search.legal);
+}
 
+std::vector<SmallVector<float>> tensorcore::compareSchedules(
+    const Problem &problem, ArrayRef<Schedule> schedules,
+    ArrayRef<Sizes> samples, const Calibration &calibration) {
+  std::vector<SmallVector<float>> times(schedules.size());
+  for (Sizes sizes : samples) {
+    float best = HUGE_VALF;
+    for (auto [schedule, row] : llvm::zip_equal(schedules, times))
+      best = std::min(
+          best, row.emplace_back(
+                    predict(problem, sizes, schedule, calibration).seconds));
+    for (SmallVector<float> &row : times)
+      row.back() /= best;
+  }
+  return times;
+}
+
+FailureOr<SmallVector<Schedule>>
+tensorcore::rankSchedules(ContractionOp op, const Problem &problem,
+                          const Policy &policy) {
+  FailureOr<SmallVector<Schedule>> legal = findSchedules(op, problem, policy);
+  if (failed(legal))
+    return failure();
+  constexpr int64_t kSamples = 15;
   // Equal times keep the order of the search.
-  std::multimap<double, Schedule> timed;
-  for (const Schedule &schedule : search.legal)
-    timed.emplace(predict(problem, schedule).seconds, schedule);
+  std::multimap<float, Schedule> timed;
+  for (auto [schedule, losses] : llvm::zip_equal(
+           *legal, compareSchedules(problem, *legal, problem.sample(kSamples),
+                                    policy.calibration)))
+    timed.emplace(llvm::sum_of(losses), schedule);
   return llvm::to_vector(llvm::make_second_range(timed));
 }
 
-FailureOr<Schedule> tensorcore::readSchedule(GemmOp op, const Problem &problem,
+FailureOr<Schedule> tensorcore::readSchedule(ContractionOp op,
+                                             const Problem &problem,
                                              Decision last) {
-  ScheduleAttr pins = getPins(op);
-  if (!pins.getTile() || !pins.getWarps() || !pins.getRoles() ||
-      !pins.getStages() || !pins.getCluster() || !pins.getRaster())
+  Pins pins(op);
+  if (pins.tile.empty() || pins.warps.empty() || !pins.roles || !pins.stages ||
+      pins.cluster.empty() || !pins.raster)
     return emitError(op.getLoc(), "the tiles are not chosen; run "
                                   "tensorcore-select-tiles first");
   if (last == Decision::Layouts &&
-      (!pins.getLoad() || !pins.getStore() || !pins.getSwizzles()))
+      (!pins.load || !pins.store || pins.swizzles.empty()))
     return emitError(op.getLoc(), "the layouts are not chosen; run "
                                   "tensorcore-select-layouts first");
-  FailureOr<SmallVector<Schedule>> only = rankSchedules(op, problem);
-  if (failed(only))
+  // The first has no swap and no split, unless they are written.
+  FailureOr<SmallVector<Schedule>> legal = findSchedules(op, problem, Policy());
+  if (failed(legal))
     return failure();
-  return only->front();
+  return legal->front();
 }

@@ -12,18 +12,20 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 /// Why `op` is not to run on tensor cores. Empty if it is.
-static std::string getFallbackReason(GemmOp op, const Instruction &fastest,
-                                     int64_t minMatrixSize) {
+static std::string getFallbackReason(ContractionOp op,
+                                     const Instruction &fastest,
+                                     int64_t minMatrixSize,
+                                     bool batchInvariant) {
   if (fastest.family == Family::Fma)
     return llvm::formatv("no tensor-core kernel multiplies {0} on {1}",
                          getName(fastest.multiply), getTarget(op).chip->name);
-  std::array<int64_t, 3> sides{ContractionOp(op).getM(),
-                               ContractionOp(op).getN(),
-                               ContractionOp(op).getK()};
-  if (ShapedType::isStaticShape(sides) &&
-      *llvm::max_element(sides) < minMatrixSize)
-    return llvm::formatv("{0}x{1}x{2} is below min-matrix-size={3}", sides[0],
-                         sides[1], sides[2], minMatrixSize);
+  std::array<int64_t, 3> sides{op.getM(), op.getN(), op.getK()};
+  ArrayRef<int64_t> counted = ArrayRef(sides).drop_front(batchInvariant);
+  if (ShapedType::isStaticShape(counted) &&
+      *llvm::max_element(counted) < minMatrixSize)
+    return llvm::formatv("{0:$[x]} is below min-matrix-size={1}",
+                         llvm::make_range(counted.begin(), counted.end()),
+                         minMatrixSize);
   return "";
 }
 
@@ -33,23 +35,26 @@ struct SelectInstruction
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(
-            decideEach(getOperation(), [&](GemmOp op) { return select(op); })))
+    if (failed(decideEach(getOperation(),
+                          [&](ContractionOp op) { return select(op); })))
       signalPassFailure();
   }
 
-  LogicalResult select(GemmOp op) {
+  LogicalResult select(ContractionOp op) {
     FailureOr<const Instruction *> fastest = findInstruction(op);
     if (failed(fastest))
       return failure();
     Instruction chosen = **fastest;
     auto kind = InstructionKind(chosen.family);
-    std::string reason = getFallbackReason(op, chosen, minMatrixSize);
-    if (getPins(op).getInstruction()) {
+    std::string reason =
+        getFallbackReason(op, chosen, minMatrixSize, batchInvariant);
+    if (Pins(op).instruction) {
       explain(op, "instruction", "{0} (pinned)", kind);
     } else if (reason.empty()) {
-      explain(op, "instruction", "{0}, the fastest that {1} has for {2}", kind,
-              getTarget(op).chip->name, tensorcore::getName(chosen.multiply));
+      explain(op, "instruction", "{0}, the fastest that {1} has for {2}{3}",
+              kind, getTarget(op).chip->name,
+              tensorcore::getName(chosen.multiply),
+              Pins(op).load ? " and its loads" : "");
     } else if (requireTensorCores) {
       return emitError(op.getLoc(), "require-tensor-cores is set, but ")
              << reason;
@@ -60,7 +65,7 @@ struct SelectInstruction
     }
     Schedule schedule;
     schedule.instruction = &chosen;
-    record(op, schedule, Decision::Instruction);
+    Pins(op).record(schedule, Decision::Instruction).writeTo(op);
     return success();
   }
 };

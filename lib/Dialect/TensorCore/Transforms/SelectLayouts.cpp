@@ -17,37 +17,47 @@ static std::string describe(const SharedTile &tile) {
                        tile.countMatrixPasses() > 1 ? " (bank conflicts)" : "");
 }
 
-static void explainLayouts(GemmOp op, const Problem &problem,
-                           const Schedule &schedule) {
-  for (Operand operand : {Operand::A, Operand::B}) {
-    int64_t sharers = schedule.getSharers(operand);
-    explain(op, operand == Operand::A ? "load a" : "load b", "{0}, {1}{2}",
-            schedule.load, describe(getSharedTile(problem, schedule, operand)),
-            sharers > 1
-                ? llvm::formatv(", multicast to {0} blocks", sharers).str()
-                : "");
+static void explainLayouts(ContractionOp op, const Problem &problem,
+                           const Schedule &s) {
+  for (auto [topic, isA] :
+       {std::pair("load a", true), std::pair("load b", false)}) {
+    Operand operand = isA != s.swap ? Operand::A : Operand::B;
+    std::string more;
+    if (int64_t sharers = s.getSharers(operand); sharers > 1)
+      more = llvm::formatv(", multicast to {0} blocks", sharers);
+    if (s.mayRepack(operand))
+      more += problem[operand].aligned
+                  ? "; repacked first if it turns out misaligned"
+                  : "; repacked first, as its rows are not contiguous and "
+                    "16-byte aligned";
+    explain(op, topic, "{0}, {1}{2}", s.load,
+            describe(getSharedTile(problem, s, operand)), more);
   }
+  if (s.splitK > 1)
+    return explain(op, "store", "by the kernel that adds the parts");
   StringRef reason;
-  if (getPins(op).getStore())
+  if (!problem[Operand::C].aligned)
+    reason = s.swap ? " (element by element, as the product is transposed)"
+                    : " (element by element, as rows do not start and end on "
+                      "16-byte boundaries)";
+  else if (Pins(op).store)
     reason = " (pinned)";
   else if (!problem.target.chip->has(Feature::TMA))
     reason = " (the chip has no tma)";
-  else if (!problem[Operand::C].hasWholeVectors())
-    reason = " (rows do not start and end on 16-byte boundaries)";
   explain(op, "store", "{0}{1}, staged by each warp through {2} of {3}",
-          schedule.store, reason, getStagingDepth(problem, schedule),
-          describe(getSharedTile(problem, schedule, Operand::C)));
+          s.store, reason, getStagingDepth(problem, s),
+          describe(getSharedTile(problem, s, Operand::C)));
 }
 
-static LogicalResult selectLayouts(GemmOp op) {
+static LogicalResult selectLayouts(ContractionOp op) {
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
     return failure();
   FailureOr<Schedule> schedule = readSchedule(op, *problem, Decision::Tiles);
   if (failed(schedule))
     return failure();
-  explainLayouts(op, *problem, *schedule);
-  record(op, *schedule, Decision::Layouts);
+  explainLayouts(op, problem->orient(schedule->swap), *schedule);
+  Pins(op).record(*schedule, Decision::Layouts).writeTo(op);
   return success();
 }
 

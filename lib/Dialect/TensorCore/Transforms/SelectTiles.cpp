@@ -12,18 +12,50 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static void explainTiles(GemmOp op, const Problem &problem,
-                         ArrayRef<Schedule> ranked) {
-  const Schedule &best = ranked.front();
-  Prediction time = predict(problem, best);
-  explain(op, "tile",
-          "{0}x{1}x{2}, {3}: predicted {4:f1} us on {5} SMs, bound by {6}",
-          best.tile.row, best.tile.column, best.tileK,
-          getPins(op).getTile()
-              ? "pinned"
-              : llvm::formatv("the best of {0} schedules", ranked.size()).str(),
-          time.seconds * 1e6, problem.target.card.smCount, time.bound);
+static void explainOrder(ContractionOp op, const Problem &problem,
+                         const Schedule &s, int64_t waves) {
+  Coord grid = getClusterGrid(problem.most, s);
+  if (problem.isStatic() && !problem.groups)
+    explain(op, "order",
+            "{0}x{1} clusters of {2}x{3} blocks, in bands of {4}; waves: {5}",
+            grid.row, grid.column, s.cluster.row, s.cluster.column, s.raster,
+            waves);
+  else
+    explain(op, "order", "clusters of {0}x{1} blocks, in bands of {2}",
+            s.cluster.row, s.cluster.column, s.raster);
+  if (problem.foldsBatch)
+    explain(op, "batch", "taken as more rows, since b is shared");
+  if (s.swap)
+    explain(op, "swap",
+            "the kernel computes the transpose, so the tile is N x M");
+  if (s.splitK > 1)
+    explain(op, "split", "K in {0} parts, which a second kernel adds in order",
+            s.splitK);
+  if (s.streamK)
+    explain(op, "split",
+            "the last wave's K is shared by {0} clusters, and a second kernel "
+            "adds the parts in order",
+            s.streamK);
+}
 
+static void explainTiles(ContractionOp op, const Problem &own,
+                         ArrayRef<Schedule> ranked, const Policy &policy) {
+  const Schedule &best = ranked.front();
+  Problem problem = own.orient(best.swap);
+  Sizes sizes = own.sample(1).front();
+  Prediction time = predict(own, sizes, best, policy.calibration);
+  explain(
+      op, "tile",
+      "{0}x{1}x{2}, {3}: predicted {4:f1} us{5} on {6} SMs, bound by {7}",
+      best.tile.row, best.tile.column, best.tileK,
+      Pins(op).tile.empty()
+          ? llvm::formatv("the best of {0} schedules", ranked.size()).str()
+          : "pinned",
+      time.seconds * 1e6,
+      own.isStatic()
+          ? ""
+          : llvm::formatv(" at {0}x{1}x{2}", sizes.m, sizes.n, sizes.k).str(),
+      problem.target.card.smCount, time.bound);
   RegisterPlan registers = planRegisters(best);
   explain(op, "warps",
           "{0} {1}: {2}x{3} on a tile, with {4} accumulators in {5} registers",
@@ -35,29 +67,32 @@ static void explainTiles(GemmOp op, const Problem &problem,
       best.blocksPerSM > 1
           ? llvm::formatv("; {0} blocks share an SM", best.blocksPerSM).str()
           : "");
-  Coord grid = getClusterGrid(problem, best);
-  explain(op, "order",
-          "{0}x{1} clusters of {2}x{3} blocks, in bands of {4}; waves: {5}",
-          grid.row, grid.column, best.cluster.row, best.cluster.column,
-          best.raster, time.waves);
+  explainOrder(op, problem, best, time.waves);
 }
 
-static LogicalResult selectTiles(GemmOp op) {
+static LogicalResult selectTiles(ContractionOp op, const Policy &policy) {
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
     return failure();
-  FailureOr<SmallVector<Schedule>> ranked = rankSchedules(op, *problem);
+  FailureOr<SmallVector<Schedule>> ranked = rankSchedules(op, *problem, policy);
   if (failed(ranked))
     return failure();
-  explainTiles(op, *problem, *ranked);
-  record(op, ranked->front(), Decision::Tiles);
+  explainTiles(op, *problem, *ranked, policy);
+  Pins(op).record(ranked->front(), Decision::Tiles).writeTo(op);
   return success();
 }
 
 namespace {
 struct SelectTiles : tensorcore::impl::SelectTilesPassBase<SelectTiles> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(decideEach(getOperation(), selectTiles)))
+    FailureOr<Policy> policy =
+        readPolicy(getOperation(), workspaceLimit, batchInvariant, calibration);
+    if (failed(policy) ||
+        failed(decideEach(getOperation(), [&](ContractionOp op) {
+          return selectTiles(op, *policy);
+        })))
       signalPassFailure();
   }
 };

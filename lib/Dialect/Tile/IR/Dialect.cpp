@@ -133,11 +133,6 @@ Layout FragmentType::getLayout() const {
                               {getWarpRows(), getWarpColumns()}, getTogether());
 }
 
-FragmentType FragmentType::withElementType(Type type) const {
-  return get(getContext(), getRows(), getColumns(), type, getWarpRows(),
-             getWarpColumns(), getTogether());
-}
-
 LogicalResult FragmentType::verify(ErrorFn emitError, int64_t rows,
                                    int64_t columns, Type element,
                                    int64_t warpRows, int64_t warpColumns,

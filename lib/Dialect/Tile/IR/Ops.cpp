@@ -97,56 +97,73 @@ LogicalResult ReadOp::verify() {
   return success();
 }
 
-LogicalResult CopyOp::verify() {
-  MemRefType matrix = getSource().getType();
-  if (!matrix.hasStaticShape() || !matrix.isStrided() ||
-      matrix.getElementType() != getBuffer().getType().getElementType())
-    return emitOpError("needs a static, strided matrix of the tile's type");
-  if (getPart() >= getParts())
-    return emitOpError("has no such part");
+static LogicalResult verifyPlace(Operation *op, MemRefType matrices,
+                                 ValueRange indices, Type element) {
+  if (!matrices.isStrided() || matrices.getElementType() != element ||
+      matrices.getRank() != int64_t(indices.size()))
+    return op->emitOpError("needs a strided memref of the tile's type, and an "
+                           "index for each of its dimensions");
   return success();
 }
 
-LogicalResult RoundOp::verify() {
-  Type narrow = getType().getElementType();
-  FragmentType input = getInput().getType();
-  if (input.withElementType(narrow) != getType() ||
-      narrow.getIntOrFloatBitWidth() >=
-          input.getElementType().getIntOrFloatBitWidth())
-    return emitOpError("must narrow the element type and keep the rest");
+LogicalResult CopyOp::verify() {
+  if (getPart() >= getParts())
+    return emitOpError("has no such part");
+  if (getGather() && getAsynchronous())
+    return emitOpError("cannot gather asynchronously");
+  return verifyPlace(*this, getSource().getType(), getIndices(),
+                     getBuffer().getType().getElementType());
+}
+
+template <typename OpType>
+static LogicalResult verifyBoxes(OpType op, BufferType buffer) {
+  if (op.getIndices().size() < 2 || op.getIndices().size() > 5)
+    return op.emitOpError("takes 2 to 5 indices");
+  std::optional<Boxes> boxes = buffer.getTile().splitIntoBoxes(op.getSharers());
+  if (!boxes)
+    return op.emitOpError("cannot split the tile among its sharers");
+  SharedTile box = buffer.getTile();
+  box.shape = boxes->box;
+  BufferType expected = BufferType::get(box, buffer.getElementType());
+  if (op.getSource().getType().getBox() != expected)
+    return op.emitOpError("needs a tensor map of ") << expected;
   return success();
 }
 
 LogicalResult LoadOp::verify() {
-  BufferType buffer = getBuffer().getType();
-  std::optional<Boxes> boxes = buffer.getTile().splitIntoBoxes(getSharers());
-  if (!boxes)
-    return emitOpError("cannot split the tile among its sharers");
-  SharedTile box = buffer.getTile();
-  box.shape = boxes->box;
-  BufferType expected = BufferType::get(box, buffer.getElementType());
-  if (getSource().getType().getBox() != expected)
-    return emitOpError("needs a tensor map of ") << expected;
-  return success();
+  return verifyBoxes(*this, getBuffer().getType());
 }
 
-LogicalResult StoreOp::verify() {
+LogicalResult PrefetchTileOp::verify() {
+  return verifyBoxes(*this, getBuffer());
+}
+
+LogicalResult StoreOp::verifyRegions() {
   FragmentType value = getValue().getType();
   BufferType piece = getStaging().getType().getBuffer();
-  if (piece.getElementType() != value.getElementType() ||
-      piece.getRows() != 16 || piece.getColumns() % 8 != 0 ||
+  if (piece.getRows() != 16 || piece.getColumns() % 8 != 0 ||
       piece.getColumns() != piece.getTile().getPanelWidth() ||
       value.getColumns() / value.getWarpColumns() % piece.getColumns() != 0)
     return emitOpError("needs staging panels that tile each warp's part");
-  if (auto map = dyn_cast<TensorMapType>(getDestination().getType())) {
-    if (map.getBox() != piece)
-      return emitOpError("needs a tensor map of ") << piece;
-    return success();
-  }
-  auto matrix = cast<MemRefType>(getDestination().getType());
-  if (matrix.getRank() != 2 || !matrix.isStrided() ||
-      matrix.getElementType() != value.getElementType() ||
-      getVectorBytes() < piece.getTile().elementBytes)
-    return emitOpError("needs a strided matrix of the fragment's type");
+  if (getMap() && getMap().getType().getBox() != piece)
+    return emitOpError("needs a tensor map of ") << piece;
+  Type index = getRows().getType();
+  auto yield = dyn_cast<YieldOp>(getBody().front().back());
+  if (!llvm::equal(getBody().getArgumentTypes(),
+                   ArrayRef<Type>{value.getElementType(), index, index}) ||
+      !yield || yield.getValue().getType() != piece.getElementType())
+    return emitOpError("needs a region from a sum, a row and a column to ")
+           << piece.getElementType();
+  return verifyPlace(*this, getDestination().getType(), getIndices(),
+                     piece.getElementType());
+}
+
+LogicalResult SpillOp::verify() {
+  FragmentType value = getValue().getType();
+  MemRefType slots = getSlots().getType();
+  if (!slots.getLayout().isIdentity() || !value.getElementType().isF32() ||
+      slots.getDimSize(1) != value.getRows() ||
+      slots.getDimSize(2) != value.getColumns())
+    return emitOpError("needs contiguous slots of the fragment's shape");
   return success();
 }

@@ -67,6 +67,15 @@ def TensorCore_CopyKind : TensorCore_Enum<"CopyKind",
   I32EnumCase<"Gather", 3, "gather">
 ]>;
 
+// Each operand has a bit.
+def TensorCore_Repack : TensorCore_Enum<"Repack",
+    "the operands that are copied to aligned rows where they lack them", [
+  I32EnumCase<"None", 0, "none">,
+  I32EnumCase<"A", 1, "a">,
+  I32EnumCase<"B", 2, "b">,
+  I32EnumCase<"Both", 3, "both">
+]>;
+
 class TensorCore_Attr<string name, string attrMnemonic>
     : AttrDef<TensorCore_Dialect, name> {
   let mnemonic = attrMnemonic;
@@ -112,7 +121,7 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     #all = #tensorcore.schedule<instruction = wgmma, tile = [128, 256, 64],
         warps = [8, 1], roles = cooperative, stages = 4, cluster = [2, 1],
         raster = 8, swap = false, split_k = 1, stream_k = 0, load = tma,
-        repack = true, store = tma, swizzles = [128, 128, 128]>
+        repack = both, store = tma, swizzles = [128, 128, 128]>
     ```
 
     With `wgmma`, a producer warp copies and the others multiply.
@@ -125,8 +134,8 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     clusters, column by column, which keeps what they share in L2.
 
     With `swap` the kernel computes the transposed product, so that a small M
-    falls on the instruction's narrow side. Every other field then describes
-    that product: its A is the op's `b`, and its M is the op's N.
+    falls on the instruction's narrow side. The tile, warps, cluster and
+    swizzles then describe that product: its A is the op's `b`, and its M is the op's N.
 
     `split_k` cuts every tile's K into that many parts. `stream_k` deals whole
     waves of tiles to that many clusters, and cuts the K of the remaining tiles
@@ -134,8 +143,8 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     workspace.
 
     Every load but `gather` needs contiguous rows that start on 16-byte
-    boundaries. With `repack`, an operand that lacks them is first copied to the
-    workspace. Without, the call is refused. A result that lacks them is stored
+    boundaries. An operand that lacks them is first copied to the workspace if
+    `repack` names it, and otherwise refused. A result that lacks them is stored
     element by element.
   }];
   let parameters = (ins
@@ -156,8 +165,8 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
         "the clusters that share the last wave, or 0">:$stream_k,
     TensorCore_Optional<"CopyKind",
         "how operands are read: `tma`, `async`, `plain` or `gather`">:$load,
-    TensorCore_Optional<"bool",
-        "whether misaligned operands are copied first">:$repack,
+    TensorCore_Optional<"Repack",
+        "the op's operands that may be copied: `a`, `b`, `both` or `none`">:$repack,
     TensorCore_Optional<"CopyKind",
         "how the result is written: `tma` or `plain`">:$store,
     TensorCore_OptionalList<
@@ -187,6 +196,8 @@ def TensorCore_BoundsAttr : TensorCore_Attr<"Bounds", "bounds"> {
   let description = [{
     Each field is a least and a greatest size, and a call outside them is
     refused. `tensorcore-select-variants` writes it on each variant of an op.
+    Where one matrix `b` serves a batch whose rows are evenly spaced, the batch
+    counts as more rows.
 
     ```mlir
     #few_rows = #tensorcore.bounds<m = [1, 16]>

@@ -1,8 +1,9 @@
-//===- CostModel.h - Predicting a kernel's time ---------------------------===//
+//===- CostModel.h - Predicted times of schedules -------------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_COSTMODEL_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_COSTMODEL_H
 
+#include "tensorcore/Dialect/TensorCore/Transforms/Calibration.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
 
 namespace mlir::tensorcore {
@@ -11,14 +12,14 @@ struct Prediction {
   double seconds;
   /// The resource that limits the main loop.
   StringRef bound;
-  /// How many tiles the busiest block computes.
+  /// How many tiles, or parts of tiles, the busiest block computes.
   int64_t waves;
 };
 
-Prediction predict(const Problem &problem, const Schedule &schedule);
-
-/// What `predict` gives for unified warps, whose instructions are synchronous.
-Prediction predictUnified(const Problem &problem, const Schedule &schedule);
+/// For a call of `sizes`. Both they and `problem` are the op's own, whatever
+/// the schedule swaps.
+Prediction predict(const Problem &problem, Sizes sizes,
+                   const Schedule &schedule, const Calibration &calibration);
 
 /// The band height at which one wave of tiles reads the least.
 int64_t chooseRaster(const Problem &problem, const Schedule &schedule);

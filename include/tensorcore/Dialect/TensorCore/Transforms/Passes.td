@@ -50,6 +50,30 @@ def ResolvePrecisionPass : Pass<"tensorcore-resolve-precision", "ModuleOp"> {
   ];
 }
 
+defvar kPolicyOptions = [
+  Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
+         "The most bytes of workspace that a schedule may need">,
+  Option<"batchInvariant", "batch-invariant", "bool", "false",
+         "Keep each row's bits independent of M">,
+  Option<"calibration", "calibration", "std::string", "",
+         "A file of the cost model's constants">
+];
+
+def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
+  let summary = "Divides an op into variants that the host chooses among";
+  let description = [{
+    An op on memrefs with dynamic sizes becomes up to four copies under
+    `scf.if`, each with `bounds` of its own, where the cost model finds that one
+    kernel would not serve all sizes well.
+
+    Where `workspace-limit` leaves no room to repack misaligned operands, one
+    variant gathers them.
+  }];
+  let options = kPolicyOptions;
+  let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect",
+                           "scf::SCFDialect"];
+}
+
 def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
   let summary = "Chooses the multiply instruction";
   let description = [{
@@ -61,25 +85,29 @@ def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
     Option<"minMatrixSize", "min-matrix-size", "int64_t", "0",
            "Use fma where M, N and K are all below this">,
     Option<"requireTensorCores", "require-tensor-cores", "bool", "false",
-           "Make a fallback to fma an error">
+           "Make a fallback to fma an error">,
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Leave M out of min-matrix-size">
   ];
 }
 
 def SelectTilesPass : Pass<"tensorcore-select-tiles", "ModuleOp"> {
   let summary = "Chooses tiles by the cost model";
   let description = [{
-    Fills in `tile`, `warps`, `roles`, `stages`, `cluster` and `raster`. It
-    enumerates the schedules that agree with the pinned fields, drops those that
-    do not fit the chip, and takes the one with the lowest predicted time.
+    Fills in `tile`, `warps`, `roles`, `stages`, `cluster`, `raster`, `swap`,
+    `split_k` and `stream_k`. It enumerates the schedules that agree with the
+    pinned fields, drops those that do not fit the chip or the options, and takes
+    the one with the lowest predicted time.
   }];
+  let options = kPolicyOptions;
 }
 
 def SelectLayoutsPass : Pass<"tensorcore-select-layouts", "ModuleOp"> {
   let summary = "Chooses copies and shared-memory layouts";
   let description = [{
-    Fills in `load`, `store` and `swizzles`. TMA moves every matrix that it can,
-    then `cp.async`, then plain accesses. Each tile gets the widest swizzle that
-    divides its rows.
+    Fills in `load`, `repack`, `store` and `swizzles`. TMA moves every matrix
+    that it can, then `cp.async`, then plain accesses. Each tile gets the widest
+    swizzle that divides its rows.
   }];
 }
 

@@ -1,43 +1,85 @@
-//===- Problem.h - What a schedule is chosen for --------------------------===//
+//===- Problem.h - A product as the search sees it ------------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PROBLEM_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PROBLEM_H
 
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Hardware/Layout.h"
 
 namespace mlir::tensorcore {
 
+/// Kernels index rows and columns with 32-bit integers.
+inline constexpr int64_t kMaxSide = int64_t(1) << 30;
+
+/// Each buffer in the workspace takes a multiple of this many bytes.
+inline constexpr int64_t kWorkspaceAlignment = 256;
+
 enum class Operand : uint8_t { A, B, C };
 
-/// An operand as it lies in global memory. Elements of a row are adjacent.
+/// An operand as it lies in global memory.
 struct Matrix {
   ElementType type;
-  Coord shape;
-  /// Elements from one row to the next.
-  int64_t stride;
-  /// The power of two, up to 16 bytes, to which every row's start is aligned.
-  int64_t alignment;
+  /// Whether its rows run along the second last dimension of the op's operand.
+  /// Those of C always run along N.
+  bool transposed = false;
   /// Whether rows run along K.
-  bool kMajor;
-
-  /// The widest access, in bytes, that tiles every row exactly.
-  int64_t getVectorBytes() const;
-  bool hasWholeVectors() const { return getVectorBytes() == kVectorBytes; }
+  bool kMajor = false;
+  /// Whether rows are contiguous and start on 16-byte boundaries, as far as the
+  /// types tell. Those of C must end on one too.
+  bool aligned = false;
+  /// Whether one matrix serves the whole batch.
+  bool shared = false;
 };
+
+struct Sizes {
+  int64_t batch, m, n, k;
+};
+
+/// A member of `Sizes`.
+using Extent = int64_t Sizes::*;
+inline constexpr Extent kExtents[] = {&Sizes::batch, &Sizes::m, &Sizes::n,
+                                      &Sizes::k};
 
 /// Everything about a product that matters to its schedule.
 struct Problem {
-  int64_t m, n, k;
+  /// What calls may bring. The two are equal where a size is static.
+  Sizes least, most;
   std::array<Matrix, 3> matrices;
   Target target;
+  /// The number of groups, or a likely one if that is dynamic. Else zero.
+  int64_t groups = 0;
+  int64_t mostGroups = 0;
+  /// Whether C would be aligned in the other orientation.
+  bool transposeIsAligned = false;
+  /// Whether the batch is taken as more rows of one product.
+  bool foldsBatch = false;
+  /// Whether this is the transpose of the op's product.
+  bool swapped = false;
 
   const Matrix &operator[](Operand operand) const {
     return matrices[int(operand)];
   }
+
+  /// The op's own product, or with `swap` its transpose.
+  Problem orient(bool swap) const;
+
+  bool isStatic(Extent extent) const { return least.*extent == most.*extent; }
+  bool isStatic() const;
+
+  /// Up to `count` sizes that stand for the calls, spread evenly on a log
+  /// scale. None is zero.
+  SmallVector<Sizes> sample(int64_t count) const;
+
+  /// The most that a copy of A or B with aligned rows can take.
+  int64_t getRepackBytes(Operand operand) const;
 };
 
 /// Describes `op`, or reports why no kernel can be generated for it.
-FailureOr<Problem> getProblem(GemmOp op);
+FailureOr<Problem> getProblem(ContractionOp op);
+
+/// The bytes to which repacking pads rows that are at least four times as long.
+/// TMA fetches a row that straddles two lines of L2 more slowly.
+inline constexpr int64_t kLineBytes = 128;
 
 /// Where a view starts inside the buffer that it is taken from.
 struct ViewOrigin {

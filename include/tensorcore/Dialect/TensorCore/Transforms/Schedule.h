@@ -14,6 +14,9 @@
 
 namespace mlir::tensorcore {
 
+/// Stream-K makes no run shorter than this, unless a whole tile is.
+inline constexpr int64_t kMinStreamSteps = 4;
+
 struct Schedule {
   const Instruction *instruction = nullptr;
   /// M and N.
@@ -24,7 +27,11 @@ struct Schedule {
   int64_t stages = 0;
   Coord cluster{};
   int64_t raster = 0;
+  bool swap = false;
+  int64_t splitK = 1;
+  int64_t streamK = 0;
   CopyKind load{};
+  Repack repack{};
   CopyKind store{};
   std::array<int64_t, 3> swizzles{};
 
@@ -38,6 +45,17 @@ struct Schedule {
   int64_t getTeamWarps() const { return warps.row * warps.column; }
   int64_t getConsumerWarps() const { return getTeams() * getTeamWarps(); }
   int64_t getClusterSize() const { return cluster.row * cluster.column; }
+
+  Coord getClusterTile() const {
+    return {tile.row * cluster.row, tile.column * cluster.column};
+  }
+
+  bool splitsK() const { return splitK > 1 || streamK > 0; }
+
+  /// Whether A or B, as the schedule orients them, may be repacked.
+  bool mayRepack(Operand operand) const {
+    return uint32_t(repack) >> (int(operand) ^ int(swap)) & 1;
+  }
 
   /// How many blocks of a cluster need the same tile of `operand`.
   int64_t getSharers(Operand operand) const {
@@ -56,17 +74,45 @@ struct Schedule {
 /// The groups of fields, in the order in which passes choose them.
 enum class Decision : uint8_t { Instruction, Tiles, Layouts };
 
-/// The fields that are written on `op`. Never null.
-ScheduleAttr getPins(GemmOp op);
+/// The fields that are written on an op.
+struct Pins {
+  Pins() = default;
+  explicit Pins(ContractionOp op);
 
-/// Writes the fields of one decision on `op`.
-void record(GemmOp op, const Schedule &schedule, Decision decision);
+  /// Adds the fields of one decision.
+  Pins &record(const Schedule &schedule, Decision decision);
 
-/// The best instruction for the op's chip, precision and pinned family.
-FailureOr<const Instruction *> findInstruction(GemmOp op);
+  ScheduleAttr getAttr(MLIRContext *context) const;
+  void writeTo(ContractionOp op) const {
+    op.setScheduleAttr(getAttr(op.getContext()));
+  }
 
-/// The result in clusters' worth of tiles.
-Coord getClusterGrid(const Problem &problem, const Schedule &schedule);
+  std::optional<InstructionKind> instruction;
+  /// Empty where they are not written.
+  SmallVector<int64_t, 3> tile, warps, cluster, swizzles;
+  std::optional<Roles> roles;
+  std::optional<int64_t> stages, raster, splitK, streamK;
+  std::optional<bool> swap;
+  std::optional<CopyKind> load, store;
+  std::optional<Repack> repack;
+};
+
+/// The best instruction for the op's chip, precision and pinned fields.
+FailureOr<const Instruction *> findInstruction(ContractionOp op);
+
+// What follows takes the problem and its sizes as the schedule orients them.
+
+/// One matrix of the result in clusters' worth of tiles, and at least one.
+Coord getClusterGrid(Sizes sizes, const Schedule &schedule);
+
+/// How many clusters the card holds at once, and at least one.
+int64_t getResidentClusters(const Problem &problem, const Schedule &schedule);
+
+/// The most that repacked operands and the parts of a split K can take.
+int64_t getWorkspaceBytes(const Problem &problem, const Schedule &schedule);
+
+/// The shared memory that each of `blocks` on one SM can have.
+int64_t getSharedBudget(const Chip &chip, int64_t blocks);
 
 /// A ring slot's tile of A or B, or the piece of C that a warp stages at once.
 SharedTile getSharedTile(const Problem &problem, const Schedule &schedule,
@@ -78,7 +124,7 @@ int64_t getSwizzleSpan(const Problem &problem, const Schedule &schedule,
                        Operand operand);
 
 /// How many staging buffers each warp has: all that fit beside the ring and
-/// are of use, and at least one.
+/// are of use. That is at least one, unless every tile is split.
 int64_t getStagingDepth(const Problem &problem, const Schedule &schedule);
 
 int64_t getSharedBytes(const Problem &problem, const Schedule &schedule);

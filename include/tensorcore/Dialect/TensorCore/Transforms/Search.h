@@ -1,11 +1,18 @@
-//===- Search.h - Finding a schedule --------------------------------------===//
+//===- Search.h - Finding the best legal schedule -------------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_SEARCH_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_SEARCH_H
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
 
 namespace mlir::tensorcore {
+
+/// What the user asks of every schedule.
+struct Policy {
+  int64_t workspaceLimit = INT64_MAX;
+  bool batchInvariant = false;
+  Calibration calibration;
+};
 
 /// Why a schedule cannot run.
 struct Rejection {
@@ -15,22 +22,41 @@ struct Rejection {
   std::string reason;
 };
 
+// These take the problem as the schedule orients it.
+
 /// Checks the rules that need only `tile`, `warps`, `roles` and `cluster`.
 std::optional<Rejection> checkTiles(const Problem &problem,
                                     const Schedule &schedule);
 
-/// Checks the remaining rules, on a schedule that passed `checkTiles`.
+/// Checks the block's resources, on a schedule that passed `checkTiles`.
 std::optional<Rejection> checkResources(const Problem &problem,
                                         const Schedule &schedule);
 
-/// The legal schedules that agree with the op's pinned fields, the fastest
-/// first. If there is none, reports why.
-FailureOr<SmallVector<Schedule>> rankSchedules(GemmOp op,
-                                               const Problem &problem);
+/// Checks the split of K and the workspace.
+std::optional<Rejection> checkPolicy(const Problem &problem,
+                                     const Schedule &schedule,
+                                     const Policy &policy);
+
+// These take the op's own problem.
+
+/// The legal schedules that agree with the op's pinned fields. If there is
+/// none, reports why.
+FailureOr<SmallVector<Schedule>>
+findSchedules(ContractionOp op, const Problem &problem, const Policy &policy);
+
+/// For each schedule and each of `samples`, its time over that of the best.
+std::vector<SmallVector<float>>
+compareSchedules(const Problem &problem, ArrayRef<Schedule> schedules,
+                 ArrayRef<Sizes> samples, const Calibration &calibration);
+
+/// The legal schedules, the fastest first. For dynamic sizes that is the one
+/// which, on average, is closest to each size's best.
+FailureOr<SmallVector<Schedule>>
+rankSchedules(ContractionOp op, const Problem &problem, const Policy &policy);
 
 /// The schedule of an op on which every decision up to `last` is recorded.
 /// Later fields get the values that their passes would choose.
-FailureOr<Schedule> readSchedule(GemmOp op, const Problem &problem,
+FailureOr<Schedule> readSchedule(ContractionOp op, const Problem &problem,
                                  Decision last);
 
 } // namespace mlir::tensorcore

@@ -137,6 +137,23 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
   let assemblyFormat = "$map attr-dict `:` type($map)";
 }
 
+// Ops that name a place in global memory take an index for each dimension. A
+// tile lies in the last two.
+
+def Tile_PrefetchTileOp : Tile_Op<"prefetch_tile"> {
+  let summary = "Starts to bring this block's share of a `load` into L2";
+  let description = [{
+    L2 is coherent, so unlike a load this may precede `await_prior_kernel`.
+  }];
+  let arguments = (ins Tile_TensorMap:$source, Variadic<I32>:$indices,
+      TypeAttrOf<Tile_Buffer>:$buffer,
+      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers);
+  let assemblyFormat = [{
+    $source `[` $indices `]` attr-dict `:` qualified(type($source)) `,` $buffer
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Starts to copy a tile into a slot, with zeros out of bounds";
   let description = [{
@@ -144,12 +161,12 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
     whose blocks all load the same tile: each copies a share to all. Lowering
     the ring adds the barrier that counts the bytes.
   }];
-  let arguments = (ins Tile_TensorMap:$source, I32:$row, I32:$column,
+  let arguments = (ins Tile_TensorMap:$source, Variadic<I32>:$indices,
       Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
       Optional<I32>:$index,
       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers);
   let assemblyFormat = [{
-    $source `[` $row `,` $column `]` `into` $buffer
+    $source `[` $indices `]` `into` $buffer
     (`signal` `(` $barriers^ `[` $index `]` `:` type($barriers) `)`)?
     attr-dict `:` qualified(type($source)) `,` type($buffer)
   }];
@@ -160,15 +177,17 @@ def Tile_CopyOp : Tile_Op<"copy"> {
   let summary = "Starts one of the `parts` of a tile's copy, by all threads";
   let description = [{
     It gives zeros out of bounds, which `rows_inside` and `columns_inside`
-    promise not to reach. Rows start on 16-byte boundaries. An `asynchronous`
-    copy uses `cp.async`. Otherwise the data waits in registers for the next
-    `copy_commit`, which stands in the same block.
+    promise not to reach. Rows are contiguous and start on 16-byte boundaries,
+    unless it is a `gather`. An `asynchronous` copy uses `cp.async`. Otherwise
+    the data waits in registers for the next `copy_commit`, which stands in the
+    same block.
   }];
-  let arguments = (ins MemRefRankOf<[AnyFloat], [2]>:$source, I32:$row,
-      I32:$column, Tile_Buffer:$buffer, Tile_Count:$part, Tile_Count:$parts,
-      UnitAttr:$asynchronous, UnitAttr:$rows_inside, UnitAttr:$columns_inside);
+  let arguments = (ins Tile_Matrices:$source, Variadic<I32>:$indices,
+      Tile_Buffer:$buffer, Tile_Count:$part, Tile_Count:$parts,
+      UnitAttr:$asynchronous, UnitAttr:$gather, UnitAttr:$rows_inside,
+      UnitAttr:$columns_inside);
   let assemblyFormat = [{
-    $source `[` $row `,` $column `]` `into` $buffer `part` $part `of` $parts
+    $source `[` $indices `]` `into` $buffer `part` $part `of` $parts
     attr-dict `:` type($source) `,` type($buffer)
   }];
   let hasVerifier = 1;
@@ -200,21 +219,44 @@ def Tile_ReadOp : Tile_Op<"read"> {
   let hasVerifier = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store"> {
-  let summary = "Writes a fragment to global memory, clipped to its bounds";
+def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
+  let summary = "Writes a tile of results to global memory";
   let description = [{
+    The region gives the element for a sum, a row and a column. Nothing is
+    written from `rows` and `columns` on. `rows` may be less than the memref has
+    only if `clipped`.
+
     Each warp passes its part, a piece at a time, through its own `depth`
-    buffers of `staging`, so no warp waits for another. TMA writes to a tensor
-    map. Threads write to a memref, in vectors of `vector_bytes`.
+    buffers of `staging`, so no warp waits for another. Where `aligned`, rows
+    start and end on 16-byte boundaries, and pieces go out by the `map` or else
+    in vectors. Otherwise they go element by element.
   }];
-  let arguments = (ins Tile_Fragment:$value, Tile_View:$destination, I32:$row,
-      I32:$column, Tile_Array:$staging,
-      ConfinedAttr<I32Attr, [IntPositive]>:$depth,
-      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPowerOf2, IntMaxValue<16>]>,
-                        "16">:$vector_bytes);
+  let arguments = (ins Tile_Fragment:$value, Tile_Matrices:$destination,
+      Variadic<I32>:$indices, I32:$rows, I32:$columns, I1:$aligned,
+      Optional<Tile_TensorMap>:$map, Tile_Array:$staging,
+      ConfinedAttr<I32Attr, [IntPositive]>:$depth, UnitAttr:$clipped);
+  let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    $value `to` $destination `[` $row `,` $column `]` `through` $staging
-    attr-dict `:` type($value) `,` type($destination) `,` type($staging)
+    $value `to` $destination `[` $indices `]` `until` `[` $rows `,` $columns `]`
+    `aligned` $aligned (`by` $map^ `:` qualified(type($map)))?
+    `through` $staging attr-dict `:`
+    type($value) `,` type($destination) `,` type($staging) $body
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [HasParent<"StoreOp">, Pure, Terminator]> {
+  let summary = "Gives the element that a `store` writes";
+  let arguments = (ins AnyFloat:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def Tile_SpillOp : Tile_Op<"spill"> {
+  let summary = "Writes sums as they are to one of a stack of whole tiles";
+  let arguments = (ins Tile_Fragment:$value, MemRefRankOf<[F32], [3]>:$slots,
+                       I32:$slot);
+  let assemblyFormat = [{
+    $value `to` $slots `[` $slot `]` attr-dict `:` type($value) `,` type($slots)
   }];
   let hasVerifier = 1;
 }

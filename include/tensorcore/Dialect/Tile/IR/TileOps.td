@@ -116,12 +116,4 @@ def Tile_MultiplyWaitOp : Tile_Op<"multiply_wait", [
   }];
 }
 
-def Tile_RoundOp : Tile_Op<"round", [Pure]> {
-  let summary = "Rounds every element to a narrower type, to nearest even";
-  let arguments = (ins Tile_Fragment:$input);
-  let results = (outs Tile_Fragment:$result);
-  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
-  let hasVerifier = 1;
-}
-
 #endif // TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD

@@ -101,7 +101,6 @@ def Tile_Fragment : Tile_Type<"Fragment", "fragment"> {
   let extraClassDeclaration = [{
     Layout getLayout() const;
     int64_t getWarps() const { return getWarpRows() * getWarpColumns(); }
-    FragmentType withElementType(Type type) const;
   }];
 }
 

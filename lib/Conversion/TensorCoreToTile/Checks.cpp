@@ -1,0 +1,126 @@
+//===- Checks.cpp - What the host checks before a product -----------------===//
+
+#include "Checks.h"
+
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Views.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+LogicalResult tensorcore::emitRequire(ImplicitLocOpBuilder &b, Int condition,
+                                      const Twine &message,
+                                      ArrayRef<Int> values) {
+  std::optional<int64_t> known = condition.getConstant();
+  if (known == 0 && values.empty())
+    return b.emitError(message);
+  if (known != 1)
+    tile::RequireOp::create(b, condition, message.str(),
+                            llvm::to_vector_of<Value>(values));
+  return success();
+}
+
+static std::string getArrayName(ContractionOp op, Value array) {
+  return array == op.getC()   ? "outs"
+         : array == op.getA() ? "a"
+         : array == op.getB() ? "b"
+                              : "an extra";
+}
+
+LogicalResult tensorcore::checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
+                                     const Problem &problem) {
+  SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
+  SmallVector<StringRef> names(loops.size() - 3, "a batch size");
+  names.append({"M", "N", "K"});
+  if (Value groups = op.getGroups()) {
+    loops.push_back({{op.getB(), 0}, {groups, 0}});
+    names.push_back("the number of groups");
+  }
+
+  bool ok = true;
+  for (auto [loop, name] : llvm::zip_equal(loops, names)) {
+    Int first = getSize(b, loop[0].array, loop[0].dim);
+    for (OperandDim dim : llvm::drop_begin(loop)) {
+      Int size = getSize(b, dim.array, dim.dim);
+      ok &= succeeded(emitRequire(
+          b, size == first,
+          name + " is {} in " + getArrayName(op, loop[0].array) +
+              ", but {} in " +
+              (dim.array == op.getGroups() ? "groups"
+                                           : getArrayName(op, dim.array)),
+          {first, size}));
+    }
+  }
+  for (auto [extent, name] :
+       llvm::zip_equal(kExtents, std::array{"the batch", "M", "N", "K"})) {
+    Int size = getExtent(b, op, problem, extent);
+    Int least = size.like(problem.least.*extent),
+        most = size.like(problem.most.*extent);
+    ok &=
+        succeeded(emitRequire(b, size - least <= most - least,
+                              name + Twine(" is {}, but must be from {} to {}"),
+                              {size, least, most}));
+  }
+  return success(ok);
+}
+
+namespace {
+/// Where a view that is not empty lies in its buffer, in elements.
+struct Footprint {
+  Footprint(ImplicitLocOpBuilder &b, Value view, Int first)
+      : first(first), begin(first), end(first + 1), columns(first.like(1)) {
+    int64_t rank = cast<MemRefType>(view.getType()).getRank();
+    for (int64_t dim : llvm::seq(rank)) {
+      Int reach = (getSize(b, view, dim) - 1) * getStride(b, view, dim);
+      Int forward = reach.maxSigned(0);
+      begin = begin + (reach - forward);
+      end = end + forward;
+      if (dim + 1 == rank)
+        columns = reach + 1;
+      else
+        rowSteps.push_back((reach == 0).select(reach, getStride(b, view, dim)));
+    }
+  }
+
+  /// Whether every row starts a multiple of `pitch` after the first.
+  Int repeatsAt(Int pitch) const {
+    Int repeats = begin == first;
+    for (Int step : rowSteps)
+      repeats = repeats & (step % pitch == 0);
+    return repeats;
+  }
+
+  Int first, begin, end, columns;
+  SmallVector<Int> rowSteps;
+};
+} // namespace
+
+static Int areDisjoint(ImplicitLocOpBuilder &b, Value input, Value result) {
+  bool known = ShapedType::isStatic(getViewOrigin(input).offset) &&
+               ShapedType::isStatic(getViewOrigin(result).offset);
+  int64_t bytes =
+      cast<MemRefType>(result.getType()).getElementTypeBitWidth() / 8;
+  auto locate = [&](Value view) {
+    return Footprint(b, view,
+                     known ? Int(b, getViewOrigin(view).offset, 64)
+                           : getAddress(b, view) / bytes);
+  };
+  Footprint x = locate(input), y = locate(result);
+  // Blocks of columns side by side interleave, and yet share nothing.
+  Int pitch = getStride(b, result, -2).max(1);
+  Int shift = (y.first % pitch + pitch - x.first % pitch) % pitch;
+  return ((x.end - y.begin).maxSigned(0) == 0) |
+         ((y.end - x.begin).maxSigned(0) == 0) |
+         (x.repeatsAt(pitch) & y.repeatsAt(pitch) & (x.columns <= shift) &
+          (shift + y.columns <= pitch));
+}
+
+LogicalResult tensorcore::checkOverlap(ImplicitLocOpBuilder &b,
+                                       ContractionOp op) {
+  for (Value input : op.getDpsInputs())
+    if (getViewOrigin(input).buffer == getViewOrigin(op.getC()).buffer &&
+        failed(emitRequire(b, areDisjoint(b, input, op.getC()),
+                           "the result overlaps an operand")))
+      return failure();
+  return success();
+}

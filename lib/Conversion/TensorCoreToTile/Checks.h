@@ -1,0 +1,25 @@
+//===- Checks.h - What the host checks before a product -------------------===//
+
+#ifndef TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_CHECKS_H
+#define TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_CHECKS_H
+
+#include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
+
+namespace mlir::tensorcore {
+
+/// Refuses calls for which `condition` is false. If it always is, that is an
+/// error now. Each `{}` in `message` stands for one of the i64 `values`.
+LogicalResult emitRequire(ImplicitLocOpBuilder &b, Int condition,
+                          const Twine &message, ArrayRef<Int> values = {});
+
+/// Requires that dynamic sizes agree, and lie where `problem` has them.
+LogicalResult checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
+                         const Problem &problem);
+
+/// Requires that the result shares no element with an input. The runtime
+/// compares arguments, which leaves views of one buffer.
+LogicalResult checkOverlap(ImplicitLocOpBuilder &b, ContractionOp op);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_CHECKS_H

@@ -1,0 +1,149 @@
+//===- KSplit.cpp - Tiles whose K is cut among clusters -------------------===//
+
+#include "KSplit.h"
+
+#include "TileOrder.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+KSplit::KSplit(const Product &product, Int tiles, Int steps)
+    : wholeTiles(tiles.like(0)), cutTiles(tiles), runs(tiles),
+      clusterSize(product.schedule.getClusterSize()), spanSteps(steps),
+      spanRuns(steps.min(product.schedule.splitK)), runSteps(steps),
+      longRuns(steps) {
+  const Schedule &s = product.schedule;
+  runs = tiles * spanRuns;
+  if (s.streamK) {
+    cutTiles = tiles % s.streamK;
+    wholeTiles = tiles - cutTiles;
+    runs = (cutTiles * (steps / kMinStreamSteps).max(1)).min(s.streamK);
+    spanSteps = cutTiles.max(1) * steps;
+    spanRuns = runs.max(1);
+  }
+  runSteps = spanSteps / spanRuns;
+  longRuns = spanSteps % spanRuns;
+
+  ImplicitLocOpBuilder &b = product.b;
+  Int count = (runs + cutTiles).cast(64) * clusterSize;
+  slots = memref::AllocOp::create(
+      b,
+      ArrayRef<OpFoldResult>{getAsOpFoldResult(count.toIndex()),
+                             b.getIndexAttr(s.tile.row),
+                             b.getIndexAttr(s.tile.column)},
+      b.getF32Type());
+}
+
+Int KSplit::getStart(Int run) const {
+  Int inSpan = run % spanRuns;
+  return run / spanRuns * spanSteps + inSpan * runSteps + inSpan.min(longRuns);
+}
+
+Int KSplit::getRun(Int step) const {
+  Int inSpan = step % spanSteps, inLong = longRuns * (runSteps + 1);
+  return step / spanSteps * spanRuns +
+         (inSpan < inLong)
+             .select(inSpan / (runSteps + 1), (inSpan - longRuns) / runSteps);
+}
+
+/// A thread adds one 16-byte vector of each part.
+static constexpr int64_t kSumsPerThread = 4;
+static constexpr int64_t kReductionWarps = 4;
+
+/// Adds one block's slots of `count` runs, from slot `first` on.
+static SmallVector<Value> addParts(const Product &product, Value slots,
+                                   Int first, Int count, BasicCoord<Int> at) {
+  ImplicitLocOpBuilder &b = product.b;
+  const Schedule &s = product.schedule;
+  // The time goes into waiting for L2, so many loads are in flight at once.
+  int64_t atOnce = s.streamK ? 8 : std::min<int64_t>(s.splitK, 16);
+  Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+  SmallVector<Type> types(kSumsPerThread, zero.getType());
+
+  auto addSome = [&](Int begin, ValueRange before) {
+    SmallVector<tile::GetOp> parts;
+    for (int64_t index : llvm::seq(atOnce)) {
+      Int slot = first + (begin + index).min(count - 1) * s.getClusterSize();
+      parts.push_back(tile::GetOp::create(
+          b, types, slots,
+          ValueRange{slot.cast(64), at.row.cast(64), at.column.cast(64)}));
+      parts.back().setWhole(true);
+    }
+    SmallVector<Value> sums(before);
+    for (auto [index, part] : llvm::enumerate(parts))
+      for (auto [sum, term] : llvm::zip_equal(sums, part.getElements()))
+        sum = arith::AddFOp::create(
+            b, sum,
+            arith::SelectOp::create(b, begin + int64_t(index) < count, term,
+                                    zero));
+    return sums;
+  };
+  return emitLoop(b, Int(b, 0), count, atOnce,
+                  SmallVector<Value>(kSumsPerThread, zero), addSome);
+}
+
+/// What thread `id` of the whole grid does.
+static void reduceVector(const Product &product, const TileOrder &order,
+                         Int id) {
+  ImplicitLocOpBuilder &b = product.b;
+  const Schedule &s = product.schedule;
+  const KSplit &split = *order.split;
+  int64_t perRow = s.tile.column / kSumsPerThread;
+  Int block = (id / (perRow * s.tile.row)).cast(32);
+  Int inTile = (id % (perRow * s.tile.row)).cast(32);
+  Int tile = block / s.getClusterSize(), rank = block % s.getClusterSize();
+  BasicCoord<Int> local{inTile / perRow, inTile % perRow * kSumsPerThread};
+
+  Place place = order.locate(split.wholeTiles + tile, rank);
+  BasicCoord<Int> at = place.origin + local;
+  Int first = split.getRun(tile * order.steps);
+  Int last = split.getRun((tile + 1) * order.steps - 1);
+  if (product.problem.target.chip->has(Feature::DependentLaunch))
+    tile::AwaitPriorKernelOp::create(b);
+
+  emitIf(
+      b,
+      (tile < split.cutTiles) & (at.row < place.end.row) &
+          (at.column < place.end.column),
+      [&] {
+        SmallVector<Value> sums =
+            addParts(product, split.slots, split.getSlot(first, tile, rank),
+                     last - first + 1, local);
+        for (auto [index, sum] : llvm::enumerate(sums))
+          sum = product.buildElement(
+              sum, place.entry,
+              {at.row, (at.column + int64_t(index)).min(place.end.column - 1)});
+        SmallVector<Value> indices =
+            product.getIndices(Operand::C, place.entry, at);
+        for (Value &index : indices)
+          index = Int(b, index).cast(64);
+        tile::PutOp::create(b, sums, product.views[int(Operand::C)], indices);
+      });
+}
+
+void tensorcore::emitReduction(const Product &product, const TileOrder &order) {
+  ImplicitLocOpBuilder &b = product.b;
+  const Chip &chip = *product.problem.target.chip;
+  Coord tile = product.schedule.getClusterTile();
+  constexpr int64_t kThreads = kReductionWarps * kWarpSize;
+  Int vectors = order.split->cutTiles.cast(64) *
+                (tile.row * tile.column / kSumsPerThread);
+  tile::emitKernel(b,
+                   {product.getName("add_parts"),
+                    chip,
+                    tile::KernelAttr::get(
+                        b.getContext(), kReductionWarps, /*cluster=*/1,
+                        /*shared_bytes=*/0, chip.has(Feature::DependentLaunch),
+                        /*blocks_per_sm=*/1, /*persistent=*/false),
+                    vectors.divideCeil(kThreads),
+                    {product.views[int(Operand::C)]}},
+                   [&] {
+                     Int block(b, tile::BlockIdOp::create(b).getId());
+                     Int thread(b, tile::ThreadIdOp::create(b));
+                     reduceVector(product, order,
+                                  block.cast(64) * kThreads + thread.cast(64));
+                   });
+}

@@ -1,0 +1,50 @@
+//===- BlockModel.h - What the cost model asks of each kind of kernel -----===//
+
+#ifndef TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_BLOCKMODEL_H
+#define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_BLOCKMODEL_H
+
+#include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
+
+namespace mlir::tensorcore {
+
+/// One call, as the schedule orients it and deals it to blocks.
+struct Assignment {
+  const Problem &problem;
+  Sizes sizes;
+  const Schedule &schedule;
+  const Calibration &constants;
+
+  /// Tiles in all, the steps of each, and the blocks that run at once.
+  double tiles = 0, steps = 0, blocks = 0;
+  /// What the busiest block does: whole tiles, and then parts of others, which
+  /// have `partSteps` between them.
+  double wholeTiles = 0, parts = 0, partSteps = 0;
+  /// What comes from memory, and not from L2.
+  double bytesRead = 0;
+};
+
+struct Limit {
+  double cycles;
+  StringRef name;
+};
+
+/// A maximum in which limits that are close add up a little, as they do in the
+/// hardware. The fewer `squarings`, the more.
+Limit combineLimits(ArrayRef<Limit> limits, int squarings);
+
+/// The time until the busiest block ends, if memory and power hold out.
+Limit predictWarpRoles(const Assignment &call);
+Limit predictUnifiedWarps(const Assignment &call);
+
+/// The lines that one block fetches in a step, and does not get by multicast.
+double countFetchedLines(const Assignment &call);
+
+/// What storing a tile element by element takes. Zero for aligned rows.
+double predictElementStores(const Assignment &call);
+
+/// What writing a part's sums to the workspace takes.
+double predictSpill(const Assignment &call);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_BLOCKMODEL_H

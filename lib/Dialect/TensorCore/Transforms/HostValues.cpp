@@ -1,0 +1,82 @@
+//===- HostValues.cpp - A product's sizes and layouts at run time ---------===//
+
+#include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tensorcore/Support/Views.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+LogicalResult tensorcore::requireBuffers(ContractionOp op) {
+  if (op.hasPureBufferSemantics())
+    return success();
+  return emitError(
+      op.getLoc(),
+      "the op is still on tensors; run tensorcore-bufferize first");
+}
+
+Int tensorcore::getLoopSize(ImplicitLocOpBuilder &b,
+                            ArrayRef<OperandDim> loop) {
+  int64_t size = getStaticSize(loop);
+  return ShapedType::isStatic(size) ? Int(b, size, 64)
+                                    : getSize(b, loop[0].array, loop[0].dim);
+}
+
+Int tensorcore::getExtent(ImplicitLocOpBuilder &b, ContractionOp op,
+                          const Problem &problem, Extent extent) {
+  SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
+  Int size(b, 1, 64);
+  if (extent == (problem.foldsBatch ? &Sizes::m : &Sizes::batch))
+    for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 3))
+      size = size * getLoopSize(b, loop);
+  if (int64_t index = llvm::find(kExtents, extent) - kExtents)
+    size = size * getLoopSize(b, loops.end()[index - 4]);
+  return size;
+}
+
+Value tensorcore::getFoldedView(ImplicitLocOpBuilder &b, Value operand,
+                                const Problem &problem) {
+  if (!problem.foldsBatch)
+    return operand;
+  int64_t last = cast<MemRefType>(operand.getType()).getRank() - 1;
+  return b.createOrFold<memref::CollapseShapeOp>(
+      operand, ArrayRef<ReassociationIndices>{
+                   llvm::to_vector<2>(llvm::seq(last)), {last}});
+}
+
+Value tensorcore::getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
+                             const Problem &problem, Operand operand) {
+  Value view = operand == Operand::C                        ? op.getC()
+               : (operand == Operand::A) != problem.swapped ? op.getA()
+                                                            : op.getB();
+  view = getFoldedView(b, view, problem);
+  if (!problem[operand].transposed)
+    return view;
+  auto order = llvm::to_vector(
+      llvm::seq<unsigned>(cast<MemRefType>(view.getType()).getRank()));
+  std::swap(order.back(), order.end()[-2]);
+  return memref::TransposeOp::create(
+      b, view,
+      AffineMapAttr::get(AffineMap::getPermutationMap(order, b.getContext())));
+}
+
+Int tensorcore::hasAlignedRows(ImplicitLocOpBuilder &b, Value view) {
+  constexpr int64_t kMaxStrideBytes = int64_t(1) << 40;
+  auto type = cast<MemRefType>(view.getType());
+  int64_t bytes = type.getElementTypeBitWidth() / 8;
+  Int aligned = (getStride(b, view, -1) == 1) | (getSize(b, view, -1) == 1);
+  for (int64_t dim : llvm::seq(type.getRank() - 1)) {
+    Int stride = getStride(b, view, dim) * bytes;
+    aligned =
+        aligned & ((getSize(b, view, dim) == 1) |
+                   ((stride % kVectorBytes == 0) & (stride < kMaxStrideBytes)));
+  }
+  // A temporary starts on a boundary, and only an argument may not.
+  ViewOrigin origin = getViewOrigin(view);
+  if (isa_and_present<memref::AllocOp, memref::GetGlobalOp>(
+          origin.buffer.getDefiningOp()) &&
+      ShapedType::isStatic(origin.offset))
+    return aligned & int64_t(origin.offset * bytes % kVectorBytes == 0);
+  return aligned & (getAddress(b, view) % kVectorBytes == 0);
+}

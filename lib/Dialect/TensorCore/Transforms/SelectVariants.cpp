@@ -1,0 +1,229 @@
+//===- SelectVariants.cpp - Kernels that the host chooses among -----------===//
+
+#include "Decision.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_SELECTVARIANTSPASS
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// Each variant is a kernel to compile and to load.
+static constexpr size_t kMaxVariants = 4;
+
+/// Replaces `op` by `if (condition) first else second`, and returns the two.
+static std::pair<ContractionOp, ContractionOp>
+branch(ContractionOp op, function_ref<Int(ImplicitLocOpBuilder &)> condition) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto choice = scf::IfOp::create(b, condition(b), /*withElseRegion=*/true);
+  op->moveBefore(choice.thenYield());
+  return {op, cast<ContractionOp>(choice.getElseBodyBuilder().clone(*op))};
+}
+
+//===----------------------------------------------------------------------===//
+// By alignment
+//===----------------------------------------------------------------------===//
+
+/// The operands that may be repacked within `limit`: both, or else those that
+/// are certain to need it.
+static std::optional<Repack> findAffordableRepack(const Problem &problem,
+                                                  int64_t limit) {
+  int64_t both = 0, certain = 0;
+  uint32_t operands = 0;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    both += problem.getRepackBytes(operand);
+    if (problem[operand].aligned)
+      continue;
+    certain += problem.getRepackBytes(operand);
+    operands |= 1U << int(operand);
+  }
+  if (both <= limit)
+    return Repack::Both;
+  return certain <= limit ? std::optional(Repack(operands)) : std::nullopt;
+}
+
+/// Gives operands that cannot be repacked a kernel that gathers them. Returns
+/// the variant for the others.
+static ContractionOp splitByAlignment(ContractionOp op, const Problem &problem,
+                                      int64_t limit) {
+  Pins pins(op);
+  std::optional<Repack> repack = findAffordableRepack(problem, limit);
+  if (pins.repack || pins.load == CopyKind::Gather || repack == Repack::Both)
+    return op;
+  Pins gather = repack ? Pins() : pins;
+  gather.load = gather.load.value_or(CopyKind::Gather);
+  if (!repack) {
+    emitRemark(op.getLoc(), "gathering misaligned operands element by element, "
+                            "as repacking them would exceed workspace-limit");
+    gather.writeTo(op);
+    return op;
+  }
+
+  auto [aligned, other] = branch(op, [&](ImplicitLocOpBuilder &b) {
+    Int all(b, 1, /*bits=*/1);
+    for (Operand operand : {Operand::A, Operand::B})
+      if (problem[operand].aligned)
+        all = all & hasAlignedRows(b, getRowView(b, op, problem, operand));
+    return all;
+  });
+  explain(op, "variants",
+          "a second kernel gathers operands that turn out "
+          "misaligned, as workspace-limit leaves no room to repack them");
+  pins.repack = repack;
+  pins.writeTo(aligned);
+  gather.writeTo(other);
+  return aligned;
+}
+
+//===----------------------------------------------------------------------===//
+// By size
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Grows a tree of tests on the sizes, always by the test that gains the most.
+class SizeSplitter {
+public:
+  SizeSplitter(const Problem &problem, ArrayRef<Schedule> schedules,
+               const Calibration &calibration)
+      : problem(problem), samples(problem.sample(kSamples)),
+        losses(compareSchedules(problem, schedules, samples, calibration)) {
+    // One that is near the best for no size is a poor choice for any range.
+    llvm::erase_if(losses, [](ArrayRef<float> row) {
+      return *llvm::min_element(row) > 1.05;
+    });
+  }
+
+  void run(ContractionOp op, size_t most) {
+    SmallVector<Variant> variants{{op, problem.least, problem.most}};
+    while (variants.size() < most) {
+      std::optional<Test> test = findBestTest(variants);
+      if (!test)
+        break;
+      auto [small, large] = divide(variants[test->variant], *test);
+      std::tie(small.op, large.op) =
+          branch(small.op, [&](ImplicitLocOpBuilder &b) {
+            return getExtent(b, op, problem, test->extent) <= test->threshold;
+          });
+      variants[test->variant] = small;
+      variants.push_back(large);
+    }
+    if (variants.size() > 1)
+      llvm::for_each(variants, [&](const Variant &v) { writeBounds(v); });
+  }
+
+private:
+  static constexpr int64_t kSamples = 63;
+
+  struct Variant {
+    ContractionOp op;
+    Sizes least, most;
+  };
+
+  struct Test {
+    size_t variant;
+    Extent extent;
+    int64_t threshold;
+  };
+
+  static std::pair<Variant, Variant> divide(const Variant &whole, Test test) {
+    Variant small = whole, large = whole;
+    small.most.*test.extent = test.threshold;
+    large.least.*test.extent = test.threshold + 1;
+    return {small, large};
+  }
+
+  /// What the variant's best schedule loses, summed over the samples in it.
+  double getLoss(const Variant &variant) const {
+    SmallVector<size_t> inside;
+    for (auto [index, sizes] : llvm::enumerate(samples))
+      if (llvm::all_of(kExtents, [&, &sizes = sizes](Extent e) {
+            return variant.least.*e <= sizes.*e &&
+                   sizes.*e <= std::max<int64_t>(1, variant.most.*e);
+          }))
+        inside.push_back(index);
+    double best = HUGE_VAL;
+    for (ArrayRef<float> row : losses) {
+      double sum = 0;
+      for (size_t index : inside)
+        sum += row[index] - 1;
+      best = std::min(best, sum);
+    }
+    return best;
+  }
+
+  std::optional<Test> findBestTest(ArrayRef<Variant> variants) const {
+    // A kernel that gains less than 1% on average is not worth compiling.
+    double most = 0.01 * double(samples.size());
+    std::optional<Test> best;
+    for (auto [index, variant] : llvm::enumerate(variants)) {
+      double loss = getLoss(variant);
+      for (Extent extent : kExtents) {
+        for (int64_t at = 8; at < variant.most.*extent; at *= 2) {
+          if (at < variant.least.*extent)
+            continue;
+          Test test{index, extent, at};
+          auto [small, large] = divide(variant, test);
+          double gain = loss - getLoss(small) - getLoss(large);
+          if (gain > most)
+            std::tie(most, best) = std::pair(gain, test);
+        }
+      }
+    }
+    return best;
+  }
+
+  void writeBounds(Variant variant) const {
+    Builder b(variant.op.getContext());
+    auto ends = [&](Extent e) {
+      return problem.isStatic(e)
+                 ? DenseI64ArrayAttr()
+                 : b.getDenseI64ArrayAttr({variant.least.*e, variant.most.*e});
+    };
+    variant.op.setBoundsAttr(
+        BoundsAttr::get(b.getContext(), ends(&Sizes::batch), ends(&Sizes::m),
+                        ends(&Sizes::n), ends(&Sizes::k)));
+  }
+
+  const Problem &problem;
+  SmallVector<Sizes> samples;
+  std::vector<SmallVector<float>> losses;
+};
+
+struct SelectVariants
+    : tensorcore::impl::SelectVariantsPassBase<SelectVariants> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Policy> policy =
+        readPolicy(getOperation(), workspaceLimit, batchInvariant, calibration);
+    if (failed(policy) ||
+        failed(decideEach(getOperation(), [&](ContractionOp op) {
+          return select(op, *policy);
+        })))
+      signalPassFailure();
+  }
+
+  static LogicalResult select(ContractionOp op, const Policy &policy) {
+    if (failed(requireBuffers(op)))
+      return failure();
+    FailureOr<Problem> problem = getProblem(op);
+    if (failed(problem))
+      return failure();
+    Block *block = op->getBlock();
+    op = splitByAlignment(op, *problem, policy.workspaceLimit);
+    if (problem->isStatic() || op.getBoundsAttr())
+      return success();
+    auto schedules = findSchedules(op, *problem, policy);
+    if (failed(schedules))
+      return failure();
+    SizeSplitter(*problem, *schedules, policy.calibration)
+        .run(op, kMaxVariants - (op->getBlock() != block));
+    return success();
+  }
+};
+} // namespace

@@ -1,0 +1,57 @@
+//===- UnifiedWarpsModel.cpp - The time of a block of unified warps -------===//
+//
+// The blocks on an SM share its multipliers, its shared memory and its path to
+// L2. A step takes as long as the busiest of these, plus the stalls that no
+// other warp is there to fill.
+//
+//===----------------------------------------------------------------------===//
+
+#include "BlockModel.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+Limit tensorcore::predictUnifiedWarps(const Assignment &call) {
+  const Schedule &s = call.schedule;
+  const Calibration &c = call.constants;
+  auto sms = double(call.problem.target.card.smCount);
+  double resident = std::ceil(call.blocks / sms);
+
+  // What one step of one block costs. Each quarter of an SM needs a warp to
+  // keep it busy, and two for scalars.
+  bool scalar = s.instruction->family == Family::Fma;
+  auto warps = double(s.getTeamWarps());
+  double busy = std::min(1.0, resident * warps / (scalar ? 8 : 4));
+  double rate = busy * std::min(double(call.problem.target.chip->flopsPerCycle),
+                                scalar ? c.fmaFlops : c.mmaSyncFlops);
+  double multiply = 2.0 * double(s.tile.row * s.tile.column * s.tileK) / rate;
+  auto rowBytes = double(s.tileK * getByteWidth(s.instruction->multiply));
+  double loaded = double(s.tile.row + s.tile.column) * rowBytes;
+  double read =
+      warps * double(s.getWarpTile().row + s.getWarpTile().column) * rowBytes;
+  Limit limits[] = {
+      {multiply, scalar ? "fma units" : "tensor cores"},
+      {(loaded + read) / c.unifiedSharedRate, "shared memory"},
+      {loaded / c.unifiedL2Rate, "L2"},
+      {c.unifiedLatency / double(s.stages - 1) / resident, "latency"}};
+  Limit step = *llvm::max_element(
+      limits, [](Limit a, Limit b) { return a.cycles < b.cycles; });
+  for (Limit other : limits)
+    step.cycles +=
+        other.name == step.name ? 0 : c.unifiedExposed * other.cycles;
+  step.cycles += c.unifiedStall / resident;
+
+  auto resultBytes = double(s.tile.row * s.tile.column *
+                            getByteWidth(call.problem[Operand::C].type));
+  double store = resultBytes / c.unifiedL2Rate + predictElementStores(call);
+  // An SM's blocks share its time, so its last tiles leave none of it idle.
+  double tiles =
+      s.splitsK() ? call.wholeTiles * resident : std::ceil(call.tiles / sms);
+  double cycles = tiles * (call.steps * step.cycles +
+                           (c.unifiedLatency + store) / resident) +
+                  call.partSteps * resident * step.cycles +
+                  call.parts * (c.unifiedLatency + predictSpill(call));
+  return {cycles, step.name};
+}
