@@ -5,11 +5,15 @@
 
 #include <stdint.h>
 
-/// DLPack's device type for memory on a CUDA GPU.
-enum { TC_DEVICE_CUDA = 2 };
+/// DLPack's device types. Arrays are on a CUDA GPU. A scalar is passed as an
+/// array of rank 0 on the CPU.
+enum { TC_DEVICE_CPU = 1, TC_DEVICE_CUDA = 2 };
+
+/// In a signature, a size or a stride that each call chooses.
+#define TC_DYNAMIC INT64_MIN
 
 /// DLPack's type codes.
-enum { TC_INT = 0, TC_UINT = 1, TC_FLOAT = 2, TC_BFLOAT = 4 };
+enum { TC_INT = 0, TC_UINT = 1, TC_FLOAT = 2, TC_BFLOAT = 4, TC_BOOL = 6 };
 
 typedef struct TcElementType {
   uint8_t code;

@@ -45,8 +45,10 @@ tensorcore_library(TensorCoreTileToNVVM
 )
 
 tensorcore_library(TensorCoreHostToLLVM
+  HostToLLVM/ExpandViews.cpp
+  HostToLLVM/HostOps.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/RuntimeCalls.cpp
 
-  LINK TensorCoreSupport TensorCoreTileDialect
+  LINK TensorCoreDialect TensorCoreSupport TensorCoreTileDialect
 )

@@ -2,6 +2,7 @@
 
 #include "tensorcore/Engine/Assembler.h"
 
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Optimize.h"
 #include "tensorcore/Support/Source.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -110,13 +111,22 @@ static int getCudaVersionForPTX(int ptxVersion) {
   return 12000 + 10 * std::max(0, ptxVersion - 80 + (ptxVersion > 85));
 }
 
+static std::vector<std::string> getKernelNames(const Program &program) {
+  std::vector<std::string> names;
+  for (Operation &op : *program.getKernels().getBody())
+    if (tile::getKernelAttr(&op))
+      names.push_back(SymbolTable::getSymbolName(&op).str());
+  return names;
+}
+
 static llvm::Error loadCubin(StringRef ptxas, const Program &program,
                              runtime::CudaDevice &device, LoadedKernels &into) {
   llvm::Expected<Cubin> cubin = assemble(ptxas, program);
   if (!cubin)
     return cubin.takeError();
   into.warnings = cubin->warnings;
-  return toError(device.load(cubin->bytes, into.module));
+  return toError(
+      device.load(cubin->bytes, getKernelNames(program), into.module));
 }
 
 llvm::Expected<LoadedKernels>
@@ -147,7 +157,8 @@ tensorcore::loadKernels(const Program &program, runtime::CudaDevice &device) {
                                    ", and the minimum for " + chip.name +
                                    " is " + runtime::formatCudaVersion(needed));
   loaded.assembler = "driver";
-  if (llvm::Error error = toError(device.load(program.getPTX(), loaded.module)))
+  if (llvm::Error error = toError(device.load(
+          program.getPTX(), getKernelNames(program), loaded.module)))
     return error;
   return loaded;
 }

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Remarks.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
@@ -12,7 +13,10 @@
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
 #include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Runtime/HostABI.h"
+#include "tensorcore/Support/Aliases.h"
 #include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Source.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -24,12 +28,9 @@ struct ExplanationCollector : remark::detail::MLIRRemarkStreamerBase {
       : decisions(decisions) {}
 
   void streamOptimizationRemark(const remark::detail::Remark &made) override {
-    std::string place = "unknown";
-    if (auto at = made.getLocation()->findInstanceOf<FileLineColLoc>())
-      place = llvm::formatv("{0}:{1}:{2}", at.getFilename().strref(),
-                            at.getLine(), at.getColumn());
-    decisions.push_back(
-        {place, made.getRemarkName().str(), made.getArgs().front().val});
+    decisions.push_back({formatPlace(made.getLocation()),
+                         made.getRemarkName().str(),
+                         made.getArgs().front().val});
   }
 
   SmallVectorImpl<Explanation> &decisions;
@@ -107,27 +108,39 @@ static LogicalResult runStage(ModuleOp module,
   return passes.run(module);
 }
 
-static bool isOverwritten(func::FuncOp function, Value argument) {
-  return function
-      .walk([&](GemmOp op) {
-        return WalkResult(failure(getViewOrigin(op.getC()).buffer == argument));
-      })
-      .wasInterrupted();
-}
-
-static SmallVector<Argument> describeArguments(func::FuncOp function) {
-  SmallVector<Argument> arguments;
-  for (Value argument : function.getArguments()) {
-    auto type = cast<MemRefType>(argument.getType());
-    arguments.push_back({*getArrayElementType(type.getElementType()),
-                         llvm::to_vector(type.getShape()),
-                         type.getStridesAndOffset().first,
-                         isOverwritten(function, argument)});
+static Argument describeArgument(BlockArgument value, bool isResult) {
+  Argument argument{*getArrayElementType(getElementTypeOrSelf(value)),
+                    {},
+                    {},
+                    /*written=*/false};
+  auto type = dyn_cast<MemRefType>(value.getType());
+  if (!type) {
+    argument.scalar = argument.read = argument.contiguous = true;
+    return argument;
   }
-  return arguments;
+  argument.shape = llvm::to_vector(type.getShape());
+  argument.strides = type.getStridesAndOffset().first;
+  argument.contiguous = type.getLayout().isIdentity();
+  BufferUse use = getBufferUse(value);
+  argument.written = use.written || isResult;
+  argument.read = use.read && !isResult;
+  for (RangeAttr range : getDeclaredRanges(value))
+    argument.ranges.push_back({range.getDim(), range.getMin(), range.getMax()});
+  return argument;
 }
 
-/// Takes our kernels out of `module`.
+LogicalResult Program::describeArguments(func::FuncOp function) {
+  for (BlockArgument value : function.getArguments()) {
+    if (failed(checkArgumentType(value.getLoc(), value.getType())))
+      return failure();
+    arguments.push_back(
+        describeArgument(value, value.getArgNumber() >=
+                                    function.getNumArguments() - resultCount));
+  }
+  return success();
+}
+
+/// Takes our kernels, of which there may be none, out of `module`.
 static OwningOpRef<gpu::GPUModuleOp> extractKernels(ModuleOp module) {
   for (auto kernels : module.getOps<gpu::GPUModuleOp>()) {
     if (llvm::any_of(*kernels.getBody(),
@@ -136,13 +149,15 @@ static OwningOpRef<gpu::GPUModuleOp> extractKernels(ModuleOp module) {
       return kernels;
     }
   }
-  return nullptr;
+  OpBuilder b(module.getContext());
+  return gpu::GPUModuleOp::create(b, module.getLoc(), "kernels");
 }
 
 Program::Program() : context(MLIRContext::Threading::DISABLED) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
+  context.loadDialect<gpu::GPUDialect, tile::TileDialect>();
   context.printOpOnDiagnostic(false);
   remark::RemarkCategories categories;
   categories.analysis = kRemarkCategory.str();
@@ -177,6 +192,19 @@ LogicalResult Program::build(OwningOpRef<ModuleOp> module,
   }
   FailureOr<PipelineOptions> options = completeOptions(*module, request);
   if (failed(options) || failed(runStage(*module, [&](PassManager &passes) {
+        buildBufferizationStage(passes, *options);
+      })))
+    return failure();
+  if (module->getOps<func::FuncOp>().empty())
+    return emitError(module->getLoc(),
+                     "there is no public function to compile");
+  if (runnable) {
+    auto function = module->lookupSymbol<func::FuncOp>(entry);
+    if (failed(describeArguments(function)) ||
+        (request.instrument && failed(request.instrument(function))))
+      return failure();
+  }
+  if (failed(runStage(*module, [&](PassManager &passes) {
         buildSchedulingStage(passes, *options);
       })))
     return failure();
@@ -185,10 +213,6 @@ LogicalResult Program::build(OwningOpRef<ModuleOp> module,
   if (failed(runStage(*module, buildLoweringStage)))
     return failure();
   kernels = extractKernels(*module);
-  if (!kernels)
-    return emitError(
-        module->getLoc(),
-        "there is no tensorcore op to compile in a public function");
   OwningOpRef<ModuleOp> expanded = ModuleOp::create(module->getLoc());
   gpu::GPUModuleOp copy = kernels->clone();
   expanded->push_back(copy);
@@ -203,35 +227,52 @@ LogicalResult Program::build(OwningOpRef<ModuleOp> module,
 
   if (!runnable)
     return success();
-  arguments = describeArguments(scheduled->lookupSymbol<func::FuncOp>(entry));
   if (llvm::Error error = compileHost(*module))
     return emitError(module->getLoc(), llvm::toString(std::move(error)));
   return success();
 }
 
 llvm::Error Program::compileHost(ModuleOp module) {
-  auto address = [](auto *function) {
-    return reinterpret_cast<void *>(function);
-  };
-  using namespace runtime;
-  // It is straight-line code of a few calls, with nothing to optimise.
+#define TENSORCORE_SYMBOL(NAME)                                                \
+  {                                                                            \
+    #NAME, reinterpret_cast<void *>(runtime::NAME)                             \
+  }
+  const std::pair<StringRef, void *> symbols[] = {
+      TENSORCORE_SYMBOL(tcrtExpectArguments),
+      TENSORCORE_SYMBOL(tcrtBindArray),
+      TENSORCORE_SYMBOL(tcrtBindScalar),
+      TENSORCORE_SYMBOL(tcrtRequire),
+      TENSORCORE_SYMBOL(tcrtAllocate),
+      TENSORCORE_SYMBOL(tcrtFree),
+      TENSORCORE_SYMBOL(tcrtGetConstant),
+      TENSORCORE_SYMBOL(tcrtEncodeTensorMap),
+      TENSORCORE_SYMBOL(tcrtLaunch),
+      TENSORCORE_SYMBOL(tcrtObserve)};
+#undef TENSORCORE_SYMBOL
+  // It is a few calls and no loop, with little to optimise.
   if (llvm::Error error =
-          HostJIT::create(
-              module,
-              {{"tcrtExpectArguments", address(tcrtExpectArguments)},
-               {"tcrtBindArgument", address(tcrtBindArgument)},
-               {"tcrtEncodeTensorMap", address(tcrtEncodeTensorMap)},
-               {"tcrtLaunch", address(tcrtLaunch)}},
-              /*optLevel=*/0)
-              .moveInto(jit))
+          HostJIT::create(module, symbols, /*optLevel=*/0).moveInto(jit))
     return error;
-  return jit->lookup<HostFunction>(getHostFunctionName(entry)).moveInto(host);
+  return jit->lookup<runtime::HostFunction>(getHostFunctionName(entry))
+      .moveInto(host);
+}
+
+llvm::Expected<runtime::Measurement>
+Program::measure(ArrayRef<TcArray> arrays) const {
+  assert(host && "compiled with allFunctions");
+  runtime::Measurement measurement;
+  bool resultsGiven = arrays.size() + resultCount != arguments.size();
+  if (llvm::Error error =
+          toError(runtime::measure(host, arrays.data(), arrays.size(),
+                                   resultCount, resultsGiven, measurement)))
+    return error;
+  return measurement;
 }
 
 llvm::Error Program::launch(runtime::Device &device, runtime::Module &module,
-                            ArrayRef<TcArray> arrays, void *stream) const {
+                            ArrayRef<TcArray> arrays, void *stream,
+                            const runtime::LaunchOptions &options) const {
   assert(host && "compiled with allFunctions");
-  runtime::Call call{device, module, arrays.data(), arrays.size(), stream};
-  host(&call);
-  return toError(call.status);
+  return toError(runtime::launch(host, device, module, arrays.data(),
+                                 arrays.size(), stream, options));
 }

@@ -10,8 +10,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-void tensorcore::buildSchedulingStage(OpPassManager &passes,
-                                      const PipelineOptions &options) {
+void tensorcore::buildBufferizationStage(OpPassManager &passes,
+                                         const PipelineOptions &options) {
   passes.addPass(createSetTargetPass(
       {options.chip ? options.chip->name.str() : "", options.card.smCount,
        options.card.l2KiB, options.card.clockMHz, options.card.memoryGBps}));
@@ -19,6 +19,10 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
   passes.addPass(createSymbolDCEPass());
   // Strides, which steer the layouts, exist only after bufferization.
   passes.addPass(createBufferizePass());
+}
+
+void tensorcore::buildSchedulingStage(OpPassManager &passes,
+                                      const PipelineOptions &options) {
   passes.addPass(createResolvePrecisionPass({options.precision}));
   passes.addPass(createSelectVariantsPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration}));
@@ -32,6 +36,7 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
 
 void tensorcore::buildLoweringStage(OpPassManager &passes) {
   passes.addPass(createTensorCoreToTilePass());
+  passes.addPass(tile::createPlanTemporariesPass());
   passes.addPass(tile::createLowerRingsPass());
   passes.addPass(tile::createAllocateSharedMemoryPass());
   passes.addPass(createTileToNVVMPass());
@@ -40,6 +45,7 @@ void tensorcore::buildLoweringStage(OpPassManager &passes) {
 
 void tensorcore::buildPipeline(OpPassManager &passes,
                                const PipelineOptions &options) {
+  buildBufferizationStage(passes, options);
   buildSchedulingStage(passes, options);
   buildLoweringStage(passes);
   passes.addPass(tile::createExpandPTXPass());

@@ -1,125 +1,224 @@
-//===- Call.cpp - What host functions call --------------------------------===//
+//===- Call.cpp - Running a host function ---------------------------------===//
 
-#include "tensorcore/Runtime/Call.h"
+#include "CallState.h"
 
 #include <algorithm>
+#include <string_view>
 
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::runtime;
+using std::to_string;
 
-/// What TMA and the kernels' vector accesses need.
-static constexpr uintptr_t kArgumentAlignment = 16;
+/// More than any GPU has, and too little for a sum to overflow.
+static constexpr size_t kMaxWorkspaceBytes = size_t{1} << 56;
 
-std::string runtime::getTypeName(TcElementType type) {
-  std::string bits = std::to_string(type.bits);
-  if (type.lanes != 1)
-    return "a vector type";
-  switch (type.code) {
-  case TC_INT:
-    return "i" + bits;
-  case TC_UINT:
-    return "u" + bits;
-  case TC_FLOAT:
-    return "f" + bits;
-  case TC_BFLOAT:
-    return "bf" + bits;
-  default:
-    return "the " + bits + "-bit DLPack type " + std::to_string(type.code);
-  }
+void *runtime::getPlaceholder() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): nothing follows it.
+  return reinterpret_cast<void *>(kMaxWorkspaceBytes + kWorkspaceAlignment);
 }
 
-static std::string formatList(const int64_t *values, int64_t count) {
-  std::string text;
-  for (int64_t i = 0; i < count; ++i)
-    text += (i ? ", " : "") + std::to_string(values[i]);
-  return "[" + text + "]";
+static Status runMeasuring(HostFunction *function, Call &call,
+                           size_t &workspaceBytes) {
+  Temporaries temporaries({getPlaceholder(), kMaxWorkspaceBytes});
+  call.temporaries = &temporaries;
+  function(&call);
+  call.temporaries = nullptr;
+  workspaceBytes = temporaries.getPeakBytes();
+  return call.status;
 }
 
-/// What is wrong with `array`, or nothing.
-static std::string compare(const TcArray &array, const ArgumentSpec &spec) {
-  const auto *shape = reinterpret_cast<const int64_t *>(&spec + 1);
-  const int64_t *strides = shape + spec.rank;
-  TcElementType type{uint8_t(spec.typeCode), uint8_t(spec.typeBits), 1};
-  if (array.type.code != type.code || array.type.bits != type.bits ||
-      array.type.lanes != 1)
-    return "holds " + getTypeName(array.type) + ", but the function takes " +
-           getTypeName(type);
-  if (array.rank != spec.rank ||
-      !std::equal(shape, shape + spec.rank, array.shape))
-    return "has shape " + formatList(array.shape, array.rank) +
-           ", but the function takes " + formatList(shape, spec.rank);
-  int64_t dense = 1;
-  for (int64_t dim = spec.rank - 1; dim >= 0; dense *= shape[dim--]) {
-    int64_t stride = array.strides ? array.strides[dim] : dense;
-    if (shape[dim] > 1 && stride != strides[dim])
-      return (array.strides
-                  ? "has strides " + formatList(array.strides, spec.rank)
-                  : "is contiguous") +
-             ", but the function takes strides " +
-             formatList(strides, spec.rank);
+Status runtime::measure(HostFunction *function, const TcArray *arguments,
+                        size_t argumentCount, size_t resultCount,
+                        bool resultsGiven, Measurement &measurement) {
+  Call call{arguments, argumentCount, /*query=*/true,
+            resultsGiven ? 0 : resultCount};
+  TENSORCORE_TRY(runMeasuring(function, call, measurement.workspaceBytes));
+  measurement.resultShapes.clear();
+  for (auto result = call.bindings.end() - ptrdiff_t(resultCount);
+       result != call.bindings.end(); ++result) {
+    Footprint array = result->getFootprint();
+    measurement.resultShapes.emplace_back(array.sizes,
+                                          array.sizes + array.rank);
   }
-  if (!array.data)
-    return "is null";
-  if ((uintptr_t(array.data) + array.byteOffset) % kArgumentAlignment != 0)
-    return "does not start on a 16-byte boundary";
   return {};
 }
 
-static uintptr_t getSpan(const ArgumentSpec &spec) {
-  const auto *shape = reinterpret_cast<const int64_t *>(&spec + 1);
-  int64_t last = 0;
-  for (int64_t dim = 0; dim < spec.rank; ++dim)
-    last += (shape[dim] - 1) * shape[spec.rank + dim];
-  return (last + 1) * spec.typeBits / 8;
+static Status checkWorkspace(const Call &call, Workspace workspace,
+                             size_t needed) {
+  if (workspace.bytes < needed)
+    return Status("the workspace has " + to_string(workspace.bytes) +
+                  " bytes, but the call needs " + to_string(needed));
+  if (workspace.bytes == 0)
+    return {};
+  if (!workspace.data)
+    return Status("the workspace is null");
+  if (uintptr_t(workspace.data) % kWorkspaceAlignment != 0)
+    return Status("the workspace does not start on a " +
+                  to_string(kWorkspaceAlignment) + "-byte boundary");
+  auto size = int64_t(std::min(workspace.bytes, kMaxWorkspaceBytes));
+  int64_t stride = 1;
+  Footprint whole{uintptr_t(workspace.data), 1, 1, &size, &stride};
+  for (size_t index = 0; index < call.bindings.size(); ++index)
+    if (call.bindings[index].data &&
+        whole.overlaps(call.bindings[index].getFootprint()))
+      return Status("the workspace overlaps argument " + to_string(index));
+  return {};
 }
 
-void runtime::tcrtExpectArguments(Call *call, int64_t count) {
-  if (call->argumentCount != size_t(count))
-    call->status = Status("the function takes " + std::to_string(count) +
-                          " arrays, results included, but got " +
-                          std::to_string(call->argumentCount));
-  call->extents.reserve(count);
-}
+Status runtime::launch(HostFunction *function, Device &device, Module &module,
+                       const TcArray *arguments, size_t argumentCount,
+                       void *stream, const LaunchOptions &options) {
+  Call call{arguments, argumentCount};
+  size_t bytes = 0;
+  TENSORCORE_TRY(runMeasuring(function, call, bytes));
 
-void *runtime::tcrtBindArgument(Call *call, int64_t index,
-                                const ArgumentSpec *spec) {
-  if (call->status.failed())
-    return nullptr;
-  const TcArray &array = call->arguments[index];
-  std::string fault = compare(array, *spec);
-  uintptr_t begin = uintptr_t(array.data) + array.byteOffset;
-  Call::Extent mine{begin, begin + getSpan(*spec), spec->written != 0};
-  for (size_t i = 0; fault.empty() && i < call->extents.size(); ++i) {
-    const Call::Extent &other = call->extents[i];
-    if ((mine.written || other.written) && mine.begin < other.end &&
-        other.begin < mine.end)
-      fault = "overlaps argument " + std::to_string(i) +
-              ", and one of them is written";
+  LaunchTarget target{device, module, stream, options.observer};
+  call.target = &target;
+  auto run = [&](Temporaries &&temporaries) {
+    call.temporaries = &temporaries;
+    function(&call);
+    return call.status;
+  };
+  if (options.workspace) {
+    TENSORCORE_TRY(checkWorkspace(call, *options.workspace, bytes));
+    return run(Temporaries(*options.workspace));
   }
-  if (!fault.empty()) {
-    call->status = Status("argument " + std::to_string(index) + " " + fault);
-    return nullptr;
-  }
-  call->extents.push_back(mine);
-  return static_cast<char *>(array.data) + array.byteOffset;
+  if (bytes == 0)
+    return run(Temporaries(Workspace{nullptr, 0}));
+  if (device.checksAccesses())
+    return run(Temporaries(device));
+  return device.withWorkspace(bytes, stream, [&](void *memory) {
+    return run(Temporaries({memory, bytes}));
+  });
 }
 
-void runtime::tcrtEncodeTensorMap(Call *call, TensorMap *map, void *base,
-                                  int32_t elementBytes, int32_t swizzle,
-                                  int32_t rank, const int64_t *sizes,
-                                  const int64_t *strides, const int64_t *box) {
-  if (call->status.failed())
+static void refuse(Call &call, const char *place, const std::string &message) {
+  call.status = Status(std::string(place) + ": " + message);
+}
+
+void runtime::tcrtRequire(Call *call, const char *place, int64_t condition,
+                          const char *message, int64_t count,
+                          const int64_t *values) {
+  if (condition || call->status.failed())
     return;
-  TensorMapSpec spec{base, elementBytes, rank, {}, {}, {}, swizzle};
-  std::copy_n(sizes, rank, spec.sizes.begin());
-  std::copy_n(strides, rank - 1, spec.strides.begin());
-  std::copy_n(box, rank, spec.box.begin());
-  call->status = call->device.encodeTensorMap(spec, *map);
+  std::string text;
+  std::string_view rest = message;
+  for (int64_t i = 0; i < count; ++i) {
+    size_t hole = rest.find("{}");
+    if (hole == std::string_view::npos)
+      break;
+    text.append(rest.substr(0, hole)).append(to_string(values[i]));
+    rest.remove_prefix(hole + 2);
+  }
+  refuse(*call, place, text.append(rest));
 }
 
-void runtime::tcrtLaunch(Call *call, const KernelInfo *kernel,
-                         int64_t maxBlocks, void **parameters) {
-  if (!call->status.failed())
+void *runtime::tcrtAllocate(Call *call, const char *place, int64_t elementBytes,
+                            int64_t rank, const int64_t *sizes) {
+  if (call->status.failed())
+    return nullptr;
+  void *memory = nullptr;
+  if (std::optional<int64_t> elements = countElements(sizes, rank))
     call->status =
-        call->module.launch(*kernel, maxBlocks, parameters, call->stream);
+        call->temporaries->allocate(*elements * elementBytes, memory);
+  else
+    refuse(*call, place,
+           "a temporary has shape " + formatList(sizes, rank) +
+               ", which is negative or has 2^40 elements or more");
+  return memory;
+}
+
+void runtime::tcrtFree(Call *call, void *temporary) {
+  call->temporaries->release(temporary);
+}
+
+void *runtime::tcrtGetConstant(Call *call, const Constant *constant) {
+  void *memory = getPlaceholder();
+  if (call->target && !call->status.failed())
+    call->status = call->target->module.getConstant(*constant, memory);
+  return memory;
+}
+
+/// The driver has the last word, but says it only after earlier launches.
+static bool isEncodable(const TensorMapSpec &spec) {
+  return uintptr_t(spec.base) % 16 == 0 &&
+         std::all_of(spec.sizes.begin(), spec.sizes.end(),
+                     [](uint64_t size) { return size <= uint64_t{1} << 32; }) &&
+         std::all_of(spec.strides.begin(), spec.strides.end(),
+                     [](uint64_t stride) {
+                       return stride % 16 == 0 && stride >> 40 == 0;
+                     });
+}
+
+void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
+                                  int64_t usable, void *base,
+                                  int64_t elementBytes, int64_t rank,
+                                  const int64_t *layout, int64_t boxRows,
+                                  int64_t boxColumns, int64_t swizzle) {
+  *map = {};
+  const int64_t *sizes = layout, *strides = layout + rank;
+  if (call->status.failed() || !usable || std::count(sizes, strides, 0))
+    return;
+  TensorMapSpec spec{
+      base,        int(elementBytes),
+      int(rank),   {uint64_t(sizes[rank - 1])},
+      {},          {uint32_t(boxColumns), uint32_t(boxRows), 1, 1, 1},
+      int(swizzle)};
+  // The stride of a dimension of size 1 is never used, but must be legal.
+  uint64_t legal = (spec.sizes[0] * elementBytes + 15) / 16 * 16;
+  for (int64_t dim = 1; dim < rank; ++dim) {
+    int64_t own = rank - 1 - dim;
+    spec.sizes[dim] = sizes[own];
+    spec.strides[dim - 1] =
+        sizes[own] == 1 ? legal : uint64_t(strides[own]) * elementBytes;
+    if (uint64_t next = spec.strides[dim - 1] * sizes[own]; next >> 40 == 0)
+      legal = std::max(legal, next);
+  }
+  if (!isEncodable(spec))
+    refuse(*call, place,
+           "TMA cannot take an array of shape " + formatList(sizes, rank) +
+               " and strides " + formatList(strides, rank) + " that starts " +
+               to_string(uintptr_t(base) % 16) +
+               " bytes after a 16-byte boundary");
+  else if (call->target)
+    call->status = call->target->device.encodeTensorMap(spec, *map);
+}
+
+void runtime::tcrtLaunch(Call *call, const char *place,
+                         const KernelInfo *kernel, int64_t blocks,
+                         void **parameters) {
+  if (call->status.failed() || blocks == 0)
+    return;
+  if (blocks < 0 || (!kernel->persistent && blocks > INT32_MAX))
+    refuse(*call, place,
+           "the kernel needs " + to_string(uint64_t(blocks)) +
+               " blocks, and a launch has at most " + to_string(INT32_MAX));
+  else if (call->target)
+    call->status = call->target->module.launch(*kernel, blocks, parameters,
+                                               call->target->stream);
+}
+
+void runtime::tcrtObserve(Call *call, int64_t id, int64_t count,
+                          const ObservedValue *const *values) {
+  if (call->status.failed() || !call->target || !call->target->observer)
+    return;
+  int32_t ordinal = 0;
+  for (size_t index = 0; index < call->argumentCount; ++index)
+    if (call->arguments[index].deviceType == TC_DEVICE_CUDA)
+      ordinal = call->arguments[index].deviceId;
+  std::vector<TcArray> arrays(count);
+  for (int64_t index = 0; index < count; ++index) {
+    const ObservedValue &value = *values[index];
+    const auto *layout = reinterpret_cast<const int64_t *>(&value + 1);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): host code computes addresses.
+    arrays[index] = {reinterpret_cast<void *>(value.data),
+                     int32_t(value.deviceType),
+                     value.deviceType == TC_DEVICE_CUDA ? ordinal : 0,
+                     int32_t(value.rank),
+                     {uint8_t(value.typeCode), uint8_t(value.typeBits), 1},
+                     layout,
+                     layout + value.rank,
+                     0};
+  }
+  call->status = call->target->observer(id, arrays);
 }

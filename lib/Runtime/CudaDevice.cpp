@@ -1,12 +1,18 @@
 //===- CudaDevice.cpp - A GPU's memory, tensor maps and clock -------------===//
 
 #include "CudaDriver.h"
+#include "CudaWorkspaces.h"
 #include "tensorcore/Runtime/Cuda.h"
 
 #include <map>
 
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
+
+CudaDevice::CudaDevice(int ordinal)
+    : ordinal(ordinal), workspaces(std::make_unique<CudaWorkspaces>(ordinal)) {}
+
+CudaDevice::~CudaDevice() = default;
 
 Status CudaDevice::get(int ordinal, CudaDevice *&device) {
   const Driver &driver = getDriver();
@@ -85,12 +91,14 @@ Status CudaDevice::allocate(size_t bytes, void *&memory) {
   std::string action = "allocate " + std::to_string(bytes) +
                        " bytes on cuda:" + std::to_string(ordinal);
   return inContext(action.c_str(), [&](const Driver &driver) {
+    RelaxedCapture relaxed;
     return driver.cuMemAlloc_v2(&memory, bytes);
   });
 }
 
 void CudaDevice::release(void *memory) {
   (void)inContext("free memory", [&](const Driver &driver) {
+    RelaxedCapture relaxed;
     return driver.cuMemFree_v2(memory);
   });
 }
@@ -135,6 +143,28 @@ struct Handle {
   int (*destroy)(void *);
 };
 } // namespace
+
+Status CudaDevice::initialize(void *to, const void *from, size_t bytes) {
+  return inContext("copy a constant to the GPU", [&](const Driver &driver) {
+    RelaxedCapture relaxed;
+    // The default stream would wait for the others, and end their captures.
+    constexpr unsigned kNonBlocking = 1;
+    Handle stream(driver.cuStreamDestroy_v2);
+    if (int result = driver.cuStreamCreate(&stream.value, kNonBlocking))
+      return result;
+    if (int result = driver.cuMemcpyHtoDAsync_v2(to, from, bytes, stream.value))
+      return result;
+    return driver.cuStreamSynchronize(stream.value);
+  });
+}
+
+Status CudaDevice::withWorkspace(size_t bytes, void *stream,
+                                 const std::function<Status(void *)> &enqueue) {
+  void *current = nullptr;
+  TENSORCORE_TRY(getContext(current));
+  ContextScope scope(current);
+  return workspaces->lend(bytes, stream, enqueue);
+}
 
 Status CudaDevice::timeGraph(const std::function<Status(void *)> &enqueue,
                              int rounds, std::vector<double> &seconds) {

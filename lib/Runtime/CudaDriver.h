@@ -28,6 +28,15 @@ struct LaunchConfig {
   unsigned attributeCount;
 };
 
+struct PoolProperties {
+  /// Pinned memory of a device, which is shared with no other process.
+  int32_t allocationType = 1, handleTypes = 0, locationType = 1;
+  int32_t ordinal = 0;
+  uint64_t reserved[9] = {};
+};
+
+enum CaptureStatus : uint8_t { NotCapturing, Capturing, CaptureInvalidated };
+
 // clang-format off
 #define TENSORCORE_CUDA_FUNCTIONS(F)                                           \
   F(cuInit, unsigned)                                                          \
@@ -43,6 +52,11 @@ struct LaunchConfig {
   F(cuMemFree_v2, void *)                                                      \
   F(cuMemcpyHtoD_v2, void *, const void *, size_t)                             \
   F(cuMemcpyDtoH_v2, void *, const void *, size_t)                             \
+  F(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                \
+  F(cuMemPoolCreate, void **, const PoolProperties *)                          \
+  F(cuMemPoolSetAttribute, void *, int, void *)                                \
+  F(cuMemAllocFromPoolAsync, void **, size_t, void *, void *)                  \
+  F(cuMemFreeAsync, void *, void *)                                            \
   F(cuModuleLoadDataEx, void **, const void *, unsigned, int *, void **)       \
   F(cuModuleUnload, void *)                                                    \
   F(cuModuleGetFunction, void **, void *, const char *)                        \
@@ -55,6 +69,12 @@ struct LaunchConfig {
   F(cuThreadExchangeStreamCaptureMode, int *)                                  \
   F(cuStreamCreate, void **, unsigned)                                         \
   F(cuStreamDestroy_v2, void *)                                                \
+  F(cuStreamSynchronize, void *)                                               \
+  F(cuStreamGetCaptureInfo_v2, void *, int *, uint64_t *, void **, void **,    \
+    size_t *)                                                                  \
+  F(cuUserObjectCreate, void **, void *, void (*)(void *), unsigned, unsigned) \
+  F(cuUserObjectRelease, void *, unsigned)                                     \
+  F(cuGraphRetainUserObject, void *, void *, unsigned, unsigned)               \
   F(cuStreamBeginCapture_v2, void *, int)                                      \
   F(cuStreamEndCapture, void *, void **)                                       \
   F(cuGraphInstantiateWithFlags, void **, void *, uint64_t)                    \
@@ -85,11 +105,6 @@ const Driver &getDriver();
 /// Success for 0. Otherwise "cannot <action>: <the driver's words>".
 Status check(int result, const char *action);
 
-/// Returns from the enclosing function if `STATUS` is a failure.
-#define TENSORCORE_TRY(STATUS)                                                 \
-  if (Status status = (STATUS); status.failed())                               \
-  return status
-
 /// Makes a context current for a scope, on whatever thread.
 class ContextScope {
 public:
@@ -103,7 +118,8 @@ public:
   }
 };
 
-/// Lets this thread load and unload code without harming a graph capture.
+/// Lets this thread load code and allocate memory without harming a graph
+/// capture.
 class RelaxedCapture {
 public:
   RelaxedCapture() { getDriver().cuThreadExchangeStreamCaptureMode(&mode); }

@@ -21,8 +21,9 @@ static LaunchConfig configure(const KernelInfo &kernel, int64_t blocks) {
 namespace {
 class CudaModule : public Module {
 public:
-  CudaModule(void *context, void *handle, int64_t smCount)
-      : context(context), handle(handle), smCount(smCount) {}
+  CudaModule(Device &device, void *context, void *handle)
+      : Module(device), context(context), handle(handle),
+        smCount(device.getInfo().smCount) {}
 
   ~CudaModule() override {
     ContextScope scope(context);
@@ -30,14 +31,15 @@ public:
     getDriver().cuModuleUnload(handle);
   }
 
-  Status launch(const KernelInfo &kernel, int64_t maxBlocks, void **parameters,
+  Status launch(const KernelInfo &kernel, int64_t blocks, void **parameters,
                 void *stream) override {
     ContextScope scope(context);
     Function function;
     TENSORCORE_TRY(find(kernel, function));
     LaunchAttribute overlap{LaunchAttribute::StreamSerialization, {1}};
-    LaunchConfig config =
-        configure(kernel, std::min(maxBlocks, function.residentBlocks));
+    if (kernel.persistent)
+      blocks = std::min(blocks, function.residentBlocks);
+    LaunchConfig config = configure(kernel, blocks);
     config.stream = stream;
     config.attributes = &overlap;
     config.attributeCount = kernel.dependentLaunch ? 1 : 0;
@@ -104,6 +106,7 @@ private:
 } // namespace
 
 Status CudaDevice::load(const std::string &image,
+                        const std::vector<std::string> &kernels,
                         std::unique_ptr<Module> &module) {
   RelaxedCapture relaxed;
   void *current = nullptr, *handle = nullptr;
@@ -120,6 +123,13 @@ Status CudaDevice::load(const std::string &image,
                         "load the kernels");
   if (loaded.failed())
     return Status(loaded.getMessage() + (*log ? "\n" : "") + log);
-  module = std::make_unique<CudaModule>(current, handle, info.smCount);
+  auto result = std::make_unique<CudaModule>(*this, current, handle);
+  for (const std::string &name : kernels) {
+    void *function = nullptr;
+    TENSORCORE_TRY(
+        check(getDriver().cuModuleGetFunction(&function, handle, name.c_str()),
+              "load a kernel"));
+  }
+  module = std::move(result);
   return {};
 }

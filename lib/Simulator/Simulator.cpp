@@ -18,9 +18,10 @@ static constexpr int kFirstWithClustersAndTma = 90;
 namespace {
 class SimulatedModule : public runtime::Module {
 public:
-  SimulatedModule(std::unique_ptr<Program> program,
+  SimulatedModule(Simulator &device, std::unique_ptr<Program> program,
                   const SimulatorOptions &options, GlobalMemory &global)
-      : program(std::move(program)), options(options), global(global) {}
+      : Module(device), program(std::move(program)), options(options),
+        global(global) {}
 
   Status launch(const runtime::KernelInfo &kernel, int64_t maxBlocks,
                 void **parameters, void *stream) override;
@@ -74,10 +75,16 @@ Status SimulatedModule::run(const runtime::KernelInfo &kernel,
   if (std::string limit = findExceededLimit(kernel, compiled); !limit.empty())
     return Status("cannot launch with " + limit);
 
-  // However few SMs there are, they hold one cluster.
-  int64_t blocks = std::min(
-      maxBlocks, std::max<int64_t>(options.smCount, kernel.clusterSize));
-  blocks -= blocks % kernel.clusterSize;
+  int64_t blocks = maxBlocks;
+  if (kernel.persistent) {
+    // However few SMs there are, they hold one cluster.
+    blocks = std::min(blocks,
+                      std::max<int64_t>(options.smCount, kernel.clusterSize));
+    blocks -= blocks % kernel.clusterSize;
+  } else if (blocks % kernel.clusterSize != 0) {
+    return Status(llvm::formatv(
+        "cannot launch with {0} blocks, which are not whole clusters", blocks));
+  }
   if (blocks < 1)
     return Status(llvm::formatv(
         "cannot launch with {0} blocks, which is less than one cluster",
@@ -115,7 +122,7 @@ Simulator::load(gpu::GPUModuleOp module) {
   auto program = compileProgram(module, options.capability);
   if (!program)
     return program.takeError();
-  return std::make_unique<SimulatedModule>(std::move(*program), options,
+  return std::make_unique<SimulatedModule>(*this, std::move(*program), options,
                                            *global);
 }
 

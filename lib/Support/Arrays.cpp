@@ -5,15 +5,23 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Diagnostics.h"
+#include "tensorcore/Runtime/Call.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
 
 std::optional<TcElementType> tensorcore::getArrayElementType(Type type) {
-  if (!isa<Float16Type, BFloat16Type, Float32Type>(type))
-    return std::nullopt;
-  return TcElementType{uint8_t(type.isBF16() ? TC_BFLOAT : TC_FLOAT),
-                       uint8_t(type.getIntOrFloatBitWidth()), 1};
+  if (type.isIndex())
+    return TcElementType{TC_INT, 64, 1};
+  if (type.isSignlessInteger(1))
+    return TcElementType{TC_BOOL, 8, 1};
+  if (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type))
+    return TcElementType{uint8_t(type.isBF16() ? TC_BFLOAT : TC_FLOAT),
+                         uint8_t(type.getIntOrFloatBitWidth()), 1};
+  for (uint8_t bits : {8, 16, 32, 64})
+    if (type.isSignlessInteger(bits))
+      return TcElementType{TC_INT, bits, 1};
+  return std::nullopt;
 }
 
 static bool isGlobalMemory(Attribute space) {
@@ -23,25 +31,38 @@ static bool isGlobalMemory(Attribute space) {
   return !space || isOneInteger(space);
 }
 
-LogicalResult tensorcore::checkArgumentType(Location loc, Type type) {
-  auto error = [&] { return emitError(loc, "an argument of type ") << type; };
-  auto memref = dyn_cast<MemRefType>(type);
-  if (!memref || !memref.isStrided() ||
-      !getArrayElementType(memref.getElementType()))
-    return error() << " is not an array of f16, bf16 or f32";
-  if (!isGlobalMemory(memref.getMemorySpace()))
+LogicalResult tensorcore::checkArrayType(Location loc, StringRef what,
+                                         MemRefType type) {
+  auto error = [&] { return emitError(loc, what) << " of type " << type; };
+  if (!type.isStrided())
+    return error() << " is not strided";
+  if (type.getElementType().isIndex() ||
+      !getArrayElementType(type.getElementType()))
+    return error() << " does not hold f16, bf16, f32, f64, i1, i8, i16, i32 or "
+                      "i64";
+  if (!isGlobalMemory(type.getMemorySpace()))
     return error() << " is not in global memory";
-  // Sizes are not checked for overflow again after this.
-  constexpr uint64_t kMaxElements = uint64_t(1) << 40;
+  // What is dynamic is checked in each call.
   uint64_t span = 0, elements = 1;
   for (auto [size, stride] :
-       llvm::zip(memref.getShape(), memref.getStridesAndOffset().first)) {
-    if (size < 1 || stride < 0)
-      return error() << " must have static, positive sizes and strides";
-    span = llvm::SaturatingMultiplyAdd<uint64_t>(size - 1, stride, span);
-    elements = llvm::SaturatingMultiply<uint64_t>(elements, size);
+       llvm::zip(type.getShape(), type.getStridesAndOffset().first)) {
+    uint64_t least = std::max<int64_t>(size, 1);
+    if (ShapedType::isStatic(stride))
+      span = llvm::SaturatingMultiplyAdd<uint64_t>(least - 1, std::abs(stride),
+                                                   span);
+    elements = llvm::SaturatingMultiply(elements, least);
   }
-  if (std::max(span, elements) >= kMaxElements)
+  if (std::max(span, elements) >= uint64_t(runtime::kMaxElements))
     return error() << " must span fewer than 2^40 elements";
   return success();
+}
+
+LogicalResult tensorcore::checkArgumentType(Location loc, Type type) {
+  if (auto memref = dyn_cast<MemRefType>(type))
+    return checkArrayType(loc, "an argument", memref);
+  if (type.isF32() || type.isIndex() || type.isSignlessInteger(32) ||
+      type.isSignlessInteger(64))
+    return success();
+  return emitError(loc, "an argument of type ")
+         << type << " is neither a ranked array nor an f32, i32, i64 or index";
 }

@@ -1,4 +1,5 @@
 tensorcore_library(TensorCoreSupport
+  Aliases.cpp
   Arrays.cpp
   HostJIT.cpp
   Int.cpp

@@ -2,7 +2,9 @@
 
 #include "tensorcore/Support/Source.h"
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -27,4 +29,12 @@ llvm::Error tensorcore::writeFile(llvm::StringRef path, llvm::StringRef bytes) {
     out << bytes;
     return llvm::Error::success();
   });
+}
+
+std::string tensorcore::formatPlace(Location loc) {
+  auto at = loc->findInstanceOf<FileLineColLoc>();
+  if (!at)
+    return "unknown";
+  return llvm::formatv("{0}:{1}:{2}", at.getFilename().strref(), at.getLine(),
+                       at.getColumn());
 }

@@ -65,10 +65,12 @@ def HostToLLVMPass : Pass<"tensorcore-host-to-llvm", "ModuleOp"> {
   let description = [{
     Each function becomes an `llvm.func` that takes the runtime's record of one
     call. It checks the arguments against the signature, builds tensor maps and
-    launches the kernels. An op that would touch GPU memory from the host is an
-    error.
+    launches the kernels. Temporaries go into the workspace, and constants into
+    the host code, which uploads them once. An op that would touch GPU memory
+    from the host is an error.
   }];
-  let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect"];
+  let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
+                           "LLVM::LLVMDialect", "memref::MemRefDialect"];
 }
 
 #endif // TENSORCORE_CONVERSION_PASSES_TD

@@ -3,6 +3,7 @@
 #ifndef TENSORCORE_ENGINE_PROGRAM_H
 #define TENSORCORE_ENGINE_PROGRAM_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "tensorcore-c/Array.h"
@@ -24,12 +25,27 @@ struct Explanation {
 /// The decisions as lines for people, under a heading for each op.
 std::string formatExplanation(ArrayRef<Explanation> decisions);
 
+/// What the signature says of an argument.
 struct Argument {
   TcElementType type;
+  /// Sizes and strides may be `ShapedType::kDynamic`.
   SmallVector<int64_t> shape;
   /// In elements.
   SmallVector<int64_t> strides;
   bool written;
+  /// Whether the function may read what the caller put there.
+  bool read = false;
+  /// It is passed as an array of rank 0 on the CPU.
+  bool scalar = false;
+  /// Whether the strides, even dynamic ones, are row-major with no gaps.
+  bool contiguous = false;
+
+  /// Both ends are included.
+  struct Range {
+    int64_t dim, min, max;
+  };
+  /// Of those dynamic dimensions that declare one.
+  SmallVector<Range, 0> ranges = {};
 };
 
 struct CompileRequest {
@@ -41,6 +57,9 @@ struct CompileRequest {
   /// The device that will run it, if known. It decides what neither the
   /// options nor the module do.
   const runtime::DeviceInfo *device = nullptr;
+  /// Gets the entry after bufferization and before scheduling, and may insert
+  /// `tc_tile.observe` ops. It reports its own failure, as a diagnostic.
+  std::function<LogicalResult(func::FuncOp)> instrument;
 };
 
 class Program {
@@ -67,14 +86,20 @@ public:
   gpu::GPUModuleOp getKernels() const { return *kernels; }
   const std::string &getPTX() const { return ptx; }
 
+  /// Checks `arrays`, and finds the results' shapes and the workspace's size.
+  /// The results may be left out, and the data of any array may be null.
+  llvm::Expected<runtime::Measurement> measure(ArrayRef<TcArray> arrays) const;
+
   /// Runs the host function, which checks `arrays` and launches from `module`.
   llvm::Error launch(runtime::Device &device, runtime::Module &module,
-                     ArrayRef<TcArray> arrays, void *stream) const;
+                     ArrayRef<TcArray> arrays, void *stream,
+                     const runtime::LaunchOptions &options = {}) const;
 
 private:
   Program();
   LogicalResult build(OwningOpRef<ModuleOp> module,
                       const CompileRequest &request);
+  LogicalResult describeArguments(func::FuncOp function);
   llvm::Error compileHost(ModuleOp module);
 
   MLIRContext context;

@@ -15,11 +15,15 @@ void registerDialects(DialectRegistry &registry);
 void registerPasses();
 
 /// The whole lowering, on a module: NVVM kernels in a `gpu.module`, and host
-/// functions in the LLVM dialect. It is the two stages below, followed by
+/// functions in the LLVM dialect. It is the three stages below, followed by
 /// `tensorcore-expand-ptx`.
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
 
-/// Leaves ops on memrefs, with every decision written on them.
+/// Leaves functions on memrefs, whose results are trailing arguments.
+void buildBufferizationStage(OpPassManager &passes,
+                             const PipelineOptions &options);
+
+/// Leaves every decision written on the ops.
 void buildSchedulingStage(OpPassManager &passes,
                           const PipelineOptions &options);
 

@@ -1,7 +1,8 @@
-//===- Call.h - What host functions call ----------------------------------===//
+//===- Call.h - Running a host function -----------------------------------===//
 //
-// A host function passes its `Call` to each function here. The first failure
-// sticks and turns the later ones into no-ops, so host code needs no branches.
+// A call runs its host function twice. The first run measures: it checks the
+// arguments, and finds the results' shapes and the workspace's size. Only the
+// second touches the device, so a call that is refused launches nothing.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,54 +12,60 @@
 #include "tensorcore-c/Array.h"
 #include "tensorcore/Runtime/Device.h"
 
+#include <functional>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace mlir::tensorcore::runtime {
 
-/// What the signature says of an argument. `rank` sizes follow it in memory,
-/// and then `rank` strides.
-struct ArgumentSpec {
-  int64_t typeCode, typeBits, written, rank;
-};
-
-/// One call of a compiled function.
-struct Call {
-  Device &device;
-  Module &module;
-  const TcArray *arguments;
-  size_t argumentCount;
-  void *stream;
-  Status status = {};
-
-  /// The bytes that each argument bound so far spans.
-  struct Extent {
-    uintptr_t begin, end;
-    bool written;
-  };
-  std::vector<Extent> extents = {};
-};
-
+struct Call;
 using HostFunction = void(Call *);
+
+/// Of the workspace, and of each temporary in it.
+constexpr size_t kWorkspaceAlignment = 256;
+
+/// An array has fewer elements than this, and spans fewer. So nothing that is
+/// computed from its sizes and strides overflows.
+constexpr int64_t kMaxElements = int64_t{1} << 40;
 
 /// "f16", "i32" and so on.
 std::string getTypeName(TcElementType type);
 
-extern "C" {
-void tcrtExpectArguments(Call *call, int64_t count);
+struct Measurement {
+  std::vector<std::vector<int64_t>> resultShapes;
+  size_t workspaceBytes = 0;
+};
 
-/// Checks an argument, also for overlap with those before it, and returns the
-/// address of its first element.
-void *tcrtBindArgument(Call *call, int64_t index, const ArgumentSpec *spec);
+/// Checks `arguments` as a launch would, and needs no device. The last
+/// `resultCount` may be left out, and any array may be null. Such arrays count
+/// as aligned like the workspace.
+Status measure(HostFunction *function, const TcArray *arguments,
+               size_t argumentCount, size_t resultCount, bool resultsGiven,
+               Measurement &measurement);
 
-/// The arguments are the fields of `TensorMapSpec`.
-void tcrtEncodeTensorMap(Call *call, TensorMap *map, void *base,
-                         int32_t elementBytes, int32_t swizzle, int32_t rank,
-                         const int64_t *sizes, const int64_t *strides,
-                         const int64_t *box);
+/// Device memory of the caller's, which holds a call's temporaries.
+struct Workspace {
+  void *data;
+  size_t bytes;
+};
 
-void tcrtLaunch(Call *call, const KernelInfo *kernel, int64_t maxBlocks,
-                void **parameters);
-}
+/// Gets the id and the values of each `tc_tile.observe`, after the launches
+/// before it were enqueued. The values are valid until it returns. A failure
+/// ends the call.
+using Observer =
+    std::function<Status(int64_t id, const std::vector<TcArray> &values)>;
+
+struct LaunchOptions {
+  /// Without one, the device lends it.
+  std::optional<Workspace> workspace;
+  Observer observer;
+};
+
+/// Checks `arguments`, and enqueues the kernels of `module` on `stream`.
+Status launch(HostFunction *function, Device &device, Module &module,
+              const TcArray *arguments, size_t argumentCount, void *stream,
+              const LaunchOptions &options);
 
 } // namespace mlir::tensorcore::runtime
 

@@ -23,14 +23,21 @@ Status queryDriver(int &version, int &deviceCount);
 /// "12.8" for 12080.
 std::string formatCudaVersion(int version);
 
+class CudaWorkspaces;
+
 /// A GPU, used through its primary context as the CUDA runtime does.
 class CudaDevice : public Device {
 public:
   /// Devices live as long as the process.
   static Status get(int ordinal, CudaDevice *&device);
 
-  /// Loads a cubin, or has the driver compile PTX.
-  Status load(const std::string &image, std::unique_ptr<Module> &module);
+  ~CudaDevice() override;
+
+  /// Loads a cubin, or has the driver compile PTX. The driver would put off
+  /// loading each of the `kernels` until its launch, and might then wait for
+  /// the GPU.
+  Status load(const std::string &image, const std::vector<std::string> &kernels,
+              std::unique_ptr<Module> &module);
 
   /// Captures what `enqueue` puts on the stream that it is given, and times
   /// `rounds` replays of it, each behind an untimed one.
@@ -42,10 +49,13 @@ public:
   void release(void *memory) override;
   Status copyToDevice(void *to, const void *from, size_t bytes) override;
   Status copyToHost(void *to, const void *from, size_t bytes) override;
+  Status initialize(void *to, const void *from, size_t bytes) override;
+  Status withWorkspace(size_t bytes, void *stream,
+                       const std::function<Status(void *)> &enqueue) override;
   Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
 
 private:
-  explicit CudaDevice(int ordinal) : ordinal(ordinal) {}
+  explicit CudaDevice(int ordinal);
   Status describe();
 
   /// The context is made on first need, since it takes time and memory.
@@ -58,6 +68,7 @@ private:
   std::mutex contextMutex;
   void *context = nullptr;
   DeviceInfo info;
+  std::unique_ptr<CudaWorkspaces> workspaces;
 };
 
 } // namespace mlir::tensorcore::runtime

@@ -8,6 +8,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
 
 namespace mlir::tensorcore::runtime {
 
@@ -54,18 +57,36 @@ struct KernelInfo {
   int32_t sharedBytes;
   /// Nonzero if it may start before the kernel ahead of it has ended.
   int32_t dependentLaunch;
+  /// Nonzero if any number of clusters does all the work.
+  int32_t persistent = 1;
 };
 
-/// Kernels that are loaded on a device.
+/// An array that a host function holds: `data`, `repeats` times over.
+struct Constant {
+  const void *data;
+  int64_t bytes, repeats;
+};
+
+class Device;
+
+/// Kernels and constants that are loaded on a device, which must outlive them.
 class Module {
 public:
-  virtual ~Module() = default;
+  explicit Module(Device &device) : device(device) {}
+  virtual ~Module();
 
-  /// Launches as many whole clusters as the device holds at once, up to
-  /// `maxBlocks` blocks: kernels are persistent. `parameters` points to each
-  /// parameter's value.
-  virtual Status launch(const KernelInfo &kernel, int64_t maxBlocks,
+  /// Launches `blocks` blocks, but of a persistent kernel no more clusters than
+  /// the device holds at once. `parameters` points to each parameter's value.
+  virtual Status launch(const KernelInfo &kernel, int64_t blocks,
                         void **parameters, void *stream) = 0;
+
+  /// The device's copy of `constant`, which is made when first asked for.
+  Status getConstant(const Constant &constant, void *&memory);
+
+private:
+  Device &device;
+  std::mutex constantsMutex;
+  std::map<const void *, void *> constants;
 };
 
 class Device {
@@ -82,6 +103,22 @@ public:
   /// of theirs.
   virtual Status copyToDevice(void *to, const void *from, size_t bytes) = 0;
   virtual Status copyToHost(void *to, const void *from, size_t bytes) = 0;
+
+  /// Fills new memory for every stream to read. It waits for no launch, and
+  /// harms no graph capture.
+  virtual Status initialize(void *to, const void *from, size_t bytes) {
+    return copyToDevice(to, from, bytes);
+  }
+
+  /// Runs `enqueue` with memory that is its own for as long as what it puts on
+  /// `stream` may run. It waits for no launch, and harms no graph capture.
+  virtual Status
+  withWorkspace(size_t bytes, void *stream,
+                const std::function<Status(void *memory)> &enqueue);
+
+  /// Whether a launch runs at once and faults outside allocations. Each
+  /// temporary is then better off with an allocation of its own.
+  virtual bool checksAccesses() const { return false; }
 
   virtual Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) = 0;
 };

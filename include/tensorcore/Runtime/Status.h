@@ -21,6 +21,11 @@ private:
   std::string message;
 };
 
+/// Returns from the enclosing function if `STATUS` is a failure.
+#define TENSORCORE_TRY(STATUS)                                                 \
+  if (Status status = (STATUS); status.failed())                               \
+  return status
+
 } // namespace mlir::tensorcore::runtime
 
 #endif // TENSORCORE_RUNTIME_STATUS_H

@@ -52,6 +52,8 @@ public:
                                size_t bytes) override;
   runtime::Status copyToHost(void *to, const void *from, size_t bytes) override;
 
+  bool checksAccesses() const override { return true; }
+
   runtime::Status encodeTensorMap(const runtime::TensorMapSpec &spec,
                                   runtime::TensorMap &map) override;
 

@@ -9,9 +9,16 @@
 
 namespace mlir::tensorcore {
 
+static_assert(ShapedType::kDynamic == TC_DYNAMIC);
+
+/// An i1 is a bool of 8 bits, and an `index` is an i64.
 std::optional<TcElementType> getArrayElementType(Type type);
 
-/// Reports at `loc` unless a caller can pass an array for `type`.
+/// Reports at `loc` unless a GPU's memory can hold an array of `type`. `what`
+/// names it: "a temporary".
+LogicalResult checkArrayType(Location loc, StringRef what, MemRefType type);
+
+/// Reports at `loc` unless a caller can pass an array or a scalar for `type`.
 LogicalResult checkArgumentType(Location loc, Type type);
 
 } // namespace mlir::tensorcore

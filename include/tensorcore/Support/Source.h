@@ -3,6 +3,7 @@
 #ifndef TENSORCORE_SUPPORT_SOURCE_H
 #define TENSORCORE_SUPPORT_SOURCE_H
 
+#include "mlir/IR/Location.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -18,6 +19,9 @@ readSource(llvm::StringRef path);
 
 /// Writes all of `bytes` or nothing. "-" is standard output.
 llvm::Error writeFile(llvm::StringRef path, llvm::StringRef bytes);
+
+/// "file:line:column", or "unknown".
+std::string formatPlace(Location loc);
 
 } // namespace mlir::tensorcore
 

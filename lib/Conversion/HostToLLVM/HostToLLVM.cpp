@@ -1,14 +1,29 @@
 //===- HostToLLVM.cpp - Host functions ------------------------------------===//
 
-#include "RuntimeCalls.h"
+#include "HostOps.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/IRMapping.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Int.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_HOSTTOLLVMPASS
@@ -28,170 +43,201 @@ std::string tensorcore::getHostFunctionName(StringRef name) {
   return symbol;
 }
 
-/// Whether a kernel writes to `value`, or to a view of it.
-static bool isWritten(Value value) {
-  return llvm::any_of(value.getUses(), [](OpOperand &use) {
-    Operation *user = use.getOwner();
-    if (auto launch = dyn_cast<tile::LaunchOp>(user))
-      return llvm::is_contained(launch.getOutputs(), use.get());
-    return llvm::any_of(user->getResults(), isWritten);
+static bool isHostOp(Operation *op) {
+  if (isa_and_present<arith::ArithDialect>(op->getDialect()))
+    return llvm::none_of(op->getResultTypes(),
+                         llvm::IsaPred<TensorType, VectorType>);
+  if (auto dim = dyn_cast<memref::DimOp>(op)) {
+    auto type = dyn_cast<MemRefType>(dim.getSource().getType());
+    return type && uint64_t(dim.getConstantIndex().value_or(-1)) <
+                       uint64_t(type.getRank());
+  }
+  return isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp,
+             func::ReturnOp, scf::IfOp, scf::YieldOp, memref::AllocOp,
+             memref::CastOp, memref::CollapseShapeOp, memref::DeallocOp,
+             memref::ExpandShapeOp, memref::ExtractAlignedPointerAsIndexOp,
+             memref::ExtractStridedMetadataOp, memref::GetGlobalOp,
+             memref::ReinterpretCastOp, memref::SubViewOp, memref::TransposeOp,
+             tile::LaunchOp, tile::ObserveOp, tile::RequireOp, tile::ResultOp,
+             tile::TensorMapOp>(op);
+}
+
+static LogicalResult checkHostOp(Operation *op) {
+  if (isHostOp(op))
+    return success();
+  if (op->getName().getDialectNamespace() == "tensorcore")
+    return emitError(op->getLoc(),
+                     "the op has no kernel; run tensorcore-to-tile first");
+  return emitError(op->getLoc())
+         << "'" << op->getName() << "' cannot be compiled for the GPU";
+}
+
+static LogicalResult checkHostValues(Operation *op) {
+  Location loc = op->getLoc();
+  if (auto result = dyn_cast<tile::ResultOp>(op))
+    if (!isa<BlockArgument>(result.getBuffer()) ||
+        !result.getBuffer().hasOneUse() ||
+        !isa<func::FuncOp>(op->getParentOp()) ||
+        result.getSizes().size() != result.getType().getNumDynamicDims())
+      return op->emitOpError("must be the only use of an argument, outside any "
+                             "branch, and have each dynamic size");
+  if (isa<tile::ObserveOp>(op))
+    for (Type type : op->getOperandTypes())
+      if (!getArrayElementType(getElementTypeOrSelf(type)))
+        return op->emitOpError("cannot show a value of type ") << type;
+  for (Type type : op->getResultTypes()) {
+    if (isa<UnrankedMemRefType>(type))
+      return emitError(loc, "an array must have a rank");
+    auto array = dyn_cast<MemRefType>(type);
+    if (!array)
+      continue;
+    if (failed(checkArrayType(loc, "an array", array)))
+      return failure();
+    if (isa<memref::AllocOp, memref::GetGlobalOp>(op) &&
+        !array.getLayout().isIdentity())
+      return emitError(loc, "a temporary or a constant must be contiguous, and "
+                            "have no layout");
+  }
+  return success();
+}
+
+static LogicalResult checkHostFunction(func::FuncOp source) {
+  if (!llvm::hasSingleElement(source.getBody()) || source.getNumResults())
+    return emitError(source.getLoc(), "a host function has one block and no "
+                                      "result; run tensorcore-bufferize first");
+  auto checkAll = [&](LogicalResult (*check)(Operation *)) {
+    return !source.getBody()
+                .walk<WalkOrder::PreOrder>(
+                    [&](Operation *op) { return WalkResult(check(op)); })
+                .wasInterrupted();
+  };
+  // A foreign op is a better thing to name than the buffers that serve it.
+  return success(checkAll(checkHostOp) &&
+                 llvm::all_of(source.getArguments(),
+                              [](Value argument) {
+                                return succeeded(checkArgumentType(
+                                    argument.getLoc(), argument.getType()));
+                              }) &&
+                 checkAll(checkHostValues));
+}
+
+/// A CPU traps on a division by zero, and on one that overflows. Here that
+/// refuses the call, whose function goes on with a divisor of 1.
+static void guardDivision(Operation *op, ImplicitLocOpBuilder &b,
+                          RuntimeCalls &runtime) {
+  b.setInsertionPoint(op);
+  b.setLoc(op->getLoc());
+  bool isIndex = op->getResult(0).getType().isIndex();
+  auto read = [&](Value value) {
+    return isIndex ? Int::fromIndex(b, value) : Int(b, value);
+  };
+  auto make = [&](const APInt &value) {
+    return Int(b, arith::ConstantOp::create(
+                      b, b.getIntegerAttr(b.getIntegerType(value.getBitWidth()),
+                                          value)));
+  };
+  Int dividend = read(op->getOperand(0)), divisor = read(op->getOperand(1));
+  unsigned bits = Value(divisor).getType().getIntOrFloatBitWidth();
+  Int defined = divisor != make(APInt::getZero(bits));
+  if (isa<arith::DivSIOp, arith::RemSIOp>(op))
+    defined = defined & ((divisor != make(APInt::getAllOnes(bits))) |
+                         (dividend != make(APInt::getSignedMinValue(bits))));
+  if (defined.getConstant() == 1)
+    return;
+  runtime.require(defined, "a division is by zero, or overflows", {});
+  divisor = defined.select(divisor, make(APInt(bits, 1)));
+  op->setOperand(1, isIndex ? divisor.toIndex() : divisor);
+}
+
+/// Lowers what computes numbers and descriptors.
+static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
+                                      ImplicitLocOpBuilder &b,
+                                      RuntimeCalls &runtime,
+                                      const LLVMTypeConverter &converter) {
+  MLIRContext *context = host.getContext();
+  auto simplify = [&](RewritePatternSet patterns) {
+    (void)applyPatternsGreedily(host, std::move(patterns));
+    IRRewriter rewriter(context);
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, host);
+  };
+  RewritePatternSet expansions(context);
+  populateAffineToStdConversionPatterns(expansions);
+  arith::populateCeilFloorDivExpandOpsPatterns(expansions);
+  simplify(std::move(expansions));
+  host.walk([&](Operation *op) {
+    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+      guardDivision(op, b, runtime);
   });
+
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  if (failed(applyFullConversion(host, LLVMConversionTarget(*context),
+                                 std::move(patterns))))
+    return failure();
+  // Casts cancel, and descriptors dissolve into their fields.
+  simplify(RewritePatternSet(context));
+  return success();
+}
+
+static LogicalResult lowerHostFunction(func::FuncOp source,
+                                       SymbolTable &symbols,
+                                       const LLVMTypeConverter &converter) {
+  if (failed(checkHostFunction(source)))
+    return failure();
+  ImplicitLocOpBuilder b(source.getLoc(), source);
+  std::string name = getHostFunctionName(source.getName());
+  // Callers find it by name, so it cannot take another.
+  if (symbols.lookup(name))
+    return b.emitError("the host function's name, '") << name << "', is taken";
+  auto host = LLVM::LLVMFuncOp::create(
+      b, name,
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
+                                  LLVM::LLVMPointerType::get(b.getContext())));
+  symbols.insert(host);
+  Block *body = host.addEntryBlock(b);
+
+  RuntimeCalls runtime(b, symbols, host);
+  expandViews(source);
+  if (failed(lowerHostOps(source, b, runtime, converter))) {
+    source.erase();
+    return failure();
+  }
+  source.front().getTerminator()->erase();
+  body->getOperations().splice(body->end(), source.front().getOperations());
+  source.erase();
+  b.setInsertionPointToEnd(body);
+  LLVM::ReturnOp::create(b, ValueRange());
+  return lowerUpstreamOps(host, b, runtime, converter);
 }
 
 namespace {
-/// Writes a function again, with every memref as the address of its first
-/// element and every tensor map as the address of its encoding.
-class HostFunction {
-public:
-  HostFunction(ImplicitLocOpBuilder &b, SymbolTable &symbols, Value call)
-      : b(b), runtime(b, symbols, call) {}
-
-  LogicalResult lower(func::FuncOp source) {
-    if (!llvm::hasSingleElement(source.getBody()) || source.getNumResults())
-      return emitError(source.getLoc(),
-                       "a host function has one block and no "
-                       "result; run tensorcore-bufferize first");
-    // Constants and buffers come before the foreign op that they serve, which
-    // is the better thing to name.
-    for (Operation &op : source.front())
-      if (!isa<arith::ConstantOp, func::ReturnOp>(op) &&
-          !isa_and_present<memref::MemRefDialect, tile::TileDialect>(
-              op.getDialect()))
-        return lower(&op);
-    runtime.expectArguments(source.getNumArguments());
-    for (BlockArgument argument : source.getArguments()) {
-      if (failed(checkArgumentType(argument.getLoc(), argument.getType())))
-        return failure();
-      values.map(argument,
-                 runtime.bindArgument(argument.getArgNumber(),
-                                      cast<MemRefType>(argument.getType()),
-                                      isWritten(argument)));
-    }
-    for (Operation &op : source.front()) {
-      b.setLoc(op.getLoc());
-      if (failed(lower(&op)))
-        return failure();
-    }
-    return success();
-  }
-
-private:
-  LogicalResult lower(Operation *op) {
-    return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<arith::ConstantOp, memref::SubViewOp, tile::TensorMapOp,
-              tile::LaunchOp>([&](auto typed) { return emit(typed); })
-        .Case<memref::CastOp, memref::CollapseShapeOp, memref::ExpandShapeOp>(
-            [&](Operation *view) {
-              values.map(view->getResult(0),
-                         values.lookup(view->getOperand(0)));
-              return success();
-            })
-        .Case([&](func::ReturnOp) {
-          LLVM::ReturnOp::create(b, ValueRange());
-          return success();
-        })
-        .Case([](memref::AllocOp alloc) {
-          return emitError(alloc.getLoc(), "this value needs a temporary "
-                                           "buffer, which compiled functions "
-                                           "do not have; return it as well, "
-                                           "neither sliced nor reshaped");
-        })
-        .Case([](memref::CopyOp copy) {
-          return emitError(copy.getLoc(),
-                           "this needs a copy, which compiled functions do not "
-                           "make; each result must come from an op of its own");
-        })
-        .Case([](memref::GetGlobalOp global) {
-          return emitError(global.getLoc(),
-                           "compiled functions hold no constants or globals; "
-                           "pass this as an argument");
-        })
-        .Default(unsupported);
-  }
-
-  static LogicalResult unsupported(Operation *op) {
-    if (op->getName().getDialectNamespace() == "tensorcore")
-      return emitError(op->getLoc(),
-                       "the op has no kernel; run tensorcore-to-tile first");
-    return emitError(op->getLoc())
-           << "'" << op->getName() << "' cannot be compiled for the GPU";
-  }
-
-  LogicalResult emit(arith::ConstantOp op) {
-    if (!op.getType().isInteger())
-      return unsupported(op);
-    values.map(op.getResult(), LLVM::ConstantOp::create(b, op.getValue()));
-    return success();
-  }
-
-  LogicalResult emit(memref::SubViewOp op) {
-    MemRefType source = op.getSourceType();
-    SmallVector<int64_t> strides = source.getStridesAndOffset().first;
-    if (!op.getOffsets().empty() || !ShapedType::isStaticShape(strides))
-      return unsupported(op);
-    int64_t offset = 0;
-    for (auto [index, stride] : llvm::zip(op.getStaticOffsets(), strides))
-      offset += index * stride;
-    Value data = values.lookup(op.getSource());
-    Value distance = LLVM::ConstantOp::create(b, b.getI64Type(), offset);
-    values.map(op.getResult(),
-               LLVM::GEPOp::create(b, data.getType(), source.getElementType(),
-                                   data, distance));
-    return success();
-  }
-
-  LogicalResult emit(tile::TensorMapOp op) {
-    values.map(op.getResult(),
-               runtime.encodeTensorMap(values.lookup(op.getMatrix()),
-                                       op.getMatrix().getType(),
-                                       op.getType().getBox()));
-    return success();
-  }
-
-  LogicalResult emit(tile::LaunchOp op) {
-    SmallVector<Value> parameters;
-    for (Value view : llvm::concat<Value>(op.getInputs(), op.getOutputs())) {
-      Value address = values.lookup(view);
-      parameters.push_back(
-          isa<MemRefType>(view.getType()) ? runtime.spill(address) : address);
-    }
-    runtime.launch(op.getKernel().getLeafReference(),
-                   tile::getKernelAttr(SymbolTable::lookupNearestSymbolFrom(
-                       op, op.getKernel())),
-                   values.lookup(op.getBlocks()), parameters);
-    return success();
-  }
-
-  ImplicitLocOpBuilder &b;
-  RuntimeCalls runtime;
-  IRMapping values;
-};
-
 struct HostToLLVM : tensorcore::impl::HostToLLVMPassBase<HostToLLVM> {
   void runOnOperation() override {
-    MLIRContext *context = &getContext();
+    LLVMTypeConverter converter(&getContext());
+    converter.addConversion([](tile::TensorMapType type) {
+      return LLVM::LLVMPointerType::get(type.getContext());
+    });
+    // To the host, an address in global memory is only a number.
+    converter.addTypeAttributeConversion([](BaseMemRefType type, Attribute) {
+      return IntegerAttr::get(IntegerType::get(type.getContext(), 64), 0);
+    });
+
     SymbolTable symbols(getOperation());
-    auto type = LLVM::LLVMFunctionType::get(
-        LLVM::LLVMVoidType::get(context), LLVM::LLVMPointerType::get(context));
     // All leave the table first, since any may hold a name that is needed.
     auto sources = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     for (func::FuncOp source : sources)
       symbols.remove(source);
-    for (func::FuncOp source : sources) {
-      ImplicitLocOpBuilder b(source.getLoc(), source);
-      std::string name = getHostFunctionName(source.getName());
-      // Callers find it by name, so it cannot take another.
-      if (symbols.lookup(name)) {
-        b.emitError("the host function's name, '") << name << "', is taken";
+    for (func::FuncOp source : sources)
+      if (failed(lowerHostFunction(source, symbols, converter)))
         return signalPassFailure();
-      }
-      auto host = LLVM::LLVMFuncOp::create(b, name, type);
-      symbols.insert(host);
-      b.setInsertionPointToStart(host.addEntryBlock(b));
-      if (failed(HostFunction(b, symbols, host.getArgument(0)).lower(source)))
-        return signalPassFailure();
-      source.erase();
-    }
+    for (auto global :
+         llvm::make_early_inc_range(getOperation().getOps<memref::GlobalOp>()))
+      if (SymbolTable::symbolKnownUseEmpty(global, getOperation()))
+        global.erase();
   }
 };
 } // namespace

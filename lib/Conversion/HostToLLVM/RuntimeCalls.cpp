@@ -2,20 +2,14 @@
 
 #include "RuntimeCalls.h"
 
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/Tile/IR/Registers.h"
-#include "tensorcore/Runtime/Device.h"
-#include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static Value constant(ImplicitLocOpBuilder &b, int64_t value, unsigned bits) {
-  return LLVM::ConstantOp::create(b, b.getIntegerType(bits), value);
-}
-
 Value RuntimeCalls::emitCall(StringRef name, Type result, ValueRange rest) {
-  SmallVector<Value> arguments{call};
+  SmallVector<Value> arguments{host.getArgument(0)};
   llvm::append_range(arguments, rest);
   auto callee = symbols.lookup<LLVM::LLVMFuncOp>(name);
   if (!callee) {
@@ -23,79 +17,66 @@ Value RuntimeCalls::emitCall(StringRef name, Type result, ValueRange rest) {
     callee = LLVM::LLVMFuncOp::create(
         detached, detached.getUnknownLoc(), name,
         LLVM::LLVMFunctionType::get(
-            result ? result : LLVM::LLVMVoidType::get(b.getContext()),
-            llvm::to_vector(ValueRange(arguments).getTypes())));
+            result, llvm::to_vector(ValueRange(arguments).getTypes())));
     symbols.insert(callee);
   }
   return LLVM::CallOp::create(b, callee, arguments).getResult();
 }
 
-Value RuntimeCalls::getConstant(StringRef name, Type type, Attribute value) {
-  OpBuilder detached(b.getContext());
-  auto global = LLVM::GlobalOp::create(detached, b.getLoc(), type,
-                                       /*isConstant=*/true,
-                                       LLVM::Linkage::Private, name, value);
-  symbols.insert(global);
+void RuntimeCalls::call(StringRef name, ValueRange arguments) {
+  emitCall(name, LLVM::LLVMVoidType::get(b.getContext()), arguments);
+}
+
+Value RuntimeCalls::callForAddress(StringRef name, ValueRange arguments) {
+  return emitCall(name, b.getI64Type(), arguments);
+}
+
+void RuntimeCalls::require(Value condition, StringRef message,
+                           ValueRange values) {
+  call("tcrtRequire",
+       {getPlace(), Int(b, condition).cast(64), getString(message),
+        getInteger(values.size()), spill(values)});
+}
+
+Value RuntimeCalls::getInteger(int64_t value, unsigned bits) {
+  return Int(b, value, bits);
+}
+
+Value RuntimeCalls::getString(StringRef bytes) {
+  StringAttr text = b.getStringAttr(bytes + StringRef("\0", 1));
+  LLVM::GlobalOp &global = strings[text];
+  if (!global) {
+    OpBuilder detached(b.getContext());
+    global = LLVM::GlobalOp::create(
+        detached, b.getLoc(),
+        LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        ("bytes" + Twine(strings.size())).str(), text);
+    symbols.insert(global);
+  }
   return LLVM::AddressOfOp::create(b, global);
 }
 
-Value RuntimeCalls::getIntegers(ArrayRef<int64_t> values) {
-  return getConstant("integers",
-                     LLVM::LLVMArrayType::get(b.getI64Type(), values.size()),
-                     b.getI64TensorAttr(values));
+Value RuntimeCalls::getPlace() { return getString(formatPlace(b.getLoc())); }
+
+Value RuntimeCalls::reserve(Type type, unsigned alignment) {
+  // In the entry block, it is part of the frame.
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&host.front());
+  return LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
+                                type, getInteger(1, 32), alignment);
 }
 
 Value RuntimeCalls::spill(ValueRange values) {
-  Value packed = tile::packRegisters(b, values);
-  Value slot = LLVM::AllocaOp::create(b, getPointerType(), packed.getType(),
-                                      constant(b, 1, 32));
-  LLVM::StoreOp::create(b, packed, slot);
+  auto type = LLVM::LLVMStructType::getLiteral(
+      b.getContext(), llvm::to_vector(values.getTypes()));
+  Value slot = reserve(type);
+  for (auto [index, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(
+        b, value,
+        index == 0
+            ? slot
+            : LLVM::GEPOp::create(b, slot.getType(), type, slot,
+                                  ArrayRef<LLVM::GEPArg>{0, int32_t(index)}));
   return slot;
-}
-
-void RuntimeCalls::expectArguments(int64_t count) {
-  emitCall("tcrtExpectArguments", Type(), constant(b, count, 64));
-}
-
-Value RuntimeCalls::bindArgument(int64_t index, MemRefType type, bool written) {
-  TcElementType element = *getArrayElementType(type.getElementType());
-  // The layout of runtime::ArgumentSpec.
-  SmallVector<int64_t> spec{element.code, element.bits, written,
-                            type.getRank()};
-  llvm::append_range(spec, type.getShape());
-  llvm::append_range(spec, type.getStridesAndOffset().first);
-  return emitCall("tcrtBindArgument", getPointerType(),
-                  {constant(b, index, 64), getIntegers(spec)});
-}
-
-Value RuntimeCalls::encodeTensorMap(Value data, MemRefType matrix,
-                                    tile::BufferType box) {
-  Value map = LLVM::AllocaOp::create(
-      b, getPointerType(), b.getI8Type(),
-      constant(b, sizeof(runtime::TensorMap), 32), alignof(runtime::TensorMap));
-  int64_t bytes = box.getTile().elementBytes;
-  int64_t rows = matrix.getDimSize(0), columns = matrix.getDimSize(1);
-  // The stride of a single row is never used, but must be a legal one.
-  int64_t stride = rows > 1 ? matrix.getStridesAndOffset().first[0] * bytes
-                            : llvm::alignTo(columns * bytes, kVectorBytes);
-  emitCall(
-      "tcrtEncodeTensorMap", Type(),
-      {map, data, constant(b, bytes, 32), constant(b, box.getSwizzle(), 32),
-       constant(b, matrix.getRank(), 32), getIntegers({columns, rows}),
-       getIntegers({stride}), getIntegers({box.getColumns(), box.getRows()})});
-  return map;
-}
-
-void RuntimeCalls::launch(StringRef name, tile::KernelAttr kernel, Value blocks,
-                          ValueRange parameters) {
-  StringAttr text = b.getStringAttr(name.str() + '\0');
-  // The layout of runtime::KernelInfo.
-  Value info = spill(
-      {getConstant("name", LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
-                   text),
-       constant(b, kernel.getWarps() * kWarpSize, 32),
-       constant(b, kernel.getCluster(), 32),
-       constant(b, kernel.getSharedBytes(), 32),
-       constant(b, kernel.getDependentLaunch(), 32)});
-  emitCall("tcrtLaunch", Type(), {info, blocks, spill(parameters)});
 }

@@ -4,41 +4,44 @@
 #define TENSORCORE_LIB_CONVERSION_HOSTTOLLVM_RUNTIMECALLS_H
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "mlir/IR/SymbolTable.h"
 
 namespace mlir::tensorcore {
 
-/// Emits the functions of Runtime/Call.h, and the constants that they take.
+/// Emits calls to the functions of Runtime/HostABI.h, and the data that they
+/// take. Integers and a device's addresses are all i64.
 class RuntimeCalls {
 public:
-  /// `call` is the host function's argument.
-  RuntimeCalls(ImplicitLocOpBuilder &b, SymbolTable &symbols, Value call)
-      : b(b), symbols(symbols), call(call) {}
+  RuntimeCalls(ImplicitLocOpBuilder &b, SymbolTable &symbols,
+               LLVM::LLVMFuncOp host)
+      : b(b), symbols(symbols), host(host) {}
 
-  void expectArguments(int64_t count);
+  /// The host function's `Call` goes before `arguments`.
+  void call(StringRef name, ValueRange arguments);
+  Value callForAddress(StringRef name, ValueRange arguments);
 
-  /// Checks an argument, and returns the address of its first element.
-  Value bindArgument(int64_t index, MemRefType type, bool written);
+  /// `tcrtRequire`, at the builder's location.
+  void require(Value condition, StringRef message, ValueRange values);
 
-  /// Returns the address of the map.
-  Value encodeTensorMap(Value data, MemRefType matrix, tile::BufferType box);
+  Value getInteger(int64_t value, unsigned bits = 64);
 
-  /// `parameters` are the addresses of the kernel's arguments.
-  void launch(StringRef name, tile::KernelAttr kernel, Value blocks,
-              ValueRange parameters);
+  /// The address of a copy of `bytes`, behind which is a zero.
+  Value getString(StringRef bytes);
+  /// The builder's location, as a string.
+  Value getPlace();
 
-  /// Puts `values` on the stack, side by side, and returns their address.
+  /// Room on the stack.
+  Value reserve(Type type, unsigned alignment = 0);
+  /// Puts `values` on the stack, as a struct, and returns its address.
   Value spill(ValueRange values);
 
 private:
   Value emitCall(StringRef name, Type result, ValueRange arguments);
-  Value getConstant(StringRef name, Type type, Attribute value);
-  Value getIntegers(ArrayRef<int64_t> values);
-  Type getPointerType() { return LLVM::LLVMPointerType::get(b.getContext()); }
 
   ImplicitLocOpBuilder &b;
   SymbolTable &symbols;
-  Value call;
+  LLVM::LLVMFuncOp host;
+  DenseMap<StringAttr, LLVM::GlobalOp> strings;
 };
 
 } // namespace mlir::tensorcore

@@ -12,6 +12,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Bufferize.cpp
   Transforms/Calibration.cpp
   Transforms/CostModel.cpp
+  Transforms/Guards.cpp
   Transforms/HostValues.cpp
   Transforms/Legality.cpp
   Transforms/Problem.cpp
@@ -26,5 +27,5 @@ tensorcore_library(TensorCoreTransforms
   Transforms/UnifiedWarpsModel.cpp
   Transforms/WarpRolesModel.cpp
 
-  LINK TensorCoreDialect TensorCoreSupport
+  LINK TensorCoreDialect TensorCoreSupport TensorCoreTileDialect
 )

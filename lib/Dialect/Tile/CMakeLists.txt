@@ -11,6 +11,7 @@ tensorcore_library(TensorCoreTileTransforms
   Transforms/ExpandPTX.cpp
   Transforms/LowerRings.cpp
   Transforms/Outline.cpp
+  Transforms/PlanTemporaries.cpp
 
   LINK TensorCoreSupport TensorCoreTileDialect
 )

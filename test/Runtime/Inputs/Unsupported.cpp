@@ -7,7 +7,7 @@
 
 #include "CudaDriver.h"
 
-using mlir::tensorcore::runtime::cuda::LaunchConfig;
+using namespace mlir::tensorcore::runtime::cuda;
 
 static constexpr int kNotSupported = 801;
 

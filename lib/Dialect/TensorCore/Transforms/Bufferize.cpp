@@ -1,13 +1,22 @@
 //===- Bufferize.cpp - The calling convention -----------------------------===//
 
+#include "Guards.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Int.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_BUFFERIZEPASS
@@ -18,45 +27,100 @@ using namespace mlir;
 using namespace mlir::bufferization;
 using namespace mlir::tensorcore;
 
-/// Makes the op that computes `value` write straight into `buffer`.
-static LogicalResult computeInto(Value value, Value buffer) {
-  auto gemm = value.getDefiningOp<GemmOp>();
-  if (!gemm || gemm.getC().getDefiningOp<ToTensorOp>())
+/// Those of `sizes` that `type` leaves open.
+static SmallVector<Value> getOpenSizes(ImplicitLocOpBuilder &b, MemRefType type,
+                                       ArrayRef<OpFoldResult> sizes) {
+  SmallVector<Value> open;
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    if (type.isDynamicDim(dim))
+      open.push_back(getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
+  return open;
+}
+
+static Value claimResult(ImplicitLocOpBuilder &b, BlockArgument buffer,
+                         ArrayRef<OpFoldResult> sizes) {
+  auto type = cast<MemRefType>(buffer.getType());
+  if (type.hasStaticShape())
+    return buffer;
+  return tile::ResultOp::create(b, buffer, getOpenSizes(b, type, sizes));
+}
+
+static OpFoldResult multiplySizes(ImplicitLocOpBuilder &b,
+                                  ArrayRef<OpFoldResult> sizes) {
+  Int product(b, 1, 64);
+  for (OpFoldResult size : sizes)
+    product = product * Int::fromIndex(b, size);
+  return getAsOpFoldResult(product.toIndex());
+}
+
+/// The sizes that `reshape` makes of `sizes`, at the builder's place. That is
+/// before the reshape, so it fails if they cannot be known yet.
+static LogicalResult followReshape(ImplicitLocOpBuilder &b, Operation *reshape,
+                                   SmallVector<OpFoldResult> &sizes) {
+  if (auto collapse = dyn_cast<memref::CollapseShapeOp>(reshape)) {
+    sizes = llvm::map_to_vector(
+        collapse.getReassociationIndices(), [&](ArrayRef<int64_t> group) {
+          return multiplySizes(b,
+                               ArrayRef(sizes).slice(group[0], group.size()));
+        });
+  } else if (auto expand = dyn_cast<memref::ExpandShapeOp>(reshape)) {
+    sizes = expand.getMixedOutputShape();
+    IRRewriter rewriter(b.getContext());
+    return moveValueDefinitions(rewriter, expand.getOutputShape(),
+                                &*b.getInsertionPoint());
+  }
+  return success();
+}
+
+/// If `value` is a whole temporary, however reshaped, puts `buffer` in the
+/// temporary's place. Whatever computes it then writes the result itself.
+static LogicalResult computeInto(Value value, BlockArgument buffer) {
+  SmallVector<Operation *> reshapes;
+  while (isa_and_present<memref::CastOp, memref::CollapseShapeOp,
+                         memref::ExpandShapeOp>(value.getDefiningOp())) {
+    reshapes.push_back(value.getDefiningOp());
+    value = reshapes.back()->getOperand(0);
+  }
+  auto alloc = value.getDefiningOp<memref::AllocOp>();
+  if (!alloc || !alloc.getType().getLayout().isIdentity() ||
+      alloc.getType().getMemorySpace())
     return failure();
-  OpBuilder builder(gemm);
-  gemm.getCMutable().set(ToTensorOp::create(builder, gemm.getLoc(),
-                                            value.getType(), buffer,
-                                            /*restrict=*/true,
-                                            /*writable=*/true));
+
+  ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
+  SmallVector<OpFoldResult> own = alloc.getMixedSizes(), sizes = own;
+  for (Operation *reshape : llvm::reverse(reshapes))
+    if (failed(followReshape(b, reshape, sizes)))
+      return failure();
+  Value result = claimResult(b, buffer, sizes);
+  if (!reshapes.empty()) {
+    SmallVector<OpFoldResult> strides;
+    for (size_t dim : llvm::seq(own.size()))
+      strides.push_back(multiplySizes(b, ArrayRef(own).drop_front(dim + 1)));
+    result = memref::ReinterpretCastOp::create(b, alloc.getType(), result,
+                                               b.getIndexAttr(0), own, strides);
+  }
+  alloc.replaceAllUsesWith(result);
+  alloc.erase();
   return success();
 }
 
 static LogicalResult appendResultBuffers(func::FuncOp function) {
-  OpBuilder builder(function);
-  for (BlockArgument argument : function.getArguments())
-    if (isa<TensorType>(argument.getType()))
-      function.setArgAttr(argument.getArgNumber(),
-                          BufferizationDialect::kWritableAttrName,
-                          builder.getBoolAttr(false));
-
   Operation *terminator = function.front().getTerminator();
-  builder.setInsertionPoint(terminator);
-  for (Value value : terminator->getOperands()) {
-    auto tensor = dyn_cast<RankedTensorType>(value.getType());
-    if (!tensor || !MemRefType::isValidElementType(tensor.getElementType()))
-      return emitError(terminator->getLoc(), "cannot return ")
-             << value.getType() << "; a compiled function returns tensors";
+  for (OpOperand &returned : terminator->getOpOperands()) {
+    Value value = returned.get();
+    auto type = cast<MemRefType>(value.getType());
     if (failed(function.insertArgument(
             function.getNumArguments(),
-            MemRefType::get(tensor.getShape(), tensor.getElementType()), {},
+            MemRefType::get(type.getShape(), type.getElementType()), {},
             value.getLoc())))
       return failure();
-    Value buffer = function.getArguments().back();
-    // The copy folds away once the value is computed in place.
-    (void)computeInto(value, buffer);
-    MaterializeInDestinationOp::create(builder, terminator->getLoc(),
-                                       TypeRange(), value, buffer,
-                                       /*restrict=*/false, /*writable=*/true);
+    BlockArgument buffer = function.getArguments().back();
+    if (succeeded(computeInto(value, buffer)))
+      continue;
+    ImplicitLocOpBuilder b(terminator->getLoc(), terminator);
+    memref::CopyOp::create(
+        b, value,
+        claimResult(b, buffer, memref::getMixedSizes(b, b.getLoc(), value)));
   }
   terminator->setOperands({});
   return function.eraseResults(BitVector(function.getNumResults(), true));
@@ -95,10 +159,21 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
             .walk([](Operation *op) { return WalkResult(checkTensors(op)); })
             .wasInterrupted())
       return failure();
-    return appendResultBuffers(function);
+    for (Type type : function.getResultTypes())
+      if (!isa<RankedTensorType>(type) ||
+          !MemRefType::isValidElementType(getElementTypeOrSelf(type)))
+        return emitError(function.front().getTerminator()->getLoc(),
+                         "cannot return ")
+               << type << "; a compiled function returns tensors";
+    for (BlockArgument argument : function.getArguments())
+      if (isa<TensorType>(argument.getType()))
+        function.setArgAttr(argument.getArgNumber(),
+                            BufferizationDialect::kWritableAttrName,
+                            BoolAttr::get(&getContext(), false));
+    return success();
   }
 
-  WalkResult checkPlace(GemmOp op) {
+  WalkResult checkPlace(ContractionOp op) {
     auto function = op->getParentOfType<func::FuncOp>();
     if (function && function->getParentOp() == getOperation())
       return WalkResult::advance();
@@ -106,22 +181,43 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
                      "the op must be in a func.func of the outermost module");
   }
 
-  void runOnOperation() override {
+  LogicalResult runPass(std::unique_ptr<Pass> pass) {
+    OpPassManager passes(ModuleOp::getOperationName());
+    passes.addPass(std::move(pass));
+    return runPipeline(passes, getOperation());
+  }
+
+  LogicalResult bufferize() {
     if (getOperation()
-            .walk([&](GemmOp op) { return checkPlace(op); })
-            .wasInterrupted())
-      return signalPassFailure();
-    for (auto function : getOperation().getOps<func::FuncOp>())
+            .walk([&](ContractionOp op) { return checkPlace(op); })
+            .wasInterrupted() ||
+        failed(runPass(createConvertElementwiseToLinalgPass())))
+      return failure();
+    auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    for (func::FuncOp function : functions)
       if (failed(prepare(function)))
-        return signalPassFailure();
+        return failure();
 
     OneShotBufferizePassOptions options;
     options.bufferizeFunctionBoundaries = true;
     options.functionBoundaryTypeConversion = LayoutMapOption::IdentityLayoutMap;
-    OpPassManager passes(ModuleOp::getOperationName());
-    passes.addPass(createOneShotBufferizePass(options));
-    passes.addPass(createCanonicalizerPass());
-    if (failed(runPipeline(passes, getOperation())))
+    if (failed(runPass(createEmptyTensorEliminationPass())) ||
+        failed(runPass(createOneShotBufferizePass(options))))
+      return failure();
+    // Folding may lose a cast or a reshape, and with it what to check.
+    llvm::for_each(functions, insertGuards);
+    if (failed(runPass(createCanonicalizerPass())))
+      return failure();
+    for (func::FuncOp function : functions) {
+      eraseSettledGuards(function);
+      if (failed(appendResultBuffers(function)))
+        return failure();
+    }
+    return runPass(createCanonicalizerPass());
+  }
+
+  void runOnOperation() override {
+    if (failed(bufferize()))
       signalPassFailure();
   }
 };

@@ -28,10 +28,17 @@ def BufferizePass : Pass<"tensorcore-bufferize", "ModuleOp"> {
   let description = [{
     Runs `one-shot-bufferize` under the calling convention of a compiled
     function: tensor arguments become row-major buffers that are never written,
-    and tensor results become trailing buffers that the caller allocates.
+    and tensor results become trailing buffers that the caller allocates. An op
+    computes straight into a result where it can, and else a copy follows.
+
+    Elementwise ops on tensors become `linalg.generic`. Each `cf.assert`, and
+    what a cast, a slice or a reshape assumes of dynamic sizes, becomes a check
+    that refuses the call.
   }];
-  let dependentDialects = ["bufferization::BufferizationDialect",
-                           "memref::MemRefDialect"];
+  let dependentDialects = ["arith::ArithDialect",
+                           "bufferization::BufferizationDialect",
+                           "linalg::LinalgDialect", "memref::MemRefDialect",
+                           "tensor::TensorDialect", "tile::TileDialect"];
 }
 
 def ResolvePrecisionPass : Pass<"tensorcore-resolve-precision", "ModuleOp"> {

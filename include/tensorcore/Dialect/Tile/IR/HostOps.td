@@ -52,6 +52,18 @@ def Tile_RequireOp : Tile_Op<"require"> {
   let assemblyFormat = "$condition `,` $message (`(` $values^ `)`)? attr-dict";
 }
 
+def Tile_ResultOp : Tile_Op<"result", [AllTypesMatch<["buffer", "result"]>]> {
+  let summary = "Says what sizes the buffer of a dynamic result must have";
+  let description = [{
+    `buffer` is an argument that has no other use, and `sizes` are for its
+    dynamic dimensions. A call with another shape is refused. A caller that has
+    no buffer yet learns the shape from here.
+  }];
+  let arguments = (ins AnyStridedMemRef:$buffer, Variadic<Index>:$sizes);
+  let results = (outs AnyStridedMemRef:$result);
+  let assemblyFormat = "$buffer `(` $sizes `)` attr-dict `:` type($buffer)";
+}
+
 def Tile_ObserveOp : Tile_Op<"observe"> {
   let summary = "Shows arrays and scalars to the call's observer, if it has one";
   let description = [{

@@ -5,6 +5,16 @@
 
 include "mlir/Pass/PassBase.td"
 
+def PlanTemporariesPass : Pass<"tensorcore-plan-temporaries", "ModuleOp"> {
+  let summary = "Keeps each temporary only from its first use to its last";
+  let description = [{
+    Moves each `memref.alloc` down to its first use, and puts a `memref.dealloc`
+    after the last use of any view of it. One that leaves an `scf.if` is freed
+    outside. The runtime gives freed memory to the temporaries that follow.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect"];
+}
+
 def LowerRingsPass : Pass<"tensorcore-lower-rings", "ModuleOp"> {
   let summary = "Turns rings into buffers and barriers";
   let description = [{

@@ -1,0 +1,26 @@
+//===- Aliases.h - The values that reach a buffer -------------------------===//
+
+#ifndef TENSORCORE_SUPPORT_ALIASES_H
+#define TENSORCORE_SUPPORT_ALIASES_H
+
+#include "mlir/IR/Value.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace mlir::tensorcore {
+
+/// `buffer`, and each value that may refer to its memory: views, tensor maps,
+/// and what a choice between them gives.
+SetVector<Value> getAliases(Value buffer);
+
+struct BufferUse {
+  /// Whether what it held at the start of its block may be read.
+  bool read = false;
+  bool written = false;
+};
+
+/// What the memory effects of ops do to `buffer`, through all its aliases.
+BufferUse getBufferUse(Value buffer);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_SUPPORT_ALIASES_H

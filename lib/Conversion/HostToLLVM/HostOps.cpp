@@ -1,0 +1,354 @@
+//===- HostOps.cpp - Arguments, memory and launches as runtime calls ------===//
+
+#include "HostOps.h"
+
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Runtime/HostABI.h"
+#include "tensorcore/Support/Aliases.h"
+#include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Views.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static int64_t getStoredBytes(Type type) {
+  return getArrayElementType(getElementTypeOrSelf(type))->bits / 8;
+}
+
+/// The bytes of `value` as they lie in memory, or those of one element if all
+/// are the same.
+static std::optional<std::string> serializeConstant(ElementsAttr value) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
+    const AsmResourceBlob *blob = resource.getRawHandle().getBlob();
+    if (!blob || int64_t(blob->getData().size()) !=
+                     value.getNumElements() * getStoredBytes(value.getType()))
+      return std::nullopt;
+    return std::string(blob->getData().begin(), blob->getData().end());
+  }
+  auto dense = dyn_cast<DenseElementsAttr>(value);
+  if (!dense)
+    return std::nullopt;
+  if (!dense.getElementType().isInteger(1))
+    return std::string(dense.getRawData().begin(), dense.getRawData().end());
+  auto bits = dense.getValues<bool>();
+  return std::string(bits.begin(),
+                     dense.isSplat() ? std::next(bits.begin()) : bits.end());
+}
+
+namespace {
+class HostOpLowering {
+public:
+  HostOpLowering(ImplicitLocOpBuilder &b, RuntimeCalls &runtime,
+                 const LLVMTypeConverter &converter)
+      : b(b), runtime(runtime), converter(converter) {}
+
+  LogicalResult lower(func::FuncOp source) {
+    SmallVector<Operation *> ops;
+    source.walk([&](Operation *op) { ops.push_back(op); });
+    for (auto launch :
+         llvm::make_filter_range(ops, llvm::IsaPred<tile::LaunchOp>))
+      outputs.insert_range(cast<tile::LaunchOp>(launch).getOutputs());
+    // Found first, since lowering cuts the chains from buffers to launches.
+    for (BlockArgument argument : source.getArguments())
+      if (isWritten(argument))
+        outputs.insert(argument);
+
+    b.setInsertionPointToStart(&source.front());
+    runtime.call("tcrtExpectArguments",
+                 runtime.getInteger(source.getNumArguments()));
+    for (BlockArgument argument : source.getArguments())
+      bind(argument);
+    // The first call uploads them all, whichever branches it takes.
+    for (Operation *op : ops)
+      if (auto global = dyn_cast<memref::GetGlobalOp>(op))
+        if (failed(upload(global)))
+          return failure();
+
+    for (Operation *op : ops)
+      llvm::TypeSwitch<Operation *>(op)
+          .Case<memref::AllocOp, memref::DeallocOp, memref::GetGlobalOp,
+                tile::ResultOp, tile::RequireOp, tile::TensorMapOp,
+                tile::LaunchOp, tile::ObserveOp>([&](auto typed) {
+            b.setInsertionPoint(op);
+            b.setLoc(op->getLoc());
+            emit(typed);
+            op->erase();
+          });
+    return success();
+  }
+
+private:
+  bool isWritten(Value buffer) {
+    return isa<MemRefType>(buffer.getType()) &&
+           llvm::any_of(getAliases(buffer),
+                        [&](Value alias) { return outputs.contains(alias); });
+  }
+
+  Value convert(Value value, Type type) {
+    if (value.getType() == type)
+      return value;
+    return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+  }
+
+  /// A memref whose first element is at `address`. `layout` is its sizes and
+  /// then its strides.
+  Value makeMemRef(MemRefType type, Value address, ArrayRef<Value> layout) {
+    Location loc = b.getLoc();
+    int64_t offset = type.getStridesAndOffset().second;
+    offset = ShapedType::isStatic(offset) ? offset : 0;
+    auto memref = MemRefDescriptor::poison(b, loc, converter.convertType(type));
+    Value base = LLVM::IntToPtrOp::create(
+        b, memref.getElementPtrType(),
+        Value(Int(b, address) - Int(b, offset, 64) * getStoredBytes(type)));
+    memref.setAllocatedPtr(b, loc, base);
+    memref.setAlignedPtr(b, loc, base);
+    memref.setConstantOffset(b, loc, offset);
+    for (int64_t dim : llvm::seq(type.getRank())) {
+      memref.setSize(b, loc, dim, layout[dim]);
+      memref.setStride(b, loc, dim, layout[type.getRank() + dim]);
+    }
+    return convert(memref, type);
+  }
+
+  Value makeContiguous(MemRefType type, Value address, ArrayRef<Value> sizes) {
+    SmallVector<Value> layout(sizes);
+    layout.resize(2 * sizes.size());
+    Int stride(b, 1, 64);
+    for (size_t dim : llvm::reverse(llvm::seq(sizes.size()))) {
+      layout[sizes.size() + dim] = stride;
+      stride = stride * Int(b, sizes[dim]);
+    }
+    return makeMemRef(type, address, layout);
+  }
+
+  /// The sizes of `type`, with `dynamic` in the gaps as far as it goes.
+  SmallVector<Value> getShape(MemRefType type, ValueRange dynamic) {
+    return llvm::map_to_vector(type.getShape(), [&](int64_t size) -> Value {
+      if (ShapedType::isStatic(size) || dynamic.empty())
+        return runtime.getInteger(size);
+      Value next = dynamic.front();
+      dynamic = dynamic.drop_front();
+      // The lowest integer would pass for a size that is left open.
+      return Int::fromIndex(b, next).maxSigned(ShapedType::kDynamic + 1);
+    });
+  }
+
+  /// The sizes and then the strides, or only those that are dynamic.
+  void appendLayout(SmallVectorImpl<Value> &list, Value memref,
+                    bool onlyDynamic = false) {
+    auto type = cast<MemRefType>(memref.getType());
+    for (int64_t dim : llvm::seq(type.getRank()))
+      if (!onlyDynamic || type.isDynamicDim(dim))
+        list.push_back(getSize(b, memref, dim));
+    SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+    for (int64_t dim : llvm::seq(type.getRank()))
+      if (!onlyDynamic || ShapedType::isDynamic(strides[dim]))
+        list.push_back(getStride(b, memref, dim));
+  }
+
+  Value spillScalar(Value scalar) {
+    if (scalar.getType().isInteger(1))
+      scalar = Int(b, scalar).cast(8);
+    return runtime.spill(
+        convert(scalar, converter.convertType(scalar.getType())));
+  }
+
+  SmallVector<Value> getIntegers(ArrayRef<int64_t> values) {
+    return llvm::map_to_vector(
+        values, [&](int64_t value) { return runtime.getInteger(value); });
+  }
+
+  Value bindArray(BlockArgument argument, ValueRange dynamicSizes) {
+    auto type = cast<MemRefType>(argument.getType());
+    TcElementType element = *getArrayElementType(type.getElementType());
+    // The layout of runtime::ArraySpec, and of each runtime::DimSpec.
+    SmallVector<Value> spec =
+        getIntegers({element.code, element.bits, outputs.contains(argument),
+                     type.getLayout().isIdentity(), type.getRank()});
+    SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+    SmallVector<Value> sizes = getShape(type, dynamicSizes);
+    for (int64_t dim : llvm::seq(type.getRank())) {
+      int64_t min = 0, max = INT64_MAX;
+      for (RangeAttr range : getDeclaredRanges(argument))
+        if (range.getDim() == dim)
+          std::tie(min, max) = std::pair(range.getMin(), range.getMax());
+      spec.push_back(sizes[dim]);
+      spec.append(getIntegers({strides[dim], min, max}));
+    }
+    auto layoutType =
+        LLVM::LLVMArrayType::get(b.getI64Type(), 2 * sizes.size());
+    Value slot = runtime.reserve(layoutType);
+    Value address = runtime.callForAddress(
+        "tcrtBindArray", {runtime.getInteger(argument.getArgNumber()),
+                          runtime.spill(spec), slot});
+    Value loaded = LLVM::LoadOp::create(b, layoutType, slot);
+    SmallVector<Value> layout;
+    for (int64_t index : llvm::seq(2 * type.getRank()))
+      layout.push_back(LLVM::ExtractValueOp::create(b, loaded, index));
+    return makeMemRef(type, address, layout);
+  }
+
+  void bind(BlockArgument argument) {
+    b.setLoc(argument.getLoc());
+    if (isa<MemRefType>(argument.getType())) {
+      if (llvm::none_of(argument.getUsers(), llvm::IsaPred<tile::ResultOp>))
+        argument.replaceAllUsesWith(bindArray(argument, {}));
+      return;
+    }
+    TcElementType element = *getArrayElementType(argument.getType());
+    Type type = converter.convertType(argument.getType());
+    SmallVector<Value> arguments =
+        getIntegers({argument.getArgNumber(), element.code, element.bits});
+    arguments.push_back(runtime.reserve(type));
+    runtime.call("tcrtBindScalar", arguments);
+    argument.replaceAllUsesWith(convert(
+        LLVM::LoadOp::create(b, type, arguments.back()), argument.getType()));
+  }
+
+  LogicalResult upload(memref::GetGlobalOp op) {
+    b.setLoc(op.getLoc());
+    auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+        op, op.getNameAttr());
+    ElementsAttr value = global.getConstant() && global.getInitialValue()
+                             ? dyn_cast<ElementsAttr>(*global.getInitialValue())
+                             : nullptr;
+    if (!value)
+      return b.emitError("a compiled function holds no global but a constant; "
+                         "pass this as an argument");
+    if (isWritten(op))
+      return b.emitError("a constant cannot be written");
+    Value &constant = constants[op.getNameAttr()];
+    if (constant)
+      return success();
+    std::optional<std::string> bytes = serializeConstant(value);
+    if (!bytes)
+      return b.emitError("a constant must be dense, or a dense_resource whose "
+                         "data is in the file and has the constant's size");
+    auto size = int64_t(bytes->size());
+    int64_t total = value.getNumElements() * getStoredBytes(op.getType());
+    // The layout of runtime::Constant.
+    Value address = runtime.callForAddress(
+        "tcrtGetConstant",
+        runtime.spill({runtime.getString(*bytes), runtime.getInteger(size),
+                       runtime.getInteger(size ? total / size : 0)}));
+    constant =
+        makeContiguous(op.getType(), address, getShape(op.getType(), {}));
+    return success();
+  }
+
+  void emit(memref::GetGlobalOp op) {
+    op.replaceAllUsesWith(constants.at(op.getNameAttr()));
+  }
+
+  void emit(tile::ResultOp op) {
+    op.replaceAllUsesWith(
+        bindArray(cast<BlockArgument>(op.getBuffer()), op.getSizes()));
+  }
+
+  void emit(memref::AllocOp op) {
+    SmallVector<Value> sizes = getShape(op.getType(), op.getDynamicSizes());
+    Value address = runtime.callForAddress(
+        "tcrtAllocate",
+        {runtime.getPlace(), runtime.getInteger(getStoredBytes(op.getType())),
+         runtime.getInteger(sizes.size()), runtime.spill(sizes)});
+    op.replaceAllUsesWith(makeContiguous(op.getType(), address, sizes));
+  }
+
+  void emit(memref::DeallocOp op) {
+    runtime.call("tcrtFree", Value(getAddress(b, op.getMemref())));
+  }
+
+  void emit(tile::RequireOp op) {
+    runtime.require(op.getCondition(), op.getMessage(), op.getValues());
+  }
+
+  void emit(tile::TensorMapOp op) {
+    Value map = runtime.reserve(
+        LLVM::LLVMArrayType::get(b.getI8Type(), sizeof(runtime::TensorMap)),
+        alignof(runtime::TensorMap));
+    SmallVector<Value> layout;
+    appendLayout(layout, op.getMatrix());
+    tile::BufferType box = op.getType().getBox();
+    Int usable = op.getUsable() ? Int(b, op.getUsable()) : Int(b, 1, 1);
+    SmallVector<Value> arguments{runtime.getPlace(), map, usable.cast(64),
+                                 getAddress(b, op.getMatrix())};
+    arguments.append(getIntegers(
+        {box.getTile().elementBytes, op.getMatrix().getType().getRank()}));
+    arguments.push_back(runtime.spill(layout));
+    arguments.append(
+        getIntegers({box.getRows(), box.getColumns(), box.getSwizzle()}));
+    runtime.call("tcrtEncodeTensorMap", arguments);
+    op.replaceAllUsesWith(convert(map, op.getType()));
+  }
+
+  void emit(tile::LaunchOp op) {
+    SmallVector<Value> parameters;
+    for (Value value : llvm::concat<Value>(op.getInputs(), op.getOutputs())) {
+      if (isa<tile::TensorMapType>(value.getType())) {
+        parameters.push_back(
+            convert(value, converter.convertType(value.getType())));
+        continue;
+      }
+      SmallVector<Value> scalars{value};
+      if (isa<MemRefType>(value.getType())) {
+        scalars = {getAddress(b, value)};
+        appendLayout(scalars, value, /*onlyDynamic=*/true);
+      }
+      for (Value scalar : scalars)
+        parameters.push_back(spillScalar(scalar));
+    }
+    tile::KernelAttr kernel = tile::getKernelAttr(
+        SymbolTable::lookupNearestSymbolFrom(op, op.getKernel()));
+    // The layout of runtime::KernelInfo.
+    Value info =
+        runtime.spill({runtime.getString(op.getKernel().getLeafReference()),
+                       runtime.getInteger(kernel.getWarps() * kWarpSize, 32),
+                       runtime.getInteger(kernel.getCluster(), 32),
+                       runtime.getInteger(kernel.getSharedBytes(), 32),
+                       runtime.getInteger(kernel.getDependentLaunch(), 32),
+                       runtime.getInteger(kernel.getPersistent(), 32)});
+    runtime.call("tcrtLaunch", {runtime.getPlace(), info, op.getBlocks(),
+                                runtime.spill(parameters)});
+  }
+
+  void emit(tile::ObserveOp op) {
+    SmallVector<Value> records;
+    for (Value value : op.getValues()) {
+      auto array = dyn_cast<MemRefType>(value.getType());
+      TcElementType element = *getArrayElementType(getElementTypeOrSelf(value));
+      // The layout of runtime::ObservedValue.
+      SmallVector<Value> record{array ? getAddress(b, value)
+                                      : spillScalar(value)};
+      record.append(
+          getIntegers({array ? TC_DEVICE_CUDA : TC_DEVICE_CPU, element.code,
+                       element.bits, array ? array.getRank() : 0}));
+      if (array)
+        appendLayout(record, value);
+      records.push_back(runtime.spill(record));
+    }
+    runtime.call("tcrtObserve",
+                 {runtime.getInteger(op.getId()),
+                  runtime.getInteger(records.size()), runtime.spill(records)});
+  }
+
+  ImplicitLocOpBuilder &b;
+  RuntimeCalls &runtime;
+  const LLVMTypeConverter &converter;
+  /// What launches write, and the arguments that it lies in.
+  DenseSet<Value> outputs;
+  DenseMap<Attribute, Value> constants;
+};
+} // namespace
+
+LogicalResult tensorcore::lowerHostOps(func::FuncOp source,
+                                       ImplicitLocOpBuilder &b,
+                                       RuntimeCalls &runtime,
+                                       const LLVMTypeConverter &converter) {
+  return HostOpLowering(b, runtime, converter).lower(source);
+}

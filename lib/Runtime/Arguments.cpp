@@ -1,0 +1,234 @@
+//===- Arguments.cpp - Checks arguments against the signature -------------===//
+
+#include "CallState.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::runtime;
+using std::to_string;
+
+std::string runtime::getTypeName(TcElementType type) {
+  std::string bits = to_string(type.bits);
+  if (type.lanes != 1)
+    return "a vector type";
+  switch (type.code) {
+  case TC_INT:
+    return "i" + bits;
+  case TC_UINT:
+    return "u" + bits;
+  case TC_FLOAT:
+    return "f" + bits;
+  case TC_BFLOAT:
+    return "bf" + bits;
+  case TC_BOOL:
+    return "i1";
+  default:
+    return "the " + bits + "-bit DLPack type " + to_string(type.code);
+  }
+}
+
+std::string runtime::formatList(const int64_t *values, int64_t count) {
+  std::string text;
+  for (int64_t i = 0; i < count; ++i)
+    text += (i ? ", " : "") +
+            (values[i] == TC_DYNAMIC ? "?" : to_string(values[i]));
+  return "[" + text + "]";
+}
+
+std::optional<int64_t> runtime::countElements(const int64_t *sizes,
+                                              int64_t rank) {
+  int64_t product = 1;
+  for (int64_t dim = 0; dim < rank; ++dim)
+    if (sizes[dim] < 0 ||
+        __builtin_mul_overflow(product, std::max<int64_t>(sizes[dim], 1),
+                               &product) ||
+        product >= kMaxElements)
+      return std::nullopt;
+  return std::count(sizes, sizes + rank, 0) ? 0 : product;
+}
+
+static const DimSpec *getDims(const ArraySpec &spec) {
+  return reinterpret_cast<const DimSpec *>(&spec + 1);
+}
+
+static std::vector<int64_t> collect(const ArraySpec &spec,
+                                    int64_t DimSpec::*field) {
+  std::vector<int64_t> values(spec.rank);
+  for (int64_t dim = 0; dim < spec.rank; ++dim)
+    values[dim] = getDims(spec)[dim].*field;
+  return values;
+}
+
+static std::string formatSpec(const ArraySpec &spec, int64_t DimSpec::*field) {
+  return formatList(collect(spec, field).data(), spec.rank);
+}
+
+static Status checkElementType(const TcArray &array, int64_t code,
+                               int64_t bits) {
+  if (array.type.code == code && array.type.bits == bits &&
+      array.type.lanes == 1)
+    return {};
+  return Status("holds " + getTypeName(array.type) +
+                ", but the function takes " +
+                getTypeName({uint8_t(code), uint8_t(bits), 1}));
+}
+
+static Status checkShape(const TcArray &array, const ArraySpec &spec) {
+  if (array.rank < 0 || (array.rank > 0 && !array.shape))
+    return Status("has no shape");
+  auto has = [&] { return "has shape " + formatList(array.shape, array.rank); };
+  const DimSpec *dims = getDims(spec);
+  if (!std::equal(dims, dims + spec.rank, array.shape, array.shape + array.rank,
+                  [](DimSpec dim, int64_t size) {
+                    return dim.size == TC_DYNAMIC || dim.size == size;
+                  }))
+    return Status(has() + ", but the function takes " +
+                  formatSpec(spec, &DimSpec::size));
+  if (!countElements(array.shape, array.rank))
+    return Status(has() + ", which is negative or has 2^40 elements or more");
+  for (int64_t dim = 0; dim < spec.rank; ++dim)
+    if (array.shape[dim] < dims[dim].min || array.shape[dim] > dims[dim].max)
+      return Status(has() + ", but dimension " + to_string(dim) +
+                    " is declared to be from " + to_string(dims[dim].min) +
+                    " to " + to_string(dims[dim].max));
+  return {};
+}
+
+/// Writes the strides that kernels get. One that is never multiplied by more
+/// than 0 may be anything, and is replaced if it is not what they expect.
+static Status readStrides(const TcArray &array, const ArraySpec &spec,
+                          bool empty, int64_t *strides) {
+  auto has = [&] {
+    return array.strides ? "has strides " + formatList(array.strides, spec.rank)
+                         : "is contiguous";
+  };
+  int64_t dense = 1, span = 0;
+  for (int64_t dim = spec.rank - 1; dim >= 0; dense *= array.shape[dim--]) {
+    int64_t given = array.strides ? array.strides[dim] : dense;
+    int64_t wanted = getDims(spec)[dim].stride;
+    if (wanted == TC_DYNAMIC && spec.contiguous)
+      wanted = dense;
+    bool sane = given > -kMaxElements && given < kMaxElements;
+    strides[dim] = wanted != TC_DYNAMIC ? wanted : sane ? given : 0;
+    if (empty || array.shape[dim] == 1)
+      continue;
+    if (wanted != TC_DYNAMIC && given != wanted)
+      return Status(has() + ", but the function takes " +
+                    (spec.contiguous
+                         ? "a contiguous array"
+                         : "strides " + formatSpec(spec, &DimSpec::stride)));
+    int64_t reach = 0;
+    if (!sane ||
+        __builtin_mul_overflow(array.shape[dim] - 1, std::abs(given), &reach) ||
+        reach >= kMaxElements - span)
+      return Status(has() + ", and spans 2^40 elements or more");
+    span += reach;
+  }
+  return {};
+}
+
+static Status checkOverlap(const Call &call, const Binding &mine) {
+  Footprint footprint = mine.getFootprint();
+  if (mine.written && footprint.overlapsItself())
+    return Status("is written, but its strides " +
+                  formatList(footprint.strides, footprint.rank) +
+                  " make it overlap itself");
+  for (const Binding &other : call.bindings)
+    if (&other != &mine && other.data && (mine.written || other.written) &&
+        footprint.overlaps(other.getFootprint()))
+      return Status("overlaps argument " +
+                    to_string(&other - call.bindings.data()) +
+                    ", and one of them is written");
+  return {};
+}
+
+static Status bindArray(Call &call, const TcArray &array, const ArraySpec &spec,
+                        Binding &binding) {
+  TENSORCORE_TRY(checkElementType(array, spec.typeCode, spec.typeBits));
+  TENSORCORE_TRY(checkShape(array, spec));
+  bool empty = countElements(array.shape, array.rank) == 0;
+  binding.written = spec.written;
+  binding.elementBytes = spec.typeBits / 8;
+  binding.layout.resize(2 * spec.rank);
+  std::copy_n(array.shape, spec.rank, binding.layout.begin());
+  TENSORCORE_TRY(
+      readStrides(array, spec, empty, binding.layout.data() + spec.rank));
+  if (!call.query && array.deviceType != TC_DEVICE_CUDA)
+    return Status("is not on a CUDA GPU");
+  if (empty)
+    return {};
+  if (!array.data && !call.query)
+    return Status("is null");
+  if ((uintptr_t(array.data) + array.byteOffset) % binding.elementBytes != 0)
+    return Status("is not aligned to its elements of " +
+                  to_string(binding.elementBytes) + " bytes");
+  if (!array.data)
+    return {};
+  binding.data = static_cast<char *>(array.data) + array.byteOffset;
+  return checkOverlap(call, binding);
+}
+
+static Status bindScalar(const TcArray &array, int64_t code, int64_t bits,
+                         void *value) {
+  if (array.deviceType != TC_DEVICE_CPU || array.rank != 0)
+    return Status("must be a scalar, on the CPU");
+  TENSORCORE_TRY(checkElementType(array, code, bits));
+  if (!array.data)
+    return Status("is null");
+  std::memcpy(value, static_cast<char *>(array.data) + array.byteOffset,
+              bits / 8);
+  return {};
+}
+
+static void blameArgument(Call &call, int64_t index, const Status &status) {
+  if (status.failed())
+    call.status =
+        Status("argument " + to_string(index) + " " + status.getMessage());
+}
+
+void runtime::tcrtExpectArguments(Call *call, int64_t count) {
+  if (call->argumentCount + call->omittedCount != size_t(count))
+    call->status = Status("the function takes " + to_string(count) +
+                          " arguments, results included, but got " +
+                          to_string(call->argumentCount));
+  call->bindings.resize(count);
+}
+
+void *runtime::tcrtBindArray(Call *call, int64_t index, const ArraySpec *spec,
+                             int64_t *layout) {
+  Binding &binding = call->bindings[index];
+  bool given = size_t(index) < call->argumentCount;
+  if (!call->status.failed() && !call->target) {
+    // A result that is left out is as the function wants it.
+    std::vector<int64_t> shape;
+    if (!given)
+      shape = collect(*spec, &DimSpec::size);
+    TcElementType type{uint8_t(spec->typeCode), uint8_t(spec->typeBits), 1};
+    TcArray wanted{nullptr, TC_DEVICE_CUDA, 0,       int32_t(spec->rank),
+                   type,    shape.data(),   nullptr, 0};
+    blameArgument(*call, index,
+                  bindArray(*call, given ? call->arguments[index] : wanted,
+                            *spec, binding));
+  }
+  if (call->status.failed()) {
+    std::fill_n(layout, 2 * spec->rank, 0);
+    return nullptr;
+  }
+  std::copy(binding.layout.begin(), binding.layout.end(), layout);
+  if (binding.data || countElements(layout, spec->rank) == 0)
+    return binding.data;
+  return static_cast<char *>(getPlaceholder()) +
+         (given ? call->arguments[index].byteOffset : 0);
+}
+
+void runtime::tcrtBindScalar(Call *call, int64_t index, int64_t typeCode,
+                             int64_t typeBits, void *value) {
+  std::memset(value, 0, typeBits / 8);
+  if (!call->status.failed())
+    blameArgument(
+        *call, index,
+        bindScalar(call->arguments[index], typeCode, typeBits, value));
+}

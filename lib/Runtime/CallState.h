@@ -1,0 +1,66 @@
+//===- CallState.h - One run of a host function ---------------------------===//
+
+#ifndef TENSORCORE_LIB_RUNTIME_CALLSTATE_H
+#define TENSORCORE_LIB_RUNTIME_CALLSTATE_H
+
+#include "Footprint.h"
+#include "Temporaries.h"
+#include "tensorcore/Runtime/HostABI.h"
+
+#include <vector>
+
+namespace mlir::tensorcore::runtime {
+
+/// An array argument that has passed its checks.
+struct Binding {
+  /// Null if there is nothing to overlap.
+  void *data = nullptr;
+  bool written = false;
+  int64_t elementBytes = 0;
+  /// The sizes, then the strides.
+  std::vector<int64_t> layout;
+
+  Footprint getFootprint() const {
+    auto rank = int64_t(layout.size() / 2);
+    return {uintptr_t(data), elementBytes, rank, layout.data(),
+            layout.data() + rank};
+  }
+};
+
+/// What only the launching run has.
+struct LaunchTarget {
+  Device &device;
+  Module &module;
+  void *stream;
+  const Observer &observer;
+};
+
+struct Call {
+  const TcArray *arguments;
+  size_t argumentCount;
+  /// Whether no launch follows, so that arrays may be null.
+  bool query = false;
+  /// Results at the end that a query leaves out.
+  size_t omittedCount = 0;
+
+  /// By argument. The measuring run fills them in.
+  std::vector<Binding> bindings = {};
+  Temporaries *temporaries = nullptr;
+  /// Null while measuring.
+  const LaunchTarget *target = nullptr;
+  Status status = {};
+};
+
+/// Stands for memory that does not exist yet. It is aligned like a workspace.
+void *getPlaceholder();
+
+/// Nothing if a size is negative, or if there are `kMaxElements` or more. That
+/// goes for an empty array's other dimensions too, which make its strides.
+std::optional<int64_t> countElements(const int64_t *sizes, int64_t rank);
+
+/// "[2, ?]".
+std::string formatList(const int64_t *values, int64_t count);
+
+} // namespace mlir::tensorcore::runtime
+
+#endif // TENSORCORE_LIB_RUNTIME_CALLSTATE_H

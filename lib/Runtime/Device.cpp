@@ -1,0 +1,58 @@
+//===- Device.cpp - What all devices share --------------------------------===//
+
+#include "tensorcore/Runtime/Device.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+using namespace mlir::tensorcore::runtime;
+
+static Status upload(Device &device, const Constant &constant, char *to) {
+  if (constant.repeats == 1)
+    return device.initialize(to, constant.data, constant.bytes);
+  // A splat may be larger than the host's memory, so it goes in pieces.
+  constexpr int64_t kRepeatsPerPiece = int64_t{1} << 20;
+  std::vector<char> piece(std::min(constant.repeats, kRepeatsPerPiece) *
+                          constant.bytes);
+  for (size_t at = 0; at < piece.size(); at += constant.bytes)
+    std::memcpy(&piece[at], constant.data, constant.bytes);
+  size_t total = constant.bytes * constant.repeats;
+  for (size_t at = 0; at < total; at += piece.size())
+    TENSORCORE_TRY(device.initialize(to + at, piece.data(),
+                                     std::min(piece.size(), total - at)));
+  return {};
+}
+
+Module::~Module() {
+  for (auto [data, memory] : constants)
+    device.release(memory);
+}
+
+Status Module::getConstant(const Constant &constant, void *&memory) {
+  memory = nullptr;
+  size_t bytes = constant.bytes * constant.repeats;
+  if (bytes == 0)
+    return {};
+  std::lock_guard lock(constantsMutex);
+  if (auto known = constants.find(constant.data); known != constants.end()) {
+    memory = known->second;
+    return {};
+  }
+  TENSORCORE_TRY(device.allocate(bytes, memory));
+  Status uploaded = upload(device, constant, static_cast<char *>(memory));
+  if (uploaded.failed())
+    device.release(memory);
+  else
+    constants.emplace(constant.data, memory);
+  return uploaded;
+}
+
+Status Device::withWorkspace(size_t bytes, void * /*stream*/,
+                             const std::function<Status(void *)> &enqueue) {
+  void *memory = nullptr;
+  TENSORCORE_TRY(allocate(bytes, memory));
+  Status enqueued = enqueue(memory);
+  release(memory);
+  return enqueued;
+}

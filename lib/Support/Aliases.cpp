@@ -1,0 +1,68 @@
+//===- Aliases.cpp - The values that reach a buffer -----------------------===//
+
+#include "tensorcore/Support/Aliases.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+SetVector<Value> tensorcore::getAliases(Value buffer) {
+  SetVector<Value> aliases;
+  aliases.insert(buffer);
+  for (size_t next = 0; next < aliases.size(); ++next) {
+    Value alias = aliases[next];
+    for (OpOperand &use : alias.getUses()) {
+      Operation *user = use.getOwner(), *parent = user->getParentOp();
+      if (user->hasTrait<OpTrait::ReturnLike>() &&
+          use.getOperandNumber() < parent->getNumResults())
+        aliases.insert(parent->getResult(use.getOperandNumber()));
+      for (Value result : user->getResults())
+        if (!result.getType().isIntOrIndexOrFloat())
+          aliases.insert(result);
+    }
+  }
+  return aliases;
+}
+
+/// The source of the views, if any, that show all of it as `view`.
+static Value skipWholeViews(Value view) {
+  while (isa_and_present<memref::CastOp, memref::CollapseShapeOp,
+                         memref::ExpandShapeOp, memref::TransposeOp>(
+      view.getDefiningOp()))
+    view = view.getDefiningOp()->getOperand(0);
+  return view;
+}
+
+/// Whether `view` is one of `wholes`, or is cut from one.
+static bool isPartOf(Value view, const DenseSet<Value> &wholes) {
+  view = skipWholeViews(view);
+  auto part = view.getDefiningOp<memref::SubViewOp>();
+  return wholes.contains(view) || (part && isPartOf(part.getSource(), wholes));
+}
+
+BufferUse tensorcore::getBufferUse(Value buffer) {
+  SetVector<Value> aliases = getAliases(buffer);
+  Block *block = buffer.getParentBlock();
+  BufferUse use;
+  DenseSet<Value> overwritten;
+  block->walk([&](MemoryEffectOpInterface op) {
+    SmallVector<MemoryEffects::EffectInstance> effects;
+    op.getEffects(effects);
+    llvm::erase_if(effects, [&](const MemoryEffects::EffectInstance &effect) {
+      return !aliases.contains(effect.getValue());
+    });
+    for (const MemoryEffects::EffectInstance &effect : effects)
+      if (isa<MemoryEffects::Read>(effect.getEffect()))
+        use.read |= !isPartOf(effect.getValue(), overwritten);
+    for (const MemoryEffects::EffectInstance &effect : effects) {
+      if (!isa<MemoryEffects::Write>(effect.getEffect()))
+        continue;
+      use.written = true;
+      if (effect.getEffectOnFullRegion() && op->getBlock() == block)
+        overwritten.insert(skipWholeViews(effect.getValue()));
+    }
+  });
+  return use;
+}
