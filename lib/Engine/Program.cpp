@@ -210,7 +210,9 @@ LogicalResult Program::build(OwningOpRef<ModuleOp> module,
     return failure();
   scheduled = module->clone();
 
-  if (failed(runStage(*module, buildLoweringStage)))
+  if (failed(runStage(*module, [&](PassManager &passes) {
+        buildLoweringStage(passes, *options);
+      })))
     return failure();
   kernels = extractKernels(*module);
   OwningOpRef<ModuleOp> expanded = ModuleOp::create(module->getLoc());

@@ -34,8 +34,11 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
   passes.addPass(createSelectLayoutsPass());
 }
 
-void tensorcore::buildLoweringStage(OpPassManager &passes) {
+void tensorcore::buildLoweringStage(OpPassManager &passes,
+                                    const PipelineOptions &options) {
   passes.addPass(createTensorCoreToTilePass());
+  passes.addPass(
+      createLinalgToTilePass({options.workspaceLimit, options.batchInvariant}));
   passes.addPass(tile::createPlanTemporariesPass());
   passes.addPass(tile::createLowerRingsPass());
   passes.addPass(tile::createAllocateSharedMemoryPass());
@@ -47,6 +50,6 @@ void tensorcore::buildPipeline(OpPassManager &passes,
                                const PipelineOptions &options) {
   buildBufferizationStage(passes, options);
   buildSchedulingStage(passes, options);
-  buildLoweringStage(passes);
+  buildLoweringStage(passes, options);
   passes.addPass(tile::createExpandPTXPass());
 }

@@ -28,7 +28,7 @@ void buildSchedulingStage(OpPassManager &passes,
                           const PipelineOptions &options);
 
 /// Leaves host functions, and kernels that hold no inline PTX.
-void buildLoweringStage(OpPassManager &passes);
+void buildLoweringStage(OpPassManager &passes, const PipelineOptions &options);
 
 } // namespace mlir::tensorcore
 

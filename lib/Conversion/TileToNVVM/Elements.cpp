@@ -50,8 +50,8 @@ namespace {
 class ElementRun {
 public:
   ElementRun(Thread &t, Value memref, ValueRange indices, Value end,
-             int64_t length)
-      : t(t), view(t.getView(memref)), length(length),
+             int64_t length, bool whole = false)
+      : t(t), view(t.getView(memref)), length(length), promised(whole),
         element(cast<MemRefType>(memref.getType()).getElementType()),
         stride(t.b, 1, 64), size(stride), index(stride), inside(t.b, 1) {
     auto at =
@@ -127,11 +127,16 @@ public:
   }
 
 private:
+  /// As far as alignment goes.
   Int getAddress() const {
+    if (promised)
+      return {t.b, 0};
     return {t.b, LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), first)};
   }
 
-  Int isWhole() const { return (stride == 1) & (inside == length); }
+  Int isWhole() const {
+    return promised ? Int(t.b, 1, /*bits=*/1) : (stride == 1) & (inside == length);
+  }
 
   Value locate(Int position) const {
     return t.advance(first, position.cast(64) * stride * view.elementBytes);
@@ -195,6 +200,7 @@ private:
   Thread &t;
   const View &view;
   int64_t length;
+  bool promised;
   Type element;
   Value first;
   Int stride, size, index;
@@ -233,7 +239,7 @@ LogicalResult tile::lower(Thread &t, GetOp op) {
   SmallVector<ElementRun, 4> runs;
   for (GetOp get : series)
     runs.emplace_back(t, get.getSource(), get.getIndices(), get.getEnd(),
-                      get.getNumResults())
+                      get.getNumResults(), get.getWhole())
         .load();
   for (auto [get, run] : llvm::zip_equal(series, runs))
     t.values.map(get.getElements(), run.getElements());
@@ -244,5 +250,46 @@ LogicalResult tile::lower(Thread &t, PutOp op) {
   ElementRun(t, op.getDestination(), op.getIndices(), op.getEnd(),
              int64_t(op.getElements().size()))
       .store(op.getElements());
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, ExchangeOp op) {
+  SmallVector<Value> words;
+  for (Value value : op.getValues()) {
+    Int stored = toStored(t, t.get(value));
+    words.push_back(stored.cast(32));
+    if (ExchangeOp::getSharedBytes(value.getType()) > kWordBytes)
+      words.push_back((stored >> 32).cast(32));
+  }
+
+  int64_t distance = op.getDistance();
+  if (distance < kWarpSize) {
+    for (Value &word : words)
+      word = t.shuffle({t.b, word}, t.lane ^ distance);
+  } else {
+    int64_t pitch = t.kernel.getWarps() * kWarpSize * kWordBytes;
+    if (t.kernel.getSharedBytes() < pitch * int64_t(words.size()))
+      return op.emitOpError("needs more shared memory than its kernel has");
+    auto locate = [&](Int thread, size_t word) {
+      return t.advance(t.advance(t.sharedMemory, thread * kWordBytes),
+                       int64_t(word) * pitch);
+    };
+    for (auto [index, word] : llvm::enumerate(words))
+      LLVM::StoreOp::create(t.b, word, locate(t.id, index), kWordBytes);
+    NVVM::BarrierOp::create(t.b);
+    for (auto [index, word] : llvm::enumerate(words))
+      word = LLVM::LoadOp::create(t.b, word.getType(),
+                                  locate(t.id ^ distance, index), kWordBytes);
+    NVVM::BarrierOp::create(t.b);
+  }
+
+  const Value *next = words.begin();
+  for (Value result : op.getResults()) {
+    unsigned bits = result.getType().getIntOrFloatBitWidth();
+    Int stored = Int(t.b, *next++).cast(bits);
+    if (bits > 32)
+      stored = stored | (Int(t.b, *next++).cast(bits) << 32);
+    t.set(result, fromStored(t, stored, result.getType()));
+  }
   return success();
 }

@@ -114,6 +114,7 @@ LogicalResult lower(Thread &thread, BlockIdOp op);
 LogicalResult lower(Thread &thread, CopyCommitOp op);
 LogicalResult lower(Thread &thread, CopyOp op);
 LogicalResult lower(Thread &thread, CopyWaitOp op);
+LogicalResult lower(Thread &thread, ExchangeOp op);
 LogicalResult lower(Thread &thread, GetOp op);
 LogicalResult lower(Thread &thread, IndexOp op);
 LogicalResult lower(Thread &thread, LeaderOp op);

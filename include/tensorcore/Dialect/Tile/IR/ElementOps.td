@@ -21,9 +21,12 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
     moves in the widest accesses that its address and its stride allow when the
     kernel runs, and none of those leaves its row. The loads of consecutive
     `get`s are in flight together.
+
+    `whole` promises a contiguous run that is aligned and lies before the end,
+    which saves looking.
   }];
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
-                       Optional<I64>:$end);
+                       Optional<I64>:$end, UnitAttr:$whole);
   let results = (outs Variadic<Tile_Scalar>:$elements);
   let builders = [
     OpBuilder<(ins "TypeRange":$types, "Value":$source, "ValueRange":$indices),
