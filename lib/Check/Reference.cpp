@@ -58,7 +58,8 @@ static void emitProbe(ImplicitLocOpBuilder &b, GemmOp op) {
                       f64),
       op.getLoc());
   OpBuilder detached(op.getContext());
-  OwningOpRef<linalg::GenericOp> generic = buildContraction(detached, op, sum);
+  OwningOpRef<linalg::GenericOp> generic =
+      buildContraction(detached, op, {op.getA(), op.getB()}, sum);
 
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   auto function = LLVM::LLVMFuncOp::create(

@@ -11,10 +11,12 @@ class GenericOp;
 } // namespace mlir::linalg
 
 namespace mlir::tensorcore {
-class GemmOp;
+class ContractionOp;
 
-/// Adds the product of the op's operands to `sum`, in the element type of that.
-linalg::GenericOp buildContraction(OpBuilder &builder, GemmOp op, Value sum);
+/// Adds the product of `factors` to `sum`, in the element type of that. They
+/// are the op's `a` and `b` or, if it has groups, one group's slices of them.
+linalg::GenericOp buildContraction(OpBuilder &builder, ContractionOp op,
+                                   ValueRange factors, Value sum);
 
 /// The name of the host function that the function `name` becomes.
 std::string getHostFunctionName(StringRef name);

@@ -9,12 +9,15 @@ def TensorCoreToLinalgPass : Pass<"tensorcore-to-linalg", "ModuleOp"> {
   let summary = "Lowers to linalg, which defines each op";
   let description = [{
     A `gemm` becomes a zero fill, a contraction in the accumulate type and, if
-    the result's type differs, one rounding. It works on tensors and memrefs of
-    any shape, and ignores the schedule. `tc-run --check` compares with it, and
-    it runs wherever linalg does.
+    there is a scaling, an epilogue or a rounding, one elementwise op for them.
+    A `grouped_gemm` has an `scf.for` over its groups around the contraction.
+    The pass works on tensors and memrefs of any shape, and ignores the
+    schedule. `tc-run --check` compares with it, and it runs wherever linalg
+    does.
   }];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
-                           "memref::MemRefDialect", "tensor::TensorDialect"];
+                           "memref::MemRefDialect", "scf::SCFDialect",
+                           "tensor::TensorDialect"];
 }
 
 def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {

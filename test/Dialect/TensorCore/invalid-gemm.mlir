@@ -2,9 +2,27 @@
 
 // Constraint 1.
 func.func @rank(%a: memref<2x64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
-  // expected-error @below {{takes matrices, but got 'memref<2x64x64xf16>'}}
+  // expected-error @below {{no more batch dimensions than outs, but got 'memref<2x64x64xf16>'}}
   tensorcore.gemm
     ins(%a, %b : memref<2x64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)
+  return
+}
+
+// -----
+
+func.func @vector(%a: memref<8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
+  // expected-error @below {{takes matrices with no more batch dimensions than outs, but got 'memref<8xf16>'}}
+  tensorcore.gemm
+    ins(%a, %b : memref<8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
+  return
+}
+
+// -----
+
+func.func @rank_6(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<2x2x2x2x8x8xf16>) {
+  // expected-error @below {{gives a matrix with up to three batch dimensions}}
+  tensorcore.gemm
+    ins(%a, %b : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<2x2x2x2x8x8xf16>)
   return
 }
 
@@ -72,6 +90,25 @@ func.func @shape(%a: memref<?x64xf16>, %b: memref<64x64xf16>, %c: memref<64x32xf
   // expected-error @below {{gives a ?x64 result, but outs is 'memref<64x32xf16>'}}
   tensorcore.gemm
     ins(%a, %b : memref<?x64xf16>, memref<64x64xf16>) outs(%c : memref<64x32xf16>)
+  return
+}
+
+// -----
+
+func.func @batches(%a: memref<2x8x8xf16>, %b: memref<3x8x8xf16>, %c: memref<2x8x8xf16>) {
+  // expected-error @below {{gives a 2x8x8 result, but an input is 'memref<3x8x8xf16>'}}
+  tensorcore.gemm
+    ins(%a, %b : memref<2x8x8xf16>, memref<3x8x8xf16>) outs(%c : memref<2x8x8xf16>)
+  return
+}
+
+// -----
+
+// Only `a` and `b` are broadcast.
+func.func @broadcast_outs(%a: memref<2x8x8xf16>, %b: memref<8x8xf16>, %c: memref<1x8x8xf16>) {
+  // expected-error @below {{gives a 2x8x8 result, but outs is 'memref<1x8x8xf16>'}}
+  tensorcore.gemm
+    ins(%a, %b : memref<2x8x8xf16>, memref<8x8xf16>) outs(%c : memref<1x8x8xf16>)
   return
 }
 
