@@ -16,7 +16,9 @@ config.test_exec_root = str(build / "test")
 
 # tools/dev keeps NumPy, and ptxas where it installed one, in build/venv.
 venv = build / "venv" / "bin"
-path = os.pathsep.join([str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"], str(venv)])
+path = os.pathsep.join(
+    [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"], str(venv)]
+)
 config.environment["PATH"] = path
 if shutil.which("ptxas", path=path):
     config.available_features.add("ptxas")

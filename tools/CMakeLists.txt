@@ -4,6 +4,7 @@ tensorcore_library(TensorCoreDriver Driver/Driver.cpp LINK TensorCoreEngine)
 tensorcore_library(TensorCoreOptTool tc-opt/tc-opt.cpp LINK TensorCoreDriver)
 tensorcore_library(TensorCoreCompileTool tc-compile/tc-compile.cpp
                    LINK TensorCoreDriver)
+add_subdirectory(tc-calibrate)
 add_subdirectory(tc-run)
 
 include(cmake/Distribution.cmake)

@@ -10,6 +10,7 @@
 
 #include "tensorcore-c/Array.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #ifdef __cplusplus
@@ -50,8 +51,8 @@ size_t tcFunctionGetArgumentCount(const TcFunction *function);
 size_t tcFunctionGetResultCount(const TcFunction *function);
 
 /// The type, shape and strides that argument `index` must have, or null if
-/// there is no such argument. Valid, like the texts below, as long as the
-/// function.
+/// there is no such argument. A size or a stride may be `TC_DYNAMIC`, and a
+/// scalar is on the CPU. Valid, like the texts below, as long as the function.
 const TcArray *tcFunctionGetArgument(const TcFunction *function, size_t index);
 
 const char *tcFunctionGetPTX(const TcFunction *function);
@@ -60,11 +61,30 @@ const char *tcFunctionGetExplanation(const TcFunction *function);
 /// Warnings and remarks from compiling. Usually empty.
 const char *tcFunctionGetDiagnostics(const TcFunction *function);
 
+/// Whether the function may write argument `index`.
+bool tcFunctionWritesArgument(const TcFunction *function, size_t index);
+
+/// Checks the arguments as a launch would, and needs no GPU. The results may be
+/// left out, and an array's `data` may be null, which counts as aligned.
+///
+/// Gives the size of the call's workspace, and writes the sizes of one result
+/// after another to `resultSizes`. Either pointer may be null.
+TcError *tcFunctionMeasure(const TcFunction *function, const TcArray *arguments,
+                           size_t argumentCount, size_t *workspaceBytes,
+                           int64_t *resultSizes);
+
 /// Checks the arguments and enqueues the function on `stream`, a `CUstream` of
 /// the GPU that holds them. It does not wait, and may be captured in a CUDA
 /// graph. The first launch on a GPU loads the kernels there.
 TcError *tcFunctionLaunch(TcFunction *function, const TcArray *arguments,
                           size_t argumentCount, void *stream);
+
+/// The same, but takes no device memory for temporaries. `workspace` starts on
+/// a 256-byte boundary, and is the call's alone until its kernels have ended.
+TcError *tcFunctionLaunchWithWorkspace(TcFunction *function,
+                                       const TcArray *arguments,
+                                       size_t argumentCount, void *workspace,
+                                       size_t workspaceBytes, void *stream);
 
 #ifdef __cplusplus
 }

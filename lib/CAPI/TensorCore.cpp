@@ -60,8 +60,9 @@ TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
   result->explanation = formatExplanation(result->program->getExplanation());
   for (const Argument &argument : result->program->getArguments())
     result->arguments.push_back(
-        {nullptr, TC_DEVICE_CUDA, 0, int32_t(argument.shape.size()),
-         argument.type, argument.shape.data(), argument.strides.data(), 0});
+        {nullptr, argument.scalar ? TC_DEVICE_CPU : TC_DEVICE_CUDA, 0,
+         int32_t(argument.shape.size()), argument.type, argument.shape.data(),
+         argument.strides.data(), 0});
   *function = result.release();
   return nullptr;
 }
@@ -93,33 +94,55 @@ const char *tcFunctionGetDiagnostics(const TcFunction *function) {
   return function->program->getDiagnostics().c_str();
 }
 
+bool tcFunctionWritesArgument(const TcFunction *function, size_t index) {
+  return index < function->arguments.size() &&
+         function->program->getArguments()[index].written;
+}
+
+TcError *tcFunctionMeasure(const TcFunction *function, const TcArray *arguments,
+                           size_t argumentCount, size_t *workspaceBytes,
+                           int64_t *resultSizes) {
+  auto found = function->program->measure({arguments, argumentCount});
+  if (!found)
+    return toC(found.takeError());
+  if (workspaceBytes)
+    *workspaceBytes = found->workspaceBytes;
+  if (resultSizes)
+    for (ArrayRef<int64_t> shape : found->resultShapes)
+      resultSizes = llvm::copy(shape, resultSizes);
+  return nullptr;
+}
+
+/// The GPU that holds the arrays, or the first if there are only scalars.
 static llvm::Expected<runtime::CudaDevice *>
-findDevice(ArrayRef<TcArray> arrays) {
-  if (arrays.empty())
-    return llvm::createStringError("the function got no arguments");
-  for (auto [index, array] : llvm::enumerate(arrays)) {
+findDevice(const TcFunction &function, ArrayRef<TcArray> arrays) {
+  const TcArray *first = nullptr;
+  for (auto [index, array, wanted] :
+       llvm::zip(llvm::seq(arrays.size()), arrays, function.arguments)) {
+    if (wanted.deviceType != TC_DEVICE_CUDA)
+      continue;
     if (array.deviceType != TC_DEVICE_CUDA)
       return llvm::createStringError("argument " + Twine(index) +
                                      " is not on a CUDA GPU");
-    if (array.deviceId != arrays[0].deviceId)
+    first = first ? first : &array;
+    if (array.deviceId != first->deviceId)
       return llvm::createStringError(
           "argument " + Twine(index) + " is on cuda:" + Twine(array.deviceId) +
-          ", but argument 0 is on cuda:" + Twine(arrays[0].deviceId));
+          ", but argument " + Twine(first - arrays.data()) +
+          " is on cuda:" + Twine(first->deviceId));
   }
   runtime::CudaDevice *device = nullptr;
-  if (llvm::Error error =
-          toError(runtime::CudaDevice::get(arrays[0].deviceId, device)))
+  if (llvm::Error error = toError(
+          runtime::CudaDevice::get(first ? first->deviceId : 0, device)))
     return error;
   return device;
 }
 
-TcError *tcFunctionLaunch(TcFunction *function, const TcArray *arguments,
-                          size_t argumentCount, void *stream) {
-  ArrayRef<TcArray> arrays(arguments, argumentCount);
-  llvm::Expected<runtime::CudaDevice *> device = findDevice(arrays);
+static TcError *launch(TcFunction *function, ArrayRef<TcArray> arrays,
+                       void *stream, const runtime::LaunchOptions &options) {
+  llvm::Expected<runtime::CudaDevice *> device = findDevice(*function, arrays);
   if (!device)
     return toC(device.takeError());
-
   std::unique_lock lock(function->mutex);
   LoadedKernels &kernels = function->loaded[*device];
   if (!kernels.module)
@@ -127,6 +150,19 @@ TcError *tcFunctionLaunch(TcFunction *function, const TcArray *arguments,
             loadKernels(*function->program, **device).moveInto(kernels))
       return toC(std::move(error));
   lock.unlock();
-  return toC(
-      function->program->launch(**device, *kernels.module, arrays, stream));
+  return toC(function->program->launch(**device, *kernels.module, arrays,
+                                       stream, options));
+}
+
+TcError *tcFunctionLaunch(TcFunction *function, const TcArray *arguments,
+                          size_t argumentCount, void *stream) {
+  return launch(function, {arguments, argumentCount}, stream, {});
+}
+
+TcError *tcFunctionLaunchWithWorkspace(TcFunction *function,
+                                       const TcArray *arguments,
+                                       size_t argumentCount, void *workspace,
+                                       size_t workspaceBytes, void *stream) {
+  return launch(function, {arguments, argumentCount}, stream,
+                {runtime::Workspace{workspace, workspaceBytes}, {}});
 }

@@ -11,25 +11,42 @@ static constexpr int64_t kMinCallsPerGraph = 8;
 static constexpr int64_t kMaxArgumentCopies = 2048;
 static constexpr int kTimedRounds = 15;
 
+void Work::count(func::FuncOp function, Observations &observations) {
+  for (Operation *op : getKernelOps(function)) {
+    auto product = dyn_cast<ContractionOp>(op);
+    OpBuilder b(op);
+    SmallVector<Value> arrays =
+        llvm::filter_to_vector(op->getOperands(), [](Value operand) {
+          return isa<MemRefType>(operand.getType());
+        });
+    // K is a dimension of the first array.
+    int64_t k = product ? product.getLoops().back()[0].dim : -1;
+    size_t result =
+        product ? llvm::find(arrays, product.getC()) - arrays.begin() : 0;
+    observations.insert(
+        b, op->getLoc(), arrays,
+        [this, k, result](runtime::Device &, ArrayRef<TcArray> values) {
+          for (const TcArray &value : values)
+            touched[value.data] =
+                getLayout(value).getElementCount() * value.type.bits / 8;
+          if (k >= 0)
+            flops += 2 * double(getLayout(values[result]).getElementCount()) *
+                     double(values[0].shape[k]);
+          return llvm::Error::success();
+        });
+  }
+}
+
 llvm::Expected<Timing>
 tensorcore::benchmark(const Program &program, runtime::CudaDevice &device,
                       int ordinal, runtime::Module &module,
-                      ArrayRef<HostArray> arguments, DeviceArrays first) {
+                      ArrayRef<HostArray> arguments, DeviceArrays first,
+                      const Work &work) {
   // What a call touches may be a small part of its arguments.
-  double flops = 0;
-  llvm::SmallDenseSet<Value> operands;
-  program.getScheduled().lookupSymbol(program.getEntry())->walk([&](GemmOp op) {
-    flops += 2.0 * ContractionOp(op).getM() * ContractionOp(op).getN() *
-             ContractionOp(op).getK();
-    operands.insert_range(op->getOperands().take_front(3));
-  });
-  if (operands.empty())
+  int64_t touched = llvm::sum_of(llvm::make_second_range(work.touched));
+  int64_t spanned = 1;
+  if (touched == 0)
     return llvm::createStringError("the function launches nothing to time");
-  int64_t touched = 0, spanned = 0;
-  for (Value operand : operands) {
-    auto type = cast<MemRefType>(operand.getType());
-    touched += type.getNumElements() * type.getElementTypeBitWidth() / 8;
-  }
   for (const HostArray &argument : arguments)
     spanned += argument.getBytes().size();
 
@@ -38,10 +55,12 @@ tensorcore::benchmark(const Program &program, runtime::CudaDevice &device,
   int64_t wanted = std::min<int64_t>(
       {kMaxArgumentCopies, llvm::divideCeilSigned(3 * info.l2Bytes, touched),
        info.memoryBytes / 4 / spanned});
+  auto layouts = llvm::map_to_vector<0>(
+      arguments, [](const HostArray &array) { return array.getLayout(); });
   SmallVector<DeviceArrays, 0> copies;
   copies.push_back(std::move(first));
   while (int64_t(copies.size()) < wanted) {
-    auto copy = DeviceArrays::allocate(device, ordinal, program.getArguments());
+    auto copy = DeviceArrays::allocate(device, ordinal, layouts);
     if (!copy)
       return copy.takeError();
     if (llvm::Error error = copy->upload(arguments))
@@ -63,6 +82,6 @@ tensorcore::benchmark(const Program &program, runtime::CudaDevice &device,
     return error;
   llvm::sort(rounds);
   double seconds = rounds[rounds.size() / 2] / double(calls);
-  return Timing{seconds, flops / seconds,
-                flops / seconds / getPeakFlops(info, program.getChip())};
+  return Timing{seconds, work.flops / seconds,
+                work.flops / seconds / getPeakFlops(info, program.getChip())};
 }

@@ -1,9 +1,12 @@
 tensorcore_library(TensorCoreCheck
   Benchmark.cpp
   Checker.cpp
+  Comparison.cpp
   DeviceArrays.cpp
   HostArray.cpp
   Npy.cpp
+  Observations.cpp
+  Probe.cpp
   Reference.cpp
 
   LINK TensorCoreEngine TensorCoreSupport TensorCoreToLinalg

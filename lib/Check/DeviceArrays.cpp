@@ -1,38 +1,72 @@
 //===- DeviceArrays.cpp - A call's arguments on a device ------------------===//
 
 #include "tensorcore/Check/DeviceArrays.h"
+#include "tensorcore/Engine/Program.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
 llvm::Expected<DeviceArrays>
 DeviceArrays::allocate(runtime::Device &device, int ordinal,
-                       ArrayRef<Argument> arguments) {
+                       ArrayRef<ArrayLayout> layouts) {
   DeviceArrays result(device);
-  for (auto [index, argument] : llvm::enumerate(arguments)) {
+  for (auto [index, layout] : llvm::enumerate(layouts)) {
     void *data = nullptr;
-    runtime::Status status = device.allocate(getSpanBytes(argument), data);
-    if (status.failed())
-      return llvm::createStringError(
-          "no device memory for argument " + Twine(index) + ", " +
-          formatArrayType(argument) + ": " + status.getMessage());
-    result.memory.emplace_back(data, Release{&device});
-    result.arrays.push_back(
-        {data, TC_DEVICE_CUDA, ordinal, int32_t(argument.shape.size()),
-         argument.type, argument.shape.data(), argument.strides.data(), 0});
+    if (!layout.scalar && layout.getBufferBytes() > 0) {
+      runtime::Status status = device.allocate(layout.getBufferBytes(), data);
+      if (status.failed())
+        return llvm::createStringError("no device memory for argument " +
+                                       Twine(index) + ", " + layout.format() +
+                                       ": " + status.getMessage());
+      result.memory.emplace_back(data, Release{&device});
+    }
+    result.arrays.push_back(layout.describe(data, TC_DEVICE_CUDA, ordinal));
   }
   return result;
 }
 
 llvm::Error DeviceArrays::upload(ArrayRef<HostArray> from) {
-  for (auto [array, host] : llvm::zip_equal(arrays, from))
-    if (llvm::Error error = toError(device->copyToDevice(
-            array.data, host.getBytes().data(), host.getBytes().size())))
-      return error;
+  for (auto [array, host] : llvm::zip_equal(arrays, from)) {
+    if (host.getLayout().scalar)
+      array = host.describe();
+    else if (array.data)
+      if (llvm::Error error = toError(device->copyToDevice(
+              array.data, host.getBytes().data(), host.getBytes().size())))
+        return error;
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error copyToHost(runtime::Device &device, MutableArrayRef<char> to,
+                              const void *from, int32_t deviceType) {
+  if (deviceType == TC_DEVICE_CUDA && !to.empty())
+    return toError(device.copyToHost(to.data(), from, to.size()));
+  std::copy_n(static_cast<const char *>(from), to.size(), to.data());
   return llvm::Error::success();
 }
 
 llvm::Error DeviceArrays::download(size_t index, HostArray &to) const {
-  return toError(device->copyToHost(to.getBytes().data(), arrays[index].data,
-                                    to.getBytes().size()));
+  return copyToHost(*device, to.getBytes(), arrays[index].data,
+                    arrays[index].deviceType);
+}
+
+ArrayLayout tensorcore::getLayout(const TcArray &array) {
+  return {array.type,
+          {array.shape, array.shape + array.rank},
+          {array.strides, array.strides + array.rank}};
+}
+
+llvm::Expected<HostArray> tensorcore::download(runtime::Device &device,
+                                               const TcArray &array) {
+  ArrayLayout layout = getLayout(array);
+  llvm::Expected<HostArray> copy = HostArray::create(layout);
+  if (!copy)
+    return copy;
+  int64_t lowest = layout.getSpan().first * layout.getElementBytes();
+  if (llvm::Error error = copyToHost(
+          device, copy->getBytes().drop_front(layout.getLeadBytes() + lowest),
+          static_cast<char *>(array.data) + array.byteOffset + lowest,
+          array.deviceType))
+    return error;
+  return copy;
 }

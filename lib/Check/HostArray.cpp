@@ -1,11 +1,10 @@
-//===- HostArray.cpp - An argument in the host's memory -------------------===//
+//===- HostArray.cpp - Arrays in the host's memory ------------------------===//
 
 #include "tensorcore/Check/HostArray.h"
-
-#include "llvm/Support/Endian.h"
+#include "tensorcore/Runtime/Call.h"
 #include "llvm/Support/Parallel.h"
-
 #include <cmath>
+#include <cstring>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -29,29 +28,35 @@ static uint32_t getInfinityBits(const FloatFormat &format) {
   return uint32_t(2 * format.maxExponent + 1) << format.fractionBits;
 }
 
-const FloatFormat &FloatFormat::get(TcElementType type) {
-  static constexpr FloatFormat kF16{"f16", 2, 10, 15}, kBF16{"bf16", 2, 7, 127},
-      kF32{"f32", 4, 23, 127};
-  if (type.code == TC_BFLOAT)
-    return kBF16;
-  return type.bits == 16 ? kF16 : kF32;
+const FloatFormat *FloatFormat::get(TcElementType type) {
+  static constexpr FloatFormat kF16{2, 10, 15}, kBF16{2, 7, 127},
+      kF32{4, 23, 127}, kF64{8, kDoubleFractionBits, kDoubleBias};
+  if (type.code != TC_FLOAT)
+    return type.code == TC_BFLOAT ? &kBF16 : nullptr;
+  if (type.bits == 16)
+    return &kF16;
+  return type.bits == 32 ? &kF32 : &kF64;
 }
 
-uint32_t FloatFormat::encode(double value) const {
+uint64_t FloatFormat::encode(double value) const {
+  if (bytes == sizeof(double))
+    return llvm::bit_cast<uint64_t>(value);
   uint32_t sign = uint32_t(std::signbit(value)) << (8 * bytes - 1);
   if (std::isnan(value))
     return getInfinityBits(*this) | 1U << (fractionBits - 1);
-  if (std::abs(value) >= getOverflowThreshold())
-    return sign | getInfinityBits(*this);
   // Adding a number whose ulp is the format's makes the CPU round, and leaves
   // the significand in the low bits. A carry out of it raises the exponent.
+  if (std::abs(value) >= getPowerOfTwo(maxExponent + 1))
+    return sign | getInfinityBits(*this);
   int exponent = getExponentIn(*this, value);
   double shifter = getPowerOfTwo(exponent + kDoubleFractionBits - fractionBits);
   uint32_t significand = llvm::bit_cast<uint64_t>(std::abs(value) + shifter);
   return sign | (((exponent + maxExponent - 1) << fractionBits) + significand);
 }
 
-double FloatFormat::decode(uint32_t bits) const {
+double FloatFormat::decode(uint64_t bits) const {
+  if (bytes == sizeof(double))
+    return llvm::bit_cast<double>(bits);
   uint32_t sign = 1U << (8 * bytes - 1), magnitude = bits & (sign - 1);
   if (magnitude > getInfinityBits(*this))
     return NAN;
@@ -64,79 +69,61 @@ double FloatFormat::decode(uint32_t bits) const {
 }
 
 double FloatFormat::getHalfUlp(double value) const {
-  return getPowerOfTwo(getExponentIn(*this, value) - fractionBits - 1);
+  return std::ldexp(1.0, getExponentIn(*this, value) - fractionBits - 1);
 }
 
 double FloatFormat::getOverflowThreshold() const {
-  return getPowerOfTwo(maxExponent + 1) - getHalfUlp(HUGE_VAL);
+  return std::ldexp(1.0, maxExponent + 1) - getHalfUlp(HUGE_VAL);
 }
 
-int64_t tensorcore::getSpanBytes(const Argument &argument) {
-  int64_t span = 1;
-  for (auto [size, stride] : llvm::zip_equal(argument.shape, argument.strides))
-    span += (size - 1) * stride;
-  return span * FloatFormat::get(argument.type).bytes;
+int64_t ArrayLayout::getElementCount() const { return llvm::product_of(shape); }
+
+std::pair<int64_t, int64_t> ArrayLayout::getSpan() const {
+  if (getElementCount() == 0)
+    return {0, 0};
+  int64_t begin = 0, end = 1;
+  for (auto [size, stride] : llvm::zip_equal(shape, strides))
+    (stride < 0 ? begin : end) += (size - 1) * stride;
+  return {begin, end};
 }
 
-std::string tensorcore::formatArrayType(const Argument &argument) {
+int64_t ArrayLayout::getLeadBytes() const {
+  int64_t needed = margin - (getSpan().first + skew) * getElementBytes();
+  return skew * getElementBytes() +
+         int64_t(llvm::alignTo(std::max<int64_t>(0, needed), 256));
+}
+
+int64_t ArrayLayout::getBufferBytes() const {
+  return getLeadBytes() + getSpan().second * getElementBytes() + margin;
+}
+
+std::string ArrayLayout::format() const {
   std::string text;
-  for (int64_t size : argument.shape)
+  for (int64_t size : shape)
     text += std::to_string(size) + "x";
-  return text + FloatFormat::get(argument.type).name.str();
+  return text + runtime::getTypeName(type);
 }
 
-uint64_t tensorcore::getRandomBits(uint64_t seed, uint64_t position) {
-  uint64_t bits = seed + (position + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
+TcArray ArrayLayout::describe(void *buffer, int32_t deviceType,
+                              int32_t deviceId) const {
+  return {buffer, deviceType,   deviceId,       int32_t(shape.size()),
+          type,   shape.data(), strides.data(), uint64_t(getLeadBytes())};
 }
 
-llvm::Expected<HostArray> HostArray::create(const Argument &argument) {
-  int64_t bytes = getSpanBytes(argument);
-  auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(bytes);
-  if (!buffer)
-    return llvm::createStringError("out of memory on the host, for the " +
-                                   Twine(bytes) + " bytes of a " +
-                                   formatArrayType(argument) + " array");
-  std::memset(buffer->getBufferStart(), 0xff, bytes);
-  return HostArray(argument, std::move(buffer));
-}
-
-int64_t HostArray::getElementCount() const {
-  return ShapedType::getNumElements(argument.shape);
-}
-
-uint32_t HostArray::getBits(int64_t offset) const {
-  using namespace llvm::support::endian;
-  const char *address = getAddress(offset);
-  return format->bytes == 2 ? read16le(address) : read32le(address);
-}
-
-bool HostArray::isUnwritten(int64_t offset) const {
-  return getBits(offset) == llvm::maskTrailingOnes<uint32_t>(8 * format->bytes);
-}
-
-void HostArray::set(int64_t offset, double value) {
-  char *address = buffer->getBufferStart() + offset * format->bytes;
-  if (format->bytes == 2)
-    llvm::support::endian::write16le(address, format->encode(value));
-  else
-    llvm::support::endian::write32le(address, format->encode(value));
-}
-
-void HostArray::walk(int64_t begin, int64_t end, bool columnMajor,
-                     function_ref<void(int64_t)> visit) const {
+void ArrayLayout::walk(int64_t begin, int64_t end, bool columnMajor,
+                       function_ref<void(int64_t)> visit) const {
+  if (begin == end)
+    return;
   struct Counter {
     int64_t size, stride, index;
   };
   // The fastest dimension comes first.
   SmallVector<Counter> counters;
   int64_t offset = 0, rest = begin;
-  for (size_t i = 0, rank = argument.shape.size(); i < rank; ++i) {
+  for (size_t i = 0, rank = shape.size(); i < rank; ++i) {
     size_t dimension = columnMajor ? i : rank - 1 - i;
-    int64_t size = argument.shape[dimension];
-    counters.push_back({size, argument.strides[dimension], rest % size});
+    int64_t size = shape[dimension];
+    counters.push_back({size, strides[dimension], rest % size});
     offset += counters.back().index * counters.back().stride;
     rest /= size;
   }
@@ -152,20 +139,88 @@ void HostArray::walk(int64_t begin, int64_t end, bool columnMajor,
   }
 }
 
+uint64_t tensorcore::getRandomBits(uint64_t seed, uint64_t position) {
+  uint64_t bits = seed + (position + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+llvm::Expected<HostArray> HostArray::create(const ArrayLayout &layout) {
+  int64_t bytes = layout.getBufferBytes();
+  auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(bytes);
+  if (!buffer)
+    return llvm::createStringError("out of memory on the host, for the " +
+                                   Twine(bytes) + " bytes of a " +
+                                   layout.format() + " array");
+  std::memset(buffer->getBufferStart(), 0xff, bytes);
+  return HostArray(layout, std::move(buffer));
+}
+
+// Hosts of NVIDIA's GPUs are little-endian. Fixed sizes keep the copies inline.
+
+uint64_t HostArray::getBits(int64_t offset) const {
+  auto read = [&](auto bits) -> uint64_t {
+    std::memcpy(&bits, getAddress(offset), sizeof(bits));
+    return bits;
+  };
+  switch (layout.getElementBytes()) {
+  case 1:
+    return read(uint8_t());
+  case 2:
+    return read(uint16_t());
+  case 4:
+    return read(uint32_t());
+  default:
+    return read(uint64_t());
+  }
+}
+
+void HostArray::setBits(int64_t offset, uint64_t bits) {
+  int64_t bytes = layout.getElementBytes();
+  std::memcpy(first + offset * bytes, &bits, bytes);
+}
+
+bool HostArray::isUnwritten(int64_t offset) const {
+  return getBits(offset) == llvm::maskTrailingOnes<uint64_t>(layout.type.bits);
+}
+
+double HostArray::get(int64_t offset) const {
+  uint64_t bits = getBits(offset);
+  return format ? format->decode(bits)
+                : double(llvm::SignExtend64(bits, layout.type.bits));
+}
+
+void HostArray::set(int64_t offset, double value) {
+  setBits(offset, format ? format->encode(value) : int64_t(value));
+}
+
+std::pair<int64_t, int64_t> HostArray::getIntegerRange() const {
+  if (layout.type.code == TC_BOOL)
+    return {0, 1};
+  return {llvm::minIntN(layout.type.bits), llvm::maxIntN(layout.type.bits)};
+}
+
 void HostArray::fillRandom(uint64_t seed, uint64_t stream) {
   constexpr int64_t kChunk = 1 << 16;
   uint64_t key = getRandomBits(seed, stream);
-  int64_t count = getElementCount();
-  // Box and Muller's transform. It depends on the offset alone, so elements
-  // that share a place agree on their value.
-  auto draw = [&](int64_t offset) {
+  int64_t count = layout.getElementCount();
+  // A scalar may well be a size or a divisor.
+  auto [least, most] = layout.scalar ? std::pair(1, 8) : std::pair(-100, 100);
+  if (layout.type.code == TC_BOOL)
+    std::tie(least, most) = std::pair(0, 1);
+  // It depends on the offset alone, so elements that share a place agree.
+  auto draw = [&, least = least, most = most](int64_t offset) {
     uint64_t bits = getRandomBits(key, offset);
+    if (!format)
+      return setBits(offset, least + bits % (most - least + 1));
+    // Box and Muller's transform.
     float radius = std::sqrt(-2 * std::log(float((bits >> 32) + 1) * 0x1p-32F));
     float turns = float(uint32_t(bits)) * 0x1p-32F;
     set(offset, radius * std::cos(float(2 * llvm::numbers::pi) * turns));
   };
   llvm::parallelFor(0, llvm::divideCeil(count, kChunk), [&](int64_t chunk) {
-    walk(chunk * kChunk, std::min(count, (chunk + 1) * kChunk),
-         /*columnMajor=*/false, draw);
+    layout.walk(chunk * kChunk, std::min(count, (chunk + 1) * kChunk),
+                /*columnMajor=*/false, draw);
   });
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "tensorcore/Check/Npy.h"
+#include "tensorcore/Runtime/Call.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/EndianStream.h"
@@ -55,7 +56,10 @@ struct NpyType {
   std::string getName() const;
   /// The bits of precision.
   int getDigits() const;
+  uint64_t readBits(const char *address) const;
   double read(const char *address) const;
+  /// Nothing, unless the element is an integer that an i64 holds.
+  std::optional<int64_t> readInteger(const char *address) const;
 };
 } // namespace
 
@@ -190,17 +194,30 @@ static double widenInteger(uint64_t value) {
   return double(value);
 }
 
-double NpyType::read(const char *address) const {
+uint64_t NpyType::readBits(const char *address) const {
   uint64_t bits = 0;
   for (unsigned i = 0; i < bytes; ++i)
     bits = bits << 8 |
            uint8_t(address[order == endianness::big ? i : bytes - 1 - i]);
-  if (kind == 'b')
-    return bits != 0;
+  return kind == 'b' ? bits != 0 : bits;
+}
+
+std::optional<int64_t> NpyType::readInteger(const char *address) const {
+  uint64_t bits = readBits(address);
+  if (kind == 'i')
+    return llvm::SignExtend64(bits, 8 * bytes);
+  if (kind != 'f')
+    return bits >> 63 ? std::nullopt : std::optional<int64_t>(bits);
+  double value = read(address);
+  if (value == std::trunc(value) && -0x1p63 <= value && value < 0x1p63)
+    return int64_t(value);
+  return std::nullopt;
+}
+
+double NpyType::read(const char *address) const {
+  uint64_t bits = readBits(address);
   if (kind == 'f')
-    return bytes == 8 ? llvm::bit_cast<double>(bits)
-                      : FloatFormat::get({TC_FLOAT, uint8_t(8 * bytes), 1})
-                            .decode(bits);
+    return FloatFormat::get({TC_FLOAT, uint8_t(8 * bytes), 1})->decode(bits);
   int64_t extended = llvm::SignExtend64(bits, 8 * bytes);
   return kind == 'i' && extended < 0 ? -widenInteger(-uint64_t(extended))
                                      : widenInteger(bits);
@@ -211,6 +228,60 @@ static std::string formatTuple(ArrayRef<int64_t> shape) {
                        shape.size() == 1 ? "," : "");
 }
 
+static llvm::Error readIntegers(const char *next, NpyType type,
+                                bool columnMajor, HostArray &array) {
+  const ArrayLayout &layout = array.getLayout();
+  std::pair<int64_t, int64_t> range = array.getIntegerRange();
+  const char *misfit = nullptr;
+  layout.walk(0, layout.getElementCount(), columnMajor, [&](int64_t offset) {
+    std::optional<int64_t> value = type.readInteger(next);
+    if (value >= range.first && value <= range.second)
+      array.setBits(offset, value.value_or(0));
+    else if (!misfit)
+      misfit = next;
+    next += type.bytes;
+  });
+  if (!misfit)
+    return llvm::Error::success();
+  return createStringError("it holds %.17g, which is not an %s",
+                           type.read(misfit),
+                           runtime::getTypeName(layout.type).c_str());
+}
+
+static std::string readFloats(const char *next, NpyType type, bool columnMajor,
+                              HostArray &array) {
+  const ArrayLayout &layout = array.getLayout();
+  double threshold = array.getFormat()->getOverflowThreshold();
+  int64_t overflows = 0;
+  layout.walk(0, layout.getElementCount(), columnMajor, [&](int64_t offset) {
+    double value = type.read(next);
+    // Only for a narrower format may the last bit be a sticky one.
+    if (layout.type.bits == 64 && type.kind != 'f')
+      value = type.kind == 'i' ? double(int64_t(llvm::SignExtend64(
+                                     type.readBits(next), 8 * type.bytes)))
+                               : double(type.readBits(next));
+    next += type.bytes;
+    overflows += std::isfinite(value) && std::abs(value) >= threshold;
+    array.set(offset, value);
+  });
+  if (type.getDigits() <= array.getFormat()->fractionBits + 1)
+    return "";
+  std::string note =
+      type.getName() + " is rounded to " + runtime::getTypeName(layout.type);
+  if (overflows)
+    note += llvm::formatv(", and {0} of {1} elements overflow to infinity",
+                          overflows, layout.getElementCount());
+  return note;
+}
+
+llvm::Expected<SmallVector<int64_t>>
+tensorcore::readNpyShape(StringRef contents) {
+  llvm::Expected<NpyHeader> header = consumeNpyHeader(contents);
+  if (!header)
+    return header.takeError();
+  return std::move(header->shape);
+}
+
 llvm::Expected<std::string> tensorcore::readNpy(StringRef contents,
                                                 HostArray &array) {
   llvm::Expected<NpyHeader> header = consumeNpyHeader(contents);
@@ -219,45 +290,33 @@ llvm::Expected<std::string> tensorcore::readNpy(StringRef contents,
   llvm::Expected<NpyType> type = NpyType::parse(header->descr);
   if (!type)
     return type.takeError();
-  if (header->shape != array.getArgument().shape)
+
+  const ArrayLayout &layout = array.getLayout();
+  if (header->shape != layout.shape)
     return createStringError("the shape is " + formatTuple(header->shape) +
                              ", but the argument's is " +
-                             formatTuple(array.getArgument().shape));
-  size_t bytes = array.getElementCount() * type->bytes;
+                             formatTuple(layout.shape));
+  size_t bytes = layout.getElementCount() * type->bytes;
   if (contents.size() < bytes)
     return createStringError("the file is cut off: it has " +
                              Twine(contents.size()) + " of " + Twine(bytes) +
                              " bytes of data");
-
-  const FloatFormat &format = array.getFormat();
-  double threshold = format.getOverflowThreshold();
-  const char *next = contents.data();
-  int64_t overflows = 0;
-  array.walk(
-      0, array.getElementCount(), header->fortranOrder, [&](int64_t offset) {
-        double value = type->read(next);
-        next += type->bytes;
-        overflows += std::isfinite(value) && std::abs(value) >= threshold;
-        array.set(offset, value);
-      });
-
-  if (type->getDigits() <= format.fractionBits + 1)
-    return "";
-  std::string note = type->getName() + " is rounded to " + format.name.str();
-  if (overflows)
-    note += llvm::formatv(", and {0} of {1} elements overflow to infinity",
-                          overflows, array.getElementCount());
-  return note;
+  if (array.getFormat())
+    return readFloats(contents.data(), *type, header->fortranOrder, array);
+  if (llvm::Error error =
+          readIntegers(contents.data(), *type, header->fortranOrder, array))
+    return error;
+  return "";
 }
 
 void tensorcore::writeNpy(const HostArray &array, raw_ostream &os) {
-  const Argument &argument = array.getArgument();
-  bool widen = argument.type.code == TC_BFLOAT;
-  int bytes = widen ? 4 : array.getFormat().bytes;
-  std::string header =
-      "{'descr': '<f" + std::to_string(bytes) +
-      "', 'fortran_order': False, 'shape': " + formatTuple(argument.shape) +
-      ", }";
+  const ArrayLayout &layout = array.getLayout();
+  bool widen = layout.type.code == TC_BFLOAT;
+  int64_t bytes = widen ? 4 : layout.getElementBytes();
+  char kind = layout.type.code == TC_BOOL ? 'b' : 'i';
+  std::string header = llvm::formatv(
+      "{{'descr': '<{0}{1}', 'fortran_order': False, 'shape': {2}, }",
+      array.getFormat() ? 'f' : kind, bytes, formatTuple(layout.shape));
   // The elements start on a multiple of 64 bytes.
   size_t prefix = kNpyMagic.size() + 4;
   header.resize(llvm::alignTo(prefix + header.size() + 1, 64) - prefix, ' ');
@@ -267,11 +326,10 @@ void tensorcore::writeNpy(const HostArray &array, raw_ostream &os) {
   os << kNpyMagic << '\1' << '\0';
   writer.write<uint16_t>(header.size());
   os << header;
-  array.walk(0, array.getElementCount(), /*columnMajor=*/false,
-             [&](int64_t offset) {
-               if (widen)
-                 writer.write<uint32_t>(array.getBits(offset) << 16);
-               else
-                 os.write(array.getAddress(offset), bytes);
-             });
+  layout.walk([&](int64_t offset) {
+    if (widen)
+      writer.write<uint32_t>(array.getBits(offset) << 16);
+    else
+      os.write(array.getAddress(offset), bytes);
+  });
 }

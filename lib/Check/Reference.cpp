@@ -1,118 +1,143 @@
-//===- Reference.cpp - One element of a product, in float64 ---------------===//
+//===- Reference.cpp - What an element of an op's result should be --------===//
 
 #include "Reference.h"
-
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Support/Int.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static constexpr llvm::StringLiteral kProbeName = "probe";
-
-static Value emitAddress(ImplicitLocOpBuilder &b, Value base, Type element,
-                         Value offset) {
-  return LLVM::GEPOp::create(b, base.getType(), element, base, offset);
-}
-
-/// Emits the body of `generic` at one point of its iteration space, and
-/// returns `sum` with that point's term added.
-static Value emitTerm(ImplicitLocOpBuilder &b, linalg::GenericOp generic,
-                      ValueRange bases, ArrayRef<Int> point, Value sum) {
-  IRMapping mapping;
-  for (auto [input, base] :
-       llvm::zip_equal(generic.getDpsInputOperands(), bases)) {
-    auto type = cast<MemRefType>(input->get().getType());
-    AffineMap map = generic.getMatchingIndexingMap(input);
-    Int offset(b, 0, 64);
-    for (auto [dimension, stride] :
-         llvm::enumerate(type.getStridesAndOffset().first))
-      offset = offset + point[map.getDimPosition(dimension)] * stride;
-    Type element = type.getElementType();
-    Value loaded =
-        LLVM::LoadOp::create(b, element, emitAddress(b, base, element, offset));
-    mapping.map(generic.getMatchingBlockArgument(input), loaded);
-  }
-  Block *body = generic.getBody();
-  mapping.map(body->getArguments().back(), sum);
-  for (Operation &op : body->without_terminator())
-    b.clone(op, mapping);
-  return mapping.lookup(body->getTerminator()->getOperand(0));
-}
-
-static void emitProbe(ImplicitLocOpBuilder &b, GemmOp op) {
-  Type f64 = b.getF64Type(), i64 = b.getI64Type();
-  Block scratch;
-  Value sum = scratch.addArgument(
-      MemRefType::get({ContractionOp(op).getM(), ContractionOp(op).getN()},
-                      f64),
-      op.getLoc());
-  OpBuilder detached(op.getContext());
-  OwningOpRef<linalg::GenericOp> generic =
-      buildContraction(detached, op, {op.getA(), op.getB()}, sum);
-
-  Type pointer = b.getType<LLVM::LLVMPointerType>();
-  auto function = LLVM::LLVMFuncOp::create(
-      b, kProbeName,
-      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
-                                  {pointer, pointer, i64, i64, pointer}));
-  b.setInsertionPointToStart(function.addEntryBlock(b));
-  ValueRange arguments = function.getArguments();
-
-  auto addMagnitude = [&](Value total, Value value) -> Value {
-    return arith::AddFOp::create(b, total, LLVM::FAbsOp::create(b, value));
-  };
-  auto step = [&](Int k, ValueRange state) -> SmallVector<Value> {
-    Value next =
-        emitTerm(b, *generic, arguments.take_front(2),
-                 {Int(b, arguments[2]), Int(b, arguments[3]), k}, state[0]);
-    Value term = arith::SubFOp::create(b, next, state[0]);
-    return {next, addMagnitude(state[1], term), addMagnitude(state[2], next)};
-  };
-  Value zero = arith::ConstantOp::create(b, b.getF64FloatAttr(0));
-  SmallVector<Value> fields =
-      emitLoop(b, Int(b, 0, 64), Int(b, ContractionOp(op).getK(), 64), 1,
-               {zero, zero, zero}, step);
-  for (auto [index, field] : llvm::enumerate(fields))
-    LLVM::StoreOp::create(b, field,
-                          emitAddress(b, arguments[4], f64, Int(b, index, 64)));
-  LLVM::ReturnOp::create(b, ValueRange());
-}
-
-llvm::Expected<Reference> Reference::compile(GemmOp op) {
-  MLIRContext *context = op.getContext();
-  context->loadDialect<arith::ArithDialect, linalg::LinalgDialect,
-                       LLVM::LLVMDialect, scf::SCFDialect>();
-  registerBuiltinDialectTranslation(*context);
-  registerLLVMDialectTranslation(*context);
-
-  OwningOpRef<ModuleOp> module = ModuleOp::create(op.getLoc());
-  auto builder =
-      ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), module->getBody());
-  emitProbe(builder, op);
-
-  PassManager passes(context);
-  passes.addPass(createSCFToControlFlowPass());
-  passes.addPass(createArithToLLVMConversionPass());
-  passes.addPass(createConvertControlFlowToLLVMPass());
-  if (failed(passes.run(*module)))
-    return llvm::createStringError("cannot lower the reference");
-
-  auto jit = HostJIT::create(*module, {}, /*optLevel=*/1);
-  if (!jit)
-    return jit.takeError();
-  llvm::Expected<Probe *> probe = (*jit)->lookup<Probe>(kProbeName);
+llvm::Error Reference::add(Operation *op, linalg::LinalgOp stage,
+                           unsigned output) {
+  llvm::Expected<Probe> probe = Probe::compile(stage, output);
   if (!probe)
     return probe.takeError();
-  return Reference(std::move(*jit), *probe);
+  SmallVector<Value> ours = Probe::getOperands(op);
+  stages.push_back(
+      {std::move(*probe),
+       llvm::map_to_vector(Probe::getOperands(stage), [&](Value value) {
+         return size_t(llvm::find(ours, value) - ours.begin());
+       })});
+  return llvm::Error::success();
+}
+
+llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
+  op->getContext()->loadDialect<arith::ArithDialect, linalg::LinalgDialect>();
+  Reference reference;
+  OwningOpRef<ModuleOp> scratch = ModuleOp::create(op->getLoc());
+  auto b = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), scratch->getBody());
+  auto stage = dyn_cast<linalg::LinalgOp>(op);
+  auto product = dyn_cast<ContractionOp>(op);
+  auto makeSum = [&](Type type) {
+    return scratch->getBody()->addArgument(
+        cast<ShapedType>(product.getC().getType()).clone(type), op->getLoc());
+  };
+
+  if (product) {
+    reference.combiner = Combiner::TensorCores;
+    reference.grouped = product.getGroups() != nullptr;
+    stage = buildContraction(b, product, {product.getA(), product.getB()},
+                             makeSum(b.getF64Type()));
+  } else if (!stage) {
+    stage = linalg::CopyOp::create(b, op->getOperand(0), op->getOperand(1));
+  } else if (OpOperand *init = stage.getDpsInitOperand(output);
+             stage.getMatchingIndexingMap(init).getNumResults() <
+             stage.getNumLoops()) {
+    Value combined = stage.getMatchingYieldValue(init)->get();
+    if (auto type = dyn_cast<FloatType>(combined.getType()))
+      reference.epsilon = std::ldexp(2.0, -int(type.getFPMantissaWidth()));
+    if (isa_and_present<arith::AddFOp, arith::SubFOp>(combined.getDefiningOp()))
+      reference.combiner = Combiner::Sum;
+    else if (combined.getDefiningOp<arith::MulFOp>())
+      reference.combiner = Combiner::Product;
+  }
+  reference.rank = stage.getRank(stage.getDpsInitOperand(output));
+  if (llvm::Error error = reference.add(op, stage, output))
+    return error;
+  if (product && !product.onlyRounds())
+    if (llvm::Error error = reference.add(
+            op, buildFinish(b, product, makeSum(b.getF32Type())), 0))
+      return error;
+  return reference;
+}
+
+Probe::Element Reference::Stage::evaluate(ArrayRef<Probe::Operand> operands,
+                                          ArrayRef<int64_t> point,
+                                          const void *sum) const {
+  static constexpr int64_t kNoStrides[8] = {};
+  SmallVector<Probe::Operand, 8> own;
+  for (size_t source : sources)
+    own.push_back(source < operands.size()
+                      ? operands[source]
+                      : Probe::Operand{sum, nullptr, kNoStrides});
+  return probe.evaluate(own, point);
+}
+
+int64_t Reference::getCost(ArrayRef<Probe::Operand> operands) const {
+  constexpr int64_t kLeast = 32;
+  // There may be no group, and so no matrix to try it on.
+  if (grouped)
+    return std::max(kLeast, operands[0].shape[1]);
+  double zero = 0;
+  SmallVector<int64_t> first(rank, 0);
+  return std::max(kLeast,
+                  int64_t(stages[0].evaluate(operands, first, &zero).terms));
+}
+
+/// Points `b` at the matrix for `row`, unless that lies after the last group.
+static bool selectGroup(Probe::Operand &b, Probe::Operand groups, int64_t row) {
+  for (int64_t group : llvm::seq(groups.shape[0])) {
+    row -= std::max(
+        0, static_cast<const int32_t *>(groups.data)[group * *groups.strides]);
+    if (row < 0) {
+      b.data = static_cast<const uint16_t *>(b.data) + group * *b.strides;
+      return true;
+    }
+  }
+  return false;
+}
+
+Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
+                                              ArrayRef<int64_t> point) const {
+  SmallVector<Probe::Operand, 8> own(operands);
+  if (grouped && !selectGroup(own[1], own[2], point[0]))
+    return {0, 0};
+  double zero = 0;
+  Probe::Element sum = stages[0].evaluate(own, point, &zero);
+  if (sum.undefined > 0)
+    return {sum.value, HUGE_VAL};
+  if (combiner == Combiner::Exact || !std::isfinite(sum.value))
+    return {sum.value, 0};
+  if (combiner == Combiner::Product)
+    return {sum.value, epsilon * sum.terms * std::abs(sum.value)};
+  // Errors of rounding to nearest walk at random. The second part follows the
+  // partial sums: tensor cores round those toward zero, and the reference of a
+  // plain sum rounds every one.
+  return {sum.value,
+          epsilon *
+              (0.5 * std::sqrt(sum.terms) * sum.termMagnitudes +
+               (combiner == Combiner::Sum ? 0.5 : 0.25) * sum.sumMagnitudes)};
+}
+
+Reference::Expectation Reference::evaluate(ArrayRef<Probe::Operand> operands,
+                                           ArrayRef<int64_t> point) const {
+  Expectation sum = evaluateSum(operands, point);
+  if (stages.size() == 1)
+    return sum;
+  auto finish = [&](double value) {
+    auto narrow = float(value);
+    return stages[1].evaluate(operands, point, &narrow);
+  };
+  Probe::Element middle = finish(sum.value);
+  double slack = middle.undefined > 0 ? HUGE_VAL : 0;
+  for (double end : {sum.value - sum.slack, sum.value + sum.slack}) {
+    double other = finish(end).value;
+    if (std::isnan(other) != std::isnan(middle.value))
+      slack = HUGE_VAL;
+    else if (!std::isnan(other) && other != middle.value)
+      slack = std::max(slack, std::abs(other - middle.value));
+  }
+  return {middle.value, slack};
 }

@@ -1,41 +1,57 @@
-//===- Reference.h - One element of a product, in float64 -----------------===//
+//===- Reference.h - What an element of an op's result should be -*- C++
+//-*-===//
 
 #ifndef TENSORCORE_LIB_CHECK_REFERENCE_H
 #define TENSORCORE_LIB_CHECK_REFERENCE_H
 
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
-#include "tensorcore/Support/HostJIT.h"
+#include "Probe.h"
 
 namespace mlir::tensorcore {
 
-/// The op's lowering to linalg, compiled to yield a single element, so that a
-/// result which is too large to recompute can be sampled.
+/// One output of an op. docs/tc-run.md explains the slack.
 class Reference {
 public:
-  struct Element {
+  struct Expectation {
     double value;
-    /// The sums, over K, of each term's magnitude and of each partial sum's.
-    double termMagnitudes;
-    double sumMagnitudes;
+    /// How far a right result may be off, before it is rounded to its type. If
+    /// that is infinite, the op leaves the element undefined.
+    double slack;
   };
 
-  static llvm::Expected<Reference> compile(GemmOp op);
+  /// `op` is one of `getKernelOps`, and is left as it was.
+  static llvm::Expected<Reference> compile(Operation *op, unsigned output);
 
-  /// `a` and `b` point to the first elements of the operands.
-  Element evaluate(const void *a, const void *b, Coord at) const {
-    Element element;
-    probe(a, b, at.row, at.column, &element);
-    return element;
-  }
+  /// `operands` are those of `Probe::getOperands(op)`, before the op.
+  Expectation evaluate(ArrayRef<Probe::Operand> operands,
+                       ArrayRef<int64_t> point) const;
+
+  /// About what one element takes, in multiply-adds.
+  int64_t getCost(ArrayRef<Probe::Operand> operands) const;
 
 private:
-  using Probe = void(const void *, const void *, int64_t, int64_t, Element *);
+  /// A probe, and which of our operands each of its own is. Any other is the
+  /// sum of a product.
+  struct Stage {
+    Probe probe;
+    SmallVector<size_t> sources;
 
-  Reference(std::unique_ptr<HostJIT> jit, Probe *probe)
-      : jit(std::move(jit)), probe(probe) {}
+    Probe::Element evaluate(ArrayRef<Probe::Operand> operands,
+                            ArrayRef<int64_t> point, const void *sum) const;
+  };
 
-  std::unique_ptr<HostJIT> jit;
-  Probe *probe;
+  enum class Combiner : uint8_t { Exact, Sum, Product, TensorCores };
+
+  llvm::Error add(Operation *op, linalg::LinalgOp stage, unsigned output);
+  Expectation evaluateSum(ArrayRef<Probe::Operand> operands,
+                          ArrayRef<int64_t> point) const;
+
+  /// The op, or a product's sum and then any scaling and epilogue.
+  SmallVector<Stage, 2> stages;
+  Combiner combiner = Combiner::Exact;
+  /// Of the type in which the terms are combined.
+  double epsilon = 0x1p-23;
+  bool grouped = false;
+  size_t rank = 0;
 };
 
 } // namespace mlir::tensorcore

@@ -200,9 +200,12 @@ LogicalResult Program::build(OwningOpRef<ModuleOp> module,
                      "there is no public function to compile");
   if (runnable) {
     auto function = module->lookupSymbol<func::FuncOp>(entry);
-    if (failed(describeArguments(function)) ||
-        (request.instrument && failed(request.instrument(function))))
+    if (failed(describeArguments(function)))
       return failure();
+    if (request.instrument) {
+      bufferized = function.clone();
+      request.instrument(function);
+    }
   }
   if (failed(runStage(*module, [&](PassManager &passes) {
         buildSchedulingStage(passes, *options);

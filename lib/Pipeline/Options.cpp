@@ -73,12 +73,12 @@ static constexpr OptionInfo kOptions[] = {
     {"min-matrix-size",
      "Use the FMA kernel where M, N and K are all below this",
      parseSize<&PipelineOptions::minMatrixSize>},
-    {"require-tensor-cores", "true makes a fallback to the FMA kernel an error",
-     parseFlag<&PipelineOptions::requireTensorCores>},
+    {"require-tensor-cores", "Make a fallback to the FMA kernel an error",
+     parseFlag<&PipelineOptions::requireTensorCores>, /*isFlag=*/true},
     {"workspace-limit", "The most bytes of workspace that a schedule may need",
      parseSize<&PipelineOptions::workspaceLimit>},
-    {"batch-invariant", "true keeps each row's bits independent of M",
-     parseFlag<&PipelineOptions::batchInvariant>},
+    {"batch-invariant", "Keep each row's bits independent of M",
+     parseFlag<&PipelineOptions::batchInvariant>, /*isFlag=*/true},
 };
 
 ArrayRef<OptionInfo> tensorcore::getOptionTable() { return kOptions; }

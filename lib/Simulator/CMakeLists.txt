@@ -23,4 +23,4 @@ tensorcore_library(TensorCoreSimulator
   Simulator.cpp
   TensorMap.cpp
   Thread.cpp
-  LINK TensorCoreSupport TensorCoreTileDialect Boost::context)
+  LINK TensorCoreRuntime TensorCoreSupport TensorCoreTileDialect Boost::context)

@@ -8,9 +8,12 @@ from typing import Any
 from tensorcore._error import Error
 from tensorcore._files import LIBRARY
 
+DEVICE_CPU = 1
 DEVICE_CUDA = 2
+DYNAMIC = -(2**63)
 
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
+_BOOL = 6
 
 
 class Array(ctypes.Structure):
@@ -32,12 +35,15 @@ class Array(ctypes.Structure):
     @property
     def dtype(self) -> str:
         """The element type, as array libraries spell it."""
-        return f"{_TYPE_CODES[self.code]}{self.bits}"
+        return "bool" if self.code == _BOOL else f"{_TYPE_CODES[self.code]}{self.bits}"
 
 
 class Option(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("value", c_char_p))
 
+
+# The function, its arguments and their count.
+_CALL = (c_void_p, POINTER(Array), c_size_t)
 
 # The result, then the parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -59,7 +65,15 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tcFunctionGetPTX": (c_char_p, c_void_p),
     "tcFunctionGetExplanation": (c_char_p, c_void_p),
     "tcFunctionGetDiagnostics": (c_char_p, c_void_p),
-    "tcFunctionLaunch": (c_void_p, c_void_p, POINTER(Array), c_size_t, c_void_p),
+    "tcFunctionWritesArgument": (ctypes.c_bool, c_void_p, c_size_t),
+    "tcFunctionMeasure": (
+        c_void_p,
+        *_CALL,
+        POINTER(c_size_t),
+        POINTER(ctypes.c_int64),
+    ),
+    "tcFunctionLaunch": (c_void_p, *_CALL, c_void_p),
+    "tcFunctionLaunchWithWorkspace": (c_void_p, *_CALL, c_void_p, c_size_t, c_void_p),
 }
 
 

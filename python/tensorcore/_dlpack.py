@@ -51,6 +51,6 @@ def view(capsule: object, *, written: bool) -> Array:
         # The copy would be freed while the kernel still uses it.
         raise Error("its __dlpack__ gave a copy, and not the array itself")
     if written and managed.flags & _READ_ONLY:
-        raise Error("a read-only array cannot hold a result")
+        raise Error("a read-only array cannot be written")
     array: Array = managed.array
     return array

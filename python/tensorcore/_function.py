@@ -1,11 +1,13 @@
 """Compiling a function, and calling it."""
 
 import ctypes
+import os
 import warnings
 import weakref
 from typing import Any, NoReturn
 
-from tensorcore import _capi, _dlpack
+from tensorcore import _capi
+from tensorcore._arguments import Arguments, Parameter
 from tensorcore._error import Error
 from tensorcore._frameworks import framework_of, stream_handle
 
@@ -21,12 +23,17 @@ class Function:
         self._destroy = weakref.finalize(self, library.tcFunctionDestroy, handle)
         self._count: int = library.tcFunctionGetArgumentCount(handle)
         self._inputs: int = self._count - library.tcFunctionGetResultCount(handle)
-        self._arguments = _capi.Array * self._count
-        results = (
-            library.tcFunctionGetArgument(handle, index).contents
-            for index in range(self._inputs, self._count)
+        self._parameters = [
+            Parameter(
+                library.tcFunctionGetArgument(handle, index).contents,
+                written=library.tcFunctionWritesArgument(handle, index),
+            )
+            for index in range(self._count)
+        ]
+        self._results = self._parameters[self._inputs :]
+        self._first_array = next(
+            (index for index, p in enumerate(self._parameters) if not p.scalar), 0
         )
-        self._results = [(tuple(r.shape[: r.rank]), r.dtype) for r in results]
 
     @property
     def ptx(self) -> str:
@@ -38,45 +45,83 @@ class Function:
         """Each decision of the compiler with its reason, one to a line."""
         return _capi.text(self._library.tcFunctionGetExplanation(self._handle))
 
-    def __call__(self, *arrays: Any, stream: Any = None) -> Any:
-        """Launches the function on DLPack arrays, and does not wait for it.
+    def workspace_size(self, *arguments: Any) -> int:
+        """The bytes of workspace that a call with these arguments needs."""
+        self._check_count(arguments)
+        first = self._leader(arguments)
+        framework = framework_of(first.__class__)
+        stream = framework.current_stream(first)
+        return self._measure(Arguments(self._parameters, arguments, framework, stream))[
+            0
+        ]
 
-        `arrays` are the inputs, followed by a buffer for every result or for none.
+    def __call__(
+        self, *arguments: Any, stream: Any = None, workspace: Any = None
+    ) -> Any:
+        """Launches the function on DLPack arrays and numbers, and does not wait for it.
+
+        `arguments` are the inputs, followed by a buffer for every result or for none.
         Returns the result, a tuple if there are several, or None if there is none.
         `stream` replaces the current stream of the first array's library.
+        `workspace` is an array that holds the call's temporaries.
         """
-        if len(arrays) not in (self._inputs, self._count):
-            buffers = f", or {self._count} with its results" if self._results else ""
-            raise Error(
-                f"the function takes {self._inputs} arrays{buffers}, "
-                f"but was given {len(arrays)}"
-            )
-        first: Any = arrays[0] if arrays else None
+        self._check_count(arguments)
+        first = self._leader(arguments)
         framework = framework_of(first.__class__)
         if stream is None:
             handle = framework.current_stream(first)
         else:
             handle = stream_handle(stream)
-        if len(arrays) < self._count:
-            arrays += tuple(framework.allocate(first, *r) for r in self._results)
-
-        # The capsules own the shapes and strides that `arguments` points to.
-        arguments, capsules = self._arguments(), []
-        for index, array in enumerate(arrays):
-            try:
-                capsules.append(capsule := framework.export(array, handle))
-                arguments[index] = _dlpack.view(capsule, written=index >= self._inputs)
-            except (Error, BufferError) as error:
-                raise Error(f"argument {index}: {error}") from None
+        call = Arguments(self._parameters, arguments, framework, handle)
+        results = arguments[self._inputs :]
+        if len(arguments) < self._count:
+            shapes = [result.shape for result in self._results]
+            if any(_capi.DYNAMIC in shape for shape in shapes):
+                shapes = self._measure(call)[1]
+            results = tuple(
+                framework.allocate(first, shape, result.dtype)
+                for shape, result in zip(shapes, self._results, strict=True)
+            )
+            call.extend(results)
 
         # A running kernel or a CUDA graph can outlive this object, and nothing
         # says when they end. So a function that was launched stays loaded.
         self._destroy.detach()
-        _capi.check(
-            self._library.tcFunctionLaunch(self._handle, arguments, self._count, handle)
-        )
-        results = arrays[self._inputs :]
+        common = (self._handle, call.arrays, call.count)
+        if workspace is None:
+            error = self._library.tcFunctionLaunch(*common, handle)
+        else:
+            error = self._library.tcFunctionLaunchWithWorkspace(
+                *common, *call.workspace(workspace), handle
+            )
+        _capi.check(error)
         return results[0] if len(results) == 1 else results or None
+
+    def _check_count(self, arguments: tuple[Any, ...]) -> None:
+        if len(arguments) not in (self._inputs, self._count):
+            buffers = f", or {self._count} with its results" if self._results else ""
+            raise Error(
+                f"the function takes {self._inputs} arguments{buffers}, "
+                f"but was given {len(arguments)}"
+            )
+
+    def _leader(self, arguments: tuple[Any, ...]) -> Any:
+        """The array whose library sets the defaults."""
+        return (
+            arguments[self._first_array] if self._first_array < len(arguments) else None
+        )
+
+    def _measure(self, call: Arguments) -> tuple[int, list[tuple[int, ...]]]:
+        """The size of the workspace, and the shapes of the results."""
+        size = ctypes.c_size_t()
+        sizes = (ctypes.c_int64 * sum(len(r.shape) for r in self._results))()
+        _capi.check(
+            self._library.tcFunctionMeasure(
+                self._handle, call.arrays, call.count, ctypes.byref(size), sizes
+            )
+        )
+        rest = iter(sizes)
+        return size.value, [tuple(next(rest) for _ in r.shape) for r in self._results]
 
     def __reduce__(self) -> NoReturn:
         # A copy would use the handle after the original has destroyed it.
@@ -88,7 +133,10 @@ def _spell(value: object) -> bytes:
 
 
 def compile(
-    mlir_text: str, *, entry: str | None = None, **options: str | int | None
+    mlir_text: str,
+    *,
+    entry: str | None = None,
+    **options: str | int | os.PathLike[str] | None,
 ) -> Function:
     """Compiles the function `entry` of `mlir_text`, or its only public one.
 

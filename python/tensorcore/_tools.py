@@ -28,3 +28,7 @@ def tc_compile() -> NoReturn:
 
 def tc_run() -> NoReturn:
     _become("tc-run")
+
+
+def tc_calibrate() -> NoReturn:
+    _become("tc-calibrate")

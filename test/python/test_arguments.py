@@ -47,7 +47,7 @@ def test_a_capsule_is_read_in_place_and_released(wrap):
 
 @pytest.mark.parametrize("count", [0, 1, 4])
 def test_the_count_is_checked(function, count):
-    with pytest.raises(tensorcore.Error, match=f"takes 2 arrays, or 3 .* {count}$"):
+    with pytest.raises(tensorcore.Error, match=f"takes 2 arguments, or 3 .* {count}$"):
         function(*squares(count))
 
 

@@ -10,20 +10,30 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 namespace cl = llvm::cl;
 
-CompileFlags::CompileFlags(cl::OptionCategory &category)
-    : entry("entry", cl::desc("The function to compile"), cl::cat(category)) {
+OptionFlags::OptionFlags(cl::OptionCategory &category) {
   for (const OptionInfo &info : getOptionTable())
-    options.push_back(std::make_unique<cl::opt<std::string>>(
-        StringRef(info.name), cl::desc(info.help), cl::cat(category)));
+    flags.push_back(std::make_unique<cl::opt<std::string>>(
+        StringRef(info.name), cl::desc(info.help), cl::cat(category),
+        info.isFlag ? cl::ValueOptional : cl::ValueRequired));
 }
+
+llvm::Error OptionFlags::apply(PipelineOptions &options) const {
+  for (const auto &flag : flags)
+    if (flag->getNumOccurrences())
+      if (llvm::Error error = options.set(flag->ArgStr, *flag))
+        return error;
+  return llvm::Error::success();
+}
+
+CompileFlags::CompileFlags(cl::OptionCategory &category)
+    : entry("entry", cl::desc("The function to compile"), cl::cat(category)),
+      options(category) {}
 
 llvm::Expected<std::unique_ptr<Program>>
 CompileFlags::compile(StringRef path, CompileRequest request) {
   request.entry = entry;
-  for (const auto &option : options)
-    if (option->getNumOccurrences())
-      if (llvm::Error error = request.options.set(option->ArgStr, *option))
-        return error;
+  if (llvm::Error error = options.apply(request.options))
+    return error;
   auto source = readSource(path);
   if (!source)
     return source.takeError();

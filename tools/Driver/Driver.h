@@ -15,11 +15,24 @@ extern "C" {
 int tcOptMain(int argc, char **argv);
 int tcCompileMain(int argc, char **argv);
 int tcRunMain(int argc, char **argv);
+int tcCalibrateMain(int argc, char **argv);
 }
 
 namespace mlir::tensorcore {
 
-/// `--entry`, and a flag for every pipeline option.
+/// A flag for every pipeline option.
+class OptionFlags {
+public:
+  explicit OptionFlags(llvm::cl::OptionCategory &category);
+
+  /// Sets the options that were given.
+  llvm::Error apply(PipelineOptions &options) const;
+
+private:
+  std::vector<std::unique_ptr<llvm::cl::opt<std::string>>> flags;
+};
+
+/// `--entry`, and the pipeline's options.
 class CompileFlags {
 public:
   explicit CompileFlags(llvm::cl::OptionCategory &category);
@@ -30,7 +43,7 @@ public:
 
 private:
   llvm::cl::opt<std::string> entry;
-  std::vector<std::unique_ptr<llvm::cl::opt<std::string>>> options;
+  OptionFlags options;
 };
 
 /// Parses the command line, whose help shows only `category`, and runs `body`.

@@ -1,4 +1,5 @@
 tensorcore_library(TensorCoreRunTool
+  Arguments.cpp
   Files.cpp
   Info.cpp
   Report.cpp

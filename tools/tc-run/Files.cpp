@@ -11,14 +11,29 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 namespace fs = llvm::sys::fs;
 
-llvm::Error tensorcore::readInputFile(StringRef path, HostArray &array) {
+/// Gives the contents of a file to `read`, and names the file in any error.
+template <typename Read>
+static auto withContents(StringRef path, Read read) -> decltype(read("")) {
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (!file)
     return llvm::createFileError(path, file.getError());
-  llvm::Expected<std::string> note = readNpy((*file)->getBuffer(), array);
+  auto result = read((*file)->getBuffer());
+  if (!result)
+    return llvm::createFileError(path, result.takeError());
+  return result;
+}
+
+llvm::Expected<SmallVector<int64_t>>
+tensorcore::readInputShape(StringRef path) {
+  return withContents(path, readNpyShape);
+}
+
+llvm::Error tensorcore::readInputFile(StringRef path, HostArray &array) {
+  llvm::Expected<std::string> note = withContents(
+      path, [&](StringRef contents) { return readNpy(contents, array); });
   if (!note)
-    return llvm::createFileError(path, note.takeError());
+    return note.takeError();
   if (!note->empty())
     llvm::WithColor::note() << "'" << path << "': " << *note << "\n";
   return llvm::Error::success();

@@ -8,6 +8,8 @@
 
 namespace mlir::tensorcore {
 
+llvm::Expected<SmallVector<int64_t>> readInputShape(StringRef path);
+
 /// Fills `array` from the file at `path`, and prints any note.
 llvm::Error readInputFile(StringRef path, HostArray &array);
 

@@ -16,7 +16,7 @@ void RunReport::print(const Program &program, raw_ostream &os) const {
   if (check) {
     os << "check " << (check->passed() ? "passed: " : "failed: ");
     if (check->sampled())
-      os << "sampled every tile, " << check->checked << " of ";
+      os << "sampled all over, " << check->checked << " of ";
     else
       os << "all ";
     os << check->elements << " elements; the worst error is "
@@ -39,6 +39,7 @@ void RunReport::printJSON(const Program &program, raw_ostream &os) const {
                 {"device", device},
                 {"chip", program.getChip().name},
                 {"assembler", nullptr},
+                {"workspace_bytes", workspaceBytes},
                 {"explanation", std::move(explanation)}};
   if (!assembler.empty())
     report["assembler"] = assembler;

@@ -13,6 +13,7 @@ struct RunReport {
   std::string device, deviceName;
   /// Empty on the simulator.
   StringRef assembler;
+  size_t workspaceBytes = 0;
   std::optional<CheckResult> check;
   std::optional<Timing> timing;
 

@@ -1,6 +1,7 @@
 //===- Run.cpp - Compiles a function and runs it --------------------------===//
 
 #include "../Driver/Driver.h"
+#include "Arguments.h"
 #include "Files.h"
 #include "Info.h"
 #include "Report.h"
@@ -23,9 +24,7 @@ struct RunFlags {
   cl::opt<std::string> file{cl::Positional, cl::desc("FILE"),
                             cl::cat(category)};
   CompileFlags compile{category};
-  cl::list<std::string> inputs{
-      "input", cl::value_desc("X.npy"), cl::cat(category),
-      cl::desc("The next argument that is only read; the rest are random")};
+  ArgumentFlags arguments{category};
   cl::list<std::string> outputs{
       "output", cl::value_desc("Y.npy"), cl::cat(category),
       cl::desc("Where to save the next argument or result that is written")};
@@ -55,9 +54,8 @@ public:
   Error run() {
     for (auto step :
          {&Runner::chooseDevice, &Runner::compile, &Runner::openOutputs,
-          &Runner::allocate, &Runner::planCheck, &Runner::fillArguments,
-          &Runner::load, &Runner::launch, &Runner::check, &Runner::time,
-          &Runner::finish})
+          &Runner::planArguments, &Runner::allocate, &Runner::fillArguments,
+          &Runner::load, &Runner::launch, &Runner::time, &Runner::finish})
       if (Error error = (this->*step)())
         return error;
     return Error::success();
@@ -67,12 +65,11 @@ private:
   Error chooseDevice();
   Error compile();
   Error openOutputs();
+  Error planArguments();
   Error allocate();
-  Error planCheck();
   Error fillArguments();
   Error load();
   Error launch();
-  Error check();
   Error time();
   Error finish();
 
@@ -88,11 +85,14 @@ private:
   std::unique_ptr<sim::Simulator> simulator;
   std::unique_ptr<Program> program;
   std::unique_ptr<runtime::Module> module;
+  std::optional<ArgumentPlan> plan;
   std::optional<DeviceArrays> onDevice;
   /// Without `--check`, results are copied back over `before`.
   std::vector<HostArray> before, after;
   SmallVector<const HostArray *> results;
+  Observations observations;
   std::optional<Checker> checker;
+  Work work;
   OutputFiles outputs;
   RunReport report;
 };
@@ -135,9 +135,17 @@ Error Runner::chooseDevice() {
 Error Runner::compile() {
   CompileRequest request;
   request.device = gpu ? &gpu->getInfo() : nullptr;
+  request.instrument = [&](func::FuncOp function) {
+    if (flags.check)
+      checker.emplace(flags.seed).instrument(function, observations);
+    if (flags.bench)
+      work.count(function, observations);
+  };
   if (Error error =
           flags.compile.compile(flags.file, request).moveInto(program))
     return error;
+  if (checker)
+    checker->bind(program->getBufferized());
   if (flags.explain && !flags.json)
     (llvm::outs() << formatExplanation(program->getExplanation())).flush();
   if (!gpu) {
@@ -154,15 +162,10 @@ Error Runner::openOutputs() {
   ArrayRef<Argument> arguments = program->getArguments();
   size_t written = llvm::count_if(
       arguments, [](const Argument &argument) { return argument.written; });
-  auto tooMany = [&](StringRef flag, size_t given, size_t limit) {
-    return createStringError("too many --" + flag + " files: " + Twine(given) +
-                             " given, and @" + program->getEntry() + " has " +
-                             Twine(limit));
-  };
-  if (flags.inputs.size() > arguments.size() - written)
-    return tooMany("input", flags.inputs.size(), arguments.size() - written);
   if (flags.outputs.size() > written)
-    return tooMany("output", flags.outputs.size(), written);
+    return createStringError(
+        "too many --output files: " + Twine(flags.outputs.size()) +
+        " given, and @" + program->getEntry() + " has " + Twine(written));
   for (const std::string &path : flags.outputs)
     if (Error error = outputs.open(path))
       return error;
@@ -171,9 +174,10 @@ Error Runner::openOutputs() {
 
 /// Linux grants more memory than it has, and kills the process that uses it.
 Error Runner::checkHostMemory() const {
-  int64_t copies = 1 + bool(flags.check) + bool(simulator), needed = 0;
-  for (const Argument &argument : program->getArguments())
-    needed += copies * getSpanBytes(argument);
+  int64_t copies = 1 + 2 * bool(flags.check) + bool(simulator), needed = 0;
+  for (const ArrayLayout &layout : plan->getLayouts())
+    needed += copies * layout.getBufferBytes();
+  needed += simulator ? int64_t(plan->getWorkspaceBytes()) : 0;
   int64_t present = int64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   if (present <= 0 || needed <= present)
     return Error::success();
@@ -182,13 +186,21 @@ Error Runner::checkHostMemory() const {
                            Twine(present >> 20));
 }
 
+Error Runner::planArguments() {
+  // The simulator needs no guard bytes: it stops at any access outside.
+  Error error =
+      plan.emplace(*program).settle(flags.arguments, gpu ? 256 : 0, flags.seed);
+  report.workspaceBytes = plan->getWorkspaceBytes();
+  return error;
+}
+
 Error Runner::allocate() {
   // The simulator's memory is the host's.
   if (simulator)
     if (Error error = checkHostMemory())
       return error;
   if (Error error =
-          DeviceArrays::allocate(getDevice(), ordinal, program->getArguments())
+          DeviceArrays::allocate(getDevice(), ordinal, plan->getLayouts())
               .moveInto(onDevice))
     return error;
   if (gpu)
@@ -196,8 +208,8 @@ Error Runner::allocate() {
       return error;
 
   for (std::vector<HostArray> *arrays : {&before, &after}) {
-    for (const Argument &argument : program->getArguments()) {
-      llvm::Expected<HostArray> array = HostArray::create(argument);
+    for (const ArrayLayout &layout : plan->getLayouts()) {
+      llvm::Expected<HostArray> array = HostArray::create(layout);
       if (!array)
         return array.takeError();
       arrays->push_back(std::move(*array));
@@ -208,24 +220,10 @@ Error Runner::allocate() {
   return Error::success();
 }
 
-Error Runner::planCheck() {
-  if (!flags.check)
-    return Error::success();
-  return Checker::create(program->getScheduled().lookupSymbol<func::FuncOp>(
-                             program->getEntry()))
-      .moveInto(checker);
-}
-
 Error Runner::fillArguments() {
-  size_t given = 0;
-  for (auto [index, array] : llvm::enumerate(before)) {
-    if (array.getArgument().written)
-      continue;
-    if (given == flags.inputs.size())
-      array.fillRandom(flags.seed, index);
-    else if (Error error = readInputFile(flags.inputs[given++], array))
+  for (auto [index, array] : llvm::enumerate(before))
+    if (Error error = plan->fill(index, array, flags.seed))
       return error;
-  }
   return onDevice->upload(before);
 }
 
@@ -242,32 +240,29 @@ Error Runner::load() {
 }
 
 Error Runner::launch() {
-  if (Error error = program->launch(getDevice(), *module, onDevice->getArrays(),
-                                    /*stream=*/nullptr))
+  if (Error error = program->launch(
+          getDevice(), *module, onDevice->getArrays(),
+          /*stream=*/nullptr, {{}, observations.getObserver(getDevice())}))
     return error;
   // Results are copied even if nothing wants them: that reports any fault.
   for (auto [index, array] : llvm::enumerate(checker ? after : before)) {
-    if (array.getArgument().written)
+    if (program->getArguments()[index].written)
       results.push_back(&array);
     else if (!checker)
       continue;
     if (Error error = onDevice->download(index, array))
       return error;
   }
+  if (checker)
+    report.check = checker->finish(onDevice->getArrays(), before, after);
   return Error::success();
-}
-
-Error Runner::check() {
-  if (!checker)
-    return Error::success();
-  return checker->check(before, after, flags.seed).moveInto(report.check);
 }
 
 Error Runner::time() {
   if (!flags.bench || !passed())
     return Error::success();
   return benchmark(*program, *gpu, ordinal, *module, before,
-                   std::move(*onDevice))
+                   std::move(*onDevice), work)
       .moveInto(report.timing);
 }
 

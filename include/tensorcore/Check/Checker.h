@@ -1,10 +1,10 @@
-//===- Checker.h - Compares results with the reference --------------------===//
+//===- Checker.h - Comparing a call with the reference ----------*- C++ -*-===//
 
 #ifndef TENSORCORE_CHECK_CHECKER_H
 #define TENSORCORE_CHECK_CHECKER_H
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "tensorcore/Check/HostArray.h"
+#include "tensorcore/Check/Observations.h"
 
 namespace mlir::tensorcore {
 
@@ -28,21 +28,31 @@ public:
   /// The multiply-adds that one op's reference may take before it is sampled.
   static constexpr int64_t kDefaultBudget = int64_t(1) << 28;
 
-  /// `function` is scheduled and on memrefs. Fails if what an op read or wrote
-  /// is gone when the function ends.
-  static llvm::Expected<Checker> create(func::FuncOp function);
+  explicit Checker(uint64_t seed, int64_t budget = kDefaultBudget);
+  ~Checker();
 
-  /// `before` and `after` hold every argument, from either side of one call.
-  llvm::Expected<CheckResult> check(ArrayRef<HostArray> before,
-                                    ArrayRef<HostArray> after, uint64_t seed,
-                                    int64_t budget = kDefaultBudget) const;
+  /// Has `observations` check each op of `function`, which is on memrefs.
+  void instrument(func::FuncOp function, Observations &observations);
+
+  /// Gives it a copy of that function from before, which outlives the call.
+  void bind(func::FuncOp original);
+
+  /// The result of the call that was observed, which had `arguments`. `before`
+  /// and `after` hold their buffers, from either side of the call.
+  CheckResult finish(ArrayRef<TcArray> arguments, ArrayRef<HostArray> before,
+                     ArrayRef<HostArray> after);
 
 private:
-  Checker() = default;
+  struct CheckedOp;
+  llvm::Error compare(CheckedOp &op, runtime::Device &device,
+                      ArrayRef<TcArray> outputs);
 
-  SmallVector<GemmOp> ops;
-  /// For each argument, the offsets that ops write, up to the last of them.
-  SmallVector<std::vector<bool>> written;
+  uint64_t seed;
+  int64_t budget;
+  std::vector<std::unique_ptr<CheckedOp>> ops;
+  /// What ops wrote, each with the address of its first element.
+  std::vector<std::pair<const char *, ArrayLayout>> written;
+  CheckResult result;
 };
 
 } // namespace mlir::tensorcore

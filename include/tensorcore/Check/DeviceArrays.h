@@ -1,19 +1,21 @@
-//===- DeviceArrays.h - A call's arguments on a device --------------------===//
+//===- DeviceArrays.h - A call's arguments on a device ----------*- C++ -*-===//
 
 #ifndef TENSORCORE_CHECK_DEVICEARRAYS_H
 #define TENSORCORE_CHECK_DEVICEARRAYS_H
 
 #include "tensorcore/Check/HostArray.h"
+#include "tensorcore/Runtime/Device.h"
 
 namespace mlir::tensorcore {
 
 class DeviceArrays {
 public:
-  /// `arguments` must outlive the result. `ordinal` is the device's number.
+  /// `layouts` must outlive the result. `ordinal` is the device's number.
   static llvm::Expected<DeviceArrays>
-  allocate(runtime::Device &device, int ordinal, ArrayRef<Argument> arguments);
+  allocate(runtime::Device &device, int ordinal, ArrayRef<ArrayLayout> layouts);
 
-  /// Copies take whole spans, gaps included.
+  /// Copies take whole buffers, gaps included. Scalars stay where they are, so
+  /// `from` must outlive the calls.
   llvm::Error upload(ArrayRef<HostArray> from);
   llvm::Error download(size_t index, HostArray &to) const;
 
@@ -31,6 +33,13 @@ private:
   SmallVector<std::unique_ptr<void, Release>> memory;
   SmallVector<TcArray> arrays;
 };
+
+/// The layout of an array whose strides are given, with nothing around it.
+ArrayLayout getLayout(const TcArray &array);
+
+/// A copy of any array, or of a scalar.
+llvm::Expected<HostArray> download(runtime::Device &device,
+                                   const TcArray &array);
 
 } // namespace mlir::tensorcore
 

@@ -7,6 +7,8 @@
 
 namespace mlir::tensorcore {
 
+llvm::Expected<SmallVector<int64_t>> readNpyShape(StringRef contents);
+
 /// Fills `array` from the contents of a .npy file of the same shape, rounding
 /// each element once. Returns a note if the file's type is the wider one, and
 /// else an empty string.

@@ -58,8 +58,8 @@ struct CompileRequest {
   /// options nor the module do.
   const runtime::DeviceInfo *device = nullptr;
   /// Gets the entry after bufferization and before scheduling, and may insert
-  /// `tc_tile.observe` ops. It reports its own failure, as a diagnostic.
-  std::function<LogicalResult(func::FuncOp)> instrument;
+  /// `tc_tile.observe` ops.
+  std::function<void(func::FuncOp)> instrument;
 };
 
 class Program {
@@ -80,6 +80,8 @@ public:
   /// Warnings and remarks, ready to print.
   const std::string &getDiagnostics() const { return diagnostics; }
 
+  /// What `instrument` got, as it was then. Null if there was no `instrument`.
+  func::FuncOp getBufferized() const { return *bufferized; }
   /// The function on memrefs, with every decision written on its ops.
   ModuleOp getScheduled() const { return *scheduled; }
   /// The kernels as NVVM ops, before any became inline PTX.
@@ -107,6 +109,7 @@ private:
   SmallVector<Argument> arguments;
   size_t resultCount = 0;
   SmallVector<Explanation> explanation;
+  OwningOpRef<func::FuncOp> bufferized;
   OwningOpRef<ModuleOp> scheduled;
   OwningOpRef<gpu::GPUModuleOp> kernels;
   std::unique_ptr<HostJIT> jit;

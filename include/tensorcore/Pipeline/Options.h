@@ -34,6 +34,8 @@ struct OptionInfo {
   llvm::StringLiteral name;
   llvm::StringLiteral help;
   llvm::Error (*parse)(PipelineOptions &options, StringRef value);
+  /// Whether its name alone turns it on.
+  bool isFlag = false;
 };
 
 ArrayRef<OptionInfo> getOptionTable();

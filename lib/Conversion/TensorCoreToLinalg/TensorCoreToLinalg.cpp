@@ -154,14 +154,8 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
   return onTensors ? loop.getResult(1) : sum;
 }
 
-/// Whether each element of the result is its sum, rounded.
-static bool onlyRounds(ContractionOp op) {
-  return !op.getAlpha() && !op.getBeta() && op.getEpilogue().empty();
-}
-
-/// Computes the op's result from `sum`, and returns where it is.
-static Value finishInto(ImplicitLocOpBuilder &outer, ContractionOp op,
-                        Value sum) {
+linalg::GenericOp tensorcore::buildFinish(ImplicitLocOpBuilder &outer,
+                                          ContractionOp op, Value sum) {
   int64_t rank = cast<ShapedType>(sum.getType()).getRank();
   SmallVector<Value> inputs{sum};
   llvm::append_range(inputs, op.getExtras());
@@ -180,14 +174,14 @@ static Value finishInto(ImplicitLocOpBuilder &outer, ContractionOp op,
     };
     linalg::YieldOp::create(
         b,
-        onlyRounds(op)
+        op.onlyRounds()
             ? convertFloat(b, loc, args.front(), args.back().getType())
             : op.buildElement(
                   b, convertFloat(b, loc, args.front(), b.getF32Type()), read));
   };
-  return getOutput(linalg::GenericOp::create(
+  return linalg::GenericOp::create(
       outer, getResultTypes(op.getC()), inputs, op.getC(), maps,
-      SmallVector<IteratorType>(rank, IteratorType::parallel), body));
+      SmallVector<IteratorType>(rank, IteratorType::parallel), body);
 }
 
 static Value allocateLike(ImplicitLocOpBuilder &b, Value like, Type type) {
@@ -203,14 +197,14 @@ static void lowerToLinalg(ContractionOp op) {
                         ? precision.getAccumulate()
                         : b.getF32Type();
   bool inPlace =
-      onlyRounds(op) && accumulate == getElementTypeOrSelf(op.getC());
+      op.onlyRounds() && accumulate == getElementTypeOrSelf(op.getC());
   Value sum = inPlace ? op.getC() : allocateLike(b, op.getC(), accumulate);
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(accumulate));
   sum = getOutput(linalg::FillOp::create(b, zero, sum));
   sum = op.getGroups()
             ? addGroups(b, op, sum)
             : getOutput(buildContraction(b, op, {op.getA(), op.getB()}, sum));
-  Value result = inPlace ? sum : finishInto(b, op, sum);
+  Value result = inPlace ? sum : getOutput(buildFinish(b, op, sum));
   if (op->getNumResults())
     op->getResult(0).replaceAllUsesWith(result);
   else if (!inPlace)

@@ -51,6 +51,12 @@ LogicalResult tensorcore::checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
           {first, size}));
     }
   }
+  if (Value groups = op.getGroups()) {
+    Int count = getSize(b, groups, 0);
+    ok &= succeeded(emitRequire(b, count <= kMaxSide,
+                                "there are {} groups, and the limit is 2^30",
+                                count));
+  }
   for (auto [extent, name] :
        llvm::zip_equal(kExtents, std::array{"the batch", "M", "N", "K"})) {
     Int size = getExtent(b, op, problem, extent);

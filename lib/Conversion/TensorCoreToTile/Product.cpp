@@ -129,6 +129,8 @@ FailureOr<Product> Product::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
                   {},
                   schedule.swap ? shape.transpose() : shape,
                   get(&Sizes::k),
+                  op.getGroups() ? getSize(b, op.getGroups(), 0).cast(32)
+                                 : Int(b, 0),
                   views,
                   {},
                   aligned};

@@ -36,7 +36,7 @@ public:
   /// Each is an i32.
   SmallVector<Int> batch;
   BasicCoord<Int> shape;
-  Int k;
+  Int k, groups;
 
   /// For A, B and C: the memref with its rows along the last dimension, and the
   /// tensor map if TMA moves it.

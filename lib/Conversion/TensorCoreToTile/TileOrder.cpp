@@ -15,10 +15,6 @@ static BasicCoord<T> groupsFirst(const Schedule &s, BasicCoord<T> at) {
   return s.swap ? at.transpose() : at;
 }
 
-static Int getGroupCount(const Product &product) {
-  return getSize(product.b, ContractionOp(product.op).getGroups(), 0);
-}
-
 FailureOr<TileOrder> TileOrder::plan(const Product &product) {
   const Schedule &s = product.schedule;
   Coord tile = s.getClusterTile();
@@ -28,7 +24,7 @@ FailureOr<TileOrder> TileOrder::plan(const Product &product) {
   rows = rows.cast(64);
   // Each group can add a row of tiles that is not full.
   if (product.problem.groups)
-    rows = (rows + getGroupCount(product))
+    rows = (rows + product.groups.cast(64))
                .min(groupsFirst(s, product.shape).row.cast(64));
   constexpr int64_t kMaxSteps = int64_t(1) << 30;
   Int tiles = (rows * columns.cast(64)).min(kMaxSteps);
@@ -120,7 +116,7 @@ static SmallVector<Value> readGroups(const Product &product, Int first,
 void BlockWork::countGroups() {
   const Product &product = order.product;
   const Schedule &s = product.schedule;
-  Int groups = getGroupCount(product).cast(32), zero(b, 0);
+  Int groups = product.groups, zero(b, 0);
   int64_t height = groupsFirst(s, s.getClusterTile()).row;
   // Every block waits for these loads, so many are in flight at once.
   int64_t atOnce =
@@ -160,7 +156,7 @@ Place BlockWork::locateInGroups(Int number, Cursor &cursor) const {
   enum : uint8_t { Next, FirstRow, EndRow, FirstTile, EndTile };
   const Product &product = order.product;
   const Schedule &s = product.schedule;
-  Int groups = getGroupCount(product).cast(32);
+  Int groups = product.groups;
   BasicCoord<Int> shape = groupsFirst(s, product.shape);
   Int columns = groupsFirst(s, order.grid).column;
   int64_t height = groupsFirst(s, s.getClusterTile()).row;

@@ -85,7 +85,7 @@ private:
   Int getBytes(BasicCoord<Int> at) const {
     Int column = at.column.cast(64);
     return (at.row.cast(64) * view.strides.end()[-2] +
-            (op.getGather() ? column * view.strides.back() : column)) *
+            (CopyOp(op).getGather() ? column * view.strides.back() : column)) *
            tile.elementBytes;
   }
 

@@ -50,8 +50,8 @@ namespace {
 class ElementRun {
 public:
   ElementRun(Thread &t, Value memref, ValueRange indices, Value end,
-             int64_t length, bool whole = false)
-      : t(t), view(t.getView(memref)), length(length), promised(whole),
+             int64_t length, bool promised = false)
+      : t(t), view(t.getView(memref)), length(length), promised(promised),
         element(cast<MemRefType>(memref.getType()).getElementType()),
         stride(t.b, 1, 64), size(stride), index(stride), inside(t.b, 1) {
     auto at =
@@ -135,7 +135,8 @@ private:
   }
 
   Int isWhole() const {
-    return promised ? Int(t.b, 1, /*bits=*/1) : (stride == 1) & (inside == length);
+    return promised ? Int(t.b, 1, /*bits=*/1)
+                    : (stride == 1) & (inside == length);
   }
 
   Value locate(Int position) const {

@@ -69,10 +69,11 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
-            CopyWaitOp, ExchangeOp, GetOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp,
-            MultiplyOp, MultiplyWaitOp, PrefetchOp, PrefetchTileOp, PutOp,
-            ReadOp, SpillOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, UndefinedOp,
-            ZerosOp>([&](auto typed) { return lower(t, typed); })
+            CopyWaitOp, ExchangeOp, GetOp, IndexOp, LeaderOp, LoadOp,
+            MultiplyAsyncOp, MultiplyOp, MultiplyWaitOp, PrefetchOp,
+            PrefetchTileOp, PutOp, ReadOp, SpillOp, StoreWaitOp, SyncOp,
+            tile::ThreadIdOp, UndefinedOp, ZerosOp>(
+          [&](auto typed) { return lower(t, typed); })
       .Case<RolesOp, StoreOp>([&](auto typed) {
         return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });

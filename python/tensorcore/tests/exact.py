@@ -7,55 +7,61 @@ from tensorcore._source import DTYPES
 from tensorcore.tests.gpu import torch
 from tensorcore.tests.products import align
 
-# Elements of NaN before and after each matrix.
+# Elements of NaN before and after each array.
 _GUARD = 1024
 
 
-def _nans(matrix, copies=1):
-    length = align(matrix.rows * matrix.stride) + 2 * _GUARD
-    dtype = getattr(torch, DTYPES[matrix.dtype])
-    return torch.full((copies, length), math.nan, dtype=dtype)
+def _nans(array, copies=1):
+    length = align(array.shape[0] * array.strides[0]) + 2 * _GUARD
+    return torch.full(
+        (copies, length), math.nan, dtype=getattr(torch, DTYPES[array.dtype])
+    )
 
 
-def _inside(buffer, matrix):
-    """The matrix in each row of `buffer`."""
-    shape = (len(buffer), matrix.rows, matrix.columns)
-    return buffer.as_strided(shape, (buffer.stride(0), matrix.stride, 1), _GUARD)
+def _inside(buffer, array, offset):
+    """The array in each row of `buffer`."""
+    shape, strides = (len(buffer), *array.shape), (buffer.stride(0), *array.strides)
+    return buffer.as_strided(shape, strides, _GUARD + offset)
 
 
-def _upload(matrix, values):
-    buffer = _nans(matrix)
-    _inside(buffer, matrix).copy_(torch.from_numpy(values))
-    return _inside(buffer.cuda(), matrix)[0]
+def _filled(array, offset, values, copies=1):
+    buffer = _nans(array, copies)
+    _inside(buffer, array, offset).copy_(torch.from_numpy(values))
+    return buffer
 
 
 def _fault(product):
     """What is wrong with the kernel's result, if anything."""
     function = product.compile()
-    a, b, c = product.matrices()
-    a_on_gpu, b_on_gpu = map(_upload, (a, b), product.operands())
-    blank = _nans(c, product.runs)
+    *factors, c = zip(product.arrays(), product.offsets, strict=True)
+    given = product.inputs()
+    inputs = [
+        _inside(_filled(*place, values).cuda(), *place)[0]
+        for place, values in zip(factors, given, strict=False)
+    ]
+    inputs += [
+        x if isinstance(x, int | float) else torch.tensor(x).cuda() for x in given[2:]
+    ]
+    blank = _filled(*c, product.old_result(), product.runs)
     buffer = blank.cuda()
     # After a hang, the time-out shows what was launched and never finished.
     print(f"launching {product}\n", end="")
-    for result in _inside(buffer, c):
-        function(a_on_gpu, b_on_gpu, result)
+    for result in _inside(buffer, *c):
+        function(*inputs, result)
     buffer = buffer.cpu()
     print(f"finished {product}\n", end="")
 
-    got, expected = (
-        _inside(buffer, c),
-        torch.from_numpy(product.expected()).to(buffer.dtype),
-    )
+    got = _inside(buffer, *c)
+    expected = torch.from_numpy(product.expected()).to(buffer.dtype)
     if (wrong := got != expected).any():
-        run, row, column = wrong.nonzero()[0].tolist()
+        run, *at = wrong.nonzero()[0].tolist()
         return (
             f"{int(wrong.sum())} of {wrong.numel()} elements are wrong; in run {run}, "
-            f"[{row}, {column}] is {got[run, row, column].item()}, "
-            f"not {expected[row, column].item()}\n{function.explanation}"
+            f"{at} is {got[run, *at].item()}, "
+            f"not {expected[*at].item()}\n{function.explanation}"
         )
     # Bits are compared, since a stray store may well write another NaN.
-    got.copy_(_inside(blank, c))
+    got.copy_(_inside(blank, *c))
     if not torch.equal(buffer.view(torch.int16), blank.view(torch.int16)):
         return f"it wrote outside the result\n{function.explanation}"
     return None

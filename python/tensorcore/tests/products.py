@@ -1,15 +1,15 @@
 """Products of small integers, whose sums are exact in f32 in any order."""
 
-import random
 from dataclasses import dataclass
+from functools import partial
 
 import numpy
 
 import tensorcore
-from tensorcore._source import Matrix, gemm_source, stored_shapes
+from tensorcore._source import DTYPES, Array, Fusion, gemm_source, stored_shapes
+from tensorcore.tests.calls import Call
 
 LAYOUTS = ("NN", "NT", "TN", "TT")
-CLUSTERS = ([1, 1], [2, 1], [1, 2], [4, 1])
 RAGGED = ((17, 9, 33), (1, 128, 1), (129, 257, 65), (1, 1, 1), (300, 1, 70))
 # N and the gap after it: rows that end, or also start, off a 16-byte boundary, and
 # rows that do not.
@@ -22,6 +22,24 @@ def align(elements):
 
 def integers(shape, seed=0):
     return numpy.random.default_rng(seed).integers(-3, 4, shape).astype("float32")
+
+
+def rounded(values, dtype):
+    """Rounds to nearest even, and widens to f32 again."""
+    values = values.astype("float32")
+    if dtype == "bf16":
+        bits = values.view("uint32")
+        return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view("float32")
+    return values.astype(DTYPES[dtype]).astype("float32")
+
+
+_BIAS_AND_RELU = """extras(%bias : {bias}) maps [affine_map<({dims}) -> (n)>] epilogue {{
+      ^bb0(%sum: f32, %shift: f32, %old: {result}):
+        %zero = arith.constant 0.0 : f32
+        %shifted = arith.addf %sum, %shift : f32
+        %relu = arith.maximumf %shifted, %zero : f32
+        {rounding}
+    }}"""
 
 
 @dataclass(frozen=True)
@@ -38,127 +56,150 @@ class Product:
     result_gap: int = 0
     runs: int = 1
     chip: str = "sm_90a"
+    # The batch dimensions of A and of B.
+    batches: tuple = ((), ())
+    groups: tuple | None = None
+    # Which of "mnk", the batch ("b") and the strides of rows ("s") are dynamic.
+    dynamic: str = ""
+    # For A, B and C: the stride along a row, and the elements past a boundary.
+    steps: tuple = (1, 1, 1)
+    offsets: tuple = (0, 0, 0)
+    alpha: float | None = None
+    beta: float | None = None
+    factors_at_run_time: bool = False
+    bias_and_relu: bool = False
+    options: tuple = ()
 
-    def matrices(self):
-        a, b, c = stored_shapes(self.m, self.n, self.k, self.layout)
+    def _shapes(self, m, n, k, batch=lambda size: size):
+        a, b = self.batches
+        c = numpy.broadcast_shapes(a, b)
+        if self.groups is not None:
+            b = (len(self.groups),)
         return [
-            *(Matrix(*s, self.dtype, align(s[1]) + self.operand_gap) for s in (a, b)),
-            Matrix(*c, self.result, self.n + self.result_gap),
+            (*(size if size == 1 else batch(size) for size in outer), *matrix)
+            for outer, matrix in zip(
+                (a, b, c), stored_shapes(m, n, k, self.layout), strict=True
+            )
         ]
 
+    def arrays(self):
+        """A, B and C, as they lie in memory."""
+        found = []
+        for index, shape in enumerate(self._shapes(self.m, self.n, self.k)):
+            row = shape[-1] * abs(self.steps[index])
+            row = row + self.result_gap if index == 2 else align(row) + self.operand_gap
+            strides = [max(row, 1), self.steps[index]]
+            for size in reversed(shape[1:-1]):
+                strides.insert(0, strides[0] * max(size, 1))
+            found.append(
+                Array(shape, self.result if index == 2 else self.dtype, tuple(strides))
+            )
+        return found
+
+    def _declared(self):
+        def size(letter, value):
+            return None if letter in self.dynamic else value
+
+        sizes = map(size, "mnk", (self.m, self.n, self.k))
+        shapes = self._shapes(*sizes, partial(size, "b"))
+        for array, shape in zip(self.arrays(), shapes, strict=True):
+            *outer, step = array.strides
+            outer = [None if self.dynamic else stride for stride in outer]
+            yield Array(shape, array.dtype, (*outer, size("s", step)))
+
+    def _fusion(self, c):
+        clauses, constants, arguments = [], [], {}
+        for name, value in (("alpha", self.alpha), ("beta", self.beta)):
+            if value is None:
+                continue
+            clauses.append(f"{name}(%{name})")
+            if self.factors_at_run_time:
+                arguments[f"%{name}"] = "f32"
+            else:
+                constants.append(f"%{name} = arith.constant {float(value)} : f32")
+        if self.bias_and_relu:
+            arguments["%bias"] = bias = Array(c.shape[-1:], "f32", (1,))
+            dims = [f"b{dim}" for dim in range(len(c.shape) - 2)] + ["m", "n"]
+            rounding = "tensorcore.yield %relu : f32"
+            if self.result != "f32":
+                rounding = (
+                    f"%narrow = arith.truncf %relu : f32 to {self.result}\n"
+                    f"        tensorcore.yield %narrow : {self.result}"
+                )
+            clauses.append(
+                _BIAS_AND_RELU.format(
+                    bias=bias,
+                    dims=", ".join(dims),
+                    result=self.result,
+                    rounding=rounding,
+                )
+            )
+        return Fusion(clauses, constants, arguments)
+
     def source(self):
-        return gemm_source(*self.matrices(), self.layout, self.schedule)
+        a, b, c = self._declared()
+        groups = None if self.groups is None else Array(b.shape[:1], "i32", (1,))
+        return gemm_source(
+            a, b, c, self.layout, self.schedule, groups=groups, fusion=self._fusion(c)
+        )
 
     def compile(self):
-        return tensorcore.compile(self.source(), chip=self.chip)
+        return tensorcore.compile(self.source(), chip=self.chip, **dict(self.options))
 
-    def operands(self):
-        """A and B, as they are stored."""
-        shapes = stored_shapes(self.m, self.n, self.k, self.layout)
-        return [integers(shape, seed) for seed, shape in enumerate(shapes[:2])]
+    def inputs(self):
+        """The arguments before C."""
+        found = [
+            integers(array.shape, seed) for seed, array in enumerate(self.arrays()[:2])
+        ]
+        if self.groups is not None:
+            found.append(numpy.array(self.groups, "int32"))
+        if self.factors_at_run_time:
+            found += [
+                factor for factor in (self.alpha, self.beta) if factor is not None
+            ]
+        return found + [self._bias()] * self.bias_and_relu
+
+    def _bias(self):
+        return integers(self.n, 2)
+
+    def old_result(self):
+        """What C holds before the call."""
+        values = integers(self.arrays()[2].shape, 3)
+        return values if self.beta else values * numpy.nan
 
     def expected(self):
         """The result, rounded to its type and widened to f32."""
         a, b = (
-            stored.T if letter == "T" else stored
-            for stored, letter in zip(self.operands(), self.layout, strict=True)
+            stored.swapaxes(-1, -2) if letter == "T" else stored
+            for stored, letter in zip(self.inputs(), self.layout, strict=False)
         )
-        exact = a @ b
-        if self.result == "f16":
-            return exact.astype("float16").astype("float32")
-        if self.result == "bf16":
-            bits = exact.view("uint32")
-            return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view("float32")
-        return exact
+        if self.groups is None:
+            exact = a @ b
+        else:
+            exact, start = numpy.zeros((self.m, self.n), "float32"), 0
+            for weight, size in zip(b, self.groups, strict=True):
+                rows = slice(start, start := start + max(size, 0))
+                exact[rows] = a[rows] @ weight
+        exact = exact * (1 if self.alpha is None else self.alpha)
+        if self.beta:
+            exact += self.beta * self.old_result()
+        if self.bias_and_relu:
+            exact = numpy.maximum(exact + self._bias(), 0)
+        return rounded(exact, self.result)
 
-
-def capability(chip):
-    return int(chip.removeprefix("sm_").removesuffix("a"))
-
-
-def kinds(chip):
-    """Pins that between them reach every kind of kernel for `chip`.
-
-    This follows the PTX manual, so a kind that the compiler loses fails a test.
-    """
-    if chip == "sm_90a":
-        return [
-            {"instruction": "wgmma", "roles": roles, "cluster": cluster, "store": store}
-            for roles in ("cooperative", "ping_pong")
-            for cluster in CLUSTERS
-            for store in ("tma", "plain")
-        ]
-    number = capability(chip)
-    loads = ["plain", "async"] if number >= 80 else ["plain"]
-    copies = [{"load": load, "store": "plain"} for load in loads]
-    if number >= 90:
-        copies.append({"load": "async", "store": "tma"})
-    found = [{"instruction": "fma"} | pins for pins in copies]
-    if number >= 90:
-        copies += [{"load": "tma", "store": store} for store in ("tma", "plain")]
-    if number in (90, 100):
-        copies += [{"load": "tma", "cluster": cluster} for cluster in CLUSTERS[1:]]
-    if number >= 75:
-        found += [{"instruction": "mma_sync"} | pins for pins in copies]
-    return found
-
-
-# For each instruction: grids of warps, then a warp's rows, its columns, and K.
-_TILES = {
-    "wgmma": (
-        [[4, 1], [4, 1], [8, 1], [4, 2], [12, 1], [8, 2]],
-        [16, 32],
-        [8, 16, 24, 32, 48, 64, 96, 128, 176, 192, 256],
-        [16, 32, 64, 64, 128],
-    ),
-    "mma_sync": (
-        [[1, 1], [2, 2], [2, 2], [4, 1], [1, 4], [2, 4], [4, 2], [3, 1]],
-        [16, 32, 48, 64],
-        [8, 16, 24, 32, 64],
-        [8, 16, 32, 48, 64, 128],
-    ),
-    "fma": ([[1, 1], [2, 2], [4, 1], [1, 4]], [16, 32], [8, 16, 24], [8, 16, 32]),
-}
-
-
-def _draw(rng, chip, kind, tiles):
-    warps, rows, columns, depth = map(rng.choice, _TILES[kind["instruction"]])
-    tile = [warps[0] * rows, warps[1] * columns, depth]
-    optional = {
-        "stages": rng.randint(2, 7),
-        "raster": rng.choice([1, 2, 3, 8]),
-        "swizzles": [rng.choice([16, 32, 64, 128]) for _ in "abc"],
-    }
-    pins = {name: value for name, value in optional.items() if rng.random() < 0.6}
-    pins |= kind | {"tile": tile, "warps": warps}
-    # The last tiles are ragged.
-    m, n = (side * rng.choice(tiles) - rng.randrange(side) for side in tile[:2])
-    has_bf16 = kind["instruction"] == "fma" or capability(chip) >= 80
-    return Product(
-        m=m,
-        n=align(n) if rng.random() < 0.6 else n,
-        k=rng.randint(1, 9 * depth),
-        layout=rng.choice(LAYOUTS),
-        dtype=rng.choice(["f16", "bf16"]) if has_bf16 else "f16",
-        result=rng.choice(["f16", "bf16", "f32"]),
-        schedule=", ".join(f"{name} = {value}" for name, value in pins.items()),
-        operand_gap=rng.choice([0, 8]),
-        result_gap=rng.choice([0, 0, 8, 3]),
-        chip=chip,
-    )
-
-
-def draw_legal(seed, chip, kind, tiles):
-    """A random product with the pins `kind`, and one of `tiles` tiles to a side."""
-    rng = random.Random(f"{seed} {chip} {kind}")
-    for _ in range(500):
-        product = _draw(rng, chip, kind, tiles)
-        try:
-            product.compile()
-        except tensorcore.Error as error:
-            if "does not fit" in str(error):
-                continue
-            error.add_note(str(product))
-            raise
-        return product
-    raise AssertionError(f"{chip} accepted no schedule with {kind}")
+    def call(self):
+        inputs, flags = self.inputs(), []
+        places = (0, 1, len(inputs))
+        if self.beta or (self.beta == 0 and self.factors_at_run_time):
+            inputs.append(self.old_result())
+        for place, array, offset in zip(
+            places, self.arrays(), self.offsets, strict=True
+        ):
+            flags += ["--shape", f"{place}:{'x'.join(map(str, array.shape))}"]
+            flags += ["--strides", f"{place}:{','.join(map(str, array.strides))}"]
+            flags += ["--offset", f"{place}:{offset}"]
+        # With one or two clusters, every block of the simulator takes several tiles.
+        options = {"sm_count": 4 if "cluster = [4, 1]" in self.schedule else 2}
+        for name, value in (options | dict(self.options)).items():
+            flags.append(f"--{name.replace('_', '-')}={value}")
+        return Call(self.source(), inputs, [self.expected()], flags, self.chip)

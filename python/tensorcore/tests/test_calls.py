@@ -149,7 +149,14 @@ def test_any_dlpack_array_will_do(function, a, b, c):
 
 
 def misaligned(x):
-    return x.new_zeros(x.numel() + 1)[1:].view(x.shape)
+    return x.new_zeros(x.numel() + 1)[1:].view(x.shape).copy_(x)
+
+
+def test_one_function_takes_any_alignment(function, a, b, c):
+    for moved in range(3):
+        arrays = [a, b, c.fill_(math.nan)]
+        arrays[moved] = misaligned(arrays[moved])
+        assert torch.equal(function(*arrays).cpu(), product(a, b))
 
 
 REFUSED = {
@@ -158,7 +165,6 @@ REFUSED = {
     "shape": lambda a, b, c: (a, b[1:], c),
     "strides": lambda a, b, c: (a, b.T, c),
     "host": lambda a, b, c: (a, b.cpu(), c),
-    "alignment": lambda a, b, c: (a, misaligned(b), c),
     "overlap": lambda a, b, c: (a, c, c),
 }
 

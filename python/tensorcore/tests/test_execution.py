@@ -4,75 +4,62 @@ The simulator and a GPU get the same cases. Select them by device, chip or name:
 `-k sim`, `-k "cuda and sm_80"`, `-k "random and ping_pong"`.
 """
 
-import json
 import os
-import tempfile
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy
 import pytest
 
-from tensorcore.tests.processes import tc_run
-from tensorcore.tests.products import (
-    GAPS,
-    LAYOUTS,
-    RAGGED,
-    Product,
-    capability,
-    draw_legal,
-    kinds,
-)
+from tensorcore.tests import functions
+from tensorcore.tests.calls import devices, obstacle
+from tensorcore.tests.draws import draw_legal, kinds
+from tensorcore.tests.products import GAPS, LAYOUTS, RAGGED, Product
 
-DEVICES = {
-    facts["device"]: facts
-    for facts in json.loads(tc_run("--info", "--json").stdout)["devices"]
-}
-CHIPS = DEVICES["sim"]["chips"]
+CHIPS = devices()["sim"]["chips"]
 # Each brings a main loop of its own. Other chips differ from one of them in limits.
 LEADING_CHIPS = ("sm_75", "sm_80", "sm_90", "sm_90a")
 
 each_device = pytest.mark.parametrize("device", ["sim", "cuda:0"])
 
 
-def obstacle(device, chip):
-    """Why `device` cannot run the kernels for `chip`; empty if it can."""
-    if device == "sim":
-        return ""
-    if "capability" not in DEVICES.get(device, {}):
-        return "there is no GPU"
-    gpu, needed = DEVICES[device]["capability"], capability(chip)
-    runs = gpu == needed if chip.endswith("a") else gpu >= needed
-    return "" if runs else f"an sm_{gpu} does not run {chip}"
+def require(device, chip):
+    if reason := obstacle(device, chip):
+        pytest.skip(reason)
 
 
-def execute(product, device, check_gaps=True):
-    """Asserts that the result is exact, and returns what tc-run printed."""
-    seed = zlib.crc32(str(product).encode())
-    flags = ["--device", device, "--chip", product.chip, "--seed", seed, "--explain"]
-    # With one or two clusters, every block of the simulator takes several tiles.
-    flags += ["--sm-count", 4 if "cluster = [4, 1]" in product.schedule else 2]
-    # A .npy file holds no gaps, so only tc-run can see that they are untouched.
-    if product.result_gap and check_gaps:
-        flags.append("--check")
-    with tempfile.TemporaryDirectory() as folder:
-        source, a, b, c = (
-            Path(folder, name) for name in ("gemm.mlir", "a.npy", "b.npy", "c.npy")
-        )
-        source.write_text(product.source())
-        for path, operand in zip((a, b), product.operands(), strict=True):
-            numpy.save(path, operand)
-        done = tc_run(source, "--input", a, "--input", b, "--output", c, *flags)
-        printed = done.stdout + done.stderr
-        report = f"{product.source()}{' '.join(map(str, flags))}\n{printed}"
-        assert done.returncode == 0, report
-        numpy.testing.assert_array_equal(
-            numpy.load(c).astype("float32"), product.expected(), report, strict=True
-        )
-    return printed
+def awkward_calls():
+    """The kinds of fault that every chip gets a case of."""
+    yield "k-0", Product(20, 24, 0, beta=2, bias_and_relu=True)
+    yield "m-0", Product(0, 24, 16, dynamic="m")
+    yield "row-stride-65", Product(40, 24, 64, operand_gap=1)
+    yield "moved-bases", Product(40, 24, 64, offsets=(1, 1, 1))
+    yield "beta-0", Product(40, 24, 64, beta=0)
+    yield "beta-0-at-run-time", Product(40, 24, 64, beta=0, factors_at_run_time=True)
+    yield (
+        "relu-split-k",
+        Product(9, 40, 512, schedule="split_k = 2", bias_and_relu=True),
+    )
+    yield "broadcast", Product(17, 9, 33, batches=((2, 1), (3,)))
+    yield "groups", Product(150, 40, 72, groups=(0, 70, 1, 0, 66, 0))
+
+
+def rarer_calls():
+    yield "k-0-at-run-time", Product(20, 24, 0, dynamic="k")
+    yield "n-0", Product(20, 0, 16)
+    yield "batch-0", Product(20, 24, 16, batches=((0,), ()), dynamic="b")
+    yield "no-groups", Product(20, 24, 16, groups=())
+    yield "folded-batch", Product(5, 72, 64, batches=((3, 7), ()), dynamic="")
+    yield "reversed-rows", Product(40, 24, 72, steps=(-1, 2, -1), dynamic="s")
+    yield (
+        "gathered",
+        Product(70, 24, 72, operand_gap=1, options=(("workspace_limit", 0),)),
+    )
+    yield (
+        "gathered-at-run-time",
+        Product(70, 24, 72, offsets=(0, 1, 0), options=(("workspace_limit", 0),)),
+    )
 
 
 def known_faults(chip):
@@ -84,8 +71,11 @@ def known_faults(chip):
         yield "ragged-{}x{}x{}".format(*shape), Product(*shape, layout)
     # K is long enough for sums that bf16 has to round.
     yield "rounding", Product(72, 40, 2056, LAYOUTS[turn % 4], "bf16", "bf16")
+    yield from awkward_calls()
     if not leading:
         return
+
+    yield from rarer_calls()
 
     for n, gap in GAPS[:3]:
         yield f"gaps-{n}+{gap}", Product(16, n, 16, operand_gap=24, result_gap=gap)
@@ -108,7 +98,7 @@ def known_faults(chip):
 
 
 def cases():
-    """Each is a chip and a function that gives the product, as drawing takes time."""
+    """Each is a chip and a function that gives the call, as drawing takes time."""
     for chip in CHIPS:
         for name, product in known_faults(chip):
             make = partial(replace, product, chip=chip)
@@ -118,6 +108,14 @@ def cases():
             for seed in range(4 if chip in ("sm_75", "sm_80") else 1):
                 make = partial(draw_legal, seed, chip, kind, tiles=(1, 2, 3, 3, 5))
                 yield pytest.param(chip, make, id=f"{chip}-random-{name}-{seed}")
+                if chip in LEADING_CHIPS:
+                    make = partial(
+                        draw_legal, seed, chip, kind, (1, 2, 3), general=True
+                    )
+                    yield pytest.param(chip, make, id=f"{chip}-general-{name}-{seed}")
+        for name, call in functions.calls() if chip in ("sm_75", "sm_90a") else ():
+            make = partial(replace, call, chip=chip)
+            yield pytest.param(chip, make, id=f"{chip}-function-{name}")
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +123,8 @@ def started(request):
     """Starts every selected case, so that they run in parallel."""
 
     def run(device, make):
-        execute(make(), device)
+        made = make()
+        (made.call() if isinstance(made, Product) else made).execute(device)
 
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     selected = [
@@ -144,17 +143,74 @@ def started(request):
 @pytest.mark.parametrize(("chip", "make"), list(cases()))
 @each_device
 def test_the_result_is_exact(started, device, chip, make):
-    if reason := obstacle(device, chip):
-        pytest.skip(reason)
+    require(device, chip)
     started[device, make].result()
 
 
 @each_device
 def test_bf16_on_sm_75_is_a_stated_fallback(device):
-    if reason := obstacle(device, "sm_75"):
-        pytest.skip(reason)
-    printed = execute(Product(70, 40, 50, dtype="bf16", chip="sm_75"), device)
+    require(device, "sm_75")
+    printed = Product(70, 40, 50, dtype="bf16", chip="sm_75").call().execute(device)
     assert "falling back to fma" in printed
+
+
+@each_device
+def test_misaligned_operands_keep_the_fast_instruction(device):
+    require(device, "sm_90a")
+    printed = Product(70, 40, 64, operand_gap=1).call().execute(device)
+    assert "wgmma, the fastest" in printed
+    assert "repacked first, as its rows are not" in printed
+
+
+@each_device
+def test_relu_sees_the_whole_sum_of_a_split_k(device):
+    require(device, "sm_90a")
+    call = Product(8, 8, 256, schedule="split_k = 2", bias_and_relu=True).call()
+    ones = numpy.ones((8, 256), "float32")
+    cancelling = ones * numpy.repeat([1, -1], 128)
+    inputs = [cancelling, ones, ones[0, :8]]
+    replace(call, inputs=inputs, expected=[ones[:, :8]]).execute(device)
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+@each_device
+def test_a_batch_past_the_grid_limit(device, chip):
+    require(device, chip)
+    # A simulated tile takes milliseconds, and its grid has no such limit.
+    batch = (700 if device == "sim" else 65536,)
+    Product(1, 1, 1, batches=(batch, batch), chip=chip).call().execute(device)
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+@each_device
+def test_batch_invariant_rows_have_the_same_bits_for_any_m(device, chip):
+    require(device, chip)
+    n, k = (40, 1024) if device == "sim" else (1024, 4096)
+    rng = numpy.random.default_rng(0)
+    a, b = (rng.normal(size=(rows, k)).astype("float16") for rows in (300, n))
+    options = (("batch_invariant", True), ("sm_count", 132))
+    rows = []
+    for m, dynamic in [(1, ""), (300, ""), (9, "m"), (300, "m")]:
+        call = Product(m, n, k, dynamic=dynamic, options=options, chip=chip).call()
+        rows.append(replace(call, inputs=[a[:m], b]).run(device)[0][0][0])
+    assert all(numpy.array_equal(row, rows[0]) for row in rows)
+
+
+@each_device
+def test_dynamic_m_takes_few_variants(device):
+    require(device, "sm_90a")
+    for m in (1, 8, 9, 64, 65, 200):
+        product = Product(m, 264, 520, dynamic="m", options=(("sm_count", 132),))
+        printed = product.call().execute(device)
+        assert 1 <= printed.count("\n  tile ") <= 4
+
+
+def test_a_laptop_of_24_sms():
+    card = {"sm_count": 24, "l2_kib": 32768, "clock_mhz": 2100, "memory_gbps": 256}
+    product = Product(8, 256, 4096, chip="sm_89", options=tuple(card.items()))
+    printed = product.call().execute("sim")
+    assert "on 24 SMs" in printed
+    assert "\n  split " in printed
 
 
 @pytest.mark.parametrize("far", ["operand_gap", "result_gap"])
@@ -162,10 +218,9 @@ def test_bf16_on_sm_75_is_a_stated_fallback(device):
 def test_offsets_past_2_to_the_31(device, far):
     # On this chip the kernel computes every address; TMA would do that for it.
     chip = "sm_80"
-    if reason := obstacle(device, chip):
-        pytest.skip(reason)
+    require(device, chip)
     # One matrix spans 4 GiB, on the host and again on the device.
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 14 << 30:
         pytest.skip("the host has less than 14 GiB of memory")
     product = Product(3, 1, 64, result="f16", chip=chip, **{far: 2**30})
-    execute(product, device, check_gaps=False)
+    product.call().execute(device, check=False)

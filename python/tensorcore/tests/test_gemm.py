@@ -2,11 +2,12 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import pytest
 
 import tensorcore
-from tensorcore._source import Matrix, gemm_source
+from tensorcore._source import Array, Matrix, gemm_source
 from tensorcore.tests.exact import faults
 from tensorcore.tests.gpu import MARKS, integers, torch
 from tensorcore.tests.products import GAPS, LAYOUTS, RAGGED, Product
@@ -74,3 +75,47 @@ def test_result_offsets_past_2_to_the_31(store):
     c = torch.empty_strided((m, n), (stride, 1), dtype=torch.float16, device="cuda")
     function(a.cuda(), b.cuda(), c.fill_(math.nan))
     assert torch.equal(c.cpu().float(), a.float() @ b.float())
+
+
+def test_dynamic_m_from_1_to_8192():
+    source = gemm_source(
+        Matrix(None, 1024, "f16"),
+        Matrix(1536, 1024, "f16"),
+        Matrix(None, 1536, "f32"),
+        "NT",
+    )
+    function = tensorcore.compile(source)
+    a = integers((8192, 1024), torch.float16, 1).cuda()
+    b = integers((1536, 1024), torch.float16, 2).cuda()
+    expected = (a.double() @ b.double().T).float()
+    for m in [*range(201), 511, 513, 2049, 8192]:
+        assert torch.equal(function(a[:m], b), expected[:m]), m
+
+
+def test_broadcast_and_overlapping_rows():
+    view = Array((None, None), "f16", (None, None))
+    function = tensorcore.compile(
+        gemm_source(view, view, Array((None, None), "f32", (None, 1)), "NT")
+    )
+    data = integers(4096, torch.float16).cuda()
+    b = integers((40, 72), torch.float16, 1).cuda()
+    for strides in [(0, 1), (8, 1), (1, 1), (1, 0), (1, 56)]:
+        a = data.as_strided((50, 72), strides)
+        c = torch.full((50, 40), math.nan, device="cuda")
+        function(a, b, c)
+        assert torch.equal(c, (a.double() @ b.double().T).float()), strides
+
+
+def test_group_sizes_are_read_at_each_replay():
+    product = Product(700, 136, 200, groups=(0, 0, 0, 0))
+    function = product.compile()
+    a, b, sizes = (torch.tensor(x).cuda() for x in product.inputs())
+    a, b, c = a.half(), b.half(), torch.empty(700, 136, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        function(a, b, sizes, c)
+    for groups in [(700, 0, 0, 0), (1, 300, 0, 399), (0, 129, 7, 64)]:
+        sizes.copy_(torch.tensor(groups))
+        graph.replay()
+        expected = replace(product, groups=groups).expected()
+        assert torch.equal(c.cpu(), torch.from_numpy(expected))

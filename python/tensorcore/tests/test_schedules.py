@@ -1,12 +1,14 @@
 """Pinned schedules: every legal one must give the same result."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
+from tensorcore.tests.draws import draw_legal, kinds
 from tensorcore.tests.exact import faults
 from tensorcore.tests.gpu import MARKS
-from tensorcore.tests.products import Product, draw_legal, kinds
+from tensorcore.tests.products import Product
 
 pytestmark = MARKS
 
@@ -44,4 +46,25 @@ def test_random_schedules_with_several_tiles_for_each_block(chip):
             for seed in (10, 11)
         ]
     report = faults(product.result() for product in drawn)
+    assert not report, report
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+def test_random_general_products_on_many_blocks(chip):
+    with ThreadPoolExecutor() as pool:
+        drawn = [
+            pool.submit(draw_legal, seed, chip, kind, range(5, 14), general=True)
+            for kind in kinds(chip)
+            for seed in (20, 21, 22)
+        ]
+    # PyTorch has no negative strides.
+    products = (product.result() for product in drawn)
+    report = faults(replace(p, steps=tuple(map(abs, p.steps))) for p in products)
+    assert not report, report
+
+
+@pytest.mark.parametrize("split", ["split_k = 7", "stream_k = 132"])
+def test_split_products_back_to_back(split):
+    # Each call's parts go where the call before is still adding its own.
+    report = faults([Product(300, 520, 2100, schedule=split, runs=50)])
     assert not report, report

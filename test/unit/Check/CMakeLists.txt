@@ -1,2 +1,2 @@
 tensorcore_unit_test(CheckTests CheckerTest.cpp HostArrayTest.cpp
-                     LINK TensorCoreCheck)
+                     LINK TensorCoreCheck TensorCoreSimulator)

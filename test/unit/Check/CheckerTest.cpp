@@ -1,6 +1,9 @@
 //===- CheckerTest.cpp - The checker, on doctored results -----------------===//
 
 #include "tensorcore/Check/Checker.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Simulator/Simulator.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -14,29 +17,29 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 namespace {
-/// A 16 x 24 product in six tiles of 8 x 8, whose result has gaps between rows.
+/// A 16 x 24 product whose result has gaps between rows.
 class CheckerTest : public testing::Test {
 protected:
   static constexpr int64_t kM = 16, kN = 24, kTile = 8, kStride = 32;
 
   void build(int64_t depth, TcElementType result) {
     k = depth;
-    context.loadDialect<func::FuncDialect, TensorCoreDialect>();
+    context
+        .loadDialect<func::FuncDialect, TensorCoreDialect, tile::TileDialect>();
     std::string a = llvm::formatv("memref<16x{0}xf16>", k);
     std::string b = llvm::formatv("memref<24x{0}xf16>", k);
     std::string c = llvm::formatv("memref<16x24x{0}, strided<[32, 1]>>",
-                                  FloatFormat::get(result).name);
+                                  runtime::getTypeName(result));
     module = parseSourceString<ModuleOp>(
         "func.func @f(%a: " + a + ", %b: " + b + ", %c: " + c + ") {\n" +
-            "tensorcore.gemm {transpose_b, schedule = "
-            "#tensorcore.schedule<tile = [8, 8, 64]>} ins(%a, %b : " +
-            a + ", " + b + ") outs(%c : " + c + ")\nreturn }",
+            "tensorcore.gemm {transpose_b} ins(%a, %b : " + a + ", " + b +
+            ") outs(%c : " + c + ")\nreturn }",
         &context, "f.mlir");
     for (std::vector<HostArray> *arrays : {&before, &after}) {
-      for (const Argument &argument :
-           {Argument{kF16, {kM, k}, {k, 1}, false},
-            Argument{kF16, {kN, k}, {k, 1}, false},
-            Argument{result, {kM, kN}, {kStride, 1}, true}})
+      for (const ArrayLayout &argument :
+           {ArrayLayout{kF16, {kM, k}, {k, 1}},
+            ArrayLayout{kF16, {kN, k}, {k, 1}},
+            ArrayLayout{result, {kM, kN}, {kStride, 1}}})
         arrays->push_back(llvm::cantFail(HostArray::create(argument)));
       (*arrays)[0].fillRandom(0, 0);
       (*arrays)[1].fillRandom(0, 1);
@@ -70,9 +73,22 @@ protected:
   }
 
   CheckResult check(int64_t budget = Checker::kDefaultBudget) {
-    Checker checker = llvm::cantFail(
-        Checker::create(module->lookupSymbol<func::FuncOp>("f")));
-    return llvm::cantFail(checker.check(before, after, /*seed=*/0, budget));
+    auto original = module->lookupSymbol<func::FuncOp>("f");
+    OwningOpRef<func::FuncOp> function = original.clone();
+    Checker checker(/*seed=*/0, budget);
+    Observations observations;
+    checker.instrument(*function, observations);
+    checker.bind(original);
+
+    // The arrays are on the CPU, so the device is never asked for them.
+    sim::Simulator device({90, 1, 1024, 0});
+    runtime::Observer observe = observations.getObserver(device);
+    std::vector<TcArray> arrays;
+    for (const HostArray &array : after)
+      arrays.push_back(array.describe());
+    EXPECT_FALSE(observe(0, arrays).failed());
+    EXPECT_FALSE(observe(1, {arrays[2]}).failed());
+    return checker.finish(arrays, before, after);
   }
 
   static constexpr TcElementType kF16{TC_FLOAT, 16, 1}, kBF16{TC_BFLOAT, 16, 1},
@@ -91,7 +107,7 @@ TEST_F(CheckerTest, SparsestSamplingSeesOneDroppedKTile) {
   CheckResult right = check(/*budget=*/0);
   EXPECT_TRUE(right.passed());
   EXPECT_TRUE(right.sampled());
-  EXPECT_GE(right.checked, 6 * 16);
+  EXPECT_GE(right.checked, 16);
 
   multiply(/*dropped=*/4096);
   EXPECT_THAT(check(/*budget=*/0).failures,
@@ -101,7 +117,7 @@ TEST_F(CheckerTest, SparsestSamplingSeesOneDroppedKTile) {
 TEST_F(CheckerTest, AllowsTheDriftOfPositiveTerms) {
   build(65536, kF32);
   for (int argument : {0, 1})
-    for (int64_t i = 0; i < before[argument].getSpan(); ++i)
+    for (int64_t i = 0; i < before[argument].getLayout().getElementCount(); ++i)
       setInput(argument, i, std::abs(before[argument].get(i)));
   multiply();
   EXPECT_TRUE(check().passed());
@@ -113,7 +129,7 @@ TEST_F(CheckerTest, NamesAnElementThatIsOffByTwoUlps) {
   EXPECT_EQ(check().checked, kM * kN);
   double right = after[2].get(3 * kStride + 5);
   after[2].set(3 * kStride + 5,
-               right + 4 * after[2].getFormat().getHalfUlp(right));
+               right + 4 * after[2].getFormat()->getHalfUlp(right));
   EXPECT_THAT(check().failures,
               ElementsAre(HasSubstr("1 of 384 checked elements are wrong; the "
                                     "worst is [3, 5]: got ")));

@@ -16,7 +16,7 @@ TEST(FloatFormat, AgreesWithAPFloatAroundTies) {
   for (auto [type, semantics] : {std::pair{kHalf, &APFloat::IEEEhalf()},
                                  {kBrain, &APFloat::BFloat()},
                                  {kSingle, &APFloat::IEEEsingle()}}) {
-    const FloatFormat &format = FloatFormat::get(type);
+    const FloatFormat &format = *FloatFormat::get(type);
     for (uint32_t i = 0; i < 1 << 16; ++i) {
       uint32_t bits = type.bits == 16 ? i : i * 0x10001;
       double value = format.decode(bits);
@@ -33,7 +33,7 @@ TEST(FloatFormat, AgreesWithAPFloatAroundTies) {
         bool inexact = false;
         rounded.convert(*semantics, APFloat::rmNearestTiesToEven, &inexact);
         ASSERT_EQ(format.encode(near), rounded.bitcastToAPInt().getZExtValue())
-            << format.name.str() << " " << near;
+            << format.fractionBits << " " << near;
       }
     }
   }
@@ -41,10 +41,11 @@ TEST(FloatFormat, AgreesWithAPFloatAroundTies) {
 
 TEST(HostArray, RandomDataIsNormalAndLeavesGapsAlone) {
   HostArray array =
-      llvm::cantFail(HostArray::create({kSingle, {500, 400}, {408, 1}, false}));
+      llvm::cantFail(HostArray::create({kSingle, {500, 400}, {408, 1}}));
   array.fillRandom(1, 0);
   double sum = 0, squares = 0;
-  for (int64_t offset = 0; offset < array.getSpan(); ++offset) {
+  for (int64_t offset = 0; offset < array.getLayout().getSpan().second;
+       ++offset) {
     ASSERT_EQ(array.isUnwritten(offset), offset % 408 >= 400);
     if (array.isUnwritten(offset))
       continue;
@@ -62,14 +63,13 @@ TEST(HostArray, RandomDataIsNormalAndLeavesGapsAlone) {
 }
 
 TEST(Npy, EveryPrefixOfAFileIsRefused) {
-  HostArray array =
-      llvm::cantFail(HostArray::create({kHalf, {3, 5}, {8, 1}, false}));
+  HostArray array = llvm::cantFail(HostArray::create({kHalf, {3, 5}, {8, 1}}));
   array.fillRandom(0, 0);
   std::string file;
   llvm::raw_string_ostream os(file);
   writeNpy(array, os);
 
-  HostArray copy = llvm::cantFail(HostArray::create(array.getArgument()));
+  HostArray copy = llvm::cantFail(HostArray::create(array.getLayout()));
   for (size_t size = 1; size < file.size(); ++size)
     EXPECT_THAT(llvm::toString(readNpy(file.substr(0, size), copy).takeError()),
                 testing::HasSubstr("cut off"));
@@ -84,7 +84,7 @@ TEST(Npy, WideIntegersAreRoundedOnce) {
   std::string file =
       std::string("\x93NUMPY\1\0", 8) + char(header.size()) + '\0' + header;
   file.append(reinterpret_cast<const char *>(&value), sizeof(value));
-  HostArray array = llvm::cantFail(HostArray::create({kBrain, {}, {}, false}));
+  HostArray array = llvm::cantFail(HostArray::create({kBrain, {}, {}}));
   EXPECT_EQ(llvm::cantFail(readNpy(file, array)), "int64 is rounded to bf16");
   EXPECT_EQ(array.get(0), -(0x1p60 + 0x1p53));
 }

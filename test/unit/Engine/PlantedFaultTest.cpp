@@ -4,6 +4,7 @@
 #include "tensorcore/Check/Checker.h"
 #include "tensorcore/Check/DeviceArrays.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Engine/Program.h"
 #include "tensorcore/Simulator/Simulator.h"
 #include "gmock/gmock.h"
 
@@ -41,9 +42,14 @@ protected:
   void compile(StringRef chip) {
     CompileRequest request;
     request.options.chip = &cantFail(findChip(chip));
-    request.options.smCount = kSMs;
+    request.options.card.smCount = kSMs;
+    observations = {};
+    request.instrument = [&](func::FuncOp function) {
+      checker.emplace(/*seed=*/0).instrument(function, observations);
+    };
     program = cantFail(Program::compile(
         llvm::MemoryBuffer::getMemBuffer(kSource, "f.mlir"), request));
+    checker->bind(program->getBufferized());
   }
 
   template <typename Op>
@@ -70,30 +76,32 @@ private:
     sim::Simulator device(
         {chip.capability, kSMs, chip.sharedBytesPerBlock, seed});
     std::vector<HostArray> before, after;
+    std::vector<ArrayLayout> layouts;
     for (auto [index, argument] : llvm::enumerate(program->getArguments())) {
-      before.push_back(cantFail(HostArray::create(argument)));
-      after.push_back(cantFail(HostArray::create(argument)));
+      layouts.push_back({argument.type, argument.shape, argument.strides});
+      before.push_back(cantFail(HostArray::create(layouts.back())));
+      after.push_back(cantFail(HostArray::create(layouts.back())));
       if (!argument.written)
         before.back().fillRandom(seed, index);
     }
-    DeviceArrays arrays =
-        cantFail(DeviceArrays::allocate(device, 0, program->getArguments()));
+    DeviceArrays arrays = cantFail(DeviceArrays::allocate(device, 0, layouts));
     cantFail(arrays.upload(before));
 
     auto module = cantFail(device.load(program->getKernels()));
     if (llvm::Error error =
-            program->launch(device, *module, arrays.getArrays(), nullptr))
+            program->launch(device, *module, arrays.getArrays(), nullptr,
+                            {{}, observations.getObserver(device)}))
       return llvm::toString(std::move(error));
 
     for (auto [index, array] : llvm::enumerate(after))
       cantFail(arrays.download(index, array));
-    Checker checker = cantFail(Checker::create(
-        program->getScheduled().lookupSymbol<func::FuncOp>("f")));
-    return llvm::join(cantFail(checker.check(before, after, seed)).failures,
-                      "\n");
+    return llvm::join(
+        checker->finish(arrays.getArrays(), before, after).failures, "\n");
   }
 
   std::unique_ptr<Program> program;
+  Observations observations;
+  std::optional<Checker> checker;
 };
 } // namespace
 

@@ -104,7 +104,8 @@ static bool canFoldBatch(ContractionOp op, const Matrix &b) {
   for (int64_t dim : llvm::seq(rank - 2))
     if (a.getDimSize(dim) == 1 && c.getDimSize(dim) != 1)
       return false;
-  for (ArrayRef<OperandDim> loop : llvm::drop_end(op.getLoops(), 2))
+  SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
+  for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 2))
     for (OperandDim dim : loop)
       if (llvm::is_contained(op.getExtras(), dim.array))
         return false;

@@ -50,6 +50,11 @@ def TensorCore_ContractionOpInterface
     /// Whether the result depends on what the destination held.
     bool readsDestination();
 
+    /// Whether each element of the result is its sum, rounded.
+    bool onlyRounds() {
+      return !getAlpha() && !getBeta() && getEpilogue().empty();
+    }
+
     /// Emits the element of the result whose f32 sum is `sum`: the scaling, and
     /// then the epilogue or the rounding. `read` gives the matching element of
     /// the destination or of an extra, which its map says how to index.

@@ -1,0 +1,38 @@
+//===- Comparison.h - Comparing one result with its reference ---*- C++ -*-===//
+
+#ifndef TENSORCORE_LIB_CHECK_COMPARISON_H
+#define TENSORCORE_LIB_CHECK_COMPARISON_H
+
+#include "Reference.h"
+#include "tensorcore/Check/HostArray.h"
+
+namespace mlir::tensorcore {
+
+struct Comparison {
+  SmallVector<int64_t, 5> at;
+  double got = 0, want = 0, bound = 0;
+  /// The error over its bound.
+  double ratio = 0;
+};
+
+struct Tally {
+  int64_t checked = 0, wrong = 0;
+  Comparison worst;
+
+  void add(const Tally &other) {
+    checked += other.checked;
+    wrong += other.wrong;
+    if (other.worst.ratio > worst.ratio)
+      worst = other.worst;
+  }
+};
+
+/// Compares about `count` elements of `result`, and at least a few of each of
+/// its blocks.
+Tally compareResult(const Reference &reference,
+                    ArrayRef<Probe::Operand> operands, const HostArray &result,
+                    int64_t count, uint64_t seed);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_LIB_CHECK_COMPARISON_H

@@ -1,0 +1,276 @@
+//===- Probe.cpp - One element of a linalg op, on the CPU -----------------===//
+
+#include "Probe.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Pass/PassManager.h"
+#include "tensorcore/Check/HostArray.h"
+#include "tensorcore/Support/Int.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static constexpr StringLiteral kProbeName = "probe", kRoundName = "round16";
+
+/// Not every host has instructions or library calls for this.
+static uint32_t roundTo16Bits(double value, int32_t isBrain) {
+  return FloatFormat::get({uint8_t(isBrain ? TC_BFLOAT : TC_FLOAT), 16, 1})
+      ->encode(value);
+}
+
+SmallVector<Value> Probe::getOperands(Operation *op) {
+  SetVector<Value> outside;
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      for (Value value : inner.getOperands())
+        if (value.getParentRegion() != &region)
+          outside.insert(value);
+  SmallVector<Value> all(op->getOperands());
+  llvm::append_range(all, outside);
+  return all;
+}
+
+namespace {
+class ProbeBuilder {
+public:
+  ProbeBuilder(ImplicitLocOpBuilder &b, linalg::LinalgOp op, unsigned output)
+      : b(b), op(op), output(op.getDpsInitOperand(output)), f64(b.getF64Type()),
+        pointer(b.getType<LLVM::LLVMPointerType>()), at(op.getNumLoops()) {}
+
+  void build() {
+    round = LLVM::LLVMFuncOp::create(
+        b, kRoundName,
+        LLVM::LLVMFunctionType::get(b.getI32Type(), {f64, b.getI32Type()}));
+    auto function = LLVM::LLVMFuncOp::create(
+        b, kProbeName,
+        LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                    {pointer, pointer, pointer}));
+    b.setInsertionPointToStart(function.addEntryBlock(b));
+    operands = function.getArgument(0);
+
+    AffineMap map = op.getMatchingIndexingMap(output);
+    for (auto [dim, expr] : llvm::enumerate(map.getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(expr))
+        at[loop.getPosition()] =
+            Int(b, load(b.getI64Type(), function.getArgument(1), int64_t(dim)))
+                .toIndex();
+    for (auto [index, value] : llvm::enumerate(Probe::getOperands(op)))
+      if (!isa<MemRefType>(value.getType()))
+        scalars.map(value, loadElement(value.getType(), getField(index, Data),
+                                       Int(b, 0, 64)));
+
+    // The outputs that reduce together are carried, beside the `Element`.
+    SmallVector<Value> state(kFields, getConstant(0));
+    for (OpOperand &init : op.getDpsInitsMutable()) {
+      if (op.getMatchingIndexingMap(&init) != map)
+        continue;
+      carried.push_back(&init);
+      state.push_back(read(init));
+    }
+    state[Result] = widen(getOwn(state));
+    state = emitLoops(0, state);
+    for (int64_t field : llvm::seq<int64_t>(kFields))
+      LLVM::StoreOp::create(
+          b, state[field],
+          locate(f64, function.getArgument(2), Int(b, field, 64)));
+    LLVM::ReturnOp::create(b, ValueRange());
+  }
+
+private:
+  // The members of `Probe::Operand` and of `Probe::Element`.
+  enum OperandField : uint8_t { Data, Shape, Strides };
+  enum : uint8_t { Result, Terms, Sums, Count, Undefined, kFields };
+
+  Value getConstant(double value) {
+    return arith::ConstantOp::create(b, b.getF64FloatAttr(value));
+  }
+  Value locate(Type type, Value base, Value index) {
+    return LLVM::GEPOp::create(b, pointer, type, base, index);
+  }
+  Value load(Type type, Value base, int64_t index) {
+    return LLVM::LoadOp::create(b, type, locate(type, base, Int(b, index, 64)));
+  }
+  Value getField(size_t operand, OperandField field) {
+    return load(pointer, operands, 3 * int64_t(operand) + field);
+  }
+  Value getOwn(ValueRange state) const {
+    return state[kFields + (llvm::find(carried, output) - carried.begin())];
+  }
+
+  Value loadElement(Type type, Value base, Int offset) {
+    Type stored = type.isIndex() ? b.getI64Type() : type;
+    if (type.isInteger(1))
+      stored = b.getI8Type();
+    Int value(b, LLVM::LoadOp::create(b, stored, locate(stored, base, offset)));
+    if (type.isInteger(1))
+      return value != 0;
+    return type.isIndex() ? value.toIndex() : value;
+  }
+
+  Value read(OpOperand &operand) {
+    Type type = getElementTypeOrSelf(operand.get());
+    if (!op.payloadUsesValueFromOperand(&operand))
+      return arith::ConstantOp::create(b, b.getZeroAttr(type));
+    size_t index = operand.getOperandNumber();
+    Int offset(b, 0, 64);
+    for (auto [dim, expr] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+      offset =
+          offset + Int::fromIndex(b, affine::expandAffineExpr(b, b.getLoc(),
+                                                              expr, at, {})) *
+                       Int(b, load(b.getI64Type(), getField(index, Strides),
+                                   int64_t(dim)));
+    return loadElement(type, getField(index, Data), offset);
+  }
+
+  Value widen(Value value) {
+    return convertScalarToDtype(
+        b, b.getLoc(), value, f64,
+        /*isUnsignedCast=*/value.getType().isInteger(1));
+  }
+
+  /// Makes a division that would trap divide by 1, and counts it.
+  void guardDivision(Operation *division, Value &undefined) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(division);
+    bool isIndex = division->getResult(0).getType().isIndex();
+    auto get = [&](unsigned index) {
+      Value value = division->getOperand(index);
+      return isIndex ? Int::fromIndex(b, value) : Int(b, value);
+    };
+    Int divisor = get(1);
+    Int traps = (divisor == 0) |
+                ((divisor == -1) & (get(0) != 0) & (get(0) + get(0) == 0));
+    divisor = traps.select(divisor.like(1), divisor);
+    division->setOperand(1, isIndex ? divisor.toIndex() : divisor);
+    undefined = arith::AddFOp::create(b, undefined, widen(traps));
+  }
+
+  /// Computes a 16-bit float in f64. That has more than twice the precision, so
+  /// rounding the result gives what rounding once would.
+  Value emitNarrow(Operation &original, IRMapping &values) {
+    SmallVector<Value> wide;
+    for (Value operand : original.getOperands()) {
+      Value value = values.lookup(operand);
+      wide.push_back(isa<FloatType>(value.getType()) ? widen(value) : value);
+    }
+    Value result = wide[0];
+    if (!isa<arith::TruncFOp>(original)) {
+      Operation *copy = b.clone(original);
+      copy->setOperands(wide);
+      result = copy->getResult(0);
+      result.setType(f64);
+    }
+    Type type = original.getResult(0).getType();
+    Int bits(b, LLVM::CallOp::create(b, round,
+                                     ValueRange{result, Int(b, type.isBF16())})
+                    .getResult());
+    return arith::BitcastOp::create(b, type, bits.cast(16));
+  }
+
+  void emitOp(Operation &original, IRMapping &values, Value &undefined) {
+    using namespace arith;
+    Value result = original.getResult(0);
+    if (auto index = dyn_cast<linalg::IndexOp>(original))
+      return values.map(result, at[index.getDim()]);
+    if (isa<Float16Type, BFloat16Type>(result.getType()) &&
+        !isa<arith::ConstantOp, SelectOp, BitcastOp>(original))
+      return values.map(result, emitNarrow(original, values));
+    Operation *copy = b.clone(original, values);
+    if (isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp, CeilDivUIOp,
+            FloorDivSIOp>(copy))
+      guardDivision(copy, undefined);
+  }
+
+  SmallVector<Value> emitIteration(SmallVector<Value> state) {
+    IRMapping values = scalars;
+    for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
+      auto *found = llvm::find(carried, operand);
+      values.map(op.getMatchingBlockArgument(operand),
+                 found == carried.end()
+                     ? read(*operand)
+                     : state[kFields + (found - carried.begin())]);
+    }
+    for (Operation &original : op.getBlock()->without_terminator())
+      emitOp(original, values, state[Undefined]);
+    for (auto [index, init] : llvm::enumerate(carried))
+      state[kFields + index] =
+          values.lookup(op.getMatchingYieldValue(init)->get());
+
+    auto addMagnitude = [&](Value &total, Value value) {
+      value = LLVM::FAbsOp::create(b, value);
+      Value finite = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, value,
+                                           getConstant(HUGE_VAL));
+      total = arith::AddFOp::create(
+          b, total, arith::SelectOp::create(b, finite, value, getConstant(0)));
+    };
+    Value next = widen(getOwn(state));
+    addMagnitude(state[Terms], arith::SubFOp::create(b, next, state[Result]));
+    addMagnitude(state[Sums], next);
+    state[Count] = arith::AddFOp::create(b, state[Count], getConstant(1));
+    state[Result] = next;
+    return state;
+  }
+
+  /// Emits the loops from `loop` on that the output's element does not fix.
+  SmallVector<Value> emitLoops(unsigned loop, const SmallVector<Value> &state) {
+    if (loop == at.size())
+      return emitIteration(state);
+    if (at[loop])
+      return emitLoops(loop + 1, state);
+    Value array;
+    unsigned dim = 0;
+    (void)op.mapIterationSpaceDimToOperandDim(loop, array, dim);
+    size_t operand = llvm::find(op->getOperands(), array) - op->operand_begin();
+    Int size(b, load(b.getI64Type(), getField(operand, Shape), dim));
+    return emitLoop(b, size.like(0), size, 1, state,
+                    [&](Int index, ValueRange now) {
+                      at[loop] = index.toIndex();
+                      return emitLoops(loop + 1, now);
+                    });
+  }
+
+  ImplicitLocOpBuilder &b;
+  linalg::LinalgOp op;
+  OpOperand *output;
+  Type f64, pointer;
+  LLVM::LLVMFuncOp round;
+  Value operands;
+  IRMapping scalars;
+  /// The index in each loop, or null outside it.
+  SmallVector<Value> at;
+  SmallVector<OpOperand *> carried;
+};
+} // namespace
+
+llvm::Expected<Probe> Probe::compile(linalg::LinalgOp op, unsigned output) {
+  MLIRContext *context = op.getContext();
+  context->loadDialect<LLVM::LLVMDialect, scf::SCFDialect>();
+  OwningOpRef<ModuleOp> module = ModuleOp::create(op.getLoc());
+  auto b = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), module->getBody());
+  ProbeBuilder(b, op, output).build();
+
+  PassManager passes(context);
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertControlFlowToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+  if (failed(passes.run(*module)))
+    return llvm::createStringError("cannot lower the reference");
+
+  auto jit = HostJIT::create(
+      *module, {{kRoundName, reinterpret_cast<void *>(roundTo16Bits)}},
+      /*optLevel=*/1);
+  if (!jit)
+    return jit.takeError();
+  llvm::Expected<Function *> function = (*jit)->lookup<Function>(kProbeName);
+  if (!function)
+    return function.takeError();
+  return Probe(std::move(*jit), *function);
+}

@@ -1,0 +1,113 @@
+//===- Fit.cpp - Fitting the cost model to a sweep ------------------------===//
+
+#include "Fit.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Parallel.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static SmallVector<double> predictAll(const SweptProduct &product,
+                                      const Calibration &calibration) {
+  return llvm::map_to_vector(product.timed, [&](const TimedSchedule &timed) {
+    return predict(product.problem, product.problem.most, timed.schedule,
+                   calibration)
+        .seconds;
+  });
+}
+
+/// An error that all of a product's schedules share changes no choice, so it
+/// counts little. So do the errors of schedules that are slow and look slow.
+static double getLoss(const SweptProduct &product,
+                      const Calibration &calibration) {
+  constexpr double kSharedErrorWeight = 0.1, kRegretWeight = 0.1;
+  // Predictions this close count as a tie, which makes the regret smooth.
+  constexpr double kTie = 0.02;
+  SmallVector<double> predicted = predictAll(product, calibration);
+  double fastest = *llvm::min_element(predicted);
+  double weights = 0, errors = 0, squares = 0, odds = 0, regret = 0;
+  for (auto [timed, guess] : llvm::zip_equal(product.timed, predicted)) {
+    double loss = timed.seconds / product.bestSeconds;
+    double weight = 1 / (loss * loss), error = std::log(guess / timed.seconds);
+    weights += weight;
+    errors += weight * error;
+    squares += weight * error * error;
+    double chance = std::pow(fastest / guess, 1 / kTie);
+    odds += chance;
+    regret += chance * std::log(loss);
+  }
+  double shared = errors / weights;
+  return squares / weights - (1 - kSharedErrorWeight) * shared * shared +
+         kRegretWeight * regret / odds;
+}
+
+Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
+                            const Calibration &start) {
+  // It holds a constant in place where the sweep says little about it.
+  constexpr double kStiffness = 5e-4;
+  auto getTotal = [&](const Calibration &calibration) {
+    std::vector<double> losses(products.size());
+    llvm::parallelFor(0, products.size(), [&](size_t index) {
+      losses[index] = getLoss(products[index], calibration);
+    });
+    double total = llvm::sum_of(losses);
+    for (Calibration::Constant constant : Calibration::getConstants())
+      total += kStiffness * std::pow(std::log(calibration.*constant.value /
+                                              start.*constant.value),
+                                     2);
+    return total;
+  };
+
+  // The model has kinks, so this searches one constant at a time, by steps that
+  // grow while they help and turn round when they do not.
+  constexpr int kRounds = 150;
+  Calibration best = start;
+  double least = getTotal(best);
+  SmallVector<double> steps(Calibration::getConstants().size(), 0.2);
+  for (int round = 0; round < kRounds; ++round) {
+    for (auto [constant, step] :
+         llvm::zip_equal(Calibration::getConstants(), steps)) {
+      Calibration trial = best;
+      trial.*constant.value =
+          std::clamp(best.*constant.value * std::exp(step), 1e-6, 1e9);
+      double total = getTotal(trial);
+      if (total < least)
+        std::tie(best, least, step) = std::tuple(trial, total, step * 1.5);
+      else
+        step = std::abs(step) < 1e-3 ? 0.2 : step * -0.6;
+    }
+  }
+  return best;
+}
+
+void tensorcore::printJudgement(ArrayRef<SweptProduct> products,
+                                const Calibration &calibration,
+                                raw_ostream &os) {
+  constexpr const char *kRow = "{0,-32} {1,9} {2,8:P1} {3,8:P1} {4,12:P1}\n";
+  os << llvm::formatv("{0,-32} {1,9} {2,8} {3,8} {4,12}\n", "product",
+                      "schedules", "error", "regret", "as compiled");
+  size_t schedules = 0;
+  double errors = 0, regrets = 0, compiled = 0;
+  for (const SweptProduct &product : products) {
+    SmallVector<double> predicted = predictAll(product, calibration);
+    double error = 0;
+    for (auto [timed, guess] : llvm::zip_equal(product.timed, predicted))
+      error += std::abs(guess / timed.seconds - 1) / double(predicted.size());
+    double regret =
+        product.timed[llvm::min_element(predicted) - predicted.begin()]
+                .seconds /
+            product.bestSeconds -
+        1;
+    double own = std::max(0.0, product.chosenSeconds / product.bestSeconds - 1);
+    os << llvm::formatv(kRow, product.id, predicted.size(), error, regret, own);
+    schedules += predicted.size();
+    errors += error;
+    regrets += regret;
+    compiled += own;
+  }
+  auto count = double(products.size());
+  os << llvm::formatv(kRow, "all", schedules, errors / count, regrets / count,
+                      compiled / count);
+}

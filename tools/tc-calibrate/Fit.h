@@ -1,0 +1,19 @@
+//===- Fit.h - Fitting the cost model to a sweep ----------------*- C++ -*-===//
+
+#ifndef TENSORCORE_TOOLS_TC_CALIBRATE_FIT_H
+#define TENSORCORE_TOOLS_TC_CALIBRATE_FIT_H
+
+#include "Sweep.h"
+
+namespace mlir::tensorcore {
+
+/// The constants near `start` that best predict and rank the measured times.
+Calibration fit(ArrayRef<SweptProduct> products, const Calibration &start);
+
+/// A line for each product, and then the means.
+void printJudgement(ArrayRef<SweptProduct> products,
+                    const Calibration &calibration, raw_ostream &os);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_TOOLS_TC_CALIBRATE_FIT_H

@@ -1,0 +1,90 @@
+//===- Products.cpp - The product in a source -----------------------------===//
+
+#include "Products.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Pipeline/Pipeline.h"
+#include "llvm/Support/SourceMgr.h"
+#include <cmath>
+#include <set>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static FailureOr<RankedProduct> rank(ModuleOp module,
+                                     const PipelineOptions &options,
+                                     const Calibration &calibration) {
+  PassManager passes(module.getContext());
+  buildBufferizationStage(passes, options);
+  passes.addPass(createResolvePrecisionPass({options.precision}));
+  if (failed(passes.run(module)))
+    return failure();
+  SmallVector<ContractionOp> ops;
+  module.walk([&](ContractionOp op) { ops.push_back(op); });
+  if (ops.size() != 1)
+    return emitError(module.getLoc(), "expected one product, but there are ")
+           << ops.size();
+  FailureOr<Problem> problem = getProblem(ops[0]);
+  if (failed(problem))
+    return failure();
+  auto ranked = rankSchedules(
+      ops[0], *problem,
+      {options.workspaceLimit, options.batchInvariant, calibration});
+  if (failed(ranked))
+    return failure();
+  return RankedProduct{*problem, std::move(*ranked)};
+}
+
+llvm::Expected<RankedProduct> tensorcore::rankProduct(
+    MLIRContext &context, std::unique_ptr<llvm::MemoryBuffer> source,
+    const PipelineOptions &options, const Calibration &calibration) {
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(source), SMLoc());
+  std::string diagnostics;
+  llvm::raw_string_ostream log(diagnostics);
+  SourceMgrDiagnosticHandler handler(sources, &context, log);
+  if (auto module = parseSourceFile<ModuleOp>(sources, &context))
+    if (FailureOr<RankedProduct> product = rank(*module, options, calibration);
+        succeeded(product))
+      return std::move(*product);
+  return llvm::createStringError(StringRef(diagnostics).rtrim());
+}
+
+SmallVector<std::string> tensorcore::pickCandidates(MLIRContext &context,
+                                                    ArrayRef<Schedule> ranked,
+                                                    size_t count) {
+  count = std::min(count, ranked.size());
+  SetVector<size_t> picked;
+  picked.insert_range(llvm::seq((count + 3) / 4));
+
+  // A wrong constant misjudges a whole kind of schedule, or a whole tile.
+  auto pickFirstOfEach = [&](size_t most, auto describe) {
+    std::set<decltype(describe(ranked[0]))> seen;
+    for (auto [index, schedule] : llvm::enumerate(ranked))
+      if (seen.insert(describe(schedule)).second && picked.size() < most)
+        picked.insert(index);
+  };
+  pickFirstOfEach(count * 5 / 8, [](const Schedule &s) {
+    return std::tuple(s.swap, s.splitK > 1, s.streamK > 0, s.roles,
+                      s.getClusterSize());
+  });
+  pickFirstOfEach(count * 7 / 8, [](const Schedule &s) {
+    return std::pair(s.tile.row, s.tile.column);
+  });
+  for (size_t left = count - picked.size(), at = picked.size(); left > 0;
+       --left) {
+    at = size_t(double(at) * std::pow(double(ranked.size()) / double(at),
+                                      1 / double(left + 2)));
+    while (!picked.insert(at % ranked.size()))
+      ++at;
+  }
+
+  context.loadDialect<TensorCoreDialect>();
+  return llvm::map_to_vector(picked, [&](size_t index) {
+    std::string text;
+    llvm::raw_string_ostream(text)
+        << Pins().record(ranked[index], Decision::Tiles).getAttr(&context);
+    return StringRef(text).split('<').second.drop_back().str();
+  });
+}

@@ -1,0 +1,84 @@
+//===- tc-calibrate.cpp - Fits the cost model to a card -------------------===//
+
+#include "../Driver/Driver.h"
+#include "Fit.h"
+#include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Support/Source.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+namespace cl = llvm::cl;
+
+static llvm::Error printCandidates(MLIRContext &context, StringRef path,
+                                   size_t count, const PipelineOptions &options,
+                                   const Calibration &calibration) {
+  auto source = readSource(path);
+  if (!source)
+    return source.takeError();
+  auto product = rankProduct(context, std::move(*source), options, calibration);
+  if (!product)
+    return product.takeError();
+  for (StringRef fields : pickCandidates(context, product->schedules, count))
+    llvm::outs() << fields << '\n';
+  return llvm::Error::success();
+}
+
+static llvm::Error calibrate(MLIRContext &context, ArrayRef<std::string> paths,
+                             StringRef output, Calibration calibration) {
+  std::vector<SweptProduct> products;
+  for (StringRef path : paths)
+    if (llvm::Error error = readSweep(context, path, products))
+      return error;
+  if (!output.empty()) {
+    calibration = fit(products, calibration);
+    if (llvm::Error error = writeFile(
+            output, llvm::formatv("{0:2}\n", calibration.toJSON()).str()))
+      return error;
+  }
+  printJudgement(products, calibration,
+                 output == "-" ? llvm::errs() : llvm::outs());
+  return llvm::Error::success();
+}
+
+int tcCalibrateMain(int argc, char **argv) {
+  cl::OptionCategory category("tc-calibrate options");
+  cl::list<std::string> inputs(cl::Positional, cl::OneOrMore,
+                               cl::desc("SWEEP.jsonl..."), cl::cat(category));
+  cl::opt<std::string> output(
+      "o", cl::value_desc("file"), cl::cat(category),
+      cl::desc("Fit the constants and write them here; else only judge them"));
+  cl::opt<unsigned> candidates(
+      "candidates", cl::value_desc("N"), cl::cat(category),
+      cl::desc("Print up to N schedules to time, for the product in a .mlir"));
+  OptionFlags flags(category);
+
+  auto run = [&]() -> llvm::Error {
+    PipelineOptions options;
+    if (llvm::Error error = flags.apply(options))
+      return error;
+    llvm::Expected<Calibration> calibration =
+        Calibration::read(options.calibration);
+    if (!calibration)
+      return calibration.takeError();
+    if (llvm::any_of(inputs, [&](StringRef path) {
+          return llvm::sys::fs::equivalent(path, output);
+        }))
+      return llvm::createStringError("-o would overwrite an input");
+
+    DialectRegistry registry;
+    registerDialects(registry);
+    MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+    context.printOpOnDiagnostic(false);
+    if (!candidates.getNumOccurrences())
+      return calibrate(context, inputs, output, *calibration);
+    if (inputs.size() != 1 || !output.empty())
+      return llvm::createStringError("--candidates takes one file, and no -o");
+    return printCandidates(context, inputs[0], candidates, options,
+                           *calibration);
+  };
+  return runTool(argc, argv, category,
+                 "Fits the cost model to a sweep of schedules, and judges it\n",
+                 run);
+}
