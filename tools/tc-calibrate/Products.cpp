@@ -56,7 +56,7 @@ SmallVector<std::string> tensorcore::pickCandidates(MLIRContext &context,
                                                     size_t count) {
   count = std::min(count, ranked.size());
   SetVector<size_t> picked;
-  picked.insert_range(llvm::seq((count + 3) / 4));
+  picked.insert_range(llvm::seq((count + 4) / 5));
 
   // A wrong constant misjudges a whole kind of schedule, or a whole tile.
   auto pickFirstOfEach = [&](size_t most, auto describe) {
@@ -65,9 +65,9 @@ SmallVector<std::string> tensorcore::pickCandidates(MLIRContext &context,
       if (seen.insert(describe(schedule)).second && picked.size() < most)
         picked.insert(index);
   };
-  pickFirstOfEach(count * 5 / 8, [](const Schedule &s) {
+  pickFirstOfEach(count / 2, [](const Schedule &s) {
     return std::tuple(s.swap, s.splitK > 1, s.streamK > 0, s.roles,
-                      s.getClusterSize());
+                      s.getClusterSize(), s.tileK);
   });
   pickFirstOfEach(count * 7 / 8, [](const Schedule &s) {
     return std::pair(s.tile.row, s.tile.column);

@@ -125,6 +125,9 @@ private:
       if (op.getClipped())
         whole = whole & (at.row + piece.shape.row <= end.row);
     }
+    // The other side is long, so it goes out of the instruction cache's way.
+    if (!whole.getConstant())
+      whole = {t.b, LLVM::ExpectOp::create(t.b, whole, whole.like(1))};
     t.syncWarp();
     emitIf(
         t.b, whole,

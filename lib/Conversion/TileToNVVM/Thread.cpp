@@ -57,6 +57,17 @@ Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
 }
 
 Value Thread::pack(ValueRange elements) const {
+  // One instruction rounds a pair. Where ptxas has to find the pairs itself, it
+  // takes them for reads ahead of a wgmma's wait, and serialises the products.
+  SmallVector<Value> wide;
+  for (Value element : elements)
+    if (auto narrow = element.getDefiningOp<arith::TruncFOp>();
+        narrow && narrow.getIn().getType().isF32())
+      wide.push_back(narrow.getIn());
+  if (wide.size() == elements.size())
+    return arith::TruncFOp::create(
+        b, VectorType::get(elements.size(), elements[0].getType()), pack(wide));
+
   Value vector = LLVM::PoisonOp::create(
       b, VectorType::get(elements.size(), elements[0].getType()));
   for (auto [index, element] : llvm::enumerate(elements))

@@ -153,10 +153,17 @@ private:
       for (auto parts : getSplits(s)) {
         std::tie(split.splitK, split.streamK) = parts;
         split.blocksPerSM = planBlocksPerSM(problem, split);
-        if (accept(checkPolicy(problem, split, policy)))
+        if (!leavesTeamIdle(split) && accept(checkPolicy(problem, split, policy)))
           legal.push_back(split);
       }
     }
+  }
+
+  /// Where no block has a second turn, a second team adds only its costs.
+  bool leavesTeamIdle(const Schedule &s) const {
+    return s.getTeams() > 1 && !pins.roles && problem.isStatic() &&
+           !problem.groups && !s.streamK &&
+           countFewestTiles(s) * s.splitK <= getResidentClusters(problem, s);
   }
 
   /// The tiles of the smallest call, in clusters' worth.
