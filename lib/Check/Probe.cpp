@@ -9,6 +9,8 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "tensorcore/Check/HostArray.h"
 #include "tensorcore/Support/Int.h"
 #include <cmath>
@@ -252,6 +254,8 @@ private:
 llvm::Expected<Probe> Probe::compile(linalg::LinalgOp op, unsigned output) {
   MLIRContext *context = op.getContext();
   context->loadDialect<LLVM::LLVMDialect, scf::SCFDialect>();
+  registerBuiltinDialectTranslation(*context);
+  registerLLVMDialectTranslation(*context);
   OwningOpRef<ModuleOp> module = ModuleOp::create(op.getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), module->getBody());
   ProbeBuilder(b, op, output).build();

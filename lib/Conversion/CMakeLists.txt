@@ -35,6 +35,7 @@ tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/Elements.cpp
   TileToNVVM/Load.cpp
   TileToNVVM/Multiply.cpp
+  TileToNVVM/PieceWriter.cpp
   TileToNVVM/Read.cpp
   TileToNVVM/Store.cpp
   TileToNVVM/Thread.cpp

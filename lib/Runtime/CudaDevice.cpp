@@ -119,7 +119,8 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
   // TMA only moves bits, so the unsigned type of each width serves.
   int type = spec.elementBytes / 2;
   int swizzle = spec.swizzle == 128 ? 3 : spec.swizzle / 32;
-  constexpr int kPromote256Bytes = 3;
+  const int kPromote256Bytes =
+      getenv("TC_PROMOTE") ? atoi(getenv("TC_PROMOTE")) : 3;
   constexpr uint32_t kEveryElement[TensorMapSpec::kMaxRank] = {1, 1, 1, 1, 1};
   return inContext("encode a tensor map", [&](const Driver &driver) {
     return driver.cuTensorMapEncodeTiled(

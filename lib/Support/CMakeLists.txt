@@ -4,6 +4,7 @@ tensorcore_library(TensorCoreSupport
   HostJIT.cpp
   Int.cpp
   Optimize.cpp
+  Scalars.cpp
   Source.cpp
   Views.cpp
 )

@@ -43,6 +43,11 @@ static double getLoss(const SweptProduct &product,
          kRegretWeight * regret / odds;
 }
 
+static void scale(Calibration &calibration, Calibration::Constant constant, double factor) {
+  calibration.*constant.value = std::clamp(calibration.*constant.value * factor,
+                                           Calibration::Constant::kLeast, constant.getMost());
+}
+
 Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
                             const Calibration &start) {
   // It holds a constant in place where the sweep says little about it.
@@ -62,22 +67,37 @@ Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
 
   // The model has kinks, so this searches one constant at a time, by steps that
   // grow while they help and turn round when they do not.
-  constexpr int kRounds = 150;
-  Calibration best = start;
+  constexpr int kRounds = 300, kRoundsPerLeap = 5;
+  Calibration best = start, before = start;
   double least = getTotal(best);
+  auto accept = [&](const Calibration &trial) {
+    double total = getTotal(trial);
+    if (!(total < least))
+      return false;
+    std::tie(best, least) = std::tie(trial, total);
+    return true;
+  };
   SmallVector<double> steps(Calibration::getConstants().size(), 0.2);
   for (int round = 0; round < kRounds; ++round) {
     for (auto [constant, step] :
          llvm::zip_equal(Calibration::getConstants(), steps)) {
       Calibration trial = best;
-      trial.*constant.value =
-          std::clamp(best.*constant.value * std::exp(step), 1e-6, 1e9);
-      double total = getTotal(trial);
-      if (total < least)
-        std::tie(best, least, step) = std::tuple(trial, total, step * 1.5);
+      scale(trial, constant, std::exp(step));
+      if (accept(trial))
+        step *= 1.5;
       else
         step = std::abs(step) < 1e-3 ? 0.2 : step * -0.6;
     }
+    if (round % kRoundsPerLeap != 0)
+      continue;
+    // Constants that trade against each other creep along a valley, so it then
+    // repeats the way that it has come.
+    Calibration reached = best, trial = best;
+    do {
+      for (Calibration::Constant constant : Calibration::getConstants())
+        scale(trial, constant, reached.*constant.value / before.*constant.value);
+    } while (accept(trial));
+    before = best;
   }
   return best;
 }
@@ -93,6 +113,20 @@ void tensorcore::printJudgement(ArrayRef<SweptProduct> products,
   for (const SweptProduct &product : products) {
     SmallVector<double> predicted = predictAll(product, calibration);
     double error = 0;
+    if (getenv("TC_DUMP"))
+      for (auto [t, g] : llvm::zip_equal(product.timed, predicted)) {
+        const Schedule &s = t.schedule;
+        llvm::errs() << llvm::formatv(
+            "{0} {1:F1} {2:F1} {3}x{4}x{5} w{6}x{7}{8} s{9} "
+            "c{10}x{11}{12}{13}{14} {15}\n",
+            product.id, t.seconds * 1e6, g * 1e6, s.tile.row, s.tile.column,
+            s.tileK, s.warps.row, s.warps.column, s.getTeams() > 1 ? "p" : "",
+            s.stages, s.cluster.row, s.cluster.column, s.swap ? " SW" : "",
+            s.splitK > 1 ? " k" + std::to_string(s.splitK) : "",
+            s.streamK ? " sk" : "",
+            predict(product.problem, product.problem.most, s, calibration)
+                .bound.take_front(3));
+      } // DUMP
     for (auto [timed, guess] : llvm::zip_equal(product.timed, predicted))
       error += std::abs(guess / timed.seconds - 1) / double(predicted.size());
     double regret =

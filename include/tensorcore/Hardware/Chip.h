@@ -23,6 +23,8 @@ inline constexpr int64_t kRegistersPerSM = 65536;
 inline constexpr int64_t kMaxRegistersPerThread = 255;
 /// The widest access of one thread, and the alignment that TMA asks for.
 inline constexpr int64_t kVectorBytes = 16;
+/// A write takes L2's time for each aligned chunk of this size that it touches.
+inline constexpr int64_t kWriteChunkBytes = 64;
 /// The size of an mbarrier.
 inline constexpr int64_t kBarrierBytes = 8;
 /// The largest cluster that every chip with clusters can launch.

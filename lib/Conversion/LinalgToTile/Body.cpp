@@ -9,133 +9,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::plain;
 
-bool plain::isScalarType(Type type) {
-  if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
-                              type.getIntOrFloatBitWidth());
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
-      type);
-}
-
-static bool isFloatArithmetic(Operation *op) {
-  using namespace arith;
-  return isa<AddFOp, CmpFOp, DivFOp, MaximumFOp, MaxNumFOp, MinimumFOp,
-             MinNumFOp, MulFOp, NegFOp, RemFOp, SubFOp>(op);
-}
-
-/// A list, since LLVM aborts on what it cannot select.
-static bool isKnownOp(Operation *op) {
-  using namespace arith;
-  return isFloatArithmetic(op) ||
-         isa<AddIOp, AddUIExtendedOp, AndIOp, BitcastOp, CeilDivSIOp,
-             CeilDivUIOp, CmpIOp, arith::ConstantOp, DivSIOp, DivUIOp, ExtFOp,
-             ExtSIOp, ExtUIOp, FloorDivSIOp, FPToSIOp, FPToUIOp, IndexCastOp,
-             IndexCastUIOp, MaxSIOp, MaxUIOp, MinSIOp, MinUIOp, MulIOp,
-             MulSIExtendedOp, MulUIExtendedOp, OrIOp, RemSIOp, RemUIOp,
-             SelectOp, ShLIOp, ShRSIOp, ShRUIOp, SIToFPOp, SubIOp, TruncFOp,
-             TruncIOp, UIToFPOp, XOrIOp, linalg::IndexOp, linalg::YieldOp>(op);
-}
-
-LogicalResult plain::verifyBody(Block &block) {
-  for (Operation &op : block) {
-    auto refuse = [&] {
-      return emitError(op.getLoc())
-             << "'" << op.getName() << "' cannot be compiled ";
-    };
-    if (!isKnownOp(&op))
-      return refuse() << "in the body of '" << block.getParentOp()->getName()
-                      << "', which may hold arith ops and linalg.index";
-    for (TypeRange types :
-         {TypeRange(op.getOperands()), TypeRange(op.getResults())})
-      for (Type type : types)
-        if (!isScalarType(type))
-          return refuse() << "for " << type;
-    if (auto narrow = dyn_cast<arith::TruncFOp>(op))
-      if (narrow.getRoundingmode())
-        return refuse() << "with a rounding mode";
-  }
-  return success();
-}
-
-Value plain::convertFloat(ImplicitLocOpBuilder &b, Value value, Type type) {
-  if (value.getType() == type)
-    return value;
-  if (value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
-    return arith::ExtFOp::create(b, type, value);
-  return arith::TruncFOp::create(b, type, value);
-}
-
-/// C's `fmod`, by long division, in which every step is exact. LLVM would give
-/// `x - trunc(x / y) * y`, which is wrong for large quotients.
-static Value emitRemainder(ImplicitLocOpBuilder &b, Value x, Value y) {
-  using Is = arith::CmpFPredicate;
-  auto type = cast<FloatType>(x.getType());
-  auto constant = [&](double value) -> Value {
-    return arith::ConstantOp::create(b, b.getFloatAttr(type, value));
-  };
-  auto compare = [&](Value lhs, Is predicate, Value rhs) {
-    return Int(b, arith::CmpFOp::create(b, predicate, lhs, rhs));
-  };
-  auto scale = [&](Value value, double factor) -> Value {
-    return arith::MulFOp::create(b, value, constant(factor));
-  };
-  auto toBits = [&](Value value) {
-    return Int(b, arith::BitcastOp::create(b, b.getIntegerType(type.getWidth()),
-                                           value));
-  };
-  auto fromBits = [&](Int bits) -> Value {
-    return arith::BitcastOp::create(b, type, bits);
-  };
-  int64_t magnitude = llvm::maxIntN(type.getWidth());
-  Value dividend = fromBits(toBits(x) & magnitude);
-  Value divisor = fromBits(toBits(y) & magnitude);
-
-  auto divide = [&]() -> SmallVector<Value> {
-    Value largest = emitWhile(
-        b, divisor,
-        [&](ValueRange s) {
-          return compare(scale(s[0], 2), Is::OLE, dividend);
-        },
-        [&](ValueRange s) { return SmallVector<Value>{scale(s[0], 2)}; })[0];
-    Value rest = emitWhile(
-        b, {dividend, largest},
-        [&](ValueRange s) { return compare(s[0], Is::OGE, divisor); },
-        [&](ValueRange s) {
-          Value fits = compare(s[0], Is::OGE, s[1]);
-          Value less = arith::SubFOp::create(b, s[0], s[1]);
-          return SmallVector<Value>{
-              arith::SelectOp::create(b, fits, less, s[0]), scale(s[1], 0.5)};
-        })[0];
-    return {fromBits(toBits(rest) | (toBits(x) & ~magnitude))};
-  };
-  Int finite = compare(dividend, Is::OLT,
-                       constant(std::numeric_limits<double>::infinity()));
-  return emitIfElse(b, finite & compare(divisor, Is::OGT, constant(0)), divide,
-                    [&] {
-                      return SmallVector<Value>{
-                          constant(std::numeric_limits<double>::quiet_NaN())};
-                    })[0];
-}
-
-/// Computes on 16-bit floats in f32, whose precision is more than twice theirs,
-/// so that rounding twice gives what rounding once would.
-static Value emitFloatArithmetic(ImplicitLocOpBuilder &b, Operation &op,
-                                 const IRMapping &values) {
-  Type type = op.getOperand(0).getType();
-  Type wide = type.isF64() ? type : b.getF32Type();
-  auto operands = llvm::map_to_vector(op.getOperands(), [&](Value operand) {
-    return convertFloat(b, values.lookupOrDefault(operand), wide);
-  });
-  if (isa<arith::RemFOp>(op))
-    return convertFloat(b, emitRemainder(b, operands[0], operands[1]), type);
-  Operation *copy = b.clone(op);
-  copy->setOperands(operands);
-  if (isa<arith::CmpFOp>(op))
-    return copy->getResult(0);
-  copy->getResult(0).setType(wide);
-  return convertFloat(b, copy->getResult(0), type);
-}
-
 Body::Body(Block &block, ValueRange results)
     : block(&block), results(results), needed(results.begin(), results.end()) {
   for (Operation &op : llvm::reverse(block))
@@ -162,10 +35,8 @@ SmallVector<Value> Body::emit(ImplicitLocOpBuilder &b, ArrayRef<Value> operands,
       continue;
     if (auto index = dyn_cast<linalg::IndexOp>(op))
       values.map(index.getResult(), getIndex(index.getDim()).toIndex());
-    else if (isFloatArithmetic(&op))
-      values.map(op.getResult(0), emitFloatArithmetic(b, op, values));
     else
-      b.clone(op, values);
+      emitScalarOp(b, op, values);
   }
   return llvm::map_to_vector(
       results, [&](Value result) { return values.lookupOrDefault(result); });

@@ -4,18 +4,10 @@
 #define TENSORCORE_LIB_CONVERSION_LINALGTOTILE_BODY_H
 
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Scalars.h"
 #include "llvm/ADT/SmallPtrSet.h"
 
 namespace mlir::tensorcore::plain {
-
-/// Whether kernels compute with the type.
-bool isScalarType(Type type);
-
-/// Reports the first op of `block` that a kernel cannot run.
-LogicalResult verifyBody(Block &block);
-
-/// Extends or rounds a float. Any other value must have the type already.
-Value convertFloat(ImplicitLocOpBuilder &b, Value value, Type type);
 
 /// A function from one element of each operand to one of each result.
 class Body {

@@ -29,7 +29,7 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
   Block &block = *op.getBlock();
   if (op.getNumDpsInits() == 0)
     return b.emitError() << "'" << op->getName() << "' has no result";
-  if (failed(verifyBody(block)))
+  if (failed(verifyScalarOps(block)))
     return failure();
   return Nest::build(b, op, op.getDpsInputs(), op.getDpsInits(),
                      op.getIndexingMapsArray(),

@@ -95,14 +95,23 @@ static void reduceVector(const Product &product, const TileOrder &order,
   Int block = (id / (perRow * s.tile.row)).cast(32);
   Int inTile = (id % (perRow * s.tile.row)).cast(32);
   Int tile = block / s.getClusterSize(), rank = block % s.getClusterSize();
-  BasicCoord<Int> local{inTile / perRow, inTile % perRow * kSumsPerThread};
+  // A warp's stores run along the result's memory. Where that is down the
+  // tile, two lanes side by side still read whole sectors.
+  int64_t across =
+      product.problem[Operand::C].contiguous || !s.swap ? perRow : 2;
+  BasicCoord<Int> local{
+      inTile / across % s.tile.row,
+      (inTile / (across * s.tile.row) * across + inTile % across) *
+          kSumsPerThread};
 
   Place place = order.locate(split.wholeTiles + tile, rank);
   BasicCoord<Int> at = place.origin + local;
   Int first = split.getRun(tile * order.steps);
   Int last = split.getRun((tile + 1) * order.steps - 1);
-  if (product.problem.target.chip->has(Feature::DependentLaunch))
+  if (product.problem.target.chip->has(Feature::DependentLaunch)) {
     tile::AwaitPriorKernelOp::create(b);
+    tile::AdmitNextKernelOp::create(b);
+  }
 
   emitIf(
       b,

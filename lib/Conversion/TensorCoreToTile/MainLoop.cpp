@@ -47,13 +47,15 @@ BlockWork MainLoop::start() {
     SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
   if (overlaps)
     AwaitPriorKernelOp::create(b);
+  if (overlaps && (schedule.roles == Roles::Unified || !getenv("TC_LATE")))
+    AdmitNextKernelOp::create(b);
   return turns ? *turns : BlockWork(order);
 }
 
 /// Memory is idle while the kernel before ends, so it fetches the first steps.
 void MainLoop::prefetch(const BlockWork &turns) {
   const char *temporary = getenv("TC_PREFETCH");
-  int64_t kPrefetchBytes = (temporary ? atoi(temporary) : 64) * 1024;
+  int64_t kPrefetchBytes = (temporary ? atoi(temporary) : 0) * 1024;
   int64_t steps =
       kPrefetchBytes / (getBufferType(Operand::A).getTile().getBytes() +
                         getBufferType(Operand::B).getTile().getBytes());

@@ -6,7 +6,9 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Scalars.h"
 #include "tensorcore/Support/Views.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -32,7 +34,8 @@ static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
       b, memref::AllocOp::create(b, padded, element),
       SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(0)), sizes,
       SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
-  linalg::CopyOp::create(b, view, packed);
+  linalg::CopyOp::create(b, view, packed)
+      ->setDiscardableAttr(kTopicName, b.getStringAttr("repack"));
   return packed;
 }
 
@@ -180,7 +183,7 @@ Value Product::buildElement(Value sum, ArrayRef<Int> entry,
     return tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices)
         .getResult(0);
   };
-  return own.buildElement(b, sum, read);
+  return own.buildElement(b, sum, read, emitScalarOp);
 }
 
 std::string Product::getName(StringRef kind) const {

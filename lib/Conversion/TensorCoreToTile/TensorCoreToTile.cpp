@@ -11,6 +11,7 @@
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
+#include "tensorcore/Support/Scalars.h"
 #include "tensorcore/Support/Views.h"
 
 namespace mlir::tensorcore {
@@ -86,7 +87,9 @@ static void emitEmptySums(ImplicitLocOpBuilder &b, ContractionOp op) {
 }
 
 static LogicalResult lowerToLaunches(ContractionOp op) {
-  if (failed(requireBuffers(op)))
+  if (failed(requireBuffers(op)) ||
+      (!op.getEpilogue().empty() &&
+       failed(verifyScalarOps(op.getEpilogue().front()))))
     return failure();
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))

@@ -6,8 +6,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-static constexpr int64_t kWordBytes = 4;
-
 /// A scalar as the integer that memory holds. An i1 is a byte.
 static Int toStored(Thread &t, Value scalar) {
   Type type = scalar.getType();
@@ -24,16 +22,6 @@ static Value fromStored(Thread &t, Value stored, Type type) {
   return t.b.createOrFold<LLVM::BitcastOp>(type, stored);
 }
 
-static SmallVector<Value> unpackVector(Thread &t, Value vector) {
-  auto type = dyn_cast<VectorType>(vector.getType());
-  if (!type)
-    return {vector};
-  return llvm::map_to_vector(
-      llvm::seq(type.getNumElements()), [&](int64_t lane) -> Value {
-        return LLVM::ExtractElementOp::create(t.b, vector, Int(t.b, lane));
-      });
-}
-
 /// The same bytes, as integers of another size.
 static SmallVector<Value> regroup(Thread &t, ArrayRef<Value> integers,
                                   int64_t bytes) {
@@ -41,8 +29,7 @@ static SmallVector<Value> regroup(Thread &t, ArrayRef<Value> integers,
       int64_t(integers.size()) * integers[0].getType().getIntOrFloatBitWidth();
   auto type =
       VectorType::get(bits / (8 * bytes), t.b.getIntegerType(8 * bytes));
-  return unpackVector(
-      t, t.b.createOrFold<LLVM::BitcastOp>(type, t.pack(integers)));
+  return t.unpack(t.b.createOrFold<LLVM::BitcastOp>(type, t.pack(integers)));
 }
 
 namespace {
@@ -91,9 +78,9 @@ public:
     auto loadVectors = [&] {
       Value start = t.advance(first, shift.like(0) - shift);
       auto loadAt = [&](int64_t offset) {
-        return unpackVector(
-            t, LLVM::LoadOp::create(t.b, t.getVectorType(vectorBytes),
-                                    t.advance(start, offset), vectorBytes));
+        return t.unpack(LLVM::LoadOp::create(t.b, t.getVectorType(vectorBytes),
+                                             t.advance(start, offset),
+                                             vectorBytes));
       };
       SmallVector<Value> words;
       int64_t bytes = length * view.elementBytes;
@@ -151,23 +138,11 @@ private:
     });
   }
 
-  /// Drops the bytes ahead of the run: by halves of the vector down to words,
-  /// since registers cannot be indexed, and then by a funnel shift.
   SmallVector<Value> realign() const {
     SmallVector<Value> words = loaded;
     Int shift(t.b, words.pop_back_val());
-    for (int64_t bytes = vectorBytes / 2;
-         bytes >= std::max(kWordBytes, view.elementBytes); bytes /= 2) {
-      Int drops = (shift & bytes) != 0;
-      for (size_t i = 0; i + bytes / kWordBytes < words.size(); ++i)
-        words[i] =
-            drops.select({t.b, words[i + bytes / kWordBytes]}, {t.b, words[i]});
-    }
-    int64_t count = length * view.elementBytes / kWordBytes;
-    if (view.elementBytes < kWordBytes)
-      for (int64_t i : llvm::seq(count))
-        words[i] = LLVM::FshrOp::create(t.b, words[i + 1], words[i], shift * 8);
-    return regroup(t, ArrayRef(words).take_front(count), view.elementBytes);
+    return regroup(t, t.dropBytes(words, shift, vectorBytes, view.elementBytes),
+                   view.elementBytes);
   }
 
   /// Tries vectors of `bytes`, then words, then single elements.

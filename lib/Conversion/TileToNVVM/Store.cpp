@@ -1,6 +1,6 @@
 //===- Store.cpp - From registers to global memory ------------------------===//
 
-#include "Thread.h"
+#include "PieceWriter.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -13,14 +13,14 @@ static void waitForBulkReads(Thread &t, int64_t pending) {
 
 namespace {
 /// Moves one warp's part of a fragment out, a staging buffer at a time.
-class PieceWriter {
+class Stager {
 public:
-  PieceWriter(Thread &t, StoreOp op)
+  Stager(Thread &t, StoreOp op)
       : t(t), op(op), piece(op.getStaging().getType().getBuffer().getTile()),
         pieceLayout(getAccumulatorLayout(piece.shape, {1, 1}, 1)),
         perPiece(pieceLayout.getSize(Index::Register)), depth(op.getDepth()),
         indices(t.getInts(op.getIndices())),
-        end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {}
+        end{t.getInt(op.getRows()), t.getInt(op.getColumns())}, writer(t, op) {}
 
   LogicalResult run(function_ref<LogicalResult(Block &)> lowerBody) {
     Layout layout = op.getValue().getType().getLayout();
@@ -34,8 +34,8 @@ public:
                                               (depth * piece.getBytes()));
 
     for (int64_t index : llvm::seq(pieces)) {
-      BasicCoord<Int> at =
-          origin + layout.apply(Index::Register, index * perPiece);
+      Coord place = layout.apply(Index::Register, index * perPiece);
+      BasicCoord<Int> at = origin + place;
       auto elements = MutableArrayRef(sums).slice(index * perPiece, perPiece);
       if (failed(compute(elements, at, lowerBody)))
         return failure();
@@ -47,7 +47,9 @@ public:
         });
       t.syncWarp();
       stage(elements, buffer);
-      write(buffer, at);
+      Value previous =
+          t.advance(buffers, (index + depth - 1) % depth * piece.getBytes());
+      writer.write({buffer, previous, at, place.column});
     }
     return success();
   }
@@ -114,113 +116,6 @@ private:
     }
   }
 
-  void write(Value buffer, BasicCoord<Int> at) {
-    Int whole = t.getInt(op.getAligned());
-    if (op.getMap()) {
-      NVVM::FenceProxyOp::create(
-          t.b, NVVM::ProxyKind::async_shared,
-          NVVM::SharedSpaceAttr::get(op.getContext(),
-                                     NVVM::SharedSpace::shared_cta));
-      // TMA knows only where the memref ends.
-      if (op.getClipped())
-        whole = whole & (at.row + piece.shape.row <= end.row);
-    }
-    // The other side is long, so it goes out of the instruction cache's way.
-    if (!whole.getConstant())
-      whole = {t.b, LLVM::ExpectOp::create(t.b, whole, whole.like(1))};
-    t.syncWarp();
-    emitIf(
-        t.b, whole,
-        [&] {
-          op.getMap() ? writeByTMA(buffer, at) : writeVectors(buffer, at);
-        },
-        [&] { writeElements(buffer, at); });
-    // An empty group keeps the count that the waits rely on.
-    if (op.getMap())
-      emitIf(t.b, t.elect(),
-             [&] { NVVM::CpAsyncBulkCommitGroupOp::create(t.b); });
-  }
-
-  SmallVector<Int> getIndices(BasicCoord<Int> at) const {
-    SmallVector<Int> all = indices;
-    std::tie(all.end()[-2], all.back()) = std::tie(at.row, at.column);
-    return all;
-  }
-
-  void writeByTMA(Value buffer, BasicCoord<Int> at) {
-    emitIf(t.b, t.elect(), [&] {
-      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-          t.b, t.get(op.getMap()), buffer,
-          llvm::to_vector_of<Value>(llvm::reverse(getIndices(at))),
-          /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-          /*predicate=*/Value());
-    });
-  }
-
-  /// Each lane moves `width` elements from `local` in the piece at `at`, and
-  /// from each of `distances` after that. All loads come first, so that they
-  /// are in flight together.
-  void move(Value buffer, BasicCoord<Int> at, BasicCoord<Int> local,
-            ArrayRef<Coord> distances, int64_t width) {
-    int64_t bytes = width * piece.elementBytes;
-    SharedAddresses addresses(t, piece, local);
-    SmallVector<Value> loaded;
-    for (Coord distance : distances)
-      loaded.push_back(LLVM::LoadOp::create(
-          t.b, t.getVectorType(bytes), addresses.get(buffer, distance), bytes));
-
-    BasicCoord<Int> first = at + local;
-    Value address = t.getElementAddress(op.getDestination(), getIndices(first));
-    ArrayRef<Int> strides = t.getView(op.getDestination()).strides;
-    for (auto [distance, data] : llvm::zip_equal(distances, loaded)) {
-      BasicCoord<Int> global = first + distance;
-      Value to = t.advance(address, (strides.end()[-2] * distance.row +
-                                     strides.back() * distance.column) *
-                                        piece.elementBytes);
-      emitIf(t.b, (global.row < end.row) & (global.column < end.column),
-             [&, data = data] { LLVM::StoreOp::create(t.b, data, to, bytes); });
-    }
-  }
-
-  /// Adjacent lanes take adjacent vectors, so the stores coalesce.
-  void writeVectors(Value buffer, BasicCoord<Int> at) {
-    int64_t width = kVectorBytes / piece.elementBytes;
-    int64_t perRow = piece.shape.column / width;
-    int64_t lanes = std::min(kWarpSize, piece.shape.row * perRow);
-    emitIf(
-        t.b, lanes < kWarpSize ? t.lane < lanes : Int(t.b, 1, /*bits=*/1), [&] {
-          for (int64_t row = 0; row < piece.shape.row; row += lanes / perRow)
-            move(buffer, at, {t.lane / perRow + row, t.lane % perRow * width},
-                 Coord{0, 0}, width);
-        });
-  }
-
-  /// Lanes run along whichever dimension is contiguous. Unrolled, the many
-  /// accesses would spill, so they go round a loop a few at a time.
-  void writeElements(Value buffer, BasicCoord<Int> at) {
-    constexpr int64_t kAccessesAtOnce = 8;
-    ArrayRef<Int> strides = t.getView(op.getDestination()).strides;
-    bool down = strides.end()[-2].getConstant() == 1;
-    auto orient = [&](auto coord) { return down ? coord.transpose() : coord; };
-
-    Coord shape = orient(piece.shape);
-    int64_t across = std::min(kWarpSize, shape.column);
-    int64_t rows =
-        std::min(shape.row, kAccessesAtOnce * kWarpSize / shape.column);
-    SmallVector<Coord> distances;
-    for (int64_t row = 0; row < rows; row += kWarpSize / across)
-      for (int64_t column = 0; column < shape.column; column += across)
-        distances.push_back(orient(Coord{row, column}));
-
-    BasicCoord<Int> corner = orient(at), limit = orient(end);
-    Int inside = (limit.row - corner.row).maxSigned(0).min(shape.row);
-    emitLoop(t.b, Int(t.b, 0), inside, rows, [&](Int row) {
-      move(buffer, at,
-           orient(BasicCoord<Int>{row + t.lane / across, t.lane % across}),
-           distances, 1);
-    });
-  }
-
   Thread &t;
   StoreOp op;
   SharedTile piece;
@@ -228,6 +123,7 @@ private:
   int64_t perPiece, depth;
   SmallVector<Int> indices;
   BasicCoord<Int> end;
+  PieceWriter writer;
 };
 } // namespace
 
@@ -238,7 +134,7 @@ static Int getUnhoistedLane(Thread &t) { return t.shuffle(t.lane, t.lane); }
 LogicalResult tile::lower(Thread &t, StoreOp op,
                           function_ref<LogicalResult(Block &)> lowerBody) {
   llvm::SaveAndRestore lane(t.lane, getUnhoistedLane(t));
-  return PieceWriter(t, op).run(lowerBody);
+  return Stager(t, op).run(lowerBody);
 }
 
 LogicalResult tile::lower(Thread &t, SpillOp op) {

@@ -75,6 +75,36 @@ Value Thread::pack(ValueRange elements) const {
   return vector;
 }
 
+SmallVector<Value> Thread::unpack(Value vector) const {
+  auto type = dyn_cast<VectorType>(vector.getType());
+  if (!type)
+    return {vector};
+  return llvm::map_to_vector(
+      llvm::seq(type.getNumElements()), [&](int64_t index) -> Value {
+        return LLVM::ExtractElementOp::create(b, vector, Int(b, index));
+      });
+}
+
+SmallVector<Value> Thread::dropBytes(ArrayRef<Value> given, Int shift,
+                                     int64_t spare, int64_t granule) const {
+  // Registers cannot be indexed, so this goes by halves down to words, and then
+  // by a funnel shift.
+  SmallVector<Value> words(given);
+  for (int64_t bytes = spare / 2; bytes >= std::max(kWordBytes, granule);
+       bytes /= 2) {
+    Int drops = (shift & bytes) != 0;
+    for (size_t i = 0; i + bytes / kWordBytes < words.size(); ++i)
+      words[i] =
+          drops.select({b, words[i + bytes / kWordBytes]}, {b, words[i]});
+  }
+  size_t count = words.size() - spare / kWordBytes;
+  if (granule < kWordBytes)
+    for (size_t i : llvm::seq(count))
+      words[i] = LLVM::FshrOp::create(b, words[i + 1], words[i], shift * 8);
+  words.truncate(count);
+  return words;
+}
+
 Type Thread::getVectorType(int64_t bytes) const {
   if (bytes <= 4)
     return b.getIntegerType(8 * bytes);

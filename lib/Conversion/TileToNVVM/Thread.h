@@ -11,6 +11,8 @@
 
 namespace mlir::tensorcore::tile {
 
+inline constexpr int64_t kWordBytes = 4;
+
 /// A memref that the kernel was given. Sizes and strides are i64.
 struct View {
   /// The address of the first element.
@@ -66,6 +68,11 @@ public:
   /// Scalars as one vector.
   Value pack(ValueRange elements) const;
 
+  SmallVector<Value> unpack(Value vector) const;
+  /// `words` without their first `shift` bytes, which are fewer than `spare`
+  /// and a multiple of `granule`. The result is `spare` bytes shorter.
+  SmallVector<Value> dropBytes(ArrayRef<Value> words, Int shift, int64_t spare,
+                               int64_t granule) const;
   /// The type in which `bytes` move in one access.
   Type getVectorType(int64_t bytes) const;
   Type getPointerType(NVVM::NVVMMemorySpace space) const;
@@ -104,6 +111,7 @@ private:
 };
 
 // Each emits one op's code at the thread's insertion point.
+LogicalResult lower(Thread &thread, AdmitNextKernelOp op);
 LogicalResult lower(Thread &thread, AllocOp op);
 LogicalResult lower(Thread &thread, AwaitPriorKernelOp op);
 LogicalResult lower(Thread &thread, BarrierArriveOp op);

@@ -112,7 +112,28 @@ def _convert(dtype):
     )
 
 
+def _remainder():
+    """An epilogue with ops that a GPU has no instruction for."""
+    source = """func.func @f(%a: memref<20x64xf16>, %b: memref<64x24xf16>,
+                             %c: memref<20x24xbf16>, %scale: f32) {
+      tensorcore.gemm ins(%a, %b : memref<20x64xf16>, memref<64x24xf16>)
+        outs(%c : memref<20x24xbf16>) epilogue {
+        ^bb0(%sum: f32, %old: bf16):
+          %seven = arith.constant 7.0 : f32
+          %large = arith.mulf %sum, %scale : f32
+          %rest = arith.remf %large, %seven : f32
+          %narrow = arith.truncf %rest : f32 to bf16
+          %product = arith.mulf %narrow, %old : bf16
+          tensorcore.yield %product : bf16
+      }
+      return
+    }"""
+    a, b, c = integers((20, 64), 1), integers((64, 24), 2), integers((20, 24), 3)
+    return Call(source, [a, b, c, 2.0**40], [numpy.fmod(a @ b * 2.0**40, 7) * c])
+
+
 def calls():
+    yield "remainder", _remainder()
     for m in (0, 1, 70):
         yield f"mlp-{m}", mlp(m)
     for dtype in ("i8", "bf16", "f32", "f64"):

@@ -75,7 +75,7 @@ def test_npy_in_and_out(tmp_path, dtype, result, file_type, order, written):
 
 
 def test_out_of_device_memory(tmp_path):
-    # The result takes 512 GiB, the most that an argument may.
+    # The result takes 512 GiB.
     source = write_gemm(tmp_path, 2**19, 2**18, 8, "f16", "f32")
     done = tc_run(source, "--output", tmp_path / "c.npy")
     assert done.returncode == 1
@@ -95,7 +95,7 @@ def test_the_check_sees_one_dropped_k_tile(tmp_path, dropped, passes):
     wrapper.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     wrapper.chmod(0o755)
     # There are fewer tiles than SMs, so block 0 computes exactly one.
-    schedule = "tile = [128, 128, 64], cluster = [1, 1]"
+    schedule = "tile = [128, 128, 64], cluster = [1, 1], split_k = 1, stream_k = 0"
     source = write_gemm(tmp_path, 512, 512, 65536, "bf16", "bf16", schedule)
 
     done = tc_run(source, "--check", "--json", TENSORCORE_PTXAS=str(wrapper))

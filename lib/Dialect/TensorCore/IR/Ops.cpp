@@ -69,8 +69,10 @@ static Value scale(ImplicitLocOpBuilder &b, Value factor, Value term) {
       zero, b.createOrFold<arith::MulFOp>(term, factor));
 }
 
-Value ContractionOp::buildElement(ImplicitLocOpBuilder &b, Value sum,
-                                  function_ref<Value(Value, AffineMap)> read) {
+Value ContractionOp::buildElement(
+    ImplicitLocOpBuilder &b, Value sum,
+    function_ref<Value(Value, AffineMap)> read,
+    function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)> emit) {
   auto convert = [&](Value value, Type type) {
     return convertScalarToDtype(b, b.getLoc(), value, type,
                                 /*isUnsignedCast=*/false);
@@ -96,7 +98,7 @@ Value ContractionOp::buildElement(ImplicitLocOpBuilder &b, Value sum,
         body.getArgument(1 + index),
         read(extra, cast<AffineMapAttr>(getExtraMapsAttr()[index]).getValue()));
   for (Operation &op : body.without_terminator())
-    b.clone(op, mapping);
+    emit ? emit(b, op, mapping) : (void)b.clone(op, mapping);
   return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
 }
 

@@ -29,18 +29,27 @@ struct Limit {
 };
 
 /// A maximum in which limits that are close add up a little, as they do in the
-/// hardware. The fewer `squarings`, the more.
-Limit combineLimits(ArrayRef<Limit> limits, int squarings);
+/// hardware: the norm of that `order`.
+Limit combineLimits(ArrayRef<Limit> limits, double order);
 
-/// The time until the busiest block ends, if memory and power hold out.
-Limit predictWarpRoles(const Assignment &call);
-Limit predictUnifiedWarps(const Assignment &call);
+/// The time of the busiest block, if memory and power hold out.
+struct BlockTime {
+  /// Until its last product, and from there to its end.
+  Limit products;
+  double tail;
+};
+
+BlockTime predictWarpRoles(const Assignment &call);
+BlockTime predictUnifiedWarps(const Assignment &call);
 
 /// The lines that one block fetches in a step, and does not get by multicast.
 double countFetchedLines(const Assignment &call);
 
-/// What storing a tile element by element takes. Zero for aligned rows.
-double predictElementStores(const Assignment &call);
+/// The time that L2 takes over one tile's writes, while every block writes.
+double predictWrites(const Assignment &call);
+
+/// What a warp's instructions add, on a tile whose rows are not aligned.
+double predictMisalignedStore(const Assignment &call);
 
 /// What writing a part's sums to the workspace takes.
 double predictSpill(const Assignment &call);

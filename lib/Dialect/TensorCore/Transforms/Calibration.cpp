@@ -38,9 +38,10 @@ static llvm::Expected<Calibration> parseCalibration(StringRef text) {
     if (constant == known.end())
       return llvm::createStringError("there is no constant '" + name + "'");
     std::optional<double> value = entry.second.getAsNumber();
-    if (value < 1e-6 || value > 1e9)
-      return llvm::createStringError("'" + name +
-                                     "' must be a number from 1e-6 to 1e9");
+    if (value < Calibration::Constant::kLeast || value > constant->getMost())
+      return llvm::createStringError(
+          "'%s' must be a number from %g to %g", constant->name.data(),
+          Calibration::Constant::kLeast, constant->getMost());
     calibration.*constant->value = *value;
   }
   return calibration;

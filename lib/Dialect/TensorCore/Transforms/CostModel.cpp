@@ -14,18 +14,13 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-Limit tensorcore::combineLimits(ArrayRef<Limit> limits, int squarings) {
+Limit tensorcore::combineLimits(ArrayRef<Limit> limits, double order) {
+  Limit largest = *llvm::max_element(
+      limits, [](Limit a, Limit b) { return a.cycles < b.cycles; });
   double sum = 0;
-  Limit largest = limits.front();
-  for (Limit limit : limits) {
-    largest = limit.cycles > largest.cycles ? limit : largest;
-    for (int i = 0; i < squarings; ++i)
-      limit.cycles *= limit.cycles;
-    sum += limit.cycles;
-  }
-  for (int i = 0; i < squarings; ++i)
-    sum = std::sqrt(sum);
-  return {sum, largest.name};
+  for (Limit limit : limits)
+    sum += std::pow(limit.cycles / largest.cycles, order);
+  return {largest.cycles * std::pow(sum, 1 / order), largest.name};
 }
 
 int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
@@ -44,21 +39,54 @@ double tensorcore::countFetchedLines(const Assignment &call) {
   double lines = 0;
   for (Operand operand : {Operand::A, Operand::B}) {
     SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
-    lines += double(tile.getBytes()) /
+    // A row that starts inside a line reaches into the next.
+    double straddling = std::max(
+        0.0,
+        double(tile.swizzle - call.problem[operand].rowAlignment) / kLineBytes);
+    lines += (1 + straddling * call.constants.straddle) *
+             double(tile.getBytes()) /
              double(tile.swizzle * call.schedule.getSharers(operand));
   }
   return lines;
 }
 
-double tensorcore::predictElementStores(const Assignment &call) {
+double tensorcore::predictWrites(const Assignment &call) {
+  const Schedule &s = call.schedule;
+  const Matrix &result = call.problem[Operand::C];
+  SharedTile piece = getSharedTile(call.problem, s, Operand::C);
+  Coord part = s.getWarpTile();
+  auto chunk =
+      double(std::min(kWriteChunkBytes, piece.swizzle) / piece.elementBytes);
+  // The chunks that one element accounts for.
+  double share = 1 / chunk;
+  if (realignsRows(call.problem, s))
+    share += 1 / double(std::min(part.column, call.sizes.n));
+  else if (!result.aligned)
+    share = s.swap
+                ? 1 / double(piece.shape.row) * call.constants.transposedChunks
+                : 2 * share;
+  // TMA takes its time over rows that are out of bounds too.
+  Coord size = s.tile;
+  if (s.store != CopyKind::TMA)
+    size = {std::min(size.row, call.sizes.m),
+            std::min(size.column, call.sizes.n)};
+  double crowd = std::max(
+      call.constants.loneWriteShare,
+      std::min(1.0, call.blocks / double(call.problem.target.card.smCount)));
+  return double(size.row * size.column) * share * call.constants.writeChunk *
+         crowd;
+}
+
+double tensorcore::predictMisalignedStore(const Assignment &call) {
   const Schedule &s = call.schedule;
   if (call.problem[Operand::C].aligned)
     return 0;
-  Coord piece = getSharedTile(call.problem, s, Operand::C).shape;
-  auto run = double(std::min(kWarpSize, s.swap ? piece.row : piece.column));
-  return double(s.tile.row * s.tile.column) *
-         (call.constants.elementAccess / kWarpSize +
-          call.constants.elementRun / run);
+  const Calibration &c = call.constants;
+  Coord part = s.getWarpTile();
+  if (realignsRows(call.problem, s))
+    return double(part.row) *
+           (c.rowEnds + double(part.column) / kWarpSize * c.realign);
+  return double(part.row * part.column) / kWarpSize * c.elementAccess;
 }
 
 static double getPartBytes(const Schedule &s) {
@@ -108,11 +136,11 @@ static double predictBytesRead(const Assignment &call) {
   const Schedule &s = call.schedule;
   auto m = double(call.sizes.m), n = double(call.sizes.n);
   auto lineBytes = double(call.sizes.k * getByteWidth(s.instruction->multiply));
+  Coord grid = getClusterGrid(call.sizes, s), tile = s.getClusterTile();
   double once =
       getOperandBytes(call, Operand::A) + getOperandBytes(call, Operand::B);
   if (2 * (m + n) * lineBytes < 1024 * double(call.problem.target.card.l2KiB))
     return once;
-  Coord grid = getClusterGrid(call.sizes, s), tile = s.getClusterTile();
   auto wave = double(getResidentClusters(call.problem, s));
   auto rows = double(std::min(s.raster, grid.row));
   double columns = std::clamp(wave / rows, 1.0, double(grid.column));
@@ -120,6 +148,20 @@ static double predictBytesRead(const Assignment &call) {
   double perWave = std::min(m, rows * double(tile.row)) +
                    std::min(n, columns * double(tile.column));
   return std::max(once, perWave * lineBytes * countTiles(call) / wave);
+}
+
+/// L2 has two halves. A line that misses crosses to the other half if one of
+/// its readers is there, and readers that miss together get in each other's
+/// way.
+static double predictCrossing(const Assignment &call) {
+  Coord grid = getClusterGrid(call.sizes, call.schedule);
+  double a = getOperandBytes(call, Operand::A),
+         b = getOperandBytes(call, Operand::B);
+  double shared =
+      (a * (1 - 1 / double(grid.column)) + b * (1 - 1 / double(grid.row))) /
+      (a + b);
+  return call.bytesRead * (1 + shared * call.constants.sharedMiss) /
+         call.constants.crossingRate / double(call.problem.target.card.smCount);
 }
 
 /// Deals the work to blocks as `TileOrder` does, and returns the time of the
@@ -155,10 +197,61 @@ static double assign(Assignment &call) {
   call.partSteps = rounds * std::ceil(cut * call.steps / runs);
 
   const Calibration &c = call.constants;
+  // Neighbouring runs are at different places in K. What one reads is still in
+  // L2 for the next only if little else is read in between.
+  if (straddles) {
+    Coord tile = s.getClusterTile();
+    double apart = cut * double((tile.row + tile.column) * call.sizes.k *
+                                getByteWidth(s.instruction->multiply));
+    double shared = call.bytesRead * cut / tiles;
+    double between = std::min(shared, apart * std::min(cut, runs - cut) / runs);
+    double l2 = 1024 * double(call.problem.target.card.l2KiB) * c.l2Share;
+    call.bytesRead += std::max(0.0, apart - shared) * between * between /
+                      (between * between + l2 * l2);
+  }
   double parts = runs + (straddles ? cut : 0);
   return c.reduceLaunch + parts / cut * c.reducePart +
          (parts + cut) * size * getPartBytes(s) / c.reduceRate /
              double(call.problem.target.card.smCount);
+}
+
+/// The result's traffic to memory while the products run.
+static double predictResultBytes(const Assignment &call) {
+  const Calibration &c = call.constants;
+  const Matrix &result = call.problem[Operand::C];
+  auto bytes = double(getByteWidth(result.type));
+  // L2 reads a chunk from memory when it gets only a part of it.
+  double partial = 0;
+  if (realignsRows(call.problem, call.schedule))
+    partial = kWriteChunkBytes / bytes /
+              double(std::min(call.schedule.getWarpTile().column, call.sizes.n));
+  else if (call.schedule.swap ? !call.problem.otherResult.aligned : !result.aligned)
+    partial = 1;
+  return double(call.sizes.batch) * double(call.sizes.m) * double(call.sizes.n) * bytes *
+         (1 + std::min(1.0, partial) * c.partialReadShare -
+          c.lateWriteShare / std::max(1.0, call.wholeTiles));
+}
+
+static double predictEnergy(const Assignment &call, double bytesMoved) {
+  const Schedule &s = call.schedule;
+  const Calibration &c = call.constants;
+  double steps = call.tiles * call.steps;
+  double issued = steps * double(s.tile.row * s.tile.column * s.tileK);
+  // Past the edges the factors are zeros, but past a group they are not.
+  double real = call.problem.groups
+                    ? issued
+                    : double(call.sizes.batch) * double(call.sizes.m) *
+                          double(call.sizes.n) * double(call.sizes.k);
+  // An instruction reads its factors from shared memory, so wide ones read
+  // less.
+  double narrowness = double(s.instruction->m) / double(s.getWarpTile().column);
+  double multiplied = (real + c.zeroShare * (issued - real)) * 2 /
+                      double(call.problem.target.chip->flopsPerCycle);
+  double filled = steps * double((s.tile.row + s.tile.column) * s.tileK *
+                                 getByteWidth(s.instruction->multiply));
+  return multiplied * (c.multiplyEnergy + narrowness * c.factorEnergy) +
+         steps * countFetchedLines(call) * c.lineEnergy +
+         (filled * c.fillEnergy + bytesMoved * c.memoryEnergy) / kLineBytes;
 }
 
 static double predictLaunch(const Assignment &call) {
@@ -189,20 +282,16 @@ Prediction tensorcore::predict(const Problem &own, Sizes sizes,
       others += c.repackLaunch +
                 2 * getOperandBytes(call, operand) / memoryRate / c.repackShare;
 
-  double results = double(sizes.batch) * double(sizes.m) * double(sizes.n);
-  double bytes =
-      call.bytesRead + results * double(getByteWidth(problem[Operand::C].type));
-  // Multiplying the zeros past the edges costs next to nothing.
-  double energy =
-      2 * results * double(sizes.k) /
-          double(problem.target.chip->flopsPerCycle) * c.multiplyEnergy +
-      call.tiles * call.steps * countFetchedLines(call) * c.lineEnergy;
-  Limit total =
-      combineLimits({s.roles == Roles::Unified ? predictUnifiedWarps(call)
-                                               : predictWarpRoles(call),
-                     {bytes / memoryRate, "memory"},
-                     {energy / double(card.smCount), "power"}},
-                    /*squarings=*/2);
-  return {(total.cycles + predictLaunch(call) + others) / hertz, total.name,
-          std::lround(call.wholeTiles + call.parts)};
+  double bytes = call.bytesRead + predictResultBytes(call);
+  BlockTime block = s.roles == Roles::Unified ? predictUnifiedWarps(call)
+                                              : predictWarpRoles(call);
+  double power = block.products.cycles * c.idleEnergy +
+                 predictEnergy(call, bytes) / double(card.smCount);
+  Limit total = combineLimits({block.products,
+                               {bytes / memoryRate, "memory"},
+                               {predictCrossing(call), "L2"},
+                               {power, "power"}},
+                              c.totalOrder);
+  return {(total.cycles + block.tail + predictLaunch(call) + others) / hertz,
+          total.name, std::lround(call.wholeTiles + call.parts)};
 }

@@ -4,19 +4,11 @@
 #define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_DECISION_H
 
 #include "mlir/IR/Remarks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 
 namespace mlir::tensorcore {
-
-/// Gives the reason for a decision, which `--explain` prints.
-template <typename... Args>
-void explain(Operation *op, StringRef topic, const char *format,
-             Args &&...args) {
-  remark::analysis(op->getLoc(),
-                   remark::RemarkOpts::name(topic).category(kRemarkCategory))
-      << llvm::formatv(format, std::forward<Args>(args)...).str();
-}
 
 /// "M 1 to 16: " for an op that has bounds, and otherwise nothing.
 inline std::string describeVariant(ContractionOp op) {

@@ -81,17 +81,27 @@ static Matrix describeFactor(Value array, bool kIsLast, bool mayTranspose) {
   bool transposed =
       mayTranspose && flipped.strides.back() == 1 &&
       (!plain.areContiguous() || (!plain.areAligned() && flipped.areAligned()));
-  return {*getHardwareType(getElementTypeOrSelf(array)), transposed,
-          kIsLast != transposed, (transposed ? flipped : plain).areAligned(),
-          llvm::all_of(llvm::drop_end(plain.sizes, 2),
-                       [](int64_t size) { return size == 1; })};
+  const Rows &rows = transposed ? flipped : plain;
+  Matrix matrix{*getHardwareType(getElementTypeOrSelf(array)), transposed,
+                kIsLast != transposed, rows.areAligned()};
+  matrix.shared = llvm::all_of(llvm::drop_end(plain.sizes, 2),
+                               [](int64_t size) { return size == 1; });
+  if (int64_t pitch = rows.strides.end()[-2];
+      matrix.aligned && ShapedType::isStatic(pitch))
+    matrix.rowAlignment =
+        std::gcd(kLineBytes, pitch * getByteWidth(matrix.type));
+  return matrix;
 }
 
-/// TMA writes whole 16-byte chunks, also past the end of a ragged row.
-static bool isAlignedResult(Value array, bool transposed) {
+static Matrix describeResult(Value array, bool transposed) {
   Rows rows(array, transposed);
-  return rows.areAligned() && rows.isWholeVectors(rows.sizes.back()) &&
-         (!transposed || rows.strides.back() == 1);
+  Matrix matrix{*getHardwareType(getElementTypeOrSelf(array)), transposed};
+  matrix.contiguous = rows.strides.back() == 1;
+  // TMA writes whole 16-byte chunks, also past the end of a ragged row.
+  matrix.aligned = rows.areAligned() &&
+                   rows.isWholeVectors(rows.sizes.back()) &&
+                   (!transposed || matrix.contiguous);
+  return matrix;
 }
 
 /// A layer applied to a batch of sequences is one tall product, whose tiles are
@@ -211,15 +221,14 @@ static LogicalResult findSizes(ContractionOp op, Problem &problem) {
 FailureOr<Problem> tensorcore::getProblem(ContractionOp op) {
   // A group starts at any row, which a row of A or of C cannot.
   bool grouped = op.getGroups() != nullptr;
-  Problem problem{
-      {},
-      {},
-      {describeFactor(op.getA(), !op.getTransposeA(), !grouped),
-       describeFactor(op.getB(), op.getTransposeB(), true),
-       Matrix{*getHardwareType(getElementTypeOrSelf(op.getC())), false, false,
-              isAlignedResult(op.getC(), false), false}},
-      getTarget(op)};
-  problem.transposeIsAligned = !grouped && isAlignedResult(op.getC(), true);
+  Problem problem{{},
+                  {},
+                  {describeFactor(op.getA(), !op.getTransposeA(), !grouped),
+                   describeFactor(op.getB(), op.getTransposeB(), true),
+                   describeResult(op.getC(), false)},
+                  getTarget(op)};
+  problem.otherResult = describeResult(op.getC(), true);
+  problem.otherResult.aligned &= !grouped;
   if (grouped) {
     constexpr int64_t kLikelyGroups = 8;
     int64_t count = getStaticSize({{op.getB(), 0}, {op.getGroups(), 0}});
@@ -242,8 +251,7 @@ Problem Problem::orient(bool swap) const {
   std::swap(other.most.m, other.most.n);
   auto &[a, b, c] = other.matrices;
   std::swap(a, b);
-  c.transposed = swap;
-  std::swap(c.aligned, other.transposeIsAligned);
+  std::swap(c, other.otherResult);
   return other;
 }
 

@@ -166,12 +166,18 @@ static int64_t getRingBytes(const Problem &problem, const Schedule &s) {
   return s.stages * slot + (2 * s.stages + turns) * kBarrierBytes;
 }
 
+bool tensorcore::realignsRows(const Problem &problem, const Schedule &s) {
+  const Matrix &result = problem[Operand::C];
+  return !result.aligned && result.contiguous &&
+         s.swizzles[int(Operand::C)] > kVectorBytes;
+}
+
 int64_t tensorcore::getStagingDepth(const Problem &problem, const Schedule &s) {
   if (s.splitK > 1)
     return 0;
   // A warp's own loads have emptied a buffer before it fills it again.
   if (s.store == CopyKind::Plain)
-    return 1;
+    return realignsRows(problem, s) ? 2 : 1;
   SharedTile piece = getSharedTile(problem, s, Operand::C);
   int64_t pieces =
       s.getAccumulators() * kWarpSize / (piece.shape.row * piece.shape.column);

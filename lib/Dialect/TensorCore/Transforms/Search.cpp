@@ -34,14 +34,19 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
   s.store = pins.store.value_or(
       chip.has(Feature::TMA) && problem[Operand::C].aligned ? CopyKind::TMA
                                                             : CopyKind::Plain);
-  if (!pins.swizzles.empty()) {
-    llvm::copy(pins.swizzles, s.swizzles.begin());
-    return;
-  }
   for (Operand operand : {Operand::A, Operand::B, Operand::C})
     s.swizzles[int(operand)] =
-        getWidestSwizzle(getSwizzleSpan(problem, s, operand) *
-                         getByteWidth(problem[operand].type));
+        pins.swizzles.empty()
+            ? getWidestSwizzle(getSwizzleSpan(problem, s, operand) *
+                               getByteWidth(problem[operand].type))
+            : pins.swizzles[int(operand)];
+
+  // TMA stores narrow rows slowly, and loads nothing meanwhile.
+  Schedule plain = s;
+  plain.store = CopyKind::Plain;
+  if (!pins.store && s.swizzles[int(Operand::C)] < kWriteChunkBytes &&
+      getNeededRegisters(plain) <= planRegisters(plain).consumer)
+    s = plain;
 }
 
 namespace {
@@ -153,7 +158,8 @@ private:
       for (auto parts : getSplits(s)) {
         std::tie(split.splitK, split.streamK) = parts;
         split.blocksPerSM = planBlocksPerSM(problem, split);
-        if (!leavesTeamIdle(split) && accept(checkPolicy(problem, split, policy)))
+        if (!leavesTeamIdle(split) &&
+            accept(checkPolicy(problem, split, policy)))
           legal.push_back(split);
       }
     }

@@ -36,14 +36,18 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
   if (s.splitK > 1)
     return explain(op, "store", "by the kernel that adds the parts");
   StringRef reason;
-  if (!problem[Operand::C].aligned)
+  if (realignsRows(problem, s))
+    reason = " (realigned, as rows do not start and end on 16-byte "
+             "boundaries)";
+  else if (!problem[Operand::C].aligned)
     reason = s.swap ? " (element by element, as the product is transposed)"
-                    : " (element by element, as rows do not start and end on "
-                      "16-byte boundaries)";
+                    : " (element by element, as rows are not aligned)";
   else if (Pins(op).store)
     reason = " (pinned)";
   else if (!problem.target.chip->has(Feature::TMA))
     reason = " (the chip has no tma)";
+  else if (s.store == CopyKind::Plain)
+    reason = " (tma is slow on such narrow pieces)";
   explain(op, "store", "{0}{1}, staged by each warp through {2} of {3}",
           s.store, reason, getStagingDepth(problem, s),
           describe(getSharedTile(problem, s, Operand::C)));

@@ -13,7 +13,7 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-Limit tensorcore::predictUnifiedWarps(const Assignment &call) {
+BlockTime tensorcore::predictUnifiedWarps(const Assignment &call) {
   const Schedule &s = call.schedule;
   const Calibration &c = call.constants;
   auto sms = double(call.problem.target.card.smCount);
@@ -45,7 +45,8 @@ Limit tensorcore::predictUnifiedWarps(const Assignment &call) {
 
   auto resultBytes = double(s.tile.row * s.tile.column *
                             getByteWidth(call.problem[Operand::C].type));
-  double store = resultBytes / c.unifiedL2Rate + predictElementStores(call);
+  double store = std::max(resultBytes / c.unifiedL2Rate, predictWrites(call)) +
+                 predictMisalignedStore(call) / resident;
   // An SM's blocks share its time, so its last tiles leave none of it idle.
   double tiles =
       s.splitsK() ? call.wholeTiles * resident : std::ceil(call.tiles / sms);
@@ -53,5 +54,5 @@ Limit tensorcore::predictUnifiedWarps(const Assignment &call) {
                            (c.unifiedLatency + store) / resident) +
                   call.partSteps * resident * step.cycles +
                   call.parts * (c.unifiedLatency + predictSpill(call));
-  return {cycles, step.name};
+  return {{cycles, step.name}, 0};
 }

@@ -11,6 +11,18 @@ static double countLines(const SharedTile &tile) {
   return double(tile.getBytes()) / double(tile.swizzle);
 }
 
+/// TMA's part in a step.
+static double predictCopy(const Assignment &call, double linesOutside) {
+  const Calibration &c = call.constants;
+  double cycles = linesOutside * c.lineOutside;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
+    cycles += countLines(tile) *
+              (tile.swizzle < kSwizzles[0] ? c.narrowLine : c.line);
+  }
+  return cycles;
+}
+
 /// One step along K, in which `linesOutside` lines are out of bounds.
 static Limit predictStep(const Assignment &call, double linesOutside) {
   const Schedule &s = call.schedule;
@@ -23,13 +35,7 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   int64_t instructions = s.tile.row / mma.m * s.warps.column;
   auto read = double(instructions * (mma.m + s.getWarpTile().column) * s.tileK *
                      getByteWidth(mma.multiply));
-  double filled = 0, copy = linesOutside * c.lineOutside;
-  for (Operand operand : {Operand::A, Operand::B}) {
-    SharedTile tile = getSharedTile(call.problem, s, operand);
-    filled += double(tile.getBytes());
-    copy += countLines(tile) *
-            (tile.swizzle < kSwizzles[0] ? c.narrowLine : c.line);
-  }
+  auto filled = double((s.tile.row + s.tile.column) * s.tileK * getByteWidth(mma.multiply));
   // A slot is full when its slowest line is, so few misses delay it.
   double misses = call.bytesRead / (call.tiles * call.steps * filled);
   double refill = c.refill + (s.getClusterSize() > 1 ? c.clusterRefill : 0) +
@@ -39,11 +45,11 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   Limit step = combineLimits(
       {{multiply, "tensor cores"},
        {read / c.sharedReadRate + filled / c.sharedFillRate, "shared memory"},
-       {copy, "TMA"},
+       {predictCopy(call, linesOutside), "TMA"},
        {countFetchedLines(call) * call.blocks / c.l2LinesPerCycle, "L2"},
        {refill / ahead, "latency"},
        {c.shortestStep, "latency"}},
-      /*squarings=*/3);
+      c.stepOrder);
   step.cycles *= 1 + c.shallowRingLoss / (ahead * ahead);
   if (s.getTeamWarps() > kWarpsPerWarpgroup)
     step.cycles += c.interleaving;
@@ -71,31 +77,38 @@ static double predictEdges(const Assignment &call, double inside) {
                   predictEdge(Operand::B, call.sizes.n, &Coord::column));
 }
 
-static double predictStore(const Assignment &call) {
+BlockTime tensorcore::predictWarpRoles(const Assignment &call) {
   const Schedule &s = call.schedule;
   const Calibration &c = call.constants;
+  Limit step = predictStep(call, 0);
+  step.cycles += predictEdges(call, step.cycles);
+  double spill = predictSpill(call);
+  double cycles =
+      call.partSteps * step.cycles + std::max(0.0, call.parts - 1) * spill;
+  if (call.wholeTiles == 0)
+    return {{cycles, step.name}, spill};
+
   SharedTile piece = getSharedTile(call.problem, s, Operand::C);
   auto bytes = double(s.tile.row * s.tile.column * piece.elementBytes);
   double pieces = bytes / double(piece.getBytes() * s.getTeamWarps());
-  double rate =
-      s.getTeamWarps() > kWarpsPerWarpgroup ? c.storeRate : c.loneStoreRate;
-  double waits = s.store == CopyKind::TMA
-                     ? c.stagingWait / double(getStagingDepth(call.problem, s))
-                     : 0;
-  return c.drain + pieces * (c.piece + waits) +
-         (bytes + predictElementStores(call) * c.storeRate) / rate;
-}
-
-Limit tensorcore::predictWarpRoles(const Assignment &call) {
-  Limit step = predictStep(call, 0);
-  step.cycles += predictEdges(call, step.cycles);
-  double cycles =
-      call.partSteps * step.cycles + call.parts * predictSpill(call);
-  if (call.wholeTiles > 0) {
-    double loop = call.steps * step.cycles, tile = loop + predictStore(call);
-    // One team's store hides behind the other's loop.
-    double interval = std::max(loop, tile / double(call.schedule.getTeams()));
-    cycles += tile + (call.wholeTiles - 1) * interval;
-  }
-  return {cycles, step.name};
+  double staging = c.drain + pieces * c.piece + bytes / c.storeRate +
+                   predictMisalignedStore(call);
+  // A team waits for the writes of what its buffers cannot hold.
+  double writes = predictWrites(call);
+  double held =
+      s.store == CopyKind::TMA ? double(getStagingDepth(call.problem, s)) : 0;
+  double store =
+      std::max(staging, writes * c.stalledShare * (1 - held / pieces));
+  double loop = call.steps * step.cycles;
+  double engaged = s.store == CopyKind::TMA ? bytes / piece.swizzle * c.storeLine : 0;
+  // One team's store hides behind the other's loop.
+  Limit interval = combineLimits(
+      {{std::max(loop, (loop + store) / double(s.getTeams())), step.name},
+       {writes, "L2"},
+ {call.steps * predictCopy(call, 0) + engaged, "TMA"}},
+      c.stepOrder);
+  cycles += loop + (call.wholeTiles - 1) * interval.cycles;
+  if (call.parts > 0)
+    return {{cycles + interval.cycles - loop, interval.name}, spill};
+  return {{cycles, interval.name}, std::max({staging, engaged, writes * c.lastShare})};
 }

@@ -85,6 +85,11 @@ class TensorCore_Attr<string name, string attrMnemonic>
 class TensorCore_Optional<string type, string summary>
     : OptionalParameter<"std::optional<" # type # ">", summary>;
 
+class TensorCore_OptionalFlag<string summary>
+    : TensorCore_Optional<"bool", summary> {
+  let printer = [{ $_printer << (*$_self ? "true" : "false") }];
+}
+
 class TensorCore_OptionalList<string summary>
     : OptionalParameter<"DenseI64ArrayAttr", summary>;
 
@@ -159,7 +164,7 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     TensorCore_OptionalList<
         "the blocks that share loads, along M or N">:$cluster,
     TensorCore_Optional<"int64_t", "the height of a band of tiles">:$raster,
-    TensorCore_Optional<"bool", "whether A and B change places">:$swap,
+    TensorCore_OptionalFlag<"whether A and B change places">:$swap,
     TensorCore_Optional<"int64_t", "the parts of every tile's K">:$split_k,
     TensorCore_Optional<"int64_t",
         "the clusters that share the last wave, or 0">:$stream_k,

@@ -57,9 +57,12 @@ def TensorCore_ContractionOpInterface
 
     /// Emits the element of the result whose f32 sum is `sum`: the scaling, and
     /// then the epilogue or the rounding. `read` gives the matching element of
-    /// the destination or of an extra, which its map says how to index.
+    /// the destination or of an extra, which its map says how to index. `emit`
+    /// may take the place of cloning each op of the epilogue.
     Value buildElement(ImplicitLocOpBuilder &b, Value sum,
-                       function_ref<Value(Value, AffineMap)> read);
+                       function_ref<Value(Value, AffineMap)> read,
+        function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)>
+            emit = {});
   }];
 
   let verify = "return ::mlir::tensorcore::verifyContraction($_op);";

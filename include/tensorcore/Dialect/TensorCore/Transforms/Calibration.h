@@ -17,8 +17,11 @@ namespace mlir::tensorcore {
 // clang-format off
 #define TENSORCORE_CALIBRATION(X)                                              \
   /* The shares of the highest clock and of the memory's rate that last. */    \
-  X(clockShare, 0.886)                                                         \
-  X(memoryShare, 0.9)                                                          \
+  X(clockShare, 0.95)                                                          \
+  X(memoryShare, 0.92)                                                         \
+  /* The orders of the norms that combine a step's limits, and a kernel's. */  \
+  X(stepOrder, 8)                                                              \
+  X(totalOrder, 8)                                                             \
   /* A launch; what a cluster adds; what is saved by a block that can start */ \
   /* beside those of the kernel before. */                                     \
   X(launch, 3000)                                                              \
@@ -30,8 +33,13 @@ namespace mlir::tensorcore {
   /* TMA works line by line, a line being one row of a swizzled panel. */      \
   X(line, 1.3)                                                                 \
   X(narrowLine, 2.6)                                                           \
-  X(lineOutside, 2.2)                                                          \
-  X(l2LinesPerCycle, 110)                                                      \
+  X(lineOutside, 2.2) X(storeLine, 4) X(partialReadShare, 0.8)                                                          \
+  /* L2: its rate; the lines that a row which straddles two adds; the share */ \
+  /* of it that keeps what is reused; the reads that a shared miss adds. */    \
+  X(l2LinesPerCycle, 70)                                                       \
+  X(straddle, 1)                                                               \
+  X(l2Share, 0.4)                                                              \
+  X(sharedMiss, 0.8) X(crossingRate, 16) X(lateWriteShare, 0.5)                                                           \
   /* From a slot's release until it is full again; what a cluster and a miss */\
   /* in L2 add; the share of a step that a ring of two loses to slow ones. */  \
   X(refill, 1000)                                                              \
@@ -42,16 +50,23 @@ namespace mlir::tensorcore {
   /* same time add to it. */                                                   \
   X(shortestStep, 120)                                                         \
   X(interleaving, 10)                                                          \
-  /* Storing a tile: the last product's wait, the rate of several */           \
-  /* warpgroups and of one, each piece, and each wait for a staging buffer. */ \
-  X(drain, 50)                                                                 \
-  X(storeRate, 34)                                                             \
-  X(loneStoreRate, 24)                                                         \
-  X(piece, 20)                                                                 \
-  X(stagingWait, 170)                                                          \
-  /* Storing element by element: a warp's access, and each run in it. */       \
-  X(elementAccess, 3)                                                          \
-  X(elementRun, 2)                                                             \
+  /* Staging a tile: the last product's wait, the rate, and each piece. */     \
+  X(drain, 100)                                                                \
+  X(storeRate, 64)                                                             \
+  X(piece, 60)                                                                 \
+  /* Writing it: a chunk; the share of that for an SM alone; the chunks in a */\
+  /* transposed piece's column; the share of the writes that a team waits */   \
+  /* for, between tiles and after the last. */                                 \
+  X(writeChunk, 6)                                                             \
+  X(loneWriteShare, 0.5)                                                       \
+  X(transposedChunks, 1)                                                       \
+  X(stalledShare, 0.7)                                                         \
+  X(lastShare, 0.7)                                                            \
+  /* A warp's access to 32 misaligned elements, one by one or realigned, and */\
+  /* to the ends of a realigned row. */                                        \
+  X(elementAccess, 15)                                                         \
+  X(realign, 8)                                                                \
+  X(rowEnds, 50)                                                               \
   /* Parts of a split K: writing them; the kernel that adds them, each part */ \
   /* of one tile, and an SM's rate. */                                         \
   X(spillRate, 30)                                                             \
@@ -61,10 +76,17 @@ namespace mlir::tensorcore {
   /* The kernel that repacks an operand, and its share of the memory's rate. */\
   X(repackLaunch, 2500)                                                        \
   X(repackShare, 0.9)                                                          \
-  /* Energy, as cycles of one SM's share of the power limit: for a cycle of */ \
-  /* its tensor cores, and for a line read from L2. */                         \
-  X(multiplyEnergy, 0.66)                                                      \
-  X(lineEnergy, 0.13)                                                          \
+  /* Energy, as cycles of one SM's share of the power limit: for any cycle; */ \
+  /* for one of the tensor cores, with what a square instruction's factors */  \
+  /* add and the share that zeros take; for a line from L2, to shared memory */\
+  /* and from memory. */                                                       \
+  X(idleEnergy, 0.3)                                                           \
+  X(multiplyEnergy, 0.7)                                                       \
+  X(factorEnergy, 0.2)                                                         \
+  X(zeroShare, 0.3)                                                            \
+  X(lineEnergy, 0.15)                                                          \
+  X(fillEnergy, 0.15)                                                          \
+  X(memoryEnergy, 1.5)                                                         \
   /* Unified warps. Chips with asynchronous instructions reach their peak */   \
   /* only through those, and widening takes half of an FMA kernel's slots. */  \
   X(mmaSyncFlops, 2560)                                                        \
@@ -86,6 +108,9 @@ struct Calibration {
   struct Constant {
     llvm::StringLiteral name;
     double Calibration::*value;
+
+    static constexpr double kLeast = 1e-6;
+    double getMost() const { return name.ends_with("Share") ? 1 : 1e9; }
   };
   static ArrayRef<Constant> getConstants();
 

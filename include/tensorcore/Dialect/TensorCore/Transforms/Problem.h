@@ -14,6 +14,10 @@ inline constexpr int64_t kMaxSide = int64_t(1) << 30;
 /// Each buffer in the workspace takes a multiple of this many bytes.
 inline constexpr int64_t kWorkspaceAlignment = 256;
 
+/// The bytes to which repacking pads rows that are at least four times as long.
+/// TMA fetches a row that straddles two lines of L2 more slowly.
+inline constexpr int64_t kLineBytes = 128;
+
 enum class Operand : uint8_t { A, B, C };
 
 /// An operand as it lies in global memory.
@@ -29,6 +33,10 @@ struct Matrix {
   bool aligned = false;
   /// Whether one matrix serves the whole batch.
   bool shared = false;
+  /// Whether the elements of a row are certain to be adjacent.
+  bool contiguous = false;
+  /// The bytes, up to a line, on whose multiples TMA will find the rows.
+  int64_t rowAlignment = kLineBytes;
 };
 
 struct Sizes {
@@ -49,8 +57,8 @@ struct Problem {
   /// The number of groups, or a likely one if that is dynamic. Else zero.
   int64_t groups = 0;
   int64_t mostGroups = 0;
-  /// Whether C would be aligned in the other orientation.
-  bool transposeIsAligned = false;
+  /// C, as the other orientation would have it.
+  Matrix otherResult = {};
   /// Whether the batch is taken as more rows of one product.
   bool foldsBatch = false;
   /// Whether this is the transpose of the op's product.
@@ -76,10 +84,6 @@ struct Problem {
 
 /// Describes `op`, or reports why no kernel can be generated for it.
 FailureOr<Problem> getProblem(ContractionOp op);
-
-/// The bytes to which repacking pads rows that are at least four times as long.
-/// TMA fetches a row that straddles two lines of L2 more slowly.
-inline constexpr int64_t kLineBytes = 128;
 
 /// Where a view starts inside the buffer that it is taken from.
 struct ViewOrigin {

@@ -229,7 +229,8 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
     Each warp passes its part, a piece at a time, through its own `depth`
     buffers of `staging`, so no warp waits for another. Where `aligned`, rows
     start and end on 16-byte boundaries, and pieces go out by the `map` or else
-    in vectors. Otherwise they go element by element.
+    in vectors. Otherwise contiguous rows are realigned, given two
+    buffers and no `map`, and all else goes element by element.
   }];
   let arguments = (ins Tile_Fragment:$value, Tile_Matrices:$destination,
       Variadic<I32>:$indices, I32:$rows, I32:$columns, I1:$aligned,

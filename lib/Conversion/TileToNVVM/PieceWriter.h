@@ -1,0 +1,48 @@
+//===- PieceWriter.h - From staging buffers to global memory ----*- C++ -*-===//
+
+#ifndef TENSORCORE_LIB_CONVERSION_TILETONVVM_PIECEWRITER_H
+#define TENSORCORE_LIB_CONVERSION_TILETONVVM_PIECEWRITER_H
+
+#include "Thread.h"
+
+namespace mlir::tensorcore::tile {
+
+/// A piece of one warp's part of a tile. Pieces come row by row.
+struct StagedPiece {
+  /// Where it is, and where the piece before it still is if there are two.
+  Value buffer, previous;
+  /// Its place in the result, and its column in the warp's part.
+  BasicCoord<Int> at;
+  int64_t column;
+};
+
+class PieceWriter {
+public:
+  PieceWriter(Thread &t, StoreOp op)
+      : t(t), op(op), piece(op.getStaging().getType().getBuffer().getTile()),
+        indices(t.getInts(op.getIndices())),
+        end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {}
+
+  /// Takes the fastest way that the result's alignment allows.
+  void write(const StagedPiece &staged);
+
+private:
+  SmallVector<Int> getIndices(BasicCoord<Int> at) const;
+  void move(Value buffer, BasicCoord<Int> at, BasicCoord<Int> local,
+            ArrayRef<Coord> distances, int64_t width);
+  void writeByTMA(Value buffer, BasicCoord<Int> at);
+  void writeVectors(Value buffer, BasicCoord<Int> at);
+  void writeElements(Value buffer, BasicCoord<Int> at);
+  bool realigns();
+  void writeRealigned(const StagedPiece &staged);
+
+  Thread &t;
+  StoreOp op;
+  SharedTile piece;
+  SmallVector<Int> indices;
+  BasicCoord<Int> end;
+};
+
+} // namespace mlir::tensorcore::tile
+
+#endif // TENSORCORE_LIB_CONVERSION_TILETONVVM_PIECEWRITER_H
