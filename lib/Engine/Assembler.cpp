@@ -3,47 +3,16 @@
 #include "tensorcore/Engine/Assembler.h"
 
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Support/Optimize.h"
 #include "tensorcore/Support/Source.h"
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/IR/LegacyPassManager.h"
-#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 namespace fs = llvm::sys::fs;
-
-llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
-                                                const Chip &chip) {
-  initializeBackEnds();
-  llvm::Triple triple("nvptx64-nvidia-cuda");
-  std::string message;
-  const llvm::Target *target =
-      llvm::TargetRegistry::lookupTarget(triple, message);
-  if (!target)
-    return llvm::createStringError(message);
-  std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
-      triple, chip.name, "+ptx" + std::to_string(chip.ptxVersion), {}, {}, {},
-      llvm::CodeGenOptLevel::Aggressive));
-
-  llvm::LLVMContext context;
-  auto module = translateAndOptimize(kernels, context, *machine, 3);
-  if (!module)
-    return module.takeError();
-  SmallString<0> ptx;
-  llvm::raw_svector_ostream out(ptx);
-  llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, out, nullptr,
-                                   llvm::CodeGenFileType::AssemblyFile))
-    return llvm::createStringError("this LLVM cannot write PTX");
-  passes.run(**module);
-  return std::string(ptx);
-}
 
 std::optional<std::string> tensorcore::findPtxas() {
   using llvm::sys::Process;

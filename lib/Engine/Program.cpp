@@ -28,9 +28,20 @@ struct ExplanationCollector : remark::detail::MLIRRemarkStreamerBase {
       : decisions(decisions) {}
 
   void streamOptimizationRemark(const remark::detail::Remark &made) override {
-    decisions.push_back({formatPlace(made.getLocation()),
+    // It has a placeholder for no function.
+    StringRef variant = made.getFunction();
+    Explanation decision{formatPlace(made.getLocation()),
+                         variant.starts_with("<") ? "" : variant.str(),
                          made.getRemarkName().str(),
-                         made.getArgs().front().val});
+                         made.getArgs().front().val};
+    // Variants repack alike.
+    if (llvm::none_of(decisions, [&](const Explanation &other) {
+          return std::tie(other.location, other.variant, other.topic,
+                          other.text) ==
+                 std::tie(decision.location, decision.variant, decision.topic,
+                          decision.text);
+        }))
+      decisions.push_back(std::move(decision));
   }
 
   SmallVectorImpl<Explanation> &decisions;
@@ -38,13 +49,16 @@ struct ExplanationCollector : remark::detail::MLIRRemarkStreamerBase {
 } // namespace
 
 std::string tensorcore::formatExplanation(ArrayRef<Explanation> decisions) {
-  llvm::MapVector<StringRef, std::string> byOp;
+  llvm::MapVector<StringRef, llvm::MapVector<StringRef, std::string>> byOp;
   for (const Explanation &decision : decisions)
-    byOp[decision.location] +=
+    byOp[decision.location][decision.variant] +=
         llvm::formatv("  {0,-12} {1}\n", decision.topic, decision.text);
   std::string text;
-  for (auto &[location, lines] : byOp)
-    text += (location + ":\n" + lines).str();
+  for (auto &[location, variants] : byOp)
+    for (auto &[variant, lines] : variants)
+      text += (location + (variant.empty() ? "" : ", for ") + variant + ":\n" +
+               lines)
+                  .str();
   return text;
 }
 

@@ -119,14 +119,14 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
   // TMA only moves bits, so the unsigned type of each width serves.
   int type = spec.elementBytes / 2;
   int swizzle = spec.swizzle == 128 ? 3 : spec.swizzle / 32;
-  const int kPromote256Bytes =
-      getenv("TC_PROMOTE") ? atoi(getenv("TC_PROMOTE")) : 3;
+  // A miss fetches 256 bytes, unless rows straddle lines and so fetch two.
+  int promotion = spec.strides[0] % 128 == 0 ? 3 : 2;
   constexpr uint32_t kEveryElement[TensorMapSpec::kMaxRank] = {1, 1, 1, 1, 1};
   return inContext("encode a tensor map", [&](const Driver &driver) {
     return driver.cuTensorMapEncodeTiled(
         &map, type, spec.rank, spec.base, spec.sizes.data(),
         spec.strides.data(), spec.box.data(), kEveryElement, /*interleave=*/0,
-        swizzle, kPromote256Bytes, /*fillWithNaN=*/0);
+        swizzle, promotion, /*fillWithNaN=*/0);
   });
 }
 

@@ -38,16 +38,17 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   builder.buildPerModuleDefaultPipeline(level).run(module, modules);
 }
 
-llvm::Expected<std::unique_ptr<llvm::Module>>
-tensorcore::translateAndOptimize(Operation *module, llvm::LLVMContext &context,
-                                 llvm::TargetMachine &machine,
-                                 unsigned optLevel) {
+llvm::Expected<std::unique_ptr<llvm::Module>> tensorcore::translateAndOptimize(
+    Operation *module, llvm::LLVMContext &context, llvm::TargetMachine &machine,
+    unsigned optLevel, function_ref<void(llvm::Module &)> prepare) {
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, context);
   if (!translated)
     return llvm::createStringError("cannot translate the module to LLVM IR");
   translated->setTargetTriple(machine.getTargetTriple());
   translated->setDataLayout(machine.createDataLayout());
+  if (prepare)
+    prepare(*translated);
   using Level = llvm::OptimizationLevel;
   if (optLevel > 0)
     optimize(*translated, machine,

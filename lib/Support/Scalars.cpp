@@ -37,7 +37,10 @@ static bool isKnownOp(Operation *op) {
 LogicalResult tensorcore::verifyScalarOps(Block &block) {
   for (Operation &op : block.without_terminator()) {
     auto refuse = [&] {
-      return emitError(op.getLoc())
+      // The body of a named op has no place of its own.
+      return emitError(isa<UnknownLoc>(op.getLoc())
+                           ? block.getParentOp()->getLoc()
+                           : op.getLoc())
              << "'" << op.getName() << "' cannot be compiled ";
     };
     if (!isKnownOp(&op))

@@ -8,7 +8,9 @@
 
 // CHECK: #tensorcore.target<chip = "sm_90a", sm_count = 100>
 // CHECK: gpu.module @kernels_0 [#nvvm.target<{{.*}}chip = "sm_90a"
-// CHECK-COUNT-2: llvm.func @gemm_64x64x64_f16
+// Two ops that are alike share a kernel.
+// CHECK: llvm.func @gemm_64x64x64_f16
+// CHECK-NOT: llvm.func @gemm
 
 // A gpu.module of the user's keeps its name and its contents.
 // CHECK: gpu.module @kernels {

@@ -1,64 +1,83 @@
 // RUN: tc-opt %s --tensorcore-pipeline --split-input-file --verify-diagnostics
 
-!t = tensor<64x64xf16>
-func.func @returns_an_argument(%a: !t, %b: !t) -> (!t, !t) {
-  %empty = tensor.empty() : !t
-  %y = tensorcore.gemm ins(%a, %b : !t, !t) outs(%empty : !t) -> !t
-  // expected-error @below {{this needs a copy}}
-  return %y, %a : !t, !t
+func.func @math(%a: memref<8xf32>, %b: memref<8xf32>) {
+  // expected-error @below {{'math.exp' cannot be compiled in the body of 'linalg.exp'}}
+  linalg.exp ins(%a : memref<8xf32>) outs(%b : memref<8xf32>)
+  return
 }
 
 // -----
 
-!t = tensor<64x64xf16>
-func.func @returns_a_value_twice(%a: !t, %b: !t) -> (!t, !t) {
-  %empty = tensor.empty() : !t
-  %y = tensorcore.gemm ins(%a, %b : !t, !t) outs(%empty : !t) -> !t
-  // expected-error @below {{each result must come from an op of its own}}
-  return %y, %y : !t, !t
+func.func @epilogue(%a: memref<64x64xf16>, %c: memref<64x64xf32>) {
+  tensorcore.gemm ins(%a, %a : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>) epilogue {
+  ^bb0(%sum: f32, %old: f32):
+    // expected-error @below {{'arith.truncf' cannot be compiled for 'f8E4M3FN'}}
+    %narrow = arith.truncf %sum : f32 to f8E4M3FN
+    %wide = arith.extf %narrow : f8E4M3FN to f32
+    tensorcore.yield %wide : f32
+  }
+  return
 }
 
 // -----
 
-!t = tensor<64x64xf16>
-func.func @temporary(%a: !t, %b: !t) -> !t {
-  // expected-error @below {{this value needs a temporary buffer}}
-  %empty = tensor.empty() : !t
-  %x = tensorcore.gemm ins(%a, %b : !t, !t) outs(%empty : !t) -> !t
-  %y = tensorcore.gemm ins(%x, %b : !t, !t) outs(%empty : !t) -> !t
-  return %y : !t
+func.func @load(%a: memref<8xf32>, %i: index, %b: memref<8xf32>) {
+  // expected-error @below {{'memref.load' cannot be compiled for the GPU}}
+  %x = memref.load %a[%i] : memref<8xf32>
+  linalg.fill ins(%x : f32) outs(%b : memref<8xf32>)
+  return
 }
 
 // -----
 
-!t = tensor<64x64xf16>
-func.func @constant(%a: !t) -> !t {
-  // expected-error @below {{pass this as an argument}}
-  %w = arith.constant dense<1.0> : !t
-  %y = tensorcore.gemm ins(%a, %w : !t, !t) outs(%a : !t) -> !t
-  return %y : !t
+memref.global "private" @state : memref<8xf32>
+func.func @variable(%b: memref<8xf32>) {
+  // expected-error @below {{holds no global but a constant; pass this as an argument}}
+  %state = memref.get_global @state : memref<8xf32>
+  memref.copy %state, %b : memref<8xf32> to memref<8xf32>
+  return
 }
 
 // -----
 
-!t = tensor<64x64xf16>
-func.func @elementwise(%a: !t, %b: !t) -> !t {
-  %empty = tensor.empty() : !t
-  %y = tensorcore.gemm ins(%a, %b : !t, !t) outs(%empty : !t) -> !t
-  // expected-error @below {{'arith.addf' cannot be compiled for the GPU}}
-  %z = arith.addf %y, %a : !t
-  return %z : !t
+!left = memref<64x64xf16, strided<[128, 1]>>
+!right = memref<64x64xf16, strided<[128, 1], offset: 56>>
+func.func @overlapping(%all: memref<64x128xf16>) {
+  %a = memref.subview %all[0, 0] [64, 64] [1, 1] : memref<64x128xf16> to !left
+  %c = memref.subview %all[0, 56] [64, 64] [1, 1] : memref<64x128xf16> to !right
+  // expected-error @below {{the result overlaps an operand}}
+  tensorcore.gemm ins(%a, %a : !left, !left) outs(%c : !right)
+  return
 }
 
 // -----
 
-!t = tensor<64x64xf16>
-func.func @linalg() -> !t {
-  %empty = tensor.empty() : !t
-  %zero = arith.constant 0.0 : f16
-  // expected-error @below {{'linalg.fill' cannot be compiled for the GPU}}
-  %y = linalg.fill ins(%zero : f16) outs(%empty : !t) -> !t
-  return %y : !t
+// The spans interleave, but no element is shared.
+!left = memref<64x64xf16, strided<[128, 1]>>
+!right = memref<64x64xf16, strided<[128, 1], offset: 64>>
+func.func @side_by_side(%all: memref<64x128xf16>) {
+  %a = memref.subview %all[0, 0] [64, 64] [1, 1] : memref<64x128xf16> to !left
+  %c = memref.subview %all[0, 64] [64, 64] [1, 1] : memref<64x128xf16> to !right
+  tensorcore.gemm ins(%a, %a : !left, !left) outs(%c : !right)
+  return
+}
+
+// -----
+
+func.func @too_long(%a: memref<1x1073741825xf16>, %c: memref<1x1xf16>) {
+  // expected-error @below {{M, N, K and the batch are at most 2^30, but one is 1073741825}}
+  tensorcore.gemm {transpose_b}
+    ins(%a, %a : memref<1x1073741825xf16>, memref<1x1073741825xf16>) outs(%c : memref<1x1xf16>)
+  return
+}
+
+// -----
+
+!huge = memref<1073741824x1073741824xf16>
+func.func @huge(%a: !huge, %c: !huge) {
+  // expected-error @below {{the product takes 2^30 steps of its tile, or more}}
+  tensorcore.gemm ins(%a, %a : !huge, !huge) outs(%c : !huge)
+  return
 }
 
 // -----

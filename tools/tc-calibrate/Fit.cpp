@@ -2,6 +2,7 @@
 
 #include "Fit.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Parallel.h"
 #include <cmath>
@@ -22,15 +23,15 @@ static SmallVector<double> predictAll(const SweptProduct &product,
 /// counts little. So do the errors of schedules that are slow and look slow.
 static double getLoss(const SweptProduct &product,
                       const Calibration &calibration) {
-  constexpr double kSharedErrorWeight = 0.1, kRegretWeight = 0.1;
+  constexpr double kSharedErrorWeight = 0.1, kRegretWeight = 0.3;
   // Predictions this close count as a tie, which makes the regret smooth.
-  constexpr double kTie = 0.02;
+  constexpr double kTie = 0.015;
   SmallVector<double> predicted = predictAll(product, calibration);
   double fastest = *llvm::min_element(predicted);
   double weights = 0, errors = 0, squares = 0, odds = 0, regret = 0;
   for (auto [timed, guess] : llvm::zip_equal(product.timed, predicted)) {
     double loss = timed.seconds / product.bestSeconds;
-    double weight = 1 / (loss * loss), error = std::log(guess / timed.seconds);
+    double weight = std::pow(loss, -4), error = std::log(guess / timed.seconds);
     weights += weight;
     errors += weight * error;
     squares += weight * error * error;
@@ -43,9 +44,11 @@ static double getLoss(const SweptProduct &product,
          kRegretWeight * regret / odds;
 }
 
-static void scale(Calibration &calibration, Calibration::Constant constant, double factor) {
-  calibration.*constant.value = std::clamp(calibration.*constant.value * factor,
-                                           Calibration::Constant::kLeast, constant.getMost());
+static void scale(Calibration &calibration, Calibration::Constant constant,
+                  double factor) {
+  calibration.*constant.value =
+      std::clamp(calibration.*constant.value * factor,
+                 Calibration::Constant::kLeast, constant.getMost());
 }
 
 Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
@@ -95,10 +98,16 @@ Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
     Calibration reached = best, trial = best;
     do {
       for (Calibration::Constant constant : Calibration::getConstants())
-        scale(trial, constant, reached.*constant.value / before.*constant.value);
+        scale(trial, constant,
+              reached.*constant.value / before.*constant.value);
     } while (accept(trial));
     before = best;
   }
+
+  // Further digits are noise.
+  for (Calibration::Constant constant : Calibration::getConstants())
+    llvm::to_float(llvm::formatv("{0:E2}", best.*constant.value).str(),
+                   best.*constant.value);
   return best;
 }
 
@@ -113,20 +122,6 @@ void tensorcore::printJudgement(ArrayRef<SweptProduct> products,
   for (const SweptProduct &product : products) {
     SmallVector<double> predicted = predictAll(product, calibration);
     double error = 0;
-    if (getenv("TC_DUMP"))
-      for (auto [t, g] : llvm::zip_equal(product.timed, predicted)) {
-        const Schedule &s = t.schedule;
-        llvm::errs() << llvm::formatv(
-            "{0} {1:F1} {2:F1} {3}x{4}x{5} w{6}x{7}{8} s{9} "
-            "c{10}x{11}{12}{13}{14} {15}\n",
-            product.id, t.seconds * 1e6, g * 1e6, s.tile.row, s.tile.column,
-            s.tileK, s.warps.row, s.warps.column, s.getTeams() > 1 ? "p" : "",
-            s.stages, s.cluster.row, s.cluster.column, s.swap ? " SW" : "",
-            s.splitK > 1 ? " k" + std::to_string(s.splitK) : "",
-            s.streamK ? " sk" : "",
-            predict(product.problem, product.problem.most, s, calibration)
-                .bound.take_front(3));
-      } // DUMP
     for (auto [timed, guess] : llvm::zip_equal(product.timed, predicted))
       error += std::abs(guess / timed.seconds - 1) / double(predicted.size());
     double regret =

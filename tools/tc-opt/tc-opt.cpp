@@ -19,6 +19,7 @@ int tcOptMain(int argc, char **argv) {
   bufferization::registerOneShotBufferizePass();
   registerCanonicalizer();
   registerCSE();
+  registerStripDebugInfo();
   registerInliner();
   registerSymbolDCE();
 

@@ -33,6 +33,7 @@ void RunReport::printJSON(const Program &program, raw_ostream &os) const {
   llvm::json::Array explanation;
   for (const Explanation &decision : program.getExplanation())
     explanation.push_back(Object{{"location", toValidUTF8(decision.location)},
+                                 {"variant", decision.variant},
                                  {"topic", decision.topic},
                                  {"text", toValidUTF8(decision.text)}});
   Object report{{"entry", toValidUTF8(program.getEntry())},

@@ -18,6 +18,8 @@ namespace mlir::tensorcore {
 struct Explanation {
   /// "file:line:column" of the op.
   std::string location;
+  /// Such as "M 1 to 16", if the op has several.
+  std::string variant;
   std::string topic;
   std::string text;
 };

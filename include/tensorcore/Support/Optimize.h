@@ -17,9 +17,11 @@ namespace mlir::tensorcore {
 void initializeBackEnds();
 
 /// Translates a module of the LLVM dialect and optimises it for `machine`.
+/// `prepare` gets it in between.
 llvm::Expected<std::unique_ptr<llvm::Module>>
 translateAndOptimize(Operation *module, llvm::LLVMContext &context,
-                     llvm::TargetMachine &machine, unsigned optLevel);
+                     llvm::TargetMachine &machine, unsigned optLevel,
+                     function_ref<void(llvm::Module &)> prepare = {});
 
 } // namespace mlir::tensorcore
 

@@ -219,10 +219,8 @@ void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
       llvm::map_to_vector(ArrayRef(windows).drop_front(nest.inputCount),
                           [](const Window &window) { return window.memref; })};
   tile::emitKernel(b, spec, [&] {
-    if (dependent) {
+    if (dependent)
       tile::AwaitPriorKernelOp::create(b);
-      tile::AdmitNextKernelOp::create(b);
-    }
     unsigned bits = nest.getIndexBits();
     Int block(b, tile::BlockIdOp::create(b).getId());
     Int thread(b, tile::ThreadIdOp::create(b));

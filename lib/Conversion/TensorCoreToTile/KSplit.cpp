@@ -108,10 +108,8 @@ static void reduceVector(const Product &product, const TileOrder &order,
   BasicCoord<Int> at = place.origin + local;
   Int first = split.getRun(tile * order.steps);
   Int last = split.getRun((tile + 1) * order.steps - 1);
-  if (product.problem.target.chip->has(Feature::DependentLaunch)) {
+  if (product.problem.target.chip->has(Feature::DependentLaunch))
     tile::AwaitPriorKernelOp::create(b);
-    tile::AdmitNextKernelOp::create(b);
-  }
 
   emitIf(
       b,

@@ -32,7 +32,6 @@ BlockWork MainLoop::start() {
   if (!problem.groups)
     turns.emplace(order);
 
-  bool overlaps = problem.target.chip->has(Feature::DependentLaunch);
   if (llvm::any_of(product.maps, [](Value map) { return bool(map); }))
     emitIf(b, LeaderOp::create(b), [&] {
       for (Operand operand : {Operand::A, Operand::B})
@@ -40,35 +39,12 @@ BlockWork MainLoop::start() {
           PrefetchOp::create(b, map);
       if (Value map = product.maps[int(Operand::C)])
         emitIf(b, product.alignedResult, [&] { PrefetchOp::create(b, map); });
-      if (overlaps && turns && schedule.load == CopyKind::TMA)
-        prefetch(*turns);
     });
   if (schedule.load == CopyKind::TMA)
     SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
-  if (overlaps)
+  if (problem.target.chip->has(Feature::DependentLaunch))
     AwaitPriorKernelOp::create(b);
-  if (overlaps && (schedule.roles == Roles::Unified || !getenv("TC_LATE")))
-    AdmitNextKernelOp::create(b);
   return turns ? *turns : BlockWork(order);
-}
-
-/// Memory is idle while the kernel before ends, so it fetches the first steps.
-void MainLoop::prefetch(const BlockWork &turns) {
-  const char *temporary = getenv("TC_PREFETCH");
-  int64_t kPrefetchBytes = (temporary ? atoi(temporary) : 0) * 1024;
-  int64_t steps =
-      kPrefetchBytes / (getBufferType(Operand::A).getTile().getBytes() +
-                        getBufferType(Operand::B).getTile().getBytes());
-  if (steps == 0)
-    return;
-  BlockWork::Cursor none;
-  Work work = turns.get(Int(b, 0), none);
-  emitLoop(b, Int(b, 0), work.steps.min(steps), 1, [&](Int step) {
-    for (Operand operand : {Operand::A, Operand::B})
-      PrefetchTileOp::create(
-          b, product.maps[int(operand)], getIndices(operand, work, step),
-          getBufferType(operand), schedule.getSharers(operand));
-  });
 }
 
 SmallVector<Value> MainLoop::getIndices(Operand operand, const Work &work,

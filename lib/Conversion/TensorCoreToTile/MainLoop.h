@@ -53,7 +53,6 @@ private:
   tile::BufferType getBufferType(Operand operand) const;
   SmallVector<Value> getIndices(Operand operand, const Work &work,
                                 Int step) const;
-  void prefetch(const BlockWork &turns);
   void storeResult(Value sums, const Work &work);
 
   Value staging;

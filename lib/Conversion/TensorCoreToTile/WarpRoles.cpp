@@ -43,8 +43,6 @@ static void emitProducer(MainLoop &loop, const BlockWork &all) {
       emitLoop(b, zero, work.steps, 1,
                [&](Int step) { loop.produce(work, step); });
     });
-    if (getenv("TC_LATE"))
-      AdmitNextKernelOp::create(b);
     loop.drain(all.getEnd());
   });
 }

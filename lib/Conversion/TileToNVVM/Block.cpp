@@ -62,10 +62,6 @@ LogicalResult tile::lower(Thread &t, SyncOp op) {
 
 LogicalResult tile::lower(Thread &t, AwaitPriorKernelOp) {
   NVVM::GriddepcontrolOp::create(t.b, NVVM::GridDepActionKind::wait);
-  return success();
-}
-
-LogicalResult tile::lower(Thread &t, AdmitNextKernelOp) {
   NVVM::GriddepcontrolOp::create(t.b,
                                  NVVM::GridDepActionKind::launch_dependents);
   return success();

@@ -35,17 +35,6 @@ static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
   }
 }
 
-LogicalResult tile::lower(Thread &t, PrefetchTileOp op) {
-  forEachBox(t, op.getBuffer().getTile(), op.getSharers(), op.getIndices(),
-             [&](Int, ValueRange coordinates) {
-               NVVM::CpAsyncBulkTensorPrefetchOp::create(
-                   t.b, t.get(op.getSource()), coordinates,
-                   /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
-                   /*l2CacheHint=*/Value());
-             });
-  return success();
-}
-
 LogicalResult tile::lower(Thread &t, LoadOp op) {
   if (!op.getBarriers() || !op.getIndex())
     return op.emitOpError("has no barrier; run tensorcore-lower-rings first");

@@ -144,54 +144,66 @@ void PieceWriter::writeRealigned(const StagedPiece &staged) {
     Int low(t.b, LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), corner));
     return (low / bytes + row * pitch.cast(32)) % chunk;
   };
-  auto load = [&](Int row, Int column, int64_t size) -> Value {
+  // Volatile loads stay ahead of the stores' branches, and so overlap.
+  auto load = [&](BasicCoord<Int> from, int64_t down, int64_t size) -> Value {
     Value buffer = staged.buffer;
     if (staged.column > 0)
-      buffer = arith::SelectOp::create(t.b, column < staged.column,
+      buffer = arith::SelectOp::create(t.b, from.column < staged.column,
                                        staged.previous, buffer);
-    return LLVM::LoadOp::create(
-        t.b, t.getVectorType(size),
-        SharedAddresses(t, piece, {row, column % columns}).get(buffer, {0, 0}),
-        size);
+    SharedAddresses addresses(t, piece, {from.row, from.column % columns});
+    return LLVM::LoadOp::create(t.b, t.getVectorType(size),
+                                addresses.get(buffer, {down, 0}), size,
+                                /*isVolatile=*/true);
   };
-  auto store = [&](Int wanted, Value data, Int row, Int column, int64_t size) {
-    Value to =
-        t.advance(corner, (row.cast(64) * pitch + column.cast(64)) * bytes);
-    emitIf(t.b, wanted & (staged.at.row + row < end.row),
+  Int rows = (end.row - staged.at.row).maxSigned(0);
+  auto store = [&](Int wanted, Value data, BasicCoord<Int> at, int64_t down,
+                   int64_t size) {
+    Value to = t.advance(
+        t.advance(corner,
+                  (at.row.cast(64) * pitch + at.column.cast(64)) * bytes),
+        pitch * (down * bytes));
+    emitIf(t.b, wanted & (at.row + down < rows),
            [&] { LLVM::StoreOp::create(t.b, data, to, size); });
   };
 
   int64_t perRow = columns / width;
-  for (int64_t top = 0; top < piece.shape.row; top += kWarpSize / perRow) {
-    Int row = t.lane / perRow + top, lead = getLead(row);
-    Int window = t.lane % perRow * width + staged.column;
-    Int column = (window - lead).maxSigned(0);
+  Int row = t.lane / perRow, window = t.lane % perRow * width + staged.column;
+  auto getColumn = [&](int64_t down) {
+    return (window - getLead(row + down)).maxSigned(0);
+  };
+  SmallVector<std::pair<int64_t, SmallVector<Value>>> vectors;
+  for (int64_t down = 0; down < piece.shape.row; down += kWarpSize / perRow) {
     SmallVector<Value> words;
-    for (Int held : {column, column + (width - 1)})
-      words.append(t.unpack(load(row, held / width * width, kVectorBytes)));
-    words = t.dropBytes(words, column % width * bytes, kVectorBytes, bytes);
-    Int start = window / chunk * chunk;
-    store((lead <= start) & (start + chunk <= length + lead), t.pack(words),
-          row, column, kVectorBytes);
+    for (Int held : {getColumn(down), getColumn(down) + (width - 1)})
+      words.append(
+          t.unpack(load({row, held / width * width}, down, kVectorBytes)));
+    vectors.push_back({down, words});
+  }
+  for (auto &[down, words] : vectors) {
+    Int lead = getLead(row + down), column = getColumn(down),
+        start = window / chunk * chunk;
+    store(
+        (lead <= start) & (start + chunk <= length + lead),
+        t.pack(t.dropBytes(words, column % width * bytes, kVectorBytes, bytes)),
+        {row, column}, down, kVectorBytes);
   }
 
   // Adjacent lanes take adjacent elements, which makes one access of each end.
   auto writeEnds = [&](bool heads) {
     Int element = t.lane % chunk;
     Int column = heads ? element : (length - 1 - element).maxSigned(0);
-    emitLoop(t.b, Int(t.b, 0), Int(t.b, piece.shape.row), kSwizzleRows,
-             [&](Int top) {
-               SmallVector<std::pair<Int, Value>> loaded;
+    element = (element < length).select(element, element.like(chunk));
+    emitLoop(t.b, Int(t.b, 0), Int(t.b, piece.shape.row / kSwizzleRows), 1,
+             [&](Int turn) {
+               BasicCoord<Int> at{turn * kSwizzleRows + t.lane / chunk, column};
+               SmallVector<std::pair<int64_t, Value>> loaded;
                for (int64_t down = 0; down < kSwizzleRows;
-                    down += kWarpSize / chunk) {
-                 Int row = top + down + t.lane / chunk;
-                 loaded.push_back({row, load(row, column, bytes)});
-               }
-               for (auto [row, data] : loaded) {
-                 Int count = heads ? row.like(chunk) - getLead(row)
-                                   : length + getLead(row);
-                 store(element < (count % chunk).min(length), data, row, column,
-                       bytes);
+                    down += kWarpSize / chunk)
+                 loaded.push_back({down, load(at, down, bytes)});
+               for (auto [down, data] : loaded) {
+                 Int lead = getLead(at.row + down);
+                 Int count = heads ? lead.like(chunk) - lead : length + lead;
+                 store(element < count % chunk, data, at, down, bytes);
                }
              });
   };

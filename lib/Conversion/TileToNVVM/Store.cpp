@@ -129,7 +129,9 @@ private:
 
 /// Hoisted out of the loop over tiles, a store's addresses would be live all
 /// through the products. Nothing that follows from a shuffle is hoisted.
-static Int getUnhoistedLane(Thread &t) { return t.shuffle(t.lane, t.lane); }
+static Int getUnhoistedLane(Thread &t) {
+  return t.shuffle(t.lane, t.lane) % kWarpSize;
+}
 
 LogicalResult tile::lower(Thread &t, StoreOp op,
                           function_ref<LogicalResult(Block &)> lowerBody) {

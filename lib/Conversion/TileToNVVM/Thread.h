@@ -111,7 +111,6 @@ private:
 };
 
 // Each emits one op's code at the thread's insertion point.
-LogicalResult lower(Thread &thread, AdmitNextKernelOp op);
 LogicalResult lower(Thread &thread, AllocOp op);
 LogicalResult lower(Thread &thread, AwaitPriorKernelOp op);
 LogicalResult lower(Thread &thread, BarrierArriveOp op);
@@ -131,7 +130,6 @@ LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
 LogicalResult lower(Thread &thread, MultiplyOp op);
 LogicalResult lower(Thread &thread, MultiplyWaitOp op);
 LogicalResult lower(Thread &thread, PrefetchOp op);
-LogicalResult lower(Thread &thread, PrefetchTileOp op);
 LogicalResult lower(Thread &thread, PutOp op);
 LogicalResult lower(Thread &thread, ReadOp op);
 LogicalResult lower(Thread &thread, SpillOp op);

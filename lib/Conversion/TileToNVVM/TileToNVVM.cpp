@@ -67,13 +67,12 @@ static LogicalResult lowerForeign(Thread &t, Operation *op) {
 static LogicalResult lowerOp(Thread &t, Operation *op) {
   t.b.setLoc(op->getLoc());
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<AdmitNextKernelOp, AllocOp, AwaitPriorKernelOp, BarrierArriveOp,
-            BarrierExpectOp, BarrierWaitOp, BarriersOp, tile::BlockIdOp,
-            CopyCommitOp, CopyOp, CopyWaitOp, ExchangeOp, GetOp, IndexOp,
-            LeaderOp, LoadOp, MultiplyAsyncOp, MultiplyOp, MultiplyWaitOp,
-            PrefetchOp, PrefetchTileOp, PutOp, ReadOp, SpillOp, StoreWaitOp,
-            SyncOp, tile::ThreadIdOp, UndefinedOp, ZerosOp>(
-          [&](auto typed) { return lower(t, typed); })
+      .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
+            BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
+            CopyWaitOp, ExchangeOp, GetOp, IndexOp, LeaderOp, LoadOp,
+            MultiplyAsyncOp, MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp,
+            ReadOp, SpillOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, UndefinedOp,
+            ZerosOp>([&](auto typed) { return lower(t, typed); })
       .Case<RolesOp, StoreOp>([&](auto typed) {
         return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });

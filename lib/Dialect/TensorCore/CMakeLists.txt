@@ -12,6 +12,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Bufferize.cpp
   Transforms/Calibration.cpp
   Transforms/CostModel.cpp
+  Transforms/Explain.cpp
   Transforms/Guards.cpp
   Transforms/HostValues.cpp
   Transforms/Legality.cpp

@@ -11,8 +11,14 @@ using namespace mlir::tensorcore::sim;
 template <typename OpTy, typename TransferFn>
 static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
                              TransferFn transfer) {
-  if (op.getOrdering() != LLVM::AtomicOrdering::not_atomic || op.getVolatile_())
-    return decoder.refuse("atomic and volatile accesses are not modelled");
+  // A volatile access to shared memory is checked for races like any other.
+  bool shared =
+      cast<LLVM::LLVMPointerType>(op.getAddr().getType()).getAddressSpace() ==
+      unsigned(NVVM::NVVMMemorySpace::Shared);
+  if (op.getOrdering() != LLVM::AtomicOrdering::not_atomic ||
+      (op.getVolatile_() && !shared))
+    return decoder.refuse("atomic accesses, and volatile ones to global "
+                          "memory, are not modelled");
   uint32_t bytes = Decoder::getBytes(type);
   if (bytes == 0 || bytes > Thread::kFrameBytes)
     return decoder.refuse("its value is empty or too large");

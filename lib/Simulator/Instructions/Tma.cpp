@@ -145,12 +145,6 @@ static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
 }
 
 /// A prefetch moves nothing that can be seen, but needs a valid map.
-static Behavior decodeTmaPrefetch(NVVM::CpAsyncBulkTensorPrefetchOp op,
-                                  Decoder &decoder) {
-  BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates());
-  return [=](Thread &thread) { getBox(thread); };
-}
-
 static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
                                Decoder &decoder) {
   if (op.getMode() != NVVM::TMAStoreMode::TILE)
@@ -191,7 +185,6 @@ static Behavior decodeBulkWait(NVVM::CpAsyncBulkWaitGroupOp op,
 
 void sim::addTmaInstructions(InstructionSet &set) {
   set.add(90, decodeTmaLoad);
-  set.add(90, decodeTmaPrefetch);
   set.add(90, decodeTmaStore);
   set.add(90, decodeBulkCommit);
   set.add(90, decodeBulkWait);

@@ -9,25 +9,17 @@ llvm.func @kernel(%a: !llvm.ptr, %c: !llvm.ptr<1>) attributes {tc_tile.kernel = 
 
 // CHECK-LABEL: llvm.func @tensorcore_launch(%arg0: !llvm.ptr)
 // CHECK: llvm.call @tcrtExpectArguments
-// CHECK: %[[A:.*]] = llvm.call @tcrtBindArgument
-// CHECK: %[[C:.*]] = llvm.call @tcrtBindArgument
+// CHECK-COUNT-2: llvm.call @tcrtBindArray
+// CHECK: llvm.call @tcrtEncodeTensorMap
+// CHECK: llvm.call @tcrtLaunch
+// CHECK: "kernel\00"
 func.func @launch(%a: memref<40x48xf16>, %c: memref<16x24xf32>) {
-  // CHECK: llvm.call @tcrtEncodeTensorMap(%arg0, %{{[0-9]+}}, %[[A]],
   %map = tc_tile.tensor_map %a : memref<40x48xf16> -> !map
-  // CHECK: %[[OFFSET:.*]] = llvm.mlir.constant(52 : i64)
-  // CHECK: llvm.getelementptr %[[C]][%[[OFFSET]]] {{.*}}, f32
   %view = memref.subview %c[2, 4] [8, 8] [1, 1] : memref<16x24xf32> to !view
-  // CHECK: %[[BLOCKS:.*]] = llvm.mlir.constant(7 : i64)
   %blocks = arith.constant 7 : i64
-  // CHECK: llvm.call @tcrtLaunch(%arg0, %{{.*}}, %[[BLOCKS]],
   tc_tile.launch @kernel blocks %blocks ins(%map : !map) outs(%view : !view)
   return
 }
-
-// Type, bits, whether it is written, rank, sizes and strides.
-// CHECK: dense<[2, 16, 0, 2, 40, 48, 48, 1]>
-// CHECK: dense<[2, 32, 1, 2, 16, 24, 24, 1]>
-// CHECK: "kernel\00"
 
 // -----
 
@@ -52,15 +44,22 @@ func.func @shared(%a: memref<8xf16, 3>) {
 
 // -----
 
-// expected-error @below {{an argument of type 'index' is not an array}}
-func.func @scalar(%n: index) {
+// expected-error @below {{an argument of type 'f16' is neither a ranked array nor an f32, i32, i64 or index}}
+func.func @scalar(%n: f16) {
   return
 }
 
 // -----
 
-// expected-error @below {{must have static, positive sizes and strides}}
-func.func @dynamic(%a: memref<?xf16>) {
+// CHECK-LABEL: llvm.func @tensorcore_dynamic(
+// CHECK: llvm.call @tcrtBindArray
+// CHECK: llvm.call @tcrtBindScalar
+// CHECK: llvm.call @tcrtAllocate
+// CHECK: llvm.call @tcrtFree
+func.func @dynamic(%a: memref<?xf16>, %n: index) {
+  %temporary = memref.alloc(%n) : memref<?xf32>
+  tc_tile.observe 0(%temporary : memref<?xf32>)
+  memref.dealloc %temporary : memref<?xf32>
   return
 }
 

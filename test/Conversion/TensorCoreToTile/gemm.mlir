@@ -15,8 +15,8 @@
 // CHECK: tc_tile.release %{{.*}}[%[[BEFORE]]]
 // CHECK: tc_tile.multiply_wait %{{.*}} pending 0
 // CHECK: tc_tile.release
-// CHECK: tc_tile.round
-// CHECK: tc_tile.store %{{.*}} to %arg2
+// CHECK: tc_tile.store
+// CHECK: arith.truncf
 // CHECK: tc_tile.store_wait
 
 // Blocks that are stacked along M share B.
@@ -27,6 +27,10 @@
 // CHECK: tc_tile.commit
 
 // CHECK-LABEL: func.func @cooperative
+// An operand that turns out misaligned is copied first.
+// CHECK: scf.if
+// CHECK: memref.alloc
+// CHECK: linalg.copy
 // CHECK-COUNT-3: tc_tile.tensor_map
 // CHECK: tc_tile.launch @kernels::@gemm_512x512x512_f16_tile128x256x64 blocks %c8_i64
 func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf16>) {
@@ -45,8 +49,7 @@ func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: mem
 // CHECK: tc_tile.barrier_wait %[[TURNS]]
 // CHECK: tc_tile.multiply_async {{.*}} {m_major, n_major}
 // CHECK: tc_tile.barrier_arrive %[[TURNS]]
-// CHECK-NOT: tc_tile.round
-// CHECK: tc_tile.store {{.*}}vector_bytes = 8
+// CHECK: tc_tile.store {{.*}} aligned %false through {{.*}}depth = 2
 // CHECK: tc_tile.launch {{.*}} outs(%arg2 : memref<
 func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32, strided<[514, 1]>>) {
   tensorcore.gemm {transpose_a, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,

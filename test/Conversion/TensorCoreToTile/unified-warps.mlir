@@ -33,7 +33,7 @@
 // RING: tc_tile.copy_wait pending 2
 // RING-NEXT: tc_tile.sync
 func.func @f(%a: memref<500x512xf16>, %b: memref<512x512xf16>, %c: memref<500x512xf16>) {
-  tensorcore.gemm {schedule = #tensorcore.schedule<tile = [128, 128, 32], warps = [2, 2], stages = 4>}
+  tensorcore.gemm {schedule = #tensorcore.schedule<tile = [128, 128, 32], warps = [2, 2], stages = 4, split_k = 1, stream_k = 0>}
     ins(%a, %b : memref<500x512xf16>, memref<512x512xf16>) outs(%c : memref<500x512xf16>)
   return
 }

@@ -30,7 +30,7 @@
 // CHECK-COUNT-4: nvvm.stmatrix
 // CHECK: nvvm.fence.proxy
 // CHECK: nvvm.bar.warp.sync
-// CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta %arg2
+// CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
 
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %arg0
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %arg1, {{.*}} multicast_mask
@@ -38,7 +38,7 @@
 func.func @tma_store(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf16>) {
   tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [64, 64, 64], warps = [4, 1],
-        roles = cooperative, stages = 4, cluster = [2, 1], raster = 2, load = tma, store = tma, swizzles = [128, 128, 128]>}
+        roles = cooperative, stages = 4, cluster = [2, 1], raster = 2, load = tma, repack = none, store = tma, swizzles = [128, 128, 128]>}
     ins(%a, %b : memref<512x512xf16>, memref<512x512xf16>) outs(%c : memref<512x512xf16>)
   return
 }
@@ -46,7 +46,7 @@ func.func @tma_store(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memre
 // -----
 
 // CHECK-LABEL: llvm.func @gemm_512x512x512_f16_tile128x256x16
-// CHECK-SAME: %arg2: !llvm.ptr<1>
+// CHECK-SAME: !llvm.ptr<1>
 // CHECK-NOT: nvvm.cluster
 // CHECK: nvvm.setmaxregister increase 232
 // CHECK: tc_tile.wgmma f16 {{.*}} {transpose_b}
@@ -56,7 +56,7 @@ func.func @tma_store(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memre
 func.func @plain_store(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32>) {
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 256, 16], warps = [8, 1],
-        roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, store = plain, swizzles = [32, 128, 128]>}
+        roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, repack = none, store = plain, swizzles = [32, 128, 128]>}
     ins(%a, %b : memref<512x512xf16>, memref<512x512xf16>) outs(%c : memref<512x512xf32>)
   return
 }

@@ -82,7 +82,7 @@ func.func @swizzle(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x6
 // -----
 
 func.func @store(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16, strided<[65, 1]>>) {
-  // expected-error @below {{a tma store needs rows that start and end on 16-byte boundaries}}
+  // expected-error @below {{a tma store needs contiguous rows that start and end on 16-byte boundaries}}
   tensorcore.gemm {schedule = #tensorcore.schedule<store = tma>}
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16, strided<[65, 1]>>)
   return

@@ -87,7 +87,7 @@ func.func @k(%a: memref<64x64xf16>, %b: memref<64x32xf16>, %c: memref<64x64xf16>
 // -----
 
 func.func @shape(%a: memref<?x64xf16>, %b: memref<64x64xf16>, %c: memref<64x32xf16>) {
-  // expected-error @below {{gives a ?x64 result, but outs is 'memref<64x32xf16>'}}
+  // expected-error @below {{gives a 64x64 result, but outs is 'memref<64x32xf16>'}}
   tensorcore.gemm
     ins(%a, %b : memref<?x64xf16>, memref<64x64xf16>) outs(%c : memref<64x32xf16>)
   return

@@ -55,11 +55,11 @@ func.func @grouped(%a: tensor<?x8xbf16>, %b: tensor<4x2x8xbf16>, %g: tensor<?xi3
 
 // CHECK-LABEL: @attributes
 // CHECK-NEXT: bounds = #tensorcore.bounds<batch = [1, 1], m = [0, 16], k = [8, 8]>
-// CHECK-SAME: schedule = #tensorcore.schedule<swap = true, split_k = 2, stream_k = 0, load = gather, repack = false>
+// CHECK-SAME: schedule = #tensorcore.schedule<swap = true, split_k = 2, stream_k = 0, load = gather, repack = none>
 func.func @attributes(%a: !a, %c: !a) {
   tensorcore.gemm {
       bounds = #tensorcore.bounds<m = [0, 16], k = [8, 8], batch = [1, 1]>,
-      schedule = #tensorcore.schedule<swap = true, split_k = 2, stream_k = 0, load = gather, repack = false>}
+      schedule = #tensorcore.schedule<swap = true, split_k = 2, stream_k = 0, load = gather, repack = none>}
     ins(%a, %a : !a, !a) outs(%c : !a)
   return
 }

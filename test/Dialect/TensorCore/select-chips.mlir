@@ -17,7 +17,7 @@
 
 // CHECK: instruction = [[MMA]],
 // CHECK-SAME: roles = unified,
-// CHECK-SAME: load = [[LOAD]], store = [[STORE]],
+// CHECK-SAME: load = [[LOAD]], repack = both, store = [[STORE]],
 func.func @f(%a: memref<2048x512xf16>, %b: memref<512x2048xf16>, %c: memref<2048x2048xf16>) {
   tensorcore.gemm ins(%a, %b : memref<2048x512xf16>, memref<512x2048xf16>) outs(%c : memref<2048x2048xf16>)
   return

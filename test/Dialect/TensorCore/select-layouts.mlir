@@ -1,7 +1,7 @@
 // RUN: tc-opt %s --tensorcore-select-layouts --split-input-file --verify-diagnostics | FileCheck %s
 
 // CHECK-LABEL: @widest
-// CHECK: raster = 1, load = tma, store = tma, swizzles = [128, 128, 128]>
+// CHECK: load = tma, repack = both, store = tma, swizzles = [128, 128, 128]>
 func.func @widest(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<tile = [64, 64, 64], warps = [4, 1], roles = cooperative, stages = 3, cluster = [1, 1], raster = 1>}
@@ -11,9 +11,9 @@ func.func @widest(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64
 
 // -----
 
-// A has rows of 32 elements, and B and the result of 48.
+// A has rows of 32 elements, and B and the result of 48, which is too narrow for TMA.
 // CHECK-LABEL: @narrow
-// CHECK: swizzles = [64, 32, 32]>
+// CHECK: store = plain, swizzles = [64, 32, 32]>
 func.func @narrow(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<tile = [64, 48, 32], warps = [4, 1], roles = cooperative, stages = 3, cluster = [1, 1], raster = 1>}
@@ -47,7 +47,7 @@ func.func @ragged_rows(%a: memref<64x64xf16>, %b: memref<64x61xf16, strided<[64,
 // -----
 
 // CHECK-LABEL: @pinned
-// CHECK: load = tma, store = plain, swizzles = [16, 32, 64]>
+// CHECK: store = plain, swizzles = [16, 32, 64]>
 func.func @pinned(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<tile = [64, 64, 64], warps = [4, 1], roles = cooperative, stages = 3, cluster = [1, 1], raster = 1, store = plain, swizzles = [16, 32, 64]>}

@@ -73,15 +73,6 @@ func.func @multiply(%a: !tile, %c: !sum, %add: i1) {
 
 // -----
 
-!sum = !tc_tile.fragment<64x32xf32, warps [4, 1] by 4>
-func.func @round(%c: !sum) {
-  // expected-error @below {{must narrow the element type}}
-  %0 = tc_tile.round %c : !sum -> !sum
-  return
-}
-
-// -----
-
 !tile = !tc_tile.buffer<64x64xf16, swizzle 128>
 func.func @load(%map: !tc_tile.tensor_map<!tile>, %to: !tile, %i: i32) {
   // expected-error @below {{needs a tensor map of '!tc_tile.buffer<32x64xf16, swizzle 128>'}}
@@ -93,9 +84,12 @@ func.func @load(%map: !tc_tile.tensor_map<!tile>, %to: !tile, %i: i32) {
 
 !tile = !tc_tile.buffer<64x64xf16, swizzle 128>
 !half = !tc_tile.fragment<64x64xf16, warps [4, 1] by 4>
-func.func @store(%c: !half, %to: memref<64x64xf16>, %via: !tc_tile.array<4, !tile>, %i: i32) {
+func.func @store(%c: !half, %to: memref<64x64xf16>, %via: !tc_tile.array<4, !tile>, %i: i32, %aligned: i1) {
   // expected-error @below {{needs staging panels that tile each warp's part}}
-  tc_tile.store %c to %to[%i, %i] through %via {depth = 1 : i32}
-    : !half, memref<64x64xf16>, !tc_tile.array<4, !tile>
+  tc_tile.store %c to %to[%i, %i] until [%i, %i] aligned %aligned through %via {depth = 1 : i32}
+      : !half, memref<64x64xf16>, !tc_tile.array<4, !tile> {
+  ^bb0(%element: f16, %row: i32, %column: i32):
+    tc_tile.yield %element : f16
+  }
   return
 }

@@ -6,7 +6,6 @@
 !piece = !tc_tile.buffer<16x64xf16, swizzle 128>
 !ring = !tc_tile.ring<3, !tile>
 !sum = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
-!half = !tc_tile.fragment<64x64xf16, warps [4, 1] by 4>
 
 // CHECK: #tc_tile.kernel<warps = 8, cluster = 2, dependent_launch = false>
 func.func @kernel(%map: !tc_tile.tensor_map<!tile>, %c: memref<64x64xf16>, %i: i32, %add: i1)
@@ -29,10 +28,14 @@ func.func @kernel(%map: !tc_tile.tensor_map<!tile>, %c: memref<64x64xf16>, %i: i
     %started = tc_tile.multiply_async %slot, %slot, %none, %add {n_major} : !tile, !tile -> !sum
     // CHECK: tc_tile.multiply_wait %{{.*}} pending 0
     %sum = tc_tile.multiply_wait %started pending 0 : !sum
-    %half = tc_tile.round %sum : !sum -> !half
-    // CHECK: tc_tile.store %{{.*}} to %arg1[%arg2, %arg2] through %1 {depth = 1 : i32, vector_bytes = 4 : i32}
-    tc_tile.store %half to %c[%i, %i] through %staging {depth = 1 : i32, vector_bytes = 4 : i32}
-      : !half, memref<64x64xf16>, !tc_tile.array<4, !piece>
+    // CHECK: tc_tile.store %{{.*}} to %arg1[%arg2, %arg2] until[%arg2, %arg2] aligned %arg3 through %1 {depth = 1 : i32}
+    tc_tile.store %sum to %c[%i, %i] until [%i, %i] aligned %add through %staging {depth = 1 : i32}
+        : !sum, memref<64x64xf16>, !tc_tile.array<4, !piece> {
+    ^bb0(%element: f32, %row: i32, %column: i32):
+      %half = arith.truncf %element : f32 to f16
+      // CHECK: tc_tile.yield %{{.*}} : f16
+      tc_tile.yield %half : f16
+    }
   }, {
   ^bb0(%team: i32):
     %slot = tc_tile.acquire %ring[%i] : !ring

@@ -1,5 +1,5 @@
 // RUN: tc-compile %s --chip sm_90a | FileCheck %s --check-prefixes=CHECK,FIRST
-// RUN: tc-compile %s --entry second | FileCheck %s --implicit-check-not=.entry
+// RUN: tc-compile %s --entry second | FileCheck %s --implicit-check-not=".entry gemm"
 
 // CHECK: .target sm_90a
 

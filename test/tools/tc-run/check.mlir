@@ -16,11 +16,12 @@ func.func @chain(%a: !left, %b: !square, %c: !wide) {
   return
 }
 
-// RUN: not %{run} reuse 2>&1 | FileCheck %s --check-prefix=REUSE
+// Each op is checked against what it read, though a later one overwrites that.
+// RUN: %{run} reuse | FileCheck %s --check-prefix=REUSE
+// REUSE: check passed: all 768 elements
 func.func @reuse(%a: !square, %b: !square, %c: !square) {
   tensorcore.gemm ins(%a, %a : !square, !square) outs(%b : !square)
   tensorcore.gemm ins(%b, %a : !square, !square) outs(%c : !square)
-  // REUSE: check.mlir:[[@LINE+1]]:3: cannot check this function
   tensorcore.gemm ins(%c, %a : !square, !square) outs(%b : !square)
   return
 }

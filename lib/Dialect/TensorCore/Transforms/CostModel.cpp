@@ -28,11 +28,16 @@ int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
   Coord tile = s.getClusterTile();
   double ideal = std::sqrt(double(getResidentClusters(problem, s)) *
                            double(tile.column) / double(tile.row));
+  // Where a wave spans every column anyway, neighbouring blocks share the
+  // larger operand, since L2 serves neighbours together.
+  Coord grid = getClusterGrid(problem.most, s);
+  if (!problem.groups && problem.most.n < problem.least.m &&
+      ideal * double(grid.column) <= double(getResidentClusters(problem, s)))
+    return 1;
   if (!problem.isStatic(&Sizes::m) || problem.groups)
     return std::lround(std::max(1.0, ideal));
-  int64_t rows = getClusterGrid(problem.most, s).row;
-  int64_t bands = std::max<int64_t>(1, std::lround(double(rows) / ideal));
-  return llvm::divideCeilSigned(rows, bands);
+  int64_t bands = std::max<int64_t>(1, std::lround(double(grid.row) / ideal));
+  return llvm::divideCeilSigned(grid.row, bands);
 }
 
 double tensorcore::countFetchedLines(const Assignment &call) {
@@ -40,12 +45,11 @@ double tensorcore::countFetchedLines(const Assignment &call) {
   for (Operand operand : {Operand::A, Operand::B}) {
     SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
     // A row that starts inside a line reaches into the next.
-    double straddling = std::max(
-        0.0,
-        double(tile.swizzle - call.problem[operand].rowAlignment) / kLineBytes);
-    lines += (1 + straddling * call.constants.straddle) *
-             double(tile.getBytes()) /
-             double(tile.swizzle * call.schedule.getSharers(operand));
+    auto reach = double(std::max<int64_t>(
+        0, tile.swizzle - call.problem[operand].rowAlignment));
+    lines += double(tile.getBytes()) /
+             double(tile.swizzle * call.schedule.getSharers(operand)) *
+             (1 + reach / kLineBytes * call.constants.straddle);
   }
   return lines;
 }
@@ -150,17 +154,30 @@ static double predictBytesRead(const Assignment &call) {
   return std::max(once, perWave * lineBytes * countTiles(call) / wave);
 }
 
+/// Whether clusters with consecutive numbers read the same tile of `operand`.
+static bool isSharedByNeighbours(const Assignment &call, Operand operand) {
+  Coord grid = getClusterGrid(call.sizes, call.schedule);
+  if (std::min(call.schedule.raster, grid.row) > 1)
+    return operand == Operand::B;
+  return operand == Operand::A && grid.column > 1;
+}
+
 /// L2 has two halves. A line that misses crosses to the other half if one of
 /// its readers is there, and readers that miss together get in each other's
 /// way.
 static double predictCrossing(const Assignment &call) {
   Coord grid = getClusterGrid(call.sizes, call.schedule);
-  double a = getOperandBytes(call, Operand::A),
-         b = getOperandBytes(call, Operand::B);
-  double shared =
-      (a * (1 - 1 / double(grid.column)) + b * (1 - 1 / double(grid.row))) /
-      (a + b);
-  return call.bytesRead * (1 + shared * call.constants.sharedMiss) /
+  double all = 0, shared = 0;
+  for (auto [operand, readers] :
+       {std::pair(Operand::A, grid.column), {Operand::B, grid.row}}) {
+    double bytes = getOperandBytes(call, operand);
+    all += bytes;
+    shared +=
+        bytes * (1 - 1 / double(readers)) *
+        (isSharedByNeighbours(call, operand) ? call.constants.neighbourMissShare
+                                             : 1);
+  }
+  return call.bytesRead * (1 + shared / all * call.constants.sharedMiss) /
          call.constants.crossingRate / double(call.problem.target.card.smCount);
 }
 
@@ -223,11 +240,14 @@ static double predictResultBytes(const Assignment &call) {
   // L2 reads a chunk from memory when it gets only a part of it.
   double partial = 0;
   if (realignsRows(call.problem, call.schedule))
-    partial = kWriteChunkBytes / bytes /
-              double(std::min(call.schedule.getWarpTile().column, call.sizes.n));
-  else if (call.schedule.swap ? !call.problem.otherResult.aligned : !result.aligned)
+    partial =
+        kWriteChunkBytes / bytes /
+        double(std::min(call.schedule.getWarpTile().column, call.sizes.n));
+  else if (call.schedule.swap ? !call.problem.otherResult.aligned
+                              : !result.aligned)
     partial = 1;
-  return double(call.sizes.batch) * double(call.sizes.m) * double(call.sizes.n) * bytes *
+  return double(call.sizes.batch) * double(call.sizes.m) *
+         double(call.sizes.n) * bytes *
          (1 + std::min(1.0, partial) * c.partialReadShare -
           c.lateWriteShare / std::max(1.0, call.wholeTiles));
 }
@@ -254,16 +274,25 @@ static double predictEnergy(const Assignment &call, double bytesMoved) {
          (filled * c.fillEnergy + bytesMoved * c.memoryEnergy) / kLineBytes;
 }
 
+/// Whether an SM has room for more blocks than the schedule plans, so that
+/// those of the next kernel start early, and may land unevenly.
+static bool fitsTwice(const Assignment &call) {
+  const Schedule &s = call.schedule;
+  return getSharedBytes(call.problem, s) <=
+         getSharedBudget(*call.problem.target.chip, 2 * s.blocksPerSM);
+}
+
 static double predictLaunch(const Assignment &call) {
   const Calibration &c = call.constants;
   const Chip &chip = *call.problem.target.chip;
+  double cycles =
+      c.launch + (call.schedule.getClusterSize() > 1 ? c.clusterLaunch : 0);
   bool leavesRoom =
       2 * call.blocks <= double(call.problem.target.card.smCount) ||
-      getSharedBytes(call.problem, call.schedule) <= getSharedBudget(chip, 2);
-  return c.launch + (call.schedule.getClusterSize() > 1 ? c.clusterLaunch : 0) -
-         (leavesRoom && chip.has(Feature::DependentLaunch)
-              ? std::min(c.earlyStart, c.launch)
-              : 0);
+      fitsTwice(call);
+  if (leavesRoom && chip.has(Feature::DependentLaunch))
+    cycles -= std::min(c.earlyStart, c.launch);
+  return cycles;
 }
 
 Prediction tensorcore::predict(const Problem &own, Sizes sizes,
@@ -285,6 +314,9 @@ Prediction tensorcore::predict(const Problem &own, Sizes sizes,
   double bytes = call.bytesRead + predictResultBytes(call);
   BlockTime block = s.roles == Roles::Unified ? predictUnifiedWarps(call)
                                               : predictWarpRoles(call);
+  if (fitsTwice(call))
+    block.products.cycles *= 1 + c.crowdingShare * call.blocks /
+                                     double(card.smCount * s.blocksPerSM);
   double power = block.products.cycles * c.idleEnergy +
                  predictEnergy(call, bytes) / double(card.smCount);
   Limit total = combineLimits({block.products,

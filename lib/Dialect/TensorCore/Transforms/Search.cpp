@@ -137,6 +137,11 @@ private:
 
   /// Derives the remaining fields, and keeps the schedules that are legal.
   void complete(Schedule s) {
+    // Warpgroups side by side each read all of A, which a narrow tile cannot
+    // repay.
+    if (instruction.asynchronous && pins.warps.empty() && pins.tile.empty() &&
+        s.warps.column > 1 && s.tile.column < 2 * instruction.m)
+      return;
     if (!accept(checkTiles(problem, s)))
       return;
     chooseLayouts(s, problem, pins);

@@ -35,7 +35,8 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   int64_t instructions = s.tile.row / mma.m * s.warps.column;
   auto read = double(instructions * (mma.m + s.getWarpTile().column) * s.tileK *
                      getByteWidth(mma.multiply));
-  auto filled = double((s.tile.row + s.tile.column) * s.tileK * getByteWidth(mma.multiply));
+  auto filled = double((s.tile.row + s.tile.column) * s.tileK *
+                       getByteWidth(mma.multiply));
   // A slot is full when its slowest line is, so few misses delay it.
   double misses = call.bytesRead / (call.tiles * call.steps * filled);
   double refill = c.refill + (s.getClusterSize() > 1 ? c.clusterRefill : 0) +
@@ -100,15 +101,17 @@ BlockTime tensorcore::predictWarpRoles(const Assignment &call) {
   double store =
       std::max(staging, writes * c.stalledShare * (1 - held / pieces));
   double loop = call.steps * step.cycles;
-  double engaged = s.store == CopyKind::TMA ? bytes / piece.swizzle * c.storeLine : 0;
+  double engaged =
+      s.store == CopyKind::TMA ? bytes / piece.swizzle * c.storeLine : 0;
   // One team's store hides behind the other's loop.
   Limit interval = combineLimits(
       {{std::max(loop, (loop + store) / double(s.getTeams())), step.name},
        {writes, "L2"},
- {call.steps * predictCopy(call, 0) + engaged, "TMA"}},
+       {call.steps * predictCopy(call, 0) + engaged, "TMA"}},
       c.stepOrder);
   cycles += loop + (call.wholeTiles - 1) * interval.cycles;
   if (call.parts > 0)
     return {{cycles + interval.cycles - loop, interval.name}, spill};
-  return {{cycles, interval.name}, std::max({staging, engaged, writes * c.lastShare})};
+  return {{cycles, interval.name},
+          std::max({staging, engaged, writes * c.lastShare})};
 }

@@ -115,27 +115,19 @@ LogicalResult CopyOp::verify() {
                      getBuffer().getType().getElementType());
 }
 
-template <typename OpType>
-static LogicalResult verifyBoxes(OpType op, BufferType buffer) {
-  if (op.getIndices().size() < 2 || op.getIndices().size() > 5)
-    return op.emitOpError("takes 2 to 5 indices");
-  std::optional<Boxes> boxes = buffer.getTile().splitIntoBoxes(op.getSharers());
+LogicalResult LoadOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  if (getIndices().size() < 2 || getIndices().size() > 5)
+    return emitOpError("takes 2 to 5 indices");
+  std::optional<Boxes> boxes = buffer.getTile().splitIntoBoxes(getSharers());
   if (!boxes)
-    return op.emitOpError("cannot split the tile among its sharers");
+    return emitOpError("cannot split the tile among its sharers");
   SharedTile box = buffer.getTile();
   box.shape = boxes->box;
   BufferType expected = BufferType::get(box, buffer.getElementType());
-  if (op.getSource().getType().getBox() != expected)
-    return op.emitOpError("needs a tensor map of ") << expected;
+  if (getSource().getType().getBox() != expected)
+    return emitOpError("needs a tensor map of ") << expected;
   return success();
-}
-
-LogicalResult LoadOp::verify() {
-  return verifyBoxes(*this, getBuffer().getType());
-}
-
-LogicalResult PrefetchTileOp::verify() {
-  return verifyBoxes(*this, getBuffer());
 }
 
 LogicalResult StoreOp::verifyRegions() {

@@ -17,76 +17,86 @@ namespace mlir::tensorcore {
 // clang-format off
 #define TENSORCORE_CALIBRATION(X)                                              \
   /* The shares of the highest clock and of the memory's rate that last. */    \
-  X(clockShare, 0.95)                                                          \
-  X(memoryShare, 0.92)                                                         \
+  X(clockShare, 0.862)                                                         \
+  X(memoryShare, 0.892)                                                        \
   /* The orders of the norms that combine a step's limits, and a kernel's. */  \
-  X(stepOrder, 8)                                                              \
-  X(totalOrder, 8)                                                             \
-  /* A launch; what a cluster adds; what is saved by a block that can start */ \
-  /* beside those of the kernel before. */                                     \
-  X(launch, 3000)                                                              \
-  X(clusterLaunch, 220)                                                        \
-  X(earlyStart, 300)                                                           \
+  X(stepOrder, 8.12)                                                           \
+  X(totalOrder, 5.25)                                                          \
+  /* A launch; what a cluster adds; what a block saves if it can start beside */\
+  /* those of the kernel before, and what it loses if two then share an SM. */ \
+  X(launch, 2830)                                                              \
+  X(clusterLaunch, 600)                                                        \
+  X(earlyStart, 1010)                                                          \
+  X(crowdingShare, 0.132)                                                      \
   /* What shared memory gives to wgmma, and takes from TMA. */                 \
-  X(sharedReadRate, 270)                                                       \
-  X(sharedFillRate, 106)                                                       \
+  X(sharedReadRate, 185)                                                       \
+  X(sharedFillRate, 191)                                                       \
   /* TMA works line by line, a line being one row of a swizzled panel. */      \
-  X(line, 1.3)                                                                 \
-  X(narrowLine, 2.6)                                                           \
-  X(lineOutside, 2.2) X(storeLine, 4) X(partialReadShare, 0.8)                                                          \
+  X(line, 1.9)                                                                 \
+  X(narrowLine, 1.01)                                                          \
+  X(lineOutside, 1.67)                                                         \
+  X(storeLine, 3.94)                                                           \
   /* L2: its rate; the lines that a row which straddles two adds; the share */ \
-  /* of it that keeps what is reused; the reads that a shared miss adds. */    \
-  X(l2LinesPerCycle, 70)                                                       \
-  X(straddle, 1)                                                               \
-  X(l2Share, 0.4)                                                              \
-  X(sharedMiss, 0.8) X(crossingRate, 16) X(lateWriteShare, 0.5)                                                           \
+  /* of it that keeps what is reused. */                                       \
+  X(l2LinesPerCycle, 73.1)                                                     \
+  X(straddle, 3.16)                                                            \
+  X(l2Share, 1)                                                                \
+  /* Misses: their rate for each SM; what several readers add to one, and the */\
+  /* share of that if they are neighbours. */                                  \
+  X(crossingRate, 21.9)                                                        \
+  X(sharedMiss, 1.88)                                                          \
+  X(neighbourMissShare, 0.849)                                                 \
   /* From a slot's release until it is full again; what a cluster and a miss */\
   /* in L2 add; the share of a step that a ring of two loses to slow ones. */  \
-  X(refill, 1000)                                                              \
-  X(clusterRefill, 400)                                                        \
-  X(missRefill, 500)                                                           \
-  X(shallowRingLoss, 0.25)                                                     \
+  X(refill, 1550)                                                              \
+  X(clusterRefill, 141)                                                        \
+  X(missRefill, 332)                                                           \
+  X(shallowRingLoss, 0.193)                                                    \
   /* The least that a step takes, and what warpgroups that multiply at the */  \
   /* same time add to it. */                                                   \
-  X(shortestStep, 120)                                                         \
-  X(interleaving, 10)                                                          \
+  X(shortestStep, 102)                                                         \
+  X(interleaving, 2.39)                                                        \
   /* Staging a tile: the last product's wait, the rate, and each piece. */     \
-  X(drain, 100)                                                                \
-  X(storeRate, 64)                                                             \
-  X(piece, 60)                                                                 \
+  X(drain, 65)                                                                 \
+  X(storeRate, 57.1)                                                           \
+  X(piece, 110)                                                                \
   /* Writing it: a chunk; the share of that for an SM alone; the chunks in a */\
   /* transposed piece's column; the share of the writes that a team waits */   \
   /* for, between tiles and after the last. */                                 \
-  X(writeChunk, 6)                                                             \
-  X(loneWriteShare, 0.5)                                                       \
-  X(transposedChunks, 1)                                                       \
-  X(stalledShare, 0.7)                                                         \
-  X(lastShare, 0.7)                                                            \
+  X(writeChunk, 5.78)                                                          \
+  X(loneWriteShare, 0.984)                                                     \
+  X(transposedChunks, 0.905)                                                   \
+  X(stalledShare, 0.779)                                                       \
+  X(lastShare, 0.611)                                                          \
+  /* The share of the last tile that reaches memory after the kernel, and of */\
+  /* the partly written chunks that are read from there first. */              \
+  X(lateWriteShare, 1)                                                         \
+  X(partialReadShare, 1)                                                       \
   /* A warp's access to 32 misaligned elements, one by one or realigned, and */\
   /* to the ends of a realigned row. */                                        \
-  X(elementAccess, 15)                                                         \
-  X(realign, 8)                                                                \
-  X(rowEnds, 50)                                                               \
+  X(elementAccess, 27.2)                                                       \
+  X(realign, 6.89)                                                             \
+  X(rowEnds, 110)                                                              \
   /* Parts of a split K: writing them; the kernel that adds them, each part */ \
   /* of one tile, and an SM's rate. */                                         \
-  X(spillRate, 30)                                                             \
-  X(reduceLaunch, 3000)                                                        \
-  X(reducePart, 40)                                                            \
-  X(reduceRate, 20)                                                            \
+  X(spillRate, 21.8)                                                           \
+  X(reduceLaunch, 3840)                                                        \
+  X(reducePart, 74.8)                                                          \
+  X(reduceRate, 8.27)                                                          \
   /* The kernel that repacks an operand, and its share of the memory's rate. */\
-  X(repackLaunch, 2500)                                                        \
-  X(repackShare, 0.9)                                                          \
+  X(repackLaunch, 1220)                                                        \
+  X(repackShare, 1)                                                            \
   /* Energy, as cycles of one SM's share of the power limit: for any cycle; */ \
   /* for one of the tensor cores, with what a square instruction's factors */  \
   /* add and the share that zeros take; for a line from L2, to shared memory */\
   /* and from memory. */                                                       \
-  X(idleEnergy, 0.3)                                                           \
-  X(multiplyEnergy, 0.7)                                                       \
-  X(factorEnergy, 0.2)                                                         \
-  X(zeroShare, 0.3)                                                            \
-  X(lineEnergy, 0.15)                                                          \
-  X(fillEnergy, 0.15)                                                          \
-  X(memoryEnergy, 1.5)                                                         \
+  X(idleEnergy, 0.577)                                                         \
+  X(multiplyEnergy, 0.227)                                                     \
+  X(factorEnergy, 0.0663)                                                      \
+  X(zeroShare, 1)                                                              \
+  X(lineEnergy, 0.026)                                                         \
+  X(fillEnergy, 0.0985)                                                        \
+  X(memoryEnergy, 1.07)                                                        \
   /* Unified warps. Chips with asynchronous instructions reach their peak */   \
   /* only through those, and widening takes half of an FMA kernel's slots. */  \
   X(mmaSyncFlops, 2560)                                                        \

@@ -12,15 +12,16 @@ namespace mlir::tensorcore {
 /// On an op that a pass made for another, the topic of all its reasons.
 inline constexpr StringLiteral kTopicName = "topic";
 
+/// Variants of an op share its place, so the remark's function names the
+/// variant.
+void emitExplanation(Operation *op, StringRef topic, const std::string &text);
+
 /// Gives the reason for a decision, which `--explain` prints.
 template <typename... Args>
 void explain(Operation *op, StringRef topic, const char *format,
              Args &&...args) {
-  if (auto own = op->getAttrOfType<StringAttr>(kTopicName))
-    topic = own;
-  remark::analysis(op->getLoc(),
-                   remark::RemarkOpts::name(topic).category(kRemarkCategory))
-      << llvm::formatv(format, std::forward<Args>(args)...).str();
+  emitExplanation(op, topic,
+                  llvm::formatv(format, std::forward<Args>(args)...));
 }
 
 } // namespace mlir::tensorcore

@@ -140,20 +140,6 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
 // Ops that name a place in global memory take an index for each dimension. A
 // tile lies in the last two.
 
-def Tile_PrefetchTileOp : Tile_Op<"prefetch_tile"> {
-  let summary = "Starts to bring this block's share of a `load` into L2";
-  let description = [{
-    L2 is coherent, so unlike a load this may precede `await_prior_kernel`.
-  }];
-  let arguments = (ins Tile_TensorMap:$source, Variadic<I32>:$indices,
-      TypeAttrOf<Tile_Buffer>:$buffer,
-      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers);
-  let assemblyFormat = [{
-    $source `[` $indices `]` attr-dict `:` qualified(type($source)) `,` $buffer
-  }];
-  let hasVerifier = 1;
-}
-
 def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Starts to copy a tile into a slot, with zeros out of bounds";
   let description = [{

@@ -50,15 +50,10 @@ def Tile_SyncOp : Tile_Op<"sync"> {
 }
 
 def Tile_AwaitPriorKernelOp : Tile_Op<"await_prior_kernel"> {
-  let summary = "Waits for the kernel ahead";
+  let summary = "Waits for the kernel ahead, and lets the next one start";
   let description = [{
     Under dependent launch, no access to global memory may come before it.
   }];
-  let assemblyFormat = "attr-dict";
-}
-
-def Tile_AdmitNextKernelOp : Tile_Op<"admit_next_kernel"> {
-  let summary = "Lets the next kernel start, once every block has done so";
   let assemblyFormat = "attr-dict";
 }
 

@@ -1,0 +1,84 @@
+//===- EmitPTX.cpp - From the LLVM dialect to PTX -------------------------===//
+
+#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Support/Optimize.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// MLIR cannot say this. Without it LLVM copies a `.aligned` instruction into
+/// both sides of a branch on the lane, and the warp hangs.
+static void markAssemblyConvergent(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *call = dyn_cast<llvm::CallInst>(&instruction);
+          call && call->isInlineAsm())
+        call->setConvergent();
+}
+
+/// LLVM lets a store drop the upper bits of its register. If that holds a
+/// float, ptxas 13.0 converts the value to an integer instead. A `cvt` ahead of
+/// the store keeps the bits.
+static void separateTruncations(llvm::Module &module) {
+  for (llvm::Function &function : module) {
+    for (llvm::Instruction &instruction : llvm::instructions(function)) {
+      auto *store = dyn_cast<llvm::StoreInst>(&instruction);
+      auto *narrow =
+          store ? dyn_cast<llvm::TruncInst>(store->getValueOperand()) : nullptr;
+      if (!narrow || !narrow->getType()->isIntegerTy())
+        continue;
+      unsigned from = narrow->getSrcTy()->getIntegerBitWidth();
+      if (from != 32 && from != 64)
+        continue;
+      llvm::IRBuilder<> b(store);
+      unsigned to = narrow->getType()->isIntegerTy(32) ? 32 : 16;
+      auto *convert = llvm::InlineAsm::get(
+          llvm::FunctionType::get(b.getIntNTy(to), narrow->getSrcTy(), false),
+          llvm::formatv("cvt.u{0}.u{1} $0, $1;", to, from).str(),
+          llvm::formatv("={0},{1}", to == 32 ? 'r' : 'h',
+                        from == 64 ? 'l' : 'r')
+              .str(),
+          /*hasSideEffects=*/false);
+      if (narrow->getType()->getIntegerBitWidth() <= to)
+        store->setOperand(
+            0, b.CreateTrunc(b.CreateCall(convert, narrow->getOperand(0)),
+                             narrow->getType()));
+    }
+  }
+}
+
+llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
+                                                const Chip &chip) {
+  initializeBackEnds();
+  llvm::Triple triple("nvptx64-nvidia-cuda");
+  std::string message;
+  const llvm::Target *target =
+      llvm::TargetRegistry::lookupTarget(triple, message);
+  if (!target)
+    return llvm::createStringError(message);
+  std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
+      triple, chip.name, "+ptx" + std::to_string(chip.ptxVersion), {}, {}, {},
+      llvm::CodeGenOptLevel::Aggressive));
+
+  llvm::LLVMContext context;
+  auto module = translateAndOptimize(kernels, context, *machine, 3,
+                                     markAssemblyConvergent);
+  if (!module)
+    return module.takeError();
+  separateTruncations(**module);
+  SmallString<0> ptx;
+  llvm::raw_svector_ostream out(ptx);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, out, nullptr,
+                                   llvm::CodeGenFileType::AssemblyFile))
+    return llvm::createStringError("this LLVM cannot write PTX");
+  passes.run(**module);
+  return std::string(ptx);
+}
