@@ -220,17 +220,21 @@ private:
     return state;
   }
 
+  /// linalg's own query skips an operand whose map holds a constant.
+  Int getLoopSize(unsigned loop) {
+    for (auto [operand, map] : llvm::enumerate(op.getIndexingMapsArray()))
+      if (auto dim = map.getResultPosition(b.getAffineDimExpr(loop)))
+        return Int(b, load(b.getI64Type(), getField(operand, Shape), *dim));
+    llvm_unreachable("linalg verifies that some operand gives each loop");
+  }
+
   /// Emits the loops from `loop` on that the output's element does not fix.
   SmallVector<Value> emitLoops(unsigned loop, const SmallVector<Value> &state) {
     if (loop == at.size())
       return emitIteration(state);
     if (at[loop])
       return emitLoops(loop + 1, state);
-    Value array;
-    unsigned dim = 0;
-    (void)op.mapIterationSpaceDimToOperandDim(loop, array, dim);
-    size_t operand = llvm::find(op->getOperands(), array) - op->operand_begin();
-    Int size(b, load(b.getI64Type(), getField(operand, Shape), dim));
+    Int size = getLoopSize(loop);
     return emitLoop(b, size.like(0), size, 1, state,
                     [&](Int index, ValueRange now) {
                       at[loop] = index.toIndex();

@@ -73,7 +73,7 @@ func.func @too_long(%a: memref<1x1073741825xf16>, %c: memref<1x1xf16>) {
 
 // -----
 
-!huge = memref<1073741824x1073741824xf16>
+!huge = memref<524288x524288xf16>
 func.func @huge(%a: !huge, %c: !huge) {
   // expected-error @below {{the product takes 2^30 steps of its tile, or more}}
   tensorcore.gemm ins(%a, %a : !huge, !huge) outs(%c : !huge)
@@ -118,4 +118,24 @@ module {
       ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)
     return
   }
+}
+
+// -----
+
+func.func @index_extra(%a: memref<64x64xf16>, %e: memref<64xindex>, %c: memref<64x64xf32>) {
+  // expected-error @below {{an operand of type 'memref<64xindex>' does not hold f16, bf16}}
+  tensorcore.gemm ins(%a, %a : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
+    extras(%e : memref<64xindex>) maps [affine_map<(m, n) -> (n)>] epilogue {
+  ^bb0(%sum: f32, %extra: index, %old: f32):
+    tensorcore.yield %sum : f32
+  }
+  return
+}
+
+// -----
+
+func.func @shared_memory(%a: memref<8xf32, 3>, %b: memref<8xf32>) {
+  // expected-error @below {{an operand of type 'memref<8xf32, 3>' is not in global memory}}
+  linalg.copy ins(%a : memref<8xf32, 3>) outs(%b : memref<8xf32>)
+  return
 }

@@ -79,3 +79,24 @@ def test_host_arrays_are_refused(function):
 def test_a_stream_is_a_handle_or_has_one(function, stream):
     with pytest.raises(tensorcore.Error, match="neither a CUDA stream"):
         function(*squares(3), stream=stream)
+
+
+@pytest.fixture(scope="module")
+def fill():
+    return tensorcore.compile("""func.func @f(%x: f32, %n: i32, %a: memref<8xf32>) {
+      linalg.fill ins(%x : f32) outs(%a : memref<8xf32>)
+      return
+    }""")
+
+
+@pytest.mark.parametrize(
+    ("scalars", "message"),
+    [
+        (("1", 1), "argument 0: expected a number, not a str"),
+        ((1, 1.0), "argument 1: expected an integer, not a float"),
+        ((1, 2**31), "argument 1: 2147483648 is not an int32"),
+    ],
+)
+def test_a_scalar_must_fit_its_type(fill, scalars, message):
+    with pytest.raises(tensorcore.Error, match=message):
+        fill(*scalars, numpy.zeros(8, "float32"))

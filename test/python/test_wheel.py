@@ -49,7 +49,8 @@ def test_contents(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
     expected = ["py.typed", "lib/libTensorCore.so", "bench/workloads.jsonl"]
-    expected += ["bin/tc-opt", "bin/tc-compile", "bin/tc-run", "tests/test_gemm.py"]
+    expected += ["bin/tc-opt", "bin/tc-compile", "bin/tc-run", "bin/tc-calibrate"]
+    expected += ["tests/test_gemm.py"]
     expected += [f"examples/{p.name}" for p in ROOT.glob("docs/examples/*.mlir")]
     assert {f"tensorcore/{name}" for name in expected} <= names
     assert all(re.match(r"tensorcore(/|-.*\.dist-info/)", name) for name in names)

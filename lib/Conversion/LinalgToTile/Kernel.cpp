@@ -96,7 +96,7 @@ PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
   window.memref = memref::ReinterpretCastOp::create(
       b,
       MemRefType::get(decomposeMixedValues(sizes).first, type.getElementType(),
-                      layout),
+                      layout, type.getMemorySpace()),
       stream.value, OpFoldResult((offset + stream.offset).toIndex()), sizes,
       strides);
   return window;

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Views.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -88,13 +89,10 @@ static LogicalResult verifyOperand(Operation *op, Value value, AffineMap map,
   auto memref = dyn_cast<MemRefType>(value.getType());
   if (isa<TensorType>(value.getType()))
     return refuse() << "tensors; run tensorcore-bufferize first";
-  if (memref ? !memref.isStrided() || memref.getMemorySpace() ||
-                   memref.getElementType().isIndex() ||
-                   !isScalarType(memref.getElementType())
-             : !isScalarType(value.getType()))
-    return refuse() << value.getType()
-                    << "; it takes strided memrefs of f16, bf16, f32, f64, i1, "
-                       "i8, i16, i32 or i64 in the default memory space";
+  if (memref && failed(checkArrayType(op->getLoc(), "an operand", memref)))
+    return failure();
+  if (!memref && !isScalarType(value.getType()))
+    return refuse() << value.getType();
   if (!llvm::all_of(map.getResults(), isValidExpr))
     return refuse() << AffineMapAttr::get(map)
                     << ", which must divide by positive constants only";

@@ -18,7 +18,8 @@ using namespace mlir::tensorcore;
 /// Copies `view` into a temporary whose rows are padded to 16 bytes. With
 /// `toLines`, long ones are padded to whole lines.
 static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
-  Type element = getElementTypeOrSelf(view);
+  auto type = cast<MemRefType>(view.getType());
+  Type element = type.getElementType();
   int64_t bytes = element.getIntOrFloatBitWidth() / 8;
   Int columns = getSize(b, view, -1);
   Int unit = columns.like(kVectorBytes / bytes);
@@ -31,7 +32,7 @@ static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
   padded.back() =
       getAsOpFoldResult((columns.divideCeil(unit) * unit).toIndex());
   Value packed = memref::SubViewOp::create(
-      b, memref::AllocOp::create(b, padded, element),
+      b, memref::AllocOp::create(b, padded, element, type.getMemorySpace()),
       SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(0)), sizes,
       SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
   linalg::CopyOp::create(b, view, packed)
@@ -52,7 +53,8 @@ static MemRefType getCommonType(MemRefType view, int64_t paddedColumns) {
   }
   return MemRefType::get(
       view.getShape(), view.getElementType(),
-      StridedLayoutAttr::get(view.getContext(), ShapedType::kDynamic, strides));
+      StridedLayoutAttr::get(view.getContext(), ShapedType::kDynamic, strides),
+      view.getMemorySpace());
 }
 
 /// `view` if its rows turn out aligned, and otherwise a copy whose rows are.
@@ -73,11 +75,6 @@ static Value ensureAligned(ImplicitLocOpBuilder &b, Value view,
                     : int64_t(llvm::alignTo(
                           columns, kVectorBytes / getByteWidth(matrix.type))));
   auto unify = [&](Value chosen) {
-    // Global memory has several spellings.
-    auto own = cast<MemRefType>(chosen.getType());
-    if (own.getMemorySpace())
-      chosen = memref::MemorySpaceCastOp::create(
-          b, MemRefType(MemRefType::Builder(own).setMemorySpace({})), chosen);
     return SmallVector<Value>{b.createOrFold<memref::CastOp>(common, chosen)};
   };
   return emitIfElse(

@@ -55,8 +55,36 @@ static uint16_t roundToBF16(uint32_t bits) {
   return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+/// Hosts lack the instruction, and may lack the library call too.
+template <typename OpTy>
+static Behavior decodeRounding(OpTy op, Decoder &decoder) {
+  if (!isa<Float16Type, BFloat16Type>(op.getType())) {
+    decoder.keep();
+    return {};
+  }
+  const llvm::fltSemantics *format =
+      &cast<FloatType>(op.getType()).getFloatSemantics();
+  Value source = op.getArg();
+  auto bits = decoder.read<uint64_t>(source);
+  return [=, width = source.getType().getIntOrFloatBitWidth()](Thread &thread) {
+    APInt given = APInt(64, bits(thread)).trunc(width);
+    APFloat result(*format);
+    if constexpr (std::is_same_v<OpTy, LLVM::FPTruncOp>) {
+      bool inexact = false;
+      result = APFloat(APFloat::IEEEdouble(), given);
+      result.convert(*format, APFloat::rmNearestTiesToEven, &inexact);
+    } else {
+      result.convertFromAPInt(given, std::is_same_v<OpTy, LLVM::SIToFPOp>,
+                              APFloat::rmNearestTiesToEven);
+    }
+    thread.setResult(uint16_t(result.bitcastToAPInt().getZExtValue()));
+  };
+}
+
 /// Hosts that convert to bf16 in hardware flush subnormals, and a GPU does not.
 static Behavior decodeTruncation(LLVM::FPTruncOp op, Decoder &decoder) {
+  if (op.getArg().getType().isF64())
+    return decodeRounding(op, decoder);
   if (!getElementTypeOrSelf(op.getType()).isBF16() ||
       !getElementTypeOrSelf(op.getArg()).isF32()) {
     decoder.keep();
@@ -92,6 +120,8 @@ void sim::addScalarInstructions(InstructionSet &set) {
   set.add(0, decodeDivision<LLVM::SRemOp>);
   set.add(0, decodeDivision<LLVM::UDivOp>);
   set.add(0, decodeDivision<LLVM::URemOp>);
+  set.add(0, decodeRounding<LLVM::SIToFPOp>);
+  set.add(0, decodeRounding<LLVM::UIToFPOp>);
   set.add(0, decodeTruncation);
   set.add(0, decodeReturn);
   set.add(0, decodeUnreachable);

@@ -112,6 +112,30 @@ def _convert(dtype):
     )
 
 
+def _narrow(dtype):
+    """Just past a tie, which rounding through f32 would take for the tie."""
+    source = f"""func.func @f(%a: tensor<3xf64>) -> tensor<3x{dtype}> {{
+      %y = arith.truncf %a : tensor<3xf64> to tensor<3x{dtype}>
+      return %y : tensor<3x{dtype}>
+    }}"""
+    ulp = 2.0 ** (-7 if dtype == "bf16" else -10)
+    a = 1 + ulp / 2 + numpy.array([-1, 0, 1]) * 2.0**-40
+    return Call(source, [a], [numpy.array([1, 1, 1 + ulp], "float32")])
+
+
+def _in_space(space):
+    """A product whose misaligned operands are repacked."""
+    a, b, c = (f"memref<{shape}xf16, {space}>" for shape in ("9x21", "21x7", "9x7"))
+    source = f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
+      tensorcore.gemm {{schedule = #tensorcore.schedule<repack = both>}}
+        ins(%a, %b : {a}, {b}) outs(%c : {c})
+      linalg.add ins(%c, %c : {c}, {c}) outs(%c : {c})
+      return
+    }}"""
+    x, y = integers((9, 21), 1), integers((21, 7), 2)
+    return Call(source, [x, y], [2 * x @ y])
+
+
 def _remainder():
     """An epilogue with ops that a GPU has no instruction for."""
     source = """func.func @f(%a: memref<20x64xf16>, %b: memref<64x24xf16>,
@@ -143,6 +167,9 @@ def calls():
     yield "add-broadcast-rows", _add((1, 67), "f16", ["--strides=0:0,2"])
     for dtype in ("f16", "bf16"):
         yield f"convert-{dtype}", _convert(dtype)
+        yield f"narrow-{dtype}", _narrow(dtype)
+    yield "space-1", _in_space("1")
+    yield "space-global", _in_space("#gpu.address_space<global>")
     for dynamic in (False, True):
         kind = "dynamic" if dynamic else "static"
         yield f"transpose-{kind}", _transpose((37, 70), [1, 0], "f16", dynamic)

@@ -51,6 +51,7 @@ def rarer_calls():
     yield "batch-0", Product(20, 24, 16, batches=((0,), ()), dynamic="b")
     yield "no-groups", Product(20, 24, 16, groups=())
     yield "folded-batch", Product(5, 72, 64, batches=((3, 7), ()), dynamic="")
+    yield "rank-5", Product(9, 8, 16, batches=((2, 1, 3), (2, 1)))
     yield "reversed-rows", Product(40, 24, 72, steps=(-1, 2, -1), dynamic="s")
     yield (
         "gathered",
