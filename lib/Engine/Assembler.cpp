@@ -5,6 +5,7 @@
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Source.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"

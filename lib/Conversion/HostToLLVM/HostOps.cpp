@@ -51,7 +51,7 @@ public:
   LogicalResult lower(func::FuncOp source) {
     SmallVector<Operation *> ops;
     source.walk([&](Operation *op) { ops.push_back(op); });
-    for (auto launch :
+    for (auto *launch :
          llvm::make_filter_range(ops, llvm::IsaPred<tile::LaunchOp>))
       outputs.insert_range(cast<tile::LaunchOp>(launch).getOutputs());
     // Found first, since lowering cuts the chains from buffers to launches.

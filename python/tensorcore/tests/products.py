@@ -33,7 +33,8 @@ def rounded(values, dtype):
     return values.astype(DTYPES[dtype]).astype("float32")
 
 
-_BIAS_AND_RELU = """extras(%bias : {bias}) maps [affine_map<({dims}) -> (n)>] epilogue {{
+_BIAS_AND_RELU = """extras(%bias : {bias}) maps [affine_map<({dims}) -> (n)>]
+      epilogue {{
       ^bb0(%sum: f32, %shift: f32, %old: {result}):
         %zero = arith.constant 0.0 : f32
         %shifted = arith.addf %sum, %shift : f32

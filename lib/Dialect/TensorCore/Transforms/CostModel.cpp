@@ -59,8 +59,8 @@ double tensorcore::predictWrites(const Assignment &call) {
   const Matrix &result = call.problem[Operand::C];
   SharedTile piece = getSharedTile(call.problem, s, Operand::C);
   Coord part = s.getWarpTile();
-  auto chunk =
-      double(std::min(kWriteChunkBytes, piece.swizzle) / piece.elementBytes);
+  auto chunk = double(std::min(kWriteChunkBytes, piece.swizzle)) /
+               double(piece.elementBytes);
   // The chunks that one element accounts for.
   double share = 1 / chunk;
   if (realignsRows(call.problem, s))
