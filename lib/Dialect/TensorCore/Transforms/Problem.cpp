@@ -278,10 +278,16 @@ SmallVector<Sizes> Problem::sample(int64_t count) const {
     int64_t last = std::max<int64_t>(1, most.*extent);
     auto low = double(std::max(first, std::min(kLow.*extent, last / 4)));
     auto high = double(std::min(last, std::max(kHigh.*extent, 4 * first)));
-    for (auto [index, sizes] : llvm::enumerate(samples))
-      sizes.*extent = std::lround(
-          low * std::pow(high / low, getRadicalInverse(int64_t(index) + 1,
-                                                       kBases.*extent)));
+    for (auto [index, sizes] : llvm::enumerate(samples)) {
+      double size =
+          low * std::pow(high / low,
+                         getRadicalInverse(int64_t(index) + 1, kBases.*extent));
+      // Callers favour powers of two, and variants end on them. The period
+      // shares no factor with a base.
+      if (index % 11 % 3 == 1)
+        size = std::clamp(std::exp2(std::round(std::log2(size))), low, high);
+      sizes.*extent = std::lround(size);
+    }
   }
   return samples;
 }

@@ -288,7 +288,7 @@ tensorcore::rankSchedules(ContractionOp op, const Problem &problem,
   FailureOr<SmallVector<Schedule>> legal = findSchedules(op, problem, policy);
   if (failed(legal))
     return failure();
-  constexpr int64_t kSamples = 15;
+  constexpr int64_t kSamples = 31;
   // Equal times keep the order of the search.
   std::multimap<float, Schedule> timed;
   for (auto [schedule, losses] : llvm::zip_equal(

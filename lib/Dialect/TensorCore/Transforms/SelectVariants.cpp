@@ -14,7 +14,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 /// Each variant is a kernel to compile and to load.
-static constexpr size_t kMaxVariants = 4;
+static constexpr size_t kMaxVariants = 8;
 
 /// Replaces `op` by `if (condition) first else second`, and returns the two.
 static std::pair<ContractionOp, ContractionOp>
@@ -117,7 +117,7 @@ public:
   }
 
 private:
-  static constexpr int64_t kSamples = 63;
+  static constexpr int64_t kSamples = 127;
 
   struct Variant {
     ContractionOp op;
@@ -157,13 +157,15 @@ private:
   }
 
   std::optional<Test> findBestTest(ArrayRef<Variant> variants) const {
-    // A kernel that gains less than 1% on average is not worth compiling.
-    double most = 0.01 * double(samples.size());
+    // A kernel that gains less than 0.5% on average is not worth compiling.
+    double most = 0.005 * double(samples.size());
     std::optional<Test> best;
     for (auto [index, variant] : llvm::enumerate(variants)) {
       double loss = getLoss(variant);
       for (Extent extent : kExtents) {
-        for (int64_t at = 8; at < variant.most.*extent; at *= 2) {
+        // Where tiles end: 16, 24, 32, 48 and so on.
+        for (int64_t at = 8; at < variant.most.*extent;
+             at += std::max<int64_t>(8, llvm::bit_floor(uint64_t(at)) / 2)) {
           if (at < variant.least.*extent)
             continue;
           Test test{index, extent, at};

@@ -69,7 +69,7 @@ defvar kPolicyOptions = [
 def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
   let summary = "Divides an op into variants that the host chooses among";
   let description = [{
-    An op on memrefs with dynamic sizes becomes up to four copies under
+    An op on memrefs with dynamic sizes becomes up to eight copies under
     `scf.if`, each with `bounds` of its own, where the cost model finds that one
     kernel would not serve all sizes well.
 

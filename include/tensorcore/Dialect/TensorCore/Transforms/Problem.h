@@ -75,7 +75,7 @@ struct Problem {
   bool isStatic() const;
 
   /// Up to `count` sizes that stand for the calls, spread evenly on a log
-  /// scale. None is zero.
+  /// scale, of which a third are powers of two. None is zero.
   SmallVector<Sizes> sample(int64_t count) const;
 
   /// The most that a copy of A or B with aligned rows can take.
