@@ -2,6 +2,8 @@
 
 #include "tensorcore/Check/Benchmark.h"
 
+#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 
@@ -11,27 +13,45 @@ static constexpr int64_t kMinCallsPerGraph = 8;
 static constexpr int64_t kMaxArgumentCopies = 2048;
 static constexpr int kTimedRounds = 15;
 
+/// The multiply-adds of an op, from the arrays that a call gave it.
+static std::function<double(ArrayRef<TcArray>)>
+getTermCounter(Operation *op, ArrayRef<Value> arrays) {
+  auto count = [](const TcArray &array) {
+    return double(getLayout(array).getElementCount());
+  };
+  auto find = [&](Value array) {
+    return llvm::find(arrays, array) - arrays.begin();
+  };
+  if (std::optional<Convolution> conv = Convolution::get(op))
+    return [=, output = find(conv->arrays[Convolution::Output]),
+            terms = conv->countTaps() *
+                    conv->getGroupChannels(Convolution::Image)](auto values) {
+      return count(values[output]) * double(terms);
+    };
+  // K is a dimension of the first array.
+  if (auto product = dyn_cast<ContractionOp>(op))
+    return [=, result = find(product.getC()),
+            k = product.getLoops().back()[0].dim](auto values) {
+      return count(values[result]) * double(values[0].shape[k]);
+    };
+  return [](auto) { return 0.0; };
+}
+
 void Work::count(func::FuncOp function, Observations &observations) {
   for (Operation *op : getKernelOps(function)) {
-    auto product = dyn_cast<ContractionOp>(op);
     OpBuilder b(op);
     SmallVector<Value> arrays =
         llvm::filter_to_vector(op->getOperands(), [](Value operand) {
           return isa<MemRefType>(operand.getType());
         });
-    // K is a dimension of the first array.
-    int64_t k = product ? product.getLoops().back()[0].dim : -1;
-    size_t result =
-        product ? llvm::find(arrays, product.getC()) - arrays.begin() : 0;
     observations.insert(
         b, op->getLoc(), arrays,
-        [this, k, result](runtime::Device &, ArrayRef<TcArray> values) {
+        [this, countTerms = getTermCounter(op, arrays)](
+            runtime::Device &, ArrayRef<TcArray> values) {
           for (const TcArray &value : values)
             touched[value.data] =
                 getLayout(value).getElementCount() * value.type.bits / 8;
-          if (k >= 0)
-            flops += 2 * double(getLayout(values[result]).getElementCount()) *
-                     double(values[0].shape[k]);
+          flops += 2 * countTerms(values);
           return llvm::Error::success();
         });
   }

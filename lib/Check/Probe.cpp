@@ -8,11 +8,13 @@
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "tensorcore/Check/HostArray.h"
 #include "tensorcore/Support/Int.h"
 #include <cmath>
@@ -30,11 +32,7 @@ static uint32_t roundTo16Bits(double value, int32_t isBrain) {
 
 SmallVector<Value> Probe::getOperands(Operation *op) {
   SetVector<Value> outside;
-  for (Region &region : op->getRegions())
-    for (Operation &inner : region.getOps())
-      for (Value value : inner.getOperands())
-        if (value.getParentRegion() != &region)
-          outside.insert(value);
+  getUsedValuesDefinedAbove(op->getRegions(), outside);
   SmallVector<Value> all(op->getOperands());
   llvm::append_range(all, outside);
   return all;
@@ -121,16 +119,54 @@ private:
     Type type = getElementTypeOrSelf(operand.get());
     if (!op.payloadUsesValueFromOperand(&operand))
       return arith::ConstantOp::create(b, b.getZeroAttr(type));
-    size_t index = operand.getOperandNumber();
+    SmallVector<Value> indices;
+    for (AffineExpr expr : op.getMatchingIndexingMap(&operand).getResults())
+      indices.push_back(affine::expandAffineExpr(b, b.getLoc(), expr, at, {}));
+    return readAt(operand.getOperandNumber(), type, indices);
+  }
+
+  Value readAt(size_t operand, Type type, ArrayRef<Value> indices) {
     Int offset(b, 0, 64);
-    for (auto [dim, expr] :
-         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
-      offset =
-          offset + Int::fromIndex(b, affine::expandAffineExpr(b, b.getLoc(),
-                                                              expr, at, {})) *
-                       Int(b, load(b.getI64Type(), getField(index, Strides),
-                                   int64_t(dim)));
-    return loadElement(type, getField(index, Data), offset);
+    for (auto [dim, index] : llvm::enumerate(indices))
+      offset = offset + Int::fromIndex(b, index) *
+                            Int(b, load(b.getI64Type(), getField(operand, Strides), int64_t(dim)));
+    return loadElement(type, getField(operand, Data), offset);
+  }
+
+  Int getSize(size_t operand, int64_t dim) {
+    Value array = Probe::getOperands(op)[operand];
+    int64_t size = cast<ShapedType>(array.getType()).getDimSize(dim);
+    return ShapedType::isStatic(size)
+               ? Int(b, size, 64)
+               : Int(b, load(b.getI64Type(), getField(operand, Shape), dim));
+  }
+
+  /// Emits one of the ops with which a convolution looks up an element, or
+  /// gives null.
+  Value emitLookUp(Operation &original, IRMapping &values, Value &undefined) {
+    auto find = [&](Value array) {
+      SmallVector<Value> all = Probe::getOperands(op);
+      return llvm::find(all, array) - all.begin();
+    };
+    if (auto dim = dyn_cast<memref::DimOp>(original))
+      return getSize(find(dim.getSource()), *dim.getConstantIndex()).toIndex();
+    if (auto load = dyn_cast<memref::LoadOp>(original))
+      return readAt(find(load.getMemRef()), load.getType(),
+                    llvm::map_to_vector(load.getIndices(), [&](Value index) {
+                      return values.lookup(index);
+                    }));
+    auto branch = dyn_cast<scf::IfOp>(original);
+    if (!branch)
+      return {};
+    auto emitSide = [&](Block *side) {
+      for (Operation &inner : side->without_terminator())
+        emitOp(inner, values, undefined);
+      return SmallVector<Value>{values.lookup(side->back().getOperand(0))};
+    };
+    return emitIfElse(
+        b, values.lookup(branch.getCondition()),
+        [&] { return emitSide(branch.thenBlock()); },
+        [&] { return emitSide(branch.elseBlock()); })[0];
   }
 
   Value widen(Value value) {
@@ -183,6 +219,8 @@ private:
     Value result = original.getResult(0);
     if (auto index = dyn_cast<linalg::IndexOp>(original))
       return values.map(result, at[index.getDim()]);
+    if (Value found = emitLookUp(original, values, undefined))
+      return values.map(result, found);
     if (isa<Float16Type, BFloat16Type>(result.getType()) &&
         !isa<arith::ConstantOp, SelectOp, BitcastOp>(original))
       return values.map(result, emitNarrow(original, values));
@@ -226,7 +264,7 @@ private:
   Int getLoopSize(unsigned loop) {
     for (auto [operand, map] : llvm::enumerate(op.getIndexingMapsArray()))
       if (auto dim = map.getResultPosition(b.getAffineDimExpr(loop)))
-        return Int(b, load(b.getI64Type(), getField(operand, Shape), *dim));
+        return getSize(operand, *dim);
     llvm_unreachable("linalg verifies that some operand gives each loop");
   }
 

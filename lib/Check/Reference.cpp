@@ -2,8 +2,9 @@
 
 #include "Reference.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include <cmath>
 
 using namespace mlir;
@@ -24,7 +25,7 @@ llvm::Error Reference::add(Operation *op, linalg::LinalgOp stage,
 }
 
 llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
-  op->getContext()->loadDialect<arith::ArithDialect, linalg::LinalgDialect>();
+  op->getContext()->loadDialect<arith::ArithDialect, linalg::LinalgDialect, scf::SCFDialect>();
   Reference reference;
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(op->getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), scratch->getBody());

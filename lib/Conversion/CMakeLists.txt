@@ -1,11 +1,12 @@
 tensorcore_library(TensorCoreToLinalg
+  TensorCoreToLinalg/Convolution.cpp
   TensorCoreToLinalg/TensorCoreToLinalg.cpp
 
-  LINK TensorCoreDialect
+  LINK TensorCoreTransforms
 )
 
 tensorcore_library(TensorCoreToTile
-  TensorCoreToTile/Checks.cpp
+  TensorCoreToTile/ConvolutionProduct.cpp
   TensorCoreToTile/KSplit.cpp
   TensorCoreToTile/MainLoop.cpp
   TensorCoreToTile/Product.cpp

@@ -24,6 +24,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
 void tensorcore::buildSchedulingStage(OpPassManager &passes,
                                       const PipelineOptions &options) {
   passes.addPass(createResolvePrecisionPass({options.precision}));
+  passes.addPass(createLayOutConvolutionsPass({options.workspaceLimit}));
   passes.addPass(createSelectVariantsPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration}));
   passes.addPass(createSelectInstructionPass({options.minMatrixSize,

@@ -152,7 +152,7 @@ static bool isEncodable(const TensorMapSpec &spec) {
 
 void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
                                   int64_t usable, void *base,
-                                  int64_t elementBytes, int64_t rank,
+                                  int64_t elementBytes, int64_t rank, int64_t windowed,
                                   const int64_t *layout, int64_t boxRows,
                                   int64_t boxColumns, int64_t swizzle) {
   *map = {};
@@ -173,6 +173,11 @@ void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
         sizes[own] == 1 ? legal : uint64_t(strides[own]) * elementBytes;
     if (uint64_t next = spec.strides[dim - 1] * sizes[own]; next >> 40 == 0)
       legal = std::max(legal, next);
+  }
+  spec.im2col = windowed;
+  for (int64_t axis = 0; windowed && axis < rank - 2; ++axis) {
+    const int64_t *walk = strides + rank + 3 * (rank - 3 - axis);
+    spec.walks[axis] = {int(walk[0]), int(walk[1]), int(walk[2])};
   }
   if (!isEncodable(spec))
     refuse(*call, place,

@@ -121,12 +121,23 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
   int swizzle = spec.swizzle == 128 ? 3 : spec.swizzle / 32;
   // A miss fetches 256 bytes, unless rows straddle lines and so fetch two.
   int promotion = spec.strides[0] % 128 == 0 ? 3 : 2;
-  constexpr uint32_t kEveryElement[TensorMapSpec::kMaxRank] = {1, 1, 1, 1, 1};
+  uint32_t steps[TensorMapSpec::kMaxRank] = {1, 1, 1, 1, 1};
+  int lower[TensorMapSpec::kMaxRank] = {}, upper[TensorMapSpec::kMaxRank] = {};
+  for (int axis = 0; spec.im2col && axis < spec.rank - 2; ++axis) {
+    lower[axis] = spec.walks[axis].lower;
+    upper[axis] = spec.walks[axis].upper;
+    steps[axis + 1] = spec.walks[axis].stride;
+  }
   return inContext("encode a tensor map", [&](const Driver &driver) {
+    if (spec.im2col)
+      return driver.cuTensorMapEncodeIm2col(
+          &map, type, spec.rank, spec.base, spec.sizes.data(),
+          spec.strides.data(), lower, upper, spec.box[0], spec.box[1], steps,
+          /*interleave=*/0, swizzle, promotion, /*fillWithNaN=*/0);
     return driver.cuTensorMapEncodeTiled(
         &map, type, spec.rank, spec.base, spec.sizes.data(),
-        spec.strides.data(), spec.box.data(), kEveryElement, /*interleave=*/0,
-        swizzle, promotion, /*fillWithNaN=*/0);
+        spec.strides.data(), spec.box.data(), steps, /*interleave=*/0, swizzle,
+        promotion, /*fillWithNaN=*/0);
   });
 }
 

@@ -66,6 +66,9 @@ enum CaptureStatus : uint8_t { NotCapturing, Capturing, CaptureInvalidated };
   F(cuLaunchKernelEx, const LaunchConfig *, void *, void **, void **)          \
   F(cuTensorMapEncodeTiled, void *, int, unsigned, void *, const uint64_t *,   \
     const uint64_t *, const uint32_t *, const uint32_t *, int, int, int, int)  \
+  F(cuTensorMapEncodeIm2col, void *, int, unsigned, void *, const uint64_t *,  \
+    const uint64_t *, const int *, const int *, uint32_t, uint32_t,            \
+    const uint32_t *, int, int, int, int)                                      \
   F(cuThreadExchangeStreamCaptureMode, int *)                                  \
   F(cuStreamCreate, void **, unsigned)                                         \
   F(cuStreamDestroy_v2, void *)                                                \

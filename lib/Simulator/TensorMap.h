@@ -9,7 +9,7 @@
 
 namespace mlir::tensorcore::sim {
 
-/// Refuses what `cuTensorMapEncodeTiled` is documented to refuse.
+/// Refuses what the driver is documented to refuse.
 runtime::Status packTensorMap(const runtime::TensorMapSpec &spec,
                               runtime::TensorMap &map);
 

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "tensorcore/Runtime/Call.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -65,4 +66,22 @@ LogicalResult tensorcore::checkArgumentType(Location loc, Type type) {
     return success();
   return emitError(loc, "an argument of type ")
          << type << " is neither a ranked array nor an f32, i32, i64 or index";
+}
+
+std::optional<std::string> tensorcore::serializeConstant(ElementsAttr value) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
+    const AsmResourceBlob *blob = resource.getRawHandle().getBlob();
+    if (!blob || int64_t(blob->getData().size()) !=
+                     value.getNumElements() * getArrayElementType(value.getElementType())->bits / 8)
+      return std::nullopt;
+    return std::string(blob->getData().begin(), blob->getData().end());
+  }
+  auto dense = dyn_cast<DenseElementsAttr>(value);
+  if (!dense)
+    return std::nullopt;
+  if (!dense.getElementType().isInteger(1))
+    return std::string(dense.getRawData().begin(), dense.getRawData().end());
+  auto bits = dense.getValues<bool>();
+  return std::string(bits.begin(),
+                     dense.isSplat() ? std::next(bits.begin()) : bits.end());
 }

@@ -133,3 +133,17 @@ void tensorcore::emitLoop(ImplicitLocOpBuilder &builder, Int begin, Int end,
     return SmallVector<Value>();
   });
 }
+
+// 2^63 / divisor, rounded up.
+Divisor::Divisor(Int divisor)
+    : divisor(divisor),
+      reciprocal(divisor.cast(64).like(INT64_MAX) / divisor.cast(64) + 1) {}
+
+std::pair<Int, Int> Divisor::divide(Int dividend) const {
+  if (divisor.getConstant())
+    return {dividend / divisor, dividend % divisor};
+  Int wide = dividend.cast(64), low = reciprocal.cast(32).cast(64);
+  Int quotient =
+      ((((wide * low) >> 32) + wide * (reciprocal >> 32)) >> 31).cast(32);
+  return {quotient, dividend - quotient * divisor};
+}

@@ -32,3 +32,50 @@ Int tensorcore::getAddress(ImplicitLocOpBuilder &b, Value memref) {
          Int::fromIndex(b, offset) *
              llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8);
 }
+
+Value tensorcore::permuteView(ImplicitLocOpBuilder &b, Value memref,
+                              ArrayRef<int64_t> order) {
+  if (llvm::is_sorted(order))
+    return memref;
+  return memref::TransposeOp::create(
+      b, memref,
+      AffineMapAttr::get(AffineMap::getPermutationMap(order, b.getContext())));
+}
+
+Value tensorcore::splitView(ImplicitLocOpBuilder &b, Value memref, int64_t dim,
+                            int64_t outer) {
+  SmallVector<int64_t> shape(cast<MemRefType>(memref.getType()).getShape());
+  SmallVector<ReassociationIndices> parts;
+  for (int64_t each : llvm::seq(int64_t(shape.size())))
+    parts.push_back({each + (each > dim)});
+  parts[dim].push_back(dim + 1);
+  SmallVector<OpFoldResult> sizes =
+      memref::getMixedSizes(b, b.getLoc(), memref);
+  shape[dim] /= outer;
+  sizes[dim] = b.getIndexAttr(shape[dim]);
+  shape.insert(shape.begin() + dim, outer);
+  sizes.insert(sizes.begin() + dim, b.getIndexAttr(outer));
+  return memref::ExpandShapeOp::create(b, shape, memref, parts, sizes);
+}
+
+Value tensorcore::sliceView(ImplicitLocOpBuilder &b, Value memref,
+                            ArrayRef<OpFoldResult> sizes,
+                            ArrayRef<int64_t> offsets) {
+  SmallVector<OpFoldResult> start =
+      getAsIndexOpFoldResult(b.getContext(), offsets);
+  start.resize(sizes.size(), b.getIndexAttr(0));
+  return memref::SubViewOp::create(
+      b, memref, start, sizes,
+      SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
+}
+
+Value tensorcore::allocateRows(ImplicitLocOpBuilder &b, MemRefType like,
+                               ArrayRef<OpFoldResult> sizes, Int unit) {
+  SmallVector<OpFoldResult> padded(sizes);
+  padded.back() = getAsOpFoldResult(
+      (Int::fromIndex(b, sizes.back()).divideCeil(unit) * unit).toIndex());
+  return sliceView(b,
+                   memref::AllocOp::create(b, padded, like.getElementType(),
+                                           like.getMemorySpace()),
+                   sizes);
+}

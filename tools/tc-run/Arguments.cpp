@@ -139,12 +139,8 @@ Error ArgumentPlan::assignFromFlags(const ArgumentFlags &flags) {
 
 /// The dimensions of arrays that `op` needs to have the same size.
 static SmallVector<SmallVector<OperandDim>> getSharedSizes(Operation *op) {
-  if (auto product = dyn_cast<ContractionOp>(op)) {
-    SmallVector<SmallVector<OperandDim>> loops = product.getLoops();
-    if (Value groups = product.getGroups())
-      loops.push_back({{product.getB(), 0}, {groups, 0}});
-    return loops;
-  }
+  if (auto product = dyn_cast<ContractionOp>(op))
+    return product.getSharedSizes();
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   SmallVector<SmallVector<OperandDim>> loops;
   for (OpOperand &operand : op->getOpOperands()) {

@@ -18,11 +18,6 @@ class ContractionOp;
 linalg::GenericOp buildContraction(OpBuilder &builder, ContractionOp op,
                                    ValueRange factors, Value sum);
 
-/// Computes the op's result from `sum`: the scaling, and the epilogue or the
-/// rounding.
-linalg::GenericOp buildFinish(ImplicitLocOpBuilder &builder, ContractionOp op,
-                              Value sum);
-
 /// The name of the host function that the function `name` becomes.
 std::string getHostFunctionName(StringRef name);
 

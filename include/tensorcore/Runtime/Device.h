@@ -27,8 +27,14 @@ struct DeviceInfo {
   double memoryBytesPerSecond = 0;
 };
 
-/// The arguments of `cuTensorMapEncodeTiled`, the innermost dimension first.
-/// Loads fill what is out of bounds with zeros.
+/// The pixels that im2col visits along one axis: from `lower`, by `stride`, up
+/// to `upper` after the last.
+struct PixelWalk {
+  int lower, upper, stride;
+};
+
+/// The arguments of `cuTensorMapEncodeTiled` or `cuTensorMapEncodeIm2col`, the
+/// innermost dimension first. Loads fill what is out of bounds with zeros.
 struct TensorMapSpec {
   static constexpr int kMaxRank = 5;
 
@@ -41,6 +47,10 @@ struct TensorMapSpec {
   std::array<uint32_t, kMaxRank> box;
   /// 32, 64 or 128 bytes, or 16 for none.
   int swizzle;
+  /// With im2col a box is only channels and pixels, and dimensions 1 to
+  /// `rank - 2` have a walk each.
+  bool im2col = false;
+  std::array<PixelWalk, kMaxRank - 2> walks = {};
 };
 
 /// An encoded tensor map. Only the device that made it knows what is inside.

@@ -59,11 +59,12 @@ void tcrtFree(Call *call, void *temporary);
 
 void *tcrtGetConstant(Call *call, const Constant *constant);
 
-/// `layout` is the sizes and then the strides of `base`, in elements. The map
+/// `layout` is the sizes and then the strides of `base`, in elements. If it is
+/// `windowed`, the fields of a `PixelWalk` follow for each axis. The map
 /// holds nothing if it is not `usable`, or if the array is empty.
 void tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
                          int64_t usable, void *base, int64_t elementBytes,
-                         int64_t rank, const int64_t *layout, int64_t boxRows,
+                         int64_t rank, int64_t windowed, const int64_t *layout, int64_t boxRows,
                          int64_t boxColumns, int64_t swizzle);
 
 void tcrtLaunch(Call *call, const char *place, const KernelInfo *kernel,

@@ -3,6 +3,7 @@
 #ifndef TENSORCORE_SUPPORT_ARRAYS_H
 #define TENSORCORE_SUPPORT_ARRAYS_H
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Location.h"
 #include "tensorcore-c/Array.h"
@@ -20,6 +21,10 @@ LogicalResult checkArrayType(Location loc, StringRef what, MemRefType type);
 
 /// Reports at `loc` unless a caller can pass an array or a scalar for `type`.
 LogicalResult checkArgumentType(Location loc, Type type);
+
+/// The bytes of `value` as they lie in memory, or those of one element if all
+/// are the same.
+std::optional<std::string> serializeConstant(ElementsAttr value);
 
 } // namespace mlir::tensorcore
 

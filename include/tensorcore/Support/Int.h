@@ -74,6 +74,19 @@ private:
   Value value;
 };
 
+/// Divides i32s below 2^31 by one that is not zero. Unless that is a constant,
+/// the slow part of the division is done once, where this is made.
+class Divisor {
+public:
+  explicit Divisor(Int divisor);
+
+  /// The quotient and the remainder.
+  std::pair<Int, Int> divide(Int dividend) const;
+
+private:
+  Int divisor, reciprocal;
+};
+
 /// Emits `if (condition) body(); else otherwise();`.
 void emitIf(ImplicitLocOpBuilder &builder, Value condition,
             function_ref<void()> body, function_ref<void()> otherwise = {});

@@ -20,6 +20,23 @@ Int getStride(ImplicitLocOpBuilder &b, Value memref, int64_t dim);
 /// The address of the first element.
 Int getAddress(ImplicitLocOpBuilder &b, Value memref);
 
+/// The view whose dimension i is `order[i]` of `memref`.
+Value permuteView(ImplicitLocOpBuilder &b, Value memref,
+                  ArrayRef<int64_t> order);
+
+/// The view in which `dim`, which is static, is `outer` runs of equal length.
+Value splitView(ImplicitLocOpBuilder &b, Value memref, int64_t dim,
+                int64_t outer);
+
+/// The part of `sizes` that starts at `offsets`, or else at the first element.
+Value sliceView(ImplicitLocOpBuilder &b, Value memref,
+                ArrayRef<OpFoldResult> sizes, ArrayRef<int64_t> offsets = {});
+
+/// A temporary of `sizes`, with the elements and the memory space of `like`,
+/// whose rows start a multiple of `unit` elements apart.
+Value allocateRows(ImplicitLocOpBuilder &b, MemRefType like,
+                   ArrayRef<OpFoldResult> sizes, Int unit);
+
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_SUPPORT_VIEWS_H

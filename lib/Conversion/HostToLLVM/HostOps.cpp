@@ -4,7 +4,6 @@
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
@@ -19,26 +18,6 @@ using namespace mlir::tensorcore;
 
 static int64_t getStoredBytes(Type type) {
   return getArrayElementType(getElementTypeOrSelf(type))->bits / 8;
-}
-
-/// The bytes of `value` as they lie in memory, or those of one element if all
-/// are the same.
-static std::optional<std::string> serializeConstant(ElementsAttr value) {
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
-    const AsmResourceBlob *blob = resource.getRawHandle().getBlob();
-    if (!blob || int64_t(blob->getData().size()) !=
-                     value.getNumElements() * getStoredBytes(value.getType()))
-      return std::nullopt;
-    return std::string(blob->getData().begin(), blob->getData().end());
-  }
-  auto dense = dyn_cast<DenseElementsAttr>(value);
-  if (!dense)
-    return std::nullopt;
-  if (!dense.getElementType().isInteger(1))
-    return std::string(dense.getRawData().begin(), dense.getRawData().end());
-  auto bits = dense.getValues<bool>();
-  return std::string(bits.begin(),
-                     dense.isSplat() ? std::next(bits.begin()) : bits.end());
 }
 
 namespace {
@@ -274,12 +253,22 @@ private:
         alignof(runtime::TensorMap));
     SmallVector<Value> layout;
     appendLayout(layout, op.getMatrix());
+    size_t rank = layout.size() / 2;
+    if (!op.getWindow().empty()) {
+      // The groups' channels, and any gaps between them, become one row.
+      --rank;
+      layout[rank - 1] = (Int(b, layout[rank - 1]) - 1) *
+                             Int(b, layout.end()[-2]) + Int(b, layout[rank]);
+      layout.erase(layout.begin() + rank);
+      layout.erase(layout.end() - 2);
+      llvm::append_range(layout, op.getWindow());
+    }
     tile::BufferType box = op.getType().getBox();
     Int usable = op.getUsable() ? Int(b, op.getUsable()) : Int(b, 1, 1);
     SmallVector<Value> arguments{runtime.getPlace(), map, usable.cast(64),
                                  getAddress(b, op.getMatrix())};
     arguments.append(getIntegers(
-        {box.getTile().elementBytes, op.getMatrix().getType().getRank()}));
+        {box.getTile().elementBytes, int64_t(rank), !op.getWindow().empty()}));
     arguments.push_back(runtime.spill(layout));
     arguments.append(
         getIntegers({box.getRows(), box.getColumns(), box.getSwizzle()}));

@@ -1,12 +1,13 @@
 //===- TensorCoreToLinalg.cpp - The reference -----------------------------===//
 
+#include "Convolution.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_TENSORCORETOLINALGPASS
@@ -16,14 +17,6 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 using utils::IteratorType;
-
-static Value convertFloat(OpBuilder &b, Location loc, Value value, Type type) {
-  // f16 and bf16 have the same width, and both widen to f32 exactly.
-  if (value.getType() != type &&
-      value.getType().getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth())
-    value = arith::ExtFOp::create(b, loc, b.getF32Type(), value);
-  return convertScalarToDtype(b, loc, value, type, /*isUnsignedCast=*/false);
-}
 
 static SmallVector<Type> getResultTypes(Value output) {
   if (isa<TensorType>(output.getType()))
@@ -63,20 +56,26 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
                                                ValueRange factors, Value sum) {
   PrecisionAttr precision = op.getPrecisionAttr();
   Type multiply = precision ? precision.getMultiply() : Type();
-  auto body = [&](OpBuilder &b, Location loc, ValueRange args) {
+  std::optional<ConvolutionNest> nest;
+  if (std::optional<Convolution> conv = Convolution::get(op)) {
+    ImplicitLocOpBuilder b(op.getLoc(), builder);
+    factors = nest.emplace(b, *conv).inputs;
+  }
+  auto body = [&](OpBuilder &nested, Location loc, ValueRange args) {
+    ImplicitLocOpBuilder b(loc, nested);
     auto widen = [&](Value factor) {
       if (multiply)
         factor = convertFloat(b, loc, factor, multiply);
-      return convertFloat(b, loc, factor, args[2].getType());
+      return convertFloat(b, loc, factor, args.back().getType());
     };
-    Value lhs = widen(args[0]), rhs = widen(args[1]);
+    Value lhs = widen(args[0]), rhs = widen(nest ? nest->lookUp(b) : args[1]);
     Value product = arith::MulFOp::create(b, loc, lhs, rhs);
     linalg::YieldOp::create(
-        b, loc, Value(arith::AddFOp::create(b, loc, args[2], product)));
+        b, loc, Value(arith::AddFOp::create(b, loc, args.back(), product)));
   };
-  SmallVector<AffineMap> maps = getIndexingMaps(op);
-  SmallVector<IteratorType> loops(maps[0].getNumDims(), IteratorType::parallel);
-  loops.back() = IteratorType::reduction;
+  SmallVector<AffineMap> maps = nest ? nest->maps : getIndexingMaps(op);
+  SmallVector<IteratorType> loops(maps.back().getNumResults(), IteratorType::parallel);
+  loops.resize(maps[0].getNumDims(), IteratorType::reduction);
   return linalg::GenericOp::create(builder, op.getLoc(), getResultTypes(sum),
                                    factors, sum, maps, loops, body);
 }
@@ -152,36 +151,6 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
     state.push_back(sum);
   auto loop = scf::ForOp::create(outer, zero, groups, one, state, body);
   return onTensors ? loop.getResult(1) : sum;
-}
-
-linalg::GenericOp tensorcore::buildFinish(ImplicitLocOpBuilder &outer,
-                                          ContractionOp op, Value sum) {
-  int64_t rank = cast<ShapedType>(sum.getType()).getRank();
-  SmallVector<Value> inputs{sum};
-  llvm::append_range(inputs, op.getExtras());
-  SmallVector<AffineMap> maps{outer.getMultiDimIdentityMap(rank)};
-  if (ArrayAttr extraMaps = op.getExtraMapsAttr())
-    llvm::append_range(maps, extraMaps.getAsValueRange<AffineMapAttr>());
-  maps.push_back(outer.getMultiDimIdentityMap(rank));
-
-  auto body = [&](OpBuilder &nested, Location loc, ValueRange args) {
-    ImplicitLocOpBuilder b(loc, nested);
-    auto read = [&](Value array, AffineMap map) -> Value {
-      for (auto [input, itsMap, element] : llvm::zip(inputs, maps, args))
-        if (input == array && itsMap == map && element != args.front())
-          return element;
-      return args.back();
-    };
-    linalg::YieldOp::create(
-        b,
-        op.onlyRounds()
-            ? convertFloat(b, loc, args.front(), args.back().getType())
-            : op.buildElement(
-                  b, convertFloat(b, loc, args.front(), b.getF32Type()), read));
-  };
-  return linalg::GenericOp::create(
-      outer, getResultTypes(op.getC()), inputs, op.getC(), maps,
-      SmallVector<IteratorType>(rank, IteratorType::parallel), body);
 }
 
 static Value allocateLike(ImplicitLocOpBuilder &b, Value like, Type type) {

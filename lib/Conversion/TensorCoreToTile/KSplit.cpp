@@ -85,6 +85,29 @@ static SmallVector<Value> addParts(const Product &product, Value slots,
                   SmallVector<Value>(kSumsPerThread, zero), addSome);
 }
 
+/// Writes elements that lie side by side in a row of C.
+static void putSums(const Product &product, ArrayRef<Value> sums,
+                    ArrayRef<Int> entry, BasicCoord<Int> at) {
+  ImplicitLocOpBuilder &b = product.b;
+  Value view = product.views[int(Operand::C)];
+  bool windowed = product.problem[Operand::C].windowed;
+  // Pixels that are side by side there need not be so in the view.
+  size_t run = windowed && product.schedule.swap ? 1 : sums.size();
+  for (size_t first = 0; first < sums.size(); first += run) {
+    Int column = at.column + int64_t(first), inside(b, 1, /*bits=*/1);
+    SmallVector<Value> indices =
+        product.getIndices(Operand::C, entry, {at.row, column});
+    for (auto [dim, index] : llvm::enumerate(indices)) {
+      index = Int(b, index).cast(64);
+      if (windowed)
+        inside = inside & (Int(b, index) <= product.lastIndices.at(view)[dim]);
+    }
+    emitIf(b, inside, [&] {
+      tile::PutOp::create(b, sums.slice(first, run), view, indices);
+    });
+  }
+}
+
 /// What thread `id` of the whole grid does.
 static void reduceVector(const Product &product, const TileOrder &order,
                          Int id) {
@@ -123,11 +146,7 @@ static void reduceVector(const Product &product, const TileOrder &order,
           sum = product.buildElement(
               sum, place.entry,
               {at.row, (at.column + int64_t(index)).min(place.end.column - 1)});
-        SmallVector<Value> indices =
-            product.getIndices(Operand::C, place.entry, at);
-        for (Value &index : indices)
-          index = Int(b, index).cast(64);
-        tile::PutOp::create(b, sums, product.views[int(Operand::C)], indices);
+        putSums(product, sums, place.entry, at);
       });
 }
 

@@ -47,13 +47,24 @@ BlockWork MainLoop::start() {
   return turns ? *turns : BlockWork(order);
 }
 
+/// The indices that an op takes for a tile that starts at `at`.
 SmallVector<Value> MainLoop::getIndices(Operand operand, const Work &work,
-                                        Int step) const {
-  BasicCoord<Int> at{operand == Operand::A ? work.origin.row
-                                           : work.origin.column,
-                     (work.firstStep + step) * schedule.tileK};
-  return product.getIndices(operand, work.entry,
-                            problem[operand].kMajor ? at : at.transpose());
+                                        BasicCoord<Int> at) const {
+  if (problem[operand].windowed)
+    return {at.row, at.column};
+  return product.getIndices(operand, work.entry, at);
+}
+
+void MainLoop::buildLookUp(Region &region, Operand operand, const Work &work) {
+  if (!problem[operand].windowed)
+    return;
+  OpBuilder::InsertionGuard guard(b);
+  Block *body = b.createBlock(&region, {}, {b.getI32Type(), b.getI32Type()},
+                              {b.getLoc(), b.getLoc()});
+  BasicCoord<Int> at{{b, body->getArgument(0)}, {b, body->getArgument(1)}};
+  tile::YieldOp::create(b, product.maps[int(operand)]
+                               ? product.getCoordinates(operand, work.entry, at)
+                               : product.getIndices(operand, work.entry, at));
 }
 
 void MainLoop::produce(const Work &work, Int step) {
@@ -66,21 +77,27 @@ void MainLoop::load(ValueRange buffers, const Work &work, Int step,
                     int64_t part, int64_t parts) {
   for (Operand operand : {Operand::A, Operand::B}) {
     Value view = product.views[int(operand)], buffer = buffers[int(operand)];
-    SmallVector<Value> indices = getIndices(operand, work, step);
+    BasicCoord<Int> at{operand == Operand::A ? work.origin.row
+                                             : work.origin.column,
+                       (work.firstStep + step) * schedule.tileK};
+    SmallVector<Value> indices = getIndices(
+        operand, work, problem[operand].kMajor ? at : at.transpose());
     if (Value map = product.maps[int(operand)]) {
-      LoadOp::create(b, map, indices, buffer, Value(), Value(),
-                     schedule.getSharers(operand));
+      auto load = LoadOp::create(b, map, indices, buffer, Value(), Value(),
+                                 schedule.getSharers(operand));
+      buildLookUp(load.getLookUp(), operand, work);
       continue;
     }
     auto isInside = [&](int64_t dim, int64_t side) {
       int64_t size = cast<MemRefType>(view.getType()).getShape().end()[dim];
-      return !problem.groups && ShapedType::isStatic(size) && size % side == 0;
+      return !problem.groups && !problem[operand].windowed && ShapedType::isStatic(size) && size % side == 0;
     };
     Coord tile = getSharedTile(problem, schedule, operand).shape;
-    CopyOp::create(b, view, indices, buffer, part, parts,
+    auto copy = CopyOp::create(b, view, indices, buffer, part, parts,
                    schedule.load == CopyKind::Async,
                    schedule.load == CopyKind::Gather, isInside(-2, tile.row),
                    isInside(-1, tile.column));
+    buildLookUp(copy.getLookUp(), operand, work);
   }
 }
 
@@ -91,11 +108,15 @@ FragmentType MainLoop::getAccumulatorType() const {
 }
 
 void MainLoop::storeResult(Value sums, const Work &work) {
+  Value view = product.views[int(Operand::C)];
+  bool channelsLast = 
+      cast<MemRefType>(view.getType()).getStridesAndOffset().first.back() == 1;
   auto store = StoreOp::create(
-      b, sums, product.views[int(Operand::C)],
-      product.getIndices(Operand::C, work.entry, work.origin), work.end.row,
+      b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,
       work.end.column, product.alignedResult, product.maps[int(Operand::C)],
-      staging, getStagingDepth(problem, schedule), problem.groups > 0);
+      staging, getStagingDepth(problem, schedule), problem.groups > 0,
+      problem[Operand::C].windowed && channelsLast == schedule.swap);
+  buildLookUp(store.getLookUp(), Operand::C, work);
 
   OpBuilder::InsertionGuard guard(b);
   ValueRange arguments =

@@ -52,7 +52,8 @@ public:
 private:
   tile::BufferType getBufferType(Operand operand) const;
   SmallVector<Value> getIndices(Operand operand, const Work &work,
-                                Int step) const;
+                                BasicCoord<Int> at) const;
+  void buildLookUp(Region &region, Operand operand, const Work &work);
   void storeResult(Value sums, const Work &work);
 
   Value staging;

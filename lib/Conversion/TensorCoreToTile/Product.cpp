@@ -1,8 +1,8 @@
-//===- Product.cpp - One op's operands, ready for its kernels -------------===//
+//===- Product.cpp - One launch's operands, ready for its kernels ---------===//
 
 #include "Product.h"
 
-#include "Checks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -19,24 +19,16 @@ using namespace mlir::tensorcore;
 /// `toLines`, long ones are padded to whole lines.
 static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
   auto type = cast<MemRefType>(view.getType());
-  Type element = type.getElementType();
-  int64_t bytes = element.getIntOrFloatBitWidth() / 8;
+  int64_t bytes = type.getElementTypeBitWidth() / 8;
   Int columns = getSize(b, view, -1);
   Int unit = columns.like(kVectorBytes / bytes);
   if (toLines)
     unit = (columns * bytes < 4 * kLineBytes)
                .select(unit, unit.like(kLineBytes / bytes));
 
-  SmallVector<OpFoldResult> sizes = memref::getMixedSizes(b, b.getLoc(), view);
-  SmallVector<OpFoldResult> padded = sizes;
-  padded.back() =
-      getAsOpFoldResult((columns.divideCeil(unit) * unit).toIndex());
-  Value packed = memref::SubViewOp::create(
-      b, memref::AllocOp::create(b, padded, element, type.getMemorySpace()),
-      SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(0)), sizes,
-      SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
-  linalg::CopyOp::create(b, view, packed)
-      ->setDiscardableAttr(kTopicName, b.getStringAttr("repack"));
+  Value packed =
+      allocateRows(b, type, memref::getMixedSizes(b, b.getLoc(), view), unit);
+  setTopic(linalg::CopyOp::create(b, view, packed), "repack");
   return packed;
 }
 
@@ -82,22 +74,9 @@ static Value ensureAligned(ImplicitLocOpBuilder &b, Value view,
       [&] { return unify(repack(b, view, /*toLines=*/dynamic)); })[0];
 }
 
-static Value buildTensorMap(const Product &product, Operand operand) {
-  ImplicitLocOpBuilder &b = product.b;
-  Value view = product.views[int(operand)], usable;
-  SharedTile box = getSharedTile(product.problem, product.schedule, operand);
-  if (operand == Operand::C)
-    usable = product.alignedResult;
-  else
-    box.shape = box.splitIntoBoxes(product.schedule.getSharers(operand))->box;
-  auto type = tile::BufferType::get(box, getElementTypeOrSelf(view));
-  return tile::TensorMapOp::create(
-      b, tile::TensorMapType::get(b.getContext(), type), view, usable);
-}
-
-FailureOr<Product> Product::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
-                                    const Problem &problem,
-                                    const Schedule &schedule) {
+FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
+                                      const Problem &problem,
+                                      const Schedule &schedule) {
   std::array<Value, 3> views;
   for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
     Value &view = views[int(operand)] = getRowView(b, op, problem, operand);
@@ -117,46 +96,41 @@ FailureOr<Product> Product::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
     aligned =
         hasAlignedRows(b, c) &
         (getSize(b, c, -1) * getByteWidth(result.type) % kVectorBytes == 0);
-
-  auto get = [&](Extent extent) {
-    return getExtent(b, op, problem, extent).cast(32);
-  };
-  BasicCoord<Int> shape{get(&Sizes::m), get(&Sizes::n)};
-  Product product{b,
-                  op,
-                  problem,
-                  schedule,
-                  {},
-                  schedule.swap ? shape.transpose() : shape,
-                  get(&Sizes::k),
-                  op.getGroups() ? getSize(b, op.getGroups(), 0).cast(32)
-                                 : Int(b, 0),
-                  views,
-                  {},
-                  aligned};
-  SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
-  if (!problem.foldsBatch)
-    for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 3))
-      product.batch.push_back(getLoopSize(b, loop).cast(32));
-
-  if (schedule.load == CopyKind::TMA)
-    for (Operand operand : {Operand::A, Operand::B})
-      product.maps[int(operand)] = buildTensorMap(product, operand);
-  if (schedule.store == CopyKind::TMA && schedule.splitK == 1)
-    product.maps[int(Operand::C)] = buildTensorMap(product, Operand::C);
-  return product;
+  return Operands{b, op, problem, schedule, views, aligned};
 }
 
-SmallVector<Value> Product::getIndices(Operand operand, ArrayRef<Int> entry,
-                                       BasicCoord<Int> at) const {
-  ArrayRef<int64_t> sizes =
-      cast<MemRefType>(views[int(operand)].getType()).getShape().drop_back(2);
-  SmallVector<Value> indices;
-  for (auto [dim, size] : llvm::enumerate(sizes))
-    indices.push_back(size == 1 ? Int(b, 0)
-                                : entry[entry.size() - sizes.size() + dim]);
-  indices.append({at.row, at.column});
-  return indices;
+Product::Product(const Operands &operands, Int m, Int n, Int k)
+    : Operands(operands), shape{m.cast(32), n.cast(32)}, k(k.cast(32)),
+      groups(b, 0) {
+  if (schedule.swap)
+    shape = shape.transpose();
+  if (!problem[Operand::C].windowed)
+    return;
+  SmallVector<Value> arrays(op.getExtras());
+  arrays.push_back(views[int(Operand::C)]);
+  for (Value array : arrays)
+    lastIndices[array] = llvm::map_to_vector(
+        llvm::seq(cast<MemRefType>(array.getType()).getRank()),
+        [&](int64_t dim) { return getSize(b, array, dim) - 1; });
+}
+
+void Product::buildTensorMaps(
+    function_ref<SmallVector<Value>(Operand)> window) {
+  for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
+    bool isResult = operand == Operand::C;
+    if ((isResult ? schedule.store : schedule.load) != CopyKind::TMA ||
+        (isResult && schedule.splitK > 1))
+      continue;
+    Value view = views[int(operand)];
+    SharedTile box = getSharedTile(problem, schedule, operand);
+    if (!isResult)
+      box.shape = box.splitIntoBoxes(schedule.getSharers(operand))->box;
+    auto type = tile::BufferType::get(box, getElementTypeOrSelf(view));
+    maps[int(operand)] = tile::TensorMapOp::create(
+        b, tile::TensorMapType::get(b.getContext(), type), view,
+        isResult ? Value(alignedResult) : Value(),
+        problem[operand].windowed ? window(operand) : SmallVector<Value>());
+  }
 }
 
 Value Product::buildElement(Value sum, ArrayRef<Int> entry,
@@ -168,15 +142,17 @@ Value Product::buildElement(Value sum, ArrayRef<Int> entry,
       indices = getIndices(Operand::C, entry, at);
       array = views[int(Operand::C)];
     } else {
-      SmallVector<Value> point =
-          getIndices(Operand::C, entry, schedule.swap ? at.transpose() : at);
-      // From the right, since a folded batch has no indices.
+      SmallVector<Value> point = getPoint(entry, at);
       for (unsigned dim : llvm::seq(map.getNumResults()))
         indices.push_back(
             point[point.size() - map.getNumDims() + map.getDimPosition(dim)]);
     }
-    for (Value &index : indices)
+    for (auto [dim, index] : llvm::enumerate(indices)) {
       index = Int(b, index).cast(64);
+      // A pixel outside the image is not stored, but it is computed.
+      if (problem[Operand::C].windowed)
+        index = Int(b, index).min(lastIndices.at(array)[dim]);
+    }
     return tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices)
         .getResult(0);
   };
@@ -194,4 +170,30 @@ std::string Product::getName(StringRef kind) const {
                        spell(&Sizes::k, "K"),
                        tensorcore::getName(problem[Operand::A].type),
                        schedule.tile.row, schedule.tile.column, schedule.tileK);
+}
+
+MatrixProduct::MatrixProduct(const Operands &all)
+    : Product(all, getExtent(all.b, all.op, all.problem, &Sizes::m),
+              getExtent(all.b, all.op, all.problem, &Sizes::n),
+              getExtent(all.b, all.op, all.problem, &Sizes::k)) {
+  if (Value sizes = op.getGroups())
+    groups = getSize(b, sizes, 0).cast(32);
+  SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
+  if (!problem.foldsBatch)
+    for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 3))
+      batch.push_back(getLoopSize(b, loop).cast(32));
+  buildTensorMaps();
+}
+
+SmallVector<Value> MatrixProduct::getIndices(Operand operand,
+                                             ArrayRef<Int> entry,
+                                             BasicCoord<Int> at) const {
+  ArrayRef<int64_t> sizes =
+      cast<MemRefType>(views[int(operand)].getType()).getShape().drop_back(2);
+  SmallVector<Value> indices;
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    indices.push_back(size == 1 ? Int(b, 0)
+                                : entry[entry.size() - sizes.size() + dim]);
+  indices.append({at.row, at.column});
+  return indices;
 }

@@ -1,4 +1,4 @@
-//===- Product.h - One op's operands, ready for its kernels ---------------===//
+//===- Product.h - One launch's operands, ready for its kernels -----------===//
 
 #ifndef TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_PRODUCT_H
 #define TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_PRODUCT_H
@@ -8,19 +8,44 @@
 
 namespace mlir::tensorcore {
 
-/// Holds the host's values, which kernels use as they are. Everything is as the
-/// schedule orients it. No size is zero.
-class Product {
-public:
-  /// Emits the host code that repacks operands and encodes tensor maps.
-  static FailureOr<Product> prepare(ImplicitLocOpBuilder &b, ContractionOp op,
-                                    const Problem &problem,
-                                    const Schedule &schedule);
+/// An op's arrays as the host has them, which kernels use as they are.
+/// Everything is as the schedule orients it. No size is zero.
+struct Operands {
+  /// Emits the host code that repacks them.
+  static FailureOr<Operands> prepare(ImplicitLocOpBuilder &b, ContractionOp op,
+                                     const Problem &problem,
+                                     const Schedule &schedule);
 
-  /// The indices of `at`, in the matrix of `operand` that serves `entry` of the
-  /// batch. `entry` has an index for each of the batch's dimensions.
-  SmallVector<Value> getIndices(Operand operand, ArrayRef<Int> entry,
-                                BasicCoord<Int> at) const;
+  ImplicitLocOpBuilder &b;
+  ContractionOp op;
+  const Problem &problem;
+  const Schedule &schedule;
+  /// For A, B and C, what `getRowView` gives.
+  std::array<Value, 3> views;
+  /// Whether the rows of C start and end on 16-byte boundaries.
+  Int alignedResult;
+};
+
+/// A batch of matrix products over those arrays. Each kind of op says where the
+/// matrices' elements lie, and the kernels are the same for all.
+///
+/// An `entry` has an index for each of the batch's dimensions. A place `at` is
+/// in a matrix whose rows are those of the operand's view.
+class Product : public Operands {
+public:
+  virtual ~Product() = default;
+
+  /// The indices of `at` in the operand's view. Unless it is windowed, a tile
+  /// lies in the last two.
+  virtual SmallVector<Value> getIndices(Operand operand, ArrayRef<Int> entry,
+                                        BasicCoord<Int> at) const = 0;
+
+  /// What TMA takes for the box that starts at `at`.
+  virtual SmallVector<Value> getCoordinates(Operand operand,
+                                            ArrayRef<Int> entry,
+                                            BasicCoord<Int> at) const {
+    return getIndices(operand, entry, at);
+  }
 
   /// Emits the element of the result at `at`, whose sum is `sum`.
   Value buildElement(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at) const;
@@ -28,21 +53,42 @@ public:
   /// A name that tells kernels apart in a profiler.
   std::string getName(StringRef kind) const;
 
-  ImplicitLocOpBuilder &b;
-  ContractionOp op;
-  const Problem &problem;
-  const Schedule &schedule;
-
   /// Each is an i32.
   SmallVector<Int> batch;
   BasicCoord<Int> shape;
   Int k, groups;
+  /// For A, B and C, the tensor map if TMA moves it.
+  std::array<Value, 3> maps;
+  /// If C is windowed: for its view and each extra, the last index of each
+  /// dimension, as an i64.
+  DenseMap<Value, SmallVector<Int>> lastIndices;
 
-  /// For A, B and C: the memref with its rows along the last dimension, and the
-  /// tensor map if TMA moves it.
-  std::array<Value, 3> views, maps;
-  /// Whether the rows of C start and end on 16-byte boundaries.
-  Int alignedResult;
+protected:
+  /// Takes the op's own sizes, as i64s.
+  Product(const Operands &operands, Int m, Int n, Int k);
+
+  /// `window` is for `tc_tile.tensor_map`, if the operand is windowed.
+  void buildTensorMaps(function_ref<SmallVector<Value>(Operand)> window = {});
+
+  /// The indices in the op's `c` of what lies at `at` in C. Leading ones that
+  /// no extra depends on may be left out.
+  virtual SmallVector<Value> getPoint(ArrayRef<Int> entry,
+                                      BasicCoord<Int> at) const = 0;
+};
+
+/// That of a `gemm` or a `grouped_gemm`.
+class MatrixProduct final : public Product {
+public:
+  explicit MatrixProduct(const Operands &operands);
+
+  SmallVector<Value> getIndices(Operand operand, ArrayRef<Int> entry,
+                                BasicCoord<Int> at) const override;
+
+protected:
+  SmallVector<Value> getPoint(ArrayRef<Int> entry,
+                              BasicCoord<Int> at) const override {
+    return getIndices(Operand::C, entry, schedule.swap ? at.transpose() : at);
+  }
 };
 
 } // namespace mlir::tensorcore

@@ -1,6 +1,7 @@
 //===- TensorCoreToTile.cpp - Kernels and launches ------------------------===//
 
-#include "Checks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
+#include "ConvolutionProduct.h"
 #include "MainLoop.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -9,6 +10,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 #include "tensorcore/Support/Arrays.h"
@@ -38,11 +40,38 @@ static void emitProductKernel(const TileOrder &order) {
                              order.split ? order.split->slots : Value()};
   tile::emitKernel(
       product.b,
-      {product.getName("gemm"), chip, attributes, order.blocks, outputs}, [&] {
+      {product.getName(product.op->getName().stripDialect()), chip, attributes, order.blocks, outputs}, [&] {
         MainLoop loop(order);
         s.roles == Roles::Unified ? emitUnifiedWarps(loop)
                                   : emitWarpRoles(loop);
       });
+}
+
+static LogicalResult launch(const Product &product) {
+  FailureOr<TileOrder> order = TileOrder::plan(product);
+  if (failed(order))
+    return failure();
+  emitProductKernel(*order);
+  if (order->split)
+    emitReduction(product, *order);
+  return success();
+}
+
+static LogicalResult launchParts(const Operands &operands,
+                                 const ImplicitGemm &gemm) {
+  ImplicitLocOpBuilder &b = operands.b;
+  ContractionOp op = operands.op;
+  // The parts overwrite what is no gap, so it matters only if they read it.
+  if (gemm.hasGaps() && op.readsDestination())
+    buildFinish(b, op, /*sum=*/{}, [&](ImplicitLocOpBuilder &inner) -> Value { return isInGap(inner, gemm); });
+  else if (gemm.hasGaps())
+    buildFinish(b, op, /*sum=*/{});
+  bool ok = true;
+  for (const ImplicitGemm::Part &part : gemm.getParts())
+    emitIf(b, gemm.getExtent(b, part, gemm.getPixelExtent()) != 0, [&] {
+      ok &= succeeded(launch(ConvolutionProduct(operands, gemm, part)));
+    });
+  return success(ok);
 }
 
 static LogicalResult emitProducts(ImplicitLocOpBuilder &b, ContractionOp op,
@@ -50,41 +79,19 @@ static LogicalResult emitProducts(ImplicitLocOpBuilder &b, ContractionOp op,
                                   const Schedule &schedule) {
   if (failed(checkOverlap(b, op)))
     return failure();
-  FailureOr<Product> product = Product::prepare(b, op, problem, schedule);
-  if (failed(product))
+  FailureOr<Operands> operands = Operands::prepare(b, op, problem, schedule);
+  if (failed(operands))
     return failure();
-  FailureOr<TileOrder> order = TileOrder::plan(*product);
-  if (failed(order))
-    return failure();
-  emitProductKernel(*order);
-  if (order->split)
-    emitReduction(*product, *order);
-  return success();
+  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
+  return gemm ? launchParts(*operands, *gemm)
+              : launch(MatrixProduct(*operands));
 }
 
-/// With nothing to multiply, what is left of the op is elementwise.
-static void emitEmptySums(ImplicitLocOpBuilder &b, ContractionOp op) {
-  int64_t rank = cast<MemRefType>(op.getC().getType()).getRank();
-  SmallVector<AffineMap> maps;
-  if (ArrayAttr extras = op.getExtraMapsAttr())
-    llvm::append_range(maps, extras.getAsValueRange<AffineMapAttr>());
-  maps.push_back(b.getMultiDimIdentityMap(rank));
-  SmallVector<Value> arrays(op.getExtras());
-  arrays.push_back(op.getC());
-
-  linalg::GenericOp::create(
-      b, op.getExtras(), op.getC(), maps,
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
-      [&](OpBuilder &, Location, ValueRange elements) {
-        auto read = [&](Value array, AffineMap map) -> Value {
-          auto all = llvm::zip_equal(arrays, maps, elements);
-          return std::get<2>(*llvm::find_if(all, [&](auto each) {
-            return std::get<0>(each) == array && std::get<1>(each) == map;
-          }));
-        };
-        Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
-        linalg::YieldOp::create(b, op.buildElement(b, zero, read));
-      });
+static Int hasElements(ImplicitLocOpBuilder &b, Value array) {
+  Int all(b, 1, /*bits=*/1);
+  for (int64_t dim : llvm::seq(cast<MemRefType>(array.getType()).getRank()))
+    all = all & (getSize(b, array, dim) != 0);
+  return all;
 }
 
 static LogicalResult lowerToLaunches(ContractionOp op) {
@@ -104,27 +111,31 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
   if (failed(schedule) || failed(checkSizes(b, op, *problem)))
     return failure();
 
+  // A declared range can settle what the types leave open.
   auto isPositive = [&](Extent extent) {
     return problem->least.*extent > 0 ? Int(b, 1, /*bits=*/1)
                                       : getExtent(b, op, *problem, extent) != 0;
   };
-  Int hasTerms = isPositive(&Sizes::k);
+  Int hasResult = problem->pixels ? hasElements(b, op.getC())
+                                  : isPositive(&Sizes::batch) &
+                                        isPositive(&Sizes::m) &
+                                        isPositive(&Sizes::n);
+  Int hasTerms = problem->pixels
+                     ? hasElements(b, op.getA()) & hasElements(b, op.getB())
+                     : isPositive(&Sizes::k);
   if (Value groups = op.getGroups())
-    hasTerms = hasTerms & (getSize(b, groups, 0) != 0);
+    hasTerms = hasTerms & hasElements(b, groups);
 
   LogicalResult result = success();
-  emitIf(b,
-         isPositive(&Sizes::batch) & isPositive(&Sizes::m) &
-             isPositive(&Sizes::n),
-         [&] {
-           emitIf(
-               b, hasTerms,
-               [&] {
-                 result = emitProducts(b, op, problem->orient(schedule->swap),
-                                       *schedule);
-               },
-               [&] { emitEmptySums(b, op); });
-         });
+  emitIf(b, hasResult, [&] {
+    emitIf(
+        b, hasTerms,
+        [&] {
+          result =
+              emitProducts(b, op, problem->orient(schedule->swap), *schedule);
+        },
+        [&] { buildFinish(b, op, /*sum=*/{}); });
+  });
   op.erase();
   return result;
 }

@@ -2,7 +2,7 @@
 
 #include "TileOrder.h"
 
-#include "Checks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Views.h"
 

@@ -46,7 +46,9 @@ public:
     // Three terms: the thread's never changes, the tile's is the same in every
     // thread, and the patch's is a constant.
     indices.back() = indices.end()[-2] = Int(t.b, 0);
-    Value matrix = t.getElementAddress(op.getSource(), indices);
+    bool windowed = !op.getLookUp().empty();
+    Value matrix =
+        windowed ? view.pointer : t.getElementAddress(op.getSource(), indices);
     Value first =
         t.advance(t.advance(matrix, getBytes(local)), getBytes(origin));
 
@@ -62,18 +64,12 @@ public:
         Value from =
             t.advance(first, getBytes({Int(t.b, at.row), Int(t.b, at.column)}));
         Value to = addresses.get(t.get(op.getBuffer()), at);
-        if (op.getGather()) {
+        if (windowed)
+          copyLookedUp(t.lookUp(op.getLookUp(), origin + local + at), to);
+        else if (op.getGather())
           t.held.push_back({gather(matrix, origin + local + at), to});
-          continue;
-        }
-        std::optional<Int> bytes = countBytesInside(origin + local, at);
-        if (op.getAsynchronous())
-          NVVM::CpAsyncOp::create(t.b, to, from, kVectorBytes,
-                                  NVVM::LoadCacheModifierKind::CG,
-                                  bytes ? Value(*bytes) : Value());
         else
-          t.held.push_back(
-              {bytes ? loadClipped(from, *bytes) : loadWhole(from), to});
+          copyVector(from, to, countBytesInside(origin + local, at));
       }
     };
     if (op.getAsynchronous() && vectors < threads)
@@ -82,6 +78,29 @@ public:
   }
 
 private:
+  void copyVector(Value from, Value to, std::optional<Int> bytes) {
+    if (op.getAsynchronous())
+      NVVM::CpAsyncOp::create(t.b, to, from, kVectorBytes,
+                              NVVM::LoadCacheModifierKind::CG,
+                              bytes ? Value(*bytes) : Value());
+    else
+      t.held.push_back(
+          {bytes ? loadClipped(from, *bytes) : loadWhole(from), to});
+  }
+
+  void copyLookedUp(ArrayRef<Int> indices, Value to) {
+    Int inside = t.isInside(op.getSource(), indices), none(t.b, 0);
+    Int left = inside.select(getShape().column - indices.back(), none);
+    Value from = t.getElementAddress(op.getSource(), indices);
+    if (!op.getGather())
+      return copyVector(from, to,
+                        getRest().getConstant() == 0
+                            ? inside.select(none.like(kVectorBytes), none)
+                            : left.min(width) * tile.elementBytes);
+    from = LLVM::SelectOp::create(t.b, inside, from, view.pointer);
+    t.held.push_back({gatherRun(from, left), to});
+  }
+
   Int getBytes(BasicCoord<Int> at) const {
     Int column = at.column.cast(64);
     return (at.row.cast(64) * view.strides.end()[-2] +
@@ -143,10 +162,14 @@ private:
     Int inside = (at.row < shape.row) & (at.column < shape.column);
     Value first =
         t.advance(matrix, inside.select(getBytes(at), Int(t.b, 0, 64)));
-    return loadElements(
-        inside.select(shape.column - at.column, Int(t.b, 0)), [&](Int index) {
-          return t.advance(first, getBytes({index.like(0), index}));
-        });
+    return gatherRun(first,
+                     inside.select(shape.column - at.column, Int(t.b, 0)));
+  }
+
+  Value gatherRun(Value first, Int count) const {
+    return loadElements(count, [&](Int index) {
+      return t.advance(first, getBytes({index.like(0), index}));
+    });
   }
 
   Value loadClipped(Value address, Int bytes) const {

@@ -14,22 +14,22 @@ LogicalResult tile::lower(Thread &t, PrefetchOp op) {
 }
 
 /// Calls `visit` for each box of this block's share of a tile, with the box's
-/// offset in the tile and its coordinates in TMA's order.
+/// offset in the tile and its indices.
 static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
                        ValueRange indices,
-                       function_ref<void(Int, ValueRange)> visit) {
+                       function_ref<void(Int, SmallVector<Int>)> visit) {
   Layout layout = tile.getLayout();
   Boxes boxes = *tile.splitIntoBoxes(sharers);
   Int share = t.getRank() % sharers;
   Int start = share * (layout.offsetOf(boxes.step) * tile.elementBytes);
   SmallVector<Int> origin = t.getInts(indices);
-  SmallVector<Value> coordinates(origin.rbegin(), origin.rend());
+  SmallVector<Int> coordinates = origin;
 
   for (Coord at{0, 0}; at.column < boxes.share.column;
        at.column += boxes.box.column) {
     for (at.row = 0; at.row < boxes.share.row; at.row += boxes.box.row) {
-      coordinates[0] = origin.back() + share * boxes.step.column + at.column;
-      coordinates[1] = origin.end()[-2] + share * boxes.step.row + at.row;
+      coordinates.back() = origin.back() + share * boxes.step.column + at.column;
+      coordinates.end()[-2] = origin.end()[-2] + share * boxes.step.row + at.row;
       visit(start + layout.offsetOf(at) * tile.elementBytes, coordinates);
     }
   }
@@ -44,16 +44,24 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
   Value barrier = getBarrier(t, op.getBarriers(), op.getIndex());
   // Without clusters, ptxas makes a call of a copy that may leave the block.
   bool ownBlockOnly = !t.chip.has(Feature::Clusters);
+  bool windowed = !op.getLookUp().empty();
 
-  auto load = [&](Int offset, ValueRange coordinates) {
+  auto load = [&](Int offset, SmallVector<Int> indices) {
+    if (windowed)
+      indices = t.lookUp(op.getLookUp(), {indices[0], indices[1]});
+    // TMA takes the innermost dimension first.
+    SmallVector<Value> offsets;
+    for (size_t axes = windowed ? indices.size() / 2 - 1 : 0; axes > 0; --axes)
+      offsets.push_back(indices.pop_back_val().cast(16));
+    SmallVector<Value> coordinates(indices.rbegin(), indices.rend());
     Value to = t.advance(t.get(op.getBuffer()), offset);
     if (!ownBlockOnly)
       to = LLVM::AddrSpaceCastOp::create(
           t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         t.b, to, t.get(op.getSource()), coordinates, barrier,
-        /*im2colOffsets=*/ValueRange(), mask, /*l2CacheHint=*/Value(),
-        NVVM::TMALoadMode::TILE, ownBlockOnly, NVVM::CTAGroupKindAttr(),
+        offsets, mask, /*l2CacheHint=*/Value(),
+        windowed ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE, ownBlockOnly, NVVM::CTAGroupKindAttr(),
         /*predicate=*/Value());
   };
   forEachBox(t, op.getBuffer().getType().getTile(), sharers, op.getIndices(),

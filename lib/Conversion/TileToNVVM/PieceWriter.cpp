@@ -62,14 +62,24 @@ void PieceWriter::move(Value buffer, BasicCoord<Int> at, BasicCoord<Int> local,
         t.b, t.getVectorType(bytes), addresses.get(buffer, distance), bytes));
 
   BasicCoord<Int> first = at + local;
-  Value address = t.getElementAddress(op.getDestination(), getIndices(first));
-  ArrayRef<Int> strides = t.getView(op.getDestination()).strides;
+  Value destination = op.getDestination();
+  bool windowed = !op.getLookUp().empty();
+  Value address =
+      windowed ? Value() : t.getElementAddress(destination, getIndices(first));
+  ArrayRef<Int> strides = t.getView(destination).strides;
   for (auto [distance, data] : llvm::zip_equal(distances, loaded)) {
     BasicCoord<Int> global = first + distance;
-    Value to = t.advance(address, (strides.end()[-2] * distance.row +
-                                   strides.back() * distance.column) *
-                                      piece.elementBytes);
-    emitIf(t.b, (global.row < end.row) & (global.column < end.column),
+    SmallVector<Int> found;
+    if (windowed)
+      found = t.lookUp(op.getLookUp(), global);
+    Value to = windowed
+                   ? t.getElementAddress(destination, found)
+                   : t.advance(address, (strides.end()[-2] * distance.row +
+                                         strides.back() * distance.column) *
+                                            piece.elementBytes);
+    emitIf(t.b,
+           (global.row < end.row) & (global.column < end.column) &
+               t.isInside(destination, found),
            [&, data = data] { LLVM::StoreOp::create(t.b, data, to, bytes); });
   }
 }
@@ -92,7 +102,7 @@ void PieceWriter::writeVectors(Value buffer, BasicCoord<Int> at) {
 void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
   constexpr int64_t kAccessesAtOnce = 8;
   ArrayRef<Int> strides = t.getView(op.getDestination()).strides;
-  bool down = strides.end()[-2].getConstant() == 1;
+  bool down = op.getLookUp().empty() ? strides.end()[-2].getConstant() == 1 : op.getDown();
   auto orient = [&](auto coord) { return down ? coord.transpose() : coord; };
 
   Coord shape = orient(piece.shape);
@@ -114,7 +124,7 @@ void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
 }
 
 bool PieceWriter::realigns() {
-  return !op.getMap() && op.getDepth() > 1 && piece.swizzle > kVectorBytes &&
+  return !op.getMap() && op.getLookUp().empty() && op.getDepth() > 1 && piece.swizzle > kVectorBytes &&
          t.getView(op.getDestination()).strides.back().getConstant() == 1;
 }
 

@@ -56,6 +56,21 @@ Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
   return advance(view.pointer, element * view.elementBytes);
 }
 
+SmallVector<Int> Thread::lookUp(Region &region, BasicCoord<Int> at) {
+  Block &body = region.front();
+  values.map(body.getArguments(), ArrayRef<Value>{at.row, at.column});
+  for (Operation &op : body.without_terminator())
+    b.clone(op, values);
+  return getInts(body.getTerminator()->getOperands());
+}
+
+Int Thread::isInside(Value memref, ArrayRef<Int> indices) const {
+  Int inside(b, 1, /*bits=*/1);
+  for (auto [index, size] : llvm::zip_first(indices, getView(memref).sizes))
+    inside = inside & (index < size.cast(32));
+  return inside;
+}
+
 Value Thread::pack(ValueRange elements) const {
   // One instruction rounds a pair. Where ptxas has to find the pairs itself, it
   // takes them for reads ahead of a wgmma's wait, and serialises the products.

@@ -65,6 +65,12 @@ public:
   /// The address of an element of a memref. Indices may have any width.
   Value getElementAddress(Value memref, ArrayRef<Int> indices) const;
 
+  /// Emits an op's `look_up` region for the place `at`.
+  SmallVector<Int> lookUp(Region &region, BasicCoord<Int> at);
+
+  /// Whether the first dimensions of a memref hold these i32 indices.
+  Int isInside(Value memref, ArrayRef<Int> indices) const;
+
   /// Scalars as one vector.
   Value pack(ValueRange elements) const;
 

@@ -1,4 +1,4 @@
-//===- Tma.cpp - Tiled copies through tensor maps -------------------------===//
+//===- Tma.cpp - Copies through tensor maps -------------------------------===//
 
 #include "../Decoder.h"
 #include "../TensorMap.h"
@@ -19,16 +19,26 @@ struct Box {
       Thread &thread, uint32_t offset,
       function_ref<void(uint32_t, MutableArrayRef<std::byte>)> visit) const;
 
+  using Point = std::array<int64_t, TensorMapSpec::kMaxRank>;
+
+  /// Goes from the start of one row to that of the next.
+  void advance(Point &row) const;
+
   TensorMapSpec map;
-  std::array<int64_t, TensorMapSpec::kMaxRank> origin;
+  Point origin;
+  /// What im2col adds to each pixel that it visits.
+  Point offsets;
 };
 
 class BoxOperands {
 public:
-  BoxOperands(Decoder &decoder, Value map, ValueRange coordinates)
+  BoxOperands(Decoder &decoder, Value map, ValueRange coordinates, ValueRange im2colOffsets = {})
       : map(decoder.read<const void *>(map)),
         coordinates(decoder.pass(coordinates)),
-        rank(static_cast<int>(coordinates.size())) {}
+        rank(static_cast<int>(coordinates.size())) {
+    for (Value offset : im2colOffsets)
+      offsets.push_back(decoder.read<uint16_t>(offset));
+  }
 
   Box operator()(Thread &thread) const;
 
@@ -36,6 +46,7 @@ private:
   Operand<const void *> map;
   uint32_t coordinates;
   int rank;
+  SmallVector<Operand<uint16_t>, 3> offsets;
 };
 } // namespace
 
@@ -55,14 +66,46 @@ Box BoxOperands::operator()(Thread &thread) const {
       static_cast<int>(spec->box[0]) * spec->elementBytes != spec->swizzle)
     thread.fault("a box that is narrower than its swizzle is not modelled");
 
-  Box box{*spec, {}};
+  if (spec->im2col == offsets.empty())
+    thread.fault("the tensor map was encoded for another mode");
+
+  Box box{*spec, {}, {}};
   for (int dim = 0; dim < rank; ++dim)
     box.origin[dim] = static_cast<int32_t>(thread.getWord(coordinates, dim));
   if (box.origin[0] * spec->elementBytes % kChunkBytes)
     thread.fault("misaligned box: element {0} of a row is not at a multiple of "
                  "16 bytes",
                  box.origin[0]);
+  for (auto [axis, getOffset] : llvm::enumerate(offsets)) {
+    size_t dim = axis + 1;
+    runtime::PixelWalk walk = spec->walks[axis];
+    if (box.origin[dim] < walk.lower ||
+        box.origin[dim] >= static_cast<int64_t>(spec->sizes[dim]) + walk.upper)
+      thread.fault("pixel {0} of dimension {1} lies outside the corners",
+                   box.origin[dim], dim);
+    box.offsets[dim] = getOffset(thread);
+    if (box.offsets[dim] >= (rank == 3 ? 65536 : rank == 4 ? 256 : 32))
+      thread.fault("im2col offset {0} is too large for rank {1}",
+                   box.offsets[dim], rank);
+  }
   return box;
+}
+
+void Box::advance(Point &row) const {
+  for (int dim = 1; dim < map.rank - 1; ++dim) {
+    int64_t first = origin[dim], end = first + map.box[dim], step = 1;
+    if (map.im2col) {
+      runtime::PixelWalk walk = map.walks[dim - 1];
+      first = walk.lower;
+      end = static_cast<int64_t>(map.sizes[dim]) + walk.upper;
+      step = walk.stride;
+    }
+    row[dim] += step;
+    if (row[dim] < end)
+      return;
+    row[dim] = first;
+  }
+  ++row[map.rank - 1];
 }
 
 void Box::forEachChunk(
@@ -78,12 +121,11 @@ void Box::forEachChunk(
   int64_t last =
       std::min(end, static_cast<int64_t>(map.sizes[0]) * map.elementBytes);
 
-  for (int64_t row = 0; row < rows; ++row) {
+  for (Point row = origin; rows > 0; --rows, advance(row)) {
     uint64_t address = reinterpret_cast<uint64_t>(map.base) + first;
     bool isInside = first < last;
-    int64_t rest = row;
-    for (int dim = 1; dim < map.rank; rest /= map.box[dim++]) {
-      auto index = static_cast<uint64_t>(origin[dim] + rest % map.box[dim]);
+    for (int dim = 1; dim < map.rank; ++dim) {
+      auto index = static_cast<uint64_t>(row[dim] + offsets[dim]);
       isInside &= index < map.sizes[dim];
       address += index * map.strides[dim - 1];
     }
@@ -117,10 +159,13 @@ static void loadBox(Thread &thread, const Box &box, ThreadBlock &block,
 
 static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
                               Decoder &decoder) {
-  if (op.getMode() != NVVM::TMALoadMode::TILE || op.getGroup() ||
-      !op.getIm2colOffsets().empty())
-    return decoder.refuse("only the tile mode is modelled");
-  BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates());
+  NVVM::TMALoadMode mode = op.getIm2colOffsets().empty()
+                               ? NVVM::TMALoadMode::TILE
+                               : NVVM::TMALoadMode::IM2COL;
+  if (op.getMode() != mode || op.getGroup())
+    return decoder.refuse("only the tile and im2col modes are modelled");
+  BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates(),
+                     op.getIm2colOffsets());
   auto destination = decoder.readAddress(op.getDstMem());
   auto barrier = decoder.readAddress(op.getMbar());
   auto mask = decoder.read<uint16_t>(op.getMulticastMask());
@@ -144,7 +189,6 @@ static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
   });
 }
 
-/// A prefetch moves nothing that can be seen, but needs a valid map.
 static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
                                Decoder &decoder) {
   if (op.getMode() != NVVM::TMAStoreMode::TILE)

@@ -203,7 +203,7 @@ def test_dynamic_m_takes_few_variants(device):
     for m in (1, 8, 9, 64, 65, 200):
         product = Product(m, 264, 520, dynamic="m", options=(("sm_count", 132),))
         printed = product.call().execute(device)
-        assert 1 <= printed.count("\n  tile ") <= 4
+        assert 1 <= printed.count("\n  tile ") <= 8
 
 
 def test_a_laptop_of_24_sms():

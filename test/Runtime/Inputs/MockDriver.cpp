@@ -170,6 +170,13 @@ int cuTensorMapEncodeTiled(void *, int, unsigned, void *, const uint64_t *,
   return Success;
 }
 
+int cuTensorMapEncodeIm2col(void *, int, unsigned, void *, const uint64_t *,
+                            const uint64_t *, const int *, const int *,
+                            uint32_t, uint32_t, const uint32_t *, int, int, int,
+                            int) {
+  return Success;
+}
+
 int cuLaunchKernelEx(const LaunchConfig *, void *, void **, void **) {
   std::fputs("mock: launched\n", stderr);
   return Success;

@@ -69,14 +69,12 @@ LogicalResult PrecisionAttr::verify(ErrorFn emitError,
   return success();
 }
 
-/// Far above what fits any chip, and low enough that no product overflows.
-static constexpr int64_t kMaxField = 1 << 16;
-
 static LogicalResult verifyField(ErrorFn emitError, StringRef name,
-                                 std::optional<int64_t> value) {
-  if (value && (*value < 1 || *value > kMaxField))
-    return emitError() << "'" << name << "' must be between 1 and " << kMaxField
-                       << ", but is " << *value;
+                                 std::optional<int64_t> value,
+                                 int64_t least = 1) {
+  if (value && (*value < least || *value > kMaxField))
+    return emitError() << "'" << name << "' must be between " << least
+                       << " and " << kMaxField << ", but is " << *value;
   return success();
 }
 
@@ -90,6 +88,22 @@ static LogicalResult verifyField(ErrorFn emitError, StringRef name,
   return success(llvm::all_of(values.asArrayRef(), [&](int64_t value) {
     return succeeded(verifyField(emitError, name, value));
   }));
+}
+
+LogicalResult GeometryAttr::verify(ErrorFn emitError, DenseI64ArrayAttr strides,
+                                   DenseI64ArrayAttr dilations,
+                                   DenseI64ArrayAttr before,
+                                   DenseI64ArrayAttr after,
+                                   std::optional<int64_t> groups,
+                                   std::optional<DataOrder>,
+                                   std::optional<FilterOrder>) {
+  for (auto [name, list, least] :
+       {std::tuple("strides", strides, 1), {"dilations", dilations, 1},
+        {"padding", before, 0}, {"padding_after", after, 0}})
+    for (int64_t value : list ? list.asArrayRef() : ArrayRef<int64_t>())
+      if (failed(verifyField(emitError, name, value, least)))
+        return failure();
+  return verifyField(emitError, "groups", groups);
 }
 
 LogicalResult

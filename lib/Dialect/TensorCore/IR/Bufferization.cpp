@@ -41,9 +41,14 @@ struct ContractionModel
 };
 } // namespace
 
+template <typename... Ops>
+static void attachModels(MLIRContext &context) {
+  (Ops::template attachInterface<ContractionModel<Ops>>(context), ...);
+}
+
 void tensorcore::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TensorCoreDialect *) {
-    GemmOp::attachInterface<ContractionModel<GemmOp>>(*context);
-    GroupedGemmOp::attachInterface<ContractionModel<GroupedGemmOp>>(*context);
+    attachModels<GemmOp, GroupedGemmOp, ConvOp, ConvDataGradOp,
+                 ConvFilterGradOp>(*context);
   });
 }

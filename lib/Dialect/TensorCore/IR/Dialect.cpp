@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -31,7 +32,7 @@ void TensorCoreDialect::initialize() {
       >();
   addInterfaces<Inliner>();
   declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
-                            GroupedGemmOp>();
+                            GroupedGemmOp, ConvOp, ConvDataGradOp, ConvFilterGradOp>();
 }
 
 LogicalResult

@@ -6,7 +6,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -23,10 +23,33 @@ int64_t tensorcore::getStaticSize(ArrayRef<OperandDim> dims) {
   return ShapedType::kDynamic;
 }
 
+std::string tensorcore::formatShape(ArrayRef<int64_t> shape) {
+  return llvm::join(llvm::map_range(shape,
+                                    [](int64_t size) {
+                                      return ShapedType::isDynamic(size)
+                                                 ? "?"
+                                                 : std::to_string(size);
+                                    }),
+                    "x");
+}
+
+static int64_t getRank(Value array) {
+  return cast<ShapedType>(array.getType()).getRank();
+}
+
+/// Adds the dimensions of `c` and of the extras to the first of `loops`.
+static void addResult(ContractionOp op,
+                      MutableArrayRef<SmallVector<OperandDim>> loops) {
+  for (int64_t dim : llvm::seq(getRank(op.getC())))
+    loops[dim].push_back({op.getC(), dim});
+  for (auto [index, extra] : llvm::enumerate(op.getExtras())) {
+    auto map = cast<AffineMapAttr>(op.getExtraMapsAttr()[index]).getValue();
+    for (int64_t dim : llvm::seq(getRank(extra)))
+      loops[map.getDimPosition(dim)].push_back({extra, dim});
+  }
+}
+
 SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
-  auto getRank = [](Value v) {
-    return cast<ShapedType>(v.getType()).getRank();
-  };
   int64_t batches = getRank(getC()) - 2;
   int64_t m = batches, n = m + 1, k = n + 1;
   SmallVector<SmallVector<OperandDim>> loops(k + 1);
@@ -41,14 +64,22 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
   };
   getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
   getTransposeB() ? addFactor(getB(), n, k) : addFactor(getB(), k, n);
-  for (int64_t dim : llvm::seq(k))
-    loops[dim].push_back({getC(), dim});
-  for (auto [index, extra] : llvm::enumerate(getExtras())) {
-    AffineMap map = cast<AffineMapAttr>(getExtraMapsAttr()[index]).getValue();
-    for (int64_t dim : llvm::seq(getRank(extra)))
-      loops[map.getDimPosition(dim)].push_back({extra, dim});
-  }
+  addResult(*this, loops);
   return loops;
+}
+
+SmallVector<SmallVector<OperandDim>> ContractionOp::getSharedSizes() {
+  if (std::optional<Convolution> conv = Convolution::get(*this)) {
+    SmallVector<SmallVector<OperandDim>> sets(conv->getRank());
+    addResult(*this, sets);
+    sets.push_back({conv->getDim(Convolution::Image, 0),
+                    conv->getDim(Convolution::Output, 0)});
+    return sets;
+  }
+  SmallVector<SmallVector<OperandDim>> sets = getLoops();
+  if (Value groups = getGroups())
+    sets.push_back({{getB(), 0}, {groups, 0}});
+  return sets;
 }
 
 static bool addsDestination(ContractionOp op) {

@@ -6,7 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -18,8 +18,8 @@ static ShapedType getShaped(Value array) {
   return cast<ShapedType>(array.getType());
 }
 
-static std::string formatSize(int64_t size) {
-  return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+static bool isMatrixProduct(ContractionOp op) {
+  return isa<GemmOp, GroupedGemmOp>(op);
 }
 
 static LogicalResult verifyRanks(ContractionOp op) {
@@ -93,22 +93,23 @@ static LogicalResult verifyMaps(ContractionOp op) {
 
 /// Constraints 5 and 7.
 static LogicalResult verifySizes(ContractionOp op) {
-  SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
-  for (auto [loop, dims] : llvm::enumerate(loops)) {
+  SmallVector<SmallVector<OperandDim>> sets = op.getSharedSizes();
+  size_t rank = getShaped(op.getC()).getRank();
+  for (auto [index, dims] : llvm::enumerate(sets)) {
     int64_t size = getStaticSize(dims);
     for (OperandDim other : dims) {
       if (succeeded(verifyCompatibleDims({size, other.getSize()})))
         continue;
-      if (loop + 1 == loops.size())
+      // Any other set past the result's has been checked with the ranks.
+      if (index >= rank)
         return op.emitOpError("has K = ")
                << size << " in a, but K = " << other.getSize()
                << " in b, which is read as "
                << (op.getTransposeB() ? "N x K" : "K x N");
-      std::string shape;
-      for (ArrayRef<OperandDim> each : llvm::drop_end(loops))
-        shape += (shape.empty() ? "" : "x") + formatSize(getStaticSize(each));
       return op.emitOpError("gives a ")
-             << shape << " result, but "
+             << formatShape(llvm::map_to_vector(
+                    ArrayRef(sets).take_front(rank), getStaticSize))
+             << " result, but "
              << (other.array == op.getC() ? "outs" : "an input") << " is "
              << other.array.getType();
     }
@@ -142,7 +143,7 @@ static LogicalResult verifyEpilogue(ContractionOp op) {
 
 LogicalResult tensorcore::verifyContraction(Operation *operation) {
   auto op = cast<ContractionOp>(operation);
-  if (failed(verifyRanks(op)) || failed(verifyTypes(op)) ||
+  if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) || failed(verifyTypes(op)) ||
       failed(verifyMaps(op)) || failed(verifySizes(op)) ||
       (!op.getEpilogue().empty() && failed(verifyEpilogue(op))))
     return failure();
@@ -158,7 +159,8 @@ LogicalResult tensorcore::verifyContraction(Operation *operation) {
     if (!attribute.getName().strref().contains('.'))
       return op.emitOpError("has no attribute ")
              << attribute.getName()
-             << "; it takes bounds, precision, schedule, transpose_a and "
-                "transpose_b";
+             << "; it takes bounds, precision, schedule"
+             << (isMatrixProduct(op) ? ", transpose_a and transpose_b"
+                                     : " and geometry");
   return success();
 }

@@ -131,7 +131,7 @@ static double getOperandBytes(const Assignment &call, Operand operand) {
                  : call.problem.groups ? countBusyGroups(call)
                                        : double(call.sizes.batch);
   return count * double(operand == Operand::A ? call.sizes.m : call.sizes.n) *
-         double(call.sizes.k * getByteWidth(matrix.type));
+         double(call.sizes.k * getByteWidth(matrix.type)) / matrix.reuse;
 }
 
 /// Operands that fit in half of L2, which keeps two copies, are read once.
@@ -139,18 +139,21 @@ static double getOperandBytes(const Assignment &call, Operand operand) {
 static double predictBytesRead(const Assignment &call) {
   const Schedule &s = call.schedule;
   auto m = double(call.sizes.m), n = double(call.sizes.n);
+  // Windows that overlap are read close together.
+  double reuseA = call.problem[Operand::A].reuse,
+         reuseB = call.problem[Operand::B].reuse;
   auto lineBytes = double(call.sizes.k * getByteWidth(s.instruction->multiply));
   Coord grid = getClusterGrid(call.sizes, s), tile = s.getClusterTile();
   double once =
       getOperandBytes(call, Operand::A) + getOperandBytes(call, Operand::B);
-  if (2 * (m + n) * lineBytes < 1024 * double(call.problem.target.card.l2KiB))
+  if (2 * (m / reuseA + n / reuseB) * lineBytes < 1024 * double(call.problem.target.card.l2KiB))
     return once;
   auto wave = double(getResidentClusters(call.problem, s));
   auto rows = double(std::min(s.raster, grid.row));
   double columns = std::clamp(wave / rows, 1.0, double(grid.column));
   rows = std::max(rows, wave / columns);
-  double perWave = std::min(m, rows * double(tile.row)) +
-                   std::min(n, columns * double(tile.column));
+  double perWave = std::min(m, rows * double(tile.row)) / reuseA +
+                   std::min(n, columns * double(tile.column)) / reuseB;
   return std::max(once, perWave * lineBytes * countTiles(call) / wave);
 }
 
@@ -190,7 +193,7 @@ static double assign(Assignment &call) {
   auto size = double(s.getClusterSize());
   double tiles = countTiles(call);
   call.tiles = tiles * size;
-  call.steps = double(llvm::divideCeilSigned(call.sizes.k, s.tileK));
+  call.steps = double(call.problem.countSteps(call.sizes.k, s.tileK));
   call.blocks = std::min(tiles, clusters) * size;
   call.bytesRead = predictBytesRead(call);
   // Where the groups end, and so how full the last wave is, is not known.

@@ -3,6 +3,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Support/Views.h"
 
 using namespace mlir;
@@ -25,6 +26,8 @@ Int tensorcore::getLoopSize(ImplicitLocOpBuilder &b,
 
 Int tensorcore::getExtent(ImplicitLocOpBuilder &b, ContractionOp op,
                           const Problem &problem, Extent extent) {
+  if (std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op))
+    return gemm->getExtent(b, gemm->getLargestPart(), extent);
   SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
   Int size(b, 1, 64);
   if (extent == (problem.foldsBatch ? &Sizes::m : &Sizes::batch))
@@ -47,18 +50,16 @@ Value tensorcore::getFoldedView(ImplicitLocOpBuilder &b, Value operand,
 
 Value tensorcore::getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
                              const Problem &problem, Operand operand) {
-  Value view = operand == Operand::C                        ? op.getC()
-               : (operand == Operand::A) != problem.swapped ? op.getA()
-                                                            : op.getB();
-  view = getFoldedView(b, view, problem);
-  if (!problem[operand].transposed)
+  Operand own = problem.getOwn(operand);
+  Value view = std::array{op.getA(), op.getB(), op.getC()}[int(own)];
+  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
+  view = gemm ? gemm->getView(b, own, view) : getFoldedView(b, view, problem);
+  if (!problem[operand].transposed || problem[operand].windowed)
     return view;
   auto order = llvm::to_vector(
-      llvm::seq<unsigned>(cast<MemRefType>(view.getType()).getRank()));
+      llvm::seq(cast<MemRefType>(view.getType()).getRank()));
   std::swap(order.back(), order.end()[-2]);
-  return memref::TransposeOp::create(
-      b, view,
-      AffineMapAttr::get(AffineMap::getPermutationMap(order, b.getContext())));
+  return permuteView(b, view, order);
 }
 
 Int tensorcore::hasAlignedRows(ImplicitLocOpBuilder &b, Value view) {

@@ -79,6 +79,15 @@ static void checkCopies(Rules &rules, const Problem &problem,
   bool byTMA = s.load == CopyKind::TMA;
   rules.require(chip.has(Feature::TMA) || (!byTMA && s.store != CopyKind::TMA),
                 "{0} has no tma", chip.name);
+  rules.require(problem.tmaObstacle.empty() ||
+                    (!byTMA && s.store != CopyKind::TMA),
+                "tma cannot serve, as {0}", problem.tmaObstacle);
+  rules.require(!byTMA || !problem.wholeStepsOnly ||
+                    problem.most.k / problem.taps % s.tileK == 0,
+                "with tma, the tile's K, {0}, must divide a group's {1} channels",
+                s.tileK, problem.most.k / problem.taps);
+  rules.require(s.store != CopyKind::TMA || !problem[Operand::C].windowed,
+                "a tma store needs pixels that are evenly spaced");
   rules.require(chip.has(Feature::AsyncCopy) || s.load != CopyKind::Async,
                 "{0} has no async copies", chip.name);
   rules.require(byTMA || !s.instruction->asynchronous,

@@ -4,6 +4,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 
 #include <cmath>
 
@@ -79,7 +80,9 @@ FailureOr<const Instruction *> tensorcore::findInstruction(ContractionOp op) {
   Pins pins(op);
   std::optional<InstructionKind> pinned = pins.instruction;
   // Asynchronous instructions are fed by TMA alone.
-  bool byThreads = pins.load && pins.load != CopyKind::TMA;
+  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
+  bool byThreads = (pins.load && pins.load != CopyKind::TMA) ||
+                   (gemm && !gemm->findTMAObstacle().empty());
   for (const Instruction *instruction : getInstructions(chip))
     if (instruction->multiply == getHardwareType(operand) &&
         instruction->accumulate == getHardwareType(precision.getAccumulate()) &&
@@ -211,6 +214,9 @@ static int64_t getUnifiedRegisters(const Schedule &s) {
                       : s.load == CopyKind::Async ? 1
                       : s.load == CopyKind::Plain ? 5
                                                   : 14;
+  // So does the place of its pixel.
+  if (s.windowed && s.load != CopyKind::TMA)
+    perVector += 3;
   constexpr int64_t kAddressesAndCounters = 46;
   int64_t bounds = s.ragged && s.load != CopyKind::TMA ? 4 : 0;
   // Scalar reads have many addresses, and their elements are widened.

@@ -19,20 +19,22 @@ static int64_t getWidestSwizzle(int64_t rowBytes) {
   return std::gcd(kSwizzles[0], rowBytes);
 }
 
-static CopyKind chooseLoad(const Chip &chip, const Instruction &instruction) {
-  if (chip.has(Feature::TMA) && instruction.family != Family::Fma)
+static CopyKind chooseLoad(const Problem &problem,
+                           const Instruction &instruction) {
+  if (instruction.asynchronous ||
+      (problem.mayUseTMA() && instruction.family != Family::Fma))
     return CopyKind::TMA;
-  return chip.has(Feature::AsyncCopy) ? CopyKind::Async : CopyKind::Plain;
+  return problem.target.chip->has(Feature::AsyncCopy) ? CopyKind::Async : CopyKind::Plain;
 }
 
 static void chooseLayouts(Schedule &s, const Problem &problem,
                           const Pins &pins) {
-  const Chip &chip = *problem.target.chip;
-  s.load = pins.load.value_or(chooseLoad(chip, *s.instruction));
+  const Matrix &result = problem[Operand::C];
+  s.load = pins.load.value_or(chooseLoad(problem, *s.instruction));
   s.repack = pins.repack.value_or(s.load == CopyKind::Gather ? Repack::None
                                                              : Repack::Both);
   s.store = pins.store.value_or(
-      chip.has(Feature::TMA) && problem[Operand::C].aligned ? CopyKind::TMA
+      problem.mayUseTMA() && result.aligned && !result.windowed ? CopyKind::TMA
                                                             : CopyKind::Plain);
   for (Operand operand : {Operand::A, Operand::B, Operand::C})
     s.swizzles[int(operand)] =
@@ -105,6 +107,12 @@ private:
     return pinnedOr(pins.cluster, {{1, 1}, {2, 1}, {1, 2}});
   }
 
+  /// Whether every tap of a convolution would end in a step that is not full.
+  bool wantsShorterStep(int64_t tileK) const {
+    return (problem.taps > 1 || problem.wholeStepsOnly) && tileK > 16 &&
+           problem.most.k / problem.taps % tileK != 0;
+  }
+
   SmallVector<std::pair<Coord, int64_t>> getTiles() const {
     if (!pins.tile.empty())
       return {{{pins.tile[0], pins.tile[1]}, pins.tile[2]}};
@@ -119,6 +127,8 @@ private:
         // Small tiles take few, long steps, since each has a fixed cost.
         if (m + n <= 192)
           tiles.push_back({{m, n}, 2 * tileK});
+        for (int64_t k = tileK; wantsShorterStep(k); k /= 2)
+          tiles.push_back({{m, n}, k / 2});
       }
     return tiles;
   }
@@ -130,7 +140,7 @@ private:
     SmallVector<std::pair<Coord, int64_t>> tiles;
     for (int64_t m = instruction.m; m <= side; m *= 2)
       for (int64_t n = instruction.n; n <= side; n *= 2)
-        for (int64_t k = scalar ? 16 : 32; k <= (scalar ? 16 : 64); k *= 2)
+        for (int64_t k = scalar || wantsShorterStep(32) ? 16 : 32; k <= (scalar ? 16 : 64); k *= 2)
           tiles.push_back({{m, n}, k});
     return tiles;
   }
@@ -150,7 +160,8 @@ private:
     };
     s.ragged = problem.groups || !divides(&Sizes::m, s.tile.row) ||
                !divides(&Sizes::n, s.tile.column) ||
-               !divides(&Sizes::k, s.tileK);
+               !divides(&Sizes::k, s.tileK * problem.taps);
+    s.windowed = problem[Operand::A].windowed || problem[Operand::B].windowed;
     s.splitK = pins.splitK.value_or(1);
     for (int64_t stages : getStages(s)) {
       s.stages = stages;

@@ -11,15 +11,26 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
+/// M, N and K, each of which may be dynamic.
+static SmallVector<int64_t> getSides(ContractionOp op, const Problem &problem) {
+  if (!problem.pixels)
+    return llvm::map_to_vector(ArrayRef(op.getLoops()).take_back(3),
+                               getStaticSize);
+  return llvm::map_to_vector(llvm::drop_begin(kExtents), [&](Extent extent) {
+    return problem.isStatic(extent) ? problem.most.*extent
+                                    : ShapedType::kDynamic;
+  });
+}
+
 /// Why `op` is not to run on tensor cores. Empty if it is.
-static std::string getFallbackReason(ContractionOp op,
+static std::string getFallbackReason(ContractionOp op, const Problem &problem,
                                      const Instruction &fastest,
                                      int64_t minMatrixSize,
                                      bool batchInvariant) {
   if (fastest.family == Family::Fma)
     return llvm::formatv("no tensor-core kernel multiplies {0} on {1}",
                          getName(fastest.multiply), getTarget(op).chip->name);
-  std::array<int64_t, 3> sides{op.getM(), op.getN(), op.getK()};
+  SmallVector<int64_t> sides = getSides(op, problem);
   ArrayRef<int64_t> counted = ArrayRef(sides).drop_front(batchInvariant);
   if (ShapedType::isStaticShape(counted) &&
       *llvm::max_element(counted) < minMatrixSize)
@@ -44,17 +55,20 @@ struct SelectInstruction
     FailureOr<const Instruction *> fastest = findInstruction(op);
     if (failed(fastest))
       return failure();
+    FailureOr<Problem> problem = getProblem(op);
+    if (failed(problem))
+      return failure();
     Instruction chosen = **fastest;
     auto kind = InstructionKind(chosen.family);
     std::string reason =
-        getFallbackReason(op, chosen, minMatrixSize, batchInvariant);
+        getFallbackReason(op, *problem, chosen, minMatrixSize, batchInvariant);
     if (Pins(op).instruction) {
       explain(op, "instruction", "{0} (pinned)", kind);
     } else if (reason.empty()) {
       explain(op, "instruction", "{0}, the fastest that {1} has for {2}{3}",
               kind, getTarget(op).chip->name,
               tensorcore::getName(chosen.multiply),
-              Pins(op).load ? " and its loads" : "");
+              Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads" : "");
     } else if (requireTensorCores) {
       return emitError(op.getLoc(), "require-tensor-cores is set, but ")
              << reason;

@@ -23,8 +23,10 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
        {std::pair("load a", true), std::pair("load b", false)}) {
     Operand operand = isA != s.swap ? Operand::A : Operand::B;
     std::string more;
+    if (problem[operand].windowed)
+      more = s.load == CopyKind::TMA ? ", in im2col mode" : ", pixel by pixel";
     if (int64_t sharers = s.getSharers(operand); sharers > 1)
-      more = llvm::formatv(", multicast to {0} blocks", sharers);
+      more += llvm::formatv(", multicast to {0} blocks", sharers);
     if (s.mayRepack(operand))
       more += problem[operand].aligned
                   ? "; repacked first if it turns out misaligned"
@@ -33,6 +35,8 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
     explain(op, topic, "{0}, {1}{2}", s.load,
             describe(getSharedTile(problem, s, operand)), more);
   }
+  if (problem.target.chip->has(Feature::TMA) && !problem.mayUseTMA())
+    explain(op, "no tma", "{0}", problem.tmaObstacle);
   if (s.splitK > 1)
     return explain(op, "store", "by the kernel that adds the parts");
   StringRef reason;
@@ -42,11 +46,13 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
   else if (!problem[Operand::C].aligned)
     reason = s.swap ? " (element by element, as the product is transposed)"
                     : " (element by element, as rows are not aligned)";
+  else if (problem[Operand::C].windowed)
+    reason = " (pixel by pixel, as they are not evenly spaced)";
   else if (Pins(op).store)
     reason = " (pinned)";
   else if (!problem.target.chip->has(Feature::TMA))
     reason = " (the chip has no tma)";
-  else if (s.store == CopyKind::Plain)
+  else if (s.store == CopyKind::Plain && problem.mayUseTMA())
     reason = " (tma is slow on such narrow pieces)";
   explain(op, "store", "{0}{1}, staged by each warp through {2} of {3}",
           s.store, reason, getStagingDepth(problem, s),

@@ -43,6 +43,11 @@ static void explainTiles(ContractionOp op, const Problem &own,
   const Schedule &best = ranked.front();
   Problem problem = own.orient(best.swap);
   Sizes sizes = own.sample(1).front();
+  if (own.pixels)
+    explain(op, "product", "{0} of {1}x{2}x{3}{4}, with the pixels along {5}",
+            sizes.batch, sizes.m, sizes.n, sizes.k,
+            own.isStatic() ? "" : " or the like",
+            own.pixels == &Sizes::m ? "M" : "K");
   Prediction time = predict(own, sizes, best, policy.calibration);
   explain(
       op, "tile",

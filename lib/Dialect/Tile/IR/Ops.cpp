@@ -97,28 +97,64 @@ LogicalResult ReadOp::verify() {
   return success();
 }
 
+LogicalResult TensorMapOp::verify() {
+  int64_t rank = getMatrix().getType().getRank();
+  if (getWindow().empty() ? rank > 5
+                          : int64_t(getWindow().size()) != 3 * (rank - 3))
+    return emitOpError("takes up to five dimensions, or images and three values "
+                       "for each of their axes");
+  return success();
+}
+
+/// How many indices an op has for its memref, or fails.
+static FailureOr<size_t> countIndices(Operation *op, ValueRange indices,
+                                      Region &lookUp) {
+  if (lookUp.empty())
+    return indices.size();
+  Block &body = lookUp.front();
+  auto isIndex = [](Type type) { return type.isSignlessInteger(32); };
+  if (indices.size() != 2 || body.getNumArguments() != 2 ||
+      !llvm::all_of(body.getArgumentTypes(), isIndex) ||
+      !isa<YieldOp>(body.back()) ||
+      !llvm::all_of(body.back().getOperandTypes(), isIndex) ||
+      !llvm::all_of(body.without_terminator(), [](Operation &inner) {
+        return inner.getName().getDialectNamespace() == "arith";
+      }))
+    return op->emitOpError("needs arith ops that look up a row and a column");
+  return size_t(body.back().getNumOperands());
+}
+
 static LogicalResult verifyPlace(Operation *op, MemRefType matrices,
-                                 ValueRange indices, Type element) {
+                                 ValueRange indices, Region &lookUp,
+                                 Type element) {
+  FailureOr<size_t> count = countIndices(op, indices, lookUp);
+  if (failed(count))
+    return failure();
   if (!matrices.isStrided() || matrices.getElementType() != element ||
-      matrices.getRank() != int64_t(indices.size()))
+      matrices.getRank() != int64_t(*count))
     return op->emitOpError("needs a strided memref of the tile's type, and an "
                            "index for each of its dimensions");
   return success();
 }
 
-LogicalResult CopyOp::verify() {
+LogicalResult CopyOp::verifyRegions() {
   if (getPart() >= getParts())
     return emitOpError("has no such part");
   if (getGather() && getAsynchronous())
     return emitOpError("cannot gather asynchronously");
-  return verifyPlace(*this, getSource().getType(), getIndices(),
+  return verifyPlace(*this, getSource().getType(), getIndices(), getLookUp(),
                      getBuffer().getType().getElementType());
 }
 
-LogicalResult LoadOp::verify() {
+LogicalResult LoadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
-  if (getIndices().size() < 2 || getIndices().size() > 5)
+  FailureOr<size_t> count = countIndices(*this, getIndices(), getLookUp());
+  if (failed(count))
+    return failure();
+  if (getLookUp().empty() && (*count < 2 || *count > 5))
     return emitOpError("takes 2 to 5 indices");
+  if (!getLookUp().empty() && *count != 4 && *count != 6 && *count != 8)
+    return emitOpError("looks up a pixel and offsets along 1 to 3 axes");
   std::optional<Boxes> boxes = buffer.getTile().splitIntoBoxes(getSharers());
   if (!boxes)
     return emitOpError("cannot split the tile among its sharers");
@@ -139,14 +175,16 @@ LogicalResult StoreOp::verifyRegions() {
     return emitOpError("needs staging panels that tile each warp's part");
   if (getMap() && getMap().getType().getBox() != piece)
     return emitOpError("needs a tensor map of ") << piece;
+  if (getMap() && !getLookUp().empty())
+    return emitOpError("cannot look up places for a tensor map");
   Type index = getRows().getType();
   auto yield = dyn_cast<YieldOp>(getBody().front().back());
   if (!llvm::equal(getBody().getArgumentTypes(),
                    ArrayRef<Type>{value.getElementType(), index, index}) ||
-      !yield || yield.getValue().getType() != piece.getElementType())
+      !yield || !llvm::equal(yield.getOperandTypes(), ArrayRef<Type>(piece.getElementType())))
     return emitOpError("needs a region from a sum, a row and a column to ")
            << piece.getElementType();
-  return verifyPlace(*this, getDestination().getType(), getIndices(),
+  return verifyPlace(*this, getDestination().getType(), getIndices(), getLookUp(),
                      piece.getElementType());
 }
 

@@ -22,6 +22,13 @@
 
 namespace mlir::tensorcore {
 
+/// The most that a number in an attribute can be. It is far above what fits any
+/// chip, and low enough that no product overflows.
+inline constexpr int64_t kMaxField = 1 << 16;
+
+/// Kernels index rows and columns with 32-bit integers.
+inline constexpr int64_t kMaxSide = int64_t(1) << 30;
+
 /// One dimension of a tensor or a memref.
 struct OperandDim {
   Value array;
@@ -34,6 +41,9 @@ struct OperandDim {
 
 /// The size of the first of `dims` that has a static one, or else `kDynamic`.
 int64_t getStaticSize(ArrayRef<OperandDim> dims);
+
+/// As in "8x?x64".
+std::string formatShape(ArrayRef<int64_t> shape);
 
 // What the ops share. Each takes a `ContractionOp`.
 LogicalResult verifyContraction(Operation *op);

@@ -17,6 +17,7 @@ def TensorCore_Dialect : Dialect {
     whatever those two leave out, and never change a field that is written.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect",
                            "::mlir::tensor::TensorDialect"];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
@@ -76,6 +77,19 @@ def TensorCore_Repack : TensorCore_Enum<"Repack",
   I32EnumCase<"Both", 3, "both">
 ]>;
 
+def TensorCore_DataOrder : TensorCore_Enum<"DataOrder",
+    "where an image has its channels", [
+  I32EnumCase<"ChannelsLast", 0, "channels_last">,
+  I32EnumCase<"ChannelsFirst", 1, "channels_first">
+]>;
+
+def TensorCore_FilterOrder : TensorCore_Enum<"FilterOrder",
+    "the order of a filter's output channels, axes and input channels", [
+  I32EnumCase<"OHWI", 0, "ohwi">,
+  I32EnumCase<"OIHW", 1, "oihw">,
+  I32EnumCase<"HWIO", 2, "hwio">
+]>;
+
 class TensorCore_Attr<string name, string attrMnemonic>
     : AttrDef<TensorCore_Dialect, name> {
   let mnemonic = attrMnemonic;
@@ -112,6 +126,35 @@ def TensorCore_PrecisionAttr : TensorCore_Attr<"Precision", "precision"> {
     OptionalParameter<"Type", "the type of the sum">:$accumulate
   );
   let hasCustomAssemblyFormat = 1;
+}
+
+def TensorCore_GeometryAttr : TensorCore_Attr<"Geometry", "geometry"> {
+  let summary = "How a convolution's filter moves over its image";
+  let description = [{
+    Every field is optional. A list has an entry for each spatial axis, and no
+    number is above 65536. In the name of a filter's order, `hw` stands for all
+    the spatial axes, however many there are.
+
+    ```mlir
+    #halving = #tensorcore.geometry<strides = [2, 2], padding = [1, 1]>
+    #causal = #tensorcore.geometry<dilations = [4], padding = [8],
+        padding_after = [0], data = channels_first, filter = oihw>
+    ```
+  }];
+  let parameters = (ins
+    TensorCore_OptionalList<"between windows; 1 by default">:$strides,
+    TensorCore_OptionalList<"between a window's taps; 1 by default">:$dilations,
+    TensorCore_OptionalList<"zeros before the image; 0 by default">:$padding,
+    TensorCore_OptionalList<
+        "zeros after the image; `padding` by default">:$padding_after,
+    TensorCore_Optional<"int64_t",
+        "independent groups of channels; 1 by default">:$groups,
+    TensorCore_Optional<"DataOrder",
+        "`channels_last`, the default, or `channels_first`">:$data,
+    TensorCore_Optional<"FilterOrder",
+        "`ohwi`, the default, `oihw` or `hwio`">:$filter
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {

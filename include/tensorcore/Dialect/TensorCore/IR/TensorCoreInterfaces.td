@@ -9,8 +9,9 @@ def TensorCore_ContractionOpInterface
     : OpInterface<"ContractionOp", [DestinationStyleOpInterface]> {
   let cppNamespace = "::mlir::tensorcore";
   let description = [{
-    An op that multiplies `a` by `b` into `c`. The matrices are the last two
-    dimensions of each. Passes work on this interface, and not on single ops.
+    An op that sums products of `a` and `b` into `c`: a product of the matrices
+    in their last two dimensions, or a convolution. Passes work on this
+    interface, and not on single ops.
   }];
 
   let methods = [
@@ -25,27 +26,40 @@ def TensorCore_ContractionOpInterface
     InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
                     "getExtraMapsAttr">,
     InterfaceMethod<"Empty, if there is none.", "Region &", "getEpilogue">,
-    InterfaceMethod<"Whether `a` is K x M.", "bool", "getTransposeA">,
-    InterfaceMethod<"Whether `b` is N x K.", "bool", "getTransposeB">,
+    InterfaceMethod<"Whether `a` is K x M.", "bool", "getTransposeA",
+                    (ins), "", "return false;">,
+    InterfaceMethod<"Whether `b` is N x K.", "bool", "getTransposeB",
+                    (ins), "", "return false;">,
+    InterfaceMethod<"A convolution's, or null.", "GeometryAttr",
+                    "getGeometryAttr", (ins), "", "return {};">,
     InterfaceMethod<"May be null.", "PrecisionAttr", "getPrecisionAttr">,
     InterfaceMethod<"May be null.", "ScheduleAttr", "getScheduleAttr">,
     InterfaceMethod<"May be null.", "BoundsAttr", "getBoundsAttr">,
     InterfaceMethod<"", "void", "setPrecisionAttr", (ins "PrecisionAttr":$a)>,
     InterfaceMethod<"", "void", "setScheduleAttr", (ins "ScheduleAttr":$a)>,
     InterfaceMethod<"", "void", "setBoundsAttr", (ins "BoundsAttr":$a)>,
-    InterfaceMethod<"", "MutableOperandRange", "getAlphaMutable">,
-    InterfaceMethod<"", "MutableOperandRange", "getBetaMutable">
+    InterfaceMethod<"Only of a convolution.", "void", "setGeometryAttr",
+                    (ins "GeometryAttr":$a), "",
+                    "llvm_unreachable(\"not a convolution\");">,
+    InterfaceMethod<"Leaves an op that only rounds.", "void", "dropFinish",
+                    (ins), [{
+      $_op.getAlphaMutable().clear();
+      $_op.getBetaMutable().clear();
+      $_op.getExtrasMutable().clear();
+      $_op.removeExtraMapsAttr();
+      $_op.getEpilogue().getBlocks().clear();
+    }]>
   ];
 
   let extraClassDeclaration = [{
-    /// For each dimension of the loop nest (batch..., m, n, k), the dimensions
-    /// of operands that have its size. Broadcast ones are left out.
+    /// For each dimension of a matrix product's loop nest (batch..., m, n, k),
+    /// the dimensions of operands that have its size. Broadcast ones are left
+    /// out.
     SmallVector<SmallVector<OperandDim>> getLoops();
 
-    /// The sizes of the product, each of which may be dynamic.
-    int64_t getM() { return getStaticSize(getLoops().end()[-3]); }
-    int64_t getN() { return getStaticSize(getLoops().end()[-2]); }
-    int64_t getK() { return getStaticSize(getLoops().back()); }
+    /// The sets of dimensions that must have one size. The first are those of
+    /// each dimension of `c`.
+    SmallVector<SmallVector<OperandDim>> getSharedSizes();
 
     /// Whether the result depends on what the destination held.
     bool readsDestination();

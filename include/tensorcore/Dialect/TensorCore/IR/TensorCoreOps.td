@@ -11,7 +11,9 @@ include "tensorcore/Dialect/TensorCore/IR/TensorCoreInterfaces.td"
 
 def TensorCore_Shaped : AnyTypeOf<[AnyRankedTensor, AnyStridedMemRef]>;
 
-class TensorCore_ContractionOp<string mnemonic, dag inputs, string inputFormat>
+class TensorCore_ContractionOp<string mnemonic, dag attributes,
+    dag inputs = (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b),
+    string inputFormat = "$a `,` $b `:` type($a) `,` type($b)">
     : Op<TensorCore_Dialect, mnemonic, [
         AttrSizedOperandSegments, DestinationStyleOpInterface,
         TensorCore_ContractionOpInterface, ConditionallySpeculatable,
@@ -21,9 +23,8 @@ class TensorCore_ContractionOp<string mnemonic, dag inputs, string inputFormat>
     Optional<F32>:$alpha,
     Optional<F32>:$beta,
     Variadic<TensorCore_Shaped>:$extras,
-    OptionalAttr<AffineMapArrayAttr>:$extra_maps,
-    UnitAttr:$transpose_a,
-    UnitAttr:$transpose_b,
+    OptionalAttr<AffineMapArrayAttr>:$extra_maps
+  ), attributes, (ins
     OptionalAttr<TensorCore_PrecisionAttr>:$precision,
     OptionalAttr<TensorCore_ScheduleAttr>:$schedule,
     OptionalAttr<TensorCore_BoundsAttr>:$bounds
@@ -54,9 +55,9 @@ class TensorCore_ContractionOp<string mnemonic, dag inputs, string inputFormat>
   }];
 }
 
-def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
-    (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b),
-    "$a `,` $b `:` type($a) `,` type($b)"> {
+defvar kTransposes = (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b);
+
+def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm", kTransposes> {
   let summary = "Matrix product";
   let description = [{
     Computes `c[m, n] = sum over k of a[m, k] * b[k, n]`. With `transpose_a`,
@@ -125,6 +126,7 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
 }
 
 def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
+    kTransposes,
     (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b, TensorCore_Shaped:$groups),
     "$a `,` $b `,` $groups `:` type($a) `,` type($b) `,` type($groups)"> {
   let summary = "Matrix products of consecutive groups of rows";
@@ -155,8 +157,96 @@ def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
   }];
 }
 
+class TensorCore_ConvolutionOp<string mnemonic>
+    : TensorCore_ContractionOp<mnemonic,
+        (ins OptionalAttr<TensorCore_GeometryAttr>:$geometry)>;
+
+def TensorCore_ConvOp : TensorCore_ConvolutionOp<"conv"> {
+  let summary = "Convolution in one, two or three dimensions";
+  let description = [{
+    Takes an image `a` and a filter `b`, and gives the output `c`. Along each
+    axis, tap `r` of output pixel `p` reads the image at
+    `p * stride + r * dilation - padding`, and finds zero outside it. As in
+    PyTorch, the filter is not flipped.
+
+    With `groups`, the channels of the image and of the output are each cut into
+    that many runs, and a run of the output reads only its own run of the image.
+    A depthwise convolution has a group for each of the image's channels.
+
+    `alpha`, `beta` and the epilogue are as in `gemm`.
+
+    Constraints, beside 2 to 4 and 6 to 8 of `gemm`:
+
+    11. The arrays have one rank, from 3 to 5, and each list in the `geometry`
+        has two entries fewer.
+    12. Only the batch and the spatial sizes of the image and the output may be
+        dynamic. A dilated window spans 1 to 65536 pixels.
+    13. `groups` divides both counts of channels, and the filter has the input
+        channels of one group.
+    14. The padded image holds a window. The output has the image's batch, the
+        filter's output channels, and a pixel for each window that fits.
+
+    ```mlir
+    func.func @halve(%x: tensor<8x56x56x64xf16>, %w: tensor<128x3x3x64xf16>)
+        -> tensor<8x28x28x128xf16> {
+      %empty = tensor.empty() : tensor<8x28x28x128xf16>
+      %y = tensorcore.conv
+             {geometry = #tensorcore.geometry<strides = [2, 2], padding = [1, 1]>}
+             ins(%x, %w : tensor<8x56x56x64xf16>, tensor<128x3x3x64xf16>)
+             outs(%empty : tensor<8x28x28x128xf16>) -> tensor<8x28x28x128xf16>
+      return %y : tensor<8x28x28x128xf16>
+    }
+    ```
+  }];
+}
+
+def TensorCore_ConvDataGradOp : TensorCore_ConvolutionOp<"conv_data_grad"> {
+  let summary = "Gradient of a convolution's image, or transposed convolution";
+  let description = [{
+    Takes the gradient `a` of a `conv`'s output and its filter `b`, and gives the
+    gradient `c` of its image. The `geometry` and the constraints are those of
+    that `conv`. A pixel that no window reads has a sum of zero.
+
+    This is also the transposed convolution of `a`. Where a stride lets several
+    sizes of image give the same output, `outs` says which is meant.
+
+    ```mlir
+    func.func @double(%x: memref<8x16x16x64xf16>, %w: memref<64x4x4x32xf16>,
+                      %y: memref<8x32x32x32xf16>) {
+      tensorcore.conv_data_grad
+        {geometry = #tensorcore.geometry<strides = [2, 2], padding = [1, 1]>}
+        ins(%x, %w : memref<8x16x16x64xf16>, memref<64x4x4x32xf16>)
+        outs(%y : memref<8x32x32x32xf16>)
+      return
+    }
+    ```
+  }];
+}
+
+def TensorCore_ConvFilterGradOp : TensorCore_ConvolutionOp<"conv_filter_grad"> {
+  let summary = "Gradient of a convolution's filter";
+  let description = [{
+    Takes the gradient `a` of a `conv`'s output and its image `b`, and gives the
+    gradient `c` of its filter. The `geometry` and the constraints are those of
+    that `conv`. The sum over the pixels has the same bits on every run.
+
+    ```mlir
+    func.func @learn(%dy: memref<8x28x28x128xf16>, %x: memref<8x28x28x64xf16>,
+                     %dw: memref<128x3x3x64xf32>) {
+      tensorcore.conv_filter_grad
+        {geometry = #tensorcore.geometry<padding = [1, 1]>}
+        ins(%dy, %x : memref<8x28x28x128xf16>, memref<8x28x28x64xf16>)
+        outs(%dw : memref<128x3x3x64xf32>)
+      return
+    }
+    ```
+  }];
+}
+
 def TensorCore_YieldOp : Op<TensorCore_Dialect, "yield", [
-    ParentOneOf<["GemmOp", "GroupedGemmOp"]>, Pure, ReturnLike, Terminator]> {
+    ParentOneOf<["GemmOp", "GroupedGemmOp", "ConvOp", "ConvDataGradOp",
+                 "ConvFilterGradOp"]>,
+    Pure, ReturnLike, Terminator]> {
   let summary = "Gives the element that an epilogue computes";
   let arguments = (ins AnyType:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";

@@ -12,6 +12,10 @@ namespace mlir::tensorcore {
 /// On an op that a pass made for another, the topic of all its reasons.
 inline constexpr StringLiteral kTopicName = "topic";
 
+inline void setTopic(Operation *op, StringRef topic) {
+  op->setDiscardableAttr(kTopicName, StringAttr::get(op->getContext(), topic));
+}
+
 /// Variants of an op share its place, so the remark's function names the
 /// variant.
 void emitExplanation(Operation *op, StringRef topic, const std::string &text);

@@ -28,7 +28,7 @@ Value getFoldedView(ImplicitLocOpBuilder &b, Value operand,
                     const Problem &problem);
 
 /// An operand of `problem`, which may be swapped, with its rows along the last
-/// dimension.
+/// dimension. A windowed one is the image that its rows are looked up in.
 Value getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
                  const Problem &problem, Operand operand);
 

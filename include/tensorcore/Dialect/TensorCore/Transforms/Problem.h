@@ -8,9 +8,6 @@
 
 namespace mlir::tensorcore {
 
-/// Kernels index rows and columns with 32-bit integers.
-inline constexpr int64_t kMaxSide = int64_t(1) << 30;
-
 /// Each buffer in the workspace takes a multiple of this many bytes.
 inline constexpr int64_t kWorkspaceAlignment = 256;
 
@@ -37,6 +34,13 @@ struct Matrix {
   bool contiguous = false;
   /// The bytes, up to a line, on whose multiples TMA will find the rows.
   int64_t rowAlignment = kLineBytes;
+  /// Whether it is never stored as a matrix. Its rows are a convolution's
+  /// pixels, each of which is looked up in an image.
+  bool windowed = false;
+  /// How often the batch's matrices hold each element of the array.
+  double reuse = 1;
+  /// What a copy of the array takes, where the matrices' sizes do not tell.
+  std::optional<int64_t> repackBytes = std::nullopt;
 };
 
 struct Sizes {
@@ -64,8 +68,31 @@ struct Problem {
   /// Whether this is the transpose of the op's product.
   bool swapped = false;
 
+  /// Of a convolution, the size of the op's own product that counts pixels.
+  Extent pixels = nullptr;
+  /// K is this many equal runs, and each starts a step of its own.
+  int64_t taps = 1;
+  /// Whether TMA would read another group's channels past the end of a run.
+  bool wholeStepsOnly = false;
+  /// Why TMA cannot serve, whatever the chip. Empty if it can.
+  StringRef tmaObstacle = {};
+
+  bool mayUseTMA() const {
+    return target.chip->has(Feature::TMA) && tmaObstacle.empty();
+  }
+
+  int64_t countSteps(int64_t k, int64_t tileK) const {
+    return taps * llvm::divideCeilSigned(k / taps, tileK);
+  }
+
   const Matrix &operator[](Operand operand) const {
     return matrices[int(operand)];
+  }
+
+  /// What `operand` is in the op's own product.
+  Operand getOwn(Operand operand) const {
+    return operand == Operand::C ? operand
+                                 : Operand(int(operand) ^ int(swapped));
   }
 
   /// The op's own product, or with `swap` its transpose.

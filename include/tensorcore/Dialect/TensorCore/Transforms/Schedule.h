@@ -38,6 +38,8 @@ struct Schedule {
   // These follow from the problem and the fields above.
   /// Whether some tiles of A or B hang over an edge.
   bool ragged = false;
+  /// Whether the rows of A or B are looked up in an image.
+  bool windowed = false;
   int64_t blocksPerSM = 1;
 
   /// Teams of consumer warps work on different tiles.

@@ -7,19 +7,28 @@ include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "tensorcore/Dialect/Tile/IR/TileTypes.td"
 
-def Tile_TensorMapOp : Tile_Op<"tensor_map", [NoMemoryEffect]> {
+def Tile_TensorMapOp : Tile_Op<"tensor_map",
+    [AttrSizedOperandSegments, NoMemoryEffect]> {
   let summary = "Describes a stack of matrices to TMA";
   let description = [{
     A box lies in the last two dimensions, and the last is taken to be
     contiguous. The stride of a dimension of size 1 may be anything. Where
     `usable` is false the map holds nothing, and a kernel must not touch it.
+
+    With a `window` it is a map for im2col, of images whose last two dimensions
+    are the group and the channel. A box's rows are pixels, and its columns count
+    elements from the first group's start. Each axis has three values: where its
+    first window starts, how far the last starts after the last pixel, and the
+    stride.
   }];
-  let arguments = (ins Tile_Matrices:$matrix, Optional<I1>:$usable);
+  let arguments = (ins Tile_Matrices:$matrix, Optional<I1>:$usable,
+                       Variadic<I64>:$window);
   let results = (outs Tile_TensorMap:$result);
   let assemblyFormat = [{
-    $matrix (`if` $usable^)? attr-dict `:` type($matrix) `->`
-    qualified(type($result))
+    $matrix (`if` $usable^)? (`window` `(` $window^ `)`)? attr-dict `:`
+    type($matrix) `->` qualified(type($result))
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,

@@ -139,6 +139,11 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
 
 // Ops that name a place in global memory take an index for each dimension. A
 // tile lies in the last two.
+//
+// An op with a `look_up` region takes only a row and a column, of a matrix that
+// is not stored. The region, of `arith` ops, turns such a place into indices.
+// They may be out of bounds. The elements of a 16-byte vector of the matrix lie
+// side by side in the last dimension.
 
 def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Starts to copy a tile into a slot, with zeros out of bounds";
@@ -146,17 +151,22 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
     One thread runs it. If `sharers` is not 1, it is the size of the cluster,
     whose blocks all load the same tile: each copies a share to all. Lowering
     the ring adds the barrier that counts the bytes.
+
+    With `look_up` the map is a windowed one. The region gives the coordinates of
+    a box's first pixel and channel, and then an offset for each axis.
   }];
   let arguments = (ins Tile_TensorMap:$source, Variadic<I32>:$indices,
       Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
       Optional<I32>:$index,
       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers);
+  let regions = (region MaxSizedRegion<1>:$look_up);
   let assemblyFormat = [{
     $source `[` $indices `]` `into` $buffer
     (`signal` `(` $barriers^ `[` $index `]` `:` type($barriers) `)`)?
     attr-dict `:` qualified(type($source)) `,` type($buffer)
+    (`look_up` $look_up^)?
   }];
-  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
 }
 
 def Tile_CopyOp : Tile_Op<"copy"> {
@@ -172,11 +182,13 @@ def Tile_CopyOp : Tile_Op<"copy"> {
       Tile_Buffer:$buffer, Tile_Count:$part, Tile_Count:$parts,
       UnitAttr:$asynchronous, UnitAttr:$gather, UnitAttr:$rows_inside,
       UnitAttr:$columns_inside);
+  let regions = (region MaxSizedRegion<1>:$look_up);
   let assemblyFormat = [{
     $source `[` $indices `]` `into` $buffer `part` $part `of` $parts
     attr-dict `:` type($source) `,` type($buffer)
+    (`look_up` $look_up^)?
   }];
-  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
 }
 
 def Tile_CopyCommitOp : Tile_Op<"copy_commit"> {
@@ -216,26 +228,30 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
     buffers of `staging`, so no warp waits for another. Where `aligned`, rows
     start and end on 16-byte boundaries, and pieces go out by the `map` or else
     in vectors. Otherwise contiguous rows are realigned, given two
-    buffers and no `map`, and all else goes element by element.
+    buffers and no `map`, and all else goes element by element. `down` says that
+    `look_up` puts a column's elements side by side, and not a row's.
   }];
   let arguments = (ins Tile_Fragment:$value, Tile_Matrices:$destination,
       Variadic<I32>:$indices, I32:$rows, I32:$columns, I1:$aligned,
       Optional<Tile_TensorMap>:$map, Tile_Array:$staging,
-      ConfinedAttr<I32Attr, [IntPositive]>:$depth, UnitAttr:$clipped);
-  let regions = (region SizedRegion<1>:$body);
+      ConfinedAttr<I32Attr, [IntPositive]>:$depth, UnitAttr:$clipped,
+      UnitAttr:$down);
+  let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$look_up);
   let assemblyFormat = [{
     $value `to` $destination `[` $indices `]` `until` `[` $rows `,` $columns `]`
     `aligned` $aligned (`by` $map^ `:` qualified(type($map)))?
     `through` $staging attr-dict `:`
     type($value) `,` type($destination) `,` type($staging) $body
+    (`look_up` $look_up^)?
   }];
   let hasRegionVerifier = 1;
 }
 
-def Tile_YieldOp : Tile_Op<"yield", [HasParent<"StoreOp">, Pure, Terminator]> {
-  let summary = "Gives the element that a `store` writes";
-  let arguments = (ins AnyFloat:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+def Tile_YieldOp : Tile_Op<"yield", [
+    ParentOneOf<["LoadOp", "CopyOp", "StoreOp"]>, Pure, Terminator]> {
+  let summary = "Gives the element that a `store` writes, or a place's indices";
+  let arguments = (ins Variadic<AnyTypeOf<[AnyFloat, I32]>>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
 def Tile_SpillOp : Tile_Op<"spill"> {

@@ -123,6 +123,6 @@ def Tile_Factor : Tile_Type<"Factor", "factor"> {
 
 def Tile_View : AnyTypeOf<[Tile_TensorMap, AnyStridedMemRef]>;
 def Tile_Scalar : AnyTypeOf<[AnySignlessInteger, Index, AnyFloat]>;
-def Tile_Matrices : MemRefRankOf<[AnyFloat], [2, 3, 4, 5]>;
+def Tile_Matrices : MemRefRankOf<[AnyFloat], [2, 3, 4, 5, 6]>;
 
 #endif // TENSORCORE_DIALECT_TILE_IR_TILETYPES_TD

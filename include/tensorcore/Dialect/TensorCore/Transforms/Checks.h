@@ -1,8 +1,9 @@
 //===- Checks.h - What the host checks before a product -------------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_CHECKS_H
-#define TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_CHECKS_H
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_CHECKS_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_CHECKS_H
 
+#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
 
 namespace mlir::tensorcore {
@@ -11,6 +12,9 @@ namespace mlir::tensorcore {
 /// error now. Each `{}` in `message` stands for one of the i64 `values`.
 LogicalResult emitRequire(ImplicitLocOpBuilder &b, Int condition,
                           const Twine &message, ArrayRef<Int> values = {});
+
+/// Requires that the output has a pixel for each window of the image.
+LogicalResult checkGeometry(ImplicitLocOpBuilder &b, const Convolution &conv);
 
 /// Requires that dynamic sizes agree, and lie where `problem` has them.
 LogicalResult checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
@@ -22,4 +26,4 @@ LogicalResult checkOverlap(ImplicitLocOpBuilder &b, ContractionOp op);
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_CHECKS_H
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_CHECKS_H

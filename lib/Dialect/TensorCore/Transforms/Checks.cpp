@@ -1,6 +1,6 @@
 //===- Checks.cpp - What the host checks before a product -----------------===//
 
-#include "Checks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Views.h"
@@ -27,17 +27,44 @@ static std::string getArrayName(ContractionOp op, Value array) {
                               : "an extra";
 }
 
+LogicalResult tensorcore::checkGeometry(ImplicitLocOpBuilder &b,
+                                   const Convolution &conv) {
+  bool ok = true;
+  for (auto [index, axis] : llvm::enumerate(conv.axes)) {
+    auto get = [&, index = int64_t(index)](Convolution::Role role) {
+      return getSize(b, conv.arrays[role], conv.getDim(role, 1 + index).dim);
+    };
+    Int image = get(Convolution::Image), output = get(Convolution::Output);
+    Int least = image.like(std::max<int64_t>(0, axis.getLeastImageSize()));
+    Int windows = (image - axis.getLeastImageSize()) / axis.stride + 1;
+    std::string along = "along spatial axis " + std::to_string(index);
+    ok &= succeeded(emitRequire(
+        b, (least <= image) & (image <= kMaxSide),
+        along + " the image has {} pixels, but must have from {} to 2^30",
+        {image, least}));
+    ok &= succeeded(emitRequire(
+        b, output == windows,
+        along + " an image of {} pixels gives an output of {}, not {}",
+        {image, windows, output}));
+  }
+  return success(ok);
+}
+
 LogicalResult tensorcore::checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
                                      const Problem &problem) {
-  SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
-  SmallVector<StringRef> names(loops.size() - 3, "a batch size");
-  names.append({"M", "N", "K"});
-  if (Value groups = op.getGroups()) {
-    loops.push_back({{op.getB(), 0}, {groups, 0}});
+  SmallVector<SmallVector<OperandDim>> loops = op.getSharedSizes();
+  std::optional<Convolution> conv = Convolution::get(op);
+  SmallVector<StringRef> names(cast<ShapedType>(op.getC().getType()).getRank() -
+                                   (conv ? 0 : 2),
+                               conv ? "a size" : "a batch size");
+  if (conv)
+    names.push_back("the batch");
+  else
+    names.append({"M", "N", "K"});
+  if (op.getGroups())
     names.push_back("the number of groups");
-  }
 
-  bool ok = true;
+  bool ok = !conv || succeeded(checkGeometry(b, *conv));
   for (auto [loop, name] : llvm::zip_equal(loops, names)) {
     Int first = getSize(b, loop[0].array, loop[0].dim);
     for (OperandDim dim : llvm::drop_begin(loop)) {

@@ -1,0 +1,67 @@
+//===- Convolution.h - The geometry that three ops share ------------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_IR_CONVOLUTION_H
+#define TENSORCORE_DIALECT_TENSORCORE_IR_CONVOLUTION_H
+
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+
+namespace mlir::tensorcore {
+
+/// A convolution or one of its gradients, with defaults filled in. Each of the
+/// three ops computes one of the same three arrays from the other two.
+///
+/// Dimensions count in one order, whatever the layouts: the batch or the output
+/// channel, then the spatial axes, then the channel.
+struct Convolution {
+  enum Role : uint8_t { Image, Filter, Output };
+
+  struct Axis {
+    int64_t taps, stride, dilation, before, after;
+
+    /// How much of the padded image one window covers.
+    int64_t getSpan() const { return (taps - 1) * dilation + 1; }
+    int64_t getLeastImageSize() const { return getSpan() - before - after; }
+    int64_t getOutputSize(int64_t image) const {
+      return (image - getLeastImageSize()) / stride + 1;
+    }
+  };
+
+  /// Nothing for any other op.
+  static std::optional<Convolution> get(Operation *op);
+
+  /// For each dimension in the order above, the array's own.
+  SmallVector<int64_t> getOrder(Role role) const;
+
+  OperandDim getDim(Role role, int64_t dim) const {
+    return {arrays[role], getOrder(role)[dim]};
+  }
+
+  /// The channels of the image or of the output, in one group.
+  int64_t getGroupChannels(Role role) const {
+    return role == Image ? getDim(Filter, getRank() - 1).getSize()
+                         : getDim(Filter, 0).getSize() / groups;
+  }
+
+  int64_t getRank() const { return int64_t(axes.size()) + 2; }
+  int64_t countTaps() const;
+
+  /// The attribute that spells what this holds now.
+  GeometryAttr getAttr() const;
+
+  ContractionOp op;
+  /// What the op's `a`, `b` and `c` are.
+  std::array<Role, 3> roles;
+  /// By role.
+  std::array<Value, 3> arrays;
+  SmallVector<Axis, 3> axes;
+  int64_t groups;
+  DataOrder dataOrder;
+  FilterOrder filterOrder;
+};
+
+/// Checks what `Convolution::get` takes for granted, and then the sizes.
+LogicalResult verifyConvolution(ContractionOp op);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_IR_CONVOLUTION_H

@@ -1,0 +1,22 @@
+//===- Finish.h - From a contraction's sums to its result -----------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FINISH_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FINISH_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+
+namespace mlir::tensorcore {
+
+Value convertFloat(OpBuilder &b, Location loc, Value value, Type type);
+
+/// Computes the op's result from the array `sum`, or from zeros if that is
+/// null: the scaling, and the epilogue or the rounding. Elements for which
+/// `only` emits false keep their values.
+linalg::GenericOp
+buildFinish(ImplicitLocOpBuilder &builder, ContractionOp op, Value sum,
+            function_ref<Value(ImplicitLocOpBuilder &)> only = {});
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FINISH_H

@@ -1,0 +1,155 @@
+//===- FilterPacking.cpp - Filters in the form that kernels want ----------===//
+
+#include "Packing.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
+#include "tensorcore/Hardware/SharedTile.h"
+#include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Views.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static memref::GlobalOp findConstant(Value array) {
+  auto read = array.getDefiningOp<memref::GetGlobalOp>();
+  auto global = read ? SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+                           read, read.getNameAttr())
+                     : nullptr;
+  return global && global.getConstantInitValue() ? global : nullptr;
+}
+
+bool tensorcore::isConstantArray(Value array) {
+  memref::GlobalOp global = findConstant(array);
+  return global && serializeConstant(global.getConstantInitValue());
+}
+
+FilterPacking::FilterPacking(const Convolution &conv) : conv(conv) {
+  for (int64_t dim : llvm::seq(conv.getRank()))
+    packedShape.push_back(conv.getDim(Convolution::Filter, dim).getSize());
+  sizes = {conv.groups, 1, conv.getGroupChannels(Convolution::Output)};
+  sizes.append(packedShape.begin() + 1, packedShape.end());
+}
+
+void FilterPacking::mergeGroups(int64_t count) {
+  sizes[0] /= count;
+  sizes[1] = count;
+  packedShape.back() *= count;
+}
+
+void FilterPacking::foldLastAxis(int64_t channels) {
+  foldedChannels = channels;
+  packedShape.back() = std::exchange(packedShape.end()[-2], 1) * channels;
+}
+
+SmallVector<int64_t> FilterPacking::getStoredShape() const {
+  SmallVector<int64_t> shape = packedShape;
+  shape.back() = llvm::alignTo(
+      shape.back(),
+      kVectorBytes * 8 /
+          getElementTypeOrSelf(conv.arrays[Convolution::Image])
+              .getIntOrFloatBitWidth());
+  return shape;
+}
+
+int64_t FilterPacking::countBytes(int64_t elementBytes) const {
+  return llvm::alignTo(llvm::product_of(getStoredShape()) * elementBytes,
+                       kWorkspaceAlignment);
+}
+
+SmallVector<int64_t> FilterPacking::getStrides() const {
+  SmallVector<int64_t> strides = computeStrides(getStoredShape());
+  if (foldedChannels)
+    strides.end()[-2] = *foldedChannels;
+  // The next group's block is further down, and further right.
+  int64_t down = sizes[2] * strides[0];
+  strides.insert(strides.begin(), {sizes[1] * down, down + sizes.back()});
+  return strides;
+}
+
+Value FilterPacking::splitGroups(ImplicitLocOpBuilder &b, Value filter) const {
+  filter = permuteView(b, filter, conv.getOrder(Convolution::Filter));
+  return splitView(b, splitView(b, filter, 0, conv.groups), 0, sizes[0]);
+}
+
+Value FilterPacking::findIn(ImplicitLocOpBuilder &b, Value stored) const {
+  return memref::ReinterpretCastOp::create(
+      b, stored, b.getIndexAttr(0),
+      getAsIndexOpFoldResult(b.getContext(), sizes),
+      getAsIndexOpFoldResult(b.getContext(), getStrides()));
+}
+
+Value FilterPacking::trim(ImplicitLocOpBuilder &b, Value stored) const {
+  if (packedShape == getStoredShape())
+    return stored;
+  return sliceView(b, stored,
+                   getAsIndexOpFoldResult(b.getContext(), packedShape));
+}
+
+Value FilterPacking::packConstant(ImplicitLocOpBuilder &b) const {
+  Value filter = conv.arrays[Convolution::Filter];
+  auto type = cast<MemRefType>(filter.getType());
+  memref::GlobalOp global = findConstant(filter);
+  std::string from = *serializeConstant(global.getConstantInitValue());
+  int64_t bytes = type.getElementTypeBitWidth() / 8;
+  bool splat = int64_t(from.size()) == bytes;
+
+  SmallVector<int64_t> own = applyPermutation(
+      computeStrides(type.getShape()), conv.getOrder(Convolution::Filter));
+  int64_t down = sizes[2] * own[0];
+  own.insert(own.begin(), {sizes[1] * down, down});
+  SmallVector<int64_t> shape = getStoredShape(), packed = getStrides(),
+                       dense = computeStrides(sizes);
+  std::vector<char> to(llvm::product_of(shape) * bytes);
+  for (int64_t index : llvm::seq(type.getNumElements())) {
+    SmallVector<int64_t> at = delinearize(index, dense);
+    from.copy(&to[linearize(at, packed) * bytes], bytes,
+              splat ? 0 : linearize(at, own) * bytes);
+  }
+
+  auto made = cast<memref::GlobalOp>(global->clone());
+  made.setType(type.clone(shape));
+  made.setInitialValueAttr(DenseElementsAttr::getFromRawBuffer(
+      RankedTensorType::get(shape, type.getElementType()), to));
+  made.setName((global.getName() + "_packed").str());
+  made.setPrivate();
+  StringAttr name =
+      SymbolTable(global->getParentOp()).insert(made, global->getIterator());
+  return memref::GetGlobalOp::create(b, made.getType(), name.getValue());
+}
+
+Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
+  Value filter = conv.arrays[Convolution::Filter];
+  if (isConstantArray(filter))
+    return trim(b, packConstant(b));
+  Type element = getElementTypeOrSelf(filter);
+  Value stored =
+      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), element));
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
+  setTopic(linalg::FillOp::create(b, zero, stored), "pack filter");
+  setTopic(linalg::CopyOp::create(b, splitGroups(b, filter), findIn(b, stored)),
+           "pack filter");
+  return trim(b, stored);
+}
+
+Value FilterPacking::unpackAfter(ImplicitLocOpBuilder &b) const {
+  ContractionOp op = conv.op;
+  Type f32 = b.getF32Type();
+  Value stored =
+      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), f32));
+  Value packed = trim(b, stored), sums = op.getC();
+
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfter(op);
+  if (!op.onlyRounds())
+    sums = memref::AllocOp::create(
+        b, MemRefType::get(cast<MemRefType>(sums.getType()).getShape(), f32));
+  setTopic(linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums)),
+           "unpack filter");
+  if (!op.onlyRounds())
+    setTopic(buildFinish(b, op, sums), "unpack filter");
+  return packed;
+}

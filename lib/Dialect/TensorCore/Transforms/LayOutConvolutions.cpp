@@ -1,0 +1,121 @@
+//===- LayOutConvolutions.cpp - The arrays around convolutions ------------===//
+
+#include "Decision.h"
+#include "Matrices.h"
+#include "Packing.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Views.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_LAYOUTCONVOLUTIONSPASS
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// Whether `array` is a temporary whose strides no user depends on.
+static bool isFreeToLayOut(Value array) {
+  auto alloc = array.getDefiningOp<memref::AllocOp>();
+  return alloc && alloc.getType().getLayout().isIdentity() &&
+         llvm::all_of(
+             array.getUsers(),
+             llvm::IsaPred<ContractionOp, linalg::LinalgOp, memref::CopyOp,
+                           memref::DimOp, memref::DeallocOp, tile::ObserveOp>);
+}
+
+/// `array`, and the temporaries that elementwise ops compute it from or into.
+/// In one order, none of those ops has to transpose.
+static SetVector<Value> findChain(Value array) {
+  SetVector<Value> chain;
+  chain.insert(array);
+  for (size_t next = 0; next < chain.size(); ++next) {
+    for (OpOperand &use : chain[next].getUses()) {
+      auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
+      if (!op || !op.getMatchingIndexingMap(&use).isIdentity())
+        continue;
+      for (OpOperand &other : op->getOpOperands())
+        if (op.getMatchingIndexingMap(&other).isIdentity() &&
+            isFreeToLayOut(other.get()))
+          chain.insert(other.get());
+    }
+  }
+  return chain;
+}
+
+/// Stores a temporary's dimensions in `order`, with rows of whole vectors.
+static void layOut(memref::AllocOp alloc, ArrayRef<int64_t> order) {
+  ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
+  MemRefType type = alloc.getType();
+  SmallVector<OpFoldResult> sizes = alloc.getMixedSizes();
+  applyPermutationToVector(sizes, order);
+  Value stored = allocateRows(
+      b, type, sizes,
+      Int(b, std::max<int64_t>(1, kVectorBytes * 8 / std::max(8U, type.getElementTypeBitWidth())), 64));
+  alloc.replaceAllUsesWith(
+      permuteView(b, stored, invertPermutationVector(order)));
+  alloc.erase();
+}
+
+/// Has whatever computes the op's data write it as the op reads it.
+static void layOutData(ContractionOp op) {
+  for (Operand operand : {Operand::A, Operand::B}) {
+    // Laying one out replaces it, also where it is the other.
+    ImplicitGemm conv = *ImplicitGemm::get(op);
+    Convolution::Role role = conv.getRole(operand);
+    Value array = conv.arrays[role];
+    if (role == Convolution::Filter || !isFreeToLayOut(array) ||
+        describeFactor(array, conv.getViewType(operand), conv.hasKLast(operand),
+                       !conv.isWindowed(operand))
+            .aligned)
+      continue;
+    explain(op, operand == Operand::A ? "layout a" : "layout b",
+            "a temporary, kept with its channels last and padded to 16 bytes");
+    for (Value member : findChain(array))
+      layOut(member.getDefiningOp<memref::AllocOp>(), conv.getOrder(role));
+  }
+}
+
+/// Erases constants that have a packed form and no other use.
+static void eraseUnused(ModuleOp module, const SetVector<Value> &filters) {
+  for (Value filter : filters) {
+    auto read = filter.getDefiningOp<memref::GetGlobalOp>();
+    if (!read || !read.use_empty())
+      continue;
+    auto global = module.lookupSymbol<memref::GlobalOp>(read.getNameAttr());
+    read.erase();
+    if (global && global.isPrivate() && global.symbolKnownUseEmpty(module))
+      global.erase();
+  }
+}
+
+namespace {
+struct LayOutConvolutions
+    : tensorcore::impl::LayOutConvolutionsPassBase<LayOutConvolutions> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    SetVector<Value> filters;
+    auto pack = [&](ContractionOp op) {
+      std::optional<ImplicitGemm> conv = ImplicitGemm::get(op);
+      if (!conv)
+        return success();
+      filters.insert(conv->arrays[Convolution::Filter]);
+      return success(succeeded(requireBuffers(op)) &&
+                     succeeded(packConvolution(*conv, workspaceLimit)));
+    };
+    if (failed(decideEach(getOperation(), pack)))
+      return signalPassFailure();
+    eraseUnused(getOperation(), filters);
+    (void)decideEach(getOperation(), [](ContractionOp op) {
+      if (Convolution::get(op))
+        layOutData(op);
+      return success();
+    });
+  }
+};
+} // namespace

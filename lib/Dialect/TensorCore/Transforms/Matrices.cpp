@@ -1,0 +1,103 @@
+//===- Matrices.cpp - What types tell of how operands lie -----------------===//
+
+#include "Matrices.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+ViewOrigin tensorcore::getViewOrigin(Value view) {
+  auto offset = SaturatedInteger::wrap(0);
+  while (isa_and_nonnull<memref::SubViewOp, memref::CastOp,
+                         memref::CollapseShapeOp, memref::ExpandShapeOp,
+                         memref::TransposeOp>(view.getDefiningOp())) {
+    if (auto subview = view.getDefiningOp<memref::SubViewOp>())
+      for (auto [index, stride] :
+           llvm::zip_equal(subview.getStaticOffsets(),
+                           subview.getSourceType().getStridesAndOffset().first))
+        offset = offset +
+                 SaturatedInteger::wrap(index) * SaturatedInteger::wrap(stride);
+    view = view.getDefiningOp()->getOperand(0);
+  }
+  if (auto cast = view.getDefiningOp<memref::ReinterpretCastOp>();
+      cast && cast.getSource().getDefiningOp<memref::AllocOp>())
+    return {cast.getSource(),
+            (offset + SaturatedInteger::wrap(cast.getStaticOffsets()[0]))
+                .asInteger()};
+  return {view, offset.asInteger()};
+}
+
+MemRefType tensorcore::getBufferType(Value array) {
+  auto type = cast<ShapedType>(array.getType());
+  if (auto memref = dyn_cast<MemRefType>(type))
+    return memref;
+  return MemRefType::get(type.getShape(), type.getElementType());
+}
+
+namespace {
+/// What is static of an operand, with its rows along either of its last two
+/// dimensions. What is dynamic is taken to turn out well.
+struct Rows {
+  Rows(Value array, MemRefType view, bool transposed)
+      : sizes(view.getShape()),
+        strides(view.getStridesAndOffset().first),
+        offset(getViewOrigin(array).offset),
+        width(kVectorBytes * 8 /
+              view.getElementTypeBitWidth()) {
+    if (transposed) {
+      std::swap(sizes.back(), sizes.end()[-2]);
+      std::swap(strides.back(), strides.end()[-2]);
+    }
+  }
+
+  bool isWholeVectors(int64_t elements) const {
+    return ShapedType::isDynamic(elements) || elements % width == 0;
+  }
+
+  bool areContiguous() const {
+    return sizes.back() == 1 || strides.back() == 1 ||
+           ShapedType::isDynamic(strides.back());
+  }
+
+  bool areAligned() const {
+    for (auto [size, stride] : llvm::zip(llvm::drop_end(sizes), strides))
+      if (size != 1 && !isWholeVectors(stride))
+        return false;
+    return areContiguous() && isWholeVectors(offset);
+  }
+
+  SmallVector<int64_t> sizes, strides;
+  int64_t offset, width;
+};
+} // namespace
+
+Matrix tensorcore::describeFactor(Value array, MemRefType view, bool kIsLast, bool mayTranspose) {
+  Rows plain(array, view, false), flipped(array, view, true);
+  bool transposed =
+      mayTranspose && flipped.strides.back() == 1 &&
+      (!plain.areContiguous() || (!plain.areAligned() && flipped.areAligned()));
+  const Rows &rows = transposed ? flipped : plain;
+  Matrix matrix{*getHardwareType(getElementTypeOrSelf(array)), transposed,
+                kIsLast != transposed, rows.areAligned()};
+  matrix.shared = llvm::all_of(llvm::drop_end(plain.sizes, 2),
+                               [](int64_t size) { return size == 1; });
+  if (int64_t pitch = rows.strides.end()[-2];
+      matrix.aligned && ShapedType::isStatic(pitch))
+    matrix.rowAlignment =
+        std::gcd(kLineBytes, pitch * getByteWidth(matrix.type));
+  return matrix;
+}
+
+Matrix tensorcore::describeResult(Value array, MemRefType view, bool transposed) {
+  Rows rows(array, view, transposed);
+  Matrix matrix{*getHardwareType(getElementTypeOrSelf(array)), transposed};
+  matrix.contiguous = rows.strides.back() == 1;
+  // TMA writes whole 16-byte chunks, also past the end of a ragged row.
+  matrix.aligned = rows.areAligned() &&
+                   rows.isWholeVectors(rows.sizes.back()) &&
+                   (!transposed || matrix.contiguous);
+  return matrix;
+}

@@ -1,0 +1,21 @@
+//===- Matrices.h - What types tell of how operands lie -------------------===//
+
+#ifndef TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_MATRICES_H
+#define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_MATRICES_H
+
+#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
+
+namespace mlir::tensorcore {
+
+/// A tensor will be a row-major buffer.
+MemRefType getBufferType(Value array);
+
+// Each describes `array`, as a view of it of type `view` shows it.
+
+Matrix describeFactor(Value array, MemRefType view, bool kIsLast,
+                      bool mayTranspose);
+Matrix describeResult(Value array, MemRefType view, bool transposed);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_MATRICES_H

@@ -1,0 +1,182 @@
+//===- Packing.cpp - Convolutions that suit tensor cores better -----------===//
+//
+// A step takes channels of one tap and one group, and is at its best with 64.
+// Where there are far fewer, the op is rewritten into one that has more.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Packing.h"
+
+#include "Matrices.h"
+#include "Ranges.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
+#include "tensorcore/Support/Views.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// The channels of a full step, and of the shortest.
+static constexpr int64_t kFullStep = 64, kShortestStep = 16;
+
+static int64_t getElementBytes(const Convolution &conv) {
+  return getBufferType(conv.arrays[Convolution::Image])
+             .getElementTypeBitWidth() /
+         8;
+}
+
+/// How many groups to take as one.
+static int64_t countMergedGroups(const Convolution &conv) {
+  int64_t inputs = conv.getGroupChannels(Convolution::Image);
+  int64_t outputs = conv.getGroupChannels(Convolution::Output);
+  int64_t common = std::gcd(inputs, outputs), most = std::max(inputs, outputs);
+  if (common % kShortestStep == 0 && most >= kFullStep / 2)
+    return 1;
+  // Past this, multiplying the zeros costs more than narrow steps do.
+  constexpr int64_t kWidest = 512;
+  for (int64_t count = 1; count * most <= kWidest; ++count)
+    if (count == conv.groups ||
+        (conv.groups % count == 0 && count * common % kShortestStep == 0 &&
+         count * most >= kFullStep))
+      return count;
+  return 1;
+}
+
+/// The channels that a pixel is padded to, if a row of a window is to become
+/// the channels of one tap. Each window then starts on a 16-byte boundary.
+static std::optional<int64_t> findFoldedChannels(const ImplicitGemm &conv) {
+  const Convolution::Axis &axis = conv.axes.back();
+  int64_t channels = conv.getGroupChannels(Convolution::Image);
+  if (conv.getSource() != Convolution::Image || conv.groups > 1 ||
+      axis.taps == 1 || axis.dilation > 1 || channels > kShortestStep)
+    return std::nullopt;
+  int64_t width = kVectorBytes / getElementBytes(conv);
+  return llvm::alignTo(channels, width / std::gcd(width, axis.stride));
+}
+
+static double boundFoldedBytes(const Convolution &conv, int64_t channels) {
+  const Convolution::Axis &axis = conv.axes.back();
+  auto bytes = double(channels * getElementBytes(conv));
+  for (int64_t dim : llvm::seq(conv.getRank() - 1))
+    bytes *= double(getRange(conv.getDim(Convolution::Image, dim)).most) +
+             double(dim + 2 == conv.getRank()
+                        ? axis.before + axis.after + kVectorBytes
+                        : 0);
+  return bytes + kWorkspaceAlignment;
+}
+
+/// Copies the image, with `channels` to a pixel and the last axis padded. In
+/// the view that is returned, each window along that axis is one pixel.
+static Value foldImage(ImplicitLocOpBuilder &b, const Convolution &conv,
+                       int64_t channels) {
+  const Convolution::Axis &axis = conv.axes.back();
+  SmallVector<int64_t> order = conv.getOrder(Convolution::Image);
+  Value image = permuteView(b, conv.arrays[Convolution::Image], order);
+  auto fold = [](Int size) { return getAsOpFoldResult(size.toIndex()); };
+  Int length = getSize(b, image, -2);
+  int64_t width = kVectorBytes / getElementBytes(conv);
+  int64_t unit = width / std::gcd(width, channels);
+
+  SmallVector<OpFoldResult> own = memref::getMixedSizes(b, b.getLoc(), image);
+  SmallVector<OpFoldResult> sizes = own;
+  sizes.back() = b.getIndexAttr(channels);
+  sizes.end()[-2] =
+      fold((length + (axis.before + axis.after)).divideCeil(unit) * unit);
+  Type element = getElementTypeOrSelf(image);
+  Value stored = memref::AllocOp::create(b, sizes, element);
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
+  setTopic(linalg::FillOp::create(b, zero, stored), "pack image");
+  SmallVector<int64_t> offsets(own.size());
+  offsets.end()[-2] = axis.before;
+  setTopic(linalg::CopyOp::create(b, image, sliceView(b, stored, own, offsets)),
+           "pack image");
+
+  SmallVector<OpFoldResult> strides;
+  for (int64_t dim : llvm::seq(conv.getRank()))
+    strides.push_back(fold(getStride(b, stored, dim)));
+  strides.end()[-2] = b.getIndexAttr(axis.stride * channels);
+  sizes.back() = b.getIndexAttr(axis.taps * channels);
+  sizes.end()[-2] = fold((length - axis.getLeastImageSize()) / axis.stride + 1);
+  return permuteView(b,
+                     memref::ReinterpretCastOp::create(
+                         b, stored, b.getIndexAttr(0), sizes, strides),
+                     invertPermutationVector(order));
+}
+
+/// Makes the op compute `packed`, whose filter is laid out by `packing`.
+static void rewrite(Convolution packed, const FilterPacking &packing) {
+  ContractionOp op = packed.op;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  bool givesFilter = packed.roles[2] == Convolution::Filter;
+  packed.arrays[Convolution::Filter] =
+      givesFilter ? packing.unpackAfter(b) : packing.pack(b);
+  packed.filterOrder = FilterOrder::OHWI;
+  if (givesFilter)
+    op.dropFinish();
+  op.setGeometryAttr(packed.getAttr());
+  for (auto [index, role] : llvm::enumerate(packed.roles))
+    op->setOperand(index, packed.arrays[role]);
+}
+
+static bool hasAlignedFilter(const ImplicitGemm &conv) {
+  return describeFactor(conv.arrays[Convolution::Filter],
+                        conv.getViewType(Operand::B), conv.hasKLast(Operand::B),
+                        /*mayTranspose=*/true)
+      .aligned;
+}
+
+LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
+                                          int64_t workspaceLimit) {
+  ContractionOp op = conv.op;
+  Value filter = conv.arrays[Convolution::Filter];
+  // Bounds are those of the product as it stands.
+  if (op.getBoundsAttr() || getBufferType(filter).getNumElements() == 0 ||
+      Pins(op).repack.value_or(Repack::Both) != Repack::Both)
+    return success();
+
+  int64_t merged = countMergedGroups(conv);
+  std::optional<int64_t> folded = findFoldedChannels(conv);
+  FilterPacking packing(conv);
+  packing.mergeGroups(merged);
+  if (folded)
+    packing.foldLastAxis(*folded);
+  bool constant = !conv.sumsPixels() && isConstantArray(filter);
+  // A gradient is summed in f32, and may be unpacked into a second copy.
+  auto bytes = double(
+      constant ? 0
+               : packing.countBytes(conv.sumsPixels() ? 2 * sizeof(float)
+                                                      : getElementBytes(conv)));
+  bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
+  bool affordable =
+      workspaceLimit == INT64_MAX || bytes <= double(workspaceLimit);
+
+  Convolution packed = conv;
+  if (affordable && merged > 1) {
+    explain(op, "groups", "{0} at a time share a block-diagonal filter", merged);
+    packed.groups /= merged;
+  } else if (affordable && folded) {
+    explain(op, "channels",
+            "padded to {0}, and the last axis's {1} taps taken as one", *folded,
+            conv.axes.back().taps);
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    if (failed(checkGeometry(b, conv)))
+      return failure();
+    packed.arrays[Convolution::Image] = foldImage(b, conv, *folded);
+    packed.axes.back() = {1, 1, 1, 0, 0};
+  } else if (constant && !hasAlignedFilter(conv)) {
+    packing = FilterPacking(conv);
+  } else {
+    return success();
+  }
+  if (constant)
+    explain(op, "filter", "packed when compiling, as it is a constant");
+  rewrite(packed, packing);
+  return success();
+}

@@ -1,0 +1,63 @@
+//===- Packing.h - Convolutions that suit tensor cores better ---*- C++ -*-===//
+
+#ifndef TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_PACKING_H
+#define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_PACKING_H
+
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+
+namespace mlir::tensorcore {
+
+/// Gives a convolution on memrefs wider channels or a better filter, where that
+/// pays and its copies fit in `workspaceLimit`.
+LogicalResult packConvolution(const ImplicitGemm &conv, int64_t workspaceLimit);
+
+/// Where the elements of a filter lie in a packed one, which is `ohwi` and has
+/// zeros everywhere else.
+class FilterPacking {
+public:
+  /// With nothing but its order changed.
+  explicit FilterPacking(const Convolution &conv);
+
+  /// Each `count` groups become one, whose filter is block-diagonal.
+  void mergeGroups(int64_t count);
+
+  /// The last axis becomes part of the channels, `channels` for each tap.
+  void foldLastAxis(int64_t channels);
+
+  int64_t countBytes(int64_t elementBytes) const;
+
+  /// Emits the packed form of the op's filter. That of a constant is one too.
+  Value pack(ImplicitLocOpBuilder &b) const;
+
+  /// Emits a temporary for the packed form, which is returned, and after the op
+  /// the code that finishes the op's result from it.
+  Value unpackAfter(ImplicitLocOpBuilder &b) const;
+
+private:
+  /// With rows padded to whole vectors.
+  SmallVector<int64_t> getStoredShape() const;
+  /// Of the view that `splitGroups` gives, in a buffer of that shape.
+  SmallVector<int64_t> getStrides() const;
+
+  /// The filter as merged group, group in that, output, axes..., input.
+  Value splitGroups(ImplicitLocOpBuilder &b, Value filter) const;
+  /// The same elements in `stored`.
+  Value findIn(ImplicitLocOpBuilder &b, Value stored) const;
+  /// `stored` without the padding of its rows.
+  Value trim(ImplicitLocOpBuilder &b, Value stored) const;
+  Value packConstant(ImplicitLocOpBuilder &b) const;
+
+  Convolution conv;
+  /// The sizes of the view that `splitGroups` gives.
+  SmallVector<int64_t> sizes;
+  SmallVector<int64_t> packedShape;
+  /// From one tap of the last axis to the next, if that is folded.
+  std::optional<int64_t> foldedChannels;
+};
+
+/// Whether `array` is a constant of the module.
+bool isConstantArray(Value array);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_PACKING_H
