@@ -14,7 +14,6 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "tensorcore/Check/HostArray.h"
 #include "tensorcore/Support/Int.h"
 #include <cmath>
@@ -32,7 +31,12 @@ static uint32_t roundTo16Bits(double value, int32_t isBrain) {
 
 SmallVector<Value> Probe::getOperands(Operation *op) {
   SetVector<Value> outside;
-  getUsedValuesDefinedAbove(op->getRegions(), outside);
+  for (Region &region : op->getRegions())
+    region.walk([&](Operation *inner) {
+      for (Value value : inner->getOperands())
+        if (!region.isAncestor(value.getParentRegion()))
+          outside.insert(value);
+    });
   SmallVector<Value> all(op->getOperands());
   llvm::append_range(all, outside);
   return all;

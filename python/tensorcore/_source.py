@@ -83,6 +83,38 @@ def _empty_result(a: Array, b: Array, c: Array, layout: str) -> list[str]:
     return [*lines, f"%c = tensor.empty({', '.join(sizes)}) : {c}"]
 
 
+def _function(
+    name: str,
+    attributes: list[str],
+    inputs: Mapping[str, Array],
+    c: Array,
+    schedule: str,
+    fusion: Fusion,
+    empty_result: list[str],
+) -> str:
+    """A function of one op. `empty_result` defines %c, if that is a tensor."""
+    if schedule:
+        attributes = [*attributes, f"schedule = #tensorcore.schedule<{schedule}>"]
+    op = "\n    ".join(
+        [
+            f"tensorcore.{name} {{{', '.join(attributes)}}}",
+            f"ins({', '.join(inputs)} : {', '.join(map(str, inputs.values()))})",
+            f"outs(%c : {c})",
+            *fusion.clauses,
+        ]
+    )
+    arguments = {**inputs, **fusion.arguments}
+    if c.strides is None:
+        returned = f" -> {c}"
+        lines = [*empty_result, f"%result = {op}{returned}", f"return %result : {c}"]
+    else:
+        arguments["%c"] = c
+        returned, lines = "", [op, "return"]
+    signature = ", ".join(f"{value}: {kind}" for value, kind in arguments.items())
+    body = "".join(f"  {line}\n" for line in [*fusion.constants, *lines])
+    return f"func.func @{name}({signature}){returned} {{\n{body}}}\n"
+
+
 def gemm_source(
     a: Array,
     b: Array,
@@ -97,32 +129,65 @@ def gemm_source(
 
     Its arguments are A, B, the groups, those of the fusion, and a memref C.
     """
-    fusion = fusion or Fusion()
     attributes = [
         f"transpose_{name}"
         for name, letter in zip("ab", layout, strict=True)
         if letter == "T"
     ]
-    if schedule:
-        attributes.append(f"schedule = #tensorcore.schedule<{schedule}>")
     inputs = {"%a": a, "%b": b} | ({"%groups": groups} if groups else {})
     name = "grouped_gemm" if groups else "gemm"
-    op = "\n    ".join(
-        [
-            f"tensorcore.{name} {{{', '.join(attributes)}}}",
-            f"ins({', '.join(inputs)} : {', '.join(map(str, inputs.values()))})",
-            f"outs(%c : {c})",
-            *fusion.clauses,
+    empty = _empty_result(a, b, c, layout)
+    return _function(name, attributes, inputs, c, schedule, fusion or Fusion(), empty)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The fields of `#tensorcore.geometry`."""
+
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    padding: tuple[int, ...]
+    after: tuple[int, ...]
+    groups: int = 1
+    data: str = "channels_last"
+    filter: str = "ohwi"
+
+    def __str__(self) -> str:
+        return (
+            f"#tensorcore.geometry<strides = {list(self.strides)}, "
+            f"dilations = {list(self.dilations)}, padding = {list(self.padding)}, "
+            f"padding_after = {list(self.after)}, groups = {self.groups}, "
+            f"data = {self.data}, filter = {self.filter}>"
+        )
+
+    def output_sizes(self, image: Sequence[int], taps: Sequence[int]) -> list[int]:
+        axes = image, taps, self.strides, self.dilations, self.padding, self.after
+        return [
+            (size + before + after - (count - 1) * dilation - 1) // stride + 1
+            for size, count, stride, dilation, before, after in zip(*axes, strict=True)
         ]
-    )
-    arguments = {**inputs, **fusion.arguments}
-    if c.strides is None:
-        returned = f" -> {c}"
-        lines = _empty_result(a, b, c, layout)
-        lines += [f"%result = {op}{returned}", f"return %result : {c}"]
-    else:
-        arguments["%c"] = c
-        returned, lines = "", [op, "return"]
-    signature = ", ".join(f"{value}: {kind}" for value, kind in arguments.items())
-    body = "".join(f"  {line}\n" for line in [*fusion.constants, *lines])
-    return f"func.func @{name}({signature}){returned} {{\n{body}}}\n"
+
+    def stored_order(self, is_filter: bool) -> list[int]:
+        """The permutation from an array with its channels last to the stored one."""
+        *axes, last = range(1, len(self.strides) + 2)
+        return {
+            "channels_first": [0, last, *axes],
+            "oihw": [0, last, *axes],
+            "hwio": [*axes, last, 0],
+        }.get(self.filter if is_filter else self.data, [0, *axes, last])
+
+
+def conv_source(
+    op: str,
+    a: Array,
+    b: Array,
+    c: Array,
+    geometry: Geometry,
+    schedule: str = "",
+    *,
+    fusion: Fusion | None = None,
+) -> str:
+    """A function of a convolution or a gradient. A tensor C has a static shape."""
+    attributes, inputs = [f"geometry = {geometry}"], {"%a": a, "%b": b}
+    empty = [f"%c = tensor.empty() : {c}"]
+    return _function(op, attributes, inputs, c, schedule, fusion or Fusion(), empty)

@@ -86,6 +86,13 @@ ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
   indices.push_back(channel);
 }
 
+/// It does not fold, so that the body needs nothing from outside but the array.
+static Value readSize(ImplicitLocOpBuilder &b, Value array, int64_t dim) {
+  if (isa<TensorType>(array.getType()))
+    return tensor::DimOp::create(b, array, dim);
+  return memref::DimOp::create(b, array, dim);
+}
+
 Value ConvolutionNest::lookUp(ImplicitLocOpBuilder &b) const {
   SmallVector<Value> loops;
   for (unsigned loop : llvm::seq(maps[0].getNumDims()))
@@ -101,8 +108,7 @@ Value ConvolutionNest::lookUp(ImplicitLocOpBuilder &b) const {
       index = index / conv.axes[ours - 1].stride;
     }
     // Unsigned, a negative index is past the end too.
-    inside = inside & (index < Int::fromIndex(b, linalg::createOrFoldDimOp(
-                                                     b, b.getLoc(), array, dim)));
+    inside = inside & (index < Int::fromIndex(b, readSize(b, array, dim)));
     at[dim] = index.toIndex();
   }
   return emitIfElse(

@@ -80,14 +80,14 @@ ConvolutionProduct::findData(Operand own, ArrayRef<Int> entry,
         std::pair(at.column / tapColumns, at.column % tapColumns);
 
   // What is left of the row is the image, so one past the last is outside.
-  for (auto [axis, count, index] :
-       llvm::reverse(llvm::zip_equal(part.axes, pixels, splitTap(tap, side)))) {
-    const ImplicitGemm::Walk &walk = axis.*side;
-    auto [rest, pixel] = count.divide(place.image);
+  SmallVector<Int, 3> taps = splitTap(tap, side);
+  for (size_t axis = taps.size(); axis-- > 0;) {
+    const ImplicitGemm::Walk &walk = part.axes[axis].*side;
+    auto [rest, pixel] = pixels[axis].divide(place.image);
     place.image = rest;
     place.starts.insert(place.starts.begin(),
                         pixel * walk.stride + walk.offset);
-    place.offsets.insert(place.offsets.begin(), index * walk.dilation);
+    place.offsets.insert(place.offsets.begin(), taps[axis] * walk.dilation);
   }
   if (gemm.perImage)
     place.image = place.image + entry[OfImage];

@@ -13,7 +13,6 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
-#include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Scalars.h"
 #include "tensorcore/Support/Views.h"
 
@@ -99,10 +98,6 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
       (!op.getEpilogue().empty() &&
        failed(verifyScalarOps(op.getEpilogue().front()))))
     return failure();
-  for (Type type : op->getOperandTypes())
-    if (auto array = dyn_cast<MemRefType>(type))
-      if (failed(checkArrayType(op.getLoc(), "an operand", array)))
-        return failure();
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
     return failure();

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import tensorcore
 from tensorcore.bench.case import Case, UnsupportedError
 from tensorcore.bench.command import Options
+from tensorcore.bench.conv import Conv
 from tensorcore.bench.gemm import Gemm, GroupedGemm
 from tensorcore.bench.workloads import Workload, unknown_fields
 
 _OPS: dict[str, Callable[[Workload], Case]] = {
     "gemm": Gemm,
     "grouped_gemm": GroupedGemm,
+    "conv": Conv,
 }
 
 

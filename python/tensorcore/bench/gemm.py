@@ -2,53 +2,26 @@
 
 import functools
 import itertools
-import math
 
 import torch
 
-from tensorcore._source import DTYPES, Array, gemm_source, stored_shapes
+from tensorcore._source import Array, gemm_source, stored_shapes
 from tensorcore.bench import cublaslt
-from tensorcore.bench.case import Contender, Peers, UnsupportedError
+from tensorcore.bench.case import Contender, Contraction, Peers
 from tensorcore.bench.workloads import Workload
 
 # 16 bytes of f16 or bf16.
 _VECTOR = 8
 
 
-class _Product:
-    """What plain and grouped products share. `shapes` are of A, B and C as stored."""
-
-    def __init__(self, workload: Workload, shapes: list[tuple[int, ...]]) -> None:
-        self._element: str = workload["dtype"]
-        if self._element not in ("f16", "bf16"):
-            raise UnsupportedError(f"{workload['op']} on {self._element}")
-        self._shapes = shapes
-        self._dtype = getattr(torch, DTYPES[self._element])
-        k = workload["k"]
-        self.operations: int = 2 * math.prod(shapes[2]) * k
-        # The result's rounding, and a truncation of the f32 sum every 16 of K.
-        self.tolerance: float = (
-            torch.finfo(self._dtype).eps + k / 16 * torch.finfo(torch.float32).eps
-        )
-
-    def new_inputs(self) -> tuple[torch.Tensor, ...]:
-        return tuple(self._new(shape).normal_() for shape in self._shapes[:2])
-
-    def new_result(self) -> torch.Tensor:
-        return self._new(self._shapes[2])
-
-    def _new(self, shape: tuple[int, ...]) -> torch.Tensor:
-        return torch.empty(shape, dtype=self._dtype, device="cuda")
-
-
-class Gemm(_Product):
+class Gemm(Contraction):
     def __init__(self, workload: Workload) -> None:
         self._sizes = m, n, k = workload["m"], workload["n"], workload["k"]
         self._layout: str = workload["layout"]
         self._batch = (workload["batch"],) if "batch" in workload else ()
         self._awkward = workload["group"] == "awkward"
         shapes = stored_shapes(m, n, k, self._layout)
-        super().__init__(workload, [self._batch + shape for shape in shapes])
+        super().__init__(workload, [self._batch + shape for shape in shapes], k)
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
         return torch.matmul(*self._factors(*(x.double() for x in inputs)))
@@ -94,13 +67,13 @@ class Gemm(_Product):
         ]
 
 
-class GroupedGemm(_Product):
+class GroupedGemm(Contraction):
     """Groups of rows, each against a weight of its own that is stored N x K."""
 
     def __init__(self, workload: Workload) -> None:
         self._rows: list[int] = workload["rows"]
         m, n, k = sum(self._rows), workload["n"], workload["k"]
-        super().__init__(workload, [(m, k), (len(self._rows), n, k), (m, n)])
+        super().__init__(workload, [(m, k), (len(self._rows), n, k), (m, n)], k)
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         rows = torch.tensor(self._rows, dtype=torch.int32, device="cuda")

@@ -16,7 +16,7 @@ SWEEP_LIST = Path(__file__).with_name("calibration.jsonl")
 _Rule = tuple[str, Callable[[Any], bool]]
 _NAME: _Rule = ("a string that is not empty", lambda v: isinstance(v, str) and v != "")
 _SIZE: _Rule = ("a positive integer", lambda v: type(v) is int and v > 0)
-_LAYOUT: _Rule = ("NN, NT, TN or TT", lambda v: v in ("NN", "NT", "TN", "TT"))
+_PAD: _Rule = ("an integer that is not negative", lambda v: type(v) is int and v >= 0)
 _ROWS: _Rule = (
     "a list of sizes, none negative and not all zero",
     lambda v: (
@@ -24,13 +24,27 @@ _ROWS: _Rule = (
     ),
 )
 
+
+def _one_of(*words: str) -> _Rule:
+    return f"{', '.join(words[:-1])} or {words[-1]}", lambda v: v in words
+
+
+_LAYOUT = _one_of("NN", "NT", "TN", "TT")
+
 # The fields that every workload needs, and those that an op adds.
 _COMMON_FIELDS = {"id": _NAME, "group": _NAME, "op": _NAME}
 _OP_FIELDS = {
     "gemm": {"m": _SIZE, "n": _SIZE, "k": _SIZE, "dtype": _NAME, "layout": _LAYOUT},
     "grouped_gemm": {"rows": _ROWS, "n": _SIZE, "k": _SIZE, "dtype": _NAME},
+    "conv": {
+        **dict.fromkeys([*"nhwckrs", "stride"], _SIZE),
+        "pad": _PAD,
+        "dtype": _NAME,
+        "direction": _one_of("fprop", "dgrad", "wgrad"),
+        "layout": _one_of("NHWC", "NCHW"),
+    },
 }
-_OPTIONAL_FIELDS = {"gemm": {"batch": _SIZE}}
+_OPTIONAL_FIELDS = {"gemm": {"batch": _SIZE}, "conv": {"groups": _SIZE}}
 
 
 def _rules(workload: Workload) -> dict[str, _Rule]:

@@ -5,7 +5,6 @@ The simulator and a GPU get the same cases. Select them by device, chip or name:
 """
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -13,20 +12,9 @@ import numpy
 import pytest
 
 from tensorcore.tests import functions
-from tensorcore.tests.calls import devices, obstacle
 from tensorcore.tests.draws import draw_legal, kinds
+from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_device, require, start
 from tensorcore.tests.products import GAPS, LAYOUTS, RAGGED, Product
-
-CHIPS = devices()["sim"]["chips"]
-# Each brings a main loop of its own. Other chips differ from one of them in limits.
-LEADING_CHIPS = ("sm_75", "sm_80", "sm_90", "sm_90a")
-
-each_device = pytest.mark.parametrize("device", ["sim", "cuda:0"])
-
-
-def require(device, chip):
-    if reason := obstacle(device, chip):
-        pytest.skip(reason)
 
 
 def awkward_calls():
@@ -121,24 +109,7 @@ def cases():
 
 @pytest.fixture(scope="module")
 def started(request):
-    """Starts every selected case, so that they run in parallel."""
-
-    def run(device, make):
-        made = make()
-        (made.call() if isinstance(made, Product) else made).execute(device)
-
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    selected = [
-        item.callspec.params
-        for item in request.session.items
-        if getattr(item, "function", None) is test_the_result_is_exact
-    ]
-    yield {
-        (case["device"], case["make"]): pool.submit(run, case["device"], case["make"])
-        for case in selected
-        if not obstacle(case["device"], case["chip"])
-    }
-    pool.shutdown(cancel_futures=True)
+    yield from start(request, test_the_result_is_exact)
 
 
 @pytest.mark.parametrize(("chip", "make"), list(cases()))

@@ -47,6 +47,22 @@ TEST(SimulatedDevice, RefusesWhatTheDriverWould) {
   EXPECT_THAT(encode([](Spec &s) { s.swizzle = 8; }), HasSubstr("no swizzle"));
 }
 
+TEST(SimulatedDevice, RefusesIm2colPastItsLimits) {
+  alignas(16) static char data[32];
+  auto encode = [](runtime::PixelWalk walk) {
+    runtime::TensorMapSpec spec{
+        data, 2, 4, {8, 4, 4, 1}, {16, 64, 256}, {8, 512, 1, 1}, 16, true};
+    spec.walks = {{{0, 0, 1}, walk}};
+    runtime::TensorMap map;
+    return Simulator({90}).encodeTensorMap(spec, map).getMessage();
+  };
+  EXPECT_EQ(encode({-128, 127, 8}), "");
+  EXPECT_THAT(encode({-129, 0, 1}), HasSubstr("corner -129"));
+  EXPECT_THAT(encode({0, 128, 1}), HasSubstr("corner 128"));
+  EXPECT_THAT(encode({0, 0, 9}), HasSubstr("stride 9"));
+  EXPECT_THAT(encode({2, -2, 1}), HasSubstr("leave nothing"));
+}
+
 using LaunchTest = KernelTest;
 
 TEST_F(LaunchTest, GridIsTheWholeClustersThatFit) {

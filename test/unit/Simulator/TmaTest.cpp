@@ -114,6 +114,39 @@ TEST_F(TmaTest, LoadsOtherRanks) {
   expectOutput(load("%c0, %c1, %c0, %c0, %c1", 256) + wait + dump(1), expected);
 }
 
+/// Two images of 3 rows of 4 pixels, with 4 channels. Windows start at rows -1
+/// and 0, and at columns -1 and 1.
+TEST_F(TmaTest, Im2colWalksThePixelsBetweenTheCorners) {
+  map = {nullptr, 4, 4, {4, 4, 3, 2}, {16, 64, 192}, {4, 8, 1, 1}, 16};
+  map.im2col = true;
+  map.walks = {{{-1, -1, 2}, {-1, -2, 1}}};
+  auto loadAt = [](const std::string &pixel, const std::string &offset) {
+    return initMBarrier("%s8192", 1) +
+           when("%tid", "%c0",
+                R"(
+      %to = llvm.addrspacecast %s0 : !llvm.ptr<3> to !llvm.ptr<7>
+      %w = llvm.mlir.constant(0 : i16) : i16
+      %h = llvm.trunc )" +
+                    offset + R"( : i32 to i16
+      nvvm.cp.async.bulk.tensor.shared.cluster.global %to, %map, %s8192, box[%c0, )" +
+                    pixel +
+                    ", %c0] im2col[%w, %h] {mode = #nvvm.tma_load_mode<im2col>} "
+                    ": !llvm.ptr<7>, !llvm.ptr\n" +
+                    expectBytes(128));
+  };
+  kernel.threads = 32;
+  std::vector<int32_t> expected;
+  // Every other pixel is padding, and the last is past the second image.
+  for (int pixel : {1, -1, 5, -1, 13, -1, 17, -1})
+    for (int channel = 0; channel < 4; ++channel)
+      expected.push_back(pixel < 0 ? 0 : 4 * pixel + channel);
+  expectOutput(loadAt("%c1, %c-1", "%c1") + wait + dump(1), expected);
+
+  expectError(loadAt("%c1, %c1", "%c1"), "lies outside the corners");
+  expectError(loadAt("%c1, %c0", "%c256"), "offset 256 is too large");
+  expectError(load("%c0, %c0, %c0, %c0", 128), "encoded for another mode");
+}
+
 TEST_F(TmaTest, LoadsIntoItsOwnBlockWithAPredicatedArrival) {
   std::string body = initMBarrier("%s8192", 1) + R"(
     %first = llvm.icmp "eq" %tid, %c0 : i32

@@ -4,17 +4,22 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
 LogicalResult tensorcore::requireBuffers(ContractionOp op) {
-  if (op.hasPureBufferSemantics())
-    return success();
-  return emitError(
-      op.getLoc(),
-      "the op is still on tensors; run tensorcore-bufferize first");
+  if (!op.hasPureBufferSemantics())
+    return emitError(
+        op.getLoc(),
+        "the op is still on tensors; run tensorcore-bufferize first");
+  for (Type type : op->getOperandTypes())
+    if (auto array = dyn_cast<MemRefType>(type))
+      if (failed(checkArrayType(op.getLoc(), "an operand", array)))
+        return failure();
+  return success();
 }
 
 Int tensorcore::getLoopSize(ImplicitLocOpBuilder &b,

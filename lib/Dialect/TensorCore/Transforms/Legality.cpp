@@ -180,7 +180,7 @@ std::optional<Rejection> tensorcore::checkPolicy(const Problem &problem,
   Rules rules(kAfterResourceRules);
   rules.require(!s.splitsK() || !problem.groups,
                 "groups are computed in one launch, so their K is not split");
-  rules.require(!s.streamK || !policy.batchInvariant,
+  rules.require(!s.streamK || !policy.keepsOrder(problem),
                 "stream_k cuts K where M dictates, and batch-invariant is set");
   int64_t bytes = getWorkspaceBytes(problem, s);
   rules.require(

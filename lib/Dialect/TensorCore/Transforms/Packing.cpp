@@ -18,6 +18,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
 #include "tensorcore/Support/Views.h"
 
+#include <cmath>
 #include <numeric>
 
 using namespace mlir;
@@ -69,7 +70,7 @@ static double boundFoldedBytes(const Convolution &conv, int64_t channels) {
              double(dim + 2 == conv.getRank()
                         ? axis.before + axis.after + kVectorBytes
                         : 0);
-  return bytes + kWorkspaceAlignment;
+  return std::ceil(bytes / kWorkspaceAlignment) * kWorkspaceAlignment;
 }
 
 /// Copies the image, with `channels` to a pixel and the last axis padded. In
@@ -110,8 +111,10 @@ static Value foldImage(ImplicitLocOpBuilder &b, const Convolution &conv,
                      invertPermutationVector(order));
 }
 
-/// Makes the op compute `packed`, whose filter is laid out by `packing`.
-static void rewrite(Convolution packed, const FilterPacking &packing) {
+/// Makes the op compute `packed`, whose filter is laid out by `packing`. The
+/// temporaries take up to `bytes`.
+static void rewrite(Convolution packed, const FilterPacking &packing,
+                    int64_t bytes) {
   ContractionOp op = packed.op;
   ImplicitLocOpBuilder b(op.getLoc(), op);
   bool givesFilter = packed.roles[2] == Convolution::Filter;
@@ -121,8 +124,14 @@ static void rewrite(Convolution packed, const FilterPacking &packing) {
   if (givesFilter)
     op.dropFinish();
   op.setGeometryAttr(packed.getAttr());
-  for (auto [index, role] : llvm::enumerate(packed.roles))
-    op->setOperand(index, packed.arrays[role]);
+  for (auto [index, role] : llvm::enumerate(packed.roles)) {
+    Value array = packed.arrays[role];
+    if (array == op->getOperand(index))
+      continue;
+    op->setOperand(index, array);
+    if (auto made = getViewOrigin(array).buffer.getDefiningOp<memref::AllocOp>())
+      made->setDiscardableAttr(kPackedBytesName, b.getI64IntegerAttr(bytes));
+  }
 }
 
 static bool hasAlignedFilter(const ImplicitGemm &conv) {
@@ -154,8 +163,8 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
                : packing.countBytes(conv.sumsPixels() ? 2 * sizeof(float)
                                                       : getElementBytes(conv)));
   bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
-  bool affordable =
-      workspaceLimit == INT64_MAX || bytes <= double(workspaceLimit);
+  auto bound = int64_t(std::min(0x1p60, bytes));
+  bool affordable = bound <= workspaceLimit;
 
   Convolution packed = conv;
   if (affordable && merged > 1) {
@@ -177,6 +186,6 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
   }
   if (constant)
     explain(op, "filter", "packed when compiling, as it is a constant");
-  rewrite(packed, packing);
+  rewrite(packed, packing, bound);
   return success();
 }

@@ -158,6 +158,10 @@ static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm) {
   Problem problem{{}, {}, {}, getTarget(gemm.op)};
   describeArrays(gemm, problem);
   problem.tmaObstacle = gemm.findTMAObstacle();
+  for (Value array : gemm.arrays)
+    if (Operation *origin = getViewOrigin(array).buffer.getDefiningOp())
+      if (auto bytes = origin->getAttrOfType<IntegerAttr>(kPackedBytesName))
+        problem.packedBytes = alignWorkspace(bytes.getValue().roundToDouble());
   problem.pixels = gemm.getPixelExtent();
   problem.wholeStepsOnly = gemm.readsPastGroups();
 

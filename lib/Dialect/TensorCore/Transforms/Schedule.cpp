@@ -128,7 +128,7 @@ int64_t tensorcore::getWorkspaceBytes(const Problem &problem,
                              getByteWidth(s.instruction->accumulate))));
   for (Operand operand : {Operand::A, Operand::B})
     bytes += s.mayRepack(operand) ? problem.getRepackBytes(operand) : 0;
-  return bytes;
+  return bytes + problem.packedBytes;
 }
 
 int64_t tensorcore::getSharedBudget(const Chip &chip, int64_t blocks) {

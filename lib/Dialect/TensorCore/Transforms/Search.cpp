@@ -226,7 +226,7 @@ private:
     SmallVector<std::pair<int64_t, int64_t>> splits{
         {pins.splitK.value_or(1), pins.streamK.value_or(0)}};
     if (splits[0] != std::pair<int64_t, int64_t>(1, 0) || problem.groups ||
-        policy.batchInvariant)
+        policy.keepsOrder(problem))
       return splits;
 
     int64_t clusters = getResidentClusters(problem, s),

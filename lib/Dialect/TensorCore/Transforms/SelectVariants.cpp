@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_SELECTVARIANTSPASS
@@ -33,7 +34,7 @@ branch(ContractionOp op, function_ref<Int(ImplicitLocOpBuilder &)> condition) {
 /// are certain to need it.
 static std::optional<Repack> findAffordableRepack(const Problem &problem,
                                                   int64_t limit) {
-  int64_t both = 0, certain = 0;
+  int64_t both = problem.packedBytes, certain = both;
   uint32_t operands = 0;
   for (Operand operand : {Operand::A, Operand::B}) {
     both += problem.getRepackBytes(operand);
@@ -223,8 +224,12 @@ struct SelectVariants
     auto schedules = findSchedules(op, *problem, policy);
     if (failed(schedules))
       return failure();
+    size_t most = kMaxVariants;
+    // Each part is a kernel too.
+    if (std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op))
+      most = std::max<size_t>(2, most / gemm->getParts().size());
     SizeSplitter(*problem, *schedules, policy.calibration)
-        .run(op, kMaxVariants - (op->getBlock() != block));
+        .run(op, most - (op->getBlock() != block));
     return success();
   }
 };

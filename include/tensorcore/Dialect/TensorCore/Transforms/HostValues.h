@@ -12,7 +12,7 @@
 
 namespace mlir::tensorcore {
 
-/// Reports an op that is still on tensors.
+/// Reports an op that is still on tensors, or on arrays that no GPU can hold.
 LogicalResult requireBuffers(ContractionOp op);
 
 /// The size of one of the op's loops.

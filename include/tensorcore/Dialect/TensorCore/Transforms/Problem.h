@@ -15,6 +15,10 @@ inline constexpr int64_t kWorkspaceAlignment = 256;
 /// TMA fetches a row that straddles two lines of L2 more slowly.
 inline constexpr int64_t kLineBytes = 128;
 
+/// On the temporary that holds a packed array of one op, the most bytes that
+/// packing takes for that op.
+inline constexpr StringLiteral kPackedBytesName = "packed_bytes";
+
 enum class Operand : uint8_t { A, B, C };
 
 /// An operand as it lies in global memory.
@@ -76,6 +80,9 @@ struct Problem {
   bool wholeStepsOnly = false;
   /// Why TMA cannot serve, whatever the chip. Empty if it can.
   StringRef tmaObstacle = {};
+
+  /// What the op's packed arrays already take of its workspace.
+  int64_t packedBytes = 0;
 
   bool mayUseTMA() const {
     return target.chip->has(Feature::TMA) && tmaObstacle.empty();

@@ -12,6 +12,12 @@ struct Policy {
   int64_t workspaceLimit = INT64_MAX;
   bool batchInvariant = false;
   Calibration calibration;
+
+  /// Whether the order of a sum must not depend on M. A filter's gradient sums
+  /// over the batch, and so has nothing to keep.
+  bool keepsOrder(const Problem &problem) const {
+    return batchInvariant && problem.pixels != &Sizes::k;
+  }
 };
 
 /// Why a schedule cannot run.

@@ -1,0 +1,233 @@
+"""Convolutions of small integers, whose sums are exact in f32 in any order."""
+
+import itertools
+import random
+from dataclasses import dataclass, replace
+
+import numpy
+
+import tensorcore
+from tensorcore._source import Array, Fusion, Geometry, conv_source
+from tensorcore.tests.calls import Call, capability
+from tensorcore.tests.products import integers, rounded
+
+# For each op, what its A, B and C are: the image x, the filter w and the output y.
+ROLES = {"conv": "xwy", "conv_data_grad": "ywx", "conv_filter_grad": "yxw"}
+
+_ADD_EXTRA = """extras(%extra : {extra}) maps [affine_map<({dims}) -> ({dims})>]
+      epilogue {{
+      ^bb0(%sum: f32, %term: f32, %old: f32):
+        %total = arith.addf %sum, %term : f32
+        tensorcore.yield %total : f32
+    }}"""
+
+
+@dataclass(frozen=True)
+class Convolution:
+    op: str
+    batch: int
+    image: tuple
+    # The channels of one group.
+    inputs: int
+    outputs: int
+    taps: tuple
+    geometry: Geometry
+    dtype: str = "f16"
+    result: str = "f32"
+    schedule: str = ""
+    # Whether the batch ("n"), the image ("i") and all strides ("s") are dynamic.
+    dynamic: str = ""
+    # For A, B and C: the elements left out after each dimension, and before all.
+    gaps: tuple = (0, 0, 0)
+    offsets: tuple = (0, 0, 0)
+    beta: float | None = None
+    adds_extra: bool = False
+    constant_filter: bool = False
+    options: tuple = ()
+    chip: str = "sm_90a"
+
+    def _shapes(self):
+        """Of x, w and y, with the channels last."""
+        groups = self.geometry.groups
+        pixels = self.geometry.output_sizes(self.image, self.taps)
+        return {
+            "x": (self.batch, *self.image, groups * self.inputs),
+            "w": (groups * self.outputs, *self.taps, self.inputs),
+            "y": (self.batch, *pixels, groups * self.outputs),
+        }
+
+    def _order(self, role):
+        return self.geometry.stored_order(is_filter=role == "w")
+
+    def values(self):
+        """x, w and y, with the channels last."""
+        shapes = self._shapes()
+        return {role: integers(shapes[role], seed) for seed, role in enumerate("xwy")}
+
+    def sums(self, **given):
+        """The op's sums in float64, with the channels last."""
+        g, values = self.geometry, self.values() | given
+        x, w, y = (values[role].astype("float64") for role in "xwy")
+        x = numpy.pad(x, [(0, 0), *zip(g.padding, g.after, strict=True), (0, 0)])
+        x = x.reshape(*x.shape[:-1], g.groups, self.inputs)
+        y = y.reshape(*y.shape[:-1], g.groups, self.outputs)
+        w = w.reshape(g.groups, self.outputs, *w.shape[1:])
+        role = ROLES[self.op][2]
+        {"x": x, "w": w, "y": y}[role][...] = 0
+        for tap in itertools.product(*map(range, self.taps)):
+            axes = zip(tap, g.dilations, y.shape[1:], g.strides, strict=False)
+            seen = x[:, *(slice(r * d, r * d + p * s, s) for r, d, p, s in axes)]
+            weights = w[:, :, *tap]
+            if role == "y":
+                y += numpy.einsum("...gc,gkc->...gk", seen, weights)
+            elif role == "x":
+                seen += numpy.einsum("...gk,gkc->...gc", y, weights)
+            else:
+                axes = list(range(y.ndim - 1))
+                weights += numpy.einsum(y, [*axes, 8], seen, [*axes, 9], [axes[-1], 8, 9])
+        inside = (slice(a, a + n) for a, n in zip(g.padding, self.image, strict=True))
+        sums = {"x": x[:, *inside], "w": w, "y": y}[role]
+        return sums.reshape(self._shapes()[role])
+
+    def _arrays(self):
+        for role, gap, dtype in zip(
+            ROLES[self.op], self.gaps, (self.dtype, self.dtype, self.result), strict=True
+        ):
+            shape = tuple(self._shapes()[role][dim] for dim in self._order(role))
+            strides = [1]
+            for size in reversed(shape[1:]):
+                strides.insert(0, strides[0] * max(size, 1) + gap)
+            yield role, Array(shape, dtype, tuple(strides))
+
+    def _declared(self, role, array):
+        if role == "w" or not self.dynamic:
+            return array
+        letters = ["n", *"i" * len(self.image), "c"]
+        shape = tuple(
+            None if letters[dim] in self.dynamic else size
+            for dim, size in zip(self._order(role), array.shape, strict=True)
+        )
+        if self.dynamic == "n":
+            return replace(array, shape=shape)
+        *outer, step = array.strides
+        strides = (*[None] * len(outer), None if "s" in self.dynamic else step)
+        return Array(shape, array.dtype, strides)
+
+    def source(self):
+        a, b, c = itertools.starmap(self._declared, self._arrays())
+        clauses, constants, arguments = [], [], {}
+        if self.beta is not None:
+            clauses.append("beta(%beta)")
+            constants.append(f"%beta = arith.constant {float(self.beta)} : f32")
+        if self.adds_extra:
+            arguments["%extra"] = extra = replace(c, dtype="f32")
+            dims = ", ".join(f"d{dim}" for dim in range(len(c.shape)))
+            clauses.append(_ADD_EXTRA.format(extra=extra, dims=dims))
+        fusion = Fusion(clauses, constants, arguments)
+        text = conv_source(self.op, a, b, c, self.geometry, self.schedule, fusion=fusion)
+        if not self.constant_filter:
+            return text
+        weights = self.values()["w"].transpose(self._order("w")).tolist()
+        dense = str(b).partition(",")[0] + ">"
+        text = text.replace(f", %b: {b}", "").replace(f"%b : {a}, {b}", f"%b : {a}, {dense}")
+        head, _, body = text.partition("\n")
+        return (
+            f'memref.global "private" constant @w : {dense} = dense<{weights}>\n'
+            f"{head}\n  %b = memref.get_global @w : {dense}\n{body}"
+        )
+
+    def compile(self):
+        return tensorcore.compile(self.source(), chip=self.chip, **dict(self.options))
+
+    def call(self):
+        values, result = self.values(), ROLES[self.op][2]
+        old, extra = values[result], integers(values[result].shape, 7)
+        expected = self.sums() + (self.beta or 0) * old + self.adds_extra * extra
+
+        a, b, c = zip(self._arrays(), self.offsets, strict=True)
+        places = [a, *[b] * (not self.constant_filter), *[c] * (1 + self.adds_extra)]
+        # With one or two clusters, every block of the simulator takes several tiles.
+        options = {"sm_count": 2} | dict(self.options)
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        for place, ((_, array), offset) in enumerate(places):
+            flags += ["--shape", f"{place}:{'x'.join(map(str, array.shape))}"]
+            flags += ["--strides", f"{place}:{','.join(map(str, array.strides))}"]
+            flags += ["--offset", f"{place}:{offset}"]
+
+        factors = ROLES[self.op][: 2 - self.constant_filter]
+        inputs = [values[role].transpose(self._order(role)) for role in factors]
+        *more, expected = (
+            array.transpose(self._order(result))
+            for array in [extra] * self.adds_extra + [old] * bool(self.beta) + [expected]
+        )
+        expected = rounded(numpy.ascontiguousarray(expected), self.result)
+        return Call(self.source(), inputs + more, [expected], flags, self.chip)
+
+
+def _draw_axis(rng, longest):
+    taps = rng.choice([1, 1, 2, 3, 3, 4, 5][: longest + 2])
+    stride = rng.choice([1, 1, 1, 2, 2, 3, 4])
+    dilation = rng.choice([1, 1, 1, 2, 3])
+    before, after = (rng.choice([0, 0, 1, 1, 2, 4]) for _ in "ba")
+    least = max(1, (taps - 1) * dilation + 1 - before - after)
+    return least + rng.randrange(longest), taps, stride, dilation, before, after
+
+
+def _draw_schedule(rng, chip):
+    pins = rng.choice(
+        [[], [], [f"split_k = {rng.randint(2, 5)}"], [f"stream_k = {rng.randint(2, 5)}"]]
+    )
+    pins += rng.choice([[], ["swap = true"], ["swap = false"]])
+    kinds = [[], [], ["load = plain"], ["load = gather"], ["instruction = fma"]]
+    if chip == "sm_90a":
+        kinds += [["roles = ping_pong"], ["cluster = [2, 1]"], ["cluster = [1, 2]"]] * 2
+    return ", ".join(pins + rng.choice(kinds))
+
+
+def _draw(rng, op, chip):
+    rank = rng.choice([1, 2, 2, 2, 3])
+    axes = [_draw_axis(rng, {1: 60, 2: 12, 3: 3}[rank]) for _ in range(rank)]
+    image, taps, *walk = zip(*axes, strict=True)
+    groups = rng.choice([1, 1, 1, 2, 3, 8])
+    widths = [1, 3, 8, 16, 20, 32, 64, 72][: 6 if groups > 3 else None]
+    orders = rng.choice(["channels_last"] * 2 + ["channels_first"]), rng.choice(
+        ["ohwi", "oihw", "hwio"]
+    )
+    conv = Convolution(
+        op,
+        rng.randint(1, 3),
+        image,
+        rng.choice(widths),
+        rng.choice(widths),
+        taps,
+        Geometry(*walk, groups, *orders),
+        dtype=rng.choice(["f16", "bf16"]) if capability(chip) >= 80 else "f16",
+        result=rng.choice(["f16", "bf16", "f32"]),
+        schedule=_draw_schedule(rng, chip),
+        dynamic=rng.choice(["", "", "", "n", "ni", "nis"]),
+        beta=rng.choice([None, None, None, -0.5]),
+        options=rng.choice([()] * 5 + [(("workspace_limit", 0),)]),
+        chip=chip,
+    )
+    if rng.random() < 0.25:
+        gaps = tuple(rng.choice([0, 8, 3]) for _ in "abc")
+        conv = replace(conv, gaps=gaps, offsets=tuple(rng.choice([0, 1]) for _ in "abc"))
+    elif op != "conv_filter_grad" and rng.random() < 0.3:
+        conv = replace(conv, constant_filter=True)
+    return replace(conv, adds_extra=True, result="f32") if rng.random() < 0.25 else conv
+
+
+def draw_legal(seed, op, chip):
+    """A random geometry, with random layouts and some pins that fit it."""
+    rng = random.Random(f"{seed} {op} {chip}")
+    for _ in range(100):
+        conv = _draw(rng, op, chip)
+        try:
+            conv.compile()
+        except tensorcore.Error as error:
+            if "does not fit" in str(error):
+                continue
+            error.add_note(conv.source())
+            raise
+        return conv
+    raise AssertionError(f"{chip} accepted no schedule for {op}")

@@ -1,0 +1,168 @@
+"""Convolutions on every chip, run by tc-run and compared exactly with NumPy.
+
+The simulator and a GPU get the same cases, as in `test_execution`.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy
+import pytest
+
+from tensorcore._source import Geometry
+from tensorcore.tests.calls import Call
+from tensorcore.tests.convolutions import ROLES, Convolution, draw_legal
+from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_device, require, start
+from tensorcore.tests.products import integers
+
+
+def square(op, batch, side, inputs, outputs, taps, stride=1, pad=0, **more):
+    fields = {key: more.pop(key) for key in ("groups", "data", "filter") if key in more}
+    dilations = (more.pop("dilation", 1),) * 2
+    geometry = Geometry((stride,) * 2, dilations, (pad,) * 2, (pad,) * 2, **fields)
+    shape = (batch, (side, side), inputs, outputs, (taps, taps))
+    return Convolution(op, *shape, geometry, **more)
+
+
+def awkward(op):
+    """Names and convolutions that each take a path of their own."""
+    make = partial(square, op)
+    yield "stem", make(2, 20, 3, 16, 7, 2, 3)
+    yield "many-tiles", make(3, 13, 64, 72, 3, 1, 1, result="f16")
+    yield "pointwise", make(2, 9, 64, 40, 1)
+    yield "pointwise-strided", make(2, 9, 32, 24, 1, 2, beta=2)
+    yield "depthwise", make(2, 7, 1, 1, 3, 1, 1, groups=96)
+    yield "wide-groups", make(2, 6, 48, 32, 3, 2, 1, groups=2)
+    yield "channels-first", make(2, 8, 24, 16, 3, 1, 1, data="channels_first")
+    yield "stride-past-im2col", make(2, 21, 24, 16, 2, 9)
+    yield "padding-past-im2col", make(1, 3, 24, 8, 2, 60, 130)
+    yield "stride-and-dilation", make(1, 14, 24, 8, 3, 4, 1, dilation=2, beta=2)
+    yield "only-padding", make(2, 0, 24, 8, 2, 1, 2, dynamic="ni")
+    yield "batch-0", make(0, 5, 24, 8, 3, dynamic="n")
+    yield "no-inputs", make(2, 5, 0, 8, 3)
+
+
+def cases():
+    for chip in CHIPS:
+        for op in ROLES:
+            for name, conv in awkward(op) if chip in ("sm_80", "sm_90a") else ():
+                make = partial(replace, conv, chip=chip)
+                yield pytest.param(chip, make, id=f"{chip}-{op}-{name}")
+            seeds = 24 if chip == "sm_90a" else 5 if chip in LEADING_CHIPS else 1
+            for seed in range(seeds):
+                make = partial(draw_legal, seed, op, chip)
+                yield pytest.param(chip, make, id=f"{chip}-{op}-random-{seed}")
+
+
+@pytest.fixture(scope="module")
+def started(request):
+    yield from start(request, test_the_result_is_exact)
+
+
+@pytest.mark.parametrize(("chip", "make"), list(cases()))
+@each_device
+def test_the_result_is_exact(started, device, chip, make):
+    require(device, chip)
+    started[device, make].result()
+
+
+@each_device
+def test_padding_adds_nothing(device):
+    require(device, "sm_90a")
+    call = square("conv", 1, 5, 3, 1, 3, 2, 1).call()
+    counts = numpy.array([[12, 18, 12], [18, 27, 18], [12, 18, 12]], "float32")
+    inputs = [numpy.ones_like(array) for array in call.inputs]
+    replace(call, inputs=inputs, expected=[counts[None, ..., None]]).execute(device)
+
+
+@pytest.mark.parametrize(
+    ("channels", "schedule"), [(48, ""), (40, "repack = none"), (8, "repack = none")]
+)
+@each_device
+def test_an_infinity_stays_in_a_group_that_is_not_merged(device, channels, schedule):
+    require(device, "sm_90a")
+    call = square("conv", 1, 6, channels, 32, 3, groups=2, schedule=schedule).call()
+    image, weights = call.inputs
+    image[..., channels:] = numpy.inf
+    [got], _ = replace(call, inputs=[image, weights]).run(device, check=False)
+    numpy.testing.assert_array_equal(got[..., :32], call.expected[0][..., :32])
+
+
+@each_device
+def test_a_filter_gradient_has_the_same_bits_on_every_run(device):
+    require(device, "sm_90a")
+    conv = square("conv_filter_grad", 4, 16, 64, 16, 3, schedule="split_k = 5")
+    call = conv.call()
+    rng = numpy.random.default_rng(0)
+    inputs = [rng.normal(size=x.shape).astype("float16") for x in call.inputs]
+    # A simulator's seed, and so its order of warps, follows from the source.
+    runs = [
+        replace(call, source=call.source + "\n" * turn, inputs=inputs).run(device)
+        for turn in range(3)
+    ]
+    assert "\n  split " in runs[0][1]
+    assert all(numpy.array_equal(got[0], runs[0][0][0]) for got, _ in runs)
+
+
+CHAIN = """
+#g = #tensorcore.geometry<padding = [1, 1], data = channels_first, filter = oihw>
+#id = affine_map<(n, c, h, w) -> (n, c, h, w)>
+!x = tensor<?x20x?x?xf16>
+!y = tensor<?x20x?x?xf32>
+!w = tensor<20x20x3x3xf16>
+func.func @chain(%x: !x, %w: !w) -> !y {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %n = tensor.dim %x, %c0 : !x
+  %p = tensor.dim %x, %c2 : !x
+  %q = tensor.dim %x, %c3 : !x
+  %e = tensor.empty(%n, %p, %q) : !x
+  %h = tensorcore.conv {geometry = #g} ins(%x, %w : !x, !w) outs(%e : !x) -> !x
+  %f = tensor.empty(%n, %p, %q) : !x
+  %clipped = linalg.generic {indexing_maps = [#id, #id],
+      iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%h : !x) outs(%f : !x) {
+    ^bb0(%a: f16, %old: f16):
+      %top = arith.constant 5.0 : f16
+      %min = arith.minimumf %a, %top : f16
+      linalg.yield %min : f16
+  } -> !x
+  %o = tensor.empty(%n, %p, %q) : !y
+  %y = tensorcore.conv {geometry = #g} ins(%clipped, %w : !x, !w) outs(%o : !y) -> !y
+  return %y : !y
+}
+"""
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+@each_device
+def test_a_chain_keeps_its_channels_last(device, chip):
+    require(device, chip)
+    conv = square("conv", 2, 7, 20, 20, 3, 1, 1)
+    x, w = integers((2, 7, 7, 20), 1), integers((20, 3, 3, 20), 2)
+    y = conv.sums(x=numpy.minimum(conv.sums(x=x, w=w), 5), w=w).astype("float32")
+    *inputs, y = (array.transpose(0, 3, 1, 2) for array in (x, w, y))
+    printed = Call(CHAIN, inputs, [y], ["--sm-count=2"], chip).execute(device)
+    assert "kept with its channels last" in printed
+
+
+@pytest.mark.parametrize("op", ROLES)
+def test_the_expected_sums_are_those_of_pytorch_in_float64(op):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    for seed in range(24):
+        conv = draw_legal(seed, op, "sm_90a")
+        g = conv.geometry
+        arrays = {
+            role: torch.tensor(values, dtype=torch.float64, requires_grad=True)
+            for role, values in conv.values().items()
+        }
+        x, w, y = (arrays[role].movedim(-1, 1) for role in "xwy")
+        ends = zip(g.padding[::-1], g.after[::-1], strict=True)
+        x = torch.nn.functional.pad(x, [end for both in ends for end in both])
+        convolve = getattr(torch.nn.functional, f"conv{len(conv.image)}d")
+        output = convolve(x, w, None, g.strides, 0, g.dilations, g.groups)
+        output.backward(y.detach())
+        role = ROLES[op][2]
+        expected = output.detach().movedim(1, -1) if role == "y" else arrays[role].grad
+        numpy.testing.assert_array_equal(conv.sums(), expected.numpy(), str(conv))
