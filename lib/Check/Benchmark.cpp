@@ -44,16 +44,16 @@ void Work::count(func::FuncOp function, Observations &observations) {
         llvm::filter_to_vector(op->getOperands(), [](Value operand) {
           return isa<MemRefType>(operand.getType());
         });
-    observations.insert(
-        b, op->getLoc(), arrays,
-        [this, countTerms = getTermCounter(op, arrays)](
-            runtime::Device &, ArrayRef<TcArray> values) {
-          for (const TcArray &value : values)
-            touched[value.data] =
-                getLayout(value).getElementCount() * value.type.bits / 8;
-          flops += 2 * countTerms(values);
-          return llvm::Error::success();
-        });
+    observations.insert(b, op->getLoc(), arrays,
+                        [this, countTerms = getTermCounter(op, arrays)](
+                            runtime::Device &, ArrayRef<TcArray> values) {
+                          for (const TcArray &value : values)
+                            touched[value.data] =
+                                getLayout(value).getElementCount() *
+                                value.type.bits / 8;
+                          flops += 2 * countTerms(values);
+                          return llvm::Error::success();
+                        });
   }
 }
 

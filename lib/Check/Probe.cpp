@@ -132,8 +132,10 @@ private:
   Value readAt(size_t operand, Type type, ArrayRef<Value> indices) {
     Int offset(b, 0, 64);
     for (auto [dim, index] : llvm::enumerate(indices))
-      offset = offset + Int::fromIndex(b, index) *
-                            Int(b, load(b.getI64Type(), getField(operand, Strides), int64_t(dim)));
+      offset =
+          offset + Int::fromIndex(b, index) *
+                       Int(b, load(b.getI64Type(), getField(operand, Strides),
+                                   int64_t(dim)));
     return loadElement(type, getField(operand, Data), offset);
   }
 

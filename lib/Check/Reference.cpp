@@ -25,7 +25,9 @@ llvm::Error Reference::add(Operation *op, linalg::LinalgOp stage,
 }
 
 llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
-  op->getContext()->loadDialect<arith::ArithDialect, linalg::LinalgDialect, scf::SCFDialect>();
+  op->getContext()
+      ->loadDialect<arith::ArithDialect, linalg::LinalgDialect,
+                    scf::SCFDialect>();
   Reference reference;
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(op->getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), scratch->getBody());

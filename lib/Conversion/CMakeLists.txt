@@ -7,6 +7,7 @@ tensorcore_library(TensorCoreToLinalg
 
 tensorcore_library(TensorCoreToTile
   TensorCoreToTile/ConvolutionProduct.cpp
+  TensorCoreToTile/Depthwise.cpp
   TensorCoreToTile/KSplit.cpp
   TensorCoreToTile/MainLoop.cpp
   TensorCoreToTile/Product.cpp

@@ -152,9 +152,10 @@ static bool isEncodable(const TensorMapSpec &spec) {
 
 void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
                                   int64_t usable, void *base,
-                                  int64_t elementBytes, int64_t rank, int64_t windowed,
-                                  const int64_t *layout, int64_t boxRows,
-                                  int64_t boxColumns, int64_t swizzle) {
+                                  int64_t elementBytes, int64_t rank,
+                                  int64_t windowed, const int64_t *layout,
+                                  int64_t boxRows, int64_t boxColumns,
+                                  int64_t swizzle) {
   *map = {};
   const int64_t *sizes = layout, *strides = layout + rank;
   if (call->status.failed() || !usable || std::count(sizes, strides, 0))

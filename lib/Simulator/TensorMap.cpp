@@ -85,8 +85,16 @@ runtime::Status sim::packTensorMap(const TensorMapSpec &spec,
                                    runtime::TensorMap &map) {
   if (std::string rule = findBrokenRule(spec); !rule.empty())
     return runtime::Status("invalid tensor map: " + rule);
-  PackedTensorMap packed{PackedTensorMap::kTag, spec.base, spec.sizes, spec.strides, {}, {},
-                         uint8_t(spec.elementBytes), uint8_t(spec.rank), uint8_t(spec.swizzle), spec.im2col};
+  PackedTensorMap packed{PackedTensorMap::kTag,
+                         spec.base,
+                         spec.sizes,
+                         spec.strides,
+                         {},
+                         {},
+                         uint8_t(spec.elementBytes),
+                         uint8_t(spec.rank),
+                         uint8_t(spec.swizzle),
+                         spec.im2col};
   llvm::copy(spec.box, packed.box.begin());
   for (auto [to, walk] : llvm::zip_equal(packed.walks, spec.walks))
     to = {int16_t(walk.lower), int16_t(walk.upper), int16_t(walk.stride)};
@@ -100,7 +108,9 @@ std::optional<TensorMapSpec> sim::unpackTensorMap(const void *map) {
   std::memcpy(&packed, map, sizeof(packed));
   if (packed.tag != PackedTensorMap::kTag)
     return std::nullopt;
-  TensorMapSpec spec{packed.base, packed.elementBytes, packed.rank, packed.sizes, packed.strides, {}, packed.swizzle, packed.im2col != 0};
+  TensorMapSpec spec{packed.base,    packed.elementBytes, packed.rank,
+                     packed.sizes,   packed.strides,      {},
+                     packed.swizzle, packed.im2col != 0};
   llvm::copy(packed.box, spec.box.begin());
   for (auto [to, walk] : llvm::zip_equal(spec.walks, packed.walks))
     to = {walk[0], walk[1], walk[2]};

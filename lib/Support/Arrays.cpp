@@ -72,7 +72,8 @@ std::optional<std::string> tensorcore::serializeConstant(ElementsAttr value) {
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
     const AsmResourceBlob *blob = resource.getRawHandle().getBlob();
     if (!blob || int64_t(blob->getData().size()) !=
-                     value.getNumElements() * getArrayElementType(value.getElementType())->bits / 8)
+                     value.getNumElements() *
+                         getArrayElementType(value.getElementType())->bits / 8)
       return std::nullopt;
     return std::string(blob->getData().begin(), blob->getData().end());
   }

@@ -64,8 +64,8 @@ void *tcrtGetConstant(Call *call, const Constant *constant);
 /// holds nothing if it is not `usable`, or if the array is empty.
 void tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
                          int64_t usable, void *base, int64_t elementBytes,
-                         int64_t rank, int64_t windowed, const int64_t *layout, int64_t boxRows,
-                         int64_t boxColumns, int64_t swizzle);
+                         int64_t rank, int64_t windowed, const int64_t *layout,
+                         int64_t boxRows, int64_t boxColumns, int64_t swizzle);
 
 void tcrtLaunch(Call *call, const char *place, const KernelInfo *kernel,
                 int64_t blocks, void **parameters);

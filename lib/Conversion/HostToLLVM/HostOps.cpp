@@ -257,8 +257,9 @@ private:
     if (!op.getWindow().empty()) {
       // The groups' channels, and any gaps between them, become one row.
       --rank;
-      layout[rank - 1] = (Int(b, layout[rank - 1]) - 1) *
-                             Int(b, layout.end()[-2]) + Int(b, layout[rank]);
+      layout[rank - 1] =
+          (Int(b, layout[rank - 1]) - 1) * Int(b, layout.end()[-2]) +
+          Int(b, layout[rank]);
       layout.erase(layout.begin() + rank);
       layout.erase(layout.end() - 2);
       llvm::append_range(layout, op.getWindow());

@@ -29,21 +29,20 @@ static Value takeOutputs(ImplicitLocOpBuilder &b, OperandDim outputs,
 
 ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
                                  const Convolution &conv)
-    : conv(conv), role(conv.roles[2] == Convolution::Image
-                           ? Convolution::Output
-                           : Convolution::Image) {
+    : conv(conv),
+      role(conv.roles[2] == Convolution::Image ? Convolution::Output
+                                               : Convolution::Image) {
   using Exprs = SmallVector<AffineExpr>;
   int64_t rank = conv.getRank(), loops = 2 * rank - 1;
   Convolution::Role result = conv.roles[2];
   auto loop = [&](int64_t index) { return b.getAffineDimExpr(index); };
   Exprs own = llvm::map_to_vector(conv.getOrder(result), loop);
   Exprs summed = llvm::map_to_vector(llvm::seq(rank, loops), loop);
-  auto addInput = [&](Convolution::Role of, Value array, ArrayRef<AffineExpr> at) {
-    Exprs ordered(rank);
-    for (auto [index, dim] : llvm::zip_equal(at, conv.getOrder(of)))
-      ordered[dim] = index;
+  auto addInput = [&](Convolution::Role of, Value array,
+                      ArrayRef<AffineExpr> at) {
     inputs.push_back(array);
-    maps.push_back(AffineMap::get(loops, 0, ordered, b.getContext()));
+    maps.push_back(
+        AffineMap::get(loops, 0, conv.toOwnOrder(of, at), b.getContext()));
   };
   // An array with no channels has no elements to divide.
   int64_t ins = std::max<int64_t>(1, conv.getGroupChannels(Convolution::Image));

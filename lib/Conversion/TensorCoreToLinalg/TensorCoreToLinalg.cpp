@@ -74,7 +74,8 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
         b, loc, Value(arith::AddFOp::create(b, loc, args.back(), product)));
   };
   SmallVector<AffineMap> maps = nest ? nest->maps : getIndexingMaps(op);
-  SmallVector<IteratorType> loops(maps.back().getNumResults(), IteratorType::parallel);
+  SmallVector<IteratorType> loops(maps.back().getNumResults(),
+                                  IteratorType::parallel);
   loops.resize(maps[0].getNumDims(), IteratorType::reduction);
   return linalg::GenericOp::create(builder, op.getLoc(), getResultTypes(sum),
                                    factors, sum, maps, loops, body);

@@ -42,7 +42,7 @@ ConvolutionProduct::ConvolutionProduct(const Operands &operands,
   buildTensorMaps([&](Operand operand) { return getWindow(operand); });
 }
 
-ConvolutionProduct::Side ConvolutionProduct::getSide(Operand own) const {
+ImplicitGemm::Side ConvolutionProduct::getSide(Operand own) const {
   return gemm.getRole(own) == gemm.getGrid() ? &PartAxis::grid
                                              : &PartAxis::source;
 }
@@ -60,19 +60,10 @@ SmallVector<Value> ConvolutionProduct::getWindow(Operand operand) const {
   return window;
 }
 
-SmallVector<Int, 3> ConvolutionProduct::splitTap(Int tap, Side side) const {
-  SmallVector<Int, 3> taps;
-  for (const PartAxis &axis : llvm::reverse(part.axes)) {
-    taps.insert(taps.begin(), tap % (axis.*side).taps);
-    tap = tap / (axis.*side).taps;
-  }
-  return taps;
-}
-
 ConvolutionProduct::DataPlace
 ConvolutionProduct::findData(Operand own, ArrayRef<Int> entry,
                              BasicCoord<Int> at) const {
-  Side side = getSide(own);
+  ImplicitGemm::Side side = getSide(own);
   DataPlace place{at.row, {}, {}, at.column};
   Int tap = entry[OfPhaseOrTap];
   if (side == &PartAxis::source && (!gemm.sumsPixels() || gemm.tapsInColumns))
@@ -80,7 +71,7 @@ ConvolutionProduct::findData(Operand own, ArrayRef<Int> entry,
         std::pair(at.column / tapColumns, at.column % tapColumns);
 
   // What is left of the row is the image, so one past the last is outside.
-  SmallVector<Int, 3> taps = splitTap(tap, side);
+  SmallVector<Int, 3> taps = part.splitTap(tap, side);
   for (size_t axis = taps.size(); axis-- > 0;) {
     const ImplicitGemm::Walk &walk = part.axes[axis].*side;
     auto [rest, pixel] = pixels[axis].divide(place.image);
@@ -97,11 +88,13 @@ ConvolutionProduct::findData(Operand own, ArrayRef<Int> entry,
 ConvolutionProduct::FilterPlace
 ConvolutionProduct::findFilter(ArrayRef<Int> entry, BasicCoord<Int> at) const {
   if (gemm.sumsPixels() && !gemm.tapsInColumns)
-    return {splitTap(entry[OfPhaseOrTap], &PartAxis::source), at};
+    return {part.splitTap(entry[OfPhaseOrTap], &PartAxis::source), at};
   Int &along = gemm.getGrid() == Convolution::Image ? at.row : at.column;
-  SmallVector<Int, 3> taps = splitTap(along / tapColumns, &PartAxis::source);
+  SmallVector<Int, 3> taps =
+      part.splitTap(along / tapColumns, &PartAxis::source);
   along = along % tapColumns;
-  SmallVector<Int, 3> phases = splitTap(entry[OfPhaseOrTap], &PartAxis::grid);
+  SmallVector<Int, 3> phases =
+      part.splitTap(entry[OfPhaseOrTap], &PartAxis::grid);
   for (auto [tap, phase, axis] : llvm::zip_equal(taps, phases, part.axes))
     tap = tap * axis.tapStep + phase + axis.firstTap;
   return {taps, at};
@@ -167,11 +160,7 @@ SmallVector<Value> ConvolutionProduct::getPoint(ArrayRef<Int> entry,
       ours.push_back(start + offset);
     ours.push_back(first + place.channel);
   }
-  SmallVector<Value> point(ours.size());
-  for (auto [index, dim] :
-       llvm::zip_equal(ours, gemm.getOrder(gemm.getRole(Operand::C))))
-    point[dim] = index;
-  return point;
+  return gemm.toOwnOrder<Value>(gemm.getRole(Operand::C), ours);
 }
 
 Int tensorcore::isInGap(ImplicitLocOpBuilder &b, const ImplicitGemm &gemm) {

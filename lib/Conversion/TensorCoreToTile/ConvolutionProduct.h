@@ -43,9 +43,7 @@ private:
                      BasicCoord<Int> at) const;
   FilterPlace findFilter(ArrayRef<Int> entry, BasicCoord<Int> at) const;
 
-  using Side = ImplicitGemm::Walk ImplicitGemm::PartAxis::*;
-  Side getSide(Operand own) const;
-  SmallVector<Int, 3> splitTap(Int tap, Side side) const;
+  ImplicitGemm::Side getSide(Operand own) const;
   SmallVector<Value> getWindow(Operand operand) const;
 
   const ImplicitGemm &gemm;

@@ -90,13 +90,14 @@ void MainLoop::load(ValueRange buffers, const Work &work, Int step,
     }
     auto isInside = [&](int64_t dim, int64_t side) {
       int64_t size = cast<MemRefType>(view.getType()).getShape().end()[dim];
-      return !problem.groups && !problem[operand].windowed && ShapedType::isStatic(size) && size % side == 0;
+      return !problem.groups && !problem[operand].windowed &&
+             ShapedType::isStatic(size) && size % side == 0;
     };
     Coord tile = getSharedTile(problem, schedule, operand).shape;
-    auto copy = CopyOp::create(b, view, indices, buffer, part, parts,
-                   schedule.load == CopyKind::Async,
-                   schedule.load == CopyKind::Gather, isInside(-2, tile.row),
-                   isInside(-1, tile.column));
+    auto copy = CopyOp::create(
+        b, view, indices, buffer, part, parts, schedule.load == CopyKind::Async,
+        schedule.load == CopyKind::Gather, isInside(-2, tile.row),
+        isInside(-1, tile.column));
     buildLookUp(copy.getLookUp(), operand, work);
   }
 }
@@ -109,7 +110,7 @@ FragmentType MainLoop::getAccumulatorType() const {
 
 void MainLoop::storeResult(Value sums, const Work &work) {
   Value view = product.views[int(Operand::C)];
-  bool channelsLast = 
+  bool channelsLast =
       cast<MemRefType>(view.getType()).getStridesAndOffset().first.back() == 1;
   auto store = StoreOp::create(
       b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,

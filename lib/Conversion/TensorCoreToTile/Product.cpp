@@ -2,10 +2,10 @@
 
 #include "Product.h"
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Scalars.h"

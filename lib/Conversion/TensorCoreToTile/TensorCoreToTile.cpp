@@ -1,7 +1,7 @@
 //===- TensorCoreToTile.cpp - Kernels and launches ------------------------===//
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "ConvolutionProduct.h"
+#include "Depthwise.h"
 #include "MainLoop.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -10,6 +10,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
@@ -37,13 +39,14 @@ static void emitProductKernel(const TileOrder &order) {
   SmallVector<Value> outputs{product.views[int(Operand::C)],
                              product.maps[int(Operand::C)],
                              order.split ? order.split->slots : Value()};
-  tile::emitKernel(
-      product.b,
-      {product.getName(product.op->getName().stripDialect()), chip, attributes, order.blocks, outputs}, [&] {
-        MainLoop loop(order);
-        s.roles == Roles::Unified ? emitUnifiedWarps(loop)
-                                  : emitWarpRoles(loop);
-      });
+  tile::emitKernel(product.b,
+                   {product.getName(product.op->getName().stripDialect()), chip,
+                    attributes, order.blocks, outputs},
+                   [&] {
+                     MainLoop loop(order);
+                     s.roles == Roles::Unified ? emitUnifiedWarps(loop)
+                                               : emitWarpRoles(loop);
+                   });
 }
 
 static LogicalResult launch(const Product &product) {
@@ -56,34 +59,44 @@ static LogicalResult launch(const Product &product) {
   return success();
 }
 
-static LogicalResult launchParts(const Operands &operands,
-                                 const ImplicitGemm &gemm) {
-  ImplicitLocOpBuilder &b = operands.b;
-  ContractionOp op = operands.op;
+static LogicalResult launchParts(
+    ImplicitLocOpBuilder &b, const ImplicitGemm &gemm,
+    function_ref<LogicalResult(const ImplicitGemm::Part &)> launchPart) {
+  ContractionOp op = gemm.op;
   // The parts overwrite what is no gap, so it matters only if they read it.
   if (gemm.hasGaps() && op.readsDestination())
-    buildFinish(b, op, /*sum=*/{}, [&](ImplicitLocOpBuilder &inner) -> Value { return isInGap(inner, gemm); });
+    buildFinish(b, op, /*sum=*/{}, [&](ImplicitLocOpBuilder &inner) -> Value {
+      return isInGap(inner, gemm);
+    });
   else if (gemm.hasGaps())
     buildFinish(b, op, /*sum=*/{});
   bool ok = true;
   for (const ImplicitGemm::Part &part : gemm.getParts())
-    emitIf(b, gemm.getExtent(b, part, gemm.getPixelExtent()) != 0, [&] {
-      ok &= succeeded(launch(ConvolutionProduct(operands, gemm, part)));
-    });
+    emitIf(b, gemm.getExtent(b, part, gemm.getPixelExtent()) != 0,
+           [&] { ok &= succeeded(launchPart(part)); });
   return success(ok);
 }
 
+/// An op that runs plain has no `schedule`.
 static LogicalResult emitProducts(ImplicitLocOpBuilder &b, ContractionOp op,
-                                  const Problem &problem,
-                                  const Schedule &schedule) {
+                                  const Problem &own,
+                                  const std::optional<Schedule> &schedule) {
   if (failed(checkOverlap(b, op)))
     return failure();
-  FailureOr<Operands> operands = Operands::prepare(b, op, problem, schedule);
+  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
+  if (!schedule)
+    return launchParts(b, *gemm, [&](const ImplicitGemm::Part &part) {
+      return launchDepthwise(b, *gemm, part);
+    });
+  Problem problem = own.orient(schedule->swap);
+  FailureOr<Operands> operands = Operands::prepare(b, op, problem, *schedule);
   if (failed(operands))
     return failure();
-  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
-  return gemm ? launchParts(*operands, *gemm)
-              : launch(MatrixProduct(*operands));
+  if (!gemm)
+    return launch(MatrixProduct(*operands));
+  return launchParts(b, *gemm, [&](const ImplicitGemm::Part &part) {
+    return launch(ConvolutionProduct(*operands, *gemm, part));
+  });
 }
 
 static Int hasElements(ImplicitLocOpBuilder &b, Value array) {
@@ -101,9 +114,18 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
     return failure();
-  FailureOr<Schedule> schedule = readSchedule(op, *problem, Decision::Layouts);
+  std::optional<Schedule> schedule;
+  bool plain = runsPlain(op);
+  if (!plain)
+    schedule = readSchedule(op, *problem, Decision::Layouts);
+  // The plain kernel has the precisions that some instruction has.
+  if (plain ? failed(findInstruction(op)) : !schedule)
+    return failure();
+  if (plain)
+    explain(op, "kernel",
+            "plain, as a depthwise filter has no channels to sum");
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  if (failed(schedule) || failed(checkSizes(b, op, *problem)))
+  if (failed(checkSizes(b, op, *problem)))
     return failure();
 
   // A declared range can settle what the types leave open.
@@ -111,10 +133,10 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
     return problem->least.*extent > 0 ? Int(b, 1, /*bits=*/1)
                                       : getExtent(b, op, *problem, extent) != 0;
   };
-  Int hasResult = problem->pixels ? hasElements(b, op.getC())
-                                  : isPositive(&Sizes::batch) &
-                                        isPositive(&Sizes::m) &
-                                        isPositive(&Sizes::n);
+  Int hasResult = problem->pixels
+                      ? hasElements(b, op.getC())
+                      : isPositive(&Sizes::batch) & isPositive(&Sizes::m) &
+                            isPositive(&Sizes::n);
   Int hasTerms = problem->pixels
                      ? hasElements(b, op.getA()) & hasElements(b, op.getB())
                      : isPositive(&Sizes::k);
@@ -124,11 +146,7 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
   LogicalResult result = success();
   emitIf(b, hasResult, [&] {
     emitIf(
-        b, hasTerms,
-        [&] {
-          result =
-              emitProducts(b, op, problem->orient(schedule->swap), *schedule);
-        },
+        b, hasTerms, [&] { result = emitProducts(b, op, *problem, schedule); },
         [&] { buildFinish(b, op, /*sum=*/{}); });
   });
   op.erase();

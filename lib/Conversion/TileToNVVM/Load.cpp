@@ -28,8 +28,10 @@ static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
   for (Coord at{0, 0}; at.column < boxes.share.column;
        at.column += boxes.box.column) {
     for (at.row = 0; at.row < boxes.share.row; at.row += boxes.box.row) {
-      coordinates.back() = origin.back() + share * boxes.step.column + at.column;
-      coordinates.end()[-2] = origin.end()[-2] + share * boxes.step.row + at.row;
+      coordinates.back() =
+          origin.back() + share * boxes.step.column + at.column;
+      coordinates.end()[-2] =
+          origin.end()[-2] + share * boxes.step.row + at.row;
       visit(start + layout.offsetOf(at) * tile.elementBytes, coordinates);
     }
   }
@@ -59,9 +61,10 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
       to = LLVM::AddrSpaceCastOp::create(
           t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-        t.b, to, t.get(op.getSource()), coordinates, barrier,
-        offsets, mask, /*l2CacheHint=*/Value(),
-        windowed ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE, ownBlockOnly, NVVM::CTAGroupKindAttr(),
+        t.b, to, t.get(op.getSource()), coordinates, barrier, offsets, mask,
+        /*l2CacheHint=*/Value(),
+        windowed ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE,
+        ownBlockOnly, NVVM::CTAGroupKindAttr(),
         /*predicate=*/Value());
   };
   forEachBox(t, op.getBuffer().getType().getTile(), sharers, op.getIndices(),

@@ -102,7 +102,8 @@ void PieceWriter::writeVectors(Value buffer, BasicCoord<Int> at) {
 void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
   constexpr int64_t kAccessesAtOnce = 8;
   ArrayRef<Int> strides = t.getView(op.getDestination()).strides;
-  bool down = op.getLookUp().empty() ? strides.end()[-2].getConstant() == 1 : op.getDown();
+  bool down = op.getLookUp().empty() ? strides.end()[-2].getConstant() == 1
+                                     : op.getDown();
   auto orient = [&](auto coord) { return down ? coord.transpose() : coord; };
 
   Coord shape = orient(piece.shape);
@@ -124,7 +125,8 @@ void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
 }
 
 bool PieceWriter::realigns() {
-  return !op.getMap() && op.getLookUp().empty() && op.getDepth() > 1 && piece.swizzle > kVectorBytes &&
+  return !op.getMap() && op.getLookUp().empty() && op.getDepth() > 1 &&
+         piece.swizzle > kVectorBytes &&
          t.getView(op.getDestination()).strides.back().getConstant() == 1;
 }
 

@@ -32,7 +32,8 @@ struct Box {
 
 class BoxOperands {
 public:
-  BoxOperands(Decoder &decoder, Value map, ValueRange coordinates, ValueRange im2colOffsets = {})
+  BoxOperands(Decoder &decoder, Value map, ValueRange coordinates,
+              ValueRange im2colOffsets = {})
       : map(decoder.read<const void *>(map)),
         coordinates(decoder.pass(coordinates)),
         rank(static_cast<int>(coordinates.size())) {

@@ -53,7 +53,9 @@ class Contraction:
     `shapes` are of A, B and C as stored, and an element of C has `k` terms on average.
     """
 
-    def __init__(self, workload: Workload, shapes: list[tuple[int, ...]], k: float) -> None:
+    def __init__(
+        self, workload: Workload, shapes: list[tuple[int, ...]], k: float
+    ) -> None:
         self._element: str = workload["dtype"]
         if self._element not in ("f16", "bf16"):
             raise UnsupportedError(f"{workload['op']} on {self._element}")

@@ -23,7 +23,12 @@ class Conv(Contraction):
         groups, pad = workload.get("groups", 1), (workload["pad"],) * 2
         self._op, self._roles = _DIRECTIONS[workload["direction"]]
         self._geometry = Geometry(
-            (workload["stride"],) * 2, (1, 1), pad, pad, groups, *_ORDERS[workload["layout"]]
+            (workload["stride"],) * 2,
+            (1, 1),
+            pad,
+            pad,
+            groups,
+            *_ORDERS[workload["layout"]],
         )
         pixels = self._geometry.output_sizes((h, w), (r, s))
         if c % groups or k % groups or min(pixels) < 1:
@@ -52,7 +57,9 @@ class Conv(Contraction):
         wanted = [self._roles[2] == role for role in "xw"]
         result: torch.Tensor
         # With no limit, it times every plan that cuDNN has.
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True, benchmark_limit=0):
+        with torch.backends.cudnn.flags(
+            enabled=True, benchmark=True, benchmark_limit=0
+        ):
             if any(wanted):
                 result = torch.ops.aten.convolution_backward(
                     y, x, w, None, *walk, [*wanted, False]

@@ -84,14 +84,19 @@ class Convolution:
                 seen += numpy.einsum("...gk,gkc->...gc", y, weights)
             else:
                 axes = list(range(y.ndim - 1))
-                weights += numpy.einsum(y, [*axes, 8], seen, [*axes, 9], [axes[-1], 8, 9])
+                weights += numpy.einsum(
+                    y, [*axes, 8], seen, [*axes, 9], [axes[-1], 8, 9]
+                )
         inside = (slice(a, a + n) for a, n in zip(g.padding, self.image, strict=True))
         sums = {"x": x[:, *inside], "w": w, "y": y}[role]
         return sums.reshape(self._shapes()[role])
 
     def _arrays(self):
         for role, gap, dtype in zip(
-            ROLES[self.op], self.gaps, (self.dtype, self.dtype, self.result), strict=True
+            ROLES[self.op],
+            self.gaps,
+            (self.dtype, self.dtype, self.result),
+            strict=True,
         ):
             shape = tuple(self._shapes()[role][dim] for dim in self._order(role))
             strides = [1]
@@ -124,12 +129,16 @@ class Convolution:
             dims = ", ".join(f"d{dim}" for dim in range(len(c.shape)))
             clauses.append(_ADD_EXTRA.format(extra=extra, dims=dims))
         fusion = Fusion(clauses, constants, arguments)
-        text = conv_source(self.op, a, b, c, self.geometry, self.schedule, fusion=fusion)
+        text = conv_source(
+            self.op, a, b, c, self.geometry, self.schedule, fusion=fusion
+        )
         if not self.constant_filter:
             return text
         weights = self.values()["w"].transpose(self._order("w")).tolist()
         dense = str(b).partition(",")[0] + ">"
-        text = text.replace(f", %b: {b}", "").replace(f"%b : {a}, {b}", f"%b : {a}, {dense}")
+        text = text.replace(f", %b: {b}", "").replace(
+            f"%b : {a}, {b}", f"%b : {a}, {dense}"
+        )
         head, _, body = text.partition("\n")
         return (
             f'memref.global "private" constant @w : {dense} = dense<{weights}>\n'
@@ -158,7 +167,9 @@ class Convolution:
         inputs = [values[role].transpose(self._order(role)) for role in factors]
         *more, expected = (
             array.transpose(self._order(result))
-            for array in [extra] * self.adds_extra + [old] * bool(self.beta) + [expected]
+            for array in [extra] * self.adds_extra
+            + [old] * bool(self.beta)
+            + [expected]
         )
         expected = rounded(numpy.ascontiguousarray(expected), self.result)
         return Call(self.source(), inputs + more, [expected], flags, self.chip)
@@ -175,7 +186,12 @@ def _draw_axis(rng, longest):
 
 def _draw_schedule(rng, chip):
     pins = rng.choice(
-        [[], [], [f"split_k = {rng.randint(2, 5)}"], [f"stream_k = {rng.randint(2, 5)}"]]
+        [
+            [],
+            [],
+            [f"split_k = {rng.randint(2, 5)}"],
+            [f"stream_k = {rng.randint(2, 5)}"],
+        ]
     )
     pins += rng.choice([[], ["swap = true"], ["swap = false"]])
     kinds = [[], [], ["load = plain"], ["load = gather"], ["instruction = fma"]]
@@ -190,8 +206,9 @@ def _draw(rng, op, chip):
     image, taps, *walk = zip(*axes, strict=True)
     groups = rng.choice([1, 1, 1, 2, 3, 8])
     widths = [1, 3, 8, 16, 20, 32, 64, 72][: 6 if groups > 3 else None]
-    orders = rng.choice(["channels_last"] * 2 + ["channels_first"]), rng.choice(
-        ["ohwi", "oihw", "hwio"]
+    orders = (
+        rng.choice(["channels_last"] * 2 + ["channels_first"]),
+        rng.choice(["ohwi", "oihw", "hwio"]),
     )
     conv = Convolution(
         op,
@@ -211,17 +228,22 @@ def _draw(rng, op, chip):
     )
     if rng.random() < 0.25:
         gaps = tuple(rng.choice([0, 8, 3]) for _ in "abc")
-        conv = replace(conv, gaps=gaps, offsets=tuple(rng.choice([0, 1]) for _ in "abc"))
+        conv = replace(
+            conv, gaps=gaps, offsets=tuple(rng.choice([0, 1]) for _ in "abc")
+        )
     elif op != "conv_filter_grad" and rng.random() < 0.3:
         conv = replace(conv, constant_filter=True)
     return replace(conv, adds_extra=True, result="f32") if rng.random() < 0.25 else conv
 
 
-def draw_legal(seed, op, chip):
+def draw_legal(seed, op, chip, depthwise=False):
     """A random geometry, with random layouts and some pins that fit it."""
     rng = random.Random(f"{seed} {op} {chip}")
     for _ in range(100):
         conv = _draw(rng, op, chip)
+        if depthwise:
+            geometry = replace(conv.geometry, groups=rng.choice([2, 3, 8, 20, 72]))
+            conv = replace(conv, inputs=1, outputs=1, geometry=geometry, schedule="")
         try:
             conv.compile()
         except tensorcore.Error as error:

@@ -31,7 +31,8 @@ def awkward(op):
     yield "many-tiles", make(3, 13, 64, 72, 3, 1, 1, result="f16")
     yield "pointwise", make(2, 9, 64, 40, 1)
     yield "pointwise-strided", make(2, 9, 32, 24, 1, 2, beta=2)
-    yield "depthwise", make(2, 7, 1, 1, 3, 1, 1, groups=96)
+    yield "long-depthwise", make(1, 9, 1, 1, 9, 1, 3, groups=24)
+    yield "narrow-groups", make(2, 7, 4, 8, 3, 1, 1, groups=24)
     yield "wide-groups", make(2, 6, 48, 32, 3, 2, 1, groups=2)
     yield "channels-first", make(2, 8, 24, 16, 3, 1, 1, data="channels_first")
     yield "stride-past-im2col", make(2, 21, 24, 16, 2, 9)
@@ -52,6 +53,9 @@ def cases():
             for seed in range(seeds):
                 make = partial(draw_legal, seed, op, chip)
                 yield pytest.param(chip, make, id=f"{chip}-{op}-random-{seed}")
+            for seed in range(seeds // 3):
+                make = partial(draw_legal, seed, op, chip, depthwise=True)
+                yield pytest.param(chip, make, id=f"{chip}-{op}-depthwise-{seed}")
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +90,16 @@ def test_an_infinity_stays_in_a_group_that_is_not_merged(device, channels, sched
     image[..., channels:] = numpy.inf
     [got], _ = replace(call, inputs=[image, weights]).run(device, check=False)
     numpy.testing.assert_array_equal(got[..., :32], call.expected[0][..., :32])
+
+
+@each_device
+def test_an_infinity_stays_in_its_channel_of_a_depthwise_filter(device):
+    require(device, "sm_90a")
+    call = square("conv", 1, 6, 1, 1, 3, groups=16).call()
+    image, weights = call.inputs
+    image[..., 0] = numpy.inf
+    [got], _ = replace(call, inputs=[image, weights]).run(device, check=False)
+    numpy.testing.assert_array_equal(got[..., 1:], call.expected[0][..., 1:])
 
 
 @each_device

@@ -64,3 +64,11 @@ func.func @pointwise(%x: memref<8x64x16x16xf16>, %w: memref<64x1x1x64xf16>, %y: 
     ins(%x, %w : memref<8x64x16x16xf16>, memref<64x1x1x64xf16>) outs(%y : memref<8x64x16x16xf16>)
   return
 }
+
+// CHECK-LABEL: func.func @depthwise
+// CHECK: tc_tile.launch @kernels::@depthwise
+func.func @depthwise(%x: memref<8x56x56x96xf16>, %w: memref<7x7x1x96xf16>, %y: memref<8x56x56x96xf16>) {
+  tensorcore.conv {geometry = #tensorcore.geometry<padding = [3, 3], groups = 96, filter = hwio>}
+    ins(%x, %w : memref<8x56x56x96xf16>, memref<7x7x1x96xf16>) outs(%y : memref<8x56x56x96xf16>)
+  return
+}

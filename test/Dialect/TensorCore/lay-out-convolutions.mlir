@@ -16,7 +16,7 @@ memref.global "private" constant @weights : memref<2x1x1xf16> = dense<[[[1.0]], 
 // LIMIT: groups = 1
 func.func @constant(%x: memref<4x9x2xf16>, %y: memref<4x9x2xf16>) {
   %w = memref.get_global @weights : memref<2x1x1xf16>
-  tensorcore.conv {geometry = #tensorcore.geometry<groups = 2>}
+  tensorcore.conv {geometry = #tensorcore.geometry<groups = 2>, schedule = #tensorcore.schedule<stages = 2>}
     ins(%x, %w : memref<4x9x2xf16>, memref<2x1x1xf16>) outs(%y : memref<4x9x2xf16>)
   return
 }
@@ -28,6 +28,15 @@ func.func @constant(%x: memref<4x9x2xf16>, %y: memref<4x9x2xf16>) {
 func.func @narrow_groups(%x: memref<4x9x256xf16>, %w: memref<256x3x8xf16>, %y: memref<4x7x256xf16>) {
   tensorcore.conv {geometry = #tensorcore.geometry<groups = 32>}
     ins(%x, %w : memref<4x9x256xf16>, memref<256x3x8xf16>) outs(%y : memref<4x7x256xf16>)
+  return
+}
+
+// Its plain kernel reads a vector of channels at once.
+// CHECK-LABEL: @depthwise
+// CHECK: groups = 32, data = channels_last, filter = hwio{{.*}} memref<3x1x32xf16>
+func.func @depthwise(%x: memref<4x9x32xf16>, %w: memref<32x3x1xf16>, %y: memref<4x7x32xf16>) {
+  tensorcore.conv {geometry = #tensorcore.geometry<groups = 32>}
+    ins(%x, %w : memref<4x9x32xf16>, memref<32x3x1xf16>) outs(%y : memref<4x7x32xf16>)
   return
 }
 

@@ -122,17 +122,18 @@ TEST_F(TmaTest, Im2colWalksThePixelsBetweenTheCorners) {
   map.walks = {{{-1, -1, 2}, {-1, -2, 1}}};
   auto loadAt = [](const std::string &pixel, const std::string &offset) {
     return initMBarrier("%s8192", 1) +
-           when("%tid", "%c0",
-                R"(
+           when(
+               "%tid", "%c0",
+               R"(
       %to = llvm.addrspacecast %s0 : !llvm.ptr<3> to !llvm.ptr<7>
       %w = llvm.mlir.constant(0 : i16) : i16
       %h = llvm.trunc )" +
-                    offset + R"( : i32 to i16
+                   offset + R"( : i32 to i16
       nvvm.cp.async.bulk.tensor.shared.cluster.global %to, %map, %s8192, box[%c0, )" +
-                    pixel +
-                    ", %c0] im2col[%w, %h] {mode = #nvvm.tma_load_mode<im2col>} "
-                    ": !llvm.ptr<7>, !llvm.ptr\n" +
-                    expectBytes(128));
+                   pixel +
+                   ", %c0] im2col[%w, %h] {mode = #nvvm.tma_load_mode<im2col>} "
+                   ": !llvm.ptr<7>, !llvm.ptr\n" +
+                   expectBytes(128));
   };
   kernel.threads = 32;
   std::vector<int32_t> expected;

@@ -90,16 +90,15 @@ static LogicalResult verifyField(ErrorFn emitError, StringRef name,
   }));
 }
 
-LogicalResult GeometryAttr::verify(ErrorFn emitError, DenseI64ArrayAttr strides,
-                                   DenseI64ArrayAttr dilations,
-                                   DenseI64ArrayAttr before,
-                                   DenseI64ArrayAttr after,
-                                   std::optional<int64_t> groups,
-                                   std::optional<DataOrder>,
-                                   std::optional<FilterOrder>) {
-  for (auto [name, list, least] :
-       {std::tuple("strides", strides, 1), {"dilations", dilations, 1},
-        {"padding", before, 0}, {"padding_after", after, 0}})
+LogicalResult
+GeometryAttr::verify(ErrorFn emitError, DenseI64ArrayAttr strides,
+                     DenseI64ArrayAttr dilations, DenseI64ArrayAttr before,
+                     DenseI64ArrayAttr after, std::optional<int64_t> groups,
+                     std::optional<DataOrder>, std::optional<FilterOrder>) {
+  for (auto [name, list, least] : {std::tuple("strides", strides, 1),
+                                   {"dilations", dilations, 1},
+                                   {"padding", before, 0},
+                                   {"padding_after", after, 0}})
     for (int64_t value : list ? list.asArrayRef() : ArrayRef<int64_t>())
       if (failed(verifyField(emitError, name, value, least)))
         return failure();

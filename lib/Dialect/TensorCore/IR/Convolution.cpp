@@ -161,9 +161,7 @@ static LogicalResult verifyOutput(Convolution conv) {
   }
   sizes.push_back(conv.getDim(Convolution::Filter, 0).getSize());
 
-  SmallVector<int64_t> shape(sizes.size());
-  for (auto [size, dim] : llvm::zip(sizes, conv.getOrder(Convolution::Output)))
-    shape[dim] = size;
+  auto shape = conv.toOwnOrder<int64_t>(Convolution::Output, sizes);
   auto output = cast<ShapedType>(conv.arrays[Convolution::Output].getType());
   if (succeeded(verifyCompatibleShape(shape, output.getShape())))
     return success();

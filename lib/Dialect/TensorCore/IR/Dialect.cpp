@@ -32,7 +32,8 @@ void TensorCoreDialect::initialize() {
       >();
   addInterfaces<Inliner>();
   declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
-                            GroupedGemmOp, ConvOp, ConvDataGradOp, ConvFilterGradOp>();
+                            GroupedGemmOp, ConvOp, ConvDataGradOp,
+                            ConvFilterGradOp>();
 }
 
 LogicalResult

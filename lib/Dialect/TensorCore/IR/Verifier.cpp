@@ -107,8 +107,8 @@ static LogicalResult verifySizes(ContractionOp op) {
                << " in b, which is read as "
                << (op.getTransposeB() ? "N x K" : "K x N");
       return op.emitOpError("gives a ")
-             << formatShape(llvm::map_to_vector(
-                    ArrayRef(sets).take_front(rank), getStaticSize))
+             << formatShape(llvm::map_to_vector(ArrayRef(sets).take_front(rank),
+                                                getStaticSize))
              << " result, but "
              << (other.array == op.getC() ? "outs" : "an input") << " is "
              << other.array.getType();
@@ -143,8 +143,9 @@ static LogicalResult verifyEpilogue(ContractionOp op) {
 
 LogicalResult tensorcore::verifyContraction(Operation *operation) {
   auto op = cast<ContractionOp>(operation);
-  if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) || failed(verifyTypes(op)) ||
-      failed(verifyMaps(op)) || failed(verifySizes(op)) ||
+  if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) ||
+      failed(verifyTypes(op)) || failed(verifyMaps(op)) ||
+      failed(verifySizes(op)) ||
       (!op.getEpilogue().empty() && failed(verifyEpilogue(op))))
     return failure();
 
@@ -158,8 +159,7 @@ LogicalResult tensorcore::verifyContraction(Operation *operation) {
   for (NamedAttribute attribute : op->getDiscardableAttrs())
     if (!attribute.getName().strref().contains('.'))
       return op.emitOpError("has no attribute ")
-             << attribute.getName()
-             << "; it takes bounds, precision, schedule"
+             << attribute.getName() << "; it takes bounds, precision, schedule"
              << (isMatrixProduct(op) ? ", transpose_a and transpose_b"
                                      : " and geometry");
   return success();

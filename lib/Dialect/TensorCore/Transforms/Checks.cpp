@@ -28,7 +28,7 @@ static std::string getArrayName(ContractionOp op, Value array) {
 }
 
 LogicalResult tensorcore::checkGeometry(ImplicitLocOpBuilder &b,
-                                   const Convolution &conv) {
+                                        const Convolution &conv) {
   bool ok = true;
   for (auto [index, axis] : llvm::enumerate(conv.axes)) {
     auto get = [&, index = int64_t(index)](Convolution::Role role) {

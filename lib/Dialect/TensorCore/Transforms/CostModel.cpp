@@ -146,7 +146,8 @@ static double predictBytesRead(const Assignment &call) {
   Coord grid = getClusterGrid(call.sizes, s), tile = s.getClusterTile();
   double once =
       getOperandBytes(call, Operand::A) + getOperandBytes(call, Operand::B);
-  if (2 * (m / reuseA + n / reuseB) * lineBytes < 1024 * double(call.problem.target.card.l2KiB))
+  if (2 * (m / reuseA + n / reuseB) * lineBytes <
+      1024 * double(call.problem.target.card.l2KiB))
     return once;
   auto wave = double(getResidentClusters(call.problem, s));
   auto rows = double(std::min(s.raster, grid.row));

@@ -5,17 +5,21 @@
 
 #include "mlir/IR/Remarks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 
 namespace mlir::tensorcore {
 
-/// Calls `decide` on every op, also after a failure, so that one run reports
-/// all that is wrong.
+/// Calls `decide` on every op that takes a schedule, also after a failure, so
+/// that one run reports all that is wrong.
 inline LogicalResult
 decideEach(ModuleOp module, function_ref<LogicalResult(ContractionOp)> decide) {
   SmallVector<ContractionOp> ops;
-  module.walk([&](ContractionOp op) { ops.push_back(op); });
+  module.walk([&](ContractionOp op) {
+    if (!runsPlain(op))
+      ops.push_back(op);
+  });
   return success(llvm::count_if(ops, [&](ContractionOp op) {
                    return failed(decide(op));
                  }) == 0);

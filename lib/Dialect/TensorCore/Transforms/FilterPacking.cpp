@@ -45,13 +45,17 @@ void FilterPacking::foldLastAxis(int64_t channels) {
   packedShape.back() = std::exchange(packedShape.end()[-2], 1) * channels;
 }
 
+void FilterPacking::putOutputsLast() {
+  order = FilterOrder::HWIO;
+  std::rotate(packedShape.begin(), packedShape.begin() + 1, packedShape.end());
+}
+
 SmallVector<int64_t> FilterPacking::getStoredShape() const {
   SmallVector<int64_t> shape = packedShape;
   shape.back() = llvm::alignTo(
-      shape.back(),
-      kVectorBytes * 8 /
-          getElementTypeOrSelf(conv.arrays[Convolution::Image])
-              .getIntOrFloatBitWidth());
+      shape.back(), kVectorBytes * 8 /
+                        getElementTypeOrSelf(conv.arrays[Convolution::Image])
+                            .getIntOrFloatBitWidth());
   return shape;
 }
 
@@ -62,6 +66,8 @@ int64_t FilterPacking::countBytes(int64_t elementBytes) const {
 
 SmallVector<int64_t> FilterPacking::getStrides() const {
   SmallVector<int64_t> strides = computeStrides(getStoredShape());
+  if (order == FilterOrder::HWIO)
+    std::rotate(strides.begin(), strides.end() - 1, strides.end());
   if (foldedChannels)
     strides.end()[-2] = *foldedChannels;
   // The next group's block is further down, and further right.
@@ -128,8 +134,10 @@ Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
   Type element = getElementTypeOrSelf(filter);
   Value stored =
       memref::AllocOp::create(b, MemRefType::get(getStoredShape(), element));
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
-  setTopic(linalg::FillOp::create(b, zero, stored), "pack filter");
+  if (llvm::product_of(packedShape) > llvm::product_of(sizes)) {
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
+    setTopic(linalg::FillOp::create(b, zero, stored), "pack filter");
+  }
   setTopic(linalg::CopyOp::create(b, splitGroups(b, filter), findIn(b, stored)),
            "pack filter");
   return trim(b, stored);

@@ -61,8 +61,8 @@ Value tensorcore::getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
   view = gemm ? gemm->getView(b, own, view) : getFoldedView(b, view, problem);
   if (!problem[operand].transposed || problem[operand].windowed)
     return view;
-  auto order = llvm::to_vector(
-      llvm::seq(cast<MemRefType>(view.getType()).getRank()));
+  auto order =
+      llvm::to_vector(llvm::seq(cast<MemRefType>(view.getType()).getRank()));
   std::swap(order.back(), order.end()[-2]);
   return permuteView(b, view, order);
 }

@@ -30,6 +30,16 @@ ImplicitGemm::ImplicitGemm(const Convolution &conv) : Convolution(conv) {
   }
 }
 
+bool ImplicitGemm::runsPlain() const {
+  return !sumsPixels() && groups > 1 && getGroupChannels(Image) == 1 &&
+         getGroupChannels(Output) == 1 && !ContractionOp(op).getScheduleAttr();
+}
+
+bool tensorcore::runsPlain(Operation *op) {
+  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
+  return gemm && gemm->runsPlain();
+}
+
 //===----------------------------------------------------------------------===//
 // Parts and their sizes
 //===----------------------------------------------------------------------===//
@@ -47,6 +57,15 @@ int64_t ImplicitGemm::Part::countTaps() const {
 int64_t ImplicitGemm::Part::countPhases() const {
   return llvm::product_of(
       llvm::map_range(axes, [](PartAxis axis) { return axis.grid.taps; }));
+}
+
+SmallVector<Int, 3> ImplicitGemm::Part::splitTap(Int tap, Side side) const {
+  SmallVector<Int, 3> taps;
+  for (const PartAxis &axis : llvm::reverse(axes)) {
+    taps.insert(taps.begin(), tap % (axis.*side).taps);
+    tap = tap / (axis.*side).taps;
+  }
+  return taps;
 }
 
 SmallVector<ImplicitGemm::PartAxis, 2>
@@ -207,8 +226,8 @@ Value ImplicitGemm::getView(ImplicitLocOpBuilder &b, Operand operand,
 
   auto last = int64_t(order.size()) - 1;
   auto move = [&](Value view, int64_t from, int64_t to) {
-    auto moved = llvm::to_vector(
-        llvm::seq(cast<MemRefType>(view.getType()).getRank()));
+    auto moved =
+        llvm::to_vector(llvm::seq(cast<MemRefType>(view.getType()).getRank()));
     moved.erase(moved.begin() + from);
     moved.insert(moved.begin() + to, from);
     return permuteView(b, view, moved);

@@ -55,7 +55,10 @@ static void layOut(memref::AllocOp alloc, ArrayRef<int64_t> order) {
   applyPermutationToVector(sizes, order);
   Value stored = allocateRows(
       b, type, sizes,
-      Int(b, std::max<int64_t>(1, kVectorBytes * 8 / std::max(8U, type.getElementTypeBitWidth())), 64));
+      Int(b,
+          std::max<int64_t>(1, kVectorBytes * 8 /
+                                   std::max(8U, type.getElementTypeBitWidth())),
+          64));
   alloc.replaceAllUsesWith(
       permuteView(b, stored, invertPermutationVector(order)));
   alloc.erase();
@@ -68,7 +71,11 @@ static void layOutData(ContractionOp op) {
     ImplicitGemm conv = *ImplicitGemm::get(op);
     Convolution::Role role = conv.getRole(operand);
     Value array = conv.arrays[role];
+    int64_t rowBits = conv.getDim(role, conv.getRank() - 1).getSize() *
+                      getBufferType(array).getElementTypeBitWidth();
     if (role == Convolution::Filter || !isFreeToLayOut(array) ||
+        (conv.dataOrder == DataOrder::ChannelsLast &&
+         rowBits % (8 * kVectorBytes) == 0) ||
         describeFactor(array, conv.getViewType(operand), conv.hasKLast(operand),
                        !conv.isWindowed(operand))
             .aligned)
@@ -99,23 +106,21 @@ struct LayOutConvolutions
   using Base::Base;
 
   void runOnOperation() override {
-    SetVector<Value> filters;
-    auto pack = [&](ContractionOp op) {
-      std::optional<ImplicitGemm> conv = ImplicitGemm::get(op);
-      if (!conv)
-        return success();
-      filters.insert(conv->arrays[Convolution::Filter]);
-      return success(succeeded(requireBuffers(op)) &&
-                     succeeded(packConvolution(*conv, workspaceLimit)));
-    };
-    if (failed(decideEach(getOperation(), pack)))
-      return signalPassFailure();
-    eraseUnused(getOperation(), filters);
-    (void)decideEach(getOperation(), [](ContractionOp op) {
+    SmallVector<ContractionOp> ops;
+    getOperation().walk([&](ContractionOp op) {
       if (Convolution::get(op))
-        layOutData(op);
-      return success();
+        ops.push_back(op);
     });
+    SetVector<Value> filters;
+    for (ContractionOp op : ops) {
+      ImplicitGemm conv = *ImplicitGemm::get(op);
+      filters.insert(conv.arrays[Convolution::Filter]);
+      if (failed(requireBuffers(op)) ||
+          failed(packConvolution(conv, workspaceLimit)))
+        return signalPassFailure();
+    }
+    eraseUnused(getOperation(), filters);
+    llvm::for_each(ops, layOutData);
   }
 };
 } // namespace

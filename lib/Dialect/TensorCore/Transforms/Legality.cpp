@@ -82,10 +82,11 @@ static void checkCopies(Rules &rules, const Problem &problem,
   rules.require(problem.tmaObstacle.empty() ||
                     (!byTMA && s.store != CopyKind::TMA),
                 "tma cannot serve, as {0}", problem.tmaObstacle);
-  rules.require(!byTMA || !problem.wholeStepsOnly ||
-                    problem.most.k / problem.taps % s.tileK == 0,
-                "with tma, the tile's K, {0}, must divide a group's {1} channels",
-                s.tileK, problem.most.k / problem.taps);
+  rules.require(
+      !byTMA || !problem.wholeStepsOnly ||
+          problem.most.k / problem.taps % s.tileK == 0,
+      "with tma, the tile's K, {0}, must divide a group's {1} channels",
+      s.tileK, problem.most.k / problem.taps);
   rules.require(s.store != CopyKind::TMA || !problem[Operand::C].windowed,
                 "a tma store needs pixels that are evenly spaced");
   rules.require(chip.has(Feature::AsyncCopy) || s.load != CopyKind::Async,

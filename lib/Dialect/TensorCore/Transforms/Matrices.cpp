@@ -42,11 +42,9 @@ namespace {
 /// dimensions. What is dynamic is taken to turn out well.
 struct Rows {
   Rows(Value array, MemRefType view, bool transposed)
-      : sizes(view.getShape()),
-        strides(view.getStridesAndOffset().first),
+      : sizes(view.getShape()), strides(view.getStridesAndOffset().first),
         offset(getViewOrigin(array).offset),
-        width(kVectorBytes * 8 /
-              view.getElementTypeBitWidth()) {
+        width(kVectorBytes * 8 / view.getElementTypeBitWidth()) {
     if (transposed) {
       std::swap(sizes.back(), sizes.end()[-2]);
       std::swap(strides.back(), strides.end()[-2]);
@@ -74,7 +72,8 @@ struct Rows {
 };
 } // namespace
 
-Matrix tensorcore::describeFactor(Value array, MemRefType view, bool kIsLast, bool mayTranspose) {
+Matrix tensorcore::describeFactor(Value array, MemRefType view, bool kIsLast,
+                                  bool mayTranspose) {
   Rows plain(array, view, false), flipped(array, view, true);
   bool transposed =
       mayTranspose && flipped.strides.back() == 1 &&
@@ -91,7 +90,8 @@ Matrix tensorcore::describeFactor(Value array, MemRefType view, bool kIsLast, bo
   return matrix;
 }
 
-Matrix tensorcore::describeResult(Value array, MemRefType view, bool transposed) {
+Matrix tensorcore::describeResult(Value array, MemRefType view,
+                                  bool transposed) {
   Rows rows(array, view, transposed);
   Matrix matrix{*getHardwareType(getElementTypeOrSelf(array)), transposed};
   matrix.contiguous = rows.strides.back() == 1;

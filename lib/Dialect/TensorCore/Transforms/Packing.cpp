@@ -120,7 +120,7 @@ static void rewrite(Convolution packed, const FilterPacking &packing,
   bool givesFilter = packed.roles[2] == Convolution::Filter;
   packed.arrays[Convolution::Filter] =
       givesFilter ? packing.unpackAfter(b) : packing.pack(b);
-  packed.filterOrder = FilterOrder::OHWI;
+  packed.filterOrder = packing.getOrder();
   if (givesFilter)
     op.dropFinish();
   op.setGeometryAttr(packed.getAttr());
@@ -129,7 +129,8 @@ static void rewrite(Convolution packed, const FilterPacking &packing,
     if (array == op->getOperand(index))
       continue;
     op->setOperand(index, array);
-    if (auto made = getViewOrigin(array).buffer.getDefiningOp<memref::AllocOp>())
+    if (auto made =
+            getViewOrigin(array).buffer.getDefiningOp<memref::AllocOp>())
       made->setDiscardableAttr(kPackedBytesName, b.getI64IntegerAttr(bytes));
   }
 }
@@ -150,12 +151,14 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
       Pins(op).repack.value_or(Repack::Both) != Repack::Both)
     return success();
 
-  int64_t merged = countMergedGroups(conv);
+  int64_t merged = conv.runsPlain() ? 1 : countMergedGroups(conv);
   std::optional<int64_t> folded = findFoldedChannels(conv);
   FilterPacking packing(conv);
   packing.mergeGroups(merged);
   if (folded)
     packing.foldLastAxis(*folded);
+  if (conv.runsPlain())
+    packing.putOutputsLast();
   bool constant = !conv.sumsPixels() && isConstantArray(filter);
   // A gradient is summed in f32, and may be unpacked into a second copy.
   auto bytes = double(
@@ -167,8 +170,12 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
   bool affordable = bound <= workspaceLimit;
 
   Convolution packed = conv;
-  if (affordable && merged > 1) {
-    explain(op, "groups", "{0} at a time share a block-diagonal filter", merged);
+  if (conv.runsPlain()) {
+    if (!affordable || conv.filterOrder == FilterOrder::HWIO)
+      return success();
+  } else if (affordable && merged > 1) {
+    explain(op, "groups", "{0} at a time share a block-diagonal filter",
+            merged);
     packed.groups /= merged;
   } else if (affordable && folded) {
     explain(op, "channels",

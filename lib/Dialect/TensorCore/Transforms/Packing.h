@@ -11,11 +11,11 @@ namespace mlir::tensorcore {
 /// pays and its copies fit in `workspaceLimit`.
 LogicalResult packConvolution(const ImplicitGemm &conv, int64_t workspaceLimit);
 
-/// Where the elements of a filter lie in a packed one, which is `ohwi` and has
-/// zeros everywhere else.
+/// Where the elements of a filter lie in a packed one, which has zeros
+/// everywhere else.
 class FilterPacking {
 public:
-  /// With nothing but its order changed.
+  /// With nothing but its order changed, to `ohwi`.
   explicit FilterPacking(const Convolution &conv);
 
   /// Each `count` groups become one, whose filter is block-diagonal.
@@ -23,6 +23,11 @@ public:
 
   /// The last axis becomes part of the channels, `channels` for each tap.
   void foldLastAxis(int64_t channels);
+
+  /// The order becomes `hwio`. It goes with neither of the two above.
+  void putOutputsLast();
+
+  FilterOrder getOrder() const { return order; }
 
   int64_t countBytes(int64_t elementBytes) const;
 
@@ -53,6 +58,7 @@ private:
   SmallVector<int64_t> packedShape;
   /// From one tap of the last axis to the next, if that is folded.
   std::optional<int64_t> foldedChannels;
+  FilterOrder order = FilterOrder::OHWI;
 };
 
 /// Whether `array` is a constant of the module.

@@ -124,8 +124,8 @@ static int64_t boundRepackBytes(const ImplicitGemm &gemm, Operand operand,
     elements = elements * getRange(gemm.getDim(gemm.getRole(operand), dim));
   int64_t bytes = getByteWidth(matrix.type);
   // A row of unknown length may be a single element.
-  int64_t row =
-      bytes * std::max<int64_t>(1, view.getShape().end()[-1 - matrix.transposed]);
+  int64_t row = bytes * std::max<int64_t>(
+                            1, view.getShape().end()[-1 - matrix.transposed]);
   return alignWorkspace(double(elements.most) * double(bytes) / double(row) *
                         double(padRow(row)));
 }
@@ -172,9 +172,9 @@ static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm) {
   for (auto [range, extent] : llvm::zip_equal(ranges, kExtents)) {
     range = {fixed.*extent, fixed.*extent};
     if (extent == gemm.getImageExtent())
-      range = range * getRange(gemm.getDim(Convolution::Image, 0))
-                          .intersect(
-                              getRange(gemm.getDim(Convolution::Output, 0)));
+      range =
+          range * getRange(gemm.getDim(Convolution::Image, 0))
+                      .intersect(getRange(gemm.getDim(Convolution::Output, 0)));
     if (extent != problem.pixels)
       continue;
     for (auto [index, axis] : llvm::enumerate(part.axes)) {

@@ -24,7 +24,8 @@ static CopyKind chooseLoad(const Problem &problem,
   if (instruction.asynchronous ||
       (problem.mayUseTMA() && instruction.family != Family::Fma))
     return CopyKind::TMA;
-  return problem.target.chip->has(Feature::AsyncCopy) ? CopyKind::Async : CopyKind::Plain;
+  return problem.target.chip->has(Feature::AsyncCopy) ? CopyKind::Async
+                                                      : CopyKind::Plain;
 }
 
 static void chooseLayouts(Schedule &s, const Problem &problem,
@@ -33,9 +34,10 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
   s.load = pins.load.value_or(chooseLoad(problem, *s.instruction));
   s.repack = pins.repack.value_or(s.load == CopyKind::Gather ? Repack::None
                                                              : Repack::Both);
-  s.store = pins.store.value_or(
-      problem.mayUseTMA() && result.aligned && !result.windowed ? CopyKind::TMA
-                                                            : CopyKind::Plain);
+  s.store = pins.store.value_or(problem.mayUseTMA() && result.aligned &&
+                                        !result.windowed
+                                    ? CopyKind::TMA
+                                    : CopyKind::Plain);
   for (Operand operand : {Operand::A, Operand::B, Operand::C})
     s.swizzles[int(operand)] =
         pins.swizzles.empty()
@@ -140,7 +142,8 @@ private:
     SmallVector<std::pair<Coord, int64_t>> tiles;
     for (int64_t m = instruction.m; m <= side; m *= 2)
       for (int64_t n = instruction.n; n <= side; n *= 2)
-        for (int64_t k = scalar || wantsShorterStep(32) ? 16 : 32; k <= (scalar ? 16 : 64); k *= 2)
+        for (int64_t k = scalar || wantsShorterStep(32) ? 16 : 32;
+             k <= (scalar ? 16 : 64); k *= 2)
           tiles.push_back({{m, n}, k});
     return tiles;
   }

@@ -68,7 +68,8 @@ struct SelectInstruction
       explain(op, "instruction", "{0}, the fastest that {1} has for {2}{3}",
               kind, getTarget(op).chip->name,
               tensorcore::getName(chosen.multiply),
-              Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads" : "");
+              Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads"
+                                                             : "");
     } else if (requireTensorCores) {
       return emitError(op.getLoc(), "require-tensor-cores is set, but ")
              << reason;

@@ -101,8 +101,9 @@ LogicalResult TensorMapOp::verify() {
   int64_t rank = getMatrix().getType().getRank();
   if (getWindow().empty() ? rank > 5
                           : int64_t(getWindow().size()) != 3 * (rank - 3))
-    return emitOpError("takes up to five dimensions, or images and three values "
-                       "for each of their axes");
+    return emitOpError(
+        "takes up to five dimensions, or images and three values "
+        "for each of their axes");
   return success();
 }
 
@@ -181,11 +182,13 @@ LogicalResult StoreOp::verifyRegions() {
   auto yield = dyn_cast<YieldOp>(getBody().front().back());
   if (!llvm::equal(getBody().getArgumentTypes(),
                    ArrayRef<Type>{value.getElementType(), index, index}) ||
-      !yield || !llvm::equal(yield.getOperandTypes(), ArrayRef<Type>(piece.getElementType())))
+      !yield ||
+      !llvm::equal(yield.getOperandTypes(),
+                   ArrayRef<Type>(piece.getElementType())))
     return emitOpError("needs a region from a sum, a row and a column to ")
            << piece.getElementType();
-  return verifyPlace(*this, getDestination().getType(), getIndices(), getLookUp(),
-                     piece.getElementType());
+  return verifyPlace(*this, getDestination().getType(), getIndices(),
+                     getLookUp(), piece.getElementType());
 }
 
 LogicalResult SpillOp::verify() {

@@ -32,6 +32,15 @@ struct Convolution {
   /// For each dimension in the order above, the array's own.
   SmallVector<int64_t> getOrder(Role role) const;
 
+  /// Puts what is listed in the order above into the array's own.
+  template <typename T>
+  SmallVector<T> toOwnOrder(Role role, ArrayRef<T> ours) const {
+    SmallVector<T> own(ours);
+    for (auto [value, dim] : llvm::zip_equal(ours, getOrder(role)))
+      own[dim] = value;
+    return own;
+  }
+
   OperandDim getDim(Role role, int64_t dim) const {
     return {arrays[role], getOrder(role)[dim]};
   }

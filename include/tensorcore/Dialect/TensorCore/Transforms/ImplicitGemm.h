@@ -47,11 +47,17 @@ public:
     int64_t countPixels(int64_t gridSize) const;
   };
 
+  /// The source or the grid.
+  using Side = Walk PartAxis::*;
+
   struct Part {
     SmallVector<PartAxis, 3> axes;
 
     int64_t countTaps() const;
     int64_t countPhases() const;
+
+    /// The index along each axis of a tap, or of a phase.
+    SmallVector<Int, 3> splitTap(Int tap, Side side) const;
   };
 
   static std::optional<ImplicitGemm> get(Operation *op);
@@ -60,6 +66,10 @@ public:
   bool sumsPixels() const { return getRole(Operand::C) == Filter; }
   Role getGrid() const { return sumsPixels() ? Output : getRole(Operand::C); }
   Role getSource() const { return getGrid() == Image ? Output : Image; }
+
+  /// Whether it gets a plain kernel and no schedule, since each product would
+  /// be one column wide and one channel deep. Any pin asks for a product.
+  bool runsPlain() const;
 
   SmallVector<Part> getParts() const;
 
@@ -134,6 +144,9 @@ private:
     return findJoin(role, perImage, getRank() - 2);
   }
 };
+
+/// Whether `op` is a convolution that `runsPlain`.
+bool runsPlain(Operation *op);
 
 } // namespace mlir::tensorcore
 
