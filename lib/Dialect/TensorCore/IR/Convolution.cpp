@@ -96,7 +96,7 @@ GeometryAttr Convolution::getAttr() const {
 //===----------------------------------------------------------------------===//
 
 /// Constraint 11.
-static LogicalResult verifyRanks(ContractionOp op) {
+static LogicalResult verifyAxes(ContractionOp op) {
   int64_t rank = cast<ShapedType>(op.getC().getType()).getRank();
   for (Value array : {op.getA(), op.getB()})
     if (rank < 3 || rank > 5 ||
@@ -173,7 +173,7 @@ static LogicalResult verifyOutput(Convolution conv) {
 }
 
 LogicalResult tensorcore::verifyConvolution(ContractionOp op) {
-  if (failed(verifyRanks(op)))
+  if (failed(verifyAxes(op)))
     return failure();
   Convolution conv = *Convolution::get(op);
   return success(succeeded(verifyFilter(conv)) &&

@@ -24,6 +24,7 @@
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_IMPLICITGEMM_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_IMPLICITGEMM_H
 
+#include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
 #include "tensorcore/Support/Int.h"
