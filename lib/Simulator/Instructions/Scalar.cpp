@@ -3,10 +3,6 @@
 #include "../Decoder.h"
 
 #include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/bit.h"
-
-#include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -49,16 +45,11 @@ static Behavior decodeDivision(OpTy op, Decoder &decoder) {
   };
 }
 
-static uint16_t roundToBF16(uint32_t bits) {
-  if (std::isnan(llvm::bit_cast<float>(bits)))
-    return 0x7fff;
-  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-
 /// Hosts lack the instruction, and may lack the library call too.
 template <typename OpTy>
 static Behavior decodeRounding(OpTy op, Decoder &decoder) {
-  if (!isa<Float16Type, BFloat16Type>(op.getType())) {
+  if (!isa<Float16Type, BFloat16Type>(op.getType()) ||
+      op.getArg().getType().isF32()) {
     decoder.keep();
     return {};
   }
@@ -78,24 +69,6 @@ static Behavior decodeRounding(OpTy op, Decoder &decoder) {
                               APFloat::rmNearestTiesToEven);
     }
     thread.setResult(uint16_t(result.bitcastToAPInt().getZExtValue()));
-  };
-}
-
-/// Hosts that convert to bf16 in hardware flush subnormals, and a GPU does not.
-static Behavior decodeTruncation(LLVM::FPTruncOp op, Decoder &decoder) {
-  if (op.getArg().getType().isF64())
-    return decodeRounding(op, decoder);
-  if (!getElementTypeOrSelf(op.getType()).isBF16() ||
-      !getElementTypeOrSelf(op.getArg()).isF32()) {
-    decoder.keep();
-    return {};
-  }
-  auto vector = dyn_cast<VectorType>(op.getType());
-  size_t count = vector ? vector.getNumElements() : 1;
-  uint32_t source = decoder.pass(op.getArg());
-  return [=](Thread &thread) {
-    for (size_t index = 0; index < count; ++index)
-      thread.setResult(roundToBF16(thread.getWord(source, index)), index);
   };
 }
 
@@ -122,7 +95,7 @@ void sim::addScalarInstructions(InstructionSet &set) {
   set.add(0, decodeDivision<LLVM::URemOp>);
   set.add(0, decodeRounding<LLVM::SIToFPOp>);
   set.add(0, decodeRounding<LLVM::UIToFPOp>);
-  set.add(0, decodeTruncation);
+  set.add(0, decodeRounding<LLVM::FPTruncOp>);
   set.add(0, decodeReturn);
   set.add(0, decodeUnreachable);
 }

@@ -90,6 +90,13 @@ def _reduce(shape, dims, combiner, dtype, dynamic):
     return Call(source, [a, start], [numpy.asarray(combine(reduced, start))])
 
 
+def _subnormal_maximum():
+    call = _reduce((9, 67), [1], "maximumf", "bf16", dynamic=True)
+    least = numpy.float32(2.0**-133)
+    inputs, expected = ([x * least for x in xs] for xs in (call.inputs, call.expected))
+    return Call(call.source, inputs, expected)
+
+
 def _convert(dtype):
     source = f"""func.func @f(%a: tensor<9x31xi32>, %s: i32) -> tensor<9x31x{dtype}> {{
       %e = tensor.empty() : tensor<9x31x{dtype}>
@@ -183,4 +190,5 @@ def calls():
         ]:
             name = f"reduce-{'x'.join(map(str, shape))}-{kind}"
             yield name, _reduce(shape, dims, combiner, dtype, dynamic)
+    yield "reduce-subnormals", _subnormal_maximum()
     yield "reduce-nothing", _reduce((7, 0), [1], "addf", "f32", dynamic=True)

@@ -1,6 +1,7 @@
 //===- AccessTest.cpp - Loads, stores, cp.async and scalars ---------------===//
 
 #include "Harness.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir::tensorcore::sim;
 
@@ -63,6 +64,27 @@ TEST_F(AccessTest, NarrowsToNearestEvenAndKeepsSubnormals) {
     %y = llvm.fptrunc %x : vector<4xf32> to vector<4xbf16>
     llvm.store %y, %out : vector<4xbf16>, !llvm.ptr<1>)",
                          {0x3f80, 0x3f82, 0x0002, 0x7fff});
+}
+
+TEST_F(AccessTest, BranchesKeepEveryBitOfNarrowFloats) {
+  for (std::string type : {"bf16", "f16"}) {
+    // A subnormal, a negative zero, and a NaN that signals in each type.
+    for (uint16_t bits : {0x0001, 0x8000, 0x7f81, 0x7c01}) {
+      setInput<uint16_t>({bits});
+      expectOutput<uint16_t>(llvm::formatv(R"(
+        %x = llvm.load %in : !llvm.ptr<1> -> {0}
+        %zero = llvm.mlir.zero : {0}
+        %inside = llvm.icmp "sge" %tid, %c0 : i32
+        llvm.cond_br %inside, ^join(%x : {0}), ^outside
+      ^outside:
+        llvm.br ^join(%zero : {0})
+      ^join(%y: {0}):
+        llvm.store %y, %out : {0}, !llvm.ptr<1>)",
+                                           type)
+                                 .str(),
+                             {bits});
+    }
+  }
 }
 
 TEST_F(AccessTest, HalfPrecisionArithmeticRunsOnTheHost) {
