@@ -62,6 +62,9 @@ Value tensorcore::convertFloat(ImplicitLocOpBuilder &b, Value value,
                                Type type) {
   if (value.getType() == type)
     return value;
+  // f16 and bf16 have the same width, and both widen to f32 exactly.
+  if (value.getType().getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth())
+    value = arith::ExtFOp::create(b, b.getF32Type(), value);
   if (value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
     return arith::ExtFOp::create(b, type, value);
   return arith::TruncFOp::create(b, type, value);

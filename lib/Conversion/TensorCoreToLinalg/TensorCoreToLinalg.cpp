@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
+#include "tensorcore/Support/Scalars.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_TENSORCORETOLINALGPASS
@@ -65,8 +66,8 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
     ImplicitLocOpBuilder b(loc, nested);
     auto widen = [&](Value factor) {
       if (multiply)
-        factor = convertFloat(b, loc, factor, multiply);
-      return convertFloat(b, loc, factor, args.back().getType());
+        factor = convertFloat(b, factor, multiply);
+      return convertFloat(b, factor, args.back().getType());
     };
     Value lhs = widen(args[0]), rhs = widen(nest ? nest->lookUp(b) : args[1]);
     Value product = arith::MulFOp::create(b, loc, lhs, rhs);

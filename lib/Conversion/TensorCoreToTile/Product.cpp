@@ -23,7 +23,7 @@ static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
   Int columns = getSize(b, view, -1);
   Int unit = columns.like(kVectorBytes / bytes);
   if (toLines)
-    unit = (columns * bytes < 4 * kLineBytes)
+    unit = (columns * bytes < kLongRowBytes)
                .select(unit, unit.like(kLineBytes / bytes));
 
   Value packed =

@@ -9,6 +9,7 @@ import numpy
 import tensorcore
 from tensorcore._source import Array, Fusion, Geometry, conv_source
 from tensorcore.tests.calls import Call, capability
+from tensorcore.tests.draws import fits
 from tensorcore.tests.products import integers, rounded
 
 # For each op, what its A, B and C are: the image x, the filter w and the output y.
@@ -244,12 +245,6 @@ def draw_legal(seed, op, chip, depthwise=False):
         if depthwise:
             geometry = replace(conv.geometry, groups=rng.choice([2, 3, 8, 20, 72]))
             conv = replace(conv, inputs=1, outputs=1, geometry=geometry, schedule="")
-        try:
-            conv.compile()
-        except tensorcore.Error as error:
-            if "does not fit" in str(error):
-                continue
-            error.add_note(conv.source())
-            raise
-        return conv
+        if fits(conv):
+            return conv
     raise AssertionError(f"{chip} accepted no schedule for {op}")

@@ -120,6 +120,18 @@ def _complicate(rng, product):
     return replace(product, schedule=", ".join(pins), **changes)
 
 
+def fits(drawn):
+    """Whether the compiler accepts its pins. Any other error is a fault."""
+    try:
+        drawn.compile()
+    except tensorcore.Error as error:
+        if "does not fit" in str(error):
+            return False
+        error.add_note(str(drawn))
+        raise
+    return True
+
+
 def draw_legal(seed, chip, kind, tiles, general=False):
     """A random product with the pins `kind`, and one of `tiles` tiles to a side."""
     rng = random.Random(f"{seed} {chip} {kind}")
@@ -127,12 +139,6 @@ def draw_legal(seed, chip, kind, tiles, general=False):
         product = _draw(rng, chip, kind, tiles)
         if general:
             product = _complicate(rng, product)
-        try:
-            product.compile()
-        except tensorcore.Error as error:
-            if "does not fit" in str(error):
-                continue
-            error.add_note(str(product))
-            raise
-        return product
+        if fits(product):
+            return product
     raise AssertionError(f"{chip} accepted no schedule with {kind}")

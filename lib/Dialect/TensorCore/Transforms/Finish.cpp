@@ -2,20 +2,11 @@
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using utils::IteratorType;
-
-Value tensorcore::convertFloat(OpBuilder &b, Location loc, Value value,
-                               Type type) {
-  // f16 and bf16 have the same width, and both widen to f32 exactly.
-  if (value.getType() != type &&
-      value.getType().getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth())
-    value = arith::ExtFOp::create(b, loc, b.getF32Type(), value);
-  return convertScalarToDtype(b, loc, value, type, /*isUnsignedCast=*/false);
-}
 
 linalg::GenericOp
 tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
@@ -44,9 +35,8 @@ tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
         sum ? args.front() : arith::ConstantOp::create(b, b.getF32FloatAttr(0));
     Value element =
         op.onlyRounds()
-            ? convertFloat(b, loc, total, args.back().getType())
-            : op.buildElement(b, convertFloat(b, loc, total, b.getF32Type()),
-                              read);
+            ? convertFloat(b, total, args.back().getType())
+            : op.buildElement(b, convertFloat(b, total, b.getF32Type()), read);
     if (only)
       element = arith::SelectOp::create(b, only(b), element, args.back());
     linalg::YieldOp::create(b, element);

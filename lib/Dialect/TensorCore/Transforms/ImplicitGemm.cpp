@@ -3,6 +3,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 
 #include "Matrices.h"
+#include "Ranges.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Hardware/SharedTile.h"
 #include "tensorcore/Support/Views.h"
@@ -125,17 +126,14 @@ bool ImplicitGemm::hasGaps() const {
 }
 
 Sizes ImplicitGemm::getFixedSizes(const Part &part) const {
-  // What saturates is refused, as any size above the limit is.
-  auto times = [](uint64_t a, uint64_t b) -> int64_t {
-    return std::min<uint64_t>(llvm::SaturatingMultiply(a, b), INT64_MAX);
-  };
   int64_t grid = getGroupChannels(getGrid());
   int64_t source = getGroupChannels(getSource()), taps = part.countTaps();
   if (!sumsPixels())
-    return {times(groups, part.countPhases()), 1, grid, times(taps, source)};
+    return {multiplySizes(groups, part.countPhases()), 1, grid,
+            multiplySizes(taps, source)};
   if (tapsInColumns)
-    return {groups, grid, times(taps, source), 1};
-  return {times(groups, taps), grid, source, 1};
+    return {groups, grid, multiplySizes(taps, source), 1};
+  return {multiplySizes(groups, taps), grid, source, 1};
 }
 
 Int ImplicitGemm::countPixels(ImplicitLocOpBuilder &b, const Part &part,
@@ -253,7 +251,7 @@ MemRefType ImplicitGemm::getViewType(Operand operand) const {
 //===----------------------------------------------------------------------===//
 
 StringRef ImplicitGemm::findTMAObstacle() const {
-  constexpr int64_t kMaxStride = 8, kShortestStep = 16;
+  constexpr int64_t kMaxStride = 8;
   if (groups > 1 && axes.size() == 3 && !tapsInColumns)
     return "a grouped 3-D filter has six dimensions, and a tensor map five";
   if (readsPastGroups() && getGroupChannels(getSource()) % kShortestStep != 0)

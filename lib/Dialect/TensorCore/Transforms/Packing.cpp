@@ -18,14 +18,13 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
 #include "tensorcore/Support/Views.h"
 
-#include <cmath>
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The channels of a full step, and of the shortest.
-static constexpr int64_t kFullStep = 64, kShortestStep = 16;
+/// The channels of a full step.
+static constexpr int64_t kFullStep = 64;
 
 static int64_t getElementBytes(const Convolution &conv) {
   return getBufferType(conv.arrays[Convolution::Image])
@@ -70,7 +69,7 @@ static double boundFoldedBytes(const Convolution &conv, int64_t channels) {
              double(dim + 2 == conv.getRank()
                         ? axis.before + axis.after + kVectorBytes
                         : 0);
-  return std::ceil(bytes / kWorkspaceAlignment) * kWorkspaceAlignment;
+  return bytes;
 }
 
 /// Copies the image, with `channels` to a pixel and the last axis padded. In
@@ -166,7 +165,7 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
                : packing.countBytes(conv.sumsPixels() ? 2 * sizeof(float)
                                                       : getElementBytes(conv)));
   bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
-  auto bound = int64_t(std::min(0x1p60, bytes));
+  int64_t bound = alignWorkspace(bytes);
   bool affordable = bound <= workspaceLimit;
 
   Convolution packed = conv;

@@ -14,12 +14,7 @@ using namespace mlir::tensorcore;
 
 static int64_t padRow(int64_t bytes) {
   return llvm::alignTo(bytes,
-                       bytes >= 4 * kLineBytes ? kLineBytes : kVectorBytes);
-}
-
-static int64_t alignWorkspace(double bytes) {
-  // The bound leaves room to add several of these.
-  return llvm::alignTo(int64_t(std::min(0x1p60, bytes)), kWorkspaceAlignment);
+                       bytes >= kLongRowBytes ? kLineBytes : kVectorBytes);
 }
 
 /// For the batch, M, N and K.

@@ -7,6 +7,11 @@
 
 namespace mlir::tensorcore {
 
+/// It saturates, and so gives a size that is refused like any above the limit.
+inline int64_t multiplySizes(uint64_t a, uint64_t b) {
+  return std::min<uint64_t>(llvm::SaturatingMultiply(a, b), INT64_MAX);
+}
+
 struct SizeRange {
   int64_t least = 0, most = INT64_MAX;
 
@@ -15,10 +20,7 @@ struct SizeRange {
   }
 
   SizeRange operator*(SizeRange other) const {
-    auto times = [](uint64_t a, uint64_t b) -> int64_t {
-      return std::min<uint64_t>(llvm::SaturatingMultiply(a, b), INT64_MAX);
-    };
-    return {times(least, other.least), times(most, other.most)};
+    return {multiplySizes(least, other.least), multiplySizes(most, other.most)};
   }
 };
 

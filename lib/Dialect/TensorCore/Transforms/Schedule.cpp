@@ -123,9 +123,9 @@ int64_t tensorcore::getWorkspaceBytes(const Problem &problem,
                  : s.streamK && tiles > 0 ? tiles + double(s.streamK)
                                           : 0;
   Coord tile = s.getClusterTile();
-  auto bytes = int64_t(std::min(
-      0x1p60, slots * double(tile.row * tile.column *
-                             getByteWidth(s.instruction->accumulate))));
+  int64_t bytes =
+      alignWorkspace(slots * double(tile.row * tile.column *
+                                    getByteWidth(s.instruction->accumulate)));
   for (Operand operand : {Operand::A, Operand::B})
     bytes += s.mayRepack(operand) ? problem.getRepackBytes(operand) : 0;
   return bytes + problem.packedBytes;

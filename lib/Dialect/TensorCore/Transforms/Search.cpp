@@ -111,8 +111,8 @@ private:
 
   /// Whether every tap of a convolution would end in a step that is not full.
   bool wantsShorterStep(int64_t tileK) const {
-    return (problem.taps > 1 || problem.wholeStepsOnly) && tileK > 16 &&
-           problem.most.k / problem.taps % tileK != 0;
+    return (problem.taps > 1 || problem.wholeStepsOnly) &&
+           tileK > kShortestStep && problem.most.k / problem.taps % tileK != 0;
   }
 
   SmallVector<std::pair<Coord, int64_t>> getTiles() const {

@@ -235,7 +235,11 @@ def TensorCore_RangeAttr : TensorCore_Attr<"Range", "range"> {
     ```
   }];
 
-  let parameters = (ins AttrParameter<"int64_t", "the dimension, from 0">:$dim, AttrParameter<"int64_t", "its least size">:$min, AttrParameter<"int64_t", "its greatest size">:$max);
+  let parameters = (ins
+    AttrParameter<"int64_t", "the dimension, from 0">:$dim,
+    AttrParameter<"int64_t", "its least size">:$min,
+    AttrParameter<"int64_t", "its greatest size">:$max
+  );
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

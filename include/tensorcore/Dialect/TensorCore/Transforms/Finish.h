@@ -8,8 +8,6 @@
 
 namespace mlir::tensorcore {
 
-Value convertFloat(OpBuilder &b, Location loc, Value value, Type type);
-
 /// Computes the op's result from the array `sum`, or from zeros if that is
 /// null: the scaling, and the epilogue or the rounding. Elements for which
 /// `only` emits false keep their values.

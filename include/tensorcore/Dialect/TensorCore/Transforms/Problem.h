@@ -11,9 +11,18 @@ namespace mlir::tensorcore {
 /// Each buffer in the workspace takes a multiple of this many bytes.
 inline constexpr int64_t kWorkspaceAlignment = 256;
 
-/// The bytes to which repacking pads rows that are at least four times as long.
-/// TMA fetches a row that straddles two lines of L2 more slowly.
-inline constexpr int64_t kLineBytes = 128;
+/// What a buffer of `bytes` takes there. The result is capped, which leaves
+/// room to add several.
+inline int64_t alignWorkspace(double bytes) {
+  return llvm::alignTo(int64_t(std::min(0x1p60, bytes)), kWorkspaceAlignment);
+}
+
+/// Repacking pads a long row to whole lines, since TMA fetches one that
+/// straddles two lines of L2 more slowly.
+inline constexpr int64_t kLineBytes = 128, kLongRowBytes = 4 * kLineBytes;
+
+/// The least K that the search gives a tile.
+inline constexpr int64_t kShortestStep = 16;
 
 /// On the temporary that holds a packed array of one op, the most bytes that
 /// packing takes for that op.
