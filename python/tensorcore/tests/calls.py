@@ -1,4 +1,4 @@
-"""Calls that tc-run makes, on the simulator or on a GPU, and their exact results."""
+"""Calls on the simulator or on a GPU, and their exact results."""
 
 import functools
 import json
@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy
 
+import tensorcore
+from tensorcore import _capi
+from tensorcore.tests.launches import launch
 from tensorcore.tests.processes import tc_run
 
 
@@ -39,17 +42,44 @@ class Call:
     # Arrays and numbers for the arguments that are read, and for those written.
     inputs: list
     expected: list
-    flags: list = field(default_factory=list)
+    # Those of the pipeline.
+    options: dict = field(default_factory=dict)
     chip: str = "sm_90a"
+    # A `Place` for some of the arguments, by their numbers.
+    places: dict = field(default_factory=dict)
 
     def run(self, device, check=True):
-        """The written arrays, and what tc-run printed.
+        """The written arrays, and what the compiler said."""
+        if device == "sim":
+            return self.run_tool(device, check)
+        function = tensorcore.compile(self.source, chip=self.chip, **self.options)
+        said = _capi.text(_capi.library().tcFunctionGetDiagnostics(function._handle))
+        printed = f"{self.source}{self.options} {self.places}\n"
+        printed += said + function.explanation
+        try:
+            shapes = [array.shape for array in self.expected]
+            return launch(function, self.inputs, shapes, self.places), printed
+        except (AssertionError, tensorcore.Error) as error:
+            error.add_note(printed)
+            raise
 
-        A .npy file holds no gaps, so only `check` can see that they are untouched.
+    def _flags(self):
+        for name, value in self.options.items():
+            yield f"--{name.replace('_', '-')}={value}"
+        for index, place in self.places.items():
+            for name, values in (("shape", place.shape), ("strides", place.strides)):
+                if values:
+                    yield f"--{name}={index}:{','.join(map(str, values))}"
+            yield f"--offset={index}:{place.offset}"
+
+    def run_tool(self, device, check=True):
+        """The same, by tc-run.
+
+        A file holds no gaps, so only `check` can see that they are untouched.
         """
         seed = zlib.crc32(self.source.encode())
-        flags = [*self.flags, "--device", device, "--chip", self.chip, "--seed", seed]
-        flags += ["--explain", *["--check"] * check]
+        flags = [*self._flags(), "--device", device, "--chip", self.chip]
+        flags += ["--seed", seed, "--explain", *["--check"] * check]
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "f.mlir")
             source.write_text(self.source)
@@ -65,7 +95,7 @@ class Call:
             return [numpy.load(path) for path in outputs], printed
 
     def execute(self, device, check=True):
-        """Asserts that the results are exact, and returns what tc-run printed."""
+        """Asserts that the results are exact, and returns what the compiler said."""
         results, printed = self.run(device, check)
         for got, expected in zip(results, self.expected, strict=True):
             numpy.testing.assert_array_equal(

@@ -9,6 +9,7 @@ import numpy
 import tensorcore
 from tensorcore._source import Array, Fusion, Geometry, conv_source
 from tensorcore.tests.calls import Call, capability
+from tensorcore.tests.launches import Place
 from tensorcore.tests.draws import fits
 from tensorcore.tests.products import integers, rounded
 
@@ -155,14 +156,13 @@ class Convolution:
         expected = self.sums() + (self.beta or 0) * old + self.adds_extra * extra
 
         a, b, c = zip(self._arrays(), self.offsets, strict=True)
-        places = [a, *[b] * (not self.constant_filter), *[c] * (1 + self.adds_extra)]
+        arrays = [a, *[b] * (not self.constant_filter), *[c] * (1 + self.adds_extra)]
         # With one or two clusters, every block of the simulator takes several tiles.
         options = {"sm_count": 2} | dict(self.options)
-        flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-        for place, ((_, array), offset) in enumerate(places):
-            flags += ["--shape", f"{place}:{'x'.join(map(str, array.shape))}"]
-            flags += ["--strides", f"{place}:{','.join(map(str, array.strides))}"]
-            flags += ["--offset", f"{place}:{offset}"]
+        places = {
+            index: Place(array.shape, array.strides, offset)
+            for index, ((_, array), offset) in enumerate(arrays)
+        }
 
         factors = ROLES[self.op][: 2 - self.constant_filter]
         inputs = [values[role].transpose(self._order(role)) for role in factors]
@@ -173,7 +173,7 @@ class Convolution:
             + [expected]
         )
         expected = rounded(numpy.ascontiguousarray(expected), self.result)
-        return Call(self.source(), inputs + more, [expected], flags, self.chip)
+        return Call(self.source(), inputs + more, [expected], options, self.chip, places)
 
 
 def _draw_axis(rng, longest):

@@ -3,6 +3,7 @@
 import numpy
 
 from tensorcore.tests.calls import Call
+from tensorcore.tests.launches import Place
 from tensorcore.tests.products import integers, rounded
 
 MLP = """
@@ -52,14 +53,14 @@ def _view(shape, dtype, dynamic):
     return f"memref<{'?x' * len(shape)}{dtype}, strided<[{strides}]>>"
 
 
-def _add(shape, dtype, flags):
-    view = _view(shape, dtype, bool(flags))
+def _add(shape, dtype, places):
+    view = _view(shape, dtype, bool(places))
     source = f"""func.func @f(%a: {view}, %b: {view}, %c: {view}) {{
       linalg.add ins(%a, %b : {view}, {view}) outs(%c : {view})
       return
     }}"""
     a, b = integers(shape, 1), integers(shape, 2)
-    return Call(source, [a, b], [a + b], flags)
+    return Call(source, [a, b], [a + b], places=places)
 
 
 def _transpose(shape, order, dtype, dynamic):
@@ -168,10 +169,10 @@ def calls():
     for m in (0, 1, 70):
         yield f"mlp-{m}", mlp(m)
     for dtype in ("i8", "bf16", "f32", "f64"):
-        yield f"add-{dtype}", _add((5, 3, 67), dtype, [])
-        moved = ["--offset=0:1", "--offset=2:3", "--strides=1:-70,1"]
+        yield f"add-{dtype}", _add((5, 3, 67), dtype, {})
+        moved = {0: Place(offset=1), 1: Place(strides=(-70, 1)), 2: Place(offset=3)}
         yield f"add-moved-{dtype}", _add((5, 67), dtype, moved)
-    yield "add-broadcast-rows", _add((1, 67), "f16", ["--strides=0:0,2"])
+    yield "add-broadcast-rows", _add((1, 67), "f16", {0: Place(strides=(0, 2))})
     for dtype in ("f16", "bf16"):
         yield f"convert-{dtype}", _convert(dtype)
         yield f"narrow-{dtype}", _narrow(dtype)

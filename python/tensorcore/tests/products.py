@@ -8,6 +8,7 @@ import numpy
 import tensorcore
 from tensorcore._source import DTYPES, Array, Fusion, gemm_source, stored_shapes
 from tensorcore.tests.calls import Call
+from tensorcore.tests.launches import Place
 
 LAYOUTS = ("NN", "NT", "TN", "TT")
 RAGGED = ((17, 9, 33), (1, 128, 1), (129, 257, 65), (1, 1, 1), (300, 1, 70))
@@ -189,18 +190,17 @@ class Product:
         return rounded(exact, self.result)
 
     def call(self):
-        inputs, flags = self.inputs(), []
-        places = (0, 1, len(inputs))
+        inputs = self.inputs()
+        indices = (0, 1, len(inputs))
         if self.beta or (self.beta == 0 and self.factors_at_run_time):
             inputs.append(self.old_result())
-        for place, array, offset in zip(
-            places, self.arrays(), self.offsets, strict=True
-        ):
-            flags += ["--shape", f"{place}:{'x'.join(map(str, array.shape))}"]
-            flags += ["--strides", f"{place}:{','.join(map(str, array.strides))}"]
-            flags += ["--offset", f"{place}:{offset}"]
+        places = {
+            index: Place(array.shape, array.strides, offset)
+            for index, array, offset in zip(
+                indices, self.arrays(), self.offsets, strict=True
+            )
+        }
         # With one or two clusters, every block of the simulator takes several tiles.
         options = {"sm_count": 4 if "cluster = [4, 1]" in self.schedule else 2}
-        for name, value in (options | dict(self.options)).items():
-            flags.append(f"--{name.replace('_', '-')}={value}")
-        return Call(self.source(), inputs, [self.expected()], flags, self.chip)
+        options |= dict(self.options)
+        return Call(self.source(), inputs, [self.expected()], options, self.chip, places)

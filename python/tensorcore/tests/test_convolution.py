@@ -157,7 +157,7 @@ def test_a_chain_keeps_its_channels_last(device, chip):
     x, w = integers((2, 7, 7, 20), 1), integers((20, 3, 3, 20), 2)
     y = conv.sums(x=numpy.minimum(conv.sums(x=x, w=w), 5), w=w).astype("float32")
     *inputs, y = (array.transpose(0, 3, 1, 2) for array in (x, w, y))
-    printed = Call(CHAIN, inputs, [y], ["--sm-count=2"], chip).execute(device)
+    printed = Call(CHAIN, inputs, [y], {"sm_count": 2}, chip).execute(device)
     assert "kept with its channels last" in printed
 
 

@@ -1,4 +1,4 @@
-"""Every chip's kernels, run by tc-run and compared exactly with NumPy.
+"""Every chip's kernels, run and compared exactly with NumPy.
 
 The simulator and a GPU get the same cases. Select them by device, chip or name:
 `-k sim`, `-k "cuda and sm_80"`, `-k "random and ping_pong"`.

@@ -39,9 +39,9 @@ def test_the_example_passes_its_check_and_is_timed():
     assert bench["tflops"] == pytest.approx(operations / bench["us"] / 1e6, rel=0.01)
 
 
-def test_the_driver_assembles_where_there_is_no_ptxas():
-    example = tensorcore.example("linear")
-    done = tc_run(example, "--check", "--json", TENSORCORE_PTXAS="")
+def test_the_driver_assembles_where_there_is_no_ptxas(tmp_path):
+    example, nowhere = tensorcore.example("linear"), str(tmp_path)
+    done = tc_run(example, "--check", "--json", PATH=nowhere, CUDA_HOME=nowhere)
     assert done.returncode == 0, done.stderr
     report = json.loads(done.stdout)
     assert "driver" in report["assembler"]
