@@ -13,7 +13,16 @@ enum { TC_DEVICE_CPU = 1, TC_DEVICE_CUDA = 2 };
 #define TC_DYNAMIC INT64_MIN
 
 /// DLPack's type codes.
-enum { TC_INT = 0, TC_UINT = 1, TC_FLOAT = 2, TC_BFLOAT = 4, TC_BOOL = 6 };
+enum {
+  TC_INT = 0,
+  TC_UINT = 1,
+  TC_FLOAT = 2,
+  TC_BFLOAT = 4,
+  TC_BOOL = 6,
+  /// With no infinities: DLPack's `kDLFloat8_e4m3fn`.
+  TC_FLOAT8_E4M3 = 10,
+  TC_FLOAT8_E5M2 = 12,
+};
 
 typedef struct TcElementType {
   uint8_t code;

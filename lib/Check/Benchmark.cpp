@@ -3,6 +3,7 @@
 #include "tensorcore/Check/Benchmark.h"
 
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Arithmetic.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -28,13 +29,29 @@ getTermCounter(Operation *op, ArrayRef<Value> arrays) {
                     conv->getGroupChannels(Convolution::Image)](auto values) {
       return count(values[output]) * double(terms);
     };
-  // K is a dimension of the first array.
+  // A sparse product counts as the dense one that it stands for.
   if (auto product = dyn_cast<ContractionOp>(op))
     return [=, result = find(product.getC()),
+            factor = find(product.getLoops().back()[0].array),
             k = product.getLoops().back()[0].dim](auto values) {
-      return count(values[result]) * double(values[0].shape[k]);
+      return count(values[result]) * double(values[factor].shape[k]);
     };
   return [](auto) { return 0.0; };
+}
+
+static double getFlopsPerCycle(Operation *op) {
+  const Chip &chip = *getTarget(op).chip;
+  auto product = dyn_cast<ContractionOp>(op);
+  FailureOr<Arithmetic> arithmetic = failure();
+  if (product) {
+    // Choosing the instruction reports this later.
+    ScopedDiagnosticHandler silence(op->getContext(), [](Diagnostic &) {});
+    arithmetic = findArithmetic(product);
+  }
+  if (failed(arithmetic))
+    return double(chip.flopsPerCycle);
+  return double(arithmetic->instruction->getFlopsPerCycle(chip)) /
+         double(arithmetic->countProducts());
 }
 
 void Work::count(func::FuncOp function, Observations &observations) {
@@ -45,13 +62,15 @@ void Work::count(func::FuncOp function, Observations &observations) {
           return isa<MemRefType>(operand.getType());
         });
     observations.insert(b, op->getLoc(), arrays,
-                        [this, countTerms = getTermCounter(op, arrays)](
+                        [this, rate = getFlopsPerCycle(op),
+                         countTerms = getTermCounter(op, arrays)](
                             runtime::Device &, ArrayRef<TcArray> values) {
                           for (const TcArray &value : values)
                             touched[value.data] =
                                 getLayout(value).getElementCount() *
                                 value.type.bits / 8;
                           flops += 2 * countTerms(values);
+                          cycles += 2 * countTerms(values) / rate;
                           return llvm::Error::success();
                         });
   }
@@ -103,5 +122,5 @@ tensorcore::benchmark(const Program &program, runtime::CudaDevice &device,
   llvm::sort(rounds);
   double seconds = rounds[rounds.size() / 2] / double(calls);
   return Timing{seconds, work.flops / seconds,
-                work.flops / seconds / getPeakFlops(info, program.getChip())};
+                work.cycles / seconds / double(info.smCount) / info.hertz};
 }

@@ -8,6 +8,8 @@ tensorcore_library(TensorCoreCheck
   Observations.cpp
   Probe.cpp
   Reference.cpp
+  Safetensors.cpp
+  StoredArray.cpp
 
   LINK TensorCoreEngine TensorCoreSupport TensorCoreToLinalg
        TensorCoreTransforms

@@ -16,9 +16,9 @@ static double getRatio(Comparison &c, double slack, const FloatFormat *format) {
   if (std::isinf(slack) || c.got == c.want ||
       (std::isnan(c.got) && std::isnan(c.want)))
     return 0;
-  if (!format || !std::isfinite(c.want))
+  if (!std::isfinite(c.want) || (!format && slack == 0))
     return HUGE_VAL;
-  c.bound = format->getHalfUlp(c.want) + slack;
+  c.bound = (format ? format->getHalfUlp(c.want) : 0) + slack;
   if (std::isfinite(c.got))
     return std::abs(c.got - c.want) / c.bound;
   bool overflows =

@@ -6,13 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "tensorcore/Check/Npy.h"
-#include "tensorcore/Runtime/Call.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/FormatVariadic.h"
-
-#include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -44,22 +41,6 @@ private:
   bool parseShape(SmallVectorImpl<int64_t> &shape);
 
   StringRef text;
-};
-
-struct NpyType {
-  /// 'f', 'i', 'u' or 'b'.
-  char kind;
-  unsigned bytes;
-  endianness order;
-
-  static llvm::Expected<NpyType> parse(StringRef descr);
-  std::string getName() const;
-  /// The bits of precision.
-  int getDigits() const;
-  uint64_t readBits(const char *address) const;
-  double read(const char *address) const;
-  /// Nothing, unless the element is an integer that an i64 holds.
-  std::optional<int64_t> readInteger(const char *address) const;
 };
 } // namespace
 
@@ -151,17 +132,16 @@ static llvm::Expected<NpyHeader> consumeNpyHeader(StringRef &contents) {
   return std::move(*header);
 }
 
-llvm::Expected<NpyType> NpyType::parse(StringRef descr) {
-  NpyType type{0, 0,
-               descr.starts_with(">") ? endianness::big : endianness::little};
+static llvm::Expected<TcElementType> parseNpyType(StringRef descr) {
   StringRef code = descr.ltrim("<>|=");
   if (llvm::is_contained<StringRef>({"f2", "f4", "f8", "i1", "i2", "i4", "i8",
                                      "u1", "u2", "u4", "u8", "b1"},
-                                    code)) {
-    type.kind = code[0];
-    type.bytes = code[1] - '0';
-    return type;
-  }
+                                    code))
+    return TcElementType{uint8_t(code[0] == 'f'   ? TC_FLOAT
+                                 : code[0] == 'i' ? TC_INT
+                                 : code[0] == 'u' ? TC_UINT
+                                                  : TC_BOOL),
+                         uint8_t(8 * (code[1] - '0')), 1};
   StringRef kind = llvm::StringSwitch<StringRef>(code.take_front())
                        .Case("c", "complex")
                        .Case("O", "object")
@@ -169,151 +149,30 @@ llvm::Expected<NpyType> NpyType::parse(StringRef descr) {
                        .Default("unsupported");
   return createStringError(
       "cannot read the " + kind + " dtype '" + descr.take_front(32) +
-      "'; save the array as float16, float32, float64, an integer or bool");
+      "'; save the array as float16, float32, float64, an integer or bool, "
+      "or else in a .safetensors file");
 }
 
-std::string NpyType::getName() const {
-  if (kind == 'b')
-    return "bool";
-  std::string name = kind == 'f' ? "float" : kind == 'i' ? "int" : "uint";
-  return name + std::to_string(8 * bytes);
-}
-
-int NpyType::getDigits() const {
-  if (kind == 'f')
-    return bytes == 2 ? 11 : bytes == 4 ? 24 : 53;
-  return kind == 'b' ? 1 : int(8 * bytes) - (kind == 'i');
-}
-
-/// Folds the bits that a double lacks into a sticky one, so that rounding the
-/// result to a narrower format is the only rounding.
-static double widenInteger(uint64_t value) {
-  constexpr uint64_t kSticky = 1 << 11;
-  if (value >> 53 && value % kSticky)
-    value = (value - value % kSticky) | kSticky;
-  return double(value);
-}
-
-uint64_t NpyType::readBits(const char *address) const {
-  uint64_t bits = 0;
-  for (unsigned i = 0; i < bytes; ++i)
-    bits = bits << 8 |
-           uint8_t(address[order == endianness::big ? i : bytes - 1 - i]);
-  return kind == 'b' ? bits != 0 : bits;
-}
-
-std::optional<int64_t> NpyType::readInteger(const char *address) const {
-  uint64_t bits = readBits(address);
-  if (kind == 'i')
-    return llvm::SignExtend64(bits, 8 * bytes);
-  if (kind != 'f')
-    return bits >> 63 ? std::nullopt : std::optional<int64_t>(bits);
-  double value = read(address);
-  if (value == std::trunc(value) && -0x1p63 <= value && value < 0x1p63)
-    return int64_t(value);
-  return std::nullopt;
-}
-
-double NpyType::read(const char *address) const {
-  uint64_t bits = readBits(address);
-  if (kind == 'f')
-    return FloatFormat::get({TC_FLOAT, uint8_t(8 * bytes), 1})->decode(bits);
-  int64_t extended = llvm::SignExtend64(bits, 8 * bytes);
-  return kind == 'i' && extended < 0 ? -widenInteger(-uint64_t(extended))
-                                     : widenInteger(bits);
-}
-
-static std::string formatTuple(ArrayRef<int64_t> shape) {
-  return llvm::formatv("({0}{1})", llvm::make_range(shape.begin(), shape.end()),
-                       shape.size() == 1 ? "," : "");
-}
-
-static llvm::Error readIntegers(const char *next, NpyType type,
-                                bool columnMajor, HostArray &array) {
-  const ArrayLayout &layout = array.getLayout();
-  std::pair<int64_t, int64_t> range = array.getIntegerRange();
-  const char *misfit = nullptr;
-  layout.walk(0, layout.getElementCount(), columnMajor, [&](int64_t offset) {
-    std::optional<int64_t> value = type.readInteger(next);
-    if (value >= range.first && value <= range.second)
-      array.setBits(offset, value.value_or(0));
-    else if (!misfit)
-      misfit = next;
-    next += type.bytes;
-  });
-  if (!misfit)
-    return llvm::Error::success();
-  return createStringError("it holds %.17g, which is not an %s",
-                           type.read(misfit),
-                           runtime::getTypeName(layout.type).c_str());
-}
-
-static std::string readFloats(const char *next, NpyType type, bool columnMajor,
-                              HostArray &array) {
-  const ArrayLayout &layout = array.getLayout();
-  double threshold = array.getFormat()->getOverflowThreshold();
-  int64_t overflows = 0;
-  layout.walk(0, layout.getElementCount(), columnMajor, [&](int64_t offset) {
-    double value = type.read(next);
-    // Only for a narrower format may the last bit be a sticky one.
-    if (layout.type.bits == 64 && type.kind != 'f')
-      value = type.kind == 'i' ? double(int64_t(llvm::SignExtend64(
-                                     type.readBits(next), 8 * type.bytes)))
-                               : double(type.readBits(next));
-    next += type.bytes;
-    overflows += std::isfinite(value) && std::abs(value) >= threshold;
-    array.set(offset, value);
-  });
-  if (type.getDigits() <= array.getFormat()->fractionBits + 1)
-    return "";
-  std::string note =
-      type.getName() + " is rounded to " + runtime::getTypeName(layout.type);
-  if (overflows)
-    note += llvm::formatv(", and {0} of {1} elements overflow to infinity",
-                          overflows, layout.getElementCount());
-  return note;
-}
-
-llvm::Expected<SmallVector<int64_t>>
-tensorcore::readNpyShape(StringRef contents) {
+llvm::Expected<StoredArray> tensorcore::parseNpy(StringRef contents) {
   llvm::Expected<NpyHeader> header = consumeNpyHeader(contents);
   if (!header)
     return header.takeError();
-  return std::move(header->shape);
-}
-
-llvm::Expected<std::string> tensorcore::readNpy(StringRef contents,
-                                                HostArray &array) {
-  llvm::Expected<NpyHeader> header = consumeNpyHeader(contents);
-  if (!header)
-    return header.takeError();
-  llvm::Expected<NpyType> type = NpyType::parse(header->descr);
+  llvm::Expected<TcElementType> type = parseNpyType(header->descr);
   if (!type)
     return type.takeError();
-
-  const ArrayLayout &layout = array.getLayout();
-  if (header->shape != layout.shape)
-    return createStringError("the shape is " + formatTuple(header->shape) +
-                             ", but the argument's is " +
-                             formatTuple(layout.shape));
-  size_t bytes = layout.getElementCount() * type->bytes;
-  if (contents.size() < bytes)
-    return createStringError("the file is cut off: it has " +
-                             Twine(contents.size()) + " of " + Twine(bytes) +
-                             " bytes of data");
-  if (array.getFormat())
-    return readFloats(contents.data(), *type, header->fortranOrder, array);
-  if (llvm::Error error =
-          readIntegers(contents.data(), *type, header->fortranOrder, array))
-    return error;
-  return "";
+  return StoredArray{*type, header->shape, contents,
+                     header->descr.starts_with(">") ? endianness::big
+                                                    : endianness::little,
+                     header->fortranOrder};
 }
 
 void tensorcore::writeNpy(const HostArray &array, raw_ostream &os) {
   const ArrayLayout &layout = array.getLayout();
-  bool widen = layout.type.code == TC_BFLOAT;
+  bool widen = array.getFormat() && layout.type.code != TC_FLOAT;
   int64_t bytes = widen ? 4 : layout.getElementBytes();
-  char kind = layout.type.code == TC_BOOL ? 'b' : 'i';
+  char kind = layout.type.code == TC_BOOL   ? 'b'
+              : layout.type.code == TC_UINT ? 'u'
+                                            : 'i';
   std::string header = llvm::formatv(
       "{{'descr': '<{0}{1}', 'fortran_order': False, 'shape': {2}, }",
       array.getFormat() ? 'f' : kind, bytes, formatTuple(layout.shape));
@@ -328,7 +187,7 @@ void tensorcore::writeNpy(const HostArray &array, raw_ostream &os) {
   os << header;
   layout.walk([&](int64_t offset) {
     if (widen)
-      writer.write<uint32_t>(array.getBits(offset) << 16);
+      writer.write(float(array.get(offset)));
     else
       os.write(array.getAddress(offset), bytes);
   });

@@ -15,18 +15,26 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "tensorcore/Check/HostArray.h"
+#include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Scalars.h"
+#include "tensorcore/Support/Types.h"
 #include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static constexpr StringLiteral kProbeName = "probe", kRoundName = "round16";
+static constexpr StringLiteral kProbeName = "probe", kRoundName = "encode",
+                               kWidenName = "decode";
 
-/// Not every host has instructions or library calls for this.
-static uint32_t roundTo16Bits(double value, int32_t isBrain) {
-  return FloatFormat::get({uint8_t(isBrain ? TC_BFLOAT : TC_FLOAT), 16, 1})
-      ->encode(value);
+// Not every host has instructions or library calls for these.
+
+static uint32_t encodeNarrow(double value, int32_t code) {
+  return FloatFormat::get({uint8_t(code), 16, 1})->encode(value);
+}
+
+static double decodeNarrow(uint32_t bits, int32_t code) {
+  return FloatFormat::get({uint8_t(code), 16, 1})->decode(bits);
 }
 
 SmallVector<Value> Probe::getOperands(Operation *op) {
@@ -53,6 +61,9 @@ public:
     round = LLVM::LLVMFuncOp::create(
         b, kRoundName,
         LLVM::LLVMFunctionType::get(b.getI32Type(), {f64, b.getI32Type()}));
+    decode = LLVM::LLVMFuncOp::create(
+        b, kWidenName,
+        LLVM::LLVMFunctionType::get(f64, {b.getI32Type(), b.getI32Type()}));
     auto function = LLVM::LLVMFuncOp::create(
         b, kProbeName,
         LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
@@ -111,18 +122,18 @@ private:
 
   Value loadElement(Type type, Value base, Int offset) {
     Type stored = type.isIndex() ? b.getI64Type() : type;
-    if (type.isInteger(1))
+    if (stored.getIntOrFloatBitWidth() <= 8)
       stored = b.getI8Type();
     Int value(b, LLVM::LoadOp::create(b, stored, locate(stored, base, offset)));
     if (type.isInteger(1))
       return value != 0;
-    return type.isIndex() ? value.toIndex() : value;
+    return type.isIndex() ? value.toIndex() : emitBitcast(b, value, type);
   }
 
   Value read(OpOperand &operand) {
     Type type = getElementTypeOrSelf(operand.get());
     if (!op.payloadUsesValueFromOperand(&operand))
-      return arith::ConstantOp::create(b, b.getZeroAttr(type));
+      return emitZero(b, type);
     SmallVector<Value> indices;
     for (AffineExpr expr : op.getMatchingIndexingMap(&operand).getResults())
       indices.push_back(affine::expandAffineExpr(b, b.getLoc(), expr, at, {}));
@@ -175,7 +186,17 @@ private:
         [&] { return emitSide(branch.elseBlock()); })[0];
   }
 
+  Int getCode(Type type) { return {b, getArrayElementType(type)->code}; }
+
   Value widen(Value value) {
+    Type type = value.getType();
+    if (isByteFloat(type) || type.isUnsignedInteger()) {
+      Int bits = Int(b, emitBitcast(b, value, b.getI8Type())).cast(32);
+      if (type.isUnsignedInteger())
+        return widen(bits);
+      return LLVM::CallOp::create(b, decode, ValueRange{bits, getCode(type)})
+          .getResult();
+    }
     return convertScalarToDtype(
         b, b.getLoc(), value, f64,
         /*isUnsignedCast=*/value.getType().isInteger(1));
@@ -198,8 +219,8 @@ private:
     undefined = arith::AddFOp::create(b, undefined, widen(traps));
   }
 
-  /// Computes a 16-bit float in f64. That has more than twice the precision, so
-  /// rounding the result gives what rounding once would.
+  /// Computes a float of up to 16 bits in f64. That has more than twice the
+  /// precision, so rounding the result gives what rounding once would.
   Value emitNarrow(Operation &original, IRMapping &values) {
     SmallVector<Value> wide;
     for (Value operand : original.getOperands()) {
@@ -207,17 +228,18 @@ private:
       wide.push_back(isa<FloatType>(value.getType()) ? widen(value) : value);
     }
     Value result = wide[0];
-    if (!isa<arith::TruncFOp>(original)) {
+    if (!isa<arith::TruncFOp, arith::ExtFOp>(original)) {
       Operation *copy = b.clone(original);
       copy->setOperands(wide);
       result = copy->getResult(0);
       result.setType(f64);
     }
     Type type = original.getResult(0).getType();
-    Int bits(b, LLVM::CallOp::create(b, round,
-                                     ValueRange{result, Int(b, type.isBF16())})
-                    .getResult());
-    return arith::BitcastOp::create(b, type, bits.cast(16));
+    Int bits(b,
+             LLVM::CallOp::create(b, round, ValueRange{result, getCode(type)})
+                 .getResult());
+    return arith::BitcastOp::create(b, type,
+                                    bits.cast(type.getIntOrFloatBitWidth()));
   }
 
   void emitOp(Operation &original, IRMapping &values, Value &undefined) {
@@ -227,10 +249,21 @@ private:
       return values.map(result, at[index.getDim()]);
     if (Value found = emitLookUp(original, values, undefined))
       return values.map(result, found);
-    if (isa<Float16Type, BFloat16Type>(result.getType()) &&
+    if (auto type = dyn_cast<FloatType>(result.getType());
+        type && type.getWidth() <= 16 &&
         !isa<arith::ConstantOp, SelectOp, BitcastOp>(original))
       return values.map(result, emitNarrow(original, values));
+    if (isa<ExtFOp>(original) && isByteFloat(original.getOperand(0).getType()))
+      return values.map(
+          result, convertFloat(b, widen(values.lookup(original.getOperand(0))),
+                               result.getType()));
     Operation *copy = b.clone(original, values);
+    if (isa<CmpFOp>(copy)) {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPoint(copy);
+      for (OpOperand &operand : copy->getOpOperands())
+        operand.set(widen(operand.get()));
+    }
     if (isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp, CeilDivUIOp,
             FloorDivSIOp>(copy))
       guardDivision(copy, undefined);
@@ -292,7 +325,7 @@ private:
   linalg::LinalgOp op;
   OpOperand *output;
   Type f64, pointer;
-  LLVM::LLVMFuncOp round;
+  LLVM::LLVMFuncOp round, decode;
   Value operands;
   IRMapping scalars;
   /// The index in each loop, or null outside it.
@@ -318,9 +351,11 @@ llvm::Expected<Probe> Probe::compile(linalg::LinalgOp op, unsigned output) {
   if (failed(passes.run(*module)))
     return llvm::createStringError("cannot lower the reference");
 
-  auto jit = HostJIT::create(
-      *module, {{kRoundName, reinterpret_cast<void *>(roundTo16Bits)}},
-      /*optLevel=*/1);
+  auto jit =
+      HostJIT::create(*module,
+                      {{kRoundName, reinterpret_cast<void *>(encodeNarrow)},
+                       {kWidenName, reinterpret_cast<void *>(decodeNarrow)}},
+                      /*optLevel=*/1);
   if (!jit)
     return jit.takeError();
   llvm::Expected<Function *> function = (*jit)->lookup<Function>(kProbeName);

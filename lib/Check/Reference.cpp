@@ -39,10 +39,20 @@ llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
   };
 
   if (product) {
-    reference.combiner = Combiner::TensorCores;
+    Type sum = reference.sumType = product.getSumType();
+    Type factor = product.getFactorType(product.getB());
+    reference.combiner = sum.isInteger() ? Combiner::Exact
+                         : sum.isF64()   ? Combiner::Sum
+                                         : Combiner::TensorCores;
+    if (sum.isF64())
+      reference.epsilon = 0x1p-52;
+    if (PrecisionAttr precision = product.getPrecisionAttr();
+        precision && isByteFloat(factor))
+      reference.coarseK = precision.getFold();
+    reference.factorBytes = getByteWidth(getElementTypeOrSelf(product.getB()));
     reference.grouped = product.getGroups() != nullptr;
     stage = buildContraction(b, product, {product.getA(), product.getB()},
-                             makeSum(b.getF64Type()));
+                             makeSum(sum.isInteger() ? sum : b.getF64Type()));
   } else if (!stage) {
     stage = linalg::CopyOp::create(b, op->getOperand(0), op->getOperand(1));
   } else if (OpOperand *init = stage.getDpsInitOperand(output);
@@ -59,9 +69,11 @@ llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
   reference.rank = stage.getRank(stage.getDpsInitOperand(output));
   if (llvm::Error error = reference.add(op, stage, output))
     return error;
-  if (product && !product.onlyRounds())
+  // An 8-bit float saturates, which plain rounding does not.
+  if (product && (!product.onlyRounds() ||
+                  isByteFloat(getElementTypeOrSelf(product.getC()))))
     if (llvm::Error error = reference.add(
-            op, buildFinish(b, product, makeSum(b.getF32Type())), 0))
+            op, buildFinish(b, product, makeSum(reference.sumType)), 0))
       return error;
   return reference;
 }
@@ -90,12 +102,13 @@ int64_t Reference::getCost(ArrayRef<Probe::Operand> operands) const {
 }
 
 /// Points `b` at the matrix for `row`, unless that lies after the last group.
-static bool selectGroup(Probe::Operand &b, Probe::Operand groups, int64_t row) {
+static bool selectGroup(Probe::Operand &b, int64_t bytes, Probe::Operand groups,
+                        int64_t row) {
   for (int64_t group : llvm::seq(groups.shape[0])) {
     row -= std::max(
         0, static_cast<const int32_t *>(groups.data)[group * *groups.strides]);
     if (row < 0) {
-      b.data = static_cast<const uint16_t *>(b.data) + group * *b.strides;
+      b.data = static_cast<const char *>(b.data) + group * *b.strides * bytes;
       return true;
     }
   }
@@ -105,7 +118,7 @@ static bool selectGroup(Probe::Operand &b, Probe::Operand groups, int64_t row) {
 Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
                                               ArrayRef<int64_t> point) const {
   SmallVector<Probe::Operand, 8> own(operands);
-  if (grouped && !selectGroup(own[1], own[2], point[0]))
+  if (grouped && !selectGroup(own[1], factorBytes, own[2], point[0]))
     return {0, 0};
   double zero = 0;
   Probe::Element sum = stages[0].evaluate(own, point, &zero);
@@ -115,6 +128,12 @@ Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
     return {sum.value, 0};
   if (combiner == Combiner::Product)
     return {sum.value, epsilon * sum.terms * std::abs(sum.value)};
+  // Each term loses what lies 13 bits below the sum so far.
+  if (coarseK)
+    return {sum.value,
+            0x1p-13 * (*coarseK ? double(*coarseK) / 2 * std::abs(sum.value) +
+                                      4 * sum.termMagnitudes
+                                : sum.sumMagnitudes + 4 * sum.termMagnitudes)};
   // Errors of rounding to nearest walk at random. The second part follows the
   // partial sums: tensor cores round those toward zero, and the reference of a
   // plain sum rounds every one.
@@ -130,8 +149,12 @@ Reference::Expectation Reference::evaluate(ArrayRef<Probe::Operand> operands,
   if (stages.size() == 1)
     return sum;
   auto finish = [&](double value) {
-    auto narrow = float(value);
-    return stages[1].evaluate(operands, point, &narrow);
+    auto single = float(value);
+    int32_t whole = sumType.isInteger() ? int32_t(value) : 0;
+    return stages[1].evaluate(operands, point,
+                              sumType.isInteger() ? static_cast<void *>(&whole)
+                              : sumType.isF32()   ? static_cast<void *>(&single)
+                                                  : &value);
   };
   Probe::Element middle = finish(sum.value);
   double slack = middle.undefined > 0 ? HUGE_VAL : 0;

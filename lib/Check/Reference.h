@@ -1,5 +1,4 @@
-//===- Reference.h - What an element of an op's result should be -*- C++
-//-*-===//
+//===- Reference.h - What an element of a result should be ------*- C++ -*-===//
 
 #ifndef TENSORCORE_LIB_CHECK_REFERENCE_H
 #define TENSORCORE_LIB_CHECK_REFERENCE_H
@@ -50,6 +49,11 @@ private:
   Combiner combiner = Combiner::Exact;
   /// Of the type in which the terms are combined.
   double epsilon = 0x1p-23;
+  /// Of a product: the type of its sums, and the bytes of an element of `b`.
+  Type sumType;
+  int64_t factorBytes = 0;
+  /// Set for 8-bit floats: the K between folds, or 0 if there are none.
+  std::optional<int64_t> coarseK;
   bool grouped = false;
   size_t rank = 0;
 };

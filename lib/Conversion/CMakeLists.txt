@@ -11,6 +11,7 @@ tensorcore_library(TensorCoreToTile
   TensorCoreToTile/KSplit.cpp
   TensorCoreToTile/MainLoop.cpp
   TensorCoreToTile/Product.cpp
+  TensorCoreToTile/Repack.cpp
   TensorCoreToTile/TensorCoreToTile.cpp
   TensorCoreToTile/TileOrder.cpp
   TensorCoreToTile/UnifiedWarps.cpp
@@ -33,8 +34,10 @@ tensorcore_library(TensorCoreLinalgToTile
 tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/Barriers.cpp
   TileToNVVM/Block.cpp
+  TileToNVVM/ByteFloats.cpp
   TileToNVVM/Copy.cpp
   TileToNVVM/Elements.cpp
+  TileToNVVM/Fold.cpp
   TileToNVVM/Load.cpp
   TileToNVVM/Multiply.cpp
   TileToNVVM/PieceWriter.cpp

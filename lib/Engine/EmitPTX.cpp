@@ -1,5 +1,6 @@
 //===- EmitPTX.cpp - From the LLVM dialect to PTX -------------------------===//
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Support/Optimize.h"
 #include "llvm/IR/IRBuilder.h"
@@ -63,9 +64,12 @@ llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
       llvm::TargetRegistry::lookupTarget(triple, message);
   if (!target)
     return llvm::createStringError(message);
-  std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
-      triple, chip.name, "+ptx" + std::to_string(chip.ptxVersion), {}, {}, {},
-      llvm::CodeGenOptLevel::Aggressive));
+  std::string features = "+ptx" + std::to_string(chip.ptxVersion);
+  if (ArrayAttr targets = kernels.getTargetsAttr())
+    features = cast<NVVM::NVVMTargetAttr>(targets[0]).getFeatures();
+  std::unique_ptr<llvm::TargetMachine> machine(
+      target->createTargetMachine(triple, chip.name, features, {}, {}, {},
+                                  llvm::CodeGenOptLevel::Aggressive));
 
   llvm::LLVMContext context;
   auto module = translateAndOptimize(kernels, context, *machine, 3,

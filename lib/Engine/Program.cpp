@@ -260,6 +260,7 @@ llvm::Error Program::compileHost(ModuleOp module) {
       TENSORCORE_SYMBOL(tcrtExpectArguments),
       TENSORCORE_SYMBOL(tcrtBindArray),
       TENSORCORE_SYMBOL(tcrtBindScalar),
+      TENSORCORE_SYMBOL(tcrtFetch),
       TENSORCORE_SYMBOL(tcrtRequire),
       TENSORCORE_SYMBOL(tcrtAllocate),
       TENSORCORE_SYMBOL(tcrtFree),

@@ -8,24 +8,48 @@ namespace {
 struct TypeRow {
   llvm::StringLiteral name;
   int64_t bytes;
+  ElementType kind;
 };
 } // namespace
 
-/// In the order of `ElementType`.
-static constexpr TypeRow kTypes[] = {{"f16", 2}, {"bf16", 2}, {"f32", 4}};
-
 using T = ElementType;
+using F = Feature;
+
+/// In the order of `ElementType`.
+static constexpr TypeRow kTypes[] = {{"f16", 2, T::F16},   {"bf16", 2, T::BF16},
+                                     {"f32", 4, T::F32},   {"f64", 8, T::F64},
+                                     {"tf32", 4, T::TF32}, {"e4m3", 1, T::E4M3},
+                                     {"e5m2", 1, T::E4M3}, {"i8", 1, T::I8},
+                                     {"u8", 1, T::I8},     {"i32", 4, T::I32}};
 
 // clang-format off
 static constexpr Instruction kInstructions[] = {
-  // family         multiply sum     needs                m   n  maxN k   warps async
-  {Family::Wgmma,   T::F16,  T::F32, Feature::Wgmma,      64, 8, 256, 16, 4,    true},
-  {Family::Wgmma,   T::BF16, T::F32, Feature::Wgmma,      64, 8, 256, 16, 4,    true},
-  {Family::MmaSync, T::F16,  T::F32, Feature::MmaSyncK16, 16, 8, 8,   16, 1,    false},
-  {Family::MmaSync, T::BF16, T::F32, Feature::MmaSyncK16, 16, 8, 8,   16, 1,    false},
-  {Family::MmaSync, T::F16,  T::F32, Feature::MmaSync,    16, 8, 8,   8,  1,    false},
-  {Family::Fma,     T::F16,  T::F32, Feature::None,       16, 8, 8,   2,  1,    false},
-  {Family::Fma,     T::BF16, T::F32, Feature::None,       16, 8, 8,   2,  1,    false},
+  // family         multiply sum     needs          m   n   maxN k   warps async  sparse PTX
+  {Family::Wgmma,   T::F16,  T::F32, F::Wgmma,      64, 8,  256, 16, 4,    true},
+  {Family::Wgmma,   T::BF16, T::F32, F::Wgmma,      64, 8,  256, 16, 4,    true},
+  {Family::Wgmma,   T::TF32, T::F32, F::Wgmma,      64, 8,  256, 8,  4,    true},
+  {Family::Wgmma,   T::E4M3, T::F32, F::Wgmma,      64, 8,  256, 32, 4,    true},
+  {Family::Wgmma,   T::I8,   T::I32, F::Wgmma,      64, 16, 256, 32, 4,    true,  false, 84},
+  {Family::Wgmma,   T::F16,  T::F32, F::Wgmma,      64, 8,  256, 32, 4,    true,  true,  82},
+  {Family::Wgmma,   T::BF16, T::F32, F::Wgmma,      64, 8,  256, 32, 4,    true,  true,  82},
+  {Family::Wgmma,   T::E4M3, T::F32, F::Wgmma,      64, 8,  256, 64, 4,    true,  true,  82},
+  {Family::Wgmma,   T::I8,   T::I32, F::Wgmma,      64, 16, 256, 64, 4,    true,  true,  84},
+  {Family::MmaSync, T::F16,  T::F32, F::MmaSyncK16, 16, 8,  8,   16, 1,    false},
+  {Family::MmaSync, T::BF16, T::F32, F::MmaSyncK16, 16, 8,  8,   16, 1,    false},
+  {Family::MmaSync, T::TF32, T::F32, F::MmaSyncK16, 16, 8,  8,   8,  1,    false},
+  {Family::MmaSync, T::E4M3, T::F32, F::MmaSyncFP8, 16, 8,  8,   32, 1,    false, false, 84},
+  {Family::MmaSync, T::I8,   T::I32, F::MmaSyncK16, 16, 8,  8,   32, 1,    false},
+  {Family::MmaSync, T::F64,  T::F64, F::MmaSyncF64, 16, 8,  8,   8,  1,    false},
+  {Family::MmaSync, T::F16,  T::F32, F::MmaSyncK16, 16, 8,  8,   32, 1,    false, true,  85},
+  {Family::MmaSync, T::BF16, T::F32, F::MmaSyncK16, 16, 8,  8,   32, 1,    false, true,  85},
+  {Family::MmaSync, T::E4M3, T::F32, F::MmaSyncFP8, 16, 8,  8,   64, 1,    false, true,  85},
+  {Family::MmaSync, T::I8,   T::I32, F::MmaSyncK16, 16, 8,  8,   64, 1,    false, true,  85},
+  {Family::MmaSync, T::F64,  T::F64, F::MmaSyncK16, 8,  8,  8,   4,  1,    false},
+  {Family::MmaSync, T::F16,  T::F32, F::MmaSync,    16, 8,  8,   8,  1,    false},
+  {Family::MmaSync, T::I8,   T::I32, F::MmaSync,    8,  8,  8,   16, 1,    false},
+  {Family::Fma,     T::F32,  T::F32, F::None,       16, 8,  8,   2,  1,    false},
+  {Family::Fma,     T::F64,  T::F64, F::None,       16, 8,  8,   2,  1,    false},
+  {Family::Fma,     T::I32,  T::I32, F::None,       16, 8,  8,   2,  1,    false},
 };
 // clang-format on
 
@@ -35,6 +59,19 @@ int64_t mlir::tensorcore::getByteWidth(ElementType type) {
 
 llvm::StringRef mlir::tensorcore::getName(ElementType type) {
   return kTypes[int(type)].name;
+}
+
+ElementType mlir::tensorcore::getKind(ElementType type) {
+  return kTypes[int(type)].kind;
+}
+
+int64_t Instruction::getFlopsPerCycle(const Chip &chip) const {
+  if (multiply == T::F64)
+    return chip.f64FlopsPerCycle;
+  if (family == Family::Fma)
+    return chip.flopsPerCycle;
+  // Tensor cores take the same bytes of A in a cycle, whatever their type.
+  return chip.flopsPerCycle * (sparse ? 4 : 2) / getByteWidth(multiply);
 }
 
 llvm::SmallVector<const Instruction *>
@@ -64,14 +101,18 @@ Layout mlir::tensorcore::getAccumulatorLayout(Coord shape, Coord warps,
 }
 
 /// One instruction's part of A or B.
-static Layout getFactorAtom(int64_t k, bool isA, bool matrices) {
+static Layout getFactorAtom(int64_t k, bool isA, bool matrices,
+                            int64_t elementBytes) {
+  // K may be in any order that A and B share. With pairs of f64, neither kind
+  // of tile has bank conflicts.
+  int64_t adjacent = elementBytes == 8 ? 2 : 4 / elementBytes;
   if (matrices)
     return Layout()
-        .extend(Index::Register, Axis::Column, 2)
+        .extend(Index::Register, Axis::Column, adjacent)
         .extend(Index::Lane, Axis::Column, 4)
         .extend(Index::Lane, Axis::Row, 8)
         .extend(Index::Register, Axis::Row, isA ? 2 : 1)
-        .extend(Index::Register, Axis::Column, k / 8);
+        .extend(Index::Register, Axis::Column, k / (4 * adjacent));
   Layout row = Layout().extend(Index::Register, Axis::Column, k);
   if (isA)
     return row.broadcast(Index::Lane, 4).repeat(Index::Lane, Axis::Row, 8);
@@ -81,8 +122,8 @@ static Layout getFactorAtom(int64_t k, bool isA, bool matrices) {
 }
 
 Layout mlir::tensorcore::getFactorLayout(Coord shape, Coord warps, bool isA,
-                                         bool matrices) {
-  Layout atom = getFactorAtom(shape.column, isA, matrices);
+                                         bool matrices, int64_t elementBytes) {
+  Layout atom = getFactorAtom(shape.column, isA, matrices, elementBytes);
   int64_t rows = shape.row / (isA ? warps.row : warps.column);
   Layout warp =
       atom.repeat(Index::Register, Axis::Row, rows / atom.getShape().row);

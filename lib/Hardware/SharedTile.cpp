@@ -92,7 +92,7 @@ int64_t mlir::tensorcore::getVectorWidth(const Layout &layout) {
 bool mlir::tensorcore::holdsMatrices(const Layout &layout,
                                      int64_t elementBytes) {
   int64_t perWord = kBankBytes / elementBytes;
-  return getVectorWidth(layout) >= perWord &&
+  return perWord > 0 && getVectorWidth(layout) >= perWord &&
          llvm::all_of(llvm::seq(kWarpSize), [&](int64_t lane) {
            return layout.apply(Index::Lane, lane) ==
                   Coord{lane / 4, lane % 4 * perWord};

@@ -33,6 +33,26 @@ static llvm::Error parsePrecision(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
+static llvm::Error parsePreset(PipelineOptions &options, StringRef value) {
+  if (value != "default" && value != "ai" && value != "hpc")
+    return llvm::createStringError("expected default, ai or hpc, but got '" +
+                                   value + "'");
+  options.preset = value == "ai"    ? Preset::AI
+                   : value == "hpc" ? Preset::HPC
+                                    : Preset::Default;
+  return llvm::Error::success();
+}
+
+static llvm::Error parsePreferredType(PipelineOptions &options,
+                                      StringRef value) {
+  if (value != "bf16" && value != "f16")
+    return llvm::createStringError("expected bf16 or f16, but got '" + value +
+                                   "'");
+  options.preferredType =
+      value == "f16" ? PreferredType::F16 : PreferredType::BF16;
+  return llvm::Error::success();
+}
+
 template <int64_t PipelineOptions::*Size>
 static llvm::Error parseSize(PipelineOptions &options, StringRef value) {
   if (value.getAsInteger(10, options.*Size) || options.*Size < 0)
@@ -40,7 +60,7 @@ static llvm::Error parseSize(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
-template <bool PipelineOptions::*Flag>
+template <auto Flag>
 static llvm::Error parseFlag(PipelineOptions &options, StringRef value) {
   // A flag that is given without a value is on.
   bool on = value.empty() || value == "1" || value.equals_insensitive("true");
@@ -68,8 +88,22 @@ static constexpr OptionInfo kOptions[] = {
      parseFigure<&Card::memoryGBps>},
     {"calibration", "A file of the cost model's constants, from tc-calibrate",
      parseCalibration},
+    {"preset", "default, ai or hpc, for the next three options", parsePreset},
     {"precision", "high, medium or fast, for ops that name no precision",
      parsePrecision},
+    {"auto-mixed-precision",
+     "Move f32 contractions, and what lies between them, to 16 bits",
+     parseFlag<&PipelineOptions::autoMixedPrecision>, /*isFlag=*/true},
+    {"sparsity", "Use sparse instructions on constant matrices that are 2:4",
+     parseFlag<&PipelineOptions::sparsity>, /*isFlag=*/true},
+    {"preferred-type", "bf16 or f16, for f32 data that goes to 16 bits",
+     parsePreferredType},
+    {"fp8",
+     "Run 16-bit contractions in fp8, scaled by their largest magnitudes",
+     parseFlag<&PipelineOptions::fp8>, /*isFlag=*/true},
+    {"fp8-history",
+     "As fp8, with the magnitudes of this many calls in a new first argument",
+     parseSize<&PipelineOptions::fp8History>},
     {"min-matrix-size",
      "Use the FMA kernel where M, N and K are all below this",
      parseSize<&PipelineOptions::minMatrixSize>},

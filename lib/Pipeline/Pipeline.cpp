@@ -17,13 +17,25 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
        options.card.l2KiB, options.card.clockMHz, options.card.memoryGBps}));
   passes.addPass(createInlinerPass());
   passes.addPass(createSymbolDCEPass());
+  bool isAI = options.preset == Preset::AI;
+  if (options.autoMixedPrecision.value_or(isAI))
+    passes.addPass(createMixPrecisionPass({options.preferredType}));
   // Strides, which steer the layouts, exist only after bufferization.
   passes.addPass(createBufferizePass());
+  if (options.sparsity.value_or(isAI))
+    passes.addPass(createCompressConstantsPass());
+  if (options.fp8 || options.fp8History)
+    passes.addPass(
+        createQuantizeFP8Pass({options.fp8History, options.batchInvariant}));
+  passes.addPass(createExpandOpsPass());
+  passes.addPass(createResolvePrecisionPass(
+      {options.precision.value_or(isAI ? PrecisionMode::Fast
+                                       : PrecisionMode::High),
+       options.preferredType}));
 }
 
 void tensorcore::buildSchedulingStage(OpPassManager &passes,
                                       const PipelineOptions &options) {
-  passes.addPass(createResolvePrecisionPass({options.precision}));
   passes.addPass(createLayOutConvolutionsPass({options.workspaceLimit}));
   passes.addPass(createSelectVariantsPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration}));

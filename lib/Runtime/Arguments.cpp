@@ -18,13 +18,17 @@ std::string runtime::getTypeName(TcElementType type) {
   case TC_INT:
     return "i" + bits;
   case TC_UINT:
-    return "u" + bits;
+    return "ui" + bits;
   case TC_FLOAT:
     return "f" + bits;
   case TC_BFLOAT:
     return "bf" + bits;
   case TC_BOOL:
     return "i1";
+  case TC_FLOAT8_E4M3:
+    return "f8E4M3FN";
+  case TC_FLOAT8_E5M2:
+    return "f8E5M2";
   default:
     return "the " + bits + "-bit DLPack type " + to_string(type.code);
   }

@@ -155,7 +155,7 @@ void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
                                   int64_t elementBytes, int64_t rank,
                                   int64_t windowed, const int64_t *layout,
                                   int64_t boxRows, int64_t boxColumns,
-                                  int64_t swizzle) {
+                                  int64_t swizzle, int64_t roundsToTF32) {
   *map = {};
   const int64_t *sizes = layout, *strides = layout + rank;
   if (call->status.failed() || !usable || std::count(sizes, strides, 0))
@@ -175,6 +175,7 @@ void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
     if (uint64_t next = spec.strides[dim - 1] * sizes[own]; next >> 40 == 0)
       legal = std::max(legal, next);
   }
+  spec.roundsToTF32 = roundsToTF32;
   spec.im2col = windowed;
   for (int64_t axis = 0; windowed && axis < rank - 2; ++axis) {
     const int64_t *walk = strides + rank + 3 * (rank - 3 - axis);
@@ -202,6 +203,18 @@ void runtime::tcrtLaunch(Call *call, const char *place,
   else if (call->target)
     call->status = call->target->module.launch(*kernel, blocks, parameters,
                                                call->target->stream);
+}
+
+int64_t runtime::tcrtFetch(Call *call, const char *place,
+                           const int64_t *number) {
+  int64_t value = 0;
+  if (call->status.failed() || !call->target)
+    return 0;
+  Status status = call->target->device.fetch(&value, number, sizeof(value),
+                                             call->target->stream);
+  if (status.failed())
+    refuse(*call, place, status.getMessage());
+  return value;
 }
 
 void runtime::tcrtObserve(Call *call, int64_t id, int64_t count,

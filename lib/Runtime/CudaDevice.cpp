@@ -115,9 +115,28 @@ Status CudaDevice::copyToHost(void *to, const void *from, size_t bytes) {
   });
 }
 
+Status CudaDevice::fetch(void *to, const void *from, size_t bytes,
+                         void *stream) {
+  int state = NotCapturing;
+  TENSORCORE_TRY(inContext("get a result from the GPU", [&](const Driver &d) {
+    RelaxedCapture relaxed;
+    int result = d.cuStreamGetCaptureInfo_v2(stream, &state, nullptr, nullptr,
+                                             nullptr, nullptr);
+    if (result || state != NotCapturing)
+      return result;
+    result = d.cuMemcpyDtoHAsync_v2(to, from, bytes, stream);
+    return result ? result : d.cuStreamSynchronize(stream);
+  }));
+  if (state != NotCapturing)
+    return Status("the op waits for the GPU, and so cannot be captured in a "
+                  "graph");
+  return {};
+}
+
 Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
-  // TMA only moves bits, so the unsigned type of each width serves.
-  int type = spec.elementBytes / 2;
+  // Otherwise TMA only moves bits, so the unsigned type of each width serves.
+  constexpr int kTFloat32 = 11;
+  int type = spec.roundsToTF32 ? kTFloat32 : spec.elementBytes / 2;
   int swizzle = spec.swizzle == 128 ? 3 : spec.swizzle / 32;
   // A miss fetches 256 bytes, unless rows straddle lines and so fetch two.
   int promotion = spec.strides[0] % 128 == 0 ? 3 : 2;

@@ -52,6 +52,7 @@ enum CaptureStatus : uint8_t { NotCapturing, Capturing, CaptureInvalidated };
   F(cuMemFree_v2, void *)                                                      \
   F(cuMemcpyHtoD_v2, void *, const void *, size_t)                             \
   F(cuMemcpyDtoH_v2, void *, const void *, size_t)                             \
+  F(cuMemcpyDtoHAsync_v2, void *, const void *, size_t, void *)                \
   F(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                \
   F(cuMemPoolCreate, void **, const PoolProperties *)                          \
   F(cuMemPoolSetAttribute, void *, int, void *)                                \

@@ -133,7 +133,8 @@ struct Warp {
   Thread *leader = nullptr;
 };
 
-/// The registers of a wgmma accumulator, as a row-major matrix.
+/// The registers of a wgmma accumulator, as a row-major matrix. An i32 is kept
+/// as its bits.
 struct Accumulator {
   const DecodedOp *origin = nullptr;
   std::vector<float> values;

@@ -20,7 +20,7 @@ struct PackedTensorMap {
   std::array<uint64_t, TensorMapSpec::kMaxRank - 1> strides;
   std::array<uint16_t, TensorMapSpec::kMaxRank> box;
   std::array<std::array<int16_t, 3>, TensorMapSpec::kMaxRank - 2> walks;
-  uint8_t elementBytes, rank, swizzle, im2col;
+  uint8_t elementBytes, rank, swizzle, im2col, roundsToTF32;
 };
 } // namespace
 
@@ -53,6 +53,8 @@ static std::string findBrokenRule(const TensorMapSpec &spec) {
     return formatv("rank {0} is not from 1 to 5", spec.rank);
   if (!llvm::is_contained({1, 2, 4, 8}, spec.elementBytes))
     return formatv("no element type has {0} bytes", spec.elementBytes);
+  if (spec.roundsToTF32 && spec.elementBytes != 4)
+    return "TF32 has 4 bytes";
   if (!llvm::is_contained({16, 32, 64, 128}, spec.swizzle))
     return formatv("there is no swizzle of {0} bytes", spec.swizzle);
   if (!spec.base || reinterpret_cast<uintptr_t>(spec.base) % 16)
@@ -94,7 +96,8 @@ runtime::Status sim::packTensorMap(const TensorMapSpec &spec,
                          uint8_t(spec.elementBytes),
                          uint8_t(spec.rank),
                          uint8_t(spec.swizzle),
-                         spec.im2col};
+                         spec.im2col,
+                         spec.roundsToTF32};
   llvm::copy(spec.box, packed.box.begin());
   for (auto [to, walk] : llvm::zip_equal(packed.walks, spec.walks))
     to = {int16_t(walk.lower), int16_t(walk.upper), int16_t(walk.stride)};
@@ -111,6 +114,7 @@ std::optional<TensorMapSpec> sim::unpackTensorMap(const void *map) {
   TensorMapSpec spec{packed.base,    packed.elementBytes, packed.rank,
                      packed.sizes,   packed.strides,      {},
                      packed.swizzle, packed.im2col != 0};
+  spec.roundsToTF32 = packed.roundsToTF32;
   llvm::copy(packed.box, spec.box.begin());
   for (auto [to, walk] : llvm::zip_equal(spec.walks, packed.walks))
     to = {walk[0], walk[1], walk[2]};

@@ -7,6 +7,7 @@
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "tensorcore/Runtime/Call.h"
+#include "tensorcore/Support/Types.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
@@ -19,6 +20,12 @@ std::optional<TcElementType> tensorcore::getArrayElementType(Type type) {
   if (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type))
     return TcElementType{uint8_t(type.isBF16() ? TC_BFLOAT : TC_FLOAT),
                          uint8_t(type.getIntOrFloatBitWidth()), 1};
+  if (isByteFloat(type))
+    return TcElementType{
+        uint8_t(isa<Float8E5M2Type>(type) ? TC_FLOAT8_E5M2 : TC_FLOAT8_E4M3), 8,
+        1};
+  if (type.isUnsignedInteger(8))
+    return TcElementType{TC_UINT, 8, 1};
   for (uint8_t bits : {8, 16, 32, 64})
     if (type.isSignlessInteger(bits))
       return TcElementType{TC_INT, bits, 1};
@@ -39,8 +46,8 @@ LogicalResult tensorcore::checkArrayType(Location loc, StringRef what,
     return error() << " is not strided";
   if (type.getElementType().isIndex() ||
       !getArrayElementType(type.getElementType()))
-    return error() << " does not hold f16, bf16, f32, f64, i1, i8, i16, i32 or "
-                      "i64";
+    return error() << " does not hold f16, bf16, f32, f64, f8E4M3FN, f8E5M2, "
+                      "i1, i8, ui8, i16, i32 or i64";
   if (!isGlobalMemory(type.getMemorySpace()))
     return error() << " is not in global memory";
   // What is dynamic is checked in each call.
@@ -61,11 +68,12 @@ LogicalResult tensorcore::checkArrayType(Location loc, StringRef what,
 LogicalResult tensorcore::checkArgumentType(Location loc, Type type) {
   if (auto memref = dyn_cast<MemRefType>(type))
     return checkArrayType(loc, "an argument", memref);
-  if (type.isF32() || type.isIndex() || type.isSignlessInteger(32) ||
-      type.isSignlessInteger(64))
+  if (type.isF32() || type.isF64() || type.isIndex() ||
+      type.isSignlessInteger(32) || type.isSignlessInteger(64))
     return success();
   return emitError(loc, "an argument of type ")
-         << type << " is neither a ranked array nor an f32, i32, i64 or index";
+         << type
+         << " is neither a ranked array nor an f32, f64, i32, i64 or index";
 }
 
 std::optional<std::string> tensorcore::serializeConstant(ElementsAttr value) {

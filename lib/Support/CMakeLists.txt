@@ -6,5 +6,8 @@ tensorcore_library(TensorCoreSupport
   Optimize.cpp
   Scalars.cpp
   Source.cpp
+  Types.cpp
   Views.cpp
+
+  LINK TensorCoreHardware
 )

@@ -3,6 +3,7 @@
 #include "tensorcore/Support/Scalars.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Types.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -11,8 +12,9 @@ bool tensorcore::isScalarType(Type type) {
   if (type.isSignlessInteger())
     return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
                               type.getIntOrFloatBitWidth());
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
-      type);
+  return type.isUnsignedInteger(8) || isByteFloat(type) ||
+         isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+             type);
 }
 
 static bool isFloatArithmetic(Operation *op) {
@@ -24,6 +26,10 @@ static bool isFloatArithmetic(Operation *op) {
 /// A list, since LLVM aborts on what it cannot select.
 static bool isKnownOp(Operation *op) {
   using namespace arith;
+  if (isa<UnrealizedConversionCastOp>(op))
+    return op->getNumOperands() == 1 && op->getNumResults() == 1 &&
+           op->getOperand(0).getType().isInteger(8) &&
+           op->getResult(0).getType().isInteger(8);
   return isFloatArithmetic(op) ||
          isa<AddIOp, AddUIExtendedOp, AndIOp, BitcastOp, CeilDivSIOp,
              CeilDivUIOp, CmpIOp, arith::ConstantOp, DivSIOp, DivUIOp, ExtFOp,
@@ -49,7 +55,9 @@ LogicalResult tensorcore::verifyScalarOps(Block &block) {
     for (TypeRange types :
          {TypeRange(op.getOperands()), TypeRange(op.getResults())})
       for (Type type : types)
-        if (!isScalarType(type))
+        if (!isScalarType(type) ||
+            (isByteFloat(type) && isa<arith::SIToFPOp, arith::UIToFPOp,
+                                      arith::FPToSIOp, arith::FPToUIOp>(op)))
           return refuse() << "for " << type;
     if (auto narrow = dyn_cast<arith::TruncFOp>(op))
       if (narrow.getRoundingmode())
@@ -62,12 +70,74 @@ Value tensorcore::convertFloat(ImplicitLocOpBuilder &b, Value value,
                                Type type) {
   if (value.getType() == type)
     return value;
-  // f16 and bf16 have the same width, and both widen to f32 exactly.
+  // Two types of one width both widen to f32 exactly.
   if (value.getType().getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth())
     value = arith::ExtFOp::create(b, b.getF32Type(), value);
   if (value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
     return arith::ExtFOp::create(b, type, value);
   return arith::TruncFOp::create(b, type, value);
+}
+
+Value tensorcore::saturateFloat(ImplicitLocOpBuilder &b, Value value,
+                                Type type) {
+  if (isByteFloat(type)) {
+    auto limit = [&](bool negative) {
+      APFloat largest = APFloat::getLargest(
+          cast<FloatType>(type).getFloatSemantics(), negative);
+      return arith::ConstantOp::create(
+          b, b.getFloatAttr(value.getType(), largest.convertToDouble()));
+    };
+    value = arith::MinimumFOp::create(b, value, limit(false));
+    value = arith::MaximumFOp::create(b, value, limit(true));
+  }
+  return convertFloat(b, value, type);
+}
+
+Value tensorcore::roundToTF32(ImplicitLocOpBuilder &b, Value value) {
+  constexpr int64_t kDropped = 13, kUnit = 1 << kDropped, kQuiet = 1 << 22;
+  Int bits(b, emitBitcast(b, value, b.getI32Type()));
+  // A NaN could carry into the sign, or lose all of its payload.
+  Int isNaN(b,
+            arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, value, value));
+  bits = isNaN.select(bits | kQuiet,
+                      bits + (kUnit / 2 - 1) + (bits >> kDropped & 1));
+  return emitBitcast(b, bits & -kUnit, value.getType());
+}
+
+Value tensorcore::widenFactor(ImplicitLocOpBuilder &b, Value factor,
+                              Type multiply, Type sum) {
+  if (factor.getType().isUnsignedInteger())
+    return arith::ExtUIOp::create(b, sum,
+                                  emitBitcast(b, factor, b.getI8Type()));
+  if (factor.getType().isInteger())
+    return arith::ExtSIOp::create(b, sum, factor);
+  factor = convertFloat(b, factor, getStorageType(multiply));
+  return convertFloat(b, multiply.isTF32() ? roundToTF32(b, factor) : factor,
+                      sum);
+}
+
+Value tensorcore::emitAdd(ImplicitLocOpBuilder &b, Value x, Value y) {
+  return x.getType().isInteger() ? b.createOrFold<arith::AddIOp>(x, y)
+                                 : b.createOrFold<arith::AddFOp>(x, y);
+}
+
+Value tensorcore::emitMultiply(ImplicitLocOpBuilder &b, Value x, Value y) {
+  return x.getType().isInteger() ? b.createOrFold<arith::MulIOp>(x, y)
+                                 : b.createOrFold<arith::MulFOp>(x, y);
+}
+
+Value tensorcore::emitZero(ImplicitLocOpBuilder &b, Type type) {
+  if (type.isUnsignedInteger())
+    return emitBitcast(b, emitZero(b, b.getI8Type()), type);
+  return arith::ConstantOp::create(b, b.getZeroAttr(type));
+}
+
+Value tensorcore::emitBitcast(ImplicitLocOpBuilder &b, Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  if (type.isUnsignedInteger() || value.getType().isUnsignedInteger())
+    return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+  return b.createOrFold<arith::BitcastOp>(type, value);
 }
 
 /// C's `fmod`, by long division, in which every step is exact. LLVM would give
@@ -122,8 +192,8 @@ static Value emitRemainder(ImplicitLocOpBuilder &b, Value x, Value y) {
                     })[0];
 }
 
-/// Computes on 16-bit floats in f32, whose precision is more than twice theirs,
-/// so that rounding twice gives what rounding once would.
+/// Computes on narrower floats in f32, whose precision is more than twice
+/// theirs, so that rounding twice gives what rounding once would.
 static Value emitFloatArithmetic(ImplicitLocOpBuilder &b, Operation &op,
                                  const IRMapping &values) {
   Type type = op.getOperand(0).getType();

@@ -11,6 +11,7 @@ from tensorcore._frameworks import Framework
 
 _SCALARS: dict[str, Any] = {
     "float32": ctypes.c_float,
+    "float64": ctypes.c_double,
     "int32": ctypes.c_int32,
     "int64": ctypes.c_int64,
 }
@@ -27,7 +28,7 @@ class Parameter:
 
     def store(self, number: Any) -> Any:
         """The scalar's value in memory."""
-        exact = self.dtype != "float32"
+        exact = self.dtype.startswith("int")
         if not isinstance(number, numbers.Integral if exact else numbers.Real):
             kind = "an integer" if exact else "a number"
             raise Error(f"expected {kind}, not a {type(number).__name__}")

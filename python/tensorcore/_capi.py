@@ -13,7 +13,8 @@ DEVICE_CUDA = 2
 DYNAMIC = -(2**63)
 
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
-_BOOL = 6
+# These have one width.
+_WHOLE_NAMES = {6: "bool", 10: "float8_e4m3fn", 12: "float8_e5m2"}
 
 
 class Array(ctypes.Structure):
@@ -35,7 +36,7 @@ class Array(ctypes.Structure):
     @property
     def dtype(self) -> str:
         """The element type, as array libraries spell it."""
-        return "bool" if self.code == _BOOL else f"{_TYPE_CODES[self.code]}{self.bits}"
+        return _WHOLE_NAMES.get(self.code) or f"{_TYPE_CODES[self.code]}{self.bits}"
 
 
 class Option(ctypes.Structure):

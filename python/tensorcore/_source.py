@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 # From MLIR's names for element types to those of array libraries.
-DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "i32": "int32"}
+DTYPES = {
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E5M2": "float8_e5m2",
+    "i8": "int8",
+    "ui8": "uint8",
+    "i32": "int32",
+}
 
 # None stands for a size or a stride that is dynamic.
 Sizes = tuple[int | None, ...]
@@ -43,13 +53,15 @@ class Matrix(Array):
 
 @dataclass(frozen=True)
 class Fusion:
-    """Scaling or an epilogue: the clauses after `outs`, and the values they use."""
+    """All beyond a plain product: the clauses after `outs`, and the values they use."""
 
     clauses: Sequence[str] = ()
     # Lines that precede the op.
     constants: Sequence[str] = ()
     # The names and types of more arguments, which precede the result.
     arguments: Mapping[str, object] = field(default_factory=dict)
+    # Of the op, such as its precision.
+    attributes: Sequence[str] = ()
 
 
 def stored_shapes(
@@ -59,6 +71,11 @@ def stored_shapes(
     a = (k, m) if layout[0] == "T" else (m, k)
     b = (n, k) if layout[1] == "T" else (k, n)
     return [a, b, (m, n)]
+
+
+def positions_shape(rows: int, k: int) -> tuple[int, int, int]:
+    """Of the positions of a 2:4 matrix."""
+    return -(-k // 64), -(-rows // 16), 32
 
 
 def _empty_result(a: Array, b: Array, c: Array, layout: str) -> list[str]:
@@ -93,8 +110,9 @@ def _function(
     empty_result: list[str],
 ) -> str:
     """A function of one op. `empty_result` defines %c, if that is a tensor."""
+    attributes = [*attributes, *fusion.attributes]
     if schedule:
-        attributes = [*attributes, f"schedule = #tensorcore.schedule<{schedule}>"]
+        attributes.append(f"schedule = #tensorcore.schedule<{schedule}>")
     op = "\n    ".join(
         [
             f"tensorcore.{name} {{{', '.join(attributes)}}}",
@@ -138,6 +156,24 @@ def gemm_source(
     name = "grouped_gemm" if groups else "gemm"
     empty = _empty_result(a, b, c, layout)
     return _function(name, attributes, inputs, c, schedule, fusion or Fusion(), empty)
+
+
+def compress_source(rows: int, k: int, dtype: str, *, prune: bool = False) -> str:
+    """A function from a matrix to the values and the positions of its 2:4 form."""
+    dense, values = Array((rows, k), dtype), Array((rows, k // 2), dtype)
+    both = f"{values}, {Array(positions_shape(rows, k), 'i32')}"
+    pruning = f"""%empty = tensor.empty() : {dense}
+  %pruned = tensorcore.prune ins(%a : {dense}) outs(%empty : {dense}) -> {dense}"""
+    return f"""func.func @compress(%a: {dense}) -> ({both}) {{
+  {pruning if prune else ""}
+  %0 = tensor.empty() : {values}
+  %1 = tensor.empty() : {Array(positions_shape(rows, k), "i32")}
+  %values, %positions = tensorcore.compress
+    ins({"%pruned" if prune else "%a"} : {dense})
+    outs(%0, %1 : {both}) -> {both}
+  return %values, %positions : {both}
+}}
+"""
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ func.func @math(%a: memref<8xf32>, %b: memref<8xf32>) {
 func.func @epilogue(%a: memref<64x64xf16>, %c: memref<64x64xf32>) {
   tensorcore.gemm ins(%a, %a : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>) epilogue {
   ^bb0(%sum: f32, %old: f32):
-    // expected-error @below {{'arith.truncf' cannot be compiled for 'f8E4M3FN'}}
-    %narrow = arith.truncf %sum : f32 to f8E4M3FN
-    %wide = arith.extf %narrow : f8E4M3FN to f32
+    // expected-error @below {{'arith.truncf' cannot be compiled for 'f8E4M3FNUZ'}}
+    %narrow = arith.truncf %sum : f32 to f8E4M3FNUZ
+    %wide = arith.extf %narrow : f8E4M3FNUZ to f32
     tensorcore.yield %wide : f32
   }
   return

@@ -17,7 +17,6 @@ static FailureOr<RankedProduct> rank(ModuleOp module,
                                      const Calibration &calibration) {
   PassManager passes(module.getContext());
   buildBufferizationStage(passes, options);
-  passes.addPass(createResolvePrecisionPass({options.precision}));
   if (failed(passes.run(module)))
     return failure();
   SmallVector<ContractionOp> ops;

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Check/Observations.h"
+#include "tensorcore/Hardware/Sparsity.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -17,7 +18,8 @@ using llvm::Error;
 namespace cl = llvm::cl;
 
 ArgumentFlags::ArgumentFlags(cl::OptionCategory &category)
-    : inputs("input", cl::value_desc("[ARG:]X.npy|NUMBER"), cl::cat(category),
+    : inputs("input", cl::value_desc("[ARG:]X.npy|X.safetensors[:NAME]|NUMBER"),
+             cl::cat(category),
              cl::desc("The next argument that is read; the rest are random")),
       shapes("shape", cl::value_desc("ARG:17x64"), cl::cat(category),
              cl::desc("The shape of an argument with dynamic sizes")),
@@ -290,6 +292,17 @@ static void drawGroups(HostArray &groups, int64_t rows, uint64_t seed) {
       [&](int64_t offset) { groups.setBits(offset, *size++); });
 }
 
+/// Most words are no choice of two places in each group.
+static void drawPositions(HostArray &positions, uint64_t seed) {
+  positions.getLayout().walk([&](int64_t offset) {
+    uint64_t random = getRandomBits(seed, offset), word = 0;
+    for (int nibble = 0; nibble < 8; ++nibble, random /= 6)
+      word = word << 4 | (std::array{4, 8, 9, 12, 13, 14}[random % 6] ^
+                          sparsity::kFirstTwo);
+    positions.setBits(offset, word);
+  });
+}
+
 static Error parseScalar(StringRef text, HostArray &array) {
   double real = 0;
   int64_t whole = 0;
@@ -302,7 +315,7 @@ static Error parseScalar(StringRef text, HostArray &array) {
     array.setBits(0, whole);
     return Error::success();
   }
-  if (llvm::sys::fs::exists(text))
+  if (llvm::sys::fs::exists(text) || text.contains(".safetensors:"))
     return readInputFile(text, array);
   return createStringError("--input " + text + " is neither an " +
                            array.getLayout().format() + " nor a file");
@@ -315,11 +328,14 @@ Error ArgumentPlan::fill(size_t index, HostArray &array, uint64_t seed) const {
   if (!takesInput(arguments[index]))
     return Error::success();
   array.fillRandom(seed, index);
-  for (Operation *user :
-       program.getBufferized().getArgument(index).getUsers()) {
+  Value argument = program.getBufferized().getArgument(index);
+  for (Operation *user : argument.getUsers()) {
+    if (auto gemm = dyn_cast<GemmOp>(user);
+        gemm &&
+        (gemm.getSparseA() == argument || gemm.getSparseB() == argument))
+      drawPositions(array, getRandomBits(seed, index));
     auto product = dyn_cast<GroupedGemmOp>(user);
-    if (!product || array.getFormat() ||
-        product.getGroups() != program.getBufferized().getArgument(index))
+    if (!product || array.getFormat() || product.getGroups() != argument)
       continue;
     OperandDim rows = getOrigin({product.getA(), 0});
     auto owner = dyn_cast<BlockArgument>(rows.array);

@@ -1,4 +1,8 @@
-//===- Files.h - The .npy files of a run ----------------------------------===//
+//===- Files.h - The files of a run ---------------------------------------===//
+//
+// A path is that of a .npy file, unless it is FILE.safetensors[:NAME].
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef TENSORCORE_TOOLS_TC_RUN_FILES_H
 #define TENSORCORE_TOOLS_TC_RUN_FILES_H
@@ -24,7 +28,11 @@ private:
   struct File {
     std::string path;
     std::unique_ptr<llvm::ToolOutputFile> temporary;
+    /// In a .safetensors file, its arrays' names and their numbers among all
+    /// outputs. A .npy file has one, with an empty name.
+    SmallVector<std::pair<std::string, size_t>, 1> arrays;
   };
+  size_t count = 0;
   SmallVector<File> files;
 };
 

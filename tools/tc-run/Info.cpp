@@ -46,7 +46,6 @@ static const Generation &getGeneration(int capability) {
 static json::Array describeTypes(const runtime::DeviceInfo &info,
                                  const Chip &chip, raw_ostream &os) {
   json::Array types;
-  double tflops = getPeakFlops(info, chip) / 1e12;
   std::string caveat = chip.capability == info.capability
                            ? ""
                            : (", if as fast as " + chip.name).str();
@@ -55,9 +54,10 @@ static json::Array describeTypes(const runtime::DeviceInfo &info,
     StringRef multiply = getName(instruction->multiply);
     StringRef accumulate = getName(instruction->accumulate);
     // What needs no feature runs on the ordinary cores.
-    if (instruction->features == Feature::None ||
+    if (instruction->features == Feature::None || instruction->sparse ||
         !listed.emplace(multiply, accumulate).second)
       continue;
+    double tflops = getPeakFlops(info, chip, *instruction) / 1e12;
     os << formatv("  tensor cores   {0} into {1}, {2:F0} TFLOP/s at peak{3}\n",
                   multiply, accumulate, tflops, caveat);
     types.push_back(json::Object{{"multiply", multiply},
@@ -94,9 +94,7 @@ static json::Object describeGpu(int ordinal, raw_ostream &os) {
                 info.sharedBytesPerBlock >> 10)
      << formatv("  threads        {0} a block, with up to {1} registers each\n",
                 kMaxWarpsPerBlock * kWarpSize, kMaxRegistersPerThread)
-     << "  sparsity       "
-     << (generation.sparse ? "2:4 in hardware; kernels are dense" : "none")
-     << "\n";
+     << "  sparsity       " << (generation.sparse ? "2:4" : "none") << "\n";
   facts["name"] = toValidUTF8(info.name);
   facts["generation"] = generation.name;
   facts["capability"] = info.capability;

@@ -26,7 +26,7 @@ struct RunFlags {
   CompileFlags compile{category};
   ArgumentFlags arguments{category};
   cl::list<std::string> outputs{
-      "output", cl::value_desc("Y.npy"), cl::cat(category),
+      "output", cl::value_desc("Y.npy|Y.safetensors[:NAME]"), cl::cat(category),
       cl::desc("Where to save the next argument or result that is written")};
   cl::opt<std::string> device{
       "device", cl::value_desc("cuda:N|sim"), cl::cat(category),

@@ -14,14 +14,15 @@ struct Timing {
   /// The median time of one call.
   double seconds;
   double flopsPerSecond;
-  /// The rate as a fraction of `getPeakFlops`.
+  /// The share of that time that the products would take at their peak rates.
   double peakShare;
 };
 
-/// Dense 16-bit operations in a second, with every SM at its highest clock.
-inline double getPeakFlops(const runtime::DeviceInfo &device,
-                           const Chip &chip) {
-  return double(device.smCount * chip.flopsPerCycle) * device.hertz;
+/// Operations in a second, with every SM at its highest clock.
+inline double getPeakFlops(const runtime::DeviceInfo &device, const Chip &chip,
+                           const Instruction &instruction) {
+  return double(device.smCount * instruction.getFlopsPerCycle(chip)) *
+         device.hertz;
 }
 
 /// What one call does.
@@ -31,6 +32,8 @@ struct Work {
 
   /// Of the products.
   double flops = 0;
+  /// What they would take one SM, at the peak rate for their types.
+  double cycles = 0;
   /// The bytes of each array that an op uses, by address.
   std::map<const void *, int64_t> touched;
 };

@@ -15,7 +15,11 @@ namespace mlir::tensorcore {
 struct FloatFormat {
   int bytes;
   int fractionBits;
-  int maxExponent;
+  /// Those of the least and the greatest normal values.
+  int minExponent, maxExponent;
+  /// Otherwise only the highest code is special. It is a NaN, and overflow
+  /// gives it.
+  bool hasInfinity = true;
 
   /// Null for integers.
   static const FloatFormat *get(TcElementType type);
@@ -25,7 +29,7 @@ struct FloatFormat {
   double decode(uint64_t bits) const;
   /// Half the distance between the format's values around `value`.
   double getHalfUlp(double value) const;
-  /// The least magnitude that rounds to infinity.
+  /// The least magnitude that rounds to no finite value.
   double getOverflowThreshold() const;
 };
 

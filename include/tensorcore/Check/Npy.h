@@ -3,18 +3,14 @@
 #ifndef TENSORCORE_CHECK_NPY_H
 #define TENSORCORE_CHECK_NPY_H
 
-#include "tensorcore/Check/HostArray.h"
+#include "tensorcore/Check/StoredArray.h"
 
 namespace mlir::tensorcore {
 
-llvm::Expected<SmallVector<int64_t>> readNpyShape(StringRef contents);
+/// The result points into `contents`.
+llvm::Expected<StoredArray> parseNpy(StringRef contents);
 
-/// Fills `array` from the contents of a .npy file of the same shape, rounding
-/// each element once. Returns a note if the file's type is the wider one, and
-/// else an empty string.
-llvm::Expected<std::string> readNpy(StringRef contents, HostArray &array);
-
-/// NumPy has no bf16, so that is written as float32.
+/// NumPy has no bf16 and no 8-bit floats, so those are written as float32.
 void writeNpy(const HostArray &array, raw_ostream &os);
 
 } // namespace mlir::tensorcore

@@ -15,9 +15,9 @@ def TensorCoreToLinalgPass : Pass<"tensorcore-to-linalg", "ModuleOp"> {
     schedule. `tc-run --check` compares with it, and it runs wherever linalg
     does.
   }];
-  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
-                           "memref::MemRefDialect", "scf::SCFDialect",
-                           "tensor::TensorDialect"];
+  let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
+                           "linalg::LinalgDialect", "memref::MemRefDialect",
+                           "scf::SCFDialect", "tensor::TensorDialect"];
 }
 
 def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {

@@ -42,12 +42,16 @@ enum class Feature : uint32_t {
   DependentLaunch = 1 << 3,
   /// `wgmma` and `setmaxnreg`.
   Wgmma = 1 << 4,
-  /// `ldmatrix`, and `mma.sync` on f16 with a K of 8.
+  /// `ldmatrix`, and `mma.sync` on 16 bytes of K of f16 or of 8-bit integers.
   MmaSync = 1 << 5,
-  /// `mma.sync` on f16 and bf16 with a K of 16.
+  /// `mma.sync` on 32 bytes of K, also of bf16 and TF32, on f64, and sparse.
   MmaSyncK16 = 1 << 6,
   /// `cp.async`.
   AsyncCopy = 1 << 7,
+  /// `mma.sync` on e4m3 and e5m2.
+  MmaSyncFP8 = 1 << 8,
+  /// `mma.sync` on f64 with an M of 16.
+  MmaSyncF64 = 1 << 9,
 };
 
 constexpr Feature operator|(Feature a, Feature b) {
@@ -69,12 +73,15 @@ struct Chip {
   /// Compute capability times ten.
   int capability;
   /// The lowest PTX version, times ten, that has the chip and its features.
+  /// Some instructions ask for a later one.
   int ptxVersion;
   Feature features;
   int64_t sharedBytesPerBlock;
   int64_t sharedBytesPerSM;
   /// Dense 16-bit operations of one SM in one cycle, accumulating in f32.
   int64_t flopsPerCycle;
+  /// The same for f64, by whichever unit is the fastest.
+  int64_t f64FlopsPerCycle;
   /// The best-known one, which stands in where no other is named.
   Card card;
 

@@ -4,15 +4,25 @@
 #define TENSORCORE_PIPELINE_OPTIONS_H
 
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
 
 namespace mlir::tensorcore {
+
+enum class Preset : uint8_t { Default, AI, HPC };
 
 struct PipelineOptions {
   /// Null leaves the chip to the module, and then to the default.
   const Chip *chip = nullptr;
   /// Zeros stand for the figures of the chip's best-known card.
   Card card;
-  PrecisionMode precision = PrecisionMode::High;
+  Preset preset = Preset::Default;
+  /// The preset decides those of these three that are not set.
+  std::optional<PrecisionMode> precision;
+  std::optional<bool> autoMixedPrecision, sparsity;
+  PreferredType preferredType = PreferredType::Auto;
+  /// Whether 16-bit products run in fp8. A history, in calls, implies that.
+  bool fp8 = false;
+  int64_t fp8History = 0;
   /// A product whose M, N and K are all below this runs on the FMA kernel.
   int64_t minMatrixSize = 0;
   /// Whether a fallback to the FMA kernel is an error.

@@ -19,7 +19,8 @@ void registerPasses();
 /// `tensorcore-expand-ptx`.
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
 
-/// Leaves functions on memrefs, whose results are trailing arguments.
+/// Leaves functions on memrefs, whose results are trailing arguments. Every
+/// choice that changes a value by more than the order of its sum is made.
 void buildBufferizationStage(OpPassManager &passes,
                              const PipelineOptions &options);
 

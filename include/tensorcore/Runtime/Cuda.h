@@ -49,6 +49,7 @@ public:
   void release(void *memory) override;
   Status copyToDevice(void *to, const void *from, size_t bytes) override;
   Status copyToHost(void *to, const void *from, size_t bytes) override;
+  Status fetch(void *to, const void *from, size_t bytes, void *stream) override;
   Status initialize(void *to, const void *from, size_t bytes) override;
   Status withWorkspace(size_t bytes, void *stream,
                        const std::function<Status(void *)> &enqueue) override;

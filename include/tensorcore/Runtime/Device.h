@@ -51,6 +51,8 @@ struct TensorMapSpec {
   /// `rank - 2` have a walk each.
   bool im2col = false;
   std::array<PixelWalk, kMaxRank - 2> walks = {};
+  /// Whether loads round f32 elements to TF32, to nearest even.
+  bool roundsToTF32 = false;
 };
 
 /// An encoded tensor map. Only the device that made it knows what is inside.
@@ -113,6 +115,11 @@ public:
   /// of theirs.
   virtual Status copyToDevice(void *to, const void *from, size_t bytes) = 0;
   virtual Status copyToHost(void *to, const void *from, size_t bytes) = 0;
+
+  /// Waits for the launches on `stream`, which must not be capturing a graph.
+  virtual Status fetch(void *to, const void *from, size_t bytes, void *stream) {
+    return copyToHost(to, from, bytes);
+  }
 
   /// Fills new memory for every stream to read. It waits for no launch, and
   /// harms no graph capture.

@@ -65,10 +65,14 @@ void *tcrtGetConstant(Call *call, const Constant *constant);
 void tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
                          int64_t usable, void *base, int64_t elementBytes,
                          int64_t rank, int64_t windowed, const int64_t *layout,
-                         int64_t boxRows, int64_t boxColumns, int64_t swizzle);
+                         int64_t boxRows, int64_t boxColumns, int64_t swizzle,
+                         int64_t roundsToTF32);
 
 void tcrtLaunch(Call *call, const char *place, const KernelInfo *kernel,
                 int64_t blocks, void **parameters);
+
+/// Waits for the launches so far. Gives 0 while measuring, or after a failure.
+int64_t tcrtFetch(Call *call, const char *place, const int64_t *number);
 
 void tcrtObserve(Call *call, int64_t id, int64_t count,
                  const ObservedValue *const *values);

@@ -52,13 +52,14 @@ public:
     for (Operation *op : ops)
       llvm::TypeSwitch<Operation *>(op)
           .Case<memref::AllocOp, memref::DeallocOp, memref::GetGlobalOp,
-                tile::ResultOp, tile::RequireOp, tile::TensorMapOp,
-                tile::LaunchOp, tile::ObserveOp>([&](auto typed) {
-            b.setInsertionPoint(op);
-            b.setLoc(op->getLoc());
-            emit(typed);
-            op->erase();
-          });
+                tile::FetchOp, tile::ResultOp, tile::RequireOp,
+                tile::TensorMapOp, tile::LaunchOp, tile::ObserveOp>(
+              [&](auto typed) {
+                b.setInsertionPoint(op);
+                b.setLoc(op->getLoc());
+                emit(typed);
+                op->erase();
+              });
     return success();
   }
 
@@ -243,6 +244,11 @@ private:
     runtime.call("tcrtFree", Value(getAddress(b, op.getMemref())));
   }
 
+  void emit(tile::FetchOp op) {
+    op.replaceAllUsesWith(runtime.callForAddress(
+        "tcrtFetch", {runtime.getPlace(), getAddress(b, op.getSource())}));
+  }
+
   void emit(tile::RequireOp op) {
     runtime.require(op.getCondition(), op.getMessage(), op.getValues());
   }
@@ -272,7 +278,8 @@ private:
         {box.getTile().elementBytes, int64_t(rank), !op.getWindow().empty()}));
     arguments.push_back(runtime.spill(layout));
     arguments.append(
-        getIntegers({box.getRows(), box.getColumns(), box.getSwizzle()}));
+        getIntegers({box.getRows(), box.getColumns(), box.getSwizzle(),
+                     box.getElementType().isTF32()}));
     runtime.call("tcrtEncodeTensorMap", arguments);
     op.replaceAllUsesWith(convert(map, op.getType()));
   }

@@ -58,8 +58,8 @@ static bool isHostOp(Operation *op) {
              memref::ExpandShapeOp, memref::ExtractAlignedPointerAsIndexOp,
              memref::ExtractStridedMetadataOp, memref::GetGlobalOp,
              memref::ReinterpretCastOp, memref::SubViewOp, memref::TransposeOp,
-             tile::LaunchOp, tile::ObserveOp, tile::RequireOp, tile::ResultOp,
-             tile::TensorMapOp>(op);
+             tile::FetchOp, tile::LaunchOp, tile::ObserveOp, tile::RequireOp,
+             tile::ResultOp, tile::TensorMapOp>(op);
 }
 
 static LogicalResult checkHostOp(Operation *op) {

@@ -7,7 +7,9 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -112,13 +114,8 @@ Value ConvolutionNest::lookUp(ImplicitLocOpBuilder &b) const {
   }
   return emitIfElse(
       b, inside,
+      [&]() -> SmallVector<Value> { return {readElement(b, array, at)}; },
       [&]() -> SmallVector<Value> {
-        if (isa<TensorType>(array.getType()))
-          return {tensor::ExtractOp::create(b, array, at)};
-        return {memref::LoadOp::create(b, array, at)};
-      },
-      [&]() -> SmallVector<Value> {
-        return {arith::ConstantOp::create(
-            b, b.getZeroAttr(getElementTypeOrSelf(array)))};
+        return {emitZero(b, getElementTypeOrSelf(array))};
       })[0];
 }

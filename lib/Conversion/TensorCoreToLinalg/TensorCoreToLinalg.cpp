@@ -1,13 +1,19 @@
 //===- TensorCoreToLinalg.cpp - The reference -----------------------------===//
 
 #include "Convolution.h"
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Expand.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
+#include "tensorcore/Hardware/Sparsity.h"
+#include "tensorcore/Support/Int.h"
 #include "tensorcore/Support/Scalars.h"
 
 namespace mlir::tensorcore {
@@ -17,18 +23,6 @@ namespace mlir::tensorcore {
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using utils::IteratorType;
-
-static SmallVector<Type> getResultTypes(Value output) {
-  if (isa<TensorType>(output.getType()))
-    return {output.getType()};
-  return {};
-}
-
-/// Where the output of a destination-passing op is afterwards.
-static Value getOutput(DestinationStyleOpInterface op) {
-  return op->getNumResults() ? op->getResult(0) : op.getDpsInits()[0];
-}
 
 /// The maps of `a`, `b` and the sum, from the loops (batch..., m, n, k).
 static SmallVector<AffineMap> getIndexingMaps(ContractionOp op) {
@@ -52,41 +46,75 @@ static SmallVector<AffineMap> getIndexingMaps(ContractionOp op) {
           b.getMultiDimIdentityMap(k + 1).dropResult(k)};
 }
 
+/// The element of the dense factor that meets the loops' element of the sparse
+/// one. The last loop counts stored elements.
+static Value lookUpPartner(ImplicitLocOpBuilder &b, ContractionOp op,
+                           ElementInput dense) {
+  SmallVector<Value> loops;
+  for (unsigned loop : llvm::seq(dense.second.getNumDims()))
+    loops.push_back(linalg::IndexOp::create(b, loop));
+  Value positions = op.getSparseA() ? op.getSparseA() : op.getSparseB();
+  Int stored = Int::fromIndex(b, loops.back());
+  auto [word, shift] = sparsity::findNibble(
+      Int::fromIndex(b, loops.end()[op.getSparseA() ? -3 : -2]), stored / 2,
+      getElementTypeOrSelf(dense.first).getIntOrFloatBitWidth() / 8);
+  Int bits(b, readElement(
+                  b, positions,
+                  {word[0].toIndex(), word[1].toIndex(), word[2].toIndex()}));
+  Int nibble = (bits.cast(64) >> shift) ^ sparsity::kFirstTwo;
+  loops.back() =
+      (stored / 2 * sparsity::kGroup + (nibble >> stored % 2 * 2 & 3))
+          .toIndex();
+  return readElement(
+      b, dense.first,
+      *affine::expandAffineMap(b, b.getLoc(), dense.second, loops));
+}
+
 linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
                                                ContractionOp op,
                                                ValueRange factors, Value sum) {
-  PrecisionAttr precision = op.getPrecisionAttr();
-  Type multiply = precision ? precision.getMultiply() : Type();
+  ImplicitLocOpBuilder outer(op.getLoc(), builder);
   std::optional<ConvolutionNest> nest;
-  if (std::optional<Convolution> conv = Convolution::get(op)) {
-    ImplicitLocOpBuilder b(op.getLoc(), builder);
-    factors = nest.emplace(b, *conv).inputs;
-  }
-  auto body = [&](OpBuilder &nested, Location loc, ValueRange args) {
-    ImplicitLocOpBuilder b(loc, nested);
-    auto widen = [&](Value factor) {
-      if (multiply)
-        factor = convertFloat(b, factor, multiply);
-      return convertFloat(b, factor, args.back().getType());
-    };
-    Value lhs = widen(args[0]), rhs = widen(nest ? nest->lookUp(b) : args[1]);
-    Value product = arith::MulFOp::create(b, loc, lhs, rhs);
-    linalg::YieldOp::create(
-        b, loc, Value(arith::AddFOp::create(b, loc, args.back(), product)));
-  };
+  if (std::optional<Convolution> conv = Convolution::get(op))
+    factors = nest.emplace(outer, *conv).inputs;
   SmallVector<AffineMap> maps = nest ? nest->maps : getIndexingMaps(op);
-  SmallVector<IteratorType> loops(maps.back().getNumResults(),
-                                  IteratorType::parallel);
-  loops.resize(maps[0].getNumDims(), IteratorType::reduction);
-  return linalg::GenericOp::create(builder, op.getLoc(), getResultTypes(sum),
-                                   factors, sum, maps, loops, body);
-}
+  SmallVector<ElementInput> inputs;
+  for (auto [factor, map] : llvm::zip(factors, maps))
+    inputs.emplace_back(factor, map);
 
-static SmallVector<OpFoldResult> getSizes(ImplicitLocOpBuilder &b,
-                                          Value array) {
-  return isa<TensorType>(array.getType())
-             ? tensor::getMixedSizes(b, b.getLoc(), array)
-             : memref::getMixedSizes(b, b.getLoc(), array);
+  std::optional<ElementInput> dense;
+  if (op.getSparseA() || op.getSparseB()) {
+    auto *other = inputs.begin() + !op.getSparseB();
+    dense = *other;
+    inputs.erase(other);
+  }
+  size_t firstScale = inputs.size();
+  unsigned loops = maps[0].getNumDims();
+  for (unsigned factor : {0, 1})
+    if (auto [scales, extent] = op.getBlockScales(factor); scales)
+      inputs.emplace_back(
+          scales,
+          AffineMap::get(
+              loops, 0,
+              {outer.getAffineDimExpr(loops - 3 + factor).floorDiv(extent),
+               outer.getAffineDimExpr(loops - 1).floorDiv(kScaleBlockK)},
+              outer.getContext()));
+
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    Type type = elements.back().getType();
+    auto widen = [&](Value element) {
+      return widenFactor(b, element, op.getFactorType(element), type);
+    };
+    Value lhs = widen(elements[0]);
+    Value product = emitMultiply(b, lhs,
+                                 widen(nest    ? nest->lookUp(b)
+                                       : dense ? lookUpPartner(b, op, *dense)
+                                               : elements[1]));
+    for (Value scale : elements.drop_front(firstScale).drop_back())
+      product = emitMultiply(b, product, convertFloat(b, scale, type));
+    return emitAdd(b, elements.back(), product);
+  };
+  return buildGeneric(outer, inputs, {sum, maps.back()}, body);
 }
 
 namespace {
@@ -129,9 +157,7 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
                   ValueRange state) {
     ImplicitLocOpBuilder b(loc, nested);
     Value start = state[0];
-    Value size =
-        onTensors ? Value(tensor::ExtractOp::create(b, op.getGroups(), group))
-                  : Value(memref::LoadOp::create(b, op.getGroups(), group));
+    Value size = readElement(b, op.getGroups(), group);
     size = arith::IndexCastOp::create(b, b.getIndexType(), size);
     size = arith::MaxSIOp::create(b, size, zero);
     size =
@@ -155,23 +181,14 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
   return onTensors ? loop.getResult(1) : sum;
 }
 
-static Value allocateLike(ImplicitLocOpBuilder &b, Value like, Type type) {
-  if (isa<TensorType>(like.getType()))
-    return tensor::EmptyOp::create(b, getSizes(b, like), type);
-  return memref::AllocOp::create(b, getSizes(b, like), type);
-}
-
 static void lowerToLinalg(ContractionOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  PrecisionAttr precision = op.getPrecisionAttr();
-  Type accumulate = precision && precision.getAccumulate()
-                        ? precision.getAccumulate()
-                        : b.getF32Type();
+  Value sum = op.getC();
   bool inPlace =
-      op.onlyRounds() && accumulate == getElementTypeOrSelf(op.getC());
-  Value sum = inPlace ? op.getC() : allocateLike(b, op.getC(), accumulate);
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(accumulate));
-  sum = getOutput(linalg::FillOp::create(b, zero, sum));
+      op.onlyRounds() && op.getSumType() == getElementTypeOrSelf(sum);
+  if (!inPlace)
+    sum = allocateLike(b, sum, getSizes(b, sum), op.getSumType());
+  sum = getOutput(buildZeros(b, sum));
   sum = op.getGroups()
             ? addGroups(b, op, sum)
             : getOutput(buildContraction(b, op, {op.getA(), op.getB()}, sum));
@@ -186,6 +203,19 @@ static void lowerToLinalg(ContractionOp op) {
 namespace {
 struct TensorCoreToLinalg
     : tensorcore::impl::TensorCoreToLinalgPassBase<TensorCoreToLinalg> {
-  void runOnOperation() override { getOperation().walk(lowerToLinalg); }
+  void runOnOperation() override {
+    getOperation().walk(expandPrune);
+    getOperation().walk([](CompressOp op) {
+      expandCompress(op, [](ImplicitLocOpBuilder &b, Value rest) {
+        cf::AssertOp::create(b, Int(b, readElement(b, rest, {})) == 0,
+                             "the matrix is not 2:4 sparse");
+      });
+    });
+    getOperation().walk([](ContractionOp op) {
+      if (op.getAmax())
+        expandAmax(op);
+    });
+    getOperation().walk(lowerToLinalg);
+  }
 };
 } // namespace

@@ -39,7 +39,7 @@ ConvolutionProduct::ConvolutionProduct(const Operands &operands,
       groupStrides[int(operand)] =
           gemm.groups == 1 ? Int(b, 0)
                            : getStride(b, views[int(operand)], -2).cast(32);
-  buildTensorMaps([&](Operand operand) { return getWindow(operand); });
+  buildStreams([&](Operand operand) { return getWindow(operand); });
 }
 
 ImplicitGemm::Side ConvolutionProduct::getSide(Operand own) const {

@@ -44,7 +44,7 @@ public:
 
     bool channelsLast =
         getStride(b, views[conv.getGrid()], -1).getConstant() == 1;
-    int64_t bits = getElementTypeOrSelf(views[0]).getIntOrFloatBitWidth();
+    int64_t bits = 8 * conv.getFactorBytes();
     width = channelsLast ? std::min(conv.groups, kVectorBytes * 8 / bits) : 1;
     width = int64_t(llvm::bit_ceil(uint64_t(width)));
     if (width * bits == 8 * kVectorBytes && conv.groups % width == 0)
@@ -148,7 +148,20 @@ private:
   }
 
   Value widen(Value element) const {
-    return arith::ExtFOp::create(b, b.getF32Type(), element);
+    ContractionOp op = conv.op;
+    return widenFactor(b, element, op.getFactorType(element), op.getSumType());
+  }
+
+  Value getZero() const {
+    return emitZero(b, ContractionOp(conv.op).getSumType());
+  }
+
+  Value multiplyAdd(Value x, Value y, Value sum) const {
+    if (sum.getType().isInteger())
+      return emitAdd(b, sum, emitMultiply(b, x, y));
+    constexpr auto kFused = arith::FastMathFlags::contract;
+    return arith::AddFOp::create(b, sum, arith::MulFOp::create(b, x, y, kFused),
+                                 kFused);
   }
 
   /// Adds `count` taps along the last axis, from `taps` on, to `sums`.
@@ -182,20 +195,16 @@ private:
     for (ArrayRef<Value> at : weightPlaces)
       weights.push_back(read(Convolution::Filter, at, whole));
 
-    Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+    Value zero = getZero();
     for (auto &[distance, elements] : pixels)
       for (Value &element : elements)
         element = arith::SelectOp::create(b, places.at(distance).second,
                                           widen(element), zero);
-    // A product of two 16-bit floats is exact, so fusing changes no bit.
-    constexpr auto kFused = arith::FastMathFlags::contract;
     for (auto [tap, weight] : llvm::enumerate(weights)) {
       for (auto [index, sum] : llvm::enumerate(sums)) {
         int64_t distance = getDistance(int64_t(index) / width, int64_t(tap));
-        Value product = arith::MulFOp::create(
-            b, pixels[distance][index % width],
-            widen(weight.getResult(index % width)), kFused);
-        sum = arith::AddFOp::create(b, sum, product, kFused);
+        sum = multiplyAdd(pixels[distance][index % width],
+                          widen(weight.getResult(index % width)), sum);
       }
     }
     return sums;
@@ -205,7 +214,7 @@ private:
   SmallVector<Value> sum(bool whole) const {
     int64_t row = part.axes.back().source.taps;
     int64_t unrolled = row <= kMaxUnrolledTaps ? row : 1;
-    Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+    Value zero = getZero();
     return emitLoop(
         b, Int(b, 0), Int(b, part.countTaps()), unrolled,
         SmallVector<Value>(kRun * width, zero), [&](Int tap, ValueRange sums) {

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
+#include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -34,7 +35,7 @@ KSplit::KSplit(const Product &product, Int tiles, Int steps)
       ArrayRef<OpFoldResult>{getAsOpFoldResult(count.toIndex()),
                              b.getIndexAttr(s.tile.row),
                              b.getIndexAttr(s.tile.column)},
-      b.getF32Type());
+      getType(b.getContext(), s.instruction->accumulate));
 }
 
 Int KSplit::getStart(Int run) const {
@@ -49,7 +50,7 @@ Int KSplit::getRun(Int step) const {
              .select(inSpan / (runSteps + 1), (inSpan - longRuns) / runSteps);
 }
 
-/// A thread adds one 16-byte vector of each part.
+/// A thread adds this many of each part, which is a vector or two.
 static constexpr int64_t kSumsPerThread = 4;
 static constexpr int64_t kReductionWarps = 4;
 
@@ -60,7 +61,7 @@ static SmallVector<Value> addParts(const Product &product, Value slots,
   const Schedule &s = product.schedule;
   // The time goes into waiting for L2, so many loads are in flight at once.
   int64_t atOnce = s.streamK ? 8 : std::min<int64_t>(s.splitK, 16);
-  Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+  Value zero = emitZero(b, getElementTypeOrSelf(slots));
   SmallVector<Type> types(kSumsPerThread, zero.getType());
 
   auto addSome = [&](Int begin, ValueRange before) {
@@ -75,10 +76,9 @@ static SmallVector<Value> addParts(const Product &product, Value slots,
     SmallVector<Value> sums(before);
     for (auto [index, part] : llvm::enumerate(parts))
       for (auto [sum, term] : llvm::zip_equal(sums, part.getElements()))
-        sum = arith::AddFOp::create(
-            b, sum,
-            arith::SelectOp::create(b, begin + int64_t(index) < count, term,
-                                    zero));
+        sum = emitAdd(b, sum,
+                      arith::SelectOp::create(b, begin + int64_t(index) < count,
+                                              term, zero));
     return sums;
   };
   return emitLoop(b, Int(b, 0), count, atOnce,

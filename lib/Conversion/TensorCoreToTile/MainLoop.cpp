@@ -3,27 +3,29 @@
 #include "MainLoop.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Hardware/Sparsity.h"
+#include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-BufferType MainLoop::getBufferType(Operand operand) const {
-  return BufferType::get(getSharedTile(problem, schedule, operand),
-                         getElementTypeOrSelf(product.views[int(operand)]));
-}
-
 MainLoop::MainLoop(const TileOrder &order)
     : b(order.product.b), order(order), product(order.product),
       problem(product.problem), schedule(product.schedule) {
+  auto buffers =
+      llvm::map_to_vector(product.streams, [](const Product::Stream &stream) {
+        return stream.buffer;
+      });
   ring = RingOp::create(
-      b, RingType::get(b.getContext(), schedule.stages,
-                       {getBufferType(Operand::A), getBufferType(Operand::B)}));
-  if (int64_t buffers =
+      b, RingType::get(b.getContext(), schedule.stages, buffers));
+  auto piece =
+      BufferType::get(getSharedTile(problem, schedule, Operand::C),
+                      getElementTypeOrSelf(product.views[int(Operand::C)]));
+  if (int64_t count =
           schedule.getConsumerWarps() * getStagingDepth(problem, schedule))
-    staging = AllocOp::create(
-        b, ArrayType::get(b.getContext(), buffers, getBufferType(Operand::C)),
-        IntegerAttr());
+    staging = AllocOp::create(b, ArrayType::get(b.getContext(), count, piece),
+                              IntegerAttr());
 }
 
 BlockWork MainLoop::start() {
@@ -32,12 +34,12 @@ BlockWork MainLoop::start() {
   if (!problem.groups)
     turns.emplace(order);
 
-  if (llvm::any_of(product.maps, [](Value map) { return bool(map); }))
+  if (schedule.load == CopyKind::TMA || product.resultMap)
     emitIf(b, LeaderOp::create(b), [&] {
-      for (Operand operand : {Operand::A, Operand::B})
-        if (Value map = product.maps[int(operand)])
-          PrefetchOp::create(b, map);
-      if (Value map = product.maps[int(Operand::C)])
+      for (const Product::Stream &stream : product.streams)
+        if (stream.map)
+          PrefetchOp::create(b, stream.map);
+      if (Value map = product.resultMap)
         emitIf(b, product.alignedResult, [&] { PrefetchOp::create(b, map); });
     });
   if (schedule.load == CopyKind::TMA)
@@ -62,9 +64,10 @@ void MainLoop::buildLookUp(Region &region, Operand operand, const Work &work) {
   Block *body = b.createBlock(&region, {}, {b.getI32Type(), b.getI32Type()},
                               {b.getLoc(), b.getLoc()});
   BasicCoord<Int> at{{b, body->getArgument(0)}, {b, body->getArgument(1)}};
-  tile::YieldOp::create(b, product.maps[int(operand)]
-                               ? product.getCoordinates(operand, work.entry, at)
-                               : product.getIndices(operand, work.entry, at));
+  tile::YieldOp::create(b,
+                        operand != Operand::C && schedule.load == CopyKind::TMA
+                            ? product.getCoordinates(operand, work.entry, at)
+                            : product.getIndices(operand, work.entry, at));
 }
 
 void MainLoop::produce(const Work &work, Int step) {
@@ -73,38 +76,89 @@ void MainLoop::produce(const Work &work, Int step) {
   CommitOp::create(b, ring, position);
 }
 
-void MainLoop::load(ValueRange buffers, const Work &work, Int step,
-                    int64_t part, int64_t parts) {
-  for (Operand operand : {Operand::A, Operand::B}) {
-    Value view = product.views[int(operand)], buffer = buffers[int(operand)];
+/// The indices of a stream's tile in one of the work's steps.
+SmallVector<Value> MainLoop::locate(size_t stream, const Work &work,
+                                    Int step) const {
+  step = work.firstStep + step;
+  if (std::optional<Operand> operand = product.streams[stream].operand) {
+    const Matrix &matrix = problem[*operand];
     BasicCoord<Int> at{operand == Operand::A ? work.origin.row
                                              : work.origin.column,
-                       (work.firstStep + step) * schedule.tileK};
-    SmallVector<Value> indices = getIndices(
-        operand, work, problem[operand].kMajor ? at : at.transpose());
-    if (Value map = product.maps[int(operand)]) {
-      auto load = LoadOp::create(b, map, indices, buffer, Value(), Value(),
-                                 schedule.getSharers(operand));
-      buildLookUp(load.getLookUp(), operand, work);
-      continue;
-    }
-    auto isInside = [&](int64_t dim, int64_t side) {
+                       step * (schedule.tileK / (matrix.sparse ? 2 : 1))};
+    return getIndices(*operand, work, matrix.kMajor ? at : at.transpose());
+  }
+  // Past the end of K the values are zeros, so any positions will do.
+  int64_t blocks = cast<MemRefType>(product.positions.getType()).getDimSize(0);
+  Int block = step * (schedule.tileK / sparsity::kBlockK) +
+              (int64_t(stream) - 2 * problem.arithmetic.pieces);
+  return {block.min(blocks - 1), work.origin.row / sparsity::kBlockRows,
+          Int(b, 0)};
+}
+
+void MainLoop::load(ValueRange buffers, const Work &work, Int step,
+                    int64_t part, int64_t parts) {
+  for (auto [index, stream] : llvm::enumerate(product.streams)) {
+    SmallVector<Value> indices = locate(index, work, step);
+    std::optional<Operand> operand = stream.operand;
+    auto isInside = [&, view = stream.view](int64_t dim, int64_t side) {
       int64_t size = cast<MemRefType>(view.getType()).getShape().end()[dim];
-      return !problem.groups && !problem[operand].windowed &&
+      return operand && !problem.groups && !problem[*operand].windowed &&
              ShapedType::isStatic(size) && size % side == 0;
     };
-    Coord tile = getSharedTile(problem, schedule, operand).shape;
-    auto copy = CopyOp::create(
-        b, view, indices, buffer, part, parts, schedule.load == CopyKind::Async,
-        schedule.load == CopyKind::Gather, isInside(-2, tile.row),
-        isInside(-1, tile.column));
-    buildLookUp(copy.getLookUp(), operand, work);
+    Operation *copy =
+        stream.map
+            ? LoadOp::create(b, stream.map, indices, buffers[index], Value(),
+                             Value(),
+                             operand ? schedule.getSharers(*operand) : 1)
+                  .getOperation()
+            : CopyOp::create(b, stream.view, indices, buffers[index], part,
+                             parts, schedule.load == CopyKind::Async,
+                             schedule.load == CopyKind::Gather,
+                             isInside(-2, stream.buffer.getRows()),
+                             isInside(-1, stream.buffer.getColumns()));
+    if (operand)
+      buildLookUp(copy->getRegion(0), *operand, work);
   }
+}
+
+Value MainLoop::readPositions(ValueRange slot, int64_t block) {
+  return ReadPositionsOp::create(
+      b, PositionsType::get(b.getContext(), getAccumulatorType()),
+      slot[2 * problem.arithmetic.pieces + block]);
+}
+
+SmallVector<Value> MainLoop::readScales(const Work &work, Int step) {
+  SmallVector<Value> tables;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    auto [scales, extent] =
+        ContractionOp(product.op)
+            .getBlockScales(unsigned(problem.getOwn(operand)));
+    if (!scales)
+      continue;
+    bool columns = operand == Operand::B;
+    Int block = (work.firstStep + step) / (kScaleBlockK / schedule.tileK);
+    auto table =
+        TabulateOp::create(b, getAccumulatorType(), columns,
+                           getScaleGranule(problem, schedule, operand));
+    tables.push_back(table);
+
+    OpBuilder::InsertionGuard guard(b);
+    Int index(b, b.createBlock(&table.getBody(), {}, b.getI32Type(), b.getLoc())
+                     ->getArgument(0));
+    index = columns ? (work.origin.column + index).min(work.end.column - 1)
+                    : (work.origin.row + index).min(work.end.row - 1);
+    tile::YieldOp::create(
+        b, GetOp::create(b, b.getF32Type(), scales,
+                         ValueRange{(index / extent).cast(64), block.cast(64)})
+               .getElements());
+  }
+  return tables;
 }
 
 FragmentType MainLoop::getAccumulatorType() const {
   return FragmentType::get(
-      b.getContext(), schedule.tile.row, schedule.tile.column, b.getF32Type(),
+      b.getContext(), schedule.tile.row, schedule.tile.column,
+      getType(b.getContext(), schedule.instruction->accumulate),
       schedule.warps.row, schedule.warps.column, schedule.instruction->warps);
 }
 
@@ -114,20 +168,19 @@ void MainLoop::storeResult(Value sums, const Work &work) {
       cast<MemRefType>(view.getType()).getStridesAndOffset().first.back() == 1;
   auto store = StoreOp::create(
       b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,
-      work.end.column, product.alignedResult, product.maps[int(Operand::C)],
-      staging, getStagingDepth(problem, schedule), problem.groups > 0,
+      work.end.column, product.alignedResult, product.resultMap, staging,
+      getStagingDepth(problem, schedule), problem.groups > 0,
       problem[Operand::C].windowed && channelsLast == schedule.swap);
   buildLookUp(store.getLookUp(), Operand::C, work);
 
   OpBuilder::InsertionGuard guard(b);
-  ValueRange arguments =
-      b.createBlock(&store.getBody(), {},
-                    {b.getF32Type(), b.getI32Type(), b.getI32Type()},
-                    SmallVector<Location>(3, b.getLoc()))
-          ->getArguments();
+  ValueRange arguments = b.createBlock(&store.getBody(), {},
+                                       {getAccumulatorType().getElementType(),
+                                        b.getI32Type(), b.getI32Type()},
+                                       SmallVector<Location>(3, b.getLoc()))
+                             ->getArguments();
   Value sum = b.createOrFold<arith::SelectOp>(
-      work.isPadding, arith::ConstantOp::create(b, b.getF32FloatAttr(0)),
-      arguments[0]);
+      work.isPadding, emitZero(b, arguments[0].getType()), arguments[0]);
   tile::YieldOp::create(
       b, product.buildElement(sum, work.entry,
                               {Int(b, arguments[1]), Int(b, arguments[2])}));
@@ -141,7 +194,7 @@ void MainLoop::store(Value sums, const Work &work) {
 }
 
 void MainLoop::finishStores() {
-  if (product.maps[int(Operand::C)])
+  if (product.resultMap)
     StoreWaitOp::create(b);
 }
 

@@ -30,6 +30,17 @@ public:
   void load(ValueRange buffers, const Work &work, Int step, int64_t part = 0,
             int64_t parts = 1);
 
+  /// What belongs to a piece of A or B, among values for each stream.
+  Value getPiece(ValueRange slot, Operand operand, int64_t piece) const {
+    return slot[int(operand) * problem.arithmetic.pieces + piece];
+  }
+
+  /// Reads the positions of one block of a slot's K.
+  Value readPositions(ValueRange slot, int64_t block);
+
+  /// Starts to read the block scales of a step, for a `tc_tile.fold`.
+  SmallVector<Value> readScales(const Work &work, Int step);
+
   /// Writes a finished tile to the result, or a part to its slot.
   void store(Value sums, const Work &work);
 
@@ -50,10 +61,10 @@ public:
   Value ring;
 
 private:
-  tile::BufferType getBufferType(Operand operand) const;
   SmallVector<Value> getIndices(Operand operand, const Work &work,
                                 BasicCoord<Int> at) const;
   void buildLookUp(Region &region, Operand operand, const Work &work);
+  SmallVector<Value> locate(size_t stream, const Work &work, Int step) const;
   void storeResult(Value sums, const Work &work);
 
   Value staging;

@@ -2,12 +2,10 @@
 
 #include "Product.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "Repack.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Hardware/Sparsity.h"
 #include "tensorcore/Support/Scalars.h"
 #include "tensorcore/Support/Views.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -15,88 +13,39 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Copies `view` into a temporary whose rows are padded to 16 bytes. With
-/// `toLines`, long ones are padded to whole lines.
-static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
-  auto type = cast<MemRefType>(view.getType());
-  int64_t bytes = type.getElementTypeBitWidth() / 8;
-  Int columns = getSize(b, view, -1);
-  Int unit = columns.like(kVectorBytes / bytes);
-  if (toLines)
-    unit = (columns * bytes < kLongRowBytes)
-               .select(unit, unit.like(kLineBytes / bytes));
-
-  Value packed =
-      allocateRows(b, type, memref::getMixedSizes(b, b.getLoc(), view), unit);
-  setTopic(linalg::CopyOp::create(b, view, packed), "repack");
-  return packed;
-}
-
-/// A type for either view, which keeps the strides that they have in common.
-static MemRefType getCommonType(MemRefType view, int64_t paddedColumns) {
-  SmallVector<int64_t> strides = view.getStridesAndOffset().first;
-  auto packed = SaturatedInteger::wrap(1);
-  for (int64_t dim : llvm::reverse(llvm::seq(view.getRank()))) {
-    if (strides[dim] != packed.asInteger())
-      strides[dim] = ShapedType::kDynamic;
-    packed = packed * SaturatedInteger::wrap(dim + 1 == view.getRank()
-                                                 ? paddedColumns
-                                                 : view.getDimSize(dim));
-  }
-  return MemRefType::get(
-      view.getShape(), view.getElementType(),
-      StridedLayoutAttr::get(view.getContext(), ShapedType::kDynamic, strides),
-      view.getMemorySpace());
-}
-
-/// `view` if its rows turn out aligned, and otherwise a copy whose rows are.
-/// Either way the same kernel serves.
-static Value ensureAligned(ImplicitLocOpBuilder &b, Value view,
-                           const Matrix &matrix) {
-  if (!matrix.aligned)
-    return repack(b, view, /*toLines=*/true);
-  Int aligned = hasAlignedRows(b, view);
-  if (aligned.getConstant() == 1)
-    return view;
-
-  auto type = cast<MemRefType>(view.getType());
-  int64_t columns = type.getShape().back();
-  bool dynamic = ShapedType::isDynamic(columns);
-  MemRefType common = getCommonType(
-      type, dynamic ? columns
-                    : int64_t(llvm::alignTo(
-                          columns, kVectorBytes / getByteWidth(matrix.type))));
-  auto unify = [&](Value chosen) {
-    return SmallVector<Value>{b.createOrFold<memref::CastOp>(common, chosen)};
-  };
-  return emitIfElse(
-      b, aligned, [&] { return unify(view); },
-      [&] { return unify(repack(b, view, /*toLines=*/dynamic)); })[0];
-}
-
 FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
                                       const Problem &problem,
                                       const Schedule &schedule) {
   std::array<Value, 3> views;
-  for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
-    Value &view = views[int(operand)] = getRowView(b, op, problem, operand);
-    if (operand == Operand::C || schedule.load == CopyKind::Gather)
-      continue;
-    if (schedule.mayRepack(operand))
-      view = ensureAligned(b, view, problem[operand]);
-    else if (failed(emitRequire(b, hasAlignedRows(b, view),
+  std::array<SmallVector<Value, 3>, 2> pieces;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    Value view = getRowView(b, op, problem, operand);
+    bool gathers = schedule.load == CopyKind::Gather;
+    pieces[int(operand)] = {view};
+    if (!gathers && schedule.mayRepack(operand))
+      pieces[int(operand)] =
+          repackIfNeeded(b, view, problem[operand], problem.arithmetic.pieces);
+    else if (!gathers &&
+             failed(emitRequire(b, hasAlignedRows(b, view),
                                 "an operand's rows are not contiguous and "
                                 "16-byte aligned, and it may not be repacked")))
       return failure();
+    views[int(operand)] = pieces[int(operand)][0];
   }
+  Value positions = op.getSparseA() ? op.getSparseA() : op.getSparseB();
+  if (positions &&
+      failed(emitRequire(b, hasAlignedRows(b, positions),
+                         "the rows of a sparse operand's positions are not "
+                         "contiguous and 16-byte aligned")))
+    return failure();
 
-  Value c = views[int(Operand::C)];
+  Value c = views[int(Operand::C)] = getRowView(b, op, problem, Operand::C);
   Int aligned(b, 0, /*bits=*/1);
   if (const Matrix &result = problem[Operand::C]; result.aligned)
     aligned =
         hasAlignedRows(b, c) &
         (getSize(b, c, -1) * getByteWidth(result.type) % kVectorBytes == 0);
-  return Operands{b, op, problem, schedule, views, aligned};
+  return Operands{b, op, problem, schedule, views, pieces, positions, aligned};
 }
 
 Product::Product(const Operands &operands, Int m, Int n, Int k)
@@ -106,7 +55,8 @@ Product::Product(const Operands &operands, Int m, Int n, Int k)
     shape = shape.transpose();
   if (!problem[Operand::C].windowed)
     return;
-  SmallVector<Value> arrays(op.getExtras());
+  SmallVector<ElementInput> inputs = op.getElementInputs();
+  auto arrays = llvm::to_vector(llvm::make_first_range(inputs));
   arrays.push_back(views[int(Operand::C)]);
   for (Value array : arrays)
     lastIndices[array] = llvm::map_to_vector(
@@ -114,23 +64,46 @@ Product::Product(const Operands &operands, Int m, Int n, Int k)
         [&](int64_t dim) { return getSize(b, array, dim) - 1; });
 }
 
-void Product::buildTensorMaps(
-    function_ref<SmallVector<Value>(Operand)> window) {
-  for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
-    bool isResult = operand == Operand::C;
-    if ((isResult ? schedule.store : schedule.load) != CopyKind::TMA ||
-        (isResult && schedule.splitK > 1))
-      continue;
-    Value view = views[int(operand)];
-    SharedTile box = getSharedTile(problem, schedule, operand);
-    if (!isResult)
-      box.shape = box.splitIntoBoxes(schedule.getSharers(operand))->box;
-    auto type = tile::BufferType::get(box, getElementTypeOrSelf(view));
-    maps[int(operand)] = tile::TensorMapOp::create(
-        b, tile::TensorMapType::get(b.getContext(), type), view,
-        isResult ? Value(alignedResult) : Value(),
-        problem[operand].windowed ? window(operand) : SmallVector<Value>());
+void Product::buildStreams(function_ref<SmallVector<Value>(Operand)> window) {
+  auto buildMap = [&](Value view, SharedTile box, Type element, Value usable,
+                      ValueRange window) -> Value {
+    return tile::TensorMapOp::create(
+        b,
+        tile::TensorMapType::get(b.getContext(),
+                                 tile::BufferType::get(box, element)),
+        view, usable, window);
+  };
+  bool byTMA = schedule.load == CopyKind::TMA;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    const Matrix &matrix = problem[operand];
+    Type element =
+        getType(b.getContext(), byTMA && matrix.factor == ElementType::TF32
+                                    ? matrix.factor
+                                    : matrix.type);
+    SharedTile tile = getSharedTile(problem, schedule, operand), box = tile;
+    box.shape = tile.splitIntoBoxes(schedule.getSharers(operand))->box;
+    for (Value view : pieces[int(operand)])
+      streams.push_back({operand, view,
+                         byTMA
+                             ? buildMap(view, box, element, /*usable=*/{},
+                                        matrix.windowed ? window(operand)
+                                                        : SmallVector<Value>())
+                             : Value(),
+                         tile::BufferType::get(tile, element)});
   }
+  if (positions) {
+    SharedTile tile = getPositionsTile(schedule), box = tile;
+    box.shape = tile.splitIntoBoxes(/*sharers=*/1)->box;
+    streams.append(
+        schedule.tileK / sparsity::kBlockK,
+        {std::nullopt, positions,
+         byTMA ? buildMap(positions, box, b.getI32Type(), {}, {}) : Value(),
+         tile::BufferType::get(tile, b.getI32Type())});
+  }
+  if (Value c = views[int(Operand::C)];
+      schedule.store == CopyKind::TMA && schedule.splitK == 1)
+    resultMap = buildMap(c, getSharedTile(problem, schedule, Operand::C),
+                         getElementTypeOrSelf(c), alignedResult, {});
 }
 
 Value Product::buildElement(Value sum, ArrayRef<Int> entry,
@@ -168,7 +141,7 @@ std::string Product::getName(StringRef kind) const {
   return llvm::formatv("{0}_{1}x{2}x{3}_{4}_tile{5}x{6}x{7}", kind,
                        spell(&Sizes::m, "M"), spell(&Sizes::n, "N"),
                        spell(&Sizes::k, "K"),
-                       tensorcore::getName(problem[Operand::A].type),
+                       tensorcore::getName(own[Operand::A].source),
                        schedule.tile.row, schedule.tile.column, schedule.tileK);
 }
 
@@ -182,7 +155,7 @@ MatrixProduct::MatrixProduct(const Operands &all)
   if (!problem.foldsBatch)
     for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 3))
       batch.push_back(getLoopSize(b, loop).cast(32));
-  buildTensorMaps();
+  buildStreams();
 }
 
 SmallVector<Value> MatrixProduct::getIndices(Operand operand,

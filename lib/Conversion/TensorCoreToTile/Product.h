@@ -4,6 +4,7 @@
 #define TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_PRODUCT_H
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Int.h"
 
 namespace mlir::tensorcore {
@@ -22,6 +23,10 @@ struct Operands {
   const Schedule &schedule;
   /// For A, B and C, what `getRowView` gives.
   std::array<Value, 3> views;
+  /// For A and B, the views of their pieces. The first is the one above.
+  std::array<SmallVector<Value, 3>, 2> pieces;
+  /// Of a sparse A, or null.
+  Value positions;
   /// Whether the rows of C start and end on 16-byte boundaries.
   Int alignedResult;
 };
@@ -57,18 +62,29 @@ public:
   SmallVector<Int> batch;
   BasicCoord<Int> shape;
   Int k, groups;
-  /// For A, B and C, the tensor map if TMA moves it.
-  std::array<Value, 3> maps;
-  /// If C is windowed: for its view and each extra, the last index of each
-  /// dimension, as an i64.
+  /// What a ring slot holds a tile of.
+  struct Stream {
+    /// Nothing for positions.
+    std::optional<Operand> operand;
+    /// The map is null unless TMA loads it.
+    Value view, map;
+    tile::BufferType buffer;
+  };
+  /// The pieces of A, those of B, and the positions of each block of a step.
+  SmallVector<Stream, 2> streams;
+  /// The tensor map of C, if TMA stores it.
+  Value resultMap;
+  /// If C is windowed: for its view and each element input, the last index of
+  /// each dimension, as an i64.
   DenseMap<Value, SmallVector<Int>> lastIndices;
 
 protected:
   /// Takes the op's own sizes, as i64s.
   Product(const Operands &operands, Int m, Int n, Int k);
 
-  /// `window` is for `tc_tile.tensor_map`, if the operand is windowed.
-  void buildTensorMaps(function_ref<SmallVector<Value>(Operand)> window = {});
+  /// Fills in the streams and the maps. `window` is for `tc_tile.tensor_map`,
+  /// if the operand is windowed.
+  void buildStreams(function_ref<SmallVector<Value>(Operand)> window = {});
 
   /// The indices in the op's `c` of what lies at `at` in C. Leading ones that
   /// no extra depends on may be left out.

@@ -36,8 +36,7 @@ static void emitProductKernel(const TileOrder &order) {
       s.getConsumerWarps() + planRegisters(s).producerWarps, s.getClusterSize(),
       /*shared_bytes=*/0, chip.has(Feature::DependentLaunch), s.blocksPerSM,
       /*persistent=*/!order.split);
-  SmallVector<Value> outputs{product.views[int(Operand::C)],
-                             product.maps[int(Operand::C)],
+  SmallVector<Value> outputs{product.views[int(Operand::C)], product.resultMap,
                              order.split ? order.split->slots : Value()};
   tile::emitKernel(product.b,
                    {product.getName(product.op->getName().stripDialect()), chip,
@@ -107,6 +106,9 @@ static Int hasElements(ImplicitLocOpBuilder &b, Value array) {
 }
 
 static LogicalResult lowerToLaunches(ContractionOp op) {
+  if (op.getAmax())
+    return emitError(op.getLoc(),
+                     "amax has no kernel; run tensorcore-expand-ops first");
   if (failed(requireBuffers(op)) ||
       (!op.getEpilogue().empty() &&
        failed(verifyScalarOps(op.getEpilogue().front()))))
@@ -118,8 +120,7 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
   bool plain = runsPlain(op);
   if (!plain)
     schedule = readSchedule(op, *problem, Decision::Layouts);
-  // The plain kernel has the precisions that some instruction has.
-  if (plain ? failed(findInstruction(op)) : !schedule)
+  if (!plain && !schedule)
     return failure();
   if (plain)
     explain(op, "kernel",

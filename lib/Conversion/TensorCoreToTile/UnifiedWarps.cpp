@@ -17,6 +17,8 @@
 
 #include "MainLoop.h"
 
+#include "tensorcore/Hardware/Sparsity.h"
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
@@ -26,7 +28,7 @@ class UnifiedWarps {
 public:
   explicit UnifiedWarps(MainLoop &loop)
       : loop(loop), b(loop.b), schedule(loop.schedule),
-        slices(schedule.tileK / schedule.instruction->k),
+        slices(schedule.tileK / schedule.instruction->getSliceDepth()),
         lead(std::min(schedule.stages - 1,
                       loop.order.steps.getConstant().value_or(INT64_MAX))) {}
 
@@ -52,15 +54,20 @@ public:
 private:
   /// What one slice hands to the next.
   struct State {
-    /// For A and B: the buffers being read, and the slice that is read already.
+    /// The buffers being read; and the slice that is read already, of each
+    /// piece and then of any positions.
     SmallVector<Value> slot, factors;
     Value sum;
 
-    static State from(ValueRange v) {
-      return {{v[0], v[1]}, {v[2], v[3]}, v[4]};
+    State with(ValueRange values) const {
+      return {values.take_front(slot.size()),
+              values.slice(slot.size(), factors.size()), values.back()};
     }
     SmallVector<Value> flatten() const {
-      return {slot[0], slot[1], factors[0], factors[1], sum};
+      SmallVector<Value> values = slot;
+      values.append(factors);
+      values.push_back(sum);
+      return values;
     }
   };
 
@@ -106,30 +113,55 @@ private:
   SmallVector<Value> read(ValueRange slot, int64_t slice) {
     const Instruction &mma = *schedule.instruction;
     SmallVector<Value> factors;
-    for (Operand operand : {Operand::A, Operand::B}) {
-      bool isA = operand == Operand::A;
-      Value buffer = slot[int(operand)];
+    for (auto [stream, buffer] : llvm::zip_equal(loop.product.streams, slot)) {
+      if (!stream.operand)
+        continue;
+      const Matrix &matrix = loop.problem[*stream.operand];
+      bool isA = stream.operand == Operand::A;
+      int64_t depth = mma.getSliceDepth() / (matrix.sparse ? 2 : 1);
       auto type = FactorType::get(
-          b.getContext(), isA ? schedule.tile.row : schedule.tile.column, mma.k,
-          cast<BufferType>(buffer.getType()).getElementType(),
-          schedule.warps.row, schedule.warps.column, isA,
-          mma.family == Family::MmaSync);
-      factors.push_back(ReadOp::create(b, type, buffer, slice * mma.k,
-                                       !loop.problem[operand].kMajor));
+          b.getContext(), isA ? schedule.tile.row : schedule.tile.column, depth,
+          getType(b.getContext(), matrix.factor), schedule.warps.row,
+          schedule.warps.column, isA, mma.family == Family::MmaSync);
+      factors.push_back(
+          ReadOp::create(b, type, buffer, slice * depth, !matrix.kMajor));
     }
+    if (mma.sparse)
+      factors.push_back(
+          loop.readPositions(slot, slice * mma.k / sparsity::kBlockK));
     return factors;
   }
 
-  /// Waits for a position, and puts its slot and its first slice in `state`.
+  Value multiply(ValueRange factors, int64_t slice, Arithmetic::Round round,
+                 Value sum) {
+    const Instruction &mma = *schedule.instruction;
+    for (auto [pieceA, pieceB] : round)
+      sum = MultiplyOp::create(b, loop.getPiece(factors, Operand::A, pieceA),
+                               loop.getPiece(factors, Operand::B, pieceB), sum,
+                               mma.sparse ? factors.back() : Value(),
+                               mma.sparse &&
+                                   slice * mma.k % sparsity::kBlockK != 0);
+    return sum;
+  }
+
+  /// Waits for a position, and puts its slot and any first slice in `state`.
   void enter(State &state, Int position, int64_t ahead) {
     state.slot = WaitOp::create(b, loop.ring, position, ahead).getBuffers();
-    state.factors = read(state.slot, 0);
+    if (schedule.readsAhead())
+      state.factors = read(state.slot, 0);
   }
 
   State multiplyStep(State state, const Work &work, Int step, bool produces) {
+    SmallVector<Value> scales = loop.readScales(work, step);
+    // Rounds take turns in one set of partial sums, so several fold each slice.
+    auto rounds = loop.problem.arithmetic.getRounds();
+    int64_t period = rounds.size() > 1 ? 1 : slices;
+    Value total;
     for (int64_t slice : llvm::seq(slices)) {
       SmallVector<Value> factors = state.factors;
-      if (slice + 1 < slices)
+      if (!schedule.readsAhead())
+        factors = read(state.slot, slice);
+      else if (slice + 1 < slices)
         state.factors = read(state.slot, slice + 1);
       if (produces)
         produceShare(work, step + lead, slice);
@@ -138,7 +170,15 @@ private:
         Int next = produces ? step + 1 : (step + 1).min(work.steps - 1);
         enter(state, work.position + next, produces ? lead - 1 : 0);
       }
-      state.sum = MultiplyOp::create(b, factors[0], factors[1], state.sum);
+      for (Arithmetic::Round round : rounds) {
+        if (schedule.folds && slice % period == 0)
+          total = std::exchange(state.sum,
+                                ZerosOp::create(b, loop.getAccumulatorType()));
+        state.sum = multiply(factors, slice, round, state.sum);
+        if (schedule.folds && (slice + 1) % period == 0)
+          state.sum =
+              FoldOp::create(b, total.getType(), total, state.sum, scales);
+      }
     }
     ReleaseOp::create(b, loop.ring, work.position + step);
     return state;
@@ -151,12 +191,12 @@ private:
 
     auto emitSteps = [&](Int begin, Int end, bool produces) {
       if ((begin < end).getConstant() != 0)
-        state = State::from(emitLoop(b, begin, end, 1, state.flatten(),
-                                     [&](Int step, ValueRange carried) {
-                                       return multiplyStep(State::from(carried),
-                                                           work, step, produces)
-                                           .flatten();
-                                     }));
+        state = state.with(emitLoop(b, begin, end, 1, state.flatten(),
+                                    [&](Int step, ValueRange carried) {
+                                      return multiplyStep(state.with(carried),
+                                                          work, step, produces)
+                                          .flatten();
+                                    }));
     };
     // Two loops, so that neither asks whether there is more to load.
     Int steady = work.steps - work.steps.min(lead);

@@ -47,36 +47,85 @@ static void emitProducer(MainLoop &loop, const BlockWork &all) {
   });
 }
 
-/// Starts every product of one tile. The last is still running afterwards.
-static Value startProducts(MainLoop &loop, const Work &work) {
+static Value startRound(MainLoop &loop, ValueRange slot,
+                        Arithmetic::Round round, Value sum, Int accumulate) {
+  ImplicitLocOpBuilder &b = loop.b;
+  const Problem &problem = loop.problem;
+  SmallVector<Value> positions;
+  for (int64_t block :
+       llvm::seq(int64_t(slot.size()) - 2 * problem.arithmetic.pieces))
+    positions.push_back(loop.readPositions(slot, block));
+  for (auto [pieceA, pieceB] : round)
+    sum = MultiplyAsyncOp::create(b, loop.getPiece(slot, Operand::A, pieceA),
+                                  loop.getPiece(slot, Operand::B, pieceB), sum,
+                                  std::exchange(accumulate, accumulate.like(1)),
+                                  positions, !problem[Operand::A].kMajor,
+                                  !problem[Operand::B].kMajor);
+  return sum;
+}
+
+/// One product stays in flight, so the tensor cores never wait for us.
+static Value multiplyOverlapped(MainLoop &loop, const Work &work,
+                                function_ref<void()> afterLastStart) {
   ImplicitLocOpBuilder &b = loop.b;
   auto body = [&](Int step, ValueRange state) -> SmallVector<Value> {
     Int position = work.position + step, later = step != 0;
-    ValueRange slot = WaitOp::create(b, loop.ring, position).getBuffers();
-    Value sum = MultiplyAsyncOp::create(b, slot[0], slot[1], state[0], later,
-                                        !loop.problem[Operand::A].kMajor,
-                                        !loop.problem[Operand::B].kMajor);
-    // One product stays in flight, so the tensor cores never wait for us.
+    Value sum =
+        startRound(loop, WaitOp::create(b, loop.ring, position).getBuffers(),
+                   loop.problem.arithmetic.getRounds()[0], state[0], later);
     sum = MultiplyWaitOp::create(b, sum, /*pending=*/1);
     emitIf(b, later, [&] { ReleaseOp::create(b, loop.ring, position - 1); });
     return {sum};
   };
-  Value nothing = UndefinedOp::create(b, loop.getAccumulatorType());
-  return emitLoop(b, Int(b, 0), work.steps, 1, nothing, body)[0];
+  Value sum = UndefinedOp::create(b, loop.getAccumulatorType());
+  sum = emitLoop(b, Int(b, 0), work.steps, 1, sum, body)[0];
+  afterLastStart();
+  sum = MultiplyWaitOp::create(b, sum, /*pending=*/0);
+  ReleaseOp::create(b, loop.ring, work.position + work.steps - 1);
+  return sum;
+}
+
+/// Each step ends before the next starts, as its sums are folded, or as the
+/// next would overwrite its positions. Other warpgroups fill the gap.
+static Value multiplyDrained(MainLoop &loop, const Work &work) {
+  ImplicitLocOpBuilder &b = loop.b;
+  FragmentType type = loop.getAccumulatorType();
+  bool folds = loop.schedule.folds;
+  auto body = [&](Int step, ValueRange state) -> SmallVector<Value> {
+    Int position = work.position + step;
+    ValueRange slot = WaitOp::create(b, loop.ring, position).getBuffers();
+    auto rounds = loop.problem.arithmetic.getRounds();
+    Value total = state[0];
+    for (auto [index, round] : llvm::enumerate(rounds)) {
+      Value sum =
+          folds ? startRound(loop, slot, round, UndefinedOp::create(b, type),
+                             Int(b, 0, /*bits=*/1))
+                : startRound(loop, slot, round, total, step != 0);
+      SmallVector<Value> scales = loop.readScales(work, step);
+      sum = MultiplyWaitOp::create(b, sum, /*pending=*/0);
+      if (index + 1 == rounds.size())
+        ReleaseOp::create(b, loop.ring, position);
+      total = folds ? FoldOp::create(b, type, total, sum, scales) : sum;
+    }
+    return {total};
+  };
+  Value first = folds ? Value(ZerosOp::create(b, type))
+                      : Value(UndefinedOp::create(b, type));
+  return emitLoop(b, Int(b, 0), work.steps, 1, first, body)[0];
 }
 
 static void emitConsumer(MainLoop &loop, const BlockWork &all, Turns &turns,
                          Int team) {
-  ImplicitLocOpBuilder &b = loop.b;
-  all.forEach(team, loop.schedule.getTeams(),
-              [&](Int turn, const Work &work, ValueRange) {
-                turns.await(turn);
-                Value sum = startProducts(loop, work);
-                turns.pass(turn);
-                sum = MultiplyWaitOp::create(b, sum, /*pending=*/0);
-                ReleaseOp::create(b, loop.ring, work.position + work.steps - 1);
-                loop.store(sum, work);
-              });
+  auto body = [&](Int turn, const Work &work, ValueRange) {
+    turns.await(turn);
+    if (!loop.schedule.drainsSteps())
+      return loop.store(
+          multiplyOverlapped(loop, work, [&] { turns.pass(turn); }), work);
+    Value sum = multiplyDrained(loop, work);
+    turns.pass(turn);
+    loop.store(sum, work);
+  };
+  all.forEach(team, loop.schedule.getTeams(), body);
   loop.finishStores();
 }
 

@@ -95,8 +95,7 @@ LogicalResult tile::lower(Thread &t, ZerosOp op) {
   FragmentType type = op.getType();
   SmallVector<Value> registers(
       type.getLayout().getSize(Index::Register),
-      LLVM::ConstantOp::create(t.b,
-                               t.b.getFloatAttr(type.getElementType(), 0)));
+      LLVM::ConstantOp::create(t.b, t.b.getZeroAttr(type.getElementType())));
   t.set(op, packRegisters(t.b, registers));
   return success();
 }

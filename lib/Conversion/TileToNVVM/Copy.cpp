@@ -148,7 +148,7 @@ private:
       Int counts = count.like(index) < count;
       Int element(t.b,
                   LLVM::LoadOp::create(
-                      t.b, t.getVectorType(tile.elementBytes),
+                      t.b, t.b.getIntegerType(8 * tile.elementBytes),
                       locate(counts.select(count.like(index), count.like(0))),
                       tile.elementBytes));
       elements.push_back(counts.select(element, element.like(0)));

@@ -6,22 +6,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// A scalar as the integer that memory holds. An i1 is a byte.
-static Int toStored(Thread &t, Value scalar) {
-  Type type = scalar.getType();
-  if (type.isInteger())
-    return Int(t.b, scalar).cast(std::max(type.getIntOrFloatBitWidth(), 8U));
-  return {t.b,
-          LLVM::BitcastOp::create(
-              t.b, t.b.getIntegerType(type.getIntOrFloatBitWidth()), scalar)};
-}
-
-static Value fromStored(Thread &t, Value stored, Type type) {
-  if (type.isInteger(1))
-    return Int(t.b, stored) != 0;
-  return t.b.createOrFold<LLVM::BitcastOp>(type, stored);
-}
-
 /// The same bytes, as integers of another size.
 static SmallVector<Value> regroup(Thread &t, ArrayRef<Value> integers,
                                   int64_t bytes) {
@@ -103,13 +87,13 @@ public:
   /// Waits for the loads.
   SmallVector<Value> getElements() {
     return llvm::map_to_vector(vectorBytes ? realign() : loaded, [&](Value v) {
-      return fromStored(t, v, element);
+      return t.fromStored(v, element);
     });
   }
 
   void store(ValueRange elements) {
     auto stored = llvm::map_to_vector(
-        elements, [&](Value v) -> Value { return toStored(t, t.get(v)); });
+        elements, [&](Value v) -> Value { return t.toStored(t.get(v)); });
     storeVectors(stored, vectorBytes);
   }
 
@@ -232,7 +216,7 @@ LogicalResult tile::lower(Thread &t, PutOp op) {
 LogicalResult tile::lower(Thread &t, ExchangeOp op) {
   SmallVector<Value> words;
   for (Value value : op.getValues()) {
-    Int stored = toStored(t, t.get(value));
+    Int stored = t.toStored(t.get(value));
     words.push_back(stored.cast(32));
     if (ExchangeOp::getSharedBytes(value.getType()) > kWordBytes)
       words.push_back((stored >> 32).cast(32));
@@ -265,7 +249,7 @@ LogicalResult tile::lower(Thread &t, ExchangeOp op) {
     Int stored = Int(t.b, *next++).cast(bits);
     if (bits > 32)
       stored = stored | (Int(t.b, *next++).cast(bits) << 32);
-    t.set(result, fromStored(t, stored, result.getType()));
+    t.set(result, t.fromStored(stored, result.getType()));
   }
   return success();
 }

@@ -126,7 +126,7 @@ void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
 
 bool PieceWriter::realigns() {
   return !op.getMap() && op.getLookUp().empty() && op.getDepth() > 1 &&
-         piece.swizzle > kVectorBytes &&
+         piece.swizzle > kVectorBytes && piece.elementBytes > 1 &&
          t.getView(op.getDestination()).strides.back().getConstant() == 1;
 }
 

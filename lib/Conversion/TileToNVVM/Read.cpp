@@ -1,6 +1,8 @@
 //===- Read.cpp - From shared memory to registers -------------------------===//
 
 #include "Thread.h"
+#include "tensorcore/Hardware/Sparsity.h"
+#include "tensorcore/Support/Scalars.h"
 
 #include <numeric>
 
@@ -49,12 +51,14 @@ public:
     return elements;
   }
 
+  /// As the integers that memory holds.
   SmallVector<Value> readScalars() {
     SharedAddresses addresses(
         t, tile, getWarpOrigin() + layout.apply(Index::Lane, t.lane));
     int64_t width =
         std::min(getVectorWidth(layout), kVectorBytes / tile.elementBytes);
-    Type type = VectorType::get(width, op.getType().getElementType());
+    Type type =
+        VectorType::get(width, t.b.getIntegerType(8 * tile.elementBytes));
     SmallVector<Value> elements;
     for (int64_t first = 0; first < layout.getSize(Index::Register);
          first += width) {
@@ -85,14 +89,65 @@ private:
 };
 } // namespace
 
-LogicalResult tile::lower(Thread &t, ReadOp op) {
-  bool matrices =
-      holdsMatrices(op.getType().getLayout(),
-                    op.getBuffer().getType().getTile().elementBytes);
-  if (matrices && !t.chip.has(Feature::MmaSync))
-    return op.emitOpError("needs ldmatrix, which ") << t.chip.name << " lacks";
+/// The registers that `mma.sync` takes: words, or f64s.
+static SmallVector<Value> readForMatrices(Thread &t, ReadOp op) {
+  Type from = op.getBuffer().getType().getElementType();
+  int64_t bytes = getByteWidth(from);
   SliceReader reader(t, op);
-  t.set(op, packRegisters(t.b, matrices ? reader.readMatrices()
-                                        : reader.readScalars()));
+  // `ldmatrix` moves words, and transposes only their halves.
+  bool byMatrix = bytes == 2 || (bytes <= kWordBytes && !op.getTransposed());
+  SmallVector<Value> words =
+      byMatrix ? reader.readMatrices() : reader.readScalars();
+  if (!byMatrix && bytes == 1)
+    words = t.unpack(LLVM::BitcastOp::create(
+        t.b, VectorType::get(words.size() / kWordBytes, t.b.getI32Type()),
+        t.pack(words)));
+  // The instruction takes the lower rows before the second of a pair along K.
+  if (from.isF64() && op.getType().getLeft())
+    for (size_t first = 0; first < words.size(); first += 4)
+      std::swap(words[first + 1], words[first + 2]);
+  for (Value &word : words) {
+    if (from.isF64())
+      word = t.fromStored(word, from);
+    else if (from.isF32())
+      word = t.toStored(roundToTF32(t.b, t.fromStored(word, from)));
+  }
+  return words;
+}
+
+LogicalResult tile::lower(Thread &t, ReadOp op) {
+  if (op.getType().getMatrices()) {
+    if (!t.chip.has(Feature::MmaSync))
+      return op.emitOpError("needs ldmatrix, which ")
+             << t.chip.name << " lacks";
+    t.set(op, packRegisters(t.b, readForMatrices(t, op)));
+    return success();
+  }
+  Type from = getStorageType(op.getBuffer().getType().getElementType());
+  SmallVector<Value> elements = SliceReader(t, op).readScalars();
+  for (Value &element : elements)
+    element = widenFactor(t.b, t.fromStored(element, from),
+                          op.getType().getElementType(), getSumType(from));
+  t.set(op, packRegisters(t.b, elements));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, ReadPositionsOp op) {
+  FragmentType sums = op.getType().getSums();
+  Layout layout = sums.getLayout();
+  Int first = layout.apply(Index::Warp, t.getTeamWarp(op)).row;
+  int64_t perBlock = sums.getColumns() / sums.getWarpColumns() / 2;
+  SmallVector<Value> words;
+  for (int64_t index = 0; index < layout.getSize(Index::Register);
+       index += perBlock) {
+    Int row = first + layout.apply(Index::Register, index).row;
+    SharedAddresses address(t, op.getBuffer().getType().getTile(),
+                            {row / sparsity::kBlockRows, t.lane});
+    Int word(t.b, LLVM::LoadOp::create(
+                      t.b, t.b.getI32Type(),
+                      address.get(t.get(op.getBuffer()), {0, 0}), kWordBytes));
+    words.push_back(word ^ sparsity::kFirstTwo * 0x11111111);
+  }
+  t.set(op, packRegisters(t.b, words));
   return success();
 }

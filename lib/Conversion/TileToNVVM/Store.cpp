@@ -33,12 +33,22 @@ public:
         t.advance(t.get(op.getStaging()), (t.warp - getRole(op).firstWarp) *
                                               (depth * piece.getBytes()));
 
+    // No load moves up past a piece's staging. Those of scales are few, so they
+    // all go first, and are in flight together.
+    int64_t ahead = hasFewLoads() ? pieces : 1, computed = 0;
+    auto getElements = [&](int64_t index) {
+      return MutableArrayRef(sums).slice(index * perPiece, perPiece);
+    };
     for (int64_t index : llvm::seq(pieces)) {
+      for (; computed < std::min(pieces, index + ahead); ++computed)
+        if (failed(compute(
+                getElements(computed),
+                origin + layout.apply(Index::Register, computed * perPiece),
+                lowerBody)))
+          return failure();
       Coord place = layout.apply(Index::Register, index * perPiece);
       BasicCoord<Int> at = origin + place;
-      auto elements = MutableArrayRef(sums).slice(index * perPiece, perPiece);
-      if (failed(compute(elements, at, lowerBody)))
-        return failure();
+      ArrayRef<Value> elements = getElements(index);
 
       Value buffer = t.advance(buffers, index % depth * piece.getBytes());
       if (op.getMap())
@@ -55,6 +65,14 @@ public:
   }
 
 private:
+  /// Whether the region reads, but nothing that varies along both axes.
+  bool hasFewLoads() {
+    auto loads = op.getBody().getOps<GetOp>();
+    return !loads.empty() && llvm::all_of(loads, [](GetOp get) {
+      return get.getIndices().size() < 2;
+    });
+  }
+
   /// Replaces the sums of the piece at `at` by the region's results. Past the
   /// ends the region gets the last row or column, so that it can read there.
   LogicalResult compute(MutableArrayRef<Value> elements, BasicCoord<Int> at,
@@ -72,6 +90,9 @@ private:
       if (failed(lowerBody(body)))
         return failure();
       element = t.get(body.getTerminator()->getOperand(0));
+      // LLVM has no vectors of the 8-bit types.
+      if (piece.elementBytes == 1)
+        element = t.toStored(element);
     }
     return success();
   }

@@ -2,6 +2,8 @@
 
 #include "Thread.h"
 
+#include "tensorcore/Support/Scalars.h"
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
@@ -69,6 +71,32 @@ Int Thread::isInside(Value memref, ArrayRef<Int> indices) const {
   for (auto [index, size] : llvm::zip_first(indices, getView(memref).sizes))
     inside = inside & (index < size.cast(32));
   return inside;
+}
+
+Int Thread::toStored(Value scalar) const {
+  unsigned bits = scalar.getType().getIntOrFloatBitWidth();
+  return Int(b, emitBitcast(b, scalar, b.getIntegerType(bits)))
+      .cast(std::max(bits, 8U));
+}
+
+Value Thread::fromStored(Value stored, Type type) const {
+  return type.isInteger(1) ? Int(b, stored) != 0 : emitBitcast(b, stored, type);
+}
+
+FailureOr<const Instruction *>
+Thread::useInstruction(Operation *op, Family family, Type factor, int64_t depth,
+                       bool sparse) {
+  for (const Instruction *row : getInstructions(chip)) {
+    if (row->family != family || row->sparse != sparse ||
+        row->multiply != getKind(*getHardwareType(factor)) ||
+        row->getSliceDepth() != depth)
+      continue;
+    ptxVersion = std::max(ptxVersion, row->ptxVersion);
+    return row;
+  }
+  return op->emitOpError("needs ")
+         << (family == Family::Wgmma ? "a wgmma" : "an mma.sync") << " that "
+         << chip.name << " lacks";
 }
 
 Value Thread::pack(ValueRange elements) const {

@@ -71,6 +71,16 @@ public:
   /// Whether the first dimensions of a memref hold these i32 indices.
   Int isInside(Value memref, ArrayRef<Int> indices) const;
 
+  /// A scalar as the integer that memory holds, and back. An i1 is a byte.
+  Int toStored(Value scalar) const;
+  Value fromStored(Value stored, Type type) const;
+
+  /// The row of the chip's table whose slices have `depth`, or else an error on
+  /// `op`. The kernel's PTX version rises to what that needs.
+  FailureOr<const Instruction *> useInstruction(Operation *op, Family family,
+                                                Type factor, int64_t depth,
+                                                bool sparse);
+
   /// Scalars as one vector.
   Value pack(ValueRange elements) const;
 
@@ -86,6 +96,7 @@ public:
   ImplicitLocOpBuilder &b;
   const Chip &chip;
   KernelAttr kernel;
+  int ptxVersion = chip.ptxVersion;
   Int id, lane, warp;
   Value sharedMemory;
   IRMapping values;
@@ -128,6 +139,7 @@ LogicalResult lower(Thread &thread, CopyCommitOp op);
 LogicalResult lower(Thread &thread, CopyOp op);
 LogicalResult lower(Thread &thread, CopyWaitOp op);
 LogicalResult lower(Thread &thread, ExchangeOp op);
+LogicalResult lower(Thread &thread, FoldOp op);
 LogicalResult lower(Thread &thread, GetOp op);
 LogicalResult lower(Thread &thread, IndexOp op);
 LogicalResult lower(Thread &thread, LeaderOp op);
@@ -138,6 +150,7 @@ LogicalResult lower(Thread &thread, MultiplyWaitOp op);
 LogicalResult lower(Thread &thread, PrefetchOp op);
 LogicalResult lower(Thread &thread, PutOp op);
 LogicalResult lower(Thread &thread, ReadOp op);
+LogicalResult lower(Thread &thread, ReadPositionsOp op);
 LogicalResult lower(Thread &thread, SpillOp op);
 LogicalResult lower(Thread &thread, StoreWaitOp op);
 LogicalResult lower(Thread &thread, SyncOp op);
@@ -152,6 +165,14 @@ LogicalResult lower(Thread &thread, RolesOp op,
 /// Has `lowerBody` emit the region once for each of a thread's elements.
 LogicalResult lower(Thread &thread, StoreOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
+
+/// Has `lowerBody` emit the region once for each value that a thread holds.
+LogicalResult lower(Thread &thread, TabulateOp op,
+                    function_ref<LogicalResult(Block &)> lowerBody);
+
+/// Rewrites conversions to and from 8-bit floats, which LLVM lacks, as integer
+/// arithmetic.
+void expandByteFloats(Operation *kernel);
 
 /// The address of one barrier of an array.
 Value getBarrier(const Thread &thread, Value barriers, Value index);

@@ -34,7 +34,8 @@ static LogicalResult lowerBlock(Thread &t, Block &block);
 
 /// Copies an `arith` or `scf` op, with the types of its lowered operands.
 static LogicalResult lowerForeign(Thread &t, Operation *op) {
-  if (!isa<arith::ArithDialect, scf::SCFDialect>(op->getDialect()) ||
+  if (!(isa<arith::ArithDialect, scf::SCFDialect>(op->getDialect()) ||
+        isa<UnrealizedConversionCastOp>(op)) ||
       (op->getNumRegions() > 0 &&
        !isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op)))
     return op->emitOpError("cannot be lowered to NVVM");
@@ -69,11 +70,12 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
-            CopyWaitOp, ExchangeOp, GetOp, IndexOp, LeaderOp, LoadOp,
+            CopyWaitOp, ExchangeOp, FoldOp, GetOp, IndexOp, LeaderOp, LoadOp,
             MultiplyAsyncOp, MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp,
-            ReadOp, SpillOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, UndefinedOp,
-            ZerosOp>([&](auto typed) { return lower(t, typed); })
-      .Case<RolesOp, StoreOp>([&](auto typed) {
+            ReadOp, ReadPositionsOp, SpillOp, StoreWaitOp, SyncOp,
+            tile::ThreadIdOp, UndefinedOp, ZerosOp>(
+          [&](auto typed) { return lower(t, typed); })
+      .Case<RolesOp, StoreOp, TabulateOp>([&](auto typed) {
         return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });
       })
@@ -199,6 +201,7 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
   IRRewriter rewriter(context);
   DominanceInfo dominance;
   (void)applyPatternsGreedily(kernel, RewritePatternSet(context));
+  expandByteFloats(kernel);
   eliminateCommonSubExpressions(rewriter, dominance, kernel);
 
   LLVMTypeConverter converter(context);
@@ -209,8 +212,14 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
   LLVMConversionTarget target(*context);
   target.addLegalDialect<NVVM::NVVMDialect>();
-  target.addLegalOp<WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();
-  return applyFullConversion(kernel, target, std::move(patterns));
+  target.addLegalOp<MmaOp, WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();
+  if (failed(applyFullConversion(kernel, target, std::move(patterns))))
+    return failure();
+  // To LLVM, a ui8 and an 8-bit float are each an i8.
+  SmallVector<UnrealizedConversionCastOp> casts;
+  kernel.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  reconcileUnrealizedCasts(casts);
+  return success();
 }
 
 static LogicalResult lowerKernel(gpu::GPUFuncOp source) {
@@ -233,6 +242,12 @@ static LogicalResult lowerKernel(gpu::GPUFuncOp source) {
     return failure();
   }
   source.erase();
+  // Versions have two digits, and so sort as text.
+  if (std::string needed = "+ptx" + std::to_string(thread.ptxVersion);
+      target.getFeatures() < needed)
+    module.setTargetsAttr(b.getArrayAttr(
+        NVVM::NVVMTargetAttr::get(b.getContext(), target.getO(),
+                                  target.getTriple(), chip->name, needed)));
   return lowerArithAndLoops(kernel);
 }
 

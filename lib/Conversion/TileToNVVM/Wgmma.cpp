@@ -1,12 +1,13 @@
 //===- Wgmma.cpp - Warpgroup products -------------------------------------===//
 
 #include "Thread.h"
+#include "tensorcore/Hardware/Sparsity.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// One instruction spans this many bytes of K.
+/// One instruction spans this many bytes of a row of A.
 static constexpr int64_t kStepBytes = 32;
 
 namespace {
@@ -72,17 +73,31 @@ LogicalResult tile::lower(Thread &t, MultiplyAsyncOp op) {
   Descriptors a(t, op.getA(), !op.getMMajor(), origin.row);
   Descriptors b(t, op.getB(), !op.getNMajor(), origin.column);
 
+  bool sparse = !op.getPositions().empty();
+  int64_t spread = sparse ? 2 : 1;
+  Type typeA = op.getA().getType().getElementType();
+  if (failed(t.useInstruction(op, Family::Wgmma, typeA, spread * a.getStepK(),
+                              sparse)))
+    return failure();
+  auto positions = llvm::map_to_vector(op.getPositions(), [&](Value block) {
+    return unpackRegisters(t.b, t.get(block));
+  });
+
   SmallVector<Value> rows = splitRows(t, op.getAccumulator());
   int64_t perRow = layout.getSize(Index::Register) / int64_t(rows.size());
   for (Value &sum : rows)
     sum = WgmmaFenceOp::create(t.b, sum);
-  for (int64_t k = 0; k < a.getK(); k += a.getStepK()) {
+  for (int64_t stored = 0; stored < a.getK(); stored += a.getStepK()) {
+    int64_t k = stored * spread;
     Int accumulate = k ? Int(t.b, 1, /*bits=*/1) : t.getInt(op.getAccumulate());
     for (auto [index, sum] : llvm::enumerate(rows)) {
       int64_t m = layout.apply(Index::Register, int64_t(index) * perRow).row;
-      sum = WgmmaOp::create(t.b, a.get({m, k}), b.get({0, k}), sum, accumulate,
-                            op.getA().getType().getElementType(),
-                            op.getMMajor(), op.getNMajor());
+      sum = WgmmaOp::create(
+          t.b, a.get({m, stored}), b.get({0, k}), sum, accumulate,
+          sparse ? positions[k / sparsity::kBlockK][index] : Value(), typeA,
+          op.getB().getType().getElementType(),
+          /*selector=*/sparse && k % sparsity::kBlockK != 0, op.getMMajor(),
+          op.getNMajor());
     }
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(t.b);

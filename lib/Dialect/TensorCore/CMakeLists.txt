@@ -4,16 +4,22 @@ tensorcore_library(TensorCoreDialect
   IR/Convolution.cpp
   IR/Dialect.cpp
   IR/Ops.cpp
+  IR/SparseOps.cpp
   IR/Verifier.cpp
 
-  LINK TensorCoreHardware
+  LINK TensorCoreSupport
 )
 
 tensorcore_library(TensorCoreTransforms
+  Transforms/Arithmetic.cpp
   Transforms/Bufferize.cpp
   Transforms/Calibration.cpp
   Transforms/Checks.cpp
+  Transforms/CompressConstants.cpp
+  Transforms/Constants.cpp
   Transforms/CostModel.cpp
+  Transforms/Expand.cpp
+  Transforms/ExpandOps.cpp
   Transforms/Explain.cpp
   Transforms/FilterPacking.cpp
   Transforms/Finish.cpp
@@ -23,8 +29,10 @@ tensorcore_library(TensorCoreTransforms
   Transforms/LayOutConvolutions.cpp
   Transforms/Legality.cpp
   Transforms/Matrices.cpp
+  Transforms/MixPrecision.cpp
   Transforms/Packing.cpp
   Transforms/Problem.cpp
+  Transforms/QuantizeFP8.cpp
   Transforms/Ranges.cpp
   Transforms/ResolvePrecision.cpp
   Transforms/Schedule.cpp
@@ -34,6 +42,8 @@ tensorcore_library(TensorCoreTransforms
   Transforms/SelectTiles.cpp
   Transforms/SelectVariants.cpp
   Transforms/SetTarget.cpp
+  Transforms/SparseConstants.cpp
+  Transforms/Structured.cpp
   Transforms/UnifiedWarpsModel.cpp
   Transforms/WarpRolesModel.cpp
 

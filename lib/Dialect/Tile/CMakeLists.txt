@@ -1,9 +1,10 @@
 tensorcore_library(TensorCoreTileDialect
+  IR/ArithmeticOps.cpp
   IR/Dialect.cpp
   IR/ElementOps.cpp
   IR/Ops.cpp
 
-  LINK TensorCoreHardware
+  LINK TensorCoreSupport
 )
 
 tensorcore_library(TensorCoreTileTransforms

@@ -1,115 +1,209 @@
 //===- Mma.cpp - mma.sync -------------------------------------------------===//
 //
-// Fragments of the m16n8 shapes have one form whatever the type, if K is
-// counted in 32-bit words. For lane 4g + t, register r holds:
+// Fragments have one form whatever the type, if K is counted in registers,
+// which are words or f64s. For lane 4g + t, register r holds:
 //
-//   of A   row g + 8 (r % 2)     word t + 4 (r / 2)
-//   of B   column g              word t + 4 r
+//   of A   row g + 8 (r % 2)     register t + 4 (r / 2)
+//   of B   column g              register t + 4 r
 //   of C   row g + 8 (r / 2)     column 2t + r % 2
+//
+// With 8 rows, A has only register 0, and C only 0 and 1.
 //
 //===----------------------------------------------------------------------===//
 
 #include "../Decoder.h"
 #include "../Numerics.h"
 
-#include "llvm/ADT/bit.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
 namespace {
-/// An m16n8 instruction with f32 accumulators.
+/// An instruction with 8 columns. Either factor may be U8 in place of S8, or
+/// E5M2 in place of E4M3.
 struct MmaVariant {
-  NVVM::MMATypes type;
-  size_t k;
-  /// K in 32-bit words.
-  size_t words;
+  Format format;
+  size_t m, k;
+  bool isSparse;
   int capability;
-  Widen widen;
 };
 
-/// Where each operand's registers start in a thread's frame.
-struct MmaOperands {
+/// An instruction, and where its operands start in a thread's frame.
+struct MmaCall {
+  size_t m, k;
+  Format formatA, formatB;
   uint32_t a, b, c;
+  std::optional<Operand<uint32_t>> metadata;
+  unsigned selector;
 };
 } // namespace
 
+static constexpr size_t kMmaN = 8, kMmaMaxM = 16, kMmaMaxK = 64;
+
 static constexpr MmaVariant kMmaVariants[] = {
-    {NVVM::MMATypes::f16, 8, 4, 75, widenF16},
-    {NVVM::MMATypes::f16, 16, 8, 80, widenF16},
-    {NVVM::MMATypes::bf16, 8, 4, 80, widenBF16},
-    {NVVM::MMATypes::bf16, 16, 8, 80, widenBF16},
+    {Format::F16, 16, 8, false, 75},  {Format::F16, 16, 16, false, 80},
+    {Format::BF16, 16, 8, false, 80}, {Format::BF16, 16, 16, false, 80},
+    {Format::TF32, 16, 8, false, 80}, {Format::S8, 8, 16, false, 75},
+    {Format::S8, 16, 32, false, 80},  {Format::E4M3, 16, 32, false, 89},
+    {Format::F64, 8, 4, false, 80},   {Format::F64, 16, 8, false, 90},
+    {Format::F16, 16, 32, true, 80},  {Format::BF16, 16, 32, true, 80},
+    {Format::S8, 16, 64, true, 80},   {Format::E4M3, 16, 64, true, 89},
 };
 
-static void multiplyFragments(MutableArrayRef<Thread> lanes,
-                              const MmaVariant &variant, MmaOperands operands) {
-  constexpr size_t m = 16, n = 8, maxWords = 8, maxK = 32;
-  size_t words = variant.words, k = variant.k;
-  std::array<uint32_t, m * maxWords> packedA;
-  std::array<uint32_t, n * maxWords> packedB;
-  std::array<float, m * n> d;
-  auto getSum = [&](size_t lane, size_t r) -> float & {
-    return d[(lane / 4 + 8 * (r / 2)) * n + lane % 4 * 2 + r % 2];
-  };
-
-  for (size_t lane = 0; lane < kWarpLanes; ++lane) {
-    const Thread &thread = lanes[lane];
-    for (size_t r = 0; r < words / 4; ++r) {
-      size_t word = lane / 4 * words + lane % 4 + 4 * r;
-      packedA[word] = thread.getWord(operands.a, 2 * r);
-      packedA[word + 8 * words] = thread.getWord(operands.a, 2 * r + 1);
-      packedB[word] = thread.getWord(operands.b, r);
-    }
-    for (size_t r = 0; r < 4; ++r)
-      getSum(lane, r) = llvm::bit_cast<float>(thread.getWord(operands.c, r));
-  }
-
-  std::array<float, m * maxK> a;
-  std::array<float, n * maxK> columns, b;
-  variant.widen(packedA.data(), a.data(), m * k);
-  variant.widen(packedB.data(), columns.data(), n * k);
-  for (size_t step = 0; step < k; ++step)
-    for (size_t column = 0; column < n; ++column)
-      b[step * n + column] = columns[column * k + step];
-  multiplyAdd(a.data(), b.data(), d.data(), m, n, k);
-
+/// Copies a factor's registers into `rows` rows of `depth` registers.
+template <typename Register>
+static void gatherFactor(ArrayRef<Thread> lanes, uint32_t offset, size_t rows,
+                         size_t depth, Register *matrix) {
+  size_t halves = rows / 8;
   for (size_t lane = 0; lane < kWarpLanes; ++lane)
-    for (size_t r = 0; r < 4; ++r)
+    for (size_t r = 0; r < halves * depth / 4; ++r)
+      std::memcpy(&matrix[(lane / 4 + 8 * (r % halves)) * depth + lane % 4 +
+                          4 * (r / halves)],
+                  &lanes[lane].operands[offset + r * sizeof(Register)],
+                  sizeof(Register));
+}
+
+/// Has `add` update the sums, as a row-major matrix.
+template <typename Sum, typename Add>
+static void updateSums(MutableArrayRef<Thread> lanes, const MmaCall &call,
+                       Add add) {
+  std::array<Sum, kMmaMaxM * kMmaN> d;
+  auto getSum = [&](size_t lane, size_t r) -> Sum & {
+    return d[(lane / 4 + 8 * (r / 2)) * kMmaN + lane % 4 * 2 + r % 2];
+  };
+  for (size_t lane = 0; lane < kWarpLanes; ++lane)
+    for (size_t r = 0; r < call.m / 4; ++r)
+      std::memcpy(&getSum(lane, r),
+                  &lanes[lane].operands[call.c + r * sizeof(Sum)], sizeof(Sum));
+  add(d.data());
+  for (size_t lane = 0; lane < kWarpLanes; ++lane)
+    for (size_t r = 0; r < call.m / 4; ++r)
       lanes[lane].setResult(getSum(lane, r), r);
 }
 
-static Behavior decodeMma(NVVM::MmaOp op, Decoder &decoder) {
-  // The attributes may be left out where the registers are vectors of f16.
-  auto getType = [](std::optional<NVVM::MMATypes> type, ValueRange registers) {
-    return type ? type
-                : NVVM::MmaOp::inferOperandMMAType(registers[0].getType(),
-                                                   /*isAccumulator=*/false);
-  };
-  auto typeA = getType(op.getMultiplicandAPtxType(), op.getOperandA());
-  auto typeB = getType(op.getMultiplicandBPtxType(), op.getOperandB());
-  NVVM::MMAShapeAttr shape = op.getShape();
+static void multiplyDoubles(MutableArrayRef<Thread> lanes,
+                            const MmaCall &call) {
+  std::array<double, kMmaMaxM * 8> a, b;
+  gatherFactor(lanes, call.a, call.m, call.k, a.data());
+  gatherFactor(lanes, call.b, kMmaN, call.k, b.data());
+  updateSums<double>(lanes, call, [&](double *d) {
+    for (size_t index = 0; index < call.m * kMmaN; ++index)
+      for (size_t step = 0; step < call.k; ++step)
+        d[index] = std::fma(a[index / kMmaN * call.k + step],
+                            b[index % kMmaN * call.k + step], d[index]);
+  });
+}
+
+static void multiplyWords(MutableArrayRef<Thread> lanes, const MmaCall &call) {
+  size_t perWord = 4 / getBytes(call.formatA);
+  size_t stored = call.metadata ? call.k / 2 : call.k;
+  std::array<uint32_t, kMmaMaxM * 8> packed;
+  std::array<float, kMmaN * kMmaMaxK> a, columns, b;
+  gatherFactor(lanes, call.a, call.m, stored / perWord, packed.data());
+  widen(call.formatA, packed.data(), a.data(), call.m * stored);
+  gatherFactor(lanes, call.b, kMmaN, call.k / perWord, packed.data());
+  widen(call.formatB, packed.data(), columns.data(), kMmaN * call.k);
+  for (size_t step = 0; step < call.k; ++step)
+    for (size_t column = 0; column < kMmaN; ++column)
+      b[step * kMmaN + column] = columns[column * call.k + step];
+
+  std::array<uint8_t, kMmaMaxM * kMmaMaxK / 2> places;
+  if (call.metadata &&
+      !decodePlaces(call.formatA, llvm::map_to_vector(lanes, *call.metadata),
+                    call.selector, places.data()))
+    lanes[0].fault("the positions of a sparse operand are not in rising order");
+  updateSums<float>(lanes, call, [&](float *d) {
+    multiplyAdd({call.formatA, a.data(), b.data(), d, call.m, kMmaN, stored,
+                 call.metadata ? places.data() : nullptr});
+  });
+}
+
+static Format getFirstOfKind(Format format) {
+  return format == Format::U8     ? Format::S8
+         : format == Format::E5M2 ? Format::E4M3
+                                  : format;
+}
+
+static Behavior decodeCall(const MmaCall &call, Decoder &decoder) {
   const MmaVariant *variant =
       llvm::find_if(kMmaVariants, [&](const MmaVariant &row) {
-        return row.type == typeA && row.type == typeB &&
-               static_cast<int>(row.k) == shape.getK();
+        return row.format == getFirstOfKind(call.formatA) &&
+               row.format == getFirstOfKind(call.formatB) && row.m == call.m &&
+               row.k == call.k && row.isSparse == call.metadata.has_value();
       });
-  if (variant == std::end(kMmaVariants) || shape.getM() != 16 ||
-      shape.getN() != 8 || op.getLayoutA() != NVVM::MMALayout::row ||
-      op.getLayoutB() != NVVM::MMALayout::col ||
-      op.accumPtxType() != NVVM::MMATypes::f32 ||
-      op.resultPtxType() != NVVM::MMATypes::f32)
+  if (variant == std::end(kMmaVariants) ||
+      call.selector > (variant->isSparse && getBytes(call.formatA) == 2))
     return decoder.refuse("its shape, types or layouts are not modelled");
   if (decoder.capability < variant->capability)
     return decoder.refuseCapability(variant->capability);
-
-  MmaOperands operands{decoder.pass(op.getOperandA()),
-                       decoder.pass(op.getOperandB()),
-                       decoder.pass(op.getOperandC())};
   return [=](Thread &thread) {
-    thread.convergeWarp(
-        [&] { multiplyFragments(thread.warp->lanes, *variant, operands); });
+    thread.convergeWarp([&] {
+      call.formatA == Format::F64 ? multiplyDoubles(thread.warp->lanes, call)
+                                  : multiplyWords(thread.warp->lanes, call);
+    });
   };
 }
 
-void sim::addMmaInstructions(InstructionSet &set) { set.add(0, decodeMma); }
+static Behavior decodeMma(NVVM::MmaOp op, Decoder &decoder) {
+  // The attributes may be left out where the registers say enough.
+  auto getFormat = [](std::optional<NVVM::MMATypes> type,
+                      ValueRange registers) -> std::optional<Format> {
+    using Is = NVVM::MMATypes;
+    if (!type)
+      type = NVVM::MmaOp::inferOperandMMAType(registers[0].getType(),
+                                              /*isAccumulator=*/false);
+    for (auto [name, format] : {std::pair(Is::f16, Format::F16),
+                                {Is::bf16, Format::BF16},
+                                {Is::tf32, Format::TF32},
+                                {Is::f64, Format::F64},
+                                {Is::s8, Format::S8},
+                                {Is::u8, Format::U8}})
+      if (type == name)
+        return format;
+    return std::nullopt;
+  };
+  auto formatA = getFormat(op.getMultiplicandAPtxType(), op.getOperandA());
+  auto formatB = getFormat(op.getMultiplicandBPtxType(), op.getOperandB());
+  NVVM::MMAShapeAttr shape = op.getShape();
+  if (!formatA || !formatB || shape.getN() != kMmaN ||
+      op.getLayoutA() != NVVM::MMALayout::row ||
+      op.getLayoutB() != NVVM::MMALayout::col ||
+      op.getIntOverflowBehavior() == NVVM::MMAIntOverflow::satfinite ||
+      op.accumPtxType() == NVVM::MMATypes::f16 ||
+      op.resultPtxType() == NVVM::MMATypes::f16)
+    return decoder.refuse("its shape, types or layouts are not modelled");
+  return decodeCall({size_t(shape.getM()), size_t(shape.getK()), *formatA,
+                     *formatB, decoder.pass(op.getOperandA()),
+                     decoder.pass(op.getOperandB()),
+                     decoder.pass(op.getOperandC()), std::nullopt, 0},
+                    decoder);
+}
+
+static Behavior decodeOwnMma(tile::MmaOp op, Decoder &decoder) {
+  std::optional<Format> formatA = getFormat(op.getTypeA()),
+                        formatB = getFormat(op.getTypeB());
+  if (!formatA || !formatB)
+    return decoder.refuse("its types are not modelled");
+  MmaCall call{kMmaMaxM,
+               4 * op.getB().size() *
+                   std::max<size_t>(1, 4 / getBytes(*formatA)),
+               *formatA,
+               *formatB,
+               decoder.pass(op.getA()),
+               decoder.pass(op.getB()),
+               decoder.pass(op.getC()),
+               std::nullopt,
+               op.getSelector()};
+  if (op.getPositions())
+    call.metadata = decoder.read<uint32_t>(op.getPositions());
+  return decodeCall(call, decoder);
+}
+
+void sim::addMmaInstructions(InstructionSet &set) {
+  set.add(0, decodeMma);
+  set.add(0, decodeOwnMma);
+}

@@ -1,6 +1,7 @@
 //===- Tma.cpp - Copies through tensor maps -------------------------------===//
 
 #include "../Decoder.h"
+#include "../Numerics.h"
 #include "../TensorMap.h"
 
 using namespace mlir;
@@ -151,6 +152,8 @@ static void loadBox(Thread &thread, const Box &box, ThreadBlock &block,
     std::byte *to = block.shared.beginCopy(thread, span);
     std::memset(to, 0, kChunkBytes);
     llvm::copy(part, to);
+    if (box.map.roundsToTF32)
+      roundWordsToTF32(to, kChunkBytes / sizeof(float));
     load.spans.push_back(span);
   });
   block.loadingChunks += load.spans.size();

@@ -19,7 +19,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
-static constexpr uint32_t kWgmmaM = 64, kWgmmaMaxN = 256, kWgmmaK = 16;
+static constexpr uint32_t kWgmmaM = 64, kWgmmaMaxN = 256;
+/// Of a row of A. A column of B has as many, or twice that if A is sparse.
+static constexpr uint32_t kWgmmaKBytes = 32;
 static constexpr float kUndefinedSum = std::numeric_limits<float>::quiet_NaN();
 
 //===----------------------------------------------------------------------===//
@@ -148,20 +150,20 @@ static Behavior decodeHandleCast(UnrealizedConversionCastOp op,
 
 namespace {
 /// A matrix descriptor, in bytes. Its two methods are the manual's canonical
-/// layouts, for chunks of 8 elements and before the swizzle.
+/// layouts, for 16-byte chunks and before the swizzle.
 struct MatrixDescriptor {
   explicit MatrixDescriptor(uint64_t bits)
       : start(getField(bits, 0) - kSharedBase), leading(getField(bits, 16)),
         stride(getField(bits, 32)),
         width(bits >> 62 ? 256 >> (bits >> 62) : kChunkBytes) {}
 
-  /// The chunk that runs along K from (`mn`, `k`).
-  uint32_t locateKMajor(uint32_t mn, uint32_t k) const {
+  /// The chunk that runs along K from `mn`, as the `index`th of its row.
+  uint32_t locateKMajor(uint32_t mn, uint32_t index) const {
     return start + mn % 8 * width + mn / 8 * stride +
-           k / 8 * (width == kChunkBytes ? leading : kChunkBytes);
+           index * (width == kChunkBytes ? leading : kChunkBytes);
   }
 
-  /// The chunk that runs along M or N from (`mn`, `k`).
+  /// The chunk that runs along M or N from (`mn`, `k`), of 16-bit elements.
   uint32_t locateMNMajor(uint32_t mn, uint32_t k) const {
     if (width == kChunkBytes)
       return start + mn / 8 * stride + k % 8 * width + k / 8 * leading;
@@ -182,13 +184,14 @@ struct MatrixDescriptor {
 struct WgmmaOperand {
   Operand<uint64_t> descriptor;
   bool isMNMajor;
-  uint32_t extent;
+  Format format;
+  uint32_t extent, depth;
   size_t mnStep, kStep;
 };
 } // namespace
 
 static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
-                          Widen widen, float *matrix) {
+                          float *matrix) {
   uint64_t bits = operand.descriptor(thread);
   for (Thread &member : getWarpgroupThreads(thread))
     if (operand.descriptor(member) != bits)
@@ -199,16 +202,21 @@ static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
   MatrixDescriptor descriptor(bits);
   bool isMNMajor = operand.isMNMajor;
   size_t step = isMNMajor ? operand.mnStep : operand.kStep;
-  for (uint32_t mn = 0; mn < operand.extent; mn += isMNMajor ? 8 : 1) {
-    for (uint32_t k = 0; k < kWgmmaK; k += isMNMajor ? 1 : 8) {
+  uint32_t count = kChunkBytes / getBytes(operand.format);
+  if (!isMNMajor && descriptor.width != kChunkBytes &&
+      operand.depth / count * kChunkBytes > descriptor.width)
+    thread.fault("a K that is wider than the swizzle is not modelled");
+  for (uint32_t mn = 0; mn < operand.extent; mn += isMNMajor ? count : 1) {
+    for (uint32_t k = 0; k < operand.depth; k += isMNMajor ? 1 : count) {
       uint32_t offset = isMNMajor ? descriptor.locateMNMajor(mn, k)
-                                  : descriptor.locateKMajor(mn, k);
+                                  : descriptor.locateKMajor(mn, k / count);
       Span span{swizzleOffset(offset, descriptor.width), kChunkBytes};
-      std::array<float, 8> values;
-      widen(thread.block->shared.beginAsyncRead(thread, span), values.data(),
-            values.size());
+      std::array<float, kChunkBytes> values;
+      widen(operand.format, thread.block->shared.beginAsyncRead(thread, span),
+            values.data(), count);
       thread.getWarpgroup().products.add(thread.instruction, span);
-      for (auto [index, value] : llvm::enumerate(values))
+      for (auto [index, value] :
+           llvm::enumerate(ArrayRef(values).take_front(count)))
         matrix[mn * operand.mnStep + k * operand.kStep + index * step] = value;
     }
   }
@@ -224,29 +232,58 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
   uint32_t n = 2 * countRegisters(op.getResult());
   if (n % 8 || n > kWgmmaMaxN)
     return decoder.refuse("N is not a multiple of 8 up to 256");
-  WgmmaOperand lhs{decoder.read<uint64_t>(op.getA()), op.getTransposeA(),
-                   kWgmmaM, kWgmmaK, 1};
-  WgmmaOperand rhs{decoder.read<uint64_t>(op.getB()), op.getTransposeB(), n, 1,
+  std::optional<Format> formatA = getFormat(op.getTypeA()),
+                        formatB = getFormat(op.getTypeB());
+  if (!formatA || !formatB || formatA == Format::F64)
+    return decoder.refuse("there is no wgmma of its types");
+  if (op.getTypeA().isInteger() && n > 24 && n % 16)
+    return decoder.refuse("with integers, an N above 24 is a multiple of 16");
+  bool isSparse = op.getPositions() != nullptr;
+  uint32_t k = kWgmmaKBytes / getBytes(*formatA);
+  WgmmaOperand lhs{decoder.read<uint64_t>(op.getA()),
+                   op.getTransposeA(),
+                   *formatA,
+                   kWgmmaM,
+                   k,
+                   k,
+                   1};
+  WgmmaOperand rhs{decoder.read<uint64_t>(op.getB()),
+                   op.getTransposeB(),
+                   *formatB,
+                   n,
+                   isSparse ? 2 * k : k,
+                   1,
                    n};
   auto input = decoder.read<Handle>(op.getAccumulator());
   auto accumulate = decoder.read<uint8_t>(op.getAccumulate());
-  Widen widen = op.getElementType().isBF16() ? widenBF16 : widenF16;
+  auto metadata = decoder.read<uint32_t>(op.getPositions());
+  unsigned selector = op.getSelector();
 
   return [=](Thread &thread) {
     produceHandle(thread, [&] {
       Handle handle = input(thread);
       if (!handle.version || !getAccumulator(thread, handle).isFenced)
         thread.fault("no wgmma.fence since the accumulator was last touched");
-      std::array<float, size_t{kWgmmaM} * kWgmmaK> a;
-      std::array<float, size_t{kWgmmaK} * kWgmmaMaxN> b;
-      gatherOperand(thread, lhs, widen, a.data());
-      gatherOperand(thread, rhs, widen, b.data());
+      std::array<float, size_t{kWgmmaM} * kWgmmaKBytes> a;
+      std::array<float, size_t{2} * kWgmmaKBytes * kWgmmaMaxN> b;
+      gatherOperand(thread, lhs, a.data());
+      gatherOperand(thread, rhs, b.data());
+      std::array<uint8_t, a.size()> places;
+      for (size_t first = 0; isSparse && first < kWarpgroupLanes;
+           first += kWarpLanes)
+        if (!decodePlaces(lhs.format,
+                          llvm::map_to_vector(getWarpgroupThreads(thread).slice(
+                                                  first, kWarpLanes),
+                                              metadata),
+                          selector, &places[first / 2 * k]))
+          thread.fault(
+              "the positions of a sparse operand are not in rising order");
 
       Accumulator &accumulator = getAccumulator(thread, handle);
       if (!(accumulate(thread) & 1))
         llvm::fill(accumulator.values, 0.0F);
-      multiplyAdd(a.data(), b.data(), accumulator.values.data(), kWgmmaM, n,
-                  kWgmmaK);
+      multiplyAdd({lhs.format, a.data(), b.data(), accumulator.values.data(),
+                   kWgmmaM, n, k, isSparse ? places.data() : nullptr});
       accumulator.group = thread.getWarpgroup().products.getOpenGroup();
       return Handle{++accumulator.version, handle.index, /*isPending=*/1};
     });

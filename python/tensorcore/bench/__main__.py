@@ -9,7 +9,10 @@ import sys
 from tensorcore import Error
 from tensorcore.bench import command, report
 
-_PEERS = ("cublas", "cublaslt-tuned", "inductor", "grouped_mm")
+_PEERS = (
+    *("cublas", "cublaslt-tuned", "inductor", "grouped_mm", "cudnn", "scaled_mm"),
+    *("cusparselt", "cusparselt-tuned"),
+)
 # The workloads whose weights --dynamic-m takes, unless others are named.
 _DYNAMIC = ("llama-qkv", "llama-down")
 

@@ -1,12 +1,14 @@
 """What a module supplies so that its op can be measured."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 
-from tensorcore._source import DTYPES
+from tensorcore import Function
+from tensorcore._source import DTYPES, Array, Fusion
 from tensorcore.bench.workloads import Workload
 
 # Takes the inputs and then a buffer, and returns the result. It may return a
@@ -24,12 +26,16 @@ class UnsupportedError(Exception):
 class Case(Protocol):
     """One workload, ready to run."""
 
-    operations: int
+    # The least time that the arithmetic can take.
+    arithmetic_us: float
     # The largest `Race.error` of a right result.
     tolerance: float
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         """Fresh random inputs."""
+
+    def bytes_read(self, inputs: Iterable[torch.Tensor]) -> int:
+        """Of `inputs`, in the form in which contenders read them."""
 
     def new_result(self) -> torch.Tensor:
         """An uninitialised buffer for the result."""
@@ -40,11 +46,41 @@ class Case(Protocol):
     def source(self, schedule: str = "") -> str:
         """The workload's MLIR, with the fields of `schedule` pinned."""
 
+    def ours(self, function: Function) -> Contender:
+        """The contender that calls the compiled `source`."""
+
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
         """The contender that PyTorch picks, which needs no tuning."""
 
     def peers(self) -> Peers:
         """Everything that may be the fastest."""
+
+
+@dataclass(frozen=True)
+class _Arithmetic:
+    element: str
+    result: str
+    # What the SXM cards sustain on random data, or else their peak.
+    teraflops: float
+    # The error that rounding the factors may add.
+    slack: float = 0
+    mode: str = "high"
+
+
+# By a workload's `dtype`. An f32 takes six products of bf16.
+_ARITHMETIC = {
+    "f16": _Arithmetic("f16", "f16", 800),
+    "bf16": _Arithmetic("bf16", "bf16", 800),
+    "f32": _Arithmetic("f32", "f32", 800 / 6),
+    "tf32": _Arithmetic("f32", "f32", 400, 2**-8, "medium"),
+    "f64": _Arithmetic("f64", "f64", 67),
+    "i8": _Arithmetic("i8", "i32", 1600),
+    "e4m3": _Arithmetic("f8E4M3FN", "bf16", 1600),
+}
+
+
+def torch_type(element: str) -> torch.dtype:
+    return getattr(torch, DTYPES[element])
 
 
 class Contraction:
@@ -56,22 +92,42 @@ class Contraction:
     def __init__(
         self, workload: Workload, shapes: list[tuple[int, ...]], k: float
     ) -> None:
-        self._element: str = workload["dtype"]
-        if self._element not in ("f16", "bf16"):
-            raise UnsupportedError(f"{workload['op']} on {self._element}")
-        self._shapes = shapes
-        self._dtype = getattr(torch, DTYPES[self._element])
-        self.operations: int = round(2 * math.prod(shapes[2]) * k)
-        # The result's rounding, and a truncation of the f32 sum every 16 of K.
-        self.tolerance: float = (
-            torch.finfo(self._dtype).eps + k / 16 * torch.finfo(torch.float32).eps
-        )
+        self._dtype: str = workload["dtype"]
+        if self._dtype not in _ARITHMETIC:
+            raise UnsupportedError(f"{workload['op']} on {self._dtype}")
+        kind = _ARITHMETIC[self._dtype]
+        self._shapes, self._types = shapes, (kind.element, kind.element, kind.result)
+        self._precision = [f"precision = #tensorcore.precision<{kind.mode}>"]
+        self.arithmetic_us = 2 * math.prod(shapes[2]) * k / kind.teraflops / 1e6
+        self.tolerance: float = 0
+        if kind.result != "i32":
+            # The result's rounding, and a truncation of the sum every 16 of K.
+            summed = torch.finfo(torch_type("f64" if kind.result == "f64" else "f32"))
+            rounded = torch.finfo(torch_type(kind.result))
+            self.tolerance = kind.slack + rounded.eps + k / 16 * summed.eps
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
-        return tuple(self._new(shape).normal_() for shape in self._shapes[:2])
+        dtype = torch_type(self._types[0])
+        wide = dtype if dtype.itemsize > 1 else torch.float32
+        return tuple(
+            torch.randint(-128, 128, shape, dtype=dtype, device="cuda")
+            if dtype == torch.int8
+            else torch.randn(shape, dtype=wide, device="cuda").to(dtype)
+            for shape in self._shapes[:2]
+        )
+
+    def bytes_read(self, inputs: Iterable[torch.Tensor]) -> int:
+        return sum(int(tensor.nbytes) for tensor in inputs)
 
     def new_result(self) -> torch.Tensor:
-        return self._new(self._shapes[2])
+        dtype = torch_type(self._types[2])
+        return torch.empty(self._shapes[2], dtype=dtype, device="cuda")
 
-    def _new(self, shape: tuple[int, ...]) -> torch.Tensor:
-        return torch.empty(shape, dtype=self._dtype, device="cuda")
+    def ours(self, function: Function) -> Contender:
+        return function
+
+    def _arrays(self) -> list[Array]:
+        return list(map(Array, self._shapes, self._types))
+
+    def _fusion(self) -> Fusion:
+        return Fusion(attributes=self._precision)

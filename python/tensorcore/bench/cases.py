@@ -7,6 +7,7 @@ from tensorcore.bench.case import Case, UnsupportedError
 from tensorcore.bench.command import Options
 from tensorcore.bench.conv import Conv
 from tensorcore.bench.gemm import Gemm, GroupedGemm
+from tensorcore.bench.narrow import ScaledGemm, SparseGemm
 from tensorcore.bench.workloads import Workload, unknown_fields
 
 _OPS: dict[str, Callable[[Workload], Case]] = {
@@ -22,11 +23,15 @@ def case_of(workload: Workload) -> Case:
         raise UnsupportedError(f"the op {op}")
     if unknown := unknown_fields(workload):
         raise UnsupportedError(f"{op} with {unknown[0]} = {workload[unknown[0]]}")
+    if "sparse" in workload:
+        return SparseGemm(workload)
+    if workload["dtype"] == "e4m3" or "scaling" in workload:
+        return ScaledGemm(workload)
     return _OPS[op](workload)
 
 
 def load(case: Case, source: str, options: Options) -> tensorcore.Function:
     """Compiles `source` and calls it, since the first call assembles the kernels."""
     function = tensorcore.compile(source, **options)
-    function(*case.new_inputs(), case.new_result())
+    case.ours(function)(*case.new_inputs(), case.new_result())
     return function

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from tensorcore._source import Array, Geometry, conv_source
+from tensorcore._source import Geometry, conv_source
 from tensorcore.bench.case import Contraction, Peers, UnsupportedError
 from tensorcore.bench.workloads import Workload
 
@@ -33,6 +33,8 @@ class Conv(Contraction):
         pixels = self._geometry.output_sizes((h, w), (r, s))
         if c % groups or k % groups or min(pixels) < 1:
             raise UnsupportedError("a filter that does not fit its image or its groups")
+        if workload["dtype"] == "i8":
+            raise UnsupportedError("conv on i8, for which PyTorch has no peer")
         shapes = {"x": (n, h, w, c), "w": (k, r, s, c // groups), "y": (n, *pixels, k)}
         # It is the same for the filter.
         self._order = self._geometry.stored_order(is_filter=False)
@@ -45,8 +47,10 @@ class Conv(Contraction):
         return self.vendor(*(x.double() for x in inputs), like)
 
     def source(self, schedule: str = "") -> str:
-        a, b, c = (Array(shape, self._element) for shape in self._shapes)
-        return conv_source(self._op, a, b, c, self._geometry, schedule)
+        a, b, c = self._arrays()
+        return conv_source(
+            self._op, a, b, c, self._geometry, schedule, fusion=self._fusion()
+        )
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
         # PyTorch lists the channels second, wherever they are stored.
@@ -58,7 +62,10 @@ class Conv(Contraction):
         result: torch.Tensor
         # With no limit, it times every plan that cuDNN has.
         with torch.backends.cudnn.flags(
-            enabled=True, benchmark=True, benchmark_limit=0
+            enabled=True,
+            benchmark=True,
+            benchmark_limit=0,
+            allow_tf32=self._dtype == "tf32",
         ):
             if any(wanted):
                 result = torch.ops.aten.convolution_backward(

@@ -1,21 +1,36 @@
-"""The algorithms that cuBLASLt offers for a product of 16-bit matrices."""
+"""The algorithms that cuBLASLt offers for a product."""
 
 import ctypes
 import functools
 import weakref
 from collections.abc import Sequence
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from typing import Any
 
 import torch
 
 from tensorcore.bench.case import Contender
 
 # From library_types.h, cublas_api.h and cublasLt.h.
-_DATA_TYPES = {"f32": 0, "f16": 2, "bf16": 14}
-_COMPUTE_32F = 68
+_F32, _F64, _F16, _I8, _I32, _BF16, _E4M3 = 0, 1, 2, 3, 10, 14, 28
+_COMPUTE_32F, _COMPUTE_64F, _COMPUTE_32I, _COMPUTE_TF32 = 68, 70, 72, 77
+_DESC_SCALE_POINTERS, _DESC_SCALE_MODES = (17, 18), (31, 32)
+_SCALE_SCALAR, _SCALE_OUTER_VECTOR = 0, 3
 _DESC_TRANSA, _DESC_TRANSB = 3, 4
 _LAYOUT_BATCH_COUNT, _LAYOUT_BATCH_STRIDE = 5, 6
 _PREF_MAX_WORKSPACE_BYTES = 1
+
+# By a workload's `dtype`: the types of the factors, the result, the sums and alpha.
+_TYPES = {
+    "f16": (_F16, _F16, _COMPUTE_32F, _F32),
+    "bf16": (_BF16, _BF16, _COMPUTE_32F, _F32),
+    "f32": (_F32, _F32, _COMPUTE_32F, _F32),
+    "tf32": (_F32, _F32, _COMPUTE_TF32, _F32),
+    "f64": (_F64, _F64, _COMPUTE_64F, _F64),
+    "i8": (_I8, _I32, _COMPUTE_32I, _I32),
+    "e4m3": (_E4M3, _BF16, _COMPUTE_32F, _F32),
+}
+_SCALARS: dict[int, Any] = {_F32: c_float, _F64: ctypes.c_double, _I32: c_int}
 
 _WORKSPACE_BYTES = 64 << 20
 _MAX_ALGORITHMS = 32
@@ -57,18 +72,22 @@ class Product:
         self, shapes: Sequence[tuple[int, ...]], dtype: str, layout: str
     ) -> None:
         self._handle = self._create("cublasLt")
-        self._operation = self._create(
-            "cublasLtMatmulDesc", _COMPUTE_32F, _DATA_TYPES["f32"]
-        )
+        factor, result, compute, scalar = _TYPES[dtype]
+        self._scalar = _SCALARS[scalar]
+        self._operation = self._create("cublasLtMatmulDesc", compute, scalar)
         for attribute, letter in (_DESC_TRANSA, layout[1]), (_DESC_TRANSB, layout[0]):
             transposed = c_int(letter == "T")
             self._set("cublasLtMatmulDesc", self._operation, attribute, transposed)
-        self._a, self._b, self._c = (self._describe(s, dtype) for s in shapes)
+        self._a, self._b, self._c = map(
+            self._describe, shapes, (factor, factor, result)
+        )
         self._workspace = torch.empty(
             _WORKSPACE_BYTES, dtype=torch.uint8, device="cuda"
         )
 
-    def algorithms(self) -> list[Contender]:
+    def algorithms(self, scales: Sequence[torch.Tensor] = ()) -> list[Contender]:
+        """`scales` stand for those that an fp8 product's calls will have."""
+        self._set_scales(scales)
         kind = "cublasLtMatmulPreference"
         preference = self._create(kind)
         self._set(
@@ -83,16 +102,25 @@ class Product:
         )
         return [functools.partial(self._run, offer) for offer in offers[: count.value]]
 
-    def _run(
-        self, offer: _Heuristic, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor
-    ) -> torch.Tensor:
+    def _set_scales(self, scales: Sequence[torch.Tensor]) -> None:
+        kind = "cublasLtMatmulDesc"
+        for scale, pointer, mode in zip(
+            reversed(scales), _DESC_SCALE_POINTERS, _DESC_SCALE_MODES, strict=False
+        ):
+            form = _SCALE_OUTER_VECTOR if scale.dim() else _SCALE_SCALAR
+            self._set(kind, self._operation, pointer, c_uint64(scale.data_ptr()))
+            self._set(kind, self._operation, mode, c_int(form))
+
+    def _run(self, offer: _Heuristic, *arrays: torch.Tensor) -> torch.Tensor:
+        a, b, *scales, c = arrays
+        self._set_scales(scales)
         result = (c_void_p(c.data_ptr()), self._c)
         _invoke(
             "cublasLtMatmul",
-            *(self._handle, self._operation, byref(c_float(1))),
+            *(self._handle, self._operation, byref(self._scalar(1))),
             *(c_void_p(b.data_ptr()), self._b),
             *(c_void_p(a.data_ptr()), self._a),
-            *(byref(c_float(0)), *result, *result),
+            *(byref(self._scalar(0)), *result, *result),
             offer.algorithm,
             *(c_void_p(self._workspace.data_ptr()), c_size_t(_WORKSPACE_BYTES)),
             c_void_p(torch.cuda.current_stream().cuda_stream),
@@ -105,11 +133,11 @@ class Product:
         weakref.finalize(self, _library()[f"{kind}Destroy"], made).atexit = False
         return made
 
-    def _describe(self, shape: tuple[int, ...], dtype: str) -> c_void_p:
+    def _describe(self, shape: tuple[int, ...], code: int) -> c_void_p:
         kind = "cublasLtMatrixLayout"
         *batch, rows, columns = shape
         sizes = c_uint64(columns), c_uint64(rows), c_int64(columns)
-        layout = self._create(kind, _DATA_TYPES[dtype], *sizes)
+        layout = self._create(kind, code, *sizes)
         if batch:
             self._set(kind, layout, _LAYOUT_BATCH_COUNT, c_int(batch[0]))
             self._set(kind, layout, _LAYOUT_BATCH_STRIDE, c_int64(rows * columns))

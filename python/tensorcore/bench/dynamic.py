@@ -21,8 +21,8 @@ def _with_rows(workload: Workload, m: int) -> Gemm:
         case = case_of(workload | {"m": m}) if workload["op"] == "gemm" else None
     except UnsupportedError as reason:
         raise Error(f"{workload['id']} is unsupported: {reason}") from None
-    if not isinstance(case, Gemm):
-        raise Error(f"{workload['id']}: only a gemm can be given a dynamic M")
+    if not isinstance(case, Gemm) or {"sparse", "scaling"} & set(workload):
+        raise Error(f"{workload['id']}: only a plain gemm can be given a dynamic M")
     return case
 
 
@@ -30,7 +30,7 @@ def _compare(
     name: str, m: int, case: Gemm, dynamic: Future[Function], static: Future[Function]
 ) -> Outcome:
     def peer() -> list[Contender]:
-        return [static.result()]
+        return [case.ours(static.result())]
 
     outcome = Outcome(f"{name}@{m}", name)
     compare(case, dynamic, {"static": peer}, outcome)

@@ -7,11 +7,10 @@ import torch
 
 from tensorcore._source import Array, gemm_source, stored_shapes
 from tensorcore.bench import cublaslt
-from tensorcore.bench.case import Contender, Contraction, Peers
+from tensorcore.bench.case import Contender, Contraction, Peers, torch_type
 from tensorcore.bench.workloads import Workload
 
-# 16 bytes of f16 or bf16.
-_VECTOR = 8
+_VECTOR_BYTES = 16
 
 
 class Gemm(Contraction):
@@ -20,6 +19,7 @@ class Gemm(Contraction):
         self._layout: str = workload["layout"]
         self._batch = (workload["batch"],) if "batch" in workload else ()
         self._awkward = workload["group"] == "awkward"
+        self._multiply = torch._int_mm if workload["dtype"] == "i8" else torch.matmul
         shapes = stored_shapes(m, n, k, self._layout)
         super().__init__(workload, [self._batch + shape for shape in shapes], k)
 
@@ -28,14 +28,13 @@ class Gemm(Contraction):
 
     def source(self, schedule: str = "", *, dynamic_m: bool = False) -> str:
         m, n, k = self._sizes
-        a, b, c = (
-            Array(self._batch + shape, self._element)
-            for shape in stored_shapes(None if dynamic_m else m, n, k, self._layout)
-        )
-        return gemm_source(a, b, c, self._layout, schedule)
+        shapes = stored_shapes(None if dynamic_m else m, n, k, self._layout)
+        a, b, c = map(Array, [self._batch + shape for shape in shapes], self._types)
+        return gemm_source(a, b, c, self._layout, schedule, fusion=self._fusion())
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
-        return torch.matmul(*self._factors(*arrays[:2]), out=arrays[2])
+        torch.backends.cuda.matmul.allow_tf32 = self._dtype == "tf32"
+        return self._multiply(*self._factors(*arrays[:2]), out=arrays[2])
 
     def peers(self) -> Peers:
         peers: Peers = {
@@ -44,18 +43,22 @@ class Gemm(Contraction):
         }
         # Inductor takes long to compile, and wins only where cuBLAS is weak.
         lengths = [*self._sizes[1:], *(shape[-1] for shape in self._shapes)]
-        if self._awkward or any(length % _VECTOR for length in lengths):
+        vector = _VECTOR_BYTES // torch_type(self._types[0]).itemsize
+        if self._awkward or self._dtype == "i8" or any(n % vector for n in lengths):
             peers["inductor"] = self._inductor
         return peers
 
     def _cublaslt(self) -> list[Contender]:
-        return cublaslt.Product(self._shapes, self._element, self._layout).algorithms()
+        return cublaslt.Product(self._shapes, self._dtype, self._layout).algorithms()
 
     def _inductor(self) -> list[Contender]:
         # After a few shapes of one function, Dynamo would fall back to eager.
         torch.compiler.reset()
+        multiply = self._multiply
         product = torch.compile(
-            lambda a, b: a @ b, mode="max-autotune-no-cudagraphs", dynamic=False
+            lambda a, b: multiply(a, b),
+            mode="max-autotune-no-cudagraphs",
+            dynamic=False,
         )
         return [lambda a, b, _: product(*self._factors(a, b))]
 
@@ -84,9 +87,11 @@ class GroupedGemm(Contraction):
         return torch.cat([a.double() @ b.double().mT for a, b in groups])
 
     def source(self, schedule: str = "") -> str:
-        a, b, c = (Array(shape, self._element) for shape in self._shapes)
+        a, b, c = self._arrays()
         groups = Array((len(self._rows),), "i32")
-        return gemm_source(a, b, c, "NT", schedule, groups=groups)
+        return gemm_source(
+            a, b, c, "NT", schedule, groups=groups, fusion=self._fusion()
+        )
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
         return torch._grouped_mm(arrays[0], arrays[1].mT, offs=self._ends)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tensorcore import Error, Function
-from tensorcore.bench.case import Case
+from tensorcore.bench.case import Case, Contender
 from tensorcore.bench.race import Race
 from tensorcore.bench.report import log_error
 
@@ -27,29 +27,31 @@ class Heats:
         torch.cuda.empty_cache()
         self._case, self._race = case, Race(case)
         self._functions: dict[str, Function] = {}
+        self._contenders: dict[str, Contender] = {}
         self.refused: dict[str, str] = {}
         loading = {pin: pool.submit(self._load, c) for pin, c in compiled.items()}
         for pin, loaded in loading.items():
             try:
-                self._functions[pin] = loaded.result()
+                self._contenders[pin] = loaded.result()
+                self._functions[pin] = compiled[pin].result()
             except Error as error:
                 self.refused[pin] = str(error)
         if "" in self.refused:
             raise Error(self.refused[""])
 
-    def _load(self, compiled: Future[Function]) -> Function:
+    def _load(self, compiled: Future[Function]) -> Contender:
         # The first launch assembles the kernels, so threads make that one too.
-        function = compiled.result()
-        function(*self._race.calls[0])
-        return function
+        contender = self._case.ours(compiled.result())
+        contender(*self._race.calls[0])
+        return contender
 
     def run(self, rounds: int) -> Iterator[dict[str, Any]]:
         """A record for each schedule. The first, "", is the compiler's choice."""
         race, pins = self._race, list(self._functions)
-        baselines = [race.enter(self._case.vendor), race.enter(self._functions[""])]
+        baselines = [race.enter(self._case.vendor), race.enter(self._contenders[""])]
         for first in range(0, len(pins), _HEAT):
             heat = pins[first : first + _HEAT]
-            entrants = [race.enter(self._functions[pin]) for pin in heat]
+            entrants = [race.enter(self._contenders[pin]) for pin in heat]
             errors = [race.error(entrant) for entrant in entrants]
             cublas, default, *times = race.time(baselines + entrants, rounds)
             for pin, error, us in zip(heat, errors, times, strict=True):

@@ -19,16 +19,15 @@ _TUNING_ROUNDS = 3
 # A peer may sum the parts of a split K in the result's type, and still counts.
 _PEER_SLACK = 16
 
-# What the SXM cards sustain on random 16-bit data, and in a copy on the device.
-_OPERATIONS_PER_US = 800e6
+# What the SXM cards sustain in a copy on the device.
 _H100_BYTES_PER_US = 3.0e6
 _H200_BYTES_PER_US = 4.3e6
 
 
-def _floor_us(operations: int, bytes_moved: int) -> float:
+def _floor_us(arithmetic_us: float, bytes_moved: int) -> float:
     h200 = "H200" in torch.cuda.get_device_name()
     bandwidth = _H200_BYTES_PER_US if h200 else _H100_BYTES_PER_US
-    return max(operations / _OPERATIONS_PER_US, bytes_moved / bandwidth)
+    return max(arithmetic_us, bytes_moved / bandwidth)
 
 
 @contextlib.contextmanager
@@ -61,10 +60,10 @@ def _fastest(race: Race, variants: list[Contender], tolerance: float) -> Entrant
 
 def _race(case: Case, ours: Future[Function], peers: Peers, outcome: Outcome) -> None:
     race = Race(case)
-    outcome.floor_us = round(_floor_us(case.operations, race.bytes_moved), 3)
+    outcome.floor_us = round(_floor_us(case.arithmetic_us, race.bytes_moved), 3)
     entrants = {}
     with _noting_failure(outcome.void, OURS):
-        entrants[OURS] = race.enter(ours.result())
+        entrants[OURS] = race.enter(case.ours(ours.result()))
         outcome.error = race.error(entrants[OURS])
         if outcome.error > case.tolerance:
             outcome.void.append(

@@ -3,7 +3,7 @@
 import math
 import random
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,10 +14,6 @@ from tensorcore.bench.case import Case, Contender
 _ROTATION_BYTES = 200 << 20
 _MAX_SETS = 64
 _MIN_CALLS = 8
-
-
-def _bytes(tensors: Iterable[torch.Tensor]) -> int:
-    return sum(int(tensor.nbytes) for tensor in tensors)
 
 
 @dataclass(frozen=True)
@@ -36,10 +32,11 @@ class Race:
     def __init__(self, case: Case) -> None:
         torch.manual_seed(0)
         inputs, results = [case.new_inputs()], [case.new_result()]
-        self.bytes_moved = _bytes(inputs[0]) + _bytes(results)
-        sets = min(_MAX_SETS, 1 + _ROTATION_BYTES // _bytes(inputs[0]))
+        read, written = case.bytes_read(inputs[0]), int(results[0].nbytes)
+        self.bytes_moved = read + written
+        self._sets = sets = min(_MAX_SETS, 1 + _ROTATION_BYTES // read)
         calls = max(_MIN_CALLS, sets)
-        buffers = min(calls, 2 + _ROTATION_BYTES // _bytes(results))
+        buffers = min(calls, 2 + _ROTATION_BYTES // written)
         inputs += [case.new_inputs() for _ in range(sets - 1)]
         results += [case.new_result() for _ in range(buffers - 1)]
         self.calls = [(*inputs[i % sets], results[i % buffers]) for i in range(calls)]
@@ -55,8 +52,9 @@ class Race:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.stream(self._stream):
             # Libraries compile, tune and allocate workspace in their first calls.
-            for _ in range(2):
-                contender(*self.calls[0])
+            # Constants are packed in the first call that has them.
+            for arguments in self.calls[: max(2, self._sets)]:
+                contender(*arguments)
             torch.cuda.synchronize()
             # `torch.cuda.graph` would empty the allocator's cache each time.
             graph.capture_begin(capture_error_mode="thread_local")
@@ -70,9 +68,10 @@ class Race:
         """The largest |got - exact| / (|exact| + the RMS of exact) of any element.
 
         It comes from the very graph that is timed. An element that is left
-        unwritten makes it infinite.
+        unwritten makes it huge.
         """
-        result = entrant.results[-1].fill_(math.nan)
+        result = entrant.results[-1]
+        result.fill_(math.nan if result.is_floating_point() else -(2**31))
         entrant.graph.replay()
         worst = float((self._expected - result).abs_().div_(self._scale).max())
         return math.inf if math.isnan(worst) else worst

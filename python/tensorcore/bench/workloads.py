@@ -44,7 +44,14 @@ _OP_FIELDS = {
         "layout": _one_of("NHWC", "NCHW"),
     },
 }
-_OPTIONAL_FIELDS = {"gemm": {"batch": _SIZE}, "conv": {"groups": _SIZE}}
+_OPTIONAL_FIELDS = {
+    "gemm": {
+        "batch": _SIZE,
+        "scaling": _one_of("tensor", "row"),
+        "sparse": ("2:4", lambda v: v == "2:4"),
+    },
+    "conv": {"groups": _SIZE},
+}
 
 
 def _rules(workload: Workload) -> dict[str, _Rule]:

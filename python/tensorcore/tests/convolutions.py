@@ -9,9 +9,10 @@ import numpy
 import tensorcore
 from tensorcore._source import Array, Fusion, Geometry, conv_source
 from tensorcore.tests.calls import Call, capability
-from tensorcore.tests.launches import Place
 from tensorcore.tests.draws import fits
-from tensorcore.tests.products import integers, rounded
+from tensorcore.tests.launches import Place
+from tensorcore.tests.precisions import E4M3, KINDS
+from tensorcore.tests.products import integers, rounded, sum_type
 
 # For each op, what its A, B and C are: the image x, the filter w and the output y.
 ROLES = {"conv": "xwy", "conv_data_grad": "ywx", "conv_filter_grad": "yxw"}
@@ -46,6 +47,8 @@ class Convolution:
     adds_extra: bool = False
     constant_filter: bool = False
     options: tuple = ()
+    # That of `b`, if it is not `dtype`.
+    other_dtype: str = ""
     chip: str = "sm_90a"
 
     def _shapes(self):
@@ -64,7 +67,14 @@ class Convolution:
     def values(self):
         """x, w and y, with the channels last."""
         shapes = self._shapes()
-        return {role: integers(shapes[role], seed) for seed, role in enumerate("xwy")}
+        types = dict(zip(ROLES[self.op], self._types(), strict=True))
+        return {
+            role: integers(shapes[role], seed, types[role])
+            for seed, role in enumerate("xwy")
+        }
+
+    def _types(self):
+        return self.dtype, self.other_dtype or self.dtype, self.result
 
     def sums(self, **given):
         """The op's sums in float64, with the channels last."""
@@ -94,12 +104,8 @@ class Convolution:
         return sums.reshape(self._shapes()[role])
 
     def _arrays(self):
-        for role, gap, dtype in zip(
-            ROLES[self.op],
-            self.gaps,
-            (self.dtype, self.dtype, self.result),
-            strict=True,
-        ):
+        operands = zip(ROLES[self.op], self.gaps, self._types(), strict=True)
+        for role, gap, dtype in operands:
             shape = tuple(self._shapes()[role][dim] for dim in self._order(role))
             strides = [1]
             for size in reversed(shape[1:]):
@@ -136,7 +142,8 @@ class Convolution:
         )
         if not self.constant_filter:
             return text
-        weights = self.values()["w"].transpose(self._order("w")).tolist()
+        weights = self.values()["w"].transpose(self._order("w"))
+        weights = weights.astype(int if "i8" in self.dtype else float).tolist()
         dense = str(b).partition(",")[0] + ">"
         text = text.replace(f", %b: {b}", "").replace(
             f"%b : {a}, {b}", f"%b : {a}, {dense}"
@@ -173,7 +180,9 @@ class Convolution:
             + [expected]
         )
         expected = rounded(numpy.ascontiguousarray(expected), self.result)
-        return Call(self.source(), inputs + more, [expected], options, self.chip, places)
+        return Call(
+            self.source(), inputs + more, [expected], options, self.chip, places
+        )
 
 
 def _draw_axis(rng, longest):
@@ -237,14 +246,29 @@ def _draw(rng, op, chip):
     return replace(conv, adds_extra=True, result="f32") if rng.random() < 0.25 else conv
 
 
-def draw_legal(seed, op, chip, depthwise=False):
-    """A random geometry, with random layouts and some pins that fit it."""
-    rng = random.Random(f"{seed} {op} {chip}")
+def _retype(rng, conv, types, mode):
+    a, b, sums = rng.choice(types), rng.choice(types), sum_type(types[0])
+    if sums != "f32":
+        conv = replace(conv, result=sums, beta=None, adds_extra=False)
+    elif not conv.adds_extra and not conv.beta and rng.random() < 0.3:
+        conv = replace(conv, result=E4M3)
+    options = (*conv.options, ("precision", mode))
+    return replace(conv, dtype=a, other_dtype=b, options=options)
+
+
+def draw_legal(seed, op, chip, depthwise=False, kind=""):
+    """A random geometry, with random layouts and some pins that fit it.
+
+    `kind` is one of `precisions.KINDS`, in place of the 16-bit types.
+    """
+    rng = random.Random(f"{seed} {op} {chip}{kind}")
     for _ in range(100):
         conv = _draw(rng, op, chip)
         if depthwise:
             geometry = replace(conv.geometry, groups=rng.choice([2, 3, 8, 20, 72]))
             conv = replace(conv, inputs=1, outputs=1, geometry=geometry, schedule="")
+        if kind:
+            conv = _retype(rng, conv, *KINDS[kind])
         if fits(conv):
             return conv
     raise AssertionError(f"{chip} accepted no schedule for {op}")

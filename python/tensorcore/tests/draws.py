@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from dataclasses import replace
 
 import tensorcore
@@ -83,7 +84,7 @@ def _draw(rng, chip, kind, tiles):
     )
 
 
-def _complicate(rng, product):
+def complicate(rng, product):
     """Adds some of all that a product can have beyond its shape and layout."""
     changes = {"dynamic": rng.choice(["", "", "m", "mnkb", "mnkbs"])}
     pins = [product.schedule] if product.schedule else []
@@ -125,7 +126,7 @@ def fits(drawn):
     try:
         drawn.compile()
     except tensorcore.Error as error:
-        if "does not fit" in str(error):
+        if re.search("does not fit|has no (wgmma|mma_sync|fma) ", str(error)):
             return False
         error.add_note(str(drawn))
         raise
@@ -138,7 +139,7 @@ def draw_legal(seed, chip, kind, tiles, general=False):
     for _ in range(500):
         product = _draw(rng, chip, kind, tiles)
         if general:
-            product = _complicate(rng, product)
+            product = complicate(rng, product)
         if fits(product):
             return product
     raise AssertionError(f"{chip} accepted no schedule with {kind}")

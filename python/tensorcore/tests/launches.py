@@ -89,8 +89,8 @@ class _Buffer:
 def launch(function, inputs, shapes, places):
     """The arrays that `function` writes, which have `shapes`.
 
-    `inputs` are for the arguments that it only reads, and any more are for the first
-    of those that it writes.
+    `inputs` are in order. They are for the arguments that it only reads and, if there
+    are more, for the first of those that it writes.
     """
     parameters, inputs, shapes = function._parameters, list(inputs), list(shapes)
     updated = len(inputs) - sum(not parameter.written for parameter in parameters)
@@ -106,7 +106,8 @@ def launch(function, inputs, shapes, places):
         shape = shapes.pop(0) if parameter.written else value.shape
         buffer = _Buffer(parameter, places.get(index, Place()), shape)
         if value is not None:
-            buffer.view[...] = value
+            with numpy.errstate(all="ignore"):
+                buffer.view[...] = value
         buffer.upload()
         buffers.append((buffer, parameter.written))
         arrays[index] = buffer.array

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import ml_dtypes
 import numpy
 
 import tensorcore
@@ -17,21 +18,30 @@ RAGGED = ((17, 9, 33), (1, 128, 1), (129, 257, 65), (1, 1, 1), (300, 1, 70))
 GAPS = ((16, 8), (9, 15), (136, 1), (12, 12), (130, 2), (136, 24))
 
 
-def align(elements):
-    return -(-elements // 8) * 8
+def align(elements, dtype="f16"):
+    unit = 16 // numpy.dtype(DTYPES[dtype]).itemsize
+    return -(-elements // unit) * unit
 
 
-def integers(shape, seed=0):
-    return numpy.random.default_rng(seed).integers(-3, 4, shape).astype("float32")
+def integers(shape, seed=0, dtype="f16"):
+    """Small ones, which `dtype` holds. Bytes are large enough for a sign to matter."""
+    least, most = {"i8": (-128, 127), "ui8": (0, 255)}.get(dtype, (-3, 3))
+    values = numpy.random.default_rng(seed).integers(least, most + 1, shape)
+    return values.astype("float32")
 
 
 def rounded(values, dtype):
-    """Rounds to nearest even, and widens to f32 again."""
-    values = values.astype("float32")
-    if dtype == "bf16":
-        bits = values.view("uint32")
-        return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view("float32")
-    return values.astype(DTYPES[dtype]).astype("float32")
+    """Rounds to nearest even, and widens again. An 8-bit float saturates."""
+    narrow = numpy.dtype(DTYPES[dtype])
+    if dtype.startswith("f8"):
+        largest = float(ml_dtypes.finfo(narrow).max)
+        values = values.clip(-largest, largest)
+    wide = "float64" if dtype in ("f64", "i32") else "float32"
+    return values.astype(wide).astype(narrow).astype(wide)
+
+
+def sum_type(dtype):
+    return {"f64": "f64", "i8": "i32", "ui8": "i32"}.get(dtype, "f32")
 
 
 _BIAS_AND_RELU = """extras(%bias : {bias}) maps [affine_map<({dims}) -> (n)>]
@@ -71,6 +81,8 @@ class Product:
     factors_at_run_time: bool = False
     bias_and_relu: bool = False
     options: tuple = ()
+    # That of B, if it is not `dtype`.
+    other_dtype: str = ""
 
     def _shapes(self, m, n, k, batch=lambda size: size):
         a, b = self.batches
@@ -89,13 +101,15 @@ class Product:
         found = []
         for index, shape in enumerate(self._shapes(self.m, self.n, self.k)):
             row = shape[-1] * abs(self.steps[index])
-            row = row + self.result_gap if index == 2 else align(row) + self.operand_gap
+            dtype = (self.dtype, self.other_dtype or self.dtype, self.result)[index]
+            if index == 2:
+                row += self.result_gap
+            else:
+                row = align(row, dtype) + self.operand_gap
             strides = [max(row, 1), self.steps[index]]
             for size in reversed(shape[1:-1]):
                 strides.insert(0, strides[0] * max(size, 1))
-            found.append(
-                Array(shape, self.result if index == 2 else self.dtype, tuple(strides))
-            )
+            found.append(Array(shape, dtype, tuple(strides)))
         return found
 
     def _declared(self):
@@ -111,14 +125,16 @@ class Product:
 
     def _fusion(self, c):
         clauses, constants, arguments = [], [], {}
+        kind = sum_type(self.dtype)
         for name, value in (("alpha", self.alpha), ("beta", self.beta)):
             if value is None:
                 continue
             clauses.append(f"{name}(%{name})")
             if self.factors_at_run_time:
-                arguments[f"%{name}"] = "f32"
+                arguments[f"%{name}"] = kind
             else:
-                constants.append(f"%{name} = arith.constant {float(value)} : f32")
+                value = value if kind == "i32" else float(value)
+                constants.append(f"%{name} = arith.constant {value} : {kind}")
         if self.bias_and_relu:
             arguments["%bias"] = bias = Array(c.shape[-1:], "f32", (1,))
             dims = [f"b{dim}" for dim in range(len(c.shape) - 2)] + ["m", "n"]
@@ -151,7 +167,8 @@ class Product:
     def inputs(self):
         """The arguments before C."""
         found = [
-            integers(array.shape, seed) for seed, array in enumerate(self.arrays()[:2])
+            integers(array.shape, seed, array.dtype)
+            for seed, array in enumerate(self.arrays()[:2])
         ]
         if self.groups is not None:
             found.append(numpy.array(self.groups, "int32"))
@@ -169,16 +186,20 @@ class Product:
         values = integers(self.arrays()[2].shape, 3)
         return values if self.beta else values * numpy.nan
 
-    def expected(self):
-        """The result, rounded to its type and widened to f32."""
-        a, b = (
-            stored.swapaxes(-1, -2) if letter == "T" else stored
+    def factors(self):
+        """A as M x K and B as K x N, in float64."""
+        return [
+            (stored.swapaxes(-1, -2) if letter == "T" else stored).astype("float64")
             for stored, letter in zip(self.inputs(), self.layout, strict=False)
-        )
+        ]
+
+    def expected(self):
+        """The result, rounded to its type and widened again."""
+        a, b = self.factors()
         if self.groups is None:
             exact = a @ b
         else:
-            exact, start = numpy.zeros((self.m, self.n), "float32"), 0
+            exact, start = numpy.zeros((self.m, self.n)), 0
             for weight, size in zip(b, self.groups, strict=True):
                 rows = slice(start, start := start + max(size, 0))
                 exact[rows] = a[rows] @ weight
@@ -203,4 +224,6 @@ class Product:
         # With one or two clusters, every block of the simulator takes several tiles.
         options = {"sm_count": 4 if "cluster = [4, 1]" in self.schedule else 2}
         options |= dict(self.options)
-        return Call(self.source(), inputs, [self.expected()], options, self.chip, places)
+        return Call(
+            self.source(), inputs, [self.expected()], options, self.chip, places
+        )

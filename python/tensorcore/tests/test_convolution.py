@@ -1,4 +1,4 @@
-"""Convolutions on every chip, run by tc-run and compared exactly with NumPy.
+"""Convolutions on every chip, run and compared exactly with NumPy.
 
 The simulator and a GPU get the same cases, as in `test_execution`.
 """

@@ -44,7 +44,7 @@ func.func @shared(%a: memref<8xf16, 3>) {
 
 // -----
 
-// expected-error @below {{an argument of type 'f16' is neither a ranked array nor an f32, i32, i64 or index}}
+// expected-error @below {{an argument of type 'f16' is neither a ranked array nor an f32, f64, i32, i64 or index}}
 func.func @scalar(%n: f16) {
   return
 }

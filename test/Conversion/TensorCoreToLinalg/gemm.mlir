@@ -40,10 +40,10 @@ func.func @memrefs(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x6
 // CHECK-LABEL: @exact_types
 // CHECK: arith.extf {{.*}} f16 to f32
 // CHECK-NEXT: arith.truncf {{.*}} f32 to bf16
-// CHECK-NEXT: arith.extf {{.*}} bf16 to f64
-// CHECK: arith.addf {{.*}} : f64
+// CHECK-NEXT: arith.extf {{.*}} bf16 to f32
+// CHECK: arith.addf {{.*}} : f32
 func.func @exact_types(%a: tensor<64x64xf16>, %b: tensor<64x64xf16>, %c: tensor<64x64xf16>) -> tensor<64x64xf16> {
-  %y = tensorcore.gemm {precision = #tensorcore.precision<multiply = bf16, accumulate = f64>}
+  %y = tensorcore.gemm {precision = #tensorcore.precision<multiply = bf16, accumulate = f32>}
     ins(%a, %b : tensor<64x64xf16>, tensor<64x64xf16>) outs(%c : tensor<64x64xf16>) -> tensor<64x64xf16>
   return %y : tensor<64x64xf16>
 }

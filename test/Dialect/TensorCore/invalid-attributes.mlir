@@ -5,13 +5,23 @@
 
 // -----
 
-// expected-error @below {{must be float types}}
+// expected-error @below {{no instruction multiplies 'index'}}
 #a = #tensorcore.precision<multiply = index, accumulate = f32>
 
 // -----
 
-// expected-error @below {{cannot accumulate products of 'f16' in 'bf16'}}
+// expected-error @below {{products of 'f16' accumulate in 'f32', not 'bf16'}}
 #a = #tensorcore.precision<multiply = f16, accumulate = bf16>
+
+// -----
+
+// expected-error @below {{'pieces' is 1, or 3 of bf16 with a 'fold'}}
+#a = #tensorcore.precision<multiply = f16, accumulate = f32, pieces = 3, fold = 64>
+
+// -----
+
+// expected-error @below {{'fold' is a multiple of 64}}
+#a = #tensorcore.precision<multiply = f16, accumulate = f32, fold = 100>
 
 // -----
 

@@ -49,7 +49,7 @@ func.func @result(%a: tensor<64x64xf16>) {
 
 // Constraint 3.
 func.func @two_types(%a: memref<64x64xf16>, %b: memref<64x64xbf16>, %c: memref<64x64xf16>) {
-  // expected-error @below {{one element type, but got 'f16' and 'bf16'}}
+  // expected-error @below {{one element type, or two 8-bit floats or integers, but got 'f16' and 'bf16'}}
   tensorcore.gemm
     ins(%a, %b : memref<64x64xf16>, memref<64x64xbf16>) outs(%c : memref<64x64xf16>)
   return

@@ -1,4 +1,4 @@
-// DEFINE: %{lay-out} = tc-opt --mlir-print-local-scope --tensorcore-lay-out-convolutions
+// DEFINE: %{lay-out} = tc-opt --mlir-print-local-scope --tensorcore-resolve-precision --tensorcore-lay-out-convolutions
 // RUN: %{lay-out} %s -o %t
 // RUN: FileCheck %s < %t
 // RUN: %{lay-out} %t | diff %t -

@@ -12,6 +12,14 @@ using llvm::APFloat;
 static constexpr TcElementType kHalf{TC_FLOAT, 16, 1}, kBrain{TC_BFLOAT, 16, 1},
     kSingle{TC_FLOAT, 32, 1};
 
+static llvm::Expected<std::string> readNpy(llvm::StringRef file,
+                                           HostArray &array) {
+  llvm::Expected<StoredArray> stored = parseNpy(file);
+  if (!stored)
+    return stored.takeError();
+  return stored->readInto(array);
+}
+
 TEST(FloatFormat, AgreesWithAPFloatAroundTies) {
   for (auto [type, semantics] : {std::pair{kHalf, &APFloat::IEEEhalf()},
                                  {kBrain, &APFloat::BFloat()},

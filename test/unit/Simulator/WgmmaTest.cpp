@@ -85,8 +85,8 @@ protected:
   }
   std::string multiply(const char *to, const char *from,
                        const char *accumulate) const {
-    return formatv("{0} = tc_tile.wgmma {1} %a, %b, {2}, {3} {4} : {5}\n", to,
-                   type, from, accumulate, transposes, sums);
+    return formatv("{0} = tc_tile.wgmma {1} %a, {1} %b, {2}, {3} {4} : {5}\n",
+                   to, type, from, accumulate, transposes, sums);
   }
   std::string wait(const char *to, const char *from, int pending) const {
     return formatv("{0} = tc_tile.wgmma_wait {1} pending {2} : {3}\n", to, from,

@@ -39,33 +39,52 @@ Attribute PrecisionAttr::parse(AsmParser &parser, Type) {
                 parser.parseComma() || parser.parseKeyword("accumulate") ||
                 parser.parseEqual() || parser.parseType(accumulate)))
     return {};
+  int64_t pieces = 1, fold = 0;
+  while (!mode && succeeded(parser.parseOptionalComma())) {
+    bool isFold = succeeded(parser.parseOptionalKeyword("fold"));
+    if ((!isFold && parser.parseKeyword("pieces", " or 'fold'")) ||
+        parser.parseEqual() || parser.parseInteger(isFold ? fold : pieces))
+      return {};
+  }
   if (parser.parseGreater())
     return {};
   return parser.getChecked<PrecisionAttr>(loc, parser.getContext(), mode,
-                                          multiply, accumulate);
+                                          multiply, accumulate, pieces, fold);
 }
 
 void PrecisionAttr::print(AsmPrinter &printer) const {
-  if (getMode())
+  if (getMode()) {
     printer << '<' << *getMode() << '>';
-  else
-    printer << "<multiply = " << getMultiply()
-            << ", accumulate = " << getAccumulate() << '>';
+    return;
+  }
+  printer << "<multiply = " << getMultiply()
+          << ", accumulate = " << getAccumulate();
+  if (getPieces() > 1)
+    printer << ", pieces = " << getPieces();
+  if (getFold())
+    printer << ", fold = " << getFold();
+  printer << '>';
 }
 
 LogicalResult PrecisionAttr::verify(ErrorFn emitError,
                                     std::optional<PrecisionMode> mode,
-                                    Type multiply, Type accumulate) {
+                                    Type multiply, Type accumulate,
+                                    int64_t pieces, int64_t fold) {
   if (mode ? multiply || accumulate : !multiply || !accumulate)
     return emitError() << "a precision is either a mode or two types";
   if (mode)
     return success();
-  if (!isa<FloatType>(multiply) || !isa<FloatType>(accumulate))
-    return emitError() << "'multiply' and 'accumulate' must be float types";
-  if (accumulate != multiply &&
-      accumulate.getIntOrFloatBitWidth() <= multiply.getIntOrFloatBitWidth())
-    return emitError() << "cannot accumulate products of " << multiply << " in "
-                       << accumulate;
+  if (!getHardwareType(multiply) || multiply.isInteger(32))
+    return emitError() << "no instruction multiplies " << multiply;
+  if (accumulate != getSumType(multiply))
+    return emitError() << "products of " << multiply << " accumulate in "
+                       << getSumType(multiply) << ", not " << accumulate;
+  if (pieces != 1 && (pieces != 3 || !multiply.isBF16() || !fold))
+    return emitError() << "'pieces' is 1, or 3 of bf16 with a 'fold'";
+  if (fold < 0 || fold > kMaxField || fold % 64 != 0 ||
+      (fold && !accumulate.isF32()))
+    return emitError() << "'fold' is a multiple of 64 up to " << kMaxField
+                       << ", for sums in f32";
   return success();
 }
 

@@ -9,14 +9,13 @@ using namespace mlir::tensorcore;
 
 namespace {
 template <typename OpType>
-struct ContractionModel
-    : DstBufferizableOpInterfaceExternalModel<ContractionModel<OpType>,
+struct DestinationModel
+    : DstBufferizableOpInterfaceExternalModel<DestinationModel<OpType>,
                                               OpType> {
   /// Where `outs` is only overwritten, a new buffer for it needs no copy.
-  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+  bool bufferizesToMemoryRead(Operation *, OpOperand &operand,
                               const AnalysisState &) const {
-    auto contraction = cast<ContractionOp>(op);
-    return !contraction.isDpsInit(&operand) || contraction.readsDestination();
+    return readsOperand(operand);
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
@@ -33,9 +32,12 @@ struct ContractionModel
     }
     auto onBuffers = OpType::create(rewriter, op->getLoc(), TypeRange(),
                                     operands, op->getAttrs());
-    rewriter.inlineRegionBefore(op->getRegion(0), onBuffers.getEpilogue(),
-                                onBuffers.getEpilogue().end());
-    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getC());
+    for (auto [from, to] :
+         llvm::zip_equal(op->getRegions(), onBuffers->getRegions()))
+      rewriter.inlineRegionBefore(from, to, to.end());
+    replaceOpWithBufferizedValues(
+        rewriter, op,
+        cast<DestinationStyleOpInterface>(*onBuffers).getDpsInits());
     return success();
   }
 };
@@ -43,12 +45,12 @@ struct ContractionModel
 
 template <typename... Ops>
 static void attachModels(MLIRContext &context) {
-  (Ops::template attachInterface<ContractionModel<Ops>>(context), ...);
+  (Ops::template attachInterface<DestinationModel<Ops>>(context), ...);
 }
 
 void tensorcore::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TensorCoreDialect *) {
     attachModels<GemmOp, GroupedGemmOp, ConvOp, ConvDataGradOp,
-                 ConvFilterGradOp>(*context);
+                 ConvFilterGradOp, PruneOp, CompressOp>(*context);
   });
 }

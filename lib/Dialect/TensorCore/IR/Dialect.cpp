@@ -33,7 +33,7 @@ void TensorCoreDialect::initialize() {
   addInterfaces<Inliner>();
   declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
                             GroupedGemmOp, ConvOp, ConvDataGradOp,
-                            ConvFilterGradOp>();
+                            ConvFilterGradOp, PruneOp, CompressOp>();
 }
 
 LogicalResult
@@ -95,14 +95,4 @@ Target tensorcore::getTarget(Operation *op) {
             op->getAttrOfType<TargetAttr>(TensorCoreDialect::kTargetName))
       return resolveTarget(target);
   return {&getDefaultChip(), getDefaultChip().card};
-}
-
-std::optional<ElementType> tensorcore::getHardwareType(Type type) {
-  if (type.isF16())
-    return ElementType::F16;
-  if (type.isBF16())
-    return ElementType::BF16;
-  if (type.isF32())
-    return ElementType::F32;
-  return std::nullopt;
 }

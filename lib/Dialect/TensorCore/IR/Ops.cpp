@@ -7,6 +7,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
+#include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -37,16 +38,54 @@ static int64_t getRank(Value array) {
   return cast<ShapedType>(array.getType()).getRank();
 }
 
-/// Adds the dimensions of `c` and of the extras to the first of `loops`.
+Type ContractionOp::getFactorType(Value factor) {
+  Type own = getElementTypeOrSelf(factor);
+  PrecisionAttr precision = getPrecisionAttr();
+  if (!precision || precision.getMode() || precision.getPieces() > 1 ||
+      areOneKind(own, precision.getMultiply()))
+    return own;
+  return precision.getMultiply();
+}
+
+std::pair<Value, int64_t> ContractionOp::getBlockScales(unsigned factor) {
+  Value scales = factor ? getScaleB() : getScaleA();
+  if (!scales || getRank(scales) != 2)
+    return {};
+  if (DenseI64ArrayAttr extents = getScaleBlocksAttr())
+    return {scales, extents[factor]};
+  return {scales, factor ? kScaleBlockK : 1};
+}
+
+/// The map of a scale of rank 0 or 1.
+static AffineMap getScaleMap(ContractionOp op, Value scale, bool ofRows) {
+  int64_t rank = getRank(op.getC()), dim = rank - 1 - ofRows;
+  if (std::optional<Convolution> conv = Convolution::get(op))
+    dim = conv->getOrder(Convolution::Output).back();
+  return AffineMap::getMultiDimIdentityMap(rank, op.getContext())
+      .getSliceMap(dim, getRank(scale));
+}
+
+SmallVector<ElementInput> ContractionOp::getElementInputs() {
+  SmallVector<ElementInput> inputs;
+  for (auto [index, extra] : llvm::enumerate(getExtras()))
+    inputs.emplace_back(
+        extra, cast<AffineMapAttr>(getExtraMapsAttr()[index]).getValue());
+  for (auto [index, scale] :
+       llvm::enumerate(std::array{getScaleA(), getScaleB(), getScaleC()}))
+    if (scale && getRank(scale) < 2)
+      inputs.emplace_back(scale, getScaleMap(*this, scale, index == 0));
+  return inputs;
+}
+
+/// Adds the dimensions of `c` and of the element inputs to the first of
+/// `loops`.
 static void addResult(ContractionOp op,
                       MutableArrayRef<SmallVector<OperandDim>> loops) {
   for (int64_t dim : llvm::seq(getRank(op.getC())))
     loops[dim].push_back({op.getC(), dim});
-  for (auto [index, extra] : llvm::enumerate(op.getExtras())) {
-    auto map = cast<AffineMapAttr>(op.getExtraMapsAttr()[index]).getValue();
-    for (int64_t dim : llvm::seq(getRank(extra)))
-      loops[map.getDimPosition(dim)].push_back({extra, dim});
-  }
+  for (auto [array, map] : op.getElementInputs())
+    for (int64_t dim : llvm::seq(getRank(array)))
+      loops[map.getDimPosition(dim)].push_back({array, dim});
 }
 
 SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
@@ -64,7 +103,13 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
   };
   getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
   getTransposeB() ? addFactor(getB(), n, k) : addFactor(getB(), k, n);
+  // A sparse operand holds only half of K.
+  if (getSparseA() || getSparseB())
+    loops[k].erase(loops[k].begin() + !getSparseA());
   addResult(*this, loops);
+  for (unsigned factor : {0, 1})
+    if (auto [scales, extent] = getBlockScales(factor); extent == 1)
+      loops[m + factor].push_back({scales, 0});
   return loops;
 }
 
@@ -83,7 +128,8 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getSharedSizes() {
 }
 
 static bool addsDestination(ContractionOp op) {
-  return op.getBeta() && !matchPattern(op.getBeta(), m_AnyZeroFloat());
+  return op.getBeta() && !matchPattern(op.getBeta(), m_AnyZeroFloat()) &&
+         !matchPattern(op.getBeta(), m_Zero());
 }
 
 bool ContractionOp::readsDestination() {
@@ -94,7 +140,9 @@ bool ContractionOp::readsDestination() {
 
 /// `factor * term`, or zero for a factor of zero, whatever the term.
 static Value scale(ImplicitLocOpBuilder &b, Value factor, Value term) {
-  Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+  if (term.getType().isInteger())
+    return emitMultiply(b, term, factor);
+  Value zero = emitZero(b, term.getType());
   return b.createOrFold<arith::SelectOp>(
       b.createOrFold<arith::CmpFOp>(arith::CmpFPredicate::OEQ, factor, zero),
       zero, b.createOrFold<arith::MulFOp>(term, factor));
@@ -105,6 +153,10 @@ Value ContractionOp::buildElement(
     function_ref<Value(Value, AffineMap)> read,
     function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)> emit) {
   auto convert = [&](Value value, Type type) {
+    if (value.getType().isInteger() && isByteFloat(type))
+      value = arith::SIToFPOp::create(b, b.getF32Type(), value);
+    if (isa<FloatType>(value.getType()))
+      return saturateFloat(b, value, type);
     return convertScalarToDtype(b, b.getLoc(), value, type,
                                 /*isUnsignedCast=*/false);
   };
@@ -112,25 +164,33 @@ Value ContractionOp::buildElement(
   Value old;
   if (readsDestination())
     old = read(getC(), b.getMultiDimIdentityMap(result.getRank()));
+  SmallVector<Value> inputs;
+  for (auto [array, map] : getElementInputs())
+    inputs.push_back(read(array, map));
+  Value last = getScaleC() ? inputs.pop_back_val() : Value();
+
+  for (Value factor : llvm::drop_begin(inputs, getExtras().size()))
+    sum = emitMultiply(b, convert(sum, b.getF32Type()), factor);
   if (getAlpha())
     sum = scale(b, getAlpha(), sum);
   if (addsDestination(*this))
-    sum = arith::AddFOp::create(
-        b, sum, scale(b, getBeta(), convert(old, sum.getType())));
-  if (getEpilogue().empty())
-    return convert(sum, result.getElementType());
+    sum = emitAdd(b, sum, scale(b, getBeta(), convert(old, sum.getType())));
 
-  Block &body = getEpilogue().front();
-  IRMapping mapping;
-  mapping.map(body.getArgument(0), sum);
-  mapping.map(body.getArguments().back(), old);
-  for (auto [index, extra] : llvm::enumerate(getExtras()))
-    mapping.map(
-        body.getArgument(1 + index),
-        read(extra, cast<AffineMapAttr>(getExtraMapsAttr()[index]).getValue()));
-  for (Operation &op : body.without_terminator())
-    emit ? emit(b, op, mapping) : (void)b.clone(op, mapping);
-  return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+  if (!getEpilogue().empty()) {
+    Block &body = getEpilogue().front();
+    IRMapping mapping;
+    mapping.map(body.getArgument(0), sum);
+    mapping.map(body.getArguments().drop_front().drop_back(), inputs);
+    mapping.map(body.getArguments().back(), old);
+    for (Operation &op : body.without_terminator())
+      emit ? emit(b, op, mapping) : (void)b.clone(op, mapping);
+    sum = mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+    if (!last)
+      return sum;
+  }
+  if (last)
+    sum = emitMultiply(b, convert(sum, b.getF32Type()), last);
+  return convert(sum, result.getElementType());
 }
 
 Speculation::Speculatability
@@ -140,26 +200,32 @@ tensorcore::getContractionSpeculatability(Operation *op) {
              : Speculation::NotSpeculatable;
 }
 
-void tensorcore::getContractionEffects(
+bool tensorcore::readsOperand(OpOperand &operand) {
+  if (!cast<DestinationStyleOpInterface>(operand.getOwner())
+           .isDpsInit(&operand))
+    return true;
+  auto op = dyn_cast<ContractionOp>(operand.getOwner());
+  return op && op.readsDestination();
+}
+
+void tensorcore::getDestinationEffects(
     Operation *op, SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  auto contraction = cast<ContractionOp>(op);
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
-    bool written = contraction.isDpsInit(&operand);
-    if (!written || contraction.readsDestination())
+    if (readsOperand(operand))
       effects.emplace_back(MemoryEffects::Read::get(), &operand);
-    if (written)
+    if (cast<DestinationStyleOpInterface>(op).isDpsInit(&operand))
       effects.emplace_back(MemoryEffects::Write::get(), &operand, /*stage=*/1,
                            /*effectOnFullRegion=*/true);
   }
 }
 
 LogicalResult
-tensorcore::reifyContractionShapes(Operation *op, OpBuilder &builder,
+tensorcore::reifyDestinationShapes(Operation *op, OpBuilder &builder,
                                    ReifiedRankedShapedTypeDims &shapes) {
   if (op->getNumResults())
-    shapes.push_back(tensor::getMixedSizes(builder, op->getLoc(),
-                                           cast<ContractionOp>(op).getC()));
+    for (Value init : cast<DestinationStyleOpInterface>(op).getDpsInits())
+      shapes.push_back(tensor::getMixedSizes(builder, op->getLoc(), init));
   return success();
 }

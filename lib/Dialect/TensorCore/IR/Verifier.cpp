@@ -51,24 +51,126 @@ static LogicalResult verifyRanks(ContractionOp op) {
   return success();
 }
 
-static LogicalResult verifyTypes(ContractionOp op) {
-  // Constraint 2. The destination-style interface checks the result.
+LogicalResult tensorcore::verifyOneKindOfArray(Operation *op) {
+  // The destination-style interface checks the results.
   if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>) &&
       llvm::any_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
-    return op.emitOpError("takes either all tensors or all memrefs");
+    return op->emitOpError("takes either all tensors or all memrefs");
+  return success();
+}
 
-  // Constraint 3.
-  Type input = getElementTypeOrSelf(op.getA());
-  if (input != getElementTypeOrSelf(op.getB()))
-    return op.emitOpError("multiplies operands of one element type, but got ")
-           << input << " and " << getElementTypeOrSelf(op.getB());
-  if (!input.isF16() && !input.isBF16())
-    return op.emitOpError("multiplies f16 or bf16, but got ") << input;
+/// Constraint 3.
+static LogicalResult verifyFactors(ContractionOp op) {
+  Type a = getElementTypeOrSelf(op.getA()), b = getElementTypeOrSelf(op.getB());
+  if (!getHardwareType(a) || a.isTF32() || a.isInteger(32))
+    return op.emitOpError("multiplies f16, bf16, f32, f64, f8E4M3FN, f8E5M2, "
+                          "i8 or ui8, but got ")
+           << a;
+  if (!areOneKind(a, b))
+    return op.emitOpError("multiplies operands of one element type, or two "
+                          "8-bit floats or integers, but got ")
+           << a << " and " << b;
+  PrecisionAttr precision = op.getPrecisionAttr();
+  if (!precision || precision.getMode())
+    return success();
+  if (precision.getAccumulate() != op.getSumType() ||
+      (precision.getPieces() > 1 && !a.isF32()) ||
+      (!areOneKind(a, precision.getMultiply()) &&
+       (isByteFloat(precision.getMultiply()) || op.getSparseA() ||
+        op.getSparseB())))
+    return op.emitOpError("cannot multiply operands of ")
+           << a << " with " << precision;
+  return success();
+}
 
-  // Constraint 4.
+/// Constraint 4.
+static LogicalResult verifyResult(ContractionOp op) {
   Type output = getElementTypeOrSelf(op.getC());
-  if (!getHardwareType(output))
-    return op.emitOpError("gives f16, bf16 or f32, but got ") << output;
+  if (!getHardwareType(output) || output.isTF32())
+    return op.emitOpError("gives f16, bf16, f32, f64, f8E4M3FN, f8E5M2, i8, "
+                          "ui8 or i32, but got ")
+           << output;
+  bool integers = op.getSumType().isInteger();
+  bool exact = integers && output.isInteger(32);
+  if (output.isInteger() && !exact && op.getEpilogue().empty())
+    return op.emitOpError("needs an epilogue to turn sums of ")
+           << op.getSumType() << " into " << output;
+  if (integers && !exact && (op.getAlpha() || op.getBeta()))
+    return op.emitOpError("takes alpha and beta on integers only with an i32 "
+                          "result");
+  if (!integers && output.isInteger() && op.getBeta())
+    return op.emitOpError("cannot add an integer result to float sums by beta");
+  return success();
+}
+
+static bool hasScales(ContractionOp op) {
+  return op.getScaleA() || op.getScaleB() || op.getScaleC() || op.getAmax();
+}
+
+/// Constraint 15, apart from the sizes.
+static LogicalResult verifyScales(ContractionOp op) {
+  DenseI64ArrayAttr blocks = op.getScaleBlocksAttr();
+  if (blocks && !llvm::all_of(blocks.asArrayRef(), [](int64_t extent) {
+        return extent == 1 || extent == kScaleBlockK;
+      }))
+    return op.emitOpError("needs scale_blocks of 1 or 128");
+  if (!hasScales(op))
+    return success();
+  if (op.getSumType().isF64() || getElementTypeOrSelf(op.getC()).isInteger())
+    return op.emitOpError("takes no scale and no amax with f64 operands or an "
+                          "integer result");
+  int64_t most = isMatrixProduct(op);
+  if (isa<GemmOp>(op) && isByteFloat(getElementTypeOrSelf(op.getA())) &&
+      !op.getSparseA() && !op.getSparseB())
+    most = 2;
+  for (auto [name, array, rank] :
+       {std::tuple("scale_a", op.getScaleA(), most),
+        {"scale_b", op.getScaleB(), isa<ConvOp>(op) ? 1 : most},
+        {"scale_c", op.getScaleC(), 0},
+        {"amax", op.getAmax(), 0}})
+    if (array && getShaped(array).getRank() > rank)
+      return op.emitOpError("takes a ")
+             << name << " of rank " << rank << " at most, but got "
+             << array.getType();
+  return success();
+}
+
+/// The rest of constraints 15 and 16.
+static LogicalResult verifyBlocks(ContractionOp op) {
+  if (!isa<GemmOp>(op))
+    return success();
+  SmallVector<int64_t> sides =
+      llvm::map_to_vector(ArrayRef(op.getLoops()).take_back(3), getStaticSize);
+  auto count = [](int64_t size, int64_t extent) {
+    return ShapedType::isDynamic(size) ? size
+                                       : llvm::divideCeilSigned(size, extent);
+  };
+  for (unsigned factor : {0, 1}) {
+    auto [scales, extent] = op.getBlockScales(factor);
+    if (!scales)
+      continue;
+    int64_t shape[] = {count(sides[factor], extent),
+                       count(sides[2], kScaleBlockK)};
+    if (failed(verifyCompatibleShape(shape, getShaped(scales).getShape())))
+      return op.emitOpError("needs ")
+             << formatShape(shape) << " scales for blocks of " << extent << "x"
+             << kScaleBlockK << ", but got " << scales.getType();
+  }
+
+  bool isA = op.getSparseA() != nullptr;
+  if (!isA && !op.getSparseB())
+    return success();
+  if (isA ? op.getSparseB() || op.getTransposeA() : !op.getTransposeB())
+    return op.emitOpError("takes one sparse operand, whose rows run along K: "
+                          "a as it is, or b with transpose_b");
+  Value values = isA ? op.getA() : op.getB();
+  if (failed(verifyCompressed(op, values,
+                              isA ? op.getSparseA() : op.getSparseB())))
+    return failure();
+  if (int64_t k = 2 * getShaped(values).getDimSize(1); sides[2] != k)
+    return op.emitOpError("has K = ")
+           << k << " in its sparse operand, but K = " << formatShape(sides[2])
+           << " in the other";
   return success();
 }
 
@@ -120,7 +222,9 @@ static LogicalResult verifySizes(ContractionOp op) {
 /// Constraint 8.
 static LogicalResult verifyEpilogue(ContractionOp op) {
   Block &body = op.getEpilogue().front();
-  SmallVector<Type> expected{Float32Type::get(op.getContext())};
+  Type f32 = Float32Type::get(op.getContext());
+  SmallVector<Type> expected{
+      op.getScaleA() || op.getScaleB() ? f32 : op.getSumType()};
   for (Value extra : op.getExtras())
     expected.push_back(getElementTypeOrSelf(extra));
   expected.push_back(getElementTypeOrSelf(op.getC()));
@@ -129,11 +233,13 @@ static LogicalResult verifyEpilogue(ContractionOp op) {
            << expected;
 
   auto yield = dyn_cast<YieldOp>(body.back());
-  if (!yield || yield.getValue().getType() != expected.back())
-    return op.emitOpError("needs an epilogue that yields ") << expected.back();
+  Type yielded = op.getScaleC() || op.getAmax() ? f32 : expected.back();
+  if (!yield || yield.getValue().getType() != yielded)
+    return op.emitOpError("needs an epilogue that yields ") << yielded;
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
   for (Operation &inner : body.without_terminator())
-    if (!isa_and_present<arith::ArithDialect>(inner.getDialect()) ||
+    if (!(isa_and_present<arith::ArithDialect>(inner.getDialect()) ||
+          isa<UnrealizedConversionCastOp>(inner)) ||
         !llvm::all_of(inner.getOperandTypes(), isScalar) ||
         !llvm::all_of(inner.getResultTypes(), isScalar))
       return inner.emitOpError("is in an epilogue, which holds only arith ops "
@@ -144,15 +250,21 @@ static LogicalResult verifyEpilogue(ContractionOp op) {
 LogicalResult tensorcore::verifyContraction(Operation *operation) {
   auto op = cast<ContractionOp>(operation);
   if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) ||
-      failed(verifyTypes(op)) || failed(verifyMaps(op)) ||
-      failed(verifySizes(op)) ||
+      failed(verifyOneKindOfArray(op)) || failed(verifyFactors(op)) ||
+      failed(verifyResult(op)) || failed(verifyScales(op)) ||
+      failed(verifyMaps(op)) || failed(verifySizes(op)) ||
+      failed(verifyBlocks(op)) ||
       (!op.getEpilogue().empty() && failed(verifyEpilogue(op))))
     return failure();
 
   // Constraint 6.
   if (op.hasPureBufferSemantics() &&
-      llvm::count(op->getOperands(), op.getC()) > 1)
+      llvm::any_of(op.getDpsInits(), [&](Value init) {
+        return llvm::count(op->getOperands(), init) > 1;
+      }))
     return op.emitOpError("cannot overwrite a buffer that it reads");
+  if (op.getAmax() && op.readsDestination())
+    return op.emitOpError("cannot read outs and give an amax");
 
   // A misspelt attribute, such as `transposeB`, would silently change a square
   // product.

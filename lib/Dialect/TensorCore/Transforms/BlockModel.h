@@ -42,6 +42,9 @@ struct BlockTime {
 BlockTime predictWarpRoles(const Assignment &call);
 BlockTime predictUnifiedWarps(const Assignment &call);
 
+/// The operations of one step of one block.
+double countFlops(const Assignment &call);
+
 /// The lines that one block fetches in a step, and does not get by multicast.
 double countFetchedLines(const Assignment &call);
 

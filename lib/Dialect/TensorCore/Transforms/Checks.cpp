@@ -21,10 +21,12 @@ LogicalResult tensorcore::emitRequire(ImplicitLocOpBuilder &b, Int condition,
 }
 
 static std::string getArrayName(ContractionOp op, Value array) {
-  return array == op.getC()   ? "outs"
-         : array == op.getA() ? "a"
-         : array == op.getB() ? "b"
-                              : "an extra";
+  return array == op.getC()        ? "outs"
+         : array == op.getA()      ? "a"
+         : array == op.getB()      ? "b"
+         : array == op.getScaleA() ? "scale_a"
+         : array == op.getScaleB() ? "scale_b"
+                                   : "an extra";
 }
 
 LogicalResult tensorcore::checkGeometry(ImplicitLocOpBuilder &b,
@@ -77,6 +79,18 @@ LogicalResult tensorcore::checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
                                            : getArrayName(op, dim.array)),
           {first, size}));
     }
+  }
+  for (unsigned factor : {0, 1}) {
+    auto [scales, extent] = op.getBlockScales(factor);
+    if (!scales)
+      continue;
+    Int rows = getLoopSize(b, loops.end()[int(factor) - 3]).divideCeil(extent);
+    Int blocks = getLoopSize(b, loops.back()).divideCeil(kScaleBlockK);
+    Int has[] = {getSize(b, scales, 0), getSize(b, scales, 1)};
+    ok &= succeeded(emitRequire(b, (has[0] == rows) & (has[1] == blocks),
+                                getArrayName(op, scales) +
+                                    " is {}x{}, but there are {}x{} blocks",
+                                {has[0], has[1], rows, blocks}));
   }
   if (Value groups = op.getGroups()) {
     Int count = getSize(b, groups, 0);

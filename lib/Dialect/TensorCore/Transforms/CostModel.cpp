@@ -40,6 +40,12 @@ int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
   return llvm::divideCeilSigned(grid.row, bands);
 }
 
+double tensorcore::countFlops(const Assignment &call) {
+  const Schedule &s = call.schedule;
+  return double(2 * s.tile.row * s.tile.column * s.tileK) *
+         double(call.problem.arithmetic.countProducts());
+}
+
 double tensorcore::countFetchedLines(const Assignment &call) {
   double lines = 0;
   for (Operand operand : {Operand::A, Operand::B}) {
@@ -51,7 +57,7 @@ double tensorcore::countFetchedLines(const Assignment &call) {
              double(tile.swizzle * call.schedule.getSharers(operand)) *
              (1 + reach / kLineBytes * call.constants.straddle);
   }
-  return lines;
+  return lines * double(call.problem.arithmetic.pieces);
 }
 
 double tensorcore::predictWrites(const Assignment &call) {
@@ -67,7 +73,8 @@ double tensorcore::predictWrites(const Assignment &call) {
     share += 1 / double(std::min(part.column, call.sizes.n));
   else if (!result.aligned)
     share = s.swap
-                ? 1 / double(piece.shape.row) * call.constants.transposedChunks
+                ? double(std::max<int64_t>(2, piece.elementBytes)) / 2 /
+                      double(piece.shape.row) * call.constants.transposedChunks
                 : 2 * share;
   // TMA takes its time over rows that are out of bounds too.
   Coord size = s.tile;
@@ -131,7 +138,8 @@ static double getOperandBytes(const Assignment &call, Operand operand) {
                  : call.problem.groups ? countBusyGroups(call)
                                        : double(call.sizes.batch);
   return count * double(operand == Operand::A ? call.sizes.m : call.sizes.n) *
-         double(call.sizes.k * getByteWidth(matrix.type)) / matrix.reuse;
+         double(call.sizes.k) * call.problem.getElementBytes(operand) /
+         matrix.reuse;
 }
 
 /// Operands that fit in half of L2, which keeps two copies, are read once.
@@ -140,22 +148,24 @@ static double predictBytesRead(const Assignment &call) {
   const Schedule &s = call.schedule;
   auto m = double(call.sizes.m), n = double(call.sizes.n);
   // Windows that overlap are read close together.
-  double reuseA = call.problem[Operand::A].reuse,
-         reuseB = call.problem[Operand::B].reuse;
-  auto lineBytes = double(call.sizes.k * getByteWidth(s.instruction->multiply));
+  auto getLineBytes = [&](Operand operand) {
+    return double(call.sizes.k) * call.problem.getElementBytes(operand) /
+           call.problem[operand].reuse;
+  };
+  double lineA = getLineBytes(Operand::A), lineB = getLineBytes(Operand::B);
   Coord grid = getClusterGrid(call.sizes, s), tile = s.getClusterTile();
   double once =
       getOperandBytes(call, Operand::A) + getOperandBytes(call, Operand::B);
-  if (2 * (m / reuseA + n / reuseB) * lineBytes <
+  if (2 * (m * lineA + n * lineB) <
       1024 * double(call.problem.target.card.l2KiB))
     return once;
   auto wave = double(getResidentClusters(call.problem, s));
   auto rows = double(std::min(s.raster, grid.row));
   double columns = std::clamp(wave / rows, 1.0, double(grid.column));
   rows = std::max(rows, wave / columns);
-  double perWave = std::min(m, rows * double(tile.row)) / reuseA +
-                   std::min(n, columns * double(tile.column)) / reuseB;
-  return std::max(once, perWave * lineBytes * countTiles(call) / wave);
+  double perWave = std::min(m, rows * double(tile.row)) * lineA +
+                   std::min(n, columns * double(tile.column)) * lineB;
+  return std::max(once, perWave * countTiles(call) / wave);
 }
 
 /// Whether clusters with consecutive numbers read the same tile of `operand`.
@@ -221,9 +231,8 @@ static double assign(Assignment &call) {
   // Neighbouring runs are at different places in K. What one reads is still in
   // L2 for the next only if little else is read in between.
   if (straddles) {
-    Coord tile = s.getClusterTile();
-    double apart = cut * double((tile.row + tile.column) * call.sizes.k *
-                                getByteWidth(s.instruction->multiply));
+    double apart = cut * double(s.getStepBytes(s.getClusterTile())) *
+                   double(call.sizes.k) / double(s.tileK);
     double shared = call.bytesRead * cut / tiles;
     double between = std::min(shared, apart * std::min(cut, runs - cut) / runs);
     double l2 = 1024 * double(call.problem.target.card.l2KiB) * c.l2Share;
@@ -269,10 +278,13 @@ static double predictEnergy(const Assignment &call, double bytesMoved) {
   // An instruction reads its factors from shared memory, so wide ones read
   // less.
   double narrowness = double(s.instruction->m) / double(s.getWarpTile().column);
-  double multiplied = (real + c.zeroShare * (issued - real)) * 2 /
-                      double(call.problem.target.chip->flopsPerCycle);
-  double filled = steps * double((s.tile.row + s.tile.column) * s.tileK *
-                                 getByteWidth(s.instruction->multiply));
+  double multiplied =
+      (c.zeroShare + (1 - c.zeroShare) * real / issued) * steps *
+      countFlops(call) /
+      double(s.instruction->getFlopsPerCycle(*call.problem.target.chip));
+  double filled = steps * double(s.getStepBytes(s.tile));
+  if (s.instruction->sparse)
+    multiplied *= c.sparseEnergy;
   return multiplied * (c.multiplyEnergy + narrowness * c.factorEnergy) +
          steps * countFetchedLines(call) * c.lineEnergy +
          (filled * c.fillEnergy + bytesMoved * c.memoryEnergy) / kLineBytes;
@@ -310,10 +322,15 @@ Prediction tensorcore::predict(const Problem &own, Sizes sizes,
   const Card &card = problem.target.card;
   double hertz = double(card.clockMHz) * 1e6 * c.clockShare;
   double memoryRate = double(card.memoryGBps) * 1e9 * c.memoryShare / hertz;
-  for (Operand operand : {Operand::A, Operand::B})
-    if (!problem[operand].aligned && s.load != CopyKind::Gather)
-      others += c.repackLaunch +
-                2 * getOperandBytes(call, operand) / memoryRate / c.repackShare;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    const Matrix &matrix = problem[operand];
+    // What is read, for each byte that is written.
+    double read = double(getByteWidth(matrix.source)) /
+                  double(getByteWidth(matrix.type) * problem.arithmetic.pieces);
+    if (!matrix.aligned && s.load != CopyKind::Gather)
+      others += c.repackLaunch + (1 + read) * getOperandBytes(call, operand) /
+                                     memoryRate / c.repackShare;
+  }
 
   double bytes = call.bytesRead + predictResultBytes(call);
   BlockTime block = s.roles == Roles::Unified ? predictUnifiedWarps(call)

@@ -1,5 +1,6 @@
 //===- FilterPacking.cpp - Filters in the form that kernels want ----------===//
 
+#include "Constants.h"
 #include "Packing.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -7,25 +8,12 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Hardware/SharedTile.h"
-#include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-static memref::GlobalOp findConstant(Value array) {
-  auto read = array.getDefiningOp<memref::GetGlobalOp>();
-  auto global = read ? SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
-                           read, read.getNameAttr())
-                     : nullptr;
-  return global && global.getConstantInitValue() ? global : nullptr;
-}
-
-bool tensorcore::isConstantArray(Value array) {
-  memref::GlobalOp global = findConstant(array);
-  return global && serializeConstant(global.getConstantInitValue());
-}
 
 FilterPacking::FilterPacking(const Convolution &conv) : conv(conv) {
   for (int64_t dim : llvm::seq(conv.getRank()))
@@ -54,7 +42,7 @@ SmallVector<int64_t> FilterPacking::getStoredShape() const {
   SmallVector<int64_t> shape = packedShape;
   shape.back() = llvm::alignTo(
       shape.back(), kVectorBytes * 8 /
-                        getElementTypeOrSelf(conv.arrays[Convolution::Image])
+                        getElementTypeOrSelf(conv.arrays[conv.roles[0]])
                             .getIntOrFloatBitWidth());
   return shape;
 }
@@ -98,10 +86,8 @@ Value FilterPacking::trim(ImplicitLocOpBuilder &b, Value stored) const {
 Value FilterPacking::packConstant(ImplicitLocOpBuilder &b) const {
   Value filter = conv.arrays[Convolution::Filter];
   auto type = cast<MemRefType>(filter.getType());
-  memref::GlobalOp global = findConstant(filter);
-  std::string from = *serializeConstant(global.getConstantInitValue());
+  ConstantArray from = *ConstantArray::get(filter);
   int64_t bytes = type.getElementTypeBitWidth() / 8;
-  bool splat = int64_t(from.size()) == bytes;
 
   SmallVector<int64_t> own = applyPermutation(
       computeStrides(type.getShape()), conv.getOrder(Convolution::Filter));
@@ -112,32 +98,20 @@ Value FilterPacking::packConstant(ImplicitLocOpBuilder &b) const {
   std::vector<char> to(llvm::product_of(shape) * bytes);
   for (int64_t index : llvm::seq(type.getNumElements())) {
     SmallVector<int64_t> at = delinearize(index, dense);
-    from.copy(&to[linearize(at, packed) * bytes], bytes,
-              splat ? 0 : linearize(at, own) * bytes);
+    llvm::copy(from[linearize(at, own)], &to[linearize(at, packed) * bytes]);
   }
-
-  auto made = cast<memref::GlobalOp>(global->clone());
-  made.setType(type.clone(shape));
-  made.setInitialValueAttr(DenseElementsAttr::getFromRawBuffer(
-      RankedTensorType::get(shape, type.getElementType()), to));
-  made.setName((global.getName() + "_packed").str());
-  made.setPrivate();
-  StringAttr name =
-      SymbolTable(global->getParentOp()).insert(made, global->getIterator());
-  return memref::GetGlobalOp::create(b, made.getType(), name.getValue());
+  return from.derive(b, "_packed", type.clone(shape), to);
 }
 
 Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
   Value filter = conv.arrays[Convolution::Filter];
-  if (isConstantArray(filter))
+  if (ConstantArray::get(filter))
     return trim(b, packConstant(b));
   Type element = getElementTypeOrSelf(filter);
   Value stored =
       memref::AllocOp::create(b, MemRefType::get(getStoredShape(), element));
-  if (llvm::product_of(packedShape) > llvm::product_of(sizes)) {
-    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
-    setTopic(linalg::FillOp::create(b, zero, stored), "pack filter");
-  }
+  if (llvm::product_of(packedShape) > llvm::product_of(sizes))
+    setTopic(buildZeros(b, stored), "pack filter");
   setTopic(linalg::CopyOp::create(b, splitGroups(b, filter), findIn(b, stored)),
            "pack filter");
   return trim(b, stored);
@@ -145,19 +119,22 @@ Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
 
 Value FilterPacking::unpackAfter(ImplicitLocOpBuilder &b) const {
   ContractionOp op = conv.op;
-  Type f32 = b.getF32Type();
+  Type sum = op.getSumType();
   Value stored =
-      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), f32));
+      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), sum));
   Value packed = trim(b, stored), sums = op.getC();
 
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointAfter(op);
-  if (!op.onlyRounds())
+  // A copy rounds, but does not saturate.
+  bool finishes =
+      !op.onlyRounds() || isByteFloat(getElementTypeOrSelf(op.getC()));
+  if (finishes)
     sums = memref::AllocOp::create(
-        b, MemRefType::get(cast<MemRefType>(sums.getType()).getShape(), f32));
+        b, MemRefType::get(cast<MemRefType>(sums.getType()).getShape(), sum));
   setTopic(linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums)),
            "unpack filter");
-  if (!op.onlyRounds())
+  if (finishes)
     setTopic(buildFinish(b, op, sums), "unpack filter");
   return packed;
 }

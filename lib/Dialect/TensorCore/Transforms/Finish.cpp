@@ -2,46 +2,32 @@
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 
+#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using utils::IteratorType;
 
 linalg::GenericOp
 tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
                         Value sum,
                         function_ref<Value(ImplicitLocOpBuilder &)> only) {
-  int64_t rank = cast<ShapedType>(op.getC().getType()).getRank();
-  SmallVector<Value> inputs(op.getExtras());
-  SmallVector<AffineMap> maps;
-  if (ArrayAttr extraMaps = op.getExtraMapsAttr())
-    llvm::append_range(maps, extraMaps.getAsValueRange<AffineMapAttr>());
-  if (sum) {
-    inputs.insert(inputs.begin(), sum);
-    maps.insert(maps.begin(), outer.getMultiDimIdentityMap(rank));
-  }
-  maps.push_back(outer.getMultiDimIdentityMap(rank));
+  AffineMap identity = outer.getMultiDimIdentityMap(
+      cast<ShapedType>(op.getC().getType()).getRank());
+  SmallVector<ElementInput> inputs = op.getElementInputs();
+  if (sum)
+    inputs.insert(inputs.begin(), {sum, identity});
 
-  auto body = [&](OpBuilder &nested, Location loc, ValueRange args) {
-    ImplicitLocOpBuilder b(loc, nested);
-    auto read = [&](Value array, AffineMap map) -> Value {
-      for (auto [input, itsMap, element] : llvm::zip(inputs, maps, args))
-        if (input == array && itsMap == map)
-          return element;
-      return args.back();
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+    auto read = [&](Value array, AffineMap map) {
+      // What is no input is the destination, which comes after them.
+      return elements[llvm::find(inputs, ElementInput(array, map)) -
+                      inputs.begin()];
     };
-    Value total =
-        sum ? args.front() : arith::ConstantOp::create(b, b.getF32FloatAttr(0));
-    Value element =
-        op.onlyRounds()
-            ? convertFloat(b, total, args.back().getType())
-            : op.buildElement(b, convertFloat(b, total, b.getF32Type()), read);
-    if (only)
-      element = arith::SelectOp::create(b, only(b), element, args.back());
-    linalg::YieldOp::create(b, element);
+    Value element = op.buildElement(
+        b, sum ? elements.front() : emitZero(b, op.getSumType()), read);
+    return only ? arith::SelectOp::create(b, only(b), element, elements.back())
+                : element;
   };
-  return linalg::GenericOp::create(
-      outer, op->getResultTypes(), inputs, op.getC(), maps,
-      SmallVector<IteratorType>(rank, IteratorType::parallel), body);
+  return buildGeneric(outer, inputs, {op.getC(), identity}, body);
 }

@@ -21,14 +21,19 @@ std::optional<ImplicitGemm> ImplicitGemm::get(Operation *op) {
 
 ImplicitGemm::ImplicitGemm(const Convolution &conv) : Convolution(conv) {
   if (sumsPixels()) {
-    // No box of a tile, however it is swizzled, may lie in two taps.
-    int64_t bytes = getBufferType(arrays[Image]).getElementTypeBitWidth() / 8;
+    // No box of a tile, however it is swizzled, may lie in two taps. Wider
+    // types may become 16-bit ones.
+    int64_t bytes = std::min<int64_t>(2, getFactorBytes());
     tapsInColumns = getGroupChannels(Image) * bytes % kSwizzles[0] == 0 &&
                     findJoin(Filter, 1, getRank() - 1);
   } else if (isWindowed(Operand::C)) {
     perImage = true;
     perImage = !isWindowed(Operand::C);
   }
+}
+
+int64_t ImplicitGemm::getFactorBytes() const {
+  return getBufferType(arrays[roles[0]]).getElementTypeBitWidth() / 8;
 }
 
 bool ImplicitGemm::runsPlain() const {
@@ -254,8 +259,11 @@ StringRef ImplicitGemm::findTMAObstacle() const {
   constexpr int64_t kMaxStride = 8;
   if (groups > 1 && axes.size() == 3 && !tapsInColumns)
     return "a grouped 3-D filter has six dimensions, and a tensor map five";
-  if (readsPastGroups() && getGroupChannels(getSource()) % kShortestStep != 0)
-    return "a group's channels are not a multiple of 16";
+  if (readsPastGroups() &&
+      getGroupChannels(getSource()) % getShortestStep() != 0)
+    return getFactorBytes() == 1
+               ? "a group's channels are not a multiple of 32"
+               : "a group's channels are not a multiple of 16";
 
   // The axes share 16 bits, for each corner and for the taps' offsets.
   auto bits = unsigned(16 / axes.size());

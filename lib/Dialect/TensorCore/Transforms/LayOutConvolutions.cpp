@@ -1,5 +1,6 @@
 //===- LayOutConvolutions.cpp - The arrays around convolutions ------------===//
 
+#include "Constants.h"
 #include "Decision.h"
 #include "Matrices.h"
 #include "Packing.h"
@@ -87,19 +88,6 @@ static void layOutData(ContractionOp op) {
   }
 }
 
-/// Erases constants that have a packed form and no other use.
-static void eraseUnused(ModuleOp module, const SetVector<Value> &filters) {
-  for (Value filter : filters) {
-    auto read = filter.getDefiningOp<memref::GetGlobalOp>();
-    if (!read || !read.use_empty())
-      continue;
-    auto global = module.lookupSymbol<memref::GlobalOp>(read.getNameAttr());
-    read.erase();
-    if (global && global.isPrivate() && global.symbolKnownUseEmpty(module))
-      global.erase();
-  }
-}
-
 namespace {
 struct LayOutConvolutions
     : tensorcore::impl::LayOutConvolutionsPassBase<LayOutConvolutions> {
@@ -119,7 +107,7 @@ struct LayOutConvolutions
           failed(packConvolution(conv, workspaceLimit)))
         return signalPassFailure();
     }
-    eraseUnused(getOperation(), filters);
+    llvm::for_each(filters, ConstantArray::eraseIfUnused);
     llvm::for_each(ops, layOutData);
   }
 };

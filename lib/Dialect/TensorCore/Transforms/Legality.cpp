@@ -1,6 +1,7 @@
 //===- Legality.cpp - Which schedules can run -----------------------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
+#include "tensorcore/Hardware/Sparsity.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -55,10 +56,19 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
   rules.require(s.cluster.row == 1 || s.cluster.column == 1,
                 "a cluster extends along M or N, not both");
   // Copies move whole vectors, and swizzles whole groups of rows.
-  int64_t k = std::max(mma.k, kSwizzleRows);
+  int64_t k = std::max({mma.sparse ? sparsity::kBlockK : mma.k, kSwizzleRows,
+                        kVectorBytes / getByteWidth(problem[Operand::A].type)});
   rules.require(s.tileK % k == 0, "the tile's K, {0}, is not a multiple of {1}",
                 s.tileK, k);
-  int64_t rows = s.warps.row / mma.warps * mma.m;
+  rules.require(problem.arithmetic.fold % s.tileK == 0,
+                "the tile's K, {0}, does not divide the {1} after which sums "
+                "are folded",
+                s.tileK, problem.arithmetic.fold);
+  rules.require(!problem[Operand::B].sparse,
+                "only an instruction's A is sparse, so swap must be {0}",
+                !s.swap);
+  constexpr int64_t kRowsOfWarp = 16;
+  int64_t rows = s.warps.row * kRowsOfWarp;
   rules.require(s.tile.row % rows == 0,
                 "with {0} warps along M, the tile's M, {1}, must be a multiple "
                 "of {2}",
@@ -101,6 +111,12 @@ static void checkCopies(Rules &rules, const Problem &problem,
   rules.require(s.store == CopyKind::TMA || s.store == CopyKind::Plain,
                 "a store is tma or plain, not {0}", s.store);
   for (Operand operand : {Operand::A, Operand::B})
+    rules.require(!problem[operand].converts() ||
+                      (s.mayRepack(operand) && s.load != CopyKind::Gather),
+                  "{0} must be repacked, which converts it to {1}",
+                  "ab"[int(operand) ^ int(s.swap)],
+                  getName(problem[operand].type));
+  for (Operand operand : {Operand::A, Operand::B})
     rules.require(problem[operand].aligned || s.mayRepack(operand) ||
                       s.load == CopyKind::Gather,
                   "the rows of {0} are not aligned, so it must be repacked or "
@@ -125,10 +141,15 @@ static void checkLayouts(Rules &rules, const Problem &problem,
                        "of {2} bytes",
                        tile.swizzle, name, width * tile.elementBytes))
       return;
+    // A sparse wgmma reads 64 bytes of each row of B from one panel.
+    rules.require(operand != Operand::B || !problem[operand].kMajor ||
+                      !s.instruction->sparse || !s.instruction->asynchronous ||
+                      tile.swizzle >= 64,
+                  "a sparse wgmma needs a swizzle of b of at least 64 bytes");
     if (operand == Operand::C)
-      rules.require(tile.shape.column % s.instruction->n == 0,
-                    "the {0}-byte swizzle of c is narrower than {1} elements",
-                    tile.swizzle, s.instruction->n);
+      rules.require(tile.shape.column % 8 == 0,
+                    "the {0}-byte swizzle of c is narrower than 8 elements",
+                    tile.swizzle);
     else
       rules.require(tile.splitIntoBoxes(s.getSharers(operand)).has_value(),
                     "{0} blocks cannot share the loads of {1}'s {2}x{3} tile "

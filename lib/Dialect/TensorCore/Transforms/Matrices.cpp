@@ -73,14 +73,17 @@ struct Rows {
 } // namespace
 
 Matrix tensorcore::describeFactor(Value array, MemRefType view, bool kIsLast,
-                                  bool mayTranspose) {
+                                  bool mayTranspose, bool needsKMajor) {
   Rows plain(array, view, false), flipped(array, view, true);
   bool transposed =
       mayTranspose && flipped.strides.back() == 1 &&
       (!plain.areContiguous() || (!plain.areAligned() && flipped.areAligned()));
+  bool turned = needsKMajor && kIsLast == transposed;
+  transposed ^= turned;
   const Rows &rows = transposed ? flipped : plain;
   Matrix matrix{*getHardwareType(getElementTypeOrSelf(array)), transposed,
                 kIsLast != transposed, rows.areAligned()};
+  matrix.turned = turned;
   matrix.shared = llvm::all_of(llvm::drop_end(plain.sizes, 2),
                                [](int64_t size) { return size == 1; });
   if (int64_t pitch = rows.strides.end()[-2];

@@ -13,7 +13,7 @@ MemRefType getBufferType(Value array);
 // Each describes `array`, as a view of it of type `view` shows it.
 
 Matrix describeFactor(Value array, MemRefType view, bool kIsLast,
-                      bool mayTranspose);
+                      bool mayTranspose, bool needsKMajor = false);
 Matrix describeResult(Value array, MemRefType view, bool transposed);
 
 } // namespace mlir::tensorcore

@@ -7,6 +7,7 @@
 
 #include "Packing.h"
 
+#include "Constants.h"
 #include "Matrices.h"
 #include "Ranges.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -16,6 +17,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Support/Views.h"
 
 #include <numeric>
@@ -26,44 +28,42 @@ using namespace mlir::tensorcore;
 /// The channels of a full step.
 static constexpr int64_t kFullStep = 64;
 
-static int64_t getElementBytes(const Convolution &conv) {
-  return getBufferType(conv.arrays[Convolution::Image])
-             .getElementTypeBitWidth() /
-         8;
-}
-
 /// How many groups to take as one.
-static int64_t countMergedGroups(const Convolution &conv) {
+static int64_t countMergedGroups(const ImplicitGemm &conv) {
   int64_t inputs = conv.getGroupChannels(Convolution::Image);
   int64_t outputs = conv.getGroupChannels(Convolution::Output);
   int64_t common = std::gcd(inputs, outputs), most = std::max(inputs, outputs);
-  if (common % kShortestStep == 0 && most >= kFullStep / 2)
+  if (common % conv.getShortestStep() == 0 && most >= kFullStep / 2)
     return 1;
   // Past this, multiplying the zeros costs more than narrow steps do.
   constexpr int64_t kWidest = 512;
   for (int64_t count = 1; count * most <= kWidest; ++count)
-    if (count == conv.groups ||
-        (conv.groups % count == 0 && count * common % kShortestStep == 0 &&
-         count * most >= kFullStep))
+    if (count == conv.groups || (conv.groups % count == 0 &&
+                                 count * common % conv.getShortestStep() == 0 &&
+                                 count * most >= kFullStep))
       return count;
   return 1;
 }
 
 /// The channels that a pixel is padded to, if a row of a window is to become
 /// the channels of one tap. Each window then starts on a 16-byte boundary.
-static std::optional<int64_t> findFoldedChannels(const ImplicitGemm &conv) {
+static std::optional<int64_t> findFoldedChannels(const ImplicitGemm &conv,
+                                                 const Problem &problem) {
   const Convolution::Axis &axis = conv.axes.back();
   int64_t channels = conv.getGroupChannels(Convolution::Image);
   if (conv.getSource() != Convolution::Image || conv.groups > 1 ||
       axis.taps == 1 || axis.dilation > 1 || channels > kShortestStep)
     return std::nullopt;
-  int64_t width = kVectorBytes / getElementBytes(conv);
+  // Converting the folded image would write out every window.
+  if (problem[Operand::A].converts())
+    return std::nullopt;
+  int64_t width = kVectorBytes / conv.getFactorBytes();
   return llvm::alignTo(channels, width / std::gcd(width, axis.stride));
 }
 
-static double boundFoldedBytes(const Convolution &conv, int64_t channels) {
+static double boundFoldedBytes(const ImplicitGemm &conv, int64_t channels) {
   const Convolution::Axis &axis = conv.axes.back();
-  auto bytes = double(channels * getElementBytes(conv));
+  auto bytes = double(channels * conv.getFactorBytes());
   for (int64_t dim : llvm::seq(conv.getRank() - 1))
     bytes *= double(getRange(conv.getDim(Convolution::Image, dim)).most) +
              double(dim + 2 == conv.getRank()
@@ -74,14 +74,14 @@ static double boundFoldedBytes(const Convolution &conv, int64_t channels) {
 
 /// Copies the image, with `channels` to a pixel and the last axis padded. In
 /// the view that is returned, each window along that axis is one pixel.
-static Value foldImage(ImplicitLocOpBuilder &b, const Convolution &conv,
+static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
                        int64_t channels) {
   const Convolution::Axis &axis = conv.axes.back();
   SmallVector<int64_t> order = conv.getOrder(Convolution::Image);
   Value image = permuteView(b, conv.arrays[Convolution::Image], order);
   auto fold = [](Int size) { return getAsOpFoldResult(size.toIndex()); };
   Int length = getSize(b, image, -2);
-  int64_t width = kVectorBytes / getElementBytes(conv);
+  int64_t width = kVectorBytes / conv.getFactorBytes();
   int64_t unit = width / std::gcd(width, channels);
 
   SmallVector<OpFoldResult> own = memref::getMixedSizes(b, b.getLoc(), image);
@@ -91,8 +91,7 @@ static Value foldImage(ImplicitLocOpBuilder &b, const Convolution &conv,
       fold((length + (axis.before + axis.after)).divideCeil(unit) * unit);
   Type element = getElementTypeOrSelf(image);
   Value stored = memref::AllocOp::create(b, sizes, element);
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
-  setTopic(linalg::FillOp::create(b, zero, stored), "pack image");
+  setTopic(buildZeros(b, stored), "pack image");
   SmallVector<int64_t> offsets(own.size());
   offsets.end()[-2] = axis.before;
   setTopic(linalg::CopyOp::create(b, image, sliceView(b, stored, own, offsets)),
@@ -150,20 +149,25 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
       Pins(op).repack.value_or(Repack::Both) != Repack::Both)
     return success();
 
+  FailureOr<Problem> problem = getProblem(op);
+  if (failed(problem))
+    return failure();
+
   int64_t merged = conv.runsPlain() ? 1 : countMergedGroups(conv);
-  std::optional<int64_t> folded = findFoldedChannels(conv);
+  std::optional<int64_t> folded = findFoldedChannels(conv, *problem);
   FilterPacking packing(conv);
   packing.mergeGroups(merged);
   if (folded)
     packing.foldLastAxis(*folded);
   if (conv.runsPlain())
     packing.putOutputsLast();
-  bool constant = !conv.sumsPixels() && isConstantArray(filter);
-  // A gradient is summed in f32, and may be unpacked into a second copy.
+  bool constant = !conv.sumsPixels() && ConstantArray::get(filter);
+  // A gradient's sums may be unpacked into a second copy.
+  int64_t sumBytes = op.getSumType().getIntOrFloatBitWidth() / 8;
   auto bytes = double(
       constant ? 0
-               : packing.countBytes(conv.sumsPixels() ? 2 * sizeof(float)
-                                                      : getElementBytes(conv)));
+               : packing.countBytes(conv.sumsPixels() ? 2 * sumBytes
+                                                      : conv.getFactorBytes()));
   bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
   int64_t bound = alignWorkspace(bytes);
   bool affordable = bound <= workspaceLimit;

@@ -61,9 +61,6 @@ private:
   FilterOrder order = FilterOrder::OHWI;
 };
 
-/// Whether `array` is a constant of the module.
-bool isConstantArray(Value array);
-
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_PACKING_H

@@ -17,6 +17,34 @@ static int64_t padRow(int64_t bytes) {
                        bytes >= kLongRowBytes ? kLineBytes : kVectorBytes);
 }
 
+/// Describes `array`, which is the op's `a` or `b`, as the arithmetic wants it.
+static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
+                              Operand operand, MemRefType view, bool kIsLast,
+                              bool mayTranspose) {
+  bool isA = operand == Operand::A;
+  Value array = isA ? op.getA() : op.getB();
+  const Instruction &mma = *arithmetic.instruction;
+  bool sparse = (isA ? op.getSparseA() : op.getSparseB()) != nullptr;
+  // Only 16-bit matrices can be transposed on their way to an instruction.
+  // Threads can pick other elements one by one, which is slow for bytes.
+  int64_t bytes = getByteWidth(mma.multiply);
+  bool needsKMajor = sparse || (mma.asynchronous ? bytes != 2 : bytes == 1);
+  Matrix matrix = describeFactor(array, view, kIsLast, mayTranspose,
+                                 needsKMajor && mayTranspose);
+  matrix.factor = arithmetic.getFactorType(op, array);
+  // TF32 is rounded as it is loaded, and `fma` converts in registers.
+  if (mma.family != Family::Fma)
+    matrix.type =
+        matrix.factor == ElementType::TF32 ? ElementType::F32 : matrix.factor;
+  if (matrix.converts()) {
+    matrix.aligned = false;
+    matrix.rowAlignment = kLineBytes;
+  }
+  matrix.sparse = sparse;
+  matrix.scaleBlock = op.getBlockScales(unsigned(operand)).second;
+  return matrix;
+}
+
 /// For the batch, M, N and K.
 using Extents = std::array<SizeRange, 4>;
 
@@ -56,10 +84,13 @@ static bool canFoldBatch(ContractionOp op, const Matrix &b) {
     if (a.getDimSize(dim) == 1 && c.getDimSize(dim) != 1)
       return false;
   SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
+  SmallVector<ElementInput> inputs = op.getElementInputs();
   for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 2))
     for (OperandDim dim : loop)
-      if (llvm::is_contained(op.getExtras(), dim.array))
+      if (llvm::is_contained(llvm::make_first_range(inputs), dim.array))
         return false;
+  if (op.getBlockScales(0).first)
+    return false;
   SmallVector<ReassociationIndices> rows{
       llvm::to_vector<2>(llvm::seq(rank - 1)), {rank - 1}};
   return memref::CollapseShapeOp::isGuaranteedCollapsible(a, rows) &&
@@ -81,17 +112,20 @@ static LogicalResult findSizes(ContractionOp op, Problem &problem) {
   return setSizes(op, problem, ranges);
 }
 
-static FailureOr<Problem> getMatrixProblem(ContractionOp op) {
+static FailureOr<Problem> getMatrixProblem(ContractionOp op,
+                                           const Arithmetic &arithmetic) {
   // A group starts at any row, which a row of A or of C cannot.
   bool grouped = op.getGroups() != nullptr;
   Value a = op.getA(), b = op.getB(), c = op.getC();
-  Problem problem{
-      {},
-      {},
-      {describeFactor(a, getBufferType(a), !op.getTransposeA(), !grouped),
-       describeFactor(b, getBufferType(b), op.getTransposeB(), true),
-       describeResult(c, getBufferType(c), false)},
-      getTarget(op)};
+  Problem problem{{},
+                  {},
+                  {describeOperand(op, arithmetic, Operand::A, getBufferType(a),
+                                   !op.getTransposeA(), !grouped),
+                   describeOperand(op, arithmetic, Operand::B, getBufferType(b),
+                                   op.getTransposeB(), true),
+                   describeResult(c, getBufferType(c), false)},
+                  getTarget(op),
+                  arithmetic};
   problem.otherResult = describeResult(c, getBufferType(c), true);
   problem.otherResult.aligned &= !grouped;
   if (grouped) {
@@ -141,16 +175,19 @@ static void describeArrays(const ImplicitGemm &gemm, Problem &problem) {
       }
       continue;
     }
-    matrix = describeFactor(array, view, gemm.hasKLast(operand), !windowed);
+    matrix = describeOperand(gemm.op, problem.arithmetic, operand, view,
+                             gemm.hasKLast(operand), !windowed);
     matrix.windowed = windowed;
     matrix.shared = false;
     matrix.reuse = gemm.getReuse(operand);
-    matrix.repackBytes = boundRepackBytes(gemm, operand, view, matrix);
+    matrix.repackBytes = problem.arithmetic.pieces *
+                         boundRepackBytes(gemm, operand, view, matrix);
   }
 }
 
-static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm) {
-  Problem problem{{}, {}, {}, getTarget(gemm.op)};
+static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm,
+                                                const Arithmetic &arithmetic) {
+  Problem problem{{}, {}, {}, getTarget(gemm.op), arithmetic};
   describeArrays(gemm, problem);
   problem.tmaObstacle = gemm.findTMAObstacle();
   for (Value array : gemm.arrays)
@@ -191,8 +228,12 @@ static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm) {
 //===----------------------------------------------------------------------===//
 
 FailureOr<Problem> tensorcore::getProblem(ContractionOp op) {
+  FailureOr<Arithmetic> arithmetic = findArithmetic(op);
+  if (failed(arithmetic))
+    return failure();
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
-  return gemm ? getConvolutionProblem(*gemm) : getMatrixProblem(op);
+  return gemm ? getConvolutionProblem(*gemm, *arithmetic)
+              : getMatrixProblem(op, *arithmetic);
 }
 
 Problem Problem::orient(bool swap) const {
@@ -252,11 +293,12 @@ int64_t Problem::getRepackBytes(Operand operand) const {
   if (matrix.repackBytes)
     return *matrix.repackBytes;
   bool isA = operand == Operand::A;
-  Coord shape{isA ? most.m : most.n, most.k};
+  Coord shape{isA ? most.m : most.n, most.k / (matrix.sparse ? 2 : 1)};
   if (!matrix.kMajor)
     shape = shape.transpose();
   int64_t count = matrix.shared ? 1 : groups ? mostGroups : most.batch;
-  return alignWorkspace(
-      double(count) * double(shape.row) *
-      double(padRow(shape.column * getByteWidth(matrix.type))));
+  return arithmetic.pieces *
+         alignWorkspace(
+             double(count) * double(shape.row) *
+             double(padRow(shape.column * getByteWidth(matrix.type))));
 }

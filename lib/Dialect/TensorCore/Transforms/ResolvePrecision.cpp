@@ -1,7 +1,6 @@
 //===- ResolvePrecision.cpp - Modes to types ------------------------------===//
 
 #include "Decision.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_RESOLVEPRECISIONPASS
@@ -11,18 +10,46 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static void resolve(ContractionOp op, PrecisionMode fallback) {
-  PrecisionAttr written = op.getPrecisionAttr();
-  if (written && !written.getMode())
-    return explain(op, "precision", "{0} products, {1} sums (pinned)",
-                   written.getMultiply(), written.getAccumulate());
-  // 16-bit operands have nothing to trade, so every mode gives the same types.
-  Type multiply = getElementTypeOrSelf(op.getA());
-  Type accumulate = Float32Type::get(op.getContext());
-  op.setPrecisionAttr(
-      PrecisionAttr::get(op.getContext(), std::nullopt, multiply, accumulate));
-  explain(op, "precision", "{0} products, {1} sums (mode {2})", multiply,
-          accumulate, written ? *written.getMode() : fallback);
+Type tensorcore::getPreferredType(Operation *op, PreferredType preferred) {
+  bool hasBF16 = llvm::any_of(
+      getInstructions(*getTarget(op).chip), [](const Instruction *instruction) {
+        return instruction->multiply == ElementType::BF16;
+      });
+  return getType(op->getContext(),
+                 preferred == PreferredType::BF16 ||
+                         (preferred == PreferredType::Auto && hasBF16)
+                     ? ElementType::BF16
+                     : ElementType::F16);
+}
+
+static PrecisionAttr resolve(ContractionOp op, PrecisionMode mode,
+                             PreferredType preferred) {
+  // Tensor cores round toward zero, and keep some 14 bits of sums of fp8.
+  constexpr int64_t kSplitFold = 64, kFP8Fold = 128;
+  MLIRContext *context = op.getContext();
+  auto get = [&](Type multiply, int64_t pieces = 1, int64_t fold = 0) {
+    return PrecisionAttr::get(context, std::nullopt, multiply, op.getSumType(),
+                              pieces, fold);
+  };
+  Type own = getElementTypeOrSelf(op.getA());
+  if (isByteFloat(own) && mode != PrecisionMode::Fast)
+    return get(own, 1, kFP8Fold);
+  if (!own.isF32())
+    return get(own);
+  if (mode == PrecisionMode::High)
+    return get(BFloat16Type::get(context), /*pieces=*/3, kSplitFold);
+  return get(mode == PrecisionMode::Medium ? FloatTF32Type::get(context)
+                                           : getPreferredType(op, preferred));
+}
+
+static std::string describe(PrecisionAttr precision) {
+  std::string text =
+      llvm::formatv("{0} products{1}, {2} sums", precision.getMultiply(),
+                    precision.getPieces() > 1 ? " of three pieces" : "",
+                    precision.getAccumulate());
+  if (precision.getFold())
+    text += llvm::formatv(", folded every {0} of K", precision.getFold());
+  return text;
 }
 
 namespace {
@@ -31,7 +58,15 @@ struct ResolvePrecision
   using Base::Base;
 
   void runOnOperation() override {
-    getOperation().walk([&](ContractionOp op) { resolve(op, precision); });
+    getOperation().walk([&](ContractionOp op) {
+      PrecisionAttr written = op.getPrecisionAttr();
+      if (written && !written.getMode())
+        return explain(op, "precision", "{0} (pinned)", describe(written));
+      PrecisionMode mode = written ? *written.getMode() : precision;
+      op.setPrecisionAttr(resolve(op, mode, preferredType));
+      explain(op, "precision", "{0} (mode {1})",
+              describe(op.getPrecisionAttr()), mode);
+    });
   }
 };
 } // namespace

@@ -3,8 +3,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
 
 #include "mlir/IR/Builders.h"
-#include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Hardware/Sparsity.h"
 
 #include <cmath>
 
@@ -66,36 +65,6 @@ ScheduleAttr Pins::getAttr(MLIRContext *context) const {
                            load, repack, store, list(swizzles));
 }
 
-FailureOr<const Instruction *> tensorcore::findInstruction(ContractionOp op) {
-  PrecisionAttr precision = op.getPrecisionAttr();
-  if (!precision || precision.getMode())
-    return emitError(op.getLoc(), "the precision is not resolved; run "
-                                  "tensorcore-resolve-precision first");
-  Type operand = getElementTypeOrSelf(op.getA());
-  if (precision.getMultiply() != operand)
-    return emitError(op.getLoc(), "no kernel multiplies operands of ")
-           << operand << " as " << precision.getMultiply();
-
-  const Chip &chip = *getTarget(op).chip;
-  Pins pins(op);
-  std::optional<InstructionKind> pinned = pins.instruction;
-  // Asynchronous instructions are fed by TMA alone.
-  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
-  bool byThreads = (pins.load && pins.load != CopyKind::TMA) ||
-                   (gemm && !gemm->findTMAObstacle().empty());
-  for (const Instruction *instruction : getInstructions(chip))
-    if (instruction->multiply == getHardwareType(operand) &&
-        instruction->accumulate == getHardwareType(precision.getAccumulate()) &&
-        (pinned ? instruction->family == Family(*pinned)
-                : !byThreads || !instruction->asynchronous))
-      return instruction;
-  return emitError(op.getLoc())
-         << chip.name << " has no "
-         << (pinned ? stringifyEnum(*pinned) : "instruction")
-         << " that multiplies " << operand << " and accumulates in "
-         << precision.getAccumulate();
-}
-
 Coord tensorcore::getClusterGrid(Sizes sizes, const Schedule &s) {
   auto count = [](int64_t size, int64_t side) {
     return std::max<int64_t>(1, llvm::divideCeilSigned(size, side));
@@ -136,20 +105,44 @@ int64_t tensorcore::getSharedBudget(const Chip &chip, int64_t blocks) {
                      : chip.sharedBytesPerSM / blocks - kReservedSharedBytes;
 }
 
+SharedTile tensorcore::getPositionsTile(const Schedule &s) {
+  return {
+      {int64_t(llvm::alignTo(s.tile.row / sparsity::kBlockRows, kSwizzleRows)),
+       sparsity::kBlockWords},
+      /*elementBytes=*/4,
+      kSwizzles[0]};
+}
+
+int64_t tensorcore::getScaleGranule(const Problem &problem, const Schedule &s,
+                                    Operand operand) {
+  // A tile starts on a multiple of its side. So does a warp's part of a row,
+  // but down a column the warps of an instruction take turns.
+  int64_t side = operand == Operand::A
+                     ? s.getWarpTile().row * s.instruction->warps
+                     : s.getWarpTile().column;
+  return std::gcd(problem[operand].scaleBlock, side);
+}
+
+static int64_t getStoredK(const Problem &problem, const Schedule &s,
+                          Operand operand) {
+  return s.tileK / (problem[operand].sparse ? 2 : 1);
+}
+
 SharedTile tensorcore::getSharedTile(const Problem &problem, const Schedule &s,
                                      Operand operand) {
   const Matrix &matrix = problem[operand];
   int64_t bytes = getByteWidth(matrix.type), swizzle = s.swizzles[int(operand)];
   if (operand == Operand::C)
     return {{kStagingRows, swizzle / bytes}, bytes, swizzle};
-  Coord shape{operand == Operand::A ? s.tile.row : s.tile.column, s.tileK};
+  Coord shape{operand == Operand::A ? s.tile.row : s.tile.column,
+              getStoredK(problem, s, operand)};
   return {matrix.kMajor ? shape : shape.transpose(), bytes, swizzle};
 }
 
 int64_t tensorcore::getSwizzleSpan(const Problem &problem, const Schedule &s,
                                    Operand operand) {
   if (problem[operand].kMajor)
-    return s.tileK;
+    return getStoredK(problem, s, operand);
   bool isA = operand == Operand::A;
   int64_t side = isA ? s.tile.row : s.tile.column;
   int64_t part = isA ? s.getWarpTile().row : s.getWarpTile().column;
@@ -161,8 +154,9 @@ int64_t tensorcore::getSwizzleSpan(const Problem &problem, const Schedule &s,
 
 /// The ring, its two barriers for each slot, and those that order the teams.
 static int64_t getRingBytes(const Problem &problem, const Schedule &s) {
-  int64_t slot = getSharedTile(problem, s, Operand::A).getBytes() +
-                 getSharedTile(problem, s, Operand::B).getBytes();
+  int64_t slot = s.getStepBytes(s.tile);
+  if (s.instruction->sparse)
+    slot += s.tileK / sparsity::kBlockK * getPositionsTile(s).getBytes();
   if (s.load != CopyKind::TMA)
     return s.stages * slot;
   int64_t turns = s.getTeams() > 1 ? s.getTeams() : 0;
@@ -171,7 +165,9 @@ static int64_t getRingBytes(const Problem &problem, const Schedule &s) {
 
 bool tensorcore::realignsRows(const Problem &problem, const Schedule &s) {
   const Matrix &result = problem[Operand::C];
+  // A warp writes a row's end in one access, which a chunk of bytes outnumbers.
   return !result.aligned && result.contiguous &&
+         getByteWidth(result.type) > 1 &&
          s.swizzles[int(Operand::C)] > kVectorBytes;
 }
 
@@ -199,16 +195,17 @@ int64_t tensorcore::getSharedBytes(const Problem &problem, const Schedule &s) {
 /// What a thread that both copies and multiplies holds beside its sums.
 static int64_t getUnifiedRegisters(const Schedule &s) {
   const Instruction &mma = *s.instruction;
-  int64_t bytes = getByteWidth(mma.multiply);
   Coord part = s.getWarpTile();
-  // Two slices are live: one is read while the other is multiplied.
-  int64_t slice =
-      mma.family == Family::Fma
-          ? (part.row / 8 + part.column / 4) * mma.k
-          : (part.row + part.column) * mma.k * bytes / 4 / kWarpSize;
-  int64_t vectors =
-      llvm::divideCeilSigned((s.tile.row + s.tile.column) * s.tileK * bytes,
-                             kVectorBytes * kWarpSize * s.getTeamWarps());
+  int64_t words = getByteWidth(mma.accumulate) / 4;
+  int64_t slice = mma.family == Family::Fma
+                      ? (part.row / 8 + part.column / 4) * mma.k * words
+                      : s.getStepBytes(part) * mma.getSliceDepth() / s.tileK /
+                            4 / kWarpSize;
+  int64_t slices = slice * (1 + s.readsAhead());
+  if (mma.sparse)
+    slices += 2 * part.row / sparsity::kBlockRows;
+  int64_t vectors = llvm::divideCeilSigned(
+      s.getStepBytes(s.tile), kVectorBytes * kWarpSize * s.getTeamWarps());
   // A vector takes an address, and its data too unless it bypasses registers.
   int64_t perVector = s.load == CopyKind::TMA     ? 0
                       : s.load == CopyKind::Async ? 1
@@ -221,7 +218,7 @@ static int64_t getUnifiedRegisters(const Schedule &s) {
   int64_t bounds = s.ragged && s.load != CopyKind::TMA ? 4 : 0;
   // Scalar reads have many addresses, and their elements are widened.
   int64_t scalars = mma.family == Family::Fma ? 32 : 0;
-  return 2 * slice + vectors * perVector + bounds + scalars +
+  return slices + vectors * perVector + bounds + scalars +
          kAddressesAndCounters;
 }
 
@@ -249,10 +246,16 @@ int64_t tensorcore::planBlocksPerSM(const Problem &problem, const Schedule &s) {
 }
 
 int64_t tensorcore::getNeededRegisters(const Schedule &s) {
+  int64_t sums =
+      s.getAccumulators() * getByteWidth(s.instruction->accumulate) / 4;
+  int64_t inLoop = sums * (1 + s.folds) + s.scaleRegisters;
   if (s.roles == Roles::Unified)
-    return s.getAccumulators() + getUnifiedRegisters(s);
+    return inLoop + getUnifiedRegisters(s);
+  if (s.instruction->sparse)
+    inLoop += s.getWarpTile().row / sparsity::kBlockRows * s.tileK /
+              sparsity::kBlockK;
   // Addresses, descriptors and counters; plain stores also keep pointers.
-  return s.getAccumulators() + (s.store == CopyKind::Plain ? 56 : 32);
+  return std::max(inLoop + 32, s.store == CopyKind::Plain ? sums + 56 : 0);
 }
 
 RegisterPlan tensorcore::planRegisters(const Schedule &s) {

@@ -16,7 +16,7 @@ static constexpr int64_t kMaxStages = 12;
 static constexpr int64_t kMaxUnifiedStages = 5;
 
 static int64_t getWidestSwizzle(int64_t rowBytes) {
-  return std::gcd(kSwizzles[0], rowBytes);
+  return std::max(kVectorBytes, std::gcd(kSwizzles[0], rowBytes));
 }
 
 static CopyKind chooseLoad(const Problem &problem,
@@ -44,6 +44,12 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
             ? getWidestSwizzle(getSwizzleSpan(problem, s, operand) *
                                getByteWidth(problem[operand].type))
             : pins.swizzles[int(operand)];
+  // Eight lanes read a slice of two rows of f64, which must not share banks.
+  if (pins.swizzles.empty() && s.instruction->family == Family::MmaSync &&
+      s.instruction->multiply == ElementType::F64)
+    for (Operand operand : {Operand::A, Operand::B})
+      if (problem[operand].kMajor)
+        s.swizzles[int(operand)] = kSwizzles[1];
 
   // TMA stores narrow rows slowly, and loads nothing meanwhile.
   Schedule plain = s;
@@ -51,6 +57,28 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
   if (!pins.store && s.swizzles[int(Operand::C)] < kWriteChunkBytes &&
       getNeededRegisters(plain) <= planRegisters(plain).consumer)
     s = plain;
+}
+
+/// Fills in what follows from the problem and the tile.
+static void deriveSizes(Schedule &s, const Problem &problem) {
+  auto divides = [&](Extent extent, int64_t side) {
+    return problem.isStatic(extent) && problem.most.*extent % side == 0;
+  };
+  s.ragged = problem.groups || !divides(&Sizes::m, s.tile.row) ||
+             !divides(&Sizes::n, s.tile.column) ||
+             !divides(&Sizes::k, s.tileK * problem.taps);
+  s.windowed = problem[Operand::A].windowed || problem[Operand::B].windowed;
+  s.rowBytes = {int64_t(problem.getElementBytes(Operand::A) * double(s.tileK)),
+                int64_t(problem.getElementBytes(Operand::B) * double(s.tileK))};
+  s.folds = problem.arithmetic.fold > 0;
+  // A thread has every eighth row of its warp's part, and a quarter of a row.
+  Coord part = s.getWarpTile();
+  if (problem[Operand::A].scaleBlock)
+    s.scaleRegisters += 2 * part.row / 8;
+  if (problem[Operand::B].scaleBlock)
+    s.scaleRegisters +=
+        2 * part.column /
+        std::max<int64_t>(4, getScaleGranule(problem, s, Operand::B));
 }
 
 namespace {
@@ -112,7 +140,8 @@ private:
   /// Whether every tap of a convolution would end in a step that is not full.
   bool wantsShorterStep(int64_t tileK) const {
     return (problem.taps > 1 || problem.wholeStepsOnly) &&
-           tileK > kShortestStep && problem.most.k / problem.taps % tileK != 0;
+           tileK > std::max(kShortestStep, instruction.k) &&
+           problem.most.k / problem.taps % tileK != 0;
   }
 
   SmallVector<std::pair<Coord, int64_t>> getTiles() const {
@@ -127,8 +156,11 @@ private:
       for (int64_t n = instruction.n; n <= 256; n += n < 64 ? 8 : 16) {
         tiles.push_back({{m, n}, tileK});
         // Small tiles take few, long steps, since each has a fixed cost.
-        if (m + n <= 192)
+        if (m + n <= 192 || instruction.sparse)
           tiles.push_back({{m, n}, 2 * tileK});
+        // Three pieces of each would leave room for few slots.
+        if (problem.arithmetic.pieces > 1 && !wantsShorterStep(tileK))
+          tiles.push_back({{m, n}, tileK / 2});
         for (int64_t k = tileK; wantsShorterStep(k); k /= 2)
           tiles.push_back({{m, n}, k / 2});
       }
@@ -139,11 +171,19 @@ private:
     // Every FMA is an instruction of its own, so small tiles keep code short.
     bool scalar = instruction.family == Family::Fma;
     int64_t side = scalar ? 64 : 256;
+    // Otherwise rows have 64 or 128 bytes.
+    int64_t longest = kSwizzles[0] / getByteWidth(instruction.multiply);
+    int64_t shortest = longest / 2;
+    if (problem.arithmetic.pieces > 1)
+      shortest = kShortestStep;
+    while (wantsShorterStep(shortest))
+      shortest /= 2;
+    if (scalar)
+      shortest = longest = kShortestStep;
     SmallVector<std::pair<Coord, int64_t>> tiles;
-    for (int64_t m = instruction.m; m <= side; m *= 2)
+    for (int64_t m = 16; m <= side; m *= 2)
       for (int64_t n = instruction.n; n <= side; n *= 2)
-        for (int64_t k = scalar || wantsShorterStep(32) ? 16 : 32;
-             k <= (scalar ? 16 : 64); k *= 2)
+        for (int64_t k = shortest; k <= longest; k *= 2)
           tiles.push_back({{m, n}, k});
     return tiles;
   }
@@ -157,14 +197,8 @@ private:
       return;
     if (!accept(checkTiles(problem, s)))
       return;
+    deriveSizes(s, problem);
     chooseLayouts(s, problem, pins);
-    auto divides = [&](Extent extent, int64_t side) {
-      return problem.isStatic(extent) && problem.most.*extent % side == 0;
-    };
-    s.ragged = problem.groups || !divides(&Sizes::m, s.tile.row) ||
-               !divides(&Sizes::n, s.tile.column) ||
-               !divides(&Sizes::k, s.tileK * problem.taps);
-    s.windowed = problem[Operand::A].windowed || problem[Operand::B].windowed;
     s.splitK = pins.splitK.value_or(1);
     for (int64_t stages : getStages(s)) {
       s.stages = stages;
@@ -264,11 +298,10 @@ private:
 FailureOr<SmallVector<Schedule>>
 tensorcore::findSchedules(ContractionOp op, const Problem &problem,
                           const Policy &policy) {
-  FailureOr<const Instruction *> instruction = findInstruction(op);
-  if (failed(instruction))
-    return failure();
   Pins pins(op);
-  Search search(problem, **instruction, pins, policy);
+  if (problem[Operand::A].sparse || problem[Operand::B].sparse)
+    pins.swap = pins.swap.value_or(problem[Operand::B].sparse);
+  Search search(problem, *problem.arithmetic.instruction, pins, policy);
   search.run(pins.swap.value_or(false));
   // Whoever pins a shape and no `swap` means the op's own M and N.
   if (!pins.swap && pins.tile.empty() && pins.warps.empty() &&

@@ -22,14 +22,22 @@ static SmallVector<int64_t> getSides(ContractionOp op, const Problem &problem) {
   });
 }
 
+static StringRef getAskedName(ContractionOp op) {
+  return getName(*getHardwareType(op.getPrecisionAttr().getMultiply()));
+}
+
 /// Why `op` is not to run on tensor cores. Empty if it is.
 static std::string getFallbackReason(ContractionOp op, const Problem &problem,
-                                     const Instruction &fastest,
                                      int64_t minMatrixSize,
                                      bool batchInvariant) {
+  const Instruction &fastest = *problem.arithmetic.instruction;
   if (fastest.family == Family::Fma)
-    return llvm::formatv("no tensor-core kernel multiplies {0} on {1}",
-                         getName(fastest.multiply), getTarget(op).chip->name);
+    return llvm::formatv("no tensor-core kernel multiplies {0} on {1}{2}",
+                         getAskedName(op), getTarget(op).chip->name,
+                         Pins(op).load == CopyKind::Gather ? " as it gathers"
+                                                           : "");
+  if (fastest.sparse)
+    return "";
   SmallVector<int64_t> sides = getSides(op, problem);
   ArrayRef<int64_t> counted = ArrayRef(sides).drop_front(batchInvariant);
   if (ShapedType::isStaticShape(counted) &&
@@ -38,6 +46,23 @@ static std::string getFallbackReason(ContractionOp op, const Problem &problem,
                          llvm::make_range(counted.begin(), counted.end()),
                          minMatrixSize);
   return "";
+}
+
+/// Remarks on what makes the op slower than its types suggest.
+static void remarkOnCopies(ContractionOp op, const Problem &problem) {
+  const Instruction &mma = *problem.arithmetic.instruction;
+  if (problem.arithmetic.widens)
+    emitRemark(op.getLoc(), "widening ")
+        << getAskedName(op) << " to " << getName(mma.multiply)
+        << ", which is exact, as " << problem.target.chip->name
+        << " has no instruction for it";
+  for (Operand operand : {Operand::A, Operand::B})
+    if (const Matrix &matrix = problem[operand];
+        matrix.turned && !matrix.aligned && !matrix.converts())
+      emitRemark(op.getLoc(), "transposing ")
+          << (operand == Operand::A ? "a" : "b") << " on each call, as "
+          << stringifyEnum(InstructionKind(mma.family)) << " takes "
+          << getName(matrix.factor) << " only with K contiguous";
 }
 
 namespace {
@@ -52,21 +77,18 @@ struct SelectInstruction
   }
 
   LogicalResult select(ContractionOp op) {
-    FailureOr<const Instruction *> fastest = findInstruction(op);
-    if (failed(fastest))
-      return failure();
     FailureOr<Problem> problem = getProblem(op);
     if (failed(problem))
       return failure();
-    Instruction chosen = **fastest;
+    Instruction chosen = *problem->arithmetic.instruction;
     auto kind = InstructionKind(chosen.family);
     std::string reason =
-        getFallbackReason(op, *problem, chosen, minMatrixSize, batchInvariant);
+        getFallbackReason(op, *problem, minMatrixSize, batchInvariant);
     if (Pins(op).instruction) {
       explain(op, "instruction", "{0} (pinned)", kind);
     } else if (reason.empty()) {
-      explain(op, "instruction", "{0}, the fastest that {1} has for {2}{3}",
-              kind, getTarget(op).chip->name,
+      explain(op, "instruction", "{0}, the fastest that {1} has for {2}{3}{4}",
+              kind, getTarget(op).chip->name, chosen.sparse ? "sparse " : "",
               tensorcore::getName(chosen.multiply),
               Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads"
                                                              : "");
@@ -78,6 +100,8 @@ struct SelectInstruction
       explain(op, "instruction", "fma, because {0}", reason);
       chosen.family = Family::Fma;
     }
+    if (chosen.family != Family::Fma)
+      remarkOnCopies(op, *problem);
     Schedule schedule;
     schedule.instruction = &chosen;
     Pins(op).record(schedule, Decision::Instruction).writeTo(op);

@@ -27,7 +27,12 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
       more = s.load == CopyKind::TMA ? ", in im2col mode" : ", pixel by pixel";
     if (int64_t sharers = s.getSharers(operand); sharers > 1)
       more += llvm::formatv(", multicast to {0} blocks", sharers);
-    if (s.mayRepack(operand))
+    if (problem[operand].converts())
+      more += llvm::formatv("; {0} {1} first",
+                            problem.arithmetic.pieces > 1 ? "split into three"
+                                                          : "converted to",
+                            getName(problem[operand].type));
+    else if (s.mayRepack(operand))
       more += problem[operand].aligned
                   ? "; repacked first if it turns out misaligned"
                   : "; repacked first, as its rows are not contiguous and "

@@ -59,8 +59,10 @@ static ContractionOp splitByAlignment(ContractionOp op, const Problem &problem,
   Pins gather = repack ? Pins() : pins;
   gather.load = gather.load.value_or(CopyKind::Gather);
   if (!repack) {
-    emitRemark(op.getLoc(), "gathering misaligned operands element by element, "
-                            "as repacking them would exceed workspace-limit");
+    emitRemark(op.getLoc(), "gathering ")
+        << (problem[Operand::A].converts() ? "" : "misaligned ")
+        << "operands element by element, as repacking them would exceed "
+           "workspace-limit";
     gather.writeTo(op);
     return op;
   }
@@ -219,6 +221,10 @@ struct SelectVariants
       return failure();
     Block *block = op->getBlock();
     op = splitByAlignment(op, *problem, policy.workspaceLimit);
+    // Gathering may have changed the instruction.
+    problem = getProblem(op);
+    if (failed(problem))
+      return failure();
     if (problem->isStatic() || op.getBoundsAttr())
       return success();
     auto schedules = findSchedules(op, *problem, policy);

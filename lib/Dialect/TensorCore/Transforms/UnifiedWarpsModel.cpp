@@ -24,13 +24,17 @@ BlockTime tensorcore::predictUnifiedWarps(const Assignment &call) {
   bool scalar = s.instruction->family == Family::Fma;
   auto warps = double(s.getTeamWarps());
   double busy = std::min(1.0, resident * warps / (scalar ? 8 : 4));
-  double rate = busy * std::min(double(call.problem.target.chip->flopsPerCycle),
-                                scalar ? c.fmaFlops : c.mmaSyncFlops);
-  double multiply = 2.0 * double(s.tile.row * s.tile.column * s.tileK) / rate;
-  auto rowBytes = double(s.tileK * getByteWidth(s.instruction->multiply));
-  double loaded = double(s.tile.row + s.tile.column) * rowBytes;
-  double read =
-      warps * double(s.getWarpTile().row + s.getWarpTile().column) * rowBytes;
+  const Chip &chip = *call.problem.target.chip;
+  auto rate = double(s.instruction->getFlopsPerCycle(chip));
+  if (s.instruction->multiply != ElementType::F64)
+    rate *= std::min(1.0, (scalar ? c.fmaFlops : c.mmaSyncFlops) /
+                              double(chip.flopsPerCycle));
+  double multiply = countFlops(call) / (busy * rate);
+  auto loaded = double(s.getStepBytes(s.tile));
+  double read = warps * double(s.getStepBytes(s.getWarpTile()));
+  // Pairs of f64 along K arrive in the wrong registers for A, and are moved.
+  if (!s.readsAhead() && call.problem[Operand::A].kMajor)
+    read += warps * double(s.getStepBytes({s.getWarpTile().row, 0}));
   Limit limits[] = {
       {multiply, scalar ? "fma units" : "tensor cores"},
       {(loaded + read) / c.unifiedSharedRate, "shared memory"},

@@ -17,7 +17,7 @@ static double predictCopy(const Assignment &call, double linesOutside) {
   double cycles = linesOutside * c.lineOutside;
   for (Operand operand : {Operand::A, Operand::B}) {
     SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
-    cycles += countLines(tile) *
+    cycles += countLines(tile) * double(call.problem.arithmetic.pieces) *
               (tile.swizzle < kSwizzles[0] ? c.narrowLine : c.line);
   }
   return cycles;
@@ -29,14 +29,23 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   const Calibration &c = call.constants;
   const Instruction &mma = *s.instruction;
 
-  double multiply = double(2 * s.tile.row * s.tile.column * s.tileK) /
-                    double(call.problem.target.chip->flopsPerCycle);
+  double multiply = countFlops(call) /
+                    double(mma.getFlopsPerCycle(*call.problem.target.chip));
   // Each instruction reads its own A and B.
-  int64_t instructions = s.tile.row / mma.m * s.warps.column;
-  auto read = double(instructions * (mma.m + s.getWarpTile().column) * s.tileK *
-                     getByteWidth(mma.multiply));
-  auto filled = double((s.tile.row + s.tile.column) * s.tileK *
-                       getByteWidth(mma.multiply));
+  const Arithmetic &arithmetic = call.problem.arithmetic;
+  int64_t instructions =
+      s.tile.row / mma.m * s.warps.column * arithmetic.countProducts();
+  int64_t perInstruction =
+      s.getStepBytes({mma.m, s.getWarpTile().column}) / arithmetic.pieces;
+  auto read = double(instructions * perInstruction);
+  auto filled = double(s.getStepBytes(s.tile));
+  // Only the other warpgroups multiply while one drains its step and folds it.
+  double turn = 0;
+  if (s.drainsSteps())
+    turn = multiply * kWarpsPerWarpgroup / double(s.getTeamWarps()) +
+           double(arithmetic.getRounds().size()) *
+               (c.stepDrain +
+                (s.folds ? double(s.getAccumulators()) * c.fold : 0));
   // A slot is full when its slowest line is, so few misses delay it.
   double misses = call.bytesRead / (call.tiles * call.steps * filled);
   double refill = c.refill + (s.getClusterSize() > 1 ? c.clusterRefill : 0) +
@@ -49,7 +58,7 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
        {predictCopy(call, linesOutside), "TMA"},
        {countFetchedLines(call) * call.blocks / c.l2LinesPerCycle, "L2"},
        {refill / ahead, "latency"},
-       {c.shortestStep, "latency"}},
+       {std::max(turn, c.shortestStep), "latency"}},
       c.stepOrder);
   step.cycles *= 1 + c.shallowRingLoss / (ahead * ahead);
   if (s.getTeamWarps() > kWarpsPerWarpgroup)

@@ -87,7 +87,7 @@ void tile::setKernelAttr(Operation *function, KernelAttr attr) {
 }
 
 static LogicalResult verifyElement(ErrorFn emitError, Type type) {
-  if (!isa<FloatType>(type) || type.getIntOrFloatBitWidth() % 16 != 0)
+  if (!getHardwareType(type))
     return emitError() << "a tile cannot hold " << type;
   return success();
 }
@@ -99,9 +99,8 @@ static LogicalResult verifySize(ErrorFn emitError, int64_t size) {
 }
 
 SharedTile BufferType::getTile() const {
-  return {{getRows(), getColumns()},
-          getElementType().getIntOrFloatBitWidth() / 8,
-          getSwizzle()};
+  return {
+      {getRows(), getColumns()}, getByteWidth(getElementType()), getSwizzle()};
 }
 
 LogicalResult BufferType::verify(ErrorFn emitError, int64_t rows,
@@ -109,8 +108,7 @@ LogicalResult BufferType::verify(ErrorFn emitError, int64_t rows,
                                  int64_t swizzle) {
   if (failed(verifyElement(emitError, element)))
     return failure();
-  if (!SharedTile{{rows, columns}, element.getIntOrFloatBitWidth() / 8, swizzle}
-           .isValid())
+  if (!SharedTile{{rows, columns}, getByteWidth(element), swizzle}.isValid())
     return emitError() << "the tile is not a whole number of swizzle patterns";
   return success();
 }
@@ -147,7 +145,7 @@ LogicalResult FragmentType::verify(ErrorFn emitError, int64_t rows,
 Layout FactorType::getLayout() const {
   return getFactorLayout({getRows(), getDepth()},
                          {getWarpRows(), getWarpColumns()}, getLeft(),
-                         getMatrices());
+                         getMatrices(), getByteWidth(getElementType()));
 }
 
 LogicalResult FactorType::verify(ErrorFn emitError, int64_t rows, int64_t depth,
@@ -157,16 +155,20 @@ LogicalResult FactorType::verify(ErrorFn emitError, int64_t rows, int64_t depth,
   if (std::min({rows, warpRows, warpColumns}) < 1 ||
       rows % (left ? 16 * warpRows : 8 * warpColumns) != 0)
     return emitError() << "each warp must hold a whole number of instructions";
-  if (!llvm::isPowerOf2_64(depth) ||
-      (matrices ? depth != 8 && depth != 16 : depth > 8))
-    return emitError() << "no instruction has a depth of " << depth;
-  if (!element.isF16() && !element.isBF16())
+  if (!getHardwareType(element) || element.isInteger(32) ||
+      (matrices && element.isF32()))
     return emitError() << "no instruction multiplies " << element;
+  if (!llvm::isPowerOf2_64(depth) ||
+      (matrices ? depth < 8 || depth > 64 || depth * getByteWidth(element) < 16
+                : depth > 8))
+    return emitError() << "no instruction has a depth of " << depth;
   return success();
 }
 
 bool tile::isAccumulatorStruct(Type type) {
   auto registers = dyn_cast<LLVM::LLVMStructType>(type);
   return registers && !registers.getBody().empty() &&
-         llvm::all_of(registers.getBody(), llvm::IsaPred<Float32Type>);
+         llvm::all_equal(registers.getBody()) &&
+         (registers.getBody()[0].isF32() ||
+          registers.getBody()[0].isInteger(32));
 }

@@ -2,6 +2,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Hardware/Sparsity.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -50,50 +51,26 @@ LogicalResult RolesOp::verify() {
   return success();
 }
 
-LogicalResult MultiplyAsyncOp::verify() {
-  Coord a = getA().getType().getTile().shape;
-  Coord b = getB().getType().getTile().shape;
-  a = getMMajor() ? a.transpose() : a;
-  b = getNMajor() ? b.transpose() : b;
-  FragmentType sum = getType();
-  if (a.row != sum.getRows() || b.row != sum.getColumns() ||
-      a.column != b.column)
-    return emitOpError("has shapes that do not agree");
-  if (getA().getType().getElementType() != getB().getType().getElementType())
-    return emitOpError("multiplies tiles of one element type");
-  if (sum.getTogether() != kWarpsPerWarpgroup)
-    return emitOpError("needs an accumulator that warpgroups hold");
-  return success();
-}
-
-LogicalResult MultiplyOp::verify() {
-  FactorType a = getA().getType();
-  FragmentType sum = getType();
-  auto fits = [&](FactorType factor, bool left) {
-    return factor.getLeft() == left &&
-           factor.getRows() == (left ? sum.getRows() : sum.getColumns()) &&
-           factor.getWarpRows() == sum.getWarpRows() &&
-           factor.getWarpColumns() == sum.getWarpColumns() &&
-           factor.getDepth() == a.getDepth() &&
-           factor.getElementType() == a.getElementType() &&
-           factor.getMatrices() == a.getMatrices();
-  };
-  if (!fits(a, true) || !fits(getB().getType(), false))
-    return emitOpError("has factors that do not agree with its accumulator");
-  if (sum.getTogether() != 1 || !sum.getElementType().isF32())
-    return emitOpError("needs an f32 accumulator that single warps hold");
-  return success();
-}
-
 LogicalResult ReadOp::verify() {
   BufferType buffer = getBuffer().getType();
   Coord shape = buffer.getTile().shape;
   shape = getTransposed() ? shape.transpose() : shape;
   FactorType slice = getType();
-  if (buffer.getElementType() != slice.getElementType() ||
+  Type from = buffer.getElementType(), to = slice.getElementType();
+  if ((slice.getMatrices() ? getStorageType(from) != getStorageType(to)
+                           : getSumType(from) != getSumType(to)) ||
       shape.row != slice.getRows() || getK() % slice.getDepth() != 0 ||
       getK() + slice.getDepth() > shape.column)
     return emitOpError("must read a whole slice of the tile");
+  return success();
+}
+
+LogicalResult ReadPositionsOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  if (!buffer.getElementType().isInteger(32) ||
+      buffer.getColumns() != sparsity::kBlockWords ||
+      buffer.getRows() * sparsity::kBlockRows < getType().getSums().getRows())
+    return emitOpError("needs 32 words for each 16 rows of the sums");
   return success();
 }
 
@@ -194,7 +171,8 @@ LogicalResult StoreOp::verifyRegions() {
 LogicalResult SpillOp::verify() {
   FragmentType value = getValue().getType();
   MemRefType slots = getSlots().getType();
-  if (!slots.getLayout().isIdentity() || !value.getElementType().isF32() ||
+  if (!slots.getLayout().isIdentity() ||
+      slots.getElementType() != value.getElementType() ||
       slots.getDimSize(1) != value.getRows() ||
       slots.getDimSize(2) != value.getColumns())
     return emitOpError("needs contiguous slots of the fragment's shape");

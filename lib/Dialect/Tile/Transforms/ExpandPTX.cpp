@@ -18,58 +18,119 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// Replaces `op` by PTX that updates the accumulator in place. Its n registers
-/// are $0 to $(n-1), and `inputs` start at $(2n).
-template <typename OpType>
-static LogicalResult replaceWithPTX(PatternRewriter &rewriter, OpType op,
-                                    StringRef ptx, ValueRange inputs = {},
-                                    StringRef inputConstraints = "") {
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  SmallVector<Value> operands = unpackRegisters(b, op.getAccumulator());
-  std::string constraints;
-  for (size_t i = 0; i < operands.size(); ++i)
-    constraints += "=f,";
-  for (size_t i = 0; i < operands.size(); ++i)
-    constraints += std::to_string(i) + ",";
-  constraints += (inputConstraints + "~{memory}").str();
-  llvm::append_range(operands, inputs);
+static StringRef getConstraint(Type type) {
+  if (type.isInteger())
+    return type.isInteger(1) ? "b" : type.isInteger(32) ? "r" : "l";
+  return type.isF32() ? "f" : "d";
+}
+
+/// Replaces `op` by PTX that updates `sums` in place. Those n registers are $0
+/// to $(n-1), and `inputs` start at $(2n). `ordered` keeps it in its place
+/// among accesses to memory.
+static LogicalResult replaceWithPTX(PatternRewriter &rewriter, Operation *op,
+                                    StringRef ptx, SmallVector<Value> sums,
+                                    ValueRange inputs = {},
+                                    bool ordered = true) {
+  SmallVector<std::string> constraints(
+      sums.size(), ("=" + getConstraint(sums[0].getType())).str());
+  for (size_t index : llvm::seq(sums.size()))
+    constraints.push_back(std::to_string(index));
+  for (Value input : inputs)
+    constraints.emplace_back(getConstraint(input.getType()));
+  if (ordered)
+    constraints.emplace_back("~{memory}");
+  llvm::append_range(sums, inputs);
   rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
-      op, op.getType(), operands, ptx, constraints, /*has_side_effects=*/true,
-      /*is_align_stack=*/false, LLVM::TailCallKind::None,
-      LLVM::AsmDialectAttr(), ArrayAttr());
+      op, op->getResult(0).getType(), sums, ptx, llvm::join(constraints, ","),
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
   return success();
 }
 
+template <typename OpType>
+static SmallVector<Value> getSums(PatternRewriter &rewriter, OpType op) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  return unpackRegisters(b, op.getAccumulator());
+}
+
+/// "{$4, $5}".
+static std::string listOperands(size_t first, size_t count) {
+  auto names = llvm::map_range(llvm::seq(first, first + count), [](size_t i) {
+    return "$" + std::to_string(i);
+  });
+  return "{" + llvm::join(names, ", ") + "}";
+}
+
+static std::string spellType(Type type) {
+  std::string name = getName(*getHardwareType(type)).str();
+  return type.isSignlessInteger() ? "s" + name.substr(1) : name;
+}
+
+static LogicalResult expandMma(MmaOp op, PatternRewriter &rewriter) {
+  size_t sums = op.getC().size(), a = op.getA().size(), b = op.getB().size();
+  auto inputs = llvm::to_vector(llvm::concat<Value>(op.getA(), op.getB()));
+  // Four lanes' registers make up a column of B.
+  int64_t k =
+      4 * int64_t(b) * std::max<int64_t>(1, 4 / getByteWidth(op.getTypeA()));
+  std::string ptx =
+      llvm::formatv("mma{0}.sync.aligned.m16n8k{1}.row.col.{2}.{3}.{4}.{2} "
+                    "{5}, {6}, {7}, {5}",
+                    op.getPositions() ? ".sp::ordered_metadata" : "", k,
+                    spellType(op.getC()[0].getType()), spellType(op.getTypeA()),
+                    spellType(op.getTypeB()), listOperands(0, sums),
+                    listOperands(2 * sums, a), listOperands(2 * sums + a, b));
+  if (op.getPositions()) {
+    ptx += llvm::formatv(", ${0}, {1}", 2 * sums + a + b, op.getSelector());
+    inputs.push_back(op.getPositions());
+  }
+  return replaceWithPTX(rewriter, op, ptx + ";", op.getC(), inputs,
+                        /*ordered=*/false);
+}
+
 static LogicalResult expandWgmma(WgmmaOp op, PatternRewriter &rewriter) {
-  size_t count = op.getResult().getType().getBody().size();
-  auto names = llvm::map_range(
-      llvm::seq(count), [](size_t i) { return "$" + std::to_string(i); });
+  SmallVector<Value> sums = getSums(rewriter, op);
+  SmallVector<Value> inputs{op.getA(), op.getB()};
+  size_t next = 2 * sums.size();
+  int64_t bytes = getByteWidth(op.getTypeA());
   std::string ptx = llvm::formatv(
-      "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, ${3}, ${4}, "
-      "${5}, 1, 1, {6}, {7};",
-      2 * count, op.getElementType(), "{" + llvm::join(names, ", ") + "}",
-      2 * count, 2 * count + 1, 2 * count + 2, int(op.getTransposeA()),
-      int(op.getTransposeB()));
-  return replaceWithPTX(rewriter, op, ptx,
-                        {op.getA(), op.getB(), op.getAccumulate()}, "l,l,b,");
+      "wgmma.mma_async{0}.sync.aligned.m64n{1}k{2}.{3}.{4}.{5} {6}, ${7}, ${8}",
+      op.getPositions() ? ".sp" : "", 2 * sums.size(),
+      (op.getPositions() ? 64 : 32) / bytes, spellType(sums[0].getType()),
+      spellType(op.getTypeA()), spellType(op.getTypeB()),
+      listOperands(0, sums.size()), next, next + 1);
+  if (op.getPositions()) {
+    ptx += llvm::formatv(", ${0}, {1}", next + 2, op.getSelector());
+    inputs.push_back(op.getPositions());
+  }
+  ptx += llvm::formatv(", ${0}", next + inputs.size());
+  inputs.push_back(op.getAccumulate());
+  // The signs of float factors, and the transposes of 16-bit ones.
+  if (!op.getTypeA().isInteger())
+    ptx += ", 1, 1";
+  if (bytes == 2)
+    ptx += llvm::formatv(", {0}, {1}", int(op.getTransposeA()),
+                         int(op.getTransposeB()));
+  return replaceWithPTX(rewriter, op, ptx + ";", sums, inputs);
 }
 
 static LogicalResult expandFence(WgmmaFenceOp op, PatternRewriter &rewriter) {
-  return replaceWithPTX(rewriter, op, "wgmma.fence.sync.aligned;");
+  return replaceWithPTX(rewriter, op, "wgmma.fence.sync.aligned;",
+                        getSums(rewriter, op));
 }
 
 static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
   return replaceWithPTX(
       rewriter, op,
       llvm::formatv("wgmma.wait_group.sync.aligned {0};", op.getPending())
-          .str());
+          .str(),
+      getSums(rewriter, op));
 }
 
 namespace {
 struct ExpandPTX : tile::impl::ExpandPTXPassBase<ExpandPTX> {
   void runOnOperation() override {
     RewritePatternSet list(&getContext());
-    list.add(expandWgmma).add(expandFence).add(expandWait);
+    list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
     populateNVVMToLLVMConversionPatterns(list);
     FrozenRewritePatternSet patterns(std::move(list));
     getOperation().walk([&](FunctionOpInterface function) {

@@ -8,11 +8,12 @@
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-#include "tensorcore/Hardware/Instruction.h"
+#include "tensorcore/Support/Types.h"
 
 #include "tensorcore/Dialect/TensorCore/IR/TensorCoreDialect.h.inc"
 #include "tensorcore/Dialect/TensorCore/IR/TensorCoreEnums.h.inc"
@@ -28,6 +29,13 @@ inline constexpr int64_t kMaxField = 1 << 16;
 
 /// Kernels index rows and columns with 32-bit integers.
 inline constexpr int64_t kMaxSide = int64_t(1) << 30;
+
+/// The K that one block scale covers.
+inline constexpr int64_t kScaleBlockK = 128;
+
+/// An array of which each element of a result reads one, and the map from the
+/// result's indices to its own.
+using ElementInput = std::pair<Value, AffineMap>;
 
 /// One dimension of a tensor or a memref.
 struct OperandDim {
@@ -45,12 +53,23 @@ int64_t getStaticSize(ArrayRef<OperandDim> dims);
 /// As in "8x?x64".
 std::string formatShape(ArrayRef<int64_t> shape);
 
-// What the ops share. Each takes a `ContractionOp`.
+// Each of these takes a `ContractionOp`.
 LogicalResult verifyContraction(Operation *op);
 Speculation::Speculatability getContractionSpeculatability(Operation *op);
-void getContractionEffects(
+
+/// Whether an op of the dialect reads what one of its operands holds.
+bool readsOperand(OpOperand &operand);
+
+/// Constraint 2.
+LogicalResult verifyOneKindOfArray(Operation *op);
+
+/// Checks that `values` and `positions` are a compressed matrix.
+LogicalResult verifyCompressed(Operation *op, Value values, Value positions);
+
+/// These two take any destination-passing op of the dialect.
+void getDestinationEffects(
     Operation *op, SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
-LogicalResult reifyContractionShapes(Operation *op, OpBuilder &builder,
+LogicalResult reifyDestinationShapes(Operation *op, OpBuilder &builder,
                                      ReifiedRankedShapedTypeDims &shapes);
 
 } // namespace mlir::tensorcore
@@ -73,9 +92,6 @@ Target getTarget(Operation *op);
 
 /// The ranges that a function declares for its argument.
 SmallVector<RangeAttr> getDeclaredRanges(BlockArgument argument);
-
-/// The hardware tables' name for `type`, if they have one.
-std::optional<ElementType> getHardwareType(Type type);
 
 /// Lets `one-shot-bufferize` handle the dialect's ops.
 void registerBufferizationModels(DialectRegistry &registry);

@@ -110,20 +110,31 @@ class TensorCore_OptionalList<string summary>
 def TensorCore_PrecisionAttr : TensorCore_Attr<"Precision", "precision"> {
   let summary = "A precision mode, or the exact types of a contraction";
   let description = [{
-    Either a mode, which `tensorcore-resolve-precision` turns into types, or
-    the type in which elements are multiplied and the one in which products are
-    summed. For f16 and bf16 operands every mode multiplies them as they are
-    and sums in f32.
+    Either a mode, which `tensorcore-resolve-precision` turns into the other
+    fields, or those fields.
+
+    Float operands are rounded to `multiply`, to nearest even. Two types that
+    mix, such as `f8E4M3FN` and `f8E5M2`, stand for each other here. `accumulate`
+    is i32 for integers, f64 for f64, and otherwise f32.
+
+    With `pieces = 3`, an f32 is not rounded but split into three bf16, and the
+    six largest products of those are summed. With `fold`, tensor cores sum at
+    most that much of K, and ordinary additions sum the rest.
 
     ```mlir
     #mode = #tensorcore.precision<high>
-    #types = #tensorcore.precision<multiply = bf16, accumulate = f32>
+    #types = #tensorcore.precision<multiply = tf32, accumulate = f32>
+    #split = #tensorcore.precision<multiply = bf16, accumulate = f32,
+        pieces = 3, fold = 64>
     ```
   }];
   let parameters = (ins
     TensorCore_Optional<"PrecisionMode", "`high`, `medium` or `fast`">:$mode,
     OptionalParameter<"Type", "the type of the factors">:$multiply,
-    OptionalParameter<"Type", "the type of the sum">:$accumulate
+    OptionalParameter<"Type", "the type of the sum">:$accumulate,
+    DefaultValuedParameter<"int64_t", "1", "of each factor: 1 or 3">:$pieces,
+    DefaultValuedParameter<"int64_t", "0",
+        "a multiple of 64, or 0 for all of K">:$fold
   );
   let hasCustomAssemblyFormat = 1;
 }

@@ -22,6 +22,16 @@ def TensorCore_ContractionOpInterface
                     (ins), "", "return {};">,
     InterfaceMethod<"The product's factor, or null.", "Value", "getAlpha">,
     InterfaceMethod<"The destination's factor, or null.", "Value", "getBeta">,
+    InterfaceMethod<"May be null.", "Value", "getAmax">,
+    InterfaceMethod<"May be null.", "Value", "getScaleA">,
+    InterfaceMethod<"May be null.", "Value", "getScaleB">,
+    InterfaceMethod<"May be null.", "Value", "getScaleC">,
+    InterfaceMethod<"The positions, or null.", "Value", "getSparseA",
+                    (ins), "", "return {};">,
+    InterfaceMethod<"The positions, or null.", "Value", "getSparseB",
+                    (ins), "", "return {};">,
+    InterfaceMethod<"May be null.", "DenseI64ArrayAttr", "getScaleBlocksAttr",
+                    (ins), "", "return {};">,
     InterfaceMethod<"What the epilogue reads.", "OperandRange", "getExtras">,
     InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
                     "getExtraMapsAttr">,
@@ -41,10 +51,22 @@ def TensorCore_ContractionOpInterface
     InterfaceMethod<"Only of a convolution.", "void", "setGeometryAttr",
                     (ins "GeometryAttr":$a), "",
                     "llvm_unreachable(\"not a convolution\");">,
-    InterfaceMethod<"Leaves an op that only rounds.", "void", "dropFinish",
+    InterfaceMethod<"", "void", "setScales", (ins "Value":$a, "Value":$b), [{
+      $_op.getScaleAMutable().assign(a);
+      $_op.getScaleBMutable().assign(b);
+    }]>,
+    InterfaceMethod<"Drops `amax` and `scale_c`.", "void", "dropQuantization",
+                    (ins), [{
+      $_op.getAmaxMutable().clear();
+      $_op.getScaleCMutable().clear();
+    }]>,
+    InterfaceMethod<"Leaves a convolution that only rounds.", "void", "dropFinish",
                     (ins), [{
       $_op.getAlphaMutable().clear();
       $_op.getBetaMutable().clear();
+      $_op.getScaleAMutable().clear();
+      $_op.getScaleBMutable().clear();
+      $_op.getScaleCMutable().clear();
       $_op.getExtrasMutable().clear();
       $_op.removeExtraMapsAttr();
       $_op.getEpilogue().getBlocks().clear();
@@ -66,13 +88,28 @@ def TensorCore_ContractionOpInterface
 
     /// Whether each element of the result is its sum, rounded.
     bool onlyRounds() {
-      return !getAlpha() && !getBeta() && getEpilogue().empty();
+      return !getAlpha() && !getBeta() && getEpilogue().empty() &&
+             getElementInputs().empty();
     }
 
-    /// Emits the element of the result whose f32 sum is `sum`: the scaling, and
+    Type getSumType() {
+      return tensorcore::getSumType(getElementTypeOrSelf(getA()));
+    }
+
+    /// The type that `a`, `b` or an element of one is rounded to, or its own.
+    Type getFactorType(Value factor);
+
+    /// The scales of `a` (0) or `b` (1), if they are for blocks, and a block's
+    /// extent along M or N.
+    std::pair<Value, int64_t> getBlockScales(unsigned factor);
+
+    /// The extras, and then the scales that are not for blocks.
+    SmallVector<ElementInput> getElementInputs();
+
+    /// Emits the element of the result whose sum is `sum`: the scaling, and
     /// then the epilogue or the rounding. `read` gives the matching element of
-    /// the destination or of an extra, which its map says how to index. `emit`
-    /// may take the place of cloning each op of the epilogue.
+    /// the destination or of an element input. `emit` may take the place of
+    /// cloning each op of the epilogue.
     Value buildElement(ImplicitLocOpBuilder &b, Value sum,
                        function_ref<Value(Value, AffineMap)> read,
         function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)>

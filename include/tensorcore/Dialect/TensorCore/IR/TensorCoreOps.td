@@ -11,17 +11,45 @@ include "tensorcore/Dialect/TensorCore/IR/TensorCoreInterfaces.td"
 
 def TensorCore_Shaped : AnyTypeOf<[AnyRankedTensor, AnyStridedMemRef]>;
 
+def TensorCore_Scales : AnyTypeOf<[RankedTensorOf<[F32]>,
+                                   StridedMemRefOf<[F32]>]>;
+
+class TensorCore_DestinationOp<string mnemonic, list<Trait> traits = []>
+    : Op<TensorCore_Dialect, mnemonic, !listconcat([DestinationStyleOpInterface,
+        MemoryEffectsOpInterface, ReifyRankedShapedTypeOpInterface], traits)> {
+  let results = (outs Variadic<AnyRankedTensor>:$result_tensors);
+  code destinationMethods = [{
+    void getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+      getDestinationEffects(*this, effects);
+    }
+    LogicalResult reifyResultShapes(OpBuilder &builder,
+                                    ReifiedRankedShapedTypeDims &shapes) {
+      return reifyDestinationShapes(*this, builder, shapes);
+    }
+  }];
+}
+
+class TensorCore_HasSumType<string factor>
+    : OptionalTypesMatchWith<factor # " has the type of the sums", "a", factor,
+        "::mlir::tensorcore::getSumType(::mlir::getElementTypeOrSelf($_self))">;
+
+// `attributes` may hold operands too, which `format` then spells.
 class TensorCore_ContractionOp<string mnemonic, dag attributes,
+    string format = "",
     dag inputs = (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b),
     string inputFormat = "$a `,` $b `:` type($a) `,` type($b)">
-    : Op<TensorCore_Dialect, mnemonic, [
-        AttrSizedOperandSegments, DestinationStyleOpInterface,
-        TensorCore_ContractionOpInterface, ConditionallySpeculatable,
-        MemoryEffectsOpInterface, ReifyRankedShapedTypeOpInterface]> {
+    : TensorCore_DestinationOp<mnemonic, [
+        AttrSizedOperandSegments, TensorCore_ContractionOpInterface,
+        ConditionallySpeculatable, TensorCore_HasSumType<"alpha">,
+        TensorCore_HasSumType<"beta">]> {
   let arguments = !con(inputs, (ins
     TensorCore_Shaped:$c,
-    Optional<F32>:$alpha,
-    Optional<F32>:$beta,
+    Optional<TensorCore_Scales>:$amax,
+    Optional<AnyTypeOf<[F32, F64, I32]>>:$alpha,
+    Optional<AnyTypeOf<[F32, F64, I32]>>:$beta,
+    Optional<TensorCore_Scales>:$scale_a,
+    Optional<TensorCore_Scales>:$scale_b,
+    Optional<TensorCore_Scales>:$scale_c,
     Variadic<TensorCore_Shaped>:$extras,
     OptionalAttr<AffineMapArrayAttr>:$extra_maps
   ), attributes, (ins
@@ -29,35 +57,40 @@ class TensorCore_ContractionOp<string mnemonic, dag attributes,
     OptionalAttr<TensorCore_ScheduleAttr>:$schedule,
     OptionalAttr<TensorCore_BoundsAttr>:$bounds
   ));
-  let results = (outs Optional<AnyRankedTensor>:$result);
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
   let assemblyFormat = "attr-dict `ins` `(` " # inputFormat # [{ `)`
     `outs` `(` $c `:` type($c) `)`
+    oilist(`amax` `(` $amax `:` type($amax) `)` }] # format # [{
+      | `scale_a` `(` $scale_a `:` type($scale_a) `)`
+      | `scale_b` `(` $scale_b `:` type($scale_b) `)`
+      | `scale_c` `(` $scale_c `:` type($scale_c) `)`)
     (`alpha` `(` $alpha^ `)`)? (`beta` `(` $beta^ `)`)?
     (`extras` `(` $extras^ `:` type($extras) `)` `maps` $extra_maps)?
-    (`epilogue` $epilogue^)? (`->` type($result)^)?
+    (`epilogue` $epilogue^)? (`->` type($result_tensors)^)?
   }];
 
-  let extraClassDeclaration = [{
-    MutableOperandRange getDpsInitsMutable() { return getCMutable(); }
+  let extraClassDeclaration = destinationMethods # [{
+    MutableOperandRange getDpsInitsMutable() {
+      return {*this, getCMutable().getOperandNumber(), getAmax() ? 2U : 1U};
+    }
 
     Speculation::Speculatability getSpeculatability() {
       return getContractionSpeculatability(*this);
-    }
-    void getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-      getContractionEffects(*this, effects);
-    }
-    LogicalResult reifyResultShapes(OpBuilder &builder,
-                                    ReifiedRankedShapedTypeDims &shapes) {
-      return reifyContractionShapes(*this, builder, shapes);
     }
   }];
 }
 
 defvar kTransposes = (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b);
 
-def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm", kTransposes> {
+def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
+    !con(kTransposes, (ins
+      Optional<TensorCore_Shaped>:$sparse_a,
+      Optional<TensorCore_Shaped>:$sparse_b,
+      OptionalAttr<ConfinedAttr<DenseI64ArrayAttr,
+                                [DenseArrayCount<2>]>>:$scale_blocks)), [{
+      | `sparse_a` `(` $sparse_a `:` type($sparse_a) `)`
+      | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)` }]> {
   let summary = "Matrix product";
   let description = [{
     Computes `c[m, n] = sum over k of a[m, k] * b[k, n]`. With `transpose_a`,
@@ -68,27 +101,54 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm", kTransposes> {
     Dimensions before the last two are batch dimensions, matched from the right.
     Where `a` or `b` lacks one, or has a static size of 1, it is broadcast.
 
-    Unlike `linalg.matmul`, the op overwrites `outs`. With `alpha` and `beta`,
-    which are f32 values, it computes `alpha * sum + beta * c` in f32. As in
-    BLAS, a term whose factor is zero counts as zero, even if it is a NaN.
+    Sums are i32 for integers, f64 for f64, and otherwise f32. Those in i32 wrap
+    round. An 8-bit float result saturates at its largest finite value.
 
-    An `epilogue` replaces the rounding. Its arguments are that f32 value, an
+    Unlike `linalg.matmul`, the op overwrites `outs`. With `alpha` and `beta`,
+    which have the sums' type, it computes `alpha * sum + beta * c`. As in BLAS,
+    a term whose factor is zero counts as zero, even if it is a NaN.
+
+    An `epilogue` replaces the rounding. Its arguments are that value, an
     element of each of the `extras`, and the element that `c` held. Each of the
     `maps` takes the result's indices to those of an extra.
+
+    `scale_a` and `scale_b` multiply their operands, and make any sum an f32.
+    The whole batch shares them. By its rank, each holds:
+
+    - 0: one scale.
+    - 1: one for each row of the result, or for `b` each column.
+    - 2: one for each block of 128 along K, with K last whatever the transposes.
+      `scale_blocks` gives a block's extent along M and along N, each 1 or 128.
+      The default is `array<i64: 1, 128>`.
+
+    `scale_c` multiplies the value just before it is rounded. `amax` is a second
+    destination, for the largest magnitude before that. With either, an epilogue
+    yields the value as an f32, and the op rounds it.
+
+    `sparse_a` or `sparse_b` holds the positions that `compress` gave, and that
+    operand is then the values.
 
     Constraints:
 
     1. `c` has a rank from 2 to 5, and `a` and `b` from 2 to that of `c`.
-    2. The arrays are all tensors or all memrefs. On tensors there is one
-       result, of the type of `c`. On memrefs there is none.
-    3. `a` and `b` have the same element type, f16 or bf16.
-    4. The element type of `c` is f16, bf16 or f32.
+    2. The arrays are all tensors or all memrefs. On tensors each destination
+       has a result of its type. On memrefs there is none.
+    3. `a` and `b` are both f16, bf16, f32 or f64; or any mix of f8E4M3FN and
+       f8E5M2; or any mix of i8 and ui8. A `precision` suits their type.
+    4. `c` holds one of those floats or, from integers, i32. With an epilogue it
+       may hold i8, ui8 or i32 in any case. Integers take `alpha` and `beta`
+       only with an i32 result.
     5. `a` and `b` agree on K, `c` is M x N, and all agree on batch sizes.
     6. A memref `c` is no other operand.
     7. Each map only drops and permutes dimensions, and its extra's sizes agree
        with those of `c`.
     8. An epilogue has the arguments above, holds only `arith` ops on scalars,
        and yields an element of `c`.
+    15. Scales and `amax` are f32, have the sizes above, and go with neither f64
+        nor an integer result. Blocks are for 8-bit floats in a `gemm`. With
+        `amax`, the op does not read `c`.
+    16. At most one operand is sparse. It is a static matrix with K last, K is
+        static, and there are no block scales.
 
     ```mlir
     func.func @linear(%x: tensor<512x4096xbf16>, %w: tensor<6144x4096xbf16>)
@@ -121,12 +181,24 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm", kTransposes> {
         }
       return
     }
+
+    func.func @scaled(%a: memref<256x512xf8E4M3FN>, %b: memref<384x512xf8E4M3FN>,
+                      %sa: memref<256x4xf32>, %sb: memref<3x4xf32>,
+                      %sc: memref<f32>, %c: memref<256x384xf8E4M3FN>,
+                      %amax: memref<f32>) {
+      tensorcore.gemm {transpose_b}
+        ins(%a, %b : memref<256x512xf8E4M3FN>, memref<384x512xf8E4M3FN>)
+        outs(%c : memref<256x384xf8E4M3FN>) amax(%amax : memref<f32>)
+        scale_a(%sa : memref<256x4xf32>) scale_b(%sb : memref<3x4xf32>)
+        scale_c(%sc : memref<f32>)
+      return
+    }
     ```
   }];
 }
 
 def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
-    kTransposes,
+    kTransposes, "",
     (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b, TensorCore_Shaped:$groups),
     "$a `,` $b `,` $groups `:` type($a) `,` type($b) `,` type($groups)"> {
   let summary = "Matrix products of consecutive groups of rows";
@@ -139,7 +211,7 @@ def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
     last row of `a` at the latest. Rows after the last group have a sum of zero.
     Everything else is as in `gemm`.
 
-    Constraints, beside 2 to 8 of `gemm`:
+    Constraints, beside 2 to 8 and 15 of `gemm`:
 
     9. `a` and `c` are matrices, and `a` is not transposed.
     10. `b` has rank 3, and `groups` holds one i32 for each of its matrices.
@@ -173,9 +245,10 @@ def TensorCore_ConvOp : TensorCore_ConvolutionOp<"conv"> {
     that many runs, and a run of the output reads only its own run of the image.
     A depthwise convolution has a group for each of the image's channels.
 
-    `alpha`, `beta` and the epilogue are as in `gemm`.
+    Types, `alpha`, `beta`, the epilogue and `amax` are as in `gemm`. A scale
+    has rank 0, or else is a `scale_b` with one for each output channel.
 
-    Constraints, beside 2 to 4 and 6 to 8 of `gemm`:
+    Constraints, beside 2 to 4, 6 to 8 and 15 of `gemm`:
 
     11. The arrays have one rank, from 3 to 5, and each list in the `geometry`
         has two entries fewer.
@@ -241,6 +314,83 @@ def TensorCore_ConvFilterGradOp : TensorCore_ConvolutionOp<"conv_filter_grad"> {
     }
     ```
   }];
+}
+
+def TensorCore_PruneOp : TensorCore_DestinationOp<"prune"> {
+  let summary = "Makes a matrix 2:4 sparse";
+  let description = [{
+    Of each four elements of a row, keeps the two of the largest magnitude and
+    makes the others zero. Among equals the earlier wins, and a NaN beats all.
+
+    Constraints, beside 2 of `gemm`:
+
+    17. `input` is a static matrix of a 16-bit or an 8-bit type that `gemm`
+        takes, and its rows are a multiple of 4 long.
+    18. `output` has the same shape and element type, and is another array.
+
+    ```mlir
+    func.func @thin(%w: memref<128x256xf16>, %pruned: memref<128x256xf16>) {
+      tensorcore.prune ins(%w : memref<128x256xf16>)
+        outs(%pruned : memref<128x256xf16>)
+      return
+    }
+    ```
+  }];
+  let arguments = (ins TensorCore_Shaped:$input, TensorCore_Shaped:$output);
+  let assemblyFormat = [{
+    attr-dict `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` (`->` type($result_tensors)^)?
+  }];
+  let extraClassDeclaration = destinationMethods # [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
+  }];
+  let hasVerifier = 1;
+}
+
+def TensorCore_CompressOp : TensorCore_DestinationOp<"compress"> {
+  let summary = "Packs a 2:4 sparse matrix for `gemm`";
+  let description = [{
+    Gives two `values` of each four elements of a row, and their `positions`.
+    Those are the same for every chip, and may be stored.
+
+    A matrix with three elements that are not zero in some four is an error,
+    which gives the first such place. To find that out, the call waits for the
+    GPU, and so cannot be captured in a graph. It does not wait if the matrix
+    is a constant, or a temporary that `prune` gave.
+
+    Constraints, beside 2 of `gemm` and 17 of `prune`:
+
+    19. For an R x K `input`, `values` is R x K/2 of its type, and `positions`
+        is ceil(K/64) x ceil(R/16) x 32 of i32.
+
+    ```mlir
+    func.func @layer(%x: tensor<64x256xf16>, %w: tensor<128x256xf16>)
+        -> tensor<64x128xf16> {
+      %0 = tensor.empty() : tensor<128x128xf16>
+      %1 = tensor.empty() : tensor<4x8x32xi32>
+      %values, %positions = tensorcore.compress ins(%w : tensor<128x256xf16>)
+        outs(%0, %1 : tensor<128x128xf16>, tensor<4x8x32xi32>)
+        -> tensor<128x128xf16>, tensor<4x8x32xi32>
+      %2 = tensor.empty() : tensor<64x128xf16>
+      %y = tensorcore.gemm {transpose_b}
+        ins(%x, %values : tensor<64x256xf16>, tensor<128x128xf16>)
+        outs(%2 : tensor<64x128xf16>) sparse_b(%positions : tensor<4x8x32xi32>)
+        -> tensor<64x128xf16>
+      return %y : tensor<64x128xf16>
+    }
+    ```
+  }];
+  let arguments = (ins TensorCore_Shaped:$input, TensorCore_Shaped:$values,
+                       TensorCore_Shaped:$positions);
+  let assemblyFormat = [{
+    attr-dict `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $values `,` $positions `:` type($values) `,` type($positions) `)`
+    (`->` type($result_tensors)^)?
+  }];
+  let extraClassDeclaration = destinationMethods # [{
+    MutableOperandRange getDpsInitsMutable() { return {*this, 1, 2}; }
+  }];
+  let hasVerifier = 1;
 }
 
 def TensorCore_YieldOp : Op<TensorCore_Dialect, "yield", [

@@ -56,6 +56,9 @@ namespace mlir::tensorcore {
   /* same time add to it. */                                                   \
   X(shortestStep, 102)                                                         \
   X(interleaving, 2.39)                                                        \
+  /* Waiting for a step's products, and adding one of them to its total. */    \
+  X(stepDrain, 130)                                                            \
+  X(fold, 1.5)                                                                 \
   /* Staging a tile: the last product's wait, the rate, and each piece. */     \
   X(drain, 65)                                                                 \
   X(storeRate, 57.1)                                                           \
@@ -97,6 +100,8 @@ namespace mlir::tensorcore {
   X(lineEnergy, 0.026)                                                         \
   X(fillEnergy, 0.0985)                                                        \
   X(memoryEnergy, 1.07)                                                        \
+  /* What a cycle of sparse products takes, over one of dense products. */     \
+  X(sparseEnergy, 3.3)                                                         \
   /* Unified warps. Chips with asynchronous instructions reach their peak */   \
   /* only through those, and widening takes half of an FMA kernel's slots. */  \
   X(mmaSyncFlops, 2560)                                                        \

@@ -68,6 +68,14 @@ public:
   Role getGrid() const { return sumsPixels() ? Output : getRole(Operand::C); }
   Role getSource() const { return getGrid() == Image ? Output : Image; }
 
+  /// Of `a` and `b`. The result may have another width.
+  int64_t getFactorBytes() const;
+
+  /// The fewest channels that fill a step.
+  int64_t getShortestStep() const {
+    return kShortestStep * (getFactorBytes() == 1 ? 2 : 1);
+  }
+
   /// Whether it gets a plain kernel and no schedule, since each product would
   /// be one column wide and one channel deep. Any pin asks for a product.
   bool runsPlain() const;

@@ -12,6 +12,13 @@ namespace mlir::tensorcore {
 /// The category of the analysis remarks in which passes give their reasons.
 inline constexpr llvm::StringLiteral kRemarkCategory = "tensorcore";
 
+/// The 16-bit type for f32 data. `Auto` is bf16, or f16 where the chip lacks
+/// it.
+enum class PreferredType : uint8_t { Auto, BF16, F16 };
+
+/// What that means for the target of `op`.
+Type getPreferredType(Operation *op, PreferredType preferred);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"

@@ -41,6 +41,64 @@ def BufferizePass : Pass<"tensorcore-bufferize", "ModuleOp"> {
                            "tensor::TensorDialect", "tile::TileDialect"];
 }
 
+defvar kPreferredType = Option<"preferredType", "preferred-type",
+    "PreferredType", "PreferredType::Auto",
+    "The 16-bit type for f32 data; by default bf16, if the chip has it",
+    [{llvm::cl::values(clEnumValN(PreferredType::BF16, "bf16", "More range"),
+                       clEnumValN(PreferredType::F16, "f16", "More digits"))}]>;
+
+defvar kExpansionDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                             "memref::MemRefDialect", "tensor::TensorDialect"];
+
+def MixPrecisionPass : Pass<"tensorcore-mix-precision", "ModuleOp"> {
+  let summary = "Moves f32 contractions, and what lies between them, to 16 bits";
+  let description = [{
+    Each f32 contraction that names no precision gets 16-bit factors, and its
+    constant ones are rounded now. A tensor is stored in 16 bits if it serves only
+    as such factors, or if elementwise ops and reshapes alone lead to it from a
+    contraction and from it to such factors. Arithmetic inside those ops stays in
+    f32. What a reduction reads or gives, and the signature, keep their types.
+  }];
+  let options = [kPreferredType];
+  let dependentDialects = kExpansionDialects;
+}
+
+def CompressConstantsPass
+    : Pass<"tensorcore-compress-constants", "ModuleOp"> {
+  let summary = "Uses sparse instructions on constant matrices that are 2:4";
+  let description = [{
+    Compresses a constant operand of a `gemm` on memrefs, if it is already 2:4
+    along K, the chip has the instruction, and no schedule is pinned. It prunes
+    nothing.
+  }];
+  let dependentDialects = ["memref::MemRefDialect"];
+}
+
+def QuantizeFP8Pass : Pass<"tensorcore-quantize-fp8", "ModuleOp"> {
+  let summary = "Runs 16-bit contractions in 8-bit floats";
+  let description = [{
+    Scales each factor so that its largest magnitude fills the range, and rounds
+    it to e4m3, or a convolution's gradient to e5m2. Ops that name a precision,
+    scale a factor or are sparse stay as they are.
+
+    With a `history`, each function gets a new first argument, which holds that
+    many past magnitudes for each factor. The largest of them sets the scale.
+  }];
+  let options = [
+    Option<"history", "history", "int64_t", "0",
+           "The calls to remember; 0 uses the current magnitudes">,
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Refuse, since a scale depends on every row">
+  ];
+  let dependentDialects = kExpansionDialects;
+}
+
+def ExpandOpsPass : Pass<"tensorcore-expand-ops", "ModuleOp"> {
+  let summary = "Turns `prune`, `compress` and `amax` into linalg";
+  let dependentDialects = !listconcat(kExpansionDialects,
+                                      ["tile::TileDialect"]);
+}
+
 def ResolvePrecisionPass : Pass<"tensorcore-resolve-precision", "ModuleOp"> {
   let summary = "Turns precision modes into exact types";
   let description = [{
@@ -53,7 +111,8 @@ def ResolvePrecisionPass : Pass<"tensorcore-resolve-precision", "ModuleOp"> {
            [{llvm::cl::values(
                clEnumValN(PrecisionMode::High, "high", "Lose no precision"),
                clEnumValN(PrecisionMode::Medium, "medium", "Trade some"),
-               clEnumValN(PrecisionMode::Fast, "fast", "Trade the most"))}]>
+               clEnumValN(PrecisionMode::Fast, "fast", "Trade the most"))}]>,
+    kPreferredType
   ];
 }
 
@@ -104,7 +163,8 @@ def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
   let description = [{
     Fills in the schedule's `instruction` with the fastest one that the chip
     has for the op's resolved precision. Where that is `fma`, which uses no
-    tensor cores, a remark says why.
+    tensor cores, a remark says why. So does one where a type is widened, or an
+    operand must be transposed.
   }];
   let options = [
     Option<"minMatrixSize", "min-matrix-size", "int64_t", "0",

@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PROBLEM_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PROBLEM_H
 
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Arithmetic.h"
 #include "tensorcore/Hardware/Layout.h"
 
 namespace mlir::tensorcore {
@@ -14,7 +14,7 @@ inline constexpr int64_t kWorkspaceAlignment = 256;
 /// What a buffer of `bytes` takes there. The result is capped, which leaves
 /// room to add several.
 inline int64_t alignWorkspace(double bytes) {
-  return llvm::alignTo(int64_t(std::min(0x1p60, bytes)), kWorkspaceAlignment);
+  return llvm::alignTo(int64_t(std::min(0x1p58, bytes)), kWorkspaceAlignment);
 }
 
 /// Repacking pads a long row to whole lines, since TMA fetches one that
@@ -32,6 +32,7 @@ enum class Operand : uint8_t { A, B, C };
 
 /// An operand as it lies in global memory.
 struct Matrix {
+  /// As the kernel reads it, which is after any repacking.
   ElementType type;
   /// Whether its rows run along the second last dimension of the op's operand.
   /// Those of C always run along N.
@@ -54,6 +55,18 @@ struct Matrix {
   double reuse = 1;
   /// What a copy of the array takes, where the matrices' sizes do not tell.
   std::optional<int64_t> repackBytes = std::nullopt;
+
+  /// What the array holds, and what the instruction takes an element for.
+  ElementType source = type, factor = type;
+  /// Whether it is taken with K along its rows only as the instruction insists.
+  bool turned = false;
+  /// Whether it holds two of each four elements along K.
+  bool sparse = false;
+  /// If it has block scales, a block's extent along M or N.
+  int64_t scaleBlock = 0;
+
+  /// Whether repacking must change its type. It is then not `aligned`.
+  bool converts() const { return type != source; }
 };
 
 struct Sizes {
@@ -71,6 +84,7 @@ struct Problem {
   Sizes least, most;
   std::array<Matrix, 3> matrices;
   Target target;
+  Arithmetic arithmetic;
   /// The number of groups, or a likely one if that is dynamic. Else zero.
   int64_t groups = 0;
   int64_t mostGroups = 0;
@@ -103,6 +117,13 @@ struct Problem {
 
   const Matrix &operator[](Operand operand) const {
     return matrices[int(operand)];
+  }
+
+  /// What the kernel reads of A or B for each element, zeros included.
+  double getElementBytes(Operand operand) const {
+    const Matrix &matrix = (*this)[operand];
+    return double(getByteWidth(matrix.type) * arithmetic.pieces) /
+           (matrix.sparse ? 2 : 1);
   }
 
   /// What `operand` is in the op's own product.

@@ -41,6 +41,12 @@ struct Schedule {
   /// Whether the rows of A or B are looked up in an image.
   bool windowed = false;
   int64_t blocksPerSM = 1;
+  /// What a ring slot holds of each row of A and of B, in all their pieces.
+  Coord rowBytes{};
+  /// Whether products go into partial sums, which then join the totals.
+  bool folds = false;
+  /// What a thread holds of block scales, in registers.
+  int64_t scaleRegisters = 0;
 
   /// Teams of consumer warps work on different tiles.
   int64_t getTeams() const { return roles == Roles::PingPong ? 2 : 1; }
@@ -67,10 +73,21 @@ struct Schedule {
   Coord getWarpTile() const {
     return {tile.row / warps.row, tile.column / warps.column};
   }
-  /// Accumulator registers of one thread.
+  /// The elements of the result that one thread holds.
   int64_t getAccumulators() const {
     return getWarpTile().row * getWarpTile().column / kWarpSize;
   }
+  /// The bytes of A and B in `rows` and `columns` of one step.
+  int64_t getStepBytes(Coord part) const {
+    return part.row * rowBytes.row + part.column * rowBytes.column;
+  }
+  /// Whether a warp reads a slice while it multiplies the one before. Products
+  /// of f64 lack the registers, and take so long that other warps fill the gap.
+  bool readsAhead() const {
+    return instruction->accumulate != ElementType::F64;
+  }
+  /// Whether a warp waits for each step's products before it starts the next.
+  bool drainsSteps() const { return folds || instruction->sparse; }
 };
 
 /// The groups of fields, in the order in which passes choose them.
@@ -99,9 +116,6 @@ struct Pins {
   std::optional<Repack> repack;
 };
 
-/// The best instruction for the op's chip, precision and pinned fields.
-FailureOr<const Instruction *> findInstruction(ContractionOp op);
-
 // What follows takes the problem and its sizes as the schedule orients them.
 
 /// One matrix of the result in clusters' worth of tiles, and at least one.
@@ -116,7 +130,17 @@ int64_t getWorkspaceBytes(const Problem &problem, const Schedule &schedule);
 /// The shared memory that each of `blocks` on one SM can have.
 int64_t getSharedBudget(const Chip &chip, int64_t blocks);
 
-/// A ring slot's tile of A or B, or the piece of C that a warp stages at once.
+/// One of the tiles of a sparse A's positions in a ring slot, which has one for
+/// each block along K.
+SharedTile getPositionsTile(const Schedule &schedule);
+
+/// The extent along M or N, for A or B, over which a thread's block scale is
+/// certain to be the same.
+int64_t getScaleGranule(const Problem &problem, const Schedule &schedule,
+                        Operand operand);
+
+/// A ring slot's tile of one piece of A or B, or the piece of C that a warp
+/// stages at once.
 SharedTile getSharedTile(const Problem &problem, const Schedule &schedule,
                          Operand operand);
 

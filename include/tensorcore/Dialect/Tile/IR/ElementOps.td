@@ -64,7 +64,7 @@ def Tile_ExchangeOp : Tile_Op<"exchange"> {
     the start of shared memory, which the kernel's attribute must reserve.
   }];
   let arguments = (ins
-      Variadic<AnyTypeOf<[I1, I8, I16, I32, I64, F16, BF16, F32, F64]>>:$values,
+      Variadic<AnyTypeOf<[I1, I8, I16, I32, I64, AnyFloat]>>:$values,
       ConfinedAttr<I32Attr, [IntPowerOf2]>:$distance);
   let results = (outs Variadic<Tile_Scalar>:$others);
   let assemblyFormat = [{

@@ -13,7 +13,8 @@ def Tile_TensorMapOp : Tile_Op<"tensor_map",
   let description = [{
     A box lies in the last two dimensions, and the last is taken to be
     contiguous. The stride of a dimension of size 1 may be anything. Where
-    `usable` is false the map holds nothing, and a kernel must not touch it.
+    `usable` is false the map holds nothing, and a kernel must not touch it. A box of
+    tf32 rounds the f32 matrix to nearest even.
 
     With a `window` it is a map for im2col, of images whose last two dimensions
     are the group and the channel. A box's rows are pixels, and its columns count
@@ -59,6 +60,17 @@ def Tile_RequireOp : Tile_Op<"require"> {
   }];
   let arguments = (ins I1:$condition, StrAttr:$message, Variadic<I64>:$values);
   let assemblyFormat = "$condition `,` $message (`(` $values^ `)`)? attr-dict";
+}
+
+def Tile_FetchOp : Tile_Op<"fetch", [MemoryEffects<[MemRead]>]> {
+  let summary = "Waits for the launches so far, and reads a number of theirs";
+  let description = [{
+    It gives 0 while the call is only measured. A `require` that depends on it
+    refuses the call after those launches.
+  }];
+  let arguments = (ins MemRefRankOf<[I64], [0]>:$source);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
 def Tile_ResultOp : Tile_Op<"result", [AllTypesMatch<["buffer", "result"]>]> {

@@ -206,7 +206,8 @@ def Tile_CopyWaitOp : Tile_Op<"copy_wait"> {
 def Tile_ReadOp : Tile_Op<"read"> {
   let summary = "Reads the slice of a tile that starts at `k` into registers";
   let description = [{
-    The tile's rows run along K, unless it is `transposed`.
+    The tile's rows run along K, unless it is `transposed`. Elements are
+    rounded to the slice's type.
   }];
   let arguments = (ins Tile_Buffer:$buffer, Tile_Count:$k,
                        UnitAttr:$transposed);
@@ -214,6 +215,14 @@ def Tile_ReadOp : Tile_Op<"read"> {
   let assemblyFormat = [{
     $buffer `at` $k attr-dict `:` type($buffer) `->` type($result)
   }];
+  let hasVerifier = 1;
+}
+
+def Tile_ReadPositionsOp : Tile_Op<"read_positions"> {
+  let summary = "Reads a tile of the positions of a sparse A into registers";
+  let arguments = (ins Tile_Buffer:$buffer);
+  let results = (outs Tile_Positions:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";
   let hasVerifier = 1;
 }
 
@@ -248,16 +257,16 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
 }
 
 def Tile_YieldOp : Tile_Op<"yield", [
-    ParentOneOf<["LoadOp", "CopyOp", "StoreOp"]>, Pure, Terminator]> {
-  let summary = "Gives the element that a `store` writes, or a place's indices";
-  let arguments = (ins Variadic<AnyTypeOf<[AnyFloat, I32]>>:$values);
+    ParentOneOf<["LoadOp", "CopyOp", "StoreOp", "TabulateOp"]>, Pure, Terminator]> {
+  let summary = "Gives an element, or a place's indices";
+  let arguments = (ins Variadic<AnyTypeOf<[AnyFloat, AnyInteger]>>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
 def Tile_SpillOp : Tile_Op<"spill"> {
   let summary = "Writes sums as they are to one of a stack of whole tiles";
-  let arguments = (ins Tile_Fragment:$value, MemRefRankOf<[F32], [3]>:$slots,
-                       I32:$slot);
+  let arguments = (ins Tile_Fragment:$value,
+                       MemRefRankOf<[F32, F64, I32], [3]>:$slots, I32:$slot);
   let assemblyFormat = [{
     $value `to` $slots `[` $slot `]` attr-dict `:` type($value) `,` type($slots)
   }];

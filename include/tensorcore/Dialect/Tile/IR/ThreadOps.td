@@ -13,28 +13,53 @@ include "tensorcore/Dialect/Tile/IR/TileTypes.td"
 
 def Tile_Registers : Type<
     CPred<"::mlir::tensorcore::tile::isAccumulatorStruct($_self)">,
-    "a struct of f32", "::mlir::LLVM::LLVMStructType">;
+    "a struct of f32, or of i32", "::mlir::LLVM::LLVMStructType">;
 
 class Tile_AccumulatorOp<string mnemonic>
     : Tile_Op<mnemonic, [AllTypesMatch<["accumulator", "result"]>]> {
   let results = (outs Tile_Registers:$result);
 }
 
+// What both multiplying instructions take. With `positions`, A is sparse.
+defvar kFactorArguments = (ins Optional<I32>:$positions, TypeAttr:$type_a,
+    TypeAttr:$type_b, DefaultValuedAttr<Tile_Count, "0">:$selector);
+
+def Tile_MmaOp : Tile_Op<"mma", [AttrSizedOperandSegments]> {
+  let summary = "`mma.sync` of 8-bit floats, of f64 with 16 rows, or sparse";
+  let description = [{
+    The shape is m16n8, and K follows from the registers of `b`. Factors are
+    words, unless they are f64.
+  }];
+  let arguments = !con((ins Variadic<AnyTypeOf<[I32, F64]>>:$a,
+                            Variadic<AnyTypeOf<[I32, F64]>>:$b,
+                            Variadic<AnyTypeOf<[I32, F32, F64]>>:$c),
+                       kFactorArguments);
+  let results = (outs LLVM_AnyStruct:$result);
+  let assemblyFormat = [{
+    $type_a `[` $a `]` $type_b `[` $b `]` `[` $c `]` (`sparse` $positions^)?
+    attr-dict `:` `(` type($a) `)` `(` type($b) `)` `(` type($c) `)` `->`
+    qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_WgmmaOp : Tile_AccumulatorOp<"wgmma"> {
   let summary = "`wgmma.mma_async` with both operands in shared memory";
   let description = [{
-    The shape is m64nNk16, where N is twice the number of registers. `a` and `b`
-    are matrix descriptors, and the transposes are PTX's `imm-trans-a` and
-    `imm-trans-b`: the operand is M-major or N-major. Unlike NVVM's op, it takes
-    `accumulate` at run time, so that a tile's first step needs no zeros.
+    M is 64, N is twice the number of registers, and K spans 32 bytes of `a`.
+    `a` and `b` are matrix descriptors, and the transposes are PTX's
+    `imm-trans-a` and `imm-trans-b`: the operand is M-major or N-major. Unlike
+    NVVM's op, it takes `accumulate` at run time, so that a tile's first step
+    needs no zeros.
   }];
-  let arguments = (ins I64:$a, I64:$b, Tile_Registers:$accumulator,
-                       I1:$accumulate, TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element_type,
-                       UnitAttr:$transpose_a, UnitAttr:$transpose_b);
+  let arguments = !con((ins I64:$a, I64:$b, Tile_Registers:$accumulator,
+                            I1:$accumulate), kFactorArguments,
+                       (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b));
   let assemblyFormat = [{
-    $element_type $a `,` $b `,` $accumulator `,` $accumulate attr-dict `:`
-    qualified(type($result))
+    $type_a $a `,` $type_b $b `,` $accumulator `,` $accumulate
+    (`sparse` $positions^)? attr-dict `:` qualified(type($result))
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_WgmmaFenceOp : Tile_AccumulatorOp<"wgmma_fence"> {

@@ -10,6 +10,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "tensorcore/Hardware/Instruction.h"
 #include "tensorcore/Hardware/SharedTile.h"
+#include "tensorcore/Support/Types.h"
 
 #define GET_ATTRDEF_CLASSES
 #include "tensorcore/Dialect/Tile/IR/TileAttrs.h.inc"

@@ -76,11 +76,17 @@ def Tile_ZerosOp : Tile_Op<"zeros", [Pure]> {
 def Tile_MultiplyOp : Tile_Op<"multiply", [
     AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "Adds the product of two slices in registers";
+  let description = [{
+    With `positions`, `a` is sparse and half as deep as `b`. Where `b` is half a
+    block deep, `upper` says that it is the second half.
+  }];
   let arguments = (ins Tile_Factor:$a, Tile_Factor:$b,
-                       Tile_Fragment:$accumulator);
+                       Tile_Fragment:$accumulator,
+                       Optional<Tile_Positions>:$positions, UnitAttr:$upper);
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = [{
-    $a `,` $b `,` $accumulator attr-dict `:`
+    $a `,` $b `,` $accumulator
+    (`sparse` `(` $positions^ `:` type($positions) `)`)? attr-dict `:`
     type($a) `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;
@@ -94,13 +100,17 @@ def Tile_MultiplyAsyncOp : Tile_Op<"multiply_async", [
     `a` is M x K and `b` is N x K, unless they are `m_major` or `n_major`. The
     buffers stay in use, and the result is unreadable, until a `multiply_wait`
     covers the product.
+
+    A sparse `a` is half as deep, and has `positions` for each block along K.
   }];
   let arguments = (ins Tile_Buffer:$a, Tile_Buffer:$b,
                        Tile_Fragment:$accumulator, I1:$accumulate,
+                       Variadic<Tile_Positions>:$positions,
                        UnitAttr:$m_major, UnitAttr:$n_major);
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = [{
-    $a `,` $b `,` $accumulator `,` $accumulate attr-dict `:`
+    $a `,` $b `,` $accumulator `,` $accumulate
+    (`sparse` `(` $positions^ `:` type($positions) `)`)? attr-dict `:`
     type($a) `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;
@@ -114,6 +124,31 @@ def Tile_MultiplyWaitOp : Tile_Op<"multiply_wait", [
   let assemblyFormat = [{
     $accumulator `pending` $pending attr-dict `:` type($result)
   }];
+}
+
+def Tile_TabulateOp : Tile_Op<"tabulate", [RecursiveMemoryEffects]> {
+  let summary = "Registers that hold a function of the row, or of the column";
+  let description = [{
+    The region takes the index within the tile. It gives one value over each
+    aligned run of `granule`, and so may be asked for any index of the run.
+  }];
+  let arguments = (ins UnitAttr:$columns,
+                       ConfinedAttr<I32Attr, [IntPowerOf2]>:$granule);
+  let results = (outs Tile_Fragment:$result);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "attr-dict `:` qualified(type($result)) $body";
+  let hasRegionVerifier = 1;
+}
+
+def Tile_FoldOp : Tile_Op<"fold", [Pure, SameOperandsAndResultType]> {
+  let summary = "Adds partial sums, times any scales, to their totals";
+  let arguments = (ins Tile_Fragment:$total, Tile_Fragment:$partial,
+                       Variadic<Tile_Fragment>:$scales);
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = [{
+    $total `,` $partial (`times` $scales^)? attr-dict `:` type($result)
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD

@@ -45,6 +45,9 @@ class Tile_Type<string name, string typeMnemonic>
 
 def Tile_Buffer : Tile_Type<"Buffer", "buffer"> {
   let summary = "a tile in shared memory";
+  let description = [{
+    A tile of tf32 holds f32s that a tensor map has rounded.
+  }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns,
                         "Type":$elementType, "int64_t":$swizzle);
   let assemblyFormat = [{
@@ -108,7 +111,8 @@ def Tile_Factor : Tile_Type<"Factor", "factor"> {
   let summary = "one instruction's depth of an operand, in registers";
   let description = [{
     It is M x K if `left`, and otherwise N x K. It is held as `matrices` for
-    `mma.sync`, or else as the scalars that each thread multiplies.
+    `mma.sync`, or else as the scalars that each thread multiplies, which are
+    rounded to its element type and then widened to that of the sums.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$depth, "Type":$elementType,
                         "int64_t":$warpRows, "int64_t":$warpColumns,
@@ -121,8 +125,18 @@ def Tile_Factor : Tile_Type<"Factor", "factor"> {
   let extraClassDeclaration = "Layout getLayout() const;";
 }
 
+def Tile_Positions : Tile_Type<"Positions", "positions"> {
+  let summary = "where one block of K of a sparse A has its elements";
+  let description = [{
+    It is in the registers of the warps that hold `sums`.
+  }];
+  let parameters = (ins "FragmentType":$sums);
+  let assemblyFormat = "`<` $sums `>`";
+  let genVerifyDecl = 0;
+}
+
 def Tile_View : AnyTypeOf<[Tile_TensorMap, AnyStridedMemRef]>;
-def Tile_Scalar : AnyTypeOf<[AnySignlessInteger, Index, AnyFloat]>;
-def Tile_Matrices : MemRefRankOf<[AnyFloat], [2, 3, 4, 5, 6]>;
+def Tile_Scalar : AnyTypeOf<[AnyInteger, Index, AnyFloat]>;
+def Tile_Matrices : MemRefRankOf<[AnyFloat, AnyInteger], [2, 3, 4, 5, 6]>;
 
 #endif // TENSORCORE_DIALECT_TILE_IR_TILETYPES_TD

@@ -1,0 +1,36 @@
+//===- Types.h - MLIR's element types as the hardware's -------------------===//
+
+#ifndef TENSORCORE_SUPPORT_TYPES_H
+#define TENSORCORE_SUPPORT_TYPES_H
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "tensorcore/Hardware/Instruction.h"
+
+namespace mlir::tensorcore {
+
+/// The hardware tables' name for `type`, if they have one.
+std::optional<ElementType> getHardwareType(Type type);
+
+Type getType(MLIRContext *context, ElementType type);
+
+/// Of a type that the tables have.
+inline int64_t getByteWidth(Type type) {
+  return getByteWidth(*getHardwareType(type));
+}
+
+/// The type of an array that holds `type`: f32 for TF32.
+Type getStorageType(Type type);
+
+/// Whether one instruction takes the two as its factors.
+bool areOneKind(Type a, Type b);
+
+/// The type in which products of `factor` are summed: f32, f64 or i32.
+Type getSumType(Type factor);
+
+inline bool isByteFloat(Type type) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
+}
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_SUPPORT_TYPES_H

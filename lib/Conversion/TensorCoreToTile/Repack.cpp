@@ -1,0 +1,125 @@
+//===- Repack.cpp - Copies of operands that kernels can read --------------===//
+
+#include "Repack.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
+#include "tensorcore/Support/Scalars.h"
+#include "tensorcore/Support/Views.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// A temporary of `view`'s shape whose rows are padded to 16 bytes. With
+/// `toLines`, long ones are padded to whole lines.
+static Value allocateCopy(ImplicitLocOpBuilder &b, Value view, Type element,
+                          bool toLines) {
+  int64_t bytes = getByteWidth(element);
+  Int columns = getSize(b, view, -1);
+  Int unit = columns.like(kVectorBytes / bytes);
+  if (toLines)
+    unit = (columns * bytes < kLongRowBytes)
+               .select(unit, unit.like(kLineBytes / bytes));
+  return allocateRows(
+      b, cast<MemRefType>(cast<ShapedType>(view.getType()).clone(element)),
+      memref::getMixedSizes(b, b.getLoc(), view), unit);
+}
+
+static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
+  Value packed = allocateCopy(b, view, getElementTypeOrSelf(view), toLines);
+  setTopic(linalg::CopyOp::create(b, view, packed), "repack");
+  return packed;
+}
+
+/// Three bf16 whose sum is the f32 `x`, the largest first.
+///
+/// The last piece meets only the other factor's first. So an infinity goes
+/// there, where no zero or small piece of the other sign can make it a NaN, and
+/// a first piece is zero only for a zero. The first two have the sign of `x`.
+static SmallVector<Value> split(ImplicitLocOpBuilder &b, Value x) {
+  constexpr int64_t kInfinity = 0x7f800000, kOne = 0x3f800000, kUnit = 1 << 16;
+  Type f32 = b.getF32Type(), bf16 = b.getBF16Type();
+  Int bits(b, emitBitcast(b, x, b.getI32Type()));
+  Int magnitude = bits & INT32_MAX, finite = magnitude < kInfinity;
+  // Rounding would turn the largest floats into infinities.
+  Int top = (magnitude == 0).select(magnitude, magnitude.max(kUnit) & -kUnit);
+  top = finite.select(top, top.like(kOne)) | (bits ^ magnitude);
+
+  Value rest = arith::SubFOp::create(b, x, emitBitcast(b, top, f32));
+  Value middle = convertFloat(
+      b, arith::SelectOp::create(b, finite, rest, emitZero(b, f32)), bf16);
+  rest = arith::SubFOp::create(b, rest, convertFloat(b, middle, f32));
+  return {emitBitcast(b, (top >> 16).cast(16), bf16), middle,
+          convertFloat(b, rest, bf16)};
+}
+
+static SmallVector<Value, 3> convert(ImplicitLocOpBuilder &outer, Value view,
+                                     Type element, int64_t count) {
+  SmallVector<Value, 3> pieces;
+  for (int64_t piece = 0; piece < count; ++piece)
+    pieces.push_back(allocateCopy(outer, view, element, /*toLines=*/true));
+  int64_t rank = cast<MemRefType>(view.getType()).getRank();
+  auto op = linalg::GenericOp::create(
+      outer, view, pieces,
+      SmallVector<AffineMap>(1 + count, outer.getMultiDimIdentityMap(rank)),
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &nested, Location loc, ValueRange elements) {
+        ImplicitLocOpBuilder b(loc, nested);
+        linalg::YieldOp::create(b, count > 1 ? split(b, elements[0])
+                                             : SmallVector<Value>{convertFloat(
+                                                   b, elements[0], element)});
+      });
+  setTopic(op, "repack");
+  return pieces;
+}
+
+/// A type for either view, which keeps the strides that they have in common.
+static MemRefType getCommonType(MemRefType view, int64_t paddedColumns) {
+  SmallVector<int64_t> strides = view.getStridesAndOffset().first;
+  auto packed = SaturatedInteger::wrap(1);
+  for (int64_t dim : llvm::reverse(llvm::seq(view.getRank()))) {
+    if (strides[dim] != packed.asInteger())
+      strides[dim] = ShapedType::kDynamic;
+    packed = packed * SaturatedInteger::wrap(dim + 1 == view.getRank()
+                                                 ? paddedColumns
+                                                 : view.getDimSize(dim));
+  }
+  return MemRefType::get(
+      view.getShape(), view.getElementType(),
+      StridedLayoutAttr::get(view.getContext(), ShapedType::kDynamic, strides),
+      view.getMemorySpace());
+}
+
+static Value ensureAligned(ImplicitLocOpBuilder &b, Value view,
+                           const Matrix &matrix) {
+  if (!matrix.aligned)
+    return repack(b, view, /*toLines=*/true);
+  Int aligned = hasAlignedRows(b, view);
+  if (aligned.getConstant() == 1)
+    return view;
+
+  auto type = cast<MemRefType>(view.getType());
+  int64_t columns = type.getShape().back();
+  bool dynamic = ShapedType::isDynamic(columns);
+  MemRefType common = getCommonType(
+      type, dynamic ? columns
+                    : int64_t(llvm::alignTo(
+                          columns, kVectorBytes / getByteWidth(matrix.type))));
+  auto unify = [&](Value chosen) {
+    return SmallVector<Value>{b.createOrFold<memref::CastOp>(common, chosen)};
+  };
+  return emitIfElse(
+      b, aligned, [&] { return unify(view); },
+      [&] { return unify(repack(b, view, /*toLines=*/dynamic)); })[0];
+}
+
+SmallVector<Value, 3> tensorcore::repackIfNeeded(ImplicitLocOpBuilder &b,
+                                                 Value view,
+                                                 const Matrix &matrix,
+                                                 int64_t pieces) {
+  if (matrix.converts())
+    return convert(b, view, getType(b.getContext(), matrix.type), pieces);
+  return {ensureAligned(b, view, matrix)};
+}

@@ -1,0 +1,99 @@
+//===- ByteFloats.cpp - Conversions of 8-bit floats -----------------------===//
+//
+// The instructions that newer chips have for these always saturate, which
+// `arith.truncf` does not.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Thread.h"
+#include "tensorcore/Support/Scalars.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+namespace {
+/// The fields of a float type.
+struct Encoding {
+  explicit Encoding(Type type)
+      : semantics(cast<FloatType>(type).getFloatSemantics()),
+        bits(type.getIntOrFloatBitWidth()),
+        fraction(APFloat::semanticsPrecision(semantics) - 1),
+        minExponent(APFloat::semanticsMinExponent(semantics)) {}
+
+  static int64_t getBits(const APFloat &value) {
+    return int64_t(value.bitcastToAPInt().getZExtValue());
+  }
+  int64_t getLargest() const { return getBits(APFloat::getLargest(semantics)); }
+
+  const llvm::fltSemantics &semantics;
+  int64_t bits, fraction, minExponent;
+};
+} // namespace
+
+static Value getPowerOfTwo(ImplicitLocOpBuilder &b, Type type,
+                           int64_t exponent) {
+  return arith::ConstantOp::create(
+      b, b.getFloatAttr(type, std::ldexp(1.0, int(exponent))));
+}
+
+static Value widenByte(ImplicitLocOpBuilder &b, Value value) {
+  Type f32 = b.getF32Type();
+  Encoding from(value.getType()), to(f32);
+  Int byte = Int(b, emitBitcast(b, value, b.getI8Type())).cast(32);
+  Int magnitude = byte & 0x7f;
+  Int bits = (byte ^ magnitude) << 24 | magnitude
+                                            << (to.fraction - from.fraction);
+  // Scaling by the difference of the biases also normalises subnormals.
+  bits = (magnitude <= from.getLargest()).select(bits, bits | 0x7f800000);
+  return arith::MulFOp::create(
+      b, emitBitcast(b, bits, f32),
+      getPowerOfTwo(b, f32, from.minExponent - to.minExponent));
+}
+
+/// Rounds an f32 or an f64 to nearest even.
+static Value narrowToByte(ImplicitLocOpBuilder &b, Value value, Type type) {
+  Type wide = value.getType(),
+       integer = b.getIntegerType(wide.getIntOrFloatBitWidth());
+  Encoding from(wide), to(type);
+  Int bits(b, emitBitcast(b, value, integer));
+  Int magnitude = bits & llvm::maxIntN(from.bits);
+  int64_t dropped = from.fraction - to.fraction;
+  int64_t rebias = (to.minExponent - from.minExponent) << from.fraction;
+  Int normal = (magnitude + ((int64_t(1) << (dropped - 1)) - 1 - rebias) +
+                (magnitude >> dropped & 1)) >>
+               dropped;
+  // Adding a number whose ulp is the least subnormal leaves those in the low
+  // bits.
+  Value shifted =
+      arith::AddFOp::create(b, emitBitcast(b, magnitude, wide),
+                            getPowerOfTwo(b, wide, to.minExponent + dropped));
+  Int subnormal = Int(b, emitBitcast(b, shifted, integer)) & 0xff;
+
+  // After the largest value comes an infinity or, if there is none, a NaN.
+  Int byte = (magnitude < rebias + (int64_t(1) << from.fraction))
+                 .select(subnormal, normal.min(to.getLargest() + 1));
+  byte = (magnitude <= from.getLargest() + 1).select(byte, byte.like(0x7f));
+  return emitBitcast(b, (byte | (bits >> (from.bits - 8) & 0x80)).cast(8),
+                     type);
+}
+
+void tile::expandByteFloats(Operation *kernel) {
+  kernel->walk([](Operation *op) {
+    if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
+      return;
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    Value value = op->getOperand(0);
+    Type type = op->getResult(0).getType();
+    if (isByteFloat(value.getType()))
+      value = convertFloat(b, widenByte(b, value), type);
+    else if (isByteFloat(type))
+      value = narrowToByte(
+          b, convertFloat(b, value, getSumType(value.getType())), type);
+    else
+      return;
+    op->getResult(0).replaceAllUsesWith(value);
+    op->erase();
+  });
+}

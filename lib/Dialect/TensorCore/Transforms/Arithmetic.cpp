@@ -1,0 +1,109 @@
+//===- Arithmetic.cpp - From a precision to an instruction ----------------===//
+
+#include "tensorcore/Dialect/TensorCore/Transforms/Arithmetic.h"
+
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+SmallVector<Arithmetic::Round, 2> Arithmetic::getRounds() const {
+  // Tensor cores round toward zero, so the largest product stays apart from the
+  // others. The three that are left out lie below an f32's last bit. A last
+  // piece may have the other sign, and must not be the first to overflow.
+  static constexpr std::pair<int, int> kLarge{0, 0};
+  static constexpr std::pair<int, int> kSmall[] = {
+      {1, 0}, {0, 1}, {1, 1}, {2, 0}, {0, 2}};
+  if (pieces == 1)
+    return {kLarge};
+  return {kSmall, kLarge};
+}
+
+ElementType Arithmetic::getFactorType(ContractionOp op, Value factor) const {
+  return pieces > 1 || widens ? instruction->multiply
+                              : *getHardwareType(op.getFactorType(factor));
+}
+
+static bool isSparse(ContractionOp op) {
+  return op.getSparseA() || op.getSparseB();
+}
+
+/// Whether the loads that the op pins, or needs, can feed `instruction`.
+static bool canFeed(ContractionOp op, const Instruction &instruction) {
+  std::optional<CopyKind> load = Pins(op).load;
+  if (instruction.family == Family::Fma)
+    return true;
+  // Only repacking converts.
+  if (load == CopyKind::Gather)
+    return !instruction.asynchronous &&
+           areOneKind(
+               getElementTypeOrSelf(op.getA()),
+               getStorageType(getType(op.getContext(), instruction.multiply)));
+  // Asynchronous instructions are fed by TMA alone.
+  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
+  return !instruction.asynchronous ||
+         (load.value_or(CopyKind::TMA) == CopyKind::TMA &&
+          (!gemm || gemm->findTMAObstacle().empty()));
+}
+
+static std::optional<Arithmetic> findOnChip(ContractionOp op,
+                                            const Chip &chip) {
+  PrecisionAttr precision = op.getPrecisionAttr();
+  ElementType kind = getKind(*getHardwareType(precision.getMultiply()));
+  std::optional<InstructionKind> pinned = Pins(op).instruction;
+  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
+  auto find = [&](ElementType multiply, bool scalar) -> const Instruction * {
+    for (const Instruction *row : getInstructions(chip)) {
+      // Windows that run along K cannot be turned.
+      bool lies = !row->asynchronous || getByteWidth(multiply) == 2 || !gemm ||
+                  !gemm->sumsPixels();
+      if (row->multiply == multiply && row->sparse == isSparse(op) && lies &&
+          (row->family == Family::Fma) == scalar &&
+          (pinned ? row->family == Family(*pinned) : canFeed(op, *row)))
+        return row;
+    }
+    return nullptr;
+  };
+
+  int64_t blockFold = op.getBlockScales(0).first || op.getBlockScales(1).first
+                          ? kScaleBlockK
+                          : 0;
+  if (const Instruction *row = find(kind, /*scalar=*/false))
+    return Arithmetic{row, precision.getPieces(),
+                      std::gcd(precision.getFold(), blockFold)};
+  // Every 8-bit float is an f16, whose sums lose no more than an f32's.
+  if (kind == ElementType::E4M3 && !isSparse(op))
+    if (const Instruction *row = find(ElementType::F16, /*scalar=*/false))
+      return Arithmetic{row, /*pieces=*/1, blockFold, /*widens=*/true};
+  if (const Instruction *row =
+          find(*getHardwareType(op.getSumType()), /*scalar=*/true))
+    return Arithmetic{row, /*pieces=*/1, blockFold};
+  return std::nullopt;
+}
+
+FailureOr<Arithmetic> tensorcore::findArithmetic(ContractionOp op) {
+  PrecisionAttr precision = op.getPrecisionAttr();
+  if (!precision || precision.getMode())
+    return emitError(op.getLoc(), "the precision is not resolved; run "
+                                  "tensorcore-resolve-precision first");
+  const Chip &chip = *getTarget(op).chip;
+  if (std::optional<Arithmetic> found = findOnChip(op, chip))
+    return *found;
+
+  SmallVector<StringRef> others;
+  for (const Chip &other : getChips())
+    if (findOnChip(op, other))
+      others.push_back(other.name);
+  std::optional<InstructionKind> pinned = Pins(op).instruction;
+  return emitError(op.getLoc())
+         << chip.name << " has no "
+         << (pinned ? stringifyEnum(*pinned) : "instruction")
+         << " that multiplies " << (isSparse(op) ? "sparse " : "")
+         << precision.getMultiply() << " and accumulates in "
+         << precision.getAccumulate()
+         << (others.empty() ? "; no chip has one for this op"
+                            : "; the chips that have one are ")
+         << llvm::join(others, ", ");
+}

@@ -1,0 +1,102 @@
+//===- ArithmeticOps.cpp - Ops that multiply and add ----------------------===//
+
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Hardware/Sparsity.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static LogicalResult verifyFactorTypes(Operation *op, Type a, Type b, Type sum,
+                                       bool sparse) {
+  if (!areOneKind(a, b) || sum != getSumType(a) ||
+      (sparse && getByteWidth(a) > 2))
+    return op->emitOpError("cannot multiply ")
+           << (sparse ? "sparse " : "") << a << " by " << b << " into " << sum;
+  return success();
+}
+
+static bool areForSums(ValueRange positions, FragmentType sums) {
+  return llvm::all_of(positions.getTypes(), [&](Type type) {
+    return cast<PositionsType>(type).getSums() == sums;
+  });
+}
+
+LogicalResult MultiplyAsyncOp::verify() {
+  Coord a = getA().getType().getTile().shape;
+  Coord b = getB().getType().getTile().shape;
+  a = getMMajor() ? a.transpose() : a;
+  b = getNMajor() ? b.transpose() : b;
+  FragmentType sum = getType();
+  auto blocks = int64_t(getPositions().size());
+  if (a.row != sum.getRows() || b.row != sum.getColumns() ||
+      a.column * (blocks ? 2 : 1) != b.column ||
+      (blocks && blocks * sparsity::kBlockK != b.column) ||
+      !areForSums(getPositions(), sum))
+    return emitOpError("has shapes that do not agree");
+  if (sum.getTogether() != kWarpsPerWarpgroup)
+    return emitOpError("needs an accumulator that warpgroups hold");
+  return verifyFactorTypes(*this, getA().getType().getElementType(),
+                           getB().getType().getElementType(),
+                           sum.getElementType(), blocks > 0);
+}
+
+LogicalResult MultiplyOp::verify() {
+  FactorType a = getA().getType();
+  FragmentType sum = getType();
+  bool sparse = getPositions() != nullptr;
+  auto fits = [&](FactorType factor, bool left) {
+    return factor.getLeft() == left &&
+           factor.getRows() == (left ? sum.getRows() : sum.getColumns()) &&
+           factor.getWarpRows() == sum.getWarpRows() &&
+           factor.getWarpColumns() == sum.getWarpColumns() &&
+           factor.getDepth() == a.getDepth() * (sparse && !left ? 2 : 1) &&
+           factor.getMatrices() == a.getMatrices();
+  };
+  if (!fits(a, true) || !fits(getB().getType(), false) ||
+      (sparse && (!a.getMatrices() || !areForSums(getPositions(), sum))))
+    return emitOpError("has factors that do not agree with its accumulator");
+  if (sum.getTogether() != 1)
+    return emitOpError("needs an accumulator that single warps hold");
+  return verifyFactorTypes(*this, a.getElementType(),
+                           getB().getType().getElementType(),
+                           sum.getElementType(), sparse);
+}
+
+LogicalResult TabulateOp::verifyRegions() {
+  Block &body = getBody().front();
+  auto yield = body.empty() ? nullptr : dyn_cast<YieldOp>(body.back());
+  if (body.getNumArguments() != 1 ||
+      !body.getArgument(0).getType().isInteger(32) || !yield ||
+      !llvm::equal(yield.getOperandTypes(),
+                   ArrayRef<Type>(getType().getElementType())))
+    return emitOpError("needs a region from an i32 to an element");
+  return success();
+}
+
+LogicalResult FoldOp::verify() {
+  if (!getType().getElementType().isF32())
+    return emitOpError("folds sums of f32");
+  return success();
+}
+
+LogicalResult MmaOp::verify() {
+  constexpr size_t kSums = 4;
+  if (getC().size() != kSums || getA().size() != 4 ||
+      getB().size() != (getPositions() ? 4 : 2) ||
+      !llvm::equal(getC().getTypes(),
+                   cast<LLVM::LLVMStructType>(getType()).getBody()))
+    return emitOpError("has the registers of no instruction");
+  return verifyFactorTypes(*this, getTypeA(), getTypeB(), getC()[0].getType(),
+                           getPositions() != nullptr);
+}
+
+LogicalResult WgmmaOp::verify() {
+  if (failed(verifyFactorTypes(*this, getTypeA(), getTypeB(),
+                               getResult().getType().getBody()[0],
+                               getPositions() != nullptr)))
+    return failure();
+  if ((getTransposeA() || getTransposeB()) && getByteWidth(getTypeA()) != 2)
+    return emitOpError("transposes only 16-bit operands");
+  return success();
+}

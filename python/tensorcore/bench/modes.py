@@ -1,0 +1,94 @@
+"""What each precision costs and gains: its error against float64, and its time."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tensorcore
+from tensorcore._source import Array, gemm_source
+from tensorcore.bench import command
+
+# The operands' type and the result's, and the options. The data starts as f32.
+MODES: dict[str, tuple[str, str, command.Options]] = {
+    "f64": ("f64", "f64", {}),
+    "f32, high": ("f32", "f32", {}),
+    "f32, medium": ("f32", "f32", {"precision": "medium"}),
+    "f32, fast, f16": ("f32", "f32", {"precision": "fast", "preferred_type": "f16"}),
+    "f32, fast": ("f32", "f32", {"precision": "fast"}),
+    "bf16": ("bf16", "f32", {}),
+    "bf16, fp8 option": ("bf16", "f32", {"fp8": True}),
+    "e4m3, high": ("f8E4M3FN", "f32", {}),
+    "e4m3, fast": ("f8E4M3FN", "f32", {"precision": "fast"}),
+}
+DATA = ("normal", "positive", "wide")
+
+
+def draw(kind: str, rows: int, k: int) -> Any:
+    """Wide data has magnitudes from 2^-20 to 2^20."""
+    import torch
+
+    x = torch.randn(rows, k, device="cuda")
+    if kind == "wide":
+        return x * torch.exp2(torch.rand_like(x) * 40 - 20)
+    return x.abs() if kind == "positive" else x
+
+
+def error(multiply: Callable[[Any, Any], Any], a: Any, b: Any) -> float:
+    """The norm of the error of A times B's transpose, over that of the result."""
+    exact = a.double() @ b.double().mT
+    return float((multiply(a, b) - exact).norm() / exact.norm())
+
+
+def compile_mode(mode: str, m: int, n: int, k: int) -> tensorcore.Function:
+    element, result, options = MODES[mode]
+    a, b, c = Array((m, k), element), Array((n, k), element), Array((m, n), result)
+    return tensorcore.compile(gemm_source(a, b, c, "NT"), **options)
+
+
+def _rows(side: int) -> Iterator[str]:
+    import torch
+
+    from tensorcore.bench.case import torch_type
+
+    torch.manual_seed(0)
+    torch.backends.cuda.matmul.allow_tf32 = False
+    data = [(draw(kind, side, side), draw(kind, side, side)) for kind in DATA[:2]]
+    contenders = {"cuBLAS SGEMM": ("f32", lambda a, b: a @ b.mT)} | {
+        mode: (MODES[mode][0], compile_mode(mode, side, side, side)) for mode in MODES
+    }
+    for name, (element, multiply) in contenders.items():
+        pairs = [[x.to(torch_type(element)) for x in pair] for pair in data]
+        errors = [f"{error(multiply, *pair):.1e}" for pair in pairs]
+        graph, calls = torch.cuda.CUDAGraph(), 20
+        with torch.cuda.graph(graph):
+            for _ in range(calls):
+                multiply(*pairs[0])
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        graph.replay()
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        us = start.elapsed_time(end) * 1e3 / calls
+        yield f"| {name} | {' | '.join(errors)} | {us:.0f} |"
+
+
+def main() -> int:
+    argparse.ArgumentParser(
+        "python -m tensorcore.bench.modes", None, __doc__
+    ).parse_args()
+    try:
+        print(command.require_gpu())
+        print(
+            "| Operands and mode | Normal data | Positive data | us |\n|---|---|---|---|"
+        )
+        for row in _rows(4096):
+            print(row, flush=True)
+    except tensorcore.Error as reason:
+        sys.exit(f"error: {reason}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
