@@ -139,3 +139,12 @@ func.func @shared_memory(%a: memref<8xf32, 3>, %b: memref<8xf32>) {
   linalg.copy ins(%a : memref<8xf32, 3>) outs(%b : memref<8xf32>)
   return
 }
+
+// -----
+
+func.func @byte_float_on_the_host(%c: memref<64xf8E5M2>, %x: f32) {
+  // expected-error @below {{'arith.truncf' cannot be compiled for the GPU}}
+  %narrow = arith.truncf %x : f32 to f8E5M2
+  linalg.fill ins(%narrow : f8E5M2) outs(%c : memref<64xf8E5M2>)
+  return
+}

@@ -46,7 +46,10 @@ std::string tensorcore::getHostFunctionName(StringRef name) {
 static bool isHostOp(Operation *op) {
   if (isa_and_present<arith::ArithDialect>(op->getDialect()))
     return llvm::none_of(op->getResultTypes(),
-                         llvm::IsaPred<TensorType, VectorType>);
+                         llvm::IsaPred<TensorType, VectorType>) &&
+           (isa<arith::ConstantOp>(op) ||
+            (llvm::none_of(op->getResultTypes(), isByteFloat) &&
+             llvm::none_of(op->getOperandTypes(), isByteFloat)));
   if (auto dim = dyn_cast<memref::DimOp>(op)) {
     auto type = dyn_cast<MemRefType>(dim.getSource().getType());
     return type && uint64_t(dim.getConstantIndex().value_or(-1)) <

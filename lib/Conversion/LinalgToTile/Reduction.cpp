@@ -30,13 +30,15 @@ struct Combiner {
     // +0 would turn a sum of -0 into +0.
     if (isa<arith::AddFOp>(op))
       return arith::ConstantOp::create(b, b.getFloatAttr(type, -0.0));
-    return convertFloat(
-        b, arith::ConstantOp::create(b, *arith::getNeutralElement(op)), type);
+    // The op's own type may have no infinity.
+    OwningOpRef<Operation *> wide = op->clone();
+    wide->getResult(0).setType(type);
+    return arith::ConstantOp::create(b, *arith::getNeutralElement(*wide));
   }
 
   Operation *op;
   Value term;
-  /// Of partial results. 16-bit floats are held in f32, and rounded once.
+  /// Of partial results. Narrower floats are held in f32, and rounded once.
   Type type;
 };
 
@@ -205,10 +207,11 @@ static SmallVector<Combiner> matchCombiners(const Nest &nest) {
         *old.user_begin() != last || !arith::getNeutralElement(last))
       return {};
     Type type = old.getType();
-    combiners.push_back({last, last->getOperand(last->getOperand(0) == old),
-                         type.isF16() || type.isBF16()
-                             ? Float32Type::get(op.getContext())
-                             : type});
+    combiners.push_back(
+        {last, last->getOperand(last->getOperand(0) == old),
+         isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32
+             ? Float32Type::get(op.getContext())
+             : type});
   }
   return combiners;
 }

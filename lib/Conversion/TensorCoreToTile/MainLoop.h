@@ -30,9 +30,13 @@ public:
   void load(ValueRange buffers, const Work &work, Int step, int64_t part = 0,
             int64_t parts = 1);
 
-  /// What belongs to a piece of A or B, among values for each stream.
-  Value getPiece(ValueRange slot, Operand operand, int64_t piece) const {
-    return slot[int(operand) * problem.arithmetic.pieces + piece];
+  /// Among values for each stream, that of the piece of A or B in a product of
+  /// the op's own factors.
+  Value getPiece(ValueRange slot, Operand operand,
+                 std::pair<int, int> pieces) const {
+    return slot[int(operand) * problem.arithmetic.pieces +
+                (problem.getOwn(operand) == Operand::A ? pieces.first
+                                                       : pieces.second)];
   }
 
   /// Reads the positions of one block of a slot's K.

@@ -135,9 +135,9 @@ private:
   Value multiply(ValueRange factors, int64_t slice, Arithmetic::Round round,
                  Value sum) {
     const Instruction &mma = *schedule.instruction;
-    for (auto [pieceA, pieceB] : round)
-      sum = MultiplyOp::create(b, loop.getPiece(factors, Operand::A, pieceA),
-                               loop.getPiece(factors, Operand::B, pieceB), sum,
+    for (std::pair<int, int> pieces : round)
+      sum = MultiplyOp::create(b, loop.getPiece(factors, Operand::A, pieces),
+                               loop.getPiece(factors, Operand::B, pieces), sum,
                                mma.sparse ? factors.back() : Value(),
                                mma.sparse &&
                                    slice * mma.k % sparsity::kBlockK != 0);

@@ -55,9 +55,9 @@ static Value startRound(MainLoop &loop, ValueRange slot,
   for (int64_t block :
        llvm::seq(int64_t(slot.size()) - 2 * problem.arithmetic.pieces))
     positions.push_back(loop.readPositions(slot, block));
-  for (auto [pieceA, pieceB] : round)
-    sum = MultiplyAsyncOp::create(b, loop.getPiece(slot, Operand::A, pieceA),
-                                  loop.getPiece(slot, Operand::B, pieceB), sum,
+  for (std::pair<int, int> pieces : round)
+    sum = MultiplyAsyncOp::create(b, loop.getPiece(slot, Operand::A, pieces),
+                                  loop.getPiece(slot, Operand::B, pieces), sum,
                                   std::exchange(accumulate, accumulate.like(1)),
                                   positions, !problem[Operand::A].kMajor,
                                   !problem[Operand::B].kMajor);

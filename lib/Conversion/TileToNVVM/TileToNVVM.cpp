@@ -105,6 +105,8 @@ static SmallVector<Type> getParameterTypes(Type type) {
   Type i64 = IntegerType::get(context, 64);
   if (isa<TensorMapType>(type))
     return {LLVM::LLVMPointerType::get(context)};
+  if (isByteFloat(type))
+    return {IntegerType::get(context, 8)};
   auto memref = dyn_cast<MemRefType>(type);
   if (!memref)
     return {type.isIndex() ? i64 : type};
@@ -129,6 +131,8 @@ static void bindParameters(Thread &t, ValueRange arguments,
   };
   for (Value argument : arguments) {
     Value first = *next++;
+    if (isByteFloat(argument.getType()))
+      first = t.fromStored(first, argument.getType());
     t.set(argument,
           argument.getType().isIndex() ? Int(t.b, first).toIndex() : first);
     if (auto memref = dyn_cast<MemRefType>(argument.getType()))

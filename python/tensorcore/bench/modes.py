@@ -54,9 +54,10 @@ def _rows(side: int) -> Iterator[str]:
     torch.manual_seed(0)
     torch.backends.cuda.matmul.allow_tf32 = False
     data = [(draw(kind, side, side), draw(kind, side, side)) for kind in DATA[:2]]
-    contenders = {"cuBLAS SGEMM": ("f32", lambda a, b: a @ b.mT)} | {
+    contenders: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
         mode: (MODES[mode][0], compile_mode(mode, side, side, side)) for mode in MODES
     }
+    contenders["cuBLAS SGEMM"] = "f32", lambda a, b: a @ b.mT
     for name, (element, multiply) in contenders.items():
         pairs = [[x.to(torch_type(element)) for x in pair] for pair in data]
         errors = [f"{error(multiply, *pair):.1e}" for pair in pairs]
@@ -80,9 +81,8 @@ def main() -> int:
     ).parse_args()
     try:
         print(command.require_gpu())
-        print(
-            "| Operands and mode | Normal data | Positive data | us |\n|---|---|---|---|"
-        )
+        print("| Operands and mode | Normal data | Positive data | us |")
+        print("|---|---|---|---|")
         for row in _rows(4096):
             print(row, flush=True)
     except tensorcore.Error as reason:

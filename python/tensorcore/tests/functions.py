@@ -188,6 +188,7 @@ def calls():
             ((3, 50001), [1], "addi", "i32"),
             ((70, 301), [0, 1], "addf", "f64"),
             ((5, 33, 18), [0, 2], "maximumf", "f16"),
+            ((4, 700), [1], "maximumf", "f8E4M3FN"),
         ]:
             name = f"reduce-{'x'.join(map(str, shape))}-{kind}"
             yield name, _reduce(shape, dims, combiner, dtype, dynamic)

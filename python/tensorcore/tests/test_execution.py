@@ -154,16 +154,18 @@ def test_a_batch_past_the_grid_limit(device, chip):
 
 
 @pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize("dtype", ["f16", "f32", "f8E4M3FN"])
 @each_device
-def test_batch_invariant_rows_have_the_same_bits_for_any_m(device, chip):
+def test_batch_invariant_rows_have_the_same_bits_for_any_m(device, dtype, chip):
     require(device, chip)
     n, k = (40, 1024) if device == "sim" else (1024, 4096)
     rng = numpy.random.default_rng(0)
-    a, b = (rng.normal(size=(rows, k)).astype("float16") for rows in (300, n))
+    a, b = (rng.normal(size=(rows, k)).astype("float32") for rows in (300, n))
     options = (("batch_invariant", True), ("sm_count", 132))
     rows = []
     for m, dynamic in [(1, ""), (300, ""), (9, "m"), (300, "m")]:
-        call = Product(m, n, k, dynamic=dynamic, options=options, chip=chip).call()
+        product = Product(m, n, k, dtype=dtype, dynamic=dynamic, chip=chip)
+        call = replace(product, options=options).call()
         rows.append(replace(call, inputs=[a[:m], b]).run(device)[0][0][0])
     assert all(numpy.array_equal(row, rows[0]) for row in rows)
 

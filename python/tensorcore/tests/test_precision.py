@@ -6,8 +6,9 @@ import ml_dtypes
 import numpy
 import pytest
 
-from tensorcore._source import DTYPES
+from tensorcore._source import DTYPES, Geometry
 from tensorcore.tests.calls import Call
+from tensorcore.tests.convolutions import ROLES, Convolution
 from tensorcore.tests.parallel import each_device, require
 from tensorcore.tests.precisions import E4M3, E5M2
 from tensorcore.tests.products import Product, integers, rounded
@@ -121,7 +122,8 @@ def test_every_8_bit_float_converts_both_ways(device, dtype, wide):
         [every, ties, *(numpy.nextafter(ties, v) for v in (-1e38, 1e38))]
     )
     x = x.astype("f4")
-    source = f"""func.func @f(%x: tensor<?x{wide}>) -> (tensor<?x{dtype}>, tensor<?x{wide}>) {{
+    source = f"""func.func @f(%x: tensor<?x{wide}>)
+        -> (tensor<?x{dtype}>, tensor<?x{wide}>) {{
       %q = arith.truncf %x : tensor<?x{wide}> to tensor<?x{dtype}>
       %y = arith.extf %q : tensor<?x{dtype}> to tensor<?x{wide}>
       return %q, %y : tensor<?x{dtype}>, tensor<?x{wide}>
@@ -131,7 +133,8 @@ def test_every_8_bit_float_converts_both_ways(device, dtype, wide):
 
 
 QUANTIZED = """func.func @f(%a: tensor<?x64xf8E4M3FN>, %b: tensor<40x64xf8E5M2>,
-    %bias: tensor<40xf32>, %scale: tensor<f32>) -> (tensor<?x40xf8E4M3FN>, tensor<f32>) {
+    %bias: tensor<40xf32>, %scale: tensor<f32>)
+    -> (tensor<?x40xf8E4M3FN>, tensor<f32>) {
   %zero = arith.constant 0 : index
   %m = tensor.dim %a, %zero : tensor<?x64xf8E4M3FN>
   %c = tensor.empty(%m) : tensor<?x40xf8E4M3FN>
@@ -180,6 +183,12 @@ def test_fp8_scales_by_the_current_largest_magnitudes(device, layout):
 
 
 @each_device
+def test_fp8_leaves_an_empty_product_alone(device):
+    require(device, "sm_90a")
+    Product(40, 24, 0, options=(("fp8", True),)).call().execute(device)
+
+
+@each_device
 def test_fp8_scales_by_a_history_and_moves_it_on(device):
     require(device, "sm_90a")
     source = """func.func @f(%a: tensor<40x72xf16>, %b: tensor<72x24xf16>)
@@ -197,6 +206,35 @@ def test_fp8_scales_by_a_history_and_moves_it_on(device):
     (after, got), _ = call.run(device)
     numpy.testing.assert_array_equal(after, [[3, 1, 2], [3, 0, 0]])
     numpy.testing.assert_allclose(got, expected, atol=0.1)
+
+
+@pytest.mark.parametrize("op", ROLES)
+@each_device
+def test_fp8_takes_convolutions(device, op):
+    require(device, "sm_90a")
+    geometry = Geometry((2, 2), (1, 1), (1, 1), (1, 1), groups=4)
+    conv = Convolution(op, 2, (7, 7), 8, 16, (3, 3), geometry, options=(("fp8", True),))
+    # Both formats hold -1, 0 and 1 at any scale, so only the scales round.
+    call = conv.call()
+    signs = {role: numpy.sign(values) for role, values in conv.values().items()}
+    (got,), printed = replace(call, inputs=[*map(numpy.sign, call.inputs)]).run(device)
+    assert ("f8E5M2 products" in printed) == (op != "conv")
+    numpy.testing.assert_allclose(got, conv.sums(**signs), atol=0.02)
+
+
+@pytest.mark.parametrize("data", ["channels_last", "channels_first"])
+@each_device
+def test_a_convolution_has_a_scale_for_each_output_channel(device, data):
+    require(device, "sm_90a")
+    geometry = Geometry((1, 1), (1, 1), (1, 1), (1, 1), groups=2, data=data)
+    conv = Convolution("conv", 2, (5, 5), 32, 24, (3, 3), geometry, dtype="i8")
+    call, scales = conv.call(), 2 ** integers(48)
+    source = call.source.replace(") {", ", %s: memref<48xf32>) {", 1).replace(
+        "\n  return", " scale_b(%s : memref<48xf32>)\n  return"
+    )
+    expected = (conv.sums() * scales).transpose(geometry.stored_order(is_filter=False))
+    call = replace(call, source=source, inputs=[*call.inputs, scales])
+    replace(call, expected=[expected.astype("f4")]).execute(device)
 
 
 MLP = """func.func @f(%x: tensor<24x32xf32>, %w: tensor<32x32xf32>)

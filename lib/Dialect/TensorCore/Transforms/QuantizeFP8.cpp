@@ -18,10 +18,14 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 static bool takesFP8(ContractionOp op) {
+  auto isEmpty = [](Value factor) {
+    return llvm::is_contained(cast<ShapedType>(factor.getType()).getShape(), 0);
+  };
   return getElementTypeOrSelf(op.getA()).getIntOrFloatBitWidth() == 16 &&
          !getElementTypeOrSelf(op.getC()).isInteger() &&
          !op.getPrecisionAttr() && !op.getScaleA() && !op.getScaleB() &&
-         !op.getSparseA() && !op.getSparseB() && !runsPlain(op);
+         !op.getSparseA() && !op.getSparseB() && !runsPlain(op) &&
+         !isEmpty(op.getA()) && !isEmpty(op.getB());
 }
 
 static Value allocateScalar(ImplicitLocOpBuilder &b) {

@@ -144,13 +144,29 @@ private:
            problem.most.k / problem.taps % tileK != 0;
   }
 
+  /// Rows of 128 bytes take the widest swizzle.
+  int64_t getUsualStep() const {
+    return std::gcd(kSwizzles[0] / getByteWidth(instruction.multiply),
+                    problem.arithmetic.fold);
+  }
+
+  /// Sums are folded after each step, so its length decides their bits.
+  bool changesBits(int64_t tileK) const {
+    if (!policy.keepsOrder(problem) || !problem.arithmetic.fold ||
+        !pins.tile.empty() || instruction.family == Family::Fma)
+      return false;
+    int64_t fixed = getUsualStep() / (problem.arithmetic.pieces > 1 ? 2 : 1);
+    while (wantsShorterStep(fixed))
+      fixed /= 2;
+    return tileK != fixed;
+  }
+
   SmallVector<std::pair<Coord, int64_t>> getTiles() const {
     if (!pins.tile.empty())
       return {{{pins.tile[0], pins.tile[1]}, pins.tile[2]}};
     if (!instruction.asynchronous)
       return getUnifiedTiles();
-    // Rows of 128 bytes take the widest swizzle.
-    int64_t tileK = kSwizzles[0] / getByteWidth(instruction.multiply);
+    int64_t tileK = getUsualStep();
     SmallVector<std::pair<Coord, int64_t>> tiles;
     for (int64_t m = instruction.m; m <= 256; m += instruction.m)
       for (int64_t n = instruction.n; n <= 256; n += n < 64 ? 8 : 16) {
@@ -172,7 +188,7 @@ private:
     bool scalar = instruction.family == Family::Fma;
     int64_t side = scalar ? 64 : 256;
     // Otherwise rows have 64 or 128 bytes.
-    int64_t longest = kSwizzles[0] / getByteWidth(instruction.multiply);
+    int64_t longest = getUsualStep();
     int64_t shortest = longest / 2;
     if (problem.arithmetic.pieces > 1)
       shortest = kShortestStep;
@@ -195,7 +211,7 @@ private:
     if (instruction.asynchronous && pins.warps.empty() && pins.tile.empty() &&
         s.warps.column > 1 && s.tile.column < 2 * instruction.m)
       return;
-    if (!accept(checkTiles(problem, s)))
+    if (changesBits(s.tileK) || !accept(checkTiles(problem, s)))
       return;
     deriveSizes(s, problem);
     chooseLayouts(s, problem, pins);

@@ -23,7 +23,10 @@ static SmallVector<int64_t> getSides(ContractionOp op, const Problem &problem) {
 }
 
 static StringRef getAskedName(ContractionOp op) {
-  return getName(*getHardwareType(op.getPrecisionAttr().getMultiply()));
+  PrecisionAttr precision = op.getPrecisionAttr();
+  return getName(precision.getPieces() > 1
+                     ? ElementType::F32
+                     : *getHardwareType(precision.getMultiply()));
 }
 
 /// Why `op` is not to run on tensor cores. Empty if it is.
