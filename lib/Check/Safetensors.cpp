@@ -137,8 +137,9 @@ void tensorcore::writeSafetensors(
     raw_ostream &os) {
   // With the widest first, each array is aligned to its elements.
   auto arrays = llvm::to_vector(given);
-  llvm::stable_sort(arrays, [](const auto &a, const auto &b) {
-    return a.second->getLayout().type.bits > b.second->getLayout().type.bits;
+  llvm::sort(arrays, [](const auto &a, const auto &b) {
+    return std::tie(b.second->getLayout().type.bits, a.first) <
+           std::tie(a.second->getLayout().type.bits, b.first);
   });
   json::Object table;
   int64_t end = 0;

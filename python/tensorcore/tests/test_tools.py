@@ -125,10 +125,10 @@ def test_tc_bench_logs_every_workload(tmp_path):
         SMALL,
         SMALL | {"id": "odd", "m": 137, "batch": 3},
         GROUPED,
-        SMALL | {"id": "wide", "dtype": "f64"},
+        SMALL | {"id": "narrow", "dtype": "i4"},
     ]
     flag = "--peers=cublas,cublaslt-tuned,grouped_mm"
-    small, odd, grouped, wide = bench("tensorcore.bench", tmp_path, workloads, flag)
+    small, odd, grouped, narrow = bench("tensorcore.bench", tmp_path, workloads, flag)
     assert (
         set(small["us"]) == set(odd["us"]) == {"tensorcore", "cublas", "cublaslt-tuned"}
     )
@@ -137,7 +137,8 @@ def test_tc_bench_logs_every_workload(tmp_path):
     peer = min(small["us"]["cublas"], small["us"]["cublaslt-tuned"])
     assert small["ratio"] == pytest.approx(peer / small["us"]["tensorcore"])
     assert odd["left_out"] == ["inductor"]
-    assert (wide["unsupported"], wide["us"], wide["ratio"]) == ("gemm on f64", {}, None)
+    assert narrow["unsupported"] == "gemm on i4"
+    assert (narrow["us"], narrow["ratio"]) == ({}, None)
 
 
 def test_the_sweep_takes_listed_schedules_or_else_candidates(tmp_path):

@@ -20,7 +20,7 @@
 
 // -----
 
-// expected-error @below {{'fold' is a multiple of 64}}
+// expected-error @below {{'fold' is a multiple of 32}}
 #a = #tensorcore.precision<multiply = f16, accumulate = f32, fold = 100>
 
 // -----

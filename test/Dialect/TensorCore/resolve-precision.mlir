@@ -28,7 +28,7 @@ func.func @pinned(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64
 }
 
 // CHECK-LABEL: @single
-// HIGH: <multiply = bf16, accumulate = f32, pieces = 3, fold = 64>
+// HIGH: <multiply = bf16, accumulate = f32, pieces = 3, fold = 32>
 // FAST: <multiply = [[HALF]], accumulate = f32>
 func.func @single(%a: memref<64x64xf32>, %b: memref<64x64xf32>, %c: memref<64x64xf32>) {
   tensorcore.gemm

@@ -81,9 +81,9 @@ LogicalResult PrecisionAttr::verify(ErrorFn emitError,
                        << getSumType(multiply) << ", not " << accumulate;
   if (pieces != 1 && (pieces != 3 || !multiply.isBF16() || !fold))
     return emitError() << "'pieces' is 1, or 3 of bf16 with a 'fold'";
-  if (fold < 0 || fold > kMaxField || fold % 64 != 0 ||
+  if (fold < 0 || fold > kMaxField || fold % 32 != 0 ||
       (fold && !accumulate.isF32()))
-    return emitError() << "'fold' is a multiple of 64 up to " << kMaxField
+    return emitError() << "'fold' is a multiple of 32 up to " << kMaxField
                        << ", for sums in f32";
   return success();
 }

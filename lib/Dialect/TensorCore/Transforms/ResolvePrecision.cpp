@@ -25,7 +25,7 @@ Type tensorcore::getPreferredType(Operation *op, PreferredType preferred) {
 static PrecisionAttr resolve(ContractionOp op, PrecisionMode mode,
                              PreferredType preferred) {
   // Tensor cores round toward zero, and keep some 14 bits of sums of fp8.
-  constexpr int64_t kSplitFold = 64, kFP8Fold = 128;
+  constexpr int64_t kSplitFold = 32, kFP8Fold = 128;
   MLIRContext *context = op.getContext();
   auto get = [&](Type multiply, int64_t pieces = 1, int64_t fold = 0) {
     return PrecisionAttr::get(context, std::nullopt, multiply, op.getSumType(),

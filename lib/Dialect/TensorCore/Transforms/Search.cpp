@@ -155,7 +155,7 @@ private:
     if (!policy.keepsOrder(problem) || !problem.arithmetic.fold ||
         !pins.tile.empty() || instruction.family == Family::Fma)
       return false;
-    int64_t fixed = getUsualStep() / (problem.arithmetic.pieces > 1 ? 2 : 1);
+    int64_t fixed = getUsualStep();
     while (wantsShorterStep(fixed))
       fixed /= 2;
     return tileK != fixed;
@@ -174,9 +174,6 @@ private:
         // Small tiles take few, long steps, since each has a fixed cost.
         if (m + n <= 192 || instruction.sparse)
           tiles.push_back({{m, n}, 2 * tileK});
-        // Three pieces of each would leave room for few slots.
-        if (problem.arithmetic.pieces > 1 && !wantsShorterStep(tileK))
-          tiles.push_back({{m, n}, tileK / 2});
         for (int64_t k = tileK; wantsShorterStep(k); k /= 2)
           tiles.push_back({{m, n}, k / 2});
       }
@@ -190,8 +187,6 @@ private:
     // Otherwise rows have 64 or 128 bytes.
     int64_t longest = getUsualStep();
     int64_t shortest = longest / 2;
-    if (problem.arithmetic.pieces > 1)
-      shortest = kShortestStep;
     while (wantsShorterStep(shortest))
       shortest /= 2;
     if (scalar)

@@ -33,8 +33,9 @@ BlockTime tensorcore::predictUnifiedWarps(const Assignment &call) {
   auto loaded = double(s.getStepBytes(s.tile));
   double read = warps * double(s.getStepBytes(s.getWarpTile()));
   // Pairs of f64 along K arrive in the wrong registers for A, and are moved.
+  constexpr double kMovesSlowdown = 1.12;
   if (!s.readsAhead() && call.problem[Operand::A].kMajor)
-    read += warps * double(s.getStepBytes({s.getWarpTile().row, 0}));
+    multiply *= kMovesSlowdown;
   Limit limits[] = {
       {multiply, scalar ? "fma units" : "tensor cores"},
       {(loaded + read) / c.unifiedSharedRate, "shared memory"},

@@ -125,7 +125,7 @@ def TensorCore_PrecisionAttr : TensorCore_Attr<"Precision", "precision"> {
     #mode = #tensorcore.precision<high>
     #types = #tensorcore.precision<multiply = tf32, accumulate = f32>
     #split = #tensorcore.precision<multiply = bf16, accumulate = f32,
-        pieces = 3, fold = 64>
+        pieces = 3, fold = 32>
     ```
   }];
   let parameters = (ins
@@ -134,7 +134,7 @@ def TensorCore_PrecisionAttr : TensorCore_Attr<"Precision", "precision"> {
     OptionalParameter<"Type", "the type of the sum">:$accumulate,
     DefaultValuedParameter<"int64_t", "1", "of each factor: 1 or 3">:$pieces,
     DefaultValuedParameter<"int64_t", "0",
-        "a multiple of 64, or 0 for all of K">:$fold
+        "a multiple of 32, or 0 for all of K">:$fold
   );
   let hasCustomAssemblyFormat = 1;
 }
