@@ -4,6 +4,7 @@ tensorcore_library(TensorCoreCheck
   Comparison.cpp
   DeviceArrays.cpp
   HostArray.cpp
+  HostMath.cpp
   Npy.cpp
   Observations.cpp
   Probe.cpp

@@ -1,6 +1,7 @@
 //===- Checker.cpp - Comparing a call with the reference ------------------===//
 
 #include "tensorcore/Check/Checker.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "Comparison.h"
 #include "tensorcore/Check/DeviceArrays.h"
 #include "tensorcore/Support/Source.h"
@@ -12,28 +13,27 @@ using namespace mlir::tensorcore;
 struct Checker::CheckedOp {
   Operation *op = nullptr;
   /// The operands as the op found them. Those that it does not read are empty.
-  std::vector<HostArray> inputs;
+  std::vector<std::optional<HostArray>> inputs;
   std::vector<ArrayLayout> layouts;
 
-  llvm::Error record(runtime::Device &device, ArrayRef<TcArray> operands);
+  llvm::Error record(runtime::Device &device, ArrayRef<size_t> numbers, ArrayRef<TcArray> operands);
 };
 
 llvm::Error Checker::CheckedOp::record(runtime::Device &device,
-                                       ArrayRef<TcArray> operands) {
+ArrayRef<size_t> numbers, ArrayRef<TcArray> operands) {
   auto effects = cast<MemoryEffectOpInterface>(op);
-  inputs.clear();
-  layouts.clear();
-  for (auto [value, array] :
-       llvm::zip_equal(Probe::getOperands(effects), operands)) {
-    layouts.push_back(getLayout(array));
+  for (auto [number, array] : llvm::zip_equal(numbers, operands)) {
+    Value value = Probe::getOperands(op)[number];
+    layouts[number] = getLayout(array);
     bool unread = isa<MemRefType>(value.getType()) &&
+                  number < op->getNumOperands() &&
                   !effects.getEffectOnValue<MemoryEffects::Read>(value);
     llvm::Expected<HostArray> copy =
         unread ? HostArray::create({array.type, {0}, {1}})
                : download(device, array);
     if (!copy)
       return copy.takeError();
-    inputs.push_back(std::move(*copy));
+    inputs[number].emplace(std::move(*copy));
   }
   return llvm::Error::success();
 }
@@ -41,17 +41,40 @@ llvm::Error Checker::CheckedOp::record(runtime::Device &device,
 Checker::Checker(uint64_t seed, int64_t budget) : seed(seed), budget(budget) {}
 Checker::~Checker() = default;
 
+/// Whether an earlier op of a group writes `value`.
+static bool isMadeInGroup(Value value, Operation *reader) {
+  return isa<tile::FusedOp>(reader->getParentOp()) &&
+         llvm::any_of(value.getUses(), [&](OpOperand &use) {
+           auto writer = dyn_cast<linalg::LinalgOp>(use.getOwner());
+           return writer && writer != reader &&
+                  writer->getBlock() == reader->getBlock() && writer.isDpsInit(&use);
+         });
+}
+
 void Checker::instrument(func::FuncOp function, Observations &observations) {
   for (Operation *op : getKernelOps(function)) {
     CheckedOp &checked = *ops.emplace_back(std::make_unique<CheckedOp>());
     SmallVector<Value> operands = Probe::getOperands(op);
+    checked.inputs.resize(operands.size());
+    checked.layouts.resize(operands.size());
+    // The ops of a group are one kernel, after which each one's result is still
+    // there to see.
+    Operation *kernel = isa<tile::FusedOp>(op->getParentOp()) ? op->getParentOp() : op;
     OpBuilder b(op);
-    observations.insert(b, op->getLoc(), operands,
-                        [&](runtime::Device &device, ArrayRef<TcArray> values) {
-                          return checked.record(device, values);
-                        });
+    for (bool late : {false, true}) {
+      auto numbers = llvm::filter_to_vector(llvm::seq(operands.size()), [&](size_t number) {
+        return isMadeInGroup(operands[number], op) == late;
+      });
+      b.setInsertionPoint(late ? kernel->getNextNode() : kernel);
+      if (!late || !numbers.empty())
+        observations.insert(
+            b, op->getLoc(),
+            llvm::map_to_vector(numbers, [&](size_t number) { return operands[number]; }),
+            [&checked, numbers](runtime::Device &device, ArrayRef<TcArray> values) {
+              return checked.record(device, numbers, values);
+            });
+    }
     auto destinations = dyn_cast<DestinationStyleOpInterface>(op);
-    b.setInsertionPointAfter(op);
     observations.insert(b, op->getLoc(),
                         destinations ? destinations.getDpsInits()
                                      : op->getOperands().take_back(),
@@ -83,7 +106,7 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
   SmallVector<Probe::Operand> operands;
   for (auto [input, layout] : llvm::zip_equal(op.inputs, op.layouts))
     operands.push_back(
-        {input.getAddress(0), layout.shape.data(), layout.strides.data()});
+        {input->getAddress(0), layout.shape.data(), layout.strides.data()});
 
   for (auto [index, output] : llvm::enumerate(outputs)) {
     llvm::Expected<HostArray> got = download(device, output);
@@ -104,7 +127,8 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
     if (tally.wrong)
       result.failures.push_back(describeFailure(op.op->getLoc(), tally));
   }
-  op.inputs.clear();
+  for (std::optional<HostArray> &input : op.inputs)
+    input.reset();
   return llvm::Error::success();
 }
 

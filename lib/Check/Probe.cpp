@@ -1,6 +1,11 @@
 //===- Probe.cpp - One element of a linalg op, on the CPU -----------------===//
 
 #include "Probe.h"
+#include "HostMath.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "tensorcore/Support/Math.h"
+#include "tensorcore/Support/Real.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
@@ -25,7 +30,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 static constexpr StringLiteral kProbeName = "probe", kRoundName = "encode",
-                               kWidenName = "decode";
+                               kWidenName = "decode", kMathName = "evaluate";
 
 // Not every host has instructions or library calls for these.
 
@@ -64,12 +69,17 @@ public:
     decode = LLVM::LLVMFuncOp::create(
         b, kWidenName,
         LLVM::LLVMFunctionType::get(f64, {b.getI32Type(), b.getI32Type()}));
+    evaluate = LLVM::LLVMFuncOp::create(
+        b, kMathName,
+        LLVM::LLVMFunctionType::get(f64, {b.getI32Type(), f64, f64, f64}));
     auto function = LLVM::LLVMFuncOp::create(
         b, kProbeName,
         LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
-                                    {pointer, pointer, pointer}));
+                                    {pointer, pointer, pointer, b.getI64Type(), f64}));
     b.setInsertionPointToStart(function.addEntryBlock(b));
     operands = function.getArgument(0);
+    nudgedOp = function.getArgument(3);
+    nudge = function.getArgument(4);
 
     AffineMap map = op.getMatchingIndexingMap(output);
     for (auto [dim, expr] : llvm::enumerate(map.getResults()))
@@ -98,6 +108,8 @@ public:
           locate(f64, function.getArgument(2), Int(b, field, 64)));
     LLVM::ReturnOp::create(b, ValueRange());
   }
+
+  int64_t inexactOps = 0;
 
 private:
   // The members of `Probe::Operand` and of `Probe::Element`.
@@ -158,7 +170,7 @@ private:
                : Int(b, load(b.getI64Type(), getField(operand, Shape), dim));
   }
 
-  /// Emits one of the ops with which a convolution looks up an element, or
+  /// Emits one of the ops with which a body looks up an element, or
   /// gives null.
   Value emitLookUp(Operation &original, IRMapping &values, Value &undefined) {
     auto find = [&](Value array) {
@@ -167,11 +179,21 @@ private:
     };
     if (auto dim = dyn_cast<memref::DimOp>(original))
       return getSize(find(dim.getSource()), *dim.getConstantIndex()).toIndex();
-    if (auto load = dyn_cast<memref::LoadOp>(original))
-      return readAt(find(load.getMemRef()), load.getType(),
-                    llvm::map_to_vector(load.getIndices(), [&](Value index) {
-                      return values.lookup(index);
-                    }));
+    if (auto load = dyn_cast<memref::LoadOp>(original)) {
+      size_t array = find(load.getMemRef());
+      SmallVector<Value> indices;
+      Int inside(b, 1, /*bits=*/1);
+      for (auto [dim, index] : llvm::enumerate(load.getIndices())) {
+        indices.push_back(values.lookup(index));
+        inside = inside & (Int::fromIndex(b, indices.back()) <
+                           getSize(array, int64_t(dim)));
+      }
+      Type type = load.getType();
+      return emitIfElse(
+          b, inside,
+          [&] { return SmallVector<Value>{readAt(array, type, indices)}; },
+          [&] { return SmallVector<Value>{emitZero(b, type)}; })[0];
+    }
     auto branch = dyn_cast<scf::IfOp>(original);
     if (!branch)
       return {};
@@ -219,22 +241,57 @@ private:
     undefined = arith::AddFOp::create(b, undefined, widen(traps));
   }
 
-  /// Computes a float of up to 16 bits in f64. That has more than twice the
-  /// precision, so rounding the result gives what rounding once would.
-  Value emitNarrow(Operation &original, IRMapping &values) {
+  Value callHostMath(OpResult result, SmallVector<Value> given) {
+    Operation *owner = result.getOwner();
+    if (isa<math::IsNormalOp>(owner))
+      given.push_back(getConstant(
+          APFloat::getSmallestNormalized(
+              cast<FloatType>(owner->getOperand(0).getType()).getFloatSemantics())
+              .convertToDouble()));
+    SmallVector<Value> arguments{Int(b, findHostMath(result))};
+    for (Value value : given)
+      arguments.push_back(widen(value));
+    arguments.resize(4, arguments.back());
+    return LLVM::CallOp::create(b, evaluate, arguments).getResult();
+  }
+
+  /// Moves the exact result of an inexact op, if the call asks for that.
+  Value addError(Operation &original, Real exact) {
+    bool isDouble = original.getResult(0).getType().isF64();
+    double relative = mayApproximate(&original) && !isDouble
+                          ? kApproximateError
+                          : kMathUlps * (isDouble ? 0x1p-52 : 0x1p-23);
+    Real error = exact.abs().max(isDouble ? 0x1p-1022 : 0x1p-126) * relative;
+    return exact.unless((Int(b, nudgedOp) == inexactOps++) & (exact != 0) &
+                            (exact.abs() < HUGE_VAL),
+                        exact + error * Real(b, nudge));
+  }
+
+  /// Computes in f64. That has more than twice the precision of an f32, so
+  /// rounding the result gives what rounding once would.
+  Value emitWide(OpResult own, IRMapping &values) {
+    Operation &original = *own.getOwner();
     SmallVector<Value> wide;
     for (Value operand : original.getOperands()) {
       Value value = values.lookup(operand);
       wide.push_back(isa<FloatType>(value.getType()) ? widen(value) : value);
     }
     Value result = wide[0];
-    if (!isa<arith::TruncFOp, arith::ExtFOp>(original)) {
+    if (isa<math::MathDialect>(original.getDialect())) {
+      result = callHostMath(own, wide);
+    } else if (!isa<arith::TruncFOp, arith::ExtFOp>(original)) {
       Operation *copy = b.clone(original);
       copy->setOperands(wide);
       result = copy->getResult(0);
       result.setType(f64);
     }
-    Type type = original.getResult(0).getType();
+    if (isInexact(&original))
+      result = addError(original, {b, result});
+    Type type = own.getType();
+    if (type.isInteger(1))
+      return Real(b, result) != 0;
+    if (type.getIntOrFloatBitWidth() > 16)
+      return convertFloat(b, result, type);
     Int bits(b,
              LLVM::CallOp::create(b, round, ValueRange{result, getCode(type)})
                  .getResult());
@@ -244,6 +301,15 @@ private:
 
   void emitOp(Operation &original, IRMapping &values, Value &undefined) {
     using namespace arith;
+    if (isa<cf::AssertOp>(original))
+      return;
+    if (isa<math::MathDialect>(original.getDialect()) || isInexact(&original)) {
+      if (!isa<FloatType>(original.getOperand(0).getType()))
+        return emitScalarOp(b, original, values);
+      for (OpResult result : original.getResults())
+        values.map(Value(result), emitWide(result, values));
+      return;
+    }
     Value result = original.getResult(0);
     if (auto index = dyn_cast<linalg::IndexOp>(original))
       return values.map(result, at[index.getDim()]);
@@ -252,7 +318,7 @@ private:
     if (auto type = dyn_cast<FloatType>(result.getType());
         type && type.getWidth() <= 16 &&
         !isa<arith::ConstantOp, SelectOp, BitcastOp>(original))
-      return values.map(result, emitNarrow(original, values));
+      return values.map(result, emitWide(original.getResult(0), values));
     if (isa<ExtFOp>(original) && isByteFloat(original.getOperand(0).getType()))
       return values.map(
           result, convertFloat(b, widen(values.lookup(original.getOperand(0))),
@@ -325,8 +391,8 @@ private:
   linalg::LinalgOp op;
   OpOperand *output;
   Type f64, pointer;
-  LLVM::LLVMFuncOp round, decode;
-  Value operands;
+  LLVM::LLVMFuncOp round, decode, evaluate;
+  Value operands, nudgedOp, nudge;
   IRMapping scalars;
   /// The index in each loop, or null outside it.
   SmallVector<Value> at;
@@ -336,15 +402,17 @@ private:
 
 llvm::Expected<Probe> Probe::compile(linalg::LinalgOp op, unsigned output) {
   MLIRContext *context = op.getContext();
-  context->loadDialect<LLVM::LLVMDialect, scf::SCFDialect>();
+  context->loadDialect<LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect>();
   registerBuiltinDialectTranslation(*context);
   registerLLVMDialectTranslation(*context);
   OwningOpRef<ModuleOp> module = ModuleOp::create(op.getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), module->getBody());
-  ProbeBuilder(b, op, output).build();
+  ProbeBuilder builder(b, op, output);
+  builder.build();
 
   PassManager passes(context);
   passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertMathToLLVMPass());
   passes.addPass(createArithToLLVMConversionPass());
   passes.addPass(createConvertControlFlowToLLVMPass());
   passes.addPass(createReconcileUnrealizedCastsPass());
@@ -354,12 +422,37 @@ llvm::Expected<Probe> Probe::compile(linalg::LinalgOp op, unsigned output) {
   auto jit =
       HostJIT::create(*module,
                       {{kRoundName, reinterpret_cast<void *>(encodeNarrow)},
-                       {kWidenName, reinterpret_cast<void *>(decodeNarrow)}},
+                       {kWidenName, reinterpret_cast<void *>(decodeNarrow)},
+ {kMathName, reinterpret_cast<void *>(evaluateHostMath)}},
                       /*optLevel=*/1);
   if (!jit)
     return jit.takeError();
   llvm::Expected<Function *> function = (*jit)->lookup<Function>(kProbeName);
   if (!function)
     return function.takeError();
-  return Probe(std::move(*jit), *function);
+  return Probe(std::move(*jit), *function, builder.inexactOps);
+}
+
+Probe::Element Probe::evaluate(ArrayRef<Operand> operands,
+                               ArrayRef<int64_t> point) const {
+  Element exact, moved;
+  function(operands.data(), point.data(), &exact, /*nudgedOp=*/-1, 0);
+  exact.spread = 0;
+  // Each op moves for all of them, as their errors may cross a rounding's step
+  // only together. The errors of a sum's terms need not cancel as these do.
+  for (int64_t op : llvm::seq(inexactOps)) {
+    double most = 0;
+    for (auto nudge : {double(inexactOps), -double(inexactOps)}) {
+      function(operands.data(), point.data(), &moved, op, nudge);
+      if (std::isnan(moved.value) != std::isnan(exact.value))
+        most = HUGE_VAL;
+      else if (!std::isnan(moved.value) && moved.value != exact.value)
+        most = std::max(most, std::abs(moved.value - exact.value));
+      if (exact.terms > 1)
+        most = std::max(most,
+                        std::abs(moved.termMagnitudes - exact.termMagnitudes));
+    }
+    exact.spread += most;
+  }
+  return exact;
 }

@@ -25,29 +25,33 @@ public:
     double termMagnitudes, sumMagnitudes, terms;
     /// How many integer divisions had no defined result.
     double undefined;
+    /// How far the errors that `math` ops are allowed can move the value.
+    double spread;
   };
 
-  /// The op's operands, and then the scalars that its body takes from outside.
+  /// The op's operands, and then the values that its body takes from outside.
   static SmallVector<Value> getOperands(Operation *op);
 
   static llvm::Expected<Probe> compile(linalg::LinalgOp op, unsigned output);
 
   /// `operands` stand for those above, as they were before the op. The data of
   /// those that the body does not use may be null.
-  Element evaluate(ArrayRef<Operand> operands, ArrayRef<int64_t> point) const {
-    Element element;
-    function(operands.data(), point.data(), &element);
-    return element;
-  }
+  Element evaluate(ArrayRef<Operand> operands, ArrayRef<int64_t> point) const;
+
+  /// How often that runs the op's body over its terms.
+  int64_t countPasses() const { return 1 + 2 * inexactOps; }
 
 private:
-  using Function = void(const Operand *, const int64_t *, Element *);
+  /// It moves one inexact op's result by so many times its allowed error.
+  using Function = void(const Operand *, const int64_t *, Element *,
+                        int64_t nudgedOp, double nudge);
 
-  Probe(std::unique_ptr<HostJIT> jit, Function *function)
-      : jit(std::move(jit)), function(function) {}
+  Probe(std::unique_ptr<HostJIT> jit, Function *function, int64_t inexactOps)
+      : jit(std::move(jit)), function(function), inexactOps(inexactOps) {}
 
   std::unique_ptr<HostJIT> jit;
   Function *function;
+  int64_t inexactOps;
 };
 
 } // namespace mlir::tensorcore

@@ -40,7 +40,7 @@ llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
 
   if (product) {
     Type sum = reference.sumType = product.getSumType();
-    Type factor = product.getFactorType(product.getB());
+    Type factor = product.getFactorType(product.getA());
     reference.combiner = sum.isInteger() ? Combiner::Exact
                          : sum.isF64()   ? Combiner::Sum
                                          : Combiner::TensorCores;
@@ -49,7 +49,7 @@ llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
     if (PrecisionAttr precision = product.getPrecisionAttr();
         precision && isByteFloat(factor))
       reference.coarseK = precision.getFold();
-    reference.factorBytes = getByteWidth(getElementTypeOrSelf(product.getB()));
+    reference.factorBytes = getByteWidth(getElementTypeOrSelf(product.getA()));
     reference.grouped = product.getGroups() != nullptr;
     stage = buildContraction(b, product, {product.getA(), product.getB()},
                              makeSum(sum.isInteger() ? sum : b.getF64Type()));
@@ -66,14 +66,15 @@ llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
     else if (combined.getDefiningOp<arith::MulFOp>())
       reference.combiner = Combiner::Product;
   }
-  reference.rank = stage.getRank(stage.getDpsInitOperand(output));
-  if (llvm::Error error = reference.add(op, stage, output))
+  unsigned own = product ? 0 : output;
+  reference.rank = stage.getRank(stage.getDpsInitOperand(own));
+  if (llvm::Error error = reference.add(op, stage, own))
     return error;
   // An 8-bit float saturates, which plain rounding does not.
   if (product && (!product.onlyRounds() ||
                   isByteFloat(getElementTypeOrSelf(product.getC()))))
     if (llvm::Error error = reference.add(
-            op, buildFinish(b, product, makeSum(reference.sumType)), 0))
+            op, buildFinish(b, product, makeSum(reference.sumType)), output))
       return error;
   return reference;
 }
@@ -98,7 +99,8 @@ int64_t Reference::getCost(ArrayRef<Probe::Operand> operands) const {
   double zero = 0;
   SmallVector<int64_t> first(rank, 0);
   return std::max(kLeast,
-                  int64_t(stages[0].evaluate(operands, first, &zero).terms));
+                  int64_t(stages[0].evaluate(operands, first, &zero).terms)) *
+         stages[0].probe.countPasses();
 }
 
 /// Points `b` at the matrix for `row`, unless that lies after the last group.
@@ -125,9 +127,9 @@ Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
   if (sum.undefined > 0)
     return {sum.value, HUGE_VAL};
   if (combiner == Combiner::Exact || !std::isfinite(sum.value))
-    return {sum.value, 0};
+    return {sum.value, sum.spread};
   if (combiner == Combiner::Product)
-    return {sum.value, epsilon * sum.terms * std::abs(sum.value)};
+    return {sum.value, sum.spread + epsilon * sum.terms * std::abs(sum.value)};
   // Each term loses what lies 13 bits below the sum so far.
   if (coarseK)
     return {sum.value,
@@ -138,7 +140,7 @@ Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
   // partial sums: tensor cores round those toward zero, and the reference of a
   // plain sum rounds every one.
   return {sum.value,
-          epsilon *
+          sum.spread + epsilon *
               (0.5 * std::sqrt(sum.terms) * sum.termMagnitudes +
                (combiner == Combiner::Sum ? 0.5 : 0.25) * sum.sumMagnitudes)};
 }
@@ -159,11 +161,13 @@ Reference::Expectation Reference::evaluate(ArrayRef<Probe::Operand> operands,
   Probe::Element middle = finish(sum.value);
   double slack = middle.undefined > 0 ? HUGE_VAL : 0;
   for (double end : {sum.value - sum.slack, sum.value + sum.slack}) {
-    double other = finish(end).value;
+    Probe::Element moved = finish(end);
+    double other = moved.value;
+    middle.spread = std::max(middle.spread, moved.spread);
     if (std::isnan(other) != std::isnan(middle.value))
       slack = HUGE_VAL;
     else if (!std::isnan(other) && other != middle.value)
       slack = std::max(slack, std::abs(other - middle.value));
   }
-  return {middle.value, slack};
+  return {middle.value, slack + middle.spread};
 }

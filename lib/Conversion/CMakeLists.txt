@@ -1,3 +1,11 @@
+tensorcore_library(TensorCoreFromLinalg
+  LinalgToTensorCore/Contraction.cpp
+  LinalgToTensorCore/Convolution.cpp
+  LinalgToTensorCore/LinalgToTensorCore.cpp
+  LinalgToTensorCore/SumOfProducts.cpp
+  LINK TensorCoreTransforms
+)
+
 tensorcore_library(TensorCoreToLinalg
   TensorCoreToLinalg/Convolution.cpp
   TensorCoreToLinalg/TensorCoreToLinalg.cpp
@@ -27,6 +35,7 @@ tensorcore_library(TensorCoreLinalgToTile
   LinalgToTile/LinalgToTile.cpp
   LinalgToTile/Nest.cpp
   LinalgToTile/Reduction.cpp
+  LinalgToTile/Rows.cpp
 
   LINK TensorCoreTileTransforms TensorCoreTransforms
 )
@@ -40,7 +49,9 @@ tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/Fold.cpp
   TileToNVVM/Load.cpp
   TileToNVVM/Multiply.cpp
+  TileToNVVM/PieceReader.cpp
   TileToNVVM/PieceWriter.cpp
+  TileToNVVM/Prologue.cpp
   TileToNVVM/Read.cpp
   TileToNVVM/Store.cpp
   TileToNVVM/Thread.cpp

@@ -3,7 +3,7 @@ tensorcore_library(TensorCorePipeline
   Pipeline.cpp
   Registration.cpp
 
-  LINK TensorCoreHostToLLVM TensorCoreLinalgToTile TensorCoreTileToNVVM
-       TensorCoreTileTransforms TensorCoreToLinalg TensorCoreToTile
-       TensorCoreTransforms
+  LINK TensorCoreFromLinalg TensorCoreHostToLLVM TensorCoreLinalgToTile
+       TensorCoreTileToNVVM TensorCoreTileTransforms TensorCoreToLinalg
+       TensorCoreToTile TensorCoreTransforms
 )

@@ -104,6 +104,8 @@ static constexpr OptionInfo kOptions[] = {
     {"fp8-history",
      "As fp8, with the magnitudes of this many calls in a new first argument",
      parseSize<&PipelineOptions::fp8History>},
+    {"fuse", "Let ops share kernels, as they do by default",
+     parseFlag<&PipelineOptions::fuse>, /*isFlag=*/true},
     {"min-matrix-size",
      "Use the FMA kernel where M, N and K are all below this",
      parseSize<&PipelineOptions::minMatrixSize>},

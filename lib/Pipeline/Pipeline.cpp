@@ -17,11 +17,22 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
        options.card.l2KiB, options.card.clockMHz, options.card.memoryGBps}));
   passes.addPass(createInlinerPass());
   passes.addPass(createSymbolDCEPass());
+  passes.addPass(createDecomposePass());
+  passes.addPass(createLinalgToTensorCorePass());
+  passes.addPass(createCanonicalizerPass());
   bool isAI = options.preset == Preset::AI;
   if (options.autoMixedPrecision.value_or(isAI))
     passes.addPass(createMixPrecisionPass({options.preferredType}));
+  if (options.fuse)
+    passes.addPass(createFusePass());
+  if (options.preset != Preset::HPC)
+    passes.addPass(createRelaxMathPass());
   // Strides, which steer the layouts, exist only after bufferization.
   passes.addPass(createBufferizePass());
+  if (options.fuse) {
+    passes.addPass(createFoldViewsPass());
+    passes.addPass(createFuseRowsPass());
+  }
   if (options.sparsity.value_or(isAI))
     passes.addPass(createCompressConstantsPass());
   if (options.fp8 || options.fp8History)
@@ -65,4 +76,39 @@ void tensorcore::buildPipeline(OpPassManager &passes,
   buildSchedulingStage(passes, options);
   buildLoweringStage(passes, options);
   passes.addPass(tile::createExpandPTXPass());
+}
+
+namespace {
+/// Runs the pipeline on what `tensorcore-outline` made. A nested pass manager
+/// would take the embedder's own modules too.
+struct LowerOutlined : PassWrapper<LowerOutlined, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerOutlined)
+
+  explicit LowerOutlined(const PipelineOptions &options) {
+    buildPipeline(passes, options);
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    passes.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    for (ModuleOp module : getOperation().getOps<ModuleOp>())
+      if (module->removeAttr(TensorCoreDialect::kSelectName) &&
+          failed(runPipeline(passes, module)))
+        return signalPassFailure();
+  }
+
+  OpPassManager passes{ModuleOp::getOperationName()};
+};
+} // namespace
+
+void tensorcore::buildPartialPipeline(OpPassManager &passes,
+                                      const PipelineOptions &options,
+                                      bool selectedOnly) {
+  passes.addPass(createLinalgToTensorCorePass({selectedOnly}));
+  if (options.fuse)
+    passes.addPass(createFusePass({/*contractionsOnly=*/true, selectedOnly}));
+  passes.addPass(createOutlinePass());
+  passes.addPass(std::make_unique<LowerOutlined>(options));
 }

@@ -1,6 +1,8 @@
 //===- Registration.cpp - Dialects and passes by name ---------------------===//
 
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -38,9 +40,9 @@ using namespace mlir::tensorcore;
 
 void tensorcore::registerDialects(DialectRegistry &registry) {
   registry
-      .insert<arith::ArithDialect, bufferization::BufferizationDialect,
+      .insert<affine::AffineDialect, arith::ArithDialect, bufferization::BufferizationDialect,
               cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
-              linalg::LinalgDialect, LLVM::LLVMDialect, memref::MemRefDialect,
+              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
               NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
               TensorCoreDialect, tile::TileDialect>();
 
@@ -78,12 +80,18 @@ struct TextOptions : PassPipelineOptions<TextOptions> {
 
   SmallVector<std::unique_ptr<Option<std::string>>> values;
 };
+
+struct PartialTextOptions : TextOptions {
+  Option<bool> selectedOnly{*this, "selected-only",
+                            llvm::cl::desc("Take only the linalg ops that have tensorcore.select")};
+};
 } // namespace
 
+template <typename Parsed>
 static LogicalResult
 buildFromText(OpPassManager &passes, StringRef text,
               function_ref<LogicalResult(const Twine &)> onError) {
-  TextOptions parsed;
+  Parsed parsed;
   std::string message;
   llvm::raw_string_ostream errors(message);
   if (failed(parsed.parseFromString(text, errors)))
@@ -93,18 +101,26 @@ buildFromText(OpPassManager &passes, StringRef text,
     if (value->hasValue())
       if (llvm::Error error = options.set(info.name, value->getValue()))
         return onError(llvm::toString(std::move(error)));
-  buildPipeline(passes, options);
+  if constexpr (std::is_same_v<Parsed, PartialTextOptions>)
+    buildPartialPipeline(passes, options, parsed.selectedOnly);
+  else
+    buildPipeline(passes, options);
   return success();
+}
+
+template <typename Parsed>
+static void registerPipeline(StringRef name, StringRef summary) {
+  registerPassPipeline(
+      name, summary, buildFromText<Parsed>,
+      [](function_ref<void(const mlir::detail::PassOptions &)> describe) {
+        describe(Parsed());
+      });
 }
 
 void tensorcore::registerPasses() {
   registerTensorCorePasses();
   tile::registerTilePasses();
   registerConversionPasses();
-  registerPassPipeline(
-      "tensorcore-pipeline", "Lowers to NVVM kernels and host functions",
-      buildFromText,
-      [](function_ref<void(const mlir::detail::PassOptions &)> describe) {
-        describe(TextOptions());
-      });
+  registerPipeline<TextOptions>("tensorcore-pipeline", "Lowers to NVVM kernels and host functions");
+  registerPipeline<PartialTextOptions>("tensorcore-partial-pipeline", "Lowers the contractions, and leaves the other ops as they are");
 }

@@ -3,6 +3,10 @@ tensorcore_library(TensorCoreSupport
   Arrays.cpp
   HostJIT.cpp
   Int.cpp
+  Math/Exponentials.cpp
+  Math/Logarithms.cpp
+  Math/Math.cpp
+  Math/Trigonometry.cpp
   Optimize.cpp
   Scalars.cpp
   Source.cpp

@@ -1,8 +1,11 @@
 //===- Scalars.cpp - Users' scalar code in kernels ------------------------===//
 
 #include "tensorcore/Support/Scalars.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Math.h"
 #include "tensorcore/Support/Types.h"
 
 using namespace mlir;
@@ -31,6 +34,7 @@ static bool isKnownOp(Operation *op) {
            op->getOperand(0).getType().isInteger(8) &&
            op->getResult(0).getType().isInteger(8);
   return isFloatArithmetic(op) ||
+         isa_and_present<math::MathDialect>(op->getDialect()) ||
          isa<AddIOp, AddUIExtendedOp, AndIOp, BitcastOp, CeilDivSIOp,
              CeilDivUIOp, CmpIOp, arith::ConstantOp, DivSIOp, DivUIOp, ExtFOp,
              ExtSIOp, ExtUIOp, FloorDivSIOp, FPToSIOp, FPToUIOp, IndexCastOp,
@@ -40,8 +44,25 @@ static bool isKnownOp(Operation *op) {
              TruncIOp, UIToFPOp, XOrIOp, linalg::IndexOp>(op);
 }
 
+static bool isKnownType(Operation *op, Type type) {
+  return isScalarType(type) &&
+         !(isByteFloat(type) && isa<arith::SIToFPOp, arith::UIToFPOp,
+                                    arith::FPToSIOp, arith::FPToUIOp>(op)) &&
+         !(type.isIndex() && isa<math::IPowIOp, math::FPowIOp>(op));
+}
+
+bool tensorcore::isScalarOp(Operation *op) {
+  auto isKnown = [&](Type type) { return isKnownType(op, type); };
+  auto narrow = dyn_cast<arith::TruncFOp>(op);
+  return isKnownOp(op) && llvm::all_of(op->getOperandTypes(), isKnown) &&
+         llvm::all_of(op->getResultTypes(), isKnown) &&
+         !(narrow && narrow.getRoundingmode());
+}
+
 LogicalResult tensorcore::verifyScalarOps(Block &block) {
   for (Operation &op : block.without_terminator()) {
+    if (isScalarOp(&op) || isa<memref::LoadOp, cf::AssertOp>(op))
+      continue;
     auto refuse = [&] {
       // The body of a named op has no place of its own.
       return emitError(isa<UnknownLoc>(op.getLoc())
@@ -55,13 +76,9 @@ LogicalResult tensorcore::verifyScalarOps(Block &block) {
     for (TypeRange types :
          {TypeRange(op.getOperands()), TypeRange(op.getResults())})
       for (Type type : types)
-        if (!isScalarType(type) ||
-            (isByteFloat(type) && isa<arith::SIToFPOp, arith::UIToFPOp,
-                                      arith::FPToSIOp, arith::FPToUIOp>(op)))
+        if (!isKnownType(&op, type))
           return refuse() << "for " << type;
-    if (auto narrow = dyn_cast<arith::TruncFOp>(op))
-      if (narrow.getRoundingmode())
-        return refuse() << "with a rounding mode";
+    return refuse() << "with a rounding mode";
   }
   return success();
 }
@@ -192,22 +209,30 @@ static Value emitRemainder(ImplicitLocOpBuilder &b, Value x, Value y) {
                     })[0];
 }
 
+static SmallVector<Value> widenOperands(ImplicitLocOpBuilder &b, Operation &op,
+                                        const IRMapping &values) {
+  return llvm::map_to_vector(op.getOperands(), [&](Value operand) {
+    operand = values.lookupOrDefault(operand);
+    auto type = dyn_cast<FloatType>(operand.getType());
+    return type && type.getWidth() < 32
+               ? b.createOrFold<arith::ExtFOp>(b.getF32Type(), operand)
+               : operand;
+  });
+}
+
 /// Computes on narrower floats in f32, whose precision is more than twice
 /// theirs, so that rounding twice gives what rounding once would.
 static Value emitFloatArithmetic(ImplicitLocOpBuilder &b, Operation &op,
                                  const IRMapping &values) {
   Type type = op.getOperand(0).getType();
-  Type wide = type.isF64() ? type : b.getF32Type();
-  auto operands = llvm::map_to_vector(op.getOperands(), [&](Value operand) {
-    return convertFloat(b, values.lookupOrDefault(operand), wide);
-  });
+  SmallVector<Value> operands = widenOperands(b, op, values);
   if (isa<arith::RemFOp>(op))
     return convertFloat(b, emitRemainder(b, operands[0], operands[1]), type);
   Operation *copy = b.clone(op);
   copy->setOperands(operands);
   if (isa<arith::CmpFOp>(op))
     return copy->getResult(0);
-  copy->getResult(0).setType(wide);
+  copy->getResult(0).setType(operands[0].getType());
   return convertFloat(b, copy->getResult(0), type);
 }
 
@@ -215,6 +240,10 @@ void tensorcore::emitScalarOp(ImplicitLocOpBuilder &b, Operation &op,
                               IRMapping &values) {
   if (isFloatArithmetic(&op))
     values.map(op.getResult(0), emitFloatArithmetic(b, op, values));
+  else if (isa<math::MathDialect>(op.getDialect()))
+    for (auto [result, wide] : llvm::zip_equal(
+             op.getResults(), emitMath(b, &op, widenOperands(b, op, values))))
+      values.map(result, convertFloat(b, wide, result.getType()));
   else
     b.clone(op, values);
 }

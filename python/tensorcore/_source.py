@@ -176,6 +176,17 @@ def compress_source(rows: int, k: int, dtype: str, *, prune: bool = False) -> st
 """
 
 
+def pack_source(rows: int, k: int) -> str:
+    """A function from 4-bit codes, one to a byte, to their packed form."""
+    codes, words = Array((rows, k), "i8"), Array((rows, k // 8), "i32")
+    return f"""func.func @pack(%codes: {codes}) -> {words} {{
+  %empty = tensor.empty() : {words}
+  %words = tensorcore.pack ins(%codes : {codes}) outs(%empty : {words}) -> {words}
+  return %words : {words}
+}}
+"""
+
+
 @dataclass(frozen=True)
 class Geometry:
     """The fields of `#tensorcore.geometry`."""

@@ -5,6 +5,23 @@
 
 include "mlir/Pass/PassBase.td"
 
+def LinalgToTensorCorePass : Pass<"tensorcore-raise", "ModuleOp"> {
+  let summary = "Raises linalg's contractions and convolutions";
+  let description = [{
+    Takes named and generic ops, on tensors or memrefs, by their maps and their
+    bodies. On tensors it looks through the transposes, broadcasts, widenings
+    and zero pads that give their operands. `outs` is added unless it is known
+    to be zero. An op that does not match stays, with a remark that says why.
+  }];
+  let options = [
+    Option<"selectedOnly", "selected-only", "bool", "false",
+           "Take only the ops that have tensorcore.select">
+  ];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "memref::MemRefDialect", "tensor::TensorDialect",
+                           "TensorCoreDialect"];
+}
+
 def TensorCoreToLinalgPass : Pass<"tensorcore-to-linalg", "ModuleOp"> {
   let summary = "Lowers to linalg, which defines each op";
   let description = [{
@@ -38,8 +55,9 @@ def LinalgToTilePass : Pass<"tensorcore-linalg-to-tile", "ModuleOp"> {
   let summary = "Generates a plain kernel and its launch for each linalg op";
   let description = [{
     Takes structured linalg ops on memrefs, and `memref.copy`, whose bodies hold
-    `arith` ops and `linalg.index`. Any other body is an error. A reduction with
-    few results may take two kernels and a `memref.alloc`.
+    `arith` and `math` ops, `linalg.index`, `memref.load` and `cf.assert`. Any
+    other body is an error. A reduction with few results may take two kernels
+    and a `memref.alloc`. The ops of a `tc_tile.fused` share one.
   }];
   let options = [
     Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
@@ -48,8 +66,9 @@ def LinalgToTilePass : Pass<"tensorcore-linalg-to-tile", "ModuleOp"> {
            "Keep the order of a reduction independent of its parallel sizes">
   ];
   let dependentDialects = ["arith::ArithDialect", "gpu::GPUDialect",
-                           "memref::MemRefDialect", "NVVM::NVVMDialect",
-                           "scf::SCFDialect", "tile::TileDialect"];
+                           "math::MathDialect", "memref::MemRefDialect",
+                           "NVVM::NVVMDialect", "scf::SCFDialect",
+                           "tile::TileDialect"];
 }
 
 def TileToNVVMPass : Pass<"tensorcore-tile-to-nvvm", "ModuleOp"> {

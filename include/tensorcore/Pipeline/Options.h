@@ -23,6 +23,8 @@ struct PipelineOptions {
   /// Whether 16-bit products run in fp8. A history, in calls, implies that.
   bool fp8 = false;
   int64_t fp8History = 0;
+  /// Whether ops share kernels.
+  bool fuse = true;
   /// A product whose M, N and K are all below this runs on the FMA kernel.
   int64_t minMatrixSize = 0;
   /// Whether a fallback to the FMA kernel is an error.

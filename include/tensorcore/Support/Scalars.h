@@ -11,10 +11,14 @@ namespace mlir::tensorcore {
 /// Whether kernels compute with the type.
 bool isScalarType(Type type);
 
-/// Reports the first op of `block` that a kernel cannot run.
+/// Whether `op` computes scalars from scalars, in a way that kernels can.
+bool isScalarOp(Operation *op);
+
+/// Reports the first op of `block` that is none of those, no `memref.load` and
+/// no `cf.assert`.
 LogicalResult verifyScalarOps(Block &block);
 
-/// Emits one of those ops, in a form that gives its result on every chip.
+/// Emits a scalar op, in a form that gives its result on every chip.
 void emitScalarOp(ImplicitLocOpBuilder &b, Operation &op, IRMapping &values);
 
 /// Extends or rounds a float. Any other value must have the type already.

@@ -21,6 +21,14 @@ inline int64_t getByteWidth(Type type) {
 /// The type of an array that holds `type`: f32 for TF32.
 Type getStorageType(Type type);
 
+/// Whether a contraction takes the type as its factors, and as its result.
+inline bool isResultType(Type type) {
+  return getHardwareType(type) && !type.isTF32();
+}
+inline bool isFactorType(Type type) {
+  return isResultType(type) && !type.isInteger(32);
+}
+
 /// Whether one instruction takes the two as its factors.
 bool areOneKind(Type a, Type b);
 

@@ -1,6 +1,8 @@
 //===- Body.cpp - The scalar work of an op --------------------------------===//
 
 #include "Body.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -12,8 +14,28 @@ using namespace mlir::tensorcore::plain;
 Body::Body(Block &block, ValueRange results)
     : block(&block), results(results), needed(results.begin(), results.end()) {
   for (Operation &op : llvm::reverse(block))
-    if (llvm::any_of(op.getResults(), [&](Value v) { return needed.count(v); }))
+    if (runs(op))
       needed.insert_range(op.getOperands());
+}
+
+Body::Body(ArrayRef<Combiner> combiners)
+    : Body(*combiners.front().op->getBlock(),
+           llvm::map_to_vector(combiners, [](const Combiner &combiner) { return combiner.term; })) {}
+
+bool Body::runs(Operation &op) const {
+  return isa<cf::AssertOp>(op) ||
+         llvm::any_of(op.getResults(), [&](Value v) { return needed.count(v); });
+}
+
+static Value gather(ImplicitLocOpBuilder &b, memref::LoadOp load,
+                    const IRMapping &values) {
+  auto get = tile::GetOp::create(
+      b, load.getType(), load.getMemRef(),
+      llvm::map_to_vector(load.getIndices(), [&](Value index) -> Value {
+        return Int::fromIndex(b, values.lookupOrDefault(index));
+      }));
+  get.setChecked(true);
+  return get.getResult(0);
 }
 
 bool Body::reads(unsigned operand) const {
@@ -30,11 +52,12 @@ SmallVector<Value> Body::emit(ImplicitLocOpBuilder &b, ArrayRef<Value> operands,
   IRMapping values;
   values.map(block->getArguments(), operands);
   for (Operation &op : *block) {
-    if (llvm::none_of(op.getResults(),
-                      [&](Value v) { return needed.count(v); }))
+    if (!runs(op))
       continue;
     if (auto index = dyn_cast<linalg::IndexOp>(op))
       values.map(index.getResult(), getIndex(index.getDim()).toIndex());
+    else if (auto load = dyn_cast<memref::LoadOp>(op))
+      values.map(load.getResult(), gather(b, load, values));
     else
       emitScalarOp(b, op, values);
   }

@@ -4,6 +4,7 @@
 #define TENSORCORE_LIB_CONVERSION_LINALGTOTILE_BODY_H
 
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
 #include "tensorcore/Support/Scalars.h"
 #include "llvm/ADT/SmallPtrSet.h"
 
@@ -18,6 +19,9 @@ public:
   /// The part of `block` that computes `results`.
   Body(Block &block, ValueRange results);
 
+  /// The terms of a reduction.
+  explicit Body(ArrayRef<Combiner> combiners);
+
   bool reads(unsigned operand) const;
 
   /// Operands that it does not read may be null. `getIndex` gives the position
@@ -26,6 +30,8 @@ public:
                           function_ref<Int(unsigned)> getIndex) const;
 
 private:
+  bool runs(Operation &op) const;
+
   unsigned passed = 0;
   Block *block = nullptr;
   SmallVector<Value> results;

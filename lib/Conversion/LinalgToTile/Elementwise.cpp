@@ -1,6 +1,7 @@
 //===- Elementwise.cpp - Kernels with no reduction ------------------------===//
 
 #include "Kernel.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Support/Views.h"
 
@@ -49,8 +50,11 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
   // Loads can be realigned in registers, and stores cannot. So where the rows
   // of the first result are misaligned, each starts with a short run.
   const Stream &result = nest.getOutputs().front();
-  Int origin =
-      getAddress(b, result.value) / result.getElementBytes() + result.offset;
+  ViewOrigin start = getViewOrigin(result.value);
+  Int origin = (start.buffer.getDefiningOp<memref::AllocOp>() && ShapedType::isStatic(start.offset)
+                    ? zero + start.offset
+                    : getAddress(b, result.value) / result.getElementBytes()) +
+               result.offset;
   Int misaligned = origin, runs = size.divideCeil(length);
   for (unsigned loop : llvm::seq(last)) {
     misaligned = misaligned | result.steps[loop].stride;

@@ -104,9 +104,13 @@ PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
 
 Position PatchAccess::getPosition(const Patch &patch, int64_t element) const {
   Position at = patch.at;
-  if (int64_t column = element % shape.length)
-    at.back() = (at.back() + column)
-                    .min(patch.end.value_or(nest.loops.back().size) - 1);
+  Int size = nest.loops.back().size;
+  if (int64_t column = element % shape.length) {
+    at.back() = at.back() + column;
+    // Without the bound, LLVM can tell which neighbours gather the same element.
+    if (patch.end || size.getConstant().value_or(1) % shape.length != 0)
+      at.back() = at.back().min(patch.end.value_or(size) - 1);
+  }
   if (int64_t row = element / shape.length)
     at[shape.across] =
         (at[shape.across] + row).min(nest.loops[shape.across].size - 1);
@@ -206,6 +210,17 @@ void PatchAccess::write(const Patch &patch, unsigned operand,
 
 void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
                          function_ref<void(Int, Int)> body) const {
+  plain::launch(b, nest, kind, threads, sharedBytes, getOutputs(), body);
+}
+
+SmallVector<Value> PatchAccess::getOutputs() const {
+  return llvm::map_to_vector(ArrayRef(windows).drop_front(nest.inputCount),
+                             [](const Window &window) { return window.memref; });
+}
+
+void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
+                   Int threads, int64_t sharedBytes, ArrayRef<Value> written,
+                   function_ref<void(Int, Int)> body) {
   const Chip &chip = *getTarget(nest.op).chip;
   bool dependent = chip.has(Feature::DependentLaunch);
   tile::KernelSpec spec{
@@ -216,8 +231,7 @@ void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
                             sharedBytes, dependent, /*blocks_per_sm=*/1,
                             /*persistent=*/false),
       threads.divideCeil(kThreads),
-      llvm::map_to_vector(ArrayRef(windows).drop_front(nest.inputCount),
-                          [](const Window &window) { return window.memref; })};
+llvm::to_vector(written)};
   tile::emitKernel(b, spec, [&] {
     if (dependent)
       tile::AwaitPriorKernelOp::create(b);
@@ -226,6 +240,43 @@ void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
     Int thread(b, tile::ThreadIdOp::create(b));
     body(block.cast(bits), thread.cast(bits));
   });
+}
+
+Int plain::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
+                       int64_t element) {
+  Int size = nest.loops.back().size;
+  if (element < (size.getConstant().value_or(1) - 1) % length + 1)
+    return size.like(0) == 0;
+  return patch.at.back() + element < size;
+}
+
+SmallVector<Value> plain::exchangeTotals(ImplicitLocOpBuilder &b,
+                                         ArrayRef<Combiner> combiners,
+                                         SmallVector<Value> totals,
+                                         Int memberBits) {
+  size_t width = totals.size() / combiners.size();
+  for (int64_t distance = 1; distance < kThreads; distance *= 2) {
+    auto exchange = [&] {
+      SmallVector<Value> next;
+      for (auto [index, combiner] : llvm::enumerate(combiners)) {
+        ValueRange own = ArrayRef(totals).slice(index * width, width);
+        auto other = tile::ExchangeOp::create(b, own.getTypes(), own, distance);
+        for (auto [x, y] : llvm::zip_equal(own, other.getResults()))
+          next.push_back(combiner.combine(b, x, y));
+      }
+      return next;
+    };
+    totals = emitIfElse(b, (memberBits & distance) != 0, exchange,
+                        [&] { return totals; });
+  }
+  return totals;
+}
+
+int64_t plain::getExchangeBytes(ArrayRef<Combiner> combiners, int64_t width) {
+  int64_t bytes = 0;
+  for (const Combiner &combiner : combiners)
+    bytes = std::max(bytes, tile::ExchangeOp::getSharedBytes(combiner.type));
+  return bytes * width * kThreads;
 }
 
 int64_t plain::getRunLength(const Nest &nest, ArrayRef<Stream> streams) {

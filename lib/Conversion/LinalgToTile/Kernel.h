@@ -85,8 +85,10 @@ public:
 
   Position getPosition(const Patch &patch, int64_t element) const;
 
-  /// Emits the kernel that `body` emits, and its launch on at least `threads`
-  /// threads. The body gets the block's number and the thread's within it.
+  /// The memrefs that `write` uses.
+  SmallVector<Value> getOutputs() const;
+
+  /// `plain::launch`, for a kernel that writes only through this.
   void launch(StringRef kind, Int threads, int64_t sharedBytes,
               function_ref<void(Int, Int)> body) const;
 
@@ -110,6 +112,26 @@ private:
   SmallVector<Window> windows;
 };
 
+/// Emits the kernel that `body` emits, and its launch on at least `threads`
+/// threads. The body gets the block's number and the thread's within it.
+void launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
+            Int threads, int64_t sharedBytes, ArrayRef<Value> written,
+            function_ref<void(Int, Int)> body);
+
+/// An i1: whether an element of a run of `length` is before the end of the last
+/// loop.
+Int isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
+                int64_t element);
+
+/// Combines what the threads hold whose numbers differ only in `memberBits`.
+/// Each combiner has an equal share of `totals`.
+SmallVector<Value> exchangeTotals(ImplicitLocOpBuilder &b,
+                                  ArrayRef<Combiner> combiners,
+                                  SmallVector<Value> totals, Int memberBits);
+
+/// The shared memory that this takes between warps, for a share of `width`.
+int64_t getExchangeBytes(ArrayRef<Combiner> combiners, int64_t width);
+
 /// The length of a run that is one access of the widest of `streams`.
 int64_t getRunLength(const Nest &nest, ArrayRef<Stream> streams);
 
@@ -123,6 +145,17 @@ std::string describeLoops(const Nest &nest, bool reductions);
 void emitElementwise(ImplicitLocOpBuilder &b, Nest nest);
 void emitReduction(ImplicitLocOpBuilder &b, Nest nest,
                    const LinalgToTilePassOptions &options);
+
+/// What the ops of a `tc_tile.fused` need not move through memory.
+struct RowBuffers {
+  /// Temporaries that nothing else uses.
+  DenseSet<Value> inner;
+  /// The scalar that a reduction's result starts as.
+  DenseMap<Value, Value> fills;
+};
+
+LogicalResult emitRows(ImplicitLocOpBuilder &b, Operation *op,
+                       ArrayRef<Nest> nests, const RowBuffers &buffers);
 
 } // namespace mlir::tensorcore::plain
 

@@ -1,6 +1,10 @@
 //===- LinalgToTile.cpp - Plain kernels and their launches ----------------===//
 
 #include "Kernel.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Views.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -29,25 +33,20 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
   Block &block = *op.getBlock();
   if (op.getNumDpsInits() == 0)
     return b.emitError() << "'" << op->getName() << "' has no result";
+  // Sizes are the host's to know.
+  for (auto size : llvm::make_early_inc_range(block.getOps<memref::DimOp>()))
+    if (std::optional<int64_t> dim = size.getConstantIndex()) {
+      size.replaceAllUsesWith(getSize(b, size.getSource(), *dim).toIndex());
+      size.erase();
+    }
+  for (auto load : block.getOps<memref::LoadOp>())
+    if (failed(checkArrayType(load.getLoc(), "an array", load.getMemRefType())))
+      return failure();
   if (failed(verifyScalarOps(block)))
     return failure();
   return Nest::build(b, op, op.getDpsInputs(), op.getDpsInits(),
                      op.getIndexingMapsArray(),
                      Body(block, block.getTerminator()->getOperands()));
-}
-
-/// Whether it reuses its inputs as a product of matrices does. One with a
-/// vector is bound by memory, as any reduction is.
-static bool wantsTensorCores(linalg::LinalgOp op) {
-  if (isa<linalg::ConvolutionOpInterface>(*op) ||
-      linalg::isaConvolutionOpInterface(op))
-    return op.getNumDpsInputs() >= 2 &&
-           Body(*op.getBlock(), op.getBlock()->getTerminator()->getOperands())
-               .reads(1);
-  FailureOr<linalg::ContractionDimensions> dims =
-      linalg::inferContractionDims(op);
-  return succeeded(dims) && !dims->m.empty() && !dims->n.empty() &&
-         !dims->k.empty();
 }
 
 static LogicalResult lowerPlainOp(Operation *op,
@@ -58,11 +57,6 @@ static LogicalResult lowerPlainOp(Operation *op,
                                     : buildNest(b, cast<memref::CopyOp>(op));
   if (failed(nest))
     return failure();
-  if (structured && wantsTensorCores(structured))
-    emitRemark(op->getLoc())
-        << "'" << op->getName()
-        << "' runs as a plain reduction, without tensor cores or tiling, "
-           "which is many times slower than tensorcore.gemm";
   bool reduces = llvm::any_of(nest->loops, [](const Loop &loop) {
     return loop.isReduction && loop.size.getConstant() != 1;
   });
@@ -73,11 +67,68 @@ static LogicalResult lowerPlainOp(Operation *op,
   return success();
 }
 
+/// Erases the fills of the group's results that stand right before it, and
+/// gives their scalars.
+static DenseMap<Value, Value> takeFills(tile::FusedOp group) {
+  DenseSet<Value> outputs;
+  for (auto op : group.getBody()->getOps<linalg::LinalgOp>())
+    outputs.insert_range(op.getDpsInits());
+  DenseMap<Value, Value> fills;
+  for (Operation *next = group->getPrevNode(); next;) {
+    Operation *op = std::exchange(next, next->getPrevNode());
+    if (tile::leavesArraysAlone(op))
+      continue;
+    auto fill = dyn_cast<linalg::FillOp>(op);
+    if (!fill || !outputs.erase(getOutput(fill)) ||
+        fill.getInputs()[0].getType() != getElementTypeOrSelf(getOutput(fill)))
+      break;
+    fills[getOutput(fill)] = fill.getInputs()[0];
+    fill.erase();
+  }
+  return fills;
+}
+
+static LogicalResult lowerGroup(tile::FusedOp group) {
+  RowBuffers buffers{{}, takeFills(group)};
+  for (auto op : group.getBody()->getOps<linalg::LinalgOp>()) {
+    for (Value output : op.getDpsInits()) {
+      if (output.getDefiningOp<memref::AllocOp>() &&
+          llvm::all_of(output.getUsers(), [&](Operation *user) {
+            return user->getParentOp() == group;
+          }))
+        buffers.inner.insert(output);
+    }
+  }
+  ImplicitLocOpBuilder b(group.getLoc(), group);
+  SmallVector<Nest, 0> nests;
+  for (Operation &member : *group.getBody()) {
+    auto op = dyn_cast<linalg::LinalgOp>(member);
+    if (!op)
+      return member.emitOpError("cannot be fused");
+    FailureOr<Nest> nest = buildNest(b, op);
+    if (failed(nest))
+      return failure();
+    nests.push_back(*nest);
+  }
+  if (failed(emitRows(b, group, nests, buffers)))
+    return failure();
+  group.erase();
+  return success();
+}
+
 namespace {
 struct LinalgToTile : tensorcore::impl::LinalgToTilePassBase<LinalgToTile> {
   using Base::Base;
 
   void runOnOperation() override {
+    // These come first, as they take in the fills ahead of them.
+    SetVector<Operation *> parents;
+    for (auto group : collectHostOps<tile::FusedOp>(getOperation())) {
+      parents.insert(group->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+      if (failed(lowerGroup(group)))
+        return signalPassFailure();
+    }
+
     SmallVector<Operation *> ops;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (!isa<linalg::LinalgOp, memref::CopyOp>(op))
@@ -86,7 +137,6 @@ struct LinalgToTile : tensorcore::impl::LinalgToTilePassBase<LinalgToTile> {
       ops.push_back(op);
       return WalkResult::skip();
     });
-    SetVector<Operation *> parents;
     for (Operation *op : ops) {
       parents.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
       if (failed(lowerPlainOp(op, {workspaceLimit, batchInvariant})))

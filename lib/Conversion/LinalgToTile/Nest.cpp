@@ -276,8 +276,11 @@ void Nest::dropUnitLoops(ImplicitLocOpBuilder &b, bool onlyReductions) {
         return loops[loop].size.getConstant() != 1 ||
                (onlyReductions && !loops[loop].isReduction);
       }));
-  if (!loops.empty())
-    return;
+  if (loops.empty())
+    appendUnitLoop(b);
+}
+
+void Nest::appendUnitLoop(ImplicitLocOpBuilder &b) {
   loops.push_back({Int(b, 1, 64), false, {}});
   for (Stream &stream : streams)
     stream.steps.push_back({Int(b, 0, 64)});

@@ -64,6 +64,7 @@ struct Nest {
   /// Drops loops of one iteration. At least one loop is left.
   void dropUnitLoops(ImplicitLocOpBuilder &b, bool onlyReductions);
 
+  void appendUnitLoop(ImplicitLocOpBuilder &b);
   /// Merges neighbours along which every operand is contiguous.
   void mergeLoops(bool keepReductions);
 

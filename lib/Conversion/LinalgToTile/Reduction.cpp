@@ -18,30 +18,6 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::plain;
 
 namespace {
-/// An associative and commutative op that folds terms into a result.
-struct Combiner {
-  Value combine(ImplicitLocOpBuilder &b, Value x, Value y) const {
-    // Without the op's flags: another order may overflow where its own did not.
-    return b.create(OperationState(b.getLoc(), op->getName(), {x, y}, type))
-        ->getResult(0);
-  }
-
-  Value getNeutral(ImplicitLocOpBuilder &b) const {
-    // +0 would turn a sum of -0 into +0.
-    if (isa<arith::AddFOp>(op))
-      return arith::ConstantOp::create(b, b.getFloatAttr(type, -0.0));
-    // The op's own type may have no infinity.
-    OwningOpRef<Operation *> wide = op->clone();
-    wide->getResult(0).setType(type);
-    return arith::ConstantOp::create(b, *arith::getNeutralElement(*wide));
-  }
-
-  Operation *op;
-  Value term;
-  /// Of partial results. Narrower floats are held in f32, and rounded once.
-  Type type;
-};
-
 /// The work of a nest, in runs along its last loop.
 struct Runs {
   Runs(ImplicitLocOpBuilder &b, const Nest &nest)
@@ -95,15 +71,6 @@ static Batch readBatch(const Nest &nest, const PatchAccess &access,
     return operand < nest.inputCount && nest.body.reads(operand);
   });
   return batch;
-}
-
-/// An i1: whether an element of a run is before the end of the last loop.
-static Int isBeforeEnd(const Nest &nest, const Runs &runs, const Patch &patch,
-                       int64_t element) {
-  Int size = nest.loops.back().size;
-  if (element < (size.getConstant().value_or(1) - 1) % runs.length + 1)
-    return size.like(0) == 0;
-  return patch.at.back() + element < size;
 }
 
 //===----------------------------------------------------------------------===//
@@ -165,7 +132,7 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
       const Patch &patch = batch.patches[0];
       for (int64_t i : llvm::seq(runs.length))
         state = emitIfElse(
-            b, isBeforeEnd(nest, runs, patch, i),
+            b, isBeforeEnd(nest, runs.length, patch, i),
             [&] {
               return fold({access.getPosition(patch, i)}, batch.values[0][i],
                           state);
@@ -190,30 +157,13 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
 // Associative bodies, by groups of threads
 //===----------------------------------------------------------------------===//
 
-/// One for each result, or none.
-static SmallVector<Combiner> matchCombiners(const Nest &nest) {
-  auto op = dyn_cast<linalg::LinalgOp>(nest.op);
-  if (!op || op.getBlock()->getNumArguments() != nest.streams.size())
-    return {};
-  SmallVector<Combiner> combiners;
-  for (auto [index, output] : llvm::enumerate(nest.getOutputs())) {
+/// None if a result moves with the reduction.
+static SmallVector<Combiner> findCombiners(const Nest &nest) {
+  for (const Stream &output : nest.getOutputs())
     for (auto [loop, step] : llvm::zip_equal(nest.loops, output.steps))
       if (loop.isReduction && step.moves() && loop.size.getConstant() != 1)
         return {};
-    Value old = op.getBlock()->getArgument(nest.inputCount + index);
-    Operation *last =
-        op.getBlock()->getTerminator()->getOperand(index).getDefiningOp();
-    if (!last || !last->hasOneUse() || !old.hasOneUse() ||
-        *old.user_begin() != last || !arith::getNeutralElement(last))
-      return {};
-    Type type = old.getType();
-    combiners.push_back(
-        {last, last->getOperand(last->getOperand(0) == old),
-         isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32
-             ? Float32Type::get(op.getContext())
-             : type});
-  }
-  return combiners;
+  return matchCombiners(cast<linalg::LinalgOp>(nest.op));
 }
 
 /// The floor of the logarithm, clamped to that of a block's size.
@@ -271,19 +221,14 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
         Value next = combiner.combine(
             b, held, convertFloat(b, terms[index], combiner.type));
         held = alongRows ? b.createOrFold<arith::SelectOp>(
-                               isBeforeEnd(nest, runs, patch, i), next, held)
+                               isBeforeEnd(nest, runs.length, patch, i), next, held)
                          : next;
       }
     }
     return state;
   };
 
-  int64_t sharedBytes = 0;
-  if ((memberBits < kWarpSize).getConstant() != 1)
-    for (const Combiner &combiner : combiners)
-      sharedBytes = std::max(sharedBytes,
-                             tile::ExchangeOp::getSharedBytes(combiner.type) *
-                                 width * kThreads);
+  int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1 ? 0 : getExchangeBytes(combiners, width);
   PatchAccess access(b, nest, {runs.length});
   auto kernel = [&](Int block, Int thread) {
     Int pitch = group.cast(bits), shift = logResults.cast(bits);
@@ -315,21 +260,7 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
                        return now;
                      });
 
-    for (int64_t distance = 1; distance < kThreads; distance *= 2) {
-      auto exchange = [&] {
-        SmallVector<Value> next;
-        for (auto [index, combiner] : llvm::enumerate(combiners)) {
-          ValueRange own = ArrayRef(state).slice(index * width, width);
-          auto other =
-              tile::ExchangeOp::create(b, own.getTypes(), own, distance);
-          for (auto [x, y] : llvm::zip_equal(own, other.getResults()))
-            next.push_back(combiner.combine(b, x, y));
-        }
-        return next;
-      };
-      state = emitIfElse(b, (memberBits & distance) != 0, exchange,
-                         [&] { return state; });
-    }
+    state = exchangeTotals(b, combiners, state, memberBits);
 
     emitIf(b, (member == 0) & (number < count), [&] {
       PatchValues old = access.read(result, [&](unsigned operand) {
@@ -340,11 +271,7 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
         auto totals = MutableArrayRef(state).slice(index * width, width);
         for (auto [total, scalars] : llvm::zip(totals, old))
           if (Value init = scalars[operand])
-            total = convertFloat(
-                b,
-                combiner.combine(b, convertFloat(b, init, combiner.type),
-                                 total),
-                init.getType());
+            total = combiner.finish(b, init, total);
         access.write(result, operand, totals);
       }
     });
@@ -424,13 +351,10 @@ static Int chooseParts(const Nest &nest, const Runs &runs, Int logGroup,
 
 void plain::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
                           const LinalgToTilePassOptions &options) {
-  SmallVector<Combiner> combiners = matchCombiners(nest);
+  SmallVector<Combiner> combiners = findCombiners(nest);
   if (combiners.empty())
     return emitInOrder(b, nest);
-  nest.body = Body(*combiners.front().op->getBlock(),
-                   llvm::map_to_vector(combiners, [](const Combiner &combiner) {
-                     return combiner.term;
-                   }));
+  nest.body = Body(combiners);
 
   // Threads follow the largest input through memory. Strides and loops of one
   // iteration betray the parallel sizes, so an invariant order ignores them.

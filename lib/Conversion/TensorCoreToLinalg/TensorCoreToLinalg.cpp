@@ -13,6 +13,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Hardware/Sparsity.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 #include "tensorcore/Support/Int.h"
 #include "tensorcore/Support/Scalars.h"
 
@@ -82,6 +83,12 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
   for (auto [factor, map] : llvm::zip(factors, maps))
     inputs.emplace_back(factor, map);
 
+  std::optional<Prologue> prologue = Prologue::get(op);
+  if (prologue) {
+    inputs.pop_back();
+    for (auto [array, map] : getPrologueInputs(*prologue))
+      inputs.emplace_back(array, map.compose(maps[1]));
+  }
   std::optional<ElementInput> dense;
   if (op.getSparseA() || op.getSparseB()) {
     auto *other = inputs.begin() + !op.getSparseB();
@@ -106,10 +113,13 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
       return widenFactor(b, element, op.getFactorType(element), type);
     };
     Value lhs = widen(elements[0]);
-    Value product = emitMultiply(b, lhs,
-                                 widen(nest    ? nest->lookUp(b)
-                                       : dense ? lookUpPartner(b, op, *dense)
-                                               : elements[1]));
+    Value rhs = nest       ? nest->lookUp(b)
+                : dense    ? lookUpPartner(b, op, *dense)
+                : prologue ? buildPrologue(b, *prologue,
+                                           elements.slice(1, firstScale - 1),
+                                           /*kLoop=*/loops - 1)
+                           : elements[1];
+    Value product = emitMultiply(b, lhs, widen(rhs));
     for (Value scale : elements.drop_front(firstScale).drop_back())
       product = emitMultiply(b, product, convertFloat(b, scale, type));
     return emitAdd(b, elements.back(), product);
@@ -192,9 +202,11 @@ static void lowerToLinalg(ContractionOp op) {
   sum = op.getGroups()
             ? addGroups(b, op, sum)
             : getOutput(buildContraction(b, op, {op.getA(), op.getB()}, sum));
-  Value result = inPlace ? sum : getOutput(buildFinish(b, op, sum));
+  ValueRange results = sum;
+  if (!inPlace)
+    results = buildFinish(b, op, sum).getResults();
   if (op->getNumResults())
-    op->getResult(0).replaceAllUsesWith(result);
+    op->replaceAllUsesWith(results);
   else if (!inPlace)
     memref::DeallocOp::create(b, sum);
   op.erase();
@@ -204,6 +216,8 @@ namespace {
 struct TensorCoreToLinalg
     : tensorcore::impl::TensorCoreToLinalgPassBase<TensorCoreToLinalg> {
   void runOnOperation() override {
+    getOperation().walk(expandPack);
+    getOperation().walk(expandUnpack);
     getOperation().walk(expandPrune);
     getOperation().walk([](CompressOp op) {
       expandCompress(op, [](ImplicitLocOpBuilder &b, Value rest) {

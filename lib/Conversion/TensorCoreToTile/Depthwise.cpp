@@ -73,12 +73,14 @@ public:
     auto attributes = tile::KernelAttr::get(
         b.getContext(), kWarps, /*cluster=*/1, /*shared_bytes=*/0, dependent,
         /*blocks_per_sm=*/1, /*persistent=*/false);
+    SmallVector<Value> outputs = ContractionOp(conv.op).getDestinations();
+    outputs[0] = views[conv.getGrid()];
     tile::emitKernel(b,
                      {"depthwise",
                       chip,
                       attributes,
                       threads.divideCeil(kThreads),
-                      {views[conv.getGrid()]}},
+                      outputs},
                      [&] {
                        Int id = Int(b, tile::BlockIdOp::create(b).getId()) *
                                     kThreads +
@@ -224,6 +226,7 @@ private:
         });
   }
 
+  /// Gives the element of `c`, and writes those of the other results.
   Value finish(Value sum, ArrayRef<Value> indices) const {
     ContractionOp op = conv.op;
     SmallVector<Value> point = conv.toOwnOrder(conv.getGrid(), indices);
@@ -236,7 +239,10 @@ private:
                                      : applyPermutationMap<Value>(map, point))
           .getResult(0);
     };
-    return op.buildElement(b, sum, readOne, emitScalarOp);
+    SmallVector<Value> elements = op.buildElements(b, sum, readOne, emitScalarOp);
+    for (auto [other, element] : llvm::zip_equal(op.getAlso(), llvm::drop_begin(elements)))
+      tile::PutOp::create(b, element, other, point);
+    return elements[0];
   }
 
   void store(ArrayRef<Value> sums) const {

@@ -85,11 +85,10 @@ static SmallVector<Value> addParts(const Product &product, Value slots,
                   SmallVector<Value>(kSumsPerThread, zero), addSome);
 }
 
-/// Writes elements that lie side by side in a row of C.
-static void putSums(const Product &product, ArrayRef<Value> sums,
+/// Writes elements that lie side by side in a row of a result.
+static void putSums(const Product &product, Value view, ArrayRef<Value> sums,
                     ArrayRef<Int> entry, BasicCoord<Int> at) {
   ImplicitLocOpBuilder &b = product.b;
-  Value view = product.views[int(Operand::C)];
   bool windowed = product.problem[Operand::C].windowed;
   // Pixels that are side by side there need not be so in the view.
   size_t run = windowed && product.schedule.swap ? 1 : sums.size();
@@ -100,7 +99,7 @@ static void putSums(const Product &product, ArrayRef<Value> sums,
     for (auto [dim, index] : llvm::enumerate(indices)) {
       index = Int(b, index).cast(64);
       if (windowed)
-        inside = inside & (Int(b, index) <= product.lastIndices.at(view)[dim]);
+        inside = inside & (Int(b, index) <= product.lastIndices.at(product.views[int(Operand::C)])[dim]);
     }
     emitIf(b, inside, [&] {
       tile::PutOp::create(b, sums.slice(first, run), view, indices);
@@ -142,11 +141,14 @@ static void reduceVector(const Product &product, const TileOrder &order,
         SmallVector<Value> sums =
             addParts(product, split.slots, split.getSlot(first, tile, rank),
                      last - first + 1, local);
+        SmallVector<SmallVector<Value>> results(1 + product.others.size());
         for (auto [index, sum] : llvm::enumerate(sums))
-          sum = product.buildElement(
+          for (auto [all, element] : llvm::zip_equal(results, product.buildElements(
               sum, place.entry,
-              {at.row, (at.column + int64_t(index)).min(place.end.column - 1)});
-        putSums(product, sums, place.entry, at);
+              {at.row, (at.column + int64_t(index)).min(place.end.column - 1)})))
+            all.push_back(element);
+        for (auto [view, elements] : llvm::zip_equal(product.getResultViews(), results))
+          putSums(product, view, elements, place.entry, at);
       });
 }
 
@@ -165,7 +167,7 @@ void tensorcore::emitReduction(const Product &product, const TileOrder &order) {
                         /*shared_bytes=*/0, chip.has(Feature::DependentLaunch),
                         /*blocks_per_sm=*/1, /*persistent=*/false),
                     vectors.divideCeil(kThreads),
-                    {product.views[int(Operand::C)]}},
+                    product.getResultViews()},
                    [&] {
                      Int block(b, tile::BlockIdOp::create(b).getId());
                      Int thread(b, tile::ThreadIdOp::create(b));

@@ -1,6 +1,7 @@
 //===- MainLoop.cpp - The steps that every product kernel is made of ------===//
 
 #include "MainLoop.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Hardware/Sparsity.h"
@@ -84,7 +85,7 @@ SmallVector<Value> MainLoop::locate(size_t stream, const Work &work,
     const Matrix &matrix = problem[*operand];
     BasicCoord<Int> at{operand == Operand::A ? work.origin.row
                                              : work.origin.column,
-                       step * (schedule.tileK / (matrix.sparse ? 2 : 1))};
+                       step * (schedule.tileK / matrix.packing)};
     return getIndices(*operand, work, matrix.kMajor ? at : at.transpose());
   }
   // Past the end of K the values are zeros, so any positions will do.
@@ -155,6 +156,38 @@ SmallVector<Value> MainLoop::readScales(const Work &work, Int step) {
   return tables;
 }
 
+void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work, Int step) {
+  Prologue prologue = *Prologue::get(product.op);
+  int64_t depth = read.getType().getDepth(), k = problem.most.k;
+  bool isA = operand == Operand::A;
+
+  OpBuilder::InsertionGuard guard(b);
+  Type stored = prologue.body->getArgument(0).getType(), index = b.getI32Type();
+  ValueRange arguments = b.createBlock(&read.getBody(), {}, {stored, index, index},
+                                       SmallVector<Location>(3, b.getLoc()))->getArguments();
+  Int row = ((isA ? work.origin.row : work.origin.column) + Int(b, arguments[1]))
+                .min((isA ? work.end.row : work.end.column) - 1);
+  Int stepStart = (work.firstStep + step) * schedule.tileK;
+  Int exactK = stepStart + int64_t(read.getK()) + Int(b, arguments[2]);
+  SmallVector<Value> elements{arguments[0]};
+  for (auto [extra, map] : prologue.extras) {
+    SmallVector<Value> indices;
+    for (AffineExpr expr : map.getResults()) {
+      auto [dim, divisor] = *Prologue::split(expr);
+      // Slices that share a group's scale get the same index, and so one load.
+      int64_t run = std::gcd(divisor, schedule.tileK);
+      Int along = run % depth ? exactK : stepStart + int64_t(read.getK()) / run * run;
+      indices.push_back(((dim == 0 ? row : along.min(k - 1)) / divisor).cast(64));
+    }
+    elements.push_back(GetOp::create(b, getElementTypeOrSelf(extra), extra, indices).getResult(0));
+  }
+  Value factor = prologue.build(b, elements, emitScalarOp);
+  // The other factor is zero past the end, but this one might be infinite.
+  if (k % schedule.tileK != 0)
+    factor = arith::SelectOp::create(b, exactK < k, factor, emitZero(b, factor.getType()));
+  tile::YieldOp::create(b, factor);
+}
+
 FragmentType MainLoop::getAccumulatorType() const {
   return FragmentType::get(
       b.getContext(), schedule.tile.row, schedule.tile.column,
@@ -166,24 +199,40 @@ void MainLoop::storeResult(Value sums, const Work &work) {
   Value view = product.views[int(Operand::C)];
   bool channelsLast =
       cast<MemRefType>(view.getType()).getStridesAndOffset().first.back() == 1;
+  SmallVector<Value> arrays, inputs, others, aligned;
+  SmallVector<Type> types{getAccumulatorType().getElementType(), b.getI32Type(), b.getI32Type()};
+  int64_t columns = getSharedTile(problem, schedule, Operand::C).shape.column;
+  for (const Product::Twin &input : product.inputs) {
+    Type type = getElementTypeOrSelf(input.view);
+    if (!schedule.stagesInputs || columns * getByteWidth(type) < kVectorBytes)
+      continue;
+    arrays.push_back(input.array);
+    inputs.push_back(input.view);
+    aligned.push_back(input.aligned);
+    types.push_back(type);
+  }
+  for (const Product::Twin &other : product.others) {
+    others.push_back(other.view);
+    aligned.push_back(other.aligned);
+  }
   auto store = StoreOp::create(
       b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,
       work.end.column, product.alignedResult, product.resultMap, staging,
       getStagingDepth(problem, schedule), problem.groups > 0,
-      problem[Operand::C].windowed && channelsLast == schedule.swap);
+      problem[Operand::C].windowed && channelsLast == schedule.swap, inputs, others, aligned);
   buildLookUp(store.getLookUp(), Operand::C, work);
 
   OpBuilder::InsertionGuard guard(b);
-  ValueRange arguments = b.createBlock(&store.getBody(), {},
-                                       {getAccumulatorType().getElementType(),
-                                        b.getI32Type(), b.getI32Type()},
-                                       SmallVector<Location>(3, b.getLoc()))
+  ValueRange arguments = b.createBlock(&store.getBody(), {}, types,
+                                       SmallVector<Location>(types.size(), b.getLoc()))
                              ->getArguments();
+  DenseMap<Value, Value> given;
+  for (auto [array, element] : llvm::zip_equal(arrays, arguments.drop_front(3)))
+    given[array] = element;
   Value sum = b.createOrFold<arith::SelectOp>(
       work.isPadding, emitZero(b, arguments[0].getType()), arguments[0]);
   tile::YieldOp::create(
-      b, product.buildElement(sum, work.entry,
-                              {Int(b, arguments[1]), Int(b, arguments[2])}));
+      b, product.buildElements(sum, work.entry, {Int(b, arguments[1]), Int(b, arguments[2])}, given));
 }
 
 void MainLoop::store(Value sums, const Work &work) {

@@ -45,6 +45,9 @@ public:
   /// Starts to read the block scales of a step, for a `tc_tile.fold`.
   SmallVector<Value> readScales(const Work &work, Int step);
 
+  /// Gives the read of a slice of one of the work's steps the op's prologue.
+  void buildPrologue(tile::ReadOp read, Operand operand, const Work &work, Int step);
+
   /// Writes a finished tile to the result, or a part to its slot.
   void store(Value sums, const Work &work);
 

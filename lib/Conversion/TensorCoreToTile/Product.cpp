@@ -39,13 +39,21 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
                          "contiguous and 16-byte aligned")))
     return failure();
 
-  Value c = views[int(Operand::C)] = getRowView(b, op, problem, Operand::C);
-  Int aligned(b, 0, /*bits=*/1);
-  if (const Matrix &result = problem[Operand::C]; result.aligned)
-    aligned =
-        hasAlignedRows(b, c) &
-        (getSize(b, c, -1) * getByteWidth(result.type) % kVectorBytes == 0);
-  return Operands{b, op, problem, schedule, views, pieces, positions, aligned};
+  auto makeTwin = [&](Value array) {
+    Twin twin{array, getRowView(b, op, problem, Operand::C, array), Int(b, 0, /*bits=*/1)};
+    if (problem[Operand::C].aligned)
+      twin.aligned = hasAlignedRows(b, twin.view) &
+                     (getSize(b, twin.view, -1) * getByteWidth(getElementTypeOrSelf(array)) % kVectorBytes == 0);
+    return twin;
+  };
+  Twin c = makeTwin(op.getC());
+  views[int(Operand::C)] = c.view;
+  Operands all{b, op, problem, schedule, views, pieces, positions, c.aligned};
+  for (Value input : getStagedInputs(op))
+    all.inputs.push_back(input == c.array ? c : makeTwin(input));
+  for (Value other : op.getAlso())
+    all.others.push_back(makeTwin(other));
+  return all;
 }
 
 Product::Product(const Operands &operands, Int m, Int n, Int k)
@@ -55,9 +63,11 @@ Product::Product(const Operands &operands, Int m, Int n, Int k)
     shape = shape.transpose();
   if (!problem[Operand::C].windowed)
     return;
-  SmallVector<ElementInput> inputs = op.getElementInputs();
-  auto arrays = llvm::to_vector(llvm::make_first_range(inputs));
-  arrays.push_back(views[int(Operand::C)]);
+  SmallVector<Value> arrays{views[int(Operand::C)]};
+  for (auto [array, map] : op.getElementInputs())
+    arrays.push_back(array);
+  for (const Twin &input : inputs)
+    arrays.push_back(input.view);
   for (Value array : arrays)
     lastIndices[array] = llvm::map_to_vector(
         llvm::seq(cast<MemRefType>(array.getType()).getRank()),
@@ -106,14 +116,24 @@ void Product::buildStreams(function_ref<SmallVector<Value>(Operand)> window) {
                          getElementTypeOrSelf(c), alignedResult, {});
 }
 
-Value Product::buildElement(Value sum, ArrayRef<Int> entry,
-                            BasicCoord<Int> at) const {
+SmallVector<Value> Product::getResultViews() const {
+  SmallVector<Value> all{views[int(Operand::C)]};
+  for (const Twin &other : others)
+    all.push_back(other.view);
+  return all;
+}
+
+SmallVector<Value> Product::buildElements(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
+                                          const DenseMap<Value, Value> &given) const {
   ContractionOp own = op;
   auto read = [&](Value array, AffineMap map) -> Value {
     SmallVector<Value> indices;
-    if (array == own.getC()) {
+    const Twin *twin = llvm::find_if(inputs, [&](const Twin &input) { return input.array == array; });
+    if (twin != inputs.end() && map.isIdentity()) {
+      if (Value element = given.lookup(array))
+        return element;
       indices = getIndices(Operand::C, entry, at);
-      array = views[int(Operand::C)];
+      array = twin->view;
     } else {
       SmallVector<Value> point = getPoint(entry, at);
       for (unsigned dim : llvm::seq(map.getNumResults()))
@@ -129,7 +149,7 @@ Value Product::buildElement(Value sum, ArrayRef<Int> entry,
     return tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices)
         .getResult(0);
   };
-  return own.buildElement(b, sum, read, emitScalarOp);
+  return own.buildElements(b, sum, read, emitScalarOp);
 }
 
 std::string Product::getName(StringRef kind) const {

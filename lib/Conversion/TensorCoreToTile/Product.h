@@ -29,6 +29,14 @@ struct Operands {
   Value positions;
   /// Whether the rows of C start and end on 16-byte boundaries.
   Int alignedResult;
+
+  /// An array of the result's shape, with a view like that of C.
+  struct Twin {
+    Value array, view;
+    Int aligned;
+  };
+  /// The epilogue's inputs that lie as C does, and its further results.
+  SmallVector<Twin, 2> inputs = {}, others = {};
 };
 
 /// A batch of matrix products over those arrays. Each kind of op says where the
@@ -52,8 +60,13 @@ public:
     return getIndices(operand, entry, at);
   }
 
-  /// Emits the element of the result at `at`, whose sum is `sum`.
-  Value buildElement(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at) const;
+  /// Emits the element of each result at `at`, whose sum is `sum`. `given` has
+  /// those of the inputs that are read already.
+  SmallVector<Value> buildElements(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
+                                   const DenseMap<Value, Value> &given = DenseMap<Value, Value>()) const;
+
+  /// The views of C and of the other results.
+  SmallVector<Value> getResultViews() const;
 
   /// A name that tells kernels apart in a profiler.
   std::string getName(StringRef kind) const;

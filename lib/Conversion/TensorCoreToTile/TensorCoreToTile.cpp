@@ -36,8 +36,8 @@ static void emitProductKernel(const TileOrder &order) {
       s.getConsumerWarps() + planRegisters(s).producerWarps, s.getClusterSize(),
       /*shared_bytes=*/0, chip.has(Feature::DependentLaunch), s.blocksPerSM,
       /*persistent=*/!order.split);
-  SmallVector<Value> outputs{product.views[int(Operand::C)], product.resultMap,
-                             order.split ? order.split->slots : Value()};
+  SmallVector<Value> outputs = product.getResultViews();
+  outputs.append({product.resultMap, order.split ? order.split->slots : Value()});
   tile::emitKernel(product.b,
                    {product.getName(product.op->getName().stripDialect()), chip,
                     attributes, order.blocks, outputs},
@@ -109,10 +109,11 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
   if (op.getAmax())
     return emitError(op.getLoc(),
                      "amax has no kernel; run tensorcore-expand-ops first");
-  if (failed(requireBuffers(op)) ||
-      (!op.getEpilogue().empty() &&
-       failed(verifyScalarOps(op.getEpilogue().front()))))
+  if (failed(requireBuffers(op)))
     return failure();
+  for (Region &region : op->getRegions())
+    if (!region.empty() && failed(verifyScalarOps(region.front())))
+      return failure();
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
     return failure();

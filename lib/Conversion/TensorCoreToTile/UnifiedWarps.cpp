@@ -110,7 +110,7 @@ private:
       CommitOp::create(b, loop.ring, position);
   }
 
-  SmallVector<Value> read(ValueRange slot, int64_t slice) {
+  SmallVector<Value> read(ValueRange slot, const Work &work, Int step, int64_t slice) {
     const Instruction &mma = *schedule.instruction;
     SmallVector<Value> factors;
     for (auto [stream, buffer] : llvm::zip_equal(loop.product.streams, slot)) {
@@ -123,8 +123,10 @@ private:
           b.getContext(), isA ? schedule.tile.row : schedule.tile.column, depth,
           getType(b.getContext(), matrix.factor), schedule.warps.row,
           schedule.warps.column, isA, mma.family == Family::MmaSync);
-      factors.push_back(
-          ReadOp::create(b, type, buffer, slice * depth, !matrix.kMajor));
+      auto made = ReadOp::create(b, type, buffer, slice * depth, !matrix.kMajor);
+      if (matrix.prologueWork > 0)
+        loop.buildPrologue(made, *stream.operand, work, step);
+      factors.push_back(made);
     }
     if (mma.sparse)
       factors.push_back(
@@ -144,11 +146,11 @@ private:
     return sum;
   }
 
-  /// Waits for a position, and puts its slot and any first slice in `state`.
-  void enter(State &state, Int position, int64_t ahead) {
-    state.slot = WaitOp::create(b, loop.ring, position, ahead).getBuffers();
+  /// Waits for a step, and puts its slot and any first slice in `state`.
+  void enter(State &state, const Work &work, Int step, int64_t ahead) {
+    state.slot = WaitOp::create(b, loop.ring, work.position + step, ahead).getBuffers();
     if (schedule.readsAhead())
-      state.factors = read(state.slot, 0);
+      state.factors = read(state.slot, work, step, 0);
   }
 
   State multiplyStep(State state, const Work &work, Int step, bool produces) {
@@ -160,15 +162,15 @@ private:
     for (int64_t slice : llvm::seq(slices)) {
       SmallVector<Value> factors = state.factors;
       if (!schedule.readsAhead())
-        factors = read(state.slot, slice);
+        factors = read(state.slot, work, step, slice);
       else if (slice + 1 < slices)
-        state.factors = read(state.slot, slice + 1);
+        state.factors = read(state.slot, work, step, slice + 1);
       if (produces)
         produceShare(work, step + lead, slice);
       if (slice + 1 == slices) {
         // The last step reads its own slot again, in place of a branch.
         Int next = produces ? step + 1 : (step + 1).min(work.steps - 1);
-        enter(state, work.position + next, produces ? lead - 1 : 0);
+        enter(state, work, next, produces ? lead - 1 : 0);
       }
       for (Arithmetic::Round round : rounds) {
         if (schedule.folds && slice % period == 0)
@@ -187,7 +189,7 @@ private:
   Value multiplyTile(const Work &work) {
     State state;
     state.sum = ZerosOp::create(b, loop.getAccumulatorType());
-    enter(state, work.position, lead - 1);
+    enter(state, work, Int(b, 0), lead - 1);
 
     auto emitSteps = [&](Int begin, Int end, bool produces) {
       if ((begin < end).getConstant() != 0)

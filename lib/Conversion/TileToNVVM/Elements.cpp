@@ -84,6 +84,13 @@ public:
         });
   }
 
+  /// The same for one element, which is zero unless it is `there`.
+  void loadIf(Int there) {
+    loaded = emitIfElse(
+        t.b, there, [&] { return loadScalars(); },
+        [&] { return SmallVector<Value>{Int(t.b, 0, 8 * view.elementBytes)}; });
+  }
+
   /// Waits for the loads.
   SmallVector<Value> getElements() {
     return llvm::map_to_vector(vectorBytes ? realign() : loaded, [&](Value v) {
@@ -197,10 +204,14 @@ LogicalResult tile::lower(Thread &t, GetOp op) {
   for (GetOp get = op; get; get = getOverlappedGet(get))
     series.insert(series.begin(), get);
   SmallVector<ElementRun, 4> runs;
-  for (GetOp get : series)
-    runs.emplace_back(t, get.getSource(), get.getIndices(), get.getEnd(),
-                      get.getNumResults(), get.getWhole())
-        .load();
+  for (GetOp get : series) {
+    ElementRun &run =
+        runs.emplace_back(t, get.getSource(), get.getIndices(), get.getEnd(),
+                          get.getNumResults(), get.getWhole());
+    get.getChecked() ? run.loadIf(t.isInside(get.getSource(),
+                                             t.getInts(get.getIndices())))
+                     : run.load();
+  }
   for (auto [get, run] : llvm::zip_equal(series, runs))
     t.values.map(get.getElements(), run.getElements());
   return success();

@@ -9,8 +9,8 @@ using namespace mlir::tensorcore::tile;
 void PieceWriter::write(const StagedPiece &staged) {
   Value buffer = staged.buffer;
   BasicCoord<Int> at = staged.at;
-  Int whole = t.getInt(op.getAligned());
-  if (op.getMap()) {
+  Int whole = array.aligned;
+  if (array.map) {
     NVVM::FenceProxyOp::create(
         t.b, NVVM::ProxyKind::async_shared,
         NVVM::SharedSpaceAttr::get(op.getContext(),
@@ -25,10 +25,10 @@ void PieceWriter::write(const StagedPiece &staged) {
   t.syncWarp();
   emitIf(
       t.b, whole,
-      [&] { op.getMap() ? writeByTMA(buffer, at) : writeVectors(buffer, at); },
+      [&] { array.map ? writeByTMA(buffer, at) : writeVectors(buffer, at); },
       [&] { realigns() ? writeRealigned(staged) : writeElements(buffer, at); });
   // An empty group keeps the count that the waits rely on.
-  if (op.getMap())
+  if (array.map)
     emitIf(t.b, t.elect(),
            [&] { NVVM::CpAsyncBulkCommitGroupOp::create(t.b); });
 }
@@ -42,7 +42,7 @@ SmallVector<Int> PieceWriter::getIndices(BasicCoord<Int> at) const {
 void PieceWriter::writeByTMA(Value buffer, BasicCoord<Int> at) {
   emitIf(t.b, t.elect(), [&] {
     NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-        t.b, t.get(op.getMap()), buffer,
+        t.b, t.get(array.map), buffer,
         llvm::to_vector_of<Value>(llvm::reverse(getIndices(at))),
         /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
         /*predicate=*/Value());
@@ -62,7 +62,7 @@ void PieceWriter::move(Value buffer, BasicCoord<Int> at, BasicCoord<Int> local,
         t.b, t.getVectorType(bytes), addresses.get(buffer, distance), bytes));
 
   BasicCoord<Int> first = at + local;
-  Value destination = op.getDestination();
+  Value destination = array.memref;
   bool windowed = !op.getLookUp().empty();
   Value address =
       windowed ? Value() : t.getElementAddress(destination, getIndices(first));
@@ -101,7 +101,7 @@ void PieceWriter::writeVectors(Value buffer, BasicCoord<Int> at) {
 /// accesses would spill, so they go round a loop a few at a time.
 void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
   constexpr int64_t kAccessesAtOnce = 8;
-  ArrayRef<Int> strides = t.getView(op.getDestination()).strides;
+  ArrayRef<Int> strides = t.getView(array.memref).strides;
   bool down = op.getLookUp().empty() ? strides.end()[-2].getConstant() == 1
                                      : op.getDown();
   auto orient = [&](auto coord) { return down ? coord.transpose() : coord; };
@@ -125,9 +125,9 @@ void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
 }
 
 bool PieceWriter::realigns() {
-  return !op.getMap() && op.getLookUp().empty() && op.getDepth() > 1 &&
+  return array.memref == op.getDestination() && !array.map && op.getLookUp().empty() && op.getDepth() > 1 &&
          piece.swizzle > kVectorBytes && piece.elementBytes > 1 &&
-         t.getView(op.getDestination()).strides.back().getConstant() == 1;
+         t.getView(array.memref).strides.back().getConstant() == 1;
 }
 
 /// A part of a chunk takes L2 as long as a whole one. So each row's window is
@@ -147,9 +147,9 @@ void PieceWriter::writeRealigned(const StagedPiece &staged) {
   Int length = (end.column - first)
                    .maxSigned(0)
                    .min(type.getColumns() / type.getWarpColumns());
-  Value corner = t.getElementAddress(op.getDestination(),
+  Value corner = t.getElementAddress(array.memref,
                                      getIndices({staged.at.row, first}));
-  Int pitch = t.getView(op.getDestination()).strides.end()[-2];
+  Int pitch = t.getView(array.memref).strides.end()[-2];
 
   // The elements of a row's first chunk that lie before the row.
   auto getLead = [&](Int row) {

@@ -16,10 +16,20 @@ struct StagedPiece {
   int64_t column;
 };
 
+/// An array that passes through a store's staging buffers.
+struct StagedArray {
+  Value memref;
+  /// Null unless TMA writes it.
+  Value map;
+  /// Whether its rows start and end on 16-byte boundaries.
+  Int aligned;
+  SharedTile piece;
+};
+
 class PieceWriter {
 public:
-  PieceWriter(Thread &t, StoreOp op)
-      : t(t), op(op), piece(op.getStaging().getType().getBuffer().getTile()),
+  PieceWriter(Thread &t, StoreOp op, const StagedArray &array)
+      : t(t), op(op), array(array), piece(array.piece),
         indices(t.getInts(op.getIndices())),
         end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {}
 
@@ -38,6 +48,7 @@ private:
 
   Thread &t;
   StoreOp op;
+  StagedArray array;
   SharedTile piece;
   SmallVector<Int> indices;
   BasicCoord<Int> end;

@@ -115,11 +115,13 @@ static SmallVector<Value> readForMatrices(Thread &t, ReadOp op) {
   return words;
 }
 
-LogicalResult tile::lower(Thread &t, ReadOp op) {
+LogicalResult tile::lower(Thread &t, ReadOp op, function_ref<LogicalResult(Block &)> lowerBody) {
   if (op.getType().getMatrices()) {
     if (!t.chip.has(Feature::MmaSync))
       return op.emitOpError("needs ldmatrix, which ")
              << t.chip.name << " lacks";
+    if (!op.getBody().empty())
+      return readThroughRegion(t, op, lowerBody);
     t.set(op, packRegisters(t.b, readForMatrices(t, op)));
     return success();
   }

@@ -1,11 +1,17 @@
 //===- Store.cpp - From registers to global memory ------------------------===//
 
-#include "PieceWriter.h"
+#include "PieceReader.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
+
+/// Hoisted out of the loop over tiles, a store's addresses would be live all
+/// through the products. Nothing that follows from a shuffle is hoisted.
+static Int getUnhoistedLane(Thread &t) {
+  return t.shuffle(t.lane, t.lane) % kWarpSize;
+}
 
 static void waitForBulkReads(Thread &t, int64_t pending) {
   NVVM::CpAsyncBulkWaitGroupOp::create(t.b, pending, t.b.getUnitAttr());
@@ -20,7 +26,19 @@ public:
         pieceLayout(getAccumulatorLayout(piece.shape, {1, 1}, 1)),
         perPiece(pieceLayout.getSize(Index::Register)), depth(op.getDepth()),
         indices(t.getInts(op.getIndices())),
-        end{t.getInt(op.getRows()), t.getInt(op.getColumns())}, writer(t, op) {}
+        end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {
+    outputs.push_back({op.getDestination(), op.getMap(), t.getInt(op.getAligned()), piece});
+    for (auto [twin, aligned] : llvm::zip_equal(
+             llvm::concat<Value>(op.getInputs(), op.getOthers()), op.getTwinsAligned())) {
+      int64_t bytes = t.getView(twin).elementBytes;
+      StagedArray array{twin, nullptr, t.getInt(aligned),
+                        {piece.shape, bytes, piece.shape.column * bytes}};
+      if (readers.size() < op.getInputs().size())
+        readers.emplace_back(t, op, array);
+      else
+        outputs.push_back(array);
+    }
+  }
 
   LogicalResult run(function_ref<LogicalResult(Block &)> lowerBody) {
     Layout layout = op.getValue().getType().getLayout();
@@ -29,70 +47,110 @@ public:
     BasicCoord<Int> origin =
         BasicCoord<Int>{indices.end()[-2], indices.back()} +
         layout.apply(Index::Warp, t.getTeamWarp(op));
+    auto getPlace = [&](int64_t index) {
+      return layout.apply(Index::Register, index * perPiece);
+    };
     Value buffers =
         t.advance(t.get(op.getStaging()), (t.warp - getRole(op).firstWarp) *
                                               (depth * piece.getBytes()));
+    // No load moves up past a piece's staging. Those of scales are few, so
+    // where there are registers they all go first, and are in flight together.
+    int64_t ahead = hasFewLoads() && sums.size() <= 128 ? pieces : 1, fetched = 0;
+    SmallVector<Results> computed;
 
-    // No load moves up past a piece's staging. Those of scales are few, so they
-    // all go first, and are in flight together.
-    int64_t ahead = hasFewLoads() ? pieces : 1, computed = 0;
-    auto getElements = [&](int64_t index) {
-      return MutableArrayRef(sums).slice(index * perPiece, perPiece);
-    };
     for (int64_t index : llvm::seq(pieces)) {
-      for (; computed < std::min(pieces, index + ahead); ++computed)
-        if (failed(compute(
-                getElements(computed),
-                origin + layout.apply(Index::Register, computed * perPiece),
-                lowerBody)))
-          return failure();
-      Coord place = layout.apply(Index::Register, index * perPiece);
-      BasicCoord<Int> at = origin + place;
-      ArrayRef<Value> elements = getElements(index);
-
+      for (; fetched < pieces && mayFetch(fetched, index); ++fetched)
+        for (PieceReader &reader : readers)
+          reader.fetch(origin + getPlace(fetched));
       Value buffer = t.advance(buffers, index % depth * piece.getBytes());
-      if (op.getMap())
-        emitIf(t.b, t.elect(), [&] {
-          waitForBulkReads(t, countStoresSinceLastUse(index, pieces));
-        });
-      t.syncWarp();
-      stage(elements, buffer);
+      auto claimBuffer = [&] {
+        if (op.getMap())
+          emitIf(t.b, t.elect(), [&] {
+            waitForBulkReads(t, countStoresSinceLastUse(index, pieces));
+          });
+        t.syncWarp();
+      };
+
+      if (!readers.empty())
+        claimBuffer();
+      // What one piece reads would otherwise stay in registers for the next.
+      if (ahead == 1 && index > 0 && !op.getBody().getOps<GetOp>().empty())
+        t.lane = getUnhoistedLane(t);
+      for (auto next = int64_t(computed.size()); next < std::min(pieces, index + ahead); ++next)
+        if (failed(compute(ArrayRef(sums).slice(next * perPiece, perPiece),
+                           origin + getPlace(next), buffer, computed.emplace_back(), lowerBody)))
+          return failure();
+      if (readers.empty())
+        claimBuffer();
+
+      // The destination goes last, as its store may keep the buffer.
       Value previous =
           t.advance(buffers, (index + depth - 1) % depth * piece.getBytes());
-      writer.write({buffer, previous, at, place.column});
+      for (auto [output, elements] : llvm::reverse(llvm::zip_equal(outputs, computed[index]))) {
+        stage(elements, output.piece, buffer);
+        PieceWriter(t, op, output)
+            .write({buffer, previous, origin + getPlace(index), getPlace(index).column});
+        if (&output != outputs.begin())
+          t.syncWarp();
+      }
     }
     return success();
   }
 
 private:
-  /// Whether the region reads, but nothing that varies along both axes.
+  /// A lane's elements of one piece of each output.
+  using Results = SmallVector<SmallVector<Value>, 1>;
+
+  /// Whether the region is short and reads, but nothing that varies along both
+  /// axes.
   bool hasFewLoads() {
     auto loads = op.getBody().getOps<GetOp>();
-    return !loads.empty() && llvm::all_of(loads, [](GetOp get) {
-      return get.getIndices().size() < 2;
-    });
+    auto isFloatOp = [](Operation &inner) {
+      return llvm::any_of(inner.getResultTypes(), llvm::IsaPred<FloatType>);
+    };
+    return !loads.empty() && op.getTwinsAligned().empty() &&
+           llvm::count_if(op.getBody().front(), isFloatOp) <= 16 &&
+           llvm::all_of(loads, [](GetOp get) { return get.getIndices().size() < 2; });
   }
 
-  /// Replaces the sums of the piece at `at` by the region's results. Past the
-  /// ends the region gets the last row or column, so that it can read there.
-  LogicalResult compute(MutableArrayRef<Value> elements, BasicCoord<Int> at,
+  /// Whether there are registers for the inputs of piece `wanted`, once `done`
+  /// pieces have given up theirs.
+  bool mayFetch(int64_t wanted, int64_t done) const {
+    int64_t words = 0;
+    for (const PieceReader &reader : readers)
+      words += reader.getWords();
+    return wanted == done ||
+           (wanted - done + 1) * words <= StoreOp::kFetchedRegisters + done * perPiece;
+  }
+
+  /// Runs the region on the sums of the piece at `at`. Past the ends it gets
+  /// the last row or column, so that it can read there.
+  LogicalResult compute(ArrayRef<Value> sums, BasicCoord<Int> at, Value buffer,
+                        Results &results,
                         function_ref<LogicalResult(Block &)> lowerBody) {
     Block &body = op.getBody().front();
+    Results inputs = llvm::map_to_vector<1>(readers, [&](PieceReader &reader) {
+      return reader.take(buffer, pieceLayout);
+    });
+    results.resize(outputs.size());
     BasicCoord<Int> first = at + pieceLayout.apply(Index::Lane, t.lane);
-    for (auto [index, element] : llvm::enumerate(elements)) {
+    for (auto [index, sum] : llvm::enumerate(sums)) {
       Coord distance = pieceLayout.apply(Index::Register, int64_t(index));
-      t.set(body.getArgument(0), element);
+      t.set(body.getArgument(0), sum);
       if (!body.getArgument(1).use_empty())
         t.set(body.getArgument(1), (first.row + distance.row).min(end.row - 1));
       if (!body.getArgument(2).use_empty())
         t.set(body.getArgument(2),
               (first.column + distance.column).min(end.column - 1));
+      for (auto [argument, input] : llvm::zip_equal(body.getArguments().drop_front(3), inputs))
+        t.set(argument, input[index]);
       if (failed(lowerBody(body)))
         return failure();
-      element = t.get(body.getTerminator()->getOperand(0));
       // LLVM has no vectors of the 8-bit types.
-      if (piece.elementBytes == 1)
-        element = t.toStored(element);
+      for (auto [elements, yielded] : llvm::zip_equal(results, body.getTerminator()->getOperands()))
+        elements.push_back(yielded.getType().getIntOrFloatBitWidth() == 8
+                               ? t.toStored(t.get(yielded))
+                               : t.get(yielded));
     }
     return success();
   }
@@ -103,10 +161,10 @@ private:
     return index >= depth ? depth - 1 : index + (pieces - 1 - index) % depth;
   }
 
-  void stage(ArrayRef<Value> registers, Value buffer) {
+  void stage(ArrayRef<Value> registers, const SharedTile &piece, Value buffer) {
     if (t.chip.has(Feature::StoreMatrix) &&
         holdsMatrices(pieceLayout, piece.elementBytes))
-      return stageMatrices(registers, buffer);
+      return stageMatrices(registers, piece, buffer);
     SharedAddresses addresses(t, piece, pieceLayout.apply(Index::Lane, t.lane));
     int64_t width = getVectorWidth(pieceLayout);
     for (int64_t i = 0; i < perPiece; i += width)
@@ -116,7 +174,7 @@ private:
           width * piece.elementBytes);
   }
 
-  void stageMatrices(ArrayRef<Value> registers, Value buffer) {
+  void stageMatrices(ArrayRef<Value> registers, const SharedTile &piece, Value buffer) {
     int64_t perWord = 4 / piece.elementBytes;
     int64_t count = std::min<int64_t>(4, perPiece / perWord);
     // Lane i gives the address of row i % 8 of matrix i / 8.
@@ -144,15 +202,11 @@ private:
   int64_t perPiece, depth;
   SmallVector<Int> indices;
   BasicCoord<Int> end;
-  PieceWriter writer;
+  SmallVector<PieceReader, 0> readers;
+  /// The destination, and then the others.
+  SmallVector<StagedArray, 1> outputs;
 };
 } // namespace
-
-/// Hoisted out of the loop over tiles, a store's addresses would be live all
-/// through the products. Nothing that follows from a shuffle is hoisted.
-static Int getUnhoistedLane(Thread &t) {
-  return t.shuffle(t.lane, t.lane) % kWarpSize;
-}
 
 LogicalResult tile::lower(Thread &t, StoreOp op,
                           function_ref<LogicalResult(Block &)> lowerBody) {

@@ -68,7 +68,7 @@ public:
   /// Emits an op's `look_up` region for the place `at`.
   SmallVector<Int> lookUp(Region &region, BasicCoord<Int> at);
 
-  /// Whether the first dimensions of a memref hold these i32 indices.
+  /// Whether the first dimensions of a memref hold these indices.
   Int isInside(Value memref, ArrayRef<Int> indices) const;
 
   /// A scalar as the integer that memory holds, and back. An i1 is a byte.
@@ -149,7 +149,6 @@ LogicalResult lower(Thread &thread, MultiplyOp op);
 LogicalResult lower(Thread &thread, MultiplyWaitOp op);
 LogicalResult lower(Thread &thread, PrefetchOp op);
 LogicalResult lower(Thread &thread, PutOp op);
-LogicalResult lower(Thread &thread, ReadOp op);
 LogicalResult lower(Thread &thread, ReadPositionsOp op);
 LogicalResult lower(Thread &thread, SpillOp op);
 LogicalResult lower(Thread &thread, StoreWaitOp op);
@@ -165,6 +164,12 @@ LogicalResult lower(Thread &thread, RolesOp op,
 /// Has `lowerBody` emit the region once for each of a thread's elements.
 LogicalResult lower(Thread &thread, StoreOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
+
+/// Has `lowerBody` emit any region once for each of a thread's elements.
+LogicalResult lower(Thread &thread, ReadOp op,
+                    function_ref<LogicalResult(Block &)> lowerBody);
+LogicalResult readThroughRegion(Thread &thread, ReadOp op,
+                                function_ref<LogicalResult(Block &)> lowerBody);
 
 /// Has `lowerBody` emit the region once for each value that a thread holds.
 LogicalResult lower(Thread &thread, TabulateOp op,

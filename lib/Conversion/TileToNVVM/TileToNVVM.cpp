@@ -10,10 +10,13 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -32,9 +35,9 @@ using namespace mlir::tensorcore::tile;
 
 static LogicalResult lowerBlock(Thread &t, Block &block);
 
-/// Copies an `arith` or `scf` op, with the types of its lowered operands.
+/// Copies an `arith`, `math` or `scf` op, with the types of its lowered operands.
 static LogicalResult lowerForeign(Thread &t, Operation *op) {
-  if (!(isa<arith::ArithDialect, scf::SCFDialect>(op->getDialect()) ||
+  if (!(isa<arith::ArithDialect, math::MathDialect, scf::SCFDialect>(op->getDialect()) ||
         isa<UnrealizedConversionCastOp>(op)) ||
       (op->getNumRegions() > 0 &&
        !isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op)))
@@ -72,16 +75,21 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
             CopyWaitOp, ExchangeOp, FoldOp, GetOp, IndexOp, LeaderOp, LoadOp,
             MultiplyAsyncOp, MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp,
-            ReadOp, ReadPositionsOp, SpillOp, StoreWaitOp, SyncOp,
+            ReadPositionsOp, SpillOp, StoreWaitOp, SyncOp,
             tile::ThreadIdOp, UndefinedOp, ZerosOp>(
           [&](auto typed) { return lower(t, typed); })
-      .Case<RolesOp, StoreOp, TabulateOp>([&](auto typed) {
+      .Case<ReadOp, RolesOp, StoreOp, TabulateOp>([&](auto typed) {
         return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });
       })
       .Case([](tile::YieldOp) { return success(); })
       .Case([](RingOp ring) {
         return ring.emitOpError("remains; run tensorcore-lower-rings first");
+      })
+      .Case([&](cf::AssertOp check) {
+        emitIf(t.b, t.getInt(check.getArg()) == 0,
+               [&] { LLVM::Trap::create(t.b); });
+        return success();
       })
       .Case([&](gpu::ReturnOp) {
         LLVM::ReturnOp::create(t.b, ValueRange());
@@ -94,7 +102,7 @@ static LogicalResult lowerBlock(Thread &t, Block &block) {
   for (Operation &op : block)
     if (failed(lowerOp(t, &op)))
       return failure();
-  if (!t.held.empty() && t.held.back().data.getParentBlock() == t.b.getBlock())
+  if (!isa<ReadOp>(block.getParentOp()) && !t.held.empty() && t.held.back().data.getParentBlock() == t.b.getBlock())
     return block.getParentOp()->emitOpError("has a copy that is not committed");
   return success();
 }
@@ -214,6 +222,7 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
   LLVMConversionTarget target(*context);
   target.addLegalDialect<NVVM::NVVMDialect>();
   target.addLegalOp<MmaOp, WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();

@@ -4,6 +4,7 @@ tensorcore_library(TensorCoreDialect
   IR/Convolution.cpp
   IR/Dialect.cpp
   IR/Ops.cpp
+  IR/Prologue.cpp
   IR/SparseOps.cpp
   IR/Verifier.cpp
 
@@ -12,17 +13,28 @@ tensorcore_library(TensorCoreDialect
 
 tensorcore_library(TensorCoreTransforms
   Transforms/Arithmetic.cpp
+  Transforms/Arrangement.cpp
   Transforms/Bufferize.cpp
   Transforms/Calibration.cpp
   Transforms/Checks.cpp
+  Transforms/Combiner.cpp
   Transforms/CompressConstants.cpp
   Transforms/Constants.cpp
   Transforms/CostModel.cpp
+  Transforms/Decompose.cpp
   Transforms/Expand.cpp
   Transforms/ExpandOps.cpp
   Transforms/Explain.cpp
   Transforms/FilterPacking.cpp
   Transforms/Finish.cpp
+  Transforms/Fusion/Buffers.cpp
+  Transforms/Fusion/Consumers.cpp
+  Transforms/Fusion/Elementwise.cpp
+  Transforms/Fusion/FoldViews.cpp
+  Transforms/Fusion/Fuse.cpp
+  Transforms/Fusion/Gates.cpp
+  Transforms/Fusion/Producers.cpp
+  Transforms/Fusion/Rows.cpp
   Transforms/Guards.cpp
   Transforms/HostValues.cpp
   Transforms/ImplicitGemm.cpp
@@ -30,10 +42,12 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Legality.cpp
   Transforms/Matrices.cpp
   Transforms/MixPrecision.cpp
+  Transforms/Outline.cpp
   Transforms/Packing.cpp
   Transforms/Problem.cpp
   Transforms/QuantizeFP8.cpp
   Transforms/Ranges.cpp
+  Transforms/RelaxMath.cpp
   Transforms/ResolvePrecision.cpp
   Transforms/Schedule.cpp
   Transforms/Search.cpp
@@ -46,6 +60,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Structured.cpp
   Transforms/UnifiedWarpsModel.cpp
   Transforms/WarpRolesModel.cpp
+  Transforms/Weights.cpp
 
   LINK TensorCoreDialect TensorCoreSupport TensorCoreTileDialect
 )

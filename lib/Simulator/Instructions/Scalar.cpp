@@ -85,6 +85,10 @@ static Behavior decodeUnreachable(LLVM::UnreachableOp op, Decoder &decoder) {
   return [](Thread &thread) { thread.fault("unreachable code is reached"); };
 }
 
+static Behavior decodeTrap(LLVM::Trap op, Decoder &decoder) {
+  return [](Thread &thread) { thread.fault("an assertion fails"); };
+}
+
 void sim::addScalarInstructions(InstructionSet &set) {
   set.add(0, decodeSpecialRegister<NVVM::ThreadIdXOp, getThreadIndex>);
   set.add(0, decodeSpecialRegister<NVVM::BlockIdXOp, getBlockIndex>);
@@ -97,5 +101,6 @@ void sim::addScalarInstructions(InstructionSet &set) {
   set.add(0, decodeRounding<LLVM::UIToFPOp>);
   set.add(0, decodeRounding<LLVM::FPTruncOp>);
   set.add(0, decodeReturn);
+  set.add(0, decodeTrap);
   set.add(0, decodeUnreachable);
 }

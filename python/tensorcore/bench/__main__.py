@@ -11,7 +11,7 @@ from tensorcore.bench import command, report
 
 _PEERS = (
     *("cublas", "cublaslt-tuned", "inductor", "grouped_mm", "cudnn", "scaled_mm"),
-    *("cusparselt", "cusparselt-tuned"),
+    *("cusparselt", "cusparselt-tuned", "eager", "bf16", "tinygemm"),
 )
 # The workloads whose weights --dynamic-m takes, unless others are named.
 _DYNAMIC = ("llama-qkv", "llama-down")
@@ -41,17 +41,33 @@ def main() -> int:
         action="store_true",
         help="time a function with dynamic M against static ones, for M to 8192",
     )
+    rivals.add_argument(
+        "--weights",
+        action="store_true",
+        help="time quantised weights against our own bf16 kernel, for M to 128",
+    )
+    rivals.add_argument(
+        "--bandwidth",
+        action="store_true",
+        help="time plain kernels against a copy, in place of any workloads",
+    )
     arguments = parser.parse_intermixed_args()
     outcomes = []
     try:
-        default = _DYNAMIC if arguments.dynamic_m else ()
+        default: tuple[str, ...] = _DYNAMIC if arguments.dynamic_m else ()
+        if arguments.weights:
+            default = ("w4-decode",)
         workloads = command.read_workloads(arguments, default)
         options = command.compile_options(arguments)
         print(command.require_gpu())
-        from tensorcore.bench import dynamic, measure
+        from tensorcore.bench import bandwidth, dynamic, measure, weights
 
         if arguments.dynamic_m:
             pending = dynamic.measure(workloads, options)
+        elif arguments.weights:
+            pending = weights.measure(workloads, options)
+        elif arguments.bandwidth:
+            pending = bandwidth.measure(options)
         else:
             pending = measure.measure(workloads, options, arguments.peers)
         if arguments.peers:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import torch
 
@@ -18,18 +18,15 @@ Contender = Callable[..., torch.Tensor]
 # For each peer, a maker of its variants. The fastest right one counts.
 Peers = dict[str, Callable[[], list[Contender]]]
 
+_Made = TypeVar("_Made")
+
 
 class UnsupportedError(Exception):
     """The compiler cannot do this workload. The message says why."""
 
 
-class Case(Protocol):
-    """One workload, ready to run."""
-
-    # The least time that the arithmetic can take.
-    arithmetic_us: float
-    # The largest `Race.error` of a right result.
-    tolerance: float
+class Data(Protocol):
+    """What a race runs on."""
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         """Fresh random inputs."""
@@ -42,6 +39,15 @@ class Case(Protocol):
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
         """The result in float64."""
+
+
+class Case(Data, Protocol):
+    """One workload, ready to run."""
+
+    # The least time that the arithmetic can take.
+    arithmetic_us: float
+    # The largest `Race.error` of a right result.
+    tolerance: float
 
     def source(self, schedule: str = "") -> str:
         """The workload's MLIR, with the fields of `schedule` pinned."""
@@ -81,6 +87,25 @@ _ARITHMETIC = {
 
 def torch_type(element: str) -> torch.dtype:
     return getattr(torch, DTYPES[element])
+
+
+def once(make: Callable[..., _Made]) -> Callable[..., _Made]:
+    """Keeps each result with its first tensor, so that the two are freed together."""
+
+    def cached(*tensors: torch.Tensor) -> _Made:
+        made: dict[object, _Made] = vars(tensors[0]).setdefault("_made", {})
+        if make not in made:
+            made[make] = make(*tensors)
+        return made[make]
+
+    return cached
+
+
+def inductor(compute: Callable[..., torch.Tensor]) -> list[Contender]:
+    # After a few shapes of one function, Dynamo would fall back to eager.
+    torch.compiler.reset()
+    compiled = torch.compile(compute, mode="max-autotune-no-cudagraphs", dynamic=False)
+    return [lambda *arrays: compiled(*arrays[:-1])]
 
 
 class Contraction:

@@ -8,12 +8,25 @@ from tensorcore.bench.command import Options
 from tensorcore.bench.conv import Conv
 from tensorcore.bench.gemm import Gemm, GroupedGemm
 from tensorcore.bench.narrow import ScaledGemm, SparseGemm
+from tensorcore.bench.fused import BiasedLinear, GatedLinear, ResidualConv
+from tensorcore.bench.quantised import Int4Weights, Int8Product, Int8Weights
 from tensorcore.bench.workloads import Workload, unknown_fields
 
 _OPS: dict[str, Callable[[Workload], Case]] = {
     "gemm": Gemm,
     "grouped_gemm": GroupedGemm,
     "conv": Conv,
+}
+_EPILOGUES: dict[str, dict[str, Callable[[Workload], Case]]] = {
+    "gemm": {
+        "bias_gelu": BiasedLinear,
+        "bias_residual": BiasedLinear,
+        "swiglu": GatedLinear,
+        "dequant": Int8Product,
+        "weights_i8": Int8Weights,
+        "weights_i4": Int4Weights,
+    },
+    "conv": {"bias_residual_relu": ResidualConv},
 }
 
 
@@ -23,6 +36,10 @@ def case_of(workload: Workload) -> Case:
         raise UnsupportedError(f"the op {op}")
     if unknown := unknown_fields(workload):
         raise UnsupportedError(f"{op} with {unknown[0]} = {workload[unknown[0]]}")
+    if "epilogue" in workload:
+        if workload["epilogue"] not in _EPILOGUES.get(op, {}):
+            raise UnsupportedError(f"{op} with epilogue = {workload['epilogue']}")
+        return _EPILOGUES[op][workload["epilogue"]](workload)
     if "sparse" in workload:
         return SparseGemm(workload)
     if workload["dtype"] == "e4m3" or "scaling" in workload:

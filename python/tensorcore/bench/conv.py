@@ -1,6 +1,7 @@
 """2-D convolutions, their gradients and cuDNN."""
 
 import math
+from contextlib import AbstractContextManager
 
 import torch
 
@@ -60,13 +61,7 @@ class Conv(Contraction):
         walk = g.strides, g.padding, g.dilations, False, (0, 0), g.groups
         wanted = [self._roles[2] == role for role in "xw"]
         result: torch.Tensor
-        # With no limit, it times every plan that cuDNN has.
-        with torch.backends.cudnn.flags(
-            enabled=True,
-            benchmark=True,
-            benchmark_limit=0,
-            allow_tf32=self._dtype == "tf32",
-        ):
+        with self._cudnn():
             if any(wanted):
                 result = torch.ops.aten.convolution_backward(
                     y, x, w, None, *walk, [*wanted, False]
@@ -77,3 +72,13 @@ class Conv(Contraction):
 
     def peers(self) -> Peers:
         return {"cudnn": lambda: [self.vendor]}
+
+    def _cudnn(self) -> AbstractContextManager[None]:
+        # With no limit, it times every plan that cuDNN has.
+        flags: AbstractContextManager[None] = torch.backends.cudnn.flags(
+            enabled=True,
+            benchmark=True,
+            benchmark_limit=0,
+            allow_tf32=self._dtype == "tf32",
+        )
+        return flags

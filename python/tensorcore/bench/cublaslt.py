@@ -16,7 +16,8 @@ _F32, _F64, _F16, _I8, _I32, _BF16, _E4M3 = 0, 1, 2, 3, 10, 14, 28
 _COMPUTE_32F, _COMPUTE_64F, _COMPUTE_32I, _COMPUTE_TF32 = 68, 70, 72, 77
 _DESC_SCALE_POINTERS, _DESC_SCALE_MODES = (17, 18), (31, 32)
 _SCALE_SCALAR, _SCALE_OUTER_VECTOR = 0, 3
-_DESC_TRANSA, _DESC_TRANSB = 3, 4
+_DESC_TRANSA, _DESC_TRANSB, _DESC_EPILOGUE, _DESC_BIAS = 3, 4, 7, 8
+_EPILOGUE_BIAS, _EPILOGUE_GELU = 4, 32
 _LAYOUT_BATCH_COUNT, _LAYOUT_BATCH_STRIDE = 5, 6
 _PREF_MAX_WORKSPACE_BYTES = 1
 
@@ -71,7 +72,7 @@ class Product:
     def __init__(
         self, shapes: Sequence[tuple[int, ...]], dtype: str, layout: str
     ) -> None:
-        self._handle = self._create("cublasLt")
+        self._handle, self._biased = self._create("cublasLt"), False
         factor, result, compute, scalar = _TYPES[dtype]
         self._scalar = _SCALARS[scalar]
         self._operation = self._create("cublasLtMatmulDesc", compute, scalar)
@@ -84,6 +85,17 @@ class Product:
         self._workspace = torch.empty(
             _WORKSPACE_BYTES, dtype=torch.uint8, device="cuda"
         )
+
+    def add_bias(self, like: torch.Tensor, *, gelu: bool) -> None:
+        """Calls then pass a bias after B, and may pass a matrix to add after that."""
+        self._biased = True
+        epilogue = c_int(_EPILOGUE_BIAS | _EPILOGUE_GELU * gelu)
+        self._set("cublasLtMatmulDesc", self._operation, _DESC_EPILOGUE, epilogue)
+        self._set_bias(like)
+
+    def _set_bias(self, bias: torch.Tensor) -> None:
+        address = c_uint64(bias.data_ptr())
+        self._set("cublasLtMatmulDesc", self._operation, _DESC_BIAS, address)
 
     def algorithms(self, scales: Sequence[torch.Tensor] = ()) -> list[Contender]:
         """`scales` stand for those that an fp8 product's calls will have."""
@@ -112,15 +124,21 @@ class Product:
             self._set(kind, self._operation, mode, c_int(form))
 
     def _run(self, offer: _Heuristic, *arrays: torch.Tensor) -> torch.Tensor:
-        a, b, *scales, c = arrays
-        self._set_scales(scales)
+        a, b, *extras, c = arrays
+        addend = extras[1] if self._biased and extras[1:] else None
+        if self._biased:
+            self._set_bias(extras[0])
+        else:
+            self._set_scales(extras)
         result = (c_void_p(c.data_ptr()), self._c)
         _invoke(
             "cublasLtMatmul",
             *(self._handle, self._operation, byref(self._scalar(1))),
             *(c_void_p(b.data_ptr()), self._b),
             *(c_void_p(a.data_ptr()), self._a),
-            *(byref(self._scalar(0)), *result, *result),
+            byref(self._scalar(addend is not None)),
+            *(result if addend is None else (c_void_p(addend.data_ptr()), self._c)),
+            *result,
             offer.algorithm,
             *(c_void_p(self._workspace.data_ptr()), c_size_t(_WORKSPACE_BYTES)),
             c_void_p(torch.cuda.current_stream().cuda_stream),

@@ -21,7 +21,7 @@ def _with_rows(workload: Workload, m: int) -> Gemm:
         case = case_of(workload | {"m": m}) if workload["op"] == "gemm" else None
     except UnsupportedError as reason:
         raise Error(f"{workload['id']} is unsupported: {reason}") from None
-    if not isinstance(case, Gemm) or {"sparse", "scaling"} & set(workload):
+    if not isinstance(case, Gemm) or {"sparse", "scaling", "epilogue"} & set(workload):
         raise Error(f"{workload['id']}: only a plain gemm can be given a dynamic M")
     return case
 

@@ -7,7 +7,7 @@ import torch
 
 from tensorcore._source import Array, gemm_source, stored_shapes
 from tensorcore.bench import cublaslt
-from tensorcore.bench.case import Contender, Contraction, Peers, torch_type
+from tensorcore.bench.case import Contender, Contraction, Peers, inductor, torch_type
 from tensorcore.bench.workloads import Workload
 
 _VECTOR_BYTES = 16
@@ -52,15 +52,7 @@ class Gemm(Contraction):
         return cublaslt.Product(self._shapes, self._dtype, self._layout).algorithms()
 
     def _inductor(self) -> list[Contender]:
-        # After a few shapes of one function, Dynamo would fall back to eager.
-        torch.compiler.reset()
-        multiply = self._multiply
-        product = torch.compile(
-            lambda a, b: multiply(a, b),
-            mode="max-autotune-no-cudagraphs",
-            dynamic=False,
-        )
-        return [lambda a, b, _: product(*self._factors(a, b))]
+        return inductor(lambda a, b: self._multiply(*self._factors(a, b)))
 
     def _factors(self, *stored: torch.Tensor) -> list[torch.Tensor]:
         """A as M x K and B as K x N."""

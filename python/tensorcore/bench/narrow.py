@@ -1,7 +1,7 @@
 """Products of fp8 with scales, and of 2:4 matrices, and their peers."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import torch
 
@@ -14,7 +14,7 @@ from tensorcore._source import (
     positions_shape,
 )
 from tensorcore.bench import cublaslt
-from tensorcore.bench.case import Contender, Peers, UnsupportedError
+from tensorcore.bench.case import Contender, Peers, UnsupportedError, once
 from tensorcore.bench.gemm import Gemm
 from tensorcore.bench.workloads import Workload
 
@@ -67,8 +67,8 @@ class SparseGemm(Gemm):
         super().__init__(workload)
         self.arithmetic_us /= 2
         self._positions = Array(positions_shape(workload["m"], workload["k"]), "i32")
-        self._for_us = _once(self._compress)
-        self._for_peer = _once(torch._cslt_compress)
+        self._for_us = once(self._compress)
+        self._for_peer = once(torch._cslt_compress)
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         a, b = super().new_inputs()
@@ -116,17 +116,3 @@ class SparseGemm(Gemm):
         )
         choice = dict(zip(("alg_id", "split_k", "split_k_mode"), found, strict=False))
         return [functools.partial(self.vendor, **choice)]
-
-
-def _once(
-    pack: Callable[[torch.Tensor], torch.Tensor],
-) -> Callable[[torch.Tensor], torch.Tensor]:
-    """Keeps each result with its tensor, so that the two are freed together."""
-    key = f"_packed_{id(pack)}"
-
-    def cached(tensor: torch.Tensor) -> torch.Tensor:
-        if not hasattr(tensor, key):
-            setattr(tensor, key, pack(tensor))
-        return getattr(tensor, key)
-
-    return cached

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import torch
 
-from tensorcore.bench.case import Case, Contender
+from tensorcore.bench.case import Contender, Data
 
 # Calls rotate over this many bytes of inputs, and of results: several times L2.
 _ROTATION_BYTES = 200 << 20
@@ -29,7 +29,7 @@ class Entrant:
 class Race:
     """The data of one workload, shared by everything that is timed on it."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Data) -> None:
         torch.manual_seed(0)
         inputs, results = [case.new_inputs()], [case.new_result()]
         read, written = case.bytes_read(inputs[0]), int(results[0].nbytes)

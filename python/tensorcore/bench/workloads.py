@@ -49,8 +49,9 @@ _OPTIONAL_FIELDS = {
         "batch": _SIZE,
         "scaling": _one_of("tensor", "row"),
         "sparse": ("2:4", lambda v: v == "2:4"),
+        "epilogue": _NAME,
     },
-    "conv": {"groups": _SIZE},
+    "conv": {"groups": _SIZE, "epilogue": _NAME},
 }
 
 

@@ -51,6 +51,6 @@ static void attachModels(MLIRContext &context) {
 void tensorcore::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TensorCoreDialect *) {
     attachModels<GemmOp, GroupedGemmOp, ConvOp, ConvDataGradOp,
-                 ConvFilterGradOp, PruneOp, CompressOp>(*context);
+                 ConvFilterGradOp, PackOp, UnpackOp, PruneOp, CompressOp>(*context);
   });
 }

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -33,12 +34,14 @@ void TensorCoreDialect::initialize() {
   addInterfaces<Inliner>();
   declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
                             GroupedGemmOp, ConvOp, ConvDataGradOp,
-                            ConvFilterGradOp, PruneOp, CompressOp>();
+                            ConvFilterGradOp, PackOp, UnpackOp, PruneOp, CompressOp>();
 }
 
 LogicalResult
 TensorCoreDialect::verifyOperationAttribute(Operation *op,
                                             NamedAttribute attribute) {
+  if (attribute.getName() == kSelectName)
+    return success();
   if (attribute.getName() != kTargetName)
     return op->emitError("unknown attribute ") << attribute.getName();
   if (!isa<ModuleOp>(op) || !isa<TargetAttr>(attribute.getValue()))

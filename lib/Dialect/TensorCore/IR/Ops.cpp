@@ -77,12 +77,13 @@ SmallVector<ElementInput> ContractionOp::getElementInputs() {
   return inputs;
 }
 
-/// Adds the dimensions of `c` and of the element inputs to the first of
+/// Adds the dimensions of the destinations and of the element inputs to the first of
 /// `loops`.
 static void addResult(ContractionOp op,
                       MutableArrayRef<SmallVector<OperandDim>> loops) {
-  for (int64_t dim : llvm::seq(getRank(op.getC())))
-    loops[dim].push_back({op.getC(), dim});
+  for (Value destination : op.getDestinations())
+    for (int64_t dim : llvm::seq(getRank(destination)))
+      loops[dim].push_back({destination, dim});
   for (auto [array, map] : op.getElementInputs())
     for (int64_t dim : llvm::seq(getRank(array)))
       loops[map.getDimPosition(dim)].push_back({array, dim});
@@ -103,8 +104,9 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
   };
   getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
   getTransposeB() ? addFactor(getB(), n, k) : addFactor(getB(), k, n);
-  // A sparse operand holds only half of K.
-  if (getSparseA() || getSparseB())
+  // A sparse operand holds only half of K, and a packed one an eighth.
+  auto gemm = dyn_cast<GemmOp>(**this);
+  if (getSparseA() || getSparseB() || (gemm && gemm.getPackedB()))
     loops[k].erase(loops[k].begin() + !getSparseA());
   addResult(*this, loops);
   for (unsigned factor : {0, 1})
@@ -148,18 +150,36 @@ static Value scale(ImplicitLocOpBuilder &b, Value factor, Value term) {
       zero, b.createOrFold<arith::MulFOp>(term, factor));
 }
 
-Value ContractionOp::buildElement(
+SmallVector<Value> tensorcore::inlineScalars(ImplicitLocOpBuilder &b,
+                                             Block &body, ValueRange arguments,
+                                             ScalarEmitter emit) {
+  IRMapping values;
+  values.map(body.getArguments(), arguments);
+  for (Operation &op : body.without_terminator())
+    emit ? emit(b, op, values) : (void)b.clone(op, values);
+  return llvm::map_to_vector(body.getTerminator()->getOperands(), [&](Value value) {
+    return values.lookupOrDefault(value);
+  });
+}
+
+Value tensorcore::roundSum(ImplicitLocOpBuilder &b, Value sum, Type type) {
+  if (sum.getType().isInteger() && isByteFloat(type))
+    sum = arith::SIToFPOp::create(b, b.getF32Type(), sum);
+  if (isa<FloatType>(sum.getType()))
+    return saturateFloat(b, sum, type);
+  return convertScalarToDtype(b, b.getLoc(), sum, type,
+                              /*isUnsignedCast=*/false);
+}
+
+SmallVector<Value> ContractionOp::getDestinations() {
+  SmallVector<Value> all{getC()};
+  llvm::append_range(all, getAlso());
+  return all;
+}
+
+SmallVector<Value> ContractionOp::buildElements(
     ImplicitLocOpBuilder &b, Value sum,
-    function_ref<Value(Value, AffineMap)> read,
-    function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)> emit) {
-  auto convert = [&](Value value, Type type) {
-    if (value.getType().isInteger() && isByteFloat(type))
-      value = arith::SIToFPOp::create(b, b.getF32Type(), value);
-    if (isa<FloatType>(value.getType()))
-      return saturateFloat(b, value, type);
-    return convertScalarToDtype(b, b.getLoc(), value, type,
-                                /*isUnsignedCast=*/false);
-  };
+    function_ref<Value(Value, AffineMap)> read, ScalarEmitter emit) {
   auto result = cast<ShapedType>(getC().getType());
   Value old;
   if (readsDestination())
@@ -170,27 +190,25 @@ Value ContractionOp::buildElement(
   Value last = getScaleC() ? inputs.pop_back_val() : Value();
 
   for (Value factor : llvm::drop_begin(inputs, getExtras().size()))
-    sum = emitMultiply(b, convert(sum, b.getF32Type()), factor);
+    sum = emitMultiply(b, roundSum(b, sum, b.getF32Type()), factor);
   if (getAlpha())
     sum = scale(b, getAlpha(), sum);
   if (addsDestination(*this))
-    sum = emitAdd(b, sum, scale(b, getBeta(), convert(old, sum.getType())));
+    sum = emitAdd(b, sum, scale(b, getBeta(), roundSum(b, old, sum.getType())));
 
   if (!getEpilogue().empty()) {
-    Block &body = getEpilogue().front();
-    IRMapping mapping;
-    mapping.map(body.getArgument(0), sum);
-    mapping.map(body.getArguments().drop_front().drop_back(), inputs);
-    mapping.map(body.getArguments().back(), old);
-    for (Operation &op : body.without_terminator())
-      emit ? emit(b, op, mapping) : (void)b.clone(op, mapping);
-    sum = mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+    inputs.truncate(getExtras().size());
+    inputs.insert(inputs.begin(), sum);
+    inputs.push_back(old);
+    SmallVector<Value> yielded =
+        inlineScalars(b, getEpilogue().front(), inputs, emit);
     if (!last)
-      return sum;
+      return yielded;
+    sum = yielded[0];
   }
   if (last)
-    sum = emitMultiply(b, convert(sum, b.getF32Type()), last);
-  return convert(sum, result.getElementType());
+    sum = emitMultiply(b, roundSum(b, sum, b.getF32Type()), last);
+  return {roundSum(b, sum, result.getElementType())};
 }
 
 Speculation::Speculatability
@@ -205,7 +223,7 @@ bool tensorcore::readsOperand(OpOperand &operand) {
            .isDpsInit(&operand))
     return true;
   auto op = dyn_cast<ContractionOp>(operand.getOwner());
-  return op && op.readsDestination();
+  return op && &operand == op.getDpsInitOperand(0) && op.readsDestination();
 }
 
 void tensorcore::getDestinationEffects(

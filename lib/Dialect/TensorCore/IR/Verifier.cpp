@@ -6,7 +6,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -62,11 +64,12 @@ LogicalResult tensorcore::verifyOneKindOfArray(Operation *op) {
 /// Constraint 3.
 static LogicalResult verifyFactors(ContractionOp op) {
   Type a = getElementTypeOrSelf(op.getA()), b = getElementTypeOrSelf(op.getB());
-  if (!getHardwareType(a) || a.isTF32() || a.isInteger(32))
+  if (!isFactorType(a))
     return op.emitOpError("multiplies f16, bf16, f32, f64, f8E4M3FN, f8E5M2, "
                           "i8 or ui8, but got ")
            << a;
-  if (!areOneKind(a, b))
+  auto gemm = dyn_cast<GemmOp>(*op);
+  if (!areOneKind(a, b) && (!gemm || gemm.getPrologue().empty()))
     return op.emitOpError("multiplies operands of one element type, or two "
                           "8-bit floats or integers, but got ")
            << a << " and " << b;
@@ -86,7 +89,7 @@ static LogicalResult verifyFactors(ContractionOp op) {
 /// Constraint 4.
 static LogicalResult verifyResult(ContractionOp op) {
   Type output = getElementTypeOrSelf(op.getC());
-  if (!getHardwareType(output) || output.isTF32())
+  if (!isResultType(output))
     return op.emitOpError("gives f16, bf16, f32, f64, f8E4M3FN, f8E5M2, i8, "
                           "ui8 or i32, but got ")
            << output;
@@ -219,31 +222,58 @@ static LogicalResult verifySizes(ContractionOp op) {
   return success();
 }
 
-/// Constraint 8.
-static LogicalResult verifyEpilogue(ContractionOp op) {
-  Block &body = op.getEpilogue().front();
-  Type f32 = Float32Type::get(op.getContext());
-  SmallVector<Type> expected{
-      op.getScaleA() || op.getScaleB() ? f32 : op.getSumType()};
-  for (Value extra : op.getExtras())
-    expected.push_back(getElementTypeOrSelf(extra));
-  expected.push_back(getElementTypeOrSelf(op.getC()));
-  if (!llvm::equal(body.getArgumentTypes(), expected))
-    return op.emitOpError("needs an epilogue with arguments of types ")
-           << expected;
-
+LogicalResult tensorcore::verifyScalarRegion(Operation *op, StringRef name,
+                                             Block &body, TypeRange arguments,
+                                             TypeRange results) {
+  if (!llvm::equal(body.getArgumentTypes(), arguments))
+    return op->emitOpError("needs ")
+           << name << " with arguments of types " << arguments;
   auto yield = dyn_cast<YieldOp>(body.back());
-  Type yielded = op.getScaleC() || op.getAmax() ? f32 : expected.back();
-  if (!yield || yield.getValue().getType() != yielded)
-    return op.emitOpError("needs an epilogue that yields ") << yielded;
+  if (!yield || !llvm::equal(yield.getOperandTypes(), results))
+    return op->emitOpError("needs ") << name << " that yields " << results;
+
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
   for (Operation &inner : body.without_terminator())
-    if (!(isa_and_present<arith::ArithDialect>(inner.getDialect()) ||
+    if (!(isa_and_present<arith::ArithDialect, math::MathDialect>(
+              inner.getDialect()) ||
           isa<UnrealizedConversionCastOp>(inner)) ||
         !llvm::all_of(inner.getOperandTypes(), isScalar) ||
         !llvm::all_of(inner.getResultTypes(), isScalar))
-      return inner.emitOpError("is in an epilogue, which holds only arith ops "
-                               "on scalars");
+      return inner.emitOpError("is in ")
+             << name << ", which holds only arith and math ops on scalars";
+  return success();
+}
+
+/// Constraint 8.
+static LogicalResult verifyEpilogue(ContractionOp op) {
+  Type f32 = Float32Type::get(op.getContext());
+  SmallVector<Type> arguments{
+      op.getScaleA() || op.getScaleB() ? f32 : op.getSumType()};
+  for (Value extra : op.getExtras())
+    arguments.push_back(getElementTypeOrSelf(extra));
+  arguments.push_back(getElementTypeOrSelf(op.getC()));
+  SmallVector<Type> results{op.getScaleC() || op.getAmax() ? f32
+                                                           : arguments.back()};
+  for (Value other : op.getAlso())
+    results.push_back(getElementTypeOrSelf(other));
+  return verifyScalarRegion(op, "an epilogue", op.getEpilogue().front(),
+                            arguments, results);
+}
+
+/// Constraint 20, apart from the sizes.
+static LogicalResult verifyAlso(ContractionOp op) {
+  ShapedType c = getShaped(op.getC());
+  for (Value other : op.getAlso()) {
+    if (op.getEpilogue().empty() || op.getAmax() || op.getScaleC())
+      return op.emitOpError("takes also only with an epilogue, and with "
+                            "neither amax nor scale_c");
+    ShapedType type = getShaped(other);
+    if (type.getRank() != c.getRank() || !isResultType(type.getElementType()) ||
+        type.getElementTypeBitWidth() > c.getElementTypeBitWidth())
+      return op.emitOpError("needs also to be like outs, with elements no "
+                            "wider, but got ")
+             << type;
+  }
   return success();
 }
 
@@ -252,7 +282,8 @@ LogicalResult tensorcore::verifyContraction(Operation *operation) {
   if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) ||
       failed(verifyOneKindOfArray(op)) || failed(verifyFactors(op)) ||
       failed(verifyResult(op)) || failed(verifyScales(op)) ||
-      failed(verifyMaps(op)) || failed(verifySizes(op)) ||
+      failed(verifyMaps(op)) || failed(verifyAlso(op)) || failed(verifySizes(op)) ||
+ (isa<GemmOp>(op) && failed(verifyPrologue(cast<GemmOp>(operation)))) ||
       failed(verifyBlocks(op)) ||
       (!op.getEpilogue().empty() && failed(verifyEpilogue(op))))
     return failure();

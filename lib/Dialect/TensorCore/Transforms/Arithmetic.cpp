@@ -1,6 +1,7 @@
 //===- Arithmetic.cpp - From a precision to an instruction ----------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Arithmetic.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
@@ -44,7 +45,7 @@ static bool canFeed(ContractionOp op, const Instruction &instruction) {
   // Asynchronous instructions are fed by TMA alone.
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
   return !instruction.asynchronous ||
-         (load.value_or(CopyKind::TMA) == CopyKind::TMA &&
+         (!Prologue::get(op) && load.value_or(CopyKind::TMA) == CopyKind::TMA &&
           (!gemm || gemm->findTMAObstacle().empty()));
 }
 
@@ -88,6 +89,8 @@ FailureOr<Arithmetic> tensorcore::findArithmetic(ContractionOp op) {
   if (!precision || precision.getMode())
     return emitError(op.getLoc(), "the precision is not resolved; run "
                                   "tensorcore-resolve-precision first");
+  if (auto prologue = Prologue::get(op); prologue && !runsInRegisters(*prologue))
+    return emitError(op.getLoc(), "the prologue has no kernel; run tensorcore-expand-ops first");
   const Chip &chip = *getTarget(op).chip;
   if (std::optional<Arithmetic> found = findOnChip(op, chip))
     return *found;

@@ -54,6 +54,9 @@ double predictWrites(const Assignment &call);
 /// What a warp's instructions add, on a tile whose rows are not aligned.
 double predictMisalignedStore(const Assignment &call);
 
+/// What an epilogue adds to a team's time over one tile.
+double predictFinish(const Assignment &call);
+
 /// What writing a part's sums to the workspace takes.
 double predictSpill(const Assignment &call);
 

@@ -164,10 +164,10 @@ static Int areDisjoint(ImplicitLocOpBuilder &b, Value input, Value result) {
 
 LogicalResult tensorcore::checkOverlap(ImplicitLocOpBuilder &b,
                                        ContractionOp op) {
-  for (Value input : op.getDpsInputs())
-    if (getViewOrigin(input).buffer == getViewOrigin(op.getC()).buffer &&
-        failed(emitRequire(b, areDisjoint(b, input, op.getC()),
-                           "the result overlaps an operand")))
-      return failure();
+  for (Value result : op.getDestinations())
+    for (Value other : op->getOperands())
+      if (other != result && getViewOrigin(other).buffer == getViewOrigin(result).buffer &&
+          failed(emitRequire(b, areDisjoint(b, other, result), "the result overlaps an operand")))
+        return failure();
   return success();
 }

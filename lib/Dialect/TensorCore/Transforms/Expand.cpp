@@ -24,7 +24,8 @@ void tensorcore::expandAmax(ContractionOp op) {
                        op->getAttrs());
   if (op->getNumResults())
     state.addTypes(wide.getType());
-  state.addRegion()->takeBody(op.getEpilogue());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
   auto product = cast<ContractionOp>(b.create(state));
   product.dropQuantization();
   product.getDpsInitOperand(0)->set(wide);

@@ -1,6 +1,7 @@
 //===- ExpandOps.cpp - Leaves only ops that have kernels ------------------===//
 
 #include "Decision.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 #include "SparseConstants.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Expand.h"
@@ -63,6 +64,13 @@ struct ExpandOps : tensorcore::impl::ExpandOpsPassBase<ExpandOps> {
         signalPassFailure();
     });
     getOperation().walk(expandPrune);
+    getOperation().walk(expandPack);
+    getOperation().walk(expandUnpack);
+    getOperation().walk([](GemmOp op) {
+      if (auto prologue = Prologue::get(op);
+          prologue && (op->getNumResults() || !runsInRegisters(*prologue)))
+        expandPrologue(*prologue);
+    });
     getOperation().walk([](ContractionOp op) {
       if (op.getAmax())
         expandAmax(op);

@@ -18,16 +18,19 @@ tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
   if (sum)
     inputs.insert(inputs.begin(), {sum, identity});
 
-  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
     auto read = [&](Value array, AffineMap map) {
       // What is no input is the destination, which comes after them.
       return elements[llvm::find(inputs, ElementInput(array, map)) -
                       inputs.begin()];
     };
-    Value element = op.buildElement(
+    SmallVector<Value> results = op.buildElements(
         b, sum ? elements.front() : emitZero(b, op.getSumType()), read);
-    return only ? arith::SelectOp::create(b, only(b), element, elements.back())
-                : element;
+    if (only)
+      for (auto [result, old] :
+           llvm::zip_equal(results, elements.drop_front(inputs.size())))
+        result = arith::SelectOp::create(b, only(b), result, old);
+    return results;
   };
-  return buildGeneric(outer, inputs, {op.getC(), identity}, body);
+  return buildGeneric(outer, inputs, op.getDestinations(), identity, body);
 }

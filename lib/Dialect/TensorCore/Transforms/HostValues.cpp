@@ -55,8 +55,13 @@ Value tensorcore::getFoldedView(ImplicitLocOpBuilder &b, Value operand,
 
 Value tensorcore::getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
                              const Problem &problem, Operand operand) {
+  return getRowView(b, op, problem, operand,
+                    std::array{op.getA(), op.getB(), op.getC()}[int(problem.getOwn(operand))]);
+}
+
+Value tensorcore::getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
+                             const Problem &problem, Operand operand, Value view) {
   Operand own = problem.getOwn(operand);
-  Value view = std::array{op.getA(), op.getB(), op.getC()}[int(own)];
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
   view = gemm ? gemm->getView(b, own, view) : getFoldedView(b, view, problem);
   if (!problem[operand].transposed || problem[operand].windowed)

@@ -189,9 +189,10 @@ ImplicitGemm::findJoin(Role role, int64_t first, int64_t last) const {
     (order[first] < dim && dim <= order[last] ? join.back()
                                               : join.emplace_back())
         .push_back(dim);
-  if (!memref::CollapseShapeOp::isGuaranteedCollapsible(
-          getBufferType(arrays[role]), join))
-    return std::nullopt;
+  for (Value array : role == roles[2] ? ContractionOp(op).getDestinations()
+                                      : SmallVector<Value>{arrays[role]})
+    if (!memref::CollapseShapeOp::isGuaranteedCollapsible(getBufferType(array), join))
+      return std::nullopt;
   return join;
 }
 

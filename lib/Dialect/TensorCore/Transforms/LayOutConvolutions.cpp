@@ -29,6 +29,22 @@ static bool isFreeToLayOut(Value array) {
                            memref::DimOp, memref::DeallocOp, tile::ObserveOp>);
 }
 
+/// The operands that `operation` goes through in step, element by element.
+static SmallVector<Value> getTwins(Operation *operation) {
+  SmallVector<Value> twins;
+  if (auto op = dyn_cast<linalg::LinalgOp>(operation))
+    for (OpOperand &operand : op->getOpOperands())
+      if (op.getMatchingIndexingMap(&operand).isIdentity())
+        twins.push_back(operand.get());
+  if (auto op = dyn_cast<ContractionOp>(operation)) {
+    twins = op.getDestinations();
+    for (auto [array, map] : op.getElementInputs())
+      if (map.isIdentity())
+        twins.push_back(array);
+  }
+  return twins;
+}
+
 /// `array`, and the temporaries that elementwise ops compute it from or into.
 /// In one order, none of those ops has to transpose.
 static SetVector<Value> findChain(Value array) {
@@ -36,13 +52,9 @@ static SetVector<Value> findChain(Value array) {
   chain.insert(array);
   for (size_t next = 0; next < chain.size(); ++next) {
     for (OpOperand &use : chain[next].getUses()) {
-      auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
-      if (!op || !op.getMatchingIndexingMap(&use).isIdentity())
-        continue;
-      for (OpOperand &other : op->getOpOperands())
-        if (op.getMatchingIndexingMap(&other).isIdentity() &&
-            isFreeToLayOut(other.get()))
-          chain.insert(other.get());
+      SmallVector<Value> twins = getTwins(use.getOwner());
+      if (llvm::is_contained(twins, use.get()))
+        chain.insert_range(llvm::make_filter_range(twins, isFreeToLayOut));
     }
   }
   return chain;

@@ -56,8 +56,9 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
   rules.require(s.cluster.row == 1 || s.cluster.column == 1,
                 "a cluster extends along M or N, not both");
   // Copies move whole vectors, and swizzles whole groups of rows.
-  int64_t k = std::max({mma.sparse ? sparsity::kBlockK : mma.k, kSwizzleRows,
-                        kVectorBytes / getByteWidth(problem[Operand::A].type)});
+  int64_t k = std::max(mma.sparse ? sparsity::kBlockK : mma.k, kSwizzleRows);
+  for (Operand operand : {Operand::A, Operand::B})
+    k = std::max(k, kVectorBytes / getByteWidth(problem[operand].type) * problem[operand].packing);
   rules.require(s.tileK % k == 0, "the tile's K, {0}, is not a multiple of {1}",
                 s.tileK, k);
   rules.require(problem.arithmetic.fold % s.tileK == 0,
@@ -132,6 +133,8 @@ static void checkLayouts(Rules &rules, const Problem &problem,
       s.store != CopyKind::TMA || problem[Operand::C].aligned,
       "a tma store needs contiguous rows that start and end on 16-byte "
       "boundaries");
+  // The other results are staged in pieces of the same shape.
+  int64_t least = std::max<int64_t>(8, kVectorBytes / problem.finish.narrowestBytes);
   for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
     char name = "abc"[int(operand)];
     SharedTile tile = getSharedTile(problem, s, operand);
@@ -147,9 +150,9 @@ static void checkLayouts(Rules &rules, const Problem &problem,
                       tile.swizzle >= 64,
                   "a sparse wgmma needs a swizzle of b of at least 64 bytes");
     if (operand == Operand::C)
-      rules.require(tile.shape.column % 8 == 0,
-                    "the {0}-byte swizzle of c is narrower than 8 elements",
-                    tile.swizzle);
+      rules.require(tile.shape.column % least == 0,
+                    "the {0}-byte swizzle of c is narrower than {1} elements",
+                    tile.swizzle, least);
     else
       rules.require(tile.splitIntoBoxes(s.getSharers(operand)).has_value(),
                     "{0} blocks cannot share the loads of {1}'s {2}x{3} tile "

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Decision.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
@@ -27,18 +28,11 @@ using namespace mlir::tensorcore;
 static bool isMixed(Operation *operation) {
   auto op = dyn_cast_if_present<ContractionOp>(operation);
   return op && getElementTypeOrSelf(op.getA()).isF32() &&
-         !op.getPrecisionAttr();
+         !op.getPrecisionAttr() && !Prologue::get(op);
 }
 
 static bool isReshape(Operation *op) {
   return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
-}
-
-/// Whether `op` gives one tensor, element by element from its inputs.
-static bool isElementwise(Operation *operation) {
-  auto op = dyn_cast<linalg::LinalgOp>(operation);
-  return op && op->getNumResults() == 1 && op.getNumReductionLoops() == 0 &&
-         !op.payloadUsesValueFromOperand(op.getDpsInitOperand(0));
 }
 
 /// Whether the op that gives the tensor `value` can give it in 16 bits.

@@ -84,18 +84,21 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
   int64_t width = kVectorBytes / conv.getFactorBytes();
   int64_t unit = width / std::gcd(width, channels);
 
-  SmallVector<OpFoldResult> own = memref::getMixedSizes(b, b.getLoc(), image);
-  SmallVector<OpFoldResult> sizes = own;
+  SmallVector<OpFoldResult> sizes = getSizes(b, image);
   sizes.back() = b.getIndexAttr(channels);
   sizes.end()[-2] =
       fold((length + (axis.before + axis.after)).divideCeil(unit) * unit);
   Type element = getElementTypeOrSelf(image);
   Value stored = memref::AllocOp::create(b, sizes, element);
-  setTopic(buildZeros(b, stored), "pack image");
-  SmallVector<int64_t> offsets(own.size());
-  offsets.end()[-2] = axis.before;
-  setTopic(linalg::CopyOp::create(b, image, sliceView(b, stored, own, offsets)),
-           "pack image");
+  // Kernels read zeros outside an array.
+  auto pad = [&](ImplicitLocOpBuilder &inner, ValueRange) {
+    SmallVector<Value> at;
+    for (int64_t dim : llvm::seq(conv.getRank()))
+      at.push_back(linalg::IndexOp::create(inner, dim));
+    at.end()[-2] = (Int::fromIndex(inner, at.end()[-2]) - axis.before).toIndex();
+    return readElement(inner, image, at);
+  };
+  setTopic(buildMap(b, {}, stored, pad), "pack image");
 
   SmallVector<OpFoldResult> strides;
   for (int64_t dim : llvm::seq(conv.getRank()))

@@ -1,6 +1,9 @@
 //===- Problem.cpp - A product as the search sees it ----------------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
+#include "tensorcore/Hardware/Nibbles.h"
+#include "tensorcore/Support/Math.h"
 
 #include "Matrices.h"
 #include "Ranges.h"
@@ -17,6 +20,18 @@ static int64_t padRow(int64_t bytes) {
                        bytes >= kLongRowBytes ? kLineBytes : kVectorBytes);
 }
 
+/// Roughly, what a thread issues for one run of a scalar region.
+static double countInstructions(Block &body) {
+  double count = 0;
+  for (Operation &op : body.without_terminator()) {
+    if (isa<arith::DivFOp>(op) || (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect())))
+      count += mayApproximate(&op) ? 8 : 20;
+    else if (!isa<arith::ConstantOp>(op))
+      count += 1;
+  }
+  return count;
+}
+
 /// Describes `array`, which is the op's `a` or `b`, as the arithmetic wants it.
 static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
                               Operand operand, MemRefType view, bool kIsLast,
@@ -28,9 +43,17 @@ static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
   // Only 16-bit matrices can be transposed on their way to an instruction.
   // Threads can pick other elements one by one, which is slow for bytes.
   int64_t bytes = getByteWidth(mma.multiply);
-  bool needsKMajor = sparse || (mma.asynchronous ? bytes != 2 : bytes == 1);
+  bool needsKMajor = sparse || (!isA && Prologue::get(op)) || (mma.asynchronous ? bytes != 2 : bytes == 1);
   Matrix matrix = describeFactor(array, view, kIsLast, mayTranspose,
                                  needsKMajor && mayTranspose);
+  if (std::optional<Prologue> prologue = isA ? std::nullopt : Prologue::get(op)) {
+    matrix.factor = mma.multiply;
+    matrix.packing = prologue->packed ? nibbles::kPerWord : 1;
+    // Packed codes are widened in pairs.
+    matrix.prologueWork = prologue->packed ? 1 + countInstructions(*prologue->body) / 2
+                                           : 3 + countInstructions(*prologue->body);
+    return matrix;
+  }
   matrix.factor = arithmetic.getFactorType(op, array);
   // TF32 is rounded as it is loaded, and `fma` converts in registers.
   if (mma.family != Family::Fma)
@@ -41,6 +64,7 @@ static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
     matrix.rowAlignment = kLineBytes;
   }
   matrix.sparse = sparse;
+  matrix.packing = sparse ? 2 : 1;
   matrix.scaleBlock = op.getBlockScales(unsigned(operand)).second;
   return matrix;
 }
@@ -85,6 +109,10 @@ static bool canFoldBatch(ContractionOp op, const Matrix &b) {
       return false;
   SmallVector<SmallVector<OperandDim>> loops = op.getLoops();
   SmallVector<ElementInput> inputs = op.getElementInputs();
+  SmallVector<Value> staged = getStagedInputs(op);
+  llvm::erase_if(inputs, [&](ElementInput input) {
+    return input.second.isIdentity() && llvm::is_contained(staged, input.first);
+  });
   for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 2))
     for (OperandDim dim : loop)
       if (llvm::is_contained(llvm::make_first_range(inputs), dim.array))
@@ -94,7 +122,9 @@ static bool canFoldBatch(ContractionOp op, const Matrix &b) {
   SmallVector<ReassociationIndices> rows{
       llvm::to_vector<2>(llvm::seq(rank - 1)), {rank - 1}};
   return memref::CollapseShapeOp::isGuaranteedCollapsible(a, rows) &&
-         memref::CollapseShapeOp::isGuaranteedCollapsible(c, rows);
+         llvm::all_of(op.getDestinations(), [&](Value array) {
+           return memref::CollapseShapeOp::isGuaranteedCollapsible(getBufferType(array), rows);
+         });
 }
 
 static LogicalResult findSizes(ContractionOp op, Problem &problem) {
@@ -227,13 +257,60 @@ static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm,
 // Problem
 //===----------------------------------------------------------------------===//
 
+/// Those of the result's shape, once each.
+static SetVector<Value> getWholeInputs(ContractionOp op) {
+  SetVector<Value> inputs;
+  for (auto [array, map] : op.getElementInputs())
+    if (map.isIdentity())
+      inputs.insert(array);
+  if (op.readsDestination())
+    inputs.insert(op.getC());
+  return inputs;
+}
+
+SmallVector<Value> tensorcore::getStagedInputs(ContractionOp op) {
+  MemRefType c = getBufferType(op.getC());
+  return llvm::filter_to_vector(getWholeInputs(op), [&](Value array) {
+    MemRefType type = getBufferType(array);
+    return isResultType(type.getElementType()) &&
+           type.getElementTypeBitWidth() <= c.getElementTypeBitWidth() &&
+           type.getShape() == c.getShape() &&
+           type.getLayout().isIdentity() >= c.getLayout().isIdentity() &&
+           type.getStridesAndOffset().first == c.getStridesAndOffset().first;
+  });
+}
+
+static FinishWork describeFinish(ContractionOp op) {
+  FinishWork work;
+  if (!op.getEpilogue().empty())
+    work.instructions = countInstructions(op.getEpilogue().front());
+  work.stagedInputs = int64_t(getStagedInputs(op).size());
+  work.scatteredInputs = -work.stagedInputs;
+  for (Value input : getWholeInputs(op)) {
+    ++work.scatteredInputs;
+    work.bytes += getElementTypeOrSelf(input).isIntOrFloat()
+                      ? llvm::divideCeilSigned(getBufferType(input).getElementTypeBitWidth(), 8)
+                      : 8;
+  }
+  for (Value other : op.getAlso()) {
+    int64_t bytes = getByteWidth(getElementTypeOrSelf(other));
+    ++work.others;
+    work.bytes += bytes;
+    work.narrowestBytes = std::min(work.narrowestBytes, bytes);
+  }
+  return work;
+}
+
 FailureOr<Problem> tensorcore::getProblem(ContractionOp op) {
   FailureOr<Arithmetic> arithmetic = findArithmetic(op);
   if (failed(arithmetic))
     return failure();
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
-  return gemm ? getConvolutionProblem(*gemm, *arithmetic)
-              : getMatrixProblem(op, *arithmetic);
+  FailureOr<Problem> problem = gemm ? getConvolutionProblem(*gemm, *arithmetic)
+                                    : getMatrixProblem(op, *arithmetic);
+  if (succeeded(problem))
+    problem->finish = describeFinish(op);
+  return problem;
 }
 
 Problem Problem::orient(bool swap) const {
@@ -293,7 +370,7 @@ int64_t Problem::getRepackBytes(Operand operand) const {
   if (matrix.repackBytes)
     return *matrix.repackBytes;
   bool isA = operand == Operand::A;
-  Coord shape{isA ? most.m : most.n, most.k / (matrix.sparse ? 2 : 1)};
+  Coord shape{isA ? most.m : most.n, most.k / matrix.packing};
   if (!matrix.kMajor)
     shape = shape.transpose();
   int64_t count = matrix.shared ? 1 : groups ? mostGroups : most.batch;

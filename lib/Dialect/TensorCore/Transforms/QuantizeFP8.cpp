@@ -1,6 +1,7 @@
 //===- QuantizeFP8.cpp - 16-bit products in 8 bits ------------------------===//
 
 #include "Decision.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -24,7 +25,7 @@ static bool takesFP8(ContractionOp op) {
   return getElementTypeOrSelf(op.getA()).getIntOrFloatBitWidth() == 16 &&
          !getElementTypeOrSelf(op.getC()).isInteger() &&
          !op.getPrecisionAttr() && !op.getScaleA() && !op.getScaleB() &&
-         !op.getSparseA() && !op.getSparseB() && !runsPlain(op) &&
+         !op.getSparseA() && !op.getSparseB() && !runsPlain(op) && !Prologue::get(op) &&
          !isEmpty(op.getA()) && !isEmpty(op.getB());
 }
 

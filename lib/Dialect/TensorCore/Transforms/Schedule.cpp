@@ -125,7 +125,7 @@ int64_t tensorcore::getScaleGranule(const Problem &problem, const Schedule &s,
 
 static int64_t getStoredK(const Problem &problem, const Schedule &s,
                           Operand operand) {
-  return s.tileK / (problem[operand].sparse ? 2 : 1);
+  return s.tileK / problem[operand].packing;
 }
 
 SharedTile tensorcore::getSharedTile(const Problem &problem, const Schedule &s,
@@ -199,8 +199,8 @@ static int64_t getUnifiedRegisters(const Schedule &s) {
   int64_t words = getByteWidth(mma.accumulate) / 4;
   int64_t slice = mma.family == Family::Fma
                       ? (part.row / 8 + part.column / 4) * mma.k * words
-                      : s.getStepBytes(part) * mma.getSliceDepth() / s.tileK /
-                            4 / kWarpSize;
+                      : std::max(s.getStepBytes(part), s.widensFactors * (part.row + part.column) * s.tileK * 2) *
+                            mma.getSliceDepth() / s.tileK / 4 / kWarpSize;
   int64_t slices = slice * (1 + s.readsAhead());
   if (mma.sparse)
     slices += 2 * part.row / sparsity::kBlockRows;
@@ -249,6 +249,7 @@ int64_t tensorcore::getNeededRegisters(const Schedule &s) {
   int64_t sums =
       s.getAccumulators() * getByteWidth(s.instruction->accumulate) / 4;
   int64_t inLoop = sums * (1 + s.folds) + s.scaleRegisters;
+  inLoop = std::max(inLoop, sums + s.finishRegisters);
   if (s.roles == Roles::Unified)
     return inLoop + getUnifiedRegisters(s);
   if (s.instruction->sparse)

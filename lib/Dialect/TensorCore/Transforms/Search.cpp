@@ -1,6 +1,7 @@
 //===- Search.cpp - Finding a schedule ------------------------------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 
 #include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
 
@@ -71,10 +72,18 @@ static void deriveSizes(Schedule &s, const Problem &problem) {
   s.rowBytes = {int64_t(problem.getElementBytes(Operand::A) * double(s.tileK)),
                 int64_t(problem.getElementBytes(Operand::B) * double(s.tileK))};
   s.folds = problem.arithmetic.fold > 0;
+  s.widensFactors = problem.hasPrologue();
+  s.stagesInputs = problem.stagesInputs();
+  // ptxas interleaves the elements of a long epilogue.
+  constexpr double kLongEpilogue = 12;
+  s.finishRegisters = (s.stagesInputs ? tile::StoreOp::kFetchedRegisters : 0) +
+                      (problem.finish.instructions > kLongEpilogue ? 24 : 0);
   // A thread has every eighth row of its warp's part, and a quarter of a row.
   Coord part = s.getWarpTile();
-  if (problem[Operand::A].scaleBlock)
+  if (problem[Operand::A].scaleBlock || problem[Operand::A].prologueWork > 0)
     s.scaleRegisters += 2 * part.row / 8;
+  if (problem[Operand::B].prologueWork > 0)
+    s.scaleRegisters += 2 * part.column / 8;
   if (problem[Operand::B].scaleBlock)
     s.scaleRegisters +=
         2 * part.column /
@@ -125,6 +134,9 @@ private:
   }
 
   SmallVector<Coord> getWarps() const {
+    // Warps that share weights would each widen them.
+    if (problem.hasPrologue())
+      return pinnedOr(pins.warps, {{8, 1}, {4, 1}, {2, 1}, {4, 2}, {1, 8}, {1, 4}, {1, 1}});
     if (!instruction.asynchronous)
       return pinnedOr(pins.warps,
                       {{2, 2}, {2, 4}, {4, 2}, {1, 4}, {4, 1}, {1, 1}});
@@ -191,6 +203,10 @@ private:
       shortest /= 2;
     if (scalar)
       shortest = longest = kShortestStep;
+    // So have the rows of quantised weights.
+    for (Operand operand : {Operand::A, Operand::B})
+      if (problem[operand].prologueWork > 0)
+        longest = int64_t(double(kSwizzles[0]) / problem.getElementBytes(operand));
     SmallVector<std::pair<Coord, int64_t>> tiles;
     for (int64_t m = 16; m <= side; m *= 2)
       for (int64_t n = instruction.n; n <= side; n *= 2)

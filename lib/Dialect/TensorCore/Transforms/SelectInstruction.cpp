@@ -39,7 +39,7 @@ static std::string getFallbackReason(ContractionOp op, const Problem &problem,
                          getAskedName(op), getTarget(op).chip->name,
                          Pins(op).load == CopyKind::Gather ? " as it gathers"
                                                            : "");
-  if (fastest.sparse)
+  if (fastest.sparse || problem.hasPrologue())
     return "";
   SmallVector<int64_t> sides = getSides(op, problem);
   ArrayRef<int64_t> counted = ArrayRef(sides).drop_front(batchInvariant);
@@ -93,7 +93,7 @@ struct SelectInstruction
       explain(op, "instruction", "{0}, the fastest that {1} has for {2}{3}{4}",
               kind, getTarget(op).chip->name, chosen.sparse ? "sparse " : "",
               tensorcore::getName(chosen.multiply),
-              Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads"
+              problem->hasPrologue() ? " and a prologue" : Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads"
                                                              : "");
     } else if (requireTensorCores) {
       return emitError(op.getLoc(), "require-tensor-cores is set, but ")

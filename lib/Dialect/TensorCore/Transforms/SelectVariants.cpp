@@ -1,6 +1,7 @@
 //===- SelectVariants.cpp - Kernels that the host chooses among -----------===//
 
 #include "Decision.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
@@ -87,6 +88,39 @@ static ContractionOp splitByAlignment(ContractionOp op, const Problem &problem,
 // By size
 //===----------------------------------------------------------------------===//
 
+static void writeBounds(ContractionOp op, const Problem &problem, Sizes least, Sizes most) {
+  Builder b(op.getContext());
+  auto ends = [&](Extent e) {
+    return problem.isStatic(e) ? DenseI64ArrayAttr() : b.getDenseI64ArrayAttr({least.*e, most.*e});
+  };
+  op.setBoundsAttr(BoundsAttr::get(b.getContext(), ends(&Sizes::batch), ends(&Sizes::m),
+                                   ends(&Sizes::n), ends(&Sizes::k)));
+}
+
+/// A prologue runs again for each tile of rows, and rules out `wgmma`. For many
+/// rows it gets a kernel of its own. Returns the variants.
+static SmallVector<ContractionOp> splitByPrologue(ContractionOp op, const Problem &problem,
+                                                  const Policy &policy) {
+  constexpr int64_t kMostRows = 256;
+  if (!problem.hasPrologue() || problem.most.m <= kMostRows || op.getScheduleAttr() ||
+      policy.batchInvariant ||
+      double(problem.most.n) * double(problem.most.k) * 2 > double(policy.workspaceLimit))
+    return {op};
+  SmallVector<ContractionOp> variants{op};
+  if (problem.least.m <= kMostRows) {
+    variants.push_back(branch(op, [&](ImplicitLocOpBuilder &b) {
+                         return getExtent(b, op, problem, &Sizes::m) <= kMostRows;
+                       }).second);
+    Sizes few = problem.most, many = problem.least;
+    few.m = kMostRows;
+    many.m = kMostRows + 1;
+    writeBounds(variants[0], problem, problem.least, few);
+    writeBounds(variants[1], problem, many, problem.most);
+  }
+  expandPrologue(*Prologue::get(variants.back()));
+  return variants;
+}
+
 namespace {
 /// Grows a tree of tests on the sizes, always by the test that gains the most.
 class SizeSplitter {
@@ -116,7 +150,7 @@ public:
       variants.push_back(large);
     }
     if (variants.size() > 1)
-      llvm::for_each(variants, [&](const Variant &v) { writeBounds(v); });
+      llvm::for_each(variants, [&](const Variant &v) { writeBounds(v.op, problem, v.least, v.most); });
   }
 
 private:
@@ -182,18 +216,6 @@ private:
     return best;
   }
 
-  void writeBounds(Variant variant) const {
-    Builder b(variant.op.getContext());
-    auto ends = [&](Extent e) {
-      return problem.isStatic(e)
-                 ? DenseI64ArrayAttr()
-                 : b.getDenseI64ArrayAttr({variant.least.*e, variant.most.*e});
-    };
-    variant.op.setBoundsAttr(
-        BoundsAttr::get(b.getContext(), ends(&Sizes::batch), ends(&Sizes::m),
-                        ends(&Sizes::n), ends(&Sizes::k)));
-  }
-
   const Problem &problem;
   SmallVector<Sizes> samples;
   std::vector<SmallVector<float>> losses;
@@ -219,18 +241,28 @@ struct SelectVariants
     FailureOr<Problem> problem = getProblem(op);
     if (failed(problem))
       return failure();
+    bool isBounded = op.getBoundsAttr() != nullptr;
+    SmallVector<ContractionOp> variants = splitByPrologue(op, *problem, policy);
+    return success(llvm::all_of(variants, [&](ContractionOp variant) {
+      return succeeded(divide(variant, policy, isBounded ? 1 : kMaxVariants / variants.size()));
+    }));
+  }
+
+  static LogicalResult divide(ContractionOp op, const Policy &policy, size_t most) {
+    FailureOr<Problem> problem = getProblem(op);
+    if (failed(problem))
+      return failure();
     Block *block = op->getBlock();
     op = splitByAlignment(op, *problem, policy.workspaceLimit);
     // Gathering may have changed the instruction.
     problem = getProblem(op);
     if (failed(problem))
       return failure();
-    if (problem->isStatic() || op.getBoundsAttr())
+    if (problem->isStatic() || most == 1)
       return success();
     auto schedules = findSchedules(op, *problem, policy);
     if (failed(schedules))
       return failure();
-    size_t most = kMaxVariants;
     // Each part is a kernel too.
     if (std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op))
       most = std::max<size_t>(2, most / gemm->getParts().size());

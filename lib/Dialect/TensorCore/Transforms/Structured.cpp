@@ -4,7 +4,9 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "tensorcore/Support/Scalars.h"
+#include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -36,6 +38,74 @@ Value tensorcore::readElement(ImplicitLocOpBuilder &b, Value array,
   return memref::LoadOp::create(b, array, indices);
 }
 
+Value tensorcore::reshape(ImplicitLocOpBuilder &b, Value array,
+                          ArrayRef<ReassociationIndices> groups,
+                          ArrayRef<OpFoldResult> sizes) {
+  auto type = cast<ShapedType>(array.getType());
+  if (int64_t(sizes.size()) <= type.getRank()) {
+    if (int64_t(groups.size()) == type.getRank())
+      return array;
+    return isa<TensorType>(type)
+               ? b.createOrFold<tensor::CollapseShapeOp>(array, groups)
+               : b.createOrFold<memref::CollapseShapeOp>(array, groups);
+  }
+  SmallVector<int64_t> shape = decomposeMixedValues(sizes).first;
+  if (isa<MemRefType>(type))
+    return b.createOrFold<memref::ExpandShapeOp>(shape, array, groups, sizes);
+  // Either side may know a size that the other does not.
+  auto joined = tensor::CollapseShapeOp::inferCollapsedType(
+      RankedTensorType::get(shape, type.getElementType()), groups);
+  return b.createOrFold<tensor::ExpandShapeOp>(
+      type.clone(shape), b.createOrFold<tensor::CastOp>(joined, array), groups,
+      sizes);
+}
+
+Value tensorcore::permute(ImplicitLocOpBuilder &b, Value array,
+                          ArrayRef<int64_t> order) {
+  if (llvm::is_sorted(order))
+    return array;
+  if (isa<MemRefType>(array.getType()))
+    return permuteView(b, array, order);
+  Value empty = allocateLike(b, array, applyPermutation(getSizes(b, array), order),
+                             getElementTypeOrSelf(array));
+  return getOutput(linalg::TransposeOp::create(b, array, empty, order));
+}
+
+bool tensorcore::isElementwise(Operation *operation) {
+  auto op = dyn_cast_if_present<linalg::LinalgOp>(operation);
+  return op && op.getNumDpsInits() == 1 &&
+         op.getMatchingIndexingMap(op.getDpsInitOperand(0)).isPermutation() &&
+         !op.payloadUsesValueFromOperand(op.getDpsInitOperand(0));
+}
+
+bool tensorcore::isCopy(Operation *operation) {
+  if (!isElementwise(operation))
+    return false;
+  auto op = cast<linalg::LinalgOp>(operation);
+  Block *body = op.getBlock();
+  return op.getNumDpsInputs() == 1 && llvm::hasSingleElement(*body) &&
+         isa<ShapedType>(op->getOperand(0).getType()) &&
+         body->back().getOperand(0) == body->getArgument(0);
+}
+
+void tensorcore::eraseAll(ArrayRef<Operation *> ops) {
+  SetVector<Operation *> candidates;
+  auto erase = [&](Operation *op) {
+    candidates.remove(op);
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp())
+        candidates.insert(source);
+    op->erase();
+  };
+  llvm::for_each(llvm::reverse(ops), erase);
+  while (!candidates.empty()) {
+    Operation *op = candidates.pop_back_val();
+    if (isOpTriviallyDead(op) &&
+        (isa<UnpackOp>(op) || !isa<DestinationStyleOpInterface>(op) || isElementwise(op)))
+      erase(op);
+  }
+}
+
 Value tensorcore::getOutput(Operation *op) {
   return op->getNumResults()
              ? op->getResult(0)
@@ -46,18 +116,26 @@ linalg::GenericOp tensorcore::buildGeneric(ImplicitLocOpBuilder &b,
                                            ArrayRef<ElementInput> inputs,
                                            ElementInput output,
                                            ScalarBody body) {
+  return buildGeneric(b, inputs, output.first, output.second,
+                      [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+                        return SmallVector<Value>{body(inner, elements)};
+                      });
+}
+
+linalg::GenericOp tensorcore::buildGeneric(
+    ImplicitLocOpBuilder &b, ArrayRef<ElementInput> inputs, ValueRange outputs,
+    AffineMap map,
+    function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)> body) {
   auto maps = llvm::to_vector(llvm::make_second_range(inputs));
-  maps.push_back(output.second);
+  maps.append(outputs.size(), map);
   SmallVector<IteratorType> loops;
-  for (unsigned loop : llvm::seq(output.second.getNumDims()))
-    loops.push_back(output.second.isFunctionOfDim(loop)
+  for (unsigned loop : llvm::seq(map.getNumDims()))
+    loops.push_back(map.isFunctionOfDim(loop)
                         ? IteratorType::parallel
                         : IteratorType::reduction);
-  SmallVector<Type> results;
-  if (isa<TensorType>(output.first.getType()))
-    results.push_back(output.first.getType());
+  auto results = llvm::filter_to_vector(outputs.getTypes(), llvm::IsaPred<TensorType>);
   return linalg::GenericOp::create(
-      b, results, llvm::to_vector(llvm::make_first_range(inputs)), output.first,
+      b, results, llvm::to_vector(llvm::make_first_range(inputs)), outputs,
       maps, loops, [&](OpBuilder &nested, Location loc, ValueRange elements) {
         ImplicitLocOpBuilder inner(loc, nested);
         linalg::YieldOp::create(inner, body(inner, elements));

@@ -61,6 +61,9 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
        {std::max(turn, c.shortestStep), "latency"}},
       c.stepOrder);
   step.cycles *= 1 + c.shallowRingLoss / (ahead * ahead);
+  // Two slots are being multiplied, so a third has one step for its misses.
+  if (s.stages < 4 && !s.drainsSteps())
+    step.cycles *= 1 + c.exposedMiss * std::sqrt(std::min(1.0, misses));
   if (s.getTeamWarps() > kWarpsPerWarpgroup)
     step.cycles += c.interleaving;
   return step;
@@ -102,7 +105,7 @@ BlockTime tensorcore::predictWarpRoles(const Assignment &call) {
   auto bytes = double(s.tile.row * s.tile.column * piece.elementBytes);
   double pieces = bytes / double(piece.getBytes() * s.getTeamWarps());
   double staging = c.drain + pieces * c.piece + bytes / c.storeRate +
-                   predictMisalignedStore(call);
+                   predictMisalignedStore(call) + predictFinish(call);
   // A team waits for the writes of what its buffers cannot hold.
   double writes = predictWrites(call);
   double held =

@@ -2,6 +2,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Hardware/Nibbles.h"
 #include "tensorcore/Hardware/Sparsity.h"
 
 using namespace mlir;
@@ -51,12 +52,27 @@ LogicalResult RolesOp::verify() {
   return success();
 }
 
-LogicalResult ReadOp::verify() {
+LogicalResult ReadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
   Coord shape = buffer.getTile().shape;
   shape = getTransposed() ? shape.transpose() : shape;
   FactorType slice = getType();
   Type from = buffer.getElementType(), to = slice.getElementType();
+  if (!getBody().empty()) {
+    Builder b(getContext());
+    bool packed = from.isInteger(32);
+    Type arguments[] = {packed ? b.getI8Type() : from, b.getI32Type(),
+                        b.getI32Type()};
+    auto yield = dyn_cast<YieldOp>(getBody().front().back());
+    if (getTransposed() || !slice.getMatrices() || getByteWidth(to) != 2 ||
+        !(packed || from.isInteger(8)) || !yield ||
+        !llvm::equal(getBody().getArgumentTypes(), arguments) ||
+        !llvm::equal(yield.getOperandTypes(), ArrayRef(to)))
+      return emitOpError("needs a region from a code along K, its row and its "
+                         "K to a 16-bit factor");
+    shape.column *= packed ? nibbles::kPerWord : 1;
+    from = to;
+  }
   if ((slice.getMatrices() ? getStorageType(from) != getStorageType(to)
                            : getSumType(from) != getSumType(to)) ||
       shape.row != slice.getRows() || getK() % slice.getDepth() != 0 ||
@@ -156,12 +172,24 @@ LogicalResult StoreOp::verifyRegions() {
   if (getMap() && !getLookUp().empty())
     return emitOpError("cannot look up places for a tensor map");
   Type index = getRows().getType();
+  SmallVector<Type> arguments{value.getElementType(), index, index},
+      results{piece.getElementType()};
+  for (Value twin : llvm::concat<Value>(getInputs(), getOthers())) {
+    auto type = cast<MemRefType>(twin.getType());
+    int64_t bytes = type.getElementTypeBitWidth() / 8;
+    if (type.getRank() != getDestination().getType().getRank() ||
+        bytes > piece.getTile().elementBytes ||
+        bytes * piece.getColumns() < kVectorBytes)
+      return emitOpError("cannot stage ") << type << " in " << piece;
+    (arguments.size() < 3 + getInputs().size() ? arguments : results)
+        .push_back(type.getElementType());
+  }
+  if (getTwinsAligned().size() != getInputs().size() + getOthers().size() ||
+      (!getInputs().empty() && !getLookUp().empty()))
+    return emitOpError("needs each twin's alignment, and looks up no input");
   auto yield = dyn_cast<YieldOp>(getBody().front().back());
-  if (!llvm::equal(getBody().getArgumentTypes(),
-                   ArrayRef<Type>{value.getElementType(), index, index}) ||
-      !yield ||
-      !llvm::equal(yield.getOperandTypes(),
-                   ArrayRef<Type>(piece.getElementType())))
+  if (!llvm::equal(getBody().getArgumentTypes(), arguments) || !yield ||
+      !llvm::equal(yield.getOperandTypes(), results))
     return emitOpError("needs a region from a sum, a row and a column to ")
            << piece.getElementType();
   return verifyPlace(*this, getDestination().getType(), getIndices(),
@@ -177,4 +205,9 @@ LogicalResult SpillOp::verify() {
       slots.getDimSize(2) != value.getColumns())
     return emitOpError("needs contiguous slots of the fragment's shape");
   return success();
+}
+
+bool tile::leavesArraysAlone(Operation *op) {
+  return isMemoryEffectFree(op) || isa<RequireOp, ResultOp>(op) ||
+         hasSingleEffect<MemoryEffects::Allocate>(op);
 }

@@ -1,6 +1,7 @@
 //===- ExpandPTX.cpp - Inline PTX, all in one place -----------------------===//
 
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -126,11 +127,51 @@ static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
       getSums(rewriter, op));
 }
 
+static Value callIntrinsic(OpBuilder &b, Location loc, StringRef name,
+                           ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(b, loc, b.getF32Type(),
+                                       b.getStringAttr(name), operands)
+      .getResult(0);
+}
+
+/// The exponent x, if `divisor` is 2^x + 1, as in a sigmoid.
+static Value matchSigmoid(Value divisor) {
+  if (auto sum = divisor.getDefiningOp<LLVM::FAddOp>())
+    for (unsigned one : {0, 1})
+      if (auto power = sum.getOperand(1 - one).getDefiningOp<LLVM::Exp2Op>();
+          power && matchPattern(sum.getOperand(one), m_OneFloat()))
+        return power.getIn();
+  return nullptr;
+}
+
+/// LLVM would choose `div.approx`, which gives zero for a divisor past 2^126.
+static LogicalResult expandDivision(LLVM::FDivOp op,
+                                    PatternRewriter &rewriter) {
+  if (!op.getType().isF32() ||
+      !bitEnumContainsAll(op.getFastmathFlags(), LLVM::FastmathFlags::afn))
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value exponent = matchSigmoid(op.getRhs());
+  if (!exponent) {
+    rewriter.replaceOp(op, callIntrinsic(b, op.getLoc(), "llvm.nvvm.div.full", op.getOperands()));
+    return success();
+  }
+  // Care for subnormals would double the instructions. The 1 hides those of the
+  // power, and a quarter of the divisor has a normal reciprocal.
+  Value quarter = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0.25));
+  Value power = callIntrinsic(b, op.getLoc(), "llvm.nvvm.ex2.approx.ftz.f32", exponent);
+  Value reciprocal = NVVM::RcpApproxFtzF32Op::create(
+      b, b.getF32Type(), LLVM::FMAOp::create(b, power, quarter, quarter));
+  rewriter.replaceOpWithNewOp<LLVM::FMulOp>(op, LLVM::FMulOp::create(b, op.getLhs(), quarter), reciprocal);
+  return success();
+}
+
 namespace {
 struct ExpandPTX : tile::impl::ExpandPTXPassBase<ExpandPTX> {
   void runOnOperation() override {
     RewritePatternSet list(&getContext());
     list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
+    list.add(expandDivision);
     populateNVVMToLLVMConversionPatterns(list);
     FrozenRewritePatternSet patterns(std::move(list));
     getOperation().walk([&](FunctionOpInterface function) {

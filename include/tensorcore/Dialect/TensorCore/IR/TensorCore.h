@@ -37,6 +37,21 @@ inline constexpr int64_t kScaleBlockK = 128;
 /// result's indices to its own.
 using ElementInput = std::pair<Value, AffineMap>;
 
+/// Takes the place of cloning an op of a scalar region.
+using ScalarEmitter =
+    function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)>;
+
+/// Emits the ops of `body` for `arguments`, and returns what it yields.
+SmallVector<Value> inlineScalars(ImplicitLocOpBuilder &b, Block &body,
+                                 ValueRange arguments, ScalarEmitter emit = {});
+
+/// Converts a sum as a contraction without an epilogue does.
+Value roundSum(ImplicitLocOpBuilder &b, Value sum, Type type);
+
+/// Constraint 8, on `op`'s region that is called `name`.
+LogicalResult verifyScalarRegion(Operation *op, StringRef name, Block &body,
+                                 TypeRange arguments, TypeRange results);
+
 /// One dimension of a tensor or a memref.
 struct OperandDim {
   Value array;

@@ -17,6 +17,7 @@ def TensorCore_Dialect : Dialect {
     whatever those two leave out, and never change a field that is written.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect",
                            "::mlir::memref::MemRefDialect",
                            "::mlir::tensor::TensorDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -25,6 +26,8 @@ def TensorCore_Dialect : Dialect {
   let extraClassDeclaration = [{
     /// The attribute of a module that holds its `#tensorcore.target`.
     static constexpr ::llvm::StringLiteral kTargetName = "tensorcore.target";
+    /// The unit attribute of an op that an embedder hands to the passes.
+    static constexpr ::llvm::StringLiteral kSelectName = "tensorcore.select";
     /// The attribute of an argument that lists its `#tensorcore.range`s.
     static constexpr ::llvm::StringLiteral kRangesName = "tensorcore.ranges";
 

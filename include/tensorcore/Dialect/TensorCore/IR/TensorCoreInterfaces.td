@@ -18,6 +18,8 @@ def TensorCore_ContractionOpInterface
     InterfaceMethod<"The left factor.", "Value", "getA">,
     InterfaceMethod<"The right factor.", "Value", "getB">,
     InterfaceMethod<"The destination.", "Value", "getC">,
+    InterfaceMethod<"The epilogue's further destinations.", "OperandRange",
+                    "getAlso">,
     InterfaceMethod<"The rows in each group, or null.", "Value", "getGroups",
                     (ins), "", "return {};">,
     InterfaceMethod<"The product's factor, or null.", "Value", "getAlpha">,
@@ -55,6 +57,17 @@ def TensorCore_ContractionOpInterface
       $_op.getScaleAMutable().assign(a);
       $_op.getScaleBMutable().assign(b);
     }]>,
+    InterfaceMethod<"Sets `c`, `also` and the extras.", "void", "setFinish",
+                    (ins "ValueRange":$destinations,
+                         "ArrayRef<ElementInput>":$extras), [{
+      $_op.getCMutable().set(destinations[0]);
+      $_op.getAlsoMutable().assign(destinations.drop_front());
+      $_op.getExtrasMutable().assign(
+          llvm::to_vector(llvm::make_first_range(extras)));
+      if (!extras.empty())
+        $_op.setExtraMapsAttr(Builder($_op).getAffineMapArrayAttr(
+            llvm::to_vector(llvm::make_second_range(extras))));
+    }]>,
     InterfaceMethod<"Drops `amax` and `scale_c`.", "void", "dropQuantization",
                     (ins), [{
       $_op.getAmaxMutable().clear();
@@ -67,6 +80,7 @@ def TensorCore_ContractionOpInterface
       $_op.getScaleAMutable().clear();
       $_op.getScaleBMutable().clear();
       $_op.getScaleCMutable().clear();
+      $_op.getAlsoMutable().clear();
       $_op.getExtrasMutable().clear();
       $_op.removeExtraMapsAttr();
       $_op.getEpilogue().getBlocks().clear();
@@ -106,14 +120,15 @@ def TensorCore_ContractionOpInterface
     /// The extras, and then the scales that are not for blocks.
     SmallVector<ElementInput> getElementInputs();
 
-    /// Emits the element of the result whose sum is `sum`: the scaling, and
+    /// `c`, and then `also`.
+    SmallVector<Value> getDestinations();
+
+    /// Emits the element of each of those whose sum is `sum`: the scaling, and
     /// then the epilogue or the rounding. `read` gives the matching element of
-    /// the destination or of an element input. `emit` may take the place of
-    /// cloning each op of the epilogue.
-    Value buildElement(ImplicitLocOpBuilder &b, Value sum,
-                       function_ref<Value(Value, AffineMap)> read,
-        function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)>
-            emit = {});
+    /// `c` or of an element input.
+    SmallVector<Value> buildElements(ImplicitLocOpBuilder &b, Value sum,
+                                     function_ref<Value(Value, AffineMap)> read,
+                                     ScalarEmitter emit = {});
   }];
 
   let verify = "return ::mlir::tensorcore::verifyContraction($_op);";

@@ -35,7 +35,7 @@ class TensorCore_HasSumType<string factor>
 
 // `attributes` may hold operands too, which `format` then spells.
 class TensorCore_ContractionOp<string mnemonic, dag attributes,
-    string format = "",
+    string format = "", string regionFormat = "",
     dag inputs = (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b),
     string inputFormat = "$a `,` $b `:` type($a) `,` type($b)">
     : TensorCore_DestinationOp<mnemonic, [
@@ -44,6 +44,7 @@ class TensorCore_ContractionOp<string mnemonic, dag attributes,
         TensorCore_HasSumType<"beta">]> {
   let arguments = !con(inputs, (ins
     TensorCore_Shaped:$c,
+    Variadic<TensorCore_Shaped>:$also,
     Optional<TensorCore_Scales>:$amax,
     Optional<AnyTypeOf<[F32, F64, I32]>>:$alpha,
     Optional<AnyTypeOf<[F32, F64, I32]>>:$beta,
@@ -60,19 +61,20 @@ class TensorCore_ContractionOp<string mnemonic, dag attributes,
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
   let assemblyFormat = "attr-dict `ins` `(` " # inputFormat # [{ `)`
-    `outs` `(` $c `:` type($c) `)`
+    `outs` `(` $c `:` type($c) `)` (`also` `(` $also^ `:` type($also) `)`)?
     oilist(`amax` `(` $amax `:` type($amax) `)` }] # format # [{
       | `scale_a` `(` $scale_a `:` type($scale_a) `)`
       | `scale_b` `(` $scale_b `:` type($scale_b) `)`
       | `scale_c` `(` $scale_c `:` type($scale_c) `)`)
-    (`alpha` `(` $alpha^ `)`)? (`beta` `(` $beta^ `)`)?
+    (`alpha` `(` $alpha^ `)`)? (`beta` `(` $beta^ `)`)? }] # regionFormat # [{
     (`extras` `(` $extras^ `:` type($extras) `)` `maps` $extra_maps)?
     (`epilogue` $epilogue^)? (`->` type($result_tensors)^)?
   }];
 
   let extraClassDeclaration = destinationMethods # [{
     MutableOperandRange getDpsInitsMutable() {
-      return {*this, getCMutable().getOperandNumber(), getAmax() ? 2U : 1U};
+      return {*this, getCMutable().getOperandNumber(),
+              unsigned(getAlso().size()) + (getAmax() ? 2 : 1)};
     }
 
     Speculation::Speculatability getSpeculatability() {
@@ -88,9 +90,16 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
       Optional<TensorCore_Shaped>:$sparse_a,
       Optional<TensorCore_Shaped>:$sparse_b,
       OptionalAttr<ConfinedAttr<DenseI64ArrayAttr,
-                                [DenseArrayCount<2>]>>:$scale_blocks)), [{
+                                [DenseArrayCount<2>]>>:$scale_blocks,
+      Variadic<TensorCore_Shaped>:$prologue_extras,
+      OptionalAttr<AffineMapArrayAttr>:$prologue_maps,
+      UnitAttr:$packed_b)), [{
       | `sparse_a` `(` $sparse_a `:` type($sparse_a) `)`
-      | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)` }]> {
+      | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)` }], [{
+    (`b_extras` `(` $prologue_extras^ `:` type($prologue_extras) `)`
+     `maps` $prologue_maps)? (`prologue` $prologue^)? }]> {
+  let regions = (region MaxSizedRegion<1>:$epilogue,
+                        MaxSizedRegion<1>:$prologue);
   let summary = "Matrix product";
   let description = [{
     Computes `c[m, n] = sum over k of a[m, k] * b[k, n]`. With `transpose_a`,
@@ -110,7 +119,12 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
 
     An `epilogue` replaces the rounding. Its arguments are that value, an
     element of each of the `extras`, and the element that `c` held. Each of the
-    `maps` takes the result's indices to those of an extra.
+    `maps` takes the result's indices to those of an extra. After the element
+    of `c` it yields one for each of the destinations in `also`.
+
+    A `prologue` makes each factor of `b` from the element that is stored and
+    from one of each of the `b_extras`, such as a scale and a zero point. With
+    `packed_b`, `b` is what `pack` gave, and the element is an i8 from 0 to 15.
 
     `scale_a` and `scale_b` multiply their operands, and make any sum an f32.
     The whole batch shares them. By its rank, each holds:
@@ -142,13 +156,20 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
     6. A memref `c` is no other operand.
     7. Each map only drops and permutes dimensions, and its extra's sizes agree
        with those of `c`.
-    8. An epilogue has the arguments above, holds only `arith` ops on scalars,
-       and yields an element of `c`.
+    8. An epilogue has the arguments above, holds only `arith` and `math` ops
+       on scalars, and yields an element of `c`.
     15. Scales and `amax` are f32, have the sizes above, and go with neither f64
         nor an integer result. Blocks are for 8-bit floats in a `gemm`. With
         `amax`, the op does not read `c`.
     16. At most one operand is sparse. It is a static matrix with K last, K is
         static, and there are no block scales.
+    20. Each array in `also` has the shape of `c`, and elements that `c` could
+        have and that are no wider. They need an epilogue, and exclude `amax`
+        and `scale_c`.
+    21. A prologue is a region as in 8, which yields an element of `a`. Its `b`
+        is static and of any type, and there are no sparse operands or block
+        scales. An index of one of its extras is one of `b`, or a `floordiv` of
+        it. `packed_b` needs `transpose_b`.
 
     ```mlir
     func.func @linear(%x: tensor<512x4096xbf16>, %w: tensor<6144x4096xbf16>)
@@ -182,6 +203,22 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
       return
     }
 
+    func.func @int4(%a: memref<?x256xf16>, %b: memref<64x32xi32>,
+                    %scales: memref<64x2xf16>, %c: memref<?x64xf16>) {
+      tensorcore.gemm {transpose_b, packed_b}
+        ins(%a, %b : memref<?x256xf16>, memref<64x32xi32>)
+        outs(%c : memref<?x64xf16>)
+        b_extras(%scales : memref<64x2xf16>)
+        maps [affine_map<(n, k) -> (n, k floordiv 128)>]
+        prologue {
+        ^bb0(%code: i8, %scale: f16):
+          %real = arith.uitofp %code : i8 to f16
+          %weight = arith.mulf %real, %scale : f16
+          tensorcore.yield %weight : f16
+        }
+      return
+    }
+
     func.func @scaled(%a: memref<256x512xf8E4M3FN>, %b: memref<384x512xf8E4M3FN>,
                       %sa: memref<256x4xf32>, %sb: memref<3x4xf32>,
                       %sc: memref<f32>, %c: memref<256x384xf8E4M3FN>,
@@ -198,7 +235,7 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
 }
 
 def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
-    kTransposes, "",
+    kTransposes, "", "",
     (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b, TensorCore_Shaped:$groups),
     "$a `,` $b `,` $groups `:` type($a) `,` type($b) `,` type($groups)"> {
   let summary = "Matrix products of consecutive groups of rows";
@@ -211,7 +248,7 @@ def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
     last row of `a` at the latest. Rows after the last group have a sum of zero.
     Everything else is as in `gemm`.
 
-    Constraints, beside 2 to 8 and 15 of `gemm`:
+    Constraints, beside 2 to 8, 15 and 20 of `gemm`:
 
     9. `a` and `c` are matrices, and `a` is not transposed.
     10. `b` has rank 3, and `groups` holds one i32 for each of its matrices.
@@ -248,7 +285,7 @@ def TensorCore_ConvOp : TensorCore_ConvolutionOp<"conv"> {
     Types, `alpha`, `beta`, the epilogue and `amax` are as in `gemm`. A scale
     has rank 0, or else is a `scale_b` with one for each output channel.
 
-    Constraints, beside 2 to 4, 6 to 8 and 15 of `gemm`:
+    Constraints, beside 2 to 4, 6 to 8, 15 and 20 of `gemm`:
 
     11. The arrays have one rank, from 3 to 5, and each list in the `geometry`
         has two entries fewer.
@@ -316,7 +353,59 @@ def TensorCore_ConvFilterGradOp : TensorCore_ConvolutionOp<"conv_filter_grad"> {
   }];
 }
 
-def TensorCore_PruneOp : TensorCore_DestinationOp<"prune"> {
+class TensorCore_UnaryOp<string mnemonic> : TensorCore_DestinationOp<mnemonic> {
+  let arguments = (ins TensorCore_Shaped:$input, TensorCore_Shaped:$output);
+  let assemblyFormat = [{
+    attr-dict `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` (`->` type($result_tensors)^)?
+  }];
+  let extraClassDeclaration = destinationMethods # [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
+  }];
+  let hasVerifier = 1;
+}
+
+def TensorCore_PackOp : TensorCore_UnaryOp<"pack"> {
+  let summary = "Packs 4-bit weights";
+  let description = [{
+    Keeps the low four bits of each code, eight to an i32. Code `k` of a row is
+    in word `k / 32 * 4 + k % 8 / 2`, from bit `k % 32 / 8 * 4 + k % 2 * 16`.
+    The layout is the same for every chip and every M, and may be stored.
+
+    Constraints, beside 2 of `gemm`:
+
+    22. The codes are a static array of i8, whose rows are a multiple of 32
+        long. The words have the same shape, with rows an eighth as long.
+
+    ```mlir
+    func.func @once(%codes: memref<64x256xi8>, %words: memref<64x32xi32>) {
+      tensorcore.pack ins(%codes : memref<64x256xi8>)
+        outs(%words : memref<64x32xi32>)
+      return
+    }
+    ```
+  }];
+}
+
+def TensorCore_UnpackOp : TensorCore_UnaryOp<"unpack"> {
+  let summary = "Gives the codes of packed 4-bit weights";
+  let description = [{
+    The inverse of `pack`, with its constraints. Each code is from 0 to 15.
+    Where elementwise ops make a `gemm`'s `b` of the codes, all of that fuses
+    into its prologue, and the codes never reach memory.
+
+    ```mlir
+    func.func @codes(%words: tensor<64x32xi32>) -> tensor<64x256xi8> {
+      %empty = tensor.empty() : tensor<64x256xi8>
+      %codes = tensorcore.unpack ins(%words : tensor<64x32xi32>)
+        outs(%empty : tensor<64x256xi8>) -> tensor<64x256xi8>
+      return %codes : tensor<64x256xi8>
+    }
+    ```
+  }];
+}
+
+def TensorCore_PruneOp : TensorCore_UnaryOp<"prune"> {
   let summary = "Makes a matrix 2:4 sparse";
   let description = [{
     Of each four elements of a row, keeps the two of the largest magnitude and
@@ -336,15 +425,6 @@ def TensorCore_PruneOp : TensorCore_DestinationOp<"prune"> {
     }
     ```
   }];
-  let arguments = (ins TensorCore_Shaped:$input, TensorCore_Shaped:$output);
-  let assemblyFormat = [{
-    attr-dict `ins` `(` $input `:` type($input) `)`
-    `outs` `(` $output `:` type($output) `)` (`->` type($result_tensors)^)?
-  }];
-  let extraClassDeclaration = destinationMethods # [{
-    MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
-  }];
-  let hasVerifier = 1;
 }
 
 def TensorCore_CompressOp : TensorCore_DestinationOp<"compress"> {
@@ -397,9 +477,9 @@ def TensorCore_YieldOp : Op<TensorCore_Dialect, "yield", [
     ParentOneOf<["GemmOp", "GroupedGemmOp", "ConvOp", "ConvDataGradOp",
                  "ConvFilterGradOp"]>,
     Pure, ReturnLike, Terminator]> {
-  let summary = "Gives the element that an epilogue computes";
-  let arguments = (ins AnyType:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let summary = "Gives the elements that an epilogue or a prologue computes";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
 #endif // TENSORCORE_DIALECT_TENSORCORE_IR_TENSORCOREOPS_TD

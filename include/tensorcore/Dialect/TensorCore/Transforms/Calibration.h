@@ -52,6 +52,8 @@ namespace mlir::tensorcore {
   X(clusterRefill, 141)                                                        \
   X(missRefill, 332)                                                           \
   X(shallowRingLoss, 0.193)                                                    \
+  /* The share that a ring of three loses, if every line misses L2. */         \
+  X(exposedMiss, 0.4)                                                          \
   /* The least that a step takes, and what warpgroups that multiply at the */  \
   /* same time add to it. */                                                   \
   X(shortestStep, 102)                                                         \

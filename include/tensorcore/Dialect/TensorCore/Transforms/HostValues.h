@@ -32,6 +32,10 @@ Value getFoldedView(ImplicitLocOpBuilder &b, Value operand,
 Value getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
                  const Problem &problem, Operand operand);
 
+/// The same view of an array that lies as that operand does.
+Value getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
+                 const Problem &problem, Operand operand, Value array);
+
 /// Whether the rows of `view` are contiguous and start on 16-byte boundaries,
 /// at strides that TMA can take.
 Int hasAlignedRows(ImplicitLocOpBuilder &b, Value view);

@@ -23,6 +23,73 @@ def SetTargetPass : Pass<"tensorcore-set-target", "ModuleOp"> {
   let dependentDialects = ["TensorCoreDialect"];
 }
 
+def DecomposePass : Pass<"tensorcore-decompose", "ModuleOp"> {
+  let summary = "Rewrites composite ops on tensors as `linalg.generic`";
+  let description = [{
+    Takes elementwise `arith` and `math` ops on tensors, `linalg.softmax` and
+    `tensor.gather`. An argmax becomes reductions that threads can share.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "math::MathDialect", "memref::MemRefDialect",
+                           "tensor::TensorDialect"];
+}
+
+def FusePass : Pass<"tensorcore-fuse", "ModuleOp"> {
+  let summary = "Fuses elementwise ops on tensors";
+  let description = [{
+    The elementwise ops after a contraction become its epilogue, also through a
+    reshape. Then the other elementwise ops fuse into each other and into
+    reductions. Last, one that widens a `gemm`'s `b` becomes its prologue.
+    Every rounding stays.
+  }];
+  let options = [
+    Option<"contractionsOnly", "contractions-only", "bool", "false",
+           "Leave the ops that join no contraction as they are">,
+    Option<"selectedOnly", "selected-only", "bool", "false",
+           "Of those that could join one, take only those with tensorcore.select">
+  ];
+  let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
+                           "linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
+def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
+  let summary = "Allows approximate instructions where a rounding hides them";
+  let description = [{
+    Gives the `afn` flag to each `exp`, `exp2`, `erf`, `tanh` and `rsqrt` whose
+    result reaches only floats of 16 bits or fewer, through continuous ops. A
+    division gets it where only products and quotients lie between.
+  }];
+}
+
+def FoldViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
+  let summary = "Turns copies beside a contraction into strided views";
+  let description = [{
+    On memrefs, a contraction reads the source of a transposed temporary, and
+    writes a result that would be transposed straight to its place.
+  }];
+  let dependentDialects = ["memref::MemRefDialect"];
+}
+
+def FuseRowsPass : Pass<"tensorcore-fuse-rows", "ModuleOp"> {
+  let summary = "Groups the ops that work on the same rows";
+  let description = [{
+    On memrefs, reductions along a static last dimension of up to 16384, and the
+    elementwise ops around them, go into one `tc_tile.fused`. Its kernel keeps
+    each row in registers. Softmax and layer norm are such groups.
+  }];
+  let dependentDialects = ["tile::TileDialect"];
+}
+
+def OutlinePass : Pass<"tensorcore-outline", "ModuleOp"> {
+  let summary = "Moves each op of the dialect into a function of its own";
+  let description = [{
+    The functions go into a new nested module, and each op becomes a call to a
+    declaration of the same name and type. Other ops stay as they are, unless
+    they have `tensorcore.select`.
+  }];
+  let dependentDialects = ["func::FuncDialect"];
+}
+
 def BufferizePass : Pass<"tensorcore-bufferize", "ModuleOp"> {
   let summary = "Turns functions on tensors into functions on buffers";
   let description = [{
@@ -94,7 +161,11 @@ def QuantizeFP8Pass : Pass<"tensorcore-quantize-fp8", "ModuleOp"> {
 }
 
 def ExpandOpsPass : Pass<"tensorcore-expand-ops", "ModuleOp"> {
-  let summary = "Turns `prune`, `compress` and `amax` into linalg";
+  let summary = "Turns ops and clauses that have no kernel into linalg";
+  let description = [{
+    These are `prune`, `compress`, `pack`, `unpack`, `amax`, and a prologue
+    that cannot run in registers.
+  }];
   let dependentDialects = !listconcat(kExpansionDialects,
                                       ["tile::TileDialect"]);
 }
@@ -148,14 +219,15 @@ def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
   let description = [{
     An op on memrefs with dynamic sizes becomes up to eight copies under
     `scf.if`, each with `bounds` of its own, where the cost model finds that one
-    kernel would not serve all sizes well.
+    kernel would not serve all sizes well. Past 256 rows, a prologue gets a
+    kernel of its own.
 
     Where `workspace-limit` leaves no room to repack misaligned operands, one
     variant gathers them.
   }];
   let options = kPolicyOptions;
-  let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect",
-                           "scf::SCFDialect"];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "memref::MemRefDialect", "scf::SCFDialect"];
 }
 
 def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {

@@ -62,6 +62,10 @@ struct Matrix {
   bool turned = false;
   /// Whether it holds two of each four elements along K.
   bool sparse = false;
+  /// How many elements along K one that is stored stands for.
+  int64_t packing = 1;
+  /// If a prologue makes its factors, the instructions that each takes.
+  double prologueWork = 0;
   /// If it has block scales, a block's extent along M or N.
   int64_t scaleBlock = 0;
 
@@ -77,6 +81,19 @@ struct Sizes {
 using Extent = int64_t Sizes::*;
 inline constexpr Extent kExtents[] = {&Sizes::batch, &Sizes::m, &Sizes::n,
                                       &Sizes::k};
+
+/// What the op does to each element of its result, beyond rounding it.
+struct FinishWork {
+  double instructions = 0;
+  /// The arrays of the result's shape that it reads: those that can pass
+  /// through the staging buffers, and the rest. Then those that it also writes.
+  int64_t stagedInputs = 0, scatteredInputs = 0, others = 0;
+  /// Of an element of all of these, and of the narrowest that is written.
+  int64_t bytes = 0, narrowestBytes = 8;
+};
+
+/// The arrays that the op reads, and that lie as its result does.
+SmallVector<Value> getStagedInputs(ContractionOp op);
 
 /// Everything about a product that matters to its schedule.
 struct Problem {
@@ -107,6 +124,18 @@ struct Problem {
   /// What the op's packed arrays already take of its workspace.
   int64_t packedBytes = 0;
 
+  FinishWork finish = {};
+
+  /// Whether those inputs do pass through the staging buffers.
+  bool stagesInputs() const {
+    const Matrix &result = (*this)[Operand::C];
+    return finish.stagedInputs > 0 && result.aligned && !result.windowed;
+  }
+
+  bool hasPrologue() const {
+    return matrices[0].prologueWork > 0 || matrices[1].prologueWork > 0;
+  }
+
   bool mayUseTMA() const {
     return target.chip->has(Feature::TMA) && tmaObstacle.empty();
   }
@@ -123,7 +152,7 @@ struct Problem {
   double getElementBytes(Operand operand) const {
     const Matrix &matrix = (*this)[operand];
     return double(getByteWidth(matrix.type) * arithmetic.pieces) /
-           (matrix.sparse ? 2 : 1);
+           double(matrix.packing);
   }
 
   /// What `operand` is in the op's own product.

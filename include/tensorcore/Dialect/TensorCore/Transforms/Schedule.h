@@ -45,8 +45,13 @@ struct Schedule {
   Coord rowBytes{};
   /// Whether products go into partial sums, which then join the totals.
   bool folds = false;
-  /// What a thread holds of block scales, in registers.
+  /// Whether a prologue makes 16-bit factors, and whether the epilogue's inputs
+  /// are loaded ahead.
+  bool widensFactors = false, stagesInputs = false;
+  /// What a thread holds of block scales or of a prologue's extras, in registers.
   int64_t scaleRegisters = 0;
+  /// What the epilogue holds beside the sums.
+  int64_t finishRegisters = 0;
 
   /// Teams of consumer warps work on different tiles.
   int64_t getTeams() const { return roles == Roles::PingPong ? 2 : 1; }

@@ -8,6 +8,7 @@
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_STRUCTURED_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_STRUCTURED_H
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 
@@ -24,6 +25,56 @@ void deallocate(ImplicitLocOpBuilder &b, Value temporary);
 
 Value readElement(ImplicitLocOpBuilder &b, Value array, ValueRange indices);
 
+/// Gives `array` the shape of `sizes`, which has as many elements. `groups`
+/// lists the dimensions of the higher rank that make up each of the lower.
+Value reshape(ImplicitLocOpBuilder &b, Value array,
+              ArrayRef<ReassociationIndices> groups,
+              ArrayRef<OpFoldResult> sizes = {});
+
+/// The array whose dimension i is `order[i]` of `array`: a view of a memref,
+/// and a copy of a tensor.
+Value permute(ImplicitLocOpBuilder &b, Value array, ArrayRef<int64_t> order);
+
+/// Whether `op` gives one array, element by element from its inputs, through a
+/// map that at most permutes.
+bool isElementwise(Operation *op);
+
+/// Whether, beside that, each element is that of its only input.
+bool isCopy(Operation *op);
+
+/// Whether a pass may take `op`, given its option `selected-only`.
+inline bool isSelected(Operation *op, bool selectedOnly) {
+  return !selectedOnly || op->hasAttr(TensorCoreDialect::kSelectName);
+}
+
+/// The ops of a kind for which `wanted` holds, in order. Those in kernels and
+/// in nested modules are somebody else's.
+template <typename Op>
+SmallVector<Op> collectHostOps(ModuleOp module,
+                               function_ref<bool(Op)> wanted = {}) {
+  SmallVector<Op> ops;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op != module &&
+        (op->hasTrait<OpTrait::SymbolTable>() || isa<gpu::LaunchOp>(op)))
+      return WalkResult::skip();
+    if (auto typed = llvm::dyn_cast<Op>(op); typed && (!wanted || wanted(typed)))
+      ops.push_back(typed);
+    return WalkResult::advance();
+  });
+  return ops;
+}
+
+/// Erases `ops`, which are in order and have no users but each other, and then
+/// the cheap ops that served only them. Whoever has listed the contractions or
+/// the reductions still finds them.
+void eraseAll(ArrayRef<Operation *> ops);
+
+/// The same for one op, if nothing uses it.
+inline void eraseIfDead(Operation *op) {
+  if (op->use_empty())
+    eraseAll(op);
+}
+
 /// Where the first output of an op is afterwards.
 Value getOutput(Operation *op);
 
@@ -34,6 +85,12 @@ using ScalarBody = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
 linalg::GenericOp buildGeneric(ImplicitLocOpBuilder &b,
                                ArrayRef<ElementInput> inputs,
                                ElementInput output, ScalarBody body);
+
+/// The same with several outputs, which share one map.
+linalg::GenericOp buildGeneric(
+    ImplicitLocOpBuilder &b, ArrayRef<ElementInput> inputs, ValueRange outputs,
+    AffineMap map,
+    function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)> body);
 
 /// The same for inputs that have the output's shape, or a rank of 0.
 linalg::GenericOp buildMap(ImplicitLocOpBuilder &b, ValueRange inputs,

@@ -23,10 +23,10 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
     `get`s are in flight together.
 
     `whole` promises a contiguous run that is aligned and lies before the end,
-    which saves looking.
+    which saves looking. A `checked` element may lie outside, and is then zero.
   }];
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
-                       Optional<I64>:$end, UnitAttr:$whole);
+                       Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked);
   let results = (outs Variadic<Tile_Scalar>:$elements);
   let builders = [
     OpBuilder<(ins "TypeRange":$types, "Value":$source, "ValueRange":$indices),

@@ -52,6 +52,22 @@ def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,
   }];
 }
 
+def Tile_FusedOp : Tile_Op<"fused", [NoTerminator, NoRegionArguments,
+                                     SingleBlock, RecursiveMemoryEffects]> {
+  let summary = "linalg ops that share a kernel, which works row by row";
+  let description = [{
+    Each runs over the same rows, and perhaps then over the same static columns.
+    Each array that one of them writes is written by no other, and is read only
+    by later ones, at the same place.
+  }];
+  let regions = (region SizedRegion<1>:$ops);
+  let assemblyFormat = "attr-dict-with-keyword $ops";
+  let extraClassDeclaration = [{
+    /// The longest row that a block's registers hold.
+    static constexpr int64_t kMaxColumns = 16384;
+  }];
+}
+
 def Tile_RequireOp : Tile_Op<"require"> {
   let summary = "Refuses the call, before any launch, unless a condition holds";
   let description = [{

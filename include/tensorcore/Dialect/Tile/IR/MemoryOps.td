@@ -208,14 +208,19 @@ def Tile_ReadOp : Tile_Op<"read"> {
   let description = [{
     The tile's rows run along K, unless it is `transposed`. Elements are
     rounded to the slice's type.
+
+    With a region, the tile holds bytes, or words of packed 4-bit codes. The
+    region gives the factor for such an element, its row and its K in the slice.
   }];
   let arguments = (ins Tile_Buffer:$buffer, Tile_Count:$k,
                        UnitAttr:$transposed);
   let results = (outs Tile_Factor:$result);
+  let regions = (region MaxSizedRegion<1>:$body);
   let assemblyFormat = [{
     $buffer `at` $k attr-dict `:` type($buffer) `->` type($result)
+    (`through` $body^)?
   }];
-  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
 }
 
 def Tile_ReadPositionsOp : Tile_Op<"read_positions"> {
@@ -239,25 +244,39 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
     in vectors. Otherwise contiguous rows are realigned, given two
     buffers and no `map`, and all else goes element by element. `down` says that
     `look_up` puts a column's elements side by side, and not a row's.
+
+    `inputs` and `others` have the destination's shape, and elements no wider.
+    The region also takes an element of each input, and gives one for each of
+    the others. They pass through the same buffers, in vectors where their entry
+    of `twins_aligned` holds.
   }];
   let arguments = (ins Tile_Fragment:$value, Tile_Matrices:$destination,
       Variadic<I32>:$indices, I32:$rows, I32:$columns, I1:$aligned,
       Optional<Tile_TensorMap>:$map, Tile_Array:$staging,
       ConfinedAttr<I32Attr, [IntPositive]>:$depth, UnitAttr:$clipped,
-      UnitAttr:$down);
+      UnitAttr:$down, Variadic<Tile_Matrices>:$inputs,
+      Variadic<Tile_Matrices>:$others, Variadic<I1>:$twins_aligned);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$look_up);
   let assemblyFormat = [{
     $value `to` $destination `[` $indices `]` `until` `[` $rows `,` $columns `]`
     `aligned` $aligned (`by` $map^ `:` qualified(type($map)))?
+    (`inputs` `(` $inputs^ `:` type($inputs) `)`)?
+    (`others` `(` $others^ `:` type($others) `)`)?
+    (`twins_aligned` `(` $twins_aligned^ `)`)?
     `through` $staging attr-dict `:`
     type($value) `,` type($destination) `,` type($staging) $body
     (`look_up` $look_up^)?
+  }];
+  let extraClassDeclaration = [{
+    /// The registers in which a thread loads `inputs` ahead.
+    static constexpr int64_t kFetchedRegisters = 32;
   }];
   let hasRegionVerifier = 1;
 }
 
 def Tile_YieldOp : Tile_Op<"yield", [
-    ParentOneOf<["LoadOp", "CopyOp", "StoreOp", "TabulateOp"]>, Pure, Terminator]> {
+    ParentOneOf<["LoadOp", "CopyOp", "ReadOp", "StoreOp", "TabulateOp"]>, Pure,
+    Terminator]> {
   let summary = "Gives an element, or a place's indices";
   let arguments = (ins Variadic<AnyTypeOf<[AnyFloat, AnyInteger]>>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";

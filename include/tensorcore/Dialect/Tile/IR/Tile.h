@@ -40,6 +40,9 @@ struct Role {
 
 Role getRole(Operation *op);
 
+/// Whether a host op neither reads nor writes the elements of any array.
+bool leavesArraysAlone(Operation *op);
+
 } // namespace mlir::tensorcore::tile
 
 #endif // TENSORCORE_DIALECT_TILE_IR_TILE_H

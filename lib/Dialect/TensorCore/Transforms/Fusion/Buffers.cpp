@@ -1,0 +1,46 @@
+//===- Buffers.cpp - Which memrefs may share memory -----------------------===//
+
+#include "Buffers.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// Null if that depends on the call.
+static Value findBuffer(Value view) {
+  view = getViewOrigin(view).buffer;
+  Operation *op = view.getDefiningOp();
+  if (isa_and_present<memref::ReinterpretCastOp, tile::ResultOp>(op))
+    return findBuffer(op->getOperand(0));
+  return (op ? isa<memref::AllocOp, memref::GetGlobalOp>(op)
+             : isa<func::FuncOp>(view.getParentBlock()->getParentOp()))
+             ? view
+             : nullptr;
+}
+
+bool fusion::mayOverlap(Value x, Value y) {
+  if (!isa<BaseMemRefType>(x.getType()) || !isa<BaseMemRefType>(y.getType()))
+    return false;
+  return !findBuffer(x) || !findBuffer(y) || findBuffer(x) == findBuffer(y);
+}
+
+bool fusion::isWrittenBetween(ValueRange values, Operation *first,
+                              Operation *last) {
+  for (Operation *op = first->getNextNode(); op != last; op = op->getNextNode()) {
+    auto effects = getEffectsRecursively(op);
+    if (tile::leavesArraysAlone(op))
+      continue;
+    if (!effects)
+      return true;
+    for (const MemoryEffects::EffectInstance &effect : *effects)
+      if (isa<MemoryEffects::Write, MemoryEffects::Free>(effect.getEffect()) &&
+          llvm::any_of(values, [&](Value value) {
+            return !effect.getValue() || mayOverlap(value, effect.getValue());
+          }))
+        return true;
+  }
+  return false;
+}

@@ -1,0 +1,363 @@
+//===- Consumers.cpp - Elementwise ops into epilogues ---------------------===//
+//
+// A set of ops grows from a contraction's result, in the order of their block,
+// until something else needs one of its values. The fused op stands where the
+// last of them stood, so all that they read is there.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion.h"
+#include "tensorcore/Support/Source.h"
+#include "mlir/IR/Matchers.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Arrangement.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::fusion;
+
+static constexpr size_t kMaxResults = 3;
+
+static unsigned getWidth(Value array) {
+  Type type = getElementTypeOrSelf(array);
+  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+}
+
+namespace {
+
+/// The indices that the consumers use: those of the result, or of its reshape.
+class IndexSpace {
+public:
+  explicit IndexSpace(ContractionOp op)
+      : reshape(getOnlyReshape(op->getResult(0))),
+        root(reshape ? reshape->getResult(0) : op->getResult(0)), op(op) {
+    auto expand = dyn_cast_if_present<tensor::ExpandShapeOp>(reshape);
+    if (expand)
+      for (ArrayRef<int64_t> dims : expand.getReassociationIndices())
+        groups.emplace_back(dims.begin(), dims.end());
+    else
+      for (unsigned dim : llvm::seq<unsigned>(getShape().size()))
+        groups.push_back({dim});
+  }
+
+  ArrayRef<int64_t> getShape() const {
+    return cast<ShapedType>(root.getType()).getShape();
+  }
+
+  /// Whether an epilogue can read `input`, after a reshape of its own.
+  bool canRead(ElementInput input) const {
+    auto type = dyn_cast<RankedTensorType>(input.first.getType());
+    AffineMap map = input.second;
+    if (!type)
+      return true;
+    return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+           llvm::equal(map.getResults(), type.getShape(),
+                       [](AffineExpr index, int64_t size) {
+                         return isa<AffineDimExpr>(index) || size == 1;
+                       }) &&
+           llvm::all_of(groups, [&](const Group &group) {
+             return !follows(map, group) || llvm::all_of(group, [&](unsigned dim) {
+               return map.isFunctionOfDim(dim) || getShape()[dim] == 1;
+             });
+           });
+  }
+
+  /// Such an input, as an extra of the contraction.
+  ElementInput translate(ImplicitLocOpBuilder &b, ElementInput input) {
+    auto [array, map] = input;
+    SetVector<size_t> followed;
+    for (AffineExpr index : map.getResults())
+      for (auto [number, group] : llvm::enumerate(groups))
+        if (llvm::any_of(group, [&](unsigned dim) { return index.isFunctionOfDim(dim); }))
+          followed.insert(number);
+    array = Arrangement(map, llvm::map_to_vector(followed, [&](size_t number) {
+                          return groups[number];
+                        })).apply(b, array);
+
+    SmallVector<unsigned> dims(followed.begin(), followed.end());
+    if (auto collapse = dyn_cast_if_present<tensor::CollapseShapeOp>(reshape)) {
+      SmallVector<OpFoldResult> all = getSizes(b, op.getC()), sizes;
+      SmallVector<ReassociationIndices> parts, joined = collapse.getReassociationIndices();
+      dims.clear();
+      for (size_t number : followed) {
+        parts.emplace_back();
+        for (int64_t dim : joined[number]) {
+          parts.back().push_back(int64_t(dims.size()));
+          dims.push_back(dim);
+          sizes.push_back(all[dim]);
+        }
+      }
+      array = tensorcore::reshape(b, array, parts, sizes);
+    }
+    return {array, AffineMap::getMultiDimMapWithTargets(
+                       cast<ShapedType>(op.getC().getType()).getRank(), dims,
+                       b.getContext())};
+  }
+
+  Operation *reshape;
+  Value root;
+
+private:
+  static bool follows(AffineMap map, const Group &group) {
+    return llvm::any_of(group, [&](unsigned dim) { return map.isFunctionOfDim(dim); });
+  }
+
+  ContractionOp op;
+  /// The dimensions of the root that an extra must have together.
+  SmallVector<Group> groups;
+};
+
+/// The ops to fuse.
+class Consumers {
+public:
+  Consumers(const IndexSpace &space, ContractionOp op, bool selectedOnly)
+      : space(space), selectedOnly(selectedOnly),
+        inputs(op.getExtras().size()),
+        scalarOps(op.getEpilogue().empty()
+                      ? 0
+                      : op.getEpilogue().front().getOperations().size()) {
+    // These take only float results, or only an i32.
+    bool floatsOnly = op.getScaleA() || op.getScaleB();
+    values.insert(space.root);
+    size_t best = 0;
+    while (linalg::LinalgOp next = findNext()) {
+      ops.insert(next);
+      values.insert(next->getResult(0));
+      SmallVector<Value> results = getResults();
+      if (!results.empty() && results.size() <= kMaxResults && isWorthEndingAt(next) &&
+          llvm::all_of(results, [&](Value result) {
+            Type type = getElementTypeOrSelf(result);
+            return isResultType(type) && !(floatsOnly && type.isInteger());
+          }))
+        best = ops.size();
+    }
+    while (ops.size() > best) {
+      ops.pop_back();
+      values.pop_back();
+    }
+  }
+
+  /// The values that other ops use, the widest first.
+  SmallVector<Value> getResults() const {
+    auto results = llvm::filter_to_vector(values, [&](Value value) {
+      return llvm::any_of(value.getUsers(), [&](Operation *user) { return !ops.contains(user); });
+    });
+    auto *widest = llvm::max_element(
+        results, [](Value x, Value y) { return getWidth(x) < getWidth(y); });
+    std::rotate(results.begin(), widest, results.end());
+    return results;
+  }
+
+  SetVector<Operation *> ops;
+
+private:
+  /// A widening is better left to the linalg ops that read it.
+  static bool isWorthEndingAt(linalg::LinalgOp op) {
+    return !isCheap(op) ||
+           !llvm::all_of(op->getUsers(), llvm::IsaPred<linalg::LinalgOp>);
+  }
+
+  /// The first user that is not in the set, if it can join.
+  linalg::LinalgOp findNext() {
+    Block *block = Value(space.root).getParentBlock();
+    Operation *first = nullptr;
+    for (Value value : values)
+      for (Operation *user : value.getUsers()) {
+        user = block->findAncestorOpInBlock(*user);
+        if (user && !ops.contains(user) && (!first || user->isBeforeInBlock(first)))
+          first = user;
+      }
+    if (!isScalarMap(first) || !isSelected(first, selectedOnly))
+      return nullptr;
+    auto op = cast<linalg::LinalgOp>(first);
+    bool follows = false;
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      AffineMap map = getInputMap(op, input);
+      bool isOurs = values.contains(input->get());
+      if (isOurs ? !map.isIdentity() : !space.canRead({input->get(), map}))
+        return nullptr;
+      follows |= isOurs;
+      inputs += !isOurs;
+    }
+    scalarOps += op.getBlock()->getOperations().size();
+    return follows && inputs <= kMaxInputs && scalarOps <= kMaxScalarOps &&
+                   op->getResult(0).getType() ==
+                       cast<ShapedType>(space.root.getType())
+                           .clone(getElementTypeOrSelf(op->getResult(0)))
+               ? op
+               : nullptr;
+  }
+
+  const IndexSpace &space;
+  bool selectedOnly;
+  SetVector<Value> values;
+  size_t inputs, scalarOps;
+};
+
+/// Builds the new epilogue, and finds its extras.
+class EpilogueBuilder {
+public:
+  EpilogueBuilder(ContractionOp op, IndexSpace &space, bool selectedOnly)
+      : b(op.getLoc(), op.getContext()), space(space), selectedOnly(selectedOnly) {
+    Type sum = op.getScaleA() || op.getScaleB() ? b.getF32Type() : op.getSumType();
+    b.createBlock(&region, {}, sum, b.getLoc());
+    Value first = region.getArgument(0);
+    if (op.getEpilogue().empty()) {
+      first = roundSum(b, first, getElementTypeOrSelf(op.getC()));
+    } else {
+      SmallVector<Value> arguments{first};
+      for (Value extra : op.getExtras())
+        arguments.push_back(region.addArgument(getElementTypeOrSelf(extra), b.getLoc()));
+      arguments.emplace_back();
+      first = inlineScalars(b, op.getEpilogue().front(), arguments)[0];
+    }
+    known[{space.root, getIdentity()}] = first;
+  }
+
+  AffineMap getIdentity() {
+    return b.getMultiDimIdentityMap(space.getShape().size());
+  }
+
+  /// Emits the element of `op`'s result at `map`.
+  Value compute(linalg::LinalgOp op, AffineMap map) {
+    SmallVector<Value> arguments;
+    for (OpOperand *input : op.getOpOperandsMatchingBBargs())
+      arguments.push_back(op.payloadUsesValueFromOperand(input)
+                              ? read({input->get(), getInputMap(op, input).compose(map)})
+                              : Value());
+    Value element = inlineScalars(b, *op.getBlock(), arguments)[0];
+    return known[{op->getResult(0), map}] = element;
+  }
+
+  Value read(ElementInput input) {
+    auto [array, map] = input;
+    if (Value found = known.lookup(input))
+      return found;
+    if (!isa<ShapedType>(array.getType()))
+      return array;
+    if (SplatElementsAttr splat; matchPattern(array, m_Constant(&splat)) &&
+                                 !splat.getElementType().isUnsignedInteger())
+      return arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+    if (std::optional<ElementInput> source = skipUnitDims(input))
+      return read(*source);
+    if (auto producer = array.getDefiningOp<linalg::LinalgOp>();
+        producer && isWorthInlining(producer, map))
+      return compute(producer, map);
+    extras.push_back(input);
+    return known[input] = region.addArgument(getElementTypeOrSelf(array), b.getLoc());
+  }
+
+  Region region;
+  ImplicitLocOpBuilder b;
+  /// Those beyond the op's own.
+  SmallVector<ElementInput> extras;
+
+private:
+  /// The source of an expansion that adds only dimensions of size 1.
+  std::optional<ElementInput> skipUnitDims(ElementInput input) {
+    auto expand = input.first.getDefiningOp<tensor::ExpandShapeOp>();
+    if (!expand)
+      return std::nullopt;
+    SmallVector<AffineExpr> indices;
+    for (ArrayRef<int64_t> dims : expand.getReassociationIndices()) {
+      auto kept = llvm::filter_to_vector(
+          dims, [&](int64_t dim) { return expand.getType().getDimSize(dim) != 1; });
+      if (kept.size() > 1)
+        return std::nullopt;
+      indices.push_back(input.second.getResult(kept.empty() ? dims[0] : kept[0]));
+    }
+    return ElementInput(expand.getSrc(), AffineMap::get(input.second.getNumDims(), 0,
+                                                        indices, b.getContext()));
+  }
+
+  /// Whether its inputs take no more traffic than its result, and it is not
+  /// computed twice over.
+  bool isWorthInlining(linalg::LinalgOp op, AffineMap map) {
+    if (!isScalarMap(op) || !isSelected(op, selectedOnly) ||
+        extras.size() + op.getNumDpsInputs() > kMaxInputs ||
+        region.front().getOperations().size() > kMaxScalarOps ||
+        !(isCheap(op) || op->hasOneUse()))
+      return false;
+    unsigned bits = 0;
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      AffineMap own = getInputMap(op, input).compose(map);
+      if (!space.canRead({input->get(), own}) ||
+          (own.isPermutation() && !own.isIdentity()))
+        return false;
+      bits += own.isIdentity() && own.getNumResults() ? getWidth(input->get()) : 0;
+    }
+    return bits <= getWidth(op->getResult(0));
+  }
+
+  IndexSpace &space;
+  bool selectedOnly;
+  DenseMap<ElementInput, Value> known;
+};
+
+} // namespace
+
+/// Makes the op take `epilogue` and give `results`, at the builder's place.
+static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
+                             IndexSpace &space, EpilogueBuilder &epilogue,
+                             ArrayRef<Value> results) {
+  SmallVector<ElementInput> extras = op.getElementInputs();
+  extras.truncate(op.getExtras().size());
+  for (ElementInput extra : epilogue.extras)
+    extras.push_back(space.translate(b, extra));
+  SmallVector<Value> destinations;
+  for (Value result : results)
+    destinations.push_back(allocateLike(b, result, getSizes(b, op.getC()),
+                                        getElementTypeOrSelf(result)));
+
+  OperationState state(op.getLoc(), op->getName(), op->getOperands(),
+                       ValueRange(destinations).getTypes(), op->getAttrs());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(&region == &op.getEpilogue() ? epilogue.region : region);
+  auto fused = cast<ContractionOp>(b.create(state));
+  fused.setFinish(destinations, extras);
+  return fused;
+}
+
+ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly) {
+  if (op->getNumResults() != 1 || op.readsDestination() || op.getBeta() ||
+      op.getScaleC() || (op.getAlpha() && op.getSumType().isInteger()))
+    return nullptr;
+  IndexSpace space(op);
+  Consumers consumers(space, op, selectedOnly);
+  if (consumers.ops.empty())
+    return nullptr;
+
+  EpilogueBuilder epilogue(op, space, selectedOnly);
+  for (Operation *member : consumers.ops) {
+    epilogue.b.setLoc(member->getLoc());
+    epilogue.compute(cast<linalg::LinalgOp>(member), epilogue.getIdentity());
+  }
+  explain(op, "fused", "the ops from {0} to {1}, in the epilogue",
+          formatPlace(consumers.ops.front()->getLoc()), formatPlace(consumers.ops.back()->getLoc()));
+  SmallVector<Value> results = consumers.getResults();
+  YieldOp::create(epilogue.b, llvm::map_to_vector(results, [&](Value result) {
+                    return epilogue.read({result, epilogue.getIdentity()});
+                  }));
+  epilogue.region.addArgument(getElementTypeOrSelf(results[0]), op.getLoc());
+
+  ImplicitLocOpBuilder b(op.getLoc(), consumers.ops.back());
+  ContractionOp fused = rebuild(b, op, space, epilogue, results);
+  for (auto [result, own] : llvm::zip_equal(results, fused->getResults())) {
+    Value made = space.reshape ? repeatReshape(b, space.reshape, own) : own;
+    result.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(result.getType(), made));
+    // A reshape that undoes this one would hide the ops after it.
+    for (Operation *user : llvm::to_vector(made.getUsers()))
+      if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user) &&
+          user->getResult(0).getType() == own.getType() &&
+          cast<ShapedType>(own.getType()).getNumDynamicDims() < 2) {
+        user->getResult(0).replaceAllUsesWith(own);
+        eraseIfDead(user);
+      }
+  }
+  SmallVector<Operation *> replaced{op};
+  if (space.reshape)
+    replaced.push_back(space.reshape);
+  llvm::append_range(replaced, consumers.ops);
+  eraseAll(replaced);
+  return fused;
+}

@@ -1,0 +1,89 @@
+//===- FoldViews.cpp - Transposes into contractions' strides --------------===//
+
+#include "Buffers.h"
+#include "Fusion.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Support/Source.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_FOLDVIEWSPASS
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::fusion;
+
+/// The one other use of a temporary that `copy` uses, if a contraction in the
+/// same block has it.
+static OpOperand *findOtherUse(Value temporary, Operation *copy) {
+  if (!temporary.getDefiningOp<memref::AllocOp>() || !temporary.hasNUses(2))
+    return nullptr;
+  for (OpOperand &use : temporary.getUses())
+    if (isa<ContractionOp>(use.getOwner()) &&
+        use.getOwner()->getBlock() == copy->getBlock())
+      return &use;
+  return nullptr;
+}
+
+/// The view of `array` whose dimensions `map` lists.
+static Value viewThrough(Operation *at, Value array, AffineMap map) {
+  ImplicitLocOpBuilder b(at->getLoc(), at);
+  return permute(b, array,
+                 llvm::map_to_vector(llvm::seq(map.getNumResults()), [&](unsigned dim) {
+                   return int64_t(map.getDimPosition(dim));
+                 }));
+}
+
+/// An operand whose rows are not contiguous is repacked, which is this copy.
+static Operation *foldIntoReader(linalg::LinalgOp copy, AffineMap map) {
+  Value source = copy->getOperand(0);
+  OpOperand *use = findOtherUse(copy->getOperand(1), copy);
+  if (!use || use->getOperandNumber() > 1)
+    return nullptr;
+  auto op = cast<ContractionOp>(use->getOwner());
+  if (op->isBeforeInBlock(copy) || isWrittenBetween(source, copy, op) ||
+      llvm::any_of(op.getDpsInits(), [&](Value init) { return mayOverlap(init, source); }))
+    return nullptr;
+  use->set(viewThrough(op, source, inversePermutation(map)));
+  return op;
+}
+
+static Operation *foldIntoWriter(linalg::LinalgOp copy, AffineMap map) {
+  Value target = copy->getOperand(1);
+  OpOperand *use = findOtherUse(copy->getOperand(0), copy);
+  auto op = use ? cast<ContractionOp>(use->getOwner()) : nullptr;
+  if (!op || op.getNumDpsInits() > 1 || !op.isDpsInit(use) ||
+      op.readsDestination() || copy->isBeforeInBlock(op) ||
+      isWrittenBetween(op->getOperands(), op, copy) ||
+      llvm::any_of(op->getOperands(), [&](Value input) { return mayOverlap(input, target); }))
+    return nullptr;
+  // A matrix product cannot write vectors along its batch.
+  AffineExpr contiguous = getAffineDimExpr(map.getNumDims() - 1, map.getContext());
+  if (!op.getGeometryAttr() && *map.getResultPosition(contiguous) + 2 < map.getNumDims())
+    return nullptr;
+  op->moveBefore(copy);
+  use->set(viewThrough(op, target, map));
+  return op;
+}
+
+namespace {
+struct FoldViews : tensorcore::impl::FoldViewsPassBase<FoldViews> {
+  void runOnOperation() override {
+    for (auto copy : collectHostOps<linalg::LinalgOp>(getOperation(), isCopy)) {
+      AffineMap map = getInputMap(copy, copy.getDpsInputOperand(0));
+      if (!copy.hasPureBufferSemantics() || !map.isPermutation() ||
+          map.isIdentity() || !llvm::all_of(copy->getOperandTypes(), [](Type type) {
+            return cast<MemRefType>(type).isStrided();
+          }))
+        continue;
+      Operation *op = foldIntoReader(copy, map);
+      if (!op && !(op = foldIntoWriter(copy, map)))
+        continue;
+      explain(op, "fused", "the transpose at {0}, as strides", formatPlace(copy.getLoc()));
+      copy->erase();
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,86 @@
+"""The MLIR of fused layers: one of our ops, and linalg around it."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from tensorcore._graph import Graph, Scalar, Tensor
+from tensorcore._source import Geometry
+
+# The weights that share a scale and a zero point.
+GROUP = 128
+
+
+def _pin(schedule: str) -> str:
+    return f", schedule = #tensorcore.schedule<{schedule}>" if schedule else ""
+
+
+def _gelu(x: Scalar) -> Scalar:
+    inner = (x * x * 0.044715 + 1) * x * math.sqrt(2 / math.pi)
+    return x * 0.5 * (inner.apply("math.tanh") + 1)
+
+
+def _silu(x: Scalar) -> Scalar:
+    return x / (x.apply("arith.negf").apply("math.exp") + 1)
+
+
+def _in_f32(body: Callable[..., Scalar]) -> Callable[..., Scalar]:
+    return lambda *scalars: body(*(x.to("f32") for x in scalars))
+
+
+def linear_source(
+    kind: str, m: int, n: int, k: int, dtype: str, schedule: str = ""
+) -> str:
+    """`kind` is a workload's `epilogue`. The arguments are A, B as N x K, and its own."""
+    graph = Graph()
+    a = graph.argument((m, k), dtype)
+
+    def multiply(b: Tensor, result: str = "f32") -> Tensor:
+        op = f"tensorcore.gemm {{transpose_b{_pin(schedule)}}}"
+        return graph.named(op, [a, b], graph.empty((m, b.shape[0]), result))
+
+    def finish(body: Callable[..., Scalar], *inputs: Tensor) -> str:
+        result = "bf16" if dtype == "i8" else dtype
+        return graph.source(graph.map(_in_f32(body), result, *inputs))
+
+    if kind == "weights_i4":
+        words, shape = graph.argument((n, k // 8), "i32"), (n, k // GROUP, GROUP)
+        codes = graph.named("tensorcore.unpack", [words], graph.empty((n, k), "i8"))
+        weights = graph.map(
+            lambda q, scale, zero: (q.to(dtype) - 8) * scale + zero,
+            dtype,
+            graph.reshape(codes, [[0], [1, 2]], shape),
+            *(graph.argument((*shape[:2], 1), dtype) for _ in range(2)),
+        )
+        return graph.source(
+            multiply(graph.reshape(weights, [[0], [1, 2]], (n, k)), dtype)
+        )
+    if kind == "weights_i8":
+        sums = multiply(graph.map(lambda q: q, dtype, graph.argument((n, k), "i8")))
+        return finish(lambda x, scale: x * scale, sums, graph.argument((n,), dtype))
+    if kind == "swiglu":
+        both = multiply(graph.argument((2 * n, k), dtype), dtype)
+        halves = (graph.columns(both, start, n) for start in (0, n))
+        return finish(lambda gate, up: _silu(gate) * up, *halves)
+    b = graph.argument((n, k), dtype)
+    if kind == "dequant":
+        scales = (graph.argument(shape, "f32") for shape in ((m, 1), (n,)))
+        return finish(lambda x, r, c: x * r * c, multiply(b, "i32"), *scales)
+    bias = graph.argument((n,), dtype)
+    if kind == "bias_gelu":
+        return finish(lambda x, c: _gelu(x + c), multiply(b), bias)
+    residual = graph.argument((m, n), dtype)
+    return finish(lambda x, c, r: x + c + r, multiply(b), bias, residual)
+
+
+def residual_conv_source(
+    shapes: Sequence[tuple[int, ...]], dtype: str, geometry: Geometry, schedule: str
+) -> str:
+    """The arguments are the image, the filter, the bias and the residual."""
+    graph = Graph()
+    x, w, bias, residual = (
+        graph.argument(shape, dtype) for shape in (*shapes[:2], shapes[2][-1:], shapes[2])
+    )
+    op = f"tensorcore.conv {{geometry = {geometry}{_pin(schedule)}}}"
+    sums = graph.named(op, [x, w], graph.empty(shapes[2], "f32"))
+    body = _in_f32(lambda y, c, r: (y + c + r).apply("arith.max?", 0))
+    return graph.source(graph.map(body, dtype, sums, bias, residual))

@@ -1,0 +1,70 @@
+"""Times tc-compile, and weighs it, on models of 50 to 500 layers. It needs no GPU.
+
+A layer is a norm, a linear layer with constant weights, a tanh and a residual.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from tensorcore._files import tool
+from tensorcore._graph import Graph, Tensor
+
+_DEPTHS = (50, 100, 250, 500)
+_ROWS, _WIDTH = 512, 256
+
+
+def _layer(graph: Graph, x: Tensor, number: int, factor: float) -> Tensor:
+    def constant(*shape: int) -> Tensor:
+        return graph.op(f"arith.constant dense<{number}.0> :", shape, "f16")
+
+    norm = graph.layer_norm(x, *(graph.argument((_WIDTH,), "f16") for _ in range(2)))
+    weights = constant(_WIDTH, _WIDTH)
+    sums = graph.named("linalg.matmul", [norm, weights], graph.full(x.shape, "f32"))
+    return graph.map(
+        lambda y, r: (y * factor).apply("math.tanh") + r.to("f32"), "f16", sums, x
+    )
+
+
+def _source(depth: int, distinct: bool) -> str:
+    graph = Graph()
+    x = graph.argument((_ROWS, _WIDTH), "f16")
+    for number in range(depth):
+        x = _layer(graph, x, number + 1, 2 + number * distinct)
+    return graph.source(x)
+
+
+def _measure(source: str) -> tuple[float, float]:
+    """Seconds, and the most MiB that the process held."""
+    with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
+        file.write(source)
+        file.flush()
+        start = time.perf_counter()
+        command = [tool("tc-compile"), file.name, "--emit", "ptx", "-o", os.devnull]
+        with subprocess.Popen(command) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit("tc-compile failed")
+        return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m tensorcore.bench.scaling", description=__doc__
+    )
+    parser.add_argument(
+        "--distinct", action="store_true", help="give each layer a kernel of its own"
+    )
+    distinct = parser.parse_args().distinct
+    print("layers  seconds  ms a layer     MiB")
+    for depth in _DEPTHS:
+        seconds, memory = _measure(_source(depth, distinct))
+        each = 1e3 * seconds / depth
+        print(f"{depth:6} {seconds:8.1f} {each:11.0f} {memory:7.0f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
