@@ -1,9 +1,9 @@
 //===- Checker.cpp - Comparing a call with the reference ------------------===//
 
 #include "tensorcore/Check/Checker.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "Comparison.h"
 #include "tensorcore/Check/DeviceArrays.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -16,11 +16,13 @@ struct Checker::CheckedOp {
   std::vector<std::optional<HostArray>> inputs;
   std::vector<ArrayLayout> layouts;
 
-  llvm::Error record(runtime::Device &device, ArrayRef<size_t> numbers, ArrayRef<TcArray> operands);
+  llvm::Error record(runtime::Device &device, ArrayRef<size_t> numbers,
+                     ArrayRef<TcArray> operands);
 };
 
 llvm::Error Checker::CheckedOp::record(runtime::Device &device,
-ArrayRef<size_t> numbers, ArrayRef<TcArray> operands) {
+                                       ArrayRef<size_t> numbers,
+                                       ArrayRef<TcArray> operands) {
   auto effects = cast<MemoryEffectOpInterface>(op);
   for (auto [number, array] : llvm::zip_equal(numbers, operands)) {
     Value value = Probe::getOperands(op)[number];
@@ -47,7 +49,8 @@ static bool isMadeInGroup(Value value, Operation *reader) {
          llvm::any_of(value.getUses(), [&](OpOperand &use) {
            auto writer = dyn_cast<linalg::LinalgOp>(use.getOwner());
            return writer && writer != reader &&
-                  writer->getBlock() == reader->getBlock() && writer.isDpsInit(&use);
+                  writer->getBlock() == reader->getBlock() &&
+                  writer.isDpsInit(&use);
          });
 }
 
@@ -59,18 +62,22 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
     checked.layouts.resize(operands.size());
     // The ops of a group are one kernel, after which each one's result is still
     // there to see.
-    Operation *kernel = isa<tile::FusedOp>(op->getParentOp()) ? op->getParentOp() : op;
+    Operation *kernel =
+        isa<tile::FusedOp>(op->getParentOp()) ? op->getParentOp() : op;
     OpBuilder b(op);
     for (bool late : {false, true}) {
-      auto numbers = llvm::filter_to_vector(llvm::seq(operands.size()), [&](size_t number) {
-        return isMadeInGroup(operands[number], op) == late;
-      });
+      auto numbers = llvm::filter_to_vector(
+          llvm::seq(operands.size()), [&](size_t number) {
+            return isMadeInGroup(operands[number], op) == late;
+          });
       b.setInsertionPoint(late ? kernel->getNextNode() : kernel);
       if (!late || !numbers.empty())
         observations.insert(
             b, op->getLoc(),
-            llvm::map_to_vector(numbers, [&](size_t number) { return operands[number]; }),
-            [&checked, numbers](runtime::Device &device, ArrayRef<TcArray> values) {
+            llvm::map_to_vector(
+                numbers, [&](size_t number) { return operands[number]; }),
+            [&checked, numbers](runtime::Device &device,
+                                ArrayRef<TcArray> values) {
               return checked.record(device, numbers, values);
             });
     }

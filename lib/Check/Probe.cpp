@@ -2,16 +2,14 @@
 
 #include "Probe.h"
 #include "HostMath.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "tensorcore/Support/Math.h"
-#include "tensorcore/Support/Real.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -22,6 +20,8 @@
 #include "tensorcore/Check/HostArray.h"
 #include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Math.h"
+#include "tensorcore/Support/Real.h"
 #include "tensorcore/Support/Scalars.h"
 #include "tensorcore/Support/Types.h"
 #include <cmath>
@@ -74,8 +74,9 @@ public:
         LLVM::LLVMFunctionType::get(f64, {b.getI32Type(), f64, f64, f64}));
     auto function = LLVM::LLVMFuncOp::create(
         b, kProbeName,
-        LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
-                                    {pointer, pointer, pointer, b.getI64Type(), f64}));
+        LLVM::LLVMFunctionType::get(
+            b.getType<LLVM::LLVMVoidType>(),
+            {pointer, pointer, pointer, b.getI64Type(), f64}));
     b.setInsertionPointToStart(function.addEntryBlock(b));
     operands = function.getArgument(0);
     nudgedOp = function.getArgument(3);
@@ -244,10 +245,11 @@ private:
   Value callHostMath(OpResult result, SmallVector<Value> given) {
     Operation *owner = result.getOwner();
     if (isa<math::IsNormalOp>(owner))
-      given.push_back(getConstant(
-          APFloat::getSmallestNormalized(
-              cast<FloatType>(owner->getOperand(0).getType()).getFloatSemantics())
-              .convertToDouble()));
+      given.push_back(
+          getConstant(APFloat::getSmallestNormalized(
+                          cast<FloatType>(owner->getOperand(0).getType())
+                              .getFloatSemantics())
+                          .convertToDouble()));
     SmallVector<Value> arguments{Int(b, findHostMath(result))};
     for (Value value : given)
       arguments.push_back(widen(value));
@@ -258,10 +260,8 @@ private:
   /// Moves the exact result of an inexact op, if the call asks for that.
   Value addError(Operation &original, Real exact) {
     bool isDouble = original.getResult(0).getType().isF64();
-    double relative = mayApproximate(&original) && !isDouble
-                          ? kApproximateError
-                          : kMathUlps * (isDouble ? 0x1p-52 : 0x1p-23);
-    Real error = exact.abs().max(isDouble ? 0x1p-1022 : 0x1p-126) * relative;
+    Real error = exact.abs().max(isDouble ? 0x1p-1022 : 0x1p-126) *
+                 getRelativeError(&original);
     return exact.unless((Int(b, nudgedOp) == inexactOps++) & (exact != 0) &
                             (exact.abs() < HUGE_VAL),
                         exact + error * Real(b, nudge));
@@ -423,7 +423,7 @@ llvm::Expected<Probe> Probe::compile(linalg::LinalgOp op, unsigned output) {
       HostJIT::create(*module,
                       {{kRoundName, reinterpret_cast<void *>(encodeNarrow)},
                        {kWidenName, reinterpret_cast<void *>(decodeNarrow)},
- {kMathName, reinterpret_cast<void *>(evaluateHostMath)}},
+                       {kMathName, reinterpret_cast<void *>(evaluateHostMath)}},
                       /*optLevel=*/1);
   if (!jit)
     return jit.takeError();

@@ -140,9 +140,10 @@ Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
   // partial sums: tensor cores round those toward zero, and the reference of a
   // plain sum rounds every one.
   return {sum.value,
-          sum.spread + epsilon *
-              (0.5 * std::sqrt(sum.terms) * sum.termMagnitudes +
-               (combiner == Combiner::Sum ? 0.5 : 0.25) * sum.sumMagnitudes)};
+          sum.spread +
+              epsilon * (0.5 * std::sqrt(sum.terms) * sum.termMagnitudes +
+                         (combiner == Combiner::Sum ? 0.5 : 0.25) *
+                             sum.sumMagnitudes)};
 }
 
 Reference::Expectation Reference::evaluate(ArrayRef<Probe::Operand> operands,

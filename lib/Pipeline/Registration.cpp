@@ -1,8 +1,7 @@
 //===- Registration.cpp - Dialects and passes by name ---------------------===//
 
-#include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -15,6 +14,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Linalg/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -39,12 +39,12 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 void tensorcore::registerDialects(DialectRegistry &registry) {
-  registry
-      .insert<affine::AffineDialect, arith::ArithDialect, bufferization::BufferizationDialect,
-              cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
-              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
-              NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-              TensorCoreDialect, tile::TileDialect>();
+  registry.insert<affine::AffineDialect, arith::ArithDialect,
+                  bufferization::BufferizationDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect,
+                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+                  NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
+                  TensorCoreDialect, tile::TileDialect>();
 
   registerBufferizationModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
@@ -82,8 +82,9 @@ struct TextOptions : PassPipelineOptions<TextOptions> {
 };
 
 struct PartialTextOptions : TextOptions {
-  Option<bool> selectedOnly{*this, "selected-only",
-                            llvm::cl::desc("Take only the linalg ops that have tensorcore.select")};
+  Option<bool> selectedOnly{
+      *this, "selected-only",
+      llvm::cl::desc("Take only the linalg ops that have tensorcore.select")};
 };
 } // namespace
 
@@ -121,6 +122,9 @@ void tensorcore::registerPasses() {
   registerTensorCorePasses();
   tile::registerTilePasses();
   registerConversionPasses();
-  registerPipeline<TextOptions>("tensorcore-pipeline", "Lowers to NVVM kernels and host functions");
-  registerPipeline<PartialTextOptions>("tensorcore-partial-pipeline", "Lowers the contractions, and leaves the other ops as they are");
+  registerPipeline<TextOptions>("tensorcore-pipeline",
+                                "Lowers to NVVM kernels and host functions");
+  registerPipeline<PartialTextOptions>(
+      "tensorcore-partial-pipeline",
+      "Lowers the contractions, and leaves the other ops as they are");
 }

@@ -1,6 +1,7 @@
 //===- Source.cpp - Reading and writing files -----------------------------===//
 
 #include "tensorcore/Support/Source.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -8,17 +9,66 @@
 
 using namespace mlir;
 
+// MLIR's parser recurses over brackets and over the terms of an affine map.
+static constexpr size_t kMaxNesting = 256, kMaxAffineBytes = 4096;
+static constexpr size_t kMaxSourceBytes = size_t(1) << 31;
+
+/// Refuses text that would overflow the stack.
+static llvm::Error checkNesting(llvm::StringRef text, llvm::StringRef name) {
+  size_t depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    auto refuse = [&](const llvm::Twine &what) {
+      return llvm::createStringError(
+          name + ":" + llvm::Twine(text.take_front(at).count('\n') + 1) +
+          ": error: " + what);
+    };
+    llvm::StringRef rest = text.drop_front(at);
+    if (rest.starts_with("//")) {
+      at += std::min(rest.find('\n'), rest.size());
+    } else if (rest[0] == '"') {
+      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+        at += text[at] == '\\';
+    } else if (rest.starts_with("->") || rest.starts_with("<=") ||
+               rest.starts_with(">=")) {
+      ++at;
+    } else if (llvm::is_contained(llvm::StringRef("([{<"), rest[0])) {
+      if (++depth > kMaxNesting)
+        return refuse("brackets are nested more than " +
+                      llvm::Twine(kMaxNesting) + " deep");
+    } else if (llvm::is_contained(llvm::StringRef(")]}>"), rest[0])) {
+      depth -= depth > 0;
+    } else if (rest.starts_with("affine_map") &&
+               rest.size() > kMaxAffineBytes &&
+               rest.take_front(kMaxAffineBytes).count('>') < 2) {
+      return refuse("an affine map is longer than " +
+                    llvm::Twine(kMaxAffineBytes) + " bytes");
+    }
+  }
+  return llvm::Error::success();
+}
+
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 tensorcore::makeSource(llvm::StringRef text, llvm::StringRef name) {
+  if (text.size() > kMaxSourceBytes)
+    return llvm::createStringError(
+        name + " is larger than 2 GiB; pass its weights as arguments");
   if (llvm::hasUTF16ByteOrderMark({text.data(), text.size()}))
     return llvm::createStringError(name + " is UTF-16; save it as UTF-8");
   text.consume_front("\xEF\xBB\xBF");
-  return llvm::MemoryBuffer::getMemBufferCopy(text, name);
+  if (!isBytecode({text, name}))
+    if (llvm::Error error = checkNesting(text, name))
+      return error;
+  // The resources in bytecode are aligned from its start.
+  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+      text.size(), name, llvm::Align(4096));
+  llvm::copy(text, copy->getBufferStart());
+  return copy;
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 tensorcore::readSource(llvm::StringRef path) {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(
+      path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!file)
     return llvm::createFileError(path, file.getError());
   return makeSource((*file)->getBuffer(), (*file)->getBufferIdentifier());

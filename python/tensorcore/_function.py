@@ -133,19 +133,20 @@ def _spell(value: object) -> bytes:
 
 
 def compile(
-    mlir_text: str,
+    mlir_text: str | bytes,
     *,
     entry: str | None = None,
     **options: str | int | os.PathLike[str] | None,
 ) -> Function:
     """Compiles the function `entry` of `mlir_text`, or its only public one.
 
-    `options` are those of the pipeline, with underscores for dashes. One that is
-    None keeps its default. No GPU is needed.
+    Bytes may be bytecode. `options` are those of the pipeline, with underscores for
+    dashes. One that is None keeps its default. No GPU is needed.
     """
-    if not isinstance(mlir_text, str):
-        raise TypeError(f"compile takes MLIR text, not a {type(mlir_text).__name__}")
-    source = mlir_text.encode()
+    if not isinstance(mlir_text, str | bytes):
+        kind = type(mlir_text).__name__
+        raise TypeError(f"compile takes MLIR text or bytecode, not a {kind}")
+    source = mlir_text.encode() if isinstance(mlir_text, str) else mlir_text
     pairs = [
         _capi.Option(name.replace("_", "-").encode(), _spell(value))
         for name, value in options.items()

@@ -7,16 +7,14 @@
 
 namespace mlir::tensorcore {
 
-/// The most that a `math` op on f32 or f64 is off, in units of the last place.
-inline constexpr double kMathUlps = 8;
-/// The most that one with the `afn` flag is off, relative to its result.
-inline constexpr double kApproximateError = 0x1p-16;
-
 /// Whether `op` has the `afn` flag.
 bool mayApproximate(Operation *op);
 
 /// Whether a kernel's result of `op` may differ from the rounded exact one.
 bool isInexact(Operation *op);
+
+/// By how much it may, before it is rounded to a type narrower than f32.
+double getRelativeError(Operation *op);
 
 /// Emits the results of the `math` op `op` for `operands`, whose floats are f32
 /// or f64. All that remains of the dialect is ops that a GPU has instructions

@@ -37,8 +37,9 @@ public:
     return make<arith::SIToFPOp>(value.getType(), whole);
   }
   Int getBits() const {
-    return {*builder, arith::BitcastOp::create(
-                          *builder, builder->getIntegerType(getWidth()), value)};
+    return {*builder,
+            arith::BitcastOp::create(
+                *builder, builder->getIntegerType(getWidth()), value)};
   }
 
 #define TENSORCORE_REAL_OPERATOR(RESULT, NAME, OP, ...)                        \

@@ -9,7 +9,8 @@
 
 namespace mlir::tensorcore {
 
-/// A copy of `text` that MLIR's lexer takes: it knows no byte-order mark.
+/// A copy of text or bytecode that MLIR's readers take: they know no byte-order
+/// mark, and set no limits.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 makeSource(llvm::StringRef text, llvm::StringRef name);
 

@@ -27,7 +27,9 @@ struct Groups {
       unsigned loop = sum.outputMap.getDimPosition(dim);
       if (!x.isFunctionOfDim(loop) && !y.isFunctionOfDim(loop))
         return std::nullopt;
-      Group &own = !y.isFunctionOfDim(loop) ? groups.m : !x.isFunctionOfDim(loop) ? groups.n : batch;
+      Group &own = !y.isFunctionOfDim(loop)   ? groups.m
+                   : !x.isFunctionOfDim(loop) ? groups.n
+                                              : batch;
       // Where the result has other loops in between, the earlier ones do better
       // as a batch that one factor lacks.
       if (std::exchange(previous, &own) != &own && &own != &batch &&
@@ -38,7 +40,8 @@ struct Groups {
     }
     llvm::sort(batch, [&](unsigned first, unsigned second) {
       auto find = [&](unsigned loop) {
-        return sum.outputMap.getResultPosition(getAffineDimExpr(loop, x.getContext()));
+        return sum.outputMap.getResultPosition(
+            getAffineDimExpr(loop, x.getContext()));
       };
       return find(first) < find(second);
     });
@@ -143,8 +146,8 @@ std::string raising::raiseContraction(SumOfProducts sum) {
     operands.push_back(arrangements[index].apply(b, sum.prepare(b, index)));
   SmallVector<OpFoldResult> batch = findSplitBatch(b, operands);
   auto count = int64_t(batch.size());
-  SmallVector<ReassociationIndices> join{llvm::to_vector<2>(llvm::seq(count)),
-                                         {count}, {count + 1}};
+  SmallVector<ReassociationIndices> join{
+      llvm::to_vector<2>(llvm::seq(count)), {count}, {count + 1}};
   auto splitSizes = [&](Value array) {
     SmallVector<OpFoldResult> sizes = batch;
     llvm::append_range(sizes, llvm::drop_begin(getSizes(b, array)));

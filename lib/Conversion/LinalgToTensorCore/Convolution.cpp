@@ -1,7 +1,7 @@
 //===- Convolution.cpp - From any convolution to conv ---------------------===//
 
-#include "SumOfProducts.h"
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
+#include "SumOfProducts.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 
 using namespace mlir;
@@ -52,9 +52,13 @@ std::optional<Window> Window::find(const SumOfProducts &sum) {
     int64_t after = image.after.empty() ? 0 : image.after[dim];
     if (auto plain = dyn_cast<AffineDimExpr>(index)) {
       unsigned loop = plain.getPosition();
-      bool kept = output.isFunctionOfDim(loop), shared = filter.isFunctionOfDim(loop);
+      bool kept = output.isFunctionOfDim(loop),
+           shared = filter.isFunctionOfDim(loop);
       if (before || after || !(kept || shared) ||
-          !take(!shared ? window.batch : kept ? window.groups : window.inputs, loop))
+          !take(!shared ? window.batch
+                : kept  ? window.groups
+                        : window.inputs,
+                loop))
         return std::nullopt;
       continue;
     }
@@ -85,8 +89,9 @@ std::optional<Window> Window::find(const SumOfProducts &sum) {
 
 /// The first of `orders` that only reshapes an array, or else the first.
 static size_t chooseOrder(ArrayRef<Arrangement> orders) {
-  const Arrangement *found = llvm::find_if(
-      orders, [](const Arrangement &way) { return llvm::is_sorted(way.order); });
+  const Arrangement *found = llvm::find_if(orders, [](const Arrangement &way) {
+    return llvm::is_sorted(way.order);
+  });
   return found == orders.end() ? 0 : found - orders.begin();
 }
 
@@ -108,7 +113,8 @@ static Group join(Group slow, const Group &fast) {
 /// linalg's ops may leave more of an image unread than `conv` does.
 static bool readsWholeImage(const SumOfProducts &sum, const Window &window) {
   const Factor &image = sum.factors[0];
-  Value array = image.reshapes.empty() ? image.array : image.reshapes[0]->getResult(0);
+  Value array =
+      image.reshapes.empty() ? image.array : image.reshapes[0]->getResult(0);
   for (auto [axis, loop] : llvm::zip_equal(window.axes, window.pixels))
     for (auto [dim, index] : llvm::enumerate(image.map.getResults())) {
       int64_t size = OperandDim{array, int64_t(dim)}.getSize();
@@ -132,7 +138,8 @@ static Value padLast(Value image) {
   SmallVector<ReassociationIndices> parts = expand.getReassociationIndices();
   SmallVector<OpFoldResult> sizes = expand.getMixedOutputShape();
   ImplicitLocOpBuilder b(pad.getLoc(), expand);
-  SmallVector<OpFoldResult> before(sizes.size(), b.getIndexAttr(0)), after = before;
+  SmallVector<OpFoldResult> before(sizes.size(), b.getIndexAttr(0)),
+      after = before;
   for (auto [dim, padded] : llvm::enumerate(parts)) {
     if (!pad.getPaddedDims().test(dim))
       continue;
@@ -140,14 +147,15 @@ static Value padLast(Value image) {
       return image;
     before[padded[0]] = pad.getMixedLowPad()[dim];
     after[padded[0]] = pad.getMixedHighPad()[dim];
-    sizes[padded[0]] = tensor::getMixedSize(b, b.getLoc(), pad.getSource(), dim);
+    sizes[padded[0]] =
+        tensor::getMixedSize(b, b.getLoc(), pad.getSource(), dim);
   }
   Value padding = pad.getConstantPaddingValue();
   if (padding.getParentBlock() == pad.getBody())
     padding = b.clone(*padding.getDefiningOp())->getResult(0);
   return tensor::PadOp::create(b, image.getType(),
-                               reshape(b, pad.getSource(), parts, sizes), before,
-                               after, padding);
+                               reshape(b, pad.getSource(), parts, sizes),
+                               before, after, padding);
 }
 
 std::string raising::raiseConvolution(SumOfProducts sum) {
@@ -156,9 +164,11 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
   if (!Window::find(sum))
     return "its maps are those of neither a matrix product nor a convolution "
            "along one to three axes";
-  if (Value image = padLast(sum.factors[0].array); image != sum.factors[0].array) {
+  if (Value image = padLast(sum.factors[0].array);
+      image != sum.factors[0].array) {
     Operation *expand = sum.factors[0].array.getDefiningOp();
-    sum.op->replaceUsesOfWith(std::exchange(sum.factors[0].array, image), image);
+    sum.op->replaceUsesOfWith(std::exchange(sum.factors[0].array, image),
+                              image);
     eraseIfDead(expand);
   }
   sum.lookThrough([](const SumOfProducts &tried) {
@@ -181,7 +191,8 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
     groups *= sum.getStaticSize(loop);
   if (groups < 1 || groups > kMaxField ||
       llvm::any_of(window.axes, [](Convolution::Axis axis) {
-        return axis.taps < 1 || axis.taps > kMaxField || axis.getSpan() > kMaxField;
+        return axis.taps < 1 || axis.taps > kMaxField ||
+               axis.getSpan() > kMaxField;
       }))
     return "its groups or its window are not from 1 to 65536";
   if (!readsWholeImage(sum, window))
@@ -214,7 +225,8 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
   auto fixChannels = [&](Value array, const Group &own) -> Value {
     auto type = cast<ShapedType>(array.getType());
     SmallVector<int64_t> shape(type.getShape());
-    (data ? shape[1] : shape.back()) = *getConstantIntValue(sum.getSize(b, own));
+    (data ? shape[1] : shape.back()) =
+        *getConstantIntValue(sum.getSize(b, own));
     if (isa<TensorType>(type))
       return b.createOrFold<tensor::CastOp>(type.clone(shape), array);
     return b.createOrFold<memref::CastOp>(type.clone(shape), array);

@@ -53,9 +53,11 @@ struct LinalgToTensorCore
 
   void runOnOperation() override {
     // Raising erases only the op and what comes before it.
-    for (linalg::LinalgOp op : collectHostOps<linalg::LinalgOp>(getOperation(), [&](linalg::LinalgOp op) {
-           return op.getNumReductionLoops() > 0 && isSelected(op, selectedOnly);
-         })) {
+    for (linalg::LinalgOp op : collectHostOps<linalg::LinalgOp>(
+             getOperation(), [&](linalg::LinalgOp op) {
+               return op.getNumReductionLoops() > 0 &&
+                      isSelected(op, selectedOnly);
+             })) {
       std::string reason = raiseToTensorCore(op);
       if (!reason.empty() && wantsTensorCores(op))
         emitRemark(op.getLoc())

@@ -42,21 +42,24 @@ std::optional<SumOfProducts> SumOfProducts::match(linalg::LinalgOp op) {
   Operation *add = body.back().getOperand(0).getDefiningOp();
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(add) ||
       !llvm::is_contained(add->getOperands(), old) ||
-      !llvm::all_of(body, [](Operation &inner) { return isMemoryEffectFree(&inner); }))
+      !llvm::all_of(
+          body, [](Operation &inner) { return isMemoryEffectFree(&inner); }))
     return std::nullopt;
-  Operation *product = add->getOperand(add->getOperand(0) == old).getDefiningOp();
+  Operation *product =
+      add->getOperand(add->getOperand(0) == old).getDefiningOp();
   if (!isa_and_present<arith::MulFOp, arith::MulIOp>(product))
     return std::nullopt;
 
   SumOfProducts sum{op, {}, op.getDpsInits()[0], op.getIndexingMapsArray()[2]};
   for (Value scalar : product->getOperands()) {
     bool isUnsigned = false;
-    const auto *input = llvm::find(body.getArguments(), skipWidenings(scalar, isUnsigned));
+    const auto *input =
+        llvm::find(body.getArguments(), skipWidenings(scalar, isUnsigned));
     auto index = unsigned(input - body.args_begin());
     if (index > 1 || sum.factors[index].array)
       return std::nullopt;
-    sum.factors[index] = {op->getOperand(index), op.getIndexingMapsArray()[index],
-                          isUnsigned};
+    sum.factors[index] = {op->getOperand(index),
+                          op.getIndexingMapsArray()[index], isUnsigned};
   }
   return sum;
 }
@@ -66,7 +69,8 @@ std::optional<SumOfProducts> SumOfProducts::match(linalg::LinalgOp op) {
 //===----------------------------------------------------------------------===//
 
 static bool isZero(Value scalar) {
-  return matchPattern(scalar, m_AnyZeroFloat()) || matchPattern(scalar, m_Zero());
+  return matchPattern(scalar, m_AnyZeroFloat()) ||
+         matchPattern(scalar, m_Zero());
 }
 
 static std::optional<Factor> undoPad(Factor factor, tensor::PadOp pad) {
@@ -76,7 +80,8 @@ static std::optional<Factor> undoPad(Factor factor, tensor::PadOp pad) {
   if (!padding || !isZero(padding) || !before || !after ||
       !factor.before.empty() || !factor.reshapes.empty())
     return std::nullopt;
-  return Factor{pad.getSource(), factor.map, factor.isUnsigned, *before, *after};
+  return Factor{pad.getSource(), factor.map, factor.isUnsigned, *before,
+                *after};
 }
 
 /// For an op that copies or widens its input, in any order or broadcast.
@@ -120,8 +125,8 @@ void SumOfProducts::lookThrough(
     SumOfProducts tried = *this;
     while (std::optional<Factor> source = undo(tried.factors[index])) {
       tried.factors[index] = *source;
-      if (!allows(tried) || (findTypeObstacle().empty() &&
-                             !tried.findTypeObstacle().empty()))
+      if (!allows(tried) ||
+          (findTypeObstacle().empty() && !tried.findTypeObstacle().empty()))
         break;
       // Going through a reshape gains nothing by itself.
       if (source->reshapes.empty() ||
@@ -136,7 +141,7 @@ Type SumOfProducts::getCommonType() const {
   if (areOneKind(x, y) || x.isInteger())
     return nullptr;
   unsigned widths[] = {x.getIntOrFloatBitWidth(), y.getIntOrFloatBitWidth()};
-  return widths[0] == widths[1] ? Float32Type::get(x.getContext())
+  return widths[0] == widths[1]  ? Float32Type::get(x.getContext())
          : widths[0] > widths[1] ? x
                                  : y;
 }
@@ -194,7 +199,8 @@ OpFoldResult SumOfProducts::getSize(ImplicitLocOpBuilder &b,
   for (unsigned loop : loops) {
     OpFoldResult size = b.getIndexAttr(getStaticSize(loop));
     if (ShapedType::isDynamic(getStaticSize(loop)))
-      size = getSizes(b, sized)[*outputMap.getResultPosition(b.getAffineDimExpr(loop))];
+      size = getSizes(
+          b, sized)[*outputMap.getResultPosition(b.getAffineDimExpr(loop))];
     product = getAsOpFoldResult(b.createOrFold<arith::MulIOp>(
         getValueOrCreateConstantIndexOp(b, b.getLoc(), size),
         getValueOrCreateConstantIndexOp(b, b.getLoc(), product)));
@@ -209,7 +215,8 @@ OpFoldResult SumOfProducts::getSize(ImplicitLocOpBuilder &b,
 static bool fillsWithZeros(Operation *op) {
   if (auto fill = dyn_cast_if_present<linalg::FillOp>(op))
     return isZero(fill.getInputs()[0]);
-  return isElementwise(op) && isZero(op->getRegion(0).front().back().getOperand(0));
+  return isElementwise(op) &&
+         isZero(op->getRegion(0).front().back().getOperand(0));
 }
 
 /// A memref's fill must be the last op before `user` that touches memory, other
@@ -234,24 +241,30 @@ void SumOfProducts::replace(ImplicitLocOpBuilder &b, ArrayRef<Group> groups,
                             function_ref<Value(Value)> build) const {
   Arrangement arrangement(outputMap, groups);
   Type result = getElementTypeOrSelf(output);
-  Type sum = getSumType(getCommonType() ? getCommonType() : factors[0].getType());
+  Type sum =
+      getSumType(getCommonType() ? getCommonType() : factors[0].getType());
   bool onTensors = isa<TensorType>(output.getType());
   Operation *fill = onTensors ? nullptr : findZeroFill(output, op);
   // An integer is narrowed by an epilogue alone.
-  bool overwrites = (fill || isZero(output) || fillsWithZeros(output.getDefiningOp())) &&
-                    (result == sum || !result.isInteger());
+  bool overwrites =
+      (fill || isZero(output) || fillsWithZeros(output.getDefiningOp())) &&
+      (result == sum || !result.isInteger());
 
   if (onTensors) {
     Value empty = tensor::EmptyOp::create(
-        b, llvm::map_to_vector(groups, [&](const Group &group) { return getSize(b, group); }),
+        b,
+        llvm::map_to_vector(
+            groups, [&](const Group &group) { return getSize(b, group); }),
         overwrites ? result : sum);
     Value made = arrangement.undo(
         b, build(empty),
-        llvm::map_to_vector(llvm::seq(outputMap.getNumResults()), [&](unsigned dim) {
-          return getSize(b, {outputMap.getDimPosition(dim)});
-        }));
+        llvm::map_to_vector(
+            llvm::seq(outputMap.getNumResults()), [&](unsigned dim) {
+              return getSize(b, {outputMap.getDimPosition(dim)});
+            }));
     made = b.createOrFold<tensor::CastOp>(
-        cast<ShapedType>(output.getType()).clone(getElementTypeOrSelf(made)), made);
+        cast<ShapedType>(output.getType()).clone(getElementTypeOrSelf(made)),
+        made);
     if (!overwrites) {
       empty = tensor::EmptyOp::create(b, getSizes(b, made), result);
       linalg::GenericOp add =

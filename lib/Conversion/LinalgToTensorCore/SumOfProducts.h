@@ -58,8 +58,7 @@ public:
 
 /// Makes an op of the dialect from its operands.
 template <typename Op>
-Op create(ImplicitLocOpBuilder &b, Value x, Value y,
-          Value destination) {
+Op create(ImplicitLocOpBuilder &b, Value x, Value y, Value destination) {
   typename Op::Properties properties{};
   std::fill_n(properties.operandSegmentSizes.begin(), 3, 1);
   SmallVector<Type> results;

@@ -20,11 +20,14 @@ Body::Body(Block &block, ValueRange results)
 
 Body::Body(ArrayRef<Combiner> combiners)
     : Body(*combiners.front().op->getBlock(),
-           llvm::map_to_vector(combiners, [](const Combiner &combiner) { return combiner.term; })) {}
+           llvm::map_to_vector(combiners, [](const Combiner &combiner) {
+             return combiner.term;
+           })) {}
 
 bool Body::runs(Operation &op) const {
-  return isa<cf::AssertOp>(op) ||
-         llvm::any_of(op.getResults(), [&](Value v) { return needed.count(v); });
+  return isa<cf::AssertOp>(op) || llvm::any_of(op.getResults(), [&](Value v) {
+           return needed.count(v);
+         });
 }
 
 static Value gather(ImplicitLocOpBuilder &b, memref::LoadOp load,

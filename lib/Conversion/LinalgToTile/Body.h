@@ -3,8 +3,8 @@
 #ifndef TENSORCORE_LIB_CONVERSION_LINALGTOTILE_BODY_H
 #define TENSORCORE_LIB_CONVERSION_LINALGTOTILE_BODY_H
 
-#include "tensorcore/Support/Int.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
+#include "tensorcore/Support/Int.h"
 #include "tensorcore/Support/Scalars.h"
 #include "llvm/ADT/SmallPtrSet.h"
 

@@ -1,8 +1,8 @@
 //===- Elementwise.cpp - Kernels with no reduction ------------------------===//
 
 #include "Kernel.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
 #include "tensorcore/Support/Views.h"
 
 using namespace mlir;
@@ -51,7 +51,8 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
   // of the first result are misaligned, each starts with a short run.
   const Stream &result = nest.getOutputs().front();
   ViewOrigin start = getViewOrigin(result.value);
-  Int origin = (start.buffer.getDefiningOp<memref::AllocOp>() && ShapedType::isStatic(start.offset)
+  Int origin = (start.buffer.getDefiningOp<memref::AllocOp>() &&
+                        ShapedType::isStatic(start.offset)
                     ? zero + start.offset
                     : getAddress(b, result.value) / result.getElementBytes()) +
                result.offset;

@@ -107,7 +107,8 @@ Position PatchAccess::getPosition(const Patch &patch, int64_t element) const {
   Int size = nest.loops.back().size;
   if (int64_t column = element % shape.length) {
     at.back() = at.back() + column;
-    // Without the bound, LLVM can tell which neighbours gather the same element.
+    // Without the bound, LLVM can tell which neighbours gather the same
+    // element.
     if (patch.end || size.getConstant().value_or(1) % shape.length != 0)
       at.back() = at.back().min(patch.end.value_or(size) - 1);
   }
@@ -214,8 +215,9 @@ void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
 }
 
 SmallVector<Value> PatchAccess::getOutputs() const {
-  return llvm::map_to_vector(ArrayRef(windows).drop_front(nest.inputCount),
-                             [](const Window &window) { return window.memref; });
+  return llvm::map_to_vector(
+      ArrayRef(windows).drop_front(nest.inputCount),
+      [](const Window &window) { return window.memref; });
 }
 
 void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
@@ -230,8 +232,7 @@ void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
       tile::KernelAttr::get(b.getContext(), kThreads / kWarpSize, /*cluster=*/1,
                             sharedBytes, dependent, /*blocks_per_sm=*/1,
                             /*persistent=*/false),
-      threads.divideCeil(kThreads),
-llvm::to_vector(written)};
+      threads.divideCeil(kThreads), llvm::to_vector(written)};
   tile::emitKernel(b, spec, [&] {
     if (dependent)
       tile::AwaitPriorKernelOp::create(b);

@@ -1,17 +1,17 @@
 //===- LinalgToTile.cpp - Plain kernels and their launches ----------------===//
 
 #include "Kernel.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "tensorcore/Support/Arrays.h"
-#include "tensorcore/Support/Views.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Views.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_LINALGTOTILEPASS

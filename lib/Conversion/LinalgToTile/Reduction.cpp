@@ -220,15 +220,18 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
         Value &held = state[index * width + i % width];
         Value next = combiner.combine(
             b, held, convertFloat(b, terms[index], combiner.type));
-        held = alongRows ? b.createOrFold<arith::SelectOp>(
-                               isBeforeEnd(nest, runs.length, patch, i), next, held)
-                         : next;
+        held = alongRows
+                   ? b.createOrFold<arith::SelectOp>(
+                         isBeforeEnd(nest, runs.length, patch, i), next, held)
+                   : next;
       }
     }
     return state;
   };
 
-  int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1 ? 0 : getExchangeBytes(combiners, width);
+  int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1
+                            ? 0
+                            : getExchangeBytes(combiners, width);
   PatchAccess access(b, nest, {runs.length});
   auto kernel = [&](Int block, Int thread) {
     Int pitch = group.cast(bits), shift = logResults.cast(bits);

@@ -32,7 +32,8 @@ public:
   RowKernel(ImplicitLocOpBuilder &b, ArrayRef<Stage> stages,
             const RowBuffers &buffers)
       : b(b), stages(stages), buffers(buffers),
-        lead(*llvm::find_if(stages, [](const Stage &s) { return !s.combiners.empty(); })),
+        lead(*llvm::find_if(
+            stages, [](const Stage &s) { return !s.combiners.empty(); })),
         columns(*lead.nest.loops.back().size.getConstant()) {
     // What stays in registers has no say in the width of an access.
     SmallVector<Stream> moved;
@@ -45,13 +46,15 @@ public:
     // Eight neighbours read a whole line of the cache.
     group = std::min<int64_t>(
         {kThreads, int64_t(llvm::PowerOf2Ceil(runs)),
-         std::max<int64_t>(8, llvm::PowerOf2Ceil(llvm::divideCeil(columns, kElementsPerThread)))});
+         std::max<int64_t>(8, llvm::PowerOf2Ceil(llvm::divideCeil(
+                                  columns, kElementsPerThread)))});
     turns = llvm::divideCeilSigned(runs, group);
   }
 
   void emit(Operation *op) {
     SmallVector<Grid::Digit> digits;
-    for (unsigned loop : llvm::reverse(llvm::seq<unsigned>(lead.nest.loops.size() - 1)))
+    for (unsigned loop :
+         llvm::reverse(llvm::seq<unsigned>(lead.nest.loops.size() - 1)))
       digits.push_back({loop, lead.nest.loops[loop].size});
     unsigned bits = lead.nest.getIndexBits();
     Grid rows(b, digits, bits);
@@ -60,28 +63,36 @@ public:
     SmallVector<Value> written;
     int64_t sharedBytes = 0;
     for (const Stage &stage : stages) {
-      written.append(accesses.emplace_back(b, stage.nest, PatchShape{stage.isWide ? length : 1})
+      written.append(accesses
+                         .emplace_back(b, stage.nest,
+                                       PatchShape{stage.isWide ? length : 1})
                          .getOutputs());
       if (group > kWarpSize)
-        sharedBytes = std::max(sharedBytes, getExchangeBytes(stage.combiners, 1));
+        sharedBytes =
+            std::max(sharedBytes, getExchangeBytes(stage.combiners, 1));
     }
     explain(op, "kernel",
-            "{0} ops on each of {1} rows of {2}, held by {3} threads in {4} runs of {5}",
-            stages.size(), describeLoops(lead.nest, false), columns, group, turns, length);
+            "{0} ops on each of {1} rows of {2}, held by {3} threads in {4} "
+            "runs of {5}",
+            stages.size(), describeLoops(lead.nest, false), columns, group,
+            turns, length);
 
     launch(b, lead.nest, "rows", rows.getCount() * group, sharedBytes, written,
            [&](Int block, Int thread) {
              Int number = block * (kThreads / group) + thread / group;
              Int count = rows.getCount().cast(bits), member = thread % group;
-             Patch row{rows.locate(number.min(count - 1),
-                                   Position(lead.nest.loops.size(), Int(b, 0, 64)))};
+             Patch row{
+                 rows.locate(number.min(count - 1),
+                             Position(lead.nest.loops.size(), Int(b, 0, 64)))};
              Share share{row, {}, {}, number < count, member == 0};
              for (int64_t turn : llvm::seq(turns)) {
                Int run = member + turn * group;
                bool isFull = (turn + 1) * group <= runs;
                share.patches.push_back(row);
-               share.patches.back().at.back() = ((isFull ? run : run.min(runs - 1)) * length).cast(64);
-               share.inside.push_back(isFull ? Int(b, 1, /*bits=*/1) : run < runs);
+               share.patches.back().at.back() =
+                   ((isFull ? run : run.min(runs - 1)) * length).cast(64);
+               share.inside.push_back(isFull ? Int(b, 1, /*bits=*/1)
+                                             : run < runs);
              }
              for (auto [stage, access] : llvm::zip_equal(stages, accesses))
                run(stage, access, share);
@@ -104,15 +115,18 @@ private:
   }
 
   /// For each of the thread's elements, a scalar of each input.
-  PatchValues gather(const Stage &stage, const PatchAccess &access, ArrayRef<Patch> patches) {
+  PatchValues gather(const Stage &stage, const PatchAccess &access,
+                     ArrayRef<Patch> patches) {
     const Nest &nest = stage.nest;
     auto isHeld = [&](unsigned operand) {
       Value array = nest.streams[operand].value;
-      return held.contains(array) && (computed.contains(array) || isWholeRow(stage, operand));
+      return held.contains(array) &&
+             (computed.contains(array) || isWholeRow(stage, operand));
     };
     PatchValues all;
     for (const PatchValues &patch : access.read(patches, [&](unsigned operand) {
-           return operand < nest.inputCount && nest.body.reads(operand) && !isHeld(operand);
+           return operand < nest.inputCount && nest.body.reads(operand) &&
+                  !isHeld(operand);
          }))
       all.append(patch);
     for (unsigned operand : llvm::seq(nest.inputCount)) {
@@ -121,19 +135,23 @@ private:
         for (auto [index, scalars] : llvm::enumerate(all))
           scalars[operand] = held[array][index % held[array].size()];
       else if (nest.body.reads(operand) && isWholeRow(stage, operand))
-        held[array] = llvm::map_to_vector(all, [&](ArrayRef<Value> scalars) { return scalars[operand]; });
+        held[array] = llvm::map_to_vector(
+            all, [&](ArrayRef<Value> scalars) { return scalars[operand]; });
     }
     return all;
   }
 
   void run(const Stage &stage, const PatchAccess &access, const Share &share) {
     const Nest &nest = stage.nest;
-    ArrayRef<Patch> patches = stage.isWide ? ArrayRef(share.patches) : share.row;
+    ArrayRef<Patch> patches =
+        stage.isWide ? ArrayRef(share.patches) : share.row;
     int64_t width = stage.isWide ? length : 1;
     SmallVector<SmallVector<Value>> results(nest.getOutputs().size());
-    for (auto [index, operands] : llvm::enumerate(gather(stage, access, patches)))
+    for (auto [index, operands] :
+         llvm::enumerate(gather(stage, access, patches)))
       for (auto [all, result] : llvm::zip_equal(
-               results, access.evaluate(patches[index / width], int64_t(index) % width, operands)))
+               results, access.evaluate(patches[index / width],
+                                        int64_t(index) % width, operands)))
         all.push_back(result);
     if (!stage.combiners.empty())
       reduce(stage, access, share, results);
@@ -146,13 +164,15 @@ private:
       if (buffers.inner.contains(array))
         continue;
       if (!isWholeRow(stage, operand)) {
-        emitIf(b, share.hasRow & share.isFirst,
-               [&, &elements = elements] { access.write(share.row, operand, elements); });
+        emitIf(b, share.hasRow & share.isFirst, [&, &elements = elements] {
+          access.write(share.row, operand, elements);
+        });
         continue;
       }
       for (int64_t turn : llvm::seq(turns))
         emitIf(b, share.hasRow & share.inside[turn], [&, &elements = elements] {
-          access.write(patches[turn], operand, ArrayRef(elements).slice(turn * length, length));
+          access.write(patches[turn], operand,
+                       ArrayRef(elements).slice(turn * length, length));
         });
     }
   }
@@ -161,7 +181,9 @@ private:
   void reduce(const Stage &stage, const PatchAccess &access, const Share &share,
               MutableArrayRef<SmallVector<Value>> results) {
     const Nest &nest = stage.nest;
-    auto getFill = [&](unsigned operand) { return buffers.fills.lookup(nest.streams[operand].value); };
+    auto getFill = [&](unsigned operand) {
+      return buffers.fills.lookup(nest.streams[operand].value);
+    };
     // This comes before the exchange, after which the first member writes.
     SmallVector<Value> old = access.read(share.row, [&](unsigned operand) {
       return operand >= nest.inputCount && !getFill(operand);
@@ -171,18 +193,22 @@ private:
     for (auto [combiner, terms] : llvm::zip_equal(stage.combiners, results)) {
       Value neutral = combiner.getNeutral(b), total = neutral;
       for (auto [index, term] : llvm::enumerate(terms)) {
-        int64_t turn = int64_t(index) / length, element = int64_t(index) % length;
-        Int counts = share.inside[turn] & isBeforeEnd(nest, length, share.patches[turn], element);
+        int64_t turn = int64_t(index) / length,
+                element = int64_t(index) % length;
+        Int counts = share.inside[turn] &
+                     isBeforeEnd(nest, length, share.patches[turn], element);
         total = combiner.combine(
             b, total,
-            b.createOrFold<arith::SelectOp>(counts, convertFloat(b, term, combiner.type), neutral));
+            b.createOrFold<arith::SelectOp>(
+                counts, convertFloat(b, term, combiner.type), neutral));
       }
       totals.push_back(total);
     }
     totals = exchangeTotals(b, stage.combiners, totals, Int(b, group - 1, 64));
     for (auto [index, combiner] : llvm::enumerate(stage.combiners)) {
       unsigned operand = nest.inputCount + index;
-      results[index] = {combiner.finish(b, old[operand] ? old[operand] : getFill(operand), totals[index])};
+      results[index] = {combiner.finish(
+          b, old[operand] ? old[operand] : getFill(operand), totals[index])};
     }
   }
 
@@ -207,7 +233,8 @@ LogicalResult plain::emitRows(ImplicitLocOpBuilder &b, Operation *op,
     loops = std::max(loops, nest.loops.size());
   SmallVector<Stage, 0> stages;
   for (const Nest &nest : nests) {
-    Stage &stage = stages.emplace_back(Stage{nest, nest.loops.size() == loops, {}});
+    Stage &stage =
+        stages.emplace_back(Stage{nest, nest.loops.size() == loops, {}});
     if (!stage.isWide) {
       stage.nest.appendUnitLoop(b);
     } else if (loops > 0 && nest.loops.back().isReduction) {
@@ -216,10 +243,13 @@ LogicalResult plain::emitRows(ImplicitLocOpBuilder &b, Operation *op,
         stage.nest.body = Body(stage.combiners);
     }
   }
-  const Stage *lead = llvm::find_if(stages, [](const Stage &s) { return !s.combiners.empty(); });
+  const Stage *lead = llvm::find_if(
+      stages, [](const Stage &s) { return !s.combiners.empty(); });
   if (lead == stages.end() ||
-      lead->nest.loops.back().size.getConstant().value_or(INT64_MAX) > tile::FusedOp::kMaxColumns)
+      lead->nest.loops.back().size.getConstant().value_or(INT64_MAX) >
+          tile::FusedOp::kMaxColumns)
     return op->emitOpError("needs a reduction along short, static rows");
-  emitIf(b, lead->nest.hasWork(b), [&] { RowKernel(b, stages, buffers).emit(op); });
+  emitIf(b, lead->nest.hasWork(b),
+         [&] { RowKernel(b, stages, buffers).emit(op); });
   return success();
 }

@@ -12,8 +12,8 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Expand.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
-#include "tensorcore/Hardware/Sparsity.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
+#include "tensorcore/Hardware/Sparsity.h"
 #include "tensorcore/Support/Int.h"
 #include "tensorcore/Support/Scalars.h"
 

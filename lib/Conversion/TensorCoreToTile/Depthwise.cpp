@@ -75,25 +75,21 @@ public:
         /*blocks_per_sm=*/1, /*persistent=*/false);
     SmallVector<Value> outputs = ContractionOp(conv.op).getDestinations();
     outputs[0] = views[conv.getGrid()];
-    tile::emitKernel(b,
-                     {"depthwise",
-                      chip,
-                      attributes,
-                      threads.divideCeil(kThreads),
-                      outputs},
-                     [&] {
-                       Int id = Int(b, tile::BlockIdOp::create(b).getId()) *
-                                    kThreads +
-                                Int(b, tile::ThreadIdOp::create(b));
-                       findPlace(id);
-                       if (dependent)
-                         tile::AwaitPriorKernelOp::create(b);
-                       emitIf(b, id.cast(64) < threads, [&] {
-                         store(emitIfElse(
-                             b, aligned, [&] { return sum(/*whole=*/true); },
-                             [&] { return sum(/*whole=*/false); }));
-                       });
-                     });
+    tile::emitKernel(
+        b,
+        {"depthwise", chip, attributes, threads.divideCeil(kThreads), outputs},
+        [&] {
+          Int id = Int(b, tile::BlockIdOp::create(b).getId()) * kThreads +
+                   Int(b, tile::ThreadIdOp::create(b));
+          findPlace(id);
+          if (dependent)
+            tile::AwaitPriorKernelOp::create(b);
+          emitIf(b, id.cast(64) < threads, [&] {
+            store(emitIfElse(
+                b, aligned, [&] { return sum(/*whole=*/true); },
+                [&] { return sum(/*whole=*/false); }));
+          });
+        });
     return success();
   }
 
@@ -239,8 +235,10 @@ private:
                                      : applyPermutationMap<Value>(map, point))
           .getResult(0);
     };
-    SmallVector<Value> elements = op.buildElements(b, sum, readOne, emitScalarOp);
-    for (auto [other, element] : llvm::zip_equal(op.getAlso(), llvm::drop_begin(elements)))
+    SmallVector<Value> elements =
+        op.buildElements(b, sum, readOne, emitScalarOp);
+    for (auto [other, element] :
+         llvm::zip_equal(op.getAlso(), llvm::drop_begin(elements)))
       tile::PutOp::create(b, element, other, point);
     return elements[0];
   }

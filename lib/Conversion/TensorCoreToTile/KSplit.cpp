@@ -99,7 +99,9 @@ static void putSums(const Product &product, Value view, ArrayRef<Value> sums,
     for (auto [dim, index] : llvm::enumerate(indices)) {
       index = Int(b, index).cast(64);
       if (windowed)
-        inside = inside & (Int(b, index) <= product.lastIndices.at(product.views[int(Operand::C)])[dim]);
+        inside = inside &
+                 (Int(b, index) <=
+                  product.lastIndices.at(product.views[int(Operand::C)])[dim]);
     }
     emitIf(b, inside, [&] {
       tile::PutOp::create(b, sums.slice(first, run), view, indices);
@@ -133,23 +135,25 @@ static void reduceVector(const Product &product, const TileOrder &order,
   if (product.problem.target.chip->has(Feature::DependentLaunch))
     tile::AwaitPriorKernelOp::create(b);
 
-  emitIf(
-      b,
-      (tile < split.cutTiles) & (at.row < place.end.row) &
-          (at.column < place.end.column),
-      [&] {
-        SmallVector<Value> sums =
-            addParts(product, split.slots, split.getSlot(first, tile, rank),
-                     last - first + 1, local);
-        SmallVector<SmallVector<Value>> results(1 + product.others.size());
-        for (auto [index, sum] : llvm::enumerate(sums))
-          for (auto [all, element] : llvm::zip_equal(results, product.buildElements(
-              sum, place.entry,
-              {at.row, (at.column + int64_t(index)).min(place.end.column - 1)})))
-            all.push_back(element);
-        for (auto [view, elements] : llvm::zip_equal(product.getResultViews(), results))
-          putSums(product, view, elements, place.entry, at);
-      });
+  emitIf(b,
+         (tile < split.cutTiles) & (at.row < place.end.row) &
+             (at.column < place.end.column),
+         [&] {
+           SmallVector<Value> sums =
+               addParts(product, split.slots, split.getSlot(first, tile, rank),
+                        last - first + 1, local);
+           SmallVector<SmallVector<Value>> results(1 + product.others.size());
+           for (auto [index, sum] : llvm::enumerate(sums))
+             for (auto [all, element] : llvm::zip_equal(
+                      results, product.buildElements(
+                                   sum, place.entry,
+                                   {at.row, (at.column + int64_t(index))
+                                                .min(place.end.column - 1)})))
+               all.push_back(element);
+           for (auto [view, elements] :
+                llvm::zip_equal(product.getResultViews(), results))
+             putSums(product, view, elements, place.entry, at);
+         });
 }
 
 void tensorcore::emitReduction(const Product &product, const TileOrder &order) {
@@ -160,14 +164,12 @@ void tensorcore::emitReduction(const Product &product, const TileOrder &order) {
   Int vectors = order.split->cutTiles.cast(64) *
                 (tile.row * tile.column / kSumsPerThread);
   tile::emitKernel(b,
-                   {product.getName("add_parts"),
-                    chip,
+                   {product.getName("add_parts"), chip,
                     tile::KernelAttr::get(
                         b.getContext(), kReductionWarps, /*cluster=*/1,
                         /*shared_bytes=*/0, chip.has(Feature::DependentLaunch),
                         /*blocks_per_sm=*/1, /*persistent=*/false),
-                    vectors.divideCeil(kThreads),
-                    product.getResultViews()},
+                    vectors.divideCeil(kThreads), product.getResultViews()},
                    [&] {
                      Int block(b, tile::BlockIdOp::create(b).getId());
                      Int thread(b, tile::ThreadIdOp::create(b));

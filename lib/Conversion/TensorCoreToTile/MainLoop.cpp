@@ -156,17 +156,37 @@ SmallVector<Value> MainLoop::readScales(const Work &work, Int step) {
   return tables;
 }
 
-void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work, Int step) {
+Value MainLoop::readSlice(Value buffer, Operand operand, const Work &work,
+                          Int step, int64_t slice) {
+  const Instruction &mma = *schedule.instruction;
+  const Matrix &matrix = problem[operand];
+  bool isA = operand == Operand::A;
+  int64_t depth = mma.getSliceDepth() / (matrix.sparse ? 2 : 1);
+  auto type = FactorType::get(
+      b.getContext(), isA ? schedule.tile.row : schedule.tile.column, depth,
+      getType(b.getContext(), matrix.factor), schedule.warps.row,
+      schedule.warps.column, isA, mma.family != Family::Fma);
+  auto read = ReadOp::create(b, type, buffer, slice * depth, !matrix.kMajor);
+  if (matrix.prologueWork > 0)
+    buildPrologue(read, operand, work, step);
+  return read;
+}
+
+void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work,
+                             Int step) {
   Prologue prologue = *Prologue::get(product.op);
   int64_t depth = read.getType().getDepth(), k = problem.most.k;
   bool isA = operand == Operand::A;
 
   OpBuilder::InsertionGuard guard(b);
   Type stored = prologue.body->getArgument(0).getType(), index = b.getI32Type();
-  ValueRange arguments = b.createBlock(&read.getBody(), {}, {stored, index, index},
-                                       SmallVector<Location>(3, b.getLoc()))->getArguments();
-  Int row = ((isA ? work.origin.row : work.origin.column) + Int(b, arguments[1]))
-                .min((isA ? work.end.row : work.end.column) - 1);
+  ValueRange arguments =
+      b.createBlock(&read.getBody(), {}, {stored, index, index},
+                    SmallVector<Location>(3, b.getLoc()))
+          ->getArguments();
+  Int row =
+      ((isA ? work.origin.row : work.origin.column) + Int(b, arguments[1]))
+          .min((isA ? work.end.row : work.end.column) - 1);
   Int stepStart = (work.firstStep + step) * schedule.tileK;
   Int exactK = stepStart + int64_t(read.getK()) + Int(b, arguments[2]);
   SmallVector<Value> elements{arguments[0]};
@@ -176,15 +196,20 @@ void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work, Int
       auto [dim, divisor] = *Prologue::split(expr);
       // Slices that share a group's scale get the same index, and so one load.
       int64_t run = std::gcd(divisor, schedule.tileK);
-      Int along = run % depth ? exactK : stepStart + int64_t(read.getK()) / run * run;
-      indices.push_back(((dim == 0 ? row : along.min(k - 1)) / divisor).cast(64));
+      Int along =
+          run % depth ? exactK : stepStart + int64_t(read.getK()) / run * run;
+      indices.push_back(
+          ((dim == 0 ? row : along.min(k - 1)) / divisor).cast(64));
     }
-    elements.push_back(GetOp::create(b, getElementTypeOrSelf(extra), extra, indices).getResult(0));
+    elements.push_back(
+        GetOp::create(b, getElementTypeOrSelf(extra), extra, indices)
+            .getResult(0));
   }
   Value factor = prologue.build(b, elements, emitScalarOp);
   // The other factor is zero past the end, but this one might be infinite.
   if (k % schedule.tileK != 0)
-    factor = arith::SelectOp::create(b, exactK < k, factor, emitZero(b, factor.getType()));
+    factor = arith::SelectOp::create(b, exactK < k, factor,
+                                     emitZero(b, factor.getType()));
   tile::YieldOp::create(b, factor);
 }
 
@@ -200,7 +225,8 @@ void MainLoop::storeResult(Value sums, const Work &work) {
   bool channelsLast =
       cast<MemRefType>(view.getType()).getStridesAndOffset().first.back() == 1;
   SmallVector<Value> arrays, inputs, others, aligned;
-  SmallVector<Type> types{getAccumulatorType().getElementType(), b.getI32Type(), b.getI32Type()};
+  SmallVector<Type> types{getAccumulatorType().getElementType(), b.getI32Type(),
+                          b.getI32Type()};
   int64_t columns = getSharedTile(problem, schedule, Operand::C).shape.column;
   for (const Product::Twin &input : product.inputs) {
     Type type = getElementTypeOrSelf(input.view);
@@ -219,20 +245,24 @@ void MainLoop::storeResult(Value sums, const Work &work) {
       b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,
       work.end.column, product.alignedResult, product.resultMap, staging,
       getStagingDepth(problem, schedule), problem.groups > 0,
-      problem[Operand::C].windowed && channelsLast == schedule.swap, inputs, others, aligned);
+      problem[Operand::C].windowed && channelsLast == schedule.swap, inputs,
+      others, aligned);
   buildLookUp(store.getLookUp(), Operand::C, work);
 
   OpBuilder::InsertionGuard guard(b);
-  ValueRange arguments = b.createBlock(&store.getBody(), {}, types,
-                                       SmallVector<Location>(types.size(), b.getLoc()))
-                             ->getArguments();
+  ValueRange arguments =
+      b.createBlock(&store.getBody(), {}, types,
+                    SmallVector<Location>(types.size(), b.getLoc()))
+          ->getArguments();
   DenseMap<Value, Value> given;
   for (auto [array, element] : llvm::zip_equal(arrays, arguments.drop_front(3)))
     given[array] = element;
   Value sum = b.createOrFold<arith::SelectOp>(
       work.isPadding, emitZero(b, arguments[0].getType()), arguments[0]);
   tile::YieldOp::create(
-      b, product.buildElements(sum, work.entry, {Int(b, arguments[1]), Int(b, arguments[2])}, given));
+      b, product.buildElements(sum, work.entry,
+                               {Int(b, arguments[1]), Int(b, arguments[2])},
+                               given));
 }
 
 void MainLoop::store(Value sums, const Work &work) {

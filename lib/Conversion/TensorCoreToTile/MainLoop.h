@@ -45,8 +45,10 @@ public:
   /// Starts to read the block scales of a step, for a `tc_tile.fold`.
   SmallVector<Value> readScales(const Work &work, Int step);
 
-  /// Gives the read of a slice of one of the work's steps the op's prologue.
-  void buildPrologue(tile::ReadOp read, Operand operand, const Work &work, Int step);
+  /// Reads a slice of the `buffer` of one of the work's steps into registers,
+  /// through any prologue.
+  Value readSlice(Value buffer, Operand operand, const Work &work, Int step,
+                  int64_t slice);
 
   /// Writes a finished tile to the result, or a part to its slot.
   void store(Value sums, const Work &work);
@@ -72,6 +74,8 @@ private:
                                 BasicCoord<Int> at) const;
   void buildLookUp(Region &region, Operand operand, const Work &work);
   SmallVector<Value> locate(size_t stream, const Work &work, Int step) const;
+  void buildPrologue(tile::ReadOp read, Operand operand, const Work &work,
+                     Int step);
   void storeResult(Value sums, const Work &work);
 
   Value staging;

@@ -40,10 +40,14 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
     return failure();
 
   auto makeTwin = [&](Value array) {
-    Twin twin{array, getRowView(b, op, problem, Operand::C, array), Int(b, 0, /*bits=*/1)};
+    Twin twin{array, getRowView(b, op, problem, Operand::C, array),
+              Int(b, 0, /*bits=*/1)};
     if (problem[Operand::C].aligned)
-      twin.aligned = hasAlignedRows(b, twin.view) &
-                     (getSize(b, twin.view, -1) * getByteWidth(getElementTypeOrSelf(array)) % kVectorBytes == 0);
+      twin.aligned =
+          hasAlignedRows(b, twin.view) &
+          (getSize(b, twin.view, -1) *
+               getByteWidth(getElementTypeOrSelf(array)) % kVectorBytes ==
+           0);
     return twin;
   };
   Twin c = makeTwin(op.getC());
@@ -123,12 +127,14 @@ SmallVector<Value> Product::getResultViews() const {
   return all;
 }
 
-SmallVector<Value> Product::buildElements(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
-                                          const DenseMap<Value, Value> &given) const {
+SmallVector<Value>
+Product::buildElements(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
+                       const DenseMap<Value, Value> &given) const {
   ContractionOp own = op;
   auto read = [&](Value array, AffineMap map) -> Value {
     SmallVector<Value> indices;
-    const Twin *twin = llvm::find_if(inputs, [&](const Twin &input) { return input.array == array; });
+    const Twin *twin = llvm::find_if(
+        inputs, [&](const Twin &input) { return input.array == array; });
     if (twin != inputs.end() && map.isIdentity()) {
       if (Value element = given.lookup(array))
         return element;

@@ -62,8 +62,9 @@ public:
 
   /// Emits the element of each result at `at`, whose sum is `sum`. `given` has
   /// those of the inputs that are read already.
-  SmallVector<Value> buildElements(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
-                                   const DenseMap<Value, Value> &given = DenseMap<Value, Value>()) const;
+  SmallVector<Value> buildElements(
+      Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
+      const DenseMap<Value, Value> &given = DenseMap<Value, Value>()) const;
 
   /// The views of C and of the other results.
   SmallVector<Value> getResultViews() const;

@@ -37,7 +37,8 @@ static void emitProductKernel(const TileOrder &order) {
       /*shared_bytes=*/0, chip.has(Feature::DependentLaunch), s.blocksPerSM,
       /*persistent=*/!order.split);
   SmallVector<Value> outputs = product.getResultViews();
-  outputs.append({product.resultMap, order.split ? order.split->slots : Value()});
+  outputs.append(
+      {product.resultMap, order.split ? order.split->slots : Value()});
   tile::emitKernel(product.b,
                    {product.getName(product.op->getName().stripDialect()), chip,
                     attributes, order.blocks, outputs},

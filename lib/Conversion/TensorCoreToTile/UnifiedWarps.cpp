@@ -110,24 +110,14 @@ private:
       CommitOp::create(b, loop.ring, position);
   }
 
-  SmallVector<Value> read(ValueRange slot, const Work &work, Int step, int64_t slice) {
+  SmallVector<Value> read(ValueRange slot, const Work &work, Int step,
+                          int64_t slice) {
     const Instruction &mma = *schedule.instruction;
     SmallVector<Value> factors;
-    for (auto [stream, buffer] : llvm::zip_equal(loop.product.streams, slot)) {
-      if (!stream.operand)
-        continue;
-      const Matrix &matrix = loop.problem[*stream.operand];
-      bool isA = stream.operand == Operand::A;
-      int64_t depth = mma.getSliceDepth() / (matrix.sparse ? 2 : 1);
-      auto type = FactorType::get(
-          b.getContext(), isA ? schedule.tile.row : schedule.tile.column, depth,
-          getType(b.getContext(), matrix.factor), schedule.warps.row,
-          schedule.warps.column, isA, mma.family == Family::MmaSync);
-      auto made = ReadOp::create(b, type, buffer, slice * depth, !matrix.kMajor);
-      if (matrix.prologueWork > 0)
-        loop.buildPrologue(made, *stream.operand, work, step);
-      factors.push_back(made);
-    }
+    for (auto [stream, buffer] : llvm::zip_equal(loop.product.streams, slot))
+      if (stream.operand)
+        factors.push_back(
+            loop.readSlice(buffer, *stream.operand, work, step, slice));
     if (mma.sparse)
       factors.push_back(
           loop.readPositions(slot, slice * mma.k / sparsity::kBlockK));
@@ -148,7 +138,8 @@ private:
 
   /// Waits for a step, and puts its slot and any first slice in `state`.
   void enter(State &state, const Work &work, Int step, int64_t ahead) {
-    state.slot = WaitOp::create(b, loop.ring, work.position + step, ahead).getBuffers();
+    state.slot =
+        WaitOp::create(b, loop.ring, work.position + step, ahead).getBuffers();
     if (schedule.readsAhead())
       state.factors = read(state.slot, work, step, 0);
   }

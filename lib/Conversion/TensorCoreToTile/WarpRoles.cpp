@@ -64,6 +64,16 @@ static Value startRound(MainLoop &loop, ValueRange slot,
   return sum;
 }
 
+static Value startWidened(MainLoop &loop, ValueRange slot, const Work &work,
+                          Int step, Value sum) {
+  const Schedule &s = loop.schedule;
+  SmallVector<Value> slices;
+  for (int64_t slice : llvm::seq(s.tileK / s.instruction->k))
+    slices.push_back(loop.readSlice(slot[0], Operand::A, work, step, slice));
+  return MultiplyHeldOp::create(loop.b, sum, slices, slot[1], step != 0,
+                                !loop.problem[Operand::B].kMajor);
+}
+
 /// One product stays in flight, so the tensor cores never wait for us.
 static Value multiplyOverlapped(MainLoop &loop, const Work &work,
                                 function_ref<void()> afterLastStart) {
@@ -86,7 +96,8 @@ static Value multiplyOverlapped(MainLoop &loop, const Work &work,
 }
 
 /// Each step ends before the next starts, as its sums are folded, or as the
-/// next would overwrite its positions. Other warpgroups fill the gap.
+/// next would overwrite its positions or its factors. Other warpgroups fill the
+/// gap.
 static Value multiplyDrained(MainLoop &loop, const Work &work) {
   ImplicitLocOpBuilder &b = loop.b;
   FragmentType type = loop.getAccumulatorType();
@@ -100,7 +111,9 @@ static Value multiplyDrained(MainLoop &loop, const Work &work) {
       Value sum =
           folds ? startRound(loop, slot, round, UndefinedOp::create(b, type),
                              Int(b, 0, /*bits=*/1))
-                : startRound(loop, slot, round, total, step != 0);
+          : loop.schedule.widensFactors
+              ? startWidened(loop, slot, work, step, total)
+              : startRound(loop, slot, round, total, step != 0);
       SmallVector<Value> scales = loop.readScales(work, step);
       sum = MultiplyWaitOp::create(b, sum, /*pending=*/0);
       if (index + 1 == rounds.size())

@@ -208,9 +208,9 @@ LogicalResult tile::lower(Thread &t, GetOp op) {
     ElementRun &run =
         runs.emplace_back(t, get.getSource(), get.getIndices(), get.getEnd(),
                           get.getNumResults(), get.getWhole());
-    get.getChecked() ? run.loadIf(t.isInside(get.getSource(),
-                                             t.getInts(get.getIndices())))
-                     : run.load();
+    get.getChecked()
+        ? run.loadIf(t.isInside(get.getSource(), t.getInts(get.getIndices())))
+        : run.load();
   }
   for (auto [get, run] : llvm::zip_equal(series, runs))
     t.values.map(get.getElements(), run.getElements());

@@ -7,7 +7,8 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 int64_t PieceReader::countVectors() const {
-  return llvm::divideCeilSigned(input.piece.getBytes(), kVectorBytes * kWarpSize);
+  return llvm::divideCeilSigned(input.piece.getBytes(),
+                                kVectorBytes * kWarpSize);
 }
 
 /// In a piece of fewer vectors than lanes, two lanes move each.
@@ -30,29 +31,35 @@ Value PieceReader::locate(BasicCoord<Int> at, int64_t width) {
 void PieceReader::fetch(BasicCoord<Int> at) {
   Type type = t.getVectorType(kVectorBytes);
   auto load = [&] {
-    return llvm::map_to_vector(llvm::seq(countVectors()), [&](int64_t index) -> Value {
-      return LLVM::LoadOp::create(
-          t.b, type,
-          locate(at + getVectorPlace(index), kVectorBytes / input.piece.elementBytes),
-          kVectorBytes);
-    });
+    return llvm::map_to_vector(
+        llvm::seq(countVectors()), [&](int64_t index) -> Value {
+          return LLVM::LoadOp::create(
+              t.b, type,
+              locate(at + getVectorPlace(index),
+                     kVectorBytes / input.piece.elementBytes),
+              kVectorBytes);
+        });
   };
   fetched.push_back({at, emitIfElse(t.b, input.aligned, load, [&] {
-                       return SmallVector<Value>(countVectors(), LLVM::ZeroOp::create(t.b, type));
+                       return SmallVector<Value>(
+                           countVectors(), LLVM::ZeroOp::create(t.b, type));
                      })});
 }
 
 void PieceReader::copyElements(Value buffer, BasicCoord<Int> at) {
   const SharedTile &piece = input.piece;
-  emitLoop(t.b, t.lane, Int(t.b, piece.shape.row * piece.shape.column), kWarpSize,
-           [&](Int number) {
-             BasicCoord<Int> local{number / piece.shape.column, number % piece.shape.column};
-             Value element = LLVM::LoadOp::create(t.b, t.getVectorType(piece.elementBytes),
-                                                  locate(at + local, 1), piece.elementBytes);
-             LLVM::StoreOp::create(t.b, element,
-                                   SharedAddresses(t, piece, local).get(buffer, {0, 0}),
-                                   piece.elementBytes);
-           });
+  emitLoop(
+      t.b, t.lane, Int(t.b, piece.shape.row * piece.shape.column), kWarpSize,
+      [&](Int number) {
+        BasicCoord<Int> local{number / piece.shape.column,
+                              number % piece.shape.column};
+        Value element =
+            LLVM::LoadOp::create(t.b, t.getVectorType(piece.elementBytes),
+                                 locate(at + local, 1), piece.elementBytes);
+        LLVM::StoreOp::create(
+            t.b, element, SharedAddresses(t, piece, local).get(buffer, {0, 0}),
+            piece.elementBytes);
+      });
 }
 
 SmallVector<Value> PieceReader::take(Value buffer, const Layout &layout) {
@@ -63,25 +70,33 @@ SmallVector<Value> PieceReader::take(Value buffer, const Layout &layout) {
     for (auto [index, vector] : llvm::enumerate(oldest.vectors))
       LLVM::StoreOp::create(
           t.b, vector,
-          SharedAddresses(t, piece, getVectorPlace(int64_t(index))).get(buffer, {0, 0}),
+          SharedAddresses(t, piece, getVectorPlace(int64_t(index)))
+              .get(buffer, {0, 0}),
           kVectorBytes);
   };
   int64_t lanes = piece.getBytes() / kVectorBytes;
   emitIf(
       t.b, input.aligned,
-      [&] { lanes < kWarpSize ? emitIf(t.b, t.lane < lanes, putVectors) : putVectors(); },
+      [&] {
+        lanes < kWarpSize ? emitIf(t.b, t.lane < lanes, putVectors)
+                          : putVectors();
+      },
       [&] { copyElements(buffer, oldest.at); });
   t.syncWarp();
 
   SharedAddresses addresses(t, piece, layout.apply(Index::Lane, t.lane));
   int64_t width = getVectorWidth(layout);
-  Type type = VectorType::get(width, t.b.getIntegerType(8 * piece.elementBytes));
+  Type type =
+      VectorType::get(width, t.b.getIntegerType(8 * piece.elementBytes));
   SmallVector<Value> elements;
-  for (int64_t first = 0; first < layout.getSize(Index::Register); first += width)
+  for (int64_t first = 0; first < layout.getSize(Index::Register);
+       first += width)
     for (Value stored : t.unpack(LLVM::LoadOp::create(
-             t.b, type, addresses.get(buffer, layout.apply(Index::Register, first)),
+             t.b, type,
+             addresses.get(buffer, layout.apply(Index::Register, first)),
              width * piece.elementBytes)))
-      elements.push_back(t.fromStored(stored, getElementTypeOrSelf(input.memref)));
+      elements.push_back(
+          t.fromStored(stored, getElementTypeOrSelf(input.memref)));
   t.syncWarp();
   return elements;
 }

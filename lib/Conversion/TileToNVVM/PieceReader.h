@@ -18,7 +18,9 @@ public:
       : t(t), op(op), input(input) {}
 
   /// The registers that `fetch` takes.
-  int64_t getWords() const { return countVectors() * kVectorBytes / kWordBytes; }
+  int64_t getWords() const {
+    return countVectors() * kVectorBytes / kWordBytes;
+  }
 
   /// Starts to load the piece at `at`.
   void fetch(BasicCoord<Int> at);

@@ -125,7 +125,8 @@ void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
 }
 
 bool PieceWriter::realigns() {
-  return array.memref == op.getDestination() && !array.map && op.getLookUp().empty() && op.getDepth() > 1 &&
+  return array.memref == op.getDestination() && !array.map &&
+         op.getLookUp().empty() && op.getDepth() > 1 &&
          piece.swizzle > kVectorBytes && piece.elementBytes > 1 &&
          t.getView(array.memref).strides.back().getConstant() == 1;
 }
@@ -147,8 +148,8 @@ void PieceWriter::writeRealigned(const StagedPiece &staged) {
   Int length = (end.column - first)
                    .maxSigned(0)
                    .min(type.getColumns() / type.getWarpColumns());
-  Value corner = t.getElementAddress(array.memref,
-                                     getIndices({staged.at.row, first}));
+  Value corner =
+      t.getElementAddress(array.memref, getIndices({staged.at.row, first}));
   Int pitch = t.getView(array.memref).strides.end()[-2];
 
   // The elements of a row's first chunk that lie before the row.

@@ -27,12 +27,14 @@ static bool isSmall(Value whole, int depth = 3) {
   if (matchPattern(whole, m_ConstantInt(&constant)))
     return constant.isSignedIntN(16);
   return depth > 0 && isa_and_present<arith::AddIOp, arith::SubIOp>(op) &&
-         isSmall(op->getOperand(0), depth - 1) && isSmall(op->getOperand(1), depth - 1);
+         isSmall(op->getOperand(0), depth - 1) &&
+         isSmall(op->getOperand(1), depth - 1);
 }
 
 static Value skipExtension(Value whole) {
   Operation *op = whole.getDefiningOp();
-  return isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(op) ? op->getOperand(0) : whole;
+  return isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(op) ? op->getOperand(0)
+                                                             : whole;
 }
 
 namespace {
@@ -67,13 +69,15 @@ private:
     if (matchPattern(wide, m_ConstantFloat(&constant)))
       constant.convert(cast<FloatType>(type).getFloatSemantics(),
                        APFloat::rmNearestTiesToEven, &inexact);
-    return inexact ? Value() : arith::ConstantOp::create(t.b, FloatAttr::get(type, constant));
+    return inexact
+               ? Value()
+               : arith::ConstantOp::create(t.b, FloatAttr::get(type, constant));
   }
 
   /// For an op that `emitScalarOp` did in f32 and then rounded.
   Value pairArithmetic(Operation *x, Operation *y, Type type) {
-    if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp>(x) || !y ||
-        x->getName() != y->getName())
+    if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp>(x) ||
+        !y || x->getName() != y->getName())
       return nullptr;
     SmallVector<Value> operands;
     for (unsigned index : {0, 1}) {
@@ -83,7 +87,9 @@ private:
         return nullptr;
       operands.push_back(pair(first, second));
     }
-    return t.b.create(OperationState(t.b.getLoc(), x->getName(), operands, operands[0].getType()))
+    return t.b
+        .create(OperationState(t.b.getLoc(), x->getName(), operands,
+                               operands[0].getType()))
         ->getResult(0);
   }
 
@@ -94,15 +100,20 @@ private:
     if (nibbles && isConversion(first) && isConversion(second) &&
         skipExtension(first->getOperand(0)) == codes[0] &&
         skipExtension(second->getOperand(0)) == codes[1]) {
-      FloatAttr unit = FloatAttr::get(type, 1 << (type.getFPMantissaWidth() - 1));
+      FloatAttr unit =
+          FloatAttr::get(type, 1 << (type.getFPMantissaWidth() - 1));
       auto bits = int64_t(unit.getValue().bitcastToAPInt().getZExtValue());
       return arith::SubFOp::create(
-          t.b, LLVM::BitcastOp::create(t.b, vector, (*nibbles & 0x000f000f) | bits * 0x10001),
+          t.b,
+          LLVM::BitcastOp::create(t.b, vector,
+                                  (*nibbles & 0x000f000f) | bits * 0x10001),
           arith::ConstantOp::create(t.b, DenseElementsAttr::get(vector, unit)));
     }
-    if (isa_and_present<arith::TruncFOp>(first) && isa_and_present<arith::TruncFOp>(second))
-      if (Value made = pairArithmetic(first->getOperand(0).getDefiningOp(),
-                                      second->getOperand(0).getDefiningOp(), type))
+    if (isa_and_present<arith::TruncFOp>(first) &&
+        isa_and_present<arith::TruncFOp>(second))
+      if (Value made =
+              pairArithmetic(first->getOperand(0).getDefiningOp(),
+                             second->getOperand(0).getDefiningOp(), type))
         return made;
     return t.pack({x, y});
   }
@@ -119,7 +130,8 @@ private:
 static void avoidConversions(Operation *first) {
   SmallVector<Operation *> conversions;
   for (Operation *op = first; op; op = op->getNextNode())
-    if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) && !op->getResult(0).getType().isF64() &&
+    if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
+        !op->getResult(0).getType().isF64() &&
         !op->getOperand(0).getType().isInteger(1) && isSmall(op->getOperand(0)))
       conversions.push_back(op);
   for (Operation *op : conversions) {
@@ -127,24 +139,28 @@ static void avoidConversions(Operation *first) {
     Value whole = op->getOperand(0);
     bool isSigned = isa<arith::SIToFPOp>(op);
     if (whole.getType().getIntOrFloatBitWidth() < 32)
-      whole = isSigned ? arith::ExtSIOp::create(b, b.getI32Type(), whole) : Value(Int(b, whole).cast(32));
+      whole = isSigned ? arith::ExtSIOp::create(b, b.getI32Type(), whole)
+                       : Value(Int(b, whole).cast(32));
     else if (!isSigned && !whole.getDefiningOp<arith::ExtUIOp>())
       continue;
     Real unit(b, arith::ConstantOp::create(b, b.getF32FloatAttr(0x1.8p23F)));
     Value result = op->getResult(0);
     result.replaceAllUsesWith(convertFloat(
-        b, unit.fromBits(Int(b, whole).cast(32) + unit.getBits()) - unit, result.getType()));
+        b, unit.fromBits(Int(b, whole).cast(32) + unit.getBits()) - unit,
+        result.getType()));
   }
 }
 
-LogicalResult tile::readThroughRegion(Thread &t, ReadOp op,
-                                      function_ref<LogicalResult(Block &)> lowerBody) {
+LogicalResult
+tile::readThroughRegion(Thread &t, ReadOp op,
+                        function_ref<LogicalResult(Block &)> lowerBody) {
   SharedTile tile = op.getBuffer().getType().getTile();
   bool packed = tile.elementBytes == kWordBytes;
   Layout layout = op.getType().getLayout();
   BasicCoord<Int> origin = layout.apply(Index::Warp, t.getTeamWarp(op)) +
                            layout.apply(Index::Lane, t.lane);
-  SharedAddresses addresses(t, tile, {origin.row, origin.column / (packed ? 2 : 1)});
+  SharedAddresses addresses(t, tile,
+                            {origin.row, origin.column / (packed ? 2 : 1)});
   Block &body = op.getBody().front();
   Operation *start = Value(Int(t.b, 0)).getDefiningOp();
 
@@ -152,11 +168,14 @@ LogicalResult tile::readThroughRegion(Thread &t, ReadOp op,
   for (int64_t index = 0; index < layout.getSize(Index::Register); index += 2) {
     Coord at = layout.apply(Index::Register, index);
     int64_t k = op.getK() + at.column, bytes = packed ? kWordBytes : 2;
-    Int stored(t.b, LLVM::LoadOp::create(
-                        t.b, t.getVectorType(bytes),
-                        addresses.get(t.get(op.getBuffer()),
-                                      {at.row, packed ? nibbles::findWord(k, std::divides()) : k}),
-                        bytes));
+    Int stored(
+        t.b,
+        LLVM::LoadOp::create(
+            t.b, t.getVectorType(bytes),
+            addresses.get(
+                t.get(op.getBuffer()),
+                {at.row, packed ? nibbles::findWord(k, std::divides()) : k}),
+            bytes));
     if (packed)
       stored = stored >> nibbles::findShift(k);
 
@@ -172,8 +191,9 @@ LogicalResult tile::readThroughRegion(Thread &t, ReadOp op,
         return failure();
       factors.push_back(t.get(body.getTerminator()->getOperand(0)));
     }
-    words.push_back(PairBuilder(t, codes, packed ? std::optional(stored) : std::nullopt)
-                        .pair(factors[0], factors[1]));
+    words.push_back(
+        PairBuilder(t, codes, packed ? std::optional(stored) : std::nullopt)
+            .pair(factors[0], factors[1]));
     words.back() = LLVM::BitcastOp::create(t.b, t.b.getI32Type(), words.back());
   }
   avoidConversions(start);

@@ -115,7 +115,8 @@ static SmallVector<Value> readForMatrices(Thread &t, ReadOp op) {
   return words;
 }
 
-LogicalResult tile::lower(Thread &t, ReadOp op, function_ref<LogicalResult(Block &)> lowerBody) {
+LogicalResult tile::lower(Thread &t, ReadOp op,
+                          function_ref<LogicalResult(Block &)> lowerBody) {
   if (op.getType().getMatrices()) {
     if (!t.chip.has(Feature::MmaSync))
       return op.emitOpError("needs ldmatrix, which ")

@@ -27,11 +27,15 @@ public:
         perPiece(pieceLayout.getSize(Index::Register)), depth(op.getDepth()),
         indices(t.getInts(op.getIndices())),
         end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {
-    outputs.push_back({op.getDestination(), op.getMap(), t.getInt(op.getAligned()), piece});
-    for (auto [twin, aligned] : llvm::zip_equal(
-             llvm::concat<Value>(op.getInputs(), op.getOthers()), op.getTwinsAligned())) {
+    outputs.push_back(
+        {op.getDestination(), op.getMap(), t.getInt(op.getAligned()), piece});
+    for (auto [twin, aligned] :
+         llvm::zip_equal(llvm::concat<Value>(op.getInputs(), op.getOthers()),
+                         op.getTwinsAligned())) {
       int64_t bytes = t.getView(twin).elementBytes;
-      StagedArray array{twin, nullptr, t.getInt(aligned),
+      StagedArray array{twin,
+                        nullptr,
+                        t.getInt(aligned),
                         {piece.shape, bytes, piece.shape.column * bytes}};
       if (readers.size() < op.getInputs().size())
         readers.emplace_back(t, op, array);
@@ -55,7 +59,8 @@ public:
                                               (depth * piece.getBytes()));
     // No load moves up past a piece's staging. Those of scales are few, so
     // where there are registers they all go first, and are in flight together.
-    int64_t ahead = hasFewLoads() && sums.size() <= 128 ? pieces : 1, fetched = 0;
+    int64_t ahead = hasFewLoads() && sums.size() <= 96 ? pieces : 1,
+            fetched = 0;
     SmallVector<Results> computed;
 
     for (int64_t index : llvm::seq(pieces)) {
@@ -76,9 +81,11 @@ public:
       // What one piece reads would otherwise stay in registers for the next.
       if (ahead == 1 && index > 0 && !op.getBody().getOps<GetOp>().empty())
         t.lane = getUnhoistedLane(t);
-      for (auto next = int64_t(computed.size()); next < std::min(pieces, index + ahead); ++next)
+      for (auto next = int64_t(computed.size());
+           next < std::min(pieces, index + ahead); ++next)
         if (failed(compute(ArrayRef(sums).slice(next * perPiece, perPiece),
-                           origin + getPlace(next), buffer, computed.emplace_back(), lowerBody)))
+                           origin + getPlace(next), buffer,
+                           computed.emplace_back(), lowerBody)))
           return failure();
       if (readers.empty())
         claimBuffer();
@@ -86,10 +93,12 @@ public:
       // The destination goes last, as its store may keep the buffer.
       Value previous =
           t.advance(buffers, (index + depth - 1) % depth * piece.getBytes());
-      for (auto [output, elements] : llvm::reverse(llvm::zip_equal(outputs, computed[index]))) {
+      for (auto [output, elements] :
+           llvm::reverse(llvm::zip_equal(outputs, computed[index]))) {
         stage(elements, output.piece, buffer);
         PieceWriter(t, op, output)
-            .write({buffer, previous, origin + getPlace(index), getPlace(index).column});
+            .write({buffer, previous, origin + getPlace(index),
+                    getPlace(index).column});
         if (&output != outputs.begin())
           t.syncWarp();
       }
@@ -110,7 +119,8 @@ private:
     };
     return !loads.empty() && op.getTwinsAligned().empty() &&
            llvm::count_if(op.getBody().front(), isFloatOp) <= 16 &&
-           llvm::all_of(loads, [](GetOp get) { return get.getIndices().size() < 2; });
+           llvm::all_of(loads,
+                        [](GetOp get) { return get.getIndices().size() < 2; });
   }
 
   /// Whether there are registers for the inputs of piece `wanted`, once `done`
@@ -119,12 +129,12 @@ private:
     int64_t words = 0;
     for (const PieceReader &reader : readers)
       words += reader.getWords();
-    return wanted == done ||
-           (wanted - done + 1) * words <= StoreOp::kFetchedRegisters + done * perPiece;
+    return wanted == done || (wanted - done + 1) * words <=
+                                 StoreOp::kFetchedRegisters + done * perPiece;
   }
 
   /// Runs the region on the sums of the piece at `at`. Past the ends it gets
-  /// the last row or column, so that it can read there.
+  /// a place inside, so that it can read there.
   LogicalResult compute(ArrayRef<Value> sums, BasicCoord<Int> at, Value buffer,
                         Results &results,
                         function_ref<LogicalResult(Block &)> lowerBody) {
@@ -133,21 +143,32 @@ private:
       return reader.take(buffer, pieceLayout);
     });
     results.resize(outputs.size());
-    BasicCoord<Int> first = at + pieceLayout.apply(Index::Lane, t.lane);
+    // Where pieces lie wholly inside or outside, one bound serves all elements.
+    auto bound = [](Int start, Int end, int64_t side, Int lane,
+                    int64_t distance) {
+      return end.getConstant().value_or(1) % side == 0
+                 ? start.min(end - side) + lane + distance
+                 : (start + lane + distance).min(end - 1);
+    };
+    BasicCoord<Int> lane = pieceLayout.apply(Index::Lane, t.lane);
     for (auto [index, sum] : llvm::enumerate(sums)) {
       Coord distance = pieceLayout.apply(Index::Register, int64_t(index));
       t.set(body.getArgument(0), sum);
       if (!body.getArgument(1).use_empty())
-        t.set(body.getArgument(1), (first.row + distance.row).min(end.row - 1));
+        t.set(body.getArgument(1),
+              bound(at.row, end.row, piece.shape.row, lane.row, distance.row));
       if (!body.getArgument(2).use_empty())
         t.set(body.getArgument(2),
-              (first.column + distance.column).min(end.column - 1));
-      for (auto [argument, input] : llvm::zip_equal(body.getArguments().drop_front(3), inputs))
+              bound(at.column, end.column, piece.shape.column, lane.column,
+                    distance.column));
+      for (auto [argument, input] :
+           llvm::zip_equal(body.getArguments().drop_front(3), inputs))
         t.set(argument, input[index]);
       if (failed(lowerBody(body)))
         return failure();
       // LLVM has no vectors of the 8-bit types.
-      for (auto [elements, yielded] : llvm::zip_equal(results, body.getTerminator()->getOperands()))
+      for (auto [elements, yielded] :
+           llvm::zip_equal(results, body.getTerminator()->getOperands()))
         elements.push_back(yielded.getType().getIntOrFloatBitWidth() == 8
                                ? t.toStored(t.get(yielded))
                                : t.get(yielded));
@@ -174,7 +195,8 @@ private:
           width * piece.elementBytes);
   }
 
-  void stageMatrices(ArrayRef<Value> registers, const SharedTile &piece, Value buffer) {
+  void stageMatrices(ArrayRef<Value> registers, const SharedTile &piece,
+                     Value buffer) {
     int64_t perWord = 4 / piece.elementBytes;
     int64_t count = std::min<int64_t>(4, perPiece / perWord);
     // Lane i gives the address of row i % 8 of matrix i / 8.

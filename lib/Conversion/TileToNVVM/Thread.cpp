@@ -69,7 +69,9 @@ SmallVector<Int> Thread::lookUp(Region &region, BasicCoord<Int> at) {
 Int Thread::isInside(Value memref, ArrayRef<Int> indices) const {
   Int inside(b, 1, /*bits=*/1);
   for (auto [index, size] : llvm::zip_first(indices, getView(memref).sizes))
-    inside = inside & (index < size.cast(Value(index).getType().getIntOrFloatBitWidth()));
+    inside =
+        inside &
+        (index < size.cast(Value(index).getType().getIntOrFloatBitWidth()));
   return inside;
 }
 

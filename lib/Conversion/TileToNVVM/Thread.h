@@ -145,6 +145,7 @@ LogicalResult lower(Thread &thread, IndexOp op);
 LogicalResult lower(Thread &thread, LeaderOp op);
 LogicalResult lower(Thread &thread, LoadOp op);
 LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
+LogicalResult lower(Thread &thread, MultiplyHeldOp op);
 LogicalResult lower(Thread &thread, MultiplyOp op);
 LogicalResult lower(Thread &thread, MultiplyWaitOp op);
 LogicalResult lower(Thread &thread, PrefetchOp op);

@@ -14,14 +14,15 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Support/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tensorcore {
@@ -35,9 +36,11 @@ using namespace mlir::tensorcore::tile;
 
 static LogicalResult lowerBlock(Thread &t, Block &block);
 
-/// Copies an `arith`, `math` or `scf` op, with the types of its lowered operands.
+/// Copies an `arith`, `math` or `scf` op, with the types of its lowered
+/// operands.
 static LogicalResult lowerForeign(Thread &t, Operation *op) {
-  if (!(isa<arith::ArithDialect, math::MathDialect, scf::SCFDialect>(op->getDialect()) ||
+  if (!(isa<arith::ArithDialect, math::MathDialect, scf::SCFDialect>(
+            op->getDialect()) ||
         isa<UnrealizedConversionCastOp>(op)) ||
       (op->getNumRegions() > 0 &&
        !isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op)))
@@ -74,8 +77,8 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
             CopyWaitOp, ExchangeOp, FoldOp, GetOp, IndexOp, LeaderOp, LoadOp,
-            MultiplyAsyncOp, MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp,
-            ReadPositionsOp, SpillOp, StoreWaitOp, SyncOp,
+            MultiplyAsyncOp, MultiplyHeldOp, MultiplyOp, MultiplyWaitOp,
+            PrefetchOp, PutOp, ReadPositionsOp, SpillOp, StoreWaitOp, SyncOp,
             tile::ThreadIdOp, UndefinedOp, ZerosOp>(
           [&](auto typed) { return lower(t, typed); })
       .Case<ReadOp, RolesOp, StoreOp, TabulateOp>([&](auto typed) {
@@ -85,6 +88,17 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
       .Case([](tile::YieldOp) { return success(); })
       .Case([](RingOp ring) {
         return ring.emitOpError("remains; run tensorcore-lower-rings first");
+      })
+      .Case([&](math::TanhOp tanh) {
+        // The instruction came with the tensor cores that are used here.
+        if (t.chip.has(Feature::MmaSync)) {
+          t.ptxVersion = std::max(t.ptxVersion, 70);
+          return lowerForeign(t, tanh);
+        }
+        OwningOpRef<math::TanhOp> slow = tanh.clone();
+        slow->setFastmath(arith::FastMathFlags::afn);
+        t.set(tanh, emitMath(t.b, *slow, t.get(tanh.getOperand()))[0]);
+        return success();
       })
       .Case([&](cf::AssertOp check) {
         emitIf(t.b, t.getInt(check.getArg()) == 0,
@@ -102,7 +116,8 @@ static LogicalResult lowerBlock(Thread &t, Block &block) {
   for (Operation &op : block)
     if (failed(lowerOp(t, &op)))
       return failure();
-  if (!isa<ReadOp>(block.getParentOp()) && !t.held.empty() && t.held.back().data.getParentBlock() == t.b.getBlock())
+  if (!isa<ReadOp>(block.getParentOp()) && !t.held.empty() &&
+      t.held.back().data.getParentBlock() == t.b.getBlock())
     return block.getParentOp()->emitOpError("has a copy that is not committed");
   return success();
 }

@@ -86,14 +86,14 @@ LogicalResult tile::lower(Thread &t, MultiplyAsyncOp op) {
   SmallVector<Value> rows = splitRows(t, op.getAccumulator());
   int64_t perRow = layout.getSize(Index::Register) / int64_t(rows.size());
   for (Value &sum : rows)
-    sum = WgmmaFenceOp::create(t.b, sum);
+    sum = WgmmaFenceOp::create(t.b, sum, ValueRange());
   for (int64_t stored = 0; stored < a.getK(); stored += a.getStepK()) {
     int64_t k = stored * spread;
     Int accumulate = k ? Int(t.b, 1, /*bits=*/1) : t.getInt(op.getAccumulate());
     for (auto [index, sum] : llvm::enumerate(rows)) {
       int64_t m = layout.apply(Index::Register, int64_t(index) * perRow).row;
       sum = WgmmaOp::create(
-          t.b, a.get({m, stored}), b.get({0, k}), sum, accumulate,
+          t.b, sum, a.get({m, stored}), ValueRange(), b.get({0, k}), accumulate,
           sparse ? positions[k / sparsity::kBlockK][index] : Value(), typeA,
           op.getB().getType().getElementType(),
           /*selector=*/sparse && k % sparsity::kBlockK != 0, op.getMMajor(),
@@ -102,6 +102,32 @@ LogicalResult tile::lower(Thread &t, MultiplyAsyncOp op) {
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(t.b);
   t.set(op, joinRows(t, rows));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, MultiplyHeldOp op) {
+  Descriptors b(t, op.getB(), !op.getNMajor(), Int(t.b, 0));
+  Type type = op.getB().getType().getElementType();
+  if (failed(t.useInstruction(op, Family::Wgmma, type, b.getStepK(),
+                              /*sparse=*/false)))
+    return failure();
+  SmallVector<Value> words;
+  for (Value slice : op.getA())
+    words.append(unpackRegisters(t.b, t.get(slice)));
+  size_t perSlice = words.size() / op.getA().size();
+
+  Value sum =
+      WgmmaFenceOp::create(t.b, splitRows(t, op.getAccumulator())[0], words);
+  for (size_t slice : llvm::seq(op.getA().size()))
+    sum = WgmmaOp::create(t.b, sum, /*a=*/Value(),
+                          ArrayRef(words).slice(slice * perSlice, perSlice),
+                          b.get({0, int64_t(slice) * b.getStepK()}),
+                          slice ? Int(t.b, 1, /*bits=*/1)
+                                : t.getInt(op.getAccumulate()),
+                          /*positions=*/Value(), type, type, /*selector=*/0,
+                          /*transpose_a=*/false, op.getNMajor());
+  NVVM::WgmmaGroupSyncAlignedOp::create(t.b);
+  t.set(op, joinRows(t, sum));
   return success();
 }
 

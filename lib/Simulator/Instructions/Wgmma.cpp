@@ -222,6 +222,23 @@ static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
   }
 }
 
+/// A of 16-bit elements, from registers. Lane 4g + t of warp w has columns 2t
+/// and 2t + 1 of row 16w + g, then of the row 8 below, and then both 8 columns
+/// further on.
+static void gatherWords(Thread &thread, Format format, uint32_t words,
+                        float *matrix) {
+  for (auto [number, member] : llvm::enumerate(getWarpgroupThreads(thread))) {
+    for (size_t index = 0; index < 4; ++index) {
+      size_t row =
+          number / kWarpLanes * 16 + member.getLane() / 4 + index % 2 * 8;
+      size_t column = member.getLane() % 4 * size_t{2} + index / 2 * 8;
+      uint32_t word = member.getWord(words, index);
+      widen(format, reinterpret_cast<const char *>(&word),
+            &matrix[row * 16 + column], 2);
+    }
+  }
+}
+
 //===----------------------------------------------------------------------===//
 // Instructions
 //===----------------------------------------------------------------------===//
@@ -258,6 +275,8 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
   auto accumulate = decoder.read<uint8_t>(op.getAccumulate());
   auto metadata = decoder.read<uint32_t>(op.getPositions());
   unsigned selector = op.getSelector();
+  bool isHeld = !op.getA();
+  uint32_t words = decoder.pass(op.getWords());
 
   return [=](Thread &thread) {
     produceHandle(thread, [&] {
@@ -266,7 +285,8 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
         thread.fault("no wgmma.fence since the accumulator was last touched");
       std::array<float, size_t{kWgmmaM} * kWgmmaKBytes> a;
       std::array<float, size_t{2} * kWgmmaKBytes * kWgmmaMaxN> b;
-      gatherOperand(thread, lhs, a.data());
+      isHeld ? gatherWords(thread, lhs.format, words, a.data())
+             : gatherOperand(thread, lhs, a.data());
       gatherOperand(thread, rhs, b.data());
       std::array<uint8_t, a.size()> places;
       for (size_t first = 0; isSparse && first < kWarpgroupLanes;

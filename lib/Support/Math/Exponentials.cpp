@@ -42,9 +42,9 @@ static Real clampExponent(Real x, double unit) {
 /// e^x - 1, where the magnitude of `x` is at most half of ln 2.
 static Real getExcess(Real x) {
   return (x * x).fma(
-      interpolate(
-          x, [](long double r) { return (std::expm1(r) - r) / (r * r); },
-          -0.3466, 0.3467, {5, 11}),
+      interpolate(x,
+                  [](long double r) { return (std::expm1(r) - r) / (r * r); },
+                  -0.3466, 0.3467, {5, 11}),
       x);
 }
 
@@ -97,6 +97,11 @@ Real elementary::cosh(Real x) {
   return half + x.like(0.25) / half;
 }
 
+Real elementary::tanhAwayFromZero(Real x, bool fast) {
+  Real power = fast ? exp2(x * double(2 / kLn2), fast) : exp(x + x);
+  return divide(x.like(-2), power + 1, fast) + 1;
+}
+
 Real elementary::tanh(Real x, bool fast) {
   // Near 0 the subtraction below would cancel.
   double limit = fast ? 0.008 : 0.3;
@@ -105,10 +110,9 @@ Real elementary::tanh(Real x, bool fast) {
       square,
       [](long double s) { return std::tanh(std::sqrt(s)) / std::sqrt(s); }, 0,
       limit, {fast ? 2 : 6, 12});
-  Real power =
-      fast ? exp2(x * double(2 / kLn2), fast) : exp(x.abs() + x.abs());
-  Real large = divide(x.like(1), power + 1, fast).fma(-2, 1);
-  return (fast ? large : large.withSignOf(x)).unless(square < limit, small * x);
+  Real large = fast ? tanhAwayFromZero(x, fast)
+                    : tanhAwayFromZero(x.abs(), fast).withSignOf(x);
+  return large.unless(square < limit, small * x);
 }
 
 /// erf of a magnitude below 1.
@@ -124,13 +128,12 @@ static Real getSmallErf(Real x, bool fast) {
 static Real getTail(Real x) {
   // In t, which runs from -1 to 0.75, erfc(x) * e^(x^2) * (x + 1) is flat.
   x = x.min(28);
-  Real flat = interpolate(
-      (x - 4) / (x + 4),
-      [](long double t) {
-        long double at = 4 * (1 + t) / (1 - t);
-        return std::erfc(at) * std::exp(at * at) * (at + 1);
-      },
-      -1, 0.75, {11, 24});
+  Real flat = interpolate((x - 4) / (x + 4),
+                          [](long double t) {
+                            long double at = 4 * (1 + t) / (1 - t);
+                            return std::erfc(at) * std::exp(at * at) * (at + 1);
+                          },
+                          -1, 0.75, {11, 24});
   Real square = x * x;
   return flat / (x + 1) * expOfSum(-square, (-x).fma(x, square));
 }
@@ -141,10 +144,9 @@ Real elementary::erf(Real x, bool fast) {
     tail = getTail(x.abs());
   else
     tail = exp2(
-        interpolate(
-            tail - 1,
-            [](long double t) { return std::log2(std::erfc(t + 1)); }, 0, 3,
-            {fast ? 6 : 9, 0}),
+        interpolate(tail - 1,
+                    [](long double t) { return std::log2(std::erfc(t + 1)); },
+                    0, 3, {fast ? 6 : 9, 0}),
         fast);
   return (x.like(1) - tail)
       .withSignOf(x)

@@ -15,8 +15,8 @@ struct Logarithm {
     int64_t digits = x.getDigits(), bias = x.getBias();
     Int subnormal = x < std::ldexp(1, int(1 - bias));
     Int root = x.like(std::sqrt(0.5)).getBits();
-    Int bits = x.unless(subnormal, x * 0x1p60).getBits() - root +
-               (bias << digits);
+    Int bits =
+        x.unless(subnormal, x * 0x1p60).getBits() - root + (bias << digits);
     power = x.fromSigned(((bits >> digits) - bias).cast(32));
     power = power.unless(subnormal, power - 60);
     excess = x.fromBits((bits & ((int64_t(1) << digits) - 1)) + root) - 1;
@@ -50,9 +50,9 @@ struct Pair {
 
   Pair multiply(Pair other) const {
     Real product = high * other.high;
-    return {product, low.fma(other.high,
-                             high.fma(other.low,
-                                      high.fma(other.high, -product)))};
+    return {product,
+            low.fma(other.high,
+                    high.fma(other.low, high.fma(other.high, -product)))};
   }
 
   Real high, low;
@@ -114,9 +114,9 @@ static Pair getLongLog(Real x) {
   Logarithm parts(x);
   Real zero = x.like(0);
   Pair divisor = constant(2).add({parts.excess, zero});
-  Pair s{parts.s,
-         (-parts.s).fma(divisor.low, (-parts.s).fma(divisor.high, parts.excess)) /
-             divisor.high};
+  Pair s{parts.s, (-parts.s).fma(divisor.low,
+                                 (-parts.s).fma(divisor.high, parts.excess)) /
+                      divisor.high};
   Pair square = s.multiply(s);
   Pair series = constant(2.0L / 3).add({square.high * parts.getTail(), zero});
   return constant(kLn2)
@@ -129,7 +129,8 @@ Real elementary::pow(Real x, Real y) {
   Real a = x.abs(), magnitude = a;
   if (x.isDouble()) {
     Pair log = getLongLog(a);
-    Pair exponent = Pair{mendLog(a, log.high), log.low}.multiply({y, y.like(0)});
+    Pair exponent =
+        Pair{mendLog(a, log.high), log.low}.multiply({y, y.like(0)});
     magnitude = expOfSum(exponent.high, exponent.low);
   } else {
     magnitude = narrow(exp(log(widen(a)) * widen(y)), x);

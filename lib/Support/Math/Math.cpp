@@ -9,13 +9,16 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::elementary;
 
+/// The most that an op without flags is off, in units of the last place.
+static constexpr double kMathUlps = 8;
+
 Real elementary::interpolate(Real x, long double (*function)(long double),
                              double low, double high, Terms terms) {
   int count = x.isDouble() ? terms.wide : terms.single;
   SmallVector<long double> points, c;
   for (int i : llvm::seq(count)) {
-    points.push_back(low +
-                     (high - low) * (1 - std::cos(kPi * (i + 0.5L) / count)) / 2);
+    points.push_back(low + (high - low) *
+                               (1 - std::cos(kPi * (i + 0.5L) / count)) / 2);
     c.push_back(function(points.back()));
   }
   // Björck and Pereyra: divided differences, and from those the powers.
@@ -29,8 +32,8 @@ Real elementary::interpolate(Real x, long double (*function)(long double),
 }
 
 double elementary::getRemainder(Real like, long double constant) {
-  return double(constant - (like.isDouble() ? double(constant)
-                                            : double(float(constant))));
+  return double(constant -
+                (like.isDouble() ? double(constant) : double(float(constant))));
 }
 
 Real elementary::widen(Real x) {
@@ -67,14 +70,22 @@ static bool isInstruction(Operation *op) {
              TruncOp>(op);
 }
 
+double tensorcore::getRelativeError(Operation *op) {
+  if (op->getResult(0).getType().isF64())
+    return kMathUlps * 0x1p-52;
+  if (auto tanh = dyn_cast<math::TanhOp>(op);
+      tanh && tanh.getFastmath() == arith::FastMathFlags::fast)
+    return 0x1p-10;
+  return mayApproximate(op) ? 0x1p-16 : kMathUlps * 0x1p-23;
+}
+
 bool tensorcore::isInexact(Operation *op) {
   using namespace math;
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, SqrtOp>(
           op))
-    return hasAnyFlag(op, arith::FastMathFlags::afn |
-                              arith::FastMathFlags::arcp |
-                              arith::FastMathFlags::contract |
-                              arith::FastMathFlags::reassoc);
+    return hasAnyFlag(
+        op, arith::FastMathFlags::afn | arith::FastMathFlags::arcp |
+                arith::FastMathFlags::contract | arith::FastMathFlags::reassoc);
   // A narrow `fma` is rounded twice.
   return isa<MathDialect>(op->getDialect()) &&
          isa<FloatType>(op->getResult(0).getType()) &&
@@ -120,6 +131,13 @@ static Real raiseToWhole(Real x, Int power) {
 /// Of the angle whose sine is `x`.
 static Real getCosine(Real x) { return (-x).fma(x, 1).sqrt(); }
 
+/// As the tanh of a GELU is.
+static bool isOnlyAddedToOne(Value value) {
+  auto sum = value.hasOneUse() ? dyn_cast<arith::AddFOp>(*value.user_begin())
+                               : nullptr;
+  return sum && matchPattern(sum.getRhs(), m_OneFloat());
+}
+
 SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
                                         ArrayRef<Value> operands) {
   using namespace math;
@@ -136,52 +154,58 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
     return {sine, cosine};
   }
   bool fast = mayApproximate(op) && !x.isDouble();
-  return {llvm::TypeSwitch<Operation *, Value>(op)
-              .Case([&](AcosOp) { return atan2(getCosine(x), x); })
-              .Case([&](AcoshOp) { return acosh(x); })
-              .Case([&](AsinOp) { return atan2(x, getCosine(x)); })
-              .Case([&](AsinhOp) { return asinh(x); })
-              .Case([&](AtanOp) { return atan2(x, x.like(1)); })
-              .Case([&](Atan2Op) { return atan2(x, y); })
-              .Case([&](AtanhOp) { return atanh(x); })
-              .Case([&](CbrtOp) { return cbrt(x); })
-              .Case([&](ClampFOp) { return x.min(y).max(Real(b, operands[1])); })
-              .Case([&](CosOp) { return sincos(x).second; })
-              .Case([&](CoshOp) { return cosh(x); })
-              .Case([&](ErfOp) { return erf(x, fast); })
-              .Case([&](ErfcOp) { return erfc(x); })
-              .Case([&](ExpOp) { return exp(x, fast); })
-              .Case([&](Exp2Op) { return exp2(x, fast); })
-              .Case([&](ExpM1Op) { return expm1(x); })
-              .Case([&](FPowIOp) { return raiseToWhole(x, {b, operands[1]}); })
-              .Case([&](IsFiniteOp) { return x.abs() < HUGE_VAL; })
-              .Case([&](IsInfOp) { return x.abs() == HUGE_VAL; })
-              .Case([&](IsNaNOp) { return x.isNaN(); })
-              .Case([&](IsNormalOp) {
-                // The op's own type may be narrower.
-                APFloat least = APFloat::getSmallestNormalized(
-                    cast<FloatType>(op->getOperand(0).getType())
-                        .getFloatSemantics());
-                return (x.abs() < HUGE_VAL) &
-                       ((x.abs() < least.convertToDouble()) == 0);
-              })
-              .Case([&](LogOp) { return log(x); })
-              .Case([&](Log10Op) { return log(x) * (1 / std::log(10)); })
-              .Case([&](Log1pOp) { return log1p(x); })
-              .Case([&](Log2Op) { return log2(x); })
-              .Case([&](PowFOp) { return raiseReal(x, y); })
-              .Case([&](RoundOp) {
-                Real whole = x.trunc();
-                return whole.unless(((x - whole).abs() < 0.5) == 0,
-                                    whole + x.like(1).withSignOf(x));
-              })
-              .Case([&](RsqrtOp) { return divide(x.like(1), x.sqrt(), fast); })
-              .Case([&](SinOp) { return sincos(x).first; })
-              .Case([&](SinhOp) { return sinh(x); })
-              .Case([&](TanOp) {
-                auto [sine, cosine] = sincos(x);
-                return sine / cosine;
-              })
-              .Case([&](TanhOp) { return tanh(x, fast); })
-              .DefaultUnreachable("every math op has a case")};
+  return {
+      llvm::TypeSwitch<Operation *, Value>(op)
+          .Case([&](AcosOp) { return atan2(getCosine(x), x); })
+          .Case([&](AcoshOp) { return acosh(x); })
+          .Case([&](AsinOp) { return atan2(x, getCosine(x)); })
+          .Case([&](AsinhOp) { return asinh(x); })
+          .Case([&](AtanOp) { return atan2(x, x.like(1)); })
+          .Case([&](Atan2Op) { return atan2(x, y); })
+          .Case([&](AtanhOp) { return atanh(x); })
+          .Case([&](CbrtOp) { return cbrt(x); })
+          .Case([&](ClampFOp) { return x.min(y).max(Real(b, operands[1])); })
+          .Case([&](CosOp) { return sincos(x).second; })
+          .Case([&](CoshOp) { return cosh(x); })
+          .Case([&](ErfOp) { return erf(x, fast); })
+          .Case([&](ErfcOp) { return erfc(x); })
+          .Case([&](ExpOp) { return exp(x, fast); })
+          .Case([&](Exp2Op) { return exp2(x, fast); })
+          .Case([&](ExpM1Op) { return expm1(x); })
+          .Case([&](FPowIOp) { return raiseToWhole(x, {b, operands[1]}); })
+          .Case([&](IsFiniteOp) { return x.abs() < HUGE_VAL; })
+          .Case([&](IsInfOp) { return x.abs() == HUGE_VAL; })
+          .Case([&](IsNaNOp) { return x.isNaN(); })
+          .Case([&](IsNormalOp) {
+            // The op's own type may be narrower.
+            APFloat least = APFloat::getSmallestNormalized(
+                cast<FloatType>(op->getOperand(0).getType())
+                    .getFloatSemantics());
+            return (x.abs() < HUGE_VAL) &
+                   ((x.abs() < least.convertToDouble()) == 0);
+          })
+          .Case([&](LogOp) { return log(x); })
+          .Case([&](Log10Op) { return log(x) * (1 / std::log(10)); })
+          .Case([&](Log1pOp) { return log1p(x); })
+          .Case([&](Log2Op) { return log2(x); })
+          .Case([&](PowFOp) { return raiseReal(x, y); })
+          .Case([&](RoundOp) {
+            Real whole = x.trunc();
+            return whole.unless(((x - whole).abs() < 0.5) == 0,
+                                whole + x.like(1).withSignOf(x));
+          })
+          .Case([&](RsqrtOp) { return divide(x.like(1), x.sqrt(), fast); })
+          .Case([&](SinOp) { return sincos(x).first; })
+          .Case([&](SinhOp) { return sinh(x); })
+          .Case([&](TanOp) {
+            auto [sine, cosine] = sincos(x);
+            return sine / cosine;
+          })
+          .Case([&](TanhOp own) {
+            if (fast && own.getFastmath() == arith::FastMathFlags::fast)
+              return x.make<TanhOp>(Value(x), own.getFastmath());
+            return fast && isOnlyAddedToOne(own) ? tanhAwayFromZero(x, fast)
+                                                 : tanh(x, fast);
+          })
+          .DefaultUnreachable("every math op has a case")};
 }

@@ -93,7 +93,10 @@ def _race(kernel: _Kernel, function: tensorcore.Function) -> Outcome:
     )
     ours, copy = race.enter(function), race.enter(lambda *_: target.copy_(source))
     outcome.error = race.error(ours)
-    if outcome.error > 8 * torch.finfo(torch.float32).eps + torch.finfo(ours.results[0].dtype).eps:
+    if (
+        outcome.error
+        > 8 * torch.finfo(torch.float32).eps + torch.finfo(ours.results[0].dtype).eps
+    ):
         outcome.void.append(f"{OURS} is wrong: error {outcome.error:.1e}")
     times = race.time([ours, copy], _ROUNDS)
     outcome.us = {OURS: round(times[0], 3), "copy": round(times[1], 3)}

@@ -6,9 +6,9 @@ import tensorcore
 from tensorcore.bench.case import Case, UnsupportedError
 from tensorcore.bench.command import Options
 from tensorcore.bench.conv import Conv
+from tensorcore.bench.fused import BiasedLinear, GatedLinear, ResidualConv
 from tensorcore.bench.gemm import Gemm, GroupedGemm
 from tensorcore.bench.narrow import ScaledGemm, SparseGemm
-from tensorcore.bench.fused import BiasedLinear, GatedLinear, ResidualConv
 from tensorcore.bench.quantised import Int4Weights, Int8Product, Int8Weights
 from tensorcore.bench.workloads import Workload, unknown_fields
 

@@ -78,7 +78,8 @@ def residual_conv_source(
     """The arguments are the image, the filter, the bias and the residual."""
     graph = Graph()
     x, w, bias, residual = (
-        graph.argument(shape, dtype) for shape in (*shapes[:2], shapes[2][-1:], shapes[2])
+        graph.argument(shape, dtype)
+        for shape in (*shapes[:2], shapes[2][-1:], shapes[2])
     )
     op = f"tensorcore.conv {{geometry = {geometry}{_pin(schedule)}}}"
     sums = graph.named(op, [x, w], graph.empty(shapes[2], "f32"))

@@ -193,9 +193,10 @@ def prologues():
         yield f"int8-{chip}", _int8(5, 144, chip=chip)
         yield f"int4-{chip}", _int4(5, 128, chip=chip)
     for dtype in ("f16", "bf16"):
-        for swap in ("swap = true", "swap = false"):
+        for swap in ("", "swap = false", "instruction = mma_sync, swap = true"):
             yield f"int8-{dtype}-{swap}", _int8(70, 256, dtype, swap)
             yield f"int4-{dtype}-{swap}", _int4(70, 32, dtype, swap)
+    yield "int4-cluster", _int4(40, 64, schedule="cluster = [2, 1], warps = [8, 1]")
     yield "int4-split", _int4(3, 64, schedule="split_k = 3")
     for group in (8, 48):
         yield f"int4-groups-of-{group}", _int4(3, group)
@@ -203,7 +204,9 @@ def prologues():
     # Past the end of K the codes are zeros, and their quotient is infinite.
     model = Model()
     codes = model.input((24, 80), "i8", numpy.where(integers((24, 80)) > 0, 1, -1))
-    w = model.graph.map(lambda q: q.to("f16").like(4) / q.to("f16"), "f16", codes.tensor)
+    w = model.graph.map(
+        lambda q: q.to("f16").like(4) / q.to("f16"), "f16", codes.tensor
+    )
     w = Node(w, 4 / codes.values)
     yield "ragged-k", model.call(_product(model, model.input((9, 80)), w))
 

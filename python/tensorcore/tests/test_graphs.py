@@ -11,8 +11,8 @@ import tensorcore
 from tensorcore._graph import Graph
 from tensorcore.tests import fusions
 from tensorcore.tests.calls import Call
-from tensorcore.tests.parallel import each_device, require
 from tensorcore.tests.graphs import Model, Node, pack, random_graph
+from tensorcore.tests.parallel import each_device, require
 from tensorcore.tests.processes import tc_run
 from tensorcore.tests.products import integers
 
@@ -92,7 +92,10 @@ def test_normalisation(device, op, columns):
 def test_pack(device):
     require(device, "sm_90a")
     codes, model = numpy.arange(3 * 96).reshape(3, 96) * 7 % 23, Model()
-    given, empty = model.input(codes.shape, "i8", codes), model.graph.empty((3, 12), "i32")
+    given, empty = (
+        model.input(codes.shape, "i8", codes),
+        model.graph.empty((3, 12), "i32"),
+    )
     words = model.graph.named("tensorcore.pack", [given.tensor], empty)
     model.call(Node(words, pack(codes % 16))).execute(device)
 

@@ -36,7 +36,9 @@ BINARY = {"atan2": numpy.atan2, "copysign": numpy.copysign, "powf": numpy.power}
 def _samples(dtype, seed):
     """Special values first, and then every scale, with most near 1."""
     info, random = numpy.finfo(dtype), numpy.random.default_rng(seed)
-    special = numpy.array([0, 0.5, 1, 2, 3, math.inf, info.max, info.smallest_subnormal])
+    special = numpy.array(
+        [0, 0.5, 1, 2, 3, math.inf, info.max, info.smallest_subnormal]
+    )
     special = numpy.concatenate([special, -special, [math.nan]])
     grid = numpy.meshgrid(special, special)[seed].ravel()
     exponents = [
@@ -78,7 +80,9 @@ def _errors(got, function, inputs):
 @pytest.mark.parametrize("dtype", _TYPES)
 @pytest.mark.parametrize("functions", [UNARY, BINARY], ids=["unary", "binary"])
 def test_error(device, dtype, functions):
-    inputs = [_samples(_TYPES[dtype], seed) for seed in range(1 + (functions is BINARY))]
+    inputs = [
+        _samples(_TYPES[dtype], seed) for seed in range(1 + (functions is BINARY))
+    ]
     results = _run(device, dtype, functions, inputs)
     worst = {
         name: float(_errors(got, function, inputs).max())
@@ -98,6 +102,15 @@ def test_approximations(device):
     }
     print(worst)
     assert max(worst.values()) <= 2**8, worst
+
+
+@pytest.mark.parametrize("chip", ["sm_61", "sm_75", "sm_90a"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_fastest_tanh(device, chip):
+    x = _samples("float32", 0)
+    x = x[numpy.isfinite(x) & (abs(x) > 1e-30)]
+    (got,) = _run(device, "f32", ["tanh"], [x], "fastmath<fast>", chip)
+    assert _errors(got, numpy.tanh, [x]).max() <= 2**14
 
 
 OTHERS = """

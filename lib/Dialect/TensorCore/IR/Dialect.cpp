@@ -34,7 +34,8 @@ void TensorCoreDialect::initialize() {
   addInterfaces<Inliner>();
   declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
                             GroupedGemmOp, ConvOp, ConvDataGradOp,
-                            ConvFilterGradOp, PackOp, UnpackOp, PruneOp, CompressOp>();
+                            ConvFilterGradOp, PackOp, UnpackOp, PruneOp,
+                            CompressOp>();
 }
 
 LogicalResult

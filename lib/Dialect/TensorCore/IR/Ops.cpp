@@ -77,8 +77,8 @@ SmallVector<ElementInput> ContractionOp::getElementInputs() {
   return inputs;
 }
 
-/// Adds the dimensions of the destinations and of the element inputs to the first of
-/// `loops`.
+/// Adds the dimensions of the destinations and of the element inputs to the
+/// first of `loops`.
 static void addResult(ContractionOp op,
                       MutableArrayRef<SmallVector<OperandDim>> loops) {
   for (Value destination : op.getDestinations())
@@ -157,9 +157,9 @@ SmallVector<Value> tensorcore::inlineScalars(ImplicitLocOpBuilder &b,
   values.map(body.getArguments(), arguments);
   for (Operation &op : body.without_terminator())
     emit ? emit(b, op, values) : (void)b.clone(op, values);
-  return llvm::map_to_vector(body.getTerminator()->getOperands(), [&](Value value) {
-    return values.lookupOrDefault(value);
-  });
+  return llvm::map_to_vector(
+      body.getTerminator()->getOperands(),
+      [&](Value value) { return values.lookupOrDefault(value); });
 }
 
 Value tensorcore::roundSum(ImplicitLocOpBuilder &b, Value sum, Type type) {
@@ -177,9 +177,10 @@ SmallVector<Value> ContractionOp::getDestinations() {
   return all;
 }
 
-SmallVector<Value> ContractionOp::buildElements(
-    ImplicitLocOpBuilder &b, Value sum,
-    function_ref<Value(Value, AffineMap)> read, ScalarEmitter emit) {
+SmallVector<Value>
+ContractionOp::buildElements(ImplicitLocOpBuilder &b, Value sum,
+                             function_ref<Value(Value, AffineMap)> read,
+                             ScalarEmitter emit) {
   auto result = cast<ShapedType>(getC().getType());
   Value old;
   if (readsDestination())

@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 #include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 
@@ -282,8 +282,9 @@ LogicalResult tensorcore::verifyContraction(Operation *operation) {
   if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) ||
       failed(verifyOneKindOfArray(op)) || failed(verifyFactors(op)) ||
       failed(verifyResult(op)) || failed(verifyScales(op)) ||
-      failed(verifyMaps(op)) || failed(verifyAlso(op)) || failed(verifySizes(op)) ||
- (isa<GemmOp>(op) && failed(verifyPrologue(cast<GemmOp>(operation)))) ||
+      failed(verifyMaps(op)) || failed(verifyAlso(op)) ||
+      failed(verifySizes(op)) ||
+      (isa<GemmOp>(op) && failed(verifyPrologue(cast<GemmOp>(operation)))) ||
       failed(verifyBlocks(op)) ||
       (!op.getEpilogue().empty() && failed(verifyEpilogue(op))))
     return failure();

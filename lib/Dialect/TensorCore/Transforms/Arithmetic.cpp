@@ -42,10 +42,12 @@ static bool canFeed(ContractionOp op, const Instruction &instruction) {
            areOneKind(
                getElementTypeOrSelf(op.getA()),
                getStorageType(getType(op.getContext(), instruction.multiply)));
-  // Asynchronous instructions are fed by TMA alone.
+  // Asynchronous instructions are fed by TMA alone, and take only A from
+  // registers.
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
   return !instruction.asynchronous ||
-         (!Prologue::get(op) && load.value_or(CopyKind::TMA) == CopyKind::TMA &&
+         ((!Prologue::get(op) || Pins(op).swap != false) &&
+          load.value_or(CopyKind::TMA) == CopyKind::TMA &&
           (!gemm || gemm->findTMAObstacle().empty()));
 }
 
@@ -89,8 +91,11 @@ FailureOr<Arithmetic> tensorcore::findArithmetic(ContractionOp op) {
   if (!precision || precision.getMode())
     return emitError(op.getLoc(), "the precision is not resolved; run "
                                   "tensorcore-resolve-precision first");
-  if (auto prologue = Prologue::get(op); prologue && !runsInRegisters(*prologue))
-    return emitError(op.getLoc(), "the prologue has no kernel; run tensorcore-expand-ops first");
+  if (auto prologue = Prologue::get(op);
+      prologue && !runsInRegisters(*prologue))
+    return emitError(
+        op.getLoc(),
+        "the prologue has no kernel; run tensorcore-expand-ops first");
   const Chip &chip = *getTarget(op).chip;
   if (std::optional<Arithmetic> found = findOnChip(op, chip))
     return *found;

@@ -49,7 +49,8 @@ bool Arrangement::isPossible(Value array) const {
   Block scratch;
   ImplicitLocOpBuilder b(array.getLoc(), array.getContext());
   b.setInsertionPointToEnd(&scratch);
-  Value view = permute(b, scratch.addArgument(array.getType(), b.getLoc()), order);
+  Value view =
+      permute(b, scratch.addArgument(array.getType(), b.getLoc()), order);
   return memref::CollapseShapeOp::isGuaranteedCollapsible(
       cast<MemRefType>(view.getType()), joins);
 }

@@ -54,6 +54,9 @@ double predictWrites(const Assignment &call);
 /// What a warp's instructions add, on a tile whose rows are not aligned.
 double predictMisalignedStore(const Assignment &call);
 
+/// The instructions that one warp's prologue takes in a step.
+double countWidening(const Assignment &call);
+
 /// What an epilogue adds to a team's time over one tile.
 double predictFinish(const Assignment &call);
 

@@ -166,8 +166,10 @@ LogicalResult tensorcore::checkOverlap(ImplicitLocOpBuilder &b,
                                        ContractionOp op) {
   for (Value result : op.getDestinations())
     for (Value other : op->getOperands())
-      if (other != result && getViewOrigin(other).buffer == getViewOrigin(result).buffer &&
-          failed(emitRequire(b, areDisjoint(b, other, result), "the result overlaps an operand")))
+      if (other != result &&
+          getViewOrigin(other).buffer == getViewOrigin(result).buffer &&
+          failed(emitRequire(b, areDisjoint(b, other, result),
+                             "the result overlaps an operand")))
         return failure();
   return success();
 }

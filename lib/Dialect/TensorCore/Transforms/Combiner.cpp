@@ -33,8 +33,8 @@ SmallVector<Combiner> tensorcore::matchCombiners(linalg::LinalgOp op) {
   if (body.getNumArguments() != op->getNumOperands())
     return {};
   SmallVector<Combiner> combiners;
-  for (auto [old, yielded] : llvm::zip_equal(op.getRegionOutputArgs(),
-                                             body.back().getOperands())) {
+  for (auto [old, yielded] :
+       llvm::zip_equal(op.getRegionOutputArgs(), body.back().getOperands())) {
     Operation *last = yielded.getDefiningOp();
     if (!last || !last->hasOneUse() || !old.hasOneUse() ||
         *old.user_begin() != last || old.getType().isIndex() ||

@@ -1,8 +1,8 @@
 //===- CompressConstants.cpp - Sparse instructions for 2:4 weights --------===//
 
 #include "Decision.h"
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "SparseConstants.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_COMPRESSCONSTANTSPASS
@@ -23,8 +23,9 @@ static bool hasSparseInstruction(GemmOp op) {
 
 /// Whether nothing that is written on the op presumes dense operands.
 static bool mayBecomeSparse(ContractionOp op) {
-  return !op.getSparseA() && !op.getSparseB() && !op.getScheduleAttr() && !Prologue::get(op) &&
-         !op.getBlockScales(0).first && !op.getBlockScales(1).first &&
+  return !op.getSparseA() && !op.getSparseB() && !op.getScheduleAttr() &&
+         !Prologue::get(op) && !op.getBlockScales(0).first &&
+         !op.getBlockScales(1).first &&
          op.getFactorType(op.getA()) == getElementTypeOrSelf(op.getA()) &&
          llvm::all_of(op.getLoops().back(),
                       [](OperandDim k) { return k.getSize() > 0; });

@@ -100,18 +100,28 @@ double tensorcore::predictMisalignedStore(const Assignment &call) {
   return double(part.row * part.column) / kWarpSize * c.elementAccess;
 }
 
+double tensorcore::countWidening(const Assignment &call) {
+  Coord part = call.schedule.getWarpTile();
+  return (call.problem[Operand::A].prologueWork * double(part.row) +
+          call.problem[Operand::B].prologueWork * double(part.column)) *
+         double(call.schedule.tileK) / kWarpSize;
+}
+
 double tensorcore::predictFinish(const Assignment &call) {
   const Schedule &s = call.schedule;
   const Calibration &c = call.constants;
   const FinishWork &work = call.problem.finish;
   int64_t staged = s.stagesInputs ? work.stagedInputs : 0;
   // Each quarter of an SM issues for its own warps.
-  double cycles = double(s.getAccumulators()) *
-                  (work.instructions * std::max(1.0, double(s.getTeamWarps()) / 4) +
-                   double(work.scatteredInputs + work.stagedInputs - staged) * c.elementAccess);
+  double cycles =
+      double(s.getAccumulators()) *
+      (work.instructions * std::max(1.0, double(s.getTeamWarps()) / 4) +
+       double(work.scatteredInputs + work.stagedInputs - staged) *
+           c.scatteredInput);
   return cycles + (staged ? c.refill : 0) +
          double((staged + work.others) * s.tile.row * s.tile.column *
-                getByteWidth(call.problem[Operand::C].type)) / c.storeRate;
+                getByteWidth(call.problem[Operand::C].type)) /
+             c.storeRate;
 }
 
 static double getPartBytes(const Schedule &s) {
@@ -275,8 +285,9 @@ static double predictResultBytes(const Assignment &call) {
     partial = 1;
   return double(call.sizes.batch) * double(call.sizes.m) *
          double(call.sizes.n) *
-         (double(call.problem.finish.bytes) + bytes * (1 + std::min(1.0, partial) * c.partialReadShare -
-          c.lateWriteShare / std::max(1.0, call.wholeTiles)));
+         (double(call.problem.finish.bytes) +
+          bytes * (1 + std::min(1.0, partial) * c.partialReadShare -
+                   c.lateWriteShare / std::max(1.0, call.wholeTiles)));
 }
 
 static double predictEnergy(const Assignment &call, double bytesMoved) {

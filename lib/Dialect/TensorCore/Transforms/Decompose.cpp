@@ -23,8 +23,8 @@ static Value buildFilled(ImplicitLocOpBuilder &b, Value whole, AffineMap map,
   Value empty = allocateLike(
       b, whole, applyPermutationMap<OpFoldResult>(map, getSizes(b, whole)),
       value.getType());
-  return getOutput(
-      linalg::FillOp::create(b, Value(arith::ConstantOp::create(b, value)), empty));
+  return getOutput(linalg::FillOp::create(
+      b, Value(arith::ConstantOp::create(b, value)), empty));
 }
 
 /// It computes in f32 at least, and rounds once.
@@ -40,23 +40,28 @@ static void decomposeSoftmax(linalg::SoftmaxOp op) {
   AffineMap rows = all.dropResult(int64_t(op.getDimension()));
 
   Value most = getOutput(buildGeneric(
-      b, {{x, all}}, {buildFilled(b, x, rows, b.getFloatAttr(wide, -HUGE_VAL)), rows},
+      b, {{x, all}},
+      {buildFilled(b, x, rows, b.getFloatAttr(wide, -HUGE_VAL)), rows},
       [&](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
         return arith::MaximumFOp::create(b, convertFloat(b, e[0], wide), e[1]);
       }));
   Value powers = getOutput(buildGeneric(
-      b, {{x, all}, {most, rows}}, {allocateLike(b, x, getSizes(b, x), wide), all},
+      b, {{x, all}, {most, rows}},
+      {allocateLike(b, x, getSizes(b, x), wide), all},
       [&](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
         return math::ExpOp::create(
             b, arith::SubFOp::create(b, convertFloat(b, e[0], wide), e[1]));
       }));
   Value sum = getOutput(buildGeneric(
       b, {{powers, all}}, {buildFilled(b, x, rows, b.getZeroAttr(wide)), rows},
-      [](ImplicitLocOpBuilder &b, ValueRange e) { return emitAdd(b, e[0], e[1]); }));
+      [](ImplicitLocOpBuilder &b, ValueRange e) {
+        return emitAdd(b, e[0], e[1]);
+      }));
   op->replaceAllUsesWith(buildGeneric(
       b, {{powers, all}, {sum, rows}}, {op.getOutput(), all},
       [](ImplicitLocOpBuilder &b, ValueRange e) {
-        return convertFloat(b, arith::DivFOp::create(b, e[0], e[1]), e[2].getType());
+        return convertFloat(b, arith::DivFOp::create(b, e[0], e[1]),
+                            e[2].getType());
       }));
   op.erase();
 }
@@ -72,7 +77,8 @@ static void decomposeGather(tensor::GatherOp op) {
   sizes.pop_back();
   for (auto [dim, size] : llvm::enumerate(getSizes(b, op.getSource())))
     if (!llvm::is_contained(picked, dim) || keepsDims)
-      sizes.push_back(llvm::is_contained(picked, dim) ? b.getIndexAttr(1) : size);
+      sizes.push_back(llvm::is_contained(picked, dim) ? b.getIndexAttr(1)
+                                                      : size);
   AffineMap all = b.getMultiDimIdentityMap(loops);
   SmallVector<ElementInput> coordinates;
   for (size_t index : llvm::seq(picked.size()))
@@ -84,16 +90,18 @@ static void decomposeGather(tensor::GatherOp op) {
     SmallVector<Value> at;
     for (int64_t dim = 0, loop = batch; dim < rank; ++dim) {
       bool isPicked = llvm::is_contained(picked, dim);
-      at.push_back(isPicked ? getValueOrCreateCastToIndexLike(
-                                  b, b.getLoc(), b.getIndexType(),
-                                  given[llvm::find(picked, dim) - picked.begin()])
-                            : linalg::IndexOp::create(b, loop));
+      at.push_back(isPicked
+                       ? getValueOrCreateCastToIndexLike(
+                             b, b.getLoc(), b.getIndexType(),
+                             given[llvm::find(picked, dim) - picked.begin()])
+                       : linalg::IndexOp::create(b, loop));
       loop += !isPicked || keepsDims;
     }
     return readElement(b, op.getSource(), at);
   };
   Value empty = allocateLike(b, op, sizes, op.getType().getElementType());
-  op.replaceAllUsesWith(getOutput(buildGeneric(b, coordinates, {empty, all}, body)));
+  op.replaceAllUsesWith(
+      getOutput(buildGeneric(b, coordinates, {empty, all}, body)));
   op.erase();
 }
 
@@ -117,7 +125,8 @@ struct ArgMax {
 static bool agree(Operation *best, Operation *better) {
   using namespace arith;
   if (auto real = dyn_cast<CmpFOp>(better))
-    return (isa<MaximumFOp>(best) && real.getPredicate() == CmpFPredicate::OGT) ||
+    return (isa<MaximumFOp>(best) &&
+            real.getPredicate() == CmpFPredicate::OGT) ||
            (isa<MinimumFOp>(best) && real.getPredicate() == CmpFPredicate::OLT);
   auto whole = dyn_cast<CmpIOp>(better);
   return whole &&
@@ -166,7 +175,9 @@ void ArgMax::decompose() const {
     return getOutput(buildGeneric(
         b, inputs, {buildFilled(b, x, rows, b.getI64IntegerAttr(-1)), rows},
         [&](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
-          return holds(b, e).select(getIndex(b), Int(b, -1, 64)).min(Int(b, e.back()));
+          return holds(b, e)
+              .select(getIndex(b), Int(b, -1, 64))
+              .min(Int(b, e.back()));
         }));
   };
 
@@ -174,14 +185,16 @@ void ArgMax::decompose() const {
   Value end = findFirst({{x, all}}, [](ImplicitLocOpBuilder &b, ValueRange e) {
     if (e[0].getType().isInteger())
       return Int(b, 0, /*bits=*/1);
-    return Int(b, arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, e[0], e[0]));
+    return Int(b,
+               arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, e[0], e[0]));
   });
   Value before = getOutput(buildGeneric(
       b, {{x, all}, {end, rows}, {first, rows}}, {first, rows},
       [&](ImplicitLocOpBuilder &b, ValueRange e) {
-        return repeat(b, best,
-                      arith::SelectOp::create(b, getIndex(b) < Int(b, e[1]), e[0], e[2]),
-                      e[3]);
+        return repeat(
+            b, best,
+            arith::SelectOp::create(b, getIndex(b) < Int(b, e[1]), e[0], e[2]),
+            e[3]);
       }));
   Value place = findFirst({{x, all}, {before, rows}, {first, rows}},
                           [&](ImplicitLocOpBuilder &b, ValueRange e) {
@@ -190,16 +203,33 @@ void ArgMax::decompose() const {
                           });
   Value old = own.getOutputs()[1];
   Value index = getOutput(buildMap(
-      b, {place, old}, allocateLike(b, old, getSizes(b, old), getElementTypeOrSelf(old)),
+      b, {place, old},
+      allocateLike(b, old, getSizes(b, old), getElementTypeOrSelf(old)),
       [](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
         Int found(b, e[0]);
-        return (found == -1).select({b, e[1]}, found.cast(e[1].getType().getIntOrFloatBitWidth()));
+        return (found == -1)
+            .select({b, e[1]},
+                    found.cast(e[1].getType().getIntOrFloatBitWidth()));
       }));
   Value value = getOutput(buildGeneric(
-      b, {{x, all}}, {first, rows},
-      [&](ImplicitLocOpBuilder &b, ValueRange e) { return repeat(b, best, e[0], e[1]); }));
+      b, {{x, all}}, {first, rows}, [&](ImplicitLocOpBuilder &b, ValueRange e) {
+        return repeat(b, best, e[0], e[1]);
+      }));
   own->replaceAllUsesWith(ValueRange{value, index});
   own.erase();
+}
+
+/// The work of most passes grows with the square of a rank, or faster.
+static WalkResult checkRanks(Operation *op) {
+  constexpr int64_t kMaxRank = 16;
+  for (TypeRange types :
+       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
+    for (Type type : types)
+      if (auto array = dyn_cast<ShapedType>(type);
+          array && array.hasRank() && array.getRank() > kMaxRank)
+        return emitError(op->getLoc(), "an array has a rank of ")
+               << array.getRank() << ", and the limit is " << kMaxRank;
+  return WalkResult::advance();
 }
 
 namespace {
@@ -207,10 +237,13 @@ struct Decompose : tensorcore::impl::DecomposePassBase<Decompose> {
   void runOnOperation() override {
     OpPassManager passes(ModuleOp::getOperationName());
     passes.addPass(createConvertElementwiseToLinalgPass());
-    if (failed(runPipeline(passes, getOperation())))
+    if (getOperation().walk(checkRanks).wasInterrupted() ||
+        failed(runPipeline(passes, getOperation())))
       return signalPassFailure();
-    llvm::for_each(collectHostOps<linalg::SoftmaxOp>(getOperation()), decomposeSoftmax);
-    llvm::for_each(collectHostOps<tensor::GatherOp>(getOperation()), decomposeGather);
+    llvm::for_each(collectHostOps<linalg::SoftmaxOp>(getOperation()),
+                   decomposeSoftmax);
+    llvm::for_each(collectHostOps<tensor::GatherOp>(getOperation()),
+                   decomposeGather);
     for (auto op : collectHostOps<linalg::GenericOp>(getOperation()))
       if (std::optional<ArgMax> found = ArgMax::match(op))
         found->decompose();

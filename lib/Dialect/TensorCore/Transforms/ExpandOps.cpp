@@ -1,11 +1,11 @@
 //===- ExpandOps.cpp - Leaves only ops that have kernels ------------------===//
 
 #include "Decision.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 #include "SparseConstants.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Expand.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Hardware/Sparsity.h"
 

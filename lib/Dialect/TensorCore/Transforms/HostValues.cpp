@@ -56,11 +56,13 @@ Value tensorcore::getFoldedView(ImplicitLocOpBuilder &b, Value operand,
 Value tensorcore::getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
                              const Problem &problem, Operand operand) {
   return getRowView(b, op, problem, operand,
-                    std::array{op.getA(), op.getB(), op.getC()}[int(problem.getOwn(operand))]);
+                    std::array{op.getA(), op.getB(),
+                               op.getC()}[int(problem.getOwn(operand))]);
 }
 
 Value tensorcore::getRowView(ImplicitLocOpBuilder &b, ContractionOp op,
-                             const Problem &problem, Operand operand, Value view) {
+                             const Problem &problem, Operand operand,
+                             Value view) {
   Operand own = problem.getOwn(operand);
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
   view = gemm ? gemm->getView(b, own, view) : getFoldedView(b, view, problem);

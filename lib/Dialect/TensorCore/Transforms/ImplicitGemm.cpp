@@ -191,7 +191,8 @@ ImplicitGemm::findJoin(Role role, int64_t first, int64_t last) const {
         .push_back(dim);
   for (Value array : role == roles[2] ? ContractionOp(op).getDestinations()
                                       : SmallVector<Value>{arrays[role]})
-    if (!memref::CollapseShapeOp::isGuaranteedCollapsible(getBufferType(array), join))
+    if (!memref::CollapseShapeOp::isGuaranteedCollapsible(getBufferType(array),
+                                                          join))
       return std::nullopt;
   return join;
 }

@@ -58,7 +58,8 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
   // Copies move whole vectors, and swizzles whole groups of rows.
   int64_t k = std::max(mma.sparse ? sparsity::kBlockK : mma.k, kSwizzleRows);
   for (Operand operand : {Operand::A, Operand::B})
-    k = std::max(k, kVectorBytes / getByteWidth(problem[operand].type) * problem[operand].packing);
+    k = std::max(k, kVectorBytes / getByteWidth(problem[operand].type) *
+                        problem[operand].packing);
   rules.require(s.tileK % k == 0, "the tile's K, {0}, is not a multiple of {1}",
                 s.tileK, k);
   rules.require(problem.arithmetic.fold % s.tileK == 0,
@@ -69,6 +70,12 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
                 "only an instruction's A is sparse, so swap must be {0}",
                 !s.swap);
   constexpr int64_t kRowsOfWarp = 16;
+  rules.require(
+      !mma.asynchronous || !problem.hasPrologue() ||
+          (s.swap && s.warps.column == 1 && s.getWarpTile().row == kRowsOfWarp),
+      "with a prologue, {0} needs swap, and warps along M alone that have {1} "
+      "rows each",
+      kind, kRowsOfWarp);
   int64_t rows = s.warps.row * kRowsOfWarp;
   rules.require(s.tile.row % rows == 0,
                 "with {0} warps along M, the tile's M, {1}, must be a multiple "
@@ -134,7 +141,8 @@ static void checkLayouts(Rules &rules, const Problem &problem,
       "a tma store needs contiguous rows that start and end on 16-byte "
       "boundaries");
   // The other results are staged in pieces of the same shape.
-  int64_t least = std::max<int64_t>(8, kVectorBytes / problem.finish.narrowestBytes);
+  int64_t least =
+      std::max<int64_t>(8, kVectorBytes / problem.finish.narrowestBytes);
   for (Operand operand : {Operand::A, Operand::B, Operand::C}) {
     char name = "abc"[int(operand)];
     SharedTile tile = getSharedTile(problem, s, operand);

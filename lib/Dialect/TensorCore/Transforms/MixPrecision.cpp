@@ -7,12 +7,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Decision.h"
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Scalars.h"

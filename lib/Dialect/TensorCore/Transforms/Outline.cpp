@@ -27,12 +27,14 @@ static void outline(Operation *op, SymbolTable &symbols, ModuleOp functions) {
   auto isLocal = [](Value value) {
     auto empty = value.getDefiningOp<tensor::EmptyOp>();
     return empty ? empty.getType().hasStaticShape()
-                 : !isa<ShapedType>(value.getType()) && matchPattern(value, m_Constant());
+                 : !isa<ShapedType>(value.getType()) &&
+                       matchPattern(value, m_Constant());
   };
   auto arguments = llvm::filter_to_vector(used, std::not_fn(isLocal));
 
   ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
-  FunctionType type = b.getFunctionType(ValueRange(arguments), op->getResultTypes());
+  FunctionType type =
+      b.getFunctionType(ValueRange(arguments), op->getResultTypes());
   auto declaration = func::FuncOp::create(
       b, ("tensorcore_" + op->getName().stripDialect()).str(), type);
   declaration.setPrivate();
@@ -55,12 +57,14 @@ static void outline(Operation *op, SymbolTable &symbols, ModuleOp functions) {
 namespace {
 struct Outline : tensorcore::impl::OutlinePassBase<Outline> {
   void runOnOperation() override {
-    auto ops = collectHostOps<DestinationStyleOpInterface>(getOperation(), isOurs);
+    auto ops =
+        collectHostOps<DestinationStyleOpInterface>(getOperation(), isOurs);
     if (ops.empty())
       return;
     SymbolTable symbols(getOperation());
     auto functions = ModuleOp::create(getOperation().getLoc(), "tensorcore");
-    functions->setAttr(TensorCoreDialect::kSelectName, UnitAttr::get(&getContext()));
+    functions->setAttr(TensorCoreDialect::kSelectName,
+                       UnitAttr::get(&getContext()));
     symbols.insert(functions);
     for (Operation *op : ops)
       outline(op, symbols, functions);

@@ -95,7 +95,8 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
     SmallVector<Value> at;
     for (int64_t dim : llvm::seq(conv.getRank()))
       at.push_back(linalg::IndexOp::create(inner, dim));
-    at.end()[-2] = (Int::fromIndex(inner, at.end()[-2]) - axis.before).toIndex();
+    at.end()[-2] =
+        (Int::fromIndex(inner, at.end()[-2]) - axis.before).toIndex();
     return readElement(inner, image, at);
   };
   setTopic(buildMap(b, {}, stored, pad), "pack image");

@@ -24,7 +24,8 @@ static int64_t padRow(int64_t bytes) {
 static double countInstructions(Block &body) {
   double count = 0;
   for (Operation &op : body.without_terminator()) {
-    if (isa<arith::DivFOp>(op) || (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect())))
+    if (isa<arith::DivFOp>(op) ||
+        (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect())))
       count += mayApproximate(&op) ? 8 : 20;
     else if (!isa<arith::ConstantOp>(op))
       count += 1;
@@ -43,15 +44,18 @@ static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
   // Only 16-bit matrices can be transposed on their way to an instruction.
   // Threads can pick other elements one by one, which is slow for bytes.
   int64_t bytes = getByteWidth(mma.multiply);
-  bool needsKMajor = sparse || (!isA && Prologue::get(op)) || (mma.asynchronous ? bytes != 2 : bytes == 1);
+  bool needsKMajor = sparse || (!isA && Prologue::get(op)) ||
+                     (mma.asynchronous ? bytes != 2 : bytes == 1);
   Matrix matrix = describeFactor(array, view, kIsLast, mayTranspose,
                                  needsKMajor && mayTranspose);
-  if (std::optional<Prologue> prologue = isA ? std::nullopt : Prologue::get(op)) {
+  if (std::optional<Prologue> prologue =
+          isA ? std::nullopt : Prologue::get(op)) {
     matrix.factor = mma.multiply;
     matrix.packing = prologue->packed ? nibbles::kPerWord : 1;
     // Packed codes are widened in pairs.
-    matrix.prologueWork = prologue->packed ? 1 + countInstructions(*prologue->body) / 2
-                                           : 3 + countInstructions(*prologue->body);
+    matrix.prologueWork = prologue->packed
+                              ? 1 + countInstructions(*prologue->body) / 2
+                              : 3 + countInstructions(*prologue->body);
     return matrix;
   }
   matrix.factor = arithmetic.getFactorType(op, array);
@@ -123,7 +127,8 @@ static bool canFoldBatch(ContractionOp op, const Matrix &b) {
       llvm::to_vector<2>(llvm::seq(rank - 1)), {rank - 1}};
   return memref::CollapseShapeOp::isGuaranteedCollapsible(a, rows) &&
          llvm::all_of(op.getDestinations(), [&](Value array) {
-           return memref::CollapseShapeOp::isGuaranteedCollapsible(getBufferType(array), rows);
+           return memref::CollapseShapeOp::isGuaranteedCollapsible(
+               getBufferType(array), rows);
          });
 }
 
@@ -289,7 +294,8 @@ static FinishWork describeFinish(ContractionOp op) {
   for (Value input : getWholeInputs(op)) {
     ++work.scatteredInputs;
     work.bytes += getElementTypeOrSelf(input).isIntOrFloat()
-                      ? llvm::divideCeilSigned(getBufferType(input).getElementTypeBitWidth(), 8)
+                      ? llvm::divideCeilSigned(
+                            getBufferType(input).getElementTypeBitWidth(), 8)
                       : 8;
   }
   for (Value other : op.getAlso()) {

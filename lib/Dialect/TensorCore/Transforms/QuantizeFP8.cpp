@@ -1,10 +1,10 @@
 //===- QuantizeFP8.cpp - 16-bit products in 8 bits ------------------------===//
 
 #include "Decision.h"
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Support/Scalars.h"
@@ -25,8 +25,8 @@ static bool takesFP8(ContractionOp op) {
   return getElementTypeOrSelf(op.getA()).getIntOrFloatBitWidth() == 16 &&
          !getElementTypeOrSelf(op.getC()).isInteger() &&
          !op.getPrecisionAttr() && !op.getScaleA() && !op.getScaleB() &&
-         !op.getSparseA() && !op.getSparseB() && !runsPlain(op) && !Prologue::get(op) &&
-         !isEmpty(op.getA()) && !isEmpty(op.getB());
+         !op.getSparseA() && !op.getSparseB() && !runsPlain(op) &&
+         !Prologue::get(op) && !isEmpty(op.getA()) && !isEmpty(op.getB());
 }
 
 static Value allocateScalar(ImplicitLocOpBuilder &b) {

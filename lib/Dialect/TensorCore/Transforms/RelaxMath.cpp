@@ -50,7 +50,8 @@ struct RelaxMath : tensorcore::impl::RelaxMathPassBase<RelaxMath> {
       return paths.lookup(user->getResult(0));
     return getPathThrough(user) == Path::Unknown
                ? Path::Unknown
-               : std::min(getPathThrough(user), paths.lookup(user->getResult(0)));
+               : std::min(getPathThrough(user),
+                          paths.lookup(user->getResult(0)));
   }
 
   void trace(Value value) {
@@ -81,7 +82,8 @@ struct RelaxMath : tensorcore::impl::RelaxMathPassBase<RelaxMath> {
     if (!isa<arith::DivFOp, math::ErfOp, math::ExpOp, math::Exp2Op,
              math::RsqrtOp, math::TanhOp>(op) ||
         !isa<ContractionOp, linalg::LinalgOp>(op.getParentOp()) ||
-        op.getResult(0).getType().isF64() || paths.lookup(op.getResult(0)) < needed)
+        op.getResult(0).getType().isF64() ||
+        paths.lookup(op.getResult(0)) < needed)
       return;
     auto flagged = cast<arith::ArithFastMathInterface>(op);
     op.setAttr(flagged.getFastMathAttrName(),

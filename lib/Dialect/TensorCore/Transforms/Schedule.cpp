@@ -197,10 +197,12 @@ static int64_t getUnifiedRegisters(const Schedule &s) {
   const Instruction &mma = *s.instruction;
   Coord part = s.getWarpTile();
   int64_t words = getByteWidth(mma.accumulate) / 4;
-  int64_t slice = mma.family == Family::Fma
-                      ? (part.row / 8 + part.column / 4) * mma.k * words
-                      : std::max(s.getStepBytes(part), s.widensFactors * (part.row + part.column) * s.tileK * 2) *
-                            mma.getSliceDepth() / s.tileK / 4 / kWarpSize;
+  int64_t slice =
+      mma.family == Family::Fma
+          ? (part.row / 8 + part.column / 4) * mma.k * words
+          : std::max(s.getStepBytes(part),
+                     s.widensFactors * (part.row + part.column) * s.tileK * 2) *
+                mma.getSliceDepth() / s.tileK / 4 / kWarpSize;
   int64_t slices = slice * (1 + s.readsAhead());
   if (mma.sparse)
     slices += 2 * part.row / sparsity::kBlockRows;
@@ -252,6 +254,9 @@ int64_t tensorcore::getNeededRegisters(const Schedule &s) {
   inLoop = std::max(inLoop, sums + s.finishRegisters);
   if (s.roles == Roles::Unified)
     return inLoop + getUnifiedRegisters(s);
+  // A step's factors, and half as much to make them in.
+  if (s.widensFactors)
+    inLoop += s.tileK / 4 * 3 / 2;
   if (s.instruction->sparse)
     inLoop += s.getWarpTile().row / sparsity::kBlockRows * s.tileK /
               sparsity::kBlockK;

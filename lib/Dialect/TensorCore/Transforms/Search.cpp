@@ -76,8 +76,11 @@ static void deriveSizes(Schedule &s, const Problem &problem) {
   s.stagesInputs = problem.stagesInputs();
   // ptxas interleaves the elements of a long epilogue.
   constexpr double kLongEpilogue = 12;
-  s.finishRegisters = (s.stagesInputs ? tile::StoreOp::kFetchedRegisters : 0) +
-                      (problem.finish.instructions > kLongEpilogue ? 24 : 0);
+  s.finishRegisters =
+      (problem.finish.stagedInputs + problem.finish.scatteredInputs
+           ? tile::StoreOp::kFetchedRegisters
+           : 0) +
+      (problem.finish.instructions > kLongEpilogue ? 40 : 0);
   // A thread has every eighth row of its warp's part, and a quarter of a row.
   Coord part = s.getWarpTile();
   if (problem[Operand::A].scaleBlock || problem[Operand::A].prologueWork > 0)
@@ -135,8 +138,9 @@ private:
 
   SmallVector<Coord> getWarps() const {
     // Warps that share weights would each widen them.
-    if (problem.hasPrologue())
-      return pinnedOr(pins.warps, {{8, 1}, {4, 1}, {2, 1}, {4, 2}, {1, 8}, {1, 4}, {1, 1}});
+    if (problem.hasPrologue() && !instruction.asynchronous)
+      return pinnedOr(pins.warps,
+                      {{8, 1}, {4, 1}, {2, 1}, {4, 2}, {1, 8}, {1, 4}, {1, 1}});
     if (!instruction.asynchronous)
       return pinnedOr(pins.warps,
                       {{2, 2}, {2, 4}, {4, 2}, {1, 4}, {4, 1}, {1, 1}});
@@ -184,8 +188,10 @@ private:
       for (int64_t n = instruction.n; n <= 256; n += n < 64 ? 8 : 16) {
         tiles.push_back({{m, n}, tileK});
         // Small tiles take few, long steps, since each has a fixed cost.
-        if (m + n <= 192 || instruction.sparse)
+        if (m + n <= 192 || instruction.sparse || problem.hasPrologue())
           tiles.push_back({{m, n}, 2 * tileK});
+        if (problem.hasPrologue())
+          tiles.push_back({{m, n}, 4 * tileK});
         for (int64_t k = tileK; wantsShorterStep(k); k /= 2)
           tiles.push_back({{m, n}, k / 2});
       }
@@ -206,7 +212,8 @@ private:
     // So have the rows of quantised weights.
     for (Operand operand : {Operand::A, Operand::B})
       if (problem[operand].prologueWork > 0)
-        longest = int64_t(double(kSwizzles[0]) / problem.getElementBytes(operand));
+        longest =
+            int64_t(double(kSwizzles[0]) / problem.getElementBytes(operand));
     SmallVector<std::pair<Coord, int64_t>> tiles;
     for (int64_t m = 16; m <= side; m *= 2)
       for (int64_t n = instruction.n; n <= side; n *= 2)
@@ -328,6 +335,8 @@ tensorcore::findSchedules(ContractionOp op, const Problem &problem,
   Pins pins(op);
   if (problem[Operand::A].sparse || problem[Operand::B].sparse)
     pins.swap = pins.swap.value_or(problem[Operand::B].sparse);
+  if (problem.hasPrologue() && problem.arithmetic.instruction->asynchronous)
+    pins.swap = pins.swap.value_or(true);
   Search search(problem, *problem.arithmetic.instruction, pins, policy);
   search.run(pins.swap.value_or(false));
   // Whoever pins a shape and no `swap` means the op's own M and N.

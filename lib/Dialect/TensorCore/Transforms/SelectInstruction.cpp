@@ -93,7 +93,7 @@ struct SelectInstruction
       explain(op, "instruction", "{0}, the fastest that {1} has for {2}{3}{4}",
               kind, getTarget(op).chip->name, chosen.sparse ? "sparse " : "",
               tensorcore::getName(chosen.multiply),
-              problem->hasPrologue() ? " and a prologue" : Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads"
+              Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads"
                                                              : "");
     } else if (requireTensorCores) {
       return emitError(op.getLoc(), "require-tensor-cores is set, but ")

@@ -1,11 +1,11 @@
 //===- SelectVariants.cpp - Kernels that the host chooses among -----------===//
 
 #include "Decision.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_SELECTVARIANTSPASS
@@ -88,28 +88,34 @@ static ContractionOp splitByAlignment(ContractionOp op, const Problem &problem,
 // By size
 //===----------------------------------------------------------------------===//
 
-static void writeBounds(ContractionOp op, const Problem &problem, Sizes least, Sizes most) {
+static void writeBounds(ContractionOp op, const Problem &problem, Sizes least,
+                        Sizes most) {
   Builder b(op.getContext());
   auto ends = [&](Extent e) {
-    return problem.isStatic(e) ? DenseI64ArrayAttr() : b.getDenseI64ArrayAttr({least.*e, most.*e});
+    return problem.isStatic(e) ? DenseI64ArrayAttr()
+                               : b.getDenseI64ArrayAttr({least.*e, most.*e});
   };
-  op.setBoundsAttr(BoundsAttr::get(b.getContext(), ends(&Sizes::batch), ends(&Sizes::m),
-                                   ends(&Sizes::n), ends(&Sizes::k)));
+  op.setBoundsAttr(BoundsAttr::get(b.getContext(), ends(&Sizes::batch),
+                                   ends(&Sizes::m), ends(&Sizes::n),
+                                   ends(&Sizes::k)));
 }
 
-/// A prologue runs again for each tile of rows, and rules out `wgmma`. For many
-/// rows it gets a kernel of its own. Returns the variants.
-static SmallVector<ContractionOp> splitByPrologue(ContractionOp op, const Problem &problem,
+/// A prologue runs again for each tile of rows. For many rows it gets a kernel
+/// of its own. Returns the variants.
+static SmallVector<ContractionOp> splitByPrologue(ContractionOp op,
+                                                  const Problem &problem,
                                                   const Policy &policy) {
   constexpr int64_t kMostRows = 256;
-  if (!problem.hasPrologue() || problem.most.m <= kMostRows || op.getScheduleAttr() ||
-      policy.batchInvariant ||
-      double(problem.most.n) * double(problem.most.k) * 2 > double(policy.workspaceLimit))
+  if (!problem.hasPrologue() || problem.most.m <= kMostRows ||
+      op.getScheduleAttr() || policy.batchInvariant ||
+      double(problem.most.n) * double(problem.most.k) * 2 >
+          double(policy.workspaceLimit))
     return {op};
   SmallVector<ContractionOp> variants{op};
   if (problem.least.m <= kMostRows) {
     variants.push_back(branch(op, [&](ImplicitLocOpBuilder &b) {
-                         return getExtent(b, op, problem, &Sizes::m) <= kMostRows;
+                         return getExtent(b, op, problem, &Sizes::m) <=
+                                kMostRows;
                        }).second);
     Sizes few = problem.most, many = problem.least;
     few.m = kMostRows;
@@ -150,7 +156,9 @@ public:
       variants.push_back(large);
     }
     if (variants.size() > 1)
-      llvm::for_each(variants, [&](const Variant &v) { writeBounds(v.op, problem, v.least, v.most); });
+      llvm::for_each(variants, [&](const Variant &v) {
+        writeBounds(v.op, problem, v.least, v.most);
+      });
   }
 
 private:
@@ -244,11 +252,13 @@ struct SelectVariants
     bool isBounded = op.getBoundsAttr() != nullptr;
     SmallVector<ContractionOp> variants = splitByPrologue(op, *problem, policy);
     return success(llvm::all_of(variants, [&](ContractionOp variant) {
-      return succeeded(divide(variant, policy, isBounded ? 1 : kMaxVariants / variants.size()));
+      return succeeded(divide(variant, policy,
+                              isBounded ? 1 : kMaxVariants / variants.size()));
     }));
   }
 
-  static LogicalResult divide(ContractionOp op, const Policy &policy, size_t most) {
+  static LogicalResult divide(ContractionOp op, const Policy &policy,
+                              size_t most) {
     FailureOr<Problem> problem = getProblem(op);
     if (failed(problem))
       return failure();

@@ -66,8 +66,9 @@ Value tensorcore::permute(ImplicitLocOpBuilder &b, Value array,
     return array;
   if (isa<MemRefType>(array.getType()))
     return permuteView(b, array, order);
-  Value empty = allocateLike(b, array, applyPermutation(getSizes(b, array), order),
-                             getElementTypeOrSelf(array));
+  Value empty =
+      allocateLike(b, array, applyPermutation(getSizes(b, array), order),
+                   getElementTypeOrSelf(array));
   return getOutput(linalg::TransposeOp::create(b, array, empty, order));
 }
 
@@ -101,7 +102,8 @@ void tensorcore::eraseAll(ArrayRef<Operation *> ops) {
   while (!candidates.empty()) {
     Operation *op = candidates.pop_back_val();
     if (isOpTriviallyDead(op) &&
-        (isa<UnpackOp>(op) || !isa<DestinationStyleOpInterface>(op) || isElementwise(op)))
+        (isa<UnpackOp>(op) || !isa<DestinationStyleOpInterface>(op) ||
+         isElementwise(op)))
       erase(op);
   }
 }
@@ -130,10 +132,10 @@ linalg::GenericOp tensorcore::buildGeneric(
   maps.append(outputs.size(), map);
   SmallVector<IteratorType> loops;
   for (unsigned loop : llvm::seq(map.getNumDims()))
-    loops.push_back(map.isFunctionOfDim(loop)
-                        ? IteratorType::parallel
-                        : IteratorType::reduction);
-  auto results = llvm::filter_to_vector(outputs.getTypes(), llvm::IsaPred<TensorType>);
+    loops.push_back(map.isFunctionOfDim(loop) ? IteratorType::parallel
+                                              : IteratorType::reduction);
+  auto results =
+      llvm::filter_to_vector(outputs.getTypes(), llvm::IsaPred<TensorType>);
   return linalg::GenericOp::create(
       b, results, llvm::to_vector(llvm::make_first_range(inputs)), outputs,
       maps, loops, [&](OpBuilder &nested, Location loc, ValueRange elements) {

@@ -38,13 +38,12 @@ BlockTime tensorcore::predictUnifiedWarps(const Assignment &call) {
     multiply *= kMovesSlowdown;
   // Each warp widens all the weights that it multiplies. A quarter of an SM
   // issues for one warp at a time, and needs two to keep that up.
-  Coord part = s.getWarpTile();
-  double widen = (call.problem[Operand::A].prologueWork * double(part.row) +
-                  call.problem[Operand::B].prologueWork * double(part.column)) *
-                 double(s.tileK) / kWarpSize * warps / std::min(4.0, resident * warps / 2);
+  double widen =
+      countWidening(call) * warps / std::min(4.0, resident * warps / 2);
   Limit limits[] = {
-      {widen, "prologue"},
-      {multiply, scalar ? "fma units" : "tensor cores"},
+      {multiply + widen, widen > multiply ? "prologue"
+                         : scalar         ? "fma units"
+                                          : "tensor cores"},
       {(loaded + read) / c.unifiedSharedRate, "shared memory"},
       {loaded / c.unifiedL2Rate, "L2"},
       {c.unifiedLatency / double(s.stages - 1) / resident, "latency"}};
@@ -57,8 +56,9 @@ BlockTime tensorcore::predictUnifiedWarps(const Assignment &call) {
 
   auto resultBytes = double(s.tile.row * s.tile.column *
                             getByteWidth(call.problem[Operand::C].type));
-  double store = std::max(resultBytes / c.unifiedL2Rate, predictWrites(call)) +
-                 (predictMisalignedStore(call) + predictFinish(call)) / resident;
+  double store =
+      std::max(resultBytes / c.unifiedL2Rate, predictWrites(call)) +
+      (predictMisalignedStore(call) + predictFinish(call)) / resident;
   // An SM's blocks share its time, so its last tiles leave none of it idle.
   double tiles =
       s.splitsK() ? call.wholeTiles * resident : std::ceil(call.tiles / sms);

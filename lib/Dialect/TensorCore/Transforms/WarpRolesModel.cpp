@@ -42,7 +42,8 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   // Only the other warpgroups multiply while one drains its step and folds it.
   double turn = 0;
   if (s.drainsSteps())
-    turn = multiply * kWarpsPerWarpgroup / double(s.getTeamWarps()) +
+    turn = 2 * countWidening(call) +
+           multiply * kWarpsPerWarpgroup / double(s.getTeamWarps()) +
            double(arithmetic.getRounds().size()) *
                (c.stepDrain +
                 (s.folds ? double(s.getAccumulators()) * c.fold : 0));
@@ -54,6 +55,8 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   auto ahead = double(s.stages - 1);
   Limit step = combineLimits(
       {{multiply, "tensor cores"},
+       {countWidening(call) * double(s.getTeamWarps()) / kWarpsPerWarpgroup,
+        "prologue"},
        {read / c.sharedReadRate + filled / c.sharedFillRate, "shared memory"},
        {predictCopy(call, linesOutside), "TMA"},
        {countFetchedLines(call) * call.blocks / c.l2LinesPerCycle, "L2"},

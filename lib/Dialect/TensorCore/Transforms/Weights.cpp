@@ -15,7 +15,8 @@ using namespace mlir::tensorcore;
 static ElementInput indexRows(Value array,
                               function_ref<AffineExpr(AffineExpr)> index) {
   int64_t rank = cast<ShapedType>(array.getType()).getRank();
-  MutableAffineMap map(AffineMap::getMultiDimIdentityMap(rank, array.getContext()));
+  MutableAffineMap map(
+      AffineMap::getMultiDimIdentityMap(rank, array.getContext()));
   map.setResult(rank - 1, index(map.getResult(rank - 1)));
   return {array, map.getAffineMap()};
 }
@@ -64,8 +65,8 @@ bool tensorcore::runsInRegisters(const Prologue &prologue) {
          stored.getStridesAndOffset().first.back() == 1 &&
          getByteWidth(factor) == 2 &&
          product.getFactorType(op.getA()) == factor &&
-         Pins(product).instruction.value_or(InstructionKind::MmaSync) ==
-             InstructionKind::MmaSync &&
+         Pins(product).instruction != InstructionKind::Fma &&
+         (!op.getPrecision() || !op.getPrecision()->getFold()) &&
          llvm::any_of(getInstructions(*getTarget(op).chip),
                       [&](const Instruction *row) {
                         return row->family == Family::MmaSync &&
@@ -114,7 +115,8 @@ void tensorcore::expandPack(PackOp op) {
       word = word | (Int(b, code).cast(32) & 15) << nibbles::findShift(k);
     return word;
   };
-  replaceByLinalg(op, buildGeneric(outer, codes, indexAll(op.getOutput()), join));
+  replaceByLinalg(op,
+                  buildGeneric(outer, codes, indexAll(op.getOutput()), join));
 }
 
 void tensorcore::expandUnpack(UnpackOp op) {

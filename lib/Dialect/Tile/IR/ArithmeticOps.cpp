@@ -41,6 +41,28 @@ LogicalResult MultiplyAsyncOp::verify() {
                            sum.getElementType(), blocks > 0);
 }
 
+LogicalResult MultiplyHeldOp::verify() {
+  Coord b = getB().getType().getTile().shape;
+  b = getNMajor() ? b.transpose() : b;
+  FragmentType sum = getType();
+  Type element = getB().getType().getElementType();
+  constexpr int64_t kSide = 16;
+  auto isSlice = [&](Type type) {
+    auto slice = cast<FactorType>(type);
+    return slice.getRows() == sum.getRows() && slice.getDepth() == kSide &&
+           slice.getElementType() == element &&
+           slice.getWarpRows() == sum.getWarpRows() && slice.getLeft() &&
+           slice.getMatrices();
+  };
+  if (getByteWidth(element) != 2 || sum.getTogether() != kWarpsPerWarpgroup ||
+      sum.getWarpColumns() != 1 || sum.getRows() != kSide * sum.getWarpRows() ||
+      b.row != sum.getColumns() || b.column != kSide * int64_t(getA().size()) ||
+      !llvm::all_of(getA().getTypes(), isSlice))
+    return emitOpError(
+        "needs all of K in 16-bit slices, of 16 rows for each warp");
+  return success();
+}
+
 LogicalResult MultiplyOp::verify() {
   FactorType a = getA().getType();
   FragmentType sum = getType();
@@ -96,6 +118,10 @@ LogicalResult WgmmaOp::verify() {
                                getResult().getType().getBody()[0],
                                getPositions() != nullptr)))
     return failure();
+  if (getWords().size() != (getA() ? 0 : 4) ||
+      (!getA() &&
+       (getByteWidth(getTypeA()) != 2 || getTransposeA() || getPositions())))
+    return emitOpError("needs a descriptor of a, or four words of a dense one");
   if ((getTransposeA() || getTransposeB()) && getByteWidth(getTypeA()) != 2)
     return emitOpError("transposes only 16-bit operands");
   return success();

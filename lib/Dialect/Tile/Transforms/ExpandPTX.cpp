@@ -1,8 +1,8 @@
 //===- ExpandPTX.cpp - Inline PTX, all in one place -----------------------===//
 
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "tensorcore/Dialect/Tile/IR/Registers.h"
@@ -90,15 +90,20 @@ static LogicalResult expandMma(MmaOp op, PatternRewriter &rewriter) {
 
 static LogicalResult expandWgmma(WgmmaOp op, PatternRewriter &rewriter) {
   SmallVector<Value> sums = getSums(rewriter, op);
-  SmallVector<Value> inputs{op.getA(), op.getB()};
   size_t next = 2 * sums.size();
+  SmallVector<Value> inputs(op.getWords());
+  std::string a = op.getA() ? "$" + std::to_string(next)
+                            : listOperands(next, inputs.size());
+  if (op.getA())
+    inputs.push_back(op.getA());
+  inputs.push_back(op.getB());
   int64_t bytes = getByteWidth(op.getTypeA());
   std::string ptx = llvm::formatv(
-      "wgmma.mma_async{0}.sync.aligned.m64n{1}k{2}.{3}.{4}.{5} {6}, ${7}, ${8}",
+      "wgmma.mma_async{0}.sync.aligned.m64n{1}k{2}.{3}.{4}.{5} {6}, {7}, ${8}",
       op.getPositions() ? ".sp" : "", 2 * sums.size(),
       (op.getPositions() ? 64 : 32) / bytes, spellType(sums[0].getType()),
       spellType(op.getTypeA()), spellType(op.getTypeB()),
-      listOperands(0, sums.size()), next, next + 1);
+      listOperands(0, sums.size()), a, next + inputs.size() - 1);
   if (op.getPositions()) {
     ptx += llvm::formatv(", ${0}, {1}", next + 2, op.getSelector());
     inputs.push_back(op.getPositions());
@@ -108,15 +113,16 @@ static LogicalResult expandWgmma(WgmmaOp op, PatternRewriter &rewriter) {
   // The signs of float factors, and the transposes of 16-bit ones.
   if (!op.getTypeA().isInteger())
     ptx += ", 1, 1";
+  if (bytes == 2 && op.getA())
+    ptx += op.getTransposeA() ? ", 1" : ", 0";
   if (bytes == 2)
-    ptx += llvm::formatv(", {0}, {1}", int(op.getTransposeA()),
-                         int(op.getTransposeB()));
+    ptx += op.getTransposeB() ? ", 1" : ", 0";
   return replaceWithPTX(rewriter, op, ptx + ";", sums, inputs);
 }
 
 static LogicalResult expandFence(WgmmaFenceOp op, PatternRewriter &rewriter) {
   return replaceWithPTX(rewriter, op, "wgmma.fence.sync.aligned;",
-                        getSums(rewriter, op));
+                        getSums(rewriter, op), op.getWords());
 }
 
 static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
@@ -153,16 +159,19 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Value exponent = matchSigmoid(op.getRhs());
   if (!exponent) {
-    rewriter.replaceOp(op, callIntrinsic(b, op.getLoc(), "llvm.nvvm.div.full", op.getOperands()));
+    rewriter.replaceOp(op, callIntrinsic(b, op.getLoc(), "llvm.nvvm.div.full",
+                                         op.getOperands()));
     return success();
   }
   // Care for subnormals would double the instructions. The 1 hides those of the
   // power, and a quarter of the divisor has a normal reciprocal.
   Value quarter = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0.25));
-  Value power = callIntrinsic(b, op.getLoc(), "llvm.nvvm.ex2.approx.ftz.f32", exponent);
+  Value power =
+      callIntrinsic(b, op.getLoc(), "llvm.nvvm.ex2.approx.ftz.f32", exponent);
   Value reciprocal = NVVM::RcpApproxFtzF32Op::create(
       b, b.getF32Type(), LLVM::FMAOp::create(b, power, quarter, quarter));
-  rewriter.replaceOpWithNewOp<LLVM::FMulOp>(op, LLVM::FMulOp::create(b, op.getLhs(), quarter), reciprocal);
+  rewriter.replaceOpWithNewOp<LLVM::FMulOp>(
+      op, LLVM::FMulOp::create(b, op.getLhs(), quarter), reciprocal);
   return success();
 }
 

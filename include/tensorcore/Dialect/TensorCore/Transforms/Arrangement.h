@@ -1,10 +1,11 @@
-//===- Arrangement.h - From loops to an op's dimensions --------------------===//
+//===- Arrangement.h - From loops to an op's dimensions
+//--------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_ARRANGEMENT_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_ARRANGEMENT_H
 
-#include "mlir/IR/Builders.h"
 #include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
+#include "mlir/IR/Builders.h"
 
 namespace mlir::tensorcore {
 

@@ -54,6 +54,8 @@ namespace mlir::tensorcore {
   X(shallowRingLoss, 0.193)                                                    \
   /* The share that a ring of three loses, if every line misses L2. */         \
   X(exposedMiss, 0.4)                                                          \
+  /* A thread's read of one element of an epilogue's input, unstaged. */       \
+  X(scatteredInput, 100)                                                       \
   /* The least that a step takes, and what warpgroups that multiply at the */  \
   /* same time add to it. */                                                   \
   X(shortestStep, 102)                                                         \

@@ -28,6 +28,7 @@ def DecomposePass : Pass<"tensorcore-decompose", "ModuleOp"> {
   let description = [{
     Takes elementwise `arith` and `math` ops on tensors, `linalg.softmax` and
     `tensor.gather`. An argmax becomes reductions that threads can share.
+    An array of more than 16 dimensions is an error.
   }];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "math::MathDialect", "memref::MemRefDialect",

@@ -48,7 +48,8 @@ struct Schedule {
   /// Whether a prologue makes 16-bit factors, and whether the epilogue's inputs
   /// are loaded ahead.
   bool widensFactors = false, stagesInputs = false;
-  /// What a thread holds of block scales or of a prologue's extras, in registers.
+  /// What a thread holds of block scales or of a prologue's extras, in
+  /// registers.
   int64_t scaleRegisters = 0;
   /// What the epilogue holds beside the sums.
   int64_t finishRegisters = 0;
@@ -92,7 +93,9 @@ struct Schedule {
     return instruction->accumulate != ElementType::F64;
   }
   /// Whether a warp waits for each step's products before it starts the next.
-  bool drainsSteps() const { return folds || instruction->sparse; }
+  bool drainsSteps() const {
+    return folds || instruction->sparse || widensFactors;
+  }
 };
 
 /// The groups of fields, in the order in which passes choose them.

@@ -57,7 +57,8 @@ SmallVector<Op> collectHostOps(ModuleOp module,
     if (op != module &&
         (op->hasTrait<OpTrait::SymbolTable>() || isa<gpu::LaunchOp>(op)))
       return WalkResult::skip();
-    if (auto typed = llvm::dyn_cast<Op>(op); typed && (!wanted || wanted(typed)))
+    if (auto typed = llvm::dyn_cast<Op>(op);
+        typed && (!wanted || wanted(typed)))
       ops.push_back(typed);
     return WalkResult::advance();
   });

@@ -15,8 +15,8 @@ def Tile_Registers : Type<
     CPred<"::mlir::tensorcore::tile::isAccumulatorStruct($_self)">,
     "a struct of f32, or of i32", "::mlir::LLVM::LLVMStructType">;
 
-class Tile_AccumulatorOp<string mnemonic>
-    : Tile_Op<mnemonic, [AllTypesMatch<["accumulator", "result"]>]> {
+class Tile_AccumulatorOp<string mnemonic, list<Trait> traits = []>
+    : Tile_Op<mnemonic, [AllTypesMatch<["accumulator", "result"]>] # traits> {
   let results = (outs Tile_Registers:$result);
 }
 
@@ -43,29 +43,33 @@ def Tile_MmaOp : Tile_Op<"mma", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-def Tile_WgmmaOp : Tile_AccumulatorOp<"wgmma"> {
-  let summary = "`wgmma.mma_async` with both operands in shared memory";
+def Tile_WgmmaOp : Tile_AccumulatorOp<"wgmma", [AttrSizedOperandSegments]> {
+  let summary = "`wgmma.mma_async`";
   let description = [{
     M is 64, N is twice the number of registers, and K spans 32 bytes of `a`.
     `a` and `b` are matrix descriptors, and the transposes are PTX's
     `imm-trans-a` and `imm-trans-b`: the operand is M-major or N-major. Unlike
     NVVM's op, it takes `accumulate` at run time, so that a tile's first step
-    needs no zeros.
+    needs no zeros. In place of `a`, four `words` may hold 16-bit factors.
   }];
-  let arguments = !con((ins I64:$a, I64:$b, Tile_Registers:$accumulator,
-                            I1:$accumulate), kFactorArguments,
+  let arguments = !con((ins Tile_Registers:$accumulator, Optional<I64>:$a,
+                            Variadic<I32>:$words, I64:$b, I1:$accumulate),
+                       kFactorArguments,
                        (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b));
   let assemblyFormat = [{
-    $type_a $a `,` $type_b $b `,` $accumulator `,` $accumulate
+    $type_a ($a^)? (`[` $words^ `]`)? `,` $type_b $b `,` $accumulator `,`
+    $accumulate
     (`sparse` $positions^)? attr-dict `:` qualified(type($result))
   }];
   let hasVerifier = 1;
 }
 
 def Tile_WgmmaFenceOp : Tile_AccumulatorOp<"wgmma_fence"> {
-  let summary = "`wgmma.fence`, after every write to the accumulator";
-  let arguments = (ins Tile_Registers:$accumulator);
-  let assemblyFormat = "$accumulator attr-dict `:` qualified(type($result))";
+  let summary = "`wgmma.fence`, after every write to these registers";
+  let arguments = (ins Tile_Registers:$accumulator, Variadic<I32>:$words);
+  let assemblyFormat = [{
+    $accumulator (`[` $words^ `]`)? attr-dict `:` qualified(type($result))
+  }];
 }
 
 def Tile_WgmmaWaitOp : Tile_AccumulatorOp<"wgmma_wait"> {

@@ -116,6 +116,19 @@ def Tile_MultiplyAsyncOp : Tile_Op<"multiply_async", [
   let hasVerifier = 1;
 }
 
+def Tile_MultiplyHeldOp : Tile_Op<"multiply_held", [
+    AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "The same as `multiply_async`, with the slices of A in registers";
+  let arguments = (ins Tile_Fragment:$accumulator, Variadic<Tile_Factor>:$a,
+                       Tile_Buffer:$b, I1:$accumulate, UnitAttr:$n_major);
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = [{
+    `[` $a `]` `,` $b `,` $accumulator `,` $accumulate attr-dict `:`
+    `[` type($a) `]` `,` type($b) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_MultiplyWaitOp : Tile_Op<"multiply_wait", [
     AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "Waits for all but the latest `pending` products";

@@ -29,7 +29,8 @@ bool fusion::mayOverlap(Value x, Value y) {
 
 bool fusion::isWrittenBetween(ValueRange values, Operation *first,
                               Operation *last) {
-  for (Operation *op = first->getNextNode(); op != last; op = op->getNextNode()) {
+  for (Operation *op = first->getNextNode(); op != last;
+       op = op->getNextNode()) {
     auto effects = getEffectsRecursively(op);
     if (tile::leavesArraysAlone(op))
       continue;

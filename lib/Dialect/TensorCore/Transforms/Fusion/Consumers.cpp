@@ -7,10 +7,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion.h"
-#include "tensorcore/Support/Source.h"
 #include "mlir/IR/Matchers.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Arrangement.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -56,9 +56,10 @@ public:
                          return isa<AffineDimExpr>(index) || size == 1;
                        }) &&
            llvm::all_of(groups, [&](const Group &group) {
-             return !follows(map, group) || llvm::all_of(group, [&](unsigned dim) {
-               return map.isFunctionOfDim(dim) || getShape()[dim] == 1;
-             });
+             return !follows(map, group) ||
+                    llvm::all_of(group, [&](unsigned dim) {
+                      return map.isFunctionOfDim(dim) || getShape()[dim] == 1;
+                    });
            });
   }
 
@@ -68,16 +69,20 @@ public:
     SetVector<size_t> followed;
     for (AffineExpr index : map.getResults())
       for (auto [number, group] : llvm::enumerate(groups))
-        if (llvm::any_of(group, [&](unsigned dim) { return index.isFunctionOfDim(dim); }))
+        if (llvm::any_of(group, [&](unsigned dim) {
+              return index.isFunctionOfDim(dim);
+            }))
           followed.insert(number);
-    array = Arrangement(map, llvm::map_to_vector(followed, [&](size_t number) {
-                          return groups[number];
-                        })).apply(b, array);
+    array = Arrangement(map, llvm::map_to_vector(
+                                 followed,
+                                 [&](size_t number) { return groups[number]; }))
+                .apply(b, array);
 
     SmallVector<unsigned> dims(followed.begin(), followed.end());
     if (auto collapse = dyn_cast_if_present<tensor::CollapseShapeOp>(reshape)) {
       SmallVector<OpFoldResult> all = getSizes(b, op.getC()), sizes;
-      SmallVector<ReassociationIndices> parts, joined = collapse.getReassociationIndices();
+      SmallVector<ReassociationIndices> parts,
+          joined = collapse.getReassociationIndices();
       dims.clear();
       for (size_t number : followed) {
         parts.emplace_back();
@@ -99,7 +104,8 @@ public:
 
 private:
   static bool follows(AffineMap map, const Group &group) {
-    return llvm::any_of(group, [&](unsigned dim) { return map.isFunctionOfDim(dim); });
+    return llvm::any_of(group,
+                        [&](unsigned dim) { return map.isFunctionOfDim(dim); });
   }
 
   ContractionOp op;
@@ -111,8 +117,7 @@ private:
 class Consumers {
 public:
   Consumers(const IndexSpace &space, ContractionOp op, bool selectedOnly)
-      : space(space), selectedOnly(selectedOnly),
-        inputs(op.getExtras().size()),
+      : space(space), selectedOnly(selectedOnly), inputs(op.getExtras().size()),
         scalarOps(op.getEpilogue().empty()
                       ? 0
                       : op.getEpilogue().front().getOperations().size()) {
@@ -124,8 +129,8 @@ public:
       ops.insert(next);
       values.insert(next->getResult(0));
       SmallVector<Value> results = getResults();
-      if (!results.empty() && results.size() <= kMaxResults && isWorthEndingAt(next) &&
-          llvm::all_of(results, [&](Value result) {
+      if (!results.empty() && results.size() <= kMaxResults &&
+          isWorthEndingAt(next) && llvm::all_of(results, [&](Value result) {
             Type type = getElementTypeOrSelf(result);
             return isResultType(type) && !(floatsOnly && type.isInteger());
           }))
@@ -140,7 +145,8 @@ public:
   /// The values that other ops use, the widest first.
   SmallVector<Value> getResults() const {
     auto results = llvm::filter_to_vector(values, [&](Value value) {
-      return llvm::any_of(value.getUsers(), [&](Operation *user) { return !ops.contains(user); });
+      return llvm::any_of(value.getUsers(),
+                          [&](Operation *user) { return !ops.contains(user); });
     });
     auto *widest = llvm::max_element(
         results, [](Value x, Value y) { return getWidth(x) < getWidth(y); });
@@ -164,7 +170,8 @@ private:
     for (Value value : values)
       for (Operation *user : value.getUsers()) {
         user = block->findAncestorOpInBlock(*user);
-        if (user && !ops.contains(user) && (!first || user->isBeforeInBlock(first)))
+        if (user && !ops.contains(user) &&
+            (!first || user->isBeforeInBlock(first)))
           first = user;
       }
     if (!isScalarMap(first) || !isSelected(first, selectedOnly))
@@ -198,8 +205,10 @@ private:
 class EpilogueBuilder {
 public:
   EpilogueBuilder(ContractionOp op, IndexSpace &space, bool selectedOnly)
-      : b(op.getLoc(), op.getContext()), space(space), selectedOnly(selectedOnly) {
-    Type sum = op.getScaleA() || op.getScaleB() ? b.getF32Type() : op.getSumType();
+      : b(op.getLoc(), op.getContext()), space(space),
+        selectedOnly(selectedOnly) {
+    Type sum =
+        op.getScaleA() || op.getScaleB() ? b.getF32Type() : op.getSumType();
     b.createBlock(&region, {}, sum, b.getLoc());
     Value first = region.getArgument(0);
     if (op.getEpilogue().empty()) {
@@ -207,7 +216,8 @@ public:
     } else {
       SmallVector<Value> arguments{first};
       for (Value extra : op.getExtras())
-        arguments.push_back(region.addArgument(getElementTypeOrSelf(extra), b.getLoc()));
+        arguments.push_back(
+            region.addArgument(getElementTypeOrSelf(extra), b.getLoc()));
       arguments.emplace_back();
       first = inlineScalars(b, op.getEpilogue().front(), arguments)[0];
     }
@@ -222,9 +232,10 @@ public:
   Value compute(linalg::LinalgOp op, AffineMap map) {
     SmallVector<Value> arguments;
     for (OpOperand *input : op.getOpOperandsMatchingBBargs())
-      arguments.push_back(op.payloadUsesValueFromOperand(input)
-                              ? read({input->get(), getInputMap(op, input).compose(map)})
-                              : Value());
+      arguments.push_back(
+          op.payloadUsesValueFromOperand(input)
+              ? read({input->get(), getInputMap(op, input).compose(map)})
+              : Value());
     Value element = inlineScalars(b, *op.getBlock(), arguments)[0];
     return known[{op->getResult(0), map}] = element;
   }
@@ -244,7 +255,8 @@ public:
         producer && isWorthInlining(producer, map))
       return compute(producer, map);
     extras.push_back(input);
-    return known[input] = region.addArgument(getElementTypeOrSelf(array), b.getLoc());
+    return known[input] =
+               region.addArgument(getElementTypeOrSelf(array), b.getLoc());
   }
 
   Region region;
@@ -260,14 +272,17 @@ private:
       return std::nullopt;
     SmallVector<AffineExpr> indices;
     for (ArrayRef<int64_t> dims : expand.getReassociationIndices()) {
-      auto kept = llvm::filter_to_vector(
-          dims, [&](int64_t dim) { return expand.getType().getDimSize(dim) != 1; });
+      auto kept = llvm::filter_to_vector(dims, [&](int64_t dim) {
+        return expand.getType().getDimSize(dim) != 1;
+      });
       if (kept.size() > 1)
         return std::nullopt;
-      indices.push_back(input.second.getResult(kept.empty() ? dims[0] : kept[0]));
+      indices.push_back(
+          input.second.getResult(kept.empty() ? dims[0] : kept[0]));
     }
-    return ElementInput(expand.getSrc(), AffineMap::get(input.second.getNumDims(), 0,
-                                                        indices, b.getContext()));
+    return ElementInput(
+        expand.getSrc(),
+        AffineMap::get(input.second.getNumDims(), 0, indices, b.getContext()));
   }
 
   /// Whether its inputs take no more traffic than its result, and it is not
@@ -284,7 +299,8 @@ private:
       if (!space.canRead({input->get(), own}) ||
           (own.isPermutation() && !own.isIdentity()))
         return false;
-      bits += own.isIdentity() && own.getNumResults() ? getWidth(input->get()) : 0;
+      bits +=
+          own.isIdentity() && own.getNumResults() ? getWidth(input->get()) : 0;
     }
     return bits <= getWidth(op->getResult(0));
   }
@@ -312,7 +328,8 @@ static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
   OperationState state(op.getLoc(), op->getName(), op->getOperands(),
                        ValueRange(destinations).getTypes(), op->getAttrs());
   for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(&region == &op.getEpilogue() ? epilogue.region : region);
+    state.addRegion()->takeBody(&region == &op.getEpilogue() ? epilogue.region
+                                                             : region);
   auto fused = cast<ContractionOp>(b.create(state));
   fused.setFinish(destinations, extras);
   return fused;
@@ -333,7 +350,8 @@ ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly) {
     epilogue.compute(cast<linalg::LinalgOp>(member), epilogue.getIdentity());
   }
   explain(op, "fused", "the ops from {0} to {1}, in the epilogue",
-          formatPlace(consumers.ops.front()->getLoc()), formatPlace(consumers.ops.back()->getLoc()));
+          formatPlace(consumers.ops.front()->getLoc()),
+          formatPlace(consumers.ops.back()->getLoc()));
   SmallVector<Value> results = consumers.getResults();
   YieldOp::create(epilogue.b, llvm::map_to_vector(results, [&](Value result) {
                     return epilogue.read({result, epilogue.getIdentity()});
@@ -344,7 +362,8 @@ ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly) {
   ContractionOp fused = rebuild(b, op, space, epilogue, results);
   for (auto [result, own] : llvm::zip_equal(results, fused->getResults())) {
     Value made = space.reshape ? repeatReshape(b, space.reshape, own) : own;
-    result.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(result.getType(), made));
+    result.replaceAllUsesWith(
+        b.createOrFold<tensor::CastOp>(result.getType(), made));
     // A reshape that undoes this one would hide the ops after it.
     for (Operation *user : llvm::to_vector(made.getUsers()))
       if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user) &&

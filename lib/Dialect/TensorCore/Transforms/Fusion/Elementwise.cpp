@@ -31,8 +31,9 @@ static void dropUnitDims(Operation *function) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     // A reshape would keep a copy from folding into a contraction.
     if (!generic || !generic.hasPureTensorSemantics() ||
-        (isCopy(op) && (op->getOperand(0).getDefiningOp<ContractionOp>() ||
-                        llvm::any_of(op->getUsers(), llvm::IsaPred<ContractionOp>))))
+        (isCopy(op) &&
+         (op->getOperand(0).getDefiningOp<ContractionOp>() ||
+          llvm::any_of(op->getUsers(), llvm::IsaPred<ContractionOp>))))
       return SmallVector<unsigned>();
     return llvm::to_vector(llvm::seq(generic.getNumLoops()));
   };
@@ -46,15 +47,18 @@ static bool isWorthFusing(OpOperand *use) {
   auto consumer = cast<linalg::GenericOp>(use->getOwner());
   if (!producer)
     return true;
-  if (producer->getBlock() != consumer->getBlock() || !isElementwise(producer.getOperation()))
+  if (producer->getBlock() != consumer->getBlock() ||
+      !isElementwise(producer.getOperation()))
     return false;
   // Anything else would be computed more than once.
   return isCheap(producer) ||
          (producer->hasOneUse() &&
           consumer.getMatchingIndexingMap(use).isPermutation() &&
-          size_t(producer.getNumDpsInputs() + consumer.getNumDpsInputs()) <= kMaxInputs + 1 &&
+          size_t(producer.getNumDpsInputs() + consumer.getNumDpsInputs()) <=
+              kMaxInputs + 1 &&
           producer.getBlock()->getOperations().size() +
-                  consumer.getBlock()->getOperations().size() <= kMaxScalarOps);
+                  consumer.getBlock()->getOperations().size() <=
+              kMaxScalarOps);
 }
 
 /// Whether `use` is into or out of a reshape between two ops that would fuse.
@@ -73,12 +77,14 @@ static void separateDestinations(linalg::LinalgOp op) {
   OpBuilder b(op);
   for (OpOperand &init : op.getDpsInitsMutable()) {
     auto fill = init.get().getDefiningOp<linalg::FillOp>();
-    auto empty = (fill ? fill.getDpsInits()[0] : init.get()).getDefiningOp<tensor::EmptyOp>();
+    auto empty = (fill ? fill.getDpsInits()[0] : init.get())
+                     .getDefiningOp<tensor::EmptyOp>();
     if (!empty)
       continue;
     Value own = b.clone(*empty)->getResult(0);
     if (fill)
-      own = getOutput(linalg::FillOp::create(b, fill.getLoc(), fill.getInputs(), own));
+      own = getOutput(
+          linalg::FillOp::create(b, fill.getLoc(), fill.getInputs(), own));
     Operation *shared = init.get().getDefiningOp();
     init.set(own);
     eraseIfDead(shared);
@@ -97,7 +103,8 @@ void fusion::fuseElementwise(Operation *function) {
 
   RewritePatternSet patterns(function->getContext());
   linalg::populateElementwiseOpsFusionPatterns(patterns, isWorthFusing);
-  linalg::populateFoldReshapeOpsByExpansionPatterns(patterns, isBetweenLinalgOps);
+  linalg::populateFoldReshapeOpsByExpansionPatterns(patterns,
+                                                    isBetweenLinalgOps);
   apply(function, std::move(patterns));
   function->walk(separateDestinations);
 }

@@ -30,10 +30,11 @@ static OpOperand *findOtherUse(Value temporary, Operation *copy) {
 /// The view of `array` whose dimensions `map` lists.
 static Value viewThrough(Operation *at, Value array, AffineMap map) {
   ImplicitLocOpBuilder b(at->getLoc(), at);
-  return permute(b, array,
-                 llvm::map_to_vector(llvm::seq(map.getNumResults()), [&](unsigned dim) {
-                   return int64_t(map.getDimPosition(dim));
-                 }));
+  return permute(
+      b, array,
+      llvm::map_to_vector(llvm::seq(map.getNumResults()), [&](unsigned dim) {
+        return int64_t(map.getDimPosition(dim));
+      }));
 }
 
 /// An operand whose rows are not contiguous is repacked, which is this copy.
@@ -44,7 +45,8 @@ static Operation *foldIntoReader(linalg::LinalgOp copy, AffineMap map) {
     return nullptr;
   auto op = cast<ContractionOp>(use->getOwner());
   if (op->isBeforeInBlock(copy) || isWrittenBetween(source, copy, op) ||
-      llvm::any_of(op.getDpsInits(), [&](Value init) { return mayOverlap(init, source); }))
+      llvm::any_of(op.getDpsInits(),
+                   [&](Value init) { return mayOverlap(init, source); }))
     return nullptr;
   use->set(viewThrough(op, source, inversePermutation(map)));
   return op;
@@ -57,11 +59,14 @@ static Operation *foldIntoWriter(linalg::LinalgOp copy, AffineMap map) {
   if (!op || op.getNumDpsInits() > 1 || !op.isDpsInit(use) ||
       op.readsDestination() || copy->isBeforeInBlock(op) ||
       isWrittenBetween(op->getOperands(), op, copy) ||
-      llvm::any_of(op->getOperands(), [&](Value input) { return mayOverlap(input, target); }))
+      llvm::any_of(op->getOperands(),
+                   [&](Value input) { return mayOverlap(input, target); }))
     return nullptr;
   // A matrix product cannot write vectors along its batch.
-  AffineExpr contiguous = getAffineDimExpr(map.getNumDims() - 1, map.getContext());
-  if (!op.getGeometryAttr() && *map.getResultPosition(contiguous) + 2 < map.getNumDims())
+  AffineExpr contiguous =
+      getAffineDimExpr(map.getNumDims() - 1, map.getContext());
+  if (!op.getGeometryAttr() &&
+      *map.getResultPosition(contiguous) + 2 < map.getNumDims())
     return nullptr;
   op->moveBefore(copy);
   use->set(viewThrough(op, target, map));
@@ -74,14 +79,16 @@ struct FoldViews : tensorcore::impl::FoldViewsPassBase<FoldViews> {
     for (auto copy : collectHostOps<linalg::LinalgOp>(getOperation(), isCopy)) {
       AffineMap map = getInputMap(copy, copy.getDpsInputOperand(0));
       if (!copy.hasPureBufferSemantics() || !map.isPermutation() ||
-          map.isIdentity() || !llvm::all_of(copy->getOperandTypes(), [](Type type) {
+          map.isIdentity() ||
+          !llvm::all_of(copy->getOperandTypes(), [](Type type) {
             return cast<MemRefType>(type).isStrided();
           }))
         continue;
       Operation *op = foldIntoReader(copy, map);
       if (!op && !(op = foldIntoWriter(copy, map)))
         continue;
-      explain(op, "fused", "the transpose at {0}, as strides", formatPlace(copy.getLoc()));
+      explain(op, "fused", "the transpose at {0}, as strides",
+              formatPlace(copy.getLoc()));
       copy->erase();
     }
   }

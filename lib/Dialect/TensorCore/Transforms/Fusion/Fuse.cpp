@@ -20,16 +20,18 @@ bool fusion::isScalarMap(Operation *op) {
          cast<linalg::LinalgOp>(op).hasPureTensorSemantics() &&
          llvm::all_of(op->getRegion(0).front().without_terminator(),
                       [](Operation &inner) {
-                        return isScalarOp(&inner) && !isa<linalg::IndexOp>(inner);
+                        return isScalarOp(&inner) &&
+                               !isa<linalg::IndexOp>(inner);
                       });
 }
 
 bool fusion::isCheap(linalg::LinalgOp op) {
   return op.getNumDpsInputs() <= 1 &&
-         llvm::all_of(op.getBlock()->without_terminator(), [](Operation &inner) {
-           return isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
-                      arith::IndexCastOp, linalg::IndexOp>(inner);
-         });
+         llvm::all_of(
+             op.getBlock()->without_terminator(), [](Operation &inner) {
+               return isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+                          arith::IndexCastOp, linalg::IndexOp>(inner);
+             });
 }
 
 AffineMap fusion::getInputMap(linalg::LinalgOp op, OpOperand *input) {
@@ -39,7 +41,8 @@ AffineMap fusion::getInputMap(linalg::LinalgOp op, OpOperand *input) {
 
 Operation *fusion::getOnlyReshape(Value value) {
   Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
-  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user) &&
+  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+             user) &&
                  user->getBlock() == value.getParentBlock()
              ? user
              : nullptr;
@@ -51,7 +54,8 @@ Value fusion::repeatReshape(ImplicitLocOpBuilder &b, Operation *reshape,
     return tensorcore::reshape(b, array, expand.getReassociationIndices(),
                                expand.getMixedOutputShape());
   return tensorcore::reshape(
-      b, array, cast<tensor::CollapseShapeOp>(reshape).getReassociationIndices());
+      b, array,
+      cast<tensor::CollapseShapeOp>(reshape).getReassociationIndices());
 }
 
 namespace {
@@ -68,7 +72,8 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
 
   void runOnOperation() override {
     auto isOnTensors = [](Operation *op) { return op->getNumResults() > 0; };
-    for (ContractionOp op : collectHostOps<ContractionOp>(getOperation(), isOnTensors))
+    for (ContractionOp op :
+         collectHostOps<ContractionOp>(getOperation(), isOnTensors))
       fuseAfter(op);
     if (!contractionsOnly && !selectedOnly)
       for (auto function : getOperation().getOps<func::FuncOp>())

@@ -21,7 +21,8 @@ static OpFoldResult findSize(Value array, int64_t dim) {
     return empty.getMixedSizes()[dim];
   if (auto expand = array.getDefiningOp<tensor::ExpandShapeOp>())
     return expand.getMixedOutputShape()[dim];
-  return getAsIndexOpFoldResult(array.getContext(), OperandDim{array, dim}.getSize());
+  return getAsIndexOpFoldResult(array.getContext(),
+                                OperandDim{array, dim}.getSize());
 }
 
 /// Whether `slice` is a static run of whole columns.
@@ -48,15 +49,19 @@ static GemmOp narrowTo(ImplicitLocOpBuilder &b, GemmOp op,
         b, array, offsets, sizes,
         SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
   };
-  Value weights = cut(op.getB(), cast<ShapedType>(op.getB().getType()).getRank() -
-                                     1 - op.getTransposeB());
-  SmallVector<ElementInput> extras = cast<ContractionOp>(*op).getElementInputs();
+  Value weights =
+      cut(op.getB(), cast<ShapedType>(op.getB().getType()).getRank() - 1 -
+                         op.getTransposeB());
+  SmallVector<ElementInput> extras =
+      cast<ContractionOp>(*op).getElementInputs();
   for (auto &[extra, map] : extras)
-    if (auto dim = map.getResultPosition(b.getAffineDimExpr(map.getNumDims() - 1)))
+    if (auto dim =
+            map.getResultPosition(b.getAffineDimExpr(map.getNumDims() - 1)))
       extra = cut(extra, *dim);
   SmallVector<OpFoldResult> sizes = getSizes(b, op.getC());
   sizes.back() = slice.getMixedSizes().back();
-  Value empty = allocateLike(b, op.getC(), sizes, getElementTypeOrSelf(op.getC()));
+  Value empty =
+      allocateLike(b, op.getC(), sizes, getElementTypeOrSelf(op.getC()));
 
   auto part = cast<GemmOp>(b.clone(*op));
   part.getBMutable().set(weights);
@@ -74,7 +79,8 @@ SmallVector<ContractionOp> fusion::splitGate(GemmOp op, bool selectedOnly) {
       op.getB().getDefiningOp<tensor::CollapseShapeOp>())
     return {};
   Value root = op->getResult(0);
-  auto expand = dyn_cast_if_present<tensor::ExpandShapeOp>(getOnlyReshape(root));
+  auto expand =
+      dyn_cast_if_present<tensor::ExpandShapeOp>(getOnlyReshape(root));
   if (expand && expand.getReassociationIndices().back().size() == 1)
     root = expand;
   else
@@ -92,7 +98,8 @@ SmallVector<ContractionOp> fusion::splitGate(GemmOp op, bool selectedOnly) {
   }
   if (slices.size() != 2 ||
       slices[0].getStaticSizes().back() != slices[1].getStaticSizes().back() ||
-      std::abs(slices[0].getStaticOffsets().back() - slices[1].getStaticOffsets().back()) <
+      std::abs(slices[0].getStaticOffsets().back() -
+               slices[1].getStaticOffsets().back()) <
           slices[0].getStaticSizes().back())
     return {};
 
@@ -106,8 +113,10 @@ SmallVector<ContractionOp> fusion::splitGate(GemmOp op, bool selectedOnly) {
     parts.push_back(cast<ContractionOp>(*narrowTo(b, op, slice)));
     Value made = parts.back()->getResult(0);
     if (expand)
-      made = reshape(b, made, expand.getReassociationIndices(), slice.getMixedSizes());
-    slice.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(slice.getType(), made));
+      made = reshape(b, made, expand.getReassociationIndices(),
+                     slice.getMixedSizes());
+    slice.replaceAllUsesWith(
+        b.createOrFold<tensor::CastOp>(slice.getType(), made));
     replaced.push_back(slice);
   }
   eraseAll(replaced);

@@ -1,9 +1,9 @@
 //===- Producers.cpp - Dequantisation into prologues ----------------------===//
 
 #include "Fusion.h"
-#include "tensorcore/Support/Source.h"
 #include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -11,9 +11,10 @@ using namespace mlir::tensorcore::fusion;
 
 /// The input that holds a byte for each element of the result.
 static OpOperand *findCodes(linalg::LinalgOp op) {
-  auto whole = llvm::filter_to_vector(op.getDpsInputOperands(), [&](OpOperand *input) {
-    return getInputMap(op, input).isPermutation();
-  });
+  auto whole =
+      llvm::filter_to_vector(op.getDpsInputOperands(), [&](OpOperand *input) {
+        return getInputMap(op, input).isPermutation();
+      });
   return whole.size() == 1 && getElementTypeOrSelf(whole[0]->get()).isInteger(8)
              ? whole[0]
              : nullptr;
@@ -32,13 +33,15 @@ static AffineMap getSplittingMap(tensor::CollapseShapeOp join) {
       indices.push_back(part == parts[0] ? index : index % shape[part]);
     }
   }
-  return AffineMap::get(join.getType().getRank(), 0, indices, join.getContext());
+  return AffineMap::get(join.getType().getRank(), 0, indices,
+                        join.getContext());
 }
 
 void fusion::fuseProducer(GemmOp op, bool selectedOnly) {
   Value factors = op.getB();
   auto join = factors.getDefiningOp<tensor::CollapseShapeOp>();
-  auto producer = (join ? join.getSrc() : factors).getDefiningOp<linalg::LinalgOp>();
+  auto producer =
+      (join ? join.getSrc() : factors).getDefiningOp<linalg::LinalgOp>();
   auto product = cast<ContractionOp>(*op);
   if (!isScalarMap(producer) || !isSelected(producer, selectedOnly) ||
       producer.hasDynamicShape() || !op.getPrologue().empty() ||
@@ -73,8 +76,9 @@ void fusion::fuseProducer(GemmOp op, bool selectedOnly) {
   Value stored = join ? reshape(b, codes->get(), join.getReassociationIndices())
                       : codes->get();
   auto unpack = stored.getDefiningOp<UnpackOp>();
-  bool packed = unpack && transposed &&
-                ShapedType::isStatic(getStaticSize(product.getLoops().back().front()));
+  bool packed =
+      unpack && transposed &&
+      ShapedType::isStatic(getStaticSize(product.getLoops().back().front()));
   op.getBMutable().set(packed ? unpack.getInput() : stored);
   op.setPackedB(packed);
   op.setTransposeB(transposed);

@@ -1,8 +1,8 @@
 //===- Rows.cpp - Groups of ops that work on the same rows ----------------===//
 
 #include "Buffers.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
@@ -24,7 +24,8 @@ static constexpr size_t kMaxMembers = 24;
 /// Whether `map` gives the first `count` loops, in order.
 static bool isPrefix(AffineMap map, unsigned count) {
   return map.getNumResults() == count && count <= map.getNumDims() &&
-         map == AffineMap::getMultiDimIdentityMap(map.getNumDims(), map.getContext())
+         map == AffineMap::getMultiDimIdentityMap(map.getNumDims(),
+                                                  map.getContext())
                     .getSliceMap(0, count);
 }
 
@@ -46,13 +47,15 @@ struct RowGroup {
         }))
       return false;
     bool reduces = op.getNumReductionLoops() > 0;
-    if (op.getNumLoops() == rank ? reduces
-                                 : op.getNumLoops() != rank + 1 ||
-                                       op.getStaticLoopRanges().back() != columns)
+    if (op.getNumLoops() == rank
+            ? reduces
+            : op.getNumLoops() != rank + 1 ||
+                  op.getStaticLoopRanges().back() != columns)
       return false;
     return (!reduces || isRowReduction(op)) &&
            llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
-             return isPrefix(op.getMatchingIndexingMap(&init), op.getNumLoops() - reduces) &&
+             return isPrefix(op.getMatchingIndexingMap(&init),
+                             op.getNumLoops() - reduces) &&
                     (reduces || !op.payloadUsesValueFromOperand(&init));
            });
   }
@@ -66,7 +69,8 @@ struct RowGroup {
     };
     for (OpOperand &own : x->getOpOperands())
       for (OpOperand &other : y->getOpOperands())
-        if (own.get() == other.get() && followsRows(x, own) && followsRows(y, other))
+        if (own.get() == other.get() && followsRows(x, own) &&
+            followsRows(y, other))
           return true;
     return false;
   }
@@ -79,7 +83,8 @@ struct RowGroup {
         if (&use != &init && mayOverlap(use.get(), init.get()) &&
             (use.get() != init.get() || !writer->isBeforeInBlock(reader) ||
              reader.isDpsInit(&use) ||
-             !isPrefix(reader.getMatchingIndexingMap(&use), writer.getRank(&init))))
+             !isPrefix(reader.getMatchingIndexingMap(&use),
+                       writer.getRank(&init))))
           return false;
     return true;
   }
@@ -87,8 +92,10 @@ struct RowGroup {
   bool add(Operation *candidate) {
     auto op = dyn_cast<linalg::LinalgOp>(candidate);
     if (members.size() == kMaxMembers || !fits(op) || !readsInPlace(op, op) ||
-        !(members.empty() ||
-          llvm::any_of(members, [&](linalg::LinalgOp other) { return areJoined(op, other); })) ||
+        !(members.empty() || llvm::any_of(members,
+                                          [&](linalg::LinalgOp other) {
+                                            return areJoined(op, other);
+                                          })) ||
         !llvm::all_of(members, [&](linalg::LinalgOp other) {
           return readsInPlace(op, other) && readsInPlace(other, op);
         }))
@@ -115,7 +122,8 @@ static std::optional<RowGroup> startGroup(Operation *candidate) {
       }))
     return std::nullopt;
   RowGroup group{op.getNumLoops() - 1, op.getStaticLoopRanges().back()};
-  if (group.columns < 2 || group.columns > tile::FusedOp::kMaxColumns || !group.add(op))
+  if (group.columns < 2 || group.columns > tile::FusedOp::kMaxColumns ||
+      !group.add(op))
     return std::nullopt;
   return group;
 }
@@ -127,7 +135,8 @@ static SmallVector<Operation *> listKernelOps(Block &block) {
   for (Operation &op : llvm::reverse(block)) {
     auto next = ops.empty() ? nullptr : dyn_cast<linalg::LinalgOp>(ops.back());
     if (!tile::leavesArraysAlone(&op) &&
-        !(next && isa<linalg::FillOp>(op) && llvm::is_contained(next.getDpsInits(), getOutput(&op))))
+        !(next && isa<linalg::FillOp>(op) &&
+          llvm::is_contained(next.getDpsInits(), getOutput(&op))))
       ops.push_back(&op);
   }
   std::reverse(ops.begin(), ops.end());
@@ -149,11 +158,12 @@ static void groupRows(Block &block) {
 
     // Alone, a reduction gains only that its fill needs no kernel.
     Operation *last = ops[next - 1];
-    if (first + 1 == next &&
-        llvm::none_of(getOutput(last).getUsers(), llvm::IsaPred<linalg::FillOp>))
+    if (first + 1 == next && llvm::none_of(getOutput(last).getUsers(),
+                                           llvm::IsaPred<linalg::FillOp>))
       continue;
     OpBuilder b(last);
-    Block *body = b.createBlock(&tile::FusedOp::create(b, ops[first]->getLoc()).getOps());
+    Block *body =
+        b.createBlock(&tile::FusedOp::create(b, ops[first]->getLoc()).getOps());
     for (size_t index : llvm::seq(first, next))
       ops[index]->moveBefore(body, body->end());
   }
@@ -162,8 +172,8 @@ static void groupRows(Block &block) {
 namespace {
 struct FuseRows : tensorcore::impl::FuseRowsPassBase<FuseRows> {
   void runOnOperation() override {
-    for (Operation *op : collectHostOps<Operation *>(getOperation(),
-                                                     llvm::IsaPred<func::FuncOp, scf::IfOp>))
+    for (Operation *op : collectHostOps<Operation *>(
+             getOperation(), llvm::IsaPred<func::FuncOp, scf::IfOp>))
       for (Region &region : op->getRegions())
         llvm::for_each(region, groupRows);
   }
