@@ -237,9 +237,11 @@ struct HostToLLVM : tensorcore::impl::HostToLLVMPassBase<HostToLLVM> {
     for (func::FuncOp source : sources)
       if (failed(lowerHostFunction(source, symbols, converter)))
         return signalPassFailure();
+    SymbolTableCollection tables;
+    SymbolUserMap users(tables, getOperation());
     for (auto global :
          llvm::make_early_inc_range(getOperation().getOps<memref::GlobalOp>()))
-      if (SymbolTable::symbolKnownUseEmpty(global, getOperation()))
+      if (users.useEmpty(global))
         global.erase();
   }
 };

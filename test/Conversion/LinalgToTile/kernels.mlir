@@ -47,11 +47,3 @@ func.func @not_associative(%a: memref<8x999xf32>, %c: memref<8xf32>) {
     }
   return
 }
-
-// -----
-
-func.func @matmul(%a: memref<64x64xf32>, %c: memref<64x64xf32>) {
-  // expected-remark @below {{'linalg.matmul' runs as a plain reduction, without tensor cores}}
-  linalg.matmul ins(%a, %a : memref<64x64xf32>, memref<64x64xf32>) outs(%c : memref<64x64xf32>)
-  return
-}

@@ -132,7 +132,7 @@ func.func @loads(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %i: index) {
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     epilogue {
     ^bb0(%sum: f32, %old: f16):
-      // expected-error @below {{holds only arith ops on scalars}}
+      // expected-error @below {{holds only arith and math ops on scalars}}
       %x = memref.load %a[%i, %i] : memref<8x8xf16>
       tensorcore.yield %x : f16
     }
@@ -145,7 +145,7 @@ func.func @vectors(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     epilogue {
     ^bb0(%sum: f32, %old: f16):
-      // expected-error @below {{holds only arith ops on scalars}}
+      // expected-error @below {{holds only arith and math ops on scalars}}
       %x = arith.constant dense<1.0> : vector<2xf16>
       tensorcore.yield %old : f16
     }
