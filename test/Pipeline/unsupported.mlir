@@ -1,8 +1,11 @@
 // RUN: tc-opt %s --tensorcore-pipeline --split-input-file --verify-diagnostics
 
-func.func @math(%a: memref<8xf32>, %b: memref<8xf32>) {
-  // expected-error @below {{'math.exp' cannot be compiled in the body of 'linalg.exp'}}
-  linalg.exp ins(%a : memref<8xf32>) outs(%b : memref<8xf32>)
+func.func @foreign(%a: memref<8xi1>, %b: memref<8xi1>) {
+  linalg.map ins(%a : memref<8xi1>) outs(%b : memref<8xi1>) (%x: i1, %old: i1) {
+    // expected-error @below {{'llvm.freeze' cannot be compiled in the body of 'linalg.map'}}
+    %y = llvm.freeze %x : i1
+    linalg.yield %y : i1
+  }
   return
 }
 

@@ -162,3 +162,24 @@ func.func @empty_block(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
     }
   return
 }
+
+// -----
+
+func.func @also_alone(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %d: memref<8x8xf16>) {
+  // expected-error @below {{takes also only with an epilogue}}
+  tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
+    also(%d : memref<8x8xf16>)
+  return
+}
+
+// -----
+
+func.func @also_wider(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %d: memref<8x8xf32>) {
+  // expected-error @below {{needs also to be like outs, with elements no wider}}
+  tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
+    also(%d : memref<8x8xf32>) epilogue {
+  ^bb0(%sum: f32, %old: f16):
+    tensorcore.yield %old, %sum : f16, f32
+  }
+  return
+}
