@@ -238,7 +238,9 @@ static Value emitFloatArithmetic(ImplicitLocOpBuilder &b, Operation &op,
 
 void tensorcore::emitScalarOp(ImplicitLocOpBuilder &b, Operation &op,
                               IRMapping &values) {
-  if (isFloatArithmetic(&op))
+  if (Value x = matchTanhPlusOne(&op))
+    values.map(op.getResult(0), emitTanhPlusOne(b, values.lookupOrDefault(x)));
+  else if (isFloatArithmetic(&op))
     values.map(op.getResult(0), emitFloatArithmetic(b, op, values));
   else if (isa<math::MathDialect>(op.getDialect()))
     for (auto [result, wide] : llvm::zip_equal(

@@ -7,6 +7,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
+#include "tensorcore/Support/Views.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -172,7 +173,8 @@ PatchAccess::read(ArrayRef<Patch> patches,
       for (int64_t run : llvm::seq(window.runs))
         gets.push_back(tile::GetOp::create(
             b, types, window.memref,
-            getIndices(operand, getPosition(patch, run * runPitch)), end));
+            getIndices(operand, getPosition(patch, run * runPitch)), end,
+            /*whole=*/promised && window.length > 1, /*checked=*/false));
       auto runs = MutableArrayRef(gets).take_back(window.runs);
       for (int64_t element : llvm::seq(elements))
         values[element][operand] =
@@ -182,6 +184,21 @@ PatchAccess::read(ArrayRef<Patch> patches,
   }
   for (tile::GetOp get : gets)
     get->moveBefore(b.getBlock(), b.getInsertionPoint());
+  return all;
+}
+
+Int PatchAccess::areAligned(function_ref<bool(unsigned)> isWanted) const {
+  Int all(b, 1, /*bits=*/1);
+  for (auto [operand, window] : llvm::enumerate(windows)) {
+    if (!isWanted(operand) || window.length == 1)
+      continue;
+    int64_t bytes = nest.streams[operand].getElementBytes();
+    int64_t vector = std::gcd(kVectorBytes, window.length * bytes);
+    Int places = getAddress(b, window.memref);
+    for (int64_t dim : llvm::seq(int64_t(window.loops.size()) - 1))
+      places = places | getStride(b, window.memref, dim) * bytes;
+    all = all & (getStride(b, window.memref, -1) == 1) & (places % vector == 0);
+  }
   return all;
 }
 

@@ -76,6 +76,13 @@ public:
   SmallVector<PatchValues> read(ArrayRef<Patch> patches,
                                 function_ref<bool(unsigned)> isWanted) const;
 
+  /// An i1 of the host: whether every run of the chosen operands is contiguous
+  /// and aligned. Runs must divide the last loop.
+  Int areAligned(function_ref<bool(unsigned)> isWanted) const;
+
+  /// Whether `read` may take that for granted, and save looking.
+  bool promised = false;
+
   /// Runs the nest's body on one element.
   SmallVector<Value> evaluate(const Patch &patch, int64_t element,
                               ArrayRef<Value> operands) const;

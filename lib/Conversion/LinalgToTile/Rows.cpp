@@ -56,8 +56,7 @@ public:
     for (unsigned loop :
          llvm::reverse(llvm::seq<unsigned>(lead.nest.loops.size() - 1)))
       digits.push_back({loop, lead.nest.loops[loop].size});
-    unsigned bits = lead.nest.getIndexBits();
-    Grid rows(b, digits, bits);
+    Grid rows(b, digits, lead.nest.getIndexBits());
 
     SmallVector<PatchAccess, 0> accesses;
     SmallVector<Value> written;
@@ -77,26 +76,27 @@ public:
             stages.size(), describeLoops(lead.nest, false), columns, group,
             turns, length);
 
-    launch(b, lead.nest, "rows", rows.getCount() * group, sharedBytes, written,
-           [&](Int block, Int thread) {
-             Int number = block * (kThreads / group) + thread / group;
-             Int count = rows.getCount().cast(bits), member = thread % group;
-             Patch row{
-                 rows.locate(number.min(count - 1),
-                             Position(lead.nest.loops.size(), Int(b, 0, 64)))};
-             Share share{row, {}, {}, number < count, member == 0};
-             for (int64_t turn : llvm::seq(turns)) {
-               Int run = member + turn * group;
-               bool isFull = (turn + 1) * group <= runs;
-               share.patches.push_back(row);
-               share.patches.back().at.back() =
-                   ((isFull ? run : run.min(runs - 1)) * length).cast(64);
-               share.inside.push_back(isFull ? Int(b, 1, /*bits=*/1)
-                                             : run < runs);
-             }
-             for (auto [stage, access] : llvm::zip_equal(stages, accesses))
-               run(stage, access, share);
-           });
+    auto emitKernel = [&](bool promised) {
+      for (PatchAccess &access : accesses)
+        access.promised = promised;
+      launch(b, lead.nest, "rows", rows.getCount() * group, sharedBytes, written,
+             [&](Int block, Int thread) {
+               held.clear();
+               computed.clear();
+               Share share = findShare(rows, block, thread);
+               for (auto [stage, access] : llvm::zip_equal(stages, accesses))
+                 run(stage, access, share);
+             });
+    };
+    // Realigning a whole row takes so many registers that fewer blocks fit an
+    // SM, so aligned rows get a kernel of their own.
+    Int aligned(b, length > 1 && columns % length == 0, /*bits=*/1);
+    for (auto [stage, access] : llvm::zip_equal(stages, accesses))
+      aligned = aligned & access.areAligned([&, &nest = stage.nest](unsigned operand) {
+        return operand < nest.inputCount &&
+               !buffers.inner.contains(nest.streams[operand].value);
+      });
+    emitIf(b, aligned, [&] { emitKernel(true); }, [&] { emitKernel(false); });
   }
 
 private:
@@ -107,6 +107,24 @@ private:
     SmallVector<Int> inside;
     Int hasRow, isFirst;
   };
+
+  Share findShare(const Grid &rows, Int block, Int thread) const {
+    Int number = block * (kThreads / group) + thread / group;
+    Int count = rows.getCount().cast(lead.nest.getIndexBits()),
+        member = thread % group;
+    Patch row{rows.locate(number.min(count - 1),
+                          Position(lead.nest.loops.size(), Int(b, 0, 64)))};
+    Share share{row, {}, {}, number < count, member == 0};
+    for (int64_t turn : llvm::seq(turns)) {
+      Int run = member + turn * group;
+      bool isFull = (turn + 1) * group <= runs;
+      share.patches.push_back(row);
+      share.patches.back().at.back() =
+          ((isFull ? run : run.min(runs - 1)) * length).cast(64);
+      share.inside.push_back(isFull ? Int(b, 1, /*bits=*/1) : run < runs);
+    }
+    return share;
+  }
 
   /// Whether other ops that use the operand find the same elements.
   static bool isWholeRow(const Stage &stage, unsigned operand) {

@@ -97,7 +97,7 @@ Real elementary::cosh(Real x) {
   return half + x.like(0.25) / half;
 }
 
-Real elementary::tanhAwayFromZero(Real x, bool fast) {
+static Real tanhAwayFromZero(Real x, bool fast) {
   Real power = fast ? exp2(x * double(2 / kLn2), fast) : exp(x + x);
   return divide(x.like(-2), power + 1, fast) + 1;
 }

@@ -40,8 +40,6 @@ Real divide(Real x, Real y, bool fast);
 Real exp(Real x, bool fast = false);
 Real exp2(Real x, bool fast = false);
 Real tanh(Real x, bool fast = false);
-/// Its error is small beside 1, but not beside a result near 0.
-Real tanhAwayFromZero(Real x, bool fast);
 Real erf(Real x, bool fast = false);
 
 /// e to the power of `high + low`, where `low` is far below 1.

@@ -83,7 +83,7 @@ bool tensorcore::isInexact(Operation *op) {
   using namespace math;
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, SqrtOp>(
           op))
-    return hasAnyFlag(
+    return matchTanhPlusOne(op) || hasAnyFlag(
         op, arith::FastMathFlags::afn | arith::FastMathFlags::arcp |
                 arith::FastMathFlags::contract | arith::FastMathFlags::reassoc);
   // A narrow `fma` is rounded twice.
@@ -131,11 +131,22 @@ static Real raiseToWhole(Real x, Int power) {
 /// Of the angle whose sine is `x`.
 static Real getCosine(Real x) { return (-x).fma(x, 1).sqrt(); }
 
-/// As the tanh of a GELU is.
-static bool isOnlyAddedToOne(Value value) {
-  auto sum = value.hasOneUse() ? dyn_cast<arith::AddFOp>(*value.user_begin())
-                               : nullptr;
-  return sum && matchPattern(sum.getRhs(), m_OneFloat());
+Value tensorcore::matchTanhPlusOne(Operation *op) {
+  if (!isa<arith::AddFOp>(op) || !op->getResult(0).getType().isF32())
+    return nullptr;
+  for (unsigned index : {0, 1})
+    if (auto tanh = op->getOperand(index).getDefiningOp<math::TanhOp>();
+        tanh && tanh->getBlock() == op->getBlock() && mayApproximate(tanh) &&
+        tanh.getFastmath() != arith::FastMathFlags::fast &&
+        matchPattern(op->getOperand(1 - index), m_OneFloat()))
+      return tanh.getOperand();
+  return nullptr;
+}
+
+Value tensorcore::emitTanhPlusOne(ImplicitLocOpBuilder &b, Value x) {
+  Real power = exp2(Real(b, x) * (-2 / llvm::numbers::ln2), /*fast=*/true);
+  // In this form ptxas sees that neither instruction needs care for subnormals.
+  return divide(power.like(2), power + 1, /*fast=*/true);
 }
 
 SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
@@ -204,8 +215,7 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
           .Case([&](TanhOp own) {
             if (fast && own.getFastmath() == arith::FastMathFlags::fast)
               return x.make<TanhOp>(Value(x), own.getFastmath());
-            return fast && isOnlyAddedToOne(own) ? tanhAwayFromZero(x, fast)
-                                                 : tanh(x, fast);
+            return tanh(x, fast);
           })
           .DefaultUnreachable("every math op has a case")};
 }

@@ -15,7 +15,8 @@ def _pin(schedule: str) -> str:
 
 
 def _gelu(x: Scalar) -> Scalar:
-    inner = (x * x * 0.044715 + 1) * x * math.sqrt(2 / math.pi)
+    scale = math.sqrt(2 / math.pi)
+    inner = (x * x).apply("math.fma", 0.044715 * scale, scale) * x
     return x * 0.5 * (inner.apply("math.tanh") + 1)
 
 

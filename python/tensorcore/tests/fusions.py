@@ -242,5 +242,9 @@ def rows():
     """Each is one kernel."""
     for shape in [(1, 2), (300, 3), (37, 100), (2, 5, 1031), (3, 16384), (4096,)]:
         yield "x".join(map(str, shape)), _centre(shape, "f16")
+    for moved in (0, 1):
+        places = {moved: Place(offset=1)}
+        call = dataclasses.replace(_centre((9, 256), "f16"), places=places)
+        yield f"moved-{moved}", call
     yield "integers", _centre((9, 200), "i8")
     yield "dynamic", _centre((70, 64), "bf16", dynamic=70)

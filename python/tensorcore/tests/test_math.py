@@ -104,6 +104,18 @@ def test_approximations(device):
     assert max(worst.values()) <= 2**8, worst
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_tanh_plus_one(device):
+    require(device, "sm_90a")
+    graph, x = Graph(), _samples("float32", 0)
+    y = graph.map(
+        lambda a: a.apply("math.tanh") + 1, "f32", graph.argument(x.shape, "f32")
+    )
+    source = graph.source(y).replace("tanh %x0", "tanh %x0 fastmath<afn>")
+    (got,), _ = Call(source, [x], [x]).run(device)
+    numpy.testing.assert_allclose(got, numpy.tanh(x.astype("float64")) + 1, 0, 2**-21)
+
+
 @pytest.mark.parametrize("chip", ["sm_61", "sm_75", "sm_90a"])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_fastest_tanh(device, chip):
