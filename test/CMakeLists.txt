@@ -4,7 +4,8 @@ find_program(TENSORCORE_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR}
              REQUIRED)
 
 add_custom_target(TensorCoreTestPrograms)
-add_dependencies(TensorCoreTestPrograms tc-calibrate tc-compile tc-opt tc-run)
+add_dependencies(TensorCoreTestPrograms tc-cache tc-calibrate tc-compile tc-opt
+                 tc-run)
 
 # tensorcore_unit_test(<name> <source>... LINK <library>...)
 #

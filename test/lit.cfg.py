@@ -20,6 +20,7 @@ path = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"], str(venv)]
 )
 config.environment["PATH"] = path
+config.environment["TENSORCORE_CACHE_DIR"] = str(build / "test" / "cache")
 if shutil.which("ptxas", path=path):
     config.available_features.add("ptxas")
 

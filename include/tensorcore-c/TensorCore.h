@@ -1,7 +1,7 @@
 //===- TensorCore.h - The C API -------------------------------------------===//
 //
 // Compiles a function of MLIR and launches it. Every call may come from any
-// thread, and none prints or exits.
+// thread, and none exits, or prints unless the log says so.
 //
 //===----------------------------------------------------------------------===//
 
@@ -41,6 +41,18 @@ typedef struct TcFunction TcFunction;
 TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
                            const char *entry, const TcOption *options,
                            size_t optionCount, TcFunction **function);
+
+/// Gets how many of the tuner's candidates are done, and how many there are, on
+/// the thread that compiles. Returning false cancels the tuning.
+typedef bool TcProgress(void *context, size_t done, size_t total);
+
+/// The same, for the option `tune`, which uses the first GPU. After a cancelled
+/// tuning the results so far are stored, and the function is compiled with them.
+TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
+                                       const char *entry,
+                                       const TcOption *options,
+                                       size_t optionCount, TcProgress *progress,
+                                       void *context, TcFunction **function);
 
 /// Launches that are still running, and graphs that captured one, must be done
 /// with the function first.
@@ -85,6 +97,42 @@ TcError *tcFunctionLaunchWithWorkspace(TcFunction *function,
                                        const TcArray *arguments,
                                        size_t argumentCount, void *workspace,
                                        size_t workspaceBytes, void *stream);
+
+/// Each level includes those before it.
+typedef enum TcLogLevel {
+  TC_LOG_OFF,
+  /// Compiles, loads and launches that fail.
+  TC_LOG_ERROR,
+  /// Warnings and fallbacks, on cache hits too.
+  TC_LOG_WARNING,
+  /// Devices, compiles, cache hits and the tuner's measurements.
+  TC_LOG_INFO,
+  /// Each launch.
+  TC_LOG_DEBUG,
+} TcLogLevel;
+
+/// Any thread may call it, also for a moment after it was replaced.
+typedef void TcLogWriter(void *context, TcLogLevel level, const char *message);
+
+/// Replaces the level that `$TENSORCORE_LOG` gives, which by default is off. With
+/// no `writer`, messages go to standard error.
+void tcSetLog(TcLogLevel level, TcLogWriter *writer, void *context);
+
+typedef enum TcTotal {
+  /// Of functions that were not refused. A captured call counts once, as do its
+  /// launches, however often its graph is replayed.
+  TC_TOTAL_CALLS,
+  TC_TOTAL_LAUNCHES,
+  /// Two for each multiply-add of the products that were launched.
+  TC_TOTAL_OPERATIONS,
+  TC_TOTAL_COMPILES,
+  /// A function and its cubin are an entry each.
+  TC_TOTAL_MEMORY_HITS,
+  TC_TOTAL_DISK_HITS,
+} TcTotal;
+
+/// Since the process started. An unknown total is 0.
+double tcGetTotal(TcTotal total);
 
 #ifdef __cplusplus
 }

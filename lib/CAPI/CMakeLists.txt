@@ -1,5 +1,5 @@
 tensorcore_library(TensorCoreCAPI
   TensorCore.cpp
 
-  LINK TensorCoreEngine
+  LINK TensorCoreEngine TensorCoreTuner
 )

@@ -3,7 +3,9 @@
 #include "tensorcore-c/TensorCore.h"
 
 #include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Runtime/Activity.h"
 #include "tensorcore/Support/Source.h"
+#include "tensorcore/Tuner/Tuner.h"
 #include "tensorcore/Version.h"
 
 #include <map>
@@ -40,6 +42,15 @@ const char *tcGetVersion(void) { return TENSORCORE_VERSION; }
 TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
                            const char *entry, const TcOption *options,
                            size_t optionCount, TcFunction **function) {
+  return tcFunctionCompileWithProgress(source, sourceBytes, entry, options,
+                                       optionCount, nullptr, nullptr, function);
+}
+
+TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
+                                       const char *entry,
+                                       const TcOption *options,
+                                       size_t optionCount, TcProgress *progress,
+                                       void *context, TcFunction **function) {
   *function = nullptr;
   CompileRequest request;
   request.entry = entry ? entry : "";
@@ -47,8 +58,17 @@ TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
     if (llvm::Error error = request.options.set(option.name, option.value))
       return toC(std::move(error));
   runtime::CudaDevice *first = nullptr;
-  if (!runtime::CudaDevice::get(0, first).failed())
+  runtime::Status status = runtime::CudaDevice::get(0, first);
+  if (!status.failed())
     request.device = &first->getInfo();
+  else if (request.options.tune)
+    return new TcError{"tuning needs a GPU: " + status.getMessage()};
+  request.tune = [&](ModuleOp module, const PipelineOptions &settled) {
+    return tune(module, settled, Testbed::get(*first, 0),
+                [&](size_t done, size_t total) {
+                  return !progress || progress(context, done, total);
+                });
+  };
 
   auto text = makeSource({source, sourceBytes}, "<source>");
   if (!text)
@@ -142,7 +162,7 @@ static TcError *launch(TcFunction *function, ArrayRef<TcArray> arrays,
                        void *stream, const runtime::LaunchOptions &options) {
   llvm::Expected<runtime::CudaDevice *> device = findDevice(*function, arrays);
   if (!device)
-    return toC(device.takeError());
+    return toC(logFailure(device.takeError()));
   std::unique_lock lock(function->mutex);
   LoadedKernels &kernels = function->loaded[*device];
   if (!kernels.module)
@@ -165,4 +185,19 @@ TcError *tcFunctionLaunchWithWorkspace(TcFunction *function,
                                        size_t workspaceBytes, void *stream) {
   return launch(function, {arguments, argumentCount}, stream,
                 {runtime::Workspace{workspace, workspaceBytes}, {}});
+}
+
+void tcSetLog(TcLogLevel level, TcLogWriter *writer, void *context) {
+  runtime::LogWriter forward;
+  if (writer)
+    forward = [=](runtime::LogLevel own, const char *message) {
+      writer(context, TcLogLevel(own), message);
+    };
+  runtime::setLog(runtime::LogLevel(level), forward);
+}
+
+double tcGetTotal(TcTotal total) {
+  return unsigned(total) < unsigned(runtime::Total::Count)
+             ? runtime::getTotal(runtime::Total(total))
+             : 0;
 }

@@ -8,6 +8,7 @@ tensorcore_library(TensorCoreCheck
   Npy.cpp
   Observations.cpp
   Probe.cpp
+  RandomArguments.cpp
   Reference.cpp
   Safetensors.cpp
   StoredArray.cpp

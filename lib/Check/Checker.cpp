@@ -15,6 +15,8 @@ struct Checker::CheckedOp {
   /// The operands as the op found them. Those that it does not read are empty.
   std::vector<std::optional<HostArray>> inputs;
   std::vector<ArrayLayout> layouts;
+  /// By output. The tuner checks one op many times.
+  std::map<size_t, std::optional<Reference>> references;
 
   llvm::Error record(runtime::Device &device, ArrayRef<size_t> numbers,
                      ArrayRef<TcArray> operands);
@@ -123,9 +125,10 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
     if (elements == 0)
       continue;
     written.emplace_back(static_cast<char *>(output.data), got->getLayout());
-    llvm::Expected<Reference> reference = Reference::compile(op.op, index);
+    std::optional<Reference> &reference = op.references[index];
     if (!reference)
-      return reference.takeError();
+      if (llvm::Error error = Reference::compile(op.op, index).moveInto(reference))
+        return error;
     Tally tally = compareResult(*reference, operands, *got,
                                 budget / reference->getCost(operands), seed);
     result.checked += tally.checked;

@@ -93,6 +93,22 @@ double FloatFormat::getOverflowThreshold() const {
   return hasInfinity ? top - half : std::nextafter(top - 3 * half, top);
 }
 
+void ArrayLayout::completeStrides(int64_t unit) {
+  // A call refuses an array that is too large, so this only avoids overflow.
+  uint64_t span = 1;
+  auto extend = [&](int64_t size, int64_t stride) {
+    span = llvm::SaturatingMultiplyAdd<uint64_t>(std::max<int64_t>(size, 1) - 1,
+                                                 std::abs(stride), span);
+    span = std::min<uint64_t>(span, INT64_MAX - unit);
+  };
+  for (auto [size, stride] : llvm::zip_equal(shape, strides))
+    if (stride != TC_DYNAMIC)
+      extend(size, stride);
+  for (auto [size, stride] : llvm::reverse(llvm::zip_equal(shape, strides)))
+    if (stride == TC_DYNAMIC)
+      extend(size, stride = int64_t(span == 1 ? 1 : llvm::alignTo(span, unit)));
+}
+
 int64_t ArrayLayout::getElementCount() const { return llvm::product_of(shape); }
 
 std::pair<int64_t, int64_t> ArrayLayout::getSpan() const {

@@ -2,7 +2,9 @@
 
 #include "tensorcore/Engine/Assembler.h"
 
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "Archive.h"
+#include "tensorcore/Engine/Cache.h"
+#include "tensorcore/Runtime/Activity.h"
 #include "tensorcore/Support/Source.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -46,8 +48,7 @@ static llvm::Expected<std::string> readWhole(const std::string &path) {
   return (*file)->getBuffer().str();
 }
 
-llvm::Expected<Cubin> tensorcore::assemble(StringRef ptxas,
-                                           const Program &program) {
+static llvm::Expected<Cubin> runPtxas(StringRef ptxas, const Program &program) {
   SmallString<128> folder;
   if (std::error_code code = fs::createUniqueDirectory("tensorcore", folder))
     return llvm::createFileError("a temporary folder for ptxas", code);
@@ -74,19 +75,41 @@ llvm::Expected<Cubin> tensorcore::assemble(StringRef ptxas,
   return Cubin{std::move(*bytes), findSlowdowns(log)};
 }
 
+namespace mlir::tensorcore {
+template <typename Visitor>
+static void visitFields(Cubin &x, Visitor &visit) {
+  visit(x.bytes, x.warnings);
+}
+} // namespace mlir::tensorcore
+
+llvm::Expected<Cubin> tensorcore::assemble(StringRef ptxas,
+                                           const Program &program) {
+  if (!program.usesCache())
+    return runPtxas(ptxas, program);
+  auto build = [&]() -> llvm::Expected<std::string> {
+    llvm::Expected<Cubin> cubin = runPtxas(ptxas, program);
+    if (!cubin)
+      return cubin.takeError();
+    return toBytes(*cubin);
+  };
+  Digest key;
+  key.add(program.getPTX()).add(program.getChip().name);
+  key.add(describeProgramFile(ptxas));
+  std::string warnings;
+  auto bytes =
+      obtainCached({key, "the cubin of " + program.getLabel(), build}, warnings);
+  if (!bytes)
+    return bytes.takeError();
+  auto cubin = fromBytes<Cubin>(**bytes);
+  cubin.warnings += warnings;
+  return cubin;
+}
+
 /// The first CUDA version whose driver reads a PTX version. Every driver that
 /// the runtime accepts reads 8.0.
 static int getCudaVersionForPTX(int ptxVersion) {
   // PTX 8.5 served both CUDA 12.5 and 12.6.
   return 12000 + 10 * std::max(0, ptxVersion - 80 + (ptxVersion > 85));
-}
-
-static std::vector<std::string> getKernelNames(const Program &program) {
-  std::vector<std::string> names;
-  for (Operation &op : *program.getKernels().getBody())
-    if (tile::getKernelAttr(&op))
-      names.push_back(SymbolTable::getSymbolName(&op).str());
-  return names;
 }
 
 static llvm::Error loadCubin(StringRef ptxas, const Program &program,
@@ -96,11 +119,11 @@ static llvm::Error loadCubin(StringRef ptxas, const Program &program,
     return cubin.takeError();
   into.warnings = cubin->warnings;
   return toError(
-      device.load(cubin->bytes, getKernelNames(program), into.module));
+      device.load(cubin->bytes, program.getKernelNames(), into.module));
 }
 
-llvm::Expected<LoadedKernels>
-tensorcore::loadKernels(const Program &program, runtime::CudaDevice &device) {
+static llvm::Expected<LoadedKernels> load(const Program &program,
+                                          runtime::CudaDevice &device) {
   const Chip &chip = program.getChip();
   const runtime::DeviceInfo &info = device.getInfo();
   if (!chip.runsOn(info.capability))
@@ -128,7 +151,16 @@ tensorcore::loadKernels(const Program &program, runtime::CudaDevice &device) {
                                    " is " + runtime::formatCudaVersion(needed));
   loaded.assembler = "driver";
   if (llvm::Error error = toError(device.load(
-          program.getPTX(), getKernelNames(program), loaded.module)))
+          program.getPTX(), program.getKernelNames(), loaded.module)))
     return error;
+  return loaded;
+}
+
+llvm::Expected<LoadedKernels>
+tensorcore::loadKernels(const Program &program, runtime::CudaDevice &device) {
+  llvm::Expected<LoadedKernels> loaded = load(program, device);
+  if (!loaded)
+    return logFailure(loaded.takeError());
+  runtime::log(runtime::LogLevel::Warning, loaded->warnings);
   return loaded;
 }

@@ -1,5 +1,8 @@
 tensorcore_library(TensorCoreEngine
   Assembler.cpp
+  Cache.cpp
+  Compiler.cpp
+  DiskCache.cpp
   EmitPTX.cpp
   Program.cpp
 

@@ -2,51 +2,43 @@
 
 #include "tensorcore/Engine/Program.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/Remarks.h"
-#include "mlir/IR/TypeUtilities.h"
-#include "mlir/Parser/Parser.h"
+#include "Archive.h"
+#include "Compiler.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
-#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
+#include "tensorcore/Engine/Cache.h"
 #include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Runtime/Activity.h"
 #include "tensorcore/Runtime/HostABI.h"
-#include "tensorcore/Support/Aliases.h"
-#include "tensorcore/Support/Arrays.h"
-#include "tensorcore/Support/Source.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using runtime::LogLevel;
 
-namespace {
-struct ExplanationCollector : remark::detail::MLIRRemarkStreamerBase {
-  explicit ExplanationCollector(SmallVectorImpl<Explanation> &decisions)
-      : decisions(decisions) {}
+namespace mlir::tensorcore {
+template <typename Visitor>
+static void visitFields(Explanation &x, Visitor &visit) {
+  visit(x.location, x.variant, x.topic, x.text);
+}
 
-  void streamOptimizationRemark(const remark::detail::Remark &made) override {
-    // It has a placeholder for no function.
-    StringRef variant = made.getFunction();
-    Explanation decision{formatPlace(made.getLocation()),
-                         variant.starts_with("<") ? "" : variant.str(),
-                         made.getRemarkName().str(),
-                         made.getArgs().front().val};
-    // Variants repack alike.
-    if (llvm::none_of(decisions, [&](const Explanation &other) {
-          return std::tie(other.location, other.variant, other.topic,
-                          other.text) ==
-                 std::tie(decision.location, decision.variant, decision.topic,
-                          decision.text);
-        }))
-      decisions.push_back(std::move(decision));
-  }
+template <typename Visitor>
+static void visitFields(Argument &x, Visitor &visit) {
+  visit(x.type, x.shape, x.strides, x.written, x.read, x.scalar, x.contiguous,
+        x.ranges);
+}
 
-  SmallVectorImpl<Explanation> &decisions;
-};
-} // namespace
+template <typename Visitor>
+static void visitFields(Dependency &x, Visitor &visit) {
+  visit(x.path, x.contents);
+}
+
+template <typename Visitor>
+static void visitFields(Artifact &x, Visitor &visit) {
+  visit(x.entry, x.chip, x.card, x.arguments, x.resultCount, x.explanation,
+        x.diagnostics, x.ptx, x.kernelNames, x.hostCode, x.kernelCode,
+        x.dependencies, x.isTuningUnfinished);
+}
+} // namespace mlir::tensorcore
 
 std::string tensorcore::formatExplanation(ArrayRef<Explanation> decisions) {
   llvm::MapVector<StringRef, llvm::MapVector<StringRef, std::string>> byOp;
@@ -62,196 +54,150 @@ std::string tensorcore::formatExplanation(ArrayRef<Explanation> decisions) {
   return text;
 }
 
-/// Finds the entry, and makes the others private so that they are dropped.
-static FailureOr<func::FuncOp> chooseEntry(ModuleOp module, StringRef name) {
-  SmallVector<func::FuncOp> matches;
-  SmallVector<StringRef> names;
-  for (auto function : module.getOps<func::FuncOp>()) {
-    names.push_back(function.getName());
-    if (name.empty() ? function.isPublic() : function.getName() == name)
-      matches.push_back(function);
-    function.setPrivate();
-  }
-  if (matches.size() == 1 && !matches[0].isExternal()) {
-    matches[0].setPublic();
-    return matches[0];
-  }
-  InFlightDiagnostic error = emitError(module.getLoc());
-  if (names.empty())
-    return error << "there is no function to compile";
-  if (name.empty())
-    error << "there are " << matches.size()
-          << " public functions, so the entry must be named";
-  else
-    error << "there is no function '" << name << "' with a body";
-  return error << "; the functions are " << llvm::join(names, ", ");
+/// With no device, compiles as for a GPU that has tuning results: the one that
+/// is named, or else the only one of the chip.
+static void adoptTunedGPU(PipelineOptions &options) {
+  std::map<std::string, TuningResult> models;
+  // A file that cannot be read is reported if an op needs it.
+  llvm::consumeError(
+      TuningDatabase(options.tuningDatabase).walk([&](const TuningResult &result) {
+        const Chip *chip =
+            options.chip || !options.gpu.empty() ? options.chip : &getDefaultChip();
+        if ((!chip || result.chip == chip->name) &&
+            (options.gpu.empty() || options.gpu == result.key.gpu))
+          models.try_emplace(result.key.gpu, result);
+      }));
+  if (models.size() != 1)
+    return;
+  const TuningResult &model = models.begin()->second;
+  if (!options.gpu.empty())
+    llvm::consumeError(options.set("chip", model.chip));
+  options.gpu = model.key.gpu;
+  for (auto figure :
+       {&Card::smCount, &Card::l2KiB, &Card::clockMHz, &Card::memoryGBps})
+    if (!(options.card.*figure))
+      options.card.*figure = model.card.*figure;
 }
 
-static FailureOr<PipelineOptions>
-completeOptions(ModuleOp module, const CompileRequest &request) {
-  PipelineOptions options = request.options;
+static CompileRequest completeRequest(CompileRequest request) {
+  PipelineOptions &options = request.options;
+  if (options.isDeterministic() || request.hasVariants)
+    return request;
+  if (options.tuningDatabase.empty())
+    options.tuningDatabase = getTuningFolder();
   if (!request.device)
-    return options;
-  const Chip *chip = options.chip;
-  if (!chip && module->hasAttr(TensorCoreDialect::kTargetName))
-    chip = getTarget(module).chip;
-  if (!chip) {
-    llvm::Expected<const Chip &> found =
-        findChipForDevice(request.device->capability);
-    if (!found)
-      return emitError(module.getLoc(), llvm::toString(found.takeError()));
-    chip = options.chip = &*found;
-  }
-  const runtime::DeviceInfo &device = *request.device;
-  if (!chip->runsOn(device.capability))
-    return options;
-  auto supply = [](int64_t &figure, double measured) {
-    figure = figure ? figure : std::lround(measured);
+    adoptTunedGPU(options);
+  else if (options.gpu.empty())
+    options.gpu = request.device->name;
+  return request;
+}
+
+static Digest makeKey(const llvm::MemoryBuffer &source,
+                      const CompileRequest &request) {
+  const PipelineOptions &options = request.options;
+  // Whatever changes the code does so through some pass's options, so none can
+  // be forgotten here.
+  OpPassManager passes(ModuleOp::getOperationName());
+  buildPipeline(passes, options);
+  std::string settings;
+  llvm::raw_string_ostream os(settings);
+  passes.printAsTextualPipeline(os);
+  os << request.allFunctions << request.keepsKernels << request.hasVariants;
+  if (const runtime::DeviceInfo *device = request.device)
+    os << llvm::formatv(" {0} {1} {2} {3} {4}", device->capability,
+                        device->smCount, device->l2Bytes, device->hertz,
+                        device->memoryBytesPerSecond);
+  // A larger search is no hit of a smaller one.
+  if (options.tune)
+    for (const auto &limit : options.tuner.candidates)
+      os << " tune " << limit.first() << limit.second;
+  Digest key;
+  key.add(source.getBuffer()).add(source.getBufferIdentifier());
+  key.add(request.entry).add(settings).add(HostJIT::describeCPU());
+  return key.add(readDependency(options.calibration));
+}
+
+Program::Program() = default;
+Program::~Program() = default;
+
+llvm::Error Program::obtain(std::unique_ptr<llvm::MemoryBuffer> source,
+                            const CompileRequest &request) {
+  Digest key = cached ? makeKey(*source, request) : Digest();
+  auto getCompiler = [&]() -> Compiler & {
+    if (!compiler)
+      compiler = std::make_unique<Compiler>(std::move(source), request);
+    return *compiler;
   };
-  supply(options.card.smCount, double(device.smCount));
-  supply(options.card.l2KiB, double(device.l2Bytes) / 1024);
-  supply(options.card.clockMHz, device.hertz / 1e6);
-  supply(options.card.memoryGBps, device.memoryBytesPerSecond / 1e9);
-  return options;
-}
-
-static LogicalResult runStage(ModuleOp module,
-                              function_ref<void(PassManager &)> build) {
-  PassManager passes(module.getContext());
-  build(passes);
-  return passes.run(module);
-}
-
-static Argument describeArgument(BlockArgument value, bool isResult) {
-  Argument argument{*getArrayElementType(getElementTypeOrSelf(value)),
-                    {},
-                    {},
-                    /*written=*/false};
-  auto type = dyn_cast<MemRefType>(value.getType());
-  if (!type) {
-    argument.scalar = argument.read = argument.contiguous = true;
-    return argument;
+  if (request.instrument) {
+    llvm::Expected<std::string> instrumented = getCompiler().start();
+    if (!instrumented)
+      return instrumented.takeError();
+    key.add(*instrumented);
   }
-  argument.shape = llvm::to_vector(type.getShape());
-  argument.strides = type.getStridesAndOffset().first;
-  argument.contiguous = type.getLayout().isIdentity();
-  BufferUse use = getBufferUse(value);
-  argument.written = use.written || isResult;
-  argument.read = use.read && !isResult;
-  for (RangeAttr range : getDeclaredRanges(value))
-    argument.ranges.push_back({range.getDim(), range.getMin(), range.getMax()});
-  return argument;
-}
+  auto compile = [&] {
+    runtime::addToTotal(runtime::Total::Compiles);
+    runtime::log(LogLevel::Info, "compiling " + label);
+    runtime::ProfilerRange range("tensorcore compiles");
+    return getCompiler().finish().moveInto(artifact);
+  };
+  if (!cached)
+    return compile();
 
-LogicalResult Program::describeArguments(func::FuncOp function) {
-  for (BlockArgument value : function.getArguments()) {
-    if (failed(checkArgumentType(value.getLoc(), value.getType())))
-      return failure();
-    arguments.push_back(
-        describeArgument(value, value.getArgNumber() >=
-                                    function.getNumArguments() - resultCount));
-  }
-  return success();
-}
-
-/// Takes our kernels, of which there may be none, out of `module`.
-static OwningOpRef<gpu::GPUModuleOp> extractKernels(ModuleOp module) {
-  for (auto kernels : module.getOps<gpu::GPUModuleOp>()) {
-    if (llvm::any_of(*kernels.getBody(),
-                     [](Operation &op) { return tile::getKernelAttr(&op); })) {
-      kernels->remove();
-      return kernels;
-    }
-  }
-  OpBuilder b(module.getContext());
-  return gpu::GPUModuleOp::create(b, module.getLoc(), "kernels");
-}
-
-Program::Program() : context(MLIRContext::Threading::DISABLED) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  context.appendDialectRegistry(registry);
-  context.loadDialect<gpu::GPUDialect, tile::TileDialect>();
-  context.printOpOnDiagnostic(false);
-  remark::RemarkCategories categories;
-  categories.analysis = kRemarkCategory.str();
-  (void)remark::enableOptimizationRemarks(
-      context, std::make_unique<ExplanationCollector>(explanation),
-      std::make_unique<remark::RemarkEmittingPolicyAll>(), categories);
+  auto build = [&]() -> llvm::Expected<std::string> {
+    if (llvm::Error error = compile())
+      return error;
+    return toBytes(artifact);
+  };
+  auto isFresh = [&](StringRef bytes) {
+    artifact = fromBytes<Artifact>(bytes);
+    return !artifact.isTuningUnfinished &&
+           llvm::all_of(artifact.dependencies, [](const Dependency &file) {
+             return readDependency(file.path) == file.contents;
+           });
+  };
+  std::string warnings;
+  if (llvm::Error error =
+          obtainCached({key, label, build, isFresh}, warnings).takeError())
+    return error;
+  artifact.diagnostics += warnings;
+  if (request.keepsKernels && !getCompiler().getKernels())
+    compiler->restoreKernels(artifact.kernelCode);
+  return llvm::Error::success();
 }
 
 llvm::Expected<std::unique_ptr<Program>>
 Program::compile(std::unique_ptr<llvm::MemoryBuffer> source,
                  const CompileRequest &request) {
+  assert((request.tune || !request.options.tune) && "nothing can tune");
   std::unique_ptr<Program> program(new Program);
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(std::move(source), SMLoc());
-  llvm::raw_string_ostream log(program->diagnostics);
-  SourceMgrDiagnosticHandler handler(sources, &program->context, log);
-  auto module = parseSourceFile<ModuleOp>(sources, &program->context);
-  if (!module || failed(program->build(std::move(module), request)))
-    return llvm::createStringError(StringRef(program->diagnostics).rtrim());
+  program->cached = request.options.cache;
+  program->label = (request.entry.empty() ? "" : "@" + request.entry + " of ") +
+                   source->getBufferIdentifier().str();
+  llvm::Error error =
+      program->obtain(std::move(source), completeRequest(request));
+  if (!error && !program->artifact.hostCode.empty())
+    error = program->link();
+  if (error)
+    return logFailure(std::move(error));
+  runtime::log(LogLevel::Warning, program->getDiagnostics());
+  if (!request.instrument && !request.keepsKernels)
+    program->compiler = nullptr;
   return program;
 }
 
-LogicalResult Program::build(OwningOpRef<ModuleOp> module,
-                             const CompileRequest &request) {
-  bool runnable = !request.allFunctions || !request.entry.empty();
-  if (runnable) {
-    FailureOr<func::FuncOp> function = chooseEntry(*module, request.entry);
-    if (failed(function))
-      return failure();
-    entry = function->getName();
-    resultCount = function->getNumResults();
-  }
-  FailureOr<PipelineOptions> options = completeOptions(*module, request);
-  if (failed(options) || failed(runStage(*module, [&](PassManager &passes) {
-        buildBufferizationStage(passes, *options);
-      })))
-    return failure();
-  if (module->getOps<func::FuncOp>().empty())
-    return emitError(module->getLoc(),
-                     "there is no public function to compile");
-  if (runnable) {
-    auto function = module->lookupSymbol<func::FuncOp>(entry);
-    if (failed(describeArguments(function)))
-      return failure();
-    if (request.instrument) {
-      bufferized = function.clone();
-      request.instrument(function);
-    }
-  }
-  if (failed(runStage(*module, [&](PassManager &passes) {
-        buildSchedulingStage(passes, *options);
-      })))
-    return failure();
-  scheduled = module->clone();
-
-  if (failed(runStage(*module, [&](PassManager &passes) {
-        buildLoweringStage(passes, *options);
-      })))
-    return failure();
-  kernels = extractKernels(*module);
-  OwningOpRef<ModuleOp> expanded = ModuleOp::create(module->getLoc());
-  gpu::GPUModuleOp copy = kernels->clone();
-  expanded->push_back(copy);
-  if (failed(runStage(*expanded, [](PassManager &passes) {
-        passes.addPass(tile::createExpandPTXPass());
-      })))
-    return failure();
-  llvm::Expected<std::string> text = emitPTX(copy, getChip());
-  if (!text)
-    return emitError(module->getLoc(), llvm::toString(text.takeError()));
-  ptx = std::move(*text);
-
-  if (!runnable)
-    return success();
-  if (llvm::Error error = compileHost(*module))
-    return emitError(module->getLoc(), llvm::toString(std::move(error)));
-  return success();
+func::FuncOp Program::getBufferized() const {
+  return compiler->getBufferized();
 }
 
-llvm::Error Program::compileHost(ModuleOp module) {
+gpu::GPUModuleOp Program::getKernels() const { return compiler->getKernels(); }
+
+llvm::Error tensorcore::logFailure(llvm::Error error) {
+  if (error && runtime::isLogged(LogLevel::Error))
+    runtime::log(LogLevel::Error, llvm::toStringWithoutConsuming(error));
+  return error;
+}
+
+llvm::Error Program::link() {
 #define TENSORCORE_SYMBOL(NAME)                                                \
   {                                                                            \
     #NAME, reinterpret_cast<void *>(runtime::NAME)                             \
@@ -269,11 +215,11 @@ llvm::Error Program::compileHost(ModuleOp module) {
       TENSORCORE_SYMBOL(tcrtLaunch),
       TENSORCORE_SYMBOL(tcrtObserve)};
 #undef TENSORCORE_SYMBOL
-  // It is a few calls and no loop, with little to optimise.
-  if (llvm::Error error =
-          HostJIT::create(module, symbols, /*optLevel=*/0).moveInto(jit))
+  // It may hold a model's weights.
+  std::string code = std::move(artifact.hostCode);
+  if (llvm::Error error = HostJIT::link(code, symbols).moveInto(jit))
     return error;
-  return jit->lookup<runtime::HostFunction>(getHostFunctionName(entry))
+  return jit->lookup<runtime::HostFunction>(getHostFunctionName(getEntry()))
       .moveInto(host);
 }
 
@@ -281,10 +227,10 @@ llvm::Expected<runtime::Measurement>
 Program::measure(ArrayRef<TcArray> arrays) const {
   assert(host && "compiled with allFunctions");
   runtime::Measurement measurement;
-  bool resultsGiven = arrays.size() + resultCount != arguments.size();
+  bool resultsGiven = arrays.size() + getResultCount() != getArguments().size();
   if (llvm::Error error =
           toError(runtime::measure(host, arrays.data(), arrays.size(),
-                                   resultCount, resultsGiven, measurement)))
+                                   getResultCount(), resultsGiven, measurement)))
     return error;
   return measurement;
 }
@@ -293,6 +239,7 @@ llvm::Error Program::launch(runtime::Device &device, runtime::Module &module,
                             ArrayRef<TcArray> arrays, void *stream,
                             const runtime::LaunchOptions &options) const {
   assert(host && "compiled with allFunctions");
-  return toError(runtime::launch(host, device, module, arrays.data(),
-                                 arrays.size(), stream, options));
+  runtime::ProfilerRange range(artifact.entry.c_str());
+  return logFailure(toError(runtime::launch(host, device, module, arrays.data(),
+                                 arrays.size(), stream, options)));
 }

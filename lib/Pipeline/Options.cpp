@@ -71,8 +71,45 @@ static llvm::Error parseFlag(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
-static llvm::Error parseCalibration(PipelineOptions &options, StringRef value) {
-  options.calibration = value;
+template <std::string PipelineOptions::*Text>
+static llvm::Error parseText(PipelineOptions &options, StringRef value) {
+  options.*Text = value;
+  return llvm::Error::success();
+}
+
+static llvm::Error parseObjective(PipelineOptions &options, StringRef value) {
+  if (value != "time" && value != "energy")
+    return llvm::createStringError("expected time or energy, but got '" +
+                                   value + "'");
+  options.objective = value == "time" ? Objective::Time : Objective::Energy;
+  return llvm::Error::success();
+}
+
+template <double TunerOptions::*Amount>
+static llvm::Error parseAmount(PipelineOptions &options, StringRef value) {
+  double &amount = options.tuner.*Amount;
+  if (value.getAsDouble(amount) || !(amount >= 0 && amount <= 1e6))
+    return llvm::createStringError(
+        "expected a number from 0 to a million, but got '" + value + "'");
+  return llvm::Error::success();
+}
+
+static llvm::Error parseCandidates(PipelineOptions &options, StringRef value) {
+  constexpr StringLiteral kKinds[] = {"gemm", "grouped_gemm", "conv",
+                                      "conv_data_grad", "conv_filter_grad"};
+  for (StringRef item : llvm::split(value, ',')) {
+    StringRef kind, count = item;
+    if (item.contains(':'))
+      std::tie(kind, count) = item.trim().split(':');
+    int64_t most = INT64_MAX;
+    if ((!kind.empty() && !llvm::is_contained(kKinds, kind)) ||
+        (count.trim() != "all" && count.trim().getAsInteger(10, most)) ||
+        most < 0)
+      return llvm::createStringError(
+          "expected a count, all, or a list such as 4,gemm:16 that names " +
+          llvm::join(ArrayRef(kKinds), ", ") + ", but got '" + item + "'");
+    options.tuner.candidates[kind] = most;
+  }
   return llvm::Error::success();
 }
 
@@ -87,8 +124,8 @@ static constexpr OptionInfo kOptions[] = {
     {"memory-gbps", "The nominal rate of memory that it plans for, in GB/s",
      parseFigure<&Card::memoryGBps>},
     {"calibration", "A file of the cost model's constants, from tc-calibrate",
-     parseCalibration},
-    {"preset", "default, ai or hpc, for the next three options", parsePreset},
+     parseText<&PipelineOptions::calibration>},
+    {"preset", "default, ai or hpc, for the next four options", parsePreset},
     {"precision", "high, medium or fast, for ops that name no precision",
      parsePrecision},
     {"auto-mixed-precision",
@@ -96,6 +133,8 @@ static constexpr OptionInfo kOptions[] = {
      parseFlag<&PipelineOptions::autoMixedPrecision>, /*isFlag=*/true},
     {"sparsity", "Use sparse instructions on constant matrices that are 2:4",
      parseFlag<&PipelineOptions::sparsity>, /*isFlag=*/true},
+    {"deterministic", "Choose schedules by the cost model alone, never by timing",
+     parseFlag<&PipelineOptions::deterministic>, /*isFlag=*/true},
     {"preferred-type", "bf16 or f16, for f32 data that goes to 16 bits",
      parsePreferredType},
     {"fp8",
@@ -115,6 +154,29 @@ static constexpr OptionInfo kOptions[] = {
      parseSize<&PipelineOptions::workspaceLimit>},
     {"batch-invariant", "Keep each row's bits independent of M",
      parseFlag<&PipelineOptions::batchInvariant>, /*isFlag=*/true},
+    {"tuning-db", "The folder of the tuning database",
+     parseText<&PipelineOptions::tuningDatabase>},
+    {"gpu", "The GPU model whose tuning results to use",
+     parseText<&PipelineOptions::gpu>},
+    {"objective", "time or energy, for tuning and for the results to use",
+     parseObjective},
+    {"cache", "Keep and reuse compiled code, as is done by default",
+     parseFlag<&PipelineOptions::cache>, /*isFlag=*/true,
+     OptionScope::Compiling},
+    {"tune", "Time schedules for the ops that have no tuning result",
+     parseFlag<&PipelineOptions::tune>, /*isFlag=*/true, OptionScope::Running},
+    {"tune-candidates", "How many to time: 8, all, or by op as in 4,gemm:16",
+     parseCandidates, /*isFlag=*/false, OptionScope::Running},
+    {"tune-seconds", "The time after which tuning stops; 120 by default",
+     parseAmount<&TunerOptions::seconds>, /*isFlag=*/false,
+     OptionScope::Running},
+    {"energy-tolerance",
+     "The percent of time that saving energy may cost; 10 by default",
+     parseAmount<&TunerOptions::energyTolerance>, /*isFlag=*/false,
+     OptionScope::Running},
+    {"energy-window-ms", "How long each energy is measured; 300 by default",
+     parseAmount<&TunerOptions::energyWindowMs>, /*isFlag=*/false,
+     OptionScope::Running},
 };
 
 ArrayRef<OptionInfo> tensorcore::getOptionTable() { return kOptions; }

@@ -45,7 +45,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
        options.preferredType}));
 }
 
-void tensorcore::buildSchedulingStage(OpPassManager &passes,
+void tensorcore::buildVariantStage(OpPassManager &passes,
                                       const PipelineOptions &options) {
   passes.addPass(createLayOutConvolutionsPass({options.workspaceLimit}));
   passes.addPass(createSelectVariantsPass(
@@ -53,6 +53,14 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
   passes.addPass(createSelectInstructionPass({options.minMatrixSize,
                                               options.requireTensorCores,
                                               options.batchInvariant}));
+}
+
+void tensorcore::buildSchedulingStage(OpPassManager &passes,
+                                      const PipelineOptions &options) {
+  if (!options.isDeterministic())
+    passes.addPass(createApplyTuningPass(
+        {options.tuningDatabase, options.gpu, options.objective,
+         options.workspaceLimit, options.batchInvariant}));
   passes.addPass(createSelectTilesPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration}));
   passes.addPass(createSelectLayoutsPass());
@@ -73,6 +81,7 @@ void tensorcore::buildLoweringStage(OpPassManager &passes,
 void tensorcore::buildPipeline(OpPassManager &passes,
                                const PipelineOptions &options) {
   buildBufferizationStage(passes, options);
+  buildVariantStage(passes, options);
   buildSchedulingStage(passes, options);
   buildLoweringStage(passes, options);
   passes.addPass(tile::createExpandPTXPass());

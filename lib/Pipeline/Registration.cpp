@@ -74,8 +74,9 @@ namespace {
 struct TextOptions : PassPipelineOptions<TextOptions> {
   TextOptions() {
     for (const OptionInfo &info : getOptionTable())
-      values.push_back(std::make_unique<Option<std::string>>(
-          *this, info.name, llvm::cl::desc(info.help)));
+      if (info.scope == OptionScope::Passes)
+        values.push_back(std::make_unique<Option<std::string>>(
+            *this, info.name, llvm::cl::desc(info.help)));
   }
 
   SmallVector<std::unique_ptr<Option<std::string>>> values;
@@ -98,9 +99,9 @@ buildFromText(OpPassManager &passes, StringRef text,
   if (failed(parsed.parseFromString(text, errors)))
     return onError(message);
   PipelineOptions options;
-  for (auto [info, value] : llvm::zip_equal(getOptionTable(), parsed.values))
+  for (const auto &value : parsed.values)
     if (value->hasValue())
-      if (llvm::Error error = options.set(info.name, value->getValue()))
+      if (llvm::Error error = options.set(value->getArgStr(), value->getValue()))
         return onError(llvm::toString(std::move(error)));
   if constexpr (std::is_same_v<Parsed, PartialTextOptions>)
     buildPartialPipeline(passes, options, parsed.selectedOnly);

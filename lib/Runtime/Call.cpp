@@ -1,6 +1,7 @@
 //===- Call.cpp - Running a host function ---------------------------------===//
 
 #include "CallState.h"
+#include "tensorcore/Runtime/Activity.h"
 
 #include <algorithm>
 #include <string_view>
@@ -72,8 +73,9 @@ Status runtime::launch(HostFunction *function, Device &device, Module &module,
   size_t bytes = 0;
   TENSORCORE_TRY(runMeasuring(function, call, bytes));
 
-  LaunchTarget target{device, module, stream, options.observer};
+  LaunchTarget target{device, module, stream, options};
   call.target = &target;
+  addToTotal(Total::Calls);
   auto run = [&](Temporaries &&temporaries) {
     call.temporaries = &temporaries;
     function(&call);
@@ -191,9 +193,38 @@ void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
     call->status = call->target->device.encodeTensorMap(spec, *map);
 }
 
+static std::string describe(const Launch &launch) {
+  const KernelWork &work = launch.work;
+  std::string text = "launched " + launch.name + " for " + launch.place + ": ";
+  if (work.batch)
+    text += to_string(work.batch) + " of " + to_string(work.m) + "x" +
+            to_string(work.n) + "x" + to_string(work.k) + ", ";
+  return text + to_string(work.bytes) + " bytes, grid " +
+         to_string(launch.blocks) + ", block " + to_string(launch.threads) +
+         ", cluster " + to_string(launch.clusterSize);
+}
+
+static Status enqueue(const LaunchTarget &target, const char *place,
+                      const KernelInfo &kernel, const KernelWork &work,
+                      int64_t blocks, void **parameters) {
+  ProfilerRange range(place);
+  TENSORCORE_TRY(
+      target.module.launch(kernel, blocks, parameters, target.stream));
+  addToTotal(Total::Launches);
+  addToTotal(Total::Operations, work.countOperations());
+  if (!target.options.afterLaunch && !isLogged(LogLevel::Debug))
+    return {};
+  Launch launch{kernel.name,    place,
+                target.module.getGrid(kernel, blocks),
+                kernel.threads, kernel.clusterSize, work};
+  log(LogLevel::Debug, describe(launch));
+  return target.options.afterLaunch ? target.options.afterLaunch(launch)
+                                    : Status();
+}
+
 void runtime::tcrtLaunch(Call *call, const char *place,
-                         const KernelInfo *kernel, int64_t blocks,
-                         void **parameters) {
+                         const KernelInfo *kernel, const KernelWork *work,
+                         int64_t blocks, void **parameters) {
   if (call->status.failed() || blocks == 0)
     return;
   if (blocks < 0 || (!kernel->persistent && blocks > INT32_MAX))
@@ -201,8 +232,8 @@ void runtime::tcrtLaunch(Call *call, const char *place,
            "the kernel needs " + to_string(uint64_t(blocks)) +
                " blocks, and a launch has at most " + to_string(INT32_MAX));
   else if (call->target)
-    call->status = call->target->module.launch(*kernel, blocks, parameters,
-                                               call->target->stream);
+    call->status =
+        enqueue(*call->target, place, *kernel, *work, blocks, parameters);
 }
 
 int64_t runtime::tcrtFetch(Call *call, const char *place,
@@ -219,7 +250,7 @@ int64_t runtime::tcrtFetch(Call *call, const char *place,
 
 void runtime::tcrtObserve(Call *call, int64_t id, int64_t count,
                           const ObservedValue *const *values) {
-  if (call->status.failed() || !call->target || !call->target->observer)
+  if (call->status.failed() || !call->target || !call->target->options.observer)
     return;
   int32_t ordinal = 0;
   for (size_t index = 0; index < call->argumentCount; ++index)
@@ -239,5 +270,5 @@ void runtime::tcrtObserve(Call *call, int64_t id, int64_t count,
                      layout + value.rank,
                      0};
   }
-  call->status = call->target->observer(id, arrays);
+  call->status = call->target->options.observer(id, arrays);
 }

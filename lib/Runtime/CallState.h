@@ -32,7 +32,7 @@ struct LaunchTarget {
   Device &device;
   Module &module;
   void *stream;
-  const Observer &observer;
+  const LaunchOptions &options;
 };
 
 struct Call {

@@ -1,7 +1,8 @@
-//===- CudaDevice.cpp - A GPU's memory, tensor maps and clock -------------===//
+//===- CudaDevice.cpp - A GPU's memory and tensor maps --------------------===//
 
 #include "CudaDriver.h"
 #include "CudaWorkspaces.h"
+#include "tensorcore/Runtime/Activity.h"
 #include "tensorcore/Runtime/Cuda.h"
 
 #include <map>
@@ -23,12 +24,24 @@ Status CudaDevice::get(int ordinal, CudaDevice *&device) {
         "; the last GPU is cuda:" + std::to_string(driver.deviceCount - 1));
   static std::mutex mutex;
   static auto *devices = new std::map<int, std::unique_ptr<CudaDevice>>;
-  std::lock_guard lock(mutex);
+  std::unique_lock lock(mutex);
   std::unique_ptr<CudaDevice> &slot = (*devices)[ordinal];
   if (!slot) {
     std::unique_ptr<CudaDevice> found(new CudaDevice(ordinal));
     TENSORCORE_TRY(found->describe());
     slot = std::move(found);
+    // The log's writer may call back.
+    const DeviceInfo &info = (device = slot.get())->info;
+    lock.unlock();
+    log(LogLevel::Info,
+        "cuda:" + std::to_string(ordinal) + " is an " + info.name + ": sm_" +
+            std::to_string(info.capability) + ", " +
+            std::to_string(info.smCount) + " SMs, " +
+            std::to_string(info.sharedBytesPerBlock >> 10) +
+            " KiB of shared memory a block, " +
+            std::to_string(info.memoryBytes >> 20) + " MiB, CUDA " +
+            formatCudaVersion(driver.version));
+    return {};
   }
   device = slot.get();
   return {};
@@ -160,21 +173,6 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
   });
 }
 
-namespace {
-/// Destroys a driver object at the end of a scope.
-struct Handle {
-  explicit Handle(int (*destroy)(void *)) : destroy(destroy) {}
-  Handle(const Handle &) = delete;
-  ~Handle() {
-    if (value)
-      destroy(value);
-  }
-
-  void *value = nullptr;
-  int (*destroy)(void *);
-};
-} // namespace
-
 Status CudaDevice::initialize(void *to, const void *from, size_t bytes) {
   return inContext("copy a constant to the GPU", [&](const Driver &driver) {
     RelaxedCapture relaxed;
@@ -195,41 +193,4 @@ Status CudaDevice::withWorkspace(size_t bytes, void *stream,
   TENSORCORE_TRY(getContext(current));
   ContextScope scope(current);
   return workspaces->lend(bytes, stream, enqueue);
-}
-
-Status CudaDevice::timeGraph(const std::function<Status(void *)> &enqueue,
-                             int rounds, std::vector<double> &seconds) {
-  void *current = nullptr;
-  TENSORCORE_TRY(getContext(current));
-  ContextScope scope(current);
-  const Driver &d = getDriver();
-  Handle stream(d.cuStreamDestroy_v2), graph(d.cuGraphDestroy),
-      replay(d.cuGraphExecDestroy), start(d.cuEventDestroy_v2),
-      end(d.cuEventDestroy_v2);
-  auto step = [](int result) { return check(result, "time a CUDA graph"); };
-
-  TENSORCORE_TRY(step(d.cuStreamCreate(&stream.value, 0)));
-  TENSORCORE_TRY(step(d.cuEventCreate(&start.value, 0)));
-  TENSORCORE_TRY(step(d.cuEventCreate(&end.value, 0)));
-  constexpr int kThreadLocal = 1;
-  TENSORCORE_TRY(step(d.cuStreamBeginCapture_v2(stream.value, kThreadLocal)));
-  Status enqueued = enqueue(stream.value);
-  int captured = d.cuStreamEndCapture(stream.value, &graph.value);
-  TENSORCORE_TRY(enqueued);
-  TENSORCORE_TRY(step(captured));
-  TENSORCORE_TRY(
-      step(d.cuGraphInstantiateWithFlags(&replay.value, graph.value, 0)));
-
-  for (int round = 0; round < rounds; ++round) {
-    float milliseconds = 0;
-    TENSORCORE_TRY(step(d.cuGraphLaunch(replay.value, stream.value)));
-    TENSORCORE_TRY(step(d.cuEventRecord(start.value, stream.value)));
-    TENSORCORE_TRY(step(d.cuGraphLaunch(replay.value, stream.value)));
-    TENSORCORE_TRY(step(d.cuEventRecord(end.value, stream.value)));
-    TENSORCORE_TRY(step(d.cuEventSynchronize(end.value)));
-    TENSORCORE_TRY(
-        step(d.cuEventElapsedTime(&milliseconds, start.value, end.value)));
-    seconds.push_back(milliseconds * 1e-3);
-  }
-  return {};
 }

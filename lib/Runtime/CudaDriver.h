@@ -44,6 +44,7 @@ enum CaptureStatus : uint8_t { NotCapturing, Capturing, CaptureInvalidated };
   F(cuDeviceGetCount, int *)                                                   \
   F(cuDeviceGetName, char *, int, int)                                         \
   F(cuDeviceGetAttribute, int *, int, int)                                     \
+  F(cuDeviceGetPCIBusId, char *, int, int)                                     \
   F(cuDeviceTotalMem_v2, size_t *, int)                                        \
   F(cuDevicePrimaryCtxRetain, void **, int)                                    \
   F(cuCtxPushCurrent_v2, void *)                                               \
@@ -88,6 +89,7 @@ enum CaptureStatus : uint8_t { NotCapturing, Capturing, CaptureInvalidated };
   F(cuEventCreate, void **, unsigned)                                          \
   F(cuEventDestroy_v2, void *)                                                 \
   F(cuEventRecord, void *, void *)                                             \
+  F(cuEventRecordWithFlags, void *, void *, unsigned)                          \
   F(cuEventSynchronize, void *)                                                \
   F(cuEventElapsedTime, float *, void *, void *)
 // clang-format on
@@ -108,6 +110,19 @@ const Driver &getDriver();
 
 /// Success for 0. Otherwise "cannot <action>: <the driver's words>".
 Status check(int result, const char *action);
+
+/// Destroys a driver object at the end of a scope.
+struct Handle {
+  explicit Handle(int (*destroy)(void *)) : destroy(destroy) {}
+  Handle(const Handle &) = delete;
+  ~Handle() {
+    if (value)
+      destroy(value);
+  }
+
+  void *value = nullptr;
+  int (*destroy)(void *);
+};
 
 /// Makes a context current for a scope, on whatever thread.
 class ContextScope {

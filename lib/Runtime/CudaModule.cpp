@@ -48,6 +48,14 @@ public:
                  "launch a kernel");
   }
 
+  int64_t getGrid(const KernelInfo &kernel, int64_t blocks) override {
+    ContextScope scope(context);
+    Function function;
+    return kernel.persistent && !find(kernel, function).failed()
+               ? std::min(blocks, function.residentBlocks)
+               : blocks;
+  }
+
 private:
   struct Function {
     void *handle = nullptr;

@@ -10,6 +10,7 @@ tensorcore_library(TensorCoreSupport
   Optimize.cpp
   Scalars.cpp
   Source.cpp
+  Storage.cpp
   Types.cpp
   Views.cpp
 

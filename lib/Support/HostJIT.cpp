@@ -3,8 +3,10 @@
 #include "tensorcore/Support/HostJIT.h"
 
 #include "tensorcore/Support/Optimize.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 #include <cmath>
@@ -26,27 +28,51 @@ static float narrowToBF16(float value) {
 HostJIT::HostJIT(std::unique_ptr<orc::LLJIT> jit) : jit(std::move(jit)) {}
 HostJIT::~HostJIT() = default;
 
-llvm::Expected<std::unique_ptr<HostJIT>>
-HostJIT::create(Operation *module,
-                ArrayRef<std::pair<StringRef, void *>> symbols,
-                unsigned optLevel) {
+static llvm::Expected<orc::JITTargetMachineBuilder> detectHost() {
   initializeBackEnds();
   auto host = orc::JITTargetMachineBuilder::detectHost();
   if (!host)
-    return host.takeError();
+    return host;
   // These instructions flush subnormal bf16 values, and a GPU does not.
   if (host->getTargetTriple().isX86())
     host->addFeatures({"-avx512bf16", "-avxneconvert"});
+  host->setRelocationModel(llvm::Reloc::PIC_);
+  host->setCodeModel(llvm::CodeModel::Small);
+  return host;
+}
+
+std::string HostJIT::describeCPU() {
+  orc::JITTargetMachineBuilder host = llvm::cantFail(detectHost());
+  std::vector<std::string> features = host.getFeatures().getFeatures();
+  llvm::sort(features);
+  return host.getTargetTriple().str() + host.getCPU() + llvm::join(features, "");
+}
+
+llvm::Expected<std::string> HostJIT::compile(Operation *module,
+                                             unsigned optLevel) {
+  auto host = detectHost();
+  if (!host)
+    return host.takeError();
   host->setCodeGenOptLevel(llvm::CodeGenOptLevel(optLevel));
   auto machine = host->createTargetMachine();
   if (!machine)
     return machine.takeError();
 
-  auto context = std::make_unique<llvm::LLVMContext>();
-  auto translated = translateAndOptimize(module, *context, **machine, optLevel);
+  llvm::LLVMContext context;
+  auto translated = translateAndOptimize(module, context, **machine, optLevel);
   if (!translated)
     return translated.takeError();
+  auto object = orc::SimpleCompiler(**machine)(**translated);
+  if (!object)
+    return object.takeError();
+  return (*object)->getBuffer().str();
+}
 
+llvm::Expected<std::unique_ptr<HostJIT>> HostJIT::link(StringRef object,
+                                                       Symbols symbols) {
+  auto host = detectHost();
+  if (!host)
+    return host.takeError();
   auto jit = orc::LLJITBuilder()
                  .setJITTargetMachineBuilder(std::move(*host))
                  .setPlatformSetUp(orc::setUpInactivePlatform)
@@ -65,7 +91,7 @@ HostJIT::create(Operation *module,
           orc::absoluteSymbols(std::move(addresses))))
     return error;
   if (llvm::Error error =
-          (*jit)->addIRModule({std::move(*translated), std::move(context)}))
+          (*jit)->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)))
     return error;
   return std::unique_ptr<HostJIT>(new HostJIT(std::move(*jit)));
 }

@@ -30,5 +30,9 @@ def tc_run() -> NoReturn:
     _become("tc-run")
 
 
+def tc_cache() -> NoReturn:
+    _become("tc-cache")
+
+
 def tc_calibrate() -> NoReturn:
     _become("tc-calibrate")

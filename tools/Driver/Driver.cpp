@@ -10,8 +10,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 namespace cl = llvm::cl;
 
-OptionFlags::OptionFlags(cl::OptionCategory &category) {
+OptionFlags::OptionFlags(cl::OptionCategory &category, OptionScope scope) {
   for (const OptionInfo &info : getOptionTable())
+    if (info.scope <= scope)
     flags.push_back(std::make_unique<cl::opt<std::string>>(
         StringRef(info.name), cl::desc(info.help), cl::cat(category),
         info.isFlag ? cl::ValueOptional : cl::ValueRequired));
@@ -25,15 +26,20 @@ llvm::Error OptionFlags::apply(PipelineOptions &options) const {
   return llvm::Error::success();
 }
 
-CompileFlags::CompileFlags(cl::OptionCategory &category)
+CompileFlags::CompileFlags(cl::OptionCategory &category, OptionScope scope)
     : entry("entry", cl::desc("The function to compile"), cl::cat(category)),
-      options(category) {}
+      options(category, scope) {}
 
-llvm::Expected<std::unique_ptr<Program>>
-CompileFlags::compile(StringRef path, CompileRequest request) {
+llvm::Expected<CompileRequest> CompileFlags::getRequest() const {
+  CompileRequest request;
   request.entry = entry;
   if (llvm::Error error = options.apply(request.options))
     return error;
+  return request;
+}
+
+llvm::Expected<std::unique_ptr<Program>>
+tensorcore::compileFile(StringRef path, const CompileRequest &request) {
   auto source = readSource(path);
   if (!source)
     return source.takeError();

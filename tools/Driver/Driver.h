@@ -15,15 +15,16 @@ extern "C" {
 int tcOptMain(int argc, char **argv);
 int tcCompileMain(int argc, char **argv);
 int tcRunMain(int argc, char **argv);
+int tcCacheMain(int argc, char **argv);
 int tcCalibrateMain(int argc, char **argv);
 }
 
 namespace mlir::tensorcore {
 
-/// A flag for every pipeline option.
+/// A flag for every pipeline option within a scope.
 class OptionFlags {
 public:
-  explicit OptionFlags(llvm::cl::OptionCategory &category);
+  OptionFlags(llvm::cl::OptionCategory &category, OptionScope scope);
 
   /// Sets the options that were given.
   llvm::Error apply(PipelineOptions &options) const;
@@ -35,16 +36,18 @@ private:
 /// `--entry`, and the pipeline's options.
 class CompileFlags {
 public:
-  explicit CompileFlags(llvm::cl::OptionCategory &category);
+  CompileFlags(llvm::cl::OptionCategory &category, OptionScope scope);
 
-  /// Reads and compiles `path`, and prints any warnings and remarks.
-  llvm::Expected<std::unique_ptr<Program>> compile(StringRef path,
-                                                   CompileRequest request);
+  llvm::Expected<CompileRequest> getRequest() const;
 
 private:
   llvm::cl::opt<std::string> entry;
   OptionFlags options;
 };
+
+/// Reads and compiles `path`, and prints any warnings and remarks.
+llvm::Expected<std::unique_ptr<Program>>
+compileFile(StringRef path, const CompileRequest &request);
 
 /// Parses the command line, whose help shows only `category`, and runs `body`.
 /// Returns the exit status, having printed any error.

@@ -2,10 +2,10 @@
 # It is linked twice from the same objects: against the shared MLIR for
 # development, and self-contained for the wheel.
 
-set(tools tc-opt tc-compile tc-run tc-calibrate)
-set(mains tcOptMain tcCompileMain tcRunMain tcCalibrateMain)
+set(tools tc-opt tc-compile tc-run tc-cache tc-calibrate)
+set(mains tcOptMain tcCompileMain tcRunMain tcCacheMain tcCalibrateMain)
 set(roots TensorCoreCAPI TensorCoreOptTool TensorCoreCompileTool
-          TensorCoreRunTool TensorCoreCalibrateTool)
+          TensorCoreRunTool TensorCoreCacheTool TensorCoreCalibrateTool)
 
 function(tensorcore_distribution library prefix folder)
   add_library(${library} SHARED ${ARGN} ${PROJECT_BINARY_DIR}/Precompiled.cpp)

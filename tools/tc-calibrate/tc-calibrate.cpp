@@ -52,7 +52,7 @@ int tcCalibrateMain(int argc, char **argv) {
   cl::opt<unsigned> candidates(
       "candidates", cl::value_desc("N"), cl::cat(category),
       cl::desc("Print up to N schedules to time, for the product in a .mlir"));
-  OptionFlags flags(category);
+  OptionFlags flags(category, OptionScope::Passes);
 
   auto run = [&]() -> llvm::Error {
     PipelineOptions options;

@@ -39,13 +39,15 @@ int tcCompileMain(int argc, char **argv) {
                  clEnumValN(Emit::Cubin, "cubin", "Machine code, by ptxas")));
   cl::opt<bool> explain("explain", cl::desc("Print each decision's reason"),
                         cl::cat(category));
-  CompileFlags flags(category);
+  CompileFlags flags(category, OptionScope::Compiling);
 
   return runTool(argc, argv, category, "Compiles kernels, with no GPU\n",
                  [&]() -> llvm::Error {
-                   CompileRequest request;
-                   request.allFunctions = true;
-                   auto program = flags.compile(input, request);
+                   auto request = flags.getRequest();
+                   if (!request)
+                     return request.takeError();
+                   request->allFunctions = true;
+                   auto program = compileFile(input, *request);
                    if (!program)
                      return program.takeError();
                    if (explain)

@@ -5,11 +5,10 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Check/Observations.h"
-#include "tensorcore/Hardware/Sparsity.h"
+#include "tensorcore/Check/RandomArguments.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include <numeric>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -159,18 +158,6 @@ static SmallVector<SmallVector<OperandDim>> getSharedSizes(Operation *op) {
   return loops;
 }
 
-/// Follows the size of a cast or of a temporary to where it comes from.
-static OperandDim getOrigin(OperandDim at) {
-  if (auto view = at.array.getDefiningOp<memref::CastOp>())
-    return getOrigin({view.getSource(), at.dim});
-  auto alloc = at.array.getDefiningOp<memref::AllocOp>();
-  auto size = alloc ? dyn_cast<Value>(alloc.getMixedSizes()[at.dim]) : Value();
-  if (auto dim = size ? size.getDefiningOp<memref::DimOp>() : nullptr)
-    if (std::optional<int64_t> index = dim.getConstantIndex())
-      return getOrigin({dim.getSource(), *index});
-  return at;
-}
-
 void ArgumentPlan::shareSizes() {
   using Dim = std::pair<Value, int64_t>;
   llvm::EquivalenceClasses<Dim> equal;
@@ -178,7 +165,7 @@ void ArgumentPlan::shareSizes() {
   for (Operation *op : getKernelOps(function))
     for (ArrayRef<OperandDim> loop : getSharedSizes(op))
       for (OperandDim dim : loop) {
-        OperandDim first = getOrigin(loop[0]), other = getOrigin(dim);
+        OperandDim first = getSizeOrigin(loop[0]), other = getSizeOrigin(dim);
         equal.unionSets({first.array, first.dim}, {other.array, other.dim});
       }
   for (auto [argument, layout] :
@@ -198,20 +185,7 @@ Error ArgumentPlan::completeLayout(size_t index) {
     return createStringError("the shape of argument " + Twine(index) + " is " +
                              formatSizes(layout.shape) +
                              "; give it an --input or a --shape");
-  // Each open stride steps over all that is laid out so far. The call refuses
-  // an array that is too large, so this only has to avoid overflow.
-  uint64_t span = 1;
-  auto extend = [&](int64_t size, int64_t stride) {
-    span = llvm::SaturatingMultiplyAdd<uint64_t>(std::max<int64_t>(size, 1) - 1,
-                                                 std::abs(stride), span);
-  };
-  for (auto [size, stride] : llvm::zip_equal(layout.shape, layout.strides))
-    if (ShapedType::isStatic(stride))
-      extend(size, stride);
-  for (auto [size, stride] :
-       llvm::reverse(llvm::zip_equal(layout.shape, layout.strides)))
-    if (ShapedType::isDynamic(stride))
-      extend(size, stride = int64_t(std::min<uint64_t>(span, INT64_MAX)));
+  layout.completeStrides();
   return Error::success();
 }
 
@@ -276,33 +250,6 @@ Error ArgumentPlan::settle(const ArgumentFlags &flags, int64_t margin,
   return Error::success();
 }
 
-/// Cuts `rows` at random. Of three or more groups, some are empty.
-static void drawGroups(HostArray &groups, int64_t rows, uint64_t seed) {
-  int64_t count = groups.getLayout().getElementCount();
-  SmallVector<int64_t> ends;
-  for (int64_t group : llvm::seq(count))
-    ends.push_back(group + 1 == count ? rows
-                   : group % 4 == 1
-                       ? ends.back()
-                       : int64_t(getRandomBits(seed, group) % (rows + 1)));
-  llvm::sort(ends);
-  std::adjacent_difference(ends.begin(), ends.end(), ends.begin());
-  const int64_t *size = ends.begin();
-  groups.getLayout().walk(
-      [&](int64_t offset) { groups.setBits(offset, *size++); });
-}
-
-/// Most words are no choice of two places in each group.
-static void drawPositions(HostArray &positions, uint64_t seed) {
-  positions.getLayout().walk([&](int64_t offset) {
-    uint64_t random = getRandomBits(seed, offset), word = 0;
-    for (int nibble = 0; nibble < 8; ++nibble, random /= 6)
-      word = word << 4 | (std::array{4, 8, 9, 12, 13, 14}[random % 6] ^
-                          sparsity::kFirstTwo);
-    positions.setBits(offset, word);
-  });
-}
-
 static Error parseScalar(StringRef text, HostArray &array) {
   double real = 0;
   int64_t whole = 0;
@@ -325,24 +272,7 @@ Error ArgumentPlan::fill(size_t index, HostArray &array, uint64_t seed) const {
   if (const std::optional<std::string> &input = inputs[index])
     return arguments[index].scalar ? parseScalar(*input, array)
                                    : readInputFile(*input, array);
-  if (!takesInput(arguments[index]))
-    return Error::success();
-  array.fillRandom(seed, index);
-  Value argument = program.getBufferized().getArgument(index);
-  for (Operation *user : argument.getUsers()) {
-    if (auto gemm = dyn_cast<GemmOp>(user);
-        gemm &&
-        (gemm.getSparseA() == argument || gemm.getSparseB() == argument))
-      drawPositions(array, getRandomBits(seed, index));
-    auto product = dyn_cast<GroupedGemmOp>(user);
-    if (!product || array.getFormat() || product.getGroups() != argument)
-      continue;
-    OperandDim rows = getOrigin({product.getA(), 0});
-    auto owner = dyn_cast<BlockArgument>(rows.array);
-    int64_t size =
-        owner ? layouts[owner.getArgNumber()].shape[rows.dim] : rows.getSize();
-    if (ShapedType::isStatic(size))
-      drawGroups(array, size, getRandomBits(seed, index));
-  }
+  if (takesInput(arguments[index]))
+    drawArgument(program.getBufferized(), layouts, index, array, seed);
   return Error::success();
 }

@@ -3,6 +3,7 @@
 #include "Report.h"
 
 #include "Info.h"
+#include "Profile.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -26,6 +27,8 @@ void RunReport::print(const Program &program, raw_ostream &os) const {
     os << llvm::formatv("bench: {0:F2} us, {1:F1} TFLOP/s, {2:P1} of peak\n",
                         timing->seconds * 1e6, timing->flopsPerSecond / 1e12,
                         timing->peakShare);
+  if (profile)
+    printProfile(*profile, os);
 }
 
 void RunReport::printJSON(const Program &program, raw_ostream &os) const {
@@ -57,5 +60,7 @@ void RunReport::printJSON(const Program &program, raw_ostream &os) const {
     report["bench"] = Object{{"us", timing->seconds * 1e6},
                              {"tflops", timing->flopsPerSecond / 1e12},
                              {"peak_share", timing->peakShare}};
+  if (profile)
+    report["profile"] = describeProfile(*profile);
   os << llvm::formatv("{0:2}\n", llvm::json::Value(std::move(report)));
 }

@@ -16,6 +16,7 @@ struct RunReport {
   size_t workspaceBytes = 0;
   std::optional<CheckResult> check;
   std::optional<Timing> timing;
+  std::optional<std::vector<KernelTiming>> profile;
 
   void print(const Program &program, raw_ostream &os) const;
   void printJSON(const Program &program, raw_ostream &os) const;

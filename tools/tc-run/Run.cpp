@@ -4,9 +4,12 @@
 #include "Arguments.h"
 #include "Files.h"
 #include "Info.h"
+#include "Profile.h"
 #include "Report.h"
+#include "Tuning.h"
 #include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Simulator/Simulator.h"
+#include "tensorcore/Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
 
@@ -23,7 +26,7 @@ struct RunFlags {
   cl::OptionCategory category{"tc-run options"};
   cl::opt<std::string> file{cl::Positional, cl::desc("FILE"),
                             cl::cat(category)};
-  CompileFlags compile{category};
+  CompileFlags compile{category, OptionScope::Running};
   ArgumentFlags arguments{category};
   cl::list<std::string> outputs{
       "output", cl::value_desc("Y.npy|Y.safetensors[:NAME]"), cl::cat(category),
@@ -38,6 +41,11 @@ struct RunFlags {
                       cl::desc("Compare with a float64 reference")};
   cl::opt<bool> bench{"bench", cl::cat(category),
                       cl::desc("Time the function on the GPU")};
+  cl::opt<bool> profile{"profile", cl::cat(category),
+                        cl::desc("Time each kernel on the GPU")};
+  cl::opt<std::string> trace{
+      "trace", cl::value_desc("T.json"), cl::cat(category),
+      cl::desc("Save that profile as a trace for Perfetto")};
   cl::opt<bool> explain{"explain", cl::cat(category),
                         cl::desc("Print each decision with its reason")};
   cl::opt<bool> json{"json", cl::cat(category),
@@ -74,12 +82,14 @@ private:
   Error finish();
 
   Error checkHostMemory() const;
+  bool profiles() const { return flags.profile || !flags.trace.empty(); }
   bool passed() const { return !report.check || report.check->passed(); }
   runtime::Device &getDevice() {
     return gpu ? static_cast<runtime::Device &>(*gpu) : *simulator;
   }
 
   RunFlags &flags;
+  CompileRequest request;
   int ordinal = 0;
   runtime::CudaDevice *gpu = nullptr;
   std::unique_ptr<sim::Simulator> simulator;
@@ -99,6 +109,8 @@ private:
 } // namespace
 
 Error Runner::chooseDevice() {
+  if (Error error = flags.compile.getRequest().moveInto(request))
+    return error;
   StringRef name = flags.device;
   int version = 0, count = 0;
   std::string whyNoGpu;
@@ -109,8 +121,12 @@ Error Runner::chooseDevice() {
 
   if (name == "sim") {
     report.device = name;
-    if (flags.bench)
-      return createStringError("--bench needs a GPU, " +
+    StringRef timed = flags.bench            ? "--bench"
+                      : profiles()           ? "--profile"
+                      : request.options.tune ? "--tune"
+                                             : "";
+    if (!timed.empty())
+      return createStringError(timed + " needs a GPU, " +
                                (whyNoGpu.empty()
                                     ? "since the simulator keeps no time"
                                     : "and there is none: " + whyNoGpu));
@@ -133,26 +149,33 @@ Error Runner::chooseDevice() {
 }
 
 Error Runner::compile() {
-  CompileRequest request;
   request.device = gpu ? &gpu->getInfo() : nullptr;
+  request.keepsKernels = !gpu;
+  bool interrupted = false;
+  request.tune = [&](ModuleOp module, const PipelineOptions &options) {
+    return tuneAtTerminal(module, options, Testbed::get(*gpu, ordinal),
+                          interrupted);
+  };
   request.instrument = [&](func::FuncOp function) {
     if (flags.check)
       checker.emplace(flags.seed).instrument(function, observations);
-    if (flags.bench)
+    if (flags.bench || profiles())
       work.count(function, observations);
   };
   if (Error error =
-          flags.compile.compile(flags.file, request).moveInto(program))
+          compileFile(flags.file, request).moveInto(program))
     return error;
+  if (interrupted)
+    return createStringError("interrupted; the tuning results so far are kept");
   if (checker)
     checker->bind(program->getBufferized());
   if (flags.explain && !flags.json)
     (llvm::outs() << formatExplanation(program->getExplanation())).flush();
   if (!gpu) {
-    Target target = getTarget(program->getScheduled());
+    const Chip &chip = program->getChip();
     simulator = std::make_unique<sim::Simulator>(
-        sim::SimulatorOptions{target.chip->capability, target.card.smCount,
-                              target.chip->sharedBytesPerBlock, flags.seed});
+        sim::SimulatorOptions{chip.capability, program->getCard().smCount,
+                              chip.sharedBytesPerBlock, flags.seed});
   }
   report.deviceName = getDevice().getInfo().name;
   return Error::success();
@@ -259,16 +282,33 @@ Error Runner::launch() {
 }
 
 Error Runner::time() {
-  if (!flags.bench || !passed())
+  if (!(flags.bench || profiles()) || !passed())
     return Error::success();
-  return benchmark(*program, *gpu, ordinal, *module, before,
-                   std::move(*onDevice), work)
-      .moveInto(report.timing);
+  // Beyond these, calls are so small that their time is the launch's.
+  int64_t mostCopies = flags.bench ? 2048 : 64;
+  // What a call touches may be a small part of its arguments.
+  auto rotation = Rotation::create(
+      *gpu, ordinal, before, std::move(*onDevice),
+      llvm::sum_of(llvm::make_second_range(work.touched)), mostCopies);
+  if (!rotation)
+    return rotation.takeError();
+  if (flags.bench)
+    if (Error error = benchmark(*program, *module, *rotation, work, gpu->getInfo())
+                          .moveInto(report.timing))
+      return error;
+  return profiles() ? profile(*program, *module, *rotation, gpu->getInfo())
+                          .moveInto(report.profile)
+                    : Error::success();
 }
 
 Error Runner::finish() {
   if (passed())
     if (Error error = outputs.commit(results))
+      return error;
+  if (report.profile && !flags.trace.empty())
+    if (Error error = writeFile(flags.trace,
+                                formatTrace(*report.profile, program->getEntry(),
+                                            report.deviceName)))
       return error;
   if (flags.json)
     report.printJSON(*program, llvm::outs());

@@ -38,13 +38,52 @@ struct Work {
   std::map<const void *, int64_t> touched;
 };
 
-/// Times a graph of calls, which rotate through copies of `arguments` so that
-/// none finds its operands in L2. `first` is a copy that already exists.
+/// Copies of a call's arguments, so many that none finds its operands in L2.
+class Rotation {
+public:
+  /// `first` is a copy that already exists, of which a call uses `touched`
+  /// bytes.
+  static llvm::Expected<Rotation> create(runtime::Device &device, int ordinal,
+                                         ArrayRef<HostArray> arguments,
+                                         DeviceArrays first, int64_t touched,
+                                         int64_t mostCopies);
+
+  DeviceArrays &getFirst() { return copies.front(); }
+  size_t countCalls() const;
+
+  /// Gives a graph of that many calls. With `launches`, those are listed, and
+  /// the graph has a mark at its start and after each.
+  llvm::Expected<std::unique_ptr<runtime::Graph>>
+  capture(const Program &program, runtime::Module &module,
+          std::vector<runtime::Launch> *launches = nullptr) const;
+
+private:
+  explicit Rotation(runtime::Device &device) : device(&device) {}
+
+  runtime::Device *device;
+  std::vector<ArrayLayout> layouts;
+  std::vector<DeviceArrays> copies;
+};
+
+double getMedian(std::vector<double> values);
+
 llvm::Expected<Timing> benchmark(const Program &program,
-                                 runtime::CudaDevice &device, int ordinal,
                                  runtime::Module &module,
-                                 ArrayRef<HostArray> arguments,
-                                 DeviceArrays first, const Work &work);
+                                 const Rotation &rotation, const Work &work,
+                                 const runtime::DeviceInfo &device);
+
+struct KernelTiming {
+  runtime::Launch launch;
+  /// The median, from the end of the kernel before.
+  double seconds;
+  /// The least that its operations or its bytes would take, at the peak rates.
+  double rooflineSeconds;
+};
+
+/// Times each kernel of a call, in order.
+llvm::Expected<std::vector<KernelTiming>>
+profile(const Program &program, runtime::Module &module,
+        const Rotation &rotation, const runtime::DeviceInfo &device);
 
 } // namespace mlir::tensorcore
 

@@ -45,6 +45,10 @@ struct ArrayLayout {
   /// Whether it stands for a scalar, which stays on the CPU.
   bool scalar = false;
 
+  /// Has each dynamic stride step over all that is laid out so far, from the
+  /// last dimension to the first. All but 1 are multiples of `unit`.
+  void completeStrides(int64_t unit = 1);
+
   int64_t getElementBytes() const { return type.bits / 8; }
   int64_t getElementCount() const;
   /// The lowest offset of an element, and the one after the highest.

@@ -62,33 +62,72 @@ struct CompileRequest {
   /// Gets the entry after bufferization and before scheduling, and may insert
   /// `tc_tile.observe` ops.
   std::function<void(func::FuncOp)> instrument;
+  /// Whether `getKernels` is wanted, as the simulator does.
+  bool keepsKernels = false;
+  /// Whether the source has been through the variant stage already.
+  bool hasVariants = false;
+  /// With the option `tune`, gets the module after that stage. Returns whether
+  /// it left nothing undone.
+  std::function<bool(ModuleOp, const PipelineOptions &)> tune;
 };
+
+/// A file that a compilation looked for, and what it held.
+struct Dependency {
+  std::string path, contents;
+};
+
+/// All that a compilation gives, with no IR. The cache holds these.
+struct Artifact {
+  std::string entry, chip;
+  Card card;
+  std::vector<Argument> arguments;
+  size_t resultCount = 0;
+  std::vector<Explanation> explanation;
+  std::string diagnostics, ptx;
+  std::vector<std::string> kernelNames;
+  /// An object file, unless the request was for `allFunctions`.
+  std::string hostCode;
+  /// MLIR bytecode, if the request `keepsKernels`.
+  std::string kernelCode;
+  std::vector<Dependency> dependencies;
+  bool isTuningUnfinished = false;
+};
+
+class Compiler;
 
 class Program {
 public:
-  /// An error's text is the diagnostics, each with its place and source line.
+  /// Compiles, or finds the result in the cache. An error's text is the
+  /// diagnostics, each with its place and source line.
   static llvm::Expected<std::unique_ptr<Program>>
   compile(std::unique_ptr<llvm::MemoryBuffer> source,
           const CompileRequest &request);
+  ~Program();
 
-  StringRef getEntry() const { return entry; }
-  const Chip &getChip() const { return *getTarget(*scheduled).chip; }
+  StringRef getEntry() const { return artifact.entry; }
+  const Chip &getChip() const { return cantFail(findChip(artifact.chip)); }
+  const Card &getCard() const { return artifact.card; }
 
   /// The function's own arguments, then a buffer for each of its results.
-  ArrayRef<Argument> getArguments() const { return arguments; }
-  size_t getResultCount() const { return resultCount; }
+  ArrayRef<Argument> getArguments() const { return artifact.arguments; }
+  size_t getResultCount() const { return artifact.resultCount; }
 
-  ArrayRef<Explanation> getExplanation() const { return explanation; }
+  ArrayRef<Explanation> getExplanation() const { return artifact.explanation; }
   /// Warnings and remarks, ready to print.
-  const std::string &getDiagnostics() const { return diagnostics; }
+  const std::string &getDiagnostics() const { return artifact.diagnostics; }
 
-  /// What `instrument` got, as it was then. Null if there was no `instrument`.
-  func::FuncOp getBufferized() const { return *bufferized; }
-  /// The function on memrefs, with every decision written on its ops.
-  ModuleOp getScheduled() const { return *scheduled; }
+  /// What `instrument` got, as it was then.
+  func::FuncOp getBufferized() const;
   /// The kernels as NVVM ops, before any became inline PTX.
-  gpu::GPUModuleOp getKernels() const { return *kernels; }
-  const std::string &getPTX() const { return ptx; }
+  gpu::GPUModuleOp getKernels() const;
+  const std::string &getPTX() const { return artifact.ptx; }
+  const std::vector<std::string> &getKernelNames() const {
+    return artifact.kernelNames;
+  }
+
+  /// What the log and the cache call it.
+  const std::string &getLabel() const { return label; }
+  bool usesCache() const { return cached; }
 
   /// Checks `arrays`, and finds the results' shapes and the workspace's size.
   /// The results may be left out, and the data of any array may be null.
@@ -101,22 +140,21 @@ public:
 
 private:
   Program();
-  LogicalResult build(OwningOpRef<ModuleOp> module,
-                      const CompileRequest &request);
-  LogicalResult describeArguments(func::FuncOp function);
-  llvm::Error compileHost(ModuleOp module);
+  llvm::Error obtain(std::unique_ptr<llvm::MemoryBuffer> source,
+                     const CompileRequest &request);
+  llvm::Error link();
 
-  MLIRContext context;
-  std::string entry, diagnostics, ptx;
-  SmallVector<Argument> arguments;
-  size_t resultCount = 0;
-  SmallVector<Explanation> explanation;
-  OwningOpRef<func::FuncOp> bufferized;
-  OwningOpRef<ModuleOp> scheduled;
-  OwningOpRef<gpu::GPUModuleOp> kernels;
+  Artifact artifact;
+  std::string label;
+  bool cached = false;
+  /// Owns the IR that the request asked for, and is otherwise null.
+  std::unique_ptr<Compiler> compiler;
   std::unique_ptr<HostJIT> jit;
   runtime::HostFunction *host = nullptr;
 };
+
+/// Writes `error`, if it is one, to the log, and hands it on.
+llvm::Error logFailure(llvm::Error error);
 
 inline llvm::Error toError(const runtime::Status &status) {
   return status.failed() ? llvm::createStringError(status.getMessage())

@@ -10,15 +10,25 @@ namespace mlir::tensorcore {
 
 enum class Preset : uint8_t { Default, AI, HPC };
 
+struct TunerOptions {
+  /// How many schedules to time for each kind of op. "" stands for the others.
+  llvm::StringMap<int64_t> candidates{{"", 8}};
+  /// For all of a function's ops together.
+  double seconds = 120;
+  /// By how many percent of the least time the energy objective may be slower.
+  double energyTolerance = 10;
+  double energyWindowMs = 300;
+};
+
 struct PipelineOptions {
   /// Null leaves the chip to the module, and then to the default.
   const Chip *chip = nullptr;
   /// Zeros stand for the figures of the chip's best-known card.
   Card card;
   Preset preset = Preset::Default;
-  /// The preset decides those of these three that are not set.
+  /// The preset decides those of these four that are not set.
   std::optional<PrecisionMode> precision;
-  std::optional<bool> autoMixedPrecision, sparsity;
+  std::optional<bool> autoMixedPrecision, sparsity, deterministic;
   PreferredType preferredType = PreferredType::Auto;
   /// Whether 16-bit products run in fp8. A history, in calls, implies that.
   bool fp8 = false;
@@ -35,10 +45,24 @@ struct PipelineOptions {
   bool batchInvariant = false;
   /// A file of the cost model's constants. Empty means the built-in ones.
   std::string calibration;
+  /// Whose results to use. The passes use none unless both are given.
+  std::string tuningDatabase, gpu;
+  Objective objective = Objective::Time;
+
+  // No pass reads these.
+  bool cache = true, tune = false;
+  TunerOptions tuner;
+
+  bool isDeterministic() const {
+    return deterministic.value_or(preset == Preset::HPC);
+  }
 
   /// Sets an option by the name that it has everywhere.
   llvm::Error set(StringRef name, StringRef value);
 };
+
+/// What a tool must be able to do, to take an option. Each includes the last.
+enum class OptionScope : uint8_t { Passes, Compiling, Running };
 
 /// One row of the table from which tools, `tc-opt` and the C API all take their
 /// options.
@@ -48,6 +72,7 @@ struct OptionInfo {
   llvm::Error (*parse)(PipelineOptions &options, StringRef value);
   /// Whether its name alone turns it on.
   bool isFlag = false;
+  OptionScope scope = OptionScope::Passes;
 };
 
 ArrayRef<OptionInfo> getOptionTable();

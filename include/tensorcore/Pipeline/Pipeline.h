@@ -15,7 +15,7 @@ void registerDialects(DialectRegistry &registry);
 void registerPasses();
 
 /// The whole lowering, on a module: NVVM kernels in a `gpu.module`, and host
-/// functions in the LLVM dialect. It is the three stages below, followed by
+/// functions in the LLVM dialect. It is the four stages below, followed by
 /// `tensorcore-expand-ptx`.
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
 
@@ -29,6 +29,9 @@ void buildPartialPipeline(OpPassManager &passes, const PipelineOptions &options,
 /// choice that changes a value by more than the order of its sum is made.
 void buildBufferizationStage(OpPassManager &passes,
                              const PipelineOptions &options);
+
+/// Leaves the ops that get a schedule each, which are what the tuner times.
+void buildVariantStage(OpPassManager &passes, const PipelineOptions &options);
 
 /// Leaves every decision written on the ops.
 void buildSchedulingStage(OpPassManager &passes,

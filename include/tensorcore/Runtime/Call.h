@@ -56,10 +56,35 @@ struct Workspace {
 using Observer =
     std::function<Status(int64_t id, const std::vector<TcArray> &values)>;
 
+/// What a kernel does. Host functions hold these, so the layout is fixed.
+struct KernelWork {
+  /// Of the arrays that it reads and writes.
+  int64_t bytes;
+  /// Of its product, if it has one.
+  int64_t batch, m, n, k;
+  /// Of one SM, at the peak of that product's instruction.
+  int64_t operationsPerCycle;
+
+  double countOperations() const {
+    return 2 * double(batch) * double(m) * double(n) * double(k);
+  }
+};
+
+/// A kernel that has been enqueued.
+struct Launch {
+  std::string name;
+  /// Of the op that it serves.
+  std::string place;
+  int64_t blocks, threads, clusterSize;
+  KernelWork work;
+};
+
 struct LaunchOptions {
   /// Without one, the device lends it.
   std::optional<Workspace> workspace;
   Observer observer;
+  /// Gets each kernel. A failure ends the call.
+  std::function<Status(const Launch &)> afterLaunch = {};
 };
 
 /// Checks `arguments`, and enqueues the kernels of `module` on `stream`.

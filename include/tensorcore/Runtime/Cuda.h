@@ -39,11 +39,6 @@ public:
   Status load(const std::string &image, const std::vector<std::string> &kernels,
               std::unique_ptr<Module> &module);
 
-  /// Captures what `enqueue` puts on the stream that it is given, and times
-  /// `rounds` replays of it, each behind an untimed one.
-  Status timeGraph(const std::function<Status(void *stream)> &enqueue,
-                   int rounds, std::vector<double> &seconds);
-
   const DeviceInfo &getInfo() const override { return info; }
   Status allocate(size_t bytes, void *&memory) override;
   void release(void *memory) override;
@@ -54,6 +49,9 @@ public:
   Status withWorkspace(size_t bytes, void *stream,
                        const std::function<Status(void *)> &enqueue) override;
   Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
+  Status capture(const Graph::Enqueue &enqueue,
+                 std::unique_ptr<Graph> &graph) override;
+  Status readEnergy(double &joules) override;
 
 private:
   explicit CudaDevice(int ordinal);

@@ -10,7 +10,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <vector>
 
 namespace mlir::tensorcore::runtime {
 
@@ -92,6 +94,11 @@ public:
   virtual Status launch(const KernelInfo &kernel, int64_t blocks,
                         void **parameters, void *stream) = 0;
 
+  /// How many blocks such a launch starts.
+  virtual int64_t getGrid(const KernelInfo &kernel, int64_t blocks) {
+    return blocks;
+  }
+
   /// The device's copy of `constant`, which is made when first asked for.
   Status getConstant(const Constant &constant, void *&memory);
 
@@ -99,6 +106,22 @@ private:
   Device &device;
   std::mutex constantsMutex;
   std::map<const void *, void *> constants;
+};
+
+/// Launches that were captured, to be timed.
+class Graph {
+public:
+  /// Puts the launches on `stream`. `mark` notes the time at a place among them.
+  using Enqueue =
+      std::function<Status(void *stream, const std::function<Status()> &mark)>;
+
+  virtual ~Graph() = default;
+
+  /// Gives the time of `count` replays together, behind an untimed one.
+  virtual Status replay(int64_t count, double &seconds) = 0;
+
+  /// When the last replay passed each mark, counted from the first.
+  virtual Status readMarks(std::vector<double> &seconds) = 0;
 };
 
 class Device {
@@ -138,6 +161,16 @@ public:
   virtual bool checksAccesses() const { return false; }
 
   virtual Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) = 0;
+
+  virtual Status capture(const Graph::Enqueue &enqueue,
+                         std::unique_ptr<Graph> &graph) {
+    return Status("the device keeps no time");
+  }
+
+  /// Reads a counter that moves in steps. Any thread may, during a replay.
+  virtual Status readEnergy(double &joules) {
+    return Status("the device has no energy counter");
+  }
 };
 
 } // namespace mlir::tensorcore::runtime

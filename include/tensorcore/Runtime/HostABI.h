@@ -69,7 +69,7 @@ void tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
                          int64_t roundsToTF32);
 
 void tcrtLaunch(Call *call, const char *place, const KernelInfo *kernel,
-                int64_t blocks, void **parameters);
+                const KernelWork *work, int64_t blocks, void **parameters);
 
 /// Waits for the launches so far. Gives 0 while measuring, or after a failure.
 int64_t tcrtFetch(Call *call, const char *place, const int64_t *number);

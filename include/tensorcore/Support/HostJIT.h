@@ -16,11 +16,26 @@ namespace mlir::tensorcore {
 
 class HostJIT {
 public:
-  /// Compiles a module of the LLVM dialect, whose calls to `symbols` reach the
-  /// given addresses.
+  using Symbols = ArrayRef<std::pair<StringRef, void *>>;
+
+  /// Makes an object file of a module of the LLVM dialect.
+  static llvm::Expected<std::string> compile(Operation *module,
+                                             unsigned optLevel);
+  /// Differs between CPUs that may not share those files.
+  static std::string describeCPU();
+
+  /// Links one, whose calls to `symbols` then reach the given addresses.
+  static llvm::Expected<std::unique_ptr<HostJIT>> link(StringRef object,
+                                                       Symbols symbols);
+
+  /// Both in turn.
   static llvm::Expected<std::unique_ptr<HostJIT>>
-  create(Operation *module, ArrayRef<std::pair<StringRef, void *>> symbols,
-         unsigned optLevel);
+  create(Operation *module, Symbols symbols, unsigned optLevel) {
+    llvm::Expected<std::string> object = compile(module, optLevel);
+    if (!object)
+      return object.takeError();
+    return link(*object, symbols);
+  }
   ~HostJIT();
 
   template <typename Fn>

@@ -193,8 +193,8 @@ private:
 
   LogicalResult upload(memref::GetGlobalOp op) {
     b.setLoc(op.getLoc());
-    auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
-        op, op.getNameAttr());
+    auto global =
+        symbols.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr());
     ElementsAttr value = global.getConstant() && global.getInitialValue()
                              ? dyn_cast<ElementsAttr>(*global.getInitialValue())
                              : nullptr;
@@ -301,7 +301,7 @@ private:
         parameters.push_back(spillScalar(scalar));
     }
     tile::KernelAttr kernel = tile::getKernelAttr(
-        SymbolTable::lookupNearestSymbolFrom(op, op.getKernel()));
+        symbols.lookupNearestSymbolFrom(op, op.getKernel()));
     // The layout of runtime::KernelInfo.
     Value info =
         runtime.spill({runtime.getString(op.getKernel().getLeafReference()),
@@ -310,8 +310,11 @@ private:
                        runtime.getInteger(kernel.getSharedBytes(), 32),
                        runtime.getInteger(kernel.getDependentLaunch(), 32),
                        runtime.getInteger(kernel.getPersistent(), 32)});
-    runtime.call("tcrtLaunch", {runtime.getPlace(), info, op.getBlocks(),
-                                runtime.spill(parameters)});
+    SmallVector<Value> work(op.getWork());
+    work.resize(sizeof(runtime::KernelWork) / sizeof(int64_t),
+                runtime.getInteger(0));
+    runtime.call("tcrtLaunch", {runtime.getPlace(), info, runtime.spill(work),
+                                op.getBlocks(), runtime.spill(parameters)});
   }
 
   void emit(tile::ObserveOp op) {
@@ -340,6 +343,7 @@ private:
   /// What launches write, and the arguments that it lies in.
   DenseSet<Value> outputs;
   DenseMap<Attribute, Value> constants;
+  SymbolTableCollection symbols;
 };
 } // namespace
 

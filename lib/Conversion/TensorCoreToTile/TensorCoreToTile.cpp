@@ -26,6 +26,21 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
+/// As `tc_tile.launch` takes it.
+static SmallVector<Value> describeWork(const Product &product) {
+  const Problem &problem = product.problem;
+  Int batch(product.b, 1, 64);
+  for (Int size : product.batch)
+    batch = batch * size.cast(64);
+  BasicCoord<Int> shape =
+      problem.swapped ? product.shape.transpose() : product.shape;
+  int64_t rate =
+      product.schedule.instruction->getFlopsPerCycle(*problem.target.chip) /
+      problem.arithmetic.countProducts();
+  return {batch, shape.row.cast(64), shape.column.cast(64), product.k.cast(64),
+          Int(product.b, rate, 64)};
+}
+
 static void emitProductKernel(const TileOrder &order) {
   const Product &product = order.product;
   const Schedule &s = product.schedule;
@@ -41,7 +56,7 @@ static void emitProductKernel(const TileOrder &order) {
       {product.resultMap, order.split ? order.split->slots : Value()});
   tile::emitKernel(product.b,
                    {product.getName(product.op->getName().stripDialect()), chip,
-                    attributes, order.blocks, outputs},
+                    attributes, order.blocks, outputs, describeWork(product)},
                    [&] {
                      MainLoop loop(order);
                      s.roles == Roles::Unified ? emitUnifiedWarps(loop)

@@ -12,6 +12,7 @@ tensorcore_library(TensorCoreDialect
 )
 
 tensorcore_library(TensorCoreTransforms
+  Transforms/ApplyTuning.cpp
   Transforms/Arithmetic.cpp
   Transforms/Arrangement.cpp
   Transforms/Bufferize.cpp
@@ -58,6 +59,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/SetTarget.cpp
   Transforms/SparseConstants.cpp
   Transforms/Structured.cpp
+  Transforms/TuningDatabase.cpp
   Transforms/UnifiedWarpsModel.cpp
   Transforms/WarpRolesModel.cpp
   Transforms/Weights.cpp

@@ -43,6 +43,8 @@ protected:
     CompileRequest request;
     request.options.chip = &cantFail(findChip(chip));
     request.options.card.smCount = kSMs;
+    request.options.cache = false;
+    request.options.deterministic = request.keepsKernels = true;
     observations = {};
     request.instrument = [&](func::FuncOp function) {
       checker.emplace(/*seed=*/0).instrument(function, observations);

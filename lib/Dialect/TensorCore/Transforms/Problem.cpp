@@ -336,6 +336,16 @@ bool Problem::isStatic() const {
   return llvm::all_of(kExtents, [&](Extent e) { return isStatic(e); });
 }
 
+BoundsAttr Problem::getBounds(MLIRContext *context, Sizes from,
+                              Sizes to) const {
+  auto ends = [&](Extent e) {
+    return isStatic(e) ? DenseI64ArrayAttr()
+                       : DenseI64ArrayAttr::get(context, {from.*e, to.*e});
+  };
+  return BoundsAttr::get(context, ends(&Sizes::batch), ends(&Sizes::m),
+                         ends(&Sizes::n), ends(&Sizes::k));
+}
+
 /// Element `index` of van der Corput's sequence. In different prime bases these
 /// fill a box evenly.
 static double getRadicalInverse(int64_t index, int64_t base) {

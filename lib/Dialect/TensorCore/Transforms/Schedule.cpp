@@ -17,8 +17,7 @@ static constexpr int64_t kReservedSharedBytes = 1024;
 /// Registers are handed to a thread in multiples of this.
 static constexpr int64_t kRegisterGranule = 8;
 
-Pins::Pins(ContractionOp op) {
-  ScheduleAttr attr = op.getScheduleAttr();
+Pins::Pins(ScheduleAttr attr) {
   if (!attr)
     return;
   auto list = [](DenseI64ArrayAttr values) {

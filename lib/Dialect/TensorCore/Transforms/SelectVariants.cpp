@@ -90,14 +90,7 @@ static ContractionOp splitByAlignment(ContractionOp op, const Problem &problem,
 
 static void writeBounds(ContractionOp op, const Problem &problem, Sizes least,
                         Sizes most) {
-  Builder b(op.getContext());
-  auto ends = [&](Extent e) {
-    return problem.isStatic(e) ? DenseI64ArrayAttr()
-                               : b.getDenseI64ArrayAttr({least.*e, most.*e});
-  };
-  op.setBoundsAttr(BoundsAttr::get(b.getContext(), ends(&Sizes::batch),
-                                   ends(&Sizes::m), ends(&Sizes::n),
-                                   ends(&Sizes::k)));
+  op.setBoundsAttr(problem.getBounds(op.getContext(), least, most));
 }
 
 /// A prologue runs again for each tile of rows. For many rows it gets a kernel

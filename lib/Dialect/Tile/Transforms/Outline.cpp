@@ -6,6 +6,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -68,6 +69,30 @@ static StringAttr insertOnce(gpu::GPUModuleOp module, gpu::GPUFuncOp kernel) {
   return SymbolTable(module).insert(kernel);
 }
 
+/// Counts an element once, however many views or indices reach it.
+static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
+                      ArrayRef<Value> outputs) {
+  SetVector<Value> arrays;
+  for (Value value : llvm::concat<const Value>(inputs, outputs))
+    if (auto map = value.getDefiningOp<TensorMapOp>())
+      arrays.insert(map.getMatrix());
+    else if (isa<MemRefType>(value.getType()))
+      arrays.insert(value);
+  Int bytes(b, 0, 64);
+  for (Value array : arrays) {
+    auto type = cast<MemRefType>(array.getType());
+    Int count(b, 1, 64), span = count;
+    for (int64_t dim : llvm::seq(type.getRank())) {
+      Int size = getSize(b, array, dim), stride = getStride(b, array, dim);
+      count = count * size;
+      span = span + (size - 1) * stride.maxSigned(stride * -1);
+    }
+    bytes = bytes + (count < span).select(count, span) *
+                        int64_t(DataLayout().getTypeSize(type.getElementType()));
+  }
+  return bytes;
+}
+
 void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
                       function_ref<void()> body) {
   gpu::GPUModuleOp module = getKernelModule(
@@ -85,6 +110,8 @@ void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
   }
   auto [inputs, outputs] = isolate(kernel, spec.outputs);
   auto name = FlatSymbolRefAttr::get(insertOnce(module, kernel));
+  SmallVector<Value> work{countBytes(b, inputs, outputs)};
+  work.append(spec.product);
   LaunchOp::create(b, SymbolRefAttr::get(module.getNameAttr(), name),
-                   spec.blocks, inputs, outputs);
+                   spec.blocks, inputs, outputs, work);
 }

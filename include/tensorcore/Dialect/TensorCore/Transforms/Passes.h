@@ -19,6 +19,9 @@ enum class PreferredType : uint8_t { Auto, BF16, F16 };
 /// What that means for the target of `op`.
 Type getPreferredType(Operation *op, PreferredType preferred);
 
+/// What the tuner makes least.
+enum class Objective : uint8_t { Time, Energy };
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"

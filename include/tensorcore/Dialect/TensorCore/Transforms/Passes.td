@@ -249,6 +249,25 @@ def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
   ];
 }
 
+def ApplyTuningPass : Pass<"tensorcore-apply-tuning", "ModuleOp"> {
+  let summary = "Pins the schedules that the tuner found";
+  let description = [{
+    Looks each op up in a tuning database. With no result for energy, it takes
+    the one for time. A result that cannot be read, or that does not fit, is a
+    warning, and the op is left to the cost model.
+  }];
+  let options = [
+    Option<"database", "tuning-db", "std::string", "", "The database's folder">,
+    Option<"gpu", "gpu", "std::string", "", "The GPU's model">,
+    Option<"objective", "objective", "Objective", "Objective::Time",
+           "What the results were tuned for",
+           [{llvm::cl::values(
+               clEnumValN(Objective::Time, "time", "The fastest"),
+               clEnumValN(Objective::Energy, "energy", "The most frugal"))}]>,
+    kPolicyOptions[0], kPolicyOptions[1]
+  ];
+}
+
 def SelectTilesPass : Pass<"tensorcore-select-tiles", "ModuleOp"> {
   let summary = "Chooses tiles by the cost model";
   let description = [{

@@ -167,6 +167,9 @@ struct Problem {
   bool isStatic(Extent extent) const { return least.*extent == most.*extent; }
   bool isStatic() const;
 
+  /// Gives the dynamic sizes the ends `from` and `to`.
+  BoundsAttr getBounds(MLIRContext *context, Sizes from, Sizes to) const;
+
   /// Up to `count` sizes that stand for the calls, spread evenly on a log
   /// scale, of which a third are powers of two. None is zero.
   SmallVector<Sizes> sample(int64_t count) const;

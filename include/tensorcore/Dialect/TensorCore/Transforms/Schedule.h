@@ -104,7 +104,8 @@ enum class Decision : uint8_t { Instruction, Tiles, Layouts };
 /// The fields that are written on an op.
 struct Pins {
   Pins() = default;
-  explicit Pins(ContractionOp op);
+  explicit Pins(ScheduleAttr attr);
+  explicit Pins(ContractionOp op) : Pins(op.getScheduleAttr()) {}
 
   /// Adds the fields of one decision.
   Pins &record(const Schedule &schedule, Decision decision);

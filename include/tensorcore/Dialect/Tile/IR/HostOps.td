@@ -42,13 +42,17 @@ def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,
     The kernel's arguments are the inputs, then the outputs. A memref is passed
     as the address of its first element, then each dynamic size and then each
     dynamic stride as an i64. An `index` is an i64 too.
+
+    `work` is for the profile and the totals: the bytes of the kernel's arrays,
+    and for a product its batch, M, N, K and an SM's peak operations in a cycle.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, I64:$blocks,
                        Variadic<AnyTypeOf<[Tile_View, Tile_Scalar]>>:$inputs,
-                       Variadic<Tile_View>:$outputs);
+                       Variadic<Tile_View>:$outputs, Variadic<I64>:$work);
   let assemblyFormat = [{
     $kernel `blocks` $blocks (`ins` `(` $inputs^ `:` type($inputs) `)`)?
-    (`outs` `(` $outputs^ `:` type($outputs) `)`)? attr-dict
+    (`outs` `(` $outputs^ `:` type($outputs) `)`)? (`work` `(` $work^ `)`)?
+    attr-dict
   }];
 }
 

@@ -17,6 +17,8 @@ struct KernelSpec {
   Int blocks;
   /// The memrefs and tensor maps that the kernel writes to.
   SmallVector<Value> outputs;
+  /// What follows the bytes in the launch's `work`.
+  SmallVector<Value> product = {};
 };
 
 /// Emits a launch, at `b`, of the kernel that `body` emits at `b`. The body may

@@ -1,0 +1,74 @@
+//===- TuningDatabase.h - Schedules that were measured --------------------===//
+//
+// Each result is a file of its own, which is replaced in one step. Processes
+// therefore share a database with no lock, and none can lose another's result.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_TUNINGDATABASE_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_TUNINGDATABASE_H
+
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
+
+namespace mlir::tensorcore {
+
+struct TuningKey {
+  /// The model, as the driver names it.
+  std::string gpu;
+  /// What `describeProblem` gives.
+  std::string problem;
+  Objective objective = Objective::Time;
+};
+
+struct TuningResult {
+  TuningKey key;
+  /// What was compiled for. A dynamic op's variants depend on it.
+  std::string chip;
+  Card card;
+  /// A `#tensorcore.schedule`.
+  std::string schedule;
+  /// Of one call. Only the energy objective has joules.
+  double seconds = 0, joules = 0;
+  /// How many of the cost model's best were tried.
+  int64_t candidates = 0;
+
+  /// Whether it should take the place of `other`, which has the same key.
+  bool supersedes(const TuningResult &other) const;
+};
+
+/// All that decides an op's best schedule on a given GPU, in one line.
+std::string describeProblem(ContractionOp op, const Problem &problem,
+                            const Policy &policy);
+
+/// Adds the fields of `schedule` to those that `op` has. Fails in silence, with
+/// `op` as it was, if that gives no schedule which `policy` allows.
+LogicalResult applySchedule(ContractionOp op, StringRef schedule,
+                            const Policy &policy);
+
+/// The database's files, and those that are exported, have this one format.
+std::string printTuningResults(ArrayRef<TuningResult> results);
+llvm::Expected<std::vector<TuningResult>> readTuningResults(StringRef path);
+
+class TuningDatabase {
+public:
+  explicit TuningDatabase(StringRef folder) : folder(folder) {}
+
+  /// The file that holds the key's result, if there is one.
+  std::string getPath(const TuningKey &key) const;
+
+  llvm::Expected<std::optional<TuningResult>> find(const TuningKey &key) const;
+
+  /// The result is on the disk when this returns.
+  llvm::Error store(const TuningResult &result) const;
+
+  /// Visits every result, and then reports the files that cannot be read.
+  llvm::Error walk(function_ref<void(const TuningResult &)> visit) const;
+
+private:
+  std::string folder;
+};
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_TUNINGDATABASE_H

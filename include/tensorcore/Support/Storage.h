@@ -1,0 +1,38 @@
+//===- Storage.h - Files that processes share -----------------------------===//
+
+#ifndef TENSORCORE_SUPPORT_STORAGE_H
+#define TENSORCORE_SUPPORT_STORAGE_H
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::tensorcore {
+
+/// A hash of a list of strings, in which no two lists run together.
+class Digest {
+public:
+  static constexpr size_t kDigits = 64;
+
+  Digest &add(llvm::StringRef text);
+
+  /// In hexadecimal.
+  std::string get() { return llvm::toHex(hasher.result(), /*LowerCase=*/true); }
+
+private:
+  llvm::BLAKE3 hasher;
+};
+
+/// Puts `bytes` at `path`, for the owner alone, in one step. A file that is
+/// `durable` is on the disk when this returns. A process that is killed may
+/// leave a file behind whose name starts with `path`.
+llvm::Error replaceFile(llvm::StringRef path, llvm::StringRef bytes,
+                        bool durable);
+
+/// The paths in `folder`, sorted, whose names start with a digest. There are
+/// none if it does not exist.
+llvm::Expected<std::vector<std::string>> listDigestFiles(llvm::StringRef folder);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_SUPPORT_STORAGE_H

@@ -1,0 +1,167 @@
+//===- TuningDatabase.cpp - Schedules that were measured ------------------===//
+
+#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
+
+#include "tensorcore/Support/Source.h"
+#include "tensorcore/Support/Storage.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+namespace json = llvm::json;
+
+static constexpr int64_t kFormatVersion = 1;
+static constexpr size_t kMaxScheduleBytes = 512;
+
+static constexpr std::pair<StringLiteral, int64_t Card::*> kFigures[] = {
+    {"sm_count", &Card::smCount},
+    {"l2_kib", &Card::l2KiB},
+    {"clock_mhz", &Card::clockMHz},
+    {"memory_gbps", &Card::memoryGBps}};
+
+static StringRef getName(Objective objective) {
+  return objective == Objective::Energy ? "energy" : "time";
+}
+
+bool TuningResult::supersedes(const TuningResult &other) const {
+  return std::tie(other.candidates, joules, seconds) <
+         std::tie(candidates, other.joules, other.seconds);
+}
+
+std::string tensorcore::printTuningResults(ArrayRef<TuningResult> results) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  json::OStream out(os, /*IndentSize=*/2);
+  auto number = [&](StringRef name, double value) {
+    out.attributeBegin(name);
+    out.rawValue([&](raw_ostream &os) { os << llvm::format("%.6g", value); });
+    out.attributeEnd();
+  };
+  auto print = [&](const TuningResult &result) {
+    out.attribute("gpu", result.key.gpu);
+    out.attribute("problem", result.key.problem);
+    out.attribute("objective", getName(result.key.objective));
+    out.attribute("schedule", result.schedule);
+    number("us", result.seconds * 1e6);
+    if (result.joules > 0)
+      number("joules", result.joules);
+    out.attribute("candidates", result.candidates);
+    out.attribute("chip", result.chip);
+    for (auto [name, figure] : kFigures)
+      out.attribute(name, result.card.*figure);
+  };
+  out.object([&] {
+    out.attribute("version", kFormatVersion);
+    out.attributeArray("results", [&] {
+      for (const TuningResult &result : results)
+        out.object([&] { print(result); });
+    });
+  });
+  return text + "\n";
+}
+
+static bool parseResult(const json::Value &value, TuningResult &result,
+                        json::Path path) {
+  json::ObjectMapper fields(value, path);
+  std::string objective;
+  if (!fields || !fields.map("gpu", result.key.gpu) ||
+      !fields.map("problem", result.key.problem) ||
+      !fields.map("objective", objective) ||
+      !fields.map("schedule", result.schedule) ||
+      !fields.map("us", result.seconds) ||
+      !fields.mapOptional("joules", result.joules) ||
+      !fields.map("candidates", result.candidates) ||
+      !fields.map("chip", result.chip))
+    return false;
+  auto require = [&](bool holds, StringLiteral name, StringLiteral message) {
+    if (!holds)
+      path.field(name).report(message);
+    return holds;
+  };
+  for (auto [name, figure] : kFigures)
+    if (!fields.map(name, result.card.*figure) ||
+        !require(result.card.*figure > 0, name, "expected a positive number"))
+      return false;
+  result.seconds *= 1e-6;
+  result.key.objective =
+      objective == "energy" ? Objective::Energy : Objective::Time;
+  return require(objective == getName(result.key.objective), "objective",
+                 "expected time or energy") &&
+         require(result.schedule.size() <= kMaxScheduleBytes, "schedule",
+                 "too long for a schedule") &&
+         require(std::isfinite(result.seconds + result.joules), "us",
+                 "expected finite measurements");
+}
+
+llvm::Expected<std::vector<TuningResult>>
+tensorcore::readTuningResults(StringRef path) {
+  auto file = readSource(path);
+  if (!file)
+    return file.takeError();
+  auto refuse = [&](const Twine &why) {
+    return llvm::createFileError(path, llvm::createStringError(why));
+  };
+  llvm::Expected<json::Value> parsed = json::parse((*file)->getBuffer());
+  if (!parsed)
+    return refuse("not JSON: " + toString(parsed.takeError()));
+  const json::Object *top = parsed->getAsObject();
+  std::optional<int64_t> version =
+      top ? top->getInteger("version") : std::nullopt;
+  if (version > kFormatVersion)
+    return refuse("a later release wrote it, in version " + Twine(*version));
+  const json::Array *list = top ? top->getArray("results") : nullptr;
+  if (!list || version != kFormatVersion)
+    return refuse("not a file of tuning results");
+
+  std::vector<TuningResult> results(list->size());
+  json::Path::Root root("results");
+  for (auto [index, value] : llvm::enumerate(*list))
+    if (!parseResult(value, results[index], json::Path(root).index(index)))
+      return refuse(toString(root.getError()));
+  return results;
+}
+
+std::string TuningDatabase::getPath(const TuningKey &key) const {
+  return folder + "/" +
+         Digest().add(key.gpu).add(key.problem).add(getName(key.objective)).get() +
+         ".json";
+}
+
+llvm::Expected<std::optional<TuningResult>>
+TuningDatabase::find(const TuningKey &key) const {
+  std::string path = getPath(key);
+  if (!llvm::sys::fs::exists(path))
+    return std::nullopt;
+  llvm::Expected<std::vector<TuningResult>> results = readTuningResults(path);
+  if (!results)
+    return results.takeError();
+  for (TuningResult &result : *results)
+    if (getPath(result.key) == path)
+      return std::move(result);
+  return std::nullopt;
+}
+
+llvm::Error TuningDatabase::store(const TuningResult &result) const {
+  return replaceFile(getPath(result.key), printTuningResults(result),
+                     /*durable=*/true);
+}
+
+llvm::Error
+TuningDatabase::walk(function_ref<void(const TuningResult &)> visit) const {
+  llvm::Expected<std::vector<std::string>> paths = listDigestFiles(folder);
+  if (!paths)
+    return paths.takeError();
+  llvm::Error errors = llvm::Error::success();
+  for (StringRef path : *paths) {
+    // Any other is still being written.
+    if (!path.ends_with(".json"))
+      continue;
+    if (auto results = readTuningResults(path))
+      llvm::for_each(*results, visit);
+    else
+      errors = llvm::joinErrors(std::move(errors), results.takeError());
+  }
+  return errors;
+}

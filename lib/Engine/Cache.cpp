@@ -1,0 +1,118 @@
+//===- Cache.cpp - Compiled code, in memory and on disk -------------------===//
+
+#include "DiskCache.h"
+
+#include "tensorcore/Runtime/Activity.h"
+#include "tensorcore/Version.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <condition_variable>
+#include <dlfcn.h>
+#include <list>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using runtime::LogLevel;
+
+using Bytes = std::shared_ptr<const std::string>;
+
+std::string tensorcore::describeProgramFile(StringRef path) {
+  llvm::sys::fs::file_status status;
+  if (llvm::sys::fs::status(path, status))
+    return path.str();
+  return llvm::formatv(
+      "{0} {1}", status.getSize(),
+      status.getLastModificationTime().time_since_epoch().count());
+}
+
+/// Builds between two releases have one version, so the file counts too. It is
+/// looked at on loading, as an upgrade may replace it later.
+static const std::string kBuild = [] {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void *>(describeProgramFile), &library);
+  return TENSORCORE_VERSION " " LLVM_VERSION_STRING " " +
+         describeProgramFile(library.dli_fname ? library.dli_fname : "");
+}();
+
+namespace {
+class MemoryCache {
+public:
+  /// Waits until no other thread has claimed `key`. Gives its value, or null.
+  Bytes claim(const std::string &key) {
+    std::unique_lock lock(mutex);
+    released.wait(lock, [&] { return claimed.insert(key).second; });
+    auto found = places.find(key);
+    return found == places.end() ? nullptr : found->second->second;
+  }
+
+  /// Makes `value`, unless it is null, the most recently used.
+  void release(const std::string &key, const Bytes &value) {
+    std::lock_guard lock(mutex);
+    if (auto found = places.find(key); found != places.end())
+      erase(found->second);
+    if (value && value->size() <= kCapacity) {
+      places[key] = entries.emplace(entries.end(), key, value);
+      for (bytes += value->size(); bytes > kCapacity;)
+        erase(entries.begin());
+    }
+    claimed.erase(key);
+    released.notify_all();
+  }
+
+private:
+  static constexpr size_t kCapacity = size_t(64) << 20;
+  using Entries = std::list<std::pair<std::string, Bytes>>;
+
+  void erase(Entries::iterator entry) {
+    bytes -= entry->second->size();
+    places.erase(entry->first);
+    entries.erase(entry);
+  }
+
+  std::mutex mutex;
+  std::condition_variable released;
+  llvm::StringSet<> claimed;
+  Entries entries;
+  llvm::StringMap<Entries::iterator> places;
+  size_t bytes = 0;
+};
+} // namespace
+
+llvm::Expected<Bytes> tensorcore::obtainCached(CacheRequest request,
+                                               std::string &warnings) {
+  // Never destroyed: threads may outlive static objects.
+  static auto *memory = new MemoryCache;
+  std::string key = request.key.add(kBuild).get();
+  Bytes value = memory->claim(key);
+  llvm::scope_exit release([&] { memory->release(key, value); });
+  auto isHit = [&](runtime::Total total, const char *where) {
+    if (!value || (request.isFresh && !request.isFresh(*value)))
+      return false;
+    runtime::addToTotal(total);
+    runtime::log(LogLevel::Info, "cache hit " + (where + request.label));
+    return true;
+  };
+  if (isHit(runtime::Total::MemoryHits, "in memory: "))
+    return value;
+  std::optional<std::string> stored = readFromDisk(key);
+  value = stored ? std::make_shared<std::string>(std::move(*stored)) : nullptr;
+  if (isHit(runtime::Total::DiskHits, "on disk: "))
+    return value;
+
+  value = nullptr;
+  llvm::Expected<std::string> built = request.build();
+  if (!built)
+    return built.takeError();
+  value = std::make_shared<std::string>(std::move(*built));
+  if (llvm::Error error = writeToDisk(key, request.label, *value)) {
+    static std::atomic<bool> warned;
+    std::string reason = toString(std::move(error));
+    if (!warned.exchange(true))
+      warnings += "warning: cannot keep compiled code on disk: " + reason + "\n";
+  }
+  return value;
+}

@@ -1,0 +1,290 @@
+//===- Compiler.cpp - From source text to an artifact ---------------------===//
+
+#include "Compiler.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/IR/Remarks.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Parser/Parser.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
+#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Support/Aliases.h"
+#include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Support/Source.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+namespace {
+struct ExplanationCollector : remark::detail::MLIRRemarkStreamerBase {
+  explicit ExplanationCollector(std::vector<Explanation> &decisions)
+      : decisions(decisions) {}
+
+  void streamOptimizationRemark(const remark::detail::Remark &made) override {
+    // It has a placeholder for no function.
+    StringRef variant = made.getFunction();
+    Explanation decision{formatPlace(made.getLocation()),
+                         variant.starts_with("<") ? "" : variant.str(),
+                         made.getRemarkName().str(),
+                         made.getArgs().front().val};
+    // Variants repack alike.
+    if (seen.emplace(decision.location, decision.variant, decision.topic,
+                     decision.text)
+            .second)
+      decisions.push_back(std::move(decision));
+  }
+
+  std::vector<Explanation> &decisions;
+  std::set<std::tuple<std::string, std::string, std::string, std::string>> seen;
+};
+} // namespace
+
+/// Finds the entry, and makes the others private so that they are dropped.
+static FailureOr<func::FuncOp> chooseEntry(ModuleOp module, StringRef name) {
+  SmallVector<func::FuncOp> matches;
+  SmallVector<StringRef> names;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    names.push_back(function.getName());
+    if (name.empty() ? function.isPublic() : function.getName() == name)
+      matches.push_back(function);
+    function.setPrivate();
+  }
+  if (matches.size() == 1 && !matches[0].isExternal()) {
+    matches[0].setPublic();
+    return matches[0];
+  }
+  InFlightDiagnostic error = emitError(module.getLoc());
+  if (names.empty())
+    return error << "there is no function to compile";
+  if (name.empty())
+    error << "there are " << matches.size()
+          << " public functions, so the entry must be named";
+  else
+    error << "there is no function '" << name << "' with a body";
+  return error << "; the functions are " << llvm::join(names, ", ");
+}
+
+/// Takes from the device what neither the options nor the module say.
+static LogicalResult adaptToDevice(ModuleOp module, PipelineOptions &options,
+                                   const runtime::DeviceInfo &device) {
+  const Chip *chip = options.chip;
+  if (!chip && module->hasAttr(TensorCoreDialect::kTargetName))
+    chip = getTarget(module).chip;
+  if (!chip) {
+    llvm::Expected<const Chip &> found = findChipForDevice(device.capability);
+    if (!found)
+      return emitError(module.getLoc(), llvm::toString(found.takeError()));
+    chip = options.chip = &*found;
+  }
+  if (!chip->runsOn(device.capability))
+    return success();
+  auto supply = [](int64_t &figure, double measured) {
+    figure = figure ? figure : std::lround(measured);
+  };
+  supply(options.card.smCount, double(device.smCount));
+  supply(options.card.l2KiB, double(device.l2Bytes) / 1024);
+  supply(options.card.clockMHz, device.hertz / 1e6);
+  supply(options.card.memoryGBps, device.memoryBytesPerSecond / 1e9);
+  return success();
+}
+
+static Argument describeArgument(BlockArgument value, bool isResult) {
+  Argument argument{*getArrayElementType(getElementTypeOrSelf(value)),
+                    {},
+                    {},
+                    /*written=*/false};
+  auto type = dyn_cast<MemRefType>(value.getType());
+  if (!type) {
+    argument.scalar = argument.read = argument.contiguous = true;
+    return argument;
+  }
+  argument.shape = llvm::to_vector(type.getShape());
+  argument.strides = type.getStridesAndOffset().first;
+  argument.contiguous = type.getLayout().isIdentity();
+  BufferUse use = getBufferUse(value);
+  argument.written = use.written || isResult;
+  argument.read = use.read && !isResult;
+  for (RangeAttr range : getDeclaredRanges(value))
+    argument.ranges.push_back({range.getDim(), range.getMin(), range.getMax()});
+  return argument;
+}
+
+/// Takes our kernels, of which there may be none, out of `module`.
+static OwningOpRef<gpu::GPUModuleOp> extractKernels(ModuleOp module) {
+  for (auto kernels : module.getOps<gpu::GPUModuleOp>()) {
+    if (llvm::any_of(*kernels.getBody(),
+                     [](Operation &op) { return tile::getKernelAttr(&op); })) {
+      kernels->remove();
+      return kernels;
+    }
+  }
+  OpBuilder b(module.getContext());
+  return gpu::GPUModuleOp::create(b, module.getLoc(), "kernels");
+}
+
+Compiler::Compiler(std::unique_ptr<llvm::MemoryBuffer> source,
+                   CompileRequest request)
+    : request(std::move(request)) {
+  sources.AddNewSourceBuffer(std::move(source), SMLoc());
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<gpu::GPUDialect, tile::TileDialect>();
+  context.printOpOnDiagnostic(false);
+  remark::RemarkCategories categories;
+  categories.analysis = kRemarkCategory.str();
+  (void)remark::enableOptimizationRemarks(
+      context, std::make_unique<ExplanationCollector>(artifact.explanation),
+      std::make_unique<remark::RemarkEmittingPolicyAll>(), categories);
+}
+
+llvm::Error Compiler::getError() const {
+  return llvm::createStringError(StringRef(artifact.diagnostics).rtrim());
+}
+
+LogicalResult Compiler::runStage(void (*build)(OpPassManager &,
+                                               const PipelineOptions &)) {
+  PassManager passes(&context);
+  build(passes, request.options);
+  return passes.run(*module);
+}
+
+LogicalResult Compiler::bufferize() {
+  module = parseSourceFile<ModuleOp>(sources, &context);
+  if (!module)
+    return failure();
+  bool runnable = !request.allFunctions || !request.entry.empty();
+  if (runnable) {
+    FailureOr<func::FuncOp> function = chooseEntry(*module, request.entry);
+    if (failed(function))
+      return failure();
+    artifact.entry = function->getName();
+    artifact.resultCount = function->getNumResults();
+  }
+  if ((request.device &&
+       failed(adaptToDevice(*module, request.options, *request.device))) ||
+      (!request.hasVariants && failed(runStage(buildBufferizationStage))))
+    return failure();
+  if (module->getOps<func::FuncOp>().empty())
+    return emitError(module->getLoc(),
+                     "there is no public function to compile");
+  if (!runnable)
+    return success();
+
+  auto function = module->lookupSymbol<func::FuncOp>(artifact.entry);
+  for (BlockArgument value : function.getArguments()) {
+    if (failed(checkArgumentType(value.getLoc(), value.getType())))
+      return failure();
+    artifact.arguments.push_back(describeArgument(
+        value, value.getArgNumber() >=
+                   function.getNumArguments() - artifact.resultCount));
+  }
+  if (request.instrument) {
+    bufferized = function.clone();
+    request.instrument(function);
+  }
+  return success();
+}
+
+std::string tensorcore::readDependency(const std::string &path) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  return file ? (*file)->getBuffer().str() : "";
+}
+
+/// The files in which tuning results for the module's ops are, or would be.
+static std::vector<Dependency> findTuningFiles(ModuleOp module,
+                                               const PipelineOptions &options) {
+  TuningDatabase database(options.tuningDatabase);
+  Policy policy{options.workspaceLimit, options.batchInvariant, {}};
+  std::set<std::string> paths;
+  module.walk([&](ContractionOp op) {
+    if (runsPlain(op))
+      return;
+    // The variant stage has found that there is one.
+    std::string problem = describeProblem(op, *getProblem(op), policy);
+    for (Objective objective : {options.objective, Objective::Time})
+      paths.insert(database.getPath({options.gpu, problem, objective}));
+  });
+  std::vector<Dependency> files;
+  for (const std::string &path : paths)
+    files.push_back({path, readDependency(path)});
+  return files;
+}
+
+LogicalResult Compiler::schedule() {
+  if (!request.hasVariants && failed(runStage(buildVariantStage)))
+    return failure();
+  const PipelineOptions &options = request.options;
+  if (options.tune && options.isDeterministic())
+    emitRemark(module->getLoc(), "not tuning, as deterministic is set");
+  else if (options.tune)
+    artifact.isTuningUnfinished = !request.tune(*module, options);
+  if (!options.isDeterministic() && !options.gpu.empty())
+    artifact.dependencies = findTuningFiles(*module, options);
+  Target target = getTarget(*module);
+  artifact.chip = target.chip->name;
+  artifact.card = target.card;
+  return runStage(buildSchedulingStage);
+}
+
+LogicalResult Compiler::lower() {
+  if (failed(runStage(buildLoweringStage)))
+    return failure();
+  kernels = extractKernels(*module);
+  for (Operation &op : *kernels->getBody())
+    if (tile::getKernelAttr(&op))
+      artifact.kernelNames.push_back(SymbolTable::getSymbolName(&op).str());
+  llvm::raw_string_ostream code(artifact.kernelCode);
+  if (request.keepsKernels && request.options.cache &&
+      failed(writeBytecodeToFile(*kernels, code)))
+    return failure();
+
+  OwningOpRef<ModuleOp> expanded = ModuleOp::create(module->getLoc());
+  gpu::GPUModuleOp copy =
+      request.keepsKernels ? kernels->clone() : kernels.release();
+  expanded->push_back(copy);
+  PassManager passes(&context);
+  passes.addPass(tile::createExpandPTXPass());
+  if (failed(passes.run(*expanded)))
+    return failure();
+  llvm::Error error =
+      emitPTX(copy, *getTarget(*module).chip).moveInto(artifact.ptx);
+  // The host function is a few calls and no loop, with little to optimise.
+  if (!error && (!request.allFunctions || !request.entry.empty()))
+    error = HostJIT::compile(*module, /*optLevel=*/0).moveInto(artifact.hostCode);
+  if (error)
+    return emitError(module->getLoc(), llvm::toString(std::move(error)));
+  return success();
+}
+
+llvm::Expected<std::string> Compiler::start() {
+  if (failed(bufferize()))
+    return getError();
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  module->lookupSymbol(artifact.entry)
+      ->print(os, OpPrintingFlags().useLocalScope().assumeVerified());
+  return text;
+}
+
+llvm::Expected<Artifact> Compiler::finish() {
+  if ((!module && failed(bufferize())) || failed(schedule()) || failed(lower()))
+    return getError();
+  module = nullptr;
+  return std::move(artifact);
+}
+
+void Compiler::restoreKernels(StringRef code) {
+  Block block;
+  if (failed(parseSourceString(code, &block,
+                               {&context, /*verifyAfterParse=*/false})))
+    llvm::reportFatalInternalError(getError());
+  kernels = cast<gpu::GPUModuleOp>(block.front());
+  kernels->getOperation()->remove();
+}

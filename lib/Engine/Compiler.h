@@ -1,0 +1,51 @@
+//===- Compiler.h - From source text to an artifact -----------------------===//
+
+#ifndef TENSORCORE_LIB_ENGINE_COMPILER_H
+#define TENSORCORE_LIB_ENGINE_COMPILER_H
+
+#include "mlir/Pass/PassManager.h"
+#include "tensorcore/Engine/Program.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace mlir::tensorcore {
+
+/// An error's text is the diagnostics.
+class Compiler {
+public:
+  Compiler(std::unique_ptr<llvm::MemoryBuffer> source, CompileRequest request);
+
+  /// Parses, bufferizes and instruments, and gives the entry's text. `finish`
+  /// does the first three itself if need be.
+  llvm::Expected<std::string> start();
+  llvm::Expected<Artifact> finish();
+
+  /// Takes the kernels from an artifact, in place of `finish`.
+  void restoreKernels(StringRef code);
+
+  func::FuncOp getBufferized() const { return *bufferized; }
+  gpu::GPUModuleOp getKernels() const { return *kernels; }
+
+private:
+  LogicalResult bufferize();
+  LogicalResult schedule();
+  LogicalResult lower();
+  LogicalResult runStage(void (*build)(OpPassManager &, const PipelineOptions &));
+  llvm::Error getError() const;
+
+  CompileRequest request;
+  Artifact artifact;
+  llvm::raw_string_ostream log{artifact.diagnostics};
+  llvm::SourceMgr sources;
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  SourceMgrDiagnosticHandler handler{sources, &context, log};
+  OwningOpRef<ModuleOp> module;
+  OwningOpRef<func::FuncOp> bufferized;
+  OwningOpRef<gpu::GPUModuleOp> kernels;
+};
+
+/// Nothing, if the file cannot be read.
+std::string readDependency(const std::string &path);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_LIB_ENGINE_COMPILER_H

@@ -1,0 +1,155 @@
+//===- DiskCache.cpp - The cache's folder ---------------------------------===//
+//
+// A file holds a checksum, the label, a zero and the value. The checksum covers
+// the file's name too, so an entry that was renamed is a miss.
+//
+//===----------------------------------------------------------------------===//
+
+#include "DiskCache.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+namespace fs = llvm::sys::fs;
+
+static std::string getVariable(StringRef name) {
+  return llvm::sys::Process::GetEnv(name).value_or("");
+}
+
+/// `name` in the folder that the user chose, or else in XDG's.
+static std::string locate(StringRef name, StringRef variable,
+                          StringRef underHome) {
+  SmallString<128> path(getVariable("TENSORCORE_CACHE_DIR"));
+  if (path.empty()) {
+    path = getVariable(variable);
+    if (!path.starts_with("/")) {
+      if (!llvm::sys::path::home_directory(path))
+        return "";
+      llvm::sys::path::append(path, underHome);
+    }
+    llvm::sys::path::append(path, "tensorcore");
+  }
+  llvm::sys::path::append(path, name);
+  return std::string(path);
+}
+
+std::string tensorcore::getCacheFolder() {
+  return locate("kernels", "XDG_CACHE_HOME", ".cache");
+}
+
+std::string tensorcore::getTuningFolder() {
+  return locate("tuning", "XDG_DATA_HOME", ".local/share");
+}
+
+llvm::Expected<uint64_t> tensorcore::getCacheCapacity() {
+  std::string given = getVariable("TENSORCORE_CACHE_MIB");
+  uint32_t mib = 1024;
+  if (!given.empty() && StringRef(given).trim().getAsInteger(10, mib))
+    return llvm::createStringError("TENSORCORE_CACHE_MIB is '" + given +
+                                   "', which is no whole number of MiB");
+  return uint64_t(mib) << 20;
+}
+
+static std::string getChecksum(StringRef path, StringRef contents) {
+  return Digest().add(llvm::sys::path::filename(path)).add(contents).get();
+}
+
+/// What follows the checksum.
+static std::optional<std::string> readEntry(const std::string &path) {
+  // Opening a pipe of that name would otherwise wait.
+  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0)
+    return std::nullopt;
+  llvm::scope_exit closer([&] { close(file); });
+  // An entry holds code that this process runs.
+  fs::file_status status;
+  if (fs::status(file, status) || !fs::is_regular_file(status) ||
+      status.getUser() != geteuid())
+    return std::nullopt;
+  // A mapped file that another process cuts short would be a crash.
+  auto buffer = llvm::MemoryBuffer::getOpenFile(
+      file, path, status.getSize(), /*RequiresNullTerminator=*/true,
+      /*IsVolatile=*/true);
+  StringRef text = buffer ? (*buffer)->getBuffer() : "";
+  if (!text.consume_front(getChecksum(path, text.substr(Digest::kDigits))))
+    return std::nullopt;
+  return text.str();
+}
+
+std::optional<std::string> CacheEntry::readLabel() const {
+  std::optional<std::string> entry = readEntry(path);
+  return entry ? std::optional(entry->substr(0, entry->find('\0'))) : entry;
+}
+
+std::optional<std::string> tensorcore::readFromDisk(StringRef key) {
+  std::string folder = getCacheFolder(), path = folder + "/" + key.str();
+  std::optional<std::string> entry =
+      folder.empty() ? std::nullopt : readEntry(path);
+  if (entry) {
+    // Many disks are mounted to keep no time of access.
+    utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+    entry->erase(0, entry->find('\0') + 1);
+  }
+  return entry;
+}
+
+llvm::Error tensorcore::writeToDisk(StringRef key, StringRef label,
+                                    StringRef value) {
+  std::string folder = getCacheFolder(), path = folder + "/" + key.str();
+  if (folder.empty())
+    return llvm::createStringError("there is no home folder");
+  llvm::Expected<uint64_t> capacity = getCacheCapacity();
+  if (!capacity)
+    return capacity.takeError();
+  fs::file_status status;
+  if (!fs::status(folder, status)) {
+    if (status.getUser() != geteuid())
+      return llvm::createStringError("'" + folder + "' is another user's");
+    (void)fs::setPermissions(folder, status.permissions() & fs::owner_all);
+  }
+
+  std::string entry = (label.split('\0').first + Twine('\0') + value).str();
+  entry.insert(0, getChecksum(path, entry));
+  if (entry.size() > *capacity)
+    return llvm::Error::success();
+  if (llvm::Error error = pruneCache(*capacity - entry.size()))
+    return error;
+  return replaceFile(path, entry, /*durable=*/false);
+}
+
+llvm::Expected<std::vector<CacheEntry>> tensorcore::listCache() {
+  auto paths = listDigestFiles(getCacheFolder());
+  if (!paths)
+    return paths.takeError();
+  std::vector<CacheEntry> entries;
+  for (std::string &path : *paths)
+    if (fs::file_status status;
+        !fs::status(path, status) && fs::is_regular_file(status))
+      entries.push_back({std::move(path), status.getSize(),
+                         status.getLastModificationTime()});
+  llvm::stable_sort(entries, [](const CacheEntry &x, const CacheEntry &y) {
+    return x.used > y.used;
+  });
+  return entries;
+}
+
+llvm::Error tensorcore::pruneCache(uint64_t bytes) {
+  llvm::Expected<std::vector<CacheEntry>> entries = listCache();
+  if (!entries)
+    return entries.takeError();
+  uint64_t total = 0;
+  for (const CacheEntry &entry : *entries)
+    if ((total += std::max<uint64_t>(1, entry.bytes)) > bytes)
+      if (std::error_code code = fs::remove(entry.path))
+        return llvm::createFileError(entry.path, code);
+  return llvm::Error::success();
+}

@@ -1,0 +1,8 @@
+tensorcore_library(TensorCoreTuner
+  Energy.cpp
+  Isolation.cpp
+  Trials.cpp
+  Tuner.cpp
+
+  LINK TensorCoreCheck
+)

@@ -1,0 +1,188 @@
+//===- Trials.cpp - One op's candidates on scratch buffers ----------------===//
+
+#include "Trials.h"
+
+#include "Energy.h"
+#include "tensorcore/Check/RandomArguments.h"
+#include "llvm/Support/ThreadPool.h"
+
+#include <cmath>
+#include <unistd.h>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tuner;
+
+/// The multiply-adds of a check. Every tile of the result is sampled anyway.
+static constexpr int64_t kCheckBudget = int64_t(1) << 22;
+/// A dynamic op is timed on so many sizes, which are smaller than this if they
+/// can be.
+static constexpr size_t kMaxSizes = 3;
+static constexpr int64_t kUsualBytes = int64_t(1) << 28;
+static constexpr int64_t kMaxCopies = 32;
+
+double Candidate::getSeconds() const {
+  double product = 1;
+  for (const std::vector<double> &times : rounds)
+    product *= getMedian(times);
+  return std::pow(product, 1 / double(rounds.size()));
+}
+
+Trials::Trials(ContractionOp op, const Problem &problem, const Testbed &testbed)
+    : problem(problem), testbed(testbed), isolated(op, problem),
+      uninstrumented(isolated.function.clone()),
+      checker(/*seed=*/0, kCheckBudget) {
+  checker.instrument(isolated.function, observations);
+  checker.bind(*uninstrumented);
+}
+
+void Trials::build(MutableArrayRef<Candidate> candidates) {
+  CompileRequest request;
+  request.hasVariants = true;
+  request.keepsKernels = testbed.needsKernels;
+  request.options.cache = false;
+  llvm::DefaultThreadPool threads;
+  for (Candidate &candidate : candidates) {
+    // Each thread has a context of its own, so the IR goes there as text.
+    isolated.op.setScheduleAttr(candidate.schedule);
+    std::string text;
+    llvm::raw_string_ostream(text) << *isolated.module;
+    threads.async([&, text] {
+      llvm::Error error =
+          Program::compile(llvm::MemoryBuffer::getMemBuffer(text, "a candidate"),
+                           request)
+              .moveInto(candidate.program);
+      if (!error)
+        error = testbed.load(*candidate.program).moveInto(candidate.module);
+      candidate.failure = llvm::toString(std::move(error));
+    });
+  }
+  threads.wait();
+}
+
+static int64_t countBytes(ArrayRef<ArrayLayout> layouts) {
+  return llvm::sum_of(
+      llvm::map_range(layouts, std::mem_fn(&ArrayLayout::getBufferBytes)));
+}
+
+llvm::Error Trials::fill(Scratch &scratch) {
+  // Linux grants more memory than it has, and kills the process that uses it.
+  int64_t bytes = countBytes(scratch.layouts);
+  if (bytes > int64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 8)
+    return llvm::createStringError("the arrays are too large to check");
+  auto first =
+      DeviceArrays::allocate(testbed.device, testbed.ordinal, scratch.layouts);
+  if (!first)
+    return first.takeError();
+  for (auto [index, layout] : llvm::enumerate(scratch.layouts)) {
+    for (std::vector<HostArray> *arrays : {&scratch.before, &scratch.after}) {
+      llvm::Expected<HostArray> array = HostArray::create(layout);
+      if (!array)
+        return array.takeError();
+      arrays->push_back(std::move(*array));
+    }
+    Value argument = isolated.function.getArgument(index);
+    if (!llvm::is_contained(isolated.op.getDestinations(), argument) ||
+        isolated.op.readsDestination())
+      drawArgument(*uninstrumented, scratch.layouts, index,
+                   scratch.before.back(), /*seed=*/0);
+  }
+  return Rotation::create(testbed.device, testbed.ordinal, scratch.before,
+                          std::move(*first), bytes, kMaxCopies)
+      .moveInto(scratch.rotation);
+}
+
+llvm::Error Trials::prepare(const Program &program) {
+  constexpr int64_t kSamples = 31;
+  std::map<int64_t, std::vector<ArrayLayout>> byBytes;
+  std::string refusal;
+  for (Sizes sizes : problem.sample(kSamples)) {
+    std::vector<ArrayLayout> layouts = isolated.layOut(sizes);
+    // Rounding may have taken a size out of the variant's range.
+    int64_t scalar = 1;
+    auto arrays = llvm::map_to_vector(layouts, [&](const ArrayLayout &layout) {
+      return layout.scalar ? layout.describe(&scalar, TC_DEVICE_CPU, 0)
+                           : layout.describe(nullptr, TC_DEVICE_CUDA, 0);
+    });
+    if (llvm::Error error = program.measure(arrays).takeError())
+      refusal = llvm::toString(std::move(error));
+    else
+      byBytes.emplace(countBytes(layouts), layouts);
+  }
+  if (byBytes.empty())
+    return llvm::createStringError(refusal);
+  byBytes.erase(byBytes.upper_bound(std::max(kUsualBytes, byBytes.begin()->first)),
+                byBytes.end());
+
+  std::vector<Scratch> made(std::min(kMaxSizes, byBytes.size()));
+  for (auto [index, scratch] : llvm::enumerate(made)) {
+    size_t middle = (2 * index + 1) * byBytes.size() / (2 * made.size());
+    scratch.layouts = std::next(byBytes.begin(), ptrdiff_t(middle))->second;
+    if (llvm::Error error = fill(scratch))
+      return error;
+  }
+  scratches = std::move(made);
+  return llvm::Error::success();
+}
+
+llvm::Error Trials::check(const Candidate &candidate, Scratch &scratch) {
+  // Otherwise the last candidate's result would stand in for a missing one.
+  DeviceArrays &arrays = scratch.rotation->getFirst();
+  llvm::Error error = arrays.upload(scratch.before);
+  if (!error)
+    error = candidate.program->launch(
+        testbed.device, *candidate.module, arrays.getArrays(), /*stream=*/nullptr,
+        {{}, observations.getObserver(testbed.device)});
+  for (auto [index, array] : llvm::enumerate(scratch.after))
+    if (!error)
+      error = arrays.download(index, array);
+  CheckResult result =
+      checker.finish(arrays.getArrays(), scratch.before, scratch.after);
+  if (error || result.passed())
+    return error;
+  return llvm::createStringError(result.failures.front());
+}
+
+llvm::Error Trials::enter(Candidate &candidate) {
+  if (!candidate.failure.empty())
+    return llvm::createStringError(candidate.failure);
+  if (scratches.empty())
+    if (llvm::Error error = prepare(*candidate.program))
+      return error;
+  for (Scratch &scratch : scratches) {
+    if (llvm::Error error = check(candidate, scratch))
+      return error;
+    if (llvm::Error error =
+            scratch.rotation->capture(*candidate.program, *candidate.module)
+                .moveInto(candidate.graphs.emplace_back()))
+      return error;
+  }
+  candidate.rounds.resize(scratches.size());
+  return time(candidate);
+}
+
+llvm::Error Trials::time(Candidate &candidate) {
+  for (auto [scratch, graph, rounds] :
+       llvm::zip_equal(scratches, candidate.graphs, candidate.rounds)) {
+    double seconds = 0;
+    if (llvm::Error error = toError(graph->replay(1, seconds)))
+      return error;
+    rounds.push_back(seconds / double(scratch.rotation->countCalls()));
+  }
+  return llvm::Error::success();
+}
+
+llvm::Expected<double> Trials::measureJoules(Candidate &candidate,
+                                             double window) {
+  double product = 1;
+  for (auto [scratch, graph, rounds] :
+       llvm::zip_equal(scratches, candidate.graphs, candidate.rounds)) {
+    auto calls = double(scratch.rotation->countCalls());
+    llvm::Expected<double> joules =
+        measureEnergy(testbed.device, *graph, calls * rounds.back(), window);
+    if (!joules)
+      return joules;
+    product *= *joules / calls;
+  }
+  return std::pow(product, 1 / double(scratches.size()));
+}

@@ -1,0 +1,65 @@
+//===- Trials.h - One op's candidates on scratch buffers ------------------===//
+
+#ifndef TENSORCORE_LIB_TUNER_TRIALS_H
+#define TENSORCORE_LIB_TUNER_TRIALS_H
+
+#include "Isolation.h"
+#include "tensorcore/Check/Benchmark.h"
+#include "tensorcore/Check/Checker.h"
+#include "tensorcore/Tuner/Tuner.h"
+
+namespace mlir::tensorcore::tuner {
+
+struct Candidate {
+  ScheduleAttr schedule;
+  /// Why it is out. Empty if it is not.
+  std::string failure = {};
+  std::unique_ptr<Program> program = {};
+  std::unique_ptr<runtime::Module> module = {};
+  /// For each size that it is tried on: a graph, and the times of one call.
+  std::vector<std::unique_ptr<runtime::Graph>> graphs = {};
+  std::vector<std::vector<double>> rounds = {};
+
+  /// The geometric mean over the sizes.
+  double getSeconds() const;
+};
+
+class Trials {
+public:
+  Trials(ContractionOp op, const Problem &problem, const Testbed &testbed);
+
+  /// Compiles and loads them, all at once.
+  void build(MutableArrayRef<Candidate> candidates);
+
+  /// Checks the result of one that was built, and then times it once.
+  llvm::Error enter(Candidate &candidate);
+
+  llvm::Error time(Candidate &candidate);
+
+  /// Of one call, as a geometric mean over the sizes.
+  llvm::Expected<double> measureJoules(Candidate &candidate, double window);
+
+private:
+  /// The arguments of a call of one size.
+  struct Scratch {
+    std::vector<ArrayLayout> layouts;
+    std::vector<HostArray> before, after;
+    std::optional<Rotation> rotation;
+  };
+
+  llvm::Error prepare(const Program &program);
+  llvm::Error fill(Scratch &scratch);
+  llvm::Error check(const Candidate &candidate, Scratch &scratch);
+
+  const Problem &problem;
+  const Testbed &testbed;
+  IsolatedOp isolated;
+  OwningOpRef<func::FuncOp> uninstrumented;
+  Observations observations;
+  Checker checker;
+  std::vector<Scratch> scratches;
+};
+
+} // namespace mlir::tensorcore::tuner
+
+#endif // TENSORCORE_LIB_TUNER_TRIALS_H

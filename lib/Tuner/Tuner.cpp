@@ -1,0 +1,298 @@
+//===- Tuner.cpp - Choosing schedules by measuring them -------------------===//
+
+#include "tensorcore/Tuner/Tuner.h"
+
+#include "Trials.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
+#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Runtime/Activity.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Threading.h"
+
+#include <list>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tuner;
+using Clock = std::chrono::steady_clock;
+
+/// A gain that is no larger than these may be noise.
+static constexpr double kLeastTimeGain = 0.01, kLeastEnergyGain = 0.02;
+/// By how much a single timing may be off.
+static constexpr double kRoughness = 0.1;
+static constexpr int kFinalRounds = 6;
+
+Testbed Testbed::get(runtime::CudaDevice &device, int ordinal) {
+  using Module = std::unique_ptr<runtime::Module>;
+  return {device, ordinal,
+          [&device](const Program &program) -> llvm::Expected<Module> {
+            llvm::Expected<LoadedKernels> kernels = loadKernels(program, device);
+            if (!kernels)
+              return kernels.takeError();
+            return std::move(kernels->module);
+          }};
+}
+
+static std::string print(ScheduleAttr schedule) {
+  std::string text;
+  llvm::raw_string_ostream(text) << schedule;
+  return text;
+}
+
+namespace {
+struct Task {
+  ContractionOp op;
+  Problem problem;
+  TuningKey key;
+  /// The cost model's best first.
+  std::vector<ScheduleAttr> schedules;
+};
+
+class Tuner {
+public:
+  Tuner(const PipelineOptions &options, Policy policy, const Testbed &testbed,
+        const TuningProgress &progress)
+      : options(options), policy(policy), testbed(testbed), progress(progress),
+        database(options.tuningDatabase), objective(options.objective) {}
+
+  bool run(ModuleOp module) {
+    double joules = 0;
+    if (objective == Objective::Energy)
+      if (runtime::Status status = testbed.device.readEnergy(joules);
+          status.failed()) {
+        emitWarning(module.getLoc(), "tuning for time, as energy cannot be "
+                                     "measured: ")
+            << status.getMessage();
+        objective = Objective::Time;
+      }
+    module.walk([&](ContractionOp op) { plan(op); });
+    for (const Task &task : tasks)
+      if (mayGoOn())
+        tune(task);
+    if (done < total && !cancelled)
+      emitWarning(module.getLoc(), "tuning ran out of tune-seconds after ")
+          << done << " of " << total << " candidates; tune again to go on";
+    return whole && !stopped;
+  }
+
+private:
+  /// The stored result, unless it no longer fits the op.
+  llvm::Expected<std::optional<TuningResult>> findUsable(ContractionOp op,
+                                                         const TuningKey &key) {
+    auto found = database.find(key);
+    ScheduleAttr own = op.getScheduleAttr();
+    if (found && *found && failed(applySchedule(op, (*found)->schedule, policy)))
+      found->reset();
+    op.setScheduleAttr(own);
+    return found;
+  }
+
+  void plan(ContractionOp op) {
+    if (runsPlain(op))
+      return;
+    // The variant stage has found that there is one.
+    Problem problem = *getProblem(op);
+    TuningKey key{options.gpu, describeProblem(op, problem, policy), objective};
+    if (!planned.insert(key.problem).second)
+      return;
+    // What fails here is reported when the op is scheduled.
+    ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
+    auto stored = llvm::expectedToOptional(findUsable(op, key));
+    FailureOr<SmallVector<Schedule>> ranked = rankSchedules(op, problem, policy);
+    if (!stored || failed(ranked))
+      return;
+    const llvm::StringMap<int64_t> &limits = options.tuner.candidates;
+    StringRef kind = op->getName().stripDialect();
+    auto count = std::min<int64_t>(int64_t(ranked->size()),
+                                   limits.at(limits.contains(kind) ? kind : ""));
+    if (count < 2 || (*stored && (*stored)->candidates >= count))
+      return;
+    Task &task = tasks.emplace_back(Task{op, problem, key, {}});
+    for (const Schedule &schedule : ArrayRef(*ranked).take_front(count))
+      task.schedules.push_back(
+          Pins(op).record(schedule, Decision::Tiles).getAttr(op.getContext()));
+    total += count;
+  }
+
+  bool mayGoOn() {
+    cancelled = cancelled || (progress && !progress(done, total));
+    std::chrono::duration<double> spent = Clock::now() - start;
+    stopped |= cancelled || spent.count() >= options.tuner.seconds;
+    return !stopped;
+  }
+
+  void skip(const Task &task, const Candidate &candidate, llvm::Error error) {
+    std::string reason = llvm::toString(std::move(error));
+    // Ctrl-C ends the assembler too.
+    if (!cancelled)
+      emitWarning(task.op->getLoc(), "skipping the candidate ")
+          << print(candidate.schedule) << ": " << reason;
+  }
+
+  double getTolerance() const {
+    return objective == Objective::Energy ? options.tuner.energyTolerance / 100
+                                          : 0;
+  }
+
+  /// Leaves in `field` the first that works and those near the fastest. Returns
+  /// how many were tried.
+  int64_t screen(const Task &task, Trials &trials, std::list<Candidate> &field) {
+    size_t width = std::max(8U, llvm::hardware_concurrency().compute_thread_count());
+    int64_t tried = 0;
+    for (ArrayRef<ScheduleAttr> rest = task.schedules; !rest.empty() && !stopped;) {
+      std::vector<Candidate> wave;
+      while (!rest.empty() && wave.size() < width)
+        wave.push_back({rest.consume_front()});
+      trials.build(wave);
+      for (Candidate &candidate : wave) {
+        if (!mayGoOn())
+          break;
+        if (llvm::Error error = trials.enter(candidate))
+          skip(task, candidate, std::move(error));
+        else
+          field.push_back(std::move(candidate));
+        ++tried, ++done;
+      }
+      if (field.empty())
+        continue;
+      double most = findFastest(field).getSeconds() * (1 + getTolerance() + kRoughness);
+      field.remove_if([&](const Candidate &candidate) {
+        return &candidate != &field.front() && candidate.getSeconds() > most;
+      });
+    }
+    return tried;
+  }
+
+  static Candidate &findFastest(std::list<Candidate> &field) {
+    return *llvm::min_element(field, [](const Candidate &x, const Candidate &y) {
+      return x.getSeconds() < y.getSeconds();
+    });
+  }
+
+  /// Stores the result for time, and gives its candidate.
+  llvm::Expected<Candidate &> chooseForTime(const Task &task, Trials &trials,
+                                            std::list<Candidate> &field,
+                                            int64_t tried) {
+    // The clock drifts, so they take turns.
+    for (int round = 0; round < kFinalRounds && mayGoOn(); ++round)
+      for (Candidate &candidate : field)
+        if (llvm::Error error = trials.time(candidate))
+          return error;
+    Candidate *best = &findFastest(field);
+    if (best->getSeconds() > field.front().getSeconds() * (1 - kLeastTimeGain))
+      best = &field.front();
+    if (llvm::Error error = store(task, *best, tried, /*joules=*/0))
+      return error;
+    return *best;
+  }
+
+  llvm::Error chooseForEnergy(const Task &task, Trials &trials,
+                              std::list<Candidate> &field, Candidate &quickest,
+                              int64_t tried) {
+    double most = findFastest(field).getSeconds() * (1 + getTolerance());
+    SmallVector<Candidate *> close{&quickest};
+    for (Candidate &candidate : field)
+      if (&candidate != &quickest && candidate.getSeconds() <= most)
+        close.push_back(&candidate);
+    SmallVector<double> joules;
+    for (Candidate *candidate : close) {
+      if (!mayGoOn())
+        break;
+      if (llvm::Error error =
+              trials.measureJoules(*candidate, options.tuner.energyWindowMs / 1e3)
+                  .moveInto(joules.emplace_back()))
+        return error;
+      runtime::log(runtime::LogLevel::Info,
+                   llvm::formatv("{0:f3} mJ: {1}", joules.back() * 1e3,
+                                 print(candidate->schedule)));
+    }
+    if (joules.empty())
+      return llvm::Error::success();
+    size_t best = llvm::min_element(joules) - joules.begin();
+    if (joules[best] >= joules[0] * (1 - kLeastEnergyGain))
+      best = 0;
+    return store(task, *close[best],
+                 joules.size() < close.size() ? int64_t(joules.size()) : tried,
+                 joules[best]);
+  }
+
+  llvm::Error store(const Task &task, const Candidate &candidate, int64_t tried,
+                    double joules) {
+    TuningKey key = task.key;
+    key.objective = joules > 0 ? Objective::Energy : Objective::Time;
+    auto old = findUsable(task.op, key);
+    if (!old)
+      return old.takeError();
+    TuningResult result{key,
+                        task.problem.target.chip->name.str(),
+                        task.problem.target.card,
+                        print(candidate.schedule),
+                        candidate.getSeconds(),
+                        joules,
+                        tried};
+    return !*old || result.supersedes(**old) ? database.store(result)
+                                             : llvm::Error::success();
+  }
+
+  llvm::Error race(const Task &task) {
+    // Two at once would slow each other down.
+    static std::mutex mutex;
+    std::lock_guard lock(mutex);
+    Trials trials(task.op, task.problem, testbed);
+    std::list<Candidate> field;
+    int64_t tried = screen(task, trials, field);
+    if (field.empty())
+      return stopped ? llvm::Error::success()
+                     : llvm::createStringError("no candidate works");
+    llvm::Expected<Candidate &> best = chooseForTime(task, trials, field, tried);
+    if (!best)
+      return best.takeError();
+    for (const Candidate &candidate : field)
+      runtime::log(runtime::LogLevel::Info,
+                   llvm::formatv("{0:f2} us: {1}", candidate.getSeconds() * 1e6,
+                                 print(candidate.schedule)));
+    return objective == Objective::Energy
+               ? chooseForEnergy(task, trials, field, *best, tried)
+               : llvm::Error::success();
+  }
+
+  void tune(const Task &task) {
+    runtime::log(runtime::LogLevel::Info, "tuning " + task.key.problem);
+    if (llvm::Error error = race(task)) {
+      emitWarning(task.op->getLoc(), "cannot finish tuning the op: ")
+          << llvm::toString(std::move(error));
+      whole = false;
+    }
+  }
+
+  const PipelineOptions &options;
+  Policy policy;
+  const Testbed &testbed;
+  const TuningProgress &progress;
+  TuningDatabase database;
+  Objective objective;
+  Clock::time_point start = Clock::now();
+  llvm::StringSet<> planned;
+  std::vector<Task> tasks;
+  size_t done = 0, total = 0;
+  bool cancelled = false, stopped = false, whole = true;
+};
+} // namespace
+
+bool tensorcore::tune(ModuleOp module, const PipelineOptions &options,
+                      const Testbed &testbed, const TuningProgress &progress) {
+  if (options.tuningDatabase.empty()) {
+    emitWarning(module.getLoc(), "not tuning, as there is no home folder and "
+                                 "no tuning-db");
+    return false;
+  }
+  // The variant stage has read it once.
+  Calibration calibration =
+      llvm::expectedToOptional(Calibration::read(options.calibration))
+          .value_or(Calibration());
+  return Tuner(options,
+               {options.workspaceLimit, options.batchInvariant, calibration},
+               testbed, progress)
+      .run(module);
+}

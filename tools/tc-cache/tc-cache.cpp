@@ -1,0 +1,158 @@
+//===- tc-cache.cpp - Keeps the cache and the tuning database -------------===//
+
+#include "Driver.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
+#include "tensorcore/Engine/Cache.h"
+#include "tensorcore/Support/Source.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using llvm::Error;
+namespace cl = llvm::cl;
+
+/// A terminal would obey the control characters in a name.
+static std::string toPrintable(StringRef text) {
+  std::string line = text.str();
+  llvm::replace_if(line, [](unsigned char c) { return c < ' ' || c == 127; }, '?');
+  return line;
+}
+
+static Error printCacheSize() {
+  auto entries = listCache();
+  if (!entries)
+    return entries.takeError();
+  double bytes = 0;
+  for (const CacheEntry &entry : *entries)
+    bytes += double(entry.bytes);
+  llvm::outs() << llvm::formatv("{0} entries of {1:f1} MiB in {2}\n",
+                                entries->size(), bytes / (1 << 20),
+                                getCacheFolder());
+  return Error::success();
+}
+
+static Error listEntries(StringRef tuningFolder) {
+  auto entries = listCache();
+  if (!entries)
+    return entries.takeError();
+  for (const CacheEntry &entry : *entries)
+    llvm::outs() << llvm::formatv(
+        "{0:%Y-%m-%d %H:%M} {1,8} KiB  {2}\n", entry.used,
+        llvm::divideCeil(entry.bytes, 1024),
+        toPrintable(entry.readLabel().value_or("(torn or foreign)")));
+  if (Error error = printCacheSize())
+    return error;
+
+  size_t count = 0;
+  Error error = TuningDatabase(tuningFolder).walk([&](const TuningResult &result) {
+    ++count;
+    llvm::outs() << llvm::formatv(
+        "{0}: {1}\n  {2:f2} us{3} with {4}\n", toPrintable(result.key.gpu),
+        toPrintable(result.key.problem), result.seconds * 1e6,
+        result.key.objective == Objective::Energy
+            ? llvm::formatv(" and {0:f3} mJ", result.joules * 1e3).str()
+            : "",
+        toPrintable(result.schedule));
+  });
+  llvm::outs() << count << " tuning results in " << tuningFolder << "\n";
+  return error;
+}
+
+static Error prune(std::optional<uint64_t> bytes) {
+  llvm::Expected<uint64_t> capacity = bytes ? *bytes : getCacheCapacity();
+  if (!capacity)
+    return capacity.takeError();
+  if (Error error = pruneCache(*capacity))
+    return error;
+  return printCacheSize();
+}
+
+static Error clearTuning(StringRef folder) {
+  auto paths = listDigestFiles(folder);
+  if (!paths)
+    return paths.takeError();
+  for (const std::string &path : *paths)
+    if (std::error_code code = llvm::sys::fs::remove(path))
+      return llvm::createFileError(path, code);
+  llvm::outs() << "0 tuning results in " << folder << "\n";
+  return Error::success();
+}
+
+static Error exportResults(const TuningDatabase &database, StringRef path) {
+  std::vector<TuningResult> results;
+  if (Error error = database.walk(
+          [&](const TuningResult &result) { results.push_back(result); }))
+    return error;
+  return writeFile(path, printTuningResults(results));
+}
+
+static Error importResults(const TuningDatabase &database,
+                           ArrayRef<std::string> paths) {
+  // A bad file is found before anything changes.
+  std::vector<TuningResult> results;
+  for (StringRef path : paths) {
+    auto more = readTuningResults(path);
+    if (!more)
+      return more.takeError();
+    llvm::append_range(results, *more);
+  }
+  size_t taken = 0;
+  for (const TuningResult &result : results) {
+    auto old = database.find(result.key);
+    if (!old)
+      return old.takeError();
+    if (*old && !result.supersedes(**old))
+      continue;
+    if (Error error = database.store(result))
+      return error;
+    ++taken;
+  }
+  llvm::outs() << "took " << taken << " of " << results.size()
+               << " results; the database has the rest, or better\n";
+  return Error::success();
+}
+
+int tcCacheMain(int argc, char **argv) {
+  cl::OptionCategory category("tc-cache options");
+  cl::opt<std::string> command(cl::Positional, cl::Required,
+                               cl::desc("COMMAND"), cl::cat(category));
+  cl::list<std::string> files(cl::Positional, cl::desc("[FILE...]"),
+                              cl::cat(category));
+  cl::opt<unsigned> mib("mib", cl::cat(category),
+                        cl::desc("What prune leaves; by default the cap"));
+  cl::opt<bool> tuning("tuning", cl::cat(category),
+                       cl::desc("Have clear delete the tuning results too"));
+  cl::opt<std::string> folder("tuning-db", cl::init(getTuningFolder()),
+                              cl::desc("The folder of the tuning database"),
+                              cl::cat(category));
+  auto run = [&]() -> Error {
+    bool sized = mib.getNumOccurrences();
+    if ((sized && command != "prune") || (tuning && command != "clear"))
+      return llvm::createStringError("--mib is for prune, and --tuning for clear");
+    if (folder.empty())
+      return llvm::createStringError("there is no home folder; set "
+                                     "TENSORCORE_CACHE_DIR");
+    if (command == "export" && files.size() < 2)
+      return exportResults(TuningDatabase(folder), files.empty() ? "-" : files[0]);
+    if (command == "import" && !files.empty())
+      return importResults(TuningDatabase(folder), files);
+    if (command == "list" && files.empty())
+      return listEntries(folder);
+    if (command == "prune" && files.empty())
+      return prune(sized ? std::optional(uint64_t(mib) << 20) : std::nullopt);
+    if (command != "clear" || !files.empty())
+      return llvm::createStringError(
+          "expected list, prune, clear, export [FILE] or import FILE...");
+    if (Error error = prune(0))
+      return error;
+    return tuning ? clearTuning(folder) : Error::success();
+  };
+  return runTool(argc, argv, category,
+                 "Keeps the cache and the tuning database\n\n"
+                 "  list            shows both\n"
+                 "  prune           evicts the least recently used code\n"
+                 "  clear           deletes all compiled code\n"
+                 "  export [FILE]   writes the tuning results\n"
+                 "  import FILE...  merges tuning results\n",
+                 run);
+}
