@@ -24,7 +24,8 @@ OPTIONS = """\
 
 An option has one name everywhere: `tc-opt --tensorcore-pipeline="chip=sm_90a"`,
 `tc-compile --chip sm_90a`, `tc-run --chip sm_90a`, and in C and
-[Python](python.md). What the IR says of an op beats an option.
+[Python](python.md). What the IR says of an op beats an option. The
+[cache](cache.md) and the [tuner](tuning.md) have more, which `tc-opt` lacks.
 
 | Option | Meaning |
 |---|---|\

@@ -47,7 +47,8 @@ TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
 typedef bool TcProgress(void *context, size_t done, size_t total);
 
 /// The same, for the option `tune`, which uses the first GPU. After a cancelled
-/// tuning the results so far are stored, and the function is compiled with them.
+/// tuning the results so far are stored, and the function is compiled with
+/// them.
 TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
                                        const char *entry,
                                        const TcOption *options,
@@ -114,8 +115,8 @@ typedef enum TcLogLevel {
 /// Any thread may call it, also for a moment after it was replaced.
 typedef void TcLogWriter(void *context, TcLogLevel level, const char *message);
 
-/// Replaces the level that `$TENSORCORE_LOG` gives, which by default is off. With
-/// no `writer`, messages go to standard error.
+/// Replaces the level that `$TENSORCORE_LOG` gives, which by default is off.
+/// With no `writer`, messages go to standard error.
 void tcSetLog(TcLogLevel level, TcLogWriter *writer, void *context);
 
 typedef enum TcTotal {

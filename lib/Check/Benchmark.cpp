@@ -139,11 +139,10 @@ double tensorcore::getMedian(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-llvm::Expected<Timing> tensorcore::benchmark(const Program &program,
-                                             runtime::Module &module,
-                                             const Rotation &rotation,
-                                             const Work &work,
-                                             const runtime::DeviceInfo &device) {
+llvm::Expected<Timing>
+tensorcore::benchmark(const Program &program, runtime::Module &module,
+                      const Rotation &rotation, const Work &work,
+                      const runtime::DeviceInfo &device) {
   auto graph = rotation.capture(program, module);
   if (!graph)
     return graph.takeError();

@@ -127,7 +127,8 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
     written.emplace_back(static_cast<char *>(output.data), got->getLayout());
     std::optional<Reference> &reference = op.references[index];
     if (!reference)
-      if (llvm::Error error = Reference::compile(op.op, index).moveInto(reference))
+      if (llvm::Error error =
+              Reference::compile(op.op, index).moveInto(reference))
         return error;
     Tally tally = compareResult(*reference, operands, *got,
                                 budget / reference->getCost(operands), seed);

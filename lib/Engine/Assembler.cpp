@@ -96,8 +96,8 @@ llvm::Expected<Cubin> tensorcore::assemble(StringRef ptxas,
   key.add(program.getPTX()).add(program.getChip().name);
   key.add(describeProgramFile(ptxas));
   std::string warnings;
-  auto bytes =
-      obtainCached({key, "the cubin of " + program.getLabel(), build}, warnings);
+  auto bytes = obtainCached({key, "the cubin of " + program.getLabel(), build},
+                            warnings);
   if (!bytes)
     return bytes.takeError();
   auto cubin = fromBytes<Cubin>(**bytes);

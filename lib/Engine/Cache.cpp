@@ -112,7 +112,8 @@ llvm::Expected<Bytes> tensorcore::obtainCached(CacheRequest request,
     static std::atomic<bool> warned;
     std::string reason = toString(std::move(error));
     if (!warned.exchange(true))
-      warnings += "warning: cannot keep compiled code on disk: " + reason + "\n";
+      warnings +=
+          "warning: cannot keep compiled code on disk: " + reason + "\n";
   }
   return value;
 }

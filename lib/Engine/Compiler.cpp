@@ -257,7 +257,8 @@ LogicalResult Compiler::lower() {
       emitPTX(copy, *getTarget(*module).chip).moveInto(artifact.ptx);
   // The host function is a few calls and no loop, with little to optimise.
   if (!error && (!request.allFunctions || !request.entry.empty()))
-    error = HostJIT::compile(*module, /*optLevel=*/0).moveInto(artifact.hostCode);
+    error =
+        HostJIT::compile(*module, /*optLevel=*/0).moveInto(artifact.hostCode);
   if (error)
     return emitError(module->getLoc(), llvm::toString(std::move(error)));
   return success();

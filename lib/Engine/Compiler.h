@@ -29,7 +29,8 @@ private:
   LogicalResult bufferize();
   LogicalResult schedule();
   LogicalResult lower();
-  LogicalResult runStage(void (*build)(OpPassManager &, const PipelineOptions &));
+  LogicalResult runStage(void (*build)(OpPassManager &,
+                                       const PipelineOptions &));
   llvm::Error getError() const;
 
   CompileRequest request;

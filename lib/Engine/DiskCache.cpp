@@ -76,9 +76,9 @@ static std::optional<std::string> readEntry(const std::string &path) {
       status.getUser() != geteuid())
     return std::nullopt;
   // A mapped file that another process cuts short would be a crash.
-  auto buffer = llvm::MemoryBuffer::getOpenFile(
-      file, path, status.getSize(), /*RequiresNullTerminator=*/true,
-      /*IsVolatile=*/true);
+  auto buffer = llvm::MemoryBuffer::getOpenFile(file, path, status.getSize(),
+                                                /*RequiresNullTerminator=*/true,
+                                                /*IsVolatile=*/true);
   StringRef text = buffer ? (*buffer)->getBuffer() : "";
   if (!text.consume_front(getChecksum(path, text.substr(Digest::kDigits))))
     return std::nullopt;
@@ -136,7 +136,7 @@ llvm::Expected<std::vector<CacheEntry>> tensorcore::listCache() {
         !fs::status(path, status) && fs::is_regular_file(status))
       entries.push_back({std::move(path), status.getSize(),
                          status.getLastModificationTime()});
-  llvm::stable_sort(entries, [](const CacheEntry &x, const CacheEntry &y) {
+  llvm::sort(entries, [](const CacheEntry &x, const CacheEntry &y) {
     return x.used > y.used;
   });
   return entries;

@@ -60,13 +60,15 @@ static void adoptTunedGPU(PipelineOptions &options) {
   std::map<std::string, TuningResult> models;
   // A file that cannot be read is reported if an op needs it.
   llvm::consumeError(
-      TuningDatabase(options.tuningDatabase).walk([&](const TuningResult &result) {
-        const Chip *chip =
-            options.chip || !options.gpu.empty() ? options.chip : &getDefaultChip();
-        if ((!chip || result.chip == chip->name) &&
-            (options.gpu.empty() || options.gpu == result.key.gpu))
-          models.try_emplace(result.key.gpu, result);
-      }));
+      TuningDatabase(options.tuningDatabase)
+          .walk([&](const TuningResult &result) {
+            const Chip *chip = options.chip || !options.gpu.empty()
+                                   ? options.chip
+                                   : &getDefaultChip();
+            if ((!chip || result.chip == chip->name) &&
+                (options.gpu.empty() || options.gpu == result.key.gpu))
+              models.try_emplace(result.key.gpu, result);
+          }));
   if (models.size() != 1)
     return;
   const TuningResult &model = models.begin()->second;
@@ -228,9 +230,9 @@ Program::measure(ArrayRef<TcArray> arrays) const {
   assert(host && "compiled with allFunctions");
   runtime::Measurement measurement;
   bool resultsGiven = arrays.size() + getResultCount() != getArguments().size();
-  if (llvm::Error error =
-          toError(runtime::measure(host, arrays.data(), arrays.size(),
-                                   getResultCount(), resultsGiven, measurement)))
+  if (llvm::Error error = toError(
+          runtime::measure(host, arrays.data(), arrays.size(), getResultCount(),
+                           resultsGiven, measurement)))
     return error;
   return measurement;
 }
@@ -241,5 +243,5 @@ llvm::Error Program::launch(runtime::Device &device, runtime::Module &module,
   assert(host && "compiled with allFunctions");
   runtime::ProfilerRange range(artifact.entry.c_str());
   return logFailure(toError(runtime::launch(host, device, module, arrays.data(),
-                                 arrays.size(), stream, options)));
+                                            arrays.size(), stream, options)));
 }

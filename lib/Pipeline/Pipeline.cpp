@@ -46,7 +46,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
 }
 
 void tensorcore::buildVariantStage(OpPassManager &passes,
-                                      const PipelineOptions &options) {
+                                   const PipelineOptions &options) {
   passes.addPass(createLayOutConvolutionsPass({options.workspaceLimit}));
   passes.addPass(createSelectVariantsPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration}));

@@ -101,7 +101,8 @@ buildFromText(OpPassManager &passes, StringRef text,
   PipelineOptions options;
   for (const auto &value : parsed.values)
     if (value->hasValue())
-      if (llvm::Error error = options.set(value->getArgStr(), value->getValue()))
+      if (llvm::Error error =
+              options.set(value->getArgStr(), value->getValue()))
         return onError(llvm::toString(std::move(error)));
   if constexpr (std::is_same_v<Parsed, PartialTextOptions>)
     buildPartialPipeline(passes, options, parsed.selectedOnly);

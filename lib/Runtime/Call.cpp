@@ -214,9 +214,12 @@ static Status enqueue(const LaunchTarget &target, const char *place,
   addToTotal(Total::Operations, work.countOperations());
   if (!target.options.afterLaunch && !isLogged(LogLevel::Debug))
     return {};
-  Launch launch{kernel.name,    place,
+  Launch launch{kernel.name,
+                place,
                 target.module.getGrid(kernel, blocks),
-                kernel.threads, kernel.clusterSize, work};
+                kernel.threads,
+                kernel.clusterSize,
+                work};
   log(LogLevel::Debug, describe(launch));
   return target.options.afterLaunch ? target.options.afterLaunch(launch)
                                     : Status();

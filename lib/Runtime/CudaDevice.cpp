@@ -33,14 +33,14 @@ Status CudaDevice::get(int ordinal, CudaDevice *&device) {
     // The log's writer may call back.
     const DeviceInfo &info = (device = slot.get())->info;
     lock.unlock();
-    log(LogLevel::Info,
-        "cuda:" + std::to_string(ordinal) + " is an " + info.name + ": sm_" +
-            std::to_string(info.capability) + ", " +
-            std::to_string(info.smCount) + " SMs, " +
-            std::to_string(info.sharedBytesPerBlock >> 10) +
-            " KiB of shared memory a block, " +
-            std::to_string(info.memoryBytes >> 20) + " MiB, CUDA " +
-            formatCudaVersion(driver.version));
+    log(LogLevel::Info, "cuda:" + std::to_string(ordinal) + " is the " +
+                            info.name + ": sm_" +
+                            std::to_string(info.capability) + ", " +
+                            std::to_string(info.smCount) + " SMs, " +
+                            std::to_string(info.sharedBytesPerBlock >> 10) +
+                            " KiB of shared memory a block, " +
+                            std::to_string(info.memoryBytes >> 20) +
+                            " MiB, CUDA " + formatCudaVersion(driver.version));
     return {};
   }
   device = slot.get();

@@ -45,7 +45,8 @@ std::string HostJIT::describeCPU() {
   orc::JITTargetMachineBuilder host = llvm::cantFail(detectHost());
   std::vector<std::string> features = host.getFeatures().getFeatures();
   llvm::sort(features);
-  return host.getTargetTriple().str() + host.getCPU() + llvm::join(features, "");
+  return host.getTargetTriple().str() + host.getCPU() +
+         llvm::join(features, "");
 }
 
 llvm::Expected<std::string> HostJIT::compile(Operation *module,

@@ -22,8 +22,8 @@ Digest &Digest::add(StringRef text) {
 llvm::Error mlir::tensorcore::replaceFile(StringRef path, StringRef bytes,
                                           bool durable) {
   StringRef folder = llvm::sys::path::parent_path(path);
-  if (std::error_code code =
-          fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all))
+  if (std::error_code code = fs::create_directories(
+          folder, /*IgnoreExisting=*/true, fs::owner_all))
     return llvm::createFileError(folder, code);
   std::string temporary = (path + ".XXXXXX").str();
   int file = mkstemp(temporary.data());

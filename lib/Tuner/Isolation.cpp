@@ -43,7 +43,8 @@ IsolatedOp::IsolatedOp(ContractionOp original, const Problem &problem)
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
   // The ranges that were declared stay behind.
   if (!problem.isStatic())
-    op.setBoundsAttr(problem.getBounds(b.getContext(), problem.least, problem.most));
+    op.setBoundsAttr(
+        problem.getBounds(b.getContext(), problem.least, problem.most));
 }
 
 namespace {
@@ -97,8 +98,10 @@ static void chooseMatrices(ContractionOp op, const Problem &problem,
     side = shapes.settle(loop, side);
   for (unsigned factor : {0, 1})
     if (auto [scales, extent] = op.getBlockScales(factor); scales) {
-      shapes.settle({{scales, 0}}, llvm::divideCeilSigned(sides[factor], extent));
-      shapes.settle({{scales, 1}}, llvm::divideCeilSigned(sides[2], kScaleBlockK));
+      shapes.settle({{scales, 0}},
+                    llvm::divideCeilSigned(sides[factor], extent));
+      shapes.settle({{scales, 1}},
+                    llvm::divideCeilSigned(sides[2], kScaleBlockK));
     }
   if (Value groups = op.getGroups())
     shapes.settle({{op.getB(), 0}, {groups, 0}}, problem.groups);
@@ -113,7 +116,8 @@ static void chooseImages(const ImplicitGemm &conv, const Problem &problem,
   };
   if (conv.perImage)
     shapes.settle(getDims(0),
-                  sizes.batch / conv.getFixedSizes(conv.getLargestPart()).batch);
+                  sizes.batch /
+                      conv.getFixedSizes(conv.getLargestPart()).batch);
   for (auto [index, axis] : llvm::enumerate(conv.axes))
     if (auto [output, image] = getDims(1 + int64_t(index));
         ShapedType::isStatic(shapes[image]))
@@ -151,9 +155,10 @@ std::vector<ArrayLayout> IsolatedOp::layOut(Sizes sizes) const {
   for (auto [argument, original] :
        llvm::zip_equal(func::FuncOp(function).getArguments(), originals)) {
     auto type = dyn_cast<MemRefType>(argument.getType());
-    ArrayLayout &layout = layouts.emplace_back(ArrayLayout{
-        *getArrayElementType(getElementTypeOrSelf(argument)),
-        shapes.shapes.lookup(argument), {}});
+    ArrayLayout &layout = layouts.emplace_back(
+        ArrayLayout{*getArrayElementType(getElementTypeOrSelf(argument)),
+                    shapes.shapes.lookup(argument),
+                    {}});
     layout.scalar = !type;
     if (!type)
       continue;

@@ -49,8 +49,8 @@ void Trials::build(MutableArrayRef<Candidate> candidates) {
     llvm::raw_string_ostream(text) << *isolated.module;
     threads.async([&, text] {
       llvm::Error error =
-          Program::compile(llvm::MemoryBuffer::getMemBuffer(text, "a candidate"),
-                           request)
+          Program::compile(
+              llvm::MemoryBuffer::getMemBuffer(text, "a candidate"), request)
               .moveInto(candidate.program);
       if (!error)
         error = testbed.load(*candidate.program).moveInto(candidate.module);
@@ -111,8 +111,9 @@ llvm::Error Trials::prepare(const Program &program) {
   }
   if (byBytes.empty())
     return llvm::createStringError(refusal);
-  byBytes.erase(byBytes.upper_bound(std::max(kUsualBytes, byBytes.begin()->first)),
-                byBytes.end());
+  byBytes.erase(
+      byBytes.upper_bound(std::max(kUsualBytes, byBytes.begin()->first)),
+      byBytes.end());
 
   std::vector<Scratch> made(std::min(kMaxSizes, byBytes.size()));
   for (auto [index, scratch] : llvm::enumerate(made)) {
@@ -131,8 +132,8 @@ llvm::Error Trials::check(const Candidate &candidate, Scratch &scratch) {
   llvm::Error error = arrays.upload(scratch.before);
   if (!error)
     error = candidate.program->launch(
-        testbed.device, *candidate.module, arrays.getArrays(), /*stream=*/nullptr,
-        {{}, observations.getObserver(testbed.device)});
+        testbed.device, *candidate.module, arrays.getArrays(),
+        /*stream=*/nullptr, {{}, observations.getObserver(testbed.device)});
   for (auto [index, array] : llvm::enumerate(scratch.after))
     if (!error)
       error = arrays.download(index, array);

@@ -27,7 +27,8 @@ Testbed Testbed::get(runtime::CudaDevice &device, int ordinal) {
   using Module = std::unique_ptr<runtime::Module>;
   return {device, ordinal,
           [&device](const Program &program) -> llvm::Expected<Module> {
-            llvm::Expected<LoadedKernels> kernels = loadKernels(program, device);
+            llvm::Expected<LoadedKernels> kernels =
+                loadKernels(program, device);
             if (!kernels)
               return kernels.takeError();
             return std::move(kernels->module);
@@ -82,7 +83,8 @@ private:
                                                          const TuningKey &key) {
     auto found = database.find(key);
     ScheduleAttr own = op.getScheduleAttr();
-    if (found && *found && failed(applySchedule(op, (*found)->schedule, policy)))
+    if (found && *found &&
+        failed(applySchedule(op, (*found)->schedule, policy)))
       found->reset();
     op.setScheduleAttr(own);
     return found;
@@ -99,13 +101,14 @@ private:
     // What fails here is reported when the op is scheduled.
     ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
     auto stored = llvm::expectedToOptional(findUsable(op, key));
-    FailureOr<SmallVector<Schedule>> ranked = rankSchedules(op, problem, policy);
+    FailureOr<SmallVector<Schedule>> ranked =
+        rankSchedules(op, problem, policy);
     if (!stored || failed(ranked))
       return;
     const llvm::StringMap<int64_t> &limits = options.tuner.candidates;
     StringRef kind = op->getName().stripDialect();
-    auto count = std::min<int64_t>(int64_t(ranked->size()),
-                                   limits.at(limits.contains(kind) ? kind : ""));
+    auto count = std::min<int64_t>(
+        int64_t(ranked->size()), limits.at(limits.contains(kind) ? kind : ""));
     if (count < 2 || (*stored && (*stored)->candidates >= count))
       return;
     Task &task = tasks.emplace_back(Task{op, problem, key, {}});
@@ -137,10 +140,13 @@ private:
 
   /// Leaves in `field` the first that works and those near the fastest. Returns
   /// how many were tried.
-  int64_t screen(const Task &task, Trials &trials, std::list<Candidate> &field) {
-    size_t width = std::max(8U, llvm::hardware_concurrency().compute_thread_count());
+  int64_t screen(const Task &task, Trials &trials,
+                 std::list<Candidate> &field) {
+    size_t width =
+        std::max(8U, llvm::hardware_concurrency().compute_thread_count());
     int64_t tried = 0;
-    for (ArrayRef<ScheduleAttr> rest = task.schedules; !rest.empty() && !stopped;) {
+    for (ArrayRef<ScheduleAttr> rest = task.schedules;
+         !rest.empty() && !stopped;) {
       std::vector<Candidate> wave;
       while (!rest.empty() && wave.size() < width)
         wave.push_back({rest.consume_front()});
@@ -156,7 +162,8 @@ private:
       }
       if (field.empty())
         continue;
-      double most = findFastest(field).getSeconds() * (1 + getTolerance() + kRoughness);
+      double most =
+          findFastest(field).getSeconds() * (1 + getTolerance() + kRoughness);
       field.remove_if([&](const Candidate &candidate) {
         return &candidate != &field.front() && candidate.getSeconds() > most;
       });
@@ -165,9 +172,10 @@ private:
   }
 
   static Candidate &findFastest(std::list<Candidate> &field) {
-    return *llvm::min_element(field, [](const Candidate &x, const Candidate &y) {
-      return x.getSeconds() < y.getSeconds();
-    });
+    return *llvm::min_element(field,
+                              [](const Candidate &x, const Candidate &y) {
+                                return x.getSeconds() < y.getSeconds();
+                              });
   }
 
   /// Stores the result for time, and gives its candidate.
@@ -200,7 +208,8 @@ private:
       if (!mayGoOn())
         break;
       if (llvm::Error error =
-              trials.measureJoules(*candidate, options.tuner.energyWindowMs / 1e3)
+              trials
+                  .measureJoules(*candidate, options.tuner.energyWindowMs / 1e3)
                   .moveInto(joules.emplace_back()))
         return error;
       runtime::log(runtime::LogLevel::Info,
@@ -245,7 +254,8 @@ private:
     if (field.empty())
       return stopped ? llvm::Error::success()
                      : llvm::createStringError("no candidate works");
-    llvm::Expected<Candidate &> best = chooseForTime(task, trials, field, tried);
+    llvm::Expected<Candidate &> best =
+        chooseForTime(task, trials, field, tried);
     if (!best)
       return best.takeError();
     for (const Candidate &candidate : field)

@@ -43,6 +43,9 @@ class Option(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("value", c_char_p))
 
 
+Progress = ctypes.CFUNCTYPE(ctypes.c_bool, c_void_p, c_size_t, c_size_t)
+LogWriter = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_int, c_char_p)
+
 # The function, its arguments and their count.
 _CALL = (c_void_p, POINTER(Array), c_size_t)
 
@@ -50,13 +53,15 @@ _CALL = (c_void_p, POINTER(Array), c_size_t)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tcErrorGetMessage": (c_char_p, c_void_p),
     "tcErrorDestroy": (None, c_void_p),
-    "tcFunctionCompile": (
+    "tcFunctionCompileWithProgress": (
         c_void_p,
         c_char_p,
         c_size_t,
         c_char_p,
         POINTER(Option),
         c_size_t,
+        Progress,
+        c_void_p,
         POINTER(c_void_p),
     ),
     "tcFunctionDestroy": (None, c_void_p),
@@ -75,6 +80,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     ),
     "tcFunctionLaunch": (c_void_p, *_CALL, c_void_p),
     "tcFunctionLaunchWithWorkspace": (c_void_p, *_CALL, c_void_p, c_size_t, c_void_p),
+    "tcSetLog": (None, ctypes.c_int, LogWriter, c_void_p),
+    "tcGetTotal": (ctypes.c_double, ctypes.c_int),
 }
 
 

@@ -10,6 +10,7 @@ from tensorcore import _capi
 from tensorcore._arguments import Arguments, Parameter
 from tensorcore._error import Error
 from tensorcore._frameworks import framework_of, stream_handle
+from tensorcore._tuning import Progress, watch
 
 
 class Function:
@@ -136,12 +137,15 @@ def compile(
     mlir_text: str | bytes,
     *,
     entry: str | None = None,
-    **options: str | int | os.PathLike[str] | None,
+    progress: Progress | None = None,
+    **options: str | float | os.PathLike[str] | None,
 ) -> Function:
     """Compiles the function `entry` of `mlir_text`, or its only public one.
 
     Bytes may be bytecode. `options` are those of the pipeline, with underscores for
-    dashes. One that is None keeps its default. No GPU is needed.
+    dashes. One that is None keeps its default. No GPU is needed, except to tune.
+    `progress` then gets how many candidates are done, and of how many. It cancels the
+    tuning by returning False.
     """
     if not isinstance(mlir_text, str | bytes):
         kind = type(mlir_text).__name__
@@ -152,18 +156,28 @@ def compile(
         for name, value in options.items()
         if value is not None
     ]
-    library, handle = _capi.library(), ctypes.c_void_p()
-    _capi.check(
-        library.tcFunctionCompile(
-            source,
-            len(source),
-            None if entry is None else entry.encode(),
-            (_capi.Option * len(pairs))(*pairs),
-            len(pairs),
-            ctypes.byref(handle),
+    library, handle, made = _capi.library(), ctypes.c_void_p(), []
+
+    def compile_with(report: Any) -> None:
+        _capi.check(
+            library.tcFunctionCompileWithProgress(
+                source,
+                len(source),
+                None if entry is None else entry.encode(),
+                (_capi.Option * len(pairs))(*pairs),
+                len(pairs),
+                report,
+                None,
+                ctypes.byref(handle),
+            )
         )
-    )
-    function = Function(handle)
+        # It owns the handle, also if an interrupt follows.
+        made.append(Function(handle))
+
+    if options.get("tune"):
+        watch(compile_with, progress)
+    else:
+        compile_with(_capi.Progress())
     if diagnostics := _capi.text(library.tcFunctionGetDiagnostics(handle)).strip():
         warnings.warn(diagnostics, RuntimeWarning, stacklevel=2)
-    return function
+    return made[0]

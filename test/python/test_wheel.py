@@ -34,7 +34,7 @@ def run(prefix, program, *arguments):
     return subprocess.run(
         [prefix / "bin" / program, *arguments],
         cwd=prefix,
-        env={"PATH": str(prefix / "bin")},
+        env={"PATH": str(prefix / "bin"), "HOME": str(prefix)},
         capture_output=True,
         text=True,
     )

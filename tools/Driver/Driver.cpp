@@ -13,9 +13,9 @@ namespace cl = llvm::cl;
 OptionFlags::OptionFlags(cl::OptionCategory &category, OptionScope scope) {
   for (const OptionInfo &info : getOptionTable())
     if (info.scope <= scope)
-    flags.push_back(std::make_unique<cl::opt<std::string>>(
-        StringRef(info.name), cl::desc(info.help), cl::cat(category),
-        info.isFlag ? cl::ValueOptional : cl::ValueRequired));
+      flags.push_back(std::make_unique<cl::opt<std::string>>(
+          StringRef(info.name), cl::desc(info.help), cl::cat(category),
+          info.isFlag ? cl::ValueOptional : cl::ValueRequired));
 }
 
 llvm::Error OptionFlags::apply(PipelineOptions &options) const {

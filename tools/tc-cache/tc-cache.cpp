@@ -14,7 +14,9 @@ namespace cl = llvm::cl;
 /// A terminal would obey the control characters in a name.
 static std::string toPrintable(StringRef text) {
   std::string line = text.str();
-  llvm::replace_if(line, [](unsigned char c) { return c < ' ' || c == 127; }, '?');
+  std::replace_if(
+      line.begin(), line.end(),
+      [](unsigned char c) { return c < ' ' || c == 127; }, '?');
   return line;
 }
 
@@ -44,16 +46,17 @@ static Error listEntries(StringRef tuningFolder) {
     return error;
 
   size_t count = 0;
-  Error error = TuningDatabase(tuningFolder).walk([&](const TuningResult &result) {
-    ++count;
-    llvm::outs() << llvm::formatv(
-        "{0}: {1}\n  {2:f2} us{3} with {4}\n", toPrintable(result.key.gpu),
-        toPrintable(result.key.problem), result.seconds * 1e6,
-        result.key.objective == Objective::Energy
-            ? llvm::formatv(" and {0:f3} mJ", result.joules * 1e3).str()
-            : "",
-        toPrintable(result.schedule));
-  });
+  Error error =
+      TuningDatabase(tuningFolder).walk([&](const TuningResult &result) {
+        ++count;
+        llvm::outs() << llvm::formatv(
+            "{0}: {1}\n  {2:f2} us{3} with {4}\n", toPrintable(result.key.gpu),
+            toPrintable(result.key.problem), result.seconds * 1e6,
+            result.key.objective == Objective::Energy
+                ? llvm::formatv(" and {0:f3} mJ", result.joules * 1e3).str()
+                : "",
+            toPrintable(result.schedule));
+      });
   llvm::outs() << count << " tuning results in " << tuningFolder << "\n";
   return error;
 }
@@ -128,12 +131,14 @@ int tcCacheMain(int argc, char **argv) {
   auto run = [&]() -> Error {
     bool sized = mib.getNumOccurrences();
     if ((sized && command != "prune") || (tuning && command != "clear"))
-      return llvm::createStringError("--mib is for prune, and --tuning for clear");
+      return llvm::createStringError(
+          "--mib is for prune, and --tuning for clear");
     if (folder.empty())
       return llvm::createStringError("there is no home folder; set "
                                      "TENSORCORE_CACHE_DIR");
     if (command == "export" && files.size() < 2)
-      return exportResults(TuningDatabase(folder), files.empty() ? "-" : files[0]);
+      return exportResults(TuningDatabase(folder),
+                           files.empty() ? "-" : files[0]);
     if (command == "import" && !files.empty())
       return importResults(TuningDatabase(folder), files);
     if (command == "list" && files.empty())

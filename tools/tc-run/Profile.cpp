@@ -21,7 +21,8 @@ void tensorcore::printProfile(ArrayRef<KernelTiming> kernels, raw_ostream &os) {
   os << "       us  TFLOP/s    GB/s  roofline  kernel\n";
   for (const KernelTiming &kernel : kernels)
     os << llvm::formatv("{0,9:f2} {1,8:f1} {2,7:f0} {3,9:P0}  {4} at {5}\n",
-                        kernel.seconds * 1e6, getTFlops(kernel), getGBps(kernel),
+                        kernel.seconds * 1e6, getTFlops(kernel),
+                        getGBps(kernel),
                         kernel.rooflineSeconds / kernel.seconds,
                         kernel.launch.name, kernel.launch.place);
 }
@@ -38,7 +39,10 @@ static Object describeKernel(const KernelTiming &kernel) {
 }
 
 llvm::json::Array tensorcore::describeProfile(ArrayRef<KernelTiming> kernels) {
-  return llvm::json::Array(llvm::map_range(kernels, describeKernel));
+  llvm::json::Array all;
+  for (const KernelTiming &kernel : kernels)
+    all.push_back(describeKernel(kernel));
+  return all;
 }
 
 std::string tensorcore::formatTrace(ArrayRef<KernelTiming> kernels,
@@ -51,7 +55,8 @@ std::string tensorcore::formatTrace(ArrayRef<KernelTiming> kernels,
     events.push_back(std::move(event));
   };
   add("M", "process_name", Object{{"args", Object{{"name", device}}}});
-  add("M", "thread_name", Object{{"args", Object{{"name", toValidUTF8(entry)}}}});
+  add("M", "thread_name",
+      Object{{"args", Object{{"name", toValidUTF8(entry)}}}});
   // Whole nanoseconds keep neighbours from overlapping.
   double start = 0;
   for (const KernelTiming &kernel : kernels) {
@@ -62,6 +67,6 @@ std::string tensorcore::formatTrace(ArrayRef<KernelTiming> kernels,
                {"args", describeKernel(kernel)}});
     start += length + 1;
   }
-  return llvm::formatv("{0:2}\n", llvm::json::Value(Object{
-                                      {"traceEvents", std::move(events)}}));
+  return llvm::formatv(
+      "{0:2}\n", llvm::json::Value(Object{{"traceEvents", std::move(events)}}));
 }

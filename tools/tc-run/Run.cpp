@@ -162,8 +162,7 @@ Error Runner::compile() {
     if (flags.bench || profiles())
       work.count(function, observations);
   };
-  if (Error error =
-          compileFile(flags.file, request).moveInto(program))
+  if (Error error = compileFile(flags.file, request).moveInto(program))
     return error;
   if (interrupted)
     return createStringError("interrupted; the tuning results so far are kept");
@@ -293,8 +292,9 @@ Error Runner::time() {
   if (!rotation)
     return rotation.takeError();
   if (flags.bench)
-    if (Error error = benchmark(*program, *module, *rotation, work, gpu->getInfo())
-                          .moveInto(report.timing))
+    if (Error error =
+            benchmark(*program, *module, *rotation, work, gpu->getInfo())
+                .moveInto(report.timing))
       return error;
   return profiles() ? profile(*program, *module, *rotation, gpu->getInfo())
                           .moveInto(report.profile)
@@ -306,9 +306,9 @@ Error Runner::finish() {
     if (Error error = outputs.commit(results))
       return error;
   if (report.profile && !flags.trace.empty())
-    if (Error error = writeFile(flags.trace,
-                                formatTrace(*report.profile, program->getEntry(),
-                                            report.deviceName)))
+    if (Error error = writeFile(flags.trace, formatTrace(*report.profile,
+                                                         program->getEntry(),
+                                                         report.deviceName)))
       return error;
   if (flags.json)
     report.printJSON(*program, llvm::outs());

@@ -48,6 +48,9 @@ public:
                                          DeviceArrays first, int64_t touched,
                                          int64_t mostCopies);
 
+  Rotation(Rotation &&) = default;
+  Rotation &operator=(Rotation &&) = default;
+
   DeviceArrays &getFirst() { return copies.front(); }
   size_t countCalls() const;
 

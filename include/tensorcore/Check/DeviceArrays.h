@@ -14,6 +14,9 @@ public:
   static llvm::Expected<DeviceArrays>
   allocate(runtime::Device &device, int ordinal, ArrayRef<ArrayLayout> layouts);
 
+  DeviceArrays(DeviceArrays &&) = default;
+  DeviceArrays &operator=(DeviceArrays &&) = default;
+
   /// Copies take whole buffers, gaps included. Scalars stay where they are, so
   /// `from` must outlive the calls.
   llvm::Error upload(ArrayRef<HostArray> from);

@@ -34,9 +34,9 @@ struct CacheRequest {
   function_ref<bool(StringRef)> isFresh = {};
 };
 
-/// Finds a value in memory or on disk, or else builds and keeps it. Threads that
-/// want the same key wait for the first. The process's first failure to write
-/// is added to `warnings`.
+/// Finds a value in memory or on disk, or else builds and keeps it. Threads
+/// that want the same key wait for the first. The process's first failure to
+/// write is added to `warnings`.
 llvm::Expected<std::shared_ptr<const std::string>>
 obtainCached(CacheRequest request, std::string &warnings);
 

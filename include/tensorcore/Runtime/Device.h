@@ -111,7 +111,8 @@ private:
 /// Launches that were captured, to be timed.
 class Graph {
 public:
-  /// Puts the launches on `stream`. `mark` notes the time at a place among them.
+  /// Puts the launches on `stream`. `mark` notes the time at a place among
+  /// them.
   using Enqueue =
       std::function<Status(void *stream, const std::function<Status()> &mark)>;
 

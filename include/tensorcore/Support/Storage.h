@@ -31,7 +31,8 @@ llvm::Error replaceFile(llvm::StringRef path, llvm::StringRef bytes,
 
 /// The paths in `folder`, sorted, whose names start with a digest. There are
 /// none if it does not exist.
-llvm::Expected<std::vector<std::string>> listDigestFiles(llvm::StringRef folder);
+llvm::Expected<std::vector<std::string>>
+listDigestFiles(llvm::StringRef folder);
 
 } // namespace mlir::tensorcore
 

@@ -15,14 +15,15 @@ struct Testbed {
   runtime::Device &device;
   int ordinal;
   /// Several threads call it at once.
-  std::function<llvm::Expected<std::unique_ptr<runtime::Module>>(const Program &)>
+  std::function<llvm::Expected<std::unique_ptr<runtime::Module>>(
+      const Program &)>
       load;
   /// Whether that needs `Program::getKernels`.
   bool needsKernels = false;
 };
 
-/// Gets how many candidates are done, and how many there are, on the thread that
-/// compiles. Returning false cancels the tuning.
+/// Gets how many candidates are done, and how many there are, on the thread
+/// that compiles. Returning false cancels the tuning.
 using TuningProgress = std::function<bool(size_t done, size_t total)>;
 
 /// Tunes the ops that lack a result, and stores the results. What goes wrong is

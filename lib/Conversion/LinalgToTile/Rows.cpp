@@ -79,8 +79,8 @@ public:
     auto emitKernel = [&](bool promised) {
       for (PatchAccess &access : accesses)
         access.promised = promised;
-      launch(b, lead.nest, "rows", rows.getCount() * group, sharedBytes, written,
-             [&](Int block, Int thread) {
+      launch(b, lead.nest, "rows", rows.getCount() * group, sharedBytes,
+             written, [&](Int block, Int thread) {
                held.clear();
                computed.clear();
                Share share = findShare(rows, block, thread);
@@ -92,10 +92,11 @@ public:
     // SM, so aligned rows get a kernel of their own.
     Int aligned(b, length > 1 && columns % length == 0, /*bits=*/1);
     for (auto [stage, access] : llvm::zip_equal(stages, accesses))
-      aligned = aligned & access.areAligned([&, &nest = stage.nest](unsigned operand) {
-        return operand < nest.inputCount &&
-               !buffers.inner.contains(nest.streams[operand].value);
-      });
+      aligned = aligned &
+                access.areAligned([&, &nest = stage.nest](unsigned operand) {
+                  return operand < nest.inputCount &&
+                         !buffers.inner.contains(nest.streams[operand].value);
+                });
     emitIf(b, aligned, [&] { emitKernel(true); }, [&] { emitKernel(false); });
   }
 

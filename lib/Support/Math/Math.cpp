@@ -83,9 +83,11 @@ bool tensorcore::isInexact(Operation *op) {
   using namespace math;
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, SqrtOp>(
           op))
-    return matchTanhPlusOne(op) || hasAnyFlag(
-        op, arith::FastMathFlags::afn | arith::FastMathFlags::arcp |
-                arith::FastMathFlags::contract | arith::FastMathFlags::reassoc);
+    return matchTanhPlusOne(op) ||
+           hasAnyFlag(op, arith::FastMathFlags::afn |
+                              arith::FastMathFlags::arcp |
+                              arith::FastMathFlags::contract |
+                              arith::FastMathFlags::reassoc);
   // A narrow `fma` is rounded twice.
   return isa<MathDialect>(op->getDialect()) &&
          isa<FloatType>(op->getResult(0).getType()) &&

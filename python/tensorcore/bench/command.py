@@ -68,6 +68,8 @@ def compile_options(arguments: argparse.Namespace) -> Options:
     if arguments.calibration and not arguments.calibration.is_file():
         raise Error(f"--calibration: there is no file {arguments.calibration}")
     given = {"chip": arguments.chip, "calibration": arguments.calibration}
+    # Stored tuning results would pass for the cost model's choices.
+    given["deterministic"] = "true"
     return {name: str(value) for name, value in given.items() if value}
 
 

@@ -43,7 +43,7 @@ def error(multiply: Callable[[Any, Any], Any], a: Any, b: Any) -> float:
 def compile_mode(mode: str, m: int, n: int, k: int) -> tensorcore.Function:
     element, result, options = MODES[mode]
     a, b, c = Array((m, k), element), Array((n, k), element), Array((m, n), result)
-    return tensorcore.compile(gemm_source(a, b, c, "NT"), **options)
+    return tensorcore.compile(gemm_source(a, b, c, "NT"), deterministic=True, **options)
 
 
 def _rows(side: int) -> Iterator[str]:

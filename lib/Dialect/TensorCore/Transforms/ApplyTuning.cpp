@@ -80,12 +80,14 @@ LogicalResult tensorcore::applySchedule(ContractionOp op, StringRef schedule,
   auto holder = parseSourceString<ModuleOp>(
       ("module attributes {tuned.schedule = " + schedule + "} {}").str(),
       op.getContext());
-  auto parsed =
-      holder ? (*holder)->getAttrOfType<ScheduleAttr>("tuned.schedule") : nullptr;
+  auto parsed = holder
+                    ? (*holder)->getAttrOfType<ScheduleAttr>("tuned.schedule")
+                    : nullptr;
   if (!parsed)
     return failure();
   Pins own(op), both(parsed);
-  std::tie(both.instruction, both.load, both.repack, both.store, both.swizzles) =
+  std::tie(both.instruction, both.load, both.repack, both.store,
+           both.swizzles) =
       std::tie(own.instruction, own.load, own.repack, own.store, own.swizzles);
   bool agrees = true;
   auto compare = [&](const auto &pinned, const auto &tuned) {
@@ -93,7 +95,8 @@ LogicalResult tensorcore::applySchedule(ContractionOp op, StringRef schedule,
   };
   for (auto list : {&Pins::tile, &Pins::warps, &Pins::cluster})
     compare(own.*list, both.*list);
-  for (auto number : {&Pins::stages, &Pins::raster, &Pins::splitK, &Pins::streamK})
+  for (auto number :
+       {&Pins::stages, &Pins::raster, &Pins::splitK, &Pins::streamK})
     compare(own.*number, both.*number);
   compare(own.roles, both.roles);
   compare(own.swap, both.swap);
@@ -138,7 +141,8 @@ struct ApplyTuning : tensorcore::impl::ApplyTuningPassBase<ApplyTuning> {
       emitWarning(op.getLoc(), "ignoring the tuning result '")
           << results.getPath(key) << "': its schedule does not fit";
     else if (*found)
-      explain(op, "tuned", "for {0}: {1:f1} us on an {2}, among {3} candidates",
+      explain(op, "tuned",
+              "for {0}: {1:f1} us on the {2}, among {3} candidates",
               key.objective == Objective::Time ? "time" : "energy",
               (*found)->seconds * 1e6, key.gpu, (*found)->candidates);
     return success();

@@ -21,7 +21,7 @@ static constexpr std::pair<StringLiteral, int64_t Card::*> kFigures[] = {
     {"clock_mhz", &Card::clockMHz},
     {"memory_gbps", &Card::memoryGBps}};
 
-static StringRef getName(Objective objective) {
+static StringRef spell(Objective objective) {
   return objective == Objective::Energy ? "energy" : "time";
 }
 
@@ -42,7 +42,7 @@ std::string tensorcore::printTuningResults(ArrayRef<TuningResult> results) {
   auto print = [&](const TuningResult &result) {
     out.attribute("gpu", result.key.gpu);
     out.attribute("problem", result.key.problem);
-    out.attribute("objective", getName(result.key.objective));
+    out.attribute("objective", spell(result.key.objective));
     out.attribute("schedule", result.schedule);
     number("us", result.seconds * 1e6);
     if (result.joules > 0)
@@ -87,7 +87,7 @@ static bool parseResult(const json::Value &value, TuningResult &result,
   result.seconds *= 1e-6;
   result.key.objective =
       objective == "energy" ? Objective::Energy : Objective::Time;
-  return require(objective == getName(result.key.objective), "objective",
+  return require(objective == spell(result.key.objective), "objective",
                  "expected time or energy") &&
          require(result.schedule.size() <= kMaxScheduleBytes, "schedule",
                  "too long for a schedule") &&
@@ -125,7 +125,11 @@ tensorcore::readTuningResults(StringRef path) {
 
 std::string TuningDatabase::getPath(const TuningKey &key) const {
   return folder + "/" +
-         Digest().add(key.gpu).add(key.problem).add(getName(key.objective)).get() +
+         Digest()
+             .add(key.gpu)
+             .add(key.problem)
+             .add(spell(key.objective))
+             .get() +
          ".json";
 }
 

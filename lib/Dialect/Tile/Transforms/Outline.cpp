@@ -87,8 +87,9 @@ static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
       count = count * size;
       span = span + (size - 1) * stride.maxSigned(stride * -1);
     }
-    bytes = bytes + (count < span).select(count, span) *
-                        int64_t(DataLayout().getTypeSize(type.getElementType()));
+    bytes =
+        bytes + (count < span).select(count, span) *
+                    int64_t(DataLayout().getTypeSize(type.getElementType()));
   }
   return bytes;
 }

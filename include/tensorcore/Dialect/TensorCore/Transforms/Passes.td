@@ -112,7 +112,8 @@ def BufferizePass : Pass<"tensorcore-bufferize", "ModuleOp"> {
 defvar kPreferredType = Option<"preferredType", "preferred-type",
     "PreferredType", "PreferredType::Auto",
     "The 16-bit type for f32 data; by default bf16, if the chip has it",
-    [{llvm::cl::values(clEnumValN(PreferredType::BF16, "bf16", "More range"),
+    [{llvm::cl::values(clEnumValN(PreferredType::Auto, "auto", "By the chip"),
+                       clEnumValN(PreferredType::BF16, "bf16", "More range"),
                        clEnumValN(PreferredType::F16, "f16", "More digits"))}]>;
 
 defvar kExpansionDialects = ["arith::ArithDialect", "linalg::LinalgDialect",

@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """The user's cache stays clean, and their tuning results change no test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TENSORCORE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

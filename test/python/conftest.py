@@ -1,0 +1,1 @@
+from tensorcore.tests.conftest import _own_cache  # noqa: F401

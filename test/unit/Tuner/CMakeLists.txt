@@ -1,0 +1,2 @@
+tensorcore_unit_test(TunerTests TunerTest.cpp
+                     LINK TensorCoreSimulator TensorCoreTuner)
