@@ -88,6 +88,7 @@ llvm::Expected<Bytes> tensorcore::obtainCached(CacheRequest request,
   static auto *memory = new MemoryCache;
   std::string key = request.key.add(kBuild).get();
   Bytes value = memory->claim(key);
+  // It sees `value` last, so that is returned only as a copy.
   llvm::scope_exit release([&] { memory->release(key, value); });
   auto isHit = [&](runtime::Total total, const char *where) {
     if (!value || (request.isFresh && !request.isFresh(*value)))
@@ -97,11 +98,11 @@ llvm::Expected<Bytes> tensorcore::obtainCached(CacheRequest request,
     return true;
   };
   if (isHit(runtime::Total::MemoryHits, "in memory: "))
-    return value;
+    return Bytes(value);
   std::optional<std::string> stored = readFromDisk(key);
   value = stored ? std::make_shared<std::string>(std::move(*stored)) : nullptr;
   if (isHit(runtime::Total::DiskHits, "on disk: "))
-    return value;
+    return Bytes(value);
 
   value = nullptr;
   llvm::Expected<std::string> built = request.build();
@@ -115,5 +116,5 @@ llvm::Expected<Bytes> tensorcore::obtainCached(CacheRequest request,
       warnings +=
           "warning: cannot keep compiled code on disk: " + reason + "\n";
   }
-  return value;
+  return Bytes(value);
 }

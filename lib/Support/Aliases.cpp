@@ -26,6 +26,20 @@ SetVector<Value> tensorcore::getAliases(Value buffer) {
   return aliases;
 }
 
+SmallVector<Operation *> tensorcore::findUsersIn(Block *block, Value buffer) {
+  SmallVector<Operation *> users;
+  for (Value alias : getAliases(buffer))
+    for (Operation *user : alias.getUsers())
+      if (Operation *ancestor = block->findAncestorOpInBlock(*user);
+          ancestor && !isa<memref::DeallocOp>(user))
+        users.push_back(ancestor);
+  llvm::sort(users, [](Operation *a, Operation *b) {
+    return a != b && a->isBeforeInBlock(b);
+  });
+  users.erase(llvm::unique(users), users.end());
+  return users;
+}
+
 /// The source of the views, if any, that show all of it as `view`.
 static Value skipWholeViews(Value view) {
   while (isa_and_present<memref::CastOp, memref::CollapseShapeOp,
@@ -47,7 +61,7 @@ BufferUse tensorcore::getBufferUse(Value buffer) {
   Block *block = buffer.getParentBlock();
   BufferUse use;
   DenseSet<Value> overwritten;
-  block->walk([&](MemoryEffectOpInterface op) {
+  auto visit = [&](MemoryEffectOpInterface op) {
     SmallVector<MemoryEffects::EffectInstance> effects;
     op.getEffects(effects);
     llvm::erase_if(effects, [&](const MemoryEffects::EffectInstance &effect) {
@@ -63,6 +77,8 @@ BufferUse tensorcore::getBufferUse(Value buffer) {
       if (effect.getEffectOnFullRegion() && op->getBlock() == block)
         overwritten.insert(skipWholeViews(effect.getValue()));
     }
-  });
+  };
+  for (Operation *holder : findUsersIn(block, buffer))
+    holder->walk(visit);
   return use;
 }

@@ -71,10 +71,11 @@ while True:
     result["problem"] = str(random.random())
     text = json.dumps({"version": 1, "results": [result]}).encode()
     subprocess.run([tc_cache, "import", "-"], input=text, check=True, stdout=-3)
-    print("stored", result["problem"], flush=True)
+    os.write(1, f"stored {result['problem']}\\n".encode())
     index = random.randrange(len(sources))
     ptx = tensorcore.compile(sources[index], deterministic=True).ptx
-    print("compiled", index, hashlib.sha1(ptx.encode()).hexdigest(), flush=True)
+    digest = hashlib.sha1(ptx.encode()).hexdigest()
+    os.write(1, f"compiled {index} {digest}\\n".encode())
 """
 
 

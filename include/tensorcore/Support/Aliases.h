@@ -12,6 +12,10 @@ namespace mlir::tensorcore {
 /// and what a choice between them gives.
 SetVector<Value> getAliases(Value buffer);
 
+/// The ops of `block`, in order, that use one of those or hold an op that does.
+/// Freeing is no use.
+SmallVector<Operation *> findUsersIn(Block *block, Value buffer);
+
 struct BufferUse {
   /// Whether what it held at the start of its block may be read.
   bool read = false;

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -152,6 +153,20 @@ static void guardDivision(Operation *op, ImplicitLocOpBuilder &b,
   op->setOperand(1, isIndex ? divisor.toIndex() : divisor);
 }
 
+/// A branch moves the rest of its block to a new one, so the last goes first.
+static void lowerBranches(LLVM::LLVMFuncOp host) {
+  RewritePatternSet patterns(host.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  FrozenRewritePatternSet frozen(std::move(patterns));
+  PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+  PatternRewriter rewriter(host.getContext());
+  SmallVector<scf::IfOp> branches;
+  host.walk([&](scf::IfOp branch) { branches.push_back(branch); });
+  for (scf::IfOp branch : llvm::reverse(branches))
+    (void)applicator.matchAndRewrite(branch, rewriter);
+}
+
 /// Lowers what computes numbers and descriptors.
 static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
                                       ImplicitLocOpBuilder &b,
@@ -173,8 +188,8 @@ static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
       guardDivision(op, b, runtime);
   });
 
+  lowerBranches(host);
   RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);

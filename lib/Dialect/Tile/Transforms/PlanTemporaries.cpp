@@ -15,19 +15,6 @@ namespace mlir::tensorcore::tile {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The ops of `block` that use `temporary`, or hold one that does, in order.
-static SmallVector<Operation *> findUsersIn(Block *block, Value temporary) {
-  SmallVector<Operation *> users;
-  for (Value alias : getAliases(temporary))
-    for (Operation *user : alias.getUsers())
-      if (Operation *ancestor = block->findAncestorOpInBlock(*user))
-        users.push_back(ancestor);
-  llvm::sort(users, [](Operation *a, Operation *b) {
-    return a != b && a->isBeforeInBlock(b);
-  });
-  return users;
-}
-
 /// Makes `temporary`, which a side of `branch` yields in some form, a result of
 /// its own. What the branch gave before might be another buffer, and cannot be
 /// freed. The other side gives an empty temporary.
@@ -58,26 +45,52 @@ static Value passOutwards(scf::IfOp branch, Value temporary) {
   return wider.getResults().back();
 }
 
-static LogicalResult planTemporary(memref::AllocOp alloc) {
-  Value temporary = alloc;
-  SmallVector<Operation *> users = findUsersIn(alloc->getBlock(), alloc);
-  if (users.empty()) {
-    alloc.erase();
-    return success();
-  }
-  alloc->moveBefore(users.front());
-  Operation *last = users.back();
-  while (last->hasTrait<OpTrait::IsTerminator>()) {
-    auto branch = dyn_cast<scf::IfOp>(last->getParentOp());
-    if (!branch)
+/// Gives the value that holds the temporary where its life ends.
+static FailureOr<Value> passOutOfBranches(memref::AllocOp alloc) {
+  for (Value temporary = alloc;;) {
+    SmallVector<Operation *> users =
+        findUsersIn(temporary.getParentBlock(), alloc);
+    if (users.empty() || !users.back()->hasTrait<OpTrait::IsTerminator>())
+      return temporary;
+    Operation *parent = users.back()->getParentOp();
+    if (!isa<scf::IfOp>(parent))
       return emitError(alloc.getLoc(), "a temporary cannot leave a '")
-             << last->getParentOp()->getName() << "'";
-    temporary = passOutwards(branch, temporary);
-    last = findUsersIn(temporary.getParentBlock(), alloc).back();
+             << parent->getName() << "'";
+    temporary = passOutwards(cast<scf::IfOp>(parent), temporary);
   }
-  OpBuilder b(alloc.getContext());
-  b.setInsertionPointAfter(last);
-  memref::DeallocOp::create(b, alloc.getLoc(), temporary);
+}
+
+static LogicalResult planTemporaries(MutableArrayRef<memref::AllocOp> allocs) {
+  // A later temporary may widen the branch that gives an earlier one, so each
+  // is held by its `dealloc`.
+  SmallVector<memref::DeallocOp> deallocs;
+  OpBuilder b(allocs[0]->getContext());
+  for (memref::AllocOp alloc : allocs) {
+    FailureOr<Value> temporary = passOutOfBranches(alloc);
+    if (failed(temporary))
+      return failure();
+    b.setInsertionPoint(temporary->getParentBlock()->getTerminator());
+    deallocs.push_back(memref::DeallocOp::create(b, alloc.getLoc(), *temporary));
+  }
+  // A block is numbered again after each move, so nothing moves until all the
+  // places are known.
+  SmallVector<std::pair<Operation *, Operation *>> places;
+  for (auto [alloc, dealloc] : llvm::zip_equal(allocs, deallocs)) {
+    SmallVector<Operation *> users = findUsersIn(alloc->getBlock(), alloc);
+    places.emplace_back();
+    if (!users.empty())
+      places.back() = {users.front(),
+                       findUsersIn(dealloc.getMemref().getParentBlock(), alloc).back()};
+  }
+  for (auto [alloc, dealloc, place] : llvm::zip_equal(allocs, deallocs, places)) {
+    if (!place.first) {
+      dealloc->erase();
+      alloc->erase();
+      continue;
+    }
+    alloc->moveBefore(place.first);
+    dealloc->moveAfter(place.second);
+  }
   return success();
 }
 
@@ -94,10 +107,9 @@ static LogicalResult planFunction(func::FuncOp function) {
     op.erase();
     return success();
   });
-  return success(!cleared.wasInterrupted() &&
-                 llvm::all_of(allocs, [](memref::AllocOp alloc) {
-                   return succeeded(planTemporary(alloc));
-                 }));
+  if (cleared.wasInterrupted())
+    return failure();
+  return allocs.empty() ? success() : planTemporaries(allocs);
 }
 
 namespace {
