@@ -14,7 +14,7 @@ static constexpr int kTimedRounds = 15;
 
 /// The multiply-adds of an op, from the arrays that a call gave it.
 static std::function<double(ArrayRef<TcArray>)>
-getTermCounter(Operation *op, ArrayRef<Value> arrays) {
+getTermCounter(ContractionOp op, ArrayRef<Value> arrays) {
   auto count = [](const TcArray &array) {
     return double(getLayout(array).getElementCount());
   };
@@ -28,24 +28,17 @@ getTermCounter(Operation *op, ArrayRef<Value> arrays) {
       return count(values[output]) * double(terms);
     };
   // A sparse product counts as the dense one that it stands for.
-  if (auto product = dyn_cast<ContractionOp>(op))
-    return [=, result = find(product.getC()),
-            factor = find(product.getLoops().back()[0].array),
-            k = product.getLoops().back()[0].dim](auto values) {
-      return count(values[result]) * double(values[factor].shape[k]);
-    };
-  return [](auto) { return 0.0; };
+  OperandDim k = op.getLoops().back()[0];
+  return [=, result = find(op.getC()), factor = find(k.array)](auto values) {
+    return count(values[result]) * double(values[factor].shape[k.dim]);
+  };
 }
 
-static double getFlopsPerCycle(Operation *op) {
+static double getFlopsPerCycle(ContractionOp op) {
   const Chip &chip = *getTarget(op).chip;
-  auto product = dyn_cast<ContractionOp>(op);
-  FailureOr<Arithmetic> arithmetic = failure();
-  if (product) {
-    // Choosing the instruction reports this later.
-    ScopedDiagnosticHandler silence(op->getContext(), [](Diagnostic &) {});
-    arithmetic = findArithmetic(product);
-  }
+  // Choosing the instruction reports this later.
+  ScopedDiagnosticHandler silence(op->getContext(), [](Diagnostic &) {});
+  FailureOr<Arithmetic> arithmetic = findArithmetic(op);
   if (failed(arithmetic))
     return double(chip.flopsPerCycle);
   return double(arithmetic->instruction->getFlopsPerCycle(chip)) /
@@ -53,25 +46,18 @@ static double getFlopsPerCycle(Operation *op) {
 }
 
 void Work::count(func::FuncOp function, Observations &observations) {
-  for (Operation *op : getKernelOps(function)) {
+  function.walk([&](ContractionOp op) {
     OpBuilder b(op);
-    SmallVector<Value> arrays =
-        llvm::filter_to_vector(op->getOperands(), [](Value operand) {
-          return isa<MemRefType>(operand.getType());
-        });
+    SmallVector<Value> arrays{op.getA(), op.getB(), op.getC()};
     observations.insert(b, op->getLoc(), arrays,
                         [this, rate = getFlopsPerCycle(op),
                          countTerms = getTermCounter(op, arrays)](
                             runtime::Device &, ArrayRef<TcArray> values) {
-                          for (const TcArray &value : values)
-                            touched[value.data] =
-                                getLayout(value).getElementCount() *
-                                value.type.bits / 8;
                           flops += 2 * countTerms(values);
                           cycles += 2 * countTerms(values) / rate;
                           return llvm::Error::success();
                         });
-  }
+  });
 }
 
 llvm::Expected<Rotation> Rotation::create(runtime::Device &device, int ordinal,
@@ -90,7 +76,8 @@ llvm::Expected<Rotation> Rotation::create(runtime::Device &device, int ordinal,
   // L2 does not evict strictly by age, so it is outgrown three times over.
   const runtime::DeviceInfo &info = device.getInfo();
   int64_t wanted = std::min<int64_t>(
-      {mostCopies, llvm::divideCeilSigned(3 * info.l2Bytes, touched),
+      {mostCopies,
+       llvm::divideCeilSigned(3 * info.l2Bytes, std::min(touched, spanned)),
        info.memoryBytes / 4 / spanned});
   rotation.copies.push_back(std::move(first));
   while (int64_t(rotation.copies.size()) < wanted) {

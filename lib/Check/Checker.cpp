@@ -15,6 +15,8 @@ struct Checker::CheckedOp {
   /// The operands as the op found them. Those that it does not read are empty.
   std::vector<std::optional<HostArray>> inputs;
   std::vector<ArrayLayout> layouts;
+  /// Where each was on the device.
+  std::vector<const void *> sources;
   /// By output. The tuner checks one op many times.
   std::map<size_t, std::optional<Reference>> references;
 
@@ -28,6 +30,9 @@ llvm::Error Checker::CheckedOp::record(runtime::Device &device,
   auto effects = cast<MemoryEffectOpInterface>(op);
   for (auto [number, array] : llvm::zip_equal(numbers, operands)) {
     Value value = Probe::getOperands(op)[number];
+    if (std::exchange(sources[number], array.data) == array.data &&
+        inputs[number] && array.deviceType == TC_DEVICE_CUDA)
+      continue;
     layouts[number] = getLayout(array);
     bool unread = isa<MemRefType>(value.getType()) &&
                   number < op->getNumOperands() &&
@@ -62,6 +67,7 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
     SmallVector<Value> operands = Probe::getOperands(op);
     checked.inputs.resize(operands.size());
     checked.layouts.resize(operands.size());
+    checked.sources.resize(operands.size());
     // The ops of a group are one kernel, after which each one's result is still
     // there to see.
     Operation *kernel =
@@ -138,8 +144,9 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
     if (tally.wrong)
       result.failures.push_back(describeFailure(op.op->getLoc(), tally));
   }
-  for (std::optional<HostArray> &input : op.inputs)
-    input.reset();
+  if (!repeatsInputs)
+    for (std::optional<HostArray> &input : op.inputs)
+      input.reset();
   return llvm::Error::success();
 }
 
@@ -151,15 +158,23 @@ CheckResult Checker::finish(ArrayRef<TcArray> arguments,
     if (old.getBytes() == now.getBytes())
       continue;
     int64_t bytes = old.getLayout().getElementBytes();
-    std::vector<bool> mayChange(old.getBytes().size() / bytes);
-    for (const auto &[first, layout] : written)
-      if (size_t start = (uintptr_t(first) - uintptr_t(argument.data)) / bytes;
-          start < mayChange.size())
-        layout.walk([&](int64_t offset) { mayChange[start + offset] = true; });
+    auto size = int64_t(old.getBytes().size()) / bytes;
+    std::vector<bool> mayChange(size);
+    for (const auto &[first, layout] : written) {
+      size_t start = (uintptr_t(first) - uintptr_t(argument.data)) / bytes;
+      if (start >= mayChange.size())
+        continue;
+      auto [low, high] = layout.getSpan();
+      auto origin = mayChange.begin() + ptrdiff_t(start);
+      if (high - low == layout.getElementCount())
+        std::fill(origin + low, origin + high, true);
+      else
+        layout.walk([&](int64_t offset) { origin[offset] = true; });
+    }
     int64_t lead = old.getLayout().getLeadBytes() / bytes;
-    for (int64_t offset : llvm::seq(-lead, int64_t(mayChange.size()) - lead)) {
-      if (old.getBits(offset) == now.getBits(offset) ||
-          mayChange[lead + offset])
+    for (int64_t offset : llvm::seq(-lead, size - lead)) {
+      if (mayChange[lead + offset] ||
+          old.getBits(offset) == now.getBits(offset))
         continue;
       result.failures.push_back(
           llvm::formatv("argument {0} changed {1} elements from its start, "

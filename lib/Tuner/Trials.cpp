@@ -34,6 +34,7 @@ Trials::Trials(ContractionOp op, const Problem &problem, const Testbed &testbed)
       checker(/*seed=*/0, kCheckBudget) {
   checker.instrument(isolated.function, observations);
   checker.bind(*uninstrumented);
+  checker.repeatsInputs = true;
 }
 
 void Trials::build(MutableArrayRef<Candidate> candidates) {

@@ -103,6 +103,7 @@ private:
   Observations observations;
   std::optional<Checker> checker;
   Work work;
+  int64_t touchedBytes = 0;
   OutputFiles outputs;
   RunReport report;
 };
@@ -159,7 +160,7 @@ Error Runner::compile() {
   request.instrument = [&](func::FuncOp function) {
     if (flags.check)
       checker.emplace(flags.seed).instrument(function, observations);
-    if (flags.bench || profiles())
+    if (flags.bench)
       work.count(function, observations);
   };
   if (Error error = compileFile(flags.file, request).moveInto(program))
@@ -262,9 +263,14 @@ Error Runner::load() {
 }
 
 Error Runner::launch() {
-  if (Error error = program->launch(
-          getDevice(), *module, onDevice->getArrays(),
-          /*stream=*/nullptr, {{}, observations.getObserver(getDevice())}))
+  auto count = [&](const runtime::Launch &launch) {
+    touchedBytes += launch.work.bytes;
+    return runtime::Status();
+  };
+  if (Error error =
+          program->launch(getDevice(), *module, onDevice->getArrays(),
+                          /*stream=*/nullptr,
+                          {{}, observations.getObserver(getDevice()), count}))
     return error;
   // Results are copied even if nothing wants them: that reports any fault.
   for (auto [index, array] : llvm::enumerate(checker ? after : before)) {
@@ -286,9 +292,8 @@ Error Runner::time() {
   // Beyond these, calls are so small that their time is the launch's.
   int64_t mostCopies = flags.bench ? 2048 : 64;
   // What a call touches may be a small part of its arguments.
-  auto rotation = Rotation::create(
-      *gpu, ordinal, before, std::move(*onDevice),
-      llvm::sum_of(llvm::make_second_range(work.touched)), mostCopies);
+  auto rotation = Rotation::create(*gpu, ordinal, before, std::move(*onDevice),
+                                   touchedBytes, mostCopies);
   if (!rotation)
     return rotation.takeError();
   if (flags.bench)

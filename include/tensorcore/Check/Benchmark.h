@@ -25,7 +25,7 @@ inline double getPeakFlops(const runtime::DeviceInfo &device, const Chip &chip,
          device.hertz;
 }
 
-/// What one call does.
+/// What one call asks for, which is less than its kernels do if they pad.
 struct Work {
   /// Has `observations` fill in the members.
   void count(func::FuncOp function, Observations &observations);
@@ -34,8 +34,6 @@ struct Work {
   double flops = 0;
   /// What they would take one SM, at the peak rate for their types.
   double cycles = 0;
-  /// The bytes of each array that an op uses, by address.
-  std::map<const void *, int64_t> touched;
 };
 
 /// Copies of a call's arguments, so many that none finds its operands in L2.

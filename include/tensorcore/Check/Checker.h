@@ -42,6 +42,10 @@ public:
   CheckResult finish(ArrayRef<TcArray> arguments, ArrayRef<HostArray> before,
                      ArrayRef<HostArray> after);
 
+  /// Whether an array always holds what it held when first seen, so that its
+  /// copy can be kept for the next call.
+  bool repeatsInputs = false;
+
 private:
   struct CheckedOp;
   llvm::Error compare(CheckedOp &op, runtime::Device &device,

@@ -31,7 +31,7 @@ def _in_f32(body: Callable[..., Scalar]) -> Callable[..., Scalar]:
 def linear_source(
     kind: str, m: int, n: int, k: int, dtype: str, schedule: str = ""
 ) -> str:
-    """`kind` is a workload's `epilogue`. The arguments are A, B as N x K, and its own."""
+    """`kind` is a workload's `epilogue`. Its own arguments follow A, and B as N x K."""
     graph = Graph()
     a = graph.argument((m, k), dtype)
 

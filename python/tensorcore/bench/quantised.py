@@ -94,7 +94,7 @@ class Int4Weights(Quantised):
         return a, codes, *(_scales(n, k // GROUP, 1, dtype=a.dtype) for _ in range(2))
 
     def bytes_read(self, inputs: Iterable[torch.Tensor]) -> int:
-        return super().bytes_read(inputs) - self._sizes[1] * self._sizes[2] // 2
+        return super().bytes_read(inputs) - int(self._sizes[1] * self._sizes[2]) // 2
 
     def ours(self, function: tensorcore.Function) -> Contender:
         pack = once(self._packer)

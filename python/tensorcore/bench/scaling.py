@@ -43,7 +43,13 @@ def _measure(source: str) -> tuple[float, float]:
         file.write(source)
         file.flush()
         start = time.perf_counter()
-        command = [tool("tc-compile"), file.name, "--cache=false", "-o", os.devnull]
+        command = [
+            str(tool("tc-compile")),
+            file.name,
+            "--cache=false",
+            "-o",
+            os.devnull,
+        ]
         with subprocess.Popen(command) as process:
             _, status, usage = os.wait4(process.pid, 0)
         if status:

@@ -20,8 +20,11 @@ def _by_element(function):
 
 UNARY = {
     name: getattr(numpy, name)
-    for name in """acos acosh asin asinh atan atanh cbrt ceil cos cosh exp exp2 expm1
-    floor log log10 log1p log2 sin sinh sqrt tan tanh trunc""".split()
+    for name in (
+        *("acos", "acosh", "asin", "asinh", "atan", "atanh", "cbrt", "ceil", "cos"),
+        *("cosh", "exp", "exp2", "expm1", "floor", "log", "log10", "log1p", "log2"),
+        *("sin", "sinh", "sqrt", "tan", "tanh", "trunc"),
+    )
 } | {
     "absf": numpy.abs,
     "erf": _by_element(math.erf),

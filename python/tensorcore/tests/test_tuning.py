@@ -85,6 +85,7 @@ def test_ctrl_c_keeps_what_is_known():
 def test_profile(tmp_path):
     trace = tmp_path / "trace.json"
     done = tc_run(tensorcore.example("torch-transformer"), "--trace", trace, "--json")
+    assert done.returncode == 0, done.stderr
     kernels = json.loads(done.stdout)["profile"]
     assert sum(kernel["tflops"] > 0 for kernel in kernels) == 6
     assert all(0 < kernel["roofline_share"] < 1 for kernel in kernels)

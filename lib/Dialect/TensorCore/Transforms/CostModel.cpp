@@ -107,6 +107,13 @@ double tensorcore::countWidening(const Assignment &call) {
          double(call.schedule.tileK) / kWarpSize;
 }
 
+/// In bytes a cycle.
+static double getMemoryRate(const Assignment &call) {
+  const Card &card = call.problem.target.card;
+  return double(card.memoryGBps) * 1e3 * call.constants.memoryShare /
+         (double(card.clockMHz) * call.constants.clockShare);
+}
+
 double tensorcore::predictFinish(const Assignment &call) {
   const Schedule &s = call.schedule;
   const Calibration &c = call.constants;
@@ -118,10 +125,12 @@ double tensorcore::predictFinish(const Assignment &call) {
       (work.instructions * std::max(1.0, double(s.getTeamWarps()) / 4) +
        double(work.scatteredInputs + work.stagedInputs - staged) *
            c.scatteredInput);
-  return cycles + (staged ? c.refill : 0) +
-         double((staged + work.others) * s.tile.row * s.tile.column *
-                getByteWidth(call.problem[Operand::C].type)) /
-             c.storeRate;
+  auto bytes = double(s.tile.row * s.tile.column *
+                      getByteWidth(call.problem[Operand::C].type));
+  // The blocks keep in step, so they all want their inputs from memory at once.
+  double readRate = std::min(c.storeRate, getMemoryRate(call) / call.blocks);
+  return cycles + (staged ? c.refill : 0) + double(staged) * bytes / readRate +
+         double(work.others) * bytes / c.storeRate;
 }
 
 static double getPartBytes(const Schedule &s) {
@@ -346,7 +355,7 @@ Prediction tensorcore::predict(const Problem &own, Sizes sizes,
 
   const Card &card = problem.target.card;
   double hertz = double(card.clockMHz) * 1e6 * c.clockShare;
-  double memoryRate = double(card.memoryGBps) * 1e9 * c.memoryShare / hertz;
+  double memoryRate = getMemoryRate(call);
   for (Operand operand : {Operand::A, Operand::B}) {
     const Matrix &matrix = problem[operand];
     // What is read, for each byte that is written.

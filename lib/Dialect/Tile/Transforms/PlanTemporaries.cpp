@@ -70,7 +70,8 @@ static LogicalResult planTemporaries(MutableArrayRef<memref::AllocOp> allocs) {
     if (failed(temporary))
       return failure();
     b.setInsertionPoint(temporary->getParentBlock()->getTerminator());
-    deallocs.push_back(memref::DeallocOp::create(b, alloc.getLoc(), *temporary));
+    deallocs.push_back(
+        memref::DeallocOp::create(b, alloc.getLoc(), *temporary));
   }
   // A block is numbered again after each move, so nothing moves until all the
   // places are known.
@@ -79,10 +80,12 @@ static LogicalResult planTemporaries(MutableArrayRef<memref::AllocOp> allocs) {
     SmallVector<Operation *> users = findUsersIn(alloc->getBlock(), alloc);
     places.emplace_back();
     if (!users.empty())
-      places.back() = {users.front(),
-                       findUsersIn(dealloc.getMemref().getParentBlock(), alloc).back()};
+      places.back() = {
+          users.front(),
+          findUsersIn(dealloc.getMemref().getParentBlock(), alloc).back()};
   }
-  for (auto [alloc, dealloc, place] : llvm::zip_equal(allocs, deallocs, places)) {
+  for (auto [alloc, dealloc, place] :
+       llvm::zip_equal(allocs, deallocs, places)) {
     if (!place.first) {
       dealloc->erase();
       alloc->erase();
