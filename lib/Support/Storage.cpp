@@ -38,7 +38,8 @@ llvm::Error mlir::tensorcore::replaceFile(StringRef path, StringRef bytes,
   code = code ? code : out.error();
   out.clear_error();
   code = code ? code : fs::rename(temporary, path);
-  if (!code)
+  // Another process may evict what is not durable, even before it has its name.
+  if (!code || (!durable && code == std::errc::no_such_file_or_directory))
     return llvm::Error::success();
   unlink(temporary.c_str());
   return llvm::createFileError(folder, code);

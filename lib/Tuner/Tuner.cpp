@@ -71,6 +71,7 @@ public:
     for (const Task &task : tasks)
       if (mayGoOn())
         tune(task);
+    pinUnstored(module);
     if (done < total && !cancelled)
       emitWarning(module.getLoc(), "tuning ran out of tune-seconds after ")
           << done << " of " << total << " candidates; tune again to go on";
@@ -240,8 +241,30 @@ private:
                         candidate.getSeconds(),
                         joules,
                         tried};
-    return !*old || result.supersedes(**old) ? database.store(result)
-                                             : llvm::Error::success();
+    if (*old && !result.supersedes(**old))
+      return llvm::Error::success();
+    if (llvm::Error error = database.store(result)) {
+      std::string reason = llvm::toString(std::move(error));
+      if (unstored.empty())
+        emitWarning(task.op->getLoc(), "cannot store tuning results: ")
+            << reason;
+      unstored[key.problem] = candidate.schedule;
+      whole = false;
+    }
+    return llvm::Error::success();
+  }
+
+  /// What the database could not take still serves this compile.
+  void pinUnstored(ModuleOp module) {
+    if (unstored.empty())
+      return;
+    module.walk([&](ContractionOp op) {
+      if (ScheduleAttr schedule =
+              runsPlain(op) ? nullptr
+                            : unstored.lookup(
+                                  describeProblem(op, *getProblem(op), policy)))
+        op.setScheduleAttr(schedule);
+    });
   }
 
   llvm::Error race(const Task &task) {
@@ -284,6 +307,7 @@ private:
   Objective objective;
   Clock::time_point start = Clock::now();
   llvm::StringSet<> planned;
+  llvm::StringMap<ScheduleAttr> unstored;
   std::vector<Task> tasks;
   size_t done = 0, total = 0;
   bool cancelled = false, stopped = false, whole = true;

@@ -73,7 +73,7 @@ static bool isZero(Value scalar) {
          matchPattern(scalar, m_Zero());
 }
 
-static std::optional<Factor> undoPad(Factor factor, tensor::PadOp pad) {
+static std::optional<Factor> undoPad(const Factor &factor, tensor::PadOp pad) {
   Value padding = pad.getConstantPaddingValue();
   auto before = getConstantIntValues(pad.getMixedLowPad());
   auto after = getConstantIntValues(pad.getMixedHighPad());

@@ -3,6 +3,7 @@
 #ifndef TENSORCORE_LIB_CONVERSION_LINALGTOTENSORCORE_SUMOFPRODUCTS_H
 #define TENSORCORE_LIB_CONVERSION_LINALGTOTENSORCORE_SUMOFPRODUCTS_H
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Arrangement.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 

@@ -1,6 +1,7 @@
 //===- Elementwise.cpp - Kernels with no reduction ------------------------===//
 
 #include "Kernel.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
 #include "tensorcore/Support/Views.h"

@@ -38,6 +38,15 @@ func.func @ranged(%a: memref<?x4096xbf16> {tensorcore.ranges = [#tensorcore.rang
   return
 }
 
+// CHECK-LABEL: @few_rows
+// CHECK-COUNT-4: tensorcore.gemm
+// CHECK-NOT: tensorcore.gemm
+func.func @few_rows(%a: memref<?x4096xbf16> {tensorcore.ranges = [#tensorcore.range<dim = 0, min = 1, max = 200>]},
+                    %b: !weight, %c: memref<?x6144xbf16>) {
+  tensorcore.gemm {transpose_b} ins(%a, %b : memref<?x4096xbf16>, !weight) outs(%c : memref<?x6144xbf16>)
+  return
+}
+
 // CHECK-LABEL: @misaligned
 // LIMIT-LABEL: func.func @misaligned
 // LIMIT-NEXT: load = gather

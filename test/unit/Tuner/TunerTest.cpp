@@ -225,6 +225,12 @@ TEST_F(TunerTest, CancellingKeepsWhatIsKnown) {
   EXPECT_EQ(getResults()[0].candidates, 4);
 }
 
+TEST_F(TunerTest, UsesAResultThatCannotBeStored) {
+  card.costs[2].us = 7;
+  set("tuning-db", "/dev/null/tuning");
+  EXPECT_THAT(compile(), AllOf(hasStages(2), HasSubstr("cannot store tuning")));
+}
+
 TEST_F(TunerTest, StopsAtItsBudget) {
   set("tune-seconds", "0");
   EXPECT_THAT(compile(), HasSubstr("after 0 of 4 candidates"));

@@ -1,6 +1,7 @@
 //===- Arrangement.cpp - From loops to an op's dimensions -----------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Arrangement.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 

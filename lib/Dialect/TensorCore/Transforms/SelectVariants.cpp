@@ -15,8 +15,15 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Each variant is a kernel to compile and to load.
-static constexpr size_t kMaxVariants = 8;
+/// Each variant is a kernel to compile and to load, so there is one for each
+/// factor of four in the ranges of the sizes, and from four to eight.
+static size_t countMostVariants(const Problem &problem) {
+  double doublings = 0;
+  for (Extent extent : kExtents)
+    doublings += std::log2(double(std::max<int64_t>(1, problem.most.*extent)) /
+                           double(std::max<int64_t>(1, problem.least.*extent)));
+  return size_t(std::clamp(std::ceil(doublings / 2), 4.0, 8.0));
+}
 
 /// Replaces `op` by `if (condition) first else second`, and returns the two.
 static std::pair<ContractionOp, ContractionOp>
@@ -245,8 +252,9 @@ struct SelectVariants
     bool isBounded = op.getBoundsAttr() != nullptr;
     SmallVector<ContractionOp> variants = splitByPrologue(op, *problem, policy);
     return success(llvm::all_of(variants, [&](ContractionOp variant) {
-      return succeeded(divide(variant, policy,
-                              isBounded ? 1 : kMaxVariants / variants.size()));
+      return succeeded(divide(
+          variant, policy,
+          isBounded ? 1 : countMostVariants(*problem) / variants.size()));
     }));
   }
 
