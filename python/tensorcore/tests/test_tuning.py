@@ -100,4 +100,4 @@ def test_nsight_sees_the_ranges():
     flags = ["--nvtx", "--nvtx-include", "pinned/", "--section", "LaunchStats"]
     done = run("ncu", *flags, "--clock-control", "none", tool("tc-run"), example)
     assert "gemm_512x768x256" in done.stdout, done.stdout + done.stderr
-    assert "pinned.mlir:5:8" in done.stdout
+    assert "pinned.mlir:6:8" in done.stdout
