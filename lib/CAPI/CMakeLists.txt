@@ -1,5 +1,8 @@
 tensorcore_library(TensorCoreCAPI
-  TensorCore.cpp
+  Compile.cpp
+  Devices.cpp
+  HostArrays.cpp
+  Profile.cpp
 
-  LINK TensorCoreEngine TensorCoreTuner
+  LINK TensorCoreEngine TensorCoreSimulator TensorCoreTuner
 )

@@ -5,12 +5,26 @@
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Arithmetic.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 
 /// Enough calls to hide the launch of the graph.
 static constexpr int64_t kMinCallsPerGraph = 8;
 static constexpr int kTimedRounds = 15;
+
+SmallVector<const Instruction *>
+tensorcore::getTensorCoreInstructions(const Chip &chip) {
+  std::set<std::pair<ElementType, ElementType>> listed;
+  SmallVector<const Instruction *> found;
+  // What needs no feature runs on the ordinary cores.
+  for (const Instruction *mma : getInstructions(chip))
+    if (mma->features != Feature::None && !mma->sparse &&
+        listed.emplace(mma->multiply, mma->accumulate).second)
+      found.push_back(mma);
+  return found;
+}
 
 /// The multiply-adds of an op, from the arrays that a call gave it.
 static std::function<double(ArrayRef<TcArray>)>

@@ -51,14 +51,24 @@ llvm::Error DeviceArrays::download(size_t index, HostArray &to) const {
 }
 
 ArrayLayout tensorcore::getLayout(const TcArray &array) {
-  return {array.type,
-          {array.shape, array.shape + array.rank},
-          {array.strides, array.strides + array.rank}};
+  ArrayLayout layout{array.type, {array.shape, array.shape + array.rank}, {}};
+  if (array.strides) {
+    layout.strides.assign(array.strides, array.strides + array.rank);
+  } else {
+    layout.strides.assign(array.rank, TC_DYNAMIC);
+    layout.completeStrides();
+  }
+  return layout;
 }
 
 llvm::Expected<HostArray> tensorcore::download(runtime::Device &device,
                                                const TcArray &array) {
-  ArrayLayout layout = getLayout(array);
+  return download(device, array, getLayout(array));
+}
+
+llvm::Expected<HostArray> tensorcore::download(runtime::Device &device,
+                                               const TcArray &array,
+                                               const ArrayLayout &layout) {
   llvm::Expected<HostArray> copy = HostArray::create(layout);
   if (!copy)
     return copy;

@@ -105,13 +105,6 @@ llvm::Expected<Cubin> tensorcore::assemble(StringRef ptxas,
   return cubin;
 }
 
-/// The first CUDA version whose driver reads a PTX version. Every driver that
-/// the runtime accepts reads 8.0.
-static int getCudaVersionForPTX(int ptxVersion) {
-  // PTX 8.5 served both CUDA 12.5 and 12.6.
-  return 12000 + 10 * std::max(0, ptxVersion - 80 + (ptxVersion > 85));
-}
-
 static llvm::Error loadCubin(StringRef ptxas, const Program &program,
                              runtime::CudaDevice &device, LoadedKernels &into) {
   llvm::Expected<Cubin> cubin = assemble(ptxas, program);
@@ -119,7 +112,7 @@ static llvm::Error loadCubin(StringRef ptxas, const Program &program,
     return cubin.takeError();
   into.warnings = cubin->warnings;
   return toError(
-      device.load(cubin->bytes, program.getKernelNames(), into.module));
+      device.load(cubin->bytes.data(), program.getKernelNames(), into.module));
 }
 
 static llvm::Expected<LoadedKernels> load(const Program &program,
@@ -127,9 +120,7 @@ static llvm::Expected<LoadedKernels> load(const Program &program,
   const Chip &chip = program.getChip();
   const runtime::DeviceInfo &info = device.getInfo();
   if (!chip.runsOn(info.capability))
-    return llvm::createStringError("kernels for " + chip.name +
-                                   " do not run on the " + info.name +
-                                   ", an sm_" + Twine(info.capability));
+    return toError(device.refuseChips(chip.name.str()));
   LoadedKernels loaded{nullptr, "ptxas", ""};
   // A cubin is for one generation. PTX serves the later ones.
   std::optional<std::string> ptxas = findPtxas();
@@ -141,17 +132,12 @@ static llvm::Expected<LoadedKernels> load(const Program &program,
                       llvm::toString(std::move(error)) + "\n";
   }
 
-  int version = 0, count = 0, needed = getCudaVersionForPTX(chip.ptxVersion);
-  if (llvm::Error error = toError(runtime::queryDriver(version, count)))
+  if (llvm::Error error =
+          toError(runtime::requirePTXVersion(chip.ptxVersion, chip.name.str())))
     return error;
-  if (version < needed)
-    return llvm::createStringError("the NVIDIA driver supports CUDA " +
-                                   runtime::formatCudaVersion(version) +
-                                   ", and the minimum for " + chip.name +
-                                   " is " + runtime::formatCudaVersion(needed));
   loaded.assembler = "driver";
   if (llvm::Error error = toError(device.load(
-          program.getPTX(), program.getKernelNames(), loaded.module)))
+          program.getPTX().c_str(), program.getKernelNames(), loaded.module)))
     return error;
   return loaded;
 }
@@ -159,8 +145,7 @@ static llvm::Expected<LoadedKernels> load(const Program &program,
 llvm::Expected<LoadedKernels>
 tensorcore::loadKernels(const Program &program, runtime::CudaDevice &device) {
   llvm::Expected<LoadedKernels> loaded = load(program, device);
-  if (!loaded)
-    return logFailure(loaded.takeError());
-  runtime::log(runtime::LogLevel::Warning, loaded->warnings);
+  if (loaded)
+    runtime::log(runtime::LogLevel::Warning, loaded->warnings);
   return loaded;
 }

@@ -63,6 +63,12 @@ public:
     released.notify_all();
   }
 
+  void clear() {
+    std::lock_guard lock(mutex);
+    while (!entries.empty())
+      erase(entries.begin());
+  }
+
 private:
   static constexpr size_t kCapacity = size_t(64) << 20;
   using Entries = std::list<std::pair<std::string, Bytes>>;
@@ -82,14 +88,21 @@ private:
 };
 } // namespace
 
+/// Never destroyed: threads may outlive static objects.
+static MemoryCache &getMemoryCache() {
+  static auto *memory = new MemoryCache;
+  return *memory;
+}
+
+void tensorcore::clearMemoryCache() { getMemoryCache().clear(); }
+
 llvm::Expected<Bytes> tensorcore::obtainCached(CacheRequest request,
                                                std::string &warnings) {
-  // Never destroyed: threads may outlive static objects.
-  static auto *memory = new MemoryCache;
+  MemoryCache &memory = getMemoryCache();
   std::string key = request.key.add(kBuild).get();
-  Bytes value = memory->claim(key);
+  Bytes value = memory.claim(key);
   // It sees `value` last, so that is returned only as a copy.
-  llvm::scope_exit release([&] { memory->release(key, value); });
+  llvm::scope_exit release([&] { memory.release(key, value); });
   auto isHit = [&](runtime::Total total, const char *where) {
     if (!value || (request.isFresh && !request.isFresh(*value)))
       return false;

@@ -7,6 +7,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/PreferredLayout.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
@@ -112,6 +113,9 @@ static Argument describeArgument(BlockArgument value, bool isResult) {
   argument.read = use.read && !isResult;
   for (RangeAttr range : getDeclaredRanges(value))
     argument.ranges.push_back({range.getDim(), range.getMin(), range.getMax()});
+  PreferredLayout preferred = findPreferredLayout(value);
+  argument.order.assign(preferred.order.begin(), preferred.order.end());
+  argument.alignment = preferred.alignment;
   return argument;
 }
 

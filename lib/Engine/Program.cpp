@@ -24,7 +24,7 @@ static void visitFields(Explanation &x, Visitor &visit) {
 template <typename Visitor>
 static void visitFields(Argument &x, Visitor &visit) {
   visit(x.type, x.shape, x.strides, x.written, x.read, x.scalar, x.contiguous,
-        x.ranges);
+        x.ranges, x.order, x.alignment);
 }
 
 template <typename Visitor>
@@ -230,9 +230,9 @@ Program::measure(ArrayRef<TcArray> arrays) const {
   assert(host && "compiled with allFunctions");
   runtime::Measurement measurement;
   bool resultsGiven = arrays.size() + getResultCount() != getArguments().size();
-  if (llvm::Error error = toError(
-          runtime::measure(host, arrays.data(), arrays.size(), getResultCount(),
-                           resultsGiven, measurement)))
+  if (llvm::Error error = toError(runtime::measure(
+          host, {arrays.data(), arrays.size(), getResultCount(), resultsGiven},
+          measurement)))
     return error;
   return measurement;
 }

@@ -9,7 +9,10 @@ tensorcore_library(TensorCoreRuntime NO_MLIR
   CudaWorkspaces.cpp
   Device.cpp
   Footprint.cpp
+  Function.cpp
   Nvtx.cpp
+  Object.cpp
+  Process.cpp
   Temporaries.cpp
 )
 target_link_libraries(TensorCoreRuntime PUBLIC ${CMAKE_DL_LIBS})

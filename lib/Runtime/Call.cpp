@@ -28,14 +28,14 @@ static Status runMeasuring(HostFunction *function, Call &call,
   return call.status;
 }
 
-Status runtime::measure(HostFunction *function, const TcArray *arguments,
-                        size_t argumentCount, size_t resultCount,
-                        bool resultsGiven, Measurement &measurement) {
-  Call call{arguments, argumentCount, /*query=*/true,
-            resultsGiven ? 0 : resultCount};
+Status runtime::measure(HostFunction *function, const Query &query,
+                        Measurement &measurement, Module *toPrepare) {
+  Call call{query.arguments, query.argumentCount, /*query=*/true,
+            query.resultsGiven ? 0 : query.resultCount, toPrepare};
   TENSORCORE_TRY(runMeasuring(function, call, measurement.workspaceBytes));
+  measurement.waits = call.waits;
   measurement.resultShapes.clear();
-  for (auto result = call.bindings.end() - ptrdiff_t(resultCount);
+  for (auto result = call.bindings.end() - ptrdiff_t(query.resultCount);
        result != call.bindings.end(); ++result) {
     Footprint array = result->getFootprint();
     measurement.resultShapes.emplace_back(array.sizes,
@@ -136,8 +136,9 @@ void runtime::tcrtFree(Call *call, void *temporary) {
 
 void *runtime::tcrtGetConstant(Call *call, const Constant *constant) {
   void *memory = getPlaceholder();
-  if (call->target && !call->status.failed())
-    call->status = call->target->module.getConstant(*constant, memory);
+  Module *module = call->target ? &call->target->module : call->toPrepare;
+  if (module && !call->status.failed())
+    call->status = module->getConstant(*constant, memory);
   return memory;
 }
 
@@ -237,11 +238,14 @@ void runtime::tcrtLaunch(Call *call, const char *place,
   else if (call->target)
     call->status =
         enqueue(*call->target, place, *kernel, *work, blocks, parameters);
+  else if (call->toPrepare)
+    call->status = call->toPrepare->prepare(*kernel);
 }
 
 int64_t runtime::tcrtFetch(Call *call, const char *place,
                            const int64_t *number) {
   int64_t value = 0;
+  call->waits = true;
   if (call->status.failed() || !call->target)
     return 0;
   Status status = call->target->device.fetch(&value, number, sizeof(value),

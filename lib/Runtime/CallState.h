@@ -43,6 +43,9 @@ struct Call {
   /// Results at the end that a query leaves out.
   size_t omittedCount = 0;
 
+  Module *toPrepare = nullptr;
+  bool waits = false;
+
   /// By argument. The measuring run fills them in.
   std::vector<Binding> bindings = {};
   Temporaries *temporaries = nullptr;

@@ -15,6 +15,28 @@ CudaDevice::CudaDevice(int ordinal)
 
 CudaDevice::~CudaDevice() = default;
 
+namespace {
+struct Devices {
+  std::mutex mutex;
+  std::map<int, std::unique_ptr<CudaDevice>> byOrdinal;
+};
+} // namespace
+
+/// Never destroyed: threads may outlive static objects.
+static Devices &getDevices() {
+  static auto *devices = new Devices;
+  return *devices;
+}
+
+std::vector<CudaDevice *> CudaDevice::getUsed() {
+  std::lock_guard lock(getDevices().mutex);
+  std::vector<CudaDevice *> used;
+  for (auto &[ordinal, device] : getDevices().byOrdinal)
+    if (device)
+      used.push_back(device.get());
+  return used;
+}
+
 Status CudaDevice::get(int ordinal, CudaDevice *&device) {
   const Driver &driver = getDriver();
   TENSORCORE_TRY(driver.status);
@@ -22,10 +44,8 @@ Status CudaDevice::get(int ordinal, CudaDevice *&device) {
     return Status(
         "there is no cuda:" + std::to_string(ordinal) +
         "; the last GPU is cuda:" + std::to_string(driver.deviceCount - 1));
-  static std::mutex mutex;
-  static auto *devices = new std::map<int, std::unique_ptr<CudaDevice>>;
-  std::unique_lock lock(mutex);
-  std::unique_ptr<CudaDevice> &slot = (*devices)[ordinal];
+  std::unique_lock lock(getDevices().mutex);
+  std::unique_ptr<CudaDevice> &slot = getDevices().byOrdinal[ordinal];
   if (!slot) {
     std::unique_ptr<CudaDevice> found(new CudaDevice(ordinal));
     TENSORCORE_TRY(found->describe());
@@ -82,6 +102,11 @@ Status CudaDevice::describe() {
   return check(result, "query the GPU");
 }
 
+Status CudaDevice::refuseChips(const std::string &chips) const {
+  return Status("kernels for " + chips + " do not run on the " + info.name +
+                ", an sm_" + std::to_string(info.capability));
+}
+
 Status CudaDevice::getContext(void *&result) {
   std::lock_guard lock(contextMutex);
   if (!context)
@@ -125,6 +150,12 @@ Status CudaDevice::copyToDevice(void *to, const void *from, size_t bytes) {
 Status CudaDevice::copyToHost(void *to, const void *from, size_t bytes) {
   return inContext("get results from the GPU", [&](const Driver &driver) {
     return driver.cuMemcpyDtoH_v2(to, from, bytes);
+  });
+}
+
+Status CudaDevice::wait(void *stream) {
+  return inContext("wait for the stream", [&](const Driver &driver) {
+    return driver.cuStreamSynchronize(stream);
   });
 }
 
@@ -193,4 +224,22 @@ Status CudaDevice::withWorkspace(size_t bytes, void *stream,
   TENSORCORE_TRY(getContext(current));
   ContextScope scope(current);
   return workspaces->lend(bytes, stream, enqueue);
+}
+
+Status CudaDevice::reserveWorkspace(size_t bytes, void *stream) {
+  if (bytes == 0)
+    return {};
+  void *current = nullptr;
+  TENSORCORE_TRY(getContext(current));
+  ContextScope scope(current);
+  return workspaces->reserve(bytes, stream);
+}
+
+Status CudaDevice::trim() {
+  std::unique_lock lock(contextMutex);
+  if (!context)
+    return {};
+  ContextScope scope(context);
+  lock.unlock();
+  return workspaces->trim();
 }

@@ -72,3 +72,20 @@ Status runtime::queryDriver(int &version, int &deviceCount) {
   deviceCount = getDriver().deviceCount;
   return getDriver().status;
 }
+
+/// The first CUDA version whose driver reads a PTX version. Every driver that
+/// the runtime accepts reads 8.0.
+static int getCudaVersionForPTX(int ptxVersion) {
+  // PTX 8.5 served both CUDA 12.5 and 12.6.
+  return 12000 + 10 * std::max(0, ptxVersion - 80 + (ptxVersion > 85));
+}
+
+Status runtime::requirePTXVersion(int ptxVersion, const std::string &chip) {
+  int version = 0, count = 0, needed = getCudaVersionForPTX(ptxVersion);
+  TENSORCORE_TRY(queryDriver(version, count));
+  if (version >= needed)
+    return {};
+  return Status("the NVIDIA driver supports CUDA " +
+                formatCudaVersion(version) + ", and the minimum for " + chip +
+                " is " + formatCudaVersion(needed));
+}

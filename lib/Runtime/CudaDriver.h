@@ -57,6 +57,7 @@ enum CaptureStatus : uint8_t { NotCapturing, Capturing, CaptureInvalidated };
   F(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                \
   F(cuMemPoolCreate, void **, const PoolProperties *)                          \
   F(cuMemPoolSetAttribute, void *, int, void *)                                \
+  F(cuMemPoolTrimTo, void *, size_t)                                           \
   F(cuMemAllocFromPoolAsync, void **, size_t, void *, void *)                  \
   F(cuMemFreeAsync, void *, void *)                                            \
   F(cuModuleLoadDataEx, void **, const void *, unsigned, int *, void **)       \

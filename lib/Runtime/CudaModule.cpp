@@ -48,6 +48,12 @@ public:
                  "launch a kernel");
   }
 
+  Status prepare(const KernelInfo &kernel) override {
+    ContextScope scope(context);
+    Function function;
+    return find(kernel, function);
+  }
+
   int64_t getGrid(const KernelInfo &kernel, int64_t blocks) override {
     ContextScope scope(context);
     Function function;
@@ -113,7 +119,7 @@ private:
 };
 } // namespace
 
-Status CudaDevice::load(const std::string &image,
+Status CudaDevice::load(const void *image,
                         const std::vector<std::string> &kernels,
                         std::unique_ptr<Module> &module) {
   RelaxedCapture relaxed;
@@ -126,9 +132,9 @@ Status CudaDevice::load(const std::string &image,
   int options[] = {ErrorLog, ErrorLogBytes};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver wants it so.
   void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1)};
-  Status loaded = check(getDriver().cuModuleLoadDataEx(&handle, image.c_str(),
-                                                       2, options, values),
-                        "load the kernels");
+  Status loaded =
+      check(getDriver().cuModuleLoadDataEx(&handle, image, 2, options, values),
+            "load the kernels");
   if (loaded.failed())
     return Status(loaded.getMessage() + (*log ? "\n" : "") + log);
   auto result = std::make_unique<CudaModule>(*this, current, handle);

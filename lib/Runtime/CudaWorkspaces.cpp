@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
@@ -43,6 +44,39 @@ Status CudaWorkspaces::lend(size_t bytes, void *stream,
   return enqueued.failed() ? enqueued : freed;
 }
 
+Status CudaWorkspaces::reserve(size_t bytes, void *stream) {
+  // The pool keeps what it has once lent.
+  TENSORCORE_TRY(lend(bytes, stream, [](void *) { return Status(); }));
+  std::unique_lock lock(mutex);
+  if (reserved.first >= bytes)
+    return {};
+  lock.unlock();
+  RelaxedCapture relaxed;
+  std::pair<size_t, void *> block(bytes, nullptr);
+  TENSORCORE_TRY(
+      checkAllocation(getDriver().cuMemAlloc_v2(&block.second, bytes), bytes));
+  lock.lock();
+  if (reserved.first < bytes)
+    std::swap(reserved, block);
+  if (block.second)
+    spares.insert(block);
+  return {};
+}
+
+Status CudaWorkspaces::trim() {
+  RelaxedCapture relaxed;
+  std::unique_lock lock(mutex);
+  std::multimap<size_t, void *> taken = std::exchange(spares, {});
+  if (reserved.second)
+    taken.insert(std::exchange(reserved, {}));
+  lock.unlock();
+  for (auto spare : taken)
+    getDriver().cuMemFree_v2(spare.second);
+  std::lock_guard poolLock(poolMutex);
+  return check(pool ? getDriver().cuMemPoolTrimTo(pool, 0) : 0,
+               "trim the memory pool");
+}
+
 Status CudaWorkspaces::getPool(void *&result) {
   std::lock_guard lock(poolMutex);
   if (!pool) {
@@ -74,6 +108,10 @@ Status CudaWorkspaces::takeFromPool(size_t bytes, void *stream, void *&memory) {
 
 Status CudaWorkspaces::findOrAllocate(Block &block) {
   std::unique_lock lock(mutex);
+  if (reserved.first >= block.bytes) {
+    std::tie(block.bytes, block.memory) = std::exchange(reserved, {});
+    return {};
+  }
   auto spare = spares.lower_bound(block.bytes);
   if (spare != spares.end() && spare->first / 4 <= block.bytes) {
     std::tie(block.bytes, block.memory) = *spare;

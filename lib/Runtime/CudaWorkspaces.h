@@ -33,6 +33,10 @@ public:
   Status lend(size_t bytes, void *stream,
               const std::function<Status(void *)> &enqueue);
 
+  /// `CudaDevice::reserveWorkspace` and `trim`, likewise.
+  Status reserve(size_t bytes, void *stream);
+  Status trim();
+
 private:
   /// Calls that a graph runs one after another: a capture, a stream and a
   /// thread. Two threads' launches on one stream interleave, and the per-thread
@@ -64,6 +68,8 @@ private:
   std::map<Sequence, const Block *> newest;
   /// What destroyed graphs left, by size.
   std::multimap<size_t, void *> spares;
+  /// What `reserve` keeps for the next capture.
+  std::pair<size_t, void *> reserved = {};
 };
 
 } // namespace mlir::tensorcore::runtime

@@ -25,7 +25,7 @@ static Status upload(Device &device, const Constant &constant, char *to) {
 }
 
 Module::~Module() {
-  for (auto [data, memory] : constants)
+  for (auto [key, memory] : constants)
     device.release(memory);
 }
 
@@ -35,7 +35,8 @@ Status Module::getConstant(const Constant &constant, void *&memory) {
   if (bytes == 0)
     return {};
   std::lock_guard lock(constantsMutex);
-  if (auto known = constants.find(constant.data); known != constants.end()) {
+  std::pair key(constant.data, constant.repeats);
+  if (auto known = constants.find(key); known != constants.end()) {
     memory = known->second;
     return {};
   }
@@ -44,7 +45,7 @@ Status Module::getConstant(const Constant &constant, void *&memory) {
   if (uploaded.failed())
     device.release(memory);
   else
-    constants.emplace(constant.data, memory);
+    constants.emplace(key, memory);
   return uploaded;
 }
 

@@ -4,7 +4,7 @@
 
 set(tools tc-opt tc-compile tc-run tc-cache tc-calibrate)
 set(mains tcOptMain tcCompileMain tcRunMain tcCacheMain tcCalibrateMain)
-set(roots TensorCoreCAPI TensorCoreOptTool TensorCoreCompileTool
+set(roots TensorCoreRuntime TensorCoreCAPI TensorCoreOptTool TensorCoreCompileTool
           TensorCoreRunTool TensorCoreCacheTool TensorCoreCalibrateTool)
 
 function(tensorcore_distribution library prefix folder)

@@ -7,7 +7,6 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <climits>
-#include <set>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -49,14 +48,9 @@ static json::Array describeTypes(const runtime::DeviceInfo &info,
   std::string caveat = chip.capability == info.capability
                            ? ""
                            : (", if as fast as " + chip.name).str();
-  std::set<std::pair<StringRef, StringRef>> listed;
-  for (const Instruction *instruction : getInstructions(chip)) {
+  for (const Instruction *instruction : getTensorCoreInstructions(chip)) {
     StringRef multiply = getName(instruction->multiply);
     StringRef accumulate = getName(instruction->accumulate);
-    // What needs no feature runs on the ordinary cores.
-    if (instruction->features == Feature::None || instruction->sparse ||
-        !listed.emplace(multiply, accumulate).second)
-      continue;
     double tflops = getPeakFlops(info, chip, *instruction) / 1e12;
     os << formatv("  tensor cores   {0} into {1}, {2:F0} TFLOP/s at peak{3}\n",
                   multiply, accumulate, tflops, caveat);

@@ -255,7 +255,7 @@ Error Runner::load() {
     return simulator->load(program->getKernels()).moveInto(module);
   llvm::Expected<LoadedKernels> kernels = loadKernels(*program, *gpu);
   if (!kernels)
-    return kernels.takeError();
+    return logFailure(kernels.takeError());
   llvm::errs() << kernels->warnings;
   module = std::move(kernels->module);
   report.assembler = kernels->assembler;
@@ -290,7 +290,7 @@ Error Runner::time() {
   if (!(flags.bench || profiles()) || !passed())
     return Error::success();
   // Beyond these, calls are so small that their time is the launch's.
-  int64_t mostCopies = flags.bench ? 2048 : 64;
+  int64_t mostCopies = flags.bench ? 2048 : kProfiledCopies;
   // What a call touches may be a small part of its arguments.
   auto rotation = Rotation::create(*gpu, ordinal, before, std::move(*onDevice),
                                    touchedBytes, mostCopies);

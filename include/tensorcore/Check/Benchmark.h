@@ -25,6 +25,9 @@ inline double getPeakFlops(const runtime::DeviceInfo &device, const Chip &chip,
          device.hertz;
 }
 
+/// The fastest dense instruction for each pair of types that tensor cores take.
+SmallVector<const Instruction *> getTensorCoreInstructions(const Chip &chip);
+
 /// What one call asks for, which is less than its kernels do if they pad.
 struct Work {
   /// Has `observations` fill in the members.
@@ -80,6 +83,9 @@ struct KernelTiming {
   /// The least that its operations or its bytes would take, at the peak rates.
   double rooflineSeconds;
 };
+
+/// The most copies that a rotation needs for a profile.
+inline constexpr int64_t kProfiledCopies = 64;
 
 /// Times each kernel of a call, in order.
 llvm::Expected<std::vector<KernelTiming>>

@@ -37,12 +37,17 @@ private:
   SmallVector<TcArray> arrays;
 };
 
-/// The layout of an array whose strides are given, with nothing around it.
+/// The layout of an array, with nothing around it.
 ArrayLayout getLayout(const TcArray &array);
 
 /// A copy of any array, or of a scalar.
 llvm::Expected<HostArray> download(runtime::Device &device,
                                    const TcArray &array);
+
+/// The same, where `layout` differs from the array's only in what is around it.
+llvm::Expected<HostArray> download(runtime::Device &device,
+                                   const TcArray &array,
+                                   const ArrayLayout &layout);
 
 } // namespace mlir::tensorcore
 

@@ -40,6 +40,8 @@ struct CacheRequest {
 llvm::Expected<std::shared_ptr<const std::string>>
 obtainCached(CacheRequest request, std::string &warnings);
 
+void clearMemoryCache();
+
 struct CacheEntry {
   std::string path;
   uint64_t bytes;

@@ -48,6 +48,10 @@ struct Argument {
   };
   /// Of those dynamic dimensions that declare one.
   SmallVector<Range, 0> ranges = {};
+
+  /// The preferred layout, as in `TcLayout`.
+  SmallVector<int32_t> order = {};
+  int64_t alignment = 0;
 };
 
 struct CompileRequest {
@@ -128,6 +132,8 @@ public:
   /// What the log and the cache call it.
   const std::string &getLabel() const { return label; }
   bool usesCache() const { return cached; }
+
+  runtime::HostFunction *getHostFunction() const { return host; }
 
   /// Checks `arrays`, and finds the results' shapes and the workspace's size.
   /// The results may be left out, and the data of any array may be null.

@@ -35,14 +35,22 @@ std::string getTypeName(TcElementType type);
 struct Measurement {
   std::vector<std::vector<int64_t>> resultShapes;
   size_t workspaceBytes = 0;
+  /// Whether a launch would wait for the device.
+  bool waits = false;
 };
 
-/// Checks `arguments` as a launch would, and needs no device. The last
-/// `resultCount` may be left out, and any array may be null. Such arrays count
-/// as aligned like the workspace.
-Status measure(HostFunction *function, const TcArray *arguments,
-               size_t argumentCount, size_t resultCount, bool resultsGiven,
-               Measurement &measurement);
+/// The last `resultCount` arguments may be left out, and any array may be null.
+/// Such arrays count as aligned like the workspace.
+struct Query {
+  const TcArray *arguments;
+  size_t argumentCount, resultCount;
+  bool resultsGiven;
+};
+
+/// Checks the arguments as a launch would, and needs no device. `toPrepare`
+/// gets its constants, and readies the kernels that the launch would use.
+Status measure(HostFunction *function, const Query &query,
+               Measurement &measurement, Module *toPrepare = nullptr);
 
 /// Device memory of the caller's, which holds a call's temporaries.
 struct Workspace {

@@ -23,6 +23,9 @@ Status queryDriver(int &version, int &deviceCount);
 /// "12.8" for 12080.
 std::string formatCudaVersion(int version);
 
+/// Fails unless the driver reads `chip`'s PTX version, which is times ten.
+Status requirePTXVersion(int ptxVersion, const std::string &chip);
+
 class CudaWorkspaces;
 
 /// A GPU, used through its primary context as the CUDA runtime does.
@@ -31,13 +34,29 @@ public:
   /// Devices live as long as the process.
   static Status get(int ordinal, CudaDevice *&device);
 
+  /// Those that `get` has given.
+  static std::vector<CudaDevice *> getUsed();
+
   ~CudaDevice() override;
 
   /// Loads a cubin, or has the driver compile PTX. The driver would put off
   /// loading each of the `kernels` until its launch, and might then wait for
   /// the GPU.
-  Status load(const std::string &image, const std::vector<std::string> &kernels,
+  Status load(const void *image, const std::vector<std::string> &kernels,
               std::unique_ptr<Module> &module);
+
+  /// The failure to load kernels that are for other chips.
+  Status refuseChips(const std::string &chips) const;
+
+  /// Sets memory aside, so that `withWorkspace` takes no more for up to `bytes`
+  /// on `stream`, or in the next capture.
+  Status reserveWorkspace(size_t bytes, void *stream);
+
+  /// Frees what is kept for later workspaces.
+  Status trim();
+
+  /// Waits for the launches on `stream`.
+  Status wait(void *stream);
 
   const DeviceInfo &getInfo() const override { return info; }
   Status allocate(size_t bytes, void *&memory) override;

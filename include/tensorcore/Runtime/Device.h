@@ -94,6 +94,9 @@ public:
   virtual Status launch(const KernelInfo &kernel, int64_t blocks,
                         void **parameters, void *stream) = 0;
 
+  /// Does what the kernel's first launch would have to.
+  virtual Status prepare(const KernelInfo &kernel) { return {}; }
+
   /// How many blocks such a launch starts.
   virtual int64_t getGrid(const KernelInfo &kernel, int64_t blocks) {
     return blocks;
@@ -105,7 +108,8 @@ public:
 private:
   Device &device;
   std::mutex constantsMutex;
-  std::map<const void *, void *> constants;
+  /// Splats of different sizes share their data.
+  std::map<std::pair<const void *, int64_t>, void *> constants;
 };
 
 /// Launches that were captured, to be timed.

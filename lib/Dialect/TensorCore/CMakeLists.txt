@@ -45,6 +45,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/MixPrecision.cpp
   Transforms/Outline.cpp
   Transforms/Packing.cpp
+  Transforms/PreferredLayout.cpp
   Transforms/Problem.cpp
   Transforms/QuantizeFP8.cpp
   Transforms/Ranges.cpp

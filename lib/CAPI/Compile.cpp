@@ -1,0 +1,96 @@
+//===- Compile.cpp - Compiling through the C API --------------------------===//
+
+#include "CompiledFunction.h"
+#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Engine/Cache.h"
+#include "tensorcore/Support/Source.h"
+#include "tensorcore/Tuner/Tuner.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+CompiledFunction::CompiledFunction(std::unique_ptr<Program> compiled,
+                                   bool simulated)
+    : program(std::move(compiled)) {
+  hasProgram = true;
+  name = program->getEntry();
+  explanation = formatExplanation(program->getExplanation());
+  resultCount = program->getResultCount();
+  for (const Argument &x : program->getArguments())
+    parameters.push_back(
+        {{nullptr, x.scalar ? TC_DEVICE_CPU : TC_DEVICE_CUDA, 0,
+          int32_t(x.shape.size()), x.type, x.shape.data(), x.strides.data(), 0},
+         {x.order.data(), x.alignment},
+         x.written});
+  if (simulated)
+    simulation = std::make_unique<Simulation>();
+}
+
+CompiledFunction *CompiledFunction::get(const TcFunction *function) {
+  return function->hasProgram ? static_cast<CompiledFunction *>(
+                                    const_cast<TcFunction *>(function))
+                              : nullptr;
+}
+
+runtime::Status CompiledFunction::load(CudaDevice &device,
+                                       std::unique_ptr<Module> &module) {
+  llvm::Expected<LoadedKernels> kernels = loadKernels(*program, device);
+  if (!kernels)
+    return Status(llvm::toString(kernels.takeError()));
+  module = std::move(kernels->module);
+  return {};
+}
+
+TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
+                           const char *entry, const TcOption *options,
+                           size_t optionCount, TcFunction **function) {
+  return tcFunctionCompileWithProgress(source, sourceBytes, entry, options,
+                                       optionCount, nullptr, nullptr, function);
+}
+
+TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
+                                       const char *entry,
+                                       const TcOption *options,
+                                       size_t optionCount, TcProgress *progress,
+                                       void *context, TcFunction **function) {
+  *function = nullptr;
+  CompileRequest request;
+  request.entry = entry ? entry : "";
+  for (const TcOption &option : ArrayRef(options, optionCount))
+    if (llvm::Error error = request.options.set(option.name, option.value))
+      return toC(std::move(error));
+  runtime::CudaDevice *first = nullptr;
+  runtime::Status status = runtime::CudaDevice::get(0, first);
+  if (!status.failed())
+    request.device = &first->getInfo();
+  else if (request.options.tune)
+    return new TcError{"tuning needs a GPU: " + status.getMessage()};
+  request.keepsKernels = !first;
+  request.tune = [&](ModuleOp module, const PipelineOptions &settled) {
+    return tune(module, settled, Testbed::get(*first, 0),
+                [&](size_t done, size_t total) {
+                  return !progress || progress(context, done, total);
+                });
+  };
+
+  auto text = makeSource({source, sourceBytes}, "<source>");
+  if (!text)
+    return toC(text.takeError());
+  auto program = Program::compile(std::move(*text), request);
+  if (!program)
+    return toC(program.takeError());
+  *function = new CompiledFunction(std::move(*program), request.keepsKernels);
+  return nullptr;
+}
+
+const char *tcFunctionGetPTX(const TcFunction *function) {
+  CompiledFunction *compiled = CompiledFunction::get(function);
+  return compiled ? compiled->program->getPTX().c_str() : "";
+}
+
+const char *tcFunctionGetDiagnostics(const TcFunction *function) {
+  CompiledFunction *compiled = CompiledFunction::get(function);
+  return compiled ? compiled->program->getDiagnostics().c_str() : "";
+}
+
+void tcTrimCache(void) { clearMemoryCache(); }

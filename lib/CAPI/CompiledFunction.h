@@ -1,0 +1,48 @@
+//===- CompiledFunction.h - A function that this process compiled ---------===//
+
+#ifndef TENSORCORE_LIB_CAPI_COMPILEDFUNCTION_H
+#define TENSORCORE_LIB_CAPI_COMPILEDFUNCTION_H
+
+#include "tensorcore-c/TensorCore.h"
+#include "tensorcore/Engine/Program.h"
+#include "tensorcore/Runtime/Function.h"
+#include "tensorcore/Simulator/Simulator.h"
+
+namespace mlir::tensorcore {
+
+class CompiledFunction : public TcFunction {
+public:
+  CompiledFunction(std::unique_ptr<Program> compiled, bool simulated);
+
+  /// Null, unless this library compiled `function`.
+  static CompiledFunction *get(const TcFunction *function);
+
+  HostFunction *getHost(const CudaDevice *) const override {
+    return program->getHostFunction();
+  }
+
+  std::unique_ptr<Program> program;
+
+  /// What host arrays run on, if there is no GPU.
+  struct Simulation {
+    std::mutex mutex;
+    std::unique_ptr<sim::Simulator> device;
+    std::unique_ptr<Module> module;
+  };
+  std::unique_ptr<Simulation> simulation;
+
+private:
+  Status load(CudaDevice &device, std::unique_ptr<Module> &module) override;
+};
+
+inline TcError *refuseForeignFunction() {
+  return new TcError{"only a function that tcFunctionCompile gave can do this"};
+}
+
+inline TcError *toC(llvm::Error error) {
+  return error ? new TcError{llvm::toString(std::move(error))} : nullptr;
+}
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_LIB_CAPI_COMPILEDFUNCTION_H

@@ -1,0 +1,155 @@
+//===- Function.cpp - Launching through the C API -------------------------===//
+
+#include "tensorcore/Runtime/Function.h"
+
+#include "tensorcore/Runtime/Activity.h"
+
+using namespace mlir::tensorcore::runtime;
+using std::to_string;
+
+TcFunction::~TcFunction() = default;
+
+Status TcFunction::findDevice(const TcArray *arrays, size_t count,
+                              CudaDevice *&device) const {
+  const TcArray *first = nullptr;
+  for (size_t index = 0; index < count; ++index) {
+    const TcArray &array = arrays[index];
+    const TcArray &wanted =
+        index < parameters.size() ? parameters[index].array : array;
+    if (wanted.deviceType != TC_DEVICE_CUDA)
+      continue;
+    if (array.deviceType != TC_DEVICE_CUDA)
+      return Status("argument " + to_string(index) + " is not on a CUDA GPU");
+    first = first ? first : &array;
+    if (array.deviceId != first->deviceId)
+      return Status("argument " + to_string(index) +
+                    " is on cuda:" + to_string(array.deviceId) +
+                    ", but argument " + to_string(first - arrays) +
+                    " is on cuda:" + to_string(first->deviceId));
+  }
+  return CudaDevice::get(first ? first->deviceId : 0, device);
+}
+
+Status TcFunction::getModule(CudaDevice &device, Module *&module) {
+  std::lock_guard lock(mutex);
+  std::unique_ptr<Module> &loaded = modules[&device];
+  if (!loaded)
+    TENSORCORE_TRY(load(device, loaded));
+  module = loaded.get();
+  return {};
+}
+
+void tcFunctionDestroy(TcFunction *function) { delete function; }
+
+size_t tcFunctionGetArgumentCount(const TcFunction *function) {
+  return function->parameters.size();
+}
+
+size_t tcFunctionGetResultCount(const TcFunction *function) {
+  return function->resultCount;
+}
+
+const TcArray *tcFunctionGetArgument(const TcFunction *function, size_t index) {
+  return index < function->parameters.size()
+             ? &function->parameters[index].array
+             : nullptr;
+}
+
+bool tcFunctionWritesArgument(const TcFunction *function, size_t index) {
+  return index < function->parameters.size() &&
+         function->parameters[index].written;
+}
+
+const TcLayout *tcFunctionGetPreferredLayout(const TcFunction *function,
+                                             size_t index) {
+  const TcArray *array = tcFunctionGetArgument(function, index);
+  return array && array->deviceType == TC_DEVICE_CUDA
+             ? &function->parameters[index].layout
+             : nullptr;
+}
+
+const char *tcFunctionGetExplanation(const TcFunction *function) {
+  return function->explanation.c_str();
+}
+
+static Query makeQuery(const TcFunction &function, const TcArray *arguments,
+                       size_t count) {
+  return {arguments, count, function.resultCount,
+          count + function.resultCount != function.parameters.size()};
+}
+
+TcError *tcFunctionMeasure(const TcFunction *function, const TcArray *arguments,
+                           size_t argumentCount, size_t *workspaceBytes,
+                           int64_t *resultSizes) {
+  // Only the workspace differs between chips.
+  CudaDevice *device = nullptr;
+  if (workspaceBytes)
+    (void)function->findDevice(arguments, argumentCount, device);
+  Measurement found;
+  if (TcError *error =
+          toC(measure(function->getHost(device),
+                      makeQuery(*function, arguments, argumentCount), found)))
+    return error;
+  if (workspaceBytes)
+    *workspaceBytes = found.workspaceBytes;
+  if (resultSizes)
+    for (const std::vector<int64_t> &shape : found.resultShapes)
+      resultSizes = std::copy(shape.begin(), shape.end(), resultSizes);
+  return nullptr;
+}
+
+/// Runs `body` with the device of `arguments`, and the kernels there.
+template <typename Body>
+static TcError *withKernels(TcFunction &function, const TcArray *arguments,
+                            size_t count, Body body) {
+  auto run = [&]() -> Status {
+    CudaDevice *device = nullptr;
+    Module *module = nullptr;
+    TENSORCORE_TRY(function.findDevice(arguments, count, device));
+    TENSORCORE_TRY(function.getModule(*device, module));
+    return body(*device, *module);
+  };
+  Status status = run();
+  if (status.failed())
+    log(LogLevel::Error, status.getMessage());
+  return toC(status);
+}
+
+TcError *tcFunctionPrepare(TcFunction *function, const TcArray *arguments,
+                           size_t argumentCount, void *stream) {
+  auto body = [&](CudaDevice &device, Module &module) -> Status {
+    Measurement found;
+    TENSORCORE_TRY(measure(function->getHost(&device),
+                           makeQuery(*function, arguments, argumentCount),
+                           found, &module));
+    if (found.waits)
+      return Status("the function cannot be prepared, as one of its ops waits "
+                    "for the GPU");
+    return device.reserveWorkspace(found.workspaceBytes, stream);
+  };
+  return withKernels(*function, arguments, argumentCount, body);
+}
+
+static TcError *launchWith(TcFunction &function, const TcArray *arguments,
+                           size_t count, void *stream,
+                           const LaunchOptions &options) {
+  return withKernels(function, arguments, count,
+                     [&](CudaDevice &device, Module &module) {
+                       ProfilerRange range(function.name.c_str());
+                       return launch(function.getHost(&device), device, module,
+                                     arguments, count, stream, options);
+                     });
+}
+
+TcError *tcFunctionLaunch(TcFunction *function, const TcArray *arguments,
+                          size_t argumentCount, void *stream) {
+  return launchWith(*function, arguments, argumentCount, stream, {});
+}
+
+TcError *tcFunctionLaunchWithWorkspace(TcFunction *function,
+                                       const TcArray *arguments,
+                                       size_t argumentCount, void *workspace,
+                                       size_t workspaceBytes, void *stream) {
+  return launchWith(*function, arguments, argumentCount, stream,
+                    {Workspace{workspace, workspaceBytes}, {}});
+}

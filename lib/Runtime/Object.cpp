@@ -1,0 +1,104 @@
+//===- Object.cpp - Functions that were compiled ahead of time ------------===//
+
+#include "tensorcore/Runtime/Object.h"
+
+#include "tensorcore/Runtime/Activity.h"
+#include "tensorcore/Runtime/Function.h"
+
+using namespace mlir::tensorcore::runtime;
+
+namespace {
+class ObjectFunction : public TcFunction {
+public:
+  explicit ObjectFunction(const TcObject &object) : object(object) {
+    name = object.name;
+    explanation = object.explanation;
+    resultCount = object.resultCount;
+    for (int64_t index = 0; index < object.argumentCount; ++index) {
+      const ObjectArgument &x = object.arguments[index];
+      TcElementType type{uint8_t(x.typeCode), uint8_t(x.typeBits), 1};
+      parameters.push_back({{nullptr, x.scalar ? TC_DEVICE_CPU : TC_DEVICE_CUDA,
+                             0, int32_t(x.rank), type, x.shape, x.strides, 0},
+                            {x.order, x.alignment},
+                            x.written != 0});
+    }
+  }
+
+  HostFunction *getHost(const CudaDevice *device) const override {
+    const ObjectCode *code = device ? findCode(device->getInfo()) : nullptr;
+    return (code ? code : object.codes)->host;
+  }
+
+private:
+  const ObjectCode *findCode(const DeviceInfo &info) const {
+    for (int64_t index = 0; index < object.codeCount; ++index)
+      if (const ObjectCode &code = object.codes[index];
+          code.leastCapability <= info.capability &&
+          info.capability <= code.mostCapability)
+        return &code;
+    return nullptr;
+  }
+
+  Status load(CudaDevice &device, std::unique_ptr<Module> &module) override {
+    const ObjectCode *code = findCode(device.getInfo());
+    if (!code) {
+      std::string chips = object.codes->chip;
+      for (int64_t index = 1; index < object.codeCount; ++index)
+        chips.append(", ").append(object.codes[index].chip);
+      return device.refuseChips(chips);
+    }
+    std::vector<std::string> kernels(code->kernels,
+                                     code->kernels + code->kernelCount);
+    if (code->cubin && code->leastCapability == device.getInfo().capability) {
+      Status loaded = device.load(code->cubin, kernels, module);
+      if (!loaded.failed())
+        return loaded;
+      log(LogLevel::Warning, "note: using the driver's JIT instead of the "
+                             "cubin: " +
+                                 loaded.getMessage());
+    }
+    TENSORCORE_TRY(requirePTXVersion(int(code->ptxVersion), code->chip));
+    return device.load(code->ptx, kernels, module);
+  }
+
+  const TcObject &object;
+};
+
+class EmbeddedFunction : public TcFunction {
+public:
+  EmbeddedFunction(HostFunction *host, const void *image)
+      : host(host), image(image) {
+    name = "tensorcore";
+  }
+
+  HostFunction *getHost(const CudaDevice *) const override { return host; }
+
+private:
+  Status load(CudaDevice &device, std::unique_ptr<Module> &module) override {
+    return device.load(image, {}, module);
+  }
+
+  HostFunction *host;
+  const void *image;
+};
+} // namespace
+
+TcError *tcFunctionLoad(const TcObject *object, TcFunction **function) {
+  *function = nullptr;
+  if (object->format != kObjectFormat)
+    return new TcError{"the object has format " +
+                       std::to_string(object->format) +
+                       ", which needs a later runtime than " + tcGetVersion()};
+  *function = new ObjectFunction(*object);
+  return nullptr;
+}
+
+TcError *tcFunctionCreate(TcHostFunction *host, const void *image,
+                          TcFunction **function) {
+  *function = nullptr;
+  if (!host || !image)
+    return new TcError{"the host function or the image is null"};
+  *function =
+      new EmbeddedFunction(reinterpret_cast<HostFunction *>(host), image);
+  return nullptr;
+}
