@@ -29,6 +29,14 @@ static Value takeOutputs(ImplicitLocOpBuilder &b, OperandDim outputs,
   return memref::SubViewOp::create(b, outputs.array, zeros, sizes, ones);
 }
 
+/// An array of `size` elements that nothing reads, and that takes no memory.
+static Value makeRuler(ImplicitLocOpBuilder &b, Value like, int64_t size) {
+  OpFoldResult zero = b.getIndexAttr(0), length = b.getIndexAttr(size);
+  if (isa<TensorType>(like.getType()))
+    return tensor::EmptyOp::create(b, length, getElementTypeOrSelf(like));
+  return memref::ReinterpretCastOp::create(b, like, zero, length, zero);
+}
+
 ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
                                  const Convolution &conv)
     : conv(conv),
@@ -60,6 +68,11 @@ ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
     input[0] = own.back();
     addInput(Convolution::Filter, conv.arrays[Convolution::Filter], input);
     channel = own.back().floorDiv(outs) * ins + summed[0];
+    if (conv.filterPacking > 1) {
+      inputs.push_back(
+          makeRuler(b, inputs[0], conv.getGroupChannels(Convolution::Image)));
+      maps.push_back(AffineMap::get(loops, 0, summed[0]));
+    }
   } else if (result == Convolution::Filter) {
     input.back() = own[0];
     addInput(Convolution::Output, conv.arrays[Convolution::Output], input);

@@ -83,11 +83,15 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
   for (auto [factor, map] : llvm::zip(factors, maps))
     inputs.emplace_back(factor, map);
 
+  // A convolution's first input is its `b`.
+  size_t stored = nest ? 0 : 1;
   std::optional<Prologue> prologue = Prologue::get(op);
   if (prologue) {
-    inputs.pop_back();
-    for (auto [array, map] : getPrologueInputs(*prologue))
-      inputs.emplace_back(array, map.compose(maps[1]));
+    SmallVector<ElementInput> sources = getPrologueInputs(*prologue);
+    for (auto &[array, map] : sources)
+      map = map.compose(maps[stored]);
+    inputs.insert(inputs.erase(inputs.begin() + stored), sources.begin(),
+                  sources.end());
   }
   std::optional<ElementInput> dense;
   if (op.getSparseA() || op.getSparseB()) {
@@ -112,13 +116,17 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
     auto widen = [&](Value element) {
       return widenFactor(b, element, op.getFactorType(element), type);
     };
-    Value lhs = widen(elements[0]);
-    Value rhs = nest       ? nest->lookUp(b)
-                : dense    ? lookUpPartner(b, op, *dense)
-                : prologue ? buildPrologue(b, *prologue,
-                                           elements.slice(1, firstScale - 1),
-                                           /*kLoop=*/loops - 1)
-                           : elements[1];
+    auto getFactor = [&](size_t index) {
+      if (!prologue || index != stored)
+        return elements[index];
+      return buildPrologue(b, *prologue,
+                           elements.slice(index, 1 + prologue->extras.size()),
+                           /*kLoop=*/cast<ShapedType>(sum.getType()).getRank());
+    };
+    Value lhs = widen(getFactor(0));
+    Value rhs = nest    ? nest->lookUp(b)
+                : dense ? lookUpPartner(b, op, *dense)
+                        : getFactor(1);
     Value product = emitMultiply(b, lhs, widen(rhs));
     for (Value scale : elements.drop_front(firstScale).drop_back())
       product = emitMultiply(b, product, convertFloat(b, scale, type));

@@ -90,14 +90,25 @@ ConvolutionProduct::findFilter(ArrayRef<Int> entry, BasicCoord<Int> at) const {
   if (gemm.sumsPixels() && !gemm.tapsInColumns)
     return {part.splitTap(entry[OfPhaseOrTap], &PartAxis::source), at};
   Int &along = gemm.getGrid() == Convolution::Image ? at.row : at.column;
-  SmallVector<Int, 3> taps =
-      part.splitTap(along / tapColumns, &PartAxis::source);
-  along = along % tapColumns;
+  int64_t columns = tapColumns / gemm.filterPacking;
+  SmallVector<Int, 3> taps = part.splitTap(along / columns, &PartAxis::source);
+  along = along % columns;
   SmallVector<Int, 3> phases =
       part.splitTap(entry[OfPhaseOrTap], &PartAxis::grid);
   for (auto [tap, phase, axis] : llvm::zip_equal(taps, phases, part.axes))
     tap = tap * axis.tapStep + phase + axis.firstTap;
   return {taps, at};
+}
+
+Product::FactorPoint ConvolutionProduct::findFactor(ArrayRef<Int> entry, Int n,
+                                                    Int k) const {
+  SmallVector<Int> ours{
+      entry[OfGroup] * gemm.getGroupChannels(Convolution::Output) + n};
+  ours.append(part.splitTap(k / tapColumns, &PartAxis::source));
+  ours.push_back(k % tapColumns);
+  return {gemm.toOwnOrder<Int>(Convolution::Filter, ours),
+          unsigned(gemm.getOrder(Convolution::Filter).back()),
+          gemm.getGroupChannels(Convolution::Image)};
 }
 
 SmallVector<Value> ConvolutionProduct::getIndices(Operand operand,

@@ -19,6 +19,7 @@ public:
                                 BasicCoord<Int> at) const override;
   SmallVector<Value> getCoordinates(Operand operand, ArrayRef<Int> entry,
                                     BasicCoord<Int> at) const override;
+  FactorPoint findFactor(ArrayRef<Int> entry, Int n, Int k) const override;
 
 protected:
   SmallVector<Value> getPoint(ArrayRef<Int> entry,

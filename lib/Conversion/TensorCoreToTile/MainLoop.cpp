@@ -175,7 +175,7 @@ Value MainLoop::readSlice(Value buffer, Operand operand, const Work &work,
 void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work,
                              Int step) {
   Prologue prologue = *Prologue::get(product.op);
-  int64_t depth = read.getType().getDepth(), k = problem.most.k;
+  int64_t depth = read.getType().getDepth();
   bool isA = operand == Operand::A;
 
   OpBuilder::InsertionGuard guard(b);
@@ -187,7 +187,9 @@ void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work,
   Int row =
       ((isA ? work.origin.row : work.origin.column) + Int(b, arguments[1]))
           .min((isA ? work.end.row : work.end.column) - 1);
-  Int stepStart = (work.firstStep + step) * schedule.tileK;
+  auto [point, kDim, k] = product.findFactor(
+      work.entry, row, (work.firstStep + step) * schedule.tileK);
+  Int stepStart = point[kDim];
   Int exactK = stepStart + int64_t(read.getK()) + Int(b, arguments[2]);
   SmallVector<Value> elements{arguments[0]};
   for (auto [extra, map] : prologue.extras) {
@@ -199,7 +201,7 @@ void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work,
       Int along =
           run % depth ? exactK : stepStart + int64_t(read.getK()) / run * run;
       indices.push_back(
-          ((dim == 0 ? row : along.min(k - 1)) / divisor).cast(64));
+          ((dim == kDim ? along.min(k - 1) : point[dim]) / divisor).cast(64));
     }
     elements.push_back(
         GetOp::create(b, getElementTypeOrSelf(extra), extra, indices)

@@ -60,6 +60,16 @@ public:
     return getIndices(operand, entry, at);
   }
 
+  /// Where a step starts in a row of the op's `b`, once that is unpacked.
+  struct FactorPoint {
+    SmallVector<Int> indices;
+    /// The dimension along which the step goes on, and its size.
+    unsigned kDim;
+    int64_t kSize;
+  };
+  /// For an op with a prologue. `n` and `k` are those of its own product.
+  virtual FactorPoint findFactor(ArrayRef<Int> entry, Int n, Int k) const = 0;
+
   /// Emits the element of each result at `at`, whose sum is `sum`. `given` has
   /// those of the inputs that are read already.
   SmallVector<Value> buildElements(
@@ -113,6 +123,10 @@ public:
 
   SmallVector<Value> getIndices(Operand operand, ArrayRef<Int> entry,
                                 BasicCoord<Int> at) const override;
+
+  FactorPoint findFactor(ArrayRef<Int>, Int n, Int k) const override {
+    return {{n, k}, 1, problem.most.k};
+  }
 
 protected:
   SmallVector<Value> getPoint(ArrayRef<Int> entry,

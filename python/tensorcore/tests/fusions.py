@@ -187,6 +187,38 @@ def _int4(m, group, dtype="f16", schedule="", dynamic=False, **fields):
     return model.call(_product(model, x, w, schedule), **fields)
 
 
+_FILTERS = {
+    "ohwi": ("conv_2d_nhwc_fhwc", "nxyc,frsc->nxyf"),
+    "oihw": ("conv_2d_nchw_fchw", "ncxy,fcrs->nfxy"),
+    "hwio": ("conv_2d_nhwc_hwcf", "nxyc,rscf->nxyf"),
+    "grouped": ("conv_2d_nhwgc_gfhwc", "nxygc,gfrsc->nxygf"),
+    "depthwise": ("depthwise_conv_2d_nhwc_hwc", "nxyc,rsc->nxyc"),
+}
+
+
+def _quantised_conv(
+    kind="ohwi", c=96, n=2, taps=3, codes="i8", along="f", dynamic=False, **fields
+):
+    """Each place `along` some of the filter's dimensions has its own zero point."""
+    op, spec = _FILTERS[kind]
+    sizes = {"n": n, "x": 5, "y": 6, "c": c, "f": 48, "g": 2, "r": taps, "s": taps}
+    image, weights, _ = spec.replace("->", ",").split(",")
+    model = Model(n if dynamic else None)
+    x = model.input(tuple(sizes[loop] for loop in image))
+    shape = tuple(sizes[loop] for loop in weights)
+    if codes == "constant":
+        values = integers(shape)
+        text = f"arith.constant dense<{values.astype(int).tolist()}> :"
+        stored = Node(model.graph.op(text, shape, "i8"), values)
+    else:
+        stored = model.packed(shape) if codes == "i4" else model.input(shape, "i8")
+    zeros = model.input(tuple(sizes[loop] if loop in along else 1 for loop in weights))
+    w = model.map(lambda q, z: q.to("f16") - z, "f16", stored, zeros)
+    padding = [taps // 2 * (loop in "xy") for loop in image]
+    y = model.conv(op, spec, model.pad(x, padding, padding), w)
+    return model.call(y, **fields)
+
+
 def prologues():
     """Each runs in the product's kernel."""
     for chip in CHIPS[1:]:
@@ -200,6 +232,22 @@ def prologues():
     yield "int4-split", _int4(3, 64, schedule="split_k = 3")
     for group in (8, 48):
         yield f"int4-groups-of-{group}", _int4(3, group)
+
+    for chip in CHIPS[1:]:
+        for codes in ("i8", "i4"):
+            yield f"conv-{codes}-{chip}", _quantised_conv(codes=codes, chip=chip)
+    yield "conv-ragged", _quantised_conv(c=48, along="rc")
+    yield "conv-taps", _quantised_conv(codes="i4", along="fsc")
+    yield "conv-1x1", _quantised_conv(taps=1, codes="i4")
+    model = Model()
+    x, scales = model.input((2, 5, 6, 128)), model.input((16, 1, 1, 2, 1))
+    dims = [[0], [1], [2], [3, 4]]
+    codes = model.reshape(model.packed((16, 1, 1, 128)), dims, (16, 1, 1, 2, 64))
+    w = model.map(lambda q, s: q.to("f16") * s, "f16", codes, scales)
+    w = model.reshape(w, dims, (16, 1, 1, 128))
+    yield "conv-1x1-scale-groups", model.call(model.conv(*_FILTERS["ohwi"], x, w))
+    yield "conv-groups", _quantised_conv("grouped", c=32, along="c")
+    yield "conv-constant", _quantised_conv("hwio", c=32, codes="constant", along="fr")
 
     # Past the end of K the codes are zeros, and their quotient is infinite.
     model = Model()
@@ -218,13 +266,20 @@ def separate_prologues():
     yield "dynamic-few", _int4(7, 128, dynamic=True)
     yield "no-tensor-cores", _int4(5, 128, chip="sm_61")
     yield "unfused", dataclasses.replace(_int4(5, 128), options={"fuse": False})
+    yield "conv-many-pixels", _quantised_conv(n=9, c=32, codes="i4")
+    yield "conv-dynamic-many", _quantised_conv(n=9, c=32, dynamic=True)
+    yield "conv-dynamic-few", _quantised_conv(n=2, c=32, dynamic=True)
+    yield "conv-narrow", _quantised_conv(c=8)
+    yield "conv-oihw", _quantised_conv("oihw", c=32, along="fc")
+    yield "conv-hwio", _quantised_conv("hwio", c=32, along="fs")
+    yield "conv-depthwise", _quantised_conv("depthwise", c=16, along="c")
 
     model = Model()
     x = model.map(lambda a: a + 1, "f16", model.input((2, 6, 6, 32)))
     w = model.cast(model.packed((16, 3, 3, 32)), "f16")
     x = model.pad(x, (0, 1, 1, 0), (0, 1, 1, 0))
     y = model.conv("conv_2d_nhwc_fhwc", "nxyc,frsc->nxyf", x, w)
-    yield "padded-conv", model.call(y)
+    yield "computed-image", model.call(y)
 
 
 def _centre(shape, dtype, dynamic=None):

@@ -70,3 +70,29 @@ func.func @other_codes(%codes: memref<8x64xi8>, %words: memref<8x4xi32>) {
   tensorcore.unpack ins(%words : memref<8x4xi32>) outs(%codes : memref<8x64xi8>)
   return
 }
+
+// -----
+
+func.func @packed_oihw(%x: memref<1x4x4x32xf16>, %w: memref<8x4x1x4xi32>, %y: memref<1x4x1x8xf16>) {
+  // expected-error @below {{needs an ohwi filter for its packed b}}
+  tensorcore.conv {packed_b, geometry = #tensorcore.geometry<filter = oihw>}
+    ins(%x, %w : memref<1x4x4x32xf16>, memref<8x4x1x4xi32>) outs(%y : memref<1x4x1x8xf16>) prologue {
+  ^bb0(%code: i8):
+    %0 = arith.uitofp %code : i8 to f16
+    tensorcore.yield %0 : f16
+  }
+  return
+}
+
+// -----
+
+func.func @packed_channels(%x: memref<1x4x4x64xf16>, %w: memref<8x1x1x4xi32>, %y: memref<1x4x4x8xf16>) {
+  // expected-error @below {{has 64 channels in a group of the channels_last image, but 32 in the ohwi filter}}
+  tensorcore.conv {packed_b}
+    ins(%x, %w : memref<1x4x4x64xf16>, memref<8x1x1x4xi32>) outs(%y : memref<1x4x4x8xf16>) prologue {
+  ^bb0(%code: i8):
+    %0 = arith.uitofp %code : i8 to f16
+    tensorcore.yield %0 : f16
+  }
+  return
+}

@@ -7,6 +7,8 @@
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
+#include "tensorcore/Hardware/Nibbles.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -45,7 +47,8 @@ std::optional<Convolution> Convolution::get(Operation *operation) {
                    {},
                    geometry.getGroups().value_or(1),
                    geometry.getData().value_or(DataOrder::ChannelsLast),
-                   geometry.getFilter().value_or(FilterOrder::OHWI)};
+                   geometry.getFilter().value_or(FilterOrder::OHWI),
+                   hasPackedB(op) ? nibbles::kPerWord : 1};
   for (auto [role, array] :
        llvm::zip_equal(*roles, std::array{op.getA(), op.getB(), op.getC()}))
     conv.arrays[role] = array;
@@ -176,6 +179,11 @@ LogicalResult tensorcore::verifyConvolution(ContractionOp op) {
   if (failed(verifyAxes(op)))
     return failure();
   Convolution conv = *Convolution::get(op);
+  // Constraint 21.
+  if (hasPackedB(op) && conv.filterOrder != FilterOrder::OHWI)
+    return op.emitOpError("needs an ohwi filter for its packed b");
+  if (hasPackedB(op) && failed(verifyWords(op, op.getB())))
+    return failure();
   return success(succeeded(verifyFilter(conv)) &&
                  succeeded(verifyOutput(conv)));
 }

@@ -7,6 +7,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
@@ -105,8 +106,7 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
   getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
   getTransposeB() ? addFactor(getB(), n, k) : addFactor(getB(), k, n);
   // A sparse operand holds only half of K, and a packed one an eighth.
-  auto gemm = dyn_cast<GemmOp>(**this);
-  if (getSparseA() || getSparseB() || (gemm && gemm.getPackedB()))
+  if (getSparseA() || getSparseB() || hasPackedB(*this))
     loops[k].erase(loops[k].begin() + !getSparseA());
   addResult(*this, loops);
   for (unsigned factor : {0, 1})

@@ -12,15 +12,23 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 std::optional<Prologue> Prologue::get(Operation *op) {
-  auto gemm = dyn_cast<GemmOp>(op);
-  if (!gemm || gemm.getPrologue().empty())
+  auto holder = dyn_cast<PrologueOp>(op);
+  if (!holder || holder.getPrologue().empty())
     return std::nullopt;
-  Prologue prologue{gemm, &gemm.getPrologue().front(), {}, gemm.getPackedB()};
-  for (auto [index, extra] : llvm::enumerate(gemm.getPrologueExtras()))
+  Prologue prologue{cast<ContractionOp>(op),
+                    &holder.getPrologue().front(),
+                    {},
+                    holder.getPackedB()};
+  for (auto [index, extra] : llvm::enumerate(holder.getPrologueExtrasMutable()))
     prologue.extras.emplace_back(
-        extra,
-        cast<AffineMapAttr>(gemm.getPrologueMapsAttr()[index]).getValue());
+        extra.get(),
+        cast<AffineMapAttr>(holder.getPrologueMapsAttr()[index]).getValue());
   return prologue;
+}
+
+bool tensorcore::hasPackedB(Operation *op) {
+  auto holder = dyn_cast<PrologueOp>(op);
+  return holder && holder.getPackedB();
 }
 
 std::optional<std::pair<unsigned, int64_t>> Prologue::split(AffineExpr index) {
@@ -39,7 +47,7 @@ std::optional<std::pair<unsigned, int64_t>> Prologue::split(AffineExpr index) {
 
 SmallVector<int64_t> Prologue::getShape() const {
   SmallVector<int64_t> shape(
-      cast<ShapedType>(GemmOp(op).getB().getType()).getShape());
+      cast<ShapedType>(ContractionOp(op).getB().getType()).getShape());
   shape.back() *= packed ? nibbles::kPerWord : 1;
   return shape;
 }
@@ -49,8 +57,7 @@ Value Prologue::build(ImplicitLocOpBuilder &b, ValueRange elements,
   return inlineScalars(b, *body, elements, emit)[0];
 }
 
-/// Constraint 22, on the packed side.
-static LogicalResult verifyWords(Operation *op, Value words) {
+LogicalResult tensorcore::verifyWords(Operation *op, Value words) {
   auto type = cast<ShapedType>(words.getType());
   if (type.hasStaticShape() && type.getRank() > 0 &&
       type.getElementType().isSignlessInteger(32) &&
@@ -97,28 +104,30 @@ bool Prologue::covers(ElementInput extra, ArrayRef<int64_t> shape) {
                      });
 }
 
-LogicalResult tensorcore::verifyPrologue(GemmOp op) {
-  ArrayAttr maps = op.getPrologueMapsAttr();
-  if ((maps ? maps.size() : 0) != op.getPrologueExtras().size())
+LogicalResult tensorcore::verifyPrologue(PrologueOp holder) {
+  auto op = cast<ContractionOp>(*holder);
+  ArrayAttr maps = holder.getPrologueMapsAttr();
+  size_t extras = holder.getPrologueExtrasMutable().size();
+  if ((maps ? maps.size() : 0) != extras)
     return op.emitOpError("needs one map for each extra of its prologue");
   std::optional<Prologue> prologue = Prologue::get(op);
-  if (!prologue && (op.getPackedB() || !op.getPrologueExtras().empty()))
+  if (!prologue && (holder.getPackedB() || extras > 0))
     return op.emitOpError("needs a prologue to make factors of its b");
   if (!prologue)
     return success();
 
   // Constraint 21.
-  auto product = cast<ContractionOp>(*op);
   auto b = cast<ShapedType>(op.getB().getType());
   if (!b.hasStaticShape() || op.getSparseA() || op.getSparseB() ||
-      product.getBlockScales(0).first || product.getBlockScales(1).first)
+      op.getBlockScales(0).first || op.getBlockScales(1).first)
     return op.emitOpError("takes a prologue only on a static b, with neither "
                           "sparsity nor block scales");
   if (prologue->packed && failed(verifyWords(op, op.getB())))
     return failure();
   SmallVector<int64_t> shape = prologue->getShape();
-  int64_t k = getStaticSize(product.getLoops().back());
-  if (prologue->packed && (!op.getTransposeB() || k != shape.back()))
+  if (prologue->packed && isa<GemmOp>(op) &&
+      (!op.getTransposeB() ||
+       getStaticSize(op.getLoops().back()) != shape.back()))
     return op.emitOpError("needs transpose_b, and an a with K = ")
            << shape.back() << ", for its packed b";
   SmallVector<Type> arguments{prologue->packed

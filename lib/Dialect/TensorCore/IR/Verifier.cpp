@@ -68,8 +68,8 @@ static LogicalResult verifyFactors(ContractionOp op) {
     return op.emitOpError("multiplies f16, bf16, f32, f64, f8E4M3FN, f8E5M2, "
                           "i8 or ui8, but got ")
            << a;
-  auto gemm = dyn_cast<GemmOp>(*op);
-  if (!areOneKind(a, b) && (!gemm || gemm.getPrologue().empty()))
+  auto holder = dyn_cast<PrologueOp>(*op);
+  if (!areOneKind(a, b) && (!holder || holder.getPrologue().empty()))
     return op.emitOpError("multiplies operands of one element type, or two "
                           "8-bit floats or integers, but got ")
            << a << " and " << b;
@@ -284,7 +284,8 @@ LogicalResult tensorcore::verifyContraction(Operation *operation) {
       failed(verifyResult(op)) || failed(verifyScales(op)) ||
       failed(verifyMaps(op)) || failed(verifyAlso(op)) ||
       failed(verifySizes(op)) ||
-      (isa<GemmOp>(op) && failed(verifyPrologue(cast<GemmOp>(operation)))) ||
+      (isa<PrologueOp>(operation) &&
+       failed(verifyPrologue(cast<PrologueOp>(operation)))) ||
       failed(verifyBlocks(op)) ||
       (!op.getEpilogue().empty() && failed(verifyEpilogue(op))))
     return failure();

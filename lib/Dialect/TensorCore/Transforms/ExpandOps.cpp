@@ -66,7 +66,7 @@ struct ExpandOps : tensorcore::impl::ExpandOpsPassBase<ExpandOps> {
     getOperation().walk(expandPrune);
     getOperation().walk(expandPack);
     getOperation().walk(expandUnpack);
-    getOperation().walk([](GemmOp op) {
+    getOperation().walk([](PrologueOp op) {
       if (auto prologue = Prologue::get(op);
           prologue && (op->getNumResults() || !runsInRegisters(*prologue)))
         expandPrologue(*prologue);

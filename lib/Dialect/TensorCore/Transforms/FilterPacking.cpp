@@ -42,7 +42,7 @@ SmallVector<int64_t> FilterPacking::getStoredShape() const {
   SmallVector<int64_t> shape = packedShape;
   shape.back() = llvm::alignTo(
       shape.back(), kVectorBytes * 8 /
-                        getElementTypeOrSelf(conv.arrays[conv.roles[0]])
+                        getElementTypeOrSelf(conv.arrays[conv.roles[1]])
                             .getIntOrFloatBitWidth());
   return shape;
 }

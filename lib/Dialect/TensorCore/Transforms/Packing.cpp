@@ -14,6 +14,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
@@ -122,6 +123,14 @@ static void rewrite(Convolution packed, const FilterPacking &packing,
   bool givesFilter = packed.roles[2] == Convolution::Filter;
   packed.arrays[Convolution::Filter] =
       givesFilter ? packing.unpackAfter(b) : packing.pack(b);
+  if (std::optional<Prologue> prologue = Prologue::get(op)) {
+    // Such a filter is only ever reordered, to `ohwi`.
+    AffineMap toOld = inversePermutation(AffineMap::getPermutationMap(
+        packed.getOrder(Convolution::Filter), op.getContext()));
+    for (auto &[extra, map] : prologue->extras)
+      map = map.compose(toOld);
+    cast<PrologueOp>(*op).setPrologueExtras(prologue->extras);
+  }
   packed.filterOrder = packing.getOrder();
   if (givesFilter)
     op.dropFinish();
@@ -157,7 +166,8 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
   if (failed(problem))
     return failure();
 
-  int64_t merged = conv.runsPlain() ? 1 : countMergedGroups(conv);
+  int64_t merged =
+      conv.runsPlain() || problem->hasPrologue() ? 1 : countMergedGroups(conv);
   std::optional<int64_t> folded = findFoldedChannels(conv, *problem);
   FilterPacking packing(conv);
   packing.mergeGroups(merged);
@@ -193,7 +203,9 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
       return failure();
     packed.arrays[Convolution::Image] = foldImage(b, conv, *folded);
     packed.axes.back() = {1, 1, 1, 0, 0};
-  } else if (constant && !hasAlignedFilter(conv)) {
+  } else if (constant &&
+             !(problem->hasPrologue() ? (*problem)[Operand::B].aligned
+                                      : hasAlignedFilter(conv))) {
     packing = FilterPacking(conv);
   } else {
     return success();

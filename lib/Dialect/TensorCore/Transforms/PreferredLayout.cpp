@@ -17,8 +17,9 @@ static SmallVector<int64_t> getOwnOrder(MemRefType type) {
     strides.push_back(ShapedType::isStatic(stride) ? std::abs(stride)
                                                    : UINT64_MAX);
   if (!type.getLayout().isIdentity())
-    llvm::stable_sort(
-        order, [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
+    llvm::sort(order, [&](int64_t a, int64_t b) {
+      return std::pair(strides[b], a) < std::pair(strides[a], b);
+    });
   return order;
 }
 

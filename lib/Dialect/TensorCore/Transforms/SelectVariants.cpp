@@ -106,20 +106,24 @@ static SmallVector<ContractionOp> splitByPrologue(ContractionOp op,
                                                   const Problem &problem,
                                                   const Policy &policy) {
   constexpr int64_t kMostRows = 256;
-  if (!problem.hasPrologue() || problem.most.m <= kMostRows ||
-      op.getScheduleAttr() || policy.batchInvariant ||
-      double(problem.most.n) * double(problem.most.k) * 2 >
-          double(policy.workspaceLimit))
+  if (!problem.hasPrologue() || op.getScheduleAttr() || policy.batchInvariant)
+    return {op};
+  int64_t most = kMostRows;
+  if (std::optional<ImplicitGemm> conv = ImplicitGemm::get(op);
+      conv && conv->perImage)
+    most /= std::max<int64_t>(1, problem.most.batch / conv->groups);
+  if (problem.most.m <= most ||
+      llvm::product_of(Prologue::get(op)->getShape()) >
+          policy.workspaceLimit / 2)
     return {op};
   SmallVector<ContractionOp> variants{op};
-  if (problem.least.m <= kMostRows) {
+  if (most > 0 && problem.least.m <= most) {
     variants.push_back(branch(op, [&](ImplicitLocOpBuilder &b) {
-                         return getExtent(b, op, problem, &Sizes::m) <=
-                                kMostRows;
+                         return getExtent(b, op, problem, &Sizes::m) <= most;
                        }).second);
     Sizes few = problem.most, many = problem.least;
-    few.m = kMostRows;
-    many.m = kMostRows + 1;
+    few.m = most;
+    many.m = most + 1;
     writeBounds(variants[0], problem, problem.least, few);
     writeBounds(variants[1], problem, many, problem.most);
   }

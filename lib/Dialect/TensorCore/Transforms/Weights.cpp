@@ -1,12 +1,16 @@
 //===- Weights.cpp - Quantised weights, in linalg -------------------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
+#include "Constants.h"
 #include "Matrices.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Hardware/Nibbles.h"
 #include "tensorcore/Support/Int.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -39,7 +43,7 @@ static Value getCode(ImplicitLocOpBuilder &b, Value word, unsigned kLoop) {
 
 SmallVector<ElementInput>
 tensorcore::getPrologueInputs(const Prologue &prologue) {
-  Value stored = GemmOp(prologue.op).getB();
+  Value stored = ContractionOp(prologue.op).getB();
   SmallVector<ElementInput> inputs{prologue.packed ? indexWords(stored)
                                                    : indexAll(stored)};
   inputs.append(prologue.extras);
@@ -55,18 +59,32 @@ Value tensorcore::buildPrologue(ImplicitLocOpBuilder &b,
   return prologue.build(b, arguments);
 }
 
-bool tensorcore::runsInRegisters(const Prologue &prologue) {
-  GemmOp op = prologue.op;
+/// Whether the stored weights can be copied as they are, in rows along K.
+static bool liesAlongK(ContractionOp op) {
   MemRefType stored = getBufferType(op.getB());
+  SmallVector<int64_t> strides = stored.getStridesAndOffset().first;
+  std::optional<Convolution> conv = Convolution::get(op);
+  if (!conv)
+    return stored.getRank() == 2 && op.getTransposeB() && strides.back() == 1;
+  // Narrow channels are merged or folded, into a filter with zeros in it.
+  int64_t inputs = conv->getGroupChannels(Convolution::Image);
+  int64_t outputs = conv->getGroupChannels(Convolution::Output);
+  bool isWide =
+      inputs > kShortestStep &&
+      (conv->groups == 1 || std::gcd(inputs, outputs) % kShortestStep == 0);
+  // A constant is reordered when compiling.
+  return isWide && (strides[conv->getOrder(Convolution::Filter).back()] == 1 ||
+                    ConstantArray::get(op.getB()));
+}
+
+bool tensorcore::runsInRegisters(const Prologue &prologue) {
+  ContractionOp op = prologue.op;
   Type factor = getElementTypeOrSelf(op.getA());
-  auto product = cast<ContractionOp>(*op);
-  return (prologue.packed || stored.getElementType().isInteger(8)) &&
-         stored.getRank() == 2 && op.getTransposeB() &&
-         stored.getStridesAndOffset().first.back() == 1 &&
-         getByteWidth(factor) == 2 &&
-         product.getFactorType(op.getA()) == factor &&
-         Pins(product).instruction != InstructionKind::Fma &&
-         (!op.getPrecision() || !op.getPrecision()->getFold()) &&
+  return (prologue.packed || getElementTypeOrSelf(op.getB()).isInteger(8)) &&
+         liesAlongK(op) && getByteWidth(factor) == 2 &&
+         op.getFactorType(op.getA()) == factor &&
+         Pins(op).instruction != InstructionKind::Fma &&
+         (!op.getPrecisionAttr() || !op.getPrecisionAttr().getFold()) &&
          llvm::any_of(getInstructions(*getTarget(op).chip),
                       [&](const Instruction *row) {
                         return row->family == Family::MmaSync &&
@@ -74,25 +92,41 @@ bool tensorcore::runsInRegisters(const Prologue &prologue) {
                       });
 }
 
+/// Gives a convolution the order of filter that its kernel wants. Returns the
+/// map from the indices of its old `b` to those of such a one.
+static AffineMap reorderFactors(ContractionOp op, int64_t rank) {
+  auto order = llvm::to_vector(llvm::seq(rank));
+  if (std::optional<ImplicitGemm> conv = ImplicitGemm::get(op)) {
+    order = conv->getOrder(Convolution::Filter);
+    conv->filterOrder =
+        conv->runsPlain() ? FilterOrder::HWIO : FilterOrder::OHWI;
+    order = conv->toOwnOrder<int64_t>(Convolution::Filter, order);
+    op.setGeometryAttr(conv->getAttr());
+  }
+  return AffineMap::getPermutationMap(order, op.getContext());
+}
+
 void tensorcore::expandPrologue(const Prologue &prologue) {
-  GemmOp op = prologue.op;
+  ContractionOp op = prologue.op;
   ImplicitLocOpBuilder outer(op.getLoc(), op);
   SmallVector<int64_t> shape = prologue.getShape();
-  Value factors = allocateLike(outer, op.getB(),
-                               getAsIndexOpFoldResult(op.getContext(), shape),
-                               getElementTypeOrSelf(op.getA()));
+  AffineMap order = reorderFactors(op, int64_t(shape.size()));
+  Value factors = allocateLike(
+      outer, op.getB(),
+      getAsIndexOpFoldResult(op.getContext(), order.compose(shape)),
+      getElementTypeOrSelf(op.getA()));
   linalg::GenericOp made =
-      buildGeneric(outer, getPrologueInputs(prologue), indexAll(factors),
+      buildGeneric(outer, getPrologueInputs(prologue), {factors, order},
                    [&](ImplicitLocOpBuilder &b, ValueRange elements) {
                      return buildPrologue(b, prologue, elements.drop_back(),
                                           shape.size() - 1);
                    });
   setTopic(made, "prologue");
-  op.getBMutable().set(getOutput(made));
-  op.getPrologueExtrasMutable().clear();
-  op.removePrologueMapsAttr();
-  op.setPackedB(false);
-  op.getPrologue().getBlocks().clear();
+  auto holder = cast<PrologueOp>(*op);
+  holder.getBMutable().set(getOutput(made));
+  holder.setPrologueExtras({});
+  holder.setPackedB(false);
+  holder.getPrologue().getBlocks().clear();
 }
 
 static void replaceByLinalg(Operation *op, linalg::GenericOp made) {

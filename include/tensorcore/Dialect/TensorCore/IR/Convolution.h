@@ -47,8 +47,9 @@ struct Convolution {
 
   /// The channels of the image or of the output, in one group.
   int64_t getGroupChannels(Role role) const {
-    return role == Image ? getDim(Filter, getRank() - 1).getSize()
-                         : getDim(Filter, 0).getSize() / groups;
+    return role == Image
+               ? getDim(Filter, getRank() - 1).getSize() * filterPacking
+               : getDim(Filter, 0).getSize() / groups;
   }
 
   int64_t getRank() const { return int64_t(axes.size()) + 2; }
@@ -66,6 +67,8 @@ struct Convolution {
   int64_t groups;
   DataOrder dataOrder;
   FilterOrder filterOrder;
+  /// How many input channels an element of the filter holds.
+  int64_t filterPacking;
 };
 
 /// Checks what `Convolution::get` takes for granted, and then the sizes.

@@ -7,7 +7,8 @@
 
 namespace mlir::tensorcore {
 
-/// The prologue of a `gemm`. Indices are those of `b`, once it is unpacked.
+/// The prologue of a `gemm` or a `conv`. Indices are those of `b`, once it is
+/// unpacked.
 struct Prologue {
   /// Nothing for any other op.
   static std::optional<Prologue> get(Operation *op);
@@ -25,13 +26,19 @@ struct Prologue {
   Value build(ImplicitLocOpBuilder &b, ValueRange elements,
               ScalarEmitter emit = {}) const;
 
-  GemmOp op;
+  ContractionOp op;
   Block *body;
   SmallVector<ElementInput> extras;
   bool packed;
 };
 
-LogicalResult verifyPrologue(GemmOp op);
+/// Whether the `b` of `op` is what `pack` gave.
+bool hasPackedB(Operation *op);
+
+/// Constraint 22, on the packed side.
+LogicalResult verifyWords(Operation *op, Value words);
+
+LogicalResult verifyPrologue(PrologueOp op);
 
 } // namespace mlir::tensorcore
 

@@ -135,4 +135,31 @@ def TensorCore_ContractionOpInterface
   let verifyWithRegions = 1;
 }
 
+def TensorCore_PrologueOpInterface : OpInterface<"PrologueOp"> {
+  let cppNamespace = "::mlir::tensorcore";
+  let description = [{
+    A contraction that can make the factors of its `b` from what is stored.
+  }];
+
+  let methods = [
+    InterfaceMethod<"What is stored.", "OpOperand &", "getBMutable">,
+    InterfaceMethod<"Empty, if there is none.", "Region &", "getPrologue">,
+    InterfaceMethod<"What the prologue reads.", "MutableOperandRange",
+                    "getPrologueExtrasMutable">,
+    InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
+                    "getPrologueMapsAttr">,
+    InterfaceMethod<"Whether `b` is what `pack` gave.", "bool", "getPackedB">,
+    InterfaceMethod<"", "void", "setPackedB", (ins "bool":$packed)>,
+    InterfaceMethod<"", "void", "setPrologueExtras",
+                    (ins "ArrayRef<ElementInput>":$extras), [{
+      $_op.getPrologueExtrasMutable().assign(
+          llvm::to_vector(llvm::make_first_range(extras)));
+      $_op.removePrologueMapsAttr();
+      if (!extras.empty())
+        $_op.setPrologueMapsAttr(Builder($_op).getAffineMapArrayAttr(
+            llvm::to_vector(llvm::make_second_range(extras))));
+    }]>
+  ];
+}
+
 #endif // TENSORCORE_DIALECT_TENSORCORE_IR_TENSORCOREINTERFACES_TD

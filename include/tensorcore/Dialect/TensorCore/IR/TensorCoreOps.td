@@ -35,10 +35,10 @@ class TensorCore_HasSumType<string factor>
 
 // `attributes` may hold operands too, which `format` then spells.
 class TensorCore_ContractionOp<string mnemonic, dag attributes,
-    string format = "", string regionFormat = "",
+    string format = "", string regionFormat = "", list<Trait> traits = [],
     dag inputs = (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b),
     string inputFormat = "$a `,` $b `:` type($a) `,` type($b)">
-    : TensorCore_DestinationOp<mnemonic, [
+    : TensorCore_DestinationOp<mnemonic, traits # [
         AttrSizedOperandSegments, TensorCore_ContractionOpInterface,
         ConditionallySpeculatable, TensorCore_HasSumType<"alpha">,
         TensorCore_HasSumType<"beta">]> {
@@ -83,23 +83,29 @@ class TensorCore_ContractionOp<string mnemonic, dag attributes,
   }];
 }
 
+class TensorCore_OpWithPrologue<string mnemonic, dag attributes,
+    string format = "">
+    : TensorCore_ContractionOp<mnemonic, !con(attributes, (ins
+        Variadic<TensorCore_Shaped>:$prologue_extras,
+        OptionalAttr<AffineMapArrayAttr>:$prologue_maps,
+        UnitAttr:$packed_b)), format, [{
+      (`b_extras` `(` $prologue_extras^ `:` type($prologue_extras) `)`
+       `maps` $prologue_maps)? (`prologue` $prologue^)? }],
+      [TensorCore_PrologueOpInterface]> {
+  let regions = (region MaxSizedRegion<1>:$epilogue,
+                        MaxSizedRegion<1>:$prologue);
+}
+
 defvar kTransposes = (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b);
 
-def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
+def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
     !con(kTransposes, (ins
       Optional<TensorCore_Shaped>:$sparse_a,
       Optional<TensorCore_Shaped>:$sparse_b,
       OptionalAttr<ConfinedAttr<DenseI64ArrayAttr,
-                                [DenseArrayCount<2>]>>:$scale_blocks,
-      Variadic<TensorCore_Shaped>:$prologue_extras,
-      OptionalAttr<AffineMapArrayAttr>:$prologue_maps,
-      UnitAttr:$packed_b)), [{
+                                [DenseArrayCount<2>]>>:$scale_blocks)), [{
       | `sparse_a` `(` $sparse_a `:` type($sparse_a) `)`
-      | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)` }], [{
-    (`b_extras` `(` $prologue_extras^ `:` type($prologue_extras) `)`
-     `maps` $prologue_maps)? (`prologue` $prologue^)? }]> {
-  let regions = (region MaxSizedRegion<1>:$epilogue,
-                        MaxSizedRegion<1>:$prologue);
+      | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)` }]> {
   let summary = "Matrix product";
   let description = [{
     Computes `c[m, n] = sum over k of a[m, k] * b[k, n]`. With `transpose_a`,
@@ -169,7 +175,7 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
     21. A prologue is a region as in 8, which yields an element of `a`. Its `b`
         is static and of any type, and there are no sparse operands or block
         scales. An index of one of its extras is one of `b`, or a `floordiv` of
-        it. `packed_b` needs `transpose_b`.
+        it. `packed_b` needs `transpose_b`, or in a `conv` an `ohwi` filter.
 
     ```mlir
     func.func @linear(%x: tensor<512x4096xbf16>, %w: tensor<6144x4096xbf16>)
@@ -235,7 +241,7 @@ def TensorCore_GemmOp : TensorCore_ContractionOp<"gemm",
 }
 
 def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
-    kTransposes, "", "",
+    kTransposes, "", "", [],
     (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b, TensorCore_Shaped:$groups),
     "$a `,` $b `,` $groups `:` type($a) `,` type($b) `,` type($groups)"> {
   let summary = "Matrix products of consecutive groups of rows";
@@ -266,11 +272,9 @@ def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
   }];
 }
 
-class TensorCore_ConvolutionOp<string mnemonic>
-    : TensorCore_ContractionOp<mnemonic,
-        (ins OptionalAttr<TensorCore_GeometryAttr>:$geometry)>;
+defvar kGeometry = (ins OptionalAttr<TensorCore_GeometryAttr>:$geometry);
 
-def TensorCore_ConvOp : TensorCore_ConvolutionOp<"conv"> {
+def TensorCore_ConvOp : TensorCore_OpWithPrologue<"conv", kGeometry> {
   let summary = "Convolution in one, two or three dimensions";
   let description = [{
     Takes an image `a` and a filter `b`, and gives the output `c`. Along each
@@ -282,10 +286,11 @@ def TensorCore_ConvOp : TensorCore_ConvolutionOp<"conv"> {
     that many runs, and a run of the output reads only its own run of the image.
     A depthwise convolution has a group for each of the image's channels.
 
-    Types, `alpha`, `beta`, the epilogue and `amax` are as in `gemm`. A scale
-    has rank 0, or else is a `scale_b` with one for each output channel.
+    Types, `alpha`, `beta`, the prologue, the epilogue and `amax` are as in
+    `gemm`. A scale has rank 0, or else is a `scale_b` with one for each output
+    channel.
 
-    Constraints, beside 2 to 4, 6 to 8, 15 and 20 of `gemm`:
+    Constraints, beside 2 to 4, 6 to 8, 15, 20 and 21 of `gemm`:
 
     11. The arrays have one rank, from 3 to 5, and each list in the `geometry`
         has two entries fewer.
@@ -310,12 +315,13 @@ def TensorCore_ConvOp : TensorCore_ConvolutionOp<"conv"> {
   }];
 }
 
-def TensorCore_ConvDataGradOp : TensorCore_ConvolutionOp<"conv_data_grad"> {
+def TensorCore_ConvDataGradOp
+    : TensorCore_ContractionOp<"conv_data_grad", kGeometry> {
   let summary = "Gradient of a convolution's image, or transposed convolution";
   let description = [{
     Takes the gradient `a` of a `conv`'s output and its filter `b`, and gives the
     gradient `c` of its image. The `geometry` and the constraints are those of
-    that `conv`. A pixel that no window reads has a sum of zero.
+    that `conv`, with no prologue. A pixel that no window reads has a sum of zero.
 
     This is also the transposed convolution of `a`. Where a stride lets several
     sizes of image give the same output, `outs` says which is meant.
@@ -333,7 +339,8 @@ def TensorCore_ConvDataGradOp : TensorCore_ConvolutionOp<"conv_data_grad"> {
   }];
 }
 
-def TensorCore_ConvFilterGradOp : TensorCore_ConvolutionOp<"conv_filter_grad"> {
+def TensorCore_ConvFilterGradOp
+    : TensorCore_ContractionOp<"conv_filter_grad", kGeometry> {
   let summary = "Gradient of a convolution's filter";
   let description = [{
     Takes the gradient `a` of a `conv`'s output and its image `b`, and gives the
@@ -391,8 +398,8 @@ def TensorCore_UnpackOp : TensorCore_UnaryOp<"unpack"> {
   let summary = "Gives the codes of packed 4-bit weights";
   let description = [{
     The inverse of `pack`, with its constraints. Each code is from 0 to 15.
-    Where elementwise ops make a `gemm`'s `b` of the codes, all of that fuses
-    into its prologue, and the codes never reach memory.
+    Where elementwise ops make the `b` of a `gemm` or a `conv` of the codes, all
+    of that fuses into its prologue, and the codes never reach memory.
 
     ```mlir
     func.func @codes(%words: tensor<64x32xi32>) -> tensor<64x256xi8> {

@@ -78,7 +78,8 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
     if (!contractionsOnly && !selectedOnly)
       for (auto function : getOperation().getOps<func::FuncOp>())
         fuseElementwise(function);
-    for (GemmOp op : collectHostOps<GemmOp>(getOperation(), isOnTensors))
+    for (PrologueOp op :
+         collectHostOps<PrologueOp>(getOperation(), isOnTensors))
       fuseProducer(op, selectedOnly);
   }
 };

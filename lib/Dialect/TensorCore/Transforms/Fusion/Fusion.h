@@ -36,7 +36,7 @@ ContractionOp fuseConsumers(ContractionOp op, bool selectedOnly);
 SmallVector<ContractionOp> splitGate(GemmOp op, bool selectedOnly);
 
 /// Moves an elementwise op that widens `b` into the prologue.
-void fuseProducer(GemmOp op, bool selectedOnly);
+void fuseProducer(PrologueOp holder, bool selectedOnly);
 
 /// Fuses linalg ops into each other.
 void fuseElementwise(Operation *function);

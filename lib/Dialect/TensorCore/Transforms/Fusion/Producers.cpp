@@ -1,6 +1,7 @@
 //===- Producers.cpp - Dequantisation into prologues ----------------------===//
 
 #include "Fusion.h"
+#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 #include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
 #include "tensorcore/Support/Source.h"
@@ -37,31 +38,97 @@ static AffineMap getSplittingMap(tensor::CollapseShapeOp join) {
                         join.getContext());
 }
 
-void fusion::fuseProducer(GemmOp op, bool selectedOnly) {
-  Value factors = op.getB();
-  auto join = factors.getDefiningOp<tensor::CollapseShapeOp>();
-  auto producer =
-      (join ? join.getSrc() : factors).getDefiningOp<linalg::LinalgOp>();
-  auto product = cast<ContractionOp>(*op);
+/// The same for `expand`, as puts back the unit dimensions of a 1x1 filter.
+static AffineMap getJoiningMap(tensor::ExpandShapeOp expand) {
+  SmallVector<AffineExpr> indices;
+  ArrayRef<int64_t> shape = expand.getType().getShape();
+  for (ArrayRef<int64_t> parts : expand.getReassociationIndices()) {
+    AffineExpr index = getAffineConstantExpr(0, expand.getContext());
+    for (int64_t part : parts)
+      if (shape[part] != 1)
+        index =
+            index * shape[part] + getAffineDimExpr(part, index.getContext());
+    indices.push_back(index);
+  }
+  return AffineMap::get(shape.size(), 0, indices, expand.getContext());
+}
+
+/// The reshapes that lead to `array`, the last first. It becomes their source.
+static SmallVector<Operation *> skipReshapes(Value &array) {
+  SmallVector<Operation *> reshapes;
+  for (Operation *op = nullptr;
+       isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+           op = array.getDefiningOp());
+       array = op->getOperand(0))
+    reshapes.push_back(op);
+  return reshapes;
+}
+
+/// Has the op read a `b` whose indices `toResult` permutes into those of its
+/// present one. Gives whether K is then last, or nothing if it cannot.
+static std::optional<bool> reorderB(ContractionOp op, AffineMap toResult) {
+  if (auto gemm = dyn_cast<GemmOp>(*op)) {
+    gemm.setTransposeB(gemm.getTransposeB() == toResult.isIdentity());
+    return gemm.getTransposeB();
+  }
+  Convolution conv = *Convolution::get(op);
+  auto wanted =
+      llvm::map_to_vector(conv.getOrder(Convolution::Filter), [&](int64_t dim) {
+        return int64_t(toResult.getDimPosition(dim));
+      });
+  for (FilterOrder order :
+       {FilterOrder::OHWI, FilterOrder::OIHW, FilterOrder::HWIO}) {
+    conv.filterOrder = order;
+    if (conv.getOrder(Convolution::Filter) != wanted)
+      continue;
+    if (!toResult.isIdentity())
+      op.setGeometryAttr(conv.getAttr());
+    return order == FilterOrder::OHWI;
+  }
+  return std::nullopt;
+}
+
+void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
+  auto op = cast<ContractionOp>(*holder);
+  bool isGemm = isa<GemmOp>(op);
+  Value factors = op.getB(), made = factors;
+  SmallVector<Operation *> reshapes = skipReshapes(made);
+  bool reshaped = !reshapes.empty();
+  auto producer = made.getDefiningOp<linalg::LinalgOp>();
   if (!isScalarMap(producer) || !isSelected(producer, selectedOnly) ||
-      producer.hasDynamicShape() || !op.getPrologue().empty() ||
-      cast<ShapedType>(factors.getType()).getRank() != 2 ||
+      producer.hasDynamicShape() ||
+      !llvm::all_of(reshapes,
+                    [](Operation *reshape) {
+                      return cast<ShapedType>(reshape->getResult(0).getType())
+                          .hasStaticShape();
+                    }) ||
+      !holder.getPrologue().empty() ||
+      (isGemm && cast<ShapedType>(factors.getType()).getRank() != 2) ||
       cast<ShapedType>(factors.getType()).getNumElements() == 0 ||
       getByteWidth(getElementTypeOrSelf(factors)) == 1 || op.getSparseA() ||
       op.getSparseB())
     return;
   OpOperand *codes = findCodes(producer);
-  if (!codes || (join && !getInputMap(producer, codes).isIdentity()))
+  if (!codes || (reshaped && !getInputMap(producer, codes).isIdentity()))
     return;
 
   // From the indices of the stored `b` to those of the producer's result.
-  AffineMap toResult = join ? getSplittingMap(join)
-                            : inversePermutation(getInputMap(producer, codes));
-  bool transposed = op.getTransposeB() != (!join && !toResult.isIdentity());
   SmallVector<int64_t> shape(
-      cast<ShapedType>((join ? factors : codes->get()).getType()).getShape());
+      cast<ShapedType>((reshaped ? factors : codes->get()).getType())
+          .getShape());
+  AffineMap order =
+      reshaped
+          ? AffineMap::getMultiDimIdentityMap(shape.size(), op.getContext())
+          : inversePermutation(getInputMap(producer, codes));
+  AffineMap toResult = order;
+  for (Operation *reshape : reshapes) {
+    auto join = dyn_cast<tensor::CollapseShapeOp>(reshape);
+    toResult = (join ? getSplittingMap(join)
+                     : getJoiningMap(cast<tensor::ExpandShapeOp>(reshape)))
+                   .compose(toResult);
+  }
   SmallVector<OpOperand *> others;
-  SmallVector<Attribute> maps;
+  SmallVector<ElementInput> extras;
   for (OpOperand *input : producer.getDpsInputOperands()) {
     if (input == codes || !isa<ShapedType>(input->get().getType()))
       continue;
@@ -69,31 +136,34 @@ void fusion::fuseProducer(GemmOp op, bool selectedOnly) {
     if (!Prologue::covers({input->get(), map}, shape))
       return;
     others.push_back(input);
-    maps.push_back(AffineMapAttr::get(map));
+    extras.emplace_back(input->get(), map);
   }
+  std::optional<bool> kIsLast = reorderB(op, order);
+  if (!kIsLast)
+    return;
 
   ImplicitLocOpBuilder b(producer.getLoc(), op);
-  Value stored = join ? reshape(b, codes->get(), join.getReassociationIndices())
-                      : codes->get();
+  Value stored = codes->get();
+  skipReshapes(stored);
+  if (cast<ShapedType>(stored.getType()).getShape() != ArrayRef(shape)) {
+    stored = codes->get();
+    for (Operation *reshape : llvm::reverse(reshapes))
+      stored = repeatReshape(b, reshape, stored);
+  }
   auto unpack = stored.getDefiningOp<UnpackOp>();
-  bool packed =
-      unpack && transposed &&
-      ShapedType::isStatic(getStaticSize(product.getLoops().back().front()));
-  op.getBMutable().set(packed ? unpack.getInput() : stored);
-  op.setPackedB(packed);
-  op.setTransposeB(transposed);
-  if (!others.empty())
-    op.setPrologueMapsAttr(b.getArrayAttr(maps));
+  bool packed = unpack && *kIsLast &&
+                (!isGemm || ShapedType::isStatic(
+                                getStaticSize(op.getLoops().back().front())));
+  holder.getBMutable().set(packed ? unpack.getInput() : stored);
+  holder.setPackedB(packed);
+  holder.setPrologueExtras(extras);
 
-  Block *body = b.createBlock(&op.getPrologue());
+  Block *body = b.createBlock(&holder.getPrologue());
   SmallVector<Value> arguments(producer->getOperands());
   others.insert(others.begin(), codes);
-  for (OpOperand *input : others) {
+  for (OpOperand *input : others)
     arguments[input->getOperandNumber()] =
         body->addArgument(getElementTypeOrSelf(input->get()), b.getLoc());
-    if (input != codes)
-      op.getPrologueExtrasMutable().append(input->get());
-  }
   YieldOp::create(b, inlineScalars(b, *producer.getBlock(), arguments));
   explain(op, "fused", "{0} at {1}, in the prologue", producer->getName(),
           formatPlace(producer.getLoc()));
