@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorcore import _capi, _dlpack
 from tensorcore._error import Error
-from tensorcore._frameworks import Framework
+from tensorcore._frameworks import Framework, framework_of
 
 _SCALARS: dict[str, Any] = {
     "float32": ctypes.c_float,
@@ -92,5 +92,25 @@ class Arguments:
         ) + view.byte_offset, elements * view.bits * view.lanes // 8
 
     def _view(self, array: Any, *, written: bool) -> _capi.Array:
-        self._owners.append(capsule := self._framework.export(array, self._stream))
-        return _dlpack.view(capsule, written=written)
+        framework = framework_of(array.__class__)
+        if not (framework.host_only or self._framework.owns(array)):
+            framework = Framework()
+        self._owners.append(capsule := framework.export(array, self._stream))
+        view = _dlpack.view(capsule, written=written)
+        if framework.host_only and array.dtype.name in _capi.FOREIGN_TYPES:
+            view.code, view.bits = _capi.FOREIGN_TYPES[array.dtype.name]
+        return view
+
+    def on_host(self) -> bool:
+        """Whether the arrays are in the host's memory. Either all are, or none."""
+        places = {
+            self.arrays[index].device_type == _capi.DEVICE_CPU: index
+            for index in reversed(range(self.count))
+            if not self._parameters[index].scalar
+        }
+        if len(places) > 1:
+            raise Error(
+                f"argument {places[True]} is in the host's memory, "
+                f"but argument {places[False]} is on a GPU"
+            )
+        return True in places

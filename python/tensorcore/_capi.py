@@ -15,6 +15,8 @@ DYNAMIC = -(2**63)
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
 # These have one width.
 _WHOLE_NAMES = {6: "bool", 10: "float8_e4m3fn", 12: "float8_e5m2"}
+# The codes and bits of the types that NumPy does not export.
+FOREIGN_TYPES = {"bfloat16": (4, 16), "float8_e4m3fn": (10, 8), "float8_e5m2": (12, 8)}
 
 
 class Array(ctypes.Structure):
@@ -80,6 +82,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     ),
     "tcFunctionLaunch": (c_void_p, *_CALL, c_void_p),
     "tcFunctionLaunchWithWorkspace": (c_void_p, *_CALL, c_void_p, c_size_t, c_void_p),
+    "tcFunctionRunOnHostArrays": (c_void_p, *_CALL),
     "tcSetLog": (None, ctypes.c_int, LogWriter, c_void_p),
     "tcGetTotal": (ctypes.c_double, ctypes.c_int),
 }

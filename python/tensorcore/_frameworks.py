@@ -8,7 +8,7 @@ import functools
 import sys
 from typing import Any
 
-from tensorcore._capi import DEVICE_CUDA
+from tensorcore._capi import DEVICE_CUDA, FOREIGN_TYPES
 from tensorcore._dlpack import MAX_VERSION
 from tensorcore._error import Error
 
@@ -20,12 +20,17 @@ _NO_STREAM = -1
 class Framework:
     """A library of which only its DLPack protocol is known."""
 
+    host_only = False
+
+    def owns(self, array: Any) -> bool:
+        return framework_of(array.__class__).__class__ is self.__class__
+
     def current_stream(self, array: Any) -> int:
         return 0
 
     def allocate(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
         raise Error(
-            "results are allocated for PyTorch and CuPy only; after a "
+            "results are allocated for NumPy, PyTorch and CuPy only; after a "
             f"{type(like).__name__}, pass a buffer for each result"
         )
 
@@ -85,8 +90,28 @@ class _CuPy(Framework):
         return super().export(array, _NO_STREAM if own else stream)
 
 
+class _NumPy(Framework):
+    host_only = True
+
+    def __init__(self, numpy: Any) -> None:
+        self._numpy = numpy
+
+    def allocate(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+        try:
+            return self._numpy.empty(shape, dtype)
+        except TypeError:
+            raise Error(f"NumPy has no {dtype} until ml_dtypes is imported") from None
+
+    def export(self, array: Any, stream: int) -> object:
+        if array.dtype.name in FOREIGN_TYPES:
+            array = array.view(f"u{array.itemsize}")
+        return super().export(array, stream)
+
+
 @functools.lru_cache
 def framework_of(kind: type) -> Framework:
+    if (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.ndarray):
+        return _NumPy(numpy)
     if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
         return _Torch(torch)
     if (cupy := sys.modules.get("cupy")) and issubclass(kind, cupy.ndarray):

@@ -85,6 +85,13 @@ class Function:
             )
             call.extend(results)
 
+        if call.on_host():
+            if stream is not None or workspace is not None:
+                raise Error("arrays in the host's memory take no stream or workspace")
+            run = self._library.tcFunctionRunOnHostArrays
+            _capi.check(run(self._handle, call.arrays, call.count))
+            return results[0] if len(results) == 1 else results or None
+
         # A running kernel or a CUDA graph can outlive this object, and nothing
         # says when they end. So a function that was launched stays loaded.
         self._destroy.detach()
