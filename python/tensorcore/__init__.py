@@ -1,8 +1,32 @@
-"""Compile MLIR to tensor-core kernels, and call them on DLPack arrays."""
+"""Tensor-core kernels, compiled from MLIR and called on your arrays."""
 
 from tensorcore._activity import set_log, totals
+from tensorcore._conv import conv
+from tensorcore._devices import Device, devices
 from tensorcore._error import Error
 from tensorcore._files import example
 from tensorcore._function import Function, compile
+from tensorcore._linear import linear
+from tensorcore._matmul import matmul
+from tensorcore._plans import trim
+from tensorcore._profile import KernelTime
+from tensorcore._quantised import pack_int4
+from tensorcore._signature import Layout
 
-__all__ = ["Error", "Function", "compile", "example", "set_log", "totals"]
+__all__ = [
+    "Device",
+    "Error",
+    "Function",
+    "KernelTime",
+    "Layout",
+    "compile",
+    "conv",
+    "devices",
+    "example",
+    "linear",
+    "matmul",
+    "pack_int4",
+    "set_log",
+    "totals",
+    "trim",
+]

@@ -1,9 +1,13 @@
-"""The declarations of tensorcore-c/TensorCore.h."""
+"""The declarations of tensorcore-c/TensorCore.h.
+
+The extension module makes the calls whose time counts.
+"""
 
 import ctypes
 import functools
-from ctypes import POINTER, c_char_p, c_size_t, c_void_p
-from typing import Any
+from collections.abc import Sequence
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
+from typing import Any, Self
 
 from tensorcore._error import Error
 from tensorcore._files import LIBRARY
@@ -12,11 +16,25 @@ DEVICE_CPU = 1
 DEVICE_CUDA = 2
 DYNAMIC = -(2**63)
 
-_TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
-# These have one width.
-_WHOLE_NAMES = {6: "bool", 10: "float8_e4m3fn", 12: "float8_e5m2"}
-# The codes and bits of the types that NumPy does not export.
-FOREIGN_TYPES = {"bfloat16": (4, 16), "float8_e4m3fn": (10, 8), "float8_e5m2": (12, 8)}
+# The code and the bits of each element type, as array libraries spell it.
+TYPES = {
+    **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (1, bits) for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": (2, bits) for bits in (16, 32, 64)},
+    "bfloat16": (4, 16),
+    "bool": (6, 8),
+    "float8_e4m3fn": (10, 8),
+    "float8_e5m2": (12, 8),
+}
+TYPE_NAMES = {numbers: name for name, numbers in TYPES.items()}
+
+
+def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step *= size or 1
+    return tuple(reversed(strides))
 
 
 class Array(ctypes.Structure):
@@ -24,32 +42,82 @@ class Array(ctypes.Structure):
 
     _fields_ = (
         ("data", c_void_p),
-        ("device_type", ctypes.c_int32),
-        ("device_id", ctypes.c_int32),
-        ("rank", ctypes.c_int32),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("rank", c_int32),
         ("code", ctypes.c_uint8),
         ("bits", ctypes.c_uint8),
         ("lanes", ctypes.c_uint16),
-        ("shape", POINTER(ctypes.c_int64)),
-        ("strides", POINTER(ctypes.c_int64)),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
         ("byte_offset", ctypes.c_uint64),
     )
 
+    # What `data` points into.
+    owner: object = None
+
+    @classmethod
+    def of(cls, shape: Sequence[int], dtype: str) -> Self:
+        """A row-major array on the host, with no data."""
+        if dtype not in TYPES:
+            raise Error(f"it holds {dtype}, which no function takes")
+        sizes = c_int64 * len(shape)
+        layout = sizes(*shape), sizes(*dense_strides(shape))
+        return cls(None, DEVICE_CPU, 0, len(shape), *TYPES[dtype], 1, *layout)
+
     @property
     def dtype(self) -> str:
-        """The element type, as array libraries spell it."""
-        return _WHOLE_NAMES.get(self.code) or f"{_TYPE_CODES[self.code]}{self.bits}"
+        return TYPE_NAMES[self.code, self.bits]
 
 
 class Option(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("value", c_char_p))
 
 
+class Layout(ctypes.Structure):
+    _fields_ = (("order", POINTER(c_int32)), ("alignment", c_int64))
+
+
+class KernelTime(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("location", c_char_p),
+        ("blocks", c_int64),
+        ("threads", c_int64),
+        ("seconds", c_double),
+        ("operations", c_double),
+        ("bytes", c_double),
+        ("roofline_seconds", c_double),
+    )
+
+
+class TensorCoreType(ctypes.Structure):
+    _fields_ = (("multiply", c_char_p), ("accumulate", c_char_p), ("peak", c_double))
+
+
+class Device(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("chip", c_char_p),
+        ("capability", c_int32),
+        ("sparsity", ctypes.c_bool),
+        ("sm_count", c_int64),
+        ("shared_bytes_per_block", c_int64),
+        ("l2_bytes", c_int64),
+        ("memory_bytes", c_int64),
+        ("hertz", c_double),
+        ("memory_bytes_per_second", c_double),
+        ("types", POINTER(TensorCoreType)),
+        ("type_count", c_size_t),
+    )
+
+
 Progress = ctypes.CFUNCTYPE(ctypes.c_bool, c_void_p, c_size_t, c_size_t)
 LogWriter = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_int, c_char_p)
+KernelVisitor = ctypes.CFUNCTYPE(None, c_void_p, POINTER(KernelTime))
 
-# The function, its arguments and their count.
-_CALL = (c_void_p, POINTER(Array), c_size_t)
+# The function, its arguments, their count and the stream.
+_CALL = (c_void_p, c_void_p, c_size_t, c_void_p)
 
 # The result, then the parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -74,17 +142,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tcFunctionGetExplanation": (c_char_p, c_void_p),
     "tcFunctionGetDiagnostics": (c_char_p, c_void_p),
     "tcFunctionWritesArgument": (ctypes.c_bool, c_void_p, c_size_t),
-    "tcFunctionMeasure": (
-        c_void_p,
-        *_CALL,
-        POINTER(c_size_t),
-        POINTER(ctypes.c_int64),
-    ),
-    "tcFunctionLaunch": (c_void_p, *_CALL, c_void_p),
-    "tcFunctionLaunchWithWorkspace": (c_void_p, *_CALL, c_void_p, c_size_t, c_void_p),
-    "tcFunctionRunOnHostArrays": (c_void_p, *_CALL),
+    "tcFunctionGetPreferredLayout": (POINTER(Layout), c_void_p, c_size_t),
+    "tcFunctionLaunch": (c_void_p, *_CALL),
+    "tcFunctionPrepare": (c_void_p, *_CALL),
+    "tcFunctionProfile": (c_void_p, *_CALL, KernelVisitor, c_void_p),
+    "tcGetDeviceCount": (c_int32,),
+    "tcGetDevice": (c_void_p, c_int32, POINTER(POINTER(Device))),
+    "tcTrimCache": (None,),
+    "tcTrimDeviceMemory": (c_void_p,),
     "tcSetLog": (None, ctypes.c_int, LogWriter, c_void_p),
-    "tcGetTotal": (ctypes.c_double, ctypes.c_int),
+    "tcGetTotal": (c_double, ctypes.c_int),
 }
 
 
@@ -103,6 +170,14 @@ def library() -> ctypes.CDLL:
 def text(raw: bytes) -> str:
     # Diagnostics quote the source, and may cut a character in two.
     return raw.decode(errors="replace")
+
+
+def fields(structure: ctypes.Structure) -> dict[str, Any]:
+    values = {name: getattr(structure, name) for name, *_ in structure._fields_}
+    return {
+        name: text(value) if isinstance(value, bytes) else value
+        for name, value in values.items()
+    }
 
 
 def check(error: int | None) -> None:

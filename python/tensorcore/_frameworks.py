@@ -1,47 +1,62 @@
 """What DLPack leaves out: an array library's current stream and its allocator.
 
 A library is looked up in `sys.modules`, never imported: whoever holds one of its
-arrays has loaded it.
+arrays has loaded it. The extension module calls these classes, on every launch.
 """
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from tensorcore._capi import DEVICE_CUDA, FOREIGN_TYPES
-from tensorcore._dlpack import MAX_VERSION
+from tensorcore import _capi
 from tensorcore._error import Error
 
+# The shape, the strides in elements and the element type of an array to allocate.
+Result = tuple[tuple[int, ...], tuple[int, ...], str]
+
+_DLPACK_VERSION = (1, 0)
 # DLPack's names for the default stream, and for "order nothing".
 _DEFAULT_STREAM = 1
 _NO_STREAM = -1
+# Its device types that have streams: a GPU's own memory, and managed memory.
+_WITH_STREAMS = (_capi.DEVICE_CUDA, 13)
 
 
 class Framework:
     """A library of which only its DLPack protocol is known."""
 
-    host_only = False
+    # The capsule of DLPack's C exchange API, which is quicker than `export`.
+    exchange: object = None
+    # Whether calls are handed to the library, which makes them later.
+    stages = False
 
-    def owns(self, array: Any) -> bool:
-        return framework_of(array.__class__).__class__ is self.__class__
-
-    def current_stream(self, array: Any) -> int:
+    def current_stream(self, device: int) -> int:
         return 0
 
-    def allocate(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    def allocate(self, result: Result, device: int) -> Any:
+        """`device` is negative for the host."""
         raise Error(
-            "results are allocated for NumPy, PyTorch and CuPy only; after a "
-            f"{type(like).__name__}, pass a buffer for each result"
+            "results are allocated for PyTorch, CuPy, JAX and NumPy only; "
+            "for other arrays, pass `out`"
         )
 
-    def export(self, array: Any, stream: int) -> object:
-        """A DLPack capsule of `array`, for use on `stream`."""
+    def vet(self, array: Any, written: bool) -> None:
+        """Refuses what DLPack would let through."""
+
+    def export(self, array: Any, stream: int, foreign: bool) -> object:
+        """A DLPack capsule or a `_capi.Array` of `array`, for use on `stream`.
+
+        It is `foreign` if the call's first array is of another library.
+        """
+        if isinstance(array, _capi.Array):
+            return array
         if not hasattr(array, "__dlpack__"):
             raise Error(f"a {type(array).__name__} is not a DLPack array")
-        on_gpu = array.__dlpack_device__()[0] == DEVICE_CUDA
+        on_gpu = array.__dlpack_device__()[0] in _WITH_STREAMS
         consumer = (stream or _DEFAULT_STREAM) if on_gpu else None
         try:
-            return array.__dlpack__(stream=consumer, max_version=MAX_VERSION)
+            return array.__dlpack__(stream=consumer, max_version=_DLPACK_VERSION)
         except TypeError:  # Before DLPack 1.0 there was no `max_version`.
             return array.__dlpack__(stream=consumer)
 
@@ -49,23 +64,38 @@ class Framework:
 class _Torch(Framework):
     def __init__(self, torch: Any) -> None:
         self._torch = torch
+        self.exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        self._dtypes = {name: getattr(torch, name, None) for name in _capi.TYPES}
+        # PyTorch's own compiler calls these three, since their public forms take about
+        # as long as a launch. A build without CUDA lacks them.
+        self._stream_of: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+        self._current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
+        self._empty = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
 
-    def current_stream(self, array: Any) -> int:
-        if not array.is_cuda:
-            return 0
-        # `torch.cuda.current_stream` takes longer than a launch.
-        return int(self._torch._C._cuda_getCurrentRawStream(array.get_device()))
+    def current_stream(self, device: int) -> int:
+        stream: int = self._stream_of(device)
+        return stream
 
-    def allocate(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        return like.new_empty(shape, dtype=getattr(self._torch, dtype))
+    def allocate(self, result: Result, device: int) -> Any:
+        shape, strides, name = result
+        dtype = self._dtypes[name]
+        if device >= 0 and self._empty and device == self._current_device():
+            return self._empty(shape, strides, dtype)
+        place = "cpu" if device < 0 else f"cuda:{device}"
+        return self._torch.empty_strided(shape, strides, dtype=dtype, device=place)
 
-    def export(self, array: Any, stream: int) -> object:
-        if not isinstance(array, self._torch.Tensor):
-            return super().export(array, stream)
+    def vet(self, array: Any, written: bool) -> None:
         if array.requires_grad and self._torch.is_grad_enabled():
             raise Error("gradients are not recorded; use no_grad() or detach()")
         if array.is_neg():
             raise Error("its sign is pending; use resolve_neg()")
+        if written:
+            # Autograd may have saved its old values, and must then object.
+            self._torch.autograd.graph.increment_version(array)
+
+    def export(self, array: Any, stream: int, foreign: bool) -> object:
+        if foreign:
+            return super().export(array.detach(), stream, foreign)
         # Unlike `__dlpack__`, this takes parameters, and tensors on any device.
         return self._torch.to_dlpack(array)
 
@@ -74,49 +104,95 @@ class _CuPy(Framework):
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
 
-    def current_stream(self, array: Any) -> int:
-        return int(self._cupy.cuda.get_current_stream(array.device.id).ptr)
+    def current_stream(self, device: int) -> int:
+        return int(self._cupy.cuda.get_current_stream(device).ptr)
 
-    def allocate(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        try:
-            element = self._cupy.dtype(dtype)
-        except TypeError:
-            raise Error(f"CuPy has no {dtype} until ml_dtypes is imported") from None
-        with like.device:
-            return self._cupy.empty(shape, element)
+    def allocate(self, result: Result, device: int) -> Any:
+        with self._cupy.cuda.Device(device):
+            return _allocate_permuted(self._cupy, result)
 
-    def export(self, array: Any, stream: int) -> object:
-        own = isinstance(array, self._cupy.ndarray)
-        return super().export(array, _NO_STREAM if own else stream)
+    def export(self, array: Any, stream: int, foreign: bool) -> object:
+        return super().export(array, stream if foreign else _NO_STREAM, foreign)
 
 
 class _NumPy(Framework):
-    host_only = True
-
     def __init__(self, numpy: Any) -> None:
         self._numpy = numpy
 
-    def allocate(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        try:
-            return self._numpy.empty(shape, dtype)
-        except TypeError:
-            raise Error(f"NumPy has no {dtype} until ml_dtypes is imported") from None
+    def allocate(self, result: Result, device: int) -> Any:
+        return _allocate_permuted(self._numpy, result)
 
-    def export(self, array: Any, stream: int) -> object:
-        if array.dtype.name in FOREIGN_TYPES:
-            array = array.view(f"u{array.itemsize}")
-        return super().export(array, stream)
+    def vet(self, array: Any, written: bool) -> None:
+        if written and not (array.flags.writeable and hasattr(array, "__dlpack__")):
+            raise Error("a read-only array cannot be written")
+        if hasattr(array, "mask"):
+            raise Error("its mask would be ignored; use filled()")
+
+    def export(self, array: Any, stream: int, foreign: bool) -> object:
+        # NumPy's DLPack refuses the types of ml_dtypes.
+        array = self._numpy.asarray(array)
+        if not array.dtype.isnative:
+            raise Error("its bytes are not in this machine's order")
+        described = _capi.Array.of(array.shape, array.dtype.name)
+        for dim, step in enumerate(array.strides):
+            if step % array.itemsize and array.shape[dim] > 1:
+                raise Error("its strides are not whole elements")
+            described.strides[dim] = step // array.itemsize
+        described.data, described.owner = array.ctypes.data, array
+        return described
+
+
+class _Jax(Framework):
+    """`_jax.py` makes the calls. These methods serve a call that JAX does not lead."""
+
+    stages = True
+
+    def __init__(self, jax: Any) -> None:
+        self._jax = jax
+
+    def allocate(self, result: Result, device: int) -> Any:
+        raise Error("JAX allocates the results of a call only")
+
+    def vet(self, array: Any, written: bool) -> None:
+        if written:
+            raise Error("a JAX array is immutable, and cannot be written")
+        if isinstance(array, self._jax.core.Tracer):
+            raise Error("JAX is tracing it, so only a call on JAX's arrays can take it")
+
+
+def _allocate_permuted(library: Any, result: Result) -> Any:
+    shape, strides, name = result
+    try:
+        dtype = library.dtype(name)
+    except TypeError:
+        raise Error(
+            f"{library.__name__} has no {name} until ml_dtypes is imported"
+        ) from None
+    order = sorted(range(len(shape)), key=lambda dim: -strides[dim])
+    stored = library.empty([shape[dim] for dim in order], dtype)
+    if order == sorted(order):
+        return stored
+    return stored.transpose([order.index(dim) for dim in range(len(shape))])
+
+
+_OTHER = Framework()
+# Each library's module, its types of array, and its class.
+_LIBRARIES: list[tuple[str, Callable[[Any], Any], Callable[[Any], Framework]]] = [
+    ("torch", lambda torch: torch.Tensor, _Torch),
+    ("cupy", lambda cupy: cupy.ndarray, _CuPy),
+    ("numpy", lambda numpy: (numpy.ndarray, numpy.generic), _NumPy),
+    ("jax", lambda jax: (jax.Array, jax.core.Tracer), _Jax),
+]
+_made: dict[str, Framework] = {}
 
 
 @functools.lru_cache
 def framework_of(kind: type) -> Framework:
-    if (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.ndarray):
-        return _NumPy(numpy)
-    if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
-        return _Torch(torch)
-    if (cupy := sys.modules.get("cupy")) and issubclass(kind, cupy.ndarray):
-        return _CuPy(cupy)
-    return Framework()
+    """The same object for all types of one library."""
+    for name, kinds_of, make in _LIBRARIES:
+        if (module := sys.modules.get(name)) and issubclass(kind, kinds_of(module)):
+            return _made.setdefault(name, make(module))
+    return _OTHER
 
 
 def stream_handle(stream: Any) -> int:
@@ -124,6 +200,6 @@ def stream_handle(stream: Any) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if not isinstance(handle, int) or handle < 0:
+    if not isinstance(handle, int) or not 0 <= handle < 2**64:
         raise Error(f"{stream!r} is neither a CUDA stream nor the handle of one")
     return handle

@@ -1,16 +1,33 @@
 """Compiling a function, and calling it."""
 
 import ctypes
+import functools
 import os
 import warnings
 import weakref
 from typing import Any, NoReturn
 
-from tensorcore import _capi
-from tensorcore._arguments import Arguments, Parameter
+from tensorcore import _capi, _jax, _native
 from tensorcore._error import Error
-from tensorcore._frameworks import framework_of, stream_handle
+from tensorcore._frameworks import Framework, Result, framework_of, stream_handle
+from tensorcore._profile import KernelTime, profile
+from tensorcore._signature import Layout, Parameter
 from tensorcore._tuning import Progress, watch
+
+# A running kernel or a CUDA graph can outlive every other reference to a function,
+# and nothing says when they end. So one that was launched stays loaded.
+launched: set["Function"] = set()
+
+
+@functools.cache
+def _bound_library() -> ctypes.CDLL:
+    _native.bind(_capi.library()._handle)
+    return _capi.library()
+
+
+@functools.lru_cache(1024)
+def _dense(shape: tuple[int, ...], dtype: str) -> Result:
+    return shape, _capi.dense_strides(shape), dtype
 
 
 class Function:
@@ -18,10 +35,11 @@ class Function:
 
     __module__ = "tensorcore"
 
-    def __init__(self, handle: ctypes.c_void_p) -> None:
-        self._library = library = _capi.library()
+    def __init__(self, handle: int) -> None:
+        self._library = library = _bound_library()
         self._handle = handle
-        self._destroy = weakref.finalize(self, library.tcFunctionDestroy, handle)
+        # At exit, kernels may still be running.
+        weakref.finalize(self, library.tcFunctionDestroy, handle).atexit = False
         self._count: int = library.tcFunctionGetArgumentCount(handle)
         self._inputs: int = self._count - library.tcFunctionGetResultCount(handle)
         self._parameters = [
@@ -31,7 +49,14 @@ class Function:
             )
             for index in range(self._count)
         ]
+        self._roles = tuple(
+            parameter.role(f"argument {index}")
+            for index, parameter in enumerate(self._parameters)
+        )
         self._results = self._parameters[self._inputs :]
+        self._static_results: list[Result] = []
+        if not any(_capi.DYNAMIC in result.shape for result in self._results):
+            self._static_results = [_dense(r.shape, r.dtype) for r in self._results]
         self._first_array = next(
             (index for index, p in enumerate(self._parameters) if not p.scalar), 0
         )
@@ -46,90 +71,112 @@ class Function:
         """Each decision of the compiler with its reason, one to a line."""
         return _capi.text(self._library.tcFunctionGetExplanation(self._handle))
 
-    def workspace_size(self, *arguments: Any) -> int:
-        """The bytes of workspace that a call with these arguments needs."""
-        self._check_count(arguments)
-        first = self._leader(arguments)
-        framework = framework_of(first.__class__)
-        stream = framework.current_stream(first)
-        return self._measure(Arguments(self._parameters, arguments, framework, stream))[
-            0
-        ]
+    @property
+    def preferred_layouts(self) -> tuple[Layout | None, ...]:
+        """Of each argument and then each result. A scalar has None."""
+        layouts: list[Layout | None] = []
+        for index, parameter in enumerate(self._parameters):
+            if found := self._library.tcFunctionGetPreferredLayout(self._handle, index):
+                order = tuple(found.contents.order[: len(parameter.shape)])
+                layouts.append(Layout(order, found.contents.alignment))
+            else:
+                layouts.append(None)
+        return tuple(layouts)
 
     def __call__(
-        self, *arguments: Any, stream: Any = None, workspace: Any = None
+        self,
+        *arguments: Any,
+        out: Any = None,
+        stream: Any = None,
+        workspace: Any = None,
     ) -> Any:
-        """Launches the function on DLPack arrays and numbers, and does not wait for it.
+        """Runs the function on arrays and numbers. On a GPU, it does not wait.
 
-        `arguments` are the inputs, followed by a buffer for every result or for none.
         Returns the result, a tuple if there are several, or None if there is none.
+        `out` has that form, and takes the results. They may also follow `arguments`.
         `stream` replaces the current stream of the first array's library.
         `workspace` is an array that holds the call's temporaries.
         """
-        self._check_count(arguments)
-        first = self._leader(arguments)
-        framework = framework_of(first.__class__)
-        if stream is None:
-            handle = framework.current_stream(first)
+        if out is not None:
+            arguments = self._append_results(arguments, out)
+        framework = self._framework(arguments)
+        if framework.stages:
+            return _jax.call(self, arguments, stream, workspace)
+        if stream is not None:
+            stream = stream_handle(stream)
+        call = _native.read(framework, arguments, self._roles, stream)
+        if len(arguments) == self._count:
+            results = arguments[self._inputs :]
         else:
-            handle = stream_handle(stream)
-        call = Arguments(self._parameters, arguments, framework, handle)
-        results = arguments[self._inputs :]
-        if len(arguments) < self._count:
-            shapes = [result.shape for result in self._results]
-            if any(_capi.DYNAMIC in shape for shape in shapes):
-                shapes = self._measure(call)[1]
-            results = tuple(
-                framework.allocate(first, shape, result.dtype)
-                for shape, result in zip(shapes, self._results, strict=True)
-            )
-            call.extend(results)
-
-        if call.on_host():
-            if stream is not None or workspace is not None:
-                raise Error("arrays in the host's memory take no stream or workspace")
-            run = self._library.tcFunctionRunOnHostArrays
-            _capi.check(run(self._handle, call.arrays, call.count))
-            return results[0] if len(results) == 1 else results or None
-
-        # A running kernel or a CUDA graph can outlive this object, and nothing
-        # says when they end. So a function that was launched stays loaded.
-        self._destroy.detach()
-        common = (self._handle, call.arrays, call.count)
-        if workspace is None:
-            error = self._library.tcFunctionLaunch(*common, handle)
-        else:
-            error = self._library.tcFunctionLaunchWithWorkspace(
-                *common, *call.workspace(workspace), handle
-            )
-        _capi.check(error)
+            results = self._allocate(call)
+        if call.on_gpu:
+            launched.add(self)
+        call.run(self._handle, None, workspace)
         return results[0] if len(results) == 1 else results or None
 
-    def _check_count(self, arguments: tuple[Any, ...]) -> None:
-        if len(arguments) not in (self._inputs, self._count):
+    def workspace_size(self, *arguments: Any) -> int:
+        """The bytes of workspace that a call with these arguments needs."""
+        return self._read(arguments).measure(self._handle)[0]
+
+    def prepare(self, *arguments: Any, stream: Any = None) -> None:
+        """Does all that a call with these arguments might have to do first.
+
+        Later calls on that stream that need no more workspace then load nothing, take
+        no new memory for temporaries and wait for nothing.
+        """
+        call = self._read(arguments, stream)
+        # The host's arrays are copied on each call, so there is nothing to prepare.
+        if not call.on_gpu:
+            call.measure(self._handle)
+            return
+        _capi.check(self._library.tcFunctionPrepare(self._handle, *call.expose()))
+
+    def profile(self, *arguments: Any, stream: Any = None) -> list[KernelTime]:
+        """Times each kernel of a call, on copies of the arguments, and waits for it."""
+        call = self._read(arguments, stream)
+        if not call.on_gpu:
+            raise Error("a profile needs arrays on a GPU")
+        if len(arguments) < self._count:
+            self._allocate(call)
+        return profile(self._handle, call)
+
+    def _append_results(self, arguments: tuple[Any, ...], out: Any) -> tuple[Any, ...]:
+        buffers = tuple(out) if isinstance(out, tuple | list) else (out,)
+        if len(arguments) != self._inputs or len(buffers) != len(self._results):
+            raise Error(
+                f"the function takes {self._inputs} arguments and {len(self._results)} "
+                f"in `out`, but was given {len(arguments)} and {len(buffers)}"
+            )
+        return arguments + buffers
+
+    def _framework(self, arguments: tuple[Any, ...]) -> Framework:
+        """That of the first array, if the count is right."""
+        count = len(arguments)
+        if count != self._inputs and count != self._count:
             buffers = f", or {self._count} with its results" if self._results else ""
             raise Error(
                 f"the function takes {self._inputs} arguments{buffers}, "
-                f"but was given {len(arguments)}"
+                f"but was given {count}"
             )
+        index = self._first_array
+        first: Any = arguments[index] if index < count else None
+        return framework_of(first.__class__)
 
-    def _leader(self, arguments: tuple[Any, ...]) -> Any:
-        """The array whose library sets the defaults."""
-        return (
-            arguments[self._first_array] if self._first_array < len(arguments) else None
-        )
+    def _read(
+        self, arguments: tuple[Any, ...], stream: Any = None
+    ) -> _native.Arguments:
+        """For a call that writes nothing."""
+        handle = None if stream is None else stream_handle(stream)
+        roles = tuple(role._replace(written=False) for role in self._roles)
+        return _native.read(self._framework(arguments), arguments, roles, handle)
 
-    def _measure(self, call: Arguments) -> tuple[int, list[tuple[int, ...]]]:
-        """The size of the workspace, and the shapes of the results."""
-        size = ctypes.c_size_t()
-        sizes = (ctypes.c_int64 * sum(len(r.shape) for r in self._results))()
-        _capi.check(
-            self._library.tcFunctionMeasure(
-                self._handle, call.arrays, call.count, ctypes.byref(size), sizes
-            )
-        )
-        rest = iter(sizes)
-        return size.value, [tuple(next(rest) for _ in r.shape) for r in self._results]
+    def _measure_results(self, call: _native.Arguments) -> list[Result]:
+        shapes = call.measure(self._handle)[1]
+        return [_dense(s, r.dtype) for s, r in zip(shapes, self._results, strict=True)]
+
+    def _allocate(self, call: _native.Arguments) -> tuple[Any, ...]:
+        results = self._static_results or self._measure_results(call)
+        return tuple(map(call.allocate, results))
 
     def __reduce__(self) -> NoReturn:
         # A copy would use the handle after the original has destroyed it.
@@ -179,7 +226,7 @@ def compile(
             )
         )
         # It owns the handle, also if an interrupt follows.
-        made.append(Function(handle))
+        made.append(Function(handle.value or 0))
 
     if options.get("tune"):
         watch(compile_with, progress)

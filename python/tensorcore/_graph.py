@@ -1,7 +1,7 @@
-"""Functions of many linalg ops on tensors, for the benchmarks and the tests."""
+"""The MLIR of functions of many ops: linalg's on tensors, and ours on memrefs."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,10 +17,12 @@ class Tensor:
     name: str
     shape: Sizes
     dtype: str
+    # With strides it is a memref.
+    strides: Sizes | None = None
 
     @property
     def type(self) -> str:
-        return str(Array(self.shape, self.dtype))
+        return str(Array(self.shape, self.dtype, self.strides))
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,16 @@ class Scalar:
         text = int(value) if self.dtype[0] == "i" else f"{value:.17e}"
         return self._emit(f"arith.constant {text} : {self.dtype}", self.dtype)
 
-    def to(self, dtype: str) -> Self:
+    def to(self, dtype: str, *, unsigned: bool = False) -> Self:
+        """`unsigned` says how to read an integer that becomes a float."""
         if dtype == self.dtype:
             return self
+        if {dtype, self.dtype} == {"f16", "bf16"}:
+            return self.to("f32").to(dtype)
         widens = _bits(dtype) > _bits(self.dtype)
         op = {
             (True, True): "extsi" if widens else "trunci",
-            (True, False): "sitofp",
+            (True, False): "uitofp" if unsigned else "sitofp",
             (False, True): "fptosi",
             (False, False): "extf" if widens else "truncf",
         }[self.dtype[0] == "i", dtype[0] == "i"]
@@ -78,6 +83,19 @@ class Scalar:
 Body = Callable[..., Scalar]
 
 
+@dataclass(frozen=True)
+class Region:
+    """A prologue or an epilogue of one of our ops."""
+
+    # Of the op's operand or sum, and then of an element of each extra.
+    body: Body
+    # The type of the body's first argument.
+    dtype: str
+    loops: Sequence[str]
+    # Each with its indices, in terms of the loops.
+    extras: Sequence[tuple[Tensor, Sequence[str]]]
+
+
 def _affine_map(loops: Sequence[str], indices: Sequence[str]) -> str:
     return f"affine_map<({', '.join(loops)}) -> ({', '.join(indices)})>"
 
@@ -90,8 +108,10 @@ def _list(tensors: Sequence[Tensor]) -> str:
 class Graph:
     """Every dynamic size is that of the first one among the arguments."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "graph") -> None:
+        self._name = name
         self._arguments: list[Tensor] = []
+        self._attributes: dict[str, str] = {}
         self._lines: list[str] = []
         self._numbers = itertools.count()
         self._dynamic = ""
@@ -105,15 +125,24 @@ class Graph:
         """The result's type is appended to `text`."""
         return Tensor(self.assign(f"{text} {Array(shape, dtype)}"), shape, dtype)
 
-    def argument(self, shape: Sizes, dtype: str) -> Tensor:
-        tensor = Tensor(f"%arg{len(self._arguments)}", shape, dtype)
+    def argument(
+        self, shape: Sizes, dtype: str, strides: Sizes | None = None
+    ) -> Tensor:
+        tensor = Tensor(f"%arg{len(self._arguments)}", shape, dtype, strides)
         self._arguments.append(tensor)
         if None in shape and not self._dynamic:
             dim = self.assign(f"arith.constant {shape.index(None)} : index")
-            self._dynamic = self.assign(
-                f"tensor.dim {tensor.name}, {dim} : {tensor.type}"
-            )
+            op = "tensor.dim" if strides is None else "memref.dim"
+            self._dynamic = self.assign(f"{op} {tensor.name}, {dim} : {tensor.type}")
         return tensor
+
+    def bound(self, argument: Tensor, sizes: range) -> None:
+        """Declares the sizes that an argument's first dynamic dimension may have."""
+        dim = argument.shape.index(None)
+        self._attributes[argument.name] = (
+            " {tensorcore.ranges = "
+            f"[#tensorcore.range<dim = {dim}, min = {sizes[0]}, max = {sizes[-1]}>]}}"
+        )
 
     def _sizes(self, shape: Sizes) -> str:
         return str([self._dynamic if n is None else n for n in shape]).replace("'", "")
@@ -121,6 +150,18 @@ class Graph:
     def empty(self, shape: Sizes, dtype: str) -> Tensor:
         sizes = ", ".join([self._dynamic] * shape.count(None))
         return self.op(f"tensor.empty({sizes}) :", shape, dtype)
+
+    def temporary(self, shape: Sizes, dtype: str) -> Tensor:
+        """A row-major memref."""
+        strides: list[int | None] = [1]
+        for size in shape[:0:-1]:
+            strides.insert(0, strides[0] * size if strides[0] and size else None)
+        sizes = ", ".join([self._dynamic] * shape.count(None))
+        plain = f"memref{str(Array(shape, dtype)).removeprefix('tensor')}"
+        memory = self.assign(f"memref.alloc({sizes}) : {plain}")
+        strided = Array(shape, dtype, tuple(strides))
+        name = self.assign(f"memref.cast {memory} : {plain} to {strided}")
+        return Tensor(name, shape, dtype, strided.strides)
 
     def full(self, shape: Sizes, dtype: str, value: float = 0) -> Tensor:
         scalar = Scalar(self, "", dtype).like(value).name
@@ -133,6 +174,37 @@ class Graph:
         """`op` may have attributes after its name."""
         text = f"{op} ins({_list(inputs)}) outs({_list([init])}) ->"
         return self.op(text, init.shape, init.dtype)
+
+    def write(
+        self,
+        op: str,
+        inputs: Sequence[Tensor],
+        result: Tensor,
+        clauses: Mapping[str, Tensor] = {},
+        prologue: Region | None = None,
+        epilogue: Region | None = None,
+    ) -> None:
+        """One of our ops on memrefs. `clauses` are such as `scale_a`."""
+        self._lines.append(f"{op} ins({_list(inputs)}) outs({_list([result])})")
+        self._lines += [f"  {name}({_list([x])})" for name, x in clauses.items()]
+        if prologue:
+            self._region("b_extras", "prologue", prologue, [], inputs[0].dtype)
+        if epilogue:
+            self._region("extras", "epilogue", epilogue, [result.dtype], result.dtype)
+
+    def _region(
+        self, clause: str, kind: str, region: Region, unused: list[str], dtype: str
+    ) -> None:
+        extras = [extra for extra, _ in region.extras]
+        if extras:
+            maps = ", ".join(_affine_map(region.loops, own) for _, own in region.extras)
+            self._lines.append(f"  {clause}({_list(extras)}) maps [{maps}]")
+        dtypes = [region.dtype, *(extra.dtype for extra in extras), *unused]
+        scalars = [Scalar(self, f"%x{index}", own) for index, own in enumerate(dtypes)]
+        block = ", ".join(f"{x.name}: {x.dtype}" for x in scalars)
+        self._lines.append(f"  {kind} {{ ^bb0({block}):")
+        result = region.body(*scalars[: 1 + len(extras)]).to(dtype)
+        self._lines.append(f"tensorcore.yield {result.name} : {dtype} }}")
 
     def generic(
         self,
@@ -239,9 +311,11 @@ class Graph:
         )
 
     def source(self, *results: Tensor) -> str:
-        signature = ", ".join(f"{x.name}: {x.type}" for x in self._arguments)
-        types = ", ".join(result.type for result in results)
-        body = "".join(
-            f"  {line}\n" for line in [*self._lines, f"return {_list(results)}"]
+        signature = ", ".join(
+            f"{x.name}: {x.type}{self._attributes.get(x.name, '')}"
+            for x in self._arguments
         )
-        return f"func.func @graph({signature}) -> ({types}) {{\n{body}}}\n"
+        types = ", ".join(result.type for result in results)
+        last = f"return {_list(results)}" if results else "return"
+        body = "".join(f"  {line}\n" for line in [*self._lines, last])
+        return f"func.func @{self._name}({signature}) -> ({types}) {{\n{body}}}\n"

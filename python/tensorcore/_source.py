@@ -1,4 +1,4 @@
-"""The MLIR of single ops, for the benchmarks and the tests."""
+"""The MLIR of types, attributes and functions of one op."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

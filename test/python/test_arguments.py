@@ -1,14 +1,14 @@
-"""DLPack and the checks on a call, with NumPy's arrays standing in for a GPU's."""
+"""Calls on the host's arrays: DLPack, results, and the checks on arguments."""
 
 import weakref
 
+import ml_dtypes
 import numpy
 import pytest
 
 import tensorcore
-from tensorcore import _dlpack
-from tensorcore._frameworks import Framework
 from tensorcore._source import Matrix, gemm_source
+from tensorcore.tests.layers import integers, wide
 
 
 @pytest.fixture(scope="module")
@@ -18,31 +18,45 @@ def function():
 
 
 def squares(count):
-    return [numpy.zeros((64, 64), "float16") for _ in range(count)]
+    return [integers(64, 64) for _ in range(count)]
 
 
-class Unversioned:
-    """An array of a library from before DLPack 1.0."""
+class Foreign:
+    """An array of a library that offers DLPack and nothing else."""
 
     def __init__(self, array):
-        self.__dlpack__ = lambda stream: array.__dlpack__(stream=stream)
+        self.__dlpack__ = array.__dlpack__
         self.__dlpack_device__ = array.__dlpack_device__
 
 
-@pytest.mark.parametrize("wrap", [lambda array: array, Unversioned])
-def test_a_capsule_is_read_in_place_and_released(wrap):
-    array = numpy.zeros((5, 24), "float32")[1:, 2:9]
-    capsule = Framework().export(wrap(array), 0)
-    view = _dlpack.view(capsule, written=True)
-    assert view.data + view.byte_offset == array.ctypes.data
-    assert (view.dtype, view.shape[: view.rank]) == ("float32", [4, 7])
-    assert view.strides[: view.rank] == [24, 1]
+class Unversioned(Foreign):
+    """One from before DLPack 1.0."""
 
-    alive = weakref.ref(array)
-    del array
-    assert alive() is not None
-    del capsule
-    assert alive() is None
+    def __init__(self, array):
+        super().__init__(array)
+        self.__dlpack__ = lambda stream: array.__dlpack__(stream=stream)
+
+
+@pytest.mark.parametrize("wrap", [lambda array: array, Foreign, Unversioned])
+def test_any_view_is_used_and_released(function, wrap):
+    a, b, c = integers(64, 64).T, integers(70, 128)[65:1:-1, ::2], integers(64, 64).T
+    function(wrap(a), wrap(b), out=wrap(c))
+    numpy.testing.assert_array_equal(c, wide(a) @ wide(b))
+    alive = [weakref.ref(array) for array in (a, b, c)]
+    del a, b, c
+    assert not any(reference() is not None for reference in alive)
+
+
+def test_dynamic_results_are_measured_for_any_strides():
+    a, b = Matrix(None, 16, "bf16"), Matrix(16, 8, "bf16")
+    schedule = "tile = [64, 64, 64]"
+    dynamic = tensorcore.compile(
+        gemm_source(a, b, Matrix(None, 8, "bf16"), "NN", schedule)
+    )
+    x, y = integers(16, 5, dtype="bfloat16").T, integers(16, 8, dtype="bfloat16")
+    result = dynamic(x, y)
+    assert result.dtype == ml_dtypes.bfloat16
+    numpy.testing.assert_array_equal(wide(result), wide(x) @ wide(y))
 
 
 @pytest.mark.parametrize("count", [0, 1, 4])
@@ -58,21 +72,52 @@ def test_what_is_no_array_is_named(function):
 
 
 def test_only_known_libraries_allocate(function):
-    with pytest.raises(tensorcore.Error, match="pass a buffer for each result"):
-        function(*squares(2))
+    with pytest.raises(tensorcore.Error, match="for other arrays, pass `out`"):
+        function(*map(Foreign, squares(2)))
 
 
-def test_only_results_must_be_writable(function):
+@pytest.mark.parametrize("wrap", [lambda array: array, Foreign])
+def test_only_results_must_be_writable(function, wrap):
     arrays = squares(3)
     for array in arrays:
         array.flags.writeable = False
     with pytest.raises(tensorcore.Error, match="argument 2: a read-only array"):
-        function(*arrays)
+        function(*map(wrap, arrays))
 
 
-def test_host_arrays_are_refused(function):
-    with pytest.raises(tensorcore.Error, match=r"GPU|CUDA"):
-        function(*squares(3))
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda b: None, "a NoneType is not a DLPack array"),
+        (lambda b: b.astype(">f2"), "not in this machine's order"),
+        (lambda b: b.astype("complex64"), "holds complex64"),
+        (lambda b: b.astype("float32"), "holds f32, but the function takes f16"),
+        (lambda b: b[1:], r"has shape \[63, 64\]"),
+        (lambda b: b.reshape(64, 64, *[1] * 15), "17 dimensions"),
+        (lambda b: numpy.ma.masked_equal(b, 0), "mask"),
+        (lambda b: numpy.zeros(b.shape, "f2,u1")["f0"], "not whole elements"),
+    ],
+)
+def test_a_bad_array_is_named(function, spoil, message):
+    a, b = squares(2)
+    with pytest.raises(tensorcore.Error, match=f"argument 1.*{message}"):
+        function(a, spoil(b))
+
+
+def test_out_has_a_buffer_for_each_result(function):
+    a, b, c = squares(3)
+    for arguments, out in (((a, b), (c, c)), ((a, b, c), c)):
+        with pytest.raises(tensorcore.Error, match="takes 2 arguments and 1 in `out`"):
+            function(*arguments, out=out)
+
+
+def test_the_host_s_arrays_have_no_stream_workspace_or_profile(function):
+    with pytest.raises(tensorcore.Error, match="take no stream"):
+        function(*squares(2), stream=0)
+    with pytest.raises(tensorcore.Error, match="take no workspace"):
+        function(*squares(2), workspace=numpy.zeros(8))
+    with pytest.raises(tensorcore.Error, match="needs arrays on a GPU"):
+        function.profile(*squares(2))
 
 
 @pytest.mark.parametrize("stream", ["default", -1, 1.5])
@@ -87,6 +132,17 @@ def fill():
       linalg.fill ins(%x : f32) outs(%a : memref<8xf32>)
       return
     }""")
+
+
+def test_a_memref_is_written_in_place(fill):
+    array = numpy.zeros(8, "float32")
+    assert fill(numpy.float32(1.5), 0, array) is None
+    assert (array == 1.5).all()
+
+
+def test_arrays_have_preferred_layouts(function, fill):
+    assert function.preferred_layouts == (tensorcore.Layout((0, 1), 16),) * 3
+    assert fill.preferred_layouts[:2] == (None, None)
 
 
 @pytest.mark.parametrize(

@@ -88,4 +88,4 @@ tensorcore.compile(tensorcore.example("linear").read_text())
 print(*sys.modules)"""
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "tensorcore" in modules
-    assert not {"cupy", "numpy", "torch"} & set(modules)
+    assert not {"cupy", "jax", "numpy", "torch"} & set(modules)

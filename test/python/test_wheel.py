@@ -41,7 +41,7 @@ def run(prefix, program, *arguments):
 
 
 def test_one_small_wheel_serves_every_python(wheel):
-    assert re.search(r"-py3-none-\w*linux_\w+\.whl$", wheel.name)
+    assert re.search(r"-cp311-abi3-\w*linux_\w+\.whl$", wheel.name)
     assert wheel.stat().st_size <= 30_000_000
 
 
@@ -50,7 +50,7 @@ def test_contents(wheel):
         names = set(archive.namelist())
     expected = ["py.typed", "lib/libTensorCore.so", "bench/workloads.jsonl"]
     expected += ["bin/tc-opt", "bin/tc-compile", "bin/tc-run", "bin/tc-calibrate"]
-    expected += ["tests/test_gemm.py"]
+    expected += ["tests/test_gemm.py", "_native.abi3.so", "_native.pyi"]
     expected += [f"examples/{p.name}" for p in ROOT.glob("docs/examples/*.mlir")]
     assert {f"tensorcore/{name}" for name in expected} <= names
     assert all(re.match(r"tensorcore(/|-.*\.dist-info/)", name) for name in names)
@@ -59,9 +59,11 @@ def test_contents(wheel):
 
 def test_nothing_links_to_llvm_or_cuda(prefix):
     (package,) = prefix.glob("lib/python*/site-packages/tensorcore")
-    for binary in [package / "lib" / "libTensorCore.so", *package.glob("bin/*")]:
+    for binary in [*package.rglob("*.so"), *package.glob("bin/*")]:
         listing = subprocess.check_output(["ldd", binary], text=True)
-        assert not re.search("libLLVM|libMLIR|libcuda|not found", listing), listing
+        assert not re.search("libLLVM|libMLIR|libcuda|libpython|not found", listing), (
+            listing
+        )
 
 
 def test_the_tools_run_on_the_packaged_example(prefix):

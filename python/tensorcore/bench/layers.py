@@ -1,8 +1,8 @@
 """The MLIR of fused layers: one of our ops, and linalg around it."""
 
-import math
 from collections.abc import Callable, Sequence
 
+from tensorcore._activations import gelu_tanh, silu
 from tensorcore._graph import Graph, Scalar, Tensor
 from tensorcore._source import Geometry
 
@@ -12,16 +12,6 @@ GROUP = 128
 
 def _pin(schedule: str) -> str:
     return f", schedule = #tensorcore.schedule<{schedule}>" if schedule else ""
-
-
-def _gelu(x: Scalar) -> Scalar:
-    scale = math.sqrt(2 / math.pi)
-    inner = (x * x).apply("math.fma", 0.044715 * scale, scale) * x
-    return x * 0.5 * (inner.apply("math.tanh") + 1)
-
-
-def _silu(x: Scalar) -> Scalar:
-    return x / (x.apply("arith.negf").apply("math.exp") + 1)
 
 
 def _in_f32(body: Callable[..., Scalar]) -> Callable[..., Scalar]:
@@ -61,14 +51,14 @@ def linear_source(
     if kind == "swiglu":
         both = multiply(graph.argument((2 * n, k), dtype), dtype)
         halves = (graph.columns(both, start, n) for start in (0, n))
-        return finish(lambda gate, up: _silu(gate) * up, *halves)
+        return finish(lambda gate, up: silu(gate) * up, *halves)
     b = graph.argument((n, k), dtype)
     if kind == "dequant":
         scales = (graph.argument(shape, "f32") for shape in ((m, 1), (n,)))
         return finish(lambda x, r, c: x * r * c, multiply(b, "i32"), *scales)
     bias = graph.argument((n,), dtype)
     if kind == "bias_gelu":
-        return finish(lambda x, c: _gelu(x + c), multiply(b), bias)
+        return finish(lambda x, c: gelu_tanh(x + c), multiply(b), bias)
     residual = graph.argument((m, n), dtype)
     return finish(lambda x, c, r: x + c + r, multiply(b), bias, residual)
 

@@ -100,8 +100,7 @@ def launch(function, inputs, shapes, places):
         value = inputs.pop(0) if not parameter.written or updated >= 0 else None
         if parameter.scalar:
             scalars.append(parameter.store(value))
-            arrays[index] = parameter.wanted
-            arrays[index].data = ctypes.addressof(scalars[-1])
+            arrays[index] = scalars[-1]
             continue
         shape = shapes.pop(0) if parameter.written else value.shape
         buffer = _Buffer(parameter, places.get(index, Place()), shape)

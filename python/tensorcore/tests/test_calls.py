@@ -54,6 +54,8 @@ def test_results_are_allocated(function, a, b):
 def test_a_given_buffer_is_filled_and_returned(function, a, b, c):
     assert function(a, b, c) is c
     assert torch.equal(c.cpu(), product(a, b))
+    assert function(b, a, out=c) is c
+    assert torch.equal(c.cpu(), product(b, a))
 
 
 def test_a_launch_waits_for_the_one_that_feeds_it(function, a):
@@ -105,6 +107,43 @@ def test_a_graph_replays_after_the_function_is_dropped(a, b, first_call_outside)
         a.copy_(square(seed))
         graph.replay()
         assert torch.equal(result.cpu(), product(a, b))
+
+
+def test_a_builder_follows_the_stream_and_its_graph_outlives_the_plan(a, b):
+    expected = tensorcore.linear(a, b, activation="relu", gated=True)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = tensorcore.linear(a, b, activation="relu", gated=True)
+    tensorcore.trim()
+    gc.collect()
+    result.fill_(math.nan)
+    graph.replay()
+    assert torch.equal(result, expected)
+
+
+def test_a_prepared_function_has_launched_nothing(a, b, c):
+    fresh, before = tensorcore.compile(SOURCE), tensorcore.totals()["launches"]
+    fresh.prepare(a, b)
+    fresh.prepare(a, b, c, stream=torch.cuda.Stream())
+    assert tensorcore.totals()["launches"] == before
+    assert c.isnan().all()
+    assert torch.equal(fresh(a, b).cpu(), product(a, b))
+
+
+def test_a_profile_leaves_the_arguments_alone(function, a, b, c):
+    for arguments in ((a, b), (a, b, c)):
+        (kernel,) = function.profile(*arguments)
+        assert kernel.name.startswith("gemm")
+        assert kernel.operations == 2 * SIDE**3
+        assert min(kernel.seconds, kernel.roofline_seconds, kernel.blocks) > 0
+    assert c.isnan().all()
+
+
+def test_devices_are_those_of_pytorch():
+    found, facts = tensorcore.devices(), torch.cuda.get_device_properties(0)
+    assert len(found) == torch.cuda.device_count()
+    assert (found[0].name, found[0].chip) == (facts.name, "sm_90a")
+    assert found[0].sm_count == facts.multi_processor_count
 
 
 def test_a_new_thread_has_no_context(a, b, c):

@@ -1,0 +1,44 @@
+//===- Library.h - The calls of the C API that launches need --------------===//
+//
+// They are looked up and not linked, so that importing the package does not
+// load the compiler.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_PYTHON_LIBRARY_H
+#define TENSORCORE_PYTHON_LIBRARY_H
+
+#include "Object.h"
+
+#include "tensorcore-c/TensorCore.h"
+
+#define TENSORCORE_FOR_EACH_CALL(X)                                            \
+  X(tcErrorDestroy)                                                            \
+  X(tcErrorGetMessage)                                                         \
+  X(tcFunctionGetArgument)                                                     \
+  X(tcFunctionGetArgumentCount)                                                \
+  X(tcFunctionGetResultCount)                                                  \
+  X(tcFunctionLaunch)                                                          \
+  X(tcFunctionLaunchWithWorkspace)                                             \
+  X(tcFunctionMeasure)                                                         \
+  X(tcFunctionRunOnHostArrays)
+
+namespace tensorcore::python {
+
+struct Library {
+#define TENSORCORE_DECLARE(NAME) decltype(&::NAME) NAME = nullptr;
+  TENSORCORE_FOR_EACH_CALL(TENSORCORE_DECLARE)
+#undef TENSORCORE_DECLARE
+
+  /// `handle` is from `dlopen`.
+  bool bind(void *handle);
+
+  /// Raises `error`, if there is one, and destroys it.
+  bool check(TcError *error) const;
+};
+
+inline Library library;
+
+} // namespace tensorcore::python
+
+#endif // TENSORCORE_PYTHON_LIBRARY_H

@@ -1,0 +1,150 @@
+"""Calls on JAX's arrays.
+
+JAX has no current stream and no writable array, and may reuse an array's memory as
+soon as its own stream is done with it. So a call becomes an op of an XLA program. XLA
+allocates the results, and calls back with the buffers and its stream, in order with the
+ops around it. That works under `jax.jit` too.
+"""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tensorcore import _capi
+from tensorcore._error import Error
+from tensorcore._frameworks import Result, framework_of
+from tensorcore._signature import Role
+
+if TYPE_CHECKING:
+    from tensorcore._function import Function
+    from tensorcore._plans import Builder
+
+_MOST_PROGRAMS = 256
+
+
+class _Type(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+
+
+# An array's type; or a value that the program holds, which is a scalar or None.
+_Signature = tuple[Any, ...]
+# Takes the arguments, the buffers of the results, and the stream.
+_Launch = Callable[[tuple[Any, ...], tuple[Any, ...], int | None], object]
+
+
+def _split(
+    values: Sequence[Any], roles: Sequence[Role]
+) -> tuple[_Signature, list[Any]]:
+    """The signature of a call, and its arrays."""
+    signature, arrays = [], []
+    for value, role in zip(values, roles, strict=False):
+        try:
+            if role.store:
+                role.store(value)
+            elif value is None and role.optional:
+                pass
+            elif role.written:
+                raise Error(
+                    "JAX's arrays are immutable, so its calls write no argument"
+                )
+            elif framework_of(value.__class__).stages:
+                arrays.append(value)
+                value = _Type(value.shape, value.dtype.name)
+            else:
+                raise Error(f"expected an array of JAX, not a {type(value).__name__}")
+        except (Error, OverflowError) as error:
+            raise Error(f"{role.name}: {error}") from None
+        signature.append(value)
+    return tuple(signature), arrays
+
+
+def _fill(signature: _Signature, make: Callable[[_Type], Any]) -> tuple[Any, ...]:
+    return tuple(make(own) if isinstance(own, _Type) else own for own in signature)
+
+
+def _stand_ins(signature: _Signature) -> tuple[Any, ...]:
+    """Arrays with no data, so that a mistake is raised now and not inside XLA."""
+    return _fill(signature, lambda own: _capi.Array.of(*own))
+
+
+def _program(signature: _Signature, results: Sequence[Result], launch: _Launch) -> Any:
+    jax = sys.modules["jax"]
+    try:
+        callbacks = importlib.import_module("jax.experimental.buffer_callback")
+    except ImportError:
+        raise Error(f"JAX {jax.__version__} is too old: it lends no buffers") from None
+    for *_, dtype in results:
+        if jax.dtypes.canonicalize_dtype(dtype).name != dtype:
+            raise Error(f"JAX has no {dtype} until jax_enable_x64 is set")
+
+    def call_back(context: Any, buffers: Sequence[Any], *arrays: Any) -> None:
+        on_host = arrays[0].__dlpack_device__()[0] == _capi.DEVICE_CPU
+        rest = iter(arrays)
+        arguments = _fill(signature, lambda _: next(rest))
+        launch(arguments, tuple(buffers), None if on_host else context.stream)
+
+    types = [jax.ShapeDtypeStruct(shape, dtype) for shape, _, dtype in results]
+    return jax.jit(
+        callbacks.buffer_callback(call_back, types, vmap_method="sequential")
+    )
+
+
+@functools.lru_cache(_MOST_PROGRAMS)
+def _function_program(function: "Function", signature: _Signature) -> Any:
+    return _program(
+        signature,
+        function._measure_results(function._read(_stand_ins(signature))),
+        lambda arguments, results, stream: function(
+            *arguments, *results, stream=stream
+        ),
+    )
+
+
+@functools.lru_cache(_MOST_PROGRAMS)
+def _builder_program(
+    builder: "Builder",
+    signature: _Signature,
+    settings: tuple[Any, ...],
+    /,
+    **options: Any,
+) -> Any:
+    plan = builder.plan(_stand_ins(signature), settings, options)
+
+    # It holds the plan, so that XLA's thread finds the function compiled.
+    def launch(
+        arguments: tuple[Any, ...],
+        results: tuple[Any, ...],
+        stream: int | None,
+        _: object = plan,
+    ) -> None:
+        builder.run((*arguments[:-1], *results), settings, options, stream)
+
+    return _program(signature, [plan.result], launch)
+
+
+def call(
+    function: "Function", arguments: tuple[Any, ...], stream: Any, workspace: Any
+) -> Any:
+    if stream is not None or workspace is not None:
+        raise Error("a call on JAX's arrays takes no stream and no workspace")
+    signature, arrays = _split(arguments, function._roles)
+    results = tuple(_function_program(function, signature)(*arrays))
+    return results[0] if len(results) == 1 else results or None
+
+
+def build(
+    builder: "Builder",
+    values: tuple[Any, ...],
+    settings: tuple[Any, ...],
+    options: Mapping[str, Any],
+) -> Any:
+    signature, arrays = _split(values, builder.roles)
+    return _builder_program(builder, signature, settings, **options)(*arrays)[0]
+
+
+def forget() -> None:
+    _function_program.cache_clear()
+    _builder_program.cache_clear()

@@ -1,0 +1,188 @@
+"""How `matmul`, `linear` and `conv` become calls of compiled functions.
+
+The first call with some layouts, settings and options makes a plan: a function on
+strided memrefs, and the view of an argument that each of those is. Later calls only
+look it up, so they make no view in the array's library.
+"""
+
+import array
+import functools
+import itertools
+import os
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from tensorcore import _capi, _jax, _native
+from tensorcore._devices import devices
+from tensorcore._error import Error
+from tensorcore._frameworks import Result, framework_of
+from tensorcore._function import Function, compile, launched
+from tensorcore._graph import Graph, Tensor
+from tensorcore._signature import Role
+from tensorcore._source import DTYPES
+from tensorcore._views import View
+
+Array = TypeVar("Array")
+Option = str | float | os.PathLike[str] | None
+
+MLIR_TYPES = {name: spelling for spelling, name in DTYPES.items()}
+
+_MOST_PLANS = 1024
+# The index of a result that the call allocates.
+_NEW = -1
+
+
+class Draft:
+    """A function in the making, and what a call will pass to it."""
+
+    def __init__(
+        self,
+        name: str,
+        out: View | None,
+        shape: tuple[int, ...],
+        dtype: str,
+        strides: tuple[int, ...] | None = None,
+    ) -> None:
+        """`strides` are those to give the result if there is no `out`."""
+        if out and out.shape != shape:
+            raise out.refuse(f"but the result has {shape}")
+        if out and out.dtype != dtype:
+            raise Error(f"out holds {out.dtype}, but the result holds {dtype}")
+        strides = strides or _capi.dense_strides(shape)
+        self.result = out or View("the result", _NEW, dtype, shape, strides)
+        self.graph = Graph(name)
+        self.views: list[View] = []
+
+    def argument(self, view: View, dynamic_rows: bool = False) -> Tensor:
+        self.views.append(view := view.tidy())
+        shape = (None, *view.shape[1:]) if dynamic_rows else view.shape
+        return self.graph.argument(shape, MLIR_TYPES[view.dtype], view.strides)
+
+
+class Plan(NamedTuple):
+    function: Function
+    # As `Arguments.run` takes them.
+    views: bytes
+    result: Result
+    # The caller's name for each of the function's arguments.
+    names: list[str]
+
+
+class Builder:
+    """`draft` takes a view of each array, `out` among them, and then the settings."""
+
+    def __init__(
+        self, draft: Callable[..., Draft], required: list[str], optional: list[str]
+    ) -> None:
+        self.draft = draft
+        self.roles = (
+            *(Role(name) for name in required),
+            *(Role(name, optional=True) for name in optional),
+            Role("out", written=True, optional=True),
+        )
+
+    def run(
+        self,
+        arrays: tuple[Any, ...],
+        settings: tuple[Any, ...],
+        options: Mapping[str, Any],
+        stream: int | None = None,
+    ) -> Any:
+        """The last of `arrays` is `out`."""
+        framework = framework_of(arrays[0].__class__)
+        if framework.stages:
+            return _jax.build(self, arrays, settings, options)
+        call = _native.read(framework, arrays, self.roles, stream)
+        function, views, result, names = _plan(
+            self, call.describe(), settings, **options
+        )
+        out = arrays[-1]
+        if out is None:
+            out = call.allocate(result)
+        if call.on_gpu:
+            launched.add(function)
+        try:
+            call.run(function._handle, views, None)
+        except Error as error:
+            raise Error(_rename(str(error), names)) from None
+        return out
+
+    def plan(
+        self,
+        arrays: tuple[Any, ...],
+        settings: tuple[Any, ...],
+        options: Mapping[str, Any],
+    ) -> Plan:
+        call = _native.read(framework_of(arrays[0].__class__), arrays, self.roles, None)
+        return _plan(self, call.describe(), settings, **options)
+
+
+def _rename(message: str, names: Sequence[str]) -> str:
+    for index, name in reversed(list(enumerate(names))):
+        message = message.replace(f"argument {index}", name)
+    return message
+
+
+def _decode(description: bytes, roles: Sequence[Role]) -> tuple[int, list[View | None]]:
+    """The device and the arrays that `Arguments.describe` gave."""
+    numbers = iter(array.array("q", description))
+    device = next(numbers)
+    views: list[View | None] = []
+    for index, role in enumerate(roles):
+        rank, code, bits = itertools.islice(numbers, 3)
+        if rank < 0:
+            views.append(None)
+            continue
+        shape, strides = (tuple(itertools.islice(numbers, rank)) for _ in range(2))
+        dtype = _capi.TYPE_NAMES.get((code, bits), f"{bits} bits of DLPack type {code}")
+        views.append(View(role.name, index, dtype, shape, strides).tidy())
+    return device, views
+
+
+def _encode(views: Sequence[View], new_index: int) -> bytes:
+    numbers = array.array("q")
+    for view in views:
+        code, bits = _capi.TYPES[view.dtype]
+        index = new_index if view.index == _NEW else view.index
+        numbers.extend([index, view.offset * bits // 8, code, view.rank])
+        numbers.extend([*view.shape, *view.strides])
+    return numbers.tobytes()
+
+
+# Plans share a function where they can. Since one that was launched stays loaded,
+# this also keeps a plan that is made again from loading a second copy.
+_functions: weakref.WeakValueDictionary[object, Function] = (
+    weakref.WeakValueDictionary()
+)
+
+
+@functools.lru_cache(_MOST_PLANS)
+def _plan(
+    builder: Builder, description: bytes, settings: tuple[Any, ...], /, **options: Any
+) -> Plan:
+    device, arrays = _decode(description, builder.roles)
+    draft = builder.draft(*arrays, *settings)
+    # By default the compiler plans for the first GPU.
+    if device > 0 and options.get("chip") is None:
+        gpus = devices()
+        if device < len(gpus) and gpus[device].chip != gpus[0].chip:
+            options["chip"] = gpus[device].chip
+    source = draft.graph.source()
+    key = source, frozenset(options.items())
+    if not (function := _functions.get(key)):
+        function = _functions.setdefault(key, compile(source, **options))
+    result = draft.result.shape, draft.result.strides, draft.result.dtype
+    names = [view.name for view in draft.views]
+    return Plan(function, _encode(draft.views, len(arrays)), result, names)
+
+
+def trim() -> None:
+    """Gives back memory that is held for later: workspaces, and the caches in memory.
+
+    Functions, their launches and graphs stay valid. It may wait for the GPUs.
+    """
+    _plan.cache_clear()
+    _jax.forget()
+    _capi.library().tcTrimCache()
+    _capi.check(_capi.library().tcTrimDeviceMemory())

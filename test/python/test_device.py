@@ -1,0 +1,112 @@
+"""The path of a GPU's arrays, on the mock driver, whose GPU computes nothing."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tensorcore.tests.processes import run
+
+DRIVER = Path(__file__).parents[2] / "build" / "test" / "mock-driver"
+
+pytestmark = pytest.mark.skipif(
+    not (DRIVER / "libcuda.so.1").exists(), reason="the mock driver is not built"
+)
+
+PRELUDE = """
+import gc, itertools, resource, sys, weakref
+import numpy, tensorcore
+from tensorcore import _capi
+from tensorcore._source import Matrix, gemm_source
+
+addresses = itertools.count(1 << 32, 1 << 20)
+
+def on_gpu(device=0):
+    array = _capi.Array.of((64, 64), "float16")
+    array.data, array.device_type, array.device_id = next(addresses), 2, device
+    return array
+
+a, b, c = on_gpu(), on_gpu(), on_gpu()
+function = tensorcore.compile(gemm_source(*[Matrix(64, 64, "f16")] * 3, "NN"))
+"""
+
+
+def on_mock(script):
+    return run(sys.executable, "-c", PRELUDE + script, LD_LIBRARY_PATH=str(DRIVER))
+
+
+def printed(script):
+    done = on_mock(script)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout.splitlines()
+
+
+def test_the_gpu_is_described():
+    assert printed("""
+(gpu,) = tensorcore.devices()
+print(gpu.name, gpu.chip, gpu.capability, gpu.sparsity, gpu.sm_count)
+print(gpu.memory_bytes >> 30, round(gpu.operations_per_second["f16", "f32"], -14))
+""") == ["Mock GPU sm_90a 90 True 132", "80 1100000000000000.0"]
+
+
+def test_prepare_loads_and_a_call_only_launches():
+    done = on_mock("""
+function.prepare(a, b)
+print("prepared", file=sys.stderr, flush=True)
+function(a, b, out=c)
+""")
+    assert done.returncode == 0, done.stderr
+    lines = [line.split()[:2] for line in done.stderr.splitlines()]
+    assert lines == [["mock:", "loaded"], ["prepared"], ["mock:", "launched"]]
+
+
+def test_arrays_are_in_one_place():
+    assert printed("""
+for other in (numpy.zeros((64, 64), "float16"), on_gpu(1)):
+    try:
+        tensorcore.matmul(a, other, out=c)
+    except tensorcore.Error as error:
+        print(error)
+""") == [
+        "other is in the host's memory, but input is on cuda:0",
+        "other is on cuda:1, but input is on cuda:0",
+    ]
+
+
+def test_what_was_launched_stays_loaded_and_is_found_again():
+    done = on_mock("""
+function(a, b, c)
+alive = weakref.ref(function)
+del function
+for _ in range(2):
+    tensorcore.matmul(a, b, out=c)
+    tensorcore.trim()
+    gc.collect()
+assert alive()
+""")
+    assert done.returncode == 0, done.stderr
+    assert (done.stderr.count("loaded"), done.stderr.count("launched")) == (2, 3)
+
+
+def test_calls_and_refusals_leak_nothing():
+    (line,) = printed("""
+def measure(count):
+    for _ in range(count):
+        function(a, b, c, stream=1 << 40)
+        function.workspace_size(a, b)
+        tensorcore.matmul(a, b, out=c)
+        for refused in (a, None):
+            try:
+                function(a, b, refused)
+            except tensorcore.Error:
+                pass
+    gc.collect()
+    kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return kib, sys.getallocatedblocks(), sys.getrefcount(a), sys.getrefcount(None)
+
+before, after = measure(1000), measure(20000)
+print(*(y - x for x, y in zip(before, after)))
+""")
+    kib, *counts = map(int, line.split())
+    assert kib < 512
+    assert max(map(abs, counts)) < 100
