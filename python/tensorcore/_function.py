@@ -53,6 +53,7 @@ class Function:
             parameter.role(f"argument {index}")
             for index, parameter in enumerate(self._parameters)
         )
+        self._reading_roles = tuple(r._replace(written=False) for r in self._roles)
         self._results = self._parameters[self._inputs :]
         self._static_results: list[Result] = []
         if not any(_capi.DYNAMIC in result.shape for result in self._results):
@@ -167,8 +168,8 @@ class Function:
     ) -> _native.Arguments:
         """For a call that writes nothing."""
         handle = None if stream is None else stream_handle(stream)
-        roles = tuple(role._replace(written=False) for role in self._roles)
-        return _native.read(self._framework(arguments), arguments, roles, handle)
+        framework = self._framework(arguments)
+        return _native.read(framework, arguments, self._reading_roles, handle)
 
     def _measure_results(self, call: _native.Arguments) -> list[Result]:
         shapes = call.measure(self._handle)[1]

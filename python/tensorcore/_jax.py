@@ -93,7 +93,7 @@ def _program(signature: _Signature, results: Sequence[Result], launch: _Launch) 
 
 
 @functools.lru_cache(_MOST_PROGRAMS)
-def _function_program(function: "Function", signature: _Signature) -> Any:
+def _function_program(function: "Function", signature: _Signature, _: str) -> Any:
     return _program(
         signature,
         function._measure_results(function._read(_stand_ins(signature))),
@@ -131,7 +131,8 @@ def call(
     if stream is not None or workspace is not None:
         raise Error("a call on JAX's arrays takes no stream and no workspace")
     signature, arrays = _split(arguments, function._roles)
-    results = tuple(_function_program(function, signature)(*arrays))
+    # The text tells apart scalars that are equal, such as the two zeros.
+    results = tuple(_function_program(function, signature, repr(signature))(*arrays))
     return results[0] if len(results) == 1 else results or None
 
 

@@ -180,7 +180,7 @@ def _plan(
 def trim() -> None:
     """Gives back memory that is held for later: workspaces, and the caches in memory.
 
-    Functions, their launches and graphs stay valid. It may wait for the GPUs.
+    Functions, their launches and graphs stay valid.
     """
     _plan.cache_clear()
     _jax.forget()

@@ -30,7 +30,6 @@ MISTAKES = {
         X, W.T, out_dtype=numpy.float32, out=n(4, 8)
     ),
     "the result cannot hold int32": lambda: matmul(X, W.T, out_dtype="int32"),
-    "out overlaps input|input overlaps out": lambda: matmul(X, n(32, 32), out=X),
     "4 dimensions that cannot be merged": lambda: matmul(
         n(2, 1, 2, 1, 4, 4), n(1, 2, 1, 2, 4, 4)
     ),

@@ -73,6 +73,37 @@ for other in (numpy.zeros((64, 64), "float16"), on_gpu(1)):
     ]
 
 
+def test_a_refusal_has_the_caller_s_names():
+    (line,) = printed("""
+try:
+    tensorcore.linear(a, b, residual=c, out=c)
+except tensorcore.Error as error:
+    print(error)
+""")
+    assert line == "residual overlaps out, and one of them is written"
+
+
+def test_a_workspace_is_checked_and_used():
+    *refusals, launches = printed("""
+pinned = "tile = [64, 64, 32], split_k = 2"
+split = tensorcore.compile(gemm_source(*[Matrix(64, 64, "f16")] * 3, "NN", pinned))
+def memory(size, stride=1):
+    array = _capi.Array.of((size,), "uint8")
+    array.data, array.device_type, array.strides[0] = 1 << 40, 2, stride
+    return array
+size = split.workspace_size(a, b)
+for workspace in memory(size - 1), memory(size, 2), numpy.zeros(size), [], memory(size):
+    try:
+        split(a, b, c, workspace=workspace)
+    except tensorcore.Error as error:
+        print(error)
+print(tensorcore.totals()["launches"])
+""")
+    reasons = "needs", "not contiguous", "not on the GPU", "workspace: a list is not"
+    assert all(x in line for x, line in zip(reasons, refusals, strict=True)), refusals
+    assert launches == "2"
+
+
 def test_what_was_launched_stays_loaded_and_is_found_again():
     done = on_mock("""
 function(a, b, c)

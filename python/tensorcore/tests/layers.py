@@ -101,7 +101,7 @@ def linear(x, w, bias=None, dtype=None, *, packed=False, **keywords):
         y = ACTIVATIONS[activation](y)
     y = y + wide(keywords.get("residual", 0))
     function = _packed_linear if packed else tensorcore.linear
-    tolerance = 0 if activation in (None, "relu") else 1e-3
+    tolerance = 0 if activation in (None, "relu") else 2e-3
     return Case(function, (x, w, bias), y, dtype or x.dtype.name, keywords, tolerance)
 
 

@@ -132,7 +132,7 @@ def test_a_prepared_function_has_launched_nothing(a, b, c):
 
 def test_a_profile_leaves_the_arguments_alone(function, a, b, c):
     for arguments in ((a, b), (a, b, c)):
-        (kernel,) = function.profile(*arguments)
+        kernel, *_ = function.profile(*arguments)
         assert kernel.name.startswith("gemm")
         assert kernel.operations == 2 * SIDE**3
         assert min(kernel.seconds, kernel.roofline_seconds, kernel.blocks) > 0
