@@ -1,0 +1,79 @@
+"""The pipeline's options for a contraction, from the user's and PyTorch's settings."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch._dynamo.guards import install_guard
+from torch._dynamo.source import GlobalStateSource
+
+from tensorcore._torch.contractions import Contraction
+from tensorcore._torch.functions import Options
+from tensorcore._torch.nodes import value
+
+
+def _cudnn() -> tuple[bool, bool]:
+    """Whether convolutions may use TF32, and whether they must be deterministic."""
+    # The properties of `torch.backends` are too slow for a guard.
+    precision = torch._C._get_fp32_precision_getter("cuda", "conv")
+    return precision == "tf32", torch._C._get_cudnn_deterministic()
+
+
+def _chip(device: torch.device) -> str | None:
+    """None where the compiler's default serves, which is the first GPU."""
+    if device.type != "cuda" or not torch.cuda.is_available():
+        return None
+    capability = torch.cuda.get_device_capability(device)
+    if capability == torch.cuda.get_device_capability(0):
+        return None
+    return "sm_90a" if capability == (9, 0) else "sm_{}{}".format(*capability)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """As they are when a graph is traced. Its backward graph is compiled later."""
+
+    given: Options
+    matmul_tf32: bool
+    deterministic: bool
+    cudnn: tuple[bool, bool]
+
+    @classmethod
+    def current(cls, given: Options) -> Self:
+        return cls(
+            given,
+            torch.backends.cuda.matmul.fp32_precision == "tf32",
+            torch.are_deterministic_algorithms_enabled(),
+            _cudnn(),
+        )
+
+    def guard(self) -> None:
+        """Recompiles once cuDNN's settings change. Dynamo watches only the others."""
+
+        def add(builder: Any, _: object) -> None:
+            builder.guard_manager.root.add_lambda_guard(
+                lambda _: _cudnn() == self.cudnn,
+                ["torch.backends.cudnn's TF32 and determinism are unchanged"],
+                None,
+            )
+
+        # There is no frame to guard if something else traced the graph.
+        if torch._guards.TracingContext.try_get():
+            install_guard(GlobalStateSource().make_guard(add))
+
+    def options(self, contraction: Contraction) -> Options:
+        options = dict(self.given)
+        operand = value(contraction.operands[0].node)
+        tf32, deterministic = (
+            self.cudnn if contraction.is_convolution else (self.matmul_tf32, False)
+        )
+        if "preset" not in options:
+            if contraction.fast:
+                options.setdefault("precision", "fast")
+            elif tf32 and operand.dtype == torch.float32:
+                options.setdefault("precision", "medium")
+        if deterministic or self.deterministic:
+            options.setdefault("deterministic", True)
+        if chip := _chip(operand.device):
+            options.setdefault("chip", chip)
+        return tuple(sorted(options.items()))

@@ -1,0 +1,122 @@
+"""Inference of whole models in bf16: our PyTorch back end against max-autotune.
+
+Each contender is captured in a CUDA graph, and they take turns. A ratio is
+max-autotune's time over ours.
+"""
+
+import argparse
+import copy
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import tensorcore
+from tensorcore.bench import command
+
+_NAMES = ("resnet-50", "bert-base", "llama-block")
+_ROUNDS = 15
+# The graphs are captured here, for every contender alike.
+_MAX_AUTOTUNE = "max-autotune-no-cudagraphs"
+# A result is wrong if its error is this many times eager PyTorch's.
+_SLACK = 3
+
+
+class _Inference:
+    """A model's data, for a `Race`."""
+
+    def __init__(self, name: str, batch: int) -> None:
+        import torch
+
+        from tensorcore.bench.models_networks import NETWORKS
+
+        torch.manual_seed(0)
+        self._network, self._batch = NETWORKS[name], batch
+        self._dtype = torch.bfloat16
+        self.model = self._network.build(self._dtype, "cuda").requires_grad_(False)
+
+    def new_inputs(self) -> tuple[Any, ...]:
+        return (self._network.new_input(self._dtype, "cuda", self._batch),)
+
+    def bytes_read(self, inputs: Iterable[Any]) -> int:
+        return sum(int(x.nbytes) for x in (*inputs, *self.model.parameters()))
+
+    def new_result(self) -> Any:
+        return self.model(*self.new_inputs())
+
+    def reference(self, *inputs: Any) -> Any:
+        wide = (x.double() if x.is_floating_point() else x for x in inputs)
+        return copy.deepcopy(self.model).double()(*wide)
+
+
+def _row(name: str, arguments: argparse.Namespace) -> tuple[str, bool]:
+    """The line of the table, and whether every result is right."""
+    import torch
+
+    from tensorcore._torch.backend import backend
+    from tensorcore.bench.race import Race
+
+    torch.compiler.reset()
+    data = _Inference(name, arguments.batch)
+    # Stored tuning results would pass for the cost model's choices.
+    options: dict[str, Any] = {"deterministic": True}
+    if arguments.tune:
+        options = {"tune": True, "coordinate_descent_tuning": True}
+    if arguments.report:
+        options["report"] = print
+    contenders = [
+        data.model,
+        torch.compile(data.model, mode=_MAX_AUTOTUNE, dynamic=False),
+        torch.compile(data.model, backend=backend, options=options, dynamic=False),
+    ]
+
+    def taking_a_buffer(model: Any) -> Any:
+        return lambda x, _: model(x)
+
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        race = Race(data)
+        entrants = [race.enter(taking_a_buffer(model)) for model in contenders]
+        errors = [race.error(entrant) for entrant in entrants]
+        times = race.time(entrants, _ROUNDS)
+    right = max(errors) <= _SLACK * errors[0] < float("inf")
+    cells = [f"{us:.0f} ({error:.1e})" for us, error in zip(times, errors, strict=True)]
+    ratio = f"{times[1] / times[2]:.3f}" if right else "void: a result is wrong"
+    batch = len(race.calls[0][0])
+    return f"| {name} | {batch} | {' | '.join(cells)} | {ratio} |", right
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m tensorcore.bench.models", None, __doc__)
+    parser.add_argument(
+        "names", nargs="*", help=f"of {', '.join(_NAMES)}; by default all"
+    )
+    parser.add_argument(
+        "--batch", type=int, default=0, help="in place of the model's own"
+    )
+    parser.add_argument(
+        "--tune",
+        action="store_true",
+        help="tune our kernels, and Inductor's beside them",
+    )
+    parser.add_argument("--report", action="store_true", help="print what we take")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(_NAMES):
+        parser.error(f"there is no model {min(unknown)}")
+    if arguments.batch < 0:
+        parser.error("--batch is negative")
+    try:
+        print(command.require_gpu())
+    except tensorcore.Error as reason:
+        sys.exit(f"error: {reason}")
+    print("Microseconds, and in brackets the largest error against float64.")
+    print("| Model | Batch | eager | max-autotune | tensorcore | Ratio |")
+    print("|---|---|---|---|---|---|")
+    status = 0
+    for name in arguments.names or _NAMES:
+        row, right = _row(name, arguments)
+        print(row, flush=True)
+        status |= not right
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

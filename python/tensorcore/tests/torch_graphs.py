@@ -1,0 +1,147 @@
+"""What the tests of the PyTorch back end share."""
+
+import copy
+import math
+from unittest import mock
+
+import pytest
+
+torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+
+from tensorcore._torch import partition  # noqa: E402
+from tensorcore._torch.backend import Backend  # noqa: E402
+
+# Its kernels run on a GPU if there is one, and otherwise in the simulator.
+ON_HOST = Backend(devices=("cpu",))
+
+# The parameters' type, and that of autocast.
+TYPES = {
+    "f32": (torch.float32, None),
+    "bf16": (torch.bfloat16, None),
+    "autocast": (torch.float32, torch.bfloat16),
+}
+
+
+class Compiled:
+    """A function or a model under the back end, with its report."""
+
+    def __init__(self, function, backend=ON_HOST, options=None, **keywords):
+        self.lines = []
+        options = {"report": self.lines.append, **(options or {})}
+        self._compiled = torch.compile(
+            function, backend=backend, options=options, fullgraph=True, **keywords
+        )
+
+    def __call__(self, *inputs):
+        return self._compiled(*inputs)
+
+    @property
+    def taken(self):
+        """What each op became, such as "gemm, with relu"."""
+        return [x.partition(" as ")[2] for x in self.lines if x.startswith("took")]
+
+    @property
+    def left(self):
+        """The reason for each op that stayed with PyTorch."""
+        return [x.partition("): ")[2] for x in self.lines if x.startswith("left")]
+
+
+def widen(x):
+    if isinstance(x, torch.nn.Module):
+        return copy.deepcopy(x).double()
+    return x.double() if isinstance(x, torch.Tensor) and x.is_floating_point() else x
+
+
+def assert_as_close(got, eager, exact, dtype):
+    """Each tensor has eager's form, and is about as near to float64's as eager's is."""
+    # A gradient that should be zero has only noise, so it is judged by the others.
+    typical = math.sqrt(
+        sum(float(x.double().square().mean()) for x in exact) / len(exact)
+    )
+    for index, (ours, theirs, right) in enumerate(zip(got, eager, exact, strict=True)):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), index
+        size = max(float(right.double().norm()), typical * math.sqrt(right.numel()) / 8)
+        errors = [float((x.double() - right.double()).norm()) for x in (ours, theirs)]
+        assert errors[0] <= 3 * errors[1] + 4 * torch.finfo(dtype).eps * size, index
+
+
+def outputs(function, *inputs):
+    with torch.no_grad():
+        result = function(*inputs)
+    return list(result) if isinstance(result, tuple) else [result]
+
+
+def check(function, *inputs, **keywords):
+    """Compares a function of tensors with eager PyTorch, and returns it compiled."""
+    compiled = Compiled(function, **keywords)
+    got, eager = outputs(compiled, *inputs), outputs(function, *inputs)
+    exact = outputs(function, *map(widen, inputs))
+    assert_as_close(got, eager, exact, inputs[0].dtype)
+    return compiled
+
+
+def step(run, model, x, autocast, training):
+    """The output, and in training the gradients and the buffers after the step."""
+    model.train(training).zero_grad()
+    with (
+        torch.set_grad_enabled(training),
+        torch.autocast(x.device.type, autocast, enabled=autocast is not None),
+    ):
+        y = run(x)
+    if not training:
+        return [y.clone()]
+    # Signs are exact in every type. With a plain sum, a last norm would hide the rest.
+    signs = torch.randint(2, y.shape, generator=torch.Generator().manual_seed(0))
+    y.backward((signs * 2 - 1).to(y))
+    tensors = [y, *(p.grad for p in model.parameters()), *model.buffers()]
+    return [tensor.detach().clone() for tensor in tensors]
+
+
+def check_model(model, inputs, autocast=None, *, training=False, **keywords):
+    """The same for a model, on each of the `inputs` in turn."""
+    eager, exact = copy.deepcopy(model), widen(model)
+    compiled = Compiled(model, **keywords)
+    for x in inputs:
+        assert_as_close(
+            step(compiled, model, x, autocast, training),
+            step(eager, eager, x, autocast, training),
+            step(exact, exact, widen(x), None, training),
+            autocast or next(model.parameters()).dtype,
+        )
+    return compiled
+
+
+class _PartitionedError(Exception):
+    pass
+
+
+def partitioned(function, *inputs, backend=ON_HOST, **keywords):
+    """The report and the launches of the first graph, of which nothing runs."""
+    launches, original = [], partition.partition
+
+    def stop(graph, *arguments):
+        original(graph, *arguments)
+        targets = (node.target for node in graph.nodes)
+        launches.extend(x.launch for x in targets if hasattr(x, "launch"))
+        raise _PartitionedError
+
+    compiled = Compiled(function, backend, **keywords)
+    with (
+        mock.patch("tensorcore._torch.backend.partition", stop),
+        pytest.raises(Exception, match=_PartitionedError.__name__),
+    ):
+        compiled(*inputs)
+    return compiled, launches
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.manual_seed(0)
+    torch.compiler.reset()
+
+
+@pytest.fixture
+def exact_convolutions():
+    """The back end follows cuDNN's default of TF32, which eager on a CPU does not."""
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
