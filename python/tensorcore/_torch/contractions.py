@@ -208,8 +208,8 @@ def is_contraction(node: Node) -> bool:
 def results_of(call: Node) -> list[Node]:
     """The nodes that hold what a contraction gives."""
     if isinstance(value(call), torch.Tensor):
-        return [call]
-    return [user for user in call.users if user.target is operator.getitem]
+        return [call] if call.users else []
+    return [u for u in call.users if u.target is operator.getitem and u.users]
 
 
 def describe(call: Node, result: Node) -> Contraction:

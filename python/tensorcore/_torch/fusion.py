@@ -42,17 +42,20 @@ def _candidates(contraction: Contraction) -> dict[Node, Placement]:
     known = {contraction.node: contraction.placement}
     # What depends on the result in another way cannot be read while it is computed.
     later: set[Node] = set()
-    node = contraction.node.next
+    node, last = contraction.node.next, max(contraction.node.users)
     # Past a mutation, the operands may no longer hold what they held.
-    while node.op != "output" and not mutates(node) and len(known) < _MAX_CANDIDATES:
+    while not mutates(node) and len(known) < _MAX_CANDIDATES:
         if not later.isdisjoint(node.all_input_nodes):
             later.add(node)
         elif not known.keys().isdisjoint(node.all_input_nodes):
             joins = is_view(node) or node.target in scalars.OPS
             if joins and (placement := _place(node, known)) is not None:
                 known[node] = placement
+                last = max([last, *node.users])
             else:
                 later.add(node)
+        if node is last:
+            break
         node = node.next
     return known
 

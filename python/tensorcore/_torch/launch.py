@@ -150,7 +150,7 @@ class Launch:
         return _Layout(dense.sizes, [strides[d] for (d,) in read.groups], dense.dtype)
 
     def _arrange(self, read: Read, tensor: Any, likely: _Layout) -> Any:
-        """What is in memory stays as it lies. The rest is computed in the best order."""
+        """What is in memory stays as it lies. The rest is made in the best order."""
         order = outermost_first = _flat_order(read.node, read.groups)
         if self._is_matrix(read):
             hints = V.graph.sizevars.size_hints(likely.strides)

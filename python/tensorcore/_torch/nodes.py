@@ -52,6 +52,13 @@ def mutates(node: Node) -> bool:
     return schema is not None and bool(schema.is_mutable)
 
 
+def is_mutated_since(node: Node, now: Node) -> bool:
+    """Whether the operands of `node` may hold something else by `now`."""
+    while node < now and not mutates(node):
+        node = node.next
+    return bool(node < now)
+
+
 def base(node: Node) -> Node:
     """What `node` is a view of, or itself."""
     while is_view(node):
@@ -71,7 +78,16 @@ def readers(node: Node) -> Iterator[Node]:
 def origin(node: Node) -> str:
     """The name of the op that PyTorch decomposed into `node`, such as "gelu"."""
     op = node.meta.get("original_aten", node.target)
-    return str(getattr(op, "__name__", op)).partition(".")[0].lstrip("_")
+    name = str(getattr(op, "__name__", op)).partition(".")[0].lstrip("_")
+    if name in ("to_copy", "convert_element_type"):
+        return "cast"
+    # It has many spellings, by device and by phase.
+    return "batch_norm" if "batch_norm" in name else name
+
+
+def is_implicit_cast(node: Node) -> bool:
+    """Whether it only stands for the type in which another op computes or ends."""
+    return node.target is CAST and origin(node) != "cast"
 
 
 def steps_from_arguments(node: Node) -> list[Node] | None:

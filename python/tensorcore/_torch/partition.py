@@ -14,11 +14,11 @@ from tensorcore._torch import contractions, fusion, rewrites
 from tensorcore._torch.contractions import is_contraction
 from tensorcore._torch.launch import CHANNELS_LAST, Launch
 from tensorcore._torch.nodes import (
-    CAST,
     DeclinedError,
     aten,
     call,
     erase_unused,
+    is_implicit_cast,
     is_pointwise,
     is_tensor,
     mutates,
@@ -77,8 +77,8 @@ def _replace(graph: Graph, launch: Launch) -> Node:
         result.replace_all_uses_with(pick)
     for member in reversed(list(region.members)):
         erase_unused(member)
-    # What read an early result now stands before the launch.
-    stable_topological_sort(graph)
+    if any(user < made for pick in picks for user in pick.users):
+        stable_topological_sort(graph)
     return made
 
 
@@ -119,11 +119,7 @@ def _name(call: Node) -> str:
 
 
 def _summary(region: Region) -> str:
-    fused = [
-        "cast" if node.target is CAST and "copy" in origin(node) else origin(node)
-        for node in region.computed
-        if node.target is not CAST or "copy" in origin(node)
-    ]
+    fused = [origin(node) for node in region.computed if not is_implicit_cast(node)]
     count = len(region.results)
     return (
         f"as {region.contraction.op}"

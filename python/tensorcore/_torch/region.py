@@ -13,6 +13,7 @@ from tensorcore._torch.nodes import (
     CAST,
     DeclinedError,
     aten,
+    is_mutated_since,
     is_pointwise,
     is_tensor,
     is_view,
@@ -215,6 +216,8 @@ class Region:
             ]
             scalars.compute(Body(), node, probes)
         except DeclinedError:
+            return False
+        if is_mutated_since(node, self.contraction.node):
             return False
         if not self.is_whole(placement):
             # Anything dearer than a cast is better computed once than for each row.

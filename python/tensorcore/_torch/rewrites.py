@@ -25,7 +25,7 @@ def _only_user(node: Node, *targets: object) -> Node | None:
 def _norm_step(node: Node, target: object) -> Node | None:
     """The next op of an inference batch norm, if it is `target`."""
     user = _only_user(node, target)
-    if user is None or "batch_norm" not in origin(user) or not is_tensor(user.args[1]):
+    if user is None or origin(user) != "batch_norm" or not is_tensor(user.args[1]):
         return None
     return None if steps_from_arguments(user.args[1]) is None else user
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from tensorcore._source import DTYPES
-from tensorcore._torch.nodes import CAST, FMA, DeclinedError, aten
+from tensorcore._torch.nodes import CAST, FMA, DeclinedError, aten, is_implicit_cast
 
 _ELEMENTS = {torch.bool: "i1"} | {
     getattr(torch, name): element for element, name in DTYPES.items() if "f" in element
@@ -166,12 +166,12 @@ OPS = {
 def compute(body: Body, node: torch.fx.Node, operands: list[Operand]) -> Value:
     """An element of `node`, which is one of `OPS`.
 
-    As in Inductor's kernels, only a cast rounds to less than f32.
+    Only a cast that the model spells rounds to less than f32.
     """
     element = element_of(node.meta["val"].dtype)
     wide = computed_in(element)
     if node.target is CAST:
-        return body.cast(operands[0], element)
+        return body.cast(operands[0], wide if is_implicit_cast(node) else element)
     if node.target in _COMPARISONS:
         # An unrounded value might fall on the other side.
         fakes = torch.fx.map_arg(node.args, lambda operand: operand.meta["val"])

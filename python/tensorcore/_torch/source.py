@@ -1,6 +1,7 @@
 """The MLIR of a region: one op on memrefs, with its epilogue."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from tensorcore._source import Array
 from tensorcore._torch.region import Region
@@ -15,8 +16,7 @@ def _epilogue(region: Region, extras: dict[str, Array]) -> list[str]:
     if extras:
         axes = [f"d{axis}" for axis in range(len(region.contraction.placement))]
         maps = [
-            f"affine_map<({', '.join(axes)}) -> "
-            f"({', '.join(axis for axis, dims in zip(axes, own, strict=True) if dims)})>"
+            f"affine_map<({', '.join(axes)}) -> ({', '.join(compress(axes, own))})>"
             for _, own in region.extras
         ]
         lines.append(f"extras({_list(extras)}) maps [{', '.join(maps)}]")

@@ -1,12 +1,14 @@
 """Inference of whole models in bf16: our PyTorch back end against max-autotune.
 
 Each contender is captured in a CUDA graph, and they take turns. A ratio is
-max-autotune's time over ours.
+max-autotune's time over ours. In ours+, Inductor compiles what we leave to it
+with max-autotune too. A wrong result voids a model's ratios.
 """
 
 import argparse
 import copy
 import sys
+import tempfile
 from collections.abc import Iterable
 from typing import Any
 
@@ -48,26 +50,26 @@ class _Inference:
         return copy.deepcopy(self.model).double()(*wide)
 
 
-def _row(name: str, arguments: argparse.Namespace) -> tuple[str, bool]:
+def _row(name: str, batch: int, options: command.Options) -> tuple[str, bool]:
     """The line of the table, and whether every result is right."""
     import torch
+    from torch._inductor import list_mode_options
 
     from tensorcore._torch.backend import backend
     from tensorcore.bench.race import Race
 
     torch.compiler.reset()
-    data = _Inference(name, arguments.batch)
-    # Stored tuning results would pass for the cost model's choices.
-    options: dict[str, Any] = {"deterministic": True}
-    if arguments.tune:
-        options = {"tune": True, "coordinate_descent_tuning": True}
-    if arguments.report:
-        options["report"] = print
+    data = _Inference(name, batch)
     contenders = [
         data.model,
         torch.compile(data.model, mode=_MAX_AUTOTUNE, dynamic=False),
-        torch.compile(data.model, backend=backend, options=options, dynamic=False),
     ]
+    # `torch.compile` takes a mode or options, but not both.
+    for inductors in ({}, list_mode_options(_MAX_AUTOTUNE)):
+        given = options | inductors
+        contenders.append(
+            torch.compile(data.model, backend=backend, options=given, dynamic=False)
+        )
 
     def taking_a_buffer(model: Any) -> Any:
         return lambda x, _: model(x)
@@ -79,9 +81,8 @@ def _row(name: str, arguments: argparse.Namespace) -> tuple[str, bool]:
         times = race.time(entrants, _ROUNDS)
     right = max(errors) <= _SLACK * errors[0] < float("inf")
     cells = [f"{us:.0f} ({error:.1e})" for us, error in zip(times, errors, strict=True)]
-    ratio = f"{times[1] / times[2]:.3f}" if right else "void: a result is wrong"
-    batch = len(race.calls[0][0])
-    return f"| {name} | {batch} | {' | '.join(cells)} | {ratio} |", right
+    cells += [f"{times[1] / us:.3f}" if right else "void" for us in times[2:]]
+    return f"| {name} | {len(race.calls[0][0])} | {' | '.join(cells)} |", right
 
 
 def main() -> int:
@@ -95,7 +96,7 @@ def main() -> int:
     parser.add_argument(
         "--tune",
         action="store_true",
-        help="tune our kernels, and Inductor's beside them",
+        help="tune our kernels",
     )
     parser.add_argument("--report", action="store_true", help="print what we take")
     arguments = parser.parse_args()
@@ -108,13 +109,18 @@ def main() -> int:
     except tensorcore.Error as reason:
         sys.exit(f"error: {reason}")
     print("Microseconds, and in brackets the largest error against float64.")
-    print("| Model | Batch | eager | max-autotune | tensorcore | Ratio |")
-    print("|---|---|---|---|---|---|")
+    print("| Model | Batch | eager | max-autotune | ours | ours+ | Ratio | Ratio+ |")
+    print("|---|---|---|---|---|---|---|---|")
     status = 0
-    for name in arguments.names or _NAMES:
-        row, right = _row(name, arguments)
-        print(row, flush=True)
-        status |= not right
+    # Stored tuning results would pass for the cost model's choices.
+    with tempfile.TemporaryDirectory() as empty:
+        options: command.Options = {"tuning_db": empty, "tune": arguments.tune}
+        if arguments.report:
+            options["report"] = print
+        for name in arguments.names or _NAMES:
+            row, right = _row(name, arguments.batch, options)
+            print(row, flush=True)
+            status |= not right
     return status
 
 

@@ -1,4 +1,4 @@
-"""Models under `torch.compile`: small ones in the simulator, and whole ones on a GPU."""
+"""Models under `torch.compile`: small ones in the simulator, whole ones on a GPU."""
 
 import collections
 import re
@@ -112,7 +112,7 @@ def test_whole_models_partition_into_fused_hopper_kernels(name):
 
 class TestOnGpu:
     # Compiling a whole model and its gradients takes minutes.
-    pytestmark = (gpu.MARKS[0], pytest.mark.timeout(900, method="thread"))
+    pytestmark = [gpu.MARKS[0], pytest.mark.timeout(900, method="thread")]  # noqa: RUF012
 
     @staticmethod
     def _check(network, types, batches, **keywords):
@@ -143,6 +143,7 @@ class TestOnGpu:
         assert counters["inductor"]["cudagraph_skips"] == skipped
 
     @pytest.mark.parametrize("name", SMALL)
+    @pytest.mark.usefixtures("exact_convolutions")
     def test_changing_batches(self, name):
         self._check(SMALL[name], "f32", [2, 40, 7])
 

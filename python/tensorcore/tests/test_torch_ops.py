@@ -85,7 +85,14 @@ def test_infinities_and_nans_pass_through():
     assert compiled.taken == ["gemm, with relu, masked_fill"]
 
 
-def test_casts_and_comparisons_see_rounded_values():
+def test_a_cast_rounds():
+    x, w = torch.full((4, 2), 128.5), torch.ones(2, 8)
+    compiled = Compiled(lambda x, w: (x @ w).to(bf16) - 256)
+    assert compiled(x, w).eq(0).all()
+    assert compiled.taken == ["gemm, with cast, sub"]
+
+
+def test_comparisons_see_rounded_values():
     def rounding(x, w):
         y = x @ w
         return torch.where(y == 256, 1.0, y.float() * 0).to(torch.float16)
@@ -176,7 +183,7 @@ def test_results_have_eagers_strides():
 
 def test_branches():
     def branch(x, w):
-        return torch.cond(x.sum() > 0, lambda: (x @ w).relu(), lambda: x @ w.T)
+        return torch.cond(x.sum() > 0, lambda: (x @ w).relu(), lambda: x @ -w)
 
     x, w = normal((6, 8), (8, 8))
     for sign in (1, -1):
@@ -249,7 +256,7 @@ def test_what_the_compiler_refuses_stays_with_pytorch():
     compiled = check(lambda x: (x @ x).relu(), *normal((8, 8)), options=options)
     (reason,) = compiled.left
     assert reason.startswith("the compiler refuses it: ")
-    assert "tensor core" in reason
+    assert "no tensor-core kernel" in reason
 
 
 def test_strides_that_the_compiler_refuses_are_changed():
