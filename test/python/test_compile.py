@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tensorcore
+from tensorcore.tests import fusions
 
 LINEAR = tensorcore.example("linear").read_text()
 
@@ -89,3 +90,10 @@ print(*sys.modules)"""
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "tensorcore" in modules
     assert not {"cupy", "jax", "numpy", "torch"} & set(modules)
+
+
+def test_constant_codes_are_reordered_when_compiling():
+    call = dict(fusions.prologues())["conv-constant"]
+    said = tensorcore.compile(call.source, chip=call.chip).explanation
+    assert "packed when compiling" in said
+    assert "transposing" not in said
