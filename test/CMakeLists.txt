@@ -4,8 +4,9 @@ find_program(TENSORCORE_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR}
              REQUIRED)
 
 add_custom_target(TensorCoreTestPrograms)
-add_dependencies(TensorCoreTestPrograms tc-cache tc-calibrate tc-compile tc-opt
-                 tc-run)
+add_dependencies(TensorCoreTestPrograms tc-cache tc-calibrate tc-compile
+                 tc-lsp-server tc-opt tc-run TensorCorePlugin
+                 TensorCoreSharedRuntime)
 
 # tensorcore_unit_test(<name> <source>... LINK <library>...)
 #

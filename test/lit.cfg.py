@@ -28,6 +28,10 @@ if shutil.which("ptxas", path=path):
 config.substitutions[:0] = [
     ("%python", str(venv / "python") if venv.is_dir() else config.python),
     ("%docs", str(source / "docs")),
+    ("%cmake", config.cmake),
+    ("%cc", config.cc),
+    ("%cxx", config.cxx),
+    ("%include", str(source / "include")),
     ("%build", str(build)),
     ("%llvm_lib", config.llvm_lib_dir),
 ]

@@ -36,15 +36,6 @@ typedef struct TcObject TcObject;
 /// Needs no GPU. Each GPU gets the code of the newest chip that runs on it.
 TcError *tcFunctionLoad(const TcObject *object, TcFunction **function);
 
-/// `tensorcore_NAME`, which the pipeline makes of the function NAME.
-typedef void TcHostFunction(void *call);
-
-/// For a compiler that ran the pipeline itself. `image` is the PTX of the
-/// `gpu.binary`, or a cubin of that, and must outlive the function. The
-/// signature is not known, so the function reports no arguments or results.
-TcError *tcFunctionCreate(TcHostFunction *host, const void *image,
-                          TcFunction **function);
-
 /// Launches that are still running, and graphs that captured one, must be done
 /// with the function first.
 void tcFunctionDestroy(TcFunction *function);

@@ -1,6 +1,7 @@
 tensorcore_library(TensorCoreCAPI
   Compile.cpp
   Devices.cpp
+  Dialect.cpp
   HostArrays.cpp
   Profile.cpp
 

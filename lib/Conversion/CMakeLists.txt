@@ -61,11 +61,20 @@ tensorcore_library(TensorCoreTileToNVVM
   LINK TensorCoreSupport TensorCoreTileDialect
 )
 
-tensorcore_library(TensorCoreHostToLLVM
-  HostToLLVM/ExpandViews.cpp
-  HostToLLVM/HostOps.cpp
-  HostToLLVM/HostToLLVM.cpp
-  HostToLLVM/RuntimeCalls.cpp
+tensorcore_library(TensorCoreNVVMToPTX NVVMToPTX/NVVMToPTX.cpp
+  LINK TensorCoreDialect TensorCoreSupport TensorCoreTileDialect
+)
+
+tensorcore_library(TensorCoreHost
+  Host/Checks.cpp
+  Host/DescribeLaunches.cpp
+  Host/ExpandViews.cpp
+  Host/HostFunction.cpp
+  Host/HostOps.cpp
+  Host/HostToLLVM.cpp
+  Host/Objects.cpp
+  Host/RuntimeCalls.cpp
+  Host/Steps.cpp
 
   LINK TensorCoreDialect TensorCoreSupport TensorCoreTileDialect
 )

@@ -1,4 +1,4 @@
-//===- Assembler.cpp - From NVVM to code on a GPU -------------------------===//
+//===- Assembler.cpp - From PTX to code on a GPU --------------------------===//
 
 #include "tensorcore/Engine/Assembler.h"
 

@@ -3,7 +3,6 @@ tensorcore_library(TensorCoreEngine
   Cache.cpp
   Compiler.cpp
   DiskCache.cpp
-  EmitPTX.cpp
   Program.cpp
 
   LINK TensorCorePipeline TensorCoreRuntime

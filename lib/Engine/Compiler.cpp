@@ -4,17 +4,14 @@
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Remarks.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
+#include "tensorcore/Conversion/PTX.h"
+#include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/PreferredLayout.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
-#include "tensorcore/Engine/Assembler.h"
-#include "tensorcore/Pipeline/Pipeline.h"
-#include "tensorcore/Support/Aliases.h"
-#include "tensorcore/Support/Arrays.h"
+#include "tensorcore/Pipeline/Stages.h"
 #include "tensorcore/Support/Source.h"
 
 #include <set>
@@ -95,43 +92,6 @@ static LogicalResult adaptToDevice(ModuleOp module, PipelineOptions &options,
   return success();
 }
 
-static Argument describeArgument(BlockArgument value, bool isResult) {
-  Argument argument{*getArrayElementType(getElementTypeOrSelf(value)),
-                    {},
-                    {},
-                    /*written=*/false};
-  auto type = dyn_cast<MemRefType>(value.getType());
-  if (!type) {
-    argument.scalar = argument.read = argument.contiguous = true;
-    return argument;
-  }
-  argument.shape = llvm::to_vector(type.getShape());
-  argument.strides = type.getStridesAndOffset().first;
-  argument.contiguous = type.getLayout().isIdentity();
-  BufferUse use = getBufferUse(value);
-  argument.written = use.written || isResult;
-  argument.read = use.read && !isResult;
-  for (RangeAttr range : getDeclaredRanges(value))
-    argument.ranges.push_back({range.getDim(), range.getMin(), range.getMax()});
-  PreferredLayout preferred = findPreferredLayout(value);
-  argument.order.assign(preferred.order.begin(), preferred.order.end());
-  argument.alignment = preferred.alignment;
-  return argument;
-}
-
-/// Takes our kernels, of which there may be none, out of `module`.
-static OwningOpRef<gpu::GPUModuleOp> extractKernels(ModuleOp module) {
-  for (auto kernels : module.getOps<gpu::GPUModuleOp>()) {
-    if (llvm::any_of(*kernels.getBody(),
-                     [](Operation &op) { return tile::getKernelAttr(&op); })) {
-      kernels->remove();
-      return kernels;
-    }
-  }
-  OpBuilder b(module.getContext());
-  return gpu::GPUModuleOp::create(b, module.getLoc(), "kernels");
-}
-
 Compiler::Compiler(std::unique_ptr<llvm::MemoryBuffer> source,
                    CompileRequest request)
     : request(std::move(request)) {
@@ -182,13 +142,11 @@ LogicalResult Compiler::bufferize() {
     return success();
 
   auto function = module->lookupSymbol<func::FuncOp>(artifact.entry);
-  for (BlockArgument value : function.getArguments()) {
-    if (failed(checkArgumentType(value.getLoc(), value.getType())))
-      return failure();
-    artifact.arguments.push_back(describeArgument(
-        value, value.getArgNumber() >=
-                   function.getNumArguments() - artifact.resultCount));
-  }
+  FailureOr<std::vector<Argument>> arguments =
+      describeArguments(function, artifact.resultCount);
+  if (failed(arguments))
+    return failure();
+  artifact.arguments = std::move(*arguments);
   if (request.instrument) {
     bufferized = function.clone();
     request.instrument(function);
@@ -237,13 +195,34 @@ LogicalResult Compiler::schedule() {
   return runStage(buildSchedulingStage);
 }
 
+LogicalResult Compiler::lowerHost() {
+  PassManager passes(&context);
+  passes.addPass(request.hostForm == HostForm::Launches
+                     ? createDescribeLaunchesPass()
+                     : createHostToLLVMPass());
+  return passes.run(*module);
+}
+
+llvm::Error Compiler::saveHost() {
+  llvm::raw_string_ostream code(artifact.hostCode);
+  if (request.hostForm == HostForm::Launches)
+    code << (*module)
+                ->getAttrOfType<StringAttr>(TensorCoreDialect::kLaunchesName)
+                .getValue();
+  else if (request.hostForm == HostForm::Bytecode)
+    (void)writeBytecodeToFile(*module, code);
+  // The host function is a few calls and no loop, with little to optimise.
+  else if (!artifact.entry.empty())
+    return compileForThisCPU(*module, /*optLevel=*/0)
+        .moveInto(artifact.hostCode);
+  return llvm::Error::success();
+}
+
 LogicalResult Compiler::lower() {
-  if (failed(runStage(buildLoweringStage)))
+  if (failed(runStage(buildLoweringStage)) || failed(lowerHost()))
     return failure();
-  kernels = extractKernels(*module);
-  for (Operation &op : *kernels->getBody())
-    if (tile::getKernelAttr(&op))
-      artifact.kernelNames.push_back(SymbolTable::getSymbolName(&op).str());
+  kernels = takeKernels(*module);
+  artifact.kernelNames = getKernelNames(*kernels);
   llvm::raw_string_ostream code(artifact.kernelCode);
   if (request.keepsKernels && request.options.cache &&
       failed(writeBytecodeToFile(*kernels, code)))
@@ -259,10 +238,8 @@ LogicalResult Compiler::lower() {
     return failure();
   llvm::Error error =
       emitPTX(copy, *getTarget(*module).chip).moveInto(artifact.ptx);
-  // The host function is a few calls and no loop, with little to optimise.
-  if (!error && (!request.allFunctions || !request.entry.empty()))
-    error =
-        HostJIT::compile(*module, /*optLevel=*/0).moveInto(artifact.hostCode);
+  if (!error)
+    error = saveHost();
   if (error)
     return emitError(module->getLoc(), llvm::toString(std::move(error)));
   return success();

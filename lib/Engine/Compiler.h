@@ -29,6 +29,8 @@ private:
   LogicalResult bufferize();
   LogicalResult schedule();
   LogicalResult lower();
+  LogicalResult lowerHost();
+  llvm::Error saveHost();
   LogicalResult runStage(void (*build)(OpPassManager &,
                                        const PipelineOptions &));
   llvm::Error getError() const;

@@ -7,7 +7,7 @@
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Engine/Cache.h"
-#include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Pipeline/Stages.h"
 #include "tensorcore/Runtime/Activity.h"
 #include "tensorcore/Runtime/HostABI.h"
 
@@ -100,11 +100,12 @@ static Digest makeKey(const llvm::MemoryBuffer &source,
   // Whatever changes the code does so through some pass's options, so none can
   // be forgotten here.
   OpPassManager passes(ModuleOp::getOperationName());
-  buildPipeline(passes, options);
+  buildStages(passes, options);
   std::string settings;
   llvm::raw_string_ostream os(settings);
   passes.printAsTextualPipeline(os);
-  os << request.allFunctions << request.keepsKernels << request.hasVariants;
+  os << request.allFunctions << request.keepsKernels << request.hasVariants
+     << int(request.hostForm);
   if (const runtime::DeviceInfo *device = request.device)
     os << llvm::formatv(" {0} {1} {2} {3} {4}", device->capability,
                         device->smCount, device->l2Bytes, device->hertz,
@@ -115,7 +116,7 @@ static Digest makeKey(const llvm::MemoryBuffer &source,
       os << " tune " << limit.first() << limit.second;
   Digest key;
   key.add(source.getBuffer()).add(source.getBufferIdentifier());
-  key.add(request.entry).add(settings).add(HostJIT::describeCPU());
+  key.add(request.entry).add(settings).add(describeThisCPU());
   return key.add(readDependency(options.calibration));
 }
 
@@ -177,7 +178,8 @@ Program::compile(std::unique_ptr<llvm::MemoryBuffer> source,
                    source->getBufferIdentifier().str();
   llvm::Error error =
       program->obtain(std::move(source), completeRequest(request));
-  if (!error && !program->artifact.hostCode.empty())
+  if (!error && request.hostForm == HostForm::Linked &&
+      !program->artifact.hostCode.empty())
     error = program->link();
   if (error)
     return logFailure(std::move(error));

@@ -2,8 +2,9 @@ tensorcore_library(TensorCorePipeline
   Options.cpp
   Pipeline.cpp
   Registration.cpp
+  Stages.cpp
 
-  LINK TensorCoreFromLinalg TensorCoreHostToLLVM TensorCoreLinalgToTile
-       TensorCoreTileToNVVM TensorCoreTileTransforms TensorCoreToLinalg
-       TensorCoreToTile TensorCoreTransforms
+  LINK TensorCoreFromLinalg TensorCoreHost TensorCoreLinalgToTile
+       TensorCoreNVVMToPTX TensorCoreTileToNVVM TensorCoreTileTransforms
+       TensorCoreToLinalg TensorCoreToTile TensorCoreTransforms
 )

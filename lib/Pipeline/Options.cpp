@@ -182,8 +182,12 @@ static constexpr OptionInfo kOptions[] = {
 
 ArrayRef<OptionInfo> tensorcore::getOptionTable() { return kOptions; }
 
-llvm::Error PipelineOptions::set(StringRef name, StringRef value) {
-  for (const OptionInfo &option : kOptions) {
+llvm::Error PipelineOptions::set(StringRef name, StringRef value,
+                                 OptionScope scope) {
+  auto known = llvm::make_filter_range(kOptions, [&](const OptionInfo &option) {
+    return option.scope <= scope;
+  });
+  for (const OptionInfo &option : known) {
     if (option.name != name)
       continue;
     if (llvm::Error error = option.parse(*this, value))
@@ -191,7 +195,7 @@ llvm::Error PipelineOptions::set(StringRef name, StringRef value) {
                                      "': " + llvm::toString(std::move(error)));
     return llvm::Error::success();
   }
-  auto names = llvm::map_range(kOptions, [](OptionInfo o) { return o.name; });
+  auto names = llvm::map_range(known, [](OptionInfo o) { return o.name; });
   return llvm::createStringError("unknown option '" + name +
                                  "'; the options are " +
                                  llvm::join(names, ", "));

@@ -1,90 +1,103 @@
-//===- Pipeline.cpp - The order of the passes -----------------------------===//
+//===- Pipeline.cpp - tensorcore inside another compiler ------------------===//
 
 #include "tensorcore/Pipeline/Pipeline.h"
 
-#include "mlir/Transforms/Passes.h"
+#include "tensorcore/Conversion/Objects.h"
+#include "tensorcore/Conversion/PTX.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
+#include "tensorcore/Pipeline/Stages.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using Output = PipelineConfig::Output;
+using Scope = PipelineConfig::Scope;
 
-void tensorcore::buildBufferizationStage(OpPassManager &passes,
-                                         const PipelineOptions &options) {
-  passes.addPass(createSetTargetPass(
-      {options.chip ? options.chip->name.str() : "", options.card.smCount,
-       options.card.l2KiB, options.card.clockMHz, options.card.memoryGBps}));
-  passes.addPass(createInlinerPass());
-  passes.addPass(createSymbolDCEPass());
-  passes.addPass(createDecomposePass());
-  passes.addPass(createLinalgToTensorCorePass());
-  passes.addPass(createCanonicalizerPass());
-  bool isAI = options.preset == Preset::AI;
-  if (options.autoMixedPrecision.value_or(isAI))
-    passes.addPass(createMixPrecisionPass({options.preferredType}));
-  if (options.fuse)
-    passes.addPass(createFusePass());
-  if (options.preset != Preset::HPC)
-    passes.addPass(createRelaxMathPass());
-  // Strides, which steer the layouts, exist only after bufferization.
-  passes.addPass(createBufferizePass());
-  if (options.fuse) {
-    passes.addPass(createFoldViewsPass());
-    passes.addPass(createFuseRowsPass());
-  }
-  if (options.sparsity.value_or(isAI))
-    passes.addPass(createCompressConstantsPass());
-  if (options.fp8 || options.fp8History)
-    passes.addPass(
-        createQuantizeFP8Pass({options.fp8History, options.batchInvariant}));
-  passes.addPass(createExpandOpsPass());
-  passes.addPass(createResolvePrecisionPass(
-      {options.precision.value_or(isAI ? PrecisionMode::Fast
-                                       : PrecisionMode::High),
-       options.preferredType}));
-}
-
-void tensorcore::buildVariantStage(OpPassManager &passes,
-                                   const PipelineOptions &options) {
-  passes.addPass(createLayOutConvolutionsPass({options.workspaceLimit}));
-  passes.addPass(createSelectVariantsPass(
-      {options.workspaceLimit, options.batchInvariant, options.calibration}));
-  passes.addPass(createSelectInstructionPass({options.minMatrixSize,
-                                              options.requireTensorCores,
-                                              options.batchInvariant}));
-}
-
-void tensorcore::buildSchedulingStage(OpPassManager &passes,
-                                      const PipelineOptions &options) {
-  if (!options.isDeterministic())
-    passes.addPass(createApplyTuningPass(
-        {options.tuningDatabase, options.gpu, options.objective,
-         options.workspaceLimit, options.batchInvariant}));
-  passes.addPass(createSelectTilesPass(
-      {options.workspaceLimit, options.batchInvariant, options.calibration}));
-  passes.addPass(createSelectLayoutsPass());
-}
-
-void tensorcore::buildLoweringStage(OpPassManager &passes,
-                                    const PipelineOptions &options) {
-  passes.addPass(createTensorCoreToTilePass());
-  passes.addPass(
-      createLinalgToTilePass({options.workspaceLimit, options.batchInvariant}));
-  passes.addPass(tile::createPlanTemporariesPass());
-  passes.addPass(tile::createLowerRingsPass());
-  passes.addPass(tile::createAllocateSharedMemoryPass());
-  passes.addPass(createTileToNVVMPass());
-  passes.addPass(createHostToLLVMPass());
-}
-
-void tensorcore::buildPipeline(OpPassManager &passes,
-                               const PipelineOptions &options) {
-  buildBufferizationStage(passes, options);
-  buildVariantStage(passes, options);
-  buildSchedulingStage(passes, options);
-  buildLoweringStage(passes, options);
+static void finishStages(OpPassManager &passes, Output output) {
+  passes.addPass(output == Output::Launches ? createDescribeLaunchesPass()
+                                            : createHostToLLVMPass());
   passes.addPass(tile::createExpandPTXPass());
+  if (output == Output::Launches)
+    passes.addPass(createNVVMToPTXPass());
+}
+
+namespace {
+/// An object holds its function's signature, which only the IR between two
+/// stages shows.
+struct LowerToObjects : PassWrapper<LowerToObjects, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerToObjects)
+
+  explicit LowerToObjects(const PipelineOptions &options) {
+    buildBufferizationStage(bufferization, options);
+    buildVariantStage(lowering, options);
+    buildSchedulingStage(lowering, options);
+    buildLoweringStage(lowering, options);
+    finishStages(lowering, Output::NVVM);
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    bufferization.getDependentDialects(registry);
+    lowering.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(lower(getOperation())))
+      signalPassFailure();
+  }
+
+  LogicalResult lower(ModuleOp module) {
+    llvm::StringMap<size_t> resultCounts;
+    for (auto function : module.getOps<func::FuncOp>())
+      resultCounts[function.getName()] = function.getNumResults();
+    if (failed(runPipeline(bufferization, module)))
+      return failure();
+    std::vector<ObjectContents> objects;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      std::string name = function.getName().str();
+      auto arguments = describeArguments(function, resultCounts[name]);
+      if (failed(arguments))
+        return failure();
+      objects.push_back({getHostFunctionName(name) + "_object",
+                         name,
+                         "",
+                         *arguments,
+                         resultCounts[name],
+                         {}});
+    }
+    if (objects.empty())
+      return success();
+    if (failed(runPipeline(lowering, module)))
+      return failure();
+
+    OwningOpRef<gpu::GPUModuleOp> kernels = takeKernels(module);
+    const Chip *chip = getTarget(module).chip;
+    llvm::Expected<std::string> ptx = emitPTX(*kernels, *chip);
+    if (!ptx)
+      return emitError(module.getLoc(), llvm::toString(ptx.takeError()));
+    SymbolTable symbols(module);
+    for (ObjectContents &object : objects) {
+      auto host =
+          symbols.lookup<LLVM::LLVMFuncOp>(getHostFunctionName(object.name));
+      object.codes = {{chip, host, *ptx, "", getKernelNames(*kernels)}};
+      if (failed(buildObject(symbols, std::move(object))))
+        return failure();
+    }
+    module->removeAttr(TensorCoreDialect::kTargetName);
+    return success();
+  }
+
+  OpPassManager bufferization{ModuleOp::getOperationName()};
+  OpPassManager lowering{ModuleOp::getOperationName()};
+};
+} // namespace
+
+static void buildWholePipeline(OpPassManager &passes,
+                               const PipelineOptions &options, Output output) {
+  if (output == Output::Object)
+    return passes.addPass(std::make_unique<LowerToObjects>(options));
+  buildStages(passes, options);
+  finishStages(passes, output);
 }
 
 namespace {
@@ -93,8 +106,8 @@ namespace {
 struct LowerOutlined : PassWrapper<LowerOutlined, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerOutlined)
 
-  explicit LowerOutlined(const PipelineOptions &options) {
-    buildPipeline(passes, options);
+  LowerOutlined(const PipelineOptions &options, Output output) {
+    buildWholePipeline(passes, options, output);
   }
 
   void getDependentDialects(DialectRegistry &registry) const override {
@@ -112,12 +125,21 @@ struct LowerOutlined : PassWrapper<LowerOutlined, OperationPass<ModuleOp>> {
 };
 } // namespace
 
-void tensorcore::buildPartialPipeline(OpPassManager &passes,
-                                      const PipelineOptions &options,
-                                      bool selectedOnly) {
+llvm::Error tensorcore::buildPipeline(OpPassManager &passes,
+                                      const PipelineConfig &config) {
+  PipelineOptions options;
+  for (const auto &[name, value] : config.options)
+    if (llvm::Error error = options.set(name, value, OptionScope::Passes))
+      return error;
+  if (config.scope == Scope::Functions) {
+    buildWholePipeline(passes, options, config.output);
+    return llvm::Error::success();
+  }
+  bool selectedOnly = config.scope == Scope::Selected;
   passes.addPass(createLinalgToTensorCorePass({selectedOnly}));
   if (options.fuse)
     passes.addPass(createFusePass({/*contractionsOnly=*/true, selectedOnly}));
   passes.addPass(createOutlinePass());
-  passes.addPass(std::make_unique<LowerOutlined>(options));
+  passes.addPass(std::make_unique<LowerOutlined>(options, config.output));
+  return llvm::Error::success();
 }

@@ -33,7 +33,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
-#include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Pipeline/Stages.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -79,7 +79,17 @@ struct TextOptions : PassPipelineOptions<TextOptions> {
             *this, info.name, llvm::cl::desc(info.help)));
   }
 
+  using Output = PipelineConfig::Output;
+
   SmallVector<std::unique_ptr<Option<std::string>>> values;
+  Option<Output> output{
+      *this, "output", llvm::cl::desc("What functions become"),
+      llvm::cl::init(Output::NVVM),
+      llvm::cl::values(
+          clEnumValN(Output::NVVM, "nvvm", "Kernels and host functions"),
+          clEnumValN(Output::Object, "object", "Constants for tcFunctionLoad"),
+          clEnumValN(Output::Launches, "launches",
+                     "PTX and a launch description"))};
 };
 
 struct PartialTextOptions : TextOptions {
@@ -98,16 +108,16 @@ buildFromText(OpPassManager &passes, StringRef text,
   llvm::raw_string_ostream errors(message);
   if (failed(parsed.parseFromString(text, errors)))
     return onError(message);
-  PipelineOptions options;
+  PipelineConfig config;
+  config.output = parsed.output;
   for (const auto &value : parsed.values)
     if (value->hasValue())
-      if (llvm::Error error =
-              options.set(value->getArgStr(), value->getValue()))
-        return onError(llvm::toString(std::move(error)));
+      config.options.emplace_back(value->getArgStr(), value->getValue());
   if constexpr (std::is_same_v<Parsed, PartialTextOptions>)
-    buildPartialPipeline(passes, options, parsed.selectedOnly);
-  else
-    buildPipeline(passes, options);
+    config.scope = parsed.selectedOnly ? PipelineConfig::Scope::Selected
+                                       : PipelineConfig::Scope::Contractions;
+  if (llvm::Error error = buildPipeline(passes, config))
+    return onError(llvm::toString(std::move(error)));
   return success();
 }
 

@@ -14,9 +14,8 @@ Status TcFunction::findDevice(const TcArray *arrays, size_t count,
   const TcArray *first = nullptr;
   for (size_t index = 0; index < count; ++index) {
     const TcArray &array = arrays[index];
-    const TcArray &wanted =
-        index < parameters.size() ? parameters[index].array : array;
-    if (wanted.deviceType != TC_DEVICE_CUDA)
+    if (index >= parameters.size() ||
+        parameters[index].array.deviceType != TC_DEVICE_CUDA)
       continue;
     if (array.deviceType != TC_DEVICE_CUDA)
       return Status("argument " + to_string(index) + " is not on a CUDA GPU");

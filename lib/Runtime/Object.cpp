@@ -63,24 +63,6 @@ private:
 
   const TcObject &object;
 };
-
-class EmbeddedFunction : public TcFunction {
-public:
-  EmbeddedFunction(HostFunction *host, const void *image)
-      : host(host), image(image) {
-    name = "tensorcore";
-  }
-
-  HostFunction *getHost(const CudaDevice *) const override { return host; }
-
-private:
-  Status load(CudaDevice &device, std::unique_ptr<Module> &module) override {
-    return device.load(image, {}, module);
-  }
-
-  HostFunction *host;
-  const void *image;
-};
 } // namespace
 
 TcError *tcFunctionLoad(const TcObject *object, TcFunction **function) {
@@ -90,15 +72,5 @@ TcError *tcFunctionLoad(const TcObject *object, TcFunction **function) {
                        std::to_string(object->format) +
                        ", which needs a later runtime than " + tcGetVersion()};
   *function = new ObjectFunction(*object);
-  return nullptr;
-}
-
-TcError *tcFunctionCreate(TcHostFunction *host, const void *image,
-                          TcFunction **function) {
-  *function = nullptr;
-  if (!host || !image)
-    return new TcError{"the host function or the image is null"};
-  *function =
-      new EmbeddedFunction(reinterpret_cast<HostFunction *>(host), image);
   return nullptr;
 }

@@ -1,6 +1,7 @@
 tensorcore_library(TensorCoreSupport
   Aliases.cpp
   Arrays.cpp
+  HostCode.cpp
   HostJIT.cpp
   Int.cpp
   Math/Exponentials.cpp

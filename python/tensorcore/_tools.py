@@ -36,3 +36,7 @@ def tc_cache() -> NoReturn:
 
 def tc_calibrate() -> NoReturn:
     _become("tc-calibrate")
+
+
+def tc_lsp_server() -> NoReturn:
+    _become("tc-lsp-server")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy
 import pytest
 
 import tensorcore
@@ -97,3 +98,15 @@ def test_constant_codes_are_reordered_when_compiling():
     said = tensorcore.compile(call.source, chip=call.chip).explanation
     assert "packed when compiling" in said
     assert "transposing" not in said
+
+
+def test_splats_of_one_value_and_two_sizes_stay_apart():
+    function = tensorcore.compile("""
+      func.func @f() -> (tensor<4xf32>, tensor<4096xf32>) {
+        %small = arith.constant dense<3.0> : tensor<4xf32>
+        %large = arith.constant dense<3.0> : tensor<4096xf32>
+        return %small, %large : tensor<4xf32>, tensor<4096xf32>
+      }""")
+    results = numpy.zeros(4, "float32"), numpy.zeros(4096, "float32")
+    function(out=results)
+    assert all((result == 3).all() for result in results)

@@ -50,11 +50,12 @@ def test_contents(wheel):
         names = set(archive.namelist())
     expected = ["py.typed", "lib/libTensorCore.so", "bench/workloads.jsonl"]
     expected += ["bin/tc-opt", "bin/tc-compile", "bin/tc-run", "bin/tc-calibrate"]
+    expected += ["lib/libTensorCoreRuntime.so", "include/tensorcore-c/Runtime.h"]
     expected += ["tests/test_gemm.py", "_native.abi3.so", "_native.pyi"]
     expected += [f"examples/{p.name}" for p in ROOT.glob("docs/examples/*.mlir")]
     assert {f"tensorcore/{name}" for name in expected} <= names
     assert all(re.match(r"tensorcore(/|-.*\.dist-info/)", name) for name in names)
-    assert not [name for name in names if name.endswith((".pyc", ".a", ".h"))]
+    assert not [name for name in names if name.endswith((".pyc", ".a"))]
 
 
 def test_nothing_links_to_llvm_or_cuda(prefix):
@@ -74,6 +75,7 @@ def test_the_tools_run_on_the_packaged_example(prefix):
         (["tc-opt", example], "tensorcore.gemm"),
         (["tc-compile", example, "--emit", "ptx", "-o", "-"], "wgmma.mma_async"),
         (["tc-run", "--help"], "--check"),
+        (["tc-lsp-server", "--help"], "--input-style"),
         (["tc-bench", "--help"], "--log"),
     ]:
         done = run(prefix, *command)

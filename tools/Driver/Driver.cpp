@@ -26,6 +26,14 @@ llvm::Error OptionFlags::apply(PipelineOptions &options) const {
   return llvm::Error::success();
 }
 
+std::string OptionFlags::take(StringRef name) {
+  auto &flag =
+      *llvm::find_if(flags, [&](auto &each) { return each->ArgStr == name; });
+  std::string value = *flag;
+  flag->reset();
+  return value;
+}
+
 CompileFlags::CompileFlags(cl::OptionCategory &category, OptionScope scope)
     : entry("entry", cl::desc("The function to compile"), cl::cat(category)),
       options(category, scope) {}

@@ -17,6 +17,7 @@ int tcCompileMain(int argc, char **argv);
 int tcRunMain(int argc, char **argv);
 int tcCacheMain(int argc, char **argv);
 int tcCalibrateMain(int argc, char **argv);
+int tcLSPMain(int argc, char **argv);
 }
 
 namespace mlir::tensorcore {
@@ -29,6 +30,9 @@ public:
   /// Sets the options that were given.
   llvm::Error apply(PipelineOptions &options) const;
 
+  /// Gives a flag's value, and keeps it from `apply`.
+  std::string take(StringRef name);
+
 private:
   std::vector<std::unique_ptr<llvm::cl::opt<std::string>>> flags;
 };
@@ -40,7 +44,6 @@ public:
 
   llvm::Expected<CompileRequest> getRequest() const;
 
-private:
   llvm::cl::opt<std::string> entry;
   OptionFlags options;
 };

@@ -2,10 +2,11 @@
 # It is linked twice from the same objects: against the shared MLIR for
 # development, and self-contained for the wheel.
 
-set(tools tc-opt tc-compile tc-run tc-cache tc-calibrate)
-set(mains tcOptMain tcCompileMain tcRunMain tcCacheMain tcCalibrateMain)
+set(tools tc-opt tc-compile tc-run tc-cache tc-calibrate tc-lsp-server)
+set(mains tcOptMain tcCompileMain tcRunMain tcCacheMain tcCalibrateMain tcLSPMain)
 set(roots TensorCoreRuntime TensorCoreCAPI TensorCoreOptTool TensorCoreCompileTool
-          TensorCoreRunTool TensorCoreCacheTool TensorCoreCalibrateTool)
+          TensorCoreRunTool TensorCoreCacheTool TensorCoreCalibrateTool
+          TensorCoreLSPTool)
 
 function(tensorcore_distribution library prefix folder)
   add_library(${library} SHARED ${ARGN} ${PROJECT_BINARY_DIR}/Precompiled.cpp)
@@ -31,6 +32,22 @@ endfunction()
 tensorcore_distribution(TensorCore "" ${PROJECT_BINARY_DIR})
 target_link_libraries(TensorCore PRIVATE MLIR LLVM)
 
+# For object files, with no LLVM.
+add_library(TensorCoreSharedRuntime SHARED $<TARGET_OBJECTS:TensorCoreRuntime>)
+target_link_libraries(TensorCoreSharedRuntime PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(TensorCoreSharedRuntime PRIVATE LINKER:--no-undefined
+  LINKER:--gc-sections
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Driver/Exports.map)
+set_target_properties(TensorCoreSharedRuntime PROPERTIES
+  OUTPUT_NAME TensorCoreRuntime LINKER_LANGUAGE CXX
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_library(TensorCorePlugin MODULE Plugin/Plugin.cpp)
+target_link_libraries(TensorCorePlugin PRIVATE TensorCore)
+set_target_properties(TensorCorePlugin PROPERTIES PREFIX ""
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+
 set(standalone ${PROJECT_BINARY_DIR}/standalone)
 tensorcore_distribution(TensorCoreStandalone standalone- ${standalone}
                         EXCLUDE_FROM_ALL)
@@ -48,8 +65,13 @@ target_link_options(TensorCoreStandalone PRIVATE -s LINKER:--gc-sections
 set_target_properties(TensorCoreStandalone PROPERTIES SKIP_BUILD_RPATH ON)
 
 list(TRANSFORM tools PREPEND standalone- OUTPUT_VARIABLE executables)
-add_custom_target(tensorcore-wheel DEPENDS ${executables})
+add_custom_target(tensorcore-wheel DEPENDS ${executables} TensorCoreSharedRuntime)
 install(DIRECTORY ${standalone}/bin ${standalone}/lib DESTINATION tensorcore
         USE_SOURCE_PERMISSIONS COMPONENT wheel EXCLUDE_FROM_ALL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/examples DESTINATION tensorcore
         COMPONENT wheel EXCLUDE_FROM_ALL)
+install(TARGETS TensorCoreSharedRuntime LIBRARY DESTINATION tensorcore/lib
+        COMPONENT wheel EXCLUDE_FROM_ALL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tensorcore-c
+        DESTINATION tensorcore/include COMPONENT wheel EXCLUDE_FROM_ALL
+        PATTERN Dialect.h EXCLUDE)

@@ -4,7 +4,7 @@
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Pipeline/Stages.h"
 #include "llvm/Support/SourceMgr.h"
 #include <cmath>
 #include <set>

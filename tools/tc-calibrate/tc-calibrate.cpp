@@ -2,7 +2,7 @@
 
 #include "../Driver/Driver.h"
 #include "Fit.h"
-#include "tensorcore/Pipeline/Pipeline.h"
+#include "tensorcore/Pipeline/Stages.h"
 #include "tensorcore/Support/Source.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"

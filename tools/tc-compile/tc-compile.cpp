@@ -1,20 +1,65 @@
 //===- tc-compile.cpp - Compiles ahead of time ----------------------------===//
 
 #include "Driver.h"
+#include "ObjectFile.h"
 #include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Support/Source.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Emit : uint8_t { PTX, Cubin };
+enum class Emit : uint8_t { PTX, Cubin, Object, Launches };
+
+class CompileTool {
+public:
+  llvm::Error run();
+
+  cl::OptionCategory category{"tc-compile options"};
+
+private:
+  llvm::Expected<std::unique_ptr<Program>>
+  compile(const CompileRequest &request);
+  llvm::Error writeObject(CompileRequest request, ArrayRef<StringRef> chips);
+
+  cl::opt<std::string> input{cl::Positional, cl::Required,
+                             cl::desc("<file.mlir>"), cl::cat(category)};
+  cl::opt<std::string> output{"o", cl::init("-"), cl::value_desc("file"),
+                              cl::desc("Where to write"), cl::cat(category)};
+  cl::opt<Emit> kind{
+      "emit", cl::init(Emit::PTX), cl::desc("What to write"), cl::cat(category),
+      cl::values(
+          clEnumValN(Emit::PTX, "ptx", "Assembly (the default)"),
+          clEnumValN(Emit::Cubin, "cubin", "Machine code, by ptxas"),
+          clEnumValN(Emit::Object, "object",
+                     "An object file and its C header; --chip takes a list"),
+          clEnumValN(Emit::Launches, "launches",
+                     "PTX and its launch description, as JSON"))};
+  cl::opt<std::string> header{
+      "header", cl::value_desc("file"), cl::cat(category),
+      cl::desc("Where to write an object's header (by default beside it)")};
+  cl::opt<std::string> prefix{"prefix", cl::cat(category),
+                              cl::desc("What an object's names start with")};
+  cl::opt<bool> explain{"explain", cl::desc("Print each decision's reason"),
+                        cl::cat(category)};
+  CompileFlags flags{category, OptionScope::Compiling};
+  std::unique_ptr<llvm::MemoryBuffer> source;
+};
 } // namespace
 
 static llvm::Expected<std::string> emit(const Program &program, Emit kind) {
   if (kind == Emit::PTX)
     return program.getPTX();
+  if (kind == Emit::Launches) {
+    llvm::json::Value description =
+        llvm::cantFail(llvm::json::parse(program.getHostCode()));
+    (*description.getAsObject())["ptx"] = program.getPTX();
+    return llvm::formatv("{0:1}\n", description);
+  }
   std::optional<std::string> ptxas = findPtxas();
   if (!ptxas)
     return llvm::createStringError(
@@ -27,33 +72,96 @@ static llvm::Expected<std::string> emit(const Program &program, Emit kind) {
   return std::move(cubin->bytes);
 }
 
-int tcCompileMain(int argc, char **argv) {
-  cl::OptionCategory category("tc-compile options");
-  cl::opt<std::string> input(cl::Positional, cl::Required,
-                             cl::desc("<file.mlir>"), cl::cat(category));
-  cl::opt<std::string> output("o", cl::init("-"), cl::value_desc("file"),
-                              cl::desc("Where to write"), cl::cat(category));
-  cl::opt<Emit> kind(
-      "emit", cl::init(Emit::PTX), cl::desc("What to write"), cl::cat(category),
-      cl::values(clEnumValN(Emit::PTX, "ptx", "Assembly (the default)"),
-                 clEnumValN(Emit::Cubin, "cubin", "Machine code, by ptxas")));
-  cl::opt<bool> explain("explain", cl::desc("Print each decision's reason"),
-                        cl::cat(category));
-  CompileFlags flags(category, OptionScope::Compiling);
+llvm::Expected<std::unique_ptr<Program>>
+CompileTool::compile(const CompileRequest &request) {
+  auto program =
+      Program::compile(llvm::MemoryBuffer::getMemBuffer(*source), request);
+  if (!program)
+    return program;
+  llvm::errs() << (*program)->getDiagnostics();
+  if (explain)
+    (output == "-" ? llvm::errs() : llvm::outs())
+        << formatExplanation((*program)->getExplanation());
+  return program;
+}
 
-  return runTool(argc, argv, category, "Compiles kernels, with no GPU\n",
-                 [&]() -> llvm::Error {
-                   auto request = flags.getRequest();
-                   if (!request)
-                     return request.takeError();
-                   request->allFunctions = true;
-                   auto program = compileFile(input, *request);
-                   if (!program)
-                     return program.takeError();
-                   if (explain)
-                     (output == "-" ? llvm::errs() : llvm::outs())
-                         << formatExplanation((*program)->getExplanation());
-                   llvm::Expected<std::string> code = emit(**program, kind);
-                   return code ? writeFile(output, *code) : code.takeError();
-                 });
+llvm::Error CompileTool::writeObject(CompileRequest request,
+                                     ArrayRef<StringRef> chips) {
+  if (output == "-")
+    return llvm::createStringError("--emit object needs -o FILE");
+  SmallString<128> headerPath(header.empty() ? output : header);
+  if (header.empty())
+    llvm::sys::path::replace_extension(headerPath, "h");
+  if (headerPath == output)
+    return llvm::createStringError("the object and its header are both '" +
+                                   output + "'");
+  if (!prefix.empty() && makeIdentifier(prefix, "") != prefix)
+    return llvm::createStringError(
+        "--prefix takes a letter, and then letters, digits and '_'");
+
+  auto entries = findEntries(*source, request.entry);
+  if (!entries)
+    return entries.takeError();
+  request.hostForm = HostForm::Bytecode;
+  std::vector<ObjectFunction> functions;
+  llvm::StringMap<StringRef> owners;
+  for (const std::string &entry : *entries) {
+    ObjectFunction &function = functions.emplace_back();
+    function.identifier = makeIdentifier(prefix, entry);
+    if (auto [owner, isNew] = owners.try_emplace(function.identifier, entry);
+        !isNew)
+      return llvm::createStringError("the functions '" + owner->second +
+                                     "' and '" + entry + "' are both " +
+                                     function.identifier + " in C");
+    request.entry = entry;
+    for (StringRef chip : chips) {
+      if (!chip.empty())
+        if (llvm::Error error = request.options.set("chip", chip))
+          return error;
+      if (llvm::Error error =
+              compile(request).moveInto(function.programs.emplace_back()))
+        return error;
+    }
+  }
+  llvm::Expected<std::string> object = makeObjectFile(functions);
+  if (!object)
+    return object.takeError();
+  if (llvm::Error error = writeFile(headerPath, makeHeader(functions)))
+    return error;
+  return writeFile(output, *object);
+}
+
+llvm::Error CompileTool::run() {
+  std::string list = kind == Emit::Object ? flags.options.take("chip") : "";
+  auto request = flags.getRequest();
+  if (!request)
+    return request.takeError();
+  if (llvm::Error error = readSource(input).moveInto(source))
+    return error;
+  if (kind == Emit::Object) {
+    SetVector<StringRef> chips;
+    for (StringRef chip : llvm::split(list, ','))
+      if (!chip.trim().empty())
+        chips.insert(chip.trim());
+    if (chips.empty())
+      chips.insert("");
+    return writeObject(*request, chips.getArrayRef());
+  }
+  if (!header.empty() || !prefix.empty())
+    return llvm::createStringError(
+        "--header and --prefix go with --emit object");
+  request->allFunctions = true;
+  if (kind == Emit::Launches)
+    request->hostForm = HostForm::Launches;
+  auto program = compile(*request);
+  if (!program)
+    return program.takeError();
+  llvm::Expected<std::string> code = emit(**program, kind);
+  return code ? writeFile(output, *code) : code.takeError();
+}
+
+int tcCompileMain(int argc, char **argv) {
+  CompileTool tool;
+  return runTool(argc, argv, tool.category, "Compiles kernels, with no GPU\n",
+                 [&] { return tool.run(); });
 }

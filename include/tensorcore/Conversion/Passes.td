@@ -95,4 +95,24 @@ def HostToLLVMPass : Pass<"tensorcore-host-to-llvm", "ModuleOp"> {
                            "LLVM::LLVMDialect", "memref::MemRefDialect"];
 }
 
+def DescribeLaunchesPass : Pass<"tensorcore-describe-launches", "ModuleOp"> {
+  let summary = "Turns functions into a description of their launches";
+  let description = [{
+    It stands in the place of `tensorcore-host-to-llvm`, for a compiler that has
+    a runtime of its own. The functions go, and the module gets their
+    [description](launches.md) as the attribute `tensorcore.launches`.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect",
+                           "TensorCoreDialect"];
+}
+
+def NVVMToPTXPass : Pass<"tensorcore-emit-ptx", "ModuleOp"> {
+  let summary = "Turns our kernels into a gpu.binary of PTX";
+  let description = [{
+    Use it, and not `gpu-module-to-binary`, which lets LLVM move inline PTX
+    into branches where it hangs. Other `gpu.module`s are left alone.
+  }];
+  let dependentDialects = ["gpu::GPUDialect"];
+}
+
 #endif // TENSORCORE_CONVERSION_PASSES_TD

@@ -1,4 +1,4 @@
-//===- Assembler.h - From NVVM to code on a GPU ---------------------------===//
+//===- Assembler.h - From PTX to code on a GPU ----------------------------===//
 
 #ifndef TENSORCORE_ENGINE_ASSEMBLER_H
 #define TENSORCORE_ENGINE_ASSEMBLER_H
@@ -7,9 +7,6 @@
 #include "tensorcore/Runtime/Cuda.h"
 
 namespace mlir::tensorcore {
-
-/// Compiles a module of kernels, in which only NVVM and LLVM ops are left.
-llvm::Expected<std::string> emitPTX(gpu::GPUModuleOp kernels, const Chip &chip);
 
 /// `$TENSORCORE_PTXAS`, else the ptxas on the path or of a CUDA Toolkit.
 /// Nothing if there is none, or if the variable is empty.

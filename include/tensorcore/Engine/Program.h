@@ -6,7 +6,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "tensorcore-c/Array.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Signature.h"
 #include "tensorcore/Pipeline/Options.h"
 #include "tensorcore/Runtime/Call.h"
 #include "tensorcore/Support/HostJIT.h"
@@ -27,31 +27,14 @@ struct Explanation {
 /// The decisions as lines for people, under a heading for each op.
 std::string formatExplanation(ArrayRef<Explanation> decisions);
 
-/// What the signature says of an argument.
-struct Argument {
-  TcElementType type;
-  /// Sizes and strides may be `ShapedType::kDynamic`.
-  SmallVector<int64_t> shape;
-  /// In elements.
-  SmallVector<int64_t> strides;
-  bool written;
-  /// Whether the function may read what the caller put there.
-  bool read = false;
-  /// It is passed as an array of rank 0 on the CPU.
-  bool scalar = false;
-  /// Whether the strides, even dynamic ones, are row-major with no gaps.
-  bool contiguous = false;
-
-  /// Both ends are included.
-  struct Range {
-    int64_t dim, min, max;
-  };
-  /// Of those dynamic dimensions that declare one.
-  SmallVector<Range, 0> ranges = {};
-
-  /// The preferred layout, as in `TcLayout`.
-  SmallVector<int32_t> order = {};
-  int64_t alignment = 0;
+/// What the host function becomes.
+enum class HostForm : uint8_t {
+  /// Code that this process runs.
+  Linked,
+  /// The LLVM dialect, as MLIR bytecode.
+  Bytecode,
+  /// The launch description.
+  Launches,
 };
 
 struct CompileRequest {
@@ -60,6 +43,7 @@ struct CompileRequest {
   /// With no `entry`, compile every public function. They cannot be run.
   bool allFunctions = false;
   PipelineOptions options;
+  HostForm hostForm = HostForm::Linked;
   /// The device that will run it, if known. It decides what neither the
   /// options nor the module do.
   const runtime::DeviceInfo *device = nullptr;
@@ -89,7 +73,8 @@ struct Artifact {
   std::vector<Explanation> explanation;
   std::string diagnostics, ptx;
   std::vector<std::string> kernelNames;
-  /// An object file, unless the request was for `allFunctions`.
+  /// In the form that was asked for. There is no code to link for
+  /// `allFunctions`.
   std::string hostCode;
   /// MLIR bytecode, if the request `keepsKernels`.
   std::string kernelCode;
@@ -133,6 +118,8 @@ public:
   const std::string &getLabel() const { return label; }
   bool usesCache() const { return cached; }
 
+  /// Empty once it is linked.
+  const std::string &getHostCode() const { return artifact.hostCode; }
   runtime::HostFunction *getHostFunction() const { return host; }
 
   /// Checks `arrays`, and finds the results' shapes and the workspace's size.

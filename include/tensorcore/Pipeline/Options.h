@@ -10,6 +10,9 @@ namespace mlir::tensorcore {
 
 enum class Preset : uint8_t { Default, AI, HPC };
 
+/// What a tool must be able to do, to take an option. Each includes the last.
+enum class OptionScope : uint8_t { Passes, Compiling, Running };
+
 struct TunerOptions {
   /// How many schedules to time for each kind of op. "" stands for the others.
   llvm::StringMap<int64_t> candidates{{"", 8}};
@@ -58,11 +61,9 @@ struct PipelineOptions {
   }
 
   /// Sets an option by the name that it has everywhere.
-  llvm::Error set(StringRef name, StringRef value);
+  llvm::Error set(StringRef name, StringRef value,
+                  OptionScope scope = OptionScope::Running);
 };
-
-/// What a tool must be able to do, to take an option. Each includes the last.
-enum class OptionScope : uint8_t { Passes, Compiling, Running };
 
 /// One row of the table from which tools, `tc-opt` and the C API all take their
 /// options.

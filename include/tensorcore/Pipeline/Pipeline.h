@@ -1,44 +1,54 @@
-//===- Pipeline.h - The order of the passes -------------------------------===//
+//===- Pipeline.h - tensorcore inside another compiler --------------------===//
+//
+// This is the one C++ header that is installed, and that later releases keep.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef TENSORCORE_PIPELINE_PIPELINE_H
 #define TENSORCORE_PIPELINE_PIPELINE_H
 
 #include "mlir/Pass/PassManager.h"
-#include "tensorcore/Pipeline/Options.h"
+#include "llvm/Support/Error.h"
 
 namespace mlir::tensorcore {
 
 /// Adds our dialects, and those that their passes read and write.
 void registerDialects(DialectRegistry &registry);
 
-/// Registers every `tensorcore-` pass, and the two pipelines.
+/// Registers every `tensorcore-` pass, and the two pipelines, by their names.
+/// `buildPipeline` does not need it.
 void registerPasses();
 
-/// The whole lowering, on a module: NVVM kernels in a `gpu.module`, and host
-/// functions in the LLVM dialect. It is the four stages below, followed by
-/// `tensorcore-expand-ptx`.
-void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
+struct PipelineConfig {
+  enum class Scope : uint8_t {
+    /// Every function, whole.
+    Functions,
+    /// The contractions, with what fuses into them. Each becomes a call, whose
+    /// callee is lowered in a new nested module.
+    Contractions,
+    /// The same, but linalg ops are taken if they have `tensorcore.select`.
+    Selected,
+  };
 
-/// The same for the contractions alone, with what fuses into them. Each becomes
-/// a call, whose callee is lowered in a new nested module. With `selectedOnly`,
-/// linalg ops are taken only if they have `tensorcore.select`.
-void buildPartialPipeline(OpPassManager &passes, const PipelineOptions &options,
-                          bool selectedOnly = false);
+  enum class Output : uint8_t {
+    /// Kernels in a `gpu.module`, and host functions in the LLVM dialect.
+    NVVM,
+    /// Only the LLVM dialect: function `f` is the constant
+    /// `tensorcore_f_object`, which `tcFunctionLoad` takes.
+    Object,
+    /// A `gpu.binary` of PTX, and the attribute `tensorcore.launches`.
+    Launches,
+  };
 
-/// Leaves functions on memrefs, whose results are trailing arguments. Every
-/// choice that changes a value by more than the order of its sum is made.
-void buildBufferizationStage(OpPassManager &passes,
-                             const PipelineOptions &options);
+  Scope scope = Scope::Functions;
+  Output output = Output::NVVM;
+  /// Under the names that they have as flags: {"chip", "sm_90a"}.
+  std::vector<std::pair<std::string, std::string>> options;
+};
 
-/// Leaves the ops that get a schedule each, which are what the tuner times.
-void buildVariantStage(OpPassManager &passes, const PipelineOptions &options);
-
-/// Leaves every decision written on the ops.
-void buildSchedulingStage(OpPassManager &passes,
-                          const PipelineOptions &options);
-
-/// Leaves host functions, and kernels that hold no inline PTX.
-void buildLoweringStage(OpPassManager &passes, const PipelineOptions &options);
+/// Adds the lowering to the passes of a module. A bad option is an error, and
+/// adds nothing.
+llvm::Error buildPipeline(OpPassManager &passes, const PipelineConfig &config);
 
 } // namespace mlir::tensorcore
 

@@ -3,8 +3,7 @@
 #ifndef TENSORCORE_SUPPORT_HOSTJIT_H
 #define TENSORCORE_SUPPORT_HOSTJIT_H
 
-#include "mlir/IR/Operation.h"
-#include "llvm/Support/Error.h"
+#include "tensorcore/Support/HostCode.h"
 
 #include <memory>
 
@@ -18,20 +17,15 @@ class HostJIT {
 public:
   using Symbols = ArrayRef<std::pair<StringRef, void *>>;
 
-  /// Makes an object file of a module of the LLVM dialect.
-  static llvm::Expected<std::string> compile(Operation *module,
-                                             unsigned optLevel);
-  /// Differs between CPUs that may not share those files.
-  static std::string describeCPU();
-
-  /// Links one, whose calls to `symbols` then reach the given addresses.
+  /// Links an object file, whose calls to `symbols` then reach the given
+  /// addresses.
   static llvm::Expected<std::unique_ptr<HostJIT>> link(StringRef object,
                                                        Symbols symbols);
 
-  /// Both in turn.
+  /// Compiles a module of the LLVM dialect first.
   static llvm::Expected<std::unique_ptr<HostJIT>>
   create(Operation *module, Symbols symbols, unsigned optLevel) {
-    llvm::Expected<std::string> object = compile(module, optLevel);
+    llvm::Expected<std::string> object = compileForThisCPU(module, optLevel);
     if (!object)
       return object.takeError();
     return link(*object, symbols);

@@ -58,6 +58,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/SelectTiles.cpp
   Transforms/SelectVariants.cpp
   Transforms/SetTarget.cpp
+  Transforms/Signature.cpp
   Transforms/SparseConstants.cpp
   Transforms/Structured.cpp
   Transforms/TuningDatabase.cpp

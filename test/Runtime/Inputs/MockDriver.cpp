@@ -8,6 +8,8 @@
 //   MOCK_CUDA_FREE_BYTES    the memory that can be allocated
 //   MOCK_CUDA_REFUSE_CUBIN  if 1, no cubin loads
 //   MOCK_CUDA_REFUSE_PTX    if 1, no PTX loads
+//   MOCK_CUDA_TRACE         if 1, it also reports allocations and waits, and
+//                           the parameters of kernels that came as PTX
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,8 +19,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
+#include <sstream>
+#include <vector>
 
 using mlir::tensorcore::runtime::cuda::LaunchConfig;
+using mlir::tensorcore::runtime::cuda::PoolProperties;
 
 namespace {
 enum Result : uint8_t {
@@ -47,6 +53,105 @@ static int answer(T *to, Value value) {
 static int makeHandle(void **to) {
   static char object;
   return answer(to, &object);
+}
+
+static void trace(const std::string &event) {
+  if (getSetting("MOCK_CUDA_TRACE", 0))
+    std::fprintf(stderr, "mock: %s\n", event.c_str());
+}
+
+namespace {
+struct Kernel {
+  std::string name;
+  std::vector<size_t> parameterBytes;
+};
+
+struct State {
+  std::mutex mutex;
+  /// The size of each allocation.
+  std::map<uintptr_t, size_t> memory;
+  /// The most that the pool has lent since it was trimmed.
+  size_t poolBytes = 0;
+  std::map<std::pair<void *, std::string>, Kernel> kernels;
+  std::vector<std::string> tensorMaps{"no map"};
+};
+} // namespace
+
+/// Never destroyed, as threads and static objects may call the driver late.
+static State &state = *new State;
+
+static int allocate(void **memory, size_t bytes) {
+  *memory = std::aligned_alloc(256, (bytes + 255) / 256 * 256);
+  std::lock_guard lock(state.mutex);
+  state.memory[uintptr_t(*memory)] = bytes;
+  return Success;
+}
+
+/// Addresses that the driver chose differ from run to run.
+static std::string formatNumber(uint64_t number) {
+  auto block = state.memory.upper_bound(number);
+  if (block != state.memory.begin() &&
+      number - std::prev(block)->first < std::prev(block)->second)
+    return "memory";
+  return std::to_string(number);
+}
+
+template <typename T>
+static std::string formatList(const T *values, size_t count) {
+  std::string text = " [";
+  for (size_t i = 0; i < count; ++i)
+    text += (i ? " " : "") + std::to_string(values[i]);
+  return text + "]";
+}
+
+/// A map holds the index of its description.
+static int encode(void *map, int type, unsigned rank, void *base,
+                  const uint64_t *sizes, const uint64_t *strides,
+                  const uint32_t *steps, int swizzle, const std::string &box) {
+  if (!getSetting("MOCK_CUDA_TRACE", 0))
+    return Success;
+  std::vector<uint64_t> used(strides, strides + rank - 1);
+  for (unsigned dim = 1; dim < rank; ++dim)
+    used[dim - 1] *= sizes[dim] != 1;
+  std::lock_guard lock(state.mutex);
+  state.tensorMaps.push_back(
+      "map " + formatNumber(uintptr_t(base)) + " " + std::to_string(type) +
+      formatList(sizes, rank) + formatList(used.data(), rank - 1) + box +
+      formatList(steps, rank) + " " + std::to_string(swizzle));
+  return answer(static_cast<uint64_t *>(map), state.tensorMaps.size() - 1);
+}
+
+/// From a signature with lines such as `.param .u64 x` and `.param .b8 y[128]`.
+static std::vector<size_t> readParameters(const std::string &ptx,
+                                          const std::string &kernel) {
+  size_t start = ptx.find(".entry " + kernel + "(");
+  if (start == std::string::npos)
+    return {};
+  std::istringstream lines(ptx.substr(start, ptx.find(')', start) - start));
+  std::vector<size_t> bytes;
+  for (std::string line; std::getline(lines, line);)
+    if (size_t at = line.find(".param ."); at != std::string::npos)
+      bytes.push_back(line.find("[128]") != std::string::npos
+                          ? 128
+                          : std::stoi(line.substr(at + 9)) / 8);
+  return bytes;
+}
+
+static std::string describeLaunch(const LaunchConfig &config,
+                                  const Kernel &kernel, void **parameters) {
+  std::string text = kernel.name + formatList(config.grid, 3) +
+                     formatList(config.block, 3) + " " +
+                     std::to_string(config.sharedBytes);
+  for (unsigned i = 0; i < config.attributeCount; ++i)
+    text += " attribute " + std::to_string(config.attributes[i].id);
+  std::lock_guard lock(state.mutex);
+  for (size_t bytes : kernel.parameterBytes) {
+    uint64_t value = 0;
+    std::memcpy(&value, *parameters++, std::min(bytes, sizeof(value)));
+    text += ", " +
+            (bytes == 128 ? state.tensorMaps.at(value) : formatNumber(value));
+  }
+  return text;
 }
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
@@ -110,11 +215,51 @@ int cuMemAlloc_v2(void **memory, size_t bytes) {
   if (bytes > left)
     return OutOfMemory;
   left -= bytes;
-  return answer(memory, std::malloc(bytes));
+  trace("allocated");
+  return allocate(memory, bytes);
 }
 
 int cuMemFree_v2(void *memory) {
+  std::lock_guard lock(state.mutex);
+  state.memory.erase(uintptr_t(memory));
   std::free(memory);
+  return Success;
+}
+
+int cuMemPoolCreate(void **pool, const PoolProperties *) {
+  return makeHandle(pool);
+}
+
+int cuMemPoolTrimTo(void *, size_t) {
+  std::lock_guard lock(state.mutex);
+  return answer(&state.poolBytes, 0);
+}
+
+int cuMemAllocFromPoolAsync(void **memory, size_t bytes, void *, void *) {
+  if (std::lock_guard lock(state.mutex); bytes > state.poolBytes) {
+    state.poolBytes = bytes;
+    trace("allocated");
+  }
+  return allocate(memory, bytes);
+}
+
+int cuMemFreeAsync(void *memory, void *) { return cuMemFree_v2(memory); }
+
+int cuStreamCreate(void **stream, unsigned) { return makeHandle(stream); }
+int cuStreamDestroy_v2(void *) { return Success; }
+
+int cuStreamSynchronize(void *) {
+  trace("waited");
+  return Success;
+}
+
+int cuStreamGetCaptureInfo_v2(void *, int *capturing, uint64_t *, void **,
+                              void **, size_t *) {
+  return answer(capturing, 0);
+}
+
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *) {
+  std::memcpy(to, from, bytes);
   return Success;
 }
 
@@ -135,7 +280,7 @@ int cuModuleLoadDataEx(void **module, const void *image, unsigned optionCount,
     if (getSetting("MOCK_CUDA_REFUSE_CUBIN", 0))
       return InvalidImage;
     std::fputs("mock: loaded a cubin\n", stderr);
-    return makeHandle(module);
+    return answer(module, new std::string);
   }
   if (getSetting("MOCK_CUDA_REFUSE_PTX", 0)) {
     constexpr int kErrorLog = 5;
@@ -146,13 +291,22 @@ int cuModuleLoadDataEx(void **module, const void *image, unsigned optionCount,
   }
   std::fprintf(stderr, "mock: loaded PTX with %.*s\n",
                int(std::strcspn(target, "\n")), target);
-  return makeHandle(module);
+  return answer(module, new std::string(static_cast<const char *>(image)));
 }
 
-int cuModuleUnload(void *) { return Success; }
-int cuModuleGetFunction(void **function, void *, const char *) {
-  return makeHandle(function);
+int cuModuleUnload(void *module) {
+  std::lock_guard lock(state.mutex);
+  delete static_cast<std::string *>(module);
+  return Success;
 }
+
+int cuModuleGetFunction(void **function, void *module, const char *name) {
+  std::lock_guard lock(state.mutex);
+  Kernel &kernel = state.kernels[{module, name}];
+  kernel = {name, readParameters(*static_cast<std::string *>(module), name)};
+  return answer(function, &kernel);
+}
+
 int cuFuncSetAttribute(void *, int, int) { return Success; }
 
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *count, void *, int,
@@ -164,21 +318,33 @@ int cuOccupancyMaxActiveClusters(int *count, void *, const LaunchConfig *) {
   return answer(count, 1);
 }
 
-int cuTensorMapEncodeTiled(void *, int, unsigned, void *, const uint64_t *,
-                           const uint64_t *, const uint32_t *, const uint32_t *,
-                           int, int, int, int) {
-  return Success;
+int cuTensorMapEncodeTiled(void *map, int type, unsigned rank, void *base,
+                           const uint64_t *sizes, const uint64_t *strides,
+                           const uint32_t *box, const uint32_t *steps, int,
+                           int swizzle, int, int) {
+  return encode(map, type, rank, base, sizes, strides, steps, swizzle,
+                formatList(box, rank));
 }
 
-int cuTensorMapEncodeIm2col(void *, int, unsigned, void *, const uint64_t *,
-                            const uint64_t *, const int *, const int *,
-                            uint32_t, uint32_t, const uint32_t *, int, int, int,
-                            int) {
-  return Success;
+int cuTensorMapEncodeIm2col(void *map, int type, unsigned rank, void *base,
+                            const uint64_t *sizes, const uint64_t *strides,
+                            const int *lower, const int *upper,
+                            uint32_t channels, uint32_t pixels,
+                            const uint32_t *steps, int, int swizzle, int, int) {
+  uint32_t box[] = {channels, pixels};
+  return encode(map, type, rank, base, sizes, strides, steps, swizzle,
+                formatList(lower, rank - 2) + formatList(upper, rank - 2) +
+                    formatList(box, 2));
 }
 
-int cuLaunchKernelEx(const LaunchConfig *, void *, void **, void **) {
-  std::fputs("mock: launched\n", stderr);
+int cuLaunchKernelEx(const LaunchConfig *config, void *function,
+                     void **parameters, void **) {
+  if (getSetting("MOCK_CUDA_TRACE", 0))
+    trace("launched " + describeLaunch(*config,
+                                       *static_cast<Kernel *>(function),
+                                       parameters));
+  else
+    std::fputs("mock: launched\n", stderr);
   return Success;
 }
 }

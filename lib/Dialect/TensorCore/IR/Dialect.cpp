@@ -41,7 +41,8 @@ void TensorCoreDialect::initialize() {
 LogicalResult
 TensorCoreDialect::verifyOperationAttribute(Operation *op,
                                             NamedAttribute attribute) {
-  if (attribute.getName() == kSelectName)
+  if (attribute.getName() == kSelectName ||
+      attribute.getName() == kLaunchesName)
     return success();
   if (attribute.getName() != kTargetName)
     return op->emitError("unknown attribute ") << attribute.getName();

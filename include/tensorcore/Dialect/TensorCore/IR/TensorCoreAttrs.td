@@ -30,6 +30,8 @@ def TensorCore_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kSelectName = "tensorcore.select";
     /// The attribute of an argument that lists its `#tensorcore.range`s.
     static constexpr ::llvm::StringLiteral kRangesName = "tensorcore.ranges";
+    /// On a module: the launch description, as JSON.
+    static constexpr ::llvm::StringLiteral kLaunchesName = "tensorcore.launches";
 
   private:
     void registerAttributes();

@@ -1,6 +1,6 @@
 //===- ExpandViews.cpp - Slices and reshapes as sizes and strides ---------===//
 
-#include "HostOps.h"
+#include "HostFunction.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Support/Views.h"
 #include "llvm/ADT/TypeSwitch.h"

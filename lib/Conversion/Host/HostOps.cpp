@@ -8,17 +8,12 @@
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Runtime/HostABI.h"
-#include "tensorcore/Support/Aliases.h"
 #include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Views.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-static int64_t getStoredBytes(Type type) {
-  return getArrayElementType(getElementTypeOrSelf(type))->bits / 8;
-}
 
 namespace {
 class HostOpLowering {
@@ -30,13 +25,8 @@ public:
   LogicalResult lower(func::FuncOp source) {
     SmallVector<Operation *> ops;
     source.walk([&](Operation *op) { ops.push_back(op); });
-    for (auto *launch :
-         llvm::make_filter_range(ops, llvm::IsaPred<tile::LaunchOp>))
-      outputs.insert_range(cast<tile::LaunchOp>(launch).getOutputs());
     // Found first, since lowering cuts the chains from buffers to launches.
-    for (BlockArgument argument : source.getArguments())
-      if (isWritten(argument))
-        outputs.insert(argument);
+    written = findWrittenBuffers(source);
 
     b.setInsertionPointToStart(&source.front());
     runtime.call("tcrtExpectArguments",
@@ -64,12 +54,6 @@ public:
   }
 
 private:
-  bool isWritten(Value buffer) {
-    return isa<MemRefType>(buffer.getType()) &&
-           llvm::any_of(getAliases(buffer),
-                        [&](Value alias) { return outputs.contains(alias); });
-  }
-
   Value convert(Value value, Type type) {
     if (value.getType() == type)
       return value;
@@ -149,7 +133,7 @@ private:
     TcElementType element = *getArrayElementType(type.getElementType());
     // The layout of runtime::ArraySpec, and of each runtime::DimSpec.
     SmallVector<Value> spec =
-        getIntegers({element.code, element.bits, outputs.contains(argument),
+        getIntegers({element.code, element.bits, written.contains(argument),
                      type.getLayout().isIdentity(), type.getRank()});
     SmallVector<int64_t> strides = type.getStridesAndOffset().first;
     SmallVector<Value> sizes = getShape(type, dynamicSizes);
@@ -193,30 +177,19 @@ private:
 
   LogicalResult upload(memref::GetGlobalOp op) {
     b.setLoc(op.getLoc());
-    auto global =
-        symbols.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr());
-    ElementsAttr value = global.getConstant() && global.getInitialValue()
-                             ? dyn_cast<ElementsAttr>(*global.getInitialValue())
-                             : nullptr;
-    if (!value)
-      return b.emitError("a compiled function holds no global but a constant; "
-                         "pass this as an argument");
-    if (isWritten(op))
-      return b.emitError("a constant cannot be written");
     Value &constant = constants[op.getNameAttr()];
-    if (constant)
+    if (constant && !written.contains(op))
       return success();
-    std::optional<std::string> bytes = serializeConstant(value);
-    if (!bytes)
-      return b.emitError("a constant must be dense, or a dense_resource whose "
-                         "data is in the file and has the constant's size");
-    auto size = int64_t(bytes->size());
-    int64_t total = value.getNumElements() * getStoredBytes(op.getType());
+    FailureOr<ConstantData> data =
+        readConstant(op, written.contains(op), symbols);
+    if (failed(data))
+      return failure();
     // The layout of runtime::Constant.
     Value address = runtime.callForAddress(
         "tcrtGetConstant",
-        runtime.spill({runtime.getString(*bytes), runtime.getInteger(size),
-                       runtime.getInteger(size ? total / size : 0)}));
+        runtime.spill({runtime.getString(data->bytes),
+                       runtime.getInteger(data->bytes.size()),
+                       runtime.getInteger(data->repeats)}));
     constant =
         makeContiguous(op.getType(), address, getShape(op.getType(), {}));
     return success();
@@ -340,8 +313,7 @@ private:
   ImplicitLocOpBuilder &b;
   RuntimeCalls &runtime;
   const LLVMTypeConverter &converter;
-  /// What launches write, and the arguments that it lies in.
-  DenseSet<Value> outputs;
+  DenseSet<Value> written;
   DenseMap<Attribute, Value> constants;
   SymbolTableCollection symbols;
 };

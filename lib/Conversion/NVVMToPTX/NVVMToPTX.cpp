@@ -1,7 +1,10 @@
-//===- EmitPTX.cpp - From the LLVM dialect to PTX -------------------------===//
+//===- NVVMToPTX.cpp - From the LLVM dialect to PTX -----------------------===//
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Conversion/PTX.h"
+#include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Optimize.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
@@ -10,6 +13,11 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Target/TargetMachine.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_NVVMTOPTXPASS
+#include "tensorcore/Conversion/Passes.h.inc"
+} // namespace mlir::tensorcore
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -86,3 +94,48 @@ llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
   passes.run(**module);
   return std::string(ptx);
 }
+
+std::vector<std::string> tensorcore::getKernelNames(gpu::GPUModuleOp kernels) {
+  std::vector<std::string> names;
+  for (Operation &op : *kernels.getBody())
+    if (tile::getKernelAttr(&op))
+      names.push_back(SymbolTable::getSymbolName(&op).str());
+  return names;
+}
+
+static gpu::GPUModuleOp findKernels(ModuleOp module) {
+  for (auto kernels : module.getOps<gpu::GPUModuleOp>())
+    if (!getKernelNames(kernels).empty())
+      return kernels;
+  return nullptr;
+}
+
+OwningOpRef<gpu::GPUModuleOp> tensorcore::takeKernels(ModuleOp module) {
+  if (gpu::GPUModuleOp kernels = findKernels(module)) {
+    kernels->remove();
+    return kernels;
+  }
+  OpBuilder b(module.getContext());
+  return gpu::GPUModuleOp::create(b, module.getLoc(), "kernels");
+}
+
+namespace {
+struct NVVMToPTX : tensorcore::impl::NVVMToPTXPassBase<NVVMToPTX> {
+  void runOnOperation() override {
+    while (gpu::GPUModuleOp kernels = findKernels(getOperation())) {
+      auto ptx = emitPTX(kernels, *getTarget(kernels).chip);
+      if (!ptx) {
+        emitError(kernels.getLoc(), llvm::toString(ptx.takeError()));
+        return signalPassFailure();
+      }
+      OpBuilder b(kernels);
+      Attribute object = gpu::ObjectAttr::get(kernels.getTargetsAttr()[0],
+                                              gpu::CompilationTarget::Assembly,
+                                              b.getStringAttr(*ptx));
+      gpu::BinaryOp::create(b, kernels.getLoc(), kernels.getName(), nullptr,
+                            ArrayRef(object));
+      kernels.erase();
+    }
+  }
+};
+} // namespace

@@ -1,18 +1,13 @@
 //===- HostOps.h - The steps of lowering a host function ------------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_HOSTTOLLVM_HOSTOPS_H
-#define TENSORCORE_LIB_CONVERSION_HOSTTOLLVM_HOSTOPS_H
+#ifndef TENSORCORE_LIB_CONVERSION_HOST_HOSTOPS_H
+#define TENSORCORE_LIB_CONVERSION_HOST_HOSTOPS_H
 
+#include "HostFunction.h"
 #include "RuntimeCalls.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::tensorcore {
-
-/// Writes each slice and reshape as a `memref.reinterpret_cast`. The stock
-/// `expand-strided-metadata` crashes on two dynamic sizes in one group, and
-/// trusts the stride of a dynamic size of 1.
-void expandViews(Operation *function);
 
 /// Replaces the arguments of `source`, and its ops that need the runtime, by
 /// calls. What is left is upstream's to lower.
@@ -22,4 +17,4 @@ LogicalResult lowerHostOps(func::FuncOp source, ImplicitLocOpBuilder &b,
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CONVERSION_HOSTTOLLVM_HOSTOPS_H
+#endif // TENSORCORE_LIB_CONVERSION_HOST_HOSTOPS_H

@@ -1,28 +1,20 @@
 //===- HostToLLVM.cpp - Host functions ------------------------------------===//
 
 #include "HostOps.h"
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Dominance.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Rewrite/PatternApplicator.h"
-#include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Int.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -42,87 +34,6 @@ std::string tensorcore::getHostFunctionName(StringRef name) {
                   ? std::string(1, c)
                   : "$" + llvm::toHex(StringRef(&c, 1));
   return symbol;
-}
-
-static bool isHostOp(Operation *op) {
-  if (isa_and_present<arith::ArithDialect>(op->getDialect()))
-    return llvm::none_of(op->getResultTypes(),
-                         llvm::IsaPred<TensorType, VectorType>) &&
-           (isa<arith::ConstantOp>(op) ||
-            (llvm::none_of(op->getResultTypes(), isByteFloat) &&
-             llvm::none_of(op->getOperandTypes(), isByteFloat)));
-  if (auto dim = dyn_cast<memref::DimOp>(op)) {
-    auto type = dyn_cast<MemRefType>(dim.getSource().getType());
-    return type && uint64_t(dim.getConstantIndex().value_or(-1)) <
-                       uint64_t(type.getRank());
-  }
-  return isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp,
-             func::ReturnOp, scf::IfOp, scf::YieldOp, memref::AllocOp,
-             memref::CastOp, memref::CollapseShapeOp, memref::DeallocOp,
-             memref::ExpandShapeOp, memref::ExtractAlignedPointerAsIndexOp,
-             memref::ExtractStridedMetadataOp, memref::GetGlobalOp,
-             memref::ReinterpretCastOp, memref::SubViewOp, memref::TransposeOp,
-             tile::FetchOp, tile::LaunchOp, tile::ObserveOp, tile::RequireOp,
-             tile::ResultOp, tile::TensorMapOp>(op);
-}
-
-static LogicalResult checkHostOp(Operation *op) {
-  if (isHostOp(op))
-    return success();
-  if (op->getName().getDialectNamespace() == "tensorcore")
-    return emitError(op->getLoc(),
-                     "the op has no kernel; run tensorcore-to-tile first");
-  return emitError(op->getLoc())
-         << "'" << op->getName() << "' cannot be compiled for the GPU";
-}
-
-static LogicalResult checkHostValues(Operation *op) {
-  Location loc = op->getLoc();
-  if (auto result = dyn_cast<tile::ResultOp>(op))
-    if (!isa<BlockArgument>(result.getBuffer()) ||
-        !result.getBuffer().hasOneUse() ||
-        !isa<func::FuncOp>(op->getParentOp()) ||
-        result.getSizes().size() != result.getType().getNumDynamicDims())
-      return op->emitOpError("must be the only use of an argument, outside any "
-                             "branch, and have each dynamic size");
-  if (isa<tile::ObserveOp>(op))
-    for (Type type : op->getOperandTypes())
-      if (!getArrayElementType(getElementTypeOrSelf(type)))
-        return op->emitOpError("cannot show a value of type ") << type;
-  for (Type type : op->getResultTypes()) {
-    if (isa<UnrankedMemRefType>(type))
-      return emitError(loc, "an array must have a rank");
-    auto array = dyn_cast<MemRefType>(type);
-    if (!array)
-      continue;
-    if (failed(checkArrayType(loc, "an array", array)))
-      return failure();
-    if (isa<memref::AllocOp, memref::GetGlobalOp>(op) &&
-        !array.getLayout().isIdentity())
-      return emitError(loc, "a temporary or a constant must be contiguous, and "
-                            "have no layout");
-  }
-  return success();
-}
-
-static LogicalResult checkHostFunction(func::FuncOp source) {
-  if (!llvm::hasSingleElement(source.getBody()) || source.getNumResults())
-    return emitError(source.getLoc(), "a host function has one block and no "
-                                      "result; run tensorcore-bufferize first");
-  auto checkAll = [&](LogicalResult (*check)(Operation *)) {
-    return !source.getBody()
-                .walk<WalkOrder::PreOrder>(
-                    [&](Operation *op) { return WalkResult(check(op)); })
-                .wasInterrupted();
-  };
-  // A foreign op is a better thing to name than the buffers that serve it.
-  return success(checkAll(checkHostOp) &&
-                 llvm::all_of(source.getArguments(),
-                              [](Value argument) {
-                                return succeeded(checkArgumentType(
-                                    argument.getLoc(), argument.getType()));
-                              }) &&
-                 checkAll(checkHostValues));
 }
 
 /// A CPU traps on a division by zero, and on one that overflows. Here that
@@ -173,16 +84,7 @@ static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
                                       RuntimeCalls &runtime,
                                       const LLVMTypeConverter &converter) {
   MLIRContext *context = host.getContext();
-  auto simplify = [&](RewritePatternSet patterns) {
-    (void)applyPatternsGreedily(host, std::move(patterns));
-    IRRewriter rewriter(context);
-    DominanceInfo dominance;
-    eliminateCommonSubExpressions(rewriter, dominance, host);
-  };
-  RewritePatternSet expansions(context);
-  populateAffineToStdConversionPatterns(expansions);
-  arith::populateCeilFloorDivExpandOpsPatterns(expansions);
-  simplify(std::move(expansions));
+  expandArithmetic(host);
   host.walk([&](Operation *op) {
     if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
       guardDivision(op, b, runtime);
@@ -197,7 +99,7 @@ static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
                                  std::move(patterns))))
     return failure();
   // Casts cancel, and descriptors dissolve into their fields.
-  simplify(RewritePatternSet(context));
+  simplifyHostCode(host, RewritePatternSet(context));
   return success();
 }
 
@@ -252,12 +154,7 @@ struct HostToLLVM : tensorcore::impl::HostToLLVMPassBase<HostToLLVM> {
     for (func::FuncOp source : sources)
       if (failed(lowerHostFunction(source, symbols, converter)))
         return signalPassFailure();
-    SymbolTableCollection tables;
-    SymbolUserMap users(tables, getOperation());
-    for (auto global :
-         llvm::make_early_inc_range(getOperation().getOps<memref::GlobalOp>()))
-      if (users.useEmpty(global))
-        global.erase();
+    eraseUnusedGlobals(getOperation());
   }
 };
 } // namespace

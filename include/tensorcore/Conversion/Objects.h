@@ -1,0 +1,33 @@
+//===- Objects.h - Functions as `tcFunctionLoad` takes them ---------------===//
+
+#ifndef TENSORCORE_CONVERSION_OBJECTS_H
+#define TENSORCORE_CONVERSION_OBJECTS_H
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Signature.h"
+#include "tensorcore/Hardware/Chip.h"
+
+namespace mlir::tensorcore {
+
+struct ObjectContents {
+  struct Code {
+    const Chip *chip;
+    LLVM::LLVMFuncOp host;
+    /// The cubin may be empty.
+    std::string ptx, cubin;
+    std::vector<std::string> kernels;
+  };
+
+  std::string symbol, name, explanation;
+  std::vector<Argument> arguments;
+  size_t resultCount;
+  std::vector<Code> codes;
+};
+
+/// Adds a `TcObject` to the table's module, and makes its host functions
+/// private.
+LogicalResult buildObject(SymbolTable &symbols, ObjectContents contents);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_CONVERSION_OBJECTS_H

@@ -1,0 +1,22 @@
+//===- PTX.h - From kernels to PTX ----------------------------------------===//
+
+#ifndef TENSORCORE_CONVERSION_PTX_H
+#define TENSORCORE_CONVERSION_PTX_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "tensorcore/Hardware/Chip.h"
+
+namespace mlir::tensorcore {
+
+/// Takes our kernels, of which there may be none, out of `module`.
+OwningOpRef<gpu::GPUModuleOp> takeKernels(ModuleOp module);
+
+std::vector<std::string> getKernelNames(gpu::GPUModuleOp kernels);
+
+/// Compiles a module of kernels, in which only NVVM and LLVM ops are left.
+llvm::Expected<std::string> emitPTX(gpu::GPUModuleOp kernels, const Chip &chip);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_CONVERSION_PTX_H

@@ -1,0 +1,22 @@
+//===- Dialect.cpp - tensorcore in MLIR's C API ---------------------------===//
+
+#include "tensorcore-c/Dialect.h"
+
+#include "mlir/CAPI/Registration.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Pipeline/Pipeline.h"
+
+using namespace mlir::tensorcore;
+
+// MLIR's macro would leave out the other dialects, and the interfaces.
+MlirDialectHandle mlirGetDialectHandle__tensorcore__() {
+  static const MlirDialectRegistrationHooks hooks{
+      [](MlirDialectRegistry registry) { registerDialects(*unwrap(registry)); },
+      [](MlirContext context) {
+        return wrap(unwrap(context)->getOrLoadDialect<TensorCoreDialect>());
+      },
+      [] { return wrap(TensorCoreDialect::getDialectNamespace()); }};
+  return {&hooks};
+}
+
+void tcRegisterPasses(void) { registerPasses(); }

@@ -1,0 +1,83 @@
+//===- HostFunction.cpp - What both forms of host functions share ---------===//
+
+#include "HostFunction.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Aliases.h"
+#include "tensorcore/Support/Arrays.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+void tensorcore::simplifyHostCode(Operation *function,
+                                  RewritePatternSet patterns) {
+  (void)applyPatternsGreedily(function, std::move(patterns));
+  IRRewriter rewriter(function->getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, function);
+}
+
+void tensorcore::expandArithmetic(Operation *function) {
+  RewritePatternSet expansions(function->getContext());
+  populateAffineToStdConversionPatterns(expansions);
+  arith::populateCeilFloorDivExpandOpsPatterns(expansions);
+  simplifyHostCode(function, std::move(expansions));
+}
+
+int64_t tensorcore::getStoredBytes(Type type) {
+  return getArrayElementType(getElementTypeOrSelf(type))->bits / 8;
+}
+
+DenseSet<Value> tensorcore::findWrittenBuffers(func::FuncOp function) {
+  DenseSet<Value> outputs, written;
+  function.walk([&](tile::LaunchOp launch) {
+    outputs.insert_range(launch.getOutputs());
+  });
+  auto consider = [&](Value buffer) {
+    if (isa<MemRefType>(buffer.getType()) &&
+        llvm::any_of(getAliases(buffer),
+                     [&](Value alias) { return outputs.contains(alias); }))
+      written.insert(buffer);
+  };
+  llvm::for_each(function.getArguments(), consider);
+  function.walk([&](memref::GetGlobalOp constant) { consider(constant); });
+  return written;
+}
+
+FailureOr<ConstantData>
+tensorcore::readConstant(memref::GetGlobalOp op, bool written,
+                         SymbolTableCollection &symbols) {
+  auto global =
+      symbols.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr());
+  ElementsAttr value = global.getConstant() && global.getInitialValue()
+                           ? dyn_cast<ElementsAttr>(*global.getInitialValue())
+                           : nullptr;
+  if (!value)
+    return emitError(op.getLoc(), "a compiled function holds no global but a "
+                                  "constant; pass this as an argument");
+  if (written)
+    return emitError(op.getLoc(), "a constant cannot be written");
+  std::optional<std::string> bytes = serializeConstant(value);
+  if (!bytes)
+    return emitError(op.getLoc(),
+                     "a constant must be dense, or a dense_resource whose "
+                     "data is in the file and has the constant's size");
+  auto size = int64_t(bytes->size());
+  int64_t total = value.getNumElements() * getStoredBytes(op.getType());
+  return ConstantData{std::move(*bytes), size ? total / size : 0};
+}
+
+void tensorcore::eraseUnusedGlobals(ModuleOp module) {
+  SymbolTableCollection tables;
+  SymbolUserMap users(tables, module);
+  for (auto global :
+       llvm::make_early_inc_range(module.getOps<memref::GlobalOp>()))
+    if (users.useEmpty(global))
+      global.erase();
+}

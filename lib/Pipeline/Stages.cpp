@@ -1,0 +1,86 @@
+//===- Stages.cpp - The order of the passes -------------------------------===//
+
+#include "tensorcore/Pipeline/Stages.h"
+
+#include "mlir/Transforms/Passes.h"
+#include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+void tensorcore::buildBufferizationStage(OpPassManager &passes,
+                                         const PipelineOptions &options) {
+  passes.addPass(createSetTargetPass(
+      {options.chip ? options.chip->name.str() : "", options.card.smCount,
+       options.card.l2KiB, options.card.clockMHz, options.card.memoryGBps}));
+  passes.addPass(createInlinerPass());
+  passes.addPass(createSymbolDCEPass());
+  passes.addPass(createDecomposePass());
+  passes.addPass(createLinalgToTensorCorePass());
+  passes.addPass(createCanonicalizerPass());
+  bool isAI = options.preset == Preset::AI;
+  if (options.autoMixedPrecision.value_or(isAI))
+    passes.addPass(createMixPrecisionPass({options.preferredType}));
+  if (options.fuse)
+    passes.addPass(createFusePass());
+  if (options.preset != Preset::HPC)
+    passes.addPass(createRelaxMathPass());
+  // Strides, which steer the layouts, exist only after bufferization.
+  passes.addPass(createBufferizePass());
+  if (options.fuse) {
+    passes.addPass(createFoldViewsPass());
+    passes.addPass(createFuseRowsPass());
+  }
+  if (options.sparsity.value_or(isAI))
+    passes.addPass(createCompressConstantsPass());
+  if (options.fp8 || options.fp8History)
+    passes.addPass(
+        createQuantizeFP8Pass({options.fp8History, options.batchInvariant}));
+  passes.addPass(createExpandOpsPass());
+  passes.addPass(createResolvePrecisionPass(
+      {options.precision.value_or(isAI ? PrecisionMode::Fast
+                                       : PrecisionMode::High),
+       options.preferredType}));
+}
+
+void tensorcore::buildVariantStage(OpPassManager &passes,
+                                   const PipelineOptions &options) {
+  passes.addPass(createLayOutConvolutionsPass({options.workspaceLimit}));
+  passes.addPass(createSelectVariantsPass(
+      {options.workspaceLimit, options.batchInvariant, options.calibration}));
+  passes.addPass(createSelectInstructionPass({options.minMatrixSize,
+                                              options.requireTensorCores,
+                                              options.batchInvariant}));
+}
+
+void tensorcore::buildSchedulingStage(OpPassManager &passes,
+                                      const PipelineOptions &options) {
+  if (!options.isDeterministic())
+    passes.addPass(createApplyTuningPass(
+        {options.tuningDatabase, options.gpu, options.objective,
+         options.workspaceLimit, options.batchInvariant}));
+  passes.addPass(createSelectTilesPass(
+      {options.workspaceLimit, options.batchInvariant, options.calibration}));
+  passes.addPass(createSelectLayoutsPass());
+}
+
+void tensorcore::buildLoweringStage(OpPassManager &passes,
+                                    const PipelineOptions &options) {
+  passes.addPass(createTensorCoreToTilePass());
+  passes.addPass(
+      createLinalgToTilePass({options.workspaceLimit, options.batchInvariant}));
+  passes.addPass(tile::createPlanTemporariesPass());
+  passes.addPass(tile::createLowerRingsPass());
+  passes.addPass(tile::createAllocateSharedMemoryPass());
+  passes.addPass(createTileToNVVMPass());
+}
+
+void tensorcore::buildStages(OpPassManager &passes,
+                             const PipelineOptions &options) {
+  buildBufferizationStage(passes, options);
+  buildVariantStage(passes, options);
+  buildSchedulingStage(passes, options);
+  buildLoweringStage(passes, options);
+}

@@ -1,0 +1,123 @@
+//===- ObjectFile.cpp - Functions for a C program to link -----------------===//
+
+#include "ObjectFile.h"
+
+#include "mlir/Parser/Parser.h"
+#include "tensorcore/Conversion/Objects.h"
+#include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Pipeline/Pipeline.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static std::unique_ptr<MLIRContext> makeContext() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  auto context =
+      std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
+llvm::Expected<std::vector<std::string>>
+tensorcore::findEntries(const llvm::MemoryBuffer &source, StringRef entry) {
+  if (!entry.empty())
+    return std::vector{entry.str()};
+  std::unique_ptr<MLIRContext> context = makeContext();
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source), SMLoc());
+  std::string diagnostics;
+  llvm::raw_string_ostream log(diagnostics);
+  SourceMgrDiagnosticHandler handler(sources, context.get(), log);
+  auto module = parseSourceFile<ModuleOp>(sources, context.get());
+  std::vector<std::string> names;
+  if (module) {
+    for (auto function : module->getOps<func::FuncOp>())
+      if (function.isPublic())
+        names.push_back(function.getName().str());
+    if (names.empty())
+      emitError(module->getLoc(), "there is no public function to compile");
+  }
+  if (names.empty())
+    return llvm::createStringError(StringRef(diagnostics).rtrim());
+  return names;
+}
+
+namespace {
+/// Joins the host code of many programs.
+class HostLinker {
+public:
+  explicit HostLinker(ModuleOp module) : symbols(module) {}
+
+  /// Gives the host function, under a name of its own.
+  LLVM::LLVMFuncOp add(const Program &program) {
+    auto part = parseSourceString<ModuleOp>(program.getHostCode(),
+                                            symbols.getOp()->getContext());
+    auto host = part->lookupSymbol<LLVM::LLVMFuncOp>(
+        getHostFunctionName(program.getEntry()));
+    DenseMap<StringRef, StringAttr> renamed;
+    for (Operation &op : llvm::make_early_inc_range(*part->getBody())) {
+      if (!isa<LLVM::GlobalOp, LLVM::LLVMFuncOp>(op))
+        continue;
+      StringAttr name = SymbolTable::getSymbolName(&op);
+      // Chips share their weights, and all share the runtime's declarations.
+      auto global = dyn_cast<LLVM::GlobalOp>(op);
+      Attribute key =
+          global ? ArrayAttr::get(op.getContext(), global.getValueAttr())
+                 : Attribute(name);
+      StringAttr &known = names[key];
+      if (!known || &op == host) {
+        op.remove();
+        if (global || &op == host)
+          SymbolTable::setSymbolName(&op, ("host." + Twine(count++)).str());
+        known = symbols.insert(&op);
+      }
+      renamed[name] = known;
+    }
+    host.walk([&](LLVM::AddressOfOp op) {
+      op.setGlobalName(renamed.at(op.getGlobalName()));
+    });
+    return host;
+  }
+
+  SymbolTable symbols;
+
+private:
+  DenseMap<Attribute, StringAttr> names;
+  int64_t count = 0;
+};
+} // namespace
+
+llvm::Expected<std::string>
+tensorcore::makeObjectFile(ArrayRef<ObjectFunction> functions) {
+  std::unique_ptr<MLIRContext> context = makeContext();
+  OwningOpRef<ModuleOp> module =
+      ModuleOp::create(UnknownLoc::get(context.get()));
+  HostLinker linker(*module);
+  std::optional<std::string> ptxas = findPtxas();
+  for (const ObjectFunction &function : functions) {
+    const Program &first = *function.programs.front();
+    ObjectContents contents{function.identifier + "_object",
+                            first.getEntry().str(),
+                            "",
+                            first.getArguments(),
+                            first.getResultCount(),
+                            {}};
+    for (const std::unique_ptr<Program> &program : function.programs) {
+      Cubin cubin;
+      if (ptxas)
+        if (llvm::Error error = assemble(*ptxas, *program).moveInto(cubin))
+          return error;
+      llvm::errs() << cubin.warnings;
+      contents.explanation += formatExplanation(program->getExplanation());
+      contents.codes.push_back({&program->getChip(), linker.add(*program),
+                                program->getPTX(), std::move(cubin.bytes),
+                                program->getKernelNames()});
+    }
+    if (failed(buildObject(linker.symbols, std::move(contents))))
+      return llvm::createStringError("choose another --prefix");
+  }
+  return compileForAnyCPU(*module);
+}
