@@ -54,7 +54,7 @@ assert not library.tcFunctionLaunch(loaded, packed, ctypes.c_size_t(len(arrays))
 """
 
 # The mock's H100.
-CARD = "--sm-count=132 --clock-mhz=1980 --memory-gbps=3352 --l2-kib=51200".split()
+CARD = ["--sm-count=132", "--clock-mhz=1980", "--memory-gbps=3352", "--l2-kib=51200"]
 
 
 def succeed(*command, **environment):
