@@ -9,13 +9,11 @@ import torch
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, is_concrete_int
 
+from tensorcore._product import BLOCK
 from tensorcore._source import Geometry
 from tensorcore._torch.nodes import DeclinedError, aten, value
 from tensorcore._torch.placement import Placement, placed, same
 from tensorcore._torch.scalars import element_of
-
-# The extent along K of a block of scales.
-_BLOCK = 128
 
 
 @dataclass(frozen=True)
@@ -92,8 +90,8 @@ def _scale(scale: Node, operand: Node, k_dim: int) -> tuple[Read, int | None]:
             return Read(scale, ()), None
         if len(shape) == 2 and same(shape[k_dim], 1) and same(shape[1 - k_dim], free):
             return _read(scale, 1 - k_dim), None
-        if len(shape) == 2 and same(shape[k_dim] * _BLOCK, k):
-            for extent in (1, _BLOCK):
+        if len(shape) == 2 and same(shape[k_dim] * BLOCK, k):
+            for extent in (1, BLOCK):
                 if same(shape[1 - k_dim] * extent, free):
                     return _read(scale, 1 - k_dim, k_dim), extent
     raise DeclinedError(
@@ -189,7 +187,10 @@ ROWS: dict[Any, Callable[..., Contraction]] = {
     aten.convolution_backward: _gradient,
     aten._int_mm: _lacking("product of integers"),
     aten._grouped_mm: _lacking("grouped product"),
-} | {
+    aten._scaled_grouped_mm: _lacking("grouped product"),
+    aten._scaled_mm_v2: _lacking("scaled_mm but torch._scaled_mm"),
+}
+ROWS |= {
     getattr(aten, f"_scaled_dot_product_{kind}{direction}"): _lacking("attention")
     for kind in (
         "cudnn_attention",

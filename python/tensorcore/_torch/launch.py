@@ -20,7 +20,7 @@ from tensorcore._source import Array
 from tensorcore._torch import functions
 from tensorcore._torch.contractions import Read
 from tensorcore._torch.functions import Options
-from tensorcore._torch.nodes import base, value
+from tensorcore._torch.nodes import base, is_given, value
 from tensorcore._torch.placement import Placement
 from tensorcore._torch.region import Region
 from tensorcore._torch.scalars import element_of
@@ -30,24 +30,38 @@ from tensorcore._torch.source import source
 CHANNELS_LAST = "tensorcore_channels_last"
 
 
+class _Result(ir.InputsKernel):
+    """A buffer that Inductor allocates just before the call that fills it.
+
+    An empty tensor that the call mutates might be made in an earlier CUDA graph.
+    """
+
+    def __init__(self, call: "_Call", layout: Any) -> None:
+        super().__init__(name=None, layout=layout, inputs=[])
+        self._call = call
+        self.name = V.graph.register_buffer(self)
+        self.operation_name = call.get_operation_name()
+
+    def get_defining_op(self) -> "_Call":
+        return self._call
+
+    def should_allocate(self) -> bool:
+        return True
+
+
 class _Call(ir.ExternKernel):
-    """Fills buffers that Inductor allocates."""
-
     def __init__(
-        self, text: str, options: Options, inputs: list[Any], results: list[Any]
+        self, text: str, options: Options, inputs: list[Any], results: list["_Layout"]
     ) -> None:
-        self._device = results[0].get_device()
+        self._device = inputs[0].get_device()
         layout = ir.NoneLayout(device=self._device)
-        super().__init__(None, layout, self.unwrap_storage([*inputs, *results]))
+        super().__init__(None, layout, self.unwrap_storage(inputs))
         self._load = f"tensorcore_load({text!r}, {options!r})"
-        self.mutation_outputs = [
-            ir.MutationOutput(ir.NoneLayout(device=self._device), result, self)
-            for result in results
-        ]
         V.graph.register_operation(self)
+        self._results = [_Result(self, x.fixed(self._device)) for x in results]
 
-    def get_outputs(self) -> list[Any]:
-        return list(self.mutation_outputs)
+    def get_outputs(self) -> list[_Result]:
+        return list(self._results)
 
     def get_device(self) -> torch.device:
         return self._device
@@ -62,8 +76,12 @@ class _Call(ir.ExternKernel):
         )
         if not module.header.contains(f"{name} = "):
             module.header.writeline(f"{name} = {self._load}")
-        arguments = ", ".join(x.codegen_reference() for x in self.inputs)
-        wrapper.writeline(f"{name}({arguments})")
+        for result in self._results:
+            # Inductor drops one that nothing reads, but the kernel still writes it.
+            V.graph.removed_buffers.discard(result.get_name())
+            wrapper.codegen_allocation(result)
+        arrays = [x.codegen_reference() for x in (*self.inputs, *self._results)]
+        wrapper.writeline(f"{name}({', '.join(arrays)})")
 
 
 def _expressions(sizes: Sequence[Any]) -> list[Any]:
@@ -79,6 +97,10 @@ class _Layout:
     sizes: list[Any]
     strides: list[Any]
     dtype: torch.dtype
+
+    def fixed(self, device: torch.device) -> Any:
+        sizes, strides = map(ir.convert_shape_to_inductor, (self.sizes, self.strides))
+        return ir.FixedLayout(device, self.dtype, sizes, strides)
 
     @property
     def array(self) -> Array:
@@ -143,7 +165,7 @@ class Launch:
 
     def _guess(self, read: Read) -> _Layout:
         dense = _dense(read.node, read.groups)
-        given = self._is_matrix(read) or base(read.node).op == "placeholder"
+        given = self._is_matrix(read) or is_given(base(read.node))
         if not given or any(len(dims) > 1 for dims in read.groups):
             return dense
         strides = _expressions(value(read.node).stride())
@@ -190,10 +212,6 @@ class Launch:
                 ir.ExternKernel.require_exact_strides(x, likely.strides)
                 for x, likely in zip(inputs, self._likely, strict=True)
             ]
-        device = inputs[0].get_device()
-        buffers = [
-            lowering.empty_strided(x.sizes, x.strides, dtype=x.dtype, device=device)
-            for x in self._results
-        ]
-        _Call(text, self.options, inputs, buffers)
+        call = _Call(text, self.options, inputs, self._results)
+        buffers = map(ir.TensorBox.create, call.get_outputs())
         return list(map(self._restore, self.region.results, buffers))

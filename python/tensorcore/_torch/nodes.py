@@ -38,6 +38,11 @@ def is_tensor(argument: object) -> bool:
     return isinstance(argument, Node) and isinstance(value(argument), torch.Tensor)
 
 
+def is_given(node: Node) -> bool:
+    """Whether it is an argument of the graph, or a constant such as a frozen weight."""
+    return node.op in ("placeholder", "get_attr")
+
+
 def is_view(node: Node) -> bool:
     return node.target in _VIEWS
 
@@ -95,7 +100,7 @@ def steps_from_arguments(node: Node) -> list[Node] | None:
     steps, pending = set(), [node]
     while pending:
         step = pending.pop()
-        if step in steps or step.op in ("placeholder", "get_attr"):
+        if step in steps or is_given(step):
             continue
         if not (is_view(step) or is_pointwise(step)):
             return None

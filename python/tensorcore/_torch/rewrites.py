@@ -53,7 +53,8 @@ def fold_batch_norm(graph: Graph, contraction: Node) -> None:
 
 
 def _pointwise_followers(node: Node) -> set[Node]:
-    found, pending = set(), [node]
+    found: set[Node] = set()
+    pending = [node]
     while pending:
         fresh = set(filter(is_pointwise, pending.pop().users)) - found
         found |= fresh

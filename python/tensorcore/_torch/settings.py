@@ -7,6 +7,7 @@ import torch
 from torch._dynamo.guards import install_guard
 from torch._dynamo.source import GlobalStateSource
 
+from tensorcore._devices import devices
 from tensorcore._torch.contractions import Contraction
 from tensorcore._torch.functions import Options
 from tensorcore._torch.nodes import value
@@ -21,12 +22,8 @@ def _cudnn() -> tuple[bool, bool]:
 
 def _chip(device: torch.device) -> str | None:
     """None where the compiler's default serves, which is the first GPU."""
-    if device.type != "cuda" or not torch.cuda.is_available():
-        return None
-    capability = torch.cuda.get_device_capability(device)
-    if capability == torch.cuda.get_device_capability(0):
-        return None
-    return "sm_90a" if capability == (9, 0) else "sm_{}{}".format(*capability)
+    chips = [gpu.chip for gpu in devices()] if device.index else []
+    return chips[device.index] if len(set(chips)) > 1 else None
 
 
 @dataclass(frozen=True)

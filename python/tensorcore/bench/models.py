@@ -65,8 +65,7 @@ def _row(name: str, batch: int, options: command.Options) -> tuple[str, bool]:
         torch.compile(data.model, mode=_MAX_AUTOTUNE, dynamic=False),
     ]
     # `torch.compile` takes a mode or options, but not both.
-    for inductors in ({}, list_mode_options(_MAX_AUTOTUNE)):
-        given = options | inductors
+    for given in (options, options | list_mode_options(_MAX_AUTOTUNE)):
         contenders.append(
             torch.compile(data.model, backend=backend, options=given, dynamic=False)
         )
@@ -93,11 +92,7 @@ def main() -> int:
     parser.add_argument(
         "--batch", type=int, default=0, help="in place of the model's own"
     )
-    parser.add_argument(
-        "--tune",
-        action="store_true",
-        help="tune our kernels",
-    )
+    parser.add_argument("--tune", action="store_true", help="tune our kernels")
     parser.add_argument("--report", action="store_true", help="print what we take")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(_NAMES):
