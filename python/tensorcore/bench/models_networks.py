@@ -58,7 +58,7 @@ class ResNet(nn.Module):
 
 
 def _heads(x: Tensor, size: int) -> Tensor:
-    return x.unflatten(-1, (-1, size)).transpose(1, 2)
+    return x.view(*x.shape[:-1], -1, size).transpose(1, 2)
 
 
 class BertLayer(nn.Module):

@@ -7,7 +7,9 @@ import pytest
 
 from tensorcore.tests import gpu
 from tensorcore.tests.torch_graphs import (  # noqa: F401
-    ON_HOST,
+    BACKEND,
+    DEVICE,
+    TIME_OUT,
     TYPES,
     check_model,
     exact_convolutions,
@@ -18,6 +20,7 @@ from tensorcore.tests.torch_graphs import (  # noqa: F401
 )
 
 networks = pytest.importorskip("tensorcore.bench.models_networks")
+pytestmark = TIME_OUT
 
 SMALL = {
     "resnet": networks.Network(lambda: networks.ResNet((2,), 8, 8), (3, 3, 16, 16)),
@@ -38,7 +41,7 @@ def _assert_only_attention_is_left(compiled):
 @pytest.mark.usefixtures("exact_convolutions")
 def test_small_models(name, types, training):
     dtype, autocast = TYPES[types]
-    model, x = SMALL[name].build(dtype, "cpu"), SMALL[name].new_input(dtype, "cpu")
+    model, x = SMALL[name].build(dtype, DEVICE), SMALL[name].new_input(dtype, DEVICE)
     _assert_only_attention_is_left(check_model(model, [x], autocast, training=training))
 
 
@@ -46,18 +49,27 @@ def test_small_models(name, types, training):
 @pytest.mark.parametrize("name", SMALL)
 def test_one_compile_serves_every_batch(name, training):
     network, dtype = SMALL[name], torch.bfloat16
-    inputs = [network.new_input(dtype, "cpu", batch) for batch in (5, 2)]
+    inputs = [network.new_input(dtype, DEVICE, batch) for batch in (5, 2)]
     torch._dynamo.mark_dynamic(inputs[0], 0)
     with torch._dynamo.config.patch(error_on_recompile=True):
-        compiled = check_model(network.build(dtype, "cpu"), inputs, training=training)
+        compiled = check_model(network.build(dtype, DEVICE), inputs, training=training)
     _assert_only_attention_is_left(compiled)
+
+
+@pytest.mark.parametrize("name", ["resnet", "bert"])
+def test_frozen_weights(name):
+    network, dtype = SMALL[name], torch.bfloat16
+    model, x = network.build(dtype, DEVICE), network.new_input(dtype, DEVICE)
+    # On a CPU, freezing would first hand the layers to oneDNN.
+    with torch._inductor.config.patch({"freezing": True, "cpp.weight_prepack": False}):
+        _assert_only_attention_is_left(check_model(model, [x]))
 
 
 def _launches_in_code(model, x, training):
     """The arrays' types in each function that the generated code loads."""
     from torch._inductor.utils import run_and_get_code
 
-    compiled = torch.compile(model, backend=ON_HOST, options={"report": len})
+    compiled = torch.compile(model, backend=BACKEND, options={"report": len})
     _, modules = run_and_get_code(step, compiled, model, x, None, training)
     return [s for code in modules for s in re.findall(r"func\.func @(.*?)\) \{", code)]
 
@@ -65,8 +77,8 @@ def _launches_in_code(model, x, training):
 @PHASES
 def test_images_stay_channels_last_in_a_model_that_has_them_first(training):
     network, dtype = SMALL["resnet"], torch.bfloat16
-    model = network.build(dtype, "cpu").to(memory_format=torch.contiguous_format)
-    x = network.new_input(dtype, "cpu").contiguous()
+    model = network.build(dtype, DEVICE).to(memory_format=torch.contiguous_format)
+    x = network.new_input(dtype, DEVICE).contiguous()
     signatures = " ".join(_launches_in_code(model, x, training))
     # The batch of 3 tells images from filters.
     images = re.findall(
@@ -95,10 +107,10 @@ FUSED = {
 @pytest.mark.parametrize("name", FUSED)
 def test_whole_models_partition_into_fused_hopper_kernels(name):
     network, dtype = networks.NETWORKS[name], torch.bfloat16
-    model = network.build(dtype, "meta").to_empty(device="cpu")
+    model = network.build(dtype, "meta").to_empty(device=DEVICE)
     with torch.no_grad():
         compiled, launches = partitioned(
-            model, network.new_input(dtype, "cpu"), options={"chip": "sm_90a"}
+            model, network.new_input(dtype, DEVICE), options={"chip": "sm_90a"}
         )
     _assert_only_attention_is_left(compiled)
     ends = [line.split()[-1] if "with" in line else None for line in compiled.taken]
@@ -111,17 +123,14 @@ def test_whole_models_partition_into_fused_hopper_kernels(name):
 
 
 class TestOnGpu:
-    # Compiling a whole model and its gradients takes minutes.
-    pytestmark = [gpu.MARKS[0], pytest.mark.timeout(900, method="thread")]  # noqa: RUF012
+    pytestmark = gpu.MARKS[0]
 
     @staticmethod
     def _check(network, types, batches, **keywords):
-        from tensorcore._torch.backend import backend
-
         dtype, autocast = TYPES[types]
-        inputs = [network.new_input(dtype, "cuda", batch) for batch in batches]
-        model = network.build(dtype, "cuda")
-        compiled = check_model(model, inputs, autocast, backend=backend, **keywords)
+        inputs = [network.new_input(dtype, DEVICE, batch) for batch in batches]
+        model = network.build(dtype, DEVICE)
+        compiled = check_model(model, inputs, autocast, **keywords)
         _assert_only_attention_is_left(compiled)
 
     @PHASES
@@ -138,8 +147,8 @@ class TestOnGpu:
 
         skipped = counters["inductor"]["cudagraph_skips"]
         # The calls warm up, record and replay.
-        batches, mode = [4] * 4, "reduce-overhead"
-        self._check(SMALL[name], "autocast", batches, training=training, mode=mode)
+        batches, ours = [4] * 4, {"triton.cudagraphs": True}
+        self._check(SMALL[name], "autocast", batches, training=training, options=ours)
         assert counters["inductor"]["cudagraph_skips"] == skipped
 
     @pytest.mark.parametrize("name", SMALL)
@@ -149,8 +158,8 @@ class TestOnGpu:
 
     def test_a_capture_by_the_user(self):
         network, dtype = SMALL["resnet"], torch.bfloat16
-        compiled = torch.compile(network.build(dtype, "cuda"), backend="tensorcore")
-        x, other = (network.new_input(dtype, "cuda") for _ in range(2))
+        compiled = torch.compile(network.build(dtype, DEVICE), backend="tensorcore")
+        x, other = (network.new_input(dtype, DEVICE) for _ in range(2))
         graph = torch.cuda.CUDAGraph()
         with torch.no_grad():
             expected = compiled(other)

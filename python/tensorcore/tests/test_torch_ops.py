@@ -7,6 +7,7 @@ import pytest
 
 from tensorcore import Error
 from tensorcore.tests.torch_graphs import (  # noqa: F401
+    TIME_OUT,
     Compiled,
     assert_as_close,
     check,
@@ -19,7 +20,7 @@ from tensorcore.tests.torch_graphs import (  # noqa: F401
 
 nn, functional = torch.nn, torch.nn.functional
 bf16, e4m3 = torch.bfloat16, torch.float8_e4m3fn
-pytestmark = pytest.mark.usefixtures("exact_convolutions")
+pytestmark = [TIME_OUT, pytest.mark.usefixtures("exact_convolutions")]
 
 
 def normal(*shapes, dtype=bf16):
@@ -106,7 +107,7 @@ def test_comparisons_see_rounded_values():
 
 def test_neighbours_fuse_through_views():
     def heads(x, w, scale, residual):
-        y = (x @ w).unflatten(-1, (2, 8)).permute(0, 2, 1, 3)
+        y = (x @ w).view(3, 5, 2, 8).permute(0, 2, 1, 3)
         return y * scale + residual
 
     inputs = normal((3, 5, 8), (8, 16), (2, 1, 8), (3, 2, 5, 8))
@@ -129,6 +130,16 @@ def test_several_results():
 
     (taken,) = check(both, *normal((6, 8), (8, 16))).taken
     assert taken.endswith("giving 3 results")
+
+
+def test_a_result_that_nothing_reads_still_has_a_buffer():
+    def wasteful(x, w):
+        y = x @ w
+        return y.relu(), functional.pad(y.tanh()[:0], (0, 0, 1, 1), value=1)
+
+    _, (launch,) = partitioned(wasteful, *normal((6, 8), (8, 16)))
+    assert len(launch.region.results) == 2
+    check(wasteful, *normal((6, 8), (8, 16)))
 
 
 def test_a_widening_is_left_to_the_reduction_that_reads_it():
@@ -228,6 +239,19 @@ def test_scaled_products(scale_a, scale_b, result):
     assert compiled.taken == ["gemm"]
 
 
+def test_scales_for_blocks():
+    def scaled(a, b, of_a, of_b):
+        return torch._scaled_mm(a, b.T, of_a.T, of_b.T, out_dtype=torch.float32)
+
+    a, b = (torch.randint(-2, 3, (rows, 256)).to(e4m3) for rows in (16, 128))
+    of_a, of_b = (2.0 ** torch.randint(4, shape) for shape in [(2, 16), (1, 2)])
+    wide_a = a.float() * of_a.T.repeat_interleave(128, 1)
+    wide_b = b.float() * of_b.repeat_interleave(128, 1)
+    compiled = Compiled(scaled)
+    assert torch.equal(compiled(a, b, of_a, of_b), wide_a @ wide_b.T)
+    assert compiled.taken == ["gemm"]
+
+
 def test_symbolic_sizes_need_no_second_compile():
     def layer(x, w, residual):
         return functional.gelu(x @ w) + residual, x @ x.mT
@@ -240,15 +264,16 @@ def test_symbolic_sizes_need_no_second_compile():
     assert compiled.taken == ["gemm, with gelu, add", "gemm"]
 
 
+@pytest.mark.filterwarnings("ignore:.*complex operators")
 def test_what_is_not_ours_stays_with_pytorch():
-    def others(x, integers):
-        return x[:0] @ x, integers @ integers
+    def others(x, z):
+        return x[:0] @ x, z @ z
 
-    inputs = *normal((8, 8)), torch.randint(9, (8, 8))
+    inputs = *normal((8, 8)), torch.randint(9, (8, 8)) * 1j
     compiled = Compiled(others)
     assert all(map(torch.equal, compiled(*inputs), others(*inputs)))
     assert not compiled.taken
-    assert "its type is torch.int64" in compiled.left
+    assert "its type is torch.complex64" in compiled.left
 
 
 def test_what_the_compiler_refuses_stays_with_pytorch():
@@ -272,7 +297,7 @@ def test_strides_that_the_compiler_refuses_are_changed():
 
     def late(x, w):
         # Only as the graph is lowered does this turn out to have its channels first.
-        return functional.conv2d(x.sort(-1).values[:2], w)
+        return functional.conv2d(x.topk(5).values[:2], w)
 
     with mock.patch.object(functions, "untuned", picky):
         compiled = check(late, *normal((3, 8, 5, 5), (8, 8, 3, 3)))

@@ -6,7 +6,9 @@ import pytest
 
 from tensorcore.tests.processes import run
 from tensorcore.tests.torch_graphs import (  # noqa: F401
-    ON_HOST,
+    BACKEND,
+    DEVICE,
+    TIME_OUT,
     Compiled,
     fresh_compiler,
     partitioned,
@@ -14,6 +16,7 @@ from tensorcore.tests.torch_graphs import (  # noqa: F401
 )
 
 functional = torch.nn.functional
+pytestmark = TIME_OUT
 
 # TF32 rounds it to 1.
 FINE = 1 + 2**-15
@@ -38,7 +41,7 @@ def _restore_settings():
 
 def test_tf32_follows_each_setting_as_it_changes():
     # With no report, PyTorch's caches are on.
-    compiled = torch.compile(_both, backend=ON_HOST)
+    compiled = torch.compile(_both, backend=BACKEND)
     assert _are_exact(compiled) == [True, False]
     torch.backends.cudnn.allow_tf32 = False
     assert _are_exact(compiled) == [True, True]
@@ -103,12 +106,13 @@ print(torch.compile(lambda x: x @ x, backend="tensorcore", options=options)(x).s
 
 
 def test_a_second_process_runs_from_pytorchs_caches(tmp_path):
-    script = """
+    script = f"""
 import torch, tensorcore
 from tensorcore._torch.backend import Backend
 from torch._dynamo.utils import counters
+torch.set_default_device({DEVICE!r})
 w = torch.ones(8, 8, requires_grad=True)
-y = torch.compile(lambda x: x @ w, backend=Backend(["cpu"]))(torch.ones(4, 8))
+y = torch.compile(lambda x: x @ w, backend=Backend([{DEVICE!r}]))(torch.ones(4, 8))
 y.backward(torch.ones(4, 8))
 hits = counters["aot_autograd"]["autograd_cache_hit"]
 print(hits, int(tensorcore.totals()["calls"]), int(y.sum()), int(w.grad.sum()))

@@ -11,8 +11,12 @@ torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from tensorcore._torch import partition  # noqa: E402
 from tensorcore._torch.backend import Backend  # noqa: E402
 
-# Its kernels run on a GPU if there is one, and otherwise in the simulator.
-ON_HOST = Backend(devices=("cpu",))
+# That of every tensor, unless a test names another. The CPU's go to the simulator.
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BACKEND = Backend(devices=(DEVICE,))
+
+# Inductor takes minutes on a whole model. No signal interrupts a hang in the driver.
+TIME_OUT = pytest.mark.timeout(900, method="thread")
 
 # The parameters' type, and that of autocast.
 TYPES = {
@@ -25,11 +29,11 @@ TYPES = {
 class Compiled:
     """A function or a model under the back end, with its report."""
 
-    def __init__(self, function, backend=ON_HOST, options=None, **keywords):
+    def __init__(self, function, options=None, **keywords):
         self.lines = []
         options = {"report": self.lines.append, **(options or {})}
         self._compiled = torch.compile(
-            function, backend=backend, options=options, fullgraph=True, **keywords
+            function, backend=BACKEND, options=options, fullgraph=True, **keywords
         )
 
     def __call__(self, *inputs):
@@ -91,7 +95,8 @@ def step(run, model, x, autocast, training):
     if not training:
         return [y.clone()]
     # Signs are exact in every type. With a plain sum, a last norm would hide the rest.
-    signs = torch.randint(2, y.shape, generator=torch.Generator().manual_seed(0))
+    generator = torch.Generator(DEVICE).manual_seed(0)
+    signs = torch.randint(2, y.shape, generator=generator)
     y.backward((signs * 2 - 1).to(y))
     tensors = [y, *(p.grad for p in model.parameters()), *model.buffers()]
     return [tensor.detach().clone() for tensor in tensors]
@@ -115,7 +120,7 @@ class _PartitionedError(Exception):
     pass
 
 
-def partitioned(function, *inputs, backend=ON_HOST, **keywords):
+def partitioned(function, *inputs, **keywords):
     """The report and the launches of the first graph, of which nothing runs."""
     launches, original = [], partition.partition
 
@@ -125,7 +130,7 @@ def partitioned(function, *inputs, backend=ON_HOST, **keywords):
         launches.extend(x.launch for x in targets if hasattr(x, "launch"))
         raise _PartitionedError
 
-    compiled = Compiled(function, backend, **keywords)
+    compiled = Compiled(function, **keywords)
     with (
         mock.patch("tensorcore._torch.backend.partition", stop),
         pytest.raises(Exception, match=_PartitionedError.__name__),
@@ -138,6 +143,8 @@ def partitioned(function, *inputs, backend=ON_HOST, **keywords):
 def fresh_compiler():
     torch.manual_seed(0)
     torch.compiler.reset()
+    with torch.device(DEVICE):
+        yield
 
 
 @pytest.fixture
