@@ -56,13 +56,18 @@ def test_one_compile_serves_every_batch(name, training):
     _assert_only_attention_is_left(compiled)
 
 
-@pytest.mark.parametrize("name", ["resnet", "bert"])
-def test_frozen_weights(name):
+# Freezing folds each batch norm into a filter, and joins the products for Q, K and V.
+@pytest.mark.parametrize(("name", "launches"), [("resnet", 9), ("bert", 4)])
+def test_frozen_weights(name, launches):
     network, dtype = SMALL[name], torch.bfloat16
     model, x = network.build(dtype, DEVICE), network.new_input(dtype, DEVICE)
-    # On a CPU, freezing would first hand the layers to oneDNN.
-    with torch._inductor.config.patch({"freezing": True, "cpp.weight_prepack": False}):
-        _assert_only_attention_is_left(check_model(model, [x]))
+    # With these, a CPU's graph is frozen as a GPU's is, and not handed to oneDNN.
+    as_on_gpu = {"cpp.weight_prepack": False, "cpp.enable_concat_linear": True}
+    with torch._inductor.config.patch(as_on_gpu | {"freezing": True}):
+        compiled = check_model(model, [x])
+    _assert_only_attention_is_left(compiled)
+    assert len(compiled.taken) == launches
+    assert not any("batch_norm" in line for line in compiled.taken)
 
 
 def _launches_in_code(model, x, training):

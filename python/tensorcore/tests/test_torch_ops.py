@@ -264,6 +264,12 @@ def test_symbolic_sizes_need_no_second_compile():
     assert compiled.taken == ["gemm, with gelu, add", "gemm"]
 
 
+def test_symbolic_images_need_no_second_compile():
+    model = nn.Sequential(nn.Conv2d(8, 16, 3, 2, 1), nn.ReLU()).to(bf16)
+    images = normal((2, 8, 5, 7), (3, 8, 9, 6))
+    assert check_model(model, images, dynamic=True).taken == ["conv, with relu"]
+
+
 @pytest.mark.filterwarnings("ignore:.*complex operators")
 def test_what_is_not_ours_stays_with_pytorch():
     def others(x, z):

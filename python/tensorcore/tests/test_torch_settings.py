@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import tensorcore
 from tensorcore.tests.processes import run
 from tensorcore.tests.torch_graphs import (  # noqa: F401
     BACKEND,
@@ -90,6 +91,26 @@ def test_inductor_gets_its_own_options_and_keeps_the_users_pass():
     options = {"post_grad_custom_pre_pass": watch, "max_fusion_size": 7}
     compiled, _ = partitioned(lambda x: x @ x, torch.ones(8, 8), options=options)
     assert (seen, compiled.taken) == ([7], ["gemm"])
+
+
+def test_a_mode_goes_to_inductor():
+    seen = []
+
+    def watch(graph):
+        seen.append(torch._inductor.config.triton.cudagraphs)
+
+    compiled = torch.compile(lambda x: x @ x, backend=BACKEND, mode="reduce-overhead")
+    calls = tensorcore.totals()["calls"]
+    with torch._inductor.config.patch(post_grad_custom_pre_pass=watch):
+        assert compiled(torch.ones(8, 8)).eq(8).all()
+    assert seen == [True]
+    assert tensorcore.totals()["calls"] > calls
+
+
+def test_inductors_wrapper_in_cpp_keeps_every_op():
+    options = {"cpp_wrapper": True}
+    compiled, _ = partitioned(lambda x: x @ x, torch.ones(8, 8), options=options)
+    assert compiled.left == ["only Inductor's Python wrapper can call our kernels"]
 
 
 def test_the_name_needs_no_import_and_cpu_tensors_stay_with_pytorch():
