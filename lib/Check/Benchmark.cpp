@@ -4,6 +4,7 @@
 
 #include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Arithmetic.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
 
 #include <set>
 
@@ -71,6 +72,26 @@ void Work::count(func::FuncOp function, Observations &observations) {
                           cycles += 2 * countTerms(values) / rate;
                           return llvm::Error::success();
                         });
+  });
+  function.walk([&](AttentionOp op) {
+    OpBuilder b(op);
+    AttentionProblem problem(op);
+    const Instruction *mma = problem.findInstruction();
+    auto rate = double(mma ? mma->getFlopsPerCycle(*problem.target.chip) : 1);
+    observations.insert(
+        b, op.getLoc(), {op.getQuery(), op.getKey()},
+        [this, rate, attention = Attention(op)](runtime::Device &,
+                                                ArrayRef<TcArray> values) {
+          const int64_t *shape = values[0].shape;
+          double own =
+              2 *
+              double(shape[0] * shape[1] *
+                     (attention.headSize + attention.valueSize)) *
+              double(attention.countScores(shape[2], values[1].shape[2]));
+          flops += own;
+          cycles += own / rate;
+          return llvm::Error::success();
+        });
   });
 }
 

@@ -1,4 +1,5 @@
 tensorcore_library(TensorCoreCheck
+  AttentionReference.cpp
   Benchmark.cpp
   Checker.cpp
   Comparison.cpp

@@ -18,7 +18,7 @@ struct Checker::CheckedOp {
   /// Where each was on the device.
   std::vector<const void *> sources;
   /// By output. The tuner checks one op many times.
-  std::map<size_t, std::optional<Reference>> references;
+  std::map<size_t, std::unique_ptr<Reference>> references;
 
   llvm::Error record(runtime::Device &device, ArrayRef<size_t> numbers,
                      ArrayRef<TcArray> operands);
@@ -131,7 +131,7 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
     if (elements == 0)
       continue;
     written.emplace_back(static_cast<char *>(output.data), got->getLayout());
-    std::optional<Reference> &reference = op.references[index];
+    std::unique_ptr<Reference> &reference = op.references[index];
     if (!reference)
       if (llvm::Error error =
               Reference::compile(op.op, index).moveInto(reference))

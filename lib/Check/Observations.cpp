@@ -12,7 +12,7 @@ using namespace mlir::tensorcore;
 SmallVector<Operation *> tensorcore::getKernelOps(func::FuncOp function) {
   SmallVector<Operation *> ops;
   function.walk([&](Operation *op) {
-    if (isa<ContractionOp, linalg::LinalgOp, memref::CopyOp>(op))
+    if (isa<ScheduledOp, linalg::LinalgOp, memref::CopyOp>(op))
       ops.push_back(op);
   });
   return ops;

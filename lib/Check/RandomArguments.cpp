@@ -37,6 +37,14 @@ static void drawGroups(HostArray &groups, int64_t rows, uint64_t seed) {
       [&](int64_t offset) { groups.setBits(offset, *size++); });
 }
 
+/// The first is whole, so that a batch of one is timed on all of its work.
+static void drawLengths(HostArray &lengths, int64_t most, uint64_t seed) {
+  lengths.getLayout().walk([&](int64_t offset) {
+    lengths.setBits(offset,
+                    offset ? getRandomBits(seed, offset) % (most + 1) : most);
+  });
+}
+
 /// Most words are no choice of two places in each group.
 static void drawPositions(HostArray &positions, uint64_t seed) {
   positions.getLayout().walk([&](int64_t offset) {
@@ -53,19 +61,28 @@ void tensorcore::drawArgument(func::FuncOp function,
                               HostArray &array, uint64_t seed) {
   array.fillRandom(seed, index);
   Value argument = function.getArgument(index);
+  auto findSize = [&](OperandDim dim) {
+    dim = getSizeOrigin(dim);
+    auto owner = dyn_cast<BlockArgument>(dim.array);
+    return owner ? layouts[owner.getArgNumber()].shape[dim.dim] : dim.getSize();
+  };
   for (Operation *user : argument.getUsers()) {
     if (auto gemm = dyn_cast<GemmOp>(user);
         gemm &&
         (gemm.getSparseA() == argument || gemm.getSparseB() == argument))
       drawPositions(array, getRandomBits(seed, index));
-    auto product = dyn_cast<GroupedGemmOp>(user);
-    if (!product || array.getFormat() || product.getGroups() != argument)
-      continue;
-    OperandDim rows = getSizeOrigin({product.getA(), 0});
-    auto owner = dyn_cast<BlockArgument>(rows.array);
-    int64_t size =
-        owner ? layouts[owner.getArgNumber()].shape[rows.dim] : rows.getSize();
-    if (ShapedType::isStatic(size))
-      drawGroups(array, size, getRandomBits(seed, index));
+    if (auto product = dyn_cast<GroupedGemmOp>(user);
+        product && !array.getFormat() && product.getGroups() == argument)
+      if (int64_t rows = findSize({product.getA(), 0});
+          ShapedType::isStatic(rows))
+        drawGroups(array, rows, getRandomBits(seed, index));
+    if (auto op = dyn_cast<AttentionOp>(user);
+        op &&
+        (op.getQueryLengths() == argument || op.getKeyLengths() == argument))
+      if (int64_t most = findSize(
+              {op.getKeyLengths() == argument ? op.getKey() : op.getQuery(),
+               2});
+          ShapedType::isStatic(most))
+        drawLengths(array, most, getRandomBits(seed, index));
   }
 }

@@ -10,25 +10,76 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-llvm::Error Reference::add(Operation *op, linalg::LinalgOp stage,
-                           unsigned output) {
+namespace {
+/// Of a contraction or a linalg op.
+class SumReference : public Reference {
+public:
+  static llvm::Expected<SumReference> compile(Operation *op, unsigned output);
+
+  Expectation evaluate(ArrayRef<Probe::Operand> operands,
+                       ArrayRef<int64_t> point) const override;
+  int64_t getCost(ArrayRef<Probe::Operand> operands) const override;
+
+private:
+  enum class Combiner : uint8_t { Exact, Sum, Product, TensorCores };
+
+  llvm::Error add(Operation *op, linalg::LinalgOp stage, unsigned output);
+  Expectation evaluateSum(ArrayRef<Probe::Operand> operands,
+                          ArrayRef<int64_t> point) const;
+
+  /// The op, or a product's sum and then any scaling and epilogue.
+  SmallVector<Stage, 2> stages;
+  Combiner combiner = Combiner::Exact;
+  /// Of the type in which the terms are combined.
+  double epsilon = 0x1p-23;
+  /// Of a product: the type of its sums, and the bytes of an element of `b`.
+  Type sumType;
+  int64_t factorBytes = 0;
+  /// Set for 8-bit floats: the K between folds, or 0 if there are none.
+  std::optional<int64_t> coarseK;
+  bool grouped = false;
+  size_t rank = 0;
+};
+} // namespace
+
+llvm::Expected<Reference::Stage>
+Reference::Stage::compile(Operation *op, linalg::LinalgOp stage,
+                          unsigned output) {
   llvm::Expected<Probe> probe = Probe::compile(stage, output);
   if (!probe)
     return probe.takeError();
   SmallVector<Value> ours = Probe::getOperands(op);
-  stages.push_back(
-      {std::move(*probe),
-       llvm::map_to_vector(Probe::getOperands(stage), [&](Value value) {
-         return size_t(llvm::find(ours, value) - ours.begin());
-       })});
+  return Stage{std::move(*probe),
+               llvm::map_to_vector(Probe::getOperands(stage), [&](Value value) {
+                 return size_t(llvm::find(ours, value) - ours.begin());
+               })};
+}
+
+llvm::Error SumReference::add(Operation *op, linalg::LinalgOp stage,
+                              unsigned output) {
+  llvm::Expected<Stage> compiled = Stage::compile(op, stage, output);
+  if (!compiled)
+    return compiled.takeError();
+  stages.push_back(std::move(*compiled));
   return llvm::Error::success();
 }
 
-llvm::Expected<Reference> Reference::compile(Operation *op, unsigned output) {
+llvm::Expected<std::unique_ptr<Reference>> Reference::compile(Operation *op,
+                                                              unsigned output) {
   op->getContext()
       ->loadDialect<arith::ArithDialect, linalg::LinalgDialect,
                     scf::SCFDialect>();
-  Reference reference;
+  if (auto attention = dyn_cast<AttentionOp>(op))
+    return compileAttention(attention, output);
+  llvm::Expected<SumReference> sum = SumReference::compile(op, output);
+  if (!sum)
+    return sum.takeError();
+  return std::make_unique<SumReference>(std::move(*sum));
+}
+
+llvm::Expected<SumReference> SumReference::compile(Operation *op,
+                                                   unsigned output) {
+  SumReference reference;
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(op->getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), scratch->getBody());
   auto stage = dyn_cast<linalg::LinalgOp>(op);
@@ -91,7 +142,7 @@ Probe::Element Reference::Stage::evaluate(ArrayRef<Probe::Operand> operands,
   return probe.evaluate(own, point);
 }
 
-int64_t Reference::getCost(ArrayRef<Probe::Operand> operands) const {
+int64_t SumReference::getCost(ArrayRef<Probe::Operand> operands) const {
   constexpr int64_t kLeast = 32;
   // There may be no group, and so no matrix to try it on.
   if (grouped)
@@ -117,8 +168,9 @@ static bool selectGroup(Probe::Operand &b, int64_t bytes, Probe::Operand groups,
   return false;
 }
 
-Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
-                                              ArrayRef<int64_t> point) const {
+Reference::Expectation
+SumReference::evaluateSum(ArrayRef<Probe::Operand> operands,
+                          ArrayRef<int64_t> point) const {
   SmallVector<Probe::Operand, 8> own(operands);
   if (grouped && !selectGroup(own[1], factorBytes, own[2], point[0]))
     return {0, 0};
@@ -146,8 +198,8 @@ Reference::Expectation Reference::evaluateSum(ArrayRef<Probe::Operand> operands,
                              sum.sumMagnitudes)};
 }
 
-Reference::Expectation Reference::evaluate(ArrayRef<Probe::Operand> operands,
-                                           ArrayRef<int64_t> point) const {
+Reference::Expectation SumReference::evaluate(ArrayRef<Probe::Operand> operands,
+                                              ArrayRef<int64_t> point) const {
   Expectation sum = evaluateSum(operands, point);
   if (stages.size() == 1)
     return sum;

@@ -4,6 +4,7 @@
 #define TENSORCORE_LIB_CHECK_REFERENCE_H
 
 #include "Probe.h"
+#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 
 namespace mlir::tensorcore {
 
@@ -18,45 +19,34 @@ public:
   };
 
   /// `op` is one of `getKernelOps`, and is left as it was.
-  static llvm::Expected<Reference> compile(Operation *op, unsigned output);
+  static llvm::Expected<std::unique_ptr<Reference>> compile(Operation *op,
+                                                            unsigned output);
+  virtual ~Reference() = default;
 
   /// `operands` are those of `Probe::getOperands(op)`, before the op.
-  Expectation evaluate(ArrayRef<Probe::Operand> operands,
-                       ArrayRef<int64_t> point) const;
+  virtual Expectation evaluate(ArrayRef<Probe::Operand> operands,
+                               ArrayRef<int64_t> point) const = 0;
 
   /// About what one element takes, in multiply-adds.
-  int64_t getCost(ArrayRef<Probe::Operand> operands) const;
+  virtual int64_t getCost(ArrayRef<Probe::Operand> operands) const = 0;
 
-private:
+protected:
   /// A probe, and which of our operands each of its own is. Any other is the
   /// sum of a product.
   struct Stage {
-    Probe probe;
-    SmallVector<size_t> sources;
+    static llvm::Expected<Stage> compile(Operation *op, linalg::LinalgOp stage,
+                                         unsigned output);
 
     Probe::Element evaluate(ArrayRef<Probe::Operand> operands,
                             ArrayRef<int64_t> point, const void *sum) const;
+
+    Probe probe;
+    SmallVector<size_t> sources;
   };
-
-  enum class Combiner : uint8_t { Exact, Sum, Product, TensorCores };
-
-  llvm::Error add(Operation *op, linalg::LinalgOp stage, unsigned output);
-  Expectation evaluateSum(ArrayRef<Probe::Operand> operands,
-                          ArrayRef<int64_t> point) const;
-
-  /// The op, or a product's sum and then any scaling and epilogue.
-  SmallVector<Stage, 2> stages;
-  Combiner combiner = Combiner::Exact;
-  /// Of the type in which the terms are combined.
-  double epsilon = 0x1p-23;
-  /// Of a product: the type of its sums, and the bytes of an element of `b`.
-  Type sumType;
-  int64_t factorBytes = 0;
-  /// Set for 8-bit floats: the K between folds, or 0 if there are none.
-  std::optional<int64_t> coarseK;
-  bool grouped = false;
-  size_t rank = 0;
 };
+
+llvm::Expected<std::unique_ptr<Reference>> compileAttention(AttentionOp op,
+                                                            unsigned output);
 
 } // namespace mlir::tensorcore
 

@@ -7,6 +7,7 @@ tensorcore_library(TensorCoreFromLinalg
 )
 
 tensorcore_library(TensorCoreToLinalg
+  TensorCoreToLinalg/Attention.cpp
   TensorCoreToLinalg/Convolution.cpp
   TensorCoreToLinalg/TensorCoreToLinalg.cpp
 
@@ -14,6 +15,12 @@ tensorcore_library(TensorCoreToLinalg
 )
 
 tensorcore_library(TensorCoreToTile
+  TensorCoreToTile/Attention/Join.cpp
+  TensorCoreToTile/Attention/Launch.cpp
+  TensorCoreToTile/Attention/Softmax.cpp
+  TensorCoreToTile/Attention/Tiles.cpp
+  TensorCoreToTile/Attention/UnifiedWarps.cpp
+  TensorCoreToTile/Attention/WarpRoles.cpp
   TensorCoreToTile/ConvolutionProduct.cpp
   TensorCoreToTile/Depthwise.cpp
   TensorCoreToTile/KSplit.cpp

@@ -7,7 +7,6 @@
 #include "mlir/Parser/Parser.h"
 #include "tensorcore/Conversion/PTX.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
@@ -165,11 +164,10 @@ static std::vector<Dependency> findTuningFiles(ModuleOp module,
   TuningDatabase database(options.tuningDatabase);
   Policy policy{options.workspaceLimit, options.batchInvariant, {}};
   std::set<std::string> paths;
-  module.walk([&](ContractionOp op) {
-    if (runsPlain(op))
+  module.walk([&](ScheduledOp op) {
+    if (!takesSchedule(op))
       return;
-    // The variant stage has found that there is one.
-    std::string problem = describeProblem(op, *getProblem(op), policy);
+    std::string problem = describeProblem(op, policy);
     for (Objective objective : {options.objective, Objective::Time})
       paths.insert(database.getPath({options.gpu, problem, objective}));
   });

@@ -95,8 +95,9 @@ static llvm::Error parseAmount(PipelineOptions &options, StringRef value) {
 }
 
 static llvm::Error parseCandidates(PipelineOptions &options, StringRef value) {
-  constexpr StringLiteral kKinds[] = {"gemm", "grouped_gemm", "conv",
-                                      "conv_data_grad", "conv_filter_grad"};
+  constexpr StringLiteral kKinds[] = {
+      "gemm",           "grouped_gemm",     "conv",
+      "conv_data_grad", "conv_filter_grad", "attention"};
   for (StringRef item : llvm::split(value, ',')) {
     StringRef kind, count = item;
     if (item.contains(':'))

@@ -138,7 +138,9 @@ llvm::Error tensorcore::buildPipeline(OpPassManager &passes,
   bool selectedOnly = config.scope == Scope::Selected;
   passes.addPass(createLinalgToTensorCorePass({selectedOnly}));
   if (options.fuse)
-    passes.addPass(createFusePass({/*contractionsOnly=*/true, selectedOnly}));
+    passes.addPass(
+        createFusePass({/*contractionsOnly=*/true, selectedOnly,
+                        /*attention=*/options.preset != Preset::HPC}));
   passes.addPass(createOutlinePass());
   passes.addPass(std::make_unique<LowerOutlined>(options, config.output));
   return llvm::Error::success();

@@ -76,7 +76,8 @@ struct TextOptions : PassPipelineOptions<TextOptions> {
     for (const OptionInfo &info : getOptionTable())
       if (info.scope == OptionScope::Passes)
         values.push_back(std::make_unique<Option<std::string>>(
-            *this, info.name, llvm::cl::desc(info.help)));
+            *this, info.name, llvm::cl::desc(info.help),
+            info.isFlag ? llvm::cl::ValueOptional : llvm::cl::ValueRequired));
   }
 
   using Output = PipelineConfig::Output;

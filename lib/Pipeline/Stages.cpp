@@ -24,7 +24,9 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
   if (options.autoMixedPrecision.value_or(isAI))
     passes.addPass(createMixPrecisionPass({options.preferredType}));
   if (options.fuse)
-    passes.addPass(createFusePass());
+    passes.addPass(
+        createFusePass({/*contractionsOnly=*/false, /*selectedOnly=*/false,
+                        /*attention=*/options.preset != Preset::HPC}));
   if (options.preset != Preset::HPC)
     passes.addPass(createRelaxMathPass());
   // Strides, which steer the layouts, exist only after bufferization.

@@ -15,8 +15,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tuner;
 
-IsolatedOp::IsolatedOp(ContractionOp original, const Problem &problem)
-    : module(ModuleOp::create(original.getLoc())), problem(problem) {
+IsolatedOp::IsolatedOp(ScheduledOp original)
+    : module(ModuleOp::create(original.getLoc())) {
   (*module)->setAttrs(original->getParentOfType<ModuleOp>()->getAttrs());
   ImplicitLocOpBuilder b(original.getLoc(), module->getBodyRegion());
   function = func::FuncOp::create(b, "candidate", b.getFunctionType({}, {}));
@@ -38,13 +38,33 @@ IsolatedOp::IsolatedOp(ContractionOp original, const Problem &problem)
       originals.push_back(value);
     }
   }
-  op = cast<ContractionOp>(b.clone(*original, values));
+  op = cast<ScheduledOp>(b.clone(*original, values));
   func::ReturnOp::create(b);
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
-  // The ranges that were declared stay behind.
-  if (!problem.isStatic())
-    op.setBoundsAttr(
-        problem.getBounds(b.getContext(), problem.least, problem.most));
+  // The ranges that were declared stay behind, so they are declared anew.
+  if (auto own = dyn_cast<AttentionOp>(*original)) {
+    auto [least, most] =
+        std::tie(attention.emplace(own).least, attention->most);
+    auto declare = [&](Value array, int64_t from, int64_t to) {
+      if (OperandDim{array, 2}.getSize() == ShapedType::kDynamic)
+        function.setArgAttr(
+            cast<BlockArgument>(values.lookup(array)).getArgNumber(),
+            TensorCoreDialect::kRangesName,
+            b.getArrayAttr(RangeAttr::get(b.getContext(), 2, from, to)));
+    };
+    declare(own.getQuery(), least.queries, most.queries);
+    declare(own.getKey(), least.keys, most.keys);
+    return;
+  }
+  product = *getProblem(cast<ContractionOp>(*original));
+  if (!product->isStatic())
+    cast<ContractionOp>(*op).setBoundsAttr(
+        product->getBounds(b.getContext(), product->least, product->most));
+}
+
+bool IsolatedOp::reads(Value argument) const {
+  return !isa<MemRefType>(argument.getType()) ||
+         llvm::any_of(argument.getUses(), readsOperand);
 }
 
 namespace {
@@ -142,22 +162,45 @@ static void chooseImages(const ImplicitGemm &conv, const Problem &problem,
                   conv.groups * conv.getGroupChannels(role));
 }
 
-std::vector<ArrayLayout> IsolatedOp::layOut(Sizes sizes) const {
-  Shapes shapes(function);
-  if (std::optional<ImplicitGemm> conv = ImplicitGemm::get(op))
-    chooseImages(*conv, problem, sizes, shapes);
-  else
-    chooseMatrices(op, problem, sizes, shapes);
-  for (ArrayRef<OperandDim> dims : ContractionOp(op).getSharedSizes())
-    shapes.settle(dims, 1);
+std::vector<std::vector<ArrayLayout>> IsolatedOp::sample() const {
+  std::vector<std::vector<ArrayLayout>> calls;
+  if (attention) {
+    SmallVector<SmallVector<OperandDim>> loops =
+        Attention(cast<AttentionOp>(*ScheduledOp(op))).getLoops();
+    for (AttentionProblem::Sizes sizes : attention->sample()) {
+      Shapes shapes(function);
+      for (auto [loop, size] : llvm::zip_equal(
+               loops, std::array<int64_t, 7>{sizes.batch, 1, sizes.queries,
+                                             sizes.keys}))
+        shapes.settle(loop, size);
+      calls.push_back(layOut(shapes.shapes));
+    }
+    return calls;
+  }
+  constexpr int64_t kSamples = 31;
+  auto own = cast<ContractionOp>(*ScheduledOp(op));
+  for (Sizes sizes : product->sample(kSamples)) {
+    Shapes shapes(function);
+    if (std::optional<ImplicitGemm> conv = ImplicitGemm::get(own))
+      chooseImages(*conv, *product, sizes, shapes);
+    else
+      chooseMatrices(own, *product, sizes, shapes);
+    for (ArrayRef<OperandDim> dims : own.getSharedSizes())
+      shapes.settle(dims, 1);
+    calls.push_back(layOut(shapes.shapes));
+  }
+  return calls;
+}
 
+std::vector<ArrayLayout>
+IsolatedOp::layOut(const DenseMap<Value, SmallVector<int64_t>> &shapes) const {
   std::vector<ArrayLayout> layouts;
   for (auto [argument, original] :
        llvm::zip_equal(func::FuncOp(function).getArguments(), originals)) {
     auto type = dyn_cast<MemRefType>(argument.getType());
     ArrayLayout &layout = layouts.emplace_back(
         ArrayLayout{*getArrayElementType(getElementTypeOrSelf(argument)),
-                    shapes.shapes.lookup(argument),
+                    shapes.lookup(argument),
                     {}});
     layout.scalar = !type;
     if (!type)

@@ -5,23 +5,30 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "tensorcore/Check/HostArray.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
 
 namespace mlir::tensorcore::tuner {
 
 /// A copy of an op, whose function takes all that it uses as arguments.
 struct IsolatedOp {
-  IsolatedOp(ContractionOp original, const Problem &problem);
+  explicit IsolatedOp(ScheduledOp original);
 
-  /// The arguments of a call with about these sizes.
-  std::vector<ArrayLayout> layOut(Sizes sizes) const;
+  /// The arguments of calls whose sizes stand for the op's.
+  std::vector<std::vector<ArrayLayout>> sample() const;
+
+  bool reads(Value argument) const;
 
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
-  ContractionOp op;
+  ScheduledOp op;
 
 private:
-  const Problem &problem;
+  std::vector<ArrayLayout>
+  layOut(const DenseMap<Value, SmallVector<int64_t>> &shapes) const;
+
+  /// Of the original, where the ranges of its sizes are known. One is set.
+  std::optional<Problem> product;
+  std::optional<AttentionProblem> attention;
   /// What each argument stands for.
   SmallVector<Value> originals;
 };

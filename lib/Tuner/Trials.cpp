@@ -28,9 +28,8 @@ double Candidate::getSeconds() const {
   return std::pow(product, 1 / double(rounds.size()));
 }
 
-Trials::Trials(ContractionOp op, const Problem &problem, const Testbed &testbed)
-    : problem(problem), testbed(testbed), isolated(op, problem),
-      uninstrumented(isolated.function.clone()),
+Trials::Trials(ScheduledOp op, const Testbed &testbed)
+    : testbed(testbed), isolated(op), uninstrumented(isolated.function.clone()),
       checker(/*seed=*/0, kCheckBudget) {
   checker.instrument(isolated.function, observations);
   checker.bind(*uninstrumented);
@@ -83,8 +82,7 @@ llvm::Error Trials::fill(Scratch &scratch) {
       arrays->push_back(std::move(*array));
     }
     Value argument = isolated.function.getArgument(index);
-    if (!llvm::is_contained(isolated.op.getDestinations(), argument) ||
-        isolated.op.readsDestination())
+    if (isolated.reads(argument))
       drawArgument(*uninstrumented, scratch.layouts, index,
                    scratch.before.back(), /*seed=*/0);
   }
@@ -94,11 +92,9 @@ llvm::Error Trials::fill(Scratch &scratch) {
 }
 
 llvm::Error Trials::prepare(const Program &program) {
-  constexpr int64_t kSamples = 31;
   std::map<int64_t, std::vector<ArrayLayout>> byBytes;
   std::string refusal;
-  for (Sizes sizes : problem.sample(kSamples)) {
-    std::vector<ArrayLayout> layouts = isolated.layOut(sizes);
+  for (const std::vector<ArrayLayout> &layouts : isolated.sample()) {
     // Rounding may have taken a size out of the variant's range.
     int64_t scalar = 1;
     auto arrays = llvm::map_to_vector(layouts, [&](const ArrayLayout &layout) {

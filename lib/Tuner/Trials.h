@@ -26,7 +26,7 @@ struct Candidate {
 
 class Trials {
 public:
-  Trials(ContractionOp op, const Problem &problem, const Testbed &testbed);
+  Trials(ScheduledOp op, const Testbed &testbed);
 
   /// Compiles and loads them, all at once.
   void build(MutableArrayRef<Candidate> candidates);
@@ -51,7 +51,6 @@ private:
   llvm::Error fill(Scratch &scratch);
   llvm::Error check(const Candidate &candidate, Scratch &scratch);
 
-  const Problem &problem;
   const Testbed &testbed;
   IsolatedOp isolated;
   OwningOpRef<func::FuncOp> uninstrumented;

@@ -3,7 +3,6 @@
 #include "tensorcore/Tuner/Tuner.h"
 
 #include "Trials.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Runtime/Activity.h"
@@ -43,11 +42,10 @@ static std::string print(ScheduleAttr schedule) {
 
 namespace {
 struct Task {
-  ContractionOp op;
-  Problem problem;
+  ScheduledOp op;
   TuningKey key;
   /// The cost model's best first.
-  std::vector<ScheduleAttr> schedules;
+  SmallVector<ScheduleAttr> schedules;
 };
 
 class Tuner {
@@ -67,7 +65,7 @@ public:
             << status.getMessage();
         objective = Objective::Time;
       }
-    module.walk([&](ContractionOp op) { plan(op); });
+    module.walk([&](ScheduledOp op) { plan(op); });
     for (const Task &task : tasks)
       if (mayGoOn())
         tune(task);
@@ -80,7 +78,7 @@ public:
 
 private:
   /// The stored result, unless it no longer fits the op.
-  llvm::Expected<std::optional<TuningResult>> findUsable(ContractionOp op,
+  llvm::Expected<std::optional<TuningResult>> findUsable(ScheduledOp op,
                                                          const TuningKey &key) {
     auto found = database.find(key);
     ScheduleAttr own = op.getScheduleAttr();
@@ -91,31 +89,25 @@ private:
     return found;
   }
 
-  void plan(ContractionOp op) {
-    if (runsPlain(op))
+  void plan(ScheduledOp op) {
+    if (!takesSchedule(op))
       return;
-    // The variant stage has found that there is one.
-    Problem problem = *getProblem(op);
-    TuningKey key{options.gpu, describeProblem(op, problem, policy), objective};
+    TuningKey key{options.gpu, describeProblem(op, policy), objective};
     if (!planned.insert(key.problem).second)
       return;
     // What fails here is reported when the op is scheduled.
     ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
     auto stored = llvm::expectedToOptional(findUsable(op, key));
-    FailureOr<SmallVector<Schedule>> ranked =
-        rankSchedules(op, problem, policy);
-    if (!stored || failed(ranked))
+    if (!stored)
       return;
     const llvm::StringMap<int64_t> &limits = options.tuner.candidates;
     StringRef kind = op->getName().stripDialect();
-    auto count = std::min<int64_t>(
-        int64_t(ranked->size()), limits.at(limits.contains(kind) ? kind : ""));
+    SmallVector<ScheduleAttr> best =
+        listSchedules(op, policy, limits.at(limits.contains(kind) ? kind : ""));
+    auto count = int64_t(best.size());
     if (count < 2 || (*stored && (*stored)->candidates >= count))
       return;
-    Task &task = tasks.emplace_back(Task{op, problem, key, {}});
-    for (const Schedule &schedule : ArrayRef(*ranked).take_front(count))
-      task.schedules.push_back(
-          Pins(op).record(schedule, Decision::Tiles).getAttr(op.getContext()));
+    tasks.push_back({op, key, std::move(best)});
     total += count;
   }
 
@@ -235,8 +227,8 @@ private:
     if (!old)
       return old.takeError();
     TuningResult result{key,
-                        task.problem.target.chip->name.str(),
-                        task.problem.target.card,
+                        getTarget(task.op).chip->name.str(),
+                        getTarget(task.op).card,
                         print(candidate.schedule),
                         candidate.getSeconds(),
                         joules,
@@ -258,11 +250,10 @@ private:
   void pinUnstored(ModuleOp module) {
     if (unstored.empty())
       return;
-    module.walk([&](ContractionOp op) {
+    module.walk([&](ScheduledOp op) {
       if (ScheduleAttr schedule =
-              runsPlain(op) ? nullptr
-                            : unstored.lookup(
-                                  describeProblem(op, *getProblem(op), policy)))
+              takesSchedule(op) ? unstored.lookup(describeProblem(op, policy))
+                                : nullptr)
         op.setScheduleAttr(schedule);
     });
   }
@@ -271,7 +262,7 @@ private:
     // Two at once would slow each other down.
     static std::mutex mutex;
     std::lock_guard lock(mutex);
-    Trials trials(task.op, task.problem, testbed);
+    Trials trials(task.op, testbed);
     std::list<Candidate> field;
     int64_t tried = screen(task, trials, field);
     if (field.empty())

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Check/Observations.h"
 #include "tensorcore/Check/RandomArguments.h"
+#include "tensorcore/Dialect/TensorCore/IR/Attention.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -142,6 +143,8 @@ Error ArgumentPlan::assignFromFlags(const ArgumentFlags &flags) {
 static SmallVector<SmallVector<OperandDim>> getSharedSizes(Operation *op) {
   if (auto product = dyn_cast<ContractionOp>(op))
     return product.getSharedSizes();
+  if (auto attention = dyn_cast<AttentionOp>(op))
+    return Attention(attention).getLoops();
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   SmallVector<SmallVector<OperandDim>> loops;
   for (OpOperand &operand : op->getOpOperands()) {

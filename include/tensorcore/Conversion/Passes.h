@@ -11,12 +11,21 @@ class GenericOp;
 } // namespace mlir::linalg
 
 namespace mlir::tensorcore {
+class AttentionOp;
 class ContractionOp;
 
 /// Adds the product of `factors` to `sum`, in the element type of that. They
 /// are the op's `a` and `b` or, if it has groups, one group's slices of them.
 linalg::GenericOp buildContraction(OpBuilder &builder, ContractionOp op,
                                    ValueRange factors, Value sum);
+
+/// Turns the f32 `sums` of an attention's products into its scores, in
+/// `scores`. Those that are hidden are minus infinity.
+linalg::GenericOp buildScores(OpBuilder &builder, AttentionOp op, Value sums,
+                              Value scores);
+
+/// Writes the op as its products, its softmax and its weighted values.
+void lowerToLinalg(AttentionOp op);
 
 /// The name of the host function that the function `name` becomes.
 std::string getHostFunctionName(StringRef name);

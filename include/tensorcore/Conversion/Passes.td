@@ -33,8 +33,8 @@ def TensorCoreToLinalgPass : Pass<"tensorcore-to-linalg", "ModuleOp"> {
     does.
   }];
   let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
-                           "linalg::LinalgDialect", "memref::MemRefDialect",
-                           "scf::SCFDialect", "tensor::TensorDialect"];
+                           "linalg::LinalgDialect", "math::MathDialect",
+                           "memref::MemRefDialect", "scf::SCFDialect", "tensor::TensorDialect"];
 }
 
 def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {

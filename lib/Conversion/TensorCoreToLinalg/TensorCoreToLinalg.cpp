@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -199,7 +200,7 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
   return onTensors ? loop.getResult(1) : sum;
 }
 
-static void lowerToLinalg(ContractionOp op) {
+static void lowerContraction(ContractionOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value sum = op.getC();
   bool inPlace =
@@ -237,6 +238,7 @@ struct TensorCoreToLinalg
       if (op.getAmax())
         expandAmax(op);
     });
+    getOperation().walk(lowerContraction);
     getOperation().walk(lowerToLinalg);
   }
 };

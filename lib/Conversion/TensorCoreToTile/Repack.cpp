@@ -92,13 +92,12 @@ static MemRefType getCommonType(MemRefType view, int64_t paddedColumns) {
       view.getMemorySpace());
 }
 
-static Value ensureAligned(ImplicitLocOpBuilder &b, Value view,
-                           const Matrix &matrix) {
-  if (!matrix.aligned)
-    return repack(b, view, /*toLines=*/true);
+Value tensorcore::ensureAligned(ImplicitLocOpBuilder &b, Value view) {
   Int aligned = hasAlignedRows(b, view);
   if (aligned.getConstant() == 1)
     return view;
+  if (aligned.getConstant() == 0)
+    return repack(b, view, /*toLines=*/true);
 
   auto type = cast<MemRefType>(view.getType());
   int64_t columns = type.getShape().back();
@@ -106,7 +105,8 @@ static Value ensureAligned(ImplicitLocOpBuilder &b, Value view,
   MemRefType common = getCommonType(
       type, dynamic ? columns
                     : int64_t(llvm::alignTo(
-                          columns, kVectorBytes / getByteWidth(matrix.type))));
+                          columns,
+                          kVectorBytes / getByteWidth(type.getElementType()))));
   auto unify = [&](Value chosen) {
     return SmallVector<Value>{b.createOrFold<memref::CastOp>(common, chosen)};
   };
@@ -121,5 +121,6 @@ SmallVector<Value, 3> tensorcore::repackIfNeeded(ImplicitLocOpBuilder &b,
                                                  int64_t pieces) {
   if (matrix.converts())
     return convert(b, view, getType(b.getContext(), matrix.type), pieces);
-  return {ensureAligned(b, view, matrix)};
+  return {matrix.aligned ? ensureAligned(b, view)
+                         : repack(b, view, /*toLines=*/true)};
 }

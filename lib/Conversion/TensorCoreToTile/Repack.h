@@ -12,6 +12,9 @@ namespace mlir::tensorcore {
 SmallVector<Value, 3> repackIfNeeded(ImplicitLocOpBuilder &b, Value view,
                                      const Matrix &matrix, int64_t pieces);
 
+/// `view`, or where its rows turn out to be misaligned, a copy of it.
+Value ensureAligned(ImplicitLocOpBuilder &b, Value view);
+
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_REPACK_H

@@ -1,5 +1,6 @@
 //===- TensorCoreToTile.cpp - Kernels and launches ------------------------===//
 
+#include "Attention/Launch.h"
 #include "ConvolutionProduct.h"
 #include "Depthwise.h"
 #include "MainLoop.h"
@@ -96,7 +97,7 @@ static LogicalResult launchParts(
 static LogicalResult emitProducts(ImplicitLocOpBuilder &b, ContractionOp op,
                                   const Problem &own,
                                   const std::optional<Schedule> &schedule) {
-  if (failed(checkOverlap(b, op)))
+  if (failed(checkOverlap(b, op.getDestinations(), op->getOperands())))
     return failure();
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
   if (!schedule)
@@ -175,11 +176,14 @@ namespace {
 struct TensorCoreToTile
     : tensorcore::impl::TensorCoreToTilePassBase<TensorCoreToTile> {
   void runOnOperation() override {
-    SmallVector<ContractionOp> ops;
-    getOperation().walk([&](ContractionOp op) { ops.push_back(op); });
-    for (ContractionOp op : ops)
-      if (failed(lowerToLaunches(op)))
+    SmallVector<ScheduledOp> ops;
+    getOperation().walk([&](ScheduledOp op) { ops.push_back(op); });
+    for (Operation *op : ops) {
+      auto attention = dyn_cast<AttentionOp>(op);
+      if (failed(attention ? lowerAttention(attention)
+                           : lowerToLaunches(cast<ContractionOp>(op))))
         return signalPassFailure();
+    }
     // Folding leaves many constants behind.
     IRRewriter rewriter(&getContext());
     if (!ops.empty())

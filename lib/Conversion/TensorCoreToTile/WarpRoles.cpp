@@ -1,6 +1,7 @@
 //===- WarpRoles.cpp - Producer and consumer warps ------------------------===//
 
 #include "MainLoop.h"
+#include "Roles.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -148,21 +149,9 @@ void tensorcore::emitWarpRoles(MainLoop &loop) {
   Turns turns(b, schedule);
   BlockWork all = loop.start();
 
-  RegisterPlan plan = planRegisters(schedule);
-  auto roles = RolesOp::create(
-      b, {schedule.getConsumerWarps(), plan.producerWarps},
-      {schedule.getTeams(), 1},
-      plan.reallocates()
-          ? b.getDenseI64ArrayAttr({plan.consumer, plan.producer})
-          : DenseI64ArrayAttr(),
-      /*rolesCount=*/2);
-  OpBuilder::InsertionGuard guard(b);
-  auto enter = [&](unsigned role) {
-    Block *body =
-        b.createBlock(&roles.getRegion(role), {}, b.getI32Type(), b.getLoc());
-    return Int(b, body->getArgument(0));
-  };
-  emitConsumer(loop, all, turns, enter(0));
-  enter(1);
-  emitProducer(loop, all);
+  emitRoles(
+      b, schedule.getConsumerWarps(), schedule.getTeams(),
+      planRegisters(schedule),
+      [&](Int team) { emitConsumer(loop, all, turns, team); },
+      [&] { emitProducer(loop, all); });
 }

@@ -1,6 +1,7 @@
 //===- Elements.cpp - One thread's elements -------------------------------===//
 
 #include "Thread.h"
+#include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -221,6 +222,32 @@ LogicalResult tile::lower(Thread &t, PutOp op) {
   ElementRun(t, op.getDestination(), op.getIndices(), op.getEnd(),
              int64_t(op.getElements().size()))
       .store(op.getElements());
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, ElementsOp op) {
+  t.values.map(op.getElements(), unpackRegisters(t.b, t.get(op.getValue())));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, FromElementsOp op) {
+  auto registers = llvm::map_to_vector(op.getElements(),
+                                       [&](Value each) { return t.get(each); });
+  if (auto factor = dyn_cast<FactorType>(op.getType())) {
+    Type type = factor.getElementType();
+    if (factor.getMatrices()) {
+      SmallVector<Value> wide = std::exchange(registers, {});
+      for (size_t first = 0; first < wide.size(); first += 2)
+        registers.push_back(LLVM::BitcastOp::create(
+            t.b, t.b.getI32Type(),
+            t.pack({convertFloat(t.b, wide[first], type),
+                    convertFloat(t.b, wide[first + 1], type)})));
+    } else {
+      for (Value &element : registers)
+        element = widenFactor(t.b, element, type, element.getType());
+    }
+  }
+  t.set(op, packRegisters(t.b, registers));
   return success();
 }
 

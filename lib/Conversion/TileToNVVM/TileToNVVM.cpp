@@ -76,11 +76,11 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
-            CopyWaitOp, ExchangeOp, FoldOp, GetOp, IndexOp, LeaderOp, LoadOp,
-            MultiplyAsyncOp, MultiplyHeldOp, MultiplyOp, MultiplyWaitOp,
-            PrefetchOp, PutOp, ReadPositionsOp, SpillOp, StoreWaitOp, SyncOp,
-            tile::ThreadIdOp, UndefinedOp, ZerosOp>(
-          [&](auto typed) { return lower(t, typed); })
+            CopyWaitOp, ElementsOp, ExchangeOp, FoldOp, tile::FromElementsOp,
+            GetOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp, MultiplyHeldOp,
+            MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp, ReadPositionsOp,
+            SpillOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, UndefinedOp,
+            ZerosOp>([&](auto typed) { return lower(t, typed); })
       .Case<ReadOp, RolesOp, StoreOp, TabulateOp>([&](auto typed) {
         return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });

@@ -1,4 +1,5 @@
 tensorcore_library(TensorCoreDialect
+  IR/Attention.cpp
   IR/Attributes.cpp
   IR/Bufferization.cpp
   IR/Convolution.cpp
@@ -15,6 +16,8 @@ tensorcore_library(TensorCoreTransforms
   Transforms/ApplyTuning.cpp
   Transforms/Arithmetic.cpp
   Transforms/Arrangement.cpp
+  Transforms/AttentionSchedule.cpp
+  Transforms/AttentionSearch.cpp
   Transforms/Bufferize.cpp
   Transforms/Calibration.cpp
   Transforms/Checks.cpp
@@ -28,6 +31,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Explain.cpp
   Transforms/FilterPacking.cpp
   Transforms/Finish.cpp
+  Transforms/Fusion/Attention.cpp
   Transforms/Fusion/Buffers.cpp
   Transforms/Fusion/Consumers.cpp
   Transforms/Fusion/Elementwise.cpp
@@ -36,6 +40,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Fusion/Gates.cpp
   Transforms/Fusion/Producers.cpp
   Transforms/Fusion/Rows.cpp
+  Transforms/Fusion/Softmax.cpp
   Transforms/Guards.cpp
   Transforms/HostValues.cpp
   Transforms/ImplicitGemm.cpp

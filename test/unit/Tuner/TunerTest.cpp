@@ -183,6 +183,23 @@ TEST_F(TunerTest, KeepsTheFastestForLaterCompiles) {
   EXPECT_THAT(compile(), Not(hasStages(2)));
 }
 
+TEST_F(TunerTest, TunesAnAttentionOfDynamicSizes) {
+  constexpr const char *kAttention = R"(
+!q = memref<1x2x1x16xf16>
+!k = memref<1x1x?x16xf16>
+func.func @f(%q: !q, %k: !k {tensorcore.ranges = [#tensorcore.range<dim = 2, min = 1, max = 300>]}, %o: !q) {
+  tensorcore.attention ins(%q, %k, %k : !q, !k, !k) outs(%o : !q)
+  return
+})";
+  card.costs[1] = {9, 1};
+  set("tune-candidates", "attention:3");
+  EXPECT_THAT(compile(kAttention), AllOf(HasSubstr("among 3 candidates"),
+                                         Not(HasSubstr("warning"))));
+  EXPECT_THAT(compile("// Another file\n" + std::string(kAttention)),
+              HasSubstr("among 3 candidates"));
+  EXPECT_EQ(card.loads, 3);
+}
+
 TEST_F(TunerTest, NoiseChangesNothing) {
   card.costs[2].us = 8.95;
   EXPECT_THAT(compile(), Not(hasStages(2)));

@@ -51,7 +51,7 @@ static void attachModels(MLIRContext &context) {
 void tensorcore::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TensorCoreDialect *) {
     attachModels<GemmOp, GroupedGemmOp, ConvOp, ConvDataGradOp,
-                 ConvFilterGradOp, PackOp, UnpackOp, PruneOp, CompressOp>(
-        *context);
+                 ConvFilterGradOp, PackOp, UnpackOp, PruneOp, CompressOp,
+                 AttentionOp>(*context);
   });
 }

@@ -35,7 +35,7 @@ void TensorCoreDialect::initialize() {
   declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
                             GroupedGemmOp, ConvOp, ConvDataGradOp,
                             ConvFilterGradOp, PackOp, UnpackOp, PruneOp,
-                            CompressOp>();
+                            CompressOp, AttentionOp>();
 }
 
 LogicalResult

@@ -2,6 +2,8 @@
 
 #include "Decision.h"
 #include "mlir/Parser/Parser.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 
 namespace mlir::tensorcore {
@@ -30,19 +32,19 @@ static void describeArray(raw_ostream &os, MemRefType type) {
   print(type.getStridesAndOffset().first, ":");
 }
 
-// Stored results are found by this text, so it must not change between
-// releases.
-std::string tensorcore::describeProblem(ContractionOp op,
-                                        const Problem &problem,
-                                        const Policy &policy) {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  os << op->getName().stripDialect() << "(";
-  llvm::interleaveComma(op->getOperandTypes(), os, [&](Type type) {
-    auto array = dyn_cast<MemRefType>(type);
-    array ? describeArray(os, array) : type.print(os);
-  });
-  os << ") on " << problem.target.chip->name;
+static void describeSizes(raw_ostream &os, Operation *op) {
+  if (auto attention = dyn_cast<AttentionOp>(op)) {
+    using Sizes = AttentionProblem::Sizes;
+    AttentionProblem problem(attention);
+    for (auto [size, name] : {std::pair(&Sizes::batch, "batch"),
+                              std::pair(&Sizes::queries, "queries"),
+                              std::pair(&Sizes::keys, "keys")})
+      if (problem.least.*size != problem.most.*size)
+        os << "; " << name << " " << problem.least.*size << " to "
+           << problem.most.*size;
+    return;
+  }
+  Problem problem = *getProblem(cast<ContractionOp>(op));
   for (auto [extent, name] :
        llvm::zip_equal(kExtents, std::array{"batch", "M", "N", "K"}))
     if (!problem.isStatic(extent))
@@ -51,6 +53,20 @@ std::string tensorcore::describeProblem(ContractionOp op,
   for (auto [matrix, name] : llvm::zip(problem.matrices, StringRef("abc")))
     if (!matrix.aligned)
       os << "; " << name << " unaligned";
+}
+
+// Stored results are found by this text, so it must not change between
+// releases.
+std::string tensorcore::describeProblem(ScheduledOp op, const Policy &policy) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  os << op->getName().stripDialect() << "(";
+  llvm::interleaveComma(op->getOperandTypes(), os, [&](Type type) {
+    auto array = dyn_cast<MemRefType>(type);
+    array ? describeArray(os, array) : type.print(os);
+  });
+  os << ") on " << getTarget(op).chip->name;
+  describeSizes(os, op);
   for (NamedAttribute field :
        cast<DictionaryAttr>(op->getPropertiesAsAttribute())) {
     if (field.getName() == "operandSegmentSizes" || field.getName() == "bounds")
@@ -59,9 +75,12 @@ std::string tensorcore::describeProblem(ContractionOp op,
     if (!isa<UnitAttr>(field.getValue()))
       os << " " << field.getValue();
   }
+  auto product = dyn_cast<ContractionOp>(*op);
   for (Region &region : op->getRegions()) {
     if (!region.empty())
-      os << (&region == &op.getEpilogue() ? "; epilogue" : "; prologue");
+      os << (!product                            ? "; scores"
+             : &region == &product.getEpilogue() ? "; epilogue"
+                                                 : "; prologue");
     for (Operation &inner : region.getOps())
       if (!inner.hasTrait<OpTrait::ConstantLike>() && !isa<YieldOp>(inner))
         os << " " << inner.getName().stripDialect();
@@ -73,7 +92,28 @@ std::string tensorcore::describeProblem(ContractionOp op,
   return text;
 }
 
-LogicalResult tensorcore::applySchedule(ContractionOp op, StringRef schedule,
+SmallVector<ScheduleAttr>
+tensorcore::listSchedules(ScheduledOp op, const Policy &policy, int64_t count) {
+  SmallVector<ScheduleAttr> best;
+  if (auto attention = dyn_cast<AttentionOp>(*op)) {
+    AttentionProblem problem(attention);
+    if (auto ranked = rankSchedules(problem, policy); succeeded(ranked))
+      for (const RankedAttention &each : ArrayRef(*ranked).take_front(count))
+        best.push_back(each.schedule.getAttr());
+    return best;
+  }
+  auto product = cast<ContractionOp>(*op);
+  FailureOr<Problem> problem = getProblem(product);
+  if (failed(problem))
+    return best;
+  if (auto ranked = rankSchedules(product, *problem, policy); succeeded(ranked))
+    for (const Schedule &each : ArrayRef(*ranked).take_front(count))
+      best.push_back(
+          Pins(product).record(each, Decision::Tiles).getAttr(op.getContext()));
+  return best;
+}
+
+LogicalResult tensorcore::applySchedule(ScheduledOp op, StringRef schedule,
                                         const Policy &policy) {
   ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
   // `parseAttribute` would print its errors.
@@ -85,7 +125,8 @@ LogicalResult tensorcore::applySchedule(ContractionOp op, StringRef schedule,
                     : nullptr;
   if (!parsed)
     return failure();
-  Pins own(op), both(parsed);
+  ScheduleAttr before = op.getScheduleAttr();
+  Pins own(before), both(parsed);
   std::tie(both.instruction, both.load, both.repack, both.store,
            both.swizzles) =
       std::tie(own.instruction, own.load, own.repack, own.store, own.swizzles);
@@ -101,12 +142,10 @@ LogicalResult tensorcore::applySchedule(ContractionOp op, StringRef schedule,
   compare(own.roles, both.roles);
   compare(own.swap, both.swap);
 
-  both.writeTo(op);
-  FailureOr<Problem> problem = getProblem(op);
-  if (agrees && succeeded(problem) &&
-      succeeded(findSchedules(op, *problem, policy)))
+  op.setScheduleAttr(both.getAttr(op.getContext()));
+  if (agrees && !listSchedules(op, policy, 1).empty())
     return success();
-  own.writeTo(op);
+  op.setScheduleAttr(before);
   return failure();
 }
 
@@ -117,18 +156,18 @@ struct ApplyTuning : tensorcore::impl::ApplyTuningPassBase<ApplyTuning> {
   void runOnOperation() override {
     if (database.empty() || gpu.empty())
       return markAllAnalysesPreserved();
-    if (failed(decideEach(getOperation(),
-                          [&](ContractionOp op) { return apply(op); })))
+    if (failed(decideEach<ScheduledOp>(
+            getOperation(), [&](ScheduledOp op) { return apply(op); })))
       signalPassFailure();
   }
 
-  LogicalResult apply(ContractionOp op) const {
-    FailureOr<Problem> problem = getProblem(op);
-    if (failed(problem))
+  LogicalResult apply(ScheduledOp op) const {
+    auto product = dyn_cast<ContractionOp>(*op);
+    if (product ? failed(getProblem(product)) : failed(requireBuffers(op)))
       return failure();
     Policy policy{workspaceLimit, batchInvariant, {}};
     TuningDatabase results(database);
-    TuningKey key{gpu, describeProblem(op, *problem, policy), objective};
+    TuningKey key{gpu, describeProblem(op, policy), objective};
     auto found = results.find(key);
     if (found && !*found && key.objective != Objective::Time) {
       key.objective = Objective::Time;

@@ -173,7 +173,7 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
     return success();
   }
 
-  WalkResult checkPlace(ContractionOp op) {
+  WalkResult checkPlace(ScheduledOp op) {
     auto function = op->getParentOfType<func::FuncOp>();
     if (function && function->getParentOp() == getOperation())
       return WalkResult::advance();
@@ -189,7 +189,7 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
 
   LogicalResult bufferize() {
     if (getOperation()
-            .walk([&](ContractionOp op) { return checkPlace(op); })
+            .walk([&](ScheduledOp op) { return checkPlace(op); })
             .wasInterrupted() ||
         failed(runPass(createConvertElementwiseToLinalgPass())))
       return failure();

@@ -24,6 +24,7 @@ static std::string getArrayName(ContractionOp op, Value array) {
   return array == op.getC()        ? "outs"
          : array == op.getA()      ? "a"
          : array == op.getB()      ? "b"
+         : array == op.getGroups() ? "groups"
          : array == op.getScaleA() ? "scale_a"
          : array == op.getScaleB() ? "scale_b"
                                    : "an extra";
@@ -52,6 +53,22 @@ LogicalResult tensorcore::checkGeometry(ImplicitLocOpBuilder &b,
   return success(ok);
 }
 
+LogicalResult
+tensorcore::checkSameSize(ImplicitLocOpBuilder &b, ArrayRef<OperandDim> loop,
+                          StringRef name,
+                          function_ref<std::string(Value)> nameArray) {
+  Int first = getSize(b, loop[0].array, loop[0].dim);
+  for (OperandDim dim : llvm::drop_begin(loop)) {
+    Int size = getSize(b, dim.array, dim.dim);
+    if (failed(emitRequire(b, size == first,
+                           name + " is {} in " + nameArray(loop[0].array) +
+                               ", but {} in " + nameArray(dim.array),
+                           {first, size})))
+      return failure();
+  }
+  return success();
+}
+
 LogicalResult tensorcore::checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
                                      const Problem &problem) {
   SmallVector<SmallVector<OperandDim>> loops = op.getSharedSizes();
@@ -67,19 +84,9 @@ LogicalResult tensorcore::checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
     names.push_back("the number of groups");
 
   bool ok = !conv || succeeded(checkGeometry(b, *conv));
-  for (auto [loop, name] : llvm::zip_equal(loops, names)) {
-    Int first = getSize(b, loop[0].array, loop[0].dim);
-    for (OperandDim dim : llvm::drop_begin(loop)) {
-      Int size = getSize(b, dim.array, dim.dim);
-      ok &= succeeded(emitRequire(
-          b, size == first,
-          name + " is {} in " + getArrayName(op, loop[0].array) +
-              ", but {} in " +
-              (dim.array == op.getGroups() ? "groups"
-                                           : getArrayName(op, dim.array)),
-          {first, size}));
-    }
-  }
+  for (auto [loop, name] : llvm::zip_equal(loops, names))
+    ok &= succeeded(checkSameSize(
+        b, loop, name, [&](Value array) { return getArrayName(op, array); }));
   for (unsigned factor : {0, 1}) {
     auto [scales, extent] = op.getBlockScales(factor);
     if (!scales)
@@ -163,9 +170,10 @@ static Int areDisjoint(ImplicitLocOpBuilder &b, Value input, Value result) {
 }
 
 LogicalResult tensorcore::checkOverlap(ImplicitLocOpBuilder &b,
-                                       ContractionOp op) {
-  for (Value result : op.getDestinations())
-    for (Value other : op->getOperands())
+                                       ValueRange results,
+                                       ValueRange operands) {
+  for (Value result : results)
+    for (Value other : operands)
       if (other != result &&
           getViewOrigin(other).buffer == getViewOrigin(result).buffer &&
           failed(emitRequire(b, areDisjoint(b, other, result),

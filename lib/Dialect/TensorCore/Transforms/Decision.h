@@ -13,16 +13,15 @@ namespace mlir::tensorcore {
 
 /// Calls `decide` on every op that takes a schedule, also after a failure, so
 /// that one run reports all that is wrong.
-inline LogicalResult
-decideEach(ModuleOp module, function_ref<LogicalResult(ContractionOp)> decide) {
-  SmallVector<ContractionOp> ops;
-  module.walk([&](ContractionOp op) {
-    if (!runsPlain(op))
+template <typename Op = ContractionOp, typename Decide>
+LogicalResult decideEach(ModuleOp module, Decide decide) {
+  SmallVector<Op> ops;
+  module.walk([&](Op op) {
+    if (takesSchedule(op))
       ops.push_back(op);
   });
-  return success(llvm::count_if(ops, [&](ContractionOp op) {
-                   return failed(decide(op));
-                 }) == 0);
+  return success(
+      llvm::count_if(ops, [&](Op op) { return failed(decide(op)); }) == 0);
 }
 
 inline FailureOr<Policy> readPolicy(ModuleOp module, int64_t workspaceLimit,

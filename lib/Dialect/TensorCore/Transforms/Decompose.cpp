@@ -17,16 +17,6 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// A temporary that `map` takes the indices of `whole` onto, filled.
-static Value buildFilled(ImplicitLocOpBuilder &b, Value whole, AffineMap map,
-                         TypedAttr value) {
-  Value empty = allocateLike(
-      b, whole, applyPermutationMap<OpFoldResult>(map, getSizes(b, whole)),
-      value.getType());
-  return getOutput(linalg::FillOp::create(
-      b, Value(arith::ConstantOp::create(b, value)), empty));
-}
-
 /// It computes in f32 at least, and rounds once.
 static void decomposeSoftmax(linalg::SoftmaxOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);

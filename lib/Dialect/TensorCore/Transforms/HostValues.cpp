@@ -10,7 +10,7 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-LogicalResult tensorcore::requireBuffers(ContractionOp op) {
+LogicalResult tensorcore::requireBuffers(ScheduledOp op) {
   if (!op.hasPureBufferSemantics())
     return emitError(
         op.getLoc(),

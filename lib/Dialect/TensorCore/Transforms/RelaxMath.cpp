@@ -94,6 +94,8 @@ struct RelaxMath : tensorcore::impl::RelaxMathPassBase<RelaxMath> {
 
   void runOnOperation() override {
     visit(*getOperation());
+    // Its weights are rounded to 16 bits.
+    getOperation().walk([](AttentionOp op) { op.setApproximate(true); });
     paths.clear();
   }
 

@@ -224,7 +224,7 @@ static int64_t getUnifiedRegisters(const Schedule &s) {
 }
 
 /// Each quarter of an SM has its own registers and takes every fourth warp.
-static int64_t getRegisterLimit(int64_t residentWarps) {
+int64_t tensorcore::getRegisterLimit(int64_t residentWarps) {
   return llvm::alignDown(
       kRegistersPerSM / (kWarpSize * kWarpsPerWarpgroup) /
           llvm::divideCeilSigned(residentWarps, kWarpsPerWarpgroup),
@@ -269,10 +269,15 @@ RegisterPlan tensorcore::planRegisters(const Schedule &s) {
                              kMaxRegistersPerThread);
     return {0, limit, limit, limit};
   }
+  return planRoleRegisters(s.getConsumerWarps(), getNeededRegisters(s));
+}
+
+RegisterPlan tensorcore::planRoleRegisters(int64_t consumerWarps,
+                                           int64_t needed) {
   // A lone producer warp costs as much as a warpgroup.
-  int64_t groups = s.getConsumerWarps() / kWarpsPerWarpgroup;
-  int64_t atLaunch = getRegisterLimit(s.getConsumerWarps() + 1);
-  if (groups == 1 || getNeededRegisters(s) <= atLaunch) {
+  int64_t groups = consumerWarps / kWarpsPerWarpgroup;
+  int64_t atLaunch = getRegisterLimit(consumerWarps + 1);
+  if (groups == 1 || needed <= atLaunch) {
     atLaunch = std::min(atLaunch, kMaxRegistersPerThread);
     return {1, atLaunch, atLaunch, atLaunch};
   }

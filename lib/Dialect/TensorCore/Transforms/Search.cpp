@@ -1,6 +1,7 @@
 //===- Search.cpp - Finding a schedule ------------------------------------===//
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 
 #include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
@@ -398,4 +399,9 @@ FailureOr<Schedule> tensorcore::readSchedule(ContractionOp op,
   if (failed(legal))
     return failure();
   return legal->front();
+}
+
+bool tensorcore::takesSchedule(Operation *op) {
+  auto product = dyn_cast<ContractionOp>(op);
+  return product ? !runsPlain(product) : isa<ScheduledOp>(op);
 }

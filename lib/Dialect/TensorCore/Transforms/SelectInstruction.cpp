@@ -1,7 +1,8 @@
 //===- SelectInstruction.cpp - Chooses the instruction --------------------===//
 
 #include "Decision.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_SELECTINSTRUCTIONPASS
@@ -75,8 +76,41 @@ struct SelectInstruction
 
   void runOnOperation() override {
     if (failed(decideEach(getOperation(),
-                          [&](ContractionOp op) { return select(op); })))
+                          [&](ContractionOp op) { return select(op); })) ||
+        failed(decideEach<AttentionOp>(
+            getOperation(), [&](AttentionOp op) { return select(op); })))
       signalPassFailure();
+  }
+
+  LogicalResult fallBack(Operation *op, StringRef reason) {
+    if (requireTensorCores)
+      return emitError(op->getLoc(), "require-tensor-cores is set, but ")
+             << reason;
+    emitRemark(op->getLoc(), "falling back to fma: ") << reason;
+    explain(op, "instruction", "fma, because {0}", reason);
+    return success();
+  }
+
+  /// Choosing the tiles records it, and reports a pinned one that is missing.
+  LogicalResult select(AttentionOp op) {
+    if (failed(requireBuffers(op)))
+      return failure();
+    AttentionProblem problem(op);
+    StringRef chip = problem.target.chip->name;
+    StringRef type = tensorcore::getName(*getHardwareType(problem.element));
+    if (std::optional<InstructionKind> pinned =
+            Pins(op.getScheduleAttr()).instruction)
+      explain(op, "instruction", "{0} (pinned)", *pinned);
+    else if (Family family = problem.findInstruction()->family;
+             family != Family::Fma)
+      explain(op, "instruction", "{0}, the fastest that {1} has for {2}",
+              InstructionKind(family), chip, type);
+    else
+      return fallBack(
+          op, llvm::formatv("no tensor-core kernel multiplies {0} on {1}", type,
+                            chip)
+                  .str());
+    return success();
   }
 
   LogicalResult select(ContractionOp op) {
@@ -95,12 +129,9 @@ struct SelectInstruction
               tensorcore::getName(chosen.multiply),
               Pins(op).load || !problem->tmaObstacle.empty() ? " and its loads"
                                                              : "");
-    } else if (requireTensorCores) {
-      return emitError(op.getLoc(), "require-tensor-cores is set, but ")
-             << reason;
+    } else if (failed(fallBack(op, reason))) {
+      return failure();
     } else {
-      emitRemark(op.getLoc(), "falling back to fma: ") << reason;
-      explain(op, "instruction", "fma, because {0}", reason);
       chosen.family = Family::Fma;
     }
     if (chosen.family != Family::Fma)

@@ -1,6 +1,7 @@
 //===- SelectTiles.cpp - Chooses tiles ------------------------------------===//
 
 #include "Decision.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 
@@ -87,6 +88,35 @@ static LogicalResult selectTiles(ContractionOp op, const Policy &policy) {
   return success();
 }
 
+static LogicalResult selectTiles(AttentionOp op, const Policy &policy) {
+  AttentionProblem problem(op);
+  auto ranked = rankSchedules(problem, policy);
+  if (failed(ranked))
+    return failure();
+  const AttentionSchedule &best = ranked->front().schedule;
+  explain(
+      op, "tile",
+      "{0} queries by {1} keys, the best of {2} schedules: predicted {3:f1} us",
+      best.tile.row, best.tile.column, ranked->size(),
+      ranked->front().seconds * 1e6);
+  explain(op, "warps", "{0} {1}, in {2} registers", best.warps, best.roles,
+          best.getRegisters().consumer);
+  explain(op, "stages", "{0}, by {1}, in {2} of {3} bytes of shared memory",
+          best.stages, best.load, best.getSharedBytes(),
+          problem.target.chip->sharedBytesPerBlock);
+  if (problem.packing > 1)
+    explain(op, "heads", "{0} share a tile, and read their keys once",
+            problem.packing);
+  if (best.splitK > 1)
+    explain(op, "split",
+            "the keys in {0}{1} parts, which a second kernel joins in order",
+            problem.isStatic() ? "" : "up to ", best.splitK);
+  if (!best.repacks)
+    explain(op, "repack", "none, so a call with misaligned rows is refused");
+  op.setScheduleAttr(best.getAttr());
+  return success();
+}
+
 namespace {
 struct SelectTiles : tensorcore::impl::SelectTilesPassBase<SelectTiles> {
   using Base::Base;
@@ -95,8 +125,10 @@ struct SelectTiles : tensorcore::impl::SelectTilesPassBase<SelectTiles> {
     FailureOr<Policy> policy =
         readPolicy(getOperation(), workspaceLimit, batchInvariant, calibration);
     if (failed(policy) ||
-        failed(decideEach(getOperation(), [&](ContractionOp op) {
-          return selectTiles(op, *policy);
+        failed(decideEach<ScheduledOp>(getOperation(), [&](Operation *op) {
+          auto attention = dyn_cast<AttentionOp>(op);
+          return attention ? selectTiles(attention, *policy)
+                           : selectTiles(cast<ContractionOp>(op), *policy);
         })))
       signalPassFailure();
   }

@@ -196,3 +196,12 @@ Value tensorcore::buildQuantize(ImplicitLocOpBuilder &b, Value input,
                              elements.back().getType());
       }));
 }
+
+Value tensorcore::buildFilled(ImplicitLocOpBuilder &b, Value whole,
+                              AffineMap map, TypedAttr value) {
+  Value empty = allocateLike(
+      b, whole, applyPermutationMap<OpFoldResult>(map, getSizes(b, whole)),
+      value.getType());
+  return getOutput(linalg::FillOp::create(
+      b, Value(arith::ConstantOp::create(b, value)), empty));
+}

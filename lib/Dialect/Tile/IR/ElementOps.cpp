@@ -33,3 +33,24 @@ LogicalResult ExchangeOp::verify() {
     return emitOpError("returns the types that it takes");
   return success();
 }
+
+LogicalResult ElementsOp::verify() {
+  FragmentType type = getValue().getType();
+  if (!llvm::equal(getResultTypes(),
+                   SmallVector<Type>(type.getLayout().getSize(Index::Register),
+                                     type.getElementType())))
+    return emitOpError("must give each of a thread's elements");
+  return success();
+}
+
+LogicalResult FromElementsOp::verify() {
+  auto sums = dyn_cast<FragmentType>(getType());
+  auto factor = dyn_cast<FactorType>(getType());
+  if (sums ? !sums.getElementType().isF32()
+           : getByteWidth(factor.getElementType()) != 2)
+    return emitOpError("makes sums of f32, or 16-bit factors");
+  if (getNumOperands() !=
+      (sums ? sums.getLayout() : factor.getLayout()).getSize(Index::Register))
+    return emitOpError("must take each of a thread's elements");
+  return success();
+}

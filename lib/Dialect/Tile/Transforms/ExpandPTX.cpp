@@ -175,12 +175,23 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
   return success();
 }
 
+/// Only a softmax leaves the flag on this op. Its subnormal weights count for
+/// nothing, and care for them would triple the instructions.
+static LogicalResult expandPower(LLVM::Exp2Op op, PatternRewriter &rewriter) {
+  if (!bitEnumContainsAll(op.getFastmathFlags(), LLVM::FastmathFlags::afn))
+    return failure();
+  rewriter.replaceOp(op,
+                     callIntrinsic(rewriter, op.getLoc(),
+                                   "llvm.nvvm.ex2.approx.ftz.f32", op.getIn()));
+  return success();
+}
+
 namespace {
 struct ExpandPTX : tile::impl::ExpandPTXPassBase<ExpandPTX> {
   void runOnOperation() override {
     RewritePatternSet list(&getContext());
     list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
-    list.add(expandDivision);
+    list.add(expandDivision).add(expandPower);
     populateNVVMToLLVMConversionPatterns(list);
     FrozenRewritePatternSet patterns(std::move(list));
     getOperation().walk([&](FunctionOpInterface function) {

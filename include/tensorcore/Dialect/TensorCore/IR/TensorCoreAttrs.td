@@ -95,6 +95,17 @@ def TensorCore_FilterOrder : TensorCore_Enum<"FilterOrder",
   I32EnumCase<"HWIO", 2, "hwio">
 ]>;
 
+def TensorCore_Corner : TensorCore_Enum<"Corner",
+    "where the diagonal of a causal mask starts", [
+  I32EnumCase<"UpperLeft", 0, "upper_left">,
+  I32EnumCase<"LowerRight", 1, "lower_right">
+]>;
+
+def TensorCore_CornerAttr : EnumAttr<TensorCore_Dialect, TensorCore_Corner, "corner"> {
+  let summary = "Where the diagonal of a causal mask starts";
+  let description = "`upper_left` or `lower_right`. See `attention`.";
+}
+
 class TensorCore_Attr<string name, string attrMnemonic>
     : AttrDef<TensorCore_Dialect, name> {
   let mnemonic = attrMnemonic;
@@ -210,6 +221,8 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     boundaries. An operand that lacks them is first copied to the workspace if
     `repack` names it, and otherwise refused. A result that lacks them is stored
     element by element.
+
+    An `attention` reads [some of the fields](attention.md#schedule).
   }];
   let parameters = (ins
     TensorCore_Optional<"InstructionKind",

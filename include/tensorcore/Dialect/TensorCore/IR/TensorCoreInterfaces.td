@@ -5,8 +5,22 @@
 
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 
+def TensorCore_ScheduledOpInterface
+    : OpInterface<"ScheduledOp", [DestinationStyleOpInterface]> {
+  let cppNamespace = "::mlir::tensorcore";
+  let description = [{
+    An op whose kernel a `#tensorcore.schedule` describes, and that the tuner
+    can time.
+  }];
+
+  let methods = [
+    InterfaceMethod<"May be null.", "ScheduleAttr", "getScheduleAttr">,
+    InterfaceMethod<"", "void", "setScheduleAttr", (ins "ScheduleAttr":$a)>
+  ];
+}
+
 def TensorCore_ContractionOpInterface
-    : OpInterface<"ContractionOp", [DestinationStyleOpInterface]> {
+    : OpInterface<"ContractionOp", [TensorCore_ScheduledOpInterface]> {
   let cppNamespace = "::mlir::tensorcore";
   let description = [{
     An op that sums products of `a` and `b` into `c`: a product of the matrices
@@ -45,10 +59,8 @@ def TensorCore_ContractionOpInterface
     InterfaceMethod<"A convolution's, or null.", "GeometryAttr",
                     "getGeometryAttr", (ins), "", "return {};">,
     InterfaceMethod<"May be null.", "PrecisionAttr", "getPrecisionAttr">,
-    InterfaceMethod<"May be null.", "ScheduleAttr", "getScheduleAttr">,
     InterfaceMethod<"May be null.", "BoundsAttr", "getBoundsAttr">,
     InterfaceMethod<"", "void", "setPrecisionAttr", (ins "PrecisionAttr":$a)>,
-    InterfaceMethod<"", "void", "setScheduleAttr", (ins "ScheduleAttr":$a)>,
     InterfaceMethod<"", "void", "setBoundsAttr", (ins "BoundsAttr":$a)>,
     InterfaceMethod<"Only of a convolution.", "void", "setGeometryAttr",
                     (ins "GeometryAttr":$a), "",

@@ -480,11 +480,13 @@ def TensorCore_CompressOp : TensorCore_DestinationOp<"compress"> {
   let hasVerifier = 1;
 }
 
+include "tensorcore/Dialect/TensorCore/IR/AttentionOps.td"
+
 def TensorCore_YieldOp : Op<TensorCore_Dialect, "yield", [
     ParentOneOf<["GemmOp", "GroupedGemmOp", "ConvOp", "ConvDataGradOp",
-                 "ConvFilterGradOp"]>,
+                 "ConvFilterGradOp", "AttentionOp"]>,
     Pure, ReturnLike, Terminator]> {
-  let summary = "Gives the elements that an epilogue or a prologue computes";
+  let summary = "Gives the elements that a scalar region computes";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }

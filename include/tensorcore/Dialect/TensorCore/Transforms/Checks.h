@@ -16,13 +16,20 @@ LogicalResult emitRequire(ImplicitLocOpBuilder &b, Int condition,
 /// Requires that the output has a pixel for each window of the image.
 LogicalResult checkGeometry(ImplicitLocOpBuilder &b, const Convolution &conv);
 
+/// Requires that the dimensions of `loop` have one size, which is called
+/// `name`.
+LogicalResult checkSameSize(ImplicitLocOpBuilder &b, ArrayRef<OperandDim> loop,
+                            StringRef name,
+                            function_ref<std::string(Value)> nameArray);
+
 /// Requires that dynamic sizes agree, and lie where `problem` has them.
 LogicalResult checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
                          const Problem &problem);
 
-/// Requires that the result shares no element with an input. The runtime
+/// Requires that a result shares no element with an input. The runtime
 /// compares arguments, which leaves views of one buffer.
-LogicalResult checkOverlap(ImplicitLocOpBuilder &b, ContractionOp op);
+LogicalResult checkOverlap(ImplicitLocOpBuilder &b, ValueRange results,
+                           ValueRange operands);
 
 } // namespace mlir::tensorcore
 

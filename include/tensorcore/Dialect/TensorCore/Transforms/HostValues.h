@@ -13,7 +13,7 @@
 namespace mlir::tensorcore {
 
 /// Reports an op that is still on tensors, or on arrays that no GPU can hold.
-LogicalResult requireBuffers(ContractionOp op);
+LogicalResult requireBuffers(ScheduledOp op);
 
 /// The size of one of the op's loops.
 Int getLoopSize(ImplicitLocOpBuilder &b, ArrayRef<OperandDim> loop);

@@ -47,7 +47,9 @@ def FusePass : Pass<"tensorcore-fuse", "ModuleOp"> {
     Option<"contractionsOnly", "contractions-only", "bool", "false",
            "Leave the ops that join no contraction as they are">,
     Option<"selectedOnly", "selected-only", "bool", "false",
-           "Of those that could join one, take only those with tensorcore.select">
+           "Of those that could join one, take only those with tensorcore.select">,
+    Option<"attention", "attention", "bool", "true",
+           "Join two products and the softmax between them into an attention">
   ];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
@@ -58,7 +60,8 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
   let description = [{
     Gives the `afn` flag to each `exp`, `exp2`, `erf`, `tanh` and `rsqrt` whose
     result reaches only floats of 16 bits or fewer, through continuous ops. A
-    division gets it where only products and quotients lie between.
+    division gets it where only products and quotients lie between. An `attention`
+    becomes `approximate`.
   }];
 }
 
@@ -275,7 +278,8 @@ def SelectTilesPass : Pass<"tensorcore-select-tiles", "ModuleOp"> {
     Fills in `tile`, `warps`, `roles`, `stages`, `cluster`, `raster`, `swap`,
     `split_k` and `stream_k`. It enumerates the schedules that agree with the
     pinned fields, drops those that do not fit the chip or the options, and takes
-    the one with the lowest predicted time.
+    the one with the lowest predicted time. An `attention` gets its whole schedule
+    here.
   }];
   let options = kPolicyOptions;
 }

@@ -183,6 +183,12 @@ struct RegisterPlan {
 
 RegisterPlan planRegisters(const Schedule &schedule);
 
+/// For a producer beside consumers whose threads each need `needed`.
+RegisterPlan planRoleRegisters(int64_t consumerWarps, int64_t needed);
+
+/// The most registers that each thread can have, with so many warps on an SM.
+int64_t getRegisterLimit(int64_t residentWarps);
+
 /// The registers that a consumer thread needs so as not to spill.
 int64_t getNeededRegisters(const Schedule &schedule);
 

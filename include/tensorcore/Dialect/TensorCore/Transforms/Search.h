@@ -20,6 +20,9 @@ struct Policy {
   }
 };
 
+/// Whether it is a `ScheduledOp` that gets no plain kernel.
+bool takesSchedule(Operation *op);
+
 /// Why a schedule cannot run.
 struct Rejection {
   /// How many rules it passed first. Among rejected schedules, the one that

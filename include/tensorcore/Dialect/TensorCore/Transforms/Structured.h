@@ -97,6 +97,10 @@ linalg::GenericOp buildGeneric(
 linalg::GenericOp buildMap(ImplicitLocOpBuilder &b, ValueRange inputs,
                            Value output, ScalarBody body);
 
+/// A temporary that `map` takes the indices of `whole` onto, filled.
+Value buildFilled(ImplicitLocOpBuilder &b, Value whole, AffineMap map,
+                  TypedAttr value);
+
 linalg::LinalgOp buildZeros(ImplicitLocOpBuilder &b, Value output);
 
 /// Puts the largest magnitude in `input`, or a NaN of it, in the f32 `output`.

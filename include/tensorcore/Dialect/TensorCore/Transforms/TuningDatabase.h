@@ -37,13 +37,17 @@ struct TuningResult {
   bool supersedes(const TuningResult &other) const;
 };
 
-/// All that decides an op's best schedule on a given GPU, in one line.
-std::string describeProblem(ContractionOp op, const Problem &problem,
-                            const Policy &policy);
+/// All that decides an op's best schedule on a given GPU, in one line. These
+/// take ops whose instruction has been selected.
+std::string describeProblem(ScheduledOp op, const Policy &policy);
+
+/// The cost model's best, or fewer. Reports an op that has none.
+SmallVector<ScheduleAttr> listSchedules(ScheduledOp op, const Policy &policy,
+                                        int64_t count);
 
 /// Adds the fields of `schedule` to those that `op` has. Fails in silence, with
 /// `op` as it was, if that gives no schedule which `policy` allows.
-LogicalResult applySchedule(ContractionOp op, StringRef schedule,
+LogicalResult applySchedule(ScheduledOp op, StringRef schedule,
                             const Policy &policy);
 
 /// The database's files, and those that are exported, have this one format.

@@ -57,11 +57,31 @@ def Tile_PutOp : Tile_Op<"put", [AttrSizedOperandSegments,
   let hasVerifier = 1;
 }
 
+def Tile_ElementsOp : Tile_Op<"elements", [Pure]> {
+  let summary = "This thread's elements, in the order of the layout's registers";
+  let arguments = (ins Tile_Fragment:$value);
+  let results = (outs Variadic<Tile_Scalar>:$elements);
+  let assemblyFormat = "$value attr-dict `:` type($value) `->` type($elements)";
+  let hasVerifier = 1;
+}
+
+def Tile_FromElementsOp : Tile_Op<"from_elements", [Pure]> {
+  let summary = "The inverse of `elements`, which also makes factors";
+  let description = [{
+    It takes f32s. Those of a factor are rounded to its type.
+  }];
+  let arguments = (ins Variadic<F32>:$elements);
+  let results = (outs AnyTypeOf<[Tile_Fragment, Tile_Factor]>:$result);
+  let assemblyFormat = "$elements attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
 def Tile_ExchangeOp : Tile_Op<"exchange"> {
   let summary = "Swaps values with the thread whose number differs in one bit";
   let description = [{
-    Every thread of the block runs it. Between warps, the values pass through
-    the start of shared memory, which the kernel's attribute must reserve.
+    Every thread of the warp runs it. Between warps, every thread of the block
+    does, and the values pass through the start of shared memory, which the
+    kernel's attribute must reserve.
   }];
   let arguments = (ins
       Variadic<AnyTypeOf<[I1, I8, I16, I32, I64, AnyFloat]>>:$values,

@@ -21,7 +21,7 @@ static OpOperand *findOtherUse(Value temporary, Operation *copy) {
   if (!temporary.getDefiningOp<memref::AllocOp>() || !temporary.hasNUses(2))
     return nullptr;
   for (OpOperand &use : temporary.getUses())
-    if (isa<ContractionOp>(use.getOwner()) &&
+    if (isa<ScheduledOp>(use.getOwner()) &&
         use.getOwner()->getBlock() == copy->getBlock())
       return &use;
   return nullptr;
@@ -41,9 +41,9 @@ static Value viewThrough(Operation *at, Value array, AffineMap map) {
 static Operation *foldIntoReader(linalg::LinalgOp copy, AffineMap map) {
   Value source = copy->getOperand(0);
   OpOperand *use = findOtherUse(copy->getOperand(1), copy);
-  if (!use || use->getOperandNumber() > 1)
+  if (!use || use->getOperandNumber() > 1U + isa<AttentionOp>(use->getOwner()))
     return nullptr;
-  auto op = cast<ContractionOp>(use->getOwner());
+  auto op = cast<ScheduledOp>(use->getOwner());
   if (op->isBeforeInBlock(copy) || isWrittenBetween(source, copy, op) ||
       llvm::any_of(op.getDpsInits(),
                    [&](Value init) { return mayOverlap(init, source); }))
@@ -55,9 +55,9 @@ static Operation *foldIntoReader(linalg::LinalgOp copy, AffineMap map) {
 static Operation *foldIntoWriter(linalg::LinalgOp copy, AffineMap map) {
   Value target = copy->getOperand(1);
   OpOperand *use = findOtherUse(copy->getOperand(0), copy);
-  auto op = use ? cast<ContractionOp>(use->getOwner()) : nullptr;
+  auto op = use ? cast<ScheduledOp>(use->getOwner()) : nullptr;
   if (!op || op.getNumDpsInits() > 1 || !op.isDpsInit(use) ||
-      op.readsDestination() || copy->isBeforeInBlock(op) ||
+      readsOperand(*use) || copy->isBeforeInBlock(op) ||
       isWrittenBetween(op->getOperands(), op, copy) ||
       llvm::any_of(op->getOperands(),
                    [&](Value input) { return mayOverlap(input, target); }))
@@ -65,7 +65,8 @@ static Operation *foldIntoWriter(linalg::LinalgOp copy, AffineMap map) {
   // A matrix product cannot write vectors along its batch.
   AffineExpr contiguous =
       getAffineDimExpr(map.getNumDims() - 1, map.getContext());
-  if (!op.getGeometryAttr() &&
+  auto product = dyn_cast<ContractionOp>(*op);
+  if (!(product && product.getGeometryAttr()) &&
       *map.getResultPosition(contiguous) + 2 < map.getNumDims())
     return nullptr;
   op->moveBefore(copy);

@@ -72,6 +72,9 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
 
   void runOnOperation() override {
     auto isOnTensors = [](Operation *op) { return op->getNumResults() > 0; };
+    if (attention && !selectedOnly)
+      llvm::for_each(collectHostOps<GemmOp>(getOperation(), isOnTensors),
+                     fuseAttention);
     for (ContractionOp op :
          collectHostOps<ContractionOp>(getOperation(), isOnTensors))
       fuseAfter(op);

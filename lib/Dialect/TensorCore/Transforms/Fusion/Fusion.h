@@ -41,6 +41,10 @@ void fuseProducer(PrologueOp holder, bool selectedOnly);
 /// Fuses linalg ops into each other.
 void fuseElementwise(Operation *function);
 
+/// If `second` multiplies the softmax of another product's scores, puts an
+/// `attention` in its place.
+void fuseAttention(GemmOp second);
+
 } // namespace mlir::tensorcore::fusion
 
 #endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H

@@ -1,0 +1,78 @@
+//===- Softmax.h - One thread's part of an online softmax -----------------===//
+//
+// Four threads share each row. They agree on its largest score in every step,
+// and add their sums of weights only at the end.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_ATTENTION_SOFTMAX_H
+#define TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_ATTENTION_SOFTMAX_H
+
+#include "Tiles.h"
+#include "tensorcore/Support/Real.h"
+
+namespace mlir::tensorcore::attention {
+
+/// e to the difference of two scores, as the kernel holds them.
+Real weigh(const AttentionProblem &problem, Real difference);
+
+/// What to subtract from a row's scores. It is finite in a row that is hidden.
+Real getPivot(Real most);
+
+/// The logarithm of a row's sum of exponentials.
+Real getLogSum(const AttentionProblem &problem, Real most, Real sum);
+
+class Softmax {
+public:
+  /// Allocates the staging buffers.
+  static Value allocateStaging(const Tiles &tiles);
+
+  Softmax(const Tiles &tiles, const Work &work);
+
+  /// For each of the thread's rows the largest score so far, and then for each
+  /// the thread's part of the sum of weights.
+  SmallVector<Value> getFirstState() const;
+
+  struct Step {
+    /// As the scores lie in registers.
+    SmallVector<Value> weights;
+    /// What each row's earlier sums shrink by.
+    SmallVector<Value> factors;
+    SmallVector<Value> state;
+  };
+  /// Takes in the products of the queries with one step's keys.
+  Step advance(Value products, Int step, ValueRange state) const;
+
+  /// The weights as the left factors of their product with the values.
+  SmallVector<Value> slice(const Step &step) const;
+
+  Value rescale(Value sums, ValueRange factors) const;
+
+  /// Normalises the sums, and writes the tile's results.
+  void finish(Value sums, ValueRange state, Value staging) const;
+
+private:
+  SmallVector<Value> getElements(Value fragment) const;
+  /// Which of the thread's rows a register of `layout` is in.
+  static size_t findRow(const Layout &layout, size_t index);
+  /// The same value of the four threads that share a row, combined.
+  Real combine(Real value, function_ref<Real(Real, Real)> how) const;
+  void edit(MutableArrayRef<Value> scores, Int firstKey) const;
+  SmallVector<Value> mask(ArrayRef<Value> scores, Int firstKey) const;
+  SmallVector<Value> gather(const Step &step, size_t row,
+                            int64_t firstKey) const;
+
+  const Tiles &tiles;
+  const Work &work;
+  ImplicitLocOpBuilder &b;
+  const AttentionProblem &problem;
+  Layout layout;
+  /// Of the thread's first score, within the tile.
+  BasicCoord<Int> origin;
+  /// Within the head, or the group of packed heads.
+  SmallVector<Int> rows;
+};
+
+} // namespace mlir::tensorcore::attention
+
+#endif // TENSORCORE_LIB_CONVERSION_TENSORCORETOTILE_ATTENTION_SOFTMAX_H

@@ -1,0 +1,132 @@
+//===- Softmax.cpp - Finding a softmax among linalg ops -------------------===//
+
+#include "Softmax.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::fusion;
+
+bool RowTracer::keepsOrder(linalg::LinalgOp op, AffineMap map, bool perRow) {
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  auto counts = [&](int64_t loop) { return sizes[loop] != 1; };
+  SmallVector<int64_t> used;
+  for (AffineExpr index : map.getResults())
+    if (auto loop = dyn_cast<AffineDimExpr>(index);
+        loop && counts(loop.getPosition()))
+      used.push_back(loop.getPosition());
+  return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+         !sizes.empty() &&
+         llvm::equal(used,
+                     llvm::make_filter_range(
+                         llvm::seq(int64_t(sizes.size()) - perRow), counts));
+}
+
+/// A 0 in a map may leave the rest of a dimension out.
+static bool takesAll(linalg::LinalgOp op, OpOperand *operand, bool perRow) {
+  AffineMap map = op.getMatchingIndexingMap(operand);
+  return RowTracer::keepsOrder(op, map, perRow) &&
+         llvm::equal(map.getResults(), op.getShape(operand),
+                     [](AffineExpr index, int64_t size) {
+                       return !isa<AffineConstantExpr>(index) || size == 1;
+                     });
+}
+
+static bool keepsRows(Operation *op) {
+  if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+    return collapse.getType().getRank() > 0 &&
+           collapse.getReassociationIndices().back().size() == 1;
+  auto expand = dyn_cast<tensor::ExpandShapeOp>(op);
+  return !expand || (expand.getSrcType().getRank() > 0 &&
+                     expand.getReassociationIndices().back().size() == 1);
+}
+
+Value RowTracer::resolve(Value value, bool perRow) {
+  // Once the broadcast is passed, tensors have an element for each row.
+  bool narrow = false;
+  while (true) {
+    Operation *op = value.getDefiningOp();
+    if (auto argument = dyn_cast<BlockArgument>(value)) {
+      auto owner =
+          dyn_cast<linalg::LinalgOp>(argument.getOwner()->getParentOp());
+      OpOperand *input = owner ? owner.getMatchingOpOperand(argument) : nullptr;
+      if (!input || !owner.isDpsInput(input))
+        break;
+      if (perRow && !narrow && takesAll(owner, input, /*perRow=*/true))
+        narrow = true;
+      else if (!takesAll(owner, input, /*perRow=*/false))
+        break;
+      value = input->get();
+    } else if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+               isa<FloatType>(value.getType()) &&
+               value.getType().getIntOrFloatBitWidth() >= 16) {
+      value = op->getOperand(0);
+    } else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                   tensor::CastOp>(op) &&
+               (narrow || keepsRows(op))) {
+      passed.insert(op);
+      value = op->getOperand(0);
+    } else if (auto map = dyn_cast<linalg::LinalgOp>(op);
+               isElementwise(op) &&
+               map.getMatchingIndexingMap(map.getDpsInitOperand(0))
+                   .isIdentity()) {
+      passed.insert(op);
+      value = map.getBlock()->back().getOperand(0);
+    } else {
+      break;
+    }
+  }
+  return perRow && !narrow ? Value() : value;
+}
+
+/// What each row is reduced from, resolved.
+template <typename... Combiners>
+Value RowTracer::matchReduction(Value scalar, double identity) {
+  auto result = dyn_cast_if_present<OpResult>(resolve(scalar, /*perRow=*/true));
+  auto op = result ? dyn_cast<linalg::LinalgOp>(result.getOwner()) : nullptr;
+  if (!op || op.getNumReductionLoops() != 1 ||
+      op.getIteratorTypesArray().back() != utils::IteratorType::reduction)
+    return {};
+  OpOperand *init = op.getDpsInitOperand(result.getResultNumber());
+  Operation *combiner = op.getMatchingYieldValue(init)->get().getDefiningOp();
+  Value start = init->get(), total = op.getMatchingBlockArgument(init);
+  if (auto fill = start.getDefiningOp<linalg::FillOp>())
+    start = fill.getInputs()[0];
+  APFloat first(0.0);
+  if (!takesAll(op, init, /*perRow=*/true) ||
+      !isa_and_present<Combiners...>(combiner) ||
+      !llvm::is_contained(combiner->getOperands(), total) ||
+      !matchPattern(start, m_ConstantFloat(&first)) ||
+      // Some front ends start a maximum from the lowest finite value.
+      (first.convertToDouble() != identity &&
+       !(identity < 0 && first.isNegative() && first.isLargest())))
+    return {};
+  passed.insert(op);
+  return resolve(combiner->getOperand(combiner->getOperand(0) == total));
+}
+
+Value RowTracer::matchSoftmax(Value weights) {
+  weights = resolve(weights);
+  if (auto whole = weights.getDefiningOp<linalg::SoftmaxOp>()) {
+    passed.insert(whole);
+    return int64_t(whole.getDimension()) + 1 == whole.getInputOperandRank()
+               ? resolve(whole.getInput())
+               : Value();
+  }
+  auto quotient = weights.getDefiningOp<arith::DivFOp>();
+  auto power = quotient
+                   ? resolve(quotient.getLhs()).getDefiningOp<math::ExpOp>()
+                   : nullptr;
+  if (!power || matchReduction<arith::AddFOp>(quotient.getRhs(), 0) != power)
+    return {};
+  auto difference = resolve(power.getOperand()).getDefiningOp<arith::SubFOp>();
+  Value scores = difference ? resolve(difference.getLhs()) : Value();
+  if (!scores || matchReduction<arith::MaximumFOp, arith::MaxNumFOp>(
+                     difference.getRhs(), -HUGE_VAL) != scores)
+    return {};
+  return scores;
+}

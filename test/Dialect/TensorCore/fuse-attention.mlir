@@ -1,0 +1,82 @@
+// RUN: tc-opt %s --tensorcore-fuse 2>%t | FileCheck %s
+// RUN: FileCheck %s --check-prefix=REMARK < %t
+// RUN: tc-opt %s --tensorcore-fuse=attention=false | not grep tensorcore.attention
+// RUN: tc-compile %s --entry masked --preset hpc | not grep attention
+// RUN: tc-run %s --entry masked --device sim --check
+// RUN: tc-compile %docs/examples/torch-transformer.mlir --explain -o %t.ptx 2>&1 | FileCheck %s --check-prefix=TORCH
+
+// REMARK: remark: fused with the product at {{.*}} into an attention, which keeps scores in f32
+// TORCH: fused the product at {{.*}} and its softmax
+// TORCH-COUNT-4: fused the transpose at {{.*}}, as strides
+
+#all = affine_map<(b, q, k) -> (b, q, k)>
+#keys = affine_map<(b, q, k) -> (k)>
+!x = tensor<3x40x16xf16>
+!s = tensor<3x40x40xf16>
+
+// CHECK-LABEL: @masked
+// CHECK-NOT: tensorcore.gemm
+// CHECK: tensorcore.attention
+// CHECK-SAME: extras(%arg3 : tensor<40xf16>)
+// CHECK: arith.addf {{.*}} : f32
+// CHECK: arith.select
+// CHECK-NOT: tensorcore.gemm
+func.func @masked(%q: !x, %k: !x, %v: !x, %bias: tensor<40xf16>) -> !x {
+  %room = tensor.empty() : !s
+  %hidden = arith.constant 0xFC00 : f16
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %k : !x, !x) outs(%room : !s) -> !s
+  %1 = linalg.generic {indexing_maps = [#all, #keys, #all], iterator_types = ["parallel", "parallel", "parallel"]}
+      ins(%0, %bias : !s, tensor<40xf16>) outs(%room : !s) {
+  ^bb0(%score: f16, %shift: f16, %unused: f16):
+    %query = linalg.index 1 : index
+    %key = linalg.index 2 : index
+    %sees = arith.cmpi ule, %key, %query : index
+    %sum = arith.addf %score, %shift : f16
+    %edited = arith.select %sees, %sum, %hidden : f16
+    linalg.yield %edited : f16
+  } -> !s
+  %2 = linalg.softmax dimension(2) ins(%1 : !s) outs(%room : !s) -> !s
+  %3 = tensorcore.gemm ins(%2, %v : !s, !x) outs(%q : !x) -> !x
+  return %3 : !x
+}
+
+!rows = tensor<?x16xf16>
+!square = tensor<?x?xf16>
+// CHECK-LABEL: @dynamic_matrices
+// CHECK-NOT: tensorcore.gemm
+// CHECK: tensorcore.attention ins({{.*}} : tensor<1x1x?x16xf16>,
+// CHECK-NOT: tensorcore.gemm
+func.func @dynamic_matrices(%q: !rows, %k: !rows, %room: !square) -> !rows {
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %k : !rows, !rows) outs(%room : !square) -> !square
+  %1 = linalg.softmax dimension(1) ins(%0 : !square) outs(%room : !square) -> !square
+  %2 = tensorcore.gemm ins(%1, %k : !square, !rows) outs(%q : !rows) -> !rows
+  return %2 : !rows
+}
+
+// CHECK-LABEL: @along_queries
+// CHECK-NOT: tensorcore.attention
+func.func @along_queries(%q: !x, %room: !s) -> !x {
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !x, !x) outs(%room : !s) -> !s
+  %1 = linalg.softmax dimension(1) ins(%0 : !s) outs(%room : !s) -> !s
+  %2 = tensorcore.gemm ins(%1, %q : !s, !x) outs(%q : !x) -> !x
+  return %2 : !x
+}
+
+// CHECK-LABEL: @transposed_scores
+// CHECK-NOT: tensorcore.attention
+func.func @transposed_scores(%q: !x, %k: !x, %room: !s) -> !x {
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %k : !x, !x) outs(%room : !s) -> !s
+  %1 = linalg.transpose ins(%0 : !s) outs(%room : !s) permutation = [0, 2, 1]
+  %2 = linalg.softmax dimension(2) ins(%1 : !s) outs(%room : !s) -> !s
+  %3 = tensorcore.gemm ins(%2, %q : !s, !x) outs(%q : !x) -> !x
+  return %3 : !x
+}
+
+// CHECK-LABEL: @weights_are_wanted
+// CHECK-NOT: tensorcore.attention
+func.func @weights_are_wanted(%q: !x, %room: !s) -> (!x, !s) {
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !x, !x) outs(%room : !s) -> !s
+  %1 = linalg.softmax dimension(2) ins(%0 : !s) outs(%room : !s) -> !s
+  %2 = tensorcore.gemm ins(%1, %q : !s, !x) outs(%q : !x) -> !x
+  return %2, %1 : !x, !s
+}
