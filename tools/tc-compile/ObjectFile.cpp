@@ -109,7 +109,9 @@ tensorcore::makeObjectFile(ArrayRef<ObjectFunction> functions) {
       Cubin cubin;
       if (ptxas)
         if (llvm::Error error = assemble(*ptxas, *program).moveInto(cubin))
-          return error;
+          llvm::errs() << "note: the object has only PTX for "
+                       << program->getChip().name << ", as "
+                       << llvm::toString(std::move(error)) << '\n';
       llvm::errs() << cubin.warnings;
       contents.explanation += formatExplanation(program->getExplanation());
       contents.codes.push_back({&program->getChip(), linker.add(*program),

@@ -107,14 +107,22 @@ int64_t AttentionSchedule::getNeededRegisters() const {
   for (auto [array, map] : problem->getScoreInputs())
     needed += 4 + map.isFunctionOfDim(Attention::Key) * scores / 2;
   if (problem->editsScores())
-    needed += 16;
+    needed += 28;
+  // Sizes, lengths and the ends of each row's mask.
+  if (!problem->isStatic())
+    needed += 10;
+  if (problem->op.getKeyLengths() || problem->op.getQueryLengths() ||
+      problem->window < kMaxSide)
+    needed += 10;
   // The last step's weights stay while this one's scores arrive.
   if (roles != Roles::Unified)
     return needed + scores / 2 + 32;
   // Factors, and the vectors of a copy that waits in registers.
   if (load == CopyKind::Plain)
     needed += getKeyTile().getBytes() / (4 * kWarpSize * warps) / 2;
-  return needed + (instruction->family == Family::Fma ? 96 : 56);
+  return needed + (instruction->family == Family::Fma
+                       ? 96
+                       : 40 + 24 * tile.row / warps / 16);
 }
 
 RegisterPlan AttentionSchedule::getRegisters() const {

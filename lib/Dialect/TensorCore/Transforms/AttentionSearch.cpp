@@ -45,6 +45,9 @@ static double predictStep(const AttentionSchedule &s, double blocks) {
                   : blocks * double(s.warps) > kWarpsPerWarpgroup ? 0.75
                                                                   : 0.3;
   double busy = multiplying + softmax - hidden * std::min(multiplying, softmax);
+  // Without TMA, the same warps issue the copies.
+  if (s.load != CopyKind::TMA)
+    busy += 0.2 * loads / kL2;
   // Without a ring, a step waits for two loads from L2.
   double latency = s.stages > 1 ? 0 : 1200 / blocks;
   return blocks * (std::max({busy, loads / kL2, latency}) + kFixed / blocks);
