@@ -2,6 +2,8 @@
 
 #include "tensorcore/Dialect/TensorCore/IR/Attention.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Support/Real.h"

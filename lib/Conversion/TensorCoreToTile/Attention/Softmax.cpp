@@ -70,13 +70,13 @@ static BasicCoord<Int> findOrigin(ImplicitLocOpBuilder &b,
          layout.apply(Index::Lane, thread % kWarpSize);
 }
 
-Softmax::Softmax(const Tiles &tiles, const Work &work)
-    : tiles(tiles), work(work), b(tiles.b), problem(tiles.problem),
-      layout(tiles.getFragmentType(work.stepKeys).getLayout()),
+Softmax::Softmax(const Tiles &tiles, const Task &task)
+    : tiles(tiles), task(task), b(tiles.b), problem(tiles.problem),
+      layout(tiles.getFragmentType(task.stepKeys).getLayout()),
       origin(findOrigin(b, layout)) {
   for (int64_t row = 0; row < tiles.schedule.tile.row / tiles.schedule.warps;
        row += 8)
-    rows.push_back(work.firstRow + origin.row + row);
+    rows.push_back(task.firstRow + origin.row + row);
 }
 
 size_t Softmax::findRow(const Layout &layout, size_t index) {
@@ -110,7 +110,7 @@ Real Softmax::combine(Real value, function_ref<Real(Real, Real)> how) const {
 void Softmax::edit(MutableArrayRef<Value> scores, Int firstKey) const {
   // Places outside the arrays move inside, and are hidden afterwards.
   auto places = llvm::map_to_vector(rows, [&](Int row) {
-    return tiles.locate(work, row.min(tiles.rows - 1));
+    return tiles.locate(task, row.min(tiles.rows - 1));
   });
   DenseMap<int64_t, Value> keys;
   SmallVector<ElementInput> inputs = problem.getScoreInputs();
@@ -121,7 +121,7 @@ void Softmax::edit(MutableArrayRef<Value> scores, Int firstKey) const {
     int64_t column = layout.apply(Index::Register, int64_t(index)).column;
     Value &key = keys[column];
     key = key ? key : (firstKey + column).maxSigned(0);
-    Int at[] = {work.batch, places[row].first, places[row].second, {b, key}};
+    Int at[] = {task.batch, places[row].first, places[row].second, {b, key}};
 
     SmallVector<Value> read;
     for (auto [number, input] : llvm::enumerate(inputs)) {
@@ -152,8 +152,8 @@ void Softmax::edit(MutableArrayRef<Value> scores, Int firstKey) const {
 SmallVector<Value> Softmax::mask(ArrayRef<Value> scores, Int firstKey) const {
   // One unsigned comparison tests both ends.
   auto spans = llvm::map_to_vector(rows, [&](Int row) {
-    auto [begin, end] = problem.findVisibleKeys(tiles.locate(work, row).second,
-                                                work.queries, work.keys);
+    auto [begin, end] = problem.findVisibleKeys(tiles.locate(task, row).second,
+                                                task.queries, task.keys);
     return std::pair(firstKey - begin, end - begin);
   });
   Real hidden = Real(b, scores[0]).like(-HUGE_VAL);
@@ -169,13 +169,13 @@ SmallVector<Value> Softmax::mask(ArrayRef<Value> scores, Int firstKey) const {
 
 Softmax::Step Softmax::advance(Value products, Int step,
                                ValueRange state) const {
-  Int start = work.getStart(step), firstKey = start + origin.column;
+  Int start = task.getStart(step), firstKey = start + origin.column;
   SmallVector<Value> scores = getElements(products);
   if (problem.editsScores())
     edit(scores, firstKey);
-  auto [begin, end] = work.common;
+  auto [begin, end] = task.common;
   Int crosses =
-      ((begin - start).maxSigned(start + work.stepKeys - end)).maxSigned(0) !=
+      ((begin - start).maxSigned(start + task.stepKeys - end)).maxSigned(0) !=
       0;
   scores = emitIfElse(
       b, crosses, [&] { return mask(scores, firstKey); },
@@ -244,13 +244,13 @@ SmallVector<Value> Softmax::slice(const Step &step) const {
                layout.apply(Index::Register, int64_t(index)).column}] = weight;
   else
     for (size_t row : llvm::seq(rows.size()))
-      for (int64_t first = 0; first < work.stepKeys; first += 8)
+      for (int64_t first = 0; first < task.stepKeys; first += 8)
         for (auto [key, weight] : llvm::enumerate(gather(step, row, first)))
           weights[{row, first + key}] = weight;
 
   Layout own = type.getLayout();
   SmallVector<Value> slices;
-  for (int64_t first = 0; first < work.stepKeys; first += type.getDepth()) {
+  for (int64_t first = 0; first < task.stepKeys; first += type.getDepth()) {
     SmallVector<Value> elements;
     for (int64_t index : llvm::seq(own.getSize(Index::Register)))
       elements.push_back(
@@ -270,19 +270,19 @@ Value Softmax::rescale(Value sums, ValueRange factors) const {
 }
 
 void Softmax::finish(Value sums, ValueRange state, Value staging) const {
-  SmallVector<Value> outer{work.batch};
+  SmallVector<Value> outer{task.batch};
   if (tiles.statistics)
-    outer.insert(outer.begin(), work.part);
+    outer.insert(outer.begin(), task.part);
 
   SmallVector<Value> factors;
   SmallVector<Int> empty;
   for (auto [index, row] : llvm::enumerate(rows)) {
-    auto [head, query] = tiles.locate(work, row);
+    auto [head, query] = tiles.locate(task, row);
     Real most(b, state[index]),
         sum = combine({b, state[rows.size() + index]}, getSum);
     if (problem.op.getQueryLengths()) {
-      most = most.unless(work.queries <= query, -HUGE_VAL);
-      sum = sum.unless(work.queries <= query, 0);
+      most = most.unless(task.queries <= query, -HUGE_VAL);
+      sum = sum.unless(task.queries <= query, 0);
     }
     empty.push_back(sum == 0);
     factors.push_back(sum.like(1) / sum);
@@ -310,9 +310,9 @@ void Softmax::finish(Value sums, ValueRange state, Value staging) const {
   SmallVector<Value> indices;
   if (!packed) {
     indices = outer;
-    indices.push_back(work.head);
+    indices.push_back(task.head);
   }
-  indices.append({work.firstRow, Int(b, 0)});
+  indices.append({task.firstRow, Int(b, 0)});
   auto store = StoreOp::create(
       b, tile::FromElementsOp::create(b, sums.getType(), elements),
       tiles.result, indices, tiles.rows, Int(b, problem.valueSize),
@@ -329,7 +329,7 @@ void Softmax::finish(Value sums, ValueRange state, Value staging) const {
   if (!packed)
     return;
   Block *lookUp = b.createBlock(&store.getLookUp(), {}, {i32, i32}, {loc, loc});
-  auto [head, query] = tiles.locate(work, {b, lookUp->getArgument(0)});
+  auto [head, query] = tiles.locate(task, {b, lookUp->getArgument(0)});
   outer.append({head, query, lookUp->getArgument(1)});
   tile::YieldOp::create(b, outer);
 }

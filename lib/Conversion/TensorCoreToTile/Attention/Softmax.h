@@ -27,7 +27,7 @@ public:
   /// Allocates the staging buffers.
   static Value allocateStaging(const Tiles &tiles);
 
-  Softmax(const Tiles &tiles, const Work &work);
+  Softmax(const Tiles &tiles, const Task &task);
 
   /// For each of the thread's rows the largest score so far, and then for each
   /// the thread's part of the sum of weights.
@@ -63,7 +63,7 @@ private:
                             int64_t firstKey) const;
 
   const Tiles &tiles;
-  const Work &work;
+  const Task &task;
   ImplicitLocOpBuilder &b;
   const AttentionProblem &problem;
   Layout layout;

@@ -37,13 +37,13 @@ FactorType Tiles::getFactorType(int64_t height, bool left) const {
                          schedule.instruction->family != Family::Fma);
 }
 
-std::pair<Int, Int> Tiles::locate(const Work &work, Int row) const {
+std::pair<Int, Int> Tiles::locate(const Task &task, Int row) const {
   if (problem.packing == 1)
-    return {work.head, row};
-  return {work.head * problem.packing + row / queries, row % queries};
+    return {task.head, row};
+  return {task.head * problem.packing + row / queries, row % queries};
 }
 
-Work Tiles::get(Int index) const {
+Task Tiles::get(Int index) const {
   // Tiles that share keys are neighbours, and the longest come first.
   Int place = index % rowTiles, rest = index / rowTiles;
   Int half = place / run;
@@ -98,7 +98,7 @@ Work Tiles::get(Int index) const {
 
 SmallVector<Value>
 Tiles::forEach(ValueRange state,
-               function_ref<SmallVector<Value>(Int, const Work &, ValueRange)>
+               function_ref<SmallVector<Value>(Int, const Task &, ValueRange)>
                    body) const {
   auto block = BlockIdOp::create(b);
   Int id(b, block.getId()), blocks(b, block.getCount()), zero(b, 0);

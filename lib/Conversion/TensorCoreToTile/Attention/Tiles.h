@@ -16,7 +16,7 @@
 namespace mlir::tensorcore::attention {
 
 /// One tile of queries, and the keys that a block takes for it. All are i32.
-struct Work {
+struct Task {
   /// The first key of a step. It may be negative.
   Int getStart(Int step) const { return end - (step + 1) * stepKeys; }
 
@@ -35,14 +35,14 @@ struct Tiles {
   Tiles(ImplicitLocOpBuilder &b, const AttentionSchedule &schedule,
         ArrayRef<Value> operands, Int parts);
 
-  /// Runs `body` on each of this block's works in turn, and carries `state`.
+  /// Runs `body` on each of this block's tasks in turn, and carries `state`.
   SmallVector<Value>
   forEach(ValueRange state,
-          function_ref<SmallVector<Value>(Int turn, const Work &, ValueRange)>
+          function_ref<SmallVector<Value>(Int turn, const Task &, ValueRange)>
               body) const;
 
   /// The head and the query of one of the rows.
-  std::pair<Int, Int> locate(const Work &work, Int row) const;
+  std::pair<Int, Int> locate(const Task &task, Int row) const;
 
   tile::BufferType getBufferType(const SharedTile &shape) const {
     return tile::BufferType::get(shape, problem.element);
@@ -59,7 +59,7 @@ struct Tiles {
   /// The arrays' sizes, and how many rows a group of packed heads has.
   Int queries, keys, rows;
   Int parts, rowTiles, count;
-  /// How many works a block takes at once.
+  /// How many tasks a block takes at once.
   Int run;
 
   /// Where the results go. With several parts that is an f32 array for each,
@@ -68,7 +68,7 @@ struct Tiles {
   Int alignedResult;
 
 private:
-  Work get(Int index) const;
+  Task get(Int index) const;
 };
 
 /// The driver that gives loading and multiplying to different warps.

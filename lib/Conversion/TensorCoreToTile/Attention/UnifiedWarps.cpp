@@ -26,8 +26,8 @@ public:
   void run() {
     if (tiles.problem.target.chip->has(Feature::DependentLaunch))
       AwaitPriorKernelOp::create(b);
-    tiles.forEach({}, [&](Int, const Work &work, ValueRange) {
-      compute(work);
+    tiles.forEach({}, [&](Int, const Task &task, ValueRange) {
+      compute(task);
       return SmallVector<Value>();
     });
   }
@@ -62,13 +62,13 @@ private:
     }
   }
 
-  void copyStep(Value source, Value buffer, const Work &work, Int step) {
-    Int start = work.getStart(step), zero(b, 0);
+  void copyStep(Value source, Value buffer, const Task &task, Int step) {
+    Int start = task.getStart(step), zero(b, 0);
     auto lookUp = [&](Region &region) {
       OpBuilder::InsertionGuard guard(b);
       Block *body = b.createBlock(&region, {}, {b.getI32Type(), b.getI32Type()},
                                   {b.getLoc(), b.getLoc()});
-      tile::YieldOp::create(b, ValueRange{work.batch, work.keyHead,
+      tile::YieldOp::create(b, ValueRange{task.batch, task.keyHead,
                                           body->getArgument(0),
                                           body->getArgument(1)});
     };
@@ -76,7 +76,7 @@ private:
     emitIf(
         b, start <= INT32_MAX,
         [&] {
-          copy(source, {work.batch, work.keyHead, start, zero}, buffer,
+          copy(source, {task.batch, task.keyHead, start, zero}, buffer,
                /*rowsInside=*/true);
         },
         [&] {
@@ -96,14 +96,14 @@ private:
                               /*upper=*/false);
   }
 
-  void compute(const Work &work) {
+  void compute(const Task &task) {
     const AttentionProblem &problem = tiles.problem;
     Int zero(b, 0);
-    copy(tiles.operands[0], {work.batch, work.head, work.firstRow, zero}, query,
+    copy(tiles.operands[0], {task.batch, task.head, task.firstRow, zero}, query,
          /*rowsInside=*/false);
-    copyStep(tiles.operands[1], keys, work, zero);
+    copyStep(tiles.operands[1], keys, task, zero);
 
-    Softmax softmax(tiles, work);
+    Softmax softmax(tiles, task);
     int64_t depth = schedule.instruction->getSliceDepth();
     auto read = [&](Value buffer, int64_t rows, int64_t k) -> Value {
       return ReadOp::create(b,
@@ -114,19 +114,19 @@ private:
     state.push_back(
         ZerosOp::create(b, tiles.getFragmentType(problem.paddedValueSize)));
     state = emitLoop(
-        b, zero, work.steps, 1, state, [&](Int step, ValueRange carried) {
+        b, zero, task.steps, 1, state, [&](Int step, ValueRange carried) {
           awaitCopies();
-          copyStep(tiles.operands[2], values, work, step);
+          copyStep(tiles.operands[2], values, task, step);
           Value scores =
-              ZerosOp::create(b, tiles.getFragmentType(work.stepKeys));
+              ZerosOp::create(b, tiles.getFragmentType(task.stepKeys));
           for (int64_t k = 0; k < problem.headSize; k += depth) {
             Value left = read(query, schedule.tile.row, k);
-            scores = multiply(left, read(keys, work.stepKeys, k), scores);
+            scores = multiply(left, read(keys, task.stepKeys, k), scores);
           }
 
           awaitCopies();
-          emitIf(b, step + 1 < work.steps,
-                 [&] { copyStep(tiles.operands[1], keys, work, step + 1); });
+          emitIf(b, step + 1 < task.steps,
+                 [&] { copyStep(tiles.operands[1], keys, task, step + 1); });
           Softmax::Step weighed =
               softmax.advance(scores, step, carried.drop_back());
           Value sums = softmax.rescale(carried.back(), weighed.factors);

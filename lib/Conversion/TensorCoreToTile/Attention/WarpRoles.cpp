@@ -48,48 +48,48 @@ public:
     emitRoles(
         b, schedule.warps, /*teams=*/1, schedule.getRegisters(),
         [&](Int) {
-          forEachWork(&AttentionRoles::consume);
+          forEachTask(&AttentionRoles::consume);
           if (tiles.resultMap)
             StoreWaitOp::create(b);
         },
         [&] {
           emitIf(b, LeaderOp::create(b),
-                 [&] { forEachWork(&AttentionRoles::produce); });
+                 [&] { forEachTask(&AttentionRoles::produce); });
         });
   }
 
 private:
   /// `body` gets the position of the queries, and that of the first step's keys
   /// and values.
-  void forEachWork(void (AttentionRoles::*body)(const Work &, Int, Int)) {
+  void forEachTask(void (AttentionRoles::*body)(const Task &, Int, Int)) {
     tiles.forEach(Value(Int(b, 0)),
-                  [&](Int turn, const Work &work, ValueRange state) {
+                  [&](Int turn, const Task &task, ValueRange state) {
                     Int position(b, state[0]);
-                    (this->*body)(work, turn, position);
+                    (this->*body)(task, turn, position);
                     // Two laps later, slots and parities are the same.
-                    return SmallVector<Value>{(position + work.steps) %
+                    return SmallVector<Value>{(position + task.steps) %
                                               (2 * schedule.stages)};
                   });
   }
 
-  void produce(const Work &work, Int turn, Int first) {
+  void produce(const Task &task, Int turn, Int first) {
     auto load = [&](Value ring, Int position, Value map, Int head, Int row) {
-      LoadOp::create(b, map, ValueRange{work.batch, head, row, Int(b, 0)},
+      LoadOp::create(b, map, ValueRange{task.batch, head, row, Int(b, 0)},
                      AcquireOp::create(b, ring, position).getResult(0), Value(),
                      Value(), /*sharers=*/1);
       CommitOp::create(b, ring, position);
     };
     auto loadKeys = [&](Int step) {
-      load(keys, first + step, tiles.operands[1], work.keyHead,
-           work.getStart(step));
+      load(keys, first + step, tiles.operands[1], task.keyHead,
+           task.getStart(step));
     };
     // In the order of their use, but the queries' slot is the last to be free.
     loadKeys(Int(b, 0));
-    load(queries, turn, tiles.operands[0], work.head, work.firstRow);
-    emitLoop(b, Int(b, 0), work.steps, 1, [&](Int step) {
-      emitIf(b, step + 1 < work.steps, [&] { loadKeys(step + 1); });
-      load(values, first + step, tiles.operands[2], work.keyHead,
-           work.getStart(step));
+    load(queries, turn, tiles.operands[0], task.head, task.firstRow);
+    emitLoop(b, Int(b, 0), task.steps, 1, [&](Int step) {
+      emitIf(b, step + 1 < task.steps, [&] { loadKeys(step + 1); });
+      load(values, first + step, tiles.operands[2], task.keyHead,
+           task.getStart(step));
     });
   }
 
@@ -109,8 +109,8 @@ private:
                             /*cluster=*/false);
   }
 
-  void consume(const Work &work, Int turn, Int first) {
-    Softmax softmax(tiles, work);
+  void consume(const Task &task, Int turn, Int first) {
+    Softmax softmax(tiles, task);
     Int no(b, 0, /*bits=*/1), yes(b, 1, /*bits=*/1);
     auto wait = [&](Value ring, Int position) {
       return WaitOp::create(b, ring, position).getResult(0);
@@ -119,7 +119,7 @@ private:
     auto startScores = [&](Value key) {
       scores = MultiplyAsyncOp::create(
           b, query, key,
-          UndefinedOp::create(b, tiles.getFragmentType(work.stepKeys)), no,
+          UndefinedOp::create(b, tiles.getFragmentType(task.stepKeys)), no,
           ValueRange(), /*m_major=*/false, /*n_major=*/false);
     };
     auto startSums = [&](Value sums, ValueRange weights, Int step) -> Value {
@@ -152,7 +152,7 @@ private:
     Value zeros = ZerosOp::create(
         b, tiles.getFragmentType(tiles.problem.paddedValueSize));
     SmallVector<Value> last =
-        emitLoop(b, Int(b, 1), work.steps, 1, carry(zeros, opening),
+        emitLoop(b, Int(b, 1), task.steps, 1, carry(zeros, opening),
                  [&](Int step, ValueRange carried) {
                    Value sums, next = wait(keys, first + step);
                    inTurn(first + step, [&] {
@@ -172,8 +172,8 @@ private:
                  });
     ReleaseOp::create(b, queries, turn);
     Value sums =
-        startSums(last[0], ArrayRef(last).drop_front(1 + held), work.steps - 1);
-    softmax.finish(awaitSums(sums, work.steps - 1),
+        startSums(last[0], ArrayRef(last).drop_front(1 + held), task.steps - 1);
+    softmax.finish(awaitSums(sums, task.steps - 1),
                    ArrayRef(last).slice(1, held), staging);
   }
 

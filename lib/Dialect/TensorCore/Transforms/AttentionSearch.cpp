@@ -33,7 +33,7 @@ static double predictStep(const AttentionSchedule &s, double blocks) {
                     double(s.instruction->getFlopsPerCycle(*p.target.chip)) /
                     quarters;
   // Each group of warps reads the keys and values, and its own queries.
-  double reads = (loads * double(s.warps / s.instruction->warps) +
+  double reads = (loads * double(s.warps) / double(s.instruction->warps) +
                   double(s.getQueryTile().getBytes())) /
                  kShared;
   double rescaling = double(s.tile.row * p.paddedValueSize) / (4 * kWarpSize);

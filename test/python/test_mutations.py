@@ -1,0 +1,55 @@
+"""Valid IR, changed at random, gives a result or an error, and never a crash."""
+
+import os
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from tensorcore._files import tool
+from tensorcore.tests.processes import run
+
+ROOT = Path(__file__).parents[2]
+COUNT = int(os.environ.get("TENSORCORE_MUTANTS", 8))
+FILES = [
+    *(p for p in sorted(ROOT.glob("docs/examples/*.mlir")) if "torch" not in p.name),
+    ROOT / "docs/examples/torch-mlp.mlir",
+    ROOT / "test/tools/tc-run/attention.mlir",
+    ROOT / "test/Dialect/TensorCore/fuse-attention.mlir",
+]
+NUMBER = r"(?<![\w.%#^-])\d+(?![\d.])|(?<=[\d?]x)\d+|\?"
+TYPE = r"bf16|(?<!b)f16|f32|f8E4M3FN|f8E5M2|u?i8|i32"
+# What a pattern's match may become. None stands for another match in the file.
+CHANGES = [
+    (NUMBER, ["0", "1", "3", "8", "257", "65536", str(2**31), str(2**62), "?"]),
+    (TYPE, ["f16", "bf16", "f32", "f64", "f8E5M2", "i1", "i8", "ui8", "i32", "index"]),
+    (r"%\w+", None),
+    (r"![a-z]\w*", None),
+    (r"arith\.\w+f\b", ["arith.divf", "arith.maximumf", "arith.remf", "math.powf"]),
+    (r"(?<=\n) +\S.*\n", [""]),
+]
+
+
+def mutate(text, draw):
+    pattern, choices = draw.choice([c for c in CHANGES if re.search(c[0], text)])
+    matches = list(re.finditer(pattern, text))
+    old = draw.choice(matches)
+    new = draw.choice(choices or [match[0] for match in matches])
+    # A size or a type that changes everywhere mostly leaves the file valid.
+    if pattern in (NUMBER, TYPE) and draw.random() < 0.75:
+        return re.sub(pattern, lambda m: new if m[0] == old[0] else m[0], text)
+    return text[: old.start()] + new + text[old.end() :]
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_a_mutant_compiles_or_is_refused(path, seed, tmp_path):
+    draw = random.Random(f"{path.name} {seed}")
+    mutant = tmp_path / "mutant.mlir"
+    mutant.write_text(mutate(re.sub(r"//.*", "", path.read_text()), draw))
+    chip = draw.choice(["sm_70", "sm_80", "sm_90a"])
+    output = draw.choice(["nvvm", "nvvm", "launches"])
+    pipeline = f"--tensorcore-pipeline=chip={chip} output={output}"
+    done = run(tool("tc-opt"), mutant, pipeline, "-o", tmp_path / "lowered.mlir")
+    assert done.returncode == ("error: " in done.stderr), done.stderr[:2000]
