@@ -1,6 +1,7 @@
 """Tensor-core kernels, compiled from MLIR and called on your arrays."""
 
 from tensorcore._activity import set_log, totals
+from tensorcore._attention import attention
 from tensorcore._conv import conv
 from tensorcore._devices import Device, devices
 from tensorcore._error import Error
@@ -19,6 +20,7 @@ __all__ = [
     "Function",
     "KernelTime",
     "Layout",
+    "attention",
     "compile",
     "conv",
     "devices",

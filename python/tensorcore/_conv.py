@@ -150,15 +150,16 @@ def conv(
     activation: Activation | None = None,
     out_dtype: object = None,
     out: Array | None = None,
+    stream: object = None,
     **options: Option,
 ) -> Array:
     """PyTorch's `conv1d`, `conv2d` or `conv3d`, by the weight's rank.
 
     Shapes have their channels first, and strides say how they lie. The result has its
-    channels last in memory if the input or the weight has. `out_dtype`, `out` and
-    `options` are as for `matmul`.
+    channels last in memory if the input or the weight has. `out_dtype`, `out`, `stream`
+    and `options` are as for `matmul`.
     """
     geometry = _freeze(stride), _freeze(padding), _freeze(dilation), groups
     settings = *geometry, activation, out_dtype
-    result: Array = _run((input, weight, bias, out), settings, options)
+    result: Array = _run((input, weight, bias, out), settings, options, stream)
     return result

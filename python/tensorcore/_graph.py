@@ -111,7 +111,7 @@ class Graph:
     def __init__(self, name: str = "graph") -> None:
         self._name = name
         self._arguments: list[Tensor] = []
-        self._attributes: dict[str, str] = {}
+        self._ranges: dict[str, list[str]] = {}
         self._lines: list[str] = []
         self._numbers = itertools.count()
         self._dynamic = ""
@@ -136,12 +136,10 @@ class Graph:
             self._dynamic = self.assign(f"{op} {tensor.name}, {dim} : {tensor.type}")
         return tensor
 
-    def bound(self, argument: Tensor, sizes: range) -> None:
-        """Declares the sizes that an argument's first dynamic dimension may have."""
-        dim = argument.shape.index(None)
-        self._attributes[argument.name] = (
-            " {tensorcore.ranges = "
-            f"[#tensorcore.range<dim = {dim}, min = {sizes[0]}, max = {sizes[-1]}>]}}"
+    def bound(self, argument: Tensor, dim: int, sizes: range) -> None:
+        """Declares the sizes that a dynamic dimension of an argument may have."""
+        self._ranges.setdefault(argument.name, []).append(
+            f"#tensorcore.range<dim = {dim}, min = {sizes[0]}, max = {sizes[-1]}>"
         )
 
     def _sizes(self, shape: Sizes) -> str:
@@ -191,6 +189,27 @@ class Graph:
             self._region("b_extras", "prologue", prologue, [], inputs[0].dtype)
         if epilogue:
             self._region("extras", "epilogue", epilogue, [result.dtype], result.dtype)
+
+    def attention(
+        self,
+        arrays: Mapping[str, Tensor],
+        *,
+        corner: str | None = None,
+        window: int | None = None,
+        scale: float | None = None,
+        schedule: str = "",
+    ) -> None:
+        """On memrefs. `arrays` have the names of the op's operands."""
+        op = "tensorcore.attention"
+        op += f" causal {corner}" if corner else ""
+        op += f" window {window}" if window else ""
+        op += f" {{schedule = #tensorcore.schedule<{schedule}>}}" if schedule else ""
+        clauses = dict(arrays)
+        *inputs, output = map(clauses.pop, ("query", "key", "value", "output"))
+        factor = None if scale is None else Scalar(self, "", "f32").like(scale)
+        self.write(op, inputs, output, clauses)
+        if factor:
+            self._lines.append(f"  scale({factor.name})")
 
     def _region(
         self, clause: str, kind: str, region: Region, unused: list[str], dtype: str
@@ -310,11 +329,13 @@ class Graph:
             *(centred, factor, scale, shift),
         )
 
+    def _declare(self, argument: Tensor) -> str:
+        text = f"{argument.name}: {argument.type}"
+        ranges = ", ".join(self._ranges.get(argument.name, []))
+        return f"{text} {{tensorcore.ranges = [{ranges}]}}" if ranges else text
+
     def source(self, *results: Tensor) -> str:
-        signature = ", ".join(
-            f"{x.name}: {x.type}{self._attributes.get(x.name, '')}"
-            for x in self._arguments
-        )
+        signature = ", ".join(map(self._declare, self._arguments))
         types = ", ".join(result.type for result in results)
         last = f"return {_list(results)}" if results else "return"
         body = "".join(f"  {line}\n" for line in [*self._lines, last])

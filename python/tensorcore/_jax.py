@@ -120,9 +120,10 @@ def _builder_program(
         stream: int | None,
         _: object = plan,
     ) -> None:
-        builder.run((*arguments[:-1], *results), settings, options, stream)
+        inputs, unused = arguments[: builder.inputs], builder.inputs + len(results)
+        builder.run((*inputs, *results, *arguments[unused:]), settings, options, stream)
 
-    return _program(signature, [plan.result], launch)
+    return _program(signature, plan.results, launch)
 
 
 def call(
@@ -141,9 +142,13 @@ def build(
     values: tuple[Any, ...],
     settings: tuple[Any, ...],
     options: Mapping[str, Any],
+    stream: Any,
 ) -> Any:
+    if stream is not None:
+        raise Error("a call on JAX's arrays takes no stream")
     signature, arrays = _split(values, builder.roles)
-    return _builder_program(builder, signature, settings, **options)(*arrays)[0]
+    results = _builder_program(builder, signature, settings, **options)(*arrays)
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def forget() -> None:

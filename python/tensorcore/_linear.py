@@ -76,6 +76,7 @@ def linear(
     weight_zero_point: Array | None = None,
     out_dtype: object = None,
     out: Array | None = None,
+    stream: object = None,
     **options: Option,
 ) -> Array:
     """`activation(input @ weight.T + bias) + residual`, for a weight of N x K.
@@ -83,9 +84,9 @@ def linear(
     If `gated`, the activation of the first half of the N features multiplies the
     second half, as in SwiGLU. The factors are `input * input_scale` and
     `(weight - weight_zero_point) * weight_scale`. An int32 weight is what `pack_int4`
-    gave. `out_dtype`, `out` and `options` are as for `matmul`.
+    gave. `out_dtype`, `out`, `stream` and `options` are as for `matmul`.
     """
     scales = input_scale, weight_scale, weight_zero_point
     arrays = input, weight, bias, residual, *scales, out
-    result: Array = _run(arrays, (activation, gated, out_dtype), options)
+    result: Array = _run(arrays, (activation, gated, out_dtype), options, stream)
     return result

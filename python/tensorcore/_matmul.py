@@ -1,12 +1,10 @@
 """`tensorcore.matmul`."""
 
-import itertools
-
 from tensorcore._contraction import check_factors, result_type
 from tensorcore._error import Error
 from tensorcore._plans import Array, Builder, Draft, Option
 from tensorcore._product import Product, draft_product
-from tensorcore._views import View
+from tensorcore._views import View, common_shape
 
 
 def _draft(input: View, other: View, out: View | None, out_dtype: object) -> Draft:
@@ -17,10 +15,9 @@ def _draft(input: View, other: View, out: View | None, out_dtype: object) -> Dra
     a = input.insert(0) if input.rank == 1 else input
     b = other.insert(0) if other.rank == 1 else other.transpose()
     (m, k), n = a.shape[-2:], b.shape[-2]
-    pairs = list(itertools.zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1))
-    if b.shape[-1] != k or any(x != y and 1 not in (x, y) for x, y in pairs):
+    batch = common_shape(a.shape[:-2], b.shape[:-2])
+    if b.shape[-1] != k or batch is None:
         raise Error(f"shapes {input.shape} and {other.shape} cannot be multiplied")
-    batch = tuple(y if x == 1 else x for x, y in reversed(pairs))
 
     shape = (*batch, *[m] * (input.rank > 1), *[n] * (other.rank > 1))
     draft = Draft("matmul", out, shape, result_type(a, out_dtype, out, exact=True))
@@ -42,13 +39,14 @@ def matmul(
     *,
     out_dtype: object = None,
     out: Array | None = None,
+    stream: object = None,
     **options: Option,
 ) -> Array:
     """The matrix product, with the vectors and broadcast batches of `torch.matmul`.
 
     The arrays may have any strides. The result has their type, but is int32 for 8-bit
     integers and float32 for 8-bit floats, unless `out_dtype` or `out` says otherwise.
-    `options` are those of `compile`.
+    `stream` is as for a `Function`, and `options` are those of `compile`.
     """
-    result: Array = _run((input, other, out), (out_dtype,), options)
+    result: Array = _run((input, other, out), (out_dtype,), options, stream)
     return result

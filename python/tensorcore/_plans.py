@@ -1,4 +1,4 @@
-"""How `matmul`, `linear` and `conv` become calls of compiled functions.
+"""How `matmul` and the other layers become calls of compiled functions.
 
 The first call with some layouts, settings and options makes a plan: a function on
 strided memrefs, and the view of an argument that each of those is. Later calls only
@@ -10,13 +10,13 @@ import functools
 import itertools
 import os
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tensorcore import _capi, _jax, _native
 from tensorcore._devices import devices
 from tensorcore._error import Error
-from tensorcore._frameworks import Result, framework_of
+from tensorcore._frameworks import Result, framework_of, stream_handle
 from tensorcore._function import Function, compile, launched
 from tensorcore._graph import Graph, Tensor
 from tensorcore._signature import Role
@@ -29,8 +29,18 @@ Option = str | float | os.PathLike[str] | None
 MLIR_TYPES = {name: spelling for spelling, name in DTYPES.items()}
 
 _MOST_PLANS = 1024
-# The index of a result that the call allocates.
-_NEW = -1
+
+
+def shared_sizes(size: int) -> range | None:
+    """The sizes that share a function with `size`, if others do.
+
+    A server meets every size, and could not compile for each. The ranges are fixed,
+    so that the bits of a result do not depend on earlier calls.
+    """
+    if size < 4 or size.bit_count() == 1 or size % 256 == 0:
+        return None
+    power = 1 << (size.bit_length() - 1)
+    return range(power + 1, 2 * power)
 
 
 class Draft:
@@ -44,27 +54,49 @@ class Draft:
         dtype: str,
         strides: tuple[int, ...] | None = None,
     ) -> None:
+        self.graph = Graph(name)
+        self.views: list[View] = []
+        self.results: list[View] = []
+        self.result = self.add_result(out, shape, dtype, strides)
+
+    def add_result(
+        self,
+        out: View | None,
+        shape: tuple[int, ...],
+        dtype: str,
+        strides: tuple[int, ...] | None = None,
+    ) -> View:
         """`strides` are those to give the result if there is no `out`."""
         if out and out.shape != shape:
             raise out.refuse(f"but the result has {shape}")
         if out and out.dtype != dtype:
-            raise Error(f"out holds {out.dtype}, but the result holds {dtype}")
+            raise Error(f"{out.name} holds {out.dtype}, but the result holds {dtype}")
         strides = strides or _capi.dense_strides(shape)
-        self.result = out or View("the result", _NEW, dtype, shape, strides)
-        self.graph = Graph(name)
-        self.views: list[View] = []
+        # The results that the call allocates count down from -1.
+        index = -1 - sum(result.index < 0 for result in self.results)
+        self.results.append(out or View("the result", index, dtype, shape, strides))
+        return self.results[-1]
 
     def argument(self, view: View, dynamic_rows: bool = False) -> Tensor:
         self.views.append(view := view.tidy())
         shape = (None, *view.shape[1:]) if dynamic_rows else view.shape
         return self.graph.argument(shape, MLIR_TYPES[view.dtype], view.strides)
 
+    def resizable(self, view: View, dims: Collection[int]) -> Tensor:
+        """An argument with dynamic sizes at `dims`, on which its strides may depend."""
+        if not dims:
+            return self.argument(view)
+        self.views.append(view := view.tidy())
+        shape = tuple(None if d in dims else n for d, n in enumerate(view.shape))
+        strides = *[None] * (view.rank - 1), 1 if view.strides[-1] == 1 else None
+        return self.graph.argument(shape, MLIR_TYPES[view.dtype], strides)
+
 
 class Plan(NamedTuple):
     function: Function
     # As `Arguments.run` takes them.
     views: bytes
-    result: Result
+    results: list[Result]
     # The caller's name for each of the function's arguments.
     names: list[str]
 
@@ -73,13 +105,19 @@ class Builder:
     """`draft` takes a view of each array, `out` among them, and then the settings."""
 
     def __init__(
-        self, draft: Callable[..., Draft], required: list[str], optional: list[str]
+        self,
+        draft: Callable[..., Draft],
+        required: list[str],
+        optional: list[str],
+        second: str | None = None,
     ) -> None:
+        """`second` is to a second result, which a draft may have, what `out` is."""
         self.draft = draft
+        self.inputs = len(required) + len(optional)
         self.roles = (
             *(Role(name) for name in required),
             *(Role(name, optional=True) for name in optional),
-            Role("out", written=True, optional=True),
+            *(Role(x, written=True, optional=True) for x in ("out", second) if x),
         )
 
     def run(
@@ -87,19 +125,23 @@ class Builder:
         arrays: tuple[Any, ...],
         settings: tuple[Any, ...],
         options: Mapping[str, Any],
-        stream: int | None = None,
+        stream: Any = None,
     ) -> Any:
-        """The last of `arrays` is `out`."""
+        """`arrays` has one for each role. Gives the result, or a pair of them."""
         framework = framework_of(arrays[0].__class__)
         if framework.stages:
-            return _jax.build(self, arrays, settings, options)
+            return _jax.build(self, arrays, settings, options, stream)
+        if stream is not None:
+            stream = stream_handle(stream)
         call = _native.read(framework, arrays, self.roles, stream)
-        function, views, result, names = _plan(
+        function, views, results, names = _plan(
             self, call.describe(), settings, **options
         )
-        out = arrays[-1]
+        out = arrays[self.inputs]
         if out is None:
-            out = call.allocate(result)
+            out = call.allocate(results[0])
+        if len(results) > 1:
+            out = out, call.allocate(results[1]) if arrays[-1] is None else arrays[-1]
         if call.on_gpu:
             launched.add(function)
         try:
@@ -140,11 +182,12 @@ def _decode(description: bytes, roles: Sequence[Role]) -> tuple[int, list[View |
     return device, views
 
 
-def _encode(views: Sequence[View], new_index: int) -> bytes:
+def _encode(views: Sequence[View], given: int) -> bytes:
+    """New results follow the `given` arguments."""
     numbers = array.array("q")
     for view in views:
         code, bits = _capi.TYPES[view.dtype]
-        index = new_index if view.index == _NEW else view.index
+        index = given - 1 - view.index if view.index < 0 else view.index
         numbers.extend([index, view.offset * bits // 8, code, view.rank])
         numbers.extend([*view.shape, *view.strides])
     return numbers.tobytes()
@@ -172,9 +215,9 @@ def _plan(
     key = source, frozenset(options.items())
     if not (function := _functions.get(key)):
         function = _functions.setdefault(key, compile(source, **options))
-    result = draft.result.shape, draft.result.strides, draft.result.dtype
+    results = [(view.shape, view.strides, view.dtype) for view in draft.results]
     names = [view.name for view in draft.views]
-    return Plan(function, _encode(draft.views, len(arrays)), result, names)
+    return Plan(function, _encode(draft.views, len(arrays)), results, names)
 
 
 def trim() -> None:

@@ -7,7 +7,7 @@ from typing import Self
 from tensorcore._contraction import Step, epilogue, sum_type
 from tensorcore._error import Error
 from tensorcore._graph import Region, Scalar, Tensor
-from tensorcore._plans import MLIR_TYPES, Draft
+from tensorcore._plans import MLIR_TYPES, Draft, shared_sizes
 from tensorcore._views import View, merge_leading
 
 # Of the scales of 8-bit floats, along K and along N.
@@ -119,18 +119,6 @@ def _merge(
     return merged[result], product.map_leading(find), _map_steps(last, find)
 
 
-def _row_range(rows: int) -> range | None:
-    """The numbers of rows that share a function with `rows`, if others do.
-
-    A server meets every number, and could not compile for each. The ranges are fixed,
-    so that the bits of a result do not depend on earlier calls.
-    """
-    if rows < 4 or rows.bit_count() == 1 or rows % 256 == 0:
-        return None
-    power = 1 << (rows.bit_length() - 1)
-    return range(power + 1, 2 * power)
-
-
 def _unbroadcast(matrices: View) -> View:
     batch = [dim if matrices.varies(dim) else None for dim in range(matrices.rank - 2)]
     if batch.count(None) == len(batch):
@@ -173,7 +161,7 @@ def _write(draft: Draft, product: Product, c: Tensor, rows: range | None) -> Non
         attributes.append("packed_b")
     inputs = [draft.argument(a, bool(rows)), draft.argument(b)]
     if rows:
-        draft.graph.bound(inputs[0], rows)
+        draft.graph.bound(inputs[0], 0, rows)
 
     scales = {}
     if product.scale_a:
@@ -207,7 +195,7 @@ def draft_product(
         raise product.scale_a.refuse("so the rows of the arrays must be evenly spaced")
     # Where columns are contiguous, the strides would change with the rows.
     is_plain = result.rank == 2 and not any(map(_is_column_major, (product.a, result)))
-    rows = _row_range(result.shape[0]) if is_plain else None
+    rows = shared_sizes(result.shape[0]) if is_plain else None
     c = draft.argument(result, bool(rows))
     if gate:
         first, product = product.half(0), product.half(1)

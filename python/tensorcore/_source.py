@@ -12,6 +12,7 @@ DTYPES = {
     "f64": "float64",
     "f8E4M3FN": "float8_e4m3fn",
     "f8E5M2": "float8_e5m2",
+    "i1": "bool",
     "i8": "int8",
     "ui8": "uint8",
     "i32": "int32",

@@ -1,5 +1,6 @@
 """Views of a call's arrays, worked out once for all calls with the same layouts."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -76,6 +77,13 @@ class View:
         if self.dtype not in dtypes:
             wanted = ", ".join(dtypes)
             raise Error(f"{self.name} holds {self.dtype}, but must be one of {wanted}")
+
+
+def common_shape(*shapes: Sequence[int]) -> tuple[int, ...] | None:
+    """What they all broadcast to, if anything."""
+    columns = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    sizes = [set(column) - {1} or {1} for column in columns]
+    return None if any(len(own) > 1 for own in sizes) else tuple(map(max, sizes[::-1]))
 
 
 def merge_leading(views: Sequence[View], count: int) -> list[View]:

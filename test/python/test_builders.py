@@ -1,4 +1,4 @@
-"""What `matmul`, `linear` and `conv` refuse, and what they keep between calls."""
+"""What `matmul` and the other layers refuse, and what they keep between calls."""
 
 import gc
 import weakref
@@ -7,13 +7,15 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore import _plans, conv, linear, matmul, pack_int4
-from tensorcore.tests.layers import E4M3, scales, wide
+from tensorcore import _plans, attention, conv, linear, matmul, pack_int4
+from tensorcore.tests.layers import E4M3, noise, scales, wide
+from tensorcore.tests.layers import attention as attention_case
 from tensorcore.tests.layers import integers as n
 
 X, W, CODES = n(4, 32), n(8, 32), n(8, 32, dtype="int8")
 IMAGE, FILTER = n(1, 4, 5, 5), n(6, 4, 3, 3)
 X8, W8 = n(4, 256, dtype=E4M3), n(384, 256, dtype=E4M3)
+Q, KV = n(2, 4, 3, 16), n(2, 2, 5, 16)
 
 MISTAKES = {
     r"\(4, 32\) and \(8, 32\) cannot be multiplied": lambda: matmul(X, W),
@@ -60,6 +62,35 @@ MISTAKES = {
     r"dilation is \(1, 1, 1\)": lambda: conv(IMAGE, FILTER, dilation=[1, 1, 1]),
     "padding is '1], x'": lambda: conv(IMAGE, FILTER, padding="1], x"),
     '"same" needs a stride of 1': lambda: conv(IMAGE, FILTER, None, 2, "same"),
+    "dropout_p is 0.1, but there is no": lambda: attention(Q, Q, Q, None, 0.1),
+    "query holds float32, but must be": lambda: attention(*[Q.astype("f4")] * 3),
+    "but value holds bfloat16": lambda: attention(Q, Q, Q.astype("bfloat16")),
+    "must end in positions and channels": lambda: attention(Q, X[0], Q),
+    "value .* a multiple of 8, up to 256": lambda: attention(Q, Q, Q[..., :12]),
+    "needs a head at least": lambda: attention(Q[:, :0], Q, Q),
+    "but query has 16 channels": lambda: attention(Q, Q[..., :8], Q),
+    "but key has 3 positions": lambda: attention(Q, Q, Q[:, :, :2]),
+    r"\(3, 4, 3, 16\) do not broadcast": lambda: attention(Q, Q, n(3, 4, 3, 16)),
+    "which needs enable_gqa": lambda: attention(Q, KV, KV),
+    "do not divide those of": lambda: attention(Q[:, :3], KV, KV, enable_gqa=True),
+    r"attn_mask has shape \(3, 5\), which": lambda: attention(Q, Q, Q, n(3, 5)),
+    "attn_mask holds int8": lambda: attention(Q, Q, Q, CODES[:3, :3]),
+    "key_lengths holds int64": lambda: attention(Q, Q, Q, key_lengths=numpy.arange(2)),
+    r"query_lengths has shape \(3,\)": lambda: attention(
+        Q, Q, Q, query_lengths=n(3, dtype="int32")
+    ),
+    "need is_causal=True": lambda: attention(Q, Q, Q, window=2),
+    "window is 0": lambda: attention(Q, Q, Q, is_causal=True, window=0),
+    "causal_corner is 'left'": lambda: attention(Q, Q, Q, causal_corner="left"),
+    "scale is nan": lambda: attention(Q, Q, Q, scale=float("nan")),
+    "cannot hold float64": lambda: attention(Q, Q, Q, out_dtype="float64"),
+    "out is a pair": lambda: attention(Q, Q, Q, return_lse=True, out=Q),
+    r"out\[1\] holds float16": lambda: attention(
+        Q, Q, Q, return_lse=True, out=(None, n(2, 4, 3))
+    ),
+    "2 dimensions that cannot be merged into one": lambda: attention(
+        n(3, 2, 4, 3, 16), Q, Q
+    ),
 }
 
 
@@ -81,6 +112,38 @@ def test_a_range_of_rows_shares_one_function():
         x = n(rows, 32)
         numpy.testing.assert_array_equal(matmul(x, W.T), wide(x) @ wide(W).T)
     assert obtained() == before
+
+
+@pytest.mark.parametrize("preallocated", [True, False])
+def test_a_growing_cache_of_keys_compiles_once(preallocated):
+    query, cache, counts = noise(2, 4, 1, 16), noise(2, 2, 2, 300, 16), set()
+    for length in (1, 2, 3, 64, 256, 257):
+        key, value = (
+            cache[..., :length, :] if preallocated else noise(2, 2, 2, length, 16)
+        )
+        mask = noise(2, 1, 1, length) > -1
+        case = attention_case(query, key, value, mask, enable_gqa=True)
+        case.check(case.run())
+        counts.add(obtained())
+    assert len(counts) == 1
+
+
+def test_a_range_of_batches_and_of_prompts_shares_one_attention():
+    counts = set()
+    for batch, length in ((5, 33), (7, 63), (6, 40)):
+        case = attention_case(*noise(3, batch, 1, length, 8), is_causal=True)
+        case.check(case.run())
+        counts.add(obtained())
+    assert len(counts) == 1
+
+
+def test_pytorch_s_causal_bias_is_not_read_as_a_mask():
+    torch = pytest.importorskip("torch")
+    from torch.nn.attention.bias import causal_upper_left
+
+    query = torch.from_numpy(Q)
+    with pytest.raises(tensorcore.Error, match="pass is_causal and causal_corner"):
+        attention(query, query, query, causal_upper_left(3, 3))
 
 
 def test_options_reach_the_compiler():

@@ -1,4 +1,4 @@
-"""Cases for `matmul`, `linear` and `conv`: NumPy arrays, and their exact results."""
+"""Cases for `matmul` and the other layers: NumPy arrays, and their exact results."""
 
 import itertools
 import math
@@ -9,6 +9,7 @@ import ml_dtypes  # noqa: F401 (it gives NumPy the names of the narrow floats)
 import numpy
 
 import tensorcore
+from tensorcore.tests.softmaxes import assert_within, attend, normal, wide
 
 E4M3 = "float8_e4m3fn"
 
@@ -32,10 +33,6 @@ def integers(*shape, dtype="float16", low=-2, high=2):
 
 def scales(*shape, dtype="float32"):
     return numpy.asarray(2.0 ** _random.integers(-2, 2, shape)).astype(dtype)
-
-
-def wide(array):
-    return numpy.asarray(array).astype("float64")
 
 
 @dataclass(frozen=True)
@@ -131,6 +128,36 @@ def conv(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1, **keywords)
     return Case(tensorcore.conv, arguments, y, dtype, keywords)
 
 
+@dataclass(frozen=True)
+class AttentionCase(Case):
+    """`expected` has the exact values and the bounds, of the result and of any lse."""
+
+    def check(self, *results):
+        dtypes = [self.dtype, "float32"][: len(self.expected)]
+        assert [result.dtype.name for result in results] == dtypes
+        for result, expected in zip(results, self.expected, strict=True):
+            assert_within(result, *expected)
+
+
+def attention(query, key, value, mask=None, **keywords):
+    same = ("scale", "window", "query_lengths", "key_lengths")
+    dtype = keywords.get("out_dtype", query.dtype.name)
+    corner = keywords.get("is_causal") and keywords.get("causal_corner", "upper_left")
+    expected = attend(
+        *(query, key, value),
+        **{name: keywords.get(name) for name in same},
+        result=dtype,
+        bias=mask,
+        corner=corner,
+    )[: 1 + keywords.get("return_lse", False)]
+    arguments = query, key, value, mask
+    return AttentionCase(tensorcore.attention, arguments, expected, dtype, keywords)
+
+
+def noise(*shape, dtype="float16"):
+    return normal(_random, shape, dtype)
+
+
 def channels_last(array):
     return numpy.moveaxis(numpy.moveaxis(array, 1, -1).copy(), -1, 1)
 
@@ -218,8 +245,42 @@ def _convs():
     yield "int8", conv(a, b)
 
 
+def _attentions():
+    n = noise
+    q, k, v = n(2, 4, 9, 16), n(2, 4, 20, 16), n(2, 4, 20, 24)
+    yield "causal", attention(q, k, v, is_causal=True, scale=0.5, out_dtype="float32")
+    fused = n(1, 40, 3, 2, 16, dtype="bfloat16")
+    yield "interleaved", attention(*fused.transpose(2, 0, 3, 1, 4))
+    lengths = numpy.array([[9, 20], [4, 11]], "int32")
+    yield (
+        "grouped-window",
+        attention(
+            *(q, k[:, :2], v[:, ::2]),
+            is_causal=True,
+            enable_gqa=True,
+            causal_corner="lower_right",
+            window=5,
+            query_lengths=lengths[:, 0],
+            key_lengths=lengths[:, 1],
+        ),
+    )
+    yield "padding-mask", attention(q, k, v, n(2, 1, 1, 20) > 0)
+    yield "bias", attention(q, k, v, n(20, 9, dtype="float32").T)
+    expanded = numpy.broadcast_to(k[:, :1], k.shape)
+    yield "broadcast", attention(q[:1], expanded, v[0, 0])
+    yield "matrices", attention(q[0, 0], n(16, 20).T, v[0, 0], n(20))
+    yield "rank-5", attention(n(3, 2, 1, 4, 8), *n(2, 3, 2, 1, 7, 8))
+    yield "no-keys", attention(q, k[:, :, :0], v[:, :, :0])
+
+
+_KINDS = {
+    "matmul": _matmuls,
+    "linear": _linears,
+    "conv": _convs,
+    "attention": _attentions,
+}
 CASES = {
     f"{name}-{variant}": case
-    for name, cases in (("matmul", _matmuls), ("linear", _linears), ("conv", _convs))
+    for name, cases in _KINDS.items()
     for variant, case in cases()
 }

@@ -1,4 +1,4 @@
-"""`matmul`, `linear` and `conv` on each library's arrays."""
+"""`matmul`, `linear`, `conv` and `attention` on each library's arrays."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,14 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore.tests.layers import CASES, channels_last, integers, wide
+from tensorcore.tests.layers import (
+    CASES,
+    attention,
+    channels_last,
+    integers,
+    noise,
+    wide,
+)
 from tensorcore.tests.libraries import LIBRARIES, load
 from tensorcore.tests.processes import SECONDS, run
 
@@ -65,6 +72,38 @@ def test_a_convolution_keeps_its_channels_last(library):
     x, w = channels_last(integers(2, 8, 6, 7)), channels_last(integers(16, 8, 3, 3))
     y = tensorcore.conv(*map(library.convert, (x, w, integers(16))), [1, 2], (0, 1))
     assert library.strides(y) == (4 * 4 * 16, 1, 4 * 16, 16)
+
+
+def test_an_attention_gives_its_lse_and_keeps_its_heads_side_by_side(library):
+    case = attention(*noise(3, 2, 8, 4, 16).swapaxes(2, 3), return_lse=True)
+    results = case.run(library.convert)
+    assert all(map(library.holds, results))
+    case.check(*map(library.fetch, results))
+    if library.is_immutable:
+        return
+    assert library.strides(results[0]) == (8 * 4 * 16, 16, 4 * 16, 1)
+    operands = [*map(library.convert, case.arguments[:3])]
+    for given in ((0, 1), (0,), (1,)):
+        blank = [library.convert(numpy.zeros_like(library.fetch(x))) for x in results]
+        out = [x if index in given else None for index, x in enumerate(blank)]
+        found = tensorcore.attention(*operands, return_lse=True, out=out)
+        assert all(found[index] is out[index] for index in given)
+        case.check(*map(library.fetch, found))
+
+
+def test_a_stream_orders_a_layer_or_is_refused(library):
+    case = CASES["matmul-plain"]
+    operands = [*map(library.convert, case.arguments)]
+    if library.is_immutable or library.device in ("", "cpu"):
+        with pytest.raises(tensorcore.Error, match=r"takes? no stream"):
+            tensorcore.matmul(*operands, stream=0)
+        return
+    stream = library.module.cuda.Stream()
+    # Fetching waits for the stream on which the operands were made.
+    library.fetch(operands[1])
+    result = tensorcore.matmul(*operands, stream=stream)
+    stream.synchronize()
+    case.check(library.fetch(result))
 
 
 def test_threads_share_plans(library):
