@@ -46,6 +46,7 @@ def test_a_byte_order_mark_crlf_and_blank_lines_are_fine(tmp_path):
         (line(batch=0), ":1: 'batch' must be a positive integer, not 0"),
         (line(op="grouped_gemm", rows=[2, -1]), ":1: 'rows' must be a list of sizes"),
         (line(op="grouped_gemm", rows=[0]), ":1: 'rows' must be a list of sizes"),
+        (line(op="attention", batch=1), ":1: the field 'heads' is missing"),
         (line() + b"\n" + line(), ":2: the id 'a' is used twice"),
         (b"\n", " has no workloads"),
         (b"\xff\xfe{\x00", " is not UTF-8"),
@@ -145,6 +146,38 @@ def test_a_sweep_s_target_is_in_the_units_of_the_options():
         "clock_mhz": 1980,
         "memory_gbps": 3352,
     }
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_an_attention_and_its_peer_meet_the_reference(monkeypatch, causal):
+    torch = pytest.importorskip("torch")
+    from tensorcore.bench import attention
+
+    # The reference then takes several steps.
+    monkeypatch.setattr(attention, "_MOST_SCORES", 5000)
+    workload = {"op": "attention", "batch": 2, "heads": 4, "kv_heads": 2, "dim": 64}
+    workload |= {"q_len": 70, "kv_len": 70, "causal": causal, "dtype": "bf16"}
+    case = attention.Attention(workload)
+    torch.manual_seed(0)
+    *inputs, result = (torch.randn(2, n, 70, 64).bfloat16() for n in (4, 2, 2, 4))
+    exact = case.reference(*inputs)
+    scale = exact.abs() + case.typical(exact)
+    (flash,) = case.peers()["flash2"]()
+    for contender in (case.ours(tensorcore.compile(case.source())), flash):
+        error = (contender(*inputs, result) - exact).abs() / scale
+        assert error.max() <= case.tolerance
+    assert ((exact.roll(1, 2) - exact).abs() / scale).max() > 16 * case.tolerance
+
+
+def test_the_listed_attentions_compile():
+    pytest.importorskip("torch")
+    from tensorcore.bench.cases import case_of
+
+    listed = workloads.select(workloads.load(workloads.DEFAULT_LIST), ["attention"])
+    assert len(listed) == 5
+    for workload in listed:
+        source = case_of(workload).source()
+        assert "wgmma" in tensorcore.compile(source, chip="sm_90a").ptx
 
 
 def test_listed_schedules_are_strings():

@@ -11,7 +11,7 @@ from tensorcore.bench import command, report
 
 _PEERS = (
     *("cublas", "cublaslt-tuned", "inductor", "grouped_mm", "cudnn", "scaled_mm"),
-    *("cusparselt", "cusparselt-tuned", "eager", "bf16", "tinygemm"),
+    *("cusparselt", "cusparselt-tuned", "eager", "bf16", "tinygemm", "flash2"),
 )
 # The workloads whose weights --dynamic-m takes, unless others are named.
 _DYNAMIC = ("llama-qkv", "llama-down")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 import torch
 
@@ -39,6 +39,14 @@ class Data(Protocol):
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
         """The result in float64."""
+
+
+@runtime_checkable
+class Uneven(Protocol):
+    """Data whose result has parts of different sizes, each judged by its own."""
+
+    def typical(self, exact: torch.Tensor) -> torch.Tensor:
+        """The RMS of each element's part."""
 
 
 class Case(Data, Protocol):

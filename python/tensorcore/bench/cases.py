@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import tensorcore
+from tensorcore.bench.attention import Attention
 from tensorcore.bench.case import Case, UnsupportedError
 from tensorcore.bench.command import Options
 from tensorcore.bench.conv import Conv
@@ -16,6 +17,7 @@ _OPS: dict[str, Callable[[Workload], Case]] = {
     "gemm": Gemm,
     "grouped_gemm": GroupedGemm,
     "conv": Conv,
+    "attention": Attention,
 }
 _EPILOGUES: dict[str, dict[str, Callable[[Workload], Case]]] = {
     "gemm": {

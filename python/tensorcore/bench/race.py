@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import torch
 
-from tensorcore.bench.case import Contender, Data
+from tensorcore.bench.case import Contender, Data, Uneven
 
 # Calls rotate over this many bytes of inputs, and of results: several times L2.
 _ROTATION_BYTES = 200 << 20
@@ -44,6 +44,8 @@ class Race:
         # No later call overwrites the last one's result, so that one is checked.
         self._expected = case.reference(*self.calls[-1][:-1])
         typical = self._expected.norm() / math.sqrt(self._expected.numel())
+        if isinstance(case, Uneven):
+            typical = case.typical(self._expected)
         self._scale = self._expected.abs().add_(typical)
         self._stream = torch.cuda.Stream()
 

@@ -43,6 +43,13 @@ _OP_FIELDS = {
         "direction": _one_of("fprop", "dgrad", "wgrad"),
         "layout": _one_of("NHWC", "NCHW"),
     },
+    "attention": {
+        **dict.fromkeys(
+            ["batch", "heads", "kv_heads", "q_len", "kv_len", "dim"], _SIZE
+        ),
+        "causal": ("true or false", lambda v: type(v) is bool),
+        "dtype": _NAME,
+    },
 }
 _OPTIONAL_FIELDS = {
     "gemm": {
