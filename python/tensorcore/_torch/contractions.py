@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, is_concrete_int
 
 from tensorcore._product import BLOCK
 from tensorcore._source import Geometry
-from tensorcore._torch.nodes import DeclinedError, aten, value
+from tensorcore._torch.attention import CORNERS
+from tensorcore._torch.nodes import DeclinedError, aten, require_sizes, value
 from tensorcore._torch.placement import Placement, placed, same
 from tensorcore._torch.scalars import element_of
 
@@ -190,16 +190,11 @@ ROWS: dict[Any, Callable[..., Contraction]] = {
     aten._scaled_grouped_mm: _lacking("grouped product"),
     aten._scaled_mm_v2: _lacking("scaled_mm but torch._scaled_mm"),
 }
-ROWS |= {
-    getattr(aten, f"_scaled_dot_product_{kind}{direction}"): _lacking("attention")
-    for kind in (
-        "cudnn_attention",
-        "efficient_attention",
-        "flash_attention",
-        "flash_attention_for_cpu",
-    )
-    for direction in ("", "_backward")
-}
+# The forward ops that are taken never come here.
+for _op in CORNERS:
+    ROWS[_op.overloadpacket] = _lacking("quantised attention")
+    _gradient_op = getattr(aten, f"{_op.overloadpacket.__name__}_backward")
+    ROWS[_gradient_op] = _lacking("gradient of attention")
 
 
 def is_contraction(node: Node) -> bool:
@@ -217,10 +212,7 @@ def describe(call: Node, result: Node) -> Contraction:
     made = ROWS[call.target.overloadpacket](result, *call.args, **call.kwargs)
     for tensor in map(value, (result, *(read.node for read in made.operands))):
         element_of(tensor.dtype)
-        if free_unbacked_symbols(tensor):
-            raise DeclinedError("a size depends on data")
-        if any(is_concrete_int(size) and size == 0 for size in tensor.shape):
-            raise DeclinedError("a tensor is empty")
+        require_sizes(tensor)
     return made
 
 

@@ -7,6 +7,7 @@ import torch
 from torch._inductor import inductor_prims
 from torch._inductor.virtualized import V
 from torch.fx import Graph, Node, map_arg
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, is_concrete_int
 
 aten = torch.ops.aten
 
@@ -41,6 +42,13 @@ def is_tensor(argument: object) -> bool:
 def is_given(node: Node) -> bool:
     """Whether it is an argument of the graph, or a constant such as a frozen weight."""
     return node.op in ("placeholder", "get_attr")
+
+
+def require_sizes(tensor: torch.Tensor) -> None:
+    if free_unbacked_symbols(tensor):
+        raise DeclinedError("a size depends on data")
+    if any(is_concrete_int(size) and size == 0 for size in tensor.shape):
+        raise DeclinedError("a tensor is empty")
 
 
 def is_view(node: Node) -> bool:

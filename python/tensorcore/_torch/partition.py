@@ -11,6 +11,7 @@ from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
 from tensorcore._error import Error
 from tensorcore._torch import contractions, fusion, rewrites
+from tensorcore._torch.attention import CORNERS, AttentionLaunch
 from tensorcore._torch.contractions import is_contraction
 from tensorcore._torch.launch import CHANNELS_LAST, Launch
 from tensorcore._torch.nodes import (
@@ -30,11 +31,18 @@ from tensorcore._torch.region import Region
 from tensorcore._torch.settings import Settings
 
 
+def _refusal(error: Error) -> DeclinedError:
+    reason = str(error).partition("\n")[0].rpartition("error: ")[2]
+    return DeclinedError(f"the compiler refuses it: {reason}")
+
+
 def _launch(call: Node, result: Node, settings: Settings) -> Launch:
-    if config.cpp_wrapper or config.fx_wrapper:
-        raise DeclinedError("only Inductor's Python wrapper can call our kernels")
     contraction = contractions.describe(call, result)
-    options = settings.options(contraction)
+    options = settings.options(
+        value(contraction.operands[0].node),
+        is_convolution=contraction.is_convolution,
+        fast=contraction.fast,
+    )
     try:
         return Launch(fusion.grow(contraction), options)
     except Error:
@@ -42,8 +50,19 @@ def _launch(call: Node, result: Node, settings: Settings) -> Launch:
     try:
         return Launch(fusion.alone(contraction), options)
     except Error as error:
-        reason = str(error).partition("\n")[0].rpartition("error: ")[2]
-        raise DeclinedError(f"the compiler refuses it: {reason}") from None
+        raise _refusal(error) from None
+
+
+def _replace_attention(graph: Graph, call: Node, settings: Settings) -> None:
+    try:
+        launch = AttentionLaunch(call, settings.options(value(call.args[0])))
+    except Error as error:
+        raise _refusal(error) from None
+    with graph.inserting_before(call):
+        made = graph.call_function(launch.target(), tuple(launch.inputs))
+    made.meta.update(call.meta)
+    call.replace_all_uses_with(made)
+    graph.erase_node(call)
 
 
 def _prefer_channels_last(region: Region) -> None:
@@ -156,6 +175,14 @@ def partition(
             try:
                 if device(node) not in devices:
                     raise DeclinedError(f"its tensors are on the {device(node)}")
+                if config.cpp_wrapper or config.fx_wrapper:
+                    raise DeclinedError(
+                        "only Inductor's Python wrapper can call our kernels"
+                    )
+                if node.target in CORNERS:
+                    _replace_attention(graph, node, settings)
+                    lines.append(f"took {name} as attention")
+                    break
                 launch = _launch(node, result, settings)
             except DeclinedError as reason:
                 lines.append(f"left {name}: {reason}")

@@ -8,9 +8,7 @@ from torch._dynamo.guards import install_guard
 from torch._dynamo.source import GlobalStateSource
 
 from tensorcore._devices import devices
-from tensorcore._torch.contractions import Contraction
 from tensorcore._torch.functions import Options
-from tensorcore._torch.nodes import value
 
 
 def _cudnn() -> tuple[bool, bool]:
@@ -58,14 +56,16 @@ class Settings:
         if torch._guards.TracingContext.try_get():
             install_guard(GlobalStateSource().make_guard(add))
 
-    def options(self, contraction: Contraction) -> Options:
+    def options(
+        self, operand: torch.Tensor, *, is_convolution: bool = False, fast: bool = False
+    ) -> Options:
+        """`fast` says that the call itself asks for `precision=fast`."""
         options = dict(self.given)
-        operand = value(contraction.operands[0].node)
         tf32, deterministic = (
-            self.cudnn if contraction.is_convolution else (self.matmul_tf32, False)
+            self.cudnn if is_convolution else (self.matmul_tf32, False)
         )
         if "preset" not in options:
-            if contraction.fast:
+            if fast:
                 options.setdefault("precision", "fast")
             elif tf32 and operand.dtype == torch.float32:
                 options.setdefault("precision", "medium")

@@ -32,7 +32,10 @@ PHASES = pytest.mark.parametrize("training", [False, True], ids=["infer", "train
 
 def _assert_only_attention_is_left(compiled):
     assert compiled.taken
-    assert set(compiled.left) <= {"the back end takes no attention"}
+    assert set(compiled.left) <= {
+        "the back end takes no attention on torch.float32",
+        "the back end takes no gradient of attention",
+    }
 
 
 @PHASES
@@ -57,7 +60,7 @@ def test_one_compile_serves_every_batch(name, training):
 
 
 # Freezing folds each batch norm into a filter, and joins the products for Q, K and V.
-@pytest.mark.parametrize(("name", "launches"), [("resnet", 9), ("bert", 4)])
+@pytest.mark.parametrize(("name", "launches"), [("resnet", 9), ("bert", 5)])
 def test_frozen_weights(name, launches):
     network, dtype = SMALL[name], torch.bfloat16
     model, x = network.build(dtype, DEVICE), network.new_input(dtype, DEVICE)
@@ -101,11 +104,11 @@ def test_derivatives_and_casts_fuse_into_backward_products():
     assert any("gelu_backward" in line for line in taken)
 
 
-# How often each op ends an epilogue, or None for one that only has its sum and bias.
+# How often each op ends an epilogue, or None for an attention or a sum and its bias.
 FUSED = {
     "resnet-50": {"relu": 49, None: 5},
-    "bert-base": {"gelu": 12, "add": 24, None: 36},
-    "llama-block": {"mul": 1, "add": 2, None: 4},
+    "bert-base": {"gelu": 12, "add": 24, None: 48},
+    "llama-block": {"mul": 1, "add": 2, None: 5},
 }
 
 
