@@ -64,7 +64,9 @@ IsolatedOp::IsolatedOp(ScheduledOp original)
 
 bool IsolatedOp::reads(Value argument) const {
   return !isa<MemRefType>(argument.getType()) ||
-         llvm::any_of(argument.getUses(), readsOperand);
+         llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
+           return use.get() == argument && readsOperand(use);
+         });
 }
 
 namespace {

@@ -9,7 +9,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def examples():
-    for page in ("python.md", "layers.md"):
+    for page in ("python.md", "layers.md", "pytorch.md"):
         text = (DOCS / page).read_text()
         for number, code in enumerate(re.findall(r"```python\n(.*?)```", text, re.S)):
             yield pytest.param(code, id=f"{page}-{number}")

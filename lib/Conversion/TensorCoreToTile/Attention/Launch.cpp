@@ -63,7 +63,10 @@ static Value packHeads(ImplicitLocOpBuilder &b, const AttentionProblem &problem,
     return query;
   Int queries = getSize(b, query, 2);
   bool isOne = queries.getConstant() == 1;
-  if (!isOne && !cast<MemRefType>(query.getType()).getLayout().isIdentity()) {
+  bool areEven = cast<MemRefType>(query.getType()).getLayout().isIdentity() ||
+                 (getStride(b, query, 1) == queries * getStride(b, query, 2))
+                         .getConstant() == 1;
+  if (!isOne && !areEven) {
     Value copy = allocateLike(b, query, getSizes(b, query), problem.element);
     setTopic(linalg::CopyOp::create(b, query, copy), "repack");
     query = copy;

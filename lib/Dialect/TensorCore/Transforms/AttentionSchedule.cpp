@@ -121,7 +121,7 @@ int64_t AttentionSchedule::getNeededRegisters() const {
   if (load == CopyKind::Plain)
     needed += getKeyTile().getBytes() / (4 * kWarpSize * warps) / 2;
   return needed + (instruction->family == Family::Fma
-                       ? 96
+                       ? 96 + scores
                        : 40 + 24 * tile.row / warps / 16);
 }
 
