@@ -75,7 +75,7 @@ def test_the_tools_run_on_the_packaged_example(prefix):
         (["tc-opt", example], "tensorcore.gemm"),
         (["tc-compile", example, "--emit", "ptx", "-o", "-"], "wgmma.mma_async"),
         (["tc-run", "--help"], "--check"),
-        (["tc-lsp-server", "--help"], "--input-style"),
+        (["tc-lsp-server", "--help"], "Language Server"),
         (["tc-bench", "--help"], "--log"),
     ]:
         done = run(prefix, *command)
