@@ -200,7 +200,7 @@ def test_gather(device):
 
 
 @pytest.mark.parametrize(
-    ("name", "kernels"), [("mlp", 0), ("bottleneck", 0), ("transformer", 3)]
+    ("name", "kernels"), [("mlp", 0), ("bottleneck", 0), ("transformer", 2)]
 )
 def test_exported_model(device, name, kernels):
     require(device, "sm_90a")
