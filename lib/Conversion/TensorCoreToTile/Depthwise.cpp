@@ -127,7 +127,7 @@ private:
 
   /// The first pixel of the run, at `taps` of `side`.
   SmallVector<Int> locate(ImplicitGemm::Side side, ArrayRef<Int> taps) const {
-    SmallVector<Int> at(ArrayRef(place).take_front(conv.getRank()));
+    SmallVector<Int> at(ArrayRef<Int>(place).take_front(conv.getRank()));
     for (auto [axis, tap] : llvm::enumerate(taps)) {
       ImplicitGemm::Walk walk = part.axes[axis].*side;
       at[1 + axis] =

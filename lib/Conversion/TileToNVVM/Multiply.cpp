@@ -62,8 +62,8 @@ static void multiplyMatrices(Thread &t, MultiplyOp op, const Instruction &mma,
       size_t row = column % 2 ? rows - 1 - turn : turn;
       MutableArrayRef<Value> block =
           sums.slice((row * columns + column) * kSums, kSums);
-      SmallVector<Value> left(ArrayRef(a).slice(row * perA, perA)),
-          right(ArrayRef(b).slice(column * perB, perB));
+      SmallVector<Value> left(ArrayRef<Value>(a).slice(row * perA, perA)),
+          right(ArrayRef<Value>(b).slice(column * perB, perB));
       if (mma.m == 16) {
         issue(t, op, mma, left, right, block, positions[row]);
         continue;
