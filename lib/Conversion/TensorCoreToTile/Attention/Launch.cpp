@@ -93,12 +93,13 @@ static Value mapTiles(ImplicitLocOpBuilder &b, Value view, SharedTile shape,
       ValueRange());
 }
 
-static void launchTiles(Tiles tiles, bool splits) {
+static void launchTiles(Tiles tiles) {
   ImplicitLocOpBuilder &b = tiles.b;
   const AttentionProblem &problem = tiles.problem;
   const AttentionSchedule &s = tiles.schedule;
   const Chip &chip = *problem.target.chip;
   AttentionOp op = problem.op;
+  bool splits = tiles.parts.getConstant() != 1;
   tiles.result = op.getOutput();
   if (splits) {
     SmallVector<OpFoldResult> sizes = getSizes(b, op.getQuery());
@@ -181,9 +182,8 @@ static LogicalResult launchAttention(ImplicitLocOpBuilder &b,
                 .cast(32);
   }
   emitIf(
-      b, parts <= 1,
-      [&] { launchTiles({b, s, operands, Int(b, 1)}, /*splits=*/false); },
-      [&] { launchTiles({b, s, operands, parts}, /*splits=*/true); });
+      b, parts <= 1, [&] { launchTiles({b, s, operands, Int(b, 1)}); },
+      [&] { launchTiles({b, s, operands, parts}); });
   return success();
 }
 

@@ -163,8 +163,7 @@ private:
                    Softmax::Step weighed =
                        weighScores(step, /*pending=*/1, carried.slice(1, held));
                    // This passes at once. Its branch keeps ptxas from moving
-                   // the wait for
-                   // the sums above the softmax.
+                   // the wait for the sums above the softmax.
                    wait(values, first + step - 1);
                    return carry(softmax.rescale(awaitSums(sums, step - 1),
                                                 weighed.factors),
