@@ -105,6 +105,13 @@ def test_a_figure_is_the_geometric_mean_against_the_best_peer():
     ]
 
 
+def test_the_tuned_function_is_no_peer_and_has_its_own_figure():
+    outcome = timed("a", "g", 4.0)
+    outcome.us["tensorcore-tuned"] = 2.0
+    assert [outcome.log_line()[key] for key in ("ratio", "tuned_ratio")] == [2, 4]
+    assert summarise([outcome])[0].endswith("1 of 1 workloads, and 4.000 tuned")
+
+
 def test_a_wrong_result_voids_the_ratio_and_the_group():
     wrong = timed("b", "g", 1.0, error=math.inf, void=["tensorcore is wrong"])
     logged = json.loads(json.dumps(wrong.log_line(), allow_nan=False))

@@ -51,7 +51,14 @@ def main() -> int:
         action="store_true",
         help="time plain kernels against a copy, in place of any workloads",
     )
+    parser.add_argument(
+        "--tune", action="store_true", help="also enter each workload as tuned afresh"
+    )
     arguments = parser.parse_intermixed_args()
+    if arguments.tune and (
+        arguments.dynamic_m or arguments.weights or arguments.bandwidth
+    ):
+        parser.error("--tune is for races against the peers")
     outcomes = []
     try:
         default: tuple[str, ...] = _DYNAMIC if arguments.dynamic_m else ()
@@ -69,7 +76,7 @@ def main() -> int:
         elif arguments.bandwidth:
             pending = bandwidth.measure(options)
         else:
-            pending = measure.measure(workloads, options, arguments.peers)
+            pending = measure.measure(workloads, options, arguments.peers, tune=arguments.tune)
         if arguments.peers:
             print(f"Only these peers run: {', '.join(arguments.peers)}")
         with command.open_log(arguments.log) as log:

@@ -9,7 +9,7 @@ from tensorcore.bench.case import Contender, UnsupportedError
 from tensorcore.bench.cases import case_of, load
 from tensorcore.bench.gemm import Gemm
 from tensorcore.bench.measure import compare
-from tensorcore.bench.report import Outcome
+from tensorcore.bench.report import OURS, Outcome
 from tensorcore.bench.workloads import Workload
 
 # 1 to 8192: the powers of two, and between each pair a size that no tile divides.
@@ -33,7 +33,7 @@ def _compare(
         return [case.ours(static.result())]
 
     outcome = Outcome(f"{name}@{m}", name)
-    compare(case, dynamic, {"static": peer}, outcome)
+    compare(case, {OURS: dynamic.result}, {"static": peer}, outcome)
     return outcome
 
 

@@ -1,8 +1,9 @@
 """Racing workloads against their peers."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+import functools
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
@@ -11,8 +12,11 @@ from tensorcore.bench import command
 from tensorcore.bench.case import Case, Contender, Peers, UnsupportedError
 from tensorcore.bench.cases import case_of, load
 from tensorcore.bench.race import Entrant, Race
-from tensorcore.bench.report import OURS, Outcome
+from tensorcore.bench.report import OURS, TUNED, Outcome
 from tensorcore.bench.workloads import Workload
+
+# What gives each of our functions, by its name in the outcome.
+Ours = dict[str, Callable[[], Function]]
 
 _ROUNDS = 9
 _TUNING_ROUNDS = 3
@@ -58,17 +62,19 @@ def _fastest(race: Race, variants: list[Contender], tolerance: float) -> Entrant
     return entrants[times.index(min(times))]
 
 
-def _race(case: Case, ours: Future[Function], peers: Peers, outcome: Outcome) -> None:
+def _race(case: Case, ours: Ours, peers: Peers, outcome: Outcome) -> None:
     race = Race(case)
     outcome.floor_us = round(_floor_us(case.arithmetic_us, race.bytes_moved), 3)
     entrants = {}
-    with _noting_failure(outcome.void, OURS):
-        entrants[OURS] = race.enter(case.ours(ours.result()))
-        outcome.error = race.error(entrants[OURS])
-        if outcome.error > case.tolerance:
-            outcome.void.append(
-                f"{OURS} is wrong: error {outcome.error:.1e} > {case.tolerance:.1e}"
-            )
+    for name, function in ours.items():
+        with _noting_failure(outcome.void, name):
+            entrants[name] = race.enter(case.ours(function()))
+            error = race.error(entrants[name])
+            outcome.error = max(error, outcome.error or 0)
+            if error > case.tolerance:
+                outcome.void.append(
+                    f"{name} is wrong: error {error:.1e} > {case.tolerance:.1e}"
+                )
     for name, variants in peers.items():
         with _noting_failure(outcome.void, name):
             entrants[name] = _fastest(race, variants(), _PEER_SLACK * case.tolerance)
@@ -76,15 +82,25 @@ def _race(case: Case, ours: Future[Function], peers: Peers, outcome: Outcome) ->
     outcome.us = {n: round(t, 3) for n, t in zip(entrants, times, strict=True)}
 
 
-def compare(case: Case, ours: Future[Function], peers: Peers, outcome: Outcome) -> None:
+def compare(case: Case, ours: Ours, peers: Peers, outcome: Outcome) -> None:
     """Fills in `outcome`, with the reason for whatever fails."""
     with _noting_failure(outcome.void, "the race"):
         torch.cuda.empty_cache()
         _race(case, ours, peers, outcome)
 
 
+def _tune(case: Case, options: command.Options) -> Function:
+    with tempfile.TemporaryDirectory() as empty:
+        tuning = {"deterministic": False, "tune": True, "tuning_db": empty}
+        return load(case, case.source(), options | tuning)
+
+
 def measure(
-    workloads: list[Workload], options: command.Options, only: Sequence[str] | None
+    workloads: list[Workload],
+    options: command.Options,
+    only: Sequence[str] | None,
+    *,
+    tune: bool = False,
 ) -> Iterator[Outcome]:
     """The outcome of each workload, against every peer or `only` those named."""
     outcomes = [Outcome(workload["id"], workload["group"]) for workload in workloads]
@@ -100,7 +116,10 @@ def measure(
             ready[outcome.id] = case, pool.submit(load, case, case.source(), options)
     for outcome in outcomes:
         if outcome.id in ready:
-            case, ours = ready[outcome.id]
+            case, loaded = ready[outcome.id]
+            ours: Ours = {OURS: loaded.result}
+            if tune:
+                ours[TUNED] = functools.partial(_tune, case, options)
             peers = case.peers()
             outcome.left_out = [name for name in peers if only and name not in only]
             for name in outcome.left_out:

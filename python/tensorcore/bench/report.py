@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 OURS = "tensorcore"
+TUNED = "tensorcore-tuned"
 
 
 def log_error(error: float | None) -> float | None:
@@ -27,15 +28,15 @@ class Outcome:
     void: list[str] = field(default_factory=list)
 
     @property
-    def best_peer(self) -> str:
-        return min((name for name in self.us if name != OURS), key=self.us.__getitem__)
+    def best_peer(self) -> str | None:
+        peers = [name for name in self.us if name not in (OURS, TUNED)]
+        return min(peers, key=self.us.__getitem__, default=None)
 
-    @property
-    def ratio(self) -> float | None:
-        """The best peer's time over ours."""
-        if self.unsupported or self.void or set(self.us) == {OURS}:
+    def ratio(self, ours: str = OURS) -> float | None:
+        """The best peer's time over that of `ours`."""
+        if self.void or not self.best_peer or ours not in self.us:
             return None
-        return self.us[self.best_peer] / self.us[OURS]
+        return self.us[self.best_peer] / self.us[ours]
 
     def log_line(self) -> dict[str, Any]:
         line: dict[str, Any] = {
@@ -44,8 +45,10 @@ class Outcome:
             "floor_us": self.floor_us,
             "error": log_error(self.error),
             "us": self.us,
-            "ratio": self.ratio,
+            "ratio": self.ratio(),
         }
+        if TUNED in self.us:
+            line["tuned_ratio"] = self.ratio(TUNED)
         if self.unsupported:
             line["unsupported"] = self.unsupported
         if self.left_out:
@@ -60,9 +63,10 @@ class Outcome:
         if self.void:
             return f"{self.id:33} void: {'; '.join(self.void)}"
         against = "no peer"
-        if self.ratio is not None:
-            peer = self.best_peer
-            against = f"{peer:>14} {self.us[peer]:8.1f} us  ratio {self.ratio:.3f}"
+        if peer := self.best_peer:
+            against = f"{peer:>14} {self.us[peer]:8.1f} us  ratio {self.ratio():.3f}"
+        if tuned := self.ratio(TUNED):
+            against += f", tuned {tuned:.3f}"
         return (
             f"{self.id:33} {self.us[OURS]:8.1f} us  {against}  "
             f"floor {self.floor_us:7.1f} us  error {self.error:.1e}{_without([self])}"
@@ -74,14 +78,20 @@ def _without(outcomes: list[Outcome]) -> str:
     return f", without {', '.join(names)}" if names else ""
 
 
+def _ratios(members: list[Outcome], ours: str) -> list[float]:
+    return [ratio for outcome in members if (ratio := outcome.ratio(ours))]
+
+
 def figure(name: str, members: list[Outcome]) -> str:
     """The geometric mean of the ratios of `members`."""
-    ratios = [outcome.ratio for outcome in members if outcome.ratio is not None]
+    ratios = _ratios(members, OURS)
     if void := [outcome.id for outcome in members if outcome.void]:
         text = f"void, because of {', '.join(void)}"
     elif ratios:
         mean = statistics.geometric_mean(ratios)
         text = f"{mean:.3f} over {len(ratios)} of {len(members)} workloads"
+        if tuned := _ratios(members, TUNED):
+            text += f", and {statistics.geometric_mean(tuned):.3f} tuned"
     else:
         text = "no ratio" if _without(members) else "unsupported"
     return f"{name:14} {text}{_without(members)}"

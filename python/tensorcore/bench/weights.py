@@ -10,7 +10,7 @@ from tensorcore.bench.cases import case_of, load
 from tensorcore.bench.gemm import Gemm
 from tensorcore.bench.measure import compare
 from tensorcore.bench.quantised import Quantised
-from tensorcore.bench.report import Outcome
+from tensorcore.bench.report import OURS, Outcome
 from tensorcore.bench.workloads import Workload
 
 _SIZES = (1, 8, 16, 32, 48, 64, 96, 128)
@@ -34,7 +34,7 @@ def _compare(
         return [lambda *arrays: function(*case.dequantised(*arrays[:-1]), arrays[-1])]
 
     outcome = Outcome(f"{name}@{m}", name)
-    compare(case, ours, {"our-bf16": peer}, outcome)
+    compare(case, {OURS: ours.result}, {"our-bf16": peer}, outcome)
     return outcome
 
 

@@ -213,8 +213,9 @@ CONVOLUTIONS = {
 @pytest.mark.parametrize("kind", CONVOLUTIONS)
 def test_convolutions_and_their_gradients(kind):
     make, shape = CONVOLUTIONS[kind]
-    # The first layer makes the gradient of the image needed.
-    model = nn.Sequential(nn.PReLU(), make(), nn.Tanh())
+    # The first layer makes the gradient of the image needed. With one slope for all
+    # channels, eager's error in its gradient can be near zero by chance.
+    model = nn.Sequential(nn.PReLU(shape[1]), make(), nn.Tanh())
     compiled = check_model(model, [torch.randn(shape)], training=True)
     ops = sorted(taken.partition(",")[0] for taken in compiled.taken)
     assert ops == ["conv", "conv_data_grad", "conv_filter_grad"]
