@@ -9,7 +9,7 @@
 // INVARIANT-COUNT-2: split_k = 1,
 
 // CHECK-LABEL: @prefill
-// HOPPER: instruction = wgmma, {{.*}} roles = ping_pong, stages = 2, split_k = 1, load = tma
+// HOPPER: instruction = wgmma, tile = [128, 128, 128], {{.*}} roles = cooperative, stages = {{[23]}}, split_k = 1, load = tma
 // AMPERE: instruction = mma_sync, {{.*}} roles = unified, stages = 1, split_k = 1, load = async
 !long = memref<4x32x4096x128xbf16>
 func.func @prefill(%q: !long, %k: !long, %o: !long) {

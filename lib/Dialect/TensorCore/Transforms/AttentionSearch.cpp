@@ -1,6 +1,7 @@
 //===- AttentionSearch.cpp - Ranking an attention's schedules -------------===//
 //
-// The model is made of the chips' nominal rates, and is not fitted to timings.
+// The model is made of the chips' nominal rates. Only how much of the softmax
+// is hidden comes from timings, on Hopper.
 //
 //===----------------------------------------------------------------------===//
 
@@ -41,9 +42,12 @@ static double predictStep(const AttentionSchedule &s, double blocks) {
       (scores / kPowers * (p.editsScores() ? 2 : 1) + rescaling) / quarters;
   double multiplying = std::max(products, reads);
   // One group of warps hides little of its own softmax, and several most.
-  double hidden = s.roles == Roles::PingPong                      ? 0.9
-                  : blocks * double(s.warps) > kWarpsPerWarpgroup ? 0.75
-                                                                  : 0.3;
+  // Taking turns pays only for three.
+  double groups = blocks * double(s.warps) / kWarpsPerWarpgroup;
+  double hidden = groups <= 1                                ? 0.3
+                  : s.roles == Roles::Cooperative            ? 0.8
+                  : s.roles == Roles::PingPong && groups > 2 ? 0.9
+                                                             : 0.75;
   double busy = multiplying + softmax - hidden * std::min(multiplying, softmax);
   // Without TMA, the same warps issue the copies.
   if (s.load != CopyKind::TMA)
@@ -68,19 +72,28 @@ static double predictSeconds(const AttentionSchedule &s,
   };
   double longest =
       countSteps(double(std::min(sizes.keys, p.window + s.tile.row)));
+  // Whether a tile's last step hangs over key 0.
+  bool ragged = sizes.keys % s.tile.column != 0 ||
+                (p.corner && s.tile.row % s.tile.column != 0);
   double mean = longest;
   if (p.corner)
     mean = std::min(mean, (double(p.countScores(sizes.queries, sizes.keys)) /
                                double(sizes.queries) +
-                           double(s.tile.row + s.tile.column) / 2) /
+                           double(s.tile.row + ragged * s.tile.column) / 2) /
                               double(s.tile.column) / parts);
   double work = tiles * parts;
   double blocks = std::min(double(s.getBlocksPerSM()),
                            std::ceil(work / double(card.smCount)));
   double step = predictStep(s, blocks);
-  double cycles =
-      std::max(std::ceil(work / resident) * (mean * step + kTileCycles),
-               longest * step + kTileCycles);
+  // That step and the diagonal's take three instructions to mask each score.
+  int64_t masked =
+      ragged +
+      (p.corner ? llvm::divideCeilSigned(s.tile.row, s.tile.column) : 0);
+  double fixed = kTileCycles + blocks * 3 *
+                                   double(masked * s.tile.row * s.tile.column) /
+                                   (4 * kWarpSize * parts);
+  double cycles = std::max(std::ceil(work / resident) * (mean * step + fixed),
+                           longest * step + fixed);
   double bytes = 2 * double(sizes.batch) * double(p.headSize + p.valueSize) *
                  double(p.keyHeads * sizes.keys + p.heads * sizes.queries);
   double partBytes = parts > 1 ? 8 * parts * double(sizes.batch * p.valueSize) *
