@@ -31,10 +31,26 @@ static bool isSmall(Value whole, int depth = 3) {
          isSmall(op->getOperand(1), depth - 1);
 }
 
-static Value skipExtension(Value whole) {
-  Operation *op = whole.getDefiningOp();
-  return isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(op) ? op->getOperand(0)
-                                                             : whole;
+/// If `real` is the integer `code` as a float, whether that is read as signed.
+static std::optional<bool> matchConversion(Value real, Value code) {
+  Operation *op = real.getDefiningOp();
+  if (!isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op))
+    return std::nullopt;
+  Value whole = op->getOperand(0);
+  bool isSigned = isa<arith::SIToFPOp>(op);
+  if (whole == code)
+    return isSigned;
+  if (matchPattern(whole, m_Op<arith::ExtUIOp>(matchers::m_Val(code))))
+    return false;
+  if (isSigned &&
+      matchPattern(whole, m_Op<arith::ExtSIOp>(matchers::m_Val(code))))
+    return true;
+  return std::nullopt;
+}
+
+/// The least float whose last place is 1.
+static int64_t getUnit(FloatType type) {
+  return int64_t(1) << (type.getFPMantissaWidth() - 1);
 }
 
 namespace {
@@ -42,10 +58,9 @@ namespace {
 /// Turns the scalar code of two neighbours along K into that of one register.
 class PairBuilder {
 public:
-  /// `nibbles` has the two codes in the low bits of its halves, if they are
-  /// packed.
-  PairBuilder(Thread &t, ArrayRef<Value> codes, std::optional<Int> nibbles)
-      : t(t), codes(codes), nibbles(nibbles) {}
+  /// `halves` has the two codes in the low bits of its halves.
+  PairBuilder(Thread &t, ArrayRef<Value> codes, Int halves, bool packed)
+      : t(t), codes(codes), halves(halves), packed(packed) {}
 
   /// A vector of two 16-bit floats.
   Value pair(Value x, Value y) {
@@ -56,10 +71,6 @@ public:
   }
 
 private:
-  static bool isConversion(Operation *op) {
-    return isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op);
-  }
-
   /// The 16-bit float of `type` that an f32 is the extension of, or else null.
   Value findNarrow(Value wide, Type type) {
     if (auto extension = wide.getDefiningOp<arith::ExtFOp>())
@@ -79,6 +90,8 @@ private:
     if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp>(x) ||
         !y || x->getName() != y->getName())
       return nullptr;
+    if (Value made = pairCentredCodes(x, y, type))
+      return made;
     SmallVector<Value> operands;
     for (unsigned index : {0, 1}) {
       Value first = findNarrow(x->getOperand(index), type);
@@ -93,22 +106,58 @@ private:
         ->getResult(0);
   }
 
-  Value build(Value x, Value y) {
+  Value splat(FloatType type, double value) {
+    return arith::ConstantOp::create(
+        t.b, DenseElementsAttr::get(VectorType::get(2, type),
+                                    FloatAttr::get(type, value)));
+  }
+
+  /// The unit, with the bits of each code that `mask` has.
+  Value insert(FloatType type, int64_t mask) {
+    APFloat unit = FloatAttr::get(type, double(getUnit(type))).getValue();
+    auto bits = int64_t(unit.bitcastToAPInt().getZExtValue());
+    return LLVM::BitcastOp::create(t.b, VectorType::get(2, type),
+                                   (halves & mask * 0x10001) | bits * 0x10001);
+  }
+
+  /// The codes less `zero`, or null if they do not fit below the unit.
+  Value pairCodes(Value x, Value y, int64_t zero = 0) {
     auto type = cast<FloatType>(x.getType());
-    auto vector = VectorType::get(2, type);
+    std::optional<bool> isSigned = matchConversion(x, codes[0]);
+    if (!isSigned || isSigned != matchConversion(y, codes[1]))
+      return nullptr;
+    // A byte's sign bit is worth -128, and adds 128 to either type's unit.
+    if (*isSigned && !packed)
+      return zero ? Value()
+                  : arith::SubFOp::create(t.b, insert(type, 0x7f),
+                                          insert(type, 0x80));
+    int64_t largest = packed ? 0xf : 0xff, unit = getUnit(type);
+    if (largest >= unit || std::abs(zero) > unit)
+      return nullptr;
+    return arith::SubFOp::create(t.b, insert(type, largest),
+                                 splat(type, double(unit + zero)));
+  }
+
+  /// One subtraction removes the unit and a whole zero point.
+  Value pairCentredCodes(Operation *x, Operation *y, Type type) {
+    APFloat zero(0.0F), other(0.0F);
+    if (!isa<arith::SubFOp>(x) ||
+        !matchPattern(x->getOperand(1), m_ConstantFloat(&zero)) ||
+        !matchPattern(y->getOperand(1), m_ConstantFloat(&other)) ||
+        zero != other || !zero.isInteger() || ilogb(zero) > 16)
+      return nullptr;
+    Value first = findNarrow(x->getOperand(0), type);
+    Value second = findNarrow(y->getOperand(0), type);
+    return first && second
+               ? pairCodes(first, second, int64_t(zero.convertToDouble()))
+               : Value();
+  }
+
+  Value build(Value x, Value y) {
+    if (Value made = pairCodes(x, y))
+      return made;
+    Type type = x.getType();
     Operation *first = x.getDefiningOp(), *second = y.getDefiningOp();
-    if (nibbles && isConversion(first) && isConversion(second) &&
-        skipExtension(first->getOperand(0)) == codes[0] &&
-        skipExtension(second->getOperand(0)) == codes[1]) {
-      FloatAttr unit =
-          FloatAttr::get(type, 1 << (type.getFPMantissaWidth() - 1));
-      auto bits = int64_t(unit.getValue().bitcastToAPInt().getZExtValue());
-      return arith::SubFOp::create(
-          t.b,
-          LLVM::BitcastOp::create(t.b, vector,
-                                  (*nibbles & 0x000f000f) | bits * 0x10001),
-          arith::ConstantOp::create(t.b, DenseElementsAttr::get(vector, unit)));
-    }
     if (isa_and_present<arith::TruncFOp>(first) &&
         isa_and_present<arith::TruncFOp>(second))
       if (Value made =
@@ -120,7 +169,8 @@ private:
 
   Thread &t;
   ArrayRef<Value> codes;
-  std::optional<Int> nibbles;
+  Int halves;
+  bool packed;
   DenseMap<std::pair<Value, Value>, Value> pairs;
 };
 
@@ -191,9 +241,9 @@ tile::readThroughRegion(Thread &t, ReadOp op,
         return failure();
       factors.push_back(t.get(body.getTerminator()->getOperand(0)));
     }
+    Int halves = packed ? stored : stored.cast(32) | stored.cast(32) << 8;
     words.push_back(
-        PairBuilder(t, codes, packed ? std::optional(stored) : std::nullopt)
-            .pair(factors[0], factors[1]));
+        PairBuilder(t, codes, halves, packed).pair(factors[0], factors[1]));
     words.back() = LLVM::BitcastOp::create(t.b, t.b.getI32Type(), words.back());
   }
   avoidConversions(start);

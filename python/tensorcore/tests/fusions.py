@@ -1,6 +1,7 @@
 """What front ends emit, and what should become of it."""
 
 import dataclasses
+import itertools
 
 import numpy
 
@@ -176,6 +177,24 @@ def _int8(m, k, dtype="f16", schedule="", **fields):
     return model.call(_product(model, x, w, schedule), **fields)
 
 
+def _every_code(codes, dtype, zero):
+    """The identity matrix picks each weight out."""
+    model = Model()
+    x = model.input((64, 64), dtype, numpy.eye(64))
+    if codes == "i4":
+        stored = model.packed((16, 64))
+    else:
+        values = numpy.arange(1024).reshape(16, 64) // 3 % 256 - 128
+        stored = model.input((16, 64), "i8", values)
+
+    def widen(code):
+        real = code.to(dtype, unsigned=codes == "ui8")
+        return real - zero if zero else real
+
+    w = model.map(widen, dtype, stored)
+    return model.call(_product(model, x, w, ""))
+
+
 def _int4(m, group, dtype="f16", schedule="", dynamic=False, **fields):
     model = Model(m if dynamic else None)
     x, shape = model.input((m, 384), dtype), (40, 384 // group, group)
@@ -228,6 +247,8 @@ def prologues():
         for swap in ("", "swap = false", "instruction = mma_sync, swap = true"):
             yield f"int8-{dtype}-{swap}", _int8(70, 256, dtype, swap)
             yield f"int4-{dtype}-{swap}", _int4(70, 32, dtype, swap)
+        for codes, zero in itertools.product(("i8", "ui8", "i4"), (0, 7, 7.5, -128)):
+            yield f"every-{codes}-{dtype}-{zero}", _every_code(codes, dtype, zero)
     yield "int4-cluster", _int4(40, 64, schedule="cluster = [2, 1], warps = [8, 1]")
     yield "int4-split", _int4(3, 64, schedule="split_k = 3")
     for group in (8, 48):

@@ -42,8 +42,10 @@ class Elements:
         given = [getattr(other, "values", other) for other in others]
         return Elements(_round(_NUMPY[op](self.values, *given), self.dtype), self.dtype)
 
-    def to(self, dtype):
-        return Elements(_round(self.values, dtype), dtype)
+    def to(self, dtype, unsigned=False):
+        """Only a byte may be `unsigned`."""
+        values = self.values % 256 if unsigned else self.values
+        return Elements(_round(values, dtype), dtype)
 
     def __add__(self, other):
         return self.apply("arith.add?", other)

@@ -186,12 +186,30 @@ static LogicalResult expandPower(LLVM::Exp2Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// An instruction has room for one constant, so ptxas would take two to put a
+/// weight's bits into a float's.
+static LogicalResult expandInsertion(LLVM::OrOp op, PatternRewriter &rewriter) {
+  auto masked = op.getLhs().getDefiningOp<LLVM::AndOp>();
+  if (!masked || !op.getType().isInteger(32) ||
+      !matchPattern(op.getRhs(), m_Constant()) ||
+      !matchPattern(masked.getRhs(), m_Constant()) ||
+      !llvm::all_of(op->getUsers(), llvm::IsaPred<LLVM::BitcastOp>))
+    return failure();
+  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
+      op, op.getType(),
+      ValueRange{masked.getLhs(), masked.getRhs(), op.getRhs()},
+      "lop3.b32 $0, $1, $2, $3, 0xea;", "=r,r,r,r", /*has_side_effects=*/false,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None,
+      LLVM::AsmDialectAttr(), ArrayAttr());
+  return success();
+}
+
 namespace {
 struct ExpandPTX : tile::impl::ExpandPTXPassBase<ExpandPTX> {
   void runOnOperation() override {
     RewritePatternSet list(&getContext());
     list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
-    list.add(expandDivision).add(expandPower);
+    list.add(expandDivision).add(expandPower).add(expandInsertion);
     populateNVVMToLLVMConversionPatterns(list);
     FrozenRewritePatternSet patterns(std::move(list));
     getOperation().walk([&](FunctionOpInterface function) {
