@@ -76,7 +76,9 @@ def main() -> int:
         elif arguments.bandwidth:
             pending = bandwidth.measure(options)
         else:
-            pending = measure.measure(workloads, options, arguments.peers, tune=arguments.tune)
+            pending = measure.measure(
+                workloads, options, arguments.peers, tune=arguments.tune
+            )
         if arguments.peers:
             print(f"Only these peers run: {', '.join(arguments.peers)}")
         with command.open_log(arguments.log) as log:
