@@ -65,13 +65,17 @@ static Value startRound(MainLoop &loop, ValueRange slot,
   return sum;
 }
 
-static Value startWidened(MainLoop &loop, ValueRange slot, const Work &work,
-                          Int step, Value sum) {
+/// Reads the run of A's slices that starts with `first`, and multiplies them.
+static Value startHeld(MainLoop &loop, ValueRange slot, const Work &work,
+                       Int step, int64_t first, Value sum) {
   const Schedule &s = loop.schedule;
+  int64_t depth = s.instruction->k;
   SmallVector<Value> slices;
-  for (int64_t slice : llvm::seq(s.tileK / s.instruction->k))
+  for (int64_t slice :
+       llvm::seq(first, std::min(first + s.heldSlices, s.tileK / depth)))
     slices.push_back(loop.readSlice(slot[0], Operand::A, work, step, slice));
-  return MultiplyHeldOp::create(loop.b, sum, slices, slot[1], step != 0,
+  return MultiplyHeldOp::create(loop.b, sum, slices, slot[1], first * depth,
+                                first ? Int(loop.b, 1, /*bits=*/1) : step != 0,
                                 !loop.problem[Operand::B].kMajor);
 }
 
@@ -79,13 +83,23 @@ static Value startWidened(MainLoop &loop, ValueRange slot, const Work &work,
 static Value multiplyOverlapped(MainLoop &loop, const Work &work,
                                 function_ref<void()> afterLastStart) {
   ImplicitLocOpBuilder &b = loop.b;
+  const Schedule &s = loop.schedule;
+  int64_t slices = s.tileK / s.instruction->k;
   auto body = [&](Int step, ValueRange state) -> SmallVector<Value> {
     Int position = work.position + step, later = step != 0;
+    ValueRange slot = WaitOp::create(b, loop.ring, position).getBuffers();
     Value sum =
-        startRound(loop, WaitOp::create(b, loop.ring, position).getBuffers(),
-                   loop.problem.arithmetic.getRounds()[0], state[0], later);
-    sum = MultiplyWaitOp::create(b, sum, /*pending=*/1);
+        s.heldSlices
+            ? startHeld(loop, slot, work, step, 0, state[0])
+            : startRound(loop, slot, loop.problem.arithmetic.getRounds()[0],
+                         state[0], later);
+    // The next step would overwrite the registers of a lone run.
+    sum = MultiplyWaitOp::create(b, sum, /*pending=*/s.heldSlices != slices);
     emitIf(b, later, [&] { ReleaseOp::create(b, loop.ring, position - 1); });
+    for (int64_t first = s.heldSlices; 0 < first && first < slices;
+         first += s.heldSlices)
+      sum = MultiplyWaitOp::create(
+          b, startHeld(loop, slot, work, step, first, sum), /*pending=*/1);
     return {sum};
   };
   Value sum = UndefinedOp::create(b, loop.getAccumulatorType());
@@ -97,8 +111,7 @@ static Value multiplyOverlapped(MainLoop &loop, const Work &work,
 }
 
 /// Each step ends before the next starts, as its sums are folded, or as the
-/// next would overwrite its positions or its factors. Other warpgroups fill the
-/// gap.
+/// next would overwrite its positions. Other warpgroups fill the gap.
 static Value multiplyDrained(MainLoop &loop, const Work &work) {
   ImplicitLocOpBuilder &b = loop.b;
   FragmentType type = loop.getAccumulatorType();
@@ -112,9 +125,7 @@ static Value multiplyDrained(MainLoop &loop, const Work &work) {
       Value sum =
           folds ? startRound(loop, slot, round, UndefinedOp::create(b, type),
                              Int(b, 0, /*bits=*/1))
-          : loop.schedule.widensFactors
-              ? startWidened(loop, slot, work, step, total)
-              : startRound(loop, slot, round, total, step != 0);
+                : startRound(loop, slot, round, total, step != 0);
       SmallVector<Value> scales = loop.readScales(work, step);
       sum = MultiplyWaitOp::create(b, sum, /*pending=*/0);
       if (index + 1 == rounds.size())

@@ -121,7 +121,7 @@ LogicalResult tile::lower(Thread &t, MultiplyHeldOp op) {
   for (size_t slice : llvm::seq(op.getA().size()))
     sum = WgmmaOp::create(t.b, sum, /*a=*/Value(),
                           ArrayRef(words).slice(slice * perSlice, perSlice),
-                          b.get({0, int64_t(slice) * b.getStepK()}),
+                          b.get({0, op.getK() + int64_t(slice) * b.getStepK()}),
                           slice ? Int(t.b, 1, /*bits=*/1)
                                 : t.getInt(op.getAccumulate()),
                           /*positions=*/Value(), type, type, /*selector=*/0,

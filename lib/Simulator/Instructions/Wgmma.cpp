@@ -222,19 +222,19 @@ static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
   }
 }
 
-/// A of 16-bit elements, from registers. Lane 4g + t of warp w has columns 2t
-/// and 2t + 1 of row 16w + g, then of the row 8 below, and then both 8 columns
-/// further on.
+/// A from registers. Lane 4g + t of warp w has word t of row 16w + g, then of
+/// the row 8 below, and then both 4 words further on.
 static void gatherWords(Thread &thread, Format format, uint32_t words,
                         float *matrix) {
+  size_t perWord = sizeof(uint32_t) / getBytes(format);
   for (auto [number, member] : llvm::enumerate(getWarpgroupThreads(thread))) {
     for (size_t index = 0; index < 4; ++index) {
       size_t row =
           number / kWarpLanes * 16 + member.getLane() / 4 + index % 2 * 8;
-      size_t column = member.getLane() % 4 * size_t{2} + index / 2 * 8;
+      size_t column = member.getLane() % 4 + index / 2 * 4;
       uint32_t word = member.getWord(words, index);
       widen(format, reinterpret_cast<const char *>(&word),
-            &matrix[row * 16 + column], 2);
+            &matrix[(row * 8 + column) * perWord], perWord);
     }
   }
 }

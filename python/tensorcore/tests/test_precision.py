@@ -101,6 +101,23 @@ def test_fp8_with_n_major_b_says_what_it_costs(device):
     assert "transposing b on each call, as wgmma takes e4m3 only with K" in printed
 
 
+@pytest.mark.parametrize(
+    ("layout", "swap"),
+    [("TT", "false"), ("NN", "true"), ("TN", "false"), ("TN", "true")],
+)
+@pytest.mark.parametrize("tile", ["64, 48, 8", "128, 128, 32", "192, 64, 64"])
+@each_device
+def test_one_tf32_operand_needs_no_transposing(device, layout, swap, tile):
+    require(device, "sm_90a")
+    warps = int(tile.split(",")[0]) // 16
+    pins = f"swap = {swap}, tile = [{tile}], warps = [{warps}, 1]"
+    product = Product(200, 140, 300, layout, "f32", schedule=pins, **mode("medium"))
+    printed = product.call().execute(device)
+    other = "a" if swap == "true" else "b"
+    transposed = [name for name in "ab" if f"transposing {name}" in printed]
+    assert transposed == [other] * (layout == "TN")
+
+
 @each_device
 def test_integer_sums_wrap_round(device):
     a = numpy.full((1, 40000), 255, "f4")

@@ -66,7 +66,6 @@ func.func @widened(%a: memref<64x64xf8E4M3FN>, %b: memref<64x64xf8E4M3FN>, %c: m
 // CHECK-LABEL: @n_major
 // CHECK: <instruction = wgmma>
 func.func @n_major(%a: memref<64x64xf8E4M3FN>, %b: memref<64x64xf8E4M3FN>, %c: memref<64x64xf32>) {
-  // expected-remark @below {{transposing b on each call, as wgmma takes e4m3 only with K contiguous}}
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f8E4M3FN, accumulate = f32>}
     ins(%a, %b : memref<64x64xf8E4M3FN>, memref<64x64xf8E4M3FN>) outs(%c : memref<64x64xf32>)
   return

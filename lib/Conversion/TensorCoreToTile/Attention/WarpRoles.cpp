@@ -123,8 +123,9 @@ private:
           ValueRange(), /*m_major=*/false, /*n_major=*/false);
     };
     auto startSums = [&](Value sums, ValueRange weights, Int step) -> Value {
-      return MultiplyHeldOp::create(
-          b, sums, weights, wait(values, first + step), yes, /*n_major=*/true);
+      return MultiplyHeldOp::create(b, sums, weights,
+                                    wait(values, first + step), /*k=*/0, yes,
+                                    /*n_major=*/true);
     };
     auto weighScores = [&](Int step, int pending, ValueRange state) {
       scores = MultiplyWaitOp::create(b, scores, pending);

@@ -289,8 +289,9 @@ static double predictResultBytes(const Assignment &call) {
     partial =
         kWriteChunkBytes / bytes /
         double(std::min(call.schedule.getWarpTile().column, call.sizes.n));
-  else if (call.schedule.swap ? !call.problem.otherResult.aligned
-                              : !result.aligned)
+  else if (!(call.schedule.swap ? call.problem.otherMatrices[int(Operand::C)]
+                                : result)
+                .aligned)
     partial = 1;
   return double(call.sizes.batch) * double(call.sizes.m) *
          double(call.sizes.n) *

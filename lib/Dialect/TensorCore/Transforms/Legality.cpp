@@ -70,12 +70,16 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
                 "only an instruction's A is sparse, so swap must be {0}",
                 !s.swap);
   constexpr int64_t kRowsOfWarp = 16;
-  rules.require(
-      !mma.asynchronous || !problem.hasPrologue() ||
-          (s.swap && s.warps.column == 1 && s.getWarpTile().row == kRowsOfWarp),
-      "with a prologue, {0} needs swap, and warps along M alone that have {1} "
-      "rows each",
-      kind, kRowsOfWarp);
+  rules.require(!problem[Operand::B].held, "with a prologue, {0} needs swap",
+                kind);
+  rules.require(!problem[Operand::A].held ||
+                    (s.warps.column == 1 && s.getWarpTile().row == kRowsOfWarp),
+                "{0} takes {1} from registers, as it {2}, and so needs warps "
+                "along M alone that have {3} rows each",
+                kind, "ab"[s.swap],
+                problem.hasPrologue() ? "has a prologue"
+                                      : "does not have K contiguous",
+                kRowsOfWarp);
   int64_t rows = s.warps.row * kRowsOfWarp;
   rules.require(s.tile.row % rows == 0,
                 "with {0} warps along M, the tile's M, {1}, must be a multiple "

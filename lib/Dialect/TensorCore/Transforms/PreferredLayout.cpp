@@ -45,8 +45,12 @@ static SmallVector<int64_t> getInnermost(OpOperand &operand) {
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
     return {};
+  // As the instruction's B, it would not be held.
+  const Matrix &matrix = operand.getOperandNumber() == unsigned(Operand::A)
+                             ? problem->otherMatrices[int(Operand::B)]
+                             : (*problem)[Operand::B];
   return {cast<MemRefType>(operand.get().getType()).getRank() - 1 -
-          problem->matrices[operand.getOperandNumber()].transposed};
+          matrix.transposed};
 }
 
 /// The same dimensions of `buffer`. None, if `view` reshapes it.

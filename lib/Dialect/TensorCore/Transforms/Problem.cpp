@@ -34,9 +34,10 @@ static double countInstructions(Block &body) {
 }
 
 /// Describes `array`, which is the op's `a` or `b`, as the arithmetic wants it.
+/// With `mayHold`, it is the instruction's A.
 static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
                               Operand operand, MemRefType view, bool kIsLast,
-                              bool mayTranspose) {
+                              bool mayTranspose, bool mayHold = false) {
   bool isA = operand == Operand::A;
   Value array = isA ? op.getA() : op.getB();
   const Instruction &mma = *arithmetic.instruction;
@@ -51,12 +52,21 @@ static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
   if (std::optional<Prologue> prologue =
           isA ? std::nullopt : Prologue::get(op)) {
     matrix.factor = mma.multiply;
+    matrix.held = mma.asynchronous;
     matrix.packing = prologue->packed ? nibbles::kPerWord : 1;
-    // Packed codes are widened in pairs.
-    matrix.prologueWork = prologue->packed
-                              ? 1 + countInstructions(*prologue->body) / 2
-                              : 3 + countInstructions(*prologue->body);
+    // Codes are widened in pairs, and a pair of bytes takes a load of its own.
+    matrix.prologueWork =
+        (prologue->packed ? 1 : 2.5) + countInstructions(*prologue->body) / 2;
     return matrix;
+  }
+  // Picking words out of shared memory is cheaper than a transposed copy.
+  if (mayHold && matrix.turned && mma.multiply == ElementType::TF32 &&
+      !arithmetic.fold && arithmetic.pieces == 1) {
+    Matrix lying = describeFactor(array, view, kIsLast, mayTranspose,
+                                  /*needsKMajor=*/false);
+    lying.held = true;
+    if (lying.aligned && getByteWidth(lying.type) == bytes)
+      matrix = lying;
   }
   matrix.factor = arithmetic.getFactorType(op, array);
   // TF32 is rounded as it is loaded, and `fma` converts in registers.
@@ -152,17 +162,21 @@ static FailureOr<Problem> getMatrixProblem(ContractionOp op,
   // A group starts at any row, which a row of A or of C cannot.
   bool grouped = op.getGroups() != nullptr;
   Value a = op.getA(), b = op.getB(), c = op.getC();
-  Problem problem{{},
-                  {},
-                  {describeOperand(op, arithmetic, Operand::A, getBufferType(a),
-                                   !op.getTransposeA(), !grouped),
-                   describeOperand(op, arithmetic, Operand::B, getBufferType(b),
-                                   op.getTransposeB(), true),
-                   describeResult(c, getBufferType(c), false)},
-                  getTarget(op),
-                  arithmetic};
-  problem.otherResult = describeResult(c, getBufferType(c), true);
-  problem.otherResult.aligned &= !grouped;
+  auto describe = [&](bool swap) {
+    std::array matrices{
+        describeOperand(op, arithmetic, Operand::A, getBufferType(a),
+                        !op.getTransposeA(), !grouped, /*mayHold=*/!swap),
+        describeOperand(op, arithmetic, Operand::B, getBufferType(b),
+                        op.getTransposeB(), true, /*mayHold=*/swap),
+        describeResult(c, getBufferType(c), swap)};
+    if (swap) {
+      std::swap(matrices[0], matrices[1]);
+      matrices[2].aligned &= !grouped;
+    }
+    return matrices;
+  };
+  Problem problem{{}, {}, describe(/*swap=*/false), getTarget(op), arithmetic};
+  problem.otherMatrices = describe(/*swap=*/true);
   if (grouped) {
     constexpr int64_t kLikelyGroups = 8;
     int64_t count = getStaticSize({{op.getB(), 0}, {op.getGroups(), 0}});
@@ -201,10 +215,11 @@ static void describeArrays(const ImplicitGemm &gemm, Problem &problem) {
     bool windowed = gemm.isWindowed(operand);
     Matrix &matrix = problem.matrices[int(operand)];
     if (operand == Operand::C) {
+      Matrix &other = problem.otherMatrices[int(operand)];
       matrix = describeResult(array, view, false);
-      problem.otherResult = describeResult(array, view, true);
-      problem.otherResult.aligned &= !windowed;
-      for (Matrix *result : {&matrix, &problem.otherResult}) {
+      other = describeResult(array, view, true);
+      other.aligned &= !windowed;
+      for (Matrix *result : {&matrix, &other}) {
         result->windowed = windowed;
         result->contiguous &= !windowed;
       }
@@ -213,10 +228,12 @@ static void describeArrays(const ImplicitGemm &gemm, Problem &problem) {
     matrix = describeOperand(gemm.op, problem.arithmetic, operand, view,
                              gemm.hasKLast(operand), !windowed);
     matrix.windowed = windowed;
-    matrix.shared = false;
+    // One filter serves every image.
+    matrix.shared = operand == Operand::B && gemm.perImage && gemm.groups == 1;
     matrix.reuse = gemm.getReuse(operand);
     matrix.repackBytes = problem.arithmetic.pieces *
                          boundRepackBytes(gemm, operand, view, matrix);
+    problem.otherMatrices[1 - int(operand)] = matrix;
   }
 }
 
@@ -253,8 +270,6 @@ static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm,
   }
   if (failed(setSizes(gemm.op, problem, ranges)))
     return failure();
-  // One filter serves every image.
-  problem.matrices[int(Operand::B)].shared = gemm.perImage && gemm.groups == 1;
   return problem;
 }
 
@@ -326,9 +341,7 @@ Problem Problem::orient(bool swap) const {
   other.swapped = swap;
   std::swap(other.least.m, other.least.n);
   std::swap(other.most.m, other.most.n);
-  auto &[a, b, c] = other.matrices;
-  std::swap(a, b);
-  std::swap(c, other.otherResult);
+  std::swap(other.matrices, other.otherMatrices);
   return other;
 }
 

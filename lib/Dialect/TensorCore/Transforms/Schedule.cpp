@@ -253,9 +253,8 @@ int64_t tensorcore::getNeededRegisters(const Schedule &s) {
   inLoop = std::max(inLoop, sums + s.finishRegisters);
   if (s.roles == Roles::Unified)
     return inLoop + getUnifiedRegisters(s);
-  // A step's factors, and half as much to make them in.
-  if (s.widensFactors)
-    inLoop += s.tileK / 4 * 3 / 2;
+  // Two runs of slices of four words, and a third to make them in.
+  inLoop += (2 + s.widensFactors) * s.heldSlices * 4;
   if (s.instruction->sparse)
     inLoop += s.getWarpTile().row / sparsity::kBlockRows * s.tileK /
               sparsity::kBlockK;

@@ -74,6 +74,9 @@ static void deriveSizes(Schedule &s, const Problem &problem) {
                 int64_t(problem.getElementBytes(Operand::B) * double(s.tileK))};
   s.folds = problem.arithmetic.fold > 0;
   s.widensFactors = problem.hasPrologue();
+  // A step has two runs at least, whose registers take turns.
+  if (problem[Operand::A].held)
+    s.heldSlices = std::clamp<int64_t>(s.tileK / s.instruction->k / 2, 1, 4);
   s.stagesInputs = problem.stagesInputs();
   // ptxas interleaves the elements of a long epilogue.
   constexpr double kLongEpilogue = 12;

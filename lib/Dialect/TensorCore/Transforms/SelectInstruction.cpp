@@ -52,23 +52,6 @@ static std::string getFallbackReason(ContractionOp op, const Problem &problem,
   return "";
 }
 
-/// Remarks on what makes the op slower than its types suggest.
-static void remarkOnCopies(ContractionOp op, const Problem &problem) {
-  const Instruction &mma = *problem.arithmetic.instruction;
-  if (problem.arithmetic.widens)
-    emitRemark(op.getLoc(), "widening ")
-        << getAskedName(op) << " to " << getName(mma.multiply)
-        << ", which is exact, as " << problem.target.chip->name
-        << " has no instruction for it";
-  for (Operand operand : {Operand::A, Operand::B})
-    if (const Matrix &matrix = problem[operand];
-        matrix.turned && !matrix.aligned && !matrix.converts())
-      emitRemark(op.getLoc(), "transposing ")
-          << (operand == Operand::A ? "a" : "b") << " on each call, as "
-          << stringifyEnum(InstructionKind(mma.family)) << " takes "
-          << getName(matrix.factor) << " only with K contiguous";
-}
-
 namespace {
 struct SelectInstruction
     : tensorcore::impl::SelectInstructionPassBase<SelectInstruction> {
@@ -134,8 +117,11 @@ struct SelectInstruction
     } else {
       chosen.family = Family::Fma;
     }
-    if (chosen.family != Family::Fma)
-      remarkOnCopies(op, *problem);
+    if (chosen.family != Family::Fma && problem->arithmetic.widens)
+      emitRemark(op.getLoc(), "widening ")
+          << getAskedName(op) << " to " << tensorcore::getName(chosen.multiply)
+          << ", which is exact, as " << problem->target.chip->name
+          << " has no instruction for it";
     Schedule schedule;
     schedule.instruction = &chosen;
     Pins(op).record(schedule, Decision::Instruction).writeTo(op);

@@ -25,6 +25,8 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
     std::string more;
     if (problem[operand].windowed)
       more = s.load == CopyKind::TMA ? ", in im2col mode" : ", pixel by pixel";
+    if (problem[operand].held)
+      more += ", and from there through registers";
     if (int64_t sharers = s.getSharers(operand); sharers > 1)
       more += llvm::formatv(", multicast to {0} blocks", sharers);
     if (problem[operand].converts())
@@ -64,6 +66,18 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
           describe(getSharedTile(problem, s, Operand::C)));
 }
 
+/// The types do not suggest that this takes time.
+static void remarkOnTransposes(ContractionOp op, const Problem &problem,
+                               const Schedule &s) {
+  for (Operand own : {Operand::A, Operand::B})
+    if (const Matrix &matrix = problem[problem.getOwn(own)];
+        matrix.turned && !matrix.aligned && !matrix.converts())
+      emitRemark(op.getLoc(), "transposing ")
+          << (own == Operand::A ? "a" : "b") << " on each call, as "
+          << stringifyEnum(InstructionKind(s.instruction->family)) << " takes "
+          << getName(matrix.factor) << " only with K contiguous";
+}
+
 static LogicalResult selectLayouts(ContractionOp op) {
   FailureOr<Problem> problem = getProblem(op);
   if (failed(problem))
@@ -71,7 +85,9 @@ static LogicalResult selectLayouts(ContractionOp op) {
   FailureOr<Schedule> schedule = readSchedule(op, *problem, Decision::Tiles);
   if (failed(schedule))
     return failure();
-  explainLayouts(op, problem->orient(schedule->swap), *schedule);
+  Problem oriented = problem->orient(schedule->swap);
+  remarkOnTransposes(op, oriented, *schedule);
+  explainLayouts(op, oriented, *schedule);
   Pins(op).record(*schedule, Decision::Layouts).writeTo(op);
   return success();
 }

@@ -40,10 +40,11 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   auto read = double(instructions * perInstruction);
   auto filled = double(s.getStepBytes(s.tile));
   // Only the other warpgroups multiply while one drains its step and folds it.
-  double turn = 0;
+  double turn = 2 * countWidening(call);
+  if (s.heldSlices)
+    turn += double(s.tileK / mma.k) / double(s.heldSlices) * c.stepDrain;
   if (s.drainsSteps())
-    turn = 2 * countWidening(call) +
-           multiply * kWarpsPerWarpgroup / double(s.getTeamWarps()) +
+    turn = multiply * kWarpsPerWarpgroup / double(s.getTeamWarps()) +
            double(arithmetic.getRounds().size()) *
                (c.stepDrain +
                 (s.folds ? double(s.getAccumulators()) * c.fold : 0));

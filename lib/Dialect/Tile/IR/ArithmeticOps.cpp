@@ -46,21 +46,25 @@ LogicalResult MultiplyHeldOp::verify() {
   b = getNMajor() ? b.transpose() : b;
   FragmentType sum = getType();
   Type element = getB().getType().getElementType();
-  constexpr int64_t kSide = 16;
+  constexpr int64_t kRows = 16;
+  int64_t bytes = getByteWidth(element), depth = 32 / bytes;
   auto isSlice = [&](Type type) {
     auto slice = cast<FactorType>(type);
-    return slice.getRows() == sum.getRows() && slice.getDepth() == kSide &&
+    return slice.getRows() == sum.getRows() && slice.getDepth() == depth &&
            slice.getElementType() == element &&
            slice.getWarpRows() == sum.getWarpRows() && slice.getLeft() &&
            slice.getMatrices();
   };
-  if (getByteWidth(element) != 2 || sum.getTogether() != kWarpsPerWarpgroup ||
-      sum.getWarpColumns() != 1 || sum.getRows() != kSide * sum.getWarpRows() ||
-      b.row != sum.getColumns() || b.column != kSide * int64_t(getA().size()) ||
+  if ((bytes != 2 && !element.isTF32()) ||
+      sum.getTogether() != kWarpsPerWarpgroup || sum.getWarpColumns() != 1 ||
+      sum.getRows() != kRows * sum.getWarpRows() || b.row != sum.getColumns() ||
+      getA().empty() || getK() % depth != 0 ||
+      getK() + depth * int64_t(getA().size()) > b.column ||
       !llvm::all_of(getA().getTypes(), isSlice))
-    return emitOpError(
-        "needs all of K in 16-bit slices, of 16 rows for each warp");
-  return success();
+    return emitOpError("needs slices of 16-bit floats or TF32 that lie within "
+                       "b's K, of 16 rows for each warp");
+  return verifyFactorTypes(*this, element, element, sum.getElementType(),
+                           /*sparse=*/false);
 }
 
 LogicalResult MultiplyOp::verify() {
@@ -119,8 +123,7 @@ LogicalResult WgmmaOp::verify() {
                                getPositions() != nullptr)))
     return failure();
   if (getWords().size() != (getA() ? 0 : 4) ||
-      (!getA() &&
-       (getByteWidth(getTypeA()) != 2 || getTransposeA() || getPositions())))
+      (!getA() && (getTransposeA() || getPositions())))
     return emitOpError("needs a descriptor of a, or four words of a dense one");
   if ((getTransposeA() || getTransposeB()) && getByteWidth(getTypeA()) != 2)
     return emitOpError("transposes only 16-bit operands");

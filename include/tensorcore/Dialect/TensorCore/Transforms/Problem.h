@@ -60,6 +60,9 @@ struct Matrix {
   ElementType source = type, factor = type;
   /// Whether it is taken with K along its rows only as the instruction insists.
   bool turned = false;
+  /// Whether threads read it into registers for an asynchronous instruction,
+  /// which otherwise reads shared memory itself. Only its A can be.
+  bool held = false;
   /// Whether it holds two of each four elements along K.
   bool sparse = false;
   /// How many elements along K one that is stored stands for.
@@ -105,8 +108,8 @@ struct Problem {
   /// The number of groups, or a likely one if that is dynamic. Else zero.
   int64_t groups = 0;
   int64_t mostGroups = 0;
-  /// C, as the other orientation would have it.
-  Matrix otherResult = {};
+  /// A, B and C of the other orientation.
+  std::array<Matrix, 3> otherMatrices = {};
   /// Whether the batch is taken as more rows of one product.
   bool foldsBatch = false;
   /// Whether this is the transpose of the op's product.

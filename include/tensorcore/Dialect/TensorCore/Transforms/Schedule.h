@@ -48,6 +48,9 @@ struct Schedule {
   /// Whether a prologue makes 16-bit factors, and whether the epilogue's inputs
   /// are loaded ahead.
   bool widensFactors = false, stagesInputs = false;
+  /// If A is held, the slices of it that go to the tensor cores together. The
+  /// next ones are read meanwhile.
+  int64_t heldSlices = 0;
   /// What a thread holds of block scales or of a prologue's extras, in
   /// registers.
   int64_t scaleRegisters = 0;
@@ -93,9 +96,7 @@ struct Schedule {
     return instruction->accumulate != ElementType::F64;
   }
   /// Whether a warp waits for each step's products before it starts the next.
-  bool drainsSteps() const {
-    return folds || instruction->sparse || widensFactors;
-  }
+  bool drainsSteps() const { return folds || instruction->sparse; }
 };
 
 /// The groups of fields, in the order in which passes choose them.

@@ -50,7 +50,7 @@ def Tile_WgmmaOp : Tile_AccumulatorOp<"wgmma", [AttrSizedOperandSegments]> {
     `a` and `b` are matrix descriptors, and the transposes are PTX's
     `imm-trans-a` and `imm-trans-b`: the operand is M-major or N-major. Unlike
     NVVM's op, it takes `accumulate` at run time, so that a tile's first step
-    needs no zeros. In place of `a`, four `words` may hold 16-bit factors.
+    needs no zeros. In place of `a`, four `words` may hold its factors.
   }];
   let arguments = !con((ins Tile_Registers:$accumulator, Optional<I64>:$a,
                             Variadic<I32>:$words, I64:$b, I1:$accumulate),

@@ -119,11 +119,15 @@ def Tile_MultiplyAsyncOp : Tile_Op<"multiply_async", [
 def Tile_MultiplyHeldOp : Tile_Op<"multiply_held", [
     AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "The same as `multiply_async`, with the slices of A in registers";
+  let description = [{
+    The first slice meets `b` at `k`. The slices' registers stay in use too.
+  }];
   let arguments = (ins Tile_Fragment:$accumulator, Variadic<Tile_Factor>:$a,
-                       Tile_Buffer:$b, I1:$accumulate, UnitAttr:$n_major);
+                       Tile_Buffer:$b, Tile_Count:$k, I1:$accumulate,
+                       UnitAttr:$n_major);
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = [{
-    `[` $a `]` `,` $b `,` $accumulator `,` $accumulate attr-dict `:`
+    `[` $a `]` `,` $b `at` $k `,` $accumulator `,` $accumulate attr-dict `:`
     `[` type($a) `]` `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;
