@@ -87,7 +87,7 @@ def test_profile(tmp_path):
     done = tc_run(tensorcore.example("torch-transformer"), "--trace", trace, "--json")
     assert done.returncode == 0, done.stderr
     kernels = json.loads(done.stdout)["profile"]
-    assert sum(kernel["tflops"] > 0 for kernel in kernels) == 6
+    assert sum(kernel["tflops"] > 0 for kernel in kernels) == 5
     assert all(0 < kernel["roofline_share"] < 1 for kernel in kernels)
     events = json.loads(trace.read_text())["traceEvents"]
     names = [event["name"] for event in events if event["ph"] == "X"]

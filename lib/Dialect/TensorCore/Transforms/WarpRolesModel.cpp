@@ -42,7 +42,7 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   // Only the other warpgroups multiply while one drains its step and folds it.
   double turn = 2 * countWidening(call);
   if (s.heldSlices)
-    turn += double(s.tileK / mma.k) / double(s.heldSlices) * c.stepDrain;
+    turn += double(s.tileK) / double(mma.k * s.heldSlices) * c.stepDrain;
   if (s.drainsSteps())
     turn = multiply * kWarpsPerWarpgroup / double(s.getTeamWarps()) +
            double(arithmetic.getRounds().size()) *
