@@ -36,7 +36,11 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
       [](llvm::StringRef pass, const llvm::Any &) {
         return !pass.ends_with("SCCPPass");
       });
-  llvm::PassBuilder builder(&machine, {}, {}, &callbacks);
+  // A GPU's vectors are written out already, and looking for more is slow.
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.LoopInterleaving =
+      !machine.getTargetTriple().isNVPTX();
+  llvm::PassBuilder builder(&machine, tuning, {}, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(calls);
   builder.registerFunctionAnalyses(functions);
