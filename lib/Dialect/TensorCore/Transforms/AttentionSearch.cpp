@@ -37,9 +37,7 @@ static double predictStep(const AttentionSchedule &s, double blocks) {
   double reads = (loads * double(s.warps) / double(s.instruction->warps) +
                   double(s.getQueryTile().getBytes())) /
                  kShared;
-  double rescaling = double(s.tile.row * p.paddedValueSize) / (4 * kWarpSize);
-  double softmax =
-      (scores / kPowers * (p.editsScores() ? 2 : 1) + rescaling) / quarters;
+  double softmax = scores / kPowers * (p.editsScores() ? 2 : 1) / quarters;
   double multiplying = std::max(products, reads);
   // One group of warps hides little of its own softmax, and several most.
   // Taking turns pays only for three.
@@ -49,6 +47,8 @@ static double predictStep(const AttentionSchedule &s, double blocks) {
                   : s.roles == Roles::PingPong && groups > 2 ? 0.9
                                                              : 0.75;
   double busy = multiplying + softmax - hidden * std::min(multiplying, softmax);
+  // Sums are rescaled between one product and the next, so short steps lose.
+  busy += double(s.tile.row * p.paddedValueSize) / (4 * kWarpSize) / quarters;
   // Without TMA, the same warps issue the copies.
   if (s.load != CopyKind::TMA)
     busy += 0.2 * loads / kL2;
