@@ -29,7 +29,21 @@ MainLoop::MainLoop(const TileOrder &order)
                               IntegerAttr());
 }
 
+/// Asks for biases and scales before the operands' tiles queue up for memory.
+static void warmExtras(const Product &product) {
+  SmallVector<ElementInput> extras =
+      ContractionOp(product.op).getElementInputs();
+  if (std::optional<Prologue> prologue = Prologue::get(product.op))
+    llvm::append_range(extras, prologue->extras);
+  for (auto [array, map] : extras)
+    // One as large as the result would hold the operands up.
+    if (!map.isPermutation() &&
+        WarmOp::takes(cast<MemRefType>(array.getType())))
+      WarmOp::create(product.b, array);
+}
+
 BlockWork MainLoop::start() {
+  warmExtras(product);
   // Groups cannot be read yet.
   std::optional<BlockWork> turns;
   if (!problem.groups)

@@ -13,6 +13,27 @@ LogicalResult tile::lower(Thread &t, PrefetchOp op) {
   return success();
 }
 
+LogicalResult tile::lower(Thread &t, WarmOp op) {
+  // It is only a hint, which LLVM cannot write for older chips.
+  if (t.chip.capability < 90)
+    return success();
+  constexpr int64_t kLineBytes = 128;
+  const View &view = t.getView(op.getSource());
+  Int block(t.b, NVVM::BlockIdXOp::create(t.b, t.b.getI32Type()));
+  Int offset =
+      (block.cast(64) * (t.kernel.getWarps() * kWarpSize) + t.id.cast(64)) *
+      kLineBytes;
+  int64_t bytes = op.getSource().getType().getNumElements() * view.elementBytes;
+  emitIf(t.b, offset < bytes, [&] {
+    NVVM::PrefetchOp::create(t.b,
+                             NVVM::PrefetchCacheLevelAttr::get(
+                                 op.getContext(), NVVM::PrefetchCacheLevel::L2),
+                             NVVM::CacheEvictionPriorityAttr(),
+                             t.advance(view.pointer, offset), Value());
+  });
+  return success();
+}
+
 /// Calls `visit` for each box of this block's share of a tile, with the box's
 /// offset in the tile and its indices.
 static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,

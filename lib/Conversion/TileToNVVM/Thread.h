@@ -158,6 +158,7 @@ LogicalResult lower(Thread &thread, StoreWaitOp op);
 LogicalResult lower(Thread &thread, SyncOp op);
 LogicalResult lower(Thread &thread, ThreadIdOp op);
 LogicalResult lower(Thread &thread, UndefinedOp op);
+LogicalResult lower(Thread &thread, WarmOp op);
 LogicalResult lower(Thread &thread, ZerosOp op);
 
 /// Emits a branch for each role, and has `lowerBody` fill it.

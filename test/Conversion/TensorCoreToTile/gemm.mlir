@@ -61,6 +61,31 @@ func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memre
 
 // -----
 
+// The bias is asked for ahead of the operands, and the residual is not.
+// CHECK-LABEL: gpu.func @gemm_256x256x256
+// CHECK: tc_tile.warm {{.*}} : memref<256xf16>
+// CHECK-NOT: tc_tile.warm
+// CHECK: tc_tile.await_prior_kernel
+!square = memref<256x256xf16>
+func.func @extras(%a: !square, %c: !square, %bias: memref<256xf16>, %residual: !square) {
+  tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
+      schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 128, 64], warps = [8, 1],
+        roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, store = tma, swizzles = [128, 128, 128]>}
+    ins(%a, %a : !square, !square) outs(%c : !square)
+    extras(%bias, %residual : memref<256xf16>, !square)
+    maps [affine_map<(m, n) -> (n)>, affine_map<(m, n) -> (m, n)>]
+    epilogue {
+    ^bb0(%sum: f32, %old: f16, %b: f16, %r: f16):
+      %both = arith.addf %b, %r : f16
+      %narrow = arith.truncf %sum : f32 to f16
+      %y = arith.addf %narrow, %both : f16
+      tensorcore.yield %y : f16
+    }
+  return
+}
+
+// -----
+
 func.func @tensors(%a: tensor<64x64xf16>, %b: tensor<64x64xf16>, %c: tensor<64x64xf16>) -> tensor<64x64xf16> {
   // expected-error @below {{the op is still on tensors; run tensorcore-bufferize first}}
   %y = tensorcore.gemm

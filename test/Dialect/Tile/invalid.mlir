@@ -93,3 +93,11 @@ func.func @store(%c: !half, %to: memref<64x64xf16>, %via: !tc_tile.array<4, !til
   }
   return
 }
+
+// -----
+
+func.func @warm(%scales: memref<64xf16, strided<[2]>>) {
+  // expected-error @below {{needs a static, contiguous memref}}
+  tc_tile.warm %scales : memref<64xf16, strided<[2]>>
+  return
+}

@@ -140,6 +140,17 @@ LogicalResult CopyOp::verifyRegions() {
                      getBuffer().getType().getElementType());
 }
 
+bool WarmOp::takes(MemRefType type) {
+  return type.hasStaticShape() &&
+         type.areTrailingDimsContiguous(type.getRank());
+}
+
+LogicalResult WarmOp::verify() {
+  if (!takes(getSource().getType()))
+    return emitOpError("needs a static, contiguous memref");
+  return success();
+}
+
 LogicalResult LoadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
   FailureOr<size_t> count = countIndices(*this, getIndices(), getLookUp());

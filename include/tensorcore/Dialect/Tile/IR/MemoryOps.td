@@ -137,6 +137,18 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
   let assemblyFormat = "$map attr-dict `:` type($map)";
 }
 
+def Tile_WarmOp : Tile_Op<"warm"> {
+  let summary = "Starts to bring a contiguous array into L2";
+  let description = [{
+    Every thread of the launch runs this, and asks for one line. What lies past
+    those lines is left where it is.
+  }];
+  let arguments = (ins AnyStridedMemRef:$source);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+  let extraClassDeclaration = "static bool takes(MemRefType type);";
+  let hasVerifier = 1;
+}
+
 // Ops that name a place in global memory take an index for each dimension. A
 // tile lies in the last two.
 //
