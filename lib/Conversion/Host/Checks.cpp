@@ -7,6 +7,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Runtime/HostABI.h"
 #include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Types.h"
 
@@ -45,8 +46,37 @@ static LogicalResult checkHostOp(Operation *op) {
          << "'" << op->getName() << "' cannot be compiled for the GPU";
 }
 
+/// No less than the parameters for `type` take, with their padding.
+static size_t boundParameterBytes(Type type) {
+  if (isa<tile::TensorMapType>(type))
+    return sizeof(runtime::TensorMap) + alignof(runtime::TensorMap);
+  size_t words = 1;
+  if (auto array = dyn_cast<MemRefType>(type))
+    words += array.getNumDynamicDims() +
+             llvm::count_if(array.getStridesAndOffset().first,
+                            ShapedType::isDynamic);
+  return words * sizeof(int64_t);
+}
+
+static LogicalResult checkParameters(tile::LaunchOp launch) {
+  // Only newer chips and drivers take more.
+  constexpr size_t kMaxParameterBytes = 4096;
+  size_t bytes = 0;
+  for (Value value :
+       llvm::concat<Value>(launch.getInputs(), launch.getOutputs()))
+    bytes += boundParameterBytes(value.getType());
+  if (bytes <= kMaxParameterBytes)
+    return success();
+  return emitError(launch.getLoc())
+         << "the op has too many operands: their addresses, sizes and strides "
+         << "take " << bytes << " bytes, and the limit is "
+         << kMaxParameterBytes;
+}
+
 static LogicalResult checkHostValues(Operation *op) {
   Location loc = op->getLoc();
+  if (auto launch = dyn_cast<tile::LaunchOp>(op))
+    return checkParameters(launch);
   if (auto result = dyn_cast<tile::ResultOp>(op))
     if (!isa<BlockArgument>(result.getBuffer()) ||
         !result.getBuffer().hasOneUse() ||
