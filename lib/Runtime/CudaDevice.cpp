@@ -208,7 +208,6 @@ Status CudaDevice::initialize(void *to, const void *from, size_t bytes) {
   return inContext("copy a constant to the GPU", [&](const Driver &driver) {
     RelaxedCapture relaxed;
     // The default stream would wait for the others, and end their captures.
-    constexpr unsigned kNonBlocking = 1;
     Handle stream(driver.cuStreamDestroy_v2);
     if (int result = driver.cuStreamCreate(&stream.value, kNonBlocking))
       return result;

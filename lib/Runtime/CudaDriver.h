@@ -37,6 +37,9 @@ struct PoolProperties {
 
 enum CaptureStatus : uint8_t { NotCapturing, Capturing, CaptureInvalidated };
 
+/// A stream with this flag and the default stream do not wait for each other.
+constexpr unsigned kNonBlocking = 1;
+
 // clang-format off
 #define TENSORCORE_CUDA_FUNCTIONS(F)                                           \
   F(cuInit, unsigned)                                                          \

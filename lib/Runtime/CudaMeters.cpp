@@ -18,13 +18,16 @@ public:
 
   Status capture(const Enqueue &enqueue) {
     ContextScope scope(context);
+    // Replays must follow the uploads on the default stream. But to capture
+    // such a stream would fail every thread that uses the default one.
     TENSORCORE_TRY(step(d.cuStreamCreate(&stream.value, 0)));
+    TENSORCORE_TRY(step(d.cuStreamCreate(&source.value, kNonBlocking)));
     TENSORCORE_TRY(step(d.cuEventCreate(&start.value, 0)));
     TENSORCORE_TRY(step(d.cuEventCreate(&end.value, 0)));
     constexpr int kThreadLocal = 1;
-    TENSORCORE_TRY(step(d.cuStreamBeginCapture_v2(stream.value, kThreadLocal)));
-    Status enqueued = enqueue(stream.value, [&] { return mark(); });
-    int captured = d.cuStreamEndCapture(stream.value, &graph.value);
+    TENSORCORE_TRY(step(d.cuStreamBeginCapture_v2(source.value, kThreadLocal)));
+    Status enqueued = enqueue(source.value, [&] { return mark(); });
+    int captured = d.cuStreamEndCapture(source.value, &graph.value);
     TENSORCORE_TRY(enqueued);
     TENSORCORE_TRY(step(captured));
     return step(d.cuGraphInstantiateWithFlags(&ready.value, graph.value, 0));
@@ -55,7 +58,7 @@ private:
     constexpr unsigned kExternal = 1;
     Handle &event = marks.emplace_back(d.cuEventDestroy_v2);
     TENSORCORE_TRY(step(d.cuEventCreate(&event.value, 0)));
-    return step(d.cuEventRecordWithFlags(event.value, stream.value, kExternal));
+    return step(d.cuEventRecordWithFlags(event.value, source.value, kExternal));
   }
 
   Status subtract(const Handle &first, const Handle &last, double &seconds) {
@@ -67,8 +70,8 @@ private:
 
   void *context;
   const Driver &d = getDriver();
-  Handle stream{d.cuStreamDestroy_v2}, start{d.cuEventDestroy_v2},
-      end{d.cuEventDestroy_v2};
+  Handle stream{d.cuStreamDestroy_v2}, source{d.cuStreamDestroy_v2};
+  Handle start{d.cuEventDestroy_v2}, end{d.cuEventDestroy_v2};
   std::list<Handle> marks;
   Handle graph{d.cuGraphDestroy}, ready{d.cuGraphExecDestroy};
 };

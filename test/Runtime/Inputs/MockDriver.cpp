@@ -245,8 +245,22 @@ int cuMemAllocFromPoolAsync(void **memory, size_t bytes, void *, void *) {
 
 int cuMemFreeAsync(void *memory, void *) { return cuMemFree_v2(memory); }
 
-int cuStreamCreate(void **stream, unsigned) { return makeHandle(stream); }
-int cuStreamDestroy_v2(void *) { return Success; }
+int cuStreamCreate(void **stream, unsigned flags) {
+  return answer(stream, new unsigned(flags));
+}
+
+int cuStreamDestroy_v2(void *stream) {
+  delete static_cast<unsigned *>(stream);
+  return Success;
+}
+
+int cuEventCreate(void **event, unsigned) { return makeHandle(event); }
+
+int cuStreamBeginCapture_v2(void *stream, int) {
+  std::fprintf(stderr, "mock: refused to capture a %s stream\n",
+               *static_cast<unsigned *>(stream) ? "non-blocking" : "blocking");
+  return InvalidValue;
+}
 
 int cuStreamSynchronize(void *) {
   trace("waited");
