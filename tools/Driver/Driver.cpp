@@ -2,7 +2,6 @@
 
 #include "Driver.h"
 
-#include "tensorcore/Support/Source.h"
 #include "tensorcore/Version.h"
 #include "llvm/Support/InitLLVM.h"
 
@@ -47,11 +46,9 @@ llvm::Expected<CompileRequest> CompileFlags::getRequest() const {
 }
 
 llvm::Expected<std::unique_ptr<Program>>
-tensorcore::compileFile(StringRef path, const CompileRequest &request) {
-  auto source = readSource(path);
-  if (!source)
-    return source.takeError();
-  auto program = Program::compile(std::move(*source), request);
+tensorcore::compileAndReport(std::unique_ptr<llvm::MemoryBuffer> source,
+                             const CompileRequest &request) {
+  auto program = Program::compile(std::move(source), request);
   if (program)
     llvm::errs() << (*program)->getDiagnostics();
   return program;

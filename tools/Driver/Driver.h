@@ -48,9 +48,10 @@ public:
   OptionFlags options;
 };
 
-/// Reads and compiles `path`, and prints any warnings and remarks.
+/// Prints any warnings and remarks.
 llvm::Expected<std::unique_ptr<Program>>
-compileFile(StringRef path, const CompileRequest &request);
+compileAndReport(std::unique_ptr<llvm::MemoryBuffer> source,
+                 const CompileRequest &request);
 
 /// Parses the command line, whose help shows only `category`, and runs `body`.
 /// Returns the exit status, having printed any error.

@@ -75,11 +75,8 @@ static llvm::Expected<std::string> emit(const Program &program, Emit kind) {
 llvm::Expected<std::unique_ptr<Program>>
 CompileTool::compile(const CompileRequest &request) {
   auto program =
-      Program::compile(llvm::MemoryBuffer::getMemBuffer(*source), request);
-  if (!program)
-    return program;
-  llvm::errs() << (*program)->getDiagnostics();
-  if (explain)
+      compileAndReport(llvm::MemoryBuffer::getMemBuffer(*source), request);
+  if (program && explain)
     (output == "-" ? llvm::errs() : llvm::outs())
         << formatExplanation((*program)->getExplanation());
   return program;

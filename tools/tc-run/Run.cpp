@@ -163,7 +163,11 @@ Error Runner::compile() {
     if (flags.bench)
       work.count(function, observations);
   };
-  if (Error error = compileFile(flags.file, request).moveInto(program))
+  auto source = readSource(flags.file);
+  if (!source)
+    return source.takeError();
+  if (Error error =
+          compileAndReport(std::move(*source), request).moveInto(program))
     return error;
   if (interrupted)
     return createStringError("interrupted; the tuning results so far are kept");
