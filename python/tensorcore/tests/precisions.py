@@ -24,6 +24,15 @@ KINDS = {
     "half": (["f16"], "high"),
     "brain": (["bf16"], "high"),
 }
+DENSE = ("f64", "split", "tf32", "rounded", "int", "fp8", "fp8-fast")
+
+
+def forms(chip):
+    """The pairs of a form and a kind that `chip` has kernels for, by the PTX manual."""
+    sparse = ["half", "brain", "int"] * (capability(chip) >= 80)
+    sparse += ["fp8"] * (capability(chip) >= 89) + ["fp8-fast"] * (chip == "sm_90a")
+    kinds = {"plain": DENSE, "scaled": ("fp8", "fp8-fast", "int"), "sparse": sparse}
+    return [(form, kind) for form in kinds for kind in kinds[form]]
 
 
 def compress(dense, bits):

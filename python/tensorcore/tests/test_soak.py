@@ -1,0 +1,68 @@
+"""Random calls of every op, type and chip, for as many seeds as there is time for.
+
+TENSORCORE_SEEDS=100:1100 runs a thousand, on the simulator and on a GPU.
+"""
+
+import os
+import random
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from tensorcore.tests import attentions, convolutions, draws, graphs, precisions
+from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_device, require, start
+
+SEEDS = range(*map(int, os.environ.get("TENSORCORE_SEEDS", "100:116").split(":")))
+_CHIPS = [*CHIPS, *LEADING_CHIPS * 3, *["sm_90a"] * 15]
+
+
+def product(seed, chip, rng):
+    kind = rng.choice(draws.kinds(chip))
+    return draws.draw_legal(seed, chip, kind, (1, 2, 3), general=True)
+
+
+def typed_product(seed, chip, rng):
+    form, kind = rng.choice(precisions.forms(chip))
+    return precisions.draw_typed(seed, chip, kind, form)
+
+
+def convolution(seed, chip, rng):
+    kind = rng.choice(["", rng.choice(precisions.DENSE[:-1])])
+    op, depthwise = rng.choice([*convolutions.ROLES]), rng.random() < 0.2
+    return convolutions.draw_legal(seed, op, chip, depthwise, kind)
+
+
+def attention(seed, chip, rng):
+    return attentions.draw(seed, chip)
+
+
+def graph(seed, chip, rng):
+    options = {"fuse": rng.random() < 0.8}
+    return replace(graphs.random_graph(seed), chip=chip, options=options)
+
+
+def _make(draw, seed, chip):
+    return draw(seed, chip, random.Random(f"{seed} {chip}"))
+
+
+def cases():
+    for seed in SEEDS:
+        rng = random.Random(seed)
+        chip = rng.choice(_CHIPS)
+        draw = rng.choice([product, typed_product, convolution, attention, graph])
+        make = partial(_make, draw, seed, chip)
+        yield pytest.param(chip, make, id=f"{chip}-{draw.__name__}-{seed}")
+
+
+@pytest.fixture(scope="module")
+def started(request):
+    yield from start(request, test_the_result_is_right)
+
+
+@pytest.mark.filterwarnings("ignore:.*remark")
+@pytest.mark.parametrize(("chip", "make"), list(cases()))
+@each_device
+def test_the_result_is_right(started, device, chip, make):
+    require(device, chip)
+    started[device, make].result()
