@@ -7,6 +7,7 @@
 
 #include "tensorcore/Check/Safetensors.h"
 
+#include "tensorcore/Support/Source.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/JSON.h"
@@ -36,22 +37,6 @@ static constexpr std::pair<StringLiteral, TcElementType> kSafetensorsTypes[] = {
     {"U8", {TC_UINT, 8, 1}},
     {"BOOL", {TC_BOOL, 8, 1}}};
 
-/// LLVM's parser recurses, and would overflow the stack on deep nesting.
-static bool isShallow(StringRef text) {
-  constexpr int kMaxDepth = 8;
-  int depth = 0;
-  bool inString = false;
-  for (size_t at = 0; at < text.size() && depth <= kMaxDepth; ++at) {
-    inString ^= text[at] == '"';
-    if (inString)
-      at += text[at] == '\\';
-    else
-      depth += int(StringRef("[{").contains(text[at])) -
-               int(StringRef("]}").contains(text[at]));
-  }
-  return depth <= kMaxDepth;
-}
-
 /// Takes everything ahead of the elements from `contents`.
 static llvm::Expected<json::Object> consumeTable(StringRef &contents) {
   if (contents.starts_with("version https://git-lfs"))
@@ -68,7 +53,7 @@ static llvm::Expected<json::Object> consumeTable(StringRef &contents) {
     return createStringError("the file is cut off inside its header");
   StringRef text = contents.take_front(length);
   contents = contents.drop_front(length);
-  if (!isShallow(text))
+  if (llvm::errorToBool(checkNesting(text, "header")))
     return createStringError(
         "the header is malformed: it is nested too deeply");
   llvm::Expected<json::Value> table = json::parse(text);

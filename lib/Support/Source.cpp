@@ -13,8 +13,8 @@ using namespace mlir;
 static constexpr size_t kMaxNesting = 256, kMaxAffineBytes = 4096;
 static constexpr size_t kMaxSourceBytes = size_t(1) << 31;
 
-/// Refuses text that would overflow the stack.
-static llvm::Error checkNesting(llvm::StringRef text, llvm::StringRef name) {
+llvm::Error tensorcore::checkNesting(llvm::StringRef text,
+                                     llvm::StringRef name) {
   size_t depth = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     auto refuse = [&](const llvm::Twine &what) {

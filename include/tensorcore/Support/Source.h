@@ -9,6 +9,9 @@
 
 namespace mlir::tensorcore {
 
+/// Refuses MLIR or JSON that would overflow its parser's stack.
+llvm::Error checkNesting(llvm::StringRef text, llvm::StringRef name);
+
 /// A copy of text or bytecode that MLIR's readers take: they know no byte-order
 /// mark, and set no limits.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>

@@ -87,6 +87,8 @@ def _parse(line: str) -> Workload:
         workload = json.loads(line)
     except json.JSONDecodeError as error:
         raise Error(f"not JSON at column {error.colno}: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise Error("a number is too long, or the nesting too deep") from None
     if not isinstance(workload, dict):
         raise Error("a workload is a JSON object")
     _require(workload, _COMMON_FIELDS)

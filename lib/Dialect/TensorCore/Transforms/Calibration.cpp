@@ -2,7 +2,7 @@
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Calibration.h"
 
-#include "llvm/Support/MemoryBuffer.h"
+#include "tensorcore/Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -19,7 +19,6 @@ ArrayRef<Calibration::Constant> Calibration::getConstants() {
 }
 
 static llvm::Expected<Calibration> parseCalibration(StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
   llvm::Expected<json::Value> file = json::parse(text);
   if (!file)
     return llvm::createStringError("not JSON: " + toString(file.takeError()));
@@ -50,9 +49,9 @@ static llvm::Expected<Calibration> parseCalibration(StringRef text) {
 llvm::Expected<Calibration> Calibration::read(StringRef path) {
   if (path.empty())
     return Calibration();
-  auto file = llvm::MemoryBuffer::getFile(path);
+  auto file = readSource(path);
   if (!file)
-    return llvm::createFileError(path, file.getError());
+    return file.takeError();
   llvm::Expected<Calibration> parsed = parseCalibration((*file)->getBuffer());
   if (!parsed)
     return llvm::createFileError(path, parsed.takeError());

@@ -1,0 +1,154 @@
+"""Each kind of file that the tools read, damaged at random: a result or an error."""
+
+import io
+import json
+import os
+import random
+import re
+import struct
+from pathlib import Path
+
+import numpy
+import pytest
+import safetensors.numpy
+
+import tensorcore
+from tensorcore._files import tool
+from tensorcore._source import Matrix, gemm_source
+from tensorcore.bench import workloads
+from tensorcore.tests.processes import run
+
+COUNT = int(os.environ.get("TENSORCORE_MUTANTS", 8))
+TUNING_TEST = Path(__file__).parents[1] / "tools/tc-cache/tuning.test"
+
+# Its sizes come from the file.
+COPY = """func.func @f(%a: memref<?x?xf16>, %b: memref<?x?xf16>) {
+  linalg.copy ins(%a : memref<?x?xf16>) outs(%b : memref<?x?xf16>)
+  return
+}"""
+ARRAY = numpy.arange(6, dtype="float32").reshape(2, 3)
+MATRICES = [
+    Matrix(*sizes, "bf16") for sizes in [(512, 4096), (6144, 4096), (512, 6144)]
+]
+
+NUMBERS = [-1, 0, 1, 3, 2**31, 2**32, 2**62, 2**63, 2**64, 1e-320, 1e308, "1e999"]
+NUMBERS += [-(2**63), "9" * 5000]
+VALUES = ["null", "true", '""', "[]", "{}", '"\\u0000"', "[" * 200_000]
+# What a pattern's match may become.
+CHANGES = [
+    *[(rb"\b\d+(\.\d+)?\b", NUMBERS)] * 4,
+    (rb"\d+|\"[^\"]*\"|'[^']*'|\[[^][]*\]|\([^()]*\)", VALUES),
+    (rb"[^,{}]+,", [""]),
+    (rb"(?s).", [*"\0\n\"\\'[](){}<>,-", "\udcff"]),
+]
+
+
+def damage(text, draw):
+    if draw.random() < 0.1:
+        return text[: draw.randrange(len(text))]
+    for pattern, choices in draw.sample(CHANGES, draw.choice([1, 1, 2])):
+        old = draw.choice(list(re.finditer(pattern, text)))
+        new = str(draw.choice(choices)).encode(errors="surrogateescape")
+        text = text[: old.start()] + new + text[old.end() :]
+    return text
+
+
+def with_header(data, start, length_format, change):
+    """`data` with its header changed, and the length before that to match."""
+    (length,) = struct.unpack_from(length_format, data, start)
+    at = start + struct.calcsize(length_format)
+    header = change(data[at : at + length])
+    length_bytes = struct.pack(length_format, len(header))
+    return data[:start] + length_bytes + header + data[at + length :]
+
+
+def run_copy(folder, name, data):
+    (folder / "f.mlir").write_text(COPY)
+    (folder / name).write_bytes(data)
+    flags = ["--input", folder / name, "--output", folder / f"out-{name}"]
+    return run(tool("tc-run"), folder / "f.mlir", "--device", "sim", *flags)
+
+
+def npy(folder, change):
+    numpy.lib.format.write_array(saved := io.BytesIO(), ARRAY, (2, 0))
+    return run_copy(folder, "a.npy", with_header(saved.getvalue(), 8, "<I", change))
+
+
+def safetensors_file(folder, change):
+    saved = safetensors.numpy.save({"a": ARRAY})
+    return run_copy(folder, "a.safetensors", with_header(saved, 0, "<Q", change))
+
+
+def compile_gemm(folder, *flags, **environment):
+    (folder / "f.mlir").write_text(gemm_source(*MATRICES, "NT"))
+    flags = ["--explain", "-o", folder / "f.ptx", *flags]
+    return run(tool("tc-compile"), folder / "f.mlir", *flags, **environment)
+
+
+def tuning_results(folder, change):
+    stored = TUNING_TEST.read_bytes().partition(b"#--- version-1.json\n")[2]
+    (path := folder / "tuned.json").write_bytes(change(stored))
+    cache = {"TENSORCORE_CACHE_DIR": str(folder)}
+    done = run(tool("tc-cache"), "import", path, **cache)
+    return done if done.returncode else compile_gemm(folder, **cache)
+
+
+def calibration(folder, change):
+    text = json.dumps({"constants": {"clockShare": 0.8}, "version": 1})
+    (path := folder / "card.json").write_bytes(change(text.encode()))
+    return compile_gemm(folder, "--calibration", path)
+
+
+def sweep_line():
+    schedule = "tile = [128, 128, 64], stages = 4"
+    line = {"id": "a", "source": gemm_source(*MATRICES, "NT", schedule)}
+    line |= {"schedule": schedule, "us": 40.5, "default_us": 36, "right": True}
+    line["target"] = {"chip": "sm_90a", "sm_count": 132, "clock_mhz": 1980}
+    return json.dumps(line)
+
+
+def sweep(folder, change):
+    (path := folder / "sweep.jsonl").write_bytes(change(sweep_line().encode()))
+    return run(tool("tc-calibrate"), path, "-o", folder / "card.json")
+
+
+each_reader = pytest.mark.parametrize(
+    "read", [npy, safetensors_file, tuning_results, calibration, sweep]
+)
+
+
+def require_result_or_error(done):
+    assert done.returncode == ("error: " in done.stderr), done.stderr[:2000]
+
+
+@each_reader
+def test_the_whole_file_is_read(read, tmp_path):
+    done = read(tmp_path, lambda text: text)
+    assert done.returncode == 0, done.stderr
+    assert ("31.5 us on" in done.stdout) == (read is tuning_results)
+
+
+@each_reader
+def test_deep_nesting_is_refused(read, tmp_path):
+    done = read(tmp_path, lambda text: b'{"a": ' + b"[" * 200_000)
+    assert done.returncode == 1, done.stderr[:2000]
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+@each_reader
+def test_a_damaged_file_is_read_or_refused(read, seed, tmp_path):
+    draw = random.Random(f"{read.__name__} {seed}")
+    require_result_or_error(read(tmp_path, lambda text: damage(text, draw)))
+
+
+def test_a_damaged_list_of_workloads_is_read_or_refused(tmp_path):
+    path, refused = tmp_path / "list.jsonl", 0
+    lines = workloads.DEFAULT_LIST.read_bytes().splitlines()
+    for seed in range(COUNT * 50):
+        draw = random.Random(seed)
+        path.write_bytes(damage(draw.choice(lines), draw))
+        try:
+            assert len(workloads.load(path)) == 1
+        except tensorcore.Error as error:
+            refused += str(error).startswith(str(path))
+    assert refused > COUNT * 10
