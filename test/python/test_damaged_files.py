@@ -47,7 +47,9 @@ def damage(text, draw):
     if draw.random() < 0.1:
         return text[: draw.randrange(len(text))]
     for pattern, choices in draw.sample(CHANGES, draw.choice([1, 1, 2])):
-        old = draw.choice(list(re.finditer(pattern, text)))
+        if not (matches := list(re.finditer(pattern, text))):
+            continue
+        old = draw.choice(matches)
         new = str(draw.choice(choices)).encode(errors="surrogateescape")
         text = text[: old.start()] + new + text[old.end() :]
     return text
