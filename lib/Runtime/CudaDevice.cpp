@@ -177,6 +177,17 @@ Status CudaDevice::fetch(void *to, const void *from, size_t bytes,
   return {};
 }
 
+/// Drivers up to CUDA 13.1 set a bit that Blackwell allows only for arrays that
+/// span 128 KiB. CUTLASS and Triton clear it too.
+static void mendForBlackwell(const TensorMapSpec &spec, TensorMap &map) {
+  constexpr int kLastFaultyDriver = 13010, kBit = 85;
+  uint64_t span = spec.sizes[0] * spec.elementBytes;
+  for (int dim = 1; dim < spec.rank; ++dim)
+    span += (spec.sizes[dim] - 1) * spec.strides[dim - 1];
+  if (getDriver().version <= kLastFaultyDriver && span < (128 << 10))
+    map.bytes[kBit / 8] &= ~std::byte(1 << kBit % 8);
+}
+
 Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
   // Otherwise TMA only moves bits, so the unsigned type of each width serves.
   constexpr int kTFloat32 = 11;
@@ -191,7 +202,7 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
     upper[axis] = spec.walks[axis].upper;
     steps[axis + 1] = spec.walks[axis].stride;
   }
-  return inContext("encode a tensor map", [&](const Driver &driver) {
+  auto encode = [&](const Driver &driver) {
     if (spec.im2col)
       return driver.cuTensorMapEncodeIm2col(
           &map, type, spec.rank, spec.base, spec.sizes.data(),
@@ -201,7 +212,11 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
         &map, type, spec.rank, spec.base, spec.sizes.data(),
         spec.strides.data(), spec.box.data(), steps, /*interleave=*/0, swizzle,
         promotion, /*fillWithNaN=*/0);
-  });
+  };
+  TENSORCORE_TRY(inContext("encode a tensor map", encode));
+  if (info.capability >= 100)
+    mendForBlackwell(spec, map);
+  return {};
 }
 
 Status CudaDevice::initialize(void *to, const void *from, size_t bytes) {

@@ -104,6 +104,9 @@ static std::string formatList(const T *values, size_t count) {
   return text + "]";
 }
 
+/// Bit 85 of a map, which Blackwell's drivers set.
+static constexpr uint64_t kLargeArray = 1 << (85 - 64);
+
 /// A map holds the index of its description.
 static int encode(void *map, int type, unsigned rank, void *base,
                   const uint64_t *sizes, const uint64_t *strides,
@@ -118,7 +121,9 @@ static int encode(void *map, int type, unsigned rank, void *base,
       "map " + formatNumber(uintptr_t(base)) + " " + std::to_string(type) +
       formatList(sizes, rank) + formatList(used.data(), rank - 1) + box +
       formatList(steps, rank) + " " + std::to_string(swizzle));
-  return answer(static_cast<uint64_t *>(map), state.tensorMaps.size() - 1);
+  auto *words = static_cast<uint64_t *>(map);
+  words[1] = getSetting("MOCK_CUDA_CAPABILITY", 90) >= 100 ? kLargeArray : 0;
+  return answer(words, state.tensorMaps.size() - 1);
 }
 
 /// From a signature with lines such as `.param .u64 x` and `.param .b8 y[128]`.
@@ -146,10 +151,11 @@ static std::string describeLaunch(const LaunchConfig &config,
     text += " attribute " + std::to_string(config.attributes[i].id);
   std::lock_guard lock(state.mutex);
   for (size_t bytes : kernel.parameterBytes) {
-    uint64_t value = 0;
-    std::memcpy(&value, *parameters++, std::min(bytes, sizeof(value)));
-    text += ", " +
-            (bytes == 128 ? state.tensorMaps.at(value) : formatNumber(value));
+    uint64_t words[2] = {};
+    std::memcpy(words, *parameters++, std::min(bytes, sizeof(words)));
+    text += words[1] & kLargeArray ? ", large " : ", ";
+    text +=
+        bytes == 128 ? state.tensorMaps.at(words[0]) : formatNumber(words[0]);
   }
   return text;
 }
