@@ -56,10 +56,11 @@ def test_an_example_runs(code):
     given["x"] = numpy.ones((512, 4096), ml_dtypes.bfloat16)
     given["w"] = numpy.ones((6144, 4096), ml_dtypes.bfloat16)
     try:
-        exec(code, given)
-    except tensorcore.Error as error:
-        assert "tune=True" in code
-        assert "GPU" in str(error)
+        if "tune=True" in code and not tensorcore.devices():
+            with pytest.raises(tensorcore.Error, match="GPU"):
+                exec(code, given)
+        else:
+            exec(code, given)
     finally:
         tensorcore.set_log("off")
     if "y = linear(x, w)" in code:
