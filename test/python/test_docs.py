@@ -19,6 +19,8 @@ from tensorcore.tests.processes import run
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The Python on these pages stands alone. Elsewhere it is a fragment.
+PYTHON_PAGES = [ROOT / f"docs/{name}.md" for name in ("python", "layers", "pytorch")]
 
 # What builds the project or starts its tests cannot run inside them. `.ci/run` does
 # those, and test/Embedding the others.
@@ -33,12 +35,12 @@ func.func @gram(%a: !rows, %c: memref<?x?xf32>) {
 }"""
 
 
-def blocks(language):
+def blocks(language, pages):
     return pytest.mark.parametrize(
         "code",
         [
             pytest.param(code, id=f"{page.name}-{number}")
-            for page in PAGES
+            for page in pages
             for number, code in enumerate(
                 re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
             )
@@ -46,10 +48,16 @@ def blocks(language):
     )
 
 
-@blocks("python")
-def test_an_example_runs(code):
+@blocks("python", PYTHON_PAGES)
+def test_an_example_s_assertions_hold(code):
+    assert "assert" in code
     for module in re.findall(r"^import (torch|jax)$", code, re.M):
         pytest.importorskip(module)
+    exec(code, {})
+
+
+@blocks("python", [page for page in PAGES if page not in PYTHON_PAGES])
+def test_a_fragment_runs(code):
     # The names that fragments take from the text around them.
     given = {"tensorcore": tensorcore, "logging": logging}
     given["source"] = tensorcore.example("mlp").read_text()
@@ -84,7 +92,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-@blocks("sh")
+@blocks("sh", PAGES)
 def test_the_commands_run(code, folder):
     path = [Path(sys.executable).parent, "/usr/lib/llvm-22/bin", os.environ["PATH"]]
     environment = {"PATH": os.pathsep.join(map(str, path)), "CUDA_VISIBLE_DEVICES": ""}
