@@ -1,5 +1,7 @@
 import pytest
 
+from tensorcore.tests.parallel import started  # noqa: F401
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):

@@ -19,24 +19,37 @@ def require(device, chip):
         pytest.skip(reason)
 
 
-def start(request, test):
-    """A fixture's body, which starts every selected case of `test`.
+def each_case(cases):
+    """A test of each case on each device.
 
-    Its parameters are `device`, `chip` and `make`, which gives a call or what has one.
+    A case is a `chip`, and `make`, which gives a call or what has one.
     """
 
-    def run(device, make):
-        made = make()
-        (made if isinstance(made, Call) else made.call()).execute(device)
+    @pytest.mark.parametrize(("chip", "make"), list(cases))
+    @each_device
+    def test(started, device, chip, make):
+        require(device, chip)
+        started[device, make].result()
 
+    return test
+
+
+def _run(device, make):
+    made = make()
+    (made if isinstance(made, Call) else made.call()).execute(device)
+
+
+@pytest.fixture(scope="module")
+def started(request):
+    """The module's selected cases, all started at once."""
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     selected = [
         item.callspec.params
         for item in request.session.items
-        if getattr(item, "function", None) is test
+        if item.path == request.path and "started" in item.fixturenames
     ]
     yield {
-        (case["device"], case["make"]): pool.submit(run, case["device"], case["make"])
+        (case["device"], case["make"]): pool.submit(_run, case["device"], case["make"])
         for case in selected
         if not obstacle(case["device"], case["chip"])
     }

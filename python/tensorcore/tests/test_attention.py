@@ -15,7 +15,7 @@ from tensorcore._graph import Graph
 from tensorcore._source import DTYPES
 from tensorcore.tests import gpu
 from tensorcore.tests.attentions import Attention, BoundedCall, draw, storable, tile
-from tensorcore.tests.parallel import CHIPS, each_device, require, start
+from tensorcore.tests.parallel import CHIPS, each_case, each_device, require
 from tensorcore.tests.softmaxes import assert_within, attend, normal, visible
 
 SEEDS = {"sm_90a": 40, "sm_80": 12, "sm_75": 6, "sm_70": 5}
@@ -72,16 +72,7 @@ def cases():
             yield pytest.param(chip, make, id=f"{chip}-random-{seed}")
 
 
-@pytest.fixture(scope="module")
-def started(request):
-    yield from start(request, test_the_result_is_within_its_bound)
-
-
-@pytest.mark.parametrize(("chip", "make"), list(cases()))
-@each_device
-def test_the_result_is_within_its_bound(started, device, chip, make):
-    require(device, chip)
-    started[device, make].result()
+test_the_result_is_within_its_bound = each_case(cases())
 
 
 @pytest.fixture(params=["sm_90a", "sm_80", "sm_75"])

@@ -12,7 +12,13 @@ import pytest
 from tensorcore._source import Geometry
 from tensorcore.tests.calls import Call
 from tensorcore.tests.convolutions import ROLES, Convolution, draw_legal
-from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_device, require, start
+from tensorcore.tests.parallel import (
+    CHIPS,
+    LEADING_CHIPS,
+    each_case,
+    each_device,
+    require,
+)
 from tensorcore.tests.products import integers
 
 
@@ -58,16 +64,7 @@ def cases():
                 yield pytest.param(chip, make, id=f"{chip}-{op}-depthwise-{seed}")
 
 
-@pytest.fixture(scope="module")
-def started(request):
-    yield from start(request, test_the_result_is_exact)
-
-
-@pytest.mark.parametrize(("chip", "make"), list(cases()))
-@each_device
-def test_the_result_is_exact(started, device, chip, make):
-    require(device, chip)
-    started[device, make].result()
+test_the_result_is_exact = each_case(cases())
 
 
 @each_device

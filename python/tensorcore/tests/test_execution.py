@@ -13,7 +13,13 @@ import pytest
 
 from tensorcore.tests import functions
 from tensorcore.tests.draws import draw_legal, kinds
-from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_device, require, start
+from tensorcore.tests.parallel import (
+    CHIPS,
+    LEADING_CHIPS,
+    each_case,
+    each_device,
+    require,
+)
 from tensorcore.tests.products import GAPS, LAYOUTS, RAGGED, Product
 
 
@@ -107,16 +113,7 @@ def cases():
             yield pytest.param(chip, make, id=f"{chip}-function-{name}")
 
 
-@pytest.fixture(scope="module")
-def started(request):
-    yield from start(request, test_the_result_is_exact)
-
-
-@pytest.mark.parametrize(("chip", "make"), list(cases()))
-@each_device
-def test_the_result_is_exact(started, device, chip, make):
-    require(device, chip)
-    started[device, make].result()
+test_the_result_is_exact = each_case(cases())
 
 
 @each_device

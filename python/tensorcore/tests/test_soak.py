@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 from tensorcore.tests import attentions, convolutions, draws, graphs, precisions
-from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_device, require, start
+from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_case
 
 SEEDS = range(*map(int, os.environ.get("TENSORCORE_SEEDS", "100:116").split(":")))
 _CHIPS = [*CHIPS, *LEADING_CHIPS * 3, *["sm_90a"] * 15]
@@ -55,14 +55,5 @@ def cases():
         yield pytest.param(chip, make, id=f"{chip}-{draw.__name__}-{seed}")
 
 
-@pytest.fixture(scope="module")
-def started(request):
-    yield from start(request, test_the_result_is_right)
-
-
-@pytest.mark.filterwarnings("ignore:.*remark")
-@pytest.mark.parametrize(("chip", "make"), list(cases()))
-@each_device
-def test_the_result_is_right(started, device, chip, make):
-    require(device, chip)
-    started[device, make].result()
+pytestmark = pytest.mark.filterwarnings("ignore:.*remark")
+test_the_result_is_right = each_case(cases())

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from tensorcore.tests import convolutions
-from tensorcore.tests.parallel import each_device, require, start
+from tensorcore.tests.parallel import each_case
 from tensorcore.tests.precisions import DENSE, draw_typed, forms
 
 # The seeds for each chip that brings instructions of its own.
@@ -31,13 +31,4 @@ def cases():
         yield pytest.param("sm_90a", make, id=f"sm_90a-depthwise-{kind}")
 
 
-@pytest.fixture(scope="module")
-def started(request):
-    yield from start(request, test_the_result_is_exact)
-
-
-@pytest.mark.parametrize(("chip", "make"), list(cases()))
-@each_device
-def test_the_result_is_exact(started, device, chip, make):
-    require(device, chip)
-    started[device, make].result()
+test_the_result_is_exact = each_case(cases())
