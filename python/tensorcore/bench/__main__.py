@@ -66,7 +66,7 @@ def main() -> int:
             default = ("w4-decode",)
         workloads = command.read_workloads(arguments, default)
         options = command.compile_options(arguments)
-        print(command.require_gpu())
+        print(gpu := command.require_gpu())
         from tensorcore.bench import bandwidth, dynamic, measure, weights
 
         if arguments.dynamic_m:
@@ -84,7 +84,7 @@ def main() -> int:
         with command.open_log(arguments.log) as log:
             for outcome in pending:
                 outcomes.append(outcome)
-                log(outcome.log_line())
+                log(outcome.log_line() | {"gpu": gpu})
                 print(outcome, flush=True)
     except Error as error:
         parser.error(str(error))
