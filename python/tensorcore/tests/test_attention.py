@@ -64,6 +64,8 @@ def pinned():
 def cases():
     for chip in CHIPS:
         named = [*awkward()] if chip in ("sm_80", "sm_90a") else []
+        if chip in ("sm_50", "sm_75"):
+            named = [("spilling", Attention(1, 1, 1, 20, 40, 256, edit="alibi"))]
         for name, a in named + ([*pinned()] if chip == "sm_90a" else []):
             make = partial(replace, a, chip=chip)
             yield pytest.param(chip, make, id=f"{chip}-{name}")

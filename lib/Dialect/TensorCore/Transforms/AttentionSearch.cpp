@@ -5,15 +5,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Legality.h"
 #include "Ranges.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
-#include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using llvm::formatv;
 
 /// What is planned for, where the choice must not depend on the batch.
 static constexpr int64_t kUsualBatch = 32;
@@ -115,54 +114,56 @@ static int64_t getRepackBytes(const AttentionProblem &p) {
       INT64_MAX / 4);
 }
 
+/// Whether no schedule of its instruction holds less in a thread that has more
+/// registers.
+static bool isLeanest(const AttentionSchedule &s) {
+  return s.tile.row == 16 * s.warps &&
+         s.tile.column <= (s.instruction->asynchronous ? 32 : 16) &&
+         s.getRegisters().consumer == kMaxRegistersPerThread;
+}
+
 static std::optional<Rejection> check(const AttentionSchedule &s,
-                                      const Policy &policy) {
+                                      const Policy &policy, bool maySpill) {
   const AttentionProblem &p = *s.problem;
   const Chip &chip = *p.target.chip;
-  unsigned progress = 0;
-  auto reject = [&](std::string reason) {
-    return Rejection{progress, std::move(reason)};
-  };
+  Rules rules(0);
   if (s.instruction->asynchronous) {
-    if (s.warps % kWarpsPerWarpgroup != 0 || s.warps > 12 ||
-        s.tile.row != 16 * s.warps)
-      return reject(
-          "wgmma takes 64, 128 or 192 queries, with a warp for each 16");
-    if (s.roles == Roles::Unified || s.load != CopyKind::TMA || s.stages > 8 ||
-        (s.roles == Roles::PingPong && s.warps == kWarpsPerWarpgroup))
-      return reject("wgmma loads up to 8 stages by TMA, for cooperative warps "
-                    "or for several warpgroups in ping_pong");
+    rules.require(
+        s.warps % kWarpsPerWarpgroup == 0 && s.warps <= 12 &&
+            s.tile.row == 16 * s.warps,
+        "wgmma takes 64, 128 or 192 queries, with a warp for each 16");
+    rules.require(
+        s.roles != Roles::Unified && s.load == CopyKind::TMA && s.stages <= 8 &&
+            (s.roles != Roles::PingPong || s.warps > kWarpsPerWarpgroup),
+        "wgmma loads up to 8 stages by TMA, for cooperative warps "
+        "or for several warpgroups in ping_pong");
   } else {
-    if (!llvm::isPowerOf2_64(s.warps) || s.warps > 8 ||
-        s.tile.row % (16 * s.warps) != 0)
-      return reject("1, 2, 4 or 8 warps take a multiple of 16 queries each");
-    if (s.roles != Roles::Unified || s.stages != 1 ||
-        (s.load != CopyKind::Plain &&
-         (s.load != CopyKind::Async || !chip.has(Feature::AsyncCopy))))
-      return reject("without wgmma, unified warps copy into 1 stage: plainly, "
-                    "or by cp.async where the chip has it");
+    rules.require(llvm::isPowerOf2_64(s.warps) && s.warps <= 8 &&
+                      s.tile.row % (16 * s.warps) == 0,
+                  "1, 2, 4 or 8 warps take a multiple of 16 queries each");
+    rules.require(
+        s.roles == Roles::Unified && s.stages == 1 &&
+            (s.load == CopyKind::Plain ||
+             (s.load == CopyKind::Async && chip.has(Feature::AsyncCopy))),
+        "without wgmma, unified warps copy into 1 stage: plainly, "
+        "or by cp.async where the chip has it");
   }
-  ++progress;
-  if (s.tile.column % 16 != 0 || s.tile.column > 256)
-    return reject("a step takes a multiple of 16 keys, up to 256");
-  ++progress;
-  if (s.getSharedBytes() > chip.sharedBytesPerBlock)
-    return reject(
-        formatv("it needs {0} bytes of shared memory, and {1} has {2}",
-                s.getSharedBytes(), chip.name, chip.sharedBytesPerBlock));
-  ++progress;
-  if (s.getNeededRegisters() > s.getRegisters().consumer)
-    return reject(formatv("it needs {0} registers, and a thread has {1}",
-                          s.getNeededRegisters(), s.getRegisters().consumer));
-  ++progress;
-  if (s.splitK > 1 && policy.batchInvariant && !p.isStatic())
-    return reject("a split of dynamic sizes is not batch-invariant");
-  if (int64_t bytes = s.getSplitBytes() + (s.repacks ? getRepackBytes(p) : 0);
-      bytes > policy.workspaceLimit)
-    return reject(
-        formatv("it needs {0} bytes of workspace, and the limit is {1}", bytes,
-                policy.workspaceLimit));
-  return std::nullopt;
+  if (!rules.require(s.tile.column % 16 == 0 && s.tile.column <= 256,
+                     "a step takes a multiple of 16 keys, up to 256"))
+    return rules.broken;
+  rules.require(s.getSharedBytes() <= chip.sharedBytesPerBlock,
+                "it needs {0} bytes of shared memory, and {1} has {2}",
+                s.getSharedBytes(), chip.name, chip.sharedBytesPerBlock);
+  int64_t needed = s.getNeededRegisters(), given = s.getRegisters().consumer;
+  rules.require(needed <= given || (maySpill && isLeanest(s)),
+                "it needs {0} registers, and a thread has {1}", needed, given);
+  rules.require(s.splitK == 1 || !policy.batchInvariant || p.isStatic(),
+                "a split of dynamic sizes is not batch-invariant");
+  int64_t bytes = s.getSplitBytes() + (s.repacks ? getRepackBytes(p) : 0);
+  rules.require(bytes <= policy.workspaceLimit,
+                "it needs {0} bytes of workspace, and the limit is {1}", bytes,
+                policy.workspaceLimit);
+  return rules.broken;
 }
 
 template <typename T>
@@ -232,11 +233,11 @@ tensorcore::rankSchedules(const AttentionProblem &p, const Policy &policy) {
 
   SmallVector<RankedAttention> ranked;
   Rejection furthest{0, ""};
-  auto consider = [&](AttentionSchedule s) {
+  auto consider = [&](AttentionSchedule s, bool maySpill) {
     s.repacks = pins.repack ? pins.repack == Repack::Both
                             : s.getSplitBytes() + getRepackBytes(p) <=
                                   policy.workspaceLimit;
-    if (std::optional<Rejection> rejection = check(s, policy)) {
+    if (std::optional<Rejection> rejection = check(s, policy, maySpill)) {
       if (furthest.reason.empty() || rejection->progress > furthest.progress)
         furthest = *rejection;
       return false;
@@ -247,14 +248,21 @@ tensorcore::rankSchedules(const AttentionProblem &p, const Policy &policy) {
     ranked.push_back({s, std::pow(product, 1 / double(samples.size()))});
     return true;
   };
-  forEachTile(pins, hasRoles, [&](Coord tile, int64_t warps) {
-    for (Roles role : listChoices<Roles>(pins.roles, roles))
-      for (int64_t split : listChoices<int64_t>(pins.splitK, splits))
-        // The deepest ring that fits is the best.
-        for (int64_t depth : listChoices<int64_t>(pins.stages, stages))
-          if (consider({&p, mma, tile, warps, role, depth, split, load, false}))
-            break;
-  });
+  // The widest heads may leave a thread too few registers for any tile.
+  for (bool maySpill : {false, true}) {
+    if (!ranked.empty())
+      break;
+    forEachTile(pins, hasRoles, [&](Coord tile, int64_t warps) {
+      for (Roles role : listChoices<Roles>(pins.roles, roles))
+        for (int64_t split : listChoices<int64_t>(pins.splitK, splits))
+          // The deepest ring that fits is the best.
+          for (int64_t depth : listChoices<int64_t>(pins.stages, stages))
+            if (consider(
+                    {&p, mma, tile, warps, role, depth, split, load, false},
+                    maySpill))
+              break;
+    });
+  }
   if (ranked.empty())
     return emitError(op.getLoc(), "no schedule fits: ") << furthest.reason;
   auto getKey = [](const RankedAttention &each) {

@@ -1,32 +1,11 @@
 //===- Legality.cpp - Which schedules can run -----------------------------===//
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
+#include "Legality.h"
+
 #include "tensorcore/Hardware/Sparsity.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-namespace {
-/// Applies rules in order, and keeps the first that is broken.
-class Rules {
-public:
-  explicit Rules(unsigned passed) : passed(passed) {}
-
-  template <typename... Args>
-  bool require(bool holds, const char *format, Args &&...args) {
-    if (!holds && !broken)
-      broken = {passed, llvm::formatv(format, std::forward<Args>(args)...)};
-    ++passed;
-    return !broken;
-  }
-
-  std::optional<Rejection> broken;
-
-private:
-  unsigned passed;
-};
-} // namespace
 
 std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
                                                 const Schedule &s) {

@@ -4,6 +4,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 
+#include "Legality.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
 
 #include <map>

@@ -23,29 +23,6 @@ struct Policy {
 /// Whether it is a `ScheduledOp` that gets no plain kernel.
 bool takesSchedule(Operation *op);
 
-/// Why a schedule cannot run.
-struct Rejection {
-  /// How many rules it passed first. Among rejected schedules, the one that
-  /// came furthest says best what stands in the way.
-  unsigned progress;
-  std::string reason;
-};
-
-// These take the problem as the schedule orients it.
-
-/// Checks the rules that need only `tile`, `warps`, `roles` and `cluster`.
-std::optional<Rejection> checkTiles(const Problem &problem,
-                                    const Schedule &schedule);
-
-/// Checks the block's resources, on a schedule that passed `checkTiles`.
-std::optional<Rejection> checkResources(const Problem &problem,
-                                        const Schedule &schedule);
-
-/// Checks the split of K and the workspace.
-std::optional<Rejection> checkPolicy(const Problem &problem,
-                                     const Schedule &schedule,
-                                     const Policy &policy);
-
 // These take the op's own problem.
 
 /// The legal schedules that agree with the op's pinned fields. If there is
