@@ -72,6 +72,7 @@ std::optional<Window> Window::find(const SumOfProducts &sum) {
     if (!pixel || !tap || !output.isFunctionOfDim(pixel->first) ||
         filter.isFunctionOfDim(pixel->first) ||
         output.isFunctionOfDim(tap->first) ||
+        !filter.isFunctionOfDim(tap->first) ||
         !take(window.pixels, pixel->first) || !take(window.taps, tap->first))
       return std::nullopt;
     window.axes.push_back({sum.getStaticSize(tap->first), pixel->second,

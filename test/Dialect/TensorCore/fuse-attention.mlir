@@ -80,3 +80,24 @@ func.func @weights_are_wanted(%q: !x, %room: !s) -> (!x, !s) {
   %2 = tensorcore.gemm ins(%1, %q : !s, !x) outs(%q : !x) -> !x
   return %2, %1 : !x, !s
 }
+
+// As f32, these times would be equal.
+// CHECK-LABEL: @masked_by_doubles
+// CHECK-NOT: arith.truncf {{.*}} : f64
+// CHECK: arith.cmpf ole, {{.*}} : f64
+!scores = tensor<16x16xf16>
+func.func @masked_by_doubles(%q: !scores, %room: !scores, %times: tensor<16xf64>) -> !scores {
+  %never = arith.constant 0xFC00 : f16
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !scores, !scores) outs(%room : !scores) -> !scores
+  %1 = linalg.generic {iterator_types = ["parallel", "parallel"], indexing_maps = [
+      affine_map<(q, k) -> (q, k)>, affine_map<(q, k) -> (q)>, affine_map<(q, k) -> (k)>, affine_map<(q, k) -> (q, k)>]}
+      ins(%0, %times, %times : !scores, tensor<16xf64>, tensor<16xf64>) outs(%room : !scores) {
+  ^bb0(%score: f16, %now: f64, %then: f64, %old: f16):
+    %visible = arith.cmpf ole, %then, %now : f64
+    %masked = arith.select %visible, %score, %never : f16
+    linalg.yield %masked : f16
+  } -> !scores
+  %2 = linalg.softmax dimension(1) ins(%1 : !scores) outs(%room : !scores) -> !scores
+  %3 = tensorcore.gemm ins(%2, %q : !scores, !scores) outs(%q : !scores) -> !scores
+  return %3 : !scores
+}

@@ -145,6 +145,7 @@ private:
                  : body->getArgument(1 + findLoop(owner, index.getDim()));
     }
     if (!isScalarOp(op) || op->getNumResults() != 1 ||
+        llvm::any_of(op->getOperandTypes(), llvm::IsaPred<Float64Type>) ||
         source.getType().isF64() || isByteFloat(source.getType()) ||
         isa<arith::BitcastOp, arith::ExtFOp, arith::TruncFOp,
             UnrealizedConversionCastOp>(op))
