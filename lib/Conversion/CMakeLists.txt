@@ -65,11 +65,11 @@ tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/TileToNVVM.cpp
   TileToNVVM/Wgmma.cpp
 
-  LINK TensorCoreSupport TensorCoreTileDialect
+  LINK TensorCoreNVVMToPTX TensorCoreSupport TensorCoreTileDialect
 )
 
 tensorcore_library(TensorCoreNVVMToPTX NVVMToPTX/NVVMToPTX.cpp
-  LINK TensorCoreDialect TensorCoreSupport TensorCoreTileDialect
+  LINK TensorCoreSupport TensorCoreTileDialect
 )
 
 tensorcore_library(TensorCoreHost

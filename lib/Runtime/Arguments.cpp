@@ -224,7 +224,7 @@ void *runtime::tcrtBindArray(Call *call, int64_t index, const ArraySpec *spec,
   std::copy(binding.layout.begin(), binding.layout.end(), layout);
   if (binding.data || countElements(layout, spec->rank) == 0)
     return binding.data;
-  return static_cast<char *>(getPlaceholder()) +
+  return static_cast<char *>(getPlaceholder(FirstArgument + index)) +
          (given ? call->arguments[index].byteOffset : 0);
 }
 

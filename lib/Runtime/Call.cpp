@@ -13,14 +13,19 @@ using std::to_string;
 /// More than any GPU has, and too little for a sum to overflow.
 static constexpr size_t kMaxWorkspaceBytes = size_t{1} << 56;
 
-void *runtime::getPlaceholder() {
+void *runtime::getPlaceholder(int64_t which) {
+  // An array reaches so far on either side of its first element.
+  constexpr size_t kReach = 8 * kMaxElements;
+  size_t offset =
+      which == AllTemporaries ? 0 : kMaxWorkspaceBytes + 2 * kReach * which;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): nothing follows it.
-  return reinterpret_cast<void *>(kMaxWorkspaceBytes + kWorkspaceAlignment);
+  return reinterpret_cast<void *>(kMaxWorkspaceBytes + kWorkspaceAlignment +
+                                  offset);
 }
 
 static Status runMeasuring(HostFunction *function, Call &call,
                            size_t &workspaceBytes) {
-  Temporaries temporaries({getPlaceholder(), kMaxWorkspaceBytes});
+  Temporaries temporaries({getPlaceholder(AllTemporaries), kMaxWorkspaceBytes});
   call.temporaries = &temporaries;
   function(&call);
   call.temporaries = nullptr;
@@ -135,7 +140,7 @@ void runtime::tcrtFree(Call *call, void *temporary) {
 }
 
 void *runtime::tcrtGetConstant(Call *call, const Constant *constant) {
-  void *memory = getPlaceholder();
+  void *memory = getPlaceholder(AllConstants);
   Module *module = call->target ? &call->target->module : call->toPrepare;
   if (module && !call->status.failed())
     call->status = module->getConstant(*constant, memory);

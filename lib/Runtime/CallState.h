@@ -54,8 +54,12 @@ struct Call {
   Status status = {};
 };
 
-/// Stands for memory that does not exist yet. It is aligned like a workspace.
-void *getPlaceholder();
+/// What a placeholder stands for. Argument i is `FirstArgument + i`.
+enum Placeholder : uint8_t { AllTemporaries, AllConstants, FirstArgument };
+
+/// Stands for memory that does not exist yet. It is aligned like a workspace,
+/// and overlaps no other placeholder's.
+void *getPlaceholder(int64_t which);
 
 /// Nothing if a size is negative, or if there are `kMaxElements` or more. That
 /// goes for an empty array's other dimensions too, which make its strides.

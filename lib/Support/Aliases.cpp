@@ -2,7 +2,9 @@
 
 #include "tensorcore/Support/Aliases.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 using namespace mlir;
@@ -24,6 +26,30 @@ SetVector<Value> tensorcore::getAliases(Value buffer) {
     }
   }
   return aliases;
+}
+
+SmallVector<Value> tensorcore::findBuffers(Value view) {
+  SmallVector<Value> buffers;
+  SetVector<Value> views;
+  views.insert(view);
+  for (size_t next = 0; next < views.size(); ++next) {
+    view = views[next];
+    Operation *op = view.getDefiningOp();
+    if (isa_and_present<memref::CastOp, memref::CollapseShapeOp,
+                        memref::ExpandShapeOp, memref::ExtractStridedMetadataOp,
+                        memref::ReinterpretCastOp, memref::SubViewOp,
+                        memref::TransposeOp>(op))
+      views.insert(op->getOperand(0));
+    else if (isa_and_present<arith::SelectOp>(op))
+      views.insert_range(op->getOperands().drop_front());
+    else if (isa_and_present<scf::IfOp>(op))
+      for (Region &branch : op->getRegions())
+        views.insert(branch.front().back().getOperand(
+            cast<OpResult>(view).getResultNumber()));
+    else
+      buffers.push_back(view);
+  }
+  return buffers;
 }
 
 SmallVector<Operation *> tensorcore::findUsersIn(Block *block, Value buffer) {

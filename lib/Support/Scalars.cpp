@@ -48,7 +48,8 @@ static bool isKnownType(Operation *op, Type type) {
   return isScalarType(type) &&
          !(isByteFloat(type) && isa<arith::SIToFPOp, arith::UIToFPOp,
                                     arith::FPToSIOp, arith::FPToUIOp>(op)) &&
-         !(type.isIndex() && isa<math::IPowIOp, math::FPowIOp>(op));
+         !((type.isIndex() || type.isInteger(1)) &&
+           isa<math::IPowIOp, math::FPowIOp>(op));
 }
 
 bool tensorcore::isScalarOp(Operation *op) {

@@ -9,13 +9,20 @@
 
 using namespace mlir;
 
-// MLIR's parser recurses over brackets and over the terms of an affine map.
-static constexpr size_t kMaxNesting = 256, kMaxAffineBytes = 4096;
+// MLIR's parser recurses over brackets and over the terms of an affine
+// expression.
+static constexpr size_t kMaxNesting = 256, kMaxTerms = 1024;
 static constexpr size_t kMaxSourceBytes = size_t(1) << 31;
+
+static bool startsWithOperator(llvm::StringRef text) {
+  return llvm::is_contained(llvm::StringRef("+-*"), text[0]) ||
+         (text.starts_with("mod") && !text.starts_with("module")) ||
+         text.starts_with("floordiv") || text.starts_with("ceildiv");
+}
 
 llvm::Error tensorcore::checkNesting(llvm::StringRef text,
                                      llvm::StringRef name) {
-  size_t depth = 0;
+  size_t depth = 0, terms = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     auto refuse = [&](const llvm::Twine &what) {
       return llvm::createStringError(
@@ -37,11 +44,11 @@ llvm::Error tensorcore::checkNesting(llvm::StringRef text,
                       llvm::Twine(kMaxNesting) + " deep");
     } else if (llvm::is_contained(llvm::StringRef(")]}>"), rest[0])) {
       depth -= depth > 0;
-    } else if (rest.starts_with("affine_map") &&
-               rest.size() > kMaxAffineBytes &&
-               rest.take_front(kMaxAffineBytes).count('>') < 2) {
-      return refuse("an affine map is longer than " +
-                    llvm::Twine(kMaxAffineBytes) + " bytes");
+    } else if (llvm::is_contained(llvm::StringRef(",:="), rest[0])) {
+      terms = 0;
+    } else if (startsWithOperator(rest) && ++terms >= kMaxTerms) {
+      return refuse("an expression has more than " + llvm::Twine(kMaxTerms) +
+                    " terms");
     }
   }
   return llvm::Error::success();

@@ -2,6 +2,7 @@
 
 #include "tensorcore/Support/Types.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/Sequence.h"
 
 using namespace mlir;
@@ -53,4 +54,11 @@ Type tensorcore::getSumType(Type factor) {
   if (factor.isInteger())
     return IntegerType::get(factor.getContext(), 32);
   return factor.isF64() ? factor : Float32Type::get(factor.getContext());
+}
+
+int64_t tensorcore::getStoredBytes(Type type) {
+  type = getElementTypeOrSelf(type);
+  return type.isIndex()
+             ? 8
+             : llvm::divideCeilSigned(type.getIntOrFloatBitWidth(), 8);
 }

@@ -2,15 +2,26 @@
 
 #include "tensorcore/Support/Views.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tensorcore/Support/Types.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+
+bool tensorcore::isStridedArray(Value value) {
+  auto type = dyn_cast<MemRefType>(value.getType());
+  return type && type.isStrided() && type.getElementType().isIntOrFloat();
+}
 
 Int tensorcore::getSize(ImplicitLocOpBuilder &b, Value memref, int64_t dim) {
   int64_t rank = cast<MemRefType>(memref.getType()).getRank();
   return Int::fromIndex(
       b, memref::getMixedSize(b, b.getLoc(), memref, (dim + rank) % rank));
+}
+
+std::optional<int64_t> tensorcore::getFixedDim(memref::DimOp op) {
+  auto type = dyn_cast<MemRefType>(op.getSource().getType());
+  std::optional<int64_t> dim = op.getConstantIndex();
+  return type && dim >= 0 && dim < type.getRank() ? dim : std::nullopt;
 }
 
 Int tensorcore::getStride(ImplicitLocOpBuilder &b, Value memref, int64_t dim) {
@@ -24,13 +35,18 @@ Int tensorcore::getStride(ImplicitLocOpBuilder &b, Value memref, int64_t dim) {
 }
 
 Int tensorcore::getAddress(ImplicitLocOpBuilder &b, Value memref) {
-  auto type = cast<MemRefType>(memref.getType());
   Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, memref);
   Value offset =
       memref::ExtractStridedMetadataOp::create(b, memref).getOffset();
   return Int::fromIndex(b, base) +
-         Int::fromIndex(b, offset) *
-             llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8);
+         Int::fromIndex(b, offset) * getStoredBytes(memref.getType());
+}
+
+Int tensorcore::hasElements(ImplicitLocOpBuilder &b, Value memref) {
+  Int all(b, 1, /*bits=*/1);
+  for (int64_t dim : llvm::seq(cast<MemRefType>(memref.getType()).getRank()))
+    all = all & (getSize(b, memref, dim) != 0);
+  return all;
 }
 
 Value tensorcore::permuteView(ImplicitLocOpBuilder &b, Value memref,

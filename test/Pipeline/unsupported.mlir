@@ -43,26 +43,23 @@ func.func @variable(%b: memref<8xf32>) {
 
 // -----
 
-!left = memref<64x64xf16, strided<[128, 1]>>
-!right = memref<64x64xf16, strided<[128, 1], offset: 56>>
-func.func @overlapping(%all: memref<64x128xf16>) {
-  %a = memref.subview %all[0, 0] [64, 64] [1, 1] : memref<64x128xf16> to !left
-  %c = memref.subview %all[0, 56] [64, 64] [1, 1] : memref<64x128xf16> to !right
-  // expected-error @below {{the result overlaps an operand}}
-  tensorcore.gemm ins(%a, %a : !left, !left) outs(%c : !right)
+func.func @no_such_size(%a: memref<?xi64>) {
+  linalg.map outs(%a : memref<?xi64>) (%old: i64) {
+    %three = arith.constant 3 : index
+    // expected-error @below {{'memref.dim' cannot be compiled}}
+    %size = memref.dim %a, %three : memref<?xi64>
+    %y = arith.index_cast %size : index to i64
+    linalg.yield %y : i64
+  }
   return
 }
 
 // -----
 
-// The spans interleave, but no element is shared.
-!left = memref<64x64xf16, strided<[128, 1]>>
-!right = memref<64x64xf16, strided<[128, 1], offset: 64>>
-func.func @side_by_side(%all: memref<64x128xf16>) {
-  %a = memref.subview %all[0, 0] [64, 64] [1, 1] : memref<64x128xf16> to !left
-  %c = memref.subview %all[0, 64] [64, 64] [1, 1] : memref<64x128xf16> to !right
-  tensorcore.gemm ins(%a, %a : !left, !left) outs(%c : !right)
-  return
+func.func @power_of_a_bit(%a: tensor<8xi1>) -> tensor<8xi1> {
+  // expected-error @below {{'math.ipowi' cannot be compiled for 'i1'}}
+  %y = math.ipowi %a, %a : tensor<8xi1>
+  return %y : tensor<8xi1>
 }
 
 // -----

@@ -12,6 +12,9 @@ namespace mlir::tensorcore {
 /// and what a choice between them gives.
 SetVector<Value> getAliases(Value buffer);
 
+/// The buffers that `view` may be cut from: several if a choice gives it.
+SmallVector<Value> findBuffers(Value view);
+
 /// The ops of `block`, in order, that use one of those or hold an op that does.
 /// Freeing is no use.
 SmallVector<Operation *> findUsersIn(Block *block, Value buffer);

@@ -18,6 +18,9 @@ inline int64_t getByteWidth(Type type) {
   return getByteWidth(*getHardwareType(type));
 }
 
+/// What memory gives a number of `type`, or an element of it.
+int64_t getStoredBytes(Type type);
+
 /// The type of an array that holds `type`: f32 for TF32.
 Type getStorageType(Type type);
 

@@ -7,18 +7,28 @@
 #ifndef TENSORCORE_SUPPORT_VIEWS_H
 #define TENSORCORE_SUPPORT_VIEWS_H
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Support/Int.h"
 
 namespace mlir::tensorcore {
 
+/// Whether these take `value`.
+bool isStridedArray(Value value);
+
 /// A negative `dim` counts from the last.
 Int getSize(ImplicitLocOpBuilder &b, Value memref, int64_t dim);
+
+/// The dimension that `op` asks for, if it is constant and its array has it.
+std::optional<int64_t> getFixedDim(memref::DimOp op);
 
 /// In elements.
 Int getStride(ImplicitLocOpBuilder &b, Value memref, int64_t dim);
 
 /// The address of the first element.
 Int getAddress(ImplicitLocOpBuilder &b, Value memref);
+
+/// An i1.
+Int hasElements(ImplicitLocOpBuilder &b, Value memref);
 
 /// The view whose dimension i is `order[i]` of `memref`.
 Value permuteView(ImplicitLocOpBuilder &b, Value memref,

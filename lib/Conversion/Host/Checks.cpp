@@ -10,6 +10,7 @@
 #include "tensorcore/Runtime/HostABI.h"
 #include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Types.h"
+#include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -21,11 +22,8 @@ static bool isHostOp(Operation *op) {
            (isa<arith::ConstantOp>(op) ||
             (llvm::none_of(op->getResultTypes(), isByteFloat) &&
              llvm::none_of(op->getOperandTypes(), isByteFloat)));
-  if (auto dim = dyn_cast<memref::DimOp>(op)) {
-    auto type = dyn_cast<MemRefType>(dim.getSource().getType());
-    return type && uint64_t(dim.getConstantIndex().value_or(-1)) <
-                       uint64_t(type.getRank());
-  }
+  if (auto size = dyn_cast<memref::DimOp>(op))
+    return getFixedDim(size).has_value();
   return isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp,
              func::ReturnOp, scf::IfOp, scf::YieldOp, memref::AllocOp,
              memref::CastOp, memref::CollapseShapeOp, memref::DeallocOp,

@@ -30,10 +30,6 @@ void tensorcore::expandArithmetic(Operation *function) {
   simplifyHostCode(function, std::move(expansions));
 }
 
-int64_t tensorcore::getStoredBytes(Type type) {
-  return getArrayElementType(getElementTypeOrSelf(type))->bits / 8;
-}
-
 DenseSet<Value> tensorcore::findWrittenBuffers(func::FuncOp function) {
   DenseSet<Value> outputs, written;
   function.walk([&](tile::LaunchOp launch) {

@@ -21,9 +21,6 @@ void expandArithmetic(Operation *function);
 
 void simplifyHostCode(Operation *function, RewritePatternSet patterns);
 
-/// Of an element of `type`, or of `type` itself.
-int64_t getStoredBytes(Type type);
-
 /// The arguments and the constants that a launch may write.
 DenseSet<Value> findWrittenBuffers(func::FuncOp function);
 

@@ -2,7 +2,7 @@
 
 #include "Steps.h"
 
-#include "HostFunction.h"
+#include "tensorcore/Support/Types.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -35,7 +35,7 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
     return b.emitError() << "'" << op->getName() << "' has no result";
   // Sizes are the host's to know.
   for (auto size : llvm::make_early_inc_range(block.getOps<memref::DimOp>()))
-    if (std::optional<int64_t> dim = size.getConstantIndex()) {
+    if (std::optional<int64_t> dim = getFixedDim(size)) {
       size.replaceAllUsesWith(getSize(b, size.getSource(), *dim).toIndex());
       size.erase();
     }

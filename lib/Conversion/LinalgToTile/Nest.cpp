@@ -4,7 +4,8 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
+#include "tensorcore/Runtime/Call.h"
 #include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Views.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -14,10 +15,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::plain;
 
 int64_t Stream::getElementBytes() const {
-  Type type = getElementTypeOrSelf(value);
-  return type.isIndex()
-             ? 8
-             : llvm::divideCeilSigned(type.getIntOrFloatBitWidth(), 8);
+  return getStoredBytes(value.getType());
 }
 
 //===----------------------------------------------------------------------===//
@@ -101,6 +99,12 @@ static LogicalResult verifyOperand(Operation *op, Value value, AffineMap map,
                     llvm::IsaPred<AffineDimExpr, AffineConstantExpr>))
     return refuse() << "a result indexed by " << AffineMapAttr::get(map)
                     << "; each index must be a loop or a constant";
+  // It would pass for a reduction.
+  if (isOutput && memref && !llvm::is_contained(memref.getShape(), 0))
+    for (auto [size, stride] :
+         llvm::zip(memref.getShape(), memref.getStridesAndOffset().first))
+      if (size != 1 && stride == 0)
+        return refuse() << "a result with a stride of 0";
   return success();
 }
 
@@ -141,21 +145,29 @@ static std::pair<Int, Int> getRange(ImplicitLocOpBuilder &b, AffineExpr expr,
   }
 }
 
-/// What is known to be false is an error now.
-static LogicalResult require(ImplicitLocOpBuilder &b, Int condition,
-                             std::string message, ArrayRef<Int> values) {
-  if (condition.getConstant() == 1)
-    return success();
-  if (!llvm::all_of(values, [](Int value) { return value.getConstant(); }) ||
-      !condition.getConstant()) {
-    tile::RequireOp::create(b, condition, message,
-                            llvm::to_vector_of<Value>(values));
-    return success();
-  }
-  for (Int value : values)
-    message.replace(message.find("{}"), 2,
-                    std::to_string(*value.getConstant()));
-  return b.emitError(message);
+/// No part of `expr` is larger than this times the size of its longest loop.
+static uint64_t getWeight(AffineExpr expr) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return std::max<uint64_t>(1, llvm::AbsoluteValue(constant.getValue()));
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+  if (!binary)
+    return 1;
+  uint64_t left = getWeight(binary.getLHS()),
+           right = getWeight(binary.getRHS());
+  return expr.getKind() == AffineExprKind::Mul
+             ? llvm::SaturatingMultiply(left, right)
+             : llvm::SaturatingAdd(left, right);
+}
+
+/// Whether no part of `expr` overflows.
+static Int staysSmall(ImplicitLocOpBuilder &b, AffineExpr expr,
+                      ArrayRef<Loop> loops) {
+  auto longest = int64_t(INT64_MAX / getWeight(expr));
+  Int small(b, longest > 0, /*bits=*/1);
+  for (auto [index, loop] : llvm::enumerate(loops))
+    if (longest < runtime::kMaxElements && expr.isFunctionOfDim(index))
+      small = small & (loop.size <= longest);
+  return small;
 }
 
 static LogicalResult requireBounds(ImplicitLocOpBuilder &b, const Nest &nest,
@@ -167,14 +179,16 @@ static LogicalResult requireBounds(ImplicitLocOpBuilder &b, const Nest &nest,
                       operand, nest.op->getName());
     if (auto loop = dyn_cast<AffineDimExpr>(expr)) {
       Int expected = nest.loops[loop.getPosition()].size;
-      if (failed(require(b, size == expected,
-                         prefix + "{}, but another operand makes it {}",
-                         {size, expected})))
+      if (failed(emitRequire(b, size == expected,
+                             prefix + "{}, but another operand makes it {}",
+                             {size, expected})))
         return failure();
       continue;
     }
     auto [low, high] = getRange(b, expr, nest.loops);
-    if (failed(require(
+    if (failed(emitRequire(b, staysSmall(b, expr, nest.loops),
+                           prefix + "{}, but its index overflows", size)) ||
+        failed(emitRequire(
             b, (nest.hasWork(b) == 0) | ((low < size) & (high < size)),
             prefix + "{}, but is indexed from {} to {}", {size, low, high})))
       return failure();

@@ -3,7 +3,6 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tensorcore/Conversion/PTX.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Optimize.h"
 #include "llvm/IR/IRBuilder.h"
@@ -61,6 +60,17 @@ static void separateTruncations(llvm::Module &module) {
                              narrow->getType()));
     }
   }
+}
+
+FailureOr<const Chip *> tensorcore::getChip(gpu::GPUModuleOp kernels) {
+  ArrayAttr targets = kernels.getTargetsAttr();
+  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
+  if (!target)
+    return emitError(kernels.getLoc(), "the kernels have no #nvvm.target");
+  llvm::Expected<const Chip &> chip = findChip(target.getChip());
+  if (!chip)
+    return emitError(kernels.getLoc(), llvm::toString(chip.takeError()));
+  return &*chip;
 }
 
 llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
@@ -123,7 +133,10 @@ namespace {
 struct NVVMToPTX : tensorcore::impl::NVVMToPTXPassBase<NVVMToPTX> {
   void runOnOperation() override {
     while (gpu::GPUModuleOp kernels = findKernels(getOperation())) {
-      auto ptx = emitPTX(kernels, *getTarget(kernels).chip);
+      FailureOr<const Chip *> chip = getChip(kernels);
+      if (failed(chip))
+        return signalPassFailure();
+      auto ptx = emitPTX(kernels, **chip);
       if (!ptx) {
         emitError(kernels.getLoc(), llvm::toString(ptx.takeError()));
         return signalPassFailure();

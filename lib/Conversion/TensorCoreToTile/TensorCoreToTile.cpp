@@ -97,8 +97,6 @@ static LogicalResult launchParts(
 static LogicalResult emitProducts(ImplicitLocOpBuilder &b, ContractionOp op,
                                   const Problem &own,
                                   const std::optional<Schedule> &schedule) {
-  if (failed(checkOverlap(b, op.getDestinations(), op->getOperands())))
-    return failure();
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
   if (!schedule)
     return launchParts(b, *gemm, [&](const ImplicitGemm::Part &part) {
@@ -113,13 +111,6 @@ static LogicalResult emitProducts(ImplicitLocOpBuilder &b, ContractionOp op,
   return launchParts(b, *gemm, [&](const ImplicitGemm::Part &part) {
     return launch(ConvolutionProduct(*operands, *gemm, part));
   });
-}
-
-static Int hasElements(ImplicitLocOpBuilder &b, Value array) {
-  Int all(b, 1, /*bits=*/1);
-  for (int64_t dim : llvm::seq(cast<MemRefType>(array.getType()).getRank()))
-    all = all & (getSize(b, array, dim) != 0);
-  return all;
 }
 
 static LogicalResult lowerToLaunches(ContractionOp op) {

@@ -21,6 +21,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tensorcore/Conversion/PTX.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Support/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -56,7 +57,7 @@ static LogicalResult lowerForeign(Thread &t, Operation *op) {
       for (Value init : loop.getInitArgs())
         body->addArgument(init.getType(), op->getLoc());
     } else {
-      // A `while` carries only integers, which keep their types.
+      // A `while` carries only scalars, which keep their types.
       for (Type type : from.getArgumentTypes())
         body->addArgument(type, op->getLoc());
     }
@@ -159,11 +160,10 @@ static void bindParameters(Thread &t, ValueRange arguments,
     t.set(argument,
           argument.getType().isIndex() ? Int(t.b, first).toIndex() : first);
     if (auto memref = dyn_cast<MemRefType>(argument.getType()))
-      t.views.insert(
-          {argument,
-           {first, complete(memref.getShape()),
-            complete(memref.getStridesAndOffset().first),
-            llvm::divideCeilSigned(memref.getElementTypeBitWidth(), 8)}});
+      t.views.insert({argument,
+                      {first, complete(memref.getShape()),
+                       complete(memref.getStridesAndOffset().first),
+                       getStoredBytes(memref)}});
   }
 }
 
@@ -252,18 +252,18 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
 
 static LogicalResult lowerKernel(gpu::GPUFuncOp source) {
   auto module = cast<gpu::GPUModuleOp>(source->getParentOp());
-  ArrayAttr targets = module.getTargetsAttr();
-  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
-  llvm::Expected<const Chip &> chip = findChip(target ? target.getChip() : "");
-  if (!chip)
-    return emitError(module.getLoc(), llvm::toString(chip.takeError()));
+  FailureOr<const Chip *> found = getChip(module);
+  if (failed(found))
+    return failure();
+  const Chip &chip = **found;
+  auto target = cast<NVVM::NVVMTargetAttr>(module.getTargetsAttr()[0]);
   if (!llvm::hasSingleElement(source.getBody()))
     return source.emitOpError("must have one block");
 
   ImplicitLocOpBuilder b(source.getLoc(), source);
   LLVM::LLVMFuncOp kernel = declareKernel(b, source);
   b.setInsertionPointToStart(kernel.addEntryBlock(b));
-  Thread thread(b, *chip, getKernelAttr(source), getSharedMemory(module));
+  Thread thread(b, chip, getKernelAttr(source), getSharedMemory(module));
   bindParameters(thread, source.getArguments(), kernel.getArguments());
   if (failed(lowerBlock(thread, source.front()))) {
     kernel.erase();
@@ -273,9 +273,8 @@ static LogicalResult lowerKernel(gpu::GPUFuncOp source) {
   // Versions have two digits, and so sort as text.
   if (std::string needed = "+ptx" + std::to_string(thread.ptxVersion);
       target.getFeatures() < needed)
-    module.setTargetsAttr(b.getArrayAttr(
-        NVVM::NVVMTargetAttr::get(b.getContext(), target.getO(),
-                                  target.getTriple(), chip->name, needed)));
+    module.setTargetsAttr(b.getArrayAttr(NVVM::NVVMTargetAttr::get(
+        b.getContext(), target.getO(), target.getTriple(), chip.name, needed)));
   return lowerArithAndLoops(kernel);
 }
 

@@ -49,6 +49,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Matrices.cpp
   Transforms/MixPrecision.cpp
   Transforms/Outline.cpp
+  Transforms/Overlap.cpp
   Transforms/Packing.cpp
   Transforms/PreferredLayout.cpp
   Transforms/Problem.cpp

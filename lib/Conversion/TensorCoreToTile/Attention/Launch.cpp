@@ -151,8 +151,6 @@ static LogicalResult launchAttention(ImplicitLocOpBuilder &b,
                                      const AttentionSchedule &s) {
   const AttentionProblem &problem = *s.problem;
   AttentionOp op = problem.op;
-  if (failed(checkOverlap(b, op.getDpsInits(), op->getOperands())))
-    return failure();
   SmallVector<Value> operands{
       packHeads(b, problem, op.getQuery()),
       settleHeads(b, op.getKey(), problem.keyHeads, problem.headSize),

@@ -211,5 +211,5 @@ LogicalResult AttentionOp::verifyRegions() {
     if (isa<MemRefType>(result.getType()) &&
         llvm::count(getOperands(), result) > 1)
       return emitOpError("cannot overwrite a buffer that it reads");
-  return success();
+  return verifyKnownAttributes(*this);
 }

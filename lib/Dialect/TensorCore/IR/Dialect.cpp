@@ -94,10 +94,16 @@ static Target resolveTarget(TargetAttr target) {
   return {&chip, card};
 }
 
-Target tensorcore::getTarget(Operation *op) {
+TargetAttr tensorcore::findTargetAttr(Operation *op) {
   for (; op; op = op->getParentOp())
     if (auto target =
             op->getAttrOfType<TargetAttr>(TensorCoreDialect::kTargetName))
-      return resolveTarget(target);
+      return target;
+  return nullptr;
+}
+
+Target tensorcore::getTarget(Operation *op) {
+  if (TargetAttr target = findTargetAttr(op))
+    return resolveTarget(target);
   return {&getDefaultChip(), getDefaultChip().card};
 }

@@ -298,14 +298,18 @@ LogicalResult tensorcore::verifyContraction(Operation *operation) {
     return op.emitOpError("cannot overwrite a buffer that it reads");
   if (op.getAmax() && op.readsDestination())
     return op.emitOpError("cannot read outs and give an amax");
+  return verifyKnownAttributes(op);
+}
 
-  // A misspelt attribute, such as `transposeB`, would silently change a square
-  // product.
-  for (NamedAttribute attribute : op->getDiscardableAttrs())
-    if (!attribute.getName().strref().contains('.'))
-      return op.emitOpError("has no attribute ")
-             << attribute.getName() << "; it takes bounds, precision, schedule"
-             << (isMatrixProduct(op) ? ", transpose_a and transpose_b"
-                                     : " and geometry");
+LogicalResult tensorcore::verifyKnownAttributes(Operation *op) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs()) {
+    if (attribute.getName().strref().contains('.'))
+      continue;
+    auto known =
+        llvm::to_vector_of<StringRef>(op->getName().getAttributeNames());
+    llvm::erase(known, "operandSegmentSizes");
+    return op->emitOpError("has no attribute ")
+           << attribute.getName() << "; it takes " << llvm::join(known, ", ");
+  }
   return success();
 }

@@ -195,7 +195,7 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
       return failure();
     auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     for (func::FuncOp function : functions)
-      if (failed(prepare(function)))
+      if (failed(prepare(function)) || failed(insertOverlapGuards(function)))
         return failure();
 
     OneShotBufferizePassOptions options;

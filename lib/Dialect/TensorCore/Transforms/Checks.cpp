@@ -12,12 +12,18 @@ LogicalResult tensorcore::emitRequire(ImplicitLocOpBuilder &b, Int condition,
                                       const Twine &message,
                                       ArrayRef<Int> values) {
   std::optional<int64_t> known = condition.getConstant();
-  if (known == 0 && values.empty())
-    return b.emitError(message);
-  if (known != 1)
-    tile::RequireOp::create(b, condition, message.str(),
+  if (known == 1)
+    return success();
+  std::string text = message.str();
+  if (!known ||
+      !llvm::all_of(values, [](Int value) { return value.getConstant(); })) {
+    tile::RequireOp::create(b, condition, text,
                             llvm::to_vector_of<Value>(values));
-  return success();
+    return success();
+  }
+  for (Int value : values)
+    text.replace(text.find("{}"), 2, std::to_string(*value.getConstant()));
+  return b.emitError(text);
 }
 
 static std::string getArrayName(ContractionOp op, Value array) {
@@ -116,68 +122,4 @@ LogicalResult tensorcore::checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
                               {size, least, most}));
   }
   return success(ok);
-}
-
-namespace {
-/// Where a view that is not empty lies in its buffer, in elements.
-struct Footprint {
-  Footprint(ImplicitLocOpBuilder &b, Value view, Int first)
-      : first(first), begin(first), end(first + 1), columns(first.like(1)) {
-    int64_t rank = cast<MemRefType>(view.getType()).getRank();
-    for (int64_t dim : llvm::seq(rank)) {
-      Int reach = (getSize(b, view, dim) - 1) * getStride(b, view, dim);
-      Int forward = reach.maxSigned(0);
-      begin = begin + (reach - forward);
-      end = end + forward;
-      if (dim + 1 == rank)
-        columns = reach + 1;
-      else
-        rowSteps.push_back((reach == 0).select(reach, getStride(b, view, dim)));
-    }
-  }
-
-  /// Whether every row starts a multiple of `pitch` after the first.
-  Int repeatsAt(Int pitch) const {
-    Int repeats = begin == first;
-    for (Int step : rowSteps)
-      repeats = repeats & (step % pitch == 0);
-    return repeats;
-  }
-
-  Int first, begin, end, columns;
-  SmallVector<Int> rowSteps;
-};
-} // namespace
-
-static Int areDisjoint(ImplicitLocOpBuilder &b, Value input, Value result) {
-  bool known = ShapedType::isStatic(getViewOrigin(input).offset) &&
-               ShapedType::isStatic(getViewOrigin(result).offset);
-  int64_t bytes =
-      cast<MemRefType>(result.getType()).getElementTypeBitWidth() / 8;
-  auto locate = [&](Value view) {
-    return Footprint(b, view,
-                     known ? Int(b, getViewOrigin(view).offset, 64)
-                           : getAddress(b, view) / bytes);
-  };
-  Footprint x = locate(input), y = locate(result);
-  // Blocks of columns side by side interleave, and yet share nothing.
-  Int pitch = getStride(b, result, -2).max(1);
-  Int shift = (y.first % pitch + pitch - x.first % pitch) % pitch;
-  return ((x.end - y.begin).maxSigned(0) == 0) |
-         ((y.end - x.begin).maxSigned(0) == 0) |
-         (x.repeatsAt(pitch) & y.repeatsAt(pitch) & (x.columns <= shift) &
-          (shift + y.columns <= pitch));
-}
-
-LogicalResult tensorcore::checkOverlap(ImplicitLocOpBuilder &b,
-                                       ValueRange results,
-                                       ValueRange operands) {
-  for (Value result : results)
-    for (Value other : operands)
-      if (other != result &&
-          getViewOrigin(other).buffer == getViewOrigin(result).buffer &&
-          failed(emitRequire(b, areDisjoint(b, other, result),
-                             "the result overlaps an operand")))
-        return failure();
-  return success();
 }

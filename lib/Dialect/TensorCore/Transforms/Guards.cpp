@@ -2,12 +2,14 @@
 
 #include "Guards.h"
 
+#include "Overlap.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Runtime/Call.h"
+#include "tensorcore/Support/Aliases.h"
 #include "tensorcore/Support/Views.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -72,6 +74,20 @@ public:
               "a slice of {} elements from {} to {} does not fit a size of {}",
               {count, first, last, size});
     }
+    if (llvm::any_of(op.getStaticStrides(), [](int64_t step) {
+          return step == 0 || ShapedType::isDynamic(step);
+        }))
+      requireDistinctIfWritten(op);
+  }
+
+  void guard(memref::ReinterpretCastOp op) {
+    SmallVector<Value> buffers = findBuffers(op);
+    Value whole = buffers.size() == 1 ? buffers.front() : op.getSource();
+    if (!isStridedArray(op) || !isStridedArray(whole))
+      return;
+    require(liesWithin(b, op, whole), "the view reaches outside its buffer",
+            {});
+    requireDistinctIfWritten(op);
   }
 
   void guard(memref::ExpandShapeOp op) {
@@ -115,12 +131,14 @@ private:
     tile::RequireOp::create(b, condition, message.str(), values);
   }
 
-  Int isEmpty(Value memref) {
-    Int empty(b, 0, 1);
-    for (int64_t dim : llvm::seq(cast<MemRefType>(memref.getType()).getRank()))
-      empty = empty | (getSize(b, memref, dim) == 0);
-    return empty;
+  void requireDistinctIfWritten(Value view) {
+    if (isStridedArray(view) && getBufferUse(view).written)
+      require(hasDistinctElements(b, view),
+              "the view is written, but its strides make it overlap itself",
+              {});
   }
+
+  Int isEmpty(Value memref) { return hasElements(b, memref) == 0; }
 
   /// The signed product. Clears `fits` if it overflows.
   Int multiply(Int left, Int right, Int &fits) {
@@ -136,17 +154,29 @@ private:
 };
 } // namespace
 
-void tensorcore::insertGuards(func::FuncOp function) {
+/// In order.
+static SmallVector<Operation *> listHostOps(func::FuncOp function) {
   SmallVector<Operation *> hostOps;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     hostOps.push_back(op);
     return isa<func::FuncOp, scf::IfOp>(op) ? WalkResult::advance()
                                             : WalkResult::skip();
   });
-  for (Operation *op : hostOps)
+  return hostOps;
+}
+
+LogicalResult tensorcore::insertOverlapGuards(func::FuncOp function) {
+  return success(llvm::all_of(listHostOps(function), [](Operation *op) {
+    return succeeded(checkOverlap(op));
+  }));
+}
+
+void tensorcore::insertGuards(func::FuncOp function) {
+  for (Operation *op : listHostOps(function))
     llvm::TypeSwitch<Operation *>(op)
         .Case<cf::AssertOp, memref::CastOp, memref::SubViewOp,
-              memref::ExpandShapeOp, memref::CollapseShapeOp>(
+              memref::ExpandShapeOp, memref::CollapseShapeOp,
+              memref::ReinterpretCastOp>(
             [](auto typed) { GuardBuilder(typed).guard(typed); });
 }
 

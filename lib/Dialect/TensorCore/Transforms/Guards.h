@@ -12,6 +12,10 @@ namespace mlir::tensorcore {
 /// each `cf.assert` of the host, a `tc_tile.require`.
 void insertGuards(func::FuncOp function);
 
+/// The same for each op whose result may overlap an operand. This comes before
+/// bufferization, whose own views need no check.
+LogicalResult insertOverlapGuards(func::FuncOp function);
+
 /// Erases those that folding has shown to hold.
 void eraseSettledGuards(func::FuncOp function);
 

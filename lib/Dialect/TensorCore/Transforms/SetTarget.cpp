@@ -17,8 +17,7 @@ struct SetTarget : tensorcore::impl::SetTargetPassBase<SetTarget> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     auto error = [&] { return emitError(module.getLoc()); };
-    auto written =
-        module->getAttrOfType<TargetAttr>(TensorCoreDialect::kTargetName);
+    TargetAttr written = findTargetAttr(module);
     StringRef name = chip.empty() ? StringRef(getTarget(module).chip->name)
                                   : StringRef(chip.getValue());
     if (written && written.getChip() != name) {

@@ -19,6 +19,8 @@ static LogicalResult verifyRun(Operation *op, MemRefType memref,
 }
 
 LogicalResult GetOp::verify() {
+  if (getChecked() && getElements().size() > 1)
+    return emitOpError("checks only a single element");
   return verifyRun(*this, getSource().getType(), getIndices(),
                    getElements().getTypes());
 }

@@ -87,9 +87,7 @@ static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
       count = count * size;
       span = span + (size - 1) * stride.maxSigned(stride * -1);
     }
-    bytes =
-        bytes + (count < span).select(count, span) *
-                    int64_t(DataLayout().getTypeSize(type.getElementType()));
+    bytes = bytes + (count < span).select(count, span) * getStoredBytes(type);
   }
   return bytes;
 }

@@ -78,6 +78,10 @@ bool readsOperand(OpOperand &operand);
 /// Constraint 2.
 LogicalResult verifyOneKindOfArray(Operation *op);
 
+/// Refuses any other attribute that has no dialect. A misspelt one, such as
+/// `transposeB` or `is_causal`, would silently change the result.
+LogicalResult verifyKnownAttributes(Operation *op);
+
 /// Checks that `values` and `positions` are a compressed matrix.
 LogicalResult verifyCompressed(Operation *op, Value values, Value positions);
 
@@ -102,7 +106,10 @@ struct Target {
   Card card;
 };
 
-/// The target of the closest module, from `op` outwards, that has one.
+/// The target of the closest module, from `op` outwards, that has one, or null.
+TargetAttr findTargetAttr(Operation *op);
+
+/// That one, or else the default.
 Target getTarget(Operation *op);
 
 /// The ranges that a function declares for its argument.

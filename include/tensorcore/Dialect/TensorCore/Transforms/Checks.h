@@ -8,8 +8,8 @@
 
 namespace mlir::tensorcore {
 
-/// Refuses calls for which `condition` is false. If it always is, that is an
-/// error now. Each `{}` in `message` stands for one of the i64 `values`.
+/// Refuses calls for which `condition` is false. Each `{}` in `message` stands
+/// for one of the i64 `values`. If all are constants, that is an error now.
 LogicalResult emitRequire(ImplicitLocOpBuilder &b, Int condition,
                           const Twine &message, ArrayRef<Int> values = {});
 
@@ -25,11 +25,6 @@ LogicalResult checkSameSize(ImplicitLocOpBuilder &b, ArrayRef<OperandDim> loop,
 /// Requires that dynamic sizes agree, and lie where `problem` has them.
 LogicalResult checkSizes(ImplicitLocOpBuilder &b, ContractionOp op,
                          const Problem &problem);
-
-/// Requires that a result shares no element with an input. The runtime
-/// compares arguments, which leaves views of one buffer.
-LogicalResult checkOverlap(ImplicitLocOpBuilder &b, ValueRange results,
-                           ValueRange operands);
 
 } // namespace mlir::tensorcore
 

@@ -3,17 +3,20 @@
 #include "Buffers.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Problem.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Support/Aliases.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
 /// Null if that depends on the call.
 static Value findBuffer(Value view) {
-  view = getViewOrigin(view).buffer;
+  SmallVector<Value> buffers = findBuffers(view);
+  if (buffers.size() != 1)
+    return nullptr;
+  view = buffers.front();
   Operation *op = view.getDefiningOp();
-  if (isa_and_present<memref::ReinterpretCastOp, tile::ResultOp>(op))
+  if (isa_and_present<tile::ResultOp>(op))
     return findBuffer(op->getOperand(0));
   return (op ? isa<memref::AllocOp, memref::GetGlobalOp>(op)
              : isa<func::FuncOp>(view.getParentBlock()->getParentOp()))
