@@ -22,8 +22,9 @@ typedef struct TcOption {
 } TcOption;
 
 /// Compiles the function called `entry`, or the only public one if `entry` is
-/// null. Unless `options` name a chip, it is compiled for the first GPU, or for
-/// sm_90a where there is none. No GPU is needed.
+/// null. The option "device", "cuda:N" or "sim", says which one to compile for
+/// and to tune on. By default that is the first GPU, or else the simulator,
+/// whose chip is sm_90a.
 TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
                            const char *entry, const TcOption *options,
                            size_t optionCount, TcFunction **function);
@@ -32,7 +33,7 @@ TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
 /// the thread that compiles. Returning false cancels the tuning.
 typedef bool TcProgress(void *context, size_t done, size_t total);
 
-/// The same, for the option `tune`, which uses the first GPU. After a cancelled
+/// The same, for the option `tune`. After a cancelled
 /// tuning the results so far are stored, and the function is compiled with
 /// them.
 TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
@@ -46,9 +47,9 @@ const char *tcFunctionGetPTX(const TcFunction *function);
 /// Warnings and remarks from compiling. Usually empty.
 const char *tcFunctionGetDiagnostics(const TcFunction *function);
 
-/// Runs the function on arrays in the host's memory: copies them to the first
-/// GPU, or to the simulator where there is none, waits, and copies back those
-/// that it writes. Their strides may be any.
+/// Runs the function on arrays in the host's memory: copies them to the device
+/// that it was compiled for, waits, and copies back those that it writes. Their
+/// strides may be any, unless the function's own make an array overlap itself.
 TcError *tcFunctionRunOnHostArrays(TcFunction *function,
                                    const TcArray *arguments,
                                    size_t argumentCount);

@@ -10,8 +10,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 CompiledFunction::CompiledFunction(std::unique_ptr<Program> compiled,
-                                   bool simulated)
-    : program(std::move(compiled)) {
+                                   DeviceChoice device)
+    : program(std::move(compiled)), home(std::move(device)) {
   hasProgram = true;
   name = program->getEntry();
   explanation = formatExplanation(program->getExplanation());
@@ -22,8 +22,6 @@ CompiledFunction::CompiledFunction(std::unique_ptr<Program> compiled,
           int32_t(x.shape.size()), x.type, x.shape.data(), x.strides.data(), 0},
          {x.order.data(), x.alignment},
          x.written});
-  if (simulated)
-    simulation = std::make_unique<Simulation>();
 }
 
 CompiledFunction *CompiledFunction::get(const TcFunction *function) {
@@ -56,18 +54,22 @@ TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
   *function = nullptr;
   CompileRequest request;
   request.entry = entry ? entry : "";
+  StringRef name;
   for (const TcOption &option : ArrayRef(options, optionCount))
-    if (llvm::Error error = request.options.set(option.name, option.value))
+    if (StringRef(option.name) == "device")
+      name = option.value;
+    else if (llvm::Error error = request.options.set(option.name, option.value))
       return toC(std::move(error));
-  runtime::CudaDevice *first = nullptr;
-  runtime::Status status = runtime::CudaDevice::get(0, first);
-  if (!status.failed())
-    request.device = &first->getInfo();
+  llvm::Expected<DeviceChoice> device = DeviceChoice::get(name);
+  if (!device)
+    return toC(device.takeError());
+  if (device->gpu)
+    request.device = &device->gpu->getInfo();
   else if (request.options.tune)
-    return new TcError{"tuning needs a GPU: " + status.getMessage()};
-  request.keepsKernels = !first;
+    return toC(device->refuse("tuning"));
+  request.keepsKernels = !device->gpu;
   request.tune = [&](ModuleOp module, const PipelineOptions &settled) {
-    return tune(module, settled, Testbed::get(*first, 0),
+    return tune(module, settled, Testbed::get(*device->gpu, device->ordinal),
                 [&](size_t done, size_t total) {
                   return !progress || progress(context, done, total);
                 });
@@ -79,7 +81,7 @@ TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
   auto program = Program::compile(std::move(*text), request);
   if (!program)
     return toC(program.takeError());
-  *function = new CompiledFunction(std::move(*program), request.keepsKernels);
+  *function = new CompiledFunction(std::move(*program), std::move(*device));
   return nullptr;
 }
 

@@ -4,6 +4,7 @@
 #define TENSORCORE_LIB_CAPI_COMPILEDFUNCTION_H
 
 #include "tensorcore-c/TensorCore.h"
+#include "tensorcore/Engine/DeviceChoice.h"
 #include "tensorcore/Engine/Program.h"
 #include "tensorcore/Runtime/Function.h"
 #include "tensorcore/Simulator/Simulator.h"
@@ -12,7 +13,7 @@ namespace mlir::tensorcore {
 
 class CompiledFunction : public TcFunction {
 public:
-  CompiledFunction(std::unique_ptr<Program> compiled, bool simulated);
+  CompiledFunction(std::unique_ptr<Program> compiled, DeviceChoice device);
 
   /// Null, unless this library compiled `function`.
   static CompiledFunction *get(const TcFunction *function);
@@ -23,13 +24,14 @@ public:
 
   std::unique_ptr<Program> program;
 
-  /// What host arrays run on, if there is no GPU.
+  /// What it was compiled for, and what host arrays run on.
+  DeviceChoice home;
+
   struct Simulation {
     std::mutex mutex;
     std::unique_ptr<sim::Simulator> device;
     std::unique_ptr<Module> module;
-  };
-  std::unique_ptr<Simulation> simulation;
+  } simulation;
 
 private:
   Status load(CudaDevice &device, std::unique_ptr<Module> &module) override;

@@ -30,8 +30,7 @@ Description::Description(const runtime::DeviceInfo &info) {
     return;
   }
   device.chip = chip->name.data();
-  device.sparsity =
-      llvm::any_of(getInstructions(*chip), std::mem_fn(&Instruction::sparse));
+  device.sparsity = hasSparseInstructions(*chip);
   for (const Instruction *instruction : getTensorCoreInstructions(*chip))
     types.push_back({getName(instruction->multiply).data(),
                      getName(instruction->accumulate).data(),

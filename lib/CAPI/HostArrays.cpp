@@ -2,6 +2,8 @@
 
 #include "CompiledFunction.h"
 #include "tensorcore/Check/DeviceArrays.h"
+#include "tensorcore/Runtime/Activity.h"
+#include "tensorcore/Runtime/Footprint.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -35,7 +37,15 @@ planLayouts(const Program &program, ArrayRef<TcArray> given) {
   return layouts;
 }
 
-static StringRef findFault(const TcArray &array, bool written) {
+static bool overlapsItself(const ArrayLayout &layout) {
+  return runtime::Footprint{0, layout.getElementBytes(),
+                            int64_t(layout.shape.size()), layout.shape.data(),
+                            layout.strides.data()}
+      .overlapsItself();
+}
+
+static StringRef findFault(const TcArray &array, const Argument &argument,
+                           const ArrayLayout &copy) {
   if (array.deviceType != TC_DEVICE_CPU)
     return "is not in the host's memory";
   ArrayLayout layout = getLayout(array);
@@ -43,9 +53,15 @@ static StringRef findFault(const TcArray &array, bool written) {
     return {};
   if (!array.data)
     return "is null";
-  for (auto [size, stride] : llvm::zip(layout.shape, layout.strides))
-    if (written && size > 1 && stride == 0)
-      return "is written, but overlaps itself";
+  if (argument.written && overlapsItself(layout))
+    return "is written, but overlaps itself";
+  // Such a copy has no room for elements that differ.
+  if (overlapsItself(copy))
+    for (auto [size, given, wanted] :
+         llvm::zip(layout.shape, layout.strides, argument.strides))
+      if (size > 1 && wanted != TC_DYNAMIC && given != wanted)
+        return "must have the function's strides, as they make it overlap "
+               "itself";
   return {};
 }
 
@@ -72,10 +88,11 @@ static void copyElements(const TcArray &from, const TcArray &to) {
                   source + (read + i * steps[0]) * bytes, run * bytes);
 }
 
-static llvm::Error runOn(runtime::Device &device, runtime::Module &module,
-                         const Program &program, ArrayRef<TcArray> given,
+static llvm::Error runOn(runtime::Device &device, int ordinal,
+                         runtime::Module &module, const Program &program,
+                         ArrayRef<TcArray> given,
                          ArrayRef<ArrayLayout> layouts) {
-  auto onDevice = DeviceArrays::allocate(device, /*ordinal=*/0, layouts);
+  auto onDevice = DeviceArrays::allocate(device, ordinal, layouts);
   if (!onDevice)
     return onDevice.takeError();
   std::vector<HostArray> staged;
@@ -107,30 +124,32 @@ static llvm::Error run(CompiledFunction &function, ArrayRef<TcArray> given) {
   auto layouts = planLayouts(program, given);
   if (!layouts)
     return layouts.takeError();
-  for (auto [index, array, argument] :
-       llvm::enumerate(given, program.getArguments()))
-    if (StringRef fault = findFault(array, argument.written); !fault.empty())
+  for (auto [index, array, argument, copy] :
+       llvm::enumerate(given, program.getArguments(), *layouts))
+    if (StringRef fault = findFault(array, argument, copy); !fault.empty())
       return llvm::createStringError("argument " + Twine(index) + " " + fault);
 
-  if (!function.simulation) {
-    runtime::CudaDevice *device = nullptr;
+  if (runtime::CudaDevice *gpu = function.home.gpu) {
     runtime::Module *module = nullptr;
-    if (llvm::Error error = toError(runtime::CudaDevice::get(0, device)))
-      return error;
-    if (llvm::Error error = toError(function.getModule(*device, module)))
+    if (llvm::Error error = toError(function.getModule(*gpu, module)))
       return logFailure(std::move(error));
-    return runOn(*device, *module, program, given, *layouts);
+    return runOn(*gpu, function.home.ordinal, *module, program, given,
+                 *layouts);
   }
-  auto &[mutex, device, module] = *function.simulation;
+  auto &[mutex, device, module] = function.simulation;
   std::lock_guard lock(mutex);
   if (!module) {
+    if (!function.home.whyNoGpu.empty())
+      runtime::log(runtime::LogLevel::Warning,
+                   "using the simulator, as there is no GPU: " +
+                       function.home.whyNoGpu);
     const Chip &chip = program.getChip();
     device = std::make_unique<sim::Simulator>(sim::SimulatorOptions{
         chip.capability, program.getCard().smCount, chip.sharedBytesPerBlock});
     if (llvm::Error error = device->load(program.getKernels()).moveInto(module))
       return error;
   }
-  return runOn(*device, *module, program, given, *layouts);
+  return runOn(*device, /*ordinal=*/0, *module, program, given, *layouts);
 }
 
 TcError *tcFunctionRunOnHostArrays(TcFunction *function,

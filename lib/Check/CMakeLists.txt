@@ -4,6 +4,7 @@ tensorcore_library(TensorCoreCheck
   Checker.cpp
   Comparison.cpp
   DeviceArrays.cpp
+  FloatFormat.cpp
   HostArray.cpp
   HostMath.cpp
   Npy.cpp
@@ -13,6 +14,7 @@ tensorcore_library(TensorCoreCheck
   Reference.cpp
   Safetensors.cpp
   StoredArray.cpp
+  Work.cpp
 
   LINK TensorCoreEngine TensorCoreSupport TensorCoreToLinalg
        TensorCoreTransforms

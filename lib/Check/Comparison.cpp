@@ -105,6 +105,10 @@ Tally tensorcore::compareResult(const Reference &reference,
       Reference::Expectation expected = reference.evaluate(operands, c.at);
       c.want = expected.value;
       c.ratio = getRatio(c, expected.slack, result.getFormat());
+      if (!result.getFormat() && layout.type.bits == 64 &&
+          expected.slack == 0 &&
+          uint32_t(result.getBits(getOffset(at))) != expected.lowBits)
+        c.ratio = HUGE_VAL;
       tally.add({1, c.ratio > 1, c});
     }
     return tally;

@@ -18,6 +18,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "tensorcore/Check/HostArray.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
 #include "tensorcore/Support/Arrays.h"
 #include "tensorcore/Support/Int.h"
 #include "tensorcore/Support/Math.h"
@@ -93,6 +94,9 @@ public:
         scalars.map(value, loadElement(value.getType(), getField(index, Data),
                                        Int(b, 0, 64)));
 
+    if (map.getNumResults() < op.getNumLoops())
+      combiners = matchCombiners(op);
+
     // The outputs that reduce together are carried, beside the `Element`.
     SmallVector<Value> state(kFields, getConstant(0));
     for (OpOperand &init : op.getDpsInitsMutable()) {
@@ -100,9 +104,14 @@ public:
         continue;
       carried.push_back(&init);
       state.push_back(read(init));
+      if (findWideCombiner(
+              op.getMatchingYieldValue(&init)->get().getDefiningOp()))
+        state.back() = toF32(state.back());
     }
     state[Result] = widen(getOwn(state));
     state = emitLoops(0, state);
+    if (Value own = getOwn(state); own.getType().isInteger(64))
+      state[LowBits] = widen(Int(b, own) & UINT32_MAX);
     for (int64_t field : llvm::seq<int64_t>(kFields))
       LLVM::StoreOp::create(
           b, state[field],
@@ -115,7 +124,7 @@ public:
 private:
   // The members of `Probe::Operand` and of `Probe::Element`.
   enum OperandField : uint8_t { Data, Shape, Strides };
-  enum : uint8_t { Result, Terms, Sums, Count, Undefined, kFields };
+  enum : uint8_t { Result, Terms, Sums, Count, Undefined, LowBits, kFields };
 
   Value getConstant(double value) {
     return arith::ConstantOp::create(b, b.getF64FloatAttr(value));
@@ -225,6 +234,18 @@ private:
         /*isUnsignedCast=*/value.getType().isInteger(1));
   }
 
+  Value toF32(Value value) {
+    return convertFloat(b, widen(value), b.getF32Type());
+  }
+
+  /// Kernels hold such a reduction of narrow floats in f32.
+  const Combiner *findWideCombiner(Operation *original) const {
+    for (const Combiner &combiner : combiners)
+      if (combiner.op == original && combiner.type != combiner.term.getType())
+        return &combiner;
+    return nullptr;
+  }
+
   /// Makes a division that would trap divide by 1, and counts it.
   void guardDivision(Operation *division, Value &undefined) {
     OpBuilder::InsertionGuard guard(b);
@@ -311,6 +332,11 @@ private:
       return;
     }
     Value result = original.getResult(0);
+    if (const Combiner *combiner = findWideCombiner(&original)) {
+      Value left = toF32(values.lookup(original.getOperand(0)));
+      Value right = toF32(values.lookup(original.getOperand(1)));
+      return values.map(result, combiner->combine(b, left, right));
+    }
     if (auto index = dyn_cast<linalg::IndexOp>(original))
       return values.map(result, at[index.getDim()]);
     if (Value found = emitLookUp(original, values, undefined))
@@ -397,6 +423,7 @@ private:
   /// The index in each loop, or null outside it.
   SmallVector<Value> at;
   SmallVector<OpOperand *> carried;
+  SmallVector<Combiner> combiners;
 };
 } // namespace
 

@@ -25,6 +25,8 @@ public:
     double termMagnitudes, sumMagnitudes, terms;
     /// How many integer divisions had no defined result.
     double undefined;
+    /// The low 32 bits of an i64, which `value` may have lost.
+    double lowBits;
     /// How far the errors that `math` ops are allowed can move the value.
     double spread;
   };

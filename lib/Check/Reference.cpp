@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include <cmath>
 
@@ -110,7 +111,9 @@ llvm::Expected<SumReference> SumReference::compile(Operation *op,
              stage.getMatchingIndexingMap(init).getNumResults() <
              stage.getNumLoops()) {
     Value combined = stage.getMatchingYieldValue(init)->get();
-    if (auto type = dyn_cast<FloatType>(combined.getType()))
+    auto shared = matchCombiners(stage);
+    if (auto type = dyn_cast<FloatType>(shared.empty() ? combined.getType()
+                                                       : shared[output].type))
       reference.epsilon = std::ldexp(2.0, -int(type.getFPMantissaWidth()));
     if (isa_and_present<arith::AddFOp, arith::SubFOp>(combined.getDefiningOp()))
       reference.combiner = Combiner::Sum;
@@ -179,7 +182,7 @@ SumReference::evaluateSum(ArrayRef<Probe::Operand> operands,
   if (sum.undefined > 0)
     return {sum.value, HUGE_VAL};
   if (combiner == Combiner::Exact || !std::isfinite(sum.value))
-    return {sum.value, sum.spread};
+    return {sum.value, sum.spread, uint32_t(sum.lowBits)};
   if (combiner == Combiner::Product)
     return {sum.value, sum.spread + epsilon * sum.terms * std::abs(sum.value)};
   // Each term loses what lies 13 bits below the sum so far.

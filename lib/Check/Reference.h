@@ -16,6 +16,8 @@ public:
     /// How far a right result may be off, before it is rounded to its type. If
     /// that is infinite, the op leaves the element undefined.
     double slack;
+    /// Of an i64, which `value` may have lost.
+    uint32_t lowBits = 0;
   };
 
   /// `op` is one of `getKernelOps`, and is left as it was.

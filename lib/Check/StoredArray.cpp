@@ -3,6 +3,7 @@
 #include "tensorcore/Check/StoredArray.h"
 #include "tensorcore/Runtime/Call.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -94,8 +95,10 @@ std::optional<int64_t> ElementReader::readInteger(const char *address) const {
 }
 
 std::string tensorcore::formatTuple(ArrayRef<int64_t> shape) {
-  return llvm::formatv("({0}{1})", llvm::make_range(shape.begin(), shape.end()),
-                       shape.size() == 1 ? "," : "");
+  auto texts = llvm::map_range(shape, [](int64_t size) {
+    return size == TC_DYNAMIC ? "?" : std::to_string(size);
+  });
+  return "(" + llvm::join(texts, ", ") + (shape.size() == 1 ? ",)" : ")");
 }
 
 static void forEachElement(const StoredArray &stored, const HostArray &array,

@@ -56,7 +56,8 @@ static llvm::Expected<Cubin> runPtxas(StringRef ptxas, const Program &program) {
   std::string input = (folder + "/kernels.ptx").str(),
               output = (folder + "/kernels.cubin").str(),
               logPath = (folder + "/log").str();
-  if (llvm::Error error = writeFile(input, program.getPTX()))
+  if (llvm::Error error =
+          replaceFile(input, program.getPTX(), /*durable=*/false))
     return error;
 
   std::string log;

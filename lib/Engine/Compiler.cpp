@@ -2,11 +2,13 @@
 
 #include "Compiler.h"
 
+#include "Targets.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/Parser/Parser.h"
 #include "tensorcore/Conversion/PTX.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/TunedOp.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
@@ -67,30 +69,6 @@ static FailureOr<func::FuncOp> chooseEntry(ModuleOp module, StringRef name) {
   return error << "; the functions are " << llvm::join(names, ", ");
 }
 
-/// Takes from the device what neither the options nor the module say.
-static LogicalResult adaptToDevice(ModuleOp module, PipelineOptions &options,
-                                   const runtime::DeviceInfo &device) {
-  const Chip *chip = options.chip;
-  if (!chip && module->hasAttr(TensorCoreDialect::kTargetName))
-    chip = getTarget(module).chip;
-  if (!chip) {
-    llvm::Expected<const Chip &> found = findChipForDevice(device.capability);
-    if (!found)
-      return emitError(module.getLoc(), llvm::toString(found.takeError()));
-    chip = options.chip = &*found;
-  }
-  if (!chip->runsOn(device.capability))
-    return success();
-  auto supply = [](int64_t &figure, double measured) {
-    figure = figure ? figure : std::lround(measured);
-  };
-  supply(options.card.smCount, double(device.smCount));
-  supply(options.card.l2KiB, double(device.l2Bytes) / 1024);
-  supply(options.card.clockMHz, device.hertz / 1e6);
-  supply(options.card.memoryGBps, device.memoryBytesPerSecond / 1e9);
-  return success();
-}
-
 Compiler::Compiler(std::unique_ptr<llvm::MemoryBuffer> source,
                    CompileRequest request)
     : request(std::move(request)) {
@@ -130,8 +108,7 @@ LogicalResult Compiler::bufferize() {
     artifact.entry = function->getName();
     artifact.resultCount = function->getNumResults();
   }
-  if ((request.device &&
-       failed(adaptToDevice(*module, request.options, *request.device))) ||
+  if (failed(completeTarget(*module, request)) ||
       (!request.hasVariants && failed(runStage(buildBufferizationStage))))
     return failure();
   if (module->getOps<func::FuncOp>().empty())
@@ -162,7 +139,7 @@ std::string tensorcore::readDependency(const std::string &path) {
 static std::vector<Dependency> findTuningFiles(ModuleOp module,
                                                const PipelineOptions &options) {
   TuningDatabase database(options.tuningDatabase);
-  Policy policy{options.workspaceLimit, options.batchInvariant, {}};
+  Policy policy = options.getPolicy();
   std::set<std::string> paths;
   module.walk([&](ScheduledOp op) {
     if (!takesSchedule(op))
@@ -183,6 +160,8 @@ LogicalResult Compiler::schedule() {
   const PipelineOptions &options = request.options;
   if (options.tune && options.isDeterministic())
     emitRemark(module->getLoc(), "not tuning, as deterministic is set");
+  else if (options.tune && failed(checkTunedTarget(*module, request)))
+    return failure();
   else if (options.tune)
     artifact.isTuningUnfinished = !request.tune(*module, options);
   if (!options.isDeterministic() && !options.gpu.empty())

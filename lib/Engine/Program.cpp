@@ -4,8 +4,8 @@
 
 #include "Archive.h"
 #include "Compiler.h"
+#include "Targets.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Engine/Cache.h"
 #include "tensorcore/Pipeline/Stages.h"
 #include "tensorcore/Runtime/Activity.h"
@@ -54,33 +54,6 @@ std::string tensorcore::formatExplanation(ArrayRef<Explanation> decisions) {
   return text;
 }
 
-/// With no device, compiles as for a GPU that has tuning results: the one that
-/// is named, or else the only one of the chip.
-static void adoptTunedGPU(PipelineOptions &options) {
-  std::map<std::string, TuningResult> models;
-  // A file that cannot be read is reported if an op needs it.
-  llvm::consumeError(
-      TuningDatabase(options.tuningDatabase)
-          .walk([&](const TuningResult &result) {
-            const Chip *chip = options.chip || !options.gpu.empty()
-                                   ? options.chip
-                                   : &getDefaultChip();
-            if ((!chip || result.chip == chip->name) &&
-                (options.gpu.empty() || options.gpu == result.key.gpu))
-              models.try_emplace(result.key.gpu, result);
-          }));
-  if (models.size() != 1)
-    return;
-  const TuningResult &model = models.begin()->second;
-  if (!options.gpu.empty())
-    llvm::consumeError(options.set("chip", model.chip));
-  options.gpu = model.key.gpu;
-  for (auto figure :
-       {&Card::smCount, &Card::l2KiB, &Card::clockMHz, &Card::memoryGBps})
-    if (!(options.card.*figure))
-      options.card.*figure = model.card.*figure;
-}
-
 static CompileRequest completeRequest(CompileRequest request) {
   PipelineOptions &options = request.options;
   if (options.isDeterministic() || request.hasVariants)
@@ -88,7 +61,7 @@ static CompileRequest completeRequest(CompileRequest request) {
   if (options.tuningDatabase.empty())
     options.tuningDatabase = getTuningFolder();
   if (!request.device)
-    adoptTunedGPU(options);
+    request.tunedGPUs = listTunedGPUs(options);
   else if (options.gpu.empty())
     options.gpu = request.device->name;
   return request;
@@ -110,6 +83,10 @@ static Digest makeKey(const llvm::MemoryBuffer &source,
     os << llvm::formatv(" {0} {1} {2} {3} {4}", device->capability,
                         device->smCount, device->l2Bytes, device->hertz,
                         device->memoryBytesPerSecond);
+  for (const auto &[name, chip, card] : request.tunedGPUs)
+    os << llvm::formatv(" '{0}' {1} {2} {3} {4} {5}", name, chip->name,
+                        card.smCount, card.l2KiB, card.clockMHz,
+                        card.memoryGBps);
   // A larger search is no hit of a smaller one.
   if (options.tune)
     for (const auto &limit : options.tuner.candidates)
@@ -220,7 +197,7 @@ llvm::Error Program::link() {
       TENSORCORE_SYMBOL(tcrtObserve)};
 #undef TENSORCORE_SYMBOL
   // It may hold a model's weights.
-  std::string code = std::move(artifact.hostCode);
+  std::string code = std::exchange(artifact.hostCode, {});
   if (llvm::Error error = HostJIT::link(code, symbols).moveInto(jit))
     return error;
   return jit->lookup<runtime::HostFunction>(getHostFunctionName(getEntry()))

@@ -2,6 +2,8 @@
 
 #include "tensorcore/Hardware/Instruction.h"
 
+#include <set>
+
 using namespace mlir::tensorcore;
 
 namespace {
@@ -132,4 +134,21 @@ Layout mlir::tensorcore::getFactorLayout(Coord shape, Coord warps, bool isA,
         .broadcast(Index::Warp, warps.column);
   return warp.broadcast(Index::Warp, warps.row)
       .repeat(Index::Warp, Axis::Row, warps.column);
+}
+
+llvm::SmallVector<const Instruction *>
+mlir::tensorcore::getTensorCoreInstructions(const Chip &chip) {
+  std::set<std::pair<ElementType, ElementType>> listed;
+  llvm::SmallVector<const Instruction *> found;
+  // What needs no feature runs on the ordinary cores.
+  for (const Instruction *mma : getInstructions(chip))
+    if (mma->features != Feature::None && !mma->sparse &&
+        listed.emplace(mma->multiply, mma->accumulate).second)
+      found.push_back(mma);
+  return found;
+}
+
+bool mlir::tensorcore::hasSparseInstructions(const Chip &chip) {
+  return llvm::any_of(getInstructions(chip),
+                      [](const Instruction *mma) { return mma->sparse; });
 }

@@ -3,8 +3,8 @@
 #ifndef TENSORCORE_LIB_RUNTIME_CALLSTATE_H
 #define TENSORCORE_LIB_RUNTIME_CALLSTATE_H
 
-#include "Footprint.h"
 #include "Temporaries.h"
+#include "tensorcore/Runtime/Footprint.h"
 #include "tensorcore/Runtime/HostABI.h"
 
 #include <vector>

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Footprint.h"
+#include "tensorcore/Runtime/Footprint.h"
 
 #include <algorithm>
 #include <cstdlib>

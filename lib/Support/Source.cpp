@@ -1,4 +1,4 @@
-//===- Source.cpp - Reading and writing files -----------------------------===//
+//===- Source.cpp - Reading sources, and naming their places --------------===//
 
 #include "tensorcore/Support/Source.h"
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -6,6 +6,7 @@
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 
@@ -81,17 +82,14 @@ tensorcore::readSource(llvm::StringRef path) {
   return makeSource((*file)->getBuffer(), (*file)->getBufferIdentifier());
 }
 
-llvm::Error tensorcore::writeFile(llvm::StringRef path, llvm::StringRef bytes) {
-  return llvm::writeToOutput(path, [&](llvm::raw_ostream &out) {
-    out << bytes;
-    return llvm::Error::success();
-  });
-}
-
 std::string tensorcore::formatPlace(Location loc) {
   auto at = loc->findInstanceOf<FileLineColLoc>();
   if (!at)
     return "unknown";
   return llvm::formatv("{0}:{1}:{2}", at.getFilename().strref(), at.getLine(),
                        at.getColumn());
+}
+
+std::string tensorcore::toValidUTF8(llvm::StringRef text) {
+  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
 }

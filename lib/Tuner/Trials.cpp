@@ -7,7 +7,6 @@
 #include "llvm/Support/ThreadPool.h"
 
 #include <cmath>
-#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -66,9 +65,8 @@ static int64_t countBytes(ArrayRef<ArrayLayout> layouts) {
 }
 
 llvm::Error Trials::fill(Scratch &scratch) {
-  // Linux grants more memory than it has, and kills the process that uses it.
   int64_t bytes = countBytes(scratch.layouts);
-  if (bytes > int64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 8)
+  if (bytes > getHostMemoryBytes() / 8)
     return llvm::createStringError("the arrays are too large to check");
   auto first =
       DeviceArrays::allocate(testbed.device, testbed.ordinal, scratch.layouts);
@@ -91,7 +89,9 @@ llvm::Error Trials::fill(Scratch &scratch) {
       .moveInto(scratch.rotation);
 }
 
-llvm::Error Trials::prepare(const Program &program) {
+llvm::Error Trials::prepare(const Candidate &candidate) {
+  if (!scratches.empty() || !candidate.failure.empty())
+    return llvm::Error::success();
   std::map<int64_t, std::vector<ArrayLayout>> byBytes;
   std::string refusal;
   for (const std::vector<ArrayLayout> &layouts : isolated.sample()) {
@@ -101,7 +101,7 @@ llvm::Error Trials::prepare(const Program &program) {
       return layout.scalar ? layout.describe(&scalar, TC_DEVICE_CPU, 0)
                            : layout.describe(nullptr, TC_DEVICE_CUDA, 0);
     });
-    if (llvm::Error error = program.measure(arrays).takeError())
+    if (llvm::Error error = candidate.program->measure(arrays).takeError())
       refusal = llvm::toString(std::move(error));
     else
       byBytes.emplace(countBytes(layouts), layouts);
@@ -144,9 +144,6 @@ llvm::Error Trials::check(const Candidate &candidate, Scratch &scratch) {
 llvm::Error Trials::enter(Candidate &candidate) {
   if (!candidate.failure.empty())
     return llvm::createStringError(candidate.failure);
-  if (scratches.empty())
-    if (llvm::Error error = prepare(*candidate.program))
-      return error;
   for (Scratch &scratch : scratches) {
     if (llvm::Error error = check(candidate, scratch))
       return error;

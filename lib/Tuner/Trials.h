@@ -31,6 +31,9 @@ public:
   /// Compiles and loads them, all at once.
   void build(MutableArrayRef<Candidate> candidates);
 
+  /// Makes the arrays that all share, if this is the first that was built.
+  llvm::Error prepare(const Candidate &candidate);
+
   /// Checks the result of one that was built, and then times it once.
   llvm::Error enter(Candidate &candidate);
 
@@ -47,7 +50,6 @@ private:
     std::optional<Rotation> rotation;
   };
 
-  llvm::Error prepare(const Program &program);
   llvm::Error fill(Scratch &scratch);
   llvm::Error check(const Candidate &candidate, Scratch &scratch);
 

@@ -3,6 +3,7 @@
 #include "tensorcore/Tuner/Tuner.h"
 
 #include "Trials.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/TunedOp.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Runtime/Activity.h"
@@ -70,7 +71,7 @@ public:
       if (mayGoOn())
         tune(task);
     pinUnstored(module);
-    if (done < total && !cancelled)
+    if (stopped && !cancelled)
       emitWarning(module.getLoc(), "tuning ran out of tune-seconds after ")
           << done << " of " << total << " candidates; tune again to go on";
     return whole && !stopped;
@@ -80,7 +81,7 @@ private:
   /// The stored result, unless it no longer fits the op.
   llvm::Expected<std::optional<TuningResult>> findUsable(ScheduledOp op,
                                                          const TuningKey &key) {
-    auto found = database.find(key);
+    auto found = database.findRival(key);
     ScheduleAttr own = op.getScheduleAttr();
     if (found && *found &&
         failed(applySchedule(op, (*found)->schedule, policy)))
@@ -133,8 +134,8 @@ private:
 
   /// Leaves in `field` the first that works and those near the fastest. Returns
   /// how many were tried.
-  int64_t screen(const Task &task, Trials &trials,
-                 std::list<Candidate> &field) {
+  llvm::Expected<int64_t> screen(const Task &task, Trials &trials,
+                                 std::list<Candidate> &field) {
     size_t width =
         std::max(8U, llvm::hardware_concurrency().compute_thread_count());
     int64_t tried = 0;
@@ -147,6 +148,8 @@ private:
       for (Candidate &candidate : wave) {
         if (!mayGoOn())
           break;
+        if (llvm::Error error = trials.prepare(candidate))
+          return error;
         if (llvm::Error error = trials.enter(candidate))
           skip(task, candidate, std::move(error));
         else
@@ -180,6 +183,9 @@ private:
       for (Candidate &candidate : field)
         if (llvm::Error error = trials.time(candidate))
           return error;
+    // Otherwise a later tuning would take this rough result for a whole one.
+    if (stopped)
+      tried = std::min(tried, int64_t(task.schedules.size()) - 1);
     Candidate *best = &findFastest(field);
     if (best->getSeconds() > field.front().getSeconds() * (1 - kLeastTimeGain))
       best = &field.front();
@@ -264,7 +270,9 @@ private:
     std::lock_guard lock(mutex);
     Trials trials(task.op, testbed);
     std::list<Candidate> field;
-    int64_t tried = screen(task, trials, field);
+    int64_t tried = 0;
+    if (llvm::Error error = screen(task, trials, field).moveInto(tried))
+      return error;
     if (field.empty())
       return stopped ? llvm::Error::success()
                      : llvm::createStringError("no candidate works");
@@ -316,8 +324,6 @@ bool tensorcore::tune(ModuleOp module, const PipelineOptions &options,
   Calibration calibration =
       llvm::expectedToOptional(Calibration::read(options.calibration))
           .value_or(Calibration());
-  return Tuner(options,
-               {options.workspaceLimit, options.batchInvariant, calibration},
-               testbed, progress)
+  return Tuner(options, options.getPolicy(calibration), testbed, progress)
       .run(module);
 }

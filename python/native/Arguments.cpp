@@ -3,6 +3,7 @@
 #include "Arguments.h"
 
 #include "DLPack.h"
+#include "tensorcore/Runtime/Strides.h"
 
 #include <algorithm>
 #include <cstring>
@@ -185,7 +186,8 @@ bool Arguments::read(PyObject *first, PyObject *values, PyObject *roles,
   Py_ssize_t count = PyTuple_Size(values), roleCount = PyTuple_Size(roles);
   if (count < 0 || roleCount < 0)
     return false;
-  // Beyond those with a role, there may be a new result and a workspace.
+  // Beyond those with a role, there may be two more: new results, or a
+  // workspace.
   arrays.reserve(roleCount + 2);
   storage.reserve(roleCount + 2);
   framework.reset(Py_NewRef(first));
@@ -281,10 +283,8 @@ Object Arguments::measure(const TcFunction *function) const {
         getWanted(index).rank != array.rank)
       continue;
     int64_t *own = &strides[index * kMaxRank];
-    fillDenseStrides(array, own);
-    for (int32_t dim = 0; dim < array.rank; ++dim)
-      if (int64_t wanted = getWanted(index).strides[dim]; wanted != TC_DYNAMIC)
-        own[dim] = wanted;
+    std::copy_n(getWanted(index).strides, array.rank, own);
+    mlir::tensorcore::runtime::completeStrides(array.rank, array.shape, own);
     array.data = nullptr;
     array.byteOffset = 0;
     array.strides = own;

@@ -185,7 +185,9 @@ class Function:
 
 
 def _spell(value: object) -> bytes:
-    return (str(value).lower() if isinstance(value, bool) else str(value)).encode()
+    if isinstance(value, bytes | os.PathLike):
+        return os.fsencode(value)
+    return os.fsencode(str(value).lower() if isinstance(value, bool) else str(value))
 
 
 def compile(
@@ -198,7 +200,7 @@ def compile(
     """Compiles the function `entry` of `mlir_text`, or its only public one.
 
     Bytes may be bytecode. `options` are those of the pipeline, with underscores for
-    dashes. One that is None keeps its default. No GPU is needed, except to tune.
+    dashes, and `device`. One that is None keeps its default. Only tuning needs a GPU.
     `progress` then gets how many candidates are done, and of how many. It cancels the
     tuning by returning False.
     """

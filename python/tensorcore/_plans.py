@@ -14,7 +14,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tensorcore import _capi, _jax, _native
-from tensorcore._devices import devices
 from tensorcore._error import Error
 from tensorcore._frameworks import Result, framework_of, stream_handle
 from tensorcore._function import Function, compile, launched
@@ -206,11 +205,8 @@ def _plan(
 ) -> Plan:
     device, arrays = _decode(description, builder.roles)
     draft = builder.draft(*arrays, *settings)
-    # By default the compiler plans for the first GPU.
-    if device > 0 and options.get("chip") is None:
-        gpus = devices()
-        if device < len(gpus) and gpus[device].chip != gpus[0].chip:
-            options["chip"] = gpus[device].chip
+    if device > 0:
+        options.setdefault("device", f"cuda:{device}")
     source = draft.graph.source()
     key = source, frozenset(options.items())
     if not (function := _functions.get(key)):

@@ -141,3 +141,34 @@ print(*(y - x for x, y in zip(before, after)))
     kib, *counts = map(int, line.split())
     assert kib < 512
     assert max(map(abs, counts)) < 100
+
+
+def test_a_function_is_compiled_for_the_device_that_is_named():
+    assert printed("""
+source = gemm_source(*[Matrix(64, 64, "f16")] * 3, "NN")
+ones = numpy.ones((64, 64), "float16")
+print(tensorcore.compile(source, device="sim")(ones, ones).min())
+for device in ("cuda:0", "cuda:1", "gpu"):
+    try:
+        print(tensorcore.compile(source, device=device).ptx == function.ptx)
+    except tensorcore.Error as error:
+        print(error)
+""") == [
+        "64.0",
+        "True",
+        "cannot use cuda:1: there is no cuda:1; the last GPU is cuda:0",
+        "unknown device 'gpu'; give cuda:N or sim",
+    ]
+
+
+def test_an_option_may_be_any_path(tmp_path):
+    (tmp_path / "card.json").write_text("{")
+    (line,) = printed(f"""
+import os
+try:
+    source = gemm_source(*[Matrix(64, 64, "f16")] * 3, "NN")
+    tensorcore.compile(source, calibration=next(os.scandir("{tmp_path}")))
+except tensorcore.Error as error:
+    print("{tmp_path}/card.json" in str(error))
+""")
+    assert line == "True"

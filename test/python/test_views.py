@@ -107,3 +107,28 @@ func.func @f(%a: memref<?xf32>, %c: memref<?xf32>) {
 }""")
     with pytest.raises(tensorcore.Error, match="its index overflows"):
         function(numbered(8), numbered(5))
+
+
+COPY = """
+!from = memref<4x8xf32, strided<[{}]>>
+func.func @f(%a: !from, %c: memref<4x8xf32, strided<[{}]>>) {{
+  memref.copy %a, %c : !from to memref<4x8xf32, strided<[{}]>>
+  return
+}}"""
+
+
+def test_a_host_array_is_not_squeezed_into_a_broadcast():
+    function = tensorcore.compile(COPY.format("0, 1", "8, 1", "8, 1"))
+    rows, c = numpy.broadcast_to(numbered(8), (4, 8)), numbered(4, 8)
+    function(rows, c)
+    numpy.testing.assert_array_equal(c, rows)
+    with pytest.raises(tensorcore.Error, match="must have the function's strides"):
+        function(numbered(4, 8), c)
+
+
+def test_a_host_array_that_overlaps_itself_is_not_written():
+    function = tensorcore.compile(COPY.format("8, 1", "1, ?", "1, ?"))
+    assert function.workspace_size(numbered(4, 8), numbered(4, 8)) == 0
+    windows = numpy.lib.stride_tricks.as_strided(numbered(11), (4, 8), (4, 4))
+    with pytest.raises(tensorcore.Error, match="overlaps itself"):
+        function(numbered(4, 8), windows)

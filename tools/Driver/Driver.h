@@ -12,12 +12,12 @@
 #include "llvm/Support/CommandLine.h"
 
 extern "C" {
-int tcOptMain(int argc, char **argv);
-int tcCompileMain(int argc, char **argv);
-int tcRunMain(int argc, char **argv);
-int tcCacheMain(int argc, char **argv);
-int tcCalibrateMain(int argc, char **argv);
-int tcLSPMain(int argc, char **argv);
+int tensorcoreOptMain(int argc, char **argv);
+int tensorcoreCompileMain(int argc, char **argv);
+int tensorcoreRunMain(int argc, char **argv);
+int tensorcoreCacheMain(int argc, char **argv);
+int tensorcoreCalibrateMain(int argc, char **argv);
+int tensorcoreLSPMain(int argc, char **argv);
 }
 
 namespace mlir::tensorcore {
@@ -52,6 +52,21 @@ public:
 llvm::Expected<std::unique_ptr<Program>>
 compileAndReport(std::unique_ptr<llvm::MemoryBuffer> source,
                  const CompileRequest &request);
+
+/// Writes all of `bytes` or nothing. "-" is standard output.
+llvm::Error writeFile(llvm::StringRef path, llvm::StringRef bytes);
+
+/// Refuses `outputs` of which one is an input, or two are one file.
+llvm::Error checkOutputs(ArrayRef<std::string> inputs,
+                         ArrayRef<std::string> outputs);
+
+/// One that has our dialects.
+std::unique_ptr<MLIRContext> makeContext();
+
+/// Parses `source` for `body`. The error of either is the diagnostics.
+llvm::Error withModule(MLIRContext &context,
+                       std::unique_ptr<llvm::MemoryBuffer> source,
+                       function_ref<LogicalResult(ModuleOp)> body);
 
 /// Parses the command line, whose help shows only `category`, and runs `body`.
 /// Returns the exit status, having printed any error.

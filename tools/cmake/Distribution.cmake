@@ -3,7 +3,8 @@
 # development, and self-contained for the wheel.
 
 set(tools tc-opt tc-compile tc-run tc-cache tc-calibrate tc-lsp-server)
-set(mains tcOptMain tcCompileMain tcRunMain tcCacheMain tcCalibrateMain tcLSPMain)
+set(mains tensorcoreOptMain tensorcoreCompileMain tensorcoreRunMain
+          tensorcoreCacheMain tensorcoreCalibrateMain tensorcoreLSPMain)
 set(roots TensorCoreRuntime TensorCoreCAPI TensorCoreOptTool TensorCoreCompileTool
           TensorCoreRunTool TensorCoreCacheTool TensorCoreCalibrateTool
           TensorCoreLSPTool)
@@ -37,7 +38,7 @@ add_library(TensorCoreSharedRuntime SHARED $<TARGET_OBJECTS:TensorCoreRuntime>)
 target_link_libraries(TensorCoreSharedRuntime PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(TensorCoreSharedRuntime PRIVATE LINKER:--no-undefined
   LINKER:--gc-sections
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Driver/Exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/Runtime.map)
 set_target_properties(TensorCoreSharedRuntime PROPERTIES
   OUTPUT_NAME TensorCoreRuntime LINKER_LANGUAGE CXX
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
@@ -60,7 +61,7 @@ find_library(TENSORCORE_ZSTD NAMES libzstd.a zstd)
 target_link_libraries(TensorCoreStandalone PRIVATE -Wl,--start-group ${archives}
                       -Wl,--end-group ${TENSORCORE_ZSTD} z)
 target_link_options(TensorCoreStandalone PRIVATE -s LINKER:--gc-sections
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Driver/Exports.map
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/Standalone.map
   $<$<BOOL:${TENSORCORE_HAS_LLD}>:LINKER:--icf=all>)
 set_target_properties(TensorCoreStandalone PROPERTIES SKIP_BUILD_RPATH ON)
 

@@ -83,10 +83,10 @@ static Error clearTuning(StringRef folder) {
 
 static Error exportResults(const TuningDatabase &database, StringRef path) {
   std::vector<TuningResult> results;
-  if (Error error = database.walk(
-          [&](const TuningResult &result) { results.push_back(result); }))
-    return error;
-  return writeFile(path, printTuningResults(results));
+  Error unread = database.walk(
+      [&](const TuningResult &result) { results.push_back(result); });
+  return joinErrors(writeFile(path, printTuningResults(results)),
+                    std::move(unread));
 }
 
 static Error importResults(const TuningDatabase &database,
@@ -101,7 +101,7 @@ static Error importResults(const TuningDatabase &database,
   }
   size_t taken = 0;
   for (const TuningResult &result : results) {
-    auto old = database.find(result.key);
+    auto old = database.findRival(result.key);
     if (!old)
       return old.takeError();
     if (*old && !result.supersedes(**old))
@@ -115,7 +115,7 @@ static Error importResults(const TuningDatabase &database,
   return Error::success();
 }
 
-int tcCacheMain(int argc, char **argv) {
+int tensorcoreCacheMain(int argc, char **argv) {
   cl::OptionCategory category("tc-cache options");
   cl::opt<std::string> command(cl::Positional, cl::Required,
                                cl::desc("COMMAND"), cl::cat(category));

@@ -1,11 +1,10 @@
 //===- Products.cpp - The product in a source -----------------------------===//
 
 #include "Products.h"
-#include "mlir/Parser/Parser.h"
+#include "Driver.h"
 #include "mlir/Pass/PassManager.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
 #include "tensorcore/Pipeline/Stages.h"
-#include "llvm/Support/SourceMgr.h"
 #include <cmath>
 #include <set>
 
@@ -27,9 +26,7 @@ static FailureOr<RankedProduct> rank(ModuleOp module,
   FailureOr<Problem> problem = getProblem(ops[0]);
   if (failed(problem))
     return failure();
-  auto ranked = rankSchedules(
-      ops[0], *problem,
-      {options.workspaceLimit, options.batchInvariant, calibration});
+  auto ranked = rankSchedules(ops[0], *problem, options.getPolicy(calibration));
   if (failed(ranked))
     return failure();
   return RankedProduct{*problem, std::move(*ranked)};
@@ -38,16 +35,13 @@ static FailureOr<RankedProduct> rank(ModuleOp module,
 llvm::Expected<RankedProduct> tensorcore::rankProduct(
     MLIRContext &context, std::unique_ptr<llvm::MemoryBuffer> source,
     const PipelineOptions &options, const Calibration &calibration) {
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(std::move(source), SMLoc());
-  std::string diagnostics;
-  llvm::raw_string_ostream log(diagnostics);
-  SourceMgrDiagnosticHandler handler(sources, &context, log);
-  if (auto module = parseSourceFile<ModuleOp>(sources, &context))
-    if (FailureOr<RankedProduct> product = rank(*module, options, calibration);
-        succeeded(product))
-      return std::move(*product);
-  return llvm::createStringError(StringRef(diagnostics).rtrim());
+  FailureOr<RankedProduct> product;
+  if (llvm::Error error =
+          withModule(context, std::move(source), [&](ModuleOp module) {
+            return LogicalResult(product = rank(module, options, calibration));
+          }))
+    return error;
+  return std::move(*product);
 }
 
 SmallVector<std::string> tensorcore::pickCandidates(MLIRContext &context,

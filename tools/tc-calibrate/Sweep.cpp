@@ -70,9 +70,11 @@ addLine(MLIRContext &context, StringRef line,
   llvm::Expected<PipelineOptions> options = getOptions(*record);
   if (!options)
     return options.takeError();
-  llvm::Expected<RankedProduct> ranked = rankProduct(
-      context, llvm::MemoryBuffer::getMemBufferCopy(record->source, "source"),
-      *options, Calibration());
+  auto source = makeSource(record->source, "source");
+  if (!source)
+    return source.takeError();
+  llvm::Expected<RankedProduct> ranked =
+      rankProduct(context, std::move(*source), *options, Calibration());
   if (!ranked)
     return ranked.takeError();
   if (!ranked->problem.isStatic())

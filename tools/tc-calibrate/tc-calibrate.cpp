@@ -1,10 +1,8 @@
 //===- tc-calibrate.cpp - Fits the cost model to a card -------------------===//
 
-#include "../Driver/Driver.h"
+#include "Driver.h"
 #include "Fit.h"
-#include "tensorcore/Pipeline/Stages.h"
 #include "tensorcore/Support/Source.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -42,7 +40,7 @@ static llvm::Error calibrate(MLIRContext &context, ArrayRef<std::string> paths,
   return llvm::Error::success();
 }
 
-int tcCalibrateMain(int argc, char **argv) {
+int tensorcoreCalibrateMain(int argc, char **argv) {
   cl::OptionCategory category("tc-calibrate options");
   cl::list<std::string> inputs(cl::Positional, cl::OneOrMore,
                                cl::desc("SWEEP.jsonl..."), cl::cat(category));
@@ -50,8 +48,8 @@ int tcCalibrateMain(int argc, char **argv) {
       "o", cl::value_desc("file"), cl::cat(category),
       cl::desc("Fit the constants and write them here; else only judge them"));
   cl::opt<unsigned> candidates(
-      "candidates", cl::value_desc("N"), cl::cat(category),
-      cl::desc("Print up to N schedules to time, for the product in a .mlir"));
+      "candidates", cl::Hidden, cl::value_desc("N"), cl::cat(category),
+      cl::desc("Internal: print up to N schedules to sweep, for a .mlir"));
   OptionFlags flags(category, OptionScope::Passes);
 
   auto run = [&]() -> llvm::Error {
@@ -62,20 +60,15 @@ int tcCalibrateMain(int argc, char **argv) {
         Calibration::read(options.calibration);
     if (!calibration)
       return calibration.takeError();
-    if (llvm::any_of(inputs, [&](StringRef path) {
-          return llvm::sys::fs::equivalent(path, output);
-        }))
-      return llvm::createStringError("-o would overwrite an input");
+    if (llvm::Error error = checkOutputs(inputs, {output}))
+      return error;
 
-    DialectRegistry registry;
-    registerDialects(registry);
-    MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-    context.printOpOnDiagnostic(false);
+    std::unique_ptr<MLIRContext> context = makeContext();
     if (!candidates.getNumOccurrences())
-      return calibrate(context, inputs, output, *calibration);
+      return calibrate(*context, inputs, output, *calibration);
     if (inputs.size() != 1 || !output.empty())
       return llvm::createStringError("--candidates takes one file, and no -o");
-    return printCandidates(context, inputs[0], candidates, options,
+    return printCandidates(*context, inputs[0], candidates, options,
                            *calibration);
   };
   return runTool(argc, argv, category,

@@ -2,46 +2,33 @@
 
 #include "ObjectFile.h"
 
+#include "Driver.h"
 #include "mlir/Parser/Parser.h"
 #include "tensorcore/Conversion/Objects.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Pipeline/Pipeline.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-static std::unique_ptr<MLIRContext> makeContext() {
-  DialectRegistry registry;
-  registerDialects(registry);
-  auto context =
-      std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
-  context->printOpOnDiagnostic(false);
-  return context;
-}
 
 llvm::Expected<std::vector<std::string>>
 tensorcore::findEntries(const llvm::MemoryBuffer &source, StringRef entry) {
   if (!entry.empty())
     return std::vector{entry.str()};
-  std::unique_ptr<MLIRContext> context = makeContext();
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source), SMLoc());
-  std::string diagnostics;
-  llvm::raw_string_ostream log(diagnostics);
-  SourceMgrDiagnosticHandler handler(sources, context.get(), log);
-  auto module = parseSourceFile<ModuleOp>(sources, context.get());
   std::vector<std::string> names;
-  if (module) {
-    for (auto function : module->getOps<func::FuncOp>())
+  auto list = [&](ModuleOp module) -> LogicalResult {
+    for (auto function : module.getOps<func::FuncOp>())
       if (function.isPublic())
         names.push_back(function.getName().str());
     if (names.empty())
-      emitError(module->getLoc(), "there is no public function to compile");
-  }
-  if (names.empty())
-    return llvm::createStringError(StringRef(diagnostics).rtrim());
+      return emitError(module.getLoc(),
+                       "there is no public function to compile");
+    return success();
+  };
+  if (llvm::Error error = withModule(
+          *makeContext(), llvm::MemoryBuffer::getMemBuffer(source), list))
+    return error;
   return names;
 }
 

@@ -89,9 +89,9 @@ llvm::Error CompileTool::writeObject(CompileRequest request,
   SmallString<128> headerPath(header.empty() ? output : header);
   if (header.empty())
     llvm::sys::path::replace_extension(headerPath, "h");
-  if (headerPath == output)
-    return llvm::createStringError("the object and its header are both '" +
-                                   output + "'");
+  if (llvm::Error error =
+          checkOutputs({input}, {output, headerPath.str().str()}))
+    return error;
   if (!prefix.empty() && makeIdentifier(prefix, "") != prefix)
     return llvm::createStringError(
         "--prefix takes a letter, and then letters, digits and '_'");
@@ -147,6 +147,8 @@ llvm::Error CompileTool::run() {
   if (!header.empty() || !prefix.empty())
     return llvm::createStringError(
         "--header and --prefix go with --emit object");
+  if (llvm::Error error = checkOutputs({input}, {output}))
+    return error;
   request->allFunctions = true;
   if (kind == Emit::Launches)
     request->hostForm = HostForm::Launches;
@@ -157,7 +159,7 @@ llvm::Error CompileTool::run() {
   return code ? writeFile(output, *code) : code.takeError();
 }
 
-int tcCompileMain(int argc, char **argv) {
+int tensorcoreCompileMain(int argc, char **argv) {
   CompileTool tool;
   return runTool(argc, argv, tool.category, "Compiles kernels, with no GPU\n",
                  [&] { return tool.run(); });

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-int tcLSPMain(int argc, char **argv) {
+int tensorcoreLSPMain(int argc, char **argv) {
   DialectRegistry registry;
   tensorcore::registerDialects(registry);
   return failed(MlirLspServerMain(argc, argv, registry)) ? 1 : 0;

@@ -11,7 +11,7 @@
 
 using namespace mlir;
 
-int tcOptMain(int argc, char **argv) {
+int tensorcoreOptMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   DialectRegistry registry;
   tensorcore::registerDialects(registry);

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Check/Observations.h"
 #include "tensorcore/Check/RandomArguments.h"
+#include "tensorcore/Check/StoredArray.h"
 #include "tensorcore/Dialect/TensorCore/IR/Attention.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/StringExtras.h"
@@ -85,21 +86,14 @@ static bool merge(MutableArrayRef<int64_t> known, ArrayRef<int64_t> given) {
   return true;
 }
 
-static std::string formatSizes(ArrayRef<int64_t> sizes) {
-  auto texts = llvm::map_range(sizes, [](int64_t size) {
-    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
-  });
-  return "(" + llvm::join(texts, ", ") + (sizes.size() == 1 ? ",)" : ")");
-}
-
 Error ArgumentPlan::assignShape(size_t index, ArrayRef<int64_t> shape,
                                 const Twine &origin) {
   if (llvm::all_of(shape, [](int64_t size) { return size >= 0; }) &&
       merge(layouts[index].shape, shape))
     return Error::success();
-  return createStringError(origin + ": the shape is " + formatSizes(shape) +
+  return createStringError(origin + ": the shape is " + formatTuple(shape) +
                            ", but the argument's is " +
-                           formatSizes(layouts[index].shape));
+                           formatTuple(layouts[index].shape));
 }
 
 Error ArgumentPlan::assignFromFlags(const ArgumentFlags &flags) {
@@ -132,7 +126,7 @@ Error ArgumentPlan::assignFromFlags(const ArgumentFlags &flags) {
           return error;
       } else if (!merge(layout.strides, values)) {
         return createStringError(flag + ": the argument's strides are " +
-                                 formatSizes(layout.strides));
+                                 formatTuple(layout.strides));
       }
     }
   }
@@ -186,7 +180,7 @@ Error ArgumentPlan::completeLayout(size_t index) {
   ArrayLayout &layout = layouts[index];
   if (!ShapedType::isStaticShape(layout.shape))
     return createStringError("the shape of argument " + Twine(index) + " is " +
-                             formatSizes(layout.shape) +
+                             formatTuple(layout.shape) +
                              "; give it an --input or a --shape");
   layout.completeStrides();
   return Error::success();

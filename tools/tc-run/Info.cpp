@@ -4,7 +4,9 @@
 
 #include "tensorcore/Check/Benchmark.h"
 #include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 
 #include <climits>
 
@@ -18,22 +20,19 @@ struct Generation {
   /// The highest compute capability in it, times ten.
   int lastCapability;
   llvm::StringLiteral name;
-  /// Whether its tensor cores can skip two zeros in every four elements.
-  bool sparse;
 };
 } // namespace
 
-static constexpr Generation kGenerations[] = {
-    {49, "before Maxwell", false},
-    {59, "Maxwell", false},
-    {69, "Pascal", false},
-    {74, "Volta", false},
-    {79, "Turing", false},
-    {88, "Ampere", true},
-    {89, "Ada", true},
-    {99, "Hopper", true},
-    {129, "Blackwell", true},
-    {INT_MAX, "after Blackwell", true}};
+static constexpr Generation kGenerations[] = {{49, "before Maxwell"},
+                                              {59, "Maxwell"},
+                                              {69, "Pascal"},
+                                              {74, "Volta"},
+                                              {79, "Turing"},
+                                              {88, "Ampere"},
+                                              {89, "Ada"},
+                                              {99, "Hopper"},
+                                              {129, "Blackwell"},
+                                              {INT_MAX, "after Blackwell"}};
 
 static const Generation &getGeneration(int capability) {
   return *llvm::find_if(kGenerations, [&](const Generation &generation) {
@@ -76,6 +75,8 @@ static json::Object describeGpu(int ordinal, raw_ostream &os) {
 
   const runtime::DeviceInfo &info = device->getInfo();
   const Generation &generation = getGeneration(info.capability);
+  llvm::Expected<const Chip &> chip = findChipForDevice(info.capability);
+  bool sparse = chip && hasSparseInstructions(*chip);
   os << id << "  " << info.name << "\n"
      << formatv("  generation     {0}, compute capability {1}.{2}\n",
                 generation.name, info.capability / 10, info.capability % 10)
@@ -88,11 +89,11 @@ static json::Object describeGpu(int ordinal, raw_ostream &os) {
                 info.sharedBytesPerBlock >> 10)
      << formatv("  threads        {0} a block, with up to {1} registers each\n",
                 kMaxWarpsPerBlock * kWarpSize, kMaxRegistersPerThread)
-     << "  sparsity       " << (generation.sparse ? "2:4" : "none") << "\n";
+     << "  sparsity       " << (sparse ? "2:4" : "none") << "\n";
   facts["name"] = toValidUTF8(info.name);
   facts["generation"] = generation.name;
   facts["capability"] = info.capability;
-  facts["sparsity"] = generation.sparse ? json::Value("2:4") : nullptr;
+  facts["sparsity"] = sparse ? json::Value("2:4") : nullptr;
   facts["threads_per_block"] = kMaxWarpsPerBlock * kWarpSize;
   facts["registers_per_thread"] = kMaxRegistersPerThread;
   facts["sm_count"] = info.smCount;
@@ -102,7 +103,6 @@ static json::Object describeGpu(int ordinal, raw_ostream &os) {
   facts["l2_bytes"] = info.l2Bytes;
   facts["shared_bytes_per_block"] = info.sharedBytesPerBlock;
 
-  llvm::Expected<const Chip &> chip = findChipForDevice(info.capability);
   if (!chip) {
     std::string cause = llvm::toString(chip.takeError());
     os << "  chip           unsupported: " << cause << "\n";

@@ -2,8 +2,9 @@
 
 #include "Profile.h"
 
-#include "Info.h"
+#include "tensorcore/Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -2,9 +2,10 @@
 
 #include "Report.h"
 
-#include "Info.h"
 #include "Profile.h"
+#include "tensorcore/Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 
 #include <cmath>
 

@@ -1,19 +1,18 @@
 //===- Run.cpp - Compiles a function and runs it --------------------------===//
 
-#include "../Driver/Driver.h"
 #include "Arguments.h"
+#include "Driver.h"
 #include "Files.h"
 #include "Info.h"
 #include "Profile.h"
 #include "Report.h"
 #include "Tuning.h"
 #include "tensorcore/Engine/Assembler.h"
+#include "tensorcore/Engine/DeviceChoice.h"
 #include "tensorcore/Simulator/Simulator.h"
 #include "tensorcore/Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
-
-#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -112,40 +111,23 @@ private:
 Error Runner::chooseDevice() {
   if (Error error = flags.compile.getRequest().moveInto(request))
     return error;
-  StringRef name = flags.device;
-  int version = 0, count = 0;
-  std::string whyNoGpu;
-  if (name.empty()) {
-    whyNoGpu = runtime::queryDriver(version, count).getMessage();
-    name = whyNoGpu.empty() ? "cuda:0" : "sim";
-  }
-
-  if (name == "sim") {
-    report.device = name;
-    StringRef timed = flags.bench            ? "--bench"
-                      : profiles()           ? "--profile"
-                      : request.options.tune ? "--tune"
-                                             : "";
-    if (!timed.empty())
-      return createStringError(timed + " needs a GPU, " +
-                               (whyNoGpu.empty()
-                                    ? "since the simulator keeps no time"
-                                    : "and there is none: " + whyNoGpu));
-    if (!whyNoGpu.empty())
-      llvm::WithColor::note()
-          << "using the simulator, as there is no GPU: " << whyNoGpu << "\n";
-    return Error::success();
-  }
-
-  if (!name.consume_front("cuda:") || name.getAsInteger(10, ordinal) ||
-      ordinal < 0)
-    return createStringError("unknown device '" + flags.device +
-                             "'; give cuda:N or sim");
-  report.device = "cuda:" + std::to_string(ordinal);
-  runtime::Status status = runtime::CudaDevice::get(ordinal, gpu);
-  if (status.failed())
-    return createStringError("cannot use " + report.device + ": " +
-                             status.getMessage());
+  llvm::Expected<DeviceChoice> choice = DeviceChoice::get(flags.device);
+  if (!choice)
+    return choice.takeError();
+  gpu = choice->gpu;
+  ordinal = choice->ordinal;
+  report.device = choice->getName();
+  StringRef timed = flags.bench            ? "--bench"
+                    : flags.profile        ? "--profile"
+                    : profiles()           ? "--trace"
+                    : request.options.tune ? "--tune"
+                                           : "";
+  if (!gpu && !timed.empty())
+    return choice->refuse(timed);
+  if (!choice->whyNoGpu.empty())
+    llvm::WithColor::note()
+        << "using the simulator, as there is no GPU: " << choice->whyNoGpu
+        << "\n";
   return Error::success();
 }
 
@@ -193,20 +175,23 @@ Error Runner::openOutputs() {
     return createStringError(
         "too many --output files: " + Twine(flags.outputs.size()) +
         " given, and @" + program->getEntry() + " has " + Twine(written));
-  for (const std::string &path : flags.outputs)
+  // Several arrays may share a file.
+  for (const std::string &path : flags.outputs) {
+    if (Error error = checkOutputs({flags.file}, {path, flags.trace}))
+      return error;
     if (Error error = outputs.open(path))
       return error;
-  return Error::success();
+  }
+  return checkOutputs({flags.file}, {flags.trace});
 }
 
-/// Linux grants more memory than it has, and kills the process that uses it.
 Error Runner::checkHostMemory() const {
   int64_t copies = 1 + 2 * bool(flags.check) + bool(simulator), needed = 0;
   for (const ArrayLayout &layout : plan->getLayouts())
     needed += copies * layout.getBufferBytes();
   needed += simulator ? int64_t(plan->getWorkspaceBytes()) : 0;
-  int64_t present = int64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  if (present <= 0 || needed <= present)
+  int64_t present = getHostMemoryBytes();
+  if (needed <= present)
     return Error::success();
   return createStringError("out of memory on the host: the run needs " +
                            Twine(needed >> 20) + " MiB, and there are " +
@@ -311,13 +296,13 @@ Error Runner::time() {
 }
 
 Error Runner::finish() {
-  if (passed())
-    if (Error error = outputs.commit(results))
-      return error;
   if (report.profile && !flags.trace.empty())
     if (Error error = writeFile(flags.trace, formatTrace(*report.profile,
                                                          program->getEntry(),
                                                          report.deviceName)))
+      return error;
+  if (passed())
+    if (Error error = outputs.commit(results))
       return error;
   if (flags.json)
     report.printJSON(*program, llvm::outs());
@@ -328,7 +313,7 @@ Error Runner::finish() {
                   : createStringError(llvm::join(report.check->failures, "\n"));
 }
 
-int tcRunMain(int argc, char **argv) {
+int tensorcoreRunMain(int argc, char **argv) {
   RunFlags flags;
   return runTool(argc, argv, flags.category,
                  "Compiles a function, and runs it on a GPU or the simulator\n",

@@ -25,9 +25,6 @@ inline double getPeakFlops(const runtime::DeviceInfo &device, const Chip &chip,
          device.hertz;
 }
 
-/// The fastest dense instruction for each pair of types that tensor cores take.
-SmallVector<const Instruction *> getTensorCoreInstructions(const Chip &chip);
-
 /// What one call asks for, which is less than its kernels do if they pad.
 struct Work {
   /// Has `observations` fill in the members.

@@ -5,33 +5,12 @@
 
 #include "mlir/Support/LLVM.h"
 #include "tensorcore-c/Array.h"
+#include "tensorcore/Check/FloatFormat.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::tensorcore {
-
-/// An IEEE-style format. APFloat is too slow for whole arrays.
-struct FloatFormat {
-  int bytes;
-  int fractionBits;
-  /// Those of the least and the greatest normal values.
-  int minExponent, maxExponent;
-  /// Otherwise only the highest code is special. It is a NaN, and overflow
-  /// gives it.
-  bool hasInfinity = true;
-
-  /// Null for integers.
-  static const FloatFormat *get(TcElementType type);
-
-  /// Rounds to nearest even.
-  uint64_t encode(double value) const;
-  double decode(uint64_t bits) const;
-  /// Half the distance between the format's values around `value`.
-  double getHalfUlp(double value) const;
-  /// The least magnitude that rounds to no finite value.
-  double getOverflowThreshold() const;
-};
 
 /// An array of known sizes, and the buffer around it. An offset counts elements
 /// from the first, and is negative where a stride is.
@@ -45,8 +24,7 @@ struct ArrayLayout {
   /// Whether it stands for a scalar, which stays on the CPU.
   bool scalar = false;
 
-  /// Has each dynamic stride step over all that is laid out so far, from the
-  /// last dimension to the first. All but 1 are multiples of `unit`.
+  /// As `runtime::completeStrides`.
   void completeStrides(int64_t unit = 1);
 
   int64_t getElementBytes() const { return type.bits / 8; }
@@ -73,7 +51,8 @@ struct ArrayLayout {
 class HostArray {
 public:
   /// Every bit starts set, in the gaps too. That is a NaN which a GPU's
-  /// arithmetic never yields, so it marks what nothing has written.
+  /// arithmetic never yields, so it marks what nothing has written. For
+  /// integers it is -1, which is only a hint.
   static llvm::Expected<HostArray> create(const ArrayLayout &layout);
 
   const ArrayLayout &getLayout() const { return layout; }
@@ -111,6 +90,9 @@ private:
   std::unique_ptr<llvm::WritableMemoryBuffer> buffer;
   char *first;
 };
+
+/// Linux grants more memory than this, and kills the process that uses it.
+int64_t getHostMemoryBytes();
 
 /// The random bits at `position` of the sequence `seed`, by SplitMix64.
 uint64_t getRandomBits(uint64_t seed, uint64_t position);

@@ -21,7 +21,7 @@ struct StoredArray {
   llvm::Expected<std::string> readInto(HostArray &array) const;
 };
 
-/// As Python prints it: "(2, 3)".
+/// As Python prints it: "(2, 3)". A dynamic size is a "?".
 std::string formatTuple(ArrayRef<int64_t> shape);
 
 } // namespace mlir::tensorcore

@@ -37,6 +37,13 @@ enum class HostForm : uint8_t {
   Launches,
 };
 
+/// A model of GPU that has tuning results for a chip.
+struct TunedGPU {
+  std::string name;
+  const Chip *chip;
+  Card card;
+};
+
 struct CompileRequest {
   /// The function to compile. Empty means the only public one.
   std::string entry;
@@ -47,6 +54,8 @@ struct CompileRequest {
   /// The device that will run it, if known. It decides what neither the
   /// options nor the module do.
   const runtime::DeviceInfo *device = nullptr;
+  /// What may stand in for one. `Program::compile` fills this in.
+  std::vector<TunedGPU> tunedGPUs;
   /// Gets the entry after bufferization and before scheduling, and may insert
   /// `tc_tile.observe` ops.
   std::function<void(func::FuncOp)> instrument;

@@ -64,6 +64,12 @@ struct Instruction {
 /// The instructions that `chip` has, the fastest first.
 llvm::SmallVector<const Instruction *> getInstructions(const Chip &chip);
 
+/// The fastest dense instruction for each pair of types that tensor cores take.
+llvm::SmallVector<const Instruction *>
+getTensorCoreInstructions(const Chip &chip);
+
+bool hasSparseInstructions(const Chip &chip);
+
 /// How a grid of `warps` holds an accumulator tile of `shape` in registers,
 /// when `together` of them issue each instruction. Registers count along a row
 /// of instructions first, warps down a column.

@@ -5,6 +5,7 @@
 
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 
 namespace mlir::tensorcore {
 
@@ -58,6 +59,10 @@ struct PipelineOptions {
 
   bool isDeterministic() const {
     return deterministic.value_or(preset == Preset::HPC);
+  }
+
+  Policy getPolicy(const Calibration &constants = {}) const {
+    return {workspaceLimit, batchInvariant, constants};
   }
 
   /// Sets an option by the name that it has everywhere.

@@ -1,4 +1,4 @@
-//===- Source.h - Reading and writing files -------------------------------===//
+//===- Source.h - Reading sources, and naming their places ----------------===//
 
 #ifndef TENSORCORE_SUPPORT_SOURCE_H
 #define TENSORCORE_SUPPORT_SOURCE_H
@@ -21,8 +21,8 @@ makeSource(llvm::StringRef text, llvm::StringRef name);
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readSource(llvm::StringRef path);
 
-/// Writes all of `bytes` or nothing. "-" is standard output.
-llvm::Error writeFile(llvm::StringRef path, llvm::StringRef bytes);
+/// JSON must be UTF-8, and names of files and functions need not be.
+std::string toValidUTF8(llvm::StringRef text);
 
 /// "file:line:column", or "unknown".
 std::string formatPlace(Location loc);

@@ -31,11 +31,6 @@ static std::string formatElementType(Type type) {
   return type.isIndex() ? "i64" : text;
 }
 
-/// Names in MLIR are any bytes.
-static std::string toText(StringRef bytes) {
-  return json::isUTF8(bytes) ? bytes.str() : json::fixUTF8(bytes);
-}
-
 namespace {
 class FunctionDescriber {
 public:
@@ -52,7 +47,7 @@ public:
     });
     if (hasFailed)
       return failure();
-    return json::Value(json::Object{{"name", toText(source.getName())},
+    return json::Value(json::Object{{"name", toValidUTF8(source.getName())},
                                     {"arguments", json::Array(arguments)},
                                     {"constants", std::move(constants)},
                                     {"steps", std::move(list)}});
@@ -278,8 +273,8 @@ private:
   void emit(tile::RequireOp op) {
     steps.add("require",
               json::Object{{"condition", get(op.getCondition())},
-                           {"place", toText(formatPlace(op.getLoc()))},
-                           {"message", toText(op.getMessage())},
+                           {"place", toValidUTF8(formatPlace(op.getLoc()))},
+                           {"message", toValidUTF8(op.getMessage())},
                            {"values", json::Array(get(op.getValues()))}});
   }
 

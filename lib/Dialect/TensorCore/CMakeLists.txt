@@ -67,6 +67,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Signature.cpp
   Transforms/SparseConstants.cpp
   Transforms/Structured.cpp
+  Transforms/TunedOp.cpp
   Transforms/TuningDatabase.cpp
   Transforms/UnifiedWarpsModel.cpp
   Transforms/WarpRolesModel.cpp

@@ -7,7 +7,6 @@ import torch
 from torch._dynamo.guards import install_guard
 from torch._dynamo.source import GlobalStateSource
 
-from tensorcore._devices import devices
 from tensorcore._torch.functions import Options
 
 
@@ -16,12 +15,6 @@ def _cudnn() -> tuple[bool, bool]:
     # The properties of `torch.backends` are too slow for a guard.
     precision = torch._C._get_fp32_precision_getter("cuda", "conv")
     return precision == "tf32", torch._C._get_cudnn_deterministic()
-
-
-def _chip(device: torch.device) -> str | None:
-    """None where the compiler's default serves, which is the first GPU."""
-    chips = [gpu.chip for gpu in devices()] if device.index else []
-    return chips[device.index] if len(set(chips)) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -71,6 +64,6 @@ class Settings:
                 options.setdefault("precision", "medium")
         if deterministic or self.deterministic:
             options.setdefault("deterministic", True)
-        if chip := _chip(operand.device):
-            options.setdefault("chip", chip)
+        if operand.is_cuda and operand.device.index:
+            options.setdefault("device", str(operand.device))
         return tuple(sorted(options.items()))

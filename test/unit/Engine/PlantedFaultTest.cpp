@@ -39,7 +39,7 @@ static void drop(tile::WgmmaWaitOp wait) {
 namespace {
 class PlantedFaultTest : public testing::Test {
 protected:
-  void compile(StringRef chip) {
+  void compile(StringRef chip, StringRef source = kSource) {
     CompileRequest request;
     request.options.chip = &cantFail(findChip(chip));
     request.options.card.smCount = kSMs;
@@ -50,7 +50,7 @@ protected:
       checker.emplace(/*seed=*/0).instrument(function, observations);
     };
     program = cantFail(Program::compile(
-        llvm::MemoryBuffer::getMemBuffer(kSource, "f.mlir"), request));
+        llvm::MemoryBuffer::getMemBuffer(source, "f.mlir"), request));
     checker->bind(program->getBufferized());
   }
 
@@ -202,4 +202,37 @@ TEST_F(PlantedFaultTest, StorePastTheEnd) {
                      "llvm.store")))
         << chip.str();
   }
+}
+
+TEST_F(PlantedFaultTest, ANarrowSumThatLosesATerm) {
+  compile("sm_80", R"(
+func.func @f(%a: memref<4x2000xbf16>, %c: memref<4xbf16>) {
+  %zero = arith.constant 0.0 : bf16
+  linalg.fill ins(%zero : bf16) outs(%c : memref<4xbf16>)
+  linalg.reduce {arith.addf} ins(%a : memref<4x2000xbf16>) outs(%c : memref<4xbf16>) dimensions = [1]
+  return
+})");
+  EXPECT_THAT(simulate(), Each(""));
+  LLVM::FAddOp add = find<LLVM::FAddOp>().front();
+  add.replaceAllUsesWith(add.getLhs());
+  EXPECT_THAT(simulate(), Each(ContainsRegex("checked elements are wrong")));
+}
+
+TEST_F(PlantedFaultTest, TheLowBitsOfALargeInteger) {
+  compile("sm_80", R"(
+func.func @f(%a: memref<64xi64>, %c: memref<64xi64>) {
+  %large = arith.constant 0x4000000000001000 : i64
+  linalg.map ins(%a : memref<64xi64>) outs(%c : memref<64xi64>) (%x: i64, %old: i64) {
+    %y = arith.addi %x, %large : i64
+    linalg.yield %y : i64
+  }
+  return
+})");
+  EXPECT_THAT(simulate(), Each(""));
+  for (auto constant : find<LLVM::ConstantOp>())
+    if (auto whole = dyn_cast<IntegerAttr>(constant.getValue());
+        whole && whole.getValue() == 0x4000000000001000)
+      constant.setValueAttr(
+          IntegerAttr::get(whole.getType(), whole.getValue() + 1));
+  EXPECT_THAT(simulate(), Each(ContainsRegex("checked elements are wrong")));
 }

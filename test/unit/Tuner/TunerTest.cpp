@@ -3,6 +3,7 @@
 #include "tensorcore/Tuner/Tuner.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 #include "tensorcore/Simulator/Simulator.h"
+#include "tensorcore/Support/Storage.h"
 #include "llvm/Support/FileSystem.h"
 #include "gmock/gmock.h"
 
@@ -240,6 +241,40 @@ TEST_F(TunerTest, CancellingKeepsWhatIsKnown) {
   progress = {};
   compile();
   EXPECT_EQ(getResults()[0].candidates, 4);
+}
+
+TEST_F(TunerTest, CancelledFinalRoundsAreRunAgain) {
+  progress = [](size_t done, size_t total) { return done < total; };
+  compile();
+  progress = {};
+  compile();
+  EXPECT_EQ(card.loads, 8);
+  EXPECT_EQ(getResults()[0].candidates, 4);
+}
+
+TEST_F(TunerTest, ReplacesADamagedResultButNoLaterOne) {
+  compile();
+  std::string path =
+      TuningDatabase((folder + "/tuning").str()).getPath(getResults()[0].key);
+  cantFail(replaceFile(path, "{", /*durable=*/false));
+  EXPECT_THAT(compile(), Not(HasSubstr("warning")));
+  EXPECT_EQ(card.loads, 8);
+  cantFail(replaceFile(path, R"({"version": 2})", /*durable=*/false));
+  EXPECT_THAT(compile(), HasSubstr("a later release wrote it"));
+  EXPECT_EQ(card.loads, 8);
+}
+
+TEST_F(TunerTest, RefusesToTimeOneCardForAnother) {
+  auto getError = [&] {
+    return toString(
+        Program::compile(llvm::MemoryBuffer::getMemBuffer(kGemm), request)
+            .takeError());
+  };
+  set("sm-count", "99");
+  EXPECT_THAT(getError(), HasSubstr("with sm-count at 99, as its own is 4"));
+  set("gpu", "Another model");
+  EXPECT_THAT(getError(), HasSubstr("for the Another model"));
+  EXPECT_EQ(card.loads, 0);
 }
 
 TEST_F(TunerTest, UsesAResultThatCannotBeStored) {

@@ -1,9 +1,8 @@
 //===- ApplyTuning.cpp - Pins the schedules that were measured ------------===//
 
 #include "Decision.h"
-#include "mlir/Parser/Parser.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/TunedOp.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
 
 namespace mlir::tensorcore {
@@ -13,141 +12,6 @@ namespace mlir::tensorcore {
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-/// Without its offset, which matters only to alignment.
-static void describeArray(raw_ostream &os, MemRefType type) {
-  auto print = [&](ArrayRef<int64_t> values, StringRef separator) {
-    llvm::interleave(
-        values, os,
-        [&](int64_t value) {
-          ShapedType::isDynamic(value) ? os << '?' : os << value;
-        },
-        separator);
-  };
-  print(type.getShape(), "x");
-  os << (type.getRank() ? "x" : "") << type.getElementType();
-  if (type.getLayout().isIdentity())
-    return;
-  os << " by ";
-  print(type.getStridesAndOffset().first, ":");
-}
-
-static void describeSizes(raw_ostream &os, Operation *op) {
-  if (auto attention = dyn_cast<AttentionOp>(op)) {
-    using Sizes = AttentionProblem::Sizes;
-    AttentionProblem problem(attention);
-    for (auto [size, name] : {std::pair(&Sizes::batch, "batch"),
-                              std::pair(&Sizes::queries, "queries"),
-                              std::pair(&Sizes::keys, "keys")})
-      if (problem.least.*size != problem.most.*size)
-        os << "; " << name << " " << problem.least.*size << " to "
-           << problem.most.*size;
-    return;
-  }
-  Problem problem = *getProblem(cast<ContractionOp>(op));
-  for (auto [extent, name] :
-       llvm::zip_equal(kExtents, std::array{"batch", "M", "N", "K"}))
-    if (!problem.isStatic(extent))
-      os << "; " << name << " " << problem.least.*extent << " to "
-         << problem.most.*extent;
-  for (auto [matrix, name] : llvm::zip(problem.matrices, StringRef("abc")))
-    if (!matrix.aligned)
-      os << "; " << name << " unaligned";
-}
-
-// Stored results are found by this text, so it must not change between
-// releases.
-std::string tensorcore::describeProblem(ScheduledOp op, const Policy &policy) {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  os << op->getName().stripDialect() << "(";
-  llvm::interleaveComma(op->getOperandTypes(), os, [&](Type type) {
-    auto array = dyn_cast<MemRefType>(type);
-    array ? describeArray(os, array) : type.print(os);
-  });
-  os << ") on " << getTarget(op).chip->name;
-  describeSizes(os, op);
-  for (NamedAttribute field :
-       cast<DictionaryAttr>(op->getPropertiesAsAttribute())) {
-    if (field.getName() == "operandSegmentSizes" || field.getName() == "bounds")
-      continue;
-    os << "; " << field.getName().getValue();
-    if (!isa<UnitAttr>(field.getValue()))
-      os << " " << field.getValue();
-  }
-  auto product = dyn_cast<ContractionOp>(*op);
-  for (Region &region : op->getRegions()) {
-    if (!region.empty())
-      os << (!product                            ? "; scores"
-             : &region == &product.getEpilogue() ? "; epilogue"
-                                                 : "; prologue");
-    for (Operation &inner : region.getOps())
-      if (!inner.hasTrait<OpTrait::ConstantLike>() && !isa<YieldOp>(inner))
-        os << " " << inner.getName().stripDialect();
-  }
-  if (policy.batchInvariant)
-    os << "; batch-invariant";
-  if (policy.workspaceLimit < INT64_MAX)
-    os << "; workspace-limit " << policy.workspaceLimit;
-  return text;
-}
-
-SmallVector<ScheduleAttr>
-tensorcore::listSchedules(ScheduledOp op, const Policy &policy, int64_t count) {
-  SmallVector<ScheduleAttr> best;
-  if (auto attention = dyn_cast<AttentionOp>(*op)) {
-    AttentionProblem problem(attention);
-    if (auto ranked = rankSchedules(problem, policy); succeeded(ranked))
-      for (const RankedAttention &each : ArrayRef(*ranked).take_front(count))
-        best.push_back(each.schedule.getAttr());
-    return best;
-  }
-  auto product = cast<ContractionOp>(*op);
-  FailureOr<Problem> problem = getProblem(product);
-  if (failed(problem))
-    return best;
-  if (auto ranked = rankSchedules(product, *problem, policy); succeeded(ranked))
-    for (const Schedule &each : ArrayRef(*ranked).take_front(count))
-      best.push_back(
-          Pins(product).record(each, Decision::Tiles).getAttr(op.getContext()));
-  return best;
-}
-
-LogicalResult tensorcore::applySchedule(ScheduledOp op, StringRef schedule,
-                                        const Policy &policy) {
-  ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
-  // `parseAttribute` would print its errors.
-  auto holder = parseSourceString<ModuleOp>(
-      ("module attributes {tuned.schedule = " + schedule + "} {}").str(),
-      op.getContext());
-  auto parsed = holder
-                    ? (*holder)->getAttrOfType<ScheduleAttr>("tuned.schedule")
-                    : nullptr;
-  if (!parsed)
-    return failure();
-  ScheduleAttr before = op.getScheduleAttr();
-  Pins own(before), both(parsed);
-  std::tie(both.instruction, both.load, both.repack, both.store,
-           both.swizzles) =
-      std::tie(own.instruction, own.load, own.repack, own.store, own.swizzles);
-  bool agrees = true;
-  auto compare = [&](const auto &pinned, const auto &tuned) {
-    agrees &= pinned == tuned || pinned == std::decay_t<decltype(pinned)>();
-  };
-  for (auto list : {&Pins::tile, &Pins::warps, &Pins::cluster})
-    compare(own.*list, both.*list);
-  for (auto number :
-       {&Pins::stages, &Pins::raster, &Pins::splitK, &Pins::streamK})
-    compare(own.*number, both.*number);
-  compare(own.roles, both.roles);
-  compare(own.swap, both.swap);
-
-  op.setScheduleAttr(both.getAttr(op.getContext()));
-  if (agrees && !listSchedules(op, policy, 1).empty())
-    return success();
-  op.setScheduleAttr(before);
-  return failure();
-}
 
 namespace {
 struct ApplyTuning : tensorcore::impl::ApplyTuningPassBase<ApplyTuning> {

@@ -21,6 +21,14 @@ static constexpr std::pair<StringLiteral, int64_t Card::*> kFigures[] = {
     {"clock_mhz", &Card::clockMHz},
     {"memory_gbps", &Card::memoryGBps}};
 
+namespace {
+/// A file that no release would read.
+struct DamagedError : llvm::ErrorInfo<DamagedError, llvm::StringError> {
+  using ErrorInfo::ErrorInfo;
+  static inline char ID = 0;
+};
+} // namespace
+
 static StringRef spell(Objective objective) {
   return objective == Objective::Energy ? "energy" : "time";
 }
@@ -101,7 +109,8 @@ tensorcore::readTuningResults(StringRef path) {
   if (!file)
     return file.takeError();
   auto refuse = [&](const Twine &why) {
-    return llvm::createFileError(path, llvm::createStringError(why));
+    return llvm::make_error<DamagedError>("'" + path + "': " + why,
+                                          llvm::inconvertibleErrorCode());
   };
   llvm::Expected<json::Value> parsed = json::parse((*file)->getBuffer());
   if (!parsed)
@@ -110,7 +119,9 @@ tensorcore::readTuningResults(StringRef path) {
   std::optional<int64_t> version =
       top ? top->getInteger("version") : std::nullopt;
   if (version > kFormatVersion)
-    return refuse("a later release wrote it, in version " + Twine(*version));
+    return llvm::createFileError(
+        path, llvm::createStringError("a later release wrote it, in version " +
+                                      Twine(*version)));
   const json::Array *list = top ? top->getArray("results") : nullptr;
   if (!list || version != kFormatVersion)
     return refuse("not a file of tuning results");
@@ -145,6 +156,13 @@ TuningDatabase::find(const TuningKey &key) const {
     if (getPath(result.key) == path)
       return std::move(result);
   return std::nullopt;
+}
+
+llvm::Expected<std::optional<TuningResult>>
+TuningDatabase::findRival(const TuningKey &key) const {
+  return llvm::handleExpected(
+      find(key), [] { return std::optional<TuningResult>(); },
+      [](const DamagedError &) {});
 }
 
 llvm::Error TuningDatabase::store(const TuningResult &result) const {

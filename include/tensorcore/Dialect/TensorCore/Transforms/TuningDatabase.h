@@ -9,7 +9,6 @@
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_TUNINGDATABASE_H
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
 
 namespace mlir::tensorcore {
 
@@ -37,19 +36,6 @@ struct TuningResult {
   bool supersedes(const TuningResult &other) const;
 };
 
-/// All that decides an op's best schedule on a given GPU, in one line. These
-/// take ops whose instruction has been selected.
-std::string describeProblem(ScheduledOp op, const Policy &policy);
-
-/// The cost model's best, or fewer. Reports an op that has none.
-SmallVector<ScheduleAttr> listSchedules(ScheduledOp op, const Policy &policy,
-                                        int64_t count);
-
-/// Adds the fields of `schedule` to those that `op` has. Fails in silence, with
-/// `op` as it was, if that gives no schedule which `policy` allows.
-LogicalResult applySchedule(ScheduledOp op, StringRef schedule,
-                            const Policy &policy);
-
 /// The database's files, and those that are exported, have this one format.
 std::string printTuningResults(ArrayRef<TuningResult> results);
 llvm::Expected<std::vector<TuningResult>> readTuningResults(StringRef path);
@@ -62,6 +48,10 @@ public:
   std::string getPath(const TuningKey &key) const;
 
   llvm::Expected<std::optional<TuningResult>> find(const TuningKey &key) const;
+
+  /// The same for one who has a result to store: a damaged file counts as none.
+  llvm::Expected<std::optional<TuningResult>>
+  findRival(const TuningKey &key) const;
 
   /// The result is on the disk when this returns.
   llvm::Error store(const TuningResult &result) const;

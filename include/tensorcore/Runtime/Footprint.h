@@ -1,7 +1,7 @@
 //===- Footprint.h - The bytes that an array occupies ---------------------===//
 
-#ifndef TENSORCORE_LIB_RUNTIME_FOOTPRINT_H
-#define TENSORCORE_LIB_RUNTIME_FOOTPRINT_H
+#ifndef TENSORCORE_RUNTIME_FOOTPRINT_H
+#define TENSORCORE_RUNTIME_FOOTPRINT_H
 
 #include <cstdint>
 
@@ -23,4 +23,4 @@ struct Footprint {
 
 } // namespace mlir::tensorcore::runtime
 
-#endif // TENSORCORE_LIB_RUNTIME_FOOTPRINT_H
+#endif // TENSORCORE_RUNTIME_FOOTPRINT_H
