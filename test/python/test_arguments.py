@@ -7,7 +7,7 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore._source import Matrix, gemm_source
+from tensorcore.bench.sources import Matrix, gemm_source
 from tensorcore.tests.layers import integers, wide
 
 

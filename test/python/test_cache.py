@@ -15,7 +15,7 @@ import pytest
 
 import tensorcore
 from tensorcore._files import tool
-from tensorcore._source import Matrix, gemm_source
+from tensorcore.bench.sources import Matrix, gemm_source
 
 
 def gemm(m):

@@ -14,8 +14,8 @@ import safetensors.numpy
 
 import tensorcore
 from tensorcore._files import tool
-from tensorcore._source import Matrix, gemm_source
 from tensorcore.bench import workloads
+from tensorcore.bench.sources import Matrix, gemm_source
 from tensorcore.tests.processes import run
 
 COUNT = int(os.environ.get("TENSORCORE_MUTANTS", 8))

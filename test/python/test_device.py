@@ -17,7 +17,7 @@ PRELUDE = """
 import gc, itertools, resource, sys, weakref
 import numpy, tensorcore
 from tensorcore import _capi
-from tensorcore._source import Matrix, gemm_source
+from tensorcore.bench.sources import Matrix, gemm_source
 
 addresses = itertools.count(1 << 32, 1 << 20)
 

@@ -13,8 +13,8 @@ import pytest
 from test_damaged_files import sweep_line
 
 import tensorcore
-from tensorcore._source import Matrix, gemm_source
 from tensorcore.bench import workloads
+from tensorcore.bench.sources import Matrix, gemm_source
 from tensorcore.tests.processes import run
 
 ROOT = Path(__file__).parents[2]

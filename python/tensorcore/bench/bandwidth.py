@@ -7,9 +7,10 @@ import torch
 from torch.nn import functional
 
 import tensorcore
-from tensorcore._graph import Graph, Tensor
+from tensorcore._graph import Tensor
 from tensorcore.bench import command
 from tensorcore.bench.case import torch_type
+from tensorcore.bench.linalg import LinalgGraph
 from tensorcore.bench.race import Race
 from tensorcore.bench.report import OURS, Outcome
 
@@ -34,7 +35,7 @@ class _Kernel:
         return [whole] * self.matrices + [whole[1:]] * self.rows
 
     def source(self) -> str:
-        graph = Graph()
+        graph = LinalgGraph()
         given = [graph.argument(shape, self.dtype) for shape in self._shapes()]
         return graph.source(self.build(graph, *given))
 
@@ -52,17 +53,17 @@ class _Kernel:
         return self.compute(*(x.double() for x in inputs))
 
 
-def _add(graph: Graph, x: Tensor, y: Tensor) -> Tensor:
+def _add(graph: LinalgGraph, x: Tensor, y: Tensor) -> Tensor:
     return graph.map(lambda a, b: a + b, x.dtype, x, y)
 
 
-def _tanh(graph: Graph, x: Tensor, bias: Tensor) -> Tensor:
+def _tanh(graph: LinalgGraph, x: Tensor, bias: Tensor) -> Tensor:
     return graph.map(
         lambda a, b: (a.to("f32") + b.to("f32")).apply("math.tanh"), x.dtype, x, bias
     )
 
 
-def _sum(graph: Graph, x: Tensor) -> Tensor:
+def _sum(graph: LinalgGraph, x: Tensor) -> Tensor:
     return graph.reduce("arith.addf", x, 0)
 
 
@@ -75,11 +76,13 @@ _KERNELS = [
     _Kernel("bias-tanh", "bf16", 4096, _tanh, lambda x, b: (x + b).tanh(), rows=1),
     _Kernel("row-sum", "f32", 4096, _sum, lambda x: x.sum(1, keepdim=True)),
     *(
-        _Kernel("softmax", dtype, columns, Graph.softmax, lambda x: x.softmax(1))
+        _Kernel("softmax", dtype, columns, LinalgGraph.softmax, lambda x: x.softmax(1))
         for dtype, columns in [("bf16", 1024), ("bf16", 8192), ("f32", 4096)]
     ),
     *(
-        _Kernel("layer-norm", "bf16", columns, Graph.layer_norm, _layer_norm, rows=2)
+        _Kernel(
+            "layer-norm", "bf16", columns, LinalgGraph.layer_norm, _layer_norm, rows=2
+        )
         for columns in (768, 4096)
     ),
 ]

@@ -8,7 +8,8 @@ from typing import Protocol, TypeVar, runtime_checkable
 import torch
 
 from tensorcore import Function
-from tensorcore._source import DTYPES, Array, Fusion
+from tensorcore._source import DTYPES, Array
+from tensorcore.bench.sources import Fusion
 from tensorcore.bench.workloads import Workload
 
 # Takes the inputs and then a buffer, and returns the result. It may return a

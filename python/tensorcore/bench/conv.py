@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 
 import torch
 
-from tensorcore._source import Geometry, conv_source
+from tensorcore._source import Geometry
 from tensorcore.bench.case import Contraction, Peers, UnsupportedError
+from tensorcore.bench.sources import conv_source
 from tensorcore.bench.workloads import Workload
 
 # The op, and what its A, B and C are: the image x, the filter w or the output y.

@@ -5,9 +5,10 @@ import itertools
 
 import torch
 
-from tensorcore._source import Array, gemm_source, stored_shapes
+from tensorcore._source import Array
 from tensorcore.bench import cublaslt
 from tensorcore.bench.case import Contender, Contraction, Peers, inductor, torch_type
+from tensorcore.bench.sources import gemm_source, stored_shapes
 from tensorcore.bench.workloads import Workload
 
 _VECTOR_BYTES = 16

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from tensorcore._activations import gelu_tanh, silu
-from tensorcore._graph import Graph, Scalar, Tensor
+from tensorcore._graph import Scalar, Tensor
 from tensorcore._source import Geometry
+from tensorcore.bench.linalg import LinalgGraph
 
 # The weights that share a scale and a zero point.
 GROUP = 128
@@ -22,7 +23,7 @@ def linear_source(
     kind: str, m: int, n: int, k: int, dtype: str, schedule: str = ""
 ) -> str:
     """`kind` is a workload's `epilogue`. Its own arguments follow A, and B as N x K."""
-    graph = Graph()
+    graph = LinalgGraph()
     a = graph.argument((m, k), dtype)
 
     def multiply(b: Tensor, result: str = "f32") -> Tensor:
@@ -67,7 +68,7 @@ def residual_conv_source(
     shapes: Sequence[tuple[int, ...]], dtype: str, geometry: Geometry, schedule: str
 ) -> str:
     """The arguments are the image, the filter, the bias and the residual."""
-    graph = Graph()
+    graph = LinalgGraph()
     x, w, bias, residual = (
         graph.argument(shape, dtype)
         for shape in (*shapes[:2], shapes[2][-1:], shapes[2])

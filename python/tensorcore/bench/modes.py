@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorcore
-from tensorcore._source import Array, gemm_source
+from tensorcore._source import Array
 from tensorcore.bench import command
+from tensorcore.bench.sources import gemm_source
 
 # The operands' type and the result's, and the options. The data starts as f32.
 MODES: dict[str, tuple[str, str, command.Options]] = {

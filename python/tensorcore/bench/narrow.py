@@ -6,16 +6,16 @@ from collections.abc import Iterable
 import torch
 
 import tensorcore
-from tensorcore._source import (
-    Array,
+from tensorcore._source import Array
+from tensorcore.bench import cublaslt
+from tensorcore.bench.case import Contender, Peers, UnsupportedError, once
+from tensorcore.bench.gemm import Gemm
+from tensorcore.bench.sources import (
     Fusion,
     compress_source,
     gemm_source,
     positions_shape,
 )
-from tensorcore.bench import cublaslt
-from tensorcore.bench.case import Contender, Peers, UnsupportedError, once
-from tensorcore.bench.gemm import Gemm
 from tensorcore.bench.workloads import Workload
 
 

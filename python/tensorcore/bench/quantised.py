@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import torch
 
 import tensorcore
-from tensorcore._source import pack_source
 from tensorcore.bench.case import Contender, Peers, UnsupportedError, once, torch_type
 from tensorcore.bench.fused import Linear
 from tensorcore.bench.layers import GROUP
+from tensorcore.bench.sources import pack_source
 from tensorcore.bench.workloads import Workload
 
 

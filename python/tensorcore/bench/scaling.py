@@ -11,13 +11,14 @@ import tempfile
 import time
 
 from tensorcore._files import tool
-from tensorcore._graph import Graph, Tensor
+from tensorcore._graph import Tensor
+from tensorcore.bench.linalg import LinalgGraph
 
 _DEPTHS = (50, 100, 250, 500)
 _ROWS, _WIDTH = 512, 256
 
 
-def _layer(graph: Graph, x: Tensor, number: int, factor: float) -> Tensor:
+def _layer(graph: LinalgGraph, x: Tensor, number: int, factor: float) -> Tensor:
     def constant(*shape: int) -> Tensor:
         return graph.op(f"arith.constant dense<{number}.0> :", shape, "f16")
 
@@ -30,7 +31,7 @@ def _layer(graph: Graph, x: Tensor, number: int, factor: float) -> Tensor:
 
 
 def _source(depth: int, distinct: bool) -> str:
-    graph = Graph()
+    graph = LinalgGraph()
     x = graph.argument((_ROWS, _WIDTH), "f16")
     for number in range(depth):
         x = _layer(graph, x, number + 1, 2 + number * distinct)

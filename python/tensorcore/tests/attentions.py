@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy
 
+import tensorcore
 from tensorcore._capi import dense_strides
 from tensorcore._source import DTYPES, Array
 from tensorcore.tests.calls import Call
+from tensorcore.tests.draws import fits
 from tensorcore.tests.launches import Place
 from tensorcore.tests.softmaxes import assert_within, attend, normal
 
@@ -185,6 +187,9 @@ class Attention:
         body = "".join(f"  {line}\n" for line in lines)
         return f"func.func @f({', '.join(arguments)}) -> ({returned}) {{\n{body}}}\n"
 
+    def compile(self):
+        return tensorcore.compile(self.source(), chip=self.chip, **self.options)
+
     def values(self):
         rng, found = numpy.random.default_rng(self.seed), {}
         for name, (_, dtype) in self.operands().items():
@@ -313,9 +318,13 @@ def draw(seed, chip):
     )
     names = [name for name, (axes, _) in a.operands().items() if len(axes) > 2]
     kinds = ["interleaved"] * 3 + ["padded", "ragged", "transposed"]
-    return replace(
+    a = replace(
         a,
         layouts={name: rng.choice(kinds) for name in names if rng.random() < 0.35},
         offsets={name: rng.choice([1, 4, 8]) for name in names if rng.random() < 0.12},
-        schedule=_draw_schedule(rng, a),
     )
+    while True:
+        pinned = replace(a, schedule=_draw_schedule(rng, a))
+        # With no tile pinned, a refusal is a fault.
+        if "tile" not in pinned.schedule or fits(pinned):
+            return pinned

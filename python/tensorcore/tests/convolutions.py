@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy
 
 import tensorcore
-from tensorcore._source import Array, Fusion, Geometry, conv_source
+from tensorcore._source import Array, Geometry
+from tensorcore.bench.sources import Fusion, conv_source
 from tensorcore.tests.calls import Call, capability
 from tensorcore.tests.draws import fits
 from tensorcore.tests.launches import Place

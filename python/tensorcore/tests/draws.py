@@ -126,7 +126,9 @@ def fits(drawn):
     try:
         drawn.compile()
     except tensorcore.Error as error:
-        if re.search("does not fit|has no (wgmma|mma_sync|fma) ", str(error)):
+        if re.search(
+            "(does not|no schedule) fit|has no (wgmma|mma_sync|fma) ", str(error)
+        ):
             return False
         error.add_note(str(drawn))
         raise

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy
 
-from tensorcore._graph import Graph, Tensor
+from tensorcore._graph import Tensor
+from tensorcore.bench.linalg import LinalgGraph
 from tensorcore.tests.calls import Call
 from tensorcore.tests.products import integers, rounded
 
@@ -81,7 +82,7 @@ class Model:
 
     def __init__(self, dynamic=None):
         """`dynamic` is a size that types leave open."""
-        self.graph, self.inputs, self.dynamic = Graph(), [], dynamic
+        self.graph, self.inputs, self.dynamic = LinalgGraph(), [], dynamic
 
     def typed(self, shape):
         return tuple(None if size == self.dynamic else size for size in shape)

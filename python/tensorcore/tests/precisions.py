@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy
 
-from tensorcore._source import Array, Fusion, positions_shape
+from tensorcore._source import Array
+from tensorcore.bench.sources import Fusion, positions_shape
 from tensorcore.tests.calls import capability
 from tensorcore.tests.draws import complicate, fits
 from tensorcore.tests.products import LAYOUTS, Product, integers, sum_type

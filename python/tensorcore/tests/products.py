@@ -7,7 +7,8 @@ import ml_dtypes
 import numpy
 
 import tensorcore
-from tensorcore._source import DTYPES, Array, Fusion, gemm_source, stored_shapes
+from tensorcore._source import DTYPES, Array
+from tensorcore.bench.sources import Fusion, gemm_source, stored_shapes
 from tensorcore.tests.calls import Call
 from tensorcore.tests.launches import Place
 

@@ -11,8 +11,8 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore._graph import Graph
 from tensorcore._source import DTYPES
+from tensorcore.bench.linalg import LinalgGraph
 from tensorcore.tests import gpu
 from tensorcore.tests.attentions import Attention, BoundedCall, draw, storable, tile
 from tensorcore.tests.parallel import CHIPS, each_case, each_device, require
@@ -134,7 +134,7 @@ def test_two_runs_give_the_same_bits(device, schedule):
 
 def chain(a, *, spelt_out=False):
     """Two products and a softmax in linalg. A single head gets no dimension."""
-    graph, values = Graph(), a.values()
+    graph, values = LinalgGraph(), a.values()
     loops = "abqk" if a.heads > 1 else "aqk"
     batch = loops[:-2]
     values = {x: y if a.heads > 1 else y[:, 0] for x, y in values.items()}

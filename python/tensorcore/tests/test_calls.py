@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tensorcore
-from tensorcore._source import Matrix, gemm_source
+from tensorcore.bench.sources import Matrix, gemm_source
 from tensorcore.tests.gpu import MARKS, integers, torch
 
 pytestmark = MARKS

@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 import tensorcore
-from tensorcore._source import Array, Matrix, gemm_source
+from tensorcore._source import Array
+from tensorcore.bench.sources import Matrix, gemm_source
 from tensorcore.tests.exact import faults
 from tensorcore.tests.gpu import MARKS, integers, torch
 from tensorcore.tests.products import GAPS, LAYOUTS, RAGGED, Product

@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore._graph import Graph
+from tensorcore.bench.linalg import LinalgGraph
 from tensorcore.tests import fusions
 from tensorcore.tests.calls import Call
 from tensorcore.tests.graphs import Model, Node, pack, random_graph
@@ -77,7 +77,7 @@ def test_row_ops_share_a_kernel(device, call):
 @pytest.mark.parametrize("op", ["softmax", "layer_norm"])
 def test_normalisation(device, op, columns):
     require(device, "sm_90a")
-    graph = Graph()
+    graph = LinalgGraph()
     x, ones = integers((3, columns)).astype("float64"), numpy.ones(columns)
     given = [graph.argument(a.shape, "f32") for a in (x, ones, ones)]
     if op == "softmax":
@@ -119,7 +119,7 @@ def test_pooling(device):
 def test_any_and_all(device):
     require(device, "sm_90a")
     x = numpy.array([[0] * 70, [1] * 70, [0] * 69 + [1]], bool)
-    graph = Graph()
+    graph = LinalgGraph()
     given = graph.argument(x.shape, "i1")
     results = graph.reduce("arith.ori", given, 0), graph.reduce("arith.andi", given, 1)
     expected = [x.any(1, keepdims=True), x.all(1, keepdims=True)]

@@ -5,7 +5,7 @@ import math
 import numpy
 import pytest
 
-from tensorcore._graph import Graph
+from tensorcore.bench.linalg import LinalgGraph
 from tensorcore.tests.calls import Call
 from tensorcore.tests.parallel import each_device, require
 
@@ -55,7 +55,7 @@ def _samples(dtype, seed):
 
 def _run(device, dtype, ops, inputs, flags="", chip="sm_90a"):
     require(device, chip)
-    graph = Graph()
+    graph = LinalgGraph()
     given = [graph.argument(x.shape, dtype) for x in inputs]
     results = [
         graph.map(lambda *x, op=op: x[0].apply(f"math.{op}", *x[1:]), dtype, *given)
@@ -110,7 +110,7 @@ def test_approximations(device):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_tanh_plus_one(device):
     require(device, "sm_90a")
-    graph, x = Graph(), _samples("float32", 0)
+    graph, x = LinalgGraph(), _samples("float32", 0)
     y = graph.map(
         lambda a: a.apply("math.tanh") + 1, "f32", graph.argument(x.shape, "f32")
     )

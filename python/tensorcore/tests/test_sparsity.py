@@ -4,7 +4,7 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore._source import compress_source
+from tensorcore.bench.sources import compress_source
 from tensorcore.tests.calls import Call
 from tensorcore.tests.parallel import each_device, require
 from tensorcore.tests.precisions import E5M2, compress, two_of_four

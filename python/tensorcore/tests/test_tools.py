@@ -11,7 +11,7 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore._source import Matrix, gemm_source
+from tensorcore.bench.sources import Matrix, gemm_source
 from tensorcore.tests import drop_tile
 from tensorcore.tests.gpu import MARKS
 from tensorcore.tests.processes import run, tc_run

@@ -5,7 +5,7 @@ import math
 import pytest
 
 import tensorcore
-from tensorcore._source import Matrix, gemm_source
+from tensorcore.bench.sources import Matrix, gemm_source
 from tensorcore.tests import functions
 from tensorcore.tests.gpu import MARKS, integers, torch
 
