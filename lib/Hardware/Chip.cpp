@@ -14,7 +14,7 @@ static constexpr Feature kAmpere =
 static constexpr Feature kAda = kAmpere | Feature::MmaSyncFP8;
 static constexpr Feature kBulk = kAda | Feature::MmaSyncF64 | Feature::TMA |
                                  Feature::StoreMatrix |
-                                 Feature::DependentLaunch;
+                                 Feature::DependentLaunch | Feature::Prefetch;
 static constexpr Feature kHopper = kBulk | Feature::Clusters;
 
 /// The oldest first.

@@ -23,6 +23,8 @@ inline constexpr int64_t kRegistersPerSM = 65536;
 inline constexpr int64_t kMaxRegistersPerThread = 255;
 /// The widest access of one thread, and the alignment that TMA asks for.
 inline constexpr int64_t kVectorBytes = 16;
+/// A line of L2.
+inline constexpr int64_t kLineBytes = 128;
 /// A write takes L2's time for each aligned chunk of this size that it touches.
 inline constexpr int64_t kWriteChunkBytes = 64;
 /// The size of an mbarrier.
@@ -52,6 +54,8 @@ enum class Feature : uint32_t {
   MmaSyncFP8 = 1 << 8,
   /// `mma.sync` on f64 with an M of 16.
   MmaSyncF64 = 1 << 9,
+  /// `prefetch`, which LLVM cannot write for older chips.
+  Prefetch = 1 << 10,
 };
 
 constexpr Feature operator|(Feature a, Feature b) {

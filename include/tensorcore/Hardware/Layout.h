@@ -81,7 +81,6 @@ public:
   Layout transpose() const;
 
   Coord getShape() const { return shape; }
-  Coord getCoreShape() const { return core; }
 
   /// How many values `index` takes.
   int64_t getSize(Index index) const;

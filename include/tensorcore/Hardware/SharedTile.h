@@ -48,6 +48,11 @@ struct SharedTile {
   /// Nothing, if the tile cannot be split evenly among `sharers` blocks.
   std::optional<Boxes> splitIntoBoxes(int64_t sharers) const;
 
+  /// One of those boxes, which must exist.
+  SharedTile getBox(int64_t sharers) const {
+    return {splitIntoBoxes(sharers)->box, elementBytes, swizzle};
+  }
+
   /// The wgmma matrix descriptor of the tile at address 0. `kMajor` says that
   /// its rows run along K.
   uint64_t getDescriptor(bool kMajor) const;

@@ -50,9 +50,7 @@ static size_t boundParameterBytes(Type type) {
     return sizeof(runtime::TensorMap) + alignof(runtime::TensorMap);
   size_t words = 1;
   if (auto array = dyn_cast<MemRefType>(type))
-    words += array.getNumDynamicDims() +
-             llvm::count_if(array.getStridesAndOffset().first,
-                            ShapedType::isDynamic);
+    words += tile::getPassedFields(array).size();
   return words * sizeof(int64_t);
 }
 

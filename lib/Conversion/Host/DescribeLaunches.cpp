@@ -340,14 +340,10 @@ private:
         continue;
       }
       pass(getAddress(value));
-      TermView view = getView(value);
-      for (auto [known, size] : llvm::zip(type.getShape(), view.sizes))
-        if (ShapedType::isDynamic(known))
-          pass(size);
-      SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-      for (auto [known, stride] : llvm::zip(strides, view.strides))
-        if (ShapedType::isDynamic(known))
-          pass(stride);
+      Terms layout = getView(value).sizes;
+      layout.append(getView(value).strides);
+      for (size_t field : tile::getPassedFields(type))
+        pass(layout[field]);
     }
     tile::KernelAttr kernel = tile::getKernelAttr(
         symbols.lookupNearestSymbolFrom(op, op.getKernel()));

@@ -103,17 +103,14 @@ private:
     });
   }
 
-  /// The sizes and then the strides, or only those that are dynamic.
-  void appendLayout(SmallVectorImpl<Value> &list, Value memref,
-                    bool onlyDynamic = false) {
-    auto type = cast<MemRefType>(memref.getType());
-    for (int64_t dim : llvm::seq(type.getRank()))
-      if (!onlyDynamic || type.isDynamicDim(dim))
-        list.push_back(getSize(b, memref, dim));
-    SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-    for (int64_t dim : llvm::seq(type.getRank()))
-      if (!onlyDynamic || ShapedType::isDynamic(strides[dim]))
-        list.push_back(getStride(b, memref, dim));
+  /// The sizes and then the strides.
+  SmallVector<Value> getLayout(Value memref) {
+    SmallVector<Value> layout;
+    for (auto get : {getSize, getStride})
+      for (int64_t dim :
+           llvm::seq(cast<MemRefType>(memref.getType()).getRank()))
+        layout.push_back(get(b, memref, dim));
+    return layout;
   }
 
   Value spillScalar(Value scalar) {
@@ -230,8 +227,7 @@ private:
     Value map = runtime.reserve(
         LLVM::LLVMArrayType::get(b.getI8Type(), sizeof(runtime::TensorMap)),
         alignof(runtime::TensorMap));
-    SmallVector<Value> layout;
-    appendLayout(layout, op.getMatrix());
+    SmallVector<Value> layout = getLayout(op.getMatrix());
     size_t rank = layout.size() / 2;
     if (!op.getWindow().empty()) {
       // The groups' channels, and any gaps between them, become one row.
@@ -266,9 +262,11 @@ private:
         continue;
       }
       SmallVector<Value> scalars{value};
-      if (isa<MemRefType>(value.getType())) {
+      if (auto type = dyn_cast<MemRefType>(value.getType())) {
         scalars = {getAddress(b, value)};
-        appendLayout(scalars, value, /*onlyDynamic=*/true);
+        SmallVector<Value> layout = getLayout(value);
+        for (size_t field : tile::getPassedFields(type))
+          scalars.push_back(layout[field]);
       }
       for (Value scalar : scalars)
         parameters.push_back(spillScalar(scalar));
@@ -302,7 +300,7 @@ private:
           getIntegers({array ? TC_DEVICE_CUDA : TC_DEVICE_CPU, element.code,
                        element.bits, array ? array.getRank() : 0}));
       if (array)
-        appendLayout(record, value);
+        record.append(getLayout(value));
       records.push_back(runtime.spill(record));
     }
     runtime.call("tcrtObserve",

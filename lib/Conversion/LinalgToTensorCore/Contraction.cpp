@@ -89,14 +89,10 @@ static SmallVector<OpFoldResult> findSplitBatch(ImplicitLocOpBuilder &b,
   return {};
 }
 
-/// Whether each 0 in its map stands for the whole of a dimension.
 static bool readsAll(const Factor &factor) {
   return !factor.reshapes.empty() ||
-         llvm::equal(factor.map.getResults(),
-                     cast<ShapedType>(factor.array.getType()).getShape(),
-                     [](AffineExpr index, int64_t size) {
-                       return !isa<AffineConstantExpr>(index) || size == 1;
-                     });
+         readsWhole(factor.map,
+                    cast<ShapedType>(factor.array.getType()).getShape());
 }
 
 std::string raising::raiseContraction(SumOfProducts sum) {

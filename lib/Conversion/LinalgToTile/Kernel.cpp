@@ -241,18 +241,12 @@ void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
                    Int threads, int64_t sharedBytes, ArrayRef<Value> written,
                    function_ref<void(Int, Int)> body) {
   const Chip &chip = *getTarget(nest.op).chip;
-  bool dependent = chip.has(Feature::DependentLaunch);
-  tile::KernelSpec spec{
+  auto spec = tile::KernelSpec::forThreads(
       llvm::formatv("{0}_{1}", kind,
                     getElementTypeOrSelf(nest.streams.back().value)),
-      chip,
-      tile::KernelAttr::get(b.getContext(), kThreads / kWarpSize, /*cluster=*/1,
-                            sharedBytes, dependent, /*blocks_per_sm=*/1,
-                            /*persistent=*/false),
-      threads.divideCeil(kThreads), llvm::to_vector(written)};
+      chip, kThreads / kWarpSize, threads, written, sharedBytes);
   tile::emitKernel(b, spec, [&] {
-    if (dependent)
-      tile::AwaitPriorKernelOp::create(b);
+    tile::awaitPriorKernel(b, chip);
     unsigned bits = nest.getIndexBits();
     Int block(b, tile::BlockIdOp::create(b).getId());
     Int thread(b, tile::ThreadIdOp::create(b));

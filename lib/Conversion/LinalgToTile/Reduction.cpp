@@ -1,8 +1,8 @@
 //===- Reduction.cpp - Kernels that reduce --------------------------------===//
 //
 // A group of threads shares each result. Each member folds every so many runs,
-// and then they exchange what they hold. The order follows from the sizes
-// alone, never from addresses or timing.
+// and then they exchange what they hold. The order follows from the sizes, the
+// static strides and the card, never from addresses or timing.
 //
 //===----------------------------------------------------------------------===//
 

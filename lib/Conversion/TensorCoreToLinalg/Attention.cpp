@@ -14,18 +14,10 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static Int getLoopIndex(ImplicitLocOpBuilder &b, unsigned loop) {
-  return Int::fromIndex(b, linalg::IndexOp::create(b, loop).getResult())
-      .cast(32);
-}
-
 /// In a body whose first loop is the batch. `array` has the positions.
 static Int readLength(ImplicitLocOpBuilder &b, Value lengths, Value array) {
-  // Unfolded, so that the body uses nothing but the op's operands.
-  Value dim = isa<TensorType>(array.getType())
-                  ? Value(tensor::DimOp::create(b, array, 2))
-                  : memref::DimOp::create(b, array, 2);
-  Int size(b, arith::IndexCastOp::create(b, b.getI32Type(), dim));
+  Int size(
+      b, arith::IndexCastOp::create(b, b.getI32Type(), readSize(b, array, 2)));
   if (!lengths)
     return size;
   return Attention::clampLength(
@@ -43,13 +35,11 @@ linalg::GenericOp tensorcore::buildScores(OpBuilder &builder, AttentionOp op,
   return buildGeneric(
       outer, inputs, {scores, all},
       [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
-        SmallVector<Value> at;
-        for (unsigned loop : llvm::seq(4U))
-          at.push_back(linalg::IndexOp::create(b, loop));
+        SmallVector<Value> at = getLoopIndices(b, 4);
         Real score(b, attention.buildScore(b, elements[0], at,
                                            elements.drop_front().drop_back()));
-        Int query = getLoopIndex(b, Attention::Query),
-            key = getLoopIndex(b, Attention::Key);
+        Int query = getLoopIndex(b, Attention::Query).cast(32),
+            key = getLoopIndex(b, Attention::Key).cast(32);
         Int queries = readLength(b, op.getQueryLengths(), op.getQuery());
         auto [begin, end] = attention.findVisibleKeys(
             query, queries, readLength(b, op.getKeyLengths(), op.getKey()));
@@ -128,7 +118,5 @@ void tensorcore::lowerToLinalg(AttentionOp op) {
                  })));
   for (Value temporary : {weights, most, total, sums})
     deallocate(b, temporary);
-  if (op->getNumResults())
-    op->replaceAllUsesWith(results);
-  op.erase();
+  replaceWithOutputs(op, results);
 }

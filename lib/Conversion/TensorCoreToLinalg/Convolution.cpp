@@ -100,17 +100,8 @@ ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
   indices.push_back(channel);
 }
 
-/// It does not fold, so that the body needs nothing from outside but the array.
-static Value readSize(ImplicitLocOpBuilder &b, Value array, int64_t dim) {
-  if (isa<TensorType>(array.getType()))
-    return tensor::DimOp::create(b, array, dim);
-  return memref::DimOp::create(b, array, dim);
-}
-
 Value ConvolutionNest::lookUp(ImplicitLocOpBuilder &b) const {
-  SmallVector<Value> loops;
-  for (unsigned loop : llvm::seq(maps[0].getNumDims()))
-    loops.push_back(linalg::IndexOp::create(b, loop));
+  SmallVector<Value> loops = getLoopIndices(b, maps[0].getNumDims());
   Value array = conv.arrays[role];
   Int inside(b, 1, /*bits=*/1);
   SmallVector<Value> at(indices.size());

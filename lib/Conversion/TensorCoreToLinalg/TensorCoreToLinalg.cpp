@@ -10,8 +10,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Expand.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Sparsity.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 #include "tensorcore/Hardware/Sparsity.h"
@@ -52,9 +52,7 @@ static SmallVector<AffineMap> getIndexingMaps(ContractionOp op) {
 /// one. The last loop counts stored elements.
 static Value lookUpPartner(ImplicitLocOpBuilder &b, ContractionOp op,
                            ElementInput dense) {
-  SmallVector<Value> loops;
-  for (unsigned loop : llvm::seq(dense.second.getNumDims()))
-    loops.push_back(linalg::IndexOp::create(b, loop));
+  SmallVector<Value> loops = getLoopIndices(b, dense.second.getNumDims());
   Value positions = op.getSparseA() ? op.getSparseA() : op.getSparseB();
   Int stored = Int::fromIndex(b, loops.back());
   auto [word, shift] = sparsity::findNibble(
@@ -95,7 +93,7 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
                   sources.end());
   }
   std::optional<ElementInput> dense;
-  if (op.getSparseA() || op.getSparseB()) {
+  if (op.isSparse()) {
     auto *other = inputs.begin() + !op.getSparseB();
     dense = *other;
     inputs.erase(other);

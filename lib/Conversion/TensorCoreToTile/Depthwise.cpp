@@ -69,27 +69,21 @@ public:
                            "the convolution takes 2^31 threads, or more")))
       return failure();
     const Chip &chip = *getTarget(conv.op).chip;
-    bool dependent = chip.has(Feature::DependentLaunch);
-    auto attributes = tile::KernelAttr::get(
-        b.getContext(), kWarps, /*cluster=*/1, /*shared_bytes=*/0, dependent,
-        /*blocks_per_sm=*/1, /*persistent=*/false);
     SmallVector<Value> outputs = ContractionOp(conv.op).getDestinations();
     outputs[0] = views[conv.getGrid()];
-    tile::emitKernel(
-        b,
-        {"depthwise", chip, attributes, threads.divideCeil(kThreads), outputs},
-        [&] {
-          Int id = Int(b, tile::BlockIdOp::create(b).getId()) * kThreads +
-                   Int(b, tile::ThreadIdOp::create(b));
-          findPlace(id);
-          if (dependent)
-            tile::AwaitPriorKernelOp::create(b);
-          emitIf(b, id.cast(64) < threads, [&] {
-            store(emitIfElse(
-                b, aligned, [&] { return sum(/*whole=*/true); },
-                [&] { return sum(/*whole=*/false); }));
-          });
-        });
+    auto spec = tile::KernelSpec::forThreads("depthwise", chip, kWarps, threads,
+                                             outputs);
+    tile::emitKernel(b, spec, [&] {
+      Int id = Int(b, tile::BlockIdOp::create(b).getId()) * kThreads +
+               Int(b, tile::ThreadIdOp::create(b));
+      findPlace(id);
+      tile::awaitPriorKernel(b, chip);
+      emitIf(b, id.cast(64) < threads, [&] {
+        store(emitIfElse(
+            b, aligned, [&] { return sum(/*whole=*/true); },
+            [&] { return sum(/*whole=*/false); }));
+      });
+    });
     return success();
   }
 

@@ -132,8 +132,7 @@ static void reduceVector(const Product &product, const TileOrder &order,
   BasicCoord<Int> at = place.origin + local;
   Int first = split.getRun(tile * order.steps);
   Int last = split.getRun((tile + 1) * order.steps - 1);
-  if (product.problem.target.chip->has(Feature::DependentLaunch))
-    tile::AwaitPriorKernelOp::create(b);
+  tile::awaitPriorKernel(b, *product.problem.target.chip);
 
   emitIf(b,
          (tile < split.cutTiles) & (at.row < place.end.row) &
@@ -163,17 +162,12 @@ void tensorcore::emitReduction(const Product &product, const TileOrder &order) {
   constexpr int64_t kThreads = kReductionWarps * kWarpSize;
   Int vectors = order.split->cutTiles.cast(64) *
                 (tile.row * tile.column / kSumsPerThread);
-  tile::emitKernel(b,
-                   {product.getName("add_parts"), chip,
-                    tile::KernelAttr::get(
-                        b.getContext(), kReductionWarps, /*cluster=*/1,
-                        /*shared_bytes=*/0, chip.has(Feature::DependentLaunch),
-                        /*blocks_per_sm=*/1, /*persistent=*/false),
-                    vectors.divideCeil(kThreads), product.getResultViews()},
-                   [&] {
-                     Int block(b, tile::BlockIdOp::create(b).getId());
-                     Int thread(b, tile::ThreadIdOp::create(b));
-                     reduceVector(product, order,
-                                  block.cast(64) * kThreads + thread.cast(64));
-                   });
+  auto spec = tile::KernelSpec::forThreads(product.getName("add_parts"), chip,
+                                           kReductionWarps, vectors,
+                                           product.getResultViews());
+  tile::emitKernel(b, spec, [&] {
+    Int block(b, tile::BlockIdOp::create(b).getId());
+    Int thread(b, tile::ThreadIdOp::create(b));
+    reduceVector(product, order, block.cast(64) * kThreads + thread.cast(64));
+  });
 }

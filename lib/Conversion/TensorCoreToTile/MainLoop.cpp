@@ -3,7 +3,9 @@
 #include "MainLoop.h"
 #include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 
+#include "LookUp.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 #include "tensorcore/Hardware/Sparsity.h"
 #include "tensorcore/Support/Scalars.h"
 
@@ -59,8 +61,7 @@ BlockWork MainLoop::start() {
     });
   if (schedule.load == CopyKind::TMA)
     SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
-  if (problem.target.chip->has(Feature::DependentLaunch))
-    AwaitPriorKernelOp::create(b);
+  awaitPriorKernel(b, *problem.target.chip);
   return turns ? *turns : BlockWork(order);
 }
 
@@ -75,14 +76,11 @@ SmallVector<Value> MainLoop::getIndices(Operand operand, const Work &work,
 void MainLoop::buildLookUp(Region &region, Operand operand, const Work &work) {
   if (!problem[operand].windowed)
     return;
-  OpBuilder::InsertionGuard guard(b);
-  Block *body = b.createBlock(&region, {}, {b.getI32Type(), b.getI32Type()},
-                              {b.getLoc(), b.getLoc()});
-  BasicCoord<Int> at{{b, body->getArgument(0)}, {b, body->getArgument(1)}};
-  tile::YieldOp::create(b,
-                        operand != Operand::C && schedule.load == CopyKind::TMA
-                            ? product.getCoordinates(operand, work.entry, at)
-                            : product.getIndices(operand, work.entry, at));
+  emitLookUp(b, region, [&](BasicCoord<Int> at) {
+    return operand != Operand::C && schedule.load == CopyKind::TMA
+               ? product.getCoordinates(operand, work.entry, at)
+               : product.getIndices(operand, work.entry, at);
+  });
 }
 
 void MainLoop::produce(const Work &work, Int step) {

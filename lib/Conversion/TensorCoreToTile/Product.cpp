@@ -94,8 +94,8 @@ void Product::buildStreams(function_ref<SmallVector<Value>(Operand)> window) {
         getType(b.getContext(), byTMA && matrix.factor == ElementType::TF32
                                     ? matrix.factor
                                     : matrix.type);
-    SharedTile tile = getSharedTile(problem, schedule, operand), box = tile;
-    box.shape = tile.splitIntoBoxes(schedule.getSharers(operand))->box;
+    SharedTile tile = getSharedTile(problem, schedule, operand);
+    SharedTile box = tile.getBox(schedule.getSharers(operand));
     for (Value view : pieces[int(operand)])
       streams.push_back({operand, view,
                          byTMA
@@ -106,8 +106,8 @@ void Product::buildStreams(function_ref<SmallVector<Value>(Operand)> window) {
                          tile::BufferType::get(tile, element)});
   }
   if (positions) {
-    SharedTile tile = getPositionsTile(schedule), box = tile;
-    box.shape = tile.splitIntoBoxes(/*sharers=*/1)->box;
+    SharedTile tile = getPositionsTile(schedule),
+               box = tile.getBox(/*sharers=*/1);
     streams.append(
         schedule.tileK / sparsity::kBlockK,
         {std::nullopt, positions,

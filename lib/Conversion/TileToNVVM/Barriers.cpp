@@ -1,6 +1,6 @@
 //===- Barriers.cpp - mbarriers -------------------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

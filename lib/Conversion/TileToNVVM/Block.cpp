@@ -1,6 +1,6 @@
 //===- Block.cpp - Roles, shared memory and registers ---------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;

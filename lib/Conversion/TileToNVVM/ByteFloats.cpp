@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "tensorcore/Support/Scalars.h"
 
 #include <cmath>

@@ -1,6 +1,6 @@
 //===- Copy.cpp - Copies that threads make --------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <numeric>

@@ -1,6 +1,6 @@
 //===- Elements.cpp - One thread's elements -------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;

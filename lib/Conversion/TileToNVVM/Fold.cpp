@@ -1,6 +1,6 @@
 //===- Fold.cpp - From partial sums to totals -----------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

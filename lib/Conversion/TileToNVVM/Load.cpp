@@ -1,6 +1,6 @@
 //===- Load.cpp - From global to shared memory ----------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -14,10 +14,9 @@ LogicalResult tile::lower(Thread &t, PrefetchOp op) {
 }
 
 LogicalResult tile::lower(Thread &t, WarmOp op) {
-  // It is only a hint, which LLVM cannot write for older chips.
-  if (t.chip.capability < 90)
+  // It is only a hint.
+  if (!t.chip.has(Feature::Prefetch))
     return success();
-  constexpr int64_t kLineBytes = 128;
   const View &view = t.getView(op.getSource());
   Int block(t.b, NVVM::BlockIdXOp::create(t.b, t.b.getI32Type()));
   Int offset =

@@ -1,6 +1,6 @@
 //===- Multiply.cpp - Products of registers -------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "tensorcore/Dialect/Tile/IR/Registers.h"
 #include "tensorcore/Hardware/Nibbles.h"
 #include "tensorcore/Support/Real.h"

@@ -1,6 +1,6 @@
 //===- Read.cpp - From shared memory to registers -------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "tensorcore/Hardware/Sparsity.h"
 #include "tensorcore/Support/Scalars.h"
 
@@ -64,9 +64,7 @@ public:
          first += width) {
       Value loaded = LLVM::LoadOp::create(
           t.b, type, getAddress(addresses, first), width * tile.elementBytes);
-      for (int64_t index : llvm::seq(width))
-        elements.push_back(
-            LLVM::ExtractElementOp::create(t.b, loaded, Int(t.b, index)));
+      elements.append(t.unpack(loaded));
     }
     return elements;
   }

@@ -1,5 +1,6 @@
 //===- Store.cpp - From registers to global memory ------------------------===//
 
+#include "Lowerings.h"
 #include "PieceReader.h"
 #include "llvm/Support/SaveAndRestore.h"
 

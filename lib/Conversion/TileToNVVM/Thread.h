@@ -127,65 +127,6 @@ private:
   Int offset;
 };
 
-// Each emits one op's code at the thread's insertion point.
-LogicalResult lower(Thread &thread, AllocOp op);
-LogicalResult lower(Thread &thread, AwaitPriorKernelOp op);
-LogicalResult lower(Thread &thread, BarrierArriveOp op);
-LogicalResult lower(Thread &thread, BarrierExpectOp op);
-LogicalResult lower(Thread &thread, BarrierWaitOp op);
-LogicalResult lower(Thread &thread, BarriersOp op);
-LogicalResult lower(Thread &thread, BlockIdOp op);
-LogicalResult lower(Thread &thread, CopyCommitOp op);
-LogicalResult lower(Thread &thread, CopyOp op);
-LogicalResult lower(Thread &thread, CopyWaitOp op);
-LogicalResult lower(Thread &thread, ElementsOp op);
-LogicalResult lower(Thread &thread, ExchangeOp op);
-LogicalResult lower(Thread &thread, FoldOp op);
-LogicalResult lower(Thread &thread, FromElementsOp op);
-LogicalResult lower(Thread &thread, GetOp op);
-LogicalResult lower(Thread &thread, IndexOp op);
-LogicalResult lower(Thread &thread, LeaderOp op);
-LogicalResult lower(Thread &thread, LoadOp op);
-LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
-LogicalResult lower(Thread &thread, MultiplyHeldOp op);
-LogicalResult lower(Thread &thread, MultiplyOp op);
-LogicalResult lower(Thread &thread, MultiplyWaitOp op);
-LogicalResult lower(Thread &thread, PrefetchOp op);
-LogicalResult lower(Thread &thread, PutOp op);
-LogicalResult lower(Thread &thread, ReadPositionsOp op);
-LogicalResult lower(Thread &thread, SpillOp op);
-LogicalResult lower(Thread &thread, StoreWaitOp op);
-LogicalResult lower(Thread &thread, SyncOp op);
-LogicalResult lower(Thread &thread, ThreadIdOp op);
-LogicalResult lower(Thread &thread, UndefinedOp op);
-LogicalResult lower(Thread &thread, WarmOp op);
-LogicalResult lower(Thread &thread, ZerosOp op);
-
-/// Emits a branch for each role, and has `lowerBody` fill it.
-LogicalResult lower(Thread &thread, RolesOp op,
-                    function_ref<LogicalResult(Block &)> lowerBody);
-
-/// Has `lowerBody` emit the region once for each of a thread's elements.
-LogicalResult lower(Thread &thread, StoreOp op,
-                    function_ref<LogicalResult(Block &)> lowerBody);
-
-/// Has `lowerBody` emit any region once for each of a thread's elements.
-LogicalResult lower(Thread &thread, ReadOp op,
-                    function_ref<LogicalResult(Block &)> lowerBody);
-LogicalResult readThroughRegion(Thread &thread, ReadOp op,
-                                function_ref<LogicalResult(Block &)> lowerBody);
-
-/// Has `lowerBody` emit the region once for each value that a thread holds.
-LogicalResult lower(Thread &thread, TabulateOp op,
-                    function_ref<LogicalResult(Block &)> lowerBody);
-
-/// Rewrites conversions to and from 8-bit floats, which LLVM lacks, as integer
-/// arithmetic.
-void expandByteFloats(Operation *kernel);
-
-/// The address of one barrier of an array.
-Value getBarrier(const Thread &thread, Value barriers, Value index);
-
 } // namespace mlir::tensorcore::tile
 
 #endif // TENSORCORE_LIB_CONVERSION_TILETONVVM_THREAD_H

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
@@ -136,10 +136,7 @@ static SmallVector<Type> getParameterTypes(Type type) {
     return {type.isIndex() ? i64 : type};
   SmallVector<Type> types{LLVM::LLVMPointerType::get(
       context, unsigned(NVVM::NVVMMemorySpace::Global))};
-  types.append(
-      memref.getNumDynamicDims() +
-          llvm::count(memref.getStridesAndOffset().first, ShapedType::kDynamic),
-      i64);
+  types.append(getPassedFields(memref).size(), i64);
   return types;
 }
 

@@ -1,6 +1,6 @@
 //===- Wgmma.cpp - Warpgroup products -------------------------------------===//
 
-#include "Thread.h"
+#include "Lowerings.h"
 #include "tensorcore/Hardware/Sparsity.h"
 
 using namespace mlir;

@@ -14,6 +14,7 @@ tensorcore_library(TensorCoreDialect
 
 tensorcore_library(TensorCoreTransforms
   Transforms/ApplyTuning.cpp
+  Transforms/ArgMax.cpp
   Transforms/Arithmetic.cpp
   Transforms/Arrangement.cpp
   Transforms/AttentionSchedule.cpp
@@ -26,7 +27,6 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Constants.cpp
   Transforms/CostModel.cpp
   Transforms/Decompose.cpp
-  Transforms/Expand.cpp
   Transforms/ExpandOps.cpp
   Transforms/Explain.cpp
   Transforms/FilterPacking.cpp
@@ -66,6 +66,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/SetTarget.cpp
   Transforms/Signature.cpp
   Transforms/SparseConstants.cpp
+  Transforms/Sparsity.cpp
   Transforms/Structured.cpp
   Transforms/TunedOp.cpp
   Transforms/TuningDatabase.cpp

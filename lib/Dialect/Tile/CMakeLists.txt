@@ -12,6 +12,7 @@ tensorcore_library(TensorCoreTileTransforms
   Transforms/ExpandPTX.cpp
   Transforms/LowerRings.cpp
   Transforms/Outline.cpp
+  Transforms/Peepholes.cpp
   Transforms/PlanTemporaries.cpp
 
   LINK TensorCoreSupport TensorCoreTileDialect

@@ -53,7 +53,6 @@ TEST(Layout, SkewsPermuteEachRow) {
 TEST(Layout, RepeatsNeedNotBePowersOfTwo) {
   Layout wide = getExample().repeat(kOffset, Axis::Column, 3);
   EXPECT_EQ(wide.getShape(), (Coord{4, 12}));
-  EXPECT_EQ(wide.getCoreShape(), (Coord{4, 4}));
   EXPECT_EQ(wide.getSize(kOffset), 48);
   EXPECT_EQ(wide.apply<int64_t>(kOffset, 2 * 16 + 6), (Coord{1, 11}));
 }

@@ -68,27 +68,18 @@ void attention::launchJoin(const Tiles &tiles) {
   Int queries = tiles.queries.cast(64);
   Int count =
       getSize(b, problem.op.getQuery(), 0) * problem.heads * queries * perRow;
-  bool dependent = chip.has(Feature::DependentLaunch);
-  auto attributes = KernelAttr::get(b.getContext(), kJoinWarps, /*cluster=*/1,
-                                    /*shared_bytes=*/0, dependent,
-                                    /*blocks_per_sm=*/1, /*persistent=*/false);
-  emitKernel(
-      b,
-      {"attention_join",
-       chip,
-       attributes,
-       count.divideCeil(threads),
-       {problem.op.getOutput(), problem.op.getLse()}},
-      [&] {
-        if (dependent)
-          AwaitPriorKernelOp::create(b);
-        Int index = Int(b, BlockIdOp::create(b).getId()).cast(64) * threads +
-                    Int(b, ThreadIdOp::create(b)).cast(64);
-        emitIf(b, index < count, [&] {
-          Int row = index / perRow, head = row / queries;
-          joinRow(tiles,
-                  {head / problem.heads, head % problem.heads, row % queries},
-                  index % perRow * kJoinChannels);
-        });
-      });
+  auto spec =
+      KernelSpec::forThreads("attention_join", chip, kJoinWarps, count,
+                             {problem.op.getOutput(), problem.op.getLse()});
+  emitKernel(b, spec, [&] {
+    awaitPriorKernel(b, chip);
+    Int index = Int(b, BlockIdOp::create(b).getId()).cast(64) * threads +
+                Int(b, ThreadIdOp::create(b)).cast(64);
+    emitIf(b, index < count, [&] {
+      Int row = index / perRow, head = row / queries;
+      joinRow(tiles,
+              {head / problem.heads, head % problem.heads, row % queries},
+              index % perRow * kJoinChannels);
+    });
+  });
 }

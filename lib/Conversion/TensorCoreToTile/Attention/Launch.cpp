@@ -86,8 +86,8 @@ static Value packHeads(ImplicitLocOpBuilder &b, const AttentionProblem &problem,
 
 static Value mapTiles(ImplicitLocOpBuilder &b, Value view, SharedTile shape,
                       Value usable = {}) {
-  shape.shape = shape.splitIntoBoxes(1)->box;
-  auto box = tile::BufferType::get(shape, getElementTypeOrSelf(view));
+  auto box = tile::BufferType::get(shape.getBox(/*sharers=*/1),
+                                   getElementTypeOrSelf(view));
   return tile::TensorMapOp::create(
       b, tile::TensorMapType::get(b.getContext(), box), view, usable,
       ValueRange());

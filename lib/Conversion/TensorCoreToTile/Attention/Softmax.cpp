@@ -2,6 +2,7 @@
 
 #include "Softmax.h"
 
+#include "../LookUp.h"
 #include "tensorcore/Support/Math.h"
 #include "tensorcore/Support/Scalars.h"
 
@@ -328,8 +329,9 @@ void Softmax::finish(Value sums, ValueRange state, Value staging) const {
       b, convertFloat(b, sum, getElementTypeOrSelf(tiles.result)));
   if (!packed)
     return;
-  Block *lookUp = b.createBlock(&store.getLookUp(), {}, {i32, i32}, {loc, loc});
-  auto [head, query] = tiles.locate(task, {b, lookUp->getArgument(0)});
-  outer.append({head, query, lookUp->getArgument(1)});
-  tile::YieldOp::create(b, outer);
+  emitLookUp(b, store.getLookUp(), [&](BasicCoord<Int> at) {
+    auto [head, query] = tiles.locate(task, at.row);
+    outer.append({head, query, at.column});
+    return outer;
+  });
 }

@@ -5,7 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../LookUp.h"
 #include "Softmax.h"
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -24,8 +26,7 @@ public:
         staging(Softmax::allocateStaging(tiles)) {}
 
   void run() {
-    if (tiles.problem.target.chip->has(Feature::DependentLaunch))
-      AwaitPriorKernelOp::create(b);
+    awaitPriorKernel(b, *tiles.problem.target.chip);
     tiles.forEach({}, [&](Int, const Task &task, ValueRange) {
       compute(task);
       return SmallVector<Value>();
@@ -65,12 +66,9 @@ private:
   void copyStep(Value source, Value buffer, const Task &task, Int step) {
     Int start = task.getStart(step), zero(b, 0);
     auto lookUp = [&](Region &region) {
-      OpBuilder::InsertionGuard guard(b);
-      Block *body = b.createBlock(&region, {}, {b.getI32Type(), b.getI32Type()},
-                                  {b.getLoc(), b.getLoc()});
-      tile::YieldOp::create(b, ValueRange{task.batch, task.keyHead,
-                                          body->getArgument(0),
-                                          body->getArgument(1)});
+      emitLookUp(b, region, [&](BasicCoord<Int> at) {
+        return SmallVector<Value>{task.batch, task.keyHead, at.row, at.column};
+      });
     };
     // Only a copy that looks its rows up can start before the first.
     emitIf(

@@ -11,8 +11,6 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static constexpr int64_t kMaxHeadSize = 256;
-
 Attention::Attention(AttentionOp op)
     : op(op), heads(OperandDim{op.getQuery(), 1}.getSize()),
       keyHeads(OperandDim{op.getKey(), 1}.getSize()),
@@ -31,9 +29,7 @@ SmallVector<ElementInput> Attention::getScoreInputs() const {
                                   : b.getAffineDimExpr(dim));
     inputs.emplace_back(bias, AffineMap::get(4, 0, indices, b.getContext()));
   }
-  for (auto [index, extra] : llvm::enumerate(op.getExtras()))
-    inputs.emplace_back(
-        extra, cast<AffineMapAttr>(op.getExtraMapsAttr()[index]).getValue());
+  inputs.append(zipMaps(op.getExtras(), op.getExtraMapsAttr()));
   return inputs;
 }
 
@@ -187,7 +183,7 @@ static LogicalResult verifySizes(const Attention &attention) {
            << formatShape(attention.heads) << " and "
            << formatShape(attention.keyHeads);
   for (int64_t size : {attention.headSize, attention.valueSize})
-    if (size < 8 || size > kMaxHeadSize || size % 8 != 0)
+    if (!Attention::isHeadSize(size))
       return op.emitOpError("needs head sizes that are static multiples of 8, "
                             "up to 256, but got ")
              << formatShape(size);

@@ -66,11 +66,16 @@ static AffineMap getScaleMap(ContractionOp op, Value scale, bool ofRows) {
       .getSliceMap(dim, getRank(scale));
 }
 
-SmallVector<ElementInput> ContractionOp::getElementInputs() {
+SmallVector<ElementInput> tensorcore::zipMaps(ValueRange arrays,
+                                              ArrayAttr maps) {
   SmallVector<ElementInput> inputs;
-  for (auto [index, extra] : llvm::enumerate(getExtras()))
-    inputs.emplace_back(
-        extra, cast<AffineMapAttr>(getExtraMapsAttr()[index]).getValue());
+  for (auto [index, array] : llvm::enumerate(arrays))
+    inputs.emplace_back(array, cast<AffineMapAttr>(maps[index]).getValue());
+  return inputs;
+}
+
+SmallVector<ElementInput> ContractionOp::getElementInputs() {
+  SmallVector<ElementInput> inputs = zipMaps(getExtras(), getExtraMapsAttr());
   for (auto [index, scale] :
        llvm::enumerate(std::array{getScaleA(), getScaleB(), getScaleC()}))
     if (scale && getRank(scale) < 2)
@@ -106,7 +111,7 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
   getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
   getTransposeB() ? addFactor(getB(), n, k) : addFactor(getB(), k, n);
   // A sparse operand holds only half of K, and a packed one an eighth.
-  if (getSparseA() || getSparseB() || hasPackedB(*this))
+  if (isSparse() || hasPackedB(*this))
     loops[k].erase(loops[k].begin() + !getSparseA());
   addResult(*this, loops);
   for (unsigned factor : {0, 1})

@@ -15,15 +15,10 @@ std::optional<Prologue> Prologue::get(Operation *op) {
   auto holder = dyn_cast<PrologueOp>(op);
   if (!holder || holder.getPrologue().empty())
     return std::nullopt;
-  Prologue prologue{cast<ContractionOp>(op),
-                    &holder.getPrologue().front(),
-                    {},
-                    holder.getPackedB()};
-  for (auto [index, extra] : llvm::enumerate(holder.getPrologueExtrasMutable()))
-    prologue.extras.emplace_back(
-        extra.get(),
-        cast<AffineMapAttr>(holder.getPrologueMapsAttr()[index]).getValue());
-  return prologue;
+  return Prologue{cast<ContractionOp>(op), &holder.getPrologue().front(),
+                  zipMaps(holder.getPrologueExtrasMutable().getAsOperandRange(),
+                          holder.getPrologueMapsAttr()),
+                  holder.getPackedB()};
 }
 
 bool tensorcore::hasPackedB(Operation *op) {
@@ -118,8 +113,7 @@ LogicalResult tensorcore::verifyPrologue(PrologueOp holder) {
 
   // Constraint 21.
   auto b = cast<ShapedType>(op.getB().getType());
-  if (!b.hasStaticShape() || op.getSparseA() || op.getSparseB() ||
-      op.getBlockScales(0).first || op.getBlockScales(1).first)
+  if (!b.hasStaticShape() || op.isSparse() || op.hasBlockScales())
     return op.emitOpError("takes a prologue only on a static b, with neither "
                           "sparsity nor block scales");
   if (prologue->packed && failed(verifyWords(op, op.getB())))

@@ -79,8 +79,7 @@ static LogicalResult verifyFactors(ContractionOp op) {
   if (precision.getAccumulate() != op.getSumType() ||
       (precision.getPieces() > 1 && !a.isF32()) ||
       (!areOneKind(a, precision.getMultiply()) &&
-       (isByteFloat(precision.getMultiply()) || op.getSparseA() ||
-        op.getSparseB())))
+       (isByteFloat(precision.getMultiply()) || op.isSparse())))
     return op.emitOpError("cannot multiply operands of ")
            << a << " with " << precision;
   return success();
@@ -124,7 +123,7 @@ static LogicalResult verifyScales(ContractionOp op) {
                           "integer result");
   int64_t most = isMatrixProduct(op);
   if (isa<GemmOp>(op) && isByteFloat(getElementTypeOrSelf(op.getA())) &&
-      !op.getSparseA() && !op.getSparseB())
+      !op.isSparse())
     most = 2;
   for (auto [name, array, rank] :
        {std::tuple("scale_a", op.getScaleA(), most),
@@ -247,8 +246,7 @@ LogicalResult tensorcore::verifyScalarRegion(Operation *op, StringRef name,
 /// Constraint 8.
 static LogicalResult verifyEpilogue(ContractionOp op) {
   Type f32 = Float32Type::get(op.getContext());
-  SmallVector<Type> arguments{
-      op.getScaleA() || op.getScaleB() ? f32 : op.getSumType()};
+  SmallVector<Type> arguments{op.getScaledSumType()};
   for (Value extra : op.getExtras())
     arguments.push_back(getElementTypeOrSelf(extra));
   arguments.push_back(getElementTypeOrSelf(op.getC()));

@@ -27,10 +27,6 @@ ElementType Arithmetic::getFactorType(ContractionOp op, Value factor) const {
                               : *getHardwareType(op.getFactorType(factor));
 }
 
-static bool isSparse(ContractionOp op) {
-  return op.getSparseA() || op.getSparseB();
-}
-
 /// Whether the loads that the op pins, or needs, can feed `instruction`.
 static bool canFeed(ContractionOp op, const Instruction &instruction) {
   std::optional<CopyKind> load = Pins(op).load;
@@ -62,7 +58,7 @@ static std::optional<Arithmetic> findOnChip(ContractionOp op,
       // Windows that run along K cannot be turned.
       bool lies = !row->asynchronous || getByteWidth(multiply) == 2 || !gemm ||
                   !gemm->sumsPixels();
-      if (row->multiply == multiply && row->sparse == isSparse(op) && lies &&
+      if (row->multiply == multiply && row->sparse == op.isSparse() && lies &&
           (row->family == Family::Fma) == scalar &&
           (pinned ? row->family == Family(*pinned) : canFeed(op, *row)))
         return row;
@@ -70,14 +66,12 @@ static std::optional<Arithmetic> findOnChip(ContractionOp op,
     return nullptr;
   };
 
-  int64_t blockFold = op.getBlockScales(0).first || op.getBlockScales(1).first
-                          ? kScaleBlockK
-                          : 0;
+  int64_t blockFold = op.hasBlockScales() ? kScaleBlockK : 0;
   if (const Instruction *row = find(kind, /*scalar=*/false))
     return Arithmetic{row, precision.getPieces(),
                       std::gcd(precision.getFold(), blockFold)};
   // Every 8-bit float is an f16, whose sums lose no more than an f32's.
-  if (kind == ElementType::E4M3 && !isSparse(op))
+  if (kind == ElementType::E4M3 && !op.isSparse())
     if (const Instruction *row = find(ElementType::F16, /*scalar=*/false))
       return Arithmetic{row, /*pieces=*/1, blockFold, /*widens=*/true};
   if (const Instruction *row =
@@ -108,7 +102,7 @@ FailureOr<Arithmetic> tensorcore::findArithmetic(ContractionOp op) {
   return emitError(op.getLoc())
          << chip.name << " has no "
          << (pinned ? stringifyEnum(*pinned) : "instruction")
-         << " that multiplies " << (isSparse(op) ? "sparse " : "")
+         << " that multiplies " << (op.isSparse() ? "sparse " : "")
          << precision.getMultiply() << " and accumulates in "
          << precision.getAccumulate()
          << (others.empty() ? "; no chip has one for this op"

@@ -23,9 +23,8 @@ static bool hasSparseInstruction(GemmOp op) {
 
 /// Whether nothing that is written on the op presumes dense operands.
 static bool mayBecomeSparse(ContractionOp op) {
-  return !op.getSparseA() && !op.getSparseB() && !op.getScheduleAttr() &&
-         !Prologue::get(op) && !op.getBlockScales(0).first &&
-         !op.getBlockScales(1).first &&
+  return !op.isSparse() && !op.getScheduleAttr() && !Prologue::get(op) &&
+         !op.hasBlockScales() &&
          op.getFactorType(op.getA()) == getElementTypeOrSelf(op.getA()) &&
          llvm::all_of(op.getLoops().back(),
                       [](OperandDim k) { return k.getSize() > 0; });

@@ -34,3 +34,26 @@ tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
   };
   return buildGeneric(outer, inputs, op.getDestinations(), identity, body);
 }
+
+void tensorcore::expandAmax(ContractionOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value wide =
+      allocateLike(b, op.getC(), getSizes(b, op.getC()), b.getF32Type());
+  OperationState state(op.getLoc(), op->getName(), op->getOperands(), {},
+                       op->getAttrs());
+  if (op->getNumResults())
+    state.addTypes(wide.getType());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  auto product = cast<ContractionOp>(b.create(state));
+  product.dropQuantization();
+  product.getDpsInitOperand(0)->set(wide);
+  if (Region &epilogue = product.getEpilogue(); !epilogue.empty())
+    epilogue.getArguments().back().setType(b.getF32Type());
+
+  wide = getOutput(product);
+  Value outputs[] = {buildQuantize(b, wide, op.getScaleC(), op.getC()),
+                     buildAmax(b, wide, op.getAmax())};
+  deallocate(b, wide);
+  replaceWithOutputs(op, outputs);
+}

@@ -93,9 +93,7 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
   Value stored = memref::AllocOp::create(b, sizes, element);
   // Kernels read zeros outside an array.
   auto pad = [&](ImplicitLocOpBuilder &inner, ValueRange) {
-    SmallVector<Value> at;
-    for (int64_t dim : llvm::seq(conv.getRank()))
-      at.push_back(linalg::IndexOp::create(inner, dim));
+    SmallVector<Value> at = getLoopIndices(inner, conv.getRank());
     at.end()[-2] =
         (Int::fromIndex(inner, at.end()[-2]) - axis.before).toIndex();
     return readElement(inner, image, at);

@@ -38,6 +38,30 @@ Value tensorcore::readElement(ImplicitLocOpBuilder &b, Value array,
   return memref::LoadOp::create(b, array, indices);
 }
 
+Value tensorcore::readSize(ImplicitLocOpBuilder &b, Value array, int64_t dim) {
+  if (isa<TensorType>(array.getType()))
+    return tensor::DimOp::create(b, array, dim);
+  return memref::DimOp::create(b, array, dim);
+}
+
+Int tensorcore::getLoopIndex(ImplicitLocOpBuilder &b, unsigned loop) {
+  return Int::fromIndex(b, linalg::IndexOp::create(b, loop).getResult());
+}
+
+SmallVector<Value> tensorcore::getLoopIndices(ImplicitLocOpBuilder &b,
+                                              unsigned count) {
+  return llvm::map_to_vector(llvm::seq(count), [&](unsigned loop) -> Value {
+    return linalg::IndexOp::create(b, loop);
+  });
+}
+
+bool tensorcore::readsWhole(AffineMap map, ArrayRef<int64_t> shape) {
+  return llvm::equal(map.getResults(), shape,
+                     [](AffineExpr index, int64_t size) {
+                       return !isa<AffineConstantExpr>(index) || size == 1;
+                     });
+}
+
 Value tensorcore::reshape(ImplicitLocOpBuilder &b, Value array,
                           ArrayRef<ReassociationIndices> groups,
                           ArrayRef<OpFoldResult> sizes) {
@@ -106,6 +130,11 @@ void tensorcore::eraseAll(ArrayRef<Operation *> ops) {
          isElementwise(op)))
       erase(op);
   }
+}
+
+void tensorcore::replaceWithOutputs(Operation *op, ValueRange outputs) {
+  op->replaceAllUsesWith(outputs.take_front(op->getNumResults()));
+  op->erase();
 }
 
 Value tensorcore::getOutput(Operation *op) {

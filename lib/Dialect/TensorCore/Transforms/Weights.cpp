@@ -37,7 +37,7 @@ static ElementInput indexWords(Value words) {
 }
 
 static Value getCode(ImplicitLocOpBuilder &b, Value word, unsigned kLoop) {
-  Int k = Int::fromIndex(b, linalg::IndexOp::create(b, kLoop).getResult());
+  Int k = getLoopIndex(b, kLoop);
   return (Int(b, word) >> nibbles::findShift(k.cast(32)) & 15).cast(8);
 }
 
@@ -129,11 +129,6 @@ void tensorcore::expandPrologue(const Prologue &prologue) {
   holder.getPrologue().getBlocks().clear();
 }
 
-static void replaceByLinalg(Operation *op, linalg::GenericOp made) {
-  op->replaceAllUsesWith(made);
-  op->erase();
-}
-
 void tensorcore::expandPack(PackOp op) {
   ImplicitLocOpBuilder outer(op.getLoc(), op);
   // The codes of a run's first word. Each later word's are two further on.
@@ -149,17 +144,17 @@ void tensorcore::expandPack(PackOp op) {
       word = word | (Int(b, code).cast(32) & 15) << nibbles::findShift(k);
     return word;
   };
-  replaceByLinalg(op,
-                  buildGeneric(outer, codes, indexAll(op.getOutput()), join));
+  replaceWithOutputs(op, getOutput(buildGeneric(
+                             outer, codes, indexAll(op.getOutput()), join)));
 }
 
 void tensorcore::expandUnpack(UnpackOp op) {
   ImplicitLocOpBuilder outer(op.getLoc(), op);
   ElementInput codes = indexAll(op.getOutput());
-  replaceByLinalg(
-      op, buildGeneric(outer, indexWords(op.getInput()), codes,
-                       [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-                         return getCode(b, elements[0],
-                                        codes.second.getNumDims() - 1);
-                       }));
+  replaceWithOutputs(op, getOutput(buildGeneric(
+                             outer, indexWords(op.getInput()), codes,
+                             [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+                               return getCode(b, elements[0],
+                                              codes.second.getNumDims() - 1);
+                             })));
 }

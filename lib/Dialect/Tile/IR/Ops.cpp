@@ -23,6 +23,14 @@ Role tile::getRole(Operation *op) {
   return {0, getKernelAttr(op).getWarps(), 1};
 }
 
+SmallVector<size_t> tile::getPassedFields(MemRefType type) {
+  SmallVector<int64_t> known(type.getShape());
+  known.append(type.getStridesAndOffset().first);
+  return llvm::filter_to_vector(llvm::seq(known.size()), [&](size_t field) {
+    return ShapedType::isDynamic(known[field]);
+  });
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   Operation *kernel = symbols.lookupNearestSymbolFrom(*this, getKernel());
   if (!kernel || !tile::getKernelAttr(kernel))
@@ -160,12 +168,10 @@ LogicalResult LoadOp::verifyRegions() {
     return emitOpError("takes 2 to 5 indices");
   if (!getLookUp().empty() && *count != 4 && *count != 6 && *count != 8)
     return emitOpError("looks up a pixel and offsets along 1 to 3 axes");
-  std::optional<Boxes> boxes = buffer.getTile().splitIntoBoxes(getSharers());
-  if (!boxes)
+  if (!buffer.getTile().splitIntoBoxes(getSharers()))
     return emitOpError("cannot split the tile among its sharers");
-  SharedTile box = buffer.getTile();
-  box.shape = boxes->box;
-  BufferType expected = BufferType::get(box, buffer.getElementType());
+  auto expected = BufferType::get(buffer.getTile().getBox(getSharers()),
+                                  buffer.getElementType());
   if (getSource().getType().getBox() != expected)
     return emitOpError("needs a tensor map of ") << expected;
   return success();

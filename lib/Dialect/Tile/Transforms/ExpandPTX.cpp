@@ -1,8 +1,8 @@
-//===- ExpandPTX.cpp - Inline PTX, all in one place -----------------------===//
+//===- ExpandPTX.cpp - Our thread ops as inline PTX -----------------------===//
 
+#include "Peepholes.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "tensorcore/Dialect/Tile/IR/Registers.h"
@@ -133,83 +133,12 @@ static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
       getSums(rewriter, op));
 }
 
-static Value callIntrinsic(OpBuilder &b, Location loc, StringRef name,
-                           ValueRange operands) {
-  return LLVM::CallIntrinsicOp::create(b, loc, b.getF32Type(),
-                                       b.getStringAttr(name), operands)
-      .getResult(0);
-}
-
-/// The exponent x, if `divisor` is 2^x + 1, as in a sigmoid.
-static Value matchSigmoid(Value divisor) {
-  if (auto sum = divisor.getDefiningOp<LLVM::FAddOp>())
-    for (unsigned one : {0, 1})
-      if (auto power = sum.getOperand(1 - one).getDefiningOp<LLVM::Exp2Op>();
-          power && matchPattern(sum.getOperand(one), m_OneFloat()))
-        return power.getIn();
-  return nullptr;
-}
-
-/// LLVM would choose `div.approx`, which gives zero for a divisor past 2^126.
-static LogicalResult expandDivision(LLVM::FDivOp op,
-                                    PatternRewriter &rewriter) {
-  if (!op.getType().isF32() ||
-      !bitEnumContainsAll(op.getFastmathFlags(), LLVM::FastmathFlags::afn))
-    return failure();
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  Value exponent = matchSigmoid(op.getRhs());
-  if (!exponent) {
-    rewriter.replaceOp(op, callIntrinsic(b, op.getLoc(), "llvm.nvvm.div.full",
-                                         op.getOperands()));
-    return success();
-  }
-  // Care for subnormals would double the instructions. The 1 hides those of the
-  // power, and a quarter of the divisor has a normal reciprocal.
-  Value quarter = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0.25));
-  Value power =
-      callIntrinsic(b, op.getLoc(), "llvm.nvvm.ex2.approx.ftz.f32", exponent);
-  Value reciprocal = NVVM::RcpApproxFtzF32Op::create(
-      b, b.getF32Type(), LLVM::FMAOp::create(b, power, quarter, quarter));
-  rewriter.replaceOpWithNewOp<LLVM::FMulOp>(
-      op, LLVM::FMulOp::create(b, op.getLhs(), quarter), reciprocal);
-  return success();
-}
-
-/// Only a softmax leaves the flag on this op. Its subnormal weights count for
-/// nothing, and care for them would triple the instructions.
-static LogicalResult expandPower(LLVM::Exp2Op op, PatternRewriter &rewriter) {
-  if (!bitEnumContainsAll(op.getFastmathFlags(), LLVM::FastmathFlags::afn))
-    return failure();
-  rewriter.replaceOp(op,
-                     callIntrinsic(rewriter, op.getLoc(),
-                                   "llvm.nvvm.ex2.approx.ftz.f32", op.getIn()));
-  return success();
-}
-
-/// An instruction has room for one constant, so ptxas would take two to put a
-/// weight's bits into a float's.
-static LogicalResult expandInsertion(LLVM::OrOp op, PatternRewriter &rewriter) {
-  auto masked = op.getLhs().getDefiningOp<LLVM::AndOp>();
-  if (!masked || !op.getType().isInteger(32) ||
-      !matchPattern(op.getRhs(), m_Constant()) ||
-      !matchPattern(masked.getRhs(), m_Constant()) ||
-      !llvm::all_of(op->getUsers(), llvm::IsaPred<LLVM::BitcastOp>))
-    return failure();
-  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
-      op, op.getType(),
-      ValueRange{masked.getLhs(), masked.getRhs(), op.getRhs()},
-      "lop3.b32 $0, $1, $2, $3, 0xea;", "=r,r,r,r", /*has_side_effects=*/false,
-      /*is_align_stack=*/false, LLVM::TailCallKind::None,
-      LLVM::AsmDialectAttr(), ArrayAttr());
-  return success();
-}
-
 namespace {
 struct ExpandPTX : tile::impl::ExpandPTXPassBase<ExpandPTX> {
   void runOnOperation() override {
     RewritePatternSet list(&getContext());
     list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
-    list.add(expandDivision).add(expandPower).add(expandInsertion);
+    populatePeepholePatterns(list);
     populateNVVMToLLVMConversionPatterns(list);
     FrozenRewritePatternSet patterns(std::move(list));
     getOperation().walk([&](FunctionOpInterface function) {

@@ -92,6 +92,22 @@ static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
   return bytes;
 }
 
+KernelSpec KernelSpec::forThreads(std::string name, const Chip &chip,
+                                  int64_t warps, Int threads,
+                                  ArrayRef<Value> outputs,
+                                  int64_t sharedBytes) {
+  return {std::move(name), chip,
+          KernelAttr::get(Value(threads).getContext(), warps, /*cluster=*/1,
+                          sharedBytes, chip.has(Feature::DependentLaunch),
+                          /*blocks_per_sm=*/1, /*persistent=*/false),
+          threads.divideCeil(warps * kWarpSize), llvm::to_vector(outputs)};
+}
+
+void tile::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
+  if (chip.has(Feature::DependentLaunch))
+    AwaitPriorKernelOp::create(b);
+}
+
 void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
                       function_ref<void()> body) {
   gpu::GPUModuleOp module = getKernelModule(

@@ -24,6 +24,10 @@ struct Attention {
 
   explicit Attention(AttentionOp op);
 
+  static bool isHeadSize(int64_t size) {
+    return size >= 8 && size <= 256 && size % 8 == 0;
+  }
+
   /// For each `Loop`, the dimensions of operands that have its size.
   SmallVector<SmallVector<OperandDim>> getLoops() const;
 

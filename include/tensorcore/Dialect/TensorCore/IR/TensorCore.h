@@ -37,6 +37,9 @@ inline constexpr int64_t kScaleBlockK = 128;
 /// result's indices to its own.
 using ElementInput = std::pair<Value, AffineMap>;
 
+/// `maps` may be null if there are no `arrays`.
+SmallVector<ElementInput> zipMaps(ValueRange arrays, ArrayAttr maps);
+
 /// Takes the place of cloning an op of a scalar region.
 using ScalarEmitter =
     function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)>;

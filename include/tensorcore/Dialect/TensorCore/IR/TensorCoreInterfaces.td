@@ -122,6 +122,18 @@ def TensorCore_ContractionOpInterface
       return tensorcore::getSumType(getElementTypeOrSelf(getA()));
     }
 
+    /// The type in which the epilogue gets a sum, after any scales.
+    Type getScaledSumType() {
+      return getScaleA() || getScaleB() ? Float32Type::get(getContext())
+                                        : getSumType();
+    }
+
+    bool isSparse() { return getSparseA() || getSparseB(); }
+
+    bool hasBlockScales() {
+      return getBlockScales(0).first || getBlockScales(1).first;
+    }
+
     /// The type that `a`, `b` or an element of one is rounded to, or its own.
     Type getFactorType(Value factor);
 

@@ -1,5 +1,4 @@
-//===- Arrangement.h - From loops to an op's dimensions
-//--------------------===//
+//===- Arrangement.h - From loops to an op's dimensions -------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_ARRANGEMENT_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_ARRANGEMENT_H

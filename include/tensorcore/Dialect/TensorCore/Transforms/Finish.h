@@ -15,6 +15,10 @@ linalg::GenericOp
 buildFinish(ImplicitLocOpBuilder &builder, ContractionOp op, Value sum,
             function_ref<Value(ImplicitLocOpBuilder &)> only = {});
 
+/// Leaves a contraction into an f32 temporary, and linalg ops that make its two
+/// results from that. It takes tensors or memrefs.
+void expandAmax(ContractionOp op);
+
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FINISH_H

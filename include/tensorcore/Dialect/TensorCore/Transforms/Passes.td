@@ -38,10 +38,12 @@ def DecomposePass : Pass<"tensorcore-decompose", "ModuleOp"> {
 def FusePass : Pass<"tensorcore-fuse", "ModuleOp"> {
   let summary = "Fuses elementwise ops on tensors";
   let description = [{
-    The elementwise ops after a contraction become its epilogue, also through a
-    reshape. Then the other elementwise ops fuse into each other and into
-    reductions. Last, one that widens a `gemm`'s `b` becomes its prologue.
-    Every rounding stays.
+    First, two products with a softmax between them become an attention, and each
+    half of a gate gets a product of its own. The elementwise ops after a
+    contraction become its epilogue, also through a reshape. Then the other
+    elementwise ops fuse into each other and into reductions. Last, one that
+    widens the `b` of a `gemm` or a `conv` becomes its prologue. Every rounding
+    stays, except in an attention.
   }];
   let options = [
     Option<"contractionsOnly", "contractions-only", "bool", "false",
@@ -68,8 +70,8 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
 def FoldViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
   let summary = "Turns copies beside a contraction into strided views";
   let description = [{
-    On memrefs, a contraction reads the source of a transposed temporary, and
-    writes a result that would be transposed straight to its place.
+    On memrefs, a contraction or an attention reads the source of a transposed
+    temporary, and writes a result that would be transposed straight to its place.
   }];
   let dependentDialects = ["memref::MemRefDialect"];
 }

@@ -5,11 +5,12 @@
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Arithmetic.h"
 #include "tensorcore/Hardware/Layout.h"
+#include "tensorcore/Runtime/Call.h"
 
 namespace mlir::tensorcore {
 
 /// Each buffer in the workspace takes a multiple of this many bytes.
-inline constexpr int64_t kWorkspaceAlignment = 256;
+inline constexpr int64_t kWorkspaceAlignment = runtime::kWorkspaceAlignment;
 
 /// What a buffer of `bytes` takes there. The result is capped, which leaves
 /// room to add several.
@@ -19,7 +20,7 @@ inline int64_t alignWorkspace(double bytes) {
 
 /// Repacking pads a long row to whole lines, since TMA fetches one that
 /// straddles two lines of L2 more slowly.
-inline constexpr int64_t kLineBytes = 128, kLongRowBytes = 4 * kLineBytes;
+inline constexpr int64_t kLongRowBytes = 4 * kLineBytes;
 
 /// The least K that the search gives a tile.
 inline constexpr int64_t kShortestStep = 16;

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "tensorcore/Support/Int.h"
 
 namespace mlir::tensorcore {
 
@@ -23,7 +24,21 @@ Value allocateLike(ImplicitLocOpBuilder &b, Value like,
 /// Frees a temporary, if it is a memref.
 void deallocate(ImplicitLocOpBuilder &b, Value temporary);
 
+// These four are for the body of a linalg op.
+
 Value readElement(ImplicitLocOpBuilder &b, Value array, ValueRange indices);
+
+/// It does not fold, so that the body needs nothing from outside but the array.
+Value readSize(ImplicitLocOpBuilder &b, Value array, int64_t dim);
+
+/// As an i64.
+Int getLoopIndex(ImplicitLocOpBuilder &b, unsigned loop);
+
+/// Of the first `count` loops, as `index`es.
+SmallVector<Value> getLoopIndices(ImplicitLocOpBuilder &b, unsigned count);
+
+/// Whether each 0 in `map` stands for the whole of a dimension of `shape`.
+bool readsWhole(AffineMap map, ArrayRef<int64_t> shape);
 
 /// Gives `array` the shape of `sizes`, which has as many elements. `groups`
 /// lists the dimensions of the higher rank that make up each of the lower.
@@ -75,6 +90,9 @@ inline void eraseIfDead(Operation *op) {
   if (op->use_empty())
     eraseAll(op);
 }
+
+/// Erases `op`, whose results, if it is on tensors, are the first `outputs`.
+void replaceWithOutputs(Operation *op, ValueRange outputs);
 
 /// Where the first output of an op is afterwards.
 Value getOutput(Operation *op);

@@ -31,6 +31,10 @@ bool isAccumulatorStruct(Type type);
 KernelAttr getKernelAttr(Operation *function);
 void setKernelAttr(Operation *function, KernelAttr attr);
 
+/// What a launch passes after the address of a memref of `type`, as positions
+/// among its sizes and then its strides.
+SmallVector<size_t> getPassedFields(MemRefType type);
+
 /// The warps that run `op`: those of its role, or else the whole block.
 struct Role {
   int64_t firstWarp, warps, teams;

@@ -9,6 +9,12 @@
 namespace mlir::tensorcore::tile {
 
 struct KernelSpec {
+  /// A kernel with no clusters, and as many blocks as `threads` fill.
+  static KernelSpec forThreads(std::string name, const Chip &chip,
+                               int64_t warps, Int threads,
+                               ArrayRef<Value> outputs,
+                               int64_t sharedBytes = 0);
+
   /// Tells kernels apart in a profiler, and holds no user's text.
   std::string name;
   const Chip &chip;
@@ -26,6 +32,10 @@ struct KernelSpec {
 /// kernel that the module already has is launched in place of a second copy.
 void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
                 function_ref<void()> body);
+
+/// A kernel needs this before it touches an array, where it may start while the
+/// one before it ends.
+void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 
 } // namespace mlir::tensorcore::tile
 

@@ -40,7 +40,8 @@ def AllocateSharedMemoryPass
 def ExpandPTXPass : Pass<"tensorcore-expand-ptx", "ModuleOp"> {
   let summary = "Writes the instructions that LLVM lacks as inline PTX";
   let description = [{
-    Afterwards a kernel holds only ops that translate to LLVM IR.
+    It also picks the GPU's own instructions for approximate divisions and
+    powers. Afterwards a kernel holds only ops that translate to LLVM IR.
   }];
   let dependentDialects = ["LLVM::LLVMDialect", "NVVM::NVVMDialect"];
 }

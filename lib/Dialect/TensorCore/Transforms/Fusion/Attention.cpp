@@ -1,5 +1,6 @@
 //===- Attention.cpp - Two products and a softmax as one op ---------------===//
 
+#include "tensorcore/Dialect/TensorCore/IR/Attention.h"
 #include "Fusion.h"
 #include "Softmax.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -28,10 +29,6 @@ static bool isBare(GemmOp gemm) {
              getElementTypeOrSelf(gemm.getC())) &&
          getShape(gemm.getA()).drop_back(2) == batch &&
          getShape(gemm.getB()).drop_back(2) == batch;
-}
-
-static bool isHeadSize(int64_t size) {
-  return size >= 8 && size <= 256 && size % 8 == 0;
 }
 
 namespace {
@@ -302,9 +299,9 @@ void fusion::fuseAttention(GemmOp second) {
   };
   if (getElementTypeOrSelf(first.getA()) !=
           getElementTypeOrSelf(second.getA()) ||
-      !isHeadSize(
+      !Attention::isHeadSize(
           getShape(first.getA()).end()[first.getTransposeA() ? -2 : -1]) ||
-      !isHeadSize(
+      !Attention::isHeadSize(
           getShape(second.getB()).end()[second.getTransposeB() ? -2 : -1]) ||
       !hasMatrices(shape) || !hasMatrices(getShape(second.getA())) ||
       (shape.size() == 4 && (shape[1] < 1 || shape[1] > kMaxField)) ||

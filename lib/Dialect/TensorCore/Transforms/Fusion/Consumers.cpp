@@ -51,10 +51,7 @@ public:
     if (!type)
       return true;
     return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
-           llvm::equal(map.getResults(), type.getShape(),
-                       [](AffineExpr index, int64_t size) {
-                         return isa<AffineDimExpr>(index) || size == 1;
-                       }) &&
+           readsWhole(map, type.getShape()) &&
            llvm::all_of(groups, [&](const Group &group) {
              return !follows(map, group) ||
                     llvm::all_of(group, [&](unsigned dim) {
@@ -207,8 +204,7 @@ public:
   EpilogueBuilder(ContractionOp op, IndexSpace &space, bool selectedOnly)
       : b(op.getLoc(), op.getContext()), space(space),
         selectedOnly(selectedOnly) {
-    Type sum =
-        op.getScaleA() || op.getScaleB() ? b.getF32Type() : op.getSumType();
+    Type sum = op.getScaledSumType();
     b.createBlock(&region, {}, sum, b.getLoc());
     Value first = region.getArgument(0);
     if (op.getEpilogue().empty()) {

@@ -105,8 +105,7 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
       !holder.getPrologue().empty() ||
       (isGemm && cast<ShapedType>(factors.getType()).getRank() != 2) ||
       cast<ShapedType>(factors.getType()).getNumElements() == 0 ||
-      getByteWidth(getElementTypeOrSelf(factors)) == 1 || op.getSparseA() ||
-      op.getSparseB())
+      getByteWidth(getElementTypeOrSelf(factors)) == 1 || op.isSparse())
     return;
   OpOperand *codes = findCodes(producer);
   if (!codes || (reshaped && !getInputMap(producer, codes).isIdentity()))

@@ -11,7 +11,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-bool RowTracer::keepsOrder(linalg::LinalgOp op, AffineMap map, bool perRow) {
+/// Whether `map` takes the loops of `op` to an array in their order, apart
+/// from those of size 1 and, with `perRow`, the last.
+static bool keepsOrder(linalg::LinalgOp op, AffineMap map, bool perRow) {
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
   auto counts = [&](int64_t loop) { return sizes[loop] != 1; };
   SmallVector<int64_t> used;
@@ -29,11 +31,7 @@ bool RowTracer::keepsOrder(linalg::LinalgOp op, AffineMap map, bool perRow) {
 /// A 0 in a map may leave the rest of a dimension out.
 static bool takesAll(linalg::LinalgOp op, OpOperand *operand, bool perRow) {
   AffineMap map = op.getMatchingIndexingMap(operand);
-  return RowTracer::keepsOrder(op, map, perRow) &&
-         llvm::equal(map.getResults(), op.getShape(operand),
-                     [](AffineExpr index, int64_t size) {
-                       return !isa<AffineConstantExpr>(index) || size == 1;
-                     });
+  return keepsOrder(op, map, perRow) && readsWhole(map, op.getShape(operand));
 }
 
 static bool keepsRows(Operation *op) {

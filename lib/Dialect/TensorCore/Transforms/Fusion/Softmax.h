@@ -20,10 +20,6 @@ public:
   /// The scores of which `weights` is the softmax, resolved. Otherwise null.
   Value matchSoftmax(Value weights);
 
-  /// Whether `map` takes the loops of `op` to an array in their order, apart
-  /// from those of size 1 and, with `perRow`, the last.
-  static bool keepsOrder(linalg::LinalgOp op, AffineMap map, bool perRow);
-
   /// The ops on tensors that were passed.
   SetVector<Operation *> passed;
 

@@ -1,17 +1,13 @@
-//===- Expand.h - Ops that stand for several simpler ones -----------------===//
+//===- Sparsity.h - Making 2:4 matrices with linalg ops -------------------===//
 
-#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_EXPAND_H
-#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_EXPAND_H
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_SPARSITY_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_SPARSITY_H
 
 #include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 
 namespace mlir::tensorcore {
 
 // Each takes its op on tensors or on memrefs.
-
-/// Leaves a contraction into an f32 temporary, and linalg ops that make its two
-/// results from that.
-void expandAmax(ContractionOp op);
 
 void expandPrune(PruneOp op);
 
@@ -22,4 +18,4 @@ void expandCompress(CompressOp op,
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_EXPAND_H
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_SPARSITY_H

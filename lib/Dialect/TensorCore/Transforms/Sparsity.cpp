@@ -1,6 +1,6 @@
-//===- Expand.cpp - Ops that stand for several simpler ones ---------------===//
+//===- Sparsity.cpp - Making 2:4 matrices with linalg ops -----------------===//
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Expand.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Sparsity.h"
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Hardware/Sparsity.h"
@@ -10,38 +10,6 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sparsity;
-
-static void replace(Operation *op, ValueRange outputs) {
-  op->replaceAllUsesWith(outputs.take_front(op->getNumResults()));
-  op->erase();
-}
-
-void tensorcore::expandAmax(ContractionOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value wide =
-      allocateLike(b, op.getC(), getSizes(b, op.getC()), b.getF32Type());
-  OperationState state(op.getLoc(), op->getName(), op->getOperands(), {},
-                       op->getAttrs());
-  if (op->getNumResults())
-    state.addTypes(wide.getType());
-  for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(region);
-  auto product = cast<ContractionOp>(b.create(state));
-  product.dropQuantization();
-  product.getDpsInitOperand(0)->set(wide);
-  if (Region &epilogue = product.getEpilogue(); !epilogue.empty())
-    epilogue.getArguments().back().setType(b.getF32Type());
-
-  wide = getOutput(product);
-  Value outputs[] = {buildQuantize(b, wide, op.getScaleC(), op.getC()),
-                     buildAmax(b, wide, op.getAmax())};
-  deallocate(b, wide);
-  replace(op, outputs);
-}
-
-//===----------------------------------------------------------------------===//
-// 2:4 matrices
-//===----------------------------------------------------------------------===//
 
 /// The four elements of a group, for loops over a matrix that has `perGroup`
 /// elements for each.
@@ -54,10 +22,6 @@ static SmallVector<ElementInput> readGroup(Value dense, int64_t perGroup) {
         AffineMap::get(2, 0, {row, column.floorDiv(perGroup) * kGroup + place},
                        dense.getContext()));
   });
-}
-
-static Int getIndex(ImplicitLocOpBuilder &b, unsigned loop) {
-  return Int::fromIndex(b, linalg::IndexOp::create(b, loop).getResult());
 }
 
 static Int toBits(ImplicitLocOpBuilder &b, Value element) {
@@ -93,7 +57,7 @@ static Value pick(ImplicitLocOpBuilder &b, ValueRange group, Int place) {
 void tensorcore::expandPrune(PruneOp op) {
   ImplicitLocOpBuilder outer(op.getLoc(), op);
   auto body = [](ImplicitLocOpBuilder &b, ValueRange group) {
-    Int place = getIndex(b, 1) % kGroup, beaten(b, 0);
+    Int place = getLoopIndex(b, 1) % kGroup, beaten(b, 0);
     Value own = pick(b, group, place);
     Int magnitude = getMagnitude(b, own);
     for (int64_t index : llvm::seq(kGroup)) {
@@ -106,9 +70,10 @@ void tensorcore::expandPrune(PruneOp op) {
                        (beaten < 2).select(toBits(b, own), magnitude.like(0)),
                        own.getType());
   };
-  replace(op, getOutput(buildGeneric(
-                  outer, readGroup(op.getInput(), kGroup),
-                  {op.getOutput(), outer.getMultiDimIdentityMap(2)}, body)));
+  replaceWithOutputs(
+      op, getOutput(buildGeneric(
+              outer, readGroup(op.getInput(), kGroup),
+              {op.getOutput(), outer.getMultiDimIdentityMap(2)}, body)));
 }
 
 /// The row and the group of nibble `index` of a word: `findNibble`, inverted.
@@ -145,8 +110,8 @@ static Value packPositions(ImplicitLocOpBuilder &outer, Value choices,
     Int word(b, 0);
     for (int64_t index : llvm::seq(kPerWord)) {
       auto [row, group] = locateNibble<Int>(
-          {getIndex(b, 0), getIndex(b, 1), getIndex(b, 2)}, index, elementBytes,
-          [](Int x, int64_t by) { return x / by; });
+          {getLoopIndex(b, 0), getLoopIndex(b, 1), getLoopIndex(b, 2)}, index,
+          elementBytes, [](Int x, int64_t by) { return x / by; });
       word = word | ((row < shape[0]) & (group < shape[1]))
                         .select(Int(b, nibbles[index]).cast(32) << 4 * index,
                                 word.like(0));
@@ -178,7 +143,7 @@ void tensorcore::expandCompress(
     rest = getOutput(buildGeneric(
         outer, {{choices, identity}}, {rest, identity.getSliceMap(0, 0)},
         [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
-          Int index = getIndex(b, 0) * groups + getIndex(b, 1);
+          Int index = getLoopIndex(b, 0) * groups + getLoopIndex(b, 1);
           return Int(b, elements[1])
               .max((Int(b, elements[0]) == kFirstTwo)
                        .select(index.like(rows * groups) - index,
@@ -188,15 +153,16 @@ void tensorcore::expandCompress(
     deallocate(outer, rest);
   }
 
-  Value outputs[] = {
-      getOutput(buildGeneric(
-          outer, readGroup(dense, 2), {op.getValues(), identity},
-          [](ImplicitLocOpBuilder &b, ValueRange group) {
-            return pick(b, group,
-                        choosePlaces(b, group) >> getIndex(b, 1) % 2 * 2 & 3);
-          })),
-      packPositions(outer, choices, op.getPositions(),
-                    type.getElementTypeBitWidth() / 8)};
+  Value outputs[] = {getOutput(buildGeneric(
+                         outer, readGroup(dense, 2), {op.getValues(), identity},
+                         [](ImplicitLocOpBuilder &b, ValueRange group) {
+                           return pick(b, group,
+                                       choosePlaces(b, group) >>
+                                               getLoopIndex(b, 1) % 2 * 2 &
+                                           3);
+                         })),
+                     packPositions(outer, choices, op.getPositions(),
+                                   type.getElementTypeBitWidth() / 8)};
   deallocate(outer, choices);
-  replace(op, outputs);
+  replaceWithOutputs(op, outputs);
 }
