@@ -62,7 +62,7 @@ def read_page(path: Path) -> str:
 def list_options(tc_opt: Path) -> list[str]:
     text = subprocess.check_output([tc_opt, "--help"], text=True)
     section = re.search(
-        r"^( +)--tensorcore-pipeline .*\n((?:\1 +[-=].*\n)+)", text, re.M
+        r"^( +)--tensorcore-pipeline .*\n((?:(?:\1 +-| +=).*\n)+)", text, re.M
     )
     if not section:
         sys.exit(f"error: {tc_opt} --help lists no options of the pipeline")

@@ -64,6 +64,26 @@ func.func @power_of_a_bit(%a: tensor<8xi1>) -> tensor<8xi1> {
 
 // -----
 
+func.func @constant_memref(%c: memref<4xf32>) {
+  // expected-error @below {{'arith.constant' cannot be compiled for the GPU}}
+  %ones = arith.constant dense<1.0> : memref<4xf32>
+  memref.copy %ones, %c : memref<4xf32> to memref<4xf32>
+  return
+}
+
+// -----
+
+func.func @wide_scalar(%x: i64, %c: memref<4xf32>) {
+  // expected-error @below {{'arith.extsi' cannot be compiled for the GPU}}
+  %wide = arith.extsi %x : i64 to i128
+  %square = arith.muli %wide, %wide : i128
+  %y = arith.sitofp %square : i128 to f32
+  linalg.fill ins(%y : f32) outs(%c : memref<4xf32>)
+  return
+}
+
+// -----
+
 func.func @too_long(%a: memref<1x1073741825xf16>, %c: memref<1x1xf16>) {
   // expected-error @below {{M, N, K and the batch are at most 2^30, but one is 1073741825}}
   tensorcore.gemm {transpose_b}

@@ -9,19 +9,26 @@
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Runtime/HostABI.h"
 #include "tensorcore/Support/Arrays.h"
-#include "tensorcore/Support/Types.h"
 #include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
+/// A CPU has wider numbers only as calls to a library.
+static bool isHostNumber(Type type) {
+  return type.isIndex() ||
+         (type.isInteger() && type.getIntOrFloatBitWidth() <= 64) ||
+         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+}
+
 static bool isHostOp(Operation *op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return constant.getType().isIntOrIndexOrFloat();
+  if (isa<arith::SelectOp>(op) && isa<MemRefType>(op->getResult(0).getType()))
+    return true;
   if (isa_and_present<arith::ArithDialect>(op->getDialect()))
-    return llvm::none_of(op->getResultTypes(),
-                         llvm::IsaPred<TensorType, VectorType>) &&
-           (isa<arith::ConstantOp>(op) ||
-            (llvm::none_of(op->getResultTypes(), isByteFloat) &&
-             llvm::none_of(op->getOperandTypes(), isByteFloat)));
+    return llvm::all_of(op->getOperandTypes(), isHostNumber) &&
+           llvm::all_of(op->getResultTypes(), isHostNumber);
   if (auto size = dyn_cast<memref::DimOp>(op))
     return getFixedDim(size).has_value();
   return isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp,

@@ -16,6 +16,7 @@
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Int.h"
+#include "tensorcore/Support/Real.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::tensorcore {
@@ -64,6 +65,21 @@ static void guardDivision(Operation *op, ImplicitLocOpBuilder &b,
   op->setOperand(1, isIndex ? divisor.toIndex() : divisor);
 }
 
+/// Not every host can narrow an f64 to 16 bits. An f32 on the way changes
+/// nothing if it is rounded to odd.
+static void narrowThroughF32(arith::TruncFOp op) {
+  if (!op.getIn().getType().isF64() || op.getType().isF32())
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Real exact(b, op.getIn());
+  Value nearest = arith::TruncFOp::create(b, b.getF32Type(), exact);
+  Real back(b, arith::ExtFOp::create(b, b.getF64Type(), nearest));
+  Int bits(b, arith::BitcastOp::create(b, b.getI32Type(), nearest));
+  Int odd = (bits - ((exact < back) ^ (exact < 0)).cast(32)) | 1;
+  op.getInMutable().assign(arith::BitcastOp::create(
+      b, b.getF32Type(), ((exact < back) | (back < exact)).select(odd, bits)));
+}
+
 /// A branch moves the rest of its block to a new one, so the last goes first.
 static void lowerBranches(LLVM::LLVMFuncOp host) {
   RewritePatternSet patterns(host.getContext());
@@ -89,6 +105,7 @@ static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
     if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
       guardDivision(op, b, runtime);
   });
+  host.walk(narrowThroughF32);
 
   lowerBranches(host);
   RewritePatternSet patterns(context);

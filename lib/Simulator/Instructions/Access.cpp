@@ -11,12 +11,9 @@ using namespace mlir::tensorcore::sim;
 template <typename OpTy, typename TransferFn>
 static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
                              TransferFn transfer) {
-  // A volatile access to shared memory is checked for races like any other.
-  bool shared =
-      cast<LLVM::LLVMPointerType>(op.getAddr().getType()).getAddressSpace() ==
-      unsigned(NVVM::NVVMMemorySpace::Shared);
+  unsigned space = op.getAddr().getType().getAddressSpace();
   if (op.getOrdering() != LLVM::AtomicOrdering::not_atomic ||
-      (op.getVolatile_() && !shared))
+      (op.getVolatile_() && space != NVVM::NVVMMemorySpace::Shared))
     return decoder.refuse("atomic accesses, and volatile ones to global "
                           "memory, are not modelled");
   uint32_t bytes = Decoder::getBytes(type);
@@ -26,7 +23,6 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
       op.getAlignment().value_or(DataLayout().getTypePreferredAlignment(type));
   auto address = decoder.readAddress(op.getAddr());
 
-  unsigned space = op.getAddr().getType().getAddressSpace();
   if (space == NVVM::NVVMMemorySpace::Global)
     return [=](Thread &thread) {
       transfer(thread, thread.accessGlobal(address(thread), bytes, alignment),

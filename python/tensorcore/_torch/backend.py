@@ -27,7 +27,8 @@ _HOOK = "post_grad_custom_pre_pass"
 def _build() -> str:
     """Changes with this code, and with the compiler, which decides what is refused."""
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.glob("*.py")):
+    here = Path(__file__).parent
+    for path in sorted([*here.glob("*.py"), *here.parent.glob("*.py")]):
         digest.update(path.read_bytes())
     library = LIBRARY.stat()
     return f"{digest.hexdigest()} {library.st_size} {library.st_mtime_ns}"

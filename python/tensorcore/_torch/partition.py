@@ -7,7 +7,6 @@ from torch._inductor import config
 from torch._inductor.fx_passes.post_grad import remove_noop_ops
 from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx import Graph, Node
-from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
 from tensorcore._error import Error
 from tensorcore._torch import contractions, fusion, rewrites
@@ -16,15 +15,11 @@ from tensorcore._torch.contractions import is_contraction
 from tensorcore._torch.launch import CHANNELS_LAST, Launch
 from tensorcore._torch.nodes import (
     DeclinedError,
-    aten,
-    call,
     erase_unused,
     is_implicit_cast,
     is_pointwise,
     is_tensor,
-    mutates,
     origin,
-    steps_from_arguments,
     value,
 )
 from tensorcore._torch.region import Region
@@ -101,36 +96,6 @@ def _replace(graph: Graph, launch: Launch) -> Node:
     return made
 
 
-def _gather_vectors(graph: Graph, launches: list[Node]) -> None:
-    """Computes the vectors that epilogues read in one kernel, not in one for each."""
-    barrier = next(n for n in graph.nodes if mutates(n) or n.op == "output")
-    launches = sorted(node for node in launches if node < barrier)
-    steps: dict[Node, list[Node]] = {}
-    for node in launches:
-        region = node.target.launch.region
-        extras = node.args[len(node.args) - len(region.extras) :]
-        for extra, (_, placement) in zip(extras, region.extras, strict=True):
-            if (
-                sum(map(bool, placement)) == 1
-                and is_pointwise(extra)
-                and value(extra).is_floating_point()
-                and not has_free_symbols(value(extra))
-                and (own := steps_from_arguments(extra))
-            ):
-                steps[extra] = own
-    if len(steps) < 2:
-        return
-    for step in sorted({step for own in steps.values() for step in own}):
-        if step > launches[0]:
-            launches[0].prepend(step)
-    with graph.inserting_before(launches[0]):
-        # Inductor gives a foreach op, with what leads to it, a single kernel.
-        together = call(graph, aten._foreach_mul.Scalar, list(steps), 1)
-        for index, extra in enumerate(steps):
-            pick = call(graph, operator.getitem, together, index)
-            extra.replace_all_uses_with(pick, launches.__contains__)
-
-
 def _name(call: Node) -> str:
     tensors = [value(operand) for operand in call.args if is_tensor(operand)]
     types = [f"{str(t.dtype).removeprefix('torch.')}{list(t.shape)}" for t in tensors]
@@ -158,13 +123,18 @@ def partition(
     def calls() -> list[Node]:
         return list(filter(is_contraction, graph.nodes))
 
-    def device(call: Node) -> str:
-        return str(value(call.args[0]).device.type)
+    def obstacle(call: Node) -> str:
+        device = value(call.args[0]).device.type
+        if device not in devices:
+            return f"its tensors are on the {device}"
+        if config.cpp_wrapper or config.fx_wrapper:
+            return "only Inductor's Python wrapper can call our kernels"
+        return ""
 
     # Such as the copy that stands for dropout in inference.
     remove_noop_ops(graph)
     for node in calls():
-        if device(node) in devices and is_tensor(node):
+        if not obstacle(node) and is_tensor(node):
             rewrites.fold_batch_norm(graph, node)
             rewrites.split_gate(graph, node)
 
@@ -173,12 +143,8 @@ def partition(
         name, lines = _name(node), []
         for result in contractions.results_of(node):
             try:
-                if device(node) not in devices:
-                    raise DeclinedError(f"its tensors are on the {device(node)}")
-                if config.cpp_wrapper or config.fx_wrapper:
-                    raise DeclinedError(
-                        "only Inductor's Python wrapper can call our kernels"
-                    )
+                if why := obstacle(node):
+                    raise DeclinedError(why)
                 if node.target in CORNERS:
                     _replace_attention(graph, node, settings)
                     lines.append(f"took {name} as attention")
@@ -193,4 +159,4 @@ def partition(
             launches.append(_replace(graph, launch))
         for line in dict.fromkeys(lines):
             report(line)
-    _gather_vectors(graph, launches)
+    rewrites.gather_vectors(graph, launches)

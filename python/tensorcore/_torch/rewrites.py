@@ -1,8 +1,9 @@
-"""Rewrites before partitioning, which leave less for an epilogue or let more join."""
+"""Rewrites around partitioning, which leave less for an epilogue or let more join."""
 
 import operator
 
 from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
 from tensorcore._torch.nodes import (
     FMA,
@@ -11,6 +12,7 @@ from tensorcore._torch.nodes import (
     erase_unused,
     is_pointwise,
     is_tensor,
+    mutates,
     origin,
     steps_from_arguments,
     value,
@@ -98,3 +100,33 @@ def split_gate(graph: Graph, product: Node) -> None:
                 part = call(graph, aten.reshape.default, part, sizes)
         node.replace_all_uses_with(part)
         erase_unused(node)
+
+
+def gather_vectors(graph: Graph, launches: list[Node]) -> None:
+    """Computes the vectors that epilogues read in one kernel, not in one for each."""
+    barrier = next(n for n in graph.nodes if mutates(n) or n.op == "output")
+    launches = sorted(node for node in launches if not node._erased and node < barrier)
+    steps: dict[Node, list[Node]] = {}
+    for node in launches:
+        region = node.target.launch.region
+        extras = node.args[len(node.args) - len(region.extras) :]
+        for extra, (_, placement) in zip(extras, region.extras, strict=True):
+            if (
+                sum(map(bool, placement)) == 1
+                and is_pointwise(extra)
+                and value(extra).is_floating_point()
+                and not has_free_symbols(value(extra))
+                and (own := steps_from_arguments(extra))
+            ):
+                steps[extra] = own
+    if len(steps) < 2:
+        return
+    for step in sorted({step for own in steps.values() for step in own}):
+        if step > launches[0]:
+            launches[0].prepend(step)
+    with graph.inserting_before(launches[0]):
+        # Inductor gives a foreach op, with what leads to it, a single kernel.
+        together = call(graph, aten._foreach_mul.Scalar, list(steps), 1)
+        for index, extra in enumerate(steps):
+            pick = call(graph, operator.getitem, together, index)
+            extra.replace_all_uses_with(pick, launches.__contains__)

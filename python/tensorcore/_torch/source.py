@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import compress
 
+from tensorcore._graph import affine_map
 from tensorcore._source import Array
 from tensorcore._torch.region import Region
 
@@ -15,10 +16,7 @@ def _epilogue(region: Region, extras: dict[str, Array]) -> list[str]:
     lines = []
     if extras:
         axes = [f"d{axis}" for axis in range(len(region.contraction.placement))]
-        maps = [
-            f"affine_map<({', '.join(axes)}) -> ({', '.join(compress(axes, own))})>"
-            for _, own in region.extras
-        ]
+        maps = [affine_map(axes, [*compress(axes, own)]) for _, own in region.extras]
         lines.append(f"extras({_list(extras)}) maps [{', '.join(maps)}]")
     arguments = [
         f"{x.name}: {x.element}" for x in (region.sum, *region.extras.values())

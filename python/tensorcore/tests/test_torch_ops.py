@@ -240,6 +240,24 @@ def test_scaled_products(scale_a, scale_b, result):
     assert compiled.taken == ["gemm"]
 
 
+def test_a_scaled_product_s_bias_in_a_column_is_left():
+    def scaled(a, scale, bias):
+        return torch._scaled_mm(a, a.T, scale, scale, bias, out_dtype=bf16)
+
+    a, bias = torch.ones(16, 32).to(e4m3), torch.arange(16, dtype=bf16)[:, None]
+    compiled = Compiled(scaled)
+    assert torch.equal(compiled(a, torch.ones(()), bias), (32 + bias.T).expand(16, 16))
+    assert compiled.left == ["its bias is no row"]
+
+
+def test_an_addend_that_beta_drops_may_be_a_product():
+    def dropped(x, w, bias):
+        return torch.addmm(functional.linear(x, w, bias), x, w, beta=0)
+
+    x, bias = torch.ones(8, 8, dtype=bf16), torch.ones(8, dtype=bf16)
+    assert Compiled(dropped)(x, x + 1, bias).eq(16).all()
+
+
 def test_scales_for_blocks():
     def scaled(a, b, of_a, of_b):
         return torch._scaled_mm(a, b.T, of_a.T, of_b.T, out_dtype=torch.float32)
