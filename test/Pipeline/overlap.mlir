@@ -34,6 +34,30 @@ func.func @raised(%a: !x, %b: !x) {
 
 // -----
 
+!x = memref<4x2xf32, strided<[5, 2]>>
+!y = memref<4x2xf32, strided<[5, 2], offset: 1>>
+func.func @even_and_odd_of_five(%a: memref<4x5xf32>) {
+  %x = memref.subview %a[0, 0] [4, 2] [1, 2] : memref<4x5xf32> to !x
+  %y = memref.subview %a[0, 1] [4, 2] [1, 2] : memref<4x5xf32> to !y
+  memref.copy %x, %y : !x to !y
+  return
+}
+
+// -----
+
+func.func @one_row_in_place(%a: memref<1x4xf32>) {
+  linalg.generic {iterator_types = ["parallel", "parallel"],
+                  indexing_maps = [affine_map<(i, j) -> (0, j)>, affine_map<(i, j) -> (i, j)>]}
+      ins(%a : memref<1x4xf32>) outs(%a : memref<1x4xf32>) {
+  ^bb0(%x: f32, %old: f32):
+    %y = arith.negf %x : f32
+    linalg.yield %y : f32
+  }
+  return
+}
+
+// -----
+
 func.func @transposed(%a: memref<8x8xf32>) {
   // expected-error @below {{the result overlaps an operand}}
   linalg.transpose ins(%a : memref<8x8xf32>) outs(%a : memref<8x8xf32>) permutation = [1, 0]

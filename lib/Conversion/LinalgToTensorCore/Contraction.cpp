@@ -65,6 +65,14 @@ struct Groups {
     return all;
   }
 
+  /// Whether a factor with `map` is broadcast along no loop of the batch.
+  bool isBatched(AffineMap map) const {
+    return llvm::all_of(batch, [&](const Group &group) {
+      return llvm::all_of(
+          group, [&](unsigned loop) { return map.isFunctionOfDim(loop); });
+    });
+  }
+
   SmallVector<Group> batch;
   Group m, n, k;
 };
@@ -140,7 +148,11 @@ std::string raising::raiseContraction(SumOfProducts sum) {
   SmallVector<Value, 2> operands;
   for (unsigned index : {0, 1})
     operands.push_back(arrangements[index].apply(b, sum.prepare(b, index)));
-  SmallVector<OpFoldResult> batch = findSplitBatch(b, operands);
+  SmallVector<OpFoldResult> batch;
+  if (llvm::all_of(sum.factors, [&](const Factor &factor) {
+        return groups.isBatched(factor.map);
+      }))
+    batch = findSplitBatch(b, operands);
   auto count = int64_t(batch.size());
   SmallVector<ReassociationIndices> join{
       llvm::to_vector<2>(llvm::seq(count)), {count}, {count + 1}};

@@ -163,6 +163,67 @@ def test_argmax_keeps_its_order(device, columns):
     assert not any("in order" in kernel for kernel in plain_kernels(call, device))
 
 
+def test_argmax_takes_nothing_after_a_nan(device):
+    require(device, "sm_90a")
+    x = numpy.array([[math.nan, 1, 2], [-math.inf, math.nan, 3], *[[1, 3, 2]] * 3])
+    start = numpy.full(5, -math.inf, "float32")
+    expected = [numpy.array([math.nan] * 2 + [3] * 3), numpy.array([-5, -5, 1, 1, 1])]
+    inputs = [x.astype("float32"), start, numpy.full(5, -5)]
+    Call(ARGMAX.replace("xNx", "x3x"), inputs, expected).execute(device)
+
+
+@pytest.mark.parametrize(("height", "width"), [(3, 3), (3, 4), (2, 2)])
+def test_a_pooling_with_one_pixel_sees_only_its_window(device, height, width):
+    require(device, "sm_90a")
+    graph, x = LinalgGraph(), integers((1, 2, height, width)).astype("float32")
+    pooled = graph.named(
+        "linalg.pooling_nchw_sum {strides = dense<2> : vector<2xi64>}",
+        [graph.argument(x.shape, "f32"), graph.empty((2, 2), "f32")],
+        graph.full((1, 2, 1, width // 2), "f32"),
+    )
+    sums = x[:, :, :2, : width // 2 * 2].reshape(1, 2, 1, 2, -1, 2).sum((3, 5))
+    Call(graph.source(pooled), [x], [sums]).execute(device)
+
+
+POSITIONS = """
+func.func @f(%x: tensor<6xi32>) -> tensor<2x3xi32> {
+  %0 = linalg.map ins(%x : tensor<6xi32>) outs(%x : tensor<6xi32>) (%a: i32, %old: i32) {
+    %i = linalg.index 0 : index
+    %j = affine.apply affine_map<(i) -> ((i - 3) floordiv 2)>(%i)
+    %k = arith.index_cast %j : index to i32
+    %sum = arith.addi %a, %k : i32
+    linalg.yield %sum : i32
+  }
+  %1 = tensor.expand_shape %0 [[0, 1]] output_shape [2, 3]
+    : tensor<6xi32> into tensor<2x3xi32>
+  %2 = arith.muli %1, %1 : tensor<2x3xi32>
+  return %2 : tensor<2x3xi32>
+}"""
+
+
+@pytest.mark.parametrize("fuse", [True, False])
+def test_positions_survive_a_reshape(device, fuse):
+    require(device, "sm_90a")
+    x = numpy.arange(6, dtype="int32")
+    expected = (x + (x - 3) // 2).reshape(2, 3) ** 2
+    Call(POSITIONS, [x], [expected], {"fuse": fuse}).execute(device)
+
+
+def test_a_joined_batch_that_one_factor_lacks(device):
+    require(device, "sm_90a")
+    graph, a, w = LinalgGraph(), integers((3, 2, 4, 16)), integers((5, 16))
+    turned = graph.transpose(graph.argument(a.shape, "f16"), [1, 0, 2, 3])
+    joined = graph.reshape(turned, [[0, 1], [2], [3]], (6, 4, 16))
+    product = graph.generic(
+        [graph.argument(w.shape, "f16"), joined],
+        graph.full((6, 5, 4), "f32"),
+        ["mx", "bnx", "bmn"],
+        lambda p, q, total: total + p.to("f32") * q.to("f32"),
+    )
+    expected = numpy.einsum("mx,cbnx->bcmn", w, a).reshape(6, 5, 4).astype("float32")
+    Call(graph.source(product), [a, w], [expected]).execute(device)
+
+
 EMBEDDING = """
 func.func @f(%table: tensor<?x9xf16>, %ids: tensor<4x1xi32>)
     -> (tensor<4x9xf16>, tensor<4x9xf16>) {

@@ -101,3 +101,40 @@ func.func @masked_by_doubles(%q: !scores, %room: !scores, %times: tensor<16xf64>
   %3 = tensorcore.gemm ins(%2, %q : !scores, !scores) outs(%q : !scores) -> !scores
   return %3 : !scores
 }
+
+// CHECK-LABEL: @masked_by_halves
+// CHECK: tensorcore.attention
+// CHECK: %[[SUM:.*]] = arith.addf {{.*}} : f32
+// CHECK: %[[HALF:.*]] = arith.truncf %[[SUM]] : f32 to f16
+// CHECK: %[[WIDE:.*]] = arith.extf %[[HALF]]
+// CHECK: arith.cmpf ole, %{{.*}}, %[[WIDE]]
+func.func @masked_by_halves(%q: !scores, %room: !scores, %times: tensor<16xf16>) -> !scores {
+  %never = arith.constant 0xFC00 : f16
+  %ahead = arith.constant 0.2 : f16
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !scores, !scores) outs(%room : !scores) -> !scores
+  %1 = linalg.generic {iterator_types = ["parallel", "parallel"], indexing_maps = [
+      affine_map<(q, k) -> (q, k)>, affine_map<(q, k) -> (q)>, affine_map<(q, k) -> (k)>, affine_map<(q, k) -> (q, k)>]}
+      ins(%0, %times, %times : !scores, tensor<16xf16>, tensor<16xf16>) outs(%room : !scores) {
+  ^bb0(%score: f16, %now: f16, %then: f16, %old: f16):
+    %last = arith.addf %now, %ahead : f16
+    %visible = arith.cmpf ole, %then, %last : f16
+    %masked = arith.select %visible, %score, %never : f16
+    linalg.yield %masked : f16
+  } -> !scores
+  %2 = linalg.softmax dimension(1) ins(%1 : !scores) outs(%room : !scores) -> !scores
+  %3 = tensorcore.gemm ins(%2, %q : !scores, !scores) outs(%q : !scores) -> !scores
+  return %3 : !scores
+}
+
+!column = tensor<16x1xf16>
+!row = tensor<1x16xf16>
+// CHECK-LABEL: @along_the_queries_of_one_key
+// CHECK-NOT: tensorcore.attention
+func.func @along_the_queries_of_one_key(%q: !scores, %k: !row, %room: !column) -> !scores {
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %k : !scores, !row) outs(%room : !column) -> !column
+  %1 = linalg.transpose ins(%0 : !column) outs(%k : !row) permutation = [1, 0]
+  %2 = linalg.softmax dimension(1) ins(%1 : !row) outs(%k : !row) -> !row
+  %3 = linalg.transpose ins(%2 : !row) outs(%room : !column) permutation = [1, 0]
+  %4 = tensorcore.gemm ins(%3, %k : !column, !row) outs(%q : !scores) -> !scores
+  return %4 : !scores
+}

@@ -93,11 +93,13 @@ void ArgMax::decompose() const {
                           b, getLoopIndex(b, loop) < Int(b, e[1]), e[0], e[2]),
                       e[3]);
       }));
-  Value place = findFirst({{x, all}, {before, rows}, {first, rows}},
-                          [&](ImplicitLocOpBuilder &b, ValueRange e) {
-                            return Int(b, repeat(b, better, e[0], e[2])) &
-                                   (Int(b, repeat(b, better, e[1], e[0])) == 0);
-                          });
+  Value place =
+      findFirst({{x, all}, {before, rows}, {first, rows}, {end, rows}},
+                [&](ImplicitLocOpBuilder &b, ValueRange e) {
+                  return Int(b, repeat(b, better, e[0], e[2])) &
+                         (Int(b, repeat(b, better, e[1], e[0])) == 0) &
+                         (getLoopIndex(b, loop) < Int(b, e[3]));
+                });
   Value old = own.getOutputs()[1];
   Value index = getOutput(buildMap(
       b, {place, old},

@@ -116,6 +116,8 @@ struct Decompose : tensorcore::impl::DecomposePassBase<Decompose> {
     if (getOperation().walk(checkRanks).wasInterrupted() ||
         failed(runPipeline(passes, getOperation())))
       return signalPassFailure();
+    llvm::for_each(collectHostOps<linalg::LinalgOp>(getOperation()),
+                   expandAffineIndices);
     llvm::for_each(collectHostOps<linalg::SoftmaxOp>(getOperation()),
                    decomposeSoftmax);
     llvm::for_each(collectHostOps<tensor::GatherOp>(getOperation()),

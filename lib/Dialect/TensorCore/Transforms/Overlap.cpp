@@ -21,15 +21,18 @@ struct Footprint {
     Int step, reach;
   };
 
-  Footprint(ImplicitLocOpBuilder &b, Value view, Int first)
-      : begin(first), span(first.like(1)) {
-    for (int64_t dim : llvm::seq(cast<MemRefType>(view.getType()).getRank())) {
-      Int stride = getStride(b, view, dim), last = getSize(b, view, dim) - 1;
-      Int step = stride.maxSigned(stride * -1);
-      axes.push_back({step, step * last});
-      begin = begin - (stride * -1).maxSigned(0) * last;
-      span = span + axes.back().reach;
-    }
+  explicit Footprint(Int first) : begin(first), span(first.like(1)) {}
+
+  Footprint(ImplicitLocOpBuilder &b, Value view, Int first) : Footprint(first) {
+    for (int64_t dim : llvm::seq(cast<MemRefType>(view.getType()).getRank()))
+      addAxis(getSize(b, view, dim), getStride(b, view, dim));
+  }
+
+  void addAxis(Int size, Int stride) {
+    Int step = stride.maxSigned(stride * -1);
+    axes.push_back({step, step * (size - 1)});
+    begin = begin - (stride * -1).maxSigned(0) * (size - 1);
+    span = span + axes.back().reach;
   }
 
   Int endsBy(Int place) const {
@@ -95,24 +98,56 @@ Int tensorcore::hasDistinctElements(ImplicitLocOpBuilder &b, Value view) {
   return distinct | (hasElements(b, view) == 0);
 }
 
-static Int areDisjoint(ImplicitLocOpBuilder &b, Value first, Value second) {
-  auto [x, y] = locate(b, first, second);
+static Int areDisjoint(const Footprint &x, const Footprint &y) {
   Int disjoint = x.endsBy(y.begin) | y.endsBy(x.begin);
   // Slices of an inner dimension interleave, and yet share nothing.
   for (const Footprint::Axis &axis :
-       llvm::concat<Footprint::Axis>(x.axes, y.axes)) {
+       llvm::concat<const Footprint::Axis>(x.axes, y.axes)) {
     Int pitch = axis.step.max(1);
     Int shift = (y.begin % pitch + pitch - x.begin % pitch) % pitch;
     disjoint = disjoint | ((x.getSpanModulo(pitch) <= shift) &
                            (shift + y.getSpanModulo(pitch) <= pitch));
   }
+  return disjoint;
+}
+
+/// The indices that `slice` takes along a dimension of its source.
+static Footprint getIndices(ImplicitLocOpBuilder &b, memref::SubViewOp slice,
+                            int64_t dim) {
+  Footprint indices(Int::fromIndex(b, slice.getMixedOffsets()[dim]));
+  Int size = Int::fromIndex(b, slice.getMixedSizes()[dim]);
+  indices.addAxis(size, Int::fromIndex(b, slice.getMixedStrides()[dim]));
+  return indices;
+}
+
+static Int areDisjoint(ImplicitLocOpBuilder &b, Value first, Value second) {
+  auto [x, y] = locate(b, first, second);
+  Int disjoint = areDisjoint(x, y);
+  auto one = first.getDefiningOp<memref::SubViewOp>(),
+       other = second.getDefiningOp<memref::SubViewOp>();
+  if (one && other && one.getSource() == other.getSource())
+    for (int64_t dim : llvm::seq(one.getSourceType().getRank())) {
+      Footprint indices = getIndices(b, one, dim);
+      disjoint = disjoint | areDisjoint(indices, getIndices(b, other, dim));
+    }
   return disjoint | ((hasElements(b, first) & hasElements(b, second)) == 0);
+}
+
+/// With 0 for each dimension of size 1, however it is indexed.
+static SmallVector<AffineExpr> getPlainIndices(const Access &access) {
+  auto indices = llvm::to_vector(access.map.getResults());
+  for (auto [index, size] :
+       llvm::zip(indices, cast<MemRefType>(access.view.getType()).getShape()))
+    if (size == 1)
+      index = getAffineConstantExpr(0, index.getContext());
+  return indices;
 }
 
 /// Whether each iteration has one element of both, which no other touches.
 static Int areInPlace(ImplicitLocOpBuilder &b, const Access &x,
                       const Access &y) {
-  if (!x.map || x.map != y.map || !x.map.isPermutation())
+  if (!x.map || !y.map || !y.map.isPermutation() ||
+      getPlainIndices(x) != getPlainIndices(y))
     return {b, 0, /*bits=*/1};
   if (x.view == y.view)
     return {b, 1, /*bits=*/1};

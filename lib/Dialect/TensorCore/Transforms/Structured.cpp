@@ -2,6 +2,8 @@
 
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -52,6 +54,17 @@ SmallVector<Value> tensorcore::getLoopIndices(ImplicitLocOpBuilder &b,
                                               unsigned count) {
   return llvm::map_to_vector(llvm::seq(count), [&](unsigned loop) -> Value {
     return linalg::IndexOp::create(b, loop);
+  });
+}
+
+void tensorcore::expandAffineIndices(Operation *root) {
+  root->walk([](affine::AffineApplyOp op) {
+    if (!isa<linalg::LinalgOp>(op->getParentOp()))
+      return;
+    OpBuilder b(op);
+    if (auto values = affine::expandAffineMap(b, op.getLoc(), op.getAffineMap(),
+                                              op.getOperands()))
+      replaceWithOutputs(op, *values);
   });
 }
 

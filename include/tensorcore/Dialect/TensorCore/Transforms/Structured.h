@@ -37,6 +37,9 @@ Int getLoopIndex(ImplicitLocOpBuilder &b, unsigned loop);
 /// Of the first `count` loops, as `index`es.
 SmallVector<Value> getLoopIndices(ImplicitLocOpBuilder &b, unsigned count);
 
+/// Writes each `affine.apply` in a linalg op under `root` with `arith` ops.
+void expandAffineIndices(Operation *root);
+
 /// Whether each 0 in `map` stands for the whole of a dimension of `shape`.
 bool readsWhole(AffineMap map, ArrayRef<int64_t> shape);
 

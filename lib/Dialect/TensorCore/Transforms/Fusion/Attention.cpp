@@ -38,7 +38,7 @@ public:
   ScoreRegion(RowTracer &tracer, Location loc)
       : tracer(tracer), b(loc, loc.getContext()) {
     body = b.createBlock(&region);
-    body->addArgument(b.getF32Type(), loc);
+    scores.insert(body->addArgument(b.getF32Type(), loc));
     for (int index = 0; index < 4; ++index)
       body->addArgument(b.getIndexType(), loc);
   }
@@ -48,13 +48,13 @@ public:
     constexpr int kMaxDepth = 64;
     size_t before = tracer.passed.size();
     Value source = tracer.resolve(value);
-    if (Value known = made.lookup(source))
-      return known;
-    Value result =
-        depth < kMaxDepth ? rebuildSource(source, depth + 1) : Value();
+    SmallVector<Type> roundings = tracer.roundings;
+    Value result = made.lookup(source);
+    if (!result && depth < kMaxDepth)
+      result = made[source] = rebuildSource(source, depth + 1);
     auto argument = dyn_cast<BlockArgument>(value);
     if (result || !argument)
-      return made[source] = result;
+      return result ? roundUnlessScore(result, roundings) : result;
     // Whatever is not made of the product stays outside, and is read.
     while (tracer.passed.size() > before)
       tracer.passed.pop_back();
@@ -75,6 +75,23 @@ private:
     return isa<FloatType>(scalar.getType())
                ? convertFloat(b, scalar, b.getF32Type())
                : scalar;
+  }
+
+  /// Only scores stay wide. A mask would hide other keys without its roundings.
+  Value roundUnlessScore(Value scalar, ArrayRef<Type> types) {
+    for (Type type : types) {
+      if (scores.contains(scalar) || !isa<Float16Type, BFloat16Type>(type))
+        continue;
+      APFloat constant(0.0F);
+      if (matchPattern(scalar, m_ConstantFloat(&constant)))
+        scalar = arith::ConstantOp::create(
+            b, b.getF32FloatAttr(
+                   float(b.getFloatAttr(type, constant.convertToDouble())
+                             .getValueAsDouble())));
+      else
+        scalar = widen(convertFloat(b, scalar, type));
+    }
+    return scalar;
   }
 
   /// Loops of a lower rank lack the head, and then the batch.
@@ -155,10 +172,15 @@ private:
     copy->setOperands(operands);
     if (isa<FloatType>(source.getType()))
       copy->getResult(0).setType(b.getF32Type());
-    return copy->getResult(0);
+    if (llvm::any_of(operands,
+                     [&](Value each) { return scores.contains(each); }))
+      scores.insert(copy->getResult(0));
+    return roundUnlessScore(copy->getResult(0), source.getType());
   }
 
   DenseMap<Value, Value> made;
+  /// The values that depend on the product.
+  DenseSet<Value> scores;
 };
 } // namespace
 

@@ -23,6 +23,16 @@ static void apply(Operation *function, RewritePatternSet patterns) {
                               GreedyRewriteConfig().setUseTopDownTraversal());
 }
 
+/// Such a loop must stay. Without its pixel, a window's tap would take its size
+/// from the image.
+static bool isInCompoundIndex(linalg::GenericOp op, unsigned loop) {
+  for (AffineMap map : op.getIndexingMapsArray())
+    for (AffineExpr index : map.getResults())
+      if (isa<AffineBinaryOpExpr>(index) && index.isFunctionOfDim(loop))
+        return true;
+  return false;
+}
+
 /// Front ends keep a reduced dimension with a size of 1, and reshape to and
 /// fro. Without it, the ops of a softmax or a norm all have the same loops.
 static void dropUnitDims(Operation *function) {
@@ -35,7 +45,9 @@ static void dropUnitDims(Operation *function) {
          (op->getOperand(0).getDefiningOp<ContractionOp>() ||
           llvm::any_of(op->getUsers(), llvm::IsaPred<ContractionOp>))))
       return SmallVector<unsigned>();
-    return llvm::to_vector(llvm::seq(generic.getNumLoops()));
+    return llvm::filter_to_vector(
+        llvm::seq(generic.getNumLoops()),
+        [&](unsigned loop) { return !isInCompoundIndex(generic, loop); });
   };
   RewritePatternSet patterns(function->getContext());
   linalg::populateFoldUnitExtentDimsPatterns(patterns, options);
@@ -106,5 +118,7 @@ void fusion::fuseElementwise(Operation *function) {
   linalg::populateFoldReshapeOpsByExpansionPatterns(patterns,
                                                     isBetweenLinalgOps);
   apply(function, std::move(patterns));
+  // Moving a reshape past a `linalg.index` leaves these.
+  expandAffineIndices(function);
   function->walk(separateDestinations);
 }

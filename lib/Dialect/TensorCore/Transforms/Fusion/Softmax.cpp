@@ -43,7 +43,15 @@ static bool keepsRows(Operation *op) {
                      expand.getReassociationIndices().back().size() == 1);
 }
 
+/// Moving a dimension of size 1 to or from the end makes other rows.
+static bool keepsRows(linalg::LinalgOp op, OpOperand *input) {
+  ArrayRef<int64_t> shape = op.getShape(input);
+  return !shape.empty() &&
+         (shape.back() == 1) == (op.getStaticLoopRanges().back() == 1);
+}
+
 Value RowTracer::resolve(Value value, bool perRow) {
+  roundings.clear();
   // Once the broadcast is passed, tensors have an element for each row.
   bool narrow = false;
   while (true) {
@@ -56,12 +64,15 @@ Value RowTracer::resolve(Value value, bool perRow) {
         break;
       if (perRow && !narrow && takesAll(owner, input, /*perRow=*/true))
         narrow = true;
-      else if (!takesAll(owner, input, /*perRow=*/false))
+      else if (!takesAll(owner, input, /*perRow=*/false) ||
+               !(narrow || keepsRows(owner, input)))
         break;
       value = input->get();
     } else if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
                isa<FloatType>(value.getType()) &&
                value.getType().getIntOrFloatBitWidth() >= 16) {
+      if (isa<arith::TruncFOp>(op))
+        roundings.insert(roundings.begin(), value.getType());
       value = op->getOperand(0);
     } else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
                    tensor::CastOp>(op) &&

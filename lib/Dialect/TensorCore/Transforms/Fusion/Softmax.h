@@ -22,6 +22,8 @@ public:
 
   /// The ops on tensors that were passed.
   SetVector<Operation *> passed;
+  /// The types that the last value to be resolved was rounded to, in order.
+  SmallVector<Type> roundings;
 
 private:
   template <typename... Combiners>
