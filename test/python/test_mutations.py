@@ -17,6 +17,10 @@ FILES = [
     ROOT / "docs/examples/torch-mlp.mlir",
     ROOT / "test/tools/tc-run/attention.mlir",
     ROOT / "test/Dialect/TensorCore/fuse-attention.mlir",
+    ROOT / "test/Dialect/TensorCore/fuse.mlir",
+    ROOT / "test/Dialect/TensorCore/fuse-buffers.mlir",
+    ROOT / "test/Conversion/LinalgToTensorCore/memrefs.mlir",
+    ROOT / "test/Conversion/LinalgToTensorCore/tensors.mlir",
 ]
 NUMBER = r"(?<![\w.%#^-])\d+(?![\d.])|(?<=[\d?]x)\d+|\?"
 TYPE = r"bf16|(?<!b)f16|f32|f8E4M3FN|f8E5M2|u?i8|i32"

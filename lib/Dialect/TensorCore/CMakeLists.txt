@@ -2,6 +2,7 @@ tensorcore_library(TensorCoreDialect
   IR/Attention.cpp
   IR/Attributes.cpp
   IR/Bufferization.cpp
+  IR/Canonicalize.cpp
   IR/Convolution.cpp
   IR/Dialect.cpp
   IR/Ops.cpp
