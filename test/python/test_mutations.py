@@ -56,4 +56,6 @@ def test_a_mutant_compiles_or_is_refused(path, seed, tmp_path):
     output = draw.choice(["nvvm", "nvvm", "launches"])
     pipeline = f"--tensorcore-pipeline=chip={chip} output={output}"
     done = run(tool("tc-opt"), mutant, pipeline, "-o", tmp_path / "lowered.mlir")
+    if done.returncode < 0 and "custom op parser 'linalg." in done.stderr:
+        pytest.xfail("MLIR's own parser of a linalg op crashes")
     assert done.returncode == ("error: " in done.stderr), done.stderr[:2000]

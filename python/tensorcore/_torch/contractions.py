@@ -112,7 +112,7 @@ def _scaled_product(
 ) -> Contraction:
     if scale_result is not None:
         raise DeclinedError("it has a scale_result")
-    # PyTorch adds any bias along the columns, whatever its shape.
+    # On a GPU, PyTorch adds any bias along the columns, whatever its shape.
     if bias and not any(same(n, value(b).shape[1]) for n in value(bias).shape[-1:]):
         raise DeclinedError("its bias is no row")
     (of_a, rows), (of_b, columns) = _scale(scale_a, a, 1), _scale(scale_b, b, 0)

@@ -246,7 +246,8 @@ def test_a_scaled_product_s_bias_in_a_column_is_left():
 
     a, bias = torch.ones(16, 32).to(e4m3), torch.arange(16, dtype=bf16)[:, None]
     compiled = Compiled(scaled)
-    assert torch.equal(compiled(a, torch.ones(()), bias), (32 + bias.T).expand(16, 16))
+    inputs = a, torch.ones(()), bias
+    assert torch.equal(compiled(*inputs), scaled(*inputs))
     assert compiled.left == ["its bias is no row"]
 
 
