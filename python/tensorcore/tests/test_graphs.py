@@ -187,7 +187,8 @@ def test_a_pooling_with_one_pixel_sees_only_its_window(device, height, width):
 
 POSITIONS = """
 func.func @f(%x: tensor<6xi32>) -> tensor<2x3xi32> {
-  %0 = linalg.map ins(%x : tensor<6xi32>) outs(%x : tensor<6xi32>) (%a: i32, %old: i32) {
+  %0 = linalg.map ins(%x : tensor<6xi32>) outs(%x : tensor<6xi32>)
+      (%a: i32, %old: i32) {
     %i = linalg.index 0 : index
     %j = affine.apply affine_map<(i) -> ((i - 3) floordiv 2)>(%i)
     %k = arith.index_cast %j : index to i32

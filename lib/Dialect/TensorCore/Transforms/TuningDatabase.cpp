@@ -25,6 +25,7 @@ namespace {
 /// A file that no release would read.
 struct DamagedError : llvm::ErrorInfo<DamagedError, llvm::StringError> {
   using ErrorInfo::ErrorInfo;
+  // NOLINTNEXTLINE(readability-identifier-naming): LLVM looks for this name.
   static inline char ID = 0;
 };
 } // namespace
