@@ -215,7 +215,8 @@ class Product:
         inputs = self.inputs()
         indices = (0, 1, len(inputs))
         if self.beta or (self.beta == 0 and self.factors_at_run_time):
-            inputs.append(self.old_result())
+            old = self.old_result()
+            inputs.append(numpy.nan_to_num(old, nan=7) if self.result == "i32" else old)
         places = {
             index: Place(array.shape, array.strides, offset)
             for index, array, offset in zip(
