@@ -25,6 +25,7 @@ tensorcore_library(TensorCoreToTile
   TensorCoreToTile/Depthwise.cpp
   TensorCoreToTile/KSplit.cpp
   TensorCoreToTile/MainLoop.cpp
+  TensorCoreToTile/Prefetch.cpp
   TensorCoreToTile/Product.cpp
   TensorCoreToTile/Repack.cpp
   TensorCoreToTile/TensorCoreToTile.cpp
@@ -60,6 +61,7 @@ tensorcore_library(TensorCoreTileToNVVM
   TileToNVVM/PieceWriter.cpp
   TileToNVVM/Prologue.cpp
   TileToNVVM/Read.cpp
+  TileToNVVM/SegmentWriter.cpp
   TileToNVVM/Store.cpp
   TileToNVVM/Thread.cpp
   TileToNVVM/TileToNVVM.cpp

@@ -98,3 +98,12 @@ bool mlir::tensorcore::holdsMatrices(const Layout &layout,
                   Coord{lane / 4, lane % 4 * perWord};
          });
 }
+
+int64_t Segments::getLeastPitch() const {
+  // An odd number of vectors spreads a column over the banks.
+  return (llvm::divideCeilSigned(getRunBytes(), kVectorBytes) | 1) * kVectorBytes;
+}
+
+int64_t Segments::getBytes() const {
+  return getRuns() * (getLeastPitch() + kVectorBytes);
+}

@@ -193,8 +193,9 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
   constexpr int kTFloat32 = 11;
   int type = spec.roundsToTF32 ? kTFloat32 : spec.elementBytes / 2;
   int swizzle = spec.swizzle == 128 ? 3 : spec.swizzle / 32;
-  // A miss fetches 256 bytes, unless rows straddle lines and so fetch two.
-  int promotion = spec.strides[0] % 128 == 0 ? 3 : 2;
+  // A miss fetches one line. Fetching two slows a box that asks for the second
+  // soon after, by up to 9%.
+  constexpr int kPromotion = 2;
   uint32_t steps[TensorMapSpec::kMaxRank] = {1, 1, 1, 1, 1};
   int lower[TensorMapSpec::kMaxRank] = {}, upper[TensorMapSpec::kMaxRank] = {};
   for (int axis = 0; spec.im2col && axis < spec.rank - 2; ++axis) {
@@ -207,11 +208,11 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
       return driver.cuTensorMapEncodeIm2col(
           &map, type, spec.rank, spec.base, spec.sizes.data(),
           spec.strides.data(), lower, upper, spec.box[0], spec.box[1], steps,
-          /*interleave=*/0, swizzle, promotion, /*fillWithNaN=*/0);
+          /*interleave=*/0, swizzle, kPromotion, /*fillWithNaN=*/0);
     return driver.cuTensorMapEncodeTiled(
         &map, type, spec.rank, spec.base, spec.sizes.data(),
         spec.strides.data(), spec.box.data(), steps, /*interleave=*/0, swizzle,
-        promotion, /*fillWithNaN=*/0);
+        kPromotion, /*fillWithNaN=*/0);
   };
   TENSORCORE_TRY(inContext("encode a tensor map", encode));
   if (info.capability >= 100)

@@ -19,9 +19,10 @@ def gelu(x: Scalar) -> Scalar:
 
 
 def gelu_tanh(x: Scalar) -> Scalar:
-    scale = math.sqrt(2 / math.pi)
-    inner = (x * x).apply("math.fma", 0.044715 * scale, scale) * x
-    return x * 0.5 * (inner.apply("math.tanh") + 1)
+    # (1 + tanh(u)) / 2 is 1 / (1 + e^-2u), which takes fewer instructions.
+    scale = -2 * math.sqrt(2 / math.pi) / math.log(2)
+    power = (x * x).apply("math.fma", 0.044715 * scale, scale) * x
+    return x / (power.apply("math.exp2") + 1)
 
 
 def silu(x: Scalar) -> Scalar:

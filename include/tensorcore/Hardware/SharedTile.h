@@ -62,6 +62,25 @@ struct SharedTile {
   int64_t countMatrixPasses() const;
 };
 
+/// A segment of each of a warp's misaligned rows, staged at the place in a
+/// vector that it has in global memory, so that vectors go out as they are.
+/// Rows that lie end to end there may be `joined` into one run.
+struct Segments {
+  static constexpr int64_t kRows = 16, kSectorBytes = 32;
+
+  int64_t columns, elementBytes;
+  bool joined;
+
+  int64_t getRuns() const { return joined ? 1 : kRows; }
+  int64_t getRunBytes() const {
+    return kRows / getRuns() * columns * elementBytes;
+  }
+
+  /// From one run to the next, less the bytes that keep each in its place.
+  int64_t getLeastPitch() const;
+  int64_t getBytes() const;
+};
+
 /// How many passes shared memory needs to serve accesses of `bytes` each at
 /// `addresses`: the most different words that any bank is asked for.
 int64_t countPasses(llvm::ArrayRef<int64_t> addresses, int64_t bytes);

@@ -50,23 +50,41 @@ Int KSplit::getRun(Int step) const {
              .select(inSpan / (runSteps + 1), (inSpan - longRuns) / runSteps);
 }
 
-/// A thread adds this many of each part, which is a vector or two.
-static constexpr int64_t kSumsPerThread = 4;
 static constexpr int64_t kReductionWarps = 4;
 
+namespace {
+/// What a thread adds: a run of `sums` of each part, `parts` of those at once.
+struct Share {
+  int64_t sums, parts;
+};
+} // namespace
+
+/// The time goes into waiting for L2, so all of a thread's loads are in flight
+/// at once if they can be.
+static Share getShare(const Product &product, const KSplit &split) {
+  constexpr int64_t kMostSums = 4, kMostLoaded = 64, kLikelyParts = 8;
+  int64_t parts = product.schedule.splitK;
+  if (product.schedule.streamK)
+    parts = (split.runs.divideCeil(split.cutTiles.max(1)) + 1)
+                .getConstant()
+                .value_or(kLikelyParts);
+  parts = std::min(parts, kMostLoaded);
+  return {std::min<int64_t>(kMostSums, llvm::bit_floor<uint64_t>(kMostLoaded / parts)), parts};
+}
+
 /// Adds one block's slots of `count` runs, from slot `first` on.
-static SmallVector<Value> addParts(const Product &product, Value slots,
+static SmallVector<Value> addParts(const Product &product, const KSplit &split,
                                    Int first, Int count, BasicCoord<Int> at) {
   ImplicitLocOpBuilder &b = product.b;
   const Schedule &s = product.schedule;
-  // The time goes into waiting for L2, so many loads are in flight at once.
-  int64_t atOnce = s.streamK ? 8 : std::min<int64_t>(s.splitK, 16);
+  Share share = getShare(product, split);
+  Value slots = split.slots;
   Value zero = emitZero(b, getElementTypeOrSelf(slots));
-  SmallVector<Type> types(kSumsPerThread, zero.getType());
+  SmallVector<Type> types(share.sums, zero.getType());
 
   auto addSome = [&](Int begin, ValueRange before) {
     SmallVector<tile::GetOp> parts;
-    for (int64_t index : llvm::seq(atOnce)) {
+    for (int64_t index : llvm::seq(share.parts)) {
       Int slot = first + (begin + index).min(count - 1) * s.getClusterSize();
       parts.push_back(tile::GetOp::create(
           b, types, slots,
@@ -81,8 +99,8 @@ static SmallVector<Value> addParts(const Product &product, Value slots,
                                               term, zero));
     return sums;
   };
-  return emitLoop(b, Int(b, 0), count, atOnce,
-                  SmallVector<Value>(kSumsPerThread, zero), addSome);
+  return emitLoop(b, Int(b, 0), count, share.parts,
+                  SmallVector<Value>(share.sums, zero), addSome);
 }
 
 /// Writes elements that lie side by side in a row of a result.
@@ -115,18 +133,19 @@ static void reduceVector(const Product &product, const TileOrder &order,
   ImplicitLocOpBuilder &b = product.b;
   const Schedule &s = product.schedule;
   const KSplit &split = *order.split;
-  int64_t perRow = s.tile.column / kSumsPerThread;
+  int64_t width = getShare(product, split).sums;
+  int64_t perRow = s.tile.column / width;
   Int block = (id / (perRow * s.tile.row)).cast(32);
   Int inTile = (id % (perRow * s.tile.row)).cast(32);
   Int tile = block / s.getClusterSize(), rank = block % s.getClusterSize();
   // A warp's stores run along the result's memory. Where that is down the
-  // tile, two lanes side by side still read whole sectors.
+  // tile, lanes side by side still read whole sectors.
   int64_t across =
-      product.problem[Operand::C].contiguous || !s.swap ? perRow : 2;
+      product.problem[Operand::C].contiguous || !s.swap ? perRow : 8 / width;
   BasicCoord<Int> local{
       inTile / across % s.tile.row,
       (inTile / (across * s.tile.row) * across + inTile % across) *
-          kSumsPerThread};
+          width};
 
   Place place = order.locate(split.wholeTiles + tile, rank);
   BasicCoord<Int> at = place.origin + local;
@@ -139,7 +158,7 @@ static void reduceVector(const Product &product, const TileOrder &order,
              (at.column < place.end.column),
          [&] {
            SmallVector<Value> sums =
-               addParts(product, split.slots, split.getSlot(first, tile, rank),
+               addParts(product, split, split.getSlot(first, tile, rank),
                         last - first + 1, local);
            SmallVector<SmallVector<Value>> results(1 + product.others.size());
            for (auto [index, sum] : llvm::enumerate(sums))
@@ -161,7 +180,7 @@ void tensorcore::emitReduction(const Product &product, const TileOrder &order) {
   Coord tile = product.schedule.getClusterTile();
   constexpr int64_t kThreads = kReductionWarps * kWarpSize;
   Int vectors = order.split->cutTiles.cast(64) *
-                (tile.row * tile.column / kSumsPerThread);
+                (tile.row * tile.column / getShare(product, *order.split).sums);
   auto spec = tile::KernelSpec::forThreads(product.getName("add_parts"), chip,
                                            kReductionWarps, vectors,
                                            product.getResultViews());

@@ -8,6 +8,7 @@
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 #include "tensorcore/Hardware/Sparsity.h"
 #include "tensorcore/Support/Scalars.h"
+#include "Prefetch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -29,19 +30,6 @@ MainLoop::MainLoop(const TileOrder &order)
           schedule.getConsumerWarps() * getStagingDepth(problem, schedule))
     staging = AllocOp::create(b, ArrayType::get(b.getContext(), count, piece),
                               IntegerAttr());
-}
-
-/// Asks for biases and scales before the operands' tiles queue up for memory.
-static void warmExtras(const Product &product) {
-  SmallVector<ElementInput> extras =
-      ContractionOp(product.op).getElementInputs();
-  if (std::optional<Prologue> prologue = Prologue::get(product.op))
-    llvm::append_range(extras, prologue->extras);
-  for (auto [array, map] : extras)
-    // One as large as the result would hold the operands up.
-    if (!map.isPermutation() &&
-        WarmOp::takes(cast<MemRefType>(array.getType())))
-      WarmOp::create(product.b, array);
 }
 
 BlockWork MainLoop::start() {
@@ -255,11 +243,12 @@ void MainLoop::storeResult(Value sums, const Work &work) {
     others.push_back(other.view);
     aligned.push_back(other.aligned);
   }
+  Segments segments = planSegments(problem, schedule).value_or(Segments());
   auto store = StoreOp::create(
       b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,
       work.end.column, product.alignedResult, product.resultMap, staging,
       getStagingDepth(problem, schedule), problem.groups > 0,
-      problem[Operand::C].windowed && channelsLast == schedule.swap, inputs,
+      problem[Operand::C].windowed && channelsLast == schedule.swap, segments.columns, segments.joined, inputs,
       others, aligned);
   buildLookUp(store.getLookUp(), Operand::C, work);
 

@@ -18,6 +18,7 @@
 #include "MainLoop.h"
 
 #include "tensorcore/Hardware/Sparsity.h"
+#include "Prefetch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -41,6 +42,7 @@ public:
     Int zero(b, 0);
     prepare(zero, all.getCursor());
     all.forEach(zero, 1, [&](Int turn, const Work &work, ValueRange cursor) {
+      touchInputs(loop.product, work);
       Value sum = multiplyTile(work);
       // The next tile's loads are in flight while this one is stored.
       prepare(turn + 1, cursor);
@@ -97,8 +99,10 @@ private:
     int64_t early = lead > 1 ? std::max<int64_t>(1, slices - 1) : 1;
     if (usesTMA()) {
       // The later the leader acquires, the less it waits for other warps.
+      // A warp that always led would fall behind, and hold the others up.
       if (slice == early - 1)
-        asProducer([&] { loop.produce(work, step); });
+        emitIf(b, LeaderOp::create(b, position),
+               [&] { loop.produce(work, step); });
       return;
     }
     int64_t parts = schedule.load == CopyKind::Async ? early : 1;

@@ -2,6 +2,7 @@
 
 #include "MainLoop.h"
 #include "Roles.h"
+#include "Prefetch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -143,6 +144,7 @@ static void emitConsumer(MainLoop &loop, const BlockWork &all, Turns &turns,
                          Int team) {
   auto body = [&](Int turn, const Work &work, ValueRange) {
     turns.await(turn);
+    touchInputs(loop.product, work);
     if (!loop.schedule.drainsSteps())
       return loop.store(
           multiplyOverlapped(loop, work, [&] { turns.pass(turn); }), work);

@@ -14,7 +14,9 @@ LogicalResult tile::lower(Thread &t, BlockIdOp op) {
 }
 
 LogicalResult tile::lower(Thread &t, LeaderOp op) {
-  t.set(op, (t.warp == getRole(op).firstWarp) & t.elect());
+  Role role = getRole(op);
+  Int turn = op.getTurn() ? t.getInt(op.getTurn()) : Int(t.b, 0);
+  t.set(op, (t.warp == turn % role.warps + role.firstWarp) & t.elect());
   return success();
 }
 

@@ -13,10 +13,15 @@ LogicalResult tile::lower(Thread &t, PrefetchOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, WarmOp op) {
+static void prefetch(Thread &t, Value address) {
   // It is only a hint.
-  if (!t.chip.has(Feature::Prefetch))
-    return success();
+  if (t.chip.has(Feature::Prefetch))
+    NVVM::PrefetchOp::create(
+        t.b, NVVM::PrefetchCacheLevelAttr::get(t.b.getContext(), NVVM::PrefetchCacheLevel::L2),
+        NVVM::CacheEvictionPriorityAttr(), address, Value());
+}
+
+LogicalResult tile::lower(Thread &t, WarmOp op) {
   const View &view = t.getView(op.getSource());
   Int block(t.b, NVVM::BlockIdXOp::create(t.b, t.b.getI32Type()));
   Int offset =
@@ -24,12 +29,13 @@ LogicalResult tile::lower(Thread &t, WarmOp op) {
       kLineBytes;
   int64_t bytes = op.getSource().getType().getNumElements() * view.elementBytes;
   emitIf(t.b, offset < bytes, [&] {
-    NVVM::PrefetchOp::create(t.b,
-                             NVVM::PrefetchCacheLevelAttr::get(
-                                 op.getContext(), NVVM::PrefetchCacheLevel::L2),
-                             NVVM::CacheEvictionPriorityAttr(),
-                             t.advance(view.pointer, offset), Value());
+    prefetch(t, t.advance(view.pointer, offset));
   });
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, TouchOp op) {
+  prefetch(t, t.getElementAddress(op.getSource(), t.getInts(op.getIndices())));
   return success();
 }
 

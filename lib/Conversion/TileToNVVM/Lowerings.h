@@ -37,6 +37,7 @@ LogicalResult lower(Thread &thread, SpillOp op);
 LogicalResult lower(Thread &thread, StoreWaitOp op);
 LogicalResult lower(Thread &thread, SyncOp op);
 LogicalResult lower(Thread &thread, ThreadIdOp op);
+LogicalResult lower(Thread &thread, TouchOp op);
 LogicalResult lower(Thread &thread, UndefinedOp op);
 LogicalResult lower(Thread &thread, WarmOp op);
 LogicalResult lower(Thread &thread, ZerosOp op);

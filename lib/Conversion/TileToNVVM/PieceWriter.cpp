@@ -6,9 +6,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-void PieceWriter::write(const StagedPiece &staged) {
-  Value buffer = staged.buffer;
-  BasicCoord<Int> at = staged.at;
+void PieceWriter::write(Value buffer, BasicCoord<Int> at) {
   Int whole = array.aligned;
   if (array.map) {
     NVVM::FenceProxyOp::create(
@@ -26,7 +24,7 @@ void PieceWriter::write(const StagedPiece &staged) {
   emitIf(
       t.b, whole,
       [&] { array.map ? writeByTMA(buffer, at) : writeVectors(buffer, at); },
-      [&] { realigns() ? writeRealigned(staged) : writeElements(buffer, at); });
+      [&] { writeElements(buffer, at); });
   // An empty group keeps the count that the waits rely on.
   if (array.map)
     emitIf(t.b, t.elect(),
@@ -122,106 +120,4 @@ void PieceWriter::writeElements(Value buffer, BasicCoord<Int> at) {
          orient(BasicCoord<Int>{row + t.lane / across, t.lane % across}),
          distances, 1);
   });
-}
-
-bool PieceWriter::realigns() {
-  return array.memref == op.getDestination() && !array.map &&
-         op.getLookUp().empty() && op.getDepth() > 1 &&
-         piece.swizzle > kVectorBytes && piece.elementBytes > 1 &&
-         t.getView(array.memref).strides.back().getConstant() == 1;
-}
-
-/// A part of a chunk takes L2 as long as a whole one. So each row's window is
-/// moved back to a chunk's start, into the piece before, and only the two ends
-/// of the warp's row are left as parts.
-///
-///   pieces    |       0       |       1       |
-///   chunks      |       |       |       |       |
-///   written   head with 0|    with 1     |tail
-void PieceWriter::writeRealigned(const StagedPiece &staged) {
-  int64_t bytes = piece.elementBytes, columns = piece.shape.column;
-  int64_t width = kVectorBytes / bytes;
-  int64_t chunk = std::min(kWriteChunkBytes, piece.swizzle) / bytes;
-  FragmentType type = op.getValue().getType();
-  // Columns count from the start of the warp's part.
-  Int first = staged.at.column - staged.column;
-  Int length = (end.column - first)
-                   .maxSigned(0)
-                   .min(type.getColumns() / type.getWarpColumns());
-  Value corner =
-      t.getElementAddress(array.memref, getIndices({staged.at.row, first}));
-  Int pitch = t.getView(array.memref).strides.end()[-2];
-
-  // The elements of a row's first chunk that lie before the row.
-  auto getLead = [&](Int row) {
-    Int low(t.b, LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), corner));
-    return (low / bytes + row * pitch.cast(32)) % chunk;
-  };
-  // Volatile loads stay ahead of the stores' branches, and so overlap.
-  auto load = [&](BasicCoord<Int> from, int64_t down, int64_t size) -> Value {
-    Value buffer = staged.buffer;
-    if (staged.column > 0)
-      buffer = arith::SelectOp::create(t.b, from.column < staged.column,
-                                       staged.previous, buffer);
-    SharedAddresses addresses(t, piece, {from.row, from.column % columns});
-    return LLVM::LoadOp::create(t.b, t.getVectorType(size),
-                                addresses.get(buffer, {down, 0}), size,
-                                /*isVolatile=*/true);
-  };
-  Int rows = (end.row - staged.at.row).maxSigned(0);
-  auto store = [&](Int wanted, Value data, BasicCoord<Int> at, int64_t down,
-                   int64_t size) {
-    Value to = t.advance(
-        t.advance(corner,
-                  (at.row.cast(64) * pitch + at.column.cast(64)) * bytes),
-        pitch * (down * bytes));
-    emitIf(t.b, wanted & (at.row + down < rows),
-           [&] { LLVM::StoreOp::create(t.b, data, to, size); });
-  };
-
-  int64_t perRow = columns / width;
-  Int row = t.lane / perRow, window = t.lane % perRow * width + staged.column;
-  auto getColumn = [&](int64_t down) {
-    return (window - getLead(row + down)).maxSigned(0);
-  };
-  SmallVector<std::pair<int64_t, SmallVector<Value>>> vectors;
-  for (int64_t down = 0; down < piece.shape.row; down += kWarpSize / perRow) {
-    SmallVector<Value> words;
-    for (Int held : {getColumn(down), getColumn(down) + (width - 1)})
-      words.append(
-          t.unpack(load({row, held / width * width}, down, kVectorBytes)));
-    vectors.push_back({down, words});
-  }
-  for (auto &[down, words] : vectors) {
-    Int lead = getLead(row + down), column = getColumn(down),
-        start = window / chunk * chunk;
-    store(
-        (lead <= start) & (start + chunk <= length + lead),
-        t.pack(t.dropBytes(words, column % width * bytes, kVectorBytes, bytes)),
-        {row, column}, down, kVectorBytes);
-  }
-
-  // Adjacent lanes take adjacent elements, which makes one access of each end.
-  auto writeEnds = [&](bool heads) {
-    Int element = t.lane % chunk;
-    Int column = heads ? element : (length - 1 - element).maxSigned(0);
-    element = (element < length).select(element, element.like(chunk));
-    emitLoop(t.b, Int(t.b, 0), Int(t.b, piece.shape.row / kSwizzleRows), 1,
-             [&](Int turn) {
-               BasicCoord<Int> at{turn * kSwizzleRows + t.lane / chunk, column};
-               SmallVector<std::pair<int64_t, Value>> loaded;
-               for (int64_t down = 0; down < kSwizzleRows;
-                    down += kWarpSize / chunk)
-                 loaded.push_back({down, load(at, down, bytes)});
-               for (auto [down, data] : loaded) {
-                 Int lead = getLead(at.row + down);
-                 Int count = heads ? lead.like(chunk) - lead : length + lead;
-                 store(element < count % chunk, data, at, down, bytes);
-               }
-             });
-  };
-  if (staged.column == 0)
-    writeEnds(/*heads=*/true);
-  emitIf(t.b, length - (staged.column + 1) < columns,
-         [&] { writeEnds(/*heads=*/false); });
 }

@@ -7,15 +7,6 @@
 
 namespace mlir::tensorcore::tile {
 
-/// A piece of one warp's part of a tile. Pieces come row by row.
-struct StagedPiece {
-  /// Where it is, and where the piece before it still is if there are two.
-  Value buffer, previous;
-  /// Its place in the result, and its column in the warp's part.
-  BasicCoord<Int> at;
-  int64_t column;
-};
-
 /// An array that passes through a store's staging buffers.
 struct StagedArray {
   Value memref;
@@ -34,7 +25,7 @@ public:
         end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {}
 
   /// Takes the fastest way that the result's alignment allows.
-  void write(const StagedPiece &staged);
+  void write(Value buffer, BasicCoord<Int> at);
 
 private:
   SmallVector<Int> getIndices(BasicCoord<Int> at) const;
@@ -43,8 +34,6 @@ private:
   void writeByTMA(Value buffer, BasicCoord<Int> at);
   void writeVectors(Value buffer, BasicCoord<Int> at);
   void writeElements(Value buffer, BasicCoord<Int> at);
-  bool realigns();
-  void writeRealigned(const StagedPiece &staged);
 
   Thread &t;
   StoreOp op;

@@ -201,6 +201,15 @@ static void avoidConversions(Operation *first) {
   }
 }
 
+/// A word with one of the two `bytes` at the bottom of each half.
+static Int spreadBytes(Thread &t, Int bytes) {
+  Value word = LLVM::BitcastOp::create(
+      t.b, VectorType::get(kWordBytes, t.b.getI8Type()), bytes.cast(32));
+  word = LLVM::ShuffleVectorOp::create(t.b, word, word,
+                                       ArrayRef<int32_t>{0, 0, 1, 1});
+  return {t.b, LLVM::BitcastOp::create(t.b, t.b.getI32Type(), word)};
+}
+
 LogicalResult
 tile::readThroughRegion(Thread &t, ReadOp op,
                         function_ref<LogicalResult(Block &)> lowerBody) {
@@ -241,7 +250,7 @@ tile::readThroughRegion(Thread &t, ReadOp op,
         return failure();
       factors.push_back(t.get(body.getTerminator()->getOperand(0)));
     }
-    Int halves = packed ? stored : stored.cast(32) | stored.cast(32) << 8;
+    Int halves = packed ? stored : spreadBytes(t, stored);
     words.push_back(
         PairBuilder(t, codes, halves, packed).pair(factors[0], factors[1]));
     words.back() = LLVM::BitcastOp::create(t.b, t.b.getI32Type(), words.back());

@@ -3,6 +3,7 @@
 #include "Lowerings.h"
 #include "PieceReader.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "SegmentWriter.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -60,15 +61,19 @@ public:
                                               (depth * piece.getBytes()));
     // No load moves up past a piece's staging. Those of scales are few, so
     // where there are registers they all go first, and are in flight together.
-    int64_t ahead = hasFewLoads() && sums.size() <= 96 ? pieces : 1,
-            fetched = 0;
+    bool hasRoom = sums.size() <= 96 && t.kernel.getWarps() <= 16;
+    int64_t ahead = hasRoom && hasFewLoads() ? pieces : 1, fetched = 0;
     SmallVector<Results> computed;
+    std::optional<SegmentWriter> segment;
 
     for (int64_t index : llvm::seq(pieces)) {
       for (; fetched < pieces && mayFetch(fetched, index); ++fetched)
         for (PieceReader &reader : readers)
           reader.fetch(origin + getPlace(fetched));
-      Value buffer = t.advance(buffers, index % depth * piece.getBytes());
+      // Segments leave the last buffer to the others.
+      Value buffer = t.advance(
+          buffers,
+          (op.getSegment() ? depth - 1 : index % depth) * piece.getBytes());
       auto claimBuffer = [&] {
         if (op.getMap())
           emitIf(t.b, t.elect(), [&] {
@@ -92,14 +97,14 @@ public:
         claimBuffer();
 
       // The destination goes last, as its store may keep the buffer.
-      Value previous =
-          t.advance(buffers, (index + depth - 1) % depth * piece.getBytes());
       for (auto [output, elements] :
            llvm::reverse(llvm::zip_equal(outputs, computed[index]))) {
+        if (op.getSegment() && &output == outputs.begin()) {
+          stageInSegment(segment, elements, buffers, origin, getPlace(index));
+          continue;
+        }
         stage(elements, output.piece, buffer);
-        PieceWriter(t, op, output)
-            .write({buffer, previous, origin + getPlace(index),
-                    getPlace(index).column});
+        PieceWriter(t, op, output).write(buffer, origin + getPlace(index));
         if (&output != outputs.begin())
           t.syncWarp();
       }
@@ -119,7 +124,7 @@ private:
       return llvm::any_of(inner.getResultTypes(), llvm::IsaPred<FloatType>);
     };
     return !loads.empty() && op.getTwinsAligned().empty() &&
-           llvm::count_if(op.getBody().front(), isFloatOp) <= 16 &&
+           llvm::count_if(op.getBody().front(), isFloatOp) <= 8 &&
            llvm::all_of(loads,
                         [](GetOp get) { return get.getIndices().size() < 2; });
   }
@@ -145,11 +150,13 @@ private:
     });
     results.resize(outputs.size());
     // Where pieces lie wholly inside or outside, one bound serves all elements.
-    auto bound = [](Int start, Int end, int64_t side, Int lane,
-                    int64_t distance) {
-      return end.getConstant().value_or(1) % side == 0
-                 ? start.min(end - side) + lane + distance
-                 : (start + lane + distance).min(end - 1);
+    auto bound = [&](Int start, Int end, int64_t side, Int lane,
+                     int64_t distance) -> Value {
+      if (end.getConstant().value_or(1) % side != 0)
+        return (start + lane + distance).min(end - 1);
+      return arith::AddIOp::create(t.b, start.min(end - side) + lane,
+                                   lane.like(distance),
+                                   arith::IntegerOverflowFlags::nuw);
     };
     BasicCoord<Int> lane = pieceLayout.apply(Index::Lane, t.lane);
     for (auto [index, sum] : llvm::enumerate(sums)) {
@@ -181,6 +188,23 @@ private:
   /// before, which are further back when `depth` does not divide `pieces`.
   int64_t countStoresSinceLastUse(int64_t index, int64_t pieces) const {
     return index >= depth ? depth - 1 : index + (pieces - 1 - index) % depth;
+  }
+
+  /// Pieces come row by row. `place` is one's place in the warp's part.
+  void stageInSegment(std::optional<SegmentWriter> &segment,
+                      ArrayRef<Value> elements, Value buffers,
+                      BasicCoord<Int> origin, Coord place) {
+    FragmentType type = op.getValue().getType();
+    int64_t width = llvm::alignTo(op.getSegment(), piece.shape.column);
+    int64_t column = place.column % width;
+    int64_t rest = type.getColumns() / type.getWarpColumns() - place.column;
+    if (op.getJoined() && place.column >= width)
+      return;
+    if (column == 0)
+      segment.emplace(t, op, buffers, origin + place, std::min(width, rest));
+    segment->stage(elements, pieceLayout, column);
+    if (std::min(width - column, rest) == piece.shape.column)
+      segment->write();
   }
 
   void stage(ArrayRef<Value> registers, const SharedTile &piece, Value buffer) {

@@ -50,12 +50,30 @@ Value Thread::advance(Value pointer, Int bytes) const {
                                      ValueRange{bytes});
 }
 
+/// The two terms of an index that is a sum with a constant, and does not wrap.
+static std::pair<Int, int64_t> splitConstant(ImplicitLocOpBuilder &b,
+                                             Int index) {
+  Value value = index;
+  if (auto extension = value.getDefiningOp<arith::ExtUIOp>())
+    value = extension.getIn();
+  if (auto sum = value.getDefiningOp<arith::AddIOp>();
+      sum && sum.hasNoUnsignedWrap())
+    if (std::optional<int64_t> constant = Int(b, sum.getRhs()).getConstant())
+      return {{b, sum.getLhs()}, *constant};
+  return {index, 0};
+}
+
 Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
   const View &view = getView(memref);
-  Int element(b, 0, 64);
-  for (auto [index, stride] : llvm::zip_equal(indices, view.strides))
-    element = element + index.cast(64) * stride;
-  return advance(view.pointer, element * view.elementBytes);
+  Int element(b, 0, 64), distance = element;
+  for (auto [index, stride] : llvm::zip_equal(indices, view.strides)) {
+    auto [varying, constant] = splitConstant(b, index);
+    element = element + varying.cast(64) * stride;
+    distance = distance + stride * constant;
+  }
+  // Added last, a constant becomes the access's immediate.
+  return advance(advance(view.pointer, element * view.elementBytes),
+                 distance * view.elementBytes);
 }
 
 SmallVector<Int> Thread::lookUp(Region &region, BasicCoord<Int> at) {

@@ -60,17 +60,22 @@ double tensorcore::countFetchedLines(const Assignment &call) {
   return lines * double(call.problem.arithmetic.pieces);
 }
 
+static double countRunElements(const Assignment &call, Segments segments) {
+  segments.columns = std::min(segments.columns, call.sizes.n);
+  return double(segments.getRunBytes()) / double(segments.elementBytes);
+}
+
 double tensorcore::predictWrites(const Assignment &call) {
   const Schedule &s = call.schedule;
   const Matrix &result = call.problem[Operand::C];
   SharedTile piece = getSharedTile(call.problem, s, Operand::C);
-  Coord part = s.getWarpTile();
   auto chunk = double(std::min(kWriteChunkBytes, piece.swizzle)) /
                double(piece.elementBytes);
   // The chunks that one element accounts for.
   double share = 1 / chunk;
-  if (realignsRows(call.problem, s))
-    share += 1 / double(std::min(part.column, call.sizes.n));
+  if (std::optional<Segments> segments = planSegments(call.problem, s))
+    share = double(piece.elementBytes) / kWriteChunkBytes +
+            2 / countRunElements(call, *segments);
   else if (!result.aligned)
     share = s.swap
                 ? double(std::max<int64_t>(2, piece.elementBytes)) / 2 /
@@ -94,9 +99,10 @@ double tensorcore::predictMisalignedStore(const Assignment &call) {
     return 0;
   const Calibration &c = call.constants;
   Coord part = s.getWarpTile();
-  if (realignsRows(call.problem, s))
-    return double(part.row) *
-           (c.rowEnds + double(part.column) / kWarpSize * c.realign);
+  if (std::optional<Segments> segments = planSegments(call.problem, s))
+    return double(part.row * std::min(part.column, call.sizes.n)) *
+           (c.realign / kWarpSize +
+            c.rowEnds / countRunElements(call, *segments));
   return double(part.row * part.column) / kWarpSize * c.elementAccess;
 }
 
@@ -122,7 +128,7 @@ double tensorcore::predictFinish(const Assignment &call) {
   // Each quarter of an SM issues for its own warps.
   double cycles =
       double(s.getAccumulators()) *
-      (work.instructions * std::max(1.0, double(s.getTeamWarps()) / 4) +
+      (work.instructions * (std::max(1.0, double(s.getTeamWarps()) / 4) + (s.instruction->asynchronous ? c.issueStall : 0)) +
        double(work.scatteredInputs + work.stagedInputs - staged) *
            c.scatteredInput);
   auto bytes = double(s.tile.row * s.tile.column *
@@ -285,11 +291,9 @@ static double predictResultBytes(const Assignment &call) {
   auto bytes = double(getByteWidth(result.type));
   // L2 reads a chunk from memory when it gets only a part of it.
   double partial = 0;
-  if (realignsRows(call.problem, call.schedule))
-    partial =
-        kWriteChunkBytes / bytes /
-        double(std::min(call.schedule.getWarpTile().column, call.sizes.n));
-  else if (!(call.schedule.swap ? call.problem.otherMatrices[int(Operand::C)]
+  if (std::optional<Segments> segments = planSegments(call.problem, call.schedule))
+    partial = kWriteChunkBytes / bytes / countRunElements(call, *segments);
+  else if ( !(call.schedule.swap ? call.problem.otherMatrices[int(Operand::C)]
                                 : result)
                 .aligned)
     partial = 1;
@@ -321,6 +325,8 @@ static double predictEnergy(const Assignment &call, double bytesMoved) {
   if (s.instruction->sparse)
     multiplied *= c.sparseEnergy;
   return multiplied * (c.multiplyEnergy + narrowness * c.factorEnergy) +
+         call.tiles * predictMisalignedStore(call) * double(s.getTeamWarps()) /
+             kWarpsPerWarpgroup * c.misalignedEnergy +
          steps * countFetchedLines(call) * c.lineEnergy +
          (filled * c.fillEnergy + bytesMoved * c.memoryEnergy) / kLineBytes;
 }
@@ -370,7 +376,8 @@ Prediction tensorcore::predict(const Problem &own, Sizes sizes,
   double bytes = call.bytesRead + predictResultBytes(call);
   BlockTime block = s.roles == Roles::Unified ? predictUnifiedWarps(call)
                                               : predictWarpRoles(call);
-  if (fitsTwice(call))
+  // Two blocks that widen their weights fill each other's stalls.
+  if (fitsTwice(call) && !problem.hasPrologue())
     block.products.cycles *= 1 + c.crowdingShare * call.blocks /
                                      double(card.smCount * s.blocksPerSM);
   double power = block.products.cycles * c.idleEnergy +

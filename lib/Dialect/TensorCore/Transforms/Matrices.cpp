@@ -98,6 +98,10 @@ Matrix tensorcore::describeResult(Value array, MemRefType view,
   Rows rows(array, view, transposed);
   Matrix matrix{*getHardwareType(getElementTypeOrSelf(array)), transposed};
   matrix.contiguous = rows.strides.back() == 1;
+  if (int64_t length = rows.sizes.back(); matrix.contiguous &&
+                                          ShapedType::isStatic(length) &&
+                                          rows.strides.end()[-2] == length)
+    matrix.denseRow = length;
   // TMA writes whole 16-byte chunks, also past the end of a ragged row.
   matrix.aligned = rows.areAligned() &&
                    rows.isWholeVectors(rows.sizes.back()) &&

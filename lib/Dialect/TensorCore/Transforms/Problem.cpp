@@ -172,6 +172,7 @@ static FailureOr<Problem> getMatrixProblem(ContractionOp op,
     if (swap) {
       std::swap(matrices[0], matrices[1]);
       matrices[2].aligned &= !grouped;
+      matrices[2].denseRow *= !grouped;
     }
     return matrices;
   };

@@ -10,8 +10,6 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The height of the piece of the result that a warp stages at once.
-static constexpr int64_t kStagingRows = 16;
 /// The driver's own shared memory in each block.
 static constexpr int64_t kReservedSharedBytes = 1024;
 /// Registers are handed to a thread in multiples of this.
@@ -132,7 +130,7 @@ SharedTile tensorcore::getSharedTile(const Problem &problem, const Schedule &s,
   const Matrix &matrix = problem[operand];
   int64_t bytes = getByteWidth(matrix.type), swizzle = s.swizzles[int(operand)];
   if (operand == Operand::C)
-    return {{kStagingRows, swizzle / bytes}, bytes, swizzle};
+    return {{Segments::kRows, swizzle / bytes}, bytes, swizzle};
   Coord shape{operand == Operand::A ? s.tile.row : s.tile.column,
               getStoredK(problem, s, operand)};
   return {matrix.kMajor ? shape : shape.transpose(), bytes, swizzle};
@@ -162,27 +160,56 @@ static int64_t getRingBytes(const Problem &problem, const Schedule &s) {
   return s.stages * slot + (2 * s.stages + turns) * kBarrierBytes;
 }
 
-bool tensorcore::realignsRows(const Problem &problem, const Schedule &s) {
+/// The staging buffers that each warp has room for beside the ring.
+static int64_t getStagingRoom(const Problem &problem, const Schedule &s) {
+  return (getSharedBudget(*problem.target.chip, s.blocksPerSM) -
+          getRingBytes(problem, s)) /
+         (s.getConsumerWarps() *
+          getSharedTile(problem, s, Operand::C).getBytes());
+}
+
+/// The other results need one of their own.
+static int64_t countBuffers(const Problem &problem, const Schedule &s,
+                            Segments segments) {
+  return llvm::divideCeilSigned(
+             segments.getBytes(),
+             getSharedTile(problem, s, Operand::C).getBytes()) +
+         (problem.finish.others > 0);
+}
+
+std::optional<Segments> tensorcore::planSegments(const Problem &problem,
+                                                 const Schedule &s) {
   const Matrix &result = problem[Operand::C];
-  // A warp writes a row's end in one access, which a chunk of bytes outnumbers.
-  return !result.aligned && result.contiguous &&
-         getByteWidth(result.type) > 1 &&
-         s.swizzles[int(Operand::C)] > kVectorBytes;
+  if (result.aligned || !result.contiguous)
+    return std::nullopt;
+  SharedTile piece = getSharedTile(problem, s, Operand::C);
+  auto fits = [&](Segments segments) {
+    return countBuffers(problem, s, segments) <= getStagingRoom(problem, s);
+  };
+  int64_t width = s.getWarpTile().column;
+  if (Segments joined{result.denseRow, piece.elementBytes, true};
+      0 < joined.columns && joined.columns <= width && fits(joined))
+    return joined;
+  for (int64_t count = 1;; ++count) {
+    Segments segments{llvm::divideCeilSigned(width, count * piece.shape.column) *
+                          piece.shape.column,
+                      piece.elementBytes, false};
+    if (segments.columns == piece.shape.column || fits(segments))
+      return segments;
+  }
 }
 
 int64_t tensorcore::getStagingDepth(const Problem &problem, const Schedule &s) {
   if (s.splitK > 1)
     return 0;
+  if (std::optional<Segments> segments = planSegments(problem, s))
+    return countBuffers(problem, s, *segments);
   // A warp's own loads have emptied a buffer before it fills it again.
   if (s.store == CopyKind::Plain)
-    return realignsRows(problem, s) ? 2 : 1;
-  SharedTile piece = getSharedTile(problem, s, Operand::C);
-  int64_t pieces =
-      s.getAccumulators() * kWarpSize / (piece.shape.row * piece.shape.column);
-  int64_t room = getSharedBudget(*problem.target.chip, s.blocksPerSM) -
-                 getRingBytes(problem, s);
-  return std::max<int64_t>(
-      1, std::min(pieces, room / (s.getConsumerWarps() * piece.getBytes())));
+    return 1;
+  Coord piece = getSharedTile(problem, s, Operand::C).shape;
+  int64_t pieces = s.getAccumulators() * kWarpSize / (piece.row * piece.column);
+  return std::max<int64_t>(1, std::min(pieces, getStagingRoom(problem, s)));
 }
 
 int64_t tensorcore::getSharedBytes(const Problem &problem, const Schedule &s) {

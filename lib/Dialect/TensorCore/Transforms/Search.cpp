@@ -54,6 +54,13 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
       if (problem[operand].kMajor)
         s.swizzles[int(operand)] = kSwizzles[1];
 
+  // Segments are cut between pieces, so narrow ones waste the least room.
+  if (int64_t &swizzle = s.swizzles[int(Operand::C)];
+      pins.swizzles.empty() && !result.aligned && result.contiguous &&
+      problem.finish.others == 0)
+    swizzle = std::min(swizzle, std::max(Segments::kSectorBytes,
+                                         8 * getByteWidth(result.type)));
+
   // TMA stores narrow rows slowly, and loads nothing meanwhile.
   Schedule plain = s;
   plain.store = CopyKind::Plain;
@@ -75,17 +82,21 @@ static void deriveSizes(Schedule &s, const Problem &problem) {
                 int64_t(problem.getElementBytes(Operand::B) * double(s.tileK))};
   s.folds = problem.arithmetic.fold > 0;
   s.widensFactors = problem.hasPrologue();
-  // A step has two runs at least, whose registers take turns.
+  // A step has two runs at least, whose registers take turns. Each ends in a
+  // wait, so they are long where few sums leave room.
   if (problem[Operand::A].held)
-    s.heldSlices = std::clamp<int64_t>(s.tileK / s.instruction->k / 2, 1, 4);
+    s.heldSlices = std::clamp<int64_t>(s.tileK / s.instruction->k / 2, 1, s.getAccumulators() <= 16 ? 8 : 4);
   s.stagesInputs = problem.stagesInputs();
   // ptxas interleaves the elements of a long epilogue.
   constexpr double kLongEpilogue = 12;
-  s.finishRegisters =
-      (problem.finish.stagedInputs + problem.finish.scatteredInputs
-           ? tile::StoreOp::kFetchedRegisters
-           : 0) +
-      (problem.finish.instructions > kLongEpilogue ? 40 : 0);
+  bool reads = problem.finish.stagedInputs + problem.finish.scatteredInputs > 0;
+  bool isLong = problem.finish.instructions > kLongEpilogue;
+  s.finishRegisters = reads * tile::StoreOp::kFetchedRegisters + isLong * 40;
+  // It is more sparing with few sums, and less so with many.
+  if (s.instruction->asynchronous && s.getAccumulators() <= 64)
+    s.finishRegisters = 16 * (reads + isLong);
+  else if (s.instruction->asynchronous && reads)
+    s.finishRegisters = std::max<int64_t>(s.finishRegisters, 48);
   // A thread has every eighth row of its warp's part, and a quarter of a row.
   Coord part = s.getWarpTile();
   if (problem[Operand::A].scaleBlock || problem[Operand::A].prologueWork > 0)
@@ -294,6 +305,12 @@ private:
     if (2 < half && half < whole &&
         countFewestTiles(s) <= getResidentClusters(problem, s))
       return {whole, half};
+    // The room of a slot may be better spent on wider segments.
+    s.stages = whole;
+    if (std::optional<Segments> segments = planSegments(problem, s);
+        segments && whole > 3 &&
+        (!segments->joined && segments->columns < s.getWarpTile().column))
+      return {whole, whole - 1};
     return {whole};
   }
 

@@ -47,7 +47,7 @@ static void explainLayouts(ContractionOp op, const Problem &problem,
   if (s.splitK > 1)
     return explain(op, "store", "by the kernel that adds the parts");
   StringRef reason;
-  if (realignsRows(problem, s))
+  if (planSegments(problem, s))
     reason = " (realigned, as rows do not start and end on 16-byte "
              "boundaries)";
   else if (!problem[Operand::C].aligned)

@@ -4,6 +4,7 @@
 
 #include "mlir/Parser/Parser.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
+#include <set>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -86,6 +87,26 @@ std::string tensorcore::describeProblem(ScheduledOp op, const Policy &policy) {
   return text;
 }
 
+/// The model's best are mostly one tile in other clusters and orientations,
+/// where its errors are mostly between tiles. So after the first few, each new
+/// kind of tile goes ahead of the variations.
+static SmallVector<Schedule> spread(ArrayRef<Schedule> ranked, int64_t count) {
+  constexpr size_t kAsRanked = 3;
+  std::set<std::tuple<int64_t, int64_t, int64_t, int64_t, bool>> kinds;
+  SmallVector<Schedule> first, later;
+  for (const Schedule &s : ranked) {
+    bool isNew = kinds
+                     .emplace(s.tile.row * s.tile.column,
+                              std::min(s.tile.row, s.tile.column), s.tileK,
+                              s.getConsumerWarps(), s.splitsK())
+                     .second;
+    (isNew || first.size() < kAsRanked ? first : later).push_back(s);
+  }
+  first.append(later);
+  first.truncate(std::min<size_t>(count, first.size()));
+  return first;
+}
+
 SmallVector<ScheduleAttr>
 tensorcore::listSchedules(ScheduledOp op, const Policy &policy, int64_t count) {
   SmallVector<ScheduleAttr> best;
@@ -101,7 +122,7 @@ tensorcore::listSchedules(ScheduledOp op, const Policy &policy, int64_t count) {
   if (failed(problem))
     return best;
   if (auto ranked = rankSchedules(product, *problem, policy); succeeded(ranked))
-    for (const Schedule &each : ArrayRef(*ranked).take_front(count))
+    for (const Schedule &each : spread(*ranked, count))
       best.push_back(
           Pins(product).record(each, Decision::Tiles).getAttr(op.getContext()));
   return best;

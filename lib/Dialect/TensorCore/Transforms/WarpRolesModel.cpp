@@ -69,7 +69,7 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
   if (s.stages < 4 && !s.drainsSteps())
     step.cycles *= 1 + c.exposedMiss * std::sqrt(std::min(1.0, misses));
   if (s.getTeamWarps() > kWarpsPerWarpgroup)
-    step.cycles += c.interleaving;
+    step.cycles += s.getTeams() > 1 ? c.teamInterleaving : c.interleaving;
   return step;
 }
 
@@ -108,7 +108,7 @@ BlockTime tensorcore::predictWarpRoles(const Assignment &call) {
   SharedTile piece = getSharedTile(call.problem, s, Operand::C);
   auto bytes = double(s.tile.row * s.tile.column * piece.elementBytes);
   double pieces = bytes / double(piece.getBytes() * s.getTeamWarps());
-  double staging = c.drain + pieces * c.piece + bytes / c.storeRate +
+  double staging = c.drain + (planSegments(call.problem, s) ? 0 : pieces * c.piece) + bytes / c.storeRate +
                    predictMisalignedStore(call) + predictFinish(call);
   // A team waits for the writes of what its buffers cannot hold.
   double writes = predictWrites(call);

@@ -159,6 +159,12 @@ LogicalResult WarmOp::verify() {
   return success();
 }
 
+LogicalResult TouchOp::verify() {
+  if (int64_t(getIndices().size()) != getSource().getType().getRank())
+    return emitOpError("needs an index for each dimension");
+  return success();
+}
+
 LogicalResult LoadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
   FailureOr<size_t> count = countIndices(*this, getIndices(), getLookUp());
@@ -177,6 +183,29 @@ LogicalResult LoadOp::verifyRegions() {
   return success();
 }
 
+static LogicalResult verifySegments(StoreOp op) {
+  FragmentType value = op.getValue().getType();
+  SharedTile piece = op.getStaging().getType().getBuffer().getTile();
+  MemRefType destination = op.getDestination().getType();
+  SmallVector<int64_t> strides = destination.getStridesAndOffset().first;
+  Segments segments = op.getSegments();
+  if (op.getMap() || !op.getLookUp().empty() || !op.getInputs().empty() ||
+      strides.back() != 1)
+    return op.emitOpError("takes a segment only of contiguous rows, with no "
+                          "map, look-up or input");
+  if (segments.joined
+          ? destination.getShape().back() != segments.columns ||
+                strides.end()[-2] != segments.columns ||
+                segments.columns > value.getColumns() / value.getWarpColumns()
+          : segments.columns % piece.shape.column != 0)
+    return op.emitOpError("needs a segment of whole pieces, or of joined rows "
+                          "that one warp holds");
+  if (segments.getBytes() >
+      (int64_t(op.getDepth()) - !op.getOthers().empty()) * piece.getBytes())
+    return op.emitOpError("has too few buffers for its segment");
+  return success();
+}
+
 LogicalResult StoreOp::verifyRegions() {
   FragmentType value = getValue().getType();
   BufferType piece = getStaging().getType().getBuffer();
@@ -188,6 +217,8 @@ LogicalResult StoreOp::verifyRegions() {
     return emitOpError("needs a tensor map of ") << piece;
   if (getMap() && !getLookUp().empty())
     return emitOpError("cannot look up places for a tensor map");
+  if (getSegment() && failed(verifySegments(*this)))
+    return failure();
   Type index = getRows().getType();
   SmallVector<Type> arguments{value.getElementType(), index, index},
       results{piece.getElementType()};

@@ -39,7 +39,7 @@ namespace mlir::tensorcore {
   /* L2: its rate; the lines that a row which straddles two adds; the share */ \
   /* of it that keeps what is reused. */                                       \
   X(l2LinesPerCycle, 73.1)                                                     \
-  X(straddle, 3.16)                                                            \
+  X(straddle, 2)                                                               \
   X(l2Share, 1)                                                                \
   /* Misses: their rate for each SM; what several readers add to one, and the */\
   /* share of that if they are neighbours. */                                  \
@@ -56,10 +56,13 @@ namespace mlir::tensorcore {
   X(exposedMiss, 0.4)                                                          \
   /* A thread's read of one element of an epilogue's input, unstaged. */       \
   X(scatteredInput, 100)                                                       \
+  /* What an epilogue's instruction waits, beside another team's products. */  \
+  X(issueStall, 1)                                                             \
   /* The least that a step takes, and what warpgroups that multiply at the */  \
-  /* same time add to it. */                                                   \
+  /* same time add to it, alone and beside another team. */                    \
   X(shortestStep, 102)                                                         \
   X(interleaving, 2.39)                                                        \
+  X(teamInterleaving, 25)                                                      \
   /* Waiting for a step's products, and adding one of them to its total. */    \
   X(stepDrain, 130)                                                            \
   X(fold, 1.5)                                                                 \
@@ -82,7 +85,7 @@ namespace mlir::tensorcore {
   /* A warp's access to 32 misaligned elements, one by one or realigned, and */\
   /* to the ends of a realigned row. */                                        \
   X(elementAccess, 27.2)                                                       \
-  X(realign, 6.89)                                                             \
+  X(realign, 9)                                                                \
   X(rowEnds, 110)                                                              \
   /* Parts of a split K: writing them; the kernel that adds them, each part */ \
   /* of one tile, and an SM's rate. */                                         \
@@ -104,6 +107,8 @@ namespace mlir::tensorcore {
   X(lineEnergy, 0.026)                                                         \
   X(fillEnergy, 0.0985)                                                        \
   X(memoryEnergy, 1.07)                                                        \
+  /* The same for a cycle of a misaligned store. */                            \
+  X(misalignedEnergy, 0.15)                                                    \
   /* What a cycle of sparse products takes, over one of dense products. */     \
   X(sparseEnergy, 3.3)                                                         \
   /* Unified warps. Chips with asynchronous instructions reach their peak */   \

@@ -47,6 +47,8 @@ struct Matrix {
   bool shared = false;
   /// Whether the elements of a row are certain to be adjacent.
   bool contiguous = false;
+  /// Of C, the length of rows that lie end to end, if it is static. Else zero.
+  int64_t denseRow = 0;
   /// The bytes, up to a line, on whose multiples TMA will find the rows.
   int64_t rowAlignment = kLineBytes;
   /// Whether it is never stored as a matrix. Its rows are a convolution's

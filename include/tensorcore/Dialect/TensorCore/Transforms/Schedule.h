@@ -159,8 +159,10 @@ SharedTile getSharedTile(const Problem &problem, const Schedule &schedule,
 int64_t getSwizzleSpan(const Problem &problem, const Schedule &schedule,
                        Operand operand);
 
-/// Whether misaligned rows of C go out in aligned vectors, from two buffers.
-bool realignsRows(const Problem &problem, const Schedule &schedule);
+/// If the rows of C are contiguous but misaligned, the widest segments of them
+/// that fit beside the ring.
+std::optional<Segments> planSegments(const Problem &problem,
+                                     const Schedule &schedule);
 
 /// How many staging buffers each warp has: all that fit beside the ring and
 /// are of use. That is at least one, unless every tile is split.

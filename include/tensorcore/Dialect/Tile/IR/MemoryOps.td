@@ -149,6 +149,13 @@ def Tile_WarmOp : Tile_Op<"warm"> {
   let hasVerifier = 1;
 }
 
+def Tile_TouchOp : Tile_Op<"touch"> {
+  let summary = "Starts to bring the line that holds an element into L2";
+  let arguments = (ins AnyStridedMemRef:$source, Variadic<I32>:$indices);
+  let assemblyFormat = "$source `[` $indices `]` attr-dict `:` type($source)";
+  let hasVerifier = 1;
+}
+
 // Ops that name a place in global memory take an index for each dimension. A
 // tile lies in the last two.
 //
@@ -253,9 +260,12 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
     Each warp passes its part, a piece at a time, through its own `depth`
     buffers of `staging`, so no warp waits for another. Where `aligned`, rows
     start and end on 16-byte boundaries, and pieces go out by the `map` or else
-    in vectors. Otherwise contiguous rows are realigned, given two
-    buffers and no `map`, and all else goes element by element. `down` says that
-    `look_up` puts a column's elements side by side, and not a row's.
+    in vectors. Otherwise they go element by element. `down` says that `look_up`
+    puts a column's elements side by side, and not a row's.
+
+    With `segment`, the destination's rows are contiguous, and so many columns
+    of them are staged together, to go out in aligned vectors. If `joined`, those
+    are all of its columns, and its rows lie end to end.
 
     `inputs` and `others` have the destination's shape, and elements no wider.
     The region also takes an element of each input, and gives one for each of
@@ -266,7 +276,8 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
       Variadic<I32>:$indices, I32:$rows, I32:$columns, I1:$aligned,
       Optional<Tile_TensorMap>:$map, Tile_Array:$staging,
       ConfinedAttr<I32Attr, [IntPositive]>:$depth, UnitAttr:$clipped,
-      UnitAttr:$down, Variadic<Tile_Matrices>:$inputs,
+      UnitAttr:$down, DefaultValuedAttr<Tile_Count, "0">:$segment,
+      UnitAttr:$joined, Variadic<Tile_Matrices>:$inputs,
       Variadic<Tile_Matrices>:$others, Variadic<I1>:$twins_aligned);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$look_up);
   let assemblyFormat = [{
@@ -282,6 +293,12 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
   let extraClassDeclaration = [{
     /// The registers in which a thread loads `inputs` ahead.
     static constexpr int64_t kFetchedRegisters = 32;
+
+    Segments getSegments() {
+      return {int64_t(getSegment()),
+              getStaging().getType().getBuffer().getTile().elementBytes,
+              getJoined()};
+    }
   }];
   let hasRegionVerifier = 1;
 }

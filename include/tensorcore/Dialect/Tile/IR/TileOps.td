@@ -22,8 +22,13 @@ def Tile_BlockIdOp : Tile_Op<"block_id", [Pure]> {
 
 def Tile_LeaderOp : Tile_Op<"leader"> {
   let summary = "True in one thread of the enclosing role, or of the block";
+  let description = [{
+    It is in the first warp, or with a `turn` in that one, modulo the warps.
+  }];
+  let arguments = (ins Optional<I32>:$turn);
   let results = (outs I1:$result);
-  let assemblyFormat = "attr-dict";
+  let builders = [OpBuilder<(ins), "build($_builder, $_state, Value());">];
+  let assemblyFormat = "(`of` $turn^)? attr-dict";
 }
 
 def Tile_RolesOp : Tile_Op<"roles", [NoTerminator, SingleBlock,
