@@ -57,8 +57,7 @@ def read_rows(logs: list[Path]) -> tuple[str, list[Row]]:
         line = logged.get(name, {})
         if not line.get("tuned_ratio") or line.get("left_out"):
             raise ValueError(f"{name} has no tuned ratio against all of its peers")
-        us = line["us"]
-        peer = min((who for who in us if not who.startswith("tensorcore")), key=us.get)
+        us, peer = line["us"], line["best_peer"]
         times = peer, f"{us[peer]:.1f}", f"{us['tensorcore']:.1f}"
         row = Row(name, line["ratio"], line["tuned_ratio"], times)
         groups.setdefault(workload["group"], []).append(row)

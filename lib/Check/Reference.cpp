@@ -24,12 +24,12 @@ public:
 private:
   enum class Combiner : uint8_t { Exact, Sum, Product, TensorCores };
 
-  llvm::Error add(Operation *op, linalg::LinalgOp stage, unsigned output);
-  Expectation evaluateSum(ArrayRef<Probe::Operand> operands,
+  Expectation evaluateSum(const Stage &stage, ArrayRef<Probe::Operand> operands,
                           ArrayRef<int64_t> point) const;
 
-  /// The op, or a product's sum and then any scaling and epilogue.
-  SmallVector<Stage, 2> stages;
+  /// The op, or each of a product's sums; and then any scaling and epilogue.
+  SmallVector<Stage, 1> sums;
+  std::optional<Stage> finish;
   Combiner combiner = Combiner::Exact;
   /// Of the type in which the terms are combined.
   double epsilon = 0x1p-23;
@@ -52,17 +52,10 @@ Reference::Stage::compile(Operation *op, linalg::LinalgOp stage,
   SmallVector<Value> ours = Probe::getOperands(op);
   return Stage{std::move(*probe),
                llvm::map_to_vector(Probe::getOperands(stage), [&](Value value) {
+                 if (!llvm::is_contained(ours, value))
+                   ours.push_back(value);
                  return size_t(llvm::find(ours, value) - ours.begin());
                })};
-}
-
-llvm::Error SumReference::add(Operation *op, linalg::LinalgOp stage,
-                              unsigned output) {
-  llvm::Expected<Stage> compiled = Stage::compile(op, stage, output);
-  if (!compiled)
-    return compiled.takeError();
-  stages.push_back(std::move(*compiled));
-  return llvm::Error::success();
 }
 
 llvm::Expected<std::unique_ptr<Reference>> Reference::compile(Operation *op,
@@ -84,6 +77,7 @@ llvm::Expected<SumReference> SumReference::compile(Operation *op,
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(op->getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), scratch->getBody());
   auto stage = dyn_cast<linalg::LinalgOp>(op);
+  SmallVector<linalg::LinalgOp> stages{stage};
   auto product = dyn_cast<ContractionOp>(op);
   auto makeSum = [&](Type type) {
     return scratch->getBody()->addArgument(
@@ -103,10 +97,14 @@ llvm::Expected<SumReference> SumReference::compile(Operation *op,
       reference.coarseK = precision.getFold();
     reference.factorBytes = getByteWidth(getElementTypeOrSelf(product.getA()));
     reference.grouped = product.getGroups() != nullptr;
-    stage = buildContraction(b, product, {product.getA(), product.getB()},
-                             makeSum(sum.isInteger() ? sum : b.getF64Type()));
+    stages = llvm::map_to_vector(
+        product.getRightFactors(), [&](Value right) -> linalg::LinalgOp {
+          return buildContraction(
+              b, product, {product.getA(), right},
+              makeSum(sum.isInteger() ? sum : b.getF64Type()));
+        });
   } else if (!stage) {
-    stage = linalg::CopyOp::create(b, op->getOperand(0), op->getOperand(1));
+    stages = {linalg::CopyOp::create(b, op->getOperand(0), op->getOperand(1))};
   } else if (OpOperand *init = stage.getDpsInitOperand(output);
              stage.getMatchingIndexingMap(init).getNumResults() <
              stage.getNumLoops()) {
@@ -121,27 +119,38 @@ llvm::Expected<SumReference> SumReference::compile(Operation *op,
       reference.combiner = Combiner::Product;
   }
   unsigned own = product ? 0 : output;
-  reference.rank = stage.getRank(stage.getDpsInitOperand(own));
-  if (llvm::Error error = reference.add(op, stage, own))
-    return error;
+  reference.rank = stages[0].getRank(stages[0].getDpsInitOperand(own));
+  for (linalg::LinalgOp each : stages) {
+    llvm::Expected<Stage> compiled = Stage::compile(op, each, own);
+    if (!compiled)
+      return compiled.takeError();
+    reference.sums.push_back(std::move(*compiled));
+  }
   // An 8-bit float saturates, which plain rounding does not.
-  if (product && (!product.onlyRounds() ||
-                  isByteFloat(getElementTypeOrSelf(product.getC()))))
-    if (llvm::Error error = reference.add(
-            op, buildFinish(b, product, makeSum(reference.sumType)), output))
-      return error;
+  if (!product || (product.onlyRounds() &&
+                   !isByteFloat(getElementTypeOrSelf(product.getC()))))
+    return reference;
+  auto arrays = llvm::map_to_vector(
+      stages, [&](auto) -> Value { return makeSum(reference.sumType); });
+  if (llvm::Error error =
+          Stage::compile(op, buildFinish(b, product, arrays), output)
+              .moveInto(reference.finish))
+    return error;
   return reference;
 }
 
 Probe::Element Reference::Stage::evaluate(ArrayRef<Probe::Operand> operands,
                                           ArrayRef<int64_t> point,
-                                          const void *sum) const {
+                                          ArrayRef<const void *> sums) const {
   static constexpr int64_t kNoStrides[8] = {};
   SmallVector<Probe::Operand, 8> own;
   for (size_t source : sources)
-    own.push_back(source < operands.size()
-                      ? operands[source]
-                      : Probe::Operand{sum, nullptr, kNoStrides});
+    own.push_back(
+        source < operands.size()
+            ? operands[source]
+            : Probe::Operand{
+                  sums[std::min(source - operands.size(), sums.size() - 1)],
+                  nullptr, kNoStrides});
   return probe.evaluate(own, point);
 }
 
@@ -153,8 +162,8 @@ int64_t SumReference::getCost(ArrayRef<Probe::Operand> operands) const {
   double zero = 0;
   SmallVector<int64_t> first(rank, 0);
   return std::max(kLeast,
-                  int64_t(stages[0].evaluate(operands, first, &zero).terms)) *
-         stages[0].probe.countPasses();
+                  int64_t(sums[0].evaluate(operands, first, {&zero}).terms)) *
+         sums[0].probe.countPasses() * int64_t(sums.size());
 }
 
 /// Points `b` at the matrix for `row`, unless that lies after the last group.
@@ -172,13 +181,13 @@ static bool selectGroup(Probe::Operand &b, int64_t bytes, Probe::Operand groups,
 }
 
 Reference::Expectation
-SumReference::evaluateSum(ArrayRef<Probe::Operand> operands,
+SumReference::evaluateSum(const Stage &stage, ArrayRef<Probe::Operand> operands,
                           ArrayRef<int64_t> point) const {
   SmallVector<Probe::Operand, 8> own(operands);
   if (grouped && !selectGroup(own[1], factorBytes, own[2], point[0]))
     return {0, 0};
   double zero = 0;
-  Probe::Element sum = stages[0].evaluate(own, point, &zero);
+  Probe::Element sum = stage.evaluate(own, point, {&zero});
   if (sum.undefined > 0)
     return {sum.value, HUGE_VAL};
   if (combiner == Combiner::Exact || !std::isfinite(sum.value))
@@ -203,21 +212,35 @@ SumReference::evaluateSum(ArrayRef<Probe::Operand> operands,
 
 Reference::Expectation SumReference::evaluate(ArrayRef<Probe::Operand> operands,
                                               ArrayRef<int64_t> point) const {
-  Expectation sum = evaluateSum(operands, point);
-  if (stages.size() == 1)
-    return sum;
-  auto finish = [&](double value) {
-    auto single = float(value);
-    int32_t whole = sumType.isInteger() ? int32_t(value) : 0;
-    return stages[1].evaluate(operands, point,
-                              sumType.isInteger() ? static_cast<void *>(&whole)
-                              : sumType.isF32()   ? static_cast<void *>(&single)
-                                                  : &value);
+  auto exact = llvm::map_to_vector<2>(sums, [&](const Stage &stage) {
+    return evaluateSum(stage, operands, point);
+  });
+  if (!finish)
+    return exact[0];
+  // Each sum moves by its slack, up or down as its bit of `corner` says.
+  auto finishAt = [&](std::optional<unsigned> corner) {
+    struct {
+      double wide;
+      float single;
+      int32_t whole;
+    } values[2];
+    SmallVector<const void *, 2> pointers;
+    for (auto [index, sum] : llvm::enumerate(exact)) {
+      double value = sum.value;
+      if (corner)
+        value += *corner >> index & 1 ? sum.slack : -sum.slack;
+      auto &own = values[index] = {value, float(value),
+                                   sumType.isInteger() ? int32_t(value) : 0};
+      pointers.push_back(sumType.isInteger() ? static_cast<void *>(&own.whole)
+                         : sumType.isF32()   ? static_cast<void *>(&own.single)
+                                             : &own.wide);
+    }
+    return finish->evaluate(operands, point, pointers);
   };
-  Probe::Element middle = finish(sum.value);
+  Probe::Element middle = finishAt(std::nullopt);
   double slack = middle.undefined > 0 ? HUGE_VAL : 0;
-  for (double end : {sum.value - sum.slack, sum.value + sum.slack}) {
-    Probe::Element moved = finish(end);
+  for (unsigned corner : llvm::seq(1U << exact.size())) {
+    Probe::Element moved = finishAt(corner);
     double other = moved.value;
     middle.spread = std::max(middle.spread, moved.spread);
     if (std::isnan(other) != std::isnan(middle.value))

@@ -33,14 +33,15 @@ public:
   virtual int64_t getCost(ArrayRef<Probe::Operand> operands) const = 0;
 
 protected:
-  /// A probe, and which of our operands each of its own is. Any other is the
-  /// sum of a product.
+  /// A probe, and which of our operands each of its own is. Any others are the
+  /// sums of a product, in order, of which the last repeats.
   struct Stage {
     static llvm::Expected<Stage> compile(Operation *op, linalg::LinalgOp stage,
                                          unsigned output);
 
     Probe::Element evaluate(ArrayRef<Probe::Operand> operands,
-                            ArrayRef<int64_t> point, const void *sum) const;
+                            ArrayRef<int64_t> point,
+                            ArrayRef<const void *> sums) const;
 
     Probe probe;
     SmallVector<size_t> sources;

@@ -26,8 +26,9 @@ getTermCounter(ContractionOp op, ArrayRef<Value> arrays) {
     };
   // A sparse product counts as the dense one that it stands for.
   OperandDim k = op.getLoops().back()[0];
-  return [=, result = find(op.getC()), factor = find(k.array)](auto values) {
-    return count(values[result]) * double(values[factor].shape[k.dim]);
+  return [=, result = find(op.getC()), factor = find(k.array),
+          halves = double(op.getRightFactors().size())](auto values) {
+    return halves * count(values[result]) * double(values[factor].shape[k.dim]);
   };
 }
 

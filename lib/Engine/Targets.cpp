@@ -3,15 +3,10 @@
 #include "Targets.h"
 
 #include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-static constexpr std::pair<StringLiteral, int64_t Card::*> kFigures[] = {
-    {"sm-count", &Card::smCount},
-    {"l2-kib", &Card::l2KiB},
-    {"clock-mhz", &Card::clockMHz},
-    {"memory-gbps", &Card::memoryGBps}};
 
 std::vector<TunedGPU>
 tensorcore::listTunedGPUs(const PipelineOptions &options) {
@@ -40,7 +35,7 @@ static Card getCard(const runtime::DeviceInfo &device) {
 }
 
 static void supply(Card &card, const Card &known) {
-  for (auto [name, figure] : kFigures)
+  for (auto [name, figure] : kCardFigures)
     if (!(card.*figure))
       card.*figure = known.*figure;
 }
@@ -95,9 +90,10 @@ LogicalResult tensorcore::checkTunedTarget(ModuleOp module,
   if (!chip->runsOn(device.capability))
     return refuse() << " for " << chip->name;
   Card own = getCard(device);
-  for (auto [name, figure] : kFigures)
+  for (auto [name, figure] : kCardFigures)
     if (own.*figure && card.*figure != own.*figure)
-      return refuse() << " with " << name << " at " << card.*figure
-                      << ", as its own is " << own.*figure;
+      return refuse() << " with " << llvm::join(llvm::split(name, '_'), "-")
+                      << " at " << card.*figure << ", as its own is "
+                      << own.*figure;
   return success();
 }

@@ -101,7 +101,8 @@ bool mlir::tensorcore::holdsMatrices(const Layout &layout,
 
 int64_t Segments::getLeastPitch() const {
   // An odd number of vectors spreads a column over the banks.
-  return (llvm::divideCeilSigned(getRunBytes(), kVectorBytes) | 1) * kVectorBytes;
+  return (llvm::divideCeilSigned(getRunBytes(), kVectorBytes) | 1) *
+         kVectorBytes;
 }
 
 int64_t Segments::getBytes() const {

@@ -45,6 +45,8 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
       {options.precision.value_or(isAI ? PrecisionMode::Fast
                                        : PrecisionMode::High),
        options.preferredType}));
+  if (options.fuse)
+    passes.addPass(createPairProductsPass());
 }
 
 void tensorcore::buildVariantStage(OpPassManager &passes,

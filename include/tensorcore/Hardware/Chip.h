@@ -71,6 +71,13 @@ struct Card {
   int64_t l2KiB = 0;
 };
 
+/// Each figure, by its name in files. An option has hyphens for underscores.
+inline constexpr std::pair<llvm::StringLiteral, int64_t Card::*>
+    kCardFigures[] = {{"sm_count", &Card::smCount},
+                      {"l2_kib", &Card::l2KiB},
+                      {"clock_mhz", &Card::clockMHz},
+                      {"memory_gbps", &Card::memoryGBps}};
+
 struct Chip {
   /// As ptxas spells it: "sm_90a".
   llvm::StringLiteral name;

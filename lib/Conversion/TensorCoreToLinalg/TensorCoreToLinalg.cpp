@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Pairs.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Sparsity.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
@@ -235,6 +236,10 @@ struct TensorCoreToLinalg
     getOperation().walk([](ContractionOp op) {
       if (op.getAmax())
         expandAmax(op);
+    });
+    getOperation().walk([](GemmOp op) {
+      if (op.getPairedB())
+        expandPair(op);
     });
     getOperation().walk(lowerContraction);
     getOperation().walk(lowerToLinalg);

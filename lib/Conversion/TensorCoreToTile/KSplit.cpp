@@ -69,7 +69,9 @@ static Share getShare(const Product &product, const KSplit &split) {
                 .getConstant()
                 .value_or(kLikelyParts);
   parts = std::min(parts, kMostLoaded);
-  return {std::min<int64_t>(kMostSums, llvm::bit_floor<uint64_t>(kMostLoaded / parts)), parts};
+  return {std::min<int64_t>(kMostSums,
+                            llvm::bit_floor<uint64_t>(kMostLoaded / parts)),
+          parts};
 }
 
 /// Adds one block's slots of `count` runs, from slot `first` on.
@@ -144,8 +146,7 @@ static void reduceVector(const Product &product, const TileOrder &order,
       product.problem[Operand::C].contiguous || !s.swap ? perRow : 8 / width;
   BasicCoord<Int> local{
       inTile / across % s.tile.row,
-      (inTile / (across * s.tile.row) * across + inTile % across) *
-          width};
+      (inTile / (across * s.tile.row) * across + inTile % across) * width};
 
   Place place = order.locate(split.wholeTiles + tile, rank);
   BasicCoord<Int> at = place.origin + local;

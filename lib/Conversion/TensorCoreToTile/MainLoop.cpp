@@ -4,11 +4,11 @@
 #include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 
 #include "LookUp.h"
+#include "Prefetch.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 #include "tensorcore/Hardware/Sparsity.h"
 #include "tensorcore/Support/Scalars.h"
-#include "Prefetch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -42,8 +42,9 @@ BlockWork MainLoop::start() {
   if (schedule.load == CopyKind::TMA || product.resultMap)
     emitIf(b, LeaderOp::create(b), [&] {
       for (const Product::Stream &stream : product.streams)
-        if (stream.map)
-          PrefetchOp::create(b, stream.map);
+        for (Value map : {stream.map, stream.pairedMap})
+          if (map)
+            PrefetchOp::create(b, map);
       if (Value map = product.resultMap)
         emitIf(b, product.alignedResult, [&] { PrefetchOp::create(b, map); });
     });
@@ -106,12 +107,17 @@ void MainLoop::load(ValueRange buffers, const Work &work, Int step,
       return operand && !problem.groups && !problem[*operand].windowed &&
              ShapedType::isStatic(size) && size % side == 0;
     };
+    auto loadBy = [&, buffer = buffers[index], paired = stream.pairedMap](
+                      Value map, int half) -> Operation * {
+      return LoadOp::create(b, map, indices, buffer, Value(), Value(),
+                            operand ? schedule.getSharers(*operand) : 1,
+                            paired ? b.getI32IntegerAttr(half) : IntegerAttr());
+    };
+    if (stream.pairedMap)
+      loadBy(stream.pairedMap, 1);
     Operation *copy =
         stream.map
-            ? LoadOp::create(b, stream.map, indices, buffers[index], Value(),
-                             Value(),
-                             operand ? schedule.getSharers(*operand) : 1)
-                  .getOperation()
+            ? loadBy(stream.map, 0)
             : CopyOp::create(b, stream.view, indices, buffers[index], part,
                              parts, schedule.load == CopyKind::Async,
                              schedule.load == CopyKind::Gather,
@@ -217,7 +223,7 @@ void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work,
 
 FragmentType MainLoop::getAccumulatorType() const {
   return FragmentType::get(
-      b.getContext(), schedule.tile.row, schedule.tile.column,
+      b.getContext(), schedule.tile.row, schedule.tile.column * schedule.halves,
       getType(b.getContext(), schedule.instruction->accumulate),
       schedule.warps.row, schedule.warps.column, schedule.instruction->warps);
 }
@@ -243,13 +249,16 @@ void MainLoop::storeResult(Value sums, const Work &work) {
     others.push_back(other.view);
     aligned.push_back(other.aligned);
   }
+  if (schedule.halves > 1)
+    types.push_back(types.front());
   Segments segments = planSegments(problem, schedule).value_or(Segments());
   auto store = StoreOp::create(
       b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,
       work.end.column, product.alignedResult, product.resultMap, staging,
       getStagingDepth(problem, schedule), problem.groups > 0,
-      problem[Operand::C].windowed && channelsLast == schedule.swap, segments.columns, segments.joined, inputs,
-      others, aligned);
+      problem[Operand::C].windowed && channelsLast == schedule.swap,
+      segments.columns, segments.joined, schedule.halves > 1, inputs, others,
+      aligned);
   buildLookUp(store.getLookUp(), Operand::C, work);
 
   OpBuilder::InsertionGuard guard(b);
@@ -258,12 +267,14 @@ void MainLoop::storeResult(Value sums, const Work &work) {
                     SmallVector<Location>(types.size(), b.getLoc()))
           ->getArguments();
   DenseMap<Value, Value> given;
-  for (auto [array, element] : llvm::zip_equal(arrays, arguments.drop_front(3)))
+  for (auto [array, element] : llvm::zip(arrays, arguments.drop_front(3)))
     given[array] = element;
-  Value sum = b.createOrFold<arith::SelectOp>(
-      work.isPadding, emitZero(b, arguments[0].getType()), arguments[0]);
+  SmallVector<Value> own{b.createOrFold<arith::SelectOp>(
+      work.isPadding, emitZero(b, arguments[0].getType()), arguments[0])};
+  if (store.getPaired())
+    own.push_back(arguments.back());
   tile::YieldOp::create(
-      b, product.buildElements(sum, work.entry,
+      b, product.buildElements(own, work.entry,
                                {Int(b, arguments[1]), Int(b, arguments[2])},
                                given));
 }

@@ -35,11 +35,10 @@ void tensorcore::touchInputs(const Product &product, const Work &work) {
                  (s.tile.row * lines);
       BasicCoord<Int> at =
           work.origin + BasicCoord<Int>{line / lines, line % lines * width};
-      TouchOp::create(
-          b, input.view,
-          product.getIndices(Operand::C, work.entry,
-                             {at.row.min(work.end.row - 1),
-                              at.column.min(work.end.column - 1)}));
+      TouchOp::create(b, input.view,
+                      product.getIndices(Operand::C, work.entry,
+                                         {at.row.min(work.end.row - 1),
+                                          at.column.min(work.end.column - 1)}));
     }
   }
 }

@@ -18,19 +18,34 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
                                       const Schedule &schedule) {
   std::array<Value, 3> views;
   std::array<SmallVector<Value, 3>, 2> pieces;
-  for (Operand operand : {Operand::A, Operand::B}) {
-    Value view = getRowView(b, op, problem, operand);
+  auto prepareFactor = [&](Operand operand,
+                           Value array) -> FailureOr<SmallVector<Value, 3>> {
+    Value view = getRowView(b, op, problem, operand, array);
     bool gathers = schedule.load == CopyKind::Gather;
-    pieces[int(operand)] = {view};
     if (!gathers && schedule.mayRepack(operand))
-      pieces[int(operand)] =
-          repackIfNeeded(b, view, problem[operand], problem.arithmetic.pieces);
-    else if (!gathers &&
-             failed(emitRequire(b, hasAlignedRows(b, view),
-                                "an operand's rows are not contiguous and "
-                                "16-byte aligned, and it may not be repacked")))
+      return repackIfNeeded(b, view, problem[operand],
+                            problem.arithmetic.pieces);
+    if (!gathers &&
+        failed(emitRequire(b, hasAlignedRows(b, view),
+                           "an operand's rows are not contiguous and "
+                           "16-byte aligned, and it may not be repacked")))
       return failure();
-    views[int(operand)] = pieces[int(operand)][0];
+    return SmallVector<Value, 3>{view};
+  };
+  for (Operand operand : {Operand::A, Operand::B}) {
+    auto prepared = prepareFactor(
+        operand, problem.getOwn(operand) == Operand::A ? op.getA() : op.getB());
+    if (failed(prepared))
+      return failure();
+    pieces[int(operand)] = *prepared;
+    views[int(operand)] = prepared->front();
+  }
+  Value paired = op.getPairedB();
+  if (paired) {
+    auto prepared = prepareFactor(Operand::B, paired);
+    if (failed(prepared))
+      return failure();
+    paired = prepared->front();
   }
   Value positions = op.getSparseA() ? op.getSparseA() : op.getSparseB();
   if (positions &&
@@ -52,7 +67,8 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b, ContractionOp op,
   };
   Twin c = makeTwin(op.getC());
   views[int(Operand::C)] = c.view;
-  Operands all{b, op, problem, schedule, views, pieces, positions, c.aligned};
+  Operands all{b,      op,        problem, schedule, views,
+               pieces, positions, paired,  c.aligned};
   for (Value input : getStagedInputs(op))
     all.inputs.push_back(input == c.array ? c : makeTwin(input));
   for (Value other : op.getAlso())
@@ -96,6 +112,7 @@ void Product::buildStreams(function_ref<SmallVector<Value>(Operand)> window) {
                                     : matrix.type);
     SharedTile tile = getSharedTile(problem, schedule, operand);
     SharedTile box = tile.getBox(schedule.getSharers(operand));
+    tile.shape.row *= matrix.halves;
     for (Value view : pieces[int(operand)])
       streams.push_back({operand, view,
                          byTMA
@@ -104,6 +121,8 @@ void Product::buildStreams(function_ref<SmallVector<Value>(Operand)> window) {
                                                         : SmallVector<Value>())
                              : Value(),
                          tile::BufferType::get(tile, element)});
+    if (matrix.halves > 1)
+      streams.back().pairedMap = buildMap(paired, box, element, {}, {});
   }
   if (positions) {
     SharedTile tile = getPositionsTile(schedule),
@@ -128,7 +147,7 @@ SmallVector<Value> Product::getResultViews() const {
 }
 
 SmallVector<Value>
-Product::buildElements(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
+Product::buildElements(ValueRange sums, ArrayRef<Int> entry, BasicCoord<Int> at,
                        const DenseMap<Value, Value> &given) const {
   ContractionOp own = op;
   auto read = [&](Value array, AffineMap map) -> Value {
@@ -155,7 +174,7 @@ Product::buildElements(Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
     return tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices)
         .getResult(0);
   };
-  return own.buildElements(b, sum, read, emitScalarOp);
+  return own.buildElements(b, sums, read, emitScalarOp);
 }
 
 std::string Product::getName(StringRef kind) const {

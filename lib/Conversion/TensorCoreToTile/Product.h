@@ -25,8 +25,8 @@ struct Operands {
   std::array<Value, 3> views;
   /// For A and B, the views of their pieces. The first is the one above.
   std::array<SmallVector<Value, 3>, 2> pieces;
-  /// Of a sparse A, or null.
-  Value positions;
+  /// Of a sparse A, or null; and the view of the second of a pair, or null.
+  Value positions, paired;
   /// Whether the rows of C start and end on 16-byte boundaries.
   Int alignedResult;
 
@@ -70,10 +70,10 @@ public:
   /// For an op with a prologue. `n` and `k` are those of its own product.
   virtual FactorPoint findFactor(ArrayRef<Int> entry, Int n, Int k) const = 0;
 
-  /// Emits the element of each result at `at`, whose sum is `sum`. `given` has
-  /// those of the inputs that are read already.
+  /// Emits the element of each result at `at`, that has these `sums`. `given`
+  /// has those of the inputs that are read already.
   SmallVector<Value> buildElements(
-      Value sum, ArrayRef<Int> entry, BasicCoord<Int> at,
+      ValueRange sums, ArrayRef<Int> entry, BasicCoord<Int> at,
       const DenseMap<Value, Value> &given = DenseMap<Value, Value>()) const;
 
   /// The views of C and of the other results.
@@ -93,6 +93,8 @@ public:
     /// The map is null unless TMA loads it.
     Value view, map;
     tile::BufferType buffer;
+    /// The map of the second half of a pair.
+    Value pairedMap = {};
   };
   /// The pieces of A, those of B, and the positions of each block of a step.
   SmallVector<Stream, 2> streams;

@@ -38,7 +38,8 @@ static SmallVector<Value> describeWork(const Product &product) {
   int64_t rate =
       product.schedule.instruction->getFlopsPerCycle(*problem.target.chip) /
       problem.arithmetic.countProducts();
-  return {batch, shape.row.cast(64), shape.column.cast(64), product.k.cast(64),
+  return {batch, shape.row.cast(64),
+          shape.column.cast(64) * product.schedule.halves, product.k.cast(64),
           Int(product.b, rate, 64)};
 }
 
@@ -81,11 +82,11 @@ static LogicalResult launchParts(
   ContractionOp op = gemm.op;
   // The parts overwrite what is no gap, so it matters only if they read it.
   if (gemm.hasGaps() && op.readsDestination())
-    buildFinish(b, op, /*sum=*/{}, [&](ImplicitLocOpBuilder &inner) -> Value {
+    buildFinish(b, op, /*sums=*/{}, [&](ImplicitLocOpBuilder &inner) -> Value {
       return isInGap(inner, gemm);
     });
   else if (gemm.hasGaps())
-    buildFinish(b, op, /*sum=*/{});
+    buildFinish(b, op, /*sums=*/{});
   bool ok = true;
   for (const ImplicitGemm::Part &part : gemm.getParts())
     emitIf(b, gemm.getExtent(b, part, gemm.getPixelExtent()) != 0,
@@ -157,7 +158,7 @@ static LogicalResult lowerToLaunches(ContractionOp op) {
   emitIf(b, hasResult, [&] {
     emitIf(
         b, hasTerms, [&] { result = emitProducts(b, op, *problem, schedule); },
-        [&] { buildFinish(b, op, /*sum=*/{}); });
+        [&] { buildFinish(b, op, /*sums=*/{}); });
   });
   op.erase();
   return result;

@@ -17,8 +17,8 @@
 
 #include "MainLoop.h"
 
-#include "tensorcore/Hardware/Sparsity.h"
 #include "Prefetch.h"
+#include "tensorcore/Hardware/Sparsity.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,8 +1,8 @@
 //===- WarpRoles.cpp - Producer and consumer warps ------------------------===//
 
 #include "MainLoop.h"
-#include "Roles.h"
 #include "Prefetch.h"
+#include "Roles.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

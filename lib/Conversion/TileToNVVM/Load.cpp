@@ -17,7 +17,9 @@ static void prefetch(Thread &t, Value address) {
   // It is only a hint.
   if (t.chip.has(Feature::Prefetch))
     NVVM::PrefetchOp::create(
-        t.b, NVVM::PrefetchCacheLevelAttr::get(t.b.getContext(), NVVM::PrefetchCacheLevel::L2),
+        t.b,
+        NVVM::PrefetchCacheLevelAttr::get(t.b.getContext(),
+                                          NVVM::PrefetchCacheLevel::L2),
         NVVM::CacheEvictionPriorityAttr(), address, Value());
 }
 
@@ -28,9 +30,8 @@ LogicalResult tile::lower(Thread &t, WarmOp op) {
       (block.cast(64) * (t.kernel.getWarps() * kWarpSize) + t.id.cast(64)) *
       kLineBytes;
   int64_t bytes = op.getSource().getType().getNumElements() * view.elementBytes;
-  emitIf(t.b, offset < bytes, [&] {
-    prefetch(t, t.advance(view.pointer, offset));
-  });
+  emitIf(t.b, offset < bytes,
+         [&] { prefetch(t, t.advance(view.pointer, offset)); });
   return success();
 }
 
@@ -82,7 +83,9 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
     for (size_t axes = windowed ? indices.size() / 2 - 1 : 0; axes > 0; --axes)
       offsets.push_back(indices.pop_back_val().cast(16));
     SmallVector<Value> coordinates(indices.rbegin(), indices.rend());
-    Value to = t.advance(t.get(op.getBuffer()), offset);
+    Value to =
+        t.advance(t.get(op.getBuffer()),
+                  offset + op.getHalf().value_or(0) * op.getTile().getBytes());
     if (!ownBlockOnly)
       to = LLVM::AddrSpaceCastOp::create(
           t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
@@ -93,7 +96,6 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
         ownBlockOnly, NVVM::CTAGroupKindAttr(),
         /*predicate=*/Value());
   };
-  forEachBox(t, op.getBuffer().getType().getTile(), sharers, op.getIndices(),
-             load);
+  forEachBox(t, op.getTile(), sharers, op.getIndices(), load);
   return success();
 }

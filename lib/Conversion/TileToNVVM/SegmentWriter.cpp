@@ -78,8 +78,8 @@ void SegmentWriter::writeVectors() {
          distance < segments.getRunBytes() + kWriteChunkBytes - kSectorBytes;
          distance += lanes * kVectorBytes) {
       Int wanted = own + distance < end;
-      move(distance ? wanted : wanted & (begin <= own), run,
-                       own - lead, distance, kVectorBytes);
+      move(distance ? wanted : wanted & (begin <= own), run, own - lead,
+           distance, kVectorBytes);
     }
   }
 }
@@ -97,9 +97,8 @@ void SegmentWriter::writeEnds() {
     Int offset = isHead.select(inward, length - bytes - inward);
     Int rows = (inward < length).select(runs, zero);
     for (int64_t run : llvm::seq(segments.getRuns()))
-      move((zero + run < rows) &
-                           (inward < (first + step * run) % kSectorBytes),
-                       zero + run, offset, 0, bytes);
+      move((zero + run < rows) & (inward < (first + step * run) % kSectorBytes),
+           zero + run, offset, 0, bytes);
   }
 }
 

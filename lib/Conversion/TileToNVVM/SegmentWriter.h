@@ -19,7 +19,8 @@ public:
   SegmentWriter(Thread &t, StoreOp op, Value buffer, BasicCoord<Int> at,
                 int64_t columns);
 
-  /// Takes a lane's elements of the piece that starts at the segment's `column`.
+  /// Takes a lane's elements of the piece that starts at the segment's
+  /// `column`.
   void stage(ArrayRef<Value> elements, const Layout &layout, int64_t column);
 
   void write();

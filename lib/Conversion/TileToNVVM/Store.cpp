@@ -2,8 +2,8 @@
 
 #include "Lowerings.h"
 #include "PieceReader.h"
-#include "llvm/Support/SaveAndRestore.h"
 #include "SegmentWriter.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -47,8 +47,8 @@ public:
   }
 
   LogicalResult run(function_ref<LogicalResult(Block &)> lowerBody) {
-    Layout layout = op.getValue().getType().getLayout();
-    SmallVector<Value> sums = unpackRegisters(t.b, t.get(op.getValue()));
+    Layout layout = op.getElementsType().getLayout();
+    auto [sums, partners] = unpackSums();
     int64_t pieces = int64_t(sums.size()) / perPiece;
     BasicCoord<Int> origin =
         BasicCoord<Int>{indices.end()[-2], indices.back()} +
@@ -61,7 +61,8 @@ public:
                                               (depth * piece.getBytes()));
     // No load moves up past a piece's staging. Those of scales are few, so
     // where there are registers they all go first, and are in flight together.
-    bool hasRoom = sums.size() <= 96 && t.kernel.getWarps() <= 16;
+    bool hasRoom =
+        sums.size() + partners.size() <= 96 && t.kernel.getWarps() <= 16;
     int64_t ahead = hasRoom && hasFewLoads() ? pieces : 1, fetched = 0;
     SmallVector<Results> computed;
     std::optional<SegmentWriter> segment;
@@ -71,9 +72,9 @@ public:
         for (PieceReader &reader : readers)
           reader.fetch(origin + getPlace(fetched));
       // Segments leave the last buffer to the others.
-      Value buffer = t.advance(
-          buffers,
-          (op.getSegment() ? depth - 1 : index % depth) * piece.getBytes());
+      Value buffer =
+          t.advance(buffers, (op.getSegment() ? depth - 1 : index % depth) *
+                                 piece.getBytes());
       auto claimBuffer = [&] {
         if (op.getMap())
           emitIf(t.b, t.elect(), [&] {
@@ -90,6 +91,9 @@ public:
       for (auto next = int64_t(computed.size());
            next < std::min(pieces, index + ahead); ++next)
         if (failed(compute(ArrayRef(sums).slice(next * perPiece, perPiece),
+                           partners.empty() ? ArrayRef<Value>()
+                                            : ArrayRef(partners).slice(
+                                                  next * perPiece, perPiece),
                            origin + getPlace(next), buffer,
                            computed.emplace_back(), lowerBody)))
           return failure();
@@ -116,6 +120,18 @@ private:
   /// A lane's elements of one piece of each output.
   using Results = SmallVector<SmallVector<Value>, 1>;
 
+  /// The sums of the result's columns, and those in a pair's other half.
+  std::array<SmallVector<Value>, 2> unpackSums() {
+    Layout layout = op.getValue().getType().getLayout();
+    int64_t columns = op.getElementsType().getColumns();
+    std::array<SmallVector<Value>, 2> halves;
+    for (auto [index, sum] :
+         llvm::enumerate(unpackRegisters(t.b, t.get(op.getValue()))))
+      halves[layout.apply(Index::Register, int64_t(index)).column / columns]
+          .push_back(sum);
+    return halves;
+  }
+
   /// Whether the region is short and reads, but nothing that varies along both
   /// axes.
   bool hasFewLoads() {
@@ -141,8 +157,8 @@ private:
 
   /// Runs the region on the sums of the piece at `at`. Past the ends it gets
   /// a place inside, so that it can read there.
-  LogicalResult compute(ArrayRef<Value> sums, BasicCoord<Int> at, Value buffer,
-                        Results &results,
+  LogicalResult compute(ArrayRef<Value> sums, ArrayRef<Value> partners,
+                        BasicCoord<Int> at, Value buffer, Results &results,
                         function_ref<LogicalResult(Block &)> lowerBody) {
     Block &body = op.getBody().front();
     Results inputs = llvm::map_to_vector<1>(readers, [&](PieceReader &reader) {
@@ -162,6 +178,8 @@ private:
     for (auto [index, sum] : llvm::enumerate(sums)) {
       Coord distance = pieceLayout.apply(Index::Register, int64_t(index));
       t.set(body.getArgument(0), sum);
+      if (op.getPaired())
+        t.set(body.getArguments().back(), partners[index]);
       if (!body.getArgument(1).use_empty())
         t.set(body.getArgument(1),
               bound(at.row, end.row, piece.shape.row, lane.row, distance.row));
@@ -170,7 +188,7 @@ private:
               bound(at.column, end.column, piece.shape.column, lane.column,
                     distance.column));
       for (auto [argument, input] :
-           llvm::zip_equal(body.getArguments().drop_front(3), inputs))
+           llvm::zip(body.getArguments().drop_front(3), inputs))
         t.set(argument, input[index]);
       if (failed(lowerBody(body)))
         return failure();
@@ -194,7 +212,7 @@ private:
   void stageInSegment(std::optional<SegmentWriter> &segment,
                       ArrayRef<Value> elements, Value buffers,
                       BasicCoord<Int> origin, Coord place) {
-    FragmentType type = op.getValue().getType();
+    FragmentType type = op.getElementsType();
     int64_t width = llvm::alignTo(op.getSegment(), piece.shape.column);
     int64_t column = place.column % width;
     int64_t rest = type.getColumns() / type.getWarpColumns() - place.column;

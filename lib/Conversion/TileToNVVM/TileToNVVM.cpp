@@ -80,8 +80,9 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
             CopyWaitOp, ElementsOp, ExchangeOp, FoldOp, tile::FromElementsOp,
             GetOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp, MultiplyHeldOp,
             MultiplyOp, MultiplyWaitOp, PrefetchOp, PutOp, ReadPositionsOp,
-            SpillOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, TouchOp, UndefinedOp, WarmOp,
-            ZerosOp>([&](auto typed) { return lower(t, typed); })
+            SpillOp, StoreWaitOp, SyncOp, tile::ThreadIdOp, TouchOp,
+            UndefinedOp, WarmOp, ZerosOp>(
+          [&](auto typed) { return lower(t, typed); })
       .Case<ReadOp, RolesOp, StoreOp, TabulateOp>([&](auto typed) {
         return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });

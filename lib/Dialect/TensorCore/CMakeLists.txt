@@ -39,6 +39,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Fusion/FoldViews.cpp
   Transforms/Fusion/Fuse.cpp
   Transforms/Fusion/Gates.cpp
+  Transforms/Fusion/PairProducts.cpp
   Transforms/Fusion/Producers.cpp
   Transforms/Fusion/Rows.cpp
   Transforms/Fusion/Softmax.cpp
@@ -52,6 +53,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Outline.cpp
   Transforms/Overlap.cpp
   Transforms/Packing.cpp
+  Transforms/Pairs.cpp
   Transforms/PreferredLayout.cpp
   Transforms/Problem.cpp
   Transforms/QuantizeFP8.cpp

@@ -43,6 +43,7 @@ class Outcome:
             "id": self.id,
             "group": self.group,
             "floor_us": self.floor_us,
+            "best_peer": self.best_peer,
             "error": log_error(self.error),
             "us": self.us,
             "ratio": self.ratio(),

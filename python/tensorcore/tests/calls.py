@@ -48,11 +48,14 @@ class Call:
     # A `Place` for some of the arguments, by their numbers.
     places: dict = field(default_factory=dict)
 
+    def compile(self):
+        return tensorcore.compile(self.source, chip=self.chip, **self.options)
+
     def run(self, device, check=True):
         """The written arrays, and what the compiler said."""
         if device == "sim":
             return self.run_tool(device, check)
-        function = tensorcore.compile(self.source, chip=self.chip, **self.options)
+        function = self.compile()
         said = _capi.text(_capi.library().tcFunctionGetDiagnostics(function._handle))
         printed = f"{self.source}{self.options} {self.places}\n"
         printed += said + function.explanation

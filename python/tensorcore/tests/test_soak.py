@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from tensorcore.tests import attentions, convolutions, draws, graphs, precisions
+from tensorcore.tests import attentions, convolutions, draws, gates, graphs, precisions
 from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_case
 
 SEEDS = range(*map(int, os.environ.get("TENSORCORE_SEEDS", "100:116").split(":")))
@@ -42,6 +42,10 @@ def graph(seed, chip, rng):
     return replace(graphs.random_graph(seed), chip=chip, options=options)
 
 
+def gate(seed, chip, rng):
+    return rng.choice([gates.in_linalg, gates.with_paired_b])(seed, chip)
+
+
 def _make(draw, seed, chip):
     return draw(seed, chip, random.Random(f"{seed} {chip}"))
 
@@ -50,7 +54,9 @@ def cases():
     for seed in SEEDS:
         rng = random.Random(seed)
         chip = rng.choice(_CHIPS)
-        draw = rng.choice([product, typed_product, convolution, attention, graph])
+        draw = rng.choice(
+            [*[product, typed_product, convolution, attention, graph] * 2, gate]
+        )
         make = partial(_make, draw, seed, chip)
         yield pytest.param(chip, make, id=f"{chip}-{draw.__name__}-{seed}")
 

@@ -49,7 +49,7 @@ func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: mem
 // CHECK: tc_tile.barrier_wait %[[TURNS]]
 // CHECK: tc_tile.multiply_async {{.*}} {m_major, n_major}
 // CHECK: tc_tile.barrier_arrive %[[TURNS]]
-// CHECK: tc_tile.store {{.*}} aligned %false through {{.*}}depth = 2
+// CHECK: tc_tile.store {{.*}} aligned %false through {{.*}}segment = 128
 // CHECK: tc_tile.launch {{.*}} outs(%arg2 : memref<
 func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32, strided<[514, 1]>>) {
   tensorcore.gemm {transpose_a, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
@@ -100,5 +100,53 @@ func.func @no_layouts(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<6
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<tile = [64, 64, 64], warps = [4, 1], roles = cooperative, stages = 3, cluster = [1, 1], raster = 1>}
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)
+  return
+}
+
+// -----
+
+// Each weight fills half of one tile.
+// CHECK-LABEL: gpu.func @gemm_512x197x64_f16_tile64x96x64
+// CHECK: tc_tile.multiply_async {{.*}}<64x192xf32
+// CHECK: tc_tile.store {{.*}}paired
+// CHECK: tc_tile.load {{.*}} into %[[B:.*]] {half = 1 : i32}
+// CHECK: tc_tile.load {{.*}} into %[[B]] {half = 0 : i32}
+func.func @pair(%a: memref<512x64xf16>, %g: memref<197x64xf16>, %u: memref<197x64xf16>, %c: memref<512x197xf32>) {
+  tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
+      schedule = #tensorcore.schedule<instruction = wgmma, tile = [64, 96, 64], warps = [4, 1],
+        roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, store = plain, swizzles = [128, 128, 32]>}
+    ins(%a, %g : memref<512x64xf16>, memref<197x64xf16>) outs(%c : memref<512x197xf32>)
+    paired_b(%u : memref<197x64xf16>) epilogue {
+  ^bb0(%first: f32, %second: f32, %old: f32):
+    %product = arith.mulf %first, %second : f32
+    tensorcore.yield %product : f32
+  }
+  return
+}
+
+// -----
+
+// Short rows with no gaps go out as one run.
+// CHECK-LABEL: gpu.func @gemm_512x197x64_f16_tile64x200x64
+// CHECK: tc_tile.store {{.*}}joined, segment = 197
+func.func @joined(%a: memref<512x64xf16>, %b: memref<197x64xf16>, %c: memref<512x197xf16>) {
+  tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
+      schedule = #tensorcore.schedule<instruction = wgmma, tile = [64, 200, 64], warps = [4, 1],
+        roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, store = plain, swizzles = [128, 128, 16]>}
+    ins(%a, %b : memref<512x64xf16>, memref<197x64xf16>) outs(%c : memref<512x197xf16>)
+  return
+}
+
+// -----
+
+// L2 is asked for what the epilogue reads before the products start.
+// CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile64x64x64
+// CHECK: tc_tile.touch
+// CHECK: tc_tile.multiply_async
+func.func @update(%a: memref<512x512xf16>, %c: memref<512x512xf16>, %beta: f32) {
+  tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
+      schedule = #tensorcore.schedule<instruction = wgmma, tile = [64, 64, 64], warps = [4, 1],
+        roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, store = tma, swizzles = [128, 128, 128]>}
+    ins(%a, %a : memref<512x512xf16>, memref<512x512xf16>) outs(%c : memref<512x512xf16>) beta(%beta)
   return
 }

@@ -87,3 +87,16 @@ func.func @store(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64x
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16, strided<[65, 1]>>)
   return
 }
+
+// -----
+
+func.func @swapped_pair(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>) {
+  // expected-error @below {{a thread needs both sums of a pair}}
+  tensorcore.gemm {transpose_b, schedule = #tensorcore.schedule<swap = true>}
+    ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
+    paired_b(%a : memref<64x64xf16>) epilogue {
+  ^bb0(%first: f32, %second: f32, %old: f32):
+    tensorcore.yield %second : f32
+  }
+  return
+}

@@ -183,3 +183,37 @@ func.func @also_wider(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %d: memref<8x8xf
   }
   return
 }
+
+// -----
+
+// Constraint 28.
+func.func @pair_of_another_type(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: memref<8x8xf32>) {
+  // expected-error @below {{needs paired_b to be like b}}
+  tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf32>)
+    paired_b(%b : memref<8x8xbf16>) epilogue {
+  ^bb0(%first: f32, %second: f32, %old: f32):
+    tensorcore.yield %second : f32
+  }
+  return
+}
+
+// -----
+
+func.func @pair_alone(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf32>) {
+  // expected-error @below {{takes paired_b only with an epilogue}}
+  tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf32>)
+    paired_b(%b : memref<8x8xf16>)
+  return
+}
+
+// -----
+
+func.func @pair_with_alpha(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf32>, %alpha: f32) {
+  // expected-error @below {{and with no alpha}}
+  tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf32>)
+    paired_b(%b : memref<8x8xf16>) alpha(%alpha) epilogue {
+  ^bb0(%first: f32, %second: f32, %old: f32):
+    tensorcore.yield %second : f32
+  }
+  return
+}

@@ -33,3 +33,24 @@ llvm.func @not_ours(%barrier: !llvm.ptr<3>, %i: i32) {
   nvvm.mbarrier.try_wait.parity %barrier, %i, %i : !llvm.ptr<3>, i32, i32
   llvm.return
 }
+
+// CHECK-LABEL: @newer
+// CHECK: llvm.call_intrinsic "llvm.nvvm.ff2bf16x2.rn"(%arg0,
+// CHECK-LABEL: @older
+// CHECK-NOT: ff2bf16x2
+gpu.module @newer [#nvvm.target<chip = "sm_80">] {
+  llvm.func @round(%x: f32, %to: !llvm.ptr<1>) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
+    %narrow = llvm.fptrunc %x : f32 to bf16
+    %wide = llvm.fpext %narrow : bf16 to f32
+    llvm.store %wide, %to : f32, !llvm.ptr<1>
+    llvm.return
+  }
+}
+gpu.module @older [#nvvm.target<chip = "sm_75">] {
+  llvm.func @round(%x: f32, %to: !llvm.ptr<1>) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
+    %narrow = llvm.fptrunc %x : f32 to bf16
+    %wide = llvm.fpext %narrow : bf16 to f32
+    llvm.store %wide, %to : f32, !llvm.ptr<1>
+    llvm.return
+  }
+}

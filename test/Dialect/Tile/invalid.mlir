@@ -101,3 +101,31 @@ func.func @warm(%scales: memref<64xf16, strided<[2]>>) {
   tc_tile.warm %scales : memref<64xf16, strided<[2]>>
   return
 }
+
+// -----
+
+!sums = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+!staging = !tc_tile.array<36, !tc_tile.buffer<16x8xf32, swizzle 32>>
+func.func @segment_too_wide(%c: !sums, %to: memref<64x61xf32>, %via: !staging, %i: i32, %aligned: i1) {
+  // expected-error @below {{has too few buffers for its segment}}
+  tc_tile.store %c to %to[%i, %i] until [%i, %i] aligned %aligned through %via {depth = 8 : i32, segment = 64 : i32}
+      : !sums, memref<64x61xf32>, !staging {
+  ^bb0(%element: f32, %row: i32, %column: i32):
+    tc_tile.yield %element : f32
+  }
+  return
+}
+
+// -----
+
+!sums = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+!staging = !tc_tile.array<36, !tc_tile.buffer<16x8xf32, swizzle 32>>
+func.func @joined_with_gaps(%c: !sums, %to: memref<64x61xf32, strided<[63, 1]>>, %via: !staging, %i: i32, %aligned: i1) {
+  // expected-error @below {{or of joined rows that one warp holds}}
+  tc_tile.store %c to %to[%i, %i] until [%i, %i] aligned %aligned through %via {depth = 9 : i32, segment = 61 : i32, joined}
+      : !sums, memref<64x61xf32, strided<[63, 1]>>, !staging {
+  ^bb0(%element: f32, %row: i32, %column: i32):
+    tc_tile.yield %element : f32
+  }
+  return
+}

@@ -318,7 +318,8 @@ void Softmax::finish(Value sums, ValueRange state, Value staging) const {
       b, tile::FromElementsOp::create(b, sums.getType(), elements),
       tiles.result, indices, tiles.rows, Int(b, problem.valueSize),
       tiles.alignedResult, tiles.resultMap, staging,
-      /*depth=*/1, /*clipped=*/false, /*down=*/false, /*segment=*/0, /*joined=*/false, {}, {}, {});
+      /*depth=*/1, /*clipped=*/false, /*down=*/false, /*segment=*/0,
+      /*joined=*/false, /*paired=*/false, {}, {}, {});
   OpBuilder::InsertionGuard guard(b);
   Type i32 = b.getI32Type();
   Location loc = b.getLoc();

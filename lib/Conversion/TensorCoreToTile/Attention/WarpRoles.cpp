@@ -76,7 +76,7 @@ private:
     auto load = [&](Value ring, Int position, Value map, Int head, Int row) {
       LoadOp::create(b, map, ValueRange{task.batch, head, row, Int(b, 0)},
                      AcquireOp::create(b, ring, position).getResult(0), Value(),
-                     Value(), /*sharers=*/1);
+                     Value(), /*sharers=*/1, /*half=*/IntegerAttr());
       CommitOp::create(b, ring, position);
     };
     auto loadKeys = [&](Int step) {

@@ -48,6 +48,12 @@ Type ContractionOp::getFactorType(Value factor) {
   return precision.getMultiply();
 }
 
+SmallVector<Value, 2> ContractionOp::getRightFactors() {
+  if (Value paired = getPairedB())
+    return {getB(), paired};
+  return {getB()};
+}
+
 std::pair<Value, int64_t> ContractionOp::getBlockScales(unsigned factor) {
   Value scales = factor ? getScaleB() : getScaleA();
   if (!scales || getRank(scales) != 2)
@@ -109,7 +115,8 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
     loops[column].push_back({factor, own + 1});
   };
   getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
-  getTransposeB() ? addFactor(getB(), n, k) : addFactor(getB(), k, n);
+  for (Value factor : getRightFactors())
+    getTransposeB() ? addFactor(factor, n, k) : addFactor(factor, k, n);
   // A sparse operand holds only half of K, and a packed one an eighth.
   if (isSparse() || hasPackedB(*this))
     loops[k].erase(loops[k].begin() + !getSparseA());
@@ -183,11 +190,11 @@ SmallVector<Value> ContractionOp::getDestinations() {
 }
 
 SmallVector<Value>
-ContractionOp::buildElements(ImplicitLocOpBuilder &b, Value sum,
+ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
                              function_ref<Value(Value, AffineMap)> read,
                              ScalarEmitter emit) {
   auto result = cast<ShapedType>(getC().getType());
-  Value old;
+  Value sum = sums[0], old;
   if (readsDestination())
     old = read(getC(), b.getMultiDimIdentityMap(result.getRank()));
   SmallVector<Value> inputs;
@@ -204,7 +211,8 @@ ContractionOp::buildElements(ImplicitLocOpBuilder &b, Value sum,
 
   if (!getEpilogue().empty()) {
     inputs.truncate(getExtras().size());
-    inputs.insert(inputs.begin(), sum);
+    inputs.insert(inputs.begin(), sums.begin(), sums.end());
+    inputs[0] = sum;
     inputs.push_back(old);
     SmallVector<Value> yielded =
         inlineScalars(b, getEpilogue().front(), inputs, emit);

@@ -246,7 +246,8 @@ LogicalResult tensorcore::verifyScalarRegion(Operation *op, StringRef name,
 /// Constraint 8.
 static LogicalResult verifyEpilogue(ContractionOp op) {
   Type f32 = Float32Type::get(op.getContext());
-  SmallVector<Type> arguments{op.getScaledSumType()};
+  SmallVector<Type> arguments(op.getRightFactors().size(),
+                              op.getScaledSumType());
   for (Value extra : op.getExtras())
     arguments.push_back(getElementTypeOrSelf(extra));
   arguments.push_back(getElementTypeOrSelf(op.getC()));
@@ -275,13 +276,30 @@ static LogicalResult verifyAlso(ContractionOp op) {
   return success();
 }
 
+/// Constraint 28.
+static LogicalResult verifyPair(ContractionOp op) {
+  Value paired = op.getPairedB();
+  if (!paired)
+    return success();
+  if (getShaped(paired).getShape() != getShaped(op.getB()).getShape() ||
+      getElementTypeOrSelf(paired) != getElementTypeOrSelf(op.getB()))
+    return op.emitOpError("needs paired_b to be like b, but got ")
+           << paired.getType();
+  if (op.getEpilogue().empty() || op.getAlpha() || op.getBeta() ||
+      hasScales(op) || op.isSparse() || !cast<GemmOp>(op).getPrologue().empty())
+    return op.emitOpError(
+        "takes paired_b only with an epilogue, and with no "
+        "alpha, beta, scale, amax, sparse operand or prologue");
+  return success();
+}
+
 LogicalResult tensorcore::verifyContraction(Operation *operation) {
   auto op = cast<ContractionOp>(operation);
   if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) ||
       failed(verifyOneKindOfArray(op)) || failed(verifyFactors(op)) ||
       failed(verifyResult(op)) || failed(verifyScales(op)) ||
       failed(verifyMaps(op)) || failed(verifyAlso(op)) ||
-      failed(verifySizes(op)) ||
+      failed(verifyPair(op)) || failed(verifySizes(op)) ||
       (isa<PrologueOp>(operation) &&
        failed(verifyPrologue(cast<PrologueOp>(operation)))) ||
       failed(verifyBlocks(op)) ||

@@ -27,13 +27,14 @@ LogicalResult tensorcore::emitRequire(ImplicitLocOpBuilder &b, Int condition,
 }
 
 static std::string getArrayName(ContractionOp op, Value array) {
-  return array == op.getC()        ? "outs"
-         : array == op.getA()      ? "a"
-         : array == op.getB()      ? "b"
-         : array == op.getGroups() ? "groups"
-         : array == op.getScaleA() ? "scale_a"
-         : array == op.getScaleB() ? "scale_b"
-                                   : "an extra";
+  return array == op.getC()         ? "outs"
+         : array == op.getA()       ? "a"
+         : array == op.getB()       ? "b"
+         : array == op.getPairedB() ? "paired_b"
+         : array == op.getGroups()  ? "groups"
+         : array == op.getScaleA()  ? "scale_a"
+         : array == op.getScaleB()  ? "scale_b"
+                                    : "an extra";
 }
 
 LogicalResult tensorcore::checkGeometry(ImplicitLocOpBuilder &b,

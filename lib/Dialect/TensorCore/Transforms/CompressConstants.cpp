@@ -24,7 +24,7 @@ static bool hasSparseInstruction(GemmOp op) {
 /// Whether nothing that is written on the op presumes dense operands.
 static bool mayBecomeSparse(ContractionOp op) {
   return !op.isSparse() && !op.getScheduleAttr() && !Prologue::get(op) &&
-         !op.hasBlockScales() &&
+         !op.hasBlockScales() && !op.getPairedB() &&
          op.getFactorType(op.getA()) == getElementTypeOrSelf(op.getA()) &&
          llvm::all_of(op.getLoops().back(),
                       [](OperandDim k) { return k.getSize() > 0; });

@@ -27,7 +27,7 @@ int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
   // A wave that is square in elements reads the fewest of them.
   Coord tile = s.getClusterTile();
   double ideal = std::sqrt(double(getResidentClusters(problem, s)) *
-                           double(tile.column) / double(tile.row));
+                           double(tile.column * s.halves) / double(tile.row));
   // Where a wave spans every column anyway, neighbouring blocks share the
   // larger operand, since L2 serves neighbours together.
   Coord grid = getClusterGrid(problem.most, s);
@@ -42,7 +42,7 @@ int64_t tensorcore::chooseRaster(const Problem &problem, const Schedule &s) {
 
 double tensorcore::countFlops(const Assignment &call) {
   const Schedule &s = call.schedule;
-  return double(2 * s.tile.row * s.tile.column * s.tileK) *
+  return double(2 * s.tile.row * s.tile.column * s.halves * s.tileK) *
          double(call.problem.arithmetic.countProducts());
 }
 
@@ -53,7 +53,7 @@ double tensorcore::countFetchedLines(const Assignment &call) {
     // A row that starts inside a line reaches into the next.
     auto reach = double(std::max<int64_t>(
         0, tile.swizzle - call.problem[operand].rowAlignment));
-    lines += double(tile.getBytes()) /
+    lines += double(tile.getBytes() * call.problem[operand].halves) /
              double(tile.swizzle * call.schedule.getSharers(operand)) *
              (1 + reach / kLineBytes * call.constants.straddle);
   }
@@ -127,8 +127,9 @@ double tensorcore::predictFinish(const Assignment &call) {
   int64_t staged = s.stagesInputs ? work.stagedInputs : 0;
   // Each quarter of an SM issues for its own warps.
   double cycles =
-      double(s.getAccumulators()) *
-      (work.instructions * (std::max(1.0, double(s.getTeamWarps()) / 4) + (s.instruction->asynchronous ? c.issueStall : 0)) +
+      double(s.getElements()) *
+      (work.instructions * (std::max(1.0, double(s.getTeamWarps()) / 4) +
+                            (s.instruction->asynchronous ? c.issueStall : 0)) +
        double(work.scatteredInputs + work.stagedInputs - staged) *
            c.scatteredInput);
   auto bytes = double(s.tile.row * s.tile.column *
@@ -291,9 +292,10 @@ static double predictResultBytes(const Assignment &call) {
   auto bytes = double(getByteWidth(result.type));
   // L2 reads a chunk from memory when it gets only a part of it.
   double partial = 0;
-  if (std::optional<Segments> segments = planSegments(call.problem, call.schedule))
+  if (std::optional<Segments> segments =
+          planSegments(call.problem, call.schedule))
     partial = kWriteChunkBytes / bytes / countRunElements(call, *segments);
-  else if ( !(call.schedule.swap ? call.problem.otherMatrices[int(Operand::C)]
+  else if (!(call.schedule.swap ? call.problem.otherMatrices[int(Operand::C)]
                                 : result)
                 .aligned)
     partial = 1;
@@ -316,7 +318,8 @@ static double predictEnergy(const Assignment &call, double bytesMoved) {
                           double(call.sizes.n) * double(call.sizes.k);
   // An instruction reads its factors from shared memory, so wide ones read
   // less.
-  double narrowness = double(s.instruction->m) / double(s.getWarpTile().column);
+  double narrowness =
+      double(s.instruction->m) / double(s.getInstructionWidth());
   double multiplied =
       (c.zeroShare + (1 - c.zeroShare) * real / issued) * steps *
       countFlops(call) /

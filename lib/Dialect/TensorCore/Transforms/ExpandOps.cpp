@@ -4,6 +4,7 @@
 #include "SparseConstants.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Pairs.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Sparsity.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
@@ -71,6 +72,10 @@ struct ExpandOps : tensorcore::impl::ExpandOpsPassBase<ExpandOps> {
       if (auto prologue = Prologue::get(op);
           prologue && (op->getNumResults() || !runsInRegisters(*prologue)))
         expandPrologue(*prologue);
+    });
+    getOperation().walk([](GemmOp op) {
+      if (op.getPairedB() && !runsPaired(op, op.getPairedB()))
+        expandPair(op);
     });
     getOperation().walk([](ContractionOp op) {
       if (op.getAmax())

@@ -10,12 +10,12 @@ using namespace mlir::tensorcore;
 
 linalg::GenericOp
 tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
-                        Value sum,
+                        ValueRange sums,
                         function_ref<Value(ImplicitLocOpBuilder &)> only) {
   AffineMap identity = outer.getMultiDimIdentityMap(
       cast<ShapedType>(op.getC().getType()).getRank());
   SmallVector<ElementInput> inputs = op.getElementInputs();
-  if (sum)
+  for (Value sum : llvm::reverse(sums))
     inputs.insert(inputs.begin(), {sum, identity});
 
   auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
@@ -24,8 +24,10 @@ tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
       return elements[llvm::find(inputs, ElementInput(array, map)) -
                       inputs.begin()];
     };
-    SmallVector<Value> results = op.buildElements(
-        b, sum ? elements.front() : emitZero(b, op.getSumType()), read);
+    SmallVector<Value> own = elements.take_front(sums.size());
+    while (own.size() < op.getRightFactors().size())
+      own.push_back(emitZero(b, op.getSumType()));
+    SmallVector<Value> results = op.buildElements(b, own, read);
     if (only)
       for (auto [result, old] :
            llvm::zip_equal(results, elements.drop_front(inputs.size())))

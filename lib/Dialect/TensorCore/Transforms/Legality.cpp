@@ -59,6 +59,9 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
                 problem.hasPrologue() ? "has a prologue"
                                       : "does not have K contiguous",
                 kRowsOfWarp);
+  rules.require(s.halves == 1 || (!s.swap && s.warps.column == 1),
+                "a thread needs both sums of a pair, so there is no swap, and "
+                "warps lie along M alone");
   int64_t rows = s.warps.row * kRowsOfWarp;
   rules.require(s.tile.row % rows == 0,
                 "with {0} warps along M, the tile's M, {1}, must be a multiple "
@@ -68,9 +71,9 @@ std::optional<Rejection> tensorcore::checkTiles(const Problem &problem,
                 "with {0} warps along N, the tile's N, {1}, must be a multiple "
                 "of {2}",
                 s.warps.column, s.tile.column, s.warps.column * mma.n);
-  rules.require(!mma.asynchronous || s.getWarpTile().column <= mma.maxN,
+  rules.require(!mma.asynchronous || s.getInstructionWidth() <= mma.maxN,
                 "a warp has {0} columns, and {1} has at most {2}",
-                s.getWarpTile().column, kind, mma.maxN);
+                s.getInstructionWidth(), kind, mma.maxN);
   return rules.broken;
 }
 
@@ -140,6 +143,9 @@ static void checkLayouts(Rules &rules, const Problem &problem,
                       !s.instruction->sparse || !s.instruction->asynchronous ||
                       tile.swizzle >= 64,
                   "a sparse wgmma needs a swizzle of b of at least 64 bytes");
+    // The two halves must lie as one tile would.
+    rules.require(problem[operand].halves == 1 || width == tile.getPanelWidth(),
+                  "a pair needs a tile whose K is one swizzle of b wide");
     if (operand == Operand::C)
       rules.require(tile.shape.column % least == 0,
                     "the {0}-byte swizzle of c is narrower than {1} elements",
@@ -179,12 +185,12 @@ std::optional<Rejection> tensorcore::checkResources(const Problem &problem,
   if (s.instruction->asynchronous) {
     // ptxas holds each instruction to the count from before `setmaxnreg`.
     constexpr int64_t kBesideAccumulators = 26;
-    needed = s.getWarpTile().column / 2 + kBesideAccumulators;
+    needed = s.getInstructionWidth() / 2 + kBesideAccumulators;
     limit = planRegisters(s).atLaunch;
     rules.require(needed <= limit,
                   "an instruction of {0} columns needs {1} registers a thread, "
                   "and {2} consumer warps start with {3}",
-                  s.getWarpTile().column, needed, s.getConsumerWarps(), limit);
+                  s.getInstructionWidth(), needed, s.getConsumerWarps(), limit);
   }
   return rules.broken;
 }
@@ -196,6 +202,7 @@ std::optional<Rejection> tensorcore::checkPolicy(const Problem &problem,
   Rules rules(kAfterResourceRules);
   rules.require(!s.splitsK() || !problem.groups,
                 "groups are computed in one launch, so their K is not split");
+  rules.require(!s.splitsK() || s.halves == 1, "the K of a pair is not split");
   rules.require(!s.streamK || !policy.keepsOrder(problem),
                 "stream_k cuts K where M dictates, and batch-invariant is set");
   int64_t bytes = getWorkspaceBytes(problem, s);

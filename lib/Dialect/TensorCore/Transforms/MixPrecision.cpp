@@ -28,7 +28,7 @@ using namespace mlir::tensorcore;
 static bool isMixed(Operation *operation) {
   auto op = dyn_cast_if_present<ContractionOp>(operation);
   return op && getElementTypeOrSelf(op.getA()).isF32() &&
-         !op.getPrecisionAttr() && !Prologue::get(op);
+         !op.getPrecisionAttr() && !Prologue::get(op) && !op.getPairedB();
 }
 
 static bool isReshape(Operation *op) {

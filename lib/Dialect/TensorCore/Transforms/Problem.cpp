@@ -9,6 +9,7 @@
 #include "Ranges.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Pairs.h"
 
 #include <cmath>
 
@@ -77,6 +78,7 @@ static Matrix describeOperand(ContractionOp op, const Arithmetic &arithmetic,
     matrix.aligned = false;
     matrix.rowAlignment = kLineBytes;
   }
+  matrix.halves = isA ? 1 : int64_t(op.getRightFactors().size());
   matrix.sparse = sparse;
   matrix.packing = sparse ? 2 : 1;
   matrix.scaleBlock = op.getBlockScales(unsigned(operand)).second;
@@ -327,6 +329,9 @@ FailureOr<Problem> tensorcore::getProblem(ContractionOp op) {
   FailureOr<Arithmetic> arithmetic = findArithmetic(op);
   if (failed(arithmetic))
     return failure();
+  if (op.getPairedB() && !runsPaired(cast<GemmOp>(op), op.getPairedB()))
+    return emitError(op.getLoc(), "no kernel takes this paired_b; run "
+                                  "tensorcore-expand-ops first");
   std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
   FailureOr<Problem> problem = gemm ? getConvolutionProblem(*gemm, *arithmetic)
                                     : getMatrixProblem(op, *arithmetic);
@@ -404,7 +409,7 @@ int64_t Problem::getRepackBytes(Operand operand) const {
   if (!matrix.kMajor)
     shape = shape.transpose();
   int64_t count = matrix.shared ? 1 : groups ? mostGroups : most.batch;
-  return arithmetic.pieces *
+  return arithmetic.pieces * matrix.halves *
          alignWorkspace(
              double(count) * double(shape.row) *
              double(padRow(shape.column * getByteWidth(matrix.type))));

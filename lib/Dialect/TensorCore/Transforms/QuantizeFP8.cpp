@@ -25,8 +25,8 @@ static bool takesFP8(ContractionOp op) {
   return getElementTypeOrSelf(op.getA()).getIntOrFloatBitWidth() == 16 &&
          !getElementTypeOrSelf(op.getC()).isInteger() &&
          !op.getPrecisionAttr() && !op.getScaleA() && !op.getScaleB() &&
-         !op.isSparse() && !runsPlain(op) && !Prologue::get(op) &&
-         !isEmpty(op.getA()) && !isEmpty(op.getB());
+         !op.isSparse() && !op.getPairedB() && !runsPlain(op) &&
+         !Prologue::get(op) && !isEmpty(op.getA()) && !isEmpty(op.getB());
 }
 
 static Value allocateScalar(ImplicitLocOpBuilder &b) {

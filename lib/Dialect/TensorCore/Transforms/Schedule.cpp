@@ -191,9 +191,10 @@ std::optional<Segments> tensorcore::planSegments(const Problem &problem,
       0 < joined.columns && joined.columns <= width && fits(joined))
     return joined;
   for (int64_t count = 1;; ++count) {
-    Segments segments{llvm::divideCeilSigned(width, count * piece.shape.column) *
-                          piece.shape.column,
-                      piece.elementBytes, false};
+    Segments segments{
+        llvm::divideCeilSigned(width, count * piece.shape.column) *
+            piece.shape.column,
+        piece.elementBytes, false};
     if (segments.columns == piece.shape.column || fits(segments))
       return segments;
   }
@@ -208,7 +209,7 @@ int64_t tensorcore::getStagingDepth(const Problem &problem, const Schedule &s) {
   if (s.store == CopyKind::Plain)
     return 1;
   Coord piece = getSharedTile(problem, s, Operand::C).shape;
-  int64_t pieces = s.getAccumulators() * kWarpSize / (piece.row * piece.column);
+  int64_t pieces = s.getElements() * kWarpSize / (piece.row * piece.column);
   return std::max<int64_t>(1, std::min(pieces, getStagingRoom(problem, s)));
 }
 

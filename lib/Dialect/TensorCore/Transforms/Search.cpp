@@ -54,6 +54,10 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
       if (problem[operand].kMajor)
         s.swizzles[int(operand)] = kSwizzles[1];
 
+  // A piece of a pair has twice the sums in flight, which would spill.
+  if (pins.swizzles.empty() && s.halves > 1 && s.getAccumulators() > 160)
+    s.swizzles[int(Operand::C)] =
+        std::min(s.swizzles[int(Operand::C)], kSwizzles[1]);
   // Segments are cut between pieces, so narrow ones waste the least room.
   if (int64_t &swizzle = s.swizzles[int(Operand::C)];
       pins.swizzles.empty() && !result.aligned && result.contiguous &&
@@ -67,6 +71,23 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
   if (!pins.store && s.swizzles[int(Operand::C)] < kWriteChunkBytes &&
       getNeededRegisters(plain) <= planRegisters(plain).consumer)
     s = plain;
+}
+
+/// ptxas interleaves the elements of a long epilogue. These are what it took
+/// to avoid spills.
+static int64_t getFinishRegisters(const Schedule &s, const FinishWork &work) {
+  constexpr double kLongEpilogue = 12;
+  bool reads = work.stagedInputs + work.scatteredInputs > 0;
+  bool isLong = work.instructions > kLongEpilogue;
+  int64_t usual = reads * tile::StoreOp::kFetchedRegisters + isLong * 40;
+  if (!s.instruction->asynchronous)
+    return usual;
+  if (s.getAccumulators() <= 64)
+    return int64_t(16) * (reads + isLong);
+  if (reads)
+    return std::max<int64_t>(usual, 48);
+  // An element of a pair frees two sums.
+  return s.halves > 1 ? 0 : usual;
 }
 
 /// Fills in what follows from the problem and the tile.
@@ -85,18 +106,10 @@ static void deriveSizes(Schedule &s, const Problem &problem) {
   // A step has two runs at least, whose registers take turns. Each ends in a
   // wait, so they are long where few sums leave room.
   if (problem[Operand::A].held)
-    s.heldSlices = std::clamp<int64_t>(s.tileK / s.instruction->k / 2, 1, s.getAccumulators() <= 16 ? 8 : 4);
+    s.heldSlices = std::clamp<int64_t>(s.tileK / s.instruction->k / 2, 1,
+                                       s.getAccumulators() <= 16 ? 8 : 4);
   s.stagesInputs = problem.stagesInputs();
-  // ptxas interleaves the elements of a long epilogue.
-  constexpr double kLongEpilogue = 12;
-  bool reads = problem.finish.stagedInputs + problem.finish.scatteredInputs > 0;
-  bool isLong = problem.finish.instructions > kLongEpilogue;
-  s.finishRegisters = reads * tile::StoreOp::kFetchedRegisters + isLong * 40;
-  // It is more sparing with few sums, and less so with many.
-  if (s.instruction->asynchronous && s.getAccumulators() <= 64)
-    s.finishRegisters = 16 * (reads + isLong);
-  else if (s.instruction->asynchronous && reads)
-    s.finishRegisters = std::max<int64_t>(s.finishRegisters, 48);
+  s.finishRegisters = getFinishRegisters(s, problem.finish);
   // A thread has every eighth row of its warp's part, and a quarter of a row.
   Coord part = s.getWarpTile();
   if (problem[Operand::A].scaleBlock || problem[Operand::A].prologueWork > 0)
@@ -123,6 +136,7 @@ public:
     Schedule s;
     s.instruction = &instruction;
     s.swap = swap;
+    s.halves = problem[swap ? Operand::A : Operand::B].halves;
     for (Roles roles : getRoles())
       for (Coord warps : getWarps())
         for (auto [tile, tileK] : getTiles())
@@ -308,8 +322,8 @@ private:
     // The room of a slot may be better spent on wider segments.
     s.stages = whole;
     if (std::optional<Segments> segments = planSegments(problem, s);
-        segments && whole > 3 &&
-        (!segments->joined && segments->columns < s.getWarpTile().column))
+        segments && whole > 3 && !segments->joined &&
+        segments->columns < s.getWarpTile().column)
       return {whole, whole - 1};
     return {whole};
   }
@@ -319,7 +333,7 @@ private:
     SmallVector<std::pair<int64_t, int64_t>> splits{
         {pins.splitK.value_or(1), pins.streamK.value_or(0)}};
     if (splits[0] != std::pair<int64_t, int64_t>(1, 0) || problem.groups ||
-        policy.keepsOrder(problem))
+        s.halves > 1 || policy.keepsOrder(problem))
       return splits;
 
     int64_t clusters = getResidentClusters(problem, s),
@@ -331,7 +345,9 @@ private:
         splits.push_back({parts, 0});
     // Past a few waves, the last one is too small a share to be worth it.
     constexpr int64_t kMaxStreamWaves = 8;
-    if (!pins.streamK && runs > 1 && tiles < kMaxStreamWaves * clusters)
+    bool fillsWaves = problem.isStatic() && tiles % clusters == 0;
+    if (!pins.streamK && runs > 1 && !fillsWaves &&
+        tiles < kMaxStreamWaves * clusters)
       splits.push_back({1, clusters});
     return splits;
   }

@@ -40,7 +40,7 @@ static std::string getFallbackReason(ContractionOp op, const Problem &problem,
                          getAskedName(op), getTarget(op).chip->name,
                          Pins(op).load == CopyKind::Gather ? " as it gathers"
                                                            : "");
-  if (fastest.sparse || problem.hasPrologue())
+  if (fastest.sparse || problem.hasPrologue() || op.getPairedB())
     return "";
   SmallVector<int64_t> sides = getSides(op, problem);
   ArrayRef<int64_t> counted = ArrayRef(sides).drop_front(batchInvariant);

@@ -4,6 +4,7 @@
 
 #include "mlir/Parser/Parser.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
+
 #include <set>
 
 using namespace mlir;

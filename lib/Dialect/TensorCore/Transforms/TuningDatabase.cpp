@@ -15,12 +15,6 @@ namespace json = llvm::json;
 static constexpr int64_t kFormatVersion = 1;
 static constexpr size_t kMaxScheduleBytes = 512;
 
-static constexpr std::pair<StringLiteral, int64_t Card::*> kFigures[] = {
-    {"sm_count", &Card::smCount},
-    {"l2_kib", &Card::l2KiB},
-    {"clock_mhz", &Card::clockMHz},
-    {"memory_gbps", &Card::memoryGBps}};
-
 namespace {
 /// A file that no release would read.
 struct DamagedError : llvm::ErrorInfo<DamagedError, llvm::StringError> {
@@ -58,7 +52,7 @@ std::string tensorcore::printTuningResults(ArrayRef<TuningResult> results) {
       number("joules", result.joules);
     out.attribute("candidates", result.candidates);
     out.attribute("chip", result.chip);
-    for (auto [name, figure] : kFigures)
+    for (auto [name, figure] : kCardFigures)
       out.attribute(name, result.card.*figure);
   };
   out.object([&] {
@@ -89,7 +83,7 @@ static bool parseResult(const json::Value &value, TuningResult &result,
       path.field(name).report(message);
     return holds;
   };
-  for (auto [name, figure] : kFigures)
+  for (auto [name, figure] : kCardFigures)
     if (!fields.map(name, result.card.*figure) ||
         !require(result.card.*figure > 0, name, "expected a positive number"))
       return false;

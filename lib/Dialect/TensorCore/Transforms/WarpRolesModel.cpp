@@ -17,8 +17,10 @@ static double predictCopy(const Assignment &call, double linesOutside) {
   double cycles = linesOutside * c.lineOutside;
   for (Operand operand : {Operand::A, Operand::B}) {
     SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
-    cycles += countLines(tile) * double(call.problem.arithmetic.pieces) *
-              (tile.swizzle < kSwizzles[0] ? c.narrowLine : c.line);
+    cycles +=
+        countLines(tile) *
+        double(call.problem.arithmetic.pieces * call.problem[operand].halves) *
+        (tile.swizzle < kSwizzles[0] ? c.narrowLine : c.line);
   }
   return cycles;
 }
@@ -108,8 +110,9 @@ BlockTime tensorcore::predictWarpRoles(const Assignment &call) {
   SharedTile piece = getSharedTile(call.problem, s, Operand::C);
   auto bytes = double(s.tile.row * s.tile.column * piece.elementBytes);
   double pieces = bytes / double(piece.getBytes() * s.getTeamWarps());
-  double staging = c.drain + (planSegments(call.problem, s) ? 0 : pieces * c.piece) + bytes / c.storeRate +
-                   predictMisalignedStore(call) + predictFinish(call);
+  double staging =
+      c.drain + (planSegments(call.problem, s) ? 0 : pieces * c.piece) +
+      bytes / c.storeRate + predictMisalignedStore(call) + predictFinish(call);
   // A team waits for the writes of what its buffers cannot hold.
   double writes = predictWrites(call);
   double held =

@@ -174,17 +174,28 @@ LogicalResult LoadOp::verifyRegions() {
     return emitOpError("takes 2 to 5 indices");
   if (!getLookUp().empty() && *count != 4 && *count != 6 && *count != 8)
     return emitOpError("looks up a pixel and offsets along 1 to 3 axes");
-  if (!buffer.getTile().splitIntoBoxes(getSharers()))
+  if (getHalf() && (buffer.getRows() % (2 * kSwizzleRows) != 0 ||
+                    buffer.getColumns() != getTile().getPanelWidth()))
+    return emitOpError("needs one panel whose halves are whole swizzles");
+  if (!getTile().splitIntoBoxes(getSharers()))
     return emitOpError("cannot split the tile among its sharers");
-  auto expected = BufferType::get(buffer.getTile().getBox(getSharers()),
-                                  buffer.getElementType());
+  auto expected =
+      BufferType::get(getTile().getBox(getSharers()), buffer.getElementType());
   if (getSource().getType().getBox() != expected)
     return emitOpError("needs a tensor map of ") << expected;
   return success();
 }
 
+FragmentType StoreOp::getElementsType() {
+  FragmentType sums = getValue().getType();
+  return FragmentType::get(getContext(), sums.getRows(),
+                           sums.getColumns() / (getPaired() ? 2 : 1),
+                           sums.getElementType(), sums.getWarpRows(),
+                           sums.getWarpColumns(), sums.getTogether());
+}
+
 static LogicalResult verifySegments(StoreOp op) {
-  FragmentType value = op.getValue().getType();
+  FragmentType value = op.getElementsType();
   SharedTile piece = op.getStaging().getType().getBuffer().getTile();
   MemRefType destination = op.getDestination().getType();
   SmallVector<int64_t> strides = destination.getStridesAndOffset().first;
@@ -207,7 +218,11 @@ static LogicalResult verifySegments(StoreOp op) {
 }
 
 LogicalResult StoreOp::verifyRegions() {
-  FragmentType value = getValue().getType();
+  if (FragmentType sums = getValue().getType();
+      getPaired() &&
+      (sums.getWarpColumns() != 1 || sums.getColumns() % 16 != 0))
+    return emitOpError("needs both halves of a pair in each warp");
+  FragmentType value = getElementsType();
   BufferType piece = getStaging().getType().getBuffer();
   if (piece.getRows() != 16 || piece.getColumns() % 8 != 0 ||
       piece.getColumns() != piece.getTile().getPanelWidth() ||
@@ -232,6 +247,8 @@ LogicalResult StoreOp::verifyRegions() {
     (arguments.size() < 3 + getInputs().size() ? arguments : results)
         .push_back(type.getElementType());
   }
+  if (getPaired())
+    arguments.push_back(value.getElementType());
   if (getTwinsAligned().size() != getInputs().size() + getOthers().size() ||
       (!getInputs().empty() && !getLookUp().empty()))
     return emitOpError("needs each twin's alignment, and looks up no input");

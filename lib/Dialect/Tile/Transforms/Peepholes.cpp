@@ -2,9 +2,9 @@
 
 #include "Peepholes.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "tensorcore/Hardware/Chip.h"
 
 using namespace mlir;
@@ -86,7 +86,8 @@ static bool hasBF16(Operation *op) {
   ArrayAttr targets = kernels ? kernels.getTargetsAttr() : nullptr;
   auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
   return target && llvm::any_of(getChips(), [&](const Chip &chip) {
-           return chip.name == target.getChip() && chip.has(Feature::MmaSyncK16);
+           return chip.name == target.getChip() &&
+                  chip.has(Feature::MmaSyncK16);
          });
 }
 
@@ -100,15 +101,18 @@ static LogicalResult expandRounding(LLVM::FPExtOp op,
     return failure();
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Value zero = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0));
-  auto pair = LLVM::CallIntrinsicOp::create(
-      b, VectorType::get(2, narrow.getType()),
-      b.getStringAttr("llvm.nvvm.ff2bf16x2.rn"),
-      ValueRange{narrow.getArg(), zero});
+  auto pair =
+      LLVM::CallIntrinsicOp::create(b, VectorType::get(2, narrow.getType()),
+                                    b.getStringAttr("llvm.nvvm.ff2bf16x2.rn"),
+                                    ValueRange{narrow.getArg(), zero});
   rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(op, op.getType(),
                                                pair.getResult(0));
   return success();
 }
 
 void tile::populatePeepholePatterns(RewritePatternSet &patterns) {
-  patterns.add(expandRounding).add(expandDivision).add(expandPower).add(expandInsertion);
+  patterns.add(expandRounding)
+      .add(expandDivision)
+      .add(expandPower)
+      .add(expandInsertion);
 }

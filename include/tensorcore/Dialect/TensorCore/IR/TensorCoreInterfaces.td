@@ -46,6 +46,8 @@ def TensorCore_ContractionOpInterface
                     (ins), "", "return {};">,
     InterfaceMethod<"The positions, or null.", "Value", "getSparseB",
                     (ins), "", "return {};">,
+    InterfaceMethod<"A second right factor, or null.", "Value", "getPairedB",
+                    (ins), "", "return {};">,
     InterfaceMethod<"May be null.", "DenseI64ArrayAttr", "getScaleBlocksAttr",
                     (ins), "", "return {};">,
     InterfaceMethod<"What the epilogue reads.", "OperandRange", "getExtras">,
@@ -85,7 +87,7 @@ def TensorCore_ContractionOpInterface
       $_op.getAmaxMutable().clear();
       $_op.getScaleCMutable().clear();
     }]>,
-    InterfaceMethod<"Leaves a convolution that only rounds.", "void", "dropFinish",
+    InterfaceMethod<"Leaves an op that only rounds.", "void", "dropFinish",
                     (ins), [{
       $_op.getAlphaMutable().clear();
       $_op.getBetaMutable().clear();
@@ -128,6 +130,9 @@ def TensorCore_ContractionOpInterface
                                         : getSumType();
     }
 
+    /// `b`, and then any `paired_b`. The epilogue takes a sum for each.
+    SmallVector<Value, 2> getRightFactors();
+
     bool isSparse() { return getSparseA() || getSparseB(); }
 
     bool hasBlockScales() {
@@ -147,10 +152,10 @@ def TensorCore_ContractionOpInterface
     /// `c`, and then `also`.
     SmallVector<Value> getDestinations();
 
-    /// Emits the element of each of those whose sum is `sum`: the scaling, and
-    /// then the epilogue or the rounding. `read` gives the matching element of
+    /// Emits the element of each of those that has these `sums`: the scaling,
+    /// and then the epilogue or the rounding. `read` gives the matching element of
     /// `c` or of an element input.
-    SmallVector<Value> buildElements(ImplicitLocOpBuilder &b, Value sum,
+    SmallVector<Value> buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
                                      function_ref<Value(Value, AffineMap)> read,
                                      ScalarEmitter emit = {});
   }];

@@ -102,10 +102,12 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
     !con(kTransposes, (ins
       Optional<TensorCore_Shaped>:$sparse_a,
       Optional<TensorCore_Shaped>:$sparse_b,
+      Optional<TensorCore_Shaped>:$paired_b,
       OptionalAttr<ConfinedAttr<DenseI64ArrayAttr,
                                 [DenseArrayCount<2>]>>:$scale_blocks)), [{
       | `sparse_a` `(` $sparse_a `:` type($sparse_a) `)`
-      | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)` }]> {
+      | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)`
+      | `paired_b` `(` $paired_b `:` type($paired_b) `)` }]> {
   let summary = "Matrix product";
   let description = [{
     Computes `c[m, n] = sum over k of a[m, k] * b[k, n]`. With `transpose_a`,
@@ -148,6 +150,9 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
     `sparse_a` or `sparse_b` holds the positions that `compress` gave, and that
     operand is then the values.
 
+    `paired_b` is a second `b`, as in a gate. The epilogue takes the sum of its
+    product with `a` right after the first sum.
+
     Constraints:
 
     1. `c` has a rank from 2 to 5, and `a` and `b` from 2 to that of `c`.
@@ -176,6 +181,9 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
         is static and of any type, and there are no sparse operands or block
         scales. An index of one of its extras is one of `b`, or a `floordiv` of
         it. `packed_b` needs `transpose_b`, or in a `conv` an `ohwi` filter.
+    28. `paired_b` has the shape and the elements of `b`. It needs an epilogue,
+        and excludes `alpha`, `beta`, scales, `amax`, sparse operands and a
+        prologue.
 
     ```mlir
     func.func @linear(%x: tensor<512x4096xbf16>, %w: tensor<6144x4096xbf16>)
@@ -203,6 +211,20 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
         epilogue {
         ^bb0(%sum: f32, %shift: f32, %old: f16):
           %wide = arith.addf %sum, %shift : f32
+          %narrow = arith.truncf %wide : f32 to f16
+          tensorcore.yield %narrow : f16
+        }
+      return
+    }
+
+    func.func @gated(%a: memref<256x64xf16>, %gate: memref<512x64xf16>,
+                     %up: memref<512x64xf16>, %c: memref<256x512xf16>) {
+      tensorcore.gemm {transpose_b}
+        ins(%a, %gate : memref<256x64xf16>, memref<512x64xf16>)
+        outs(%c : memref<256x512xf16>) paired_b(%up : memref<512x64xf16>)
+        epilogue {
+        ^bb0(%first: f32, %second: f32, %old: f16):
+          %wide = arith.mulf %first, %second : f32
           %narrow = arith.truncf %wide : f32 to f16
           tensorcore.yield %narrow : f16
         }

@@ -8,11 +8,11 @@
 
 namespace mlir::tensorcore {
 
-/// Computes the op's result from the array `sum`, or from zeros if that is
-/// null: the scaling, and the epilogue or the rounding. Elements for which
-/// `only` emits false keep their values.
+/// Computes the op's result from an array of `sums` for each right factor, or
+/// from zeros if there are none: the scaling, and the epilogue or the rounding.
+/// Elements for which `only` emits false keep their values.
 linalg::GenericOp
-buildFinish(ImplicitLocOpBuilder &builder, ContractionOp op, Value sum,
+buildFinish(ImplicitLocOpBuilder &builder, ContractionOp op, ValueRange sums,
             function_ref<Value(ImplicitLocOpBuilder &)> only = {});
 
 /// Leaves a contraction into an f32 temporary, and linalg ops that make its two

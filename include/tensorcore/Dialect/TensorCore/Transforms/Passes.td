@@ -86,6 +86,16 @@ def FuseRowsPass : Pass<"tensorcore-fuse-rows", "ModuleOp"> {
   let dependentDialects = ["tile::TileDialect"];
 }
 
+def PairProductsPass : Pass<"tensorcore-pair-products", "ModuleOp"> {
+  let summary = "Makes one `gemm` of the two halves of a gate";
+  let description = [{
+    On memrefs, a product that only another's epilogue reads becomes that one's
+    `paired_b`, if they share `a`, one kernel can take both, and it has enough
+    tiles to fill the card.
+  }];
+  let dependentDialects = ["arith::ArithDialect"];
+}
+
 def OutlinePass : Pass<"tensorcore-outline", "ModuleOp"> {
   let summary = "Moves each op of the dialect into a function of its own";
   let description = [{
@@ -171,7 +181,8 @@ def ExpandOpsPass : Pass<"tensorcore-expand-ops", "ModuleOp"> {
   let summary = "Turns ops and clauses that have no kernel into linalg";
   let description = [{
     These are `prune`, `compress`, `pack`, `unpack`, `amax`, and a prologue
-    that cannot run in registers.
+    that cannot run in registers. A `paired_b` that one kernel cannot take gets
+    a product of its own.
   }];
   let dependentDialects = !listconcat(kExpansionDialects,
                                       ["tile::TileDialect"]);

@@ -72,6 +72,9 @@ struct Matrix {
   int64_t packing = 1;
   /// If a prologue makes its factors, the instructions that each takes.
   double prologueWork = 0;
+  /// With 2, it is a pair, whose tile has the rows of one matrix and then the
+  /// same rows of the other.
+  int64_t halves = 1;
   /// If it has block scales, a block's extent along M or N.
   int64_t scaleBlock = 0;
 
@@ -157,7 +160,8 @@ struct Problem {
   /// What the kernel reads of A or B for each element, zeros included.
   double getElementBytes(Operand operand) const {
     const Matrix &matrix = (*this)[operand];
-    return double(getByteWidth(matrix.type) * arithmetic.pieces) /
+    return double(getByteWidth(matrix.type) * arithmetic.pieces *
+                  matrix.halves) /
            double(matrix.packing);
   }
 

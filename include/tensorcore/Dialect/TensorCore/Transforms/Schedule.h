@@ -41,6 +41,8 @@ struct Schedule {
   /// Whether the rows of A or B are looked up in an image.
   bool windowed = false;
   int64_t blocksPerSM = 1;
+  /// The sums of one element of the result, which a pair has two of.
+  int64_t halves = 1;
   /// What a ring slot holds of each row of A and of B, in all their pieces.
   Coord rowBytes{};
   /// Whether products go into partial sums, which then join the totals.
@@ -82,10 +84,13 @@ struct Schedule {
   Coord getWarpTile() const {
     return {tile.row / warps.row, tile.column / warps.column};
   }
-  /// The elements of the result that one thread holds.
-  int64_t getAccumulators() const {
+  /// The elements of the result that one thread holds, and their sums.
+  int64_t getElements() const {
     return getWarpTile().row * getWarpTile().column / kWarpSize;
   }
+  int64_t getAccumulators() const { return getElements() * halves; }
+  /// The N of one `wgmma`.
+  int64_t getInstructionWidth() const { return getWarpTile().column * halves; }
   /// The bytes of A and B in `rows` and `columns` of one step.
   int64_t getStepBytes(Coord part) const {
     return part.row * rowBytes.row + part.column * rowBytes.column;
@@ -149,8 +154,8 @@ SharedTile getPositionsTile(const Schedule &schedule);
 int64_t getScaleGranule(const Problem &problem, const Schedule &schedule,
                         Operand operand);
 
-/// A ring slot's tile of one piece of A or B, or the piece of C that a warp
-/// stages at once.
+/// A ring slot's tile of one piece or half of A or B, or the piece of C that a
+/// warp stages at once.
 SharedTile getSharedTile(const Problem &problem, const Schedule &schedule,
                          Operand operand);
 

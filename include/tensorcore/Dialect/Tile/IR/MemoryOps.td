@@ -169,7 +169,8 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let description = [{
     One thread runs it. If `sharers` is not 1, it is the size of the cluster,
     whose blocks all load the same tile: each copies a share to all. Lowering
-    the ring adds the barrier that counts the bytes.
+    the ring adds the barrier that counts the bytes. With `half`, 0 or 1, it fills
+    only that half of the rows of a buffer of one panel.
 
     With `look_up` the map is a windowed one. The region gives the coordinates of
     a box's first pixel and channel, and then an offset for each axis.
@@ -177,13 +178,22 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let arguments = (ins Tile_TensorMap:$source, Variadic<I32>:$indices,
       Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
       Optional<I32>:$index,
-      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers);
+      DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$sharers,
+      OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<1>]>>:$half);
   let regions = (region MaxSizedRegion<1>:$look_up);
   let assemblyFormat = [{
     $source `[` $indices `]` `into` $buffer
     (`signal` `(` $barriers^ `[` $index `]` `:` type($barriers) `)`)?
     attr-dict `:` qualified(type($source)) `,` type($buffer)
     (`look_up` $look_up^)?
+  }];
+  let extraClassDeclaration = [{
+    /// The part of the buffer that it fills.
+    SharedTile getTile() {
+      SharedTile tile = getBuffer().getType().getTile();
+      tile.shape.row /= getHalf() ? 2 : 1;
+      return tile;
+    }
   }];
   let hasRegionVerifier = 1;
 }
@@ -267,6 +277,9 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
     of them are staged together, to go out in aligned vectors. If `joined`, those
     are all of its columns, and its rows lie end to end.
 
+    If `paired`, the result has half of the fragment's columns, and the region
+    takes the sum in the other half last.
+
     `inputs` and `others` have the destination's shape, and elements no wider.
     The region also takes an element of each input, and gives one for each of
     the others. They pass through the same buffers, in vectors where their entry
@@ -277,7 +290,7 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
       Optional<Tile_TensorMap>:$map, Tile_Array:$staging,
       ConfinedAttr<I32Attr, [IntPositive]>:$depth, UnitAttr:$clipped,
       UnitAttr:$down, DefaultValuedAttr<Tile_Count, "0">:$segment,
-      UnitAttr:$joined, Variadic<Tile_Matrices>:$inputs,
+      UnitAttr:$joined, UnitAttr:$paired, Variadic<Tile_Matrices>:$inputs,
       Variadic<Tile_Matrices>:$others, Variadic<I1>:$twins_aligned);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$look_up);
   let assemblyFormat = [{
@@ -293,6 +306,9 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
   let extraClassDeclaration = [{
     /// The registers in which a thread loads `inputs` ahead.
     static constexpr int64_t kFetchedRegisters = 32;
+
+    /// How the results lie in registers.
+    FragmentType getElementsType();
 
     Segments getSegments() {
       return {int64_t(getSegment()),

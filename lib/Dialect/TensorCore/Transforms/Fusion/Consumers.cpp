@@ -211,6 +211,8 @@ public:
       first = roundSum(b, first, getElementTypeOrSelf(op.getC()));
     } else {
       SmallVector<Value> arguments{first};
+      if (op.getPairedB())
+        arguments.push_back(region.addArgument(sum, b.getLoc()));
       for (Value extra : op.getExtras())
         arguments.push_back(
             region.addArgument(getElementTypeOrSelf(extra), b.getLoc()));

@@ -2,7 +2,8 @@
 //
 // A gate's two weights are often stacked in one matrix. No thread of that
 // product holds both halves of an element, but the second of two products can
-// read the first's in its epilogue.
+// read the first's in its epilogue. `tensorcore-pair-products` joins them
+// later.
 //
 //===----------------------------------------------------------------------===//
 
@@ -74,7 +75,7 @@ SmallVector<ContractionOp> fusion::splitGate(GemmOp op, bool selectedOnly) {
   // A prologue could not reach a slice of the weights.
   if (op->getNumResults() != 1 || cast<ContractionOp>(*op).readsDestination() ||
       op.getScaleA() || op.getScaleB() || op.getScaleC() || op.getSparseB() ||
-      op.getBounds() || !op.getPrologue().empty() ||
+      op.getPairedB() || op.getBounds() || !op.getPrologue().empty() ||
       isElementwise(op.getB().getDefiningOp()) ||
       op.getB().getDefiningOp<tensor::CollapseShapeOp>())
     return {};

@@ -105,7 +105,8 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
       !holder.getPrologue().empty() ||
       (isGemm && cast<ShapedType>(factors.getType()).getRank() != 2) ||
       cast<ShapedType>(factors.getType()).getNumElements() == 0 ||
-      getByteWidth(getElementTypeOrSelf(factors)) == 1 || op.isSparse())
+      getByteWidth(getElementTypeOrSelf(factors)) == 1 || op.isSparse() ||
+      op.getPairedB())
     return;
   OpOperand *codes = findCodes(producer);
   if (!codes || (reshaped && !getInputMap(producer, codes).isIdentity()))

@@ -1,0 +1,25 @@
+"""Seeded random gates, which one kernel computes where the chip has one for them."""
+
+from functools import partial
+
+import pytest
+
+from tensorcore.tests import gates
+from tensorcore.tests.parallel import each_case
+
+
+def cases():
+    for draw in (gates.in_linalg, gates.with_paired_b):
+        for seed, chip in enumerate(["sm_90a"] * 14 + ["sm_75", "sm_90"]):
+            make = partial(draw, seed, chip)
+            yield pytest.param(chip, make, id=f"{chip}-{draw.__name__}-{seed}")
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*remark")
+test_the_result_is_exact = each_case(cases())
+
+
+def test_most_are_one_kernel():
+    calls = [gates.in_linalg(seed, "sm_90a") for seed in range(14)]
+    paired = ["other half of a gate" in call.compile().explanation for call in calls]
+    assert 7 <= sum(paired) < len(calls)
