@@ -174,21 +174,41 @@ private:
                               });
   }
 
+  /// The clock drifts, so none is timed twice in a row.
+  llvm::Error takeTurns(Trials &trials, ArrayRef<Candidate *> candidates) {
+    for (int round = 0; round < kFinalRounds && mayGoOn(); ++round)
+      for (Candidate *candidate : candidates)
+        if (llvm::Error error = trials.time(*candidate))
+          return error;
+    return llvm::Error::success();
+  }
+
   /// Stores the result for time, and gives its candidate.
   llvm::Expected<Candidate &> chooseForTime(const Task &task, Trials &trials,
                                             std::list<Candidate> &field,
                                             int64_t tried) {
-    // The clock drifts, so they take turns.
-    for (int round = 0; round < kFinalRounds && mayGoOn(); ++round)
-      for (Candidate &candidate : field)
-        if (llvm::Error error = trials.time(candidate))
+    if (llvm::Error error =
+            takeTurns(trials, llvm::to_vector(llvm::make_pointer_range(field))))
+      return error;
+    Candidate *first = &field.front(), *best = &findFastest(field);
+    auto wins = [&] {
+      return best->getSeconds() <= first->getSeconds() * (1 - kLeastTimeGain);
+    };
+    // The fastest of many is partly the luckiest, so it must win afresh.
+    if (wins() && mayGoOn()) {
+      for (Candidate *candidate : {first, best}) {
+        candidate->rounds.assign(candidate->rounds.size(), {});
+        if (llvm::Error error = trials.time(*candidate))
           return error;
+      }
+      if (llvm::Error error = takeTurns(trials, {first, best}))
+        return error;
+    }
+    if (!wins())
+      best = first;
     // Otherwise a later tuning would take this rough result for a whole one.
     if (stopped)
       tried = std::min(tried, int64_t(task.schedules.size()) - 1);
-    Candidate *best = &findFastest(field);
-    if (best->getSeconds() > field.front().getSeconds() * (1 - kLeastTimeGain))
-      best = &field.front();
     if (llvm::Error error = store(task, *best, tried, /*joules=*/0))
       return error;
     return *best;

@@ -28,6 +28,8 @@ func.func @f(%a: memref<32x64xf16>, %b: memref<64x32xf16>, %c: memref<32x32xf32>
 namespace {
 struct Cost {
   double us, watts;
+  /// So many of its first timings come out too short.
+  int luckyReplays = 0;
 };
 
 /// Runs kernels in the simulator, and times them by their number of stages.
@@ -78,6 +80,8 @@ private:
       card.watts = cost.watts;
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       seconds = double(count) * cost.us * 1e-6;
+      if (cost.luckyReplays-- > 0)
+        seconds *= 0.95;
       return {};
     }
     Status readMarks(std::vector<double> &) override { return {}; }
@@ -95,7 +99,8 @@ private:
                   void **parameters, void *stream) override {
       if (Graph *graph = card.capturing)
         graph->cost = {graph->cost.us + card.costs[stages].us,
-                       card.costs[stages].watts};
+                       card.costs[stages].watts,
+                       card.costs[stages].luckyReplays};
       else if (stages != card.broken)
         return real->launch(kernel, blocks, parameters, stream);
       return {};
@@ -203,6 +208,11 @@ func.func @f(%q: !q, %k: !k {tensorcore.ranges = [#tensorcore.range<dim = 2, min
 
 TEST_F(TunerTest, NoiseChangesNothing) {
   card.costs[2].us = 8.95;
+  EXPECT_THAT(compile(), Not(hasStages(2)));
+}
+
+TEST_F(TunerTest, ALuckyWinnerMustWinAgain) {
+  card.costs[2].luckyReplays = 7;
   EXPECT_THAT(compile(), Not(hasStages(2)));
 }
 

@@ -319,10 +319,12 @@ private:
     if (2 < half && half < whole &&
         countFewestTiles(s) <= getResidentClusters(problem, s))
       return {whole, half};
-    // The room of a slot may be better spent on wider segments.
+    // A ring that is deep anyway may do better to leave room for wider
+    // segments.
+    constexpr int64_t kDeep = 5;
     s.stages = whole;
     if (std::optional<Segments> segments = planSegments(problem, s);
-        segments && whole > 3 && !segments->joined &&
+        whole > kDeep && segments && !segments->joined &&
         segments->columns < s.getWarpTile().column)
       return {whole, whole - 1};
     return {whole};

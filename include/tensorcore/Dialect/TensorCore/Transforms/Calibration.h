@@ -108,7 +108,7 @@ namespace mlir::tensorcore {
   X(fillEnergy, 0.0985)                                                        \
   X(memoryEnergy, 1.07)                                                        \
   /* The same for a cycle of a misaligned store. */                            \
-  X(misalignedEnergy, 0.15)                                                    \
+  X(misalignedEnergy, 0.3)                                                     \
   /* What a cycle of sparse products takes, over one of dense products. */     \
   X(sparseEnergy, 3.3)                                                         \
   /* Unified warps. Chips with asynchronous instructions reach their peak */   \
