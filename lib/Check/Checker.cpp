@@ -19,6 +19,7 @@ struct Checker::CheckedOp {
   std::vector<const void *> sources;
   /// By output. The tuner checks one op many times.
   std::map<size_t, std::unique_ptr<Reference>> references;
+  std::map<size_t, KnownPoints> known;
 
   llvm::Error record(runtime::Device &device, ArrayRef<size_t> numbers,
                      ArrayRef<TcArray> operands);
@@ -33,7 +34,7 @@ llvm::Error Checker::CheckedOp::record(runtime::Device &device,
     if (std::exchange(sources[number], array.data) == array.data &&
         inputs[number] && array.deviceType == TC_DEVICE_CUDA)
       continue;
-    layouts[number] = getLayout(array);
+    ArrayLayout before = std::exchange(layouts[number], getLayout(array));
     bool unread = isa<MemRefType>(value.getType()) &&
                   number < op->getNumOperands() &&
                   !effects.getEffectOnValue<MemoryEffects::Read>(value);
@@ -42,6 +43,10 @@ llvm::Error Checker::CheckedOp::record(runtime::Device &device,
                : download(device, array);
     if (!copy)
       return copy.takeError();
+    if (!inputs[number] || inputs[number]->getBytes() != copy->getBytes() ||
+        before.shape != layouts[number].shape ||
+        before.strides != layouts[number].strides)
+      known.clear();
     inputs[number].emplace(std::move(*copy));
   }
   return llvm::Error::success();
@@ -137,7 +142,8 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
               Reference::compile(op.op, index).moveInto(reference))
         return error;
     Tally tally = compareResult(*reference, operands, *got,
-                                budget / reference->getCost(operands), seed);
+                                budget / reference->getCost(operands), seed,
+                                repeatsInputs ? &op.known[index] : nullptr);
     result.checked += tally.checked;
     result.elements += elements;
     result.worst = std::max(result.worst, tally.worst.ratio);

@@ -63,7 +63,7 @@ static SmallVector<int64_t> pickPoints(Coord size, int64_t count, uint64_t seed,
 Tally tensorcore::compareResult(const Reference &reference,
                                 ArrayRef<Probe::Operand> operands,
                                 const HostArray &result, int64_t count,
-                                uint64_t seed) {
+                                uint64_t seed, KnownPoints *known) {
   // Scalars and vectors are matrices of one row.
   ArrayLayout layout = result.getLayout();
   size_t added = 2 - std::min<size_t>(2, layout.shape.size());
@@ -77,6 +77,17 @@ Tally tensorcore::compareResult(const Reference &reference,
       count >= layout.getElementCount()
           ? count
           : std::max(count / blocks, kMinCellsPerSide * kMinCellsPerSide);
+
+  if (known)
+    known->resize(blocks);
+  auto expect = [&](int64_t block, int64_t point, ArrayRef<int64_t> at) {
+    if (!known)
+      return reference.evaluate(operands, at);
+    auto [found, isNew] = (*known)[block].try_emplace(point);
+    if (isNew)
+      found->second = reference.evaluate(operands, at);
+    return found->second;
+  };
 
   auto compareBlock = [&](int64_t index) {
     SmallVector<int64_t, 5> origin(grid.size());
@@ -102,7 +113,7 @@ Tally tensorcore::compareResult(const Reference &reference,
       c.at.end()[-2] += at.row;
       c.at.back() += at.column;
       c.at.erase(c.at.begin(), c.at.begin() + added);
-      Reference::Expectation expected = reference.evaluate(operands, c.at);
+      Reference::Expectation expected = expect(index, point, c.at);
       c.want = expected.value;
       c.ratio = getRatio(c, expected.slack, result.getFormat());
       if (!result.getFormat() && layout.type.bits == 64 &&

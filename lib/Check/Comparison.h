@@ -27,11 +27,15 @@ struct Tally {
   }
 };
 
+/// What the reference gave for these operands before: by block, and then by
+/// place in the block.
+using KnownPoints = std::vector<DenseMap<int64_t, Reference::Expectation>>;
+
 /// Compares about `count` elements of `result`, and at least a few of each of
 /// its blocks.
 Tally compareResult(const Reference &reference,
                     ArrayRef<Probe::Operand> operands, const HostArray &result,
-                    int64_t count, uint64_t seed);
+                    int64_t count, uint64_t seed, KnownPoints *known);
 
 } // namespace mlir::tensorcore
 
