@@ -46,7 +46,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
                                        : PrecisionMode::High),
        options.preferredType}));
   if (options.fuse)
-    passes.addPass(createPairProductsPass());
+    passes.addPass(createPairProductsPass({options.workspaceLimit}));
 }
 
 void tensorcore::buildVariantStage(OpPassManager &passes,

@@ -1,11 +1,12 @@
 """Seeded random gates, which one kernel computes where the chip has one for them."""
 
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from tensorcore.tests import gates
-from tensorcore.tests.parallel import each_case
+from tensorcore.tests.parallel import each_case, each_device, require
 
 
 def cases():
@@ -23,3 +24,17 @@ def test_most_are_one_kernel():
     calls = [gates.in_linalg(seed, "sm_90a") for seed in range(14)]
     paired = ["other half of a gate" in call.compile().explanation for call in calls]
     assert 7 <= sum(paired) < len(calls)
+
+
+@each_device
+@pytest.mark.parametrize("draw", [gates.in_linalg, gates.with_paired_b])
+def test_with_no_workspace(device, draw):
+    require(device, "sm_90a")
+    calls = (draw(seed, "sm_90a") for seed in range(30))
+    call = next(
+        call
+        for call in calls
+        if "schedule" not in call.source
+        and call.compile().explanation.count(" tile  ") == 1
+    )
+    replace(call, options=call.options | {"workspace_limit": 0}).execute(device)

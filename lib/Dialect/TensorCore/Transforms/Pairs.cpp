@@ -35,6 +35,13 @@ bool tensorcore::runsPaired(GemmOp gemm, Value paired) {
          isUsable(op.getB()) && isUsable(paired);
 }
 
+bool tensorcore::affordsPair(Problem problem, int64_t workspaceLimit) {
+  problem.matrices[int(Operand::B)].halves = 2;
+  return problem.getRepackBytes(Operand::A) +
+             problem.getRepackBytes(Operand::B) <=
+         workspaceLimit;
+}
+
 void tensorcore::expandPair(GemmOp gemm) {
   auto op = cast<ContractionOp>(*gemm);
   ImplicitLocOpBuilder b(op.getLoc(), op);

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/HostValues.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Pairs.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Weights.h"
 
 namespace mlir::tensorcore {
@@ -241,10 +242,21 @@ struct SelectVariants
     FailureOr<Policy> policy =
         readPolicy(getOperation(), workspaceLimit, batchInvariant, calibration);
     if (failed(policy) ||
+        failed(decideEach(getOperation(),
+                          [&](ContractionOp op) { return splitPair(op); })) ||
         failed(decideEach(getOperation(), [&](ContractionOp op) {
           return select(op, *policy);
         })))
       signalPassFailure();
+  }
+
+  LogicalResult splitPair(ContractionOp op) const {
+    if (!op.getPairedB())
+      return success();
+    FailureOr<Problem> problem = getProblem(op);
+    if (succeeded(problem) && !affordsPair(*problem, workspaceLimit))
+      expandPair(cast<GemmOp>(op));
+    return problem;
   }
 
   static LogicalResult select(ContractionOp op, const Policy &policy) {

@@ -93,6 +93,10 @@ def PairProductsPass : Pass<"tensorcore-pair-products", "ModuleOp"> {
     `paired_b`, if they share `a`, one kernel can take both, and it has enough
     tiles to fill the card.
   }];
+  let options = [
+    Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
+           "The most bytes that a pair's repacked operands may take">
+  ];
   let dependentDialects = ["arith::ArithDialect"];
 }
 
@@ -241,7 +245,7 @@ def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
     kernel of its own.
 
     Where `workspace-limit` leaves no room to repack misaligned operands, one
-    variant gathers them.
+    variant gathers them, and a `paired_b` gets a product of its own.
   }];
   let options = kPolicyOptions;
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",

@@ -38,12 +38,12 @@ static bool isPlain(GemmOp op) {
 }
 
 /// A pair's K is not split, so its tiles alone must keep the card busy.
-static bool hasEnoughTiles(GemmOp op) {
+static bool isWorthPairing(GemmOp op, int64_t workspaceLimit) {
   constexpr Coord kSmallTile{64, 64};
   // Scheduling reports this later.
   ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
   FailureOr<Problem> problem = getProblem(op);
-  if (failed(problem))
+  if (failed(problem) || !affordsPair(*problem, workspaceLimit))
     return false;
   auto count = [](int64_t size, int64_t side) {
     return double(std::max<int64_t>(1, llvm::divideCeilSigned(size, side)));
@@ -118,11 +118,13 @@ static void pair(GemmOp first, GemmOp second, unsigned index) {
 
 namespace {
 struct PairProducts : tensorcore::impl::PairProductsPassBase<PairProducts> {
+  using Base::Base;
+
   void runOnOperation() override {
     SmallVector<GemmOp> ops;
     getOperation().walk([&](GemmOp op) { ops.push_back(op); });
     // A partner comes earlier, so none is erased before its turn.
-    llvm::for_each(ops, [](GemmOp second) {
+    llvm::for_each(ops, [&](GemmOp second) {
       if (!isPlain(second))
         return;
       for (auto [index, extra] :
@@ -130,7 +132,7 @@ struct PairProducts : tensorcore::impl::PairProductsPassBase<PairProducts> {
         if (GemmOp first = extra.second.isIdentity()
                                ? findPartner(second, extra.first)
                                : nullptr;
-            first && hasEnoughTiles(second))
+            first && isWorthPairing(second, workspaceLimit))
           return pair(first, second, index);
     });
   }
