@@ -14,9 +14,6 @@ OwningOpRef<gpu::GPUModuleOp> takeKernels(ModuleOp module);
 
 std::vector<std::string> getKernelNames(gpu::GPUModuleOp kernels);
 
-/// The chip that a module of kernels names, or else an error on it.
-FailureOr<const Chip *> getChip(gpu::GPUModuleOp kernels);
-
 /// Compiles a module of kernels, in which only NVVM and LLVM ops are left.
 llvm::Expected<std::string> emitPTX(gpu::GPUModuleOp kernels, const Chip &chip);
 

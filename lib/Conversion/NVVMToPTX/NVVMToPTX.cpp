@@ -4,6 +4,7 @@
 #include "tensorcore/Conversion/PTX.h"
 #include "tensorcore/Conversion/Passes.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 #include "tensorcore/Support/Optimize.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
@@ -60,17 +61,6 @@ static void separateTruncations(llvm::Module &module) {
                              narrow->getType()));
     }
   }
-}
-
-FailureOr<const Chip *> tensorcore::getChip(gpu::GPUModuleOp kernels) {
-  ArrayAttr targets = kernels.getTargetsAttr();
-  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
-  if (!target)
-    return emitError(kernels.getLoc(), "the kernels have no #nvvm.target");
-  llvm::Expected<const Chip &> chip = findChip(target.getChip());
-  if (!chip)
-    return emitError(kernels.getLoc(), llvm::toString(chip.takeError()));
-  return &*chip;
 }
 
 llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
@@ -133,7 +123,7 @@ namespace {
 struct NVVMToPTX : tensorcore::impl::NVVMToPTXPassBase<NVVMToPTX> {
   void runOnOperation() override {
     while (gpu::GPUModuleOp kernels = findKernels(getOperation())) {
-      FailureOr<const Chip *> chip = getChip(kernels);
+      FailureOr<const Chip *> chip = tile::getChip(kernels);
       if (failed(chip))
         return signalPassFailure();
       auto ptx = emitPTX(kernels, **chip);

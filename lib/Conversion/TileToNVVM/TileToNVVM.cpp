@@ -21,8 +21,8 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "tensorcore/Conversion/PTX.h"
 #include "tensorcore/Conversion/Passes.h"
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 #include "tensorcore/Support/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -7,6 +7,7 @@
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "tensorcore/Dialect/Tile/IR/Registers.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
 #include "tensorcore/Dialect/Tile/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -133,17 +134,31 @@ static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
       getSums(rewriter, op));
 }
 
+static LogicalResult expandKernels(gpu::GPUModuleOp module) {
+  auto kernels = llvm::filter_to_vector(
+      module.getOps<FunctionOpInterface>(),
+      [](FunctionOpInterface function) { return getKernelAttr(function); });
+  if (kernels.empty())
+    return success();
+  FailureOr<const Chip *> chip = getChip(module);
+  if (failed(chip))
+    return failure();
+  RewritePatternSet list(module.getContext());
+  list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
+  populatePeepholePatterns(list, **chip);
+  populateNVVMToLLVMConversionPatterns(list);
+  FrozenRewritePatternSet patterns(std::move(list));
+  for (FunctionOpInterface kernel : kernels)
+    walkAndApplyPatterns(kernel, patterns);
+  return success();
+}
+
 namespace {
 struct ExpandPTX : tile::impl::ExpandPTXPassBase<ExpandPTX> {
   void runOnOperation() override {
-    RewritePatternSet list(&getContext());
-    list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
-    populatePeepholePatterns(list);
-    populateNVVMToLLVMConversionPatterns(list);
-    FrozenRewritePatternSet patterns(std::move(list));
-    getOperation().walk([&](FunctionOpInterface function) {
-      if (getKernelAttr(function))
-        walkAndApplyPatterns(function, patterns);
+    getOperation()->walk([&](gpu::GPUModuleOp module) {
+      if (failed(expandKernels(module)))
+        signalPassFailure();
     });
   }
 };

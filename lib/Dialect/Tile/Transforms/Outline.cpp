@@ -130,3 +130,14 @@ void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
   LaunchOp::create(b, SymbolRefAttr::get(module.getNameAttr(), name),
                    spec.blocks, inputs, outputs, work);
 }
+
+FailureOr<const Chip *> tile::getChip(gpu::GPUModuleOp kernels) {
+  ArrayAttr targets = kernels.getTargetsAttr();
+  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
+  if (!target)
+    return emitError(kernels.getLoc(), "the kernels have no #nvvm.target");
+  llvm::Expected<const Chip &> chip = findChip(target.getChip());
+  if (!chip)
+    return emitError(kernels.getLoc(), llvm::toString(chip.takeError()));
+  return &*chip;
+}

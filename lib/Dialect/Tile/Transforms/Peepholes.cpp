@@ -2,10 +2,8 @@
 
 #include "Peepholes.h"
 
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
-#include "tensorcore/Hardware/Chip.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -81,23 +79,13 @@ static LogicalResult expandInsertion(LLVM::OrOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-static bool hasBF16(Operation *op) {
-  auto kernels = op->getParentOfType<gpu::GPUModuleOp>();
-  ArrayAttr targets = kernels ? kernels.getTargetsAttr() : nullptr;
-  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
-  return target && llvm::any_of(getChips(), [&](const Chip &chip) {
-           return chip.name == target.getChip() &&
-                  chip.has(Feature::MmaSyncK16);
-         });
-}
-
 /// One rounding to bf16 queues with the exponentials and the reciprocals. That
 /// of a pair does not, and with a zero below it gives the f32 at once.
 static LogicalResult expandRounding(LLVM::FPExtOp op,
                                     PatternRewriter &rewriter) {
   auto narrow = op.getArg().getDefiningOp<LLVM::FPTruncOp>();
   if (!narrow || !narrow.getType().isBF16() || !op.getType().isF32() ||
-      !narrow.getArg().getType().isF32() || !hasBF16(op))
+      !narrow.getArg().getType().isF32())
     return failure();
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Value zero = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0));
@@ -110,9 +98,10 @@ static LogicalResult expandRounding(LLVM::FPExtOp op,
   return success();
 }
 
-void tile::populatePeepholePatterns(RewritePatternSet &patterns) {
-  patterns.add(expandRounding)
-      .add(expandDivision)
-      .add(expandPower)
-      .add(expandInsertion);
+void tile::populatePeepholePatterns(RewritePatternSet &patterns,
+                                    const Chip &chip) {
+  patterns.add(expandDivision).add(expandPower).add(expandInsertion);
+  // The chips with this instruction are those with bf16.
+  if (chip.has(Feature::MmaSyncK16))
+    patterns.add(expandRounding);
 }

@@ -3,6 +3,7 @@
 #ifndef TENSORCORE_DIALECT_TILE_TRANSFORMS_OUTLINE_H
 #define TENSORCORE_DIALECT_TILE_TRANSFORMS_OUTLINE_H
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "tensorcore/Support/Int.h"
 
@@ -36,6 +37,9 @@ void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
 /// A kernel needs this before it touches an array, where it may start while the
 /// one before it ends.
 void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
+
+/// The chip that a module of kernels names, or else an error on it.
+FailureOr<const Chip *> getChip(gpu::GPUModuleOp kernels);
 
 } // namespace mlir::tensorcore::tile
 
