@@ -37,17 +37,25 @@ tensorcore::buildFinish(ImplicitLocOpBuilder &outer, ContractionOp op,
   return buildGeneric(outer, inputs, op.getDestinations(), identity, body);
 }
 
+ContractionOp tensorcore::copyOnto(ImplicitLocOpBuilder &b, ContractionOp op,
+                                   ValueRange destinations) {
+  OperationState state(op.getLoc(), op->getName(), op->getOperands(), {},
+                       op->getAttrs());
+  if (op->getNumResults())
+    state.addTypes(destinations.getTypes());
+  while (state.regions.size() < op->getNumRegions())
+    state.addRegion();
+  return cast<ContractionOp>(b.create(state));
+}
+
 void tensorcore::expandAmax(ContractionOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value wide =
       allocateLike(b, op.getC(), getSizes(b, op.getC()), b.getF32Type());
-  OperationState state(op.getLoc(), op->getName(), op->getOperands(), {},
-                       op->getAttrs());
-  if (op->getNumResults())
-    state.addTypes(wide.getType());
-  for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(region);
-  auto product = cast<ContractionOp>(b.create(state));
+  ContractionOp product = copyOnto(b, op, wide);
+  for (auto [to, from] :
+       llvm::zip_equal(product->getRegions(), op->getRegions()))
+    to.takeBody(from);
   product.dropQuantization();
   product.getDpsInitOperand(0)->set(wide);
   if (Region &epilogue = product.getEpilogue(); !epilogue.empty())

@@ -108,3 +108,10 @@ Matrix tensorcore::describeResult(Value array, MemRefType view,
                    (!transposed || matrix.contiguous);
   return matrix;
 }
+
+bool tensorcore::multipliesIn16Bits(ContractionOp op) {
+  Type element = getElementTypeOrSelf(op.getA());
+  PrecisionAttr precision = op.getPrecisionAttr();
+  return getByteWidth(element) == 2 && op.getFactorType(op.getA()) == element &&
+         !(precision && precision.getFold());
+}

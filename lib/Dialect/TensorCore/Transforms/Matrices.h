@@ -16,6 +16,9 @@ Matrix describeFactor(Value array, MemRefType view, bool kIsLast,
                       bool mayTranspose, bool needsKMajor = false);
 Matrix describeResult(Value array, MemRefType view, bool transposed);
 
+/// Whether the op multiplies in the 16-bit type of its `a`, and folds no sums.
+bool multipliesIn16Bits(ContractionOp op);
+
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_MATRICES_H

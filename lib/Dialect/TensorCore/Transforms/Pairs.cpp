@@ -3,6 +3,7 @@
 #include "tensorcore/Dialect/TensorCore/Transforms/Pairs.h"
 
 #include "Matrices.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 
@@ -11,12 +12,8 @@ using namespace mlir::tensorcore;
 
 bool tensorcore::runsPaired(GemmOp gemm, Value paired) {
   auto op = cast<ContractionOp>(*gemm);
-  Type element = getElementTypeOrSelf(op.getA());
-  PrecisionAttr precision = op.getPrecisionAttr();
   Pins pins(op);
-  if (!op.hasPureBufferSemantics() || getByteWidth(element) != 2 ||
-      op.getFactorType(op.getA()) != element ||
-      (precision && precision.getFold()) ||
+  if (!op.hasPureBufferSemantics() || !multipliesIn16Bits(op) ||
       !getTarget(op).chip->has(Feature::Wgmma) ||
       pins.instruction.value_or(InstructionKind::Wgmma) !=
           InstructionKind::Wgmma ||
@@ -47,13 +44,7 @@ void tensorcore::expandPair(GemmOp gemm) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value sums =
       allocateLike(b, op.getC(), getSizes(b, op.getC()), op.getSumType());
-  OperationState state(op.getLoc(), op->getName(), op->getOperands(), {},
-                       op->getAttrs());
-  if (op->getNumResults())
-    state.addTypes(sums.getType());
-  while (state.regions.size() < op->getNumRegions())
-    state.addRegion();
-  auto first = cast<GemmOp>(b.create(state));
+  auto first = cast<GemmOp>(*copyOnto(b, op, sums));
   first.getBMutable().set(gemm.getPairedB());
   first.getCMutable().set(sums);
   first.getPairedBMutable().clear();

@@ -81,10 +81,8 @@ bool tensorcore::runsInRegisters(const Prologue &prologue) {
   ContractionOp op = prologue.op;
   Type factor = getElementTypeOrSelf(op.getA());
   return (prologue.packed || getElementTypeOrSelf(op.getB()).isInteger(8)) &&
-         liesAlongK(op) && getByteWidth(factor) == 2 &&
-         op.getFactorType(op.getA()) == factor &&
+         liesAlongK(op) && multipliesIn16Bits(op) &&
          Pins(op).instruction != InstructionKind::Fma &&
-         (!op.getPrecisionAttr() || !op.getPrecisionAttr().getFold()) &&
          llvm::any_of(getInstructions(*getTarget(op).chip),
                       [&](const Instruction *row) {
                         return row->family == Family::MmaSync &&

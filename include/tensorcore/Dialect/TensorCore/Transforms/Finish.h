@@ -15,6 +15,11 @@ linalg::GenericOp
 buildFinish(ImplicitLocOpBuilder &builder, ContractionOp op, ValueRange sums,
             function_ref<Value(ImplicitLocOpBuilder &)> only = {});
 
+/// Emits `op` again with empty regions, and with results like `destinations`
+/// if it is on tensors. The caller then sets those.
+ContractionOp copyOnto(ImplicitLocOpBuilder &b, ContractionOp op,
+                       ValueRange destinations);
+
 /// Leaves a contraction into an f32 temporary, and linalg ops that make its two
 /// results from that. It takes tensors or memrefs.
 void expandAmax(ContractionOp op);

@@ -47,8 +47,8 @@ public:
   Value rebuild(Value value, int depth = 0) {
     constexpr int kMaxDepth = 64;
     size_t before = tracer.passed.size();
-    Value source = tracer.resolve(value);
-    SmallVector<Type> roundings = tracer.roundings;
+    SmallVector<Type> roundings;
+    Value source = tracer.resolve(value, /*perRow=*/false, &roundings);
     Value result = made.lookup(source);
     if (!result && depth < kMaxDepth)
       result = made[source] = rebuildSource(source, depth + 1);

@@ -10,6 +10,7 @@
 #include "mlir/IR/Matchers.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Arrangement.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Support/Source.h"
 
 using namespace mlir;
@@ -323,12 +324,9 @@ static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
     destinations.push_back(allocateLike(b, result, getSizes(b, op.getC()),
                                         getElementTypeOrSelf(result)));
 
-  OperationState state(op.getLoc(), op->getName(), op->getOperands(),
-                       ValueRange(destinations).getTypes(), op->getAttrs());
-  for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(&region == &op.getEpilogue() ? epilogue.region
-                                                             : region);
-  auto fused = cast<ContractionOp>(b.create(state));
+  ContractionOp fused = copyOnto(b, op, destinations);
+  for (auto [to, from] : llvm::zip_equal(fused->getRegions(), op->getRegions()))
+    to.takeBody(&from == &op.getEpilogue() ? epilogue.region : from);
   fused.setFinish(destinations, extras);
   return fused;
 }

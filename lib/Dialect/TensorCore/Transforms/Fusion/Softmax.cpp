@@ -50,8 +50,8 @@ static bool keepsRows(linalg::LinalgOp op, OpOperand *input) {
          (shape.back() == 1) == (op.getStaticLoopRanges().back() == 1);
 }
 
-Value RowTracer::resolve(Value value, bool perRow) {
-  roundings.clear();
+Value RowTracer::resolve(Value value, bool perRow,
+                         SmallVector<Type> *roundings) {
   // Once the broadcast is passed, tensors have an element for each row.
   bool narrow = false;
   while (true) {
@@ -71,8 +71,8 @@ Value RowTracer::resolve(Value value, bool perRow) {
     } else if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
                isa<FloatType>(value.getType()) &&
                value.getType().getIntOrFloatBitWidth() >= 16) {
-      if (isa<arith::TruncFOp>(op))
-        roundings.insert(roundings.begin(), value.getType());
+      if (roundings && isa<arith::TruncFOp>(op))
+        roundings->insert(roundings->begin(), value.getType());
       value = op->getOperand(0);
     } else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
                    tensor::CastOp>(op) &&

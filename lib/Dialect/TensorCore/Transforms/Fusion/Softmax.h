@@ -14,16 +14,16 @@ public:
   /// What a tensor or a scalar in a body is, through reshapes, copies and
   /// conversions of floats: the result of an op in a body, a tensor that no
   /// elementwise op made, or a scalar from outside. With `perRow`, `value` must
-  /// be the same along a row, and the tensor has one element for each.
-  Value resolve(Value value, bool perRow = false);
+  /// be the same along a row, and the tensor has one element for each. Any
+  /// `roundings` gets the types that it was rounded to on its way, in order.
+  Value resolve(Value value, bool perRow = false,
+                SmallVector<Type> *roundings = nullptr);
 
   /// The scores of which `weights` is the softmax, resolved. Otherwise null.
   Value matchSoftmax(Value weights);
 
   /// The ops on tensors that were passed.
   SetVector<Operation *> passed;
-  /// The types that the last value to be resolved was rounded to, in order.
-  SmallVector<Type> roundings;
 
 private:
   template <typename... Combiners>
