@@ -45,8 +45,8 @@ BlockTime predictUnifiedWarps(const Assignment &call);
 /// The operations of one step of one block.
 double countFlops(const Assignment &call);
 
-/// The lines that one block fetches in a step, and does not get by multicast.
-double countFetchedLines(const Assignment &call);
+/// The time that L2 takes over one step's loads, while every block loads.
+double predictFetches(const Assignment &call);
 
 /// The time that L2 takes over one tile's writes, while every block writes.
 double predictWrites(const Assignment &call);

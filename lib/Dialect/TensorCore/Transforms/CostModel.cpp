@@ -46,18 +46,20 @@ double tensorcore::countFlops(const Assignment &call) {
          double(call.problem.arithmetic.countProducts());
 }
 
-double tensorcore::countFetchedLines(const Assignment &call) {
-  double lines = 0;
-  for (Operand operand : {Operand::A, Operand::B}) {
-    SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
-    // A row that starts inside a line reaches into the next.
-    auto reach = double(std::max<int64_t>(
-        0, tile.swizzle - call.problem[operand].rowAlignment));
-    lines += double(tile.getBytes() * call.problem[operand].halves) /
-             double(tile.swizzle * call.schedule.getSharers(operand)) *
-             (1 + reach / kLineBytes * call.constants.straddle);
-  }
-  return lines * double(call.problem.arithmetic.pieces);
+static double countFetchedLines(const Assignment &call, Operand operand) {
+  const Matrix &matrix = call.problem[operand];
+  SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
+  // A row that starts inside a line reaches into the next.
+  auto reach = double(std::max<int64_t>(0, tile.swizzle - matrix.rowAlignment));
+  return double(tile.getBytes() * matrix.halves *
+                call.problem.arithmetic.pieces) /
+         double(tile.swizzle * call.schedule.getSharers(operand)) *
+         (1 + reach / kLineBytes * call.constants.straddle);
+}
+
+static double countFetchedLines(const Assignment &call) {
+  return countFetchedLines(call, Operand::A) +
+         countFetchedLines(call, Operand::B);
 }
 
 static double countRunElements(const Assignment &call, Segments segments) {
@@ -214,6 +216,18 @@ static bool isSharedByNeighbours(const Assignment &call, Operand operand) {
   if (std::min(call.schedule.raster, grid.row) > 1)
     return operand == Operand::B;
   return operand == Operand::A && grid.column > 1;
+}
+
+double tensorcore::predictFetches(const Assignment &call) {
+  const Calibration &c = call.constants;
+  double cycles = 0;
+  for (Operand operand : {Operand::A, Operand::B}) {
+    bool alone =
+        call.problem[operand].windowed && !isSharedByNeighbours(call, operand);
+    cycles += countFetchedLines(call, operand) * call.blocks /
+              (alone ? c.windowLinesPerCycle : c.l2LinesPerCycle);
+  }
+  return cycles;
 }
 
 /// L2 has two halves. A line that misses crosses to the other half if one of

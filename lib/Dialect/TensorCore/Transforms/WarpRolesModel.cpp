@@ -62,7 +62,7 @@ static Limit predictStep(const Assignment &call, double linesOutside) {
         "prologue"},
        {read / c.sharedReadRate + filled / c.sharedFillRate, "shared memory"},
        {predictCopy(call, linesOutside), "TMA"},
-       {countFetchedLines(call) * call.blocks / c.l2LinesPerCycle, "L2"},
+       {predictFetches(call), "L2"},
        {refill / ahead, "latency"},
        {std::max(turn, c.shortestStep), "latency"}},
       c.stepOrder);

@@ -41,6 +41,8 @@ namespace mlir::tensorcore {
   X(l2LinesPerCycle, 73.1)                                                     \
   X(straddle, 2)                                                               \
   X(l2Share, 1)                                                                \
+  /* Its rate for windows, which no neighbour reads at the same time. */       \
+  X(windowLinesPerCycle, 34)                                                   \
   /* Misses: their rate for each SM; what several readers add to one, and the */\
   /* share of that if they are neighbours. */                                  \
   X(crossingRate, 21.9)                                                        \
