@@ -51,7 +51,8 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
 
 void tensorcore::buildVariantStage(OpPassManager &passes,
                                    const PipelineOptions &options) {
-  passes.addPass(createLayOutConvolutionsPass({options.workspaceLimit}));
+  passes.addPass(createLayOutConvolutionsPass(
+      {options.workspaceLimit, options.batchInvariant}));
   passes.addPass(createSelectVariantsPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration}));
   passes.addPass(createSelectInstructionPass({options.minMatrixSize,

@@ -54,6 +54,7 @@ tensorcore_library(TensorCoreTransforms
   Transforms/Overlap.cpp
   Transforms/Packing.cpp
   Transforms/Pairs.cpp
+  Transforms/PixelMerging.cpp
   Transforms/PreferredLayout.cpp
   Transforms/Problem.cpp
   Transforms/QuantizeFP8.cpp

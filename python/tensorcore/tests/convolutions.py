@@ -1,6 +1,7 @@
 """Convolutions of small integers, whose sums are exact in f32 in any order."""
 
 import itertools
+import math
 import random
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,7 @@ from tensorcore.tests.products import integers, rounded, sum_type
 # For each op, what its A, B and C are: the image x, the filter w and the output y.
 ROLES = {"conv": "xwy", "conv_data_grad": "ywx", "conv_filter_grad": "yxw"}
 
-_ADD_EXTRA = """extras(%extra : {extra}) maps [affine_map<({dims}) -> ({dims})>]
+_ADD_EXTRA = """extras(%extra : {extra}) maps [affine_map<({dims}) -> ({own})>]
       epilogue {{
       ^bb0(%sum: f32, %term: f32, %old: f32):
         %total = arith.addf %sum, %term : f32
@@ -46,6 +47,8 @@ class Convolution:
     offsets: tuple = (0, 0, 0)
     beta: float | None = None
     adds_extra: bool = False
+    # The result's dimensions, as it is stored, along which the extra repeats.
+    broadcast: tuple = ()
     constant_filter: bool = False
     options: tuple = ()
     # That of `b`, if it is not `dtype`.
@@ -127,6 +130,9 @@ class Convolution:
         strides = (*[None] * len(outer), None if "s" in self.dynamic else step)
         return Array(shape, array.dtype, strides)
 
+    def _of_extra(self, dims):
+        return [each for dim, each in enumerate(dims) if dim not in self.broadcast]
+
     def source(self):
         a, b, c = itertools.starmap(self._declared, self._arrays())
         clauses, constants, arguments = [], [], {}
@@ -134,9 +140,15 @@ class Convolution:
             clauses.append("beta(%beta)")
             constants.append(f"%beta = arith.constant {float(self.beta)} : f32")
         if self.adds_extra:
-            arguments["%extra"] = extra = replace(c, dtype="f32")
-            dims = ", ".join(f"d{dim}" for dim in range(len(c.shape)))
-            clauses.append(_ADD_EXTRA.format(extra=extra, dims=dims))
+            extra = replace(c, dtype="f32")
+            if self.broadcast:
+                shape = tuple(self._of_extra(c.shape))
+                strides = (math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
+                extra = Array(shape, "f32", tuple(strides))
+            dims = [f"d{dim}" for dim in range(len(c.shape))]
+            maps = {"dims": ", ".join(dims), "own": ", ".join(self._of_extra(dims))}
+            clauses.append(_ADD_EXTRA.format(extra=extra, **maps))
+            arguments["%extra"] = extra
         fusion = Fusion(clauses, constants, arguments)
         text = conv_source(
             self.op, a, b, c, self.geometry, self.schedule, fusion=fusion
@@ -160,7 +172,11 @@ class Convolution:
 
     def call(self):
         values, result = self.values(), ROLES[self.op][2]
-        old, extra = values[result], integers(values[result].shape, 7)
+        old, order = values[result], self._order(result)
+        repeated = [order[dim] for dim in self.broadcast]
+        extra = integers(
+            tuple(1 if dim in repeated else n for dim, n in enumerate(old.shape)), 7
+        )
         expected = self.sums() + (self.beta or 0) * old + self.adds_extra * extra
 
         a, b, c = zip(self._arrays(), self.offsets, strict=True)
@@ -171,6 +187,8 @@ class Convolution:
             index: Place(array.shape, array.strides, offset)
             for index, ((_, array), offset) in enumerate(arrays)
         }
+        if self.broadcast:
+            del places[len(arrays) - 2]
 
         factors = ROLES[self.op][: 2 - self.constant_filter]
         inputs = [values[role].transpose(self._order(role)) for role in factors]
@@ -180,6 +198,8 @@ class Convolution:
             + [old] * bool(self.beta)
             + [expected]
         )
+        if self.broadcast:
+            more[0] = more[0].squeeze(self.broadcast)
         expected = rounded(numpy.ascontiguousarray(expected), self.result)
         return Call(
             self.source(), inputs + more, [expected], options, self.chip, places
@@ -247,6 +267,41 @@ def _draw(rng, op, chip):
     return replace(conv, adds_extra=True, result="f32") if rng.random() < 0.25 else conv
 
 
+def _narrow(rng, conv):
+    """Into one whose pixels are mostly merged, as its batch may be any size."""
+    g, rank = conv.geometry, len(conv.image)
+    taps, stride = rng.choice([(3, 1), (3, 1), (5, 1), (7, 2), (4, 1)])
+    if conv.op == "conv_data_grad" and rng.random() < 0.5:
+        taps, stride = rng.choice([2, 3, 3, 5, 6]), 2
+    elif conv.op == "conv_data_grad":
+        within = [(n - 1) * d for n, d in zip(conv.taps, g.dilations, strict=True)]
+        ends = (tuple(map(min, end, within)) for end in (g.padding, g.after))
+        g = Geometry((1,) * rank, g.dilations, *ends, filter=g.filter)
+    before, after = rng.randrange(taps), rng.randrange(taps)
+    width = 2 * stride * rng.randint(2, 6) + taps - stride - before - after
+    width += 2 * stride * taps * (width < 1)
+    if conv.op == "conv_data_grad":
+        width += width % 2
+    own = g.strides, g.dilations, g.padding, g.after, conv.taps
+    *walk, taps = (
+        (*axes[:-1], last)
+        for axes, last in zip(own, (stride, 1, before, after, taps), strict=True)
+    )
+    sizes = zip(conv.image, taps, walk[1], strict=True)
+    image = [max(n, (t - 1) * d + 1) for n, t, d in sizes]
+    broadcast = rng.choice([(), (0,), range(rank + 1), (rank, rank + 1)])
+    return replace(
+        conv,
+        image=(*image[:-1], width),
+        taps=taps,
+        geometry=Geometry(*walk, filter=g.filter),
+        dynamic="n",
+        gaps=(0, 0, 0),
+        options=(),
+        broadcast=tuple(broadcast) if conv.adds_extra else (),
+    )
+
+
 def _retype(rng, conv, types, mode):
     a, b, sums = rng.choice(types), rng.choice(types), sum_type(types[0])
     if sums != "f32":
@@ -257,7 +312,7 @@ def _retype(rng, conv, types, mode):
     return replace(conv, dtype=a, other_dtype=b, options=options)
 
 
-def draw_legal(seed, op, chip, depthwise=False, kind=""):
+def draw_legal(seed, op, chip, depthwise=False, kind="", narrow=False):
     """A random geometry, with random layouts and some pins that fit it.
 
     `kind` is one of `precisions.KINDS`, in place of the 16-bit types.
@@ -268,6 +323,8 @@ def draw_legal(seed, op, chip, depthwise=False, kind=""):
         if depthwise:
             geometry = replace(conv.geometry, groups=rng.choice([2, 3, 8, 20, 72]))
             conv = replace(conv, inputs=1, outputs=1, geometry=geometry, schedule="")
+        elif narrow:
+            conv = _narrow(rng, conv)
         if kind:
             conv = _retype(rng, conv, *KINDS[kind])
         if fits(conv):

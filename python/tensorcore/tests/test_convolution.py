@@ -62,6 +62,9 @@ def cases():
             for seed in range(seeds // 3):
                 make = partial(draw_legal, seed, op, chip, depthwise=True)
                 yield pytest.param(chip, make, id=f"{chip}-{op}-depthwise-{seed}")
+            for seed in range(16 * (chip == "sm_90a")):
+                make = partial(draw_legal, seed, op, chip, narrow=True)
+                yield pytest.param(chip, make, id=f"{chip}-{op}-narrow-{seed}")
 
 
 test_the_result_is_exact = each_case(cases())
@@ -87,6 +90,35 @@ def test_an_infinity_stays_in_a_group_that_is_not_merged(device, channels, sched
     image[..., channels:] = numpy.inf
     [got], _ = replace(call, inputs=[image, weights]).run(device, check=False)
     numpy.testing.assert_array_equal(got[..., :32], call.expected[0][..., :32])
+
+
+@pytest.mark.parametrize(
+    "conv",
+    [
+        square("conv", 2, 8, 64, 64, 3, 1, 1, adds_extra=True, broadcast=(0, 1, 2)),
+        square("conv", 2, 8, 64, 32, 3, 1, 1, adds_extra=True, constant_filter=True),
+        square("conv", 2, 20, 3, 64, 7, 2, 3, constant_filter=True),
+        square("conv_data_grad", 2, 8, 64, 48, 3, 1, 1, beta=2),
+        square("conv_data_grad", 2, 8, 128, 32, 3, 2, 1, result="f16"),
+        square("conv_filter_grad", 2, 8, 64, 64, 3, 1, 1, result="f16"),
+        square("conv_filter_grad", 2, 20, 3, 64, 7, 2, 3, beta=2),
+    ],
+)
+@each_device
+def test_merged_pixels_give_the_same_sums(device, conv):
+    require(device, "sm_90a")
+    assert "two at a time" in replace(conv, dynamic="n").call().execute(device)
+
+
+@pytest.mark.parametrize(("schedule", "reach"), [("", 4), ("repack = none", 3)])
+@each_device
+def test_an_infinity_reaches_one_more_pixel_if_they_are_merged(device, schedule, reach):
+    require(device, "sm_90a")
+    call = square("conv", 1, 12, 64, 8, 3, 1, 1, schedule=schedule, dynamic="n").call()
+    image, weights = call.inputs
+    image[0, 5, 6] = numpy.inf
+    [got], _ = replace(call, inputs=[image, weights]).run(device, check=False)
+    assert numpy.count_nonzero(~numpy.isfinite(got[0, ..., 0])) == 3 * reach
 
 
 @each_device

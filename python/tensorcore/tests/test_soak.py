@@ -30,7 +30,7 @@ def typed_product(seed, chip, rng):
 def convolution(seed, chip, rng):
     kind = rng.choice(["", rng.choice(precisions.DENSE[:-1])])
     op, depthwise = rng.choice([*convolutions.ROLES]), rng.random() < 0.2
-    return convolutions.draw_legal(seed, op, chip, depthwise, kind)
+    return convolutions.draw_legal(seed, op, chip, depthwise, kind, rng.random() < 0.3)
 
 
 def attention(seed, chip, rng):

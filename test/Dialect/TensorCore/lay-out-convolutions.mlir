@@ -3,6 +3,7 @@
 // RUN: FileCheck %s < %t
 // RUN: %{lay-out} %t | diff %t -
 // RUN: %{lay-out}=workspace-limit=0 %s | FileCheck %s --check-prefix=LIMIT
+// RUN: %{lay-out}=batch-invariant %s | FileCheck %s --check-prefix=ORDER
 
 // CHECK-NOT: @weights :
 // CHECK: @weights_packed : memref<2x1x8xf16> = dense<{{\[+}}1.000000e+00, 0.{{.*}}, {{\[+}}0.000000e+00, 2.000000e+00, 0.
@@ -78,5 +79,41 @@ func.func @reshaped(%x: memref<360xf16>, %w: memref<20x3x20xf16>, %y: !data) {
   %flat = memref.collapse_shape %h [[0, 1, 2]] : !data into memref<360xf16>
   memref.copy %x, %flat : memref<360xf16> to memref<360xf16>
   tensorcore.conv {geometry = #first} ins(%h, %w : !data, memref<20x3x20xf16>) outs(%y : !data)
+  return
+}
+
+// ORDER-NOT: memref.collapse_shape {{.*}} into memref<?x28x128xf16>
+!pixels = memref<?x56x64xf16>
+#same = #tensorcore.geometry<padding = [1]>
+
+// CHECK-LABEL: @few_outputs
+// CHECK: tensorcore.conv {{.*}}strides = [2]{{.*}} memref<?x56x64xf16>, memref<128x4x64xf16>) outs({{.*}} memref<?x28x128xf16>)
+// LIMIT-LABEL: @few_outputs
+// LIMIT-NEXT: tensorcore.conv
+func.func @few_outputs(%x: !pixels, %w: memref<64x3x64xf16>, %y: !pixels) {
+  tensorcore.conv {geometry = #same} ins(%x, %w : !pixels, memref<64x3x64xf16>) outs(%y : !pixels)
+  return
+}
+
+// Packing the filter would cost more than it saves.
+// CHECK-LABEL: @few_pixels
+// CHECK-NEXT: tensorcore.conv
+func.func @few_pixels(%x: memref<4x56x64xf16>, %w: memref<64x3x64xf16>, %y: memref<4x56x64xf16>) {
+  tensorcore.conv {geometry = #same} ins(%x, %w : memref<4x56x64xf16>, memref<64x3x64xf16>) outs(%y : memref<4x56x64xf16>)
+  return
+}
+
+// CHECK-LABEL: @flipped
+// CHECK: tensorcore.conv {{.*}}strides = [2]{{.*}} memref<128x4x64xf16>) outs({{.*}} memref<?x28x128xf16>)
+func.func @flipped(%y: !pixels, %w: memref<64x3x64xf16>, %x: !pixels) {
+  tensorcore.conv_data_grad {geometry = #same} ins(%y, %w : !pixels, memref<64x3x64xf16>) outs(%x : !pixels)
+  return
+}
+
+// CHECK-LABEL: @two_phases
+// CHECK: tensorcore.conv_data_grad {{.*}}strides = [1]{{.*}} memref<64x2x128xf16>) outs({{.*}} memref<?x28x128xf16>)
+func.func @two_phases(%y: memref<?x28x64xf16>, %w: memref<64x3x64xf16>, %x: !pixels) {
+  tensorcore.conv_data_grad {geometry = #tensorcore.geometry<strides = [2], padding = [1]>}
+    ins(%y, %w : memref<?x28x64xf16>, memref<64x3x64xf16>) outs(%x : !pixels)
   return
 }

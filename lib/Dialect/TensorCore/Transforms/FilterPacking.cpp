@@ -7,7 +7,6 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Hardware/SharedTile.h"
 #include "tensorcore/Support/Views.h"
@@ -119,22 +118,10 @@ Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
 
 Value FilterPacking::unpackAfter(ImplicitLocOpBuilder &b) const {
   ContractionOp op = conv.op;
-  Type sum = op.getSumType();
-  Value stored =
-      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), sum));
-  Value packed = trim(b, stored), sums = op.getC();
-
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointAfter(op);
-  // A copy rounds, but does not saturate.
-  bool finishes =
-      !op.onlyRounds() || isByteFloat(getElementTypeOrSelf(op.getC()));
-  if (finishes)
-    sums = memref::AllocOp::create(
-        b, MemRefType::get(cast<MemRefType>(sums.getType()).getShape(), sum));
-  setTopic(linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums)),
-           "unpack filter");
-  if (finishes)
-    setTopic(buildFinish(b, op, sums), "unpack filter");
-  return packed;
+  Value stored = memref::AllocOp::create(
+      b, MemRefType::get(getStoredShape(), op.getSumType()));
+  finishAfter(b, op, "unpack filter", [&](Value sums) {
+    return linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums));
+  });
+  return trim(b, stored);
 }

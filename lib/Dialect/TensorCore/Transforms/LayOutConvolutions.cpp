@@ -4,6 +4,7 @@
 #include "Decision.h"
 #include "Matrices.h"
 #include "Packing.h"
+#include "PixelMerging.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -111,15 +112,23 @@ struct LayOutConvolutions
       if (Convolution::get(op))
         ops.push_back(op);
     });
-    SetVector<Value> filters;
-    for (ContractionOp op : ops) {
-      ImplicitGemm conv = *ImplicitGemm::get(op);
-      filters.insert(conv.arrays[Convolution::Filter]);
-      if (failed(requireBuffers(op)) ||
-          failed(packConvolution(conv, workspaceLimit)))
+    SetVector<Value> replaced;
+    for (ContractionOp &op : ops) {
+      if (failed(requireBuffers(op)))
+        return signalPassFailure();
+      replaced.insert_range(op->getOperands());
+      // Whether pixels are merged depends on the batch, and can change bits.
+      FailureOr<ContractionOp> merged =
+          batchInvariant ? op
+                         : mergePixels(*ImplicitGemm::get(op), workspaceLimit);
+      if (failed(merged))
+        return signalPassFailure();
+      op = *merged;
+      replaced.insert(op.getB());
+      if (failed(packConvolution(*ImplicitGemm::get(op), workspaceLimit)))
         return signalPassFailure();
     }
-    llvm::for_each(filters, ConstantArray::eraseIfUnused);
+    llvm::for_each(replaced, ConstantArray::eraseIfUnused);
     llvm::for_each(ops, layOutData);
   }
 };

@@ -17,6 +17,7 @@
 #include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Checks.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
 #include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 #include "tensorcore/Support/Views.h"
@@ -112,6 +113,34 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
                      invertPermutationVector(order));
 }
 
+bool tensorcore::mayPack(const Convolution &conv) {
+  ContractionOp op = conv.op;
+  // Bounds are those of the product as it stands.
+  return !op.getBoundsAttr() &&
+         getBufferType(conv.arrays[Convolution::Filter]).getNumElements() > 0 &&
+         Pins(op).repack.value_or(Repack::Both) == Repack::Both;
+}
+
+void tensorcore::markPacked(Value array, int64_t bytes) {
+  if (auto made = getViewOrigin(array).buffer.getDefiningOp<memref::AllocOp>())
+    made->setDiscardableAttr(kPackedBytesName,
+                             Builder(made).getI64IntegerAttr(bytes));
+}
+
+void tensorcore::finishAfter(ImplicitLocOpBuilder &b, ContractionOp op,
+                             StringRef topic,
+                             function_ref<Operation *(Value)> unpack) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfter(op);
+  // A copy rounds, but does not saturate.
+  if (op.onlyRounds() && !isByteFloat(getElementTypeOrSelf(op.getC())))
+    return setTopic(unpack(op.getC()), topic);
+  Value sums = memref::AllocOp::create(
+      b, MemRefType::get(getBufferType(op.getC()).getShape(), op.getSumType()));
+  setTopic(unpack(sums), topic);
+  setTopic(buildFinish(b, op, sums), topic);
+}
+
 /// Makes the op compute `packed`, whose filter is laid out by `packing`. The
 /// temporaries take up to `bytes`.
 static void rewrite(Convolution packed, const FilterPacking &packing,
@@ -138,9 +167,7 @@ static void rewrite(Convolution packed, const FilterPacking &packing,
     if (array == op->getOperand(index))
       continue;
     op->setOperand(index, array);
-    if (auto made =
-            getViewOrigin(array).buffer.getDefiningOp<memref::AllocOp>())
-      made->setDiscardableAttr(kPackedBytesName, b.getI64IntegerAttr(bytes));
+    markPacked(array, bytes);
   }
 }
 
@@ -155,9 +182,7 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
                                           int64_t workspaceLimit) {
   ContractionOp op = conv.op;
   Value filter = conv.arrays[Convolution::Filter];
-  // Bounds are those of the product as it stands.
-  if (op.getBoundsAttr() || getBufferType(filter).getNumElements() == 0 ||
-      Pins(op).repack.value_or(Repack::Both) != Repack::Both)
+  if (!mayPack(conv))
     return success();
 
   FailureOr<Problem> problem = getProblem(op);
@@ -181,7 +206,7 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
                : packing.countBytes(conv.sumsPixels() ? 2 * sumBytes
                                                       : conv.getFactorBytes()));
   bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
-  int64_t bound = alignWorkspace(bytes);
+  int64_t bound = alignWorkspace(bytes) + problem->packedBytes;
   bool affordable = bound <= workspaceLimit;
 
   Convolution packed = conv;

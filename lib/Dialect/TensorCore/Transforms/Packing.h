@@ -11,6 +11,18 @@ namespace mlir::tensorcore {
 /// pays and its copies fit in `workspaceLimit`.
 LogicalResult packConvolution(const ImplicitGemm &conv, int64_t workspaceLimit);
 
+/// Whether the op leaves its arrays open to such changes.
+bool mayPack(const Convolution &conv);
+
+/// Notes on the temporary under `array`, if there is one, the most `bytes` that
+/// the packed arrays of its op take.
+void markPacked(Value array, int64_t bytes);
+
+/// Emits after `op`, which will give its sums in another form, the code that
+/// finishes its result. `unpack` rounds the sums into the array that it gets.
+void finishAfter(ImplicitLocOpBuilder &b, ContractionOp op, StringRef topic,
+                 function_ref<Operation *(Value)> unpack);
+
 /// Where the elements of a filter lie in a packed one, which has zeros
 /// everywhere else.
 class FilterPacking {

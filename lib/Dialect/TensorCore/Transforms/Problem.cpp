@@ -245,10 +245,12 @@ static FailureOr<Problem> getConvolutionProblem(const ImplicitGemm &gemm,
   Problem problem{{}, {}, {}, getTarget(gemm.op), arithmetic};
   describeArrays(gemm, problem);
   problem.tmaObstacle = gemm.findTMAObstacle();
-  for (Value array : gemm.arrays)
+  for (Value array : gemm.op->getOperands())
     if (Operation *origin = getViewOrigin(array).buffer.getDefiningOp())
       if (auto bytes = origin->getAttrOfType<IntegerAttr>(kPackedBytesName))
-        problem.packedBytes = alignWorkspace(bytes.getValue().roundToDouble());
+        problem.packedBytes =
+            std::max(problem.packedBytes,
+                     alignWorkspace(bytes.getValue().roundToDouble()));
   problem.pixels = gemm.getPixelExtent();
   problem.wholeStepsOnly = gemm.readsPastGroups();
 

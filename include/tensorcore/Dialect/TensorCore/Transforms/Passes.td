@@ -213,15 +213,18 @@ def LayOutConvolutionsPass
     : Pass<"tensorcore-lay-out-convolutions", "ModuleOp"> {
   let summary = "Gives the arrays around convolutions the layouts that suit them";
   let description = [{
-    Merges narrow groups, and folds the last axis of a window into few channels.
-    A constant filter is packed now, and any other by kernels of its own.
+    Merges narrow groups, takes neighbouring pixels of few channels as one, and
+    folds the last axis of a window into few channels. A constant filter is
+    packed now, and any other by kernels of its own.
 
     A temporary that a convolution reads gets its channels last, as do those that
     elementwise ops join to it. A chain of ops then converts only at its ends.
   }];
   let options = [
     Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
-           "The most bytes that one op's packed arrays may take">
+           "The most bytes that one op's packed arrays may take">,
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Keep each image's bits independent of the batch">
   ];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "memref::MemRefDialect", "tile::TileDialect"];
