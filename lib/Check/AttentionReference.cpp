@@ -140,7 +140,7 @@ private:
       auto score = [&](double value) {
         auto single = float(value);
         return scores.evaluate(operands, {point[0], point[1], point[2], key},
-                               {&single, &single});
+                               &single);
       };
       Probe::Element middle = score(sum);
       double slack = middle.undefined > 0 ? HUGE_VAL : middle.spread;

@@ -145,10 +145,12 @@ Probe::Element Reference::Stage::evaluate(ArrayRef<Probe::Operand> operands,
   static constexpr int64_t kNoStrides[8] = {};
   SmallVector<Probe::Operand, 8> own;
   for (size_t source : sources)
-    own.push_back(source < operands.size()
-                      ? operands[source]
-                      : Probe::Operand{sums[source - operands.size()], nullptr,
-                                       kNoStrides});
+    own.push_back(
+        source < operands.size()
+            ? operands[source]
+            : Probe::Operand{
+                  sums[std::min(source - operands.size(), sums.size() - 1)],
+                  nullptr, kNoStrides});
   return probe.evaluate(own, point);
 }
 

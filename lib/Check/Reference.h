@@ -34,7 +34,7 @@ public:
 
 protected:
   /// A probe, and which of our operands each of its own is. Any others are the
-  /// temporaries that it was built on, in order.
+  /// sums of a product, in order, of which the last repeats.
   struct Stage {
     static llvm::Expected<Stage> compile(Operation *op, linalg::LinalgOp stage,
                                          unsigned output);
