@@ -39,8 +39,9 @@ BlockWork MainLoop::start() {
   if (!problem.groups)
     turns.emplace(order);
 
+  // The first warp is busy with the barriers.
   if (schedule.load == CopyKind::TMA || product.resultMap)
-    emitIf(b, LeaderOp::create(b), [&] {
+    emitIf(b, LeaderOp::create(b, /*turn=*/Int(b, 1)), [&] {
       for (const Product::Stream &stream : product.streams)
         for (Value map : {stream.map, stream.pairedMap})
           if (map)

@@ -57,7 +57,9 @@ LogicalResult tile::lower(Thread &t, SyncOp op) {
     NVVM::BarrierOp::create(t.b);
     return success();
   }
-  NVVM::ClusterArriveOp::create(t.b, t.b.getUnitAttr());
+  // Only barriers are published, and they have a fence of their own. A release
+  // would wait for a fence over the whole GPU.
+  NVVM::ClusterArriveRelaxedOp::create(t.b, t.b.getUnitAttr());
   NVVM::ClusterWaitOp::create(t.b, t.b.getUnitAttr());
   return success();
 }

@@ -38,16 +38,20 @@ void SegmentWriter::stage(ArrayRef<Value> elements, const Layout &layout,
   BasicCoord<Int> lane = layout.apply(Index::Lane, t.lane);
   int64_t reach = layout.apply(Index::Lane, kWarpSize - 1).column;
   Value first = getStaged(lane.row, lane.column * bytes);
-  for (auto [index, element] : llvm::enumerate(elements)) {
-    Coord at = layout.apply(Index::Register, int64_t(index)) + Coord{0, column};
+  Value pair;
+  for (int64_t index : llvm::seq(int64_t(elements.size()))) {
+    Coord at = layout.apply(Index::Register, index) + Coord{0, column};
+    // They are stored one by one, but must be rounded in pairs.
+    if (index % 2 == 0)
+      pair = t.pack(elements.slice(index, 2));
     int64_t room = segments.columns - at.column;
     if (room <= 0)
       continue;
     Value to = t.advance(t.advance(first, pitch * at.row), at.column * bytes);
+    Value element =
+        LLVM::ExtractElementOp::create(t.b, pair, Int(t.b, index % 2));
     emitIf(t.b, room > reach ? Int(t.b, 1, /*bits=*/1) : lane.column < room,
-           [&, element = element] {
-             LLVM::StoreOp::create(t.b, element, to, bytes);
-           });
+           [&] { LLVM::StoreOp::create(t.b, element, to, bytes); });
   }
 }
 

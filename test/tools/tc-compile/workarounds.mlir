@@ -19,3 +19,18 @@ func.func @wide_sums(%a: memref<70x301xf64>, %c: memref<f64>) {
   linalg.reduce {arith.addf} ins(%a : memref<70x301xf64>) outs(%c : memref<f64>) dimensions = [0, 1]
   return
 }
+
+// ptxas serialises the products, if it has to pair the roundings itself.
+// RUN: tc-compile %s --entry misaligned | FileCheck %s --check-prefix=PAIRS --implicit-check-not=cvt.rn.bf16.f32
+// PAIRS: cvt.rn.bf16x2.f32
+func.func @misaligned(%a: memref<4097x64xbf16>, %b: memref<4097x64xbf16>, %c: memref<4097x4097xbf16>) {
+  tensorcore.gemm {transpose_b, schedule = #tensorcore.schedule<
+      tile = [128, 176, 64], roles = ping_pong, stages = 4, cluster = [1, 2]>}
+    ins(%a, %b : memref<4097x64xbf16>, memref<4097x64xbf16>) outs(%c : memref<4097x4097xbf16>)
+  return
+}
+
+// A cluster's start needs no fence over the GPU.
+// RUN: tc-compile %s --entry misaligned | FileCheck %s --check-prefix=CLUSTER
+// CLUSTER: fence.mbarrier_init.release.cluster
+// CLUSTER: barrier.cluster.arrive.relaxed

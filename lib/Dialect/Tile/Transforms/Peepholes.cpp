@@ -79,6 +79,16 @@ static LogicalResult expandInsertion(LLVM::OrOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static Value roundPair(ImplicitLocOpBuilder &b, Type element, Value low,
+                       Value high) {
+  return LLVM::CallIntrinsicOp::create(
+             b, VectorType::get(2, element),
+             b.getStringAttr(element.isBF16() ? "llvm.nvvm.ff2bf16x2.rn"
+                                              : "llvm.nvvm.ff2f16x2.rn"),
+             ValueRange{high, low})
+      .getResult(0);
+}
+
 /// One rounding to bf16 queues with the exponentials and the reciprocals. That
 /// of a pair does not, and with a zero below it gives the f32 at once.
 static LogicalResult expandRounding(LLVM::FPExtOp op,
@@ -89,19 +99,33 @@ static LogicalResult expandRounding(LLVM::FPExtOp op,
     return failure();
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Value zero = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0));
-  auto pair =
-      LLVM::CallIntrinsicOp::create(b, VectorType::get(2, narrow.getType()),
-                                    b.getStringAttr("llvm.nvvm.ff2bf16x2.rn"),
-                                    ValueRange{narrow.getArg(), zero});
-  rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(op, op.getType(),
-                                               pair.getResult(0));
+  rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(
+      op, op.getType(), roundPair(b, narrow.getType(), zero, narrow.getArg()));
+  return success();
+}
+
+/// LLVM would round the elements singly, if they are used singly.
+static LogicalResult keepPair(LLVM::FPTruncOp op, PatternRewriter &rewriter) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  if (!type || type.getNumElements() != 2 ||
+      type.getElementTypeBitWidth() != 16 ||
+      op.getArg().getType() != type.clone(rewriter.getF32Type()) ||
+      !llvm::all_of(op->getUsers(), llvm::IsaPred<LLVM::ExtractElementOp>))
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  auto get = [&](int32_t index) -> Value {
+    return LLVM::ExtractElementOp::create(
+        b, op.getArg(),
+        LLVM::ConstantOp::create(b, b.getI32IntegerAttr(index)));
+  };
+  rewriter.replaceOp(op, roundPair(b, type.getElementType(), get(0), get(1)));
   return success();
 }
 
 void tile::populatePeepholePatterns(RewritePatternSet &patterns,
                                     const Chip &chip) {
   patterns.add(expandDivision).add(expandPower).add(expandInsertion);
-  // The chips with this instruction are those with bf16.
+  // The chips with this instruction are those that round pairs.
   if (chip.has(Feature::MmaSyncK16))
-    patterns.add(expandRounding);
+    patterns.add(expandRounding).add(keepPair);
 }
