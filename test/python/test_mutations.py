@@ -19,6 +19,7 @@ FILES = [
     ROOT / "test/Dialect/TensorCore/fuse-attention.mlir",
     ROOT / "test/Dialect/TensorCore/fuse.mlir",
     ROOT / "test/Dialect/TensorCore/fuse-buffers.mlir",
+    ROOT / "test/Dialect/TensorCore/lay-out-convolutions.mlir",
     ROOT / "test/Conversion/LinalgToTensorCore/memrefs.mlir",
     ROOT / "test/Conversion/LinalgToTensorCore/tensors.mlir",
 ]

@@ -270,7 +270,7 @@ def _draw(rng, op, chip):
 def _narrow(rng, conv):
     """Into one whose pixels are mostly merged, as its batch may be any size."""
     g, rank = conv.geometry, len(conv.image)
-    taps, stride = rng.choice([(3, 1), (3, 1), (5, 1), (7, 2), (4, 1)])
+    taps, stride = rng.choice([3, 3, 4, 5, 7]), 1
     if conv.op == "conv_data_grad" and rng.random() < 0.5:
         taps, stride = rng.choice([2, 3, 3, 5, 6]), 2
     elif conv.op == "conv_data_grad":
@@ -294,6 +294,8 @@ def _narrow(rng, conv):
         conv,
         image=(*image[:-1], width),
         taps=taps,
+        inputs=rng.choice([20, 32, 64]),
+        outputs=rng.choice([3, 24, 32, 64]),
         geometry=Geometry(*walk, filter=g.filter),
         dynamic="n",
         gaps=(0, 0, 0),
@@ -305,7 +307,7 @@ def _narrow(rng, conv):
 def _retype(rng, conv, types, mode):
     a, b, sums = rng.choice(types), rng.choice(types), sum_type(types[0])
     if sums != "f32":
-        conv = replace(conv, result=sums, beta=None, adds_extra=False)
+        conv = replace(conv, result=sums, beta=None, adds_extra=False, broadcast=())
     elif not conv.adds_extra and not conv.beta and rng.random() < 0.3:
         conv = replace(conv, result=E4M3)
     options = (*conv.options, ("precision", mode))

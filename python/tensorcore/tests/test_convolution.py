@@ -97,11 +97,11 @@ def test_an_infinity_stays_in_a_group_that_is_not_merged(device, channels, sched
     [
         square("conv", 2, 8, 64, 64, 3, 1, 1, adds_extra=True, broadcast=(0, 1, 2)),
         square("conv", 2, 8, 64, 32, 3, 1, 1, adds_extra=True, constant_filter=True),
-        square("conv", 2, 20, 3, 64, 7, 2, 3, constant_filter=True),
+        square("conv", 2, 10, 20, 64, 5, 1, 2, constant_filter=True),
         square("conv_data_grad", 2, 8, 64, 48, 3, 1, 1, beta=2),
         square("conv_data_grad", 2, 8, 128, 32, 3, 2, 1, result="f16"),
         square("conv_filter_grad", 2, 8, 64, 64, 3, 1, 1, result="f16"),
-        square("conv_filter_grad", 2, 20, 3, 64, 7, 2, 3, beta=2),
+        square("conv_filter_grad", 2, 10, 20, 24, 5, 1, 2, beta=2),
     ],
 )
 @each_device

@@ -213,17 +213,16 @@ bool Merger::pays(const Problem &problem) const {
     return false;
   int64_t channels = conv.getGroupChannels(conv.getGrid());
   int64_t taps = merged.axes.back().taps * (joinsPhases ? 2 : 1);
+  int64_t sourceChannels = conv.getGroupChannels(conv.getSource());
+  // An image of few channels is folded, and gains nothing more.
   if (channels > (joinsPhases ? kMostPhaseChannels : kMostChannels) ||
-      3 * taps > 4 * last.taps || merged.axes.back().stride > 4)
+      sourceChannels <= kShortestStep || 3 * taps > 4 * last.taps ||
+      (last.stride > 1 && !joinsPhases))
     return false;
-  // Few channels are folded, so a row of the window is what fills lines.
-  int64_t lines =
-      conv.countTaps() / last.taps *
-      llvm::divideCeilSigned(last.taps * conv.getFactorBytes() *
-                                 conv.getGroupChannels(conv.getSource()),
-                             kLineBytes);
-  return double(problem.most.*problem.pixels) * double(lines) >=
-         kLeastLines * double(problem.target.card.smCount);
+  double lines = double(problem.most.*problem.pixels) *
+                 double(conv.countTaps() * conv.getFactorBytes()) *
+                 double(sourceChannels) / kLineBytes;
+  return lines >= kLeastLines * double(problem.target.card.smCount);
 }
 
 int64_t Merger::countBytes() const {
