@@ -72,8 +72,11 @@ Coord tensorcore::getClusterGrid(Sizes sizes, const Schedule &s) {
 
 int64_t tensorcore::getResidentClusters(const Problem &problem,
                                         const Schedule &s) {
-  return std::max<int64_t>(1, problem.target.card.smCount * s.blocksPerSM /
-                                  s.getClusterSize());
+  int64_t sms = problem.target.card.smCount;
+  // A cluster lies in one group of SMs, and groups come in multiples of two.
+  if (s.getClusterSize() > 2)
+    sms -= sms / 8;
+  return std::max<int64_t>(1, sms * s.blocksPerSM / s.getClusterSize());
 }
 
 int64_t tensorcore::getWorkspaceBytes(const Problem &problem,

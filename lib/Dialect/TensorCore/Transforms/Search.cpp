@@ -180,6 +180,11 @@ private:
   SmallVector<Coord> getClusters() const {
     if (!instruction.asynchronous)
       return pinnedOr(pins.cluster, {{1, 1}});
+    // Larger clusters leave SMs idle, which pays only if loads cost double.
+    if (std::min(problem[Operand::A].rowAlignment,
+                 problem[Operand::B].rowAlignment) < kLineBytes &&
+        problem.isStatic() && !problem.groups)
+      return pinnedOr(pins.cluster, {{1, 1}, {2, 1}, {1, 2}, {4, 1}, {1, 4}});
     return pinnedOr(pins.cluster, {{1, 1}, {2, 1}, {1, 2}});
   }
 
@@ -258,6 +263,9 @@ private:
     // repay.
     if (instruction.asynchronous && pins.warps.empty() && pins.tile.empty() &&
         s.warps.column > 1 && s.tile.column < 2 * instruction.m)
+      return;
+    if (s.getClusterSize() > 2 && pins.cluster.empty() &&
+        countFewestTiles(s) > getResidentClusters(problem, s))
       return;
     if (changesBits(s.tileK) || !accept(checkTiles(problem, s)))
       return;

@@ -88,21 +88,46 @@ std::string tensorcore::describeProblem(ScheduledOp op, const Policy &policy) {
   return text;
 }
 
-/// The model's best are mostly one tile in other clusters and orientations,
-/// where its errors are mostly between tiles. So after the first few, each new
-/// kind of tile goes ahead of the variations.
-static SmallVector<Schedule> spread(ArrayRef<Schedule> ranked, int64_t count) {
+/// Changes to a schedule that the model cannot rank, as they act through what
+/// stays in L2.
+static SmallVector<Schedule> vary(const Schedule &best, const Problem &own,
+                                  const Pins &pins) {
+  Problem problem = own.orient(best.swap);
+  Coord grid = getClusterGrid(problem.most, best);
+  SmallVector<Schedule> others;
+  if (!pins.raster && problem.isStatic() && best.raster > 1 &&
+      grid.row * grid.column > 2 * getResidentClusters(problem, best))
+    for (int64_t raster :
+         {best.raster / 2, std::min(2 * best.raster, grid.row)})
+      if (raster != best.raster)
+        others.emplace_back(best).raster = raster;
+  // Where a tile is one step, loads that run far ahead hold up the stores.
+  if (!pins.stages && best.getTeams() > 1 && best.stages > 2 &&
+      problem.countSteps(problem.most.k, best.tileK) == 1)
+    others.emplace_back(best).stages = 2;
+  return others;
+}
+
+/// The model's best are mostly one tile in other clusters, where its errors are
+/// mostly between tiles. So after the first few and the `variations`, each new
+/// kind of tile goes ahead of the rest.
+static SmallVector<Schedule> spread(ArrayRef<Schedule> ranked,
+                                    ArrayRef<Schedule> variations,
+                                    int64_t count) {
   constexpr size_t kAsRanked = 3;
-  std::set<std::tuple<int64_t, int64_t, int64_t, int64_t, bool>> kinds;
+  std::set<std::tuple<int64_t, int64_t, int64_t, int64_t, bool, bool>> kinds;
   SmallVector<Schedule> first, later;
   for (const Schedule &s : ranked) {
     bool isNew = kinds
                      .emplace(s.tile.row * s.tile.column,
                               std::min(s.tile.row, s.tile.column), s.tileK,
-                              s.getConsumerWarps(), s.splitsK())
+                              s.getConsumerWarps(), s.splitsK(),
+                              s.swap && s.store == CopyKind::Plain)
                      .second;
     (isNew || first.size() < kAsRanked ? first : later).push_back(s);
   }
+  first.insert(first.begin() + std::min(kAsRanked, first.size()),
+               variations.begin(), variations.end());
   first.append(later);
   first.truncate(std::min<size_t>(count, first.size()));
   return first;
@@ -123,7 +148,8 @@ tensorcore::listSchedules(ScheduledOp op, const Policy &policy, int64_t count) {
   if (failed(problem))
     return best;
   if (auto ranked = rankSchedules(product, *problem, policy); succeeded(ranked))
-    for (const Schedule &each : spread(*ranked, count))
+    for (const Schedule &each :
+         spread(*ranked, vary(ranked->front(), *problem, Pins(product)), count))
       best.push_back(
           Pins(product).record(each, Decision::Tiles).getAttr(op.getContext()));
   return best;

@@ -11,6 +11,12 @@ static double countLines(const SharedTile &tile) {
   return double(tile.getBytes()) / double(tile.swizzle);
 }
 
+/// The share of an operand's lines that a block's TMA pays for.
+static double getCopiedShare(const Assignment &call, Operand operand) {
+  double own = 1 / double(call.schedule.getSharers(operand));
+  return own + (1 - own) * call.constants.receivedShare;
+}
+
 /// TMA's part in a step.
 static double predictCopy(const Assignment &call, double linesOutside) {
   const Calibration &c = call.constants;
@@ -18,7 +24,7 @@ static double predictCopy(const Assignment &call, double linesOutside) {
   for (Operand operand : {Operand::A, Operand::B}) {
     SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
     cycles +=
-        countLines(tile) *
+        countLines(tile) * getCopiedShare(call, operand) *
         double(call.problem.arithmetic.pieces * call.problem[operand].halves) *
         (tile.swizzle < kSwizzles[0] ? c.narrowLine : c.line);
   }
@@ -87,7 +93,8 @@ static double predictEdges(const Assignment &call, double inside) {
     if (outside == 0)
       return 0.0;
     double lines = countLines(getSharedTile(call.problem, s, operand)) *
-                   double(outside) / double(side);
+                   getCopiedShare(call, operand) * double(outside) /
+                   double(side);
     double turns = call.wholeTiles + call.parts;
     return std::ceil(turns / double(grid.*axis)) / std::ceil(turns) *
            (predictStep(call, lines).cycles - inside);

@@ -36,6 +36,8 @@ namespace mlir::tensorcore {
   X(narrowLine, 1.01)                                                          \
   X(lineOutside, 1.67)                                                         \
   X(storeLine, 3.94)                                                           \
+  /* The share of that for a line which another block multicasts. */           \
+  X(receivedShare, 1)                                                          \
   /* L2: its rate; the lines that a row which straddles two adds; the share */ \
   /* of it that keeps what is reused. */                                       \
   X(l2LinesPerCycle, 73.1)                                                     \
