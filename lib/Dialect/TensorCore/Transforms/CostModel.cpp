@@ -222,8 +222,11 @@ double tensorcore::predictFetches(const Assignment &call) {
   const Calibration &c = call.constants;
   double cycles = 0;
   for (Operand operand : {Operand::A, Operand::B}) {
-    bool alone =
-        call.problem[operand].windowed && !isSharedByNeighbours(call, operand);
+    // Other convolutions meet this rate too, but no schedule of theirs avoids
+    // it, so it would only blur their ranking.
+    bool alone = call.problem[operand].windowed &&
+                 call.problem.pixels == &Sizes::k &&
+                 !isSharedByNeighbours(call, operand);
     cycles += countFetchedLines(call, operand) * call.blocks /
               (alone ? c.windowLinesPerCycle : c.l2LinesPerCycle);
   }

@@ -323,8 +323,9 @@ ContractionOp Merger::rewrite(ImplicitLocOpBuilder &b) {
     op.dropFinish();
     op->setOperand(0, mergeView(b, op.getA()));
   } else {
-    op->setOperand(1, gather(b, op.getB(), filterShape,
-                             [&](auto at) { return locateInFilter(at); }));
+    op->setOperand(1, gather(b, op.getB(), filterShape, [&](auto at) {
+                     return locateInFilter(std::move(at));
+                   }));
     mergeFinish(b);
   }
   op.setGeometryAttr(merged.getAttr());

@@ -65,10 +65,17 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
     swizzle = std::min(swizzle, std::max(Segments::kSectorBytes,
                                          8 * getByteWidth(result.type)));
 
-  // TMA stores narrow rows slowly, and loads nothing meanwhile.
+  // TMA stores narrow rows slowly, and loads nothing meanwhile. So it does rows
+  // that start inside a sector, which shows where no next tile hides it.
+  Coord grid = getClusterGrid(problem.most, s);
+  bool endsSlowly =
+      result.denseRow * getByteWidth(result.type) % Segments::kSectorBytes &&
+      problem.most.batch == 1 &&
+      grid.row * grid.column <= getResidentClusters(problem, s);
   Schedule plain = s;
   plain.store = CopyKind::Plain;
-  if (!pins.store && s.swizzles[int(Operand::C)] < kWriteChunkBytes &&
+  if (!pins.store &&
+      (s.swizzles[int(Operand::C)] < kWriteChunkBytes || endsSlowly) &&
       getNeededRegisters(plain) <= planRegisters(plain).consumer)
     s = plain;
 }

@@ -11,12 +11,6 @@ static double countLines(const SharedTile &tile) {
   return double(tile.getBytes()) / double(tile.swizzle);
 }
 
-/// The share of an operand's lines that a block's TMA pays for.
-static double getCopiedShare(const Assignment &call, Operand operand) {
-  double own = 1 / double(call.schedule.getSharers(operand));
-  return own + (1 - own) * call.constants.receivedShare;
-}
-
 /// TMA's part in a step.
 static double predictCopy(const Assignment &call, double linesOutside) {
   const Calibration &c = call.constants;
@@ -24,7 +18,7 @@ static double predictCopy(const Assignment &call, double linesOutside) {
   for (Operand operand : {Operand::A, Operand::B}) {
     SharedTile tile = getSharedTile(call.problem, call.schedule, operand);
     cycles +=
-        countLines(tile) * getCopiedShare(call, operand) *
+        countLines(tile) *
         double(call.problem.arithmetic.pieces * call.problem[operand].halves) *
         (tile.swizzle < kSwizzles[0] ? c.narrowLine : c.line);
   }
@@ -92,9 +86,9 @@ static double predictEdges(const Assignment &call, double inside) {
         std::min(side, grid.*axis * s.getClusterTile().*axis - size);
     if (outside == 0)
       return 0.0;
+    // Blocks that share a tile also share the lines that it lacks.
     double lines = countLines(getSharedTile(call.problem, s, operand)) *
-                   getCopiedShare(call, operand) * double(outside) /
-                   double(side);
+                   double(outside) / double(side * s.getSharers(operand));
     double turns = call.wholeTiles + call.parts;
     return std::ceil(turns / double(grid.*axis)) / std::ceil(turns) *
            (predictStep(call, lines).cycles - inside);

@@ -36,14 +36,12 @@ namespace mlir::tensorcore {
   X(narrowLine, 1.01)                                                          \
   X(lineOutside, 1.67)                                                         \
   X(storeLine, 3.94)                                                           \
-  /* The share of that for a line which another block multicasts. */           \
-  X(receivedShare, 1)                                                          \
   /* L2: its rate; the lines that a row which straddles two adds; the share */ \
   /* of it that keeps what is reused. */                                       \
   X(l2LinesPerCycle, 73.1)                                                     \
   X(straddle, 2)                                                               \
   X(l2Share, 1)                                                                \
-  /* Its rate for windows, which no neighbour reads at the same time. */       \
+  /* Its rate for a filter gradient's windows, which few blocks share. */      \
   X(windowLinesPerCycle, 34)                                                   \
   /* Misses: their rate for each SM; what several readers add to one, and the */\
   /* share of that if they are neighbours. */                                  \
