@@ -65,8 +65,8 @@ static void chooseLayouts(Schedule &s, const Problem &problem,
     swizzle = std::min(swizzle, std::max(Segments::kSectorBytes,
                                          8 * getByteWidth(result.type)));
 
-  // TMA stores narrow rows slowly, and loads nothing meanwhile. So it does rows
-  // that start inside a sector, which shows where no next tile hides it.
+  // TMA stores narrow rows slowly, and loads nothing meanwhile. Rows that start
+  // inside a sector are slow too, which shows where no next tile hides it.
   Coord grid = getClusterGrid(problem.most, s);
   bool endsSlowly =
       result.denseRow * getByteWidth(result.type) % Segments::kSectorBytes &&
