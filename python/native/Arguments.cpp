@@ -29,7 +29,7 @@ struct Constants {
 static Constants constants;
 
 bool Arguments::initialize() {
-  Object frameworks(PyImport_ImportModule("tensorcore._frameworks"));
+  Object frameworks(PyImport_ImportModule("tensorcore._runtime.frameworks"));
   if (!frameworks)
     return false;
   constants = {PyObject_GetAttrString(frameworks.get(), "framework_of"),

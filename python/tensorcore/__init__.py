@@ -1,21 +1,21 @@
 """Tensor-core kernels, compiled from MLIR and called on your arrays."""
 
-from tensorcore._activity import set_log, totals
-from tensorcore._attention import attention
-from tensorcore._conv import conv
-from tensorcore._devices import Device, devices
-from tensorcore._error import Error
-from tensorcore._failures import poll, wait
-from tensorcore._files import example
-from tensorcore._function import Function, compile
-from tensorcore._linear import linear
-from tensorcore._matmul import matmul
-from tensorcore._plans import trim
-from tensorcore._profile import KernelTime
-from tensorcore._quantised import pack_int4
-from tensorcore._signature import Layout
+import typing as _typing
 
-__version__ = "0.1.0"
+from tensorcore._error import Error
+from tensorcore._files import example
+from tensorcore._ops.attention import attention
+from tensorcore._ops.conv import conv
+from tensorcore._ops.linear import linear
+from tensorcore._ops.matmul import matmul
+from tensorcore._ops.quantization import pack_int4
+from tensorcore._runtime.activity import set_log, totals
+from tensorcore._runtime.devices import Device, devices
+from tensorcore._runtime.failures import poll, wait
+from tensorcore._runtime.function import Function, compile
+from tensorcore._runtime.plans import trim
+from tensorcore._runtime.profile import KernelTime
+from tensorcore._runtime.signature import Layout
 
 __all__ = [
     "Device",
@@ -37,3 +37,15 @@ __all__ = [
     "trim",
     "wait",
 ]
+
+if _typing.TYPE_CHECKING:
+    __version__: str
+else:
+
+    def __getattr__(name: str) -> str:
+        """Reads `__version__` on demand, because `importlib.metadata` loads slowly."""
+        if name != "__version__":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import metadata
+
+        return metadata.version(__name__)

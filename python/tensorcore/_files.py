@@ -4,18 +4,18 @@ from pathlib import Path
 
 from tensorcore._error import Error
 
-_PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parent
 
-LIBRARY = _PACKAGE / "lib" / "libTensorCore.so"
+LIBRARY = PACKAGE / "lib" / "libTensorCore.so"
 
 
 def tool(name: str) -> Path:
-    return _PACKAGE / "bin" / name
+    return PACKAGE / "bin" / name
 
 
 def example(name: str) -> Path:
     """The path of an example that comes with the package, such as "linear"."""
-    examples = {path.stem: path for path in (_PACKAGE / "examples").glob("*.mlir")}
+    examples = {path.stem: path for path in (PACKAGE / "examples").glob("*.mlir")}
     if name not in examples:
         known = ", ".join(sorted(examples))
         raise Error(f"there is no example {name!r}; the examples are: {known}")

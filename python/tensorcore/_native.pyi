@@ -2,8 +2,8 @@
 
 from typing import Any, final
 
-from tensorcore._frameworks import Framework, Lender, Result
-from tensorcore._signature import Role
+from tensorcore._runtime.frameworks import Framework, Lender, Result
+from tensorcore._runtime.signature import Role
 
 def bind(library: int, /) -> None:
     """Takes the C API from a handle that `dlopen` gave."""

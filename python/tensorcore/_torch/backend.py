@@ -5,7 +5,6 @@ import hashlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,9 +13,11 @@ from torch._inductor.compile_fx import compile_fx
 from torch._inductor.custom_graph_pass import CustomGraphPass
 
 from tensorcore._error import Error
-from tensorcore._files import LIBRARY
-from tensorcore._torch import functions, layouts, raising
-from tensorcore._torch.functions import Options
+from tensorcore._files import LIBRARY, PACKAGE
+from tensorcore._torch import layouts
+from tensorcore._torch.attention import raising
+from tensorcore._torch.inductor import functions
+from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.partition import find_obstacle, partition
 from tensorcore._torch.settings import Settings
 
@@ -28,8 +29,7 @@ SHARED_OPTIONS = ("batch_invariant", "deterministic")
 def _build() -> str:
     """Changes with this code, and with the compiler, which decides what is refused."""
     digest = hashlib.sha256()
-    here = Path(__file__).parent
-    for path in sorted([*here.glob("*.py"), *here.parent.glob("*.py")]):
+    for path in sorted([*PACKAGE.glob("_*.py"), *PACKAGE.glob("_*/**/*.py")]):
         digest.update(path.read_bytes())
     library = LIBRARY.stat()
     return f"{digest.hexdigest()} {library.st_size} {library.st_mtime_ns}"

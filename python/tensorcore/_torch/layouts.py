@@ -16,9 +16,8 @@ from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from tensorcore._torch.attention import GRADIENTS
-from tensorcore._torch.nodes import aten, call, is_given, is_tensor, value
-from tensorcore._torch.ops import PIN
+from tensorcore._torch.graph.nodes import aten, call, is_given, is_tensor, value
+from tensorcore._torch.graph.ops import GRADIENTS, PIN
 
 # The ops that address the storage of their first operand.
 _ADDRESSING = {

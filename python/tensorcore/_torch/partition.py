@@ -10,11 +10,14 @@ from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx import Graph, Node
 
 from tensorcore._error import Error
-from tensorcore._torch import contractions, fusion, layouts, rewrites
-from tensorcore._torch.attention import CORNERS, AttentionLaunch
-from tensorcore._torch.contractions import is_contraction
-from tensorcore._torch.launch import CHANNELS_LAST, Launch
-from tensorcore._torch.nodes import (
+from tensorcore._torch import layouts, rewrites
+from tensorcore._torch.attention.raised import RaisedLaunch
+from tensorcore._torch.attention.sdpa import AttentionLaunch
+from tensorcore._torch.contraction import aten, fusion
+from tensorcore._torch.contraction.aten import is_contraction
+from tensorcore._torch.contraction.launch import CHANNELS_LAST, Launch
+from tensorcore._torch.contraction.region import Region
+from tensorcore._torch.graph.nodes import (
     DeclinedError,
     erase_unused,
     is_implicit_cast,
@@ -23,9 +26,7 @@ from tensorcore._torch.nodes import (
     origin,
     value,
 )
-from tensorcore._torch.ops import PIN, RAISED
-from tensorcore._torch.raised import RaisedLaunch
-from tensorcore._torch.region import Region
+from tensorcore._torch.graph.ops import CORNERS, PIN, RAISED
 from tensorcore._torch.settings import Settings
 
 
@@ -35,7 +36,7 @@ def _refusal(error: Error) -> DeclinedError:
 
 
 def _launch(call: Node, result: Node, settings: Settings) -> Launch:
-    contraction = contractions.describe(call, result)
+    contraction = aten.describe(call, result)
     options = settings.options(
         value(contraction.operands[0].node),
         is_convolution=contraction.is_convolution,
@@ -149,7 +150,7 @@ def partition(
     launches = []
     for node in calls():
         name, lines = _name(node), []
-        for result in contractions.results_of(node):
+        for result in aten.results_of(node):
             try:
                 if why := obstacle(node):
                     raise DeclinedError(why)
@@ -163,7 +164,7 @@ def partition(
                 continue
             lines.append(f"took {name} {_summary(launch.region)}")
             if result is not node:
-                contractions.forget(node, result.args[1])
+                aten.forget(node, result.args[1])
             launches.append(_replace(graph, launch))
         if report:
             for line in dict.fromkeys(lines):

@@ -5,7 +5,7 @@ import operator
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
-from tensorcore._torch.nodes import (
+from tensorcore._torch.graph.nodes import (
     FMA,
     aten,
     call,

@@ -7,7 +7,7 @@ import torch
 from torch._dynamo.guards import install_guard
 from torch._dynamo.source import GlobalStateSource
 
-from tensorcore._torch.functions import Options
+from tensorcore._torch.inductor.functions import Options
 
 
 def _cudnn() -> tuple[bool, bool]:

@@ -1,0 +1,1 @@
+"""Builds the MLIR text of the functions that the package compiles."""

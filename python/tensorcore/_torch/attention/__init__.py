@@ -1,0 +1,1 @@
+"""Attention, whether a model calls PyTorch's SDPA or spells out matmuls and softmax."""

@@ -1,0 +1,1 @@
+"""GEMMs and convolutions, and the pointwise ops that fuse into their epilogues."""

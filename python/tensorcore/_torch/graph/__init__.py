@@ -1,0 +1,1 @@
+"""Helpers for FX graphs: their nodes, our custom ops, and tracking axes."""

@@ -1,0 +1,1 @@
+"""Calls of compiled functions, in Inductor's IR and in the code that it generates."""
