@@ -1,4 +1,4 @@
-// Causal attention in which four heads of queries share each head of keys.
+// Causal attention in which four query heads share each K/V head.
 !q = tensor<1x8x256x128xbf16>
 !kv = tensor<1x2x256x128xbf16>
 

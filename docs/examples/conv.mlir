@@ -1,5 +1,5 @@
 // Two layers on channels-first images of any batch size. The first has three
-// channels and a stride. What lies between them is kept with its channels last.
+// channels and a stride. The tensor between them is stored channels-last.
 #stem = #tensorcore.geometry<strides = [2, 2], padding = [3, 3],
                              data = channels_first, filter = oihw>
 #same = #tensorcore.geometry<padding = [1, 1], data = channels_first, filter = oihw>

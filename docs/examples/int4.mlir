@@ -2,14 +2,14 @@
 !words = tensor<256x64xi32>
 !groups = tensor<256x4xf16>
 
-// Call this once, and keep its result.
+// Packs the 4-bit codes. Call this once, and keep its result.
 func.func private @pack(%codes: !codes) -> !words {
   %empty = tensor.empty() : !words
   %words = tensorcore.pack ins(%codes : !codes) outs(%empty : !words) -> !words
   return %words : !words
 }
 
-// Each 128 weights of a row share a scale and a zero point.
+// Each group of 128 weights along K shares a scale and a zero point.
 func.func @linear(%x: tensor<?x512xf16>, %words: !words, %scales: !groups, %zeros: !groups)
     -> tensor<?x256xf16> {
   %0 = tensor.empty() : !codes

@@ -1,4 +1,4 @@
-// A product with part of its schedule pinned. The passes choose the rest.
+// A GEMM with part of its schedule pinned. The passes choose the rest.
 #schedule = #tensorcore.schedule<tile = [128, 256, 64], warps = [8, 1], stages = 4, cluster = [2, 1]>
 
 func.func @pinned(%x: tensor<512x256xbf16>, %w: tensor<768x256xbf16>) -> tensor<512x768xbf16> {

@@ -2,7 +2,7 @@
 !values = tensor<384x512xf16>
 !positions = tensor<16x24x32xi32>
 
-// Run once: it drops half of the weights.
+// Prunes to 2:4 and returns the values and the sparsity metadata. Call this once.
 func.func @pack(%w: !weights) -> (!values, !positions) {
   %0 = tensor.empty() : !weights
   %pruned = tensorcore.prune ins(%w : !weights) outs(%0 : !weights) -> !weights
