@@ -1,4 +1,4 @@
-# The extension module of the Python package. It keeps to the stable ABI, so one
+# The extension module of the Python package. It uses only the stable ABI, so one
 # build serves Python 3.11 and later, and it finds libTensorCore at run time.
 
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
@@ -12,8 +12,8 @@ if(NOT Python_FOUND)
 endif()
 
 add_library(tensorcore-python MODULE EXCLUDE_FROM_ALL native/Arguments.cpp
-            native/DLPack.cpp native/Library.cpp native/Loan.cpp
-            native/Module.cpp)
+            native/DLPack.cpp native/Library.cpp native/Module.cpp
+            native/Workspace.cpp)
 target_compile_definitions(tensorcore-python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(tensorcore-python PRIVATE Python::Module ${CMAKE_DL_LIBS})
 set_target_properties(tensorcore-python PROPERTIES

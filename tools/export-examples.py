@@ -1,4 +1,4 @@
-"""Writes docs/examples/torch-*.mlir from PyTorch modules, by torch-mlir.
+"""Writes docs/examples/torch-*.mlir by exporting PyTorch modules with torch-mlir.
 
 pip install torch torch-mlir && python tools/export-examples.py
 """
@@ -57,7 +57,10 @@ class TransformerBlock(nn.Module):
 
 
 def models() -> Iterator[tuple[str, nn.Module, tuple[int, ...]]]:
-    """Each with the shape of its input. They are small, as the weights go along."""
+    """Yields each model with its name and the shape of its input.
+
+    The models are small, because the exported files embed their weights.
+    """
     torch.manual_seed(0)
     yield "mlp", nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 8)), (24, 16)
     yield "bottleneck", Bottleneck(32, 8), (2, 32, 8, 8)
@@ -66,7 +69,7 @@ def models() -> Iterator[tuple[str, nn.Module, tuple[int, ...]]]:
 
 def main() -> None:
     for name, model, shape in models():
-        # A new norm changes nothing, and so would show nothing.
+        # A new norm's scale and shift are the identity, which would exercise nothing.
         for tensor in model.state_dict().values():
             if tensor.dim() == 1:
                 tensor.uniform_(0.5, 1.5)

@@ -1,9 +1,9 @@
-//===- Arguments.cpp - From Python's arrays and numbers to a call's -------===//
+//===- Arguments.cpp - The arguments of one call --------------------------===//
 
 #include "Arguments.h"
 
 #include "DLPack.h"
-#include "Loan.h"
+#include "Workspace.h"
 #include "tensorcore/Runtime/Strides.h"
 
 #include <algorithm>
@@ -16,13 +16,13 @@ using namespace tensorcore::python;
 static constexpr int32_t kPinned = 3, kManaged = 13;
 
 namespace {
-/// The fields of a `Role`.
-enum RoleField : uint8_t { Name, Written, Optional, Store };
+/// The positions of the fields of an `ArgumentSpec`.
+enum SpecField : uint8_t { Name, Written, Optional, Store };
 
-/// Made once, and never released.
+/// These objects are created once, and never released.
 struct Constants {
   PyObject *frameworkOf, *allocate, *currentStream, *exchange, *exportArray,
-      *vet, *workspaceName;
+      *validate, *workspaceName;
 };
 } // namespace
 
@@ -37,24 +37,24 @@ bool Arguments::initialize() {
                PyUnicode_InternFromString("current_stream"),
                PyUnicode_InternFromString("exchange"),
                PyUnicode_InternFromString("export"),
-               PyUnicode_InternFromString("vet"),
+               PyUnicode_InternFromString("validate"),
                PyUnicode_InternFromString("the workspace")};
-  return !PyErr_Occurred() && Loan::initialize();
+  return !PyErr_Occurred() && Workspace::initialize();
 }
 
-/// Says which argument the exception that is set is about. Array libraries
-/// refuse an export with any of these types.
-static bool blame(PyObject *name) {
-  PyObject *refusals[] = {errorType, PyExc_BufferError, PyExc_OverflowError,
-                          PyExc_RuntimeError};
-  if (std::none_of(std::begin(refusals), std::end(refusals),
+/// Prefixes the pending exception with the name of the argument that caused it,
+/// if it has one of the types with which array libraries reject an export.
+static bool nameArgumentInError(PyObject *name) {
+  PyObject *rejections[] = {errorType, PyExc_BufferError, PyExc_OverflowError,
+                            PyExc_RuntimeError};
+  if (std::none_of(std::begin(rejections), std::end(rejections),
                    PyErr_ExceptionMatches))
     return false;
   PyObject *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
   PyErr_NormalizeException(&type, &value, &traceback);
   Object owned[] = {Object(type), Object(value), Object(traceback)};
-  // PyTorch's messages go on with a stack trace.
+  // PyTorch's messages continue with a stack trace.
   Object text(PyObject_Str(value));
   const char *whole =
       text ? PyUnicode_AsUTF8AndSize(text.get(), nullptr) : nullptr;
@@ -64,7 +64,7 @@ static bool blame(PyObject *name) {
   return fail("%S: %s", name, line.c_str());
 }
 
-/// `exported` is a DLPack capsule, or else holds a `TcArray`.
+/// `exported` is a DLPack capsule, or a buffer that holds a `TcArray`.
 static bool readExported(PyObject *exported, bool written, TcArray &array) {
   if (!PyObject_CheckBuffer(exported))
     return readCapsule(exported, written, array);
@@ -89,20 +89,20 @@ static void fillDenseStrides(const TcArray &array, int64_t *strides) {
 /// Copies the shape and strides, which another thread may change during a call.
 bool Arguments::add(PyObject *value, Object exported, TcArray array) {
   if (array.rank > kMaxRank)
-    return fail("it has %d dimensions, and the most is %d", array.rank,
+    return fail("it has %d dimensions, and the maximum is %d", array.rank,
                 kMaxRank);
   if (storage.size() == storage.capacity())
     return fail("the call has too many arguments");
-  Storage &own = storage.emplace_back();
-  own.value.reset(Py_NewRef(value));
-  own.exported = std::move(exported);
-  std::copy_n(array.shape, array.rank, own.shape);
+  Storage &entry = storage.emplace_back();
+  entry.value.reset(Py_NewRef(value));
+  entry.exported = std::move(exported);
+  std::copy_n(array.shape, array.rank, entry.shape);
   if (array.strides)
-    std::copy_n(array.strides, array.rank, own.strides);
+    std::copy_n(array.strides, array.rank, entry.strides);
   else
-    fillDenseStrides(array, own.strides);
-  array.shape = own.shape;
-  array.strides = own.strides;
+    fillDenseStrides(array, entry.strides);
+  array.shape = entry.shape;
+  array.strides = entry.strides;
   arrays.push_back(array);
   return true;
 }
@@ -114,8 +114,8 @@ bool Arguments::addScalar(PyObject *value, PyObject *store) {
          add(value, std::move(stored), array);
 }
 
-/// DLPack gives managed memory no ordinal. An empty array may have no address
-/// either, and then goes with the first.
+/// Finds the GPU of managed memory, for which DLPack gives no ordinal. An empty
+/// array may have no address to look up, and then takes the first array's GPU.
 bool Arguments::locateManaged(TcArray &array) const {
   array.deviceType = TC_DEVICE_CUDA;
   if (array.data)
@@ -125,27 +125,27 @@ bool Arguments::locateManaged(TcArray &array) const {
 }
 
 bool Arguments::addArray(PyObject *value, bool written, bool isNew) {
-  PyObject *own = framework.get();
+  PyObject *adapter = framework.get();
   Object other;
-  if (leader && !isNew && Py_TYPE(value) != Py_TYPE(leader)) {
+  if (firstArray && !isNew && Py_TYPE(value) != Py_TYPE(firstArray)) {
     other.reset(PyObject_CallFunctionObjArgs(constants.frameworkOf,
                                              Py_TYPE(value), nullptr));
-    if (!(own = other.get()))
+    if (!(adapter = other.get()))
       return false;
   }
   PyObject *isWritten = written ? Py_True : Py_False;
-  if (!isNew && !callMethod(own, constants.vet, value, isWritten))
+  if (!isNew && !callMethod(adapter, constants.validate, value, isWritten))
     return false;
 
   TcArray array;
   Object exported;
-  bool isForeign = own != framework.get();
+  bool isForeign = adapter != framework.get();
   if (!isForeign && exchange.get() != Py_None) {
     if (!readThroughExchange(exchange.get(), value, array))
       return false;
   } else {
-    exported = callMethod(own, constants.exportArray, value, streamNumber.get(),
-                          isForeign ? Py_True : Py_False);
+    exported = callMethod(adapter, constants.exportArray, value,
+                          streamNumber.get(), isForeign ? Py_True : Py_False);
     if (!exported || !readExported(exported.get(), written, array))
       return false;
   }
@@ -164,22 +164,23 @@ static int32_t findDevice(const TcArray &array) {
   return array.deviceType == TC_DEVICE_CPU ? Arguments::kHost : array.deviceId;
 }
 
-static std::string describePlace(int32_t device) {
+static std::string describeDevice(int32_t device) {
   return device == Arguments::kHost ? "in the host's memory"
                                     : "on cuda:" + std::to_string(device);
 }
 
-/// The first array chooses the device and the stream, and the others must be
-/// with it. This is for the last one that was added.
-bool Arguments::place(PyObject *name) {
-  int32_t own = findDevice(arrays.back());
-  if (leader)
-    return own == device ||
-           fail("%S is %s, but %S is %s", name, describePlace(own).c_str(),
-                leaderName.get(), describePlace(device).c_str());
-  leader = storage.back().value.get();
-  leaderName.reset(Py_NewRef(name));
-  device = own;
+/// Checks the device of the array that was just added. The first array chooses
+/// the device and the stream, and all others must be on that device.
+bool Arguments::checkDevice(PyObject *name) {
+  int32_t arrayDevice = findDevice(arrays.back());
+  if (firstArray)
+    return arrayDevice == device ||
+           fail("%S is %s, but %S is %s", name,
+                describeDevice(arrayDevice).c_str(), firstArrayName.get(),
+                describeDevice(device).c_str());
+  firstArray = storage.back().value.get();
+  firstArrayName.reset(Py_NewRef(name));
+  device = arrayDevice;
   if (isStreamGiven || device == kHost)
     return true;
   Object ordinal(PyLong_FromLong(device));
@@ -192,15 +193,14 @@ bool Arguments::place(PyObject *name) {
   return true;
 }
 
-bool Arguments::read(PyObject *first, PyObject *values, PyObject *roles,
+bool Arguments::read(PyObject *first, PyObject *values, PyObject *specs,
                      PyObject *givenStream) {
-  Py_ssize_t count = PyTuple_Size(values), roleCount = PyTuple_Size(roles);
-  if (count < 0 || roleCount < 0)
+  Py_ssize_t count = PyTuple_Size(values), specCount = PyTuple_Size(specs);
+  if (count < 0 || specCount < 0)
     return false;
-  // Beyond those with a role, there may be two more: new results, or a
-  // workspace.
-  arrays.reserve(roleCount + 2);
-  storage.reserve(roleCount + 2);
+  // Up to two arrays without a spec may follow: new results, or a workspace.
+  arrays.reserve(specCount + 2);
+  storage.reserve(specCount + 2);
   framework.reset(Py_NewRef(first));
   exchange.reset(PyObject_GetAttr(first, constants.exchange));
   isStreamGiven = givenStream != Py_None;
@@ -211,24 +211,24 @@ bool Arguments::read(PyObject *first, PyObject *values, PyObject *roles,
 
   for (Py_ssize_t index = 0; index < count; ++index) {
     PyObject *value = PyTuple_GetItem(values, index);
-    PyObject *role = PyTuple_GetItem(roles, index);
-    PyObject *store = role ? PyTuple_GetItem(role, Store) : nullptr;
+    PyObject *spec = PyTuple_GetItem(specs, index);
+    PyObject *store = spec ? PyTuple_GetItem(spec, Store) : nullptr;
     if (!store)
       return false;
-    PyObject *name = PyTuple_GetItem(role, Name);
+    PyObject *name = PyTuple_GetItem(spec, Name);
     if (store != Py_None) {
       if (!addScalar(value, store))
-        return blame(name);
-    } else if (value == Py_None && PyTuple_GetItem(role, Optional) == Py_True) {
+        return nameArgumentInError(name);
+    } else if (value == Py_None && PyTuple_GetItem(spec, Optional) == Py_True) {
       TcArray absent{};
       absent.rank = kAbsent;
       if (!add(value, nullptr, absent))
         return false;
     } else {
-      bool written = PyTuple_GetItem(role, Written) == Py_True;
+      bool written = PyTuple_GetItem(spec, Written) == Py_True;
       if (!addArray(value, written, /*isNew=*/false))
-        return blame(name);
-      if (!place(name))
+        return nameArgumentInError(name);
+      if (!checkDevice(name))
         return false;
     }
   }
@@ -281,24 +281,26 @@ static Object makeTuple(const int64_t *numbers, int32_t count) {
 Object Arguments::measure(const TcFunction *function) const {
   size_t count = library.tcFunctionGetArgumentCount(function);
   size_t inputCount = count - library.tcFunctionGetResultCount(function);
-  auto getWanted = [&](size_t index) -> const TcArray & {
+  auto getDeclared = [&](size_t index) -> const TcArray & {
     return *library.tcFunctionGetArgument(function, index);
   };
 
-  // Host arrays are measured as their copies, which lie as the function wants.
+  // Host arrays get copied into the layout that the function declares, so the
+  // measurement uses that layout.
   std::vector<TcArray> measured = arrays;
   std::vector<int64_t> strides(device == kHost ? count * kMaxRank : 0);
   for (size_t index = 0; device == kHost && index < measured.size(); ++index) {
     TcArray &array = measured[index];
-    if (index >= count || getWanted(index).deviceType == TC_DEVICE_CPU ||
-        getWanted(index).rank != array.rank)
+    if (index >= count || getDeclared(index).deviceType == TC_DEVICE_CPU ||
+        getDeclared(index).rank != array.rank)
       continue;
-    int64_t *own = &strides[index * kMaxRank];
-    std::copy_n(getWanted(index).strides, array.rank, own);
-    mlir::tensorcore::runtime::completeStrides(array.rank, array.shape, own);
+    int64_t *copyStrides = &strides[index * kMaxRank];
+    std::copy_n(getDeclared(index).strides, array.rank, copyStrides);
+    mlir::tensorcore::runtime::completeStrides(array.rank, array.shape,
+                                               copyStrides);
     array.data = nullptr;
     array.byteOffset = 0;
-    array.strides = own;
+    array.strides = copyStrides;
   }
 
   size_t workspaceBytes = 0;
@@ -310,18 +312,19 @@ Object Arguments::measure(const TcFunction *function) const {
   Object shapes(PyList_New(0));
   const int64_t *next = sizes.data();
   for (size_t index = inputCount; shapes && index < count; ++index) {
-    Object shape = makeTuple(next, getWanted(index).rank);
+    Object shape = makeTuple(next, getDeclared(index).rank);
     if (!shape || PyList_Append(shapes.get(), shape.get()) != 0)
       return nullptr;
-    next += getWanted(index).rank;
+    next += getDeclared(index).rank;
   }
   return Object(
       shapes ? Py_BuildValue("(nO)", Py_ssize_t(workspaceBytes), shapes.get())
              : nullptr);
 }
 
-/// The results point into `views`.
-bool Arguments::takeViews(PyObject *views, std::vector<TcArray> &viewed) const {
+/// The shapes and strides of the decoded arrays point into `views`.
+bool Arguments::decodeViews(PyObject *views,
+                            std::vector<TcArray> &viewed) const {
   char *data;
   Py_ssize_t size;
   if (PyBytes_AsStringAndSize(views, &data, &size) != 0)
@@ -341,12 +344,12 @@ bool Arguments::takeViews(PyObject *views, std::vector<TcArray> &viewed) const {
   return true;
 }
 
-bool Arguments::takeWorkspace(PyObject *workspace, void *&address,
+bool Arguments::readWorkspace(PyObject *workspace, void *&address,
                               size_t &bytes) {
   if (device == kHost)
     return fail("arrays in the host's memory take no workspace");
   if (!addArray(workspace, /*written=*/true, /*isNew=*/false))
-    return blame(constants.workspaceName);
+    return nameArgumentInError(constants.workspaceName);
   TcArray array = arrays.back();
   arrays.pop_back();
   if (findDevice(array) != device)
@@ -361,29 +364,29 @@ bool Arguments::takeWorkspace(PyObject *workspace, void *&address,
 }
 
 bool Arguments::prepare(TcFunction *function) const {
-  return Loan(framework.get(), device, stream)
+  return Workspace(framework.get(), device, stream)
       .run(library.tcFunctionPrepareWithAllocator, function, arrays.data(),
            arrays.size());
 }
 
 bool Arguments::run(TcFunction *function, PyObject *views, PyObject *workspace,
-                    PyObject *lender) {
+                    PyObject *allocator) {
   void *address = nullptr;
   size_t bytes = 0;
-  if (workspace != Py_None && !takeWorkspace(workspace, address, bytes))
+  if (workspace != Py_None && !readWorkspace(workspace, address, bytes))
     return false;
   std::vector<TcArray> viewed;
-  if (views != Py_None && !takeViews(views, viewed))
+  if (views != Py_None && !decodeViews(views, viewed))
     return false;
   const std::vector<TcArray> &used = views == Py_None ? arrays : viewed;
 
   if (device != kHost && workspace == Py_None)
-    return Loan(lender, device, stream)
+    return Workspace(allocator, device, stream)
         .run(library.tcFunctionLaunchWithAllocator, function, used.data(),
              used.size());
 
-  // Even a launch waits when the GPU's queue is full. And it may hold a lock
-  // while the log's writer asks for the GIL.
+  // Release the GIL: a launch blocks when the GPU's queue is full, and it may
+  // hold a lock while a Python log writer waits for the GIL.
   PyThreadState *thread = PyEval_SaveThread();
   TcError *error;
   if (device == kHost)

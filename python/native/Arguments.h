@@ -1,7 +1,8 @@
 //===- Arguments.h - The arguments of one call ----------------------------===//
 //
-// What differs between array libraries is in `_frameworks.py`, whose objects
-// this calls. `_native.pyi` describes the Python objects that it takes.
+// Converts Python's arrays and numbers to `TcArray`s. Whatever differs between
+// array libraries is left to the adapters in `_runtime/frameworks.py`.
+// `_native.pyi` describes the Python objects that the methods take.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,27 +20,27 @@ public:
   /// The `device` of arrays in the host's memory.
   static constexpr int32_t kHost = -1;
 
-  /// Finds what all calls need of the package.
+  /// Looks up the Python objects that every call needs.
   static bool initialize();
 
-  /// `framework` is that of the first array. With None for `givenStream`, it
-  /// chooses the stream.
-  bool read(PyObject *framework, PyObject *values, PyObject *roles,
+  /// Converts `values`, each as its entry in `specs` says. `framework` belongs
+  /// to the first array, and chooses the stream if `givenStream` is None.
+  bool read(PyObject *framework, PyObject *values, PyObject *specs,
             PyObject *givenStream);
 
-  /// Makes an array of the first one's library, as one more argument.
+  /// Allocates a result with the first array's library, and appends it.
   Object allocate(PyObject *result);
 
-  /// The device, and each argument's rank, type, shape and strides, as bytes.
+  /// Encodes the device and each argument's rank, type, shape and strides.
   Object describe() const;
 
-  /// The size of the workspace, and a list of the results' shapes.
+  /// Returns the size of the workspace, and a list of the results' shapes.
   Object measure(const TcFunction *function) const;
 
-  /// `views` and `workspace` may be None. Without a workspace, the call borrows
-  /// one from `lender`.
+  /// Launches `function`. `views` and `workspace` may be None. Without a
+  /// workspace, the call gets one from `allocator`.
   bool run(TcFunction *function, PyObject *views, PyObject *workspace,
-           PyObject *lender);
+           PyObject *allocator);
 
   bool prepare(TcFunction *function) const;
 
@@ -49,10 +50,10 @@ public:
 
 private:
   static constexpr int32_t kMaxRank = 48;
-  /// The rank of an optional array that was left out.
+  /// The rank of an optional array that was omitted.
   static constexpr int32_t kAbsent = -1;
 
-  /// What an entry of `arrays` points to.
+  /// Owns everything that an entry of `arrays` points to.
   struct Storage {
     Object value, exported;
     int64_t shape[kMaxRank], strides[kMaxRank];
@@ -62,17 +63,17 @@ private:
   bool locateManaged(TcArray &array) const;
   bool addScalar(PyObject *value, PyObject *store);
   bool add(PyObject *value, Object exported, TcArray array);
-  bool place(PyObject *name);
-  bool takeViews(PyObject *views, std::vector<TcArray> &viewed) const;
-  bool takeWorkspace(PyObject *workspace, void *&address, size_t &bytes);
+  bool checkDevice(PyObject *name);
+  bool decodeViews(PyObject *views, std::vector<TcArray> &viewed) const;
+  bool readWorkspace(PyObject *workspace, void *&address, size_t &bytes);
 
   std::vector<TcArray> arrays;
-  /// Reserved in advance, so that it does not move.
+  /// The capacity is reserved in advance, because `arrays` points into this.
   std::vector<Storage> storage;
 
-  Object framework, exchange, streamNumber, leaderName;
-  /// The first array. `storage` keeps it.
-  PyObject *leader = nullptr;
+  Object framework, exchange, streamNumber, firstArrayName;
+  /// `storage` holds the reference to this.
+  PyObject *firstArray = nullptr;
   int32_t device = 0;
   void *stream = nullptr;
   bool isStreamGiven = false;

@@ -10,7 +10,7 @@ struct Version {
   uint32_t majorNumber, minorNumber;
 };
 
-/// Has the layout of `DLManagedTensorVersioned`.
+/// This struct mirrors `DLManagedTensorVersioned`.
 struct VersionedArray {
   Version version;
   void *context, *deleter;
@@ -18,7 +18,7 @@ struct VersionedArray {
   TcArray array;
 };
 
-/// Has the layout of the start of `DLPackExchangeAPI`.
+/// This struct mirrors the start of `DLPackExchangeAPI`.
 struct Exchange {
   Version version;
   void *older, *allocate, *toManaged, *fromManaged;
@@ -66,6 +66,6 @@ bool python::readThroughExchange(PyObject *exchange, PyObject *value,
   if (calls && !checkVersion(calls->version))
     return false;
   if (!calls || !calls->view)
-    return fail("its library's DLPack exchange API lends no arrays");
+    return fail("its library's DLPack exchange API exports no arrays");
   return calls->view(value, &array) == 0;
 }

@@ -9,11 +9,13 @@
 
 namespace tensorcore::python {
 
-/// Does not consume `capsule`, which still frees what `array` points to.
+/// Reads a DLPack capsule without consuming it. The capsule still owns the
+/// memory that `array` points to.
 bool readCapsule(PyObject *capsule, bool written, TcArray &array);
 
 /// Reads `value` with no allocation, through `exchange`, the capsule of its
-/// type's C exchange API. The shape and strides last until Python code runs.
+/// type's C exchange API. The shape and strides are valid only until Python
+/// code runs.
 bool readThroughExchange(PyObject *exchange, PyObject *value, TcArray &array);
 
 } // namespace tensorcore::python

@@ -1,7 +1,7 @@
 //===- Library.h - The calls of the C API that launches need --------------===//
 //
-// They are looked up and not linked, so that importing the package does not
-// load the compiler.
+// The functions are looked up at run time and not linked, so that importing the
+// package does not load the compiler.
 //
 //===----------------------------------------------------------------------===//
 
@@ -32,7 +32,7 @@ struct Library {
   TENSORCORE_FOR_EACH_CALL(TENSORCORE_DECLARE)
 #undef TENSORCORE_DECLARE
 
-  /// `handle` is from `dlopen`.
+  /// Looks up the functions in the library with this `dlopen` handle.
   bool bind(void *handle);
 
   /// Raises `error`, if there is one, and destroys it.

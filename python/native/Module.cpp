@@ -1,7 +1,7 @@
 //===- Module.cpp - The extension module tensorcore._native ---------------===//
 //
-// The part of a call that would take longer in Python than the launch does.
-// `_native.pyi` declares it.
+// This module does the part of a call that would take longer in Python than the
+// launch itself. `_native.pyi` declares its interface.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,7 +30,7 @@ static bool expectCount(Py_ssize_t count, Py_ssize_t expected) {
   return count == expected;
 }
 
-/// Of a `TcFunction` or of a library.
+/// Converts a Python integer to a `TcFunction` pointer or a `dlopen` handle.
 static void *readHandle(PyObject *number) {
   void *handle = PyLong_AsVoidPtr(number);
   if (!handle && !PyErr_Occurred())

@@ -18,7 +18,7 @@ struct Release {
   void operator()(PyObject *object) const { Py_DECREF(object); }
 };
 
-/// A reference that is owned.
+/// An owned reference to a Python object.
 using Object = std::unique_ptr<PyObject, Release>;
 
 /// `tensorcore.Error`, which the module sets when it is imported.

@@ -1,4 +1,12 @@
-"""Tensor-core kernels, compiled from MLIR and called on your arrays."""
+"""Tensor-core kernels for NVIDIA GPUs, compiled from MLIR and called on your arrays.
+
+There are three ways in:
+
+- `matmul`, `linear`, `conv` and `attention` take arrays of PyTorch, JAX, CuPy or NumPy,
+  and write the MLIR themselves.
+- `compile` turns your own MLIR into a `Function` that takes such arrays.
+- `torch.compile(model, backend="tensorcore")` compiles a PyTorch model.
+"""
 
 import typing as _typing
 

@@ -2,6 +2,6 @@
 
 
 class Error(Exception):
-    """A program that does not compile, or a call that cannot be launched."""
+    """Raised when a program does not compile, or when a call fails."""
 
     __module__ = "tensorcore"

@@ -1,4 +1,4 @@
-"""The library, tools and examples that the wheel holds."""
+"""Locates the shared library, the tools and the examples inside the package."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ def tool(name: str) -> Path:
 
 
 def example(name: str) -> Path:
-    """The path of an example that comes with the package, such as "linear"."""
+    """Returns the path of an example MLIR file in the package, such as "linear"."""
     examples = {path.stem: path for path in (PACKAGE / "examples").glob("*.mlir")}
     if name not in examples:
         known = ", ".join(sorted(examples))

@@ -1,21 +1,24 @@
-"""The extension module in python/native."""
+"""The extension module, whose source is in python/native."""
 
 from typing import Any, final
 
-from tensorcore._runtime.frameworks import Framework, Lender, Result
-from tensorcore._runtime.signature import Role
+from tensorcore._runtime.frameworks import Framework, ResultType, WorkspaceAllocator
+from tensorcore._runtime.signature import ArgumentSpec
 
 def bind(library: int, /) -> None:
-    """Takes the C API from a handle that `dlopen` gave."""
+    """Looks up the C API in the library with this `dlopen` handle."""
 
 def read(
     framework: Framework,
     values: tuple[Any, ...],
-    roles: tuple[Role, ...],
+    specs: tuple[ArgumentSpec, ...],
     stream: int | None,
     /,
 ) -> Arguments:
-    """`framework` is the first array's, and chooses the stream if none is given."""
+    """Converts a call's arguments. `framework` belongs to the first array.
+
+    If `stream` is None, the call uses that framework's current stream.
+    """
 
 @final
 class Arguments:
@@ -23,30 +26,35 @@ class Arguments:
 
     @property
     def on_gpu(self) -> bool: ...
-    def allocate(self, result: Result, /) -> Any:
-        """Makes an array of the first one's library, as one more argument."""
+    def allocate(self, result: ResultType, /) -> Any:
+        """Allocates a result with the first array's library, and appends it."""
 
     def describe(self) -> bytes:
-        """64-bit integers: the GPU, or -1 for the host, and then each argument.
+        """Encodes the device and the arguments' layouts as 64-bit integers.
 
-        That is its rank, which is -1 if it was left out, its type's code and bits,
-        its shape and its strides.
+        The first integer is the GPU's ordinal, or -1 for the host. Each argument then
+        has its rank (-1 if it was omitted), type code, bit width, shape and strides.
         """
 
     def measure(self, function: int, /) -> tuple[int, list[tuple[int, ...]]]:
-        """The size of the workspace, and the shapes of the results."""
+        """Returns the size of the workspace in bytes, and the results' shapes."""
 
     def prepare(self, function: int, /) -> None:
-        """Borrows a workspace once, so that the first array's library keeps it."""
+        """Allocates and frees a workspace, so that the framework's pool holds one."""
 
     def run(
-        self, function: int, views: bytes | None, workspace: Any, lender: Lender, /
+        self,
+        function: int,
+        views: bytes | None,
+        workspace: Any,
+        allocator: WorkspaceAllocator,
+        /,
     ) -> None:
-        """With `views`, the function gets those in place of the arguments.
+        """Launches the function. If `views` is given, they replace the arguments.
 
-        Each is 64-bit integers: the index of an argument, an offset in bytes, a type's
-        code, the rank, the shape and the strides.
+        Each view is a run of 64-bit integers: the index of an argument, an offset in
+        bytes, a type code, the rank, the shape and the strides.
         """
 
     def expose(self) -> tuple[int, int, int]:
-        """For ctypes: the address of the arrays, their count, and the stream."""
+        """Returns the arrays' address, their count and the stream, for ctypes."""

@@ -1,4 +1,4 @@
-"""Console scripts that hand the process over to the native tools."""
+"""Console scripts that replace the Python process with a native tool."""
 
 import os
 import signal
@@ -8,8 +8,8 @@ from typing import NoReturn
 from tensorcore._files import tool
 
 
-def _become(name: str) -> NoReturn:
-    # Python ignores SIGPIPE, and the tool would inherit that.
+def _exec(name: str) -> NoReturn:
+    # Python ignores SIGPIPE, and the tool would inherit that setting.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     path = tool(name)
     try:
@@ -19,24 +19,24 @@ def _become(name: str) -> NoReturn:
 
 
 def tc_opt() -> NoReturn:
-    _become("tc-opt")
+    _exec("tc-opt")
 
 
 def tc_compile() -> NoReturn:
-    _become("tc-compile")
+    _exec("tc-compile")
 
 
 def tc_run() -> NoReturn:
-    _become("tc-run")
+    _exec("tc-run")
 
 
 def tc_cache() -> NoReturn:
-    _become("tc-cache")
+    _exec("tc-cache")
 
 
 def tc_calibrate() -> NoReturn:
-    _become("tc-calibrate")
+    _exec("tc-calibrate")
 
 
 def tc_lsp_server() -> NoReturn:
-    _become("tc-lsp-server")
+    _exec("tc-lsp-server")

@@ -1,9 +1,8 @@
-"""The MLIR of types and attributes."""
+"""MLIR types. An element type is a string in MLIR's spelling, such as "bf16"."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-# From MLIR's names for element types to those of array libraries.
+# Maps MLIR's element types to the names that array libraries use, and back.
 DTYPES = {
     "f16": "float16",
     "bf16": "bfloat16",
@@ -16,62 +15,39 @@ DTYPES = {
     "ui8": "uint8",
     "i32": "int32",
 }
+MLIR_TYPES = {name: dtype for dtype, name in DTYPES.items()}
 
-# None stands for a size or a stride that is dynamic.
+# A shape or its strides. None marks a dynamic entry.
 Sizes = tuple[int | None, ...]
 
 
-def _spell(sizes: Sizes) -> list[str]:
+def is_float(dtype: str) -> bool:
+    return dtype.startswith(("f", "bf"))
+
+
+def bit_width(dtype: str) -> int:
+    return 8 if dtype.startswith("f8") else int(dtype.lstrip("bfiu"))
+
+
+def _print_sizes(sizes: Sizes) -> list[str]:
     return ["?" if size is None else str(size) for size in sizes]
 
 
 @dataclass(frozen=True)
-class Array:
-    """An array as it is stored: a memref if it has strides, else a tensor."""
+class ShapedType:
+    """A strided memref type if it has strides, and otherwise a tensor type."""
 
     shape: Sizes
     dtype: str
     strides: Sizes | None = None
 
+    @property
+    def shape_and_dtype(self) -> str:
+        """The text that both kinds of type share, such as "?x64xf16"."""
+        return "x".join([*_print_sizes(self.shape), self.dtype])
+
     def __str__(self) -> str:
-        shape = "x".join([*_spell(self.shape), self.dtype])
         if self.strides is None:
-            return f"tensor<{shape}>"
-        return f"memref<{shape}, strided<[{', '.join(_spell(self.strides))}]>>"
-
-
-@dataclass(frozen=True)
-class Geometry:
-    """The fields of `#tensorcore.geometry`."""
-
-    strides: tuple[int, ...]
-    dilations: tuple[int, ...]
-    padding: tuple[int, ...]
-    after: tuple[int, ...]
-    groups: int = 1
-    data: str = "channels_last"
-    filter: str = "ohwi"
-
-    def __str__(self) -> str:
-        return (
-            f"#tensorcore.geometry<strides = {list(self.strides)}, "
-            f"dilations = {list(self.dilations)}, padding = {list(self.padding)}, "
-            f"padding_after = {list(self.after)}, groups = {self.groups}, "
-            f"data = {self.data}, filter = {self.filter}>"
-        )
-
-    def output_sizes(self, image: Sequence[int], taps: Sequence[int]) -> list[int]:
-        axes = image, taps, self.strides, self.dilations, self.padding, self.after
-        return [
-            (size + before + after - (count - 1) * dilation - 1) // stride + 1
-            for size, count, stride, dilation, before, after in zip(*axes, strict=True)
-        ]
-
-    def stored_order(self, is_filter: bool) -> list[int]:
-        """The permutation from an array with its channels last to the stored one."""
-        *axes, last = range(1, len(self.strides) + 2)
-        return {
-            "channels_first": [0, last, *axes],
-            "oihw": [0, last, *axes],
-            "hwio": [*axes, last, 0],
-        }.get(self.filter if is_filter else self.data, [0, *axes, last])
+            return f"tensor<{self.shape_and_dtype}>"
+        strides = ", ".join(_print_sizes(self.strides))
+        return f"memref<{self.shape_and_dtype}, strided<[{strides}]>>"

@@ -1,17 +1,17 @@
-"""The activations that `linear` and `conv` know by name."""
+"""The activations that `linear` and `conv` accept by name."""
 
 import math
 from collections.abc import Callable
 from typing import Literal
 
 from tensorcore._error import Error
-from tensorcore._ir.builder import Scalar
+from tensorcore._ir import Scalar
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 
 
 def relu(x: Scalar) -> Scalar:
-    return x.apply("arith.max?", 0)
+    return x.apply("max", 0)
 
 
 def gelu(x: Scalar) -> Scalar:
@@ -19,14 +19,14 @@ def gelu(x: Scalar) -> Scalar:
 
 
 def gelu_tanh(x: Scalar) -> Scalar:
-    # (1 + tanh(u)) / 2 is 1 / (1 + e^-2u), which takes fewer instructions.
+    # (1 + tanh(u)) / 2 equals 1 / (1 + e^-2u), which takes fewer instructions.
     scale = -2 * math.sqrt(2 / math.pi) / math.log(2)
-    power = (x * x).apply("math.fma", 0.044715 * scale, scale) * x
-    return x / (power.apply("math.exp2") + 1)
+    exponent = (x * x).apply("math.fma", 0.044715 * scale, scale) * x
+    return x / (exponent.apply("math.exp2") + 1)
 
 
 def silu(x: Scalar) -> Scalar:
-    return x / (x.apply("arith.negf").apply("math.exp") + 1)
+    return x / ((-x).apply("math.exp") + 1)
 
 
 def find_activation(name: object) -> Callable[[Scalar], Scalar]:

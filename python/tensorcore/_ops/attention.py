@@ -5,24 +5,24 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
 from tensorcore._error import Error
-from tensorcore._ir.builder import Tensor
-from tensorcore._ops.contraction import check_factors, result_type
-from tensorcore._ops.plan_builder import Array, Draft, Option, shared_sizes
+from tensorcore._ir import ShapedValue, ops
+from tensorcore._ops.dtypes import check_operand_types, result_type
+from tensorcore._ops.plan_builder import Array, Option, PlanBuilder, size_bucket
 from tensorcore._runtime.capi import dense_strides
-from tensorcore._runtime.plans import Builder
-from tensorcore._runtime.views import View, common_shape, merge_leading
+from tensorcore._runtime.plans import Op
+from tensorcore._runtime.views import View, broadcast_shapes, merge_leading
 
 Corner = Literal["upper_left", "lower_right"]
 
-HALVES = ("float16", "bfloat16")
+_HALF_TYPES = ("float16", "bfloat16")
 HEAD_SIZES = range(8, 257, 8)
 
-# A call with no more queries than this is a step of decoding.
-_MOST_DECODED = 32
-_LONGEST = 2**30
-_LARGEST = 3.4e38
+# A call with at most this many queries counts as a decoding step.
+_MAX_DECODE_QUERIES = 32
+_MAX_WINDOW = 2**30
+_MAX_SCALE = 3.4e38
 
-# Which dimension of each operand is the batch, the queries or the keys.
+# Each letter marks a dimension of the operand as the batch, the queries or the keys.
 _AXES = {
     "query": "b.q.",
     "key": "b.k.",
@@ -36,41 +36,43 @@ _AXES = {
 
 
 def _check_operands(query: View, key: View, value: View) -> None:
-    query.require(HALVES)
+    query.check_dtype(_HALF_TYPES)
     for operand in (query, key, value):
-        check_factors(query, operand)
+        check_operand_types(query, operand)
         if operand.rank < 2:
-            raise operand.refuse("but must end in positions and channels")
+            raise operand.shape_error("but must end in positions and channels")
         if operand.shape[-1] not in HEAD_SIZES:
-            raise operand.refuse("but a head's size must be a multiple of 8, up to 256")
+            raise operand.shape_error(
+                "but a head's size must be a multiple of 8, up to 256"
+            )
         if operand.shape[-3:-2] == (0,):
-            raise operand.refuse("but needs a head at least")
+            raise operand.shape_error("but needs a head at least")
     if key.shape[-1] != query.shape[-1]:
-        raise key.refuse(f"but query has {query.shape[-1]} channels")
+        raise key.shape_error(f"but query has {query.shape[-1]} channels")
     if value.shape[-2] != key.shape[-2]:
-        raise value.refuse(f"but key has {key.shape[-2]} positions")
+        raise value.shape_error(f"but key has {key.shape[-2]} positions")
 
 
 def _broadcast(query: View, key: View, value: View, grouped: bool) -> list[View]:
-    """Gives all three one batch, and a dimension of heads."""
+    """Broadcasts Q, K and V to one batch shape, each with a head dimension."""
     operands = query, key, value
-    batch = common_shape(*(x.shape[:-3] for x in operands))
-    own = common_shape((1,), query.shape[-3:-2])
-    shared = common_shape((1,), key.shape[-3:-2], value.shape[-3:-2])
+    batch = broadcast_shapes(*(x.shape[:-3] for x in operands))
+    q_heads = broadcast_shapes((1,), query.shape[-3:-2])
+    kv_heads = broadcast_shapes((1,), key.shape[-3:-2], value.shape[-3:-2])
     shapes = f"shapes {query.shape}, {key.shape} and {value.shape}"
-    if batch is None or own is None or shared is None:
+    if batch is None or q_heads is None or kv_heads is None:
         raise Error(f"{shapes} do not broadcast")
-    heads = own if grouped else common_shape(own, shared)
+    heads = q_heads if grouped else broadcast_shapes(q_heads, kv_heads)
     if heads is None:
         raise Error(f"{shapes} differ in their heads, which needs enable_gqa")
-    if heads[0] % shared[0]:
+    if heads[0] % kv_heads[0]:
         raise Error(f"{shapes} have heads of keys that do not divide those of queries")
     query = query.broadcast((*batch, *heads, *query.shape[-2:]))
-    both = [x.broadcast((*batch, *shared, *x.shape[-2:])) for x in (key, value)]
-    # One head that was expanded is read once, and needs no copy.
-    if not any(x.varies(-3) for x in both):
-        both = [x.narrow(-3, 0, 1) for x in both]
-    return [query, *both]
+    kv = [x.broadcast((*batch, *kv_heads, *x.shape[-2:])) for x in (key, value)]
+    # A single K/V head that was expanded is multi-query attention, and needs no copy.
+    if not any(x.varies(-3) for x in kv):
+        kv = [x.narrow(-3, 0, 1) for x in kv]
+    return [query, *kv]
 
 
 def _causality(is_causal: object, corner: object, window: object) -> dict[str, Any]:
@@ -84,19 +86,19 @@ def _causality(is_causal: object, corner: object, window: object) -> dict[str, A
         return {"corner": corner if is_causal else None}
     if not isinstance(window, numbers.Integral) or int(window) < 1:
         raise Error(f"window is {window!r}, but must be an integer from 1 on")
-    return {"corner": corner, "window": min(int(window), _LONGEST)}
+    return {"corner": corner, "window": min(int(window), _MAX_WINDOW)}
 
 
-def _factor(scale: object) -> float | None:
+def _check_scale(scale: object) -> float | None:
     if scale is None:
         return None
-    if not isinstance(scale, numbers.Real) or not abs(float(scale)) < _LARGEST:
+    if not isinstance(scale, numbers.Real) or not abs(float(scale)) < _MAX_SCALE:
         raise Error(f"scale is {scale!r}, but must be a finite number of float32")
     return float(scale)
 
 
 def _result_strides(query: View, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Heads lie side by side if the query's do, so that joining them is a view."""
+    """The result is BSHD in memory if the query is, so merging its heads is a view."""
     if not (query.varies(-3) and query.varies(-2)):
         return dense_strides(shape)
     if query.strides[-3] >= query.strides[-2]:
@@ -113,37 +115,40 @@ def _merge_batch(views: Mapping[str, View]) -> dict[str, View]:
             f"the batch has {count} dimensions that cannot be merged into one; "
             "make the arrays contiguous"
         )
-    merged = merged if count else [view.insert(0) for view in merged]
+    merged = merged if count else [view.unsqueeze(0) for view in merged]
     return dict(zip(views, merged, strict=True))
 
 
 def _dynamic_axes(query: View, key: View) -> dict[str, range | None]:
-    """Each with its range, if it has one. A cache of keys grows without bound."""
+    """Maps the letter of each dynamic axis to its range of sizes.
+
+    Outside prefill the keys have no range, because a KV cache grows without bound.
+    """
     batch, _, queries, _ = query.shape
-    is_self = key.shape[2] == queries > _MOST_DECODED
-    sizes = {"b": batch, "q": queries} | ({"k": queries} if is_self else {})
-    axes = {axis: own for axis, size in sizes.items() if (own := shared_sizes(size))}
-    return {**axes} if is_self else {**axes, "k": None}
+    is_prefill = key.shape[2] == queries > _MAX_DECODE_QUERIES
+    sizes = {"b": batch, "q": queries} | ({"k": queries} if is_prefill else {})
+    axes = {axis: bucket for axis, n in sizes.items() if (bucket := size_bucket(n))}
+    return {**axes} if is_prefill else {**axes, "k": None}
 
 
-def _arguments(draft: Draft, views: Mapping[str, View]) -> dict[str, Tensor]:
+def _arguments(plan: PlanBuilder, views: Mapping[str, View]) -> dict[str, ShapedValue]:
     dynamic = _dynamic_axes(views["query"], views["key"])
     arrays = {}
     for name, view in views.items():
         dims = {dim: axis for dim, axis in enumerate(_AXES[name]) if axis in dynamic}
-        # Where the mask is broadcast, the op wants a static size of 1.
+        # The op needs a static size of 1 wherever the mask is broadcast.
         for dim in range(view.rank) if name == "bias" else ():
             if view.shape[dim] > 1 and view.strides[dim] == 0:
                 view = view.narrow(dim, 0, 1)
                 dims.pop(dim, None)
-        arrays[name] = draft.resizable(view, dims)
+        arrays[name] = plan.dynamic_argument(view, dims)
         for dim, axis in dims.items():
             if (sizes := dynamic[axis]) and name in ("query", "key"):
-                draft.graph.bound(arrays[name], dim, sizes)
+                plan.function.bound(arrays[name], dim, sizes)
     return arrays
 
 
-def _draft(
+def _build(
     query: View,
     key: View,
     value: View,
@@ -157,7 +162,7 @@ def _draft(
     enable_gqa: bool,
     return_lse: bool,
     out_dtype: object,
-) -> Draft:
+) -> PlanBuilder:
     _check_operands(query, key, value)
     rank = max(x.rank for x in (query, key, value))
     query, key, value = _broadcast(query, key, value, enable_gqa)
@@ -166,36 +171,36 @@ def _draft(
     dtype = result_type(query, out_dtype, out, exact=False)
     if dtype == "float64":
         raise Error("the result cannot hold float64, only float16, bfloat16, float32")
-    # Matrices alone give a result with no dimension of heads.
+    # If all operands are matrices, the result has no head dimension.
     strides = _result_strides(query, shape)[-rank:]
-    draft = Draft("attention", out, shape[-rank:], dtype, strides)
+    plan = PlanBuilder("attention", out, shape[-rank:], dtype, strides)
 
     views = {"query": query, "key": key, "value": value}
     if attn_mask:
-        attn_mask.require(("bool", *HALVES, "float32"))
+        attn_mask.check_dtype(("bool", *_HALF_TYPES, "float32"))
         scores = (*rows, key.shape[-2])
         views["bias"] = attn_mask.broadcast(scores[-rank:]).broadcast(scores)
     for lengths in filter(None, (query_lengths, key_lengths)):
-        lengths.require(["int32"])
+        lengths.check_dtype(["int32"])
         views[lengths.name] = lengths.broadcast(rows[:-2])
-    views["output"] = draft.result.broadcast(shape)
+    views["output"] = plan.result.broadcast(shape)
     if return_lse:
-        views["lse"] = draft.add_result(lse, rows[1 - rank :], "float32").broadcast(
-            rows
-        )
-    draft.graph.attention(
-        _arguments(draft, _merge_batch(views)),
+        views["lse"] = plan.add_result(lse, rows[1 - rank :], "float32").broadcast(rows)
+    ops.attention(
+        plan.function,
+        _arguments(plan, _merge_batch(views)),
         **_causality(*causality),
-        scale=_factor(scale),
+        scale=_check_scale(scale),
     )
-    return draft
+    return plan
 
 
-_run = Builder(
-    _draft,
+_run = Op(
+    "attention",
+    _build,
     ["query", "key", "value"],
     ["attn_mask", "query_lengths", "key_lengths"],
-    second="out[1]",
+    outputs=["out", "out[1]"],
 ).run
 
 
@@ -219,17 +224,27 @@ def attention(
     stream: object = None,
     **options: Option,
 ) -> Any:
-    """PyTorch's `scaled_dot_product_attention` on 16-bit floats, without dropout.
+    """Computes `softmax(query @ key.T * scale + mask) @ value` as FlashAttention does.
 
-    `causal_corner` says where the diagonal of `is_causal` starts, and `window` keeps
-    that many keys up to it. The lengths hold an int32 for each batch. With
-    `return_lse`, the result and `out` are pairs, whose second is the logarithm of each
-    query's sum of exponentials. `out_dtype`, `out`, `stream` and `options` are as for
-    `matmul`.
+    The arguments up to `enable_gqa` are those of PyTorch's
+    `scaled_dot_product_attention`. The operands are float16 or bfloat16, with the shape
+    (..., heads, sequence, head size). `dropout_p` must be 0.
+
+    Args:
+        causal_corner: The corner of the score matrix that the causal diagonal passes
+            through. Decoding with a KV cache needs "lower_right".
+        window: The size of a sliding window. A query sees this many keys, ending at
+            the causal diagonal.
+        query_lengths: The number of valid queries in each batch entry, as int32.
+        key_lengths: The number of valid keys in each batch entry, as int32.
+        return_lse: Whether to return the log-sum-exp of each query's scores too. The
+            result is then the pair (output, lse), and so is `out`.
+
+    `out_dtype`, `out`, `stream` and `options` mean the same as in `matmul`.
     """
     if dropout_p != 0:
         raise Error(f"dropout_p is {dropout_p!r}, but there is no dropout")
-    # It is a tensor, whose elements mean nothing.
+    # A CausalBias would pass for a tensor, but its elements are meaningless.
     if type(attn_mask).__name__ == "CausalBias":
         raise Error("attn_mask is a CausalBias; pass is_causal and causal_corner")
     outs: Any = (None, None) if out is None else out if return_lse else (out, None)

@@ -6,45 +6,44 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from tensorcore._error import Error
-from tensorcore._ir.builder import Scalar
-from tensorcore._ir.types import Geometry
+from tensorcore._ir import Geometry, ops
 from tensorcore._ops.activations import Activation, find_activation
-from tensorcore._ops.contraction import (
-    BYTES,
+from tensorcore._ops.dtypes import (
     FLOATS,
-    Step,
-    check_factors,
-    epilogue,
+    INT8,
+    accumulator_type,
+    check_operand_types,
     result_type,
-    sum_type,
 )
-from tensorcore._ops.plan_builder import Array, Draft, Option
+from tensorcore._ops.epilogue import EpilogueOp, build_epilogue
+from tensorcore._ops.plan_builder import Array, Option, PlanBuilder
 from tensorcore._runtime.capi import dense_strides
-from tensorcore._runtime.plans import Builder
+from tensorcore._runtime.plans import Op
 from tensorcore._runtime.views import View
 
 
-def _per_axis(name: str, given: Any, axes: int, least: int) -> tuple[int, ...]:
+def _per_axis(name: str, given: Any, axes: int, minimum: int) -> tuple[int, ...]:
+    """Expands one integer, or a tuple of them, to one for each spatial axis."""
     try:
         numbers = tuple(map(operator.index, given if type(given) is tuple else [given]))
     except TypeError:
         numbers = ()
-    if len(numbers) not in (1, axes) or min(numbers) < least:
+    if len(numbers) not in (1, axes) or min(numbers) < minimum:
         each = f", or one for each of {axes} axes" if axes > 1 else ""
         raise Error(
-            f"{name} is {given!r}, but must be an integer from {least} on{each}"
+            f"{name} is {given!r}, but must be an integer from {minimum} on{each}"
         )
     return numbers * (axes // len(numbers))
 
 
 def _geometry(
-    taps: tuple[int, ...],
+    filter_sizes: tuple[int, ...],
     stride: object,
     padding: object,
     dilation: object,
     groups: int,
 ) -> Geometry:
-    axes = len(taps)
+    axes = len(filter_sizes)
     strides = _per_axis("stride", stride, axes, 1)
     dilations = _per_axis("dilation", dilation, axes, 1)
     if padding != "same":
@@ -52,18 +51,18 @@ def _geometry(
         return Geometry(strides, dilations, before, before, groups)
     if max(strides) > 1:
         raise Error('padding "same" needs a stride of 1')
-    reach = [(count - 1) * gap for count, gap in zip(taps, dilations, strict=True)]
-    before, after = (tuple((own + odd) // 2 for own in reach) for odd in (0, 1))
+    totals = [(n - 1) * gap for n, gap in zip(filter_sizes, dilations, strict=True)]
+    before, after = (tuple((total + odd) // 2 for total in totals) for odd in (0, 1))
     return Geometry(strides, dilations, before, after, groups)
 
 
-def _has_channels_last(array: View) -> bool:
-    """An array that could be called either is taken to have them first."""
+def _is_channels_last(array: View) -> bool:
+    """An array whose strides fit both layouts counts as channels-first."""
     is_dense = array.strides == dense_strides(array.shape)
     return array.shape[1] > 1 and array.strides[1] == 1 and not is_dense
 
 
-def _draft(
+def _build(
     input: View,
     weight: View,
     bias: View | None,
@@ -74,68 +73,69 @@ def _draft(
     groups: Any,
     activation: object,
     out_dtype: object,
-) -> Draft:
-    check_factors(input, weight)
+) -> PlanBuilder:
+    check_operand_types(input, weight)
     if not 3 <= weight.rank <= 5 or 0 in weight.shape:
-        raise weight.refuse(
-            "but must be (out, in / groups) and then 1 to 3 axes of taps"
+        raise weight.shape_error(
+            "but must be (out, in / groups) and then 1 to 3 spatial axes"
         )
     if input.rank not in (weight.rank - 1, weight.rank):
-        raise input.refuse(f"but weight has {weight.rank - 2} spatial axes")
-    image = input if input.rank == weight.rank else input.insert(0).tidy()
+        raise input.shape_error(f"but weight has {weight.rank - 2} spatial axes")
+    image = input if input.rank == weight.rank else input.unsqueeze(0).normalized()
     (groups,) = _per_axis("groups", groups, 1, 1)
-    channels, taps = weight.shape[0], weight.shape[2:]
+    channels, filter_sizes = weight.shape[0], weight.shape[2:]
     if channels % groups or image.shape[1] != weight.shape[1] * groups:
-        raise input.refuse(f"which does not suit {weight.shape} with groups={groups}")
-    geometry = _geometry(taps, stride, padding, dilation, groups)
-    pixels = geometry.output_sizes(image.shape[2:], taps)
-    if min(pixels) < 1:
-        raise input.refuse("which with its padding is smaller than the filter")
+        raise input.shape_error(
+            f"which does not suit {weight.shape} with groups={groups}"
+        )
+    geometry = _geometry(filter_sizes, stride, padding, dilation, groups)
+    output_sizes = geometry.output_sizes(image.shape[2:], filter_sizes)
+    if min(output_sizes) < 1:
+        raise input.shape_error("which with its padding is smaller than the filter")
     if bias and bias.shape != (channels,):
-        raise bias.refuse(f"but must be ({channels},)")
+        raise bias.shape_error(f"but must be ({channels},)")
     if bias:
-        bias.require((*FLOATS, "int32") if input.dtype in BYTES else FLOATS)
+        bias.check_dtype((*FLOATS, "int32") if input.dtype in INT8 else FLOATS)
 
-    # The op's dimensions are in the order in which they lie, as far as it can say so.
+    # The op gets the dimensions in memory order, as far as its layouts can express it.
     first, last = list(range(image.rank)), [0, *range(2, image.rank), 1]
-    is_last = _has_channels_last(image) or _has_channels_last(weight)
+    is_last = _is_channels_last(image) or _is_channels_last(weight)
     order = last if is_last else first
-    shape = (image.shape[0], channels, *pixels)
+    shape = (image.shape[0], channels, *output_sizes)
     stored = dense_strides([shape[dim] for dim in order])
     strides = tuple(stored[order.index(dim)] for dim in first)
     exact = activation in (None, "relu") and (not bias or bias.dtype == "int32")
     dtype = result_type(input, out_dtype, out, exact=exact)
-    draft = Draft("conv", out, shape[-input.rank :], dtype, strides[-input.rank :])
-    result = draft.result if input.rank == weight.rank else draft.result.insert(0)
+    plan = PlanBuilder("conv", out, shape[-input.rank :], dtype, strides[-input.rank :])
+    result = plan.result if input.rank == weight.rank else plan.result.unsqueeze(0)
 
-    is_ohwi = _has_channels_last(weight) or (is_last and max(taps) == 1)
+    is_ohwi = _is_channels_last(weight) or (is_last and max(filter_sizes) == 1)
     geometry = replace(
         geometry,
         data="channels_last" if is_last else "channels_first",
         filter="ohwi" if is_ohwi else "oihw",
     )
-    steps = []
+    chain = []
     if bias:
-        spread = bias.select([None, 0, *[None] * len(taps)]).broadcast(shape)
-        steps.append(Step(Scalar.__add__, spread.select(order)))
+        per_channel = bias.select([None, 0, *[None] * len(filter_sizes)]).broadcast(
+            shape
+        )
+        chain.append(EpilogueOp(operator.add, per_channel.select(order)))
     if activation is not None:
-        steps.append(Step(find_activation(activation)))
-    a = draft.argument(image.select(order))
-    b = draft.argument(weight.select(last if is_ohwi else first))
-    c = draft.argument(result.select(order))
-    draft.graph.write(
-        f"tensorcore.conv {{geometry = {geometry}}}",
-        [a, b],
-        c,
-        epilogue=epilogue(draft, steps, sum_type(input), c),
-    )
-    return draft
+        chain.append(EpilogueOp(find_activation(activation)))
+    a = plan.argument(image.select(order))
+    b = plan.argument(weight.select(last if is_ohwi else first))
+    c = plan.argument(result.select(order))
+    epilogue = build_epilogue(plan, chain, accumulator_type(input), c)
+    attributes = {"geometry": geometry}
+    ops.contraction(plan.function, "conv", [a, b], [c], attributes, epilogue=epilogue)
+    return plan
 
 
-_run = Builder(_draft, ["input", "weight"], ["bias"]).run
+_run = Op("conv", _build, ["input", "weight"], ["bias"]).run
 
 
-def _freeze(sizes: object) -> object:
+def _hashable(sizes: object) -> object:
     return tuple(sizes) if isinstance(sizes, list | tuple) else sizes
 
 
@@ -154,13 +154,17 @@ def conv(
     stream: object = None,
     **options: Option,
 ) -> Array:
-    """PyTorch's `conv1d`, `conv2d` or `conv3d`, by the weight's rank.
+    """Computes `activation(conv(input, weight) + bias)` with a fused epilogue.
 
-    Shapes have their channels first, and strides say how they lie. The result has its
-    channels last in memory if the input or the weight has. `out_dtype`, `out`, `stream`
-    and `options` are as for `matmul`.
+    The arguments up to `groups` are those of PyTorch's `conv1d`, `conv2d` and `conv3d`,
+    and the rank of `weight` selects among the three. As in PyTorch, shapes always list
+    the channels first (NCHW and OIHW), and the strides give the layout in memory. The
+    result is channels-last if `input` or `weight` is.
+
+    `activation` is "relu", "gelu", "gelu_tanh" or "silu". `out_dtype`, `out`, `stream`
+    and `options` mean the same as in `matmul`.
     """
-    geometry = _freeze(stride), _freeze(padding), _freeze(dilation), groups
+    geometry = _hashable(stride), _hashable(padding), _hashable(dilation), groups
     settings = *geometry, activation, out_dtype
     result: Array = _run((input, weight, bias, out), settings, options, stream)
     return result

@@ -1,66 +1,67 @@
-"""The draft of a matrix product of any rank, as `tensorcore.gemm`."""
+"""Emits a matrix multiplication of any rank as `tensorcore.gemm`."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from tensorcore._error import Error
-from tensorcore._ir.builder import Region, Scalar, Tensor
-from tensorcore._ops.contraction import Step, epilogue, sum_type
-from tensorcore._ops.plan_builder import MLIR_TYPES, Draft, shared_sizes
+from tensorcore._ir import MLIR_TYPES, Block, Scalar, ShapedValue, i64_array, ops
+from tensorcore._ops.dtypes import accumulator_type
+from tensorcore._ops.epilogue import EpilogueOp, build_epilogue
+from tensorcore._ops.plan_builder import PlanBuilder, size_bucket
 from tensorcore._runtime.views import View, merge_leading
 
-# Of the scales of 8-bit floats, along K and along N.
-BLOCK = 128
-
-_MOST_BATCH_DIMS = 3
+_MAX_BATCH_DIMS = 3
 
 
 @dataclass(frozen=True)
-class Blocks:
-    """A matrix with an element for each block of B, which is N x K."""
+class Blockwise:
+    """Scales or zero points: a matrix with one element per block of the N x K B."""
 
     view: View
-    extents: tuple[int, int]
+    block_shape: tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Prologue:
-    """`body` makes a factor of a stored element, and of one of each of the extras."""
+    """Dequantizes B. `body` takes a stored element, and one element of each extra."""
 
     body: Callable[..., Scalar]
-    extras: Sequence[Blocks]
+    extras: Sequence[Blockwise]
+    # Whether B holds 4-bit codes, packed into 32-bit words.
     packed: bool
 
 
 @dataclass(frozen=True)
-class Product:
-    """Its result is (..., N), and the leading dimensions are its batch and its rows."""
+class Gemm:
+    """A GEMM whose result is (..., N). The leading dimensions are the batch and M."""
 
-    # (..., K) and (..., N, K), both broadcast to the result's leading dimensions.
+    # A is (..., K) and B is (..., N, K), both broadcast to the leading dimensions.
     a: View
     b: View
-    steps: Sequence[Step] = ()
+    epilogue: Sequence[EpilogueOp] = ()
     prologue: Prologue | None = None
-    # The scales of blocks of 8-bit floats. A's are (..., K / BLOCK).
+    # The block scales of fp8 operands. Those of A are (..., K / SCALE_BLOCK).
     scale_a: View | None = None
-    scale_b: Blocks | None = None
+    scale_b: Blockwise | None = None
 
-    def then(self, step: Step) -> Self:
-        return replace(self, steps=[*self.steps, step])
+    def then(self, *chain: EpilogueOp) -> Self:
+        """This GEMM with more ops at the end of its epilogue."""
+        return replace(self, epilogue=[*self.epilogue, *chain])
 
     def map_leading(self, change: Callable[[View], View]) -> Self:
-        """Changes each view that has the leading dimensions."""
+        """Applies `change` to each view that has the leading dimensions."""
         return replace(
             self,
             a=change(self.a),
             b=change(self.b),
-            steps=_map_steps(self.steps, change),
+            epilogue=_map_operands(self.epilogue, change),
             scale_a=self.scale_a and change(self.scale_a),
         )
 
     def half(self, which: int) -> Self:
-        """Has the first or the second half of N."""
+        """The GEMM that computes the first (0) or the second (1) half of N."""
 
         def cut(view: View, dim: int) -> View:
             size = view.shape[dim] // 2
@@ -68,9 +69,12 @@ class Product:
                 view if view.shape[dim] == 1 else view.narrow(dim, which * size, size)
             )
 
-        def cut_blocks(blocks: Blocks) -> Blocks:
-            if blocks.view.shape[0] > 1 and self.b.shape[-2] // 2 % blocks.extents[0]:
-                raise blocks.view.refuse("so a block lies in both halves of the gate")
+        def cut_blocks(blocks: Blockwise) -> Blockwise:
+            half_n = self.b.shape[-2] // 2
+            if blocks.view.shape[0] > 1 and half_n % blocks.block_shape[0]:
+                raise blocks.view.shape_error(
+                    "so a block lies in both halves of the gate"
+                )
             return replace(blocks, view=cut(blocks.view, 0))
 
         prologue = self.prologue
@@ -79,47 +83,48 @@ class Product:
         return replace(
             self,
             b=cut(self.b, -2),
-            steps=_map_steps(self.steps, lambda view: cut(view, -1)),
+            epilogue=_map_operands(self.epilogue, lambda view: cut(view, -1)),
             prologue=prologue,
             scale_b=self.scale_b and cut_blocks(self.scale_b),
         )
 
 
-def _map_steps(steps: Sequence[Step], change: Callable[[View], View]) -> list[Step]:
+def _map_operands(
+    chain: Sequence[EpilogueOp], change: Callable[[View], View]
+) -> list[EpilogueOp]:
     return [
-        Step(step.body, change(step.operand))
-        if isinstance(step.operand, View)
-        else step
-        for step in steps
+        EpilogueOp(op.body, change(op.operand)) if isinstance(op.operand, View) else op
+        for op in chain
     ]
 
 
-def _merge(
-    result: View, product: Product, last: Sequence[Step]
-) -> tuple[View, Product, list[Step]]:
-    """Leaves a batch and then one dimension of rows, along which B does not vary."""
+def _merge_dims(
+    result: View, gemm: Gemm, tail: Sequence[EpilogueOp]
+) -> tuple[View, Gemm, list[EpilogueOp]]:
+    """Merges the leading dimensions into a batch and an M along which B is constant."""
     views = [result]
 
-    def note(view: View) -> View:
+    def collect(view: View) -> View:
         views.append(view)
         return view
 
-    product.map_leading(note)
-    _map_steps(last, note)
+    gemm.map_leading(collect)
+    _map_operands(tail, collect)
     merged = dict(zip(views, merge_leading(views, result.rank - 1), strict=True))
     count = merged[result].rank - 1
-    if count == 0 or merged[product.b].varies(count - 1):
-        merged = {view: own.insert(count) for view, own in merged.items()}
-    if (batch := merged[result].rank - 2) > _MOST_BATCH_DIMS:
+    if count == 0 or merged[gemm.b].varies(count - 1):
+        merged = {old: new.unsqueeze(count) for old, new in merged.items()}
+    if (batch := merged[result].rank - 2) > _MAX_BATCH_DIMS:
         raise Error(
-            f"the batch has {batch} dimensions that cannot be merged, and the most is "
-            f"{_MOST_BATCH_DIMS}; make the arrays contiguous"
+            f"the batch has {batch} dimensions that cannot be merged, and the maximum "
+            f"is {_MAX_BATCH_DIMS}; make the arrays contiguous"
         )
-    find = merged.__getitem__
-    return merged[result], product.map_leading(find), _map_steps(last, find)
+    lookup = merged.__getitem__
+    return merged[result], gemm.map_leading(lookup), _map_operands(tail, lookup)
 
 
 def _unbroadcast(matrices: View) -> View:
+    """Shrinks broadcast batch dimensions to 1, and drops the batch if all are."""
     batch = [dim if matrices.varies(dim) else None for dim in range(matrices.rank - 2)]
     if batch.count(None) == len(batch):
         batch = []
@@ -127,79 +132,89 @@ def _unbroadcast(matrices: View) -> View:
 
 
 def _is_column_major(matrices: View) -> bool:
-    """Whether the last dimension is not the contiguous one, but the one before."""
     contiguous = [matrices.strides[d] == 1 and matrices.shape[d] > 1 for d in (-2, -1)]
     return contiguous == [True, False]
 
 
-def _prologue(draft: Draft, prologue: Prologue, b: View) -> Region:
+def _build_prologue(
+    plan: PlanBuilder, prologue: Prologue, a: View, b: View
+) -> ops.Region:
     extras = []
     for blocks in prologue.extras:
-        dims = [dim for dim in range(2) if blocks.view.shape[dim] != 1]
+        kept = [dim for dim in range(2) if blocks.view.shape[dim] != 1]
         indices = [
-            loop if extent == 1 else f"{loop} floordiv {extent}"
-            for loop, extent in zip("nk", blocks.extents, strict=True)
+            dim if extent == 1 else f"{dim} floordiv {extent}"
+            for dim, extent in zip("nk", blocks.block_shape, strict=True)
         ]
-        extra = draft.argument(blocks.view.select(dims))
-        extras.append((extra, [indices[dim] for dim in dims]))
-    stored = "i8" if prologue.packed else MLIR_TYPES[b.dtype]
-    return Region(prologue.body, stored, "nk", extras)
+        extra = plan.argument(blocks.view.select(kept))
+        extras.append((extra, [indices[dim] for dim in kept]))
+    block = Block()
+    stored = block.argument("i8" if prologue.packed else MLIR_TYPES[b.dtype])
+    value = prologue.body(stored, *(block.argument(x.dtype) for x, _ in extras))
+    return ops.Region(block, [value.to(MLIR_TYPES[a.dtype])], "nk", extras)
 
 
-def _write(draft: Draft, product: Product, c: Tensor, rows: range | None) -> None:
-    a, b = _unbroadcast(product.a), product.b
-    b = _unbroadcast(b.select([*range(b.rank - 3), -2, -1]))
-    attributes = []
-    if _is_column_major(a):
-        a = a.transpose()
-        attributes.append("transpose_a")
-    if _is_column_major(b) and not product.prologue:
-        b = b.transpose()
-    else:
-        attributes.append("transpose_b")
-    if product.prologue and product.prologue.packed:
-        attributes.append("packed_b")
-    inputs = [draft.argument(a, bool(rows)), draft.argument(b)]
+def _emit_op(plan: PlanBuilder, gemm: Gemm, c: ShapedValue, rows: range | None) -> None:
+    """Emits one op. M is dynamic if `rows` gives its range."""
+    a = _unbroadcast(gemm.a)
+    b = _unbroadcast(gemm.b.select([*range(gemm.b.rank - 3), -2, -1]))
+    transpose_a = _is_column_major(a)
+    # A prologue indexes B as N x K.
+    transpose_b = bool(gemm.prologue) or not _is_column_major(b)
+    inputs = [
+        plan.argument(a.transpose() if transpose_a else a, bool(rows)),
+        plan.argument(b if transpose_b else b.transpose()),
+    ]
     if rows:
-        draft.graph.bound(inputs[0], 0, rows)
+        plan.function.bound(inputs[0], 0, rows)
 
     scales = {}
-    if product.scale_a:
-        scales["scale_a"] = draft.argument(product.scale_a, bool(rows))
-    if product.scale_b:
-        scales["scale_b"] = draft.argument(product.scale_b.view)
-        attributes.append(f"scale_blocks = array<i64: 1, {product.scale_b.extents[0]}>")
-    draft.graph.write(
-        f"tensorcore.gemm {{{', '.join(attributes)}}}",
+    if gemm.scale_a:
+        scales["scale_a"] = plan.argument(gemm.scale_a, bool(rows))
+    if gemm.scale_b:
+        scales["scale_b"] = plan.argument(gemm.scale_b.view)
+    attributes = {
+        "transpose_a": transpose_a,
+        "transpose_b": transpose_b,
+        "packed_b": gemm.prologue and gemm.prologue.packed,
+        "scale_blocks": gemm.scale_b and i64_array(1, gemm.scale_b.block_shape[0]),
+    }
+    ops.contraction(
+        plan.function,
+        "gemm",
         inputs,
-        c,
-        scales,
-        _prologue(draft, product.prologue, b) if product.prologue else None,
-        epilogue(draft, product.steps, sum_type(a), c),
+        [c],
+        attributes,
+        scales=scales,
+        prologue=_build_prologue(plan, gemm.prologue, a, b) if gemm.prologue else None,
+        epilogue=build_epilogue(plan, gemm.epilogue, accumulator_type(a), c),
     )
 
 
-def draft_product(
-    draft: Draft,
+def emit_gemm(
+    plan: PlanBuilder,
     result: View,
-    product: Product,
-    gate: Step | None = None,
-    last: Sequence[Step] = (),
+    gemm: Gemm,
+    gate: EpilogueOp | None = None,
+    tail: Sequence[EpilogueOp] = (),
 ) -> None:
-    """With a `gate`, the first half of N takes that step and multiplies the second.
+    """Emits `gemm`, which writes to `result`.
 
-    The `last` steps come after that.
+    A `gate` is the activation of a gated GEMM: it is applied to the first half of N,
+    which then multiplies the second half. The ops of `tail` run after that.
     """
-    result, product, last = _merge(result, product, last)
-    if product.scale_a and result.rank > 2:
-        raise product.scale_a.refuse("so the rows of the arrays must be evenly spaced")
-    # Where columns are contiguous, the strides would change with the rows.
-    is_plain = result.rank == 2 and not any(map(_is_column_major, (product.a, result)))
-    rows = shared_sizes(result.shape[0]) if is_plain else None
-    c = draft.argument(result, bool(rows))
+    result, gemm, tail = _merge_dims(result, gemm, tail)
+    if gemm.scale_a and result.rank > 2:
+        raise gemm.scale_a.shape_error(
+            "so the rows of the arrays must be evenly spaced"
+        )
+    # The strides of a batch or of a column-major matrix would change with M.
+    is_resizable = result.rank == 2 and not any(map(_is_column_major, (gemm.a, result)))
+    rows = size_bucket(result.shape[0]) if is_resizable else None
+    c = plan.argument(result, bool(rows))
     if gate:
-        first, product = product.half(0), product.half(1)
-        gates = draft.graph.temporary(c.shape, c.dtype)
-        _write(draft, first.then(gate), gates, rows)
-        last = [Step(Scalar.__mul__, gates), *last]
-    _write(draft, replace(product, steps=[*product.steps, *last]), c, rows)
+        first, gemm = gemm.half(0), gemm.half(1)
+        gates = plan.function.alloc(c.shape, c.dtype)
+        _emit_op(plan, first.then(gate), gates, rows)
+        gemm = gemm.then(EpilogueOp(operator.mul, gates))
+    _emit_op(plan, gemm.then(*tail), c, rows)

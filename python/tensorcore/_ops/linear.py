@@ -1,17 +1,19 @@
 """`tensorcore.linear`."""
 
+import operator
+
 from tensorcore._error import Error
-from tensorcore._ir.builder import Scalar
 from tensorcore._ops.activations import Activation, find_activation
-from tensorcore._ops.contraction import BYTES, FLOATS, Step, result_type
-from tensorcore._ops.gemm import draft_product
-from tensorcore._ops.plan_builder import Array, Draft, Option
-from tensorcore._ops.quantization import scaled_product
-from tensorcore._runtime.plans import Builder
+from tensorcore._ops.dtypes import FLOATS, INT8, result_type
+from tensorcore._ops.epilogue import EpilogueOp
+from tensorcore._ops.gemm import emit_gemm
+from tensorcore._ops.plan_builder import Array, Option, PlanBuilder
+from tensorcore._ops.quantization import scaled_gemm
+from tensorcore._runtime.plans import Op
 from tensorcore._runtime.views import View
 
 
-def _draft(
+def _build(
     input: View,
     weight: View,
     bias: View | None,
@@ -23,42 +25,41 @@ def _draft(
     activation: object,
     gated: bool,
     out_dtype: object,
-) -> Draft:
+) -> PlanBuilder:
     if input.rank == 0:
-        raise input.refuse("but needs a dimension at least")
+        raise input.shape_error("but needs a dimension at least")
     if weight.rank != 2:
-        raise weight.refuse("but must be a matrix")
+        raise weight.shape_error("but must be a matrix")
     leading, features = input.shape[:-1], weight.shape[0]
     if gated and features % 2:
-        raise weight.refuse("but a gate needs an even number of rows")
+        raise weight.shape_error("but a gate needs an even number of rows")
     if gated and activation is None:
         raise Error("a gate needs an activation")
-    product = scaled_product(
-        input, weight, input_scale, weight_scale, weight_zero_point
+    gemm = scaled_gemm(input, weight, input_scale, weight_scale, weight_zero_point)
+
+    addends = [addend for addend in (bias, residual) if addend]
+    for addend in addends:
+        addend.check_dtype((*FLOATS, "int32") if input.dtype in INT8 else FLOATS)
+    exact = not (input_scale or weight_scale) and activation in (None, "relu")
+    exact = exact and all(addend.dtype == "int32" for addend in addends)
+    shape = (*leading, features // 2 if gated else features)
+    plan = PlanBuilder(
+        "linear", out, shape, result_type(input, out_dtype, out, exact=exact)
     )
 
-    terms = [term for term in (bias, residual) if term]
-    for term in terms:
-        term.require((*FLOATS, "int32") if input.dtype in BYTES else FLOATS)
-    exact = not (input_scale or weight_scale) and activation in (None, "relu")
-    exact = exact and all(term.dtype == "int32" for term in terms)
-    shape = (*leading, features // 2 if gated else features)
-    draft = Draft("linear", out, shape, result_type(input, out_dtype, out, exact=exact))
-
     if bias:
-        product = product.then(
-            Step(Scalar.__add__, bias.broadcast((*leading, features)))
-        )
-    step = None if activation is None else Step(find_activation(activation))
-    if step and not gated:
-        product = product.then(step)
-    last = [Step(Scalar.__add__, residual.broadcast(shape))] if residual else []
-    draft_product(draft, draft.result, product, step if gated else None, last)
-    return draft
+        gemm = gemm.then(EpilogueOp(operator.add, bias.broadcast((*leading, features))))
+    activate = None if activation is None else EpilogueOp(find_activation(activation))
+    if activate and not gated:
+        gemm = gemm.then(activate)
+    tail = [EpilogueOp(operator.add, residual.broadcast(shape))] if residual else []
+    emit_gemm(plan, plan.result, gemm, activate if gated else None, tail)
+    return plan
 
 
-_run = Builder(
-    _draft,
+_run = Op(
+    "linear",
+    _build,
     ["input", "weight"],
     ["bias", "residual", "input_scale", "weight_scale", "weight_zero_point"],
 ).run
@@ -80,12 +81,28 @@ def linear(
     stream: object = None,
     **options: Option,
 ) -> Array:
-    """`activation(input @ weight.T + bias) + residual`, for a weight of N x K.
+    """Computes `activation(input @ weight.T + bias) + residual` with a fused epilogue.
 
-    If `gated`, the activation of the first half of the N features multiplies the
-    second half, as in SwiGLU. The factors are `input * input_scale` and
-    `(weight - weight_zero_point) * weight_scale`. An int32 weight is what `pack_int4`
-    gave. `out_dtype`, `out`, `stream` and `options` are as for `matmul`.
+    With scales, the operands of the GEMM are `input * input_scale` and
+    `(weight - weight_zero_point) * weight_scale`.
+
+    Args:
+        input: The activations, (..., K).
+        weight: The weights, (N, K). For an input of floats, they may be quantized to
+            fp8 or 8-bit integers, or be the int32 result of `pack_int4`.
+        bias: An addend that broadcasts to (..., N).
+        activation: "relu", "gelu", "gelu_tanh" or "silu".
+        gated: Whether the activation of the first N / 2 features multiplies the other
+            N / 2, as in SwiGLU. The result is then (..., N / 2).
+        residual: An addend that broadcasts to the result's shape.
+        input_scale: One scale per tensor or per row. An fp8 input may also have one
+            per block of 128 along K.
+        weight_scale: One scale per tensor, per output feature or per group along K.
+            The groups of fp8 weights are blocks of 1 x 128 or 128 x 128.
+        weight_zero_point: The zero points of integer weights, per tensor, per output
+            feature or per group along K.
+
+    `out_dtype`, `out`, `stream` and `options` mean the same as in `matmul`.
     """
     scales = input_scale, weight_scale, weight_zero_point
     arrays = input, weight, bias, residual, *scales, out

@@ -1,37 +1,39 @@
 """`tensorcore.matmul`."""
 
 from tensorcore._error import Error
-from tensorcore._ops.contraction import check_factors, result_type
-from tensorcore._ops.gemm import Product, draft_product
-from tensorcore._ops.plan_builder import Array, Draft, Option
-from tensorcore._runtime.plans import Builder
-from tensorcore._runtime.views import View, common_shape
+from tensorcore._ops.dtypes import check_operand_types, result_type
+from tensorcore._ops.gemm import Gemm, emit_gemm
+from tensorcore._ops.plan_builder import Array, Option, PlanBuilder
+from tensorcore._runtime.plans import Op
+from tensorcore._runtime.views import View, broadcast_shapes
 
 
-def _draft(input: View, other: View, out: View | None, out_dtype: object) -> Draft:
-    check_factors(input, other)
+def _build(
+    input: View, other: View, out: View | None, out_dtype: object
+) -> PlanBuilder:
+    check_operand_types(input, other)
     for operand in (input, other):
         if operand.rank == 0:
-            raise operand.refuse("but needs a dimension at least")
-    a = input.insert(0) if input.rank == 1 else input
-    b = other.insert(0) if other.rank == 1 else other.transpose()
+            raise operand.shape_error("but needs a dimension at least")
+    a = input.unsqueeze(0) if input.rank == 1 else input
+    b = other.unsqueeze(0) if other.rank == 1 else other.transpose()
     (m, k), n = a.shape[-2:], b.shape[-2]
-    batch = common_shape(a.shape[:-2], b.shape[:-2])
+    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
     if b.shape[-1] != k or batch is None:
         raise Error(f"shapes {input.shape} and {other.shape} cannot be multiplied")
 
     shape = (*batch, *[m] * (input.rank > 1), *[n] * (other.rank > 1))
-    draft = Draft("matmul", out, shape, result_type(a, out_dtype, out, exact=True))
-    result = draft.result if other.rank > 1 else draft.result.insert(-1)
-    result = result if input.rank > 1 else result.insert(-2)
-    product = Product(
-        a.broadcast((*batch, m, k)), b.insert(-3).broadcast((*batch, m, n, k))
+    plan = PlanBuilder("matmul", out, shape, result_type(a, out_dtype, out, exact=True))
+    result = plan.result if other.rank > 1 else plan.result.unsqueeze(-1)
+    result = result if input.rank > 1 else result.unsqueeze(-2)
+    gemm = Gemm(
+        a.broadcast((*batch, m, k)), b.unsqueeze(-3).broadcast((*batch, m, n, k))
     )
-    draft_product(draft, result, product)
-    return draft
+    emit_gemm(plan, result, gemm)
+    return plan
 
 
-_run = Builder(_draft, ["input", "other"], []).run
+_run = Op("matmul", _build, ["input", "other"]).run
 
 
 def matmul(
@@ -43,11 +45,22 @@ def matmul(
     stream: object = None,
     **options: Option,
 ) -> Array:
-    """The matrix product, with the vectors and broadcast batches of `torch.matmul`.
+    """Multiplies matrices. Vectors and batches broadcast as in `torch.matmul`.
 
-    The arrays may have any strides. The result has their type, but is int32 for 8-bit
-    integers and float32 for 8-bit floats, unless `out_dtype` or `out` says otherwise.
-    `stream` is as for a `Function`, and `options` are those of `compile`.
+    The arrays may have any strides. The first call with a new layout compiles a
+    function, and later calls reuse it. On a GPU, the call does not wait for the result.
+
+    Args:
+        input: The left operand, (..., M, K).
+        other: The right operand, (..., K, N).
+        out_dtype: The result's element type. The default is that of `out`, or else
+            that of the operands, except that 8-bit integers give int32 and fp8 gives
+            float32.
+        out: An array to write the result to. Without it, the library of `input`
+            allocates the result.
+        stream: The CUDA stream to launch on. The default is the current stream of
+            the library of `input`.
+        **options: Options of `compile`, such as `precision` or `tune`.
     """
     result: Array = _run((input, other, out), (out_dtype,), options, stream)
     return result

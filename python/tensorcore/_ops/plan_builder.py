@@ -5,22 +5,20 @@ from collections.abc import Collection
 from typing import TypeVar
 
 from tensorcore._error import Error
-from tensorcore._ir.builder import Graph, Tensor
-from tensorcore._ir.types import DTYPES
-from tensorcore._runtime import capi
+from tensorcore._ir import MLIR_TYPES, FunctionBuilder, ShapedType, ShapedValue, Sizes
+from tensorcore._runtime.capi import dense_strides
 from tensorcore._runtime.views import View
 
+# The annotations of the public ops: any library's array, and an option of `compile`.
 Array = TypeVar("Array")
 Option = str | float | os.PathLike[str] | None
 
-MLIR_TYPES = {name: spelling for spelling, name in DTYPES.items()}
 
+def size_bucket(size: int) -> range | None:
+    """The sizes that share a compiled function with `size`, or None if it has its own.
 
-def shared_sizes(size: int) -> range | None:
-    """The sizes that share a function with `size`, if others do.
-
-    A server meets every size, and could not compile for each. The ranges are fixed,
-    so that the bits of a result do not depend on earlier calls.
+    A server sees every size, and cannot afford to compile for each. The buckets are
+    fixed, so that the bits of a result do not depend on earlier calls.
     """
     if size < 4 or size.bit_count() == 1 or size % 256 == 0:
         return None
@@ -28,8 +26,8 @@ def shared_sizes(size: int) -> range | None:
     return range(power + 1, 2 * power)
 
 
-class Draft:
-    """A function in the making, and what a call will pass to it."""
+class PlanBuilder:
+    """A function under construction, with the view that each of its arguments gets."""
 
     def __init__(
         self,
@@ -39,7 +37,8 @@ class Draft:
         dtype: str,
         strides: tuple[int, ...] | None = None,
     ) -> None:
-        self.graph = Graph(name)
+        """The arguments after `name` describe the first result, as in `add_result`."""
+        self.function = FunctionBuilder(name)
         self.views: list[View] = []
         self.results: list[View] = []
         self.result = self.add_result(out, shape, dtype, strides)
@@ -51,30 +50,38 @@ class Draft:
         dtype: str,
         strides: tuple[int, ...] | None = None,
     ) -> View:
-        """`strides` are those to give the result if there is no `out`."""
+        """Checks `out`. Without one, the call allocates a result with `strides`."""
         if out and out.shape != shape:
-            raise out.refuse(f"but the result has {shape}")
+            raise out.shape_error(f"but the result has {shape}")
         if out and out.dtype != dtype:
             raise Error(f"{out.name} holds {out.dtype}, but the result holds {dtype}")
-        strides = strides or capi.dense_strides(shape)
-        # The results that the call allocates count down from -1.
+        strides = strides or dense_strides(shape)
         index = -1 - sum(result.index < 0 for result in self.results)
         self.results.append(out or View("the result", index, dtype, shape, strides))
         return self.results[-1]
 
-    def argument(self, view: View, dynamic_rows: bool = False) -> Tensor:
-        self.views.append(view := view.tidy())
+    def argument(self, view: View, dynamic_rows: bool = False) -> ShapedValue:
+        """Adds an argument with static strides. Only its first size may be dynamic."""
+        view = view.normalized()
         shape = (None, *view.shape[1:]) if dynamic_rows else view.shape
-        return self.graph.argument(shape, MLIR_TYPES[view.dtype], view.strides)
+        return self._add(view, shape, view.strides)
 
-    def resizable(self, view: View, dims: Collection[int]) -> Tensor:
-        """An argument with dynamic sizes at `dims`, on which its strides may depend."""
+    def dynamic_argument(self, view: View, dims: Collection[int]) -> ShapedValue:
+        """Adds an argument with dynamic sizes at `dims`, and so dynamic strides."""
         if not dims:
             return self.argument(view)
-        self.views.append(view := view.tidy())
+        view = view.normalized()
         shape = tuple(None if d in dims else n for d, n in enumerate(view.shape))
         strides = *[None] * (view.rank - 1), 1 if view.strides[-1] == 1 else None
-        return self.graph.argument(shape, MLIR_TYPES[view.dtype], strides)
+        return self._add(view, shape, strides)
+
+    def _add(self, view: View, shape: Sizes, strides: Sizes) -> ShapedValue:
+        self.views.append(view)
+        type = ShapedType(shape, MLIR_TYPES[view.dtype], strides)
+        argument = self.function.argument(type)
+        # The function reads its dynamic size before any other op.
+        self.function.dynamic_size()
+        return argument
 
     def source(self) -> str:
-        return self.graph.source()
+        return self.function.source()

@@ -1,6 +1,6 @@
-"""The declarations of tensorcore-c/TensorCore.h.
+"""ctypes declarations for tensorcore-c/TensorCore.h.
 
-The extension module makes the calls whose time counts.
+Calls on the launch path go through the extension module instead, which is faster.
 """
 
 import ctypes
@@ -16,7 +16,7 @@ DEVICE_CPU = 1
 DEVICE_CUDA = 2
 DYNAMIC = -(2**63)
 
-# The code and the bits of each element type, as array libraries spell it.
+# Maps the name of each element type to its DLPack type code and bit width.
 TYPES = {
     **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": (1, bits) for bits in (8, 16, 32, 64)},
@@ -53,12 +53,12 @@ class Array(ctypes.Structure):
         ("byte_offset", ctypes.c_uint64),
     )
 
-    # What `data` points into.
+    # This reference keeps the memory at `data` alive.
     owner: object = None
 
     @classmethod
     def of(cls, shape: Sequence[int], dtype: str) -> Self:
-        """A row-major array on the host, with no data."""
+        """Describes a row-major host array that has no data."""
         if dtype not in TYPES:
             raise Error(f"it holds {dtype}, which no function takes")
         sizes = c_int64 * len(shape)
@@ -116,10 +116,10 @@ Progress = ctypes.CFUNCTYPE(ctypes.c_bool, c_void_p, c_size_t, c_size_t)
 LogWriter = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_int, c_char_p)
 KernelVisitor = ctypes.CFUNCTYPE(None, c_void_p, POINTER(KernelTime))
 
-# The function, its arguments, their count and the stream.
+# A launch takes the function, its arguments, their count and the stream.
 _CALL = (c_void_p, c_void_p, c_size_t, c_void_p)
 
-# The result, then the parameters.
+# Each entry lists the result type, and then the parameter types.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tcErrorGetMessage": (c_char_p, c_void_p),
     "tcErrorDestroy": (None, c_void_p),
@@ -169,7 +169,7 @@ def library() -> ctypes.CDLL:
 
 
 def text(raw: bytes) -> str:
-    # Diagnostics quote the source, and may cut a character in two.
+    # Diagnostics quote the source, and may split a multi-byte character.
     return raw.decode(errors="replace")
 
 

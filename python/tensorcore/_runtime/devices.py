@@ -1,4 +1,4 @@
-"""The GPUs and what they can do."""
+"""Lists the GPUs and their properties."""
 
 import ctypes
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ from tensorcore._runtime import capi
 
 @dataclass(frozen=True)
 class Device:
-    """A GPU. Its rates are nominal."""
+    """The properties of a GPU. Rates are nominal peaks, not measurements."""
 
     __module__ = "tensorcore"
 
     name: str
-    # What functions are compiled for, such as "sm_90a". None if no chip serves.
+    # The target architecture, such as "sm_90a", or None if the GPU is unsupported.
     chip: str | None
-    # The compute capability times ten.
+    # The compute capability times ten, such as 90.
     capability: int
-    # Whether its tensor cores skip the zeros of 2:4 matrices.
+    # Whether the tensor cores support 2:4 structured sparsity.
     sparsity: bool
     sm_count: int
     shared_bytes_per_block: int
@@ -25,21 +25,21 @@ class Device:
     memory_bytes: int
     hertz: float
     memory_bytes_per_second: float
-    # Of its tensor cores, for each type of factor and of sum, as MLIR spells them.
+    # The tensor cores' peak rate by operand and accumulator type, as in ("f16", "f32").
     operations_per_second: dict[tuple[str, str], float]
 
 
 def _describe(ordinal: int) -> Device:
     found = ctypes.POINTER(capi.Device)()
     capi.check(capi.library().tcGetDevice(ordinal, ctypes.byref(found)))
-    facts = capi.fields(found.contents)
+    fields = capi.fields(found.contents)
     rates = {
         (capi.text(pair.multiply), capi.text(pair.accumulate)): pair.peak
-        for pair in facts.pop("types")[: facts.pop("type_count")]
+        for pair in fields.pop("types")[: fields.pop("type_count")]
     }
-    return Device(**facts, operations_per_second=rates)
+    return Device(**fields, operations_per_second=rates)
 
 
 def devices() -> list[Device]:
-    """The GPUs, in CUDA's order. Without a driver there are none."""
+    """Returns the GPUs in CUDA's order. The list is empty if there is no driver."""
     return [_describe(n) for n in range(capi.library().tcGetDeviceCount())]

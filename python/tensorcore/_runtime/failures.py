@@ -1,4 +1,4 @@
-"""Bad data that a kernel finds after its call has returned."""
+"""Reports bad data that a kernel finds after its call has returned."""
 
 import atexit
 import sys
@@ -8,18 +8,22 @@ from tensorcore._runtime import capi
 
 
 def poll() -> None:
-    """Raises the first failure that a kernel has recorded, and does not wait."""
+    """Raises `Error` for the first failure that a kernel has recorded, without waiting.
+
+    A kernel that meets bad data, such as an index out of range, stays in bounds and
+    records a failure. The next call, `poll` or `wait` raises it.
+    """
     capi.check(capi.library().tcPoll())
 
 
 def wait() -> None:
-    """Waits for the GPUs that have had a call, and then polls."""
+    """Synchronizes every GPU that has run a call, and then acts like `poll`."""
     capi.check(capi.library().tcWait())
 
 
 @atexit.register
-def _tell_unseen() -> None:
-    """The last call of a process has no next one to report its failure."""
+def _report_at_exit() -> None:
+    """Prints a failure of the process's last call, which no later call will raise."""
     if capi.library.cache_info().currsize:
         try:
             poll()

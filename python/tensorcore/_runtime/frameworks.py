@@ -1,7 +1,8 @@
-"""What DLPack leaves out: an array library's current stream and its allocator.
+"""Adapters for what DLPack leaves out: a library's current stream and its allocator.
 
-A library is looked up in `sys.modules`, never imported: whoever holds one of its
-arrays has loaded it. The extension module calls these classes, on every launch.
+Libraries are looked up in `sys.modules` and never imported, because a caller who holds
+a library's array has already loaded it. The extension module calls these adapters on
+every launch, so they must be fast.
 """
 
 import contextlib
@@ -15,13 +16,13 @@ from tensorcore._error import Error
 from tensorcore._runtime import capi
 
 # The shape, the strides in elements and the element type of an array to allocate.
-Result = tuple[tuple[int, ...], tuple[int, ...], str]
+ResultType = tuple[tuple[int, ...], tuple[int, ...], str]
 
 _DLPACK_VERSION = (1, 0)
-# DLPack's names for the default stream, and for "order nothing".
+# DLPack's stream numbers for the default stream, and for "do not synchronize".
 _DEFAULT_STREAM = 1
 _NO_STREAM = -1
-# Its device types that have streams: a GPU's own memory, and managed memory.
+# DLPack's device types that have streams: device memory and managed memory.
 _WITH_STREAMS = (capi.DEVICE_CUDA, 13)
 
 NO_GRADIENTS = "gradients are not recorded; use no_grad() or detach()"
@@ -30,63 +31,64 @@ _thread = threading.local()
 
 
 @contextlib.contextmanager
-def unwatched() -> Iterator[None]:
-    """For the call that a recorded op makes, which must not be recorded again."""
-    _thread.is_unwatched = True
+def recording_disabled() -> Iterator[None]:
+    """Lets a recorded op make its call without PyTorch recording that call again."""
+    _thread.is_recording_disabled = True
     try:
         yield
     finally:
-        _thread.is_unwatched = False
+        _thread.is_recording_disabled = False
 
 
-class Lender:
-    """Where a call on a GPU gets its workspace. This one leaves it to the runtime."""
+class WorkspaceAllocator:
+    """Supplies the workspace of a GPU call. The base class defers to the runtime."""
 
-    def lend(
+    def allocate_workspace(
         self, size: int, device: int, stream: int, capture: int
     ) -> SupportsInt | None:
-        """The address of `size` bytes for use on `stream`, or None to decline.
+        """Returns the address of `size` bytes for `stream`, or None to decline.
 
-        `capture` tells graph captures apart, and is 0 outside them.
+        `capture` identifies the CUDA graph capture in progress, and is 0 outside one.
         """
         return None
 
-    def take_back(self, lent: Any) -> None:
-        """Follows the call's last launch, which may not have run yet."""
+    def free_workspace(self, workspace: Any) -> None:
+        """Frees in stream order: the call's kernels may not have run yet."""
 
 
-class Framework(Lender):
-    """A library of which only its DLPack protocol is known."""
+class Framework(WorkspaceAllocator):
+    """An array library. The base class relies on the DLPack protocol alone."""
 
-    # The capsule of DLPack's C exchange API, which is quicker than `export`.
+    # The capsule of DLPack's C exchange API, which is faster than `export`.
     exchange: object = None
-    # Whether calls are handed to the library, which makes them later.
-    stages = False
+    # Whether a call becomes an op of the library, which runs it later, as in JAX.
+    defers_calls = False
 
     def for_type(self, kind: type) -> "Framework":
+        """The adapter for arrays of the class `kind`, which this library defines."""
         return self
 
-    def is_watched(self) -> bool:
-        """Whether PyTorch would lose something if it did not see a call as an op."""
+    def is_recording(self) -> bool:
+        """Whether PyTorch is tracing or transforming, and must see a call as an op."""
         return False
 
     def current_stream(self, device: int) -> int:
         return 0
 
-    def allocate(self, result: Result, device: int) -> Any:
-        """`device` is negative for the host."""
+    def allocate(self, result: ResultType, device: int) -> Any:
+        """Allocates a result on the GPU `device`, or on the host if it is negative."""
         raise Error(
             "results are allocated for PyTorch, CuPy, JAX and NumPy only; "
             "for other arrays, pass `out`"
         )
 
-    def vet(self, array: Any, written: bool) -> None:
-        """Refuses what DLPack would let through."""
+    def validate(self, array: Any, written: bool) -> None:
+        """Rejects an array that DLPack would export but that a call cannot use."""
 
     def export(self, array: Any, stream: int, foreign: bool) -> object:
-        """A DLPack capsule or a `capi.Array` of `array`, for use on `stream`.
+        """Exports `array` as a DLPack capsule or a `capi.Array`, for use on `stream`.
 
-        It is `foreign` if the call's first array is of another library.
+        `foreign` says that the call's first array belongs to another library.
         """
         if isinstance(array, capi.Array):
             return array
@@ -105,12 +107,12 @@ class _Torch(Framework):
         self._torch = torch
         self.exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         self._dtypes = {name: getattr(torch, name, None) for name in capi.TYPES}
-        # PyTorch's own compiler calls these three, since their public forms take about
-        # as long as a launch. A build without CUDA lacks them.
+        # Inductor also calls these three private functions, because their public forms
+        # take about as long as a launch. A build without CUDA lacks them.
         self._stream_of: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
         self._current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
         self._empty = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
-        # `torch.cuda.caching_allocator_alloc` and `_delete` wrap these likewise.
+        # `torch.cuda.caching_allocator_alloc` and `_delete` are slow wrappers of these.
         prefix = "_cuda_cudaCachingAllocator_raw_"
         self._allocate_raw: Any = getattr(torch._C, prefix + "alloc", None)
         self._free_raw: Any = getattr(torch._C, prefix + "delete", None)
@@ -127,16 +129,16 @@ class _Torch(Framework):
         is_plain = getattr(kind, "__torch_dispatch__", plain) is plain
         return self if is_plain else _TorchSubclass(self._torch)
 
-    def is_watched(self) -> bool:
-        is_watched: bool = (
+    def is_recording(self) -> bool:
+        is_recording: bool = (
             self._is_tracing()
             or self._count_modes()
             or self._is_transforming()
             or self._forward_ad._current_level >= 0
-            # The modes before dispatch are on no stack, and this flag is all threads'.
+            # Pre-dispatch modes are on no stack, and this flag is shared by threads.
             or (self._modes._is_in_torch_dispatch_mode and self._is_before_dispatch())
         )
-        return is_watched and not getattr(_thread, "is_unwatched", False)
+        return is_recording and not getattr(_thread, "is_recording_disabled", False)
 
     def _is_before_dispatch(self) -> bool:
         core = self._torch._C
@@ -147,7 +149,7 @@ class _Torch(Framework):
         stream: int = self._stream_of(device)
         return stream
 
-    def allocate(self, result: Result, device: int) -> Any:
+    def allocate(self, result: ResultType, device: int) -> Any:
         shape, strides, name = result
         dtype = self._dtypes[name]
         if device >= 0 and self._empty and device == self._current_device():
@@ -155,25 +157,27 @@ class _Torch(Framework):
         place = "cpu" if device < 0 else f"cuda:{device}"
         return self._torch.empty_strided(shape, strides, dtype=dtype, device=place)
 
-    def lend(self, size: int, device: int, stream: int, capture: int) -> int | None:
+    def allocate_workspace(
+        self, size: int, device: int, stream: int, capture: int
+    ) -> int | None:
         if capture and not self._is_own_capture(device, stream, capture):
             return None
         if device == self._current_device():
             return int(self._allocate_raw(size, stream))
         return int(self._torch.cuda.caching_allocator_alloc(size, device, stream))
 
-    def take_back(self, lent: int) -> None:
-        self._free_raw(lent)
+    def free_workspace(self, workspace: int) -> None:
+        self._free_raw(workspace)
 
     def _probe_capture(self, device: int, stream: int, capture: int) -> bool:
-        """Whether PyTorch keeps what it lends in this capture for the graph.
+        """Whether PyTorch reserves the allocations of this capture for the graph.
 
-        It does not if another library began the capture, and no call of it says who
-        did. So this looks at which pool an allocation comes from.
+        It does not if another library began the capture. PyTorch has no API that tells
+        who did, so this probes which pool an allocation comes from.
         """
         cuda = self._torch.cuda
         if (backend := cuda.get_allocator_backend()) != "native":
-            # That one's allocations become nodes of any graph.
+            # Allocations by cudaMallocAsync become nodes of any captured graph.
             return bool(backend == "cudaMallocAsync")
         address = cuda.caching_allocator_alloc(1, device, stream)
         try:
@@ -185,18 +189,18 @@ class _Torch(Framework):
         finally:
             self._free_raw(address)
 
-    def vet(self, array: Any, written: bool) -> None:
+    def validate(self, array: Any, written: bool) -> None:
         if array.requires_grad and self._torch.is_grad_enabled():
             raise Error(NO_GRADIENTS)
         if array.is_neg():
             raise Error("its sign is pending; use resolve_neg()")
         if written:
-            # Autograd may have saved its old values, and must then object.
+            # Autograd may have saved the tensor, and must notice that it changed.
             self._increment_versions((array,))
 
     def export(self, array: Any, stream: int, foreign: bool) -> object:
         if foreign:
-            if self.is_watched():
+            if self.is_recording():
                 raise Error("PyTorch records only a call whose first array is a tensor")
             return super().export(array.detach(), stream, foreign)
         # Unlike `__dlpack__`, this takes parameters, and tensors on any device.
@@ -204,13 +208,13 @@ class _Torch(Framework):
 
 
 class _TorchSubclass(_Torch):
-    """Tensors that handle ops themselves, such as fake ones, and may have no data."""
+    """Tensor subclasses with their own dispatch, such as fake tensors without data."""
 
-    def is_watched(self) -> bool:
+    def is_recording(self) -> bool:
         return True
 
-    def vet(self, array: Any, written: bool) -> None:
-        raise Error(f"a {type(array).__name__} does not lend its data")
+    def validate(self, array: Any, written: bool) -> None:
+        raise Error(f"a {type(array).__name__} does not expose its data")
 
 
 class _CuPy(Framework):
@@ -220,18 +224,20 @@ class _CuPy(Framework):
     def current_stream(self, device: int) -> int:
         return int(self._cupy.cuda.get_current_stream(device).ptr)
 
-    def allocate(self, result: Result, device: int) -> Any:
+    def allocate(self, result: ResultType, device: int) -> Any:
         with self._cupy.cuda.Device(device):
             return _allocate_permuted(self._cupy, result)
 
-    def lend(self, size: int, device: int, stream: int, capture: int) -> Any:
+    def allocate_workspace(
+        self, size: int, device: int, stream: int, capture: int
+    ) -> Any:
         # CuPy has no pools for graphs, and would give a graph's memory to later arrays.
         if capture:
             return None
         cuda = self._cupy.cuda
         if device == cuda.runtime.getDevice() and stream == self.current_stream(device):
             return cuda.alloc(size)
-        # Its pool keeps streams apart by the one that is current.
+        # CuPy's pool assigns an allocation to the current stream.
         with cuda.Device(device), cuda.ExternalStream(stream, device):
             return cuda.alloc(size)
 
@@ -243,17 +249,17 @@ class _NumPy(Framework):
     def __init__(self, numpy: Any) -> None:
         self._numpy = numpy
 
-    def allocate(self, result: Result, device: int) -> Any:
+    def allocate(self, result: ResultType, device: int) -> Any:
         return _allocate_permuted(self._numpy, result)
 
-    def vet(self, array: Any, written: bool) -> None:
+    def validate(self, array: Any, written: bool) -> None:
         if written and not (array.flags.writeable and hasattr(array, "__dlpack__")):
             raise Error("a read-only array cannot be written")
         if hasattr(array, "mask"):
             raise Error("its mask would be ignored; use filled()")
 
     def export(self, array: Any, stream: int, foreign: bool) -> object:
-        # NumPy's DLPack refuses the types of ml_dtypes.
+        # NumPy's DLPack export rejects the types of ml_dtypes, such as bfloat16.
         array = self._numpy.asarray(array)
         if not array.dtype.isnative:
             raise Error("its bytes are not in this machine's order")
@@ -267,24 +273,24 @@ class _NumPy(Framework):
 
 
 class _Jax(Framework):
-    """`_jax.py` makes the calls. These methods serve a call that JAX does not lead."""
+    """JAX arrays in another library's call. `jax.py` handles JAX's own calls."""
 
-    stages = True
+    defers_calls = True
 
     def __init__(self, jax: Any) -> None:
         self._jax = jax
 
-    def allocate(self, result: Result, device: int) -> Any:
+    def allocate(self, result: ResultType, device: int) -> Any:
         raise Error("JAX allocates the results of a call only")
 
-    def vet(self, array: Any, written: bool) -> None:
+    def validate(self, array: Any, written: bool) -> None:
         if written:
             raise Error("a JAX array is immutable, and cannot be written")
         if isinstance(array, self._jax.core.Tracer):
             raise Error("JAX is tracing it, so only a call on JAX's arrays can take it")
 
 
-def _allocate_permuted(library: Any, result: Result) -> Any:
+def _allocate_permuted(library: Any, result: ResultType) -> Any:
     shape, strides, name = result
     try:
         dtype = library.dtype(name)
@@ -300,27 +306,27 @@ def _allocate_permuted(library: Any, result: Result) -> Any:
 
 
 _OTHER = Framework()
-# Each library's module, its types of array, and its class.
+# Each entry has a library's module name, its array classes and its adapter.
 _LIBRARIES: list[tuple[str, Callable[[Any], Any], Callable[[Any], Framework]]] = [
     ("torch", lambda torch: torch.Tensor, _Torch),
     ("cupy", lambda cupy: cupy.ndarray, _CuPy),
     ("numpy", lambda numpy: (numpy.ndarray, numpy.generic), _NumPy),
     ("jax", lambda jax: (jax.Array, jax.core.Tracer), _Jax),
 ]
-_made: dict[str, Framework] = {}
+_adapters: dict[str, Framework] = {}
 
 
 @functools.lru_cache
 def framework_of(kind: type) -> Framework:
-    """The same object for all types of one library that hold their own data."""
+    """The adapter for an array class. A library's plain classes share one object."""
     for name, kinds_of, make in _LIBRARIES:
         if (module := sys.modules.get(name)) and issubclass(kind, kinds_of(module)):
-            return _made.setdefault(name, make(module)).for_type(kind)
+            return _adapters.setdefault(name, make(module)).for_type(kind)
     return _OTHER
 
 
-def name_dtype(dtype: object) -> str:
-    """It is a name, or a type of any array library."""
+def dtype_name(dtype: object) -> str:
+    """The name of `dtype`, which is a string or a dtype of any array library."""
     name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
     return str(name).removeprefix("torch.")
 

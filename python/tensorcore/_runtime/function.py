@@ -1,4 +1,4 @@
-"""Compiling a function, and calling it."""
+"""Compiles a function, and calls it."""
 
 import ctypes
 import functools
@@ -12,13 +12,13 @@ from tensorcore._error import Error
 from tensorcore._runtime import capi, jax
 from tensorcore._runtime.frameworks import (
     Framework,
-    Result,
+    ResultType,
     framework_of,
     stream_handle,
 )
 from tensorcore._runtime.profile import KernelTime, profile
 from tensorcore._runtime.signature import Layout, Parameter
-from tensorcore._runtime.tuning import Progress, watch
+from tensorcore._runtime.tuning import Progress, run_with_progress
 
 
 @functools.cache
@@ -28,30 +28,33 @@ def _bound_library() -> ctypes.CDLL:
 
 
 @functools.lru_cache(1024)
-def _dense(shape: tuple[int, ...], dtype: str) -> Result:
+def _dense_result(shape: tuple[int, ...], dtype: str) -> ResultType:
     return shape, capi.dense_strides(shape), dtype
 
 
-class Owner:
+class SharedHandle:
     """Destroys a `TcFunction` when the last `Function` that shares it is dropped."""
 
     def __init__(self, handle: int, origin: tuple[bytes, dict[str, Any]]) -> None:
-        """`origin` is the source and the keywords with which `compile` made it."""
+        """`origin` holds the source and the keywords that `compile` was given."""
         self.handle, self.origin = handle, origin
-        # At exit, that would only wait for kernels that are still running.
+        # Destroying the function at exit would only wait for running kernels.
         destroy = capi.library().tcFunctionDestroy
         weakref.finalize(self, destroy, handle).atexit = False
 
 
 class Function:
-    """A compiled function. `tensorcore.compile` makes them."""
+    """A compiled MLIR function, as returned by `tensorcore.compile`.
+
+    Calling it on GPU arrays launches its kernels.
+    """
 
     __module__ = "tensorcore"
 
-    def __init__(self, owner: Owner) -> None:
+    def __init__(self, shared: SharedHandle) -> None:
         self._library = library = _bound_library()
-        self._owner = owner
-        self._handle = handle = owner.handle
+        self._shared = shared
+        self._handle = handle = shared.handle
         self._count: int = library.tcFunctionGetArgumentCount(handle)
         self._inputs: int = self._count - library.tcFunctionGetResultCount(handle)
         self._parameters = [
@@ -61,15 +64,17 @@ class Function:
             )
             for index in range(self._count)
         ]
-        self._roles = tuple(
-            parameter.role(f"argument {index}")
+        self._specs = tuple(
+            parameter.spec(f"argument {index}")
             for index, parameter in enumerate(self._parameters)
         )
-        self._reading_roles = tuple(r._replace(written=False) for r in self._roles)
+        self._read_only_specs = tuple(r._replace(written=False) for r in self._specs)
         self._results = self._parameters[self._inputs :]
-        self._static_results: list[Result] = []
+        self._static_results: list[ResultType] = []
         if not any(capi.DYNAMIC in result.shape for result in self._results):
-            self._static_results = [_dense(r.shape, r.dtype) for r in self._results]
+            self._static_results = [
+                _dense_result(r.shape, r.dtype) for r in self._results
+            ]
         self._first_array = next(
             (index for index, p in enumerate(self._parameters) if not p.scalar), 0
         )
@@ -81,12 +86,12 @@ class Function:
 
     @property
     def explanation(self) -> str:
-        """Each decision of the compiler with its reason, one to a line."""
+        """The compiler's decisions, such as tile sizes, each with its reason."""
         return capi.text(self._library.tcFunctionGetExplanation(self._handle))
 
     @property
     def preferred_layouts(self) -> tuple[Layout | None, ...]:
-        """Of each argument and then each result. A scalar has None."""
+        """The best layout of each argument and then each result; None for a scalar."""
         layouts: list[Layout | None] = []
         for index, parameter in enumerate(self._parameters):
             if found := self._library.tcFunctionGetPreferredLayout(self._handle, index):
@@ -103,25 +108,33 @@ class Function:
         stream: Any = None,
         workspace: Any = None,
     ) -> Any:
-        """Runs the function on arrays and numbers. On a GPU, it does not wait.
+        """Runs the function. On a GPU, it returns without waiting for the kernels.
 
-        Returns the result, a tuple if there are several, or None if there is none.
-        `out` has that form, and takes the results. They may also follow `arguments`.
-        `stream` replaces the current stream of the first array's library.
-        `workspace` is an array that holds the call's temporaries.
+        Args:
+            *arguments: An array for each tensor or memref parameter, and a number for
+                each scalar. Arrays for the results may follow, instead of `out`.
+            out: An array to write the result to, or a tuple of them. Without it, the
+                library of the first array allocates the results.
+            stream: The CUDA stream to launch on. The default is the current stream of
+                the first array's library.
+            workspace: A contiguous GPU array for the call's temporaries, of at least
+                `workspace_size` bytes. Without it, the call allocates its own.
+
+        Returns:
+            The result, a tuple if there are several, or None if there is none.
         """
         if out is not None:
             arguments = self._append_results(arguments, out)
         framework = self._framework(arguments)
-        if framework.stages:
-            return jax.call(self, arguments, stream, workspace)
-        if framework.is_watched():
+        if framework.defers_calls:
+            return jax.call_function(self, arguments, stream, workspace)
+        if framework.is_recording():
             from tensorcore._runtime import recording
 
-            return recording.call(self, arguments, stream, workspace)
+            return recording.call_function(self, arguments, stream, workspace)
         if stream is not None:
             stream = stream_handle(stream)
-        call = _native.read(framework, arguments, self._roles, stream)
+        call = _native.read(framework, arguments, self._specs, stream)
         if len(arguments) == self._count:
             results = arguments[self._inputs :]
         else:
@@ -130,30 +143,30 @@ class Function:
         return results[0] if len(results) == 1 else results or None
 
     def _launch(self, *arguments: Any) -> None:
-        """For Inductor's code, which passes every buffer and is never recorded."""
+        """A faster call for Inductor, which passes all buffers and never records."""
         framework = framework_of(arguments[0].__class__)
-        call = _native.read(framework, arguments, self._roles, None)
+        call = _native.read(framework, arguments, self._specs, None)
         call.run(self._handle, None, None, framework)
 
     def workspace_size(self, *arguments: Any) -> int:
-        """The bytes of workspace that a call with these arguments needs."""
+        """Returns the bytes of workspace that a call with these arguments needs."""
         return self._read(arguments).measure(self._handle)[0]
 
     def prepare(self, *arguments: Any, stream: Any = None) -> None:
-        """Does all that a call with these arguments might have to do first.
+        """Does the one-time work of a call with these arguments, without running it.
 
-        Later calls on that stream that need no more workspace then load nothing, take
-        no new memory for temporaries and wait for nothing.
+        Later calls on that stream then load no kernels, allocate no new memory for
+        temporaries and never block, unless they need a larger workspace.
         """
         call = self._read(arguments, stream)
-        # The host's arrays are copied on each call, so there is nothing to prepare.
+        # Host arrays are copied on each call, so they are only checked here.
         if call.on_gpu:
             call.prepare(self._handle)
         else:
             call.measure(self._handle)
 
     def profile(self, *arguments: Any, stream: Any = None) -> list[KernelTime]:
-        """Times each kernel of a call, on copies of the arguments, and waits for it."""
+        """Times each kernel of a call, on copies of the arguments. This blocks."""
         call = self._read(arguments, stream)
         if not call.on_gpu:
             raise Error("a profile needs arrays on a GPU")
@@ -171,7 +184,7 @@ class Function:
         return arguments + buffers
 
     def _framework(self, arguments: tuple[Any, ...]) -> Framework:
-        """That of the first array, if the count is right."""
+        """Checks the number of arguments, and returns the first array's framework."""
         count = len(arguments)
         if count != self._inputs and count != self._count:
             buffers = f", or {self._count} with its results" if self._results else ""
@@ -186,14 +199,17 @@ class Function:
     def _read(
         self, arguments: tuple[Any, ...], stream: Any = None
     ) -> _native.Arguments:
-        """For a call that writes nothing."""
+        """Converts the arguments for a query, which writes to none of them."""
         handle = None if stream is None else stream_handle(stream)
         framework = self._framework(arguments)
-        return _native.read(framework, arguments, self._reading_roles, handle)
+        return _native.read(framework, arguments, self._read_only_specs, handle)
 
-    def _measure_results(self, call: _native.Arguments) -> list[Result]:
+    def _measure_results(self, call: _native.Arguments) -> list[ResultType]:
         shapes = call.measure(self._handle)[1]
-        return [_dense(s, r.dtype) for s, r in zip(shapes, self._results, strict=True)]
+        return [
+            _dense_result(s, r.dtype)
+            for s, r in zip(shapes, self._results, strict=True)
+        ]
 
     def _allocate(self, call: _native.Arguments) -> tuple[Any, ...]:
         results = self._static_results or self._measure_results(call)
@@ -204,7 +220,7 @@ class Function:
         raise TypeError("a tensorcore.Function cannot be copied or pickled")
 
 
-def _spell(value: object) -> bytes:
+def _encode_option(value: object) -> bytes:
     if isinstance(value, bytes | os.PathLike):
         return os.fsencode(value)
     return os.fsencode(str(value).lower() if isinstance(value, bool) else str(value))
@@ -217,23 +233,29 @@ def compile(
     progress: Progress | None = None,
     **options: str | float | os.PathLike[str] | None,
 ) -> Function:
-    """Compiles the function `entry` of `mlir_text`, or its only public one.
+    """Compiles an MLIR function to kernels. Only tuning needs a GPU.
 
-    Bytes may be bytecode. `options` are those of the pipeline, with underscores for
-    dashes, and `device`. One that is None keeps its default. Only tuning needs a GPU.
-    `progress` then gets how many candidates are done, and of how many. It cancels the
-    tuning by returning False.
+    Args:
+        mlir_text: The MLIR source, as text or as bytecode.
+        entry: The name of the function. It may be omitted if only one is public.
+        progress: A callback for tuning. It receives the number of candidates done and
+            their total, and cancels the tuning by returning False.
+        **options: The pipeline's options, with underscores for dashes, and `device`.
+            An option that is None keeps its default.
+
+    Raises:
+        Error: The source does not compile, or an option is invalid.
     """
     if not isinstance(mlir_text, str | bytes):
         kind = type(mlir_text).__name__
         raise TypeError(f"compile takes MLIR text or bytecode, not a {kind}")
     source = mlir_text.encode() if isinstance(mlir_text, str) else mlir_text
     pairs = [
-        capi.Option(name.replace("_", "-").encode(), _spell(value))
+        capi.Option(name.replace("_", "-").encode(), _encode_option(value))
         for name, value in options.items()
         if value is not None
     ]
-    library, handle, made = capi.library(), ctypes.c_void_p(), []
+    library, handle, functions = capi.library(), ctypes.c_void_p(), []
 
     def compile_with(report: Any) -> None:
         capi.check(
@@ -248,14 +270,14 @@ def compile(
                 ctypes.byref(handle),
             )
         )
-        # It owns the handle, also if an interrupt follows.
+        # Wrapping the handle here frees it even if an interrupt follows.
         origin = source, options | {"entry": entry}
-        made.append(Function(Owner(handle.value or 0, origin)))
+        functions.append(Function(SharedHandle(handle.value or 0, origin)))
 
     if options.get("tune"):
-        watch(compile_with, progress)
+        run_with_progress(compile_with, progress)
     else:
         compile_with(capi.Progress())
     if diagnostics := capi.text(library.tcFunctionGetDiagnostics(handle)).strip():
         warnings.warn(diagnostics, RuntimeWarning, stacklevel=2)
-    return made[0]
+    return functions[0]

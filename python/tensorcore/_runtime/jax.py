@@ -1,10 +1,10 @@
-"""Calls on JAX's arrays.
+"""Calls on JAX arrays.
 
-JAX has no current stream and no writable array, and may reuse an array's memory as
-soon as its own stream is done with it. So a call becomes an op of an XLA program. XLA
-allocates the results, and calls back with the buffers and its stream, in order with the
-ops around it. That works under `jax.jit` too. The workspace is one more result, which
-nothing reads.
+JAX has no current stream and no writable arrays, and it may reuse an array's memory as
+soon as its own stream is done with it. A call therefore becomes an op in an XLA
+program. XLA allocates the results, and calls back with the buffers and its stream, in
+order with the surrounding ops. This also works under `jax.jit`. The workspace is one
+more result, which nothing reads.
 """
 
 import functools
@@ -18,16 +18,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tensorcore import _native
 from tensorcore._error import Error
 from tensorcore._runtime import capi
-from tensorcore._runtime.frameworks import Lender, Result, framework_of
-from tensorcore._runtime.signature import Role
+from tensorcore._runtime.frameworks import ResultType, WorkspaceAllocator, framework_of
+from tensorcore._runtime.signature import ArgumentSpec
 
 if TYPE_CHECKING:
     from tensorcore._runtime.function import Function
-    from tensorcore._runtime.plans import Builder
+    from tensorcore._runtime.plans import Op
 
-_MOST_PROGRAMS = 256
-# Of a workspace. XLA promises less.
-_ALIGNMENT = 256
+_MAX_PROGRAMS = 256
+# XLA guarantees less alignment than a workspace needs.
+_WORKSPACE_ALIGNMENT = 256
 
 
 class _Type(NamedTuple):
@@ -35,68 +35,79 @@ class _Type(NamedTuple):
     dtype: str
 
 
-# An array's type; or a value that the program holds, which is a scalar or None.
+# An entry is an array's `_Type`, or a scalar or None that is baked into the program.
 _Signature = tuple[Any, ...]
-# Takes the arguments, the buffers of the results, the stream and the lender.
-_Launch = Callable[[tuple[Any, ...], tuple[Any, ...], int | None, Lender], object]
+# A launch takes the arguments, the result buffers, the stream and the allocator.
+_Launch = Callable[
+    [tuple[Any, ...], tuple[Any, ...], int | None, WorkspaceAllocator], object
+]
 
 
-class _Scratch(Lender):
-    """Lends a buffer of XLA's, unless misaligned arguments make the call need more."""
+class _BufferAllocator(WorkspaceAllocator):
+    """Hands out an XLA buffer, unless misaligned arguments need a larger one."""
 
     def __init__(self, buffer: Any) -> None:
         self._buffer = buffer
 
-    def lend(self, size: int, device: int, stream: int, capture: int) -> int | None:
+    def allocate_workspace(
+        self, size: int, device: int, stream: int, capture: int
+    ) -> int | None:
         start: int = self._buffer.__cuda_array_interface__["data"][0]
-        skipped = -start % _ALIGNMENT
+        skipped = -start % _WORKSPACE_ALIGNMENT
         fits = skipped + size <= math.prod(self._buffer.shape)
         return start + skipped if fits else None
 
 
 def _split(
-    values: Sequence[Any], roles: Sequence[Role]
+    values: Sequence[Any], specs: Sequence[ArgumentSpec]
 ) -> tuple[_Signature, list[Any]]:
-    """The signature of a call, and its arrays."""
+    """Splits a call's arguments into its signature and its arrays."""
     signature, arrays = [], []
-    for value, role in zip(values, roles, strict=False):
+    for value, spec in zip(values, specs, strict=False):
         try:
-            if role.store:
-                role.store(value)
-            elif value is None and role.optional:
+            if spec.store:
+                spec.store(value)
+            elif value is None and spec.optional:
                 pass
-            elif role.written:
+            elif spec.written:
                 raise Error(
                     "JAX's arrays are immutable, so its calls write no argument"
                 )
-            elif framework_of(value.__class__).stages:
+            elif framework_of(value.__class__).defers_calls:
                 arrays.append(value)
                 value = _Type(value.shape, value.dtype.name)
             else:
                 raise Error(f"expected an array of JAX, not a {type(value).__name__}")
         except (Error, OverflowError) as error:
-            raise Error(f"{role.name}: {error}") from None
+            raise Error(f"{spec.name}: {error}") from None
         signature.append(value)
     return tuple(signature), arrays
 
 
 def _fill(signature: _Signature, make: Callable[[_Type], Any]) -> tuple[Any, ...]:
-    return tuple(make(own) if isinstance(own, _Type) else own for own in signature)
+    return tuple(
+        make(entry) if isinstance(entry, _Type) else entry for entry in signature
+    )
 
 
-def _stand_ins(signature: _Signature) -> tuple[Any, ...]:
-    """Arrays with no data, so that a mistake is raised now and not inside XLA."""
-    return _fill(signature, lambda own: capi.Array.of(*own))
+def _placeholders(signature: _Signature) -> tuple[Any, ...]:
+    """Arrays without data, for checking a call now instead of inside XLA."""
+    return _fill(signature, lambda entry: capi.Array.of(*entry))
 
 
 def _program(
-    signature: _Signature, results: Sequence[Result], workspace: int, launch: _Launch
+    signature: _Signature,
+    results: Sequence[ResultType],
+    workspace: int,
+    launch: _Launch,
 ) -> Any:
     jax = sys.modules["jax"]
     try:
         callbacks = importlib.import_module("jax.experimental.buffer_callback")
     except ImportError:
-        raise Error(f"JAX {jax.__version__} is too old: it lends no buffers") from None
+        raise Error(
+            f"JAX {jax.__version__} is too old: it lacks buffer_callback"
+        ) from None
     for *_, dtype in results:
         if jax.dtypes.canonicalize_dtype(dtype).name != dtype:
             raise Error(f"JAX has no {dtype} until jax_enable_x64 is set")
@@ -106,13 +117,13 @@ def _program(
         rest = iter(arrays)
         arguments = _fill(signature, lambda _: next(rest))
         stream = None if on_host else context.stream
-        lender = _Scratch(buffers[-1]) if workspace else Lender()
-        launch(arguments, tuple(buffers[: len(results)]), stream, lender)
+        allocator = _BufferAllocator(buffers[-1]) if workspace else WorkspaceAllocator()
+        launch(arguments, tuple(buffers[: len(results)]), stream, allocator)
 
     types = [jax.ShapeDtypeStruct(shape, dtype) for shape, _, dtype in results]
     if workspace:
-        # In rows, as a size may have only 32 bits.
-        shape = -(-workspace // _ALIGNMENT) + 1, _ALIGNMENT
+        # The workspace is a matrix, because one dimension may be limited to 32 bits.
+        shape = -(-workspace // _WORKSPACE_ALIGNMENT) + 1, _WORKSPACE_ALIGNMENT
         types.append(jax.ShapeDtypeStruct(shape, "uint8"))
     op = callbacks.buffer_callback(call_back, types, vmap_method="sequential")
     return jax.jit(lambda *arrays: op(*arrays)[: len(results)])
@@ -123,20 +134,20 @@ def _function_program(function: "Function", signature: _Signature, _: str) -> An
         arguments: tuple[Any, ...],
         results: tuple[Any, ...],
         stream: int | None,
-        lender: Lender,
+        allocator: WorkspaceAllocator,
     ) -> None:
         arrays = *arguments, *results
         call = _native.read(
-            function._framework(arrays), arrays, function._roles, stream
+            function._framework(arrays), arrays, function._specs, stream
         )
-        call.run(function._handle, None, None, lender)
+        call.run(function._handle, None, None, allocator)
 
-    call = function._read(_stand_ins(signature))
+    call = function._read(_placeholders(signature))
     workspace = call.measure(function._handle)[0]
     return _program(signature, function._measure_results(call), workspace, launch)
 
 
-# Each function's cache of programs, which ends with the function.
+# Each function has a cache of XLA programs, which is dropped with the function.
 _programs: weakref.WeakKeyDictionary["Function", Callable[[_Signature, str], Any]] = (
     weakref.WeakKeyDictionary()
 )
@@ -144,35 +155,35 @@ _programs: weakref.WeakKeyDictionary["Function", Callable[[_Signature, str], Any
 
 def _programs_of(function: "Function") -> Callable[[_Signature, str], Any]:
     if not (cached := _programs.get(function)):
-        # A program may outlive `function`, and must not keep it as a key. So it holds
-        # another that shares the code.
-        twin = type(function)(function._owner)
-        make = functools.partial(_function_program, twin)
-        cached = _programs[function] = functools.lru_cache(_MOST_PROGRAMS)(make)
+        # A program that referred to `function` would keep this weak key alive. It
+        # holds a second `Function` that shares the compiled code instead.
+        alias = type(function)(function._shared)
+        make = functools.partial(_function_program, alias)
+        cached = _programs[function] = functools.lru_cache(_MAX_PROGRAMS)(make)
     return cached
 
 
-@functools.lru_cache(_MOST_PROGRAMS)
-def _builder_program(
-    builder: "Builder",
+@functools.lru_cache(_MAX_PROGRAMS)
+def _op_program(
+    op: "Op",
     signature: _Signature,
     settings: tuple[Any, ...],
     /,
     **options: Any,
 ) -> Any:
-    plan = builder.plan(_stand_ins(signature), settings, options)
+    plan = op.plan(_placeholders(signature), settings, options)
 
-    # It holds the plan, so that XLA's thread finds the function compiled.
+    # The default argument keeps the plan alive, so XLA's thread never has to compile.
     def launch(
         arguments: tuple[Any, ...],
         results: tuple[Any, ...],
         stream: int | None,
-        lender: Lender,
+        allocator: WorkspaceAllocator,
         _: object = plan,
     ) -> None:
-        inputs, unused = arguments[: builder.inputs], builder.inputs + len(results)
+        inputs, unused = arguments[: op.inputs], op.inputs + len(results)
         arrays = *inputs, *results, *arguments[unused:]
-        builder.run(arrays, settings, options, stream, lender)
+        op.run(arrays, settings, options, stream, allocator)
 
     pairs = zip(plan.shapes, plan.function._parameters, strict=True)
     views = (capi.Array.of(shape, parameter.dtype) for shape, parameter in pairs)
@@ -181,19 +192,19 @@ def _builder_program(
     )
 
 
-def call(
+def call_function(
     function: "Function", arguments: tuple[Any, ...], stream: Any, workspace: Any
 ) -> Any:
     if stream is not None or workspace is not None:
         raise Error("a call on JAX's arrays takes no stream and no workspace")
-    signature, arrays = _split(arguments, function._roles)
-    # The text tells apart scalars that are equal, such as the two zeros.
+    signature, arrays = _split(arguments, function._specs)
+    # The repr distinguishes scalars that compare equal, such as 0.0 and -0.0.
     results = tuple(_programs_of(function)(signature, repr(signature))(*arrays))
     return results[0] if len(results) == 1 else results or None
 
 
-def build(
-    builder: "Builder",
+def call_op(
+    op: "Op",
     values: tuple[Any, ...],
     settings: tuple[Any, ...],
     options: Mapping[str, Any],
@@ -201,11 +212,11 @@ def build(
 ) -> Any:
     if stream is not None:
         raise Error("a call on JAX's arrays takes no stream")
-    signature, arrays = _split(values, builder.roles)
-    results = _builder_program(builder, signature, settings, **options)(*arrays)
+    signature, arrays = _split(values, op.specs)
+    results = _op_program(op, signature, settings, **options)(*arrays)
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def forget() -> None:
+def clear_caches() -> None:
     _programs.clear()
-    _builder_program.cache_clear()
+    _op_program.cache_clear()

@@ -1,8 +1,9 @@
-"""How `matmul` and the other layers become calls of compiled functions.
+"""Turns calls of `matmul` and the other ops into calls of compiled functions.
 
-The first call with some layouts, settings and options makes a plan: a function on
-strided memrefs, and the view of an argument that each of those is. Later calls only
-look it up, so they make no view in the array's library.
+The first call with a given set of layouts, settings and options makes a plan: a
+function on strided memrefs, and the view of the caller's arrays that each of its
+arguments gets. Later calls only look the plan up, and create no views in the array
+library.
 """
 
 import array
@@ -15,19 +16,24 @@ from typing import Any, NamedTuple, Protocol
 from tensorcore import _native
 from tensorcore._error import Error
 from tensorcore._runtime import capi, jax
-from tensorcore._runtime.frameworks import Lender, Result, framework_of, stream_handle
+from tensorcore._runtime.frameworks import (
+    ResultType,
+    WorkspaceAllocator,
+    framework_of,
+    stream_handle,
+)
 from tensorcore._runtime.function import Function, compile
-from tensorcore._runtime.signature import Role
+from tensorcore._runtime.signature import ArgumentSpec
 from tensorcore._runtime.views import View
 
-_MOST_PLANS = 1024
-_MOST_RECORDED = 64
+_MAX_PLANS = 1024
+_MAX_RECORDED = 64
 
 
 class Program(Protocol):
     """A function's source, with the views that a call passes to it."""
 
-    # One view for each of the function's arguments.
+    # The list has one view for each of the function's arguments.
     views: list[View]
     results: list[View]
 
@@ -36,37 +42,42 @@ class Program(Protocol):
 
 class Plan(NamedTuple):
     function: Function
-    # As `Arguments.run` takes them.
+    # The views, encoded for `Arguments.run`.
     views: bytes
-    results: list[Result]
-    # The caller's name for each of the function's arguments.
+    results: list[ResultType]
+    # The caller's name for each of the function's arguments, and its shape.
     names: list[str]
     shapes: list[tuple[int, ...]]
 
 
-# By their names, which the calls that PyTorch records hold.
-BUILDERS: dict[str, "Builder"] = {}
+# A call that PyTorch has recorded finds its op here, by name.
+OPS: dict[str, "Op"] = {}
 
 
-class Builder:
-    """`draft` takes a view of each array, `out` among them, and then the settings."""
+class Op:
+    """A public op, which compiles a function for each layout of its arguments."""
 
     def __init__(
         self,
-        draft: Callable[..., Program],
-        required: list[str],
-        optional: list[str],
-        second: str | None = None,
+        name: str,
+        build: Callable[..., Program],
+        required: Sequence[str],
+        optional: Sequence[str] = (),
+        outputs: Sequence[str] = ("out",),
     ) -> None:
-        """`second` is to a second result, which a draft may have, what `out` is."""
-        self.draft, self.name = draft, f"{draft.__module__}.{draft.__name__}"
-        BUILDERS[self.name] = self
+        """The three lists name the op's arrays, in order. Every output is optional.
+
+        `build` takes a view of each array (None if omitted), and then the settings,
+        which are the op's other arguments and must be hashable.
+        """
+        self.name, self.build = name, build
         self.inputs = len(required) + len(optional)
-        self.roles = (
-            *(Role(name) for name in required),
-            *(Role(name, optional=True) for name in optional),
-            *(Role(x, written=True, optional=True) for x in ("out", second) if x),
+        self.specs = (
+            *(ArgumentSpec(x) for x in required),
+            *(ArgumentSpec(x, optional=True) for x in optional),
+            *(ArgumentSpec(x, written=True, optional=True) for x in outputs),
         )
+        OPS[name] = self
 
     def run(
         self,
@@ -74,22 +85,22 @@ class Builder:
         settings: tuple[Any, ...],
         options: Mapping[str, Any],
         stream: Any = None,
-        lender: Lender | None = None,
+        allocator: WorkspaceAllocator | None = None,
     ) -> Any:
-        """`arrays` has one for each role. Gives the result, or a pair of them.
+        """Runs the op on one array per spec, and returns its result or a pair.
 
-        `lender` gives the workspace, in place of the first array's library.
+        `allocator` supplies the workspace, instead of the first array's library.
         """
         framework = framework_of(arrays[0].__class__)
-        if framework.stages:
-            return jax.build(self, arrays, settings, options, stream)
-        if framework.is_watched():
+        if framework.defers_calls:
+            return jax.call_op(self, arrays, settings, options, stream)
+        if framework.is_recording():
             from tensorcore._runtime import recording
 
-            return recording.build(self, arrays, settings, options, stream)
+            return recording.call_op(self, arrays, settings, options, stream)
         if stream is not None:
             stream = stream_handle(stream)
-        call = _native.read(framework, arrays, self.roles, stream)
+        call = _native.read(framework, arrays, self.specs, stream)
         function, views, results, names, _ = _plan(
             self, call.describe(), settings, **options
         )
@@ -99,9 +110,9 @@ class Builder:
         if len(results) > 1:
             out = out, call.allocate(results[1]) if arrays[-1] is None else arrays[-1]
         try:
-            call.run(function._handle, views, None, lender or framework)
+            call.run(function._handle, views, None, allocator or framework)
         except Error as error:
-            raise Error(_rename(str(error), names)) from None
+            raise Error(_name_arguments(str(error), names)) from None
         return out
 
     def plan(
@@ -110,78 +121,81 @@ class Builder:
         settings: tuple[Any, ...],
         options: Mapping[str, Any],
     ) -> Plan:
-        call = _native.read(framework_of(arrays[0].__class__), arrays, self.roles, None)
+        """Checks a call and returns its plan, without running it."""
+        call = _native.read(framework_of(arrays[0].__class__), arrays, self.specs, None)
         return _plan(self, call.describe(), settings, **options)
 
 
-def _rename(message: str, names: Sequence[str]) -> str:
+def _name_arguments(message: str, names: Sequence[str]) -> str:
     for index, name in reversed(list(enumerate(names))):
         message = message.replace(f"argument {index}", name)
     return message
 
 
-def _decode(description: bytes, roles: Sequence[Role]) -> tuple[int, list[View | None]]:
-    """The device and the arrays that `Arguments.describe` gave."""
+def _decode(
+    description: bytes, specs: Sequence[ArgumentSpec]
+) -> tuple[int, list[View | None]]:
+    """Decodes the device and the arrays from the result of `Arguments.describe`."""
     numbers = iter(array.array("q", description))
     device = next(numbers)
     views: list[View | None] = []
-    for index, role in enumerate(roles):
+    for index, spec in enumerate(specs):
         rank, code, bits = itertools.islice(numbers, 3)
         if rank < 0:
             views.append(None)
             continue
         shape, strides = (tuple(itertools.islice(numbers, rank)) for _ in range(2))
         dtype = capi.TYPE_NAMES.get((code, bits), f"{bits} bits of DLPack type {code}")
-        views.append(View(role.name, index, dtype, shape, strides).tidy())
+        views.append(View(spec.name, index, dtype, shape, strides).normalized())
     return device, views
 
 
-def _encode(views: Sequence[View], given: int) -> bytes:
-    """New results follow the `given` arguments."""
+def _encode(views: Sequence[View], argument_count: int) -> bytes:
+    """Encodes views for `Arguments.run`. Allocated results follow the arguments."""
     numbers = array.array("q")
     for view in views:
         code, bits = capi.TYPES[view.dtype]
-        index = given - 1 - view.index if view.index < 0 else view.index
+        index = argument_count - 1 - view.index if view.index < 0 else view.index
         numbers.extend([index, view.offset * bits // 8, code, view.rank])
         numbers.extend([*view.shape, *view.strides])
     return numbers.tobytes()
 
 
-# Plans share a function where they can.
+# Plans with the same source and options share one function.
 _functions: weakref.WeakValueDictionary[object, Function] = (
     weakref.WeakValueDictionary()
 )
 
 
-@functools.lru_cache(_MOST_PLANS)
+@functools.lru_cache(_MAX_PLANS)
 def _plan(
-    builder: Builder, description: bytes, settings: tuple[Any, ...], /, **options: Any
+    op: Op, description: bytes, settings: tuple[Any, ...], /, **options: Any
 ) -> Plan:
-    device, arrays = _decode(description, builder.roles)
-    draft = builder.draft(*arrays, *settings)
+    device, arrays = _decode(description, op.specs)
+    program = op.build(*arrays, *settings)
     if device >= 0:
         options.setdefault("device", f"cuda:{device}")
-    source = draft.source()
+    source = program.source()
     key = source, frozenset(options.items())
     if not (function := _functions.get(key)):
         function = _functions.setdefault(key, compile(source, **options))
-    results = [(view.shape, view.strides, view.dtype) for view in draft.results]
-    names = [view.name for view in draft.views]
-    shapes = [view.shape for view in draft.views]
-    return Plan(function, _encode(draft.views, len(arrays)), results, names, shapes)
+    results = [(view.shape, view.strides, view.dtype) for view in program.results]
+    names = [view.name for view in program.views]
+    shapes = [view.shape for view in program.views]
+    return Plan(function, _encode(program.views, len(arrays)), results, names, shapes)
 
 
-# A recorded call holds a function's source, and outlives the function.
-recompile = functools.lru_cache(_MOST_RECORDED)(compile)
+# A call that PyTorch has recorded can outlive its function, so it holds the source.
+recompile = functools.lru_cache(_MAX_RECORDED)(compile)
 
 
 def trim() -> None:
-    """Gives back memory that is held for later: workspaces, and the caches in memory.
+    """Frees memory that is kept for reuse: workspaces, and the in-memory caches.
 
-    Functions, their launches and graphs stay valid.
+    Functions, launches in flight and captured CUDA graphs stay valid.
     """
     _plan.cache_clear()
     recompile.cache_clear()
-    jax.forget()
+    jax.clear_caches()
     capi.library().tcTrimCache()
     capi.check(capi.library().tcTrimDeviceMemory())

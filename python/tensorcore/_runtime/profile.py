@@ -1,4 +1,4 @@
-"""The time of each kernel of a call."""
+"""Times each kernel of a call."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,16 +14,17 @@ class KernelTime:
     __module__ = "tensorcore"
 
     name: str
-    # "file:line:column" of the op that it serves.
+    # The location of the op that the kernel implements, as "file:line:column".
     location: str
+    # The number of thread blocks in the grid, and of threads in a block.
     blocks: int
     threads: int
-    # The median over many calls.
+    # The median run time over many calls.
     seconds: float
-    # Two for each multiply-add of its product, and the bytes of its arrays.
+    # The kernel's work: two operations per multiply-add, and the size of its arrays.
     operations: float
     bytes: float
-    # The least that either would take, at the GPU's peak rates.
+    # The minimum time for that work, at the GPU's peak compute rate and bandwidth.
     roofline_seconds: float
 
 

@@ -1,8 +1,9 @@
-"""Direct calls while PyTorch traces, transforms or watches its ops.
+"""Calls that are made while PyTorch traces, transforms or intercepts its ops.
 
-PyTorch cannot see a launch, so such a call becomes the op `tensorcore::call`. Its
-first argument is a recipe, which says all but the tensors. It writes none of those,
-and gives new ones: first for the arguments that the call writes, then its results.
+PyTorch cannot see a kernel launch, so such a call becomes the op `tensorcore::call`.
+The op's first argument is a recipe: JSON that holds everything but the tensors. The op
+is functional. It returns an updated copy of each argument that the call writes, and
+then the call's results.
 """
 
 import json
@@ -16,13 +17,13 @@ from torch.autograd import forward_ad
 
 from tensorcore._error import Error
 from tensorcore._runtime import capi, frameworks, plans
-from tensorcore._runtime.frameworks import Result, name_dtype
+from tensorcore._runtime.frameworks import ResultType, dtype_name
 from tensorcore._runtime.function import Function
-from tensorcore._runtime.plans import Builder
-from tensorcore._runtime.signature import Role
+from tensorcore._runtime.plans import Op
+from tensorcore._runtime.signature import ArgumentSpec
 from tensorcore._runtime.views import View
 
-# These stand for the tensors among a recipe's arguments.
+# In a recipe's arguments, these strings are placeholders for tensors.
 _READ, _WRITTEN = "read", "written"
 
 _library = torch.library.Library("tensorcore", "FRAGMENT")
@@ -30,8 +31,8 @@ _library.define("call(str recipe, Tensor[] tensors) -> Tensor[]")
 _CALL = torch.ops.tensorcore.call.default
 
 
-def _spell(setting: object) -> object:
-    """What JSON has no form for."""
+def _to_json(setting: object) -> object:
+    """Converts a setting that JSON cannot encode."""
     if isinstance(setting, numbers.Integral | torch.SymInt):
         return int(setting)
     if isinstance(setting, numbers.Real | torch.SymFloat):
@@ -40,11 +41,11 @@ def _spell(setting: object) -> object:
         return os.fsdecode(setting)
     if isinstance(setting, torch.Tensor):
         raise Error("a setting is a tensor, but must be a number")
-    return name_dtype(setting)
+    return dtype_name(setting)
 
 
-def _freeze(setting: Any) -> Any:
-    return tuple(map(_freeze, setting)) if isinstance(setting, list) else setting
+def _hashable(setting: Any) -> Any:
+    return tuple(map(_hashable, setting)) if isinstance(setting, list) else setting
 
 
 def _fill(recipe: Mapping[str, Any], tensors: Sequence[Any]) -> tuple[Any, ...]:
@@ -71,34 +72,40 @@ def _run(text: str, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
     copies = [_like(x).copy_(x) for x, written in pairs if written]
     rest = iter(copies)
     arguments = _fill(recipe, [next(rest) if written else x for x, written in pairs])
-    with frameworks.unwatched():
+    with frameworks.recording_disabled():
         if "source" in recipe:
-            made = _function(recipe)(*arguments)
+            outputs = _function(recipe)(*arguments)
         else:
-            builder = plans.BUILDERS[recipe["builder"]]
-            made = builder.run(
-                arguments, _freeze(recipe["settings"]), recipe["options"]
+            op = plans.OPS[recipe["op"]]
+            outputs = op.run(
+                arguments, _hashable(recipe["settings"]), recipe["options"]
             )
-    results = made if isinstance(made, tuple) else () if made is None else (made,)
+    results = (
+        outputs if isinstance(outputs, tuple) else () if outputs is None else (outputs,)
+    )
     return copies + [x for x in results if not any(x is copy for copy in copies)]
 
 
-def _describe(tensor: torch.Tensor) -> Result:
+def _describe(tensor: torch.Tensor) -> ResultType:
     shape, strides = (tuple(map(int, x)) for x in (tensor.shape, tensor.stride()))
-    return shape, strides, name_dtype(tensor.dtype)
+    return shape, strides, dtype_name(tensor.dtype)
 
 
-def _new_results(recipe: Mapping[str, Any], forms: list[Result]) -> list[Result]:
+def _new_results(
+    recipe: Mapping[str, Any], types: list[ResultType]
+) -> list[ResultType]:
     if "source" in recipe:
         function = _function(recipe)
-        arrays = _fill(recipe, [capi.Array.of(shape, x) for shape, _, x in forms])
+        arrays = _fill(recipe, [capi.Array.of(shape, x) for shape, _, x in types])
         results = function._measure_results(function._read(arrays))
         return results if len(arrays) == function._inputs else []
-    builder = plans.BUILDERS[recipe["builder"]]
-    pairs = enumerate(zip(builder.roles, _fill(recipe, forms), strict=True))
-    views = [x and View(role.name, i, x[2], *x[:2]).tidy() for i, (role, x) in pairs]
-    draft = builder.draft(*views, *_freeze(recipe["settings"]))
-    return [(x.shape, x.strides, x.dtype) for x in draft.results if x.index < 0]
+    op = plans.OPS[recipe["op"]]
+    pairs = enumerate(zip(op.specs, _fill(recipe, types), strict=True))
+    views = [
+        x and View(spec.name, i, x[2], *x[:2]).normalized() for i, (spec, x) in pairs
+    ]
+    program = op.build(*views, *_hashable(recipe["settings"]))
+    return [(x.shape, x.strides, x.dtype) for x in program.results if x.index < 0]
 
 
 def _run_fake(text: str, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -116,15 +123,15 @@ def _run_batched(
     def calls() -> Iterator[list[torch.Tensor]]:
         pairs = list(zip(tensors, dims[1], strict=True))
         for index in range(batch.batch_size):
-            own = [x if dim is None else x.select(dim, index) for x, dim in pairs]
-            yield _CALL(text, own)
+            slices = [x if dim is None else x.select(dim, index) for x, dim in pairs]
+            yield _CALL(text, slices)
 
     results = [torch.stack(column) for column in zip(*calls(), strict=True)]
     return results, [0] * len(results)
 
 
-def _refuse_derivatives(text: str, tensors: list[torch.Tensor]) -> Any:
-    """It also runs for each level of `torch.func`, and whenever a trace is replayed."""
+def _reject_derivatives(text: str, tensors: list[torch.Tensor]) -> Any:
+    """The autograd kernel, which also runs under `torch.func` and in a replay."""
     for tensor in tensors:
         if tensor.requires_grad and torch.is_grad_enabled():
             raise Error(frameworks.NO_GRADIENTS)
@@ -135,52 +142,52 @@ def _refuse_derivatives(text: str, tensors: list[torch.Tensor]) -> Any:
 
 
 _library.impl("call", _run, "CompositeExplicitAutograd")
-_library.impl("call", _refuse_derivatives, "Autograd")
+_library.impl("call", _reject_derivatives, "Autograd")
 torch.library.register_fake(_CALL, _run_fake, lib=_library)
 torch.library.register_vmap(_CALL, _run_batched, lib=_library)
 
 
 def _record(
-    recipe: Mapping[str, Any], values: Sequence[Any], roles: Sequence[Role]
+    recipe: Mapping[str, Any], values: Sequence[Any], specs: Sequence[ArgumentSpec]
 ) -> list[torch.Tensor]:
-    """Gives the results that the call allocates."""
+    """Makes the call through `tensorcore::call`, and returns the new results."""
     arguments, tensors = [], []
-    for value, role in zip(values, roles, strict=False):
+    for value, spec in zip(values, specs, strict=False):
         try:
-            if role.store:
-                role.store(value)
+            if spec.store:
+                spec.store(value)
             elif isinstance(value, torch.Tensor):
                 tensors.append(value)
-                value = _WRITTEN if role.written else _READ
-            elif value is not None or not role.optional:
+                value = _WRITTEN if spec.written else _READ
+            elif value is not None or not spec.optional:
                 kind = type(value).__name__
                 raise Error(f"PyTorch can record a call only on tensors, not a {kind}")
         except (Error, OverflowError) as error:
-            raise Error(f"{role.name}: {error}") from None
+            raise Error(f"{spec.name}: {error}") from None
         arguments.append(value)
     recipe = {**recipe, "arguments": arguments}
-    made = iter(_CALL(json.dumps(recipe, default=_spell), tensors))
+    outputs = iter(_CALL(json.dumps(recipe, default=_to_json), tensors))
     for tensor, written in zip(tensors, _written(recipe), strict=True):
         if written:
-            tensor.copy_(next(made))
-    return list(made)
+            tensor.copy_(next(outputs))
+    return list(outputs)
 
 
-def call(
+def call_function(
     function: Function, arguments: tuple[Any, ...], stream: Any, workspace: Any
 ) -> Any:
     if stream is not None or workspace is not None:
         raise Error("a call that PyTorch records takes no stream and no workspace")
-    source, options = function._owner.origin
-    # Latin-1 has a character for each byte of bytecode.
+    source, options = function._shared.origin
+    # Latin-1 maps every byte to a character, so that bytecode survives JSON.
     recipe = {"source": source.decode("latin-1"), "options": options}
-    made = _record(recipe, arguments, function._roles)
-    results = (*arguments[function._inputs :], *made)
+    outputs = _record(recipe, arguments, function._specs)
+    results = (*arguments[function._inputs :], *outputs)
     return results[0] if len(results) == 1 else results or None
 
 
-def build(
-    builder: Builder,
+def call_op(
+    op: Op,
     values: tuple[Any, ...],
     settings: tuple[Any, ...],
     options: Mapping[str, Any],
@@ -188,8 +195,8 @@ def build(
 ) -> Any:
     if stream is not None:
         raise Error("a call that PyTorch records takes no stream")
-    recipe = {"builder": builder.name, "settings": settings, "options": dict(options)}
-    made = iter(_record(recipe, values, builder.roles))
-    given = (next(made, None) if x is None else x for x in values[builder.inputs :])
+    recipe = {"op": op.name, "settings": settings, "options": dict(options)}
+    outputs = iter(_record(recipe, values, op.specs))
+    given = (next(outputs, None) if x is None else x for x in values[op.inputs :])
     results = tuple(x for x in given if x is not None)
     return results[0] if len(results) == 1 else results

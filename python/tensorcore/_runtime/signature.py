@@ -1,4 +1,4 @@
-"""What a function takes."""
+"""Describes the parameters of a compiled function."""
 
 import ctypes
 import numbers
@@ -19,49 +19,51 @@ _SCALARS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Layout:
-    """How an array should lie, for kernels to use it with no copy and at full speed."""
+    """A memory layout that kernels can use at full speed, with no copy."""
 
     __module__ = "tensorcore"
 
     # The array's dimensions, from the outermost to the contiguous one.
     order: tuple[int, ...]
-    # In bytes, of the first element and of every stride but the contiguous one.
+    # The alignment in bytes of the base address and of every non-unit stride.
     alignment: int
 
 
-class Role(NamedTuple):
-    """How to read an argument. The extension module knows the fields by their order."""
+class ArgumentSpec(NamedTuple):
+    """How to read an argument. The extension module finds the fields by position."""
 
     name: str
     written: bool = False
     optional: bool = False
-    # Of a scalar: puts a number in memory.
+    # A scalar argument has this function, which stores the number in host memory.
     store: Callable[[Any], capi.Array] | None = None
 
 
 class Parameter:
-    """What the signature says of an argument."""
+    """One parameter in a compiled function's signature."""
 
-    def __init__(self, wanted: capi.Array, *, written: bool) -> None:
-        self.wanted, self.written = wanted, written
-        self.shape: tuple[int, ...] = tuple(wanted.shape[: wanted.rank])
-        self.dtype = wanted.dtype
-        self.scalar: bool = wanted.device_type == capi.DEVICE_CPU
+    def __init__(self, declared: capi.Array, *, written: bool) -> None:
+        self.declared, self.written = declared, written
+        self.shape: tuple[int, ...] = tuple(declared.shape[: declared.rank])
+        self.dtype = declared.dtype
+        self.scalar: bool = declared.device_type == capi.DEVICE_CPU
 
-    def role(self, name: str) -> Role:
-        return Role(name, self.written, store=self.store if self.scalar else None)
+    def spec(self, name: str) -> ArgumentSpec:
+        return ArgumentSpec(
+            name, self.written, store=self.store if self.scalar else None
+        )
 
     def store(self, number: Any) -> capi.Array:
-        """The scalar in memory, as an array that keeps it there."""
-        exact = self.dtype.startswith("int")
+        """Stores a scalar in host memory, and returns an array that owns it."""
+        is_integer = self.dtype.startswith("int")
         # The built-in types come first, since the abstract ones are slow to test.
-        kinds = (int, numbers.Integral) if exact else (float, int, numbers.Real)
+        kinds = (int, numbers.Integral) if is_integer else (float, int, numbers.Real)
         if not isinstance(number, kinds):
-            kind = "an integer" if exact else "a number"
+            kind = "an integer" if is_integer else "a number"
             raise Error(f"expected {kind}, not a {type(number).__name__}")
         stored = _SCALARS[self.dtype](number)
-        if exact and stored.value != number:
+        if is_integer and stored.value != number:
             raise Error(f"{number} is not an {self.dtype}")
-        array = capi.Array.from_buffer_copy(self.wanted)
+        array = capi.Array.from_buffer_copy(self.declared)
         array.data, array.owner = ctypes.addressof(stored), stored
         return array

@@ -1,4 +1,4 @@
-"""Watching a tuning, and cancelling it."""
+"""Reports the progress of tuning, and lets the user cancel it."""
 
 import sys
 import threading
@@ -18,12 +18,14 @@ def _draw(done: int, total: int) -> None:
     print(f"\rtuning [{bar:{_BAR_WIDTH}}] {done}/{total}", end="", file=sys.stderr)
 
 
-def watch(compile_with: Callable[[Any], None], progress: Progress | None) -> None:
-    """Runs a compile that takes a `TcProgress`.
+def run_with_progress(
+    compile_with: Callable[[Any], None], progress: Progress | None
+) -> None:
+    """Runs `compile_with`, which takes a `TcProgress` callback.
 
-    It gets a thread of its own, since Python takes Ctrl-C only between its own
-    statements. That, or an exception in `progress`, is raised once the results so far
-    are stored.
+    It runs on another thread, because Python handles Ctrl-C only between bytecodes. An
+    interrupt, or an exception in `progress`, cancels the tuning and is raised once the
+    results so far are stored.
     """
     draws = progress is None and bool(sys.stderr) and sys.stderr.isatty()
     cancelled, raised = threading.Event(), []

@@ -1,4 +1,4 @@
-"""Views of a call's arrays, worked out once for all calls with the same layouts."""
+"""Strided views of a call's arrays, computed once per plan and not per call."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -10,13 +10,16 @@ from tensorcore._error import Error
 
 @dataclass(frozen=True)
 class View:
-    # Of the argument, and its place among them.
+    """A layout over the memory of one argument. It holds no data."""
+
+    # The argument's name, for messages.
     name: str
+    # The argument's position. Results that the call allocates count down from -1.
     index: int
-    # As array libraries spell it.
+    # The element type as array libraries spell it, such as "float16".
     dtype: str
     shape: tuple[int, ...]
-    # In elements.
+    # The strides and the offset count elements.
     strides: tuple[int, ...]
     offset: int = 0
 
@@ -25,17 +28,17 @@ class View:
         return len(self.shape)
 
     def varies(self, dim: int) -> bool:
-        """Whether it is not broadcast along `dim`."""
+        """Whether elements differ along `dim`, which is false if it is broadcast."""
         return self.shape[dim] != 1 and self.strides[dim] != 0
 
     def select(self, dims: Sequence[int | None]) -> Self:
-        """Has these dimensions, and one of size 1 for each None."""
+        """A view with these dimensions, and with one of size 1 for each None."""
         shape = tuple(1 if dim is None else self.shape[dim] for dim in dims)
         strides = tuple(0 if dim is None else self.strides[dim] for dim in dims)
         return replace(self, shape=shape, strides=strides)
 
-    def insert(self, dim: int) -> Self:
-        """Has a dimension of size 1 at `dim`, which may count from the end."""
+    def unsqueeze(self, dim: int) -> Self:
+        """A view with a new dimension of size 1 at `dim`, which may be negative."""
         dims: list[int | None] = list(range(self.rank))
         dims.insert(dim % (self.rank + 1), None)
         return self.select(dims)
@@ -50,19 +53,19 @@ class View:
         return replace(self, shape=tuple(shape), offset=offset)
 
     def broadcast(self, shape: tuple[int, ...]) -> Self:
-        lacking = len(shape) - self.rank
-        whole = self.select([*[None] * lacking, *range(self.rank)])
-        pairs = list(zip(whole.shape, shape, strict=False))
-        if lacking < 0 or any(own not in (1, size) for own, size in pairs):
-            raise self.refuse(f"which does not broadcast to {shape}")
+        missing = len(shape) - self.rank
+        padded = self.select([*[None] * missing, *range(self.rank)])
+        pairs = list(zip(padded.shape, shape, strict=False))
+        if missing < 0 or any(old not in (1, new) for old, new in pairs):
+            raise self.shape_error(f"which does not broadcast to {shape}")
         strides = tuple(
-            stride if own == size else 0
-            for (own, size), stride in zip(pairs, whole.strides, strict=True)
+            stride if old == new else 0
+            for (old, new), stride in zip(pairs, padded.strides, strict=True)
         )
         return replace(self, shape=shape, strides=strides)
 
-    def tidy(self) -> Self:
-        """Gives strides that are never used the values that a dense array has."""
+    def normalized(self) -> Self:
+        """Sets unused strides to their dense values, so that equal layouts match."""
         strides, dense = list(self.strides), 1
         for dim in reversed(range(self.rank)):
             if self.shape[dim] == 1 or 0 in self.shape:
@@ -70,25 +73,25 @@ class View:
             dense = (abs(strides[dim]) or dense) * (self.shape[dim] or 1)
         return replace(self, strides=tuple(strides))
 
-    def refuse(self, reason: str) -> Error:
+    def shape_error(self, reason: str) -> Error:
         return Error(f"{self.name} has shape {self.shape}, {reason}")
 
-    def require(self, dtypes: Collection[str]) -> None:
+    def check_dtype(self, dtypes: Collection[str]) -> None:
         if self.dtype not in dtypes:
             wanted = ", ".join(dtypes)
             raise Error(f"{self.name} holds {self.dtype}, but must be one of {wanted}")
 
 
-def common_shape(*shapes: Sequence[int]) -> tuple[int, ...] | None:
-    """What they all broadcast to, if anything."""
+def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...] | None:
+    """The shape that all `shapes` broadcast to, or None if there is none."""
     columns = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
     sizes = [set(column) - {1} or {1} for column in columns]
-    return None if any(len(own) > 1 for own in sizes) else tuple(map(max, sizes[::-1]))
+    return None if any(len(x) > 1 for x in sizes) else tuple(map(max, sizes[::-1]))
 
 
 def merge_leading(views: Sequence[View], count: int) -> list[View]:
-    """Makes as few as can be of the first `count` dimensions, which all views share."""
-    # Each merged dimension's size, and its stride in each view.
+    """Merges the first `count` dimensions, as far as the strides of all views allow."""
+    # An entry holds a merged dimension's size, and its stride in each view.
     merged: list[tuple[int, list[int]]] = []
     for dim, size in enumerate(views[0].shape[:count]):
         strides = [view.strides[dim] for view in views]
@@ -100,7 +103,7 @@ def merge_leading(views: Sequence[View], count: int) -> list[View]:
         replace(
             view,
             shape=(*(size for size, _ in merged), *view.shape[count:]),
-            strides=(*(own[index] for _, own in merged), *view.strides[count:]),
+            strides=(*(steps[index] for _, steps in merged), *view.strides[count:]),
         )
         for index, view in enumerate(views)
     ]

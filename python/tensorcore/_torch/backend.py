@@ -26,8 +26,8 @@ SHARED_OPTIONS = ("batch_invariant", "deterministic")
 
 
 @functools.cache
-def _build() -> str:
-    """Changes with this code, and with the compiler, which decides what is refused."""
+def _fingerprint() -> str:
+    """A key for PyTorch's caches, which changes with this package or the compiler."""
     digest = hashlib.sha256()
     for path in sorted([*PACKAGE.glob("_*.py"), *PACKAGE.glob("_*/**/*.py")]):
         digest.update(path.read_bytes())
@@ -37,15 +37,15 @@ def _build() -> str:
 
 @dataclass(frozen=True)
 class _Pass(CustomGraphPass):
-    """Our step and the user's own passes in the same place, in the order they run."""
+    """Our passes and the user's for one of Inductor's hooks, in running order."""
 
-    steps: Sequence[Callable[[torch.fx.Graph], object]]
-    # What the steps depend on. None keeps a graph out of PyTorch's caches.
+    passes: Sequence[Callable[[torch.fx.Graph], object]]
+    # The cache key of the passes. None keeps a graph out of PyTorch's caches.
     key: object
 
     def __call__(self, graph: torch.fx.Graph) -> None:
-        for step in self.steps:
-            step(graph)
+        for run_pass in self.passes:
+            run_pass(graph)
 
     def uuid(self) -> object:
         return self.key
@@ -58,15 +58,15 @@ class _Pass(CustomGraphPass):
 def _hook(
     name: str, key: object, before: Sequence[Any] = (), after: Sequence[Any] = ()
 ) -> dict[str, _Pass]:
-    """The patch that puts steps around the user's passes in Inductor's hook `name`."""
-    theirs = getattr(config, name) or ()
-    passes = theirs if isinstance(theirs, list | tuple) else [theirs]
-    keys = [key, *(getattr(own, "uuid", lambda: None)() for own in passes)]
+    """A config patch that puts our passes around the user's in the hook `name`."""
+    configured = getattr(config, name) or ()
+    passes = configured if isinstance(configured, list | tuple) else [configured]
+    keys = [key, *(getattr(user_pass, "uuid", lambda: None)() for user_pass in passes)]
     return {name: _Pass([*before, *passes, *after], keys if all(keys) else None)}
 
 
 def _pipeline_options(given: Mapping[str, Any]) -> Options:
-    """Raises for a wrong one, which would otherwise leave every op to PyTorch."""
+    """Validates the options, as a bad one would silently leave every op to PyTorch."""
     if given.get("fp8_history"):
         raise Error("fp8_history needs an argument that a PyTorch model does not pass")
     options = tuple(
@@ -83,7 +83,7 @@ def _pipeline_options(given: Mapping[str, Any]) -> Options:
 
 
 class Backend:
-    """Only the tests take other `devices`: the simulator is far slower than PyTorch."""
+    """The back end. Only tests add "cpu" to `devices`, as the simulator is slow."""
 
     __name__ = "tensorcore"
 
@@ -104,18 +104,18 @@ class Backend:
         report = given.pop("report", None)
         if report is not None and not callable(report):
             raise Error("report is a function that takes a line, such as print")
-        inductors = config.get_config_copy()
+        inductor_config = config.get_config_copy()
         # Our kernels take any size, so padding would only add copies.
         patches = {"shape_padding": False} | (list_mode_options(mode) if mode else {})
-        patches |= {key: x for key, x in given.items() if key in inductors}
-        ours = {key: True for key in SHARED_OPTIONS if inductors.get(key)}
-        ours |= {
+        patches |= {key: x for key, x in given.items() if key in inductor_config}
+        pipeline = {key: True for key in SHARED_OPTIONS if inductor_config.get(key)}
+        pipeline |= {
             key: x
             for key, x in given.items()
             if key in SHARED_OPTIONS or key not in patches
         }
 
-        settings = Settings.current(_pipeline_options(ours))
+        settings = Settings.current(_pipeline_options(pipeline))
         settings.guard()
         with config.patch(patches):
             obstacle = functools.partial(find_obstacle, self._devices)
@@ -127,18 +127,22 @@ class Backend:
     def _passes(
         self, settings: Settings, report: Callable[[str], object] | None
     ) -> dict[str, Any]:
-        """The patches of Inductor's configuration that add our steps."""
+        """The patches of Inductor's configuration that add our passes."""
         launch = functools.partial(
             partition, settings=settings, devices=self._devices, report=report
         )
         # A hit in PyTorch's caches would skip the pass, and so the report.
-        key = None if report else (_build(), repr(settings), sorted(self._devices))
-        cacheable = {f"{raising.__name__}.{raising.attend.__name__}": _build()}
+        key = (
+            None if report else (_fingerprint(), repr(settings), sorted(self._devices))
+        )
+        cacheable = {f"{raising.__name__}.{raising.attend.__name__}": _fingerprint()}
         return {
-            **_hook("joint_custom_pre_pass", _build(), after=[raising.hide_softmaxes]),
+            **_hook(
+                "joint_custom_pre_pass", _fingerprint(), after=[raising.hide_softmaxes]
+            ),
             **_hook(
                 "joint_custom_post_pass",
-                _build(),
+                _fingerprint(),
                 before=[raising.reveal_softmaxes],
                 after=[layouts.pin_addressed],
             ),
@@ -149,7 +153,7 @@ class Backend:
         }
 
     def reset(self) -> None:
-        """`torch.compiler.reset` calls it."""
+        """Drops Inductor's CUDA graphs. `torch.compiler.reset` calls this."""
         if torch.cuda.is_initialized():
             from torch._inductor.cudagraph_trees import reset_cudagraph_trees
 

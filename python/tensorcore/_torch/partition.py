@@ -1,4 +1,4 @@
-"""Putting a launch in the place of each contraction and what fuses into it."""
+"""Replaces each contraction, and the ops that fuse into it, with a launch."""
 
 import operator
 from collections.abc import Callable, Collection
@@ -12,66 +12,67 @@ from torch.fx import Graph, Node
 from tensorcore._error import Error
 from tensorcore._torch import layouts, rewrites
 from tensorcore._torch.attention.raised import RaisedLaunch
-from tensorcore._torch.attention.sdpa import AttentionLaunch
+from tensorcore._torch.attention.sdpa import SdpaLaunch
 from tensorcore._torch.contraction import aten, fusion
 from tensorcore._torch.contraction.aten import is_contraction
-from tensorcore._torch.contraction.launch import CHANNELS_LAST, Launch
-from tensorcore._torch.contraction.region import Region
+from tensorcore._torch.contraction.launch import CHANNELS_LAST, ContractionLaunch
+from tensorcore._torch.contraction.region import FusedRegion
 from tensorcore._torch.graph.nodes import (
     DeclinedError,
     erase_unused,
+    fake_value,
     is_implicit_cast,
     is_pointwise,
     is_tensor,
     origin,
-    value,
 )
-from tensorcore._torch.graph.ops import CORNERS, PIN, RAISED
+from tensorcore._torch.graph.ops import PIN, RAISED_ATTENTION, SDPA_CORNERS
 from tensorcore._torch.settings import Settings
 
 
-def _refusal(error: Error) -> DeclinedError:
+def _declined(error: Error) -> DeclinedError:
     reason = str(error).partition("\n")[0].rpartition("error: ")[2]
     return DeclinedError(f"the compiler refuses it: {reason}")
 
 
-def _launch(call: Node, result: Node, settings: Settings) -> Launch:
+def _launch(call: Node, result: Node, settings: Settings) -> ContractionLaunch:
     contraction = aten.describe(call, result)
     options = settings.options(
-        value(contraction.operands[0].node),
+        fake_value(contraction.operands[0].node),
         is_convolution=contraction.is_convolution,
         fast=contraction.fast,
     )
     try:
-        return Launch(fusion.grow(contraction), options)
+        return ContractionLaunch(fusion.fused_region(contraction), options)
     except Error:
         pass
+    # The compiler may accept the contraction without the fused epilogue.
     try:
-        return Launch(fusion.alone(contraction), options)
+        return ContractionLaunch(fusion.unfused_region(contraction), options)
     except Error as error:
-        raise _refusal(error) from None
+        raise _declined(error) from None
 
 
 def _replace_attention(graph: Graph, call: Node, settings: Settings) -> None:
-    kind = RaisedLaunch if call.target is RAISED else AttentionLaunch
+    kind = RaisedLaunch if call.target is RAISED_ATTENTION else SdpaLaunch
     try:
-        launch = kind(call, settings.options(value(call.args[0])))
+        launch = kind(call, settings.options(fake_value(call.args[0])))
     except Error as error:
-        raise _refusal(error) from None
+        raise _declined(error) from None
     with graph.inserting_before(call):
-        made = launch.add_to(graph, call, value(call))
-    call.replace_all_uses_with(made)
+        launch_node = launch.add_to(graph, call, fake_value(call))
+    call.replace_all_uses_with(launch_node)
     graph.erase_node(call)
 
 
-def _prefer_channels_last(region: Region) -> None:
-    """Marks the images around a convolution, in case they are saved for backward."""
-    pending = [*region.results, *(read.node for read in region.reads)]
+def _prefer_channels_last(region: FusedRegion) -> None:
+    """Marks the activations around a convolution, which backward may also read."""
+    pending = [*region.results, *(input.node for input in region.inputs)]
     while pending:
         node = pending.pop()
         if (
             is_tensor(node)
-            and value(node).dim() == 4
+            and fake_value(node).dim() == 4
             and CHANNELS_LAST not in node.meta
             and layouts.owner(node).target is not PIN
         ):
@@ -80,34 +81,34 @@ def _prefer_channels_last(region: Region) -> None:
             pending += node.all_input_nodes if is_pointwise(node) else []
 
 
-def _replace(graph: Graph, launch: Launch) -> Node:
+def _replace(graph: Graph, launch: ContractionLaunch) -> Node:
     region = launch.region
     if region.contraction.is_convolution:
         _prefer_channels_last(region)
     with graph.inserting_before(max(region.members)):
-        fakes = [*map(value, region.results)]
-        made = launch.add_to(graph, region.contraction.node, fakes)
-        picks = [
-            graph.call_function(operator.getitem, (made, index))
+        fakes = [*map(fake_value, region.results)]
+        launch_node = launch.add_to(graph, region.contraction.node, fakes)
+        items = [
+            graph.call_function(operator.getitem, (launch_node, index))
             for index in range(len(region.results))
         ]
-    for result, pick in zip(region.results, picks, strict=True):
-        pick.meta.update(result.meta)
-        result.replace_all_uses_with(pick)
+    for result, item in zip(region.results, items, strict=True):
+        item.meta.update(result.meta)
+        result.replace_all_uses_with(item)
     for member in reversed(list(region.members)):
         erase_unused(member)
-    if any(user < made for pick in picks for user in pick.users):
+    if any(user < launch_node for item in items for user in item.users):
         stable_topological_sort(graph)
-    return made
+    return launch_node
 
 
 def _name(call: Node) -> str:
-    tensors = [value(operand) for operand in call.args if is_tensor(operand)]
+    tensors = [fake_value(operand) for operand in call.args if is_tensor(operand)]
     types = [f"{str(t.dtype).removeprefix('torch.')}{list(t.shape)}" for t in tensors]
     return f"{call.target.overloadpacket.__name__}({', '.join(types)})"
 
 
-def _summary(region: Region) -> str:
+def _summary(region: FusedRegion) -> str:
     fused = [origin(node) for node in region.computed if not is_implicit_cast(node)]
     count = len(region.results)
     return (
@@ -118,7 +119,7 @@ def _summary(region: Region) -> str:
 
 
 def find_obstacle(devices: Collection[str], device: torch.device) -> str:
-    """Why none of our kernels can run on `device`, if none can."""
+    """Returns why our kernels cannot run on `device`, or "" if they can."""
     if device.type not in devices:
         return f"its tensors are on the {device.type}"
     if config.cpp_wrapper or config.fx_wrapper:
@@ -132,15 +133,15 @@ def partition(
     devices: Collection[str],
     report: Callable[[str], object] | None,
 ) -> None:
-    """Takes the contractions on the `devices`, and reports on each in one line."""
+    """Replaces the contractions on `devices`, and reports one line for each."""
 
     def calls() -> list[Node]:
         return list(filter(is_contraction, graph.nodes))
 
     def obstacle(call: Node) -> str:
-        return find_obstacle(devices, value(call.args[0]).device)
+        return find_obstacle(devices, fake_value(call.args[0]).device)
 
-    # Such as the copy that stands for dropout in inference.
+    # A no-op would block fusion. Dropout in inference, for example, leaves a copy.
     remove_noop_ops(graph)
     for node in calls():
         if not obstacle(node) and is_tensor(node):
@@ -154,7 +155,7 @@ def partition(
             try:
                 if why := obstacle(node):
                     raise DeclinedError(why)
-                if node.target in CORNERS or node.target is RAISED:
+                if node.target in SDPA_CORNERS or node.target is RAISED_ATTENTION:
                     _replace_attention(graph, node, settings)
                     lines.append(f"took {name} as attention")
                     break
@@ -164,11 +165,11 @@ def partition(
                 continue
             lines.append(f"took {name} {_summary(launch.region)}")
             if result is not node:
-                aten.forget(node, result.args[1])
+                aten.drop_result(node, result.args[1])
             launches.append(_replace(graph, launch))
         if report:
             for line in dict.fromkeys(lines):
                 report(line)
     rewrites.gather_vectors(graph, launches)
-    layouts.flatten_searches(graph)
+    layouts.flatten_argmax(graph)
     layouts.pin_exposed(graph)

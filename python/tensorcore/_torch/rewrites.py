@@ -1,4 +1,4 @@
-"""Rewrites around partitioning, which leave less for an epilogue or let more join."""
+"""Graph rewrites that shorten epilogues, or let more ops fuse into them."""
 
 import operator
 
@@ -10,12 +10,12 @@ from tensorcore._torch.graph.nodes import (
     aten,
     call,
     erase_unused,
+    fake_value,
     is_pointwise,
     is_tensor,
     mutates,
+    ops_from_inputs,
     origin,
-    steps_from_arguments,
-    value,
 )
 
 
@@ -24,34 +24,34 @@ def _only_user(node: Node, *targets: object) -> Node | None:
     return user if user and user.target in targets and user.args[0] is node else None
 
 
-def _norm_step(node: Node, target: object) -> Node | None:
+def _next_norm_op(node: Node, target: object) -> Node | None:
     """The next op of an inference batch norm, if it is `target`."""
     user = _only_user(node, target)
     if user is None or origin(user) != "batch_norm" or not is_tensor(user.args[1]):
         return None
-    return None if steps_from_arguments(user.args[1]) is None else user
+    return None if ops_from_inputs(user.args[1]) is None else user
 
 
 def fold_batch_norm(graph: Graph, contraction: Node) -> None:
-    """Makes `(x - mean) * factor * weight + bias` one multiply-add of two vectors."""
-    # The terms may then cancel, which only a rounding to 16 bits hides.
-    if value(contraction).dtype.itemsize != 2:
+    """Rewrites `(x - mean) * inv_std * weight + bias` as `fma(x, scale, shift)`."""
+    # The new form can suffer cancellation, which only rounding to 16 bits hides.
+    if fake_value(contraction).dtype.itemsize != 2:
         return
-    steps = [contraction]
-    for op in (aten.sub, aten.mul, aten.mul, aten.add):
-        if (step := _norm_step(steps[-1], op.Tensor)) is None:
+    ops = [contraction]
+    for kind in (aten.sub, aten.mul, aten.mul, aten.add):
+        if (op := _next_norm_op(ops[-1], kind.Tensor)) is None:
             return
-        steps.append(step)
-    mean, factor, weight, bias = (step.args[1] for step in steps[1:])
-    with graph.inserting_before(steps[-1]):
-        scale = call(graph, aten.mul.Tensor, factor, weight)
+        ops.append(op)
+    mean, inv_std, weight, bias = (op.args[1] for op in ops[1:])
+    with graph.inserting_before(ops[-1]):
+        scale = call(graph, aten.mul.Tensor, inv_std, weight)
         shift = call(
             graph, aten.sub.Tensor, bias, call(graph, aten.mul.Tensor, mean, scale)
         )
         folded = call(graph, FMA, contraction, scale, shift)
-    folded.meta["original_aten"] = steps[-1].meta["original_aten"]
-    steps[-1].replace_all_uses_with(folded)
-    erase_unused(steps[-1])
+    folded.meta["original_aten"] = ops[-1].meta["original_aten"]
+    ops[-1].replace_all_uses_with(folded)
+    erase_unused(ops[-1])
 
 
 def _pointwise_followers(node: Node) -> set[Node]:
@@ -64,25 +64,25 @@ def _pointwise_followers(node: Node) -> set[Node]:
     return found
 
 
-def split_gate(graph: Graph, product: Node) -> None:
-    """Gives each half of a gate whose weights are stacked a product of its own.
+def split_gate(graph: Graph, gemm: Node) -> None:
+    """Splits a gated GEMM with stacked weights into one GEMM for each half.
 
-    No thread of one product holds both halves of an element, but one of two products
-    can read the other's in its epilogue.
+    In a single GEMM, no thread holds matching elements of both halves. After the split,
+    the epilogue of one GEMM can read the result of the other.
     """
-    if product.target not in (aten.mm.default, aten.addmm.default):
+    if gemm.target not in (aten.mm.default, aten.addmm.default):
         return
-    whole = _only_user(product, aten.reshape.default) or product
+    whole = _only_user(gemm, aten.reshape.default) or gemm
     split = _only_user(whole, aten.split.Tensor)
     if split is None or len(split.args) < 3 or not isinstance(split.args[1], int):
         return
-    half, shape, halves = split.args[1], value(whole).shape, list(split.users)
-    *bias, a, b = product.args
-    columns = [value(x).shape[-1:] for x in (whole, b, *bias)]
+    half, shape, halves = split.args[1], fake_value(whole).shape, list(split.users)
+    *bias, a, b = gemm.args
+    columns = [fake_value(x).shape[-1:] for x in (whole, b, *bias)]
     if (
         split.args[2] % len(shape) != len(shape) - 1
-        or not all(own and isinstance(own[0], int) for own in columns)
-        or any(own[0] != 2 * half for own in columns)
+        or not all(n and isinstance(n[0], int) for n in columns)
+        or any(n[0] != 2 * half for n in columns)
         or [node.target for node in halves] != [operator.getitem] * 2
         or not all(is_pointwise(user) for node in halves for user in node.users)
         or _pointwise_followers(halves[0]).isdisjoint(_pointwise_followers(halves[1]))
@@ -91,11 +91,11 @@ def split_gate(graph: Graph, product: Node) -> None:
     for node in halves:
         cut = (-1, node.args[1] * half, (node.args[1] + 1) * half)
         with graph.inserting_before(split):
-            *own_bias, own_b = (
+            *half_bias, half_b = (
                 call(graph, aten.slice.Tensor, x, *cut) for x in (*bias, b)
             )
-            part = call(graph, product.target, *own_bias, a, own_b, **product.kwargs)
-            if whole is not product:
+            part = call(graph, gemm.target, *half_bias, a, half_b, **gemm.kwargs)
+            if whole is not gemm:
                 sizes = [*whole.args[1][:-1], half]
                 part = call(graph, aten.reshape.default, part, sizes)
         node.replace_all_uses_with(part)
@@ -103,10 +103,11 @@ def split_gate(graph: Graph, product: Node) -> None:
 
 
 def gather_vectors(graph: Graph, launches: list[Node]) -> None:
-    """Computes the vectors that epilogues read in one kernel, not in one for each."""
+    """Computes the vectors that epilogues read in one kernel instead of many."""
     barrier = next(n for n in graph.nodes if mutates(n) or n.op == "output")
     launches = sorted(node for node in launches if not node._erased and node < barrier)
-    steps: dict[Node, list[Node]] = {}
+    # Maps each vector to the ops that compute it.
+    vectors: dict[Node, list[Node]] = {}
     for node in launches:
         region = node.target.launch.region
         extras = node.args[len(node.args) - len(region.extras) :]
@@ -114,19 +115,19 @@ def gather_vectors(graph: Graph, launches: list[Node]) -> None:
             if (
                 sum(map(bool, placement)) == 1
                 and is_pointwise(extra)
-                and value(extra).is_floating_point()
-                and not has_free_symbols(value(extra))
-                and (own := steps_from_arguments(extra))
+                and fake_value(extra).is_floating_point()
+                and not has_free_symbols(fake_value(extra))
+                and (producers := ops_from_inputs(extra))
             ):
-                steps[extra] = own
-    if len(steps) < 2:
+                vectors[extra] = producers
+    if len(vectors) < 2:
         return
-    for step in sorted({step for own in steps.values() for step in own}):
-        if step > launches[0]:
-            launches[0].prepend(step)
+    for op in sorted({op for producers in vectors.values() for op in producers}):
+        if op > launches[0]:
+            launches[0].prepend(op)
     with graph.inserting_before(launches[0]):
-        # Inductor gives a foreach op, with what leads to it, a single kernel.
-        together = call(graph, aten._foreach_mul.Scalar, list(steps), 1)
-        for index, extra in enumerate(steps):
-            pick = call(graph, operator.getitem, together, index)
-            extra.replace_all_uses_with(pick, launches.__contains__)
+        # Inductor compiles a foreach op and its producers into a single kernel.
+        together = call(graph, aten._foreach_mul.Scalar, list(vectors), 1)
+        for index, extra in enumerate(vectors):
+            item = call(graph, operator.getitem, together, index)
+            extra.replace_all_uses_with(item, launches.__contains__)

@@ -1,4 +1,4 @@
-"""The pipeline's options for a contraction, from the user's and PyTorch's settings."""
+"""Derives the pipeline's options from the user's and PyTorch's settings."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +19,7 @@ def _cudnn() -> tuple[bool, bool]:
 
 @dataclass(frozen=True)
 class Settings:
-    """As they are when a graph is traced. Its backward graph is compiled later."""
+    """A snapshot from tracing time, since the backward graph is compiled later."""
 
     given: Options
     matmul_tf32: bool
@@ -36,7 +36,7 @@ class Settings:
         )
 
     def guard(self) -> None:
-        """Recompiles once cuDNN's settings change. Dynamo watches only the others."""
+        """Adds a guard on cuDNN's settings. Dynamo already guards the others."""
 
         def add(builder: Any, _: object) -> None:
             builder.guard_manager.root.add_lambda_guard(
@@ -52,7 +52,7 @@ class Settings:
     def options(
         self, operand: torch.Tensor, *, is_convolution: bool = False, fast: bool = False
     ) -> Options:
-        """`fast` says that the call itself asks for `precision=fast`."""
+        """The options for one op. `fast` says that it asks for `precision=fast`."""
         options = dict(self.given)
         tf32, deterministic = (
             self.cudnn if is_convolution else (self.matmul_tf32, False)

@@ -1,4 +1,4 @@
-"""The launch of an attention that was raised from a chain with no gradient."""
+"""Lowers an attention that was raised from a chain, and needs no gradient."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -8,81 +8,68 @@ import torch
 from torch._inductor import lowering
 from torch.fx import Node
 
-from tensorcore._ir.builder import affine_map
-from tensorcore._torch.attention.sdpa import as_in_eager, in_memory
-from tensorcore._torch.contraction.pointwise import Body, Value
-from tensorcore._torch.contraction.source import operand_list
-from tensorcore._torch.graph.nodes import value
-from tensorcore._torch.graph.placement import same
-from tensorcore._torch.inductor.calls import BaseLaunch, Layout, expressions
+from tensorcore._ir import Block, FunctionBuilder, ShapedValue, ops
+from tensorcore._torch.attention.sdpa import eager_layout, realize
+from tensorcore._torch.graph.nodes import fake_value
+from tensorcore._torch.graph.placement import same_size
+from tensorcore._torch.graph.types import cast
+from tensorcore._torch.inductor.calls import Launch, Layout, expressions
 from tensorcore._torch.inductor.functions import Options
 
 _AXES = ["batch", "head", "query", "key"]
 
 
 def _varies(mask: torch.Tensor) -> list[bool]:
-    """Along each dimension."""
+    """For each dimension, whether the mask varies along it instead of broadcasting."""
     pairs = zip(mask.shape, mask.stride(), strict=True)
-    return [not (same(size, 1) or same(step, 0)) for size, step in pairs]
+    return [not (same_size(size, 1) or same_size(step, 0)) for size, step in pairs]
 
 
-class RaisedLaunch(BaseLaunch):
+class RaisedLaunch(Launch):
     def __init__(self, call: Node, options: Options) -> None:
         *operands, masks, self._fills, self._scale, self._rounds, _ = call.args
         self._inputs = [*operands, *masks]
-        self._varying = [_varies(value(mask)) for mask in masks]
+        self._varying = [_varies(fake_value(mask)) for mask in masks]
         kept = [[True] * 4] * 3 + self._varying
-        likely = [
-            Layout.dense(expressions([*compress(x.shape, own)]), x.dtype)
-            for x, own in zip(map(value, self._inputs), kept, strict=True)
+        expected = [
+            Layout.dense(expressions([*compress(x.shape, dims)]), x.dtype)
+            for x, dims in zip(map(fake_value, self._inputs), kept, strict=True)
         ]
-        super().__init__(likely, [as_in_eager(value(call))], options)
+        super().__init__(expected, [eager_layout(fake_value(call))], options)
 
     @property
     def inputs(self) -> list[Node]:
         return self._inputs
 
-    def _scores(self, masks: list[Value], element: str) -> list[str]:
-        body, score = Body(), Value("%score", "f32")
+    def _scores(self, masks: Sequence[ShapedValue], dtype: str) -> ops.Region:
+        """The region that applies the masks in order. `dtype` is the operands' type."""
+        block = Block()
+        score = block.argument("f32")
+        for _ in _AXES:
+            block.argument("index")
         for mask, fill in zip(masks, self._fills, strict=True):
-            if mask.element == "i1":
-                score = body.select(mask, score, body.cast(fill, "f32"))
+            element = block.argument(mask.dtype)
+            if mask.dtype == "i1":
+                score = element.select(score, cast(block, fill, "f32"))
             else:
-                score = body.apply("arith.addf", score, mask)
-                score = body.cast(score, element if self._rounds else "f32")
-                score = body.cast(score, "f32")
-        arguments = [f"%{axis}_index: index" for axis in _AXES]
-        arguments += [f"{mask.name}: {mask.element}" for mask in masks]
-        return [
-            f"scores {{ ^bb0(%score: f32, {', '.join(arguments)}):",
-            *body.lines,
-            f"tensorcore.yield {score.name} : f32 }}",
-        ]
+                score += element.to("f32")
+                score = score.to(dtype).to("f32") if self._rounds else score
+        indices = [[*compress(_AXES, varying)] for varying in self._varying]
+        return ops.Region(block, [score], _AXES, [*zip(masks, indices, strict=True)])
 
     def _source(self, inputs: list[Layout]) -> str:
-        arrays = [layout.array for layout in inputs]
-        operands = dict(zip(("%query", "%key", "%value"), arrays, strict=False))
-        extras = {f"%mask{index}": array for index, array in enumerate(arrays[3:])}
-        outs = {"%output": self._results[0].array}
-        clauses = [
-            f"ins({operand_list(operands)}) outs({operand_list(outs)}) scale(%scale)"
-        ]
-        if extras:
-            maps = [affine_map(_AXES, [*compress(_AXES, x)]) for x in self._varying]
-            masks = [Value(f"{name}_here", x.dtype) for name, x in extras.items()]
-            clauses.append(f"extras({operand_list(extras)}) maps [{', '.join(maps)}]")
-            clauses += self._scores(masks, arrays[0].dtype)
-        arguments = operands | extras | outs
-        signature = ", ".join(f"{name}: {array}" for name, array in arguments.items())
-        lines = [
-            f"func.func @attention({signature}) {{",
-            f"  %scale = arith.constant {self._scale:.17e} : f32",
-            "  tensorcore.attention {plain_softmax}",
-            *(f"    {clause}" for clause in clauses),
-            "  return",
-            "}",
-        ]
-        return "\n".join(lines)
+        function = FunctionBuilder("attention")
+        query, key, value, *masks, output = (
+            function.argument(layout.type) for layout in (*inputs, *self._results)
+        )
+        ops.attention(
+            function,
+            {"query": query, "key": key, "value": value, "output": output},
+            scale=self._scale,
+            scores=self._scores(masks, query.dtype) if masks else None,
+            attributes={"plain_softmax": True},
+        )
+        return function.source()
 
     def _lower(self, tensors: Sequence[Any]) -> Any:
         inputs = list(tensors[:3])
@@ -90,4 +77,4 @@ class RaisedLaunch(BaseLaunch):
             for dim in reversed(range(4)):
                 mask = mask if varying[dim] else lowering.select(mask, dim, 0)
             inputs.append(mask)
-        return self._call(list(map(in_memory, inputs)))[0]
+        return self._call(list(map(realize, inputs)))[0]

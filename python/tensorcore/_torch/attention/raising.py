@@ -1,7 +1,7 @@
-"""Raising the chains that `chains` finds to attention, in place of Inductor.
+"""Raises the chains that `chains` finds to attention ops.
 
-Inductor's own patterns overlook the softmax's dimension, scales and the values of
-masks, so they are kept from matching.
+Inductor has patterns for this too, but they overlook the softmax's dimension, scales
+and the values of masks. This module therefore also keeps them from matching.
 """
 
 import math
@@ -15,20 +15,20 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from tensorcore._torch.attention.chains import (
     Chain,
-    example,
+    example_value,
     find_chains,
-    same_sizes,
-    spelling,
+    op_name,
+    same_shape,
 )
-from tensorcore._torch.graph.nodes import aten, value
-from tensorcore._torch.graph.ops import RAISED
-from tensorcore._torch.graph.placement import same
+from tensorcore._torch.graph.nodes import aten, fake_value
+from tensorcore._torch.graph.ops import RAISED_ATTENTION
+from tensorcore._torch.graph.placement import same_size
 
-_HALVES = (torch.float16, torch.bfloat16)
+_HALF_TYPES = (torch.float16, torch.bfloat16)
 _MAX_HEAD_SIZE = 256
 
 
-def _with_gradient(
+def _differentiable_attention(
     query: torch.Tensor,
     key: torch.Tensor,
     values: torch.Tensor,
@@ -36,18 +36,18 @@ def _with_gradient(
     scale: float,
     dropout: float,
 ) -> torch.Tensor:
-    """PyTorch's own attention. `kept` tells which keys all queries see."""
+    """Attention through PyTorch's SDPA. `kept` marks the keys that queries see."""
     is_usable = key.isfinite().all(-1)[..., None, :]
     if kept is not None:
         is_usable = is_usable & kept
-        # The kernels add their mask, which would let a hidden NaN through.
+        # SDPA's kernels add the mask, which would let a hidden NaN through.
         key = key.where(kept.mT, 0)
     result = torch.nn.functional.scaled_dot_product_attention(
         query, key, values, kept, dropout, scale=scale
     )
-    # Where no score is finite a softmax gives NaN, and the kernels may give zeros.
-    is_sound = is_usable.any(-1, keepdim=True) & query.isfinite().all(-1, keepdim=True)
-    return result + torch.where(is_sound, 0, math.nan).to(result.dtype)
+    # Where no score is finite a softmax gives NaN, but SDPA may give zeros.
+    is_finite = is_usable.any(-1, keepdim=True) & query.isfinite().all(-1, keepdim=True)
+    return result + torch.where(is_finite, 0, math.nan).to(result.dtype)
 
 
 def attend(
@@ -63,10 +63,10 @@ def attend(
     scale: float,
     rounds: bool,
     dropout: float,
-    is_ours: bool,
+    use_our_kernel: bool,
     joins_heads: bool,
 ) -> torch.Tensor:
-    """What stands for a chain. `heads` is given if a mask meets reshaped scores."""
+    """Replaces a chain. `heads` is given if the masks apply to reshaped scores."""
     operands = query, transposed_key.mT, values
     batch = torch.broadcast_shapes(*(x.shape[:-2] for x in operands))
     count = heads or (batch[1] if len(batch) == 2 else 1)
@@ -79,38 +79,44 @@ def attend(
         if not heads and len(batch) == 1 and mask.dim() == 3:
             mask = mask.unsqueeze(1)
         shaped.append((mask if kept else ~mask)[(None,) * (4 - mask.dim())])
-    if is_ours:
+    if use_our_kernel:
         numbers = [fill or 0.0 for fill in fills]
-        result = RAISED(query, key, values, shaped, numbers, scale, rounds, joins_heads)
+        result = RAISED_ATTENTION(
+            query, key, values, shaped, numbers, scale, rounds, joins_heads
+        )
     else:
         seen = shaped[0][:, :, :1].expand(-1, -1, 1, key.shape[2]) if shaped else None
-        result = _with_gradient(query, key, values, seen, scale, dropout)
+        result = _differentiable_attention(query, key, values, seen, scale, dropout)
     result = result.reshape(*batch, *result.shape[-2:])
     return result if joins_heads else result.contiguous()
 
 
 def _fits_our_kernel(chain: Chain) -> bool:
-    query, _, values = map(example, chain.operands)
+    query, _, values = map(example_value, chain.operands)
     sizes = query.shape[-1], values.shape[-1]
     return (
-        chain.dtype in _HALVES
-        and not (chain.dropout or example(chain.links[-1]).requires_grad)
+        chain.dtype in _HALF_TYPES
+        and not (chain.dropout or example_value(chain.links[-1]).requires_grad)
         and all(isinstance(n, int) and n % 8 == 0 for n in sizes)
         and max(sizes) <= _MAX_HEAD_SIZE
-        and (len(chain.frame) < 4 or isinstance(chain.frame[1], int))
+        and (len(chain.mask_shape) < 4 or isinstance(chain.mask_shape[1], int))
     )
 
 
 def _fits_pytorchs_kernels(chain: Chain, *, tf32: bool) -> bool:
-    """Their gradients are wrong for a row whose scores a finite mask absorbs."""
-    if chain.dtype not in _HALVES and not (tf32 and chain.dtype == torch.float32):
+    """Whether SDPA may run the chain.
+
+    Its gradients are wrong for a row whose scores a finite mask absorbs, so only a
+    key mask of minus infinity is allowed.
+    """
+    if chain.dtype not in _HALF_TYPES and not (tf32 and chain.dtype == torch.float32):
         return False
     if len(chain.masks) > 1 or (chain.dropout and config.fallback_random):
         return False
     for mask in chain.masks:
-        fake = example(mask.node)
+        fake = example_value(mask.node)
         varies = fake.dim() > 1 and not (
-            same(fake.shape[-2], 1) or same(fake.stride(-2), 0)
+            same_size(fake.shape[-2], 1) or same_size(fake.stride(-2), 0)
         )
         if varies or mask.fill != -math.inf:
             return False
@@ -118,36 +124,36 @@ def _fits_pytorchs_kernels(chain: Chain, *, tf32: bool) -> bool:
 
 
 def _joins_heads(result: Node) -> bool:
-    """Whether it is only transposed and then made dense, so no strides of it show."""
+    """Whether `result` is only transposed and made dense, which hides its strides."""
     return all(
-        spelling(user) in ("permute", "transpose")
-        and all(spelling(x) in ("contiguous", "flatten", "reshape") for x in user.users)
+        op_name(user) in ("permute", "transpose")
+        and all(op_name(x) in ("contiguous", "flatten", "reshape") for x in user.users)
         for user in result.users
     )
 
 
-def _replace(graph: Graph, chain: Chain, *, is_ours: bool) -> None:
-    last, frame = chain.links[-1], chain.frame
-    scores = example(chain.links[0]).shape
-    is_reshaped = not same_sizes(frame, scores)
-    if is_reshaped and not (len(frame) == 4 and isinstance(frame[1], int)):
+def _replace(graph: Graph, chain: Chain, *, use_our_kernel: bool) -> None:
+    last, mask_shape = chain.links[-1], chain.mask_shape
+    scores = example_value(chain.links[0]).shape
+    is_reshaped = not same_shape(mask_shape, scores)
+    if is_reshaped and not (len(mask_shape) == 4 and isinstance(mask_shape[1], int)):
         return
     settings = {
         "fills": [mask.fill for mask in chain.masks],
         "keeps": [mask.keeps for mask in chain.masks],
         "dtype": chain.dtype,
-        "heads": frame[1] if is_reshaped else None,
+        "heads": mask_shape[1] if is_reshaped else None,
         "scale": chain.scale,
-        "rounds": chain.dtype in chain.sums,
+        "rounds": chain.dtype in chain.add_dtypes,
         "dropout": chain.dropout,
-        "is_ours": is_ours,
+        "use_our_kernel": use_our_kernel,
         "joins_heads": len(scores) == 4 and _joins_heads(last),
     }
     masks = [mask.node for mask in chain.masks]
     with graph.inserting_before(last):
-        made = graph.call_function(attend, (*chain.operands, masks), settings)
-    made.meta.update(last.meta)
-    last.replace_all_uses_with(made)
+        node = graph.call_function(attend, (*chain.operands, masks), settings)
+    node.meta.update(last.meta)
+    last.replace_all_uses_with(node)
     for link in reversed(chain.links):
         if not link.users:
             graph.erase_node(link)
@@ -156,37 +162,40 @@ def _replace(graph: Graph, chain: Chain, *, is_ours: bool) -> None:
 def raise_attention(
     module: GraphModule, obstacle: Callable[[torch.device], str], *, tf32: bool
 ) -> None:
-    """`obstacle` says why our kernels cannot run on a device, if they cannot."""
+    """Replaces each chain that our kernel or SDPA can run.
+
+    `obstacle` returns why our kernels cannot run on a device, or "" if they can.
+    """
     if config.emulate_precision_casts:
         return
-    for own in [x for x in module.modules() if isinstance(x, GraphModule)]:
-        for chain in find_chains(own.graph):
-            scores, *others = map(example, (chain.links[0], *chain.operands))
-            if len(chain.frame) > 4 or any(
-                free_unbacked_symbols(x) or same(x.numel(), 0) for x in others
+    for submodule in [x for x in module.modules() if isinstance(x, GraphModule)]:
+        for chain in find_chains(submodule.graph):
+            scores, *others = map(example_value, (chain.links[0], *chain.operands))
+            if len(chain.mask_shape) > 4 or any(
+                free_unbacked_symbols(x) or same_size(x.numel(), 0) for x in others
             ):
                 continue
-            is_ours = not obstacle(scores.device) and _fits_our_kernel(chain)
-            if is_ours or _fits_pytorchs_kernels(chain, tf32=tf32):
-                _replace(own.graph, chain, is_ours=is_ours)
-                own.recompile()
+            use_our_kernel = not obstacle(scores.device) and _fits_our_kernel(chain)
+            if use_our_kernel or _fits_pytorchs_kernels(chain, tf32=tf32):
+                _replace(submodule.graph, chain, use_our_kernel=use_our_kernel)
+                submodule.recompile()
 
 
-def _veil(tensor: Any) -> Any:
+def _opaque(tensor: Any) -> Any:
     return tensor
 
 
 def hide_softmaxes(graph: Graph) -> None:
-    """Puts a node that no pattern knows inside each softmax of the joint graph."""
+    """Puts an identity node inside each softmax, so Inductor's patterns miss it."""
     for node in graph.find_nodes(op="call_function", target=aten.exp.default):
         users = list(node.users)
         with graph.inserting_after(node):
-            veil = graph.call_function(_veil, (node,))
-        veil.meta["val"] = value(node)
-        node.replace_all_uses_with(veil, users.__contains__)
+            opaque = graph.call_function(_opaque, (node,))
+        opaque.meta["val"] = fake_value(node)
+        node.replace_all_uses_with(opaque, users.__contains__)
 
 
 def reveal_softmaxes(graph: Graph) -> None:
-    for veil in graph.find_nodes(op="call_function", target=_veil):
-        veil.replace_all_uses_with(veil.args[0])
-        graph.erase_node(veil)
+    for opaque in graph.find_nodes(op="call_function", target=_opaque):
+        opaque.replace_all_uses_with(opaque.args[0])
+        graph.erase_node(opaque)

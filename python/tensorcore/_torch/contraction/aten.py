@@ -1,4 +1,4 @@
-"""PyTorch's contractions as our ops. Each has a row in `ROWS`."""
+"""Describes ATen's GEMMs and convolutions as tensorcore ops."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -8,17 +8,17 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from tensorcore._ir.types import Geometry
-from tensorcore._ops.gemm import BLOCK
-from tensorcore._torch.contraction.pointwise import element_of
-from tensorcore._torch.graph.nodes import DeclinedError, aten, require_sizes, value
-from tensorcore._torch.graph.ops import CORNERS, GRADIENTS, RAISED
-from tensorcore._torch.graph.placement import Placement, placed, same
+from tensorcore._ir import Attributes, Geometry, i64_array
+from tensorcore._ir.ops import SCALE_BLOCK
+from tensorcore._torch.graph.nodes import DeclinedError, aten, check_sizes, fake_value
+from tensorcore._torch.graph.ops import RAISED_ATTENTION, SDPA_BACKWARD, SDPA_CORNERS
+from tensorcore._torch.graph.placement import Placement, placed, same_size
+from tensorcore._torch.graph.types import mlir_type
 
 
 @dataclass(frozen=True)
-class Read:
-    """A tensor as an op takes it: each of `groups` lists what makes one dimension."""
+class Input:
+    """An op's input. Each of `groups` lists the dimensions that merge into one."""
 
     node: Node
     groups: Placement
@@ -26,15 +26,15 @@ class Read:
 
 @dataclass(frozen=True)
 class Contraction:
-    """`node` is `alpha * op(operands) + beta * addend`."""
+    """A GEMM or convolution: `node = alpha * op(operands) + beta * addend`."""
 
     node: Node
     op: str
-    operands: tuple[Read, ...]
+    operands: tuple[Input, ...]
     placement: Placement
-    attributes: tuple[str, ...] = ()
-    # By the name of the clause.
-    scales: Mapping[str, Read] = field(default_factory=dict)
+    attributes: Attributes = field(default_factory=dict)
+    # The keys are the op's clauses, such as "scale_a".
+    scales: Mapping[str, Input] = field(default_factory=dict)
     addend: tuple[Node, Placement] | None = None
     alpha: float = 1
     beta: float = 1
@@ -46,24 +46,24 @@ class Contraction:
         return self.op.startswith("conv")
 
 
-def _read(node: Node, *order: int) -> Read:
-    return Read(node, tuple((dim,) for dim in order or range(value(node).dim())))
+def _input(node: Node, *order: int) -> Input:
+    return Input(node, tuple((dim,) for dim in order or range(fake_value(node).dim())))
 
 
-def _product(node: Node, a: Node, b: Node, *_: object, **__: object) -> Contraction:
-    placement = placed(node, range(value(node).dim()))
-    return Contraction(node, "gemm", (_read(a), _read(b)), placement)
+def _gemm(node: Node, a: Node, b: Node, *_: object, **__: object) -> Contraction:
+    placement = placed(node, range(fake_value(node).dim()))
+    return Contraction(node, "gemm", (_input(a), _input(b)), placement)
 
 
-def _with_addend(product: Contraction, addend: Node | None) -> Contraction:
+def _with_addend(gemm: Contraction, addend: Node | None) -> Contraction:
     if addend is None:
-        return product
-    missing = len(product.placement) - value(addend).dim()
-    placement = ((),) * missing + placed(addend, range(value(addend).dim()))
-    return replace(product, addend=(addend, placement))
+        return gemm
+    missing = len(gemm.placement) - fake_value(addend).dim()
+    placement = ((),) * missing + placed(addend, range(fake_value(addend).dim()))
+    return replace(gemm, addend=(addend, placement))
 
 
-def _product_and_sum(
+def _gemm_with_addend(
     node: Node,
     addend: Node,
     a: Node,
@@ -77,29 +77,33 @@ def _product_and_sum(
         raise DeclinedError("alpha or beta is symbolic")
     if alpha == 0:
         raise DeclinedError("alpha is 0")
-    product = _with_addend(_product(node, a, b), addend if beta else None)
-    return replace(product, alpha=alpha, beta=beta)
+    gemm = _with_addend(_gemm(node, a, b), addend if beta else None)
+    return replace(gemm, alpha=alpha, beta=beta)
 
 
-def _scale(scale: Node, operand: Node, k_dim: int) -> tuple[Read, int | None]:
-    """The scales with K last, and how many rows or columns share a block of them."""
-    shape, sizes = value(scale).shape, value(operand).shape
+def _scale(scale: Node, operand: Node, k_dim: int) -> tuple[Input, int | None]:
+    """The scales with K last, and for block scales their extent along M or N."""
+    shape, sizes = fake_value(scale).shape, fake_value(operand).shape
     free, k = sizes[1 - k_dim], sizes[k_dim]
-    if value(scale).dtype == torch.float32:
-        if same(value(scale).numel(), 1):
-            return Read(scale, ()), None
-        if len(shape) == 2 and same(shape[k_dim], 1) and same(shape[1 - k_dim], free):
-            return _read(scale, 1 - k_dim), None
-        if len(shape) == 2 and same(shape[k_dim] * BLOCK, k):
-            for extent in (1, BLOCK):
-                if same(shape[1 - k_dim] * extent, free):
-                    return _read(scale, 1 - k_dim, k_dim), extent
+    if fake_value(scale).dtype == torch.float32:
+        if same_size(fake_value(scale).numel(), 1):
+            return Input(scale, ()), None
+        if (
+            len(shape) == 2
+            and same_size(shape[k_dim], 1)
+            and same_size(shape[1 - k_dim], free)
+        ):
+            return _input(scale, 1 - k_dim), None
+        if len(shape) == 2 and same_size(shape[k_dim] * SCALE_BLOCK, k):
+            for extent in (1, SCALE_BLOCK):
+                if same_size(shape[1 - k_dim] * extent, free):
+                    return _input(scale, 1 - k_dim, k_dim), extent
     raise DeclinedError(
         "its scales are not f32 for tensors, rows or whole blocks of 128"
     )
 
 
-def _scaled_product(
+def _scaled_gemm(
     node: Node,
     a: Node,
     b: Node,
@@ -113,25 +117,27 @@ def _scaled_product(
     if scale_result is not None:
         raise DeclinedError("it has a scale_result")
     # On a GPU, PyTorch adds any bias along the columns, whatever its shape.
-    if bias and not any(same(n, value(b).shape[1]) for n in value(bias).shape[-1:]):
+    if bias and not any(
+        same_size(n, fake_value(b).shape[1]) for n in fake_value(bias).shape[-1:]
+    ):
         raise DeclinedError("its bias is no row")
     (of_a, rows), (of_b, columns) = _scale(scale_a, a, 1), _scale(scale_b, b, 0)
-    blocks = f"scale_blocks = array<i64: {rows or 1}, {columns or 1}>"
+    blocks = i64_array(rows or 1, columns or 1) if rows or columns else None
     return replace(
-        _with_addend(_product(node, a, b), bias),
-        attributes=(blocks,) if rows or columns else (),
+        _with_addend(_gemm(node, a, b), bias),
+        attributes={"scale_blocks": blocks},
         scales={"scale_a": of_a, "scale_b": of_b},
         fast=use_fast_accum,
     )
 
 
-def _convolve(node: Node, op: str, a: Node, b: Node, *walk: Any) -> Contraction:
-    """`walk` is the arguments of `aten.convolution` from the stride on."""
-    strides, padding, dilations, transposed, output_padding, groups = walk
-    rank = value(node).dim()
+def _convolve(node: Node, op: str, a: Node, b: Node, *params: Any) -> Contraction:
+    """`params` holds the arguments of `aten.convolution` from the stride on."""
+    strides, padding, dilations, transposed, output_padding, groups = params
+    rank = fake_value(node).dim()
     if any(isinstance(n, Node) for n in (*strides, *padding, *dilations, groups)):
         raise DeclinedError("its stride, padding, dilation or groups are symbolic")
-    # One number stands for every axis.
+    # A single number applies to every spatial axis.
     strides, padding, dilations, output_padding = (
         tuple(numbers) * ((rank - 2) // len(numbers))
         for numbers in (strides, padding, dilations, output_padding)
@@ -143,84 +149,94 @@ def _convolve(node: Node, op: str, a: Node, b: Node, *walk: Any) -> Contraction:
         raise DeclinedError("its output_padding is not below its stride")
     geometry = Geometry(strides, dilations, padding, padding, groups)
     order = (0, *range(2, rank), 1)
-    operands = _read(a, *order), _read(b, *order)
-    attributes = (f"geometry = {geometry}",)
+    operands = _input(a, *order), _input(b, *order)
+    attributes = {"geometry": geometry}
     return Contraction(node, op, operands, placed(node, order), attributes)
 
 
 def _convolution(
-    node: Node, x: Node, w: Node, bias: Node | None, *walk: Any
+    node: Node, x: Node, w: Node, bias: Node | None, *params: Any
 ) -> Contraction:
-    made = _convolve(node, "conv_data_grad" if walk[3] else "conv", x, w, *walk)
+    contraction = _convolve(
+        node, "conv_data_grad" if params[3] else "conv", x, w, *params
+    )
     if bias is None:
-        return made
-    channels = ((),) * (len(made.placement) - 1) + placed(bias, [0])
-    return replace(made, addend=(bias, channels))
+        return contraction
+    channels = ((),) * (len(contraction.placement) - 1) + placed(bias, [0])
+    return replace(contraction, addend=(bias, channels))
 
 
-def _gradient(
+def _convolution_backward(
     node: Node, dy: Node, x: Node, w: Node, _: object, *rest: Any
 ) -> Contraction:
-    """`node` picks one of the three results."""
-    *walk, _mask = rest
-    transposed = walk[3]
+    """`node` selects the gradient of the data (0), the filter (1) or the bias (2)."""
+    *params, _mask = rest
+    transposed = params[3]
     if node.args[1] == 0:
-        return _convolve(node, "conv" if transposed else "conv_data_grad", dy, w, *walk)
+        return _convolve(
+            node, "conv" if transposed else "conv_data_grad", dy, w, *params
+        )
     if node.args[1] == 1:
         operands = (x, dy) if transposed else (dy, x)
-        return _convolve(node, "conv_filter_grad", *operands, *walk)
+        return _convolve(node, "conv_filter_grad", *operands, *params)
     raise DeclinedError("the gradient of a bias is a plain sum")
 
 
-def _lacking(what: str) -> Callable[..., Contraction]:
+def _unsupported(what: str) -> Callable[..., Contraction]:
     def decline(*_: object, **__: object) -> Contraction:
         raise DeclinedError(f"the back end takes no {what}")
 
     return decline
 
 
-# A row gets the node whose value is wanted, and then the arguments of the call.
-ROWS: dict[Any, Callable[..., Contraction]] = {
-    aten.mm: _product,
-    aten.bmm: _product,
-    aten.addmm: _product_and_sum,
-    aten.baddbmm: _product_and_sum,
-    aten._scaled_mm: _scaled_product,
+# A rule takes the node of the wanted result, and then the arguments of the call.
+_RULES: dict[Any, Callable[..., Contraction]] = {
+    aten.mm: _gemm,
+    aten.bmm: _gemm,
+    aten.addmm: _gemm_with_addend,
+    aten.baddbmm: _gemm_with_addend,
+    aten._scaled_mm: _scaled_gemm,
     aten.convolution: _convolution,
-    aten.convolution_backward: _gradient,
-    aten._int_mm: _lacking("product of integers"),
-    aten._grouped_mm: _lacking("grouped product"),
-    aten._scaled_grouped_mm: _lacking("grouped product"),
-    aten._scaled_mm_v2: _lacking("scaled_mm but torch._scaled_mm"),
+    aten.convolution_backward: _convolution_backward,
+    aten._int_mm: _unsupported("integer GEMM"),
+    aten._grouped_mm: _unsupported("grouped GEMM"),
+    aten._scaled_grouped_mm: _unsupported("grouped GEMM"),
+    aten._scaled_mm_v2: _unsupported("scaled_mm but torch._scaled_mm"),
 }
-# The forward ops that are taken never come here.
-for _op in CORNERS:
-    ROWS[_op.overloadpacket] = _lacking("quantised attention")
-for _op in GRADIENTS:
-    ROWS[_op.overloadpacket] = _lacking("gradient of attention")
+# `partition` handles the default overloads of SDPA, so only quantized ones get here.
+for _op in SDPA_CORNERS:
+    _RULES[_op.overloadpacket] = _unsupported("quantized attention")
+for _op in SDPA_BACKWARD:
+    _RULES[_op.overloadpacket] = _unsupported("gradient of attention")
 
 
 def is_contraction(node: Node) -> bool:
-    return node.target is RAISED or getattr(node.target, "overloadpacket", None) in ROWS
+    return (
+        node.target is RAISED_ATTENTION
+        or getattr(node.target, "overloadpacket", None) in _RULES
+    )
 
 
 def results_of(call: Node) -> list[Node]:
-    """The nodes that hold what a contraction gives."""
-    if isinstance(value(call), torch.Tensor):
+    """The nodes that hold a contraction's results, without the unused ones."""
+    if isinstance(fake_value(call), torch.Tensor):
         return [call] if call.users else []
     return [u for u in call.users if u.target is operator.getitem and u.users]
 
 
 def describe(call: Node, result: Node) -> Contraction:
-    made = ROWS[call.target.overloadpacket](result, *call.args, **call.kwargs)
-    for tensor in map(value, (result, *(read.node for read in made.operands))):
-        element_of(tensor.dtype)
-        require_sizes(tensor)
-    return made
+    """Describes one result of an ATen call, or raises `DeclinedError`."""
+    contraction = _RULES[call.target.overloadpacket](result, *call.args, **call.kwargs)
+    for tensor in map(
+        fake_value, (result, *(operand.node for operand in contraction.operands))
+    ):
+        mlir_type(tensor.dtype)
+        check_sizes(tensor)
+    return contraction
 
 
-def forget(call: Node, index: int) -> None:
-    """Stops PyTorch from computing a result that is now ours."""
+def drop_result(call: Node, index: int) -> None:
+    """Stops PyTorch from computing a result that a launch has replaced."""
     if call.target is aten.convolution_backward.default:
-        mask = [wanted and own != index for own, wanted in enumerate(call.args[-1])]
+        mask = [wanted and i != index for i, wanted in enumerate(call.args[-1])]
         call.update_arg(len(call.args) - 1, mask)

@@ -1,4 +1,4 @@
-"""Choosing the pointwise ops that join a contraction, by the bytes that move."""
+"""Chooses the pointwise ops for a contraction's epilogue, by memory traffic."""
 
 import contextlib
 
@@ -7,107 +7,112 @@ from torch.fx import Node
 from tensorcore._torch.contraction import pointwise
 from tensorcore._torch.contraction.aten import Contraction
 from tensorcore._torch.contraction.region import (
-    Region,
-    is_stored,
+    FusedRegion,
+    element_bytes,
+    is_materialized,
     placed_operands,
-    width,
 )
 from tensorcore._torch.graph import placement as places
 from tensorcore._torch.graph.nodes import (
     DeclinedError,
+    fake_value,
     is_pointwise,
     is_view,
     mutates,
     readers,
-    value,
 )
 from tensorcore._torch.graph.placement import Placement
 
-# More would not fit in an epilogue.
+# More ops than this would not fit in an epilogue.
 _MAX_CANDIDATES = 96
 
 
 def _place(node: Node, known: dict[Node, Placement]) -> Placement | None:
-    """That of a pointwise op or a view whose operands in `known` all agree on it."""
+    """The placement of a pointwise op or view, if its `known` operands agree on it."""
     source = next(operand for operand in node.all_input_nodes if operand in known)
     if is_view(node):
         return places.of_view(node, known[source])
-    old, new = value(source).shape, value(node).shape
-    if len(old) != len(new) or not all(map(places.same, old, new)):
+    old, new = fake_value(source).shape, fake_value(node).shape
+    if len(old) != len(new) or not all(map(places.same_size, old, new)):
         return None
     with contextlib.suppress(DeclinedError):
         operands = placed_operands(node, known[source])
-        if all(known.get(operand, own) == own for operand, own in operands):
+        if all(known.get(operand, placed) == placed for operand, placed in operands):
             return known[source]
     return None
 
 
 def _candidates(contraction: Contraction) -> dict[Node, Placement]:
-    """What follows from the result element by element, in the graph's order."""
+    """The nodes that depend elementwise on the result, in the graph's order."""
     known = {contraction.node: contraction.placement}
-    # What depends on the result in another way cannot be read while it is computed.
-    later: set[Node] = set()
+    # The epilogue cannot read a node that depends on the result in any other way.
+    blocked: set[Node] = set()
     node, last = contraction.node.next, max(contraction.node.users)
-    # Past a mutation, the operands may no longer hold what they held.
+    # The scan stops at a mutation, which may overwrite the contraction's operands.
     while not mutates(node) and len(known) < _MAX_CANDIDATES:
-        if not later.isdisjoint(node.all_input_nodes):
-            later.add(node)
+        if not blocked.isdisjoint(node.all_input_nodes):
+            blocked.add(node)
         elif not known.keys().isdisjoint(node.all_input_nodes):
-            joins = is_view(node) or node.target in pointwise.OPS
-            if joins and (placement := _place(node, known)) is not None:
+            is_fusible = is_view(node) or node.target in pointwise.OPS
+            if is_fusible and (placement := _place(node, known)) is not None:
                 known[node] = placement
                 last = max([last, *node.users])
             else:
-                later.add(node)
+                blocked.add(node)
         if node is last:
             break
         node = node.next
     return known
 
 
-def _traffic(region: Region, candidates: list[Node]) -> int:
-    """The bytes for each element that move after the product, ours and Inductor's."""
+def _traffic(region: FusedRegion, candidates: list[Node]) -> int:
+    """The bytes per element that the epilogue and Inductor's later kernels move."""
     members = region.members
-    written = sum(map(width, region.results))
-    # Inductor reads a result again for each kernel that goes on from it.
+    written = sum(map(element_bytes, region.results))
+    # Inductor reads a result again in each kernel that consumes it.
     reread = sum(
-        width(result)
+        element_bytes(result)
         for result in region.results
-        if not is_stored(result)
+        if not is_materialized(result)
         or any(is_pointwise(r) and r not in members for r in readers(result))
     )
-    left = sum(width(c) for c in candidates if c not in members and is_stored(c))
-    forced = sum(
-        2 * width(node)
-        for node, placement in region.extras
-        if region.is_whole(placement) and is_pointwise(node) and not is_stored(node)
+    unfused = sum(
+        element_bytes(c) for c in candidates if c not in members and is_materialized(c)
     )
-    return written + reread + left + forced
+    # An extra that Inductor would not have stored costs a write and a read.
+    forced = sum(
+        2 * element_bytes(node)
+        for node, placement in region.extras
+        if region.is_full_size(placement)
+        and is_pointwise(node)
+        and not is_materialized(node)
+    )
+    return written + reread + unfused + forced
 
 
-def _build(contraction: Contraction, members: dict[Node, Placement]) -> Region:
+def _build(contraction: Contraction, members: dict[Node, Placement]) -> FusedRegion:
     try:
-        return Region(contraction, members, recompute=True)
+        return FusedRegion(contraction, members, recompute=True)
     except DeclinedError:
-        return Region(contraction, members, recompute=False)
+        return FusedRegion(contraction, members, recompute=False)
 
 
-def alone(contraction: Contraction) -> Region:
+def unfused_region(contraction: Contraction) -> FusedRegion:
     return _build(contraction, {contraction.node: contraction.placement})
 
 
-def grow(contraction: Contraction) -> Region:
-    """Each op joins, with those that lead to it, unless more bytes would then move."""
+def fused_region(contraction: Contraction) -> FusedRegion:
+    """Fuses each candidate, with its ancestors, unless that adds memory traffic."""
     known = _candidates(contraction)
     candidates = [node for node in known if not is_view(node)]
-    leading: dict[Node, set[Node]] = {}
+    ancestors: dict[Node, set[Node]] = {}
     for node in known:
-        before = (leading.get(operand, ()) for operand in node.all_input_nodes)
-        leading[node] = {node}.union(*before)
+        before = (ancestors.get(operand, ()) for operand in node.all_input_nodes)
+        ancestors[node] = {node}.union(*before)
 
-    best = alone(contraction)
+    best = unfused_region(contraction)
     for node in candidates[1:]:
-        wanted = leading[node].union(best.members)
+        wanted = ancestors[node].union(best.members)
         with contextlib.suppress(DeclinedError):
             trial = _build(
                 contraction, {c: known[c] for c in candidates if c in wanted}

@@ -1,69 +1,89 @@
-"""A region as a launch: how its operands and results lie."""
+"""The launch of a fused region: its MLIR, and the layouts of its tensors."""
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from torch._inductor import ir, lowering
 from torch._inductor.virtualized import V
 from torch.fx import Node
 
-from tensorcore._torch.contraction.aten import Read
-from tensorcore._torch.contraction.region import Region
-from tensorcore._torch.contraction.source import source
-from tensorcore._torch.graph.nodes import base, is_given, value
+from tensorcore._ir import FunctionBuilder, ops
+from tensorcore._torch.contraction.aten import Input
+from tensorcore._torch.contraction.region import FusedRegion
+from tensorcore._torch.graph.nodes import base, fake_value, is_graph_input
 from tensorcore._torch.graph.placement import Placement
-from tensorcore._torch.inductor.calls import BaseLaunch, Layout, expressions
+from tensorcore._torch.inductor.calls import Launch, Layout, expressions
 from tensorcore._torch.inductor.functions import Options
 
-# The key in a node's `meta` that asks for its channels to be stored last.
+# This key in a node's `meta` asks Inductor to store the tensor channels-last.
 CHANNELS_LAST = "tensorcore_channels_last"
 
 
 def _dense(node: Node, groups: Placement) -> Layout:
-    shape = expressions(value(node).shape)
+    shape = expressions(fake_value(node).shape)
     sizes = [math.prod(shape[dim] for dim in dims) for dims in groups]
-    return Layout.dense(sizes, value(node).dtype)
+    return Layout.dense(sizes, fake_value(node).dtype)
 
 
 def _flat_order(node: Node, groups: Placement) -> list[int]:
-    """All dimensions, of which those in no group have a size of 1 and come first."""
+    """Orders the dimensions by group. Those in no group have size 1, and go first."""
     listed = [dim for dims in groups for dim in dims]
-    return [dim for dim in range(value(node).dim()) if dim not in listed] + listed
+    return [dim for dim in range(fake_value(node).dim()) if dim not in listed] + listed
 
 
-class Launch(BaseLaunch):
-    def __init__(self, region: Region, options: Options) -> None:
-        self.region, self._reads = region, region.reads
+class ContractionLaunch(Launch):
+    def __init__(self, region: FusedRegion, options: Options) -> None:
+        self.region, self._inputs = region, region.inputs
         results = [_dense(r, region.members[r]) for r in region.results]
-        super().__init__(list(map(self._guess, self._reads)), results, options)
+        super().__init__(
+            list(map(self._expected_layout, self._inputs)), results, options
+        )
 
     @property
     def inputs(self) -> list[Node]:
-        return [read.node for read in self._reads]
+        return [input.node for input in self._inputs]
 
     def _source(self, inputs: list[Layout]) -> str:
-        arrays = [[x.array for x in layouts] for layouts in (inputs, self._results)]
-        return source(self.region, *arrays)
+        region, contraction = self.region, self.region.contraction
+        function = FunctionBuilder(contraction.op)
+        arguments = iter([function.argument(layout.type) for layout in inputs])
+        outputs = [function.argument(layout.type) for layout in self._results]
+        operands = [next(arguments) for _ in contraction.operands]
+        scales = {name: next(arguments) for name in contraction.scales}
+        dims = [f"d{axis}" for axis in range(len(contraction.placement))]
+        extras = [(next(arguments), [*compress(dims, x)]) for _, x in region.extras]
+        epilogue = ops.Region(region.block, region.yielded, dims, extras)
+        ops.contraction(
+            function,
+            contraction.op,
+            operands,
+            outputs,
+            contraction.attributes,
+            scales=scales,
+            epilogue=epilogue if region.needs_epilogue else None,
+        )
+        return function.source()
 
-    def _is_matrix(self, read: Read) -> bool:
-        """A product takes its operands in either order, and all else has a best one."""
+    def _is_gemm_operand(self, input: Input) -> bool:
+        """A GEMM operand may be row- or column-major. Others have one best order."""
         contraction = self.region.contraction
-        return not contraction.is_convolution and read in contraction.operands
+        return not contraction.is_convolution and input in contraction.operands
 
-    def _guess(self, read: Read) -> Layout:
-        dense = _dense(read.node, read.groups)
-        given = self._is_matrix(read) or is_given(base(read.node))
-        if not given or any(len(dims) > 1 for dims in read.groups):
+    def _expected_layout(self, input: Input) -> Layout:
+        dense = _dense(input.node, input.groups)
+        keeps_strides = self._is_gemm_operand(input) or is_graph_input(base(input.node))
+        if not keeps_strides or any(len(dims) > 1 for dims in input.groups):
             return dense
-        strides = expressions(value(read.node).stride())
-        return Layout(dense.sizes, [strides[d] for (d,) in read.groups], dense.dtype)
+        strides = expressions(fake_value(input.node).stride())
+        return Layout(dense.sizes, [strides[d] for (d,) in input.groups], dense.dtype)
 
-    def _arrange(self, read: Read, tensor: Any, likely: Layout) -> Any:
-        """What is in memory stays as it lies. The rest is made in the best order."""
-        order = outermost_first = _flat_order(read.node, read.groups)
-        if self._is_matrix(read):
-            hints = V.graph.sizevars.optimization_hints(likely.strides)
+    def _arrange(self, input: Input, tensor: Any, expected: Layout) -> Any:
+        """Realizes an input in the best order, unless its layout is already fixed."""
+        order = outermost_first = _flat_order(input.node, input.groups)
+        if self._is_gemm_operand(input):
+            hints = V.graph.sizevars.optimization_hints(expected.strides)
             outermost_first = sorted(order, key=lambda dim: -hints[dim])
         tensor = ir.ExternKernel.realize_input(tensor)
         if isinstance(tensor.get_layout(), ir.FlexibleLayout):
@@ -71,22 +91,23 @@ class Launch(BaseLaunch):
             tensor = ir.ExternKernel.require_stride_order(tensor, ranks)
         if order != sorted(order):
             tensor = ir.PermuteView.create(tensor, order)
-        sizes = ir.convert_shape_to_inductor(likely.sizes)
+        sizes = ir.convert_shape_to_inductor(expected.sizes)
         tensor = ir.ExternKernel.realize_input(ir.View.create(tensor, sizes))
         ir.as_storage_and_layout(tensor, freeze=True)
         return tensor
 
     def _restore(self, node: Node, buffer: Any) -> Any:
+        """Views a result buffer, which has the op's axes, in the shape of `node`."""
         order = _flat_order(node, self.region.members[node])
-        shape = ir.convert_shape_to_inductor(value(node).shape)
+        shape = ir.convert_shape_to_inductor(fake_value(node).shape)
         split = lowering.view(buffer, [shape[dim] for dim in order])
         return lowering.permute(split, [order.index(d) for d in range(len(order))])
 
     def _lower(self, tensors: Sequence[Any]) -> list[Any]:
-        # Inductor looks for convolutions to fill this set, and no longer finds them.
+        # Inductor fills this set from the graph's convolutions, which we have replaced.
         if self.region.contraction.is_convolution:
             V.graph.nodes_prefer_channels_last.update(
                 n for n in V.graph.current_node.graph.nodes if CHANNELS_LAST in n.meta
             )
-        inputs = list(map(self._arrange, self._reads, tensors, self._likely))
+        inputs = list(map(self._arrange, self._inputs, tensors, self._expected))
         return list(map(self._restore, self.region.results, self._call(inputs)))

@@ -5,45 +5,40 @@ from collections.abc import Mapping
 from torch._inductor import config, lowering
 from torch.fx import Node
 
+from tensorcore._ir import Block, Scalar
 from tensorcore._torch.contraction import pointwise
-from tensorcore._torch.contraction.aten import Contraction, Read, is_contraction
-from tensorcore._torch.contraction.pointwise import (
-    Body,
-    Operand,
-    Value,
-    computed_in,
-    element_of,
-)
+from tensorcore._torch.contraction.aten import Contraction, Input, is_contraction
 from tensorcore._torch.graph import placement as places
 from tensorcore._torch.graph.nodes import (
     CAST,
     DeclinedError,
     aten,
+    fake_value,
     is_mutated_since,
     is_pointwise,
     is_tensor,
     is_view,
     readers,
-    value,
 )
 from tensorcore._torch.graph.placement import Placement
+from tensorcore._torch.graph.types import cast, compute_type, mlir_type
 
-# The limits of the compiler's own fusion, within which its kernels have been timed.
+# These match the limits of the compiler's own fusion, which its kernels are timed for.
 _MAX_EXTRAS = 8
 _MAX_RESULTS = 3
 _MAX_SCALAR_OPS = 128
-# Of the ops that are followed back from an operand.
+# The search for what an operand is computed from goes back at most this many ops.
 _MAX_DEPTH = 16
 
 Placed = tuple[Node, Placement]
 
 
-def width(node: Node) -> int:
-    return int(value(node).dtype.itemsize)
+def element_bytes(node: Node) -> int:
+    return int(fake_value(node).dtype.itemsize)
 
 
-def is_stored(node: Node) -> bool:
-    """Whether something reads `node` that Inductor cannot fuse it into."""
+def is_materialized(node: Node) -> bool:
+    """Whether `node` has a reader that Inductor cannot fuse it into."""
     return any(
         is_contraction(reader)
         or reader.target not in lowering.lowerings
@@ -53,7 +48,7 @@ def is_stored(node: Node) -> bool:
 
 
 def _operands(node: Node, placement: Placement) -> list[Placed | float]:
-    """Those of a view or of a pointwise op."""
+    """The operands of a view or a pointwise op: numbers, and placed tensors."""
     if not is_view(node) and node.target not in pointwise.OPS:
         raise DeclinedError(f"{node.target} is not pointwise")
     if not all(isinstance(option, int | float) for option in node.kwargs.values()):
@@ -63,17 +58,20 @@ def _operands(node: Node, placement: Placement) -> list[Placed | float]:
         if isinstance(operand, int | float):
             operands.append(operand)
             continue
-        if not is_tensor(operand) or value(operand).device != value(node).device:
+        if (
+            not is_tensor(operand)
+            or fake_value(operand).device != fake_value(node).device
+        ):
             raise DeclinedError("an operand is neither a number nor on the device")
-        element_of(value(operand).dtype)
-        own = (
+        mlir_type(fake_value(operand).dtype)
+        placed = (
             places.of_source(node, placement)
             if is_view(node)
             else places.of_operand(node, placement, operand)
         )
-        if own is None:
+        if placed is None:
             raise DeclinedError("an operand varies along part of an axis")
-        operands.append((operand, own))
+        operands.append((operand, placed))
     return operands
 
 
@@ -81,17 +79,19 @@ def placed_operands(node: Node, placement: Placement) -> list[Placed]:
     return [x for x in _operands(node, placement) if isinstance(x, tuple)]
 
 
-def _filling(node: Node) -> float | None:
-    """The number that fills a constant tensor."""
+def _fill_value(node: Node) -> float | None:
+    """The number that fills `node`, if it is a constant tensor."""
     position = {aten.full.default: 1, aten.scalar_tensor.default: 0}.get(node.target)
     number = None if position is None else node.args[position]
     return number if isinstance(number, int | float) else None
 
 
-class Region:
-    """The `members` are the contraction and pointwise ops that follow from it.
+class FusedRegion:
+    """A contraction and the pointwise ops fused into it, which are the `members`.
 
-    With `recompute`, the epilogue also computes their other operands where that saves
+    The constructor builds the epilogue's `block`, and raises `DeclinedError` if the
+    members do not fit. Their other operands become extras, which the epilogue loads.
+    With `recompute`, it computes such an operand itself where that saves memory
     traffic, such as the derivative of an activation from its saved input.
     """
 
@@ -104,86 +104,97 @@ class Region:
     ) -> None:
         self.contraction, self.members = contraction, members
         self._recompute = recompute
-        self._known: dict[Placed, Value] = {}
+        self._values: dict[Placed, Scalar] = {}
         self._sources: dict[Placed, set[Placed]] = {}
-        self.body = Body()
-        self.extras: dict[Placed, Value] = {}
-        # The ops that the epilogue computes, members or not.
+        self.block = Block()
+        operand_type = mlir_type(fake_value(contraction.operands[0].node).dtype)
+        self._accumulator = self.block.argument(compute_type(operand_type))
+        self.extras: list[Placed] = []
+        # The ops that the epilogue computes, whether or not they are members.
         self.computed: list[Node] = []
-        # The op wants its widest result first.
+        # The tensorcore op needs its widest result first.
         self.results = sorted(
             (m for m in members if any(r not in members for r in readers(m))),
-            key=lambda result: -width(result),
+            key=lambda result: -element_bytes(result),
         )
-        summed = value(contraction.operands[0].node).dtype
-        self.sum = Value("%sum", computed_in(element_of(summed)))
         self.yielded = [
-            self.body.cast(self._element(r, members[r]), element_of(value(r).dtype))
+            cast(
+                self.block, self._element(r, members[r]), mlir_type(fake_value(r).dtype)
+            )
             for r in self.results
         ]
         if (
             not 0 < len(self.results) <= _MAX_RESULTS
             or len(self.extras) > _MAX_EXTRAS
-            or len(self.body.lines) > _MAX_SCALAR_OPS
-            or any(result.element == "i1" for result in self.yielded)
+            or len(self.block.ops) > _MAX_SCALAR_OPS
+            or any(result.dtype == "i1" for result in self.yielded)
         ):
             raise DeclinedError("no epilogue can hold it")
+        # The last argument is the output's old element, which the epilogue ignores.
+        self.block.argument(self.yielded[0].dtype)
 
     @property
-    def reads(self) -> list[Read]:
+    def inputs(self) -> list[Input]:
         """The function's inputs: the operands, the scales and the extras."""
-        extras = [Read(node, tuple(filter(None, own))) for node, own in self.extras]
+        extras = [Input(node, tuple(filter(None, dims))) for node, dims in self.extras]
         return [*self.contraction.operands, *self.contraction.scales.values(), *extras]
 
-    def is_whole(self, placement: Placement) -> bool:
-        """Whether a tensor so placed is as large as the result."""
+    @property
+    def needs_epilogue(self) -> bool:
+        """False if the epilogue would only round the accumulator, as the op does."""
+        contraction = self.contraction
+        is_scaled_or_biased = contraction.alpha != 1 or bool(contraction.addend)
+        return is_scaled_or_biased or self.results != [contraction.node]
+
+    def is_full_size(self, placement: Placement) -> bool:
+        """Whether a tensor with this placement has as many elements as the result."""
         return list(map(bool, placement)) == list(map(bool, self.contraction.placement))
 
-    def _element(self, node: Node, placement: Placement) -> Value:
-        if (node, placement) not in self._known:
-            self._known[node, placement] = self._make(node, placement)
-        return self._known[node, placement]
+    def _element(self, node: Node, placement: Placement) -> Scalar:
+        """One element of `node` in the epilogue, which is emitted on first use."""
+        if (node, placement) not in self._values:
+            self._values[node, placement] = self._emit(node, placement)
+        return self._values[node, placement]
 
-    def _make(self, node: Node, placement: Placement) -> Value:
-        element = element_of(value(node).dtype)
+    def _emit(self, node: Node, placement: Placement) -> Scalar:
+        dtype = mlir_type(fake_value(node).dtype)
         if node is self.contraction.node:
-            return self._round(self._finish_sum(), element)
-        if (number := _filling(node)) is not None:
-            return self.body.cast(number, element)
+            return self._round(self._apply_alpha_and_beta(), dtype)
+        if (number := _fill_value(node)) is not None:
+            return cast(self.block, number, dtype)
         if node not in self.members and (node, placement) in self._find_sources(
             node, placement, _MAX_DEPTH
         ):
-            extra = Value(f"%extra{len(self.extras)}", element)
-            return self.extras.setdefault((node, placement), extra)
-        operands: list[Operand] = [
+            self.extras.append((node, placement))
+            return self.block.argument(dtype)
+        if is_view(node):
+            return self._element(*placed_operands(node, placement)[0])
+        operands = [
             self._element(*x) if isinstance(x, tuple) else x
             for x in _operands(node, placement)
         ]
-        if is_view(node):
-            return operands[0]  # type: ignore[return-value]
         self.computed.append(node)
-        return self._round(pointwise.compute(self.body, node, operands), element)
+        return self._round(pointwise.compute(self.block, node, operands), dtype)
 
-    def _round(self, x: Value, element: str) -> Value:
-        eager = config.emulate_precision_casts or element.startswith("f8")
-        return self.body.cast(x, element) if eager else x
+    def _round(self, x: Scalar, dtype: str) -> Scalar:
+        """Rounds an intermediate value only where Inductor would round it."""
+        is_rounded = config.emulate_precision_casts or dtype.startswith("f8")
+        return cast(self.block, x, dtype) if is_rounded else x
 
-    def _finish_sum(self) -> Value:
-        body, contraction = self.body, self.contraction
-        total = body.scale(self.sum, contraction.alpha)
+    def _apply_alpha_and_beta(self) -> Scalar:
+        contraction = self.contraction
+        value = pointwise.scaled(self._accumulator, contraction.alpha)
         if contraction.addend:
-            addend = body.cast(self._element(*contraction.addend), total.element)
-            total = body.apply(
-                "arith.addf", total, body.scale(addend, contraction.beta)
-            )
-        return total
+            addend = cast(self.block, self._element(*contraction.addend), value.dtype)
+            value += pointwise.scaled(addend, contraction.beta)
+        return value
 
     def _find_sources(
         self, node: Node, placement: Placement, depth: int
     ) -> set[Placed]:
-        """What to read for `node`: itself, or else what it is computed from."""
+        """The tensors to load for `node`: itself, or those it is recomputed from."""
         key = node, placement
-        if node in self.members or _filling(node) is not None:
+        if node in self.members or _fill_value(node) is not None:
             return set()
         if key in self._sources:
             return self._sources[key]
@@ -194,9 +205,11 @@ class Region:
                 for operand in placed_operands(node, placement)
                 for source in self._find_sources(*operand, max(depth - 1, 0))
             }
-            # Storing it would cost a write and a read.
-            traffic = sum(width(n) for n, own in found if self.is_whole(own))
-            if is_view(node) or traffic <= 2 * width(node):
+            # Materializing the node instead would cost a write and a read.
+            traffic = sum(
+                element_bytes(n) for n, placed in found if self.is_full_size(placed)
+            )
+            if is_view(node) or traffic <= 2 * element_bytes(node):
                 sources = found
         self._sources[key] = sources
         return sources
@@ -208,18 +221,20 @@ class Region:
             operands = _operands(node, placement)
             if is_view(node):
                 return True
+            # A scratch block shows whether the op has a translation for these types.
+            scratch = Block()
             probes = [
-                Value("%probe", element_of(value(x[0]).dtype))
+                scratch.argument(mlir_type(fake_value(x[0]).dtype))
                 if isinstance(x, tuple)
                 else x
                 for x in operands
             ]
-            pointwise.compute(Body(), node, probes)
+            pointwise.compute(scratch, node, probes)
         except DeclinedError:
             return False
         if is_mutated_since(node, self.contraction.node):
             return False
-        if not self.is_whole(placement):
-            # Anything dearer than a cast is better computed once than for each row.
+        if not self.is_full_size(placement):
+            # A broadcast value would be recomputed per row, so only a cast is worth it.
             return node.target is CAST
-        return (self._recompute or node.target is CAST) and not is_stored(node)
+        return (self._recompute or node.target is CAST) and not is_materialized(node)

@@ -1,1 +1,1 @@
-"""Helpers for FX graphs: their nodes, our custom ops, and tracking axes."""
+"""Helpers for FX graphs: nodes, element types, custom ops and axis tracking."""

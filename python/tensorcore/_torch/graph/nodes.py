@@ -1,4 +1,4 @@
-"""Reading and making the nodes of a graph that Inductor is about to lower."""
+"""Inspects and creates the nodes of a graph that Inductor is about to lower."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -27,24 +27,25 @@ _VIEWS = {
 
 
 class DeclinedError(Exception):
-    """Why something stays with PyTorch."""
+    """Leaves an op to PyTorch. The message gives the reason, for the report."""
 
 
-def value(node: Node) -> Any:
-    """The fake tensor, which has eager PyTorch's strides."""
+def fake_value(node: Node) -> Any:
+    """The node's fake tensor, which has eager PyTorch's strides."""
     return node.meta.get("val")
 
 
 def is_tensor(argument: object) -> bool:
-    return isinstance(argument, Node) and isinstance(value(argument), torch.Tensor)
+    return isinstance(argument, Node) and isinstance(fake_value(argument), torch.Tensor)
 
 
-def is_given(node: Node) -> bool:
-    """Whether it is an argument of the graph, or a constant such as a frozen weight."""
+def is_graph_input(node: Node) -> bool:
+    """Whether `node` is a graph argument, or a constant such as a frozen weight."""
     return node.op in ("placeholder", "get_attr")
 
 
-def require_sizes(tensor: torch.Tensor) -> None:
+def check_sizes(tensor: torch.Tensor) -> None:
+    """Declines a tensor that is empty, or whose size depends on data."""
     if free_unbacked_symbols(tensor):
         raise DeclinedError("a size depends on data")
     if any(is_concrete_int(size) and size == 0 for size in tensor.shape):
@@ -66,14 +67,14 @@ def mutates(node: Node) -> bool:
 
 
 def is_mutated_since(node: Node, now: Node) -> bool:
-    """Whether the operands of `node` may hold something else by `now`."""
+    """Whether an op between `node` and `now` may overwrite the operands of `node`."""
     while node < now and not mutates(node):
         node = node.next
     return bool(node < now)
 
 
 def base(node: Node) -> Node:
-    """What `node` is a view of, or itself."""
+    """The tensor that `node` is a view of, or `node` itself."""
     while is_view(node):
         node = node.args[0]
     return node
@@ -94,39 +95,39 @@ def origin(node: Node) -> str:
     name = str(getattr(op, "__name__", op)).partition(".")[0].lstrip("_")
     if name in ("to_copy", "convert_element_type"):
         return "cast"
-    # It has many spellings, by device and by phase.
+    # Batch norm has many ops, for different devices and for training.
     return "batch_norm" if "batch_norm" in name else name
 
 
 def is_implicit_cast(node: Node) -> bool:
-    """Whether it only stands for the type in which another op computes or ends."""
+    """Whether `node` is a cast that a decomposition added, not one in the model."""
     return node.target is CAST and origin(node) != "cast"
 
 
-def steps_from_arguments(node: Node) -> list[Node] | None:
-    """The pointwise ops and views that give `node` from the graph's arguments alone."""
-    steps, pending = set(), [node]
+def ops_from_inputs(node: Node) -> list[Node] | None:
+    """The pointwise ops and views that compute `node` from graph inputs, if any do."""
+    ops, pending = set(), [node]
     while pending:
-        step = pending.pop()
-        if step in steps or is_given(step):
+        op = pending.pop()
+        if op in ops or is_graph_input(op):
             continue
-        if not (is_view(step) or is_pointwise(step)):
+        if not (is_view(op) or is_pointwise(op)):
             return None
-        steps.add(step)
-        pending += step.all_input_nodes
-    return sorted(steps)
+        ops.add(op)
+        pending += op.all_input_nodes
+    return sorted(ops)
 
 
 def call(graph: Graph, target: Any, *arguments: Any, **keywords: Any) -> Node:
-    """A new node with its fake value, at the graph's insertion point."""
+    """Creates a node with its fake value, at the graph's insertion point."""
     node = graph.call_function(target, arguments, keywords)
     with V.fake_mode:
-        node.meta["val"] = target(*map_arg(arguments, value), **keywords)
+        node.meta["val"] = target(*map_arg(arguments, fake_value), **keywords)
     return node
 
 
 def erase_unused(node: Node) -> None:
-    """Erases `node` if nothing uses it, and then likewise what it used."""
+    """Erases `node` if it is unused, and then any operands that become unused."""
     pending = [node]
     while pending:
         node = pending.pop()

@@ -1,4 +1,7 @@
-"""The ops that the back end adds to a graph, as PyTorch itself would run them."""
+"""PyTorch's attention ops, and the custom ops that the back end adds to a graph.
+
+Each custom op has a reference implementation, which runs if it is not lowered.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,15 +10,16 @@ import torch
 
 from tensorcore._torch.graph.nodes import aten
 
-# Each op, and where the diagonal of its `is_causal` starts.
-CORNERS = {
+# Maps each forward op of SDPA to the corner where its causal diagonal starts.
+SDPA_CORNERS = {
     aten._scaled_dot_product_cudnn_attention.default: "upper_left",
     aten._scaled_dot_product_efficient_attention.default: "upper_left",
     aten._scaled_dot_product_flash_attention.default: "lower_right",
     aten._scaled_dot_product_flash_attention_for_cpu.default: "upper_left",
 }
-GRADIENTS = {
-    getattr(aten, f"{op.overloadpacket.__name__}_backward").default for op in CORNERS
+SDPA_BACKWARD = {
+    getattr(aten, f"{op.overloadpacket.__name__}_backward").default
+    for op in SDPA_CORNERS
 }
 
 
@@ -26,15 +30,16 @@ def _empty(tensor: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
 
 
 def _copy(tensor: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
-    """A dense copy, with its dimensions in `order` from the outermost."""
+    """Makes a dense copy whose dimensions are stored in `order`, outermost first."""
     return _empty(tensor, order).copy_(tensor)
 
 
+# A pin fixes the strides of a tensor. `layouts` inserts and lowers it.
 torch.library.custom_op("tensorcore::pin", _copy, mutates_args=()).register_fake(_empty)
 PIN = torch.ops.tensorcore.pin.default
 
 
-def _allocate(query: Any, _key: Any, values: Any, *rest: Any) -> torch.Tensor:
+def _allocate_attention(query: Any, _key: Any, values: Any, *rest: Any) -> torch.Tensor:
     *_, joins_heads = rest
     return torch.empty_permuted(
         (*query.shape[:3], values.shape[3]),
@@ -44,7 +49,7 @@ def _allocate(query: Any, _key: Any, values: Any, *rest: Any) -> torch.Tensor:
     )
 
 
-def _by_definition(
+def _reference_attention(
     query: torch.Tensor,
     key: torch.Tensor,
     values: torch.Tensor,
@@ -54,10 +59,11 @@ def _by_definition(
     rounds: bool,
     joins_heads: bool,
 ) -> torch.Tensor:
-    """Unlike `scaled_dot_product_attention`, it means just what these ops mean.
+    """Attention that, unlike SDPA, means exactly what the ops below mean.
 
-    A mask of bools puts its fill where it is false. Any other is added, and with
-    `rounds` the sum is rounded to the operands' type.
+    A boolean mask replaces the score with its fill wherever it is false. Any other mask
+    is added, and with `rounds` the masked score is rounded to the operands' type. With
+    `joins_heads`, the result is BSHD in memory.
     """
     scores = query.float() @ key.float().mT * scale
     for mask, fill in zip(masks, fills, strict=True):
@@ -66,10 +72,10 @@ def _by_definition(
         else:
             scores = (scores + mask).to(query.dtype if rounds else scores.dtype).float()
     result = scores.softmax(-1).to(values.dtype) @ values
-    return _allocate(query, key, values, joins_heads).copy_(result)
+    return _allocate_attention(query, key, values, joins_heads).copy_(result)
 
 
 torch.library.custom_op(
-    "tensorcore::attention", _by_definition, mutates_args=()
-).register_fake(_allocate)
-RAISED = torch.ops.tensorcore.attention.default
+    "tensorcore::attention", _reference_attention, mutates_args=()
+).register_fake(_allocate_attention)
+RAISED_ATTENTION = torch.ops.tensorcore.attention.default

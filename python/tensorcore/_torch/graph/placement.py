@@ -1,9 +1,9 @@
-"""Where a tensor's dimensions lie among the axes of a contraction's result.
+"""Tracks how a tensor's dimensions map to the axes of a contraction's result.
 
-A linear layer on a B x S x K input is a product with the axes M and N. Its result,
-reshaped to B x S x N, has the placement ((0, 1), (2,)): dimensions 0 and 1 make up M.
-Its bias has ((), (0,)), since it is the same all along M. A dimension of size 1 has no
-place.
+A placement lists, for each axis, the dimensions that make it up. For example, a linear
+layer on a B x S x K input is a GEMM with the axes M and N. Its result, reshaped to
+B x S x N, has the placement ((0, 1), (2,)), because dimensions 0 and 1 make up M. Its
+bias has ((), (0,)), because it is constant along M. Dimensions of size 1 are left out.
 """
 
 import itertools
@@ -13,26 +13,26 @@ from typing import Any
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from tensorcore._torch.graph.nodes import aten, value
+from tensorcore._torch.graph.nodes import aten, fake_value
 
 Placement = tuple[tuple[int, ...], ...]
 
 
-def same(a: Any, b: Any) -> bool:
-    """Whether two sizes are equal whatever their symbols stand for."""
+def same_size(a: Any, b: Any) -> bool:
+    """Whether two sizes are equal for all values of their symbols."""
     return bool(statically_known_true(a == b))
 
 
 def placed(node: Node, order: Iterable[int]) -> Placement:
-    """That of a tensor whose dimensions, in `order`, are the axes."""
-    shape = value(node).shape
-    return tuple(() if same(shape[dim], 1) else (dim,) for dim in order)
+    """The placement of a tensor whose dimensions, taken in `order`, are the axes."""
+    shape = fake_value(node).shape
+    return tuple(() if same_size(shape[dim], 1) else (dim,) for dim in order)
 
 
 def _reshaped(placement: Placement, old: Node, new: Node) -> Placement | None:
     axis_of = {dim: axis for axis, dims in enumerate(placement) for dim in dims}
-    old_shape, new_shape = value(old).shape, value(new).shape
-    rest = [dim for dim, size in enumerate(new_shape) if not same(size, 1)]
+    old_shape, new_shape = fake_value(old).shape, fake_value(new).shape
+    rest = [dim for dim, size in enumerate(new_shape) if not same_size(size, 1)]
     groups: list[tuple[int, ...]] = [() for _ in placement]
     for axis, run in itertools.groupby(sorted(axis_of), axis_of.__getitem__):
         if tuple(run) != placement[axis]:
@@ -40,7 +40,7 @@ def _reshaped(placement: Placement, old: Node, new: Node) -> Placement | None:
         wanted = found = 1
         for dim in placement[axis]:
             wanted *= old_shape[dim]
-        while not same(found, wanted):
+        while not same_size(found, wanted):
             if not rest:
                 return None
             found *= new_shape[rest[0]]
@@ -53,14 +53,14 @@ def _order(permute: Node) -> list[int]:
 
 
 def of_view(view: Node, source: Placement) -> Placement | None:
-    """That of a view, from that of its source. None if it mixes the axes."""
+    """A view's placement, given its source's. It is None if the view mixes axes."""
     if view.target is aten.permute.default:
         return tuple(tuple(map(_order(view).index, dims)) for dims in source)
     return _reshaped(source, view.args[0], view)
 
 
 def of_source(view: Node, placement: Placement) -> Placement | None:
-    """The other way round."""
+    """The placement of a view's source, given the view's. This inverts `of_view`."""
     if view.target is aten.permute.default:
         return tuple(tuple(_order(view)[dim] for dim in dims) for dims in placement)
     if view.target is aten.expand.default:
@@ -69,12 +69,17 @@ def of_source(view: Node, placement: Placement) -> Placement | None:
 
 
 def of_operand(node: Node, placement: Placement, operand: Node) -> Placement | None:
-    """That of a tensor that is broadcast to `node`. None if along part of an axis."""
-    shape = value(operand).shape
-    shift = value(node).dim() - len(shape)
+    """The placement of an operand that is broadcast to `node`.
+
+    It is None if the operand is broadcast along only part of an axis.
+    """
+    shape = fake_value(operand).shape
+    shift = fake_value(node).dim() - len(shape)
     groups = []
     for dims in placement:
-        kept = [d - shift for d in dims if d >= shift and not same(shape[d - shift], 1)]
+        kept = [
+            d - shift for d in dims if d >= shift and not same_size(shape[d - shift], 1)
+        ]
         if 0 < len(kept) < len(dims):
             return None
         groups.append(tuple(kept))

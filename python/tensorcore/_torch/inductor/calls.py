@@ -1,7 +1,7 @@
-"""A function in Inductor's IR, and its call in the code that Inductor writes.
+"""A compiled function in Inductor's IR, and its call in the generated code.
 
-That code calls the `Function` itself, so no dispatcher adds to the host's time, and
-holds its MLIR, so it runs from Inductor's cache with no graph at hand.
+The generated code calls the `Function` directly, so the dispatcher adds no host
+overhead. It also embeds the MLIR, so it can run from Inductor's cache without a graph.
 """
 
 import abc
@@ -17,8 +17,8 @@ from torch._inductor.virtualized import V
 from torch.fx import Graph, Node
 
 from tensorcore._error import Error
-from tensorcore._ir.types import Array
-from tensorcore._torch.contraction.pointwise import element_of
+from tensorcore._ir import ShapedType
+from tensorcore._torch.graph.types import mlir_type
 from tensorcore._torch.inductor import functions
 from tensorcore._torch.inductor.functions import Options
 
@@ -26,7 +26,8 @@ from tensorcore._torch.inductor.functions import Options
 class _Result(ir.InputsKernel):
     """A buffer that Inductor allocates just before the call that fills it.
 
-    An empty tensor that the call mutates might be made in an earlier CUDA graph.
+    If the call mutated an empty tensor instead, that tensor might be allocated in an
+    earlier CUDA graph.
     """
 
     def __init__(self, call: "_Call", layout: Any) -> None:
@@ -43,6 +44,8 @@ class _Result(ir.InputsKernel):
 
 
 class _Call(ir.ExternKernel):
+    """The call of a compiled function, with a buffer for each result."""
+
     def __init__(
         self, text: str, options: Options, inputs: list[Any], results: list["Layout"]
     ) -> None:
@@ -70,7 +73,7 @@ class _Call(ir.ExternKernel):
         if not module.header.contains(f"{name} = "):
             module.header.writeline(f"{name} = {self._load}")
         for result in self._results:
-            # Inductor drops one that nothing reads, but the kernel still writes it.
+            # Inductor drops a buffer that nothing reads, but the kernel writes it.
             V.graph.removed_buffers.discard(result.get_name())
             wrapper.codegen_allocation(result)
         arrays = [x.codegen_reference() for x in (*self.inputs, *self._results)]
@@ -78,6 +81,7 @@ class _Call(ir.ExternKernel):
 
 
 def expressions(sizes: Sequence[Any]) -> list[Any]:
+    """Unwraps symbolic sizes to the SymPy expressions that Inductor uses."""
     return [n.node.expr if isinstance(n, torch.SymInt) else n for n in sizes]
 
 
@@ -87,6 +91,8 @@ def _static(size: Any) -> int | None:
 
 @dataclass(frozen=True)
 class Layout:
+    """A tensor's sizes and strides, which are integers or SymPy expressions."""
+
     sizes: list[Any]
     strides: list[Any]
     dtype: torch.dtype
@@ -101,30 +107,31 @@ class Layout:
         return ir.FixedLayout(device, self.dtype, sizes, strides)
 
     @property
-    def array(self) -> Array:
+    def type(self) -> ShapedType:
         sizes, strides = [*map(_static, self.sizes)], [*map(_static, self.strides)]
-        # A stride that is never used may be anything, and should not look misaligned.
+        # A dimension of size 1 may have any stride, which must not look misaligned.
         dense: int | None = 1
         for dim in reversed(range(len(sizes))):
             if sizes[dim] == 1:
                 strides[dim] = dense
             size, stride = sizes[dim], strides[dim]
             dense = None if size is None or stride is None else size * stride
-        return Array(tuple(sizes), element_of(self.dtype), tuple(strides))
+        return ShapedType(tuple(sizes), mlir_type(self.dtype), tuple(strides))
 
 
-class BaseLaunch(abc.ABC):
-    """Making one raises the compiler's `Error` if it refuses the function.
+class Launch(abc.ABC):
+    """A compiled function that replaces nodes of the graph.
 
-    Inductor settles strides only as it lowers the graph. So the function is first
-    compiled for those that are `likely`, and they are enforced if others are refused.
+    Inductor fixes strides only while it lowers the graph. The constructor therefore
+    compiles for the `expected` input layouts, and raises `Error` if that fails. If the
+    compiler later rejects the actual layouts, the expected ones are enforced.
     """
 
     def __init__(
-        self, likely: list[Layout], results: list[Layout], options: Options
+        self, expected: list[Layout], results: list[Layout], options: Options
     ) -> None:
-        self._likely, self._results, self.options = likely, results, options
-        self.function = functions.untuned(self._source(likely), options)
+        self._expected, self._results, self.options = expected, results, options
+        self.function = functions.untuned(self._source(expected), options)
 
     @property
     @abc.abstractmethod
@@ -132,14 +139,14 @@ class BaseLaunch(abc.ABC):
         """The tensors that the function reads."""
 
     def add_to(self, graph: Graph, like: Node, fake: Any) -> Node:
-        """Its node, whose value is `fake` and whose other metadata are `like`'s."""
+        """Adds the launch's node, with the value `fake` and the metadata of `like`."""
 
         def tensorcore_launch(*tensors: Any) -> Any:
             return self._lower(tensors)
 
         vars(tensorcore_launch).update(
             _inductor_lowering_function=True,
-            # Inductor asks again whenever the strides of an input change.
+            # Inductor calls this again whenever the strides of an input change.
             _inductor_lowering_output_metadata_fn=lambda *_: fake,
             launch=self,
         )
@@ -149,24 +156,24 @@ class BaseLaunch(abc.ABC):
 
     @abc.abstractmethod
     def _source(self, inputs: list[Layout]) -> str:
-        """The function's MLIR, for inputs that lie so."""
+        """The function's MLIR, for inputs with these layouts."""
 
     @abc.abstractmethod
     def _lower(self, tensors: Sequence[Any]) -> Any:
-        """The node's value in Inductor's IR, from its inputs."""
+        """Lowers the node to Inductor's IR, given its lowered inputs."""
 
     def _call(self, inputs: list[Any]) -> list[Any]:
-        """The function's results. The `inputs` are in memory."""
+        """Emits the call on realized `inputs`, and returns its results."""
         text = self._source(
             [Layout(x.get_size(), x.get_stride(), x.get_dtype()) for x in inputs]
         )
         try:
             self.function = functions.untuned(text, self.options)
         except Error:
-            text = self._source(self._likely)
+            text = self._source(self._expected)
             inputs = [
-                ir.ExternKernel.require_exact_strides(x, likely.strides)
-                for x, likely in zip(inputs, self._likely, strict=True)
+                ir.ExternKernel.require_exact_strides(x, expected.strides)
+                for x, expected in zip(inputs, self._expected, strict=True)
             ]
         call = _Call(text, self.options, inputs, self._results)
         return list(map(ir.TensorBox.create, call.get_outputs()))

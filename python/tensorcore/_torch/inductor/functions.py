@@ -1,4 +1,4 @@
-"""The compiled functions, which the code that Inductor writes and caches loads here."""
+"""Loads compiled functions. Inductor's generated and cached code imports this."""
 
 import warnings
 import weakref
@@ -6,10 +6,10 @@ from typing import Any
 
 from tensorcore._runtime.function import Function, compile
 
-# The options of `tensorcore.compile`, in a form that can be hashed and written.
+# The options of `tensorcore.compile`, in a form that can be hashed and printed.
 Options = tuple[tuple[str, Any], ...]
 
-# The code that loads a function keeps it alive.
+# The references are weak, because the generated code keeps its functions alive.
 _loaded: weakref.WeakValueDictionary[object, Function] = weakref.WeakValueDictionary()
 
 
@@ -23,5 +23,5 @@ def load(source: str, options: Options) -> Function:
 
 
 def untuned(source: str, options: Options) -> Function:
-    """For a function that may never run. It raises the `Error` of a refusal."""
+    """Compiles without tuning, to learn whether the compiler accepts the source."""
     return load(source, tuple(pair for pair in options if pair[0] != "tune"))
