@@ -94,15 +94,15 @@ def draw(gpu: str, rows: list[Row]) -> str:
     title = f"Speed against the best peer, on {gpu}. Bars: untuned. Dots: tuned."
     add("text", title, x=WIDTH // 2, y=ROW, text_anchor="middle")
     for tick in TICKS:
-        x, colour = place(tick), "black" if tick == 1 else "#ddd"
+        x, color = place(tick), "black" if tick == 1 else "#ddd"
         add("text", str(tick), x=x, y=2.6 * ROW, text_anchor="middle")
-        add("line", x1=x, x2=x, y1=3 * ROW, y2=height - ROW, stroke=colour)
+        add("line", x1=x, x2=x, y1=3 * ROW, y2=height - ROW, stroke=color)
     for y, row in zip(range(3 * ROW, height, ROW), rows, strict=False):
         weight = "normal" if row.times else "bold"
         add("text", row.name, x=8 if row.times else 2, y=y + 10, font_weight=weight)
         left, right = sorted((PAR, place(row.ratio)))
-        colour = WIN if row.ratio >= 1 else LOSS
-        add("rect", x=left, y=y + 2, width=right - left, height=ROW - 4, fill=colour)
+        color = WIN if row.ratio >= 1 else LOSS
+        add("rect", x=left, y=y + 2, width=right - left, height=ROW - 4, fill=color)
         add("circle", cx=place(row.tuned), cy=y + ROW // 2, r=2.5)
     return tostring(svg, encoding="unicode") + "\n"
 

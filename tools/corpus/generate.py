@@ -19,25 +19,25 @@ from pathlib import Path
 from typing import Any
 
 from tensorcore.bench import workloads
-from tensorcore.bench.cases import case_of
-from tensorcore.bench.gemm import Gemm
-from tensorcore.tests import (
+from tensorcore.bench.cases.gemm import Gemm
+from tensorcore.bench.cases.registry import case_of
+from tensorcore.tests.support.generators import (
     attentions,
     convolutions,
-    draws,
     functions,
     fusions,
-    gates,
+    gated_gemms,
     graphs,
-    precisions,
+    random_gemms,
     random_programs,
-    test_attention,
-    test_convolution,
-    test_execution,
-    test_precision,
-    test_sparsity,
+    typed_gemms,
 )
-from tensorcore.tests.products import Product, integers
+from tensorcore.tests.support.generators.gemms import (
+    Product,
+    awkward_calls,
+    integers,
+    rarer_calls,
+)
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 HOPPER = "sm_90a"
@@ -108,9 +108,9 @@ def dynamic() -> Iterator[Program]:
 def pinned() -> Iterator[Program]:
     """Yields schedules that the search rarely picks."""
     for chip in (*CHIPS, "sm_90"):
-        for index, kind in enumerate(draws.kinds(chip)):
+        for index, kind in enumerate(random_gemms.kinds(chip)):
             if chip != "sm_90" or "cluster" in kind:
-                case = draws.draw_legal(index, chip, kind, (2, 3, 5))
+                case = random_gemms.draw_legal(index, chip, kind, (2, 3, 5))
                 yield _from_case(f"kind-{index}", case)
     everywhere = ["split_k = 3", "stream_k = 5", "swap = true", "load = gather"]
     on_hopper = [
@@ -126,7 +126,7 @@ def pinned() -> Iterator[Program]:
         for pins in everywhere + on_hopper * (chip == HOPPER):
             gemm = Product(1100, 776, 2048, result="f16", schedule=pins)
             yield Program(pins, chip, gemm.source())
-    for name, case in test_attention.pinned():
+    for name, case in attentions.pinned():
         yield _from_case(f"attention-{name}", case)
     for chip in CHIPS:
         case = attentions.Attention(keys=900, lse=True, schedule="split_k = 3")
@@ -137,8 +137,8 @@ def options() -> Iterator[Program]:
     """Yields programs whose code depends on an option of the pipeline."""
     half = Product(300, 520, 1024).source()
     rows = Product(300, 520, 1024, dynamic="m").source()
-    weights = precisions.two_of_four(integers((40, 128))).T
-    conv = test_convolution.square("conv_data_grad", 2, 7, 32, 32, 3).source()
+    weights = typed_gemms.two_of_four(integers((40, 128))).T
+    conv = convolutions.square("conv_data_grad", 2, 7, 32, 32, 3).source()
     settings: list[tuple[str, dict[str, Any]]] = [
         (half, {"fp8": True}),
         (conv, {"fp8": True}),
@@ -147,10 +147,10 @@ def options() -> Iterator[Program]:
         (rows, {"batch_invariant": True}),
         (half, {"sm_count": 24, "l2_kib": 32768, "memory_gbps": 256}),
         (Product(8, 256, 8192).source(), {"workspace_limit": 0}),
-        (test_precision.MLP, {"auto_mixed_precision": True}),
-        (test_precision.MLP, {"preset": "hpc"}),
-        (test_precision.QUANTIZED, {}),
-        (test_sparsity.layer(weights, "f16", "f32"), {"preset": "ai"}),
+        (typed_gemms.F32_MLP, {"auto_mixed_precision": True}),
+        (typed_gemms.F32_MLP, {"preset": "hpc"}),
+        (typed_gemms.QUANTIZED, {}),
+        (typed_gemms.constant_layer(weights, "f16", "f32"), {"preset": "ai"}),
     ]
     for index, (source, chosen) in enumerate(settings):
         for chip in (HOPPER, "sm_89")[: 1 + index % 2]:
@@ -181,32 +181,32 @@ def refused() -> Iterator[Program]:
 
 
 def gemm() -> Iterator[Program]:
-    corner_cases = *test_execution.awkward_calls(), *test_execution.rarer_calls()
+    corner_cases = *awkward_calls(), *rarer_calls()
     yield from _on_two_chips(corner_cases)
     for seed, chip in _spread(32):
-        kind = random.Random(seed).choice(draws.kinds(chip))
-        case = draws.draw_legal(seed, chip, kind, (1, 2, 3), general=True)
+        kind = random.Random(seed).choice(random_gemms.kinds(chip))
+        case = random_gemms.draw_legal(seed, chip, kind, (1, 2, 3), general=True)
         yield _from_case(f"seed-{seed}", case)
 
 
 def precision() -> Iterator[Program]:
     """Yields every type, dense, scaled and sparse."""
     for seed, chip in enumerate((HOPPER, HOPPER, *OTHER_CHIPS)):
-        forms = precisions.forms(chip)
+        forms = typed_gemms.forms(chip)
         for form, kind in forms if chip in (HOPPER, "sm_89") else forms[seed % 2 :: 2]:
-            case = precisions.draw_typed(seed, chip, kind, form)
+            case = typed_gemms.draw_typed(seed, chip, kind, form)
             yield _from_case(f"{form}-{kind}-{seed}", case)
 
 
 def gated() -> Iterator[Program]:
-    for draw in (gates.in_linalg, gates.with_paired_b):
+    for draw in (gated_gemms.in_linalg, gated_gemms.with_paired_b):
         for seed, chip in enumerate([HOPPER] * 5 + ["sm_80"]):
             yield _from_case(f"{draw.__name__}-{seed}", draw(seed, chip))
 
 
 def conv() -> Iterator[Program]:
     for op in convolutions.ROLES:
-        for name, case in test_convolution.awkward(op):
+        for name, case in convolutions.awkward(op):
             # A dynamic size compiles to many variants, and the seeds have some too.
             if not case.dynamic:
                 yield _from_case(f"{op}-{name}", case, HOPPER)
@@ -216,7 +216,7 @@ def conv() -> Iterator[Program]:
         for seed in range(2):
             case = convolutions.draw_legal(seed, op, HOPPER, narrow=True)
             yield _from_case(f"{op}-narrow-{seed}", case)
-    typed = zip(_spread(6), itertools.cycle(convolutions.ROLES), precisions.DENSE)
+    typed = zip(_spread(6), itertools.cycle(convolutions.ROLES), typed_gemms.DENSE)
     for (seed, chip), op, kind in typed:
         case = convolutions.draw_legal(seed, op, chip, kind=kind)
         yield _from_case(f"{op}-{kind}", case)
@@ -231,11 +231,11 @@ def depthwise() -> Iterator[Program]:
 
 
 def attention() -> Iterator[Program]:
-    yield from _on_two_chips(test_attention.awkward())
+    yield from _on_two_chips(attentions.awkward())
     for seed, chip in _spread(24):
         yield _from_case(f"seed-{seed}", attentions.draw(seed, chip))
-    for index, (name, case) in enumerate(test_attention.CHAINS.items()):
-        chain = test_attention.chain(case, spelt_out=bool(index % 2))
+    for index, (name, case) in enumerate(attentions.CHAINS.items()):
+        chain = attentions.chain(case, spelt_out=bool(index % 2))
         yield _from_case(f"raised-{name}", chain)
 
 

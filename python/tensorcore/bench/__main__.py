@@ -7,7 +7,7 @@ import argparse
 import sys
 
 from tensorcore import Error
-from tensorcore.bench import command, report
+from tensorcore.bench.harness import command, report
 
 _PEERS = (
     *("cublas", "cublaslt-tuned", "inductor", "grouped_mm", "cudnn", "scaled_mm"),
@@ -67,7 +67,8 @@ def main() -> int:
         workloads = command.read_workloads(arguments, default)
         options = command.compile_options(arguments)
         print(gpu := command.require_gpu())
-        from tensorcore.bench import bandwidth, dynamic, measure, weights
+        from tensorcore.bench.harness import measure
+        from tensorcore.bench.suites import bandwidth, dynamic, weights
 
         if arguments.dynamic_m:
             pending = dynamic.measure(workloads, options)

@@ -15,8 +15,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import tensorcore
-from tensorcore.bench import command
-from tensorcore.bench.sources import Matrix, gemm_source
+from tensorcore._testing.sources import Matrix, gemm_source
+from tensorcore.bench.harness import command
 
 # M, N and K: a small product, a large one, one that splits K, and one of odd rows.
 _SIZES = [(256, 256, 256), (4096, 4096, 4096), (16, 4096, 14336), (100, 1024, 1024)]

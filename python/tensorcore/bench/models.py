@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import tensorcore
-from tensorcore.bench import command
+from tensorcore.bench.harness import command
 
 _NAMES = ("resnet-50", "bert-base", "llama-block")
 _ROUNDS = 15
@@ -29,7 +29,7 @@ class _Inference:
     def __init__(self, name: str, batch: int) -> None:
         import torch
 
-        from tensorcore.bench.models_networks import NETWORKS
+        from tensorcore._testing.networks import NETWORKS
 
         torch.manual_seed(0)
         self._network, self._batch = NETWORKS[name], batch
@@ -56,7 +56,7 @@ def _row(name: str, batch: int, options: command.Options) -> tuple[str, bool]:
     from torch._inductor import list_mode_options
 
     from tensorcore._torch.backend import backend
-    from tensorcore.bench.race import Race
+    from tensorcore.bench.harness.timing import Race
 
     torch.compiler.reset()
     data = _Inference(name, batch)

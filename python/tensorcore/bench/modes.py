@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorcore
-from tensorcore._source import Array
-from tensorcore.bench import command
-from tensorcore.bench.sources import gemm_source
+from tensorcore._ir import ShapedType
+from tensorcore._testing.accuracy import DATA, draw, error
+from tensorcore._testing.sources import gemm_source
+from tensorcore.bench.harness import command
 
 # The operands' type and the result's, and the options. The data starts as f32.
 MODES: dict[str, tuple[str, str, command.Options]] = {
@@ -22,41 +23,28 @@ MODES: dict[str, tuple[str, str, command.Options]] = {
     "e4m3, high": ("f8E4M3FN", "f32", {}),
     "e4m3, fast": ("f8E4M3FN", "f32", {"precision": "fast"}),
 }
-DATA = ("normal", "positive", "wide")
 
 
-def draw(kind: str, rows: int, k: int) -> Any:
-    """Wide data has magnitudes from 2^-20 to 2^20."""
-    import torch
-
-    x = torch.randn(rows, k, device="cuda")
-    if kind == "wide":
-        return x * torch.exp2(torch.rand_like(x) * 40 - 20)
-    return x.abs() if kind == "positive" else x
-
-
-def error(multiply: Callable[[Any, Any], Any], a: Any, b: Any) -> float:
-    """The norm of the error of A times B's transpose, over that of the result."""
-    exact = a.double() @ b.double().mT
-    return float((multiply(a, b) - exact).norm() / exact.norm())
-
-
-def compile_mode(mode: str, m: int, n: int, k: int) -> tensorcore.Function:
+def _compile_mode(mode: str, m: int, n: int, k: int) -> tensorcore.Function:
     element, result, options = MODES[mode]
-    a, b, c = Array((m, k), element), Array((n, k), element), Array((m, n), result)
+    a, b, c = (
+        ShapedType((m, k), element),
+        ShapedType((n, k), element),
+        ShapedType((m, n), result),
+    )
     return tensorcore.compile(gemm_source(a, b, c, "NT"), deterministic=True, **options)
 
 
 def _rows(side: int) -> Iterator[str]:
     import torch
 
-    from tensorcore.bench.case import torch_type
+    from tensorcore.bench.cases.case import torch_type
 
     torch.manual_seed(0)
     torch.backends.cuda.matmul.allow_tf32 = False
     data = [(draw(kind, side, side), draw(kind, side, side)) for kind in DATA[:2]]
     contenders: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
-        mode: (MODES[mode][0], compile_mode(mode, side, side, side)) for mode in MODES
+        mode: (MODES[mode][0], _compile_mode(mode, side, side, side)) for mode in MODES
     }
     contenders["cuBLAS SGEMM"] = "f32", lambda a, b: a @ b.mT
     for name, (element, multiply) in contenders.items():

@@ -11,15 +11,17 @@ import tempfile
 import time
 
 from tensorcore._files import tool
-from tensorcore._graph import Tensor
-from tensorcore.bench.linalg import LinalgGraph
+from tensorcore._ir import ShapedValue
+from tensorcore._testing.linalg import LinalgGraph
 
 _DEPTHS = (50, 100, 250, 500)
 _ROWS, _WIDTH = 512, 256
 
 
-def _layer(graph: LinalgGraph, x: Tensor, number: int, factor: float) -> Tensor:
-    def constant(*shape: int) -> Tensor:
+def _layer(
+    graph: LinalgGraph, x: ShapedValue, number: int, factor: float
+) -> ShapedValue:
+    def constant(*shape: int) -> ShapedValue:
         return graph.op(f"arith.constant dense<{number}.0> :", shape, "f16")
 
     norm = graph.layer_norm(x, *(graph.argument((_WIDTH,), "f16") for _ in range(2)))

@@ -15,7 +15,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
 
 import tensorcore
-from tensorcore.bench import command, workloads
+from tensorcore.bench import workloads
+from tensorcore.bench.harness import command
 from tensorcore.bench.workloads import Workload
 
 _WORKLOADS = ("square-4096", "bert-qkv", "decode-qkv-16")
@@ -34,10 +35,10 @@ def _time_first_calls(
 ) -> list[float]:
     import torch
 
-    from tensorcore.bench.gemm import Gemm
+    from tensorcore.bench.cases.gemm import Gemm
 
     if options is None:
-        from tensorcore.bench.triton_gemm import multiply
+        from tensorcore.bench.peers.triton_gemm import multiply
     else:
         tensorcore.totals()
     seconds = []
@@ -85,8 +86,8 @@ def _measure_joules(replay: Callable[[], None], seconds: float) -> float:
 
 
 def _compare_objectives(listed: list[Workload]) -> list[str]:
-    from tensorcore.bench.gemm import Gemm
-    from tensorcore.bench.race import Race
+    from tensorcore.bench.cases.gemm import Gemm
+    from tensorcore.bench.harness.timing import Race
 
     choices: list[command.Options] = [
         {"deterministic": "true"},

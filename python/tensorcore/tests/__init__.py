@@ -1,5 +1,10 @@
-"""Tests that run kernels: `pytest --pyargs tensorcore.tests`.
+"""The Python tests. Run them with `pytest --pyargs tensorcore.tests`.
 
-`test_execution`, `test_convolution` and `test_attention` need only NumPy, and run on
-the simulator and on any GPU. The other modules need a Hopper GPU and PyTorch.
+The wheel carries them, so they also run on a machine that has no LLVM. Most run on the
+simulator, and again on a GPU if there is one. A test is skipped, with the reason, if
+the machine lacks what it needs:
+
+- Modules called `test_gpu_*` need a Hopper GPU and PyTorch.
+- Modules called `test_mock_*` need the mock CUDA driver from a checkout's build.
+- Other tests that take the `checkout` fixture need a checkout of the repository.
 """

@@ -1,6 +1,7 @@
 import pytest
 
-from tensorcore.tests.parallel import started  # noqa: F401
+from tensorcore.tests.support.checkout import CHECKOUT
+from tensorcore.tests.support.parallel import started  # noqa: F401
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -9,3 +10,8 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TENSORCORE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def checkout():
+    return CHECKOUT

@@ -10,26 +10,33 @@ from functools import partial
 
 import pytest
 
-from tensorcore.tests import attentions, convolutions, draws, gates, graphs, precisions
-from tensorcore.tests.parallel import CHIPS, LEADING_CHIPS, each_case
-from tensorcore.tests.random_programs import MODES, random_program
+from tensorcore.tests.support.generators import (
+    attentions,
+    convolutions,
+    gated_gemms,
+    graphs,
+    random_gemms,
+    typed_gemms,
+)
+from tensorcore.tests.support.generators.random_programs import MODES, random_program
+from tensorcore.tests.support.parallel import CHIPS, LEADING_CHIPS, each_case
 
 SEEDS = range(*map(int, os.environ.get("TENSORCORE_SEEDS", "100:116").split(":")))
 _CHIPS = [*CHIPS, *LEADING_CHIPS * 3, *["sm_90a"] * 15]
 
 
 def product(seed, chip, rng):
-    kind = rng.choice(draws.kinds(chip))
-    return draws.draw_legal(seed, chip, kind, (1, 2, 3), general=True)
+    kind = rng.choice(random_gemms.kinds(chip))
+    return random_gemms.draw_legal(seed, chip, kind, (1, 2, 3), general=True)
 
 
 def typed_product(seed, chip, rng):
-    form, kind = rng.choice(precisions.forms(chip))
-    return precisions.draw_typed(seed, chip, kind, form)
+    form, kind = rng.choice(typed_gemms.forms(chip))
+    return typed_gemms.draw_typed(seed, chip, kind, form)
 
 
 def convolution(seed, chip, rng):
-    kind = rng.choice(["", rng.choice(precisions.DENSE[:-1])])
+    kind = rng.choice(["", rng.choice(typed_gemms.DENSE[:-1])])
     op, depthwise = rng.choice([*convolutions.ROLES]), rng.random() < 0.2
     return convolutions.draw_legal(seed, op, chip, depthwise, kind, rng.random() < 0.3)
 
@@ -48,7 +55,7 @@ def program(seed, chip, rng):
 
 
 def gate(seed, chip, rng):
-    return rng.choice([gates.in_linalg, gates.with_paired_b])(seed, chip)
+    return rng.choice([gated_gemms.in_linalg, gated_gemms.with_paired_b])(seed, chip)
 
 
 def _make(draw, seed, chip):

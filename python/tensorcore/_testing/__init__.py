@@ -1,0 +1,1 @@
+"""Code that the tests and the benchmarks share, and that nothing else imports."""

@@ -1,0 +1,22 @@
+"""Measures the error of a GEMM on a GPU against float64."""
+
+from collections.abc import Callable
+from typing import Any
+
+DATA = ("normal", "positive", "wide")
+
+
+def draw(kind: str, rows: int, k: int) -> Any:
+    """Wide data has magnitudes from 2^-20 to 2^20."""
+    import torch
+
+    x = torch.randn(rows, k, device="cuda")
+    if kind == "wide":
+        return x * torch.exp2(torch.rand_like(x) * 40 - 20)
+    return x.abs() if kind == "positive" else x
+
+
+def error(multiply: Callable[[Any, Any], Any], a: Any, b: Any) -> float:
+    """The norm of the error of A times B's transpose, over that of the result."""
+    exact = a.double() @ b.double().mT
+    return float((multiply(a, b) - exact).norm() / exact.norm())

@@ -1,0 +1,116 @@
+"""Attention, beside cuDNN's and FlashAttention 2."""
+
+import functools
+import math
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
+
+from tensorcore import Function
+from tensorcore._ir import FunctionBuilder, ShapedType, ops
+from tensorcore._ops.attention import HEAD_SIZES
+from tensorcore._runtime.capi import dense_strides
+from tensorcore.bench.cases.case import (
+    Contender,
+    Contraction,
+    Peers,
+    UnsupportedError,
+    torch_type,
+)
+from tensorcore.bench.workloads import Workload
+
+# The most scores that the reference holds at a time, unless one row has more.
+_MOST_SCORES = 1 << 26
+
+
+class Attention(Contraction):
+    def __init__(self, workload: Workload) -> None:
+        batch, heads, shared, queries, keys, size = (
+            workload[field]
+            for field in ("batch", "heads", "kv_heads", "q_len", "kv_len", "dim")
+        )
+        if workload["dtype"] not in ("f16", "bf16"):
+            raise UnsupportedError(f"attention on {workload['dtype']}")
+        if heads % shared or size not in HEAD_SIZES:
+            raise UnsupportedError(
+                "kv_heads must divide heads, and dim be a multiple of 8 up to 256"
+            )
+        self._causal: bool = workload["causal"]
+        if self._causal and queries != keys:
+            raise UnsupportedError("a causal mask that is not square, as flash2 lacks")
+        query, key = (batch, heads, queries, size), (batch, shared, keys, size)
+        # An element of the result has two terms for each key: its own, and its share
+        # of the scores.
+        super().__init__(workload, [query, key, query], keys * (2 - self._causal))
+        # Each weight is rounded too, and those errors walk at random.
+        self.tolerance += 2 * torch.finfo(torch_type(self._dtype)).eps
+
+    def new_inputs(self) -> tuple[torch.Tensor, ...]:
+        query, key = super().new_inputs()
+        return query, key, torch.randn_like(key)
+
+    def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
+        query, key, value = inputs
+        result = torch.empty_like(query, dtype=torch.float64)
+        (batch, heads, queries, size), (_, shared, keys, _) = query.shape, key.shape
+        group = heads // shared
+        step = max(1, _MOST_SCORES // (heads * keys))
+        places = torch.arange(max(queries, keys), device=query.device)
+        for index in range(batch):
+            k, v = (x[index].double() for x in (key, value))
+            for start in range(0, queries, step):
+                rows = slice(start, min(start + step, queries))
+                q = query[index, :, rows].double().reshape(shared, -1, size)
+                scores = q @ k.mT / math.sqrt(size)
+                if self._causal:
+                    hidden = places[:keys] > places[rows].repeat(group)[:, None]
+                    scores.masked_fill_(hidden, -math.inf)
+                result[index, :, rows] = (scores.softmax(-1) @ v).view(heads, -1, size)
+        return result
+
+    def typical(self, exact: torch.Tensor) -> torch.Tensor:
+        # The fewer keys a query sees, the larger are its results.
+        return exact.norm(dim=-1, keepdim=True) / math.sqrt(exact.shape[-1])
+
+    def source(self, schedule: str = "") -> str:
+        function = FunctionBuilder("attention")
+        query, key, _ = self._shapes
+        shapes = {"query": query, "key": key, "value": key, "output": query}
+        arrays = {
+            name: function.argument(
+                ShapedType(shape, self._dtype, dense_strides(shape))
+            )
+            for name, shape in shapes.items()
+        }
+        corner = "upper_left" if self._causal else None
+        pins = f"#tensorcore.schedule<{schedule}>" if schedule else None
+        ops.attention(function, arrays, corner=corner, attributes={"schedule": pins})
+        return function.source()
+
+    def ours(self, function: Function) -> Contender:
+        def call(*arrays: torch.Tensor) -> torch.Tensor:
+            function(*arrays)
+            return arrays[-1]
+
+        return call
+
+    def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
+        query, key, value, _ = arrays
+        return scaled_dot_product_attention(
+            query,
+            key,
+            value,
+            is_causal=self._causal,
+            enable_gqa=query.shape[1] != key.shape[1],
+        )
+
+    def peers(self) -> Peers:
+        return {
+            "cudnn": lambda: [functools.partial(self._on, SDPBackend.CUDNN_ATTENTION)],
+            "flash2": lambda: [functools.partial(self._on, SDPBackend.FLASH_ATTENTION)],
+        }
+
+    def _on(self, backend: SDPBackend, *arrays: torch.Tensor) -> torch.Tensor:
+        with sdpa_kernel(backend):
+            return self.vendor(*arrays)

@@ -1,0 +1,1 @@
+"""The peers that PyTorch does not provide ready to call."""

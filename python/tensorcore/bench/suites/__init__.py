@@ -1,0 +1,1 @@
+"""The comparisons that tc-bench's --dynamic-m, --weights and --bandwidth select."""

@@ -1,0 +1,1 @@
+"""Times many schedules of each workload, to calibrate the cost model."""

@@ -1,0 +1,92 @@
+"""The order of a sweep's work, which keeps both the CPU and the GPU busy.
+
+Compiling makes no call to the GPU, so the next workload compiles while this one is
+timed. Loading a kernel does, so it waits until nothing is being timed.
+"""
+
+import argparse
+import faulthandler
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+from typing import Any
+
+import tensorcore
+from tensorcore.bench.cases.case import Case, UnsupportedError
+from tensorcore.bench.cases.registry import case_of
+from tensorcore.bench.harness.command import Options
+from tensorcore.bench.harness.report import ranking
+from tensorcore.bench.sweep import schedules
+from tensorcore.bench.sweep.timing import Heats
+from tensorcore.bench.workloads import Workload
+
+
+@dataclass
+class _Job:
+    workload: Workload
+    case: Case
+    pins: Future[list[str]]
+    compiled: dict[str, Future[tensorcore.Function]] = field(default_factory=dict)
+
+
+@dataclass
+class Sweeper:
+    arguments: argparse.Namespace
+    options: Options
+    target: Options
+    pool: Executor
+    log: Callable[[dict[str, Any]], None]
+
+    def run(self, plan: list[tuple[Workload, list[str]]]) -> bool:
+        """Sweeps workloads, each with the schedules it lists. Is every one right?"""
+        jobs = []
+        for workload, listed in plan:
+            try:
+                case = case_of(workload)
+            except UnsupportedError as reason:
+                print(f"{workload['id']}\n  unsupported: {reason}")
+                continue
+            jobs.append(
+                _Job(workload, case, self.pool.submit(self._pins, case, listed))
+            )
+        right = True
+        for index, job in enumerate(jobs):
+            faulthandler.dump_traceback_later(self.arguments.timeout, exit=True)
+            print(job.workload["id"], flush=True)
+            try:
+                self._compile(job)
+                heats = Heats(job.case, job.compiled, self.pool)
+                for following in jobs[index + 1 : index + 2]:
+                    if not following.pins.exception():
+                        self._compile(following)
+                right &= self._time(job.workload, heats)
+                # The next workload may need this one's memory.
+                del heats
+            except tensorcore.Error as error:
+                print(f"  failed: {error}")
+                right = False
+        return right
+
+    def _pins(self, case: Case, listed: list[str]) -> list[str]:
+        count, options = self.arguments.candidates, self.options | self.target
+        return ["", *(listed or schedules.candidates(case.source(), count, options))]
+
+    def _compile(self, job: _Job) -> None:
+        """Starts to compile whatever of `job` is not yet under way."""
+        for pin in job.pins.result():
+            if pin not in job.compiled:
+                job.compiled[pin] = self.pool.submit(self._function, job.case, pin)
+
+    def _function(self, case: Case, pin: str) -> tensorcore.Function:
+        return tensorcore.compile(case.source(pin), **self.options | self.target)
+
+    def _time(self, workload: Workload, heats: Heats) -> bool:
+        for pin, refusal in heats.refused.items():
+            print(f"  refused '{pin}': {refusal.splitlines()[0]}")
+        records = []
+        for record in heats.run(self.arguments.rounds):
+            self.log(workload | record | {"target": self.target})
+            records.append(record)
+        print(*ranking(records, self.arguments.top), sep="\n")
+        print(f"  {len(records)} timed, {len(heats.refused)} refused", flush=True)
+        return all(record["right"] for record in records)

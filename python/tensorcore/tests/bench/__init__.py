@@ -1,0 +1,1 @@
+"""Tests of the benchmarks. No other test may import `tensorcore.bench`."""

@@ -1,0 +1,1 @@
+"""Tests of ahead-of-time use: object files and launch descriptions."""

@@ -1,0 +1,1 @@
+"""Tests of the kernels for convolutions and their gradients."""

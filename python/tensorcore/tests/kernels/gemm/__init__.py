@@ -1,0 +1,1 @@
+"""Tests of the GEMM kernels: dense, grouped, gated and sparse."""

@@ -1,0 +1,1 @@
+"""Tests of element types, precision modes and numerical accuracy."""

@@ -1,0 +1,1 @@
+"""Tests of `matmul`, `linear`, `conv` and `attention`, which take arrays."""

@@ -1,0 +1,1 @@
+"""Tests of what a release promises: its wheel, its manual and its file formats."""

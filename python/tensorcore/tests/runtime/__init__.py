@@ -1,0 +1,1 @@
+"""Tests of compiling and calling functions: arguments, streams, memory and caches."""

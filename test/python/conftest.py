@@ -1,1 +1,0 @@
-from tensorcore.tests.conftest import _own_cache  # noqa: F401
