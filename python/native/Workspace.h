@@ -8,7 +8,7 @@
 namespace tensorcore::python {
 
 /// The workspace of one call of the C API. If the call needs one, it comes from
-/// `allocator`, a `WorkspaceAllocator` of `_runtime/frameworks.py`.
+/// `allocator`, an `Allocator` of `_runtime/frameworks.py`.
 class Workspace {
 public:
   using Call = decltype(&tcFunctionLaunchWithAllocator);

@@ -2,8 +2,8 @@
 
 from typing import Any, final
 
-from tensorcore._runtime.frameworks import Framework, ResultType, WorkspaceAllocator
-from tensorcore._runtime.signature import ArgumentSpec
+from tensorcore._runtime.frameworks import Allocator, Framework
+from tensorcore._runtime.signature import ArgumentSpec, ResultType
 
 def bind(library: int, /) -> None:
     """Looks up the C API in the library with this `dlopen` handle."""
@@ -47,7 +47,7 @@ class Arguments:
         function: int,
         views: bytes | None,
         workspace: Any,
-        allocator: WorkspaceAllocator,
+        allocator: Allocator,
         /,
     ) -> None:
         """Launches the function. If `views` is given, they replace the arguments.

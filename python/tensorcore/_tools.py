@@ -1,5 +1,6 @@
 """Console scripts that replace the Python process with a native tool."""
 
+import functools
 import os
 import signal
 import sys
@@ -18,25 +19,9 @@ def _exec(name: str) -> NoReturn:
         sys.exit(f"{name}: error: cannot run {path}: {error.strerror}")
 
 
-def tc_opt() -> NoReturn:
-    _exec("tc-opt")
-
-
-def tc_compile() -> NoReturn:
-    _exec("tc-compile")
-
-
-def tc_run() -> NoReturn:
-    _exec("tc-run")
-
-
-def tc_cache() -> NoReturn:
-    _exec("tc-cache")
-
-
-def tc_calibrate() -> NoReturn:
-    _exec("tc-calibrate")
-
-
-def tc_lsp_server() -> NoReturn:
-    _exec("tc-lsp-server")
+tc_cache = functools.partial(_exec, "tc-cache")
+tc_calibrate = functools.partial(_exec, "tc-calibrate")
+tc_compile = functools.partial(_exec, "tc-compile")
+tc_lsp_server = functools.partial(_exec, "tc-lsp-server")
+tc_opt = functools.partial(_exec, "tc-opt")
+tc_run = functools.partial(_exec, "tc-run")

@@ -40,17 +40,15 @@ def _check_operands(query: View, key: View, value: View) -> None:
     for operand in (query, key, value):
         check_operand_types(query, operand)
         if operand.rank < 2:
-            raise operand.shape_error("but must end in positions and channels")
+            raise operand.error("but must end in positions and channels")
         if operand.shape[-1] not in HEAD_SIZES:
-            raise operand.shape_error(
-                "but a head's size must be a multiple of 8, up to 256"
-            )
+            raise operand.error("but a head's size must be a multiple of 8, up to 256")
         if operand.shape[-3:-2] == (0,):
-            raise operand.shape_error("but needs a head at least")
+            raise operand.error("but needs a head at least")
     if key.shape[-1] != query.shape[-1]:
-        raise key.shape_error(f"but query has {query.shape[-1]} channels")
+        raise key.error(f"but query has {query.shape[-1]} channels")
     if value.shape[-2] != key.shape[-2]:
-        raise value.shape_error(f"but key has {key.shape[-2]} positions")
+        raise value.error(f"but key has {key.shape[-2]} positions")
 
 
 def _broadcast(query: View, key: View, value: View, grouped: bool) -> list[View]:
@@ -173,7 +171,8 @@ def _build(
         raise Error("the result cannot hold float64, only float16, bfloat16, float32")
     # If all operands are matrices, the result has no head dimension.
     strides = _result_strides(query, shape)[-rank:]
-    plan = PlanBuilder("attention", out, shape[-rank:], dtype, strides)
+    plan = PlanBuilder("attention")
+    result = plan.add_result(out, shape[-rank:], dtype, strides)
 
     views = {"query": query, "key": key, "value": value}
     if attn_mask:
@@ -183,15 +182,13 @@ def _build(
     for lengths in filter(None, (query_lengths, key_lengths)):
         lengths.check_dtype(["int32"])
         views[lengths.name] = lengths.broadcast(rows[:-2])
-    views["output"] = plan.result.broadcast(shape)
+    views["output"] = result.broadcast(shape)
     if return_lse:
-        views["lse"] = plan.add_result(lse, rows[1 - rank :], "float32").broadcast(rows)
-    ops.attention(
-        plan.function,
-        _arguments(plan, _merge_batch(views)),
-        **_causality(*causality),
-        scale=_check_scale(scale),
-    )
+        lse = plan.add_result(lse, rows[1 - rank :], "float32")
+        views["lse"] = lse.broadcast(rows)
+    operands = _arguments(plan, _merge_batch(views))
+    causal = _causality(*causality)
+    ops.attention(plan.function, operands, **causal, scale=_check_scale(scale))
     return plan
 
 

@@ -7,14 +7,9 @@ from typing import Any, Literal
 
 from tensorcore._error import Error
 from tensorcore._ir import Geometry, ops
+from tensorcore._ops import dtypes
 from tensorcore._ops.activations import Activation, find_activation
-from tensorcore._ops.dtypes import (
-    FLOATS,
-    INT8,
-    accumulator_type,
-    check_operand_types,
-    result_type,
-)
+from tensorcore._ops.dtypes import FLOATS, INT8
 from tensorcore._ops.epilogue import EpilogueOp, build_epilogue
 from tensorcore._ops.plan_builder import Array, Option, PlanBuilder
 from tensorcore._runtime.capi import dense_strides
@@ -74,26 +69,24 @@ def _build(
     activation: object,
     out_dtype: object,
 ) -> PlanBuilder:
-    check_operand_types(input, weight)
+    dtypes.check_operand_types(input, weight)
     if not 3 <= weight.rank <= 5 or 0 in weight.shape:
-        raise weight.shape_error(
+        raise weight.error(
             "but must be (out, in / groups) and then 1 to 3 spatial axes"
         )
     if input.rank not in (weight.rank - 1, weight.rank):
-        raise input.shape_error(f"but weight has {weight.rank - 2} spatial axes")
+        raise input.error(f"but weight has {weight.rank - 2} spatial axes")
     image = input if input.rank == weight.rank else input.unsqueeze(0).normalized()
     (groups,) = _per_axis("groups", groups, 1, 1)
     channels, filter_sizes = weight.shape[0], weight.shape[2:]
     if channels % groups or image.shape[1] != weight.shape[1] * groups:
-        raise input.shape_error(
-            f"which does not suit {weight.shape} with groups={groups}"
-        )
+        raise input.error(f"which does not suit {weight.shape} with groups={groups}")
     geometry = _geometry(filter_sizes, stride, padding, dilation, groups)
     output_sizes = geometry.output_sizes(image.shape[2:], filter_sizes)
     if min(output_sizes) < 1:
-        raise input.shape_error("which with its padding is smaller than the filter")
+        raise input.error("which with its padding is smaller than the filter")
     if bias and bias.shape != (channels,):
-        raise bias.shape_error(f"but must be ({channels},)")
+        raise bias.error(f"but must be ({channels},)")
     if bias:
         bias.check_dtype((*FLOATS, "int32") if input.dtype in INT8 else FLOATS)
 
@@ -105,9 +98,10 @@ def _build(
     stored = dense_strides([shape[dim] for dim in order])
     strides = tuple(stored[order.index(dim)] for dim in first)
     exact = activation in (None, "relu") and (not bias or bias.dtype == "int32")
-    dtype = result_type(input, out_dtype, out, exact=exact)
-    plan = PlanBuilder("conv", out, shape[-input.rank :], dtype, strides[-input.rank :])
-    result = plan.result if input.rank == weight.rank else plan.result.unsqueeze(0)
+    dtype = dtypes.result_type(input, out_dtype, out, exact=exact)
+    plan = PlanBuilder("conv")
+    result = plan.add_result(out, shape[-input.rank :], dtype, strides[-input.rank :])
+    result = result if input.rank == weight.rank else result.unsqueeze(0)
 
     is_ohwi = _is_channels_last(weight) or (is_last and max(filter_sizes) == 1)
     geometry = replace(
@@ -117,16 +111,14 @@ def _build(
     )
     chain = []
     if bias:
-        per_channel = bias.select([None, 0, *[None] * len(filter_sizes)]).broadcast(
-            shape
-        )
+        per_channel = bias.select([0, *[None] * len(filter_sizes)]).broadcast(shape)
         chain.append(EpilogueOp(operator.add, per_channel.select(order)))
     if activation is not None:
         chain.append(EpilogueOp(find_activation(activation)))
     a = plan.argument(image.select(order))
     b = plan.argument(weight.select(last if is_ohwi else first))
     c = plan.argument(result.select(order))
-    epilogue = build_epilogue(plan, chain, accumulator_type(input), c)
+    epilogue = build_epilogue(plan, chain, dtypes.accumulator_type(input), c)
     attributes = {"geometry": geometry}
     ops.contraction(plan.function, "conv", [a, b], [c], attributes, epilogue=epilogue)
     return plan

@@ -16,6 +16,12 @@ class EpilogueOp:
     # An argument or a temporary that has the result's shape. A unary op has none.
     operand: View | ShapedValue | None = None
 
+    def map(self, change: Callable[[View], View]) -> "EpilogueOp":
+        """Applies `change` to the operand, if that is an argument."""
+        if isinstance(self.operand, View):
+            return EpilogueOp(self.body, change(self.operand))
+        return self
+
 
 def _extra(
     plan: PlanBuilder, operand: View | ShapedValue, dims: str, result: ShapedValue

@@ -45,6 +45,10 @@ class Gemm:
     # The block scales of fp8 operands. Those of A are (..., K / SCALE_BLOCK).
     scale_a: View | None = None
     scale_b: Blockwise | None = None
+    # In a gated GEMM, this activation of the first half of N multiplies the second.
+    gate: EpilogueOp | None = None
+    # These ops run last, after the gate if there is one.
+    tail: Sequence[EpilogueOp] = ()
 
     def then(self, *chain: EpilogueOp) -> Self:
         """This GEMM with more ops at the end of its epilogue."""
@@ -56,7 +60,8 @@ class Gemm:
             self,
             a=change(self.a),
             b=change(self.b),
-            epilogue=_map_operands(self.epilogue, change),
+            epilogue=[op.map(change) for op in self.epilogue],
+            tail=[op.map(change) for op in self.tail],
             scale_a=self.scale_a and change(self.scale_a),
         )
 
@@ -65,16 +70,13 @@ class Gemm:
 
         def cut(view: View, dim: int) -> View:
             size = view.shape[dim] // 2
-            return (
-                view if view.shape[dim] == 1 else view.narrow(dim, which * size, size)
-            )
+            is_broadcast = view.shape[dim] == 1
+            return view if is_broadcast else view.narrow(dim, which * size, size)
 
         def cut_blocks(blocks: Blockwise) -> Blockwise:
             half_n = self.b.shape[-2] // 2
             if blocks.view.shape[0] > 1 and half_n % blocks.block_shape[0]:
-                raise blocks.view.shape_error(
-                    "so a block lies in both halves of the gate"
-                )
+                raise blocks.view.error("so a block lies in both halves of the gate")
             return replace(blocks, view=cut(blocks.view, 0))
 
         prologue = self.prologue
@@ -83,24 +85,13 @@ class Gemm:
         return replace(
             self,
             b=cut(self.b, -2),
-            epilogue=_map_operands(self.epilogue, lambda view: cut(view, -1)),
+            epilogue=[op.map(lambda view: cut(view, -1)) for op in self.epilogue],
             prologue=prologue,
             scale_b=self.scale_b and cut_blocks(self.scale_b),
         )
 
 
-def _map_operands(
-    chain: Sequence[EpilogueOp], change: Callable[[View], View]
-) -> list[EpilogueOp]:
-    return [
-        EpilogueOp(op.body, change(op.operand)) if isinstance(op.operand, View) else op
-        for op in chain
-    ]
-
-
-def _merge_dims(
-    result: View, gemm: Gemm, tail: Sequence[EpilogueOp]
-) -> tuple[View, Gemm, list[EpilogueOp]]:
+def _merge_dims(result: View, gemm: Gemm) -> tuple[View, Gemm]:
     """Merges the leading dimensions into a batch and an M along which B is constant."""
     views = [result]
 
@@ -109,7 +100,6 @@ def _merge_dims(
         return view
 
     gemm.map_leading(collect)
-    _map_operands(tail, collect)
     merged = dict(zip(views, merge_leading(views, result.rank - 1), strict=True))
     count = merged[result].rank - 1
     if count == 0 or merged[gemm.b].varies(count - 1):
@@ -119,8 +109,7 @@ def _merge_dims(
             f"the batch has {batch} dimensions that cannot be merged, and the maximum "
             f"is {_MAX_BATCH_DIMS}; make the arrays contiguous"
         )
-    lookup = merged.__getitem__
-    return merged[result], gemm.map_leading(lookup), _map_operands(tail, lookup)
+    return merged[result], gemm.map_leading(merged.__getitem__)
 
 
 def _unbroadcast(matrices: View) -> View:
@@ -136,9 +125,7 @@ def _is_column_major(matrices: View) -> bool:
     return contiguous == [True, False]
 
 
-def _build_prologue(
-    plan: PlanBuilder, prologue: Prologue, a: View, b: View
-) -> ops.Region:
+def _prologue(plan: PlanBuilder, prologue: Prologue, a: View, b: View) -> ops.Region:
     extras = []
     for blocks in prologue.extras:
         kept = [dim for dim in range(2) if blocks.view.shape[dim] != 1]
@@ -186,35 +173,22 @@ def _emit_op(plan: PlanBuilder, gemm: Gemm, c: ShapedValue, rows: range | None) 
         [c],
         attributes,
         scales=scales,
-        prologue=_build_prologue(plan, gemm.prologue, a, b) if gemm.prologue else None,
+        prologue=_prologue(plan, gemm.prologue, a, b) if gemm.prologue else None,
         epilogue=build_epilogue(plan, gemm.epilogue, accumulator_type(a), c),
     )
 
 
-def emit_gemm(
-    plan: PlanBuilder,
-    result: View,
-    gemm: Gemm,
-    gate: EpilogueOp | None = None,
-    tail: Sequence[EpilogueOp] = (),
-) -> None:
-    """Emits `gemm`, which writes to `result`.
-
-    A `gate` is the activation of a gated GEMM: it is applied to the first half of N,
-    which then multiplies the second half. The ops of `tail` run after that.
-    """
-    result, gemm, tail = _merge_dims(result, gemm, tail)
+def emit_gemm(plan: PlanBuilder, result: View, gemm: Gemm) -> None:
+    """Emits `gemm` as one op that writes to `result`, or as two if it is gated."""
+    result, gemm = _merge_dims(result, gemm)
     if gemm.scale_a and result.rank > 2:
-        raise gemm.scale_a.shape_error(
-            "so the rows of the arrays must be evenly spaced"
-        )
+        raise gemm.scale_a.error("so the rows of the arrays must be evenly spaced")
     # The strides of a batch or of a column-major matrix would change with M.
     is_resizable = result.rank == 2 and not any(map(_is_column_major, (gemm.a, result)))
     rows = size_bucket(result.shape[0]) if is_resizable else None
     c = plan.argument(result, bool(rows))
-    if gate:
-        first, gemm = gemm.half(0), gemm.half(1)
+    if gemm.gate:
         gates = plan.function.alloc(c.shape, c.dtype)
-        _emit_op(plan, first.then(gate), gates, rows)
-        gemm = gemm.then(EpilogueOp(operator.mul, gates))
-    _emit_op(plan, gemm.then(*tail), c, rows)
+        _emit_op(plan, gemm.half(0).then(gemm.gate), gates, rows)
+        gemm = gemm.half(1).then(EpilogueOp(operator.mul, gates))
+    _emit_op(plan, gemm.then(*gemm.tail), c, rows)

@@ -1,6 +1,7 @@
 """`tensorcore.linear`."""
 
 import operator
+from dataclasses import replace
 
 from tensorcore._error import Error
 from tensorcore._ops.activations import Activation, find_activation
@@ -27,12 +28,12 @@ def _build(
     out_dtype: object,
 ) -> PlanBuilder:
     if input.rank == 0:
-        raise input.shape_error("but needs a dimension at least")
+        raise input.error("but needs a dimension at least")
     if weight.rank != 2:
-        raise weight.shape_error("but must be a matrix")
+        raise weight.error("but must be a matrix")
     leading, features = input.shape[:-1], weight.shape[0]
     if gated and features % 2:
-        raise weight.shape_error("but a gate needs an even number of rows")
+        raise weight.error("but a gate needs an even number of rows")
     if gated and activation is None:
         raise Error("a gate needs an activation")
     gemm = scaled_gemm(input, weight, input_scale, weight_scale, weight_zero_point)
@@ -43,17 +44,18 @@ def _build(
     exact = not (input_scale or weight_scale) and activation in (None, "relu")
     exact = exact and all(addend.dtype == "int32" for addend in addends)
     shape = (*leading, features // 2 if gated else features)
-    plan = PlanBuilder(
-        "linear", out, shape, result_type(input, out_dtype, out, exact=exact)
-    )
+    plan = PlanBuilder("linear")
+    dtype = result_type(input, out_dtype, out, exact=exact)
+    result = plan.add_result(out, shape, dtype)
 
     if bias:
         gemm = gemm.then(EpilogueOp(operator.add, bias.broadcast((*leading, features))))
-    activate = None if activation is None else EpilogueOp(find_activation(activation))
-    if activate and not gated:
-        gemm = gemm.then(activate)
-    tail = [EpilogueOp(operator.add, residual.broadcast(shape))] if residual else []
-    emit_gemm(plan, plan.result, gemm, activate if gated else None, tail)
+    if activation is not None:
+        activate = EpilogueOp(find_activation(activation))
+        gemm = replace(gemm, gate=activate) if gated else gemm.then(activate)
+    if residual:
+        gemm = replace(gemm, tail=[EpilogueOp(operator.add, residual.broadcast(shape))])
+    emit_gemm(plan, result, gemm)
     return plan
 
 

@@ -14,7 +14,7 @@ def _build(
     check_operand_types(input, other)
     for operand in (input, other):
         if operand.rank == 0:
-            raise operand.shape_error("but needs a dimension at least")
+            raise operand.error("but needs a dimension at least")
     a = input.unsqueeze(0) if input.rank == 1 else input
     b = other.unsqueeze(0) if other.rank == 1 else other.transpose()
     (m, k), n = a.shape[-2:], b.shape[-2]
@@ -23,13 +23,12 @@ def _build(
         raise Error(f"shapes {input.shape} and {other.shape} cannot be multiplied")
 
     shape = (*batch, *[m] * (input.rank > 1), *[n] * (other.rank > 1))
-    plan = PlanBuilder("matmul", out, shape, result_type(a, out_dtype, out, exact=True))
-    result = plan.result if other.rank > 1 else plan.result.unsqueeze(-1)
+    plan = PlanBuilder("matmul")
+    result = plan.add_result(out, shape, result_type(a, out_dtype, out, exact=True))
+    result = result if other.rank > 1 else result.unsqueeze(-1)
     result = result if input.rank > 1 else result.unsqueeze(-2)
-    gemm = Gemm(
-        a.broadcast((*batch, m, k)), b.unsqueeze(-3).broadcast((*batch, m, n, k))
-    )
-    emit_gemm(plan, result, gemm)
+    a, b = a.broadcast((*batch, m, k)), b.unsqueeze(-3).broadcast((*batch, m, n, k))
+    emit_gemm(plan, result, Gemm(a, b))
     return plan
 
 

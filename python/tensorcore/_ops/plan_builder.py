@@ -29,19 +29,10 @@ def size_bucket(size: int) -> range | None:
 class PlanBuilder:
     """A function under construction, with the view that each of its arguments gets."""
 
-    def __init__(
-        self,
-        name: str,
-        out: View | None,
-        shape: tuple[int, ...],
-        dtype: str,
-        strides: tuple[int, ...] | None = None,
-    ) -> None:
-        """The arguments after `name` describe the first result, as in `add_result`."""
+    def __init__(self, name: str) -> None:
         self.function = FunctionBuilder(name)
         self.views: list[View] = []
         self.results: list[View] = []
-        self.result = self.add_result(out, shape, dtype, strides)
 
     def add_result(
         self,
@@ -52,7 +43,7 @@ class PlanBuilder:
     ) -> View:
         """Checks `out`. Without one, the call allocates a result with `strides`."""
         if out and out.shape != shape:
-            raise out.shape_error(f"but the result has {shape}")
+            raise out.error(f"but the result has {shape}")
         if out and out.dtype != dtype:
             raise Error(f"{out.name} holds {out.dtype}, but the result holds {dtype}")
         strides = strides or dense_strides(shape)

@@ -39,7 +39,7 @@ def _as_blockwise(view: View, weight: View, k: int) -> Blockwise:
     groups = f"({n}, a divisor of {k})"
     if weight.dtype in FP8:
         groups = f"({n} or {-(-n // SCALE_BLOCK)}, {-(-k // SCALE_BLOCK)})"
-    raise view.shape_error(f"but must be one number, ({n},) or {groups}")
+    raise view.error(f"but must be one number, ({n},) or {groups}")
 
 
 def _dequantize(
@@ -48,10 +48,9 @@ def _dequantize(
     given = [blocks for blocks in (zero, scale) if blocks]
     # Codes are exact in the input's type. Scales of another float type are applied in
     # f32, because they would otherwise be rounded twice.
-    is_narrow = all(blocks.view.dtype in (input.dtype, *INT8) for blocks in given)
-    compute_type = (
-        MLIR_TYPES[input.dtype] if is_narrow or input.dtype == "float64" else "f32"
-    )
+    is_exact = all(blocks.view.dtype in (input.dtype, *INT8) for blocks in given)
+    is_exact = is_exact or input.dtype == "float64"
+    compute_type = MLIR_TYPES[input.dtype] if is_exact else "f32"
 
     def body(stored: Scalar, *elements: Scalar) -> Scalar:
         value = stored.to(compute_type, unsigned=weight.dtype in ("uint8", _PACKED))
@@ -83,7 +82,7 @@ def scaled_gemm(
         k *= _CODES_PER_WORD
     if input.shape[-1] != k:
         packed = f", which packs {k} columns" if weight.dtype == _PACKED else ""
-        raise input.shape_error(f"but weight has {weight.shape}{packed}")
+        raise input.error(f"but weight has {weight.shape}{packed}")
     for view in filter(None, (input_scale, weight_scale)):
         view.check_dtype(FLOATS)
     zero = _as_blockwise(weight_zero_point, weight, k) if weight_zero_point else None
@@ -95,29 +94,24 @@ def scaled_gemm(
     stored = _signless(weight) if is_dequantized else weight
     gemm = Gemm(input, stored.broadcast((*leading, *weight.shape)))
     if input_scale and input_scale.shape[-1:] in ((), (1,)):
-        multiplier = (
-            input_scale if input_scale.shape != (1,) else input_scale.select([])
-        )
-        multiplier = multiplier.broadcast((*leading, 1)).broadcast((*leading, n))
-        gemm = gemm.then(EpilogueOp(operator.mul, multiplier))
+        per_row = input_scale.broadcast((*leading, 1))
+        gemm = gemm.then(EpilogueOp(operator.mul, per_row.broadcast((*leading, n))))
     elif input_scale:
         blocks = (*leading, -(-k // SCALE_BLOCK))
         if input.dtype not in FP8 or input_scale.shape != blocks:
             others = f" or {blocks}" if input.dtype in FP8 else ""
-            raise input_scale.shape_error(
-                f"but must be one number, {(*leading, 1)}{others}"
-            )
+            raise input_scale.error(f"but must be one number, {(*leading, 1)}{others}")
         input_scale.check_dtype(["float32"])
         gemm = replace(gemm, scale_a=input_scale)
 
     scale = _as_blockwise(weight_scale, weight, k) if weight_scale else None
     if scale and scale.block_shape == (1, k):
-        multiplier = scale.view.select([0]).broadcast((*leading, n))
-        gemm, scale = gemm.then(EpilogueOp(operator.mul, multiplier)), None
+        per_column = scale.view.select([0]).broadcast((*leading, n))
+        gemm, scale = gemm.then(EpilogueOp(operator.mul, per_column)), None
     if is_dequantized:
         return replace(gemm, prologue=_dequantize(input, weight, scale, zero))
     if scale and weight.dtype not in FP8:
-        raise scale.view.shape_error(
+        raise scale.view.error(
             "but groups need quantized weights and an input of floats"
         )
     if scale:
@@ -128,12 +122,11 @@ def scaled_gemm(
 def _build_packing(codes: View, out: None) -> PlanBuilder:
     codes.check_dtype(INT8)
     if codes.rank != 2 or codes.shape[1] % 32:
-        raise codes.shape_error(
-            "but must be a matrix whose rows are a multiple of 32 long"
-        )
+        raise codes.error("but must be a matrix whose rows are a multiple of 32 long")
     shape = codes.shape[0], codes.shape[1] // _CODES_PER_WORD
-    plan = PlanBuilder("pack_int4", out, shape, _PACKED)
-    ops.pack(plan.function, plan.argument(_signless(codes)), plan.argument(plan.result))
+    plan = PlanBuilder("pack_int4")
+    words = plan.add_result(out, shape, _PACKED)
+    ops.pack(plan.function, plan.argument(_signless(codes)), plan.argument(words))
     return plan
 
 

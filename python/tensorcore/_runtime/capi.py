@@ -175,10 +175,7 @@ def text(raw: bytes) -> str:
 
 def fields(structure: ctypes.Structure) -> dict[str, Any]:
     values = {name: getattr(structure, name) for name, *_ in structure._fields_}
-    return {
-        name: text(value) if isinstance(value, bytes) else value
-        for name, value in values.items()
-    }
+    return {k: text(v) if isinstance(v, bytes) else v for k, v in values.items()}
 
 
 def check(error: int | None) -> None:

@@ -14,9 +14,7 @@ from typing import Any, SupportsInt
 
 from tensorcore._error import Error
 from tensorcore._runtime import capi
-
-# The shape, the strides in elements and the element type of an array to allocate.
-ResultType = tuple[tuple[int, ...], tuple[int, ...], str]
+from tensorcore._runtime.signature import ResultType
 
 _DLPACK_VERSION = (1, 0)
 # DLPack's stream numbers for the default stream, and for "do not synchronize".
@@ -40,7 +38,7 @@ def recording_disabled() -> Iterator[None]:
         _thread.is_recording_disabled = False
 
 
-class WorkspaceAllocator:
+class Allocator:
     """Supplies the workspace of a GPU call. The base class defers to the runtime."""
 
     def allocate_workspace(
@@ -56,7 +54,7 @@ class WorkspaceAllocator:
         """Frees in stream order: the call's kernels may not have run yet."""
 
 
-class Framework(WorkspaceAllocator):
+class Framework(Allocator):
     """An array library. The base class relies on the DLPack protocol alone."""
 
     # The capsule of DLPack's C exchange API, which is faster than `export`.

@@ -10,14 +10,9 @@ from typing import Any, NoReturn
 from tensorcore import _native
 from tensorcore._error import Error
 from tensorcore._runtime import capi, jax
-from tensorcore._runtime.frameworks import (
-    Framework,
-    ResultType,
-    framework_of,
-    stream_handle,
-)
+from tensorcore._runtime.frameworks import Framework, framework_of, stream_handle
 from tensorcore._runtime.profile import KernelTime, profile
-from tensorcore._runtime.signature import Layout, Parameter
+from tensorcore._runtime.signature import Layout, Parameter, ResultType
 from tensorcore._runtime.tuning import Progress, run_with_progress
 
 
@@ -28,7 +23,7 @@ def _bound_library() -> ctypes.CDLL:
 
 
 @functools.lru_cache(1024)
-def _dense_result(shape: tuple[int, ...], dtype: str) -> ResultType:
+def _row_major(shape: tuple[int, ...], dtype: str) -> ResultType:
     return shape, capi.dense_strides(shape), dtype
 
 
@@ -72,9 +67,7 @@ class Function:
         self._results = self._parameters[self._inputs :]
         self._static_results: list[ResultType] = []
         if not any(capi.DYNAMIC in result.shape for result in self._results):
-            self._static_results = [
-                _dense_result(r.shape, r.dtype) for r in self._results
-            ]
+            self._static_results = [_row_major(r.shape, r.dtype) for r in self._results]
         self._first_array = next(
             (index for index, p in enumerate(self._parameters) if not p.scalar), 0
         )
@@ -207,8 +200,7 @@ class Function:
     def _measure_results(self, call: _native.Arguments) -> list[ResultType]:
         shapes = call.measure(self._handle)[1]
         return [
-            _dense_result(s, r.dtype)
-            for s, r in zip(shapes, self._results, strict=True)
+            _row_major(s, r.dtype) for s, r in zip(shapes, self._results, strict=True)
         ]
 
     def _allocate(self, call: _native.Arguments) -> tuple[Any, ...]:

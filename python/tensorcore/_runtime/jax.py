@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tensorcore import _native
 from tensorcore._error import Error
 from tensorcore._runtime import capi
-from tensorcore._runtime.frameworks import ResultType, WorkspaceAllocator, framework_of
-from tensorcore._runtime.signature import ArgumentSpec
+from tensorcore._runtime.frameworks import Allocator, framework_of
+from tensorcore._runtime.signature import ArgumentSpec, ResultType
 
 if TYPE_CHECKING:
     from tensorcore._runtime.function import Function
@@ -37,13 +37,12 @@ class _Type(NamedTuple):
 
 # An entry is an array's `_Type`, or a scalar or None that is baked into the program.
 _Signature = tuple[Any, ...]
+_Arrays = tuple[Any, ...]
 # A launch takes the arguments, the result buffers, the stream and the allocator.
-_Launch = Callable[
-    [tuple[Any, ...], tuple[Any, ...], int | None, WorkspaceAllocator], object
-]
+_Launch = Callable[[_Arrays, _Arrays, int | None, Allocator], object]
 
 
-class _BufferAllocator(WorkspaceAllocator):
+class _BufferAllocator(Allocator):
     """Hands out an XLA buffer, unless misaligned arguments need a larger one."""
 
     def __init__(self, buffer: Any) -> None:
@@ -85,9 +84,7 @@ def _split(
 
 
 def _fill(signature: _Signature, make: Callable[[_Type], Any]) -> tuple[Any, ...]:
-    return tuple(
-        make(entry) if isinstance(entry, _Type) else entry for entry in signature
-    )
+    return tuple(make(x) if isinstance(x, _Type) else x for x in signature)
 
 
 def _placeholders(signature: _Signature) -> tuple[Any, ...]:
@@ -96,18 +93,13 @@ def _placeholders(signature: _Signature) -> tuple[Any, ...]:
 
 
 def _program(
-    signature: _Signature,
-    results: Sequence[ResultType],
-    workspace: int,
-    launch: _Launch,
+    signature: _Signature, results: list[ResultType], workspace: int, launch: _Launch
 ) -> Any:
     jax = sys.modules["jax"]
     try:
         callbacks = importlib.import_module("jax.experimental.buffer_callback")
     except ImportError:
-        raise Error(
-            f"JAX {jax.__version__} is too old: it lacks buffer_callback"
-        ) from None
+        raise Error(f"JAX {jax.__version__} lacks buffer_callback") from None
     for *_, dtype in results:
         if jax.dtypes.canonicalize_dtype(dtype).name != dtype:
             raise Error(f"JAX has no {dtype} until jax_enable_x64 is set")
@@ -117,7 +109,7 @@ def _program(
         rest = iter(arrays)
         arguments = _fill(signature, lambda _: next(rest))
         stream = None if on_host else context.stream
-        allocator = _BufferAllocator(buffers[-1]) if workspace else WorkspaceAllocator()
+        allocator = _BufferAllocator(buffers[-1]) if workspace else Allocator()
         launch(arguments, tuple(buffers[: len(results)]), stream, allocator)
 
     types = [jax.ShapeDtypeStruct(shape, dtype) for shape, _, dtype in results]
@@ -131,15 +123,11 @@ def _program(
 
 def _function_program(function: "Function", signature: _Signature, _: str) -> Any:
     def launch(
-        arguments: tuple[Any, ...],
-        results: tuple[Any, ...],
-        stream: int | None,
-        allocator: WorkspaceAllocator,
+        arguments: _Arrays, results: _Arrays, stream: int | None, allocator: Allocator
     ) -> None:
         arrays = *arguments, *results
-        call = _native.read(
-            function._framework(arrays), arrays, function._specs, stream
-        )
+        framework = function._framework(arrays)
+        call = _native.read(framework, arrays, function._specs, stream)
         call.run(function._handle, None, None, allocator)
 
     call = function._read(_placeholders(signature))
@@ -165,20 +153,16 @@ def _programs_of(function: "Function") -> Callable[[_Signature, str], Any]:
 
 @functools.lru_cache(_MAX_PROGRAMS)
 def _op_program(
-    op: "Op",
-    signature: _Signature,
-    settings: tuple[Any, ...],
-    /,
-    **options: Any,
+    op: "Op", signature: _Signature, settings: tuple[Any, ...], /, **options: Any
 ) -> Any:
     plan = op.plan(_placeholders(signature), settings, options)
 
     # The default argument keeps the plan alive, so XLA's thread never has to compile.
     def launch(
-        arguments: tuple[Any, ...],
-        results: tuple[Any, ...],
+        arguments: _Arrays,
+        results: _Arrays,
         stream: int | None,
-        allocator: WorkspaceAllocator,
+        allocator: Allocator,
         _: object = plan,
     ) -> None:
         inputs, unused = arguments[: op.inputs], op.inputs + len(results)
@@ -187,13 +171,12 @@ def _op_program(
 
     pairs = zip(plan.shapes, plan.function._parameters, strict=True)
     views = (capi.Array.of(shape, parameter.dtype) for shape, parameter in pairs)
-    return _program(
-        signature, plan.results, plan.function.workspace_size(*views), launch
-    )
+    workspace = plan.function.workspace_size(*views)
+    return _program(signature, plan.results, workspace, launch)
 
 
 def call_function(
-    function: "Function", arguments: tuple[Any, ...], stream: Any, workspace: Any
+    function: "Function", arguments: _Arrays, stream: Any, workspace: Any
 ) -> Any:
     if stream is not None or workspace is not None:
         raise Error("a call on JAX's arrays takes no stream and no workspace")
@@ -205,7 +188,7 @@ def call_function(
 
 def call_op(
     op: "Op",
-    values: tuple[Any, ...],
+    values: _Arrays,
     settings: tuple[Any, ...],
     options: Mapping[str, Any],
     stream: Any,

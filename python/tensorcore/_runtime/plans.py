@@ -16,14 +16,9 @@ from typing import Any, NamedTuple, Protocol
 from tensorcore import _native
 from tensorcore._error import Error
 from tensorcore._runtime import capi, jax
-from tensorcore._runtime.frameworks import (
-    ResultType,
-    WorkspaceAllocator,
-    framework_of,
-    stream_handle,
-)
+from tensorcore._runtime.frameworks import Allocator, framework_of, stream_handle
 from tensorcore._runtime.function import Function, compile
-from tensorcore._runtime.signature import ArgumentSpec
+from tensorcore._runtime.signature import ArgumentSpec, ResultType
 from tensorcore._runtime.views import View
 
 _MAX_PLANS = 1024
@@ -85,7 +80,7 @@ class Op:
         settings: tuple[Any, ...],
         options: Mapping[str, Any],
         stream: Any = None,
-        allocator: WorkspaceAllocator | None = None,
+        allocator: Allocator | None = None,
     ) -> Any:
         """Runs the op on one array per spec, and returns its result or a pair.
 

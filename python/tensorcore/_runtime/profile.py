@@ -34,9 +34,7 @@ def profile(function: int, call: _native.Arguments) -> list[KernelTime]:
     def visit(_: int, kernel: Any) -> None:
         kernels.append(KernelTime(**capi.fields(kernel.contents)))
 
-    capi.check(
-        capi.library().tcFunctionProfile(
-            function, *call.expose(), capi.KernelVisitor(visit), None
-        )
-    )
+    visitor = capi.KernelVisitor(visit)
+    error = capi.library().tcFunctionProfile(function, *call.expose(), visitor, None)
+    capi.check(error)
     return kernels

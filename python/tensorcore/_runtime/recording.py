@@ -17,10 +17,10 @@ from torch.autograd import forward_ad
 
 from tensorcore._error import Error
 from tensorcore._runtime import capi, frameworks, plans
-from tensorcore._runtime.frameworks import ResultType, dtype_name
+from tensorcore._runtime.frameworks import dtype_name
 from tensorcore._runtime.function import Function
 from tensorcore._runtime.plans import Op
-from tensorcore._runtime.signature import ArgumentSpec
+from tensorcore._runtime.signature import ArgumentSpec, ResultType
 from tensorcore._runtime.views import View
 
 # In a recipe's arguments, these strings are placeholders for tensors.
@@ -74,15 +74,11 @@ def _run(text: str, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
     arguments = _fill(recipe, [next(rest) if written else x for x, written in pairs])
     with frameworks.recording_disabled():
         if "source" in recipe:
-            outputs = _function(recipe)(*arguments)
+            made = _function(recipe)(*arguments)
         else:
-            op = plans.OPS[recipe["op"]]
-            outputs = op.run(
-                arguments, _hashable(recipe["settings"]), recipe["options"]
-            )
-    results = (
-        outputs if isinstance(outputs, tuple) else () if outputs is None else (outputs,)
-    )
+            op, settings = plans.OPS[recipe["op"]], _hashable(recipe["settings"])
+            made = op.run(arguments, settings, recipe["options"])
+    results = made if isinstance(made, tuple) else () if made is None else (made,)
     return copies + [x for x in results if not any(x is copy for copy in copies)]
 
 

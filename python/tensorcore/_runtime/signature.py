@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from tensorcore._error import Error
 from tensorcore._runtime import capi
 
+# The shape, the strides in elements and the element type of an array to allocate.
+ResultType = tuple[tuple[int, ...], tuple[int, ...], str]
+
 _SCALARS: dict[str, Any] = {
     "float32": ctypes.c_float,
     "float64": ctypes.c_double,
@@ -49,9 +52,8 @@ class Parameter:
         self.scalar: bool = declared.device_type == capi.DEVICE_CPU
 
     def spec(self, name: str) -> ArgumentSpec:
-        return ArgumentSpec(
-            name, self.written, store=self.store if self.scalar else None
-        )
+        store = self.store if self.scalar else None
+        return ArgumentSpec(name, self.written, store=store)
 
     def store(self, number: Any) -> capi.Array:
         """Stores a scalar in host memory, and returns an array that owns it."""

@@ -57,7 +57,7 @@ class View:
         padded = self.select([*[None] * missing, *range(self.rank)])
         pairs = list(zip(padded.shape, shape, strict=False))
         if missing < 0 or any(old not in (1, new) for old, new in pairs):
-            raise self.shape_error(f"which does not broadcast to {shape}")
+            raise self.error(f"which does not broadcast to {shape}")
         strides = tuple(
             stride if old == new else 0
             for (old, new), stride in zip(pairs, padded.strides, strict=True)
@@ -73,7 +73,8 @@ class View:
             dense = (abs(strides[dim]) or dense) * (self.shape[dim] or 1)
         return replace(self, strides=tuple(strides))
 
-    def shape_error(self, reason: str) -> Error:
+    def error(self, reason: str) -> Error:
+        """An error about this argument's shape. `reason` ends the sentence."""
         return Error(f"{self.name} has shape {self.shape}, {reason}")
 
     def check_dtype(self, dtypes: Collection[str]) -> None:

@@ -109,11 +109,8 @@ class Backend:
         patches = {"shape_padding": False} | (list_mode_options(mode) if mode else {})
         patches |= {key: x for key, x in given.items() if key in inductor_config}
         pipeline = {key: True for key in SHARED_OPTIONS if inductor_config.get(key)}
-        pipeline |= {
-            key: x
-            for key, x in given.items()
-            if key in SHARED_OPTIONS or key not in patches
-        }
+        ours = given.keys() - (patches.keys() - SHARED_OPTIONS)
+        pipeline |= {key: given[key] for key in ours}
 
         settings = Settings.current(_pipeline_options(pipeline))
         settings.guard()
@@ -131,21 +128,14 @@ class Backend:
         launch = functools.partial(
             partition, settings=settings, devices=self._devices, report=report
         )
+        version = _fingerprint()
         # A hit in PyTorch's caches would skip the pass, and so the report.
-        key = (
-            None if report else (_fingerprint(), repr(settings), sorted(self._devices))
-        )
-        cacheable = {f"{raising.__name__}.{raising.attend.__name__}": _fingerprint()}
+        key = None if report else (version, repr(settings), sorted(self._devices))
+        cacheable = {f"{raising.__name__}.{raising.attend.__name__}": version}
+        reveal, pin = [raising.reveal_softmaxes], [layouts.pin_addressed]
         return {
-            **_hook(
-                "joint_custom_pre_pass", _fingerprint(), after=[raising.hide_softmaxes]
-            ),
-            **_hook(
-                "joint_custom_post_pass",
-                _fingerprint(),
-                before=[raising.reveal_softmaxes],
-                after=[layouts.pin_addressed],
-            ),
+            **_hook("joint_custom_pre_pass", version, after=[raising.hide_softmaxes]),
+            **_hook("joint_custom_post_pass", version, before=reveal, after=pin),
             **_hook("post_grad_custom_pre_pass", key, after=[launch]),
             "unsafe_marked_cacheable_functions": (
                 config.unsafe_marked_cacheable_functions | cacheable

@@ -16,13 +16,8 @@ from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from tensorcore._torch.graph.nodes import (
-    aten,
-    call,
-    fake_value,
-    is_graph_input,
-    is_tensor,
-)
+from tensorcore._torch.graph import nodes
+from tensorcore._torch.graph.nodes import aten, fake_value, is_graph_input, is_tensor
 from tensorcore._torch.graph.ops import PIN, SDPA_BACKWARD
 
 # The ops that address the storage of their first operand.
@@ -42,9 +37,8 @@ def _lower_pin(tensor: Any, order: Sequence[int]) -> Any:
     strides = ir.FlexibleLayout.fill_ordered(sizes, order[::-1])
     # A pin may reuse its operand's storage only if it is the sole reader. It was when
     # it was inserted, but Inductor may since have removed a copy in front of it.
-    is_shared = (
-        is_graph_input(source) or len(source.users) > 1 or owner(source) is not source
-    )
+    is_view = owner(source) is not source
+    is_shared = is_view or is_graph_input(source) or len(source.users) > 1
     # Inductor cannot copy complex numbers itself.
     if tensor.get_dtype().is_complex and (
         is_shared
@@ -82,8 +76,8 @@ def _keeps_eager_layout(node: Node) -> bool:
     return is_graph_input(updated) and (updated is node or is_written)
 
 
-def _pin(graph: Graph, nodes: Iterable[Node]) -> None:
-    for node in dict.fromkeys(map(owner, nodes)):
+def _pin(graph: Graph, tensors: Iterable[Node]) -> None:
+    for node in dict.fromkeys(map(owner, tensors)):
         tensor = fake_value(node)
         if _keeps_eager_layout(node) or node.target is PIN or not is_tensor(node):
             continue
@@ -153,8 +147,7 @@ def flatten_argmax(graph: Graph) -> None:
         tensor = node.args[0]
         dim = node.args[1] if len(node.args) > 1 else node.kwargs.get("dim")
         if dim is None and (rank := fake_value(tensor).dim()) > 1:
+            shape = [1] * (rank - 1) + [-1]
             with graph.inserting_before(node):
-                flat = call(
-                    graph, aten.reshape.default, tensor, [1] * (rank - 1) + [-1]
-                )
+                flat = nodes.call(graph, aten.reshape.default, tensor, shape)
             node.update_arg(0, flat)

@@ -1,5 +1,6 @@
 """Replaces each contraction, and the ops that fuse into it, with a launch."""
 
+import contextlib
 import operator
 from collections.abc import Callable, Collection
 
@@ -17,22 +18,18 @@ from tensorcore._torch.contraction import aten, fusion
 from tensorcore._torch.contraction.aten import is_contraction
 from tensorcore._torch.contraction.launch import CHANNELS_LAST, ContractionLaunch
 from tensorcore._torch.contraction.region import FusedRegion
-from tensorcore._torch.graph.nodes import (
-    DeclinedError,
-    erase_unused,
-    fake_value,
-    is_implicit_cast,
-    is_pointwise,
-    is_tensor,
-    origin,
-)
+from tensorcore._torch.graph import nodes
+from tensorcore._torch.graph.nodes import DeclinedError, fake_value, is_tensor
 from tensorcore._torch.graph.ops import PIN, RAISED_ATTENTION, SDPA_CORNERS
 from tensorcore._torch.settings import Settings
 
 
-def _declined(error: Error) -> DeclinedError:
-    reason = str(error).partition("\n")[0].rpartition("error: ")[2]
-    return DeclinedError(f"the compiler refuses it: {reason}")
+def _reason(error: Exception) -> str:
+    """The text that the report gives for leaving an op to PyTorch."""
+    if isinstance(error, DeclinedError):
+        return str(error)
+    message = str(error).partition("\n")[0].rpartition("error: ")[2]
+    return f"the compiler refuses it: {message}"
 
 
 def _launch(call: Node, result: Node, settings: Settings) -> ContractionLaunch:
@@ -42,23 +39,15 @@ def _launch(call: Node, result: Node, settings: Settings) -> ContractionLaunch:
         is_convolution=contraction.is_convolution,
         fast=contraction.fast,
     )
-    try:
+    with contextlib.suppress(Error):
         return ContractionLaunch(fusion.fused_region(contraction), options)
-    except Error:
-        pass
     # The compiler may accept the contraction without the fused epilogue.
-    try:
-        return ContractionLaunch(fusion.unfused_region(contraction), options)
-    except Error as error:
-        raise _declined(error) from None
+    return ContractionLaunch(fusion.unfused_region(contraction), options)
 
 
 def _replace_attention(graph: Graph, call: Node, settings: Settings) -> None:
     kind = RaisedLaunch if call.target is RAISED_ATTENTION else SdpaLaunch
-    try:
-        launch = kind(call, settings.options(fake_value(call.args[0])))
-    except Error as error:
-        raise _declined(error) from None
+    launch = kind(call, settings.options(fake_value(call.args[0])))
     with graph.inserting_before(call):
         launch_node = launch.add_to(graph, call, fake_value(call))
     call.replace_all_uses_with(launch_node)
@@ -67,7 +56,7 @@ def _replace_attention(graph: Graph, call: Node, settings: Settings) -> None:
 
 def _prefer_channels_last(region: FusedRegion) -> None:
     """Marks the activations around a convolution, which backward may also read."""
-    pending = [*region.results, *(input.node for input in region.inputs)]
+    pending = [*region.results, *(x.node for x in region.inputs)]
     while pending:
         node = pending.pop()
         if (
@@ -77,8 +66,8 @@ def _prefer_channels_last(region: FusedRegion) -> None:
             and layouts.owner(node).target is not PIN
         ):
             node.meta[CHANNELS_LAST] = True
-            pending += filter(is_pointwise, node.users)
-            pending += node.all_input_nodes if is_pointwise(node) else []
+            pending += filter(nodes.is_pointwise, node.users)
+            pending += node.all_input_nodes if nodes.is_pointwise(node) else []
 
 
 def _replace(graph: Graph, launch: ContractionLaunch) -> Node:
@@ -96,7 +85,7 @@ def _replace(graph: Graph, launch: ContractionLaunch) -> Node:
         item.meta.update(result.meta)
         result.replace_all_uses_with(item)
     for member in reversed(list(region.members)):
-        erase_unused(member)
+        nodes.erase_unused(member)
     if any(user < launch_node for item in items for user in item.users):
         stable_topological_sort(graph)
     return launch_node
@@ -109,7 +98,7 @@ def _name(call: Node) -> str:
 
 
 def _summary(region: FusedRegion) -> str:
-    fused = [origin(node) for node in region.computed if not is_implicit_cast(node)]
+    fused = [nodes.origin(x) for x in region.computed if not nodes.is_implicit_cast(x)]
     count = len(region.results)
     return (
         f"as {region.contraction.op}"
@@ -160,8 +149,8 @@ def partition(
                     lines.append(f"took {name} as attention")
                     break
                 launch = _launch(node, result, settings)
-            except DeclinedError as reason:
-                lines.append(f"left {name}: {reason}")
+            except (DeclinedError, Error) as error:
+                lines.append(f"left {name}: {_reason(error)}")
                 continue
             lines.append(f"took {name} {_summary(launch.region)}")
             if result is not node:

@@ -5,18 +5,8 @@ import operator
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
-from tensorcore._torch.graph.nodes import (
-    FMA,
-    aten,
-    call,
-    erase_unused,
-    fake_value,
-    is_pointwise,
-    is_tensor,
-    mutates,
-    ops_from_inputs,
-    origin,
-)
+from tensorcore._torch.graph import nodes
+from tensorcore._torch.graph.nodes import FMA, aten, call, fake_value, is_pointwise
 
 
 def _only_user(node: Node, *targets: object) -> Node | None:
@@ -27,9 +17,9 @@ def _only_user(node: Node, *targets: object) -> Node | None:
 def _next_norm_op(node: Node, target: object) -> Node | None:
     """The next op of an inference batch norm, if it is `target`."""
     user = _only_user(node, target)
-    if user is None or origin(user) != "batch_norm" or not is_tensor(user.args[1]):
-        return None
-    return None if ops_from_inputs(user.args[1]) is None else user
+    if user and nodes.origin(user) == "batch_norm" and nodes.is_tensor(user.args[1]):
+        return None if nodes.ops_from_inputs(user.args[1]) is None else user
+    return None
 
 
 def fold_batch_norm(graph: Graph, contraction: Node) -> None:
@@ -45,13 +35,12 @@ def fold_batch_norm(graph: Graph, contraction: Node) -> None:
     mean, inv_std, weight, bias = (op.args[1] for op in ops[1:])
     with graph.inserting_before(ops[-1]):
         scale = call(graph, aten.mul.Tensor, inv_std, weight)
-        shift = call(
-            graph, aten.sub.Tensor, bias, call(graph, aten.mul.Tensor, mean, scale)
-        )
+        scaled_mean = call(graph, aten.mul.Tensor, mean, scale)
+        shift = call(graph, aten.sub.Tensor, bias, scaled_mean)
         folded = call(graph, FMA, contraction, scale, shift)
     folded.meta["original_aten"] = ops[-1].meta["original_aten"]
     ops[-1].replace_all_uses_with(folded)
-    erase_unused(ops[-1])
+    nodes.erase_unused(ops[-1])
 
 
 def _pointwise_followers(node: Node) -> set[Node]:
@@ -78,7 +67,8 @@ def split_gate(graph: Graph, gemm: Node) -> None:
         return
     half, shape, halves = split.args[1], fake_value(whole).shape, list(split.users)
     *bias, a, b = gemm.args
-    columns = [fake_value(x).shape[-1:] for x in (whole, b, *bias)]
+    sliced = *bias, b
+    columns = [fake_value(x).shape[-1:] for x in (whole, *sliced)]
     if (
         split.args[2] % len(shape) != len(shape) - 1
         or not all(n and isinstance(n[0], int) for n in columns)
@@ -91,20 +81,18 @@ def split_gate(graph: Graph, gemm: Node) -> None:
     for node in halves:
         cut = (-1, node.args[1] * half, (node.args[1] + 1) * half)
         with graph.inserting_before(split):
-            *half_bias, half_b = (
-                call(graph, aten.slice.Tensor, x, *cut) for x in (*bias, b)
-            )
-            part = call(graph, gemm.target, *half_bias, a, half_b, **gemm.kwargs)
+            *addend, b_half = (call(graph, aten.slice.Tensor, x, *cut) for x in sliced)
+            part = call(graph, gemm.target, *addend, a, b_half, **gemm.kwargs)
             if whole is not gemm:
                 sizes = [*whole.args[1][:-1], half]
                 part = call(graph, aten.reshape.default, part, sizes)
         node.replace_all_uses_with(part)
-        erase_unused(node)
+        nodes.erase_unused(node)
 
 
 def gather_vectors(graph: Graph, launches: list[Node]) -> None:
     """Computes the vectors that epilogues read in one kernel instead of many."""
-    barrier = next(n for n in graph.nodes if mutates(n) or n.op == "output")
+    barrier = next(n for n in graph.nodes if nodes.mutates(n) or n.op == "output")
     launches = sorted(node for node in launches if not node._erased and node < barrier)
     # Maps each vector to the ops that compute it.
     vectors: dict[Node, list[Node]] = {}
@@ -117,7 +105,7 @@ def gather_vectors(graph: Graph, launches: list[Node]) -> None:
                 and is_pointwise(extra)
                 and fake_value(extra).is_floating_point()
                 and not has_free_symbols(fake_value(extra))
-                and (producers := ops_from_inputs(extra))
+                and (producers := nodes.ops_from_inputs(extra))
             ):
                 vectors[extra] = producers
     if len(vectors) < 2:

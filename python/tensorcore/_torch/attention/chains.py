@@ -15,7 +15,7 @@ import torch
 from torch.fx import Graph, Node
 
 from tensorcore._torch.graph.nodes import DeclinedError
-from tensorcore._torch.graph.placement import same_size
+from tensorcore._torch.graph.placement import same_shape
 
 _MODULES = {"_operator", "builtins", "torch", "torch._C._nn", "torch.nn.functional"}
 _MATMULS = {"bmm", "matmul"}
@@ -28,7 +28,7 @@ _LIKE_OPS = {"expand_as", "to", "type_as", "view_as"}
 _IN_PLACE = {"iadd": "add", "imul": "mul", "itruediv": "div"}
 
 
-def example_value(node: object) -> Any:
+def example(node: object) -> Any:
     """The fake value of a node in Dynamo's graph, or None for anything else."""
     return node.meta.get("example_value") if isinstance(node, Node) else None
 
@@ -63,10 +63,6 @@ def _bind(node: Node, signature: Callable[..., Any]) -> Any:
     raise DeclinedError
 
 
-def same_shape(a: Any, b: Any) -> bool:
-    return len(a) == len(b) and all(map(same_size, a, b))
-
-
 def _reader(node: Node) -> Node:
     """The one node that reads the elements of `node`."""
     readers = [
@@ -84,7 +80,7 @@ def _number(operand: object) -> float:
     """The value of a literal, or of a constant tensor with no dimensions."""
     if isinstance(operand, Node):
         _require(op_name(operand) == "full" and len(operand.args) == 2)
-        fake, number = example_value(operand), operand.args[1]
+        fake, number = example(operand), operand.args[1]
         _require(fake.dim() == 0 and fake._version == 0)
         return rounded(_number(number), fake.dtype)
     if not isinstance(operand, int | float):
@@ -103,12 +99,12 @@ def _may_write(node: Node) -> bool:
         return True
     if node.target in torch.fx.node._side_effectful_functions:
         return True
-    result = example_value(node)
+    result = example(node)
     # An in-place op returns its operand, however it is spelled.
     return result is None or (
         isinstance(result, torch.Tensor)
         and name not in _CASTS
-        and any(result is example_value(operand) for operand in node.all_input_nodes)
+        and any(result is example(operand) for operand in node.all_input_nodes)
     )
 
 
@@ -142,15 +138,15 @@ class Chain:
 
     @property
     def dtype(self) -> torch.dtype:
-        return example_value(self.links[0]).dtype
+        return example(self.links[0]).dtype
 
     @property
     def mask_shape(self) -> Any:
         """The shape of the scores to which the masks are broadcast."""
-        return (self.masked or [example_value(self.links[0])])[0].shape
+        return (self.masked or [example(self.links[0])])[0].shape
 
     def _add_mask(self, link: Node, mask: Mask) -> None:
-        fake, scores = example_value(mask.node), example_value(link)
+        fake, scores = example(mask.node), example(link)
         _require(isinstance(fake, torch.Tensor) and fake.device == scores.device)
         kinds = (self.dtype, torch.float32) if mask.fill is None else (torch.bool,)
         _require(fake.dtype in kinds)
@@ -159,7 +155,7 @@ class Chain:
         _require(same_shape(scores.shape, self.mask_shape))
 
     def _add_score_op(self, link: Node, scores: Node) -> None:
-        kind, dtype = _canonical_name(link), example_value(link).dtype
+        kind, dtype = _canonical_name(link), example(link).dtype
         if kind in ("add", "div", "mul"):
             left, right = _bind(link, lambda input, other: (input, other))
             _require(left is scores or kind != "div")
@@ -193,11 +189,7 @@ class Chain:
             last = self.links[-1]
             link = _reader(last)
             self.links.append(link)
-            kind, old, new = (
-                _canonical_name(link),
-                example_value(last),
-                example_value(link),
-            )
+            kind, old, new = _canonical_name(link), example(last), example(link)
             _require(isinstance(new, torch.Tensor) and new.device == old.device)
             _require(new.dtype in (self.dtype, torch.float32))
             if kind == "softmax" or kind in _MATMULS:
@@ -222,24 +214,24 @@ def _is_matmul(node: Node) -> bool:
         op_name(node) in _MATMULS
         and not node.kwargs
         and len(node.args) == 2
-        and all(getattr(example_value(x), "ndim", 0) >= 2 for x in node.args)
+        and all(getattr(example(x), "ndim", 0) >= 2 for x in node.args)
     )
 
 
 def _match(matmul: Node) -> Chain:
-    chain, scores = Chain([matmul]), example_value(matmul)
+    chain, scores = Chain([matmul]), example(matmul)
     softmax = chain.extend(after_softmax=False)
     _require(op_name(softmax) == "softmax")
     dim = _bind(softmax, lambda input, dim, *_, dtype=None, _stacklevel=0: dim)
-    _require(dim in (-1, example_value(softmax).dim() - 1))
-    before, after = example_value(chain.links[-2]).dtype, example_value(softmax).dtype
+    _require(dim in (-1, example(softmax).dim() - 1))
+    before, after = example(chain.links[-2]).dtype, example(softmax).dtype
     _require(not chain.masks or after.itemsize >= before.itemsize)
 
     last = chain.extend(after_softmax=True)
     _require(_is_matmul(last) and last.args[0] is chain.links[-2])
-    _require(example_value(last).dtype == chain.dtype)
+    _require(example(last).dtype == chain.dtype)
     for tensor in (last, last.args[0]):
-        _require(same_shape(example_value(tensor).shape[:-1], scores.shape[:-1]))
+        _require(same_shape(example(tensor).shape[:-1], scores.shape[:-1]))
     _require(0 < chain.scale < math.inf and len(chain.add_dtypes) <= 1)
     # The fused op reads all operands where the chain ends, so none may change before.
     node = matmul

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
-import torch
 from torch._inductor import lowering
 from torch.fx import Node
 
 from tensorcore._ir import Block, FunctionBuilder, ShapedValue, ops
 from tensorcore._torch.attention.sdpa import eager_layout, realize
 from tensorcore._torch.graph.nodes import fake_value
-from tensorcore._torch.graph.placement import same_size
+from tensorcore._torch.graph.placement import varying_dims
 from tensorcore._torch.graph.types import cast
 from tensorcore._torch.inductor.calls import Launch, Layout, expressions
 from tensorcore._torch.inductor.functions import Options
@@ -19,27 +18,17 @@ from tensorcore._torch.inductor.functions import Options
 _AXES = ["batch", "head", "query", "key"]
 
 
-def _varies(mask: torch.Tensor) -> list[bool]:
-    """For each dimension, whether the mask varies along it instead of broadcasting."""
-    pairs = zip(mask.shape, mask.stride(), strict=True)
-    return [not (same_size(size, 1) or same_size(step, 0)) for size, step in pairs]
-
-
 class RaisedLaunch(Launch):
     def __init__(self, call: Node, options: Options) -> None:
         *operands, masks, self._fills, self._scale, self._rounds, _ = call.args
-        self._inputs = [*operands, *masks]
-        self._varying = [_varies(fake_value(mask)) for mask in masks]
+        self.inputs = [*operands, *masks]
+        self._varying = [varying_dims(fake_value(mask)) for mask in masks]
         kept = [[True] * 4] * 3 + self._varying
         expected = [
             Layout.dense(expressions([*compress(x.shape, dims)]), x.dtype)
-            for x, dims in zip(map(fake_value, self._inputs), kept, strict=True)
+            for x, dims in zip(map(fake_value, self.inputs), kept, strict=True)
         ]
         super().__init__(expected, [eager_layout(fake_value(call))], options)
-
-    @property
-    def inputs(self) -> list[Node]:
-        return self._inputs
 
     def _scores(self, masks: Sequence[ShapedValue], dtype: str) -> ops.Region:
         """The region that applies the masks in order. `dtype` is the operands' type."""

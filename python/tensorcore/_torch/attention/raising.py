@@ -13,18 +13,12 @@ from torch._inductor import config
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from tensorcore._torch.attention.chains import (
-    Chain,
-    example_value,
-    find_chains,
-    op_name,
-    same_shape,
-)
+from tensorcore._torch.attention.chains import Chain, example, find_chains, op_name
 from tensorcore._torch.graph.nodes import aten, fake_value
 from tensorcore._torch.graph.ops import RAISED_ATTENTION
-from tensorcore._torch.graph.placement import same_size
+from tensorcore._torch.graph.placement import same_shape, same_size, varying_dims
+from tensorcore._torch.graph.types import HALF_TYPES
 
-_HALF_TYPES = (torch.float16, torch.bfloat16)
 _MAX_HEAD_SIZE = 256
 
 
@@ -92,11 +86,11 @@ def attend(
 
 
 def _fits_our_kernel(chain: Chain) -> bool:
-    query, _, values = map(example_value, chain.operands)
+    query, _, values = map(example, chain.operands)
     sizes = query.shape[-1], values.shape[-1]
     return (
-        chain.dtype in _HALF_TYPES
-        and not (chain.dropout or example_value(chain.links[-1]).requires_grad)
+        chain.dtype in HALF_TYPES
+        and not (chain.dropout or example(chain.links[-1]).requires_grad)
         and all(isinstance(n, int) and n % 8 == 0 for n in sizes)
         and max(sizes) <= _MAX_HEAD_SIZE
         and (len(chain.mask_shape) < 4 or isinstance(chain.mask_shape[1], int))
@@ -109,18 +103,14 @@ def _fits_pytorchs_kernels(chain: Chain, *, tf32: bool) -> bool:
     Its gradients are wrong for a row whose scores a finite mask absorbs, so only a
     key mask of minus infinity is allowed.
     """
-    if chain.dtype not in _HALF_TYPES and not (tf32 and chain.dtype == torch.float32):
+    if chain.dtype not in HALF_TYPES and not (tf32 and chain.dtype == torch.float32):
         return False
     if len(chain.masks) > 1 or (chain.dropout and config.fallback_random):
         return False
-    for mask in chain.masks:
-        fake = example_value(mask.node)
-        varies = fake.dim() > 1 and not (
-            same_size(fake.shape[-2], 1) or same_size(fake.stride(-2), 0)
-        )
-        if varies or mask.fill != -math.inf:
-            return False
-    return True
+    return all(
+        mask.fill == -math.inf and not any(varying_dims(example(mask.node))[-2:-1])
+        for mask in chain.masks
+    )
 
 
 def _joins_heads(result: Node) -> bool:
@@ -134,7 +124,7 @@ def _joins_heads(result: Node) -> bool:
 
 def _replace(graph: Graph, chain: Chain, *, use_our_kernel: bool) -> None:
     last, mask_shape = chain.links[-1], chain.mask_shape
-    scores = example_value(chain.links[0]).shape
+    scores = example(chain.links[0]).shape
     is_reshaped = not same_shape(mask_shape, scores)
     if is_reshaped and not (len(mask_shape) == 4 and isinstance(mask_shape[1], int)):
         return
@@ -170,7 +160,7 @@ def raise_attention(
         return
     for submodule in [x for x in module.modules() if isinstance(x, GraphModule)]:
         for chain in find_chains(submodule.graph):
-            scores, *others = map(example_value, (chain.links[0], *chain.operands))
+            scores, *others = map(example, (chain.links[0], *chain.operands))
             if len(chain.mask_shape) > 4 or any(
                 free_unbacked_symbols(x) or same_size(x.numel(), 0) for x in others
             ):

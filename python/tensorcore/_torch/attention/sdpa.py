@@ -16,7 +16,8 @@ from torch.fx import Node
 from tensorcore._ir import FunctionBuilder, ops
 from tensorcore._torch.graph.nodes import DeclinedError, aten, check_sizes, fake_value
 from tensorcore._torch.graph.ops import SDPA_CORNERS
-from tensorcore._torch.graph.placement import same_size
+from tensorcore._torch.graph.placement import same_size, varying_dims
+from tensorcore._torch.graph.types import HALF_TYPES
 from tensorcore._torch.inductor.calls import Launch, Layout, expressions
 from tensorcore._torch.inductor.functions import Options
 
@@ -39,10 +40,7 @@ def _check(given: Mapping[str, Any]) -> None:
         raise DeclinedError("its scale or is_causal is symbolic")
     if not math.isfinite(given["scale"] or 0):
         raise DeclinedError("its scale is not finite")
-    if (dtype := fake_value(given["query"]).dtype) not in (
-        torch.float16,
-        torch.bfloat16,
-    ):
+    if (dtype := fake_value(given["query"]).dtype) not in HALF_TYPES:
         raise DeclinedError(f"the back end takes no attention on {dtype}")
 
 
@@ -52,10 +50,8 @@ def eager_layout(tensor: torch.Tensor) -> Layout:
 
 def _mask_sizes(mask: torch.Tensor) -> list[Any]:
     """The mask's four sizes, with 1 wherever it is broadcast or was expanded."""
-    pairs = zip(expressions(mask.shape), mask.stride(), strict=True)
-    return [1] * (4 - mask.dim()) + [
-        1 if same_size(step, 0) else n for n, step in pairs
-    ]
+    pairs = zip(expressions(mask.shape), varying_dims(mask), strict=True)
+    return [1] * (4 - mask.dim()) + [size if varies else 1 for size, varies in pairs]
 
 
 def realize(tensor: Any) -> Any:
@@ -84,25 +80,20 @@ class SdpaLaunch(Launch):
         self._corner = SDPA_CORNERS[call.target] if given["is_causal"] else None
         self._scale = given["scale"]
         self._operands = {name: given[name] for name in ("query", "key", "value")}
-        tensors = [*map(fake_value, self._operands.values())]
-        expected = [Layout.dense(expressions(x.shape), x.dtype) for x in tensors]
         if mask := given.get("attn_bias") or given.get("attn_mask"):
             self._operands["bias"] = mask
-            expected.append(
-                Layout.dense(_mask_sizes(fake_value(mask)), fake_value(mask).dtype)
-            )
-        for node in self._operands.values():
-            check_sizes(fake_value(node))
+        self.inputs = list(self._operands.values())
+        tensors = list(map(fake_value, self.inputs))
+        for tensor in tensors:
+            check_sizes(tensor)
+        expected = [Layout.dense(expressions(x.shape), x.dtype) for x in tensors[:3]]
+        expected += [Layout.dense(_mask_sizes(x), x.dtype) for x in tensors[3:]]
 
         results = [eager_layout(self._wanted[0])]
         # The memory-efficient op returns an empty log-sum-exp unless one is requested.
         if _LSE in self._used and not same_size(self._wanted[_LSE].numel(), 0):
             results.append(Layout.dense(results[0].sizes[:3], torch.float32))
         super().__init__(expected, results, options)
-
-    @property
-    def inputs(self) -> list[Node]:
-        return list(self._operands.values())
 
     def _source(self, inputs: list[Layout]) -> str:
         function = FunctionBuilder("attention")

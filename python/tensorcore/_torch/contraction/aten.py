@@ -12,8 +12,8 @@ from tensorcore._ir import Attributes, Geometry, i64_array
 from tensorcore._ir.ops import SCALE_BLOCK
 from tensorcore._torch.graph.nodes import DeclinedError, aten, check_sizes, fake_value
 from tensorcore._torch.graph.ops import RAISED_ATTENTION, SDPA_BACKWARD, SDPA_CORNERS
-from tensorcore._torch.graph.placement import Placement, placed, same_size
-from tensorcore._torch.graph.types import mlir_type
+from tensorcore._torch.graph.placement import Placement, placed, same_shape, same_size
+from tensorcore._torch.graph.types import element_type
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,7 @@ def _scale(scale: Node, operand: Node, k_dim: int) -> tuple[Input, int | None]:
     if fake_value(scale).dtype == torch.float32:
         if same_size(fake_value(scale).numel(), 1):
             return Input(scale, ()), None
-        if (
-            len(shape) == 2
-            and same_size(shape[k_dim], 1)
-            and same_size(shape[1 - k_dim], free)
-        ):
+        if same_shape(shape, (free, 1) if k_dim else (1, free)):
             return _input(scale, 1 - k_dim), None
         if len(shape) == 2 and same_size(shape[k_dim] * SCALE_BLOCK, k):
             for extent in (1, SCALE_BLOCK):
@@ -117,9 +113,7 @@ def _scaled_gemm(
     if scale_result is not None:
         raise DeclinedError("it has a scale_result")
     # On a GPU, PyTorch adds any bias along the columns, whatever its shape.
-    if bias and not any(
-        same_size(n, fake_value(b).shape[1]) for n in fake_value(bias).shape[-1:]
-    ):
+    if bias and not same_shape(fake_value(bias).shape[-1:], fake_value(b).shape[1:]):
         raise DeclinedError("its bias is no row")
     (of_a, rows), (of_b, columns) = _scale(scale_a, a, 1), _scale(scale_b, b, 0)
     blocks = i64_array(rows or 1, columns or 1) if rows or columns else None
@@ -157,9 +151,8 @@ def _convolve(node: Node, op: str, a: Node, b: Node, *params: Any) -> Contractio
 def _convolution(
     node: Node, x: Node, w: Node, bias: Node | None, *params: Any
 ) -> Contraction:
-    contraction = _convolve(
-        node, "conv_data_grad" if params[3] else "conv", x, w, *params
-    )
+    op = "conv_data_grad" if params[3] else "conv"
+    contraction = _convolve(node, op, x, w, *params)
     if bias is None:
         return contraction
     channels = ((),) * (len(contraction.placement) - 1) + placed(bias, [0])
@@ -173,20 +166,12 @@ def _convolution_backward(
     *params, _mask = rest
     transposed = params[3]
     if node.args[1] == 0:
-        return _convolve(
-            node, "conv" if transposed else "conv_data_grad", dy, w, *params
-        )
+        op = "conv" if transposed else "conv_data_grad"
+        return _convolve(node, op, dy, w, *params)
     if node.args[1] == 1:
         operands = (x, dy) if transposed else (dy, x)
         return _convolve(node, "conv_filter_grad", *operands, *params)
     raise DeclinedError("the gradient of a bias is a plain sum")
-
-
-def _unsupported(what: str) -> Callable[..., Contraction]:
-    def decline(*_: object, **__: object) -> Contraction:
-        raise DeclinedError(f"the back end takes no {what}")
-
-    return decline
 
 
 # A rule takes the node of the wanted result, and then the arguments of the call.
@@ -198,23 +183,22 @@ _RULES: dict[Any, Callable[..., Contraction]] = {
     aten._scaled_mm: _scaled_gemm,
     aten.convolution: _convolution,
     aten.convolution_backward: _convolution_backward,
-    aten._int_mm: _unsupported("integer GEMM"),
-    aten._grouped_mm: _unsupported("grouped GEMM"),
-    aten._scaled_grouped_mm: _unsupported("grouped GEMM"),
-    aten._scaled_mm_v2: _unsupported("scaled_mm but torch._scaled_mm"),
 }
-# `partition` handles the default overloads of SDPA, so only quantized ones get here.
-for _op in SDPA_CORNERS:
-    _RULES[_op.overloadpacket] = _unsupported("quantized attention")
-for _op in SDPA_BACKWARD:
-    _RULES[_op.overloadpacket] = _unsupported("gradient of attention")
+# The report names these contractions too, with the reason for leaving them. SDPA gets
+# here only for its quantized overloads, because `partition` handles the default ones.
+_UNSUPPORTED = {
+    aten._int_mm: "integer GEMM",
+    aten._grouped_mm: "grouped GEMM",
+    aten._scaled_grouped_mm: "grouped GEMM",
+    aten._scaled_mm_v2: "scaled_mm but torch._scaled_mm",
+    **{op.overloadpacket: "quantized attention" for op in SDPA_CORNERS},
+    **{op.overloadpacket: "gradient of attention" for op in SDPA_BACKWARD},
+}
 
 
 def is_contraction(node: Node) -> bool:
-    return (
-        node.target is RAISED_ATTENTION
-        or getattr(node.target, "overloadpacket", None) in _RULES
-    )
+    op = getattr(node.target, "overloadpacket", None)
+    return node.target is RAISED_ATTENTION or op in _RULES or op in _UNSUPPORTED
 
 
 def results_of(call: Node) -> list[Node]:
@@ -226,12 +210,12 @@ def results_of(call: Node) -> list[Node]:
 
 def describe(call: Node, result: Node) -> Contraction:
     """Describes one result of an ATen call, or raises `DeclinedError`."""
-    contraction = _RULES[call.target.overloadpacket](result, *call.args, **call.kwargs)
-    for tensor in map(
-        fake_value, (result, *(operand.node for operand in contraction.operands))
-    ):
-        mlir_type(tensor.dtype)
-        check_sizes(tensor)
+    if what := _UNSUPPORTED.get(op := call.target.overloadpacket):
+        raise DeclinedError(f"the back end takes no {what}")
+    contraction = _RULES[op](result, *call.args, **call.kwargs)
+    for node in (result, *(operand.node for operand in contraction.operands)):
+        element_type(node)  # This declines an unsupported type.
+        check_sizes(fake_value(node))
     return contraction
 
 

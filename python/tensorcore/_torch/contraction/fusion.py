@@ -12,14 +12,13 @@ from tensorcore._torch.contraction.region import (
     is_materialized,
     placed_operands,
 )
+from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph import placement as places
 from tensorcore._torch.graph.nodes import (
     DeclinedError,
     fake_value,
     is_pointwise,
     is_view,
-    mutates,
-    readers,
 )
 from tensorcore._torch.graph.placement import Placement
 
@@ -32,8 +31,7 @@ def _place(node: Node, known: dict[Node, Placement]) -> Placement | None:
     source = next(operand for operand in node.all_input_nodes if operand in known)
     if is_view(node):
         return places.of_view(node, known[source])
-    old, new = fake_value(source).shape, fake_value(node).shape
-    if len(old) != len(new) or not all(map(places.same_size, old, new)):
+    if not places.same_shape(fake_value(source).shape, fake_value(node).shape):
         return None
     with contextlib.suppress(DeclinedError):
         operands = placed_operands(node, known[source])
@@ -49,7 +47,7 @@ def _candidates(contraction: Contraction) -> dict[Node, Placement]:
     blocked: set[Node] = set()
     node, last = contraction.node.next, max(contraction.node.users)
     # The scan stops at a mutation, which may overwrite the contraction's operands.
-    while not mutates(node) and len(known) < _MAX_CANDIDATES:
+    while not nodes.mutates(node) and len(known) < _MAX_CANDIDATES:
         if not blocked.isdisjoint(node.all_input_nodes):
             blocked.add(node)
         elif not known.keys().isdisjoint(node.all_input_nodes):
@@ -74,7 +72,7 @@ def _traffic(region: FusedRegion, candidates: list[Node]) -> int:
         element_bytes(result)
         for result in region.results
         if not is_materialized(result)
-        or any(is_pointwise(r) and r not in members for r in readers(result))
+        or any(is_pointwise(r) and r not in members for r in nodes.readers(result))
     )
     unfused = sum(
         element_bytes(c) for c in candidates if c not in members and is_materialized(c)
@@ -113,10 +111,9 @@ def fused_region(contraction: Contraction) -> FusedRegion:
     best = unfused_region(contraction)
     for node in candidates[1:]:
         wanted = ancestors[node].union(best.members)
+        members = {c: known[c] for c in candidates if c in wanted}
         with contextlib.suppress(DeclinedError):
-            trial = _build(
-                contraction, {c: known[c] for c in candidates if c in wanted}
-            )
+            trial = _build(contraction, members)
             if _traffic(trial, candidates) <= _traffic(best, candidates):
                 best = trial
     return best

@@ -35,15 +35,11 @@ def _flat_order(node: Node, groups: Placement) -> list[int]:
 
 class ContractionLaunch(Launch):
     def __init__(self, region: FusedRegion, options: Options) -> None:
-        self.region, self._inputs = region, region.inputs
+        self.region, self._region_inputs = region, region.inputs
         results = [_dense(r, region.members[r]) for r in region.results]
-        super().__init__(
-            list(map(self._expected_layout, self._inputs)), results, options
-        )
-
-    @property
-    def inputs(self) -> list[Node]:
-        return [input.node for input in self._inputs]
+        self.inputs = [input.node for input in self._region_inputs]
+        expected = list(map(self._expected_layout, self._region_inputs))
+        super().__init__(expected, results, options)
 
     def _source(self, inputs: list[Layout]) -> str:
         region, contraction = self.region, self.region.contraction
@@ -109,5 +105,5 @@ class ContractionLaunch(Launch):
             V.graph.nodes_prefer_channels_last.update(
                 n for n in V.graph.current_node.graph.nodes if CHANNELS_LAST in n.meta
             )
-        inputs = list(map(self._arrange, self._inputs, tensors, self._expected))
+        inputs = list(map(self._arrange, self._region_inputs, tensors, self._expected))
         return list(map(self._restore, self.region.results, self._call(inputs)))

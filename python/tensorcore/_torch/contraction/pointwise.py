@@ -5,17 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.fx import Node
 
 from tensorcore._ir import Block, Scalar
-from tensorcore._torch.graph.nodes import (
-    CAST,
-    FMA,
-    DeclinedError,
-    aten,
-    fake_value,
-    is_implicit_cast,
-)
-from tensorcore._torch.graph.types import cast, compute_type, mlir_type
+from tensorcore._torch.graph import nodes
+from tensorcore._torch.graph.nodes import CAST, FMA, DeclinedError, aten, fake_value
+from tensorcore._torch.graph.types import cast, compute_type, element_type, mlir_type
 
 # A rule takes the op's operands, already converted to the compute type of its result.
 _Rule = Callable[..., Scalar]
@@ -76,27 +71,19 @@ _COMPARISONS = {
     for overload in ("Scalar", "Tensor")
 }
 
-OPS = {
-    *_ARITHMETIC,
-    *_LOGIC,
-    *_COMPARISONS,
-    CAST,
-    aten.pow.Tensor_Scalar,
-    aten.where.self,
-}
+_SPECIAL = (CAST, aten.pow.Tensor_Scalar, aten.where.self)
+OPS = {*_ARITHMETIC, *_LOGIC, *_COMPARISONS, *_SPECIAL}
 
 
-def compute(
-    block: Block, node: torch.fx.Node, operands: list[Scalar | float]
-) -> Scalar:
+def compute(block: Block, node: Node, operands: list[Scalar | float]) -> Scalar:
     """Appends the ops for one element of `node`, whose target is in `OPS`.
 
     The result stays in the compute type, unless `node` is a cast in the model itself.
     """
-    dtype = mlir_type(fake_value(node).dtype)
+    dtype = element_type(node)
     wide = compute_type(dtype)
     if node.target is CAST:
-        return cast(block, operands[0], wide if is_implicit_cast(node) else dtype)
+        return cast(block, operands[0], wide if nodes.is_implicit_cast(node) else dtype)
     if node.target in _COMPARISONS:
         # The operands are rounded first, as an unrounded value may compare differently.
         fakes = torch.fx.map_arg(node.args, fake_value)

@@ -1,27 +1,16 @@
 """A contraction with the pointwise ops that its epilogue computes."""
 
-from collections.abc import Mapping
-
 from torch._inductor import config, lowering
 from torch.fx import Node
 
 from tensorcore._ir import Block, Scalar
 from tensorcore._torch.contraction import pointwise
 from tensorcore._torch.contraction.aten import Contraction, Input, is_contraction
+from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph import placement as places
-from tensorcore._torch.graph.nodes import (
-    CAST,
-    DeclinedError,
-    aten,
-    fake_value,
-    is_mutated_since,
-    is_pointwise,
-    is_tensor,
-    is_view,
-    readers,
-)
+from tensorcore._torch.graph.nodes import CAST, DeclinedError, aten, fake_value
 from tensorcore._torch.graph.placement import Placement
-from tensorcore._torch.graph.types import cast, compute_type, mlir_type
+from tensorcore._torch.graph.types import cast, compute_type, element_type
 
 # These match the limits of the compiler's own fusion, which its kernels are timed for.
 _MAX_EXTRAS = 8
@@ -43,32 +32,30 @@ def is_materialized(node: Node) -> bool:
         is_contraction(reader)
         or reader.target not in lowering.lowerings
         or reader.target in lowering.needs_realized_inputs
-        for reader in readers(node)
+        for reader in nodes.readers(node)
     )
 
 
 def _operands(node: Node, placement: Placement) -> list[Placed | float]:
     """The operands of a view or a pointwise op: numbers, and placed tensors."""
-    if not is_view(node) and node.target not in pointwise.OPS:
+    if not nodes.is_view(node) and node.target not in pointwise.OPS:
         raise DeclinedError(f"{node.target} is not pointwise")
     if not all(isinstance(option, int | float) for option in node.kwargs.values()):
         raise DeclinedError("an option is not a number")
+    device = fake_value(node).device
     operands: list[Placed | float] = []
-    for operand in node.args[:1] if is_view(node) or node.target is CAST else node.args:
+    is_unary = nodes.is_view(node) or node.target is CAST
+    for operand in node.args[:1] if is_unary else node.args:
         if isinstance(operand, int | float):
             operands.append(operand)
             continue
-        if (
-            not is_tensor(operand)
-            or fake_value(operand).device != fake_value(node).device
-        ):
+        if not nodes.is_tensor(operand) or fake_value(operand).device != device:
             raise DeclinedError("an operand is neither a number nor on the device")
-        mlir_type(fake_value(operand).dtype)
-        placed = (
-            places.of_source(node, placement)
-            if is_view(node)
-            else places.of_operand(node, placement, operand)
-        )
+        element_type(operand)  # This declines an unsupported type.
+        if nodes.is_view(node):
+            placed = places.of_source(node, placement)
+        else:
+            placed = places.of_operand(node, placement, operand)
         if placed is None:
             raise DeclinedError("an operand varies along part of an axis")
         operands.append((operand, placed))
@@ -96,31 +83,25 @@ class FusedRegion:
     """
 
     def __init__(
-        self,
-        contraction: Contraction,
-        members: Mapping[Node, Placement],
-        *,
-        recompute: bool,
+        self, contraction: Contraction, members: dict[Node, Placement], recompute: bool
     ) -> None:
         self.contraction, self.members = contraction, members
         self._recompute = recompute
         self._values: dict[Placed, Scalar] = {}
-        self._sources: dict[Placed, set[Placed]] = {}
+        self._loads: dict[Placed, set[Placed]] = {}
         self.block = Block()
-        operand_type = mlir_type(fake_value(contraction.operands[0].node).dtype)
+        operand_type = element_type(contraction.operands[0].node)
         self._accumulator = self.block.argument(compute_type(operand_type))
         self.extras: list[Placed] = []
         # The ops that the epilogue computes, whether or not they are members.
         self.computed: list[Node] = []
         # The tensorcore op needs its widest result first.
         self.results = sorted(
-            (m for m in members if any(r not in members for r in readers(m))),
+            (m for m in members if any(r not in members for r in nodes.readers(m))),
             key=lambda result: -element_bytes(result),
         )
         self.yielded = [
-            cast(
-                self.block, self._element(r, members[r]), mlir_type(fake_value(r).dtype)
-            )
+            cast(self.block, self._element(r, members[r]), element_type(r))
             for r in self.results
         ]
         if (
@@ -157,17 +138,15 @@ class FusedRegion:
         return self._values[node, placement]
 
     def _emit(self, node: Node, placement: Placement) -> Scalar:
-        dtype = mlir_type(fake_value(node).dtype)
+        dtype = element_type(node)
         if node is self.contraction.node:
             return self._round(self._apply_alpha_and_beta(), dtype)
         if (number := _fill_value(node)) is not None:
             return cast(self.block, number, dtype)
-        if node not in self.members and (node, placement) in self._find_sources(
-            node, placement, _MAX_DEPTH
-        ):
+        if (node, placement) in self._loads_for(node, placement, _MAX_DEPTH):
             self.extras.append((node, placement))
             return self.block.argument(dtype)
-        if is_view(node):
+        if nodes.is_view(node):
             return self._element(*placed_operands(node, placement)[0])
         operands = [
             self._element(*x) if isinstance(x, tuple) else x
@@ -189,50 +168,44 @@ class FusedRegion:
             value += pointwise.scaled(addend, contraction.beta)
         return value
 
-    def _find_sources(
-        self, node: Node, placement: Placement, depth: int
-    ) -> set[Placed]:
+    def _loads_for(self, node: Node, placement: Placement, depth: int) -> set[Placed]:
         """The tensors to load for `node`: itself, or those it is recomputed from."""
         key = node, placement
         if node in self.members or _fill_value(node) is not None:
             return set()
-        if key in self._sources:
-            return self._sources[key]
-        sources = {key}
-        if (depth or is_view(node)) and self._may_compute(node, placement):
+        if key in self._loads:
+            return self._loads[key]
+        loads = {key}
+        if (depth or nodes.is_view(node)) and self._may_compute(node, placement):
             found = {
-                source
+                load
                 for operand in placed_operands(node, placement)
-                for source in self._find_sources(*operand, max(depth - 1, 0))
+                for load in self._loads_for(*operand, max(depth - 1, 0))
             }
             # Materializing the node instead would cost a write and a read.
-            traffic = sum(
-                element_bytes(n) for n, placed in found if self.is_full_size(placed)
-            )
-            if is_view(node) or traffic <= 2 * element_bytes(node):
-                sources = found
-        self._sources[key] = sources
-        return sources
+            traffic = sum(element_bytes(n) for n, at in found if self.is_full_size(at))
+            if nodes.is_view(node) or traffic <= 2 * element_bytes(node):
+                loads = found
+        self._loads[key] = loads
+        return loads
 
     def _may_compute(self, node: Node, placement: Placement) -> bool:
-        if not (is_view(node) or is_pointwise(node)):
+        if not (nodes.is_view(node) or nodes.is_pointwise(node)):
             return False
         try:
             operands = _operands(node, placement)
-            if is_view(node):
+            if nodes.is_view(node):
                 return True
             # A scratch block shows whether the op has a translation for these types.
             scratch = Block()
             probes = [
-                scratch.argument(mlir_type(fake_value(x[0]).dtype))
-                if isinstance(x, tuple)
-                else x
+                scratch.argument(element_type(x[0])) if isinstance(x, tuple) else x
                 for x in operands
             ]
             pointwise.compute(scratch, node, probes)
         except DeclinedError:
             return False
-        if is_mutated_since(node, self.contraction.node):
+        if nodes.is_mutated_since(node, self.contraction.node):
             return False
         if not self.is_full_size(placement):
             # A broadcast value would be recomputed per row, so only a cast is worth it.

@@ -41,12 +41,9 @@ PIN = torch.ops.tensorcore.pin.default
 
 def _allocate_attention(query: Any, _key: Any, values: Any, *rest: Any) -> torch.Tensor:
     *_, joins_heads = rest
-    return torch.empty_permuted(
-        (*query.shape[:3], values.shape[3]),
-        (0, 2, 1, 3) if joins_heads else (0, 1, 2, 3),
-        dtype=query.dtype,
-        device=query.device,
-    )
+    shape = *query.shape[:3], values.shape[3]
+    order = (0, 2, 1, 3) if joins_heads else (0, 1, 2, 3)
+    return torch.empty_permuted(shape, order, dtype=query.dtype, device=query.device)
 
 
 def _reference_attention(

@@ -7,7 +7,8 @@ bias has ((), (0,)), because it is constant along M. Dimensions of size 1 are le
 """
 
 import itertools
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from torch.fx import Node
@@ -21,6 +22,16 @@ Placement = tuple[tuple[int, ...], ...]
 def same_size(a: Any, b: Any) -> bool:
     """Whether two sizes are equal for all values of their symbols."""
     return bool(statically_known_true(a == b))
+
+
+def same_shape(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    return len(a) == len(b) and all(map(same_size, a, b))
+
+
+def varying_dims(tensor: Any) -> list[bool]:
+    """For each dimension, whether elements differ along it instead of broadcasting."""
+    pairs = zip(tensor.shape, tensor.stride(), strict=True)
+    return [not (same_size(size, 1) or same_size(step, 0)) for size, step in pairs]
 
 
 def placed(node: Node, order: Iterable[int]) -> Placement:
@@ -37,9 +48,7 @@ def _reshaped(placement: Placement, old: Node, new: Node) -> Placement | None:
     for axis, run in itertools.groupby(sorted(axis_of), axis_of.__getitem__):
         if tuple(run) != placement[axis]:
             return None
-        wanted = found = 1
-        for dim in placement[axis]:
-            wanted *= old_shape[dim]
+        wanted, found = math.prod(old_shape[dim] for dim in placement[axis]), 1
         while not same_size(found, wanted):
             if not rest:
                 return None
@@ -75,11 +84,10 @@ def of_operand(node: Node, placement: Placement, operand: Node) -> Placement | N
     """
     shape = fake_value(operand).shape
     shift = fake_value(node).dim() - len(shape)
+    present = {dim + shift for dim, size in enumerate(shape) if not same_size(size, 1)}
     groups = []
     for dims in placement:
-        kept = [
-            d - shift for d in dims if d >= shift and not same_size(shape[d - shift], 1)
-        ]
+        kept = [dim - shift for dim in dims if dim in present]
         if 0 < len(kept) < len(dims):
             return None
         groups.append(tuple(kept))

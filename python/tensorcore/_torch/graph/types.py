@@ -3,7 +3,9 @@
 import torch
 
 from tensorcore._ir import DTYPES, Block, Scalar, bit_width
-from tensorcore._torch.graph.nodes import DeclinedError
+from tensorcore._torch.graph.nodes import DeclinedError, fake_value
+
+HALF_TYPES = (torch.float16, torch.bfloat16)
 
 # The back end takes floats and booleans, and leaves integers to PyTorch.
 _MLIR_TYPES = {torch.bool: "i1"} | {
@@ -15,6 +17,10 @@ def mlir_type(dtype: torch.dtype) -> str:
     if dtype not in _MLIR_TYPES:
         raise DeclinedError(f"its type is {dtype}")
     return _MLIR_TYPES[dtype]
+
+
+def element_type(node: torch.fx.Node) -> str:
+    return mlir_type(fake_value(node).dtype)
 
 
 def compute_type(dtype: str) -> str:

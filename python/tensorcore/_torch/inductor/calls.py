@@ -22,6 +22,8 @@ from tensorcore._torch.graph.types import mlir_type
 from tensorcore._torch.inductor import functions
 from tensorcore._torch.inductor.functions import Options
 
+_IMPORT = f"from {functions.__name__} import load as tensorcore_load"
+
 
 class _Result(ir.InputsKernel):
     """A buffer that Inductor allocates just before the call that fills it.
@@ -67,9 +69,7 @@ class _Call(ir.ExternKernel):
         while hasattr(module, "parent_wrapper"):
             module = module.parent_wrapper
         name = f"tensorcore_{hashlib.sha256(self._load.encode()).hexdigest()[:16]}"
-        module.add_import_once(
-            f"from {functions.__name__} import load as tensorcore_load"
-        )
+        module.add_import_once(_IMPORT)
         if not module.header.contains(f"{name} = "):
             module.header.writeline(f"{name} = {self._load}")
         for result in self._results:
@@ -127,16 +127,14 @@ class Launch(abc.ABC):
     compiler later rejects the actual layouts, the expected ones are enforced.
     """
 
+    # The nodes of the tensors that the function reads. A subclass sets this.
+    inputs: list[Node]
+
     def __init__(
         self, expected: list[Layout], results: list[Layout], options: Options
     ) -> None:
         self._expected, self._results, self.options = expected, results, options
         self.function = functions.untuned(self._source(expected), options)
-
-    @property
-    @abc.abstractmethod
-    def inputs(self) -> list[Node]:
-        """The tensors that the function reads."""
 
     def add_to(self, graph: Graph, like: Node, fake: Any) -> Node:
         """Adds the launch's node, with the value `fake` and the metadata of `like`."""
