@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorcore.bench import workloads
-from tensorcore.bench.cases.gemm import Gemm
+from tensorcore.bench.cases.gemm import Gemm as GemmCase
 from tensorcore.bench.cases.registry import case_of
 from tensorcore.tests.support.generators import (
     attentions,
@@ -33,7 +33,7 @@ from tensorcore.tests.support.generators import (
     typed_gemms,
 )
 from tensorcore.tests.support.generators.gemms import (
-    Product,
+    Gemm,
     awkward_calls,
     integers,
     rarer_calls,
@@ -95,7 +95,7 @@ def example() -> Iterator[Program]:
 
 def dynamic() -> Iterator[Program]:
     """Yields programs of real sizes, which compile to several variants."""
-    gemms = [(name, c) for name, c in _workloads().items() if type(c) is Gemm]
+    gemms = [(name, c) for name, c in _workloads().items() if type(c) is GemmCase]
     for (_, chip), (name, case) in zip(_spread(4), gemms[::7], strict=False):
         yield Program(name, chip, case.source(dynamic_m=True))
     decode = attentions.Attention(8, 32, 8, 1, 4096, 128, dynamic="bk")
@@ -124,7 +124,7 @@ def pinned() -> Iterator[Program]:
     ]
     for chip in CHIPS:
         for pins in everywhere + on_hopper * (chip == HOPPER):
-            gemm = Product(1100, 776, 2048, result="f16", schedule=pins)
+            gemm = Gemm(1100, 776, 2048, result="f16", schedule=pins)
             yield Program(pins, chip, gemm.source())
     for name, case in attentions.pinned():
         yield _from_case(f"attention-{name}", case)
@@ -135,8 +135,8 @@ def pinned() -> Iterator[Program]:
 
 def options() -> Iterator[Program]:
     """Yields programs whose code depends on an option of the pipeline."""
-    half = Product(300, 520, 1024).source()
-    rows = Product(300, 520, 1024, dynamic="m").source()
+    half = Gemm(300, 520, 1024).source()
+    rows = Gemm(300, 520, 1024, dynamic="m").source()
     weights = typed_gemms.two_of_four(integers((40, 128))).T
     conv = convolutions.square("conv_data_grad", 2, 7, 32, 32, 3).source()
     settings: list[tuple[str, dict[str, Any]]] = [
@@ -146,7 +146,7 @@ def options() -> Iterator[Program]:
         (half, {"min_matrix_size": 4096}),
         (rows, {"batch_invariant": True}),
         (half, {"sm_count": 24, "l2_kib": 32768, "memory_gbps": 256}),
-        (Product(8, 256, 8192).source(), {"workspace_limit": 0}),
+        (Gemm(8, 256, 8192).source(), {"workspace_limit": 0}),
         (typed_gemms.F32_MLP, {"auto_mixed_precision": True}),
         (typed_gemms.F32_MLP, {"preset": "hpc"}),
         (typed_gemms.QUANTIZED, {}),
@@ -174,7 +174,7 @@ def refused() -> Iterator[Program]:
         ("sm_89", "cluster = [2, 1]"),
         ("sm_120", "tile = [256, 256, 128]"),
     ]:
-        gemm = Product(512, 512, 512, schedule=pins)
+        gemm = Gemm(512, 512, 512, schedule=pins)
         attention = attentions.Attention(schedule=pins)
         yield Program(f"gemm-{pins}", chip, gemm.source())
         yield Program(f"attention-{pins}", chip, attention.source())
@@ -235,7 +235,7 @@ def attention() -> Iterator[Program]:
     for seed, chip in _spread(24):
         yield _from_case(f"seed-{seed}", attentions.draw(seed, chip))
     for index, (name, case) in enumerate(attentions.CHAINS.items()):
-        chain = attentions.chain(case, spelt_out=bool(index % 2))
+        chain = attentions.chain(case, spelled_out=bool(index % 2))
         yield _from_case(f"raised-{name}", chain)
 
 

@@ -7,7 +7,7 @@ DATA = ("normal", "positive", "wide")
 
 
 def draw(kind: str, rows: int, k: int) -> Any:
-    """Wide data has magnitudes from 2^-20 to 2^20."""
+    """Draws a random matrix. "wide" data has magnitudes from 2^-20 to 2^20."""
     import torch
 
     x = torch.randn(rows, k, device="cuda")
@@ -17,6 +17,6 @@ def draw(kind: str, rows: int, k: int) -> Any:
 
 
 def error(multiply: Callable[[Any, Any], Any], a: Any, b: Any) -> float:
-    """The norm of the error of A times B's transpose, over that of the result."""
+    """Returns the norm of the error of `a @ b.T`, relative to the exact result's."""
     exact = a.double() @ b.double().mT
     return float((multiply(a, b) - exact).norm() / exact.norm())

@@ -1,4 +1,4 @@
-"""The MLIR of functions of linalg's ops on tensors, which the tests use too."""
+"""Builds the MLIR of functions of linalg ops on tensors."""
 
 from collections.abc import Callable, Sequence
 
@@ -54,7 +54,7 @@ class LinalgGraph:
     def named(
         self, op: str, inputs: Sequence[ShapedValue], init: ShapedValue
     ) -> ShapedValue:
-        """`op` may have attributes after its name."""
+        """Appends a destination-passing op. `op` is its name and any attributes."""
         text = f"{op} ins({operand_list(inputs)}) outs({operand_list([init])}) ->"
         return self.op(text, init.shape, init.dtype)
 
@@ -65,7 +65,10 @@ class LinalgGraph:
         indices: Sequence[Sequence[str]],
         body: Body,
     ) -> ShapedValue:
-        """`indices` are those of each input and of `init`. A letter is a loop."""
+        """Appends a `linalg.generic`.
+
+        `indices` has an entry for each input and for `init`. Each letter is a loop.
+        """
         loops = sorted({x for own in indices for x in own if x.isalpha()})
         maps = ", ".join(affine_map(loops, own) for own in indices)
         kinds = [
@@ -83,7 +86,7 @@ class LinalgGraph:
         return self.op(text, init.shape, init.dtype)
 
     def map(self, body: Body, dtype: str, *inputs: ShapedValue) -> ShapedValue:
-        """The first input has the result's shape, and the others are broadcast."""
+        """Applies `body` elementwise. Later inputs broadcast to the first's shape."""
         shape = inputs[0].shape
         loops = "abcdefgh"[: len(shape)]
         indices = [
@@ -105,7 +108,7 @@ class LinalgGraph:
     def reduce(
         self, op: str, x: ShapedValue, start: float, dim: int = -1
     ) -> ShapedValue:
-        """The reduced dimension stays, with a size of 1."""
+        """Reduces `x` along `dim`, which stays in the shape with a size of 1."""
         loops = list("abcdefgh"[: len(x.shape)])
         kept, shape = loops.copy(), list(x.shape)
         kept[dim], shape[dim] = "0", 1
@@ -151,9 +154,9 @@ class LinalgGraph:
         share = 1 / (x.shape[-1] or 1)
         wide = self.map(lambda a: a, "f32", x)
         total = self.reduce("arith.addf", wide, 0)
-        centred = self.map(lambda a, t: a - t * share, "f32", wide, total)
+        centered = self.map(lambda a, t: a - t * share, "f32", wide, total)
         squares = self.reduce(
-            "arith.addf", self.map(lambda a: a * a, "f32", centred), 0
+            "arith.addf", self.map(lambda a: a * a, "f32", centered), 0
         )
         factor = self.map(
             lambda s: (s * share + 1e-5).apply("math.rsqrt"), "f32", squares
@@ -161,5 +164,5 @@ class LinalgGraph:
         return self.map(
             lambda a, f, g, h: a * f * g.to("f32") + h.to("f32"),
             x.dtype,
-            *(centred, factor, scale, shift),
+            *(centered, factor, scale, shift),
         )

@@ -14,7 +14,7 @@ def _conv_and_norm(
     conv = nn.Conv2d(inputs, outputs, taps, stride, taps // 2, bias=False)
     nn.init.kaiming_normal_(conv.weight)
     norm = nn.BatchNorm2d(outputs)
-    # At their defaults, a vector that was dropped would change nothing.
+    # With the default values, a kernel could drop one of these vectors unnoticed.
     nn.init.uniform_(norm.weight, gain / 2, gain)
     nn.init.uniform_(norm.running_var, 0.5, 1.5)
     nn.init.normal_(norm.running_mean, std=0.1)
@@ -81,7 +81,7 @@ class BertLayer(nn.Module):
 
 
 class Bert(nn.Module):
-    """The encoder, for one segment with no padding, and without dropout."""
+    """BERT's encoder, for one segment with no padding, and without dropout."""
 
     def __init__(
         self,
@@ -104,7 +104,7 @@ class Bert(nn.Module):
 
 
 class LlamaBlock(nn.Module):
-    """By default that of Llama 3 8B, with grouped queries."""
+    """A Llama block with grouped queries. The defaults are those of Llama 3 8B."""
 
     def __init__(
         self,
@@ -129,8 +129,8 @@ class LlamaBlock(nn.Module):
 
     def _rotate(self, x: Tensor) -> Tensor:
         first, second = x.chunk(2, -1)
-        turned, length = torch.cat([-second, first], -1), x.shape[2]
-        return (x * self.cos[:length] + turned * self.sin[:length]).to(x.dtype)
+        rotated, length = torch.cat([-second, first], -1), x.shape[2]
+        return (x * self.cos[:length] + rotated * self.sin[:length]).to(x.dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.norms[0](x)
@@ -146,9 +146,9 @@ class LlamaBlock(nn.Module):
 @dataclass(frozen=True)
 class Network:
     make: Callable[[], nn.Module]
-    # Of an input, whose batch comes first.
+    # The shape of an input, with the batch first.
     shape: tuple[int, ...]
-    # If the input is tokens, how many there are to draw from.
+    # The size of the vocabulary, if the input is tokens.
     words: int = 0
 
     def build(self, dtype: torch.dtype, device: str) -> nn.Module:

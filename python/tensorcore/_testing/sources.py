@@ -1,4 +1,4 @@
-"""The MLIR of functions of one op, which the tests use too."""
+"""Builds the MLIR of functions that hold a single op."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ _Size = TypeVar("_Size")
 
 
 class Matrix(ShapedType):
-    """An array of contiguous rows, which are `stride` apart if it is a memref."""
+    """The type of a row-major matrix: a memref if it has a `stride`, else a tensor."""
 
     def __init__(
         self, rows: int | None, columns: int, dtype: str, stride: int | None = None
@@ -21,35 +21,35 @@ class Matrix(ShapedType):
 
 @dataclass(frozen=True)
 class Fusion:
-    """All beyond a plain product: the clauses after `outs`, and the values they use."""
+    """What is fused into an op: the clauses after `outs`, and the values they use."""
 
     clauses: Sequence[str] = ()
     # Lines that precede the op.
     constants: Sequence[str] = ()
-    # The names and types of more arguments, which precede the result.
+    # The names and types of further arguments, which precede the result.
     arguments: Mapping[str, object] = field(default_factory=dict)
-    # Of the op, such as its precision.
+    # Further attributes of the op, such as its precision.
     attributes: Sequence[str] = ()
 
 
 def stored_shapes(
     m: _Size, n: _Size, k: _Size, layout: str
 ) -> list[tuple[_Size, _Size]]:
-    """The shapes of A, B and C. `layout` has N or T (transposed) for A and for B."""
+    """Returns the shapes of A, B and C. `layout` has N or T for each of A and B."""
     a = (k, m) if layout[0] == "T" else (m, k)
     b = (n, k) if layout[1] == "T" else (k, n)
     return [a, b, (m, n)]
 
 
-def positions_shape(rows: int, k: int) -> tuple[int, int, int]:
-    """Of the positions of a 2:4 matrix."""
+def metadata_shape(rows: int, k: int) -> tuple[int, int, int]:
+    """Returns the shape of the sparsity metadata of a 2:4 matrix."""
     return -(-k // 64), -(-rows // 16), 32
 
 
 def _empty_result(
     a: ShapedType, b: ShapedType, c: ShapedType, layout: str
 ) -> list[str]:
-    """Lines that define %c, with its dynamic sizes taken from the operands."""
+    """Returns lines that define %c, with dynamic sizes taken from the operands."""
     lines, sizes = [], []
     for dim in range(-len(c.shape), 0):
         if c.shape[dim] is not None:
@@ -79,7 +79,7 @@ def _function(
     fusion: Fusion,
     empty_result: list[str],
 ) -> str:
-    """A function of one op. `empty_result` defines %c, if that is a tensor."""
+    """Returns a function of one op. `empty_result` defines %c, if that is a tensor."""
     attributes = [*attributes, *fusion.attributes]
     if schedule:
         attributes.append(f"schedule = #tensorcore.schedule<{schedule}>")
@@ -113,9 +113,10 @@ def gemm_source(
     groups: ShapedType | None = None,
     fusion: Fusion | None = None,
 ) -> str:
-    """A function of one product. `schedule` is the fields to pin: "stages = 4".
+    """Returns a function of one GEMM. `schedule` pins fields, as in "stages = 4".
 
-    Its arguments are A, B, the groups, those of the fusion, and a memref C.
+    Its arguments are A, B, the group sizes, the fusion's arguments, and C if that is a
+    memref.
     """
     attributes = [
         f"transpose_{name}"
@@ -129,15 +130,15 @@ def gemm_source(
 
 
 def compress_source(rows: int, k: int, dtype: str, *, prune: bool = False) -> str:
-    """A function from a matrix to the values and the positions of its 2:4 form."""
+    """Returns a function that compresses a matrix into 2:4 values and metadata."""
     dense, values = ShapedType((rows, k), dtype), ShapedType((rows, k // 2), dtype)
-    both = f"{values}, {ShapedType(positions_shape(rows, k), 'i32')}"
+    both = f"{values}, {ShapedType(metadata_shape(rows, k), 'i32')}"
     pruning = f"""%empty = tensor.empty() : {dense}
   %pruned = tensorcore.prune ins(%a : {dense}) outs(%empty : {dense}) -> {dense}"""
     return f"""func.func @compress(%a: {dense}) -> ({both}) {{
   {pruning if prune else ""}
   %0 = tensor.empty() : {values}
-  %1 = tensor.empty() : {ShapedType(positions_shape(rows, k), "i32")}
+  %1 = tensor.empty() : {ShapedType(metadata_shape(rows, k), "i32")}
   %values, %positions = tensorcore.compress
     ins({"%pruned" if prune else "%a"} : {dense})
     outs(%0, %1 : {both}) -> {both}
@@ -147,7 +148,7 @@ def compress_source(rows: int, k: int, dtype: str, *, prune: bool = False) -> st
 
 
 def pack_source(rows: int, k: int) -> str:
-    """A function from 4-bit codes, one to a byte, to their packed form."""
+    """Returns a function that packs 4-bit codes, which it takes one to a byte."""
     codes, words = ShapedType((rows, k), "i8"), ShapedType((rows, k // 8), "i32")
     return f"""func.func @pack(%codes: {codes}) -> {words} {{
   %empty = tensor.empty() : {words}
@@ -167,7 +168,7 @@ def conv_source(
     *,
     fusion: Fusion | None = None,
 ) -> str:
-    """A function of a convolution or a gradient. A tensor C has a static shape."""
+    """Returns a function of a convolution or a gradient. A tensor C must be static."""
     attributes, inputs = [f"geometry = {geometry}"], {"%a": a, "%b": b}
     empty = [f"%c = tensor.empty() : {c}"]
     return _function(op, attributes, inputs, c, schedule, fusion or Fusion(), empty)

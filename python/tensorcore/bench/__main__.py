@@ -29,36 +29,38 @@ def _peers(text: str) -> list[str]:
 
 def main() -> int:
     parser = command.Parser("tc-bench", __doc__)
-    rivals = parser.add_mutually_exclusive_group()
-    rivals.add_argument(
+    baselines = parser.add_mutually_exclusive_group()
+    baselines.add_argument(
         "--peers",
         type=_peers,
         metavar="A,B",
         help=f"run only these of {', '.join(_PEERS)}, which may flatter the ratios",
     )
-    rivals.add_argument(
+    baselines.add_argument(
         "--dynamic-m",
         action="store_true",
         help="time a function with dynamic M against static ones, for M to 8192",
     )
-    rivals.add_argument(
+    baselines.add_argument(
         "--weights",
         action="store_true",
-        help="time quantised weights against our own bf16 kernel, for M to 128",
+        help="time quantized weights against our own bf16 kernel, for M to 128",
     )
-    rivals.add_argument(
+    baselines.add_argument(
         "--bandwidth",
         action="store_true",
-        help="time plain kernels against a copy, in place of any workloads",
+        help="time SIMT kernels against a copy, in place of any workloads",
     )
     parser.add_argument(
-        "--tune", action="store_true", help="also enter each workload as tuned afresh"
+        "--tune",
+        action="store_true",
+        help="also tune each workload afresh, and time that",
     )
     arguments = parser.parse_intermixed_args()
     if arguments.tune and (
         arguments.dynamic_m or arguments.weights or arguments.bandwidth
     ):
-        parser.error("--tune is for races against the peers")
+        parser.error("--tune is for comparisons with the peers")
     outcomes = []
     try:
         default: tuple[str, ...] = _DYNAMIC if arguments.dynamic_m else ()
@@ -89,7 +91,7 @@ def main() -> int:
                 print(outcome, flush=True)
     except Error as error:
         parser.error(str(error))
-    print("\nGeometric means of the ratios:", *report.summarise(outcomes), sep="\n")
+    print("\nGeometric means of the ratios:", *report.summarize(outcomes), sep="\n")
     if arguments.dynamic_m:
         print(report.figure("all", outcomes))
     return int(any(outcome.void for outcome in outcomes))

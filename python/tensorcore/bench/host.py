@@ -1,7 +1,7 @@
-"""The host's time for a cached call beside PyTorch's, and the memory of many calls.
+"""Times the host's work for a cached call against PyTorch's, and looks for leaks.
 
 Calls are timed in bursts that begin on an idle GPU and cannot fill its queue, so that
-none waits for a kernel.
+no call waits for a kernel.
 """
 
 import argparse
@@ -18,15 +18,15 @@ import tensorcore
 from tensorcore._testing.sources import Matrix, gemm_source
 from tensorcore.bench.harness import command
 
-# M, N and K: a small product, a large one, one that splits K, and one of odd rows.
+# These are M, N and K of a small GEMM, a large one, a split-K one and a ragged one.
 _SIZES = [(256, 256, 256), (4096, 4096, 4096), (16, 4096, 14336), (100, 1024, 1024)]
 _BURST = 100
 
 Calls = dict[str, Callable[[], object]]
 
 
-def _contests(m: int, n: int, k: int) -> dict[str, Calls]:
-    """In each, the first is the peer."""
+def _comparisons(m: int, n: int, k: int) -> dict[str, Calls]:
+    """Returns groups of equivalent calls. The first call of each group is the peer."""
     import torch
 
     a, b, c, bias = (
@@ -56,7 +56,7 @@ def _contests(m: int, n: int, k: int) -> dict[str, Calls]:
 
 
 def _time(calls: Calls, rounds: int, wait: Callable[[], None]) -> dict[str, float]:
-    """Microseconds a call. Contenders take turns, after a round that is not counted."""
+    """Returns each call's microseconds. The calls alternate, after a warm-up round."""
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds + 1):
         for name, call in random.sample(list(calls.items()), len(calls)):
@@ -69,7 +69,7 @@ def _time(calls: Calls, rounds: int, wait: Callable[[], None]) -> dict[str, floa
 
 
 def _memory() -> list[int]:
-    """Resident bytes, Python's blocks, and the bytes in use on the GPU."""
+    """Returns resident bytes, Python's allocated blocks, and bytes used on the GPU."""
     import torch
 
     torch.cuda.synchronize()
@@ -81,7 +81,7 @@ def _memory() -> list[int]:
 
 def _growth(call: Callable[[], object], count: int) -> list[int]:
     readings = []
-    # The first run lets the driver's queue and the pools reach their sizes.
+    # The first run lets the driver's queue and the pools grow to their full sizes.
     for calls in (count // 20, count):
         for _ in range(calls):
             call()
@@ -95,18 +95,18 @@ def _report(rounds: int, count: int) -> None:
     print("| M x N x K | With | Call | Host us | Peer's over this |")
     print("|---|---|---|---|---|")
     for m, n, k in _SIZES:
-        for contest, calls in _contests(m, n, k).items():
+        for comparison, calls in _comparisons(m, n, k).items():
             times = _time(calls, rounds, torch.cuda.synchronize)
             peer = next(iter(times.values()))
             for name, us in times.items():
-                cells = f"{m} x {n} x {k} | {contest} | {name} | {us:.2f}"
+                cells = f"{m} x {n} x {k} | {comparison} | {name} | {us:.2f}"
                 print(f"| {cells} | {peer / us:.2f} |", flush=True)
 
     print(f"\n| Growth in {count} calls | Resident bytes | Python blocks | GPU bytes |")
     print("|---|---|---|---|")
-    # The second needs a workspace.
+    # The second size needs a workspace.
     for m, n, k in (_SIZES[0], (16, 256, 16384)):
-        for name, call in _contests(m, n, k)["a new result"].items():
+        for name, call in _comparisons(m, n, k)["a new result"].items():
             cells = " | ".join(map(str, _growth(call, count)))
             print(f"| {name}, {m} x {n} x {k} | {cells} |", flush=True)
 

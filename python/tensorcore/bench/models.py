@@ -1,7 +1,7 @@
-"""Inference of whole models in bf16: our PyTorch back end against max-autotune.
+"""Times bf16 inference of whole models: our PyTorch back end against max-autotune.
 
-Each contender is captured in a CUDA graph, and they take turns. A ratio is
-max-autotune's time over ours. In ours+, Inductor compiles what we leave to it
+Each implementation is captured in a CUDA graph, and the graphs alternate. A ratio is
+max-autotune's time over ours. In ours+, Inductor compiles the ops that we leave to it
 with max-autotune too. A wrong result voids a model's ratios.
 """
 
@@ -17,14 +17,14 @@ from tensorcore.bench.harness import command
 
 _NAMES = ("resnet-50", "bert-base", "llama-block")
 _ROUNDS = 15
-# The graphs are captured here, for every contender alike.
+# `Benchmark` captures the CUDA graphs, in the same way for every implementation.
 _MAX_AUTOTUNE = "max-autotune-no-cudagraphs"
 # A result is wrong if its error is this many times eager PyTorch's.
 _SLACK = 3
 
 
 class _Inference:
-    """A model's data, for a `Race`."""
+    """A model's data, for a `Benchmark`."""
 
     def __init__(self, name: str, batch: int) -> None:
         import torch
@@ -51,22 +51,22 @@ class _Inference:
 
 
 def _row(name: str, batch: int, options: command.Options) -> tuple[str, bool]:
-    """The line of the table, and whether every result is right."""
+    """Returns the model's row of the table, and whether every result is correct."""
     import torch
     from torch._inductor import list_mode_options
 
     from tensorcore._torch.backend import backend
-    from tensorcore.bench.harness.timing import Race
+    from tensorcore.bench.harness.timing import Benchmark
 
     torch.compiler.reset()
     data = _Inference(name, batch)
-    contenders = [
+    implementations = [
         data.model,
         torch.compile(data.model, mode=_MAX_AUTOTUNE, dynamic=False),
     ]
     # `torch.compile` takes a mode or options, but not both.
     for given in (options, options | list_mode_options(_MAX_AUTOTUNE)):
-        contenders.append(
+        implementations.append(
             torch.compile(data.model, backend=backend, options=given, dynamic=False)
         )
 
@@ -74,14 +74,16 @@ def _row(name: str, batch: int, options: command.Options) -> tuple[str, bool]:
         return lambda x, _: model(x)
 
     with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        race = Race(data)
-        entrants = [race.enter(taking_a_buffer(model)) for model in contenders]
-        errors = [race.error(entrant) for entrant in entrants]
-        times = race.time(entrants, _ROUNDS)
+        benchmark = Benchmark(data)
+        captures = [
+            benchmark.capture(taking_a_buffer(model)) for model in implementations
+        ]
+        errors = [benchmark.error(capture) for capture in captures]
+        times = benchmark.time(captures, _ROUNDS)
     right = max(errors) <= _SLACK * errors[0] < float("inf")
     cells = [f"{us:.0f} ({error:.1e})" for us, error in zip(times, errors, strict=True)]
     cells += [f"{times[1] / us:.3f}" if right else "void" for us in times[2:]]
-    return f"| {name} | {len(race.calls[0][0])} | {' | '.join(cells)} |", right
+    return f"| {name} | {len(benchmark.calls[0][0])} | {' | '.join(cells)} |", right
 
 
 def main() -> int:
@@ -107,7 +109,7 @@ def main() -> int:
     print("| Model | Batch | eager | max-autotune | ours | ours+ | Ratio | Ratio+ |")
     print("|---|---|---|---|---|---|---|---|")
     status = 0
-    # Stored tuning results would pass for the cost model's choices.
+    # Stored tuning results would be mistaken for the cost model's choices.
     with tempfile.TemporaryDirectory() as empty:
         options: command.Options = {"tuning_db": empty, "tune": arguments.tune}
         if arguments.report:

@@ -1,4 +1,4 @@
-"""What each precision costs and gains: its error against float64, and its time."""
+"""Measures each precision mode's error against float64, and its time."""
 
 import argparse
 import sys
@@ -11,7 +11,7 @@ from tensorcore._testing.accuracy import DATA, draw, error
 from tensorcore._testing.sources import gemm_source
 from tensorcore.bench.harness import command
 
-# The operands' type and the result's, and the options. The data starts as f32.
+# Each mode has an operand type, a result type and options. The data starts as f32.
 MODES: dict[str, tuple[str, str, command.Options]] = {
     "f64": ("f64", "f64", {}),
     "f32, high": ("f32", "f32", {}),
@@ -43,11 +43,11 @@ def _rows(side: int) -> Iterator[str]:
     torch.manual_seed(0)
     torch.backends.cuda.matmul.allow_tf32 = False
     data = [(draw(kind, side, side), draw(kind, side, side)) for kind in DATA[:2]]
-    contenders: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
+    implementations: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
         mode: (MODES[mode][0], _compile_mode(mode, side, side, side)) for mode in MODES
     }
-    contenders["cuBLAS SGEMM"] = "f32", lambda a, b: a @ b.mT
-    for name, (element, multiply) in contenders.items():
+    implementations["cuBLAS SGEMM"] = "f32", lambda a, b: a @ b.mT
+    for name, (element, multiply) in implementations.items():
         pairs = [[x.to(torch_type(element)) for x in pair] for pair in data]
         errors = [f"{error(multiply, *pair):.1e}" for pair in pairs]
         graph, calls = torch.cuda.CUDAGraph(), 20

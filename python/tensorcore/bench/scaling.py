@@ -1,4 +1,4 @@
-"""Times tc-compile, and weighs it, on models of 50 to 500 layers. It needs no GPU.
+"""Measures tc-compile's time and memory on models of 50 to 500 layers, with no GPU.
 
 A layer is a norm, a linear layer with constant weights, a tanh and a residual.
 """
@@ -26,9 +26,14 @@ def _layer(
 
     norm = graph.layer_norm(x, *(graph.argument((_WIDTH,), "f16") for _ in range(2)))
     weights = constant(_WIDTH, _WIDTH)
-    sums = graph.named("linalg.matmul", [norm, weights], graph.full(x.shape, "f32"))
+    accumulators = graph.named(
+        "linalg.matmul", [norm, weights], graph.full(x.shape, "f32")
+    )
     return graph.map(
-        lambda y, r: (y * factor).apply("math.tanh") + r.to("f32"), "f16", sums, x
+        lambda y, r: (y * factor).apply("math.tanh") + r.to("f32"),
+        "f16",
+        accumulators,
+        x,
     )
 
 
@@ -41,7 +46,7 @@ def _source(depth: int, distinct: bool) -> str:
 
 
 def _measure(source: str) -> tuple[float, float]:
-    """Seconds, and the most MiB that the process held."""
+    """Returns the seconds that tc-compile takes, and its peak memory in MiB."""
     with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
         file.write(source)
         file.flush()

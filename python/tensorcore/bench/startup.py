@@ -1,7 +1,7 @@
-"""Times a cold compile beside Triton's, a hit on disk, and tuning for each objective.
+"""Times a cold compile against Triton's, a disk cache hit, and tuning.
 
-Each stage is a new process, which has imported its compiler and has a CUDA context.
-Its time runs from the source until the first call has ended.
+Each measurement runs in a new process, which has imported its compiler and has a CUDA
+context. It starts from the source, and ends when the first call has finished.
 """
 
 import argparse
@@ -56,7 +56,7 @@ def _time_first_calls(
 
 
 def _measure_joules(replay: Callable[[], None], seconds: float) -> float:
-    """Of one replay, between the first and last steps of the card's counter."""
+    """Returns the energy of one replay, measured between ticks of NVML's counter."""
     import pynvml
     import torch
 
@@ -87,7 +87,7 @@ def _measure_joules(replay: Callable[[], None], seconds: float) -> float:
 
 def _compare_objectives(listed: list[Workload]) -> list[str]:
     from tensorcore.bench.cases.gemm import Gemm
-    from tensorcore.bench.harness.timing import Race
+    from tensorcore.bench.harness.timing import Benchmark
 
     choices: list[command.Options] = [
         {"deterministic": "true"},
@@ -97,12 +97,14 @@ def _compare_objectives(listed: list[Workload]) -> list[str]:
     rows = []
     for workload in listed:
         case = Gemm(workload)
-        race = Race(case)
-        calls = len(race.calls)
-        entrants = [race.enter(tensorcore.compile(case.source(), **o)) for o in choices]
+        benchmark = Benchmark(case)
+        calls = len(benchmark.calls)
+        captures = [
+            benchmark.capture(tensorcore.compile(case.source(), **o)) for o in choices
+        ]
         cells = [workload["id"]]
-        for entrant, us in zip(entrants, race.time(entrants, 9), strict=True):
-            joules = _measure_joules(entrant.graph.replay, us * calls / 1e6) / calls
+        for capture, us in zip(captures, benchmark.time(captures, 9), strict=True):
+            joules = _measure_joules(capture.graph.replay, us * calls / 1e6) / calls
             cells.append(f"{us:.1f} us, {joules * 1e3:.1f} mJ")
         rows.append(f"| {' | '.join(cells)} |")
     return rows

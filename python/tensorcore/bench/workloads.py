@@ -1,4 +1,4 @@
-"""Lists of workloads: one JSON object a line."""
+"""Reads lists of workloads, which hold one JSON object on each line."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from tensorcore import Error
 Workload = dict[str, Any]
 
 DEFAULT_LIST = Path(__file__).with_name("workloads.jsonl")
-# Shapes to fit the cost model on and to judge it by. None is in the list above.
+# These shapes fit and judge the cost model. None of them is in the default list.
 SWEEP_LIST = Path(__file__).with_name("calibration.jsonl")
 
 _Rule = tuple[str, Callable[[Any], bool]]
@@ -119,7 +119,7 @@ def load(path: Path) -> list[Workload]:
 
 
 def select(workloads: list[Workload], names: Sequence[str]) -> list[Workload]:
-    """The workloads whose id or group is among `names`; all, if there are none."""
+    """Returns the workloads whose id or group is in `names`, or all if it is empty."""
     groups = dict.fromkeys(w["group"] for w in workloads)
     for name in names:
         if name not in groups and all(w["id"] != name for w in workloads):

@@ -25,12 +25,12 @@ SEEDS = range(*map(int, os.environ.get("TENSORCORE_SEEDS", "100:116").split(":")
 _CHIPS = [*CHIPS, *LEADING_CHIPS * 3, *["sm_90a"] * 15]
 
 
-def product(seed, chip, rng):
+def gemm(seed, chip, rng):
     kind = rng.choice(random_gemms.kinds(chip))
     return random_gemms.draw_legal(seed, chip, kind, (1, 2, 3), general=True)
 
 
-def typed_product(seed, chip, rng):
+def typed_gemm(seed, chip, rng):
     form, kind = rng.choice(typed_gemms.forms(chip))
     return typed_gemms.draw_typed(seed, chip, kind, form)
 
@@ -68,7 +68,7 @@ def cases():
         chip = rng.choice(_CHIPS)
         draw = rng.choice(
             [
-                *[product, typed_product, convolution, attention, graph, program] * 2,
+                *[gemm, typed_gemm, convolution, attention, graph, program] * 2,
                 gate,
             ]
         )

@@ -1,4 +1,4 @@
-"""Attention, beside cuDNN's and FlashAttention 2."""
+"""Attention workloads, with cuDNN and FlashAttention 2 as peers."""
 
 import functools
 import math
@@ -12,16 +12,16 @@ from tensorcore._ir import FunctionBuilder, ShapedType, ops
 from tensorcore._ops.attention import HEAD_SIZES
 from tensorcore._runtime.capi import dense_strides
 from tensorcore.bench.cases.case import (
-    Contender,
     Contraction,
+    Implementation,
     Peers,
     UnsupportedError,
     torch_type,
 )
 from tensorcore.bench.workloads import Workload
 
-# The most scores that the reference holds at a time, unless one row has more.
-_MOST_SCORES = 1 << 26
+# The reference holds at most this many scores at a time, or else one row.
+_MAX_SCORES = 1 << 26
 
 
 class Attention(Contraction):
@@ -40,10 +40,10 @@ class Attention(Contraction):
         if self._causal and queries != keys:
             raise UnsupportedError("a causal mask that is not square, as flash2 lacks")
         query, key = (batch, heads, queries, size), (batch, shared, keys, size)
-        # An element of the result has two terms for each key: its own, and its share
-        # of the scores.
+        # Each key costs an output element two multiply-adds: one in PV, and its share
+        # of QK^T. A causal mask halves that.
         super().__init__(workload, [query, key, query], keys * (2 - self._causal))
-        # Each weight is rounded too, and those errors walk at random.
+        # The probabilities are rounded too, and those errors add like a random walk.
         self.tolerance += 2 * torch.finfo(torch_type(self._dtype)).eps
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
@@ -55,7 +55,7 @@ class Attention(Contraction):
         result = torch.empty_like(query, dtype=torch.float64)
         (batch, heads, queries, size), (_, shared, keys, _) = query.shape, key.shape
         group = heads // shared
-        step = max(1, _MOST_SCORES // (heads * keys))
+        step = max(1, _MAX_SCORES // (heads * keys))
         places = torch.arange(max(queries, keys), device=query.device)
         for index in range(batch):
             k, v = (x[index].double() for x in (key, value))
@@ -70,7 +70,7 @@ class Attention(Contraction):
         return result
 
     def typical(self, exact: torch.Tensor) -> torch.Tensor:
-        # The fewer keys a query sees, the larger are its results.
+        # A query that sees fewer keys has larger outputs, so each row has its own RMS.
         return exact.norm(dim=-1, keepdim=True) / math.sqrt(exact.shape[-1])
 
     def source(self, schedule: str = "") -> str:
@@ -88,7 +88,7 @@ class Attention(Contraction):
         ops.attention(function, arrays, corner=corner, attributes={"schedule": pins})
         return function.source()
 
-    def ours(self, function: Function) -> Contender:
+    def ours(self, function: Function) -> Implementation:
         def call(*arrays: torch.Tensor) -> torch.Tensor:
             function(*arrays)
             return arrays[-1]

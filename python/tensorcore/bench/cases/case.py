@@ -1,4 +1,4 @@
-"""What a module supplies so that its op can be measured."""
+"""The interface through which the harness measures a workload."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -12,77 +12,78 @@ from tensorcore._ir import DTYPES, ShapedType
 from tensorcore._testing.sources import Fusion
 from tensorcore.bench.workloads import Workload
 
-# Takes the inputs and then a buffer, and returns the result. It may return a
-# tensor of its own where filling the buffer would cost it a copy.
-Contender = Callable[..., torch.Tensor]
+# An implementation takes the inputs and then a buffer, and returns the result. It may
+# return a tensor of its own if filling the buffer would cost a copy.
+Implementation = Callable[..., torch.Tensor]
 
-# For each peer, a maker of its variants. The fastest right one counts.
-Peers = dict[str, Callable[[], list[Contender]]]
+# Maps each peer's name to a function that makes its variants. The fastest correct
+# variant counts.
+Peers = dict[str, Callable[[], list[Implementation]]]
 
 _Made = TypeVar("_Made")
 
 
 class UnsupportedError(Exception):
-    """The compiler cannot do this workload. The message says why."""
+    """The compiler or the peers cannot run this workload. The message says why."""
 
 
 class Data(Protocol):
-    """What a race runs on."""
+    """The inputs, the result buffer and the reference result of a benchmark."""
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
-        """Fresh random inputs."""
+        """Returns fresh random inputs."""
 
     def bytes_read(self, inputs: Iterable[torch.Tensor]) -> int:
-        """Of `inputs`, in the form in which contenders read them."""
+        """Returns the size of `inputs`, in the form that implementations read."""
 
     def new_result(self) -> torch.Tensor:
-        """An uninitialised buffer for the result."""
+        """Returns an uninitialized buffer for the result."""
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
-        """The result in float64."""
+        """Computes the result in float64."""
 
 
 @runtime_checkable
 class Uneven(Protocol):
-    """Data whose result has parts of different sizes, each judged by its own."""
+    """Data whose result varies in magnitude, so that each part needs its own scale."""
 
     def typical(self, exact: torch.Tensor) -> torch.Tensor:
-        """The RMS of each element's part."""
+        """Returns, for each element, the RMS of the part that it belongs to."""
 
 
 class Case(Data, Protocol):
     """One workload, ready to run."""
 
-    # The least time that the arithmetic can take.
+    # A lower bound on the time that the arithmetic takes.
     arithmetic_us: float
-    # The largest `Race.error` of a right result.
+    # The largest `Benchmark.error` that a correct result may have.
     tolerance: float
 
     def source(self, schedule: str = "") -> str:
-        """The workload's MLIR, with the fields of `schedule` pinned."""
+        """Returns the workload's MLIR, with the fields of `schedule` pinned."""
 
-    def ours(self, function: Function) -> Contender:
-        """The contender that calls the compiled `source`."""
+    def ours(self, function: Function) -> Implementation:
+        """Returns the implementation that calls `function`, compiled from `source`."""
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
-        """The contender that PyTorch picks, which needs no tuning."""
+        """Runs the implementation that PyTorch picks, which needs no tuning."""
 
     def peers(self) -> Peers:
-        """Everything that may be the fastest."""
+        """Returns every other implementation that may be the fastest."""
 
 
 @dataclass(frozen=True)
 class _Arithmetic:
     element: str
     result: str
-    # What the SXM cards sustain on random data, or else their peak.
+    # The rate that the SXM cards sustain on random data, or else their peak.
     teraflops: float
-    # The error that rounding the factors may add.
+    # The error that rounding the operands may add.
     slack: float = 0
     mode: str = "high"
 
 
-# By a workload's `dtype`. An f32 takes six products of bf16.
+# The keys are workloads' `dtype`s. An f32 GEMM takes six bf16 MMAs for each product.
 _ARITHMETIC = {
     "f16": _Arithmetic("f16", "f16", 800),
     "bf16": _Arithmetic("bf16", "bf16", 800),
@@ -99,7 +100,7 @@ def torch_type(element: str) -> torch.dtype:
 
 
 def once(make: Callable[..., _Made]) -> Callable[..., _Made]:
-    """Keeps each result with its first tensor, so that the two are freed together."""
+    """Caches `make`'s result on its first tensor, so that both are freed together."""
 
     def cached(*tensors: torch.Tensor) -> _Made:
         made: dict[object, _Made] = vars(tensors[0]).setdefault("_made", {})
@@ -110,7 +111,7 @@ def once(make: Callable[..., _Made]) -> Callable[..., _Made]:
     return cached
 
 
-def inductor(compute: Callable[..., torch.Tensor]) -> list[Contender]:
+def inductor(compute: Callable[..., torch.Tensor]) -> list[Implementation]:
     # After a few shapes of one function, Dynamo would fall back to eager.
     torch.compiler.reset()
     compiled = torch.compile(compute, mode="max-autotune-no-cudagraphs", dynamic=False)
@@ -118,9 +119,10 @@ def inductor(compute: Callable[..., torch.Tensor]) -> list[Contender]:
 
 
 class Contraction:
-    """What the cases of all contractions share.
+    """The base class of all contractions' cases.
 
-    `shapes` are of A, B and C as stored, and an element of C has `k` terms on average.
+    `shapes` are those of A, B and C as stored. An element of C takes `k` multiply-adds
+    on average.
     """
 
     def __init__(
@@ -135,7 +137,8 @@ class Contraction:
         self.arithmetic_us = 2 * math.prod(shapes[2]) * k / kind.teraflops / 1e6
         self.tolerance: float = 0
         if kind.result != "i32":
-            # The result's rounding, and a truncation of the sum every 16 of K.
+            # The result is rounded once, and each k-block of 16 truncates the
+            # accumulator.
             summed = torch.finfo(torch_type("f64" if kind.result == "f64" else "f32"))
             rounded = torch.finfo(torch_type(kind.result))
             self.tolerance = kind.slack + rounded.eps + k / 16 * summed.eps
@@ -157,7 +160,7 @@ class Contraction:
         dtype = torch_type(self._types[2])
         return torch.empty(self._shapes[2], dtype=dtype, device="cuda")
 
-    def ours(self, function: Function) -> Contender:
+    def ours(self, function: Function) -> Implementation:
         return function
 
     def _arrays(self) -> list[ShapedType]:

@@ -1,4 +1,4 @@
-"""2-D convolutions, their gradients and cuDNN."""
+"""Workloads of 2-D convolutions and their gradients, with cuDNN as the peer."""
 
 import math
 from contextlib import AbstractContextManager
@@ -10,7 +10,8 @@ from tensorcore._testing.sources import conv_source
 from tensorcore.bench.cases.case import Contraction, Peers, UnsupportedError
 from tensorcore.bench.workloads import Workload
 
-# The op, and what its A, B and C are: the image x, the filter w or the output y.
+# Each direction has an op, and the roles of its A, B and C: the image x, the filter w
+# or the output y.
 _DIRECTIONS = {
     "fprop": ("conv", "xwy"),
     "dgrad": ("conv_data_grad", "ywx"),
@@ -38,11 +39,11 @@ class Conv(Contraction):
         if workload["dtype"] == "i8":
             raise UnsupportedError("conv on i8, for which PyTorch has no peer")
         shapes = {"x": (n, h, w, c), "w": (k, r, s, c // groups), "y": (n, *pixels, k)}
-        # It is the same for the filter.
+        # In both layouts, the filter's dimensions are in the same order as the image's.
         self._order = self._geometry.stored_order(is_filter=False)
         stored = [tuple(shapes[role][i] for i in self._order) for role in self._roles]
-        products = math.prod(shapes["y"]) * math.prod(shapes["w"][1:])
-        super().__init__(workload, stored, products / math.prod(stored[2]))
+        multiply_adds = math.prod(shapes["y"]) * math.prod(shapes["w"][1:])
+        super().__init__(workload, stored, multiply_adds / math.prod(stored[2]))
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
         like = inputs[0].new_empty(self._shapes[2], dtype=torch.float64)
@@ -55,7 +56,7 @@ class Conv(Contraction):
         )
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
-        # PyTorch lists the channels second, wherever they are stored.
+        # PyTorch always indexes the channels second, whatever the memory layout.
         listed = [self._order.index(dim) for dim in (0, 3, 1, 2)]
         x, w, y = (arrays[self._roles.index(role)].permute(listed) for role in "xwy")
         g = self._geometry
@@ -75,7 +76,7 @@ class Conv(Contraction):
         return {"cudnn": lambda: [self.vendor]}
 
     def _cudnn(self) -> AbstractContextManager[None]:
-        # With no limit, it times every plan that cuDNN has.
+        # With `benchmark_limit=0`, PyTorch times every plan that cuDNN has.
         flags: AbstractContextManager[None] = torch.backends.cudnn.flags(
             enabled=True,
             benchmark=True,

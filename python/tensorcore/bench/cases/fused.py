@@ -1,9 +1,14 @@
-"""Products and convolutions with epilogues, and their peers."""
+"""Workloads of GEMMs and convolutions with epilogues, and their peers."""
 
 import torch
 from torch.nn import functional
 
-from tensorcore.bench.cases.case import Contender, Peers, UnsupportedError, inductor
+from tensorcore.bench.cases.case import (
+    Implementation,
+    Peers,
+    UnsupportedError,
+    inductor,
+)
 from tensorcore.bench.cases.conv import Conv
 from tensorcore.bench.cases.fused_sources import linear_source, residual_conv_source
 from tensorcore.bench.cases.gemm import Gemm
@@ -12,7 +17,7 @@ from tensorcore.bench.workloads import Workload
 
 
 class Linear(Gemm):
-    """What fused linear layers share. `_compute` is the layer in PyTorch."""
+    """The base class of fused linear layers. `_compute` is the layer in PyTorch."""
 
     def __init__(self, workload: Workload) -> None:
         self._kind: str = workload["epilogue"]
@@ -34,7 +39,7 @@ class Linear(Gemm):
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
         return self._compute(*arrays[:-1])
 
-    def _inductor(self) -> list[Contender]:
+    def _inductor(self) -> list[Implementation]:
         return inductor(self._compute)
 
     def _compute(self, *inputs: torch.Tensor) -> torch.Tensor:
@@ -42,7 +47,7 @@ class Linear(Gemm):
 
 
 class BiasedLinear(Linear):
-    """After the bias comes a GELU, or else a residual."""
+    """A linear layer with a bias, followed by a GELU or a residual."""
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         a, b = super().new_inputs()
@@ -63,10 +68,10 @@ class BiasedLinear(Linear):
             "inductor": self._inductor,
         }
 
-    def _cublaslt(self) -> list[Contender]:
-        product = cublaslt.Product(self._shapes, self._dtype, self._layout)
-        product.add_bias(self.new_inputs()[2], gelu=self._kind == "bias_gelu")
-        return product.algorithms()
+    def _cublaslt(self) -> list[Implementation]:
+        matmul = cublaslt.Matmul(self._shapes, self._dtype, self._layout)
+        matmul.add_bias(self.new_inputs()[2], gelu=self._kind == "bias_gelu")
+        return matmul.algorithms()
 
     def _compute(self, *inputs: torch.Tensor) -> torch.Tensor:
         a, b, bias, *residual = inputs
@@ -75,13 +80,13 @@ class BiasedLinear(Linear):
 
 
 class GatedLinear(Linear):
-    """B has the N rows of the gates, and then N more."""
+    """A SwiGLU layer. B has N rows of gate weights, and then N rows of up weights."""
 
     def __init__(self, workload: Workload) -> None:
         super().__init__(workload)
         self._shapes[1] = 2 * workload["n"], workload["k"]
         self.arithmetic_us *= 2
-        # Each half is rounded before the gate.
+        # Both halves are rounded before they are combined.
         self.tolerance *= 2
 
     def peers(self) -> Peers:

@@ -1,4 +1,4 @@
-"""The MLIR of fused layers: one of our ops, and linalg around it."""
+"""Builds the MLIR of fused layers: one tensorcore op with linalg ops around it."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,7 +6,7 @@ from tensorcore._ir import Geometry, Scalar, ShapedValue
 from tensorcore._ops.activations import gelu_tanh, silu
 from tensorcore._testing.linalg import LinalgGraph
 
-# The weights that share a scale and a zero point.
+# This many weights share a scale and a zero point.
 GROUP = 128
 
 
@@ -21,7 +21,10 @@ def _in_f32(body: Callable[..., Scalar]) -> Callable[..., Scalar]:
 def linear_source(
     kind: str, m: int, n: int, k: int, dtype: str, schedule: str = ""
 ) -> str:
-    """`kind` is a workload's `epilogue`. Its own arguments follow A, and B as N x K."""
+    """Returns a linear layer, whose `kind` is a workload's `epilogue`.
+
+    The arguments are A, then B as N x K, and then those that the epilogue needs.
+    """
     graph = LinalgGraph()
     a = graph.argument((m, k), dtype)
 
@@ -29,7 +32,7 @@ def linear_source(
         op = f"tensorcore.gemm {{transpose_b{_pin(schedule)}}}"
         return graph.named(op, [a, b], graph.empty((m, b.shape[0]), result))
 
-    def finish(body: Callable[..., Scalar], *inputs: ShapedValue) -> str:
+    def with_epilogue(body: Callable[..., Scalar], *inputs: ShapedValue) -> str:
         result = "bf16" if dtype == "i8" else dtype
         return graph.source(graph.map(_in_f32(body), result, *inputs))
 
@@ -46,33 +49,37 @@ def linear_source(
             multiply(graph.reshape(weights, [[0], [1, 2]], (n, k)), dtype)
         )
     if kind == "weights_i8":
-        sums = multiply(graph.map(lambda q: q, dtype, graph.argument((n, k), "i8")))
-        return finish(lambda x, scale: x * scale, sums, graph.argument((n,), dtype))
+        accumulators = multiply(
+            graph.map(lambda q: q, dtype, graph.argument((n, k), "i8"))
+        )
+        return with_epilogue(
+            lambda x, scale: x * scale, accumulators, graph.argument((n,), dtype)
+        )
     if kind == "swiglu":
         both = multiply(graph.argument((2 * n, k), dtype), dtype)
         halves = (graph.columns(both, start, n) for start in (0, n))
-        return finish(lambda gate, up: silu(gate) * up, *halves)
+        return with_epilogue(lambda gate, up: silu(gate) * up, *halves)
     b = graph.argument((n, k), dtype)
     if kind == "dequant":
         scales = (graph.argument(shape, "f32") for shape in ((m, 1), (n,)))
-        return finish(lambda x, r, c: x * r * c, multiply(b, "i32"), *scales)
+        return with_epilogue(lambda x, r, c: x * r * c, multiply(b, "i32"), *scales)
     bias = graph.argument((n,), dtype)
     if kind == "bias_gelu":
-        return finish(lambda x, c: gelu_tanh(x + c), multiply(b), bias)
+        return with_epilogue(lambda x, c: gelu_tanh(x + c), multiply(b), bias)
     residual = graph.argument((m, n), dtype)
-    return finish(lambda x, c, r: x + c + r, multiply(b), bias, residual)
+    return with_epilogue(lambda x, c, r: x + c + r, multiply(b), bias, residual)
 
 
 def residual_conv_source(
     shapes: Sequence[tuple[int, ...]], dtype: str, geometry: Geometry, schedule: str
 ) -> str:
-    """The arguments are the image, the filter, the bias and the residual."""
+    """Returns a function of the image, the filter, the bias and the residual."""
     graph = LinalgGraph()
     x, w, bias, residual = (
         graph.argument(shape, dtype)
         for shape in (*shapes[:2], shapes[2][-1:], shapes[2])
     )
     op = f"tensorcore.conv {{geometry = {geometry}{_pin(schedule)}}}"
-    sums = graph.named(op, [x, w], graph.empty(shapes[2], "f32"))
+    accumulators = graph.named(op, [x, w], graph.empty(shapes[2], "f32"))
     body = _in_f32(lambda y, c, r: (y + c + r).apply("max", 0))
-    return graph.source(graph.map(body, dtype, sums, bias, residual))
+    return graph.source(graph.map(body, dtype, accumulators, bias, residual))

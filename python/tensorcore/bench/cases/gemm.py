@@ -1,4 +1,4 @@
-"""Matrix products and their peers."""
+"""Workloads of dense and grouped GEMMs, and their peers."""
 
 import functools
 import itertools
@@ -8,8 +8,8 @@ import torch
 from tensorcore._ir import ShapedType
 from tensorcore._testing.sources import gemm_source, stored_shapes
 from tensorcore.bench.cases.case import (
-    Contender,
     Contraction,
+    Implementation,
     Peers,
     inductor,
     torch_type,
@@ -31,7 +31,7 @@ class Gemm(Contraction):
         super().__init__(workload, [self._batch + shape for shape in shapes], k)
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
-        return torch.matmul(*self._factors(*(x.double() for x in inputs)))
+        return torch.matmul(*self._operands(*(x.double() for x in inputs)))
 
     def source(self, schedule: str = "", *, dynamic_m: bool = False) -> str:
         m, n, k = self._sizes
@@ -43,28 +43,28 @@ class Gemm(Contraction):
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
         torch.backends.cuda.matmul.allow_tf32 = self._dtype == "tf32"
-        return self._multiply(*self._factors(*arrays[:2]), out=arrays[2])
+        return self._multiply(*self._operands(*arrays[:2]), out=arrays[2])
 
     def peers(self) -> Peers:
         peers: Peers = {
             "cublas": lambda: [self.vendor],
             "cublaslt-tuned": self._cublaslt,
         }
-        # Inductor takes long to compile, and wins only where cuBLAS is weak.
+        # Inductor compiles slowly, and wins only where cuBLAS is weak.
         lengths = [*self._sizes[1:], *(shape[-1] for shape in self._shapes)]
         vector = _VECTOR_BYTES // torch_type(self._types[0]).itemsize
         if self._awkward or self._dtype == "i8" or any(n % vector for n in lengths):
             peers["inductor"] = self._inductor
         return peers
 
-    def _cublaslt(self) -> list[Contender]:
-        return cublaslt.Product(self._shapes, self._dtype, self._layout).algorithms()
+    def _cublaslt(self) -> list[Implementation]:
+        return cublaslt.Matmul(self._shapes, self._dtype, self._layout).algorithms()
 
-    def _inductor(self) -> list[Contender]:
-        return inductor(lambda a, b: self._multiply(*self._factors(a, b)))
+    def _inductor(self) -> list[Implementation]:
+        return inductor(lambda a, b: self._multiply(*self._operands(a, b)))
 
-    def _factors(self, *stored: torch.Tensor) -> list[torch.Tensor]:
-        """A as M x K and B as K x N."""
+    def _operands(self, *stored: torch.Tensor) -> list[torch.Tensor]:
+        """Returns A as M x K and B as K x N."""
         return [
             x.mT if letter == "T" else x
             for x, letter in zip(stored, self._layout, strict=True)
@@ -72,7 +72,7 @@ class Gemm(Contraction):
 
 
 class GroupedGemm(Contraction):
-    """Groups of rows, each against a weight of its own that is stored N x K."""
+    """A GEMM in which each group of rows has its own weight, stored as N x K."""
 
     def __init__(self, workload: Workload) -> None:
         self._rows: list[int] = workload["rows"]
@@ -102,6 +102,6 @@ class GroupedGemm(Contraction):
 
     @functools.cached_property
     def _ends(self) -> torch.Tensor:
-        """The peer takes where the groups end. Working that out is not timed."""
+        """The end offset of each group, which the peer takes. This is not timed."""
         ends = list(itertools.accumulate(self._rows))
         return torch.tensor(ends, dtype=torch.int32, device="cuda")

@@ -1,4 +1,4 @@
-"""Products of quantised operands, and their peers."""
+"""Workloads of GEMMs with quantized operands, and their peers."""
 
 import functools
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ import torch
 import tensorcore
 from tensorcore._testing.sources import pack_source
 from tensorcore.bench.cases.case import (
-    Contender,
+    Implementation,
     Peers,
     UnsupportedError,
     once,
@@ -23,43 +23,43 @@ def _scales(*shape: int, dtype: torch.dtype) -> torch.Tensor:
     return (torch.rand(shape, device="cuda") + 0.5).to(dtype)
 
 
-class Quantised(Linear):
-    """The peer `bf16` multiplies operands that were dequantised beforehand."""
+class Quantized(Linear):
+    """The base class of quantized GEMMs. The peer `bf16` gets dequantized operands."""
 
     def __init__(self, workload: Workload) -> None:
         super().__init__(workload)
         result = "bf16" if self._dtype == "i8" else self._dtype
         self._types, self._half = (*self._types[:2], result), torch_type(result)
         self.tolerance = self.tolerance or torch.finfo(self._half).eps
-        self.dequantised = once(
-            lambda *inputs: [x.to(self._half) for x in self._dequantise(*inputs)]
+        self.dequantized = once(
+            lambda *inputs: [x.to(self._half) for x in self._dequantize(*inputs)]
         )
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
-        a, b = self._dequantise(*inputs)
+        a, b = self._dequantize(*inputs)
         return a @ b.mT
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
-        a, b = self.dequantised(*arrays[:-1])
+        a, b = self.dequantized(*arrays[:-1])
         return torch.matmul(a, b.mT, out=arrays[-1])
 
     def peers(self) -> Peers:
         return {"bf16": lambda: [self.vendor], "inductor": self._inductor}
 
-    def _dequantise(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """A and B, in float64."""
+    def _dequantize(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Returns A and B in float64."""
         raise NotImplementedError
 
 
-class Int8Product(Quantised):
-    """It has a scale for each row of A and of B."""
+class Int8Gemm(Quantized):
+    """An int8 GEMM with a scale for each row of A and of B."""
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         m, n, _ = self._sizes
         scales = _scales(m, 1, dtype=torch.float32), _scales(n, dtype=torch.float32)
         return (*super().new_inputs(), *scales)
 
-    def _dequantise(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def _dequantize(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         a, b, rows, columns = (x.double() for x in inputs)
         return a * rows, b * columns[:, None]
 
@@ -68,13 +68,13 @@ class Int8Product(Quantised):
         return (torch._int_mm(a, b.mT) * rows * columns).to(self._half)
 
 
-class Int8Weights(Quantised):
+class Int8Weights(Quantized):
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         a, b = super().new_inputs()
         codes = torch.randint_like(b, -128, 128, dtype=torch.int8)
         return a, codes, _scales(len(b), dtype=a.dtype)
 
-    def _dequantise(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def _dequantize(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         a, codes, scales = (x.double() for x in inputs)
         return a, codes * scales[:, None]
 
@@ -83,14 +83,14 @@ class Int8Weights(Quantised):
         return (a @ codes.mT.to(a.dtype)) * scales
 
 
-class Int4Weights(Quantised):
-    """Each contender packs the codes, once for each set of inputs."""
+class Int4Weights(Quantized):
+    """A GEMM with 4-bit weights. Each implementation packs each set of them once."""
 
     def __init__(self, workload: Workload) -> None:
         if workload["k"] % GROUP or workload["dtype"] != "bf16":
             raise UnsupportedError(f"the peer takes bf16, and groups of {GROUP}")
         super().__init__(workload)
-        # The weights are rounded too, once scaled and once shifted.
+        # Dequantization rounds the weights twice: after the scale and after the shift.
         self.tolerance *= 2
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
@@ -102,7 +102,7 @@ class Int4Weights(Quantised):
     def bytes_read(self, inputs: Iterable[torch.Tensor]) -> int:
         return super().bytes_read(inputs) - int(self._sizes[1] * self._sizes[2]) // 2
 
-    def ours(self, function: tensorcore.Function) -> Contender:
+    def ours(self, function: tensorcore.Function) -> Implementation:
         pack = once(self._packer)
         return lambda a, codes, *rest: function(a, pack(codes), *rest)
 
@@ -113,7 +113,7 @@ class Int4Weights(Quantised):
     def _packer(self) -> tensorcore.Function:
         return tensorcore.compile(pack_source(*self._sizes[1:]))
 
-    def _tinygemm(self) -> list[Contender]:
+    def _tinygemm(self) -> list[Implementation]:
         @once
         def pack(*weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
             codes = weights[0].to(torch.uint8)
@@ -127,7 +127,7 @@ class Int4Weights(Quantised):
 
         return [multiply]
 
-    def _dequantise(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def _dequantize(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         a, codes, scales, zeros = (x.double() for x in inputs)
         weights = (codes.view(len(codes), -1, GROUP) - 8) * scales + zeros
         return a, weights.view_as(codes)

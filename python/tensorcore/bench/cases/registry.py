@@ -1,4 +1,4 @@
-"""From a workload to its case, and from there to loaded kernels."""
+"""Finds the case for a workload, and loads its kernels."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from tensorcore.bench.cases.case import Case, UnsupportedError
 from tensorcore.bench.cases.conv import Conv
 from tensorcore.bench.cases.fused import BiasedLinear, GatedLinear, ResidualConv
 from tensorcore.bench.cases.gemm import Gemm, GroupedGemm
-from tensorcore.bench.cases.quantized import Int4Weights, Int8Product, Int8Weights
+from tensorcore.bench.cases.quantized import Int4Weights, Int8Gemm, Int8Weights
 from tensorcore.bench.cases.scaled_and_sparse import ScaledGemm, SparseGemm
 from tensorcore.bench.harness.command import Options
 from tensorcore.bench.workloads import Workload, unknown_fields
@@ -24,7 +24,7 @@ _EPILOGUES: dict[str, dict[str, Callable[[Workload], Case]]] = {
         "bias_gelu": BiasedLinear,
         "bias_residual": BiasedLinear,
         "swiglu": GatedLinear,
-        "dequant": Int8Product,
+        "dequant": Int8Gemm,
         "weights_i8": Int8Weights,
         "weights_i4": Int4Weights,
     },

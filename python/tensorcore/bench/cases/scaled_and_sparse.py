@@ -1,4 +1,4 @@
-"""Products of fp8 with scales, and of 2:4 matrices, and their peers."""
+"""Workloads of scaled fp8 GEMMs and of 2:4 sparse GEMMs, and their peers."""
 
 import functools
 from collections.abc import Iterable
@@ -11,16 +11,16 @@ from tensorcore._testing.sources import (
     Fusion,
     compress_source,
     gemm_source,
-    positions_shape,
+    metadata_shape,
 )
-from tensorcore.bench.cases.case import Contender, Peers, UnsupportedError, once
+from tensorcore.bench.cases.case import Implementation, Peers, UnsupportedError, once
 from tensorcore.bench.cases.gemm import Gemm
 from tensorcore.bench.peers import cublaslt
 from tensorcore.bench.workloads import Workload
 
 
 class ScaledGemm(Gemm):
-    """Its inputs are A, B and a scale or a vector of scales for each."""
+    """An fp8 GEMM. Its inputs are A, B, and a scale or a vector of scales for each."""
 
     def __init__(self, workload: Workload) -> None:
         wanted = {"op": "gemm", "dtype": "e4m3", "layout": "NT", "batch": None}
@@ -46,9 +46,9 @@ class ScaledGemm(Gemm):
     def peers(self) -> Peers:
         return {"scaled_mm": lambda: [self.vendor], "cublaslt-tuned": self._cublaslt}
 
-    def _cublaslt(self) -> list[Contender]:
-        product = cublaslt.Product(self._shapes, self._dtype, self._layout)
-        return product.algorithms(self.new_inputs()[2:])
+    def _cublaslt(self) -> list[Implementation]:
+        matmul = cublaslt.Matmul(self._shapes, self._dtype, self._layout)
+        return matmul.algorithms(self.new_inputs()[2:])
 
     def _fusion(self) -> Fusion:
         a, b = (ShapedType(shape, "f32") for shape in self._scales)
@@ -57,18 +57,16 @@ class ScaledGemm(Gemm):
 
 
 class SparseGemm(Gemm):
-    """A is 2:4. Each contender packs it, once for each set of inputs."""
+    """A GEMM whose A is 2:4 sparse. Each implementation compresses each A once."""
 
     def __init__(self, workload: Workload) -> None:
         if workload["dtype"] not in ("f16", "bf16") or "batch" in workload:
-            raise UnsupportedError("the peer takes only one sparse 16-bit product")
+            raise UnsupportedError("the peer takes only one sparse 16-bit GEMM")
         if workload["layout"][0] != "N" or workload["k"] % 4:
             raise UnsupportedError("a sparse A whose rows are no groups of 4 along K")
         super().__init__(workload)
         self.arithmetic_us /= 2
-        self._positions = ShapedType(
-            positions_shape(workload["m"], workload["k"]), "i32"
-        )
+        self._metadata = ShapedType(metadata_shape(workload["m"], workload["k"]), "i32")
         self._for_us = once(self._compress)
         self._for_peer = once(torch._cslt_compress)
 
@@ -84,20 +82,20 @@ class SparseGemm(Gemm):
     def source(self, schedule: str = "", *, dynamic_m: bool = False) -> str:
         m, _, k = self._sizes
         _, b, c = self._arrays()
-        clause = f"sparse_a(%positions : {self._positions})"
-        fusion = Fusion([clause], (), {"%positions": self._positions})
+        clause = f"sparse_a(%positions : {self._metadata})"
+        fusion = Fusion([clause], (), {"%positions": self._metadata})
         a = ShapedType((m, k // 2), self._dtype)
         return gemm_source(a, b, c, self._layout, schedule, fusion=fusion)
 
-    def ours(self, function: tensorcore.Function) -> Contender:
+    def ours(self, function: tensorcore.Function) -> Implementation:
         def call(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> torch.Tensor:
-            values, positions = self._for_us(a)
-            return function(values, b, positions, c)
+            values, metadata = self._for_us(a)
+            return function(values, b, metadata, c)
 
         return call
 
     def vendor(self, *arrays: torch.Tensor, **choice: int) -> torch.Tensor:
-        b = self._factors(*arrays[:2])[1]
+        b = self._operands(*arrays[:2])[1]
         return torch._cslt_sparse_mm(self._for_peer(arrays[0]), b, **choice)
 
     def peers(self) -> Peers:
@@ -111,8 +109,8 @@ class SparseGemm(Gemm):
     def _compress(self, a: torch.Tensor) -> torch.Tensor:
         return self._compressor(a)
 
-    def _search(self) -> list[Contender]:
-        a, b = self._factors(*self.new_inputs())
+    def _search(self) -> list[Implementation]:
+        a, b = self._operands(*self.new_inputs())
         found = torch._C._cusparselt.mm_search(
             torch._cslt_compress(a), b, None, None, None, False
         )

@@ -1,4 +1,4 @@
-"""What the command lines of `tc-bench` and the sweep share."""
+"""The command-line handling that `tc-bench` and the sweep share."""
 
 import argparse
 import contextlib
@@ -54,7 +54,7 @@ def _keep_from_log(arguments: argparse.Namespace, path: Path, what: str) -> None
 def read_workloads(
     arguments: argparse.Namespace, default: Sequence[str]
 ) -> list[workloads.Workload]:
-    """What the command line names, or else `default` of the built-in lists."""
+    """Returns the workloads that the command line names, or else those in `default`."""
     names = arguments.names or default
     paths = [workloads.DEFAULT_LIST, *([workloads.SWEEP_LIST] if names else [])]
     if arguments.names and (
@@ -74,13 +74,13 @@ def compile_options(arguments: argparse.Namespace) -> Options:
     if arguments.calibration:
         _keep_from_log(arguments, arguments.calibration, "the calibration")
     given = {"chip": arguments.chip, "calibration": arguments.calibration}
-    # Stored tuning results would pass for the cost model's choices.
+    # Stored tuning results would be mistaken for the cost model's choices.
     given["deterministic"] = "true"
     return {name: str(value) for name, value in given.items() if value}
 
 
 def threads(count: int | None = None) -> ThreadPoolExecutor:
-    """Threads to compile on. By default one core is left to feed the GPU."""
+    """Returns a pool to compile on. By default it leaves one core to feed the GPU."""
     return ThreadPoolExecutor(count or max(1, len(os.sched_getaffinity(0)) - 1))
 
 
@@ -97,7 +97,7 @@ def require_gpu() -> str:
 
 @contextlib.contextmanager
 def open_log(path: Path | None) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Yields a writer of whole lines, so that a run cut short keeps its results."""
+    """Yields a function that writes a line at once, so an aborted run keeps its log."""
     try:
         log = (path or Path(os.devnull)).open("w", encoding="utf-8")
     except OSError as error:

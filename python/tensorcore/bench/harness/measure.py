@@ -1,4 +1,4 @@
-"""Racing workloads against their peers."""
+"""Measures workloads against their peers."""
 
 import contextlib
 import functools
@@ -8,22 +8,22 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 
 from tensorcore import Function
-from tensorcore.bench.cases.case import Case, Contender, Peers, UnsupportedError
+from tensorcore.bench.cases.case import Case, Implementation, Peers, UnsupportedError
 from tensorcore.bench.cases.registry import case_of, load
 from tensorcore.bench.harness import command
 from tensorcore.bench.harness.report import OURS, TUNED, Outcome
-from tensorcore.bench.harness.timing import Entrant, Race
+from tensorcore.bench.harness.timing import Benchmark, Capture
 from tensorcore.bench.workloads import Workload
 
-# What gives each of our functions, by its name in the outcome.
+# Maps each of our names in an outcome to a getter of its compiled function.
 Ours = dict[str, Callable[[], Function]]
 
 _ROUNDS = 9
 _TUNING_ROUNDS = 3
-# A peer may sum the parts of a split K in the result's type, and still counts.
+# A peer may reduce split-K partials in the result's type, so its tolerance is wider.
 _PEER_SLACK = 16
 
-# What the SXM cards sustain in a copy on the device.
+# The bandwidth that the SXM cards sustain in a device-to-device copy.
 _H100_BYTES_PER_US = 3.0e6
 _H200_BYTES_PER_US = 4.3e6
 
@@ -36,7 +36,7 @@ def _floor_us(arithmetic_us: float, bytes_moved: int) -> float:
 
 @contextlib.contextmanager
 def _noting_failure(reasons: list[str], who: str) -> Iterator[None]:
-    # Peers raise all kinds, and one failure should not end a long run.
+    # Peers raise many kinds of exception, and one should not end a long run.
     try:
         yield
     except Exception as error:
@@ -44,32 +44,34 @@ def _noting_failure(reasons: list[str], who: str) -> Iterator[None]:
         reasons.append(f"{who} failed: {first_line or type(error).__name__}")
 
 
-def _fastest(race: Race, variants: list[Contender], tolerance: float) -> Entrant:
-    entrants: list[Entrant] = []
+def _fastest(
+    benchmark: Benchmark, variants: list[Implementation], tolerance: float
+) -> Capture:
+    captures: list[Capture] = []
     reasons: list[str] = []
     for variant in variants:
         with _noting_failure(reasons, "a variant"):
-            entrant = race.enter(variant)
-            if (error := race.error(entrant)) <= tolerance:
-                entrants.append(entrant)
+            capture = benchmark.capture(variant)
+            if (error := benchmark.error(capture)) <= tolerance:
+                captures.append(capture)
             else:
                 reasons.append(f"wrong result, with error {error:.1e}")
-    if not entrants:
+    if not captures:
         raise RuntimeError(reasons[0] if reasons else "it offers no algorithm")
-    if len(entrants) == 1:
-        return entrants[0]
-    times = race.time(entrants, _TUNING_ROUNDS)
-    return entrants[times.index(min(times))]
+    if len(captures) == 1:
+        return captures[0]
+    times = benchmark.time(captures, _TUNING_ROUNDS)
+    return captures[times.index(min(times))]
 
 
-def _race(case: Case, ours: Ours, peers: Peers, outcome: Outcome) -> None:
-    race = Race(case)
-    outcome.floor_us = round(_floor_us(case.arithmetic_us, race.bytes_moved), 3)
-    entrants = {}
+def _compare(case: Case, ours: Ours, peers: Peers, outcome: Outcome) -> None:
+    benchmark = Benchmark(case)
+    outcome.floor_us = round(_floor_us(case.arithmetic_us, benchmark.bytes_moved), 3)
+    captures = {}
     for name, function in ours.items():
         with _noting_failure(outcome.void, name):
-            entrants[name] = race.enter(case.ours(function()))
-            error = race.error(entrants[name])
+            captures[name] = benchmark.capture(case.ours(function()))
+            error = benchmark.error(captures[name])
             outcome.error = max(error, outcome.error or 0)
             if error > case.tolerance:
                 outcome.void.append(
@@ -77,16 +79,18 @@ def _race(case: Case, ours: Ours, peers: Peers, outcome: Outcome) -> None:
                 )
     for name, variants in peers.items():
         with _noting_failure(outcome.void, name):
-            entrants[name] = _fastest(race, variants(), _PEER_SLACK * case.tolerance)
-    times = race.time(list(entrants.values()), _ROUNDS)
-    outcome.us = {n: round(t, 3) for n, t in zip(entrants, times, strict=True)}
+            captures[name] = _fastest(
+                benchmark, variants(), _PEER_SLACK * case.tolerance
+            )
+    times = benchmark.time(list(captures.values()), _ROUNDS)
+    outcome.us = {n: round(t, 3) for n, t in zip(captures, times, strict=True)}
 
 
 def compare(case: Case, ours: Ours, peers: Peers, outcome: Outcome) -> None:
-    """Fills in `outcome`, with the reason for whatever fails."""
-    with _noting_failure(outcome.void, "the race"):
+    """Fills in `outcome`, with the reason for any failure."""
+    with _noting_failure(outcome.void, "the comparison"):
         torch.cuda.empty_cache()
-        _race(case, ours, peers, outcome)
+        _compare(case, ours, peers, outcome)
 
 
 def _tune(case: Case, options: command.Options) -> Function:
@@ -102,7 +106,7 @@ def measure(
     *,
     tune: bool = False,
 ) -> Iterator[Outcome]:
-    """The outcome of each workload, against every peer or `only` those named."""
+    """Yields each workload's outcome, against every peer or `only` those named."""
     outcomes = [Outcome(workload["id"], workload["group"]) for workload in workloads]
     ready = {}
     # All compiling ends before any timing starts.

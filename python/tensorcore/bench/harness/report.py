@@ -1,4 +1,4 @@
-"""The outcome of a workload, and how it is shown."""
+"""The outcome of a workload, and its formatting."""
 
 import math
 import statistics
@@ -10,7 +10,7 @@ TUNED = "tensorcore-tuned"
 
 
 def log_error(error: float | None) -> float | None:
-    """JSON has no infinity."""
+    """Returns None for an infinite error, because JSON has no infinity."""
     return error if error is not None and math.isfinite(error) else None
 
 
@@ -24,7 +24,7 @@ class Outcome:
     unsupported: str | None = None
     # The peers that the command line kept from running.
     left_out: list[str] = field(default_factory=list)
-    # Why the times may not be compared.
+    # The reasons why the times must not be compared.
     void: list[str] = field(default_factory=list)
 
     @property
@@ -33,7 +33,7 @@ class Outcome:
         return min(peers, key=self.us.__getitem__, default=None)
 
     def ratio(self, ours: str = OURS) -> float | None:
-        """The best peer's time over that of `ours`."""
+        """Returns the best peer's time divided by the time of `ours`."""
         if self.void or not self.best_peer or ours not in self.us:
             return None
         return self.us[self.best_peer] / self.us[ours]
@@ -84,7 +84,7 @@ def _ratios(members: list[Outcome], ours: str) -> list[float]:
 
 
 def figure(name: str, members: list[Outcome]) -> str:
-    """The geometric mean of the ratios of `members`."""
+    """Formats the geometric mean of the ratios of `members`."""
     ratios = _ratios(members, OURS)
     if void := [outcome.id for outcome in members if outcome.void]:
         text = f"void, because of {', '.join(void)}"
@@ -98,8 +98,8 @@ def figure(name: str, members: list[Outcome]) -> str:
     return f"{name:14} {text}{_without(members)}"
 
 
-def summarise(outcomes: list[Outcome]) -> list[str]:
-    """The figure of each group."""
+def summarize(outcomes: list[Outcome]) -> list[str]:
+    """Formats the geometric mean of each group."""
     return [
         figure(group, [outcome for outcome in outcomes if outcome.group == group])
         for group in dict.fromkeys(outcome.group for outcome in outcomes)
@@ -107,7 +107,7 @@ def summarise(outcomes: list[Outcome]) -> list[str]:
 
 
 def ranking(records: list[dict[str, Any]], top: int) -> list[str]:
-    """Of a sweep's records, the fastest few, the compiler's choice and the wrong."""
+    """Formats a sweep's fastest records, the compiler's choice and any wrong ones."""
     right = [record for record in records if record["right"]]
     right.sort(key=lambda record: record["us"] / record["cublas_us"])
     return [

@@ -1,4 +1,4 @@
-"""Checking and timing contenders on the same data."""
+"""Checks and times several implementations on the same data."""
 
 import math
 import random
@@ -8,25 +8,25 @@ from dataclasses import dataclass
 
 import torch
 
-from tensorcore.bench.cases.case import Contender, Data, Uneven
+from tensorcore.bench.cases.case import Data, Implementation, Uneven
 
-# Calls rotate over this many bytes of inputs, and of results: several times L2.
+# Calls rotate over this many bytes of inputs, and of results, to defeat the L2 cache.
 _ROTATION_BYTES = 200 << 20
 _MAX_SETS = 64
 _MIN_CALLS = 8
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A contender's calls, captured in a graph."""
+class Capture:
+    """An implementation's calls, captured in a CUDA graph."""
 
     graph: torch.cuda.CUDAGraph
     # The graph holds bare addresses, so their owners must stay alive.
-    contender: Contender
+    implementation: Implementation
     results: list[torch.Tensor]
 
 
-class Race:
+class Benchmark:
     """The data of one workload, shared by everything that is timed on it."""
 
     def __init__(self, case: Data) -> None:
@@ -49,57 +49,57 @@ class Race:
         self._scale = self._expected.abs().add_(typical)
         self._stream = torch.cuda.Stream()
 
-    def enter(self, contender: Contender) -> Entrant:
+    def capture(self, implementation: Implementation) -> Capture:
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.stream(self._stream):
-            # Libraries compile, tune and allocate workspace in their first calls.
-            # Constants are packed in the first call that has them.
+            # Libraries compile, tune and allocate workspace in their first calls, and
+            # pack each set of weights in the first call that has it.
             for arguments in self.calls[: max(2, self._sets)]:
-                contender(*arguments)
+                implementation(*arguments)
             torch.cuda.synchronize()
             # `torch.cuda.graph` would empty the allocator's cache each time.
             graph.capture_begin(capture_error_mode="thread_local")
             try:
-                results = [contender(*arguments) for arguments in self.calls]
+                results = [implementation(*arguments) for arguments in self.calls]
             finally:
                 graph.capture_end()
-        return Entrant(graph, contender, results)
+        return Capture(graph, implementation, results)
 
-    def error(self, entrant: Entrant) -> float:
-        """The largest |got - exact| / (|exact| + the RMS of exact) of any element.
+    def error(self, capture: Capture) -> float:
+        """Returns the largest |got - exact| / (|exact| + RMS of exact) of any element.
 
-        It comes from the very graph that is timed. An element that is left
-        unwritten makes it huge.
+        The result comes from the same graph that is timed. An element that is left
+        unwritten makes the error huge.
         """
-        result = entrant.results[-1]
+        result = capture.results[-1]
         result.fill_(math.nan if result.is_floating_point() else -(2**31))
-        entrant.graph.replay()
+        capture.graph.replay()
         worst = float((self._expected - result).abs_().div_(self._scale).max())
         return math.inf if math.isnan(worst) else worst
 
-    def time(self, entrants: Sequence[Entrant], rounds: int) -> list[float]:
-        """The median microseconds of a call, for each entrant.
+    def time(self, captures: Sequence[Capture], rounds: int) -> list[float]:
+        """Returns the median microseconds of a call, for each capture.
 
-        They take turns, in shuffled order, because the clock swings as the card
-        holds its power limit, and a fixed order can fall in step with that.
+        The captures alternate in shuffled order, because the clock oscillates as the
+        GPU holds its power limit, and a fixed order can fall in step with that.
         """
-        turns, order = list(range(len(entrants))), random.Random(0)
-        laps = []
-        # Nothing waits until all is enqueued. So the host runs ahead of the GPU,
-        # and a stall of this thread does not show in a time.
+        indices, order = list(range(len(captures))), random.Random(0)
+        events = []
+        # Nothing waits until all rounds are enqueued. The host thus runs ahead of the
+        # GPU, and a stall of this thread does not show in a time.
         for _ in range(rounds):
-            order.shuffle(turns)
-            for turn in turns:
+            order.shuffle(indices)
+            for index in indices:
                 start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
                 # The first replay keeps the GPU busy while the second is enqueued.
-                entrants[turn].graph.replay()
+                captures[index].graph.replay()
                 start.record()
-                entrants[turn].graph.replay()
+                captures[index].graph.replay()
                 end.record()
-                laps.append((turn, start, end))
+                events.append((index, start, end))
         torch.cuda.synchronize()
-        samples: list[list[float]] = [[] for _ in entrants]
-        for turn, start, end in laps:
-            samples[turn].append(start.elapsed_time(end) * 1e3 / len(self.calls))
+        samples: list[list[float]] = [[] for _ in captures]
+        for index, start, end in events:
+            samples[index].append(start.elapsed_time(end) * 1e3 / len(self.calls))
         return [statistics.median(times) for times in samples]

@@ -1,4 +1,4 @@
-"""The algorithms that cuBLASLt offers for a product."""
+"""Calls each of the algorithms that cuBLASLt offers for a GEMM."""
 
 import ctypes
 import functools
@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from tensorcore.bench.cases.case import Contender
+from tensorcore.bench.cases.case import Implementation
 
-# From library_types.h, cublas_api.h and cublasLt.h.
+# These constants come from library_types.h, cublas_api.h and cublasLt.h.
 _F32, _F64, _F16, _I8, _I32, _BF16, _E4M3 = 0, 1, 2, 3, 10, 14, 28
 _COMPUTE_32F, _COMPUTE_64F, _COMPUTE_32I, _COMPUTE_TF32 = 68, 70, 72, 77
 _DESC_SCALE_POINTERS, _DESC_SCALE_MODES = (17, 18), (31, 32)
@@ -21,7 +21,7 @@ _EPILOGUE_BIAS, _EPILOGUE_GELU = 4, 32
 _LAYOUT_BATCH_COUNT, _LAYOUT_BATCH_STRIDE = 5, 6
 _PREF_MAX_WORKSPACE_BYTES = 1
 
-# By a workload's `dtype`: the types of the factors, the result, the sums and alpha.
+# Maps a workload's `dtype` to the types of the operands, result, accumulator and alpha.
 _TYPES = {
     "f16": (_F16, _F16, _COMPUTE_32F, _F32),
     "bf16": (_BF16, _BF16, _COMPUTE_32F, _F32),
@@ -38,7 +38,7 @@ _MAX_ALGORITHMS = 32
 
 
 class _Heuristic(ctypes.Structure):
-    """`cublasLtMatmulHeuristicResult_t`."""
+    """Mirrors `cublasLtMatmulHeuristicResult_t`."""
 
     _fields_ = (
         ("algorithm", c_uint64 * 8),
@@ -62,32 +62,32 @@ def _invoke(name: str, *arguments: object) -> None:
         raise RuntimeError(f"{name} failed with status {status}")
 
 
-class Product:
-    """C = A B on row-major matrices, or on batches of them.
+class Matmul:
+    """Describes C = A B on row-major matrices, or on batches of them.
 
-    cuBLASLt is column-major and sees each of them transposed, so it is asked for
-    C' = B' A', with the operands swapped.
+    cuBLASLt is column-major and sees each matrix transposed, so it is asked for C' = B'
+    A', with the operands swapped.
     """
 
     def __init__(
         self, shapes: Sequence[tuple[int, ...]], dtype: str, layout: str
     ) -> None:
         self._handle, self._biased = self._create("cublasLt"), False
-        factor, result, compute, scalar = _TYPES[dtype]
+        operand, result, compute, scalar = _TYPES[dtype]
         self._scalar = _SCALARS[scalar]
         self._operation = self._create("cublasLtMatmulDesc", compute, scalar)
         for attribute, letter in (_DESC_TRANSA, layout[1]), (_DESC_TRANSB, layout[0]):
             transposed = c_int(letter == "T")
             self._set("cublasLtMatmulDesc", self._operation, attribute, transposed)
         self._a, self._b, self._c = map(
-            self._describe, shapes, (factor, factor, result)
+            self._describe, shapes, (operand, operand, result)
         )
         self._workspace = torch.empty(
             _WORKSPACE_BYTES, dtype=torch.uint8, device="cuda"
         )
 
     def add_bias(self, like: torch.Tensor, *, gelu: bool) -> None:
-        """Calls then pass a bias after B, and may pass a matrix to add after that."""
+        """Makes calls take a bias after B, and optionally a residual after that."""
         self._biased = True
         epilogue = c_int(_EPILOGUE_BIAS | _EPILOGUE_GELU * gelu)
         self._set("cublasLtMatmulDesc", self._operation, _DESC_EPILOGUE, epilogue)
@@ -97,8 +97,8 @@ class Product:
         address = c_uint64(bias.data_ptr())
         self._set("cublasLtMatmulDesc", self._operation, _DESC_BIAS, address)
 
-    def algorithms(self, scales: Sequence[torch.Tensor] = ()) -> list[Contender]:
-        """`scales` stand for those that an fp8 product's calls will have."""
+    def algorithms(self, scales: Sequence[torch.Tensor] = ()) -> list[Implementation]:
+        """Returns cuBLASLt's offers. `scales` are examples of an fp8 GEMM's scales."""
         self._set_scales(scales)
         kind = "cublasLtMatmulPreference"
         preference = self._create(kind)

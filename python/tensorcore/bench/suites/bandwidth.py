@@ -1,4 +1,4 @@
-"""Plain kernels, against a copy that moves as many bytes."""
+"""Times SIMT kernels against a copy that moves as many bytes."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tensorcore._testing.linalg import LinalgGraph
 from tensorcore.bench.cases.case import torch_type
 from tensorcore.bench.harness import command
 from tensorcore.bench.harness.report import OURS, Outcome
-from tensorcore.bench.harness.timing import Race
+from tensorcore.bench.harness.timing import Benchmark
 
 _ELEMENTS = 1 << 26
 _ROUNDS = 5
@@ -20,7 +20,7 @@ _ROUNDS = 5
 
 @dataclass(frozen=True)
 class _Kernel:
-    """Its inputs are `matrices` arrays of all the elements, and `rows` of one row."""
+    """A SIMT kernel, whose inputs are `matrices` full arrays and `rows` single rows."""
 
     name: str
     dtype: str
@@ -88,20 +88,23 @@ _KERNELS = [
 ]
 
 
-def _race(kernel: _Kernel, function: tensorcore.Function) -> Outcome:
+def _compare(kernel: _Kernel, function: tensorcore.Function) -> Outcome:
     outcome = Outcome(f"{kernel.name}-{kernel.dtype}-{kernel.columns}", "bandwidth")
-    race = Race(kernel)
+    benchmark = Benchmark(kernel)
     source, target = torch.empty(
-        2, race.bytes_moved // 512 * 256, dtype=torch.uint8, device="cuda"
+        2, benchmark.bytes_moved // 512 * 256, dtype=torch.uint8, device="cuda"
     )
-    ours, copy = race.enter(function), race.enter(lambda *_: target.copy_(source))
-    outcome.error = race.error(ours)
+    ours, copy = (
+        benchmark.capture(function),
+        benchmark.capture(lambda *_: target.copy_(source)),
+    )
+    outcome.error = benchmark.error(ours)
     if (
         outcome.error
         > 8 * torch.finfo(torch.float32).eps + torch.finfo(ours.results[0].dtype).eps
     ):
         outcome.void.append(f"{OURS} is wrong: error {outcome.error:.1e}")
-    times = race.time([ours, copy], _ROUNDS)
+    times = benchmark.time([ours, copy], _ROUNDS)
     outcome.us = {OURS: round(times[0], 3), "copy": round(times[1], 3)}
     outcome.floor_us = outcome.us["copy"]
     return outcome
@@ -113,4 +116,4 @@ def measure(options: command.Options) -> Iterator[Outcome]:
             pool.submit(tensorcore.compile, kernel.source(), **options)
             for kernel in _KERNELS
         ]
-    return map(_race, _KERNELS, (function.result() for function in functions))
+    return map(_compare, _KERNELS, (function.result() for function in functions))

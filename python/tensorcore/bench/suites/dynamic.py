@@ -1,10 +1,10 @@
-"""One function with dynamic M, against a static one for each M."""
+"""Times one function with a dynamic M against a static function for each M."""
 
 from collections.abc import Iterator
 from concurrent.futures import Future
 
 from tensorcore import Error, Function
-from tensorcore.bench.cases.case import Contender, UnsupportedError
+from tensorcore.bench.cases.case import Implementation, UnsupportedError
 from tensorcore.bench.cases.gemm import Gemm
 from tensorcore.bench.cases.registry import case_of, load
 from tensorcore.bench.harness import command
@@ -12,7 +12,7 @@ from tensorcore.bench.harness.measure import compare
 from tensorcore.bench.harness.report import OURS, Outcome
 from tensorcore.bench.workloads import Workload
 
-# 1 to 8192: the powers of two, and between each pair a size that no tile divides.
+# M takes the powers of two up to 8192, and between them sizes that no tile divides.
 _SIZES = sorted({round(2 ** (half / 2)) for half in range(27)})
 
 
@@ -29,7 +29,7 @@ def _with_rows(workload: Workload, m: int) -> Gemm:
 def _compare(
     name: str, m: int, case: Gemm, dynamic: Future[Function], static: Future[Function]
 ) -> Outcome:
-    def peer() -> list[Contender]:
+    def peer() -> list[Implementation]:
         return [case.ours(static.result())]
 
     outcome = Outcome(f"{name}@{m}", name)
@@ -38,7 +38,7 @@ def _compare(
 
 
 def measure(workloads: list[Workload], options: command.Options) -> Iterator[Outcome]:
-    """Each workload gives a weight's shape, and becomes a group."""
+    """Yields a group of outcomes for each workload, which gives the weight's shape."""
     cases = {(w["id"], m): _with_rows(w, m) for w in workloads for m in _SIZES}
     with command.threads() as pool:
         dynamic = {

@@ -1,8 +1,8 @@
-"""Times pinned schedules of products, for tc-calibrate to fit the cost model to.
+"""Times pinned schedules of GEMMs, for tc-calibrate to fit the cost model to.
 
-The built-in group `fit` runs by default, and `held-out` is for judging a fit.
-A workload may list its own: "schedules": ["tile = [128, 256, 64], stages = 4"].
-Otherwise the cost model's best are tried, with a sample of the rest.
+The built-in group `fit` runs by default, and `held-out` is for judging a fit. A
+workload may list its own: "schedules": ["tile = [128, 256, 64], stages = 4"]. Otherwise
+the sweep tries the cost model's best schedules and a sample of the rest.
 """
 
 import argparse

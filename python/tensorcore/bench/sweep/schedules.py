@@ -22,7 +22,7 @@ def _run(name: str, *arguments: str) -> str:
 
 
 def target_of(device: dict[str, Any], chip: str | None) -> Options:
-    """The pipeline's options that describe a GPU of `tc-run --info --json`."""
+    """Converts a GPU from `tc-run --info --json` to the options that describe it."""
     if "chip" not in device:
         raise Error(
             f"tc-run cannot use the GPU: {device.get('error', 'it finds none')}"
@@ -42,7 +42,7 @@ def first_device() -> dict[str, Any]:
 
 
 def listed(workload: Workload) -> list[str]:
-    """Takes the field "schedules" out of `workload`."""
+    """Removes the field "schedules" from `workload`, and returns its entries."""
     schedules = workload.pop("schedules", [])
     if isinstance(schedules, list) and all(isinstance(s, str) for s in schedules):
         return list(dict.fromkeys(schedules))
@@ -50,7 +50,7 @@ def listed(workload: Workload) -> list[str]:
 
 
 def candidates(source: str, count: int, options: Options) -> list[str]:
-    """The cost model's best schedules, and a sample of the rest."""
+    """Returns the cost model's best schedules, and a sample of the rest."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
         file.write(source)

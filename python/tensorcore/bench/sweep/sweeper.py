@@ -1,7 +1,7 @@
-"""The order of a sweep's work, which keeps both the CPU and the GPU busy.
+"""Orders a sweep's work so that both the CPU and the GPU stay busy.
 
 Compiling makes no call to the GPU, so the next workload compiles while this one is
-timed. Loading a kernel does, so it waits until nothing is being timed.
+timed. Loading a kernel does call the GPU, so it waits until nothing is being timed.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from tensorcore.bench.cases.registry import case_of
 from tensorcore.bench.harness.command import Options
 from tensorcore.bench.harness.report import ranking
 from tensorcore.bench.sweep import schedules
-from tensorcore.bench.sweep.timing import Heats
+from tensorcore.bench.sweep.timing import ScheduleTimer
 from tensorcore.bench.workloads import Workload
 
 
@@ -38,7 +38,7 @@ class Sweeper:
     log: Callable[[dict[str, Any]], None]
 
     def run(self, plan: list[tuple[Workload, list[str]]]) -> bool:
-        """Sweeps workloads, each with the schedules it lists. Is every one right?"""
+        """Sweeps each workload's schedules. Returns whether all results are correct."""
         jobs = []
         for workload, listed in plan:
             try:
@@ -55,13 +55,13 @@ class Sweeper:
             print(job.workload["id"], flush=True)
             try:
                 self._compile(job)
-                heats = Heats(job.case, job.compiled, self.pool)
+                timer = ScheduleTimer(job.case, job.compiled, self.pool)
                 for following in jobs[index + 1 : index + 2]:
                     if not following.pins.exception():
                         self._compile(following)
-                right &= self._time(job.workload, heats)
+                right &= self._time(job.workload, timer)
                 # The next workload may need this one's memory.
-                del heats
+                del timer
             except tensorcore.Error as error:
                 print(f"  failed: {error}")
                 right = False
@@ -72,7 +72,7 @@ class Sweeper:
         return ["", *(listed or schedules.candidates(case.source(), count, options))]
 
     def _compile(self, job: _Job) -> None:
-        """Starts to compile whatever of `job` is not yet under way."""
+        """Starts to compile the schedules of `job` that are not yet under way."""
         for pin in job.pins.result():
             if pin not in job.compiled:
                 job.compiled[pin] = self.pool.submit(self._function, job.case, pin)
@@ -80,13 +80,13 @@ class Sweeper:
     def _function(self, case: Case, pin: str) -> tensorcore.Function:
         return tensorcore.compile(case.source(pin), **self.options | self.target)
 
-    def _time(self, workload: Workload, heats: Heats) -> bool:
-        for pin, refusal in heats.refused.items():
+    def _time(self, workload: Workload, timer: ScheduleTimer) -> bool:
+        for pin, refusal in timer.refused.items():
             print(f"  refused '{pin}': {refusal.splitlines()[0]}")
         records = []
-        for record in heats.run(self.arguments.rounds):
+        for record in timer.run(self.arguments.rounds):
             self.log(workload | record | {"target": self.target})
             records.append(record)
         print(*ranking(records, self.arguments.top), sep="\n")
-        print(f"  {len(records)} timed, {len(heats.refused)} refused", flush=True)
+        print(f"  {len(records)} timed, {len(timer.refused)} refused", flush=True)
         return all(record["right"] for record in records)

@@ -1,4 +1,4 @@
-"""Timing many schedules of one product."""
+"""Times many schedules of one workload."""
 
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
@@ -7,54 +7,58 @@ from typing import Any
 import torch
 
 from tensorcore import Error, Function
-from tensorcore.bench.cases.case import Case, Contender
+from tensorcore.bench.cases.case import Case, Implementation
 from tensorcore.bench.harness.report import log_error
-from tensorcore.bench.harness.timing import Race
+from tensorcore.bench.harness.timing import Benchmark
 
-# Each heat also times cuBLAS and the compiler's choice, as the clock drifts.
-_HEAT = 48
+# Each batch of schedules also times cuBLAS and the compiler's choice, since the GPU's
+# clock drifts.
+_BATCH = 48
 
 
-class Heats:
+class ScheduleTimer:
     """Loads compiled schedules, and keeps the reason for each that is refused.
 
-    The schedule "" must be among them. It is the compiler's choice.
+    The schedule "" must be among them. It stands for the compiler's choice.
     """
 
     def __init__(
         self, case: Case, compiled: dict[str, Future[Function]], pool: Executor
     ) -> None:
         torch.cuda.empty_cache()
-        self._case, self._race = case, Race(case)
+        self._case, self._benchmark = case, Benchmark(case)
         self._functions: dict[str, Function] = {}
-        self._contenders: dict[str, Contender] = {}
+        self._implementations: dict[str, Implementation] = {}
         self.refused: dict[str, str] = {}
         loading = {pin: pool.submit(self._load, c) for pin, c in compiled.items()}
         for pin, loaded in loading.items():
             try:
-                self._contenders[pin] = loaded.result()
+                self._implementations[pin] = loaded.result()
                 self._functions[pin] = compiled[pin].result()
             except Error as error:
                 self.refused[pin] = str(error)
         if "" in self.refused:
             raise Error(self.refused[""])
 
-    def _load(self, compiled: Future[Function]) -> Contender:
-        # The first launch assembles the kernels, so threads make that one too.
-        contender = self._case.ours(compiled.result())
-        contender(*self._race.calls[0])
-        return contender
+    def _load(self, compiled: Future[Function]) -> Implementation:
+        # The first launch assembles the kernels, so it also runs on the pool.
+        implementation = self._case.ours(compiled.result())
+        implementation(*self._benchmark.calls[0])
+        return implementation
 
     def run(self, rounds: int) -> Iterator[dict[str, Any]]:
-        """A record for each schedule. The first, "", is the compiler's choice."""
-        race, pins = self._race, list(self._functions)
-        baselines = [race.enter(self._case.vendor), race.enter(self._contenders[""])]
-        for first in range(0, len(pins), _HEAT):
-            heat = pins[first : first + _HEAT]
-            entrants = [race.enter(self._contenders[pin]) for pin in heat]
-            errors = [race.error(entrant) for entrant in entrants]
-            cublas, default, *times = race.time(baselines + entrants, rounds)
-            for pin, error, us in zip(heat, errors, times, strict=True):
+        """Yields a record for each schedule, starting with the compiler's choice."""
+        benchmark, pins = self._benchmark, list(self._functions)
+        baselines = [
+            benchmark.capture(self._case.vendor),
+            benchmark.capture(self._implementations[""]),
+        ]
+        for first in range(0, len(pins), _BATCH):
+            batch = pins[first : first + _BATCH]
+            captures = [benchmark.capture(self._implementations[pin]) for pin in batch]
+            errors = [benchmark.error(capture) for capture in captures]
+            cublas, default, *times = benchmark.time(baselines + captures, rounds)
+            for pin, error, us in zip(batch, errors, times, strict=True):
                 yield {
                     "source": self._case.source(pin),
                     "schedule": pin,

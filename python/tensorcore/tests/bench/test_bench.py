@@ -12,7 +12,7 @@ import pytest
 
 import tensorcore
 from tensorcore.bench import workloads
-from tensorcore.bench.harness.report import Outcome, summarise
+from tensorcore.bench.harness.report import Outcome, summarize
 from tensorcore.bench.sweep import schedules
 from tensorcore.tests.support.damage import COUNT, damage
 
@@ -103,7 +103,7 @@ def test_a_figure_is_the_geometric_mean_against_the_best_peer():
         Outcome("c", "mixed", unsupported="gemm on f64"),
         Outcome("d", "none", unsupported="the op conv"),
     ]
-    assert [" ".join(figure.split()) for figure in summarise(outcomes)] == [
+    assert [" ".join(figure.split()) for figure in summarize(outcomes)] == [
         "mixed 2.000 over 2 of 3 workloads",
         "none unsupported",
     ]
@@ -113,14 +113,14 @@ def test_the_tuned_function_is_no_peer_and_has_its_own_figure():
     outcome = timed("a", "g", 4.0)
     outcome.us["tensorcore-tuned"] = 2.0
     assert [outcome.log_line()[key] for key in ("ratio", "tuned_ratio")] == [2, 4]
-    assert summarise([outcome])[0].endswith("1 of 1 workloads, and 4.000 tuned")
+    assert summarize([outcome])[0].endswith("1 of 1 workloads, and 4.000 tuned")
 
 
 def test_a_wrong_result_voids_the_ratio_and_the_group():
     wrong = timed("b", "g", 1.0, error=math.inf, void=["tensorcore is wrong"])
     logged = json.loads(json.dumps(wrong.log_line(), allow_nan=False))
     assert (logged["ratio"], logged["void"]) == (None, ["tensorcore is wrong"])
-    assert summarise([timed("a", "g", 1.0), wrong])[0].endswith("void, because of b")
+    assert summarize([timed("a", "g", 1.0), wrong])[0].endswith("void, because of b")
 
 
 def test_peers_that_were_left_out_are_stated():
@@ -129,7 +129,7 @@ def test_peers_that_were_left_out_are_stated():
     assert partial.log_line()["left_out"] == ["inductor"]
     assert str(partial).endswith("without inductor")
     assert "no peer" in str(alone)
-    assert [" ".join(figure.split()) for figure in summarise([partial, alone])] == [
+    assert [" ".join(figure.split()) for figure in summarize([partial, alone])] == [
         "g 4.000 over 1 of 1 workloads, without inductor",
         "h no ratio, without grouped_mm",
     ]
@@ -164,8 +164,8 @@ def test_an_attention_and_its_peer_meet_the_reference(monkeypatch, causal):
     torch = pytest.importorskip("torch")
     from tensorcore.bench.cases import attention
 
-    # The reference then takes several steps.
-    monkeypatch.setattr(attention, "_MOST_SCORES", 5000)
+    # A low limit makes the reference work in several chunks.
+    monkeypatch.setattr(attention, "_MAX_SCORES", 5000)
     workload = {"op": "attention", "batch": 2, "heads": 4, "kv_heads": 2, "dim": 64}
     workload |= {"q_len": 70, "kv_len": 70, "causal": causal, "dtype": "bf16"}
     case = attention.Attention(workload)
@@ -174,8 +174,8 @@ def test_an_attention_and_its_peer_meet_the_reference(monkeypatch, causal):
     exact = case.reference(*inputs)
     scale = exact.abs() + case.typical(exact)
     (flash,) = case.peers()["flash2"]()
-    for contender in (case.ours(tensorcore.compile(case.source())), flash):
-        error = (contender(*inputs, result) - exact).abs() / scale
+    for implementation in (case.ours(tensorcore.compile(case.source())), flash):
+        error = (implementation(*inputs, result) - exact).abs() / scale
         assert error.max() <= case.tolerance
     assert ((exact.roll(1, 2) - exact).abs() / scale).max() > 16 * case.tolerance
 

@@ -13,7 +13,7 @@ from tensorcore.tests.support.processes import run
 
 @pytest.fixture
 def lines():
-    """Every workload is twice as fast as its best peer, but the first, which loses."""
+    """Makes a log in which the first workload loses, and all others win by 2x."""
     made = []
     for workload in workloads.load(workloads.DEFAULT_LIST):
         ours = 2.0 if made else 8.0

@@ -9,7 +9,7 @@ from tensorcore._files import PACKAGE, tool
 from tensorcore.tests.support.processes import run
 
 EXAMPLES = PACKAGE / "examples"
-# Calls a function in each way, with dynamic sizes and misalignments that it is given.
+# The script calls a function in each way, with a given dynamic size and misalignment.
 SCRIPT = """
 import ctypes, json, sys
 import own_runtime, tensorcore
@@ -43,7 +43,7 @@ packed = (capi.Array * len(arrays))(*arrays)
 assert not library.tcFunctionLaunch(loaded, packed, ctypes.c_size_t(len(arrays)), None)
 """
 
-# The mock's H100.
+# These flags describe the mock driver's H100.
 CARD = ["--sm-count=132", "--clock-mhz=1980", "--memory-gbps=3352", "--l2-kib=51200"]
 
 
@@ -75,7 +75,7 @@ def test_three_ways_launch_alike(checkout, name, entry, chip, tmp_path):
     runtime = PACKAGE / "lib" / "libTensorCoreRuntime.so"
     link = [tmp_path / "f.o", runtime, f"-Wl,-rpath,{runtime.parent}"]
     succeed("cc", "-shared", *link, "-o", library)
-    # A sparse matrix's positions must be aligned.
+    # Sparsity metadata must be aligned.
     for size, offset in (1, 0), (300, 0), (37, 16 if name == "sparse" else 4):
         trace = succeed(
             *(sys.executable, "-B", "-c", SCRIPT),

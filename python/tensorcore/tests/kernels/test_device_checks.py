@@ -1,4 +1,4 @@
-"""Bad data that only a kernel sees: what is reported, and what is not."""
+"""Kernels report bad data that only they can see, unless the program discards it."""
 
 import re
 
@@ -36,7 +36,10 @@ def fails(place, message):
 
 
 def over_ids(body, reduces=False):
-    """`body` starts on line 9, and makes %y of %id, its place %at and a %table."""
+    """Returns a function that runs `body`, which starts on line 9, for each id.
+
+    The body computes %y from %id, the same id as the index %at, and a %table.
+    """
     out = f"tensor<{'' if reduces else '?x'}f32>"
     return f"""func.func @f(%table: tensor<10xf32>, %ids: tensor<?xi32>, %out: {out})
     -> {out} {{
@@ -58,7 +61,7 @@ READ = "%x = tensor.extract %table[%at] : tensor<10xf32>"
 INSIDE = "%ten = arith.constant 10 : index %in = arith.cmpi ult, %at, %ten : index"
 
 
-def test_a_division_by_a_product_that_is_zero(build):
+def test_a_division_by_a_gemm_that_is_zero(build):
     function = build("""!t = tensor<5x5xi32>
     func.func @f(%a: tensor<5x5xi8>, %n: !t) -> !t {
       %z = arith.constant dense<0> : !t
@@ -187,8 +190,8 @@ def test_codes_that_do_not_fit(build):
             function(codes, words)
 
 
-def sparse_product(build, chip, n, k):
-    """A call on ones, the positions of its A, and its result."""
+def sparse_gemm(build, chip, n, k):
+    """Returns a sparse GEMM's call on ones, the metadata of its A, and its result."""
     types = f"64x{k // 2}xf16", f"{k // 64}x4x32xi32", f"{n}x{k}xf16", f"64x{n}xf32"
     a, p, b, c = (f"memref<{each}>" for each in types)
     function = build(
@@ -200,36 +203,36 @@ def sparse_product(build, chip, n, k):
         chip,
     )
     a, b = numpy.ones((64, k // 2), "float16"), numpy.ones((n, k), "float16")
-    positions = numpy.zeros((k // 64, 4, 32), "int32")
+    metadata = numpy.zeros((k // 64, 4, 32), "int32")
     c = numpy.zeros((64, n), "float32")
-    return lambda: function(a, positions, b, c), positions, c
+    return lambda: function(a, metadata, b, c), metadata, c
 
 
-def refuses_positions():
-    # The simulator's MMA refuses them before the kernel can, in words of its own.
+def refuses_metadata():
+    # The simulator's MMA refuses bad metadata before the kernel can, in other words.
     return pytest.raises(tensorcore.Error, match=r"positions of (a|the) sparse operand")
 
 
 @each_driver
-def test_positions_that_no_matrix_has(build, chip):
-    call, positions, c = sparse_product(build, chip, 32, 64)
+def test_metadata_that_no_matrix_has(build, chip):
+    call, metadata, c = sparse_gemm(build, chip, 32, 64)
     for first, second in numpy.ndindex(4, 4):
-        positions[0, 3, 17] = ((first | second << 2) ^ 4) << 8
+        metadata[0, 3, 17] = ((first | second << 2) ^ 4) << 8
         if first < second:
             call()
             assert (c == 32).all()
         else:
-            with refuses_positions():
+            with refuses_metadata():
                 call()
 
 
 @each_driver
-def test_tiles_that_share_the_check_of_positions_miss_no_step(build, chip):
-    call, positions, _ = sparse_product(build, chip, 512, 1024)
+def test_tiles_that_share_the_metadata_check_miss_no_k_tile(build, chip):
+    call, metadata, _ = sparse_gemm(build, chip, 512, 1024)
     for block in range(16):
-        positions[...] = 0
-        positions[block, block % 4, block] = 4
-        with refuses_positions():
+        metadata[...] = 0
+        metadata[block, block % 4, block] = 4
+        with refuses_metadata():
             call()
 
 

@@ -1,4 +1,4 @@
-"""What `matmul` and the other layers refuse, and what they keep between calls."""
+"""`matmul` and the other ops refuse bad arguments, and name the mistake."""
 
 import numpy
 import pytest
@@ -31,7 +31,7 @@ MISTAKES = {
     "4 dimensions that cannot be merged": lambda: matmul(
         n(2, 1, 2, 1, 4, 4), n(1, 2, 1, 2, 4, 4)
     ),
-    "colour": lambda: matmul(X, W.T, colour="red"),
+    "color": lambda: matmul(X, W.T, color="red"),
     r"but weight has \(8, 16\)": lambda: linear(X, W[:, :16]),
     "which packs 256 columns": lambda: linear(X, W.astype("int32")),
     r"bias has shape \(7,\), which does not broadcast": lambda: linear(X, W, n(7)),

@@ -1,4 +1,4 @@
-"""What is special to PyTorch and to JAX: autograd, tracing and the order of ops."""
+"""Behavior specific to PyTorch and JAX: autograd, tracing and the order of ops."""
 
 import numpy
 import pytest
@@ -23,7 +23,7 @@ def on_jax(request):
     return library.module, *(library.convert(integers(16, 16)) for _ in range(2))
 
 
-def product(a, b):
+def reference(a, b):
     return (a.double() @ b.double()).half()
 
 
@@ -35,7 +35,7 @@ def test_a_parameter_is_taken_only_without_gradients(on_torch):
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             out = torch.empty_like(a)
-            assert torch.equal(tensorcore.matmul(weight, a, out=out), product(b, a))
+            assert torch.equal(tensorcore.matmul(weight, a, out=out), reference(b, a))
 
 
 def test_autograd_notices_that_a_saved_tensor_was_written(on_torch):
@@ -61,12 +61,12 @@ def test_a_tensor_that_is_not_plain_memory_is_refused(on_torch, spoil):
 def test_a_result_is_an_ordinary_tensor(on_torch):
     torch, a, b = on_torch
     result = tensorcore.matmul(a, b, out_dtype=torch.float32)
-    assert torch.equal(result, product(a, b).float())
-    # One that DLPack had lent could not grow.
+    assert torch.equal(result, reference(a, b).float())
+    # A tensor that was imported through DLPack could not grow.
     assert result.resize_(32, 32).shape == (32, 32)
 
 
-def test_jit_orders_a_call_between_its_neighbours(on_jax):
+def test_jit_orders_a_call_between_its_neighbors(on_jax):
     jax, a, _ = on_jax
     rotation = jax.numpy.roll(jax.numpy.eye(16, dtype="float16", device=a.device), 1, 1)
 

@@ -1,4 +1,4 @@
-"""Whole functions of linalg: raised, fused and run."""
+"""Whole linalg functions are raised and fused, and give exact results."""
 
 import dataclasses
 import math
@@ -24,16 +24,16 @@ def each(calls):
     return pytest.mark.parametrize("call", values, ids=names)
 
 
-def list_plain_kernels(source, **options):
+def list_simt_kernels(source, **options):
     said = tensorcore.compile(source, **options).explanation
     return re.findall(r"^  (?:kernel|prologue) +(?!plain,| )(.*)", said, re.MULTILINE)
 
 
-def plain_kernels(call, device):
-    """Runs it, and gives what was said of the kernels that linalg ops got."""
+def simt_kernels(call, device):
+    """Runs `call`, and returns the explanation of each of its SIMT kernels."""
     require(device, call.chip)
     assert "stays a plain reduction" not in call.execute(device)
-    return list_plain_kernels(call.source, chip=call.chip, **call.options)
+    return list_simt_kernels(call.source, chip=call.chip, **call.options)
 
 
 @pytest.mark.parametrize("fuse", [True, False])
@@ -46,36 +46,36 @@ def test_random_graph(device, seed, fuse):
 
 @each(fusions.contractions())
 def test_contraction_is_raised(device, call):
-    assert not any("reduction" in kernel for kernel in plain_kernels(call, device))
+    assert not any("reduction" in kernel for kernel in simt_kernels(call, device))
 
 
 @each(fusions.convolutions())
 def test_convolution_is_raised_with_its_pad_and_epilogue(device, call):
-    # An unusual order of a filter takes a copy, and an empty image a kernel.
+    # An unusual filter layout needs a copy, and a possibly empty image a kernel.
     allowed = "fgchw" in call.source or "?" in call.source
-    assert len(plain_kernels(call, device)) <= allowed
+    assert len(simt_kernels(call, device)) <= allowed
 
 
 @each([*fusions.epilogues(), *fusions.prologues()])
-def test_product_takes_in_its_neighbours(device, call):
-    assert plain_kernels(call, device) == []
+def test_gemm_takes_in_its_neighbors(device, call):
+    assert simt_kernels(call, device) == []
 
 
 @each(fusions.separate_prologues())
 def test_prologue_runs_apart(device, call):
-    assert plain_kernels(call, device) != []
+    assert simt_kernels(call, device) != []
 
 
 @each(fusions.rows())
 def test_row_ops_share_a_kernel(device, call):
-    assert len(plain_kernels(call, device)) == 1
+    assert len(simt_kernels(call, device)) == 1
     # Without the check, the values between the ops stay in registers.
     call.execute(device, check=False)
 
 
 @pytest.mark.parametrize("columns", [77, 20000])
 @pytest.mark.parametrize("op", ["softmax", "layer_norm"])
-def test_normalisation(device, op, columns):
+def test_normalization(device, op, columns):
     require(device, "sm_90a")
     graph = LinalgGraph()
     x, ones = integers((3, columns)).astype("float64"), numpy.ones(columns)
@@ -160,7 +160,7 @@ def test_argmax_keeps_its_order(device, columns):
     ]
     source = ARGMAX.replace("xNx", f"x{columns}x")
     call = Call(source, [x, start, numpy.full(5, -5)], expected)
-    assert not any("in order" in kernel for kernel in plain_kernels(call, device))
+    assert not any("in order" in kernel for kernel in simt_kernels(call, device))
 
 
 def test_argmax_takes_nothing_after_a_nan(device):
@@ -185,7 +185,7 @@ def test_a_pooling_with_one_pixel_sees_only_its_window(device, height, width):
     Call(graph.source(pooled), [x], [sums]).execute(device)
 
 
-POSITIONS = """
+INDICES = """
 func.func @f(%x: tensor<6xi32>) -> tensor<2x3xi32> {
   %0 = linalg.map ins(%x : tensor<6xi32>) outs(%x : tensor<6xi32>)
       (%a: i32, %old: i32) {
@@ -203,26 +203,26 @@ func.func @f(%x: tensor<6xi32>) -> tensor<2x3xi32> {
 
 
 @pytest.mark.parametrize("fuse", [True, False])
-def test_positions_survive_a_reshape(device, fuse):
+def test_indices_survive_a_reshape(device, fuse):
     require(device, "sm_90a")
     x = numpy.arange(6, dtype="int32")
     expected = (x + (x - 3) // 2).reshape(2, 3) ** 2
-    Call(POSITIONS, [x], [expected], {"fuse": fuse}).execute(device)
+    Call(INDICES, [x], [expected], {"fuse": fuse}).execute(device)
 
 
-def test_a_joined_batch_that_one_factor_lacks(device):
+def test_a_joined_batch_that_one_operand_lacks(device):
     require(device, "sm_90a")
     graph, a, w = LinalgGraph(), integers((3, 2, 4, 16)), integers((5, 16))
-    turned = graph.transpose(graph.argument(a.shape, "f16"), [1, 0, 2, 3])
-    joined = graph.reshape(turned, [[0, 1], [2], [3]], (6, 4, 16))
-    product = graph.generic(
+    transposed = graph.transpose(graph.argument(a.shape, "f16"), [1, 0, 2, 3])
+    joined = graph.reshape(transposed, [[0, 1], [2], [3]], (6, 4, 16))
+    gemm = graph.generic(
         [graph.argument(w.shape, "f16"), joined],
         graph.full((6, 5, 4), "f32"),
         ["mx", "bnx", "bmn"],
         lambda p, q, total: total + p.to("f32") * q.to("f32"),
     )
     expected = numpy.einsum("mx,cbnx->bcmn", w, a).reshape(6, 5, 4).astype("float32")
-    Call(graph.source(product), [a, w], [expected]).execute(device)
+    Call(graph.source(gemm), [a, w], [expected]).execute(device)
 
 
 EMBEDDING = """
@@ -265,4 +265,4 @@ def test_exported_model(device, name, kernels):
     source = tensorcore.example(f"torch-{name}")
     done = tc_run(source, "--device", device, "--check")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert len(list_plain_kernels(source.read_text())) == kernels
+    assert len(list_simt_kernels(source.read_text())) == kernels

@@ -24,7 +24,7 @@ FILES = [
 ]
 NUMBER = r"(?<![\w.%#^-])\d+(?![\d.])|(?<=[\d?]x)\d+|\?"
 TYPE = r"bf16|(?<!b)f16|f32|f8E4M3FN|f8E5M2|u?i8|i32"
-# What a pattern's match may become. None stands for another match in the file.
+# Each pattern has the replacements for a match. None stands for another match.
 CHANGES = [
     (NUMBER, ["0", "1", "3", "8", "257", "65536", str(2**31), str(2**62), "?"]),
     (TYPE, ["f16", "bf16", "f32", "f64", "f8E5M2", "i1", "i8", "ui8", "i32", "index"]),
@@ -40,7 +40,7 @@ def mutate(text, draw):
     matches = list(re.finditer(pattern, text))
     old = draw.choice(matches)
     new = draw.choice(choices or [match[0] for match in matches])
-    # A size or a type that changes everywhere mostly leaves the file valid.
+    # Changing a size or a type everywhere usually leaves the file valid.
     if pattern in (NUMBER, TYPE) and draw.random() < 0.75:
         return re.sub(pattern, lambda m: new if m[0] == old[0] else m[0], text)
     return text[: old.start()] + new + text[old.end() :]

@@ -1,4 +1,4 @@
-"""Programs on which MLIR's own folds go wrong, and random ones of their kinds."""
+"""Programs that MLIR's own folds get wrong, and random programs like them."""
 
 from functools import partial
 
@@ -82,7 +82,7 @@ def returned_columns():
     return Call(source, [x, 3], [x[:, :3]])
 
 
-def row_of_a_product():
+def row_of_a_gemm():
     a, b = integers((8, 16)), integers((16, 8), 1)
     source = """!c = tensor<8x8xf16>
     func.func @f(%a: tensor<8x16xf16>, %b: tensor<16x8xf16>, %i: index)
@@ -149,7 +149,7 @@ def concat_that_ends_in_nothing():
 
 
 def _written(kind, read, write, expected):
-    """Copies from ones into counted numbers, through these indices."""
+    """Copies ones into a matrix of counted numbers, from `read` to `write` indices."""
     returns = kind == "tensor"
     source = f"""!t = {kind}<3x3xf32>
     func.func @f(%x: !t, %y: !t) {"-> !t" * returns} {{
@@ -234,7 +234,7 @@ def dynamic_tensor_xor_itself():
     return Call(source, [count(5)], [numpy.zeros(5)])
 
 
-def division_by_a_ragged_product():
+def division_by_a_ragged_gemm():
     """The epilogue also runs on the zeros that pad the tile."""
     source = """!c = tensor<5x7xi32>
     func.func @f(%a: tensor<5x16xi8>, %b: tensor<16x7xi8>, %d: !c) -> !c {
@@ -262,7 +262,7 @@ def short_rows_of_a_batch_that_folds():
 
 
 def long_chain_of_updates():
-    """Each row takes in the one before it, and an early state is returned too."""
+    """Each row adds the one before it, and two earlier states are returned too."""
     x, rows = count(40, 2) % 5, []
     for i in range(1, 40):
         rows.append(f"""
@@ -286,7 +286,7 @@ _FIXED = [
     select_whose_batch_folds_to_one,
     insert_with_a_step_on_a_dropped_dimension,
     returned_columns,
-    row_of_a_product,
+    row_of_a_gemm,
     pad_that_shifts,
     pad_that_crops,
     pad_that_crops_everything,
@@ -301,7 +301,7 @@ _FIXED = [
     constants_for_dynamic_sizes,
     copy_that_rounds_a_fill,
     dynamic_tensor_xor_itself,
-    division_by_a_ragged_product,
+    division_by_a_ragged_gemm,
     short_rows_of_a_batch_that_folds,
     long_chain_of_updates,
 ]

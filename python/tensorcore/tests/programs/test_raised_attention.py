@@ -1,4 +1,4 @@
-"""An attention that is raised from linalg, against its source's steps in NumPy."""
+"""Attention that is raised from linalg, compared with its source's steps in NumPy."""
 
 import math
 
@@ -16,7 +16,8 @@ pytestmark = [
 
 FUSED = "into an attention"
 
-# `edit` makes %t of the scores %s and the mask %m. `guard` makes %w of the weights %p.
+# `edit` computes %t from the scores %s and the mask %m. `guard` computes %w from the
+# probabilities %p.
 CHAIN = """
 !s = tensor<4x{keys}xf16>
 !b = tensor<4x{keys}xi1>
@@ -49,22 +50,22 @@ THRESHOLD = """%c = arith.cmpf oge, %s, %m : !s
 
 
 def _check(device, edit, steps, mask, *, keys=32, safe=False, **fields):
-    """`steps` is `edit` in NumPy, and `mask` makes the mask of the scores."""
+    """Checks a chain. `steps` is `edit` in NumPy, and `mask` maps scores to a mask."""
     require(device, fields.get("chip", "sm_90a"))
-    # The products are exact in f32, but not in f16.
+    # The scores are exact in f32, but not in f16.
     rng = numpy.random.default_rng(0)
     q, k = (rng.integers(-200, 200, shape) / 128 for shape in ((4, 16), (16, keys)))
     v = integers((keys, 16))
     scores = (q @ k).astype("float16")
     m = numpy.broadcast_to(mask(scores), scores.shape).astype("float16")
     edited = steps(scores, m).astype("float64")
-    powers = numpy.exp(edited - edited.max(1, keepdims=True))
-    weights = powers / powers.sum(1, keepdims=True)
+    exponentials = numpy.exp(edited - edited.max(1, keepdims=True))
+    probabilities = exponentials / exponentials.sum(1, keepdims=True)
     if safe:
-        weights[(edited == -math.inf).all(1)] = 0
+        probabilities[(edited == -math.inf).all(1)] = 0
     source = CHAIN.format(keys=keys, edit=edit, guard=SAFE if safe else UNGUARDED)
     (got,), printed = Call(source, [q, k, v, m], [q], **fields).run(device)
-    numpy.testing.assert_allclose(got, weights @ v, 0, 2**-7, err_msg=printed)
+    numpy.testing.assert_allclose(got, probabilities @ v, 0, 2**-7, err_msg=printed)
     return printed
 
 
@@ -106,7 +107,7 @@ def test_keys_are_transposed_under_any_workspace_limit(device):
 @pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
 @pytest.mark.parametrize("keys", [32, 1024])
 def test_the_largest_values_do_not_overflow(device, chip, keys):
-    """Equal scores give the mean of the values, though their sum is no f32."""
+    """Equal scores give the mean of the values, although their sum overflows f32."""
     require(device, chip)
     source = CHAIN.replace("f16", "bf16").replace("0xFC00", "0xFF80")
     source = source.format(

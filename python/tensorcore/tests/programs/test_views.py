@@ -1,4 +1,4 @@
-"""Views of one memref, whose overlap only a call can judge."""
+"""Views of one memref, whose overlap can be checked only at run time."""
 
 import numpy
 import pytest

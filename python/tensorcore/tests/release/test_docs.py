@@ -21,10 +21,10 @@ from tensorcore.tests.support.processes import run
 # The Python on these pages stands alone. On other pages it is a fragment.
 PYTHON_PAGES = [f"docs/guides/{name}.md" for name in ("python", "layers", "pytorch")]
 
-# What builds the project or starts its tests cannot run inside them. `.ci/run` does
-# those, and test/Embedding the others.
+# Commands that build the project or start its tests cannot run inside a test. `.ci/run`
+# and test/Embedding cover them.
 ELSEWHERE = r"tools/dev|cmake|pip|pytest|compute-sanitizer|cc "
-# With no GPU, these must accept their arguments and then say what they lack.
+# With no GPU, these commands must accept their arguments and then say what they lack.
 NEEDS_GPU = r"tc-bench|bench\.(?!scaling)|--(bench|profile|trace|tune)\b"
 
 DYNAMIC = """!rows = memref<?x?xf16, strided<[?, 1], offset: ?>>
@@ -69,7 +69,7 @@ def test_an_example_s_assertions_hold(code):
 
 @blocks("python", lambda page: page not in PYTHON_PAGES)
 def test_a_fragment_runs(code):
-    # The names that fragments take from the text around them.
+    # Fragments take these names from the text around them.
     given = {"tensorcore": tensorcore, "logging": logging}
     given["source"] = tensorcore.example("mlp").read_text()
     given["x"] = numpy.ones((512, 4096), ml_dtypes.bfloat16)
@@ -88,7 +88,7 @@ def test_a_fragment_runs(code):
 
 @pytest.fixture
 def folder(checkout, tmp_path):
-    """The checkout, and the files of a reader's own that the commands name."""
+    """Makes a folder with the checkout's files, and the reader's that commands name."""
     for name in ("docs", "build"):
         (tmp_path / name).symlink_to(checkout.path(name))
     shutil.copy(checkout.path("docs/examples/embedding/scaled.mlir"), tmp_path)

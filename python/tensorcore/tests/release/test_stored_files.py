@@ -1,4 +1,4 @@
-"""What users stored with release 0.1.0 still loads, and still applies."""
+"""Files that users stored with release 0.1.0 still load, and still apply."""
 
 import json
 import platform

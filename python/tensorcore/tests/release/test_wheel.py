@@ -20,7 +20,7 @@ def wheel(checkout):
 
 @pytest.fixture(scope="module")
 def prefix(wheel, tmp_path_factory):
-    """An environment that holds the wheel and nothing else."""
+    """Makes a virtual environment that holds the wheel and nothing else."""
     prefix = tmp_path_factory.mktemp("venv")
     venv.create(prefix)
     pip = [sys.executable, "-m", "pip", "--python", prefix / "bin" / "python"]

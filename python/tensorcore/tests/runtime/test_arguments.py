@@ -30,7 +30,7 @@ class Foreign:
 
 
 class Unversioned(Foreign):
-    """One from before DLPack 1.0."""
+    """An array of a library from before DLPack 1.0."""
 
     def __init__(self, array):
         super().__init__(array)

@@ -61,8 +61,8 @@ def test_an_unknown_level_is_refused():
         tensorcore.set_log("verbose")
 
 
-# It prints each result once that is stored, and each kernel that it was given. The
-# cap is small, so entries are evicted and written all the time.
+# The worker prints each tuning result once it is stored, and a hash of each kernel. The
+# cache is small, so entries are evicted and written all the time.
 WORKER = """
 import hashlib, json, os, random, subprocess, sys, tensorcore
 os.environ["TENSORCORE_CACHE_MIB"] = "1"

@@ -58,7 +58,7 @@ def test_entry_picks_one_of_several_functions():
         (LINEAR.replace("6144x4096", "6144x2048"), {}, r"error: .*2048"),
         (LINEAR, {"chip": "sm_1"}, "sm_1"),
         (LINEAR, {"precision": "sloppy"}, "sloppy"),
-        (LINEAR, {"colour": "red"}, "colour"),
+        (LINEAR, {"color": "red"}, "color"),
         (LINEAR, {"entry": "absent"}, "absent"),
         ("", {}, "function"),
     ],

@@ -1,4 +1,4 @@
-"""The callable: results, streams, graphs, threads and refused arguments."""
+"""Calls of a function on a GPU: results, streams, graphs, threads and refusals."""
 
 import gc
 import math
@@ -41,25 +41,25 @@ def c():
     return torch.full((SIDE, SIDE), math.nan, dtype=torch.float16).cuda()
 
 
-def product(a, b):
+def reference(a, b):
     return (a.cpu().float() @ b.cpu().float()).half()
 
 
 def test_results_are_allocated(function, a, b):
     result = function(a, b)
     assert (result.dtype, result.device) == (torch.float16, a.device)
-    assert torch.equal(result.cpu(), product(a, b))
+    assert torch.equal(result.cpu(), reference(a, b))
 
 
 def test_a_given_buffer_is_filled_and_returned(function, a, b, c):
     assert function(a, b, c) is c
-    assert torch.equal(c.cpu(), product(a, b))
+    assert torch.equal(c.cpu(), reference(a, b))
     assert function(b, a, out=c) is c
-    assert torch.equal(c.cpu(), product(b, a))
+    assert torch.equal(c.cpu(), reference(b, a))
 
 
 def test_a_launch_waits_for_the_one_that_feeds_it(function, a):
-    # Each product rotates the columns by one, so every link of the chain shows.
+    # Each GEMM rotates the columns by one, so the result shows every launch.
     rotation = torch.eye(SIDE, dtype=torch.float16).roll(1, 1).cuda()
     result = a
     for _ in range(50):
@@ -72,7 +72,7 @@ def test_parameters_are_taken_only_without_gradients(function, a, b):
     with pytest.raises(tensorcore.Error, match="argument 1: gradients"):
         function(a, weight)
     with torch.no_grad():
-        assert torch.equal(function(a, weight).cpu(), product(a, b))
+        assert torch.equal(function(a, weight).cpu(), reference(a, b))
 
 
 @pytest.mark.parametrize("given", ["current", "object", "handle"])
@@ -90,7 +90,7 @@ def test_the_launch_is_on_the_right_stream(function, a, b, c, given):
     if given != "current":
         function(late, b, c, stream=side if given == "object" else side.cuda_stream)
     torch.cuda.synchronize()
-    assert torch.equal(c.cpu(), product(a, b))
+    assert torch.equal(c.cpu(), reference(a, b))
 
 
 @pytest.mark.parametrize("first_call_outside", [True, False])
@@ -106,7 +106,7 @@ def test_a_graph_replays_after_the_function_is_dropped(a, b, first_call_outside)
     for seed in (3, 4):
         a.copy_(square(seed))
         graph.replay()
-        assert torch.equal(result.cpu(), product(a, b))
+        assert torch.equal(result.cpu(), reference(a, b))
 
 
 def test_a_builder_follows_the_stream_and_its_graph_outlives_the_plan(a, b):
@@ -127,7 +127,7 @@ def test_a_prepared_function_has_launched_nothing(a, b, c):
     fresh.prepare(a, b, c, stream=torch.cuda.Stream())
     assert tensorcore.totals()["launches"] == before
     assert c.isnan().all()
-    assert torch.equal(fresh(a, b).cpu(), product(a, b))
+    assert torch.equal(fresh(a, b).cpu(), reference(a, b))
 
 
 def test_a_profile_leaves_the_arguments_alone(function, a, b, c):
@@ -152,7 +152,7 @@ def test_a_new_thread_has_no_context(a, b, c):
         c.fill_(math.nan)
         with ThreadPoolExecutor(1) as thread:
             thread.submit(fresh, a, b, c).result()
-        assert torch.equal(c.cpu(), product(a, b))
+        assert torch.equal(c.cpu(), reference(a, b))
 
 
 def test_cupy_arrays_on_the_current_stream(function, a, b):
@@ -161,7 +161,7 @@ def test_cupy_arrays_on_the_current_stream(function, a, b):
     cupy.cuda.Device().synchronize()
     result = function(x, y)
     assert isinstance(result, cupy.ndarray)
-    assert (result.get() == product(a, b).numpy()).all()
+    assert (result.get() == reference(a, b).numpy()).all()
 
     # Only a launch on the capturing stream becomes part of the graph.
     with cupy.cuda.Stream(non_blocking=True) as stream:
@@ -169,9 +169,9 @@ def test_cupy_arrays_on_the_current_stream(function, a, b):
         function(y, x, result)
         graph = stream.end_capture()
         cupy.cuda.Device().synchronize()
-        assert (result.get() == product(a, b).numpy()).all()
+        assert (result.get() == reference(a, b).numpy()).all()
         graph.launch(stream)
-        assert (result.get() == product(b, a).numpy()).all()
+        assert (result.get() == reference(b, a).numpy()).all()
 
 
 class Foreign:
@@ -184,7 +184,7 @@ class Foreign:
 
 def test_any_dlpack_array_will_do(function, a, b, c):
     function(Foreign(a), Foreign(b), Foreign(c))
-    assert torch.equal(c.cpu(), product(a, b))
+    assert torch.equal(c.cpu(), reference(a, b))
 
 
 def misaligned(x):
@@ -195,7 +195,7 @@ def test_one_function_takes_any_alignment(function, a, b, c):
     for moved in range(3):
         arrays = [a, b, c.fill_(math.nan)]
         arrays[moved] = misaligned(arrays[moved])
-        assert torch.equal(function(*arrays).cpu(), product(a, b))
+        assert torch.equal(function(*arrays).cpu(), reference(a, b))
 
 
 REFUSED = {
@@ -213,4 +213,4 @@ def test_refused_arguments_launch_nothing(function, a, b, c, mistake):
     with pytest.raises(tensorcore.Error, match="argument"):
         function(*REFUSED[mistake](a, b, c))
     assert c.cpu().isnan().all()
-    assert torch.equal(function(a, b, c).cpu(), product(a, b))
+    assert torch.equal(function(a, b, c).cpu(), reference(a, b))

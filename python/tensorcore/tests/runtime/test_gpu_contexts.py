@@ -1,4 +1,4 @@
-"""On a GPU: callers' contexts, dropped functions and failures that arrive later."""
+"""Callers' contexts, dropped functions and asynchronous failures, on a GPU."""
 
 import contextlib
 import ctypes
@@ -15,7 +15,7 @@ from tensorcore.tests.support.gpu import MARKS, integers, torch
 
 pytestmark = MARKS
 
-# About a tenth of a second.
+# This many cycles take about a tenth of a second.
 SLEEP = 200_000_000
 MIB = 1 << 20
 
@@ -75,7 +75,7 @@ def test_a_failure_under_jax(monkeypatch):
 
 
 def with_weights(number):
-    """It holds 64 MiB of constants, which a GEMM reads."""
+    """Compiles a GEMM that holds 64 MiB of constant weights."""
     x, w, y = "tensor<8x512xf16>", "tensor<512x65536xf16>", "tensor<8x65536xf16>"
     return tensorcore.compile(f"""func.func @f(%x: {x}) -> {y} {{
       %w = arith.constant dense<{number}.0> : {w}
@@ -109,7 +109,7 @@ def test_a_function_is_freed_after_its_work_and_its_graphs():
     assert (y == 1024).all()
     assert free_mib() > held - 32
     del graph
-    # The driver lets go of a graph's objects on a thread of its own.
+    # The driver releases a graph's objects on a thread of its own.
     torch.cuda._sleep(SLEEP)
     assert free_mib() > held + 32
 

@@ -1,4 +1,4 @@
-"""Temporaries and constants: workspaces, streams and graphs."""
+"""The memory of temporaries and constants on a GPU, under streams and graphs."""
 
 import math
 
@@ -70,7 +70,7 @@ def test_two_streams_share_no_workspace(function, graphs):
             call_often(index)
     for index, stream in enumerate(streams):
         with torch.cuda.stream(stream):
-            # Both start once all is enqueued, so that they do run at once.
+            # Both streams start after all work is enqueued, so that they overlap.
             torch.cuda._sleep(50_000_000)
             captured[index].replay() if graphs else call_often(index)
     torch.cuda.synchronize()
@@ -107,7 +107,7 @@ def test_graphs_that_share_a_pool_share_their_workspace():
         with torch.cuda.graph(graphs[-1], pool=pool):
             tensorcore.matmul(x, x, out=y)
         free.append(torch.cuda.mem_get_info()[0])
-    # One workspace holds both operands in three pieces of 16 bits.
+    # One workspace holds both operands, each split into three bf16 terms.
     assert free[0] - free[-1] < 2 * 3 * 2 * x.numel()
     for graph in graphs:
         y.zero_()

@@ -1,4 +1,4 @@
-"""The path of a GPU's arrays, on the mock driver, whose GPU computes nothing."""
+"""Calls on device arrays, under the mock driver, whose GPU computes nothing."""
 
 import sys
 

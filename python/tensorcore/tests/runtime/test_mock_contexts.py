@@ -100,7 +100,7 @@ def on_mock(checkout):
 
 
 def list_launches(log):
-    """The grid and the context of each. That of a primary one is empty."""
+    """Returns each launch's grid and context. A primary context's name is empty."""
     pattern = r"launched \S+ \[(\d+) [^,]*?(?: in context (\d+))?,"
     return [(int(grid), context) for grid, context in re.findall(pattern, log)]
 
@@ -201,7 +201,7 @@ print(cuda.mockCountBytes())
     assert lines == [*"1112220"]
 
 
-# Only what is used of each library, with an allocator that prints what it is asked.
+# These stand-ins for PyTorch and CuPy have allocators that print each request.
 LIBRARIES = """
 class Tensor(capi.Array):
     requires_grad, is_neg = False, lambda self: False

@@ -1,12 +1,12 @@
-"""Attention in float64, and how far from it a right kernel may be."""
+"""Computes attention in float64, and bounds the error of a correct kernel."""
 
 import math
 
 import ml_dtypes
 import numpy
 
-# The last place of an f32. Tensor cores round their sums toward zero, so all of it
-# may be lost.
+# This is the ulp of an f32. Tensor cores truncate their accumulators, so they may lose
+# a whole ulp.
 _ULP = 2.0**-23
 
 
@@ -25,7 +25,7 @@ def _half_ulp(values, dtype):
 
 
 def visible(queries, keys, corner, window, query_lengths, key_lengths):
-    """Whether a query sees a key. The lengths have the batch's shape, or are None."""
+    """Returns which keys each query sees. Lengths are None or one per batch item."""
     i, j = numpy.ogrid[:queries, :keys]
     rows, columns = (
         size if given is None else wide(given).clip(0, size)[..., None, None, None]
@@ -52,9 +52,10 @@ def attend(
     key_lengths=None,
     edit=None,
 ):
-    """The output and the lse, each as a pair: its exact values and their bounds.
+    """Returns the output and the lse, each as a pair of exact values and bounds.
 
-    `edit` changes all scores, by a slope of at most 1. It also gives its own error.
+    `edit` transforms the scores with a slope of at most 1, and also returns its own
+    error.
     """
     q, k, v = map(wide, (query, key, value))
     if k.ndim > 2 and 1 < k.shape[-3] < q.shape[-3]:
@@ -63,7 +64,7 @@ def attend(
     scale = size**-0.5 if scale is None else scale
     seen = visible(q.shape[-2], keys, corner, window, query_lengths, key_lengths)
 
-    # `slack` is a score's error. That of its sum walks at random.
+    # `slack` bounds a score's error, whose roundings add like a random walk.
     scores = q @ k.mT * scale
     slack = _ULP * math.sqrt(size) * abs(scale) * (abs(q) @ abs(k).mT)
     if bias is not None and bias.dtype == bool:
@@ -74,28 +75,30 @@ def attend(
         scores, more = edit(scores)
         slack = slack + more
     seen = seen & (scores > -math.inf)
-    most = numpy.where(seen, scores, -math.inf).max(-1, keepdims=True, initial=-1e300)
+    row_max = numpy.where(seen, scores, -math.inf).max(
+        -1, keepdims=True, initial=-1e300
+    )
     blind = ~seen.any(-1, keepdims=True)
-    most = numpy.where(blind, 0, most)
-    scores = numpy.where(seen, scores, most)
-    powers = numpy.exp(scores - most) * seen
-    total = powers.sum(-1, keepdims=True) + blind
-    weights = powers / total
-    output = weights @ v
+    row_max = numpy.where(blind, 0, row_max)
+    scores = numpy.where(seen, scores, row_max)
+    exponentials = numpy.exp(scores - row_max) * seen
+    total = exponentials.sum(-1, keepdims=True) + blind
+    probabilities = exponentials / total
+    output = probabilities @ v
 
-    # A power has the error of the exponential, and of the roundings of its argument.
-    moved = weights * (slack + _ULP * (4 + 2 * abs(scores) + 2 * abs(most)))
-    # Sums take 16 keys at a time, are rescaled, and are divided once.
+    # An exponential has its own error, and that of the roundings of its argument.
+    moved = probabilities * (slack + _ULP * (4 + 2 * abs(scores) + 2 * abs(row_max)))
+    # Accumulators take 16 keys at a time, are rescaled, and are divided once.
     summing = _ULP * (4 + keys / 16)
     lost = moved.sum(-1, keepdims=True) + summing
     rounded = _half_ulp(1, query.dtype) + summing
-    bound = (moved + rounded * weights) @ abs(v) + lost * abs(output)
-    # A tiny weight is rounded as a subnormal number.
+    bound = (moved + rounded * probabilities) @ abs(v) + lost * abs(output)
+    # A tiny probability is rounded as a subnormal number.
     bound += _half_ulp(0, query.dtype) * (seen @ abs(v)) / total
     bound += _half_ulp(abs(output) + bound, result or query.dtype)
 
-    lse = numpy.where(blind, -math.inf, most + numpy.log(total))
-    spread = lost + 2 * _ULP * (abs(most) + numpy.log(total))
+    lse = numpy.where(blind, -math.inf, row_max + numpy.log(total))
+    spread = lost + 2 * _ULP * (abs(row_max) + numpy.log(total))
     return (output, bound * ~blind), (lse[..., 0], (spread * ~blind)[..., 0])
 
 

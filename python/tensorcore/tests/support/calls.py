@@ -1,4 +1,4 @@
-"""Calls on the simulator or on a GPU, and their exact results."""
+"""Runs a program on the simulator or on a GPU, and checks its results exactly."""
 
 import functools
 import json
@@ -26,7 +26,7 @@ def capability(chip):
 
 
 def obstacle(device, chip):
-    """Why `device` cannot run the kernels for `chip`; empty if it can."""
+    """Returns why `device` cannot run the kernels for `chip`, or "" if it can."""
     if device == "sim":
         return ""
     if "capability" not in devices().get(device, {}):
@@ -39,20 +39,20 @@ def obstacle(device, chip):
 @dataclass(frozen=True)
 class Call:
     source: str
-    # Arrays and numbers for the arguments that are read, and for those written.
+    # The values of the arguments that are read, and the results in those written.
     inputs: list
     expected: list
-    # Those of the pipeline.
+    # The options of the compiler.
     options: dict = field(default_factory=dict)
     chip: str = "sm_90a"
-    # A `Place` for some of the arguments, by their numbers.
+    # Maps the indices of some arguments to a `Place`.
     places: dict = field(default_factory=dict)
 
     def compile(self):
         return tensorcore.compile(self.source, chip=self.chip, **self.options)
 
     def run(self, device, check=True):
-        """The written arrays, and what the compiler said."""
+        """Returns the written arrays, and the compiler's output."""
         if device == "sim":
             return self.run_tool(device, check)
         function = self.compile()
@@ -76,9 +76,9 @@ class Call:
             yield f"--offset={index}:{place.offset}"
 
     def run_tool(self, device, check=True):
-        """The same, by tc-run.
+        """Runs the call through tc-run, and returns what `run` does.
 
-        A file holds no gaps, so only `check` can see that they are untouched.
+        A file holds no gaps between elements, so only `check` sees writes to them.
         """
         seed = zlib.crc32(self.source.encode())
         flags = [*self._flags(), "--device", device, "--chip", self.chip]
@@ -98,7 +98,7 @@ class Call:
             return [numpy.load(path) for path in outputs], printed
 
     def execute(self, device, check=True):
-        """Asserts that the results are exact, and returns what the compiler said."""
+        """Asserts that the results are exact, and returns the compiler's output."""
         results, printed = self.run(device, check)
         for got, expected in zip(results, self.expected, strict=True):
             numpy.testing.assert_array_equal(

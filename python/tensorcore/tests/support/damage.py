@@ -7,7 +7,7 @@ COUNT = int(os.environ.get("TENSORCORE_MUTANTS", 8))
 NUMBERS = [-1, 0, 1, 3, 2**31, 2**32, 2**62, 2**63, 2**64, 1e-320, 1e308, "1e999"]
 NUMBERS += [-(2**63), "9" * 5000]
 VALUES = ["null", "true", '""', "[]", "{}", '"\\u0000"', "[" * 200_000]
-# What a pattern's match may become.
+# Each pattern has the replacements for one of its matches.
 CHANGES = [
     *[(rb"\b\d+(\.\d+)?\b", NUMBERS)] * 4,
     (rb"\d+|\"[^\"]*\"|'[^']*'|\[[^][]*\]|\([^()]*\)", VALUES),

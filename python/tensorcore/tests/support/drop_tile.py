@@ -18,7 +18,7 @@ LOAD = re.compile(
 
 
 def drop(ptx, k):
-    # TMA fills what is out of bounds with zeros, and still completes the barrier.
+    # TMA fills out-of-bounds elements with zeros, and still completes the barrier.
     edited, loads = LOAD.subn(
         rf"""{{
         .reg .b32 drop_k, drop_block;

@@ -1,4 +1,4 @@
-"""What every module of GPU tests needs."""
+"""The marks and helpers of test modules that need a Hopper GPU and PyTorch."""
 
 import pytest
 
@@ -29,5 +29,5 @@ MARKS = [
 
 
 def integers(shape, dtype, seed=0):
-    """Small integers on the host. Their products and sums are exact in f32."""
+    """Returns small integers on the host, whose products and sums are exact in f32."""
     return torch.from_numpy(gemms.integers(shape, seed)).to(dtype)

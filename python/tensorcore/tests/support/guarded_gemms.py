@@ -1,4 +1,4 @@
-"""Runs products on PyTorch's tensors, in guarded buffers, and compares exactly."""
+"""Runs GEMMs on PyTorch's tensors, in guarded buffers, and compares them exactly."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,7 @@ from tensorcore._ir import DTYPES
 from tensorcore.tests.support.generators.gemms import align
 from tensorcore.tests.support.gpu import torch
 
-# Elements of NaN before and after each array.
+# This many NaNs lie before and after each array.
 _GUARD = 1024
 
 
@@ -19,7 +19,7 @@ def _nans(array, copies=1):
 
 
 def _inside(buffer, array, offset):
-    """The array in each row of `buffer`."""
+    """Returns a view of the array that lies in each row of `buffer`."""
     shape, strides = (len(buffer), *array.shape), (buffer.stride(0), *array.strides)
     return buffer.as_strided(shape, strides, _GUARD + offset)
 
@@ -30,29 +30,29 @@ def _filled(array, offset, values, copies=1):
     return buffer
 
 
-def _fault(product):
-    """What is wrong with the kernel's result, if anything."""
-    function = product.compile()
-    *factors, c = zip(product.arrays(), product.offsets, strict=True)
-    given = product.inputs()
+def _fault(gemm):
+    """Returns what is wrong with the kernel's result, or None."""
+    function = gemm.compile()
+    *operands, c = zip(gemm.arrays(), gemm.offsets, strict=True)
+    given = gemm.inputs()
     inputs = [
         _inside(_filled(*place, values).cuda(), *place)[0]
-        for place, values in zip(factors, given, strict=False)
+        for place, values in zip(operands, given, strict=False)
     ]
     inputs += [
         x if isinstance(x, int | float) else torch.tensor(x).cuda() for x in given[2:]
     ]
-    blank = _filled(*c, product.old_result(), product.runs)
+    blank = _filled(*c, gemm.old_result(), gemm.runs)
     buffer = blank.cuda()
-    # After a hang, the time-out shows what was launched and never finished.
-    print(f"launching {product}\n", end="")
+    # After a hang, the output shows which GEMM was launched and never finished.
+    print(f"launching {gemm}\n", end="")
     for result in _inside(buffer, *c):
         function(*inputs, result)
     buffer = buffer.cpu()
-    print(f"finished {product}\n", end="")
+    print(f"finished {gemm}\n", end="")
 
     got = _inside(buffer, *c)
-    expected = torch.from_numpy(product.expected()).to(buffer.dtype)
+    expected = torch.from_numpy(gemm.expected()).to(buffer.dtype)
     if (wrong := got != expected).any():
         run, *at = wrong.nonzero()[0].tolist()
         return (
@@ -67,12 +67,12 @@ def _fault(product):
     return None
 
 
-def faults(products):
-    """A report on the products that fail; empty if none does."""
+def faults(gemms):
+    """Returns a report on the GEMMs that fail, which is empty if none does."""
     with ThreadPoolExecutor() as pool:
-        outcomes = [(product, pool.submit(_fault, product)) for product in products]
+        outcomes = [(gemm, pool.submit(_fault, gemm)) for gemm in gemms]
     return "\n".join(
-        f"{product}: {fault}"
-        for product, outcome in outcomes
+        f"{gemm}: {fault}"
+        for gemm, outcome in outcomes
         if (fault := outcome.exception() or outcome.result())
     )

@@ -1,8 +1,8 @@
-"""Calls on the first GPU, from this process and with no array library.
+"""Launches functions on the first GPU, from this process and with no array library.
 
-A process for each call would spend seconds on its CUDA context, and many more
-under compute-sanitizer. Each array is an allocation of its own, so that memcheck
-sees an access past its guard.
+A process for each call would spend seconds on its CUDA context, and many more under
+compute-sanitizer. Each array is an allocation of its own, so that memcheck sees an
+access past its guard.
 """
 
 import ctypes
@@ -14,17 +14,17 @@ import numpy
 
 from tensorcore._runtime import capi
 
-# Bytes on each side of an array. They and its gaps have every bit set: a NaN.
+# This many bytes guard each side of an array. Guards and gaps are all ones, a NaN.
 _GUARD = 256
 
 
 @dataclass(frozen=True)
 class Place:
-    """How an argument lies in memory. What is None follows from the rest."""
+    """The layout of an argument in memory. A field that is None is inferred."""
 
     shape: tuple | None = None
     strides: tuple | None = None
-    # The elements from a 256-byte boundary to the first.
+    # The distance from a 256-byte boundary to the first element, in elements.
     offset: int = 0
 
 
@@ -74,7 +74,7 @@ class _Buffer:
         _cuda("cuMemcpyHtoD_v2", self._address, *self._host(self.bytes))
 
     def download(self, written):
-        """The elements. Nothing else may have changed, nor they unless `written`."""
+        """Returns the elements. Asserts that only a `written` array's have changed."""
         before, old = self.bytes.copy(), self.view.copy()
         host, size = self._host(self.bytes)
         _cuda("cuMemcpyDtoH_v2", host, self._address, size)
@@ -87,10 +87,10 @@ class _Buffer:
 
 
 def launch(function, inputs, shapes, places):
-    """The arrays that `function` writes, which have `shapes`.
+    """Launches `function`, and returns the arrays that it writes, which have `shapes`.
 
-    `inputs` are in order. They are for the arguments that it only reads and, if there
-    are more, for the first of those that it writes.
+    `inputs` are in argument order. They fill the read-only arguments, and any surplus
+    fills the first of the written ones.
     """
     parameters, inputs, shapes = function._parameters, list(inputs), list(shapes)
     updated = len(inputs) - sum(not parameter.written for parameter in parameters)

@@ -16,7 +16,10 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def _bytes_of(array):
-    """All that `array` spans, so that a copy can have its strides, none negative."""
+    """Returns the bytes that `array` spans, so that a copy can keep its strides.
+
+    No stride may be negative.
+    """
     low, high = byte_bounds(array)
     count = (high - low) // array.itemsize if array.size else 0
     bits = array.view(f"u{array.itemsize}")
@@ -95,7 +98,7 @@ class _Jax(_NumPy):
 
 
 def load(name):
-    """Skips the test if the library or the device is missing."""
+    """Loads a library. Skips the test if the library or the device is missing."""
     library, _, device = name.partition("-")
     if device == "cuda" and not tensorcore.devices():
         pytest.skip("there is no GPU")

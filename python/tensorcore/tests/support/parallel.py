@@ -1,4 +1,4 @@
-"""Running cases for every chip, on the simulator and on a GPU, in parallel."""
+"""Runs cases for every chip in parallel, on the simulator and on a GPU."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ import pytest
 from tensorcore.tests.support.calls import Call, devices, obstacle
 
 CHIPS = devices()["sim"]["chips"]
-# Each brings a main loop of its own. Other chips differ from one of them in limits.
+# Each of these chips has its own main loop. The others differ from one only in limits.
 LEADING_CHIPS = ("sm_75", "sm_80", "sm_90", "sm_90a")
 
 each_device = pytest.mark.parametrize("device", ["sim", "cuda:0"])
@@ -20,9 +20,10 @@ def require(device, chip):
 
 
 def each_case(cases):
-    """A test of each case on each device.
+    """Returns a test that runs each case on each device.
 
-    A case is a `chip`, and `make`, which gives a call or what has one.
+    A case is a `chip` and a function `make`, which returns a `Call` or an object whose
+    `call` method does.
     """
 
     @pytest.mark.parametrize(("chip", "make"), list(cases))
@@ -41,7 +42,7 @@ def _run(device, make):
 
 @pytest.fixture(scope="module")
 def started(request):
-    """The module's selected cases, all started at once."""
+    """Starts all of the module's selected cases at once, and yields their futures."""
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     selected = [
         item.callspec.params

@@ -1,4 +1,4 @@
-"""Running the installed tools."""
+"""Runs the installed tools."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""What the tests of the PyTorch back end share."""
+"""The helpers and fixtures that the tests of the PyTorch back end share."""
 
 import copy
 import math
@@ -11,14 +11,14 @@ torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from tensorcore._torch import partition  # noqa: E402
 from tensorcore._torch.backend import Backend  # noqa: E402
 
-# That of every tensor, unless a test names another. The CPU's go to the simulator.
+# Tensors are on this device by default. CPU tensors run on the simulator.
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 BACKEND = Backend(devices=(DEVICE,))
 
 # Inductor takes minutes on a whole model. No signal interrupts a hang in the driver.
 TIME_OUT = pytest.mark.timeout(900, method="thread")
 
-# The parameters' type, and that of autocast.
+# Each entry has the parameters' type and the autocast type.
 TYPES = {
     "f32": (torch.float32, None),
     "bf16": (torch.bfloat16, None),
@@ -41,7 +41,7 @@ class Compiled:
 
     @property
     def taken(self):
-        """What each op became, such as "gemm, with relu"."""
+        """The kernel that each op became, such as "gemm, with relu"."""
         return [x.partition(" as ")[2] for x in self.lines if x.startswith("took")]
 
     @property
@@ -57,8 +57,8 @@ def widen(x):
 
 
 def assert_as_close(got, eager, exact, dtype):
-    """Each tensor has eager's form, and is about as near to float64's as eager's is."""
-    # A gradient that should be zero has only noise, so it is judged by the others.
+    """Asserts that each tensor has eager's form, and about eager's error or less."""
+    # A gradient that should be zero is only noise, so the others give it a scale.
     typical = math.sqrt(
         sum(float(x.double().square().mean()) for x in exact) / len(exact)
     )
@@ -85,7 +85,7 @@ def check(function, *inputs, **keywords):
 
 
 def step(run, model, x, autocast, training):
-    """The output, and in training the gradients and the buffers after the step."""
+    """Returns the output, and in training the gradients and the updated buffers."""
     model.train(training).zero_grad()
     with (
         torch.set_grad_enabled(training),
@@ -94,7 +94,8 @@ def step(run, model, x, autocast, training):
         y = run(x)
     if not training:
         return [y.clone()]
-    # Signs are exact in every type. With a plain sum, a last norm would hide the rest.
+    # Signs are exact in every type. An unweighted sum would have no gradient through a
+    # final norm.
     generator = torch.Generator(DEVICE).manual_seed(0)
     signs = torch.randint(2, y.shape, generator=generator)
     y.backward((signs * 2 - 1).to(y))
@@ -103,7 +104,7 @@ def step(run, model, x, autocast, training):
 
 
 def check_model(model, inputs, autocast=None, *, training=False, **keywords):
-    """The same for a model, on each of the `inputs` in turn."""
+    """Compares a model with eager PyTorch on each input, and returns it compiled."""
     eager, exact = copy.deepcopy(model), widen(model)
     compiled = Compiled(model, **keywords)
     for x in inputs:
@@ -121,7 +122,7 @@ class _PartitionedError(Exception):
 
 
 def partitioned(function, *inputs, **keywords):
-    """The report and the launches of the first graph, of which nothing runs."""
+    """Returns the report and the launches of the first graph, without running it."""
     launches, original = [], partition.partition
 
     def stop(graph, **arguments):
@@ -149,6 +150,6 @@ def fresh_compiler():
 
 @pytest.fixture
 def exact_convolutions():
-    """The back end follows cuDNN's default of TF32, which eager on a CPU does not."""
+    """Turns off cuDNN's default of TF32, which we follow and CPU eager does not."""
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         yield

@@ -1,4 +1,4 @@
-"""Each kind of file that the tools read, damaged at random: a result or an error."""
+"""The tools read or refuse each kind of file after random damage, and never crash."""
 
 import io
 import json
@@ -16,7 +16,7 @@ from tensorcore.tests.support.damage import COUNT, damage
 from tensorcore.tests.support.generators.sweeps import MATRICES, sweep_line
 from tensorcore.tests.support.processes import run
 
-# Its sizes come from the file.
+# The function takes its sizes from the input file.
 COPY = """func.func @f(%a: memref<?x?xf16>, %b: memref<?x?xf16>) {
   linalg.copy ins(%a : memref<?x?xf16>) outs(%b : memref<?x?xf16>)
   return
@@ -25,7 +25,7 @@ ARRAY = numpy.arange(6, dtype="float32").reshape(2, 3)
 
 
 def with_header(data, start, length_format, change):
-    """`data` with its header changed, and the length before that to match."""
+    """Returns `data` with its header changed, and the length field updated to match."""
     (length,) = struct.unpack_from(length_format, data, start)
     at = start + struct.calcsize(length_format)
     header = change(data[at : at + length])

@@ -1,4 +1,4 @@
-"""tc-run and tc-bench, as installed."""
+"""tc-run on a GPU."""
 
 import json
 import os

@@ -26,7 +26,7 @@ RESULT |= dict.fromkeys(["us", "sm_count", "l2_kib", "clock_mhz", "memory_gbps"]
 INDEX = "model/model.safetensors.index.json"
 RUN = "tc-run f.mlir --device sim"
 
-# Each is followed by the output's path, and gives these bytes among others.
+# Each command takes the output's path last, and its output contains these bytes.
 WRITERS = {
     "tc-opt f.mlir -o": b"arith.addf",
     "tc-compile f.mlir -o": b".entry",
@@ -36,7 +36,7 @@ WRITERS = {
     f"{RUN} --input x.npy --output": (2 * X).tobytes(),
 }
 each_writer = pytest.mark.parametrize("writer", WRITERS)
-# Every writer may replace this, as it starts like a header of ours.
+# Every writer may replace this content, as it starts like a header of ours.
 OLD = b"/* Written by tc-compile" + b" " * 100_000
 
 
@@ -138,7 +138,7 @@ def test_an_owner_is_kept():
 
 
 def run_unprivileged(*arguments):
-    """Root may write anything, unless it gives that right up."""
+    """Runs tc-opt without root's right to write any file."""
     drop = ["setpriv", "--bounding-set=-dac_override,-chown,-fowner"]
     return run(*drop * (os.geteuid() == 0), tool("tc-opt"), *arguments)
 
@@ -226,7 +226,7 @@ def test_an_object_and_its_header_come_together_or_not_at_all():
 
 
 def read_checkpoint(path):
-    """The format's own library refuses gaps and overlaps."""
+    """Reads with the format's own library, which refuses gaps and overlaps."""
     data = Path(path).read_bytes()
     (length,) = struct.unpack_from("<Q", data)
     header = json.loads(data[8 : 8 + length])
@@ -266,7 +266,7 @@ def test_a_checkpoint_that_cannot_be_kept_whole_stays(damage):
 
 
 def test_runs_that_share_a_checkpoint_lose_no_array():
-    # Copying this takes long enough for the runs to meet.
+    # Copying this array takes long enough for the runs to overlap.
     save_file({"large": numpy.zeros(1 << 22)}, "m.safetensors")
     names = [f"y{index}" for index in range(6)]
     with ThreadPoolExecutor(len(names)) as pool:
@@ -276,7 +276,7 @@ def test_runs_that_share_a_checkpoint_lose_no_array():
 
 
 def save_shards(**more):
-    """As a model hub's cache lays them out: each name is a link to a blob."""
+    """Saves shards as a model hub's cache does, with each name a link to a blob."""
     Path("model").mkdir()
     shards = {"a:0": "one.safetensors", "b": "two.safetensors"}
     save_file({"a:0": X}, "blob0")
@@ -315,13 +315,13 @@ def test_a_sharded_checkpoint_s_errors(flags, cause):
 def test_concurrent_imports_keep_the_better_result():
     for candidates in 16, 64:
         write_results(f"{candidates}.json", 20, candidates)
-    for turn in range(5):
-        lines = [f"tc-cache --tuning-db db{turn} import {n}.json" for n in (64, 16)]
+    for attempt in range(5):
+        lines = [f"tc-cache --tuning-db db{attempt} import {n}.json" for n in (64, 16)]
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(succeed, lines))
-        kept = json.loads(succeed(f"tc-cache --tuning-db db{turn} export").stdout)
+        kept = json.loads(succeed(f"tc-cache --tuning-db db{attempt} export").stdout)
         assert [each["candidates"] for each in kept["results"]] == [64] * 20
-        assert len(list(Path(f"db{turn}").iterdir())) == 20
+        assert len(list(Path(f"db{attempt}").iterdir())) == 20
 
 
 def test_a_better_result_keeps_its_file_s_mode():

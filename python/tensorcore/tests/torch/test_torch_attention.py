@@ -95,7 +95,7 @@ def test_pytorch_finds_the_gradients_from_our_results(masked):
     assert compiled.left == ["the back end takes no gradient of attention"]
 
 
-# Each with the diagonal of its causal mask, for 9 queries and 24 keys.
+# Each op comes with the diagonal of its causal mask, for 9 queries and 24 keys.
 FORMS = {
     "flash": (lambda *x: aten._scaled_dot_product_flash_attention(*x, 0.0, True), 15),
     "efficient": (
@@ -141,7 +141,7 @@ def test_inductor_does_not_pad_the_log_sum_exp():
             aten._scaled_dot_product_flash_attention(query, key, value, 0.0, True)[1],
         )
 
-    # On a GPU, it pads a tensor that is saved for backward if its rows are long.
+    # On a GPU, Inductor pads a tensor that is saved for backward if its rows are long.
     padding = {
         "pad_outputs": True,
         "disable_padding_cpu": False,

@@ -66,12 +66,12 @@ def test_one_compile_serves_every_batch(name, training):
     _assert_only_attention_is_left(compiled)
 
 
-# Freezing folds each batch norm into a filter, and joins the products for Q, K and V.
+# Freezing folds each batch norm into a filter, and merges the GEMMs for Q, K and V.
 @pytest.mark.parametrize(("name", "launches"), [("resnet", 9), ("bert", 5)])
 def test_frozen_weights(name, launches):
     network, dtype = SMALL[name], torch.bfloat16
     model, x = network.build(dtype, DEVICE), network.new_input(dtype, DEVICE)
-    # With these, a CPU's graph is frozen as a GPU's is, and not handed to oneDNN.
+    # These settings freeze a CPU's graph like a GPU's, and keep it from oneDNN.
     as_on_gpu = {"cpp.weight_prepack": False, "cpp.enable_concat_linear": True}
     with torch._inductor.config.patch(as_on_gpu | {"freezing": True}):
         compiled = check_model(model, [x])
@@ -81,7 +81,7 @@ def test_frozen_weights(name, launches):
 
 
 def _launches_in_code(model, x, training):
-    """The arrays' types in each function that the generated code loads."""
+    """Returns the signature of each function that the generated code loads."""
     from torch._inductor.utils import run_and_get_code
 
     compiled = torch.compile(model, backend=BACKEND, options={"report": len})
@@ -95,7 +95,7 @@ def test_images_stay_channels_last_in_a_model_that_has_them_first(training):
     model = network.build(dtype, DEVICE).to(memory_format=torch.contiguous_format)
     x = network.new_input(dtype, DEVICE).contiguous()
     signatures = " ".join(_launches_in_code(model, x, training))
-    # The batch of 3 tells images from filters.
+    # The batch of 3 distinguishes images from filters.
     images = re.findall(
         r"memref<3x\d+x\d+x(\d+)xbf16, strided<\[.*?(\d+)\]", signatures
     )
@@ -103,7 +103,7 @@ def test_images_stay_channels_last_in_a_model_that_has_them_first(training):
     assert {channels for channels, stride in images if stride != "1"} == {"3"}
 
 
-def test_derivatives_and_casts_fuse_into_backward_products():
+def test_derivatives_and_casts_fuse_into_backward_gemms():
     model = networks.BertLayer(16, 8)
     x = torch.randn(3, 6, 16)
     taken = check_model(model, [x], torch.bfloat16, training=True).taken
@@ -111,7 +111,8 @@ def test_derivatives_and_casts_fuse_into_backward_products():
     assert any("gelu_backward" in line for line in taken)
 
 
-# How often each op ends an epilogue, or None for an attention or a sum and its bias.
+# This counts the last op of each epilogue. None is an attention, or a GEMM with at most
+# a bias.
 FUSED = {
     "resnet-50": {"relu": 49, None: 5},
     "bert-base": {"gelu": 12, "add": 24, None: 48},
@@ -132,7 +133,7 @@ def test_whole_models_partition_into_fused_hopper_kernels(name):
     assert collections.Counter(ends) == FUSED[name]
     for launch in launches:
         assert re.search(r"instruction +wgmma", launch.function.explanation)
-        # Only the image's three channels need it.
+        # Only the input image, with its three channels, needs repacking.
         if launch.inputs[0].op != "placeholder":
             assert "repacked first, as" not in launch.function.explanation
 

@@ -1,4 +1,4 @@
-"""Single ops under `torch.compile`: what is taken, what fuses, and the results."""
+"""Single ops under `torch.compile`: which are taken, which fuse, and their results."""
 
 import math
 from unittest import mock
@@ -30,8 +30,8 @@ def normal(*shapes, dtype=bf16):
 @pytest.mark.parametrize(
     "dtype", [torch.float16, torch.float32, torch.float64], ids=str
 )
-def test_products(dtype):
-    def products(a, b, c, row):
+def test_gemms(dtype):
+    def gemms(a, b, c, row):
         return (
             a[0] @ b[1].T,
             torch.addmm(row, a[1], b[0].T, beta=0.5, alpha=-2),
@@ -41,7 +41,7 @@ def test_products(dtype):
         )
 
     shapes = (3, 9, 20), (3, 24, 20), (3, 9, 1), (24,)
-    assert check(products, *normal(*shapes, dtype=dtype)).taken == ["gemm"] * 5
+    assert check(gemms, *normal(*shapes, dtype=dtype)).taken == ["gemm"] * 5
 
 
 def test_operands_are_read_where_they_lie():
@@ -104,7 +104,7 @@ def test_casts_to_fp8_saturate_and_others_overflow():
     x, w = torch.tensor(numbers)[:, None].repeat(1, 8) / 8, torch.ones(8, 8)
     compiled = Compiled(casts)
     *got, widened = compiled(x, w)
-    # The first two are what Inductor's own kernels give on a GPU.
+    # The first two rows are what Inductor's own kernels give on a GPU.
     expected = [
         [448, -448, 448, 448, 448, -448, math.nan, 1.125],
         [57344, -57344, 448, 57344, 57344, -57344, math.nan, 1],
@@ -121,14 +121,14 @@ def test_comparisons_see_rounded_values():
         y = x @ w
         return torch.where(y == 256, 1.0, y.float() * 0).to(torch.float16)
 
-    # The sum is 257, which bf16 rounds to 256.
+    # The accumulator is 257, which bf16 rounds to 256.
     x, w = torch.tensor([[256.0, 1]] * 4, dtype=bf16), torch.ones(2, 8, dtype=bf16)
     compiled = Compiled(rounding)
     assert compiled(x, w).eq(1).all()
     assert "where" in compiled.taken[0]
 
 
-def test_neighbours_fuse_through_views():
+def test_neighbors_fuse_through_views():
     def heads(x, w, scale, residual):
         y = (x @ w).view(3, 5, 2, 8).permute(0, 2, 1, 3)
         return y * scale + residual
@@ -173,7 +173,7 @@ def test_a_widening_is_left_to_the_reduction_that_reads_it():
     assert [result.meta["val"].dtype for result in launch.region.results] == [bf16]
 
 
-def test_products_that_read_each_other():
+def test_gemms_that_read_each_other():
     def crossed(x, v, w):
         y, z = x @ v, x @ w
         return y * z.relu(), (z + y.tanh()) @ v + y
@@ -181,7 +181,7 @@ def test_products_that_read_each_other():
     assert len(check(crossed, *normal((6, 8), (8, 8), (8, 8))).taken) == 3
 
 
-def test_a_gate_with_stacked_weights():
+def test_a_gated_gemm_with_stacked_weights():
     def gated(x, w, bias):
         gate, up = functional.linear(x, w, bias).chunk(2, -1)
         return functional.silu(gate) * up
@@ -236,8 +236,9 @@ CONVOLUTIONS = {
 @pytest.mark.parametrize("kind", CONVOLUTIONS)
 def test_convolutions_and_their_gradients(kind):
     make, shape = CONVOLUTIONS[kind]
-    # The first layer makes the gradient of the image needed. With one slope for all
-    # channels, eager's error in its gradient can be near zero by chance.
+    # The first layer makes the image's gradient necessary. It has a slope for each
+    # channel, since eager's error in a single slope's gradient can be near zero by
+    # chance.
     model = nn.Sequential(nn.PReLU(shape[1]), make(), nn.Tanh())
     compiled = check_model(model, [torch.randn(shape)], training=True)
     ops = sorted(taken.partition(",")[0] for taken in compiled.taken)
@@ -249,7 +250,7 @@ def test_convolutions_and_their_gradients(kind):
     [((), (), torch.float32), ((16, 1), (1, 32), bf16), ((), (), e4m3)],
     ids=["tensors", "rows", "fp8"],
 )
-def test_scaled_products(scale_a, scale_b, result):
+def test_scaled_gemms(scale_a, scale_b, result):
     def scaled(a, b, of_a, of_b, bias):
         return torch._scaled_mm(a, b.T, of_a, of_b, bias, out_dtype=result)
 
@@ -263,7 +264,7 @@ def test_scaled_products(scale_a, scale_b, result):
     assert compiled.taken == ["gemm"]
 
 
-def test_a_scaled_product_s_bias_in_a_column_is_left():
+def test_a_scaled_gemm_s_bias_in_a_column_is_left():
     def scaled(a, scale, bias):
         return torch._scaled_mm(a, a.T, scale, scale, bias, out_dtype=bf16)
 
@@ -274,7 +275,7 @@ def test_a_scaled_product_s_bias_in_a_column_is_left():
     assert compiled.left == ["its bias is no row"]
 
 
-def test_an_addend_that_beta_drops_may_be_a_product():
+def test_an_addend_that_beta_drops_may_be_a_gemm():
     def dropped(x, w, bias):
         return torch.addmm(functional.linear(x, w, bias), x, w, beta=0)
 
@@ -345,7 +346,7 @@ def test_strides_that_the_compiler_refuses_are_changed():
         return compile_untuned(source, options)
 
     def late(x, w):
-        # Only as the graph is lowered does this turn out to have its channels first.
+        # The input turns out to have its channels first only when the graph is lowered.
         return functional.conv2d(x.topk(5).values[:2], w)
 
     with mock.patch.object(functions, "untuned", picky):

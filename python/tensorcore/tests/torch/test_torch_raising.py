@@ -1,4 +1,4 @@
-"""Attention that a model spells as two products around a softmax."""
+"""Attention that a model spells as two GEMMs around a softmax."""
 
 import math
 import operator
@@ -22,7 +22,7 @@ pytestmark = TIME_OUT
 
 
 def operands(dtype=f16):
-    """Queries, keys, values, a bias, and a mask that leaves each query a key."""
+    """Returns Q, K, V, a bias, and a mask that leaves each query a key."""
     tensors = [torch.randn(2, 2, n, 16).to(dtype) for n in (9, 12, 12)]
     kept = torch.rand(2, 1, 9, 12) < 0.6
     kept[..., 0] = True
@@ -33,8 +33,8 @@ def _in_place(q, k, v, bias, kept):
     scores = torch.matmul(q, k.transpose(-2, -1))
     scores /= math.sqrt(q.size(-1))
     scores += bias
-    weights = functional.softmax(scores.float(), dim=-1).type_as(scores)
-    result = functional.dropout(weights, 0.1, training=False).matmul(v)
+    probabilities = functional.softmax(scores.float(), dim=-1).type_as(scores)
+    result = functional.dropout(probabilities, 0.1, training=False).matmul(v)
     return result.transpose(1, 2).contiguous().view(2, 9, 32)
 
 
@@ -46,8 +46,8 @@ def _flat_heads(q, k, v, bias, kept):
 
 def _full(q, k, v, bias, kept):
     scores = q @ k.mT / torch.full([], 4.0, dtype=q.dtype)
-    least = torch.full([], torch.finfo(f16).min, dtype=q.dtype)
-    return (torch.where(kept, scores, least).softmax(-1) @ v).view(4, 144)
+    lowest = torch.full([], torch.finfo(f16).min, dtype=q.dtype)
+    return (torch.where(kept, scores, lowest).softmax(-1) @ v).view(4, 144)
 
 
 RAISED = {
@@ -64,7 +64,7 @@ RAISED = {
 
 
 def _together(functions):
-    """One graph is much quicker to compile than several."""
+    """Combines the functions, as one graph compiles much faster than several."""
     return lambda *inputs: tuple(function(*inputs) for function in functions)
 
 
@@ -73,9 +73,9 @@ def test_common_spellings_become_one_kernel():
     assert compiled.taken == ["attention"] * len(RAISED)
 
 
-def _weights_too(q, k, v, *_):
-    weights = (q @ k.mT / 4).softmax(-1)
-    return weights @ v + weights[..., :1]
+def _probabilities_too(q, k, v, *_):
+    probabilities = (q @ k.mT / 4).softmax(-1)
+    return probabilities @ v + probabilities[..., :1]
 
 
 def _overwritten(write):
@@ -88,14 +88,14 @@ def _overwritten(write):
     return model
 
 
-# Inductor's own patterns take the first three for other attentions.
+# Inductor's own patterns mistake the first three for other attentions.
 KEPT = [
     lambda q, k, v, *_: (q @ k.mT / 4).softmax(0) @ v,
     lambda q, k, v, *_: (q @ k.mT / 3).softmax(-2) @ v,
     lambda q, k, v, bias, _: (q @ k.mT / (bias[0, 0] + 9) + bias).softmax(-1) @ v,
     lambda q, k, v, _, kept: (q @ k.mT / 5 + kept).softmax(-1) @ v,
     lambda q, k, v, bias, _: ((q @ k.mT + bias) / 4).softmax(-1) @ v,
-    _weights_too,
+    _probabilities_too,
     _overwritten(lambda x: x.mul_(2)),
     _overwritten(lambda x: operator.imul(x, 2)),
     _overwritten(lambda x: functional.relu(x, True)),
@@ -186,7 +186,7 @@ def test_dropout_goes_to_pytorchs_attention():
     def model(q, v):
         return functional.dropout((q @ q.mT).softmax(-1), 0.25) @ v
 
-    # Each result is the share of its 64 weights that is kept, over 0.75.
+    # Each result is the fraction of its 64 probabilities that is kept, over 0.75.
     q, v = torch.zeros(2, 2, 64, 8, dtype=f16), torch.ones(2, 2, 64, 8, dtype=f16)
     y = Compiled(model)(q, v).float()
     assert y.mean().item() == pytest.approx(1, abs=0.03)

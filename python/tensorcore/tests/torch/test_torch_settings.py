@@ -19,7 +19,7 @@ from tensorcore.tests.support.torch_compile import (  # noqa: F401
 functional = torch.nn.functional
 pytestmark = TIME_OUT
 
-# TF32 rounds it to 1.
+# TF32 rounds this value to 1.
 FINE = 1 + 2**-15
 
 

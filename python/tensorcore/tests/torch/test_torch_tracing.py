@@ -149,11 +149,11 @@ def test_a_dispatch_mode_sees_each_call():
 def test_no_derivative_is_dropped():
     a, b = integers(), integers()
 
-    def product(x):
+    def multiply(x):
         return tensorcore.matmul(b, x)
 
-    traced = TRACERS["make_fx"](product, (a,))
-    for function in (product, traced, tensorcore.compile(SQUARE)):
+    traced = TRACERS["make_fx"](multiply, (a,))
+    for function in (multiply, traced, tensorcore.compile(SQUARE)):
         with forward_ad.dual_level():
             with pytest.raises(tensorcore.Error, match="forward-mode"):
                 function(forward_ad.make_dual(a, b))
@@ -167,10 +167,10 @@ def test_no_derivative_is_dropped():
 def test_a_user_s_own_derivative_may_call_us():
     a, b = integers(), integers()
 
-    class Product(torch.autograd.Function):
+    class Matmul(torch.autograd.Function):
         forward = jvp = staticmethod(lambda _, x: tensorcore.matmul(x, b))
 
     with forward_ad.dual_level():
-        y, tangent = forward_ad.unpack_dual(Product.apply(forward_ad.make_dual(a, b)))
+        y, tangent = forward_ad.unpack_dual(Matmul.apply(forward_ad.make_dual(a, b)))
     assert torch.equal(y, a @ b)
     assert torch.equal(tangent, b @ b)

@@ -1,6 +1,6 @@
-"""Attention on every chip, run and compared with NumPy in float64.
+"""Attention on every chip, compared with NumPy in float64.
 
-The simulator and a GPU get the same cases, as in `test_execution`.
+The simulator and a GPU get the same cases.
 """
 
 import math
@@ -51,7 +51,7 @@ test_the_result_is_within_its_bound = each_case(cases())
 
 @pytest.fixture(params=["sm_90a", "sm_80", "sm_75"])
 def run(request, device):
-    """Gives an attention's output, on the operands that are named."""
+    """Returns a function that runs an attention, with the operands that it is given."""
     require(device, request.param)
 
     def on(a, **given):
@@ -96,7 +96,7 @@ def test_two_runs_give_the_same_bits(device, schedule):
     require(device, "sm_90a")
     a = Attention(keys=300, result="f32", lse=True, schedule=schedule, options=ONE_SM)
     call = a.call()
-    # A simulator's seed, and so its order of warps, follows from the source.
+    # The simulator's seed, and so its order of warps, is a hash of the source.
     first, second = (
         replace(call, source=call.source + end).run(device, check=False)[0]
         for end in ("", "\n")
@@ -108,12 +108,12 @@ FUSED = "into an attention"
 
 
 @pytest.mark.filterwarnings("ignore:.*remark")
-@pytest.mark.parametrize("spelt_out", [False, True])
+@pytest.mark.parametrize("spelled_out", [False, True])
 @pytest.mark.parametrize("name", CHAINS)
 @each_device
-def test_a_chain_in_linalg_is_fused(device, name, spelt_out):
+def test_a_chain_in_linalg_is_fused(device, name, spelled_out):
     require(device, CHAINS[name].chip)
-    assert FUSED in chain(CHAINS[name], spelt_out=spelt_out).execute(device)
+    assert FUSED in chain(CHAINS[name], spelled_out=spelled_out).execute(device)
 
 
 @pytest.mark.filterwarnings("ignore:.*remark")

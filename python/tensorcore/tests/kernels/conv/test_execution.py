@@ -1,6 +1,6 @@
-"""Convolutions on every chip, run and compared exactly with NumPy.
+"""Convolutions on every chip, compared exactly with NumPy.
 
-The simulator and a GPU get the same cases, as in `test_execution`.
+The simulator and a GPU get the same cases.
 """
 
 from dataclasses import replace
@@ -82,7 +82,7 @@ def test_an_infinity_stays_in_a_group_that_is_not_merged(device, channels, sched
     ],
 )
 @each_device
-def test_merged_pixels_give_the_same_sums(device, conv):
+def test_merged_pixels_give_the_same_results(device, conv):
     require(device, "sm_90a")
     assert "two at a time" in replace(conv, dynamic="n").call().execute(device)
 
@@ -104,10 +104,10 @@ def test_a_filter_gradient_has_the_same_bits_on_every_run(device):
     call = conv.call()
     rng = numpy.random.default_rng(0)
     inputs = [rng.normal(size=x.shape).astype("float16") for x in call.inputs]
-    # A simulator's seed, and so its order of warps, follows from the source.
+    # The simulator's seed, and so its order of warps, is a hash of the source.
     runs = [
-        replace(call, source=call.source + "\n" * turn, inputs=inputs).run(device)
-        for turn in range(3)
+        replace(call, source=call.source + "\n" * newlines, inputs=inputs).run(device)
+        for newlines in range(3)
     ]
     assert "\n  split " in runs[0][1]
     assert all(numpy.array_equal(got[0], runs[0][0][0]) for got, _ in runs)
@@ -150,14 +150,16 @@ def test_a_chain_keeps_its_channels_last(device, chip):
     require(device, chip)
     conv = square("conv", 2, 7, 20, 20, 3, 1, 1)
     x, w = integers((2, 7, 7, 20), 1), integers((20, 3, 3, 20), 2)
-    y = conv.sums(x=numpy.minimum(conv.sums(x=x, w=w), 5), w=w).astype("float32")
+    y = conv.accumulators(x=numpy.minimum(conv.accumulators(x=x, w=w), 5), w=w).astype(
+        "float32"
+    )
     *inputs, y = (array.transpose(0, 3, 1, 2) for array in (x, w, y))
     printed = Call(CHAIN, inputs, [y], {"sm_count": 2}, chip).execute(device)
     assert "kept with its channels last" in printed
 
 
 @pytest.mark.parametrize("op", ROLES)
-def test_the_expected_sums_are_those_of_pytorch_in_float64(op):
+def test_the_expected_results_are_those_of_pytorch_in_float64(op):
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     for seed in range(24):
         conv = draw_legal(seed, op, "sm_90a")
@@ -174,4 +176,6 @@ def test_the_expected_sums_are_those_of_pytorch_in_float64(op):
         output.backward(y.detach())
         role = ROLES[op][2]
         expected = output.detach().movedim(1, -1) if role == "y" else arrays[role].grad
-        numpy.testing.assert_array_equal(conv.sums(), expected.numpy(), str(conv))
+        numpy.testing.assert_array_equal(
+            conv.accumulators(), expected.numpy(), str(conv)
+        )

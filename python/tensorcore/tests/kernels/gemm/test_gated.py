@@ -1,4 +1,4 @@
-"""Seeded random gates, which one kernel computes where the chip has one for them."""
+"""Seeded random gated GEMMs, which take one kernel on chips that support it."""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""Shapes, types and views, under the schedules that the compiler chooses."""
+"""GEMMs of many shapes, types and views on a GPU, with the compiler's schedules."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ import pytest
 import tensorcore
 from tensorcore._ir import ShapedType
 from tensorcore._testing.sources import Matrix, gemm_source
-from tensorcore.tests.support.generators.gemms import GAPS, LAYOUTS, RAGGED, Product
+from tensorcore.tests.support.generators.gemms import GAPS, LAYOUTS, RAGGED, Gemm
 from tensorcore.tests.support.gpu import MARKS, integers, torch
 from tensorcore.tests.support.guarded_gemms import faults
 
@@ -17,9 +17,9 @@ pytestmark = MARKS
 
 
 def test_every_layout_and_type():
-    # K is long enough for sums that bf16 has to round.
+    # K is long enough for results that bf16 has to round.
     report = faults(
-        Product(200, 328, 1096, *choice)
+        Gemm(200, 328, 1096, *choice)
         for choice in itertools.product(
             LAYOUTS, ("f16", "bf16"), ("f16", "bf16", "f32")
         )
@@ -28,20 +28,20 @@ def test_every_layout_and_type():
 
 
 def test_ragged_shapes():
-    report = faults(Product(*shape, layout) for shape in RAGGED for layout in LAYOUTS)
+    report = faults(Gemm(*shape, layout) for shape in RAGGED for layout in LAYOUTS)
     assert not report, report
 
 
 def test_more_tiles_than_blocks():
     report = faults(
-        Product(2500, 3000, 136, layout, "bf16", "bf16") for layout in ("NT", "TN")
+        Gemm(2500, 3000, 136, layout, "bf16", "bf16") for layout in ("NT", "TN")
     )
     assert not report, report
 
 
 def test_gaps_between_rows_are_neither_read_nor_written():
     report = faults(
-        Product(m, n, 16, layout, "f16", result, operand_gap=24, result_gap=gap)
+        Gemm(m, n, 16, layout, "f16", result, operand_gap=24, result_gap=gap)
         for n, gap in GAPS
         for m, layout, result in [(16, "NT", "f32"), (150, "TN", "f16")]
     )
@@ -108,9 +108,9 @@ def test_broadcast_and_overlapping_rows():
 
 
 def test_group_sizes_are_read_at_each_replay():
-    product = Product(700, 136, 200, groups=(0, 0, 0, 0))
-    function = product.compile()
-    a, b, sizes = (torch.tensor(x).cuda() for x in product.inputs())
+    gemm = Gemm(700, 136, 200, groups=(0, 0, 0, 0))
+    function = gemm.compile()
+    a, b, sizes = (torch.tensor(x).cuda() for x in gemm.inputs())
     a, b, c = a.half(), b.half(), torch.empty(700, 136, device="cuda")
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -118,5 +118,5 @@ def test_group_sizes_are_read_at_each_replay():
     for groups in [(700, 0, 0, 0), (1, 300, 0, 399), (0, 129, 7, 64)]:
         sizes.copy_(torch.tensor(groups))
         graph.replay()
-        expected = replace(product, groups=groups).expected()
+        expected = replace(gemm, groups=groups).expected()
         assert torch.equal(c.cpu(), torch.from_numpy(expected))

@@ -1,4 +1,4 @@
-"""Pruning, compressing, and constants that are 2:4 already."""
+"""2:4 sparsity: pruning, compressing, and constants that are already sparse."""
 
 import numpy
 import pytest

@@ -38,7 +38,7 @@ BINARY = {"atan2": numpy.atan2, "copysign": numpy.copysign, "powf": numpy.power}
 
 
 def _samples(dtype, seed):
-    """Special values first, and then every scale, with most near 1."""
+    """Returns special values, and then values of every scale, most of them near 1."""
     info, random = numpy.finfo(dtype), numpy.random.default_rng(seed)
     special = numpy.array(
         [0, 0.5, 1, 2, 3, math.inf, info.max, info.smallest_subnormal]
@@ -74,7 +74,7 @@ def _run(device, dtype, ops, inputs, flags="", chip="sm_90a"):
 
 
 def _errors(got, function, inputs):
-    """In units of the last place, where the result is finite and not zero."""
+    """Checks special results exactly, and returns the others' errors in ulps."""
     exact = function(*(x.astype(numpy.longdouble) for x in inputs))
     nearest = exact.astype(inputs[0].dtype)
     got = got.astype(nearest.dtype)

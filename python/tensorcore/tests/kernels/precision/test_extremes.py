@@ -1,4 +1,4 @@
-"""Values at the ends of a type, where a fast path could differ from the definition."""
+"""Extreme values, on which a fast path could differ from the op's definition."""
 
 import math
 from dataclasses import replace
@@ -12,7 +12,7 @@ from tensorcore._ir import Geometry
 from tensorcore._testing.linalg import LinalgGraph
 from tensorcore.tests.support.calls import Call
 from tensorcore.tests.support.generators.convolutions import ROLES, Convolution, square
-from tensorcore.tests.support.generators.gemms import Product
+from tensorcore.tests.support.generators.gemms import Gemm
 from tensorcore.tests.support.generators.typed_gemms import E5M2
 from tensorcore.tests.support.parallel import each_device, require
 
@@ -20,16 +20,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def _spoiled(conv, role, seed=0):
-    """The call of `conv`, with two infinities and a NaN in one of its factors."""
+    """Returns the call of `conv`, with infinities and a NaN in one operand."""
     values = conv.values()
     array = values[role]
     at = numpy.random.default_rng(seed).choice(array.size, 3, replace=False)
     array.flat[at] = math.inf, -math.inf, math.nan
-    # The first tap meets the padding.
+    # The first filter element meets the padding.
     array.flat[0] = math.inf
     a, b, c = (conv._order(each) for each in ROLES[conv.op])
     call = conv.call()
-    change = (conv.sums(**{role: array}) - conv.sums()).transpose(c)
+    change = (conv.accumulators(**{role: array}) - conv.accumulators()).transpose(c)
     first, second = (values[each] for each in ROLES[conv.op][:2])
     inputs = [first.transpose(a), second.transpose(b), *call.inputs[2:]]
     expected = (call.expected[0] + change).astype(call.expected[0].dtype)
@@ -37,7 +37,7 @@ def _spoiled(conv, role, seed=0):
     return replace(call, inputs=inputs, expected=[expected])
 
 
-# The shape of each, and what `--explain` says of the path that it must take.
+# Each path has a shape, further fields, and the text that `--explain` must give it.
 _PIXELS, _GROUPS = "two at a time", "block-diagonal"
 PATHS = {
     "groups": ((2, 6, 4, 8, 3, 1, 1), {"groups": 24}, _GROUPS),
@@ -69,20 +69,22 @@ PATHS = {
 }
 
 
-@pytest.mark.parametrize("factor", [0, 1], ids=["a", "b"])
+@pytest.mark.parametrize("operand", [0, 1], ids=["a", "b"])
 @pytest.mark.parametrize("op", ROLES)
 @pytest.mark.parametrize("path", PATHS)
 @each_device
-def test_an_infinity_reaches_only_the_sums_that_have_it(device, path, op, factor):
+def test_an_infinity_reaches_only_the_results_that_depend_on_it(
+    device, path, op, operand
+):
     shape, fields, said = PATHS[path]
     conv = square(op, *shape, **fields)
     require(device, conv.chip)
     if (path, op) == ("strided-pixels", "conv_data_grad"):
         said = _PIXELS
-    assert said in _spoiled(conv, ROLES[op][factor]).execute(device)
+    assert said in _spoiled(conv, ROLES[op][operand]).execute(device)
 
 
-def test_a_relu_gets_the_repaired_sum():
+def test_a_relu_gets_the_repaired_accumulator():
     x = numpy.ones((1, 8, 1, 3), "float16")
     x[0, 0] = -math.inf
     weight = numpy.ones((8, 4, 1, 3), "float16")
@@ -91,14 +93,14 @@ def test_a_relu_gets_the_repaired_sum():
 
 
 def _spread(shape, low, high, seed):
-    """f32s with every bit in use, whose exponents are from `low` to `high`."""
+    """Returns f32s with full mantissas, and exponents from `low` to `high`."""
     rng = numpy.random.default_rng(seed)
     signs = rng.choice([-1, 1], shape)
     return (signs * 2.0 ** rng.uniform(low, high, shape)).astype("float32")
 
 
 def _assert_as_good_as_fma(got, exact, magnitudes, terms):
-    # Each step of an FMA loop may lose half of a last place, or of the least f32.
+    # Each FMA may lose half an ulp, or half of the smallest subnormal f32.
     bound = terms * (2.0**-24 * magnitudes + 2.0**-150)
     assert (abs(got - exact) <= bound).all()
 
@@ -124,16 +126,16 @@ RANGES = {
     ids=str,
 )
 @each_device
-def test_f32_products_are_right_at_the_ends_of_the_range(device, fields, exponents):
-    product = Product(40, 24, 40, dtype="f32", **fields)
-    require(device, product.chip)
-    call = product.call()
+def test_f32_gemms_are_right_at_the_ends_of_the_range(device, fields, exponents):
+    gemm = Gemm(40, 24, 40, dtype="f32", **fields)
+    require(device, gemm.chip)
+    call = gemm.call()
     a, b = (
         _spread(x.shape, *own, seed)
         for seed, (x, own) in enumerate(zip(call.inputs, exponents, strict=False))
     )
     (got,), _ = replace(call, inputs=[a, b, *call.inputs[2:]]).run(device, check=False)
-    b = b.repeat(product.groups, 0) if product.groups else b
+    b = b.repeat(gemm.groups, 0) if gemm.groups else b
     terms = a[:, None].astype("float64") * b
     _assert_as_good_as_fma(got, terms.sum(2), abs(terms).sum(2), 40)
 
@@ -149,12 +151,12 @@ def test_f32_convolutions_are_right_at_the_ends_of_the_range(device, op, exponen
         for seed, (role, own) in enumerate(zip(ROLES[op], exponents, strict=False))
     }
     (got,), _ = replace(conv.call(), inputs=[*given.values()]).run(device, check=False)
-    magnitudes = conv.sums(**{role: abs(x) for role, x in given.items()})
-    _assert_as_good_as_fma(got, conv.sums(**given), magnitudes, 72)
+    magnitudes = conv.accumulators(**{role: abs(x) for role, x in given.items()})
+    _assert_as_good_as_fma(got, conv.accumulators(**given), magnitudes, 72)
 
 
 def _bytes(shape, seed):
-    """Large enough for 35,000 of their products to exceed an i32."""
+    """Returns bytes so large that a sum of 35,000 products overflows an i32."""
     return numpy.random.default_rng(seed).integers(250, 256, shape).astype("float32")
 
 
@@ -177,12 +179,12 @@ _WHOLE = "split_k = 1, stream_k = 0"
     ids=str,
 )
 @each_device
-def test_integer_products_are_exact_in_a_float(device, fields):
-    product = replace(Product(3, 5, 70000, dtype="ui8", result="f64"), **fields)
-    require(device, product.chip)
-    call = product.call()
+def test_integer_gemms_are_exact_in_a_float(device, fields):
+    gemm = replace(Gemm(3, 5, 70000, dtype="ui8", result="f64"), **fields)
+    require(device, gemm.chip)
+    call = gemm.call()
     a, b = (_bytes(x.shape, seed) for seed, x in enumerate(call.inputs[:2]))
-    right = b.repeat(product.groups, 0) if product.groups else b
+    right = b.repeat(gemm.groups, 0) if gemm.groups else b
     exact = (a[:, None].astype("float64") * right).sum(2)
     replace(call, inputs=[a, b, *call.inputs[2:]], expected=[exact]).execute(device)
 
@@ -209,7 +211,7 @@ def test_integer_convolutions_are_exact_in_a_float(device, name):
         role: _bytes(conv.values()[role].shape, seed)
         for seed, role in enumerate(ROLES[op][:2])
     }
-    exact = conv.sums(**given)
+    exact = conv.accumulators(**given)
     assert exact.max() > 2**31
     Call(conv.source(), [*given.values()], [exact]).execute(device)
 
@@ -223,13 +225,15 @@ def test_a_scaled_layer_of_integers_does_not_wrap(dtype, value, k):
     assert got == numpy.float32(k * value**2 / 2)
 
 
-@pytest.mark.parametrize(("sums", "wraps"), [("i32", True), ("f32", False)])
+@pytest.mark.parametrize(("accumulators", "wraps"), [("i32", True), ("f32", False)])
 @each_device
-def test_fusion_keeps_the_type_in_which_sums_are_taken(device, sums, wraps):
+def test_fusion_keeps_the_accumulator_type(device, accumulators, wraps):
     require(device, "sm_90a")
     graph, x = LinalgGraph(), numpy.full((1, 33100), 255, "uint8")
     a = graph.argument(x.shape, "ui8")
-    y = graph.named("tensorcore.gemm {transpose_b}", [a, a], graph.empty((1, 1), sums))
+    y = graph.named(
+        "tensorcore.gemm {transpose_b}", [a, a], graph.empty((1, 1), accumulators)
+    )
     source = graph.source(graph.map(lambda s: s.to("f32") * 2, "f32", y))
     expected = numpy.full((1, 1), 2 * (33100 * 255**2 - wraps * 2**32), "float32")
     assert "in the epilogue" in Call(source, [x], [expected]).execute(device)
@@ -239,7 +243,7 @@ def _erfc(x):
     return numpy.array([math.erfc(each) for each in x])
 
 
-# Each has its body in f32, its exact values, and the inputs at which a sum cancels.
+# Each case has a body in f32, its exact function, and a range in which a sum cancels.
 CANCELLATIONS = {
     "x-tanh": (
         lambda x: x - x.apply("math.tanh"),

@@ -1,4 +1,4 @@
-"""The error of f32 products on a GPU, beside that of cuBLAS's SGEMM."""
+"""The error of f32 GEMMs on a GPU, compared with that of cuBLAS's SGEMM."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What each precision promises of values that small integers do not reach."""
+"""The guarantees of each precision mode, on values other than small integers."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ import pytest
 from tensorcore._ir import DTYPES, Geometry
 from tensorcore.tests.support.calls import Call
 from tensorcore.tests.support.generators.convolutions import ROLES, Convolution
-from tensorcore.tests.support.generators.gemms import Product, integers, rounded
+from tensorcore.tests.support.generators.gemms import Gemm, integers, rounded
 from tensorcore.tests.support.generators.typed_gemms import (
     E4M3,
     E5M2,
@@ -22,10 +22,10 @@ each_chip = pytest.mark.parametrize("chip", ["sm_75", "sm_80", "sm_90a"])
 
 
 def multiply(device, a, b, dtype="f32", **fields):
-    """`a` times the transpose of `b`, and what the compiler said."""
-    product = Product(len(a), len(b), a.shape[1], dtype=dtype, **fields)
-    require(device, product.chip)
-    (got,), printed = replace(product.call(), inputs=[a, b]).run(device)
+    """Returns `a @ b.T`, and the compiler's output."""
+    gemm = Gemm(len(a), len(b), a.shape[1], dtype=dtype, **fields)
+    require(device, gemm.chip)
+    (got,), printed = replace(gemm.call(), inputs=[a, b]).run(device)
     return got, printed
 
 
@@ -57,23 +57,23 @@ def test_f32_keeps_every_bit_by_default(device, chip):
     assert ("falling back to fma" in printed) == (chip == "sm_75")
     numpy.testing.assert_array_equal(got, wide)
     numpy.testing.assert_array_equal(multiply(device, eye, wide, chip=chip)[0], wide.T)
-    # Each has 12 bits, so the product of their second pieces counts.
+    # Each value has 12 bits, so the product of the second bf16 terms matters.
     a = rng.integers(2048, 4096, (40, 1)).astype("f4")
     numpy.testing.assert_array_equal(multiply(device, a, a, chip=chip)[0], a @ a.T)
 
 
 @each_chip
 @each_device
-def test_f32_has_infinities_and_nans_where_a_plain_product_does(device, chip):
+def test_f32_has_infinities_and_nans_where_a_naive_gemm_does(device, chip):
     special = [0, 1, -1, 1.001, -0.9999, 1e-44, 1e30, -7e33]
     special += [numpy.inf, -numpy.inf, numpy.nan]
     a = numpy.array([[x, y] for x in special for y in (0, -numpy.inf)], "f4")
     b = numpy.array([[x, 2] for x in special], "f4")
     with numpy.errstate(all="ignore"):
         expected = (a[:, None] * b).sum(2)
-    product = Product(len(a), len(b), 2, dtype="f32", chip=chip)
+    gemm = Gemm(len(a), len(b), 2, dtype="f32", chip=chip)
     require(device, chip)
-    (got,), _ = replace(product.call(), inputs=[a, b]).run(device, check=False)
+    (got,), _ = replace(gemm.call(), inputs=[a, b]).run(device, check=False)
     finite = numpy.isfinite(expected)
     numpy.testing.assert_array_equal(numpy.isfinite(got), finite)
     numpy.testing.assert_array_equal(got[~finite], expected[~finite])
@@ -89,7 +89,7 @@ def test_fast_rounds_f32_to_the_preferred_type(device, chip, preferred):
 
 @pytest.mark.parametrize("chip", ["sm_80", "sm_89", "sm_90a"])
 @each_device
-def test_fp8_sums_move_to_f32(device, chip):
+def test_fp8_accumulators_are_promoted_to_f32(device, chip):
     a = numpy.array([[256, *[0] * 127, *[1] * 4096]], "f4")
     whole = {"schedule": "split_k = 1, stream_k = 0", "chip": chip}
     got, printed = multiply(device, a, a, E4M3, **whole)
@@ -102,7 +102,7 @@ def test_fp8_sums_move_to_f32(device, chip):
 @each_device
 def test_fp8_with_n_major_b_says_what_it_costs(device):
     require(device, "sm_90a")
-    printed = Product(70, 48, 160, "NN", E4M3).call().execute(device)
+    printed = Gemm(70, 48, 160, "NN", E4M3).call().execute(device)
     assert "transposing b on each call, as wgmma takes e4m3 only with K" in printed
 
 
@@ -116,15 +116,15 @@ def test_one_tf32_operand_needs_no_transposing(device, layout, swap, tile):
     require(device, "sm_90a")
     warps = int(tile.split(",")[0]) // 16
     pins = f"swap = {swap}, tile = [{tile}], warps = [{warps}, 1]"
-    product = Product(200, 140, 300, layout, "f32", schedule=pins, **mode("medium"))
-    printed = product.call().execute(device)
+    gemm = Gemm(200, 140, 300, layout, "f32", schedule=pins, **mode("medium"))
+    printed = gemm.call().execute(device)
     other = "a" if swap == "true" else "b"
     transposed = [name for name in "ab" if f"transposing {name}" in printed]
     assert transposed == [other] * (layout == "TN")
 
 
 @each_device
-def test_integer_sums_wrap_round(device):
+def test_integer_accumulators_wrap_around(device):
     a = numpy.full((1, 40000), 255, "f4")
     got, _ = multiply(device, a, a, "ui8", result="i32")
     assert got == 255 * 255 * 40000 - 2**32
@@ -174,9 +174,9 @@ def quantized(x, amax):
 @each_device
 def test_fp8_scales_by_the_current_largest_magnitudes(device, layout):
     require(device, "sm_90a")
-    product = Product(40, 24, 72, layout, options=(("fp8", True),))
-    a, b = product.factors()
-    (got,), printed = product.call().run(device)
+    gemm = Gemm(40, 24, 72, layout, options=(("fp8", True),))
+    a, b = gemm.operands()
+    (got,), printed = gemm.call().run(device)
     assert "wgmma, the fastest that sm_90a has for e4m3" in printed
     # Thirds of the range are not exact in e4m3.
     assert abs(got - a @ b).max() > 0.5
@@ -184,9 +184,9 @@ def test_fp8_scales_by_the_current_largest_magnitudes(device, layout):
 
 
 @each_device
-def test_fp8_leaves_an_empty_product_alone(device):
+def test_fp8_leaves_an_empty_gemm_alone(device):
     require(device, "sm_90a")
-    Product(40, 24, 0, options=(("fp8", True),)).call().execute(device)
+    Gemm(40, 24, 0, options=(("fp8", True),)).call().execute(device)
 
 
 @each_device
@@ -220,7 +220,7 @@ def test_fp8_takes_convolutions(device, op):
     signs = {role: numpy.sign(values) for role, values in conv.values().items()}
     (got,), printed = replace(call, inputs=[*map(numpy.sign, call.inputs)]).run(device)
     assert ("f8E5M2 products" in printed) == (op != "conv")
-    numpy.testing.assert_allclose(got, conv.sums(**signs), atol=0.02)
+    numpy.testing.assert_allclose(got, conv.accumulators(**signs), atol=0.02)
 
 
 @pytest.mark.parametrize("data", ["channels_last", "channels_first"])
@@ -233,7 +233,9 @@ def test_a_convolution_has_a_scale_for_each_output_channel(device, data):
     source = call.source.replace(") {", ", %s: memref<48xf32>) {", 1).replace(
         "\n  return", " scale_b(%s : memref<48xf32>)\n  return"
     )
-    expected = (conv.sums() * scales).transpose(geometry.stored_order(is_filter=False))
+    expected = (conv.accumulators() * scales).transpose(
+        geometry.stored_order(is_filter=False)
+    )
     call = replace(call, source=source, inputs=[*call.inputs, scales])
     replace(call, expected=[expected.astype("f4")]).execute(device)
 
@@ -248,7 +250,7 @@ def test_a_convolution_has_a_scale_for_each_output_channel(device, data):
     ],
 )
 @each_device
-def test_mixed_precision_rounds_between_products_alone(device, options, between):
+def test_mixed_precision_rounds_between_gemms_alone(device, options, between):
     require(device, "sm_90a")
     x, w = integers((24, 32)), integers((32, 32), 1)
     y = rounded(rounded(x @ w, between) ** 2, between) @ w

@@ -1,6 +1,6 @@
-"""Seeded random products and convolutions of every type, compared exactly.
+"""Seeded random GEMMs and convolutions of every type, compared exactly.
 
-The simulator and a GPU get the same cases, as in `test_execution`.
+The simulator and a GPU get the same cases.
 """
 
 from functools import partial
@@ -11,7 +11,7 @@ from tensorcore.tests.support.generators import convolutions
 from tensorcore.tests.support.generators.typed_gemms import DENSE, draw_typed, forms
 from tensorcore.tests.support.parallel import each_case
 
-# The seeds for each chip that brings instructions of its own.
+# The number of seeds for each chip that has instructions of its own.
 _SEEDS = {"sm_70": 1, "sm_75": 1, "sm_80": 2, "sm_89": 1, "sm_90": 1, "sm_90a": 4}
 
 

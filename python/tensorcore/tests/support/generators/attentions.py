@@ -17,7 +17,7 @@ from tensorcore.tests.support.launches import Place
 
 _CAP = 3.0
 
-# The bodies of regions, from %score to %edited.
+# These bodies of `scores` regions compute %edited from %score.
 _ALIBI = """
       %behind = arith.subi %j, %i : index
       %whole = arith.index_cast %behind : index to i32
@@ -47,7 +47,7 @@ def _finite(scores):
 
 @dataclass(frozen=True)
 class BoundedCall(Call):
-    """Its results may differ from those expected, each by its bound."""
+    """A call whose results may differ from the expected ones, each by its bound."""
 
     bounds: list = field(default_factory=list)
 
@@ -59,7 +59,7 @@ class BoundedCall(Call):
 
 
 def storable(array):
-    """A file holds no bf16."""
+    """Widens bf16 to f32, because a .npy file cannot hold bf16."""
     return array.astype("float32") if array.dtype.name == "bfloat16" else array
 
 
@@ -80,19 +80,19 @@ class Attention:
     scale: float | None = None
     # Whether the scale is an argument of the function.
     passes_scale: bool = False
-    # Its type, and those of the axes "bhqk" along which it varies.
+    # The bias's type, and which of the axes "bhqk" it varies along.
     bias: tuple[str, str] | None = None
     query_lengths: tuple[int, ...] | None = None
     key_lengths: tuple[int, ...] | None = None
-    # "alibi" or "soft-cap".
+    # The edit of the scores: "alibi" or "soft-cap".
     edit: str | None = None
     # The standard deviation of the queries, and so of the scores.
     spread: float = 1
-    # Of "bqk", the sizes that are dynamic.
+    # Which of the sizes "bqk" are dynamic.
     dynamic: str = ""
-    # For some of the operands: "interleaved", "padded", "ragged" or "transposed".
+    # Maps some operands to "interleaved", "padded", "ragged" or "transposed".
     layouts: dict = field(default_factory=dict)
-    # For some of the operands, the elements by which the first is misaligned.
+    # Maps some operands to their misalignment, in elements.
     offsets: dict = field(default_factory=dict)
     tensors: bool = False
     schedule: str = ""
@@ -101,7 +101,7 @@ class Attention:
     seed: int = 0
 
     def operands(self):
-        """The axes and the type of each, in the order of the function's arguments."""
+        """Returns each operand's axes and type, in the order of the arguments."""
         found = {"query": "bhqd", "key": "bgkd", "value": "bgke"}
         found = {name: (axes, self.dtype) for name, axes in found.items()}
         if self.bias:
@@ -146,8 +146,8 @@ class Attention:
         op += f" window {self.window}" if self.window else ""
         if self.schedule:
             op += f" {{schedule = #tensorcore.schedule<{self.schedule}>}}"
-        factors = ", ".join(str(types[name]) for name in ("query", "key", "value"))
-        lines = [op, f"ins(%query, %key, %value : {factors})"]
+        inputs = ", ".join(str(types[name]) for name in ("query", "key", "value"))
+        lines = [op, f"ins(%query, %key, %value : {inputs})"]
         lines.append(f"outs(%output : {types['output']})")
         for name in ("lse", "bias", "query_lengths", "key_lengths"):
             lines += [f"{name}(%{name} : {types[name]})"] if name in types else []
@@ -222,7 +222,7 @@ class Attention:
         )[: 1 + self.lse]
 
     def call(self, **given):
-        """`given` is broadcast to the operands that it names, in place of noise."""
+        """Returns the call. Operands that `given` names get its values, not noise."""
         values = self.values()
         for name, value in given.items():
             values[name][...] = value
@@ -246,14 +246,14 @@ class Attention:
 
 
 def tile(queries, keys, size):
-    """The pin of a tile, whose last size is the padded head's."""
+    """Returns the pin of a tile, whose last size is the padded head size."""
     unit = 32 if size > 128 else 16
     return f"tile = [{queries}, {keys}, {-(-size // unit) * unit}]"
 
 
-def _draw_lengths(rng, batch, most):
-    usual = [rng.randint(0, most) for _ in range(4)]
-    return tuple(rng.choices([*usual, most, 0, 0, most, most, 0], k=batch))
+def _draw_lengths(rng, batch, maximum):
+    usual = [rng.randint(0, maximum) for _ in range(4)]
+    return tuple(rng.choices([*usual, maximum, 0, 0, maximum, maximum, 0], k=batch))
 
 
 def _draw_schedule(rng, a):
@@ -287,7 +287,7 @@ def draw(seed, chip):
     sizes = [8, 40, 64, 64, 72, 128, 256]
     size, batch, key_heads = rng.choice(sizes), rng.randint(1, 3), rng.randint(1, 2)
     heads = key_heads * rng.choice([1, 1, 2, 3, 4])
-    # The simulator's time follows the number of tiles.
+    # The simulator's time grows with the number of tiles.
     longest = 200 if batch * heads * size <= 512 else 40
     queries = rng.choice([1, rng.randint(2, 32), *rng.sample(range(33, longest), 3)])
     keys = rng.choice([queries, 64, 128, rng.randint(1, 20), rng.randint(20, 260)])
@@ -324,7 +324,7 @@ def draw(seed, chip):
     )
     while True:
         candidate = replace(a, schedule=_draw_schedule(rng, a))
-        # With no tile pinned, a refusal is a fault.
+        # With no tile pinned, a refusal is a bug, which the test should report.
         if "tile" not in candidate.schedule or fits(candidate):
             return candidate
 
@@ -334,7 +334,7 @@ HEADS = ("query", "key", "value", "output")
 
 
 def awkward():
-    """Names and attentions that each take a path of their own."""
+    """Yields named attentions that each take a different path through the compiler."""
     yield (
         "many-tiles",
         Attention(2, 3, 3, 130, 130, corner="upper_left", options=ONE_SM),
@@ -359,7 +359,7 @@ def awkward():
 
 
 def pinned():
-    """The large tiles that real sizes get, each taken several times by a block."""
+    """Yields the large tiles that real sizes get, with several tiles for each block."""
     for queries, keys, size, roles in (
         (128, 128, 128, "ping_pong"),
         (128, 176, 64, "cooperative"),
@@ -371,8 +371,8 @@ def pinned():
         yield f"{queries}x{keys}-{roles}", replace(a, corner="lower_right", lse=True)
 
 
-def chain(a, *, spelt_out=False):
-    """Two products and a softmax in linalg. A single head gets no dimension."""
+def chain(a, *, spelled_out=False):
+    """Spells `a` in linalg, as two GEMMs and a softmax. One head gets no dimension."""
     graph, values = LinalgGraph(), a.values()
     loops = "abqk" if a.heads > 1 else "aqk"
     batch = loops[:-2]
@@ -394,15 +394,17 @@ def chain(a, *, spelt_out=False):
     scores = graph.map(lambda s: s * a.size**-0.5, "f32", scores)
     if a.bias:
         scores = graph.map(lambda s, b: s + b, "f32", scores, argument("bias", "f32"))
-    if spelt_out:
-        most = graph.reduce("arith.maximumf", scores, float(numpy.finfo("f4").min))
-        powers = graph.map(lambda s, m: (s - m).apply("math.exp"), "f32", scores, most)
-        total = graph.reduce("arith.addf", powers, 0)
-        weights = graph.map(lambda p, t: p / t, a.dtype, powers, total)
+    if spelled_out:
+        maximum = graph.reduce("arith.maximumf", scores, float(numpy.finfo("f4").min))
+        exponentials = graph.map(
+            lambda s, m: (s - m).apply("math.exp"), "f32", scores, maximum
+        )
+        total = graph.reduce("arith.addf", exponentials, 0)
+        probabilities = graph.map(lambda p, t: p / t, a.dtype, exponentials, total)
     else:
-        weights = graph.map(lambda w: w, a.dtype, graph.softmax(scores))
-    sums = multiply(weights, value, "mx xn mn", value.shape[-1])
-    source = graph.source(graph.map(lambda s: s, a.dtype, sums))
+        probabilities = graph.map(lambda w: w, a.dtype, graph.softmax(scores))
+    output = multiply(probabilities, value, "mx xn mn", value.shape[-1])
+    source = graph.source(graph.map(lambda s: s, a.dtype, output))
     (exact, bound), _ = attend(**values)
     inputs = [*map(storable, values.values())]
     return BoundedCall(source, inputs, [exact], a.options, a.chip, bounds=[bound])

@@ -1,4 +1,4 @@
-"""Convolutions of small integers, whose sums are exact in f32 in any order."""
+"""Convolutions of small integers, which accumulate exactly in f32 in any order."""
 
 import itertools
 import math
@@ -12,12 +12,16 @@ import tensorcore
 from tensorcore._ir import Geometry, ShapedType
 from tensorcore._testing.sources import Fusion, conv_source
 from tensorcore.tests.support.calls import Call, capability
-from tensorcore.tests.support.generators.gemms import integers, rounded, sum_type
+from tensorcore.tests.support.generators.gemms import (
+    accumulator_type,
+    integers,
+    rounded,
+)
 from tensorcore.tests.support.generators.random_gemms import fits
 from tensorcore.tests.support.generators.typed_gemms import E4M3, KINDS
 from tensorcore.tests.support.launches import Place
 
-# For each op, what its A, B and C are: the image x, the filter w and the output y.
+# Maps each op to the roles of its A, B and C: the image x, the filter w, the output y.
 ROLES = {"conv": "xwy", "conv_data_grad": "ywx", "conv_filter_grad": "yxw"}
 
 _ADD_EXTRA = """extras(%extra : {extra}) maps [affine_map<({dims}) -> ({own})>]
@@ -33,7 +37,7 @@ class Convolution:
     op: str
     batch: int
     image: tuple
-    # The channels of one group.
+    # The input and output channels of one group.
     inputs: int
     outputs: int
     taps: tuple
@@ -43,21 +47,21 @@ class Convolution:
     schedule: str = ""
     # Whether the batch ("n"), the image ("i") and all strides ("s") are dynamic.
     dynamic: str = ""
-    # For A, B and C: the elements left out after each dimension, and before all.
+    # For A, B and C, the elements skipped after each dimension and before the first.
     gaps: tuple = (0, 0, 0)
     offsets: tuple = (0, 0, 0)
     beta: float | None = None
     adds_extra: bool = False
-    # The result's dimensions, as it is stored, along which the extra repeats.
+    # The dimensions of the stored result along which the extra input is broadcast.
     broadcast: tuple = ()
     constant_filter: bool = False
     options: tuple = ()
-    # That of `b`, if it is not `dtype`.
+    # The type of B, if it is not `dtype`.
     other_dtype: str = ""
     chip: str = "sm_90a"
 
     def _shapes(self):
-        """Of x, w and y, with the channels last."""
+        """Returns the shapes of x, w and y, with the channels last."""
         groups = self.geometry.groups
         pixels = self.geometry.output_sizes(self.image, self.taps)
         return {
@@ -70,7 +74,7 @@ class Convolution:
         return self.geometry.stored_order(is_filter=role == "w")
 
     def values(self):
-        """x, w and y, with the channels last."""
+        """Returns the values of x, w and y, with the channels last."""
         shapes = self._shapes()
         types = dict(zip(ROLES[self.op], self._types(), strict=True))
         return {
@@ -81,8 +85,8 @@ class Convolution:
     def _types(self):
         return self.dtype, self.other_dtype or self.dtype, self.result
 
-    def sums(self, **given):
-        """The op's sums in float64, with the channels last."""
+    def accumulators(self, **given):
+        """Returns the op's accumulators in float64, with the channels last."""
         g, values = self.geometry, self.values() | given
         x, w, y = (values[role].astype("float64") for role in "xwy")
         x = numpy.pad(x, [(0, 0), *zip(g.padding, g.after, strict=True), (0, 0)])
@@ -105,8 +109,8 @@ class Convolution:
                     y, [*axes, 8], seen, [*axes, 9], [axes[-1], 8, 9]
                 )
         inside = (slice(a, a + n) for a, n in zip(g.padding, self.image, strict=True))
-        sums = {"x": x[:, *inside], "w": w, "y": y}[role]
-        return sums.reshape(self._shapes()[role])
+        accumulators = {"x": x[:, *inside], "w": w, "y": y}[role]
+        return accumulators.reshape(self._shapes()[role])
 
     def _arrays(self):
         operands = zip(ROLES[self.op], self.gaps, self._types(), strict=True)
@@ -178,11 +182,13 @@ class Convolution:
         extra = integers(
             tuple(1 if dim in repeated else n for dim, n in enumerate(old.shape)), 7
         )
-        expected = self.sums() + (self.beta or 0) * old + self.adds_extra * extra
+        expected = (
+            self.accumulators() + (self.beta or 0) * old + self.adds_extra * extra
+        )
 
         a, b, c = zip(self._arrays(), self.offsets, strict=True)
         arrays = [a, *[b] * (not self.constant_filter), *[c] * (1 + self.adds_extra)]
-        # With one or two clusters, every block of the simulator takes several tiles.
+        # With only one or two clusters, every block takes several tiles.
         options = {"sm_count": 2} | dict(self.options)
         places = {
             index: Place(array.shape, array.strides, offset)
@@ -191,8 +197,8 @@ class Convolution:
         if self.broadcast:
             del places[len(arrays) - 2]
 
-        factors = ROLES[self.op][: 2 - self.constant_filter]
-        inputs = [values[role].transpose(self._order(role)) for role in factors]
+        operands = ROLES[self.op][: 2 - self.constant_filter]
+        inputs = [values[role].transpose(self._order(role)) for role in operands]
         *more, expected = (
             array.transpose(self._order(result))
             for array in [extra] * self.adds_extra
@@ -212,8 +218,8 @@ def _draw_axis(rng, longest):
     stride = rng.choice([1, 1, 1, 2, 2, 3, 4])
     dilation = rng.choice([1, 1, 1, 2, 3])
     before, after = (rng.choice([0, 0, 1, 1, 2, 4]) for _ in "ba")
-    least = max(1, (taps - 1) * dilation + 1 - before - after)
-    return least + rng.randrange(longest), taps, stride, dilation, before, after
+    min_size = max(1, (taps - 1) * dilation + 1 - before - after)
+    return min_size + rng.randrange(longest), taps, stride, dilation, before, after
 
 
 def _draw_schedule(rng, chip):
@@ -269,7 +275,7 @@ def _draw(rng, op, chip):
 
 
 def _narrow(rng, conv):
-    """Into one whose pixels are mostly merged, as its batch may be any size."""
+    """Changes `conv` to have few channels, so that the compiler merges its pixels."""
     g, rank = conv.geometry, len(conv.image)
     taps, stride = rng.choice([3, 3, 4, 5, 7]), 1
     if conv.op == "conv_data_grad" and rng.random() < 0.5:
@@ -306,9 +312,15 @@ def _narrow(rng, conv):
 
 
 def _retype(rng, conv, types, mode):
-    a, b, sums = rng.choice(types), rng.choice(types), sum_type(types[0])
-    if sums != "f32":
-        conv = replace(conv, result=sums, beta=None, adds_extra=False, broadcast=())
+    a, b, accumulators = (
+        rng.choice(types),
+        rng.choice(types),
+        accumulator_type(types[0]),
+    )
+    if accumulators != "f32":
+        conv = replace(
+            conv, result=accumulators, beta=None, adds_extra=False, broadcast=()
+        )
     elif not conv.adds_extra and not conv.beta and rng.random() < 0.3:
         conv = replace(conv, result=E4M3)
     options = (*conv.options, ("precision", mode))
@@ -316,9 +328,9 @@ def _retype(rng, conv, types, mode):
 
 
 def draw_legal(seed, op, chip, depthwise=False, kind="", narrow=False):
-    """A random geometry, with random layouts and some pins that fit it.
+    """Draws a convolution with random geometry and layouts, and pins that fit it.
 
-    `kind` is one of `precisions.KINDS`, in place of the 16-bit types.
+    `kind` is a key of `typed_gemms.KINDS`. By default the types have 16 bits.
     """
     rng = random.Random(f"{seed} {op} {chip}{kind}")
     for _ in range(100):
@@ -344,7 +356,7 @@ def square(op, batch, side, inputs, outputs, taps, stride=1, pad=0, **more):
 
 
 def awkward(op):
-    """Names and convolutions that each take a path of their own."""
+    """Yields named convolutions that each take a different path in the compiler."""
     make = partial(square, op)
     yield "stem", make(2, 20, 3, 16, 7, 2, 3)
     yield "many-tiles", make(3, 13, 64, 72, 3, 1, 1, result="f16")

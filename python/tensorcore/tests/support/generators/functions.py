@@ -1,4 +1,4 @@
-"""Functions of plain kernels, constants and temporaries, with their exact results."""
+"""Functions with SIMT kernels, constants and temporaries, and their exact results."""
 
 import numpy
 
@@ -46,7 +46,7 @@ def mlp(m):
 
 
 def _view(shape, dtype, dynamic):
-    """The type of a memref, which is contiguous unless it is `dynamic`."""
+    """Returns a memref type, which is contiguous unless it is `dynamic`."""
     if not dynamic or not shape:
         return f"memref<{''.join(f'{size}x' for size in shape)}{dtype}>"
     strides = ", ".join("?" * len(shape))
@@ -93,8 +93,10 @@ def _reduce(shape, dims, combiner, dtype, dynamic):
 
 def _subnormal_maximum():
     call = _reduce((9, 67), [1], "maximumf", "bf16", dynamic=True)
-    least = numpy.float32(2.0**-133)
-    inputs, expected = ([x * least for x in xs] for xs in (call.inputs, call.expected))
+    smallest = numpy.float32(2.0**-133)
+    inputs, expected = (
+        [x * smallest for x in xs] for xs in (call.inputs, call.expected)
+    )
     return Call(call.source, inputs, expected)
 
 
@@ -121,7 +123,7 @@ def _convert(dtype):
 
 
 def _narrow(dtype):
-    """Just past a tie, which rounding through f32 would take for the tie."""
+    """Rounds f64s near a tie, which a rounding through f32 would take for the tie."""
     source = f"""func.func @f(%a: tensor<3xf64>) -> tensor<3x{dtype}> {{
       %y = arith.truncf %a : tensor<3xf64> to tensor<3x{dtype}>
       return %y : tensor<3x{dtype}>
@@ -132,7 +134,7 @@ def _narrow(dtype):
 
 
 def _in_space(space):
-    """A product whose misaligned operands are repacked."""
+    """Returns a GEMM in a memory `space`, whose misaligned operands are repacked."""
     a, b, c = (f"memref<{shape}xf16, {space}>" for shape in ("9x21", "21x7", "9x7"))
     source = f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
       tensorcore.gemm {{schedule = #tensorcore.schedule<repack = both>}}
@@ -145,7 +147,7 @@ def _in_space(space):
 
 
 def _remainder():
-    """An epilogue with ops that a GPU has no instruction for."""
+    """Returns a GEMM whose epilogue has ops that a GPU has no instruction for."""
     source = """func.func @f(%a: memref<20x64xf16>, %b: memref<64x24xf16>,
                              %c: memref<20x24xbf16>, %scale: f32) {
       tensorcore.gemm ins(%a, %b : memref<20x64xf16>, memref<64x24xf16>)

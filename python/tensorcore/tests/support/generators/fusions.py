@@ -1,4 +1,4 @@
-"""What front ends emit, and what should become of it."""
+"""Graphs that front ends emit, grouped by how the compiler should fuse them."""
 
 import dataclasses
 import itertools
@@ -74,7 +74,7 @@ def _conv(op, spec, stride=1, dilation=1, pad=1, dynamic=False, chip="sm_90a"):
 
 
 def convolutions():
-    """Each has a pad, a residual and two results, and is one op."""
+    """Yields convolutions with a pad, a residual and two results, all in one op."""
     for op, spec in [
         ("conv_1d", "x,r->x"),
         ("conv_1d_ncw_fcw", "ncx,fcr->nfx"),
@@ -96,7 +96,7 @@ def convolutions():
         yield f"hwcf-{chip}", _conv(*hwcf, chip=chip)
 
 
-def _product(model, x, w, schedule="", dtype="f32"):
+def _gemm(model, x, w, schedule="", dtype="f32"):
     pins = f", schedule = #tensorcore.schedule<{schedule}>" if schedule else ""
     values = x.values @ w.values.T
     empty = model.graph.empty(model.typed(values.shape), dtype)
@@ -105,14 +105,14 @@ def _product(model, x, w, schedule="", dtype="f32"):
 
 
 def _residual(m, n, schedule="", dtypes=("f16", "f16"), **fields):
-    """With a second result, which has the residual's type."""
+    """Returns a GEMM with a residual, and a second result of the residual's type."""
     model = Model()
     x, w = model.input((m, 200)), model.input((n, 200))
     bias, residual = model.input((n,)), model.input((m, n), dtypes[1])
     y = model.map(
         lambda a, b, r: a + b.to("f32") + r.to("f32"),
         dtypes[0],
-        *(_product(model, x, w, schedule), bias, residual),
+        *(_gemm(model, x, w, schedule), bias, residual),
     )
     small = model.map(lambda a: _relu(a).apply("min", 99), dtypes[1], y)
     return model.call(y, small, **fields)
@@ -126,7 +126,7 @@ def _gate(dynamic):
 
 
 def _heads():
-    """The two products of attention, on interleaved heads."""
+    """Returns the two GEMMs of an attention, on interleaved heads."""
     model = Model()
     q, k = (model.transpose(model.input((2, 20, 3, 16)), (0, 2, 1, 3)) for _ in "qk")
     q, k = (model.reshape(x, [[0, 1], [2], [3]], (6, 20, 16)) for x in (q, k))
@@ -139,14 +139,14 @@ def _heads():
 
 
 def epilogues():
-    """None has a plain kernel."""
+    """Yields GEMMs whose neighboring ops all fuse, so that no SIMT kernel remains."""
     for chip in CHIPS:
         yield f"residual-{chip}", _residual(70, 136, chip=chip)
     yield "residual-ragged", _residual(70, 37)
     yield "residual-moved", _residual(70, 72, places={3: Place(offset=1)})
     yield "other-moved", _residual(70, 72, places={5: Place(offset=1)})
     yield "narrower", _residual(70, 72, dtypes=("f32", "f16"))
-    yield "requantised", _residual(70, 80, dtypes=("f16", "i8"))
+    yield "requantized", _residual(70, 80, dtypes=("f16", "i8"))
     for name, schedule in {
         "split": "split_k = 2",
         "stream": "stream_k = 3, tile = [64, 64, 16]",
@@ -164,7 +164,7 @@ def epilogues():
     model = Model()
     x = model.input((16, 128), values=numpy.tile(numpy.repeat([1, -1], 64), (16, 1)))
     w = model.input((16, 128), values=numpy.ones((16, 128)))
-    y = _product(model, x, w, "split_k = 2")
+    y = _gemm(model, x, w, "split_k = 2")
     yield "halves-cancel", model.call(model.map(lambda a: _relu(a + 1), "f32", y))
 
 
@@ -174,11 +174,11 @@ def _int8(m, k, dtype="f16", schedule="", **fields):
     values = numpy.random.default_rng(0).integers(-128, 128, (40, k))
     codes, zeros = model.input((40, k), "i8", values), model.input((40, 1), "i8")
     w = model.map(lambda q, z: q.to("i32") - z.to("i32"), dtype, codes, zeros)
-    return model.call(_product(model, x, w, schedule), **fields)
+    return model.call(_gemm(model, x, w, schedule), **fields)
 
 
 def _every_code(codes, dtype, zero):
-    """The identity matrix picks each weight out."""
+    """Dequantizes every code. A is the identity, so the result shows each weight."""
     model = Model()
     x = model.input((64, 64), dtype, numpy.eye(64))
     if codes == "i4":
@@ -192,7 +192,7 @@ def _every_code(codes, dtype, zero):
         return real - zero if zero else real
 
     w = model.map(widen, dtype, stored)
-    return model.call(_product(model, x, w, ""))
+    return model.call(_gemm(model, x, w, ""))
 
 
 def _int4(m, group, dtype="f16", schedule="", dynamic=False, **fields):
@@ -203,7 +203,7 @@ def _int4(m, group, dtype="f16", schedule="", dynamic=False, **fields):
     w = model.map(lambda q: q.to(dtype) - 8, dtype, codes)
     w = model.map(lambda q, s, z: q * s + z, dtype, w, scales, zeros)
     w = model.reshape(w, [[0], [1, 2]], (40, 384))
-    return model.call(_product(model, x, w, schedule), **fields)
+    return model.call(_gemm(model, x, w, schedule), **fields)
 
 
 _FILTERS = {
@@ -215,10 +215,10 @@ _FILTERS = {
 }
 
 
-def _quantised_conv(
+def _quantized_conv(
     kind="ohwi", c=96, n=2, taps=3, codes="i8", along="f", dynamic=False, **fields
 ):
-    """Each place `along` some of the filter's dimensions has its own zero point."""
+    """Returns a convolution whose zero points vary `along` these filter dimensions."""
     op, spec = _FILTERS[kind]
     sizes = {"n": n, "x": 5, "y": 6, "c": c, "f": 48, "g": 2, "r": taps, "s": taps}
     image, weights, _ = spec.replace("->", ",").split(",")
@@ -239,7 +239,7 @@ def _quantised_conv(
 
 
 def prologues():
-    """Each runs in the product's kernel."""
+    """Yields prologues that run in the kernel of their GEMM or convolution."""
     for chip in CHIPS[1:]:
         yield f"int8-{chip}", _int8(5, 144, chip=chip)
         yield f"int4-{chip}", _int4(5, 128, chip=chip)
@@ -256,10 +256,10 @@ def prologues():
 
     for chip in CHIPS[1:]:
         for codes in ("i8", "i4"):
-            yield f"conv-{codes}-{chip}", _quantised_conv(codes=codes, chip=chip)
-    yield "conv-ragged", _quantised_conv(c=48, along="rc")
-    yield "conv-taps", _quantised_conv(codes="i4", along="fsc")
-    yield "conv-1x1", _quantised_conv(taps=1, codes="i4")
+            yield f"conv-{codes}-{chip}", _quantized_conv(codes=codes, chip=chip)
+    yield "conv-ragged", _quantized_conv(c=48, along="rc")
+    yield "conv-taps", _quantized_conv(codes="i4", along="fsc")
+    yield "conv-1x1", _quantized_conv(taps=1, codes="i4")
     model = Model()
     x, scales = model.input((2, 5, 6, 128)), model.input((16, 1, 1, 2, 1))
     dims = [[0], [1], [2], [3, 4]]
@@ -267,8 +267,8 @@ def prologues():
     w = model.map(lambda q, s: q.to("f16") * s, "f16", codes, scales)
     w = model.reshape(w, dims, (16, 1, 1, 128))
     yield "conv-1x1-scale-groups", model.call(model.conv(*_FILTERS["ohwi"], x, w))
-    yield "conv-groups", _quantised_conv("grouped", c=32, along="c")
-    yield "conv-constant", _quantised_conv("hwio", c=32, codes="constant", along="fr")
+    yield "conv-groups", _quantized_conv("grouped", c=32, along="c")
+    yield "conv-constant", _quantized_conv("hwio", c=32, codes="constant", along="fr")
 
     # Past the end of K the codes are zeros, and their quotient is infinite.
     model = Model()
@@ -277,23 +277,23 @@ def prologues():
         lambda q: q.to("f16").constant(4) / q.to("f16"), "f16", codes.tensor
     )
     w = Node(w, 4 / codes.values)
-    yield "ragged-k", model.call(_product(model, model.input((9, 80)), w))
+    yield "ragged-k", model.call(_gemm(model, model.input((9, 80)), w))
 
 
 def separate_prologues():
-    """Each has a kernel of its own."""
+    """Yields prologues that need a kernel of their own."""
     yield "many-rows", _int4(300, 128)
     yield "dynamic-many", _int4(300, 128, dynamic=True)
     yield "dynamic-few", _int4(7, 128, dynamic=True)
     yield "no-tensor-cores", _int4(5, 128, chip="sm_61")
     yield "unfused", dataclasses.replace(_int4(5, 128), options={"fuse": False})
-    yield "conv-many-pixels", _quantised_conv(n=9, c=32, codes="i4")
-    yield "conv-dynamic-many", _quantised_conv(n=9, c=32, dynamic=True)
-    yield "conv-dynamic-few", _quantised_conv(n=2, c=32, dynamic=True)
-    yield "conv-narrow", _quantised_conv(c=8)
-    yield "conv-oihw", _quantised_conv("oihw", c=32, along="fc")
-    yield "conv-hwio", _quantised_conv("hwio", c=32, along="fs")
-    yield "conv-depthwise", _quantised_conv("depthwise", c=16, along="c")
+    yield "conv-many-pixels", _quantized_conv(n=9, c=32, codes="i4")
+    yield "conv-dynamic-many", _quantized_conv(n=9, c=32, dynamic=True)
+    yield "conv-dynamic-few", _quantized_conv(n=2, c=32, dynamic=True)
+    yield "conv-narrow", _quantized_conv(c=8)
+    yield "conv-oihw", _quantized_conv("oihw", c=32, along="fc")
+    yield "conv-hwio", _quantized_conv("hwio", c=32, along="fs")
+    yield "conv-depthwise", _quantized_conv("depthwise", c=16, along="c")
 
     model = Model()
     x = model.map(lambda a: a + 1, "f16", model.input((2, 6, 6, 32)))
@@ -303,7 +303,7 @@ def separate_prologues():
     yield "computed-image", model.call(y)
 
 
-def _centre(shape, dtype, dynamic=None):
+def _center(shape, dtype, dynamic=None):
     model = Model(dynamic)
     x = model.input(shape, dtype)
     y = model.map(lambda a, m: a - m, dtype, x, model.reduce("max", x, -9))
@@ -315,12 +315,12 @@ def _centre(shape, dtype, dynamic=None):
 
 
 def rows():
-    """Each is one kernel."""
+    """Yields chains of row-wise ops that fuse into one kernel."""
     for shape in [(1, 2), (300, 3), (37, 100), (2, 5, 1031), (3, 16384), (4096,)]:
-        yield "x".join(map(str, shape)), _centre(shape, "f16")
+        yield "x".join(map(str, shape)), _center(shape, "f16")
     for moved in (0, 1):
         places = {moved: Place(offset=1)}
-        call = dataclasses.replace(_centre((9, 256), "f16"), places=places)
+        call = dataclasses.replace(_center((9, 256), "f16"), places=places)
         yield f"moved-{moved}", call
-    yield "integers", _centre((9, 200), "i8")
-    yield "dynamic", _centre((70, 64), "bf16", dynamic=70)
+    yield "integers", _center((9, 200), "i8")
+    yield "dynamic", _center((70, 64), "bf16", dynamic=70)

@@ -1,4 +1,4 @@
-"""Seeded random gates: two products of one matrix, and what joins them."""
+"""Seeded random gated GEMMs: two GEMMs that share A, and an op that combines them."""
 
 import random
 
@@ -14,7 +14,7 @@ def _relu(a):
 
 
 def _start(rng, chip):
-    """A model with its left factor, and the shape of a weight."""
+    """Returns a model, its operand A, and the shape of a weight."""
     m, n, k = rng.randint(70, 300), rng.randint(2, 330), 8 * rng.randint(1, 8)
     n = n if rng.random() < 0.4 else 8 * -(-n // 8)
     k = rng.choice([k, k, 5 * k, k + 3])
@@ -23,7 +23,7 @@ def _start(rng, chip):
     return model, model.input((m, k), dtype), (n, k)
 
 
-def _finish(rng, model, results, chip):
+def _make_call(rng, model, results, chip):
     places = {}
     if rng.random() < 0.3:
         places = {rng.randrange(len(model.inputs) + 1): Place(offset=1)}
@@ -31,7 +31,7 @@ def _finish(rng, model, results, chip):
 
 
 def in_linalg(seed, chip):
-    """As a front end spells it, with stacked weights or two."""
+    """Draws a gated GEMM as a front end spells it, with stacked or separate weights."""
     rng = random.Random(f"{seed} {chip}")
     model, x, (n, k) = _start(rng, chip)
     dtype = x.tensor.dtype
@@ -47,7 +47,7 @@ def in_linalg(seed, chip):
     gate = model.map(_relu, dtype, halves[0])
     result = rng.choice(["bf16", "f32"])
     y = model.map(lambda g, u: g.to("f32") * u.to("f32"), result, gate, halves[1])
-    return _finish(rng, model, rng.choice([[y], [y], [y], [y, gate]]), chip)
+    return _make_call(rng, model, rng.choice([[y], [y], [y], [y, gate]]), chip)
 
 
 def _written(rng, chip):
@@ -77,11 +77,11 @@ def _written(rng, chip):
         tensorcore.yield %difference : f32
       }} ->"""
     y = Node(model.graph.op(text, empty.shape, "f32"), 2 * gate - up)
-    return _finish(rng, model, [model.map(_relu, "f32", y)], chip)
+    return _make_call(rng, model, [model.map(_relu, "f32", y)], chip)
 
 
 def with_paired_b(seed, chip):
-    """Written as one op, mostly with a pinned schedule."""
+    """Draws a gated GEMM as one op, usually with a pinned schedule."""
     rng = random.Random(f"{seed} {chip}")
     while not random_gemms.fits(call := _written(rng, chip)):
         pass

@@ -1,4 +1,4 @@
-"""Products of small integers, whose sums are exact in f32 in any order."""
+"""GEMMs of small integers, which accumulate exactly in f32 in any order."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +14,8 @@ from tensorcore.tests.support.launches import Place
 
 LAYOUTS = ("NN", "NT", "TN", "TT")
 RAGGED = ((17, 9, 33), (1, 128, 1), (129, 257, 65), (1, 1, 1), (300, 1, 70))
-# N and the gap after it: rows that end, or also start, off a 16-byte boundary, and
-# rows that do not.
+# Each pair is N and the gap after a row. Some rows end, or also start, off a 16-byte
+# boundary, and some do not.
 GAPS = ((16, 8), (9, 15), (136, 1), (12, 12), (130, 2), (136, 24))
 
 
@@ -25,9 +25,9 @@ def align(elements, dtype="f16"):
 
 
 def integers(shape, seed=0, dtype="f16"):
-    """Small ones, which `dtype` holds. Bytes are large enough for a sign to matter."""
-    least, most = {"i8": (-128, 127), "ui8": (0, 255)}.get(dtype, (-3, 3))
-    values = numpy.random.default_rng(seed).integers(least, most + 1, shape)
+    """Returns small integers. Bytes get their whole range, so that signs matter."""
+    low, high = {"i8": (-128, 127), "ui8": (0, 255)}.get(dtype, (-3, 3))
+    values = numpy.random.default_rng(seed).integers(low, high + 1, shape)
     return values.astype("float32")
 
 
@@ -41,7 +41,7 @@ def rounded(values, dtype):
     return values.astype(wide).astype(narrow).astype(wide)
 
 
-def sum_type(dtype):
+def accumulator_type(dtype):
     return {"f64": "f64", "i8": "i32", "ui8": "i32"}.get(dtype, "f32")
 
 
@@ -56,7 +56,7 @@ _BIAS_AND_RELU = """extras(%bias : {bias}) maps [affine_map<({dims}) -> (n)>]
 
 
 @dataclass(frozen=True)
-class Product:
+class Gemm:
     m: int
     n: int
     k: int
@@ -64,7 +64,7 @@ class Product:
     dtype: str = "f16"
     result: str = "f32"
     schedule: str = ""
-    # Elements between the rows of A and B, beyond what aligns them.
+    # The elements between the rows of A and B, beyond the padding that aligns them.
     operand_gap: int = 0
     result_gap: int = 0
     runs: int = 1
@@ -74,15 +74,15 @@ class Product:
     groups: tuple | None = None
     # Which of "mnk", the batch ("b") and the strides of rows ("s") are dynamic.
     dynamic: str = ""
-    # For A, B and C: the stride along a row, and the elements past a boundary.
+    # For A, B and C, the stride along a row and the misalignment, in elements.
     steps: tuple = (1, 1, 1)
     offsets: tuple = (0, 0, 0)
     alpha: float | None = None
     beta: float | None = None
-    factors_at_run_time: bool = False
+    scalars_at_run_time: bool = False
     bias_and_relu: bool = False
     options: tuple = ()
-    # That of B, if it is not `dtype`.
+    # The type of B, if it is not `dtype`.
     other_dtype: str = ""
 
     def _shapes(self, m, n, k, batch=lambda size: size):
@@ -98,7 +98,7 @@ class Product:
         ]
 
     def arrays(self):
-        """A, B and C, as they lie in memory."""
+        """Returns the types of A, B and C, as they lie in memory."""
         found = []
         for index, shape in enumerate(self._shapes(self.m, self.n, self.k)):
             row = shape[-1] * abs(self.steps[index])
@@ -126,12 +126,12 @@ class Product:
 
     def _fusion(self, c):
         clauses, constants, arguments = [], [], {}
-        kind = sum_type(self.dtype)
+        kind = accumulator_type(self.dtype)
         for name, value in (("alpha", self.alpha), ("beta", self.beta)):
             if value is None:
                 continue
             clauses.append(f"{name}(%{name})")
-            if self.factors_at_run_time:
+            if self.scalars_at_run_time:
                 arguments[f"%{name}"] = kind
             else:
                 value = value if kind == "i32" else float(value)
@@ -166,16 +166,16 @@ class Product:
         return tensorcore.compile(self.source(), chip=self.chip, **dict(self.options))
 
     def inputs(self):
-        """The arguments before C."""
+        """Returns the arguments that precede C."""
         found = [
             integers(array.shape, seed, array.dtype)
             for seed, array in enumerate(self.arrays()[:2])
         ]
         if self.groups is not None:
             found.append(numpy.array(self.groups, "int32"))
-        if self.factors_at_run_time:
+        if self.scalars_at_run_time:
             found += [
-                factor for factor in (self.alpha, self.beta) if factor is not None
+                scalar for scalar in (self.alpha, self.beta) if scalar is not None
             ]
         return found + [self._bias()] * self.bias_and_relu
 
@@ -183,20 +183,20 @@ class Product:
         return integers(self.n, 2)
 
     def old_result(self):
-        """What C holds before the call."""
+        """Returns the values that C holds before the call."""
         values = integers(self.arrays()[2].shape, 3)
         return values if self.beta else values * numpy.nan
 
-    def factors(self):
-        """A as M x K and B as K x N, in float64."""
+    def operands(self):
+        """Returns A as M x K and B as K x N, in float64."""
         return [
             (stored.swapaxes(-1, -2) if letter == "T" else stored).astype("float64")
             for stored, letter in zip(self.inputs(), self.layout, strict=False)
         ]
 
     def expected(self):
-        """The result, rounded to its type and widened again."""
-        a, b = self.factors()
+        """Returns the result, rounded to its type and widened again."""
+        a, b = self.operands()
         if self.groups is None:
             exact = a @ b
         else:
@@ -214,7 +214,7 @@ class Product:
     def call(self):
         inputs = self.inputs()
         indices = (0, 1, len(inputs))
-        if self.beta or (self.beta == 0 and self.factors_at_run_time):
+        if self.beta or (self.beta == 0 and self.scalars_at_run_time):
             old = self.old_result()
             inputs.append(numpy.nan_to_num(old, nan=7) if self.result == "i32" else old)
         places = {
@@ -223,7 +223,7 @@ class Product:
                 indices, self.arrays(), self.offsets, strict=True
             )
         }
-        # With one or two clusters, every block of the simulator takes several tiles.
+        # With only one or two clusters, every block takes several tiles.
         options = {"sm_count": 4 if "cluster = [4, 1]" in self.schedule else 2}
         options |= dict(self.options)
         return Call(
@@ -232,34 +232,34 @@ class Product:
 
 
 def awkward_calls():
-    """The kinds of fault that every chip gets a case of."""
-    yield "k-0", Product(20, 24, 0, beta=2, bias_and_relu=True)
-    yield "m-0", Product(0, 24, 16, dynamic="m")
-    yield "row-stride-65", Product(40, 24, 64, operand_gap=1)
-    yield "moved-bases", Product(40, 24, 64, offsets=(1, 1, 1))
-    yield "beta-0", Product(40, 24, 64, beta=0)
-    yield "beta-0-at-run-time", Product(40, 24, 64, beta=0, factors_at_run_time=True)
+    """Yields the named corner cases that run on every chip."""
+    yield "k-0", Gemm(20, 24, 0, beta=2, bias_and_relu=True)
+    yield "m-0", Gemm(0, 24, 16, dynamic="m")
+    yield "row-stride-65", Gemm(40, 24, 64, operand_gap=1)
+    yield "moved-bases", Gemm(40, 24, 64, offsets=(1, 1, 1))
+    yield "beta-0", Gemm(40, 24, 64, beta=0)
+    yield "beta-0-at-run-time", Gemm(40, 24, 64, beta=0, scalars_at_run_time=True)
     yield (
         "relu-split-k",
-        Product(9, 40, 512, schedule="split_k = 2", bias_and_relu=True),
+        Gemm(9, 40, 512, schedule="split_k = 2", bias_and_relu=True),
     )
-    yield "broadcast", Product(17, 9, 33, batches=((2, 1), (3,)))
-    yield "groups", Product(150, 40, 72, groups=(0, 70, 1, 0, 66, 0))
+    yield "broadcast", Gemm(17, 9, 33, batches=((2, 1), (3,)))
+    yield "groups", Gemm(150, 40, 72, groups=(0, 70, 1, 0, 66, 0))
 
 
 def rarer_calls():
-    yield "k-0-at-run-time", Product(20, 24, 0, dynamic="k")
-    yield "n-0", Product(20, 0, 16)
-    yield "batch-0", Product(20, 24, 16, batches=((0,), ()), dynamic="b")
-    yield "no-groups", Product(20, 24, 16, groups=())
-    yield "folded-batch", Product(5, 72, 64, batches=((3, 7), ()), dynamic="")
-    yield "rank-5", Product(9, 8, 16, batches=((2, 1, 3), (2, 1)))
-    yield "reversed-rows", Product(40, 24, 72, steps=(-1, 2, -1), dynamic="s")
+    yield "k-0-at-run-time", Gemm(20, 24, 0, dynamic="k")
+    yield "n-0", Gemm(20, 0, 16)
+    yield "batch-0", Gemm(20, 24, 16, batches=((0,), ()), dynamic="b")
+    yield "no-groups", Gemm(20, 24, 16, groups=())
+    yield "folded-batch", Gemm(5, 72, 64, batches=((3, 7), ()), dynamic="")
+    yield "rank-5", Gemm(9, 8, 16, batches=((2, 1, 3), (2, 1)))
+    yield "reversed-rows", Gemm(40, 24, 72, steps=(-1, 2, -1), dynamic="s")
     yield (
         "gathered",
-        Product(70, 24, 72, operand_gap=1, options=(("workspace_limit", 0),)),
+        Gemm(70, 24, 72, operand_gap=1, options=(("workspace_limit", 0),)),
     )
     yield (
         "gathered-at-run-time",
-        Product(70, 24, 72, offsets=(0, 1, 0), options=(("workspace_limit", 0),)),
+        Gemm(70, 24, 72, offsets=(0, 1, 0), options=(("workspace_limit", 0),)),
     )

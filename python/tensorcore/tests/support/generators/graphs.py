@@ -1,6 +1,6 @@
 """Graphs of linalg ops as front ends emit them, with their exact results.
 
-Every value is a small integer or a rounding of one, so no order of a sum matters.
+Every value is a small integer or a rounding of one, so sums are exact in any order.
 """
 
 import random
@@ -34,7 +34,7 @@ def _round(values, dtype):
 
 @dataclass
 class Elements:
-    """What a `Scalar` stands for."""
+    """Has the interface of a `Scalar`, and computes all of its values in NumPy."""
 
     values: numpy.ndarray
     dtype: str
@@ -44,7 +44,7 @@ class Elements:
         return Elements(_round(_NUMPY[op](self.values, *given), self.dtype), self.dtype)
 
     def to(self, dtype, unsigned=False):
-        """Only a byte may be `unsigned`."""
+        """Converts the values. Only a byte may be `unsigned`."""
         values = self.values % 256 if unsigned else self.values
         return Elements(_round(values, dtype), dtype)
 
@@ -65,7 +65,7 @@ class Node:
 
 
 def pack(codes):
-    """The documented layout of 4-bit weights."""
+    """Packs 4-bit weights into the layout that the manual documents."""
     words = numpy.zeros((*codes.shape[:-1], codes.shape[-1] // 8), "uint32")
     for k in range(codes.shape[-1]):
         shift = k % 32 // 8 * 4 + k % 2 * 16
@@ -81,7 +81,7 @@ class Model:
     """A graph, and the value of each of its tensors."""
 
     def __init__(self, dynamic=None):
-        """`dynamic` is a size that types leave open."""
+        """`dynamic` is a size that becomes dynamic wherever it occurs in a type."""
         self.graph, self.inputs, self.dynamic = LinalgGraph(), [], dynamic
 
     def typed(self, shape):
@@ -130,8 +130,8 @@ class Model:
                     windows, (count - 1) * dilation + 1, dim
                 )[(slice(None),) * dim + (slice(None, None, stride), ...)]
                 windows, taps = windows[..., ::dilation], taps + tap
-        sums = numpy.einsum(f"{image}{taps},{rest}", windows, w.values)
-        start, values = self._start(sums, "f32", init)
+        accumulators = numpy.einsum(f"{image}{taps},{rest}", windows, w.values)
+        start, values = self._start(accumulators, "f32", init)
         each = f"tensor<{len(taps)}xi64>"
         steps = f"strides = dense<{stride}> : {each}, "
         steps += f"dilations = dense<{dilation}> : {each}"
@@ -177,7 +177,7 @@ class Model:
         return Node(tensor, _round(values, tensor.dtype))
 
     def packed(self, shape):
-        """The codes of an argument that holds 4-bit weights."""
+        """Adds an argument of packed 4-bit weights, and returns its unpacked codes."""
         codes = numpy.random.default_rng(len(self.inputs)).integers(0, 16, shape)
         words = self.input((*shape[:-1], shape[-1] // 8), "i32", pack(codes))
         empty = self.graph.empty(shape, "i8")
@@ -190,7 +190,7 @@ class Model:
 
 
 def _bound(a):
-    """Keeps values small, and whole."""
+    """Keeps values small integers."""
     return a.apply("math.roundeven").apply("arith.remf", 7)
 
 
@@ -234,7 +234,7 @@ class _Draw:
             lambda a, b: body(a.to("f32"), b.to("f32")), self.dtype(), x, y
         )
 
-    def product(self, x):
+    def gemm(self, x):
         model, n, k = self.model, self.width(), x.values.shape[1]
         x = model.map(lambda a: _bound(a.to("f32")), self.half, x)
         if self.random.random() < 0.3:
@@ -259,7 +259,7 @@ class _Draw:
         shape = self.random.choice([(columns,), (rows, 1), (rows, columns), ()])
         return self.combine(x, self.model.input(shape, self.dtype()))
 
-    def normalise(self, x):
+    def normalize(self, x):
         op, start = self.random.choice([("add", 1), ("max", -9)])
         wide = self.model.map(lambda a: _bound(a.to("f32")), "f32", x)
         dim = self.random.choice([1, 1, 0])
@@ -273,14 +273,14 @@ class _Draw:
 
     def reshape(self, x):
         if self.model.dynamic:
-            return self.turn(x)
+            return self.transpose_twice(x)
         columns = x.values.shape[1]
         x = self.model.reshape(x, [[0, 1], [2]], (*self.parts, columns))
         shape = self.random.choice([(columns,), (self.parts[1], 1), x.values.shape])
         x = self.combine(x, self.model.input(shape, self.dtype()))
         return self.model.reshape(x, [[0, 1], [2]], (self.rows, columns))
 
-    def turn(self, x):
+    def transpose_twice(self, x):
         x = self.unary(self.model.transpose(x, (1, 0)))
         return self.model.transpose(x, (1, 0))
 
@@ -290,8 +290,14 @@ class _Draw:
         return self.model.concat(x, x)
 
     def call(self):
-        steps = [self.product, self.unary, self.binary] * 3
-        steps += [self.normalise, self.gate, self.reshape, self.turn, self.widen]
+        steps = [self.gemm, self.unary, self.binary] * 3
+        steps += [
+            self.normalize,
+            self.gate,
+            self.reshape,
+            self.transpose_twice,
+            self.widen,
+        ]
         for _ in range(self.random.randint(4, 9)):
             self.nodes.append(self.random.choice(steps)(self.pick()))
         results = [self.nodes[-1], *self.random.sample(self.nodes[1:-1], 1)]

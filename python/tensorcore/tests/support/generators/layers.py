@@ -32,7 +32,7 @@ _random = numpy.random.default_rng(0)
 
 
 def integers(*shape, dtype="float16", low=-2, high=2):
-    """Small ones, so that products and sums are exact."""
+    """Returns small integers, whose products and sums are exact."""
     return _random.integers(low, high + 1, shape).astype("float32").astype(dtype)
 
 
@@ -47,11 +47,11 @@ class Case:
     expected: numpy.ndarray
     dtype: str
     keywords: dict = field(default_factory=dict)
-    # Relative to the largest element; 0 where the result is exact.
+    # The tolerance is relative to the largest element, and 0 if the result is exact.
     tolerance: float = 0
 
     def run(self, convert=lambda array: array):
-        """`convert` makes another library's array of each of NumPy's."""
+        """Runs the case. `convert` turns each NumPy array into another library's."""
 
         def own(value):
             return convert(value) if isinstance(value, numpy.ndarray) else value
@@ -72,7 +72,7 @@ def matmul(a, b, dtype=None, **keywords):
 
 
 def _spread(blocks, shape, fp8):
-    """An element for each of a matrix's, from one for each block."""
+    """Expands one value for each block into one for each element of the matrix."""
     blocks = wide(blocks).reshape(blocks.shape + (1,) * (2 - blocks.ndim))
     for dim, size in enumerate(shape):
         if blocks.shape[dim] not in (1, size):
@@ -135,7 +135,7 @@ def conv(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1, **keywords)
 
 @dataclass(frozen=True)
 class AttentionCase(Case):
-    """`expected` has the exact values and the bounds, of the result and of any lse."""
+    """A case whose `expected` has exact values and bounds, for the output and lse."""
 
     def check(self, *results):
         dtypes = [self.dtype, "float32"][: len(self.expected)]

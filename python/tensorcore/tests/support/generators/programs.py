@@ -43,7 +43,7 @@ def join(items):
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """A tensor. Without `dynamic`, a scalar, with its value in each iteration."""
+    """A tensor, or if `dynamic` is None a scalar with its value in each iteration."""
 
     name: str
     dtype: str
@@ -83,7 +83,7 @@ _FUNCTIONS = {
 
 class Program:
     def __init__(self, seed, dynamic):
-        """`dynamic` is the chance that a type leaves a size open."""
+        """`dynamic` is the probability that a size in a type is dynamic."""
         self.random, self.dynamic = random.Random(seed), dynamic
         self.arguments, self.lines, self._names = [], [], 0
 
@@ -96,7 +96,7 @@ class Program:
         return Value(f"%v{self._names}", dtype, numpy.asarray(values), dynamic)
 
     def emit(self, text, dtype, values, dynamic=None):
-        """In `text`, @ stands for the result's type."""
+        """Appends an op. In `text`, @ stands for the result's type."""
         result = self.value(dtype, values, dynamic)
         self.lines.append(f"{result} = {text.replace('@', result.type)}")
         return result
@@ -144,9 +144,9 @@ class Program:
         if "index" in (x.dtype, dtype):
             return self.emit(f"arith.index_cast {x} : {x.type} to @", dtype, x.values)
         if is_float(x.dtype) and not is_float(dtype):
-            # The conversion is undefined for a NaN, and out of range.
-            x, least = self.apply("rem", x, 100), self.constant(-100, x.dtype)
-            x = self.select(self.greater(x, least), x, least)
+            # The conversion is undefined for a NaN and for values out of range.
+            x, low = self.apply("rem", x, 100), self.constant(-100, x.dtype)
+            x = self.select(self.greater(x, low), x, low)
         widens = _BITS[dtype] > _BITS[x.dtype]
         op = {
             (True, True): "extf" if widens else "truncf",
@@ -160,7 +160,7 @@ class Program:
     # Sizes.
 
     def index(self, number, like=()):
-        """`like` are tensors that may have a size of `number`."""
+        """Returns `number` as an index, perhaps as a size of a tensor in `like`."""
         for x in like:
             if number in x.shape and self.chance(0.8):
                 dim = self.constant(x.shape.index(number), "index")
@@ -176,7 +176,7 @@ class Program:
         return f"[{join(self.index(n, like) if d else n for n, d in pairs)}]"
 
     def some(self, items, share=1):
-        """Which of the items are dynamic."""
+        """Draws which of the items are dynamic."""
         return [self.chance(self.dynamic * share) for _ in items]
 
     # Tensors.
@@ -227,7 +227,7 @@ class Program:
         return self.emit(text, x.dtype, x.values.reshape(shape), dynamic)
 
     def expand(self, x, parts):
-        """`parts` are the sizes that each dimension splits into."""
+        """Reshapes `x`. `parts` has the sizes that each dimension splits into."""
         shape, dynamic, groups = [], [], []
         for sizes, is_open in zip(parts, x.dynamic, strict=True):
             groups.append([len(shape) + i for i in range(len(sizes))])
@@ -240,7 +240,7 @@ class Program:
         return self.emit(text, x.dtype, x.values.reshape(shape), dynamic)
 
     def _place(self, runs, dynamic, like):
-        """`runs` are a `range` for each dimension."""
+        """Spells a slice's offsets, sizes and strides, from a range per dimension."""
         # MLIR refuses a literal offset at the end, where an empty part may start.
         flags = [
             flag or not run for flag, run in zip(self.some(runs), runs, strict=True)
@@ -266,7 +266,10 @@ class Program:
         return self.emit(text, x.dtype, values, x.dynamic)
 
     def pad(self, x, low, high, value=None):
-        """A negative width crops. With no `value`, padding is its first index."""
+        """Pads `x`, or crops it by a negative width.
+
+        With no `value`, each padding element holds its own first index.
+        """
         shape = [sum(sizes) for sizes in zip(low, x.shape, high, strict=True)]
         flags = self.some(low, 0.4), self.some(high, 0.4)
         widths = f"low{self.spell(low, flags[0])} high{self.spell(high, flags[1])}"
@@ -303,7 +306,7 @@ class Program:
         return self.emit(text, parts[0].dtype, values, dynamic)
 
     def branch(self, taken, build):
-        """`build` makes either side, with one type."""
+        """Appends an `scf.if`. `build` makes each side, and always gives one type."""
         self.arguments.append(self.value("i32", int(taken)))
         condition = self.greater(self.arguments[-1], self.constant(0, "i32"))
         outer, sides, results = self.lines, [], []
@@ -316,10 +319,11 @@ class Program:
         return self.emit(text, result.dtype, result.values, result.dynamic)
 
     def generic(self, sizes, inputs, outputs, body):
-        """Each operand is a tensor and its indices, in the loops d0, d1 and so on.
+        """Appends a `linalg.generic` with the loops d0, d1 and so on.
 
-        `body` takes a function that gives a loop's index, and then the elements. It is
-        written once, and evaluated for each step of the loops that the outputs lack.
+        Each operand is a pair of a tensor and its indices. `body` takes a function that
+        gives a loop's index, and then the elements. It is emitted once, and evaluated
+        for each iteration of the reduction loops.
         """
         loops = [f"d{loop}" for loop in range(len(sizes))]
         reduced = [d for d in loops if d not in " ".join(outputs[0][1]).split()]

@@ -1,4 +1,4 @@
-"""Seeded random products, with random pinned schedules."""
+"""Seeded random GEMMs, with random pinned schedules."""
 
 import itertools
 import random
@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import tensorcore
 from tensorcore.tests.support.calls import capability
-from tensorcore.tests.support.generators.gemms import LAYOUTS, Product, align
+from tensorcore.tests.support.generators.gemms import LAYOUTS, Gemm, align
 
 CLUSTERS = ([1, 1], [2, 1], [1, 2], [4, 1])
 
 
 def kinds(chip):
-    """Pins that between them reach every kind of kernel for `chip`.
+    """Returns pins that together reach every kind of kernel for `chip`.
 
-    This follows the PTX manual, so a kind that the compiler loses fails a test.
+    The list follows the PTX manual, so a test fails if the compiler loses a kind.
     """
     if chip == "sm_90a":
         return [
@@ -39,7 +39,8 @@ def kinds(chip):
     return found
 
 
-# For each instruction: grids of warps, then a warp's rows, its columns, and K.
+# Each instruction has choices of warp grid, of a warp's rows and columns, and of
+# k-tile.
 _TILES = {
     "wgmma": (
         [[4, 1], [4, 1], [8, 1], [4, 2], [12, 1], [8, 2]],
@@ -70,7 +71,7 @@ def _draw(rng, chip, kind, tiles):
     # The last tiles are ragged.
     m, n = (side * rng.choice(tiles) - rng.randrange(side) for side in tile[:2])
     has_bf16 = kind["instruction"] == "fma" or capability(chip) >= 80
-    return Product(
+    return Gemm(
         m=m,
         n=align(n) if rng.random() < 0.6 else n,
         k=rng.randint(1, 9 * depth),
@@ -84,19 +85,19 @@ def _draw(rng, chip, kind, tiles):
     )
 
 
-def complicate(rng, product):
-    """Adds some of all that a product can have beyond its shape and layout."""
+def complicate(rng, gemm):
+    """Adds random features to a GEMM: batches, groups, splits, strides, epilogues."""
     changes = {"dynamic": rng.choice(["", "", "m", "mnkb", "mnkbs"])}
-    pins = [product.schedule] if product.schedule else []
+    pins = [gemm.schedule] if gemm.schedule else []
     if rng.random() < 0.4:
         pins.append("swap = true")
-        changes |= {"m": product.n, "n": product.m}
-    m = changes.get("m", product.m)
+        changes |= {"m": gemm.n, "n": gemm.m}
+    m = changes.get("m", gemm.m)
     if rng.random() < 0.25:
         ends = sorted(rng.randint(0, m) for _ in range(rng.randint(1, 5)))
         sizes = [end - start for start, end in itertools.pairwise([0, *ends])]
         sizes.insert(rng.randint(0, len(sizes)), rng.choice([0, 0, 0, m - ends[-1]]))
-        changes |= {"groups": tuple(sizes), "layout": "N" + product.layout[1]}
+        changes |= {"groups": tuple(sizes), "layout": "N" + gemm.layout[1]}
     else:
         changes["batches"] = rng.choice(
             [((), ())] * 4 + [((2,), (2,)), ((3,), ()), ((), (2,)), ((2, 1), (2,))]
@@ -116,13 +117,13 @@ def complicate(rng, product):
     if rng.random() < 0.4:
         changes["alpha"] = rng.choice([None, 0, 0.5, -2])
         changes["beta"] = rng.choice([None, 0, 1, -0.25])
-        changes["factors_at_run_time"] = rng.random() < 0.5
+        changes["scalars_at_run_time"] = rng.random() < 0.5
     changes["bias_and_relu"] = rng.random() < 0.3
-    return replace(product, schedule=", ".join(pins), **changes)
+    return replace(gemm, schedule=", ".join(pins), **changes)
 
 
 def fits(drawn):
-    """Whether the compiler accepts its pins. Any other error is a fault."""
+    """Returns whether the compiler accepts the case's pins. Other errors are raised."""
     try:
         drawn.compile()
     except tensorcore.Error as error:
@@ -136,12 +137,12 @@ def fits(drawn):
 
 
 def draw_legal(seed, chip, kind, tiles, general=False):
-    """A random product with the pins `kind`, and one of `tiles` tiles to a side."""
+    """Draws a GEMM with the pins `kind`. `tiles` are the choices of tiles per side."""
     rng = random.Random(f"{seed} {chip} {kind}")
     for _ in range(500):
-        product = _draw(rng, chip, kind, tiles)
+        gemm = _draw(rng, chip, kind, tiles)
         if general:
-            product = complicate(rng, product)
-        if fits(product):
-            return product
+            gemm = complicate(rng, gemm)
+        if fits(gemm):
+            return gemm
     raise AssertionError(f"{chip} accepted no schedule with {kind}")

@@ -1,6 +1,6 @@
-"""Random programs over views, partial writes, reductions and the chains that fuse.
+"""Random programs of views, partial writes, reductions and chains that fuse.
 
-Values are small integers, or not finite, so no order of a sum matters.
+Values are small integers or are not finite, so sums are exact in any order.
 """
 
 import math
@@ -17,7 +17,7 @@ from tensorcore.tests.support.generators.programs import (
 _VIEWS = ["slice", "insert", "pad", "concat", "collapse", "expand", "cast", "transpose"]
 _MAPS = ["map", "arith", "broadcast", "write_part", "look_up", "branch", "reduce"]
 _CHAINS = ["argmax", "einsum", "conv", "softmax", "norm", "gate", "dequantize"]
-# Each mode draws its steps from these. In "units", most sizes are 1.
+# Each mode lists the steps that it draws from. In "units", most sizes are 1.
 MODES = {
     "views": [*_VIEWS, "map", "write_part"],
     "units": [*_VIEWS, "slice", "insert", "map", "reduce", "einsum"],
@@ -31,7 +31,7 @@ def _loops(count, first=0):
 
 
 class _Draw:
-    """Each step takes a tensor and gives the next, or None if it does not apply."""
+    """Grows a program. A step maps a tensor to the next, or to None if it cannot."""
 
     def __init__(self, seed, mode):
         self.p = Program(f"{mode} {seed}", dynamic=[0, 0.25, 0.6][seed % 3])
@@ -52,7 +52,7 @@ class _Draw:
         return self.random.randrange(len(x.shape))
 
     def tensor(self, shape, dtype, finite=False):
-        """One from earlier, an argument, a constant or a fill."""
+        """Returns an earlier tensor, an argument, a constant or a fill."""
         shape = tuple(shape)
         old = [x for x in self.pool if (x.shape, x.dtype) == (shape, dtype)]
         if old and not finite and self.chance(0.4):
@@ -68,7 +68,7 @@ class _Draw:
         return self.p.argument(values, dtype)
 
     def elementwise(self, body, dtype, x, *others):
-        """The others are each a tensor and its indices."""
+        """Maps `body` over `x` and `others`, which pair tensors with indices."""
         loops = _loops(len(x.shape))
         output = self.p.empty(x.shape, dtype, like=[x]), loops
         return self.p.generic(
@@ -94,7 +94,7 @@ class _Draw:
         return self.p.apply("rem", total, 7) if len(scalars) > 1 else total
 
     def runs(self, x):
-        """A part of each dimension, and those of one element that a slice drops."""
+        """Draws a range per dimension, and the unit dimensions that a slice drops."""
         runs = []
         for size in x.shape:
             first = self.random.randint(0, max(0, size - self.chance(0.95)))
@@ -127,7 +127,7 @@ class _Draw:
         padded = self.p.pad(x, low, high, self.choice([0, 0, 2, None]))
         if self.chance(0.8):
             return padded
-        # This is how front ends stuff the input of a transposed convolution.
+        # Front ends insert zeros into a transposed convolution's input in this way.
         zeros = self.p.fill([2 * size for size in padded.shape], x.dtype, 0)
         return self.p.insert(padded, zeros, [range(0, n, 2) for n in zeros.shape])
 
@@ -241,8 +241,8 @@ class _Draw:
 
         return self.p.branch(self.chance(0.5), build)
 
-    def fold(self, x, dim, op, start=None):
-        """A reduction, and its indices among those of `x`."""
+    def reduce_along(self, x, dim, op, start=None):
+        """Returns a reduction of `x`, and its indices in terms of the loops of `x`."""
         loops = _loops(len(x.shape))
         kept, shape = loops.copy(), list(x.shape)
         kept[dim], shape[dim] = "0", 1
@@ -263,7 +263,7 @@ class _Draw:
     def reduce(self, x):
         op = self.choice(["add", "max", "min"])
         x = self.small(x, self.choice(["f32", "f64", "i32"])) if op == "add" else x
-        return self.fold(x, self.dim(x), op, self.choice([0, None]))[0]
+        return self.reduce_along(x, self.dim(x), op, self.choice([0, None]))[0]
 
     def argmax(self, x):
         if len(x.shape) < 2:
@@ -287,7 +287,7 @@ class _Draw:
     # Chains that the compiler raises or fuses.
 
     def contract(self, sizes, x, y, indices, dtype, init=None):
-        """`x` and `y` are each a tensor and its indices."""
+        """Appends a contraction. `x` and `y` each pair a tensor with its indices."""
         shape = [sizes[int(loop[1:])] for loop in indices]
         init = init or self.p.fill(shape, dtype, 0, [x[0], y[0]])
 
@@ -320,7 +320,7 @@ class _Draw:
         )
 
     def conv(self, x):
-        """Of the last two dimensions, as pixels and channels: plain or depthwise."""
+        """Convolves the last two dimensions as pixels and channels, or depthwise."""
         if len(x.shape) < 2 or 0 in x.shape:
             return None
         (narrow, wide), rank = self.types(), len(x.shape)
@@ -340,7 +340,7 @@ class _Draw:
         return self.contract(sizes, image, (w, own), [*batch, pixel, own[-1]], wide)
 
     def one_hot(self, x):
-        """A softmax of rows whose largest element is far above the others."""
+        """Takes the softmax of rows whose largest element is far above the others."""
         p, last = self.p, len(x.shape) - 1
         if self.chance(0.4):
             empty = p.empty(x.shape, "f32", x.dynamic, [x])
@@ -350,15 +350,19 @@ class _Draw:
                 f"{text}outs({typed([empty])}) -> @", "f32", values, x.dynamic
             )
 
-        def power(_, a, top):
+        def exponential(_, a, top):
             shifted = p.apply("sub", a, top)
             return p.emit(f"math.exp {shifted} : @", "f32", shifted.values == 0)
 
         def share(_, a, total):
             return p.emit(f"arith.divf {a}, {total} : @", "f32", a.values)
 
-        powers = self.elementwise(power, "f32", x, self.fold(x, last, "max", -math.inf))
-        return self.elementwise(share, "f32", powers, self.fold(powers, last, "add", 0))
+        exponentials = self.elementwise(
+            exponential, "f32", x, self.reduce_along(x, last, "max", -math.inf)
+        )
+        return self.elementwise(
+            share, "f32", exponentials, self.reduce_along(exponentials, last, "add", 0)
+        )
 
     def spread(self, x):
         """Sets the elements of each row far apart."""
@@ -384,7 +388,7 @@ class _Draw:
                 lambda _, a, b: self.p.apply("sub", a, b),
                 "f32",
                 x,
-                self.fold(x, last, op, start),
+                self.reduce_along(x, last, op, start),
             )
         return self.small(x, self.dtype())
 
@@ -433,12 +437,12 @@ class _Draw:
             [*batch, i, j],
             "f32",
         )
-        weights = self.elementwise(
+        probabilities = self.elementwise(
             lambda _, a: a, half, self.one_hot(self.spread(scores))
         )
         return self.contract(
-            [*weights.shape, 8],
-            *((weights, [*batch, i, c]), (v, [*batch, c, j])),
+            [*probabilities.shape, 8],
+            *((probabilities, [*batch, i, c]), (v, [*batch, c, j])),
             *([*batch, i, j], "f32"),
         )
 

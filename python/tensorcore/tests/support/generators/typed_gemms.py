@@ -1,4 +1,4 @@
-"""Products of every type, with scales or a sparse operand, and draws of them."""
+"""GEMMs of every type, with scales or a sparse operand, and random draws of them."""
 
 import random
 from dataclasses import dataclass, replace
@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 import numpy
 
 from tensorcore._ir import ShapedType
-from tensorcore._testing.sources import Fusion, positions_shape
+from tensorcore._testing.sources import Fusion, metadata_shape
 from tensorcore.tests.support.calls import capability
 from tensorcore.tests.support.generators.gemms import (
     LAYOUTS,
-    Product,
+    Gemm,
+    accumulator_type,
     integers,
-    sum_type,
 )
 from tensorcore.tests.support.generators.random_gemms import complicate, fits
 
 E4M3, E5M2 = "f8E4M3FN", "f8E5M2"
 
-# For each kind of arithmetic: the types of the operands, and the mode.
+# Maps each kind of arithmetic to its operand types and its precision mode.
 KINDS = {
     "f64": (["f64"], "high"),
     "split": (["f32"], "high"),
@@ -34,7 +34,7 @@ DENSE = ("f64", "split", "tf32", "rounded", "int", "fp8", "fp8-fast")
 
 
 def forms(chip):
-    """The pairs of a form and a kind that `chip` has kernels for, by the PTX manual."""
+    """Returns the pairs of a form and a kind that the PTX manual gives `chip`."""
     sparse = ["half", "brain", "int"] * (capability(chip) >= 80)
     sparse += ["fp8"] * (capability(chip) >= 89) + ["fp8-fast"] * (chip == "sm_90a")
     kinds = {"plain": DENSE, "scaled": ("fp8", "fp8-fast", "int"), "sparse": sparse}
@@ -42,10 +42,10 @@ def forms(chip):
 
 
 def compress(dense, bits):
-    """The values and the positions of a 2:4 matrix, by docs/precision.md."""
+    """Returns the values and the metadata of a 2:4 matrix, as the manual documents."""
     rows, k = dense.shape
     groups = dense.reshape(rows, k // 4, 4)
-    # Where there are fewer than two, the earliest zeros are kept too.
+    # A group with fewer than two nonzero elements keeps its earliest zeros too.
     places = numpy.sort(numpy.argsort(groups == 0, axis=2, kind="stable")[..., :2])
     values = numpy.take_along_axis(groups, places, 2).reshape(rows, k // 2)
     row, group = numpy.indices((rows, k // 4))
@@ -55,17 +55,17 @@ def compress(dense, bits):
     else:
         word = group % 16 // 8 * 2 + row // 8 % 2
         nibble = group % 8
-    positions = numpy.zeros(positions_shape(rows, k), "uint32")
+    metadata = numpy.zeros(metadata_shape(rows, k), "uint32")
     numpy.bitwise_or.at(
-        positions,
+        metadata,
         (group // 16, row // 16, row % 8 * 4 + word),
         (((places[..., 0] | places[..., 1] << 2) ^ 4) << 4 * nibble).astype("uint32"),
     )
-    return values, positions.view("int32")
+    return values, metadata.view("int32")
 
 
 def two_of_four(values, seed=0):
-    """`values`, with all but a random two of each four along its rows zero."""
+    """Zeroes all but a random two of every four elements along the rows of `values`."""
     rows, k = values.shape
     order = numpy.random.default_rng(seed).random((rows, k // 4, 4)).argsort(2)
     return values * (order < 2).reshape(rows, k)
@@ -81,8 +81,8 @@ def _extended(fusion, clauses, arguments, attributes=()):
 
 
 @dataclass(frozen=True)
-class Sparse(Product):
-    # 0 for A and 1 for B. It is stored with K last.
+class Sparse(Gemm):
+    # The sparse operand, which is 0 for A and 1 for B, is stored K-major.
     which: int = 0
 
     def _shapes(self, m, n, k, batch=lambda size: size):
@@ -99,28 +99,28 @@ class Sparse(Product):
 
     def _fusion(self, c):
         shape = self._compressed()[1].shape
-        positions = ShapedType(shape, "i32", (shape[1] * 32, 32, 1))
-        clause = f"sparse_{'ab'[self.which]}(%positions : {positions})"
-        return _extended(super()._fusion(c), [clause], {"%positions": positions})
+        metadata = ShapedType(shape, "i32", (shape[1] * 32, 32, 1))
+        clause = f"sparse_{'ab'[self.which]}(%positions : {metadata})"
+        return _extended(super()._fusion(c), [clause], {"%positions": metadata})
 
     def inputs(self):
         found = super().inputs()
-        found[self.which], positions = self._compressed()
-        return [*found, positions]
+        found[self.which], metadata = self._compressed()
+        return [*found, metadata]
 
-    def factors(self):
-        found = super().factors()
+    def operands(self):
+        found = super().operands()
         found[self.which] = self._dense().T if self.which else self._dense()
         return found
 
 
 @dataclass(frozen=True)
-class Scaled(Product):
-    # For A and B: None, "tensor", "line", or a block's extent along M or N.
+class Scaled(Gemm):
+    # The granularity for A and B: None, "tensor", "line", or a block's size in M or N.
     scales: tuple = (None, None)
 
     def _scales(self):
-        """Powers of two, by the names of their operands."""
+        """Returns scales, which are powers of two, by the names of their operands."""
         found = {}
         for name, kind, side in zip("ab", self.scales, (self.m, self.n), strict=True):
             if kind is not None:
@@ -144,8 +144,8 @@ class Scaled(Product):
     def inputs(self):
         return [*super().inputs(), *self._scales().values()]
 
-    def factors(self):
-        found = super().factors()
+    def operands(self):
+        found = super().operands()
         for name, scales in self._scales().items():
             index = "ab".index(name)
             if scales.ndim == 2:
@@ -157,7 +157,7 @@ class Scaled(Product):
 
 
 def _draw_pins(rng, chip):
-    """Often none, so that the compiler's own choices are tested too."""
+    """Draws pins, and often none, so that the compiler's own choices are tested too."""
     families = ["fma"] + ["mma_sync"] * 4 * (capability(chip) >= 75)
     family = rng.choice(families + ["wgmma"] * 12 * (chip == "sm_90a"))
     pins = {"instruction": family} if rng.random() < 0.7 else {}
@@ -183,16 +183,18 @@ def _draw_pins(rng, chip):
 
 def _draw(rng, chip, kind, form):
     types, mode = KINDS[kind]
-    sums = sum_type(types[0])
+    accumulator = accumulator_type(types[0])
     floats = ["f32", "f32", "bf16", "f16", "f64", E4M3, E5M2]
-    product = Product(
+    gemm = Gemm(
         *(rng.choice([rng.randint(1, 40), rng.randint(100, 280)]) for _ in "mn"),
         k=rng.randint(1, 40 if kind in ("f64", "split") else 130) * 4,
         layout=rng.choice(LAYOUTS),
         dtype=rng.choice(types),
         other_dtype=rng.choice(types),
         result=rng.choice(
-            ["i32", "i32", "f32"] if sums == "i32" and form != "scaled" else floats
+            ["i32", "i32", "f32"]
+            if accumulator == "i32" and form != "scaled"
+            else floats
         ),
         schedule=_draw_pins(rng, chip),
         result_gap=rng.choice([0, 0, 3]),
@@ -200,40 +202,40 @@ def _draw(rng, chip, kind, form):
         options=(("precision", mode),),
     )
     if form != "sparse":
-        product = replace(product, k=product.k - rng.choice([0, 0, 1, 3]))
+        gemm = replace(gemm, k=gemm.k - rng.choice([0, 0, 1, 3]))
     if rng.random() < 0.5:
-        product = complicate(rng, product)
-    if sums != "f32" or product.result not in ("f16", "bf16", "f32"):
-        product = replace(product, bias_and_relu=False)
-    if sums == "i32":
-        scaled = product.result == "i32"
-        alpha, beta = product.alpha and -2, product.beta and 3
-        product = replace(
-            product, alpha=alpha if scaled else None, beta=beta if scaled else None
+        gemm = complicate(rng, gemm)
+    if accumulator != "f32" or gemm.result not in ("f16", "bf16", "f32"):
+        gemm = replace(gemm, bias_and_relu=False)
+    if accumulator == "i32":
+        scaled = gemm.result == "i32"
+        alpha, beta = gemm.alpha and -2, gemm.beta and 3
+        gemm = replace(
+            gemm, alpha=alpha if scaled else None, beta=beta if scaled else None
         )
 
     if form == "scaled":
         kinds = [None, "tensor", "line"]
-        kinds += [1, 128, 128] * (kind.startswith("fp8") and product.groups is None)
+        kinds += [1, 128, 128] * (kind.startswith("fp8") and gemm.groups is None)
         scales = (rng.choice(kinds[1:]), rng.choice(kinds))[:: rng.choice([1, -1])]
-        return Scaled(**vars(product), scales=scales)
+        return Scaled(**vars(gemm), scales=scales)
     if form == "sparse":
-        which, layout, batches = rng.randrange(2), list(product.layout), [(), ()]
-        layout[which], batches[1 - which] = "NT"[which], product.batches[1 - which]
+        which, layout, batches = rng.randrange(2), list(gemm.layout), [(), ()]
+        layout[which], batches[1 - which] = "NT"[which], gemm.batches[1 - which]
         fixed = {"layout": "".join(layout), "batches": tuple(batches), "groups": None}
-        fixed["dynamic"] = "nm"[which] * bool(product.dynamic)
-        return Sparse(**vars(product) | fixed, which=which)
-    return product
+        fixed["dynamic"] = "nm"[which] * bool(gemm.dynamic)
+        return Sparse(**vars(gemm) | fixed, which=which)
+    return gemm
 
 
 def draw_typed(seed, chip, kind, form="plain"):
-    """A random product of one of `KINDS`, which is "plain", "scaled" or "sparse"."""
+    """Draws a GEMM of one of `KINDS`, whose `form` is "plain", "scaled" or "sparse"."""
     rng = random.Random(f"{seed} {chip} {kind} {form}")
     for _ in range(500):
-        product = _draw(rng, chip, kind, form)
-        if fits(product):
-            return product
-    raise AssertionError(f"{chip} accepted no {form} product of {kind}")
+        gemm = _draw(rng, chip, kind, form)
+        if fits(gemm):
+            return gemm
+    raise AssertionError(f"{chip} accepted no {form} GEMM of {kind}")
 
 
 QUANTIZED = """func.func @f(%a: tensor<?x64xf8E4M3FN>, %b: tensor<40x64xf8E5M2>,
@@ -273,7 +275,7 @@ F32_MLP = """func.func @f(%x: tensor<24x32xf32>, %w: tensor<32x32xf32>)
 
 
 def constant_layer(weights, dtype, result):
-    """x times the constant K x N `weights`."""
+    """Returns a function that multiplies its argument by constant K x N `weights`."""
     k, n = weights.shape
     x, w = f"tensor<?x{k}x{dtype}>", f"tensor<{k}x{n}x{dtype}>"
     y = f"tensor<?x{n}x{result}>"
