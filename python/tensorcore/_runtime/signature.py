@@ -45,11 +45,11 @@ class ArgumentSpec(NamedTuple):
 class Parameter:
     """One parameter in a compiled function's signature."""
 
-    def __init__(self, declared: capi.Array, *, written: bool) -> None:
-        self.declared, self.written = declared, written
-        self.shape: tuple[int, ...] = tuple(declared.shape[: declared.rank])
-        self.dtype = declared.dtype
-        self.scalar: bool = declared.device_type == capi.DEVICE_CPU
+    def __init__(self, wanted: capi.Array, *, written: bool) -> None:
+        self.wanted, self.written = wanted, written
+        self.shape: tuple[int, ...] = tuple(wanted.shape[: wanted.rank])
+        self.dtype = wanted.dtype
+        self.scalar: bool = wanted.device_type == capi.DEVICE_CPU
 
     def spec(self, name: str) -> ArgumentSpec:
         store = self.store if self.scalar else None
@@ -66,6 +66,6 @@ class Parameter:
         stored = _SCALARS[self.dtype](number)
         if is_integer and stored.value != number:
             raise Error(f"{number} is not an {self.dtype}")
-        array = capi.Array.from_buffer_copy(self.declared)
+        array = capi.Array.from_buffer_copy(self.wanted)
         array.data, array.owner = ctypes.addressof(stored), stored
         return array
