@@ -11,7 +11,6 @@ endif()
 
 include(tools/cmake/TensorCore.cmake)
 
-add_subdirectory(include/tensorcore)
 add_subdirectory(lib)
 add_subdirectory(tools)
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,9 +1,1 @@
-tensorcore_library(TensorCoreCAPI
-  Compile.cpp
-  Devices.cpp
-  Dialect.cpp
-  HostArrays.cpp
-  Profile.cpp
-
-  LINK TensorCoreEngine TensorCoreSimulator TensorCoreTuner
-)
+tensorcore_library(USES Simulator Tuner)

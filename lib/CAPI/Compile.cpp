@@ -1,10 +1,10 @@
 //===- Compile.cpp - Compiling through the C API --------------------------===//
 
-#include "CompiledFunction.h"
-#include "tensorcore/Engine/Assembler.h"
-#include "tensorcore/Engine/Cache.h"
-#include "tensorcore/Support/Source.h"
-#include "tensorcore/Tuner/Tuner.h"
+#include "CAPI/CompiledFunction.h"
+#include "Engine/Assembler.h"
+#include "Engine/Cache.h"
+#include "Support/Source.h"
+#include "Tuner/Tuner.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

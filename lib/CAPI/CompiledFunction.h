@@ -1,13 +1,13 @@
 //===- CompiledFunction.h - A function that this process compiled ---------===//
 
-#ifndef TENSORCORE_LIB_CAPI_COMPILEDFUNCTION_H
-#define TENSORCORE_LIB_CAPI_COMPILEDFUNCTION_H
+#ifndef TENSORCORE_CAPI_COMPILEDFUNCTION_H
+#define TENSORCORE_CAPI_COMPILEDFUNCTION_H
 
+#include "Engine/DeviceChoice.h"
+#include "Engine/Program.h"
+#include "Runtime/Function.h"
+#include "Simulator/Simulator.h"
 #include "tensorcore-c/TensorCore.h"
-#include "tensorcore/Engine/DeviceChoice.h"
-#include "tensorcore/Engine/Program.h"
-#include "tensorcore/Runtime/Function.h"
-#include "tensorcore/Simulator/Simulator.h"
 
 namespace mlir::tensorcore {
 
@@ -51,4 +51,4 @@ inline TcError *toC(llvm::Error error) {
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CAPI_COMPILEDFUNCTION_H
+#endif // TENSORCORE_CAPI_COMPILEDFUNCTION_H

@@ -1,7 +1,7 @@
 //===- Devices.cpp - What the GPUs can do, through the C API --------------===//
 
-#include "CompiledFunction.h"
-#include "tensorcore/Check/Benchmark.h"
+#include "Bench/Benchmark.h"
+#include "CAPI/CompiledFunction.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -31,7 +31,7 @@ Description::Description(const runtime::DeviceInfo &info) {
   }
   device.chip = chip->name.data();
   device.sparsity = hasSparseInstructions(*chip);
-  for (const Instruction *instruction : getTensorCoreInstructions(*chip))
+  for (const Mma *instruction : getTensorCoreInstructions(*chip))
     types.push_back({getName(instruction->multiply).data(),
                      getName(instruction->accumulate).data(),
                      getPeakFlops(info, *chip, *instruction)});

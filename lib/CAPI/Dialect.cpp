@@ -2,8 +2,8 @@
 
 #include "tensorcore-c/Dialect.h"
 
+#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "mlir/CAPI/Registration.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 #include "tensorcore/Pipeline/Pipeline.h"
 
 using namespace mlir::tensorcore;

@@ -1,9 +1,9 @@
 //===- HostArrays.cpp - Running on arrays in the host's memory ------------===//
 
-#include "CompiledFunction.h"
-#include "tensorcore/Check/DeviceArrays.h"
-#include "tensorcore/Runtime/Activity.h"
-#include "tensorcore/Runtime/Footprint.h"
+#include "CAPI/CompiledFunction.h"
+#include "Engine/DeviceArrays.h"
+#include "Runtime/Activity.h"
+#include "Runtime/Footprint.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,7 +1,7 @@
 //===- Profile.cpp - Each kernel's time, through the C API ----------------===//
 
-#include "CompiledFunction.h"
-#include "tensorcore/Check/Benchmark.h"
+#include "Bench/Benchmark.h"
+#include "CAPI/CompiledFunction.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

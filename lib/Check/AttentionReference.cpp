@@ -1,10 +1,10 @@
 //===- AttentionReference.cpp - What an attention should give -------------===//
 
-#include "Reference.h"
-#include "tensorcore/Check/HostArray.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/IR/Attention.h"
-#include "tensorcore/Support/Arrays.h"
+#include "Arrays/HostArray.h"
+#include "Builder/ArrayTypes.h"
+#include "Check/Reference.h"
+#include "Dialect/TensorCore/IR/Attention.h"
+#include "Dialect/TensorCore/IR/Expansions.h"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
 //===- Checker.cpp - Comparing a call with the reference ------------------===//
 
-#include "tensorcore/Check/Checker.h"
-#include "Comparison.h"
-#include "tensorcore/Check/DeviceArrays.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Support/Source.h"
+#include "Check/Checker.h"
+#include "Check/Comparison.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Engine/DeviceArrays.h"
+#include "Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -58,7 +58,7 @@ Checker::~Checker() = default;
 
 /// Whether an earlier op of a group writes `value`.
 static bool isMadeInGroup(Value value, Operation *reader) {
-  return isa<tile::FusedOp>(reader->getParentOp()) &&
+  return isa<host::FusedOp>(reader->getParentOp()) &&
          llvm::any_of(value.getUses(), [&](OpOperand &use) {
            auto writer = dyn_cast<linalg::LinalgOp>(use.getOwner());
            return writer && writer != reader &&
@@ -77,7 +77,7 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
     // The ops of a group are one kernel, after which each one's result is still
     // there to see.
     Operation *kernel =
-        isa<tile::FusedOp>(op->getParentOp()) ? op->getParentOp() : op;
+        isa<host::FusedOp>(op->getParentOp()) ? op->getParentOp() : op;
     OpBuilder b(op);
     for (bool late : {false, true}) {
       auto numbers = llvm::filter_to_vector(

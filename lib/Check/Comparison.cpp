@@ -1,7 +1,7 @@
 //===- Comparison.cpp - Comparing one result with its reference -----------===//
 
-#include "Comparison.h"
-#include "tensorcore/Hardware/Layout.h"
+#include "Check/Comparison.h"
+#include "Hardware/Layout.h"
 #include "llvm/Support/Parallel.h"
 #include <cmath>
 

@@ -1,10 +1,10 @@
-//===- Comparison.h - Comparing one result with its reference ---*- C++ -*-===//
+//===- Comparison.h - Comparing one result with its reference -------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_COMPARISON_H
-#define TENSORCORE_LIB_CHECK_COMPARISON_H
+#ifndef TENSORCORE_CHECK_COMPARISON_H
+#define TENSORCORE_CHECK_COMPARISON_H
 
-#include "Reference.h"
-#include "tensorcore/Check/HostArray.h"
+#include "Arrays/HostArray.h"
+#include "Check/Reference.h"
 
 namespace mlir::tensorcore {
 
@@ -39,4 +39,4 @@ Tally compareResult(const Reference &reference,
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CHECK_COMPARISON_H
+#endif // TENSORCORE_CHECK_COMPARISON_H

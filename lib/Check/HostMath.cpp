@@ -1,6 +1,6 @@
 //===- HostMath.cpp - The math dialect, by the C library ------------------===//
 
-#include "HostMath.h"
+#include "Check/HostMath.h"
 
 #include <cmath>
 

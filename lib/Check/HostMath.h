@@ -1,7 +1,7 @@
-//===- HostMath.h - The math dialect, by the C library ----------*- C++ -*-===//
+//===- HostMath.h - The math dialect, by the C library --------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_HOSTMATH_H
-#define TENSORCORE_LIB_CHECK_HOSTMATH_H
+#ifndef TENSORCORE_CHECK_HOSTMATH_H
+#define TENSORCORE_CHECK_HOSTMATH_H
 
 #include "mlir/IR/Operation.h"
 
@@ -15,4 +15,4 @@ double evaluateHostMath(int32_t function, double x, double y, double z);
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CHECK_HOSTMATH_H
+#endif // TENSORCORE_CHECK_HOSTMATH_H

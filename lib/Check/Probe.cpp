@@ -1,7 +1,16 @@
 //===- Probe.cpp - One element of a linalg op, on the CPU -----------------===//
 
-#include "Probe.h"
-#include "HostMath.h"
+#include "Check/Probe.h"
+#include "Analysis/Combiner.h"
+#include "Arrays/HostArray.h"
+#include "Builder/ArrayTypes.h"
+#include "Builder/Division.h"
+#include "Builder/Int.h"
+#include "Builder/Math.h"
+#include "Builder/Real.h"
+#include "Builder/Scalars.h"
+#include "Builder/Types.h"
+#include "Check/HostMath.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -17,15 +26,6 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "tensorcore/Check/HostArray.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
-#include "tensorcore/Support/Arrays.h"
-#include "tensorcore/Support/Division.h"
-#include "tensorcore/Support/Int.h"
-#include "tensorcore/Support/Math.h"
-#include "tensorcore/Support/Real.h"
-#include "tensorcore/Support/Scalars.h"
-#include "tensorcore/Support/Types.h"
 #include <cmath>
 
 using namespace mlir;

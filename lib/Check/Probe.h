@@ -1,11 +1,11 @@
-//===- Probe.h - One element of a linalg op, on the CPU ---------*- C++ -*-===//
+//===- Probe.h - One element of a linalg op, on the CPU -------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_PROBE_H
-#define TENSORCORE_LIB_CHECK_PROBE_H
+#ifndef TENSORCORE_CHECK_PROBE_H
+#define TENSORCORE_CHECK_PROBE_H
 
+#include "Support/HostJIT.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "tensorcore-c/Array.h"
-#include "tensorcore/Support/HostJIT.h"
 
 namespace mlir::tensorcore {
 
@@ -62,4 +62,4 @@ private:
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CHECK_PROBE_H
+#endif // TENSORCORE_CHECK_PROBE_H

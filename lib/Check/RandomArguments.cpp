@@ -1,13 +1,13 @@
 //===- RandomArguments.cpp - Contents that a function accepts -------------===//
 
-#include "tensorcore/Check/RandomArguments.h"
+#include "Check/RandomArguments.h"
 
+#include "Analysis/Aliases.h"
+#include "Hardware/Sparsity.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
-#include "tensorcore/Hardware/Sparsity.h"
-#include "tensorcore/Support/Aliases.h"
 
 #include <numeric>
 
@@ -130,22 +130,16 @@ void tensorcore::drawArgument(func::FuncOp function,
       });
     }
   for (Operation *user : argument.getUsers()) {
-    if (auto gemm = dyn_cast<GemmOp>(user);
-        gemm &&
-        (gemm.getSparseA() == argument || gemm.getSparseB() == argument))
-      drawPositions(array, getRandomBits(seed, index));
-    if (auto product = dyn_cast<GroupedGemmOp>(user);
-        product && !array.getFormat() && product.getGroups() == argument)
-      if (int64_t rows = findSize({product.getA(), 0});
-          ShapedType::isStatic(rows))
-        drawGroups(array, rows, getRandomBits(seed, index));
-    if (auto op = dyn_cast<AttentionOp>(user);
-        op &&
-        (op.getQueryLengths() == argument || op.getKeyLengths() == argument))
-      if (int64_t most = findSize(
-              {op.getKeyLengths() == argument ? op.getKey() : op.getQuery(),
-               2});
-          ShapedType::isStatic(most))
-        drawLengths(array, most, getRandomBits(seed, index));
+    auto op = dyn_cast<ScheduledOp>(user);
+    auto [kind, limit] = op ? op.getContents(argument) : OperandContents();
+    uint64_t key = getRandomBits(seed, index);
+    if (kind == OperandContents::SparsityMetadata)
+      drawPositions(array, key);
+    if (!limit.array || ShapedType::isDynamic(findSize(limit)))
+      continue;
+    if (kind == OperandContents::Lengths)
+      drawLengths(array, findSize(limit), key);
+    else if (!array.getFormat())
+      drawGroups(array, findSize(limit), key);
   }
 }

@@ -1,11 +1,10 @@
 //===- Reference.cpp - What an element of an op's result should be --------===//
 
-#include "Reference.h"
+#include "Check/Reference.h"
+#include "Analysis/Combiner.h"
+#include "Dialect/TensorCore/IR/Expansions.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
 #include <cmath>
 
 using namespace mlir;
@@ -85,8 +84,8 @@ llvm::Expected<SumReference> SumReference::compile(Operation *op,
   };
 
   if (product) {
-    Type sum = reference.sumType = product.getFullSumType();
-    Type factor = product.getFactorType(product.getA());
+    Type sum = reference.sumType = product.getExactAccumulatorType();
+    Type factor = product.getMmaType(product.getA());
     reference.combiner = sum.isInteger() ? Combiner::Exact
                          : sum.isF64()   ? Combiner::Sum
                                          : Combiner::TensorCores;
@@ -98,7 +97,7 @@ llvm::Expected<SumReference> SumReference::compile(Operation *op,
     reference.factorBytes = getByteWidth(getElementTypeOrSelf(product.getA()));
     reference.grouped = product.getGroups() != nullptr;
     stages = llvm::map_to_vector(
-        product.getRightFactors(), [&](Value right) -> linalg::LinalgOp {
+        product.getRhsOperands(), [&](Value right) -> linalg::LinalgOp {
           return buildContraction(
               b, product, {product.getA(), right},
               makeSum(sum.isInteger() ? sum : b.getF64Type()));
@@ -133,7 +132,7 @@ llvm::Expected<SumReference> SumReference::compile(Operation *op,
   auto arrays = llvm::map_to_vector(
       stages, [&](auto) -> Value { return makeSum(reference.sumType); });
   if (llvm::Error error =
-          Stage::compile(op, buildFinish(b, product, arrays), output)
+          Stage::compile(op, buildEpilogue(b, product, arrays), output)
               .moveInto(reference.finish))
     return error;
   return reference;

@@ -1,10 +1,10 @@
-//===- Reference.h - What an element of a result should be ------*- C++ -*-===//
+//===- Reference.h - What an element of a result should be ----------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_REFERENCE_H
-#define TENSORCORE_LIB_CHECK_REFERENCE_H
+#ifndef TENSORCORE_CHECK_REFERENCE_H
+#define TENSORCORE_CHECK_REFERENCE_H
 
-#include "Probe.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
+#include "Check/Probe.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
 
 namespace mlir::tensorcore {
 
@@ -53,4 +53,4 @@ llvm::Expected<std::unique_ptr<Reference>> compileAttention(AttentionOp op,
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CHECK_REFERENCE_H
+#endif // TENSORCORE_CHECK_REFERENCE_H

@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_ENGINE_ARCHIVE_H
-#define TENSORCORE_LIB_ENGINE_ARCHIVE_H
+#ifndef TENSORCORE_ENGINE_ARCHIVE_H
+#define TENSORCORE_ENGINE_ARCHIVE_H
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringRef.h"
@@ -73,4 +73,4 @@ T fromBytes(llvm::StringRef bytes) {
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_ENGINE_ARCHIVE_H
+#endif // TENSORCORE_ENGINE_ARCHIVE_H

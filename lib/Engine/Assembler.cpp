@@ -1,13 +1,13 @@
 //===- Assembler.cpp - From PTX to code on a GPU --------------------------===//
 
-#include "tensorcore/Engine/Assembler.h"
+#include "Engine/Assembler.h"
 
-#include "Archive.h"
-#include "tensorcore/Conversion/PTX.h"
-#include "tensorcore/Engine/Cache.h"
-#include "tensorcore/Runtime/Activity.h"
-#include "tensorcore/Support/OutputFile.h"
-#include "tensorcore/Support/Source.h"
+#include "Conversion/NVVMToPTX/PTX.h"
+#include "Engine/Archive.h"
+#include "Engine/Cache.h"
+#include "Runtime/Activity.h"
+#include "Support/OutputFile.h"
+#include "Support/Source.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"

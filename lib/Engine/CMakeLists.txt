@@ -1,11 +1,1 @@
-tensorcore_library(TensorCoreEngine
-  Assembler.cpp
-  Cache.cpp
-  Compiler.cpp
-  DeviceChoice.cpp
-  DiskCache.cpp
-  Program.cpp
-  Targets.cpp
-
-  LINK TensorCorePipeline TensorCoreRuntime
-)
+tensorcore_library(USES Arrays Pipeline)

@@ -1,9 +1,9 @@
 //===- Cache.cpp - Compiled code, in memory and on disk -------------------===//
 
-#include "DiskCache.h"
+#include "Engine/DiskCache.h"
 
-#include "tensorcore/Runtime/Activity.h"
-#include "tensorcore/Version.h"
+#include "Runtime/Activity.h"
+#include "Support/Version.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Config/llvm-config.h"

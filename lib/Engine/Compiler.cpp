@@ -1,20 +1,22 @@
 //===- Compiler.cpp - From source text to an artifact ---------------------===//
 
-#include "Compiler.h"
+#include "Engine/Compiler.h"
 
-#include "Targets.h"
+#include "Conversion/NVVMToPTX/PTX.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Dialect/Tile/Transforms/Passes.h"
+#include "Engine/Targets.h"
+#include "Pipeline/Stages.h"
+#include "Schedule/Tuning.h"
+#include "Schedule/TuningDatabase.h"
+#include "Support/Source.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/Parser/Parser.h"
-#include "tensorcore/Conversion/PTX.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TunedOp.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
-#include "tensorcore/Pipeline/Stages.h"
-#include "tensorcore/Support/Source.h"
 
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/Explain.h"
 #include <set>
 
 using namespace mlir;
@@ -76,7 +78,7 @@ Compiler::Compiler(std::unique_ptr<llvm::MemoryBuffer> source,
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
-  context.loadDialect<gpu::GPUDialect, tile::TileDialect>();
+  context.loadDialect<gpu::GPUDialect, host::HostDialect, tile::TileDialect>();
   context.printOpOnDiagnostic(false);
   remark::RemarkCategories categories;
   categories.analysis = kRemarkCategory.str();
@@ -211,7 +213,7 @@ LogicalResult Compiler::lower() {
       request.keepsKernels ? kernels->clone() : kernels.release();
   expanded->push_back(copy);
   PassManager passes(&context);
-  passes.addPass(tile::createExpandPTXPass());
+  passes.addPass(createExpandPTXPass());
   if (failed(passes.run(*expanded)))
     return failure();
   llvm::Error error =

@@ -1,10 +1,10 @@
 //===- Compiler.h - From source text to an artifact -----------------------===//
 
-#ifndef TENSORCORE_LIB_ENGINE_COMPILER_H
-#define TENSORCORE_LIB_ENGINE_COMPILER_H
+#ifndef TENSORCORE_ENGINE_COMPILER_H
+#define TENSORCORE_ENGINE_COMPILER_H
 
+#include "Engine/Program.h"
 #include "mlir/Pass/PassManager.h"
-#include "tensorcore/Engine/Program.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace mlir::tensorcore {
@@ -51,4 +51,4 @@ std::string readDependency(const std::string &path);
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_ENGINE_COMPILER_H
+#endif // TENSORCORE_ENGINE_COMPILER_H

@@ -1,6 +1,6 @@
 //===- DeviceChoice.cpp - A GPU or the simulator, by its name -------------===//
 
-#include "tensorcore/Engine/DeviceChoice.h"
+#include "Engine/DeviceChoice.h"
 
 using namespace mlir::tensorcore;
 

@@ -7,9 +7,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "DiskCache.h"
+#include "Engine/DiskCache.h"
 
-#include "tensorcore/Support/OutputFile.h"
+#include "Support/OutputFile.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"

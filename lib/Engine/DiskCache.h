@@ -1,9 +1,9 @@
 //===- DiskCache.h - One entry's file -------------------------------------===//
 
-#ifndef TENSORCORE_LIB_ENGINE_DISKCACHE_H
-#define TENSORCORE_LIB_ENGINE_DISKCACHE_H
+#ifndef TENSORCORE_ENGINE_DISKCACHE_H
+#define TENSORCORE_ENGINE_DISKCACHE_H
 
-#include "tensorcore/Engine/Cache.h"
+#include "Engine/Cache.h"
 
 namespace mlir::tensorcore {
 
@@ -15,4 +15,4 @@ llvm::Error writeToDisk(StringRef key, StringRef label, StringRef value);
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_ENGINE_DISKCACHE_H
+#endif // TENSORCORE_ENGINE_DISKCACHE_H

@@ -1,15 +1,15 @@
 //===- Program.cpp - A compiled function ----------------------------------===//
 
-#include "tensorcore/Engine/Program.h"
+#include "Engine/Program.h"
 
-#include "Archive.h"
-#include "Compiler.h"
-#include "Targets.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Engine/Cache.h"
-#include "tensorcore/Pipeline/Stages.h"
-#include "tensorcore/Runtime/Activity.h"
-#include "tensorcore/Runtime/HostABI.h"
+#include "Conversion/Passes.h"
+#include "Engine/Archive.h"
+#include "Engine/Cache.h"
+#include "Engine/Compiler.h"
+#include "Engine/Targets.h"
+#include "Pipeline/Stages.h"
+#include "Runtime/Activity.h"
+#include "Runtime/HostABI.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,8 +1,8 @@
 //===- Targets.cpp - Which GPU a compile is for ---------------------------===//
 
-#include "Targets.h"
+#include "Engine/Targets.h"
 
-#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
+#include "Schedule/TuningDatabase.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;

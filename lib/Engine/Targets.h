@@ -1,9 +1,9 @@
 //===- Targets.h - Which GPU a compile is for -----------------------------===//
 
-#ifndef TENSORCORE_LIB_ENGINE_TARGETS_H
-#define TENSORCORE_LIB_ENGINE_TARGETS_H
+#ifndef TENSORCORE_ENGINE_TARGETS_H
+#define TENSORCORE_ENGINE_TARGETS_H
 
-#include "tensorcore/Engine/Program.h"
+#include "Engine/Program.h"
 
 namespace mlir::tensorcore {
 
@@ -20,4 +20,4 @@ LogicalResult checkTunedTarget(ModuleOp module, const CompileRequest &request);
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_ENGINE_TARGETS_H
+#endif // TENSORCORE_ENGINE_TARGETS_H

@@ -1,6 +1,1 @@
-tensorcore_library(TensorCoreHardware NO_MLIR
-  Chip.cpp
-  Instruction.cpp
-  Layout.cpp
-  SharedTile.cpp
-)
+tensorcore_library(NO_MLIR)

@@ -1,6 +1,6 @@
 //===- Chip.cpp - The table of chips --------------------------------------===//
 
-#include "tensorcore/Hardware/Chip.h"
+#include "Hardware/Chip.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

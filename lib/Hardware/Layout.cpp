@@ -1,6 +1,6 @@
 //===- Layout.cpp - Where a tile's elements live --------------------------===//
 
-#include "tensorcore/Hardware/Layout.h"
+#include "Hardware/Layout.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"

@@ -1,8 +1,8 @@
 //===- SharedTile.cpp - Tiles in shared memory ----------------------------===//
 
-#include "tensorcore/Hardware/SharedTile.h"
+#include "Hardware/SharedTile.h"
 
-#include "tensorcore/Hardware/Chip.h"
+#include "Hardware/Chip.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
@@ -25,20 +25,20 @@ Layout SharedTile::getLayout() const {
                        .extend(Index::Offset, Axis::Column, getPanelWidth())
                        .extend(Index::Offset, Axis::Row, kSwizzleRows);
   // The number of a 128-byte line is XORed into the number of a chunk.
-  int64_t line = kBanks * kBankBytes / elementBytes;
+  int64_t line = 8 * kBanks * kBankBytes / elementBits;
   for (int64_t chunk = 1; chunk < swizzle / kVectorBytes; chunk *= 2)
     pattern = pattern.skew(Index::Offset, llvm::Log2_64(line * chunk),
-                           {0, chunk * kVectorBytes / elementBytes});
+                           {0, chunk * 8 * kVectorBytes / elementBits});
   return pattern.repeat(Index::Offset, Axis::Row, shape.row / kSwizzleRows)
       .repeat(Index::Offset, Axis::Column, shape.column / getPanelWidth());
 }
 
-std::optional<Boxes> SharedTile::splitIntoBoxes(int64_t sharers) const {
+std::optional<Boxes> SharedTile::splitIntoBoxes(int64_t multicast) const {
   Coord share = shape, step{0, 0};
-  if (shape.column / getPanelWidth() % sharers == 0)
-    step.column = share.column = shape.column / sharers;
-  else if (shape.row / kSwizzleRows % sharers == 0)
-    step.row = share.row = shape.row / sharers;
+  if (shape.column / getPanelWidth() % multicast == 0)
+    step.column = share.column = shape.column / multicast;
+  else if (shape.row / kSwizzleRows % multicast == 0)
+    step.row = share.row = shape.row / multicast;
   else
     return std::nullopt;
   int64_t rows = std::min(share.row, kMaxBoxSide);
@@ -50,7 +50,7 @@ std::optional<Boxes> SharedTile::splitIntoBoxes(int64_t sharers) const {
 uint64_t SharedTile::getDescriptor(bool kMajor) const {
   Layout layout = getLayout();
   auto distanceTo = [&](Coord at) -> uint64_t {
-    return layout.offsetOf(at) * elementBytes / kVectorBytes;
+    return layout.offsetOf(at) * elementBits / (8 * kVectorBytes);
   };
   uint64_t leading = distanceTo({0, getPanelWidth()});
   uint64_t stride = distanceTo({kSwizzleRows, 0});
@@ -66,7 +66,7 @@ int64_t SharedTile::countMatrixPasses() const {
   Layout layout = getLayout();
   llvm::SmallVector<int64_t> addresses;
   for (int64_t row : llvm::seq(kSwizzleRows))
-    addresses.push_back(layout.offsetOf(Coord{row, 0}) * elementBytes);
+    addresses.push_back(layout.offsetOf(Coord{row, 0}) * elementBits / 8);
   return countPasses(addresses, kVectorBytes);
 }
 
@@ -90,8 +90,8 @@ int64_t mlir::tensorcore::getVectorWidth(const Layout &layout) {
 }
 
 bool mlir::tensorcore::holdsMatrices(const Layout &layout,
-                                     int64_t elementBytes) {
-  int64_t perWord = kBankBytes / elementBytes;
+                                     int64_t elementBits) {
+  int64_t perWord = 8 * kBankBytes / elementBits;
   return perWord > 0 && getVectorWidth(layout) >= perWord &&
          llvm::all_of(llvm::seq(kWarpSize), [&](int64_t lane) {
            return layout.apply(Index::Lane, lane) ==
@@ -99,12 +99,12 @@ bool mlir::tensorcore::holdsMatrices(const Layout &layout,
          });
 }
 
-int64_t Segments::getLeastPitch() const {
+int64_t Segments::getMinPitch() const {
   // An odd number of vectors spreads a column over the banks.
   return (llvm::divideCeilSigned(getRunBytes(), kVectorBytes) | 1) *
          kVectorBytes;
 }
 
 int64_t Segments::getBytes() const {
-  return getRuns() * (getLeastPitch() + kVectorBytes);
+  return getRuns() * (getMinPitch() + kVectorBytes);
 }

@@ -1,6 +1,6 @@
 //===- Options.cpp - The pipeline's options -------------------------------===//
 
-#include "tensorcore/Pipeline/Options.h"
+#include "Pipeline/Options.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -2,12 +2,12 @@
 
 #include "tensorcore/Pipeline/Pipeline.h"
 
-#include "tensorcore/Conversion/Objects.h"
-#include "tensorcore/Conversion/PTX.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
-#include "tensorcore/Pipeline/Stages.h"
+#include "Conversion/Host/Objects.h"
+#include "Conversion/NVVMToPTX/PTX.h"
+#include "Conversion/Passes.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
+#include "Dialect/Tile/Transforms/Passes.h"
+#include "Pipeline/Stages.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -17,7 +17,7 @@ using Scope = PipelineConfig::Scope;
 static void finishStages(OpPassManager &passes, Output output) {
   passes.addPass(output == Output::Launches ? createDescribeLaunchesPass()
                                             : createHostToLLVMPass());
-  passes.addPass(tile::createExpandPTXPass());
+  passes.addPass(createExpandPTXPass());
   if (output == Output::Launches)
     passes.addPass(createNVVMToPTXPass());
 }

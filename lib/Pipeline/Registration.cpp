@@ -1,5 +1,14 @@
 //===- Registration.cpp - Dialects and passes by name ---------------------===//
 
+#include "Conversion/Passes.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/Host/Transforms/Passes.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Dialect/Tile/Transforms/Passes.h"
+#include "Kernels/Passes.h"
+#include "Pipeline/Stages.h"
+#include "Schedule/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -29,11 +38,6 @@
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
-#include "tensorcore/Pipeline/Stages.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -44,7 +48,7 @@ void tensorcore::registerDialects(DialectRegistry &registry) {
                   func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect,
                   LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
                   NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-                  TensorCoreDialect, tile::TileDialect>();
+                  TensorCoreDialect, host::HostDialect, tile::TileDialect>();
 
   registerBufferizationModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
@@ -133,6 +137,9 @@ static void registerPipeline(StringRef name, StringRef summary) {
 
 void tensorcore::registerPasses() {
   registerTensorCorePasses();
+  registerSchedulePasses();
+  registerKernelsPasses();
+  host::registerHostPasses();
   tile::registerTilePasses();
   registerConversionPasses();
   registerPipeline<TextOptions>("tensorcore-pipeline",

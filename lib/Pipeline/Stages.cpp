@@ -1,11 +1,14 @@
 //===- Stages.cpp - The order of the passes -------------------------------===//
 
-#include "tensorcore/Pipeline/Stages.h"
+#include "Pipeline/Stages.h"
 
+#include "Conversion/Passes.h"
+#include "Dialect/Host/Transforms/Passes.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
+#include "Dialect/Tile/Transforms/Passes.h"
+#include "Kernels/Passes.h"
+#include "Schedule/Passes.h"
 #include "mlir/Transforms/Passes.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -49,7 +52,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
                                        : PrecisionMode::High),
        options.preferredType}));
   if (options.fuse)
-    passes.addPass(createPairProductsPass({options.workspaceLimit}));
+    passes.addPass(createPairGemmsPass({options.workspaceLimit}));
 }
 
 void tensorcore::buildVariantStage(OpPassManager &passes,
@@ -79,8 +82,8 @@ void tensorcore::buildLoweringStage(OpPassManager &passes,
   passes.addPass(createTensorCoreToTilePass());
   passes.addPass(
       createLinalgToTilePass({options.workspaceLimit, options.batchInvariant}));
-  passes.addPass(tile::createPlanTemporariesPass());
-  passes.addPass(tile::createLowerRingsPass());
+  passes.addPass(host::createPlanTemporariesPass());
+  passes.addPass(tile::createLowerPipelinesPass());
   passes.addPass(tile::createAllocateSharedMemoryPass());
   passes.addPass(createTileToNVVMPass());
 }

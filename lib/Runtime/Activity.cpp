@@ -1,6 +1,6 @@
 //===- Activity.cpp - The log and the totals ------------------------------===//
 
-#include "tensorcore/Runtime/Activity.h"
+#include "Runtime/Activity.h"
 
 #include <algorithm>
 #include <cstdio>

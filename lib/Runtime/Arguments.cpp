@@ -1,6 +1,6 @@
 //===- Arguments.cpp - Checks arguments against the signature -------------===//
 
-#include "CallState.h"
+#include "Runtime/CallState.h"
 
 #include <algorithm>
 #include <cstdlib>

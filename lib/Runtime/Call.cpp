@@ -1,9 +1,9 @@
 //===- Call.cpp - Running a host function ---------------------------------===//
 
-#include "CallState.h"
-#include "tensorcore/Runtime/Activity.h"
-#include "tensorcore/Runtime/FailureRecord.h"
-#include "tensorcore/Runtime/Failures.h"
+#include "ABI/FailureRecord.h"
+#include "Runtime/Activity.h"
+#include "Runtime/CallState.h"
+#include "Runtime/Failures.h"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
 //===- CallState.h - One run of a host function ---------------------------===//
 
-#ifndef TENSORCORE_LIB_RUNTIME_CALLSTATE_H
-#define TENSORCORE_LIB_RUNTIME_CALLSTATE_H
+#ifndef TENSORCORE_RUNTIME_CALLSTATE_H
+#define TENSORCORE_RUNTIME_CALLSTATE_H
 
-#include "Temporaries.h"
-#include "tensorcore/Runtime/Footprint.h"
-#include "tensorcore/Runtime/HostABI.h"
+#include "Runtime/Footprint.h"
+#include "Runtime/HostABI.h"
+#include "Runtime/Temporaries.h"
 
 #include <vector>
 
@@ -72,4 +72,4 @@ std::string formatList(const int64_t *values, int64_t count);
 
 } // namespace mlir::tensorcore::runtime
 
-#endif // TENSORCORE_LIB_RUNTIME_CALLSTATE_H
+#endif // TENSORCORE_RUNTIME_CALLSTATE_H

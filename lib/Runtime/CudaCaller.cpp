@@ -1,7 +1,7 @@
 //===- CudaCaller.cpp - The context and the graph of a call ---------------===//
 
-#include "CudaDriver.h"
-#include "tensorcore/Runtime/Cuda.h"
+#include "Runtime/Cuda.h"
+#include "Runtime/CudaDriver.h"
 
 #include <utility>
 

@@ -1,9 +1,9 @@
 //===- CudaDevice.cpp - A GPU's memory and tensor maps --------------------===//
 
-#include "CudaDriver.h"
-#include "CudaWorkspaces.h"
-#include "tensorcore/Runtime/Activity.h"
-#include "tensorcore/Runtime/Cuda.h"
+#include "Runtime/Activity.h"
+#include "Runtime/Cuda.h"
+#include "Runtime/CudaDriver.h"
+#include "Runtime/CudaWorkspaces.h"
 
 #include <map>
 

@@ -1,8 +1,8 @@
 //===- CudaDriver.cpp - Loads the CUDA driver -----------------------------===//
 
-#include "CudaDriver.h"
+#include "Runtime/CudaDriver.h"
 
-#include "tensorcore/Runtime/Cuda.h"
+#include "Runtime/Cuda.h"
 
 #include <dlfcn.h>
 

@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_RUNTIME_CUDADRIVER_H
-#define TENSORCORE_LIB_RUNTIME_CUDADRIVER_H
+#ifndef TENSORCORE_RUNTIME_CUDADRIVER_H
+#define TENSORCORE_RUNTIME_CUDADRIVER_H
 
-#include "tensorcore/Runtime/Status.h"
+#include "Runtime/Status.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -193,4 +193,4 @@ private:
 
 } // namespace mlir::tensorcore::runtime::cuda
 
-#endif // TENSORCORE_LIB_RUNTIME_CUDADRIVER_H
+#endif // TENSORCORE_RUNTIME_CUDADRIVER_H

@@ -1,8 +1,8 @@
 //===- CudaEventPool.cpp - Memory in stream order, with no memory pool ----===//
 
-#include "CudaEventPool.h"
+#include "Runtime/CudaEventPool.h"
 
-#include "CudaDriver.h"
+#include "Runtime/CudaDriver.h"
 
 #include <utility>
 

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_RUNTIME_CUDAEVENTPOOL_H
-#define TENSORCORE_LIB_RUNTIME_CUDAEVENTPOOL_H
+#ifndef TENSORCORE_RUNTIME_CUDAEVENTPOOL_H
+#define TENSORCORE_RUNTIME_CUDAEVENTPOOL_H
 
 #include <cstddef>
 #include <mutex>
@@ -39,4 +39,4 @@ private:
 
 } // namespace mlir::tensorcore::runtime
 
-#endif // TENSORCORE_LIB_RUNTIME_CUDAEVENTPOOL_H
+#endif // TENSORCORE_RUNTIME_CUDAEVENTPOOL_H

@@ -1,7 +1,7 @@
 //===- CudaMeters.cpp - A GPU's clock and its energy counter --------------===//
 
-#include "CudaDriver.h"
-#include "tensorcore/Runtime/Cuda.h"
+#include "Runtime/Cuda.h"
+#include "Runtime/CudaDriver.h"
 
 #include <dlfcn.h>
 #include <list>

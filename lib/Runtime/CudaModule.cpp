@@ -1,7 +1,7 @@
 //===- CudaModule.cpp - Kernels on a GPU ----------------------------------===//
 
-#include "CudaDriver.h"
-#include "tensorcore/Runtime/Cuda.h"
+#include "Runtime/Cuda.h"
+#include "Runtime/CudaDriver.h"
 
 #include <algorithm>
 #include <map>

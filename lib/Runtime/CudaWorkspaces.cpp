@@ -1,8 +1,8 @@
 //===- CudaWorkspaces.cpp - Workspaces that the runtime lends -------------===//
 
-#include "CudaWorkspaces.h"
+#include "Runtime/CudaWorkspaces.h"
 
-#include "CudaDriver.h"
+#include "Runtime/CudaDriver.h"
 
 #include <algorithm>
 #include <memory>

@@ -10,11 +10,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_RUNTIME_CUDAWORKSPACES_H
-#define TENSORCORE_LIB_RUNTIME_CUDAWORKSPACES_H
+#ifndef TENSORCORE_RUNTIME_CUDAWORKSPACES_H
+#define TENSORCORE_RUNTIME_CUDAWORKSPACES_H
 
-#include "CudaEventPool.h"
-#include "tensorcore/Runtime/Status.h"
+#include "Runtime/CudaEventPool.h"
+#include "Runtime/Status.h"
 
 #include <cstdint>
 #include <functional>
@@ -78,4 +78,4 @@ private:
 
 } // namespace mlir::tensorcore::runtime
 
-#endif // TENSORCORE_LIB_RUNTIME_CUDAWORKSPACES_H
+#endif // TENSORCORE_RUNTIME_CUDAWORKSPACES_H

@@ -1,6 +1,6 @@
 //===- Device.cpp - What all devices share --------------------------------===//
 
-#include "tensorcore/Runtime/Device.h"
+#include "Runtime/Device.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,8 @@
 //===- Failures.cpp - Checks that fail on the device ----------------------===//
 
-#include "tensorcore/Runtime/Failures.h"
+#include "Runtime/Failures.h"
 
-#include "tensorcore/Runtime/FailureRecord.h"
+#include "ABI/FailureRecord.h"
 
 #include <algorithm>
 

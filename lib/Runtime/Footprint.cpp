@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tensorcore/Runtime/Footprint.h"
+#include "Runtime/Footprint.h"
 
 #include <algorithm>
 #include <cstdlib>

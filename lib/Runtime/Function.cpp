@@ -1,8 +1,8 @@
 //===- Function.cpp - Launching through the C API -------------------------===//
 
-#include "tensorcore/Runtime/Function.h"
+#include "Runtime/Function.h"
 
-#include "tensorcore/Runtime/Activity.h"
+#include "Runtime/Activity.h"
 
 using namespace mlir::tensorcore::runtime;
 using std::to_string;

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tensorcore/Runtime/Activity.h"
+#include "Runtime/Activity.h"
 
 #include <cstdlib>
 #include <dlfcn.h>

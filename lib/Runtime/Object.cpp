@@ -1,9 +1,9 @@
 //===- Object.cpp - Functions that were compiled ahead of time ------------===//
 
-#include "tensorcore/Runtime/Object.h"
+#include "Runtime/Object.h"
 
-#include "tensorcore/Runtime/Activity.h"
-#include "tensorcore/Runtime/Function.h"
+#include "Runtime/Activity.h"
+#include "Runtime/Function.h"
 
 using namespace mlir::tensorcore::runtime;
 

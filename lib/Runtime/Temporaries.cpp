@@ -1,6 +1,6 @@
 //===- Temporaries.cpp - Where a call's temporaries lie -------------------===//
 
-#include "Temporaries.h"
+#include "Runtime/Temporaries.h"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
 //===- Temporaries.h - Where a call's temporaries lie ---------------------===//
 
-#ifndef TENSORCORE_LIB_RUNTIME_TEMPORARIES_H
-#define TENSORCORE_LIB_RUNTIME_TEMPORARIES_H
+#ifndef TENSORCORE_RUNTIME_TEMPORARIES_H
+#define TENSORCORE_RUNTIME_TEMPORARIES_H
 
-#include "tensorcore/Runtime/Call.h"
+#include "Runtime/Call.h"
 
 #include <vector>
 
@@ -39,4 +39,4 @@ private:
 
 } // namespace mlir::tensorcore::runtime
 
-#endif // TENSORCORE_LIB_RUNTIME_TEMPORARIES_H
+#endif // TENSORCORE_RUNTIME_TEMPORARIES_H

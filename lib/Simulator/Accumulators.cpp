@@ -1,11 +1,11 @@
 //===- Accumulators.cpp - Which values wgmma holds ------------------------===//
 
-#include "Accumulators.h"
+#include "Simulator/Accumulators.h"
 
+#include "Dialect/Tile/IR/Tile.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

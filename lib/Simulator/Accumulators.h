@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_ACCUMULATORS_H
-#define TENSORCORE_LIB_SIMULATOR_ACCUMULATORS_H
+#ifndef TENSORCORE_SIMULATOR_ACCUMULATORS_H
+#define TENSORCORE_SIMULATOR_ACCUMULATORS_H
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/DenseSet.h"
@@ -24,4 +24,4 @@ llvm::DenseSet<Value> isolateAccumulators(Region &body);
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_ACCUMULATORS_H
+#endif // TENSORCORE_SIMULATOR_ACCUMULATORS_H

@@ -1,6 +1,6 @@
 //===- Cluster.cpp - The scheduler ----------------------------------------===//
 
-#include "Machine.h"
+#include "Simulator/Machine.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"

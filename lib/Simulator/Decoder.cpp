@@ -1,6 +1,6 @@
 //===- Decoder.cpp - From an op to what it does ---------------------------===//
 
-#include "Decoder.h"
+#include "Simulator/Decoder.h"
 
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
 

@@ -6,10 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_DECODER_H
-#define TENSORCORE_LIB_SIMULATOR_DECODER_H
+#ifndef TENSORCORE_SIMULATOR_DECODER_H
+#define TENSORCORE_SIMULATOR_DECODER_H
 
-#include "Machine.h"
+#include "Simulator/Machine.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/DenseSet.h"
@@ -124,4 +124,4 @@ void addWgmmaInstructions(InstructionSet &set);
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_DECODER_H
+#endif // TENSORCORE_SIMULATOR_DECODER_H

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Fiber.h"
+#include "Simulator/Fiber.h"
 
 #include "llvm/Support/Process.h"
 

@@ -1,7 +1,7 @@
 //===- Fiber.h - Stacks that take turns on one host thread ----------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_FIBER_H
-#define TENSORCORE_LIB_SIMULATOR_FIBER_H
+#ifndef TENSORCORE_SIMULATOR_FIBER_H
+#define TENSORCORE_SIMULATOR_FIBER_H
 
 #include "llvm/Support/Memory.h"
 
@@ -37,4 +37,4 @@ private:
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_FIBER_H
+#endif // TENSORCORE_SIMULATOR_FIBER_H

@@ -1,6 +1,6 @@
 //===- GlobalMemory.cpp - The device's allocations ------------------------===//
 
-#include "GlobalMemory.h"
+#include "Simulator/GlobalMemory.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

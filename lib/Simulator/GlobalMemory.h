@@ -1,7 +1,7 @@
 //===- GlobalMemory.h - The device's allocations --------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_GLOBALMEMORY_H
-#define TENSORCORE_LIB_SIMULATOR_GLOBALMEMORY_H
+#ifndef TENSORCORE_SIMULATOR_GLOBALMEMORY_H
+#define TENSORCORE_SIMULATOR_GLOBALMEMORY_H
 
 #include "llvm/Support/Memory.h"
 
@@ -40,4 +40,4 @@ private:
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_GLOBALMEMORY_H
+#endif // TENSORCORE_SIMULATOR_GLOBALMEMORY_H

@@ -6,14 +6,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_MACHINE_H
-#define TENSORCORE_LIB_SIMULATOR_MACHINE_H
+#ifndef TENSORCORE_SIMULATOR_MACHINE_H
+#define TENSORCORE_SIMULATOR_MACHINE_H
 
-#include "Fiber.h"
-#include "GlobalMemory.h"
-#include "SharedMemory.h"
+#include "Simulator/Fiber.h"
+#include "Simulator/GlobalMemory.h"
+#include "Simulator/SharedMemory.h"
 
-#include "tensorcore/Runtime/Device.h"
+#include "Runtime/Device.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -293,4 +293,4 @@ private:
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_MACHINE_H
+#endif // TENSORCORE_SIMULATOR_MACHINE_H

@@ -1,6 +1,6 @@
 //===- Numerics.cpp - The arithmetic of tensor cores ----------------------===//
 
-#include "Numerics.h"
+#include "Simulator/Numerics.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/bit.h"

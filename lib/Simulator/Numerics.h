@@ -1,7 +1,7 @@
 //===- Numerics.h - The arithmetic of tensor cores ------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_NUMERICS_H
-#define TENSORCORE_LIB_SIMULATOR_NUMERICS_H
+#ifndef TENSORCORE_SIMULATOR_NUMERICS_H
+#define TENSORCORE_SIMULATOR_NUMERICS_H
 
 #include "mlir/IR/Types.h"
 
@@ -43,4 +43,4 @@ bool decodePlaces(Format format, ArrayRef<uint32_t> metadata, unsigned selector,
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_NUMERICS_H
+#endif // TENSORCORE_SIMULATOR_NUMERICS_H

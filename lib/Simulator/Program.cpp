@@ -7,10 +7,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Program.h"
+#include "Simulator/Program.h"
 
-#include "Accumulators.h"
-#include "Decoder.h"
+#include "Simulator/Accumulators.h"
+#include "Simulator/Decoder.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/IRMapping.h"

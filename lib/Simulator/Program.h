@@ -1,12 +1,12 @@
 //===- Program.h - Kernels compiled for the host --------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_PROGRAM_H
-#define TENSORCORE_LIB_SIMULATOR_PROGRAM_H
+#ifndef TENSORCORE_SIMULATOR_PROGRAM_H
+#define TENSORCORE_SIMULATOR_PROGRAM_H
 
-#include "Machine.h"
+#include "Simulator/Machine.h"
 
+#include "Support/HostJIT.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "tensorcore/Support/HostJIT.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace mlir::tensorcore::sim {
@@ -31,4 +31,4 @@ llvm::Expected<std::unique_ptr<Program>> compileProgram(gpu::GPUModuleOp module,
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_PROGRAM_H
+#endif // TENSORCORE_SIMULATOR_PROGRAM_H

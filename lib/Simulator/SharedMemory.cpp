@@ -1,8 +1,8 @@
 //===- SharedMemory.cpp - A block's shared memory, and its hazards --------===//
 
-#include "SharedMemory.h"
+#include "Simulator/SharedMemory.h"
 
-#include "Machine.h"
+#include "Simulator/Machine.h"
 
 using namespace mlir::tensorcore::sim;
 

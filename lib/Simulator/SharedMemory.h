@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_SHAREDMEMORY_H
-#define TENSORCORE_LIB_SIMULATOR_SHAREDMEMORY_H
+#ifndef TENSORCORE_SIMULATOR_SHAREDMEMORY_H
+#define TENSORCORE_SIMULATOR_SHAREDMEMORY_H
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 
@@ -136,4 +136,4 @@ private:
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_SHAREDMEMORY_H
+#endif // TENSORCORE_SIMULATOR_SHAREDMEMORY_H

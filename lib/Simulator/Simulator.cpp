@@ -1,9 +1,9 @@
 //===- Simulator.cpp - A GPU on the CPU -----------------------------------===//
 
-#include "tensorcore/Simulator/Simulator.h"
+#include "Simulator/Simulator.h"
 
-#include "Program.h"
-#include "TensorMap.h"
+#include "Simulator/Program.h"
+#include "Simulator/TensorMap.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,6 +1,6 @@
 //===- TensorMap.cpp - The simulator's tensor maps ------------------------===//
 
-#include "TensorMap.h"
+#include "Simulator/TensorMap.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,9 +1,9 @@
 //===- TensorMap.h - The simulator's tensor maps --------------------------===//
 
-#ifndef TENSORCORE_LIB_SIMULATOR_TENSORMAP_H
-#define TENSORCORE_LIB_SIMULATOR_TENSORMAP_H
+#ifndef TENSORCORE_SIMULATOR_TENSORMAP_H
+#define TENSORCORE_SIMULATOR_TENSORMAP_H
 
-#include "tensorcore/Runtime/Device.h"
+#include "Runtime/Device.h"
 
 #include <optional>
 
@@ -18,4 +18,4 @@ std::optional<runtime::TensorMapSpec> unpackTensorMap(const void *map);
 
 } // namespace mlir::tensorcore::sim
 
-#endif // TENSORCORE_LIB_SIMULATOR_TENSORMAP_H
+#endif // TENSORCORE_SIMULATOR_TENSORMAP_H

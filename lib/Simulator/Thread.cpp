@@ -1,6 +1,6 @@
 //===- Thread.cpp - How a thread waits, converges and exits ---------------===//
 
-#include "Machine.h"
+#include "Simulator/Machine.h"
 
 #include "llvm/ADT/STLExtras.h"
 

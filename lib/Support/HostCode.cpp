@@ -1,8 +1,8 @@
 //===- HostCode.cpp - Object files of LLVM-dialect code -------------------===//
 
-#include "tensorcore/Support/HostCode.h"
+#include "Support/HostCode.h"
 
-#include "tensorcore/Support/Optimize.h"
+#include "Support/Optimize.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"

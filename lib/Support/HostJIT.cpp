@@ -1,8 +1,8 @@
 //===- HostJIT.cpp - Runs LLVM-dialect code on this CPU -------------------===//
 
-#include "tensorcore/Support/HostJIT.h"
+#include "Support/HostJIT.h"
 
-#include "tensorcore/Support/Optimize.h"
+#include "Support/Optimize.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 

@@ -1,6 +1,6 @@
 //===- Optimize.cpp - From MLIR to optimised LLVM IR ----------------------===//
 
-#include "tensorcore/Support/Optimize.h"
+#include "Support/Optimize.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Passes/PassBuilder.h"

@@ -1,6 +1,6 @@
 //===- Source.cpp - Reading sources, and naming their places --------------===//
 
-#include "tensorcore/Support/Source.h"
+#include "Support/Source.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 
 #include "mlir/IR/BuiltinAttributes.h"

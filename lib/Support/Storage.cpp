@@ -1,6 +1,6 @@
 //===- Storage.cpp - Files that processes share ---------------------------===//
 
-#include "tensorcore/Support/Storage.h"
+#include "Support/Storage.h"
 
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"

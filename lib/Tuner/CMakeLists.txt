@@ -1,8 +1,1 @@
-tensorcore_library(TensorCoreTuner
-  Energy.cpp
-  Isolation.cpp
-  Trials.cpp
-  Tuner.cpp
-
-  LINK TensorCoreCheck
-)
+tensorcore_library(USES Bench Check)

@@ -6,9 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Energy.h"
+#include "Tuner/Energy.h"
 
-#include "tensorcore/Check/Benchmark.h"
+#include "Bench/Benchmark.h"
 
 #include <future>
 #include <thread>

@@ -1,9 +1,9 @@
 //===- Energy.h - Power, from a counter that moves in steps ---------------===//
 
-#ifndef TENSORCORE_LIB_TUNER_ENERGY_H
-#define TENSORCORE_LIB_TUNER_ENERGY_H
+#ifndef TENSORCORE_TUNER_ENERGY_H
+#define TENSORCORE_TUNER_ENERGY_H
 
-#include "tensorcore/Runtime/Device.h"
+#include "Runtime/Device.h"
 #include "llvm/Support/Error.h"
 
 namespace mlir::tensorcore::tuner {
@@ -16,4 +16,4 @@ llvm::Expected<double> measureEnergy(runtime::Device &device,
 
 } // namespace mlir::tensorcore::tuner
 
-#endif // TENSORCORE_LIB_TUNER_ENERGY_H
+#endif // TENSORCORE_TUNER_ENERGY_H

@@ -1,13 +1,13 @@
 //===- Isolation.cpp - An op as a function of its own ---------------------===//
 
-#include "Isolation.h"
+#include "Tuner/Isolation.h"
 
+#include "Builder/ArrayTypes.h"
+#include "Kernels/Conv/ImplicitGemm.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/ImplicitGemm.h"
-#include "tensorcore/Support/Arrays.h"
 
 #include <cmath>
 
@@ -157,7 +157,7 @@ static void chooseImages(const ImplicitGemm &conv, const Problem &problem,
   for (auto [index, axis] : llvm::enumerate(conv.axes)) {
     auto [output, image] = getDims(1 + int64_t(index));
     shapes.settle(image, (shapes.settle(output, side) - 1) * axis.stride +
-                             axis.getLeastImageSize());
+                             axis.getMinImageSize());
   }
   for (Convolution::Role role : {Convolution::Image, Convolution::Output})
     shapes.settle(conv.getDim(role, conv.getRank() - 1),

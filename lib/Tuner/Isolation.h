@@ -1,11 +1,11 @@
 //===- Isolation.h - An op as a function of its own -----------------------===//
 
-#ifndef TENSORCORE_LIB_TUNER_ISOLATION_H
-#define TENSORCORE_LIB_TUNER_ISOLATION_H
+#ifndef TENSORCORE_TUNER_ISOLATION_H
+#define TENSORCORE_TUNER_ISOLATION_H
 
+#include "Arrays/HostArray.h"
+#include "Kernels/Attention/Problem.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "tensorcore/Check/HostArray.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/AttentionSchedule.h"
 
 namespace mlir::tensorcore::tuner {
 
@@ -35,4 +35,4 @@ private:
 
 } // namespace mlir::tensorcore::tuner
 
-#endif // TENSORCORE_LIB_TUNER_ISOLATION_H
+#endif // TENSORCORE_TUNER_ISOLATION_H

@@ -1,9 +1,9 @@
 //===- Trials.cpp - One op's candidates on scratch buffers ----------------===//
 
-#include "Trials.h"
+#include "Tuner/Trials.h"
 
-#include "Energy.h"
-#include "tensorcore/Check/RandomArguments.h"
+#include "Check/RandomArguments.h"
+#include "Tuner/Energy.h"
 #include "llvm/Support/ThreadPool.h"
 
 #include <cmath>

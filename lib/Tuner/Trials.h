@@ -1,12 +1,12 @@
 //===- Trials.h - One op's candidates on scratch buffers ------------------===//
 
-#ifndef TENSORCORE_LIB_TUNER_TRIALS_H
-#define TENSORCORE_LIB_TUNER_TRIALS_H
+#ifndef TENSORCORE_TUNER_TRIALS_H
+#define TENSORCORE_TUNER_TRIALS_H
 
-#include "Isolation.h"
-#include "tensorcore/Check/Benchmark.h"
-#include "tensorcore/Check/Checker.h"
-#include "tensorcore/Tuner/Tuner.h"
+#include "Bench/Benchmark.h"
+#include "Check/Checker.h"
+#include "Tuner/Isolation.h"
+#include "Tuner/Tuner.h"
 
 namespace mlir::tensorcore::tuner {
 
@@ -63,4 +63,4 @@ private:
 
 } // namespace mlir::tensorcore::tuner
 
-#endif // TENSORCORE_LIB_TUNER_TRIALS_H
+#endif // TENSORCORE_TUNER_TRIALS_H

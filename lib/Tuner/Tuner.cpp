@@ -1,12 +1,12 @@
 //===- Tuner.cpp - Choosing schedules by measuring them -------------------===//
 
-#include "tensorcore/Tuner/Tuner.h"
+#include "Tuner/Tuner.h"
 
-#include "Trials.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TunedOp.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
-#include "tensorcore/Engine/Assembler.h"
-#include "tensorcore/Runtime/Activity.h"
+#include "Engine/Assembler.h"
+#include "Runtime/Activity.h"
+#include "Schedule/Tuning.h"
+#include "Schedule/TuningDatabase.h"
+#include "Tuner/Trials.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Threading.h"
 

@@ -3,8 +3,8 @@
 #include "Arguments.h"
 
 #include "DLPack.h"
+#include "Runtime/Strides.h"
 #include "Workspace.h"
-#include "tensorcore/Runtime/Strides.h"
 
 #include <algorithm>
 #include <cstring>

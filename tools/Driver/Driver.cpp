@@ -2,9 +2,9 @@
 
 #include "Driver.h"
 
+#include "Pipeline/Stages.h"
+#include "Support/Version.h"
 #include "mlir/Parser/Parser.h"
-#include "tensorcore/Pipeline/Stages.h"
-#include "tensorcore/Version.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
 

@@ -8,8 +8,8 @@
 #ifndef TENSORCORE_TOOLS_DRIVER_DRIVER_H
 #define TENSORCORE_TOOLS_DRIVER_DRIVER_H
 
-#include "tensorcore/Engine/Program.h"
-#include "tensorcore/Support/OutputFile.h"
+#include "Engine/Program.h"
+#include "Support/OutputFile.h"
 #include "llvm/Support/CommandLine.h"
 
 extern "C" {

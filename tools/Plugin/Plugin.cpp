@@ -1,9 +1,9 @@
 //===- Plugin.cpp - Our dialect and passes, for mlir-opt ------------------===//
 
+#include "Support/Version.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"
 #include "tensorcore/Pipeline/Pipeline.h"
-#include "tensorcore/Version.h"
 
 using namespace mlir;
 

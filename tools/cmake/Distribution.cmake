@@ -19,7 +19,7 @@ function(tensorcore_distribution library prefix folder)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME TensorCore
                         LIBRARY_OUTPUT_DIRECTORY ${folder}/lib)
   foreach(tool main IN ZIP_LISTS tools mains)
-    add_executable(${prefix}${tool} ${ARGN} Driver/Main.cpp)
+    add_executable(${prefix}${tool} ${ARGN} cmake/Main.cpp)
     target_compile_definitions(${prefix}${tool} PRIVATE
                                TENSORCORE_TOOL_MAIN=${main})
     target_link_libraries(${prefix}${tool} PRIVATE ${library})

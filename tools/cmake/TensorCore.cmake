@@ -13,7 +13,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib
+                    ${PROJECT_BINARY_DIR}/lib)
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections
                     -fdata-sections -fno-exceptions
@@ -62,16 +63,59 @@ function(tensorcore_tablegen source)
   add_dependencies(TensorCoreHeaders ${target})
 endfunction()
 
-# tensorcore_library(<name> [NO_MLIR] <source>... [LINK <library>...])
+# Generates the declarations and the reference page of a folder's Passes.td.
+function(tensorcore_passes name)
+  tensorcore_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name ${name}
+                      AND Passes.md -gen-pass-doc)
+endfunction()
+
+# The target of a folder of lib: Kernels/Gemm is TensorCoreKernelsGemm.
+function(tensorcore_get_target folder result)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/lib ${folder})
+  string(REPLACE "/" "" name ${name})
+  set(${result} TensorCore${name} PARENT_SCOPE)
+endfunction()
+
+# tensorcore_library([NAME <target>] [NO_MLIR] [USES <folder of lib>...])
 #
-# LINK names the project's own libraries. MLIR and LLVM are added by whatever
-# links last, so that one set of objects serves the shared and the
-# self-contained build. NO_MLIR marks a library that includes no MLIR header.
-function(tensorcore_library name)
-  cmake_parse_arguments(ARG NO_MLIR "" LINK ${ARGN})
-  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PUBLIC ${ARG_LINK})
-  if(NOT ARG_NO_MLIR)
+# Makes a library of the sources under the current folder, apart from those of
+# subfolders that are libraries themselves. Its sources may include the headers
+# of the folders that it USES, and of those that they use. A folder may hold a
+# `*`. tools/check-includes.py enforces this.
+#
+# MLIR and LLVM are added by whatever links last, so that one set of objects
+# serves the shared and the self-contained build. NO_MLIR marks a library that
+# includes no MLIR header.
+function(tensorcore_library)
+  cmake_parse_arguments(ARG NO_MLIR NAME USES ${ARGN})
+  set(name ${ARG_NAME})
+  if(NOT name)
+    tensorcore_get_target(${CMAKE_CURRENT_SOURCE_DIR} name)
+  endif()
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE
+       ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  file(GLOB others RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(other IN LISTS others)
+    cmake_path(GET other PARENT_PATH folder)
+    list(FILTER sources EXCLUDE REGEX "^${folder}/")
+  endforeach()
+
+  set(scope PUBLIC)
+  if(sources)
+    add_library(${name} STATIC ${sources})
+  else()
+    add_library(${name} INTERFACE)
+    set(scope INTERFACE)
+  endif()
+  foreach(pattern IN LISTS ARG_USES)
+    file(GLOB lists ${PROJECT_SOURCE_DIR}/lib/${pattern}/CMakeLists.txt)
+    foreach(list IN LISTS lists)
+      cmake_path(GET list PARENT_PATH folder)
+      tensorcore_get_target(${folder} used)
+      target_link_libraries(${name} ${scope} ${used})
+    endforeach()
+  endforeach()
+  if(sources AND NOT ARG_NO_MLIR)
     add_dependencies(${name} TensorCoreHeaders)
     target_precompile_headers(${name} REUSE_FROM TensorCorePrecompiled)
   endif()

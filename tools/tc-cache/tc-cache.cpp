@@ -1,9 +1,9 @@
 //===- tc-cache.cpp - Keeps the cache and the tuning database -------------===//
 
 #include "Driver.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
-#include "tensorcore/Engine/Cache.h"
-#include "tensorcore/Support/Source.h"
+#include "Engine/Cache.h"
+#include "Schedule/TuningDatabase.h"
+#include "Support/Source.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;

@@ -1,8 +1,2 @@
-tensorcore_library(TensorCoreCalibrateTool
-  Fit.cpp
-  Products.cpp
-  Sweep.cpp
-  tc-calibrate.cpp
-
-  LINK TensorCoreDriver
-)
+tensorcore_library(NAME TensorCoreCalibrateTool)
+target_link_libraries(TensorCoreCalibrateTool PUBLIC TensorCoreDriver)

@@ -1,7 +1,7 @@
 //===- Fit.cpp - Fitting the cost model to a sweep ------------------------===//
 
 #include "Fit.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/CostModel.h"
+#include "Kernels/Gemm/CostModel.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Parallel.h"

@@ -1,10 +1,10 @@
 //===- Products.cpp - The product in a source -----------------------------===//
 
 #include "Products.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "Driver.h"
+#include "Pipeline/Stages.h"
 #include "mlir/Pass/PassManager.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Pipeline/Stages.h"
 #include <cmath>
 #include <set>
 

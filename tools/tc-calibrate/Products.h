@@ -3,9 +3,9 @@
 #ifndef TENSORCORE_TOOLS_TC_CALIBRATE_PRODUCTS_H
 #define TENSORCORE_TOOLS_TC_CALIBRATE_PRODUCTS_H
 
+#include "Pipeline/Options.h"
+#include "Schedule/Search.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Search.h"
-#include "tensorcore/Pipeline/Options.h"
 
 namespace mlir::tensorcore {
 

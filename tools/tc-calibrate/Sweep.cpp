@@ -1,7 +1,7 @@
 //===- Sweep.cpp - Measured times of schedules ----------------------------===//
 
 #include "Sweep.h"
-#include "tensorcore/Support/Source.h"
+#include "Support/Source.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/LineIterator.h"
 

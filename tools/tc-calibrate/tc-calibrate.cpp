@@ -2,7 +2,7 @@
 
 #include "Driver.h"
 #include "Fit.h"
-#include "tensorcore/Support/Source.h"
+#include "Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

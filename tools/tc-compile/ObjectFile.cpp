@@ -2,11 +2,11 @@
 
 #include "ObjectFile.h"
 
+#include "Conversion/Host/Objects.h"
+#include "Conversion/Passes.h"
 #include "Driver.h"
+#include "Engine/Assembler.h"
 #include "mlir/Parser/Parser.h"
-#include "tensorcore/Conversion/Objects.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Engine/Assembler.h"
 #include "tensorcore/Pipeline/Pipeline.h"
 
 using namespace mlir;

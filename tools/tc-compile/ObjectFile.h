@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_TOOLS_TC_COMPILE_OBJECTFILE_H
 #define TENSORCORE_TOOLS_TC_COMPILE_OBJECTFILE_H
 
-#include "tensorcore/Engine/Program.h"
+#include "Engine/Program.h"
 
 namespace mlir::tensorcore {
 

@@ -1,9 +1,9 @@
 //===- tc-compile.cpp - Compiles ahead of time ----------------------------===//
 
 #include "Driver.h"
+#include "Engine/Assembler.h"
 #include "ObjectFile.h"
-#include "tensorcore/Engine/Assembler.h"
-#include "tensorcore/Support/Source.h"
+#include "Support/Source.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"

@@ -1,12 +1,12 @@
 //===- tc-opt.cpp - Runs passes on a .mlir file ---------------------------===//
 
 #include "Driver.h"
+#include "Support/Source.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "tensorcore/Pipeline/Pipeline.h"
-#include "tensorcore/Support/Source.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Regex.h"
 

@@ -1,13 +1,13 @@
 //===- Arguments.cpp - From flags to a call's arguments -------------------===//
 
 #include "Arguments.h"
+#include "Arrays/StoredArray.h"
+#include "Check/RandomArguments.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Engine/Observations.h"
 #include "Files.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tensorcore/Check/Observations.h"
-#include "tensorcore/Check/RandomArguments.h"
-#include "tensorcore/Check/StoredArray.h"
-#include "tensorcore/Dialect/TensorCore/IR/Attention.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -135,10 +135,8 @@ Error ArgumentPlan::assignFromFlags(const ArgumentFlags &flags) {
 
 /// The dimensions of arrays that `op` needs to have the same size.
 static SmallVector<SmallVector<OperandDim>> getSharedSizes(Operation *op) {
-  if (auto product = dyn_cast<ContractionOp>(op))
-    return product.getSharedSizes();
-  if (auto attention = dyn_cast<AttentionOp>(op))
-    return Attention(attention).getLoops();
+  if (auto scheduled = dyn_cast<ScheduledOp>(op))
+    return scheduled.getSharedSizes();
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   SmallVector<SmallVector<OperandDim>> loops;
   for (OpOperand &operand : op->getOpOperands()) {

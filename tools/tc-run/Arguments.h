@@ -3,8 +3,8 @@
 #ifndef TENSORCORE_TOOLS_TC_RUN_ARGUMENTS_H
 #define TENSORCORE_TOOLS_TC_RUN_ARGUMENTS_H
 
-#include "tensorcore/Check/HostArray.h"
-#include "tensorcore/Engine/Program.h"
+#include "Arrays/HostArray.h"
+#include "Engine/Program.h"
 #include "llvm/Support/CommandLine.h"
 
 namespace mlir::tensorcore {

@@ -1,11 +1,2 @@
-tensorcore_library(TensorCoreRunTool
-  Arguments.cpp
-  Files.cpp
-  Info.cpp
-  Profile.cpp
-  Report.cpp
-  Run.cpp
-  Tuning.cpp
-
-  LINK TensorCoreCheck TensorCoreDriver TensorCoreSimulator TensorCoreTuner
-)
+tensorcore_library(NAME TensorCoreRunTool USES Simulator Tuner)
+target_link_libraries(TensorCoreRunTool PUBLIC TensorCoreDriver)

@@ -2,10 +2,10 @@
 
 #include "Files.h"
 
-#include "tensorcore/Check/Npy.h"
-#include "tensorcore/Check/Safetensors.h"
-#include "tensorcore/Support/Source.h"
-#include "tensorcore/Support/Storage.h"
+#include "Arrays/Npy.h"
+#include "Arrays/Safetensors.h"
+#include "Support/Source.h"
+#include "Support/Storage.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"

@@ -8,8 +8,8 @@
 #ifndef TENSORCORE_TOOLS_TC_RUN_FILES_H
 #define TENSORCORE_TOOLS_TC_RUN_FILES_H
 
-#include "tensorcore/Check/HostArray.h"
-#include "tensorcore/Support/OutputFile.h"
+#include "Arrays/HostArray.h"
+#include "Support/OutputFile.h"
 
 namespace mlir::tensorcore {
 

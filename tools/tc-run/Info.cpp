@@ -2,9 +2,9 @@
 
 #include "Info.h"
 
-#include "tensorcore/Check/Benchmark.h"
-#include "tensorcore/Engine/Assembler.h"
-#include "tensorcore/Support/Source.h"
+#include "Bench/Benchmark.h"
+#include "Engine/Assembler.h"
+#include "Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -47,7 +47,7 @@ static json::Array describeTypes(const runtime::DeviceInfo &info,
   std::string caveat = chip.capability == info.capability
                            ? ""
                            : (", if as fast as " + chip.name).str();
-  for (const Instruction *instruction : getTensorCoreInstructions(chip)) {
+  for (const Mma *instruction : getTensorCoreInstructions(chip)) {
     StringRef multiply = getName(instruction->multiply);
     StringRef accumulate = getName(instruction->accumulate);
     double tflops = getPeakFlops(info, chip, *instruction) / 1e12;

@@ -2,7 +2,7 @@
 
 #include "Profile.h"
 
-#include "tensorcore/Support/Source.h"
+#include "Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 

@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_TOOLS_TC_RUN_PROFILE_H
 #define TENSORCORE_TOOLS_TC_RUN_PROFILE_H
 
-#include "tensorcore/Check/Benchmark.h"
+#include "Bench/Benchmark.h"
 #include "llvm/Support/JSON.h"
 
 namespace mlir::tensorcore {

@@ -3,7 +3,7 @@
 #include "Report.h"
 
 #include "Profile.h"
-#include "tensorcore/Support/Source.h"
+#include "Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 

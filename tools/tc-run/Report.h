@@ -3,8 +3,8 @@
 #ifndef TENSORCORE_TOOLS_TC_RUN_REPORT_H
 #define TENSORCORE_TOOLS_TC_RUN_REPORT_H
 
-#include "tensorcore/Check/Benchmark.h"
-#include "tensorcore/Check/Checker.h"
+#include "Bench/Benchmark.h"
+#include "Check/Checker.h"
 
 namespace mlir::tensorcore {
 

@@ -1,17 +1,17 @@
 //===- Run.cpp - Compiles a function and runs it --------------------------===//
 
 #include "Arguments.h"
+#include "Check/SourceCheck.h"
 #include "Driver.h"
+#include "Engine/Assembler.h"
+#include "Engine/DeviceChoice.h"
 #include "Files.h"
 #include "Info.h"
 #include "Profile.h"
 #include "Report.h"
+#include "Simulator/Simulator.h"
+#include "Support/Source.h"
 #include "Tuning.h"
-#include "tensorcore/Check/SourceCheck.h"
-#include "tensorcore/Engine/Assembler.h"
-#include "tensorcore/Engine/DeviceChoice.h"
-#include "tensorcore/Simulator/Simulator.h"
-#include "tensorcore/Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
 
@@ -105,7 +105,7 @@ private:
   SmallVector<const HostArray *> results;
   Observations observations;
   std::optional<Checker> checker;
-  Work work;
+  OperationCount work;
   int64_t touchedBytes = 0;
   OutputFiles outputs;
   RunReport report;

@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_TOOLS_TC_RUN_TUNING_H
 #define TENSORCORE_TOOLS_TC_RUN_TUNING_H
 
-#include "tensorcore/Tuner/Tuner.h"
+#include "Tuner/Tuner.h"
 
 namespace mlir::tensorcore {
 

@@ -1,6 +1,6 @@
 //===- Array.cpp - Arrays whose elements are computed on demand -----------===//
 
-#include "Array.h"
+#include "Check/Source/Array.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

@@ -1,4 +1,4 @@
-//===- Array.h - Arrays whose elements are computed on demand ---*- C++ -*-===//
+//===- Array.h - Arrays whose elements are computed on demand -------------===//
 //
 // Only the elements that a sample of the results depends on are ever computed,
 // so a large function can be checked too. Contents never change: a write gives
@@ -6,10 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_SOURCE_ARRAY_H
-#define TENSORCORE_LIB_CHECK_SOURCE_ARRAY_H
+#ifndef TENSORCORE_CHECK_SOURCE_ARRAY_H
+#define TENSORCORE_CHECK_SOURCE_ARRAY_H
 
-#include "Estimate.h"
+#include "Check/Source/Estimate.h"
 #include "llvm/ADT/DenseMap.h"
 
 #include <deque>
@@ -104,4 +104,4 @@ private:
 
 } // namespace mlir::tensorcore::source
 
-#endif // TENSORCORE_LIB_CHECK_SOURCE_ARRAY_H
+#endif // TENSORCORE_CHECK_SOURCE_ARRAY_H

@@ -1,6 +1,6 @@
 //===- Body.cpp - The scalar code in an op's region -----------------------===//
 
-#include "Body.h"
+#include "Check/Source/Body.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -1,10 +1,10 @@
-//===- Body.h - The scalar code in an op's region ---------------*- C++ -*-===//
+//===- Body.h - The scalar code in an op's region -------------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_SOURCE_BODY_H
-#define TENSORCORE_LIB_CHECK_SOURCE_BODY_H
+#ifndef TENSORCORE_CHECK_SOURCE_BODY_H
+#define TENSORCORE_CHECK_SOURCE_BODY_H
 
-#include "Environment.h"
-#include "ScalarOps.h"
+#include "Check/Source/Environment.h"
+#include "Check/Source/ScalarOps.h"
 
 namespace mlir::tensorcore::source {
 
@@ -54,4 +54,4 @@ private:
 
 } // namespace mlir::tensorcore::source
 
-#endif // TENSORCORE_LIB_CHECK_SOURCE_BODY_H
+#endif // TENSORCORE_CHECK_SOURCE_BODY_H

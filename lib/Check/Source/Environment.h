@@ -1,9 +1,9 @@
-//===- Environment.h - The values of a call ---------------------*- C++ -*-===//
+//===- Environment.h - The values of a call -------------------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_SOURCE_ENVIRONMENT_H
-#define TENSORCORE_LIB_CHECK_SOURCE_ENVIRONMENT_H
+#ifndef TENSORCORE_CHECK_SOURCE_ENVIRONMENT_H
+#define TENSORCORE_CHECK_SOURCE_ENVIRONMENT_H
 
-#include "Array.h"
+#include "Check/Source/Array.h"
 #include "mlir/IR/Operation.h"
 
 namespace mlir::tensorcore::source {
@@ -45,4 +45,4 @@ struct Environment {
 
 } // namespace mlir::tensorcore::source
 
-#endif // TENSORCORE_LIB_CHECK_SOURCE_ENVIRONMENT_H
+#endif // TENSORCORE_CHECK_SOURCE_ENVIRONMENT_H

@@ -1,8 +1,8 @@
 //===- Estimate.cpp - A value, and how far a right one may be off ---------===//
 
-#include "Estimate.h"
+#include "Check/Source/Estimate.h"
 
-#include "tensorcore/Support/Arrays.h"
+#include "Builder/ArrayTypes.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,4 +1,4 @@
-//===- Estimate.h - A value, and how far a right one may be off -*- C++ -*-===//
+//===- Estimate.h - A value, and how far a right one may be off -----------===//
 //
 // A worst-case bound grows by the root of K in each GEMM, and says nothing
 // after three of them. So each value also carries the standard deviation of its
@@ -6,11 +6,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_SOURCE_ESTIMATE_H
-#define TENSORCORE_LIB_CHECK_SOURCE_ESTIMATE_H
+#ifndef TENSORCORE_CHECK_SOURCE_ESTIMATE_H
+#define TENSORCORE_CHECK_SOURCE_ESTIMATE_H
 
+#include "Arrays/FloatFormat.h"
 #include "mlir/IR/Types.h"
-#include "tensorcore/Check/FloatFormat.h"
 #include "llvm/ADT/bit.h"
 
 #include <cmath>
@@ -88,4 +88,4 @@ private:
 
 } // namespace mlir::tensorcore::source
 
-#endif // TENSORCORE_LIB_CHECK_SOURCE_ESTIMATE_H
+#endif // TENSORCORE_CHECK_SOURCE_ESTIMATE_H

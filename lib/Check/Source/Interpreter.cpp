@@ -5,16 +5,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Interpreter.h"
+#include "Check/Source/Interpreter.h"
 
-#include "Body.h"
-#include "Structured.h"
+#include "Builder/ArrayTypes.h"
+#include "Check/Source/Body.h"
+#include "Check/Source/Structured.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Support/Arrays.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

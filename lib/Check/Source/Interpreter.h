@@ -1,9 +1,9 @@
-//===- Interpreter.h - What a function computes -----------------*- C++ -*-===//
+//===- Interpreter.h - What a function computes ---------------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_SOURCE_INTERPRETER_H
-#define TENSORCORE_LIB_CHECK_SOURCE_INTERPRETER_H
+#ifndef TENSORCORE_CHECK_SOURCE_INTERPRETER_H
+#define TENSORCORE_CHECK_SOURCE_INTERPRETER_H
 
-#include "Environment.h"
+#include "Check/Source/Environment.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::tensorcore::source {
@@ -15,4 +15,4 @@ SmallVector<Array, 1> interpret(Environment &environment, func::FuncOp function,
 
 } // namespace mlir::tensorcore::source
 
-#endif // TENSORCORE_LIB_CHECK_SOURCE_INTERPRETER_H
+#endif // TENSORCORE_CHECK_SOURCE_INTERPRETER_H

@@ -1,13 +1,13 @@
 //===- ScalarOps.cpp - What arith and math ops compute --------------------===//
 
-#include "ScalarOps.h"
+#include "Check/Source/ScalarOps.h"
 
-#include "../HostMath.h"
+#include "Builder/Math.h"
+#include "Check/HostMath.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Support/Math.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/StringSwitch.h"
 

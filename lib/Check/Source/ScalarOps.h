@@ -1,9 +1,9 @@
-//===- ScalarOps.h - What arith and math ops compute ------------*- C++ -*-===//
+//===- ScalarOps.h - What arith and math ops compute ----------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_SOURCE_SCALAROPS_H
-#define TENSORCORE_LIB_CHECK_SOURCE_SCALAROPS_H
+#ifndef TENSORCORE_CHECK_SOURCE_SCALAROPS_H
+#define TENSORCORE_CHECK_SOURCE_SCALAROPS_H
 
-#include "Array.h"
+#include "Check/Source/Array.h"
 #include "mlir/IR/Operation.h"
 
 namespace mlir::tensorcore::source {
@@ -27,4 +27,4 @@ Estimate getConstant(Attribute value);
 
 } // namespace mlir::tensorcore::source
 
-#endif // TENSORCORE_LIB_CHECK_SOURCE_SCALAROPS_H
+#endif // TENSORCORE_CHECK_SOURCE_SCALAROPS_H

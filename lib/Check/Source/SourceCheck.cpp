@@ -1,17 +1,17 @@
 //===- SourceCheck.cpp - Comparing a call with its source -----------------===//
 
-#include "tensorcore/Check/SourceCheck.h"
+#include "Check/SourceCheck.h"
 
-#include "../Comparison.h"
-#include "Interpreter.h"
+#include "Builder/Types.h"
+#include "Check/Comparison.h"
+#include "Check/Source/Interpreter.h"
+#include "Conversion/Passes.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Support/Source.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 #include "tensorcore/Pipeline/Pipeline.h"
-#include "tensorcore/Support/Source.h"
-#include "tensorcore/Support/Types.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/thread.h"
 

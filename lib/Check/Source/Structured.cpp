@@ -1,8 +1,8 @@
 //===- Structured.cpp - What linalg ops compute ---------------------------===//
 
-#include "Structured.h"
+#include "Check/Source/Structured.h"
 
-#include "Body.h"
+#include "Check/Source/Body.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cfloat>

@@ -1,9 +1,9 @@
-//===- Structured.h - What linalg ops compute -------------------*- C++ -*-===//
+//===- Structured.h - What linalg ops compute -----------------------------===//
 
-#ifndef TENSORCORE_LIB_CHECK_SOURCE_STRUCTURED_H
-#define TENSORCORE_LIB_CHECK_SOURCE_STRUCTURED_H
+#ifndef TENSORCORE_CHECK_SOURCE_STRUCTURED_H
+#define TENSORCORE_CHECK_SOURCE_STRUCTURED_H
 
-#include "Environment.h"
+#include "Check/Source/Environment.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::tensorcore::source {
@@ -16,4 +16,4 @@ Array evaluateSoftmax(Environment &environment, linalg::SoftmaxOp op);
 
 } // namespace mlir::tensorcore::source
 
-#endif // TENSORCORE_LIB_CHECK_SOURCE_STRUCTURED_H
+#endif // TENSORCORE_CHECK_SOURCE_STRUCTURED_H

@@ -1,15 +1,16 @@
 //===- Checks.cpp - What a host function may hold -------------------------===//
 
-#include "HostFunction.h"
+#include "Builder/ArrayTypes.h"
+#include "Builder/Views.h"
+#include "Conversion/Host/HostFunction.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Runtime/HostABI.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Runtime/HostABI.h"
-#include "tensorcore/Support/Arrays.h"
-#include "tensorcore/Support/Views.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -37,8 +38,8 @@ static bool isHostOp(Operation *op) {
              memref::ExpandShapeOp, memref::ExtractAlignedPointerAsIndexOp,
              memref::ExtractStridedMetadataOp, memref::GetGlobalOp,
              memref::ReinterpretCastOp, memref::SubViewOp, memref::TransposeOp,
-             tile::ChecksOp, tile::FetchOp, tile::LaunchOp, tile::ObserveOp,
-             tile::RequireOp, tile::ResultOp, tile::TensorMapOp>(op);
+             host::ChecksOp, host::FetchOp, host::LaunchOp, host::ObserveOp,
+             host::RequireOp, host::ResultOp, tile::TensorMapOp>(op);
 }
 
 static LogicalResult checkHostOp(Operation *op) {
@@ -61,7 +62,7 @@ static size_t boundParameterBytes(Type type) {
   return words * sizeof(int64_t);
 }
 
-static LogicalResult checkParameters(tile::LaunchOp launch) {
+static LogicalResult checkParameters(host::LaunchOp launch) {
   // Only newer chips and drivers take more.
   constexpr size_t kMaxParameterBytes = 4096;
   size_t bytes = 0;
@@ -78,16 +79,16 @@ static LogicalResult checkParameters(tile::LaunchOp launch) {
 
 static LogicalResult checkHostValues(Operation *op) {
   Location loc = op->getLoc();
-  if (auto launch = dyn_cast<tile::LaunchOp>(op))
+  if (auto launch = dyn_cast<host::LaunchOp>(op))
     return checkParameters(launch);
-  if (auto result = dyn_cast<tile::ResultOp>(op))
+  if (auto result = dyn_cast<host::ResultOp>(op))
     if (!isa<BlockArgument>(result.getBuffer()) ||
         !result.getBuffer().hasOneUse() ||
         !isa<func::FuncOp>(op->getParentOp()) ||
         result.getSizes().size() != result.getType().getNumDynamicDims())
       return op->emitOpError("must be the only use of an argument, outside any "
                              "branch, and have each dynamic size");
-  if (isa<tile::ObserveOp>(op))
+  if (isa<host::ObserveOp>(op))
     for (Type type : op->getOperandTypes())
       if (!getArrayElementType(getElementTypeOrSelf(type)))
         return op->emitOpError("cannot show a value of type ") << type;

@@ -1,22 +1,23 @@
 //===- DescribeLaunches.cpp - Host functions as data ----------------------===//
 
-#include "HostFunction.h"
-#include "Steps.h"
+#include "ABI/FailureRecord.h"
+#include "Conversion/Host/HostFunction.h"
+#include "Conversion/Host/Steps.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Support/Source.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Runtime/FailureRecord.h"
-#include "tensorcore/Support/Source.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/Base64.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_DESCRIBELAUNCHESPASS
-#include "tensorcore/Conversion/Passes.h.inc"
+#include "Conversion/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;
@@ -43,7 +44,7 @@ public:
     json::Array list = steps.collect([&] {
       for (BlockArgument argument : source.getArguments())
         if (!isa<MemRefType>(argument.getType()) ||
-            llvm::none_of(argument.getUsers(), llvm::IsaPred<tile::ResultOp>))
+            llvm::none_of(argument.getUsers(), llvm::IsaPred<host::ResultOp>))
           values[argument] = bind(argument);
       emit(source.front());
     });
@@ -121,8 +122,8 @@ private:
                 memref::ExtractAlignedPointerAsIndexOp,
                 memref::ExtractStridedMetadataOp, memref::GetGlobalOp,
                 memref::ReinterpretCastOp, memref::TransposeOp, scf::IfOp,
-                tile::ChecksOp, tile::FetchOp, tile::LaunchOp, tile::RequireOp,
-                tile::ResultOp, tile::TensorMapOp>(
+                host::ChecksOp, host::FetchOp, host::LaunchOp, host::RequireOp,
+                host::ResultOp, tile::TensorMapOp>(
               [&](auto typed) { emit(typed); })
           .Default([&](Operation *other) { emitArithmetic(other); });
   }
@@ -271,13 +272,13 @@ private:
     steps.add("free", json::Object{{"address", getAddress(op.getMemref())}});
   }
 
-  void emit(tile::FetchOp op) {
+  void emit(host::FetchOp op) {
     define(op, {steps.addValue(
                    "fetch",
                    json::Object{{"address", getAddress(op.getSource())}})});
   }
 
-  void emit(tile::RequireOp op) {
+  void emit(host::RequireOp op) {
     steps.add("require",
               json::Object{{"condition", get(op.getCondition())},
                            {"place", toValidUTF8(formatPlace(op.getLoc()))},
@@ -287,7 +288,7 @@ private:
 
   /// The record is a constant too, so a runtime that never reads it still runs
   /// the function.
-  void emit(tile::ChecksOp op) {
+  void emit(host::ChecksOp op) {
     if (!record) {
       record = steps.makeVariable();
       constants.push_back(
@@ -307,7 +308,7 @@ private:
     define(op.getFirst(), {first->second});
   }
 
-  void emit(tile::ResultOp op) {
+  void emit(host::ResultOp op) {
     auto argument = cast<BlockArgument>(op.getBuffer());
     Terms sizes = fill(op.getType().getShape(), op.getSizes());
     steps.add("result", json::Object{{"argument", argument.getArgNumber()},
@@ -317,7 +318,7 @@ private:
 
   void emit(tile::TensorMapOp op) {
     tile::BufferType box = op.getType().getBox();
-    int64_t elementBytes = box.getTile().elementBytes;
+    int64_t elementBytes = box.getTile().getElementBytes();
     auto [base, offset, sizes, strides] = getView(op.getMatrix());
     if (!op.getWindow().empty()) {
       // The groups' channels, and any gaps between them, become one row.
@@ -354,7 +355,7 @@ private:
                          {"window", std::move(window)}})});
   }
 
-  void emit(tile::LaunchOp op) {
+  void emit(host::LaunchOp op) {
     json::Array parameters;
     auto pass = [&](Term value, StringRef type = "i64") {
       parameters.push_back(
@@ -413,7 +414,7 @@ struct DescribeLaunches
     for (func::FuncOp source : sources) {
       if (failed(checkHostFunction(source)))
         return signalPassFailure();
-      source.walk([](tile::LaunchOp op) { op.getWorkMutable().clear(); });
+      source.walk([](host::LaunchOp op) { op.getWorkMutable().clear(); });
       expandViews(source);
       expandArithmetic(source);
       FailureOr<json::Value> function =

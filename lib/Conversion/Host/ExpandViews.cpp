@@ -1,8 +1,8 @@
 //===- ExpandViews.cpp - Slices and reshapes as sizes and strides ---------===//
 
-#include "HostFunction.h"
+#include "Builder/Views.h"
+#include "Conversion/Host/HostFunction.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tensorcore/Support/Views.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

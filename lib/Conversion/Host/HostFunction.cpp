@@ -1,16 +1,17 @@
 //===- HostFunction.cpp - What both forms of host functions share ---------===//
 
-#include "HostFunction.h"
+#include "Conversion/Host/HostFunction.h"
 
+#include "Analysis/Aliases.h"
+#include "Builder/ArrayTypes.h"
+#include "Builder/Types.h"
+#include "Dialect/Host/IR/Host.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Support/Aliases.h"
-#include "tensorcore/Support/Arrays.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -32,7 +33,7 @@ void tensorcore::expandArithmetic(Operation *function) {
 
 DenseSet<Value> tensorcore::findWrittenBuffers(func::FuncOp function) {
   DenseSet<Value> outputs, written;
-  function.walk([&](tile::LaunchOp launch) {
+  function.walk([&](host::LaunchOp launch) {
     outputs.insert_range(launch.getOutputs());
   });
   auto consider = [&](Value buffer) {

@@ -1,7 +1,7 @@
 //===- HostFunction.h - What both forms of host functions share -----------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_HOST_HOSTFUNCTION_H
-#define TENSORCORE_LIB_CONVERSION_HOST_HOSTFUNCTION_H
+#ifndef TENSORCORE_CONVERSION_HOST_HOSTFUNCTION_H
+#define TENSORCORE_CONVERSION_HOST_HOSTFUNCTION_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -39,4 +39,4 @@ void eraseUnusedGlobals(ModuleOp module);
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CONVERSION_HOST_HOSTFUNCTION_H
+#endif // TENSORCORE_CONVERSION_HOST_HOSTFUNCTION_H

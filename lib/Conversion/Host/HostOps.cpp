@@ -1,15 +1,16 @@
 //===- HostOps.cpp - Arguments, memory and launches as runtime calls ------===//
 
-#include "HostOps.h"
+#include "Conversion/Host/HostOps.h"
 
+#include "Builder/ArrayTypes.h"
+#include "Builder/Views.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Runtime/HostABI.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Runtime/HostABI.h"
-#include "tensorcore/Support/Arrays.h"
-#include "tensorcore/Support/Views.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -42,8 +43,8 @@ public:
     for (Operation *op : ops)
       llvm::TypeSwitch<Operation *>(op)
           .Case<memref::AllocOp, memref::DeallocOp, memref::GetGlobalOp,
-                tile::ChecksOp, tile::FetchOp, tile::ResultOp, tile::RequireOp,
-                tile::TensorMapOp, tile::LaunchOp, tile::ObserveOp>(
+                host::ChecksOp, host::FetchOp, host::ResultOp, host::RequireOp,
+                tile::TensorMapOp, host::LaunchOp, host::ObserveOp>(
               [&](auto typed) {
                 b.setInsertionPoint(op);
                 b.setLoc(op->getLoc());
@@ -158,7 +159,7 @@ private:
   void bind(BlockArgument argument) {
     b.setLoc(argument.getLoc());
     if (isa<MemRefType>(argument.getType())) {
-      if (llvm::none_of(argument.getUsers(), llvm::IsaPred<tile::ResultOp>))
+      if (llvm::none_of(argument.getUsers(), llvm::IsaPred<host::ResultOp>))
         argument.replaceAllUsesWith(bindArray(argument, {}));
       return;
     }
@@ -196,7 +197,7 @@ private:
     op.replaceAllUsesWith(constants.at(op.getNameAttr()));
   }
 
-  void emit(tile::ResultOp op) {
+  void emit(host::ResultOp op) {
     op.replaceAllUsesWith(
         bindArray(cast<BlockArgument>(op.getBuffer()), op.getSizes()));
   }
@@ -214,16 +215,16 @@ private:
     runtime.call("tcrtFree", Value(getAddress(b, op.getMemref())));
   }
 
-  void emit(tile::FetchOp op) {
+  void emit(host::FetchOp op) {
     op.replaceAllUsesWith(runtime.callForAddress(
         "tcrtFetch", {runtime.getPlace(), getAddress(b, op.getSource())}));
   }
 
-  void emit(tile::RequireOp op) {
+  void emit(host::RequireOp op) {
     runtime.require(op.getCondition(), op.getMessage(), op.getValues());
   }
 
-  void emit(tile::ChecksOp op) {
+  void emit(host::ChecksOp op) {
     std::string texts;
     for (auto [place, message] : llvm::zip(op.getPlaces(), op.getMessages()))
       for (Attribute text : {place, message})
@@ -256,8 +257,8 @@ private:
     Int usable = op.getUsable() ? Int(b, op.getUsable()) : Int(b, 1, 1);
     SmallVector<Value> arguments{runtime.getPlace(), map, usable.cast(64),
                                  getAddress(b, op.getMatrix())};
-    arguments.append(getIntegers(
-        {box.getTile().elementBytes, int64_t(rank), !op.getWindow().empty()}));
+    arguments.append(getIntegers({box.getTile().getElementBytes(),
+                                  int64_t(rank), !op.getWindow().empty()}));
     arguments.push_back(runtime.spill(layout));
     arguments.append(
         getIntegers({box.getRows(), box.getColumns(), box.getSwizzle(),
@@ -266,7 +267,7 @@ private:
     op.replaceAllUsesWith(convert(map, op.getType()));
   }
 
-  void emit(tile::LaunchOp op) {
+  void emit(host::LaunchOp op) {
     SmallVector<Value> parameters;
     for (Value value : llvm::concat<Value>(op.getInputs(), op.getOutputs())) {
       if (isa<tile::TensorMapType>(value.getType())) {
@@ -301,7 +302,7 @@ private:
                                 op.getBlocks(), runtime.spill(parameters)});
   }
 
-  void emit(tile::ObserveOp op) {
+  void emit(host::ObserveOp op) {
     SmallVector<Value> records;
     for (Value value : op.getValues()) {
       auto array = dyn_cast<MemRefType>(value.getType());

@@ -1,10 +1,10 @@
 //===- HostOps.h - The steps of lowering a host function ------------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_HOST_HOSTOPS_H
-#define TENSORCORE_LIB_CONVERSION_HOST_HOSTOPS_H
+#ifndef TENSORCORE_CONVERSION_HOST_HOSTOPS_H
+#define TENSORCORE_CONVERSION_HOST_HOSTOPS_H
 
-#include "HostFunction.h"
-#include "RuntimeCalls.h"
+#include "Conversion/Host/HostFunction.h"
+#include "Conversion/Host/RuntimeCalls.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 
 namespace mlir::tensorcore {
@@ -17,4 +17,4 @@ LogicalResult lowerHostOps(func::FuncOp source, ImplicitLocOpBuilder &b,
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CONVERSION_HOST_HOSTOPS_H
+#endif // TENSORCORE_CONVERSION_HOST_HOSTOPS_H

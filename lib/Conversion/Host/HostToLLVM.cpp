@@ -1,6 +1,11 @@
 //===- HostToLLVM.cpp - Host functions ------------------------------------===//
 
-#include "HostOps.h"
+#include "Builder/Division.h"
+#include "Builder/Int.h"
+#include "Builder/Real.h"
+#include "Conversion/Host/HostOps.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
@@ -13,16 +18,11 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Support/Division.h"
-#include "tensorcore/Support/Int.h"
-#include "tensorcore/Support/Real.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_HOSTTOLLVMPASS
-#include "tensorcore/Conversion/Passes.h.inc"
+#include "Conversion/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;

@@ -1,9 +1,9 @@
 //===- Objects.cpp - Functions as `tcFunctionLoad` takes them -------------===//
 
-#include "tensorcore/Conversion/Objects.h"
+#include "Conversion/Host/Objects.h"
 
-#include "tensorcore/Conversion/PTX.h"
-#include "tensorcore/Runtime/Object.h"
+#include "Conversion/NVVMToPTX/PTX.h"
+#include "Runtime/Object.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,9 +1,9 @@
 //===- RuntimeCalls.cpp - Calls from host code to the runtime -------------===//
 
-#include "RuntimeCalls.h"
+#include "Conversion/Host/RuntimeCalls.h"
 
-#include "tensorcore/Support/Int.h"
-#include "tensorcore/Support/Source.h"
+#include "Builder/Int.h"
+#include "Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

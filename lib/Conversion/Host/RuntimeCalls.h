@@ -1,7 +1,7 @@
 //===- RuntimeCalls.h - Calls from host code to the runtime ---------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_HOST_RUNTIMECALLS_H
-#define TENSORCORE_LIB_CONVERSION_HOST_RUNTIMECALLS_H
+#ifndef TENSORCORE_CONVERSION_HOST_RUNTIMECALLS_H
+#define TENSORCORE_CONVERSION_HOST_RUNTIMECALLS_H
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/SymbolTable.h"
@@ -46,4 +46,4 @@ private:
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CONVERSION_HOST_RUNTIMECALLS_H
+#endif // TENSORCORE_CONVERSION_HOST_RUNTIMECALLS_H

@@ -1,8 +1,8 @@
 //===- Steps.cpp - The steps of a launch description ----------------------===//
 
-#include "Steps.h"
+#include "Conversion/Host/Steps.h"
 
-#include "tensorcore/Support/Types.h"
+#include "Builder/Types.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_HOST_STEPS_H
-#define TENSORCORE_LIB_CONVERSION_HOST_STEPS_H
+#ifndef TENSORCORE_CONVERSION_HOST_STEPS_H
+#define TENSORCORE_CONVERSION_HOST_STEPS_H
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/Support/JSON.h"
@@ -61,4 +61,4 @@ private:
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_CONVERSION_HOST_STEPS_H
+#endif // TENSORCORE_CONVERSION_HOST_STEPS_H

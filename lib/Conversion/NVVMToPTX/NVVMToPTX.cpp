@@ -1,11 +1,10 @@
 //===- NVVMToPTX.cpp - From the LLVM dialect to PTX -----------------------===//
 
+#include "Conversion/NVVMToPTX/PTX.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Support/Optimize.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "tensorcore/Conversion/PTX.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
-#include "tensorcore/Support/Optimize.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -16,7 +15,7 @@
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_NVVMTOPTXPASS
-#include "tensorcore/Conversion/Passes.h.inc"
+#include "Conversion/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;

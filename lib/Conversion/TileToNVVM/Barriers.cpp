@@ -1,6 +1,6 @@
 //===- Barriers.cpp - mbarriers -------------------------------------------===//
 
-#include "Lowerings.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

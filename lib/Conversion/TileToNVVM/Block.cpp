@@ -1,6 +1,6 @@
 //===- Block.cpp - Roles, shared memory and registers ---------------------===//
 
-#include "Lowerings.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -13,20 +13,20 @@ LogicalResult tile::lower(Thread &t, BlockIdOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, LeaderOp op) {
+LogicalResult tile::lower(Thread &t, ElectOp op) {
   Role role = getRole(op);
   Int turn = op.getTurn() ? t.getInt(op.getTurn()) : Int(t.b, 0);
   t.set(op, (t.warp == turn % role.warps + role.firstWarp) & t.elect());
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, RolesOp op,
+LogicalResult tile::lower(Thread &t, WarpSpecializeOp op,
                           function_ref<LogicalResult(Block &)> lowerBody) {
   // ptxas honours `setmaxnreg` only in the branches of one if-else chain.
   OpBuilder::InsertionGuard guard(t.b);
   int64_t first = 0;
   for (auto [index, region] : llvm::enumerate(op.getRoles())) {
-    int64_t warps = op.getWarps()[index], teams = op.getTeams()[index];
+    int64_t warps = op.getWarps()[index], teams = op.getGroups()[index];
     scf::IfOp branch;
     if (index + 1 < op.getNumRegions()) {
       branch = scf::IfOp::create(t.b, t.warp < first + warps,

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowerings.h"
-#include "tensorcore/Support/Scalars.h"
+#include "Builder/Scalars.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 
 #include <cmath>
 
@@ -90,7 +90,7 @@ void tile::expandByteFloats(Operation *kernel) {
       value = convertFloat(b, widenByte(b, value), type);
     else if (isByteFloat(type))
       value = narrowToByte(
-          b, convertFloat(b, value, getSumType(value.getType())), type);
+          b, convertFloat(b, value, getAccumulatorType(value.getType())), type);
     else
       return;
     op->getResult(0).replaceAllUsesWith(value);

@@ -1,6 +1,6 @@
 //===- Copy.cpp - Copies that threads make --------------------------------===//
 
-#include "Lowerings.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <numeric>
@@ -28,7 +28,7 @@ public:
   TileCopier(Thread &t, CopyOp op)
       : t(t), op(op), view(t.getView(op.getSource())),
         tile(op.getBuffer().getType().getTile()),
-        width(kVectorBytes / tile.elementBytes) {}
+        width(kVectorBytes / tile.getElementBytes()) {}
 
   void run() {
     int64_t threads = t.kernel.getWarps() * kWarpSize;
@@ -46,7 +46,7 @@ public:
     // Three terms: the thread's never changes, the tile's is the same in every
     // thread, and the patch's is a constant.
     indices.back() = indices.end()[-2] = Int(t.b, 0);
-    bool windowed = !op.getLookUp().empty();
+    bool windowed = !op.getIndexing().empty();
     Value matrix =
         windowed ? view.pointer : t.getElementAddress(op.getSource(), indices);
     Value first =
@@ -65,7 +65,7 @@ public:
             t.advance(first, getBytes({Int(t.b, at.row), Int(t.b, at.column)}));
         Value to = addresses.get(t.get(op.getBuffer()), at);
         if (windowed)
-          copyLookedUp(t.lookUp(op.getLookUp(), origin + local + at), to);
+          copyLookedUp(t.lookUp(op.getIndexing(), origin + local + at), to);
         else if (op.getGather())
           t.held.push_back({gather(matrix, origin + local + at), to});
         else
@@ -96,7 +96,7 @@ private:
       return copyVector(from, to,
                         getRest().getConstant() == 0
                             ? inside.select(none.like(kVectorBytes), none)
-                            : left.min(width) * tile.elementBytes);
+                            : left.min(width) * tile.getElementBytes());
     from = LLVM::SelectOp::create(t.b, inside, from, view.pointer);
     t.held.push_back({gatherRun(from, left), to});
   }
@@ -105,7 +105,7 @@ private:
     Int column = at.column.cast(64);
     return (at.row.cast(64) * view.strides.end()[-2] +
             (CopyOp(op).getGather() ? column * view.strides.back() : column)) *
-           tile.elementBytes;
+           tile.getElementBytes();
   }
 
   BasicCoord<Int> getShape() const {
@@ -124,8 +124,8 @@ private:
     Int none(t.b, 0), bytes(t.b, kVectorBytes);
     if (!op.getColumnsInside()) {
       Int end = getShape().column - getRest() - distance.column;
-      Int rest =
-          (first.column == end).select(getRest() * tile.elementBytes, none);
+      Int rest = (first.column == end)
+                     .select(getRest() * tile.getElementBytes(), none);
       bytes = (first.column < end.maxSigned(0)).select(bytes, rest);
     }
     if (!op.getRowsInside()) {
@@ -148,9 +148,9 @@ private:
       Int counts = count.like(index) < count;
       Int element(t.b,
                   LLVM::LoadOp::create(
-                      t.b, t.b.getIntegerType(8 * tile.elementBytes),
+                      t.b, t.b.getIntegerType(8 * tile.getElementBytes()),
                       locate(counts.select(count.like(index), count.like(0))),
-                      tile.elementBytes));
+                      tile.getElementBytes()));
       elements.push_back(counts.select(element, element.like(0)));
     }
     return LLVM::BitcastOp::create(t.b, t.getVectorType(kVectorBytes),
@@ -180,11 +180,12 @@ private:
           [&] { return SmallVector<Value>{data}; })[0];
     };
     // A row's last elements come one by one: the buffer may end after them.
-    replaceIf((getRest() != 0) & (bytes == getRest() * tile.elementBytes), [&] {
-      return loadElements(getRest(), [&](Int index) {
-        return t.advance(address, index * tile.elementBytes);
-      });
-    });
+    replaceIf((getRest() != 0) & (bytes == getRest() * tile.getElementBytes()),
+              [&] {
+                return loadElements(getRest(), [&](Int index) {
+                  return t.advance(address, index * tile.getElementBytes());
+                });
+              });
     replaceIf(bytes == kVectorBytes, [&] { return loadWhole(address); });
     return data;
   }

@@ -1,7 +1,7 @@
 //===- Elements.cpp - One thread's elements -------------------------------===//
 
-#include "Lowerings.h"
-#include "tensorcore/Support/Scalars.h"
+#include "Builder/Scalars.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -233,7 +233,7 @@ LogicalResult tile::lower(Thread &t, ElementsOp op) {
 LogicalResult tile::lower(Thread &t, FromElementsOp op) {
   auto registers = llvm::map_to_vector(op.getElements(),
                                        [&](Value each) { return t.get(each); });
-  if (auto factor = dyn_cast<FactorType>(op.getType())) {
+  if (auto factor = dyn_cast<OperandType>(op.getType())) {
     Type type = factor.getElementType();
     if (factor.getMatrices()) {
       SmallVector<Value> wide = std::exchange(registers, {});
@@ -244,19 +244,19 @@ LogicalResult tile::lower(Thread &t, FromElementsOp op) {
                     convertFloat(t.b, wide[first + 1], type)})));
     } else {
       for (Value &element : registers)
-        element = widenFactor(t.b, element, type, element.getType());
+        element = widenOperand(t.b, element, type, element.getType());
     }
   }
   t.set(op, packRegisters(t.b, registers));
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, ExchangeOp op) {
+LogicalResult tile::lower(Thread &t, ShuffleXorOp op) {
   SmallVector<Value> words;
   for (Value value : op.getValues()) {
     Int stored = t.toStored(t.get(value));
     words.push_back(stored.cast(32));
-    if (ExchangeOp::getSharedBytes(value.getType()) > kWordBytes)
+    if (ShuffleXorOp::getSharedBytes(value.getType()) > kWordBytes)
       words.push_back((stored >> 32).cast(32));
   }
 

@@ -1,7 +1,7 @@
 //===- Failures.cpp - Bad data that only a kernel sees --------------------===//
 
-#include "Lowerings.h"
-#include "tensorcore/Runtime/FailureRecord.h"
+#include "ABI/FailureRecord.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -39,11 +39,11 @@ LogicalResult tile::lower(Thread &t, ReportOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, VetPositionsOp op) {
+LogicalResult tile::lower(Thread &t, IsValidMetadataOp op) {
   constexpr int64_t kEachNibble = 0x11111111, kPlaces = 3 * kEachNibble,
                     kCarries = 4 * kEachNibble;
   Int carries(t.b, kCarries);
-  for (Value given : unpackRegisters(t.b, t.get(op.getPositions()))) {
+  for (Value given : unpackRegisters(t.b, t.get(op.getMetadata()))) {
     // The second place plus 3 minus the first reaches 4 only if they ascend.
     Int word(t.b, given);
     carries =

@@ -1,12 +1,12 @@
 //===- Load.cpp - From global to shared memory ----------------------------===//
 
-#include "Lowerings.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-LogicalResult tile::lower(Thread &t, PrefetchOp op) {
+LogicalResult tile::lower(Thread &t, PrefetchMapOp op) {
   NVVM::PrefetchOp::create(t.b, NVVM::PrefetchCacheLevelAttr(),
                            NVVM::CacheEvictionPriorityAttr(),
                            t.get(op.getMap()), Value(), /*tensormap=*/true);
@@ -23,7 +23,7 @@ static void prefetch(Thread &t, Value address) {
         NVVM::CacheEvictionPriorityAttr(), address, Value());
 }
 
-LogicalResult tile::lower(Thread &t, WarmOp op) {
+LogicalResult tile::lower(Thread &t, PrefetchArrayOp op) {
   const View &view = t.getView(op.getSource());
   Int block(t.b, NVVM::BlockIdXOp::create(t.b, t.b.getI32Type()));
   Int offset =
@@ -35,7 +35,7 @@ LogicalResult tile::lower(Thread &t, WarmOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, TouchOp op) {
+LogicalResult tile::lower(Thread &t, PrefetchLineOp op) {
   prefetch(t, t.getElementAddress(op.getSource(), t.getInts(op.getIndices())));
   return success();
 }
@@ -48,7 +48,7 @@ static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
   Layout layout = tile.getLayout();
   Boxes boxes = *tile.splitIntoBoxes(sharers);
   Int share = t.getRank() % sharers;
-  Int start = share * (layout.offsetOf(boxes.step) * tile.elementBytes);
+  Int start = share * (layout.offsetOf(boxes.step) * tile.getElementBytes());
   SmallVector<Int> origin = t.getInts(indices);
   SmallVector<Int> coordinates = origin;
 
@@ -59,7 +59,7 @@ static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
           origin.back() + share * boxes.step.column + at.column;
       coordinates.end()[-2] =
           origin.end()[-2] + share * boxes.step.row + at.row;
-      visit(start + layout.offsetOf(at) * tile.elementBytes, coordinates);
+      visit(start + layout.offsetOf(at) * tile.getElementBytes(), coordinates);
     }
   }
 }
@@ -67,17 +67,17 @@ static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
 LogicalResult tile::lower(Thread &t, LoadOp op) {
   if (!op.getBarriers() || !op.getIndex())
     return op.emitOpError("has no barrier; run tensorcore-lower-rings first");
-  int64_t sharers = op.getSharers();
+  int64_t sharers = op.getMulticast();
   Value mask =
       sharers > 1 ? Int(t.b, (1 << sharers) - 1, /*bits=*/16) : Value();
   Value barrier = getBarrier(t, op.getBarriers(), op.getIndex());
   // Without clusters, ptxas makes a call of a copy that may leave the block.
   bool ownBlockOnly = !t.chip.has(Feature::Clusters);
-  bool windowed = !op.getLookUp().empty();
+  bool windowed = !op.getIndexing().empty();
 
   auto load = [&](Int offset, SmallVector<Int> indices) {
     if (windowed)
-      indices = t.lookUp(op.getLookUp(), {indices[0], indices[1]});
+      indices = t.lookUp(op.getIndexing(), {indices[0], indices[1]});
     // TMA takes the innermost dimension first.
     SmallVector<Value> offsets;
     for (size_t axes = windowed ? indices.size() / 2 - 1 : 0; axes > 0; --axes)

@@ -1,9 +1,9 @@
 //===- Lowerings.h - What each tile op becomes ----------------------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_TILETONVVM_LOWERINGS_H
-#define TENSORCORE_LIB_CONVERSION_TILETONVVM_LOWERINGS_H
+#ifndef TENSORCORE_CONVERSION_TILETONVVM_LOWERINGS_H
+#define TENSORCORE_CONVERSION_TILETONVVM_LOWERINGS_H
 
-#include "Thread.h"
+#include "Conversion/TileToNVVM/Thread.h"
 
 namespace mlir::tensorcore::tile {
 
@@ -19,34 +19,34 @@ LogicalResult lower(Thread &thread, CopyCommitOp op);
 LogicalResult lower(Thread &thread, CopyOp op);
 LogicalResult lower(Thread &thread, CopyWaitOp op);
 LogicalResult lower(Thread &thread, ElementsOp op);
-LogicalResult lower(Thread &thread, ExchangeOp op);
-LogicalResult lower(Thread &thread, FoldOp op);
+LogicalResult lower(Thread &thread, ShuffleXorOp op);
+LogicalResult lower(Thread &thread, PromoteOp op);
 LogicalResult lower(Thread &thread, FromElementsOp op);
 LogicalResult lower(Thread &thread, GetOp op);
 LogicalResult lower(Thread &thread, IndexOp op);
-LogicalResult lower(Thread &thread, LeaderOp op);
+LogicalResult lower(Thread &thread, ElectOp op);
 LogicalResult lower(Thread &thread, LoadOp op);
-LogicalResult lower(Thread &thread, MultiplyAsyncOp op);
-LogicalResult lower(Thread &thread, MultiplyHeldOp op);
-LogicalResult lower(Thread &thread, MultiplyOp op);
-LogicalResult lower(Thread &thread, MultiplyWaitOp op);
-LogicalResult lower(Thread &thread, PrefetchOp op);
+LogicalResult lower(Thread &thread, MmaAsyncOp op);
+LogicalResult lower(Thread &thread, MmaAsyncRSOp op);
+LogicalResult lower(Thread &thread, MmaOp op);
+LogicalResult lower(Thread &thread, MmaWaitOp op);
+LogicalResult lower(Thread &thread, PrefetchMapOp op);
 LogicalResult lower(Thread &thread, ProxyFenceOp op);
 LogicalResult lower(Thread &thread, PutOp op);
-LogicalResult lower(Thread &thread, ReadPositionsOp op);
+LogicalResult lower(Thread &thread, ReadMetadataOp op);
 LogicalResult lower(Thread &thread, ReportOp op);
-LogicalResult lower(Thread &thread, SpillOp op);
+LogicalResult lower(Thread &thread, StorePartialsOp op);
 LogicalResult lower(Thread &thread, StoreWaitOp op);
 LogicalResult lower(Thread &thread, SyncOp op);
 LogicalResult lower(Thread &thread, ThreadIdOp op);
-LogicalResult lower(Thread &thread, TouchOp op);
+LogicalResult lower(Thread &thread, PrefetchLineOp op);
 LogicalResult lower(Thread &thread, UndefinedOp op);
-LogicalResult lower(Thread &thread, VetPositionsOp op);
-LogicalResult lower(Thread &thread, WarmOp op);
+LogicalResult lower(Thread &thread, IsValidMetadataOp op);
+LogicalResult lower(Thread &thread, PrefetchArrayOp op);
 LogicalResult lower(Thread &thread, ZerosOp op);
 
 /// Emits a branch for each role, and has `lowerBody` fill it.
-LogicalResult lower(Thread &thread, RolesOp op,
+LogicalResult lower(Thread &thread, WarpSpecializeOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 
 /// Has `lowerBody` emit the region once for each of a thread's elements.
@@ -75,4 +75,4 @@ Value getBarrier(const Thread &thread, Value barriers, Value index);
 
 } // namespace mlir::tensorcore::tile
 
-#endif // TENSORCORE_LIB_CONVERSION_TILETONVVM_LOWERINGS_H
+#endif // TENSORCORE_CONVERSION_TILETONVVM_LOWERINGS_H

@@ -6,11 +6,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowerings.h"
-#include "tensorcore/Dialect/Tile/IR/Registers.h"
-#include "tensorcore/Hardware/Nibbles.h"
-#include "tensorcore/Support/Real.h"
-#include "tensorcore/Support/Scalars.h"
+#include "Builder/Real.h"
+#include "Builder/Scalars.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
+#include "Dialect/Tile/IR/Registers.h"
+#include "Hardware/Nibbles.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -214,9 +214,9 @@ LogicalResult
 tile::readThroughRegion(Thread &t, ReadOp op,
                         function_ref<LogicalResult(Block &)> lowerBody) {
   SharedTile tile = op.getBuffer().getType().getTile();
-  bool packed = tile.elementBytes == kWordBytes;
+  bool packed = tile.getElementBytes() == kWordBytes;
   Layout layout = op.getType().getLayout();
-  BasicCoord<Int> origin = layout.apply(Index::Warp, t.getTeamWarp(op)) +
+  BasicCoord<Int> origin = layout.apply(Index::Warp, t.getGroupWarp(op)) +
                            layout.apply(Index::Lane, t.lane);
   SharedAddresses addresses(t, tile,
                             {origin.row, origin.column / (packed ? 2 : 1)});

@@ -1,8 +1,8 @@
 //===- Read.cpp - From shared memory to registers -------------------------===//
 
-#include "Lowerings.h"
-#include "tensorcore/Hardware/Sparsity.h"
-#include "tensorcore/Support/Scalars.h"
+#include "Builder/Scalars.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
+#include "Hardware/Sparsity.h"
 
 #include <numeric>
 
@@ -24,7 +24,7 @@ public:
   }
 
   SmallVector<Value> readMatrices() {
-    int64_t perWord = 4 / tile.elementBytes;
+    int64_t perWord = 4 / tile.getElementBytes();
     int64_t words = layout.getSize(Index::Register) / perWord;
     int64_t count = std::gcd<int64_t>(4, words);
     // Lane i gives the address of row i % 8 of matrix i / 8.
@@ -56,14 +56,15 @@ public:
     SharedAddresses addresses(
         t, tile, getWarpOrigin() + layout.apply(Index::Lane, t.lane));
     int64_t width =
-        std::min(getVectorWidth(layout), kVectorBytes / tile.elementBytes);
+        std::min(getVectorWidth(layout), kVectorBytes / tile.getElementBytes());
     Type type =
-        VectorType::get(width, t.b.getIntegerType(8 * tile.elementBytes));
+        VectorType::get(width, t.b.getIntegerType(8 * tile.getElementBytes()));
     SmallVector<Value> elements;
     for (int64_t first = 0; first < layout.getSize(Index::Register);
          first += width) {
-      Value loaded = LLVM::LoadOp::create(
-          t.b, type, getAddress(addresses, first), width * tile.elementBytes);
+      Value loaded =
+          LLVM::LoadOp::create(t.b, type, getAddress(addresses, first),
+                               width * tile.getElementBytes());
       elements.append(t.unpack(loaded));
     }
     return elements;
@@ -71,7 +72,7 @@ public:
 
 private:
   BasicCoord<Int> getWarpOrigin() const {
-    return layout.apply(Index::Warp, t.getTeamWarp(op));
+    return layout.apply(Index::Warp, t.getGroupWarp(op));
   }
 
   Value getAddress(const SharedAddresses &addresses, int64_t element) {
@@ -127,16 +128,17 @@ LogicalResult tile::lower(Thread &t, ReadOp op,
   Type from = getStorageType(op.getBuffer().getType().getElementType());
   SmallVector<Value> elements = SliceReader(t, op).readScalars();
   for (Value &element : elements)
-    element = widenFactor(t.b, t.fromStored(element, from),
-                          op.getType().getElementType(), getSumType(from));
+    element =
+        widenOperand(t.b, t.fromStored(element, from),
+                     op.getType().getElementType(), getAccumulatorType(from));
   t.set(op, packRegisters(t.b, elements));
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, ReadPositionsOp op) {
+LogicalResult tile::lower(Thread &t, ReadMetadataOp op) {
   FragmentType sums = op.getType().getSums();
   Layout layout = sums.getLayout();
-  Int first = layout.apply(Index::Warp, t.getTeamWarp(op)).row;
+  Int first = layout.apply(Index::Warp, t.getGroupWarp(op)).row;
   int64_t perBlock = sums.getColumns() / sums.getWarpColumns() / 2;
   SmallVector<Value> words;
   for (int64_t index = 0; index < layout.getSize(Index::Register);

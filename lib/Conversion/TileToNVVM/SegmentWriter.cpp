@@ -1,6 +1,6 @@
 //===- SegmentWriter.cpp - Misaligned rows, in aligned vectors ------------===//
 
-#include "SegmentWriter.h"
+#include "Conversion/TileToNVVM/SegmentWriter.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -25,7 +25,7 @@ SegmentWriter::SegmentWriter(Thread &t, StoreOp op, Value buffer,
   if (segments.joined)
     length = length * std::exchange(runs, runs.like(1));
   else
-    pitch = pitch % kVectorBytes + segments.getLeastPitch();
+    pitch = pitch % kVectorBytes + segments.getMinPitch();
 }
 
 Value SegmentWriter::getStaged(Int run, Int offset) const {

@@ -1,9 +1,9 @@
 //===- SegmentWriter.h - Misaligned rows, in aligned vectors --------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_TILETONVVM_SEGMENTWRITER_H
-#define TENSORCORE_LIB_CONVERSION_TILETONVVM_SEGMENTWRITER_H
+#ifndef TENSORCORE_CONVERSION_TILETONVVM_SEGMENTWRITER_H
+#define TENSORCORE_CONVERSION_TILETONVVM_SEGMENTWRITER_H
 
-#include "Thread.h"
+#include "Conversion/TileToNVVM/Thread.h"
 
 namespace mlir::tensorcore::tile {
 
@@ -45,4 +45,4 @@ private:
 
 } // namespace mlir::tensorcore::tile
 
-#endif // TENSORCORE_LIB_CONVERSION_TILETONVVM_SEGMENTWRITER_H
+#endif // TENSORCORE_CONVERSION_TILETONVVM_SEGMENTWRITER_H

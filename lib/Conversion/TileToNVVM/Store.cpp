@@ -1,8 +1,8 @@
 //===- Store.cpp - From registers to global memory ------------------------===//
 
-#include "Lowerings.h"
-#include "PieceReader.h"
-#include "SegmentWriter.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
+#include "Conversion/TileToNVVM/SegmentWriter.h"
+#include "Conversion/TileToNVVM/SubtileReader.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -38,7 +38,7 @@ public:
       StagedArray array{twin,
                         nullptr,
                         t.getInt(aligned),
-                        {piece.shape, bytes, piece.shape.column * bytes}};
+                        {piece.shape, 8 * bytes, piece.shape.column * bytes}};
       if (readers.size() < op.getInputs().size())
         readers.emplace_back(t, op, array);
       else
@@ -52,7 +52,7 @@ public:
     int64_t pieces = int64_t(sums.size()) / perPiece;
     BasicCoord<Int> origin =
         BasicCoord<Int>{indices.end()[-2], indices.back()} +
-        layout.apply(Index::Warp, t.getTeamWarp(op));
+        layout.apply(Index::Warp, t.getGroupWarp(op));
     auto getPlace = [&](int64_t index) {
       return layout.apply(Index::Register, index * perPiece);
     };
@@ -69,7 +69,7 @@ public:
 
     for (int64_t index : llvm::seq(pieces)) {
       for (; fetched < pieces && mayFetch(fetched, index); ++fetched)
-        for (PieceReader &reader : readers)
+        for (SubtileReader &reader : readers)
           reader.fetch(origin + getPlace(fetched));
       // Segments leave the last buffer to the others.
       Value buffer =
@@ -108,7 +108,7 @@ public:
           continue;
         }
         stage(elements, output.piece, buffer);
-        PieceWriter(t, op, output).write(buffer, origin + getPlace(index));
+        SubtileWriter(t, op, output).write(buffer, origin + getPlace(index));
         if (&output != outputs.begin())
           t.syncWarp();
       }
@@ -149,7 +149,7 @@ private:
   /// pieces have given up theirs.
   bool mayFetch(int64_t wanted, int64_t done) const {
     int64_t words = 0;
-    for (const PieceReader &reader : readers)
+    for (const SubtileReader &reader : readers)
       words += reader.getWords();
     return wanted == done || (wanted - done + 1) * words <=
                                  StoreOp::kFetchedRegisters + done * perPiece;
@@ -161,9 +161,10 @@ private:
                         BasicCoord<Int> at, Value buffer, Results &results,
                         function_ref<LogicalResult(Block &)> lowerBody) {
     Block &body = op.getBody().front();
-    Results inputs = llvm::map_to_vector<1>(readers, [&](PieceReader &reader) {
-      return reader.take(buffer, pieceLayout);
-    });
+    Results inputs =
+        llvm::map_to_vector<1>(readers, [&](SubtileReader &reader) {
+          return reader.take(buffer, pieceLayout);
+        });
     results.resize(outputs.size());
     // Where pieces lie wholly inside or outside, one bound serves all elements.
     auto bound = [&](Int start, Int end, int64_t side, Int lane,
@@ -227,7 +228,7 @@ private:
 
   void stage(ArrayRef<Value> registers, const SharedTile &piece, Value buffer) {
     if (t.chip.has(Feature::StoreMatrix) &&
-        holdsMatrices(pieceLayout, piece.elementBytes))
+        holdsMatrices(pieceLayout, piece.elementBits))
       return stageMatrices(registers, piece, buffer);
     SharedAddresses addresses(t, piece, pieceLayout.apply(Index::Lane, t.lane));
     int64_t width = getVectorWidth(pieceLayout);
@@ -235,12 +236,12 @@ private:
       LLVM::StoreOp::create(
           t.b, t.pack(registers.slice(i, width)),
           addresses.get(buffer, pieceLayout.apply(Index::Register, i)),
-          width * piece.elementBytes);
+          width * piece.getElementBytes());
   }
 
   void stageMatrices(ArrayRef<Value> registers, const SharedTile &piece,
                      Value buffer) {
-    int64_t perWord = 4 / piece.elementBytes;
+    int64_t perWord = 4 / piece.getElementBytes();
     int64_t count = std::min<int64_t>(4, perPiece / perWord);
     // Lane i gives the address of row i % 8 of matrix i / 8.
     BasicCoord<Int> row =
@@ -267,7 +268,7 @@ private:
   int64_t perPiece, depth;
   SmallVector<Int> indices;
   BasicCoord<Int> end;
-  SmallVector<PieceReader, 0> readers;
+  SmallVector<SubtileReader, 0> readers;
   /// The destination, and then the others.
   SmallVector<StagedArray, 1> outputs;
 };
@@ -279,10 +280,10 @@ LogicalResult tile::lower(Thread &t, StoreOp op,
   return Stager(t, op).run(lowerBody);
 }
 
-LogicalResult tile::lower(Thread &t, SpillOp op) {
+LogicalResult tile::lower(Thread &t, StorePartialsOp op) {
   FragmentType type = op.getValue().getType();
   Layout layout = type.getLayout();
-  BasicCoord<Int> origin = layout.apply(Index::Warp, t.getTeamWarp(op)) +
+  BasicCoord<Int> origin = layout.apply(Index::Warp, t.getGroupWarp(op)) +
                            layout.apply(Index::Lane, getUnhoistedLane(t));
   Value first = t.getElementAddress(
       op.getSlots(), {t.getInt(op.getSlot()), origin.row, origin.column});

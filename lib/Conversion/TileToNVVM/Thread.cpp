@@ -1,8 +1,8 @@
 //===- Thread.cpp - One thread's view of its block ------------------------===//
 
-#include "Thread.h"
+#include "Conversion/TileToNVVM/Thread.h"
 
-#include "tensorcore/Support/Scalars.h"
+#include "Builder/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -27,9 +27,9 @@ Thread::Thread(ImplicitLocOpBuilder &b, const Chip &chip, KernelAttr kernel,
 
 Value Thread::get(Value value) const { return values.lookup(value); }
 
-Int Thread::getTeamWarp(Operation *op) const {
+Int Thread::getGroupWarp(Operation *op) const {
   Role role = getRole(op);
-  return (warp - role.firstWarp) % role.getTeamWarps();
+  return (warp - role.firstWarp) % role.getGroupWarps();
 }
 
 Int Thread::getRank() const {
@@ -103,19 +103,19 @@ Value Thread::fromStored(Value stored, Type type) const {
   return type.isInteger(1) ? Int(b, stored) != 0 : emitBitcast(b, stored, type);
 }
 
-FailureOr<const Instruction *>
-Thread::useInstruction(Operation *op, Family family, Type factor, int64_t depth,
-                       bool sparse) {
-  for (const Instruction *row : getInstructions(chip)) {
-    if (row->family != family || row->sparse != sparse ||
-        row->multiply != getKind(*getHardwareType(factor)) ||
-        row->getSliceDepth() != depth)
+FailureOr<const Mma *> Thread::useInstruction(Operation *op, MmaKind kind,
+                                              Type factor, int64_t depth,
+                                              bool sparse) {
+  for (const Mma *row : getInstructions(chip)) {
+    if (row->kind != kind || row->sparse != sparse ||
+        row->multiply != getTypeClass(*getHardwareType(factor)) ||
+        row->getKBlock() != depth)
       continue;
     ptxVersion = std::max(ptxVersion, row->ptxVersion);
     return row;
   }
   return op->emitOpError("needs ")
-         << (family == Family::Wgmma ? "a wgmma" : "an mma.sync") << " that "
+         << (kind == MmaKind::Wgmma ? "a wgmma" : "an mma.sync") << " that "
          << chip.name << " lacks";
 }
 
@@ -181,10 +181,10 @@ Type Thread::getPointerType(NVVM::NVVMMemorySpace space) const {
 SharedAddresses::SharedAddresses(const Thread &thread, const SharedTile &tile,
                                  BasicCoord<Int> origin)
     : thread(thread), tile(tile), layout(tile.getLayout()),
-      offset(layout.offsetOf(origin) * tile.elementBytes) {}
+      offset(layout.offsetOf(origin) * tile.getElementBytes()) {}
 
 Value SharedAddresses::get(Value buffer, Coord distance) const {
-  int64_t bytes = layout.offsetOf(distance) * tile.elementBytes;
+  int64_t bytes = layout.offsetOf(distance) * tile.getElementBytes();
   // Only the bits that choose a chunk within a row are swizzled.
   int64_t swizzled = bytes % tile.swizzle;
   return thread.advance(thread.advance(buffer, offset ^ swizzled),

@@ -1,13 +1,13 @@
 //===- Thread.h - One thread's view of its block --------------------------===//
 
-#ifndef TENSORCORE_LIB_CONVERSION_TILETONVVM_THREAD_H
-#define TENSORCORE_LIB_CONVERSION_TILETONVVM_THREAD_H
+#ifndef TENSORCORE_CONVERSION_TILETONVVM_THREAD_H
+#define TENSORCORE_CONVERSION_TILETONVVM_THREAD_H
 
+#include "Builder/Int.h"
+#include "Dialect/Tile/IR/Registers.h"
+#include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/IRMapping.h"
-#include "tensorcore/Dialect/Tile/IR/Registers.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Support/Int.h"
 
 namespace mlir::tensorcore::tile {
 
@@ -43,7 +43,7 @@ public:
   void set(Value value, Value lowered) { values.map(value, lowered); }
 
   /// This warp's number within the team that runs `op`.
-  Int getTeamWarp(Operation *op) const;
+  Int getGroupWarp(Operation *op) const;
 
   /// This block's number within its cluster.
   Int getRank() const;
@@ -65,7 +65,7 @@ public:
   /// The address of an element of a memref. Indices may have any width.
   Value getElementAddress(Value memref, ArrayRef<Int> indices) const;
 
-  /// Emits an op's `look_up` region for the place `at`.
+  /// Emits an op's `indexing` region for the place `at`.
   SmallVector<Int> lookUp(Region &region, BasicCoord<Int> at);
 
   /// Whether the first dimensions of a memref hold these indices.
@@ -77,9 +77,9 @@ public:
 
   /// The row of the chip's table whose slices have `depth`, or else an error on
   /// `op`. The kernel's PTX version rises to what that needs.
-  FailureOr<const Instruction *> useInstruction(Operation *op, Family family,
-                                                Type factor, int64_t depth,
-                                                bool sparse);
+  FailureOr<const Mma *> useInstruction(Operation *op, MmaKind kind,
+                                        Type factor, int64_t depth,
+                                        bool sparse);
 
   /// Scalars as one vector.
   Value pack(ValueRange elements) const;
@@ -129,4 +129,4 @@ private:
 
 } // namespace mlir::tensorcore::tile
 
-#endif // TENSORCORE_LIB_CONVERSION_TILETONVVM_THREAD_H
+#endif // TENSORCORE_CONVERSION_TILETONVVM_THREAD_H

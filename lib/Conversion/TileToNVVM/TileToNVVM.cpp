@@ -5,7 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowerings.h"
+#include "Builder/Math.h"
+#include "Conversion/Passes.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
@@ -20,14 +22,11 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "tensorcore/Conversion/Passes.h"
-#include "tensorcore/Dialect/Tile/Transforms/Outline.h"
-#include "tensorcore/Support/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_TILETONVVMPASS
-#include "tensorcore/Conversion/Passes.h.inc"
+#include "Conversion/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;
@@ -76,18 +75,19 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
             BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
-            CopyWaitOp, ElementsOp, ExchangeOp, FoldOp, tile::FromElementsOp,
-            GetOp, IndexOp, LeaderOp, LoadOp, MultiplyAsyncOp, MultiplyHeldOp,
-            MultiplyOp, MultiplyWaitOp, PrefetchOp, ProxyFenceOp, PutOp,
-            ReadPositionsOp, ReportOp, SpillOp, StoreWaitOp, SyncOp,
-            tile::ThreadIdOp, TouchOp, UndefinedOp, VetPositionsOp, WarmOp,
-            ZerosOp>([&](auto typed) { return lower(t, typed); })
-      .Case<ReadOp, RolesOp, StoreOp, TabulateOp>([&](auto typed) {
+            CopyWaitOp, ElementsOp, ShuffleXorOp, PromoteOp,
+            tile::FromElementsOp, GetOp, IndexOp, ElectOp, LoadOp, MmaAsyncOp,
+            MmaAsyncRSOp, MmaOp, MmaWaitOp, PrefetchMapOp, ProxyFenceOp, PutOp,
+            ReadMetadataOp, ReportOp, StorePartialsOp, StoreWaitOp, SyncOp,
+            tile::ThreadIdOp, PrefetchLineOp, UndefinedOp, IsValidMetadataOp,
+            PrefetchArrayOp, ZerosOp>(
+          [&](auto typed) { return lower(t, typed); })
+      .Case<ReadOp, WarpSpecializeOp, StoreOp, TabulateOp>([&](auto typed) {
         return lower(t, typed,
                      [&](Block &body) { return lowerBlock(t, body); });
       })
       .Case([](tile::YieldOp) { return success(); })
-      .Case([](RingOp ring) {
+      .Case([](PipelineOp ring) {
         return ring.emitOpError("remains; run tensorcore-lower-rings first");
       })
       .Case([&](math::TanhOp tanh) {
@@ -118,7 +118,7 @@ static LogicalResult lowerBlock(Thread &t, Block &block) {
   return success();
 }
 
-/// The parameters of one argument, in the order that `tc_tile.launch` gives.
+/// The parameters of one argument, in the order that `tc_host.launch` gives.
 static SmallVector<Type> getParameterTypes(Type type) {
   MLIRContext *context = type.getContext();
   Type i64 = IntegerType::get(context, 64);
@@ -232,7 +232,7 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
   populateMathToLLVMConversionPatterns(converter, patterns);
   LLVMConversionTarget target(*context);
   target.addLegalDialect<NVVM::NVVMDialect>();
-  target.addLegalOp<MmaOp, WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();
+  target.addLegalOp<MmaSyncOp, WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();
   if (failed(applyFullConversion(kernel, target, std::move(patterns))))
     return failure();
   // To LLVM, a ui8 and an 8-bit float are each an i8.

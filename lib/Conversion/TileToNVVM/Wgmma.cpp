@@ -1,7 +1,7 @@
 //===- Wgmma.cpp - Warpgroup products -------------------------------------===//
 
-#include "Lowerings.h"
-#include "tensorcore/Hardware/Sparsity.h"
+#include "Conversion/TileToNVVM/Lowerings.h"
+#include "Hardware/Sparsity.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -34,12 +34,13 @@ public:
   }
 
   int64_t getK() const { return kMajor ? tile.shape.column : tile.shape.row; }
-  int64_t getStepK() const { return kStepBytes / tile.elementBytes; }
+  int64_t getStepK() const { return kStepBytes / tile.getElementBytes(); }
 
 private:
   template <typename T>
   T getBytes(BasicCoord<T> at) const {
-    return layout.offsetOf(kMajor ? at : at.transpose()) * tile.elementBytes;
+    return layout.offsetOf(kMajor ? at : at.transpose()) *
+           tile.getElementBytes();
   }
 
   SharedTile tile;
@@ -66,23 +67,23 @@ static Value joinRows(Thread &t, ArrayRef<Value> rows) {
   return packRegisters(t.b, registers);
 }
 
-LogicalResult tile::lower(Thread &t, MultiplyAsyncOp op) {
+LogicalResult tile::lower(Thread &t, MmaAsyncOp op) {
   Layout layout = op.getType().getLayout();
-  Int firstWarp = t.getTeamWarp(op) / kWarpsPerWarpgroup * kWarpsPerWarpgroup;
+  Int firstWarp = t.getGroupWarp(op) / kWarpsPerWarpgroup * kWarpsPerWarpgroup;
   BasicCoord<Int> origin = layout.apply(Index::Warp, firstWarp);
   Descriptors a(t, op.getA(), !op.getMMajor(), origin.row);
   Descriptors b(t, op.getB(), !op.getNMajor(), origin.column);
 
-  bool sparse = !op.getPositions().empty();
+  bool sparse = !op.getMetadata().empty();
   int64_t spread = sparse ? 2 : 1;
   Type typeA = op.getA().getType().getElementType();
-  if (failed(t.useInstruction(op, Family::Wgmma, typeA, spread * a.getStepK(),
+  if (failed(t.useInstruction(op, MmaKind::Wgmma, typeA, spread * a.getStepK(),
                               sparse)))
     return failure();
   // Signed and unsigned bytes could not be mixed at first.
   if (typeA.isInteger() && typeA != op.getB().getType().getElementType())
     t.ptxVersion = std::max(t.ptxVersion, 84);
-  auto positions = llvm::map_to_vector(op.getPositions(), [&](Value block) {
+  auto positions = llvm::map_to_vector(op.getMetadata(), [&](Value block) {
     return unpackRegisters(t.b, t.get(block));
   });
 
@@ -108,10 +109,10 @@ LogicalResult tile::lower(Thread &t, MultiplyAsyncOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, MultiplyHeldOp op) {
+LogicalResult tile::lower(Thread &t, MmaAsyncRSOp op) {
   Descriptors b(t, op.getB(), !op.getNMajor(), Int(t.b, 0));
   Type type = op.getB().getType().getElementType();
-  if (failed(t.useInstruction(op, Family::Wgmma, type, b.getStepK(),
+  if (failed(t.useInstruction(op, MmaKind::Wgmma, type, b.getStepK(),
                               /*sparse=*/false)))
     return failure();
   SmallVector<Value> words;
@@ -134,7 +135,7 @@ LogicalResult tile::lower(Thread &t, MultiplyHeldOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, MultiplyWaitOp op) {
+LogicalResult tile::lower(Thread &t, MmaWaitOp op) {
   SmallVector<Value> rows = splitRows(t, op.getAccumulator());
   for (Value &sum : rows)
     sum = WgmmaWaitOp::create(t.b, sum, op.getPending());

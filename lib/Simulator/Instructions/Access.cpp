@@ -1,6 +1,6 @@
 //===- Access.cpp - Loads, stores and addresses ---------------------------===//
 
-#include "../Decoder.h"
+#include "Simulator/Decoder.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,6 +1,6 @@
 //===- AsyncCopy.cpp - cp.async -------------------------------------------===//
 
-#include "../Decoder.h"
+#include "Simulator/Decoder.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,6 +1,6 @@
 //===- Barrier.cpp - Barriers of blocks and clusters ----------------------===//
 
-#include "../Decoder.h"
+#include "Simulator/Decoder.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Decoder.h"
+#include "Simulator/Decoder.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -11,10 +11,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Decoder.h"
-#include "../Numerics.h"
+#include "Simulator/Decoder.h"
+#include "Simulator/Numerics.h"
 
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "Dialect/Tile/IR/Tile.h"
 
 #include <cmath>
 
@@ -183,7 +183,7 @@ static Behavior decodeMma(NVVM::MmaOp op, Decoder &decoder) {
                     decoder);
 }
 
-static Behavior decodeOwnMma(tile::MmaOp op, Decoder &decoder) {
+static Behavior decodeOwnMma(tile::MmaSyncOp op, Decoder &decoder) {
   std::optional<Format> formatA = getFormat(op.getTypeA()),
                         formatB = getFormat(op.getTypeB());
   if (!formatA || !formatB)
@@ -198,8 +198,8 @@ static Behavior decodeOwnMma(tile::MmaOp op, Decoder &decoder) {
                decoder.pass(op.getC()),
                std::nullopt,
                op.getSelector()};
-  if (op.getPositions())
-    call.metadata = decoder.read<uint32_t>(op.getPositions());
+  if (op.getMetadata())
+    call.metadata = decoder.read<uint32_t>(op.getMetadata());
   return decodeCall(call, decoder);
 }
 

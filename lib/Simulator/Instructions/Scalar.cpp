@@ -1,6 +1,6 @@
 //===- Scalar.cpp - Where the host differs from a GPU ---------------------===//
 
-#include "../Decoder.h"
+#include "Simulator/Decoder.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -1,8 +1,8 @@
 //===- Tma.cpp - Copies through tensor maps -------------------------------===//
 
-#include "../Decoder.h"
-#include "../Numerics.h"
-#include "../TensorMap.h"
+#include "Simulator/Decoder.h"
+#include "Simulator/Numerics.h"
+#include "Simulator/TensorMap.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

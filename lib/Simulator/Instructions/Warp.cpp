@@ -1,6 +1,6 @@
 //===- Warp.cpp - Shuffles, elections and registers -----------------------===//
 
-#include "../Decoder.h"
+#include "Simulator/Decoder.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -6,11 +6,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Decoder.h"
-#include "../Numerics.h"
+#include "Simulator/Decoder.h"
+#include "Simulator/Numerics.h"
 
+#include "Dialect/Tile/IR/Tile.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "llvm/ADT/bit.h"
 
 #include <limits>
@@ -255,7 +255,7 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
     return decoder.refuse("there is no wgmma of its types");
   if (op.getTypeA().isInteger() && n > 24 && n % 16)
     return decoder.refuse("with integers, an N above 24 is a multiple of 16");
-  bool isSparse = op.getPositions() != nullptr;
+  bool isSparse = op.getMetadata() != nullptr;
   uint32_t k = kWgmmaKBytes / getBytes(*formatA);
   WgmmaOperand lhs{decoder.read<uint64_t>(op.getA()),
                    op.getTransposeA(),
@@ -273,7 +273,7 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
                    n};
   auto input = decoder.read<Handle>(op.getAccumulator());
   auto accumulate = decoder.read<uint8_t>(op.getAccumulate());
-  auto metadata = decoder.read<uint32_t>(op.getPositions());
+  auto metadata = decoder.read<uint32_t>(op.getMetadata());
   unsigned selector = op.getSelector();
   bool isHeld = !op.getA();
   uint32_t words = decoder.pass(op.getWords());

@@ -17,7 +17,7 @@ func.func @launch(%a: memref<40x48xf16>, %c: memref<16x24xf32>) {
   %map = tc_tile.tensor_map %a : memref<40x48xf16> -> !map
   %view = memref.subview %c[2, 4] [8, 8] [1, 1] : memref<16x24xf32> to !view
   %blocks = arith.constant 7 : i64
-  tc_tile.launch @kernel blocks %blocks ins(%map : !map) outs(%view : !view)
+  tc_host.launch @kernel blocks %blocks ins(%map : !map) outs(%view : !view)
   return
 }
 
@@ -58,7 +58,7 @@ func.func @scalar(%n: f16) {
 // CHECK: llvm.call @tcrtFree
 func.func @dynamic(%a: memref<?xf16>, %n: index) {
   %temporary = memref.alloc(%n) : memref<?xf32>
-  tc_tile.observe 0(%temporary : memref<?xf32>)
+  tc_host.observe 0(%temporary : memref<?xf32>)
   memref.dealloc %temporary : memref<?xf32>
   return
 }

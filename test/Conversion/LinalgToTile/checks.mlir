@@ -8,10 +8,10 @@
 // CHECK: tc_tile.report
 // CHECK-NOT: tc_tile.report
 // CHECK: func.func @gather
-// CHECK: %[[RECORD:.*]], %[[FIRST:.*]] = tc_tile.checks
+// CHECK: %[[RECORD:.*]], %[[FIRST:.*]] = tc_host.checks
 // CHECK-SAME: ["no id is 0", "index {} is out of range for dimension 0 of size {}"]
 // CHECK-SAME: at ["{{.*}}checks.mlir:[[#@LINE+5]]:7", "{{.*}}checks.mlir:[[#@LINE+7]]:12"]
-// CHECK: tc_tile.launch {{.*}} %[[RECORD]], %[[FIRST]] :
+// CHECK: tc_host.launch {{.*}} %[[RECORD]], %[[FIRST]] :
 func.func @gather(%table: memref<9xf32>, %ids: memref<64xi32>, %y: memref<64xf32>, %zero: i32) {
   linalg.map ins(%ids : memref<64xi32>) outs(%y : memref<64xf32>) (%id: i32, %old: f32) {
       %ok = arith.cmpi ne, %id, %zero : i32
@@ -28,7 +28,7 @@ func.func @gather(%table: memref<9xf32>, %ids: memref<64xi32>, %y: memref<64xf32
 // A kernel whose only read is meant to fall outside has no record.
 // CHECK-LABEL: gpu.func @elementwise_f32
 // CHECK-NOT: tc_tile.{{report|checks}}
-// CHECK: tc_tile.launch
+// CHECK: tc_host.launch
 func.func @padded(%x: memref<9xf32>, %y: memref<64xf32>) {
   linalg.map outs(%y : memref<64xf32>) (%old: f32) {
     %at = linalg.index 0 : index

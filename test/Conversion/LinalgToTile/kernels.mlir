@@ -25,10 +25,10 @@ func.func @transpose(%a: memref<64x32xf32>, %c: memref<32x64xf32>) {
 
 // One block would leave the GPU idle, so a second kernel adds the parts of many.
 // CHECK-LABEL: gpu.func @reduce
-// CHECK: tc_tile.exchange {{.*}} distance 128
+// CHECK: tc_tile.shuffle_xor {{.*}} distance 128
 // CHECK-LABEL: func.func @sum
 // CHECK: memref.alloc
-// CHECK-COUNT-2: tc_tile.launch
+// CHECK-COUNT-2: tc_host.launch
 func.func @sum(%a: memref<1000000xf32>, %c: memref<f32>) {
   linalg.reduce {arith.addf} ins(%a : memref<1000000xf32>) outs(%c : memref<f32>) dimensions = [0]
   return
@@ -37,7 +37,7 @@ func.func @sum(%a: memref<1000000xf32>, %c: memref<f32>) {
 // -----
 
 // CHECK-LABEL: gpu.func @reduce
-// CHECK-NOT: tc_tile.exchange
+// CHECK-NOT: tc_tile.shuffle_xor
 // CHECK-LABEL: func.func @not_associative
 func.func @not_associative(%a: memref<8x999xf32>, %c: memref<8xf32>) {
   linalg.reduce ins(%a : memref<8x999xf32>) outs(%c : memref<8xf32>) dimensions = [1]

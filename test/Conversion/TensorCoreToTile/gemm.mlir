@@ -2,18 +2,18 @@
 
 // CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile128x256x64
 // CHECK-SAME: #tc_tile.kernel<warps = 9, cluster = 2, dependent_launch = true>
-// CHECK: tc_tile.ring : !tc_tile.ring<4, {{.*}}<128x64xf16, swizzle 128>, {{.*}}<256x64xf16, swizzle 128>>
+// CHECK: tc_tile.pipeline : !tc_tile.pipeline<4, {{.*}}<128x64xf16, swizzle 128>, {{.*}}<256x64xf16, swizzle 128>>
 // CHECK: tc_tile.sync cluster
 // CHECK: tc_tile.await_prior_kernel
-// CHECK: tc_tile.roles warps [8, 1] teams [1, 1] {
+// CHECK: tc_tile.warp_specialize warps [8, 1] groups [1, 1] {
 
 // A slot is released one step late, when its product is known to be done.
 // CHECK: %[[SLOT:.*]]:2 = tc_tile.wait %{{.*}}[%[[AT:.*]]] :
-// CHECK: tc_tile.multiply_async %[[SLOT]]#0, %[[SLOT]]#1
-// CHECK: tc_tile.multiply_wait %{{.*}} pending 1
+// CHECK: tc_tile.mma_async %[[SLOT]]#0, %[[SLOT]]#1
+// CHECK: tc_tile.mma_wait %{{.*}} pending 1
 // CHECK: %[[BEFORE:.*]] = arith.subi %[[AT]], %c1_i32
 // CHECK: tc_tile.release %{{.*}}[%[[BEFORE]]]
-// CHECK: tc_tile.multiply_wait %{{.*}} pending 0
+// CHECK: tc_tile.mma_wait %{{.*}} pending 0
 // CHECK: tc_tile.release
 // CHECK: tc_tile.store
 // CHECK: arith.truncf
@@ -23,7 +23,7 @@
 // CHECK: tc_tile.acquire
 // CHECK: tc_tile.load %arg0
 // CHECK-NOT: sharers
-// CHECK: tc_tile.load %arg1{{.*}}sharers = 2
+// CHECK: tc_tile.load %arg1{{.*}}multicast = 2
 // CHECK: tc_tile.commit
 
 // CHECK-LABEL: func.func @cooperative
@@ -32,7 +32,7 @@
 // CHECK: memref.alloc
 // CHECK: linalg.copy
 // CHECK-COUNT-3: tc_tile.tensor_map
-// CHECK: tc_tile.launch @kernels::@gemm_512x512x512_f16_tile128x256x64 blocks %c8_i64
+// CHECK: tc_host.launch @kernels::@gemm_512x512x512_f16_tile128x256x64 blocks %c8_i64
 func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf16>) {
   tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 256, 64], warps = [8, 1],
@@ -45,12 +45,12 @@ func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: mem
 
 // CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile128x128x64
 // CHECK: %[[TURNS:.*]] = tc_tile.barriers arrivals 4 : !tc_tile.barriers<2>
-// CHECK: tc_tile.roles warps [8, 4] teams [2, 1] registers [232, 40]
+// CHECK: tc_tile.warp_specialize warps [8, 4] groups [2, 1] registers [232, 40]
 // CHECK: tc_tile.barrier_wait %[[TURNS]]
-// CHECK: tc_tile.multiply_async {{.*}} {m_major, n_major}
+// CHECK: tc_tile.mma_async {{.*}} {m_major, n_major}
 // CHECK: tc_tile.barrier_arrive %[[TURNS]]
 // CHECK: tc_tile.store {{.*}} aligned %false through {{.*}}segment = 128
-// CHECK: tc_tile.launch {{.*}} outs(%arg2 : memref<
+// CHECK: tc_host.launch {{.*}} outs(%arg2 : memref<
 func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32, strided<[514, 1]>>) {
   tensorcore.gemm {transpose_a, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 128, 64], warps = [4, 1],
@@ -63,8 +63,8 @@ func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memre
 
 // The bias is asked for ahead of the operands, and the residual is not.
 // CHECK-LABEL: gpu.func @gemm_256x256x256
-// CHECK: tc_tile.warm {{.*}} : memref<256xf16>
-// CHECK-NOT: tc_tile.warm
+// CHECK: tc_tile.prefetch_array {{.*}} : memref<256xf16>
+// CHECK-NOT: tc_tile.prefetch_array
 // CHECK: tc_tile.await_prior_kernel
 !square = memref<256x256xf16>
 func.func @extras(%a: !square, %c: !square, %bias: memref<256xf16>, %residual: !square) {
@@ -107,7 +107,7 @@ func.func @no_layouts(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<6
 
 // Each weight fills half of one tile.
 // CHECK-LABEL: gpu.func @gemm_512x197x64_f16_tile64x96x64
-// CHECK: tc_tile.multiply_async {{.*}}<64x192xf32
+// CHECK: tc_tile.mma_async {{.*}}<64x192xf32
 // CHECK: tc_tile.store {{.*}}paired
 // CHECK: tc_tile.load {{.*}} into %[[B:.*]] {half = 1 : i32}
 // CHECK: tc_tile.load {{.*}} into %[[B]] {half = 0 : i32}
@@ -141,8 +141,8 @@ func.func @joined(%a: memref<512x64xf16>, %b: memref<197x64xf16>, %c: memref<512
 
 // L2 is asked for what the epilogue reads before the products start.
 // CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile64x64x64
-// CHECK: tc_tile.touch
-// CHECK: tc_tile.multiply_async
+// CHECK: tc_tile.prefetch_line
+// CHECK: tc_tile.mma_async
 func.func @update(%a: memref<512x512xf16>, %c: memref<512x512xf16>, %beta: f32) {
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [64, 64, 64], warps = [4, 1],

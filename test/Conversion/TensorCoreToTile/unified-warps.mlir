@@ -14,11 +14,11 @@
 // Only M is ragged.
 // CHECK: tc_tile.copy {{.*}} part 0 of 1 {asynchronous, columns_inside}
 // CHECK: tc_tile.copy {{.*}} part 0 of 1 {asynchronous, columns_inside, rows_inside}
-// CHECK: tc_tile.multiply
+// CHECK: tc_tile.mma
 // CHECK: tc_tile.commit
 // CHECK: tc_tile.wait {{.*}} {ahead = 2 : i32}
 // CHECK: tc_tile.read {{.*}} at 0 {transposed}
-// CHECK: tc_tile.multiply
+// CHECK: tc_tile.mma
 // CHECK: tc_tile.release
 
 // The last steps copy nothing, and the next tile's first ones precede the store.
@@ -28,7 +28,7 @@
 // CHECK: tc_tile.copy
 // CHECK: tc_tile.store
 
-// RING: tc_tile.multiply
+// RING: tc_tile.mma
 // RING: tc_tile.copy_commit {asynchronous}
 // RING: tc_tile.copy_wait pending 2
 // RING-NEXT: tc_tile.sync

@@ -1,8 +1,8 @@
 // RUN: tc-opt %s --tensorcore-bufferize --tensorcore-expand-ops --split-input-file --verify-diagnostics | FileCheck %s
 
 // CHECK-LABEL: @checked
-// CHECK: tc_tile.fetch
-// CHECK: tc_tile.require {{.*}} "the matrix is not 2:4 sparse: row {} has
+// CHECK: tc_host.fetch
+// CHECK: tc_host.require {{.*}} "the matrix is not 2:4 sparse: row {} has
 func.func @checked(%w: memref<16x8xf16>, %v: memref<16x4xf16>, %p: memref<1x1x32xi32>) {
   tensorcore.compress ins(%w : memref<16x8xf16>) outs(%v, %p : memref<16x4xf16>, memref<1x1x32xi32>)
   return
@@ -11,7 +11,7 @@ func.func @checked(%w: memref<16x8xf16>, %v: memref<16x4xf16>, %p: memref<1x1x32
 // -----
 
 // CHECK-LABEL: @pruned
-// CHECK-NOT: tc_tile.fetch
+// CHECK-NOT: tc_host.fetch
 // CHECK: return
 func.func @pruned(%w: memref<16x8xf16>, %v: memref<16x4xf16>, %p: memref<1x1x32xi32>) {
   %thin = memref.alloc() : memref<16x8xf16>

@@ -31,7 +31,7 @@ func.func @source_changes(%a: memref<32x32xf16>, %b: memref<32x32xf16>, %c: memr
 }
 
 // CHECK-LABEL: @softmax
-// CHECK: tc_tile.fused
+// CHECK: tc_host.fused
 // CHECK: arith.max
 // CHECK: math.exp
 // CHECK: arith.divf
@@ -46,7 +46,7 @@ func.func @softmax(%x: tensor<8x16384xf32>) -> tensor<8x16384xf32> {
 }
 
 // CHECK-LABEL: @too_long_for_registers
-// CHECK-NOT: tc_tile.fused
+// CHECK-NOT: tc_host.fused
 func.func @too_long_for_registers(%x: tensor<8x16385xf32>) -> tensor<8x16385xf32> {
   %0 = tensor.empty() : tensor<8x16385xf32>
   %1 = linalg.softmax dimension(1) ins(%x : tensor<8x16385xf32>) outs(%0 : tensor<8x16385xf32>) -> tensor<8x16385xf32>

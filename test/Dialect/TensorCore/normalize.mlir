@@ -50,7 +50,7 @@ func.func @nothing_appended(%x: tensor<2xf32>, %y: tensor<0xf32>) -> tensor<2xf3
 
 // The check outlives the op that needed it.
 // CHECK-LABEL: @unused
-// CHECK: tc_tile.require {{.*}} but another operand makes it
+// CHECK: tc_host.require {{.*}} but another operand makes it
 // CHECK-NOT: linalg
 func.func @unused(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
   %r = arith.addf %x, %y : tensor<?xf32>

@@ -22,7 +22,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     // CHECK: "wgmma.mma_async.sp.sync.aligned.m64n8k64.s32.s8.u8 {$0, $1, $2, $3}, $8, $9, $10, 0, $11;"
     %0 = tc_tile.wgmma i8 %d, ui8 %d, %sum, %add sparse %w : !whole
     // CHECK: "mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.s32.u8.s8.s32 {$0, $1, $2, $3}, {$8, $9, $10, $11}, {$12, $13, $14, $15}, {$0, $1, $2, $3}, $16, 0;"
-    %1 = tc_tile.mma ui8 [%w, %w, %w, %w] i8 [%w, %w, %w, %w] [%w, %w, %w, %w] sparse %w
+    %1 = tc_tile.mma_sync ui8 [%w, %w, %w, %w] i8 [%w, %w, %w, %w] [%w, %w, %w, %w] sparse %w
       : (i32, i32, i32, i32) (i32, i32, i32, i32) (i32, i32, i32, i32) -> !whole
     llvm.return
   }

@@ -27,7 +27,7 @@
 
 func.func @launch(%blocks: i64) {
   // expected-error @below {{@launch is not a kernel}}
-  tc_tile.launch @launch blocks %blocks
+  tc_host.launch @launch blocks %blocks
   return
 }
 
@@ -35,7 +35,7 @@ func.func @launch(%blocks: i64) {
 
 func.func @idle_warps() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, cluster = 1, dependent_launch = false>} {
   // expected-error @below {{must divide all the warps of a kernel}}
-  tc_tile.roles warps [4] teams [1] {
+  tc_tile.warp_specialize warps [4] groups [1] {
   ^bb0(%team: i32):
   }
   return
@@ -45,7 +45,7 @@ func.func @idle_warps() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, 
 
 func.func @teams() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, cluster = 1, dependent_launch = false>} {
   // expected-error @below {{5 warps do not form 2 equal teams}}
-  tc_tile.roles warps [5] teams [2] {
+  tc_tile.warp_specialize warps [5] groups [2] {
   ^bb0(%team: i32):
   }
   return
@@ -55,7 +55,7 @@ func.func @teams() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, clust
 
 func.func @registers() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, cluster = 1, dependent_launch = false>} {
   // expected-error @below {{can only move registers between whole warpgroups}}
-  tc_tile.roles warps [5] teams [1] registers [40] {
+  tc_tile.warp_specialize warps [5] groups [1] registers [40] {
   ^bb0(%team: i32):
   }
   return
@@ -67,7 +67,7 @@ func.func @registers() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, c
 !sum = !tc_tile.fragment<64x32xf32, warps [4, 1] by 4>
 func.func @multiply(%a: !tile, %c: !sum, %add: i1) {
   // expected-error @below {{has shapes that do not agree}}
-  %0 = tc_tile.multiply_async %a, %a, %c, %add : !tile, !tile -> !sum
+  %0 = tc_tile.mma_async %a, %a, %c, %add : !tile, !tile -> !sum
   return
 }
 
@@ -76,7 +76,7 @@ func.func @multiply(%a: !tile, %c: !sum, %add: i1) {
 !tile = !tc_tile.buffer<64x64xf16, swizzle 128>
 func.func @load(%map: !tc_tile.tensor_map<!tile>, %to: !tile, %i: i32) {
   // expected-error @below {{needs a tensor map of '!tc_tile.buffer<32x64xf16, swizzle 128>'}}
-  tc_tile.load %map[%i, %i] into %to {sharers = 2 : i32} : !tc_tile.tensor_map<!tile>, !tile
+  tc_tile.load %map[%i, %i] into %to {multicast = 2 : i32} : !tc_tile.tensor_map<!tile>, !tile
   return
 }
 
@@ -98,7 +98,7 @@ func.func @store(%c: !half, %to: memref<64x64xf16>, %via: !tc_tile.array<4, !til
 
 func.func @warm(%scales: memref<64xf16, strided<[2]>>) {
   // expected-error @below {{needs a static, contiguous memref}}
-  tc_tile.warm %scales : memref<64xf16, strided<[2]>>
+  tc_tile.prefetch_array %scales : memref<64xf16, strided<[2]>>
   return
 }
 
@@ -134,7 +134,7 @@ func.func @joined_with_gaps(%c: !sums, %to: memref<64x61xf32, strided<[63, 1]>>,
 
 func.func @checks() {
   // expected-error @below {{needs a place for each message}}
-  %record, %first = tc_tile.checks ["one", "two"] at ["here"]
+  %record, %first = tc_host.checks ["one", "two"] at ["here"]
   return
 }
 

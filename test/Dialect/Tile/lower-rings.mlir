@@ -2,7 +2,7 @@
 
 !a = !tc_tile.buffer<64x64xf16, swizzle 128>
 !b = !tc_tile.buffer<16x64xf16, swizzle 128>
-!ring = !tc_tile.ring<3, !a, !b>
+!pipeline = !tc_tile.pipeline<3, !a, !b>
 
 // CHECK-LABEL: @one_block
 // CHECK-DAG: %[[ZERO:.*]] = arith.constant 0 : i32
@@ -11,30 +11,30 @@
 func.func @one_block(%map: !tc_tile.tensor_map<!a>) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 9, cluster = 1, dependent_launch = false>} {
   // CHECK: %[[FULL:.*]] = tc_tile.barriers arrivals 1 :
   // CHECK: %[[EMPTY:.*]] = tc_tile.barriers arrivals 8 :
-  %ring = tc_tile.ring : !ring
+  %ring = tc_tile.pipeline : !pipeline
   // Position 5 is slot 2 on the second lap.
   %at = arith.constant 5 : i32
-  tc_tile.roles warps [8, 1] teams [1, 1] {
+  tc_tile.warp_specialize warps [8, 1] groups [1, 1] {
   ^bb0(%team: i32):
     // CHECK: tc_tile.barrier_wait %[[FULL]][%[[TWO]]] parity %[[ONE]]
-    %slot:2 = tc_tile.wait %ring[%at] : !ring
+    %slot:2 = tc_tile.wait %ring[%at] : !pipeline
     // CHECK: tc_tile.barrier_arrive %[[EMPTY]][%[[TWO]]] :
-    tc_tile.release %ring[%at] : !ring
+    tc_tile.release %ring[%at] : !pipeline
   }, {
   ^bb0(%team: i32):
     // CHECK: tc_tile.barrier_wait %[[EMPTY]][%[[TWO]]] parity %[[ZERO]]
-    %slot:2 = tc_tile.acquire %ring[%at] : !ring
+    %slot:2 = tc_tile.acquire %ring[%at] : !pipeline
     // CHECK: tc_tile.load {{.*}} signal(%[[FULL]][%[[TWO]]]
     tc_tile.load %map[%at, %at] into %slot#0 : !tc_tile.tensor_map<!a>, !a
     // CHECK: tc_tile.barrier_expect %[[FULL]][%[[TWO]]] bytes 10240
-    tc_tile.commit %ring[%at] : !ring
+    tc_tile.commit %ring[%at] : !pipeline
   }
   return
 }
 
 // -----
 
-!ring = !tc_tile.ring<3, !tc_tile.buffer<64x64xf16, swizzle 128>>
+!pipeline = !tc_tile.pipeline<3, !tc_tile.buffer<64x64xf16, swizzle 128>>
 
 // One team of six warps releases a slot, in each of four blocks.
 // CHECK-LABEL: @teams_in_a_cluster
@@ -42,10 +42,10 @@ func.func @one_block(%map: !tc_tile.tensor_map<!a>) attributes {tc_tile.kernel =
 // CHECK: %[[EMPTY:.*]] = tc_tile.barriers arrivals 24 :
 // CHECK: tc_tile.barrier_arrive %[[EMPTY]][%{{.*}}] cluster
 func.func @teams_in_a_cluster(%at: i32) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 12, cluster = 4, dependent_launch = false>} {
-  %ring = tc_tile.ring : !ring
-  tc_tile.roles warps [12] teams [2] {
+  %ring = tc_tile.pipeline : !pipeline
+  tc_tile.warp_specialize warps [12] groups [2] {
   ^bb0(%team: i32):
-    tc_tile.release %ring[%at] : !ring
+    tc_tile.release %ring[%at] : !pipeline
   }
   return
 }
@@ -55,7 +55,7 @@ func.func @teams_in_a_cluster(%at: i32) attributes {tc_tile.kernel = #tc_tile.ke
 !tile = !tc_tile.buffer<64x64xf16, swizzle 128>
 func.func @leak() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
   // expected-error @below {{is never released}}
-  %ring = tc_tile.ring : !tc_tile.ring<3, !tile>
+  %ring = tc_tile.pipeline : !tc_tile.pipeline<3, !tile>
   return
 }
 
@@ -64,6 +64,6 @@ func.func @leak() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluste
 !tile = !tc_tile.buffer<64x64xf16, swizzle 128>
 func.func @host() {
   // expected-error @below {{must stand at the top level of a kernel}}
-  %ring = tc_tile.ring : !tc_tile.ring<3, !tile>
+  %ring = tc_tile.pipeline : !tc_tile.pipeline<3, !tile>
   return
 }

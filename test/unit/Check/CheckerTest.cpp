@@ -1,14 +1,15 @@
 //===- CheckerTest.cpp - The checker, on doctored results -----------------===//
 
-#include "tensorcore/Check/Checker.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Simulator/Simulator.h"
+#include "Check/Checker.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Simulator/Simulator.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "gmock/gmock.h"
 
+#include "Dialect/Host/IR/Host.h"
 #include <cmath>
 
 using namespace mlir;
@@ -24,8 +25,8 @@ protected:
 
   void build(int64_t depth, TcElementType result) {
     k = depth;
-    context
-        .loadDialect<func::FuncDialect, TensorCoreDialect, tile::TileDialect>();
+    context.loadDialect<func::FuncDialect, TensorCoreDialect, host::HostDialect,
+                        tile::TileDialect>();
     std::string a = llvm::formatv("memref<16x{0}xf16>", k);
     std::string b = llvm::formatv("memref<24x{0}xf16>", k);
     std::string c = llvm::formatv("memref<16x24x{0}, strided<[32, 1]>>",

@@ -1,6 +1,6 @@
 //===- HostArrayTest.cpp - Formats, random data and .npy files ------------===//
 
-#include "tensorcore/Check/Npy.h"
+#include "Arrays/Npy.h"
 #include "gmock/gmock.h"
 
 #include <cmath>

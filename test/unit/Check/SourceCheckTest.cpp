@@ -1,10 +1,10 @@
 //===- SourceCheckTest.cpp - Faults planted in the graph's passes ---------===//
 
-#include "tensorcore/Check/SourceCheck.h"
-#include "tensorcore/Check/DeviceArrays.h"
-#include "tensorcore/Engine/Program.h"
-#include "tensorcore/Pipeline/Stages.h"
-#include "tensorcore/Simulator/Simulator.h"
+#include "Check/SourceCheck.h"
+#include "Engine/DeviceArrays.h"
+#include "Engine/Program.h"
+#include "Pipeline/Stages.h"
+#include "Simulator/Simulator.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

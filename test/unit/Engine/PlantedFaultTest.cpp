@@ -1,11 +1,11 @@
 //===- PlantedFaultTest.cpp - Faults in the compiler's own kernels --------===//
 
+#include "Check/Checker.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Engine/DeviceArrays.h"
+#include "Engine/Program.h"
+#include "Simulator/Simulator.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "tensorcore/Check/Checker.h"
-#include "tensorcore/Check/DeviceArrays.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Engine/Program.h"
-#include "tensorcore/Simulator/Simulator.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "gmock/gmock.h"
 

@@ -1,8 +1,8 @@
 //===- AccumulatorTest.cpp - Accumulators in registers --------------------===//
 
+#include "Hardware/Mma.h"
+#include "Hardware/SharedTile.h"
 #include "Support.h"
-#include "tensorcore/Hardware/Instruction.h"
-#include "tensorcore/Hardware/SharedTile.h"
 #include "llvm/ADT/Sequence.h"
 #include "gtest/gtest.h"
 
@@ -67,7 +67,7 @@ TEST(Accumulator, VectorsAreAdjacentRegistersOfARow) {
 
 TEST(Accumulator, OnlyUntransposedHalvesSuitStmatrix) {
   Layout layout = getAccumulatorLayout({16, 64}, {1, 1}, 1);
-  EXPECT_TRUE(holdsMatrices(layout, 2));
-  EXPECT_FALSE(holdsMatrices(layout, 4));
-  EXPECT_FALSE(holdsMatrices(layout.transpose(), 2));
+  EXPECT_TRUE(holdsMatrices(layout, 16));
+  EXPECT_FALSE(holdsMatrices(layout, 32));
+  EXPECT_FALSE(holdsMatrices(layout.transpose(), 16));
 }

@@ -1,6 +1,6 @@
 //===- SharedTileTest.cpp - Swizzles, boxes, descriptors and banks --------===//
 
-#include "tensorcore/Hardware/SharedTile.h"
+#include "Hardware/SharedTile.h"
 
 #include "Support.h"
 #include "llvm/ADT/STLExtras.h"
@@ -13,14 +13,14 @@ using llvm::seq;
 static SharedTile drawTile(Draw &draw) {
   int64_t bytes = 2 << draw.below(2), swizzle = kSwizzles[draw.below(4)];
   return {{8 * (1 + draw.below(80)), swizzle / bytes * (1 + draw.below(6))},
-          bytes,
+          8 * bytes,
           swizzle};
 }
 
 /// As the hardware does it: bits 7 and up of an address are XORed into bits 4
 /// and up, three of them for 128 bytes, two for 64 and one for 32.
 static int64_t getAddress(const SharedTile &tile, Coord at) {
-  int64_t byte = at.column * tile.elementBytes;
+  int64_t byte = at.column * tile.getElementBytes();
   int64_t plain =
       (byte / tile.swizzle * tile.shape.row + at.row) * tile.swizzle +
       byte % tile.swizzle;
@@ -28,11 +28,11 @@ static int64_t getAddress(const SharedTile &tile, Coord at) {
 }
 
 TEST(SharedTile, IsWholePatternsOfAKnownSwizzle) {
-  EXPECT_TRUE((SharedTile{{24, 192}, 2, 128}.isValid()));
-  EXPECT_FALSE((SharedTile{{20, 64}, 2, 128}.isValid()));
-  EXPECT_FALSE((SharedTile{{8, 96}, 2, 128}.isValid()));
-  EXPECT_FALSE((SharedTile{{8, 128}, 2, 256}.isValid()));
-  EXPECT_FALSE((SharedTile{{0, 64}, 2, 128}.isValid()));
+  EXPECT_TRUE((SharedTile{{24, 192}, 16, 128}.isValid()));
+  EXPECT_FALSE((SharedTile{{20, 64}, 16, 128}.isValid()));
+  EXPECT_FALSE((SharedTile{{8, 96}, 16, 128}.isValid()));
+  EXPECT_FALSE((SharedTile{{8, 128}, 16, 256}.isValid()));
+  EXPECT_FALSE((SharedTile{{0, 64}, 16, 128}.isValid()));
 }
 
 TEST(SharedTile, RandomTilesFollowTheAddressFormula) {
@@ -44,7 +44,8 @@ TEST(SharedTile, RandomTilesFollowTheAddressFormula) {
     ASSERT_EQ(layout.getShape(), tile.shape);
     for (int i = 0; i < 100; ++i) {
       Coord at{draw.below(tile.shape.row), draw.below(tile.shape.column)};
-      ASSERT_EQ(layout.offsetOf(at) * tile.elementBytes, getAddress(tile, at))
+      ASSERT_EQ(layout.offsetOf(at) * tile.getElementBytes(),
+                getAddress(tile, at))
           << at;
     }
   }
@@ -52,17 +53,17 @@ TEST(SharedTile, RandomTilesFollowTheAddressFormula) {
 
 TEST(Boxes, SharersSplitPanelsBeforeRows) {
   Boxes panels =
-      SharedTile{{64, 256}, 2, 128}.splitIntoBoxes(2).value_or(Boxes{});
+      SharedTile{{64, 256}, 16, 128}.splitIntoBoxes(2).value_or(Boxes{});
   EXPECT_EQ(panels.box, (Coord{64, 64}));
   EXPECT_EQ(panels.share, (Coord{64, 128}));
   EXPECT_EQ(panels.step, (Coord{0, 128}));
 
   Boxes rows =
-      SharedTile{{192, 64}, 2, 128}.splitIntoBoxes(2).value_or(Boxes{});
+      SharedTile{{192, 64}, 16, 128}.splitIntoBoxes(2).value_or(Boxes{});
   EXPECT_EQ(rows.box, (Coord{96, 64}));
   EXPECT_EQ(rows.step, (Coord{96, 0}));
 
-  EXPECT_FALSE((SharedTile{{24, 64}, 2, 128}.splitIntoBoxes(2)));
+  EXPECT_FALSE((SharedTile{{24, 64}, 16, 128}.splitIntoBoxes(2)));
 }
 
 TEST(Boxes, RandomBoxesSuitTMAAndCoverTheTile) {
@@ -79,7 +80,7 @@ TEST(Boxes, RandomBoxesSuitTMAAndCoverTheTile) {
     auto [box, share, step] = *boxes;
     EXPECT_LE(box.row, 256);
     EXPECT_EQ(box.row % kSwizzleRows, 0);
-    EXPECT_EQ(box.column * tile.elementBytes, tile.swizzle);
+    EXPECT_EQ(box.column * tile.getElementBytes(), tile.swizzle);
     EXPECT_EQ(share.row % box.row, 0);
     EXPECT_EQ(share.column % box.column, 0);
     EXPECT_EQ(share.row * share.column * sharers,
@@ -97,7 +98,7 @@ static uint64_t encode(uint64_t leading, uint64_t stride, uint64_t mode) {
 
 TEST(Descriptor, SwizzledTilesStepByPanelAndByEightRows) {
   auto describe = [](int64_t swizzle) {
-    return SharedTile{{32, 128}, 2, swizzle}.getDescriptor(/*kMajor=*/false);
+    return SharedTile{{32, 128}, 16, swizzle}.getDescriptor(/*kMajor=*/false);
   };
   EXPECT_EQ(describe(128), encode(4096, 1024, 1));
   EXPECT_EQ(describe(64), encode(2048, 512, 2));
@@ -105,7 +106,7 @@ TEST(Descriptor, SwizzledTilesStepByPanelAndByEightRows) {
 }
 
 TEST(Descriptor, WithoutASwizzleTheLeadingOffsetRunsAlongK) {
-  SharedTile tile{{64, 32}, 2, 16};
+  SharedTile tile{{64, 32}, 16, 16};
   EXPECT_EQ(tile.getDescriptor(/*kMajor=*/true), encode(1024, 128, 0));
   EXPECT_EQ(tile.getDescriptor(/*kMajor=*/false), encode(128, 1024, 0));
 }
@@ -129,6 +130,6 @@ TEST(Banks, PassesCountDifferentWordsOfOneBank) {
 
 TEST(Banks, NoSwizzleMakesAMatrixConflict) {
   for (int64_t swizzle : kSwizzles)
-    EXPECT_EQ((SharedTile{{64, 64}, 2, swizzle}.countMatrixPasses()), 1)
+    EXPECT_EQ((SharedTile{{64, 64}, 16, swizzle}.countMatrixPasses()), 1)
         << swizzle;
 }

@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_TEST_UNIT_HARDWARE_SUPPORT_H
 #define TENSORCORE_TEST_UNIT_HARDWARE_SUPPORT_H
 
-#include "tensorcore/Hardware/Layout.h"
+#include "Hardware/Layout.h"
 
 #include <ostream>
 #include <random>

@@ -2,10 +2,10 @@
 
 #include "Harness.h"
 
+#include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/DebugStringHelper.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"

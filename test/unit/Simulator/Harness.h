@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_TEST_UNIT_SIMULATOR_HARNESS_H
 #define TENSORCORE_TEST_UNIT_SIMULATOR_HARNESS_H
 
-#include "tensorcore/Simulator/Simulator.h"
+#include "Simulator/Simulator.h"
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

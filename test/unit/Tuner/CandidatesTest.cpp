@@ -1,11 +1,11 @@
 //===- CandidatesTest.cpp - Which schedules the tuner times ---------------===//
 
+#include "Kernels/Gemm/Config.h"
+#include "Pipeline/Stages.h"
+#include "Schedule/Tuning.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Schedule.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TunedOp.h"
 #include "tensorcore/Pipeline/Pipeline.h"
-#include "tensorcore/Pipeline/Stages.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "gmock/gmock.h"
 

@@ -1,9 +1,9 @@
 //===- TunerTest.cpp - The tuner, on a card with made-up times ------------===//
 
-#include "tensorcore/Tuner/Tuner.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/TuningDatabase.h"
-#include "tensorcore/Simulator/Simulator.h"
-#include "tensorcore/Support/OutputFile.h"
+#include "Tuner/Tuner.h"
+#include "Schedule/TuningDatabase.h"
+#include "Simulator/Simulator.h"
+#include "Support/OutputFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "gmock/gmock.h"
 

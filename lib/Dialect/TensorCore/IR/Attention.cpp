@@ -1,10 +1,10 @@
 //===- Attention.cpp - What an attention computes -------------------------===//
 
-#include "tensorcore/Dialect/TensorCore/IR/Attention.h"
+#include "Dialect/TensorCore/IR/Attention.h"
 
+#include "Builder/Real.h"
+#include "Builder/Scalars.h"
 #include "mlir/IR/Matchers.h"
-#include "tensorcore/Support/Real.h"
-#include "tensorcore/Support/Scalars.h"
 
 #include <cmath>
 
@@ -33,8 +33,8 @@ SmallVector<ElementInput> Attention::getScoreInputs() const {
   return inputs;
 }
 
-SmallVector<SmallVector<OperandDim>> Attention::getLoops() const {
-  SmallVector<SmallVector<OperandDim>> loops(ValueChannel + 1);
+SharedSizes Attention::getLoops() const {
+  SharedSizes loops(ValueChannel + 1);
   auto add = [&](Value array, ArrayRef<Loop> dims) {
     for (auto [dim, loop] : llvm::enumerate(dims))
       if (array)
@@ -52,6 +52,18 @@ SmallVector<SmallVector<OperandDim>> Attention::getLoops() const {
       if (auto loop = dyn_cast<AffineDimExpr>(index))
         loops[loop.getPosition()].push_back({array, int64_t(dim)});
   return loops;
+}
+
+SharedSizes AttentionOp::getSharedSizes() {
+  return Attention(*this).getLoops();
+}
+
+OperandContents AttentionOp::getContents(Value operand) {
+  if (operand == getKeyLengths())
+    return {OperandContents::Lengths, {getKey(), 2}};
+  if (operand == getQueryLengths())
+    return {OperandContents::Lengths, {getQuery(), 2}};
+  return {};
 }
 
 StringRef Attention::getName(Value operand) const {

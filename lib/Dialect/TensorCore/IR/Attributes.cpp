@@ -1,25 +1,25 @@
 //===- Attributes.cpp - Precision, schedule and target --------------------===//
 
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Hardware/SharedTile.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
-#include "tensorcore/Hardware/SharedTile.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-#include "tensorcore/Dialect/TensorCore/IR/TensorCoreEnums.cpp.inc"
+#include "Dialect/TensorCore/IR/TensorCoreEnums.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
-#include "tensorcore/Dialect/TensorCore/IR/TensorCoreAttrs.cpp.inc"
+#include "Dialect/TensorCore/IR/TensorCoreAttrs.cpp.inc"
 
 using ErrorFn = function_ref<InFlightDiagnostic()>;
 
 void TensorCoreDialect::registerAttributes() {
   addAttributes<
 #define GET_ATTRDEF_LIST
-#include "tensorcore/Dialect/TensorCore/IR/TensorCoreAttrs.cpp.inc"
+#include "Dialect/TensorCore/IR/TensorCoreAttrs.cpp.inc"
       >();
 }
 
@@ -76,9 +76,10 @@ LogicalResult PrecisionAttr::verify(ErrorFn emitError,
     return success();
   if (!getHardwareType(multiply) || multiply.isInteger(32))
     return emitError() << "no instruction multiplies " << multiply;
-  if (accumulate != getSumType(multiply))
+  if (accumulate != getAccumulatorType(multiply))
     return emitError() << "products of " << multiply << " accumulate in "
-                       << getSumType(multiply) << ", not " << accumulate;
+                       << getAccumulatorType(multiply) << ", not "
+                       << accumulate;
   if (pieces != 1 && (pieces != 3 || !multiply.isBF16() || !fold))
     return emitError() << "'pieces' is 1, or 3 of bf16 with a 'fold'";
   if (fold < 0 || fold > kMaxField || fold % 32 != 0 ||

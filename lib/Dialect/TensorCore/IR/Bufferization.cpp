@@ -1,7 +1,7 @@
 //===- Bufferization.cpp - Models for one-shot-bufferize ------------------===//
 
+#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 
 using namespace mlir;
 using namespace mlir::bufferization;
@@ -45,13 +45,19 @@ struct DestinationModel
 
 template <typename... Ops>
 static void attachModels(MLIRContext &context) {
-  (Ops::template attachInterface<DestinationModel<Ops>>(context), ...);
+  auto attach = [&](auto op) {
+    using Op = decltype(op);
+    if constexpr (std::is_base_of_v<DestinationStyleOpInterface::Trait<Op>, Op>)
+      Op::template attachInterface<DestinationModel<Op>>(context);
+  };
+  (attach(Ops()), ...);
 }
 
 void tensorcore::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TensorCoreDialect *) {
-    attachModels<GemmOp, GroupedGemmOp, ConvOp, ConvDataGradOp,
-                 ConvFilterGradOp, PackOp, UnpackOp, PruneOp, CompressOp,
-                 AttentionOp>(*context);
+    attachModels<
+#define GET_OP_LIST
+#include "Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
+        >(*context);
   });
 }

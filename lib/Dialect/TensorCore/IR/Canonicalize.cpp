@@ -1,8 +1,9 @@
 //===- Canonicalize.cpp - The dialect's canonical forms -------------------===//
 
+#include "Builder/Linalg.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -40,4 +41,23 @@ struct FoldCasts : OpInterfaceRewritePattern<ScheduledOp> {
 void TensorCoreDialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
   patterns.add<FoldCasts>(getContext());
+}
+
+void tensorcore::eraseAll(ArrayRef<Operation *> ops) {
+  SetVector<Operation *> candidates;
+  auto erase = [&](Operation *op) {
+    candidates.remove(op);
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp())
+        candidates.insert(source);
+    op->erase();
+  };
+  llvm::for_each(llvm::reverse(ops), erase);
+  while (!candidates.empty()) {
+    Operation *op = candidates.pop_back_val();
+    if (isOpTriviallyDead(op) &&
+        (isa<UnpackOp>(op) || !isa<DestinationStyleOpInterface>(op) ||
+         isElementwise(op)))
+      erase(op);
+  }
 }

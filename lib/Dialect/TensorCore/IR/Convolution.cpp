@@ -4,11 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
+#include "Dialect/TensorCore/IR/Convolution.h"
 
+#include "Dialect/TensorCore/IR/Prologue.h"
+#include "Hardware/Nibbles.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
-#include "tensorcore/Hardware/Nibbles.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -161,7 +161,7 @@ static LogicalResult verifyOutput(Convolution conv) {
       return conv.op.emitOpError("takes images of up to 2^30 along an axis, "
                                  "but got ")
              << image;
-    if (known && image < axis.getLeastImageSize())
+    if (known && image < axis.getMinImageSize())
       return conv.op.emitOpError("has a window of ")
              << axis.getSpan() << " pixels, but the padded image has only "
              << image + axis.before + axis.after;

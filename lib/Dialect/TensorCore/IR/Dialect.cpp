@@ -1,5 +1,6 @@
 //===- Dialect.cpp - The tensorcore dialect -------------------------------===//
 
+#include "Dialect/TensorCore/IR/Convolution.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -8,12 +9,11 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
-#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-#include "tensorcore/Dialect/TensorCore/IR/TensorCoreDialect.cpp.inc"
+#include "Dialect/TensorCore/IR/TensorCoreDialect.cpp.inc"
 
 namespace {
 struct Inliner : DialectInlinerInterface {
@@ -29,13 +29,9 @@ void TensorCoreDialect::initialize() {
   registerAttributes();
   addOperations<
 #define GET_OP_LIST
-#include "tensorcore/Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
+#include "Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
       >();
   addInterfaces<Inliner>();
-  declarePromisedInterfaces<bufferization::BufferizableOpInterface, GemmOp,
-                            GroupedGemmOp, ConvOp, ConvDataGradOp,
-                            ConvFilterGradOp, PackOp, UnpackOp, PruneOp,
-                            CompressOp, AttentionOp>();
 }
 
 LogicalResult

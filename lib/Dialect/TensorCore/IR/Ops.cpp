@@ -1,29 +1,23 @@
 //===- Ops.cpp - What contractions compute --------------------------------===//
 
+#include "Builder/ArrayTypes.h"
+#include "Builder/Scalars.h"
+#include "Dialect/TensorCore/IR/Convolution.h"
+#include "Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
-#include "tensorcore/Support/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-#include "tensorcore/Dialect/TensorCore/IR/TensorCoreInterfaces.cpp.inc"
+#include "Dialect/TensorCore/IR/TensorCoreInterfaces.cpp.inc"
 
 #define GET_OP_CLASSES
-#include "tensorcore/Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
-
-int64_t tensorcore::getStaticSize(ArrayRef<OperandDim> dims) {
-  for (OperandDim dim : dims)
-    if (ShapedType::isStatic(dim.getSize()))
-      return dim.getSize();
-  return ShapedType::kDynamic;
-}
+#include "Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
 
 std::string tensorcore::formatShape(ArrayRef<int64_t> shape) {
   return llvm::join(llvm::map_range(shape,
@@ -39,17 +33,18 @@ static int64_t getRank(Value array) {
   return cast<ShapedType>(array.getType()).getRank();
 }
 
-Type ContractionOp::getFactorType(Value factor) {
+Type ContractionOp::getMmaType(Value factor) {
   Type own = getElementTypeOrSelf(factor);
   PrecisionAttr precision = getPrecisionAttr();
   if (!precision || precision.getMode() || precision.getPieces() > 1 ||
-      areOneKind(own, precision.getMultiply()))
+      areMmaCompatible(own, precision.getMultiply()))
     return own;
   return precision.getMultiply();
 }
 
-bool ContractionOp::hasExactSums() {
-  if (!getSumType().isInteger() || getAlpha() || getBeta() || getPairedB())
+bool ContractionOp::accumulatesExactly() {
+  if (!getAccumulatorType().isInteger() || getAlpha() || getBeta() ||
+      getPairedB())
     return false;
   if (getScaleA() || getScaleB())
     return true;
@@ -60,7 +55,7 @@ bool ContractionOp::hasExactSums() {
          epilogue.getArgument(0).getType().isInteger(64);
 }
 
-SmallVector<Value, 2> ContractionOp::getRightFactors() {
+SmallVector<Value, 2> ContractionOp::getRhsOperands() {
   if (Value paired = getPairedB())
     return {getB(), paired};
   return {getB()};
@@ -127,7 +122,7 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
     loops[column].push_back({factor, own + 1});
   };
   getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
-  for (Value factor : getRightFactors())
+  for (Value factor : getRhsOperands())
     getTransposeB() ? addFactor(factor, n, k) : addFactor(factor, k, n);
   // A sparse operand holds only half of K, and a packed one an eighth.
   if (isSparse() || hasPackedB(*this))
@@ -139,18 +134,29 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
   return loops;
 }
 
-SmallVector<SmallVector<OperandDim>> ContractionOp::getSharedSizes() {
-  if (std::optional<Convolution> conv = Convolution::get(*this)) {
-    SmallVector<SmallVector<OperandDim>> sets(conv->getRank());
-    addResult(*this, sets);
+SharedSizes tensorcore::getContractionSizes(Operation *operation) {
+  auto op = cast<ContractionOp>(operation);
+  if (std::optional<Convolution> conv = Convolution::get(op)) {
+    SharedSizes sets(conv->getRank());
+    addResult(op, sets);
     sets.push_back({conv->getDim(Convolution::Image, 0),
                     conv->getDim(Convolution::Output, 0)});
     return sets;
   }
-  SmallVector<SmallVector<OperandDim>> sets = getLoops();
-  if (Value groups = getGroups())
-    sets.push_back({{getB(), 0}, {groups, 0}});
+  SharedSizes sets = op.getLoops();
+  if (Value groups = op.getGroups())
+    sets.push_back({{op.getB(), 0}, {groups, 0}});
   return sets;
+}
+
+OperandContents tensorcore::getContractionContents(Operation *operation,
+                                                   Value operand) {
+  auto op = cast<ContractionOp>(operation);
+  if (operand == op.getSparseA() || operand == op.getSparseB())
+    return {OperandContents::SparsityMetadata};
+  if (operand == op.getGroups())
+    return {OperandContents::GroupSizes, {op.getA(), 0}};
+  return {};
 }
 
 static bool addsDestination(ContractionOp op) {
@@ -186,7 +192,8 @@ SmallVector<Value> tensorcore::inlineScalars(ImplicitLocOpBuilder &b,
       [&](Value value) { return values.lookupOrDefault(value); });
 }
 
-Value tensorcore::roundSum(ImplicitLocOpBuilder &b, Value sum, Type type) {
+Value tensorcore::roundAccumulator(ImplicitLocOpBuilder &b, Value sum,
+                                   Type type) {
   if (sum.getType().isInteger() && isByteFloat(type))
     sum = arith::SIToFPOp::create(b, b.getF32Type(), sum);
   if (isa<FloatType>(sum.getType()))
@@ -207,8 +214,9 @@ ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
                              ScalarEmitter emit) {
   auto result = cast<ShapedType>(getC().getType());
   // An exact sum comes as an i32 where it fits one, or as an f64.
-  Value sum = convertScalarToDtype(b, b.getLoc(), sums[0], getFullSumType(),
-                                   /*isUnsignedCast=*/false);
+  Value sum =
+      convertScalarToDtype(b, b.getLoc(), sums[0], getExactAccumulatorType(),
+                           /*isUnsignedCast=*/false);
   Value old;
   if (readsDestination())
     old = read(getC(), b.getMultiDimIdentityMap(result.getRank()));
@@ -218,11 +226,12 @@ ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
   Value last = getScaleC() ? inputs.pop_back_val() : Value();
 
   for (Value factor : llvm::drop_begin(inputs, getExtras().size()))
-    sum = emitMultiply(b, roundSum(b, sum, b.getF32Type()), factor);
+    sum = emitMultiply(b, roundAccumulator(b, sum, b.getF32Type()), factor);
   if (getAlpha())
     sum = scale(b, getAlpha(), sum);
   if (addsDestination(*this))
-    sum = emitAdd(b, sum, scale(b, getBeta(), roundSum(b, old, sum.getType())));
+    sum = emitAdd(b, sum,
+                  scale(b, getBeta(), roundAccumulator(b, old, sum.getType())));
 
   if (!getEpilogue().empty()) {
     inputs.truncate(getExtras().size());
@@ -236,8 +245,8 @@ ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
     sum = yielded[0];
   }
   if (last)
-    sum = emitMultiply(b, roundSum(b, sum, b.getF32Type()), last);
-  return {roundSum(b, sum, result.getElementType())};
+    sum = emitMultiply(b, roundAccumulator(b, sum, b.getF32Type()), last);
+  return {roundAccumulator(b, sum, result.getElementType())};
 }
 
 Speculation::Speculatability
@@ -274,5 +283,17 @@ tensorcore::reifyDestinationShapes(Operation *op, OpBuilder &builder,
   if (op->getNumResults())
     for (Value init : cast<DestinationStyleOpInterface>(op).getDpsInits())
       shapes.push_back(tensor::getMixedSizes(builder, op->getLoc(), init));
+  return success();
+}
+
+LogicalResult tensorcore::requireBuffers(ScheduledOp op) {
+  if (!op.hasPureBufferSemantics())
+    return emitError(
+        op.getLoc(),
+        "the op is still on tensors; run tensorcore-bufferize first");
+  for (Type type : op->getOperandTypes())
+    if (auto array = dyn_cast<MemRefType>(type))
+      if (failed(checkArrayType(op.getLoc(), "an operand", array)))
+        return failure();
   return success();
 }

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
+#include "Dialect/TensorCore/IR/Prologue.h"
+#include "Hardware/Nibbles.h"
 #include "mlir/IR/IRMapping.h"
-#include "tensorcore/Hardware/Nibbles.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,7 +1,7 @@
 //===- SparseOps.cpp - The constraints of 2:4 matrices --------------------===//
 
-#include "tensorcore/Dialect/TensorCore/IR/TensorCore.h"
-#include "tensorcore/Hardware/Sparsity.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Hardware/Sparsity.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

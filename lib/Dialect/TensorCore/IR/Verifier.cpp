@@ -4,11 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/TensorCore/IR/Convolution.h"
+#include "Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -64,21 +64,21 @@ LogicalResult tensorcore::verifyOneKindOfArray(Operation *op) {
 /// Constraint 3.
 static LogicalResult verifyFactors(ContractionOp op) {
   Type a = getElementTypeOrSelf(op.getA()), b = getElementTypeOrSelf(op.getB());
-  if (!isFactorType(a))
+  if (!isOperandType(a))
     return op.emitOpError("multiplies f16, bf16, f32, f64, f8E4M3FN, f8E5M2, "
                           "i8 or ui8, but got ")
            << a;
   auto holder = dyn_cast<PrologueOp>(*op);
-  if (!areOneKind(a, b) && (!holder || holder.getPrologue().empty()))
+  if (!areMmaCompatible(a, b) && (!holder || holder.getPrologue().empty()))
     return op.emitOpError("multiplies operands of one element type, or two "
                           "8-bit floats or integers, but got ")
            << a << " and " << b;
   PrecisionAttr precision = op.getPrecisionAttr();
   if (!precision || precision.getMode())
     return success();
-  if (precision.getAccumulate() != op.getSumType() ||
+  if (precision.getAccumulate() != op.getAccumulatorType() ||
       (precision.getPieces() > 1 && !a.isF32()) ||
-      (!areOneKind(a, precision.getMultiply()) &&
+      (!areMmaCompatible(a, precision.getMultiply()) &&
        (isByteFloat(precision.getMultiply()) || op.isSparse())))
     return op.emitOpError("cannot multiply operands of ")
            << a << " with " << precision;
@@ -92,11 +92,11 @@ static LogicalResult verifyResult(ContractionOp op) {
     return op.emitOpError("gives f16, bf16, f32, f64, f8E4M3FN, f8E5M2, i8, "
                           "ui8 or i32, but got ")
            << output;
-  bool integers = op.getSumType().isInteger();
+  bool integers = op.getAccumulatorType().isInteger();
   bool exact = integers && output.isInteger(32);
   if (output.isInteger() && !exact && op.getEpilogue().empty())
     return op.emitOpError("needs an epilogue to turn sums of ")
-           << op.getSumType() << " into " << output;
+           << op.getAccumulatorType() << " into " << output;
   if (integers && !exact && (op.getAlpha() || op.getBeta()))
     return op.emitOpError("takes alpha and beta on integers only with an i32 "
                           "result");
@@ -118,7 +118,8 @@ static LogicalResult verifyScales(ContractionOp op) {
     return op.emitOpError("needs scale_blocks of 1 or 128");
   if (!hasScales(op))
     return success();
-  if (op.getSumType().isF64() || getElementTypeOrSelf(op.getC()).isInteger())
+  if (op.getAccumulatorType().isF64() ||
+      getElementTypeOrSelf(op.getC()).isInteger())
     return op.emitOpError("takes no scale and no amax with f64 operands or an "
                           "integer result");
   int64_t most = isMatrixProduct(op);
@@ -246,8 +247,8 @@ LogicalResult tensorcore::verifyScalarRegion(Operation *op, StringRef name,
 /// Constraint 8.
 static LogicalResult verifyEpilogue(ContractionOp op) {
   Type f32 = Float32Type::get(op.getContext());
-  SmallVector<Type> arguments(op.getRightFactors().size(),
-                              op.getScaledSumType());
+  SmallVector<Type> arguments(op.getRhsOperands().size(),
+                              op.getScaledAccumulatorType());
   for (Value extra : op.getExtras())
     arguments.push_back(getElementTypeOrSelf(extra));
   arguments.push_back(getElementTypeOrSelf(op.getC()));

@@ -1,15 +1,15 @@
 //===- Outline.cpp - Our ops, out of an embedder's functions --------------===//
 
+#include "Builder/Linalg.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_OUTLINEPASS
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+#include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;

@@ -1,10 +1,10 @@
 //===- SetTarget.cpp - Records the GPU to compile for ---------------------===//
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_SETTARGETPASS
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+#include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;

@@ -1,7 +1,7 @@
 //===- ArithmeticOps.cpp - Ops that multiply and add ----------------------===//
 
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Hardware/Sparsity.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Hardware/Sparsity.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -9,7 +9,7 @@ using namespace mlir::tensorcore::tile;
 
 static LogicalResult verifyFactorTypes(Operation *op, Type a, Type b, Type sum,
                                        bool sparse) {
-  if (!areOneKind(a, b) || sum != getSumType(a) ||
+  if (!areMmaCompatible(a, b) || sum != getAccumulatorType(a) ||
       (sparse && getByteWidth(a) > 2))
     return op->emitOpError("cannot multiply ")
            << (sparse ? "sparse " : "") << a << " by " << b << " into " << sum;
@@ -18,21 +18,21 @@ static LogicalResult verifyFactorTypes(Operation *op, Type a, Type b, Type sum,
 
 static bool areForSums(ValueRange positions, FragmentType sums) {
   return llvm::all_of(positions.getTypes(), [&](Type type) {
-    return cast<PositionsType>(type).getSums() == sums;
+    return cast<MetadataType>(type).getSums() == sums;
   });
 }
 
-LogicalResult MultiplyAsyncOp::verify() {
+LogicalResult MmaAsyncOp::verify() {
   Coord a = getA().getType().getTile().shape;
   Coord b = getB().getType().getTile().shape;
   a = getMMajor() ? a.transpose() : a;
   b = getNMajor() ? b.transpose() : b;
   FragmentType sum = getType();
-  auto blocks = int64_t(getPositions().size());
+  auto blocks = int64_t(getMetadata().size());
   if (a.row != sum.getRows() || b.row != sum.getColumns() ||
       a.column * (blocks ? 2 : 1) != b.column ||
       (blocks && blocks * sparsity::kBlockK != b.column) ||
-      !areForSums(getPositions(), sum))
+      !areForSums(getMetadata(), sum))
     return emitOpError("has shapes that do not agree");
   if (sum.getTogether() != kWarpsPerWarpgroup)
     return emitOpError("needs an accumulator that warpgroups hold");
@@ -41,7 +41,7 @@ LogicalResult MultiplyAsyncOp::verify() {
                            sum.getElementType(), blocks > 0);
 }
 
-LogicalResult MultiplyHeldOp::verify() {
+LogicalResult MmaAsyncRSOp::verify() {
   Coord b = getB().getType().getTile().shape;
   b = getNMajor() ? b.transpose() : b;
   FragmentType sum = getType();
@@ -49,7 +49,7 @@ LogicalResult MultiplyHeldOp::verify() {
   constexpr int64_t kRows = 16;
   int64_t bytes = getByteWidth(element), depth = 32 / bytes;
   auto isSlice = [&](Type type) {
-    auto slice = cast<FactorType>(type);
+    auto slice = cast<OperandType>(type);
     return slice.getRows() == sum.getRows() && slice.getDepth() == depth &&
            slice.getElementType() == element &&
            slice.getWarpRows() == sum.getWarpRows() && slice.getLeft() &&
@@ -67,11 +67,11 @@ LogicalResult MultiplyHeldOp::verify() {
                            /*sparse=*/false);
 }
 
-LogicalResult MultiplyOp::verify() {
-  FactorType a = getA().getType();
+LogicalResult MmaOp::verify() {
+  OperandType a = getA().getType();
   FragmentType sum = getType();
-  bool sparse = getPositions() != nullptr;
-  auto fits = [&](FactorType factor, bool left) {
+  bool sparse = getMetadata() != nullptr;
+  auto fits = [&](OperandType factor, bool left) {
     return factor.getLeft() == left &&
            factor.getRows() == (left ? sum.getRows() : sum.getColumns()) &&
            factor.getWarpRows() == sum.getWarpRows() &&
@@ -80,7 +80,7 @@ LogicalResult MultiplyOp::verify() {
            factor.getMatrices() == a.getMatrices();
   };
   if (!fits(a, true) || !fits(getB().getType(), false) ||
-      (sparse && (!a.getMatrices() || !areForSums(getPositions(), sum))))
+      (sparse && (!a.getMatrices() || !areForSums(getMetadata(), sum))))
     return emitOpError("has factors that do not agree with its accumulator");
   if (sum.getTogether() != 1)
     return emitOpError("needs an accumulator that single warps hold");
@@ -100,30 +100,30 @@ LogicalResult TabulateOp::verifyRegions() {
   return success();
 }
 
-LogicalResult FoldOp::verify() {
+LogicalResult PromoteOp::verify() {
   if (!getType().getElementType().isF32())
     return emitOpError("folds sums of f32");
   return success();
 }
 
-LogicalResult MmaOp::verify() {
+LogicalResult MmaSyncOp::verify() {
   constexpr size_t kSums = 4;
   if (getC().size() != kSums || getA().size() != 4 ||
-      getB().size() != (getPositions() ? 4 : 2) ||
+      getB().size() != (getMetadata() ? 4 : 2) ||
       !llvm::equal(getC().getTypes(),
                    cast<LLVM::LLVMStructType>(getType()).getBody()))
     return emitOpError("has the registers of no instruction");
   return verifyFactorTypes(*this, getTypeA(), getTypeB(), getC()[0].getType(),
-                           getPositions() != nullptr);
+                           getMetadata() != nullptr);
 }
 
 LogicalResult WgmmaOp::verify() {
   if (failed(verifyFactorTypes(*this, getTypeA(), getTypeB(),
                                getResult().getType().getBody()[0],
-                               getPositions() != nullptr)))
+                               getMetadata() != nullptr)))
     return failure();
   if (getWords().size() != (getA() ? 0 : 4) ||
-      (!getA() && (getTransposeA() || getPositions())))
+      (!getA() && (getTransposeA() || getMetadata())))
     return emitOpError("needs a descriptor of a, or four words of a dense one");
   if ((getTransposeA() || getTransposeB()) && getByteWidth(getTypeA()) != 2)
     return emitOpError("transposes only 16-bit operands");

@@ -1,8 +1,9 @@
 //===- Dialect.cpp - The tile dialect and its types -----------------------===//
 
+#include "Dialect/Tile/IR/Tile.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -25,13 +26,13 @@ static void printShape(AsmPrinter &printer, int64_t rows, int64_t columns,
   printer << rows << 'x' << columns << 'x' << element;
 }
 
-#include "tensorcore/Dialect/Tile/IR/TileDialect.cpp.inc"
+#include "Dialect/Tile/IR/TileDialect.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
-#include "tensorcore/Dialect/Tile/IR/TileAttrs.cpp.inc"
+#include "Dialect/Tile/IR/TileAttrs.cpp.inc"
 
 #define GET_TYPEDEF_CLASSES
-#include "tensorcore/Dialect/Tile/IR/TileTypes.cpp.inc"
+#include "Dialect/Tile/IR/TileTypes.cpp.inc"
 
 using ErrorFn = function_ref<InFlightDiagnostic()>;
 
@@ -52,15 +53,15 @@ struct Aliases : OpAsmDialectInterface {
 void TileDialect::initialize() {
   addAttributes<
 #define GET_ATTRDEF_LIST
-#include "tensorcore/Dialect/Tile/IR/TileAttrs.cpp.inc"
+#include "Dialect/Tile/IR/TileAttrs.cpp.inc"
       >();
   addTypes<
 #define GET_TYPEDEF_LIST
-#include "tensorcore/Dialect/Tile/IR/TileTypes.cpp.inc"
+#include "Dialect/Tile/IR/TileTypes.cpp.inc"
       >();
   addOperations<
 #define GET_OP_LIST
-#include "tensorcore/Dialect/Tile/IR/TileOps.cpp.inc"
+#include "Dialect/Tile/IR/TileOps.cpp.inc"
       >();
   addInterfaces<Aliases>();
 }
@@ -100,7 +101,7 @@ static LogicalResult verifySize(ErrorFn emitError, int64_t size) {
 
 SharedTile BufferType::getTile() const {
   return {
-      {getRows(), getColumns()}, getByteWidth(getElementType()), getSwizzle()};
+      {getRows(), getColumns()}, getBitWidth(getElementType()), getSwizzle()};
 }
 
 LogicalResult BufferType::verify(ErrorFn emitError, int64_t rows,
@@ -108,7 +109,7 @@ LogicalResult BufferType::verify(ErrorFn emitError, int64_t rows,
                                  int64_t swizzle) {
   if (failed(verifyElement(emitError, element)))
     return failure();
-  if (!SharedTile{{rows, columns}, getByteWidth(element), swizzle}.isValid())
+  if (!SharedTile{{rows, columns}, getBitWidth(element), swizzle}.isValid())
     return emitError() << "the tile is not a whole number of swizzle patterns";
   return success();
 }
@@ -117,8 +118,8 @@ LogicalResult ArrayType::verify(ErrorFn emitError, int64_t size, BufferType) {
   return verifySize(emitError, size);
 }
 
-LogicalResult RingType::verify(ErrorFn emitError, int64_t stages,
-                               ArrayRef<BufferType>) {
+LogicalResult PipelineType::verify(ErrorFn emitError, int64_t stages,
+                                   ArrayRef<BufferType>) {
   return verifySize(emitError, stages);
 }
 
@@ -142,16 +143,16 @@ LogicalResult FragmentType::verify(ErrorFn emitError, int64_t rows,
   return verifyElement(emitError, element);
 }
 
-Layout FactorType::getLayout() const {
-  return getFactorLayout({getRows(), getDepth()},
-                         {getWarpRows(), getWarpColumns()}, getLeft(),
-                         getMatrices(), getByteWidth(getElementType()));
+Layout OperandType::getLayout() const {
+  return getOperandLayout({getRows(), getDepth()},
+                          {getWarpRows(), getWarpColumns()}, getLeft(),
+                          getMatrices(), getBitWidth(getElementType()));
 }
 
-LogicalResult FactorType::verify(ErrorFn emitError, int64_t rows, int64_t depth,
-                                 Type element, int64_t warpRows,
-                                 int64_t warpColumns, bool left,
-                                 bool matrices) {
+LogicalResult OperandType::verify(ErrorFn emitError, int64_t rows,
+                                  int64_t depth, Type element, int64_t warpRows,
+                                  int64_t warpColumns, bool left,
+                                  bool matrices) {
   if (std::min({rows, warpRows, warpColumns}) < 1 ||
       rows % (left ? 16 * warpRows : 8 * warpColumns) != 0)
     return emitError() << "each warp must hold a whole number of instructions";
@@ -171,4 +172,15 @@ bool tile::isAccumulatorStruct(Type type) {
          llvm::all_equal(registers.getBody()) &&
          (registers.getBody()[0].isF32() ||
           registers.getBody()[0].isInteger(32));
+}
+
+FailureOr<const Chip *> tile::getChip(gpu::GPUModuleOp kernels) {
+  ArrayAttr targets = kernels.getTargetsAttr();
+  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
+  if (!target)
+    return emitError(kernels.getLoc(), "the kernels have no #nvvm.target");
+  llvm::Expected<const Chip &> chip = findChip(target.getChip());
+  if (!chip)
+    return emitError(kernels.getLoc(), llvm::toString(chip.takeError()));
+  return &*chip;
 }

@@ -1,6 +1,6 @@
 //===- ElementOps.cpp - Ops on one thread's elements ----------------------===//
 
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
+#include "Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -30,7 +30,7 @@ LogicalResult PutOp::verify() {
                    getElements().getTypes());
 }
 
-LogicalResult ExchangeOp::verify() {
+LogicalResult ShuffleXorOp::verify() {
   if (!llvm::equal(getValues().getTypes(), getResultTypes()))
     return emitOpError("returns the types that it takes");
   return success();
@@ -47,7 +47,7 @@ LogicalResult ElementsOp::verify() {
 
 LogicalResult FromElementsOp::verify() {
   auto sums = dyn_cast<FragmentType>(getType());
-  auto factor = dyn_cast<FactorType>(getType());
+  auto factor = dyn_cast<OperandType>(getType());
   Type taken = sums ? sums.getElementType() : Float32Type::get(getContext());
   if (llvm::count(getOperandTypes(), taken) != getNumOperands() ||
       (factor && getByteWidth(factor.getElementType()) != 2))

@@ -1,17 +1,11 @@
 //===- FailureOps.cpp - Bad data that only a kernel sees ------------------===//
 
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Runtime/FailureRecord.h"
+#include "ABI/FailureRecord.h"
+#include "Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
-
-LogicalResult ChecksOp::verify() {
-  if (getPlaces().size() != getMessages().size())
-    return emitOpError("needs a place for each message");
-  return success();
-}
 
 LogicalResult ReportOp::verify() {
   constexpr int64_t kMaxValues = runtime::FailureRecord::kMaxValues;

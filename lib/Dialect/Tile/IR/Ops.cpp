@@ -1,23 +1,23 @@
 //===- Ops.cpp - The tile dialect's ops -----------------------------------===//
 
+#include "Dialect/Tile/IR/Tile.h"
+#include "Hardware/Nibbles.h"
+#include "Hardware/Sparsity.h"
 #include "mlir/IR/Builders.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Hardware/Nibbles.h"
-#include "tensorcore/Hardware/Sparsity.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 #define GET_OP_CLASSES
-#include "tensorcore/Dialect/Tile/IR/TileOps.cpp.inc"
+#include "Dialect/Tile/IR/TileOps.cpp.inc"
 
 Role tile::getRole(Operation *op) {
   for (; !getKernelAttr(op); op = op->getParentOp()) {
-    if (auto roles = dyn_cast<RolesOp>(op->getParentOp())) {
+    if (auto roles = dyn_cast<WarpSpecializeOp>(op->getParentOp())) {
       unsigned index = op->getParentRegion()->getRegionNumber();
       return {llvm::sum_of(roles.getWarps().take_front(index)),
-              roles.getWarps()[index], roles.getTeams()[index]};
+              roles.getWarps()[index], roles.getGroups()[index]};
     }
   }
   return {0, getKernelAttr(op).getWarps(), 1};
@@ -31,23 +31,16 @@ SmallVector<size_t> tile::getPassedFields(MemRefType type) {
   });
 }
 
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  Operation *kernel = symbols.lookupNearestSymbolFrom(*this, getKernel());
-  if (!kernel || !tile::getKernelAttr(kernel))
-    return emitOpError() << getKernel() << " is not a kernel";
-  return success();
-}
-
-LogicalResult RolesOp::verify() {
+LogicalResult WarpSpecializeOp::verify() {
   size_t count = getNumRegions();
-  if (count == 0 || getWarps().size() != count || getTeams().size() != count ||
+  if (count == 0 || getWarps().size() != count || getGroups().size() != count ||
       (getRegisters() && getRegisters()->size() != count))
     return emitOpError("needs one entry of each list for each region");
   KernelAttr kernel = getKernelAttr((*this)->getParentOp());
   if (!kernel || kernel.getWarps() != llvm::sum_of(getWarps()))
     return emitOpError("must divide all the warps of a kernel");
   for (auto [role, warps, teams] :
-       llvm::zip_equal(getRoles(), getWarps(), getTeams())) {
+       llvm::zip_equal(getRoles(), getWarps(), getGroups())) {
     if (teams < 1 || warps < teams || warps % teams != 0)
       return emitOpError() << warps << " warps do not form " << teams
                            << " equal teams";
@@ -64,7 +57,7 @@ LogicalResult ReadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
   Coord shape = buffer.getTile().shape;
   shape = getTransposed() ? shape.transpose() : shape;
-  FactorType slice = getType();
+  OperandType slice = getType();
   Type from = buffer.getElementType(), to = slice.getElementType();
   if (!getBody().empty()) {
     Builder b(getContext());
@@ -81,15 +74,16 @@ LogicalResult ReadOp::verifyRegions() {
     shape.column *= packed ? nibbles::kPerWord : 1;
     from = to;
   }
-  if ((slice.getMatrices() ? getStorageType(from) != getStorageType(to)
-                           : getSumType(from) != getSumType(to)) ||
+  if ((slice.getMatrices()
+           ? getStorageType(from) != getStorageType(to)
+           : getAccumulatorType(from) != getAccumulatorType(to)) ||
       shape.row != slice.getRows() || getK() % slice.getDepth() != 0 ||
       getK() + slice.getDepth() > shape.column)
     return emitOpError("must read a whole slice of the tile");
   return success();
 }
 
-LogicalResult ReadPositionsOp::verify() {
+LogicalResult ReadMetadataOp::verify() {
   BufferType buffer = getBuffer().getType();
   if (!buffer.getElementType().isInteger(32) ||
       buffer.getColumns() != sparsity::kBlockWords ||
@@ -144,22 +138,22 @@ LogicalResult CopyOp::verifyRegions() {
     return emitOpError("has no such part");
   if (getGather() && getAsynchronous())
     return emitOpError("cannot gather asynchronously");
-  return verifyPlace(*this, getSource().getType(), getIndices(), getLookUp(),
+  return verifyPlace(*this, getSource().getType(), getIndices(), getIndexing(),
                      getBuffer().getType().getElementType());
 }
 
-bool WarmOp::takes(MemRefType type) {
+bool PrefetchArrayOp::takes(MemRefType type) {
   return type.hasStaticShape() &&
          type.areTrailingDimsContiguous(type.getRank());
 }
 
-LogicalResult WarmOp::verify() {
+LogicalResult PrefetchArrayOp::verify() {
   if (!takes(getSource().getType()))
     return emitOpError("needs a static, contiguous memref");
   return success();
 }
 
-LogicalResult TouchOp::verify() {
+LogicalResult PrefetchLineOp::verify() {
   if (int64_t(getIndices().size()) != getSource().getType().getRank())
     return emitOpError("needs an index for each dimension");
   return success();
@@ -167,20 +161,20 @@ LogicalResult TouchOp::verify() {
 
 LogicalResult LoadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
-  FailureOr<size_t> count = countIndices(*this, getIndices(), getLookUp());
+  FailureOr<size_t> count = countIndices(*this, getIndices(), getIndexing());
   if (failed(count))
     return failure();
-  if (getLookUp().empty() && (*count < 2 || *count > 5))
+  if (getIndexing().empty() && (*count < 2 || *count > 5))
     return emitOpError("takes 2 to 5 indices");
-  if (!getLookUp().empty() && *count != 4 && *count != 6 && *count != 8)
+  if (!getIndexing().empty() && *count != 4 && *count != 6 && *count != 8)
     return emitOpError("looks up a pixel and offsets along 1 to 3 axes");
   if (getHalf() && (buffer.getRows() % (2 * kSwizzleRows) != 0 ||
                     buffer.getColumns() != getTile().getPanelWidth()))
     return emitOpError("needs one panel whose halves are whole swizzles");
-  if (!getTile().splitIntoBoxes(getSharers()))
+  if (!getTile().splitIntoBoxes(getMulticast()))
     return emitOpError("cannot split the tile among its sharers");
-  auto expected =
-      BufferType::get(getTile().getBox(getSharers()), buffer.getElementType());
+  auto expected = BufferType::get(getTile().getBox(getMulticast()),
+                                  buffer.getElementType());
   if (getSource().getType().getBox() != expected)
     return emitOpError("needs a tensor map of ") << expected;
   return success();
@@ -200,7 +194,7 @@ static LogicalResult verifySegments(StoreOp op) {
   MemRefType destination = op.getDestination().getType();
   SmallVector<int64_t> strides = destination.getStridesAndOffset().first;
   Segments segments = op.getSegments();
-  if (op.getMap() || !op.getLookUp().empty() || !op.getInputs().empty() ||
+  if (op.getMap() || !op.getIndexing().empty() || !op.getInputs().empty() ||
       strides.back() != 1)
     return op.emitOpError("takes a segment only of contiguous rows, with no "
                           "map, look-up or input");
@@ -230,7 +224,7 @@ LogicalResult StoreOp::verifyRegions() {
     return emitOpError("needs staging panels that tile each warp's part");
   if (getMap() && getMap().getType().getBox() != piece)
     return emitOpError("needs a tensor map of ") << piece;
-  if (getMap() && !getLookUp().empty())
+  if (getMap() && !getIndexing().empty())
     return emitOpError("cannot look up places for a tensor map");
   if (getSegment() && failed(verifySegments(*this)))
     return failure();
@@ -241,7 +235,7 @@ LogicalResult StoreOp::verifyRegions() {
     auto type = cast<MemRefType>(twin.getType());
     int64_t bytes = type.getElementTypeBitWidth() / 8;
     if (type.getRank() != getDestination().getType().getRank() ||
-        bytes > piece.getTile().elementBytes ||
+        bytes > piece.getTile().getElementBytes() ||
         bytes * piece.getColumns() < kVectorBytes)
       return emitOpError("cannot stage ") << type << " in " << piece;
     (arguments.size() < 3 + getInputs().size() ? arguments : results)
@@ -250,7 +244,7 @@ LogicalResult StoreOp::verifyRegions() {
   if (getPaired())
     arguments.push_back(value.getElementType());
   if (getTwinsAligned().size() != getInputs().size() + getOthers().size() ||
-      (!getInputs().empty() && !getLookUp().empty()))
+      (!getInputs().empty() && !getIndexing().empty()))
     return emitOpError("needs each twin's alignment, and looks up no input");
   auto yield = dyn_cast<YieldOp>(getBody().front().back());
   if (!llvm::equal(getBody().getArgumentTypes(), arguments) || !yield ||
@@ -258,10 +252,10 @@ LogicalResult StoreOp::verifyRegions() {
     return emitOpError("needs a region from a sum, a row and a column to ")
            << piece.getElementType();
   return verifyPlace(*this, getDestination().getType(), getIndices(),
-                     getLookUp(), piece.getElementType());
+                     getIndexing(), piece.getElementType());
 }
 
-LogicalResult SpillOp::verify() {
+LogicalResult StorePartialsOp::verify() {
   FragmentType value = getValue().getType();
   MemRefType slots = getSlots().getType();
   if (!slots.getLayout().isIdentity() ||
@@ -270,9 +264,4 @@ LogicalResult SpillOp::verify() {
       slots.getDimSize(2) != value.getColumns())
     return emitOpError("needs contiguous slots of the fragment's shape");
   return success();
-}
-
-bool tile::leavesArraysAlone(Operation *op) {
-  return isMemoryEffectFree(op) || isa<RequireOp, ResultOp>(op) ||
-         hasSingleEffect<MemoryEffects::Allocate>(op);
 }

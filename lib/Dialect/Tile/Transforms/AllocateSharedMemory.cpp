@@ -1,12 +1,12 @@
 //===- AllocateSharedMemory.cpp - Offsets in shared memory ----------------===//
 
+#include "Dialect/Tile/IR/Tile.h"
+#include "Dialect/Tile/Transforms/Passes.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Dialect/Tile/Transforms/Passes.h"
 
 namespace mlir::tensorcore::tile {
 #define GEN_PASS_DEF_ALLOCATESHAREDMEMORYPASS
-#include "tensorcore/Dialect/Tile/Transforms/Passes.h.inc"
+#include "Dialect/Tile/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore::tile
 
 using namespace mlir;

@@ -1,13 +1,13 @@
 //===- Attention.cpp - Two products and a softmax as one op ---------------===//
 
-#include "tensorcore/Dialect/TensorCore/IR/Attention.h"
-#include "Fusion.h"
-#include "Softmax.h"
+#include "Dialect/TensorCore/IR/Attention.h"
+#include "Builder/Scalars.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Softmax.h"
+#include "Support/Source.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/Matchers.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
-#include "tensorcore/Support/Scalars.h"
-#include "tensorcore/Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -404,7 +404,7 @@ void fusion::fuseAttention(GemmOp second) {
                           : b.getAffineMapArrayAttr(llvm::to_vector(
                                 llvm::make_second_range(edit.extras))),
       CornerAttr(), IntegerAttr(), /*approximate=*/UnitAttr(),
-      /*plain_softmax=*/b.getUnitAttr(), ScheduleAttr());
+      /*plain_softmax=*/b.getUnitAttr(), ScheduleAttr(), BoundsAttr());
   if (!scale)
     op.getScores().takeBody(edit.region);
   emitRemark(op.getLoc(), "fused with the product at ")

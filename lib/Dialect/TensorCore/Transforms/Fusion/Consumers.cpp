@@ -6,12 +6,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Fusion.h"
+#include "Builder/Arrangement.h"
+#include "Dialect/TensorCore/IR/Expansions.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
+#include "Support/Source.h"
 #include "mlir/IR/Matchers.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Arrangement.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Finish.h"
-#include "tensorcore/Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -205,11 +205,11 @@ public:
   EpilogueBuilder(ContractionOp op, IndexSpace &space, bool selectedOnly)
       : b(op.getLoc(), op.getContext()), space(space),
         selectedOnly(selectedOnly) {
-    Type sum = op.getScaledSumType();
+    Type sum = op.getScaledAccumulatorType();
     b.createBlock(&region, {}, sum, b.getLoc());
     Value first = region.getArgument(0);
     if (op.getEpilogue().empty()) {
-      first = roundSum(b, first, getElementTypeOrSelf(op.getC()));
+      first = roundAccumulator(b, first, getElementTypeOrSelf(op.getC()));
     } else {
       SmallVector<Value> arguments{first};
       if (op.getPairedB())
@@ -327,13 +327,13 @@ static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
   ContractionOp fused = copyOnto(b, op, destinations);
   for (auto [to, from] : llvm::zip_equal(fused->getRegions(), op->getRegions()))
     to.takeBody(&from == &op.getEpilogue() ? epilogue.region : from);
-  fused.setFinish(destinations, extras);
+  fused.setEpilogueOperands(destinations, extras);
   return fused;
 }
 
 ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly) {
   if (op->getNumResults() != 1 || op.readsDestination() || op.getBeta() ||
-      op.getScaleC() || (op.getAlpha() && op.getSumType().isInteger()))
+      op.getScaleC() || (op.getAlpha() && op.getAccumulatorType().isInteger()))
     return nullptr;
   IndexSpace space(op);
   Consumers consumers(space, op, selectedOnly);

@@ -1,7 +1,7 @@
 //===- Elementwise.cpp - linalg ops into each other -----------------------===//
 
-#include "../Normalize/Simplify.h"
-#include "Fusion.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 
 using namespace mlir;

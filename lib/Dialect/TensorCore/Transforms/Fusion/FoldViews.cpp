@@ -1,14 +1,14 @@
 //===- FoldViews.cpp - Transposes into contractions' strides --------------===//
 
-#include "Buffers.h"
-#include "Fusion.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Support/Source.h"
+#include "Dialect/Host/IR/Effects.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
+#include "Support/Source.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_FOLDVIEWSPASS
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+#include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;
@@ -48,12 +48,11 @@ static void setView(OpOperand &use, Value array, AffineMap map) {
 static Operation *foldIntoReader(linalg::LinalgOp copy, AffineMap map) {
   Value source = copy->getOperand(0);
   OpOperand *use = findOtherUse(copy->getOperand(1), copy);
-  if (!use || use->getOperandNumber() > 1U + isa<AttentionOp>(use->getOwner()))
-    return nullptr;
-  auto op = cast<ScheduledOp>(use->getOwner());
-  if (op->isBeforeInBlock(copy) || isWrittenBetween(source, copy, op) ||
+  auto op = use ? cast<ScheduledOp>(use->getOwner()) : nullptr;
+  if (!op || use->getOperandNumber() >= op.getNumMmaOperands() ||
+      op->isBeforeInBlock(copy) || host::isWrittenBetween(source, copy, op) ||
       llvm::any_of(op.getDpsInits(),
-                   [&](Value init) { return mayOverlap(init, source); }))
+                   [&](Value init) { return host::mayOverlap(init, source); }))
     return nullptr;
   setView(*use, source, inversePermutation(map));
   return op;
@@ -65,15 +64,14 @@ static Operation *foldIntoWriter(linalg::LinalgOp copy, AffineMap map) {
   auto op = use ? cast<ScheduledOp>(use->getOwner()) : nullptr;
   if (!op || op.getNumDpsInits() > 1 || !op.isDpsInit(use) ||
       readsOperand(*use) || copy->isBeforeInBlock(op) ||
-      isWrittenBetween(op->getOperands(), op, copy) ||
-      llvm::any_of(op->getOperands(),
-                   [&](Value input) { return mayOverlap(input, target); }))
+      host::isWrittenBetween(op->getOperands(), op, copy) ||
+      llvm::any_of(op->getOperands(), [&](Value input) {
+        return host::mayOverlap(input, target);
+      }))
     return nullptr;
-  // A matrix product cannot write vectors along its batch.
   AffineExpr contiguous =
       getAffineDimExpr(map.getNumDims() - 1, map.getContext());
-  auto product = dyn_cast<ContractionOp>(*op);
-  if (!(product && product.getGeometryAttr()) &&
+  if (!op.writesAnyOrder() &&
       *map.getResultPosition(contiguous) + 2 < map.getNumDims())
     return nullptr;
   op->moveBefore(copy);

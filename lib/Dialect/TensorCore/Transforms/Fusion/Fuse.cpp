@@ -1,15 +1,15 @@
 //===- Fuse.cpp - The order of fusion's steps -----------------------------===//
 
-#include "Fusion.h"
+#include "Builder/Division.h"
+#include "Builder/Scalars.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Support/Division.h"
-#include "tensorcore/Support/Scalars.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_FUSEPASS
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+#include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;

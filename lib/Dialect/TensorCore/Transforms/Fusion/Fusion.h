@@ -1,9 +1,10 @@
-//===- Fusion.h - The steps of fusion on tensors ----------------*- C++ -*-===//
+//===- Fusion.h - The steps of fusion on tensors --------------------------===//
 
-#ifndef TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H
-#define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
+#include "Builder/Linalg.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
 
 namespace mlir::tensorcore::fusion {
 
@@ -47,4 +48,4 @@ void fuseAttention(GemmOp second);
 
 } // namespace mlir::tensorcore::fusion
 
-#endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H

@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Fusion.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -66,7 +66,7 @@ static GemmOp narrowTo(ImplicitLocOpBuilder &b, GemmOp op,
 
   auto part = cast<GemmOp>(b.clone(*op));
   part.getBMutable().set(weights);
-  cast<ContractionOp>(*part).setFinish(empty, extras);
+  cast<ContractionOp>(*part).setEpilogueOperands(empty, extras);
   part->getResult(0).setType(empty.getType());
   return part;
 }

@@ -1,10 +1,10 @@
 //===- Producers.cpp - Dequantisation into prologues ----------------------===//
 
-#include "Fusion.h"
-#include "tensorcore/Dialect/TensorCore/IR/Convolution.h"
-#include "tensorcore/Dialect/TensorCore/IR/Prologue.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Explain.h"
-#include "tensorcore/Support/Source.h"
+#include "Dialect/TensorCore/IR/Convolution.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/TensorCore/IR/Prologue.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
+#include "Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,23 +1,22 @@
 //===- Rows.cpp - Groups of ops that work on the same rows ----------------===//
 
-#include "Buffers.h"
+#include "Analysis/Combiner.h"
+#include "Builder/Division.h"
+#include "Builder/Linalg.h"
+#include "Builder/Scalars.h"
+#include "Dialect/Host/IR/Effects.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Combiner.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Support/Division.h"
-#include "tensorcore/Support/Scalars.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_FUSEROWSPASS
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+#include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::fusion;
 
 /// Each op is unrolled over a thread's share of a row.
 static constexpr size_t kMaxMembers = 24;
@@ -83,7 +82,7 @@ struct RowGroup {
   static bool readsInPlace(linalg::LinalgOp writer, linalg::LinalgOp reader) {
     for (OpOperand &init : writer.getDpsInitsMutable())
       for (OpOperand &use : reader->getOpOperands())
-        if (&use != &init && mayOverlap(use.get(), init.get()) &&
+        if (&use != &init && host::mayOverlap(use.get(), init.get()) &&
             (use.get() != init.get() || !writer->isBeforeInBlock(reader) ||
              reader.isDpsInit(&use) ||
              !isPrefix(reader.getMatchingIndexingMap(&use),
@@ -125,7 +124,7 @@ static std::optional<RowGroup> startGroup(Operation *candidate) {
       }))
     return std::nullopt;
   RowGroup group{op.getNumLoops() - 1, op.getStaticLoopRanges().back()};
-  if (group.columns < 2 || group.columns > tile::FusedOp::kMaxColumns ||
+  if (group.columns < 2 || group.columns > host::FusedOp::kMaxColumns ||
       !group.add(op))
     return std::nullopt;
   return group;
@@ -137,7 +136,7 @@ static SmallVector<Operation *> listKernelOps(Block &block) {
   SmallVector<Operation *> ops;
   for (Operation &op : llvm::reverse(block)) {
     auto next = ops.empty() ? nullptr : dyn_cast<linalg::LinalgOp>(ops.back());
-    if (!tile::leavesArraysAlone(&op) &&
+    if (!host::leavesArraysAlone(&op) &&
         !(next && isa<linalg::FillOp>(op) &&
           llvm::is_contained(next.getDpsInits(), getOutput(&op))))
       ops.push_back(&op);
@@ -166,7 +165,7 @@ static void groupRows(Block &block) {
       continue;
     OpBuilder b(last);
     Block *body =
-        b.createBlock(&tile::FusedOp::create(b, ops[first]->getLoc()).getOps());
+        b.createBlock(&host::FusedOp::create(b, ops[first]->getLoc()).getOps());
     for (size_t index : llvm::seq(first, next))
       ops[index]->moveBefore(body, body->end());
   }

@@ -1,6 +1,6 @@
 //===- Softmax.cpp - Finding a softmax among linalg ops -------------------===//
 
-#include "Softmax.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Softmax.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"

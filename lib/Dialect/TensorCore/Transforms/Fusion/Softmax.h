@@ -1,9 +1,9 @@
 //===- Softmax.h - Finding a softmax among linalg ops ---------------------===//
 
-#ifndef TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_FUSION_SOFTMAX_H
-#define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_FUSION_SOFTMAX_H
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_SOFTMAX_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_SOFTMAX_H
 
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
+#include "Builder/Linalg.h"
 
 namespace mlir::tensorcore::fusion {
 
@@ -34,4 +34,4 @@ private:
 
 } // namespace mlir::tensorcore::fusion
 
-#endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_FUSION_SOFTMAX_H
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_SOFTMAX_H

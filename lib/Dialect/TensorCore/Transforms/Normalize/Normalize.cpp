@@ -1,16 +1,17 @@
 //===- Normalize.cpp - The first stage ------------------------------------===//
 
-#include "Normalize.h"
-#include "Simplify.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
+#include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_NORMALIZEPASS
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+#include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;

@@ -1,12 +1,12 @@
-//===- Normalize.h - The steps to the normal form ---------------*- C++ -*-===//
+//===- Normalize.h - The steps to the normal form -------------------------===//
 //
 // MLIR's folds assume more of their input than its verifiers check. These steps
 // remove the cases in which a fold would be wrong, and fold nothing themselves.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_NORMALIZE_H
-#define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_NORMALIZE_H
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_NORMALIZE_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_NORMALIZE_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -39,4 +39,4 @@ void resolveSizes(func::FuncOp function);
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_NORMALIZE_H
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_NORMALIZE_H

@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Normalize.h"
+#include "Builder/Linalg.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Simplify.h"
+#include "Builder/Linalg.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
 #include "mlir/IR/Matchers.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -199,7 +199,7 @@ static LogicalResult foldIndexRoundTrip(arith::IndexCastOp op,
   return success();
 }
 
-static LogicalResult eraseSettledCheck(tile::RequireOp op,
+static LogicalResult eraseSettledCheck(host::RequireOp op,
                                        PatternRewriter &rewriter) {
   if (!matchPattern(op.getCondition(), m_One()))
     return failure();

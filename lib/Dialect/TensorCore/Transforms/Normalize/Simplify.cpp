@@ -1,16 +1,16 @@
 //===- Simplify.cpp - Patterns that were chosen ---------------------------===//
 
-#include "Simplify.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
+#include "Builder/Linalg.h"
+#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_SIMPLIFYPASS
-#include "tensorcore/Dialect/TensorCore/Transforms/Passes.h.inc"
+#include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
 using namespace mlir;

@@ -1,7 +1,7 @@
-//===- Simplify.h - Patterns that were chosen -------------------*- C++ -*-===//
+//===- Simplify.h - Patterns that were chosen -----------------------------===//
 
-#ifndef TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H
-#define TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H
 
 #include "mlir/IR/PatternMatch.h"
 
@@ -25,4 +25,4 @@ inline void simplify(Operation *function) {
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_LIB_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H

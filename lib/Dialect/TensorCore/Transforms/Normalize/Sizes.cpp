@@ -1,11 +1,11 @@
 //===- Sizes.cpp - The sizes of tensors, and what ops assume of them ------===//
 
-#include "../Guards.h"
-#include "Normalize.h"
+#include "ABI/Limits.h"
+#include "Builder/Linalg.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/Transforms/Bufferization/Guards.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
-#include "tensorcore/Dialect/Tile/IR/Tile.h"
-#include "tensorcore/Runtime/Call.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -74,7 +74,7 @@ private:
     if (isEqualConstantIntOrValue(x, y))
       return;
     Int left = toInt(x), right = toInt(y);
-    tile::RequireOp::create(b, left == right, message.str(),
+    host::RequireOp::create(b, left == right, message.str(),
                             ValueRange{left, right});
   }
 
@@ -146,7 +146,7 @@ private:
         continue;
       size = combine<arith::AddIOp>(size, combine<arith::AddIOp>(low, high));
       Int total = toInt(size);
-      tile::RequireOp::create(b, total < runtime::kMaxElements,
+      host::RequireOp::create(b, total < runtime::kMaxElements,
                               "padding cannot give a size of {}", Value(total));
     }
     defineChecked(op, sizes, "padding gives a size of {}, not {}");

@@ -6,10 +6,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Normalize.h"
+#include "Builder/Linalg.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tensorcore/Dialect/TensorCore/Transforms/Structured.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,3 +1,0 @@
-tensorcore_tablegen(Passes.td
-      Passes.h.inc -gen-pass-decls -name Conversion
-  AND Passes.md -gen-pass-doc)

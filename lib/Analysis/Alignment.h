@@ -1,0 +1,34 @@
+//===- Alignment.h - Where the rows of a memref start ---------------------===//
+
+#ifndef TENSORCORE_ANALYSIS_ALIGNMENT_H
+#define TENSORCORE_ANALYSIS_ALIGNMENT_H
+
+#include "Builder/Int.h"
+#include "Hardware/Chip.h"
+#include "mlir/IR/BuiltinTypes.h"
+
+namespace mlir::tensorcore {
+
+/// Repacking pads a long row to whole lines, since TMA fetches one that
+/// straddles two lines of L2 more slowly.
+inline constexpr int64_t kLongRowBytes = 4 * kLineBytes;
+
+/// Where a view starts inside the buffer that it is taken from.
+struct ViewOrigin {
+  Value buffer;
+  /// In elements, or `ShapedType::kDynamic`.
+  int64_t offset;
+};
+
+ViewOrigin getViewOrigin(Value view);
+
+/// A tensor will be a row-major buffer.
+MemRefType getBufferType(Value array);
+
+/// Whether the rows of `view` are contiguous and start on 16-byte boundaries,
+/// at strides that TMA can take.
+Int hasAlignedRows(ImplicitLocOpBuilder &b, Value view);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_ANALYSIS_ALIGNMENT_H

@@ -1,0 +1,51 @@
+//===- Combiner.cpp - Reductions that threads can share -------------------===//
+
+#include "Analysis/Combiner.h"
+#include "Builder/Scalars.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+Value Combiner::combine(ImplicitLocOpBuilder &b, Value x, Value y) const {
+  // Without the op's flags: another order may overflow where its own did not.
+  return b.create(OperationState(b.getLoc(), op->getName(), {x, y}, type))
+      ->getResult(0);
+}
+
+Value Combiner::getNeutral(ImplicitLocOpBuilder &b) const {
+  // +0 would turn a sum of -0 into +0.
+  if (isa<arith::AddFOp>(op))
+    return arith::ConstantOp::create(b, b.getFloatAttr(type, -0.0));
+  // The op's own type may have no infinity.
+  OwningOpRef<Operation *> wide = op->clone();
+  wide->getResult(0).setType(type);
+  return arith::ConstantOp::create(b, *arith::getNeutralElement(*wide));
+}
+
+Value Combiner::finish(ImplicitLocOpBuilder &b, Value init, Value total) const {
+  return convertFloat(b, combine(b, convertFloat(b, init, type), total),
+                      init.getType());
+}
+
+SmallVector<Combiner> tensorcore::matchCombiners(linalg::LinalgOp op) {
+  Block &body = *op.getBlock();
+  if (body.getNumArguments() != op->getNumOperands())
+    return {};
+  SmallVector<Combiner> combiners;
+  for (auto [old, yielded] :
+       llvm::zip_equal(op.getRegionOutputArgs(), body.back().getOperands())) {
+    Operation *last = yielded.getDefiningOp();
+    if (!last || !last->hasOneUse() || !old.hasOneUse() ||
+        *old.user_begin() != last || old.getType().isIndex() ||
+        !arith::getNeutralElement(last))
+      return {};
+    Type type = old.getType();
+    combiners.push_back(
+        {last, last->getOperand(last->getOperand(0) == old),
+         isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32
+             ? Float32Type::get(op.getContext())
+             : type});
+  }
+  return combiners;
+}

@@ -1,0 +1,29 @@
+//===- StoredArray.h - An array as a file holds it ------------------------===//
+
+#ifndef TENSORCORE_ARRAYS_STOREDARRAY_H
+#define TENSORCORE_ARRAYS_STOREDARRAY_H
+
+#include "Arrays/HostArray.h"
+#include "llvm/ADT/bit.h"
+
+namespace mlir::tensorcore {
+
+struct StoredArray {
+  TcElementType type;
+  SmallVector<int64_t> shape;
+  /// It may be too short, or too long.
+  StringRef data;
+  llvm::endianness order = llvm::endianness::little;
+  bool columnMajor = false;
+
+  /// Fills `array`, which must have the same shape, rounding each element once.
+  /// Returns a note if that may lose something, and else an empty string.
+  llvm::Expected<std::string> readInto(HostArray &array) const;
+};
+
+/// As Python prints it: "(2, 3)". A dynamic size is a "?".
+std::string formatTuple(ArrayRef<int64_t> shape);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_ARRAYS_STOREDARRAY_H

@@ -1,0 +1,237 @@
+//===- Linalg.cpp - linalg ops on tensors or on memrefs -------------------===//
+
+#include "Builder/Linalg.h"
+
+#include "Builder/Scalars.h"
+#include "Builder/Views.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using utils::IteratorType;
+
+SmallVector<OpFoldResult> tensorcore::getSizes(ImplicitLocOpBuilder &b,
+                                               Value array) {
+  return isa<TensorType>(array.getType())
+             ? tensor::getMixedSizes(b, b.getLoc(), array)
+             : memref::getMixedSizes(b, b.getLoc(), array);
+}
+
+Value tensorcore::allocateLike(ImplicitLocOpBuilder &b, Value like,
+                               ArrayRef<OpFoldResult> sizes, Type element) {
+  if (isa<TensorType>(like.getType()))
+    return tensor::EmptyOp::create(b, sizes, element);
+  return memref::AllocOp::create(b, sizes, element);
+}
+
+void tensorcore::deallocate(ImplicitLocOpBuilder &b, Value temporary) {
+  if (isa<MemRefType>(temporary.getType()))
+    memref::DeallocOp::create(b, temporary);
+}
+
+Value tensorcore::readElement(ImplicitLocOpBuilder &b, Value array,
+                              ValueRange indices) {
+  if (isa<TensorType>(array.getType()))
+    return tensor::ExtractOp::create(b, array, indices);
+  return memref::LoadOp::create(b, array, indices);
+}
+
+Value tensorcore::readOrZero(ImplicitLocOpBuilder &b, Value memref,
+                             ValueRange indices) {
+  auto load = memref::LoadOp::create(b, memref, indices);
+  load->setDiscardableAttr(kOrZeroName, b.getUnitAttr());
+  return load;
+}
+
+Value tensorcore::readSize(ImplicitLocOpBuilder &b, Value array, int64_t dim) {
+  if (isa<TensorType>(array.getType()))
+    return tensor::DimOp::create(b, array, dim);
+  return memref::DimOp::create(b, array, dim);
+}
+
+Int tensorcore::getLoopIndex(ImplicitLocOpBuilder &b, unsigned loop) {
+  return Int::fromIndex(b, linalg::IndexOp::create(b, loop).getResult());
+}
+
+SmallVector<Value> tensorcore::getLoopIndices(ImplicitLocOpBuilder &b,
+                                              unsigned count) {
+  return llvm::map_to_vector(llvm::seq(count), [&](unsigned loop) -> Value {
+    return linalg::IndexOp::create(b, loop);
+  });
+}
+
+void tensorcore::expandAffineIndices(Operation *root) {
+  root->walk([](affine::AffineApplyOp op) {
+    if (!isa<linalg::LinalgOp>(op->getParentOp()))
+      return;
+    OpBuilder b(op);
+    if (auto values = affine::expandAffineMap(b, op.getLoc(), op.getAffineMap(),
+                                              op.getOperands()))
+      replaceWithOutputs(op, *values);
+  });
+}
+
+bool tensorcore::readsWhole(AffineMap map, ArrayRef<int64_t> shape) {
+  return llvm::equal(map.getResults(), shape,
+                     [](AffineExpr index, int64_t size) {
+                       return !isa<AffineConstantExpr>(index) || size == 1;
+                     });
+}
+
+Value tensorcore::reshape(ImplicitLocOpBuilder &b, Value array,
+                          ArrayRef<ReassociationIndices> groups,
+                          ArrayRef<OpFoldResult> sizes) {
+  auto type = cast<ShapedType>(array.getType());
+  if (int64_t(sizes.size()) <= type.getRank()) {
+    if (int64_t(groups.size()) == type.getRank())
+      return array;
+    return isa<TensorType>(type)
+               ? b.createOrFold<tensor::CollapseShapeOp>(array, groups)
+               : b.createOrFold<memref::CollapseShapeOp>(array, groups);
+  }
+  SmallVector<int64_t> shape = decomposeMixedValues(sizes).first;
+  if (isa<MemRefType>(type))
+    return b.createOrFold<memref::ExpandShapeOp>(shape, array, groups, sizes);
+  // Either side may know a size that the other does not.
+  auto joined = tensor::CollapseShapeOp::inferCollapsedType(
+      RankedTensorType::get(shape, type.getElementType()), groups);
+  return b.createOrFold<tensor::ExpandShapeOp>(
+      type.clone(shape), b.createOrFold<tensor::CastOp>(joined, array), groups,
+      sizes);
+}
+
+Value tensorcore::permute(ImplicitLocOpBuilder &b, Value array,
+                          ArrayRef<int64_t> order) {
+  if (llvm::is_sorted(order))
+    return array;
+  if (isa<MemRefType>(array.getType()))
+    return permuteView(b, array, order);
+  Value empty =
+      allocateLike(b, array, applyPermutation(getSizes(b, array), order),
+                   getElementTypeOrSelf(array));
+  return getOutput(linalg::TransposeOp::create(b, array, empty, order));
+}
+
+bool tensorcore::isElementwise(Operation *operation) {
+  auto op = dyn_cast_if_present<linalg::LinalgOp>(operation);
+  return op && op.getNumDpsInits() == 1 &&
+         op.getMatchingIndexingMap(op.getDpsInitOperand(0)).isPermutation() &&
+         !op.payloadUsesValueFromOperand(op.getDpsInitOperand(0));
+}
+
+bool tensorcore::isCopy(Operation *operation) {
+  if (!isElementwise(operation))
+    return false;
+  auto op = cast<linalg::LinalgOp>(operation);
+  Block *body = op.getBlock();
+  return op.getNumDpsInputs() == 1 && llvm::hasSingleElement(*body) &&
+         isa<ShapedType>(op->getOperand(0).getType()) &&
+         body->back().getOperand(0) == body->getArgument(0);
+}
+
+void tensorcore::replaceWithOutputs(Operation *op, ValueRange outputs) {
+  op->replaceAllUsesWith(outputs.take_front(op->getNumResults()));
+  op->erase();
+}
+
+Value tensorcore::getOutput(Operation *op) {
+  return op->getNumResults()
+             ? op->getResult(0)
+             : cast<DestinationStyleOpInterface>(op).getDpsInits()[0];
+}
+
+linalg::GenericOp tensorcore::buildGeneric(ImplicitLocOpBuilder &b,
+                                           ArrayRef<ElementInput> inputs,
+                                           ElementInput output,
+                                           ScalarBody body) {
+  return buildGeneric(b, inputs, output.first, output.second,
+                      [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+                        return SmallVector<Value>{body(inner, elements)};
+                      });
+}
+
+linalg::GenericOp tensorcore::buildGeneric(
+    ImplicitLocOpBuilder &b, ArrayRef<ElementInput> inputs, ValueRange outputs,
+    AffineMap map,
+    function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)> body) {
+  auto maps = llvm::to_vector(llvm::make_second_range(inputs));
+  maps.append(outputs.size(), map);
+  SmallVector<IteratorType> loops;
+  for (unsigned loop : llvm::seq(map.getNumDims()))
+    loops.push_back(map.isFunctionOfDim(loop) ? IteratorType::parallel
+                                              : IteratorType::reduction);
+  auto results =
+      llvm::filter_to_vector(outputs.getTypes(), llvm::IsaPred<TensorType>);
+  return linalg::GenericOp::create(
+      b, results, llvm::to_vector(llvm::make_first_range(inputs)), outputs,
+      maps, loops, [&](OpBuilder &nested, Location loc, ValueRange elements) {
+        ImplicitLocOpBuilder inner(loc, nested);
+        linalg::YieldOp::create(inner, body(inner, elements));
+      });
+}
+
+/// `array`, indexed by all of `loops` loops or by none.
+static ElementInput indexWhole(Value array, int64_t loops) {
+  return {array, AffineMap::getMinorIdentityMap(
+                     loops, cast<ShapedType>(array.getType()).getRank(),
+                     array.getContext())};
+}
+
+linalg::GenericOp tensorcore::buildMap(ImplicitLocOpBuilder &b,
+                                       ValueRange inputs, Value output,
+                                       ScalarBody body) {
+  auto index = [&](Value array) {
+    return indexWhole(array, cast<ShapedType>(output.getType()).getRank());
+  };
+  return buildGeneric(b, llvm::map_to_vector(inputs, index), index(output),
+                      body);
+}
+
+linalg::LinalgOp tensorcore::buildZeros(ImplicitLocOpBuilder &b, Value output) {
+  Type element = getElementTypeOrSelf(output);
+  // There is no unsigned constant for a fill to take.
+  if (element.isUnsignedInteger())
+    return buildMap(b, {}, output, [&](ImplicitLocOpBuilder &b, ValueRange) {
+      return emitZero(b, element);
+    });
+  return linalg::FillOp::create(b, emitZero(b, element), output);
+}
+
+Value tensorcore::buildAmax(ImplicitLocOpBuilder &b, Value input,
+                            Value output) {
+  int64_t rank = cast<ShapedType>(input.getType()).getRank();
+  return getOutput(buildGeneric(
+      b, indexWhole(input, rank),
+      indexWhole(getOutput(buildZeros(b, output)), rank),
+      [](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+        Value x = convertFloat(b, elements[0], b.getF32Type());
+        x = arith::MaximumFOp::create(b, x, arith::NegFOp::create(b, x));
+        return arith::MaximumFOp::create(b, elements[1], x);
+      }));
+}
+
+Value tensorcore::buildQuantize(ImplicitLocOpBuilder &b, Value input,
+                                Value scale, Value output) {
+  SmallVector<Value> inputs{input};
+  if (scale)
+    inputs.push_back(scale);
+  return getOutput(buildMap(
+      b, inputs, output, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+        Value x = convertFloat(b, elements[0], b.getF32Type());
+        return saturateFloat(b, scale ? emitMultiply(b, x, elements[1]) : x,
+                             elements.back().getType());
+      }));
+}
+
+Value tensorcore::buildFilled(ImplicitLocOpBuilder &b, Value whole,
+                              AffineMap map, TypedAttr value) {
+  Value empty = allocateLike(
+      b, whole, applyPermutationMap<OpFoldResult>(map, getSizes(b, whole)),
+      value.getType());
+  return getOutput(linalg::FillOp::create(
+      b, Value(arith::ConstantOp::create(b, value)), empty));
+}

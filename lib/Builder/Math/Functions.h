@@ -1,0 +1,71 @@
+//===- Functions.h - Elementary functions that emit IR --------------------===//
+//
+// Each takes an f32 or an f64, and gives what C's does for zeros, infinities
+// and NaNs. Polynomials are fitted when compiling, so one definition serves
+// both types.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_BUILDER_MATH_FUNCTIONS_H
+#define TENSORCORE_BUILDER_MATH_FUNCTIONS_H
+
+#include "Builder/Real.h"
+
+#include <cmath>
+
+namespace mlir::tensorcore::elementary {
+
+inline constexpr long double kLn2 = 0.693147180559945309417232121458176568L;
+inline constexpr long double kPi = 3.141592653589793238462643383279502884L;
+
+/// How many coefficients a polynomial has, for f32 and for f64.
+struct Terms {
+  int single, wide;
+};
+
+/// Emits the polynomial in `x` that meets `function` at the Chebyshev points
+/// between `low` and `high`.
+Real interpolate(Real x, long double (*function)(long double), double low,
+                 double high, Terms terms);
+
+/// What is left of `constant` after it is rounded to the type of `like`.
+double getRemainder(Real like, long double constant);
+
+/// Computes in f64, and rounds the result to the type of `x`.
+Real widen(Real x);
+Real narrow(Real wide, Real x);
+
+// With `fast`, an f32 function may use approximate instructions.
+Real divide(Real x, Real y, bool fast);
+Real exp(Real x, bool fast = false);
+Real exp2(Real x, bool fast = false);
+Real tanh(Real x, bool fast = false);
+Real erf(Real x, bool fast = false);
+
+// These take an f32, and always use approximate instructions.
+Real tanhPlusOne(Real x);
+Real erfPlusOne(Real x);
+
+/// e to the power of `high + low`, where `low` is far below 1.
+Real expOfSum(Real high, Real low);
+Real expm1(Real x);
+Real sinh(Real x);
+Real cosh(Real x);
+Real erfc(Real x);
+
+Real log(Real x);
+Real log2(Real x);
+Real log1p(Real x);
+Real asinh(Real x);
+Real acosh(Real x);
+Real atanh(Real x);
+Real pow(Real x, Real y);
+Real cbrt(Real x);
+
+/// The sine and the cosine.
+std::pair<Real, Real> sincos(Real x);
+Real atan2(Real y, Real x);
+
+} // namespace mlir::tensorcore::elementary
+
+#endif // TENSORCORE_BUILDER_MATH_FUNCTIONS_H

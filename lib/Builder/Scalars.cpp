@@ -1,0 +1,256 @@
+//===- Scalars.cpp - Users' scalar code in kernels ------------------------===//
+
+#include "Builder/Scalars.h"
+#include "Builder/Division.h"
+#include "Builder/Int.h"
+#include "Builder/Math.h"
+#include "Builder/Types.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+bool tensorcore::isScalarType(Type type) {
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                              type.getIntOrFloatBitWidth());
+  return type.isUnsignedInteger(8) || isByteFloat(type) ||
+         isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+             type);
+}
+
+static bool isFloatArithmetic(Operation *op) {
+  using namespace arith;
+  return isa<AddFOp, CmpFOp, DivFOp, MaximumFOp, MaxNumFOp, MinimumFOp,
+             MinNumFOp, MulFOp, NegFOp, RemFOp, SubFOp>(op);
+}
+
+/// A list, since LLVM aborts on what it cannot select.
+static bool isKnownOp(Operation *op) {
+  using namespace arith;
+  if (isa<UnrealizedConversionCastOp>(op))
+    return op->getNumOperands() == 1 && op->getNumResults() == 1 &&
+           op->getOperand(0).getType().isInteger(8) &&
+           op->getResult(0).getType().isInteger(8);
+  return isFloatArithmetic(op) ||
+         isa_and_present<math::MathDialect>(op->getDialect()) ||
+         isa<AddIOp, AddUIExtendedOp, AndIOp, BitcastOp, CeilDivSIOp,
+             CeilDivUIOp, CmpIOp, arith::ConstantOp, DivSIOp, DivUIOp, ExtFOp,
+             ExtSIOp, ExtUIOp, FloorDivSIOp, FPToSIOp, FPToUIOp, IndexCastOp,
+             IndexCastUIOp, MaxSIOp, MaxUIOp, MinSIOp, MinUIOp, MulIOp,
+             MulSIExtendedOp, MulUIExtendedOp, OrIOp, RemSIOp, RemUIOp,
+             SelectOp, ShLIOp, ShRSIOp, ShRUIOp, SIToFPOp, SubIOp, TruncFOp,
+             TruncIOp, UIToFPOp, XOrIOp, linalg::IndexOp>(op);
+}
+
+static bool isKnownType(Operation *op, Type type) {
+  return isScalarType(type) &&
+         !(isByteFloat(type) && isa<arith::SIToFPOp, arith::UIToFPOp,
+                                    arith::FPToSIOp, arith::FPToUIOp>(op)) &&
+         !((type.isIndex() || type.isInteger(1)) &&
+           isa<math::IPowIOp, math::FPowIOp>(op));
+}
+
+bool tensorcore::isScalarOp(Operation *op) {
+  auto isKnown = [&](Type type) { return isKnownType(op, type); };
+  auto narrow = dyn_cast<arith::TruncFOp>(op);
+  return isKnownOp(op) && llvm::all_of(op->getOperandTypes(), isKnown) &&
+         llvm::all_of(op->getResultTypes(), isKnown) &&
+         !(narrow && narrow.getRoundingmode());
+}
+
+LogicalResult tensorcore::verifyScalarOps(Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    if (isScalarOp(&op) || isa<memref::LoadOp, cf::AssertOp>(op))
+      continue;
+    auto refuse = [&] {
+      // The body of a named op has no place of its own.
+      return emitError(isa<UnknownLoc>(op.getLoc())
+                           ? block.getParentOp()->getLoc()
+                           : op.getLoc())
+             << "'" << op.getName() << "' cannot be compiled ";
+    };
+    if (!isKnownOp(&op))
+      return refuse() << "in the body of '" << block.getParentOp()->getName()
+                      << "'";
+    for (TypeRange types :
+         {TypeRange(op.getOperands()), TypeRange(op.getResults())})
+      for (Type type : types)
+        if (!isKnownType(&op, type))
+          return refuse() << "for " << type;
+    return refuse() << "with a rounding mode";
+  }
+  return success();
+}
+
+Value tensorcore::convertFloat(ImplicitLocOpBuilder &b, Value value,
+                               Type type) {
+  if (value.getType() == type)
+    return value;
+  // Two types of one width both widen to f32 exactly.
+  if (value.getType().getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth())
+    value = arith::ExtFOp::create(b, b.getF32Type(), value);
+  if (value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
+    return arith::ExtFOp::create(b, type, value);
+  return arith::TruncFOp::create(b, type, value);
+}
+
+Value tensorcore::saturateFloat(ImplicitLocOpBuilder &b, Value value,
+                                Type type) {
+  if (isByteFloat(type)) {
+    auto limit = [&](bool negative) {
+      APFloat largest = APFloat::getLargest(
+          cast<FloatType>(type).getFloatSemantics(), negative);
+      return arith::ConstantOp::create(
+          b, b.getFloatAttr(value.getType(), largest.convertToDouble()));
+    };
+    value = arith::MinimumFOp::create(b, value, limit(false));
+    value = arith::MaximumFOp::create(b, value, limit(true));
+  }
+  return convertFloat(b, value, type);
+}
+
+Value tensorcore::roundToTF32(ImplicitLocOpBuilder &b, Value value) {
+  constexpr int64_t kDropped = 13, kUnit = 1 << kDropped, kQuiet = 1 << 22;
+  Int bits(b, emitBitcast(b, value, b.getI32Type()));
+  // A NaN could carry into the sign, or lose all of its payload.
+  Int isNaN(b,
+            arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, value, value));
+  bits = isNaN.select(bits | kQuiet,
+                      bits + (kUnit / 2 - 1) + (bits >> kDropped & 1));
+  return emitBitcast(b, bits & -kUnit, value.getType());
+}
+
+Value tensorcore::widenOperand(ImplicitLocOpBuilder &b, Value factor,
+                               Type multiply, Type sum) {
+  if (factor.getType().isUnsignedInteger())
+    return arith::ExtUIOp::create(b, sum,
+                                  emitBitcast(b, factor, b.getI8Type()));
+  if (factor.getType().isInteger())
+    return arith::ExtSIOp::create(b, sum, factor);
+  factor = convertFloat(b, factor, getStorageType(multiply));
+  return convertFloat(b, multiply.isTF32() ? roundToTF32(b, factor) : factor,
+                      sum);
+}
+
+Value tensorcore::emitAdd(ImplicitLocOpBuilder &b, Value x, Value y) {
+  return x.getType().isInteger() ? b.createOrFold<arith::AddIOp>(x, y)
+                                 : b.createOrFold<arith::AddFOp>(x, y);
+}
+
+Value tensorcore::emitMultiply(ImplicitLocOpBuilder &b, Value x, Value y) {
+  return x.getType().isInteger() ? b.createOrFold<arith::MulIOp>(x, y)
+                                 : b.createOrFold<arith::MulFOp>(x, y);
+}
+
+Value tensorcore::emitZero(ImplicitLocOpBuilder &b, Type type) {
+  if (type.isUnsignedInteger())
+    return emitBitcast(b, emitZero(b, b.getI8Type()), type);
+  return arith::ConstantOp::create(b, b.getZeroAttr(type));
+}
+
+Value tensorcore::emitBitcast(ImplicitLocOpBuilder &b, Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  if (type.isUnsignedInteger() || value.getType().isUnsignedInteger())
+    return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+  return b.createOrFold<arith::BitcastOp>(type, value);
+}
+
+/// C's `fmod`, by long division, in which every step is exact. LLVM would give
+/// `x - trunc(x / y) * y`, which is wrong for large quotients.
+static Value emitRemainder(ImplicitLocOpBuilder &b, Value x, Value y) {
+  using Is = arith::CmpFPredicate;
+  auto type = cast<FloatType>(x.getType());
+  auto constant = [&](double value) -> Value {
+    return arith::ConstantOp::create(b, b.getFloatAttr(type, value));
+  };
+  auto compare = [&](Value lhs, Is predicate, Value rhs) {
+    return Int(b, arith::CmpFOp::create(b, predicate, lhs, rhs));
+  };
+  auto scale = [&](Value value, double factor) -> Value {
+    return arith::MulFOp::create(b, value, constant(factor));
+  };
+  auto toBits = [&](Value value) {
+    return Int(b, arith::BitcastOp::create(b, b.getIntegerType(type.getWidth()),
+                                           value));
+  };
+  auto fromBits = [&](Int bits) -> Value {
+    return arith::BitcastOp::create(b, type, bits);
+  };
+  int64_t magnitude = llvm::maxIntN(type.getWidth());
+  Value dividend = fromBits(toBits(x) & magnitude);
+  Value divisor = fromBits(toBits(y) & magnitude);
+
+  auto divide = [&]() -> SmallVector<Value> {
+    Value largest = emitWhile(
+        b, divisor,
+        [&](ValueRange s) {
+          return compare(scale(s[0], 2), Is::OLE, dividend);
+        },
+        [&](ValueRange s) { return SmallVector<Value>{scale(s[0], 2)}; })[0];
+    Value rest = emitWhile(
+        b, {dividend, largest},
+        [&](ValueRange s) { return compare(s[0], Is::OGE, divisor); },
+        [&](ValueRange s) {
+          Value fits = compare(s[0], Is::OGE, s[1]);
+          Value less = arith::SubFOp::create(b, s[0], s[1]);
+          return SmallVector<Value>{
+              arith::SelectOp::create(b, fits, less, s[0]), scale(s[1], 0.5)};
+        })[0];
+    return {fromBits(toBits(rest) | (toBits(x) & ~magnitude))};
+  };
+  Int finite = compare(dividend, Is::OLT,
+                       constant(std::numeric_limits<double>::infinity()));
+  return emitIfElse(b, finite & compare(divisor, Is::OGT, constant(0)), divide,
+                    [&] {
+                      return SmallVector<Value>{
+                          constant(std::numeric_limits<double>::quiet_NaN())};
+                    })[0];
+}
+
+static SmallVector<Value> widenOperands(ImplicitLocOpBuilder &b, Operation &op,
+                                        const IRMapping &values) {
+  return llvm::map_to_vector(op.getOperands(), [&](Value operand) {
+    operand = values.lookupOrDefault(operand);
+    auto type = dyn_cast<FloatType>(operand.getType());
+    return type && type.getWidth() < 32
+               ? b.createOrFold<arith::ExtFOp>(b.getF32Type(), operand)
+               : operand;
+  });
+}
+
+/// Computes on narrower floats in f32, whose precision is more than twice
+/// theirs, so that rounding twice gives what rounding once would.
+static Value emitFloatArithmetic(ImplicitLocOpBuilder &b, Operation &op,
+                                 const IRMapping &values) {
+  Type type = op.getOperand(0).getType();
+  SmallVector<Value> operands = widenOperands(b, op, values);
+  if (isa<arith::RemFOp>(op))
+    return convertFloat(b, emitRemainder(b, operands[0], operands[1]), type);
+  Operation *copy = b.clone(op);
+  copy->setOperands(operands);
+  if (isa<arith::CmpFOp>(op))
+    return copy->getResult(0);
+  copy->getResult(0).setType(operands[0].getType());
+  return convertFloat(b, copy->getResult(0), type);
+}
+
+void tensorcore::emitScalarOp(ImplicitLocOpBuilder &b, Operation &op,
+                              IRMapping &values) {
+  if (Operation *function = matchApproximatePlusOne(&op))
+    values.map(op.getResult(0),
+               emitPlusOne(b, function,
+                           values.lookupOrDefault(function->getOperand(0))));
+  else if (isFloatArithmetic(&op))
+    values.map(op.getResult(0), emitFloatArithmetic(b, op, values));
+  else if (isa<math::MathDialect>(op.getDialect()))
+    for (auto [result, wide] : llvm::zip_equal(
+             op.getResults(), emitMath(b, &op, widenOperands(b, op, values))))
+      values.map(result, convertFloat(b, wide, result.getType()));
+  // Scalar code also runs on the padding of a tile, where a divisor may be 0.
+  else if (Operation *copy = b.clone(op, values); isIntegerDivision(copy))
+    guardDivision(b, copy);
+}

@@ -1,0 +1,136 @@
+//===- Kernel.cpp - From host code to a kernel and its launch -------------===//
+
+#include "Codegen/Kernel.h"
+
+#include "Builder/Views.h"
+#include "Codegen/Reports.h"
+#include "Dialect/Host/IR/Host.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static gpu::GPUModuleOp getKernelModule(ModuleOp parent, const Chip &chip) {
+  for (auto kernels : parent.getOps<gpu::GPUModuleOp>())
+    if (llvm::any_of(*kernels.getBody(),
+                     [](Operation &op) { return getKernelAttr(&op); }))
+      return kernels;
+
+  OpBuilder b(parent.getContext());
+  Attribute target = NVVM::NVVMTargetAttr::get(
+      b.getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", chip.name,
+      "+ptx" + std::to_string(chip.ptxVersion));
+  auto kernels = gpu::GPUModuleOp::create(b, parent.getLoc(), "kernels",
+                                          ArrayRef<Attribute>(target));
+  SymbolTable(parent).insert(kernels, parent.getBody()->begin());
+  return kernels;
+}
+
+/// Gives `kernel` a parameter for each host value that it uses, or its own copy
+/// of a constant. Returns the launch's inputs and outputs.
+static std::array<SmallVector<Value>, 2> isolate(gpu::GPUFuncOp kernel,
+                                                 ArrayRef<Value> written) {
+  Region &body = kernel.getBody();
+  SetVector<Value> used;
+  body.walk([&](Operation *op) {
+    for (Value value : op->getOperands())
+      if (!body.isAncestor(value.getParentRegion()))
+        used.insert(value);
+  });
+  auto b = OpBuilder::atBlockBegin(&body.front());
+  SmallVector<Value> inputs, outputs;
+  for (Value value : used) {
+    if (matchPattern(value, m_Constant()))
+      replaceAllUsesInRegionWith(
+          value, b.clone(*value.getDefiningOp())->getResult(0), body);
+    else
+      (llvm::is_contained(written, value) ? outputs : inputs).push_back(value);
+  }
+  for (Value value : llvm::concat<Value>(inputs, outputs))
+    replaceAllUsesInRegionWith(
+        value, body.addArgument(value.getType(), kernel.getLoc()), body);
+  kernel.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));
+  return {inputs, outputs};
+}
+
+static StringAttr insertOnce(gpu::GPUModuleOp module, gpu::GPUFuncOp kernel) {
+  for (auto other : module.getOps<gpu::GPUFuncOp>()) {
+    if (other == kernel || getKernelAttr(other) != getKernelAttr(kernel) ||
+        !OperationEquivalence::isRegionEquivalentTo(
+            &other.getBody(), &kernel.getBody(),
+            OperationEquivalence::IgnoreLocations))
+      continue;
+    kernel.erase();
+    return other.getNameAttr();
+  }
+  kernel->remove();
+  return SymbolTable(module).insert(kernel);
+}
+
+/// Counts an element once, however many views or indices reach it.
+static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
+                      ArrayRef<Value> outputs, ArrayRef<Value> rarelyRead) {
+  SetVector<Value> arrays;
+  for (Value value : llvm::concat<const Value>(inputs, outputs))
+    if (auto map = value.getDefiningOp<TensorMapOp>())
+      arrays.insert(map.getMatrix());
+    else if (isa<MemRefType>(value.getType()) &&
+             !llvm::is_contained(rarelyRead, value))
+      arrays.insert(value);
+  Int bytes(b, 0, 64);
+  for (Value array : arrays) {
+    auto type = cast<MemRefType>(array.getType());
+    Int count(b, 1, 64), span = count;
+    for (int64_t dim : llvm::seq(type.getRank())) {
+      Int size = getSize(b, array, dim), stride = getStride(b, array, dim);
+      count = count * size;
+      span = span + (size - 1) * stride.maxSigned(stride * -1);
+    }
+    bytes = bytes + (count < span).select(count, span) * getStoredBytes(type);
+  }
+  return bytes;
+}
+
+KernelSpec KernelSpec::forThreads(std::string name, const Chip &chip,
+                                  int64_t warps, Int threads,
+                                  ArrayRef<Value> outputs,
+                                  int64_t sharedBytes) {
+  return {std::move(name), chip,
+          KernelAttr::get(Value(threads).getContext(), warps, /*cluster=*/1,
+                          sharedBytes, chip.has(Feature::DependentLaunch),
+                          /*blocks_per_sm=*/1, /*persistent=*/false),
+          threads.divideCeil(warps * kWarpSize), llvm::to_vector(outputs)};
+}
+
+void tile::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
+  if (chip.has(Feature::DependentLaunch))
+    AwaitPriorKernelOp::create(b);
+}
+
+void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
+                      function_ref<void()> body) {
+  gpu::GPUModuleOp module = getKernelModule(
+      b.getBlock()->getParent()->getParentOfType<ModuleOp>(), spec.chip);
+  gpu::GPUFuncOp kernel;
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(module.getBody());
+    kernel = gpu::GPUFuncOp::create(b, spec.name, b.getFunctionType({}, {}));
+    kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
+    setKernelAttr(kernel, spec.attributes);
+    b.setInsertionPointToStart(&kernel.front());
+    body();
+    gpu::ReturnOp::create(b);
+  }
+  reportChecks(b, kernel);
+  auto [inputs, outputs] = isolate(kernel, spec.outputs);
+  auto name = FlatSymbolRefAttr::get(insertOnce(module, kernel));
+  SmallVector<Value> work{countBytes(b, inputs, outputs, spec.rarelyRead)};
+  work.append(spec.product);
+  host::LaunchOp::create(b, SymbolRefAttr::get(module.getNameAttr(), name),
+                         spec.blocks, inputs, outputs, work);
+}

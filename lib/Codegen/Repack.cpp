@@ -1,0 +1,118 @@
+//===- Repack.cpp - Copies of operands that kernels can read --------------===//
+
+#include "Codegen/Repack.h"
+
+#include "Builder/Real.h"
+#include "Builder/Scalars.h"
+#include "Builder/Views.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Kernels/Gemm/HostValues.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// A temporary of `view`'s shape whose rows are padded to 16 bytes. With
+/// `toLines`, long ones are padded to whole lines.
+static Value allocateCopy(ImplicitLocOpBuilder &b, Value view, Type element,
+                          bool toLines) {
+  int64_t bytes = getByteWidth(element);
+  Int columns = getSize(b, view, -1);
+  Int unit = columns.like(kVectorBytes / bytes);
+  if (toLines)
+    unit = (columns * bytes < kLongRowBytes)
+               .select(unit, unit.like(kLineBytes / bytes));
+  return allocateRows(
+      b, cast<MemRefType>(cast<ShapedType>(view.getType()).clone(element)),
+      memref::getMixedSizes(b, b.getLoc(), view), unit);
+}
+
+static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
+  Value packed = allocateCopy(b, view, getElementTypeOrSelf(view), toLines);
+  setTopic(linalg::CopyOp::create(b, view, packed), "repack");
+  return packed;
+}
+
+/// Three bf16 whose sum is the f32 `x` times `kPieceScale`, the largest first.
+/// Where that is not finite, neither is any sum that it joins, and the kernel
+/// repairs those.
+static SmallVector<Value> split(ImplicitLocOpBuilder &b, Value x) {
+  Type f32 = b.getF32Type(), bf16 = b.getBF16Type();
+  Real scaled = Real(b, x) * Arithmetic::kPieceScale;
+  Int top = scaled.getBits() >> 16;
+  Real rest = scaled - scaled.fromBits(top << 16);
+  Value middle = convertFloat(b, rest, bf16);
+  return {emitBitcast(b, top.cast(16), bf16), middle,
+          convertFloat(b, rest - Real(b, convertFloat(b, middle, f32)), bf16)};
+}
+
+static SmallVector<Value, 3> convert(ImplicitLocOpBuilder &outer, Value view,
+                                     Type element, int64_t count) {
+  SmallVector<Value, 3> pieces;
+  for (int64_t piece = 0; piece < count; ++piece)
+    pieces.push_back(allocateCopy(outer, view, element, /*toLines=*/true));
+  int64_t rank = cast<MemRefType>(view.getType()).getRank();
+  auto op = linalg::GenericOp::create(
+      outer, view, pieces,
+      SmallVector<AffineMap>(1 + count, outer.getMultiDimIdentityMap(rank)),
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &nested, Location loc, ValueRange elements) {
+        ImplicitLocOpBuilder b(loc, nested);
+        linalg::YieldOp::create(b, count > 1 ? split(b, elements[0])
+                                             : SmallVector<Value>{convertFloat(
+                                                   b, elements[0], element)});
+      });
+  setTopic(op, "repack");
+  return pieces;
+}
+
+/// A type for either view, which keeps the strides that they have in common.
+static MemRefType getCommonType(MemRefType view, int64_t paddedColumns) {
+  SmallVector<int64_t> strides = view.getStridesAndOffset().first;
+  auto packed = SaturatedInteger::wrap(1);
+  for (int64_t dim : llvm::reverse(llvm::seq(view.getRank()))) {
+    if (strides[dim] != packed.asInteger())
+      strides[dim] = ShapedType::kDynamic;
+    packed = packed * SaturatedInteger::wrap(dim + 1 == view.getRank()
+                                                 ? paddedColumns
+                                                 : view.getDimSize(dim));
+  }
+  return MemRefType::get(
+      view.getShape(), view.getElementType(),
+      StridedLayoutAttr::get(view.getContext(), ShapedType::kDynamic, strides),
+      view.getMemorySpace());
+}
+
+Value tensorcore::ensureAligned(ImplicitLocOpBuilder &b, Value view) {
+  Int aligned = hasAlignedRows(b, view);
+  if (aligned.getConstant() == 1)
+    return view;
+  if (aligned.getConstant() == 0)
+    return repack(b, view, /*toLines=*/true);
+
+  auto type = cast<MemRefType>(view.getType());
+  int64_t columns = type.getShape().back();
+  bool dynamic = ShapedType::isDynamic(columns);
+  MemRefType common = getCommonType(
+      type, dynamic ? columns
+                    : int64_t(llvm::alignTo(
+                          columns,
+                          kVectorBytes / getByteWidth(type.getElementType()))));
+  auto unify = [&](Value chosen) {
+    return SmallVector<Value>{b.createOrFold<memref::CastOp>(common, chosen)};
+  };
+  return emitIfElse(
+      b, aligned, [&] { return unify(view); },
+      [&] { return unify(repack(b, view, /*toLines=*/dynamic)); })[0];
+}
+
+SmallVector<Value, 3> tensorcore::repackIfNeeded(ImplicitLocOpBuilder &b,
+                                                 Value view,
+                                                 const Matrix &matrix,
+                                                 int64_t pieces) {
+  if (matrix.converts())
+    return convert(b, view, getType(b.getContext(), matrix.type), pieces);
+  return {matrix.aligned ? ensureAligned(b, view)
+                         : repack(b, view, /*toLines=*/true)};
+}

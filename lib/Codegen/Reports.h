@@ -1,0 +1,16 @@
+//===- Reports.h - From a kernel's checks to its reports ------------------===//
+
+#ifndef TENSORCORE_CODEGEN_REPORTS_H
+#define TENSORCORE_CODEGEN_REPORTS_H
+
+#include "mlir/IR/Builders.h"
+
+namespace mlir::tensorcore::tile {
+
+/// Replaces each `require` in `kernel` by code that reports its failure, and
+/// declares them at `host`. A kernel with none stays as it is.
+void reportChecks(ImplicitLocOpBuilder &host, Operation *kernel);
+
+} // namespace mlir::tensorcore::tile
+
+#endif // TENSORCORE_CODEGEN_REPORTS_H

@@ -1,0 +1,45 @@
+//===- Signature.h - What callers must know of a function -----------------===//
+
+#ifndef TENSORCORE_CONVERSION_HOST_SIGNATURE_H
+#define TENSORCORE_CONVERSION_HOST_SIGNATURE_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "tensorcore-c/Array.h"
+
+namespace mlir::tensorcore {
+
+/// What the signature says of an argument.
+struct Argument {
+  TcElementType type;
+  /// Sizes and strides may be `ShapedType::kDynamic`.
+  SmallVector<int64_t> shape;
+  /// In elements.
+  SmallVector<int64_t> strides;
+  bool written;
+  /// Whether the function may read what the caller put there.
+  bool read = false;
+  /// It is passed as an array of rank 0 on the CPU.
+  bool scalar = false;
+  /// Whether the strides, even dynamic ones, are row-major with no gaps.
+  bool contiguous = false;
+
+  /// Both ends are included.
+  struct Range {
+    int64_t dim, min, max;
+  };
+  /// Of those dynamic dimensions that declare one.
+  SmallVector<Range, 0> ranges = {};
+
+  /// The preferred layout, as in `TcLayout`.
+  SmallVector<int32_t> order = {};
+  int64_t alignment = 0;
+};
+
+/// Of a bufferized function, whose last `resultCount` arguments were results.
+/// A type that no caller can pass is an error.
+FailureOr<std::vector<Argument>> describeArguments(func::FuncOp function,
+                                                   size_t resultCount);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_CONVERSION_HOST_SIGNATURE_H

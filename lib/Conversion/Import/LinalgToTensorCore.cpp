@@ -1,0 +1,69 @@
+//===- LinalgToTensorCore.cpp - Raises what front ends emit ---------------===//
+
+#include "Conversion/Import/SumOfProducts.h"
+#include "Conversion/Passes.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_LINALGTOTENSORCOREPASS
+#include "Conversion/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::raising;
+
+/// Whether it reuses its inputs as a product of matrices does. One with a
+/// vector is bound by memory, as any reduction is.
+static bool wantsTensorCores(linalg::LinalgOp op) {
+  if (op.getNumDpsInputs() < 2 || op.getNumDpsInits() != 1)
+    return false;
+  if (isa<linalg::ConvolutionOpInterface>(*op) ||
+      linalg::isaConvolutionOpInterface(op))
+    return op.payloadUsesValueFromOperand(op.getDpsInputOperand(1));
+  FailureOr<linalg::ContractionDimensions> dims =
+      linalg::inferContractionDims(op);
+  return succeeded(dims) && !dims->m.empty() && !dims->n.empty() &&
+         !dims->k.empty();
+}
+
+/// Returns why it left the op as it was, or else nothing.
+static std::string raiseToTensorCore(linalg::LinalgOp op) {
+  std::optional<SumOfProducts> sum = SumOfProducts::match(op);
+  if (!sum)
+    return "its body is not a sum of products of two widened inputs";
+  if (!sum->outputMap.isProjectedPermutation() ||
+      sum->outputMap.getNumResults() == op.getNumLoops())
+    return "its result is not indexed by some of its loops";
+  if (llvm::is_contained(op.getDpsInputs(), sum->output) &&
+      op.hasPureBufferSemantics())
+    return "its result is one of its inputs";
+  return llvm::all_of(sum->factors,
+                      [](const Factor &factor) {
+                        return factor.map.isProjectedPermutation(
+                            /*allowZeroInResults=*/true);
+                      })
+             ? raiseContraction(*sum)
+             : raiseConvolution(*sum);
+}
+
+namespace {
+struct LinalgToTensorCore
+    : tensorcore::impl::LinalgToTensorCorePassBase<LinalgToTensorCore> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    // Raising erases only the op and what comes before it.
+    for (linalg::LinalgOp op : collectHostOps<linalg::LinalgOp>(
+             getOperation(), [&](linalg::LinalgOp op) {
+               return op.getNumReductionLoops() > 0 &&
+                      isSelected(op, selectedOnly);
+             })) {
+      std::string reason = raiseToTensorCore(op);
+      if (!reason.empty() && wantsTensorCores(op))
+        emitRemark(op.getLoc())
+            << "'" << op->getName() << "' stays a plain reduction, which is "
+            << "many times slower than tensor cores, as " << reason;
+    }
+  }
+};
+} // namespace

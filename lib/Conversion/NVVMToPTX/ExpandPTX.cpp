@@ -1,0 +1,164 @@
+//===- ExpandPTX.cpp - Our thread ops as inline PTX -----------------------===//
+
+#include "Conversion/NVVMToPTX/Peepholes.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Tile/IR/Registers.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_EXPANDPTXPASS
+#include "Conversion/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+static StringRef getConstraint(Type type) {
+  if (type.isInteger())
+    return type.isInteger(1) ? "b" : type.isInteger(32) ? "r" : "l";
+  return type.isF32() ? "f" : "d";
+}
+
+/// Replaces `op` by PTX that updates `sums` in place. Those n registers are $0
+/// to $(n-1), and `inputs` start at $(2n). `ordered` keeps it in its place
+/// among accesses to memory.
+static LogicalResult replaceWithPTX(PatternRewriter &rewriter, Operation *op,
+                                    StringRef ptx, SmallVector<Value> sums,
+                                    ValueRange inputs = {},
+                                    bool ordered = true) {
+  SmallVector<std::string> constraints(
+      sums.size(), ("=" + getConstraint(sums[0].getType())).str());
+  for (size_t index : llvm::seq(sums.size()))
+    constraints.push_back(std::to_string(index));
+  for (Value input : inputs)
+    constraints.emplace_back(getConstraint(input.getType()));
+  if (ordered)
+    constraints.emplace_back("~{memory}");
+  llvm::append_range(sums, inputs);
+  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
+      op, op->getResult(0).getType(), sums, ptx, llvm::join(constraints, ","),
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+  return success();
+}
+
+template <typename OpType>
+static SmallVector<Value> getSums(PatternRewriter &rewriter, OpType op) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  return unpackRegisters(b, op.getAccumulator());
+}
+
+/// "{$4, $5}".
+static std::string listOperands(size_t first, size_t count) {
+  auto names = llvm::map_range(llvm::seq(first, first + count), [](size_t i) {
+    return "$" + std::to_string(i);
+  });
+  return "{" + llvm::join(names, ", ") + "}";
+}
+
+static std::string spellType(Type type) {
+  std::string name = getName(*getHardwareType(type)).str();
+  return type.isSignlessInteger() ? "s" + name.substr(1) : name;
+}
+
+static LogicalResult expandMma(MmaSyncOp op, PatternRewriter &rewriter) {
+  size_t sums = op.getC().size(), a = op.getA().size(), b = op.getB().size();
+  auto inputs = llvm::to_vector(llvm::concat<Value>(op.getA(), op.getB()));
+  // Four lanes' registers make up a column of B.
+  int64_t k =
+      4 * int64_t(b) * std::max<int64_t>(1, 4 / getByteWidth(op.getTypeA()));
+  std::string ptx =
+      llvm::formatv("mma{0}.sync.aligned.m16n8k{1}.row.col.{2}.{3}.{4}.{2} "
+                    "{5}, {6}, {7}, {5}",
+                    op.getMetadata() ? ".sp::ordered_metadata" : "", k,
+                    spellType(op.getC()[0].getType()), spellType(op.getTypeA()),
+                    spellType(op.getTypeB()), listOperands(0, sums),
+                    listOperands(2 * sums, a), listOperands(2 * sums + a, b));
+  if (op.getMetadata()) {
+    ptx += llvm::formatv(", ${0}, {1}", 2 * sums + a + b, op.getSelector());
+    inputs.push_back(op.getMetadata());
+  }
+  return replaceWithPTX(rewriter, op, ptx + ";", op.getC(), inputs,
+                        /*ordered=*/false);
+}
+
+static LogicalResult expandWgmma(WgmmaOp op, PatternRewriter &rewriter) {
+  SmallVector<Value> sums = getSums(rewriter, op);
+  size_t next = 2 * sums.size();
+  SmallVector<Value> inputs(op.getWords());
+  std::string a = op.getA() ? "$" + std::to_string(next)
+                            : listOperands(next, inputs.size());
+  if (op.getA())
+    inputs.push_back(op.getA());
+  inputs.push_back(op.getB());
+  int64_t bytes = getByteWidth(op.getTypeA());
+  std::string ptx = llvm::formatv(
+      "wgmma.mma_async{0}.sync.aligned.m64n{1}k{2}.{3}.{4}.{5} {6}, {7}, ${8}",
+      op.getMetadata() ? ".sp" : "", 2 * sums.size(),
+      (op.getMetadata() ? 64 : 32) / bytes, spellType(sums[0].getType()),
+      spellType(op.getTypeA()), spellType(op.getTypeB()),
+      listOperands(0, sums.size()), a, next + inputs.size() - 1);
+  if (op.getMetadata()) {
+    ptx += llvm::formatv(", ${0}, {1}", next + 2, op.getSelector());
+    inputs.push_back(op.getMetadata());
+  }
+  ptx += llvm::formatv(", ${0}", next + inputs.size());
+  inputs.push_back(op.getAccumulate());
+  // The signs of float factors, and the transposes of 16-bit ones.
+  if (!op.getTypeA().isInteger())
+    ptx += ", 1, 1";
+  if (bytes == 2 && op.getA())
+    ptx += op.getTransposeA() ? ", 1" : ", 0";
+  if (bytes == 2)
+    ptx += op.getTransposeB() ? ", 1" : ", 0";
+  return replaceWithPTX(rewriter, op, ptx + ";", sums, inputs);
+}
+
+static LogicalResult expandFence(WgmmaFenceOp op, PatternRewriter &rewriter) {
+  return replaceWithPTX(rewriter, op, "wgmma.fence.sync.aligned;",
+                        getSums(rewriter, op), op.getWords());
+}
+
+static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
+  return replaceWithPTX(
+      rewriter, op,
+      llvm::formatv("wgmma.wait_group.sync.aligned {0};", op.getPending())
+          .str(),
+      getSums(rewriter, op));
+}
+
+static LogicalResult expandKernels(gpu::GPUModuleOp module) {
+  auto kernels = llvm::filter_to_vector(
+      module.getOps<FunctionOpInterface>(),
+      [](FunctionOpInterface function) { return getKernelAttr(function); });
+  if (kernels.empty())
+    return success();
+  FailureOr<const Chip *> chip = getChip(module);
+  if (failed(chip))
+    return failure();
+  RewritePatternSet list(module.getContext());
+  list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
+  populatePeepholePatterns(list, **chip);
+  populateNVVMToLLVMConversionPatterns(list);
+  FrozenRewritePatternSet patterns(std::move(list));
+  for (FunctionOpInterface kernel : kernels)
+    walkAndApplyPatterns(kernel, patterns);
+  return success();
+}
+
+namespace {
+struct ExpandPTX : tensorcore::impl::ExpandPTXPassBase<ExpandPTX> {
+  void runOnOperation() override {
+    getOperation()->walk([&](gpu::GPUModuleOp module) {
+      if (failed(expandKernels(module)))
+        signalPassFailure();
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,57 @@
+//===- Promote.cpp - From partial sums to totals --------------------------===//
+
+#include "Conversion/TileToNVVM/Lowerings.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+LogicalResult tile::lower(Thread &t, TabulateOp op,
+                          function_ref<LogicalResult(Block &)> lowerBody) {
+  Layout layout = op.getType().getLayout();
+  auto along = [&](auto at) { return op.getColumns() ? at.column : at.row; };
+  // A warp's lanes lie within eight rows and eight columns.
+  int64_t granule = op.getGranule() >= 8 ? op.getGranule() : 1;
+  Int first = along(layout.apply(Index::Warp, t.getGroupWarp(op)));
+  if (granule == 1)
+    first = first + along(layout.apply(Index::Lane, t.lane));
+
+  Block &body = op.getBody().front();
+  DenseMap<int64_t, Value> known;
+  SmallVector<Value> registers;
+  for (int64_t index : llvm::seq(layout.getSize(Index::Register))) {
+    int64_t distance =
+        along(layout.apply(Index::Register, index)) / granule * granule;
+    Value &value = known[distance];
+    if (!value) {
+      t.set(body.getArgument(0), first + distance);
+      if (failed(lowerBody(body)))
+        return failure();
+      value = t.get(body.getTerminator()->getOperand(0));
+    }
+    registers.push_back(value);
+  }
+  t.set(op, packRegisters(t.b, registers));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, PromoteOp op) {
+  auto unpack = [&](Value fragment) {
+    return unpackRegisters(t.b, t.get(fragment));
+  };
+  SmallVector<Value> totals = unpack(op.getTotal()),
+                     partials = unpack(op.getPartial()), scales;
+  for (Value table : op.getScales()) {
+    SmallVector<Value> factors = unpack(table);
+    for (auto [factor, before] : llvm::zip(factors, scales))
+      factor = LLVM::FMulOp::create(t.b, before, factor);
+    scales = factors;
+  }
+  for (auto [index, total] : llvm::enumerate(totals))
+    total =
+        scales.empty()
+            ? Value(LLVM::FAddOp::create(t.b, total, partials[index]))
+            : LLVM::FMAOp::create(t.b, partials[index], scales[index], total);
+  t.set(op, packRegisters(t.b, totals));
+  return success();
+}

@@ -1,0 +1,123 @@
+//===- SubtileWriter.cpp - From staging buffers to global memory ----------===//
+
+#include "Conversion/TileToNVVM/SubtileWriter.h"
+
+#include "Conversion/TileToNVVM/Lowerings.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
+
+void SubtileWriter::write(Value buffer, BasicCoord<Int> at) {
+  Int whole = array.aligned;
+  if (array.map) {
+    emitProxyFence(t);
+    // TMA knows only where the memref ends.
+    if (op.getClipped())
+      whole = whole & (at.row + piece.shape.row <= end.row);
+  }
+  // The other side is long, so it goes out of the instruction cache's way.
+  if (!whole.getConstant())
+    whole = {t.b, LLVM::ExpectOp::create(t.b, whole, whole.like(1))};
+  t.syncWarp();
+  emitIf(
+      t.b, whole,
+      [&] { array.map ? writeByTMA(buffer, at) : writeVectors(buffer, at); },
+      [&] { writeElements(buffer, at); });
+  // An empty group keeps the count that the waits rely on.
+  if (array.map)
+    emitIf(t.b, t.elect(),
+           [&] { NVVM::CpAsyncBulkCommitGroupOp::create(t.b); });
+}
+
+SmallVector<Int> SubtileWriter::getIndices(BasicCoord<Int> at) const {
+  SmallVector<Int> all = indices;
+  std::tie(all.end()[-2], all.back()) = std::tie(at.row, at.column);
+  return all;
+}
+
+void SubtileWriter::writeByTMA(Value buffer, BasicCoord<Int> at) {
+  emitIf(t.b, t.elect(), [&] {
+    NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+        t.b, t.get(array.map), buffer,
+        llvm::to_vector_of<Value>(llvm::reverse(getIndices(at))),
+        /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
+        /*predicate=*/Value());
+  });
+}
+
+/// Each lane moves `width` elements from `local` in the piece at `at`, and
+/// from each of `distances` after that. All loads come first, so that they
+/// are in flight together.
+void SubtileWriter::move(Value buffer, BasicCoord<Int> at,
+                         BasicCoord<Int> local, ArrayRef<Coord> distances,
+                         int64_t width) {
+  int64_t bytes = width * piece.getElementBytes();
+  SharedAddresses addresses(t, piece, local);
+  SmallVector<Value> loaded;
+  for (Coord distance : distances)
+    loaded.push_back(LLVM::LoadOp::create(
+        t.b, t.getVectorType(bytes), addresses.get(buffer, distance), bytes));
+
+  BasicCoord<Int> first = at + local;
+  Value destination = array.memref;
+  bool windowed = !op.getIndexing().empty();
+  Value address =
+      windowed ? Value() : t.getElementAddress(destination, getIndices(first));
+  ArrayRef<Int> strides = t.getView(destination).strides;
+  for (auto [distance, data] : llvm::zip_equal(distances, loaded)) {
+    BasicCoord<Int> global = first + distance;
+    SmallVector<Int> found;
+    if (windowed)
+      found = t.lookUp(op.getIndexing(), global);
+    Value to = windowed
+                   ? t.getElementAddress(destination, found)
+                   : t.advance(address, (strides.end()[-2] * distance.row +
+                                         strides.back() * distance.column) *
+                                            piece.getElementBytes());
+    emitIf(t.b,
+           (global.row < end.row) & (global.column < end.column) &
+               t.isInside(destination, found),
+           [&, data = data] { LLVM::StoreOp::create(t.b, data, to, bytes); });
+  }
+}
+
+/// Adjacent lanes take adjacent vectors, so the stores coalesce.
+void SubtileWriter::writeVectors(Value buffer, BasicCoord<Int> at) {
+  int64_t width = kVectorBytes / piece.getElementBytes();
+  int64_t perRow = piece.shape.column / width;
+  int64_t lanes = std::min(kWarpSize, piece.shape.row * perRow);
+  emitIf(t.b, lanes < kWarpSize ? t.lane < lanes : Int(t.b, 1, /*bits=*/1),
+         [&] {
+           for (int64_t row = 0; row < piece.shape.row; row += lanes / perRow)
+             move(buffer, at, {t.lane / perRow + row, t.lane % perRow * width},
+                  Coord{0, 0}, width);
+         });
+}
+
+/// Lanes run along whichever dimension is contiguous. Unrolled, the many
+/// accesses would spill, so they go round a loop a few at a time.
+void SubtileWriter::writeElements(Value buffer, BasicCoord<Int> at) {
+  constexpr int64_t kAccessesAtOnce = 8;
+  ArrayRef<Int> strides = t.getView(array.memref).strides;
+  bool down = op.getIndexing().empty() ? strides.end()[-2].getConstant() == 1
+                                       : op.getDown();
+  auto orient = [&](auto coord) { return down ? coord.transpose() : coord; };
+
+  Coord shape = orient(piece.shape);
+  int64_t across = std::min(kWarpSize, shape.column);
+  int64_t rows =
+      std::min(shape.row, kAccessesAtOnce * kWarpSize / shape.column);
+  SmallVector<Coord> distances;
+  for (int64_t row = 0; row < rows; row += kWarpSize / across)
+    for (int64_t column = 0; column < shape.column; column += across)
+      distances.push_back(orient(Coord{row, column}));
+
+  BasicCoord<Int> corner = orient(at), limit = orient(end);
+  Int inside = (limit.row - corner.row).maxSigned(0).min(shape.row);
+  emitLoop(t.b, Int(t.b, 0), inside, rows, [&](Int row) {
+    move(buffer, at,
+         orient(BasicCoord<Int>{row + t.lane / across, t.lane % across}),
+         distances, 1);
+  });
+}

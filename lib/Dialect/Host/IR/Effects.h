@@ -1,0 +1,23 @@
+//===- Effects.h - Which memrefs may share memory -------------------------===//
+
+#ifndef TENSORCORE_DIALECT_HOST_IR_EFFECTS_H
+#define TENSORCORE_DIALECT_HOST_IR_EFFECTS_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::tensorcore::host {
+
+/// Given that one of them is written. A call refuses such arguments if they
+/// overlap.
+bool mayOverlap(Value x, Value y);
+
+/// Whether an op after `first` and before `last`, which share a block, may
+/// write one of `values`.
+bool isWrittenBetween(ValueRange values, Operation *first, Operation *last);
+
+/// Whether a host op neither reads nor writes the elements of any array.
+bool leavesArraysAlone(Operation *op);
+
+} // namespace mlir::tensorcore::host
+
+#endif // TENSORCORE_DIALECT_HOST_IR_EFFECTS_H

@@ -1,0 +1,2 @@
+tensorcore_passes(Host)
+tensorcore_library(USES Dialect/Host/IR)

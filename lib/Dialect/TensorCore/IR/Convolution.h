@@ -1,0 +1,102 @@
+//===- Convolution.h - The geometry that three ops share ------------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_IR_CONVOLUTION_H
+#define TENSORCORE_DIALECT_TENSORCORE_IR_CONVOLUTION_H
+
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "mlir/IR/IntegerSet.h"
+
+namespace mlir::tensorcore {
+
+/// A convolution or one of its gradients, with defaults filled in. Each of the
+/// three ops computes one of the same three arrays from the other two.
+///
+/// Dimensions count in one order, whatever the layouts: the batch or the output
+/// channel, then the spatial axes, then the channel.
+struct Convolution {
+  enum Role : uint8_t { Image, Filter, Output };
+
+  /// On an op with a merged filter: the set of the filter's indices, with the
+  /// output counted in its group, outside of which it holds only added zeros.
+  static constexpr StringLiteral kSupportName = "tensorcore.filter_support";
+  /// On a `conv` that was made of a data gradient.
+  static constexpr StringLiteral kSkipsPaddingName = "tensorcore.skips_padding";
+
+  struct Axis {
+    int64_t taps, stride, dilation, before, after;
+
+    /// How much of the padded image one window covers.
+    int64_t getSpan() const { return (taps - 1) * dilation + 1; }
+    int64_t getMinImageSize() const { return getSpan() - before - after; }
+    int64_t getOutputSize(int64_t image) const {
+      return (image - getMinImageSize()) / stride + 1;
+    }
+  };
+
+  /// Nothing for any other op.
+  static std::optional<Convolution> get(Operation *op);
+
+  /// For each dimension in the order above, the array's own.
+  SmallVector<int64_t> getOrder(Role role) const;
+
+  /// Puts what is listed in the order above into the array's own.
+  template <typename T>
+  SmallVector<T> toOwnOrder(Role role, ArrayRef<T> ours) const {
+    SmallVector<T> own(ours);
+    for (auto [value, dim] : llvm::zip_equal(ours, getOrder(role)))
+      own[dim] = value;
+    return own;
+  }
+
+  OperandDim getDim(Role role, int64_t dim) const {
+    return {arrays[role], getOrder(role)[dim]};
+  }
+
+  /// The channels of the image or of the output, in one group.
+  int64_t getGroupChannels(Role role) const {
+    return role == Image
+               ? getDim(Filter, getRank() - 1).getSize() * filterPacking
+               : getDim(Filter, 0).getSize() / groups;
+  }
+
+  int64_t getRank() const { return int64_t(axes.size()) + 2; }
+  int64_t countTaps() const;
+
+  /// Whether each channel of the result depends on one channel of the data, so
+  /// that an MMA would be one column wide and one channel deep.
+  bool isDepthwise() const {
+    return roles[2] != Filter && groups > 1 && getGroupChannels(Image) == 1 &&
+           getGroupChannels(Output) == 1;
+  }
+
+  /// Null unless the filter is merged.
+  IntegerSet getFilterSupport() const;
+
+  /// Whether a sum has no term for a pixel outside the array that it reads.
+  /// Otherwise such a pixel is a zero, which makes a NaN of an infinite tap.
+  bool skipsPadding() const {
+    return roles[2] == Image || op->hasAttr(kSkipsPaddingName);
+  }
+
+  /// The attribute that spells what this holds now.
+  GeometryAttr getAttr() const;
+
+  ContractionOp op;
+  /// What the op's `a`, `b` and `c` are.
+  std::array<Role, 3> roles;
+  /// By role.
+  std::array<Value, 3> arrays;
+  SmallVector<Axis, 3> axes;
+  int64_t groups;
+  DataOrder dataOrder;
+  FilterOrder filterOrder;
+  /// How many input channels an element of the filter holds.
+  int64_t filterPacking;
+};
+
+/// Checks what `Convolution::get` takes for granted, and then the sizes.
+LogicalResult verifyConvolution(ContractionOp op);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_IR_CONVOLUTION_H

@@ -1,0 +1,127 @@
+//===- Convolution.cpp - The reference of convolutions --------------------===//
+
+#include "Dialect/TensorCore/IR/Expansions/Convolution.h"
+
+#include "Builder/Int.h"
+#include "Builder/Linalg.h"
+#include "Builder/Scalars.h"
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// The first `count` output channels of a filter.
+static Value takeOutputs(ImplicitLocOpBuilder &b, OperandDim outputs,
+                         int64_t count) {
+  SmallVector<int64_t> shape(
+      cast<ShapedType>(outputs.array.getType()).getShape());
+  shape[outputs.dim] = count;
+  SmallVector<OpFoldResult> sizes =
+                                getAsIndexOpFoldResult(b.getContext(), shape),
+                            zeros(shape.size(), b.getIndexAttr(0)),
+                            ones(shape.size(), b.getIndexAttr(1));
+  if (isa<TensorType>(outputs.array.getType()))
+    return tensor::ExtractSliceOp::create(b, outputs.array, zeros, sizes, ones);
+  return memref::SubViewOp::create(b, outputs.array, zeros, sizes, ones);
+}
+
+/// An array of `size` elements that nothing reads, and that takes no memory.
+static Value makeRuler(ImplicitLocOpBuilder &b, Value like, int64_t size) {
+  OpFoldResult zero = b.getIndexAttr(0), length = b.getIndexAttr(size);
+  if (isa<TensorType>(like.getType()))
+    return tensor::EmptyOp::create(b, length, getElementTypeOrSelf(like));
+  return memref::ReinterpretCastOp::create(b, like, zero, length, zero);
+}
+
+ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
+                                 const Convolution &conv)
+    : conv(conv),
+      role(conv.roles[2] == Convolution::Image ? Convolution::Output
+                                               : Convolution::Image) {
+  using Exprs = SmallVector<AffineExpr>;
+  int64_t rank = conv.getRank(), loops = 2 * rank - 1;
+  Convolution::Role result = conv.roles[2];
+  auto loop = [&](int64_t index) { return b.getAffineDimExpr(index); };
+  Exprs own = llvm::map_to_vector(conv.getOrder(result), loop);
+  Exprs summed = llvm::map_to_vector(llvm::seq(rank, loops), loop);
+  auto addInput = [&](Convolution::Role of, Value array,
+                      ArrayRef<AffineExpr> at) {
+    inputs.push_back(array);
+    maps.push_back(
+        AffineMap::get(loops, 0, conv.toOwnOrder(of, at), b.getContext()));
+  };
+  // An array with no channels has no elements to divide.
+  int64_t ins = std::max<int64_t>(1, conv.getGroupChannels(Convolution::Image));
+  int64_t outs =
+      std::max<int64_t>(1, conv.getGroupChannels(Convolution::Output));
+
+  // The first of the summed loops is a group's channel, or the batch.
+  Exprs input = summed, pixel = own, tap = summed;
+  input.insert(input.begin() + 1, summed[0]);
+  std::rotate(input.begin() + 1, input.begin() + 2, input.end());
+  AffineExpr channel;
+  if (result == Convolution::Output) {
+    input[0] = own.back();
+    addInput(Convolution::Filter, conv.arrays[Convolution::Filter], input);
+    channel = own.back().floorDiv(outs) * ins + summed[0];
+    if (conv.filterPacking > 1) {
+      inputs.push_back(
+          makeRuler(b, inputs[0], conv.getGroupChannels(Convolution::Image)));
+      maps.push_back(AffineMap::get(loops, 0, summed[0]));
+    }
+  } else if (result == Convolution::Filter) {
+    input.back() = own[0];
+    addInput(Convolution::Output, conv.arrays[Convolution::Output], input);
+    std::swap(pixel, tap);
+    channel = own[0].floorDiv(outs) * ins + own.back();
+  } else {
+    Exprs grouped = input;
+    grouped[0] = channel = own.back().floorDiv(ins) * outs + summed[0];
+    grouped.back() = input.back() = own.back() % ins;
+    addInput(Convolution::Filter, conv.arrays[Convolution::Filter], grouped);
+    addInput(Convolution::Filter,
+             takeOutputs(b, conv.getDim(Convolution::Filter, 0),
+                         conv.getGroupChannels(Convolution::Output)),
+             input);
+  }
+  maps.push_back(b.getMultiDimIdentityMap(loops).getMajorSubMap(rank));
+
+  indices.push_back(pixel[0]);
+  for (auto [index, axis] : llvm::enumerate(conv.axes)) {
+    AffineExpr shift = tap[index + 1] * axis.dilation - axis.before;
+    indices.push_back(role == Convolution::Image
+                          ? pixel[index + 1] * axis.stride + shift
+                          : pixel[index + 1] - shift);
+  }
+  indices.push_back(channel);
+}
+
+std::pair<Value, Value> ConvolutionNest::lookUp(ImplicitLocOpBuilder &b) const {
+  SmallVector<Value> loops = getLoopIndices(b, maps[0].getNumDims());
+  Value array = conv.arrays[role];
+  Int inside(b, 1, /*bits=*/1);
+  SmallVector<Value> at(indices.size());
+  for (auto [ours, dim] : llvm::enumerate(conv.getOrder(role))) {
+    Int index = Int::fromIndex(
+        b, affine::expandAffineExpr(b, b.getLoc(), indices[ours], loops, {}));
+    if (role == Convolution::Output && ours > 0 && ours <= conv.axes.size()) {
+      inside = inside & (index % conv.axes[ours - 1].stride == 0);
+      index = index / conv.axes[ours - 1].stride;
+    }
+    // Unsigned, a negative index is past the end too.
+    inside = inside & (index < Int::fromIndex(b, readSize(b, array, dim)));
+    at[dim] = index.toIndex();
+  }
+  Value factor = emitIfElse(
+      b, inside,
+      [&]() -> SmallVector<Value> { return {readElement(b, array, at)}; },
+      [&]() -> SmallVector<Value> {
+        return {emitZero(b, getElementTypeOrSelf(array))};
+      })[0];
+  // Padding is zeros, but a window that does not exist gives no gradient.
+  return {factor, role == Convolution::Output ? inside : inside.like(1)};
+}

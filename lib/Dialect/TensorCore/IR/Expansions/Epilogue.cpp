@@ -1,0 +1,94 @@
+//===- Epilogue.cpp - From a contraction's sums to its result -------------===//
+
+#include "Dialect/TensorCore/IR/Expansions.h"
+
+#include "Builder/Linalg.h"
+#include "Builder/Scalars.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+linalg::GenericOp
+tensorcore::buildEpilogue(ImplicitLocOpBuilder &outer, ContractionOp op,
+                          ValueRange sums,
+                          function_ref<Value(ImplicitLocOpBuilder &)> only) {
+  AffineMap identity = outer.getMultiDimIdentityMap(
+      cast<ShapedType>(op.getC().getType()).getRank());
+  SmallVector<ElementInput> inputs = op.getElementInputs();
+  for (Value sum : llvm::reverse(sums))
+    inputs.insert(inputs.begin(), {sum, identity});
+
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    auto read = [&](Value array, AffineMap map) {
+      // What is no input is the destination, which comes after them.
+      return elements[llvm::find(inputs, ElementInput(array, map)) -
+                      inputs.begin()];
+    };
+    SmallVector<Value> own = elements.take_front(sums.size());
+    while (own.size() < op.getRhsOperands().size())
+      own.push_back(emitZero(b, op.getAccumulatorType()));
+    SmallVector<Value> results = op.buildElements(b, own, read);
+    if (only)
+      for (auto [result, old] :
+           llvm::zip_equal(results, elements.drop_front(inputs.size())))
+        result = arith::SelectOp::create(b, only(b), result, old);
+    return results;
+  };
+  return buildGeneric(outer, inputs, op.getDestinations(), identity, body);
+}
+
+ContractionOp tensorcore::copyOnto(ImplicitLocOpBuilder &b, ContractionOp op,
+                                   ValueRange destinations) {
+  OperationState state(op.getLoc(), op->getName(), op->getOperands(), {},
+                       op->getAttrs());
+  if (op->getNumResults())
+    state.addTypes(destinations.getTypes());
+  while (state.regions.size() < op->getNumRegions())
+    state.addRegion();
+  return cast<ContractionOp>(b.create(state));
+}
+
+ContractionOp tensorcore::expandAmax(ContractionOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value wide =
+      allocateLike(b, op.getC(), getSizes(b, op.getC()), b.getF32Type());
+  ContractionOp product = copyOnto(b, op, wide);
+  for (auto [to, from] :
+       llvm::zip_equal(product->getRegions(), op->getRegions()))
+    to.takeBody(from);
+  product.dropQuantization();
+  product.getDpsInitOperand(0)->set(wide);
+  if (Region &epilogue = product.getEpilogue(); !epilogue.empty())
+    epilogue.getArguments().back().setType(b.getF32Type());
+
+  wide = getOutput(product);
+  Value outputs[] = {buildQuantize(b, wide, op.getScaleC(), op.getC()),
+                     buildAmax(b, wide, op.getAmax())};
+  deallocate(b, wide);
+  replaceWithOutputs(op, outputs);
+  return product;
+}
+
+ContractionOp tensorcore::expandGatedGemm(ContractionOp op) {
+  auto gemm = cast<GemmOp>(op);
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value sums = allocateLike(b, op.getC(), getSizes(b, op.getC()),
+                            op.getAccumulatorType());
+  auto first = cast<GemmOp>(*copyOnto(b, op, sums));
+  first.getBMutable().set(gemm.getPairedB());
+  first.getCMutable().set(sums);
+  first.getPairedBMutable().clear();
+  cast<ContractionOp>(*first).dropEpilogue();
+
+  // The epilogue's arguments stay in their order.
+  SmallVector<ElementInput> extras = op.getElementInputs();
+  extras.insert(
+      extras.begin(),
+      {getOutput(cast<ContractionOp>(*first)),
+       b.getMultiDimIdentityMap(cast<ShapedType>(sums.getType()).getRank())});
+  gemm.getPairedBMutable().clear();
+  op.setEpilogueOperands(op.getDestinations(), extras);
+  b.setInsertionPointAfter(op);
+  deallocate(b, sums);
+  return first;
+}

@@ -1,0 +1,33 @@
+//===- Guards.h - Checks of what a program assumes ------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_BUFFERIZATION_GUARDS_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_BUFFERIZATION_GUARDS_H
+
+#include "Builder/Int.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace mlir::tensorcore {
+
+/// Refuses the call unless `slice` stays inside a dimension of `size`.
+void requireSliceFits(ImplicitLocOpBuilder &b, const Range &slice, Int size);
+
+/// Refuses the call unless `parts` multiply to `whole`.
+void requireProduct(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> parts,
+                    OpFoldResult whole);
+
+/// A view whose dynamic sizes do not fit its source is undefined in MLIR, and
+/// here it would send a kernel out of bounds. This makes each such case, and
+/// each `cf.assert` of the host, a `tc_host.require`.
+void insertGuards(func::FuncOp function);
+
+/// The same for each op whose result may overlap an operand. This comes before
+/// bufferization, whose own views need no check.
+LogicalResult insertOverlapGuards(func::FuncOp function);
+
+/// Erases each check whose condition an earlier one has.
+void eraseRepeatedGuards(func::FuncOp function);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_BUFFERIZATION_GUARDS_H

@@ -1,0 +1,97 @@
+//===- OneShot.cpp - MLIR's bufferizer, within its limits -----------------===//
+
+#include "Dialect/TensorCore/Transforms/Bufferization/OneShot.h"
+
+#include "Builder/Linalg.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
+#include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::bufferization;
+using namespace mlir::tensorcore;
+
+/// An op whose reduction loop is empty leaves its `outs` as it was, even if its
+/// body ignores it. A dead use in the body makes the bufferizer keep it.
+static void readOutsOfReduction(linalg::LinalgOp op) {
+  auto b = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), op.getBlock());
+  for (OpOperand &init : op.getDpsInitsMutable())
+    if (!op.payloadUsesValueFromOperand(&init) &&
+        getUnusedDimsBitVector(op.getMatchingIndexingMap(&init)).any()) {
+      Value old = op.getMatchingBlockArgument(&init);
+      UnrealizedConversionCastOp::create(b, old.getType(), old);
+    }
+}
+
+/// The analysis takes the fourth power of the number of tensors that may share
+/// one buffer. This ends each chain of destinations after a few links, and goes
+/// on with a new tensor in the same buffer. The bufferizer copies that buffer
+/// only if an older tensor in it is still needed.
+static void cutLongChains(func::FuncOp function) {
+  constexpr int64_t kMaxLinks = 16;
+  DenseMap<Value, int64_t> links;
+  function.walk([&](DestinationStyleOpInterface op) {
+    for (OpResult result : op->getResults()) {
+      auto type = dyn_cast<RankedTensorType>(result.getType());
+      int64_t count = links.lookup(op.getTiedOpOperand(result)->get()) + 1;
+      links[result] = count;
+      if (!type || count < kMaxLinks)
+        continue;
+      ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
+      b.setInsertionPointAfter(op);
+      auto buffer = ToBufferOp::create(
+          b, MemRefType::get(type.getShape(), type.getElementType()), result);
+      result.replaceAllUsesExcept(ToTensorOp::create(b, type, buffer,
+                                                     /*restrict=*/true,
+                                                     /*writable=*/true),
+                                  buffer);
+    }
+  });
+}
+
+/// Where it needs a row-major buffer, the bufferizer casts a slice to one if
+/// the types do not rule that out. With dynamic sizes they seldom do.
+static void copyUnlessRowMajor(memref::CastOp op) {
+  auto from = dyn_cast<MemRefType>(op.getSource().getType());
+  auto to = dyn_cast<MemRefType>(op.getType());
+  if (!from || !to || from.getLayout().isIdentity() ||
+      !to.getLayout().isIdentity() || to.hasStaticShape())
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value copy =
+      allocateLike(b, op, getSizes(b, op.getSource()), to.getElementType());
+  memref::CopyOp::create(b, op.getSource(), copy);
+  replaceWithOutputs(op, b.createOrFold<memref::CastOp>(to, copy));
+}
+
+LogicalResult tensorcore::bufferizeOneShot(ModuleOp module) {
+  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+  for (func::FuncOp function : functions) {
+    joinRankReducingSlices(function);
+    function.walk(readOutsOfReduction);
+    cutLongChains(function);
+  }
+  DenseSet<Operation *> fromSource;
+  module.walk([&](memref::CastOp op) { fromSource.insert(op); });
+
+  OneShotBufferizationOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  options.setFunctionBoundaryTypeConversion(LayoutMapOption::IdentityLayoutMap);
+  IRRewriter rewriter(module.getContext());
+  BufferizationState state;
+  if (failed(eliminateEmptyTensors(rewriter, module)) ||
+      failed(runOneShotModuleBufferize(module, options, state)))
+    return failure();
+
+  for (func::FuncOp function : functions) {
+    function.walk([&](memref::CastOp op) {
+      if (!fromSource.contains(op))
+        copyUnlessRowMajor(op);
+    });
+    splitRankReducingSlices(function);
+  }
+  return success();
+}

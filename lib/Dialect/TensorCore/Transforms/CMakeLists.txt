@@ -1,0 +1,2 @@
+tensorcore_passes(TensorCore)
+tensorcore_library(USES Dialect/Host/IR Dialect/TensorCore/IR Support)

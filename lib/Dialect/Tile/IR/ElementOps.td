@@ -1,0 +1,103 @@
+//===- ElementOps.td - Ops on one thread's elements -----------------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_IR_ELEMENTOPS_TD
+#define TENSORCORE_DIALECT_TILE_IR_ELEMENTOPS_TD
+
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "Dialect/Tile/IR/TileTypes.td"
+
+def Tile_ThreadIdOp : Tile_Op<"thread_id", [Pure]> {
+  let summary = "This thread's number in its block";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
+                                 MemoryEffects<[MemRead]>]> {
+  let summary = "Reads a run of elements along a memref's last dimension";
+  let description = [{
+    The first lies inside the memref, and before `end`. Those past the end of
+    the dimension, or from `end` on, repeat the last one before it. The run
+    moves in the widest accesses that its address and its stride allow when the
+    kernel runs, and none of those leaves its row. The loads of consecutive
+    `get`s are in flight together.
+
+    `whole` promises a contiguous run that is aligned and lies before the end,
+    which saves looking. A `checked` element may lie outside, and is then zero.
+  }];
+  let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
+                       Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked);
+  let results = (outs Variadic<Tile_Scalar>:$elements);
+  let builders = [
+    OpBuilder<(ins "TypeRange":$types, "Value":$source, "ValueRange":$indices),
+              "build($_builder, $_state, types, source, indices, Value());">
+  ];
+  let assemblyFormat = [{
+    $source `[` $indices `]` (`end` $end^)? attr-dict `:` type($source) `->`
+    type($elements)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_PutOp : Tile_Op<"put", [AttrSizedOperandSegments,
+                                 MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes the elements of a run that `get` would not repeat";
+  let arguments = (ins Variadic<Tile_Scalar>:$elements,
+                       AnyStridedMemRef:$destination, Variadic<I64>:$indices,
+                       Optional<I64>:$end);
+  let builders = [
+    OpBuilder<(ins "ValueRange":$elements, "Value":$destination,
+                   "ValueRange":$indices),
+        "build($_builder, $_state, elements, destination, indices, Value());">
+  ];
+  let assemblyFormat = [{
+    $elements `to` $destination `[` $indices `]` (`end` $end^)? attr-dict `:`
+    type($elements) `to` type($destination)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ElementsOp : Tile_Op<"elements", [Pure]> {
+  let summary = "This thread's elements, in the order of the layout's registers";
+  let arguments = (ins Tile_Fragment:$value);
+  let results = (outs Variadic<Tile_Scalar>:$elements);
+  let assemblyFormat = "$value attr-dict `:` type($value) `->` type($elements)";
+  let hasVerifier = 1;
+}
+
+def Tile_FromElementsOp : Tile_Op<"from_elements", [Pure]> {
+  let summary = "The inverse of `elements`, which also makes factors";
+  let description = [{
+    It takes a fragment's own floats, or f32s that are rounded to a factor's type.
+  }];
+  let arguments = (ins Variadic<AnyTypeOf<[F32, F64]>>:$elements);
+  let results = (outs AnyTypeOf<[Tile_Fragment, Tile_Operand]>:$result);
+  let assemblyFormat =
+      "$elements attr-dict `:` type($elements) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_ShuffleXorOp : Tile_Op<"shuffle_xor"> {
+  let summary = "Swaps values with the thread whose number differs in one bit";
+  let description = [{
+    Every thread of the warp runs it. Between warps, every thread of the block
+    does, and the values pass through the start of shared memory, which the
+    kernel's attribute must reserve.
+  }];
+  let arguments = (ins
+      Variadic<AnyTypeOf<[I1, I8, I16, I32, I64, AnyFloat]>>:$values,
+      ConfinedAttr<I32Attr, [IntPowerOf2]>:$distance);
+  let results = (outs Variadic<Tile_Scalar>:$others);
+  let assemblyFormat = [{
+    $values `distance` $distance attr-dict `:` type($values) `->` type($others)
+  }];
+  let extraClassDeclaration = [{
+    /// What one value of one thread takes.
+    static int64_t getSharedBytes(Type type) {
+      return type.getIntOrFloatBitWidth() > 32 ? 8 : 4;
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // TENSORCORE_DIALECT_TILE_IR_ELEMENTOPS_TD

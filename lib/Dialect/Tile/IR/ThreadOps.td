@@ -1,0 +1,83 @@
+//===- ThreadOps.td - Instructions that NVVM lacks ------------------------===//
+//
+// These stand among NVVM ops, per thread. They become inline PTX last of all,
+// so that whatever reads a kernel before then never has to parse text.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TILE_IR_THREADOPS_TD
+#define TENSORCORE_DIALECT_TILE_IR_THREADOPS_TD
+
+include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
+include "Dialect/Tile/IR/TileTypes.td"
+
+def Tile_Registers : Type<
+    CPred<"::mlir::tensorcore::tile::isAccumulatorStruct($_self)">,
+    "a struct of f32, or of i32", "::mlir::LLVM::LLVMStructType">;
+
+class Tile_AccumulatorOp<string mnemonic, list<Trait> traits = []>
+    : Tile_Op<mnemonic, [AllTypesMatch<["accumulator", "result"]>] # traits> {
+  let results = (outs Tile_Registers:$result);
+}
+
+// What both multiplying instructions take. With `positions`, A is sparse.
+defvar kOperandArguments = (ins Optional<I32>:$metadata, TypeAttr:$type_a,
+    TypeAttr:$type_b, DefaultValuedAttr<Tile_Count, "0">:$selector);
+
+def Tile_MmaSyncOp : Tile_Op<"mma_sync", [AttrSizedOperandSegments]> {
+  let summary = "`mma.sync` of 8-bit floats, of f64 with 16 rows, or sparse";
+  let description = [{
+    The shape is m16n8, and K follows from the registers of `b`. Factors are
+    words, unless they are f64.
+  }];
+  let arguments = !con((ins Variadic<AnyTypeOf<[I32, F64]>>:$a,
+                            Variadic<AnyTypeOf<[I32, F64]>>:$b,
+                            Variadic<AnyTypeOf<[I32, F32, F64]>>:$c),
+                       kOperandArguments);
+  let results = (outs LLVM_AnyStruct:$result);
+  let assemblyFormat = [{
+    $type_a `[` $a `]` $type_b `[` $b `]` `[` $c `]` (`sparse` $metadata^)?
+    attr-dict `:` `(` type($a) `)` `(` type($b) `)` `(` type($c) `)` `->`
+    qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_WgmmaOp : Tile_AccumulatorOp<"wgmma", [AttrSizedOperandSegments]> {
+  let summary = "`wgmma.mma_async`";
+  let description = [{
+    M is 64, N is twice the number of registers, and K spans 32 bytes of `a`.
+    `a` and `b` are matrix descriptors, and the transposes are PTX's
+    `imm-trans-a` and `imm-trans-b`: the operand is M-major or N-major. Unlike
+    NVVM's op, it takes `accumulate` at run time, so that a tile's first step
+    needs no zeros. In place of `a`, four `words` may hold its factors.
+  }];
+  let arguments = !con((ins Tile_Registers:$accumulator, Optional<I64>:$a,
+                            Variadic<I32>:$words, I64:$b, I1:$accumulate),
+                       kOperandArguments,
+                       (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b));
+  let assemblyFormat = [{
+    $type_a ($a^)? (`[` $words^ `]`)? `,` $type_b $b `,` $accumulator `,`
+    $accumulate
+    (`sparse` $metadata^)? attr-dict `:` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_WgmmaFenceOp : Tile_AccumulatorOp<"wgmma_fence"> {
+  let summary = "`wgmma.fence`, after every write to these registers";
+  let arguments = (ins Tile_Registers:$accumulator, Variadic<I32>:$words);
+  let assemblyFormat = [{
+    $accumulator (`[` $words^ `]`)? attr-dict `:` qualified(type($result))
+  }];
+}
+
+def Tile_WgmmaWaitOp : Tile_AccumulatorOp<"wgmma_wait"> {
+  let summary = "`wgmma.wait_group`, before every read of the accumulator";
+  let arguments = (ins Tile_Registers:$accumulator, Tile_Count:$pending);
+  let assemblyFormat = [{
+    $accumulator `pending` $pending attr-dict `:` qualified(type($result))
+  }];
+}
+
+#endif // TENSORCORE_DIALECT_TILE_IR_THREADOPS_TD

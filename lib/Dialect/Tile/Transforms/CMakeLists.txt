@@ -1,0 +1,2 @@
+tensorcore_passes(Tile)
+tensorcore_library(USES Dialect/Tile/IR)

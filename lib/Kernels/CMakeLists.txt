@@ -1,0 +1,2 @@
+tensorcore_passes(Kernels)
+tensorcore_library(USES Codegen)

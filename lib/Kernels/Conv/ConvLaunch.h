@@ -1,0 +1,67 @@
+//===- ConvLaunch.h - One part of a convolution ---------------------------===//
+
+#ifndef TENSORCORE_KERNELS_CONV_CONVLAUNCH_H
+#define TENSORCORE_KERNELS_CONV_CONVLAUNCH_H
+
+#include "Kernels/Conv/ImplicitGemm.h"
+#include "Kernels/Gemm/Emit/Launch.h"
+
+namespace mlir::tensorcore {
+
+/// Its batch is the image, the group, and the phase or the tap. Along K, each
+/// tap's channels are padded to whole steps.
+class ConvolutionProduct final : public Product {
+public:
+  ConvolutionProduct(const Operands &operands, const ImplicitGemm &gemm,
+                     const ImplicitGemm::Part &part);
+
+  SmallVector<Value> getIndices(Operand operand, ArrayRef<Int> entry,
+                                BasicCoord<Int> at) const override;
+  SmallVector<Value> getCoordinates(Operand operand, ArrayRef<Int> entry,
+                                    BasicCoord<Int> at) const override;
+  FactorPoint findFactor(ArrayRef<Int> entry, Int n, Int k) const override;
+  Int hasTerm(ArrayRef<Int> entry, Int n, Int k, Int inside) const override;
+
+protected:
+  SmallVector<Value> getPoint(ArrayRef<Int> entry,
+                              BasicCoord<Int> at) const override;
+
+private:
+  /// An element of the source or the grid. Along each axis, it lies `offsets`
+  /// after the start of its window.
+  struct DataPlace {
+    Int image;
+    SmallVector<Int, 3> starts, offsets;
+    Int channel;
+  };
+
+  struct FilterPlace {
+    SmallVector<Int, 3> taps;
+    BasicCoord<Int> channels;
+  };
+
+  // These take a place in the op's own product.
+  DataPlace findData(Operand own, ArrayRef<Int> entry,
+                     BasicCoord<Int> at) const;
+  FilterPlace findFilter(ArrayRef<Int> entry, BasicCoord<Int> at) const;
+
+  ImplicitGemm::Side getSide(Operand own) const;
+  SmallVector<Value> getWindow(Operand operand) const;
+
+  const ImplicitGemm &gemm;
+  ImplicitGemm::Part part;
+  /// The columns that one tap takes in the source's matrix.
+  int64_t tapColumns;
+  /// The pixels along each axis.
+  SmallVector<Divisor, 3> pixels;
+  /// For a windowed A or B, the elements from one group to the next.
+  std::array<Value, 2> groupStrides;
+};
+
+/// Whether the grid's pixel at the current indices of a `linalg.generic` over
+/// the op's result lies in no part.
+Int isInGap(ImplicitLocOpBuilder &b, const ImplicitGemm &gemm);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_KERNELS_CONV_CONVLAUNCH_H

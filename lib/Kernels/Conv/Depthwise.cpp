@@ -1,0 +1,290 @@
+//===- Depthwise.cpp - Convolutions with nothing for tensor cores ---------===//
+//
+// A thread computes a run of pixels along the last axis, whose windows overlap,
+// for a vector of channels. Threads go along whatever is contiguous in the
+// result, and L1 serves what neighbours share.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Kernels/Conv/Depthwise.h"
+
+#include "Builder/Scalars.h"
+#include "Builder/Views.h"
+#include "Codegen/Kernel.h"
+#include "Kernels/Gemm/Checks.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpSize;
+/// The pixels of a thread, and the most taps of a row that are unrolled.
+static constexpr int64_t kRun = 4, kMaxUnrolledTaps = 8;
+
+namespace {
+class DepthwiseKernel {
+public:
+  /// Emits the host's arithmetic.
+  DepthwiseKernel(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
+                  const ImplicitGemm::Part &part)
+      : b(b), conv(conv), part(part), threads(b, 1, 64),
+        aligned(b, 0, /*bits=*/1) {
+    for (auto role : conv.roles) {
+      views[role] = permuteView(b, conv.arrays[role], conv.getOrder(role));
+      for (int64_t dim : llvm::seq(conv.getRank()))
+        sizes[role].push_back(getSize(b, views[role], dim));
+    }
+    // The channels of a filter are its outputs.
+    SmallVector<int64_t> order = llvm::to_vector(llvm::seq(conv.getRank()));
+    std::swap(order.front(), order.back());
+    views[Convolution::Filter] =
+        permuteView(b, views[Convolution::Filter], order);
+
+    bool channelsLast =
+        getStride(b, views[conv.getGrid()], -1).getConstant() == 1;
+    int64_t bits = 8 * conv.getFactorBytes();
+    width = channelsLast ? std::min(conv.groups, kVectorBytes * 8 / bits) : 1;
+    width = int64_t(llvm::bit_ceil(uint64_t(width)));
+    if (width * bits == 8 * kVectorBytes && conv.groups % width == 0)
+      aligned = hasAlignedRows(b, views[conv.getSource()]) &
+                hasAlignedRows(b, views[Convolution::Filter]);
+    Int vectors(b, llvm::divideCeilSigned(conv.groups, width), 64);
+    if (channelsLast)
+      addDigit(conv.getRank() - 1, vectors);
+    for (int64_t axis : llvm::reverse(llvm::seq(conv.getRank() - 2))) {
+      addDigit(getPhaseSlot(axis), Int(b, part.axes[axis].grid.taps, 64));
+      addDigit(1 + axis,
+               conv.countPixels(b, part, axis)
+                   .divideCeil(axis + 3 == conv.getRank() ? kRun : 1));
+    }
+    if (!channelsLast)
+      addDigit(conv.getRank() - 1, vectors);
+    addDigit(0, sizes[conv.getGrid()][0]);
+  }
+
+  LogicalResult launch() {
+    if (failed(emitRequire(b, threads < INT32_MAX - kThreads,
+                           "the convolution takes 2^31 threads, or more")))
+      return failure();
+    const Chip &chip = *getTarget(conv.op).chip;
+    SmallVector<Value> outputs = ContractionOp(conv.op).getDestinations();
+    outputs[0] = views[conv.getGrid()];
+    auto spec = tile::KernelSpec::forThreads("depthwise", chip, kWarps, threads,
+                                             outputs);
+    tile::emitKernel(b, spec, [&] {
+      Int id = Int(b, tile::BlockIdOp::create(b).getId()) * kThreads +
+               Int(b, tile::ThreadIdOp::create(b));
+      findPlace(id);
+      tile::awaitPriorKernel(b, chip);
+      emitIf(b, id.cast(64) < threads, [&] {
+        store(emitIfElse(
+            b, aligned, [&] { return sum(/*whole=*/true); },
+            [&] { return sum(/*whole=*/false); }));
+      });
+    });
+    return success();
+  }
+
+private:
+  int64_t getPhaseSlot(int64_t axis) const { return conv.getRank() + axis; }
+
+  void addDigit(int64_t slot, Int count) {
+    digits.emplace_back(slot, Divisor(count.cast(32)));
+    threads = threads * count;
+  }
+
+  void findPlace(Int id) {
+    place.assign(digits.size(), id);
+    for (auto &[slot, count] : digits) {
+      auto [rest, digit] = count.divide(id);
+      place[slot] = digit;
+      id = rest;
+    }
+    place[conv.getRank() - 2] = place[conv.getRank() - 2] * kRun;
+    place[conv.getRank() - 1] = place[conv.getRank() - 1] * width;
+  }
+
+  /// Indices of data as i64s, and whether they lie inside it. Those that do not
+  /// are moved there.
+  std::pair<SmallVector<Value>, Int> clamp(Convolution::Role role,
+                                           ArrayRef<Int> indices) const {
+    SmallVector<Value> clamped;
+    Int inside(b, 1, /*bits=*/1);
+    for (auto [index, size] : llvm::zip_equal(indices, sizes[role])) {
+      inside = inside & (index < size.cast(32));
+      clamped.push_back(index.min(size.cast(32) - 1).cast(64));
+    }
+    return {clamped, inside};
+  }
+
+  /// The first pixel of the run, at `taps` of `side`.
+  SmallVector<Int> locate(ImplicitGemm::Side side, ArrayRef<Int> taps) const {
+    SmallVector<Int> at(ArrayRef<Int>(place).take_front(conv.getRank()));
+    for (auto [axis, tap] : llvm::enumerate(taps)) {
+      ImplicitGemm::Walk walk = part.axes[axis].*side;
+      at[1 + axis] =
+          at[1 + axis] * walk.stride + tap * walk.dilation + walk.offset;
+    }
+    return at;
+  }
+
+  tile::GetOp read(Convolution::Role role, ValueRange indices,
+                   bool whole) const {
+    auto get = tile::GetOp::create(
+        b, SmallVector<Type>(width, getElementTypeOrSelf(views[role])),
+        views[role], indices);
+    get.setWhole(whole);
+    return get;
+  }
+
+  Type getAccumulatorType() const {
+    ContractionOp op = conv.op;
+    return part.countTaps() > INT32_MAX / (UINT8_MAX * UINT8_MAX)
+               ? op.getExactAccumulatorType()
+               : op.getAccumulatorType();
+  }
+
+  Value widen(Value element) const {
+    ContractionOp op = conv.op;
+    return widenOperand(b, element, op.getMmaType(element),
+                        getAccumulatorType());
+  }
+
+  Value getZero() const { return emitZero(b, getAccumulatorType()); }
+
+  Value multiplyAdd(Value x, Value y, Value sum) const {
+    if (sum.getType().isInteger())
+      return emitAdd(b, sum, emitMultiply(b, x, y));
+    constexpr auto kFused = arith::FastMathFlags::contract;
+    return arith::AddFOp::create(b, sum, arith::MulFOp::create(b, x, y, kFused),
+                                 kFused);
+  }
+
+  /// Adds `count` taps along the last axis, from `taps` on, to `sums`.
+  SmallVector<Value> addTaps(SmallVector<Value> sums, ArrayRef<Int> taps,
+                             int64_t count, bool whole) const {
+    const ImplicitGemm::PartAxis &last = part.axes.back();
+    auto getDistance = [&](int64_t pixel, int64_t tap) {
+      return pixel * last.source.stride + tap * last.source.dilation;
+    };
+    // Each pixel is read once, and all are in flight together.
+    std::map<int64_t, std::pair<SmallVector<Value>, Int>> places;
+    SmallVector<SmallVector<Value>> weightPlaces;
+    for (int64_t tap : llvm::seq(count)) {
+      for (int64_t pixel : llvm::seq(kRun)) {
+        SmallVector<Int> at = locate(&ImplicitGemm::PartAxis::source, taps);
+        at.end()[-2] = at.end()[-2] + getDistance(pixel, tap);
+        places.emplace(getDistance(pixel, tap), clamp(conv.getSource(), at));
+      }
+      SmallVector<Value> &at = weightPlaces.emplace_back(1, Int(b, 0, 64));
+      for (auto [index, axis] : llvm::enumerate(part.axes))
+        at.push_back(
+            ((taps[index] + (&axis == &last ? tap : 0)) * axis.tapStep +
+             place[getPhaseSlot(int64_t(index))] + axis.firstTap)
+                .cast(64));
+      at.push_back(place[conv.getRank() - 1].cast(64));
+    }
+    std::map<int64_t, SmallVector<Value>> pixels;
+    for (auto &[distance, at] : places)
+      pixels[distance] = read(conv.getSource(), at.first, whole).getElements();
+    SmallVector<tile::GetOp> weights;
+    for (ArrayRef<Value> at : weightPlaces)
+      weights.push_back(read(Convolution::Filter, at, whole));
+
+    Value zero = getZero();
+    bool skips = conv.skipsPadding();
+    for (auto &[distance, elements] : pixels)
+      for (Value &element : elements)
+        element = skips ? widen(element)
+                        : arith::SelectOp::create(b, places.at(distance).second,
+                                                  widen(element), zero);
+    for (auto [tap, weight] : llvm::enumerate(weights)) {
+      for (auto [index, sum] : llvm::enumerate(sums)) {
+        int64_t distance = getDistance(int64_t(index) / width, int64_t(tap));
+        Value next = multiplyAdd(pixels[distance][index % width],
+                                 widen(weight.getResult(index % width)), sum);
+        sum = skips ? arith::SelectOp::create(b, places.at(distance).second,
+                                              next, sum)
+                    : next;
+      }
+    }
+    return sums;
+  }
+
+  /// For each pixel of the run, each channel's sum.
+  SmallVector<Value> sum(bool whole) const {
+    int64_t row = part.axes.back().source.taps;
+    int64_t unrolled = row <= kMaxUnrolledTaps ? row : 1;
+    Value zero = getZero();
+    return emitLoop(
+        b, Int(b, 0), Int(b, part.countTaps()), unrolled,
+        SmallVector<Value>(kRun * width, zero), [&](Int tap, ValueRange sums) {
+          return addTaps(sums,
+                         part.splitTap(tap, &ImplicitGemm::PartAxis::source),
+                         unrolled, whole);
+        });
+  }
+
+  /// Gives the element of `c`, and writes those of the other results.
+  Value finish(Value sum, ArrayRef<Value> indices) const {
+    ContractionOp op = conv.op;
+    SmallVector<Value> point = conv.toOwnOrder(conv.getGrid(), indices);
+    auto readOne = [&](Value array, AffineMap map) -> Value {
+      bool isResult = array == op.getC();
+      return tile::GetOp::create(b, getElementTypeOrSelf(array),
+                                 isResult ? views[conv.getGrid()] : array,
+                                 isResult
+                                     ? SmallVector<Value>(indices)
+                                     : applyPermutationMap<Value>(map, point))
+          .getResult(0);
+    };
+    SmallVector<Value> elements =
+        op.buildElements(b, sum, readOne, emitScalarOp);
+    for (auto [other, element] :
+         llvm::zip_equal(op.getAlso(), llvm::drop_begin(elements)))
+      tile::PutOp::create(b, element, other, point);
+    return elements[0];
+  }
+
+  void store(ArrayRef<Value> sums) const {
+    SmallVector<Int> at = locate(&ImplicitGemm::PartAxis::grid,
+                                 ArrayRef(place).drop_front(conv.getRank()));
+    for (int64_t pixel : llvm::seq(kRun)) {
+      auto found = clamp(conv.getGrid(), at);
+      emitIf(b, found.second, [&] {
+        SmallVector<Value> elements, indices = found.first;
+        for (int64_t channel : llvm::seq(width)) {
+          indices.back() = (at.back() + channel).min(conv.groups - 1).cast(64);
+          elements.push_back(finish(sums[pixel * width + channel], indices));
+        }
+        tile::PutOp::create(b, elements, views[conv.getGrid()], found.first);
+      });
+      at.end()[-2] = at.end()[-2] + part.axes.back().grid.stride;
+    }
+  }
+
+  ImplicitLocOpBuilder &b;
+  const ImplicitGemm &conv;
+  const ImplicitGemm::Part &part;
+  /// By role, with the channels last.
+  std::array<Value, 3> views;
+  std::array<SmallVector<Int>, 3> sizes;
+  /// The channels of a thread.
+  int64_t width;
+  Int threads;
+  /// Whether every read is of one aligned vector.
+  Int aligned;
+  /// A thread's number, from its lowest digit on: each one's slot in `place`.
+  SmallVector<std::pair<int64_t, Divisor>> digits;
+  /// The image, the first pixel and the first channel, and then the phases.
+  SmallVector<Int> place;
+};
+} // namespace
+
+LogicalResult tensorcore::launchDepthwise(ImplicitLocOpBuilder &b,
+                                          const ImplicitGemm &conv,
+                                          const ImplicitGemm::Part &part) {
+  return DepthwiseKernel(b, conv, part).launch();
+}

@@ -1,0 +1,138 @@
+//===- FilterLayout.cpp - Filters in the form that kernels want -----------===//
+
+#include "Analysis/Constants.h"
+#include "Builder/Linalg.h"
+#include "Builder/Views.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Hardware/SharedTile.h"
+#include "Kernels/Conv/Layout/Widening.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+FilterPacking::FilterPacking(const Convolution &conv) : conv(conv) {
+  for (int64_t dim : llvm::seq(conv.getRank()))
+    packedShape.push_back(conv.getDim(Convolution::Filter, dim).getSize());
+  sizes = {conv.groups, 1, conv.getGroupChannels(Convolution::Output)};
+  sizes.append(packedShape.begin() + 1, packedShape.end());
+}
+
+void FilterPacking::mergeGroups(int64_t count) {
+  sizes[0] /= count;
+  sizes[1] = count;
+  packedShape.back() *= count;
+}
+
+IntegerSet FilterPacking::getDiagonal() const {
+  auto findBlock = [&](int64_t dim, Convolution::Role role) {
+    return getAffineDimExpr(dim, conv.op->getContext())
+        .floorDiv(conv.getGroupChannels(role));
+  };
+  return IntegerSet::get(conv.getRank(), 0,
+                         findBlock(0, Convolution::Output) -
+                             findBlock(conv.getRank() - 1, Convolution::Image),
+                         /*eqFlags=*/true);
+}
+
+void FilterPacking::foldLastAxis(int64_t channels) {
+  foldedChannels = channels;
+  packedShape.back() = std::exchange(packedShape.end()[-2], 1) * channels;
+}
+
+void FilterPacking::putOutputsLast() {
+  order = FilterOrder::HWIO;
+  std::rotate(packedShape.begin(), packedShape.begin() + 1, packedShape.end());
+}
+
+SmallVector<int64_t> FilterPacking::getStoredShape() const {
+  SmallVector<int64_t> shape = packedShape;
+  shape.back() = llvm::alignTo(
+      shape.back(), kVectorBytes * 8 /
+                        getElementTypeOrSelf(conv.arrays[conv.roles[1]])
+                            .getIntOrFloatBitWidth());
+  return shape;
+}
+
+int64_t FilterPacking::countBytes(int64_t elementBytes) const {
+  return llvm::alignTo(llvm::product_of(getStoredShape()) * elementBytes,
+                       kWorkspaceAlignment);
+}
+
+SmallVector<int64_t> FilterPacking::getStrides() const {
+  SmallVector<int64_t> strides = computeStrides(getStoredShape());
+  if (order == FilterOrder::HWIO)
+    std::rotate(strides.begin(), strides.end() - 1, strides.end());
+  if (foldedChannels)
+    strides.end()[-2] = *foldedChannels;
+  // The next group's block is further down, and further right.
+  int64_t down = sizes[2] * strides[0];
+  strides.insert(strides.begin(), {sizes[1] * down, down + sizes.back()});
+  return strides;
+}
+
+Value FilterPacking::splitGroups(ImplicitLocOpBuilder &b, Value filter) const {
+  filter = permuteView(b, filter, conv.getOrder(Convolution::Filter));
+  return splitView(b, splitView(b, filter, 0, conv.groups), 0, sizes[0]);
+}
+
+Value FilterPacking::findIn(ImplicitLocOpBuilder &b, Value stored) const {
+  return memref::ReinterpretCastOp::create(
+      b, stored, b.getIndexAttr(0),
+      getAsIndexOpFoldResult(b.getContext(), sizes),
+      getAsIndexOpFoldResult(b.getContext(), getStrides()));
+}
+
+Value FilterPacking::trim(ImplicitLocOpBuilder &b, Value stored) const {
+  if (packedShape == getStoredShape())
+    return stored;
+  return sliceView(b, stored,
+                   getAsIndexOpFoldResult(b.getContext(), packedShape));
+}
+
+Value FilterPacking::packConstant(ImplicitLocOpBuilder &b) const {
+  Value filter = conv.arrays[Convolution::Filter];
+  auto type = cast<MemRefType>(filter.getType());
+  ConstantArray from = *ConstantArray::get(filter);
+  int64_t bytes = type.getElementTypeBitWidth() / 8;
+
+  SmallVector<int64_t> own = applyPermutation(
+      computeStrides(type.getShape()), conv.getOrder(Convolution::Filter));
+  int64_t down = sizes[2] * own[0];
+  own.insert(own.begin(), {sizes[1] * down, down});
+  SmallVector<int64_t> shape = getStoredShape(), packed = getStrides(),
+                       dense = computeStrides(sizes);
+  std::vector<char> to(llvm::product_of(shape) * bytes);
+  for (int64_t index : llvm::seq(type.getNumElements())) {
+    SmallVector<int64_t> at = delinearize(index, dense);
+    llvm::copy(from[linearize(at, own)], &to[linearize(at, packed) * bytes]);
+  }
+  return from.derive(b, "_packed", type.clone(shape), to);
+}
+
+Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
+  Value filter = conv.arrays[Convolution::Filter];
+  if (ConstantArray::get(filter))
+    return trim(b, packConstant(b));
+  Type element = getElementTypeOrSelf(filter);
+  Value stored =
+      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), element));
+  if (llvm::product_of(packedShape) > llvm::product_of(sizes))
+    setTopic(buildZeros(b, stored), "pack filter");
+  setTopic(linalg::CopyOp::create(b, splitGroups(b, filter), findIn(b, stored)),
+           "pack filter");
+  return trim(b, stored);
+}
+
+Value FilterPacking::unpackAfter(ImplicitLocOpBuilder &b, Type sum) const {
+  ContractionOp op = conv.op;
+  Value stored =
+      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), sum));
+  finishAfter(b, op, sum, "unpack filter", [&](Value sums) {
+    return linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums));
+  });
+  return trim(b, stored);
+}

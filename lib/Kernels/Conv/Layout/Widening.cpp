@@ -1,0 +1,249 @@
+//===- Widening.cpp - Convolutions that suit tensor cores better ----------===//
+//
+// A step takes channels of one tap and one group, and is at its best with 64.
+// Where there are far fewer, the op is rewritten into one that has more.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Kernels/Conv/Layout/Widening.h"
+
+#include "Analysis/Constants.h"
+#include "Builder/Linalg.h"
+#include "Builder/Views.h"
+#include "Dialect/TensorCore/IR/Expansions.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/TensorCore/IR/Prologue.h"
+#include "Dialect/TensorCore/IR/Ranges.h"
+#include "Kernels/Gemm/Checks.h"
+#include "Kernels/Gemm/Config.h"
+#include "Kernels/Gemm/Matrices.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+/// The channels of a full step.
+static constexpr int64_t kFullStep = 64;
+
+/// How many groups to take as one.
+static int64_t countMergedGroups(const ImplicitGemm &conv) {
+  int64_t inputs = conv.getGroupChannels(Convolution::Image);
+  int64_t outputs = conv.getGroupChannels(Convolution::Output);
+  int64_t common = std::gcd(inputs, outputs), most = std::max(inputs, outputs);
+  if (common % conv.getShortestStep() == 0 && most >= kFullStep / 2)
+    return 1;
+  // Past this, multiplying the zeros costs more than narrow steps do.
+  constexpr int64_t kWidest = 512;
+  for (int64_t count = 1; count * most <= kWidest; ++count)
+    if (count == conv.groups || (conv.groups % count == 0 &&
+                                 count * common % conv.getShortestStep() == 0 &&
+                                 count * most >= kFullStep))
+      return count;
+  return 1;
+}
+
+/// The channels that a pixel is padded to, if a row of a window is to become
+/// the channels of one tap. Each window then starts on a 16-byte boundary.
+static std::optional<int64_t> findFoldedChannels(const ImplicitGemm &conv,
+                                                 const Problem &problem) {
+  const Convolution::Axis &axis = conv.axes.back();
+  int64_t channels = conv.getGroupChannels(Convolution::Image);
+  if (conv.getSource() != Convolution::Image || conv.groups > 1 ||
+      axis.taps == 1 || axis.dilation > 1 || channels > kShortestStep)
+    return std::nullopt;
+  // Converting the folded image would write out every window.
+  if (problem[Operand::A].converts())
+    return std::nullopt;
+  int64_t width = kVectorBytes / conv.getFactorBytes();
+  return llvm::alignTo(channels, width / std::gcd(width, axis.stride));
+}
+
+static double boundFoldedBytes(const ImplicitGemm &conv, int64_t channels) {
+  const Convolution::Axis &axis = conv.axes.back();
+  auto bytes = double(channels * conv.getFactorBytes());
+  for (int64_t dim : llvm::seq(conv.getRank() - 1))
+    bytes *= double(getRange(conv.getDim(Convolution::Image, dim)).max) +
+             double(dim + 2 == conv.getRank()
+                        ? axis.before + axis.after + kVectorBytes
+                        : 0);
+  return bytes;
+}
+
+/// Copies the image, with `channels` to a pixel and the last axis padded. In
+/// the view that is returned, each window along that axis is one pixel.
+static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
+                       int64_t channels) {
+  const Convolution::Axis &axis = conv.axes.back();
+  SmallVector<int64_t> order = conv.getOrder(Convolution::Image);
+  Value image = permuteView(b, conv.arrays[Convolution::Image], order);
+  auto fold = [](Int size) { return getAsOpFoldResult(size.toIndex()); };
+  Int length = getSize(b, image, -2);
+  int64_t width = kVectorBytes / conv.getFactorBytes();
+  int64_t unit = width / std::gcd(width, channels);
+
+  SmallVector<OpFoldResult> sizes = getSizes(b, image);
+  sizes.back() = b.getIndexAttr(channels);
+  sizes.end()[-2] =
+      fold((length + (axis.before + axis.after)).divideCeil(unit) * unit);
+  Type element = getElementTypeOrSelf(image);
+  Value stored = memref::AllocOp::create(b, sizes, element);
+  auto pad = [&](ImplicitLocOpBuilder &inner, ValueRange) {
+    SmallVector<Value> at = getLoopIndices(inner, conv.getRank());
+    at.end()[-2] =
+        (Int::fromIndex(inner, at.end()[-2]) - axis.before).toIndex();
+    return readOrZero(inner, image, at);
+  };
+  setTopic(buildMap(b, {}, stored, pad), "pack image");
+
+  SmallVector<OpFoldResult> strides;
+  for (int64_t dim : llvm::seq(conv.getRank()))
+    strides.push_back(fold(getStride(b, stored, dim)));
+  strides.end()[-2] = b.getIndexAttr(axis.stride * channels);
+  sizes.back() = b.getIndexAttr(axis.taps * channels);
+  sizes.end()[-2] = fold((length - axis.getMinImageSize()) / axis.stride + 1);
+  return permuteView(b,
+                     memref::ReinterpretCastOp::create(
+                         b, stored, b.getIndexAttr(0), sizes, strides),
+                     invertPermutationVector(order));
+}
+
+bool tensorcore::mayPack(const Convolution &conv) {
+  ContractionOp op = conv.op;
+  // Bounds are those of the product as it stands.
+  return !op.getBoundsAttr() &&
+         getBufferType(conv.arrays[Convolution::Filter]).getNumElements() > 0 &&
+         Pins(op).repack.value_or(Repack::Both) == Repack::Both;
+}
+
+void tensorcore::markPacked(Value array, int64_t bytes) {
+  if (auto made = getViewOrigin(array).buffer.getDefiningOp<memref::AllocOp>())
+    made->setDiscardableAttr(kPackedBytesName,
+                             Builder(made).getI64IntegerAttr(bytes));
+}
+
+Type tensorcore::getStoredSumType(ContractionOp op, const Problem &problem) {
+  return problem.mayOverflow() ? Float64Type::get(op.getContext())
+                               : op.getAccumulatorType();
+}
+
+void tensorcore::finishAfter(ImplicitLocOpBuilder &b, ContractionOp op,
+                             Type sum, StringRef topic,
+                             function_ref<Operation *(Value)> unpack) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfter(op);
+  // A copy rounds, but does not saturate.
+  if (op.onlyRounds() && !isByteFloat(getElementTypeOrSelf(op.getC())))
+    return setTopic(unpack(op.getC()), topic);
+  Value sums = memref::AllocOp::create(
+      b, MemRefType::get(getBufferType(op.getC()).getShape(), sum));
+  setTopic(unpack(sums), topic);
+  setTopic(buildEpilogue(b, op, sums), topic);
+}
+
+/// Makes the op compute `packed`, whose filter is laid out by `packing`. The
+/// temporaries take up to `bytes`.
+static void rewrite(Convolution packed, const FilterPacking &packing, Type sum,
+                    int64_t bytes) {
+  ContractionOp op = packed.op;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  bool givesFilter = packed.roles[2] == Convolution::Filter;
+  packed.arrays[Convolution::Filter] =
+      givesFilter ? packing.unpackAfter(b, sum) : packing.pack(b);
+  if (std::optional<Prologue> prologue = Prologue::get(op)) {
+    // Such a filter is only ever reordered, to `ohwi`.
+    AffineMap toOld = inversePermutation(AffineMap::getPermutationMap(
+        packed.getOrder(Convolution::Filter), op.getContext()));
+    for (auto &[extra, map] : prologue->extras)
+      map = map.compose(toOld);
+    cast<PrologueOp>(*op).setPrologueExtras(prologue->extras);
+  }
+  packed.filterOrder = packing.getOrder();
+  if (givesFilter)
+    op.dropEpilogue();
+  op.setGeometryAttr(packed.getAttr());
+  for (auto [index, role] : llvm::enumerate(packed.roles)) {
+    Value array = packed.arrays[role];
+    if (array == op->getOperand(index))
+      continue;
+    op->setOperand(index, array);
+    markPacked(array, bytes);
+  }
+}
+
+static bool hasAlignedFilter(const ImplicitGemm &conv) {
+  return describeFactor(conv.arrays[Convolution::Filter],
+                        conv.getViewType(Operand::B), conv.hasKLast(Operand::B),
+                        /*mayTranspose=*/true)
+      .aligned;
+}
+
+LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
+                                          int64_t workspaceLimit) {
+  ContractionOp op = conv.op;
+  Value filter = conv.arrays[Convolution::Filter];
+  if (!mayPack(conv))
+    return success();
+
+  FailureOr<Problem> problem = getProblem(op);
+  if (failed(problem))
+    return failure();
+
+  int64_t merged =
+      conv.runsPlain() || problem->hasPrologue() ? 1 : countMergedGroups(conv);
+  std::optional<int64_t> folded = findFoldedChannels(conv, *problem);
+  FilterPacking packing(conv);
+  packing.mergeGroups(merged);
+  if (folded)
+    packing.foldLastAxis(*folded);
+  if (conv.runsPlain())
+    packing.putOutputsLast();
+  bool constant = !conv.sumsPixels() && ConstantArray::get(filter);
+  // A gradient's sums may be unpacked into a second copy.
+  Type sum = getStoredSumType(op, *problem);
+  int64_t sumBytes = getByteWidth(sum);
+  auto bytes = double(
+      constant ? 0
+               : packing.countBytes(conv.sumsPixels() ? 2 * sumBytes
+                                                      : conv.getFactorBytes()));
+  bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
+  int64_t bound = alignWorkspace(bytes) + problem->packedBytes;
+  bool affordable = bound <= workspaceLimit;
+
+  Convolution packed = conv;
+  if (conv.runsPlain()) {
+    if (!affordable || conv.filterOrder == FilterOrder::HWIO)
+      return success();
+  } else if (affordable && merged > 1) {
+    explain(op, "groups", "{0} at a time share a block-diagonal filter",
+            merged);
+    packed.groups /= merged;
+    // A filter gradient drops the sums that lie off the diagonal.
+    if (!conv.sumsPixels())
+      op->setDiscardableAttr(Convolution::kSupportName,
+                             IntegerSetAttr::get(packing.getDiagonal()));
+  } else if (affordable && folded) {
+    explain(op, "channels",
+            "padded to {0}, and the last axis's {1} taps taken as one", *folded,
+            conv.axes.back().taps);
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    if (failed(checkGeometry(b, conv)))
+      return failure();
+    packed.arrays[Convolution::Image] = foldImage(b, conv, *folded);
+    packed.axes.back() = {1, 1, 1, 0, 0};
+  } else if (constant &&
+             !(problem->hasPrologue() ? (*problem)[Operand::B].aligned
+                                      : hasAlignedFilter(conv))) {
+    packing = FilterPacking(conv);
+  } else {
+    return success();
+  }
+  if (constant)
+    explain(op, "filter", "packed when compiling, as it is a constant");
+  rewrite(packed, packing, sum, bound);
+  return success();
+}

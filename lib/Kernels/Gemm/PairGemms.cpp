@@ -1,0 +1,140 @@
+//===- PairGemms.cpp - One kernel for both halves of a gate ---------------===//
+
+#include "Dialect/Host/IR/Effects.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Kernels/Gemm/Gated.h"
+#include "Kernels/Gemm/Problem.h"
+#include "Kernels/Passes.h"
+#include "Support/Source.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/OperationSupport.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_PAIRGEMMSPASS
+#include "Kernels/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+static bool isSameView(Value x, Value y) {
+  Operation *first = x.getDefiningOp(), *second = y.getDefiningOp();
+  return x == y ||
+         (isa_and_present<ViewLikeOpInterface>(first) && second &&
+          OperationEquivalence::isEquivalentTo(
+              first, second,
+              [](Value a, Value b) { return success(isSameView(a, b)); },
+              /*markEquivalent=*/nullptr,
+              OperationEquivalence::IgnoreLocations));
+}
+
+/// Whether it has nothing but an epilogue, and leaves its schedule open.
+static bool isPlain(GemmOp op) {
+  return op->getNumOperands() ==
+             3 + op.getAlso().size() + op.getExtras().size() &&
+         op.getPrologue().empty() && !op.getScheduleAttr() &&
+         !op.getBoundsAttr();
+}
+
+/// A pair's K is not split, so its tiles alone must keep the card busy.
+static bool isWorthPairing(GemmOp op, int64_t workspaceLimit) {
+  constexpr Coord kSmallTile{64, 64};
+  // Scheduling reports this later.
+  ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
+  FailureOr<Problem> problem = getProblem(op);
+  if (failed(problem) || !affordsPair(*problem, workspaceLimit))
+    return false;
+  auto count = [](int64_t size, int64_t side) {
+    return double(std::max<int64_t>(1, llvm::divideCeilSigned(size, side)));
+  };
+  Sizes least = problem->least;
+  return count(least.batch, 1) * count(least.m, kSmallTile.row) *
+             count(least.n, kSmallTile.column) >=
+         double(problem->target.card.smCount);
+}
+
+/// The product that fills the temporary `extra` for `second` alone, if the two
+/// can be one.
+static GemmOp findPartner(GemmOp second, Value extra) {
+  auto users = llvm::filter_to_vector(extra.getUsers(), [](Operation *user) {
+    return !isa<memref::DeallocOp>(user);
+  });
+  if (!extra.getDefiningOp<memref::AllocOp>() || users.size() != 2)
+    return nullptr;
+  auto first = dyn_cast<GemmOp>(users[users[0] == second]);
+  if (!first || first.getC() != extra || !isPlain(first) ||
+      !first.getAlso().empty() ||
+      cast<ContractionOp>(*first).readsDestination() ||
+      first->getBlock() != second->getBlock() ||
+      !first->isBeforeInBlock(second))
+    return nullptr;
+  auto b = cast<ShapedType>(second.getB().getType());
+  auto paired = cast<ShapedType>(first.getB().getType());
+  auto isOverwritten = [&](Value input) {
+    return llvm::any_of(second.getDpsInits(), [&](Value init) {
+      return host::mayOverlap(input, init);
+    });
+  };
+  bool fits = isSameView(first.getA(), second.getA()) &&
+              first.getTransposeA() == second.getTransposeA() &&
+              first.getTransposeB() == second.getTransposeB() &&
+              first.getPrecisionAttr() == second.getPrecisionAttr() &&
+              paired.getShape() == b.getShape() &&
+              runsPaired(second, first.getB()) &&
+              !host::isWrittenBetween(first->getOperands(), first, second) &&
+              !isOverwritten(first.getB()) &&
+              llvm::none_of(first.getExtras(), isOverwritten);
+  return fits ? first : nullptr;
+}
+
+/// Puts `first` in the place of the extra that has number `index`.
+static void pair(GemmOp first, GemmOp second, unsigned index) {
+  auto inner = cast<ContractionOp>(*first), op = cast<ContractionOp>(*second);
+  Block &body = second.getEpilogue().front();
+  auto b = ImplicitLocOpBuilder::atBlockBegin(first.getLoc(), &body);
+  SmallVector<ElementInput> extras = op.getElementInputs();
+  BlockArgument replaced = body.getArgument(1 + index);
+  Value sum = body.insertArgument(1, op.getAccumulatorType(), first.getLoc());
+  auto read = [&](Value array, AffineMap map) -> Value {
+    extras.emplace_back(array, map);
+    return body.insertArgument(body.getNumArguments() - 1,
+                               getElementTypeOrSelf(array), first.getLoc());
+  };
+  replaced.replaceAllUsesWith(inner.buildElements(b, sum, read)[0]);
+  body.eraseArgument(replaced.getArgNumber());
+  extras.erase(extras.begin() + index);
+
+  Value temporary = first.getC();
+  second.removeExtraMapsAttr();
+  op.setEpilogueOperands(op.getDestinations(), extras);
+  second.getPairedBMutable().assign(first.getB());
+  explain(second, "fused", "the product at {0}, as the other half of a gate",
+          formatPlace(first.getLoc()));
+  for (Operation *user : llvm::to_vector(temporary.getUsers()))
+    user->erase();
+  temporary.getDefiningOp()->erase();
+}
+
+namespace {
+struct PairGemms : tensorcore::impl::PairGemmsPassBase<PairGemms> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    SmallVector<GemmOp> ops;
+    getOperation().walk([&](GemmOp op) { ops.push_back(op); });
+    // A partner comes earlier, so none is erased before its turn.
+    llvm::for_each(ops, [&](GemmOp second) {
+      if (!isPlain(second))
+        return;
+      for (auto [index, extra] :
+           llvm::enumerate(cast<ContractionOp>(*second).getElementInputs()))
+        if (GemmOp first = extra.second.isIdentity()
+                               ? findPartner(second, extra.first)
+                               : nullptr;
+            first && isWorthPairing(second, workspaceLimit))
+          return pair(first, second, index);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,188 @@
+//===- Elementwise.cpp - Kernels with no reduction ------------------------===//
+
+#include "Analysis/Alignment.h"
+#include "Builder/Views.h"
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Kernels/Simt/Kernel.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::plain;
+
+/// Computes the patches for which `inside` holds.
+static void mapPatches(ImplicitLocOpBuilder &b, const Nest &nest,
+                       const PatchAccess &access, ArrayRef<Patch> patches,
+                       ArrayRef<Int> inside) {
+  SmallVector<PatchValues> all = access.read(
+      patches, [&](unsigned operand) { return nest.body.reads(operand); });
+  for (size_t i : llvm::seq(patches.size())) {
+    emitIf(b, inside[i], [&] {
+      SmallVector<SmallVector<Value>> outputs(nest.getOutputs().size());
+      for (auto [element, operands] : llvm::enumerate(all[i]))
+        for (auto [output, result] : llvm::zip_equal(
+                 outputs,
+                 access.evaluate(patches[i], int64_t(element), operands)))
+          output.push_back(result);
+      for (auto [index, output] : llvm::enumerate(outputs))
+        access.write(patches[i], nest.inputCount + index, output);
+    });
+  }
+}
+
+static int64_t getRunsPerThread(const Nest &nest, int64_t length, Int runs) {
+  int64_t fill = getThreadsToFill(nest);
+  if (runs.getConstant().value_or(INT64_MAX) <= 2 * fill)
+    return 1;
+  int64_t bytes = 0;
+  for (auto [index, stream] : llvm::enumerate(nest.streams))
+    if (nest.body.reads(index) && stream.steps.back().moves())
+      bytes += length * stream.getElementBytes();
+  // Two vectors in flight in each thread cover the latency of memory.
+  return bytes == 0 ? 2 : std::clamp<int64_t>(2 * kVectorBytes / bytes, 1, 4);
+}
+
+/// Consecutive threads take consecutive runs.
+static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
+  int64_t length = getRunLength(nest, nest.streams);
+  unsigned last = nest.loops.size() - 1, bits = nest.getIndexBits();
+  Int size = nest.loops[last].size, zero(b, 0, 64);
+
+  // Loads can be realigned in registers, and stores cannot. So where the rows
+  // of the first result are misaligned, each starts with a short run.
+  const Stream &result = nest.getOutputs().front();
+  ViewOrigin start = getViewOrigin(result.value);
+  Int origin = (start.buffer.getDefiningOp<memref::AllocOp>() &&
+                        ShapedType::isStatic(start.offset)
+                    ? zero + start.offset
+                    : getAddress(b, result.value) / result.getElementBytes()) +
+               result.offset;
+  Int misaligned = origin, runs = size.divideCeil(length);
+  for (unsigned loop : llvm::seq(last)) {
+    misaligned = misaligned | result.steps[loop].stride;
+    runs = runs * nest.loops[loop].size;
+  }
+  Int skewMask = ((size < 4 * length) | (misaligned % length == 0))
+                     .select(zero, zero + (length - 1));
+  bool skews = skewMask.getConstant() != 0;
+
+  SmallVector<Grid::Digit> digits{
+      {last, (size + skewMask).divideCeil(length), length}};
+  for (unsigned loop : llvm::reverse(llvm::seq(last)))
+    digits.push_back({loop, nest.loops[loop].size});
+  Grid grid(b, digits, bits);
+  int64_t perThread = getRunsPerThread(nest, length, runs);
+  explain(nest.op, "kernel",
+          "elementwise over {0}, each thread taking {1} x {2} elements",
+          describeLoops(nest, false), perThread, length);
+
+  PatchAccess access(b, nest, {length});
+  Int threads = grid.getCount().divideCeil(perThread);
+  access.launch("elementwise", threads, 0, [&](Int block, Int thread) {
+    SmallVector<Patch> patches;
+    SmallVector<Int> inside;
+    Int count = grid.getCount().cast(bits);
+    for (int64_t turn : llvm::seq(perThread)) {
+      Int run = (block * perThread + turn) * kThreads + thread;
+      Patch patch{grid.locate(run.min(count - 1), Position(last + 1, zero))};
+      inside.push_back(run < count);
+      if (skews) {
+        Int row = origin.cast(32);
+        for (unsigned loop : llvm::seq(last))
+          row = row +
+                patch.at[loop].cast(32) * result.steps[loop].stride.cast(32);
+        Int start =
+            patch.at[last].cast(bits) - (row & skewMask.cast(32)).cast(bits);
+        Int end = (start + length).min(size.cast(bits));
+        start = start.maxSigned(0);
+        inside.back() = inside.back() & (start < end);
+        patch.at[last] = start.min(end - 1).cast(64);
+        patch.end = end.cast(64);
+      }
+      patches.push_back(patch);
+    }
+    mapPatches(b, nest, access, patches, inside);
+  });
+}
+
+/// Each thread turns a square round in its registers. A warp's squares lie 8 by
+/// 4, so that it reads and writes whole sectors.
+static void emitTransposing(ImplicitLocOpBuilder &b, const Nest &nest,
+                            unsigned across, ArrayRef<unsigned> crosswise) {
+  int64_t widest = 1;
+  for (const Stream &stream : nest.streams)
+    if (stream.steps.back().moves())
+      widest = std::max(widest, stream.getElementBytes());
+  int64_t side = std::min<int64_t>(kVectorBytes / widest, widest == 1 ? 8 : 4);
+  unsigned last = nest.loops.size() - 1, bits = nest.getIndexBits();
+
+  SmallVector<Grid::Digit> digits;
+  SmallVector<int64_t> covered(last + 1, 1);
+  covered[last] = covered[across] = side;
+  for (auto [loop, radix] :
+       {std::pair(last, 8), {across, 4}, {last, 2}, {across, 4}}) {
+    // A short loop leaves its threads to the others.
+    int64_t size = nest.loops[loop].size.getConstant().value_or(INT32_MAX);
+    while (radix > 1 && covered[loop] * radix / 2 >= size)
+      radix /= 2;
+    digits.push_back({loop, Int(b, radix, 64), covered[loop]});
+    covered[loop] *= radix;
+  }
+  for (unsigned loop : llvm::reverse(llvm::seq(last + 1)))
+    digits.push_back(
+        {loop, nest.loops[loop].size.divideCeil(covered[loop]), covered[loop]});
+  Grid grid(b, digits, bits);
+  explain(nest.op, "kernel",
+          "transposing over {0} where operand {1} is contiguous across the "
+          "result's rows, each thread taking {2} x {2} elements",
+          describeLoops(nest, false), crosswise.front(), side);
+
+  PatchAccess access(b, nest, {side, side, across, llvm::to_vector(crosswise)});
+  access.launch("transpose", grid.getCount(), 0, [&](Int block, Int thread) {
+    Int number = block * kThreads + thread;
+    Position at = grid.locate(number, Position(last + 1, Int(b, 0, 64)));
+    emitIf(b,
+           (number < grid.getCount().cast(bits)) &
+               (at[last] < nest.loops[last].size) &
+               (at[across] < nest.loops[across].size),
+           [&] { mapPatches(b, nest, access, {{at}}, Int(b, 1, /*bits=*/1)); });
+  });
+}
+
+void plain::emitElementwise(ImplicitLocOpBuilder &b, Nest nest) {
+  nest.dropUnitLoops(b, /*onlyReductions=*/false);
+  nest.sortBy(nest.inputCount, /*useStrides=*/true);
+  nest.mergeLoops(/*keepReductions=*/false);
+
+  // Look for a loop along which an input is contiguous, though the result is
+  // not. With dynamic strides the host decides, for the loop next to the last.
+  unsigned last = nest.loops.size() - 1;
+  for (bool dynamic : {false, true}) {
+    for (unsigned across : llvm::reverse(llvm::seq(last))) {
+      SmallVector<unsigned> crosswise;
+      Int transposes(b, 0, /*bits=*/1);
+      for (auto [index, input] : llvm::enumerate(nest.getInputs())) {
+        Int stride = input.steps[across].stride;
+        Int is = (stride == 1) & (stride < input.steps[last].stride);
+        if (!nest.body.reads(index) || (!dynamic && !stride.getConstant()) ||
+            is.getConstant() == 0 ||
+            input.steps[last].stride.getConstant() == 1 ||
+            !input.steps[last].moves())
+          continue;
+        crosswise.push_back(index);
+        // An identity layout has no other dimension with a stride of 1.
+        bool certain =
+            stride.getConstant() &&
+            cast<MemRefType>(input.value.getType()).getLayout().isIdentity();
+        transposes = transposes | (certain ? is.like(1) : is);
+      }
+      if (crosswise.empty())
+        continue;
+      emitIf(b, transposes,
+             [&] { emitTransposing(b, nest, across, crosswise); });
+      emitIf(b, transposes == 0, [&] { emitStreaming(b, nest); });
+      return;
+    }
+  }
+  emitStreaming(b, nest);
+}

@@ -1,0 +1,319 @@
+//===- Kernel.cpp - What the plain kernels share --------------------------===//
+
+#include "Kernels/Simt/Kernel.h"
+
+#include "Builder/Views.h"
+#include "Codegen/Kernel.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::plain;
+
+Grid::Grid(ImplicitLocOpBuilder &b, ArrayRef<Digit> all, unsigned bits)
+    : b(b), count(b, 1, 64) {
+  for (Digit digit : all) {
+    if (digit.radix.getConstant() == 1)
+      continue;
+    count = count * digit.radix;
+    digit.radix = digit.radix.cast(bits);
+    digits.push_back(digit);
+    reciprocals.push_back(Int(b, -1, bits) / digit.radix);
+  }
+}
+
+Position Grid::locate(Int number, Position from) const {
+  for (auto [index, digit] : llvm::enumerate(digits)) {
+    Int value = number;
+    if (index + 1 < digits.size() && digit.radix.getConstant()) {
+      value = number % digit.radix;
+      number = number / digit.radix;
+    } else if (index + 1 < digits.size()) {
+      // GPUs have no divider. The host's reciprocal is rounded down, so this
+      // quotient is right or one too small.
+      Int guess(b, arith::MulUIExtendedOp::create(b, number, reciprocals[index])
+                       .getHigh());
+      Int rest = number - guess * digit.radix;
+      Int isRight = rest < digit.radix;
+      value = isRight.select(rest, rest - digit.radix);
+      number = isRight.select(guess, guess + 1);
+    }
+    from[digit.loop] = from[digit.loop] + (value * digit.weight).cast(64);
+  }
+  return from;
+}
+
+PatchAccess::PatchAccess(ImplicitLocOpBuilder &b, const Nest &nest,
+                         PatchShape shape)
+    : b(b), nest(nest), shape(std::move(shape)) {
+  for (unsigned operand : llvm::seq<unsigned>(nest.streams.size()))
+    windows.push_back(buildWindow(operand));
+}
+
+PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
+  const Stream &stream = nest.streams[operand];
+  auto type = dyn_cast<MemRefType>(stream.value.getType());
+  if (!type)
+    return {nullptr, {}, 1, 1, false};
+  if (stream.gather)
+    return {stream.value, {}, shape.rows * shape.length, 1, false};
+
+  unsigned along = nest.loops.size() - 1;
+  Window window{nullptr,
+                {},
+                stream.steps[shape.across].moves() ? shape.rows : 1,
+                stream.steps[along].moves() ? shape.length : 1,
+                llvm::is_contained(shape.crosswise, operand)};
+  if (window.isCrosswise) {
+    std::swap(window.runs, window.length);
+    along = shape.across;
+  }
+  for (auto [loop, step] : llvm::enumerate(stream.steps))
+    if (step.moves() && loop != along)
+      window.loops.push_back(loop);
+  if (stream.steps[along].moves())
+    window.loops.push_back(along);
+
+  auto fold = [&](Int value) -> OpFoldResult {
+    if (std::optional<int64_t> constant = value.getConstant())
+      return b.getIndexAttr(*constant);
+    return value.toIndex();
+  };
+  SmallVector<OpFoldResult> sizes, strides;
+  for (unsigned loop : window.loops) {
+    sizes.push_back(fold(nest.loops[loop].size));
+    strides.push_back(fold(stream.steps[loop].stride));
+  }
+  // With the offset out of its type, a kernel serves every view of one shape.
+  Int offset = Int::fromIndex(
+      b, memref::ExtractStridedMetadataOp::create(b, stream.value).getOffset());
+  auto layout = StridedLayoutAttr::get(b.getContext(), ShapedType::kDynamic,
+                                       decomposeMixedValues(strides).first);
+  window.memref = memref::ReinterpretCastOp::create(
+      b,
+      MemRefType::get(decomposeMixedValues(sizes).first, type.getElementType(),
+                      layout, type.getMemorySpace()),
+      stream.value, OpFoldResult((offset + stream.offset).toIndex()), sizes,
+      strides);
+  return window;
+}
+
+Position PatchAccess::getPosition(const Patch &patch, int64_t element) const {
+  Position at = patch.at;
+  Int size = nest.loops.back().size;
+  if (int64_t column = element % shape.length) {
+    at.back() = at.back() + column;
+    // Without the bound, LLVM can tell which neighbours gather the same
+    // element.
+    if (patch.end || size.getConstant().value_or(1) % shape.length != 0)
+      at.back() = at.back().min(patch.end.value_or(size) - 1);
+  }
+  if (int64_t row = element / shape.length)
+    at[shape.across] =
+        (at[shape.across] + row).min(nest.loops[shape.across].size - 1);
+  return at;
+}
+
+Int PatchAccess::getOriginalIndex(const Position &at, unsigned loop) const {
+  for (auto [candidate, index] : llvm::zip_equal(nest.loops, at))
+    if (candidate.origin == loop)
+      return index;
+  // It had one iteration, and was dropped.
+  return {b, 0, 64};
+}
+
+SmallVector<Value> PatchAccess::getIndices(unsigned operand,
+                                           const Position &at) const {
+  AffineMap map = nest.streams[operand].gather;
+  if (!map)
+    return llvm::map_to_vector(windows[operand].loops,
+                               [&](unsigned loop) { return Value(at[loop]); });
+  auto loops =
+      llvm::map_to_vector(llvm::seq(map.getNumDims()), [&](unsigned i) {
+        return getOriginalIndex(at, i).toIndex();
+      });
+  return llvm::map_to_vector(map.getResults(), [&](AffineExpr expr) -> Value {
+    return Int::fromIndex(
+        b, affine::expandAffineExpr(b, b.getLoc(), expr, loops, {}));
+  });
+}
+
+SmallVector<PatchValues>
+PatchAccess::read(ArrayRef<Patch> patches,
+                  function_ref<bool(unsigned)> isWanted) const {
+  int64_t elements = shape.rows * shape.length;
+  SmallVector<PatchValues> all(
+      patches.size(),
+      PatchValues(elements, SmallVector<Value>(windows.size())));
+  SmallVector<tile::GetOp> gets;
+  for (auto [patch, values] : llvm::zip_equal(patches, all)) {
+    for (auto [operand, window] : llvm::enumerate(windows)) {
+      if (!isWanted(operand))
+        continue;
+      const Stream &stream = nest.streams[operand];
+      if (!window.memref) {
+        for (SmallVector<Value> &scalars : values)
+          scalars[operand] = stream.value;
+        continue;
+      }
+      // How many elements apart the runs are, and the neighbours in a run.
+      int64_t runPitch = shape.length, pitch = 1;
+      if (window.isCrosswise || stream.gather)
+        std::swap(runPitch, pitch);
+      Value end;
+      if (patch.end && window.length > 1 && !window.isCrosswise)
+        end = *patch.end;
+      SmallVector<Type> types(window.length,
+                              getElementTypeOrSelf(stream.value));
+      for (int64_t run : llvm::seq(window.runs))
+        gets.push_back(tile::GetOp::create(
+            b, types, window.memref,
+            getIndices(operand, getPosition(patch, run * runPitch)), end,
+            /*whole=*/promised && window.length > 1, /*checked=*/false));
+      auto runs = MutableArrayRef(gets).take_back(window.runs);
+      for (int64_t element : llvm::seq(elements))
+        values[element][operand] =
+            runs[element / runPitch % window.runs].getResult(element / pitch %
+                                                             window.length);
+    }
+  }
+  for (tile::GetOp get : gets)
+    get->moveBefore(b.getBlock(), b.getInsertionPoint());
+  return all;
+}
+
+Int PatchAccess::areAligned(function_ref<bool(unsigned)> isWanted) const {
+  Int all(b, 1, /*bits=*/1);
+  for (auto [operand, window] : llvm::enumerate(windows)) {
+    if (!isWanted(operand) || window.length == 1)
+      continue;
+    int64_t bytes = nest.streams[operand].getElementBytes();
+    int64_t vector = std::gcd(kVectorBytes, window.length * bytes);
+    Int places = getAddress(b, window.memref);
+    for (int64_t dim : llvm::seq(int64_t(window.loops.size()) - 1))
+      places = places | getStride(b, window.memref, dim) * bytes;
+    all = all & (getStride(b, window.memref, -1) == 1) & (places % vector == 0);
+  }
+  return all;
+}
+
+SmallVector<Value> PatchAccess::evaluate(const Patch &patch, int64_t element,
+                                         ArrayRef<Value> operands) const {
+  return nest.body.emit(b, operands, [&](unsigned loop) {
+    return getOriginalIndex(getPosition(patch, element), loop);
+  });
+}
+
+void PatchAccess::write(const Patch &patch, unsigned operand,
+                        ArrayRef<Value> elements) const {
+  const Window &window = windows[operand];
+  for (int64_t row : llvm::seq(window.runs)) {
+    Position at = patch.at;
+    at[shape.across] = at[shape.across] + row;
+    Int inside = row == 0 ? Int(b, 1, /*bits=*/1)
+                          : at[shape.across] < nest.loops[shape.across].size;
+    emitIf(b, inside, [&] {
+      tile::PutOp::create(b, elements.slice(row * shape.length, window.length),
+                          window.memref, getIndices(operand, at),
+                          patch.end && window.length > 1 ? *patch.end
+                                                         : Value());
+    });
+  }
+}
+
+void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
+                         function_ref<void(Int, Int)> body) const {
+  plain::launch(b, nest, kind, threads, sharedBytes, getOutputs(), body);
+}
+
+SmallVector<Value> PatchAccess::getOutputs() const {
+  return llvm::map_to_vector(
+      ArrayRef(windows).drop_front(nest.inputCount),
+      [](const Window &window) { return window.memref; });
+}
+
+void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
+                   Int threads, int64_t sharedBytes, ArrayRef<Value> written,
+                   function_ref<void(Int, Int)> body) {
+  const Chip &chip = *getTarget(nest.op).chip;
+  auto spec = tile::KernelSpec::forThreads(
+      llvm::formatv("{0}_{1}", kind,
+                    getElementTypeOrSelf(nest.streams.back().value)),
+      chip, kThreads / kWarpSize, threads, written, sharedBytes);
+  tile::emitKernel(b, spec, [&] {
+    tile::awaitPriorKernel(b, chip);
+    unsigned bits = nest.getIndexBits();
+    Int block(b, tile::BlockIdOp::create(b).getId());
+    Int thread(b, tile::ThreadIdOp::create(b));
+    body(block.cast(bits), thread.cast(bits));
+  });
+}
+
+Int plain::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
+                       int64_t element) {
+  Int size = nest.loops.back().size;
+  if (element < (size.getConstant().value_or(1) - 1) % length + 1)
+    return size.like(0) == 0;
+  return patch.at.back() + element < size;
+}
+
+SmallVector<Value> plain::exchangeTotals(ImplicitLocOpBuilder &b,
+                                         ArrayRef<Combiner> combiners,
+                                         SmallVector<Value> totals,
+                                         Int memberBits) {
+  size_t width = totals.size() / combiners.size();
+  for (int64_t distance = 1; distance < kThreads; distance *= 2) {
+    auto exchange = [&] {
+      SmallVector<Value> next;
+      for (auto [index, combiner] : llvm::enumerate(combiners)) {
+        ValueRange own = ArrayRef(totals).slice(index * width, width);
+        auto other =
+            tile::ShuffleXorOp::create(b, own.getTypes(), own, distance);
+        for (auto [x, y] : llvm::zip_equal(own, other.getResults()))
+          next.push_back(combiner.combine(b, x, y));
+      }
+      return next;
+    };
+    totals = emitIfElse(b, (memberBits & distance) != 0, exchange,
+                        [&] { return totals; });
+  }
+  return totals;
+}
+
+int64_t plain::getExchangeBytes(ArrayRef<Combiner> combiners, int64_t width) {
+  int64_t bytes = 0;
+  for (const Combiner &combiner : combiners)
+    bytes = std::max(bytes, tile::ShuffleXorOp::getSharedBytes(combiner.type));
+  return bytes * width * kThreads;
+}
+
+int64_t plain::getRunLength(const Nest &nest, ArrayRef<Stream> streams) {
+  // A longer run would make each access of a warp touch halves of sectors.
+  int64_t widest = 0;
+  for (const Stream &stream : streams)
+    if (stream.steps.back().moves())
+      widest = std::max(widest, stream.getElementBytes());
+  int64_t length = kVectorBytes / (widest ? widest : 4);
+  while (length / 2 >= nest.loops.back().size.getConstant().value_or(length))
+    length /= 2;
+  return length;
+}
+
+int64_t plain::getThreadsToFill(const Nest &nest) {
+  return getTarget(nest.op).card.smCount * 1024;
+}
+
+std::string plain::describeLoops(const Nest &nest, bool reductions) {
+  SmallVector<std::string> sizes;
+  for (const Loop &loop : nest.loops) {
+    std::optional<int64_t> size = loop.size.getConstant();
+    if (loop.isReduction == reductions)
+      sizes.push_back(size ? std::to_string(*size) : "?");
+  }
+  return sizes.empty() ? "1" : llvm::join(sizes, "x");
+}

@@ -1,0 +1,157 @@
+//===- LinalgToTile.cpp - Plain kernels and their launches ----------------===//
+
+#include "Builder/ArrayTypes.h"
+#include "Builder/Linalg.h"
+#include "Builder/Views.h"
+#include "Dialect/Host/IR/Effects.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Kernels/Simt/Kernel.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Iterators.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_LINALGTOTILEPASS
+#include "Kernels/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::plain;
+
+static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, memref::CopyOp op) {
+  auto type = dyn_cast<MemRefType>(op.getSource().getType());
+  AffineMap identity = b.getMultiDimIdentityMap(type ? type.getRank() : 0);
+  return Nest::build(b, op, op.getSource(), op.getTarget(),
+                     {identity, identity}, Body(1));
+}
+
+static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
+  Block &block = *op.getBlock();
+  if (op.getNumDpsInits() == 0)
+    return b.emitError() << "'" << op->getName() << "' has no result";
+  // Sizes are the host's to know.
+  for (auto size : llvm::make_early_inc_range(block.getOps<memref::DimOp>()))
+    if (std::optional<int64_t> dim = getFixedDim(size)) {
+      size.replaceAllUsesWith(getSize(b, size.getSource(), *dim).toIndex());
+      size.erase();
+    }
+  for (auto load : block.getOps<memref::LoadOp>())
+    if (failed(checkArrayType(load.getLoc(), "an array", load.getMemRefType())))
+      return failure();
+  if (failed(verifyScalarOps(block)))
+    return failure();
+  addChecks(b, op);
+  return Nest::build(b, op, op.getDpsInputs(), op.getDpsInits(),
+                     op.getIndexingMapsArray(),
+                     Body(block, block.getTerminator()->getOperands()));
+}
+
+static LogicalResult lowerPlainOp(Operation *op,
+                                  const LinalgToTilePassOptions &options) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  FailureOr<Nest> nest = structured ? buildNest(b, structured)
+                                    : buildNest(b, cast<memref::CopyOp>(op));
+  if (failed(nest))
+    return failure();
+  bool reduces = llvm::any_of(nest->loops, [](const Loop &loop) {
+    return loop.isReduction && loop.size.getConstant() != 1;
+  });
+  emitIf(b, nest->hasWork(b), [&] {
+    reduces ? emitReduction(b, *nest, options) : emitElementwise(b, *nest);
+  });
+  op->erase();
+  return success();
+}
+
+/// Erases the fills of the group's results that stand right before it, and
+/// gives their scalars.
+static DenseMap<Value, Value> takeFills(host::FusedOp group) {
+  DenseSet<Value> outputs;
+  for (auto op : group.getBody()->getOps<linalg::LinalgOp>())
+    outputs.insert_range(op.getDpsInits());
+  DenseMap<Value, Value> fills;
+  for (Operation *next = group->getPrevNode(); next;) {
+    Operation *op = std::exchange(next, next->getPrevNode());
+    if (host::leavesArraysAlone(op))
+      continue;
+    auto fill = dyn_cast<linalg::FillOp>(op);
+    if (!fill || !outputs.erase(getOutput(fill)) ||
+        fill.getInputs()[0].getType() != getElementTypeOrSelf(getOutput(fill)))
+      break;
+    fills[getOutput(fill)] = fill.getInputs()[0];
+    fill.erase();
+  }
+  return fills;
+}
+
+static LogicalResult lowerGroup(host::FusedOp group) {
+  RowBuffers buffers{{}, takeFills(group)};
+  for (auto op : group.getBody()->getOps<linalg::LinalgOp>()) {
+    for (Value output : op.getDpsInits()) {
+      if (output.getDefiningOp<memref::AllocOp>() &&
+          llvm::all_of(output.getUsers(), [&](Operation *user) {
+            return user->getParentOp() == group;
+          }))
+        buffers.inner.insert(output);
+    }
+  }
+  ImplicitLocOpBuilder b(group.getLoc(), group);
+  SmallVector<Nest, 0> nests;
+  for (Operation &member : *group.getBody()) {
+    auto op = dyn_cast<linalg::LinalgOp>(member);
+    if (!op)
+      return member.emitOpError("cannot be fused");
+    FailureOr<Nest> nest = buildNest(b, op);
+    if (failed(nest))
+      return failure();
+    nests.push_back(*nest);
+  }
+  if (failed(emitRows(b, group, nests, buffers)))
+    return failure();
+  group.erase();
+  return success();
+}
+
+namespace {
+struct LinalgToTile : tensorcore::impl::LinalgToTilePassBase<LinalgToTile> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    // These come first, as they take in the fills ahead of them.
+    SetVector<Operation *> parents;
+    for (auto group : collectHostOps<host::FusedOp>(getOperation())) {
+      parents.insert(group->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+      if (failed(lowerGroup(group)))
+        return signalPassFailure();
+    }
+
+    SmallVector<Operation *> ops;
+    getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (!isa<linalg::LinalgOp, memref::CopyOp>(op))
+        return isa<gpu::GPUModuleOp, gpu::LaunchOp>(op) ? WalkResult::skip()
+                                                        : WalkResult::advance();
+      ops.push_back(op);
+      return WalkResult::skip();
+    });
+    for (Operation *op : ops) {
+      parents.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+      if (failed(lowerPlainOp(op, {workspaceLimit, batchInvariant})))
+        signalPassFailure();
+    }
+    // Planning leaves arithmetic behind, which the host would run on each call.
+    for (Operation *parent : parents)
+      parent->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+        if (isa<arith::ArithDialect, memref::MemRefDialect>(op->getDialect()) &&
+            isOpTriviallyDead(op))
+          op->erase();
+      });
+  }
+};
+} // namespace

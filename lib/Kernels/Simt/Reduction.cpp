@@ -1,0 +1,396 @@
+//===- Reduction.cpp - Kernels that reduce --------------------------------===//
+//
+// A group of threads shares each result. Each member folds every so many runs,
+// and then they exchange what they hold. The order follows from the sizes, the
+// static strides and the card, never from addresses or timing.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/Tile/IR/Tile.h"
+#include "Kernels/Simt/Kernel.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::plain;
+
+namespace {
+/// The work of a nest, in runs along its last loop.
+struct Runs {
+  Runs(ImplicitLocOpBuilder &b, const Nest &nest)
+      : length(getRunLength(nest, nest.getInputs())),
+        results(buildGrid(b, nest, false)), terms(buildGrid(b, nest, true)) {
+    int64_t streams = llvm::count_if(nest.getInputs(), [](const Stream &input) {
+      return input.steps.back().moves();
+    });
+    inFlight = std::max<int64_t>(1, 4 / std::max<int64_t>(streams, 1));
+  }
+
+  Grid buildGrid(ImplicitLocOpBuilder &b, const Nest &nest,
+                 bool reductions) const {
+    SmallVector<Grid::Digit> digits;
+    for (unsigned loop :
+         llvm::reverse(llvm::seq<unsigned>(nest.loops.size()))) {
+      int64_t weight = loop + 1 == nest.loops.size() ? length : 1;
+      if (nest.loops[loop].isReduction == reductions)
+        digits.push_back(
+            {loop, nest.loops[loop].size.divideCeil(weight), weight});
+    }
+    return {b, digits, nest.getIndexBits()};
+  }
+
+  int64_t length;
+  Grid results, terms;
+  /// How many runs a thread reads in one step.
+  int64_t inFlight;
+};
+
+/// What a thread reads in one step.
+struct Batch {
+  SmallVector<Patch> patches;
+  SmallVector<Int> inside;
+  SmallVector<PatchValues> values;
+};
+} // namespace
+
+/// Reads `count` runs of terms: `first`, and those every `pitch` after it.
+static Batch readBatch(const Nest &nest, const PatchAccess &access,
+                       const Runs &runs, const Position &result, Int first,
+                       Int pitch, int64_t count) {
+  Batch batch;
+  Int end = runs.terms.getCount().cast(nest.getIndexBits());
+  for (int64_t turn : llvm::seq(count)) {
+    Int run = first + pitch * turn;
+    batch.patches.push_back({runs.terms.locate(run.min(end - 1), result)});
+    batch.inside.push_back(run < end);
+  }
+  batch.values = access.read(batch.patches, [&](unsigned operand) {
+    return operand < nest.inputCount && nest.body.reads(operand);
+  });
+  return batch;
+}
+
+//===----------------------------------------------------------------------===//
+// Any body, in order
+//===----------------------------------------------------------------------===//
+
+static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
+  nest.dropUnitLoops(b, /*onlyReductions=*/false);
+  auto order = llvm::to_vector(llvm::seq<unsigned>(nest.loops.size()));
+  llvm::sort(order, [&](unsigned x, unsigned y) {
+    return std::pair(nest.loops[x].isReduction, x) <
+           std::pair(nest.loops[y].isReduction, y);
+  });
+  nest.select(order);
+  nest.mergeLoops(/*keepReductions=*/false);
+  explain(nest.op, "kernel",
+          "reduction over {0} for each of {1}, in order in one thread, since "
+          "the body is not one associative op for each result",
+          describeLoops(nest, true), describeLoops(nest, false));
+
+  // A result that moves with the reduction cannot wait in a register.
+  auto isHeld = [&](unsigned operand) {
+    return operand >= nest.inputCount &&
+           llvm::none_of(llvm::seq(nest.loops.size()), [&](size_t loop) {
+             return nest.loops[loop].isReduction &&
+                    nest.streams[operand].steps[loop].moves();
+           });
+  };
+  auto outputs = llvm::seq<unsigned>(nest.inputCount, nest.streams.size());
+  auto held = llvm::filter_to_vector(outputs, isHeld);
+  Runs runs(b, nest);
+  PatchAccess access(b, nest, {runs.length}), single(b, nest, {1});
+  auto fold = [&](const Patch &element, SmallVector<Value> operands,
+                  ValueRange state) {
+    SmallVector<Value> old = single.read(element, [&](unsigned operand) {
+      return operand >= nest.inputCount && !isHeld(operand) &&
+             nest.body.reads(operand);
+    })[0][0];
+    llvm::copy(ArrayRef(old).drop_front(nest.inputCount),
+               &operands[nest.inputCount]);
+    for (auto [operand, value] : llvm::zip_equal(held, state))
+      operands[operand] = value;
+    SmallVector<Value> next;
+    for (auto [operand, value] :
+         llvm::zip_equal(outputs, single.evaluate(element, 0, operands)))
+      isHeld(operand) ? next.push_back(value)
+                      : single.write(element, operand, value);
+    return next;
+  };
+
+  unsigned bits = nest.getIndexBits();
+  auto reduce = [&](Int number) {
+    Patch result{runs.results.locate(
+        number, Position(nest.loops.size(), Int(b, 0, 64)))};
+    SmallVector<Value> old = single.read(result, isHeld)[0][0];
+    auto step = [&](Int run, ValueRange before) {
+      SmallVector<Value> state(before);
+      Batch batch = readBatch(nest, access, runs, result.at, run, run, 1);
+      const Patch &patch = batch.patches[0];
+      for (int64_t i : llvm::seq(runs.length))
+        state = emitIfElse(
+            b, isBeforeEnd(nest, runs.length, patch, i),
+            [&] {
+              return fold({access.getPosition(patch, i)}, batch.values[0][i],
+                          state);
+            },
+            [&] { return state; });
+      return state;
+    };
+    SmallVector<Value> state = emitLoop(
+        b, Int(b, 0, bits), runs.terms.getCount().cast(bits), 1,
+        llvm::map_to_vector(held, [&](unsigned i) { return old[i]; }), step);
+    for (auto [operand, value] : llvm::zip_equal(held, state))
+      single.write(result, operand, value);
+  };
+  Int count = runs.results.getCount();
+  single.launch("reduce_in_order", count, 0, [&](Int block, Int thread) {
+    Int number = block * kThreads + thread;
+    emitIf(b, number < count.cast(bits), [&] { reduce(number); });
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Associative bodies, by groups of threads
+//===----------------------------------------------------------------------===//
+
+/// None if a result moves with the reduction.
+static SmallVector<Combiner> findCombiners(const Nest &nest) {
+  for (const Stream &output : nest.getOutputs())
+    for (auto [loop, step] : llvm::zip_equal(nest.loops, output.steps))
+      if (loop.isReduction && step.moves() && loop.size.getConstant() != 1)
+        return {};
+  return matchCombiners(cast<linalg::LinalgOp>(nest.op));
+}
+
+/// The floor of the logarithm, clamped to that of a block's size.
+static Int getLog(Int value) {
+  Int log = value.like(0);
+  for (int64_t power = 2; power <= kThreads; power *= 2)
+    log = log + (value.like(power) <= value).cast(64);
+  return log;
+}
+
+static Int getLogCeil(Int value) { return getLog(value * 2 - 1); }
+
+/// The logarithm of the number of threads that share a run of results.
+static Int chooseGroup(const Nest &nest, const Runs &runs, bool invariant) {
+  Int terms = runs.terms.getCount(), results = runs.results.getCount();
+  Int busy = getLog(terms / runs.inFlight);
+  // Eight neighbours read a whole line of the cache.
+  if (nest.loops.back().isReduction)
+    return busy.max(3).min(getLogCeil(terms));
+  if (invariant)
+    return busy.min(3);
+  Int wanted = getLog(results.like(getThreadsToFill(nest)) / results);
+  return busy.min(wanted).min(results.like(kLogThreads) -
+                              getLogCeil(results).min(3));
+}
+
+/// With `isPartial`, the first loop counts the parts of a split reduction, and
+/// the results are overwritten.
+static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
+                       ArrayRef<Combiner> combiners, Int logGroup,
+                       bool isPartial) {
+  Runs runs(b, nest);
+  bool alongRows = nest.loops.back().isReduction;
+  // How many results of each output a thread works on.
+  int64_t width = alongRows ? 1 : runs.length;
+  unsigned bits = nest.getIndexBits();
+  Int one(b, 1, 64), group = one << logGroup;
+  Int turns = runs.terms.getCount().divideCeil(
+      group * (isPartial ? nest.loops.front().size : one));
+  int64_t inFlight =
+      std::min(runs.inFlight, turns.getConstant().value_or(INT64_MAX));
+  Int steps = turns.divideCeil(inFlight);
+  // Neighbouring threads read neighbouring runs, of terms or of results.
+  Int logResults = one.like(kLogThreads) - logGroup;
+  Int memberBits = (group - 1) << (alongRows ? one.like(0) : logResults);
+
+  auto fold = [&](const PatchAccess &access, const Batch &batch, size_t turn,
+                  SmallVector<Value> state) {
+    const Patch &patch = batch.patches[turn];
+    for (int64_t i : llvm::seq(runs.length)) {
+      SmallVector<Value> terms =
+          access.evaluate(patch, i, batch.values[turn][i]);
+      for (auto [index, combiner] : llvm::enumerate(combiners)) {
+        Value &held = state[index * width + i % width];
+        Value next = combiner.combine(
+            b, held, convertFloat(b, terms[index], combiner.type));
+        held = alongRows
+                   ? b.createOrFold<arith::SelectOp>(
+                         isBeforeEnd(nest, runs.length, patch, i), next, held)
+                   : next;
+      }
+    }
+    return state;
+  };
+
+  int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1
+                            ? 0
+                            : getExchangeBytes(combiners, width);
+  PatchAccess access(b, nest, {runs.length});
+  auto kernel = [&](Int block, Int thread) {
+    Int pitch = group.cast(bits), shift = logResults.cast(bits);
+    Int member = alongRows ? thread & (pitch - 1) : thread >> shift;
+    Int number = (block << shift) +
+                 (alongRows ? thread >> logGroup.cast(bits)
+                            : thread & ((pitch.like(1) << shift) - 1));
+    Int count = runs.results.getCount().cast(bits);
+    Patch result{runs.results.locate(
+        number.min(count - 1), Position(nest.loops.size(), Int(b, 0, 64)))};
+    Int firstStep =
+        isPartial ? (result.at.front() * steps).cast(bits) : Int(b, 0, bits);
+
+    SmallVector<Value> state;
+    for (const Combiner &combiner : combiners)
+      state.append(width, combiner.getNeutral(b));
+    state = emitLoop(b, Int(b, 0, bits), steps.cast(bits), 1, state,
+                     [&](Int step, ValueRange before) {
+                       Batch batch = readBatch(
+                           nest, access, runs, result.at,
+                           (firstStep + step) * inFlight * pitch + member,
+                           pitch, inFlight);
+                       SmallVector<Value> now(before);
+                       for (size_t turn : llvm::seq(batch.patches.size()))
+                         now = emitIfElse(
+                             b, batch.inside[turn],
+                             [&] { return fold(access, batch, turn, now); },
+                             [&] { return now; });
+                       return now;
+                     });
+
+    state = exchangeTotals(b, combiners, state, memberBits);
+
+    emitIf(b, (member == 0) & (number < count), [&] {
+      PatchValues old = access.read(result, [&](unsigned operand) {
+        return operand >= nest.inputCount && !isPartial;
+      })[0];
+      for (auto [index, combiner] : llvm::enumerate(combiners)) {
+        unsigned operand = nest.inputCount + index;
+        auto totals = MutableArrayRef(state).slice(index * width, width);
+        for (auto [total, scalars] : llvm::zip(totals, old))
+          if (Value init = scalars[operand])
+            total = combiner.finish(b, init, total);
+        access.write(result, operand, totals);
+      }
+    });
+  };
+  access.launch(alongRows ? "reduce_rows" : "reduce_columns",
+                runs.results.getCount() << logGroup, sharedBytes, kernel);
+}
+
+/// Reduces each of `parts` parts into a temporary, and then that.
+static void emitTwoStages(ImplicitLocOpBuilder &b, const Nest &nest,
+                          ArrayRef<Combiner> combiners, Int logGroup, Int parts,
+                          bool invariant) {
+  Int zero(b, 0, 64);
+  Nest first = nest;
+  first.loops.insert(first.loops.begin(), {parts, false, {}});
+  for (Stream &stream : first.streams)
+    stream.steps.insert(stream.steps.begin(), {zero});
+
+  // The parts take the place of the reduction, in the loops and in memory.
+  auto order = llvm::filter_to_vector(
+      llvm::seq<unsigned>(1, first.loops.size()),
+      [&](unsigned loop) { return !first.loops[loop].isReduction; });
+  order.insert(nest.loops.back().isReduction ? order.end() : order.begin(), 0);
+  SmallVector<Step> steps(first.loops.size(), {zero});
+  Int count(b, 1, 64);
+  for (unsigned loop : llvm::reverse(order))
+    steps[loop].stride = std::exchange(count, count * first.loops[loop].size);
+
+  Nest second{nest.op,
+              first.loops,
+              {},
+              unsigned(combiners.size()),
+              Body(combiners.size())};
+  second.loops.front().isReduction = true;
+  for (const Combiner &combiner : combiners) {
+    std::optional<int64_t> known = count.getConstant();
+    Value buffer = memref::AllocOp::create(
+        b, MemRefType::get(known.value_or(ShapedType::kDynamic), combiner.type),
+        known ? SmallVector<Value>() : SmallVector<Value>{count.toIndex()});
+    second.streams.push_back({buffer, zero, steps, {}});
+  }
+  llvm::append_range(second.streams, first.getOutputs());
+  llvm::copy(second.getInputs(), &first.streams[first.inputCount]);
+  second.select(order);
+
+  emitGroups(b, first, combiners, logGroup, /*isPartial=*/true);
+  emitGroups(b, second, combiners,
+             chooseGroup(second, Runs(b, second), invariant),
+             /*isPartial=*/false);
+  for (const Stream &temporary : second.getInputs())
+    memref::DeallocOp::create(b, temporary.value);
+}
+
+/// Into how many parts the terms of each result are split.
+static Int chooseParts(const Nest &nest, const Runs &runs, Int logGroup,
+                       const LinalgToTilePassOptions &options) {
+  Int steps = (runs.terms.getCount() >> logGroup) / runs.inFlight;
+  bool limited = options.workspaceLimit != INT64_MAX;
+  // Whether the parts fit in a limit would depend on the number of results.
+  if (options.batchInvariant)
+    return limited ? steps.like(1) : (steps / 16).min(1024).max(1);
+
+  // A second kernel takes about as long as four steps.
+  Int parts = (steps / 4).min(steps.like(getThreadsToFill(nest)) /
+                              (runs.results.getCount() << logGroup));
+  if (!limited)
+    return parts.max(1);
+  constexpr int64_t kAlignment = 256;
+  int64_t share = options.workspaceLimit / int64_t(nest.getOutputs().size());
+  Int bytes = steps.like(4);
+  for (const Stream &output : nest.getOutputs())
+    bytes = bytes.max(output.getElementBytes());
+  for (const Loop &loop : nest.loops)
+    bytes = loop.isReduction ? bytes : bytes * loop.size;
+  return parts.min(steps.like(share / kAlignment * kAlignment) / bytes).max(1);
+}
+
+void plain::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
+                          const LinalgToTilePassOptions &options) {
+  SmallVector<Combiner> combiners = findCombiners(nest);
+  if (combiners.empty())
+    return emitInOrder(b, nest);
+  nest.body = Body(combiners);
+
+  // Threads follow the largest input through memory. Strides and loops of one
+  // iteration betray the parallel sizes, so an invariant order ignores them.
+  bool invariant = options.batchInvariant;
+  nest.dropUnitLoops(b, /*onlyReductions=*/invariant);
+  auto getRank = [&](unsigned operand) {
+    return llvm::count_if(nest.streams[operand].steps,
+                          [](const Step &step) { return step.moves(); });
+  };
+  unsigned largest = 0;
+  for (unsigned operand : llvm::seq(nest.inputCount))
+    largest = getRank(operand) >= getRank(largest) ? operand : largest;
+  nest.sortBy(largest, /*useStrides=*/!invariant);
+  nest.mergeLoops(/*keepReductions=*/invariant);
+
+  Runs runs(b, nest);
+  Int logGroup = chooseGroup(nest, runs, invariant);
+  Int parts = chooseParts(nest, runs, logGroup, options);
+  auto describe = [](Int value) {
+    std::optional<int64_t> known = value.getConstant();
+    return known ? std::to_string(*known) : "chosen at run time";
+  };
+  explain(nest.op, "kernel",
+          "reduction over {0} for each of {1}, in runs of {2} {3}; threads "
+          "for each result: {4}; parts for a second kernel to combine: {5}",
+          describeLoops(nest, true), describeLoops(nest, false), runs.length,
+          nest.loops.back().isReduction ? "terms" : "results",
+          describe(logGroup.like(1) << logGroup),
+          parts.getConstant() == 1 ? "none" : describe(parts));
+  emitIf(b, parts == 1, [&] {
+    emitGroups(b, nest, combiners, logGroup, /*isPartial=*/false);
+  });
+  emitIf(b, parts != 1, [&] {
+    emitTwoStages(b, nest, combiners, logGroup, parts, invariant);
+  });
+}

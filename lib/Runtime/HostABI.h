@@ -1,0 +1,89 @@
+//===- HostABI.h - What host functions call -------------------------------===//
+//
+// A host function passes its `Call` to each function here. The first failure
+// sticks and turns the later ones into no-ops, so host code needs no early
+// exit. It only computes numbers, and never follows a device's address.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORCORE_RUNTIME_HOSTABI_H
+#define TENSORCORE_RUNTIME_HOSTABI_H
+
+#include "Runtime/Call.h"
+
+namespace mlir::tensorcore::runtime {
+
+/// What the signature says of an array. `rank` `DimSpec`s follow it in memory.
+struct ArraySpec {
+  int64_t typeCode, typeBits, written;
+  /// Nonzero if the strides, even dynamic ones, are row-major with no gaps.
+  int64_t contiguous;
+  int64_t rank;
+};
+
+struct DimSpec {
+  /// Either may be `TC_DYNAMIC`.
+  int64_t size, stride;
+  /// The declared range of a dynamic size.
+  int64_t min, max;
+};
+
+/// A value for the observer. `rank` sizes follow it in memory, and then `rank`
+/// strides.
+struct ObservedValue {
+  int64_t data, deviceType, typeCode, typeBits, rank;
+};
+
+extern "C" {
+void tcrtExpectArguments(Call *call, int64_t count);
+
+/// Checks an argument, also for overlap with those bound before. Returns the
+/// address of its first element, and writes its sizes and then its strides to
+/// `layout`.
+void *tcrtBindArray(Call *call, int64_t index, const ArraySpec *spec,
+                    int64_t *layout);
+
+/// Checks a scalar, and copies it to `value`.
+void tcrtBindScalar(Call *call, int64_t index, int64_t typeCode,
+                    int64_t typeBits, void *value);
+
+/// `place` is where the op came from, here and below. Each `{}` in `message`
+/// stands for the next value, while there is one.
+void tcrtRequire(Call *call, const char *place, int64_t condition,
+                 const char *message, int64_t count, const int64_t *values);
+
+/// The address of the `FailureRecord` that the call's kernels write.
+void *tcrtGetFailureRecord(Call *call);
+
+/// `declareChecks` of Failures.h, for the checks of one kernel.
+int64_t tcrtDeclareChecks(Call *call, const char *texts, int64_t bytes);
+
+/// Makes and frees a temporary.
+void *tcrtAllocate(Call *call, const char *place, int64_t elementBytes,
+                   int64_t rank, const int64_t *sizes);
+void tcrtFree(Call *call, void *temporary);
+
+void *tcrtGetConstant(Call *call, const Constant *constant);
+
+/// `layout` is the sizes and then the strides of `base`, in elements. If it is
+/// `windowed`, the fields of a `PixelWalk` follow for each axis. The map
+/// holds nothing if it is not `usable`, or if the array is empty.
+void tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
+                         int64_t usable, void *base, int64_t elementBytes,
+                         int64_t rank, int64_t windowed, const int64_t *layout,
+                         int64_t boxRows, int64_t boxColumns, int64_t swizzle,
+                         int64_t roundsToTF32);
+
+void tcrtLaunch(Call *call, const char *place, const KernelInfo *kernel,
+                const KernelWork *work, int64_t blocks, void **parameters);
+
+/// Waits for the launches so far. Gives 0 while measuring, or after a failure.
+int64_t tcrtFetch(Call *call, const char *place, const int64_t *number);
+
+void tcrtObserve(Call *call, int64_t id, int64_t count,
+                 const ObservedValue *const *values);
+}
+
+} // namespace mlir::tensorcore::runtime
+
+#endif // TENSORCORE_RUNTIME_HOSTABI_H

@@ -1,0 +1,54 @@
+//===- ApplyTuning.cpp - Pins the schedules that were measured ------------===//
+
+#include "Kernels/Gemm/HostValues.h"
+#include "Schedule/Decision.h"
+#include "Schedule/Tuning.h"
+#include "Schedule/TuningDatabase.h"
+
+namespace mlir::tensorcore {
+#define GEN_PASS_DEF_APPLYTUNINGPASS
+#include "Schedule/Passes.h.inc"
+} // namespace mlir::tensorcore
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+namespace {
+struct ApplyTuning : tensorcore::impl::ApplyTuningPassBase<ApplyTuning> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (database.empty() || gpu.empty())
+      return markAllAnalysesPreserved();
+    if (failed(decideEach<ScheduledOp>(
+            getOperation(), [&](ScheduledOp op) { return apply(op); })))
+      signalPassFailure();
+  }
+
+  LogicalResult apply(ScheduledOp op) const {
+    auto product = dyn_cast<ContractionOp>(*op);
+    if (product ? failed(getProblem(product)) : failed(requireBuffers(op)))
+      return failure();
+    Policy policy{workspaceLimit, batchInvariant, {}};
+    TuningDatabase results(database);
+    TuningKey key{gpu, describeProblem(op, policy), objective};
+    auto found = results.find(key);
+    if (found && !*found && key.objective != Objective::Time) {
+      key.objective = Objective::Time;
+      found = results.find(key);
+    }
+    if (!found)
+      emitWarning(op.getLoc(), "ignoring the tuning result ")
+          << toString(found.takeError());
+    else if (*found && failed(applySchedule(op, (*found)->schedule, policy)))
+      emitWarning(op.getLoc(), "ignoring the tuning result '")
+          << results.getPath(key) << "': its schedule does not fit";
+    else if (*found)
+      explain(op, "tuned",
+              "for {0}: {1:f1} us on the {2}, among {3} candidates",
+              key.objective == Objective::Time ? "time" : "energy",
+              (*found)->seconds * 1e6, key.gpu, (*found)->candidates);
+    return success();
+  }
+};
+} // namespace

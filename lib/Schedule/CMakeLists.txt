@@ -1,0 +1,3 @@
+tensorcore_passes(Schedule)
+tensorcore_library(USES Dialect/Host/IR Dialect/TensorCore/IR Support
+  Kernels/Attention Kernels/Conv)

@@ -1,0 +1,1 @@
+tensorcore_library(NAME TensorCoreDriver USES Engine)

@@ -1,0 +1,2 @@
+tensorcore_library(NAME TensorCoreCacheTool)
+target_link_libraries(TensorCoreCacheTool PUBLIC TensorCoreDriver)

@@ -1,0 +1,2 @@
+tensorcore_library(NAME TensorCoreCompileTool)
+target_link_libraries(TensorCoreCompileTool PUBLIC TensorCoreDriver)

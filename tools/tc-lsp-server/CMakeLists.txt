@@ -1,0 +1,2 @@
+tensorcore_library(NAME TensorCoreLSPTool)
+target_link_libraries(TensorCoreLSPTool PUBLIC TensorCoreDriver)

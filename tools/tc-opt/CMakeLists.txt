@@ -1,0 +1,2 @@
+tensorcore_library(NAME TensorCoreOptTool)
+target_link_libraries(TensorCoreOptTool PUBLIC TensorCoreDriver)
