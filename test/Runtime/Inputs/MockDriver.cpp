@@ -1,7 +1,7 @@
 //===- MockDriver.cpp - The mock's GPUs, modules and launches -------------===//
 
+#include "ABI/FailureRecord.h"
 #include "Mock.h"
-#include "tensorcore/Runtime/FailureRecord.h"
 
 #include <cstring>
 #include <set>
