@@ -29,7 +29,7 @@ tensorcore is faster. [Benchmarks](benchmarks.md) gives the peers and the method
 |---|---|--:|--:|--:|--:|\
 """
 
-# The chart's measures, in pixels. Its axis is logarithmic, with a ratio of 1 at PAR.
+# The chart's dimensions are in pixels. Its axis is logarithmic, with ratio 1 at PAR.
 ROW, NAMES, PAR, OCTAVE, WIDTH = 14, 230, 420, 170, 800
 TICKS = (0.5, 0.7, 1, 1.4, 2, 3, 4)
 WIN, LOSS = "#1f77b4", "#d95f02"
@@ -40,12 +40,15 @@ class Row:
     name: str
     ratio: float
     tuned: float
-    # Empty for the mean of a group.
+    # The best peer and both times. The row of a group's mean has none.
     times: tuple[str, ...] = ()
 
 
 def read_rows(logs: list[Path]) -> tuple[str, list[Row]]:
-    """The card, and each group's mean and workloads. A partial run would flatter."""
+    """Returns the GPU's name, and the rows of each group's mean and workloads.
+
+    Logs that leave out a workload or a peer are refused, since they would flatter us.
+    """
     lines = [json.loads(line) for log in logs for line in log.read_bytes().splitlines()]
     logged = {line["id"]: line for line in lines}
     gpus = {line["gpu"] for line in lines}

@@ -6,5 +6,5 @@ the machine lacks what it needs:
 
 - Modules called `test_gpu_*` need a Hopper GPU and PyTorch.
 - Modules called `test_mock_*` need the mock CUDA driver from a checkout's build.
-- Other tests that take the `checkout` fixture need a checkout of the repository.
+- Tests of the manual, the wheel and the scripts need a checkout of the repository.
 """
