@@ -95,24 +95,31 @@ static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
   return bytes;
 }
 
-KernelSpec KernelSpec::forThreads(std::string name, const Chip &chip,
-                                  int64_t warps, Int threads,
-                                  ArrayRef<Value> outputs,
-                                  int64_t sharedBytes) {
-  return {std::move(name), chip,
-          KernelAttr::get(Value(threads).getContext(), warps, /*cluster=*/1,
-                          sharedBytes, chip.has(Feature::DependentLaunch),
-                          /*blocks_per_sm=*/1, /*persistent=*/false),
-          threads.divideCeil(warps * kWarpSize), llvm::to_vector(outputs)};
+void KernelSpec::setThreads(int64_t warps, Int threads, int64_t sharedBytes) {
+  blocks = threads.divideCeil(warps * kWarpSize);
+  attributes = KernelAttr::get(blocks.getContext(), warps, /*cluster=*/1,
+                               sharedBytes, chip.has(Feature::DependentLaunch),
+                               /*blocks_per_sm=*/1, /*persistent=*/false);
 }
 
-void tile::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
+void KernelSpec::setSchedule(const Schedule &schedule,
+                             const Resources &resources, Int count,
+                             bool persistent) {
+  blocks = count;
+  attributes = KernelAttr::get(
+      blocks.getContext(),
+      resources.consumerWarps + resources.planRegisters(schedule).producerWarps,
+      schedule.getClusterSize(), resources.getSharedBytes(),
+      chip.has(Feature::DependentLaunch), schedule.blocksPerSM, persistent);
+}
+
+void tensorcore::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
   if (chip.has(Feature::DependentLaunch))
     AwaitPriorKernelOp::create(b);
 }
 
-void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
-                      function_ref<void()> body) {
+void tensorcore::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
+                            function_ref<void()> body) {
   gpu::GPUModuleOp module = getKernelModule(
       b.getBlock()->getParent()->getParentOfType<ModuleOp>(), spec.chip);
   gpu::GPUFuncOp kernel;
@@ -130,7 +137,7 @@ void tile::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
   auto [inputs, outputs] = isolate(kernel, spec.outputs);
   auto name = FlatSymbolRefAttr::get(insertOnce(module, kernel));
   SmallVector<Value> work{countBytes(b, inputs, outputs, spec.rarelyRead)};
-  work.append(spec.product);
+  work.append(spec.mmaWork);
   host::LaunchOp::create(b, SymbolRefAttr::get(module.getNameAttr(), name),
                          spec.blocks, inputs, outputs, work);
 }

@@ -5,29 +5,31 @@
 
 #include "Builder/Int.h"
 #include "Dialect/Tile/IR/Tile.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "Schedule/Resources.h"
 
-namespace mlir::tensorcore::tile {
+namespace mlir::tensorcore {
 
 struct KernelSpec {
-  /// A kernel with no clusters, and as many blocks as `threads` fill.
-  static KernelSpec forThreads(std::string name, const Chip &chip,
-                               int64_t warps, Int threads,
-                               ArrayRef<Value> outputs,
-                               int64_t sharedBytes = 0);
+  /// Makes it a SIMT kernel, with as many blocks of `warps` as `threads` fill.
+  void setThreads(int64_t warps, Int threads, int64_t sharedBytes = 0);
+
+  /// Makes it the kernel of a schedule. The launch of a `persistent` one starts
+  /// no more of its `count` blocks than the device holds at once.
+  void setSchedule(const Schedule &schedule, const Resources &resources,
+                   Int count, bool persistent);
 
   /// Tells kernels apart in a profiler, and holds no user's text.
   std::string name;
   const Chip &chip;
-  KernelAttr attributes;
-  /// An i64. Zero launches nothing.
-  Int blocks;
   /// The memrefs and tensor maps that the kernel writes to.
   SmallVector<Value> outputs;
-  /// What follows the bytes in the launch's `work`.
-  SmallVector<Value> product = {};
-  /// The memrefs that only unusual data makes it read, which are no `work`.
+  /// The memrefs that only unusual data makes it read, which count as no work.
   SmallVector<Value> rarelyRead = {};
+  /// What follows the bytes in the launch's `work`.
+  SmallVector<Value> mmaWork = {};
+  tile::KernelAttr attributes = {};
+  /// An i64. Zero launches nothing.
+  Value blocks = {};
 };
 
 /// Emits a launch, at `b`, of the kernel that `body` emits at `b`. The body may
@@ -40,6 +42,6 @@ void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
 /// one before it ends.
 void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 
-} // namespace mlir::tensorcore::tile
+} // namespace mlir::tensorcore
 
 #endif // TENSORCORE_CODEGEN_KERNEL_H

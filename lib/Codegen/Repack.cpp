@@ -2,11 +2,11 @@
 
 #include "Codegen/Repack.h"
 
+#include "Analysis/Alignment.h"
 #include "Builder/Real.h"
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "Kernels/Gemm/HostValues.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -28,18 +28,18 @@ static Value allocateCopy(ImplicitLocOpBuilder &b, Value view, Type element,
       memref::getMixedSizes(b, b.getLoc(), view), unit);
 }
 
-static Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
+Value tensorcore::repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
   Value packed = allocateCopy(b, view, getElementTypeOrSelf(view), toLines);
   setTopic(linalg::CopyOp::create(b, view, packed), "repack");
   return packed;
 }
 
-/// Three bf16 whose sum is the f32 `x` times `kPieceScale`, the largest first.
-/// Where that is not finite, neither is any sum that it joins, and the kernel
-/// repairs those.
+/// Three bf16 whose sum is the f32 `x` times `kTermScale`, the largest first.
+/// Where that is not finite, neither is any accumulator that it joins, and the
+/// kernel repairs those.
 static SmallVector<Value> split(ImplicitLocOpBuilder &b, Value x) {
   Type f32 = b.getF32Type(), bf16 = b.getBF16Type();
-  Real scaled = Real(b, x) * Arithmetic::kPieceScale;
+  Real scaled = Real(b, x) * kTermScale;
   Int top = scaled.getBits() >> 16;
   Real rest = scaled - scaled.fromBits(top << 16);
   Value middle = convertFloat(b, rest, bf16);
@@ -47,14 +47,15 @@ static SmallVector<Value> split(ImplicitLocOpBuilder &b, Value x) {
           convertFloat(b, rest - Real(b, convertFloat(b, middle, f32)), bf16)};
 }
 
-static SmallVector<Value, 3> convert(ImplicitLocOpBuilder &outer, Value view,
-                                     Type element, int64_t count) {
-  SmallVector<Value, 3> pieces;
-  for (int64_t piece = 0; piece < count; ++piece)
-    pieces.push_back(allocateCopy(outer, view, element, /*toLines=*/true));
+SmallVector<Value, 3> tensorcore::convertRows(ImplicitLocOpBuilder &outer,
+                                              Value view, Type element,
+                                              int64_t count) {
+  SmallVector<Value, 3> terms;
+  for (int64_t term = 0; term < count; ++term)
+    terms.push_back(allocateCopy(outer, view, element, /*toLines=*/true));
   int64_t rank = cast<MemRefType>(view.getType()).getRank();
   auto op = linalg::GenericOp::create(
-      outer, view, pieces,
+      outer, view, terms,
       SmallVector<AffineMap>(1 + count, outer.getMultiDimIdentityMap(rank)),
       SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
       [&](OpBuilder &nested, Location loc, ValueRange elements) {
@@ -64,7 +65,7 @@ static SmallVector<Value, 3> convert(ImplicitLocOpBuilder &outer, Value view,
                                                    b, elements[0], element)});
       });
   setTopic(op, "repack");
-  return pieces;
+  return terms;
 }
 
 /// A type for either view, which keeps the strides that they have in common.
@@ -105,14 +106,4 @@ Value tensorcore::ensureAligned(ImplicitLocOpBuilder &b, Value view) {
   return emitIfElse(
       b, aligned, [&] { return unify(view); },
       [&] { return unify(repack(b, view, /*toLines=*/dynamic)); })[0];
-}
-
-SmallVector<Value, 3> tensorcore::repackIfNeeded(ImplicitLocOpBuilder &b,
-                                                 Value view,
-                                                 const Matrix &matrix,
-                                                 int64_t pieces) {
-  if (matrix.converts())
-    return convert(b, view, getType(b.getContext(), matrix.type), pieces);
-  return {matrix.aligned ? ensureAligned(b, view)
-                         : repack(b, view, /*toLines=*/true)};
 }

@@ -3,17 +3,26 @@
 #ifndef TENSORCORE_CODEGEN_REPACK_H
 #define TENSORCORE_CODEGEN_REPACK_H
 
-#include "Kernels/Gemm/Problem.h"
+#include "Builder/Int.h"
 
 namespace mlir::tensorcore {
 
-/// The pieces of `view`, with aligned rows of the matrix's type. That is `view`
-/// itself if it turns out to be so already. Either way the same kernel serves.
-SmallVector<Value, 3> repackIfNeeded(ImplicitLocOpBuilder &b, Value view,
-                                     const Matrix &matrix, int64_t pieces);
+/// The terms of a split f32 add up to the f32 times this. Its last bit then
+/// never lies below that of a bf16.
+inline constexpr double kTermScale = 0x1p16;
 
-/// `view`, or where its rows turn out to be misaligned, a copy of it.
+/// A copy of `view` with aligned rows. With `toLines`, long rows are padded to
+/// whole lines of L2.
+Value repack(ImplicitLocOpBuilder &b, Value view, bool toLines = true);
+
+/// `view`, or where its rows turn out to be misaligned, a copy of it. Either
+/// way the same kernel serves.
 Value ensureAligned(ImplicitLocOpBuilder &b, Value view);
+
+/// A copy of `view` with aligned rows of `element`. With 3 `terms`, an f32 is
+/// split into three bf16 arrays, the largest first.
+SmallVector<Value, 3> convertRows(ImplicitLocOpBuilder &b, Value view,
+                                  Type element, int64_t terms);
 
 } // namespace mlir::tensorcore
 

@@ -4,32 +4,37 @@
 #define TENSORCORE_CODEGEN_WARPSPECIALIZATION_H
 
 #include "Builder/Int.h"
-#include "Dialect/Tile/IR/Tile.h"
-#include "Kernels/Gemm/Config.h"
+#include "Schedule/Resources.h"
 
 namespace mlir::tensorcore {
 
-/// The consumers are the block's first warps.
-inline void emitRoles(ImplicitLocOpBuilder &b, int64_t consumerWarps,
-                      int64_t teams, const RegisterPlan &plan,
-                      function_ref<void(Int team)> consume,
-                      function_ref<void()> produce) {
-  auto roles = tile::WarpSpecializeOp::create(
-      b, {consumerWarps, plan.producerWarps}, {teams, 1},
-      plan.reallocates()
-          ? b.getDenseI64ArrayAttr({plan.consumer, plan.producer})
-          : DenseI64ArrayAttr(),
-      /*rolesCount=*/2);
-  OpBuilder::InsertionGuard guard(b);
-  auto enter = [&](unsigned role) {
-    return Int(
-        b, b.createBlock(&roles.getRegion(role), {}, b.getI32Type(), b.getLoc())
-               ->getArgument(0));
-  };
-  consume(enter(0));
-  enter(1);
-  produce();
-}
+/// Gives the block's first warps to `consumers` equal consumers, and the rest
+/// to the producer. `consume` gets the consumer's number. One thread runs
+/// `produce`.
+void emitWarpSpecialized(ImplicitLocOpBuilder &b, const Schedule &schedule,
+                         const Resources &resources, int64_t consumers,
+                         function_ref<void(Int)> consume,
+                         function_ref<void()> produce);
+
+/// The ping-pong barrier. It makes consumers use the tensor cores in rotation,
+/// so that one's epilogue or softmax runs under the MMAs of the others.
+class OrderBarrier {
+public:
+  /// Allocates an mbarrier for each of the `orderedConsumers`. With none, the
+  /// methods below emit nothing.
+  OrderBarrier(ImplicitLocOpBuilder &b, const Resources &resources);
+
+  /// Waits until `consumer` may start its MMAs of `round`.
+  void wait(Int consumer, Int round) const;
+
+  /// Lets the consumer after `consumer` start.
+  void arrive(Int consumer) const;
+
+private:
+  ImplicitLocOpBuilder &b;
+  int64_t count;
+  Value barriers;
+};
 
 } // namespace mlir::tensorcore
 

@@ -143,12 +143,11 @@ static std::vector<Dependency> findTuningFiles(ModuleOp module,
   TuningDatabase database(options.tuningDatabase);
   Policy policy = options.getPolicy();
   std::set<std::string> paths;
-  module.walk([&](ScheduledOp op) {
-    if (!takesSchedule(op))
-      return;
-    std::string problem = describeProblem(op, policy);
+  (void)forEachScheduledOp(module, [&](KernelFamily &family) {
+    std::string problem = describeProblem(family, policy);
     for (Objective objective : {options.objective, Objective::Time})
       paths.insert(database.getPath({options.gpu, problem, objective}));
+    return success();
   });
   std::vector<Dependency> files;
   for (const std::string &path : paths)

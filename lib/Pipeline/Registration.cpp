@@ -6,6 +6,7 @@
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Dialect/Tile/Transforms/Passes.h"
+#include "Kernels/Families.h"
 #include "Kernels/Passes.h"
 #include "Pipeline/Stages.h"
 #include "Schedule/Passes.h"
@@ -50,6 +51,7 @@ void tensorcore::registerDialects(DialectRegistry &registry) {
                   NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
                   TensorCoreDialect, host::HostDialect, tile::TileDialect>();
 
+  registerKernelFamilies(registry, getAllFamilies());
   registerBufferizationModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
   bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(

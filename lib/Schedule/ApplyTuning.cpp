@@ -1,7 +1,6 @@
 //===- ApplyTuning.cpp - Pins the schedules that were measured ------------===//
 
-#include "Kernels/Gemm/HostValues.h"
-#include "Schedule/Decision.h"
+#include "Dialect/TensorCore/IR/Explain.h"
 #include "Schedule/Tuning.h"
 #include "Schedule/TuningDatabase.h"
 
@@ -20,18 +19,17 @@ struct ApplyTuning : tensorcore::impl::ApplyTuningPassBase<ApplyTuning> {
   void runOnOperation() override {
     if (database.empty() || gpu.empty())
       return markAllAnalysesPreserved();
-    if (failed(decideEach<ScheduledOp>(
-            getOperation(), [&](ScheduledOp op) { return apply(op); })))
+    if (failed(forEachScheduledOp(getOperation(), [&](KernelFamily &family) {
+          return apply(family);
+        })))
       signalPassFailure();
   }
 
-  LogicalResult apply(ScheduledOp op) const {
-    auto product = dyn_cast<ContractionOp>(*op);
-    if (product ? failed(getProblem(product)) : failed(requireBuffers(op)))
-      return failure();
+  LogicalResult apply(const KernelFamily &family) const {
+    ScheduledOp op = family.op;
     Policy policy{workspaceLimit, batchInvariant, {}};
     TuningDatabase results(database);
-    TuningKey key{gpu, describeProblem(op, policy), objective};
+    TuningKey key{gpu, describeProblem(family, policy), objective};
     auto found = results.find(key);
     if (found && !*found && key.objective != Objective::Time) {
       key.objective = Objective::Time;

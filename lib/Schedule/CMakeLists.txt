@@ -1,3 +1,2 @@
 tensorcore_passes(Schedule)
-tensorcore_library(USES Dialect/Host/IR Dialect/TensorCore/IR Support
-  Kernels/Attention Kernels/Conv)
+tensorcore_library(USES Dialect/Host/IR Dialect/TensorCore/IR Support)

@@ -1,24 +1,17 @@
-//===- Calibration.cpp - The cost model's constants -----------------------===//
+//===- Calibration.cpp - The cost models' constants -----------------------===//
 
-#include "Schedule/Calibration.h"
-
+#include "Schedule/KernelFamily.h"
 #include "Support/Source.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+
 namespace json = llvm::json;
 
 static constexpr int64_t kCalibrationVersion = 1;
 
-ArrayRef<Calibration::Constant> Calibration::getConstants() {
-#define TENSORCORE_ROW(NAME, VALUE) {#NAME, &Calibration::NAME},
-  static constexpr Constant kConstants[] = {
-      TENSORCORE_CALIBRATION(TENSORCORE_ROW)};
-#undef TENSORCORE_ROW
-  return kConstants;
-}
-
-static llvm::Expected<Calibration> parseCalibration(StringRef text) {
+static llvm::Error parse(StringRef text, Calibration &calibration) {
+  using Constant = Calibration::Constant;
   llvm::Expected<json::Value> file = json::parse(text);
   if (!file)
     return llvm::createStringError("not JSON: " + toString(file.takeError()));
@@ -27,41 +20,48 @@ static llvm::Expected<Calibration> parseCalibration(StringRef text) {
   if (!values || root->getInteger("version") != kCalibrationVersion)
     return llvm::createStringError("not a calibration of version " +
                                    Twine(kCalibrationVersion));
-
-  Calibration calibration;
-  ArrayRef<Calibration::Constant> known = Calibration::getConstants();
   for (const auto &entry : *values) {
     StringRef name = entry.first;
-    const auto *constant = llvm::find_if(
-        known, [&](Calibration::Constant c) { return c.name == name; });
-    if (constant == known.end())
+    Constant *constant = llvm::find_if(
+        calibration.constants, [&](Constant c) { return c.name == name; });
+    if (constant == calibration.constants.end())
       return llvm::createStringError("there is no constant '" + name + "'");
     std::optional<double> value = entry.second.getAsNumber();
-    if (value < Calibration::Constant::kLeast || value > constant->getMost())
-      return llvm::createStringError(
-          "'%s' must be a number from %g to %g", constant->name.data(),
-          Calibration::Constant::kLeast, constant->getMost());
-    calibration.*constant->value = *value;
+    if (value < Constant::kMin || value > constant->getMax())
+      return llvm::createStringError("'%s' must be a number from %g to %g",
+                                     constant->name.data(), Constant::kMin,
+                                     constant->getMax());
+    constant->value = *value;
   }
-  return calibration;
+  return llvm::Error::success();
 }
 
-llvm::Expected<Calibration> Calibration::read(StringRef path) {
+llvm::Expected<Calibration> Calibration::read(MLIRContext *context,
+                                              StringRef path) {
+  Calibration calibration;
+  for (const FamilyInfo &family : getKernelFamilies(context))
+    llvm::append_range(calibration.constants, family.constants);
   if (path.empty())
-    return Calibration();
+    return calibration;
   auto file = readSource(path);
   if (!file)
     return file.takeError();
-  llvm::Expected<Calibration> parsed = parseCalibration((*file)->getBuffer());
-  if (!parsed)
-    return llvm::createFileError(path, parsed.takeError());
-  return parsed;
+  if (llvm::Error error = parse((*file)->getBuffer(), calibration))
+    return llvm::createFileError(path, std::move(error));
+  return calibration;
 }
 
 json::Value Calibration::toJSON() const {
   json::Object values;
-  for (Constant constant : getConstants())
-    values[constant.name] = this->*constant.value;
+  for (Constant constant : constants)
+    values[constant.name] = constant.value;
   return json::Object{{"version", kCalibrationVersion},
                       {"constants", std::move(values)}};
+}
+
+double Calibration::get(StringRef name, double builtIn) const {
+  for (Constant constant : constants)
+    if (constant.name == name)
+      return constant.value;
+  return builtIn;
 }

@@ -5,9 +5,8 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Hardware/Sparsity.h"
-#include "Kernels/Gemm/Checks.h"
-#include "Kernels/Gemm/Gated.h"
-#include "Schedule/Decision.h"
+#include "Schedule/KernelFamily.h"
+#include "Schedule/Passes.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_EXPANDOPSPASS
@@ -64,21 +63,10 @@ struct ExpandOps : tensorcore::impl::ExpandOpsPassBase<ExpandOps> {
         signalPassFailure();
     });
     getOperation().walk([](ExpandableOp op) {
-      if (!isa<ScheduledOp>(*op))
+      if (auto scheduled = dyn_cast<ScheduledOp>(*op))
+        KernelFamily::get(scheduled)->legalize();
+      else
         op.expandToLinalg();
-    });
-    getOperation().walk([](PrologueOp op) {
-      if (auto prologue = Prologue::get(op);
-          prologue && (op->getNumResults() || !runsInRegisters(*prologue)))
-        expandPrologue(*prologue);
-    });
-    getOperation().walk([](GemmOp op) {
-      if (op.getPairedB() && !runsPaired(op, op.getPairedB()))
-        expandGatedGemm(op);
-    });
-    getOperation().walk([](ContractionOp op) {
-      if (op.getAmax())
-        expandAmax(op);
     });
   }
 };

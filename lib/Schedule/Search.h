@@ -3,47 +3,85 @@
 #ifndef TENSORCORE_SCHEDULE_SEARCH_H
 #define TENSORCORE_SCHEDULE_SEARCH_H
 
-#include "Kernels/Gemm/CostModel.h"
+#include "Schedule/Calibration.h"
+#include "Schedule/Schedule.h"
+#include "Schedule/Sizes.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::tensorcore {
 
+class KernelFamily;
+
 /// What the user asks of every schedule.
 struct Policy {
+  /// Reads the `calibration` file, or reports why it cannot.
+  static FailureOr<Policy> read(ModuleOp module, int64_t workspaceLimit,
+                                bool batchInvariant, StringRef calibration);
+
   int64_t workspaceLimit = INT64_MAX;
   bool batchInvariant = false;
-  Calibration calibration;
-
-  /// Whether the order of a sum must not depend on M. A filter's gradient sums
-  /// over the batch, and so has nothing to keep.
-  bool keepsOrder(const Problem &problem) const {
-    return batchInvariant && problem.pixels != &Sizes::k;
-  }
+  Calibration calibration = {};
 };
 
-/// Whether it is a `ScheduledOp` that gets no plain kernel.
-bool takesSchedule(Operation *op);
+/// Applies the rules of legality in order, and keeps the first that is broken.
+class Rules {
+public:
+  /// Returns whether every rule so far holds.
+  template <typename... Args>
+  bool require(bool holds, const char *format, Args &&...args) {
+    if (!holds && hold())
+      broken = llvm::formatv(format, std::forward<Args>(args)...);
+    passed += hold();
+    return hold();
+  }
 
-// These take the op's own problem.
+  bool hold() const { return broken.empty(); }
+
+  /// Reports the broken rule as the reason why `op` has no schedule.
+  InFlightDiagnostic report(Operation *op) const {
+    return emitError(op->getLoc(), "the schedule does not fit: ") << broken;
+  }
+
+  unsigned passed = 0;
+  std::string broken;
+};
+
+/// What a family's enumeration has found.
+struct Candidates {
+  /// Returns whether the rules hold, and remembers the closest miss.
+  bool accept(const Rules &rules) {
+    if (!rules.hold() && (closest.hold() || rules.passed > closest.passed))
+      closest = rules;
+    return rules.hold();
+  }
+
+  SmallVector<Schedule> legal;
+  /// The rejected schedule that passed the most rules says best what stands in
+  /// the way.
+  Rules closest;
+};
+
+/// The pinned value if there is one, and otherwise the `usual` ones.
+template <typename T>
+SmallVector<T> listChoices(std::optional<T> pinned, ArrayRef<T> usual) {
+  return pinned ? SmallVector<T>{*pinned} : SmallVector<T>(usual);
+}
 
 /// The legal schedules that agree with the op's pinned fields. If there is
-/// none, reports why.
-FailureOr<SmallVector<Schedule>>
-findSchedules(ContractionOp op, const Problem &problem, const Policy &policy);
+/// none, it reports why.
+FailureOr<SmallVector<Schedule>> findSchedules(const KernelFamily &family,
+                                               const Policy &policy);
 
 /// For each schedule and each of `samples`, its time over that of the best.
-std::vector<SmallVector<float>>
-compareSchedules(const Problem &problem, ArrayRef<Schedule> schedules,
-                 ArrayRef<Sizes> samples, const Calibration &calibration);
+std::vector<SmallVector<float>> compareSchedules(const KernelFamily &family,
+                                                 ArrayRef<Schedule> schedules,
+                                                 ArrayRef<Sizes> samples,
+                                                 const Policy &policy);
 
 /// The legal schedules, the fastest first. For dynamic sizes that is the one
 /// which, on average, is closest to each size's best.
-FailureOr<SmallVector<Schedule>>
-rankSchedules(ContractionOp op, const Problem &problem, const Policy &policy);
-
-/// The schedule of an op on which every decision up to `last` is recorded.
-/// Later fields get the values that their passes would choose.
-FailureOr<Schedule> readSchedule(ContractionOp op, const Problem &problem,
-                                 Decision last);
+FailureOr<SmallVector<Schedule>> rankSchedules(const KernelFamily &family,
+                                               const Policy &policy);
 
 } // namespace mlir::tensorcore
 

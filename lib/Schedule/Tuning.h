@@ -3,15 +3,24 @@
 #ifndef TENSORCORE_SCHEDULE_TUNING_H
 #define TENSORCORE_SCHEDULE_TUNING_H
 
-#include "Schedule/Search.h"
+#include "Schedule/KernelFamily.h"
 
 namespace mlir::tensorcore {
 
-/// All that decides an op's best schedule on a given GPU, in one line. These
-/// take ops whose instruction has been selected.
-std::string describeProblem(ScheduledOp op, const Policy &policy);
+/// Everything that decides an op's best schedule on a given GPU, in one line.
+/// The op's instruction must have been selected.
+std::string describeProblem(const KernelFamily &family, const Policy &policy);
 
-/// The cost model's best, or fewer. Reports an op that has none.
+// These write parts of that line, for `KernelFamily::describeForTuning`.
+
+/// Writes the op's attributes, apart from its bounds and any named `skipped`.
+void describeProperties(raw_ostream &os, Operation *op, StringRef skipped = {});
+
+/// Writes the names of a region's ops, apart from constants and `skipped` ones.
+void describeRegion(raw_ostream &os, StringRef name, Region &region,
+                    function_ref<bool(Operation *)> skipped = {});
+
+/// Up to `count` schedules that are worth timing. Reports an op that has none.
 SmallVector<ScheduleAttr> listSchedules(ScheduledOp op, const Policy &policy,
                                         int64_t count);
 

@@ -4,7 +4,7 @@
 #define TENSORCORE_TUNER_ISOLATION_H
 
 #include "Arrays/HostArray.h"
-#include "Kernels/Attention/Problem.h"
+#include "Schedule/KernelFamily.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::tensorcore::tuner {
@@ -23,12 +23,10 @@ struct IsolatedOp {
   ScheduledOp op;
 
 private:
-  std::vector<ArrayLayout>
-  layOut(const DenseMap<Value, SmallVector<int64_t>> &shapes) const;
+  std::vector<ArrayLayout> layOut(Shapes &shapes) const;
 
-  /// Of the original, where the ranges of its sizes are known. One is set.
-  std::optional<Problem> product;
-  std::optional<AttentionProblem> attention;
+  /// The family of the original op, where the ranges of its sizes are known.
+  std::unique_ptr<KernelFamily> family;
   /// What each argument stands for.
   SmallVector<Value> originals;
 };

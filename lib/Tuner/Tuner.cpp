@@ -66,7 +66,10 @@ public:
             << status.getMessage();
         objective = Objective::Time;
       }
-    module.walk([&](ScheduledOp op) { plan(op); });
+    (void)forEachScheduledOp(module, [&](KernelFamily &family) {
+      plan(family);
+      return success();
+    });
     for (const Task &task : tasks)
       if (mayGoOn())
         tune(task);
@@ -94,10 +97,9 @@ private:
     return found;
   }
 
-  void plan(ScheduledOp op) {
-    if (!takesSchedule(op))
-      return;
-    TuningKey key{options.gpu, describeProblem(op, policy), objective};
+  void plan(const KernelFamily &family) {
+    ScheduledOp op = family.op;
+    TuningKey key{options.gpu, describeProblem(family, policy), objective};
     if (!planned.insert(key.problem).second)
       return;
     // What fails here is reported when the op is scheduled.
@@ -279,11 +281,11 @@ private:
   void pinUnstored(ModuleOp module) {
     if (unstored.empty())
       return;
-    module.walk([&](ScheduledOp op) {
+    (void)forEachScheduledOp(module, [&](KernelFamily &family) {
       if (ScheduleAttr schedule =
-              takesSchedule(op) ? unstored.lookup(describeProblem(op, policy))
-                                : nullptr)
-        op.setScheduleAttr(schedule);
+              unstored.lookup(describeProblem(family, policy)))
+        family.op.setScheduleAttr(schedule);
+      return success();
     });
   }
 
@@ -345,7 +347,8 @@ bool tensorcore::tune(ModuleOp module, const PipelineOptions &options,
   }
   // The variant stage has read it once.
   Calibration calibration =
-      llvm::expectedToOptional(Calibration::read(options.calibration))
+      llvm::expectedToOptional(
+          Calibration::read(module.getContext(), options.calibration))
           .value_or(Calibration());
   return Tuner(options, options.getPolicy(calibration), testbed, progress)
       .run(module);

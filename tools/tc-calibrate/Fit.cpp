@@ -1,7 +1,6 @@
 //===- Fit.cpp - Fitting the cost model to a sweep ------------------------===//
 
 #include "Fit.h"
-#include "Kernels/Gemm/CostModel.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Parallel.h"
@@ -10,27 +9,27 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static SmallVector<double> predictAll(const SweptProduct &product,
+static SmallVector<double> predictAll(const SweptOp &swept,
                                       const Calibration &calibration) {
-  return llvm::map_to_vector(product.timed, [&](const TimedSchedule &timed) {
-    return predict(product.problem, product.problem.most, timed.schedule,
-                   calibration)
-        .seconds;
+  const KernelFamily &family = *swept.op.family;
+  CostModel predict =
+      family.getCostModel({INT64_MAX, /*batchInvariant=*/false, calibration});
+  return llvm::map_to_vector(swept.timed, [&](const TimedSchedule &timed) {
+    return predict(timed.schedule, family.sizes.max)[0].seconds;
   });
 }
 
-/// An error that all of a product's schedules share changes no choice, so it
+/// An error that all of an op's schedules share changes no choice, so it
 /// counts little. So do the errors of schedules that are slow and look slow.
-static double getLoss(const SweptProduct &product,
-                      const Calibration &calibration) {
+static double getLoss(const SweptOp &swept, const Calibration &calibration) {
   constexpr double kSharedErrorWeight = 0.1, kRegretWeight = 0.3;
   // Predictions this close count as a tie, which makes the regret smooth.
   constexpr double kTie = 0.015;
-  SmallVector<double> predicted = predictAll(product, calibration);
+  SmallVector<double> predicted = predictAll(swept, calibration);
   double fastest = *llvm::min_element(predicted);
   double weights = 0, errors = 0, squares = 0, odds = 0, regret = 0;
-  for (auto [timed, guess] : llvm::zip_equal(product.timed, predicted)) {
-    double loss = timed.seconds / product.bestSeconds;
+  for (auto [timed, guess] : llvm::zip_equal(swept.timed, predicted)) {
+    double loss = timed.seconds / swept.bestSeconds;
     double weight = std::pow(loss, -4), error = std::log(guess / timed.seconds);
     weights += weight;
     errors += weight * error;
@@ -44,27 +43,23 @@ static double getLoss(const SweptProduct &product,
          kRegretWeight * regret / odds;
 }
 
-static void scale(Calibration &calibration, Calibration::Constant constant,
-                  double factor) {
-  calibration.*constant.value =
-      std::clamp(calibration.*constant.value * factor,
-                 Calibration::Constant::kLeast, constant.getMost());
+static void scale(Calibration::Constant &constant, double factor) {
+  constant.value = std::clamp(constant.value * factor,
+                              Calibration::Constant::kMin, constant.getMax());
 }
 
-Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
-                            const Calibration &start) {
+Calibration tensorcore::fit(ArrayRef<SweptOp> ops, const Calibration &start) {
   // It holds a constant in place where the sweep says little about it.
   constexpr double kStiffness = 5e-4;
   auto getTotal = [&](const Calibration &calibration) {
-    std::vector<double> losses(products.size());
-    llvm::parallelFor(0, products.size(), [&](size_t index) {
-      losses[index] = getLoss(products[index], calibration);
+    std::vector<double> losses(ops.size());
+    llvm::parallelFor(0, ops.size(), [&](size_t index) {
+      losses[index] = getLoss(ops[index], calibration);
     });
     double total = llvm::sum_of(losses);
-    for (Calibration::Constant constant : Calibration::getConstants())
-      total += kStiffness * std::pow(std::log(calibration.*constant.value /
-                                              start.*constant.value),
-                                     2);
+    for (auto [now, first] :
+         llvm::zip_equal(calibration.constants, start.constants))
+      total += kStiffness * std::pow(std::log(now.value / first.value), 2);
     return total;
   };
 
@@ -80,12 +75,11 @@ Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
     std::tie(best, least) = std::tie(trial, total);
     return true;
   };
-  SmallVector<double> steps(Calibration::getConstants().size(), 0.2);
+  SmallVector<double> steps(start.constants.size(), 0.2);
   for (int round = 0; round < kRounds; ++round) {
-    for (auto [constant, step] :
-         llvm::zip_equal(Calibration::getConstants(), steps)) {
+    for (auto [index, step] : llvm::enumerate(steps)) {
       Calibration trial = best;
-      scale(trial, constant, std::exp(step));
+      scale(trial.constants[index], std::exp(step));
       if (accept(trial))
         step *= 1.5;
       else
@@ -97,21 +91,21 @@ Calibration tensorcore::fit(ArrayRef<SweptProduct> products,
     // repeats the way that it has come.
     Calibration reached = best, trial = best;
     do {
-      for (Calibration::Constant constant : Calibration::getConstants())
-        scale(trial, constant,
-              reached.*constant.value / before.*constant.value);
+      for (auto [next, now, then] : llvm::zip_equal(
+               trial.constants, reached.constants, before.constants))
+        scale(next, now.value / then.value);
     } while (accept(trial));
     before = best;
   }
 
   // Further digits are noise.
-  for (Calibration::Constant constant : Calibration::getConstants())
-    llvm::to_float(llvm::formatv("{0:E2}", best.*constant.value).str(),
-                   best.*constant.value);
+  for (Calibration::Constant &constant : best.constants)
+    llvm::to_float(llvm::formatv("{0:E2}", constant.value).str(),
+                   constant.value);
   return best;
 }
 
-void tensorcore::printJudgement(ArrayRef<SweptProduct> products,
+void tensorcore::printJudgement(ArrayRef<SweptOp> ops,
                                 const Calibration &calibration,
                                 raw_ostream &os) {
   constexpr const char *kRow = "{0,-32} {1,9} {2,8:P1} {3,8:P1} {4,12:P1}\n";
@@ -119,24 +113,23 @@ void tensorcore::printJudgement(ArrayRef<SweptProduct> products,
                       "schedules", "error", "regret", "as compiled");
   size_t schedules = 0;
   double errors = 0, regrets = 0, compiled = 0;
-  for (const SweptProduct &product : products) {
-    SmallVector<double> predicted = predictAll(product, calibration);
+  for (const SweptOp &swept : ops) {
+    SmallVector<double> predicted = predictAll(swept, calibration);
     double error = 0;
-    for (auto [timed, guess] : llvm::zip_equal(product.timed, predicted))
+    for (auto [timed, guess] : llvm::zip_equal(swept.timed, predicted))
       error += std::abs(guess / timed.seconds - 1) / double(predicted.size());
     double regret =
-        product.timed[llvm::min_element(predicted) - predicted.begin()]
-                .seconds /
-            product.bestSeconds -
+        swept.timed[llvm::min_element(predicted) - predicted.begin()].seconds /
+            swept.bestSeconds -
         1;
-    double own = std::max(0.0, product.chosenSeconds / product.bestSeconds - 1);
-    os << llvm::formatv(kRow, product.id, predicted.size(), error, regret, own);
+    double own = std::max(0.0, swept.chosenSeconds / swept.bestSeconds - 1);
+    os << llvm::formatv(kRow, swept.id, predicted.size(), error, regret, own);
     schedules += predicted.size();
     errors += error;
     regrets += regret;
     compiled += own;
   }
-  auto count = double(products.size());
+  auto count = double(ops.size());
   os << llvm::formatv(kRow, "all", schedules, errors / count, regrets / count,
                       compiled / count);
 }

@@ -8,11 +8,11 @@
 namespace mlir::tensorcore {
 
 /// The constants near `start` that best predict and rank the measured times.
-Calibration fit(ArrayRef<SweptProduct> products, const Calibration &start);
+Calibration fit(ArrayRef<SweptOp> ops, const Calibration &start);
 
-/// A line for each product, and then the means.
-void printJudgement(ArrayRef<SweptProduct> products,
-                    const Calibration &calibration, raw_ostream &os);
+/// A line for each swept, and then the means.
+void printJudgement(ArrayRef<SweptOp> ops, const Calibration &calibration,
+                    raw_ostream &os);
 
 } // namespace mlir::tensorcore
 

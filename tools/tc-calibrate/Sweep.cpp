@@ -59,8 +59,7 @@ static llvm::Expected<PipelineOptions> getOptions(const Record &record) {
 
 static llvm::Error
 addLine(MLIRContext &context, StringRef line,
-        llvm::MapVector<std::string, SweptProduct, llvm::StringMap<unsigned>>
-            &products) {
+        llvm::MapVector<std::string, SweptOp, llvm::StringMap<unsigned>> &ops) {
   llvm::Expected<Record> record = parseRecord(line);
   if (!record)
     return record.takeError();
@@ -73,34 +72,33 @@ addLine(MLIRContext &context, StringRef line,
   auto source = makeSource(record->source, "source");
   if (!source)
     return source.takeError();
-  llvm::Expected<RankedProduct> ranked =
-      rankProduct(context, std::move(*source), *options, Calibration());
+  llvm::Expected<RankedOp> ranked =
+      rankOp(context, std::move(*source), *options, Calibration());
   if (!ranked)
     return ranked.takeError();
-  if (!ranked->problem.isStatic())
+  if (!ranked->family->sizes.isStatic())
     return createStringError("the product's sizes must be static");
 
-  SweptProduct &product =
-      products
-          .try_emplace(record->id, SweptProduct{record->id,
-                                                ranked->problem,
-                                                {},
-                                                HUGE_VAL,
-                                                record->defaultUs / 1e6})
-          .first->second;
+  Schedule schedule = ranked->schedules.front();
+  SweptOp &swept = ops.try_emplace(record->id, SweptOp{record->id,
+                                                       std::move(*ranked),
+                                                       {},
+                                                       HUGE_VAL,
+                                                       record->defaultUs / 1e6})
+                       .first->second;
   // The clock drifts between heats, and each of them timed the same choice.
-  double seconds = product.chosenSeconds * record->us / record->defaultUs;
-  product.timed.push_back({ranked->schedules.front(), seconds});
-  product.bestSeconds = std::min(product.bestSeconds, seconds);
+  double seconds = swept.chosenSeconds * record->us / record->defaultUs;
+  swept.timed.push_back({schedule, seconds});
+  swept.bestSeconds = std::min(swept.bestSeconds, seconds);
   return llvm::Error::success();
 }
 
 llvm::Error tensorcore::readSweep(MLIRContext &context, StringRef path,
-                                  std::vector<SweptProduct> &products) {
+                                  std::vector<SweptOp> &ops) {
   auto file = readSource(path);
   if (!file)
     return file.takeError();
-  llvm::MapVector<std::string, SweptProduct, llvm::StringMap<unsigned>> found;
+  llvm::MapVector<std::string, SweptOp, llvm::StringMap<unsigned>> found;
   for (llvm::line_iterator line(**file); !line.is_at_end(); ++line)
     if (!line->trim().empty())
       if (llvm::Error error = addLine(context, *line, found))
@@ -108,6 +106,6 @@ llvm::Error tensorcore::readSweep(MLIRContext &context, StringRef path,
                                  ": error: " + toString(std::move(error)));
   if (found.empty())
     return createStringError(path + " has no time of a pinned schedule");
-  llvm::append_range(products, llvm::make_second_range(found));
+  llvm::move(llvm::make_second_range(found), std::back_inserter(ops));
   return llvm::Error::success();
 }

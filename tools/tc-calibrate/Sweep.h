@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_TOOLS_TC_CALIBRATE_SWEEP_H
 #define TENSORCORE_TOOLS_TC_CALIBRATE_SWEEP_H
 
-#include "Products.h"
+#include "Ranking.h"
 
 namespace mlir::tensorcore {
 
@@ -12,17 +12,17 @@ struct TimedSchedule {
   double seconds;
 };
 
-struct SweptProduct {
+struct SweptOp {
   std::string id;
-  Problem problem;
+  RankedOp op;
   std::vector<TimedSchedule> timed;
   /// Of the fastest of those, and of the compiler's choice during the sweep.
   double bestSeconds, chosenSeconds;
 };
 
-/// Adds the products in a sweep's log, whose format is in docs/benchmarks.md.
+/// Adds the ops in a sweep's log, whose format is in docs/benchmarks.md.
 llvm::Error readSweep(MLIRContext &context, StringRef path,
-                      std::vector<SweptProduct> &products);
+                      std::vector<SweptOp> &ops);
 
 } // namespace mlir::tensorcore
 

@@ -15,28 +15,27 @@ static llvm::Error printCandidates(MLIRContext &context, StringRef path,
   auto source = readSource(path);
   if (!source)
     return source.takeError();
-  auto product = rankProduct(context, std::move(*source), options, calibration);
-  if (!product)
-    return product.takeError();
-  for (StringRef fields : pickCandidates(context, product->schedules, count))
+  auto swept = rankOp(context, std::move(*source), options, calibration);
+  if (!swept)
+    return swept.takeError();
+  for (StringRef fields : pickCandidates(*swept, count))
     llvm::outs() << fields << '\n';
   return llvm::Error::success();
 }
 
 static llvm::Error calibrate(MLIRContext &context, ArrayRef<std::string> paths,
                              StringRef output, Calibration calibration) {
-  std::vector<SweptProduct> products;
+  std::vector<SweptOp> ops;
   for (StringRef path : paths)
-    if (llvm::Error error = readSweep(context, path, products))
+    if (llvm::Error error = readSweep(context, path, ops))
       return error;
   if (!output.empty()) {
-    calibration = fit(products, calibration);
+    calibration = fit(ops, calibration);
     if (llvm::Error error = writeFile(
             output, llvm::formatv("{0:2}\n", calibration.toJSON()).str()))
       return error;
   }
-  printJudgement(products, calibration,
-                 output == "-" ? llvm::errs() : llvm::outs());
+  printJudgement(ops, calibration, output == "-" ? llvm::errs() : llvm::outs());
   return llvm::Error::success();
 }
 
@@ -56,8 +55,9 @@ int tensorcoreCalibrateMain(int argc, char **argv) {
     PipelineOptions options;
     if (llvm::Error error = flags.apply(options))
       return error;
+    std::unique_ptr<MLIRContext> context = makeContext();
     llvm::Expected<Calibration> calibration =
-        Calibration::read(options.calibration);
+        Calibration::read(context.get(), options.calibration);
     if (!calibration)
       return calibration.takeError();
     std::vector<std::string> read(inputs.begin(), inputs.end());
@@ -65,7 +65,6 @@ int tensorcoreCalibrateMain(int argc, char **argv) {
     if (llvm::Error error = checkOutputs(read, {output}))
       return error;
 
-    std::unique_ptr<MLIRContext> context = makeContext();
     if (!candidates.getNumOccurrences())
       return calibrate(*context, inputs, output, *calibration);
     if (inputs.size() != 1 || !output.empty())

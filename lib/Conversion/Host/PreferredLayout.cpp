@@ -3,7 +3,8 @@
 #include "Conversion/Host/PreferredLayout.h"
 
 #include "Analysis/Aliases.h"
-#include "Kernels/Conv/ImplicitGemm.h"
+#include "Analysis/Alignment.h"
+#include "Schedule/KernelFamily.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -25,32 +26,9 @@ static SmallVector<int64_t> getOwnOrder(MemRefType type) {
 
 /// The dimensions of an operand that its op wants innermost, in that order.
 static SmallVector<int64_t> getInnermost(OpOperand &operand) {
-  auto op = dyn_cast<ContractionOp>(operand.getOwner());
-  if (!op)
-    return {};
-  if (std::optional<ImplicitGemm> conv = ImplicitGemm::get(op)) {
-    const Value *array = llvm::find(conv->arrays, operand.get());
-    if (array == conv->arrays.end())
-      return {};
-    auto role = Convolution::Role(array - conv->arrays.begin());
-    SmallVector<int64_t> order = conv->getOrder(role);
-    if (role == Convolution::Filter && conv->runsPlain())
-      std::rotate(order.begin(), order.begin() + 1, order.end());
-    return order;
-  }
-  if (operand.getOperandNumber() > unsigned(Operand::B))
-    return {};
-  // Choosing the instruction reports this later.
-  ScopedDiagnosticHandler silence(op->getContext(), [](Diagnostic &) {});
-  FailureOr<Problem> problem = getProblem(op);
-  if (failed(problem))
-    return {};
-  // As the instruction's B, it would not be held.
-  const Matrix &matrix = operand.getOperandNumber() == unsigned(Operand::A)
-                             ? problem->otherMatrices[int(Operand::B)]
-                             : (*problem)[Operand::B];
-  return {cast<MemRefType>(operand.get().getType()).getRank() - 1 -
-          matrix.transposed};
+  auto op = dyn_cast<ScheduledOp>(operand.getOwner());
+  return op ? KernelFamily::get(op)->getInnermostDims(operand)
+            : SmallVector<int64_t>();
 }
 
 /// The same dimensions of `buffer`. None, if `view` reshapes it.

@@ -6,18 +6,19 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernels/Conv/Depthwise.h"
+#include "Kernels/Conv/Launch.h"
 
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
 #include "Codegen/Kernel.h"
-#include "Kernels/Gemm/Checks.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include "Dialect/Host/IR/Host.h"
 #include <map>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 
 static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpSize;
 /// The pixels of a thread, and the most taps of a row that are unrolled.
@@ -44,7 +45,7 @@ public:
 
     bool channelsLast =
         getStride(b, views[conv.getGrid()], -1).getConstant() == 1;
-    int64_t bits = 8 * conv.getFactorBytes();
+    int64_t bits = 8 * conv.getOperandBytes();
     width = channelsLast ? std::min(conv.groups, kVectorBytes * 8 / bits) : 1;
     width = int64_t(llvm::bit_ceil(uint64_t(width)));
     if (width * bits == 8 * kVectorBytes && conv.groups % width == 0)
@@ -71,13 +72,13 @@ public:
     const Chip &chip = *getTarget(conv.op).chip;
     SmallVector<Value> outputs = ContractionOp(conv.op).getDestinations();
     outputs[0] = views[conv.getGrid()];
-    auto spec = tile::KernelSpec::forThreads("depthwise", chip, kWarps, threads,
-                                             outputs);
-    tile::emitKernel(b, spec, [&] {
+    KernelSpec spec{"depthwise", chip, outputs};
+    spec.setThreads(kWarps, threads);
+    emitKernel(b, spec, [&] {
       Int id = Int(b, tile::BlockIdOp::create(b).getId()) * kThreads +
                Int(b, tile::ThreadIdOp::create(b));
       findPlace(id);
-      tile::awaitPriorKernel(b, chip);
+      awaitPriorKernel(b, chip);
       emitIf(b, id.cast(64) < threads, [&] {
         store(emitIfElse(
             b, aligned, [&] { return sum(/*whole=*/true); },
@@ -283,8 +284,8 @@ private:
 };
 } // namespace
 
-LogicalResult tensorcore::launchDepthwise(ImplicitLocOpBuilder &b,
-                                          const ImplicitGemm &conv,
-                                          const ImplicitGemm::Part &part) {
+LogicalResult gemm::launchDepthwise(ImplicitLocOpBuilder &b,
+                                    const ImplicitGemm &conv,
+                                    const ImplicitGemm::Part &part) {
   return DepthwiseKernel(b, conv, part).launch();
 }

@@ -5,13 +5,13 @@
 #include "Builder/Views.h"
 #include "Dialect/TensorCore/IR/Ranges.h"
 #include "Hardware/SharedTile.h"
-#include "Kernels/Gemm/Matrices.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 
 std::optional<ImplicitGemm> ImplicitGemm::get(Operation *op) {
   if (std::optional<Convolution> conv = Convolution::get(op))
@@ -20,30 +20,24 @@ std::optional<ImplicitGemm> ImplicitGemm::get(Operation *op) {
 }
 
 ImplicitGemm::ImplicitGemm(const Convolution &conv) : Convolution(conv) {
-  if (sumsPixels()) {
+  if (reducesPixels()) {
     // No box of a tile, however it is swizzled, may lie in two taps. Wider
     // types may become 16-bit ones.
-    int64_t bytes = std::min<int64_t>(2, getFactorBytes());
+    int64_t bytes = std::min<int64_t>(2, getOperandBytes());
     tapsInColumns = getGroupChannels(Image) * bytes % kSwizzles[0] == 0 &&
                     findJoin(Filter, 1, getRank() - 1);
-  } else if (isWindowed(Operand::C)) {
+  } else if (isIm2col(Operand::C)) {
     perImage = true;
-    perImage = !isWindowed(Operand::C);
+    perImage = !isIm2col(Operand::C);
   }
 }
 
-int64_t ImplicitGemm::getFactorBytes() const {
+int64_t ImplicitGemm::getOperandBytes() const {
   return getBufferType(arrays[roles[0]]).getElementTypeBitWidth() / 8;
 }
 
-bool ImplicitGemm::runsPlain() const {
-  return !sumsPixels() && groups > 1 && getGroupChannels(Image) == 1 &&
-         getGroupChannels(Output) == 1 && !ContractionOp(op).getScheduleAttr();
-}
-
-bool tensorcore::runsPlain(Operation *op) {
-  std::optional<ImplicitGemm> gemm = ImplicitGemm::get(op);
-  return gemm && gemm->runsPlain();
+bool ImplicitGemm::runsOnSimt() const {
+  return isDepthwise() && !ContractionOp(op).getScheduleAttr();
 }
 
 //===----------------------------------------------------------------------===//
@@ -133,7 +127,7 @@ bool ImplicitGemm::hasGaps() const {
 Sizes ImplicitGemm::getFixedSizes(const Part &part) const {
   int64_t grid = getGroupChannels(getGrid());
   int64_t source = getGroupChannels(getSource()), taps = part.countTaps();
-  if (!sumsPixels())
+  if (!reducesPixels())
     return {multiplySizes(groups, part.countPhases()), 1, grid,
             multiplySizes(taps, source)};
   if (tapsInColumns)
@@ -197,7 +191,7 @@ ImplicitGemm::findJoin(Role role, int64_t first, int64_t last) const {
   return join;
 }
 
-bool ImplicitGemm::isWindowed(Operand operand) const {
+bool ImplicitGemm::isIm2col(Operand operand) const {
   Role role = getRole(operand);
   if (role == Filter)
     return false;
@@ -225,7 +219,7 @@ Value ImplicitGemm::getView(ImplicitLocOpBuilder &b, Operand operand,
   };
   if (role == Filter && tapsInColumns)
     join(1, getRank() - 1);
-  else if (role != Filter && !isWindowed(operand))
+  else if (role != Filter && !isIm2col(operand))
     join(perImage, getRank() - 2);
   memref = permuteView(b, memref, order);
 
@@ -241,7 +235,7 @@ Value ImplicitGemm::getView(ImplicitLocOpBuilder &b, Operand operand,
     return groups == 1 ? move(memref, 0, last - 1)
                        : move(splitView(b, memref, 0, groups), 1, last);
   memref = splitView(b, memref, last, groups);
-  return isWindowed(operand) ? memref : move(memref, last, last - 1);
+  return isIm2col(operand) ? memref : move(memref, last, last - 1);
 }
 
 MemRefType ImplicitGemm::getViewType(Operand operand) const {
@@ -261,9 +255,8 @@ StringRef ImplicitGemm::findTMAObstacle() const {
   constexpr int64_t kMaxStride = 8;
   if (groups > 1 && axes.size() == 3 && !tapsInColumns)
     return "a grouped 3-D filter has six dimensions, and a tensor map five";
-  if (readsPastGroups() &&
-      getGroupChannels(getSource()) % getShortestStep() != 0)
-    return getFactorBytes() == 1
+  if (readsPastGroups() && getGroupChannels(getSource()) % getMinTileK() != 0)
+    return getOperandBytes() == 1
                ? "a group's channels are not a multiple of 32"
                : "a group's channels are not a multiple of 16";
 

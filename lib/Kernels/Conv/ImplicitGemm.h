@@ -24,12 +24,20 @@
 #ifndef TENSORCORE_KERNELS_CONV_IMPLICITGEMM_H
 #define TENSORCORE_KERNELS_CONV_IMPLICITGEMM_H
 
+#include "Analysis/Alignment.h"
 #include "Builder/Int.h"
 #include "Dialect/TensorCore/IR/Convolution.h"
 #include "Kernels/Gemm/Problem.h"
 #include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 
-namespace mlir::tensorcore {
+namespace mlir::tensorcore::gemm {
+
+/// On the temporary that holds a packed array of one op, this attribute has the
+/// most bytes that packing takes for that op.
+inline constexpr StringLiteral kPackedBytesName = "packed_bytes";
+
+/// Requires that the output has a pixel for each window of the image.
+LogicalResult checkGeometry(ImplicitLocOpBuilder &b, const Convolution &conv);
 
 /// Operands are the op's own here, whatever a schedule swaps.
 class ImplicitGemm : public Convolution {
@@ -64,21 +72,23 @@ public:
   static std::optional<ImplicitGemm> get(Operation *op);
 
   Role getRole(Operand operand) const { return roles[int(operand)]; }
-  bool sumsPixels() const { return getRole(Operand::C) == Filter; }
-  Role getGrid() const { return sumsPixels() ? Output : getRole(Operand::C); }
+  bool reducesPixels() const { return getRole(Operand::C) == Filter; }
+  Role getGrid() const {
+    return reducesPixels() ? Output : getRole(Operand::C);
+  }
   Role getSource() const { return getGrid() == Image ? Output : Image; }
 
   /// Of `a` and `b`. The result may have another width.
-  int64_t getFactorBytes() const;
+  int64_t getOperandBytes() const;
 
   /// The fewest channels that fill a step.
-  int64_t getShortestStep() const {
-    return kShortestStep * (getFactorBytes() == 1 ? 2 : 1);
+  int64_t getMinTileK() const {
+    return kMinTileK * (getOperandBytes() == 1 ? 2 : 1);
   }
 
   /// Whether it gets a plain kernel and no schedule, since each product would
   /// be one column wide and one channel deep. Any pin asks for a product.
-  bool runsPlain() const;
+  bool runsOnSimt() const;
 
   SmallVector<Part> getParts() const;
 
@@ -89,7 +99,9 @@ public:
   bool hasGaps() const;
 
   /// The sizes that count the pixels of an image, and the images.
-  Extent getPixelExtent() const { return sumsPixels() ? &Sizes::k : &Sizes::m; }
+  Extent getPixelExtent() const {
+    return reducesPixels() ? &Sizes::k : &Sizes::m;
+  }
   Extent getImageExtent() const {
     return perImage ? &Sizes::batch : getPixelExtent();
   }
@@ -103,7 +115,7 @@ public:
   Int getExtent(ImplicitLocOpBuilder &b, const Part &part, Extent extent) const;
 
   /// Whether the operand's rows have to be looked up one by one.
-  bool isWindowed(Operand operand) const;
+  bool isIm2col(Operand operand) const;
 
   /// The view of `memref`, which stands for `operand`, that kernels use:
   ///
@@ -118,7 +130,7 @@ public:
 
   /// Whether K runs along the last dimension of that view.
   bool hasKLast(Operand operand) const {
-    return !sumsPixels() && (operand == Operand::A || getGrid() == Output);
+    return !reducesPixels() && (operand == Operand::A || getGrid() == Output);
   }
 
   /// How often the products of the largest part read each of its elements.
@@ -127,7 +139,7 @@ public:
   /// Whether im2col, which knows no groups, would put the next group's channels
   /// into a step that is not full.
   bool readsPastGroups() const {
-    return groups > 1 && !sumsPixels() && isWindowed(Operand::A);
+    return groups > 1 && !reducesPixels() && isIm2col(Operand::A);
   }
 
   /// Why TMA cannot load the operands. Empty if it can.
@@ -154,9 +166,6 @@ private:
   }
 };
 
-/// Whether `op` is a convolution that `runsPlain`.
-bool runsPlain(Operation *op);
-
-} // namespace mlir::tensorcore
+} // namespace mlir::tensorcore::gemm
 
 #endif // TENSORCORE_KERNELS_CONV_IMPLICITGEMM_H

@@ -1,319 +1,264 @@
-//===- Config.cpp - A complete schedule -----------------------------------===//
+//===- Config.cpp - A schedule, and what follows from it ------------------===//
 
 #include "Kernels/Gemm/Config.h"
-
+#include "Dialect/Tile/IR/Tile.h"
 #include "Hardware/Sparsity.h"
-#include "mlir/IR/Builders.h"
-
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 
-/// The driver's own shared memory in each block.
-static constexpr int64_t kReservedSharedBytes = 1024;
-/// Registers are handed to a thread in multiples of this.
-static constexpr int64_t kRegisterGranule = 8;
-
-Pins::Pins(ScheduleAttr attr) {
-  if (!attr)
-    return;
-  auto list = [](DenseI64ArrayAttr values) {
-    return values ? values.asArrayRef() : ArrayRef<int64_t>();
-  };
-  instruction = attr.getInstruction();
-  tile.assign(list(attr.getTile()));
-  warps.assign(list(attr.getWarps()));
-  roles = attr.getRoles();
-  stages = attr.getStages();
-  cluster.assign(list(attr.getCluster()));
-  raster = attr.getRaster();
-  swap = attr.getSwap();
-  splitK = attr.getSplitK();
-  streamK = attr.getStreamK();
-  load = attr.getLoad();
-  repack = attr.getRepack();
-  store = attr.getStore();
-  swizzles.assign(list(attr.getSwizzles()));
-}
-
-Pins &Pins::record(const Schedule &s, Decision decision) {
-  instruction = InstructionKind(s.instruction->kind);
-  if (decision == Decision::Tiles) {
-    tile = {s.tile.row, s.tile.column, s.tileK};
-    warps = {s.warps.row, s.warps.column};
-    cluster = {s.cluster.row, s.cluster.column};
-    std::tie(roles, stages, raster, swap, splitK, streamK) =
-        std::tie(s.roles, s.stages, s.raster, s.swap, s.splitK, s.streamK);
-  } else if (decision == Decision::Layouts) {
-    std::tie(load, repack, store) = std::tie(s.load, s.repack, s.store);
-    swizzles.assign(s.swizzles.begin(), s.swizzles.end());
+Config::Config(const Problem &problem, const Schedule &schedule)
+    : Schedule(schedule), problem(problem),
+      rhsCount(problem[problem.getOwn(Operand::B)].count),
+      rowBytes{int64_t(problem.getElementBytes(Operand::A) * double(tileK)),
+               int64_t(problem.getElementBytes(Operand::B) * double(tileK))} {
+  for (Operand operand : kInputs) {
+    SharedTile both = getSharedTile(operand);
+    both.shape.row *= problem[operand].count;
+    for (int64_t term : llvm::seq(problem.arithmetic.terms))
+      streams.push_back({kStreamNames[int(operand)], term, both});
   }
-  return *this;
+  int64_t rows = llvm::alignTo(tile.row / sparsity::kBlockRows, kSwizzleRows);
+  for (int64_t block : llvm::seq(mma->sparse ? tileK / sparsity::kBlockK : 0))
+    streams.push_back(
+        {kMetadataStream,
+         block,
+         {{rows, sparsity::kBlockWords}, /*elementBits=*/32, kSwizzles[0]}});
 }
 
-ScheduleAttr Pins::getAttr(MLIRContext *context) const {
-  auto list = [&](ArrayRef<int64_t> values) {
-    return values.empty() ? DenseI64ArrayAttr()
-                          : DenseI64ArrayAttr::get(context, values);
-  };
-  return ScheduleAttr::get(context, instruction, list(tile), list(warps), roles,
-                           stages, list(cluster), raster, swap, splitK, streamK,
-                           load, repack, store, list(swizzles));
+int64_t Config::getRegisterKBlocks() const {
+  // A k-tile has at least two runs, whose registers alternate. Each run ends in
+  // a wait, so runs are long where few accumulators leave room.
+  if (!problem[Operand::A].viaRegisters)
+    return 0;
+  return std::clamp<int64_t>(tileK / mma->k / 2, 1,
+                             getAccumulators() <= 16 ? 8 : 4);
 }
 
-Coord tensorcore::getClusterGrid(Sizes sizes, const Schedule &s) {
+Coord Config::getClusterGrid(Sizes sizes) const {
   auto count = [](int64_t size, int64_t side) {
     return std::max<int64_t>(1, llvm::divideCeilSigned(size, side));
   };
-  return {count(sizes.m, s.getClusterTile().row),
-          count(sizes.n, s.getClusterTile().column)};
+  return {count(sizes.m, getClusterTile().row),
+          count(sizes.n, getClusterTile().column)};
 }
 
-int64_t tensorcore::getResidentClusters(const Problem &problem,
-                                        const Schedule &s) {
-  int64_t sms = problem.target.card.smCount;
-  // A cluster lies in one group of SMs, and groups come in multiples of two.
-  if (s.getClusterSize() > 2)
-    sms -= sms / 8;
-  return std::max<int64_t>(1, sms * s.blocksPerSM / s.getClusterSize());
-}
-
-int64_t tensorcore::getWorkspaceBytes(const Problem &problem,
-                                      const Schedule &s) {
-  Coord grid = getClusterGrid(problem.most, s);
+int64_t Config::getWorkspaceBytes() const {
+  Coord grid = getClusterGrid(problem.max);
   double tiles =
-      double(problem.most.batch) * double(grid.row) * double(grid.column);
-  if (s.streamK)
-    tiles = problem.isStatic() ? std::fmod(tiles, s.streamK)
-                               : std::min(tiles, double(s.streamK));
-  // A slot for each run, and one more for each tile: see `KSplit`.
-  double slots = s.splitK > 1             ? tiles * double(s.splitK + 1)
-                 : s.streamK && tiles > 0 ? tiles + double(s.streamK)
-                                          : 0;
-  Coord tile = s.getClusterTile();
+      double(problem.max.batch) * double(grid.row) * double(grid.column);
+  if (streamK)
+    tiles = problem.isStatic() ? std::fmod(tiles, streamK)
+                               : std::min(tiles, double(streamK));
+  // `SplitK` has a slot for each run, and one more for each tile.
+  double slots = splitK > 1             ? tiles * double(splitK + 1)
+                 : streamK && tiles > 0 ? tiles + double(streamK)
+                                        : 0;
+  Coord whole = getClusterTile();
   ElementType partial =
-      problem.mayOverflow() ? ElementType::F64 : s.instruction->accumulate;
+      problem.mayOverflow() ? ElementType::F64 : mma->accumulate;
   int64_t bytes = alignWorkspace(
-      slots * double(tile.row * tile.column * getByteWidth(partial)));
-  for (Operand operand : {Operand::A, Operand::B})
-    bytes += s.mayRepack(operand) ? problem.getRepackBytes(operand) : 0;
+      slots * double(whole.row * whole.column * getByteWidth(partial)));
+  for (Operand operand : kInputs)
+    bytes += mayRepack(operand) ? problem.getRepackBytes(operand) : 0;
   return bytes + problem.packedBytes;
 }
 
-int64_t tensorcore::getSharedBudget(const Chip &chip, int64_t blocks) {
-  return blocks == 1 ? chip.sharedBytesPerBlock
-                     : chip.sharedBytesPerSM / blocks - kReservedSharedBytes;
-}
-
-SharedTile tensorcore::getPositionsTile(const Schedule &s) {
-  return {
-      {int64_t(llvm::alignTo(s.tile.row / sparsity::kBlockRows, kSwizzleRows)),
-       sparsity::kBlockWords},
-      /*elementBits=*/32,
-      kSwizzles[0]};
-}
-
-int64_t tensorcore::getScaleGranule(const Problem &problem, const Schedule &s,
-                                    Operand operand) {
+int64_t Config::getScaleGranule(Operand operand) const {
   // A tile starts on a multiple of its side. So does a warp's part of a row,
-  // but down a column the warps of an instruction take turns.
-  int64_t side = operand == Operand::A
-                     ? s.getWarpTile().row * s.instruction->getWarps()
-                     : s.getWarpTile().column;
+  // but down a column the warps of one MMA are interleaved.
+  int64_t side = operand == Operand::A ? getWarpTile().row * mma->getWarps()
+                                       : getWarpTile().column;
   return std::gcd(problem[operand].scaleBlock, side);
 }
 
-static int64_t getStoredK(const Problem &problem, const Schedule &s,
-                          Operand operand) {
-  return s.tileK / problem[operand].packing;
-}
-
-SharedTile tensorcore::getSharedTile(const Problem &problem, const Schedule &s,
-                                     Operand operand) {
-  const Matrix &matrix = problem[operand];
-  int64_t bytes = getByteWidth(matrix.type), swizzle = s.swizzles[int(operand)];
+SharedTile Config::getSharedTile(Operand operand) const {
+  int64_t bits = getBitWidth(problem.get(operand).type),
+          swizzle = swizzles[int(operand)];
   if (operand == Operand::C)
-    return {{Segments::kRows, swizzle / bytes}, 8 * bytes, swizzle};
-  Coord shape{operand == Operand::A ? s.tile.row : s.tile.column,
-              getStoredK(problem, s, operand)};
-  return {matrix.kMajor ? shape : shape.transpose(), 8 * bytes, swizzle};
+    return {{Segments::kRows, 8 * swizzle / bits}, bits, swizzle};
+  Coord shape{operand == Operand::A ? tile.row : tile.column,
+              tileK / problem[operand].kPerElement};
+  return {problem[operand].kMajor ? shape : shape.transpose(), bits, swizzle};
 }
 
-int64_t tensorcore::getSwizzleSpan(const Problem &problem, const Schedule &s,
-                                   Operand operand) {
-  if (problem[operand].kMajor)
-    return getStoredK(problem, s, operand);
+int64_t Config::getSwizzleSpan(Operand operand) const {
+  if (problem.get(operand).kMajor)
+    return tileK / problem[operand].kPerElement;
   bool isA = operand == Operand::A;
-  int64_t side = isA ? s.tile.row : s.tile.column;
-  int64_t part = isA ? s.getWarpTile().row : s.getWarpTile().column;
-  if (s.instruction->isAsync())
+  int64_t side = isA ? tile.row : tile.column;
+  int64_t part = isA ? getWarpTile().row : getWarpTile().column;
+  if (mma->readsShared())
     return isA ? side : part;
   // Threads compute their own addresses, so warps can share a panel.
   return operand != Operand::C && llvm::isPowerOf2_64(part) ? side : part;
 }
 
-/// The ring, its two barriers for each slot, and those that order the teams.
-static int64_t getRingBytes(const Problem &problem, const Schedule &s) {
-  int64_t slot = s.getStepBytes(s.tile);
-  if (s.instruction->sparse)
-    slot += s.tileK / sparsity::kBlockK * getPositionsTile(s).getBytes();
-  if (s.load != CopyKind::TMA)
-    return s.stages * slot;
-  int64_t turns = s.getTeams() > 1 ? s.getTeams() : 0;
-  return s.stages * slot + (2 * s.stages + turns) * kBarrierBytes;
+// Shared memory
+
+/// Everything but the registers.
+Resources Config::describe(int64_t stagingDepth) const {
+  return {{{stages, streams, load}},
+          getConsumerWarps(),
+          getSharedTile(Operand::C),
+          stagingDepth,
+          getConsumers() > 1 ? getConsumers() : 0,
+          /*registers=*/0};
 }
 
-/// The staging buffers that each warp has room for beside the ring.
-static int64_t getStagingRoom(const Problem &problem, const Schedule &s) {
-  return (getSharedBudget(*problem.target.chip, s.blocksPerSM) -
-          getRingBytes(problem, s)) /
-         (s.getConsumerWarps() *
-          getSharedTile(problem, s, Operand::C).getBytes());
+Resources Config::getResources() const {
+  Resources resources = describe(getStagingDepth());
+  resources.registers = countRegisters();
+  return resources;
 }
 
-/// The other results need one of their own.
-static int64_t countBuffers(const Problem &problem, const Schedule &s,
-                            Segments segments) {
-  return llvm::divideCeilSigned(
-             segments.getBytes(),
-             getSharedTile(problem, s, Operand::C).getBytes()) +
-         (problem.finish.others > 0);
+/// The staging buffers that each warp has room for beside the pipeline.
+int64_t Config::getStagingRoom() const {
+  Resources others = describe(/*stagingDepth=*/0);
+  return (getSharedBudget(*problem.target.chip, blocksPerSM) -
+          others.getSharedBytes()) /
+         (others.consumerWarps * others.subtile.getBytes());
 }
 
-std::optional<Segments> tensorcore::planSegments(const Problem &problem,
-                                                 const Schedule &s) {
-  const Matrix &result = problem[Operand::C];
-  if (result.aligned || !result.contiguous)
+/// Auxiliary outputs need one buffer beside those of the segments.
+static int64_t countBuffers(const Config &c, Segments segments) {
+  return llvm::divideCeilSigned(segments.getBytes(),
+                                c.getSharedTile(Operand::C).getBytes()) +
+         (c.problem.epilogue.auxOutputs > 0);
+}
+
+std::optional<Segments> Config::planSegments() const {
+  if (problem.result.aligned || !problem.result.contiguous)
     return std::nullopt;
-  SharedTile piece = getSharedTile(problem, s, Operand::C);
-  auto fits = [&](Segments segments) {
-    return countBuffers(problem, s, segments) <= getStagingRoom(problem, s);
-  };
-  int64_t width = s.getWarpTile().column;
-  if (Segments joined{result.denseRow, piece.getElementBytes(), true};
-      0 < joined.columns && joined.columns <= width && fits(joined))
+  SharedTile subtile = getSharedTile(Operand::C);
+  int64_t room = getStagingRoom(), width = getWarpTile().column,
+          narrowest = subtile.shape.column;
+  if (Segments joined{problem.result.denseRow, subtile.getElementBytes(), true};
+      0 < joined.columns && joined.columns <= width &&
+      countBuffers(*this, joined) <= room)
     return joined;
   for (int64_t count = 1;; ++count) {
-    Segments segments{
-        llvm::divideCeilSigned(width, count * piece.shape.column) *
-            piece.shape.column,
-        piece.getElementBytes(), false};
-    if (segments.columns == piece.shape.column || fits(segments))
+    Segments segments{llvm::divideCeilSigned(width, count * narrowest) *
+                          narrowest,
+                      subtile.getElementBytes(), false};
+    if (segments.columns == narrowest || countBuffers(*this, segments) <= room)
       return segments;
   }
 }
 
-int64_t tensorcore::getStagingDepth(const Problem &problem, const Schedule &s) {
-  if (s.splitK > 1)
+int64_t Config::getStagingDepth() const {
+  if (splitK > 1)
     return 0;
-  if (std::optional<Segments> segments = planSegments(problem, s))
-    return countBuffers(problem, s, *segments);
+  if (std::optional<Segments> segments = planSegments())
+    return countBuffers(*this, *segments);
   // A warp's own loads have emptied a buffer before it fills it again.
-  if (s.store == CopyKind::Plain)
+  if (store == CopyKind::Plain)
     return 1;
-  Coord piece = getSharedTile(problem, s, Operand::C).shape;
-  int64_t pieces = s.getElements() * kWarpSize / (piece.row * piece.column);
-  return std::max<int64_t>(1, std::min(pieces, getStagingRoom(problem, s)));
+  Coord subtile = getSharedTile(Operand::C).shape;
+  int64_t subtiles = getElements() * kWarpSize / (subtile.row * subtile.column);
+  return std::max<int64_t>(1, std::min(subtiles, getStagingRoom()));
 }
 
-int64_t tensorcore::getSharedBytes(const Problem &problem, const Schedule &s) {
-  return getRingBytes(problem, s) +
-         s.getConsumerWarps() * getStagingDepth(problem, s) *
-             getSharedTile(problem, s, Operand::C).getBytes();
+// Registers
+
+/// What the epilogue holds beside the accumulators. ptxas interleaves the
+/// elements of a long epilogue, and these counts are what avoided spills.
+static int64_t countEpilogueRegisters(const Config &c) {
+  constexpr double kLongEpilogue = 12;
+  const EpilogueWork &work = c.problem.epilogue;
+  bool reads = work.stagedInputs + work.scatteredInputs > 0;
+  bool isLong = work.instructions > kLongEpilogue;
+  int64_t usual = reads * tile::StoreOp::kFetchedRegisters + isLong * 40;
+  if (!c.mma->isAsync())
+    return usual;
+  if (c.getAccumulators() <= 64)
+    return int64_t(16) * (reads + isLong);
+  if (reads)
+    return std::max<int64_t>(usual, 48);
+  // Each element of a gated GEMM frees two accumulators.
+  return c.rhsCount > 1 ? 0 : usual;
 }
 
-/// What a thread that both copies and multiplies holds beside its sums.
-static int64_t getUnifiedRegisters(const Schedule &s) {
-  const Mma &mma = *s.instruction;
-  Coord part = s.getWarpTile();
-  int64_t words = getByteWidth(mma.accumulate) / 4;
-  int64_t slice =
-      mma.kind == MmaKind::Fma
-          ? (part.row / 8 + part.column / 4) * mma.k * words
-          : std::max(s.getStepBytes(part),
-                     s.widensFactors * (part.row + part.column) * s.tileK * 2) *
-                mma.getKBlock() / s.tileK / 4 / kWarpSize;
-  int64_t slices = slice * (1 + s.readsAhead());
+/// What a thread holds of block scales or of a prologue's extras. It has every
+/// eighth row of its warp's part, and a quarter of each row.
+static int64_t countScaleRegisters(const Config &c) {
+  const InputMatrix &a = c.problem[Operand::A], &b = c.problem[Operand::B];
+  Coord part = c.getWarpTile();
+  int64_t count = a.scaleBlock || a.hasPrologue ? 2 * part.row / 8 : 0;
+  if (b.hasPrologue)
+    count += 2 * part.column / 8;
+  if (b.scaleBlock)
+    count +=
+        2 * part.column / std::max<int64_t>(4, c.getScaleGranule(Operand::B));
+  return count;
+}
+
+/// What a thread that both copies and multiplies holds beside its accumulators.
+static int64_t countMultistageRegisters(const Config &c) {
+  const Mma &mma = *c.mma;
+  const Problem &p = c.problem;
+  Coord part = c.getWarpTile();
+  int64_t kBlock =
+      mma.usesTensorCores()
+          ? std::max(c.getKTileBytes(part),
+                     p.hasPrologue() * (part.row + part.column) * c.tileK * 2) *
+                mma.getKBlock() / c.tileK / 4 / kWarpSize
+          : (part.row / 8 + part.column / 4) * mma.k *
+                getBitWidth(mma.accumulate) / 32;
+  // FMA reads scalars, which have many addresses and are widened.
+  constexpr int64_t kAddressesAndCounters = 46, kScalarReads = 32;
+  int64_t count = kBlock * (1 + c.readsAhead()) + kAddressesAndCounters +
+                  (mma.usesTensorCores() ? 0 : kScalarReads);
   if (mma.sparse)
-    slices += 2 * part.row / sparsity::kBlockRows;
-  int64_t vectors = llvm::divideCeilSigned(
-      s.getStepBytes(s.tile), kVectorBytes * kWarpSize * s.getTeamWarps());
+    count += 2 * part.row / sparsity::kBlockRows;
+  if (c.load == CopyKind::TMA)
+    return count;
+
   // A vector takes an address, and its data too unless it bypasses registers.
-  int64_t perVector = s.load == CopyKind::TMA     ? 0
-                      : s.load == CopyKind::Async ? 1
-                      : s.load == CopyKind::Plain ? 5
-                                                  : 14;
-  // So does the place of its pixel.
-  if (s.windowed && s.load != CopyKind::TMA)
-    perVector += 3;
-  constexpr int64_t kAddressesAndCounters = 46;
-  int64_t bounds = s.ragged && s.load != CopyKind::TMA ? 4 : 0;
-  // Scalar reads have many addresses, and their elements are widened.
-  int64_t scalars = mma.kind == MmaKind::Fma ? 32 : 0;
-  return slices + vectors * perVector + bounds + scalars +
-         kAddressesAndCounters;
+  // im2col without TMA keeps pixel coordinates: 3 more registers per vector.
+  int64_t perVector = (c.load == CopyKind::Async   ? 1
+                       : c.load == CopyKind::Plain ? 5
+                                                   : 14) +
+                      (p[Operand::A].im2col || p[Operand::B].im2col ? 3 : 0);
+  int64_t vectors = llvm::divideCeilSigned(
+      c.getKTileBytes(c.tile), kVectorBytes * kWarpSize * c.getTileWarps());
+  auto divides = [&](Extent extent, int64_t side) {
+    return p.isStatic(extent) && p.max.*extent % side == 0;
+  };
+  bool needsBounds = p.groups || !divides(&Sizes::m, c.tile.row) ||
+                     !divides(&Sizes::n, c.tile.column) ||
+                     !divides(&Sizes::k, c.tileK * p.taps);
+  return count + vectors * perVector + (needsBounds ? 4 : 0);
 }
 
-/// Each quarter of an SM has its own registers and takes every fourth warp.
-int64_t tensorcore::getRegisterLimit(int64_t residentWarps) {
-  return llvm::alignDown(
-      kRegistersPerSM / (kWarpSize * kWarpsPerWarpgroup) /
-          llvm::divideCeilSigned(residentWarps, kWarpsPerWarpgroup),
-      kRegisterGranule);
+int64_t Config::countRegisters() const {
+  int64_t accumulators = getAccumulators() * getBitWidth(mma->accumulate) / 32;
+  int64_t count =
+      std::max(accumulators * (1 + promotes()) + countScaleRegisters(*this),
+               accumulators + countEpilogueRegisters(*this));
+  if (!isWarpSpecialized())
+    return count + countMultistageRegisters(*this);
+  // RS wgmma: A takes 4 registers per k-block, double-buffered. Dequantization
+  // needs a third buffer.
+  count += (2 + problem.hasPrologue()) * getRegisterKBlocks() * 4;
+  if (mma->sparse)
+    count +=
+        getWarpTile().row / sparsity::kBlockRows * tileK / sparsity::kBlockK;
+  // Addresses, descriptors and counters take 32. Plain stores also keep
+  // pointers.
+  return std::max(count + 32, store == CopyKind::Plain ? accumulators + 56 : 0);
 }
 
-int64_t tensorcore::planBlocksPerSM(const Problem &problem, const Schedule &s) {
+int64_t gemm::planOccupancy(Config c) {
   // More blocks than this hide no more latency.
   constexpr int64_t kMaxBlocksPerSM = 4;
-  if (s.roles != Roles::Unified)
-    return 1;
-  Schedule shared = s;
-  for (shared.blocksPerSM = kMaxBlocksPerSM; shared.blocksPerSM > 1;
-       --shared.blocksPerSM)
-    if (getNeededRegisters(s) <= planRegisters(shared).consumer &&
-        getSharedBytes(problem, shared) <=
-            getSharedBudget(*problem.target.chip, shared.blocksPerSM))
-      break;
-  return shared.blocksPerSM;
-}
-
-int64_t tensorcore::getNeededRegisters(const Schedule &s) {
-  int64_t sums =
-      s.getAccumulators() * getByteWidth(s.instruction->accumulate) / 4;
-  int64_t inLoop = sums * (1 + s.folds) + s.scaleRegisters;
-  inLoop = std::max(inLoop, sums + s.finishRegisters);
-  if (s.roles == Roles::Unified)
-    return inLoop + getUnifiedRegisters(s);
-  // Two runs of slices of four words, and a third to make them in.
-  inLoop += (2 + s.widensFactors) * s.heldSlices * 4;
-  if (s.instruction->sparse)
-    inLoop += s.getWarpTile().row / sparsity::kBlockRows * s.tileK /
-              sparsity::kBlockK;
-  // Addresses, descriptors and counters; plain stores also keep pointers.
-  return std::max(inLoop + 32, s.store == CopyKind::Plain ? sums + 56 : 0);
-}
-
-RegisterPlan tensorcore::planRegisters(const Schedule &s) {
-  if (s.roles == Roles::Unified) {
-    int64_t limit = std::min(getRegisterLimit(s.blocksPerSM * s.getTeamWarps()),
-                             kMaxRegistersPerThread);
-    return {0, limit, limit, limit};
-  }
-  return planRoleRegisters(s.getConsumerWarps(), getNeededRegisters(s));
-}
-
-RegisterPlan tensorcore::planRoleRegisters(int64_t consumerWarps,
-                                           int64_t needed) {
-  // A lone producer warp costs as much as a warpgroup.
-  int64_t groups = consumerWarps / kWarpsPerWarpgroup;
-  int64_t atLaunch = getRegisterLimit(consumerWarps + 1);
-  if (groups == 1 || needed <= atLaunch) {
-    atLaunch = std::min(atLaunch, kMaxRegistersPerThread);
-    return {1, atLaunch, atLaunch, atLaunch};
-  }
-  int64_t producer = groups == 2 ? 40 : 32;
-  int64_t consumer = llvm::alignDown(
-      (atLaunch * (groups + 1) - producer) / groups, kRegisterGranule);
-  return {kWarpsPerWarpgroup, producer, consumer, atLaunch};
+  return planBlocksPerSM(*c.problem.target.chip,
+                         c.isWarpSpecialized() ? 1 : kMaxBlocksPerSM,
+                         [&](int64_t blocks) {
+                           c.blocksPerSM = blocks;
+                           return c.getResources();
+                         });
 }

@@ -1,205 +1,142 @@
-//===- Config.h - A complete schedule -------------------------------------===//
-//
-// `#tensorcore.schedule` with every field known, and what follows from it. The
-// search, the cost model and the kernel generator all take sizes from here, so
-// they cannot disagree about what fits.
-//
-//===----------------------------------------------------------------------===//
+//===- Config.h - A schedule, and what follows from it --------------------===//
 
 #ifndef TENSORCORE_KERNELS_GEMM_CONFIG_H
 #define TENSORCORE_KERNELS_GEMM_CONFIG_H
 
-#include "Hardware/SharedTile.h"
 #include "Kernels/Gemm/Problem.h"
+#include "Schedule/Resources.h"
+#include "Schedule/Search.h"
 
-namespace mlir::tensorcore {
+namespace mlir::tensorcore::gemm {
 
-/// Stream-K makes no run shorter than this, unless a whole tile is.
-inline constexpr int64_t kMinStreamSteps = 4;
+/// The names of a stage's streams. A and B have one for each term, and the
+/// sparsity metadata has one for each block of K.
+inline constexpr StringLiteral kStreamNames[] = {"a", "b"};
+inline constexpr StringLiteral kMetadataStream = "metadata";
 
-struct Schedule {
-  const Mma *instruction = nullptr;
-  /// M and N.
-  Coord tile{};
-  int64_t tileK = 0;
-  Coord warps{};
-  Roles roles{};
-  int64_t stages = 0;
-  Coord cluster{};
-  int64_t raster = 0;
-  bool swap = false;
-  int64_t splitK = 1;
-  int64_t streamK = 0;
-  CopyKind load{};
-  Repack repack{};
-  CopyKind store{};
-  std::array<int64_t, 3> swizzles{};
+/// The operand of a stream that is not the metadata.
+inline Operand getOperand(const Stream &stream) {
+  return Operand(stream.name == kStreamNames[1]);
+}
 
-  // These follow from the problem and the fields above.
-  /// Whether some tiles of A or B hang over an edge.
-  bool ragged = false;
-  /// Whether the rows of A or B are looked up in an image.
-  bool windowed = false;
-  int64_t blocksPerSM = 1;
-  /// The sums of one element of the result, which a pair has two of.
-  int64_t halves = 1;
-  /// What a ring slot holds of each row of A and of B, in all their pieces.
-  Coord rowBytes{};
-  /// Whether products go into partial sums, which then join the totals.
-  bool folds = false;
-  /// Whether a prologue makes 16-bit factors, and whether the epilogue's inputs
-  /// are loaded ahead.
-  bool widensFactors = false, stagesInputs = false;
-  /// If A is held, the slices of it that go to the tensor cores together. The
-  /// next ones are read meanwhile.
-  int64_t heldSlices = 0;
-  /// What a thread holds of block scales or of a prologue's extras, in
-  /// registers.
-  int64_t scaleRegisters = 0;
-  /// What the epilogue holds beside the sums.
-  int64_t finishRegisters = 0;
+/// A schedule for one problem. The search, the cost model and the emitter all
+/// take sizes from here.
+struct Config : Schedule {
+  /// `problem` is in the schedule's orientation.
+  Config(const Problem &problem, const Schedule &schedule);
 
-  /// Teams of consumer warps work on different tiles.
-  int64_t getTeams() const { return roles == Roles::PingPong ? 2 : 1; }
-  int64_t getTeamWarps() const { return warps.row * warps.column; }
-  int64_t getConsumerWarps() const { return getTeams() * getTeamWarps(); }
-  int64_t getClusterSize() const { return cluster.row * cluster.column; }
+  /// Ping-pong has two consumers, which work on different tiles.
+  int64_t getConsumers() const { return roles == Roles::PingPong ? 2 : 1; }
+  int64_t getConsumerWarps() const { return getConsumers() * getTileWarps(); }
 
-  Coord getClusterTile() const {
-    return {tile.row * cluster.row, tile.column * cluster.column};
-  }
-
-  bool splitsK() const { return splitK > 1 || streamK > 0; }
-
-  /// Whether A or B, as the schedule orients them, may be repacked.
   bool mayRepack(Operand operand) const {
-    return uint32_t(repack) >> (int(operand) ^ int(swap)) & 1;
+    return uint32_t(repack) >> int(problem.getOwn(operand)) & 1;
   }
 
   /// How many blocks of a cluster need the same tile of `operand`.
-  int64_t getSharers(Operand operand) const {
+  int64_t getMulticast(Operand operand) const {
     return operand == Operand::A ? cluster.column : cluster.row;
   }
-  /// How much of the result one warp holds.
-  Coord getWarpTile() const {
-    return {tile.row / warps.row, tile.column / warps.column};
-  }
-  /// The elements of the result that one thread holds, and their sums.
+
+  /// The elements of the result that one thread holds, and their accumulators.
   int64_t getElements() const {
     return getWarpTile().row * getWarpTile().column / kWarpSize;
   }
-  int64_t getAccumulators() const { return getElements() * halves; }
+  int64_t getAccumulators() const { return getElements() * rhsCount; }
+
   /// The N of one `wgmma`.
-  int64_t getInstructionWidth() const { return getWarpTile().column * halves; }
-  /// The bytes of A and B in `rows` and `columns` of one step.
-  int64_t getStepBytes(Coord part) const {
+  int64_t getMmaWidth() const { return getWarpTile().column * rhsCount; }
+
+  /// The bytes of A and B for so many rows and columns, in one k-tile.
+  int64_t getKTileBytes(Coord part) const {
     return part.row * rowBytes.row + part.column * rowBytes.column;
   }
-  /// Whether a warp reads a slice while it multiplies the one before. Products
-  /// of f64 lack the registers, and take so long that other warps fill the gap.
-  bool readsAhead() const {
-    return instruction->accumulate != ElementType::F64;
-  }
-  /// Whether a warp waits for each step's products before it starts the next.
-  bool drainsSteps() const { return folds || instruction->sparse; }
-};
 
-/// The groups of fields, in the order in which passes choose them.
-enum class Decision : uint8_t { Instruction, Tiles, Layouts };
+  /// Whether a warp reads a k-block while it multiplies the one before. MMAs of
+  /// f64 lack the registers, and take so long that other warps fill the gap.
+  bool readsAhead() const { return mma->accumulate != ElementType::F64; }
 
-/// The fields that are written on an op.
-struct Pins {
-  Pins() = default;
-  explicit Pins(ScheduleAttr attr);
-  explicit Pins(ContractionOp op) : Pins(op.getScheduleAttr()) {}
+  bool promotes() const { return problem.arithmetic.promotionK > 0; }
 
-  /// Adds the fields of one decision.
-  Pins &record(const Schedule &schedule, Decision decision);
+  /// Whether a warp waits for each k-tile's MMAs before it starts the next.
+  bool drainsKTiles() const { return promotes() || mma->sparse; }
 
-  ScheduleAttr getAttr(MLIRContext *context) const;
-  void writeTo(ContractionOp op) const {
-    op.setScheduleAttr(getAttr(op.getContext()));
+  /// If A goes through registers, how many k-blocks of it are issued together.
+  /// The next ones are read meanwhile. Otherwise zero.
+  int64_t getRegisterKBlocks() const;
+
+  /// One matrix of the result in clusters' worth of tiles, and at least one.
+  Coord getClusterGrid(Sizes sizes) const;
+  int64_t getResidentClusters() const {
+    return Schedule::getResidentClusters(problem.target.card);
   }
 
-  std::optional<InstructionKind> instruction;
-  /// Empty where they are not written.
-  SmallVector<int64_t, 3> tile, warps, cluster, swizzles;
-  std::optional<Roles> roles;
-  std::optional<int64_t> stages, raster, splitK, streamK;
-  std::optional<bool> swap;
-  std::optional<CopyKind> load, store;
-  std::optional<Repack> repack;
+  /// The most that repacked operands and split-K partials can take.
+  int64_t getWorkspaceBytes() const;
+
+  /// The extent along M or N, for A or B, over which a thread's block scale is
+  /// certain to be the same.
+  int64_t getScaleGranule(Operand operand) const;
+
+  /// A stage's tile of one term of one matrix of A or B, or a subtile of C.
+  SharedTile getSharedTile(Operand operand) const;
+
+  /// The elements that the swizzle of `operand` must divide, so that no warp's
+  /// part of a row straddles the start of a panel unevenly.
+  int64_t getSwizzleSpan(Operand operand) const;
+
+  /// If the rows of C are contiguous but misaligned, the widest segments of
+  /// them that fit beside the pipeline.
+  std::optional<Segments> planSegments() const;
+
+  /// How many staging buffers each warp has: all that fit beside the pipeline
+  /// and are of use. That is at least one, unless every tile's K is split.
+  int64_t getStagingDepth() const;
+
+  /// The registers that a consumer thread needs so as not to spill.
+  int64_t countRegisters() const;
+
+  Resources getResources() const;
+  RegisterPlan planRegisters() const {
+    return getResources().planRegisters(*this);
+  }
+
+  const Problem &problem;
+  /// The accumulators of one element of the result: 2 in a gated GEMM.
+  int64_t rhsCount;
+  /// What a stage holds of each row of A and of B, in all their terms.
+  Coord rowBytes;
+  SmallVector<Stream, 2> streams;
+
+private:
+  Resources describe(int64_t stagingDepth) const;
+  int64_t getStagingRoom() const;
 };
 
-// What follows takes the problem and its sizes as the schedule orients them.
+/// Gives a schedule whose tiles are chosen its copies and its swizzles, where
+/// those are not `pinned`.
+Schedule chooseLayouts(Config config, const Overrides &pinned);
 
-/// One matrix of the result in clusters' worth of tiles, and at least one.
-Coord getClusterGrid(Sizes sizes, const Schedule &schedule);
+/// How many blocks an SM has registers and shared memory for.
+int64_t planOccupancy(Config config);
 
-/// How many clusters the card holds at once, and at least one.
-int64_t getResidentClusters(const Problem &problem, const Schedule &schedule);
+// The rules of legality, in the order in which they apply. Each function takes
+// a schedule that passed the ones before it, and returns whether it passes.
 
-/// The most that repacked operands and the parts of a split K can take.
-int64_t getWorkspaceBytes(const Problem &problem, const Schedule &schedule);
+/// Checks the rules that need only `tile`, `warps`, `roles` and `cluster`.
+bool checkTiles(Rules &rules, const Config &config);
 
-/// The shared memory that each of `blocks` on one SM can have.
-int64_t getSharedBudget(const Chip &chip, int64_t blocks);
+/// Checks the copies, the layouts and the block's resources.
+bool checkResources(Rules &rules, const Config &config);
 
-/// One of the tiles of a sparse A's positions in a ring slot, which has one for
-/// each block along K.
-SharedTile getPositionsTile(const Schedule &schedule);
+/// Checks the split of K and the workspace.
+bool checkPolicy(Rules &rules, const Config &config, const Policy &policy);
 
-/// The extent along M or N, for A or B, over which a thread's block scale is
-/// certain to be the same.
-int64_t getScaleGranule(const Problem &problem, const Schedule &schedule,
-                        Operand operand);
+/// Whether the order of accumulation must not depend on M.
+inline bool keepsOrder(const Problem &problem, const Policy &policy) {
+  return policy.batchInvariant && !problem.reducesBatch;
+}
 
-/// A ring slot's tile of one piece or half of A or B, or the piece of C that a
-/// warp stages at once.
-SharedTile getSharedTile(const Problem &problem, const Schedule &schedule,
-                         Operand operand);
-
-/// The elements that the swizzle of `operand` must divide, so that no warp's
-/// part of a row straddles the start of a panel unevenly.
-int64_t getSwizzleSpan(const Problem &problem, const Schedule &schedule,
-                       Operand operand);
-
-/// If the rows of C are contiguous but misaligned, the widest segments of them
-/// that fit beside the ring.
-std::optional<Segments> planSegments(const Problem &problem,
-                                     const Schedule &schedule);
-
-/// How many staging buffers each warp has: all that fit beside the ring and
-/// are of use. That is at least one, unless every tile is split.
-int64_t getStagingDepth(const Problem &problem, const Schedule &schedule);
-
-int64_t getSharedBytes(const Problem &problem, const Schedule &schedule);
-
-/// How many blocks an SM has registers and shared memory for, and at least one.
-int64_t planBlocksPerSM(const Problem &problem, const Schedule &schedule);
-
-/// How a block's registers are divided among its warps.
-struct RegisterPlan {
-  int64_t producerWarps;
-  /// Registers of one thread.
-  int64_t producer, consumer;
-  int64_t atLaunch;
-
-  /// Whether the producers hand registers to the consumers after the launch.
-  bool reallocates() const { return consumer > atLaunch; }
-};
-
-RegisterPlan planRegisters(const Schedule &schedule);
-
-/// For a producer beside consumers whose threads each need `needed`.
-RegisterPlan planRoleRegisters(int64_t consumerWarps, int64_t needed);
-
-/// The most registers that each thread can have, with so many warps on an SM.
-int64_t getRegisterLimit(int64_t residentWarps);
-
-/// The registers that a consumer thread needs so as not to spill.
-int64_t getNeededRegisters(const Schedule &schedule);
-
-} // namespace mlir::tensorcore
+} // namespace mlir::tensorcore::gemm
 
 #endif // TENSORCORE_KERNELS_GEMM_CONFIG_H

@@ -1,9 +1,9 @@
 //===- PairGemms.cpp - One kernel for both halves of a gate ---------------===//
 
+#include "Analysis/Alignment.h"
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "Kernels/Gemm/Gated.h"
-#include "Kernels/Gemm/Problem.h"
+#include "Kernels/Gemm/Contraction.h"
 #include "Kernels/Passes.h"
 #include "Support/Source.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -17,6 +17,36 @@ namespace mlir::tensorcore {
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
+
+bool gemm::runsGated(ContractionOp op, Value paired) {
+  Overrides pinned(op);
+  if (!op.hasPureBufferSemantics() || !multipliesIn16Bits(op) ||
+      pinned.load.value_or(CopyKind::TMA) != CopyKind::TMA ||
+      llvm::none_of(getInstructions(*getTarget(op).chip), [&](const Mma *row) {
+        return row->readsShared() &&
+               (!pinned.instruction ||
+                MmaKind(*pinned.instruction) == row->kind);
+      }))
+    return false;
+  // Each matrix fills half of the rows of one tile.
+  auto isUsable = [&](Value weights) {
+    InputMatrix matrix =
+        describeInput(weights, getBufferType(weights), op.getTransposeB(),
+                      /*mayTranspose=*/true);
+    return matrix.kMajor && matrix.aligned;
+  };
+  return getBufferType(op.getB()).getStridesAndOffset().first ==
+             getBufferType(paired).getStridesAndOffset().first &&
+         isUsable(op.getB()) && isUsable(paired);
+}
+
+bool gemm::affordsGating(Problem problem, int64_t workspaceLimit) {
+  problem.inputs[int(Operand::B)].count = 2;
+  return problem.getRepackBytes(Operand::A) +
+             problem.getRepackBytes(Operand::B) <=
+         workspaceLimit;
+}
 
 static bool isSameView(Value x, Value y) {
   Operation *first = x.getDefiningOp(), *second = y.getDefiningOp();
@@ -42,16 +72,16 @@ static bool isWorthPairing(GemmOp op, int64_t workspaceLimit) {
   constexpr Coord kSmallTile{64, 64};
   // Scheduling reports this later.
   ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
-  FailureOr<Problem> problem = getProblem(op);
-  if (failed(problem) || !affordsPair(*problem, workspaceLimit))
+  std::unique_ptr<ContractionFamily> family = describeContraction(op);
+  if (!family || !affordsGating(family->own, workspaceLimit))
     return false;
   auto count = [](int64_t size, int64_t side) {
     return double(std::max<int64_t>(1, llvm::divideCeilSigned(size, side)));
   };
-  Sizes least = problem->least;
-  return count(least.batch, 1) * count(least.m, kSmallTile.row) *
-             count(least.n, kSmallTile.column) >=
-         double(problem->target.card.smCount);
+  Sizes min = family->sizes.min;
+  return count(min.batch, 1) * count(min.m, kSmallTile.row) *
+             count(min.n, kSmallTile.column) >=
+         double(family->target.card.smCount);
 }
 
 /// The product that fills the temporary `extra` for `second` alone, if the two
@@ -81,7 +111,7 @@ static GemmOp findPartner(GemmOp second, Value extra) {
               first.getTransposeB() == second.getTransposeB() &&
               first.getPrecisionAttr() == second.getPrecisionAttr() &&
               paired.getShape() == b.getShape() &&
-              runsPaired(second, first.getB()) &&
+              runsGated(second, first.getB()) &&
               !host::isWrittenBetween(first->getOperands(), first, second) &&
               !isOverwritten(first.getB()) &&
               llvm::none_of(first.getExtras(), isOverwritten);

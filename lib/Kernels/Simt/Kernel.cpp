@@ -241,12 +241,13 @@ void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
                    Int threads, int64_t sharedBytes, ArrayRef<Value> written,
                    function_ref<void(Int, Int)> body) {
   const Chip &chip = *getTarget(nest.op).chip;
-  auto spec = tile::KernelSpec::forThreads(
+  KernelSpec spec{
       llvm::formatv("{0}_{1}", kind,
                     getElementTypeOrSelf(nest.streams.back().value)),
-      chip, kThreads / kWarpSize, threads, written, sharedBytes);
-  tile::emitKernel(b, spec, [&] {
-    tile::awaitPriorKernel(b, chip);
+      chip, llvm::to_vector(written)};
+  spec.setThreads(kThreads / kWarpSize, threads, sharedBytes);
+  emitKernel(b, spec, [&] {
+    awaitPriorKernel(b, chip);
     unsigned bits = nest.getIndexBits();
     Int block(b, tile::BlockIdOp::create(b).getId());
     Int thread(b, tile::ThreadIdOp::create(b));

@@ -1,6 +1,5 @@
 //===- CandidatesTest.cpp - Which schedules the tuner times ---------------===//
 
-#include "Kernels/Gemm/Config.h"
 #include "Pipeline/Stages.h"
 #include "Schedule/Tuning.h"
 #include "mlir/Parser/Parser.h"
@@ -17,7 +16,8 @@ using testing::Field;
 using testing::Not;
 
 /// The first eight for a product of `m` x `k` and `n` x `k`.
-static std::vector<Pins> listFor(int m, int n, int k, StringRef pins = "") {
+static std::vector<Overrides> listFor(int m, int n, int k,
+                                      StringRef pins = "") {
   DialectRegistry registry;
   registerDialects(registry);
   MLIRContext context(registry);
@@ -37,7 +37,7 @@ func.func @f(%a: !a, %b: !b, %c: !c) {{
   buildBufferizationStage(passes, options);
   buildVariantStage(passes, options);
   EXPECT_TRUE(succeeded(passes.run(*module)));
-  std::vector<Pins> listed;
+  std::vector<Overrides> listed;
   module->walk([&](ScheduledOp op) {
     for (ScheduleAttr schedule : listSchedules(op, Policy(), 8))
       listed.emplace_back(schedule);
@@ -46,7 +46,7 @@ func.func @f(%a: !a, %b: !b, %c: !c) {{
 }
 
 TEST(CandidatesTest, ManyWavesAreTriedInOtherBands) {
-  std::vector<Pins> listed = listFor(14336, 4096, 4096);
+  std::vector<Overrides> listed = listFor(14336, 4096, 4096);
   ASSERT_EQ(listed.size(), 8U);
   EXPECT_EQ(listed[3].tile, listed[0].tile);
   EXPECT_EQ(listed[3].raster, *listed[0].raster / 2);
@@ -54,18 +54,18 @@ TEST(CandidatesTest, ManyWavesAreTriedInOtherBands) {
 }
 
 TEST(CandidatesTest, ATileOfOneStepIsTriedWithTheShortestRing) {
-  EXPECT_THAT(listFor(262144, 64, 64), Contains(Field(&Pins::stages, 2)));
+  EXPECT_THAT(listFor(262144, 64, 64), Contains(Field(&Overrides::stages, 2)));
 }
 
 TEST(CandidatesTest, PinsAreNotVaried) {
   EXPECT_THAT(listFor(14336, 4096, 4096, "raster = 8"),
-              Each(Field(&Pins::raster, 8)));
+              Each(Field(&Overrides::raster, 8)));
   EXPECT_THAT(listFor(262144, 64, 64, "stages = 3"),
-              Each(Field(&Pins::stages, 3)));
+              Each(Field(&Overrides::stages, 3)));
 }
 
 TEST(CandidatesTest, ClustersOfFourAreOnlyForRowsThatStraddleLines) {
-  auto hasFour = Contains(Field(&Pins::cluster, Contains(4)));
+  auto hasFour = Contains(Field(&Overrides::cluster, Contains(4)));
   EXPECT_THAT(listFor(1000, 1000, 1000), hasFour);
   EXPECT_THAT(listFor(1000, 1000, 1024), Not(hasFour));
 }

@@ -13,7 +13,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-static void allocate(Operation *function, KernelAttr kernel) {
+static LogicalResult allocate(Operation *function, KernelAttr kernel) {
   // A buffer's size is a multiple of its alignment, which grows with its
   // swizzle. So with the widest first, none needs padding.
   int64_t bytes = 0;
@@ -30,21 +30,40 @@ static void allocate(Operation *function, KernelAttr kernel) {
     op.setOffset(bytes);
     bytes += op.getType().getSize() * kBarrierBytes;
   });
-  if (bytes > 0)
-    setKernelAttr(
-        function,
-        KernelAttr::get(kernel.getContext(), kernel.getWarps(),
-                        kernel.getCluster(), bytes, kernel.getDependentLaunch(),
-                        kernel.getBlocksPerSm(), kernel.getPersistent()));
+  if (bytes == 0)
+    return success();
+
+  // The search has chosen the schedule for the planned total.
+  if (int64_t planned = kernel.getSharedBytes(); planned && planned != bytes)
+    return emitError(function->getLoc(), "the kernel allocates ")
+           << bytes << " bytes of shared memory, but " << planned
+           << " were planned";
+  if (auto module = dyn_cast<gpu::GPUModuleOp>(function->getParentOp());
+      module && module.getTargetsAttr()) {
+    FailureOr<const Chip *> chip = getChip(module);
+    if (failed(chip))
+      return failure();
+    if (bytes > (*chip)->sharedBytesPerBlock)
+      return emitError(function->getLoc(), "the kernel allocates ")
+             << bytes << " bytes of shared memory, and " << (*chip)->name
+             << " has " << (*chip)->sharedBytesPerBlock;
+  }
+  setKernelAttr(
+      function,
+      KernelAttr::get(kernel.getContext(), kernel.getWarps(),
+                      kernel.getCluster(), bytes, kernel.getDependentLaunch(),
+                      kernel.getBlocksPerSm(), kernel.getPersistent()));
+  return success();
 }
 
 namespace {
 struct AllocateSharedMemory
     : tile::impl::AllocateSharedMemoryPassBase<AllocateSharedMemory> {
   void runOnOperation() override {
-    getOperation().walk([](FunctionOpInterface function) {
-      if (KernelAttr kernel = getKernelAttr(function))
-        allocate(function, kernel);
+    getOperation().walk([&](FunctionOpInterface function) {
+      if (KernelAttr kernel = getKernelAttr(function);
+          kernel && failed(allocate(function, kernel)))
+        signalPassFailure();
     });
   }
 };

@@ -1,12 +1,11 @@
-//===- Multistage.cpp - Attention on mma.sync and fma ---------------------===//
+//===- Multistage.cpp - Attention on mma.sync and FMA ---------------------===//
 //
-// Keys and values have one buffer each. A step's values load during its scores,
-// and the next step's keys during its softmax and its weighted values.
+// K and V have one buffer each. The values of a k-tile load during its QK^T,
+// and the keys of the next one load during its softmax and its PV.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/Kernel.h"
-#include "Codegen/LookUp.h"
 #include "Kernels/Attention/Emit/Softmax.h"
 
 using namespace mlir;
@@ -15,138 +14,119 @@ using namespace mlir::tensorcore::attention;
 using namespace mlir::tensorcore::tile;
 
 namespace {
-class UnifiedAttention {
+class MultistageAttention {
 public:
-  explicit UnifiedAttention(const Tiles &tiles)
-      : tiles(tiles), b(tiles.b), schedule(tiles.schedule),
-        asynchronous(schedule.load == CopyKind::Async),
-        query(allocate(schedule.getQueryTile())),
-        keys(allocate(schedule.getKeyTile())),
-        values(allocate(schedule.getValueTile())),
-        staging(Softmax::allocateStaging(tiles)) {}
+  explicit MultistageAttention(const Launch &launch)
+      : launch(launch), b(launch.b), mma(launch.mma),
+        asynchronous(launch.config.load == CopyKind::Async),
+        buffers{allocate(Q), allocate(K), allocate(V)},
+        epilogue(b, launch.resources, launch.result, launch.resultMap) {}
 
   void run() {
-    awaitPriorKernel(b, *tiles.problem.target.chip);
-    tiles.forEach({}, [&](Int, const Task &task, ValueRange) {
-      compute(task);
-      return SmallVector<Value>();
-    });
+    awaitPriorKernel(b, *launch.problem.target.chip);
+    launch.forEachTile([&](Int, const QueryTile &tile) { compute(tile); });
   }
 
 private:
-  Value allocate(const SharedTile &shape) {
-    Value array = AllocOp::create(
-        b, ArrayType::get(b.getContext(), 1, tiles.getBufferType(shape)),
-        IntegerAttr());
-    return IndexOp::create(b, array, Int(b, 0));
+  Value allocate(Input input) {
+    auto type =
+        ArrayType::get(b.getContext(), 1, launch.loaders[input].bufferType);
+    return IndexOp::create(b, AllocOp::create(b, type, IntegerAttr()),
+                           Int(b, 0));
   }
 
   /// Plain copies go in parts, each of which waits in few registers.
-  void copy(Value source, ValueRange indices, Value buffer, bool rowsInside,
-            function_ref<void(Region &)> lookUp = {}) {
-    auto type = cast<BufferType>(buffer.getType());
+  void copy(Input input, TileAddress address) {
     constexpr int64_t kBytesAtOnce = 4 * kVectorBytes;
+    const OperandLoader &loader = launch.loaders[input];
+    SharedTile shape = loader.bufferType.getTile();
     int64_t parts =
-        asynchronous
-            ? 1
-            : llvm::divideCeilSigned(type.getTile().getBytes(),
-                                     kBytesAtOnce * kWarpSize * schedule.warps);
+        asynchronous ? 1
+                     : llvm::divideCeilSigned(shape.getBytes(),
+                                              kBytesAtOnce * kWarpSize *
+                                                  launch.config.getTileWarps());
+    address.columnsInside =
+        cast<MemRefType>(loader.sources[0].getType()).getShape().back() ==
+        shape.shape.column;
     for (int64_t part : llvm::seq(parts)) {
-      auto op =
-          CopyOp::create(b, source, indices, buffer, part, parts, asynchronous,
-                         /*gather=*/false, rowsInside,
-                         cast<MemRefType>(source.getType()).getShape().back() ==
-                             type.getColumns());
-      if (lookUp)
-        lookUp(op.getIndexing());
+      loader.load(buffers[input], address, part, parts);
       CopyCommitOp::create(b, asynchronous);
     }
   }
 
-  void copyStep(Value source, Value buffer, const Task &task, Int step) {
-    Int start = task.getStart(step), zero(b, 0);
-    auto lookUp = [&](Region &region) {
-      emitLookUp(b, region, [&](BasicCoord<Int> at) {
-        return SmallVector<Value>{task.batch, task.keyHead, at.row, at.column};
-      });
+  void copyKTile(Input input, const QueryTile &tile, Int kTile) {
+    Int start = tile.getFirstKey(kTile), zero(b, 0);
+    auto lookUp = [&](BasicCoord<Int> at) {
+      return SmallVector<Value>{tile.getBatch(), tile.keyHead, at.row,
+                                at.column};
     };
     // Only a copy that looks its rows up can start before the first.
     emitIf(
         b, start <= INT32_MAX,
-        [&] {
-          copy(source, {task.batch, task.keyHead, start, zero}, buffer,
-               /*rowsInside=*/true);
-        },
-        [&] {
-          copy(source, {start, zero}, buffer, /*rowsInside=*/false, lookUp);
-        });
+        [&] { copy(input, {lookUp({start, zero}), {}, /*rowsInside=*/true}); },
+        [&] { copy(input, {{start, zero}, lookUp}); });
   }
 
-  /// It also shows that every warp is done with the other buffer.
+  /// Also shows that every warp is done with the other buffer.
   void awaitCopies() {
     if (asynchronous)
       CopyWaitOp::create(b, /*pending=*/0);
     SyncOp::create(b, /*cluster=*/false);
   }
 
-  Value multiply(Value left, Value right, Value sums) {
-    return MmaOp::create(b, left, right, sums, /*positions=*/Value(),
-                         /*upper=*/false);
+  Value read(Input input, int64_t rows, int64_t k) {
+    return ReadOp::create(
+        b, mma.getOperandType(input == Q, rows, launch.problem.element),
+        buffers[input], k, /*transposed=*/input == V);
   }
 
-  void compute(const Task &task) {
-    const AttentionProblem &problem = tiles.problem;
+  void compute(const QueryTile &tile) {
+    const Problem &problem = launch.problem;
     Int zero(b, 0);
-    copy(tiles.operands[0], {task.batch, task.head, task.firstRow, zero}, query,
-         /*rowsInside=*/false);
-    copyStep(tiles.operands[1], keys, task, zero);
-    tiles.checkLengths(task);
+    copy(Q, {{tile.getBatch(), tile.getHead(), tile.origin.row, zero}});
+    copyKTile(K, tile, zero);
+    launch.checkLengths(tile);
 
-    Softmax softmax(tiles, task);
-    int64_t depth = schedule.instruction->getKBlock();
-    auto read = [&](Value buffer, int64_t rows, int64_t k) -> Value {
-      return ReadOp::create(b, tiles.getMmaType(rows, /*left=*/buffer == query),
-                            buffer, k, /*transposed=*/buffer == values);
+    Softmax softmax(launch, tile);
+    int64_t kBlock = launch.config.mma->getKBlock();
+    auto body = [&](Int kTile, ValueRange carried) {
+      awaitCopies();
+      copyKTile(V, tile, kTile);
+      Value scores = ZerosOp::create(b, mma.getAccumulatorType(tile.tileKeys));
+      for (int64_t k = 0; k < problem.headSize; k += kBlock)
+        scores = mma.issue(
+            {{read(Q, launch.config.tile.row, k)}, read(K, tile.tileKeys, k)},
+            scores);
+
+      awaitCopies();
+      emitIf(b, kTile + 1 < tile.kTiles,
+             [&] { copyKTile(K, tile, kTile + 1); });
+      Softmax::Update update =
+          softmax.advance(scores, kTile, carried.drop_back());
+      Value output = softmax.rescale(carried.back(), update.scales);
+      for (auto [index, p] : llvm::enumerate(softmax.toOperand(update)))
+        output = mma.issue(
+            {{p}, read(V, problem.paddedValueSize, int64_t(index) * kBlock)},
+            output);
+      update.state.push_back(output);
+      return update.state;
     };
-    SmallVector<Value> state = softmax.getFirstState();
+    SmallVector<Value> state = softmax.getInitialState();
     state.push_back(
-        ZerosOp::create(b, tiles.getFragmentType(problem.paddedValueSize)));
-    state = emitLoop(
-        b, zero, task.steps, 1, state, [&](Int step, ValueRange carried) {
-          awaitCopies();
-          copyStep(tiles.operands[2], values, task, step);
-          Value scores =
-              ZerosOp::create(b, tiles.getFragmentType(task.stepKeys));
-          for (int64_t k = 0; k < problem.headSize; k += depth) {
-            Value left = read(query, schedule.tile.row, k);
-            scores = multiply(left, read(keys, task.stepKeys, k), scores);
-          }
-
-          awaitCopies();
-          emitIf(b, step + 1 < task.steps,
-                 [&] { copyStep(tiles.operands[1], keys, task, step + 1); });
-          Softmax::Step weighed =
-              softmax.advance(scores, step, carried.drop_back());
-          Value sums = softmax.rescale(carried.back(), weighed.factors);
-          for (auto [index, weights] : llvm::enumerate(softmax.slice(weighed)))
-            sums = multiply(
-                weights,
-                read(values, problem.paddedValueSize, int64_t(index) * depth),
-                sums);
-          weighed.state.push_back(sums);
-          return weighed.state;
-        });
-    softmax.finish(state.back(), ArrayRef(state).drop_back(), staging);
+        ZerosOp::create(b, mma.getAccumulatorType(problem.paddedValueSize)));
+    state = emitLoop(b, zero, tile.kTiles, 1, state, body);
+    softmax.finish(state.back(), ArrayRef(state).drop_back(), epilogue);
   }
 
-  const Tiles &tiles;
+  const Launch &launch;
   ImplicitLocOpBuilder &b;
-  const AttentionSchedule &schedule;
+  const MmaEmitter &mma;
   bool asynchronous;
-  Value query, keys, values, staging;
+  std::array<Value, 3> buffers;
+  Epilogue epilogue;
 };
 } // namespace
 
-void attention::emitUnifiedWarps(const Tiles &tiles) {
-  UnifiedAttention(tiles).run();
+void attention::emitMultistageLoop(const Launch &launch) {
+  MultistageAttention(launch).run();
 }

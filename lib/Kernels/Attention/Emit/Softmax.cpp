@@ -1,19 +1,12 @@
 //===- Softmax.cpp - One thread's part of an online softmax ---------------===//
 
 #include "Kernels/Attention/Emit/Softmax.h"
-
 #include "Builder/Math.h"
 #include "Builder/Scalars.h"
-#include "Codegen/LookUp.h"
-
-#include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
-using namespace mlir::tensorcore::tile;
-
-static constexpr int64_t kLanesPerRow = 4;
 
 /// The `math` op, with no approximate instruction.
 template <typename Op>
@@ -22,27 +15,27 @@ static Real emitExact(Real x) {
   return {x.getBuilder(), emitMath(x.getBuilder(), *pattern, Value(x))[0]};
 }
 
-/// What the kernel's scores still lack.
-static double getPendingScale(const AttentionProblem &problem) {
-  return problem.editsScores() ? 1 : *problem.getConstantScale();
+/// The scale that the kernel's scores still lack.
+static double getPendingScale(const Problem &problem) {
+  return problem.editsScores ? 1 : *problem.getConstantScale();
 }
 
-/// Weights meet the values before they are normalized, and bf16 values span the
-/// range of an f32. So their weights are scaled by a power of two, until a
-/// row's add up to less than 1. This gives its exponent, and null for f16.
-static Value getWeightShift(const Tiles &tiles) {
-  ImplicitLocOpBuilder &b = tiles.b;
-  if (!getElementTypeOrSelf(tiles.problem.op.getValue()).isBF16())
+/// P meets the values before it is normalized, and bf16 values span the range
+/// of an f32. So for those P is scaled by a power of two, until a row's sum is
+/// less than 1. This gives the exponent, and null for f16.
+static Value getShift(const Launch &launch) {
+  ImplicitLocOpBuilder &b = launch.b;
+  if (!launch.problem.element.isBF16())
     return {};
-  Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(tiles.keys));
+  Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(launch.keys));
   return b.createOrFold<arith::SIToFPOp>(b.getF32Type(),
                                          Value(Int(b, zeros) - 33));
 }
 
 // One `fma` could scale and subtract, but its error grows with the scores,
-// until a row's largest weight overflows.
-Real attention::weigh(const AttentionProblem &problem, Real difference,
-                      Value shift) {
+// until a row's largest exponential overflows.
+Real attention::exponentiate(const Problem &problem, Real difference,
+                             Value shift) {
   double scale = getPendingScale(problem) * llvm::numbers::log2e;
   Real exponent =
       shift ? difference.fma(scale, Real(difference.getBuilder(), shift))
@@ -53,101 +46,71 @@ Real attention::weigh(const AttentionProblem &problem, Real difference,
                                      arith::FastMathFlags::afn);
 }
 
-Real attention::getPivot(Real most) {
-  return most.unless(most == -HUGE_VAL, 0);
+Real attention::getPivot(Real rowMax) {
+  return rowMax.unless(rowMax == -HUGE_VAL, 0);
 }
 
-Real attention::getLogSum(const Tiles &tiles, Real most, Real sum) {
-  if (Value shift = getWeightShift(tiles))
-    sum = sum * emitExact<math::Exp2Op>(-Real(tiles.b, shift));
-  return most.fma(getPendingScale(tiles.problem), emitExact<math::LogOp>(sum));
+Real attention::getLogSum(const Launch &launch, Real rowMax, Real rowSum) {
+  if (Value shift = getShift(launch))
+    rowSum = rowSum * emitExact<math::Exp2Op>(-Real(launch.b, shift));
+  return rowMax.fma(getPendingScale(launch.problem),
+                    emitExact<math::LogOp>(rowSum));
 }
 
-/// It skips a NaN, which reaches the result through its own weight.
+/// Skips a NaN, which reaches the result through its own exponential.
 static Real getLarger(Real x, Real y) {
   return x.make<arith::MaxNumFOp>(Value(x), Value(y));
 }
 
 static Real getSum(Real x, Real y) { return x + y; }
 
-Value Softmax::allocateStaging(const Tiles &tiles) {
-  Type element = getElementTypeOrSelf(tiles.result);
-  auto piece =
-      BufferType::get(tiles.schedule.getPiece(getByteWidth(element)), element);
-  return AllocOp::create(
-      tiles.b,
-      ArrayType::get(element.getContext(), tiles.schedule.warps, piece),
-      IntegerAttr());
-}
-
 static BasicCoord<Int> findOrigin(ImplicitLocOpBuilder &b,
                                   const Layout &layout) {
-  Int thread(b, ThreadIdOp::create(b));
+  Int thread(b, tile::ThreadIdOp::create(b));
   return layout.apply(Index::Warp, thread / kWarpSize) +
          layout.apply(Index::Lane, thread % kWarpSize);
 }
 
-Softmax::Softmax(const Tiles &tiles, const Task &task)
-    : tiles(tiles), shift(getWeightShift(tiles)), task(task), b(tiles.b),
-      problem(tiles.problem),
-      layout(tiles.getFragmentType(task.stepKeys).getLayout()),
-      origin(findOrigin(b, layout)) {
-  for (int64_t row = 0; row < tiles.schedule.tile.row / tiles.schedule.warps;
-       row += 8)
-    rows.push_back(task.firstRow + origin.row + row);
+Softmax::Softmax(const Launch &launch, const QueryTile &tile)
+    : launch(launch), shift(getShift(launch)), tile(tile), b(launch.b),
+      problem(launch.problem),
+      origin(findOrigin(
+          b, launch.mma.getAccumulatorType(tile.tileKeys).getLayout())) {
+  for (int64_t row = 0; row < launch.config.getWarpTile().row; row += 8)
+    rows.push_back(tile.origin.row + origin.row + row);
 }
 
-size_t Softmax::findRow(const Layout &layout, size_t index) {
-  return layout.apply(Index::Register, int64_t(index)).row / 8;
-}
-
-SmallVector<Value> Softmax::getElements(Value fragment) const {
-  int64_t count = cast<FragmentType>(fragment.getType())
-                      .getLayout()
-                      .getSize(Index::Register);
-  return ElementsOp::create(b, SmallVector<Type>(count, b.getF32Type()),
-                            fragment)
-      .getElements();
-}
-
-SmallVector<Value> Softmax::getFirstState() const {
+SmallVector<Value> Softmax::getInitialState() const {
   Real zero(b, emitZero(b, b.getF32Type()));
   SmallVector<Value> state(rows.size(), zero.like(-HUGE_VAL));
   state.append(rows.size(), zero);
   return state;
 }
 
-Real Softmax::combine(Real value, function_ref<Real(Real, Real)> how) const {
-  for (int64_t distance = 1; distance < kLanesPerRow; distance *= 2)
-    value =
-        how(value,
-            {b, ShuffleXorOp::create(b, b.getF32Type(), Value(value), distance)
-                    .getResult(0)});
-  return value;
-}
-
-void Softmax::edit(MutableArrayRef<Value> scores, Int firstKey) const {
-  // Places outside the arrays move inside, and are hidden afterwards.
+/// Applies the scale, the bias and the `scores` region.
+Fragment Softmax::edit(const Fragment &scores, Int firstKey) const {
+  // Places outside the arrays move inside, and are masked afterward.
   auto places = llvm::map_to_vector(rows, [&](Int row) {
-    return tiles.locate(task, row.min(tiles.rows - 1));
+    return launch.locate(tile, row.min(launch.grid.rows - 1));
   });
   DenseMap<int64_t, Value> keys;
   SmallVector<ElementInput> inputs = problem.getScoreInputs();
-  // By the input, the row and the column that an element depends on.
+  // Each element is loaded once for the input, row and column that it follows.
   DenseMap<std::tuple<size_t, size_t, int64_t>, Value> elements;
-  for (auto [index, score] : llvm::enumerate(scores)) {
-    size_t row = findRow(layout, index);
-    int64_t column = layout.apply(Index::Register, int64_t(index)).column;
+  return scores.map([&](Value score, size_t index) {
+    size_t row = scores.getRow(index);
+    int64_t column = scores.getOffset(index).column;
     Value &key = keys[column];
     key = key ? key : (firstKey + column).maxSigned(0);
-    Int at[] = {task.batch, places[row].first, places[row].second, {b, key}};
+    Int at[] = {
+        tile.getBatch(), places[row].first, places[row].second, {b, key}};
 
     SmallVector<Value> read;
     for (auto [number, input] : llvm::enumerate(inputs)) {
       auto [array, map] = input;
       bool followsRow =
           map.isFunctionOfDim(Attention::Query) ||
-          (map.isFunctionOfDim(Attention::Head) && problem.packing > 1);
+          (map.isFunctionOfDim(Attention::Head) && problem.packedHeads > 1);
       Value &element = elements[{number, followsRow * row,
                                  map.isFunctionOfDim(Attention::Key) * column}];
       if (!element) {
@@ -157,204 +120,138 @@ void Softmax::edit(MutableArrayRef<Value> scores, Int firstKey) const {
           indices.push_back(loop ? at[loop.getPosition()].cast(64)
                                  : Int(b, 0, 64));
         }
-        element = GetOp::create(b, getElementTypeOrSelf(array), array, indices)
-                      .getResult(0);
+        element =
+            tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices)
+                .getResult(0);
       }
       read.push_back(element);
     }
     auto indices = llvm::map_to_vector(
         at, [](Int each) { return each.cast(64).toIndex(); });
-    score = problem.buildScore(b, score, indices, read, emitScalarOp);
-  }
+    return problem.buildScore(b, score, indices, read, emitScalarOp);
+  });
 }
 
-SmallVector<Value> Softmax::mask(ArrayRef<Value> scores, Int firstKey) const {
+Fragment Softmax::mask(const Fragment &scores, Int firstKey) const {
   // One unsigned comparison tests both ends.
   auto spans = llvm::map_to_vector(rows, [&](Int row) {
-    auto [begin, end] = problem.findVisibleKeys(tiles.locate(task, row).second,
-                                                task.queries, task.keys);
+    auto [begin, end] = problem.findVisibleKeys(launch.locate(tile, row).second,
+                                                tile.queries, tile.keys);
     return std::pair(firstKey - begin, end - begin);
   });
-  Real hidden = Real(b, scores[0]).like(-HUGE_VAL);
-  SmallVector<Value> masked;
-  for (auto [index, score] : llvm::enumerate(scores)) {
-    auto [first, length] = spans[findRow(layout, index)];
-    masked.push_back(hidden.unless(
-        first + layout.apply(Index::Register, int64_t(index)).column < length,
-        Real(b, score)));
-  }
-  return masked;
+  Real hidden = Real(b, scores.elements[0]).like(-HUGE_VAL);
+  return scores.map([&](Value score, size_t index) -> Value {
+    auto [first, length] = spans[scores.getRow(index)];
+    return hidden.unless(first + scores.getOffset(index).column < length,
+                         Real(b, score));
+  });
 }
 
-Softmax::Step Softmax::advance(Value products, Int step,
-                               ValueRange state) const {
-  Int start = task.getStart(step), firstKey = start + origin.column;
-  SmallVector<Value> scores = getElements(products);
-  if (problem.editsScores())
-    edit(scores, firstKey);
-  auto [begin, end] = task.common;
+Softmax::Update Softmax::advance(Value accumulator, Int kTile,
+                                 ValueRange state) const {
+  Int start = tile.getFirstKey(kTile), firstKey = start + origin.column;
+  Fragment scores = launch.mma.readAccumulator(accumulator);
+  if (problem.editsScores)
+    scores = edit(scores, firstKey);
+  auto [begin, end] = tile.common;
   Int crosses =
-      ((begin - start).maxSigned(start + task.stepKeys - end)).maxSigned(0) !=
+      ((begin - start).maxSigned(start + tile.tileKeys - end)).maxSigned(0) !=
       0;
-  scores = emitIfElse(
-      b, crosses, [&] { return mask(scores, firstKey); },
-      [&] { return scores; });
+  scores.elements = emitIfElse(
+      b, crosses, [&] { return mask(scores, firstKey).elements; },
+      [&] { return scores.elements; });
 
-  Step result{scores, {}, state};
+  Update update{scores, {}, state};
   for (size_t row : llvm::seq(rows.size())) {
-    auto own =
-        llvm::filter_to_vector(llvm::seq(scores.size()), [&](size_t index) {
-          return findRow(layout, index) == row;
-        });
-    // Two chains, so that no instruction waits for the one before.
-    auto reduce = [&](Real first, ArrayRef<Value> values,
-                      Real (*how)(Real, Real)) {
-      Real chains[] = {first, {b, values[own[0]]}};
-      for (size_t turn : llvm::seq<size_t>(1, own.size()))
-        chains[1 - turn % 2] =
-            how(chains[1 - turn % 2], {b, values[own[turn]]});
-      return how(chains[0], chains[1]);
-    };
     Real before(b, state[row]);
-    Real most = combine(reduce(before, scores, getLarger), getLarger),
-         pivot = getPivot(most);
-    Real factor = weigh(problem, before - pivot);
-    for (size_t index : own)
-      result.weights[index] =
-          weigh(problem, Real(b, scores[index]) - pivot, shift);
-    result.factors.push_back(factor);
-    result.state[row] = most;
-    result.state[rows.size() + row] = reduce(
-        factor * Real(b, state[rows.size() + row]), result.weights, getSum);
+    Real rowMax = Fragment::reduceLanes(
+        scores.reduceRow(row, before, getLarger), getLarger);
+    Real pivot = getPivot(rowMax),
+         scale = exponentiate(problem, before - pivot);
+    update.p.mapRow(row, [&](Real score) {
+      return exponentiate(problem, score - pivot, shift);
+    });
+    update.scales.push_back(scale);
+    update.state[row] = rowMax;
+    update.state[rows.size() + row] = update.p.reduceRow(
+        row, scale * Real(b, state[rows.size() + row]), getSum);
   }
-  return result;
+  return update;
 }
 
-/// The weights of a row for eight keys, from the four threads that hold them.
-SmallVector<Value> Softmax::gather(const Step &step, size_t row,
-                                   int64_t firstKey) const {
-  SmallVector<Value> held;
-  for (auto [index, weight] : llvm::enumerate(step.weights))
-    if (findRow(layout, index) == row &&
-        layout.apply(Index::Register, int64_t(index)).column / 8 ==
-            firstKey / 8)
-      held.push_back(weight);
-  for (int64_t distance = 1; distance < kLanesPerRow; distance *= 2) {
-    ValueRange others =
-        ShuffleXorOp::create(b, ValueRange(held).getTypes(), held, distance)
-            .getOthers();
-    Int isLater = (origin.column & 2 * distance) != 0;
-    SmallVector<Value> earlier, later;
-    for (auto [own, other] : llvm::zip_equal(held, others)) {
-      earlier.push_back(arith::SelectOp::create(b, isLater, other, own));
-      later.push_back(arith::SelectOp::create(b, isLater, own, other));
-    }
-    held = earlier;
-    held.append(later);
-  }
-  return held;
+SmallVector<Value> Softmax::toOperand(const Update &update) const {
+  return update.p.toOperand(launch.mma.getOperandType(/*isA=*/true,
+                                                      launch.config.tile.row,
+                                                      problem.element),
+                            origin.column);
 }
 
-SmallVector<Value> Softmax::slice(const Step &step) const {
-  OperandType type = tiles.getMmaType(tiles.schedule.tile.row, /*left=*/true);
-  DenseMap<std::pair<size_t, int64_t>, Value> weights;
-  if (type.getMatrices())
-    for (auto [index, weight] : llvm::enumerate(step.weights))
-      weights[{findRow(layout, index),
-               layout.apply(Index::Register, int64_t(index)).column}] = weight;
-  else
-    for (size_t row : llvm::seq(rows.size()))
-      for (int64_t first = 0; first < task.stepKeys; first += 8)
-        for (auto [key, weight] : llvm::enumerate(gather(step, row, first)))
-          weights[{row, first + key}] = weight;
-
-  Layout own = type.getLayout();
-  SmallVector<Value> slices;
-  for (int64_t first = 0; first < task.stepKeys; first += type.getDepth()) {
-    SmallVector<Value> elements;
-    for (int64_t index : llvm::seq(own.getSize(Index::Register)))
-      elements.push_back(
-          weights.at({findRow(own, index),
-                      first + own.apply(Index::Register, index).column}));
-    slices.push_back(tile::FromElementsOp::create(b, type, elements));
-  }
-  return slices;
+Value Softmax::rescale(Value output, ValueRange scales) const {
+  return launch.mma.readAccumulator(output)
+      .broadcast(scales, [](Real x, Real scale) { return x * scale; })
+      .pack();
 }
 
-Value Softmax::rescale(Value sums, ValueRange factors) const {
-  Layout own = cast<FragmentType>(sums.getType()).getLayout();
-  SmallVector<Value> elements = getElements(sums);
-  for (auto [index, element] : llvm::enumerate(elements))
-    element = emitMultiply(b, element, factors[findRow(own, index)]);
-  return tile::FromElementsOp::create(b, sums.getType(), elements);
-}
+void Softmax::finish(Value output, ValueRange state,
+                     const Epilogue &epilogue) const {
+  SmallVector<Value> outer{tile.getBatch()};
+  if (launch.statistics)
+    outer.insert(outer.begin(), tile.slot);
 
-void Softmax::finish(Value sums, ValueRange state, Value staging) const {
-  SmallVector<Value> outer{task.batch};
-  if (tiles.statistics)
-    outer.insert(outer.begin(), task.part);
-
-  SmallVector<Value> factors;
+  SmallVector<Value> scales;
   SmallVector<Int> empty;
   for (auto [index, row] : llvm::enumerate(rows)) {
-    auto [head, query] = tiles.locate(task, row);
-    Real most(b, state[index]),
-        sum = combine({b, state[rows.size() + index]}, getSum);
+    auto [head, query] = launch.locate(tile, row);
+    Real rowMax(b, state[index]),
+        rowSum = Fragment::reduceLanes({b, state[rows.size() + index]}, getSum);
     if (problem.op.getQueryLengths()) {
-      most = most.unless(task.queries <= query, -HUGE_VAL);
-      sum = sum.unless(task.queries <= query, 0);
+      rowMax = rowMax.unless(tile.queries <= query, -HUGE_VAL);
+      rowSum = rowSum.unless(tile.queries <= query, 0);
     }
-    // Zero over zero is the NaN of a plain softmax, but not of one part of it.
-    empty.push_back(problem.op.getPlainSoftmax() && !tiles.statistics
+    // Zero over zero is the NaN of a plain softmax, but not of one split of it.
+    empty.push_back(problem.op.getPlainSoftmax() && !launch.statistics
                         ? Int(b, 0, /*bits=*/1)
-                        : sum == 0);
-    factors.push_back(sum.like(1) / sum);
-    if (!tiles.statistics && !problem.op.getLse())
+                        : rowSum == 0);
+    scales.push_back(rowSum.like(1) / rowSum);
+    if (!launch.statistics && !problem.op.getLse())
       continue;
+
     SmallVector<Value> at;
     for (Value each : outer)
       at.push_back(Int(b, each).cast(64));
     at.append({head.cast(64), query.cast(64)});
-    emitIf(b, (origin.column == 0) & (row < tiles.rows), [&] {
-      if (!tiles.statistics)
-        return void(PutOp::create(b, Value(getLogSum(tiles, most, sum)),
-                                  problem.op.getLse(), at));
+    emitIf(b, (origin.column == 0) & (row < launch.grid.rows), [&] {
+      if (!launch.statistics)
+        return void(
+            tile::PutOp::create(b, Value(getLogSum(launch, rowMax, rowSum)),
+                                problem.op.getLse(), at));
       at.push_back(Int(b, 0, 64));
-      PutOp::create(b, ValueRange{most, sum}, tiles.statistics, at);
+      tile::PutOp::create(b, ValueRange{rowMax, rowSum}, launch.statistics, at);
     });
   }
 
-  Layout own = cast<FragmentType>(sums.getType()).getLayout();
-  SmallVector<Value> elements = getElements(rescale(sums, factors));
-  for (auto [index, element] : llvm::enumerate(elements))
-    element = Real(b, element).unless(empty[findRow(own, index)], 0);
-
-  bool packed = problem.packing > 1;
-  SmallVector<Value> indices;
-  if (!packed) {
-    indices = outer;
-    indices.push_back(task.head);
-  }
-  indices.append({task.firstRow, Int(b, 0)});
-  auto store = StoreOp::create(
-      b, tile::FromElementsOp::create(b, sums.getType(), elements),
-      tiles.result, indices, tiles.rows, Int(b, problem.valueSize),
-      tiles.alignedResult, tiles.resultMap, staging,
-      /*depth=*/1, /*clipped=*/false, /*down=*/false, /*segment=*/0,
-      /*joined=*/false, /*paired=*/false, {}, {}, {});
-  OpBuilder::InsertionGuard guard(b);
-  Type i32 = b.getI32Type();
-  Location loc = b.getLoc();
-  Value sum = b.createBlock(&store.getBody(), {}, {b.getF32Type(), i32, i32},
-                            {loc, loc, loc})
-                  ->getArgument(0);
-  tile::YieldOp::create(
-      b, convertFloat(b, sum, getElementTypeOrSelf(tiles.result)));
-  if (!packed)
-    return;
-  emitLookUp(b, store.getIndexing(), [&](BasicCoord<Int> at) {
-    auto [head, query] = tiles.locate(task, at.row);
-    outer.append({head, query, at.column});
-    return outer;
+  Fragment normalized = launch.mma.readAccumulator(rescale(output, scales));
+  normalized = normalized.map([&](Value element, size_t index) -> Value {
+    return Real(b, element).unless(empty[normalized.getRow(index)], 0);
   });
+
+  // The rows of packed heads are looked up one by one.
+  TileAddress address;
+  if (problem.packedHeads == 1) {
+    address.indices = outer;
+    address.indices.push_back(tile.getHead());
+  } else {
+    address.indexing = [&](BasicCoord<Int> at) {
+      auto [head, query] = launch.locate(tile, at.row);
+      outer.append({head, query, at.column});
+      return outer;
+    };
+  }
+  address.indices.append({tile.origin.row, tile.origin.column});
+  epilogue.store(
+      normalized.pack(), address, {launch.grid.rows, Int(b, problem.valueSize)},
+      [&](const Epilogue::Element &element) -> SmallVector<Value> {
+        return {convertFloat(b, element.accumulators[0],
+                             getElementTypeOrSelf(launch.result.view))};
+      });
 }

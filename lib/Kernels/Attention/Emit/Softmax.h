@@ -1,78 +1,66 @@
 //===- Softmax.h - One thread's part of an online softmax -----------------===//
 //
-// Four threads share each row. They agree on its largest score in every step,
-// and add their sums of weights only at the end.
+// Four threads share each row. They agree on its maximum in every k-tile, and
+// add their sums of P only at the end.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TENSORCORE_KERNELS_ATTENTION_EMIT_SOFTMAX_H
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_SOFTMAX_H
 
-#include "Builder/Real.h"
-#include "Kernels/Attention/Emit/Tiles.h"
+#include "Kernels/Attention/Emit/Launch.h"
 
 namespace mlir::tensorcore::attention {
 
 /// e to the difference of two scores, as the kernel holds them, times 2 to any
 /// `shift`.
-Real weigh(const AttentionProblem &problem, Real difference, Value shift = {});
+Real exponentiate(const Problem &problem, Real difference, Value shift = {});
 
-/// What to subtract from a row's scores. It is finite in a row that is hidden.
-Real getPivot(Real most);
+/// What to subtract from a row's scores. It is finite in a row that is masked.
+Real getPivot(Real rowMax);
 
-/// The logarithm of a row's sum of exponentials, from its sum of weights.
-Real getLogSum(const Tiles &tiles, Real most, Real sum);
+/// The logarithm of a row's sum of exponentials, from its sum of P.
+Real getLogSum(const Launch &launch, Real rowMax, Real rowSum);
 
 class Softmax {
 public:
-  /// Allocates the staging buffers.
-  static Value allocateStaging(const Tiles &tiles);
+  Softmax(const Launch &launch, const QueryTile &tile);
 
-  Softmax(const Tiles &tiles, const Task &task);
+  /// The state is the maximum so far of each of the thread's rows, and then the
+  /// thread's part of each row's sum of P.
+  SmallVector<Value> getInitialState() const;
 
-  /// For each of the thread's rows the largest score so far, and then for each
-  /// the thread's part of the sum of weights.
-  SmallVector<Value> getFirstState() const;
-
-  struct Step {
-    /// As the scores lie in registers.
-    SmallVector<Value> weights;
-    /// What each row's earlier sums shrink by.
-    SmallVector<Value> factors;
+  struct Update {
+    Fragment p;
+    /// The factor by which each row's earlier output shrinks.
+    SmallVector<Value> scales;
     SmallVector<Value> state;
   };
-  /// Takes in the products of the queries with one step's keys.
-  Step advance(Value products, Int step, ValueRange state) const;
 
-  /// The weights as the left factors of their product with the values.
-  SmallVector<Value> slice(const Step &step) const;
+  /// Takes in the accumulator of QK^T for one k-tile.
+  Update advance(Value accumulator, Int kTile, ValueRange state) const;
 
-  Value rescale(Value sums, ValueRange factors) const;
+  /// P as the k-blocks of the A operand of PV.
+  SmallVector<Value> toOperand(const Update &update) const;
 
-  /// Normalises the sums, and writes the tile's results.
-  void finish(Value sums, ValueRange state, Value staging) const;
+  Value rescale(Value output, ValueRange scales) const;
+
+  /// Normalizes the accumulator of PV, and writes the tile's results.
+  void finish(Value output, ValueRange state, const Epilogue &epilogue) const;
 
 private:
-  SmallVector<Value> getElements(Value fragment) const;
-  /// Which of the thread's rows a register of `layout` is in.
-  static size_t findRow(const Layout &layout, size_t index);
-  /// The same value of the four threads that share a row, combined.
-  Real combine(Real value, function_ref<Real(Real, Real)> how) const;
-  void edit(MutableArrayRef<Value> scores, Int firstKey) const;
-  SmallVector<Value> mask(ArrayRef<Value> scores, Int firstKey) const;
-  SmallVector<Value> gather(const Step &step, size_t row,
-                            int64_t firstKey) const;
+  Fragment edit(const Fragment &scores, Int firstKey) const;
+  Fragment mask(const Fragment &scores, Int firstKey) const;
 
-  const Tiles &tiles;
-  /// The exponent of the power of two that scales every weight, if any does.
+  const Launch &launch;
+  /// The exponent of the power of two that scales all of P, if one does.
   Value shift;
-  const Task &task;
+  const QueryTile &tile;
   ImplicitLocOpBuilder &b;
-  const AttentionProblem &problem;
-  Layout layout;
-  /// Of the thread's first score, within the tile.
+  const Problem &problem;
+  /// The place of the thread's first score, within the tile.
   BasicCoord<Int> origin;
-  /// Within the head, or the group of packed heads.
+  /// The thread's rows, within the head or the group of packed heads.
   SmallVector<Int> rows;
 };
 

@@ -1,10 +1,10 @@
 //===- WarpSpecialized.cpp - Attention on wgmma ---------------------------===//
 //
-// A step starts its scores together with the weighted values of the step
-// before, so its softmax runs while the tensor cores finish those:
+// A k-tile issues its QK^T together with the PV of the k-tile before, so its
+// softmax runs while the tensor cores finish that:
 //
-//   tensor cores   scores j   values j-1          scores j+1   values j
-//   threads                   softmax j   rescale              softmax j+1
+//   tensor cores   QK j   PV j-1                QK j+1   PV j
+//   threads               softmax j   rescale            softmax j+1
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,175 +17,152 @@ using namespace mlir::tensorcore::attention;
 using namespace mlir::tensorcore::tile;
 
 namespace {
-class AttentionRoles {
+class WarpSpecializedAttention {
 public:
-  explicit AttentionRoles(const Tiles &tiles)
-      : tiles(tiles), b(tiles.b), schedule(tiles.schedule) {
-    auto makeRing = [&](int64_t stages, const SharedTile &shape) {
-      return PipelineOp::create(b,
-                                PipelineType::get(b.getContext(), stages,
-                                                  tiles.getBufferType(shape)));
-    };
-    queries = makeRing(schedule.getQueryStages(), schedule.getQueryTile());
-    keys = makeRing(schedule.stages, schedule.getKeyTile());
-    values = makeRing(schedule.stages, schedule.getValueTile());
-    staging = Softmax::allocateStaging(tiles);
-    if (schedule.roles == Roles::PingPong)
-      turns = BarriersOp::create(
-          b,
-          BarriersType::get(b.getContext(),
-                            schedule.warps / kWarpsPerWarpgroup),
-          kWarpsPerWarpgroup, IntegerAttr());
-  }
+  explicit WarpSpecializedAttention(const Launch &launch)
+      : launch(launch), b(launch.b), mma(launch.mma),
+        pipelines{allocate(Q), allocate(K), allocate(V)},
+        epilogue(b, launch.resources, launch.result, launch.resultMap),
+        order(b, launch.resources) {}
 
   void run() {
     emitIf(b, ElectOp::create(b), [&] {
-      for (Value map : tiles.operands)
-        PrefetchMapOp::create(b, map);
+      for (const OperandLoader &loader : launch.loaders)
+        loader.prefetch();
     });
     SyncOp::create(b, /*cluster=*/false);
     AwaitPriorKernelOp::create(b);
-
-    emitRoles(
-        b, schedule.warps, /*teams=*/1, schedule.getRegisters(),
+    emitWarpSpecialized(
+        b, launch.config, launch.resources, /*consumers=*/1,
         [&](Int) {
-          forEachTask(&AttentionRoles::consume);
-          if (tiles.resultMap)
-            StoreWaitOp::create(b);
+          launch.forEachTile([&](Int iteration, const QueryTile &tile) {
+            consume(iteration, tile);
+          });
+          epilogue.finish();
         },
         [&] {
-          emitIf(b, ElectOp::create(b),
-                 [&] { forEachTask(&AttentionRoles::produce); });
+          launch.forEachTile([&](Int iteration, const QueryTile &tile) {
+            produce(iteration, tile);
+          });
         });
   }
 
 private:
-  /// `body` gets the position of the queries, and that of the first step's keys
-  /// and values.
-  void forEachTask(void (AttentionRoles::*body)(const Task &, Int, Int)) {
-    tiles.forEach(Value(Int(b, 0)),
-                  [&](Int turn, const Task &task, ValueRange state) {
-                    Int position(b, state[0]);
-                    (this->*body)(task, turn, position);
-                    // Two laps later, slots and parities are the same.
-                    return SmallVector<Value>{(position + task.steps) %
-                                              (2 * schedule.stages)};
-                  });
+  Value allocate(Input input) {
+    return allocatePipeline(b, launch.resources.pipelines[input],
+                            launch.loaders[input]);
   }
 
-  void produce(const Task &task, Int turn, Int first) {
-    auto load = [&](Value ring, Int position, Value map, Int head, Int row) {
-      LoadOp::create(b, map, ValueRange{task.batch, head, row, Int(b, 0)},
-                     AcquireOp::create(b, ring, position).getResult(0), Value(),
-                     Value(), /*sharers=*/1, /*half=*/IntegerAttr());
-      CommitOp::create(b, ring, position);
+  /// The pipeline position of Q is the iteration.
+  void produce(Int iteration, const QueryTile &tile) {
+    auto load = [&](Input input, Int position, Int head, Int row) {
+      Value buffer =
+          AcquireOp::create(b, pipelines[input], position).getResult(0);
+      launch.loaders[input].load(buffer,
+                                 {{tile.getBatch(), head, row, Int(b, 0)}});
+      CommitOp::create(b, pipelines[input], position);
     };
-    auto loadKeys = [&](Int step) {
-      load(keys, first + step, tiles.operands[1], task.keyHead,
-           task.getStart(step));
+    auto loadKTile = [&](Input input, Int kTile) {
+      load(input, tile.position + kTile, tile.keyHead, tile.getFirstKey(kTile));
     };
-    // In the order of their use, but the queries' slot is the last to be free.
-    loadKeys(Int(b, 0));
-    load(queries, turn, tiles.operands[0], task.head, task.firstRow);
-    emitLoop(b, Int(b, 0), task.steps, 1, [&](Int step) {
-      emitIf(b, step + 1 < task.steps, [&] { loadKeys(step + 1); });
-      load(values, first + step, tiles.operands[2], task.keyHead,
-           task.getStart(step));
+    // Loads go in the order of their use, but the stage of Q is the last to be
+    // released.
+    loadKTile(K, Int(b, 0));
+    load(Q, iteration, tile.getHead(), tile.origin.row);
+    emitLoop(b, Int(b, 0), tile.kTiles, 1, [&](Int kTile) {
+      emitIf(b, kTile + 1 < tile.kTiles, [&] { loadKTile(K, kTile + 1); });
+      loadKTile(V, kTile);
     });
-    tiles.checkLengths(task);
+    launch.checkLengths(tile);
   }
 
-  /// Has the warpgroups start their products one after another, so that each
-  /// one's softmax runs under the products of the others.
-  void inTurn(Int position, function_ref<void()> start) {
-    if (!turns)
-      return start();
+  /// With ping-pong, the warpgroups `issue` their MMAs one after another.
+  void inOrder(Int position, function_ref<void()> issue) {
+    if (!launch.resources.orderedConsumers)
+      return issue();
     Int group =
         Int(b, ThreadIdOp::create(b)) / (kWarpsPerWarpgroup * kWarpSize);
-    // The first finds the parity of a new barrier, and passes.
-    BarrierWaitOp::create(b, turns, group,
-                          (position + (group == 0).cast(32)) & 1);
-    start();
-    BarrierArriveOp::create(b, turns,
-                            (group + 1) % (schedule.warps / kWarpsPerWarpgroup),
-                            /*cluster=*/false);
+    order.wait(group, position);
+    issue();
+    order.arrive(group);
   }
 
-  void consume(const Task &task, Int turn, Int first) {
-    Softmax softmax(tiles, task);
-    Int no(b, 0, /*bits=*/1), yes(b, 1, /*bits=*/1);
-    auto wait = [&](Value ring, Int position) {
-      return WaitOp::create(b, ring, position).getResult(0);
+  void consume(Int iteration, const QueryTile &tile) {
+    Softmax softmax(launch, tile);
+    Int first = tile.position, no(b, 0, /*bits=*/1), yes(b, 1, /*bits=*/1);
+    auto wait = [&](Input input, Int position) {
+      return WaitOp::create(b, pipelines[input], position).getResult(0);
     };
-    Value query = wait(queries, turn), scores;
-    auto startScores = [&](Value key) {
-      scores = MmaAsyncOp::create(
-          b, query, key,
-          UndefinedOp::create(b, tiles.getFragmentType(task.stepKeys)), no,
-          ValueRange(), /*m_major=*/false, /*n_major=*/false);
+    Value query = wait(Q, iteration), scores;
+    auto issueQK = [&](Value key) {
+      scores = mma.issue(
+          {{query}, key},
+          UndefinedOp::create(b, mma.getAccumulatorType(tile.tileKeys)), no);
     };
-    auto startSums = [&](Value sums, ValueRange weights, Int step) -> Value {
-      return MmaAsyncRSOp::create(b, sums, weights, wait(values, first + step),
-                                  /*k=*/0, yes,
-                                  /*n_major=*/true);
+    auto issuePV = [&](Value output, ValueRange p, Int kTile) {
+      return mma.issue({p, wait(V, first + kTile), /*k=*/0, /*aMNMajor=*/false,
+                        /*bMNMajor=*/true},
+                       output, yes);
     };
-    auto weighScores = [&](Int step, int pending, ValueRange state) {
-      scores = MmaWaitOp::create(b, scores, pending);
-      ReleaseOp::create(b, keys, first + step);
-      return softmax.advance(scores, step, state);
+    auto finishQK = [&](Int kTile, int pending, ValueRange state) {
+      scores = mma.wait(scores, pending);
+      ReleaseOp::create(b, pipelines[K], first + kTile);
+      return softmax.advance(scores, kTile, state);
     };
-    auto awaitSums = [&](Value sums, Int step) {
-      sums = MmaWaitOp::create(b, sums, /*pending=*/0);
-      ReleaseOp::create(b, values, first + step);
-      return sums;
+    auto finishPV = [&](Value output, Int kTile) {
+      output = mma.wait(output, /*pending=*/0);
+      ReleaseOp::create(b, pipelines[V], first + kTile);
+      return output;
     };
-    // A step hands on its sums, the softmax's state and its weights.
-    auto carry = [&](Value sums, const Softmax::Step &step) {
-      SmallVector<Value> carried{sums};
-      carried.append(step.state);
-      carried.append(softmax.slice(step));
+    // A k-tile hands on the output accumulator, the softmax's state and P.
+    auto carry = [&](Value output, const Softmax::Update &update) {
+      SmallVector<Value> carried{output};
+      carried.append(update.state);
+      carried.append(softmax.toOperand(update));
       return carried;
     };
 
-    Value key = wait(keys, first);
-    inTurn(first, [&] { startScores(key); });
-    Softmax::Step opening =
-        weighScores(Int(b, 0), /*pending=*/0, softmax.getFirstState());
-    size_t held = opening.state.size();
+    Value key = wait(K, first);
+    inOrder(first, [&] { issueQK(key); });
+    Softmax::Update opening =
+        finishQK(Int(b, 0), /*pending=*/0, softmax.getInitialState());
+    size_t stateSize = opening.state.size();
+    auto body = [&](Int kTile, ValueRange carried) {
+      Value output, next = wait(K, first + kTile);
+      inOrder(first + kTile, [&] {
+        issueQK(next);
+        output =
+            issuePV(carried[0], carried.drop_front(1 + stateSize), kTile - 1);
+      });
+      Softmax::Update update =
+          finishQK(kTile, /*pending=*/1, carried.slice(1, stateSize));
+      // This passes at once. Its branch keeps ptxas from moving the wait for PV
+      // above the softmax.
+      wait(V, first + kTile - 1);
+      return carry(softmax.rescale(finishPV(output, kTile - 1), update.scales),
+                   update);
+    };
     Value zeros = ZerosOp::create(
-        b, tiles.getFragmentType(tiles.problem.paddedValueSize));
+        b, mma.getAccumulatorType(launch.problem.paddedValueSize));
     SmallVector<Value> last =
-        emitLoop(b, Int(b, 1), task.steps, 1, carry(zeros, opening),
-                 [&](Int step, ValueRange carried) {
-                   Value sums, next = wait(keys, first + step);
-                   inTurn(first + step, [&] {
-                     startScores(next);
-                     sums = startSums(carried[0], carried.drop_front(1 + held),
-                                      step - 1);
-                   });
-                   Softmax::Step weighed =
-                       weighScores(step, /*pending=*/1, carried.slice(1, held));
-                   // This passes at once. Its branch keeps ptxas from moving
-                   // the wait for the sums above the softmax.
-                   wait(values, first + step - 1);
-                   return carry(softmax.rescale(awaitSums(sums, step - 1),
-                                                weighed.factors),
-                                weighed);
-                 });
-    ReleaseOp::create(b, queries, turn);
-    Value sums =
-        startSums(last[0], ArrayRef(last).drop_front(1 + held), task.steps - 1);
-    softmax.finish(awaitSums(sums, task.steps - 1),
-                   ArrayRef(last).slice(1, held), staging);
+        emitLoop(b, Int(b, 1), tile.kTiles, 1, carry(zeros, opening), body);
+
+    ReleaseOp::create(b, pipelines[Q], iteration);
+    Value output = issuePV(last[0], ArrayRef(last).drop_front(1 + stateSize),
+                           tile.kTiles - 1);
+    softmax.finish(finishPV(output, tile.kTiles - 1),
+                   ArrayRef(last).slice(1, stateSize), epilogue);
   }
 
-  const Tiles &tiles;
+  const Launch &launch;
   ImplicitLocOpBuilder &b;
-  const AttentionSchedule &schedule;
-  Value queries, keys, values, staging, turns;
+  const MmaEmitter &mma;
+  std::array<Value, 3> pipelines;
+  Epilogue epilogue;
+  OrderBarrier order;
 };
 } // namespace
 
-void attention::emitWarpRoles(const Tiles &tiles) {
-  AttentionRoles(tiles).run();
+void attention::emitWarpSpecializedLoop(const Launch &launch) {
+  WarpSpecializedAttention(launch).run();
 }

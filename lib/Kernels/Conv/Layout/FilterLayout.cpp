@@ -1,5 +1,6 @@
 //===- FilterLayout.cpp - Filters in the form that kernels want -----------===//
 
+#include "ABI/Limits.h"
 #include "Analysis/Constants.h"
 #include "Builder/Linalg.h"
 #include "Builder/Views.h"
@@ -13,21 +14,22 @@
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 
-FilterPacking::FilterPacking(const Convolution &conv) : conv(conv) {
+FilterLayout::FilterLayout(const Convolution &conv) : conv(conv) {
   for (int64_t dim : llvm::seq(conv.getRank()))
     packedShape.push_back(conv.getDim(Convolution::Filter, dim).getSize());
   sizes = {conv.groups, 1, conv.getGroupChannels(Convolution::Output)};
   sizes.append(packedShape.begin() + 1, packedShape.end());
 }
 
-void FilterPacking::mergeGroups(int64_t count) {
+void FilterLayout::mergeGroups(int64_t count) {
   sizes[0] /= count;
   sizes[1] = count;
   packedShape.back() *= count;
 }
 
-IntegerSet FilterPacking::getDiagonal() const {
+IntegerSet FilterLayout::getDiagonal() const {
   auto findBlock = [&](int64_t dim, Convolution::Role role) {
     return getAffineDimExpr(dim, conv.op->getContext())
         .floorDiv(conv.getGroupChannels(role));
@@ -38,17 +40,17 @@ IntegerSet FilterPacking::getDiagonal() const {
                          /*eqFlags=*/true);
 }
 
-void FilterPacking::foldLastAxis(int64_t channels) {
+void FilterLayout::foldLastAxis(int64_t channels) {
   foldedChannels = channels;
   packedShape.back() = std::exchange(packedShape.end()[-2], 1) * channels;
 }
 
-void FilterPacking::putOutputsLast() {
+void FilterLayout::putOutputsLast() {
   order = FilterOrder::HWIO;
   std::rotate(packedShape.begin(), packedShape.begin() + 1, packedShape.end());
 }
 
-SmallVector<int64_t> FilterPacking::getStoredShape() const {
+SmallVector<int64_t> FilterLayout::getStoredShape() const {
   SmallVector<int64_t> shape = packedShape;
   shape.back() = llvm::alignTo(
       shape.back(), kVectorBytes * 8 /
@@ -57,12 +59,12 @@ SmallVector<int64_t> FilterPacking::getStoredShape() const {
   return shape;
 }
 
-int64_t FilterPacking::countBytes(int64_t elementBytes) const {
+int64_t FilterLayout::countBytes(int64_t elementBytes) const {
   return llvm::alignTo(llvm::product_of(getStoredShape()) * elementBytes,
-                       kWorkspaceAlignment);
+                       int64_t(runtime::kWorkspaceAlignment));
 }
 
-SmallVector<int64_t> FilterPacking::getStrides() const {
+SmallVector<int64_t> FilterLayout::getStrides() const {
   SmallVector<int64_t> strides = computeStrides(getStoredShape());
   if (order == FilterOrder::HWIO)
     std::rotate(strides.begin(), strides.end() - 1, strides.end());
@@ -74,26 +76,26 @@ SmallVector<int64_t> FilterPacking::getStrides() const {
   return strides;
 }
 
-Value FilterPacking::splitGroups(ImplicitLocOpBuilder &b, Value filter) const {
+Value FilterLayout::splitGroups(ImplicitLocOpBuilder &b, Value filter) const {
   filter = permuteView(b, filter, conv.getOrder(Convolution::Filter));
   return splitView(b, splitView(b, filter, 0, conv.groups), 0, sizes[0]);
 }
 
-Value FilterPacking::findIn(ImplicitLocOpBuilder &b, Value stored) const {
+Value FilterLayout::findIn(ImplicitLocOpBuilder &b, Value stored) const {
   return memref::ReinterpretCastOp::create(
       b, stored, b.getIndexAttr(0),
       getAsIndexOpFoldResult(b.getContext(), sizes),
       getAsIndexOpFoldResult(b.getContext(), getStrides()));
 }
 
-Value FilterPacking::trim(ImplicitLocOpBuilder &b, Value stored) const {
+Value FilterLayout::trim(ImplicitLocOpBuilder &b, Value stored) const {
   if (packedShape == getStoredShape())
     return stored;
   return sliceView(b, stored,
                    getAsIndexOpFoldResult(b.getContext(), packedShape));
 }
 
-Value FilterPacking::packConstant(ImplicitLocOpBuilder &b) const {
+Value FilterLayout::packConstant(ImplicitLocOpBuilder &b) const {
   Value filter = conv.arrays[Convolution::Filter];
   auto type = cast<MemRefType>(filter.getType());
   ConstantArray from = *ConstantArray::get(filter);
@@ -113,7 +115,7 @@ Value FilterPacking::packConstant(ImplicitLocOpBuilder &b) const {
   return from.derive(b, "_packed", type.clone(shape), to);
 }
 
-Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
+Value FilterLayout::pack(ImplicitLocOpBuilder &b) const {
   Value filter = conv.arrays[Convolution::Filter];
   if (ConstantArray::get(filter))
     return trim(b, packConstant(b));
@@ -127,11 +129,11 @@ Value FilterPacking::pack(ImplicitLocOpBuilder &b) const {
   return trim(b, stored);
 }
 
-Value FilterPacking::unpackAfter(ImplicitLocOpBuilder &b, Type sum) const {
+Value FilterLayout::unpackAfter(ImplicitLocOpBuilder &b, Type sum) const {
   ContractionOp op = conv.op;
   Value stored =
       memref::AllocOp::create(b, MemRefType::get(getStoredShape(), sum));
-  finishAfter(b, op, sum, "unpack filter", [&](Value sums) {
+  emitEpilogueAfter(b, op, sum, "unpack filter", [&](Value sums) {
     return linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums));
   });
   return trim(b, stored);

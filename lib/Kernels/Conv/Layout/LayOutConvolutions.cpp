@@ -3,12 +3,10 @@
 #include "Analysis/Constants.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Conv/Layout/PixelMerging.h"
 #include "Kernels/Conv/Layout/Widening.h"
-#include "Kernels/Gemm/HostValues.h"
-#include "Kernels/Gemm/Matrices.h"
 #include "Kernels/Passes.h"
-#include "Schedule/Decision.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -20,6 +18,7 @@ namespace mlir::tensorcore {
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 
 /// Whether `array` is a temporary whose strides no user depends on.
 static bool isFreeToLayOut(Value array) {
@@ -91,8 +90,8 @@ static void layOutData(ContractionOp op) {
     if (role == Convolution::Filter || !isFreeToLayOut(array) ||
         (conv.dataOrder == DataOrder::ChannelsLast &&
          rowBits % (8 * kVectorBytes) == 0) ||
-        describeFactor(array, conv.getViewType(operand), conv.hasKLast(operand),
-                       !conv.isWindowed(operand))
+        describeInput(array, conv.getViewType(operand), conv.hasKLast(operand),
+                      !conv.isIm2col(operand))
             .aligned)
       continue;
     explain(op, operand == Operand::A ? "layout a" : "layout b",

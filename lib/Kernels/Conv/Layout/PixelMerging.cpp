@@ -22,13 +22,13 @@
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Conv/Layout/Widening.h"
-#include "Kernels/Gemm/Checks.h"
-#include "Kernels/Gemm/Matrices.h"
+#include "Kernels/Gemm/Contraction.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 
 /// With more channels than these, the tensor cores are the limit already.
 static constexpr int64_t kMostChannels = 64, kMostPhaseChannels = 128;
@@ -218,7 +218,7 @@ bool Merger::isPossible() const {
         return own.stride > 1 || std::min(flipped.before, flipped.after) < 0;
       }))
     return false;
-  return conv.sumsPixels() ||
+  return conv.reducesPixels() ||
          (llvm::all_of(op.getAlso(), hasMergedView) &&
           llvm::none_of(op.getElementInputs(), [&](ElementInput input) {
             return classify(input) == Change::Impossible;
@@ -228,19 +228,19 @@ bool Merger::isPossible() const {
 bool Merger::pays(const Problem &problem) const {
   // Only `wgmma` outruns the loads by enough to have time for the zeros.
   const Arithmetic &arithmetic = problem.arithmetic;
-  if (!arithmetic.instruction->isAsync() || arithmetic.fold ||
-      arithmetic.countProducts() > 1 || problem.hasPrologue())
+  if (!arithmetic.mma->isAsync() || arithmetic.promotionK ||
+      arithmetic.countMmas() > 1 || problem.hasPrologue())
     return false;
   int64_t channels = conv.getGroupChannels(conv.getGrid());
   int64_t taps = merged.axes.back().taps * (joinsPhases ? 2 : 1);
   int64_t sourceChannels = conv.getGroupChannels(conv.getSource());
   // An image of few channels is folded, and gains nothing more.
   if (channels > (joinsPhases ? kMostPhaseChannels : kMostChannels) ||
-      sourceChannels <= kShortestStep || 3 * taps > 4 * last.taps ||
+      sourceChannels <= kMinTileK || 3 * taps > 4 * last.taps ||
       (last.stride > 1 && !joinsPhases))
     return false;
-  double lines = double(problem.most.*problem.pixels) *
-                 double(conv.countTaps() * conv.getFactorBytes()) *
+  double lines = double(problem.max.*conv.getPixelExtent()) *
+                 double(conv.countTaps() * conv.getOperandBytes()) *
                  double(sourceChannels) / kLineBytes;
   return lines >= kLeastLines * double(problem.target.card.smCount);
 }
@@ -249,9 +249,10 @@ int64_t Merger::countBytes(const Problem &problem) const {
   ContractionOp op = conv.op;
   auto elements = double(llvm::product_of(filterShape));
   // A gradient's halves may be added into a second copy.
-  if (conv.sumsPixels())
-    return 2 * alignWorkspace(elements * double(getByteWidth(
-                                             getStoredSumType(op, problem))));
+  if (conv.reducesPixels())
+    return 2 * alignWorkspace(
+                   elements *
+                   double(getByteWidth(getStoredAccumulatorType(op, problem))));
   auto count = [](Value array, double elements) {
     return ConstantArray::get(array)
                ? 0
@@ -304,7 +305,7 @@ void Merger::mergeFinish(ImplicitLocOpBuilder &b) const {
 Value Merger::addHalvesAfter(ImplicitLocOpBuilder &b, Type sum) const {
   ContractionOp op = conv.op;
   Value both = memref::AllocOp::create(b, MemRefType::get(filterShape, sum));
-  finishAfter(b, op, sum, "merge pixels", [&](Value sums) {
+  emitEpilogueAfter(b, op, sum, "merge pixels", [&](Value sums) {
     sums = permuteView(b, sums, conv.getOrder(Convolution::Filter));
     SmallVector<int64_t> second(conv.getRank());
     second.front() = filterShape.front() / 2;
@@ -340,8 +341,8 @@ ContractionOp Merger::rewrite(ImplicitLocOpBuilder &b, const Problem &problem) {
   ContractionOp op = conv.op;
   int64_t bytes = countBytes(problem);
   SetVector<Value> before(op->operand_begin(), op->operand_end());
-  if (conv.sumsPixels()) {
-    op->setOperand(2, addHalvesAfter(b, getStoredSumType(op, problem)));
+  if (conv.reducesPixels()) {
+    op->setOperand(2, addHalvesAfter(b, getStoredAccumulatorType(op, problem)));
     op.dropEpilogue();
     op->setOperand(0, mergeView(b, op.getA()));
   } else {
@@ -359,20 +360,21 @@ ContractionOp Merger::rewrite(ImplicitLocOpBuilder &b, const Problem &problem) {
   return flips ? replaceWithConv(b, cast<ConvDataGradOp>(*op)) : op;
 }
 
-FailureOr<ContractionOp> tensorcore::mergePixels(const ImplicitGemm &conv,
-                                                 int64_t workspaceLimit) {
+FailureOr<ContractionOp> gemm::mergePixels(const ImplicitGemm &conv,
+                                           int64_t workspaceLimit) {
   Merger merger(conv);
   if (!mayPack(conv) || !merger.isPossible())
     return conv.op;
-  FailureOr<Problem> problem = getProblem(conv.op);
-  if (failed(problem))
+  std::unique_ptr<ContractionFamily> family = describeContraction(conv.op);
+  if (!family)
     return failure();
+  const Problem *problem = &family->own;
   if (!problem->mayUseTMA() || !merger.pays(*problem) ||
       merger.countBytes(*problem) > workspaceLimit)
     return conv.op;
   ImplicitLocOpBuilder b(conv.op->getLoc(), conv.op);
   // Messages should name the sizes that the op was given.
-  if (failed(checkSizes(b, conv.op, *problem)))
+  if (failed(family->checkSizes(b)))
     return failure();
   explain(conv.op, "pixels", "two at a time share their loads");
   return merger.rewrite(b, *problem);

@@ -5,7 +5,7 @@
 
 #include "Kernels/Conv/ImplicitGemm.h"
 
-namespace mlir::tensorcore {
+namespace mlir::tensorcore::gemm {
 
 /// Rewrites a convolution on memrefs so that its products take neighbouring
 /// pixels as one, where that pays and its copies fit in `workspaceLimit`.
@@ -13,6 +13,6 @@ namespace mlir::tensorcore {
 FailureOr<ContractionOp> mergePixels(const ImplicitGemm &conv,
                                      int64_t workspaceLimit);
 
-} // namespace mlir::tensorcore
+} // namespace mlir::tensorcore::gemm
 
 #endif // TENSORCORE_KERNELS_CONV_LAYOUT_PIXELMERGING_H

@@ -14,18 +14,17 @@
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Dialect/TensorCore/IR/Ranges.h"
-#include "Kernels/Gemm/Checks.h"
-#include "Kernels/Gemm/Config.h"
-#include "Kernels/Gemm/Matrices.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include "Kernels/Gemm/Contraction.h"
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 
 /// The channels of a full step.
 static constexpr int64_t kFullStep = 64;
@@ -35,14 +34,14 @@ static int64_t countMergedGroups(const ImplicitGemm &conv) {
   int64_t inputs = conv.getGroupChannels(Convolution::Image);
   int64_t outputs = conv.getGroupChannels(Convolution::Output);
   int64_t common = std::gcd(inputs, outputs), most = std::max(inputs, outputs);
-  if (common % conv.getShortestStep() == 0 && most >= kFullStep / 2)
+  if (common % conv.getMinTileK() == 0 && most >= kFullStep / 2)
     return 1;
   // Past this, multiplying the zeros costs more than narrow steps do.
   constexpr int64_t kWidest = 512;
   for (int64_t count = 1; count * most <= kWidest; ++count)
-    if (count == conv.groups || (conv.groups % count == 0 &&
-                                 count * common % conv.getShortestStep() == 0 &&
-                                 count * most >= kFullStep))
+    if (count == conv.groups ||
+        (conv.groups % count == 0 && count * common % conv.getMinTileK() == 0 &&
+         count * most >= kFullStep))
       return count;
   return 1;
 }
@@ -54,18 +53,18 @@ static std::optional<int64_t> findFoldedChannels(const ImplicitGemm &conv,
   const Convolution::Axis &axis = conv.axes.back();
   int64_t channels = conv.getGroupChannels(Convolution::Image);
   if (conv.getSource() != Convolution::Image || conv.groups > 1 ||
-      axis.taps == 1 || axis.dilation > 1 || channels > kShortestStep)
+      axis.taps == 1 || axis.dilation > 1 || channels > kMinTileK)
     return std::nullopt;
   // Converting the folded image would write out every window.
   if (problem[Operand::A].converts())
     return std::nullopt;
-  int64_t width = kVectorBytes / conv.getFactorBytes();
+  int64_t width = kVectorBytes / conv.getOperandBytes();
   return llvm::alignTo(channels, width / std::gcd(width, axis.stride));
 }
 
 static double boundFoldedBytes(const ImplicitGemm &conv, int64_t channels) {
   const Convolution::Axis &axis = conv.axes.back();
-  auto bytes = double(channels * conv.getFactorBytes());
+  auto bytes = double(channels * conv.getOperandBytes());
   for (int64_t dim : llvm::seq(conv.getRank() - 1))
     bytes *= double(getRange(conv.getDim(Convolution::Image, dim)).max) +
              double(dim + 2 == conv.getRank()
@@ -83,7 +82,7 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
   Value image = permuteView(b, conv.arrays[Convolution::Image], order);
   auto fold = [](Int size) { return getAsOpFoldResult(size.toIndex()); };
   Int length = getSize(b, image, -2);
-  int64_t width = kVectorBytes / conv.getFactorBytes();
+  int64_t width = kVectorBytes / conv.getOperandBytes();
   int64_t unit = width / std::gcd(width, channels);
 
   SmallVector<OpFoldResult> sizes = getSizes(b, image);
@@ -112,26 +111,26 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
                      invertPermutationVector(order));
 }
 
-bool tensorcore::mayPack(const Convolution &conv) {
+bool gemm::mayPack(const Convolution &conv) {
   ContractionOp op = conv.op;
   // Bounds are those of the product as it stands.
   return !op.getBoundsAttr() &&
          getBufferType(conv.arrays[Convolution::Filter]).getNumElements() > 0 &&
-         Pins(op).repack.value_or(Repack::Both) == Repack::Both;
+         Overrides(op).repack.value_or(Repack::Both) == Repack::Both;
 }
 
-void tensorcore::markPacked(Value array, int64_t bytes) {
+void gemm::markPacked(Value array, int64_t bytes) {
   if (auto made = getViewOrigin(array).buffer.getDefiningOp<memref::AllocOp>())
     made->setDiscardableAttr(kPackedBytesName,
                              Builder(made).getI64IntegerAttr(bytes));
 }
 
-Type tensorcore::getStoredSumType(ContractionOp op, const Problem &problem) {
+Type gemm::getStoredAccumulatorType(ContractionOp op, const Problem &problem) {
   return problem.mayOverflow() ? Float64Type::get(op.getContext())
                                : op.getAccumulatorType();
 }
 
-void tensorcore::finishAfter(ImplicitLocOpBuilder &b, ContractionOp op,
+void gemm::emitEpilogueAfter(ImplicitLocOpBuilder &b, ContractionOp op,
                              Type sum, StringRef topic,
                              function_ref<Operation *(Value)> unpack) {
   OpBuilder::InsertionGuard guard(b);
@@ -147,7 +146,7 @@ void tensorcore::finishAfter(ImplicitLocOpBuilder &b, ContractionOp op,
 
 /// Makes the op compute `packed`, whose filter is laid out by `packing`. The
 /// temporaries take up to `bytes`.
-static void rewrite(Convolution packed, const FilterPacking &packing, Type sum,
+static void rewrite(Convolution packed, const FilterLayout &packing, Type sum,
                     int64_t bytes) {
   ContractionOp op = packed.op;
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -176,46 +175,48 @@ static void rewrite(Convolution packed, const FilterPacking &packing, Type sum,
 }
 
 static bool hasAlignedFilter(const ImplicitGemm &conv) {
-  return describeFactor(conv.arrays[Convolution::Filter],
-                        conv.getViewType(Operand::B), conv.hasKLast(Operand::B),
-                        /*mayTranspose=*/true)
+  return describeInput(conv.arrays[Convolution::Filter],
+                       conv.getViewType(Operand::B), conv.hasKLast(Operand::B),
+                       /*mayTranspose=*/true)
       .aligned;
 }
 
-LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
-                                          int64_t workspaceLimit) {
+LogicalResult gemm::packConvolution(const ImplicitGemm &conv,
+                                    int64_t workspaceLimit) {
   ContractionOp op = conv.op;
   Value filter = conv.arrays[Convolution::Filter];
   if (!mayPack(conv))
     return success();
 
-  FailureOr<Problem> problem = getProblem(op);
-  if (failed(problem))
+  std::unique_ptr<ContractionFamily> family = describeContraction(op);
+  if (!family)
     return failure();
+  const Problem *problem = &family->own;
 
   int64_t merged =
-      conv.runsPlain() || problem->hasPrologue() ? 1 : countMergedGroups(conv);
+      conv.runsOnSimt() || problem->hasPrologue() ? 1 : countMergedGroups(conv);
   std::optional<int64_t> folded = findFoldedChannels(conv, *problem);
-  FilterPacking packing(conv);
+  FilterLayout packing(conv);
   packing.mergeGroups(merged);
   if (folded)
     packing.foldLastAxis(*folded);
-  if (conv.runsPlain())
+  if (conv.runsOnSimt())
     packing.putOutputsLast();
-  bool constant = !conv.sumsPixels() && ConstantArray::get(filter);
+  bool constant = !conv.reducesPixels() && ConstantArray::get(filter);
   // A gradient's sums may be unpacked into a second copy.
-  Type sum = getStoredSumType(op, *problem);
+  Type sum = getStoredAccumulatorType(op, *problem);
   int64_t sumBytes = getByteWidth(sum);
-  auto bytes = double(
-      constant ? 0
-               : packing.countBytes(conv.sumsPixels() ? 2 * sumBytes
-                                                      : conv.getFactorBytes()));
+  auto bytes =
+      double(constant ? 0
+                      : packing.countBytes(conv.reducesPixels()
+                                               ? 2 * sumBytes
+                                               : conv.getOperandBytes()));
   bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
   int64_t bound = alignWorkspace(bytes) + problem->packedBytes;
   bool affordable = bound <= workspaceLimit;
 
   Convolution packed = conv;
-  if (conv.runsPlain()) {
+  if (conv.runsOnSimt()) {
     if (!affordable || conv.filterOrder == FilterOrder::HWIO)
       return success();
   } else if (affordable && merged > 1) {
@@ -223,7 +224,7 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
             merged);
     packed.groups /= merged;
     // A filter gradient drops the sums that lie off the diagonal.
-    if (!conv.sumsPixels())
+    if (!conv.reducesPixels())
       op->setDiscardableAttr(Convolution::kSupportName,
                              IntegerSetAttr::get(packing.getDiagonal()));
   } else if (affordable && folded) {
@@ -238,7 +239,7 @@ LogicalResult tensorcore::packConvolution(const ImplicitGemm &conv,
   } else if (constant &&
              !(problem->hasPrologue() ? (*problem)[Operand::B].aligned
                                       : hasAlignedFilter(conv))) {
-    packing = FilterPacking(conv);
+    packing = FilterLayout(conv);
   } else {
     return success();
   }

@@ -5,7 +5,7 @@
 
 #include "Kernels/Conv/ImplicitGemm.h"
 
-namespace mlir::tensorcore {
+namespace mlir::tensorcore::gemm {
 
 /// Gives a convolution on memrefs wider channels or a better filter, where that
 /// pays and its copies fit in `workspaceLimit`.
@@ -20,19 +20,20 @@ void markPacked(Value array, int64_t bytes);
 
 /// The type in which a temporary holds the op's sums. An f64 holds those of
 /// integers that exceed an i32.
-Type getStoredSumType(ContractionOp op, const Problem &problem);
+Type getStoredAccumulatorType(ContractionOp op, const Problem &problem);
 
 /// Emits after `op`, which will give its sums in another form, the code that
 /// finishes its result. `unpack` rounds the sums into the array that it gets.
-void finishAfter(ImplicitLocOpBuilder &b, ContractionOp op, Type sum,
-                 StringRef topic, function_ref<Operation *(Value)> unpack);
+void emitEpilogueAfter(ImplicitLocOpBuilder &b, ContractionOp op, Type sum,
+                       StringRef topic,
+                       function_ref<Operation *(Value)> unpack);
 
 /// Where the elements of a filter lie in a packed one, which has zeros
 /// everywhere else.
-class FilterPacking {
+class FilterLayout {
 public:
   /// With nothing but its order changed, to `ohwi`.
-  explicit FilterPacking(const Convolution &conv);
+  explicit FilterLayout(const Convolution &conv);
 
   /// Each `count` groups become one, whose filter is block-diagonal.
   void mergeGroups(int64_t count);
@@ -80,6 +81,6 @@ private:
   FilterOrder order = FilterOrder::OHWI;
 };
 
-} // namespace mlir::tensorcore
+} // namespace mlir::tensorcore::gemm
 
 #endif // TENSORCORE_KERNELS_CONV_LAYOUT_WIDENING_H

@@ -1,178 +1,161 @@
-//===- MainLoop.cpp - The steps that every product kernel is made of ------===//
+//===- MainLoop.cpp - The parts of every GEMM kernel ----------------------===//
 
 #include "Kernels/Gemm/Emit/MainLoop.h"
-#include "Dialect/TensorCore/IR/Prologue.h"
-
 #include "Builder/Scalars.h"
-#include "Codegen/Kernel.h"
-#include "Codegen/LookUp.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Hardware/Sparsity.h"
-#include "Kernels/Gemm/Emit/Prefetch.h"
-#include "Kernels/Gemm/Emit/Repair.h"
-#include "mlir/IR/TypeUtilities.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 using namespace mlir::tensorcore::tile;
 
-MainLoop::MainLoop(const TileOrder &order)
-    : b(order.product.b), order(order), product(order.product),
-      problem(product.problem), schedule(product.schedule) {
-  auto buffers =
-      llvm::map_to_vector(product.streams, [](const Product::Stream &stream) {
-        return stream.buffer;
-      });
-  ring = PipelineOp::create(
-      b, PipelineType::get(b.getContext(), schedule.stages, buffers));
-  auto piece =
-      BufferType::get(getSharedTile(problem, schedule, Operand::C),
-                      getElementTypeOrSelf(product.views[int(Operand::C)]));
-  if (int64_t count =
-          schedule.getConsumerWarps() * getStagingDepth(problem, schedule))
-    staging = AllocOp::create(b, ArrayType::get(b.getContext(), count, piece),
-                              IntegerAttr());
+MainLoop::MainLoop(const Launch &launch, const TileGrid &grid,
+                   bool widensTotals)
+    : b(launch.b), launch(launch), grid(grid), problem(launch.problem),
+      config(launch.config), resources(config.getResources()), mma(b, config),
+      accumulatorType(
+          mma.getAccumulatorType(config.tile.column * config.rhsCount)),
+      pipeline(allocatePipeline(b, resources.pipelines[0], launch.loaders)),
+      epilogue(b, resources,
+               {launch.views[int(Operand::C)], launch.alignedResult},
+               launch.resultMap),
+      widensTotals(widensTotals) {
+  Value result = launch.views[int(Operand::C)];
+  bool channelsLast =
+      cast<MemRefType>(result.getType()).getStridesAndOffset().first.back() ==
+      1;
+  for (const Launch::Aux &input : launch.auxInputs)
+    if (isStaged(input))
+      epilogue.auxInputs.push_back(input);
+  llvm::append_range(epilogue.auxOutputs, launch.auxOutputs);
+  epilogue.segments = config.planSegments().value_or(Segments());
+  epilogue.clipped = problem.groups > 0;
+  epilogue.down = problem.result.im2col && channelsLast == config.swap;
+  epilogue.gated = config.rhsCount > 1;
 }
 
-BlockWork MainLoop::start() {
-  warmExtras(product);
-  // Groups cannot be read yet.
-  std::optional<BlockWork> turns;
-  if (!problem.groups)
-    turns.emplace(order);
+/// Only rows of whole vectors pass through the staging buffers.
+bool MainLoop::isStaged(const Launch::Aux &input) const {
+  return problem.stagesInputs() &&
+         resources.subtile.shape.column *
+                 getStoredBytes(input.view.getType()) >=
+             kVectorBytes;
+}
 
+std::unique_ptr<RasterScheduler> MainLoop::start() {
+  // Biases and scales are prefetched before the operands' tiles queue up for
+  // memory. An array as large as the result would hold the operands up.
+  SmallVector<ElementInput> extras = launch.op.getElementInputs();
+  if (std::optional<Prologue> prologue = Prologue::get(launch.op))
+    llvm::append_range(extras, prologue->extras);
+  for (auto [array, map] : extras)
+    if (!map.isPermutation() &&
+        PrefetchArrayOp::takes(cast<MemRefType>(array.getType())))
+      PrefetchArrayOp::create(b, array);
+
+  // The sizes of groups cannot be read yet.
+  auto scheduler = problem.groups ? nullptr : RasterScheduler::create(grid);
   // The first warp is busy with the barriers.
-  if (schedule.load == CopyKind::TMA || product.resultMap)
-    emitIf(b, ElectOp::create(b, /*turn=*/Int(b, 1)), [&] {
-      for (const Product::Stream &stream : product.streams)
-        for (Value map : {stream.map, stream.pairedMap})
-          if (map)
-            PrefetchMapOp::create(b, map);
-      if (Value map = product.resultMap)
-        emitIf(b, product.alignedResult,
-               [&] { PrefetchMapOp::create(b, map); });
+  if (config.load == CopyKind::TMA || launch.resultMap)
+    emitIf(b, ElectOp::create(b, /*warp=*/Int(b, 1)), [&] {
+      for (const OperandLoader &loader : launch.loaders)
+        loader.prefetch();
+      if (Value map = launch.resultMap)
+        emitIf(b, launch.alignedResult, [&] { PrefetchMapOp::create(b, map); });
     });
-  if (schedule.load == CopyKind::TMA)
-    SyncOp::create(b, /*cluster=*/schedule.getClusterSize() > 1);
+  if (config.load == CopyKind::TMA)
+    SyncOp::create(b, /*cluster=*/config.getClusterSize() > 1);
   awaitPriorKernel(b, *problem.target.chip);
-  return turns ? *turns : BlockWork(order);
+  return scheduler ? std::move(scheduler) : RasterScheduler::create(grid);
 }
 
-/// The indices that an op takes for a tile that starts at `at`.
-SmallVector<Value> MainLoop::getIndices(Operand operand, const Work &work,
-                                        BasicCoord<Int> at) const {
-  if (problem[operand].windowed)
-    return {at.row, at.column};
-  return product.getIndices(operand, work.entry, at);
+void MainLoop::produce(const WorkTile &work, Int kTile) {
+  Int position = work.position + kTile;
+  load(AcquireOp::create(b, pipeline, position).getBuffers(), work, kTile);
+  CommitOp::create(b, pipeline, position);
 }
 
-void MainLoop::buildLookUp(Region &region, Operand operand, const Work &work) {
-  if (!problem[operand].windowed)
-    return;
-  emitLookUp(b, region, [&](BasicCoord<Int> at) {
-    return operand != Operand::C && schedule.load == CopyKind::TMA
-               ? product.getCoordinates(operand, work.entry, at)
-               : product.getIndices(operand, work.entry, at);
-  });
-}
-
-void MainLoop::produce(const Work &work, Int step) {
-  Int position = work.position + step;
-  load(AcquireOp::create(b, ring, position).getBuffers(), work, step);
-  CommitOp::create(b, ring, position);
-}
-
-/// The indices of a stream's tile in one of the work's steps.
-SmallVector<Value> MainLoop::locate(size_t stream, const Work &work,
-                                    Int step) const {
-  step = work.firstStep + step;
-  if (std::optional<Operand> operand = product.streams[stream].operand) {
-    const Matrix &matrix = problem[*operand];
-    BasicCoord<Int> at{operand == Operand::A ? work.origin.row
-                                             : work.origin.column,
-                       step * (schedule.tileK / matrix.packing)};
-    return getIndices(*operand, work, matrix.kMajor ? at : at.transpose());
+TileAddress MainLoop::locate(size_t index, const WorkTile &work,
+                             Int kTile) const {
+  const Stream &stream = config.streams[index];
+  kTile = work.firstKTile + kTile;
+  if (stream.name == kMetadataStream) {
+    // Past the end of K the values are zeros, so any metadata will do.
+    int64_t blocks = cast<MemRefType>(launch.metadata.getType()).getDimSize(0);
+    Int block = kTile * countMetadataBlocks() + stream.index;
+    return {{block.min(blocks - 1), work.origin.row / sparsity::kBlockRows,
+             Int(b, 0)}};
   }
-  // Past the end of K the values are zeros, so any positions will do.
-  int64_t blocks = cast<MemRefType>(product.positions.getType()).getDimSize(0);
-  Int block = step * (schedule.tileK / sparsity::kBlockK) +
-              (int64_t(stream) - 2 * problem.arithmetic.pieces);
-  return {block.min(blocks - 1), work.origin.row / sparsity::kBlockRows,
-          Int(b, 0)};
+
+  Operand operand = getOperand(stream);
+  const InputMatrix &matrix = problem[operand];
+  BasicCoord<Int> at{operand == Operand::A ? work.origin.row
+                                           : work.origin.column,
+                     kTile * (config.tileK / matrix.kPerElement)};
+  TileAddress address = launch.getTileAddress(
+      operand, work.batch, matrix.kMajor ? at : at.transpose());
+  auto divides = [&](int64_t side, int64_t dim) {
+    int64_t size = cast<MemRefType>(launch.views[int(operand)].getType())
+                       .getShape()
+                       .end()[dim];
+    return !problem.groups && !matrix.im2col && ShapedType::isStatic(size) &&
+           size % side == 0;
+  };
+  address.rowsInside = divides(stream.tile.shape.row, -2);
+  address.columnsInside = divides(stream.tile.shape.column, -1);
+  return address;
 }
 
-void MainLoop::load(ValueRange buffers, const Work &work, Int step,
+void MainLoop::load(ValueRange stage, const WorkTile &work, Int kTile,
                     int64_t part, int64_t parts) {
-  for (auto [index, stream] : llvm::enumerate(product.streams)) {
-    SmallVector<Value> indices = locate(index, work, step);
-    std::optional<Operand> operand = stream.operand;
-    auto isInside = [&, view = stream.view](int64_t dim, int64_t side) {
-      int64_t size = cast<MemRefType>(view.getType()).getShape().end()[dim];
-      return operand && !problem.groups && !problem[*operand].windowed &&
-             ShapedType::isStatic(size) && size % side == 0;
-    };
-    auto loadBy = [&, buffer = buffers[index], paired = stream.pairedMap](
-                      Value map, int half) -> Operation * {
-      return LoadOp::create(b, map, indices, buffer, Value(), Value(),
-                            operand ? schedule.getSharers(*operand) : 1,
-                            paired ? b.getI32IntegerAttr(half) : IntegerAttr());
-    };
-    if (stream.pairedMap)
-      loadBy(stream.pairedMap, 1);
-    Operation *copy =
-        stream.map
-            ? loadBy(stream.map, 0)
-            : CopyOp::create(b, stream.view, indices, buffers[index], part,
-                             parts, schedule.load == CopyKind::Async,
-                             schedule.load == CopyKind::Gather,
-                             isInside(-2, stream.buffer.getRows()),
-                             isInside(-1, stream.buffer.getColumns()));
-    if (operand)
-      buildLookUp(copy->getRegion(0), *operand, work);
-  }
+  for (auto [index, loader] : llvm::enumerate(launch.loaders))
+    loader.load(stage[index], locate(index, work, kTile), part, parts);
 }
 
-Value MainLoop::readPositions(ValueRange slot, int64_t block) {
+int64_t MainLoop::countMetadataBlocks() const {
+  return config.mma->sparse ? config.tileK / sparsity::kBlockK : 0;
+}
+
+Value MainLoop::readMetadata(ValueRange stage, int64_t block) {
   return ReadMetadataOp::create(
-      b, MetadataType::get(b.getContext(), getAccumulatorType()),
-      slot[2 * problem.arithmetic.pieces + block]);
+      b, MetadataType::get(b.getContext(), accumulatorType),
+      stage[findStream(config.streams, kMetadataStream, block)]);
 }
 
-void MainLoop::checkPositions(ValueRange slot, const Work &work, Int step) {
-  if (!schedule.instruction->sparse)
+void MainLoop::checkMetadata(ValueRange stage, const WorkTile &work,
+                             Int kTile) {
+  if (!config.mma->sparse)
     return;
   // The tiles of a row read the same words, so eight of them share the checks.
-  constexpr int64_t kSharers = 8;
-  Int zero(b, 0), tile = work.origin.column / schedule.tile.column;
-  Int mask = (product.shape.column <= (kSharers - 1) * schedule.tile.column)
-                 .select(zero, zero + (kSharers - 1));
-  emitIf(b, (((work.firstStep + step) ^ tile) & mask) == 0, [&] {
-    for (int64_t block :
-         llvm::seq(int64_t(slot.size()) - 2 * problem.arithmetic.pieces)) {
-      Value valid = IsValidMetadataOp::create(b, b.getI1Type(),
-                                              readPositions(slot, block));
+  constexpr int64_t kCheckers = 8;
+  Int zero(b, 0), tile = work.origin.column / config.tile.column;
+  Int mask = (launch.shape.size.column <= (kCheckers - 1) * config.tile.column)
+                 .select(zero, zero + (kCheckers - 1));
+  emitIf(b, (((work.firstKTile + kTile) ^ tile) & mask) == 0, [&] {
+    for (int64_t block : llvm::seq(countMetadataBlocks()))
       host::RequireOp::create(
-          b, valid,
+          b,
+          IsValidMetadataOp::create(b, b.getI1Type(),
+                                    readMetadata(stage, block)),
           "the positions of the sparse operand are not those of "
           "a 2:4 matrix",
           ValueRange());
-    }
   });
 }
 
-SmallVector<Value> MainLoop::readScales(const Work &work, Int step) {
+SmallVector<Value> MainLoop::readScales(const WorkTile &work, Int kTile) {
   SmallVector<Value> tables;
-  for (Operand operand : {Operand::A, Operand::B}) {
+  for (Operand operand : kInputs) {
     auto [scales, extent] =
-        ContractionOp(product.op)
-            .getBlockScales(unsigned(problem.getOwn(operand)));
+        launch.op.getBlockScales(unsigned(problem.getOwn(operand)));
     if (!scales)
       continue;
     bool columns = operand == Operand::B;
-    Int block = (work.firstStep + step) / (kScaleBlockK / schedule.tileK);
-    auto table =
-        TabulateOp::create(b, getAccumulatorType(), columns,
-                           getScaleGranule(problem, schedule, operand));
+    Int block = (work.firstKTile + kTile) / (kScaleBlockK / config.tileK);
+    auto table = TabulateOp::create(b, accumulatorType, columns,
+                                    config.getScaleGranule(operand));
     tables.push_back(table);
 
     OpBuilder::InsertionGuard guard(b);
@@ -188,50 +171,49 @@ SmallVector<Value> MainLoop::readScales(const Work &work, Int step) {
   return tables;
 }
 
-Value MainLoop::readSlice(Value buffer, Operand operand, const Work &work,
-                          Int step, int64_t slice) {
-  const Mma &mma = *schedule.instruction;
-  const Matrix &matrix = problem[operand];
+Value MainLoop::readKBlock(Value buffer, Operand operand, const WorkTile &work,
+                           Int kTile, int64_t kBlock) {
+  const InputMatrix &matrix = problem[operand];
   bool isA = operand == Operand::A;
-  int64_t depth = mma.getKBlock() / (matrix.sparse ? 2 : 1);
-  auto type = OperandType::get(
-      b.getContext(), isA ? schedule.tile.row : schedule.tile.column, depth,
-      getType(b.getContext(), matrix.factor), schedule.warps.row,
-      schedule.warps.column, isA, mma.kind != MmaKind::Fma);
-  auto read = ReadOp::create(b, type, buffer, slice * depth, !matrix.kMajor);
-  if (matrix.prologueWork > 0)
-    buildPrologue(read, operand, work, step);
+  OperandType type =
+      mma.getOperandType(isA, isA ? config.tile.row : config.tile.column,
+                         getType(b.getContext(), matrix.mmaType));
+  auto read =
+      ReadOp::create(b, type, buffer, kBlock * type.getDepth(), !matrix.kMajor);
+  if (matrix.hasPrologue)
+    buildPrologue(read, operand, work, kTile);
   return read;
 }
 
-void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work,
-                             Int step) {
-  Prologue prologue = *Prologue::get(product.op);
-  int64_t depth = read.getType().getDepth();
+void MainLoop::buildPrologue(ReadOp read, Operand operand, const WorkTile &work,
+                             Int kTile) {
+  Prologue prologue = *Prologue::get(launch.op);
   bool isA = operand == Operand::A;
-
   OpBuilder::InsertionGuard guard(b);
   Type stored = prologue.body->getArgument(0).getType(), index = b.getI32Type();
   ValueRange arguments =
       b.createBlock(&read.getBody(), {}, {stored, index, index},
                     SmallVector<Location>(3, b.getLoc()))
           ->getArguments();
+
   Int row =
       ((isA ? work.origin.row : work.origin.column) + Int(b, arguments[1]))
           .min((isA ? work.end.row : work.end.column) - 1);
-  auto [point, kDim, k] = product.findFactor(
-      work.entry, row, (work.firstStep + step) * schedule.tileK);
-  Int stepStart = point[kDim];
-  Int exactK = stepStart + int64_t(read.getK()) + Int(b, arguments[2]);
+  auto [point, kDim, k] = launch.findWeights(
+      work.batch, row, (work.firstKTile + kTile) * config.tileK);
+  Int start = point[kDim];
+  Int exactK = start + int64_t(read.getK()) + Int(b, arguments[2]);
   SmallVector<Value> elements{arguments[0]};
   for (auto [extra, map] : prologue.extras) {
     SmallVector<Value> indices;
     for (AffineExpr expr : map.getResults()) {
       auto [dim, divisor] = *Prologue::split(expr);
-      // Slices that share a group's scale get the same index, and so one load.
-      int64_t run = std::gcd(divisor, schedule.tileK);
-      Int along =
-          run % depth ? exactK : stepStart + int64_t(read.getK()) / run * run;
+      // K-blocks that share a group's scale get the same index, and so one
+      // load.
+      int64_t run = std::gcd(divisor, config.tileK);
+      Int along = run % read.getType().getDepth()
+                      ? exactK
+                      : start + int64_t(read.getK()) / run * run;
       indices.push_back(
           ((dim == kDim ? along.min(k - 1) : point[dim]) / divisor).cast(64));
     }
@@ -239,143 +221,104 @@ void MainLoop::buildPrologue(ReadOp read, Operand operand, const Work &work,
         GetOp::create(b, getElementTypeOrSelf(extra), extra, indices)
             .getResult(0));
   }
-  Value factor = prologue.build(b, elements, emitScalarOp);
-  // The other factor is zero past the end, but this one might be infinite.
-  if (k % schedule.tileK != 0)
-    factor = arith::SelectOp::create(b, exactK < k, factor,
-                                     emitZero(b, factor.getType()));
-  tile::YieldOp::create(b, factor);
+  Value weight = prologue.build(b, elements, emitScalarOp);
+  // The other operand is zero past the end, but this one might be infinite.
+  if (k % config.tileK != 0)
+    weight = arith::SelectOp::create(b, exactK < k, weight,
+                                     emitZero(b, weight.getType()));
+  tile::YieldOp::create(b, weight);
 }
 
-FragmentType MainLoop::getAccumulatorType() const {
-  return FragmentType::get(
-      b.getContext(), schedule.tile.row, schedule.tile.column * schedule.halves,
-      getType(b.getContext(), schedule.instruction->accumulate),
-      schedule.warps.row, schedule.warps.column,
-      schedule.instruction->getWarps());
-}
-
-static ValueRange getOwnSums(ImplicitLocOpBuilder &b, Value fragment) {
-  auto type = cast<FragmentType>(fragment.getType());
-  return ElementsOp::create(
-             b,
-             SmallVector<Type>(type.getLayout().getSize(Index::Register),
-                               type.getElementType()),
-             fragment)
-      .getElements();
-}
-
-Value MainLoop::accumulate(const Work &work,
+Value MainLoop::accumulate(const WorkTile &work,
                            function_ref<Value(const Run &)> multiply) {
   Int yes(b, 1, /*bits=*/1);
-  if (!order.promotes)
+  if (!widensTotals)
     return multiply({work, yes, yes});
+
   // The totals are touched once in a run, so ptxas can spill them at no cost.
-  int64_t length = problem.arithmetic.exactK / schedule.tileK;
+  int64_t length = problem.arithmetic.exactK / config.tileK;
   Type f64 = b.getF64Type();
-  auto addRun = [&](Int first, ValueRange before) {
-    Run run{work, first == 0, work.steps <= first + length};
-    run.firstStep = work.firstStep + first;
+  auto addRun = [&](Int first, ValueRange totals) {
+    Run run{work, first == 0, work.kTiles <= first + length};
+    run.firstKTile = work.firstKTile + first;
     run.position = work.position + first;
-    run.steps = (work.steps - first).min(length);
-    SmallVector<Value> totals = getOwnSums(b, multiply(run));
-    for (auto [total, old] : llvm::zip_equal(totals, before))
-      total = emitAdd(b, old, arith::SIToFPOp::create(b, f64, total));
-    return totals;
+    run.kTiles = (work.kTiles - first).min(length);
+    auto promote = [&](Value partial, size_t index) {
+      return emitAdd(b, totals[index],
+                     arith::SIToFPOp::create(b, f64, partial));
+    };
+    return mma.readAccumulator(multiply(run)).map(promote).elements;
   };
-  FragmentType own = getAccumulatorType();
-  SmallVector<Value> zeros(own.getLayout().getSize(Index::Register),
-                           emitZero(b, f64));
-  return tile::FromElementsOp::create(
-      b,
-      FragmentType::get(b.getContext(), own.getRows(), own.getColumns(), f64,
-                        own.getWarpRows(), own.getWarpColumns(),
-                        own.getTogether()),
-      emitLoop(b, Int(b, 0), work.steps, length, zeros, addRun));
+  SmallVector<Value> zeros(config.getAccumulators(), emitZero(b, f64));
+  return Fragment(b, accumulatorType,
+                  emitLoop(b, Int(b, 0), work.kTiles, length, zeros, addRun))
+      .pack();
 }
 
-Value MainLoop::repair(Value sums, const Work &work) {
-  if (!needsRepair(product.op, problem))
-    return sums;
-  Layout layout = getAccumulatorType().getLayout();
-  auto locate = [&](Int index) {
-    // The consumers are the block's first warps.
-    Int thread(b, tile::ThreadIdOp::create(b));
-    return layout.apply(Index::Warp,
-                        thread / kWarpSize % schedule.getTeamWarps()) +
-           layout.apply(Index::Lane, thread % kWarpSize) +
-           layout.apply(Index::Register, index);
+void MainLoop::prefetchAuxInputs(const WorkTile &work) {
+  if (!problem.stagesInputs() || config.splitK > 1)
+    return;
+  int64_t threads = config.getTileWarps() * kWarpSize;
+  for (const Launch::Aux &input : launch.auxInputs) {
+    int64_t width = kLineBytes / getStoredBytes(input.view.getType());
+    int64_t lines = llvm::divideCeilSigned(config.tile.column, width);
+    for (int64_t first = 0; first < config.tile.row * lines; first += threads) {
+      Int line = (Int(b, ThreadIdOp::create(b)) % threads + first) %
+                 (config.tile.row * lines);
+      BasicCoord<Int> at =
+          work.origin + BasicCoord<Int>{line / lines, line % lines * width};
+      PrefetchLineOp::create(
+          b, input.view,
+          launch.getIndices(Operand::C, work.batch,
+                            {at.row.min(work.end.row - 1),
+                             at.column.min(work.end.column - 1)}));
+    }
+  }
+}
+
+void MainLoop::storeResult(Value accumulator, const WorkTile &work) {
+  if (launch.needsRepair()) {
+    Layout layout = accumulatorType.getLayout();
+    auto locate = [&](Int index) {
+      // The consumers are the block's first warps.
+      Int thread(b, tile::ThreadIdOp::create(b));
+      return layout.apply(Index::Warp,
+                          thread / kWarpSize % config.getTileWarps()) +
+             layout.apply(Index::Lane, thread % kWarpSize) +
+             layout.apply(Index::Register, index);
+    };
+    Fragment fragment = mma.readAccumulator(accumulator);
+    accumulator =
+        fragment.with(launch.repair(work, fragment.elements, locate)).pack();
+  }
+
+  auto compute = [&](const Epilogue::Element &element) {
+    DenseMap<Value, Value> given;
+    for (const Launch::Aux &input : launch.auxInputs)
+      if (isStaged(input))
+        given.try_emplace(input.array, element.inputs[given.size()]);
+    auto own = element.accumulators;
+    own[0] = b.createOrFold<arith::SelectOp>(
+        work.isPadding, emitZero(b, own[0].getType()), own[0]);
+    return launch.buildElements(own, work.batch, element.at, given);
   };
-  return tile::FromElementsOp::create(
-      b, sums.getType(),
-      repairSums(product, work, getOwnSums(b, sums), locate));
+  epilogue.store(accumulator,
+                 launch.getTileAddress(Operand::C, work.batch, work.origin),
+                 work.end, compute);
 }
 
-void MainLoop::storeResult(Value sums, const Work &work) {
-  Value view = product.views[int(Operand::C)];
-  bool channelsLast =
-      cast<MemRefType>(view.getType()).getStridesAndOffset().first.back() == 1;
-  SmallVector<Value> arrays, inputs, others, aligned;
-  SmallVector<Type> types{cast<FragmentType>(sums.getType()).getElementType(),
-                          b.getI32Type(), b.getI32Type()};
-  int64_t columns = getSharedTile(problem, schedule, Operand::C).shape.column;
-  for (const Product::Twin &input : product.inputs) {
-    Type type = getElementTypeOrSelf(input.view);
-    if (!schedule.stagesInputs || columns * getByteWidth(type) < kVectorBytes)
-      continue;
-    arrays.push_back(input.array);
-    inputs.push_back(input.view);
-    aligned.push_back(input.aligned);
-    types.push_back(type);
-  }
-  for (const Product::Twin &other : product.others) {
-    others.push_back(other.view);
-    aligned.push_back(other.aligned);
-  }
-  if (schedule.halves > 1)
-    types.push_back(types.front());
-  Segments segments = planSegments(problem, schedule).value_or(Segments());
-  auto store = StoreOp::create(
-      b, sums, view, getIndices(Operand::C, work, work.origin), work.end.row,
-      work.end.column, product.alignedResult, product.resultMap, staging,
-      getStagingDepth(problem, schedule), problem.groups > 0,
-      problem[Operand::C].windowed && channelsLast == schedule.swap,
-      segments.columns, segments.joined, schedule.halves > 1, inputs, others,
-      aligned);
-  buildLookUp(store.getIndexing(), Operand::C, work);
-
-  OpBuilder::InsertionGuard guard(b);
-  ValueRange arguments =
-      b.createBlock(&store.getBody(), {}, types,
-                    SmallVector<Location>(types.size(), b.getLoc()))
-          ->getArguments();
-  DenseMap<Value, Value> given;
-  for (auto [array, element] : llvm::zip(arrays, arguments.drop_front(3)))
-    given[array] = element;
-  SmallVector<Value> own{b.createOrFold<arith::SelectOp>(
-      work.isPadding, emitZero(b, arguments[0].getType()), arguments[0])};
-  if (store.getPaired())
-    own.push_back(arguments.back());
-  tile::YieldOp::create(
-      b, product.buildElements(own, work.entry,
-                               {Int(b, arguments[1]), Int(b, arguments[2])},
-                               given));
-}
-
-void MainLoop::store(Value sums, const Work &work) {
+void MainLoop::store(Value accumulator, const WorkTile &work) {
   emitIf(
-      b, work.isPart,
-      [&] { StorePartialsOp::create(b, sums, order.split->slots, work.slot); },
-      [&] { storeResult(repair(sums, work), work); });
-}
-
-void MainLoop::finishStores() {
-  if (product.resultMap)
-    StoreWaitOp::create(b);
+      b, work.isPartial,
+      [&] {
+        StorePartialsOp::create(b, accumulator, grid.split->partials,
+                                work.slot);
+      },
+      [&] { storeResult(accumulator, work); });
 }
 
 void MainLoop::drain(Int end) {
-  if (schedule.getClusterSize() > 1)
-    emitLoop(b, end, end + schedule.stages, 1,
-             [&](Int position) { AcquireOp::create(b, ring, position); });
+  if (config.getClusterSize() > 1)
+    emitLoop(b, end, end + config.stages, 1,
+             [&](Int position) { AcquireOp::create(b, pipeline, position); });
 }

@@ -1,103 +1,109 @@
-//===- MainLoop.h - The steps that every product kernel is made of --------===//
+//===- MainLoop.h - The parts of every GEMM kernel ------------------------===//
 //
-// A producer acquires a slot of the ring, loads it and commits it. A consumer
-// waits for the slot, multiplies and releases it. `MainLoop` emits those steps;
-// a driver decides which warps run them, and when.
+// A producer acquires a stage of the pipeline, loads it and commits it. A
+// consumer waits for the stage, multiplies and releases it. `MainLoop` emits
+// those parts. Each K loop decides which warps run them, and when.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TENSORCORE_KERNELS_GEMM_EMIT_MAINLOOP_H
 #define TENSORCORE_KERNELS_GEMM_EMIT_MAINLOOP_H
 
-#include "Codegen/TileScheduler.h"
-#include "Dialect/Tile/IR/Tile.h"
+#include "Codegen/MmaEmitter.h"
+#include "Kernels/Gemm/Emit/Launch.h"
 
-namespace mlir::tensorcore {
+namespace mlir::tensorcore::gemm {
 
 class MainLoop {
 public:
-  /// Allocates the ring and the staging buffers.
-  explicit MainLoop(const TileOrder &order);
+  /// Allocates the pipeline and the staging buffers. `widensTotals` says that K
+  /// is so long that an exact total may exceed an i32. The accumulator is then
+  /// promoted to an f64, which holds every such total, before it can.
+  MainLoop(const Launch &launch, const TileGrid &grid, bool widensTotals);
 
-  /// Ends the set-up. Barriers and global memory can be used afterwards.
-  BlockWork start();
+  /// Ends the setup. Barriers and global memory can be used afterward.
+  std::unique_ptr<RasterScheduler> start();
 
-  /// Acquires the slot of one of the work's steps, loads it and commits it. One
-  /// thread runs this for TMA, and the whole block otherwise.
-  void produce(const Work &work, Int step);
+  /// Acquires the stage of one of the work's k-tiles, loads it and commits it.
+  /// One thread runs this for TMA, and the whole block otherwise.
+  void produce(const WorkTile &work, Int kTile);
 
-  /// Starts to fill a slot's `buffers`. Threads can do so in several `parts`.
-  void load(ValueRange buffers, const Work &work, Int step, int64_t part = 0,
+  /// Starts to fill a `stage`. Threads can do so in several `parts`.
+  void load(ValueRange stage, const WorkTile &work, Int kTile, int64_t part = 0,
             int64_t parts = 1);
 
-  /// Among values for each stream, that of the piece of A or B in a product of
-  /// the op's own factors.
-  Value getPiece(ValueRange slot, Operand operand,
-                 std::pair<int, int> pieces) const {
-    return slot[int(operand) * problem.arithmetic.pieces +
-                (problem.getOwn(operand) == Operand::A ? pieces.first
-                                                       : pieces.second)];
+  /// Among values for each stream, that of A or B for an MMA of these `terms`
+  /// of the op's own operands.
+  Value getTerm(ValueRange values, Operand operand,
+                std::pair<int, int> terms) const {
+    return values[findStream(
+        config.streams, kStreamNames[int(operand)],
+        problem.getOwn(operand) == Operand::A ? terms.first : terms.second)];
   }
 
-  /// Reads the positions of one block of a slot's K.
-  Value readPositions(ValueRange slot, int64_t block);
-  /// Reports any that are invalid. No MMA waits for this.
-  void checkPositions(ValueRange slot, const Work &work, Int step);
+  /// Reads the sparsity metadata of one block of a stage's K.
+  Value readMetadata(ValueRange stage, int64_t block);
+  int64_t countMetadataBlocks() const;
 
-  /// Starts to read the block scales of a step, for a `tc_tile.promote`.
-  SmallVector<Value> readScales(const Work &work, Int step);
+  /// Reports invalid metadata. No MMA waits for this.
+  void checkMetadata(ValueRange stage, const WorkTile &work, Int kTile);
 
-  /// Reads a slice of the `buffer` of one of the work's steps into registers,
-  /// through any prologue.
-  Value readSlice(Value buffer, Operand operand, const Work &work, Int step,
-                  int64_t slice);
+  /// Starts to read the block scales of a k-tile, for a `tc_tile.promote`.
+  SmallVector<Value> readScales(const WorkTile &work, Int kTile);
 
-  /// Steps of a work that share one accumulator.
-  struct Run : Work {
+  /// Reads a k-block of an operand's `buffer` into registers, through any
+  /// prologue.
+  Value readKBlock(Value buffer, Operand operand, const WorkTile &work,
+                   Int kTile, int64_t kBlock);
+
+  /// The k-tiles of a work tile that share one accumulator.
+  struct Run : WorkTile {
     Int isFirst, isLast;
   };
-  /// Gives the work's sums. `multiply` emits those of a run, which is the whole
-  /// work unless the order `promotes`.
-  Value accumulate(const Work &work, function_ref<Value(const Run &)> multiply);
 
-  /// Writes a finished tile to the result, or a part to its slot.
-  void store(Value sums, const Work &work);
+  /// Gives the work's accumulator. `multiply` emits that of a run, which is the
+  /// whole work unless the totals are widened.
+  Value accumulate(const WorkTile &work,
+                   function_ref<Value(const Run &)> multiply);
 
-  /// Waits for this warp's stores, which read shared memory.
-  void finishStores();
+  /// Prefetches into L2 the work's tile of each input that the epilogue stages.
+  /// One consumer runs this.
+  void prefetchAuxInputs(const WorkTile &work);
 
-  /// Waits until every consumer in the cluster is done with the positions
-  /// before `end`: a block must outlive the signals that others send it.
+  /// Writes a finished tile to the result, or a partial one to its slot.
+  void store(Value accumulator, const WorkTile &work);
+
+  /// Waits until every consumer in the cluster has released the positions
+  /// before `end`. A block must outlive the signals that others send it.
   void drain(Int end);
 
-  tile::FragmentType getAccumulatorType() const;
-
   ImplicitLocOpBuilder &b;
-  const TileOrder &order;
-  const Product &product;
+  const Launch &launch;
+  const TileGrid &grid;
   const Problem &problem;
-  const Schedule &schedule;
-  Value ring;
+  const Config &config;
+  Resources resources;
+  MmaEmitter mma;
+  tile::FragmentType accumulatorType;
+  Value pipeline;
+  Epilogue epilogue;
 
 private:
-  SmallVector<Value> getIndices(Operand operand, const Work &work,
-                                BasicCoord<Int> at) const;
-  void buildLookUp(Region &region, Operand operand, const Work &work);
-  SmallVector<Value> locate(size_t stream, const Work &work, Int step) const;
-  void buildPrologue(tile::ReadOp read, Operand operand, const Work &work,
-                     Int step);
-  Value repair(Value sums, const Work &work);
-  void storeResult(Value sums, const Work &work);
+  bool isStaged(const Launch::Aux &input) const;
+  TileAddress locate(size_t stream, const WorkTile &work, Int kTile) const;
+  void buildPrologue(tile::ReadOp read, Operand operand, const WorkTile &work,
+                     Int kTile);
+  void storeResult(Value accumulator, const WorkTile &work);
 
-  Value staging;
+  bool widensTotals;
 };
 
-/// The driver that gives producing and consuming to different warps.
-void emitWarpRoles(MainLoop &loop);
+/// The K loop in which a producer warp loads, and consumers issue MMAs.
+void emitWarpSpecializedLoop(MainLoop &loop);
 
-/// The driver in which every warp does both, producing some steps ahead.
-void emitUnifiedWarps(MainLoop &loop);
+/// The K loop in which every warp does both, loading some k-tiles ahead.
+void emitMultistageLoop(MainLoop &loop);
 
-} // namespace mlir::tensorcore
+} // namespace mlir::tensorcore::gemm
 
 #endif // TENSORCORE_KERNELS_GEMM_EMIT_MAINLOOP_H

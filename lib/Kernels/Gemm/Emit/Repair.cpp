@@ -1,95 +1,92 @@
-//===- Repair.cpp - Sums that a fast path cannot give ---------------------===//
+//===- Repair.cpp - Results that a fast path cannot give ------------------===//
+//
+// Two kinds of fast path are right only while an accumulator stays finite. One
+// multiplies by zeros that the op does not have, which make a NaN of an Inf.
+// The other scales the terms of a split f32, which may then overflow. A thread
+// computes again, term by term, each accumulator that came out not finite.
+//
+//===----------------------------------------------------------------------===//
 
-#include "Kernels/Gemm/Emit/Repair.h"
-
-#include "Builder/Real.h"
 #include "Builder/Scalars.h"
-#include "Dialect/TensorCore/IR/Convolution.h"
-
-#include <cmath>
+#include "Codegen/Repack.h"
+#include "Kernels/Gemm/Emit/Launch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-bool tensorcore::needsRepair(ContractionOp op, const Problem &problem) {
-  if (problem.arithmetic.pieces > 1)
-    return true;
-  std::optional<Convolution> conv = Convolution::get(op);
-  return conv && !op.getAccumulatorType().isInteger() &&
-         (conv->getFilterSupport() ||
-          (conv->skipsPadding() &&
-           problem[problem.getOwn(Operand::A)].windowed));
-}
+using namespace mlir::tensorcore::gemm;
 
 namespace {
 /// An element of A or of B as the op was given it.
-struct StoredFactor {
+struct StoredElement {
   Value array;
-  /// They are moved inside the array.
+  /// The indices are moved inside the array.
   SmallVector<Value> indices;
   Int inside;
 };
 } // namespace
 
 /// `side` is the row of A, or the column of B.
-static StoredFactor findStored(const Product &product, Operand operand,
-                               ArrayRef<Int> entry, Int side, Int k) {
-  ImplicitLocOpBuilder &b = product.b;
+static StoredElement findStored(const Launch &launch, Operand operand,
+                                ArrayRef<Int> batch, Int side, Int k) {
+  ImplicitLocOpBuilder &b = launch.b;
   BasicCoord<Int> at{side, k};
-  StoredFactor factor{
-      product.sources[int(operand)],
-      product.getIndices(operand, entry,
-                         product.problem[operand].kMajor ? at : at.transpose()),
+  StoredElement stored{
+      launch.sources[int(operand)],
+      launch.getIndices(operand, batch,
+                        launch.problem[operand].kMajor ? at : at.transpose()),
       Int(b, 1, /*bits=*/1)};
   for (auto [index, last] :
-       llvm::zip_equal(factor.indices, product.lastIndices.at(factor.array))) {
-    factor.inside = factor.inside & (Int(b, index) <= last.cast(32));
+       llvm::zip_equal(stored.indices, launch.lastIndices.at(stored.array))) {
+    stored.inside = stored.inside & (Int(b, index) <= last.cast(32));
     index = Int(b, index).min(last.cast(32)).cast(64);
   }
-  return factor;
+  return stored;
 }
 
-/// The sum at `at`, of the op's own terms alone.
-static Value addTerms(const Product &product, ArrayRef<Int> entry,
+/// The accumulator at `at`, of the op's own terms alone.
+static Value addTerms(const Launch &launch, ArrayRef<Int> batch,
                       BasicCoord<Int> at) {
-  ImplicitLocOpBuilder &b = product.b;
-  ContractionOp op = product.op;
+  ImplicitLocOpBuilder &b = launch.b;
+  ContractionOp op = launch.op;
   Real zero(b, emitZero(b, op.getAccumulatorType()));
-  auto read = [&](const StoredFactor &factor) {
-    Value element = tile::GetOp::create(b, getElementTypeOrSelf(factor.array),
-                                        factor.array, factor.indices)
+  auto read = [&](const StoredElement &stored) {
+    Value element = tile::GetOp::create(b, getElementTypeOrSelf(stored.array),
+                                        stored.array, stored.indices)
                         .getResult(0);
-    return zero.unless(factor.inside,
+    return zero.unless(stored.inside,
                        Real(b, widenOperand(b, element, op.getMmaType(element),
                                             op.getAccumulatorType())));
   };
-  // A NaN stays one, so data that is all NaN costs a term for each sum.
+  // A NaN stays one, so data that is all NaN costs a term for each accumulator.
   auto goesOn = [&](ValueRange state) {
-    return (Int(b, state[0]) < product.k) & (Real(b, state[1]).isNaN() == 0);
+    return (Int(b, state[0]) < launch.shape.k) &
+           (Real(b, state[1]).isNaN() == 0);
   };
   auto addOne = [&](ValueRange state) -> SmallVector<Value> {
     Int k(b, state[0]);
     Real sum(b, state[1]);
-    StoredFactor left = findStored(product, Operand::A, entry, at.row, k),
-                 right = findStored(product, Operand::B, entry, at.column, k);
-    Int counts = product.schedule.swap
-                     ? product.hasTerm(entry, at.row, k, right.inside)
-                     : product.hasTerm(entry, at.column, k, left.inside);
+    StoredElement left = findStored(launch, Operand::A, batch, at.row, k),
+                  right = findStored(launch, Operand::B, batch, at.column, k);
+    Int isTerm = launch.config.swap
+                     ? launch.hasTerm(batch, at.row, k, right.inside)
+                     : launch.hasTerm(batch, at.column, k, left.inside);
     Real first = read(left);
-    return {k + 1, sum.unless(counts, first.fma(read(right), sum))};
+    return {k + 1, sum.unless(isTerm, first.fma(read(right), sum))};
   };
   return emitWhile(b, {Int(b, 0), zero}, goesOn, addOne)[1];
 }
 
 static Int isNotFinite(Real x) { return (x.abs() < HUGE_VAL) == 0; }
 
-/// True if one of `sums` is not finite, and also for some that are only huge.
-/// An instruction takes in two sums.
-static Int mayHoldNonFinite(ImplicitLocOpBuilder &b, ArrayRef<Value> sums) {
+/// True if one of `accumulators` is not finite, and also for some that are only
+/// huge. An instruction takes in two accumulators.
+static Int mayHoldNonFinite(ImplicitLocOpBuilder &b,
+                            ArrayRef<Value> accumulators) {
   constexpr size_t kChains = 4;
   SmallVector<Real, kChains> chains;
-  for (size_t first = 0; first < sums.size(); first += 2) {
-    Real x(b, sums[first]), y(b, sums[std::min(first + 1, sums.size() - 1)]);
+  for (size_t first = 0; first < accumulators.size(); first += 2) {
+    Real x(b, accumulators[first]),
+        y(b, accumulators[std::min(first + 1, accumulators.size() - 1)]);
     if (size_t chain = first / 2 % kChains; chain < chains.size())
       chains[chain] = x.fma(y, chains[chain]);
     else
@@ -101,20 +98,21 @@ static Int mayHoldNonFinite(ImplicitLocOpBuilder &b, ArrayRef<Value> sums) {
   return isNotFinite(total);
 }
 
-/// Registers have no index, so a loop finds the sums to replace by a bit for
-/// each, and puts a new one in its place with a select for each.
+/// Registers have no index, so a loop finds the accumulators to replace by a
+/// bit for each, and puts a new one in its place with a select for each.
 static SmallVector<Value>
-replaceNonFinite(const Product &product, const Place &tile,
-                 ArrayRef<Value> sums,
+replaceNonFinite(const Launch &launch, const TilePlace &tile,
+                 ArrayRef<Value> accumulators,
                  function_ref<BasicCoord<Int>(Int)> locate) {
   constexpr int64_t kWordBits = 32;
-  ImplicitLocOpBuilder &b = product.b;
-  auto count = int64_t(sums.size());
+  ImplicitLocOpBuilder &b = launch.b;
+  auto count = int64_t(accumulators.size());
   SmallVector<Int> words(llvm::divideCeil(count, kWordBits), Int(b, 0));
   for (int64_t index : llvm::seq(count))
     words[index / kWordBits] =
         words[index / kWordBits] |
-        (isNotFinite({b, sums[index]}).cast(kWordBits) << index % kWordBits);
+        (isNotFinite({b, accumulators[index]}).cast(kWordBits)
+         << index % kWordBits);
 
   auto visit = [&](Int index, ValueRange now) {
     Int word = words[0];
@@ -122,7 +120,7 @@ replaceNonFinite(const Product &product, const Place &tile,
       word = (index / kWordBits == int64_t(number)).select(other, word);
     BasicCoord<Int> at = tile.origin + locate(index);
     auto replace = [&] {
-      Value sum = addTerms(product, tile.entry, at);
+      Value sum = addTerms(launch, tile.batch, at);
       return llvm::map_to_vector(llvm::seq(count), [&](int64_t own) -> Value {
         return arith::SelectOp::create(b, index == own, sum, now[own]);
       });
@@ -133,21 +131,18 @@ replaceNonFinite(const Product &product, const Place &tile,
                           (at.column < tile.end.column),
                       replace, [&] { return SmallVector<Value>(now); });
   };
-  return emitLoop(b, Int(b, 0), Int(b, count), 1, sums, visit);
+  return emitLoop(b, Int(b, 0), Int(b, count), 1, accumulators, visit);
 }
 
 SmallVector<Value>
-tensorcore::repairSums(const Product &product, const Place &tile,
-                       ValueRange accumulated,
-                       function_ref<BasicCoord<Int>(Int)> locate) {
-  ImplicitLocOpBuilder &b = product.b;
-  SmallVector<Value> sums(accumulated);
-  if (product.problem.arithmetic.pieces > 1)
-    for (Value &sum : sums)
-      sum = Real(b, sum) *
-            (1 / (Arithmetic::kPieceScale * Arithmetic::kPieceScale));
+Launch::repair(const TilePlace &tile, ValueRange accumulators,
+               function_ref<BasicCoord<Int>(Int)> locate) const {
+  SmallVector<Value> values(accumulators);
+  if (problem.arithmetic.terms > 1)
+    for (Value &value : values)
+      value = Real(b, value) * (1 / (kTermScale * kTermScale));
   return emitIfElse(
-      b, mayHoldNonFinite(b, sums),
-      [&] { return replaceNonFinite(product, tile, sums, locate); },
-      [&] { return sums; });
+      b, mayHoldNonFinite(b, values),
+      [&] { return replaceNonFinite(*this, tile, values, locate); },
+      [&] { return values; });
 }

@@ -1,178 +1,162 @@
-//===- WarpSpecialized.cpp - Producer and consumer warps ------------------===//
+//===- WarpSpecialized.cpp - The K loops of wgmma -------------------------===//
 
 #include "Codegen/WarpSpecialization.h"
 #include "Kernels/Gemm/Emit/MainLoop.h"
-#include "Kernels/Gemm/Emit/Prefetch.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
 using namespace mlir::tensorcore::tile;
 
-namespace {
-/// Makes two teams multiply in turn. A team also must not look at the ring out
-/// of turn: a barrier's parity cannot tell one lap from the lap after next.
-class Turns {
-public:
-  Turns(ImplicitLocOpBuilder &b, const Schedule &schedule) : b(b) {
-    if (schedule.getTeams() > 1)
-      done = BarriersOp::create(b, BarriersType::get(b.getContext(), 2),
-                                schedule.getTeamWarps(), IntegerAttr());
-  }
-
-  void await(Int turn) {
-    // This is turn - 1, modulo 4. Turn 0 finds parity 1, and passes.
-    Int before = turn + 3;
-    if (done)
-      BarrierWaitOp::create(b, done, before % 2, before / 2 & 1);
-  }
-
-  void pass(Int turn) {
-    if (done)
-      BarrierArriveOp::create(b, done, turn % 2, /*cluster=*/false);
-  }
-
-private:
-  ImplicitLocOpBuilder &b;
-  Value done;
-};
-} // namespace
-
-static void emitProducer(MainLoop &loop, const BlockWork &all) {
-  ImplicitLocOpBuilder &b = loop.b;
-  emitIf(b, ElectOp::create(b), [&] {
-    Int zero(b, 0);
-    all.forEach(zero, 1, [&](Int, const Work &work, ValueRange) {
-      emitLoop(b, zero, work.steps, 1,
-               [&](Int step) { loop.produce(work, step); });
-    });
-    all.checkGroups();
-    loop.drain(all.getEnd());
-  });
+/// Issues the MMAs of one round, with both operands in shared memory.
+static Value issueRound(MainLoop &loop, ValueRange stage,
+                        Arithmetic::Round round, Value accumulator,
+                        Int accumulate) {
+  SmallVector<Value, 1> metadata;
+  for (int64_t block : llvm::seq(loop.countMetadataBlocks()))
+    metadata.push_back(loop.readMetadata(stage, block));
+  for (std::pair<int, int> terms : round)
+    accumulator = loop.mma.issue({{loop.getTerm(stage, Operand::A, terms)},
+                                  loop.getTerm(stage, Operand::B, terms),
+                                  /*k=*/0,
+                                  !loop.problem[Operand::A].kMajor,
+                                  !loop.problem[Operand::B].kMajor,
+                                  metadata},
+                                 accumulator,
+                                 std::exchange(accumulate, accumulate.like(1)));
+  return accumulator;
 }
 
-static Value startRound(MainLoop &loop, ValueRange slot,
-                        Arithmetic::Round round, Value sum, Int accumulate) {
-  ImplicitLocOpBuilder &b = loop.b;
-  const Problem &problem = loop.problem;
-  SmallVector<Value> positions;
-  for (int64_t block :
-       llvm::seq(int64_t(slot.size()) - 2 * problem.arithmetic.pieces))
-    positions.push_back(loop.readPositions(slot, block));
-  for (std::pair<int, int> pieces : round)
-    sum = MmaAsyncOp::create(b, loop.getPiece(slot, Operand::A, pieces),
-                             loop.getPiece(slot, Operand::B, pieces), sum,
-                             std::exchange(accumulate, accumulate.like(1)),
-                             positions, !problem[Operand::A].kMajor,
-                             !problem[Operand::B].kMajor);
-  return sum;
+/// Reads the run of A's k-blocks that starts with `first`, and issues its MMAs.
+static Value issueFromRegisters(MainLoop &loop, ValueRange stage,
+                                const WorkTile &work, Int kTile, int64_t first,
+                                Value accumulator) {
+  const Config &c = loop.config;
+  MmaOperands operands{{},
+                       loop.getTerm(stage, Operand::B, {}),
+                       first * c.mma->k,
+                       /*aMNMajor=*/false,
+                       !loop.problem[Operand::B].kMajor};
+  for (int64_t kBlock : llvm::seq(
+           first, std::min(first + c.getRegisterKBlocks(), c.tileK / c.mma->k)))
+    operands.a.push_back(loop.readKBlock(loop.getTerm(stage, Operand::A, {}),
+                                         Operand::A, work, kTile, kBlock));
+  return loop.mma.issue(operands, accumulator,
+                        first ? Int(loop.b, 1, /*bits=*/1) : kTile != 0);
 }
 
-/// Reads the run of A's slices that starts with `first`, and multiplies them.
-static Value startHeld(MainLoop &loop, ValueRange slot, const Work &work,
-                       Int step, int64_t first, Value sum) {
-  const Schedule &s = loop.schedule;
-  int64_t depth = s.instruction->k;
-  SmallVector<Value> slices;
-  for (int64_t slice :
-       llvm::seq(first, std::min(first + s.heldSlices, s.tileK / depth)))
-    slices.push_back(loop.readSlice(slot[0], Operand::A, work, step, slice));
-  return MmaAsyncRSOp::create(loop.b, sum, slices, slot[1], first * depth,
-                              first ? Int(loop.b, 1, /*bits=*/1) : step != 0,
-                              !loop.problem[Operand::B].kMajor);
-}
-
-/// One product stays in flight, so the tensor cores never wait for us.
-static Value multiplyOverlapped(MainLoop &loop, const Work &work,
-                                function_ref<void()> afterLastStart) {
+/// One group of MMAs stays in flight, so the tensor cores never wait for us.
+static Value multiplyOverlapped(MainLoop &loop, const WorkTile &work,
+                                function_ref<void()> afterLastIssue) {
   ImplicitLocOpBuilder &b = loop.b;
-  const Schedule &s = loop.schedule;
-  int64_t slices = s.tileK / s.instruction->k;
-  auto body = [&](Int step, ValueRange state) -> SmallVector<Value> {
-    Int position = work.position + step, later = step != 0;
-    ValueRange slot = WaitOp::create(b, loop.ring, position).getBuffers();
-    Value sum =
-        s.heldSlices
-            ? startHeld(loop, slot, work, step, 0, state[0])
-            : startRound(loop, slot, loop.problem.arithmetic.getRounds()[0],
+  int64_t kBlocks = loop.config.tileK / loop.config.mma->k,
+          run = loop.config.getRegisterKBlocks();
+  auto body = [&](Int kTile, ValueRange state) -> SmallVector<Value> {
+    Int position = work.position + kTile, later = kTile != 0;
+    ValueRange stage = WaitOp::create(b, loop.pipeline, position).getBuffers();
+    Value accumulator =
+        run ? issueFromRegisters(loop, stage, work, kTile, 0, state[0])
+            : issueRound(loop, stage, loop.problem.arithmetic.getRounds()[0],
                          state[0], later);
-    // The next step would overwrite the registers of a lone run.
-    sum = MmaWaitOp::create(b, sum, /*pending=*/s.heldSlices != slices);
-    emitIf(b, later, [&] { ReleaseOp::create(b, loop.ring, position - 1); });
-    for (int64_t first = s.heldSlices; 0 < first && first < slices;
-         first += s.heldSlices)
-      sum = MmaWaitOp::create(b, startHeld(loop, slot, work, step, first, sum),
-                              /*pending=*/1);
-    return {sum};
+    // The next k-tile would overwrite the registers of a lone run.
+    accumulator = loop.mma.wait(accumulator, /*pending=*/run != kBlocks);
+    emitIf(b, later,
+           [&] { ReleaseOp::create(b, loop.pipeline, position - 1); });
+    for (int64_t first = run; 0 < first && first < kBlocks; first += run)
+      accumulator = loop.mma.wait(
+          issueFromRegisters(loop, stage, work, kTile, first, accumulator),
+          /*pending=*/1);
+    return {accumulator};
   };
-  Value sum = UndefinedOp::create(b, loop.getAccumulatorType());
-  sum = emitLoop(b, Int(b, 0), work.steps, 1, sum, body)[0];
-  afterLastStart();
-  sum = MmaWaitOp::create(b, sum, /*pending=*/0);
-  ReleaseOp::create(b, loop.ring, work.position + work.steps - 1);
-  return sum;
+  Value accumulator = UndefinedOp::create(b, loop.accumulatorType);
+  accumulator = emitLoop(b, Int(b, 0), work.kTiles, 1, accumulator, body)[0];
+  afterLastIssue();
+  accumulator = loop.mma.wait(accumulator, /*pending=*/0);
+  ReleaseOp::create(b, loop.pipeline, work.position + work.kTiles - 1);
+  return accumulator;
 }
 
-/// Each step ends before the next starts, as its sums are folded, or as the
-/// next would overwrite its positions. Other warpgroups fill the gap.
-static Value multiplyDrained(MainLoop &loop, const Work &work) {
+/// Waits for all wgmmas after each k-tile, to promote the partial accumulators
+/// or to reuse the sparsity metadata registers. Other warpgroups fill the gap.
+static Value multiplyDrained(MainLoop &loop, const WorkTile &work) {
   ImplicitLocOpBuilder &b = loop.b;
-  FragmentType type = loop.getAccumulatorType();
-  bool folds = loop.schedule.folds;
-  auto body = [&](Int step, ValueRange state) -> SmallVector<Value> {
-    Int position = work.position + step;
-    ValueRange slot = WaitOp::create(b, loop.ring, position).getBuffers();
+  FragmentType type = loop.accumulatorType;
+  bool promotes = loop.config.promotes();
+  auto body = [&](Int kTile, ValueRange state) -> SmallVector<Value> {
+    Int position = work.position + kTile;
+    ValueRange stage = WaitOp::create(b, loop.pipeline, position).getBuffers();
     auto rounds = loop.problem.arithmetic.getRounds();
     Value total = state[0];
     for (auto [index, round] : llvm::enumerate(rounds)) {
-      Value sum =
-          folds ? startRound(loop, slot, round, UndefinedOp::create(b, type),
-                             Int(b, 0, /*bits=*/1))
-                : startRound(loop, slot, round, total, step != 0);
-      SmallVector<Value> scales = loop.readScales(work, step);
+      Value partial =
+          promotes
+              ? issueRound(loop, stage, round, UndefinedOp::create(b, type),
+                           Int(b, 0, /*bits=*/1))
+              : issueRound(loop, stage, round, total, kTile != 0);
+      SmallVector<Value> scales = loop.readScales(work, kTile);
       if (index == 0)
-        loop.checkPositions(slot, work, step);
-      sum = MmaWaitOp::create(b, sum, /*pending=*/0);
+        loop.checkMetadata(stage, work, kTile);
+      partial = loop.mma.wait(partial, /*pending=*/0);
       if (index + 1 == rounds.size())
-        ReleaseOp::create(b, loop.ring, position);
-      total = folds ? PromoteOp::create(b, type, total, sum, scales) : sum;
+        ReleaseOp::create(b, loop.pipeline, position);
+      total = promotes ? PromoteOp::create(b, type, total, partial, scales)
+                       : partial;
     }
     return {total};
   };
-  Value first = folds ? Value(ZerosOp::create(b, type))
-                      : Value(UndefinedOp::create(b, type));
-  return emitLoop(b, Int(b, 0), work.steps, 1, first, body)[0];
+  Value first = promotes ? Value(ZerosOp::create(b, type))
+                         : Value(UndefinedOp::create(b, type));
+  return emitLoop(b, Int(b, 0), work.kTiles, 1, first, body)[0];
 }
 
-static void emitConsumer(MainLoop &loop, const BlockWork &all, Turns &turns,
-                         Int team) {
-  auto body = [&](Int turn, const Work &work, ValueRange) {
-    turns.await(turn);
-    touchInputs(loop.product, work);
-    auto multiply = [&](const MainLoop::Run &run) {
-      auto pass = [&] {
-        emitIf(loop.b, run.isLast, [&] { turns.pass(turn); });
-      };
-      if (!loop.schedule.drainsSteps())
-        return multiplyOverlapped(loop, run, pass);
-      Value sum = multiplyDrained(loop, run);
-      pass();
-      return sum;
-    };
-    loop.store(loop.accumulate(work, multiply), work);
-  };
-  all.forEach(team, loop.schedule.getTeams(), body);
-  loop.finishStores();
-}
-
-void tensorcore::emitWarpRoles(MainLoop &loop) {
+void gemm::emitWarpSpecializedLoop(MainLoop &loop) {
   ImplicitLocOpBuilder &b = loop.b;
-  const Schedule &schedule = loop.schedule;
-  Turns turns(b, schedule);
-  BlockWork all = loop.start();
+  int64_t consumers = loop.config.getConsumers();
+  // A consumer must also not look at the pipeline before its tile's time: a
+  // barrier's parity cannot tell one lap from the lap after next.
+  Value order;
+  if (consumers > 1)
+    order = BarriersOp::create(b, BarriersType::get(b.getContext(), 2),
+                               loop.config.getTileWarps(), IntegerAttr());
+  std::unique_ptr<RasterScheduler> scheduler = loop.start();
 
-  emitRoles(
-      b, schedule.getConsumerWarps(), schedule.getTeams(),
-      planRegisters(schedule),
-      [&](Int team) { emitConsumer(loop, all, turns, team); },
-      [&] { emitProducer(loop, all); });
+  auto consume = [&](Int consumer) {
+    scheduler->forEach(
+        consumer, consumers,
+        [&](Int iteration, const WorkTile &work, ValueRange) {
+          // This is iteration - 1, modulo 4. Iteration 0 finds parity 1, and
+          // passes.
+          Int before = iteration + 3;
+          if (order)
+            BarrierWaitOp::create(b, order, before % 2, before / 2 & 1);
+          loop.prefetchAuxInputs(work);
+          auto multiply = [&](const MainLoop::Run &run) {
+            auto handOver = [&] {
+              emitIf(b, run.isLast, [&] {
+                if (order)
+                  BarrierArriveOp::create(b, order, iteration % 2,
+                                          /*cluster=*/false);
+              });
+            };
+            if (!loop.config.drainsKTiles())
+              return multiplyOverlapped(loop, run, handOver);
+            Value accumulator = multiplyDrained(loop, run);
+            handOver();
+            return accumulator;
+          };
+          loop.store(loop.accumulate(work, multiply), work);
+        });
+    loop.epilogue.finish();
+  };
+  auto produce = [&] {
+    Int zero(b, 0);
+    scheduler->forEach(zero, 1, [&](Int, const WorkTile &work, ValueRange) {
+      emitLoop(b, zero, work.kTiles, 1,
+               [&](Int kTile) { loop.produce(work, kTile); });
+    });
+    scheduler->check();
+    loop.drain(scheduler->getEndPosition());
+  };
+  emitWarpSpecialized(b, loop.config, loop.resources, consumers, consume,
+                      produce);
 }

@@ -1,0 +1,62 @@
+//===- Schedule.cpp - Schedules, complete and in part ---------------------===//
+
+#include "Schedule/Schedule.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+
+int64_t Schedule::getResidentClusters(const Card &card) const {
+  int64_t sms = card.smCount;
+  // A cluster lies in one group of SMs, and groups come in multiples of two.
+  if (getClusterSize() > 2)
+    sms -= sms / 8;
+  return std::max<int64_t>(1, sms * blocksPerSM / getClusterSize());
+}
+
+Overrides::Overrides(ScheduleAttr attr) {
+  if (!attr)
+    return;
+  auto list = [](DenseI64ArrayAttr values) {
+    return values ? values.asArrayRef() : ArrayRef<int64_t>();
+  };
+  instruction = attr.getInstruction();
+  tile.assign(list(attr.getTile()));
+  warps.assign(list(attr.getWarps()));
+  roles = attr.getRoles();
+  stages = attr.getStages();
+  cluster.assign(list(attr.getCluster()));
+  raster = attr.getRaster();
+  swap = attr.getSwap();
+  splitK = attr.getSplitK();
+  streamK = attr.getStreamK();
+  load = attr.getLoad();
+  repack = attr.getRepack();
+  store = attr.getStore();
+  swizzles.assign(list(attr.getSwizzles()));
+}
+
+ScheduleAttr Overrides::getAttr(MLIRContext *context) const {
+  auto list = [&](ArrayRef<int64_t> values) {
+    return values.empty() ? DenseI64ArrayAttr()
+                          : DenseI64ArrayAttr::get(context, values);
+  };
+  return ScheduleAttr::get(context, instruction, list(tile), list(warps), roles,
+                           stages, list(cluster), raster, swap, splitK, streamK,
+                           load, repack, store, list(swizzles));
+}
+
+Schedule Overrides::getSchedule(const Mma &mma) const {
+  Schedule s{&mma,   {tile[0], tile[1]}, tile[2], {warps[0], warps[1]}, *roles,
+             *stages};
+  if (!cluster.empty())
+    s.cluster = {cluster[0], cluster[1]};
+  s.raster = raster.value_or(s.raster);
+  s.swap = swap.value_or(s.swap);
+  s.splitK = splitK.value_or(s.splitK);
+  s.streamK = streamK.value_or(s.streamK);
+  s.load = load.value_or(s.load);
+  s.store = store.value_or(s.store);
+  s.repack = repack.value_or(s.repack);
+  llvm::copy(swizzles, s.swizzles.begin());
+  return s;
+}

@@ -1,0 +1,31 @@
+//===- Ranking.h - The swept in a source ---------------------*- C++ -*-===//
+
+#ifndef TENSORCORE_TOOLS_TC_CALIBRATE_RANKING_H
+#define TENSORCORE_TOOLS_TC_CALIBRATE_RANKING_H
+
+#include "Pipeline/Options.h"
+#include "Schedule/KernelFamily.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::tensorcore {
+
+struct RankedOp {
+  OwningOpRef<ModuleOp> module;
+  std::unique_ptr<KernelFamily> family;
+  /// Those that agree with the op's pinned fields, the fastest first.
+  SmallVector<Schedule> schedules;
+};
+
+/// Takes the one op in `source` as far as the choice of tiles.
+llvm::Expected<RankedOp> rankOp(MLIRContext &context,
+                                std::unique_ptr<llvm::MemoryBuffer> source,
+                                const PipelineOptions &options,
+                                const Calibration &calibration);
+
+/// Up to `count` schedules to time: the best, then the best of each kind, and
+/// then a thinning sample of the rest. Each is the fields that pin it.
+SmallVector<std::string> pickCandidates(const RankedOp &op, size_t count);
+
+} // namespace mlir::tensorcore
+
+#endif // TENSORCORE_TOOLS_TC_CALIBRATE_RANKING_H
