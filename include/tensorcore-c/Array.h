@@ -9,7 +9,7 @@
 /// array of rank 0 on the CPU.
 enum { TC_DEVICE_CPU = 1, TC_DEVICE_CUDA = 2 };
 
-/// In a signature, a size or a stride that each call chooses.
+/// Marks a size or a stride in a signature that each call chooses.
 #define TC_DYNAMIC INT64_MIN
 
 /// DLPack's type codes.
@@ -19,7 +19,7 @@ enum {
   TC_FLOAT = 2,
   TC_BFLOAT = 4,
   TC_BOOL = 6,
-  /// With no infinities: DLPack's `kDLFloat8_e4m3fn`.
+  /// DLPack's `kDLFloat8_e4m3fn`, which has no infinities.
   TC_FLOAT8_E4M3 = 10,
   TC_FLOAT8_E5M2 = 12,
 };
@@ -27,7 +27,7 @@ enum {
 typedef struct TcElementType {
   uint8_t code;
   uint8_t bits;
-  /// Always 1.
+  /// The number of vector lanes, which is always 1.
   uint16_t lanes;
 } TcElementType;
 
@@ -40,9 +40,9 @@ typedef struct TcArray {
   int32_t rank;
   TcElementType type;
   const int64_t *shape;
-  /// In elements. Null means row-major with no gaps.
+  /// The strides, in elements. Null means contiguous and row-major.
   const int64_t *strides;
-  /// From `data` to the first element.
+  /// The offset from `data` to the first element.
   uint64_t byteOffset;
 } TcArray;
 

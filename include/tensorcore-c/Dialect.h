@@ -9,7 +9,8 @@
 extern "C" {
 #endif
 
-/// Registering it also registers the dialects that our passes read and write.
+/// Registering the dialect also registers the dialects that its passes read and
+/// write.
 MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(TensorCore, tensorcore);
 
 /// Lets `mlirParsePassPipeline` find our passes and pipelines.

@@ -1,8 +1,8 @@
 //===- TensorCore.h - Compiling from C ------------------------------------===//
 //
-// Compiles a function of MLIR, which Runtime.h launches, and whose rules hold
-// here too. A `TcFunction` that was not compiled here is refused, and has no
-// texts.
+// Compiles an MLIR function for Runtime.h to launch. The rules at the top of
+// that header apply here too. These calls refuse a `TcFunction` that was loaded
+// from an object file, and give no PTX or diagnostics for it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,54 +22,58 @@ typedef struct TcOption {
 } TcOption;
 
 /// Compiles the function called `entry`, or the only public one if `entry` is
-/// null. The option "device", "cuda:N" or "sim", says which one to compile for
-/// and to tune on. By default that is the first GPU, or else the simulator,
+/// null. The option "device", "cuda:N" or "sim", names the device to compile
+/// for and to tune on. The default is the first GPU, or else the simulator,
 /// whose chip is sm_90a. With the option "chip" and neither "device" nor
-/// "tune", the driver is not started, and the choice waits for the first call
-/// on host arrays.
+/// "tune", the driver is not started, and the device is chosen at the first
+/// call on host arrays.
 TcError *tcFunctionCompile(const char *source, size_t sourceBytes,
                            const char *entry, const TcOption *options,
                            size_t optionCount, TcFunction **function);
 
-/// Gets how many of the tuner's candidates are done, and how many there are, on
-/// the thread that compiles. Returning false cancels the tuning.
+/// Receives the number of the tuner's candidates that are done, and their
+/// total, on the compiling thread. Returning false cancels the tuning.
 typedef bool TcProgress(void *context, size_t done, size_t total);
 
-/// The same, for the option `tune`. After a cancelled
-/// tuning the results so far are stored, and the function is compiled with
-/// them.
+/// Like `tcFunctionCompile`, but reports the progress of the option `tune`. If
+/// tuning is canceled, the results so far are stored, and the function is
+/// compiled with them.
 TcError *tcFunctionCompileWithProgress(const char *source, size_t sourceBytes,
                                        const char *entry,
                                        const TcOption *options,
                                        size_t optionCount, TcProgress *progress,
                                        void *context, TcFunction **function);
 
-/// Valid, like the diagnostics, as long as the function.
+/// The PTX is valid as long as the function.
 const char *tcFunctionGetPTX(const TcFunction *function);
-/// Warnings and remarks from compiling. Usually empty.
+/// The warnings and remarks from compiling, which are usually empty. The text
+/// is valid as long as the function.
 const char *tcFunctionGetDiagnostics(const TcFunction *function);
 
 /// Runs the function on arrays in the host's memory: copies them to the device
-/// that it was compiled for, waits, and copies back those that it writes. Their
-/// strides may be any, unless the function's own make an array overlap itself.
+/// that it was compiled for, waits, and copies back those that it writes. Any
+/// strides are allowed, unless the strides in the signature make an array
+/// overlap itself.
 TcError *tcFunctionRunOnHostArrays(TcFunction *function,
                                    const TcArray *arguments,
                                    size_t argumentCount);
 
 typedef struct TcKernelTime {
   const char *name;
-  /// "file:line:column" of the op that it serves.
+  /// The "file:line:column" of the op that the kernel implements.
   const char *location;
   int64_t blocks, threads;
   /// The median over many calls.
   double seconds;
-  /// Two for each multiply-add of its product, and the bytes of its arrays.
+  /// The kernel's operations, at two for each multiply-add of its GEMM, and the
+  /// total size of its arrays.
   double operations, bytes;
-  /// The least that either would take, at the GPU's peak rates.
+  /// The roofline bound: the minimum time for those operations and bytes at the
+  /// GPU's peak rates.
   double rooflineSeconds;
 } TcKernelTime;
 
-/// `kernel` is valid until it returns.
+/// `kernel` is valid until the visitor returns.
 typedef void TcKernelVisitor(void *context, const TcKernelTime *kernel);
 
 /// Waits for `stream`, and times each kernel of a launch on copies of the
@@ -78,7 +82,7 @@ TcError *tcFunctionProfile(TcFunction *function, const TcArray *arguments,
                            size_t argumentCount, void *stream,
                            TcKernelVisitor *visit, void *context);
 
-/// Empties the cache in memory. Functions, and the cache on disk, stay.
+/// Empties the in-memory cache. Functions and the cache on disk are unaffected.
 void tcTrimCache(void);
 
 /// A pair of types that a GPU's tensor cores take, such as "bf16" and "f32".
@@ -89,11 +93,12 @@ typedef struct TcTensorCoreType {
 
 typedef struct TcDevice {
   const char *name;
-  /// What functions are compiled for, such as "sm_90a". Null if none serves.
+  /// The chip that functions are compiled for, such as "sm_90a", or null if the
+  /// GPU is not supported.
   const char *chip;
   /// Compute capability times ten.
   int32_t capability;
-  /// Whether its tensor cores skip the zeros of 2:4 matrices.
+  /// Whether the tensor cores support 2:4 sparsity.
   bool sparsity;
   int64_t smCount, sharedBytesPerBlock, l2Bytes, memoryBytes;
   double hertz, memoryBytesPerSecond;
@@ -101,7 +106,7 @@ typedef struct TcDevice {
   size_t typeCount;
 } TcDevice;
 
-/// 0 also where there is no driver.
+/// The number of GPUs, which is 0 if there is no driver.
 int32_t tcGetDeviceCount(void);
 
 /// The result is valid as long as the process.

@@ -1,7 +1,7 @@
 //===- FailureRecord.h - What a kernel writes when a check fails ----------===//
 //
-// Kernels in object files and launch descriptions hold this layout, so it never
-// changes. docs/launches.md describes it.
+// This layout is compiled into object files and launch descriptions, so it must
+// never change. docs/reference/launches.md describes it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,13 +15,13 @@ namespace mlir::tensorcore::runtime {
 struct FailureRecord {
   static constexpr int64_t kMaxValues = 3;
 
-  /// Of the first check that failed, or 0.
+  /// The code of the first check that failed, or 0.
   int64_t code = 0;
-  /// How many of the values that check has.
+  /// The number of `values` that the failed check reports.
   int64_t count = 0;
   int64_t values[kMaxValues] = {};
-  /// If it is not null, the kernel stores 1 there, after all else. The word is
-  /// in the host's memory, so that looking at it costs a call nothing.
+  /// If `flag` is not null, the kernel stores 1 there after writing the rest of
+  /// the record. The word is in host memory, so a call can poll it for free.
   int64_t *flag = nullptr;
 };
 

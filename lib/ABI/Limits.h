@@ -11,8 +11,8 @@ namespace mlir::tensorcore::runtime {
 /// The alignment of the workspace, and of each temporary in it.
 constexpr size_t kWorkspaceAlignment = 256;
 
-/// An array has fewer elements than this, and spans fewer. So nothing that is
-/// computed from its sizes and strides overflows.
+/// An array's element count and its span in elements are both below this limit,
+/// so arithmetic on its sizes and strides cannot overflow.
 constexpr int64_t kMaxElements = int64_t{1} << 40;
 
 } // namespace mlir::tensorcore::runtime

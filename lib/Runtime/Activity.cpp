@@ -37,7 +37,7 @@ struct Log {
 } // namespace
 
 static Log &getLog() {
-  // Never destroyed: threads may outlive static objects.
+  // The log is never destroyed, as threads may outlive static objects.
   static auto *log = new Log;
   return *log;
 }
@@ -65,7 +65,8 @@ void runtime::log(LogLevel level, const std::string &message) {
                  line.c_str());
 }
 
-/// A GPU's operations would overflow 64 bits in hours.
+/// The totals are doubles, as a GPU's operation count would overflow 64 bits in
+/// hours.
 static std::atomic<double> totals[int(Total::Count)];
 
 void runtime::addToTotal(Total total, double amount) {

@@ -1,4 +1,4 @@
-//===- Activity.h - What the process has done -----------------------------===//
+//===- Activity.h - The log, the totals and NVTX ranges -------------------===//
 
 #ifndef TENSORCORE_RUNTIME_ACTIVITY_H
 #define TENSORCORE_RUNTIME_ACTIVITY_H
@@ -12,7 +12,7 @@ namespace mlir::tensorcore::runtime {
 
 enum class LogLevel : uint8_t { Off, Error, Warning, Info, Debug };
 
-/// Any thread may call it.
+/// Receives log messages, from any thread.
 using LogWriter = std::function<void(LogLevel, const char *message)>;
 
 /// Replaces what `$TENSORCORE_LOG` says. With no `writer`, messages go to
@@ -22,7 +22,7 @@ void setLog(LogLevel level, LogWriter writer);
 bool isLogged(LogLevel level);
 void log(LogLevel level, const std::string &message);
 
-/// In the order of the C API's `TcTotal`.
+/// The process-wide counters, in the order of the C API's `TcTotal`.
 enum class Total : uint8_t {
   Calls,
   Launches,
@@ -36,7 +36,7 @@ enum class Total : uint8_t {
 void addToTotal(Total total, double amount = 1);
 double getTotal(Total total);
 
-/// An NVTX range, for as long as it lives. With no profiler it does nothing.
+/// A scoped NVTX range, which does nothing if no profiler is attached.
 class ProfilerRange {
 public:
   explicit ProfilerRange(const char *name);

@@ -101,8 +101,9 @@ static Status checkShape(const TcArray &array, const ArraySpec &spec) {
   return {};
 }
 
-/// Writes the strides that kernels get. One that is never multiplied by more
-/// than 0 may be anything, and is replaced if it is not what they expect.
+/// Checks the strides, and writes the values that kernels receive. An empty
+/// array or a dimension of size 1 may have any stride, which is replaced if
+/// kernels expect another.
 static Status readStrides(const TcArray &array, const ArraySpec &spec,
                           bool empty, int64_t *strides) {
   auto has = [&] {
@@ -206,7 +207,7 @@ void *runtime::tcrtBindArray(Call *call, int64_t index, const ArraySpec *spec,
   Binding &binding = call->bindings[index];
   bool given = size_t(index) < call->argumentCount;
   if (!call->status.failed() && !call->target) {
-    // A result that is left out is as the function wants it.
+    // An omitted result takes its type and shape from the signature.
     std::vector<int64_t> shape;
     if (!given)
       shape = collect(*spec, &DimSpec::size);

@@ -11,15 +11,16 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::runtime;
 using std::to_string;
 
-/// More than any GPU has, and too little for a sum to overflow.
+/// This limit exceeds any GPU's memory, yet sums of such sizes cannot overflow.
 static constexpr size_t kMaxWorkspaceBytes = size_t{1} << 56;
 
 void *runtime::getPlaceholder(int64_t which) {
-  // An array reaches so far on either side of its first element.
+  // An array extends at most this many bytes on either side of its first
+  // element.
   constexpr size_t kReach = 8 * kMaxElements;
   size_t offset =
       which == AllTemporaries ? 0 : kMaxWorkspaceBytes + 2 * kReach * which;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): nothing follows it.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced.
   return reinterpret_cast<void *>(kMaxWorkspaceBytes + kWorkspaceAlignment +
                                   offset);
 }
@@ -111,15 +112,16 @@ Status runtime::launch(HostFunction *function, Device &device, Module &module,
   });
 }
 
-static void refuse(Call &call, const char *place, const std::string &message) {
-  call.status = Status(std::string(place) + ": " + message);
+static void refuse(Call &call, const char *location,
+                   const std::string &message) {
+  call.status = Status(std::string(location) + ": " + message);
 }
 
-void runtime::tcrtRequire(Call *call, const char *place, int64_t condition,
+void runtime::tcrtRequire(Call *call, const char *location, int64_t condition,
                           const char *message, int64_t count,
                           const int64_t *values) {
   if (!condition && !call->status.failed())
-    call->status = Status(formatFailure(place, message, values, count));
+    call->status = Status(formatFailure(location, message, values, count));
 }
 
 void *runtime::tcrtGetFailureRecord(Call *call) {
@@ -140,8 +142,9 @@ int64_t runtime::tcrtDeclareChecks(Call *call, const char *texts,
   return call->target ? declareChecks({texts, size_t(bytes)}) : 0;
 }
 
-void *runtime::tcrtAllocate(Call *call, const char *place, int64_t elementBytes,
-                            int64_t rank, const int64_t *sizes) {
+void *runtime::tcrtAllocate(Call *call, const char *location,
+                            int64_t elementBytes, int64_t rank,
+                            const int64_t *sizes) {
   if (call->status.failed())
     return nullptr;
   void *memory = nullptr;
@@ -149,7 +152,7 @@ void *runtime::tcrtAllocate(Call *call, const char *place, int64_t elementBytes,
     call->status =
         call->temporaries->allocate(*elements * elementBytes, memory);
   else
-    refuse(*call, place,
+    refuse(*call, location,
            "a temporary has shape " + formatList(sizes, rank) +
                ", which is negative or has 2^40 elements or more");
   return memory;
@@ -167,7 +170,8 @@ void *runtime::tcrtGetConstant(Call *call, const Constant *constant) {
   return memory;
 }
 
-/// The driver has the last word, but says it only after earlier launches.
+/// Checks TMA's limits while measuring. The driver checks them too, but only
+/// after the call's earlier kernels have been launched.
 static bool isEncodable(const TensorMapSpec &spec) {
   return uintptr_t(spec.base) % 16 == 0 &&
          std::all_of(spec.sizes.begin(), spec.sizes.end(),
@@ -178,10 +182,10 @@ static bool isEncodable(const TensorMapSpec &spec) {
                      });
 }
 
-void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
-                                  int64_t usable, void *base,
+void runtime::tcrtEncodeTensorMap(Call *call, const char *location,
+                                  TensorMap *map, int64_t usable, void *base,
                                   int64_t elementBytes, int64_t rank,
-                                  int64_t windowed, const int64_t *layout,
+                                  int64_t im2col, const int64_t *layout,
                                   int64_t boxRows, int64_t boxColumns,
                                   int64_t swizzle, int64_t roundsToTF32) {
   *map = {};
@@ -204,13 +208,13 @@ void runtime::tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
       legal = std::max(legal, next);
   }
   spec.roundsToTF32 = roundsToTF32;
-  spec.im2col = windowed;
-  for (int64_t axis = 0; windowed && axis < rank - 2; ++axis) {
+  spec.im2col = im2col;
+  for (int64_t axis = 0; im2col && axis < rank - 2; ++axis) {
     const int64_t *walk = strides + rank + 3 * (rank - 3 - axis);
     spec.walks[axis] = {int(walk[0]), int(walk[1]), int(walk[2])};
   }
   if (!isEncodable(spec))
-    refuse(*call, place,
+    refuse(*call, location,
            "TMA cannot take an array of shape " + formatList(sizes, rank) +
                " and strides " + formatList(strides, rank) + " that starts " +
                to_string(uintptr_t(base) % 16) +
@@ -230,45 +234,42 @@ static std::string describe(const Launch &launch) {
          ", cluster " + to_string(launch.clusterSize);
 }
 
-static Status enqueue(const LaunchTarget &target, const char *place,
+static Status enqueue(const LaunchTarget &target, const char *location,
                       const KernelInfo &kernel, const KernelWork &work,
                       int64_t blocks, void **parameters) {
-  ProfilerRange range(place);
+  ProfilerRange range(location);
   TENSORCORE_TRY(
       target.module.launch(kernel, blocks, parameters, target.stream));
   addToTotal(Total::Launches);
   addToTotal(Total::Operations, work.countOperations());
   if (!target.options.afterLaunch && !isLogged(LogLevel::Debug))
     return {};
-  Launch launch{kernel.name,
-                place,
-                target.module.getGrid(kernel, blocks),
-                kernel.threads,
-                kernel.clusterSize,
-                work};
+  Launch launch{
+      kernel.name,    location,           target.module.getGrid(kernel, blocks),
+      kernel.threads, kernel.clusterSize, work};
   log(LogLevel::Debug, describe(launch));
   return target.options.afterLaunch ? target.options.afterLaunch(launch)
                                     : Status();
 }
 
-void runtime::tcrtLaunch(Call *call, const char *place,
+void runtime::tcrtLaunch(Call *call, const char *location,
                          const KernelInfo *kernel, const KernelWork *work,
                          int64_t blocks, void **parameters) {
   if (call->status.failed() || blocks == 0)
     return;
   call->sharedBytes = std::max<int64_t>(call->sharedBytes, kernel->sharedBytes);
   if (blocks < 0 || (!kernel->persistent && blocks > INT32_MAX))
-    refuse(*call, place,
+    refuse(*call, location,
            "the kernel needs " + to_string(uint64_t(blocks)) +
                " blocks, and a launch has at most " + to_string(INT32_MAX));
   else if (call->target)
     call->status =
-        enqueue(*call->target, place, *kernel, *work, blocks, parameters);
+        enqueue(*call->target, location, *kernel, *work, blocks, parameters);
   else if (call->toPrepare)
     call->status = call->toPrepare->prepare(*kernel);
 }
 
-int64_t runtime::tcrtFetch(Call *call, const char *place,
+int64_t runtime::tcrtFetch(Call *call, const char *location,
                            const int64_t *number) {
   int64_t value = 0;
   call->waits = true;
@@ -277,7 +278,7 @@ int64_t runtime::tcrtFetch(Call *call, const char *place,
   Status status = call->target->device.fetch(&value, number, sizeof(value),
                                              call->target->stream);
   if (status.failed())
-    refuse(*call, place, status.getMessage());
+    refuse(*call, location, status.getMessage());
   return value;
 }
 

@@ -24,52 +24,54 @@ struct Call;
 class Failures;
 using HostFunction = void(Call *);
 
-/// "f16", "i32" and so on.
+/// The name of a type, such as "f16" or "i32".
 std::string getTypeName(TcElementType type);
 
 struct Measurement {
   std::vector<std::vector<int64_t>> resultShapes;
   size_t workspaceBytes = 0;
-  /// The most that one of its kernels needs.
+  /// The max shared memory of any kernel that the call launches.
   int64_t sharedBytes = 0;
   /// Whether a launch would wait for the device.
   bool waits = false;
-  /// Whether a kernel that it launches can fail.
+  /// Whether any kernel of the call can record a failure.
   bool hasChecks = false;
 };
 
-/// The last `resultCount` arguments may be left out, and any array may be null.
-/// Such arrays count as aligned like the workspace.
+/// The arguments of `measure`. The last `resultCount` may be left out, and any
+/// array may be null. Such arrays count as aligned like the workspace.
 struct Query {
   const TcArray *arguments;
   size_t argumentCount, resultCount;
   bool resultsGiven;
 };
 
-/// Checks the arguments as a launch would, and needs no device. `toPrepare`
-/// gets its constants, and readies the kernels that the launch would use.
+/// Checks the arguments as a launch would, and needs no device. If `toPrepare`
+/// is given, uploads its constants and prepares the kernels that the launch
+/// would use.
 Status measure(HostFunction *function, const Query &query,
                Measurement &measurement, Module *toPrepare = nullptr);
 
-/// Device memory of the caller's, which holds a call's temporaries.
+/// The caller's device memory for the temporaries of a call.
 struct Workspace {
   void *data;
   size_t bytes;
 };
 
-/// Gets the id and the values of each `tc_host.observe`, after the launches
-/// before it were enqueued. The values are valid until it returns. A failure
-/// ends the call.
+/// Receives the id and the values of each `tc_host.observe`, after the
+/// preceding launches have been enqueued. The values are valid until the
+/// observer returns. A failure ends the call.
 using Observer =
     std::function<Status(int64_t id, const std::vector<TcArray> &values)>;
 
-/// What a kernel does. Host functions hold these, so the layout is fixed.
+/// The work that a kernel does. Host functions embed this struct, so its layout
+/// is fixed.
 struct KernelWork {
-  /// Of the arrays that it reads and writes.
+  /// The total size of the arrays that the kernel reads and writes.
   int64_t bytes;
-  /// Of its product, if it has one.
+  /// The shape of the kernel's GEMM, if it has one.
   int64_t batch, m, n, k;
-  /// Of one SM, at the peak of that product's instruction.
+  /// The peak rate of one SM with the GEMM's instruction.
   int64_t operationsPerCycle;
 
   double countOperations() const {
@@ -80,24 +82,25 @@ struct KernelWork {
 /// A kernel that has been enqueued.
 struct Launch {
   std::string name;
-  /// Of the op that it serves.
+  /// The source location of the op that the kernel implements.
   std::string place;
   int64_t blocks, threads, clusterSize;
   KernelWork work;
 };
 
 struct LaunchOptions {
-  /// Without one, `allocate` or else the device lends it.
+  /// If there is no workspace, `allocate` provides one, or else the device
+  /// does.
   std::optional<Workspace> workspace;
   Observer observer;
-  /// Gets each kernel. A failure ends the call.
+  /// Runs after each kernel is enqueued. A failure ends the call.
   std::function<Status(const Launch &)> afterLaunch = {};
-  /// Asked once, if the call needs a workspace. It may leave `memory` null.
+  /// Runs once if the call needs a workspace, and may leave `memory` null.
   std::function<Status(size_t bytes, void *&memory)> allocate = {};
-  /// Where kernels report. Without it, a call whose kernels can fail waits for
-  /// them and returns their failure.
+  /// The record in which kernels report failures. If this is null, a call whose
+  /// kernels can fail waits for them and returns their failure.
   Failures *failures = nullptr;
-  /// For launches that are only timed: nobody reads what they report.
+  /// Whether to discard failures, for launches that are only timed.
   bool dropsFailures = false;
 };
 

@@ -13,7 +13,7 @@ namespace mlir::tensorcore::runtime {
 
 /// An array argument that has passed its checks.
 struct Binding {
-  /// Null if there is nothing to overlap.
+  /// The first element, or null if the array is empty or has no memory yet.
   void *data = nullptr;
   bool written = false;
   int64_t elementBytes = 0;
@@ -27,7 +27,7 @@ struct Binding {
   }
 };
 
-/// What only the launching run has.
+/// The state that only the launching run of a host function has.
 struct LaunchTarget {
   Device &device;
   Module &module;
@@ -41,17 +41,17 @@ struct Call {
   size_t argumentCount;
   /// Whether no launch follows, so that arrays may be null.
   bool query = false;
-  /// Results at the end that a query leaves out.
+  /// The number of trailing results that a query leaves out.
   size_t omittedCount = 0;
 
   Module *toPrepare = nullptr;
   int64_t sharedBytes = 0;
   bool waits = false, hasChecks = false;
 
-  /// By argument. The measuring run fills them in.
+  /// One binding for each argument, which the measuring run fills in.
   std::vector<Binding> bindings = {};
   Temporaries *temporaries = nullptr;
-  /// Null while measuring.
+  /// The target is null during the measuring run.
   const LaunchTarget *target = nullptr;
   Status status = {};
 };
@@ -59,15 +59,16 @@ struct Call {
 /// What a placeholder stands for. Argument i is `FirstArgument + i`.
 enum Placeholder : uint8_t { AllTemporaries, AllConstants, FirstArgument };
 
-/// Stands for memory that does not exist yet. It is aligned like a workspace,
-/// and overlaps no other placeholder's.
+/// A fake address for memory that does not exist yet. It is aligned like a
+/// workspace, and no two placeholders overlap.
 void *getPlaceholder(int64_t which);
 
-/// Nothing if a size is negative, or if there are `kMaxElements` or more. That
-/// goes for an empty array's other dimensions too, which make its strides.
+/// The number of elements, or nothing if a size is negative or there are
+/// `kMaxElements` or more. The limit also applies to the nonzero sizes of an
+/// empty array, as they determine its strides.
 std::optional<int64_t> countElements(const int64_t *sizes, int64_t rank);
 
-/// "[2, ?]".
+/// Formats sizes or strides, as in "[2, ?]".
 std::string formatList(const int64_t *values, int64_t count);
 
 } // namespace mlir::tensorcore::runtime

@@ -1,6 +1,6 @@
 //===- Cuda.h - NVIDIA GPUs -----------------------------------------------===//
 //
-// The driver is loaded on first use, so everything starts without one.
+// The driver is loaded on first use, so a process can start without a driver.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,67 +17,70 @@
 
 namespace mlir::tensorcore::runtime {
 
-/// The newest CUDA version that the driver supports, as 1000 * major + 10 *
-/// minor, and the number of GPUs. Fails, with the cause, if there is none.
+/// Gets the newest CUDA version that the driver supports, as 1000 * major + 10
+/// * minor, and the number of GPUs. Fails, with the cause, if there is none.
 Status queryDriver(int &version, int &deviceCount);
 
 /// "12.8" for 12080.
 std::string formatCudaVersion(int version);
 
-/// Fails unless the driver reads `chip`'s PTX version, which is times ten.
+/// Fails unless the driver accepts the PTX version that `chip` needs.
+/// `ptxVersion` is 80 for PTX 8.0.
 Status requirePTXVersion(int ptxVersion, const std::string &chip);
 
-/// The GPU on which device memory or managed memory was allocated.
+/// Finds the GPU on which device memory or managed memory was allocated.
 Status findOrdinal(const void *address, int &ordinal);
 
 class CudaWorkspaces;
 
-/// A GPU, through one context that owns modules and memory. That is the primary
-/// context, which its green contexts share, or else one that a caller made.
+/// A GPU together with one context that owns modules and memory: either the
+/// primary context, which green contexts share, or a context that a caller
+/// created.
 class CudaDevice : public Device {
 public:
-  /// Through the primary context. Devices live as long as the process.
+  /// Gets the device for a GPU's primary context. Devices live as long as the
+  /// process.
   static Status get(int ordinal, CudaDevice *&device);
 
-  /// Those that `get` has given, and those of callers' contexts that are alive.
+  /// The devices that `get` has returned, and those of callers' live contexts.
   static std::vector<CudaDevice *> getUsed();
 
   ~CudaDevice() override;
 
-  /// Loads a cubin, or has the driver compile PTX. The driver would put off
-  /// loading each of the `kernels` until its launch, and might then wait for
-  /// the GPU.
+  /// Loads a cubin, or has the driver compile PTX. The `kernels` are loaded
+  /// eagerly, as lazy loading at a launch might wait for the GPU.
   Status load(const void *image, const std::vector<std::string> &kernels,
               std::unique_ptr<Module> &module);
 
-  /// The failure to load kernels that are for other chips.
+  /// The error for kernels that were compiled only for other `chips`.
   Status refuseChips(const std::string &chips) const;
 
-  /// Sets memory aside, so that `withWorkspace` takes no more for up to `bytes`
-  /// on `stream`, or in the next capture.
+  /// Reserves memory, so that `withWorkspace` allocates nothing for up to
+  /// `bytes` on `stream` or in the next capture.
   Status reserveWorkspace(size_t bytes, void *stream);
 
-  /// Frees what is kept for later workspaces, and what graphs have left.
+  /// Frees cached workspaces, and the resources of destroyed graphs.
   Status trim();
 
-  /// Unloads the modules that only graphs had kept, which are now gone.
+  /// Unloads the modules whose last owners were graphs that have been
+  /// destroyed.
   void unloadRetired();
 
   /// Waits for the launches on `stream`, or for all in the context.
   Status wait(void *stream);
   Status waitForAll();
 
-  /// Of the calls that do not wait.
+  /// The failure record that asynchronous calls share.
   Failures &getFailures() { return failures; }
-  /// Takes one that has been recorded, and waits for no launch.
+  /// Returns and clears a recorded failure, without waiting for any launch.
   Status pollFailures();
 
-  /// The context is made on first need, since it takes time and memory. Fails
-  /// if a caller's context has been destroyed.
+  /// Gets the context, which is created on first use, since it takes time and
+  /// memory. Fails if a caller's context has been destroyed.
   Status getContext(void *&result);
 
-  /// The context to make current for work on a stream. It is null within a
-  /// `CudaCaller`, whose context is current already.
+  /// Gets the context to make current for work on a stream. The result is null
+  /// within a `CudaCaller`, whose context is already current.
   Status getStreamContext(void *&result);
 
   const DeviceInfo &getInfo() const override { return info; }
@@ -103,8 +106,9 @@ private:
 
   /// The primary context, or null if the process has not made it.
   void *findPrimaryContext();
-  /// This GPU through `own`, which is current and no primary or green context.
-  Status getGuest(void *own, CudaDevice *&guest);
+  /// Gets the device for the caller's context `own`, which must be current and
+  /// be neither a primary nor a green context.
+  Status getForContext(void *own, CudaDevice *&device);
   bool isAlive() const;
 
   template <typename Body>
@@ -115,22 +119,24 @@ private:
   int ordinal;
   std::mutex contextMutex;
   std::atomic<void *> context = nullptr;
-  /// An allocation that ends with a caller's context, and its unique ID. The
-  /// handle of a context that was destroyed must not reach the driver.
-  void *witness = nullptr;
-  uint64_t witnessId = 0;
+  /// A small allocation in a caller's context, and its unique ID. It is freed
+  /// with the context, which lets `isAlive` keep a destroyed context's handle
+  /// from reaching the driver.
+  void *sentinel = nullptr;
+  uint64_t sentinelId = 0;
   DeviceInfo info;
   std::unique_ptr<CudaWorkspaces> workspaces;
   Failures failures{*this, /*polled=*/true};
 
-  /// Never held in a call to the driver, whose own thread takes it.
+  /// The driver's own thread takes this mutex, so it must not be held during a
+  /// driver call.
   std::mutex retiredMutex;
   std::set<std::shared_ptr<Module>> retired;
 };
 
 /// Makes the context of a caller's stream current for a scope. A default stream
-/// is that of the thread's context if that is on the GPU, or else the
-/// primary's.
+/// belongs to the thread's current context if that is on the GPU, and otherwise
+/// to the primary context.
 class CudaCaller {
 public:
   CudaCaller() = default;
@@ -139,14 +145,14 @@ public:
 
   Status enter(CudaDevice &gpu, void *stream);
 
-  /// This thread's innermost one, if that is on `device`.
+  /// This thread's innermost `CudaCaller` if it is on `device`, or else null.
   static const CudaCaller *find(const Device &device);
 
-  /// What owns the modules and the memory of that context.
+  /// The device that owns the modules and the memory of the stream's context.
   CudaDevice &getDevice() const { return *device; }
-  /// A green context has only some of the GPU's.
+  /// The context's SM count. A green context has only some of the GPU's SMs.
   int64_t getSMCount() const { return smCount; }
-  /// Differs from one graph capture to the next, and is 0 outside them.
+  /// A unique ID of the current graph capture, or 0 outside a capture.
   uint64_t getCapture() const { return capture; }
 
   /// Keeps `module` for as long as the graph that is being captured may run.

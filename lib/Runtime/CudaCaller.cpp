@@ -26,7 +26,9 @@ const CudaCaller *CudaCaller::find(const Device &device) {
                                                                : nullptr;
 }
 
-/// Leaves `device` null if a default stream's `context` is on another GPU.
+/// Finds the device and the SM count for a `context` that is not the GPU's
+/// primary one. Leaves `device` null if a default stream's context is on
+/// another GPU.
 Status CudaCaller::adopt(CudaDevice &gpu, void *context, void *stream) {
   const Driver &driver = getDriver();
   ContextScope scope(context);
@@ -45,7 +47,7 @@ Status CudaCaller::adopt(CudaDevice &gpu, void *context, void *stream) {
     TENSORCORE_TRY(
         check(driver.cuStreamGetGreenCtx(stream, &green), "query the stream"));
   if (!green)
-    return gpu.getGuest(context, device);
+    return gpu.getForContext(context, device);
   SMResource share = {};
   TENSORCORE_TRY(
       check(driver.cuCtxGetDevResource(context, &share, SMResource::kType),
@@ -98,7 +100,8 @@ Status CudaCaller::keepForGraph(std::shared_ptr<Module> module) const {
   auto retire = [](void *owned) {
     std::unique_ptr<Kept> kept(static_cast<Kept *>(owned));
     std::lock_guard lock(kept->first->retiredMutex);
-    // The last reference must not end here, so the set's own outlives this one.
+    // This thread must not call the driver, so it must not drop the last
+    // reference. The set's reference outlives the temporary.
     kept->first->retired.insert(std::exchange(kept->second, nullptr));
   };
   RelaxedCapture relaxed;

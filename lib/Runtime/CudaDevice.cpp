@@ -18,12 +18,13 @@ namespace {
 struct Devices {
   std::mutex mutex;
   std::map<int, std::unique_ptr<CudaDevice>> byOrdinal;
-  /// By the ID of a caller's context, as its handle may be used again.
-  std::map<uint64_t, std::unique_ptr<CudaDevice>> guests;
+  /// The devices of callers' contexts. The key is the context's ID, as the
+  /// driver may reuse its handle.
+  std::map<uint64_t, std::unique_ptr<CudaDevice>> byContext;
 };
 } // namespace
 
-/// Never destroyed: threads may outlive static objects.
+/// The devices are never destroyed, as threads may outlive static objects.
 static Devices &getDevices() {
   static auto *devices = new Devices;
   return *devices;
@@ -35,7 +36,7 @@ std::vector<CudaDevice *> CudaDevice::getUsed() {
   for (auto &[ordinal, device] : getDevices().byOrdinal)
     if (device)
       used.push_back(device.get());
-  for (auto &[id, device] : getDevices().guests)
+  for (auto &[id, device] : getDevices().byContext)
     if (device->isAlive())
       used.push_back(device.get());
   return used;
@@ -49,13 +50,13 @@ Status CudaDevice::get(int ordinal, CudaDevice *&device) {
         "there is no cuda:" + std::to_string(ordinal) +
         "; the last GPU is cuda:" + std::to_string(driver.deviceCount - 1));
   std::unique_lock lock(getDevices().mutex);
-  std::unique_ptr<CudaDevice> &slot = getDevices().byOrdinal[ordinal];
-  if (!slot) {
+  std::unique_ptr<CudaDevice> &entry = getDevices().byOrdinal[ordinal];
+  if (!entry) {
     std::unique_ptr<CudaDevice> found(new CudaDevice(ordinal));
     TENSORCORE_TRY(found->describe());
-    slot = std::move(found);
-    // The log's writer may call back.
-    const DeviceInfo &info = (device = slot.get())->info;
+    entry = std::move(found);
+    // The log writer may call back into the runtime, so the lock is released.
+    const DeviceInfo &info = (device = entry.get())->info;
     lock.unlock();
     log(LogLevel::Info, "cuda:" + std::to_string(ordinal) + " is the " +
                             info.name + ": sm_" +
@@ -67,7 +68,7 @@ Status CudaDevice::get(int ordinal, CudaDevice *&device) {
                             " MiB, CUDA " + formatCudaVersion(driver.version));
     return {};
   }
-  device = slot.get();
+  device = entry.get();
   return {};
 }
 
@@ -101,21 +102,22 @@ Status CudaDevice::describe() {
   info.l2Bytes = get(L2Bytes);
   info.memoryBytes = int64_t(memory);
   info.hertz = 1e3 * get(Kilohertz);
-  // Two transfers a cycle.
+  // The memory makes two transfers per clock cycle.
   info.memoryBytesPerSecond =
       2e3 * get(MemoryKilohertz) * get(MemoryBusBits) / 8;
   workspaces = std::make_unique<CudaWorkspaces>(ordinal, get(HasMemoryPools));
   return check(result, "query the GPU");
 }
 
-Status CudaDevice::getGuest(void *own, CudaDevice *&guest) {
+Status CudaDevice::getForContext(void *own, CudaDevice *&device) {
   const Driver &driver = getDriver();
   uint64_t id = 0;
   TENSORCORE_TRY(check(driver.cuCtxGetId(own, &id), "identify the context"));
   Devices &devices = getDevices();
   std::lock_guard lock(devices.mutex);
-  if (auto known = devices.guests.find(id); known != devices.guests.end()) {
-    guest = known->second.get();
+  if (auto known = devices.byContext.find(id);
+      known != devices.byContext.end()) {
+    device = known->second.get();
     return {};
   }
   std::unique_ptr<CudaDevice> made(new CudaDevice(ordinal));
@@ -125,20 +127,20 @@ Status CudaDevice::getGuest(void *own, CudaDevice *&guest) {
   made->workspaces =
       std::make_unique<CudaWorkspaces>(ordinal, /*usesMemoryPool=*/false);
   RelaxedCapture relaxed;
-  int result = driver.cuMemAlloc_v2(&made->witness, 1);
+  int result = driver.cuMemAlloc_v2(&made->sentinel, 1);
   if (result == 0)
-    result =
-        driver.cuPointerGetAttribute(&made->witnessId, BufferId, made->witness);
+    result = driver.cuPointerGetAttribute(&made->sentinelId, BufferId,
+                                          made->sentinel);
   TENSORCORE_TRY(check(result, "allocate in the stream's context"));
-  guest = devices.guests.emplace(id, std::move(made)).first->second.get();
+  device = devices.byContext.emplace(id, std::move(made)).first->second.get();
   return {};
 }
 
 bool CudaDevice::isAlive() const {
   uint64_t id = 0;
-  return !witness ||
-         (getDriver().cuPointerGetAttribute(&id, BufferId, witness) == 0 &&
-          id == witnessId);
+  return !sentinel ||
+         (getDriver().cuPointerGetAttribute(&id, BufferId, sentinel) == 0 &&
+          id == sentinelId);
 }
 
 Status CudaDevice::refuseChips(const std::string &chips) const {
@@ -281,7 +283,7 @@ Status CudaDevice::fetch(void *to, const void *from, size_t bytes,
 
 /// Drivers up to CUDA 13.1 set a bit that Blackwell allows only for arrays that
 /// span 128 KiB. CUTLASS and Triton clear it too.
-static void mendForBlackwell(const TensorMapSpec &spec, TensorMap &map) {
+static void patchForBlackwell(const TensorMapSpec &spec, TensorMap &map) {
   constexpr int kLastFaultyDriver = 13010, kBit = 85;
   uint64_t span = spec.sizes[0] * spec.elementBytes;
   for (int dim = 1; dim < spec.rank; ++dim)
@@ -291,13 +293,14 @@ static void mendForBlackwell(const TensorMapSpec &spec, TensorMap &map) {
 }
 
 Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
-  // Otherwise TMA only moves bits, so the unsigned type of each width serves.
+  // Unless it rounds to TF32, TMA only moves bits, so the unsigned type of each
+  // width is enough.
   constexpr int kTFloat32 = 11;
   int type = spec.roundsToTF32 ? kTFloat32 : spec.elementBytes / 2;
   int swizzle = spec.swizzle == 128 ? 3 : spec.swizzle / 32;
-  // A miss fetches one line. Fetching two slows a box that asks for the second
-  // soon after, by up to 9%.
-  constexpr int kPromotion = 2;
+  // An L2 miss fetches one 128-byte line. Fetching two costs up to 9% when a
+  // box requests the second line soon after.
+  constexpr int kL2Promotion = 2;
   uint32_t steps[TensorMapSpec::kMaxRank] = {1, 1, 1, 1, 1};
   int lower[TensorMapSpec::kMaxRank] = {}, upper[TensorMapSpec::kMaxRank] = {};
   for (int axis = 0; spec.im2col && axis < spec.rank - 2; ++axis) {
@@ -310,15 +313,15 @@ Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
       return driver.cuTensorMapEncodeIm2col(
           &map, type, spec.rank, spec.base, spec.sizes.data(),
           spec.strides.data(), lower, upper, spec.box[0], spec.box[1], steps,
-          /*interleave=*/0, swizzle, kPromotion, /*fillWithNaN=*/0);
+          /*interleave=*/0, swizzle, kL2Promotion, /*fillWithNaN=*/0);
     return driver.cuTensorMapEncodeTiled(
         &map, type, spec.rank, spec.base, spec.sizes.data(),
         spec.strides.data(), spec.box.data(), steps, /*interleave=*/0, swizzle,
-        kPromotion, /*fillWithNaN=*/0);
+        kL2Promotion, /*fillWithNaN=*/0);
   };
   TENSORCORE_TRY(onStream("encode a tensor map", encode));
   if (info.capability >= 100)
-    mendForBlackwell(spec, map);
+    patchForBlackwell(spec, map);
   return {};
 }
 

@@ -10,7 +10,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
 
-/// The first with tensor maps.
+/// CUDA 12.0 is the first version with tensor maps.
 static constexpr int kMinimumVersion = 12000;
 
 std::string runtime::formatCudaVersion(int version) {
@@ -57,7 +57,7 @@ static Status start(Driver &driver) {
 }
 
 const Driver &cuda::getDriver() {
-  // Never destroyed: functions may be, later than static objects.
+  // The driver is never destroyed, as functions may outlive static objects.
   static const Driver *driver = [] {
     auto *loaded = new Driver;
     loaded->status = start(*loaded);

@@ -1,7 +1,7 @@
 //===- CudaDriver.h - The part of the CUDA driver that we use -------------===//
 //
-// Declared here, so that building needs no CUDA Toolkit. Handles and device
-// addresses are all `void *`.
+// The API is declared here, so that building needs no CUDA Toolkit. Handles and
+// device addresses are all `void *`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,7 +29,7 @@ struct LaunchConfig {
 };
 
 struct PoolProperties {
-  /// Pinned memory of a device, which is shared with no other process.
+  /// The defaults ask for pinned device memory that no other process shares.
   int32_t allocationType = 1, handleTypes = 0, locationType = 1;
   int32_t ordinal = 0;
   uint64_t reserved[9] = {};
@@ -119,7 +119,7 @@ constexpr unsigned kNonBlocking = 1;
   F(cuEventSynchronize, void *)                                                \
   F(cuEventElapsedTime, float *, void *, void *)
 
-// Drivers have these, and green contexts, from CUDA 12.4 on.
+// Drivers have these functions, and green contexts, from CUDA 12.4 on.
 #define TENSORCORE_CUDA_LATER_FUNCTIONS(F)                                     \
   F(cuStreamGetGreenCtx, void *, void **)                                      \
   F(cuCtxGetDevResource, void *, SMResource *, int)
@@ -131,7 +131,7 @@ struct Driver {
   TENSORCORE_CUDA_LATER_FUNCTIONS(TENSORCORE_DECLARE)
 #undef TENSORCORE_DECLARE
 
-  /// Why nothing above may be called, if so.
+  /// If this is a failure, the driver did not start and must not be called.
   Status status;
   int version = 0;
   int deviceCount = 0;
@@ -140,11 +140,11 @@ struct Driver {
 /// Loads and starts the driver, once.
 const Driver &getDriver();
 
-/// Success for 0. Otherwise "cannot <action>: <the driver's words>".
+/// Returns success for 0, and otherwise "cannot <action>: <driver's message>".
 Status check(int result, const char *action);
 
 /// Has the driver call `release(owned)` once `graph`, its instances and their
-/// launches are gone, or at once if this fails. That may happen on a thread
+/// launches are gone, or at once if this fails. `release` may run on a thread
 /// that must not call the driver.
 int giveToGraph(void *graph, void *owned, void (*release)(void *));
 
@@ -162,7 +162,7 @@ struct Handle {
 };
 
 /// Makes a context current for a scope, on whatever thread. Null leaves the
-/// current one.
+/// current context unchanged.
 class ContextScope {
 public:
   explicit ContextScope(void *context)

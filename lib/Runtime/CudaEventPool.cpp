@@ -9,36 +9,38 @@
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
 
-/// Takes the smallest that fits, and that makes `stream` wait for no other.
-bool CudaEventPool::takeKept(size_t bytes, void *stream, Block &block) {
+/// Takes the smallest cached block that fits and does not make `stream` wait
+/// for another stream.
+bool CudaEventPool::takeCached(size_t bytes, void *stream, Block &block) {
   std::lock_guard lock(mutex);
-  auto best = kept.end();
-  for (auto each = kept.begin(); each != kept.end(); ++each)
+  auto best = cached.end();
+  for (auto each = cached.begin(); each != cached.end(); ++each)
     if (each->bytes >= bytes &&
-        (best == kept.end() || each->bytes < best->bytes) &&
+        (best == cached.end() || each->bytes < best->bytes) &&
         (each->stream == stream || getDriver().cuEventQuery(each->event) == 0))
       best = each;
-  if (best == kept.end())
+  if (best == cached.end())
     return false;
   block = *best;
-  kept.erase(best);
+  cached.erase(best);
   return true;
 }
 
 int CudaEventPool::take(size_t bytes, void *stream, Block &block) {
   const Driver &driver = getDriver();
-  if (takeKept(bytes, stream, block)) {
-    // Equal handles may be two streams: each thread's own, or an old and a new.
+  if (takeCached(bytes, stream, block)) {
+    // Equal handles may name different streams: the per-thread streams of two
+    // threads, or a destroyed stream and a new one.
     if (int result = driver.cuStreamWaitEvent(stream, block.event, 0)) {
       std::lock_guard lock(mutex);
-      kept.push_back(block);
+      cached.push_back(block);
       return result;
     }
     driver.cuEventDestroy_v2(std::exchange(block.event, nullptr));
     block.stream = stream;
     return 0;
   }
-  // Smaller blocks stay, so growth is geometric while memory lasts.
+  // Smaller blocks stay cached, so sizes grow geometrically while memory lasts.
   block = {nullptr, 1, stream};
   while (block.bytes < bytes)
     block.bytes *= 2;
@@ -58,13 +60,13 @@ int CudaEventPool::giveBack(Block block) {
     return driver.cuMemFree_v2(block.memory);
   block.event = std::exchange(event.value, nullptr);
   std::lock_guard lock(mutex);
-  kept.push_back(block);
+  cached.push_back(block);
   return 0;
 }
 
 void CudaEventPool::trim() {
   std::unique_lock lock(mutex);
-  std::vector<Block> taken = std::exchange(kept, {});
+  std::vector<Block> taken = std::exchange(cached, {});
   lock.unlock();
   for (const Block &block : taken) {
     getDriver().cuEventDestroy_v2(block.event);

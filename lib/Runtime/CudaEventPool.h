@@ -1,7 +1,8 @@
 //===- CudaEventPool.h - Memory in stream order, with no memory pool ------===//
 //
-// Some virtual GPUs and drivers have no memory pools. Here a block that is
-// given back carries an event, after which any stream may use it.
+// Some virtual GPUs and drivers have no memory pools. This fallback records an
+// event when a block is returned. Any stream may reuse the block after that
+// event.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,27 +15,28 @@
 
 namespace mlir::tensorcore::runtime {
 
-/// Its results are the driver's, and it needs the stream's context current.
+/// Methods return the driver's result codes, and need the stream's context to
+/// be current.
 class CudaEventPool {
 public:
   struct Block {
     void *memory = nullptr;
     size_t bytes = 0;
-    /// Where it was last used, and the end of that use.
+    /// The stream that last used the block, and an event that follows that use.
     void *stream = nullptr, *event = nullptr;
   };
 
   int take(size_t bytes, void *stream, Block &block);
   int giveBack(Block block);
 
-  /// Frees the blocks that are not taken.
+  /// Frees the blocks that are not in use.
   void trim();
 
 private:
-  bool takeKept(size_t bytes, void *stream, Block &block);
+  bool takeCached(size_t bytes, void *stream, Block &block);
 
   std::mutex mutex;
-  std::vector<Block> kept;
+  std::vector<Block> cached;
 };
 
 } // namespace mlir::tensorcore::runtime

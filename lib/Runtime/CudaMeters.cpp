@@ -1,4 +1,4 @@
-//===- CudaMeters.cpp - A GPU's clock and its energy counter --------------===//
+//===- CudaMeters.cpp - Graph timing and the energy counter ---------------===//
 
 #include "Runtime/Cuda.h"
 #include "Runtime/CudaDriver.h"
@@ -18,8 +18,9 @@ public:
 
   Status capture(const Enqueue &enqueue) {
     ContextScope scope(context);
-    // Replays must follow the uploads on the default stream. But to capture
-    // such a stream would fail every thread that uses the default one.
+    // Replays must follow the uploads on the default stream, so they use a
+    // blocking stream. Capturing a blocking stream would fail every thread that
+    // uses the default one, so the capture uses a non-blocking stream.
     TENSORCORE_TRY(step(d.cuStreamCreate(&stream.value, 0)));
     TENSORCORE_TRY(step(d.cuStreamCreate(&source.value, kNonBlocking)));
     TENSORCORE_TRY(step(d.cuEventCreate(&start.value, 0)));
@@ -30,15 +31,15 @@ public:
     int captured = d.cuStreamEndCapture(source.value, &graph.value);
     TENSORCORE_TRY(enqueued);
     TENSORCORE_TRY(step(captured));
-    return step(d.cuGraphInstantiateWithFlags(&ready.value, graph.value, 0));
+    return step(d.cuGraphInstantiateWithFlags(&exec.value, graph.value, 0));
   }
 
   Status replay(int64_t count, double &seconds) override {
     ContextScope scope(context);
-    TENSORCORE_TRY(step(d.cuGraphLaunch(ready.value, stream.value)));
+    TENSORCORE_TRY(step(d.cuGraphLaunch(exec.value, stream.value)));
     TENSORCORE_TRY(step(d.cuEventRecord(start.value, stream.value)));
     for (int64_t done = 0; done < count; ++done)
-      TENSORCORE_TRY(step(d.cuGraphLaunch(ready.value, stream.value)));
+      TENSORCORE_TRY(step(d.cuGraphLaunch(exec.value, stream.value)));
     TENSORCORE_TRY(step(d.cuEventRecord(end.value, stream.value)));
     TENSORCORE_TRY(step(d.cuEventSynchronize(end.value)));
     return subtract(start, end, seconds);
@@ -54,7 +55,8 @@ public:
 
 private:
   Status mark() {
-    // Otherwise a captured event only orders streams, and keeps no time.
+    // Without this flag, a captured event only orders streams and has no
+    // timestamp.
     constexpr unsigned kExternal = 1;
     Handle &event = marks.emplace_back(d.cuEventDestroy_v2);
     TENSORCORE_TRY(step(d.cuEventCreate(&event.value, 0)));
@@ -73,7 +75,7 @@ private:
   Handle stream{d.cuStreamDestroy_v2}, source{d.cuStreamDestroy_v2};
   Handle start{d.cuEventDestroy_v2}, end{d.cuEventDestroy_v2};
   std::list<Handle> marks;
-  Handle graph{d.cuGraphDestroy}, ready{d.cuGraphExecDestroy};
+  Handle graph{d.cuGraphDestroy}, exec{d.cuGraphExecDestroy};
 };
 } // namespace
 

@@ -113,7 +113,8 @@ private:
     int result = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
         &count, function.handle, kernel.threads, kernel.sharedBytes);
     function.residentBlocks = count * smCount;
-    // A cluster must fit in one group of SMs, so only the driver can tell.
+    // A cluster must fit in one GPC, so only the driver knows how many are
+    // resident at once.
     if (result == 0 && kernel.clusterSize > 1) {
       LaunchAttribute cluster{LaunchAttribute::ClusterDimension,
                               {unsigned(kernel.clusterSize), 1, 1}};
@@ -152,7 +153,7 @@ Status CudaDevice::load(const void *image,
   char log[4096] = {};
   enum : uint8_t { ErrorLog = 5, ErrorLogBytes = 6 };
   int options[] = {ErrorLog, ErrorLogBytes};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver wants it so.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver requires it.
   void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1)};
   Status loaded =
       check(getDriver().cuModuleLoadDataEx(&handle, image, 2, options, values),

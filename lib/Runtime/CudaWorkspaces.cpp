@@ -86,8 +86,8 @@ Status CudaWorkspaces::trim() {
                "trim the memory pool");
 }
 
-Status CudaWorkspaces::getPool(void *&result) {
-  std::lock_guard lock(poolMutex);
+Status CudaWorkspaces::takeFromPool(size_t bytes, void *stream, void *&memory) {
+  std::unique_lock lock(poolMutex);
   if (!pool) {
     const Driver &driver = getDriver();
     PoolProperties properties;
@@ -97,22 +97,17 @@ Status CudaWorkspaces::getPool(void *&result) {
                          "of its own needs"));
     enum : uint8_t { InternalDependencies = 3, ReleaseThreshold = 4 };
     // By default the pool makes one stream wait for another's memory, and
-    // shrinks at each synchronisation. Neither would make a result wrong.
+    // shrinks at each synchronization. Errors are ignored, as neither default
+    // would make a result wrong.
     int never = 0;
     uint64_t everything = UINT64_MAX;
     driver.cuMemPoolSetAttribute(pool, InternalDependencies, &never);
     driver.cuMemPoolSetAttribute(pool, ReleaseThreshold, &everything);
   }
-  result = pool;
-  return {};
-}
-
-Status CudaWorkspaces::takeFromPool(size_t bytes, void *stream, void *&memory) {
-  void *source = nullptr;
-  TENSORCORE_TRY(getPool(source));
+  // The pool never changes once it exists.
+  lock.unlock();
   return checkAllocation(
-      getDriver().cuMemAllocFromPoolAsync(&memory, bytes, source, stream),
-      bytes);
+      getDriver().cuMemAllocFromPoolAsync(&memory, bytes, pool, stream), bytes);
 }
 
 Status CudaWorkspaces::findOrAllocate(Block &block) {
@@ -172,8 +167,8 @@ void CudaWorkspaces::retire(void *block) {
   self.spares.emplace(retired->bytes, retired->memory);
 }
 
-/// `cuMemFree` would wait for the GPU, and a capture can free nothing. So this
-/// falls to the next eager call.
+/// Frees the blocks of destroyed graphs during an eager call, in stream order.
+/// `cuMemFree` would wait for the GPU, and a capture can free nothing.
 void CudaWorkspaces::freeSpares(void *stream) {
   std::multimap<size_t, void *> taken;
   std::unique_lock lock(mutex);

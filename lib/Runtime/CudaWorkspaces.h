@@ -4,9 +4,10 @@
 // stream order. The driver then keeps streams and threads apart, and reuses the
 // memory as soon as that is safe. A device with no pools has a `CudaEventPool`.
 //
-// In a capture the same two steps would become nodes between the kernels, and
-// stop each from starting early. So a captured call gets plain memory, which
-// the graph owns, and the calls that follow it on its stream use it again.
+// In a capture, the allocation and the free would become graph nodes between
+// the kernels, and prevent programmatic dependent launch. A captured call
+// therefore gets memory from `cuMemAlloc`, which the graph owns and later calls
+// on the same stream reuse.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,24 +26,25 @@
 
 namespace mlir::tensorcore::runtime {
 
-/// It must outlive every graph, as devices do.
+/// This object must outlive every graph, as devices do.
 class CudaWorkspaces {
 public:
   CudaWorkspaces(int ordinal, bool usesMemoryPool)
       : ordinal(ordinal), usesMemoryPool(usesMemoryPool) {}
 
-  /// `Device::withWorkspace`, with the stream's context current.
+  /// Implements `Device::withWorkspace`. The stream's context must be current.
   Status lend(size_t bytes, void *stream,
               const std::function<Status(void *)> &enqueue);
 
-  /// `CudaDevice::reserveWorkspace` and `trim`, likewise.
+  /// Implement `CudaDevice::reserveWorkspace` and `CudaDevice::trim`. The
+  /// context must be current.
   Status reserve(size_t bytes, void *stream);
   Status trim();
 
 private:
-  /// Calls that a graph runs one after another: a capture, a stream and a
-  /// thread. Two threads' launches on one stream interleave, and the per-thread
-  /// stream has one handle for all.
+  /// Identifies calls that a graph runs one after another, by capture, stream
+  /// and thread. The thread matters because two threads' launches on one stream
+  /// interleave, and all per-thread streams have the same handle.
   using Sequence = std::tuple<uint64_t, void *, std::thread::id>;
 
   /// Memory that a graph owns.
@@ -53,7 +55,6 @@ private:
     size_t bytes;
   };
 
-  Status getPool(void *&result);
   Status takeFromPool(size_t bytes, void *stream, void *&memory);
   Status takeForGraph(size_t bytes, Sequence sequence, void *graph,
                       void *&memory);
@@ -67,12 +68,13 @@ private:
   std::mutex poolMutex;
   void *pool = nullptr;
 
-  /// Never held in a call to the driver, whose own thread takes it.
+  /// The driver's own thread takes this mutex, so it must not be held during a
+  /// driver call.
   std::mutex mutex;
   std::map<Sequence, const Block *> newest;
-  /// What destroyed graphs left, by size.
+  /// The blocks of destroyed graphs, by size.
   std::multimap<size_t, void *> spares;
-  /// What `reserve` keeps for the next capture.
+  /// The size and address of the block that is reserved for the next capture.
   std::pair<size_t, void *> reserved = {};
 };
 

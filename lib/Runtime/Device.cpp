@@ -11,16 +11,16 @@ using namespace mlir::tensorcore::runtime;
 static Status upload(Device &device, const Constant &constant, char *to) {
   if (constant.repeats == 1)
     return device.initialize(to, constant.data, constant.bytes);
-  // A splat may be larger than the host's memory, so it goes in pieces.
-  constexpr int64_t kRepeatsPerPiece = int64_t{1} << 20;
-  std::vector<char> piece(std::min(constant.repeats, kRepeatsPerPiece) *
+  // A splat may be larger than host memory, so it is uploaded in chunks.
+  constexpr int64_t kRepeatsPerChunk = int64_t{1} << 20;
+  std::vector<char> chunk(std::min(constant.repeats, kRepeatsPerChunk) *
                           constant.bytes);
-  for (size_t at = 0; at < piece.size(); at += constant.bytes)
-    std::memcpy(&piece[at], constant.data, constant.bytes);
+  for (size_t at = 0; at < chunk.size(); at += constant.bytes)
+    std::memcpy(&chunk[at], constant.data, constant.bytes);
   size_t total = constant.bytes * constant.repeats;
-  for (size_t at = 0; at < total; at += piece.size())
-    TENSORCORE_TRY(device.initialize(to + at, piece.data(),
-                                     std::min(piece.size(), total - at)));
+  for (size_t at = 0; at < total; at += chunk.size())
+    TENSORCORE_TRY(device.initialize(to + at, chunk.data(),
+                                     std::min(chunk.size(), total - at)));
   return {};
 }
 

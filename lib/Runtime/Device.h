@@ -24,13 +24,14 @@ struct DeviceInfo {
   int64_t sharedBytesPerBlock = 0;
   int64_t l2Bytes = 0;
   int64_t memoryBytes = 0;
-  /// The highest clock of the SMs, and the memory's nominal rate.
+  /// The max SM clock, and the nominal memory bandwidth.
   double hertz = 0;
   double memoryBytesPerSecond = 0;
 };
 
-/// The pixels that im2col visits along one axis: from `lower`, by `stride`, up
-/// to `upper` after the last.
+/// The pixels that im2col visits along one axis. It starts at the corner
+/// `lower`, advances by `stride`, and ends at the last pixel plus the corner
+/// `upper`.
 struct PixelWalk {
   int lower, upper, stride;
 };
@@ -44,13 +45,13 @@ struct TensorMapSpec {
   int elementBytes;
   int rank;
   std::array<uint64_t, kMaxRank> sizes;
-  /// In bytes, of dimension 1 onwards.
+  /// The strides in bytes, from dimension 1 on.
   std::array<uint64_t, kMaxRank - 1> strides;
   std::array<uint32_t, kMaxRank> box;
-  /// 32, 64 or 128 bytes, or 16 for none.
+  /// The swizzle width: 32, 64 or 128 bytes, or 16 for none.
   int swizzle;
-  /// With im2col a box is only channels and pixels, and dimensions 1 to
-  /// `rank - 2` have a walk each.
+  /// In im2col mode, `box` has only channels and pixels, and `walks` describes
+  /// dimensions 1 to `rank - 2`.
   bool im2col = false;
   std::array<PixelWalk, kMaxRank - 2> walks = {};
   /// Whether loads round f32 elements to TF32, to nearest even.
@@ -62,20 +63,21 @@ struct alignas(64) TensorMap {
   std::array<std::byte, 128> bytes;
 };
 
-/// How a kernel is launched. Host functions hold these as constants, so the
-/// layout is fixed. Blocks, grids and clusters have one dimension.
+/// How a kernel is launched. Host functions embed this struct as a constant, so
+/// its layout is fixed. Blocks, grids and clusters have one dimension.
 struct KernelInfo {
   const char *name;
   int32_t threads;
   int32_t clusterSize;
   int32_t sharedBytes;
-  /// Nonzero if it may start before the kernel ahead of it has ended.
+  /// Nonzero for programmatic dependent launch: the kernel may start before the
+  /// previous one has ended.
   int32_t dependentLaunch;
-  /// Nonzero if any number of clusters does all the work.
+  /// Nonzero if the kernel does all its work with any number of clusters.
   int32_t persistent = 1;
 };
 
-/// An array that a host function holds: `data`, `repeats` times over.
+/// A constant array of a host function: `data`, repeated `repeats` times.
 struct Constant {
   const void *data;
   int64_t bytes, repeats;
@@ -89,43 +91,44 @@ public:
   explicit Module(Device &device) : device(device) {}
   virtual ~Module();
 
-  /// Launches `blocks` blocks, but of a persistent kernel no more clusters than
-  /// the device holds at once. `parameters` points to each parameter's value.
+  /// Launches `blocks` blocks. A persistent kernel gets no more clusters than
+  /// can be resident at once. `parameters` points to each parameter's value.
   virtual Status launch(const KernelInfo &kernel, int64_t blocks,
                         void **parameters, void *stream) = 0;
 
-  /// Does what the kernel's first launch would have to.
+  /// Does the setup of the kernel's first launch in advance.
   virtual Status prepare(const KernelInfo &kernel) { return {}; }
 
-  /// How many blocks such a launch starts.
+  /// The number of blocks that `launch` starts for these arguments.
   virtual int64_t getGrid(const KernelInfo &kernel, int64_t blocks) {
     return blocks;
   }
 
-  /// The device's copy of `constant`, which is made when first asked for.
+  /// Gets the device's copy of `constant`, which is uploaded on first use.
   Status getConstant(const Constant &constant, void *&memory);
 
 private:
   Device &device;
   std::mutex constantsMutex;
-  /// Splats of different sizes share their data.
+  /// The key includes the repeat count, as splats of different sizes share
+  /// their data.
   std::map<std::pair<const void *, int64_t>, void *> constants;
 };
 
 /// Launches that were captured, to be timed.
 class Graph {
 public:
-  /// Puts the launches on `stream`. `mark` notes the time at a place among
-  /// them.
+  /// Enqueues the launches on `stream`. Calling `mark` records a timestamp
+  /// between them.
   using Enqueue =
       std::function<Status(void *stream, const std::function<Status()> &mark)>;
 
   virtual ~Graph() = default;
 
-  /// Gives the time of `count` replays together, behind an untimed one.
+  /// Measures the total time of `count` replays, after one untimed replay.
   virtual Status replay(int64_t count, double &seconds) = 0;
 
-  /// When the last replay passed each mark, counted from the first.
+  /// Gets the time of each mark in the last replay, relative to the first mark.
   virtual Status readMarks(std::vector<double> &seconds) = 0;
 };
 
@@ -139,12 +142,13 @@ public:
   virtual Status allocate(size_t bytes, void *&memory) = 0;
   virtual void release(void *memory) = 0;
 
-  /// Copies wait for the launches on the default stream, and report any fault
-  /// of theirs.
+  /// Copies wait for the launches on the default stream, and report their
+  /// faults.
   virtual Status copyToDevice(void *to, const void *from, size_t bytes) = 0;
   virtual Status copyToHost(void *to, const void *from, size_t bytes) = 0;
 
-  /// Waits for the launches on `stream`, which must not be capturing a graph.
+  /// Copies to the host after the launches on `stream`, which must not be
+  /// capturing a graph.
   virtual Status fetch(void *to, const void *from, size_t bytes, void *stream) {
     return copyToHost(to, from, bytes);
   }
@@ -155,20 +159,21 @@ public:
     return copyToDevice(to, from, bytes);
   }
 
-  /// Runs `enqueue` with memory that is its own for as long as what it puts on
-  /// `stream` may run. It waits for no launch, and harms no graph capture.
+  /// Runs `enqueue` with a workspace that stays reserved for as long as its
+  /// work on `stream` may run. This waits for no launch, and harms no graph
+  /// capture.
   virtual Status
   withWorkspace(size_t bytes, void *stream,
                 const std::function<Status(void *memory)> &enqueue);
 
-  /// A word of the host's memory that kernels can write. It starts as 0, and is
-  /// never freed.
+  /// Allocates a word of host memory that kernels can write. It starts as 0,
+  /// and is never freed.
   virtual Status allocateFlag(int64_t *&flag) {
     return Status("the device cannot write the host's memory");
   }
 
   /// Whether a launch runs at once and faults outside allocations. Each
-  /// temporary is then better off with an allocation of its own.
+  /// temporary then gets its own allocation, so that overruns are caught.
   virtual bool checksAccesses() const { return false; }
 
   virtual Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) = 0;
@@ -178,7 +183,8 @@ public:
     return Status("the device keeps no time");
   }
 
-  /// Reads a counter that moves in steps. Any thread may, during a replay.
+  /// Reads the energy counter, which advances in coarse steps. Any thread may
+  /// call this, even during a replay.
   virtual Status readEnergy(double &joules) {
     return Status("the device has no energy counter");
   }

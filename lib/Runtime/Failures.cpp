@@ -13,12 +13,13 @@ namespace {
 struct DeclaredChecks {
   std::mutex mutex;
   std::map<std::string, int64_t, std::less<>> firstCodes;
-  /// The place and the message of each code from 1 on, in the keys above.
+  /// The source location and the message of each code from 1 on. The views
+  /// point into the keys of `firstCodes`.
   std::vector<std::pair<std::string_view, std::string_view>> texts;
 };
 } // namespace
 
-/// Never destroyed: threads may outlive static objects.
+/// The table is never destroyed, as threads may outlive static objects.
 static DeclaredChecks &getDeclaredChecks() {
   static auto *checks = new DeclaredChecks;
   return *checks;
@@ -33,17 +34,17 @@ int64_t runtime::declareChecks(std::string_view texts) {
   auto added = checks.firstCodes.emplace(texts, checks.texts.size() + 1).first;
   for (const char *next = added->first.data(), *end = next + texts.size();
        next < end;) {
-    std::string_view place = next, message = next + place.size() + 1;
-    checks.texts.emplace_back(place, message);
-    next += place.size() + message.size() + 2;
+    std::string_view location = next, message = next + location.size() + 1;
+    checks.texts.emplace_back(location, message);
+    next += location.size() + message.size() + 2;
   }
   return added->second;
 }
 
-std::string runtime::formatFailure(std::string_view place,
+std::string runtime::formatFailure(std::string_view location,
                                    std::string_view message,
                                    const int64_t *values, int64_t count) {
-  std::string text = std::string(place) + ": ";
+  std::string text = std::string(location) + ": ";
   for (int64_t i = 0; i < count; ++i) {
     size_t hole = message.find("{}");
     if (hole == std::string_view::npos)
@@ -59,8 +60,8 @@ static std::string formatRecord(const FailureRecord &record) {
   std::lock_guard lock(checks.mutex);
   if (uint64_t(record.code) > checks.texts.size())
     return "something overwrote the record of failures";
-  auto [place, message] = checks.texts[record.code - 1];
-  return formatFailure(place, message, record.values,
+  auto [location, message] = checks.texts[record.code - 1];
+  return formatFailure(location, message, record.values,
                        std::min(record.count, FailureRecord::kMaxValues));
 }
 
@@ -97,7 +98,7 @@ bool Failures::isFlagged() const {
 
 Status Failures::take(void *stream) {
   std::lock_guard lock(mutex);
-  // Another thread may have taken it.
+  // Another thread may have taken the failure.
   if (!record || (polled && !isFlagged()))
     return {};
   FailureRecord found;

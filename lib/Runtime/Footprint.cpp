@@ -18,8 +18,9 @@
 using namespace mlir::tensorcore::runtime;
 
 namespace {
-/// A sum that takes each of its steps from zero to some number of times.
-class StepSum {
+/// A sum of strides, each of which may be taken from zero to a given number of
+/// times.
+class StrideSum {
 public:
   void add(int64_t step, int64_t times) {
     if (step != 0 && times != 0)
@@ -75,8 +76,9 @@ bool Footprint::overlaps(const Footprint &other) const {
   auto [otherLowest, otherHighest] = getEnds(other);
   if (highest < otherLowest || otherHighest < lowest)
     return false;
-  // Steps up from our lowest byte and down from its highest must meet.
-  StepSum sum;
+  // The arrays overlap if strides up from this one's lowest byte can meet
+  // strides down from the other's highest.
+  StrideSum sum;
   for (const Footprint *array : {this, &other})
     for (int64_t dim = 0; dim < array->rank; ++dim)
       sum.add(array->strides[dim] * array->elementBytes, array->sizes[dim] - 1);
@@ -86,9 +88,9 @@ bool Footprint::overlaps(const Footprint &other) const {
 }
 
 bool Footprint::overlapsItself() const {
-  // Of the dimensions in which two indices differ, `dim` has the largest
-  // stride. They differ by at least 1 there, and the others must make up for
-  // it.
+  // Suppose that two indices have the same address, and that `dim` has the
+  // largest stride among the dimensions where they differ. They differ by at
+  // least 1 in `dim`, and the smaller strides must cancel that.
   for (int64_t dim = 0; dim < rank; ++dim) {
     auto isSmaller = [&](int64_t other) {
       return std::pair(std::abs(strides[other]), other) <
@@ -100,7 +102,7 @@ bool Footprint::overlapsItself() const {
         target += std::abs(strides[other]) * (sizes[other] - 1);
     if (sizes[dim] < 2 || target < 0)
       continue;
-    StepSum sum;
+    StrideSum sum;
     sum.add(strides[dim], sizes[dim] - 2);
     for (int64_t other = 0; other < rank; ++other)
       if (isSmaller(other))

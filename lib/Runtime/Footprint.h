@@ -9,14 +9,14 @@ namespace mlir::tensorcore::runtime {
 
 /// An array that is not empty, and spans fewer than `kMaxElements`.
 struct Footprint {
-  /// Of the first element.
+  /// The address of the first element.
   uintptr_t address;
   int64_t elementBytes, rank;
-  /// In elements. They are borrowed.
+  /// The sizes and strides are in elements, and are not owned.
   const int64_t *sizes, *strides;
 
-  /// Both are exact, except that they give up on strides that are interleaved
-  /// beyond reason, and say yes.
+  /// Both overlap tests are exact, except that they conservatively return true
+  /// if pathological strides exhaust the search budget.
   bool overlaps(const Footprint &other) const;
   bool overlapsItself() const;
 };

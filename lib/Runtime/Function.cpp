@@ -113,7 +113,7 @@ TcError *tcFunctionMeasure(const TcFunction *function, const TcArray *arguments,
   return nullptr;
 }
 
-/// Runs `body` in the context of `stream`, with the kernels there.
+/// Runs `body` in the context of `stream`, after loading the kernels there.
 template <typename Body>
 static TcError *withKernels(TcFunction &function, const TcArray *arguments,
                             size_t count, void *stream, Body body) {
@@ -134,7 +134,7 @@ static TcError *withKernels(TcFunction &function, const TcArray *arguments,
 
 namespace {
 /// The caller's allocator, if it has one.
-struct Lender {
+struct Allocator {
   Status lend(size_t bytes, const CudaCaller &caller, void *&memory) const {
     if (!allocate || allocate(context, bytes, caller.getCapture(), &memory))
       return {};
@@ -166,8 +166,8 @@ TcError *tcFunctionPrepareWithAllocator(TcFunction *function,
       TENSORCORE_TRY(device.getFailures().getRecord(record));
     if (found.workspaceBytes == 0)
       return {};
-    TENSORCORE_TRY(
-        (Lender{allocate, context}.lend(found.workspaceBytes, caller, memory)));
+    TENSORCORE_TRY((Allocator{allocate, context}.lend(found.workspaceBytes,
+                                                      caller, memory)));
     return memory ? Status()
                   : device.reserveWorkspace(found.workspaceBytes, stream);
   };
@@ -182,13 +182,14 @@ TcError *tcFunctionPrepare(TcFunction *function, const TcArray *arguments,
 
 static TcError *launchWith(TcFunction &function, const TcArray *arguments,
                            size_t count, void *stream,
-                           std::optional<Workspace> workspace, Lender lender) {
+                           std::optional<Workspace> workspace,
+                           Allocator allocator) {
   auto body = [&](const CudaCaller &caller, Module &module) -> Status {
     CudaDevice &device = caller.getDevice();
     LaunchOptions options{workspace, {}};
     options.failures = &device.getFailures();
     options.allocate = [&](size_t bytes, void *&memory) {
-      return lender.lend(bytes, caller, memory);
+      return allocator.lend(bytes, caller, memory);
     };
     // A capture cannot wait, so a failure is left for a later call.
     if (caller.getCapture()) {

@@ -11,7 +11,7 @@ struct TcError {
   std::string message;
 };
 
-/// Its code comes from the compiler, or from an object file.
+/// A function whose code comes from the compiler, or from an object file.
 struct TcFunction {
   using Status = mlir::tensorcore::runtime::Status;
   using CudaDevice = mlir::tensorcore::runtime::CudaDevice;
@@ -26,24 +26,25 @@ struct TcFunction {
 
   virtual ~TcFunction();
 
-  /// With no `device`, any of the function's host functions.
+  /// The host function for `device`, or any host function if `device` is null.
   virtual HostFunction *getHost(const CudaDevice *device) const = 0;
 
-  /// The GPU that holds `arrays`, or the first if there are only scalars.
+  /// Finds the GPU that holds `arrays`, or GPU 0 if there are only scalars.
   Status findDevice(const TcArray *arrays, size_t count,
                     CudaDevice *&device) const;
 
   /// Loads the kernels when a device first asks for them.
   Status getModule(CudaDevice &device, Module *&module);
 
-  /// Shares those kernels with the graph that `caller` is capturing.
+  /// Shares the loaded kernels with the graph that `caller` is capturing.
   Status shareWithGraph(const mlir::tensorcore::runtime::CudaCaller &caller);
 
   std::string name, explanation;
-  /// They point into what the derived class holds.
+  /// The parameters point into storage that the derived class owns.
   std::vector<Parameter> parameters;
   size_t resultCount = 0;
-  /// Whether it is the compiler's kind, which can do more.
+  /// Whether the function comes from the compiler, and so supports the calls of
+  /// TensorCore.h.
   bool hasProgram = false;
 
 private:
@@ -51,7 +52,7 @@ private:
 
   struct Loaded {
     std::shared_ptr<Module> module;
-    /// The last capture that was given it.
+    /// The last capture that the module was shared with.
     uint64_t capture = 0;
   };
 

@@ -2,7 +2,8 @@
 //
 // A host function passes its `Call` to each function here. The first failure
 // sticks and turns the later ones into no-ops, so host code needs no early
-// exit. It only computes numbers, and never follows a device's address.
+// exit. Host code only computes numbers, and never dereferences a device
+// address.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +23,7 @@ struct ArraySpec {
 };
 
 struct DimSpec {
-  /// Either may be `TC_DYNAMIC`.
+  /// The size and the stride may each be `TC_DYNAMIC`.
   int64_t size, stride;
   /// The declared range of a dynamic size.
   int64_t min, max;
@@ -47,38 +48,41 @@ void *tcrtBindArray(Call *call, int64_t index, const ArraySpec *spec,
 void tcrtBindScalar(Call *call, int64_t index, int64_t typeCode,
                     int64_t typeBits, void *value);
 
-/// `place` is where the op came from, here and below. Each `{}` in `message`
-/// stands for the next value, while there is one.
-void tcrtRequire(Call *call, const char *place, int64_t condition,
+/// Refuses the call if `condition` is 0. Each `{}` in `message` is replaced by
+/// the next value, until the values run out. In all these functions, `location`
+/// is the op's source location.
+void tcrtRequire(Call *call, const char *location, int64_t condition,
                  const char *message, int64_t count, const int64_t *values);
 
 /// The address of the `FailureRecord` that the call's kernels write.
 void *tcrtGetFailureRecord(Call *call);
 
-/// `declareChecks` of Failures.h, for the checks of one kernel.
+/// Calls `declareChecks` of Failures.h for the checks of one kernel.
 int64_t tcrtDeclareChecks(Call *call, const char *texts, int64_t bytes);
 
-/// Makes and frees a temporary.
-void *tcrtAllocate(Call *call, const char *place, int64_t elementBytes,
+/// Allocate and free a temporary.
+void *tcrtAllocate(Call *call, const char *location, int64_t elementBytes,
                    int64_t rank, const int64_t *sizes);
 void tcrtFree(Call *call, void *temporary);
 
 void *tcrtGetConstant(Call *call, const Constant *constant);
 
-/// `layout` is the sizes and then the strides of `base`, in elements. If it is
-/// `windowed`, the fields of a `PixelWalk` follow for each axis. The map
-/// holds nothing if it is not `usable`, or if the array is empty.
-void tcrtEncodeTensorMap(Call *call, const char *place, TensorMap *map,
+/// Encodes a TMA tensor map. `layout` is the sizes and then the strides of
+/// `base`, in elements. With `im2col`, the fields of a `PixelWalk` follow for
+/// each axis. The map is zeroed if it is not `usable`, or if the array is
+/// empty.
+void tcrtEncodeTensorMap(Call *call, const char *location, TensorMap *map,
                          int64_t usable, void *base, int64_t elementBytes,
-                         int64_t rank, int64_t windowed, const int64_t *layout,
+                         int64_t rank, int64_t im2col, const int64_t *layout,
                          int64_t boxRows, int64_t boxColumns, int64_t swizzle,
                          int64_t roundsToTF32);
 
-void tcrtLaunch(Call *call, const char *place, const KernelInfo *kernel,
+void tcrtLaunch(Call *call, const char *location, const KernelInfo *kernel,
                 const KernelWork *work, int64_t blocks, void **parameters);
 
-/// Waits for the launches so far. Gives 0 while measuring, or after a failure.
-int64_t tcrtFetch(Call *call, const char *place, const int64_t *number);
+/// Reads `*number` from the device, after the launches so far. Returns 0 while
+/// measuring, or after a failure.
+int64_t tcrtFetch(Call *call, const char *location, const int64_t *number);
 
 void tcrtObserve(Call *call, int64_t id, int64_t count,
                  const ObservedValue *const *values);

@@ -1,7 +1,7 @@
 //===- Nvtx.cpp - Ranges for Nsight ---------------------------------------===//
 //
-// NVTX 3 has no library to link. A profiler names one of its own in the
-// environment, which fills in its client's tables of functions.
+// NVTX 3 has no library to link. A profiler names an injection library in the
+// environment, and that library fills in the client's function tables.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,22 +16,22 @@ namespace {
 using Function = void (*)();
 
 /// The tables are numbered from 1, and so are their functions.
-constexpr unsigned kTables = 7, kSlots = 64;
+constexpr unsigned kTables = 7, kEntries = 64;
 constexpr unsigned kCoreTable = 1, kRangePush = 9, kRangePop = 11;
 
-Function functions[kTables][kSlots];
-Function *slots[kTables][kSlots + 1];
+Function functions[kTables][kEntries];
+Function *entries[kTables][kEntries + 1];
 } // namespace
 
 static int getFunctionTable(unsigned table, Function ***start, unsigned *size) {
   if (table == 0 || table >= kTables)
     return 0;
-  for (unsigned slot = 1; slot < kSlots; ++slot)
-    slots[table][slot] = &functions[table][slot];
+  for (unsigned entry = 1; entry < kEntries; ++entry)
+    entries[table][entry] = &functions[table][entry];
   if (start)
-    *start = slots[table];
+    *start = entries[table];
   if (size)
-    *size = kSlots - 1;
+    *size = kEntries - 1;
   return 1;
 }
 

@@ -7,13 +7,14 @@
 
 using namespace mlir::tensorcore::runtime;
 
-/// The shared memory of the chips that format 1 knew.
+/// The shared memory per block of the code's chip, for the chips that existed
+/// in format 1.
 static int64_t getChipSharedBytes(const ObjectCode &code) {
   constexpr std::pair<int64_t, int64_t> kKiBFromCapability[] = {
       {120, 99}, {90, 227}, {89, 99}, {87, 163},
       {86, 99},  {80, 163}, {75, 64}, {70, 96}};
   for (auto [capability, kib] : kKiBFromCapability)
-    if (code.leastCapability >= capability)
+    if (code.minCapability >= capability)
       return kib << 10;
   return 48 << 10;
 }
@@ -46,7 +47,7 @@ public:
 
 private:
   /// Format 1 does not say how much shared memory a code takes. With static
-  /// sizes a call tells, and otherwise it may be all that the code's chip has.
+  /// sizes, measuring a call finds out. Otherwise the chip's limit is assumed.
   int64_t findSharedBytes(const ObjectCode &code) const {
     int64_t zero = 0;
     std::vector<TcArray> arrays;
@@ -62,13 +63,15 @@ private:
                                                      : found.sharedBytes;
   }
 
-  /// Where no code is sure to fit, the kernels that a call picks still may.
+  /// Finds the first code that runs on the GPU and fits its shared memory. If
+  /// none is sure to fit, returns the first that runs, as the kernels that a
+  /// call picks may still fit.
   const ObjectCode *findCode(const DeviceInfo &info) const {
     const ObjectCode *first = nullptr;
     for (int64_t index = 0; index < object.codeCount; ++index) {
       const ObjectCode &code = object.codes[index];
-      if (info.capability < code.leastCapability ||
-          info.capability > code.mostCapability)
+      if (info.capability < code.minCapability ||
+          info.capability > code.maxCapability)
         continue;
       if (sharedBytes[index] <= info.sharedBytesPerBlock)
         return &code;
@@ -87,7 +90,7 @@ private:
     }
     std::vector<std::string> kernels(code->kernels,
                                      code->kernels + code->kernelCount);
-    if (code->cubin && code->leastCapability == device.getInfo().capability) {
+    if (code->cubin && code->minCapability == device.getInfo().capability) {
       Status loaded = device.load(code->cubin, kernels, module);
       if (!loaded.failed())
         return loaded;
@@ -101,7 +104,7 @@ private:
   }
 
   const TcObject &object;
-  /// For each code, the most that a block may take.
+  /// The max shared memory per block of each code.
   std::vector<int64_t> sharedBytes;
 };
 } // namespace

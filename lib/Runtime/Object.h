@@ -1,6 +1,7 @@
 //===- Object.h - A function in an object file ----------------------------===//
 //
-// `tc-compile` writes these as constants, in which each field is one word.
+// `tc-compile` writes these structs as constants, in which each field is one
+// word.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,8 +13,8 @@
 
 namespace mlir::tensorcore::runtime {
 
-/// Covers these structs and HostABI.h. A runtime loads its own and all earlier
-/// formats.
+/// The version of these structs and of HostABI.h. A runtime loads its own
+/// format and all earlier ones.
 constexpr int64_t kObjectFormat = 2;
 
 struct ObjectArgument {
@@ -22,14 +23,15 @@ struct ObjectArgument {
   const int32_t *order;
 };
 
-/// What was compiled for one chip.
+/// The code that was compiled for one chip.
 struct ObjectCode {
   const char *chip;
-  /// The compute capabilities that run it, and the PTX version, all times ten.
-  int64_t leastCapability, mostCapability, ptxVersion;
+  /// The range of compute capabilities that run the code, and the PTX version,
+  /// all times ten.
+  int64_t minCapability, maxCapability, ptxVersion;
   HostFunction *host;
   const char *ptx;
-  /// For `leastCapability` alone. May be null.
+  /// The cubin runs only on `minCapability`, and may be null.
   const void *cubin;
   int64_t kernelCount;
   const char *const *kernels;
@@ -42,11 +44,11 @@ struct TcObject {
   const char *name, *explanation;
   int64_t argumentCount, resultCount;
   const mlir::tensorcore::runtime::ObjectArgument *arguments;
-  /// A GPU gets the first that runs on it and fits its shared memory.
+  /// A GPU gets the first code that runs on it and fits its shared memory.
   int64_t codeCount;
   const mlir::tensorcore::runtime::ObjectCode *codes;
-  /// For each code, the most shared memory that a block takes. Format 1 ends
-  /// before this field.
+  /// The max shared memory per block of each code. Format 1 ends before this
+  /// field.
   const int64_t *sharedBytes;
 };
 

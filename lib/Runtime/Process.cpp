@@ -14,7 +14,7 @@ void tcErrorDestroy(TcError *error) { delete error; }
 
 const char *tcGetVersion(void) { return TENSORCORE_VERSION; }
 
-/// Stops at the first failure.
+/// Calls `act` on each device in use, and stops at the first failure.
 static TcError *forEachDevice(runtime::Status (runtime::CudaDevice::*act)()) {
   for (runtime::CudaDevice *device : runtime::CudaDevice::getUsed())
     if (runtime::Status status = (device->*act)(); status.failed()) {

@@ -1,4 +1,4 @@
-//===- Strides.h - How a copy of an array lies ----------------------------===//
+//===- Strides.h - Strides for a copy of an array -------------------------===//
 
 #ifndef TENSORCORE_RUNTIME_STRIDES_H
 #define TENSORCORE_RUNTIME_STRIDES_H
@@ -9,8 +9,9 @@
 
 namespace mlir::tensorcore::runtime {
 
-/// Has each dynamic stride step over all that is laid out so far, from the last
-/// dimension to the first. All but 1 are multiples of `unit`.
+/// Fills in the dynamic strides, from the last dimension to the first, so that
+/// each steps over everything laid out so far. Each is 1 or a multiple of
+/// `unit`.
 inline void completeStrides(int64_t rank, const int64_t *sizes,
                             int64_t *strides, int64_t unit = 1) {
   // A call refuses an array that is too large, so this only avoids overflow.

@@ -1,4 +1,4 @@
-//===- Temporaries.cpp - Where a call's temporaries lie -------------------===//
+//===- Temporaries.cpp - Allocates a call's temporaries -------------------===//
 
 #include "Runtime/Temporaries.h"
 

@@ -1,4 +1,4 @@
-//===- Temporaries.h - Where a call's temporaries lie ---------------------===//
+//===- Temporaries.h - Allocates a call's temporaries ---------------------===//
 
 #ifndef TENSORCORE_RUNTIME_TEMPORARIES_H
 #define TENSORCORE_RUNTIME_TEMPORARIES_H
@@ -11,18 +11,18 @@ namespace mlir::tensorcore::runtime {
 
 class Temporaries {
 public:
-  /// Each goes into the first gap of `workspace` that fits.
+  /// Places each temporary in the first gap of `workspace` that fits.
   explicit Temporaries(Workspace workspace) : workspace(workspace) {}
-  /// Each is an allocation of its own.
+  /// Gives each temporary its own allocation on `device`.
   explicit Temporaries(Device &device) : device(&device) {}
   Temporaries(const Temporaries &) = delete;
   ~Temporaries();
 
-  /// No bytes give null.
+  /// A request for 0 bytes gives null.
   Status allocate(size_t bytes, void *&memory);
   void release(void *memory);
 
-  /// How much of the workspace was ever in use.
+  /// The peak number of workspace bytes in use.
   size_t getPeakBytes() const { return peakBytes; }
 
 private:
@@ -32,7 +32,8 @@ private:
 
   Workspace workspace = {};
   Device *device = nullptr;
-  /// In a workspace, they are sorted.
+  /// The live temporaries, which are sorted by address if they are in a
+  /// workspace.
   std::vector<Block> live;
   size_t peakBytes = 0;
 };

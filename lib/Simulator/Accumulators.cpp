@@ -1,4 +1,4 @@
-//===- Accumulators.cpp - Which values wgmma holds ------------------------===//
+//===- Accumulators.cpp - Handles for wgmma accumulators ------------------===//
 
 #include "Simulator/Accumulators.h"
 
@@ -15,7 +15,7 @@ static bool carriesAccumulator(Operation *op) {
 }
 
 //===----------------------------------------------------------------------===//
-// Seeing through repacking
+// Seeing through struct copies
 //===----------------------------------------------------------------------===//
 
 namespace {
@@ -94,7 +94,7 @@ Value AccumulatorTracer::trace(Value whole, int64_t first,
   return packed;
 }
 
-/// Gives a run of a block argument an argument of its own.
+/// Splits a range of a block argument's elements into a new block argument.
 Value AccumulatorTracer::splitArgument(BlockArgument whole, int64_t first,
                                        LLVM::LLVMStructType type) {
   if (Value known = arguments.lookup({whole, first, type}))
@@ -106,7 +106,8 @@ Value AccumulatorTracer::splitArgument(BlockArgument whole, int64_t first,
     return cast<BranchOpInterface>(edge.getOwner())
         .getSuccessorOperands(edge.getOperandNumber());
   };
-  // Tracing may add arguments to this block, so the places are taken first.
+  // Tracing may add arguments to this block, so every edge first gets a
+  // placeholder operand.
   for (BlockOperand &edge : block->getUses())
     getPassed(edge).append(part);
   for (BlockOperand &edge : block->getUses()) {
@@ -120,7 +121,7 @@ Value AccumulatorTracer::splitArgument(BlockArgument whole, int64_t first,
 
 /// Connects wgmma ops directly where the kernel only moves an accumulator's
 /// registers from one struct to another, which reads nothing on a GPU.
-static void removeRepacking(Region &body) {
+static void removeStructCopies(Region &body) {
   SmallVector<OpOperand *> inputs;
   SmallVector<LLVM::ExtractValueOp> extracts;
   for (Operation &op : body.getOps()) {
@@ -157,7 +158,8 @@ static void removeRepacking(Region &body) {
 // Handles
 //===----------------------------------------------------------------------===//
 
-/// The value in which the operand lives on, or null.
+/// The result or block argument to which `use` forwards its accumulator, or
+/// null.
 static Value getContinuation(OpOperand &use) {
   Operation *op = use.getOwner();
   if (carriesAccumulator(op))
@@ -169,7 +171,7 @@ static Value getContinuation(OpOperand &use) {
 }
 
 DenseSet<Value> sim::isolateAccumulators(Region &body) {
-  removeRepacking(body);
+  removeStructCopies(body);
   SmallVector<Value> worklist;
   SmallVector<OpOperand *> uses;
   for (Operation &op : body.getOps()) {

@@ -1,4 +1,4 @@
-//===- Cluster.cpp - The scheduler ----------------------------------------===//
+//===- Cluster.cpp - The warp scheduler -----------------------------------===//
 
 #include "Simulator/Machine.h"
 
@@ -78,14 +78,14 @@ unsigned Cluster::getFirstLane(uint32_t mask) const {
 }
 
 Fiber &Cluster::chooseFiber() {
-  if (!current || !(turn & current->ready)) {
+  if (!current || !(roundLanes & current->ready)) {
     current = chooseWarp();
     if (!current)
       return host;
-    turn = current->ready;
+    roundLanes = current->ready;
   }
-  Thread &thread = current->lanes[getFirstLane(turn & current->ready)];
-  turn &= ~thread.getLaneBit();
+  Thread &thread = current->lanes[getFirstLane(roundLanes & current->ready)];
+  roundLanes &= ~thread.getLaneBit();
   current->ready &= ~thread.getLaneBit();
   return thread.fiber;
 }
@@ -93,7 +93,7 @@ Fiber &Cluster::chooseFiber() {
 Warp *Cluster::chooseWarp() {
   if (timing == Timing::Random && !loads.empty() && random() % 8 == 0)
     landOneLoad();
-  // Staying with a warp for a few turns keeps its stacks in the cache.
+  // Staying with a warp for a few rounds keeps its stacks in the cache.
   if (!isGreedy && current && current->ready && random() % 8 != 0)
     return current;
   while (true) {

@@ -59,21 +59,22 @@ public:
   /// Skips `behavior` in threads where `predicate` is present and false.
   Behavior guard(Value predicate, Behavior behavior);
 
-  /// The op still runs as host code, after its behavior if it has one.
+  /// Keeps the op as host code, which runs after its behavior if it has one.
   void keep() { isKept = true; }
 
-  /// Makes the load fail.
+  /// Makes loading the module fail.
   Behavior refuse(const Twine &reason);
   Behavior refuseCapability(int needed);
 
-  /// Whether the value is an accumulator that wgmma holds. See Accumulators.h.
+  /// Whether the value is the handle of a wgmma accumulator. See
+  /// Accumulators.h.
   bool isHandle(Value value) const { return handles.contains(value); }
 
   /// The size of a value in a thread's frame.
   static uint32_t getBytes(Type type);
 
   const int capability;
-  /// The positions of the operands to pass, with their offsets in the frame.
+  /// The indices of the operands to pass, with their offsets in the frame.
   SmallVector<std::pair<unsigned, uint32_t>> passed;
   bool isKept = false;
   std::string refusal;
@@ -86,7 +87,7 @@ private:
 
 class InstructionSet {
 public:
-  /// Holds every family.
+  /// Registers every family of instructions.
   InstructionSet();
 
   /// Registers an op that chips have from `capability` on.

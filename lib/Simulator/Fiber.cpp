@@ -1,4 +1,4 @@
-//===- Fiber.cpp - Stacks that take turns on one host thread --------------===//
+//===- Fiber.cpp - Coroutines on one host thread --------------------------===//
 //
 // This uses the layer below boost::context::fiber. That class destroys a
 // suspended fiber by throwing through it, and neither compiled kernels nor this

@@ -1,4 +1,4 @@
-//===- Fiber.h - Stacks that take turns on one host thread ----------------===//
+//===- Fiber.h - Coroutines on one host thread ----------------------------===//
 
 #ifndef TENSORCORE_SIMULATOR_FIBER_H
 #define TENSORCORE_SIMULATOR_FIBER_H
@@ -7,11 +7,12 @@
 
 namespace mlir::tensorcore::sim {
 
-/// A suspended computation. One that never started stands for its first caller.
-/// A fiber may be abandoned at any switch: its stack is not unwound.
+/// A suspended computation. A fiber that was never started represents the host
+/// thread that first switches away from it. A fiber may be abandoned at any
+/// switch: its stack is not unwound.
 class Fiber {
 public:
-  /// Makes the next switch here call `body`, which must not return.
+  /// Makes the next switch to this fiber call `body`, which must not return.
   void start(llvm::sys::MemoryBlock stack, void (*body)(void *),
              void *argument);
 

@@ -8,8 +8,8 @@
 
 using namespace mlir::tensorcore::sim;
 
-/// Untouched address space on both sides of an allocation, so that an overrun
-/// does not land in a neighbour. The odd 256 bytes keep allocations from being
+/// Each allocation has unused address space on both sides, so that an overrun
+/// does not land in a neighbor. The extra 256 bytes keep allocations from being
 /// better aligned than promised.
 static constexpr size_t kMarginBytes = (size_t{16} << 20) + 256;
 

@@ -21,7 +21,7 @@ public:
   /// Returns null unless one allocation holds the whole range.
   std::byte *find(uint64_t address, uint64_t bytes) const;
 
-  /// Says where an address that `find` refused lies.
+  /// Describes an address that `find` refused, for an error message.
   std::string describe(uint64_t address) const;
 
 private:
@@ -34,7 +34,7 @@ private:
   /// The allocation whose data or margins hold the address, if any.
   const Allocation *findNear(uint64_t address) const;
 
-  /// By the address at which the mapping ends.
+  /// The key is the address at which the mapping ends.
   std::map<uint64_t, Allocation> allocations;
 };
 

@@ -59,7 +59,7 @@ private:
 };
 
 struct Thread {
-  /// Enough for the widest accumulator of wgmma.
+  /// A frame is large enough for the widest wgmma accumulator.
   static constexpr size_t kFrameBytes = 512;
 
   unsigned getLane() const { return id % kWarpLanes; }
@@ -88,7 +88,8 @@ struct Thread {
   /// Waits until the lanes of `mask` that have not exited are at this same
   /// instruction. One of them then runs `action` for all.
   void convergeLanes(uint32_t mask, llvm::function_ref<void()> action);
-  /// The same, for instructions that need every thread of the group alive.
+  /// Like `convergeLanes`, for instructions that need every thread of the warp
+  /// or warpgroup to be alive.
   void convergeWarp(llvm::function_ref<void()> action);
   void convergeWarpgroup(llvm::function_ref<void()> action);
 
@@ -108,7 +109,7 @@ struct Thread {
   ThreadBlock *block = nullptr;
   Warp *warp = nullptr;
   const DecodedOp *instruction = nullptr;
-  /// Set while the thread waits.
+  /// The reason for the current wait, if the thread is waiting.
   Explanation explanation;
   unsigned id = 0;
 
@@ -130,7 +131,7 @@ struct Warp {
   /// others to converge.
   uint32_t live = 0, ready = 0, gathered = 0;
   /// The lane that last ran an action for others.
-  Thread *leader = nullptr;
+  Thread *executor = nullptr;
 };
 
 /// The registers of a wgmma accumulator, as a row-major matrix. An i32 is kept
@@ -139,27 +140,28 @@ struct Accumulator {
   const DecodedOp *origin = nullptr;
   std::vector<float> values;
   uint32_t version = 0;
-  /// The commit group of the last wgmma into it.
+  /// The commit group of the last wgmma that wrote the accumulator.
   uint64_t group = 0;
   bool isFenced = false;
 };
 
 struct Warpgroup {
-  /// Where `arrivals` of its warps wait for the rest.
+  /// The instruction at which `arrivals` warps are waiting for the rest.
   const DecodedOp *instruction = nullptr;
   unsigned arrivals = 0;
   uint64_t generation = 0;
   WaitList waiters;
 
-  CommitGroups products;
+  CommitGroups wgmmas;
   std::vector<Accumulator> accumulators;
-  /// What `setmaxnreg` asked for, per thread.
+  /// The registers per thread that `setmaxnreg` asked for.
   unsigned registers = 0;
 };
 
 /// One of the barriers of `bar.sync`.
 struct NamedBarrier {
-  /// In threads. Zero expects every warp that has not exited.
+  /// Both counts are in threads. If `expected` is zero, the barrier waits for
+  /// every warp that has not exited.
   uint32_t expected = 0, arrived = 0;
   uint64_t generation = 0;
   WaitList waiters;
@@ -183,7 +185,8 @@ struct MBarrier {
   uint64_t phase = 0;
   /// Whether a wait has seen the last phase end.
   bool isObserved = true;
-  /// What loads wrote in this phase, and in earlier ones that no wait has seen.
+  /// The spans that loads wrote in this phase, and in earlier phases that no
+  /// wait has seen.
   std::vector<Span> landed, unobserved;
   WaitList waiters;
 };
@@ -191,11 +194,11 @@ struct MBarrier {
 struct ThreadBlock {
   ThreadBlock(Cluster &cluster, unsigned index, unsigned rank);
 
-  /// Faults in `thread` if no mbarrier was initialised at `offset`.
+  /// Faults in `thread` if no mbarrier was initialized at `offset`.
   MBarrier &getMBarrier(Thread &thread, uint32_t offset);
 
   Cluster &cluster;
-  /// In the grid, and in the cluster.
+  /// The block's index in the grid, and its rank in the cluster.
   unsigned index, rank;
   std::vector<Thread> threads;
   std::vector<Warp> warps;
@@ -205,7 +208,7 @@ struct ThreadBlock {
   SharedMemory shared;
   std::array<NamedBarrier, 16> namedBarriers;
   std::map<uint32_t, MBarrier> mbarriers;
-  /// The chunks that TMA loads hold, and the last such load.
+  /// The number of chunks with a TMA load in flight, and the last such load.
   size_t loadingChunks = 0;
   const DecodedOp *lastLoad = nullptr;
   /// Counts accesses to shared memory, to order them against fences.
@@ -285,7 +288,7 @@ private:
   std::vector<Warp *> order;
   Warp *current = nullptr;
   /// The lanes of `current` that run before another warp is considered.
-  uint32_t turn = 0;
+  uint32_t roundLanes = 0;
   std::vector<BulkLoad> loads;
   Fiber host;
   std::string fault;

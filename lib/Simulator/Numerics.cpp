@@ -33,7 +33,7 @@ size_t sim::getBytes(Format format) {
 
 static float decodeHalf(uint32_t half) {
   uint32_t magnitude = half & 0x7fff;
-  // Scaling by the difference of the biases also normalises subnormals.
+  // Scaling by the difference of the biases also normalizes subnormals.
   auto bits = llvm::bit_cast<uint32_t>(llvm::bit_cast<float>(magnitude << 13) *
                                        0x1p112F);
   bits |= magnitude >= 0x7c00 ? 0x7f800000 : 0;
@@ -100,10 +100,11 @@ void sim::roundWordsToTF32(void *words, size_t count) {
   }
 }
 
-bool sim::decodePlaces(Format format, ArrayRef<uint32_t> metadata,
-                       unsigned selector, uint8_t *places) {
-  // With 16 bits, two lanes of each four hold half of K each, for two rows.
-  // With 8, all four hold half of K for one row.
+bool sim::decodeMetadata(Format format, ArrayRef<uint32_t> metadata,
+                         unsigned selector, uint8_t *bRows) {
+  // With 16-bit elements, two lanes of each quad hold the metadata: half of K
+  // each, for two rows. With 8-bit elements, each of the four lanes holds half
+  // of K for one row.
   bool wide = getBytes(format) == 2;
   for (size_t row = 0; row < 16; ++row) {
     for (size_t group = 0; group < (wide ? 8 : 16); ++group) {
@@ -113,8 +114,8 @@ bool sim::decodePlaces(Format format, ArrayRef<uint32_t> metadata,
           metadata[lane] >> 4 * (wide ? row / 8 * 4 + group % 4 : group % 8);
       if ((nibble & 3) >= (nibble >> 2 & 3))
         return false;
-      *places++ = 4 * group + (nibble & 3);
-      *places++ = 4 * group + (nibble >> 2 & 3);
+      *bRows++ = 4 * group + (nibble & 3);
+      *bRows++ = 4 * group + (nibble >> 2 & 3);
     }
   }
   return true;
@@ -122,7 +123,7 @@ bool sim::decodePlaces(Format format, ArrayRef<uint32_t> metadata,
 
 namespace {
 /// Every 64-bit host has vectors of this size, and enough of them for a block
-/// of 4 by 8 sums.
+/// of 4 by 8 accumulators.
 using Quad = float __attribute__((vector_size(16)));
 } // namespace
 
@@ -140,47 +141,48 @@ static void multiplyDense(const float *a, const float *b, float *d, size_t m,
                           size_t n, size_t k) {
   for (size_t row = 0; row < m; row += 4) {
     for (size_t column = 0; column < n; column += 8) {
-      float *sums = d + row * n + column;
+      float *acc = d + row * n + column;
       Quad left[4], right[4];
 #pragma GCC unroll 4
       for (size_t i = 0; i < 4; ++i) {
-        left[i] = loadQuad(sums + i * n);
-        right[i] = loadQuad(sums + i * n + 4);
+        left[i] = loadQuad(acc + i * n);
+        right[i] = loadQuad(acc + i * n + 4);
       }
-      for (size_t step = 0; step < k; ++step) {
-        const float *terms = b + step * n + column;
+      for (size_t kk = 0; kk < k; ++kk) {
+        const float *terms = b + kk * n + column;
 #pragma GCC unroll 4
         for (size_t i = 0; i < 4; ++i) {
-          float factor = a[(row + i) * k + step];
-          left[i] += factor * loadQuad(terms);
-          right[i] += factor * loadQuad(terms + 4);
+          float aValue = a[(row + i) * k + kk];
+          left[i] += aValue * loadQuad(terms);
+          right[i] += aValue * loadQuad(terms + 4);
         }
       }
 #pragma GCC unroll 4
       for (size_t i = 0; i < 4; ++i) {
-        storeQuad(sums + i * n, left[i]);
-        storeQuad(sums + i * n + 4, right[i]);
+        storeQuad(acc + i * n, left[i]);
+        storeQuad(acc + i * n + 4, right[i]);
       }
     }
   }
 }
 
-static float findLargest(ArrayRef<float> values) {
+static float findMaxMagnitude(ArrayRef<float> values) {
   uint32_t largest = 0;
   for (float value : values)
     largest = std::max(largest, llvm::bit_cast<uint32_t>(value) & INT32_MAX);
   return llvm::bit_cast<float>(largest);
 }
 
-/// Every term is cut off 13 bits below the leading one of the largest.
-static float addCoarsely(ArrayRef<double> terms) {
-  double largest = 0, plain = 0;
+/// Adds as an fp8 MMA does: every term is truncated 13 bits below the leading
+/// bit of the largest.
+static float addTruncated(ArrayRef<double> terms) {
+  double largest = 0, total = 0;
   for (double term : terms) {
     largest = std::max(largest, std::abs(term));
-    plain += term;
+    total += term;
   }
-  if (largest == 0 || !std::isfinite(plain))
-    return float(plain);
+  if (largest == 0 || !std::isfinite(total))
+    return float(total);
   double scale = std::ldexp(1.0, 13 - std::ilogb(largest));
   int32_t sum = 0;
   for (double term : terms)
@@ -188,26 +190,27 @@ static float addCoarsely(ArrayRef<double> terms) {
   return float(sum / scale);
 }
 
-void sim::multiplyAdd(const Product &p) {
-  bool integers = p.format == Format::S8 || p.format == Format::U8;
-  bool coarse = p.format == Format::E4M3 || p.format == Format::E5M2;
+void sim::multiplyAdd(const MmaMatrices &mma) {
+  bool integers = mma.format == Format::S8 || mma.format == Format::U8;
+  bool isFP8 = mma.format == Format::E4M3 || mma.format == Format::E5M2;
   // A product that is too large for an f32 is still exact inside the sum.
   bool overflows = false;
-  if (p.format == Format::BF16 || p.format == Format::TF32)
-    overflows = !std::isfinite(findLargest({p.a, p.m * p.k}) *
-                               findLargest({p.b, p.k * p.n}));
-  if (!integers && !coarse && !p.places && !overflows)
-    return multiplyDense(p.a, p.b, p.d, p.m, p.n, p.k);
+  if (mma.format == Format::BF16 || mma.format == Format::TF32)
+    overflows = !std::isfinite(findMaxMagnitude({mma.a, mma.m * mma.k}) *
+                               findMaxMagnitude({mma.b, mma.k * mma.n}));
+  if (!integers && !isFP8 && !mma.bRows && !overflows)
+    return multiplyDense(mma.a, mma.b, mma.d, mma.m, mma.n, mma.k);
 
-  SmallVector<double, 33> terms(1 + p.k);
-  for (size_t row = 0; row < p.m; ++row) {
-    for (size_t column = 0; column < p.n; ++column) {
-      float &sum = p.d[row * p.n + column];
+  SmallVector<double, 33> terms(1 + mma.k);
+  for (size_t row = 0; row < mma.m; ++row) {
+    for (size_t column = 0; column < mma.n; ++column) {
+      float &sum = mma.d[row * mma.n + column];
       terms[0] = integers ? 0 : sum;
-      for (size_t step = 0, at = row * p.k; step < p.k; ++step, ++at)
-        terms[1 + step] = double(p.a[at]) *
-                          p.b[(p.places ? p.places[at] : step) * p.n + column];
-      float total = coarse ? addCoarsely(terms) : float(llvm::sum_of(terms));
+      for (size_t kk = 0, at = row * mma.k; kk < mma.k; ++kk, ++at)
+        terms[1 + kk] =
+            double(mma.a[at]) *
+            mma.b[(mma.bRows ? mma.bRows[at] : kk) * mma.n + column];
+      float total = isFP8 ? addTruncated(terms) : float(llvm::sum_of(terms));
       // One instruction's integers sum to less than 2^24.
       sum = integers ? llvm::bit_cast<float>(llvm::bit_cast<uint32_t>(sum) +
                                              uint32_t(int32_t(total)))

@@ -2,8 +2,8 @@
 //
 // Arithmetic and control flow stay as they are. Every other op becomes stores
 // of its operands to the thread's frame, a call, and a load of its result.
-// Pointers keep their address spaces, which is harmless: only instructions
-// follow them.
+// Pointers keep their address spaces, which is harmless: only simulated
+// instructions dereference them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +22,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
 static constexpr StringLiteral kExecuteSymbol = "tensorcore_sim_execute";
-/// Keeps kernels apart from the host's own symbols.
+/// This prefix keeps kernels apart from the host's own symbols.
 static constexpr StringLiteral kKernelPrefix = "tensorcore_sim_kernel_";
 
 static void executeInstruction(Thread *thread, const DecodedOp *instruction) {
@@ -32,9 +32,9 @@ static void executeInstruction(Thread *thread, const DecodedOp *instruction) {
 
 static std::string describeOp(Operation *op) {
   std::string text = op->getName().getStringRef().str();
-  if (auto place = op->getLoc()->findInstanceOf<FileLineColLoc>())
-    text += llvm::formatv(" at {0}:{1}:{2}", place.getFilename().getValue(),
-                          place.getLine(), place.getColumn());
+  if (auto loc = op->getLoc()->findInstanceOf<FileLineColLoc>())
+    text += llvm::formatv(" at {0}:{1}:{2}", loc.getFilename().getValue(),
+                          loc.getLine(), loc.getColumn());
   return text;
 }
 
@@ -71,7 +71,7 @@ Value KernelTranslator::offsetBy(Location loc, Value base, size_t bytes) {
                              LLVM::GEPArg(static_cast<int32_t>(bytes)));
 }
 
-/// Copies the kernel behind a first block that unpacks its parameters.
+/// Clones the kernel's body after an entry block that unpacks its parameters.
 Region &KernelTranslator::cloneBody(LLVM::LLVMFuncOp kernel) {
   Location loc = kernel.getLoc();
   auto function = LLVM::LLVMFuncOp::create(
@@ -103,8 +103,8 @@ void KernelTranslator::emitCall(Operation *op, const Decoder &decoder,
                                 Behavior behavior) {
   Location loc = op->getLoc();
   builder.setInsertionPoint(op);
-  for (auto [position, offset] : decoder.passed)
-    LLVM::StoreOp::create(builder, loc, op->getOperand(position),
+  for (auto [index, offset] : decoder.passed)
+    LLVM::StoreOp::create(builder, loc, op->getOperand(index),
                           offsetBy(loc, operands, offset), /*alignment=*/1);
   program.instructions.push_back({std::move(behavior), describeOp(op)});
   Value instruction = LLVM::ConstantOp::create(
@@ -146,7 +146,7 @@ llvm::Error KernelTranslator::translate(LLVM::LLVMFuncOp kernel,
   return llvm::Error::success();
 }
 
-static CompiledKernel readLaunchDemands(LLVM::LLVMFuncOp kernel) {
+static CompiledKernel readLaunchBounds(LLVM::LLVMFuncOp kernel) {
   auto getVolume = [&](StringRef name) -> std::optional<int64_t> {
     if (auto sides = kernel->getAttrOfType<DenseI32ArrayAttr>(name))
       return llvm::product_of(sides.asArrayRef());
@@ -192,10 +192,11 @@ sim::compileProgram(gpu::GPUModuleOp module, int capability) {
     if (llvm::Error error =
             KernelTranslator(*program, execute).translate(kernel, capability))
       return error;
-    program->kernels[kernel.getName()] = readLaunchDemands(kernel);
+    program->kernels[kernel.getName()] = readLaunchBounds(kernel);
   }
 
-  // The time goes into instructions, so optimising their callers does not pay.
+  // Simulated instructions take most of the time, so optimizing their callers
+  // does not pay.
   if (llvm::Error error =
           HostJIT::create(
               *host,

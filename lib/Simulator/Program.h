@@ -13,14 +13,14 @@ namespace mlir::tensorcore::sim {
 
 struct CompiledKernel {
   KernelFunction *function = nullptr;
-  /// The positions of the parameters that are passed `byval`.
+  /// The indices of the parameters that are passed `byval`.
   SmallVector<unsigned> tensorMaps;
-  /// What the kernel's attributes demand of a launch.
+  /// The launch bounds that the kernel's attributes require.
   std::optional<int64_t> maxThreads, exactThreads, clusterSize;
 };
 
 struct Program {
-  /// Compiled code holds the addresses of these.
+  /// Compiled code holds the addresses of these instructions.
   std::deque<DecodedOp> instructions;
   llvm::StringMap<CompiledKernel> kernels;
   std::unique_ptr<HostJIT> jit;

@@ -1,8 +1,8 @@
 //===- SharedMemory.h - A block's shared memory, and its hazards ----------===//
 //
-// Asynchronous work moves its data when it is issued, and then holds the memory
-// until a wait covers it. Whatever could tell an early completion from a late
-// one touches held memory and is a fault, so one run checks both extremes.
+// Asynchronous work moves its data when it is issued, and then locks the memory
+// until a wait covers it. Any access that could tell an early completion from a
+// late one touches locked memory and faults, so one run checks both extremes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -57,36 +57,38 @@ public:
   const std::byte *read(Thread &thread, Span span);
   std::byte *write(Thread &thread, Span span);
 
-  /// Nothing may touch the destination of a copy between these two.
+  /// Nothing may access a copy's destination between `beginCopy` and `endCopy`.
   std::byte *beginCopy(Thread &thread, Span span);
   void endCopy(Thread &observer, Span span, Proxy proxy);
 
-  /// The same for a TMA load into `owner`, whose memory this is. A proxy fence
-  /// must part it from what threads did to the chunk before.
+  /// Like `beginCopy`, for a TMA load into `owner`, the block that has this
+  /// memory. A proxy fence must separate the load from earlier generic-proxy
+  /// accesses to the chunk.
   std::byte *beginAsyncCopy(Thread &thread, const ThreadBlock &owner,
                             Span span);
 
-  /// A `fence.proxy.async`.
+  /// Executes a `fence.proxy.async`.
   void fence(Thread &thread);
 
-  /// Nothing may write what the async proxy reads between these two.
+  /// Nothing may write a span between `beginAsyncRead` and `endAsyncRead`.
   const std::byte *beginAsyncRead(Thread &thread, Span span);
   void endAsyncRead(Span span) { --getChunk(span).asyncReads; }
 
-  /// Bars all the accesses above.
+  /// Reserves the span for an mbarrier, so that any other access faults.
   void reserveForBarrier(Thread &thread, Span span);
 
 private:
   struct Chunk {
-    /// Masks of bytes. The readable ones are written, and in neither other set.
+    /// Byte masks. A byte is readable if it has been written, is not in flight
+    /// and is not part of an mbarrier.
     uint16_t readable = 0, inFlight = 0, barrier = 0;
     uint16_t writerThread = 0;
     uint32_t asyncReads = 0;
     /// The time of the last write, or zero if the async proxy made it.
     uint64_t writeTime = 0;
     const DecodedOp *writer = nullptr, *asyncReader = nullptr;
-    /// A mask of the warps that have used it through the generic proxy, and
-    /// have not fenced since; and the last such access.
+    /// A mask of the warps that have accessed the chunk through the generic
+    /// proxy, and have not fenced since; and the last such access.
     uint32_t unfencedWarps = 0;
     uint64_t accessTime = 0;
     const DecodedOp *accessor = nullptr;
@@ -105,7 +107,7 @@ private:
   std::array<std::vector<Chunk *>, 32> unfenced;
 };
 
-/// What a sequence of asynchronous operations holds, in commit groups.
+/// The spans that asynchronous operations have locked, by commit group.
 class CommitGroups {
 public:
   void add(const DecodedOp *instruction, Span span) {

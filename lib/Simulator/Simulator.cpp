@@ -12,7 +12,7 @@ using runtime::Status;
 
 static constexpr int kMaxThreadsPerBlock = 1024;
 /// Larger clusters are not portable, and need an opt-in.
-static constexpr int kLargestPortableCluster = 8;
+static constexpr int kMaxPortableCluster = 8;
 static constexpr int kFirstWithClustersAndTma = 90;
 
 namespace {
@@ -54,9 +54,8 @@ SimulatedModule::findExceededLimit(const runtime::KernelInfo &kernel,
       kernel.sharedBytes > options.sharedBytesPerBlock)
     return formatv("{0} bytes of shared memory, where a block may have {1}",
                    kernel.sharedBytes, options.sharedBytesPerBlock);
-  int maxCluster = options.capability < kFirstWithClustersAndTma
-                       ? 1
-                       : kLargestPortableCluster;
+  int maxCluster =
+      options.capability < kFirstWithClustersAndTma ? 1 : kMaxPortableCluster;
   if (kernel.clusterSize < 1 || kernel.clusterSize > maxCluster)
     return formatv("clusters of {0} blocks, where sm_{1} allows up to {2}",
                    kernel.clusterSize, options.capability, maxCluster);
@@ -135,7 +134,8 @@ Status Simulator::allocate(size_t bytes, void *&memory) {
 
 void Simulator::release(void *memory) { global->release(memory); }
 
-/// Copies, if `device`, which is one of the two ends, is allocated.
+/// Copies if the range at `device`, which is either `to` or `from`, lies in an
+/// allocation.
 static Status copyIfAllocated(const GlobalMemory &global, const void *device,
                               void *to, const void *from, size_t bytes) {
   if (bytes == 0)

@@ -2,7 +2,7 @@
 //
 // Runs NVVM-level kernels thread by thread, and reports what a GPU would leave
 // undefined. It follows the PTX manual and uses nothing from Hardware/, so it
-// cannot agree with the compiler on a mistake. See docs/simulator.md.
+// cannot agree with the compiler on a mistake. See docs/internals/simulator.md.
 //
 //===----------------------------------------------------------------------===//
 

@@ -2,8 +2,6 @@
 
 #include "Simulator/Machine.h"
 
-#include "llvm/ADT/STLExtras.h"
-
 using namespace mlir::tensorcore::sim;
 
 void WaitList::waitUntil(Thread &thread, llvm::function_ref<bool()> isDone,
@@ -36,7 +34,7 @@ void Thread::stop(const llvm::formatv_object_base &cause) {
 //===----------------------------------------------------------------------===//
 
 /// The lanes that wait to converge at the instruction where `thread` is.
-static uint32_t getCompanions(const Thread &thread) {
+static uint32_t getLanesAtSameOp(const Thread &thread) {
   uint32_t lanes = 0;
   for (const Thread &other : thread.warp->lanes)
     if (other.instruction == thread.instruction)
@@ -49,19 +47,19 @@ void Thread::convergeLanes(uint32_t mask, llvm::function_ref<void()> action) {
     fault("the thread is not in its own member mask, {0:x8}", mask);
   auto explain = [&]() -> std::string {
     if (!(warp->gathered & getLaneBit()))
-      return warp->leader->explanation();
+      return warp->executor->explanation();
     return llvm::formatv("lanes {0:x8} of the warp, which do not reach it",
-                         mask & warp->live & ~getCompanions(*this));
+                         mask & warp->live & ~getLanesAtSameOp(*this));
   };
 
   warp->gathered |= getLaneBit();
   do {
     uint32_t members = mask & warp->live;
-    if (!(members & ~warp->gathered) && !(members & ~getCompanions(*this))) {
+    if (!(members & ~warp->gathered) && !(members & ~getLanesAtSameOp(*this))) {
       // An exit may have woken the others, and the action may wait.
       warp->gathered &= ~members;
       warp->ready &= ~members;
-      warp->leader = this;
+      warp->executor = this;
       action();
       warp->ready |= members & ~getLaneBit();
       return;
@@ -160,7 +158,7 @@ static void checkFinished(Thread &thread, const CommitGroups &groups) {
 void Thread::exit() {
   checkFinished(*this, asyncCopies);
   checkFinished(*this, bulkStores);
-  checkFinished(*this, getWarpgroup().products);
+  checkFinished(*this, getWarpgroup().wgmmas);
 
   // Whatever waits for all threads stops waiting for this one.
   warp->live &= ~getLaneBit();

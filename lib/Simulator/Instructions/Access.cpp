@@ -6,8 +6,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
-/// Shared by loads and stores. `transfer` moves `bytes` between memory and the
-/// value's bytes from `position` on.
+/// Decodes a load or a store. `transfer` moves `bytes` between memory and the
+/// value, starting at byte `start` of the value.
 template <typename OpTy, typename TransferFn>
 static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
                              TransferFn transfer) {
@@ -32,18 +32,18 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
   if (space != NVVM::NVVMMemorySpace::Shared)
     return decoder.refuse("only global and shared memory are modelled");
 
-  // Pieces of this size never straddle two chunks.
-  auto piece =
+  // Parts of this size never straddle two chunks.
+  auto part =
       static_cast<uint32_t>(llvm::MinAlign(bytes | alignment, kChunkBytes));
   return [=](Thread &thread) {
     SharedMemory &shared = thread.block->shared;
     uint32_t offset = thread.getSharedOffset(address(thread), alignment);
-    for (uint32_t position = 0; position < bytes; position += piece) {
-      Span span{offset + position, piece};
+    for (uint32_t start = 0; start < bytes; start += part) {
+      Span span{offset + start, part};
       if constexpr (std::is_same_v<OpTy, LLVM::LoadOp>)
-        transfer(thread, shared.read(thread, span), position, piece);
+        transfer(thread, shared.read(thread, span), start, part);
       else
-        transfer(thread, shared.write(thread, span), position, piece);
+        transfer(thread, shared.write(thread, span), start, part);
     }
   };
 }
@@ -51,19 +51,18 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
 static Behavior decodeLoad(LLVM::LoadOp op, Decoder &decoder) {
   return decodeAccess(op, op.getType(), decoder,
                       [](Thread &thread, const std::byte *memory,
-                         uint32_t position, uint32_t bytes) {
-                        std::memcpy(&thread.results[position], memory, bytes);
+                         uint32_t start, uint32_t bytes) {
+                        std::memcpy(&thread.results[start], memory, bytes);
                       });
 }
 
 static Behavior decodeStore(LLVM::StoreOp op, Decoder &decoder) {
   uint32_t value = decoder.pass(op.getValue());
-  return decodeAccess(op, op.getValue().getType(), decoder,
-                      [=](Thread &thread, std::byte *memory, uint32_t position,
-                          uint32_t bytes) {
-                        std::memcpy(memory, &thread.operands[value + position],
-                                    bytes);
-                      });
+  return decodeAccess(
+      op, op.getValue().getType(), decoder,
+      [=](Thread &thread, std::byte *memory, uint32_t start, uint32_t bytes) {
+        std::memcpy(memory, &thread.operands[value + start], bytes);
+      });
 }
 
 /// One thread runs at a time, so every ordering holds.
@@ -100,7 +99,7 @@ static Behavior decodeAddressOf(LLVM::AddressOfOp op, Decoder &decoder) {
 static Behavior decodeMapa(NVVM::MapaOp op, Decoder &decoder) {
   auto address = decoder.readAddress(op.getA());
   auto rank = decoder.read<uint32_t>(op.getB());
-  // A bad rank is no fault until the address is used.
+  // A bad rank does not fault until the address is used.
   return [=](Thread &thread) {
     thread.setResult<uint64_t>(std::min(rank(thread), 0xffU) << kRankShift |
                                address(thread) % (1U << kRankShift));

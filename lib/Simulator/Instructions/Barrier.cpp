@@ -6,7 +6,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
-/// Counts the warp of `thread`, and waits. A `count` of zero is the block.
+/// Arrives for the warp of `thread`, and waits. A `count` of zero means the
+/// whole block.
 static void syncNamedBarrier(Thread &thread, uint32_t id, uint32_t count) {
   ThreadBlock &block = *thread.block;
   if (id >= block.namedBarriers.size())
@@ -24,7 +25,8 @@ static void syncNamedBarrier(Thread &thread, uint32_t id, uint32_t count) {
   barrier.waiters.waitUntil(
       thread,
       [&] {
-        // A waiter may be the one to find it full, after a warp has exited.
+        // After a warp has exited, a waiter may be the first to find the
+        // barrier full.
         if (barrier.generation == generation &&
             barrier.arrived >= getExpected()) {
           barrier.arrived = 0;

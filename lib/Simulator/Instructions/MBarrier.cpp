@@ -12,7 +12,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
 static constexpr uint32_t kMBarrierBytes = 8;
-/// The range of both counts, of arrivals and of bytes.
+/// The limit of both the arrival count and the transaction byte count.
 static constexpr uint32_t kMaxMBarrierCount = (1 << 20) - 1;
 
 void MBarrier::land(BulkLoad &load) {

@@ -1,7 +1,8 @@
 //===- MatrixCopy.cpp - ldmatrix and stmatrix -----------------------------===//
 //
-// Lane 8i + r names row r of 8x8 matrix i. In its register i, lane 4g + t holds
-// elements 2t and 2t + 1 of row g or, when transposed, of column g.
+// Lane 8i + r gives the address of row r of 8x8 matrix i. In its register i,
+// lane 4g + t holds elements 2t and 2t + 1 of row g or, when transposed, of
+// column g.
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,13 +32,13 @@ static Span getRowSpan(Thread &lane, Operand<uint64_t> address) {
 }
 
 template <typename OpTy>
-static bool isPlainMatrixCopy(OpTy op) {
+static bool isM8N8B16(OpTy op) {
   return op.getShape().getM() == 8 && op.getShape().getN() == 8 &&
          op.getEltType() == NVVM::LdStMatrixEltType::B16;
 }
 
 static Behavior decodeLoadMatrix(NVVM::LdMatrixOp op, Decoder &decoder) {
-  if (!isPlainMatrixCopy(op))
+  if (!isM8N8B16(op))
     return decoder.refuse("only m8n8 of b16 is modelled");
   auto address = decoder.readAddress(op.getPtr());
   size_t count = op.getNum();
@@ -66,7 +67,7 @@ static Behavior decodeLoadMatrix(NVVM::LdMatrixOp op, Decoder &decoder) {
 }
 
 static Behavior decodeStoreMatrix(NVVM::StMatrixOp op, Decoder &decoder) {
-  if (!isPlainMatrixCopy(op))
+  if (!isM8N8B16(op))
     return decoder.refuse("only m8n8 of b16 is modelled");
   auto address = decoder.readAddress(op.getPtr());
   uint32_t sources = decoder.pass(op.getSources());

@@ -1,7 +1,7 @@
 //===- Mma.cpp - mma.sync -------------------------------------------------===//
 //
-// Fragments have one form whatever the type, if K is counted in registers,
-// which are words or f64s. For lane 4g + t, register r holds:
+// Fragments have the same layout for every type if K is counted in registers,
+// which are 32-bit words or f64s. For lane 4g + t, register r holds:
 //
 //   of A   row g + 8 (r % 2)     register t + 4 (r / 2)
 //   of B   column g              register t + 4 r
@@ -23,7 +23,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
 namespace {
-/// An instruction with 8 columns. Either factor may be U8 in place of S8, or
+/// An MMA instruction with N = 8. Either operand may be U8 in place of S8, or
 /// E5M2 in place of E4M3.
 struct MmaVariant {
   Format format;
@@ -54,47 +54,47 @@ static constexpr MmaVariant kMmaVariants[] = {
     {Format::S8, 16, 64, true, 80},   {Format::E4M3, 16, 64, true, 89},
 };
 
-/// Copies a factor's registers into `rows` rows of `depth` registers.
+/// Copies the fragments of A or B into `rows` rows of `depth` registers.
 template <typename Register>
-static void gatherFactor(ArrayRef<Thread> lanes, uint32_t offset, size_t rows,
-                         size_t depth, Register *matrix) {
-  size_t halves = rows / 8;
+static void gatherFragments(ArrayRef<Thread> lanes, uint32_t offset,
+                            size_t rows, size_t depth, Register *matrix) {
+  size_t rowGroups = rows / 8;
   for (size_t lane = 0; lane < kWarpLanes; ++lane)
-    for (size_t r = 0; r < halves * depth / 4; ++r)
-      std::memcpy(&matrix[(lane / 4 + 8 * (r % halves)) * depth + lane % 4 +
-                          4 * (r / halves)],
+    for (size_t r = 0; r < rowGroups * depth / 4; ++r)
+      std::memcpy(&matrix[(lane / 4 + 8 * (r % rowGroups)) * depth + lane % 4 +
+                          4 * (r / rowGroups)],
                   &lanes[lane].operands[offset + r * sizeof(Register)],
                   sizeof(Register));
 }
 
-/// Has `add` update the sums, as a row-major matrix.
-template <typename Sum, typename Add>
-static void updateSums(MutableArrayRef<Thread> lanes, const MmaCall &call,
-                       Add add) {
-  std::array<Sum, kMmaMaxM * kMmaN> d;
-  auto getSum = [&](size_t lane, size_t r) -> Sum & {
+/// Has `add` update the accumulators, as a row-major matrix.
+template <typename Acc, typename Add>
+static void updateAccumulators(MutableArrayRef<Thread> lanes,
+                               const MmaCall &call, Add add) {
+  std::array<Acc, kMmaMaxM * kMmaN> d;
+  auto getAcc = [&](size_t lane, size_t r) -> Acc & {
     return d[(lane / 4 + 8 * (r / 2)) * kMmaN + lane % 4 * 2 + r % 2];
   };
   for (size_t lane = 0; lane < kWarpLanes; ++lane)
     for (size_t r = 0; r < call.m / 4; ++r)
-      std::memcpy(&getSum(lane, r),
-                  &lanes[lane].operands[call.c + r * sizeof(Sum)], sizeof(Sum));
+      std::memcpy(&getAcc(lane, r),
+                  &lanes[lane].operands[call.c + r * sizeof(Acc)], sizeof(Acc));
   add(d.data());
   for (size_t lane = 0; lane < kWarpLanes; ++lane)
     for (size_t r = 0; r < call.m / 4; ++r)
-      lanes[lane].setResult(getSum(lane, r), r);
+      lanes[lane].setResult(getAcc(lane, r), r);
 }
 
 static void multiplyDoubles(MutableArrayRef<Thread> lanes,
                             const MmaCall &call) {
   std::array<double, kMmaMaxM * 8> a, b;
-  gatherFactor(lanes, call.a, call.m, call.k, a.data());
-  gatherFactor(lanes, call.b, kMmaN, call.k, b.data());
-  updateSums<double>(lanes, call, [&](double *d) {
+  gatherFragments(lanes, call.a, call.m, call.k, a.data());
+  gatherFragments(lanes, call.b, kMmaN, call.k, b.data());
+  updateAccumulators<double>(lanes, call, [&](double *d) {
     for (size_t index = 0; index < call.m * kMmaN; ++index)
-      for (size_t step = 0; step < call.k; ++step)
-        d[index] = std::fma(a[index / kMmaN * call.k + step],
-                            b[index % kMmaN * call.k + step], d[index]);
+      for (size_t k = 0; k < call.k; ++k)
+        d[index] = std::fma(a[index / kMmaN * call.k + k],
+                            b[index % kMmaN * call.k + k], d[index]);
   });
 }
 
@@ -103,26 +103,26 @@ static void multiplyWords(MutableArrayRef<Thread> lanes, const MmaCall &call) {
   size_t stored = call.metadata ? call.k / 2 : call.k;
   std::array<uint32_t, kMmaMaxM * 8> packed;
   std::array<float, kMmaN * kMmaMaxK> a, columns, b;
-  gatherFactor(lanes, call.a, call.m, stored / perWord, packed.data());
+  gatherFragments(lanes, call.a, call.m, stored / perWord, packed.data());
   widen(call.formatA, packed.data(), a.data(), call.m * stored);
-  gatherFactor(lanes, call.b, kMmaN, call.k / perWord, packed.data());
+  gatherFragments(lanes, call.b, kMmaN, call.k / perWord, packed.data());
   widen(call.formatB, packed.data(), columns.data(), kMmaN * call.k);
-  for (size_t step = 0; step < call.k; ++step)
+  for (size_t k = 0; k < call.k; ++k)
     for (size_t column = 0; column < kMmaN; ++column)
-      b[step * kMmaN + column] = columns[column * call.k + step];
+      b[k * kMmaN + column] = columns[column * call.k + k];
 
-  std::array<uint8_t, kMmaMaxM * kMmaMaxK / 2> places;
+  std::array<uint8_t, kMmaMaxM * kMmaMaxK / 2> bRows;
   if (call.metadata &&
-      !decodePlaces(call.formatA, llvm::map_to_vector(lanes, *call.metadata),
-                    call.selector, places.data()))
+      !decodeMetadata(call.formatA, llvm::map_to_vector(lanes, *call.metadata),
+                      call.selector, bRows.data()))
     lanes[0].fault("the positions of a sparse operand are not in rising order");
-  updateSums<float>(lanes, call, [&](float *d) {
+  updateAccumulators<float>(lanes, call, [&](float *d) {
     multiplyAdd({call.formatA, a.data(), b.data(), d, call.m, kMmaN, stored,
-                 call.metadata ? places.data() : nullptr});
+                 call.metadata ? bRows.data() : nullptr});
   });
 }
 
-static Format getFirstOfKind(Format format) {
+static Format getBaseFormat(Format format) {
   return format == Format::U8     ? Format::S8
          : format == Format::E5M2 ? Format::E4M3
                                   : format;
@@ -131,8 +131,8 @@ static Format getFirstOfKind(Format format) {
 static Behavior decodeCall(const MmaCall &call, Decoder &decoder) {
   const MmaVariant *variant =
       llvm::find_if(kMmaVariants, [&](const MmaVariant &row) {
-        return row.format == getFirstOfKind(call.formatA) &&
-               row.format == getFirstOfKind(call.formatB) && row.m == call.m &&
+        return row.format == getBaseFormat(call.formatA) &&
+               row.format == getBaseFormat(call.formatB) && row.m == call.m &&
                row.k == call.k && row.isSparse == call.metadata.has_value();
       });
   if (variant == std::end(kMmaVariants) ||
@@ -149,7 +149,7 @@ static Behavior decodeCall(const MmaCall &call, Decoder &decoder) {
 }
 
 static Behavior decodeMma(NVVM::MmaOp op, Decoder &decoder) {
-  // The attributes may be left out where the registers say enough.
+  // The attributes may be left out where the register types imply them.
   auto getFormat = [](std::optional<NVVM::MMATypes> type,
                       ValueRange registers) -> std::optional<Format> {
     using Is = NVVM::MMATypes;
@@ -183,7 +183,7 @@ static Behavior decodeMma(NVVM::MmaOp op, Decoder &decoder) {
                     decoder);
 }
 
-static Behavior decodeOwnMma(tile::MmaSyncOp op, Decoder &decoder) {
+static Behavior decodeTileMma(tile::MmaSyncOp op, Decoder &decoder) {
   std::optional<Format> formatA = getFormat(op.getTypeA()),
                         formatB = getFormat(op.getTypeB());
   if (!formatA || !formatB)
@@ -205,5 +205,5 @@ static Behavior decodeOwnMma(tile::MmaSyncOp op, Decoder &decoder) {
 
 void sim::addMmaInstructions(InstructionSet &set) {
   set.add(0, decodeMma);
-  set.add(0, decodeOwnMma);
+  set.add(0, decodeTileMma);
 }

@@ -21,7 +21,8 @@ static Behavior decodeSpecialRegister(OpTy op, Decoder &decoder) {
   return [](Thread &thread) { thread.setResult(Get(thread)); };
 }
 
-/// The host would trap and take the process with it.
+/// Checks the divisor, as a bad division would trap on the host and end the
+/// process.
 template <typename OpTy>
 static Behavior decodeDivision(OpTy op, Decoder &decoder) {
   decoder.keep();
@@ -45,7 +46,8 @@ static Behavior decodeDivision(OpTy op, Decoder &decoder) {
   };
 }
 
-/// Hosts lack the instruction, and may lack the library call too.
+/// Converts integers and f64 to f16 or bf16 in software. Hosts lack the
+/// instruction, and may lack the library call too.
 template <typename OpTy>
 static Behavior decodeRounding(OpTy op, Decoder &decoder) {
   if (!isa<Float16Type, BFloat16Type>(op.getType()) ||
@@ -72,7 +74,7 @@ static Behavior decodeRounding(OpTy op, Decoder &decoder) {
   };
 }
 
-/// The empty behavior gives faults at the exit a location.
+/// The empty behavior gives a location to faults at the thread's exit.
 static Behavior decodeReturn(LLVM::ReturnOp op, Decoder &decoder) {
   if (op.getArg())
     return decoder.refuse("a kernel returns nothing");

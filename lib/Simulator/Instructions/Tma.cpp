@@ -12,7 +12,7 @@ using runtime::TensorMapSpec;
 static constexpr uint32_t kTmaAlignment = 128;
 
 namespace {
-/// The box that a thread names.
+/// The box of a tensor that one TMA instruction copies.
 struct Box {
   /// Calls `visit` for each chunk, with its offset in shared memory and the
   /// bytes of it that lie inside the tensor.
@@ -22,12 +22,12 @@ struct Box {
 
   using Point = std::array<int64_t, TensorMapSpec::kMaxRank>;
 
-  /// Goes from the start of one row to that of the next.
+  /// Advances `row` to the start of the next row.
   void advance(Point &row) const;
 
   TensorMapSpec map;
   Point origin;
-  /// What im2col adds to each pixel that it visits.
+  /// The offsets that im2col adds to each pixel that it visits.
   Point offsets;
 };
 
@@ -116,7 +116,8 @@ void Box::forEachChunk(
   int64_t rows = 1;
   for (int dim = 1; dim < map.rank; ++dim)
     rows *= map.box[dim];
-  // Positions along a row, in bytes: of the box, and of its part in the tensor.
+  // Along a row, the box covers bytes [begin, end), and [first, last) of them
+  // lie inside the tensor.
   int64_t begin = origin[0] * map.elementBytes;
   int64_t end = begin + int64_t{map.box[0]} * map.elementBytes;
   int64_t first = std::max<int64_t>(begin, 0);

@@ -52,7 +52,7 @@ static Behavior decodeElect(NVVM::ElectSyncOp op, Decoder &decoder) {
   auto mask = decoder.read(op.getMembermask(), kAllLanes);
   return [=](Thread &thread) {
     thread.convergeLanes(mask(thread), [&] {
-      // The manual promises the same lane every time, but not which.
+      // The PTX manual promises the same lane every time, but not which.
       uint32_t members = mask(thread) & thread.warp->live;
       unsigned elected = thread.block->cluster.getFirstLane(members);
       for (Thread &lane : thread.warp->lanes)

@@ -1,8 +1,8 @@
 //===- Wgmma.cpp - wgmma and its accumulators -----------------------------===//
 //
-// The four warps of a warpgroup meet at each of these instructions. The product
-// is computed at once, but its operands stay held, and its result unreadable,
-// until a wait covers it. Accumulators.h says how values come to be handles.
+// The four warps of a warpgroup converge at each of these instructions. An MMA
+// is computed at once, but its operands stay locked, and its result unreadable,
+// until a wait covers it. Accumulators.h says which values are handles.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,9 +20,10 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
 static constexpr uint32_t kWgmmaM = 64, kWgmmaMaxN = 256;
-/// Of a row of A. A column of B has as many, or twice that if A is sparse.
+/// The bytes in a row of A. A column of B has as many, or twice that if A is
+/// sparse.
 static constexpr uint32_t kWgmmaKBytes = 32;
-static constexpr float kUndefinedSum = std::numeric_limits<float>::quiet_NaN();
+static constexpr float kUndefined = std::numeric_limits<float>::quiet_NaN();
 
 //===----------------------------------------------------------------------===//
 // Accumulators
@@ -31,11 +32,12 @@ static constexpr float kUndefinedSum = std::numeric_limits<float>::quiet_NaN();
 namespace {
 /// What compiled code holds in place of an accumulator.
 struct Handle {
-  /// Zero for poison, which has no registers yet.
+  /// The version is zero for poison, which has no registers yet.
   uint32_t version = 0;
   uint16_t index = 0;
-  /// Whether a wgmma wrote it, and no wait that it passed through covers that.
-  /// Another accumulator's wait would not keep a compiler from reading early.
+  /// Whether a wgmma wrote the accumulator, and no wait on this accumulator has
+  /// covered that write. A wait on another accumulator would not keep a
+  /// compiler from reading this one early.
   uint16_t isPending = 0;
 };
 } // namespace
@@ -46,7 +48,8 @@ static size_t countRegisters(Value accumulator) {
   return cast<LLVM::LLVMStructType>(accumulator.getType()).getBody().size();
 }
 
-/// Gives out the registers that belong to the current instruction.
+/// Allocates the accumulator of the current instruction, and reuses its
+/// registers if it has run before.
 static Handle createAccumulator(Thread &thread, size_t registers) {
   std::vector<Accumulator> &all = thread.getWarpgroup().accumulators;
   auto found = llvm::find_if(all, [&](const Accumulator &accumulator) {
@@ -55,7 +58,7 @@ static Handle createAccumulator(Thread &thread, size_t registers) {
   if (found == all.end())
     found = all.emplace(all.end());
   found->origin = thread.instruction;
-  found->values.assign(registers * kWarpgroupLanes, kUndefinedSum);
+  found->values.assign(registers * kWarpgroupLanes, kUndefined);
   found->isFenced = false;
   return {++found->version, static_cast<uint16_t>(found - all.begin())};
 }
@@ -81,7 +84,7 @@ static float &getRegister(Accumulator &accumulator, const Thread &thread,
 
 static float readRegister(Thread &thread, Handle handle, size_t index) {
   if (!handle.version)
-    return kUndefinedSum;
+    return kUndefined;
   if (handle.isPending)
     thread.fault("read of an accumulator before a wait covers its wgmma");
   Accumulator &accumulator = getAccumulator(thread, handle);
@@ -149,21 +152,22 @@ static Behavior decodeHandleCast(UnrealizedConversionCastOp op,
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// A matrix descriptor, in bytes. Its two methods are the manual's canonical
-/// layouts, for 16-byte chunks and before the swizzle.
+/// A matrix descriptor, in bytes. Its two methods are the PTX manual's
+/// canonical layouts, for 16-byte chunks and before the swizzle.
 struct MatrixDescriptor {
   explicit MatrixDescriptor(uint64_t bits)
       : start(getField(bits, 0) - kSharedBase), leading(getField(bits, 16)),
         stride(getField(bits, 32)),
         width(bits >> 62 ? 256 >> (bits >> 62) : kChunkBytes) {}
 
-  /// The chunk that runs along K from `mn`, as the `index`th of its row.
+  /// The offset of chunk `index` along K in row `mn` of a K-major operand.
   uint32_t locateKMajor(uint32_t mn, uint32_t index) const {
     return start + mn % 8 * width + mn / 8 * stride +
            index * (width == kChunkBytes ? leading : kChunkBytes);
   }
 
-  /// The chunk that runs along M or N from (`mn`, `k`), of 16-bit elements.
+  /// The offset of the chunk at (`mn`, `k`) in an MN-major operand of 16-bit
+  /// elements.
   uint32_t locateMNMajor(uint32_t mn, uint32_t k) const {
     if (width == kChunkBytes)
       return start + mn / 8 * stride + k % 8 * width + k / 8 * leading;
@@ -171,12 +175,12 @@ struct MatrixDescriptor {
            k / 8 * stride;
   }
 
-  static uint32_t getField(uint64_t bits, unsigned position) {
-    return (bits >> position & 0x3fff) << 4;
+  static uint32_t getField(uint64_t bits, unsigned shift) {
+    return (bits >> shift & 0x3fff) << 4;
   }
 
   uint32_t start, leading, stride;
-  /// Of the swizzle, or 16 for none.
+  /// The swizzle width, or 16 for none.
   uint32_t width;
 };
 
@@ -186,7 +190,7 @@ struct WgmmaOperand {
   bool isMNMajor;
   Format format;
   uint32_t extent, depth;
-  size_t mnStep, kStep;
+  size_t mnStride, kStride;
 };
 } // namespace
 
@@ -201,7 +205,7 @@ static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
 
   MatrixDescriptor descriptor(bits);
   bool isMNMajor = operand.isMNMajor;
-  size_t step = isMNMajor ? operand.mnStep : operand.kStep;
+  size_t stride = isMNMajor ? operand.mnStride : operand.kStride;
   uint32_t count = kChunkBytes / getBytes(operand.format);
   if (!isMNMajor && descriptor.width != kChunkBytes &&
       operand.depth / count * kChunkBytes > descriptor.width)
@@ -214,18 +218,19 @@ static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
       std::array<float, kChunkBytes> values;
       widen(operand.format, thread.block->shared.beginAsyncRead(thread, span),
             values.data(), count);
-      thread.getWarpgroup().products.add(thread.instruction, span);
+      thread.getWarpgroup().wgmmas.add(thread.instruction, span);
       for (auto [index, value] :
            llvm::enumerate(ArrayRef(values).take_front(count)))
-        matrix[mn * operand.mnStep + k * operand.kStep + index * step] = value;
+        matrix[mn * operand.mnStride + k * operand.kStride + index * stride] =
+            value;
     }
   }
 }
 
-/// A from registers. Lane 4g + t of warp w has word t of row 16w + g, then of
-/// the row 8 below, and then both 4 words further on.
-static void gatherWords(Thread &thread, Format format, uint32_t words,
-                        float *matrix) {
+/// Reads A from registers (RS). Lane 4g + t of warp w has word t of row 16w +
+/// g, then of the row 8 below, and then both 4 words further on.
+static void gatherRegisterA(Thread &thread, Format format, uint32_t words,
+                            float *matrix) {
   size_t perWord = sizeof(uint32_t) / getBytes(format);
   for (auto [number, member] : llvm::enumerate(getWarpgroupThreads(thread))) {
     for (size_t index = 0; index < 4; ++index) {
@@ -275,7 +280,7 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
   auto accumulate = decoder.read<uint8_t>(op.getAccumulate());
   auto metadata = decoder.read<uint32_t>(op.getMetadata());
   unsigned selector = op.getSelector();
-  bool isHeld = !op.getA();
+  bool isRS = !op.getA();
   uint32_t words = decoder.pass(op.getWords());
 
   return [=](Thread &thread) {
@@ -285,17 +290,18 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
         thread.fault("no wgmma.fence since the accumulator was last touched");
       std::array<float, size_t{kWgmmaM} * kWgmmaKBytes> a;
       std::array<float, size_t{2} * kWgmmaKBytes * kWgmmaMaxN> b;
-      isHeld ? gatherWords(thread, lhs.format, words, a.data())
-             : gatherOperand(thread, lhs, a.data());
+      isRS ? gatherRegisterA(thread, lhs.format, words, a.data())
+           : gatherOperand(thread, lhs, a.data());
       gatherOperand(thread, rhs, b.data());
-      std::array<uint8_t, a.size()> places;
+      std::array<uint8_t, a.size()> bRows;
       for (size_t first = 0; isSparse && first < kWarpgroupLanes;
            first += kWarpLanes)
-        if (!decodePlaces(lhs.format,
-                          llvm::map_to_vector(getWarpgroupThreads(thread).slice(
-                                                  first, kWarpLanes),
-                                              metadata),
-                          selector, &places[first / 2 * k]))
+        if (!decodeMetadata(
+                lhs.format,
+                llvm::map_to_vector(
+                    getWarpgroupThreads(thread).slice(first, kWarpLanes),
+                    metadata),
+                selector, &bRows[first / 2 * k]))
           thread.fault(
               "the positions of a sparse operand are not in rising order");
 
@@ -303,8 +309,8 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
       if (!(accumulate(thread) & 1))
         llvm::fill(accumulator.values, 0.0F);
       multiplyAdd({lhs.format, a.data(), b.data(), accumulator.values.data(),
-                   kWgmmaM, n, k, isSparse ? places.data() : nullptr});
-      accumulator.group = thread.getWarpgroup().products.getOpenGroup();
+                   kWgmmaM, n, k, isSparse ? bRows.data() : nullptr});
+      accumulator.group = thread.getWarpgroup().wgmmas.getOpenGroup();
       return Handle{++accumulator.version, handle.index, /*isPending=*/1};
     });
   };
@@ -326,7 +332,7 @@ static Behavior decodeWgmmaFence(tile::WgmmaFenceOp op, Decoder &decoder) {
 static Behavior decodeWgmmaCommit(NVVM::WgmmaGroupSyncAlignedOp op,
                                   Decoder &decoder) {
   return [](Thread &thread) {
-    thread.convergeWarpgroup([&] { thread.getWarpgroup().products.commit(); });
+    thread.convergeWarpgroup([&] { thread.getWarpgroup().wgmmas.commit(); });
   };
 }
 
@@ -334,12 +340,12 @@ static Behavior decodeWgmmaWait(tile::WgmmaWaitOp op, Decoder &decoder) {
   auto input = decoder.read<Handle>(op.getAccumulator());
   return [=, pending = op.getPending()](Thread &thread) {
     produceHandle(thread, [&] {
-      CommitGroups &products = thread.getWarpgroup().products;
-      products.wait(
-          pending, [&](Span span) { thread.block->shared.endAsyncRead(span); });
+      CommitGroups &wgmmas = thread.getWarpgroup().wgmmas;
+      wgmmas.wait(pending,
+                  [&](Span span) { thread.block->shared.endAsyncRead(span); });
       Handle handle = input(thread);
       if (handle.isPending &&
-          products.isComplete(getAccumulator(thread, handle).group))
+          wgmmas.isComplete(getAccumulator(thread, handle).group))
         handle.isPending = 0;
       return handle;
     });

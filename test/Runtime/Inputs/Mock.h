@@ -1,7 +1,7 @@
 //===- Mock.h - A libcuda.so.1 for the tests ------------------------------===//
 //
-// Its GPUs compute nothing, and report loads and launches on standard error. By
-// default it has one H100, and these variables change that:
+// The mock's GPUs compute nothing, and report loads and launches on standard
+// error. By default it has one H100, and these variables change that:
 //
 //   MOCK_CUDA_VERSION       the driver's CUDA version, as 13000 for 13.0
 //   MOCK_CUDA_DEVICES       the number of GPUs
@@ -53,26 +53,27 @@ inline constexpr int kSMCount = 132;
 
 struct Context {
   int ordinal;
-  /// It is 0 for a primary context.
+  /// The ID is 0 for a primary context.
   uint64_t id;
-  /// What holds its modules and memory: itself, or a green context's primary.
+  /// The context that owns the modules and memory: this one, or the primary
+  /// context if this one is green.
   Context *owner;
   int smCount = kSMCount;
   bool isDestroyed = false;
 };
 
-/// Null if the thread has none.
+/// The thread's current context, or null if it has none.
 Context *getCurrentContext();
 Context *getContextOf(void *stream);
 
-/// Ends the process, as the real driver might.
+/// Aborts if the context has been destroyed, as the real driver might.
 void requireAlive(const Context &context);
 void freeMemoryOf(const Context &context);
 
 /// The size of the allocation that holds `address`.
 std::optional<size_t> findAllocation(uint64_t address);
 
-/// It is never destroyed, as threads and static objects may call late.
+/// The mutex is never destroyed, as threads and static objects may call late.
 inline std::recursive_mutex &mutex = *new std::recursive_mutex;
 
 inline int64_t getSetting(const char *name, int64_t otherwise) {

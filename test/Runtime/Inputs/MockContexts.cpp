@@ -10,7 +10,7 @@
 using namespace mock;
 
 namespace {
-/// It calls its destructor when the last reference ends.
+/// A user object calls its destructor when the last reference is dropped.
 using UserObject = std::shared_ptr<void>;
 using Graph = std::vector<UserObject>;
 
@@ -41,7 +41,7 @@ static Context *getPrimary(int ordinal) {
   return &primary;
 }
 
-/// Null for a default stream, or for a number that a test made up.
+/// Returns null for a default stream, or for a handle that a test made up.
 static Stream *findStream(void *handle) {
   std::lock_guard lock(mutex);
   auto found = streams.find(handle);
@@ -88,7 +88,7 @@ int cuCtxCreate_v2(void **context, unsigned, int ordinal) {
   return cuCtxPushCurrent_v2(*context = made->owner = made);
 }
 
-/// Makes it current, as `cuCtxCreate` does.
+/// Creates a green context and makes it current, as `cuCtxCreate` does.
 int mockCreateGreenContext(void **context, int smCount) {
   *context = new Context{0, uint64_t(++contexts), getPrimary(0), smCount};
   return cuCtxPushCurrent_v2(*context);

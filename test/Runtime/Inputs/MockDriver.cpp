@@ -54,7 +54,7 @@ static std::string formatList(const T *values, size_t count) {
 /// Bit 85 of a map, which Blackwell's drivers set.
 static constexpr uint64_t kLargeArray = 1 << (85 - 64);
 
-/// A map holds the index of its description.
+/// Records a description of the tensor map, and stores its index in the map.
 static int encode(void *map, int type, unsigned rank, void *base,
                   const uint64_t *sizes, const uint64_t *strides,
                   const uint32_t *steps, int swizzle, const std::string &box) {
@@ -73,7 +73,8 @@ static int encode(void *map, int type, unsigned rank, void *base,
   return answer(words, tensorMaps.size() - 1);
 }
 
-/// From a signature with lines such as `.param .u64 x` and `.param .b8 y[128]`.
+/// Reads the parameter sizes from a PTX signature, which has lines such as
+/// `.param .u64 x` and `.param .b8 y[128]`.
 static std::vector<size_t> readParameters(const std::string &ptx,
                                           const std::string &kernel) {
   size_t start = ptx.find(".entry " + kernel + "(");
@@ -108,8 +109,8 @@ static std::string describeLaunch(const LaunchConfig &config,
   return text;
 }
 
-/// Does what a kernel does whose check fails. Its parameters are the address of
-/// a record, and then the first code.
+/// Records a failed check as a kernel would. The kernel's parameters include
+/// the address of a record, followed by the code of its first check.
 static void failCheck(const Kernel &kernel, void **parameters, int64_t check) {
   for (size_t index = 0; index + 1 < kernel.parameterBytes.size(); ++index) {
     if (kernel.parameterBytes[index] != sizeof(void *))

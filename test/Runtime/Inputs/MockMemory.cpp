@@ -17,7 +17,7 @@ struct Allocation {
 
 static auto &allocations = *new std::map<uint64_t, Allocation>;
 static size_t allocatedBytes = 0;
-/// The most that the pool has lent since it was trimmed.
+/// The largest allocation from the pool since it was trimmed.
 static size_t poolBytes = 0;
 
 static const Allocation *find(uint64_t address) {
@@ -72,7 +72,7 @@ static int copy(void *to, const void *from, size_t bytes) {
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
-/// What is allocated, and what the pool keeps.
+/// The bytes that are allocated, plus those that the pool caches.
 size_t mockCountBytes() {
   std::lock_guard lock(mutex);
   return allocatedBytes + poolBytes;

@@ -1,7 +1,7 @@
 //===- Unsupported.cpp - What the mock driver leaves out ------------------===//
 //
-// The runtime wants every function to exist. These fail, and give way to those
-// of the other files.
+// The runtime requires every driver function to exist. These weak stubs fail,
+// and the definitions in the other files override them.
 //
 //===----------------------------------------------------------------------===//
 

@@ -106,7 +106,8 @@ protected:
     setInput<int32_t>({1, 2, 3, 4});
   }
 
-  /// Two groups: 16 bytes of which 8 are zeros, then 4 bytes.
+  /// Two commit groups: a copy of 16 bytes, 8 of them zero-filled, and a copy
+  /// of 4.
   const std::string copies = R"(
     nvvm.cp.async.shared.global %s0, %in, 16, cache = cg, %c8 : !llvm.ptr<3>, !llvm.ptr<1>, i32
     nvvm.cp.async.commit.group

@@ -23,10 +23,10 @@ std::string when(const std::string &lhs, const std::string &rhs,
 std::string at(const std::string &name, const std::string &base,
                const std::string &index, int bytes);
 
-/// `count` times `type`, as a struct.
+/// The type of a struct with `count` fields of `type`.
 std::string structOf(int count, const std::string &type);
 
-/// Initialises an mbarrier for the whole block.
+/// Initializes an mbarrier for the whole block.
 std::string initMBarrier(const std::string &address, int count);
 std::string waitMBarrier(const std::string &address, int parity);
 
@@ -43,7 +43,7 @@ uint16_t encodeFloat(float value, const std::string &type);
 class KernelTest : public testing::Test {
 protected:
   static constexpr size_t kBufferBytes = 65536;
-  /// Every pairing of the order of warps and the timing of loads.
+  /// Six seeds cover every pairing of warp order and load timing.
   static constexpr uint64_t kSeeds = 6;
 
   KernelTest();
@@ -64,7 +64,8 @@ protected:
 
   /// Expects a message that holds `text` under every seed.
   void expectError(const std::string &body, const std::string &text);
-  /// The same for a race, which some seed must lose.
+  /// Expects a message that holds `text` under at least one seed, as for a
+  /// race.
   void expectErrorSometimes(const std::string &body, const std::string &text);
 
   template <typename T>
@@ -75,10 +76,10 @@ protected:
   SimulatorOptions options;
   runtime::KernelInfo kernel{"k", 32, 1, 32768, 0};
   int64_t maxBlocks = 1;
-  /// If it has a rank, `%map` describes `%in`, or `%out` if `mapsOutput`.
+  /// If `map` has a rank, `%map` describes `%in`, or `%out` if `mapsOutput`.
   runtime::TensorMapSpec map{};
   bool mapsOutput = false;
-  /// Spliced in after `nvvm.kernel`.
+  /// Extra kernel attributes, which follow `nvvm.kernel`.
   std::string attributes;
   std::vector<uint8_t> input, output;
 

@@ -26,7 +26,7 @@ static std::string loadMatrices(int count, bool isTransposed) {
                  count == 1 ? "i32" : structOf(count, "i32"));
 }
 
-/// Where half `half` of a lane's register lies among row-major 8x8 matrices.
+/// The index of a lane's 16-bit element `half` in row-major 8x8 matrices.
 static int locateElement(int lane, int half, bool isTransposed) {
   int major = lane / 4, minor = lane % 4 * 2 + half % 2;
   return half / 2 * 64 + (isTransposed ? minor * 8 + major : major * 8 + minor);

@@ -73,7 +73,8 @@ TEST_F(TmaTest, LoadFillsWhatIsOutOfBoundsWithZeros) {
 
 TEST_F(TmaTest, LoadSwizzles) {
   map.sizes[0] = 32;
-  // For 8 rows, the chunk that each place holds, as the manual draws them.
+  // Each pattern lists the chunks of 8 rows in memory order, as the PTX manual
+  // draws them.
   std::pair<int, std::string> patterns[] = {{32, "01010101"
                                                  "10101010"},
                                             {64, "01230123"
@@ -114,8 +115,8 @@ TEST_F(TmaTest, LoadsOtherRanks) {
   expectOutput(load("%c0, %c1, %c0, %c0, %c1", 256) + wait + dump(1), expected);
 }
 
-/// Two images of 3 rows of 4 pixels, with 4 channels. Windows start at rows -1
-/// and 0, and at columns -1 and 1.
+/// The tensor is two images of 3 rows of 4 pixels, with 4 channels. Windows
+/// start at rows -1 and 0, and at columns -1 and 1.
 TEST_F(TmaTest, Im2colWalksThePixelsBetweenTheCorners) {
   map = {nullptr, 4, 4, {4, 4, 3, 2}, {16, 64, 192}, {4, 8, 1, 1}, 16};
   map.im2col = true;

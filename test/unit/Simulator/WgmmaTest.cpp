@@ -17,16 +17,17 @@ protected:
 
   WgmmaTest() {
     kernel.threads = 128;
-    place(128, false);
+    layOut(128, false);
   }
 
   static float getA(int m, int k) { return float((m * 7 + k * k) % 11 - 5); }
   static float getB(int n, int k) { return float((k * 5 + n * n) % 13 - 6); }
 
-  /// Lays out both operands by the manual's table of canonical layouts.
-  void place(int width, bool isMNMajor) {
+  /// Lays out both operands by the PTX manual's table of canonical layouts.
+  void layOut(int width, bool isMNMajor) {
     const int t = 8, chunks = width / 16;
-    // In elements, and chosen so that nothing overlaps.
+    // The leading and stride offsets are in elements, and are chosen so that
+    // nothing overlaps.
     const int lbo = width == 16 ? 64 : 16 * chunks * t;
     const int sbo = width == 16 ? 128 : 8 * chunks * t;
     auto locate = [&](int mn, int k) {
@@ -76,34 +77,35 @@ protected:
     )",
                isFenced ? "nvvm.fence.proxy {kind = #nvvm.proxy_kind<async>}"
                         : "",
-               int64_t(descriptor), int64_t(descriptor + kOffsetOfB / 16), sums)
+               int64_t(descriptor), int64_t(descriptor + kOffsetOfB / 16),
+               accTy)
                .str();
   }
 
   std::string fence(const char *to, const char *from) const {
-    return formatv("{0} = tc_tile.wgmma_fence {1} : {2}\n", to, from, sums);
+    return formatv("{0} = tc_tile.wgmma_fence {1} : {2}\n", to, from, accTy);
   }
   std::string multiply(const char *to, const char *from,
                        const char *accumulate) const {
     return formatv("{0} = tc_tile.wgmma {1} %a, {1} %b, {2}, {3} {4} : {5}\n",
-                   to, type, from, accumulate, transposes, sums);
+                   to, type, from, accumulate, transposes, accTy);
   }
   std::string wait(const char *to, const char *from, int pending) const {
     return formatv("{0} = tc_tile.wgmma_wait {1} pending {2} : {3}\n", to, from,
-                   pending, sums);
+                   pending, accTy);
   }
   std::string store(const char *from) const {
     return at("%q", "%out", "%tid", kN * 2) +
-           formatv("llvm.store {0}, %q : {1}, !llvm.ptr<1>\n", from, sums)
+           formatv("llvm.store {0}, %q : {1}, !llvm.ptr<1>\n", from, accTy)
                .str();
   }
-  /// Leaves one committed product in `%d`.
+  /// Issues and commits one wgmma, whose result is `%d`.
   std::string issue() const {
     return fence("%f", "%poison") + multiply("%d", "%f", "%no") + commit;
   }
 
-  /// Each thread's registers, after `times` products.
-  static std::vector<float> getProduct(float times = 1) {
+  /// Each thread's accumulator registers after `times` wgmmas.
+  static std::vector<float> getExpected(float times = 1) {
     std::vector<float> registers;
     for (int tid = 0; tid < 128; ++tid) {
       for (int column = tid % 4 * 2; column < kN; column += 8) {
@@ -119,7 +121,7 @@ protected:
     return registers;
   }
 
-  const std::string sums = structOf(kN / 2, "f32");
+  const std::string accTy = structOf(kN / 2, "f32");
   const std::string commit = "nvvm.wgmma.commit.group.sync.aligned\n";
   std::string type = "bf16", transposes;
   uint64_t descriptor = 0;
@@ -131,22 +133,22 @@ TEST_F(WgmmaTest, ReadsEveryCanonicalLayout) {
     for (bool isMNMajor : {false, true}) {
       SCOPED_TRACE(formatv("width {0}, MN-major {1}", width, isMNMajor).str());
       type = width == 64 ? "f16" : "bf16";
-      place(width, isMNMajor);
+      layOut(width, isMNMajor);
       expectOutput(setUp() + issue() + wait("%w", "%d", 0) + store("%w"),
-                   getProduct());
+                   getExpected());
     }
   }
 }
 
-TEST_F(WgmmaTest, WrongSwizzleGivesAWrongProduct) {
+TEST_F(WgmmaTest, WrongSwizzleGivesAWrongResult) {
   descriptor += uint64_t{1} << 62;
   ASSERT_EQ(run(setUp() + issue() + wait("%w", "%d", 0) + store("%w")), "");
-  std::vector<float> expected = getProduct(), actual(expected.size());
+  std::vector<float> expected = getExpected(), actual(expected.size());
   std::memcpy(actual.data(), output.data(), actual.size() * sizeof(float));
   EXPECT_NE(actual, expected);
 }
 
-TEST_F(WgmmaTest, AccumulatorsGoRoundALoopInFlight) {
+TEST_F(WgmmaTest, AccumulatorsStayInFlightAcrossIterations) {
   std::string loop = formatv(R"(
       llvm.br ^loop(%c0, %poison, %poison : i32, {0}, {0})
     ^loop(%i: i32, %x: {0}, %y: {0}):
@@ -157,19 +159,19 @@ TEST_F(WgmmaTest, AccumulatorsGoRoundALoopInFlight) {
       llvm.cond_br %more, ^loop(%next, %x3, %y4 : i32, {0}, {0}), ^done
     ^done:
     )",
-                             sums,
+                             accTy,
                              fence("%x1", "%x") + fence("%y1", "%y") +
                                  multiply("%x2", "%x1", "%again") +
                                  multiply("%y2", "%y1", "%again") +
                                  multiply("%y3", "%y2", "%yes") + commit +
                                  wait("%x3", "%x2", 1) + wait("%y4", "%y3", 1));
   std::string body = setUp() + loop + wait("%x5", "%x3", 0);
-  expectOutput(body + store("%x5"), getProduct(3));
-  expectOutput(body + wait("%y5", "%y4", 0) + store("%y5"), getProduct(6));
+  expectOutput(body + store("%x5"), getExpected(3));
+  expectOutput(body + wait("%y5", "%y4", 0) + store("%y5"), getExpected(6));
   expectError(body + store("%y4"), "before a wait covers");
 }
 
-TEST_F(WgmmaTest, RepackingIsNoRead) {
+TEST_F(WgmmaTest, StructCopyIsNotARead) {
   std::string both = structOf(kN, "f32");
   // Copies an accumulator into a struct of two, or out of one, at `shift`.
   auto move = [&](const std::string &to, std::string onto, const char *from,
@@ -179,8 +181,8 @@ TEST_F(WgmmaTest, RepackingIsNoRead) {
       std::string next = i + 1 == kN / 2 ? to : to + "." + std::to_string(i);
       text += formatv("{0}.e = llvm.extractvalue {1}[{2}] : {3}\n"
                       "{0} = llvm.insertvalue {0}.e, {4}[{5}] : {6}\n",
-                      next, from, isJoin ? i : i + shift, isJoin ? sums : both,
-                      onto, isJoin ? i + shift : i, isJoin ? both : sums);
+                      next, from, isJoin ? i : i + shift, isJoin ? accTy : both,
+                      onto, isJoin ? i + shift : i, isJoin ? both : accTy);
       onto = next;
     }
     return text;
@@ -206,17 +208,17 @@ TEST_F(WgmmaTest, RepackingIsNoRead) {
           move("%joined", "%half", "%y2", kN / 2, true));
   std::string body =
       setUp() + loop + move("%z", "%poison", "%joined", kN / 2, false);
-  expectOutput(body + wait("%w", "%z", 0) + store("%w"), getProduct(2));
+  expectOutput(body + wait("%w", "%z", 0) + store("%w"), getExpected(2));
   expectError(body + store("%z"), "before a wait covers");
 }
 
-TEST_F(WgmmaTest, AccumulatesOntoPlainValues) {
+TEST_F(WgmmaTest, AccumulatesOntoOrdinaryValues) {
   auto addTo = [&](const char *start) {
-    return setUp() + "%zero = llvm.mlir.zero : " + sums + "\n" +
+    return setUp() + "%zero = llvm.mlir.zero : " + accTy + "\n" +
            fence("%f", start) + multiply("%d", "%f", "%yes") + commit +
            wait("%w", "%d", 0) + store("%w");
   };
-  expectOutput(addTo("%zero"), getProduct());
+  expectOutput(addTo("%zero"), getExpected());
   ASSERT_EQ(run(addTo("%poison")), "");
   float first = 0;
   std::memcpy(&first, output.data(), sizeof(first));
@@ -224,7 +226,7 @@ TEST_F(WgmmaTest, AccumulatesOntoPlainValues) {
 }
 
 TEST_F(WgmmaTest, ReportsDroppedWaitsAndFences) {
-  std::string extract = "%e = llvm.extractvalue %w[3] : " + sums +
+  std::string extract = "%e = llvm.extractvalue %w[3] : " + accTy +
                         "\nllvm.store %e, %out : f32, !llvm.ptr<1>";
   expectError(setUp() + issue() + wait("%w", "%d", 1) + extract,
               "read of an accumulator before a wait covers");
