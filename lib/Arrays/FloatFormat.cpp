@@ -17,14 +17,14 @@ static double getPowerOfTwo(int exponent) {
                                 << kDoubleFractionBits);
 }
 
-/// The exponent that `value` has in `format`, where subnormals share the least.
+/// The exponent of `value` in `format`. Subnormals have the minimum exponent.
 static int getExponentIn(const FloatFormat &format, double value) {
   int biased = llvm::bit_cast<uint64_t>(std::abs(value)) >> kDoubleFractionBits;
   return std::clamp(biased - kDoubleBias, format.minExponent,
                     format.maxExponent);
 }
 
-/// The code after that of the largest value.
+/// The encoding that follows the largest finite value.
 static uint32_t getOverflowBits(const FloatFormat &format) {
   return (uint32_t(format.maxExponent - format.minExponent + 2)
           << format.fractionBits) -

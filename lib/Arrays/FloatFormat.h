@@ -11,13 +11,13 @@ namespace mlir::tensorcore {
 struct FloatFormat {
   int bytes;
   int fractionBits;
-  /// Those of the least and the greatest normal values.
+  /// The exponents of the smallest and the largest normal values.
   int minExponent, maxExponent;
-  /// Otherwise only the highest code is special. It is a NaN, and overflow
-  /// gives it.
+  /// In a format without infinities, only the highest encoding is special: it
+  /// is a NaN, and overflow produces it.
   bool hasInfinity = true;
 
-  /// Null for integers.
+  /// Returns null for an integer type.
   static const FloatFormat *get(TcElementType type);
 
   /// Rounds to nearest even.
@@ -25,7 +25,7 @@ struct FloatFormat {
   double decode(uint64_t bits) const;
   /// Half the distance between the format's values around `value`.
   double getHalfUlp(double value) const;
-  /// The least magnitude that rounds to no finite value.
+  /// The smallest magnitude that overflows when it is rounded.
   double getOverflowThreshold() const;
 };
 

@@ -84,8 +84,8 @@ int64_t tensorcore::getHostMemoryBytes() {
   return pages > 0 ? pages * sysconf(_SC_PAGESIZE) : INT64_MAX;
 }
 
-uint64_t tensorcore::getRandomBits(uint64_t seed, uint64_t position) {
-  uint64_t bits = seed + (position + 1) * 0x9e3779b97f4a7c15;
+uint64_t tensorcore::getRandomBits(uint64_t seed, uint64_t index) {
+  uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
   return bits ^ bits >> 31;
@@ -155,16 +155,17 @@ void HostArray::fillRandom(uint64_t seed, uint64_t stream) {
   constexpr int64_t kChunk = 1 << 16;
   uint64_t key = getRandomBits(seed, stream);
   int64_t count = layout.getElementCount();
-  // A scalar may well be a size or a divisor.
-  auto [least, most] = layout.scalar ? std::pair(1, 8) : std::pair(-100, 100);
+  // A scalar may be a size or a divisor, so it is small and positive.
+  auto [low, high] = layout.scalar ? std::pair(1, 8) : std::pair(-100, 100);
   if (layout.type.code == TC_BOOL)
-    std::tie(least, most) = std::pair(0, 1);
-  // It depends on the offset alone, so elements that share a place agree.
-  auto draw = [&, least = least, most = most](int64_t offset) {
+    std::tie(low, high) = std::pair(0, 1);
+  // A value depends only on its offset, so elements that alias each other
+  // agree.
+  auto draw = [&, low = low, high = high](int64_t offset) {
     uint64_t bits = getRandomBits(key, offset);
     if (!format)
-      return setBits(offset, least + bits % (most - least + 1));
-    // Box and Muller's transform.
+      return setBits(offset, low + bits % (high - low + 1));
+    // The Box-Muller transform gives a normal distribution.
     float radius = std::sqrt(-2 * std::log(float((bits >> 32) + 1) * 0x1p-32F));
     float turns = float(uint32_t(bits)) * 0x1p-32F;
     set(offset, radius * std::cos(float(2 * llvm::numbers::pi) * turns));

@@ -12,31 +12,31 @@
 
 namespace mlir::tensorcore {
 
-/// An array of known sizes, and the buffer around it. An offset counts elements
-/// from the first, and is negative where a stride is.
+/// An array of known sizes, and the buffer that contains it. Offsets count
+/// elements from the first element, so negative strides give negative offsets.
 struct ArrayLayout {
   TcElementType type;
   SmallVector<int64_t> shape, strides;
-  /// The elements from a 256-byte boundary of the buffer to the first.
+  /// The first element's distance from a 256-byte boundary, in elements.
   int64_t skew = 0;
-  /// The least bytes of the buffer on each side of the elements.
+  /// The minimum number of guard bytes on each side of the elements.
   int64_t margin = 0;
-  /// Whether it stands for a scalar, which stays on the CPU.
+  /// Whether the array stands for a scalar argument, which stays on the CPU.
   bool scalar = false;
 
-  /// As `runtime::completeStrides`.
+  /// Fills in the dynamic strides with `runtime::completeStrides`.
   void completeStrides(int64_t unit = 1);
 
   int64_t getElementBytes() const { return type.bits / 8; }
   int64_t getElementCount() const;
   /// The lowest offset of an element, and the one after the highest.
   std::pair<int64_t, int64_t> getSpan() const;
-  /// The buffer's bytes before the first element, and in all.
+  /// The number of bytes in the buffer before the first element.
   int64_t getLeadBytes() const;
   int64_t getBufferBytes() const;
-  /// As MLIR spells it: "512x64xf16".
+  /// The shape and type as MLIR spells them: "512x64xf16".
   std::string format() const;
-  /// Points into this layout.
+  /// Returns a descriptor whose shape and strides point into this layout.
   TcArray describe(void *buffer, int32_t deviceType, int32_t deviceId) const;
 
   /// Visits the offsets of elements `begin` to `end`, as counted in row-major
@@ -50,9 +50,9 @@ struct ArrayLayout {
 
 class HostArray {
 public:
-  /// Every bit starts set, in the gaps too. That is a NaN which a GPU's
-  /// arithmetic never yields, so it marks what nothing has written. For
-  /// integers it is -1, which is only a hint.
+  /// Allocates an array with every bit set, in the gaps too. As a float, that
+  /// pattern is a NaN that GPU arithmetic never produces, so it marks unwritten
+  /// elements. As an integer it is -1, which is only a hint.
   static llvm::Expected<HostArray> create(const ArrayLayout &layout);
 
   const ArrayLayout &getLayout() const { return layout; }
@@ -71,11 +71,12 @@ public:
   bool isUnwritten(int64_t offset) const;
   double get(int64_t offset) const;
   void set(int64_t offset, double value);
-  /// The least and the greatest value of an integer type.
+  /// The minimum and the maximum of the element type, which is an integer.
   std::pair<int64_t, int64_t> getIntegerRange() const;
 
-  /// Floats are standard normal, and integers small. Each `stream` of a seed is
-  /// independent, and the number of threads has no effect.
+  /// Fills floats from the standard normal distribution, and integers with
+  /// small values. The streams of a seed are independent, and the number of
+  /// threads has no effect.
   void fillRandom(uint64_t seed, uint64_t stream);
 
 private:
@@ -91,11 +92,12 @@ private:
   char *first;
 };
 
-/// Linux grants more memory than this, and kills the process that uses it.
+/// The size of physical memory. Linux lets a process allocate more, and then
+/// kills it when it uses the pages.
 int64_t getHostMemoryBytes();
 
-/// The random bits at `position` of the sequence `seed`, by SplitMix64.
-uint64_t getRandomBits(uint64_t seed, uint64_t position);
+/// The random bits at `index` in the SplitMix64 sequence of `seed`.
+uint64_t getRandomBits(uint64_t seed, uint64_t index);
 
 } // namespace mlir::tensorcore
 

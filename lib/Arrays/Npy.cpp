@@ -17,7 +17,7 @@ using llvm::createStringError;
 using llvm::endianness;
 
 static constexpr llvm::StringLiteral kNpyMagic = "\x93NUMPY";
-/// What version 1 can hold. Only structured types need more.
+/// The longest header in version 1. Only structured types need a longer one.
 static constexpr size_t kMaxNpyHeader = 65535;
 
 namespace {
@@ -93,7 +93,7 @@ std::optional<NpyHeader> NpyHeaderParser::parse() {
   return std::nullopt;
 }
 
-/// Takes everything ahead of the elements from `contents`.
+/// Parses the header and removes it from `contents`, which leaves the elements.
 static llvm::Expected<NpyHeader> consumeNpyHeader(StringRef &contents) {
   auto cutOff = [] {
     return createStringError("the file is cut off inside its header");

@@ -7,7 +7,7 @@
 
 namespace mlir::tensorcore {
 
-/// The result points into `contents`.
+/// Parses a .npy file. The result points into `contents`.
 llvm::Expected<StoredArray> parseNpy(StringRef contents);
 
 /// NumPy has no bf16 and no 8-bit floats, so those are written as float32.

@@ -18,7 +18,7 @@ using namespace mlir::tensorcore;
 using llvm::createStringError;
 namespace json = llvm::json;
 
-/// The format's own limit.
+/// The safetensors format sets this limit.
 static constexpr uint64_t kMaxSafetensorsHeader = 100'000'000;
 
 static constexpr StringLiteral kMetadata = "__metadata__";
@@ -46,7 +46,7 @@ static llvm::Error refusePointer(StringRef contents) {
   return llvm::Error::success();
 }
 
-/// Takes everything ahead of the elements from `contents`.
+/// Parses the header and removes it from `contents`, which leaves the elements.
 static llvm::Expected<json::Object> consumeTable(StringRef &contents) {
   if (llvm::Error error = refusePointer(contents))
     return error;
@@ -73,7 +73,7 @@ static llvm::Expected<json::Object> consumeTable(StringRef &contents) {
 }
 
 static std::string listNames(const json::Object &table) {
-  constexpr size_t kMostListed = 20;
+  constexpr size_t kMaxListed = 20;
   SmallVector<StringRef> names;
   for (const auto &entry : table)
     names.push_back(entry.first);
@@ -81,8 +81,8 @@ static std::string listNames(const json::Object &table) {
   std::string text;
   llvm::raw_string_ostream os(text);
   llvm::printEscapedString(
-      llvm::join(ArrayRef(names).take_front(kMostListed), ", "), os);
-  return names.size() > kMostListed ? text + ", ..." : text;
+      llvm::join(ArrayRef(names).take_front(kMaxListed), ", "), os);
+  return names.size() > kMaxListed ? text + ", ..." : text;
 }
 
 static llvm::Expected<const json::Object::value_type &>
@@ -135,7 +135,7 @@ llvm::Expected<StoredArray> tensorcore::parseSafetensors(StringRef contents,
 }
 
 namespace {
-/// An array on its way into a file: bytes of the old file, or a new one.
+/// An array to write: either bytes of the old file, or a new array.
 struct Entry {
   std::string name;
   int64_t bytes;
@@ -144,7 +144,8 @@ struct Entry {
 };
 } // namespace
 
-/// Gives a file's arrays in the order of their bytes, whatever their types.
+/// Returns a file's arrays in the order of their offsets, including those of
+/// unsupported types.
 static llvm::Expected<std::vector<Entry>> readEntries(StringRef contents,
                                                       json::Object &table) {
   std::vector<Entry> entries;
@@ -214,7 +215,8 @@ llvm::Error tensorcore::writeSafetensors(
                        layout.getElementCount() * layout.getElementBytes(),
                        nullptr, array});
   }
-  // With the roundest lengths first, each array is aligned to its elements.
+  // Sorting by the alignment of the byte count, largest first, aligns every
+  // array to its element size with no padding.
   auto getRank = [](const Entry &entry) {
     return std::tuple(-int(llvm::MinAlign(entry.bytes, sizeof(uint64_t))),
                       entry.old, StringRef(entry.name));
@@ -262,7 +264,7 @@ llvm::Expected<Shard> tensorcore::findShard(StringRef index, StringRef name) {
   auto found = findArray(*table, name);
   if (!found)
     return found.takeError();
-  // An index from elsewhere must not choose among all of the user's files.
+  // An untrusted index must not name a file outside its own folder.
   StringRef file = found->second.getAsString().value_or("");
   if (file.empty() || file.starts_with("/") || file.contains('\0') ||
       llvm::is_contained(llvm::split(file, '/'), ".."))

@@ -7,8 +7,8 @@
 
 namespace mlir::tensorcore {
 
-/// The array called `name` or, if that is empty, the only one. The result
-/// points into `contents`.
+/// Returns the array called `name`, or the only array if `name` is empty. The
+/// result points into `contents`.
 llvm::Expected<StoredArray> parseSafetensors(StringRef contents,
                                              StringRef name);
 
@@ -17,20 +17,20 @@ llvm::Expected<StoredArray> parseSafetensors(StringRef contents,
 llvm::Expected<std::vector<std::string>> listSafetensors(StringRef contents);
 
 /// Writes `arrays`, with the metadata and the other arrays of the file `old`,
-/// which may be empty. The names are distinct, and UTF-8.
+/// which may be empty. The names must be distinct and valid UTF-8.
 llvm::Error
 writeSafetensors(ArrayRef<std::pair<std::string, const HostArray *>> arrays,
                  StringRef old, raw_ostream &os);
 
 /// Where a sharded checkpoint keeps an array.
 struct Shard {
-  /// Relative to the folder of the index.
+  /// The shard's path, relative to the folder of the index.
   std::string file;
   std::string name;
 };
 
-/// Looks in the text of an index for the array called `name` or, if that is
-/// empty, for the only one.
+/// Looks up the array called `name` in the text of an index, or the only array
+/// if `name` is empty.
 llvm::Expected<Shard> findShard(StringRef index, StringRef name);
 
 } // namespace mlir::tensorcore

@@ -19,15 +19,16 @@ public:
       : type(stored.type), format(FloatFormat::get(type)), order(stored.order) {
   }
 
-  /// As array libraries spell it.
+  /// The type's name as NumPy spells it, such as "float16".
   std::string getName() const;
-  /// Whether `other` has every value of the type.
+  /// Whether `other` can represent every value of the stored type.
   bool fitsIn(const FloatFormat &other) const;
 
-  /// With `sticky`, an integer that a double cannot hold keeps a trace of its
-  /// low bits, so that rounding it to a narrower format is the only rounding.
+  /// Reads one element. With `sticky`, an integer that is too wide for a double
+  /// keeps a sticky bit, which prevents double rounding when the result is
+  /// narrowed.
   double read(const char *address, bool sticky) const;
-  /// Nothing, unless the element is an integer that an i64 holds.
+  /// Returns the element if it is an integer that fits in an i64.
   std::optional<int64_t> readInteger(const char *address) const;
 
 private:

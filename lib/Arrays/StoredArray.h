@@ -11,17 +11,19 @@ namespace mlir::tensorcore {
 struct StoredArray {
   TcElementType type;
   SmallVector<int64_t> shape;
-  /// It may be too short, or too long.
+  /// The bytes of the elements. Their length has not been checked against the
+  /// shape.
   StringRef data;
   llvm::endianness order = llvm::endianness::little;
   bool columnMajor = false;
 
   /// Fills `array`, which must have the same shape, rounding each element once.
-  /// Returns a note if that may lose something, and else an empty string.
+  /// Returns a note if the conversion may lose precision, and otherwise an
+  /// empty string.
   llvm::Expected<std::string> readInto(HostArray &array) const;
 };
 
-/// As Python prints it: "(2, 3)". A dynamic size is a "?".
+/// Formats a shape as a Python tuple, such as "(2, 3)". A dynamic size is "?".
 std::string formatTuple(ArrayRef<int64_t> shape);
 
 } // namespace mlir::tensorcore

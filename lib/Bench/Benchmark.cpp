@@ -5,15 +5,15 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Enough calls to hide the launch of the graph.
+/// A graph holds enough calls to amortize its own launch.
 static constexpr int64_t kMinCallsPerGraph = 8;
 static constexpr int kTimedRounds = 15;
 
 llvm::Expected<Rotation> Rotation::create(runtime::Device &device, int ordinal,
                                           ArrayRef<HostArray> arguments,
-                                          DeviceArrays first, int64_t touched,
-                                          int64_t mostCopies) {
-  if (touched == 0)
+                                          DeviceArrays first, int64_t usedBytes,
+                                          int64_t maxCopies) {
+  if (usedBytes == 0)
     return llvm::createStringError("the function launches nothing to time");
   Rotation rotation(device);
   int64_t spanned = 1;
@@ -22,11 +22,11 @@ llvm::Expected<Rotation> Rotation::create(runtime::Device &device, int ordinal,
     rotation.layouts.push_back(argument.getLayout());
   }
 
-  // L2 does not evict strictly by age, so it is outgrown three times over.
+  // L2 is not strictly LRU, so the copies together are three times its size.
   const runtime::DeviceInfo &info = device.getInfo();
   int64_t wanted = std::min<int64_t>(
-      {mostCopies,
-       llvm::divideCeilSigned(3 * info.l2Bytes, std::min(touched, spanned)),
+      {maxCopies,
+       llvm::divideCeilSigned(3 * info.l2Bytes, std::min(usedBytes, spanned)),
        info.memoryBytes / 4 / spanned});
   rotation.copies.push_back(std::move(first));
   while (int64_t(rotation.copies.size()) < wanted) {
@@ -109,7 +109,7 @@ tensorcore::profile(const Program &program, runtime::Module &module,
   auto graph = rotation.capture(program, module, &launches);
   if (!graph)
     return graph.takeError();
-  // The copies are alike, so every call launches the same.
+  // The copies are identical, so every call launches the same kernels.
   size_t kernels = launches.size() / rotation.countCalls();
   std::vector<std::vector<double>> times(kernels);
   for (int round = 0; round < kTimedRounds; ++round) {

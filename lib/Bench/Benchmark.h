@@ -14,11 +14,12 @@ struct Timing {
   /// The median time of one call.
   double seconds;
   double flopsPerSecond;
-  /// The share of that time that the products would take at their peak rates.
+  /// The time that the MMAs would take at their peak rates, as a fraction of
+  /// `seconds`.
   double peakShare;
 };
 
-/// Operations in a second, with every SM at its highest clock.
+/// The peak FLOP/s of `instruction`, with every SM at its highest clock.
 inline double getPeakFlops(const runtime::DeviceInfo &device, const Chip &chip,
                            const Mma &instruction) {
   Target target{&chip, chip.card};
@@ -27,26 +28,29 @@ inline double getPeakFlops(const runtime::DeviceInfo &device, const Chip &chip,
          device.hertz;
 }
 
-/// What one call asks for, which is less than its kernels do if they pad.
+/// The useful work of one call, which excludes any padding that its kernels
+/// compute.
 struct OperationCount {
-  /// Has `observations` fill in the members.
+  /// Instruments `function` so that an observed call fills in the members.
   void count(func::FuncOp function, Observations &observations);
 
-  /// Of the products.
+  /// The floating-point operations of the GEMMs.
   double flops = 0;
-  /// What they would take one SM, at the peak rate for their types.
+  /// The cycles that one SM would need for `flops`, at the peak rate of each
+  /// type.
   double cycles = 0;
 };
 
-/// Copies of a call's arguments, so many that none finds its operands in L2.
+/// Rotating buffers: enough copies of a call's arguments that no call finds its
+/// operands in L2.
 class Rotation {
 public:
-  /// `first` is a copy that already exists, of which a call uses `touched`
-  /// bytes.
+  /// `first` is an existing copy of the arguments. One call accesses
+  /// `usedBytes` of it.
   static llvm::Expected<Rotation> create(runtime::Device &device, int ordinal,
                                          ArrayRef<HostArray> arguments,
-                                         DeviceArrays first, int64_t touched,
-                                         int64_t mostCopies);
+                                         DeviceArrays first, int64_t usedBytes,
+                                         int64_t maxCopies);
 
   Rotation(Rotation &&) = default;
   Rotation &operator=(Rotation &&) = default;
@@ -54,8 +58,9 @@ public:
   DeviceArrays &getFirst() { return copies.front(); }
   size_t countCalls() const;
 
-  /// Gives a graph of that many calls. With `launches`, those are listed, and
-  /// the graph has a mark at its start and after each.
+  /// Captures a CUDA graph of `countCalls()` calls. If `launches` is given, it
+  /// receives the launches, and the graph records a timestamp at its start and
+  /// after each launch.
   llvm::Expected<std::unique_ptr<runtime::Graph>>
   capture(const Program &program, runtime::Module &module,
           std::vector<runtime::Launch> *launches = nullptr) const;
@@ -78,13 +83,15 @@ llvm::Expected<Timing> benchmark(const Program &program,
 
 struct KernelTiming {
   runtime::Launch launch;
-  /// The median, from the end of the kernel before.
+  /// The median time from the end of the previous kernel to the end of this
+  /// one.
   double seconds;
-  /// The least that its operations or its bytes would take, at the peak rates.
+  /// The roofline bound: the time that the kernel's operations or its bytes
+  /// take at the peak rates, whichever is longer.
   double rooflineSeconds;
 };
 
-/// The most copies that a rotation needs for a profile.
+/// The maximum number of rotating copies for a profile.
 inline constexpr int64_t kProfiledCopies = 64;
 
 /// Times each kernel of a call, in order.

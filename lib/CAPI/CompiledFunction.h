@@ -16,7 +16,7 @@ public:
   CompiledFunction(std::unique_ptr<Program> compiled,
                    std::optional<DeviceChoice> device);
 
-  /// Null, unless this library compiled `function`.
+  /// Returns null unless this library compiled `function`.
   static CompiledFunction *get(const TcFunction *function);
 
   HostFunction *getHost(const CudaDevice *) const override {
@@ -25,7 +25,8 @@ public:
 
   std::unique_ptr<Program> program;
 
-  /// What host arrays run on: what it was compiled for, or else the default.
+  /// The device for calls on host arrays: the one that the function was
+  /// compiled for, or else the default device.
   llvm::Expected<const DeviceChoice &> getHome();
 
   struct Simulation {

@@ -8,7 +8,8 @@
 
 using namespace mlir::tensorcore;
 
-// MLIR's macro would leave out the other dialects, and the interfaces.
+// MLIR's registration macro would omit the dependent dialects and the
+// interfaces.
 MlirDialectHandle mlirGetDialectHandle__tensorcore__() {
   static const MlirDialectRegistrationHooks hooks{
       [](MlirDialectRegistry registry) { registerDialects(*unwrap(registry)); },

@@ -8,7 +8,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The caller's shapes, with the strides that the function wants.
+/// Returns layouts with the caller's shapes and the strides that the function
+/// requires.
 static llvm::Expected<SmallVector<ArrayLayout>>
 planLayouts(const Program &program, ArrayRef<TcArray> given) {
   ArrayRef<Argument> wanted = program.getArguments();
@@ -21,7 +22,7 @@ planLayouts(const Program &program, ArrayRef<TcArray> given) {
   for (auto [array, argument, layout] : llvm::zip(planned, wanted, layouts)) {
     layout.type = argument.type;
     layout.scalar = argument.scalar;
-    // Measuring refuses an array of another rank.
+    // `measure` reports an array of the wrong rank below.
     if (argument.scalar || size_t(array.rank) != argument.shape.size() ||
         (array.rank > 0 && !array.shape))
       continue;
@@ -55,7 +56,7 @@ static StringRef findFault(const TcArray &array, const Argument &argument,
     return "is null";
   if (argument.written && overlapsItself(layout))
     return "is written, but overlaps itself";
-  // Such a copy has no room for elements that differ.
+  // A device copy that overlaps itself cannot hold distinct elements.
   if (overlapsItself(copy))
     for (auto [size, given, wanted] :
          llvm::zip(layout.shape, layout.strides, argument.strides))
@@ -65,7 +66,7 @@ static StringRef findFault(const TcArray &array, const Argument &argument,
   return {};
 }
 
-/// Both have one shape.
+/// Copies between two host arrays of the same shape.
 static void copyElements(const TcArray &from, const TcArray &to) {
   ArrayLayout layouts[] = {getLayout(from), getLayout(to)};
   if (layouts[0].getElementCount() == 0)

@@ -34,7 +34,7 @@ profileCopies(CompiledFunction &function, ArrayRef<TcArray> arrays,
     layout.scalar = array.deviceType == TC_DEVICE_CPU;
     if (!array.data && layout.getElementCount() > 0)
       return llvm::createStringError("argument " + Twine(index) + " is null");
-    // Alignment chooses among the variants.
+    // The copy keeps the array's alignment, which selects the kernel variant.
     layout.skew = int64_t((uintptr_t(array.data) + array.byteOffset) % 256) /
                   layout.getElementBytes();
     llvm::Expected<HostArray> copy = download(*device, array, layout);

@@ -12,29 +12,12 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 namespace {
-/// Scores come from the op's lowering to linalg, and the rest is in f64.
+/// The reference for attention. It computes the scores with the op's lowering
+/// to linalg, and the softmax and PV in f64.
 class AttentionReference : public Reference {
 public:
-  static llvm::Expected<std::unique_ptr<Reference>> compile(AttentionOp op,
-                                                            unsigned output) {
-    OwningOpRef<ModuleOp> scratch = ModuleOp::create(op.getLoc());
-    auto b = OpBuilder::atBlockEnd(scratch->getBody());
-    SmallVector<int64_t> shape(4, ShapedType::kDynamic);
-    auto makeArray = [&] {
-      return scratch->getBody()->addArgument(
-          MemRefType::get(shape, b.getF32Type()), op.getLoc());
-    };
-    Value sums = makeArray();
-    llvm::Expected<Stage> scores =
-        Stage::compile(op, buildScores(b, op, sums, makeArray()), 0);
-    if (!scores)
-      return scores.takeError();
-    return std::make_unique<AttentionReference>(
-        Attention(op), std::move(*scores), output == 1);
-  }
-
-  AttentionReference(const Attention &attention, Stage scores, bool isLogSum)
-      : attention(attention), scores(std::move(scores)), isLogSum(isLogSum),
+  AttentionReference(const Attention &attention, SubProbe scores, bool isLSE)
+      : attention(attention), scores(std::move(scores)), isLSE(isLSE),
         format(*FloatFormat::get(*getArrayElementType(
             getElementTypeOrSelf(attention.op.getQuery())))) {
     for (uint32_t bits : llvm::seq(1U << 16))
@@ -51,57 +34,57 @@ public:
   Expectation evaluate(ArrayRef<Probe::Operand> operands,
                        ArrayRef<int64_t> point) const override {
     SmallVector<Expectation, 0> row = findScores(operands, point);
-    double most = -HUGE_VAL;
+    double rowMax = -HUGE_VAL;
     for (Expectation score : row)
-      most = std::max(most, score.value);
+      rowMax = std::max(rowMax, score.value);
 
-    // `moved` is what the weights' errors may add to the sum of the weights.
-    double total = 0, moved = 0, sum = 0, magnitudes = 0, movedTerms = 0,
+    // `totalError` bounds the error of `total`, the row sum of P.
+    double total = 0, totalError = 0, sum = 0, magnitudes = 0, termErrors = 0,
            tiny = 0;
-    bool mayBeSpoilt = false;
+    bool mayBeUndefined = false;
     for (auto [key, score] : llvm::enumerate(row)) {
-      double value = isLogSum ? 0
-                              : read(operands[2], point[0], findKeyHead(point),
-                                     int64_t(key), point[3]);
-      double distance = most - score.value,
-             weight = score.value == -HUGE_VAL ? 0 : std::exp(-distance);
-      // A weight that underflows makes a NaN of an infinity.
-      mayBeSpoilt |= std::isinf(score.slack) ||
-                     (!std::isfinite(value) && weight < 0x1p-14);
+      double value = isLSE ? 0
+                           : read(operands[2], point[0], findKeyHead(point),
+                                  int64_t(key), point[3]);
+      double distance = rowMax - score.value,
+             p = score.value == -HUGE_VAL ? 0 : std::exp(-distance);
+      // An element of P that underflows to zero turns an infinity in V into a
+      // NaN.
+      mayBeUndefined |=
+          std::isinf(score.slack) || (!std::isfinite(value) && p < 0x1p-14);
       if (score.value == -HUGE_VAL)
         continue;
       double error =
-          std::exp(score.slack + kRounding * (4 + distance) - distance) -
-          weight;
-      total += weight;
-      moved += error;
-      sum += weight * value;
-      magnitudes += weight * std::abs(value);
-      movedTerms += error * std::abs(value);
+          std::exp(score.slack + kRounding * (4 + distance) - distance) - p;
+      total += p;
+      totalError += error;
+      sum += p * value;
+      magnitudes += p * std::abs(value);
+      termErrors += error * std::abs(value);
       tiny += std::abs(value);
     }
     if (total == 0) {
       double mean = attention.op.getPlainSoftmax() && !row.empty() ? NAN : 0;
-      return {isLogSum ? -HUGE_VAL : mean, mayBeSpoilt ? HUGE_VAL : 0};
+      return {isLSE ? -HUGE_VAL : mean, mayBeUndefined ? HUGE_VAL : 0};
     }
-    // Tensor cores round each of their sums toward zero.
+    // Tensor cores round their accumulators toward zero.
     double adding = kRounding * (2 + double(row.size()) / 32),
-           lost = moved / total;
-    if (mayBeSpoilt || lost > 0.5)
+           lost = totalError / total;
+    if (mayBeUndefined || lost > 0.5)
       return {sum / total, HUGE_VAL};
-    if (isLogSum)
-      return {most + std::log(total),
+    if (isLSE)
+      return {rowMax + std::log(total),
               2 * lost + adding +
-                  kRounding * (std::abs(most) + std::log(total))};
+                  kRounding * (std::abs(rowMax) + std::log(total))};
     double rounding = magnitudes * (format.getHalfUlp(1) + adding) +
                       tiny * format.getHalfUlp(0);
     return {sum / total,
-            (rounding + movedTerms + std::abs(sum) * (lost + adding)) /
-                (total - moved)};
+            (rounding + termErrors + std::abs(sum) * (lost + adding)) /
+                (total - totalError)};
   }
 
 private:
-  /// A few roundings of an f32.
+  /// The relative error of a few f32 roundings.
   static constexpr double kRounding = 0x1p-22;
 
   int64_t findKeyHead(ArrayRef<int64_t> point) const {
@@ -116,7 +99,7 @@ private:
                     channel * strides[3]]];
   }
 
-  /// Of the keys before the batch's length.
+  /// Returns one row of scores, for the keys within the batch's key length.
   SmallVector<Expectation, 0> findScores(ArrayRef<Probe::Operand> operands,
                                          ArrayRef<int64_t> point) const {
     int64_t keys = operands[1].shape[2];
@@ -133,9 +116,9 @@ private:
     SmallVector<Expectation, 0> row;
     for (int64_t key : llvm::seq(keys)) {
       double sum = 0, magnitudes = 0;
-      for (auto [channel, factor] : llvm::enumerate(query)) {
-        double term = factor * read(operands[1], point[0], findKeyHead(point),
-                                    key, int64_t(channel));
+      for (auto [channel, q] : llvm::enumerate(query)) {
+        double term = q * read(operands[1], point[0], findKeyHead(point), key,
+                               int64_t(channel));
         sum += term;
         magnitudes += std::abs(term);
       }
@@ -158,8 +141,8 @@ private:
   }
 
   Attention attention;
-  Stage scores;
-  bool isLogSum;
+  SubProbe scores;
+  bool isLSE;
   const FloatFormat &format;
   /// The value of each 16-bit code.
   std::vector<float> decoded;
@@ -169,5 +152,18 @@ private:
 
 llvm::Expected<std::unique_ptr<Reference>>
 tensorcore::compileAttention(AttentionOp op, unsigned output) {
-  return AttentionReference::compile(op, output);
+  OwningOpRef<ModuleOp> scratch = ModuleOp::create(op.getLoc());
+  auto b = OpBuilder::atBlockEnd(scratch->getBody());
+  SmallVector<int64_t> shape(4, ShapedType::kDynamic);
+  auto makeArray = [&] {
+    return scratch->getBody()->addArgument(
+        MemRefType::get(shape, b.getF32Type()), op.getLoc());
+  };
+  Value acc = makeArray();
+  auto scores =
+      Reference::SubProbe::compile(op, buildScores(b, op, acc, makeArray()), 0);
+  if (!scores)
+    return scores.takeError();
+  return std::make_unique<AttentionReference>(Attention(op), std::move(*scores),
+                                              output == 1);
 }

@@ -12,12 +12,14 @@ using namespace mlir::tensorcore;
 
 struct Checker::CheckedOp {
   Operation *op = nullptr;
-  /// The operands as the op found them. Those that it does not read are empty.
+  /// Copies of the operands from before the op. An operand that the op does not
+  /// read is empty.
   std::vector<std::optional<HostArray>> inputs;
   std::vector<ArrayLayout> layouts;
-  /// Where each was on the device.
+  /// The device address of each operand.
   std::vector<const void *> sources;
-  /// By output. The tuner checks one op many times.
+  /// The references and their values are cached by output, because the tuner
+  /// checks one op many times.
   std::map<size_t, std::unique_ptr<Reference>> references;
   std::map<size_t, KnownPoints> known;
 
@@ -41,7 +43,7 @@ llvm::Error Checker::CheckedOp::record(runtime::Device &device,
                   !effects.getEffectOnValue<MemoryEffects::Read>(value);
     llvm::Expected<HostArray> copy =
         unread ? HostArray::create({array.type, {0}, {1}})
-               : download(device, array);
+               : download(device, array, layouts[number]);
     if (!copy)
       return copy.takeError();
     if (!inputs[number] || inputs[number]->getBytes() != copy->getBytes() ||
@@ -56,7 +58,7 @@ llvm::Error Checker::CheckedOp::record(runtime::Device &device,
 Checker::Checker(uint64_t seed, int64_t budget) : seed(seed), budget(budget) {}
 Checker::~Checker() = default;
 
-/// Whether an earlier op of a group writes `value`.
+/// Whether an earlier op in the same fused kernel as `reader` writes `value`.
 static bool isMadeInGroup(Value value, Operation *reader) {
   return isa<host::FusedOp>(reader->getParentOp()) &&
          llvm::any_of(value.getUses(), [&](OpOperand &use) {
@@ -74,8 +76,8 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
     checked.inputs.resize(operands.size());
     checked.layouts.resize(operands.size());
     checked.sources.resize(operands.size());
-    // The ops of a group are one kernel, after which each one's result is still
-    // there to see.
+    // Fused ops run as one kernel, after which the result of each op is still
+    // in memory.
     Operation *kernel =
         isa<host::FusedOp>(op->getParentOp()) ? op->getParentOp() : op;
     OpBuilder b(op);
@@ -133,7 +135,7 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
         {input->getAddress(0), layout.shape.data(), layout.strides.data()});
 
   for (auto [index, output] : llvm::enumerate(outputs)) {
-    llvm::Expected<HostArray> got = download(device, output);
+    llvm::Expected<HostArray> got = download(device, output, getLayout(output));
     if (!got)
       return got.takeError();
     int64_t elements = got->getLayout().getElementCount();

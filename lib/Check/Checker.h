@@ -11,7 +11,7 @@ namespace mlir::tensorcore {
 struct Tally;
 
 struct CheckResult {
-  /// How many elements were compared, of how many that ops wrote.
+  /// The number of elements that were compared, and the number that ops wrote.
   int64_t checked = 0;
   int64_t elements = 0;
   /// The largest error, as a fraction of its bound.
@@ -19,7 +19,8 @@ struct CheckResult {
   /// One message for each op that is wrong, and each argument that is damaged.
   SmallVector<std::string> failures;
 
-  /// Counts an array of `size` elements, which a failure calls `name`.
+  /// Adds the comparison of an array of `size` elements. `name` identifies the
+  /// array in a failure message.
   void add(const Tally &tally, int64_t size, StringRef name);
 
   bool passed() const { return failures.empty(); }
@@ -27,28 +28,31 @@ struct CheckResult {
 };
 
 /// Checks each op against the operands that it actually had, so errors do not
-/// add up along a chain. docs/tc-run.md gives the bound.
+/// add up along a chain. docs/reference/tc-run.md gives the bound.
 class Checker {
 public:
-  /// The multiply-adds that one op's reference may take before it is sampled.
+  /// An op's result is sampled if its reference would need more multiply-adds
+  /// than this.
   static constexpr int64_t kDefaultBudget = int64_t(1) << 28;
 
   explicit Checker(uint64_t seed, int64_t budget = kDefaultBudget);
   ~Checker();
 
-  /// Has `observations` check each op of `function`, which is on memrefs.
+  /// Instruments the bufferized `function` so that an observed call checks each
+  /// op.
   void instrument(func::FuncOp function, Observations &observations);
 
-  /// Gives it a copy of that function from before, which outlives the call.
+  /// Takes a copy of the function from before `instrument`. The copy must
+  /// outlive the checked calls.
   void bind(func::FuncOp original);
 
-  /// The result of the call that was observed, which had `arguments`. `before`
-  /// and `after` hold their buffers, from either side of the call.
+  /// Returns the result of the observed call on `arguments`. `before` and
+  /// `after` hold the arguments' buffers from before and after the call.
   CheckResult finish(ArrayRef<TcArray> arguments, ArrayRef<HostArray> before,
                      ArrayRef<HostArray> after);
 
-  /// Whether an array always holds what it held when first seen, so that its
-  /// copy can be kept for the next call.
+  /// Whether the inputs are the same in every call, so that their host copies
+  /// can be reused.
   bool repeatsInputs = false;
 
 private:
@@ -59,7 +63,7 @@ private:
   uint64_t seed;
   int64_t budget;
   std::vector<std::unique_ptr<CheckedOp>> ops;
-  /// What ops wrote, each with the address of its first element.
+  /// The arrays that ops wrote, each with the address of its first element.
   std::vector<std::pair<const char *, ArrayLayout>> written;
   CheckResult result;
 };

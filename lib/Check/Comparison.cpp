@@ -8,8 +8,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The last two dimensions are cut into blocks of this side, and each is
-/// sampled on a grid of at least this many cells each way.
+/// The last two dimensions are cut into square blocks. Each block is sampled on
+/// a grid with a minimum number of cells per side.
 static constexpr int64_t kBlockSide = 128, kMinCellsPerSide = 4;
 
 static double getRatio(Comparison &c, double slack, const FloatFormat *format) {
@@ -27,9 +27,9 @@ static double getRatio(Comparison &c, double slack, const FloatFormat *format) {
   return overflows ? 0 : HUGE_VAL;
 }
 
-/// Returns row-major indices into a block: all of them if `count` allows, and
-/// else its corners, a point in each cell of a grid, and any first element that
-/// was never written.
+/// Returns row-major indices into a block. If `count` does not cover the block,
+/// they are its corners, one point in each cell of a grid, and its first
+/// unwritten element, if any.
 static SmallVector<int64_t> pickPoints(Coord size, int64_t count, uint64_t seed,
                                        function_ref<bool(Coord)> isUnwritten) {
   int64_t area = size.row * size.column;

@@ -11,7 +11,7 @@ namespace mlir::tensorcore {
 struct Comparison {
   SmallVector<int64_t, 5> at;
   double got = 0, want = 0, bound = 0;
-  /// The error over its bound.
+  /// The error divided by its bound.
   double ratio = 0;
 };
 
@@ -27,8 +27,8 @@ struct Tally {
   }
 };
 
-/// What the reference gave for these operands before: by block, and then by
-/// place in the block.
+/// A cache of the reference's values for unchanged operands, indexed by block
+/// and then by the element's index in the block.
 using KnownPoints = std::vector<DenseMap<int64_t, Reference::Expectation>>;
 
 /// Compares about `count` elements of `result`, and at least a few of each of

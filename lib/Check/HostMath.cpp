@@ -27,7 +27,7 @@ static constexpr HostFunction kHostFunctions[] = {
     TENSORCORE_FUNCTION(copysign, std::copysign(x, y)),
     TENSORCORE_FUNCTION(fma, std::fma(x, y, z)),
     TENSORCORE_FUNCTION(fpowi, std::pow(x, y)),
-    // `y` is the least normal number of the op's type.
+    // `y` is the smallest normal number of the op's type.
     TENSORCORE_FUNCTION(isnormal, std::isfinite(x) && std::abs(x) >= y),
     TENSORCORE_FUNCTION(powf, std::pow(x, y)),
     TENSORCORE_FUNCTION(roundeven, std::nearbyint(x)),

@@ -7,10 +7,12 @@
 
 namespace mlir::tensorcore {
 
-/// The number of the function that gives a result of a `math` op on floats.
+/// Returns the index of the host function that computes `result`, which comes
+/// from a `math` op on floats.
 int32_t findHostMath(OpResult result);
 
-/// Operands that the function lacks may be anything. A truth is 1 or 0.
+/// Evaluates a host function, which ignores any operands that it does not take.
+/// A predicate returns 1 or 0.
 double evaluateHostMath(int32_t function, double x, double y, double z);
 
 } // namespace mlir::tensorcore

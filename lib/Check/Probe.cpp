@@ -34,7 +34,7 @@ using namespace mlir::tensorcore;
 static constexpr StringLiteral kProbeName = "probe", kRoundName = "encode",
                                kWidenName = "decode", kMathName = "evaluate";
 
-// Not every host has instructions or library calls for these.
+// Not every host has instructions or library calls that convert narrow floats.
 
 static uint32_t encodeNarrow(double value, int32_t code) {
   return FloatFormat::get({uint8_t(code), 16, 1})->encode(value);
@@ -104,7 +104,8 @@ public:
     if (map.getNumResults() < op.getNumLoops())
       combiners = matchCombiners(op);
 
-    // The outputs that reduce together are carried, beside the `Element`.
+    // The loops carry the fields of `Element`, and then every output that has
+    // the same indexing map as the probed one.
     SmallVector<Value> state(kFields, getConstant(0));
     for (OpOperand &init : op.getDpsInitsMutable()) {
       if (op.getMatchingIndexingMap(&init) != map)
@@ -129,7 +130,8 @@ public:
   int64_t inexactOps = 0;
 
 private:
-  // The members of `Probe::Operand` and of `Probe::Element`.
+  // These enumerators follow the members of `Probe::Operand` and of
+  // `Probe::Element`.
   enum OperandField : uint8_t { Data, Shape, Strides };
   enum : uint8_t { Result, Terms, Sums, Count, Undefined, LowBits, kFields };
 
@@ -187,9 +189,9 @@ private:
                : Int(b, load(b.getI64Type(), getField(operand, Shape), dim));
   }
 
-  /// Emits one of the ops with which a body looks up an element, or
-  /// gives null.
-  Value emitLookUp(Operation &original, IRMapping &values, Value &undefined) {
+  /// Emits `original` if it is part of an indexed load: a `memref.dim`, a
+  /// `memref.load` or an `scf.if`. Returns null for any other op.
+  Value emitAccess(Operation &original, IRMapping &values, Value &undefined) {
     auto find = [&](Value array) {
       SmallVector<Value> all = Probe::getOperands(op);
       return llvm::find(all, array) - all.begin();
@@ -245,7 +247,8 @@ private:
     return convertFloat(b, widen(value), b.getF32Type());
   }
 
-  /// Kernels hold such a reduction of narrow floats in f32.
+  /// Returns the combiner of `original` if it reduces narrow floats, which
+  /// kernels accumulate in f32.
   const Combiner *findWideCombiner(Operation *original) const {
     for (const Combiner &combiner : combiners)
       if (combiner.op == original && combiner.type != combiner.term.getType())
@@ -268,7 +271,7 @@ private:
     return LLVM::CallOp::create(b, evaluate, arguments).getResult();
   }
 
-  /// Moves the exact result of an inexact op, if the call asks for that.
+  /// Perturbs the exact result of an inexact op, if the call selects that op.
   Value addError(Operation &original, Real exact) {
     bool isDouble = original.getResult(0).getType().isF64();
     Real error = exact.abs().max(isDouble ? 0x1p-1022 : 0x1p-126) *
@@ -278,8 +281,8 @@ private:
                         exact + error * Real(b, nudge));
   }
 
-  /// Computes in f64. That has more than twice the precision of an f32, so
-  /// rounding the result gives what rounding once would.
+  /// Computes an op in f64, which has more than twice the precision of f32, so
+  /// rounding the result again equals a single rounding.
   Value emitWide(OpResult own, IRMapping &values) {
     Operation &original = *own.getOwner();
     SmallVector<Value> wide;
@@ -329,7 +332,7 @@ private:
     }
     if (auto index = dyn_cast<linalg::IndexOp>(original))
       return values.map(result, at[index.getDim()]);
-    if (Value found = emitLookUp(original, values, undefined))
+    if (Value found = emitAccess(original, values, undefined))
       return values.map(result, found);
     if (auto type = dyn_cast<FloatType>(result.getType());
         type && type.getWidth() <= 16 &&
@@ -381,7 +384,8 @@ private:
     return state;
   }
 
-  /// linalg's own query skips an operand whose map holds a constant.
+  /// Returns a loop's trip count. linalg's own query skips an operand whose map
+  /// holds a constant.
   Int getLoopSize(unsigned loop) {
     for (auto [operand, map] : llvm::enumerate(op.getIndexingMapsArray()))
       if (auto dim = map.getResultPosition(b.getAffineDimExpr(loop)))
@@ -389,7 +393,8 @@ private:
     llvm_unreachable("linalg verifies that some operand gives each loop");
   }
 
-  /// Emits the loops from `loop` on that the output's element does not fix.
+  /// Emits the reduction loops, starting at `loop`. The output element fixes
+  /// the indices of the other loops.
   SmallVector<Value> emitLoops(unsigned loop, const SmallVector<Value> &state) {
     if (loop == at.size())
       return emitIteration(state);
@@ -410,7 +415,7 @@ private:
   LLVM::LLVMFuncOp round, decode, evaluate;
   Value operands, nudgedOp, nudge;
   IRMapping scalars;
-  /// The index in each loop, or null outside it.
+  /// The index of each loop, or null outside that loop.
   SmallVector<Value> at;
   SmallVector<OpOperand *> carried;
   SmallVector<Combiner> combiners;
@@ -455,21 +460,23 @@ Probe::Element Probe::evaluate(ArrayRef<Operand> operands,
   Element exact, moved;
   function(operands.data(), point.data(), &exact, /*nudgedOp=*/-1, 0);
   exact.spread = 0;
-  // Each op moves for all of them, as their errors may cross a rounding's step
-  // only together. The errors of a sum's terms need not cancel as these do.
+  // Each op is perturbed by as many errors as there are inexact ops, because
+  // the errors may cross a rounding boundary only together. The perturbations
+  // of a sum's terms may cancel where real errors do not, so the change in the
+  // terms' magnitudes counts too.
   for (int64_t op : llvm::seq(inexactOps)) {
-    double most = 0;
+    double change = 0;
     for (auto nudge : {double(inexactOps), -double(inexactOps)}) {
       function(operands.data(), point.data(), &moved, op, nudge);
       if (std::isnan(moved.value) != std::isnan(exact.value))
-        most = HUGE_VAL;
+        change = HUGE_VAL;
       else if (!std::isnan(moved.value) && moved.value != exact.value)
-        most = std::max(most, std::abs(moved.value - exact.value));
+        change = std::max(change, std::abs(moved.value - exact.value));
       if (exact.terms > 1)
-        most = std::max(most,
-                        std::abs(moved.termMagnitudes - exact.termMagnitudes));
+        change = std::max(
+            change, std::abs(moved.termMagnitudes - exact.termMagnitudes));
     }
-    exact.spread += most;
+    exact.spread += change;
   }
   return exact;
 }

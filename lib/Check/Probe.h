@@ -5,12 +5,11 @@
 
 #include "Support/HostJIT.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "tensorcore-c/Array.h"
 
 namespace mlir::tensorcore {
 
-/// The op, compiled to yield a single element of one output, so that a result
-/// which is too large to recompute can be sampled.
+/// A linalg op, compiled for the CPU to compute a single element of one output,
+/// so that a result that is too large to recompute can be sampled.
 class Probe {
 public:
   struct Operand {
@@ -20,35 +19,38 @@ public:
 
   struct Element {
     double value;
-    /// Over the reduction: the sum of each finite term's magnitude, the sum of
-    /// each finite partial result's, and the number of terms.
+    /// Statistics of the reduction: the sum of the magnitudes of its finite
+    /// terms, the same sum for its finite partial results, and the number of
+    /// terms.
     double termMagnitudes, sumMagnitudes, terms;
     /// How many integer divisions had no defined result.
     double undefined;
     /// The low 32 bits of an i64, which `value` may have lost.
     double lowBits;
-    /// How far the errors that `math` ops are allowed can move the value.
+    /// The distance by which the allowed errors of `math` ops can move the
+    /// value.
     double spread;
   };
 
   /// The op's operands, and then the values that its body takes from outside.
   static SmallVector<Value> getOperands(Operation *op);
 
-  /// Whether `operand` is the result of a reduction, which stays as it was if
-  /// that has no terms.
+  /// Whether `operand` is the destination of a reduction, which keeps its old
+  /// value if the reduction has no terms.
   static bool mayKeep(OpOperand &operand);
 
   static llvm::Expected<Probe> compile(linalg::LinalgOp op, unsigned output);
 
-  /// `operands` stand for those above, as they were before the op. The data of
-  /// those that the body does not use may be null.
+  /// `operands` correspond to `getOperands(op)`, and hold the values from
+  /// before the op. An operand that the body does not use may have null data.
   Element evaluate(ArrayRef<Operand> operands, ArrayRef<int64_t> point) const;
 
-  /// How often that runs the op's body over its terms.
+  /// The number of times that `evaluate` runs the reduction.
   int64_t countPasses() const { return 1 + 2 * inexactOps; }
 
 private:
-  /// It moves one inexact op's result by so many times its allowed error.
+  /// The compiled function. It perturbs the result of the inexact op `nudgedOp`
+  /// by `nudge` times its allowed error.
   using Function = void(const Operand *, const int64_t *, Element *,
                         int64_t nudgedOp, double nudge);
 

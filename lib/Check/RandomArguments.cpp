@@ -1,4 +1,4 @@
-//===- RandomArguments.cpp - Contents that a function accepts -------------===//
+//===- RandomArguments.cpp - Valid random arguments -----------------------===//
 
 #include "Check/RandomArguments.h"
 
@@ -25,7 +25,8 @@ OperandDim tensorcore::getSizeOrigin(OperandDim at) {
   return at;
 }
 
-/// Cuts `rows` at random. Of three or more groups, some are empty.
+/// Splits `rows` into groups at random. With three or more groups, some are
+/// empty.
 static void drawGroups(HostArray &groups, int64_t rows, uint64_t seed) {
   int64_t count = groups.getLayout().getElementCount();
   SmallVector<int64_t> ends;
@@ -41,32 +42,34 @@ static void drawGroups(HostArray &groups, int64_t rows, uint64_t seed) {
       [&](int64_t offset) { groups.setBits(offset, *size++); });
 }
 
-/// The first is whole, so that a batch of one is timed on all of its work.
-static void drawLengths(HostArray &lengths, int64_t most, uint64_t seed) {
+/// Draws sequence lengths. The first is the maximum, so that a batch of one is
+/// timed on all of its work.
+static void drawLengths(HostArray &lengths, int64_t max, uint64_t seed) {
   lengths.getLayout().walk([&](int64_t offset) {
     lengths.setBits(offset,
-                    offset ? getRandomBits(seed, offset) % (most + 1) : most);
+                    offset ? getRandomBits(seed, offset) % (max + 1) : max);
   });
 }
 
-/// Most words are no choice of two places in each group.
-static void drawPositions(HostArray &positions, uint64_t seed) {
-  positions.getLayout().walk([&](int64_t offset) {
+/// Draws valid 2:4 metadata. Most random words do not select two elements in
+/// each group of four.
+static void drawSparsityMetadata(HostArray &metadata, uint64_t seed) {
+  metadata.getLayout().walk([&](int64_t offset) {
     uint64_t random = getRandomBits(seed, offset), word = 0;
     for (int nibble = 0; nibble < 8; ++nibble, random /= 6)
       word = word << 4 | (std::array{4, 8, 9, 12, 13, 14}[random % 6] ^
                           sparsity::kFirstTwo);
-    positions.setBits(offset, word);
+    metadata.setBits(offset, word);
   });
 }
 
-/// What must bound the integers in `array` for the loads that they index to
-/// stay inside, and for assertions that compare them with a constant to hold.
-/// It is `INT64_MAX` if nothing does.
+/// Returns a bound on the integers in `array` that keeps the loads that they
+/// index in bounds, and satisfies the assertions that compare them with a
+/// constant. Returns `INT64_MAX` if they need no bound.
 static int64_t findBound(Value array,
                          function_ref<int64_t(OperandDim)> findSize) {
   int64_t bound = INT64_MAX;
-  // These are the arrays and the scalars that the integers flow to.
+  // `reached` holds the arrays and the scalars that the integers flow to.
   SetVector<Value> reached = getAliases(array);
   auto reach = [&](Value value) {
     if (!getElementTypeOrSelf(value).isIntOrIndex())
@@ -134,7 +137,7 @@ void tensorcore::drawArgument(func::FuncOp function,
     auto [kind, limit] = op ? op.getContents(argument) : OperandContents();
     uint64_t key = getRandomBits(seed, index);
     if (kind == OperandContents::SparsityMetadata)
-      drawPositions(array, key);
+      drawSparsityMetadata(array, key);
     if (!limit.array || ShapedType::isDynamic(findSize(limit)))
       continue;
     if (kind == OperandContents::Lengths)

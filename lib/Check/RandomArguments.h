@@ -1,4 +1,4 @@
-//===- RandomArguments.h - Contents that a function accepts ---------------===//
+//===- RandomArguments.h - Valid random arguments -------------------------===//
 
 #ifndef TENSORCORE_CHECK_RANDOMARGUMENTS_H
 #define TENSORCORE_CHECK_RANDOMARGUMENTS_H
@@ -9,12 +9,12 @@
 
 namespace mlir::tensorcore {
 
-/// Follows the size of a cast or of a temporary to where it comes from.
+/// Traces a dimension of a cast or of a temporary back to the array that it
+/// comes from.
 OperandDim getSizeOrigin(OperandDim at);
 
-/// Fills argument `index` of a function on memrefs. The sizes of groups,
-/// lengths, indices, codes and the positions of a sparse operand come out
-/// valid.
+/// Fills argument `index` of a bufferized function with random data. Group
+/// sizes, lengths, indices, codes and sparsity metadata get valid values.
 void drawArgument(func::FuncOp function, ArrayRef<ArrayLayout> layouts,
                   size_t index, HostArray &array, uint64_t seed);
 

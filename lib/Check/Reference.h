@@ -8,40 +8,43 @@
 
 namespace mlir::tensorcore {
 
-/// One output of an op. docs/tc-run.md explains the slack.
+/// Computes the expected elements of one output of an op.
+/// docs/reference/tc-run.md explains the slack.
 class Reference {
 public:
   struct Expectation {
     double value;
-    /// How far a right result may be off, before it is rounded to its type. If
-    /// that is infinite, the op leaves the element undefined.
+    /// The largest error that a correct result may have before it is rounded to
+    /// its type. An infinite slack means that the op leaves the element
+    /// undefined.
     double slack;
-    /// Of an i64, which `value` may have lost.
+    /// The low 32 bits of an i64, which `value` may have lost.
     uint32_t lowBits = 0;
   };
 
-  /// `op` is one of `getKernelOps`, and is left as it was.
+  /// `op` must be one of `getKernelOps`, and is not modified.
   static llvm::Expected<std::unique_ptr<Reference>> compile(Operation *op,
                                                             unsigned output);
   virtual ~Reference() = default;
 
-  /// `operands` are those of `Probe::getOperands(op)`, before the op.
+  /// `operands` correspond to `Probe::getOperands(op)`, and hold the values
+  /// from before the op.
   virtual Expectation evaluate(ArrayRef<Probe::Operand> operands,
                                ArrayRef<int64_t> point) const = 0;
 
-  /// About what one element takes, in multiply-adds.
+  /// The approximate cost of one element, in multiply-adds.
   virtual int64_t getCost(ArrayRef<Probe::Operand> operands) const = 0;
 
-protected:
-  /// A probe, and which of our operands each of its own is. Any others are the
-  /// sums of a product, in order, of which the last repeats.
-  struct Stage {
-    static llvm::Expected<Stage> compile(Operation *op, linalg::LinalgOp stage,
-                                         unsigned output);
+  /// A probe, with the index of each of its operands among those of the checked
+  /// op. Higher indices select the accumulators of a contraction in order, and
+  /// the last accumulator repeats.
+  struct SubProbe {
+    static llvm::Expected<SubProbe>
+    compile(Operation *op, linalg::LinalgOp linalgOp, unsigned output);
 
     Probe::Element evaluate(ArrayRef<Probe::Operand> operands,
                             ArrayRef<int64_t> point,
-                            ArrayRef<const void *> sums) const;
+                            ArrayRef<const void *> accs) const;
 
     Probe probe;
     SmallVector<size_t> sources;

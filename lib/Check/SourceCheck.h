@@ -12,16 +12,17 @@ namespace mlir::tensorcore {
 struct ObservedCall {
   llvm::MemoryBufferRef source;
   StringRef entry;
-  /// They say what precision the user gave up.
+  /// The options say which losses of precision the user allowed.
   const PipelineOptions &options;
-  /// The arguments and then the results, from either side of the call.
+  /// The arguments followed by the results, from before and after the call.
   ArrayRef<HostArray> before, after;
 };
 
-/// Interprets the source as it is written, and compares what the call wrote.
-/// It runs none of the compiler's passes, so it finds the faults of all. Errors
-/// add up along the function, so its bounds are wider than those of `Checker`.
-/// An element is not counted as checked if its bound says nothing.
+/// Interprets the source as written, and compares the result with what the call
+/// wrote. The interpreter runs none of the compiler's passes, so it can find a
+/// bug in any of them. Errors add up along the function, so the bounds are
+/// wider than those of `Checker`. An element with an infinite bound does not
+/// count as checked.
 llvm::Expected<CheckResult> checkAgainstSource(const ObservedCall &call,
                                                uint64_t seed);
 

@@ -1,8 +1,8 @@
 //===- Archive.h - Values as bytes, for the cache -------------------------===//
 //
-// Only the build that wrote them reads them, behind a checksum, so they need no
-// version and no checks. A struct takes part through a `visitFields` overload,
-// which serves both ways.
+// An archive is protected by a checksum and is read only by the build that
+// wrote it, so it needs no version and no validation. A struct is serialized
+// through a `visitFields` overload, which both reads and writes.
 //
 //===----------------------------------------------------------------------===//
 

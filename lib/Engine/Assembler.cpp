@@ -7,7 +7,6 @@
 #include "Engine/Cache.h"
 #include "Runtime/Activity.h"
 #include "Support/OutputFile.h"
-#include "Support/Source.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -31,7 +30,8 @@ std::optional<std::string> tensorcore::findPtxas() {
   return found ? std::optional(*found) : std::nullopt;
 }
 
-/// ptxas mentions these in passing, though they cost a kernel its speed.
+/// Returns warnings for the spills and the C75xx notes in a ptxas log. ptxas
+/// prints them only as information, although they make a kernel slow.
 static std::string findSlowdowns(StringRef log) {
   llvm::Regex slow("C75[0-9][0-9]|[1-9][0-9]* bytes spill");
   std::string warnings;
@@ -124,7 +124,7 @@ static llvm::Expected<LoadedKernels> load(const Program &program,
   if (!chip.runsOn(info.capability))
     return toError(device.refuseChips(chip.name.str()));
   LoadedKernels loaded{nullptr, "ptxas", ""};
-  // A cubin is for one generation. PTX serves the later ones.
+  // A cubin runs on one architecture only, so later GPUs get the PTX.
   std::optional<std::string> ptxas = findPtxas();
   if (ptxas && chip.capability == info.capability) {
     llvm::Error error = loadCubin(*ptxas, program, device, loaded);

@@ -8,13 +8,14 @@
 
 namespace mlir::tensorcore {
 
-/// `$TENSORCORE_PTXAS`, else the ptxas on the path or of a CUDA Toolkit.
-/// Nothing if there is none, or if the variable is empty.
+/// Returns `$TENSORCORE_PTXAS`, or else the ptxas on the path or in the CUDA
+/// Toolkit. Returns nothing if there is none, or if the variable is empty.
 std::optional<std::string> findPtxas();
 
 struct Cubin {
   std::string bytes;
-  /// Set if ptxas spilled, serialised wgmma or ignored `setmaxnreg`.
+  /// Warnings that ptxas spilled registers, serialized wgmma or ignored
+  /// `setmaxnreg`.
   std::string warnings;
 };
 

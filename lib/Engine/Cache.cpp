@@ -29,8 +29,9 @@ std::string tensorcore::describeProgramFile(StringRef path) {
       status.getLastModificationTime().time_since_epoch().count());
 }
 
-/// Builds between two releases have one version, so the file counts too. It is
-/// looked at on loading, as an upgrade may replace it later.
+/// Identifies this build. Builds between two releases share a version, so the
+/// library file counts too. The file is examined at load time, because an
+/// upgrade may replace it later.
 static const std::string kBuild = [] {
   Dl_info library{};
   dladdr(reinterpret_cast<void *>(describeProgramFile), &library);
@@ -41,21 +42,22 @@ static const std::string kBuild = [] {
 namespace {
 class MemoryCache {
 public:
-  /// Waits until no other thread has claimed `key`. Gives its value, or null.
+  /// Waits until no other thread has claimed `key`. Returns its value, or null.
   Bytes claim(const std::string &key) {
     std::unique_lock lock(mutex);
     released.wait(lock, [&] { return claimed.insert(key).second; });
-    auto found = places.find(key);
-    return found == places.end() ? nullptr : found->second->second;
+    auto found = byKey.find(key);
+    return found == byKey.end() ? nullptr : found->second->second;
   }
 
-  /// Makes `value`, unless it is null, the most recently used.
+  /// Releases the claim on `key`, and stores a non-null `value` as the most
+  /// recently used entry.
   void release(const std::string &key, const Bytes &value) {
     std::lock_guard lock(mutex);
-    if (auto found = places.find(key); found != places.end())
+    if (auto found = byKey.find(key); found != byKey.end())
       erase(found->second);
     if (value && value->size() <= kCapacity) {
-      places[key] = entries.emplace(entries.end(), key, value);
+      byKey[key] = entries.emplace(entries.end(), key, value);
       for (bytes += value->size(); bytes > kCapacity;)
         erase(entries.begin());
     }
@@ -75,7 +77,7 @@ private:
 
   void erase(Entries::iterator entry) {
     bytes -= entry->second->size();
-    places.erase(entry->first);
+    byKey.erase(entry->first);
     entries.erase(entry);
   }
 
@@ -83,12 +85,12 @@ private:
   std::condition_variable released;
   llvm::StringSet<> claimed;
   Entries entries;
-  llvm::StringMap<Entries::iterator> places;
+  llvm::StringMap<Entries::iterator> byKey;
   size_t bytes = 0;
 };
 } // namespace
 
-/// Never destroyed: threads may outlive static objects.
+/// The cache is never destroyed, because threads may outlive static objects.
 static MemoryCache &getMemoryCache() {
   static auto *memory = new MemoryCache;
   return *memory;
@@ -101,7 +103,8 @@ llvm::Expected<Bytes> tensorcore::obtainCached(CacheRequest request,
   MemoryCache &memory = getMemoryCache();
   std::string key = request.key.add(kBuild).get();
   Bytes value = memory.claim(key);
-  // It sees `value` last, so that is returned only as a copy.
+  // `release` reads `value` after the return, so each return must copy `value`
+  // and not move it.
   llvm::scope_exit release([&] { memory.release(key, value); });
   auto isHit = [&](runtime::Total total, const char *where) {
     if (!value || (request.isFresh && !request.isFresh(*value)))

@@ -1,7 +1,7 @@
 //===- Cache.h - Compiled code, in memory and on disk ---------------------===//
 //
-// An entry is a file that is named by its key, and is replaced in one step.
-// Processes therefore share a folder with no lock.
+// Each entry is a file that is named by its key and is replaced atomically, so
+// processes share a folder without a lock.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,23 +14,25 @@
 
 namespace mlir::tensorcore {
 
-/// Where things are kept, as the environment says. Empty if it gives no home.
+/// The folders of the cache and of the tuning database, from the environment.
+/// They are empty if there is no home folder.
 std::string getCacheFolder();
 std::string getTuningFolder();
 
 /// `$TENSORCORE_CACHE_MIB`, in bytes.
 llvm::Expected<uint64_t> getCacheCapacity();
 
-/// What changes whenever the program at `path` does.
+/// Returns a string that changes whenever the program at `path` does.
 std::string describeProgramFile(StringRef path);
 
 struct CacheRequest {
-  /// Of all that the value depends on, other than this compiler's build.
+  /// A hash of everything that the value depends on, except this compiler's
+  /// build.
   Digest key;
-  /// What the log and `tc-cache` call it.
+  /// The entry's name in the log and in `tc-cache`.
   std::string label;
   function_ref<llvm::Expected<std::string>()> build;
-  /// Whether a value that was found still holds.
+  /// Whether a cached value is still valid.
   function_ref<bool(StringRef)> isFresh = {};
 };
 
@@ -47,15 +49,15 @@ struct CacheEntry {
   uint64_t bytes;
   llvm::sys::TimePoint<> used;
 
-  /// Nothing if the entry is torn or foreign.
+  /// Returns nothing if the file is corrupt or is not a cache entry.
   std::optional<std::string> readLabel() const;
 };
 
 /// The files on disk, the most recently used first.
 llvm::Expected<std::vector<CacheEntry>> listCache();
 
-/// Removes the least recently used, until the rest take at most `bytes`. A file
-/// that the cache did not write always stays.
+/// Evicts the least recently used entries until the rest take at most `bytes`.
+/// A file that the cache did not write is never removed.
 llvm::Error pruneCache(uint64_t bytes);
 
 } // namespace mlir::tensorcore

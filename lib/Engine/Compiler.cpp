@@ -5,7 +5,6 @@
 #include "Conversion/NVVMToPTX/PTX.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Tile/IR/Tile.h"
-#include "Dialect/Tile/Transforms/Passes.h"
 #include "Engine/Targets.h"
 #include "Pipeline/Stages.h"
 #include "Schedule/Tuning.h"
@@ -28,13 +27,14 @@ struct ExplanationCollector : remark::detail::MLIRRemarkStreamerBase {
       : decisions(decisions) {}
 
   void streamOptimizationRemark(const remark::detail::Remark &made) override {
-    // It has a placeholder for no function.
+    // A remark with no variant has a placeholder in angle brackets as its
+    // function name.
     StringRef variant = made.getFunction();
     Explanation decision{formatPlace(made.getLocation()),
                          variant.starts_with("<") ? "" : variant.str(),
                          made.getRemarkName().str(),
                          made.getArgs().front().val};
-    // Variants repack alike.
+    // The variants of an op repeat the same repacking remarks.
     if (seen.emplace(decision.location, decision.variant, decision.topic,
                      decision.text)
             .second)
@@ -137,7 +137,7 @@ std::string tensorcore::readDependency(const std::string &path) {
   return file ? (*file)->getBuffer().str() : "";
 }
 
-/// The files in which tuning results for the module's ops are, or would be.
+/// The files that hold, or would hold, the tuning results for the module's ops.
 static std::vector<Dependency> findTuningFiles(ModuleOp module,
                                                const PipelineOptions &options) {
   TuningDatabase database(options.tuningDatabase);
@@ -189,7 +189,7 @@ llvm::Error Compiler::saveHost() {
                 .getValue();
   else if (request.hostForm == HostForm::Bytecode)
     (void)writeBytecodeToFile(*module, code);
-  // The host function is a few calls and no loop, with little to optimise.
+  // The host function is a few calls and no loop, with little to optimize.
   else if (!artifact.entry.empty())
     return compileForThisCPU(*module, /*optLevel=*/0)
         .moveInto(artifact.hostCode);

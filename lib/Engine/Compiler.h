@@ -9,17 +9,18 @@
 
 namespace mlir::tensorcore {
 
-/// An error's text is the diagnostics.
+/// Runs one compilation. The text of an error that it returns is the
+/// diagnostics.
 class Compiler {
 public:
   Compiler(std::unique_ptr<llvm::MemoryBuffer> source, CompileRequest request);
 
-  /// Parses, bufferizes and instruments, and gives the entry's text. `finish`
-  /// does the first three itself if need be.
+  /// Parses, bufferizes and instruments the source, and returns the entry's IR
+  /// as text. `finish` runs these steps itself if `start` was not called.
   llvm::Expected<std::string> start();
   llvm::Expected<Artifact> finish();
 
-  /// Takes the kernels from an artifact, in place of `finish`.
+  /// Restores the kernels from a cached artifact, instead of running `finish`.
   void restoreKernels(StringRef code);
 
   func::FuncOp getBufferized() const { return *bufferized; }
@@ -46,7 +47,7 @@ private:
   OwningOpRef<gpu::GPUModuleOp> kernels;
 };
 
-/// Nothing, if the file cannot be read.
+/// Returns the file's contents, or an empty string if it cannot be read.
 std::string readDependency(const std::string &path);
 
 } // namespace mlir::tensorcore

@@ -62,11 +62,6 @@ ArrayLayout tensorcore::getLayout(const TcArray &array) {
 }
 
 llvm::Expected<HostArray> tensorcore::download(runtime::Device &device,
-                                               const TcArray &array) {
-  return download(device, array, getLayout(array));
-}
-
-llvm::Expected<HostArray> tensorcore::download(runtime::Device &device,
                                                const TcArray &array,
                                                const ArrayLayout &layout) {
   llvm::Expected<HostArray> copy = HostArray::create(layout);

@@ -17,8 +17,8 @@ public:
   DeviceArrays(DeviceArrays &&) = default;
   DeviceArrays &operator=(DeviceArrays &&) = default;
 
-  /// Copies take whole buffers, gaps included. Scalars stay where they are, so
-  /// `from` must outlive the calls.
+  /// Uploads and downloads copy whole buffers, gaps included. Scalars stay on
+  /// the host, so `from` must outlive the calls.
   llvm::Error upload(ArrayRef<HostArray> from);
   llvm::Error download(size_t index, HostArray &to) const;
 
@@ -37,14 +37,11 @@ private:
   SmallVector<TcArray> arrays;
 };
 
-/// The layout of an array, with nothing around it.
+/// The layout of an array, with no skew and no margin.
 ArrayLayout getLayout(const TcArray &array);
 
-/// A copy of any array, or of a scalar.
-llvm::Expected<HostArray> download(runtime::Device &device,
-                                   const TcArray &array);
-
-/// The same, where `layout` differs from the array's only in what is around it.
+/// Copies an array or a scalar to the host in `layout`, which may differ from
+/// the array's own layout only in its skew and margin.
 llvm::Expected<HostArray> download(runtime::Device &device,
                                    const TcArray &array,
                                    const ArrayLayout &layout);

@@ -12,17 +12,17 @@ struct DeviceChoice {
   /// `name` is "cuda:N" or "sim". Empty means the first GPU, if there is one.
   static llvm::Expected<DeviceChoice> get(llvm::StringRef name);
 
-  /// Null for the simulator.
+  /// The GPU, or null for the simulator.
   runtime::CudaDevice *gpu = nullptr;
   int ordinal = 0;
-  /// Set where the simulator is the choice for want of a GPU.
+  /// Why there is no GPU, if the simulator was chosen as a fallback.
   std::string whyNoGpu;
 
   std::string getName() const {
     return gpu ? "cuda:" + std::to_string(ordinal) : "sim";
   }
 
-  /// The error of `what`, which the simulator cannot do.
+  /// Returns the error that says that `what` needs a GPU.
   llvm::Error refuse(const llvm::Twine &what) const;
 };
 

@@ -1,9 +1,9 @@
 //===- DiskCache.cpp - The cache's folder ---------------------------------===//
 //
-// A file holds a checksum, a mark, the label, a zero and the value. The
-// checksum covers the file's name too, so an entry that was renamed is a miss.
-// The folder may hold files of the user's, and the mark tells even a torn entry
-// from those.
+// A file holds a checksum, a marker, the label, a zero byte and the value. The
+// checksum covers the file's name too, so a renamed entry is a miss. The folder
+// may also hold the user's files, and the marker distinguishes even a truncated
+// entry from them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,13 +24,14 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 namespace fs = llvm::sys::fs;
 
-static constexpr StringLiteral kMark = " tensorcore cache entry\n";
+static constexpr StringLiteral kMarker = " tensorcore cache entry\n";
 
 static std::string getVariable(StringRef name) {
   return llvm::sys::Process::GetEnv(name).value_or("");
 }
 
-/// `name` in the folder that the user chose, or else in XDG's.
+/// Returns the path of `name` in the folder that the user chose, or else in the
+/// XDG folder.
 static std::string locate(StringRef name, StringRef variable,
                           StringRef underHome) {
   SmallString<128> path(getVariable("TENSORCORE_CACHE_DIR"));
@@ -68,34 +69,37 @@ static std::string getChecksum(StringRef path, StringRef contents) {
   return Digest().add(llvm::sys::path::filename(path)).add(contents).get();
 }
 
-/// Up to `most` bytes of a regular file of this user's, and else none.
+/// Reads up to `maxBytes` of a regular file that this user owns. Any other file
+/// reads as empty.
 static std::unique_ptr<llvm::MemoryBuffer> readOwnFile(const std::string &path,
-                                                       uint64_t most) {
+                                                       uint64_t maxBytes) {
   auto none = [] { return llvm::MemoryBuffer::getMemBuffer(""); };
-  // Opening a pipe of that name would otherwise wait.
+  // Without O_NONBLOCK, opening a FIFO of that name would block.
   int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
   if (file < 0)
     return none();
   llvm::scope_exit closer([&] { close(file); });
-  // An entry holds code that this process runs.
+  // An entry holds code that this process runs, so another user's file is not
+  // trusted.
   fs::file_status status;
   if (fs::status(file, status) || !fs::is_regular_file(status) ||
       status.getUser() != geteuid())
     return none();
-  // A mapped file that another process cuts short would be a crash.
+  // The file is read and not mapped, because another process that truncates a
+  // mapped file would crash this one.
   auto buffer = llvm::MemoryBuffer::getOpenFile(
-      file, path, std::min(most, status.getSize()),
+      file, path, std::min(maxBytes, status.getSize()),
       /*RequiresNullTerminator=*/true, /*IsVolatile=*/true);
   return buffer ? std::move(*buffer) : none();
 }
 
-/// What follows the checksum and the mark.
+/// Returns what follows the checksum and the marker, if the checksum is valid.
 static std::optional<std::string> readEntry(const std::string &path) {
   std::unique_ptr<llvm::MemoryBuffer> file = readOwnFile(path, UINT64_MAX);
   StringRef text = file->getBuffer();
   if (!text.consume_front(getChecksum(path, text.substr(Digest::kDigits))))
     return std::nullopt;
-  text.consume_front(kMark);
+  text.consume_front(kMarker);
   return text.str();
 }
 
@@ -104,11 +108,12 @@ static bool startsWithChecksum(const std::string &path) {
                         llvm::isHexDigit) == Digest::kDigits;
 }
 
-/// Either the mark or a checksum that holds is proof.
+/// Whether the cache wrote the file, as either the marker or a valid checksum
+/// proves.
 static bool isOurs(const std::string &path) {
-  return readOwnFile(path, Digest::kDigits + kMark.size())
+  return readOwnFile(path, Digest::kDigits + kMarker.size())
                  ->getBuffer()
-                 .substr(Digest::kDigits) == kMark ||
+                 .substr(Digest::kDigits) == kMarker ||
          readEntry(path);
 }
 
@@ -122,7 +127,8 @@ std::optional<std::string> tensorcore::readFromDisk(StringRef key) {
   std::optional<std::string> entry =
       folder.empty() ? std::nullopt : readEntry(path);
   if (entry) {
-    // Many disks are mounted to keep no time of access.
+    // The modification time records the use, because many disks are mounted
+    // with noatime.
     utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
     entry->erase(0, entry->find('\0') + 1);
   }
@@ -142,7 +148,7 @@ llvm::Error tensorcore::writeToDisk(StringRef key, StringRef label,
     return llvm::createStringError("'" + folder + "' is another user's");
 
   std::string entry =
-      (kMark + label.split('\0').first + Twine('\0') + value).str();
+      (kMarker + label.split('\0').first + Twine('\0') + value).str();
   entry.insert(0, getChecksum(path, entry));
   if (entry.size() > *capacity)
     return llvm::Error::success();

@@ -7,10 +7,11 @@
 
 namespace mlir::tensorcore {
 
-/// Marks the entry as used. A torn or foreign one gives nothing.
+/// Reads an entry and marks it as used. A corrupt or foreign file gives
+/// nothing.
 std::optional<std::string> readFromDisk(StringRef key);
 
-/// Also makes room for it.
+/// Writes an entry, after evicting others to make room for it.
 llvm::Error writeToDisk(StringRef key, StringRef label, StringRef value);
 
 } // namespace mlir::tensorcore

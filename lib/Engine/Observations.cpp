@@ -26,7 +26,7 @@ void Observations::insert(OpBuilder &b, Location loc, ValueRange values,
 
 runtime::Observer Observations::getObserver(runtime::Device &device) const {
   return [this, &device](int64_t id, const std::vector<TcArray> &values) {
-    // The function itself may hold observations.
+    // The source may hold observations of its own, which have no callback.
     if (size_t(id) >= callbacks.size())
       return runtime::Status();
     llvm::Error error = callbacks[id](device, values);

@@ -18,10 +18,12 @@ public:
   using Callback =
       std::function<llvm::Error(runtime::Device &, ArrayRef<TcArray>)>;
 
-  /// Has `callback` see `values` when a call reaches the builder's place.
+  /// Inserts an op that passes `values` to `callback` when a call reaches the
+  /// builder's insertion point.
   void insert(OpBuilder &b, Location loc, ValueRange values, Callback callback);
 
-  /// A call that does not get this runs no callback.
+  /// Returns the observer that runs the callbacks. A launch without it runs
+  /// none.
   runtime::Observer getObserver(runtime::Device &device) const;
 
 private:

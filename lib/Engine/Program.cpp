@@ -70,8 +70,8 @@ static CompileRequest completeRequest(CompileRequest request) {
 static Digest makeKey(const llvm::MemoryBuffer &source,
                       const CompileRequest &request) {
   const PipelineOptions &options = request.options;
-  // Whatever changes the code does so through some pass's options, so none can
-  // be forgotten here.
+  // Every option that changes the code is an option of some pass, so hashing
+  // the printed pipeline cannot miss one.
   OpPassManager passes(ModuleOp::getOperationName());
   buildStages(passes, options);
   std::string settings;
@@ -87,7 +87,7 @@ static Digest makeKey(const llvm::MemoryBuffer &source,
     os << llvm::formatv(" '{0}' {1} {2} {3} {4} {5}", name, chip->name,
                         card.smCount, card.l2KiB, card.clockMHz,
                         card.memoryGBps);
-  // A larger search is no hit of a smaller one.
+  // A larger tuning search must not hit the entry of a smaller one.
   if (options.tune)
     for (const auto &limit : options.tuner.candidates)
       os << " tune " << limit.first() << limit.second;
@@ -198,7 +198,7 @@ llvm::Error Program::link() {
       TENSORCORE_SYMBOL(tcrtLaunch),
       TENSORCORE_SYMBOL(tcrtObserve)};
 #undef TENSORCORE_SYMBOL
-  // It may hold a model's weights.
+  // The object code may hold a model's weights, so it is freed after linking.
   std::string code = std::exchange(artifact.hostCode, {});
   if (llvm::Error error = HostJIT::link(code, symbols).moveInto(jit))
     return error;

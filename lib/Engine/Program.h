@@ -18,16 +18,16 @@ namespace mlir::tensorcore {
 struct Explanation {
   /// "file:line:column" of the op.
   std::string location;
-  /// Such as "M 1 to 16", if the op has several.
+  /// The variant, such as "M 1 to 16", if the op has several.
   std::string variant;
   std::string topic;
   std::string text;
 };
 
-/// The decisions as lines for people, under a heading for each op.
+/// Formats the decisions for people, under a heading for each op.
 std::string formatExplanation(ArrayRef<Explanation> decisions);
 
-/// What the host function becomes.
+/// The form in which the host function is emitted.
 enum class HostForm : uint8_t {
   /// Code that this process runs.
   Linked,
@@ -47,33 +47,36 @@ struct TunedGPU {
 struct CompileRequest {
   /// The function to compile. Empty means the only public one.
   std::string entry;
-  /// With no `entry`, compile every public function. They cannot be run.
+  /// Whether to compile every public function if `entry` is empty. Such a
+  /// program cannot be run.
   bool allFunctions = false;
   PipelineOptions options;
   HostForm hostForm = HostForm::Linked;
-  /// The device that will run it, if known. It decides what neither the
-  /// options nor the module do.
+  /// The device that will run the program, if known. It supplies the parts of
+  /// the target that neither the options nor the module give.
   const runtime::DeviceInfo *device = nullptr;
-  /// What may stand in for one. `Program::compile` fills this in.
+  /// The tuned GPUs that may stand in for a missing `device`.
+  /// `Program::compile` fills them in.
   std::vector<TunedGPU> tunedGPUs;
-  /// Gets the entry after bufferization and before scheduling, and may insert
-  /// `tc_host.observe` ops.
+  /// Called on the entry after bufferization and before scheduling. It may
+  /// insert `tc_host.observe` ops.
   std::function<void(func::FuncOp)> instrument;
-  /// Whether `getKernels` is wanted, as the simulator does.
+  /// Whether to keep the IR for `Program::getKernels`, which the simulator
+  /// needs.
   bool keepsKernels = false;
   /// Whether the source has been through the variant stage already.
   bool hasVariants = false;
-  /// With the option `tune`, gets the module after that stage. Returns whether
-  /// it left nothing undone.
+  /// Called on the module after the variant stage if the option `tune` is set.
+  /// Returns whether tuning ran to completion.
   std::function<bool(ModuleOp, const PipelineOptions &)> tune;
 };
 
-/// A file that a compilation looked for, and what it held.
+/// A file that a compilation tried to read, and its contents at that time.
 struct Dependency {
   std::string path, contents;
 };
 
-/// All that a compilation gives, with no IR. The cache holds these.
+/// The output of a compilation, with no live IR. The cache stores artifacts.
 struct Artifact {
   std::string entry, chip;
   Card card;
@@ -83,10 +86,10 @@ struct Artifact {
   std::string diagnostics, ptx;
   std::vector<std::string> kernelNames;
   int64_t sharedBytes = 0;
-  /// In the form that was asked for. There is no code to link for
-  /// `allFunctions`.
+  /// The host code, in the requested `HostForm`. With `allFunctions` there is
+  /// no code to link.
   std::string hostCode;
-  /// MLIR bytecode, if the request `keepsKernels`.
+  /// The kernels as MLIR bytecode, if the request sets `keepsKernels`.
   std::string kernelCode;
   std::vector<Dependency> dependencies;
   bool isTuningUnfinished = false;
@@ -97,7 +100,7 @@ class Compiler;
 class Program {
 public:
   /// Compiles, or finds the result in the cache. An error's text is the
-  /// diagnostics, each with its place and source line.
+  /// diagnostics, each with its location and source line.
   static llvm::Expected<std::unique_ptr<Program>>
   compile(std::unique_ptr<llvm::MemoryBuffer> source,
           const CompileRequest &request);
@@ -115,7 +118,7 @@ public:
   /// Warnings and remarks, ready to print.
   const std::string &getDiagnostics() const { return artifact.diagnostics; }
 
-  /// What `instrument` got, as it was then.
+  /// The entry as it was before `CompileRequest::instrument` changed it.
   func::FuncOp getBufferized() const;
   /// The kernels as NVVM ops, before any became inline PTX.
   gpu::GPUModuleOp getKernels() const;
@@ -123,14 +126,14 @@ public:
   const std::vector<std::string> &getKernelNames() const {
     return artifact.kernelNames;
   }
-  /// The most shared memory that a block of any kernel takes.
+  /// The maximum shared memory per CTA over all kernels.
   int64_t getSharedBytes() const { return artifact.sharedBytes; }
 
-  /// What the log and the cache call it.
+  /// The program's name in the log and in the cache.
   const std::string &getLabel() const { return label; }
   bool usesCache() const { return cached; }
 
-  /// Empty once it is linked.
+  /// The host code, which is empty once it has been linked.
   const std::string &getHostCode() const { return artifact.hostCode; }
   runtime::HostFunction *getHostFunction() const { return host; }
 
@@ -158,7 +161,7 @@ private:
   runtime::HostFunction *host = nullptr;
 };
 
-/// Writes `error`, if it is one, to the log, and hands it on.
+/// Logs `error` if it is a failure, and returns it.
 llvm::Error logFailure(llvm::Error error);
 
 inline llvm::Error toError(const runtime::Status &status) {

@@ -10,7 +10,8 @@ using namespace mlir::tensorcore;
 
 std::vector<TunedGPU>
 tensorcore::listTunedGPUs(const PipelineOptions &options) {
-  // In the order of the table of chips, which has the oldest first.
+  // The map follows the order of the table of chips, which has the oldest
+  // first.
   std::map<std::pair<const Chip *, std::string>, Card> cards;
   // A file that cannot be read is reported if an op needs it.
   llvm::consumeError(
@@ -40,14 +41,16 @@ static void supply(Card &card, const Card &known) {
       card.*figure = known.*figure;
 }
 
-/// The driver does not report this rate, so it follows from the model's name.
+/// The driver does not report the tensor-core rate, so it is looked up by the
+/// GPU's name.
 static void supplyRate(Card &card, const Chip &chip, StringRef gpu) {
   if (!card.flopsPerCycle)
     card.flopsPerCycle = chip.getFlopsPerCycle(gpu);
 }
 
-/// Takes the GPU that is named, with the newest chip that it has results for,
-/// or else the only one that has results for the chip.
+/// Targets the GPU that the options name, with the newest chip that it has
+/// results for. If they name none, targets the only GPU that has results for
+/// the chip.
 static void adoptTunedGPU(PipelineOptions &options, const Chip *chip,
                           ArrayRef<TunedGPU> gpus) {
   bool isNamed = !options.gpu.empty();

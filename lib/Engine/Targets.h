@@ -7,15 +7,15 @@
 
 namespace mlir::tensorcore {
 
-/// The models that have results in the options' database, or only the one that
-/// they name.
+/// Lists the GPU models that have results in the tuning database. If the
+/// options name a GPU, lists only that one.
 std::vector<TunedGPU> listTunedGPUs(const PipelineOptions &options);
 
-/// Gives the request's options what neither they nor the module say. That comes
-/// from the device, or else from a GPU that has tuning results.
+/// Fills in the parts of the target that neither the options nor the module
+/// give. They come from the device, or else from a GPU that has tuning results.
 LogicalResult completeTarget(ModuleOp module, CompileRequest &request);
 
-/// Refuses to time one GPU and to store the results as another's.
+/// Fails if tuning would time one GPU and store the results for another.
 LogicalResult checkTunedTarget(ModuleOp module, const CompileRequest &request);
 
 } // namespace mlir::tensorcore

@@ -15,12 +15,12 @@ static llvm::Error parseChip(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
-template <int64_t Card::*Figure, int64_t Most = 65535>
+template <int64_t Card::*Figure, int64_t Max = 65535>
 static llvm::Error parseFigure(PipelineOptions &options, StringRef value) {
   int64_t &figure = options.card.*Figure;
-  if (value.getAsInteger(10, figure) || figure < 1 || figure > Most)
-    return llvm::createStringError("expected a number from 1 to " +
-                                   Twine(Most) + ", but got '" + value + "'");
+  if (value.getAsInteger(10, figure) || figure < 1 || figure > Max)
+    return llvm::createStringError("expected a number from 1 to " + Twine(Max) +
+                                   ", but got '" + value + "'");
   return llvm::Error::success();
 }
 
@@ -102,14 +102,14 @@ static llvm::Error parseCandidates(PipelineOptions &options, StringRef value) {
     StringRef kind, count = item;
     if (item.contains(':'))
       std::tie(kind, count) = item.trim().split(':');
-    int64_t most = INT64_MAX;
+    int64_t limit = INT64_MAX;
     if ((!kind.empty() && !llvm::is_contained(kKinds, kind)) ||
-        (count.trim() != "all" && count.trim().getAsInteger(10, most)) ||
-        most < 0)
+        (count.trim() != "all" && count.trim().getAsInteger(10, limit)) ||
+        limit < 0)
       return llvm::createStringError(
           "expected a count, all, or a list such as 4,gemm:16 that names " +
           llvm::join(ArrayRef(kKinds), ", ") + ", but got '" + item + "'");
-    options.tuner.candidates[kind] = most;
+    options.tuner.candidates[kind] = limit;
   }
   return llvm::Error::success();
 }

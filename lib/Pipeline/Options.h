@@ -12,52 +12,63 @@ namespace mlir::tensorcore {
 
 enum class Preset : uint8_t { Default, AI, HPC };
 
-/// What a tool must be able to do, to take an option. Each includes the last.
+/// What a tool must be able to do to accept an option. Each scope includes the
+/// ones before it.
 enum class OptionScope : uint8_t { Passes, Compiling, Running };
 
 struct TunerOptions {
-  /// How many schedules to time for each kind of op. "" stands for the others.
+  /// How many schedules to time for each kind of op. The key "" is the default.
   llvm::StringMap<int64_t> candidates{{"", 8}};
-  /// For all of a function's ops together.
+  /// The time budget for all of a function's ops together.
   double seconds = 120;
-  /// By how many percent of the least time the energy objective may be slower.
+  /// How much slower than the fastest schedule the energy objective's choice
+  /// may be, in percent.
   double energyTolerance = 10;
   double energyWindowMs = 300;
 };
 
 struct PipelineOptions {
-  /// Null leaves the chip to the module, and then to the default.
+  /// If the chip is null, the module's target decides, and then the default.
   const Chip *chip = nullptr;
-  /// Zeros stand for the figures of the chip's best-known card.
+  /// A figure that is zero defaults to that of the chip's best-known card.
   Card card;
   Preset preset = Preset::Default;
-  /// The preset decides those of these four that are not set.
+  /// The preset supplies the defaults of the next four options.
   std::optional<PrecisionMode> precision;
   std::optional<bool> autoMixedPrecision, sparsity, deterministic;
   PreferredType preferredType = PreferredType::Auto;
-  /// Whether 16-bit products run in fp8. A history, in calls, implies that.
+  /// Whether 16-bit GEMMs run in fp8. A nonzero amax history, counted in calls,
+  /// implies fp8.
   bool fp8 = false;
   int64_t fp8History = 0;
   /// Whether ops share kernels.
   bool fuse = true;
-  /// A product whose M, N and K are all below this runs on the FMA kernel.
+  /// A GEMM whose M, N and K are all below this size runs on the FMA kernel.
   int64_t minMatrixSize = 0;
   /// Whether a fallback to the FMA kernel is an error.
   bool requireTensorCores = false;
-  /// The most bytes of workspace that an op's schedule may need.
+  /// The maximum bytes of workspace that an op's schedule may need.
   int64_t workspaceLimit = INT64_MAX;
   /// Whether a row's bits must not depend on how many rows there are.
   bool batchInvariant = false;
   /// A file of the cost model's constants. Empty means the built-in ones.
   std::string calibration;
-  /// Whose results to use. The passes use none unless both are given.
+  /// The tuning database, and the GPU model whose results to use. The passes
+  /// use no results unless both are given.
   std::string tuningDatabase, gpu;
   Objective objective = Objective::Time;
 
-  // No pass reads these.
+  // The remaining options are for the engine and the tuner. No pass reads them.
   bool cache = true, tune = false;
   TunerOptions tuner;
 
+  PrecisionMode getPrecision() const {
+    return precision.value_or(preset == Preset::AI ? PrecisionMode::Fast
+                                                   : PrecisionMode::High);
+  }
+  bool mixesPrecision() const {
+    return autoMixedPrecision.value_or(preset == Preset::AI);
+  }
   bool isDeterministic() const {
     return deterministic.value_or(preset == Preset::HPC);
   }
@@ -66,7 +77,8 @@ struct PipelineOptions {
     return {workspaceLimit, batchInvariant, constants};
   }
 
-  /// Sets an option by the name that it has everywhere.
+  /// Sets an option by its name, which is the same as a flag, in C and in
+  /// Python.
   llvm::Error set(StringRef name, StringRef value,
                   OptionScope scope = OptionScope::Running);
 };
@@ -77,7 +89,7 @@ struct OptionInfo {
   llvm::StringLiteral name;
   llvm::StringLiteral help;
   llvm::Error (*parse)(PipelineOptions &options, StringRef value);
-  /// Whether its name alone turns it on.
+  /// Whether the option's name alone, with no value, turns it on.
   bool isFlag = false;
   OptionScope scope = OptionScope::Passes;
 };

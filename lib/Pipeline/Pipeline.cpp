@@ -6,7 +6,6 @@
 #include "Conversion/NVVMToPTX/PTX.h"
 #include "Conversion/Passes.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
-#include "Dialect/Tile/Transforms/Passes.h"
 #include "Pipeline/Stages.h"
 
 using namespace mlir;
@@ -23,8 +22,9 @@ static void finishStages(OpPassManager &passes, Output output) {
 }
 
 namespace {
-/// An object holds its function's signature, which only the IR between two
-/// stages shows.
+/// Lowers each function to an object. An object holds its function's signature,
+/// which is visible only between bufferization and lowering, so this pass runs
+/// both itself.
 struct LowerToObjects : PassWrapper<LowerToObjects, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerToObjects)
 
@@ -102,8 +102,8 @@ static void buildWholePipeline(OpPassManager &passes,
 }
 
 namespace {
-/// Runs the pipeline on what `tensorcore-outline` made. A nested pass manager
-/// would take the embedder's own modules too.
+/// Runs the pipeline on the modules that `tensorcore-outline` created. A nested
+/// pass manager would also run on the embedder's own modules.
 struct LowerOutlined : PassWrapper<LowerOutlined, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerOutlined)
 

@@ -26,8 +26,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
   passes.addPass(createDecomposePass());
   passes.addPass(createLinalgToTensorCorePass());
   passes.addPass(createSimplifyPass());
-  bool isAI = options.preset == Preset::AI;
-  if (options.autoMixedPrecision.value_or(isAI))
+  if (options.mixesPrecision())
     passes.addPass(createMixPrecisionPass({options.preferredType}));
   if (options.fuse)
     passes.addPass(
@@ -41,16 +40,14 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
     passes.addPass(createFoldViewsPass());
     passes.addPass(createFuseRowsPass());
   }
-  if (options.sparsity.value_or(isAI))
+  if (options.sparsity.value_or(options.preset == Preset::AI))
     passes.addPass(createCompressConstantsPass());
   if (options.fp8 || options.fp8History)
     passes.addPass(
         createQuantizeFP8Pass({options.fp8History, options.batchInvariant}));
   passes.addPass(createExpandOpsPass());
   passes.addPass(createResolvePrecisionPass(
-      {options.precision.value_or(isAI ? PrecisionMode::Fast
-                                       : PrecisionMode::High),
-       options.preferredType}));
+      {options.getPrecision(), options.preferredType}));
   if (options.fuse)
     passes.addPass(createPairGemmsPass({options.workspaceLimit}));
 }

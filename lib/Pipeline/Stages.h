@@ -8,22 +8,25 @@
 
 namespace mlir::tensorcore {
 
-/// The four stages below.
+/// Adds the four stages below, in order.
 void buildStages(OpPassManager &passes, const PipelineOptions &options);
 
-/// Leaves functions on memrefs, whose results are trailing arguments. Every
-/// choice that changes a value by more than the order of its sum is made.
+/// Produces functions on memrefs, whose results are trailing arguments. This
+/// stage makes every choice that affects numerics, except the order of
+/// accumulation.
 void buildBufferizationStage(OpPassManager &passes,
                              const PipelineOptions &options);
 
-/// Leaves the ops that get a schedule each, which are what the tuner times.
+/// Produces the final ops and their variants, each of which gets a schedule.
+/// The tuner times these ops.
 void buildVariantStage(OpPassManager &passes, const PipelineOptions &options);
 
-/// Leaves every decision written on the ops.
+/// Writes every scheduling decision on the ops as an attribute.
 void buildSchedulingStage(OpPassManager &passes,
                           const PipelineOptions &options);
 
-/// Leaves functions that launch kernels, which hold no inline PTX.
+/// Produces NVVM kernels with no inline PTX, and the functions that launch
+/// them.
 void buildLoweringStage(OpPassManager &passes, const PipelineOptions &options);
 
 } // namespace mlir::tensorcore

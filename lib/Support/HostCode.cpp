@@ -13,9 +13,10 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using MachineBuilder = llvm::orc::JITTargetMachineBuilder;
 
-/// The library call that narrows f32 to bf16, which libgcc lacks before GCC 13.
-/// LLVM also calls it to move a bf16 between blocks, so it changes no bit of a
-/// value that fits. The result is the low half of a floating-point register.
+/// Defines the library function that narrows f32 to bf16, which libgcc lacks
+/// before GCC 13. LLVM also calls it to move a bf16 between blocks, so it must
+/// preserve every bit of a representable value. The result is the low half of a
+/// floating-point register.
 static void defineNarrowToBF16(llvm::Module &module) {
   llvm::IRBuilder<> b(module.getContext());
   auto *function = llvm::Function::Create(

@@ -11,10 +11,12 @@ namespace mlir::tensorcore {
 llvm::Expected<std::string> compileForThisCPU(Operation *module,
                                               unsigned optLevel);
 
-/// Differs between CPUs that may not share those files.
+/// Returns a string that differs between CPUs that cannot share the object
+/// files of `compileForThisCPU`.
 std::string describeThisCPU();
 
-/// For every CPU of this machine's architecture.
+/// Compiles an object file that runs on every CPU of this machine's
+/// architecture.
 llvm::Expected<std::string> compileForAnyCPU(Operation *module);
 
 } // namespace mlir::tensorcore

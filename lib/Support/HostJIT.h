@@ -22,7 +22,7 @@ public:
   static llvm::Expected<std::unique_ptr<HostJIT>> link(StringRef object,
                                                        Symbols symbols);
 
-  /// Compiles a module of the LLVM dialect first.
+  /// Compiles a module of the LLVM dialect, and links it.
   static llvm::Expected<std::unique_ptr<HostJIT>>
   create(Operation *module, Symbols symbols, unsigned optLevel) {
     llvm::Expected<std::string> object = compileForThisCPU(module, optLevel);

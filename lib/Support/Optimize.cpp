@@ -1,4 +1,4 @@
-//===- Optimize.cpp - From MLIR to optimised LLVM IR ----------------------===//
+//===- Optimize.cpp - From MLIR to optimized LLVM IR ----------------------===//
 
 #include "Support/Optimize.h"
 
@@ -29,14 +29,14 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager calls;
   llvm::ModuleAnalysisManager modules;
-  // These find nothing that MLIR has not folded, and are quadratic in the
-  // accumulators: a fifth of a product's compile time.
+  // The SCCP passes find nothing that MLIR has not folded, and are quadratic in
+  // the number of accumulators: they take a fifth of a GEMM's compile time.
   llvm::PassInstrumentationCallbacks callbacks;
   callbacks.registerShouldRunOptionalPassCallback(
       [](llvm::StringRef pass, const llvm::Any &) {
         return !pass.ends_with("SCCPPass");
       });
-  // A GPU's vectors are written out already, and looking for more is slow.
+  // Kernels are vectorized already, and the loop vectorizer is slow.
   llvm::PipelineTuningOptions tuning;
   tuning.LoopVectorization = tuning.LoopInterleaving =
       !machine.getTargetTriple().isNVPTX();

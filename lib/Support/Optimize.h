@@ -1,4 +1,4 @@
-//===- Optimize.h - From MLIR to optimised LLVM IR ------------------------===//
+//===- Optimize.h - From MLIR to optimized LLVM IR ------------------------===//
 
 #ifndef TENSORCORE_SUPPORT_OPTIMIZE_H
 #define TENSORCORE_SUPPORT_OPTIMIZE_H
@@ -16,8 +16,8 @@ namespace mlir::tensorcore {
 /// Registers LLVM's back ends for this CPU and for NVPTX, once.
 void initializeBackEnds();
 
-/// Translates a module of the LLVM dialect and optimises it for `machine`.
-/// `prepare` gets it in between.
+/// Translates a module of the LLVM dialect and optimizes it for `machine`.
+/// `prepare` runs on the LLVM module between the two steps.
 llvm::Expected<std::unique_ptr<llvm::Module>>
 translateAndOptimize(Operation *module, llvm::LLVMContext &context,
                      llvm::TargetMachine &machine, unsigned optLevel,

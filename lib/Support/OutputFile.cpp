@@ -1,4 +1,4 @@
-//===- OutputFile.cpp - Writing a file without losing another -------------===//
+//===- OutputFile.cpp - Replacing files atomically ------------------------===//
 //
 // LLVM's own atomic output renames over links and pipes, resets modes, and
 // takes over the signal handlers of a program that embeds us.
@@ -31,7 +31,7 @@ static std::string getFolder(StringRef file) {
   return folder.empty() ? "." : folder.str();
 }
 
-/// The number of a path such as /dev/fd/3, or -1.
+/// The file descriptor that a path such as /dev/fd/3 names, or -1.
 static int getDescriptor(StringRef path) {
   int number = -1;
   if (fs::equivalent(getFolder(path), "/proc/self/fd"))
@@ -65,14 +65,15 @@ std::error_code OutputFile::resolve() {
   if (stream)
     return {};
 
-  // The kernel follows the links again, as it may forbid some.
+  // The operating system follows the links again here, because it may forbid
+  // some of them.
   fs::file_status status;
   std::error_code code = fs::status(path, status);
   if (code && (code != std::errc::no_such_file_or_directory || path.empty()))
     return code;
   if (fs::is_directory(status))
     return std::make_error_code(std::errc::is_a_directory);
-  // Writing to a disk would destroy what it holds.
+  // Writing to a block device would destroy what it holds.
   if (status.type() == fs::file_type::block_file)
     return std::make_error_code(std::errc::operation_not_permitted);
   stream = fs::is_other(status);
@@ -101,7 +102,7 @@ OutputFile::~OutputFile() {
 
 int OutputFile::createTemporary(StringRef prefix, unsigned mode) {
   static std::atomic<unsigned> count;
-  // The suffix must fit too.
+  // The name is shortened so that the suffix fits within NAME_MAX.
   size_t name = llvm::sys::path::filename(prefix).size();
   prefix = prefix.drop_back(name - std::min<size_t>(name, NAME_MAX - 32));
   while (true) {
@@ -156,7 +157,7 @@ int OutputFile::startWriting() {
   inPlace = use == FileUse::Output && (!isAlike || old.st_nlink > 1);
   if (file >= 0 || !inPlace)
     return file;
-  // The file may be written, though its folder may not.
+  // The file may be writable although its folder is not.
   llvm::SmallString<128> elsewhere;
   llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, elsewhere);
   llvm::sys::path::append(elsewhere, llvm::sys::path::filename(target));
@@ -212,8 +213,8 @@ std::error_code OutputFile::overwrite() {
   if (fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
       (errno == ENOSPC || errno == EDQUOT))
     return errnoAsErrorCode();
-  // From here on the temporary is the only whole copy, so it outlives a signal
-  // or a failure.
+  // From here on the temporary is the only complete copy, so it must survive a
+  // signal or a failure.
   std::string copy = std::exchange(temporary, "");
   llvm::sys::DontRemoveFileOnSignal(copy);
   if (ftruncate(file, size) != 0)
@@ -230,11 +231,11 @@ llvm::Error OutputFile::commit() {
   std::error_code code;
   if (!inPlace)
     code = fs::rename(temporary, target);
-  // A file that is mounted by itself, as in a container, cannot be replaced.
+  // A bind-mounted file, as in a container, cannot be replaced by a rename.
   if (inPlace ||
       (use == FileUse::Output && code == std::errc::device_or_resource_busy))
     code = overwrite();
-  // Another process may evict a scratch file even before it has its name.
+  // Another process may evict a scratch file even before it is renamed.
   if (code && !(use == FileUse::Scratch &&
                 code == std::errc::no_such_file_or_directory))
     return llvm::createFileError(path, code);
@@ -264,7 +265,7 @@ llvm::Error
 mlir::tensorcore::checkOutputs(llvm::ArrayRef<std::string> inputs,
                                llvm::ArrayRef<std::string> outputs) {
   for (auto [index, output] : llvm::enumerate(outputs)) {
-    // Any number may go to /dev/null.
+    // Any number of outputs may go to /dev/null.
     if (output.empty() || output == "-" ||
         fs::get_file_type(output) == fs::file_type::character_file)
       continue;

@@ -1,7 +1,7 @@
-//===- OutputFile.h - Writing a file without losing another ---------------===//
+//===- OutputFile.h - Replacing files atomically --------------------------===//
 //
 // Every file that the project writes goes through here. The bytes go to a
-// temporary, which takes the file's place once it is whole.
+// temporary, which replaces the file once it is complete.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,7 +16,7 @@ namespace mlir::tensorcore {
 enum class FileUse : uint8_t {
   /// A path that a tool's user gave, where "-" is standard output. Links are
   /// followed, pipes and devices are written to, and a file keeps its mode, its
-  /// owner and its other names.
+  /// owner and its hard links.
   Output,
   /// A file that processes read without a lock. A symbolic link is followed and
   /// a mode is kept, but a new file and new folders are private.
@@ -27,16 +27,16 @@ enum class FileUse : uint8_t {
 
 class OutputFile {
 public:
-  /// Changes nothing yet, but fails if an output could not be written.
+  /// Checks that an output can be written, without changing the file yet.
   static llvm::Expected<std::unique_ptr<OutputFile>>
   open(llvm::StringRef path, FileUse use = FileUse::Output);
-  /// Removes what was not committed.
+  /// Removes the temporary if it was not committed.
   ~OutputFile();
 
-  /// Where the path's links lead.
+  /// The path with its symbolic links resolved.
   const std::string &getTarget() const { return target; }
-  /// Whether it is a pipe, a device or an open descriptor. Those get their
-  /// bytes from `write`, with no temporary.
+  /// Whether the output is a pipe, a device or an open descriptor. `write`
+  /// writes to such an output directly, with no temporary.
   bool isStream() const { return stream; }
 
   /// Writes the temporary. Its name starts with the target's.
@@ -48,7 +48,8 @@ private:
   OutputFile(llvm::StringRef path, FileUse use)
       : path(path), target(path), use(use) {}
   std::error_code resolve();
-  /// These return a descriptor, or -1 with `errno` set.
+  /// `createTemporary` and `startWriting` return a descriptor, or -1 with
+  /// `errno` set.
   int createTemporary(llvm::StringRef prefix, unsigned mode);
   int startWriting();
   std::error_code overwrite();
@@ -58,7 +59,8 @@ private:
   /// The descriptor that the path stands for, or -1.
   int descriptor = -1;
   bool stream = false;
-  /// Whether a rename would part the file from its owner or its other names.
+  /// Whether the file is overwritten in place, because a rename would change
+  /// its owner or break its hard links.
   bool inPlace = false;
 };
 
@@ -69,8 +71,8 @@ llvm::Error writeFile(llvm::StringRef path, llvm::StringRef bytes,
 /// Whether two paths lead to one file, which need not exist.
 bool areOneFile(llvm::StringRef first, llvm::StringRef second);
 
-/// Refuses `outputs` of which one is an input, or two are one file. Empty paths
-/// are skipped, and an input "-" is standard input.
+/// Fails if an output is also an input, or if two outputs are the same file.
+/// Empty paths are skipped, and an input "-" is standard input.
 llvm::Error checkOutputs(llvm::ArrayRef<std::string> inputs,
                          llvm::ArrayRef<std::string> outputs);
 

@@ -1,4 +1,4 @@
-//===- Source.cpp - Reading sources, and naming their places --------------===//
+//===- Source.cpp - Reading sources and formatting locations --------------===//
 
 #include "Support/Source.h"
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -15,8 +15,8 @@ using namespace mlir;
 // MLIR's parser recurses over brackets and over the terms of an affine
 // expression, and it reads the rest of a shape again for each dimension.
 static constexpr size_t kMaxNesting = 256, kMaxTerms = 1024;
-/// An alias adds no brackets to the text, but walks recurse through it. A
-/// location that is a call stack takes two levels for each frame.
+/// An alias adds no brackets to the text, but MLIR's walks recurse through it.
+/// A location that is a call stack takes two levels for each frame.
 static constexpr size_t kMaxAliasedNesting = 4096;
 static constexpr size_t kMaxSourceBytes = size_t(1) << 31;
 
@@ -33,7 +33,8 @@ static bool isInName(char c) {
 llvm::Error tensorcore::checkNesting(llvm::StringRef text,
                                      llvm::StringRef name) {
   size_t depth = 0, terms = 0;
-  // How deep each alias is, and where to record the one being defined.
+  // `aliases` holds the depth of each alias, and `deepest` points at the entry
+  // of the one being defined.
   llvm::StringMap<size_t> aliases;
   size_t unnamed = 0, *deepest = &unnamed;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -99,7 +100,7 @@ tensorcore::makeSource(llvm::StringRef text, llvm::StringRef name) {
   if (!isBytecode({text, name}))
     if (llvm::Error error = checkNesting(text, name))
       return error;
-  // The resources in bytecode are aligned from its start.
+  // Bytecode aligns its resources relative to the start of the buffer.
   auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
       text.size(), name, llvm::Align(4096));
   llvm::copy(text, copy->getBufferStart());

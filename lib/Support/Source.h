@@ -1,4 +1,4 @@
-//===- Source.h - Reading sources, and naming their places ----------------===//
+//===- Source.h - Reading sources and formatting locations ----------------===//
 
 #ifndef TENSORCORE_SUPPORT_SOURCE_H
 #define TENSORCORE_SUPPORT_SOURCE_H
@@ -12,19 +12,20 @@ namespace mlir::tensorcore {
 /// Refuses MLIR or JSON that would overflow its parser's stack.
 llvm::Error checkNesting(llvm::StringRef text, llvm::StringRef name);
 
-/// A copy of text or bytecode that MLIR's readers take: they know no byte-order
-/// mark, and set no limits.
+/// Returns a copy of text or bytecode that is safe for MLIR's readers, which
+/// reject a byte-order mark and do not limit nesting.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 makeSource(llvm::StringRef text, llvm::StringRef name);
 
-/// The same for a file, or for standard input if `path` is "-".
+/// Calls `makeSource` on a file, or on standard input if `path` is "-".
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readSource(llvm::StringRef path);
 
-/// JSON must be UTF-8, and names of files and functions need not be.
+/// Replaces invalid UTF-8, which names of files and functions may hold but JSON
+/// may not.
 std::string toValidUTF8(llvm::StringRef text);
 
-/// "file:line:column", or "unknown".
+/// Formats a location as "file:line:column", or as "unknown".
 std::string formatPlace(Location loc);
 
 } // namespace mlir::tensorcore

@@ -31,7 +31,7 @@ FileLock::FileLock(StringRef path) {
                       DEFFILEMODE)) >= 0) {
     if (llvm::sys::RetryAfterSignal(-1, flock, file, LOCK_EX) != 0)
       return;
-    // The last holder removed the file that we waited for.
+    // The previous holder may have removed the file that we waited for.
     fs::file_status held, named;
     if (fs::status(file, held) ||
         (!fs::status(name, named) && fs::equivalent(held, named)))

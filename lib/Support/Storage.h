@@ -9,22 +9,23 @@
 
 namespace mlir::tensorcore {
 
-/// A hash of a list of strings, in which no two lists run together.
+/// A hash of a list of strings. Each string is prefixed with its length, so
+/// different lists never hash the same bytes.
 class Digest {
 public:
   static constexpr size_t kDigits = 64;
 
   Digest &add(llvm::StringRef text);
 
-  /// In hexadecimal.
+  /// Returns the hash in hexadecimal.
   std::string get() { return llvm::toHex(hasher.result(), /*LowerCase=*/true); }
 
 private:
   llvm::BLAKE3 hasher;
 };
 
-/// Makes those who read a file, change it and write it back take turns, across
-/// threads, processes and machines. Where the folder allows no lock, they go on
+/// Serializes the read-modify-write cycles of a file across threads, processes
+/// and machines. If the folder does not support locks, the holder proceeds
 /// without one.
 class FileLock {
 public:
@@ -38,8 +39,8 @@ private:
   int file = -1;
 };
 
-/// The paths in `folder`, sorted, whose names start with a digest. There are
-/// none if it does not exist.
+/// The paths in `folder`, sorted, whose names start with a digest. A missing
+/// folder has none.
 llvm::Expected<std::vector<std::string>>
 listDigestFiles(llvm::StringRef folder);
 

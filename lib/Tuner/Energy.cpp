@@ -1,8 +1,8 @@
-//===- Energy.cpp - Power, from a counter that moves in steps -------------===//
+//===- Energy.cpp - Measuring with the GPU's energy counter ---------------===//
 //
-// An H100's counter moves about ten times a second. A window that began and
-// ended at any moment would be off by up to a step, so it runs from one step to
-// another.
+// An H100 updates its energy counter about ten times a second. A window with
+// arbitrary ends would be off by up to one update, so a measurement starts and
+// ends on an update.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +24,7 @@ struct Reading {
 };
 } // namespace
 
-static Status awaitStep(runtime::Device &device, Reading &reading) {
+static Status awaitUpdate(runtime::Device &device, Reading &reading) {
   auto deadline = std::chrono::steady_clock::now() + 2s;
   for (double before = reading.joules; reading.joules == before;) {
     std::this_thread::sleep_for(200us);
@@ -41,12 +41,12 @@ static Status measurePower(runtime::Device &device, double window,
   Reading first{};
   TENSORCORE_TRY(device.readEnergy(first.joules));
   // The GPU's clock takes a while to settle under a new load.
-  TENSORCORE_TRY(awaitStep(device, first));
-  TENSORCORE_TRY(awaitStep(device, first));
+  TENSORCORE_TRY(awaitUpdate(device, first));
+  TENSORCORE_TRY(awaitUpdate(device, first));
   Reading last = first;
   std::chrono::duration<double> elapsed{};
   do {
-    TENSORCORE_TRY(awaitStep(device, last));
+    TENSORCORE_TRY(awaitUpdate(device, last));
     elapsed = last.time - first.time;
   } while (elapsed.count() < window);
   watts = (last.joules - first.joules) / elapsed.count();
@@ -60,7 +60,7 @@ llvm::Expected<double> tuner::measureEnergy(runtime::Device &device,
   double watts = 0;
   std::future<Status> meter = std::async(
       std::launch::async, [&] { return measurePower(device, window, watts); });
-  // The GPU idles between bursts, so they are long.
+  // The GPU idles between bursts, so each burst is long.
   constexpr double kBurstSeconds = 0.02;
   auto count = int64_t(kBurstSeconds / replaySeconds) + 1;
   std::vector<double> bursts;

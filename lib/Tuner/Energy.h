@@ -1,4 +1,4 @@
-//===- Energy.h - Power, from a counter that moves in steps ---------------===//
+//===- Energy.h - Measuring with the GPU's energy counter -----------------===//
 
 #ifndef TENSORCORE_TUNER_ENERGY_H
 #define TENSORCORE_TUNER_ENERGY_H
@@ -9,7 +9,7 @@
 namespace mlir::tensorcore::tuner {
 
 /// Replays `graph`, which takes about `replaySeconds`, for at least `window`
-/// seconds. Gives the joules of one replay.
+/// seconds. Returns the joules of one replay.
 llvm::Expected<double> measureEnergy(runtime::Device &device,
                                      runtime::Graph &graph,
                                      double replaySeconds, double window);

@@ -12,10 +12,11 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tuner;
 
-/// The multiply-adds of a check. Every tile of the result is sampled anyway.
+/// The budget of one check, in multiply-adds. Every tile of the result is
+/// sampled regardless.
 static constexpr int64_t kCheckBudget = int64_t(1) << 22;
-/// A dynamic op is timed on so many sizes, which are smaller than this if they
-/// can be.
+/// A dynamic op is timed on at most `kMaxSizes` sizes, whose arrays take at
+/// most `kUsualBytes` if possible.
 static constexpr size_t kMaxSizes = 3;
 static constexpr int64_t kUsualBytes = int64_t(1) << 28;
 static constexpr int64_t kMaxCopies = 32;
@@ -124,7 +125,8 @@ llvm::Error Trials::prepare(const Candidate &candidate) {
 }
 
 llvm::Error Trials::check(const Candidate &candidate, Scratch &scratch) {
-  // Otherwise the last candidate's result would stand in for a missing one.
+  // The arrays are reset, so that the previous candidate's result cannot hide a
+  // missing store.
   DeviceArrays &arrays = scratch.rotation->getFirst();
   llvm::Error error = arrays.upload(scratch.before);
   if (!error)
@@ -141,7 +143,7 @@ llvm::Error Trials::check(const Candidate &candidate, Scratch &scratch) {
   return llvm::createStringError(result.failures.front());
 }
 
-llvm::Error Trials::enter(Candidate &candidate) {
+llvm::Error Trials::checkAndTime(Candidate &candidate) {
   if (!candidate.failure.empty())
     return llvm::createStringError(candidate.failure);
   for (Scratch &scratch : scratches) {

@@ -12,15 +12,16 @@ namespace mlir::tensorcore::tuner {
 
 struct Candidate {
   ScheduleAttr schedule;
-  /// Why it is out. Empty if it is not.
+  /// Why the candidate failed, or empty if it has not.
   std::string failure = {};
   std::unique_ptr<Program> program = {};
   std::unique_ptr<runtime::Module> module = {};
-  /// For each size that it is tried on: a graph, and the times of one call.
+  /// Each size that the candidate is timed on has a graph, and the time of one
+  /// call in each round.
   std::vector<std::unique_ptr<runtime::Graph>> graphs = {};
   std::vector<std::vector<double>> rounds = {};
 
-  /// The geometric mean over the sizes.
+  /// The time of one call, as a geometric mean over the sizes.
   double getSeconds() const;
 };
 
@@ -28,18 +29,19 @@ class Trials {
 public:
   Trials(ScheduledOp op, const Testbed &testbed);
 
-  /// Compiles and loads them, all at once.
+  /// Compiles and loads the candidates in parallel.
   void build(MutableArrayRef<Candidate> candidates);
 
-  /// Makes the arrays that all share, if this is the first that was built.
+  /// Allocates the arrays that all candidates share, if `candidate` is the
+  /// first that compiled.
   llvm::Error prepare(const Candidate &candidate);
 
-  /// Checks the result of one that was built, and then times it once.
-  llvm::Error enter(Candidate &candidate);
+  /// Checks the result of a compiled candidate, and then times it once.
+  llvm::Error checkAndTime(Candidate &candidate);
 
   llvm::Error time(Candidate &candidate);
 
-  /// Of one call, as a geometric mean over the sizes.
+  /// The energy of one call, as a geometric mean over the sizes.
   llvm::Expected<double> measureJoules(Candidate &candidate, double window);
 
 private:

@@ -7,6 +7,7 @@
 #include "Schedule/Tuning.h"
 #include "Schedule/TuningDatabase.h"
 #include "Tuner/Trials.h"
+#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Threading.h"
 
@@ -17,10 +18,10 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tuner;
 using Clock = std::chrono::steady_clock;
 
-/// A gain that is no larger than these may be noise.
-static constexpr double kLeastTimeGain = 0.01, kLeastEnergyGain = 0.02;
-/// By how much a single timing may be off.
-static constexpr double kRoughness = 0.1;
+/// A relative gain up to these thresholds may be noise.
+static constexpr double kMinTimeGain = 0.01, kMinEnergyGain = 0.02;
+/// The relative error that a single timing may have.
+static constexpr double kTimingNoise = 0.1;
 static constexpr int kFinalRounds = 6;
 
 Testbed Testbed::get(runtime::CudaDevice &device, int ordinal) {
@@ -35,17 +36,11 @@ Testbed Testbed::get(runtime::CudaDevice &device, int ordinal) {
           }};
 }
 
-static std::string print(ScheduleAttr schedule) {
-  std::string text;
-  llvm::raw_string_ostream(text) << schedule;
-  return text;
-}
-
 namespace {
 struct Task {
   ScheduledOp op;
   TuningKey key;
-  /// The cost model's best first.
+  /// The candidates, in the cost model's order with the best first.
   SmallVector<ScheduleAttr> schedules;
 };
 
@@ -74,10 +69,10 @@ public:
       if (mayGoOn())
         tune(task);
     pinUnstored(module);
-    if (stopped && !cancelled)
+    if (stopped && !canceled)
       emitWarning(module.getLoc(), "tuning ran out of tune-seconds after ")
           << done << " of " << total << " candidates; tune again to go on";
-    return whole && !stopped;
+    return complete && !stopped;
   }
 
 private:
@@ -102,7 +97,7 @@ private:
     TuningKey key{options.gpu, describeProblem(family, policy), objective};
     if (!planned.insert(key.problem).second)
       return;
-    // What fails here is reported when the op is scheduled.
+    // Any failure here is reported later, when the op is scheduled.
     ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
     auto stored = llvm::expectedToOptional(findUsable(op, key));
     if (!stored)
@@ -119,18 +114,18 @@ private:
   }
 
   bool mayGoOn() {
-    cancelled = cancelled || (progress && !progress(done, total));
+    canceled = canceled || (progress && !progress(done, total));
     std::chrono::duration<double> spent = Clock::now() - start;
-    stopped |= cancelled || spent.count() >= options.tuner.seconds;
+    stopped |= canceled || spent.count() >= options.tuner.seconds;
     return !stopped;
   }
 
   void skip(const Task &task, const Candidate &candidate, llvm::Error error) {
     std::string reason = llvm::toString(std::move(error));
-    // Ctrl-C ends the assembler too.
-    if (!cancelled)
+    // Ctrl-C also kills ptxas, which is not the candidate's fault.
+    if (!canceled)
       emitWarning(task.op->getLoc(), "skipping the candidate ")
-          << print(candidate.schedule) << ": " << reason;
+          << debugString(candidate.schedule) << ": " << reason;
   }
 
   double getTolerance() const {
@@ -138,50 +133,52 @@ private:
                                           : 0;
   }
 
-  /// Leaves in `field` the first that works and those near the fastest. Returns
-  /// how many were tried.
+  /// Times each candidate once. Leaves in `finalists` the first candidate that
+  /// works and those near the fastest. Returns how many were tried.
   llvm::Expected<int64_t> screen(const Task &task, Trials &trials,
-                                 std::list<Candidate> &field) {
+                                 std::list<Candidate> &finalists) {
     size_t width =
         std::max(8U, llvm::hardware_concurrency().compute_thread_count());
     int64_t tried = 0;
     for (ArrayRef<ScheduleAttr> rest = task.schedules;
          !rest.empty() && !stopped;) {
-      std::vector<Candidate> wave;
-      while (!rest.empty() && wave.size() < width)
-        wave.push_back({rest.consume_front()});
-      trials.build(wave);
-      for (Candidate &candidate : wave) {
+      std::vector<Candidate> batch;
+      while (!rest.empty() && batch.size() < width)
+        batch.push_back({rest.consume_front()});
+      trials.build(batch);
+      for (Candidate &candidate : batch) {
         if (!mayGoOn())
           break;
         if (llvm::Error error = trials.prepare(candidate))
           return error;
-        if (llvm::Error error = trials.enter(candidate))
+        if (llvm::Error error = trials.checkAndTime(candidate))
           skip(task, candidate, std::move(error));
         else
-          field.push_back(std::move(candidate));
+          finalists.push_back(std::move(candidate));
         ++tried, ++done;
       }
-      if (field.empty())
+      if (finalists.empty())
         continue;
-      double most =
-          findFastest(field).getSeconds() * (1 + getTolerance() + kRoughness);
-      field.remove_if([&](const Candidate &candidate) {
-        return &candidate != &field.front() && candidate.getSeconds() > most;
+      double limit = findFastest(finalists).getSeconds() *
+                     (1 + getTolerance() + kTimingNoise);
+      finalists.remove_if([&](const Candidate &candidate) {
+        return &candidate != &finalists.front() &&
+               candidate.getSeconds() > limit;
       });
     }
     return tried;
   }
 
-  static Candidate &findFastest(std::list<Candidate> &field) {
-    return *llvm::min_element(field,
+  static Candidate &findFastest(std::list<Candidate> &finalists) {
+    return *llvm::min_element(finalists,
                               [](const Candidate &x, const Candidate &y) {
                                 return x.getSeconds() < y.getSeconds();
                               });
   }
 
-  /// The clock drifts, so none is timed twice in a row.
-  llvm::Error takeTurns(Trials &trials, ArrayRef<Candidate *> candidates) {
+  /// Times the candidates in interleaved rounds, because the GPU's clock
+  /// drifts.
+  llvm::Error timeRounds(Trials &trials, ArrayRef<Candidate *> candidates) {
     for (int round = 0; round < kFinalRounds && mayGoOn(); ++round)
       for (Candidate *candidate : candidates)
         if (llvm::Error error = trials.time(*candidate))
@@ -189,30 +186,33 @@ private:
     return llvm::Error::success();
   }
 
-  /// Stores the result for time, and gives its candidate.
+  /// Chooses the best candidate for the time objective, stores it and returns
+  /// it.
   llvm::Expected<Candidate &> chooseForTime(const Task &task, Trials &trials,
-                                            std::list<Candidate> &field,
+                                            std::list<Candidate> &finalists,
                                             int64_t tried) {
-    if (llvm::Error error =
-            takeTurns(trials, llvm::to_vector(llvm::make_pointer_range(field))))
+    if (llvm::Error error = timeRounds(
+            trials, llvm::to_vector(llvm::make_pointer_range(finalists))))
       return error;
-    Candidate *first = &field.front(), *best = &findFastest(field);
+    Candidate *first = &finalists.front(), *best = &findFastest(finalists);
     auto wins = [&] {
-      return best->getSeconds() <= first->getSeconds() * (1 - kLeastTimeGain);
+      return best->getSeconds() <= first->getSeconds() * (1 - kMinTimeGain);
     };
-    // The fastest of many is partly the luckiest, so it must win afresh.
+    // The fastest of many is partly the luckiest, so it must win again on new
+    // timings.
     if (wins() && mayGoOn()) {
       for (Candidate *candidate : {first, best}) {
         candidate->rounds.assign(candidate->rounds.size(), {});
         if (llvm::Error error = trials.time(*candidate))
           return error;
       }
-      if (llvm::Error error = takeTurns(trials, {first, best}))
+      if (llvm::Error error = timeRounds(trials, {first, best}))
         return error;
     }
     if (!wins())
       best = first;
-    // Otherwise a later tuning would take this rough result for a whole one.
+    // An interrupted search records fewer candidates, so that a later run does
+    // not take it for a complete one.
     if (stopped)
       tried = std::min(tried, int64_t(task.schedules.size()) - 1);
     if (llvm::Error error = store(task, *best, tried, /*joules=*/0))
@@ -221,12 +221,12 @@ private:
   }
 
   llvm::Error chooseForEnergy(const Task &task, Trials &trials,
-                              std::list<Candidate> &field, Candidate &quickest,
-                              int64_t tried) {
-    double most = findFastest(field).getSeconds() * (1 + getTolerance());
+                              std::list<Candidate> &finalists,
+                              Candidate &quickest, int64_t tried) {
+    double limit = findFastest(finalists).getSeconds() * (1 + getTolerance());
     SmallVector<Candidate *> close{&quickest};
-    for (Candidate &candidate : field)
-      if (&candidate != &quickest && candidate.getSeconds() <= most)
+    for (Candidate &candidate : finalists)
+      if (&candidate != &quickest && candidate.getSeconds() <= limit)
         close.push_back(&candidate);
     SmallVector<double> joules;
     for (Candidate *candidate : close) {
@@ -239,12 +239,12 @@ private:
         return error;
       runtime::log(runtime::LogLevel::Info,
                    llvm::formatv("{0:f3} mJ: {1}", joules.back() * 1e3,
-                                 print(candidate->schedule)));
+                                 debugString(candidate->schedule)));
     }
     if (joules.empty())
       return llvm::Error::success();
     size_t best = llvm::min_element(joules) - joules.begin();
-    if (joules[best] >= joules[0] * (1 - kLeastEnergyGain))
+    if (joules[best] >= joules[0] * (1 - kMinEnergyGain))
       best = 0;
     return store(task, *close[best],
                  joules.size() < close.size() ? int64_t(joules.size()) : tried,
@@ -255,13 +255,14 @@ private:
                     double joules) {
     TuningKey key = task.key;
     key.objective = joules > 0 ? Objective::Energy : Objective::Time;
-    // A later release's result is an error, where a full disk is not.
+    // A result from a later release is an error, but a full disk is only a
+    // warning.
     if (llvm::Error error = database.findRival(key).takeError())
       return error;
     TuningResult result{key,
                         getTarget(task.op).chip->name.str(),
                         getTarget(task.op).card,
-                        print(candidate.schedule),
+                        debugString(candidate.schedule),
                         candidate.getSeconds(),
                         joules,
                         tried};
@@ -272,12 +273,13 @@ private:
         emitWarning(task.op->getLoc(), "cannot store tuning results: ")
             << reason;
       unstored[key.problem] = candidate.schedule;
-      whole = false;
+      complete = false;
     }
     return llvm::Error::success();
   }
 
-  /// What the database could not take still serves this compile.
+  /// Pins the schedules that the database could not store, so that this
+  /// compilation still uses them.
   void pinUnstored(ModuleOp module) {
     if (unstored.empty())
       return;
@@ -289,37 +291,37 @@ private:
     });
   }
 
-  llvm::Error race(const Task &task) {
-    // Two at once would slow each other down.
+  llvm::Error search(const Task &task) {
+    // Two searches at once would distort each other's timings.
     static std::mutex mutex;
     std::lock_guard lock(mutex);
     Trials trials(task.op, testbed);
-    std::list<Candidate> field;
+    std::list<Candidate> finalists;
     int64_t tried = 0;
-    if (llvm::Error error = screen(task, trials, field).moveInto(tried))
+    if (llvm::Error error = screen(task, trials, finalists).moveInto(tried))
       return error;
-    if (field.empty())
+    if (finalists.empty())
       return stopped ? llvm::Error::success()
                      : llvm::createStringError("no candidate works");
     llvm::Expected<Candidate &> best =
-        chooseForTime(task, trials, field, tried);
+        chooseForTime(task, trials, finalists, tried);
     if (!best)
       return best.takeError();
-    for (const Candidate &candidate : field)
+    for (const Candidate &candidate : finalists)
       runtime::log(runtime::LogLevel::Info,
                    llvm::formatv("{0:f2} us: {1}", candidate.getSeconds() * 1e6,
-                                 print(candidate.schedule)));
+                                 debugString(candidate.schedule)));
     return objective == Objective::Energy
-               ? chooseForEnergy(task, trials, field, *best, tried)
+               ? chooseForEnergy(task, trials, finalists, *best, tried)
                : llvm::Error::success();
   }
 
   void tune(const Task &task) {
     runtime::log(runtime::LogLevel::Info, "tuning " + task.key.problem);
-    if (llvm::Error error = race(task)) {
+    if (llvm::Error error = search(task)) {
       emitWarning(task.op->getLoc(), "cannot finish tuning the op: ")
           << llvm::toString(std::move(error));
-      whole = false;
+      complete = false;
     }
   }
 
@@ -334,7 +336,7 @@ private:
   llvm::StringMap<ScheduleAttr> unstored;
   std::vector<Task> tasks;
   size_t done = 0, total = 0;
-  bool cancelled = false, stopped = false, whole = true;
+  bool canceled = false, stopped = false, complete = true;
 };
 } // namespace
 

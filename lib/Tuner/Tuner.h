@@ -8,27 +8,27 @@
 
 namespace mlir::tensorcore {
 
-/// What candidates run on.
+/// The device that candidates run on.
 struct Testbed {
   static Testbed get(runtime::CudaDevice &device, int ordinal);
 
   runtime::Device &device;
   int ordinal;
-  /// Several threads call it at once.
+  /// Loads a program's kernels. Several threads call it at once.
   std::function<llvm::Expected<std::unique_ptr<runtime::Module>>(
       const Program &)>
       load;
-  /// Whether that needs `Program::getKernels`.
+  /// Whether `load` needs `Program::getKernels`.
   bool needsKernels = false;
 };
 
-/// Gets how many candidates are done, and how many there are, on the thread
-/// that compiles. Returning false cancels the tuning.
+/// Called on the compiling thread with the number of finished candidates and
+/// their total. Returning false cancels the tuning.
 using TuningProgress = std::function<bool(size_t done, size_t total)>;
 
-/// Tunes the ops that lack a result, and stores the results. What goes wrong is
-/// a warning on its op. Returns whether it left nothing undone. This is for
-/// `CompileRequest::tune`.
+/// Implements `CompileRequest::tune`: tunes the ops that have no result, and
+/// stores the results. A failure is a warning on its op. Returns whether tuning
+/// ran to completion.
 bool tune(ModuleOp module, const PipelineOptions &options,
           const Testbed &testbed, const TuningProgress &progress);
 

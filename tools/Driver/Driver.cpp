@@ -92,7 +92,7 @@ int tensorcore::runTool(int argc, char **argv, cl::OptionCategory &category,
     return 0;
   std::string message = llvm::toString(std::move(error));
   llvm::outs().flush();
-  // Diagnostics begin with their place, and have the word already.
+  // Diagnostics begin with their location, and already contain "error: ".
   llvm::errs() << (StringRef(message).contains("error: ") ? "" : "error: ")
                << message << '\n';
   return 1;

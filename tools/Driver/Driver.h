@@ -31,7 +31,7 @@ public:
   /// Sets the options that were given.
   llvm::Error apply(PipelineOptions &options) const;
 
-  /// Gives a flag's value, and keeps it from `apply`.
+  /// Returns a flag's value and resets the flag, so that `apply` skips it.
   std::string take(StringRef name);
 
 private:
@@ -49,15 +49,16 @@ public:
   OptionFlags options;
 };
 
-/// Prints any warnings and remarks.
+/// Compiles `source`, and prints any warnings and remarks.
 llvm::Expected<std::unique_ptr<Program>>
 compileAndReport(std::unique_ptr<llvm::MemoryBuffer> source,
                  const CompileRequest &request);
 
-/// One that has our dialects.
+/// Returns a context with the tensorcore dialects registered.
 std::unique_ptr<MLIRContext> makeContext();
 
-/// Parses `source` for `body`. The error of either is the diagnostics.
+/// Parses `source` and runs `body` on it. If either fails, the error's text is
+/// the diagnostics.
 llvm::Error withModule(MLIRContext &context,
                        std::unique_ptr<llvm::MemoryBuffer> source,
                        function_ref<LogicalResult(ModuleOp)> body);

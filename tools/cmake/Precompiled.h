@@ -1,6 +1,7 @@
 //===- Precompiled.h - The precompiled header -----------------------------===//
 //
-// Upstream headers only, so that no change in the project rebuilds it.
+// This file includes only upstream headers, so that no change in the project
+// rebuilds it.
 //
 //===----------------------------------------------------------------------===//
 

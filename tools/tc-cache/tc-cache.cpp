@@ -3,7 +3,6 @@
 #include "Driver.h"
 #include "Engine/Cache.h"
 #include "Schedule/TuningDatabase.h"
-#include "Support/Source.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -11,7 +10,7 @@ using namespace mlir::tensorcore;
 using llvm::Error;
 namespace cl = llvm::cl;
 
-/// A terminal would obey the control characters in a name.
+/// Replaces the control characters in a name, which a terminal would interpret.
 static std::string toPrintable(StringRef text) {
   std::string line = text.str();
   std::replace_if(
@@ -113,7 +112,8 @@ static Error exportResults(StringRef folder, const std::string &path) {
 
 static Error importResults(const TuningDatabase &database,
                            ArrayRef<std::string> paths) {
-  // A bad file is found before anything changes.
+  // All files are read first, so that a bad one is found before anything
+  // changes.
   std::vector<TuningResult> results;
   for (StringRef path : paths) {
     auto more = readTuningResults(path);

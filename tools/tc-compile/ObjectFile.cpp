@@ -7,7 +7,6 @@
 #include "Driver.h"
 #include "Engine/Assembler.h"
 #include "mlir/Parser/Parser.h"
-#include "tensorcore/Pipeline/Pipeline.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -33,12 +32,13 @@ tensorcore::findEntries(const llvm::MemoryBuffer &source, StringRef entry) {
 }
 
 namespace {
-/// Joins the host code of many programs.
+/// Links the host code of several programs into one module.
 class HostLinker {
 public:
   explicit HostLinker(ModuleOp module) : symbols(module) {}
 
-  /// Gives the host function, under a name of its own.
+  /// Adds a program's host code, and returns its host function under a unique
+  /// name.
   LLVM::LLVMFuncOp add(const Program &program) {
     auto part = parseSourceString<ModuleOp>(program.getHostCode(),
                                             symbols.getOp()->getContext());
@@ -49,7 +49,8 @@ public:
       if (!isa<LLVM::GlobalOp, LLVM::LLVMFuncOp>(op))
         continue;
       StringAttr name = SymbolTable::getSymbolName(&op);
-      // Chips share their weights, and all share the runtime's declarations.
+      // The programs for different chips share their weights, and all programs
+      // share the runtime's declarations.
       auto global = dyn_cast<LLVM::GlobalOp>(op);
       Attribute key =
           global ? ArrayAttr::get(op.getContext(), global.getValueAttr())

@@ -8,22 +8,25 @@
 namespace mlir::tensorcore {
 
 struct ObjectFunction {
-  /// What its names in C start with.
+  /// The prefix of the function's C symbols.
   std::string identifier;
-  /// One for each chip, with host code as bytecode. A GPU gets the first that
-  /// runs on it and fits its shared memory.
+  /// One program for each chip, with its host code as bytecode. A GPU gets the
+  /// first program that runs on it and fits its shared memory.
   std::vector<std::unique_ptr<Program>> programs;
 };
 
-/// Names the entry, or else each public function of `source`.
+/// Returns `entry`, or the name of each public function of `source` if `entry`
+/// is empty.
 llvm::Expected<std::vector<std::string>>
 findEntries(const llvm::MemoryBuffer &source, StringRef entry);
 
-/// Holds `IDENTIFIER_object` for each. With a ptxas there are cubins beside the
-/// PTX, whose warnings are printed.
+/// Returns an object file that defines `IDENTIFIER_object` for each function.
+/// If ptxas is available, the file holds cubins beside the PTX, and ptxas's
+/// warnings are printed.
 llvm::Expected<std::string> makeObjectFile(ArrayRef<ObjectFunction> functions);
 
-/// `prefix` and `name`, with `_` for what C does not take.
+/// Joins `prefix` and `name`, with `_` for each character that a C identifier
+/// cannot hold.
 std::string makeIdentifier(StringRef prefix, StringRef name);
 
 /// Declares the objects, and defines `IDENTIFIER_launch` for each.

@@ -87,15 +87,15 @@ CompileTool::compile(const CompileRequest &request) {
   return program;
 }
 
-/// A later chip may have less shared memory than the one whose code it gets, as
-/// sm_86 has after sm_80. Where that code does not fit, its own follows it.
+/// Adds a program for each later chip that has too little shared memory for the
+/// code that it would otherwise run, as sm_86 may for sm_80's.
 void CompileTool::addSmallerCode(CompileRequest request, Programs &programs) {
   Programs named = std::exchange(programs, {});
   SmallPtrSet<const Chip *, 16> served;
   for (std::unique_ptr<Program> &program : named) {
     size_t first = programs.size();
     const Program &own = *programs.emplace_back(std::move(program));
-    // One warning serves all chips with that much memory.
+    // One warning covers all chips with the same amount of shared memory.
     int64_t refused = 0;
     for (const Chip &chip : getChips()) {
       auto serves = [&](const std::unique_ptr<Program> &each) {

@@ -3,7 +3,6 @@
 #include "Driver.h"
 #include "Support/Source.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "tensorcore/Pipeline/Pipeline.h"
@@ -12,7 +11,7 @@
 
 using namespace mlir;
 
-/// The files that the options of passes name, within any argument.
+/// Returns the files that `calibration=` pass options name in any argument.
 static std::vector<std::string> findCalibrations(ArrayRef<char *> arguments) {
   llvm::Regex option(R"-(calibration=('([^']*)'|"([^"]*)"|([^ }]*))(.*))-");
   std::vector<std::string> paths;
@@ -48,8 +47,8 @@ int tensorcoreOptMain(int argc, char **argv) {
                                   {output, config.getReproducerFilename().str(),
                                    config.getRemarksOutputFile()}));
 
-  // Unlike MLIR's own driver, this takes a byte-order mark, and leaves an
-  // existing output as it is after a failure.
+  // Unlike MLIR's own driver, tc-opt accepts a byte-order mark, and leaves an
+  // existing output unchanged after a failure.
   auto source = tensorcore::readSource(input);
   std::string text;
   llvm::raw_string_ostream stream(text);

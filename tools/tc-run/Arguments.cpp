@@ -7,7 +7,6 @@
 #include "Engine/Observations.h"
 #include "Files.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -76,7 +75,8 @@ Error ArgumentPlan::assignInputs(ArrayRef<std::string> given) {
                            Twine(given.size() - left.size()));
 }
 
-/// Fills the gaps of `known`, unless `given` contradicts it.
+/// Fills in the dynamic entries of `known` from `given`. Returns false if the
+/// two disagree.
 static bool merge(MutableArrayRef<int64_t> known, ArrayRef<int64_t> given) {
   if (!llvm::equal(known, given, [](int64_t own, int64_t other) {
         return ShapedType::isDynamic(own) || own == other;
@@ -184,7 +184,8 @@ Error ArgumentPlan::completeLayout(size_t index) {
   return Error::success();
 }
 
-/// Has the function check the first `count` arguments, and shape its results.
+/// Validates the first `count` arguments with the host function, which also
+/// gives the shapes of the results.
 Error ArgumentPlan::measure(size_t count, uint64_t seed) {
   std::vector<HostArray> scalars;
   scalars.reserve(count);

@@ -1,4 +1,4 @@
-//===- Arguments.h - From flags to a call's arguments -----------*- C++ -*-===//
+//===- Arguments.h - From flags to a call's arguments ---------------------===//
 
 #ifndef TENSORCORE_TOOLS_TC_RUN_ARGUMENTS_H
 #define TENSORCORE_TOOLS_TC_RUN_ARGUMENTS_H
@@ -15,13 +15,14 @@ struct ArgumentFlags {
   llvm::cl::list<std::string> inputs, shapes, strides, offsets;
 };
 
-/// Settles each argument's layout and contents. docs/tc-run.md has the rules.
+/// Decides each argument's layout and contents. docs/reference/tc-run.md has
+/// the rules.
 class ArgumentPlan {
 public:
-  /// `program` must have been instrumented, and outlive this.
+  /// `program` must have been instrumented, and must outlive the plan.
   explicit ArgumentPlan(const Program &program);
 
-  /// `margin` is the bytes to leave on each side of an array.
+  /// `margin` is the number of guard bytes on each side of an array.
   llvm::Error settle(const ArgumentFlags &flags, int64_t margin, uint64_t seed);
   ArrayRef<ArrayLayout> getLayouts() const { return layouts; }
   ArrayRef<std::optional<std::string>> getInputs() const { return inputs; }
@@ -41,7 +42,7 @@ private:
   const Program &program;
   ArrayRef<Argument> arguments;
   SmallVector<ArrayLayout, 0> layouts;
-  /// For each argument, its `--input`, if it has one.
+  /// The `--input` of each argument that has one.
   SmallVector<std::optional<std::string>> inputs;
   size_t workspaceBytes = 0;
 };

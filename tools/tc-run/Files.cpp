@@ -28,9 +28,11 @@ struct ArrayPath {
 };
 } // namespace
 
-/// Both a file and a name may hold colons.
+/// Splits FILE[:NAME] at the file's extension, because both parts may hold
+/// colons.
 static ArrayPath splitPath(StringRef path) {
-  // A variant's index is named as in model.safetensors.index.fp16.json.
+  // The index of a checkpoint's variant is named as in
+  // model.safetensors.index.fp16.json.
   llvm::Regex mark(R"(\.safetensors(\.index(\.[^./:]+)?\.json)?(:|$))",
                    llvm::Regex::IgnoreCase);
   SmallVector<StringRef> parts;
@@ -42,7 +44,7 @@ static ArrayPath splitPath(StringRef path) {
           path.drop_front(end).str()};
 }
 
-/// Goes from an index to the shard that holds the array.
+/// Splits `path`, and resolves an index to the shard that holds the array.
 static llvm::Expected<ArrayPath> locate(StringRef path) {
   ArrayPath at = splitPath(path);
   if (at.format != Format::Index)
@@ -53,7 +55,8 @@ static llvm::Expected<ArrayPath> locate(StringRef path) {
   llvm::Expected<Shard> shard = findShard((*index)->getBuffer(), at.name);
   if (!shard)
     return llvm::createFileError(at.file, shard.takeError());
-  // The shards lie beside the index's name, which may be a link to elsewhere.
+  // The shards are relative to the index's path as given, even if that path is
+  // a symbolic link.
   SmallString<128> file = llvm::sys::path::parent_path(at.file);
   llvm::sys::path::append(file, shard->file);
   return ArrayPath{Format::Safetensors, std::string(file), shard->name};
@@ -65,7 +68,7 @@ mapFile(StringRef path) {
       path, /*IsText=*/false, /*RequiresNullTerminator=*/false));
 }
 
-/// Gives the array at `path` to `read`, and names the file in any error.
+/// Passes the array at `path` to `read`, and names the file in any error.
 template <typename T>
 static llvm::Expected<T>
 withArray(StringRef path,
@@ -104,7 +107,8 @@ llvm::Error tensorcore::readInputFile(StringRef path, HostArray &array) {
   return llvm::Error::success();
 }
 
-/// What an output's file holds now, which may be nothing.
+/// The current contents of an output's file, which are empty if it does not
+/// exist.
 static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readOld(const OutputFile &output) {
   if (output.isStream() || !fs::exists(output.getTarget()))
@@ -136,7 +140,7 @@ llvm::Error OutputFiles::add(StringRef path, size_t number) {
     return refuse("an array cannot have that name");
 
   for (File &file : files) {
-    // Any number may go to /dev/null.
+    // Any number of outputs may go to /dev/null.
     if (!areOneFile(at.file, file.path) ||
         fs::get_file_type(at.file) == fs::file_type::character_file)
       continue;
@@ -168,7 +172,8 @@ llvm::Error OutputFiles::protect(StringRef path) const {
       files, [&](const File &each) { return areOneFile(each.path, at->file); });
   if (file == files.end() || file->isNpy() || at->format == Format::Npy)
     return checkOutputs({at->file}, written);
-  // The outputs only add to this checkpoint.
+  // Outputs may add arrays to an input checkpoint, but must not replace the
+  // array that is read.
   llvm::Expected<std::vector<std::string>> read =
       at->name.empty() ? listOldArrays(*file->output) : std::vector{at->name};
   if (!read)
@@ -193,8 +198,9 @@ llvm::Error OutputFiles::open(ArrayRef<std::string> paths,
 }
 
 llvm::Error OutputFiles::commit(ArrayRef<const HostArray *> arrays) {
-  // Other runs may add to the same checkpoints, and all lock them in one order.
-  auto getPlace = [](const File &file) {
+  // Other runs may add to the same checkpoints, so every run locks them in the
+  // same order.
+  auto getRealPath = [](const File &file) {
     SmallString<128> target(file.output->getTarget()), folder;
     (void)fs::make_absolute(target);
     (void)fs::real_path(llvm::sys::path::parent_path(target), folder);
@@ -203,7 +209,7 @@ llvm::Error OutputFiles::commit(ArrayRef<const HostArray *> arrays) {
   std::set<std::string> checkpoints;
   for (const File &file : files)
     if (!file.isNpy() && !file.output->isStream())
-      checkpoints.insert(getPlace(file));
+      checkpoints.insert(getRealPath(file));
   std::list<FileLock> locks(checkpoints.begin(), checkpoints.end());
 
   for (File &file : files) {

@@ -18,11 +18,11 @@ llvm::Expected<SmallVector<int64_t>> readInputShape(StringRef path);
 /// Fills `array` from the file at `path`, and prints any note.
 llvm::Error readInputFile(StringRef path, HostArray &array);
 
-/// Outputs take their names once all are whole.
+/// The output files of a run. None replaces its target until all are written.
 class OutputFiles {
 public:
-  /// Finds a bad path before the run, and any that would destroy one of the
-  /// `sources`. `trace` is the run's other output.
+  /// Opens the outputs before the run. Fails on a bad path, or on one that
+  /// would overwrite one of the `sources`. `trace` is the run's other output.
   llvm::Error open(ArrayRef<std::string> paths, const std::string &trace,
                    ArrayRef<std::string> sources);
   /// Fails if an output would destroy the array at `path`.
@@ -33,8 +33,8 @@ private:
   struct File {
     std::string path;
     std::unique_ptr<OutputFile> output;
-    /// In a .safetensors file, its arrays' names and their numbers among all
-    /// outputs. A .npy file has one, with an empty name.
+    /// The name of each array in a .safetensors file, and its index among all
+    /// outputs. A .npy file has one array, with an empty name.
     SmallVector<std::pair<std::string, size_t>, 1> arrays;
 
     bool isNpy() const { return arrays[0].first.empty(); }

@@ -17,7 +17,7 @@ namespace json = llvm::json;
 
 namespace {
 struct Generation {
-  /// The highest compute capability in it, times ten.
+  /// The generation's highest compute capability, times ten.
   int lastCapability;
   llvm::StringLiteral name;
 };
@@ -40,7 +40,7 @@ static const Generation &getGeneration(int capability) {
   });
 }
 
-/// Each of these prints to `os`, and returns the same facts for machines.
+/// Each `describe` function prints to `os`, and returns the same facts as JSON.
 static json::Array describeTypes(const runtime::DeviceInfo &info,
                                  const Chip &chip, raw_ostream &os) {
   json::Array types;

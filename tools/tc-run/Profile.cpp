@@ -58,7 +58,7 @@ std::string tensorcore::formatTrace(ArrayRef<KernelTiming> kernels,
   add("M", "process_name", Object{{"args", Object{{"name", device}}}});
   add("M", "thread_name",
       Object{{"args", Object{{"name", toValidUTF8(entry)}}}});
-  // Whole nanoseconds keep neighbours from overlapping.
+  // Rounding to whole nanoseconds keeps neighboring events from overlapping.
   double start = 0;
   for (const KernelTiming &kernel : kernels) {
     double length = std::round(kernel.seconds * 1e9);

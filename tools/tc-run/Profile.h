@@ -11,7 +11,7 @@ namespace mlir::tensorcore {
 void printProfile(ArrayRef<KernelTiming> kernels, raw_ostream &os);
 llvm::json::Array describeProfile(ArrayRef<KernelTiming> kernels);
 
-/// One call, in Chrome's trace format, which Perfetto opens.
+/// Formats one call in Chrome's trace format, which Perfetto opens.
 std::string formatTrace(ArrayRef<KernelTiming> kernels, StringRef entry,
                         StringRef device);
 

@@ -9,12 +9,13 @@
 namespace mlir::tensorcore {
 
 struct RunReport {
-  /// As `--device` spells it, and as the device calls itself.
+  /// The device as `--device` spells it, and its model name.
   std::string device, deviceName;
-  /// Empty on the simulator.
+  /// "ptxas" or "driver", or empty on the simulator.
   StringRef assembler;
   size_t workspaceBytes = 0;
-  /// Of each kernel against its op, and of the call against its source.
+  /// The checks of each kernel against its op, and of the whole call against
+  /// its source.
   std::optional<CheckResult> check, sourceCheck;
   std::optional<Timing> timing;
   std::optional<std::vector<KernelTiming>> profile;

@@ -12,7 +12,6 @@
 #include "Simulator/Simulator.h"
 #include "Support/Source.h"
 #include "Tuning.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -55,7 +54,8 @@ struct RunFlags {
                      cl::desc("List the devices and run nothing")};
 };
 
-/// The steps of a run, with the cheap ways to fail ahead of the slow ones.
+/// Performs the steps of a run, in an order that finds the cheap failures
+/// before the slow steps.
 class Runner {
 public:
   explicit Runner(RunFlags &flags) : flags(flags) {}
@@ -106,7 +106,7 @@ private:
   Observations observations;
   std::optional<Checker> checker;
   OperationCount work;
-  int64_t touchedBytes = 0;
+  int64_t usedBytes = 0;
   OutputFiles outputs;
   RunReport report;
 };
@@ -198,7 +198,7 @@ Error Runner::checkHostMemory() const {
 }
 
 Error Runner::planArguments() {
-  // The simulator needs no guard bytes: it stops at any access outside.
+  // The simulator needs no guard bytes: it stops at any out-of-bounds access.
   if (Error error = plan.emplace(*program).settle(flags.arguments,
                                                   gpu ? 256 : 0, flags.seed))
     return error;
@@ -257,7 +257,7 @@ Error Runner::load() {
 
 Error Runner::launch() {
   auto count = [&](const runtime::Launch &launch) {
-    touchedBytes += launch.work.bytes;
+    usedBytes += launch.work.bytes;
     return runtime::Status();
   };
   if (Error error =
@@ -265,7 +265,8 @@ Error Runner::launch() {
                           /*stream=*/nullptr,
                           {{}, observations.getObserver(getDevice()), count}))
     return error;
-  // Results are copied even if nothing wants them: that reports any fault.
+  // The results are downloaded even if nothing uses them, because the copy
+  // reports any device fault.
   for (auto [index, array] : llvm::enumerate(checker ? after : before)) {
     if (program->getArguments()[index].written)
       results.push_back(&array);
@@ -280,7 +281,8 @@ Error Runner::launch() {
 }
 
 Error Runner::checkSource() {
-  // A history sets the scales, so the source does not say what the results are.
+  // With an fp8 amax history, the scales depend on earlier calls, so the source
+  // does not determine the results.
   if (!checker || request.options.fp8History)
     return Error::success();
   return checkAgainstSource({source->getMemBufferRef(), program->getEntry(),
@@ -292,11 +294,12 @@ Error Runner::checkSource() {
 Error Runner::time() {
   if (!(flags.bench || profiles()) || !report.passed())
     return Error::success();
-  // Beyond these, calls are so small that their time is the launch's.
-  int64_t mostCopies = flags.bench ? 2048 : kProfiledCopies;
-  // What a call touches may be a small part of its arguments.
+  // A call that needs more copies than this is so small that launch overhead
+  // dominates its time.
+  int64_t maxCopies = flags.bench ? 2048 : kProfiledCopies;
+  // A call may access only a small part of its arguments.
   auto rotation = Rotation::create(*gpu, ordinal, before, std::move(*onDevice),
-                                   touchedBytes, mostCopies);
+                                   usedBytes, maxCopies);
   if (!rotation)
     return rotation.takeError();
   if (flags.bench)

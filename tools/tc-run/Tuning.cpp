@@ -12,7 +12,7 @@ bool tensorcore::tuneAtTerminal(ModuleOp module, const PipelineOptions &options,
                                 const Testbed &testbed, bool &interrupted) {
   struct sigaction own{}, previous{};
   own.sa_handler = [](int) { sawInterrupt = 1; };
-  // A second one ends the process.
+  // A second Ctrl-C ends the process.
   own.sa_flags = int(SA_RESTART | SA_RESETHAND);
   sigaction(SIGINT, &own, &previous);
   bool draws = llvm::errs().is_displayed();

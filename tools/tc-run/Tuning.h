@@ -7,7 +7,8 @@
 
 namespace mlir::tensorcore {
 
-/// `tune`, with a progress bar. Ctrl-C cancels it, and sets `interrupted`.
+/// Runs `tune` with a progress bar. Ctrl-C cancels the tuning, and sets
+/// `interrupted`.
 bool tuneAtTerminal(ModuleOp module, const PipelineOptions &options,
                     const Testbed &testbed, bool &interrupted);
 

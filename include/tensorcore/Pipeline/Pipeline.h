@@ -1,6 +1,7 @@
 //===- Pipeline.h - tensorcore inside another compiler --------------------===//
 //
-// This is the one C++ header that is installed, and that later releases keep.
+// This is the only C++ header that is installed, and later releases keep its
+// interface.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,21 +13,23 @@
 
 namespace mlir::tensorcore {
 
-/// Adds our dialects, and those that their passes read and write.
+/// Adds the tensorcore dialects, and the dialects that their passes read and
+/// write.
 void registerDialects(DialectRegistry &registry);
 
-/// Registers every `tensorcore-` pass, and the two pipelines, by their names.
-/// `buildPipeline` does not need it.
+/// Registers every `tensorcore-` pass and both pipelines by name.
+/// `buildPipeline` works without this call.
 void registerPasses();
 
 struct PipelineConfig {
   enum class Scope : uint8_t {
-    /// Every function, whole.
+    /// Lowers every function entirely.
     Functions,
-    /// The contractions, with what fuses into them. Each becomes a call, whose
-    /// callee is lowered in a new nested module.
+    /// Lowers the contractions and the ops that fuse into them. Each becomes a
+    /// call, whose callee is lowered in a new nested module.
     Contractions,
-    /// The same, but linalg ops are taken if they have `tensorcore.select`.
+    /// Like `Contractions`, but takes a linalg op only if it has the attribute
+    /// `tensorcore.select`.
     Selected,
   };
 
@@ -42,12 +45,12 @@ struct PipelineConfig {
 
   Scope scope = Scope::Functions;
   Output output = Output::NVVM;
-  /// Under the names that they have as flags: {"chip", "sm_90a"}.
+  /// Pipeline options, under the names of their flags: {"chip", "sm_90a"}.
   std::vector<std::pair<std::string, std::string>> options;
 };
 
-/// Adds the lowering to the passes of a module. A bad option is an error, and
-/// adds nothing.
+/// Adds the lowering to a module's pass manager. A bad option is an error, and
+/// then no pass is added.
 llvm::Error buildPipeline(OpPassManager &passes, const PipelineConfig &config);
 
 } // namespace mlir::tensorcore

@@ -27,13 +27,13 @@ Estimate Contents::get(int64_t offset) {
 }
 
 Estimate Array::get(ArrayRef<int64_t> at) const {
-  int64_t place = offset;
+  int64_t linearIndex = offset;
   for (auto [index, size, stride] : llvm::zip_equal(at, sizes, strides)) {
     if (index < 0 || index >= size)
       return Estimate::getUnknown();
-    place += index * stride;
+    linearIndex += index * stride;
   }
-  return contents->get(place);
+  return contents->get(linearIndex);
 }
 
 Indices Array::locate(int64_t number) const {
@@ -93,7 +93,8 @@ Contents *Store::write(const Array &view, const Array &values) {
   if (view.getElementCount() == 0)
     return view.contents;
   // The elements of a view that is written are distinct, so each stride exceeds
-  // the reach of all the shorter ones, and division finds an offset's indices.
+  // the span of all the smaller strides, and division finds an offset's
+  // indices.
   auto order =
       llvm::filter_to_vector(llvm::seq(view.sizes.size()), [&](size_t dim) {
         return view.sizes[dim] > 1 && view.strides[dim] != 0;

@@ -1,8 +1,8 @@
 //===- Array.h - Arrays whose elements are computed on demand -------------===//
 //
 // Only the elements that a sample of the results depends on are ever computed,
-// so a large function can be checked too. Contents never change: a write gives
-// new contents, which fall back on the old ones.
+// so a large function can be checked too. Contents are immutable: a write
+// creates new contents, which fall back on the old ones.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +19,7 @@ namespace mlir::tensorcore::source {
 using Indices = SmallVector<int64_t>;
 class Store;
 
-/// A run of elements.
+/// A linear buffer whose elements are computed on demand.
 class Contents {
 public:
   using Function = std::function<Estimate(int64_t offset)>;
@@ -39,9 +39,9 @@ private:
   DenseMap<int64_t, std::unique_ptr<Page>> pages;
 };
 
-/// A tensor, or what a memref holds at one time.
+/// A tensor, or a snapshot of a memref.
 struct Array {
-  /// Unknown outside the array.
+  /// Returns an element, which is unknown if `at` is out of bounds.
   Estimate get(ArrayRef<int64_t> at) const;
 
   int64_t getElementCount() const { return llvm::product_of(sizes); }
@@ -55,7 +55,8 @@ struct Array {
   Contents *contents = nullptr;
   int64_t offset = 0;
   Indices sizes = {}, strides = {};
-  /// For a memref, where the present contents of its buffer are.
+  /// A memref points here to the current contents of its buffer. A tensor has
+  /// null.
   Contents **buffer = nullptr;
 };
 
@@ -64,7 +65,7 @@ class Store {
 public:
   using Function = std::function<Estimate(ArrayRef<int64_t> at)>;
 
-  /// Enough for elements that depend on each other `kMaxDepth` deep.
+  /// The stack size for a chain of `kMaxDepth` dependent elements.
   static constexpr unsigned kStackBytes = 1U << 29;
 
   explicit Store(int64_t maxSteps) : maxSteps(maxSteps) {}
@@ -79,17 +80,19 @@ public:
   /// A row-major array of one value.
   Array fill(ArrayRef<int64_t> sizes, Estimate value);
 
-  /// The same elements in row-major order, in other sizes.
+  /// Returns an array of shape `sizes` with the same elements in row-major
+  /// order.
   Array reshape(const Array &array, ArrayRef<int64_t> sizes);
 
-  /// The contents of `view`, with `values` in the places that it shows.
+  /// Returns the contents behind `view`, with the view's elements replaced by
+  /// `values`.
   Contents *write(const Array &view, const Array &values);
 
   /// A memref that starts with the contents of `array`.
   Array makeBuffer(Array array);
 
-  /// Whether there is time for `count` more steps. Otherwise every element is
-  /// unknown from now on.
+  /// Charges `count` steps to the budget, and returns whether it still holds.
+  /// Once the budget is spent, every element is unknown.
   bool spend(int64_t count) { return (steps += count) <= maxSteps; }
   int64_t getSteps() const { return steps; }
 

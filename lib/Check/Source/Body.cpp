@@ -43,10 +43,11 @@ unsigned Body::translate(OpResult result) {
   }
   if (isa<arith::ExtFOp>(op))
     return require(op->getOperand(0));
-  // Both sides can run, as an undefined op only gives an unknown value.
+  // Both branches can run, because an undefined op only yields an unknown
+  // value.
   if (auto branch = dyn_cast<scf::IfOp>(op)) {
     unsigned number = result.getResultNumber();
-    return addStep(getChoice(result.getType()),
+    return addStep(getSelect(result.getType()),
                    {branch.getCondition(),
                     branch.thenYield().getOperand(number),
                     branch.elseYield().getOperand(number)});
@@ -54,7 +55,7 @@ unsigned Body::translate(OpResult result) {
   if (isa<tensor::ExtractOp, memref::LoadOp, tensor::DimOp, memref::DimOp>(
           op) &&
       environment.values.contains(op->getOperand(0)))
-    return addStep(getLookUp(op, environment.get(op->getOperand(0))),
+    return addStep(getArrayAccess(op, environment.get(op->getOperand(0))),
                    op->getOperands().drop_front());
   ScalarFunction function =
       isa<ShapedType>(result.getType()) ||

@@ -14,10 +14,10 @@ class Body {
 public:
   using Frame = SmallVector<Estimate, 16>;
 
-  /// It reads `environment` only until the last `require`.
+  /// The body reads `environment` only until the last call of `require`.
   Body(Environment &environment, Block &block, unsigned loops);
 
-  /// Has `run` compute `value`, and gives its slot.
+  /// Makes `run` compute `value`, and returns its slot in the frame.
   unsigned require(Value value);
 
   bool usesArgument(unsigned number) const { return used[number]; }
@@ -28,7 +28,7 @@ public:
   Frame makeFrame() const { return start; }
   void run(Frame &frame) const;
 
-  /// The first argument that a reduction carries from step to step, if any.
+  /// The first argument that a reduction carries between iterations, if any.
   std::optional<unsigned> firstCarried;
 
 private:

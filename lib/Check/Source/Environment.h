@@ -8,23 +8,23 @@
 
 namespace mlir::tensorcore::source {
 
-/// The precision that the user gave up.
-struct Liberties {
-  /// Whether the factors of f32 GEMMs may be rounded to 16 bits.
-  bool narrowsFactors = false;
-  /// Whether any f32 tensor may be.
+/// The losses of precision that the user allowed.
+struct Relaxations {
+  /// Whether the operands of f32 GEMMs may be rounded to 16 bits.
+  bool narrowsOperands = false;
+  /// Whether any f32 tensor may be rounded to 16 bits.
   bool narrowsTensors = false;
-  /// Whether factors may be scaled and rounded to 8 bits.
+  /// Whether GEMM operands may be scaled and rounded to 8 bits.
   bool quantizes = false;
-  /// Whether factors may be 8-bit floats, whose sums keep fewer bits.
-  bool sumsCoarsely = false;
+  /// Whether GEMM operands may be fp8, whose MMAs accumulate in fewer bits.
+  bool usesFP8 = false;
 };
 
 struct Environment {
-  Environment(Store &store, Liberties liberties)
-      : store(store), liberties(liberties) {}
+  Environment(Store &store, Relaxations relaxations)
+      : store(store), relaxations(relaxations) {}
 
-  /// What a tensor or a memref holds now. A scalar has rank 0.
+  /// The current contents of a tensor or a memref. A scalar has rank 0.
   Array get(Value value) const {
     Array array = values.at(value);
     if (array.buffer)
@@ -34,11 +34,11 @@ struct Environment {
 
   Estimate getScalar(Value value) const { return get(value).get({}); }
 
-  /// Records the first op that has no meaning here.
+  /// Records the first op that the interpreter does not support.
   void refuse(Operation *op) { refused = refused ? refused : op; }
 
   Store &store;
-  Liberties liberties;
+  Relaxations relaxations;
   DenseMap<Value, Array> values;
   Operation *refused = nullptr;
 };

@@ -1,4 +1,4 @@
-//===- Estimate.cpp - A value, and how far a right one may be off ---------===//
+//===- Estimate.cpp - A value with a bound on its error -------------------===//
 
 #include "Check/Source/Estimate.h"
 
@@ -93,7 +93,8 @@ Estimate source::propagate(function_ref<double(ArrayRef<double>)> function,
         addDeviations(result.own, reach * (operand.own / operand.bound));
     result.shared += reach * (operand.shared / operand.bound);
   }
-  // Errors may do together what none does alone, as in a product of zeros.
+  // Errors may have a joint effect that none has alone, as in a product of
+  // zeros.
   if (double more = uncertain > 1 ? findReach(0, at.size()) - result.bound : 0;
       more > 0) {
     result.bound += more;
@@ -124,8 +125,8 @@ void Sum::addProduct(const Estimate &x, const Estimate &y, double relative,
   double product = x.value * y.value;
   double sizeX = std::abs(x.value), sizeY = std::abs(y.value);
   if (!std::isfinite(product)) {
-    // A factor that may be zero hides or flips an infinity, as a mask hides a
-    // key that a kernel need not read.
+    // An operand that may be zero can hide an infinity or flip its sign, as
+    // when a mask hides a key that the kernel need not read.
     add(sizeX <= x.bound || sizeY <= y.bound ? Estimate::getUnknown()
                                              : Estimate{product});
     return;
@@ -145,8 +146,8 @@ Estimate Sum::finish(double epsilon, double largest) const {
       tighten({total, bounds,
                std::sqrt(ownVariance +
                          std::max(sharedVariance, sharedSum * sharedSum))});
-  // The first part walks at random, and the second is the drift of tensor
-  // cores, which round toward zero.
+  // The first term is a random walk of rounding errors. The second is the drift
+  // of tensor cores, which round toward zero.
   double adding =
       epsilon * ((2 + std::sqrt(terms)) * magnitudes + partialMagnitudes / 2);
   sum.bound += adding;

@@ -1,8 +1,8 @@
-//===- Estimate.h - A value, and how far a right one may be off -----------===//
+//===- Estimate.h - A value with a bound on its error ---------------------===//
 //
-// A worst-case bound grows by the root of K in each GEMM, and says nothing
-// after three of them. So each value also carries the standard deviation of its
-// error, and its bound is never more than eight of those.
+// A worst-case bound grows by the square root of K in each GEMM, and is useless
+// after three GEMMs. Each value therefore also carries the standard deviation
+// of its error, and its bound is at most eight standard deviations.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,19 +17,21 @@
 
 namespace mlir::tensorcore::source {
 
-/// Of two independent errors. `std::hypot` would need glibc 2.35.
+/// The standard deviation of the sum of two independent errors. `std::hypot`
+/// would need glibc 2.35.
 inline double addDeviations(double x, double y) {
   return std::sqrt(x * x + y * y);
 }
 
 struct Estimate {
-  /// For what the source leaves undefined, or what a rounding may decide.
+  /// Stands for a value that the source leaves undefined, or that a rounding
+  /// error may decide.
   static Estimate getUnknown() { return {0, HUGE_VAL}; }
   /// An integer is exact or unknown. Its bits are extended with zeros.
   static Estimate fromBits(uint64_t bits) {
     return {llvm::bit_cast<double>(bits)};
   }
-  /// An element as memory holds it. `format` is null for integers.
+  /// Decodes an element from its bits in memory. `format` is null for integers.
   static Estimate decode(uint64_t bits, const FloatFormat *format) {
     return format ? Estimate{format->decode(bits)} : fromBits(bits);
   }
@@ -37,35 +39,37 @@ struct Estimate {
   bool isKnown() const { return bound < HUGE_VAL; }
   uint64_t getBits() const { return llvm::bit_cast<uint64_t>(value); }
 
-  /// Allows an error of up to `amount` that is the same way for many elements,
-  /// as that of an approximation is.
+  /// Allows an error of up to `amount` that has the same sign for many
+  /// elements, such as the error of an approximation.
   void addBias(double amount);
 
-  /// Allows a rounding to a unit of `ulp`, or its absence.
+  /// Allows for an optional rounding to a multiple of `ulp`.
   void addRounding(double ulp);
 
-  /// Rounds the value. An exact one stays exact.
+  /// Rounds the value to `format`. An exact estimate stays exact.
   Estimate roundTo(const FloatFormat &format) const;
 
-  /// The same value, where many elements use it and so have its error.
+  /// Returns the estimate for a value that many elements use, so that they all
+  /// share its error.
   Estimate broadcast() const {
     return {value, bound, 0, addDeviations(own, shared)};
   }
 
   double value = 0, bound = 0;
-  /// The deviations of the error that only this element has, and of the error
-  /// that it may share with its neighbors. The latter does not cancel in sums.
+  /// The standard deviations of the error that only this element has, and of
+  /// the error that it may share with its neighbors. Shared errors do not
+  /// cancel in sums.
   double own = 0, shared = 0;
 };
 
-/// Null unless `type` is a float that kernels compute with.
+/// Returns null unless `type` is a float that kernels compute with.
 const FloatFormat *getFormat(Type type);
 
-/// Gives `function` of up to three operands, and passes their errors on.
+/// Applies `function` to at most three operands, and propagates their errors.
 Estimate propagate(function_ref<double(ArrayRef<double>)> function,
                    ArrayRef<Estimate> operands);
 
-/// One of the two.
+/// Returns an estimate that covers both `x` and `y`.
 Estimate getEither(Estimate x, Estimate y);
 
 /// A sum whose terms may be added in any order.
@@ -77,7 +81,7 @@ public:
   void addProduct(const Estimate &x, const Estimate &y, double relative,
                   double absolute);
 
-  /// `epsilon` is the relative unit of the additions, which overflow past
+  /// `epsilon` is the machine epsilon of the additions, which overflow past
   /// `largest`.
   Estimate finish(double epsilon, double largest) const;
 

@@ -1,7 +1,7 @@
 //===- Interpreter.cpp - What a function computes -------------------------===//
 //
-// Each op is written from its description. None of MLIR's folds or inferences
-// is asked, as the compiler relies on those.
+// Each op is implemented from its documentation. The interpreter uses none of
+// MLIR's folds or type inference, because the compiler relies on them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,7 +23,7 @@ using namespace mlir::tensorcore::source;
 
 using Arrays = SmallVector<Array, 1>;
 
-/// Leaves out of `slice` the dimensions of size 1 that `type` lacks.
+/// Drops the unit dimensions of `slice` that the rank-reduced `type` lacks.
 static Array dropDims(const Array &slice, ArrayRef<int64_t> staticSizes,
                       ShapedType type) {
   Array view{slice.contents, slice.offset, {}, {}, slice.buffer};
@@ -43,7 +43,7 @@ public:
   explicit Interpreter(Environment &environment)
       : environment(environment), store(environment.store) {}
 
-  /// Gives what the block yields.
+  /// Runs `block`, and returns the values that it yields.
   Arrays run(Block &block, ArrayRef<Array> arguments) {
     define(block.getArguments(), arguments);
     for (Operation &op : block.without_terminator()) {
@@ -74,7 +74,7 @@ private:
         .Case<tensor::DimOp, memref::DimOp, tensor::ExtractOp, memref::LoadOp>(
             [&](auto) {
               define(op->getResults(),
-                     apply(getLookUp(op, get(op->getOperand(0))),
+                     apply(getArrayAccess(op, get(op->getOperand(0))),
                            op->getOperands().drop_front()));
             })
         .Default([&](auto) { executeElementwise(op); });
@@ -95,7 +95,7 @@ private:
     return int64_t(environment.getScalar(integer).getBits());
   }
 
-  /// `known`, with `dynamic` in its gaps.
+  /// Returns `known`, with its dynamic entries taken from `dynamic`.
   Indices getIntegers(ArrayRef<int64_t> known, ValueRange dynamic) {
     size_t used = 0;
     return llvm::map_to_vector(known, [&](int64_t each) {
@@ -137,7 +137,8 @@ private:
     define(op.getResults(), state);
   }
 
-  /// Gives a destination its new elements, and a tensor's to `result`.
+  /// Writes `elements` to a memref destination, or binds them to the result
+  /// that is tied to a tensor destination.
   void assign(OpOperand &init, const Array &elements) {
     Array view = get(init.get());
     if (view.buffer)
@@ -169,7 +170,7 @@ private:
   // Elements
   //===--------------------------------------------------------------------===//
 
-  /// A scalar operand stands for each element.
+  /// Applies `function` elementwise. A scalar operand is broadcast.
   Array apply(const ScalarFunction &function, ValueRange values) {
     Arrays operands = getAll(values);
     auto compute = [=](ArrayRef<int64_t> at) {
@@ -196,7 +197,7 @@ private:
 
   Array evaluate(arith::SelectOp op) {
     if (isa<ShapedType>(op.getCondition().getType()))
-      return apply(getChoice(getElementTypeOrSelf(op)), op->getOperands());
+      return apply(getSelect(getElementTypeOrSelf(op)), op->getOperands());
     return get(getInteger(op.getCondition()) ? op.getTrueValue()
                                              : op.getFalseValue());
   }
@@ -260,7 +261,8 @@ private:
     return array;
   }
 
-  /// For a block that takes an element's indices and yields it.
+  /// Returns the function of a block that takes an element's indices and yields
+  /// the element.
   Store::Function getGenerator(Block &block) {
     auto body = std::make_shared<Body>(environment, block, /*loops=*/0);
     unsigned result = body->require(block.back().getOperand(0));
@@ -347,7 +349,7 @@ private:
   Array evaluate(tensor::CastOp op) { return get(op.getSource()); }
   Array evaluate(memref::CastOp op) { return get(op.getSource()); }
 
-  /// The part of `whole` that `op` names, which has the rank of `type`.
+  /// Returns the slice of `whole` that `op` selects, with the rank of `type`.
   Array slice(const Array &whole, OffsetSizeAndStrideOpInterface op,
               ShapedType type) {
     return dropDims(
@@ -367,7 +369,8 @@ private:
 
   Array evaluate(tensor::InsertSliceOp op) {
     Array whole = get(op.getDest());
-    // A tensor that is a view may show an element twice.
+    // A tensor that is a view may have aliasing elements, so it is made
+    // row-major first.
     whole = store.reshape(whole, whole.sizes);
     whole.contents =
         store.write(slice(whole, op, op.getSourceType()), get(op.getSource()));
@@ -389,7 +392,8 @@ private:
   Array evaluate(tensor::ExpandShapeOp op) { return expand(op); }
   Array evaluate(memref::ExpandShapeOp op) { return expand(op); }
 
-  /// The strides are right only if each group is evenly spaced in memory.
+  /// Collapses the dimensions in each group. The resulting strides are valid
+  /// only if each group is evenly spaced in memory.
   static Array collapse(const Array &source,
                         ArrayRef<ReassociationIndices> groups) {
     Array view{source.contents, source.offset, Indices(groups.size(), 1),
@@ -441,7 +445,7 @@ private:
   Environment &environment;
   Store &store;
   SymbolTableCollection symbols;
-  /// The functions that are being called.
+  /// The functions on the call stack.
   DenseSet<Operation *> active;
 };
 } // namespace

@@ -8,8 +8,8 @@
 
 namespace mlir::tensorcore::source {
 
-/// Gives the results of a call, and leaves in each memref what it then holds.
-/// It computes sizes and takes branches at once, and elements on demand.
+/// Returns the results of a call, and updates the contents of its memrefs.
+/// Sizes and branches are evaluated eagerly, and elements on demand.
 SmallVector<Array, 1> interpret(Environment &environment, func::FuncOp function,
                                 ArrayRef<Array> arguments);
 

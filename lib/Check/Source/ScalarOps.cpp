@@ -39,7 +39,8 @@ Estimate source::getConstant(Attribute value) {
 // Integers
 //===----------------------------------------------------------------------===//
 
-/// Nothing where the op is undefined. Only the result's low bits count.
+/// The result of an integer op, or nothing where the op is undefined. Only the
+/// low bits that fit the result type count.
 using MaybeInt = std::optional<APInt>;
 using IntegerFunction = MaybeInt (*)(const APInt &, const APInt &);
 
@@ -120,7 +121,7 @@ static ScalarFunction onIntegers(OpResult result, Function function) {
   };
 }
 
-/// For `affine.apply`, `min` and `max`.
+/// Returns the function of an `affine.apply`, `affine.min` or `affine.max`.
 static ScalarFunction onIndices(AffineMap map, bool takesMax) {
   return [=](ArrayRef<Estimate> x) {
     Builder b(map.getContext());
@@ -167,13 +168,15 @@ static FloatFunction findFloatFunction(Operation *op) {
 #undef TENSORCORE_IS
 }
 
-/// The error that docs/fusion.md allows `op`, with or without `afn`.
+/// The relative error that docs/guides/fusion.md allows `op`, with or without
+/// `afn`.
 static double getAllowedError(Operation *op) {
   Type type = getElementTypeOrSelf(op->getResult(0));
   // The host's own `fma` and `sqrt` round twice.
   if (!isInexact(op) && !isa<arith::DivFOp, math::FmaOp, math::SqrtOp>(op))
     return 0;
-  return type.isF64() ? 0x1p-49 : std::max(getRelativeError(op), 0x1p-16);
+  return type.isF64() ? kF64MathError
+                      : std::max(getRelativeError(op), kMathError);
 }
 
 template <typename Function>
@@ -186,14 +189,14 @@ static ScalarFunction onFloats(OpResult result, bool mayReorder,
       !isa<arith::ExtFOp, arith::NegFOp, arith::MaximumFOp, arith::MinimumFOp,
            arith::MaxNumFOp, arith::MinNumFOp, math::AbsFOp>(op);
   bool divides = isa<arith::DivFOp, arith::RemFOp>(op);
-  // Approximate instructions flush what an f32 holds only as a subnormal.
-  double least = format->bytes == sizeof(double) ? 0x1p-1022 : 0x1p-126;
+  // Approximate instructions flush f32 subnormals to zero.
+  double minNormal = format->bytes == sizeof(double) ? 0x1p-1022 : 0x1p-126;
   return [=](ArrayRef<Estimate> x) {
     if (divides && x[1].bound > 0 && x[1].bound >= std::abs(x[1].value))
       return Estimate::getUnknown();
     Estimate y = propagate(function, x);
     if (relative > 0)
-      y.addBias(std::abs(y.value) * relative + least);
+      y.addBias(std::abs(y.value) * relative + minNormal);
     if (rounds && mayReorder)
       y.addBias(format->getHalfUlp(y.value));
     return rounds ? y.roundTo(*format) : y;
@@ -203,11 +206,11 @@ static ScalarFunction onFloats(OpResult result, bool mayReorder,
 static ScalarFunction onHostMath(OpResult result, bool mayReorder) {
   Operation *op = result.getOwner();
   int32_t function = findHostMath(result);
-  // `isnormal` takes the least normal number as a second operand.
-  double least =
+  // `isnormal` takes the smallest normal number as a second operand.
+  double minNormal =
       std::ldexp(1.0, getElementFormat(op->getOperand(0))->minExponent);
   auto evaluate = [=](ArrayRef<double> x) {
-    return evaluateHostMath(function, x[0], x.size() > 1 ? x[1] : least,
+    return evaluateHostMath(function, x[0], x.size() > 1 ? x[1] : minNormal,
                             x.back());
   };
   if (!getElementFormat(result))
@@ -238,7 +241,7 @@ static ScalarFunction compareFloats(arith::CmpFPredicate predicate) {
 }
 
 //===----------------------------------------------------------------------===//
-// Between the two
+// Conversions
 //===----------------------------------------------------------------------===//
 
 static ScalarFunction convertToFloat(OpResult result, bool isSigned) {
@@ -279,7 +282,7 @@ static ScalarFunction reinterpret(OpResult result) {
   };
 }
 
-ScalarFunction source::getChoice(Type type) {
+ScalarFunction source::getSelect(Type type) {
   return [onFloats = isa<FloatType>(type)](ArrayRef<Estimate> x) {
     if (x[0].isKnown())
       return x[0].getBits() ? x[1] : x[2];
@@ -291,7 +294,7 @@ ScalarFunction source::getChoice(Type type) {
   };
 }
 
-ScalarFunction source::getLookUp(Operation *op, const Array &array) {
+ScalarFunction source::getArrayAccess(Operation *op, const Array &array) {
   bool givesSize = op->getName().stripDialect() == "dim";
   return [=](ArrayRef<Estimate> x) {
     auto at = llvm::map_to_vector(
@@ -327,7 +330,7 @@ ScalarFunction source::getScalarFunction(OpResult result, bool mayReorder) {
   if (auto compare = dyn_cast<CmpFOp>(op))
     return compareFloats(compare.getPredicate());
   if (isa<SelectOp>(op))
-    return getChoice(getElementTypeOrSelf(result));
+    return getSelect(getElementTypeOrSelf(result));
   if (isa<SIToFPOp, UIToFPOp>(op))
     return convertToFloat(result, isa<SIToFPOp>(op));
   if (isa<FPToSIOp, FPToUIOp>(op))

@@ -8,21 +8,26 @@
 
 namespace mlir::tensorcore::source {
 
+/// The relative errors that every inexact op is allowed, in f64 and in narrower
+/// types.
+inline constexpr double kF64MathError = 0x1p-49, kMathError = 0x1p-16;
+
 using ScalarFunction = std::function<Estimate(ArrayRef<Estimate>)>;
 
-/// Gives `result`, or an element of it, from those of its op's operands. Null
-/// if the op is no such function. With `mayReorder` the op is a step of a
-/// reduction, whose roundings a kernel may make elsewhere.
+/// Returns the function that computes `result`, or one element of it, from the
+/// op's operands, or null if the op is not elementwise. `mayReorder` means that
+/// the op is part of a reduction, which a kernel may round in another order.
 ScalarFunction getScalarFunction(OpResult result, bool mayReorder = false);
 
-/// Takes a condition and two values of `type`.
-ScalarFunction getChoice(Type type);
+/// Returns the function that takes a condition and selects between two values
+/// of `type`.
+ScalarFunction getSelect(Type type);
 
-/// For a `dim`, an `extract` or a `load` of `array`. It takes the other
-/// operands.
-ScalarFunction getLookUp(Operation *op, const Array &array);
+/// Returns the function of a `dim`, an `extract` or a `load` on `array`. The
+/// function takes the op's remaining operands.
+ScalarFunction getArrayAccess(Operation *op, const Array &array);
 
-/// Of an integer or a float.
+/// The exact value of an integer or a float attribute.
 Estimate getConstant(Attribute value);
 
 } // namespace mlir::tensorcore::source

@@ -21,34 +21,33 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::source;
 
-/// Outputs are sampled until the first number of steps is spent, and past that
-/// only for the least number of samples. The second ends even those.
+/// Sampling stops after `kSampledSteps`, provided that each output has
+/// `kMinSamples`. `kMaxSteps` is a hard limit.
 static constexpr int64_t kSampledSteps = int64_t(1) << 24,
                          kMaxSteps = int64_t(1) << 31, kMinSamples = 4;
 
-static Liberties findLiberties(ModuleOp module,
-                               const PipelineOptions &options) {
-  bool isAI = options.preset == Preset::AI;
-  Liberties liberties;
-  liberties.quantizes = liberties.sumsCoarsely = options.fp8;
-  liberties.narrowsTensors = options.autoMixedPrecision.value_or(isAI);
-  liberties.narrowsFactors =
-      liberties.narrowsTensors ||
-      (options.precision ? *options.precision != PrecisionMode::High : isAI);
+static Relaxations findRelaxations(ModuleOp module,
+                                   const PipelineOptions &options) {
+  Relaxations relaxations;
+  relaxations.quantizes = relaxations.usesFP8 = options.fp8;
+  relaxations.narrowsTensors = options.mixesPrecision();
+  relaxations.narrowsOperands = relaxations.narrowsTensors ||
+                                options.getPrecision() != PrecisionMode::High;
   module.walk([&](ContractionOp op) {
     if (PrecisionAttr precision = op.getPrecisionAttr())
-      liberties.narrowsFactors |= precision.getMode() != PrecisionMode::High;
+      relaxations.narrowsOperands |= precision.getMode() != PrecisionMode::High;
   });
   module.walk([&](Operation *op) {
     for (Type type : op->getOperandTypes())
-      liberties.sumsCoarsely |= isByteFloat(getElementTypeOrSelf(type));
+      relaxations.usesFP8 |= isByteFloat(getElementTypeOrSelf(type));
   });
-  return liberties;
+  return relaxations;
 }
 
 static Array bindArgument(Store &store, const HostArray &host, Type type) {
   const ArrayLayout &layout = host.getLayout();
-  // `reinterpret_cast` counts from where a static offset starts.
+  // The offset of a `reinterpret_cast` counts from the buffer's base, which
+  // precedes the first element by any static offset.
   auto memref = dyn_cast<MemRefType>(type);
   int64_t first = memref ? memref.getStridesAndOffset().second : 0;
   first = ShapedType::isStatic(first) ? first : 0;
@@ -62,7 +61,7 @@ static Array bindArgument(Store &store, const HostArray &host, Type type) {
   return memref ? store.makeBuffer(array) : array;
 }
 
-/// The error over its bound.
+/// The error divided by its bound.
 static double getRatio(const HostArray &host, int64_t offset, Estimate want) {
   if (!host.getFormat())
     return host.getBits(offset) == want.getBits() ? 0 : HUGE_VAL;
@@ -73,7 +72,8 @@ static double getRatio(const HostArray &host, int64_t offset, Estimate want) {
   return std::isnan(ratio) ? HUGE_VAL : ratio;
 }
 
-/// Visits the elements in an order that spreads any number of them evenly.
+/// Compares a sample of the elements, in an order that spreads a sample of any
+/// size evenly.
 static Tally compare(Store &store, const Array &want, const HostArray &got,
                      int64_t steps, uint64_t seed) {
   int64_t count = want.getElementCount(), end = store.getSteps() + steps;
@@ -87,7 +87,8 @@ static Tally compare(Store &store, const Array &want, const HostArray &got,
        ++tried, number = (number + hop) % count) {
     Indices at = want.locate(number);
     Estimate element = want.get(at);
-    // An element that met the limit may rest on branches that were cut short.
+    // An element that hit the step limit may depend on values that were not
+    // computed.
     if (!element.isKnown() || !store.spend(0))
       continue;
     int64_t offset = std::inner_product(
@@ -109,11 +110,11 @@ static Tally compare(Store &store, const Array &want, const HostArray &got,
 }
 
 static llvm::Expected<CheckResult> checkCall(func::FuncOp function,
-                                             Liberties liberties,
+                                             Relaxations relaxations,
                                              const ObservedCall &call,
                                              uint64_t seed) {
   Store store(kMaxSteps);
-  Environment environment(store, liberties);
+  Environment environment(store, relaxations);
   SmallVector<Array, 1> arguments;
   for (auto [type, host] : llvm::zip(function.getArgumentTypes(), call.before))
     arguments.push_back(bindArgument(store, host, type));
@@ -160,8 +161,8 @@ tensorcore::checkAgainstSource(const ObservedCall &call, uint64_t seed) {
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return llvm::createStringError("the source cannot be read");
-  Liberties liberties = findLiberties(*module, call.options);
-  // This lowering is the definition of our own ops.
+  Relaxations relaxations = findRelaxations(*module, call.options);
+  // The lowering to linalg defines the meaning of the tensorcore ops.
   PassManager passes(&context);
   // MLIR's verifiers refuse some slices and loops of empty arrays.
   passes.enableVerifier(false);
@@ -172,7 +173,7 @@ tensorcore::checkAgainstSource(const ObservedCall &call, uint64_t seed) {
   std::optional<llvm::Expected<CheckResult>> result;
   llvm::thread(std::optional(Store::kStackBytes), [&] {
     result.emplace(checkCall(module->lookupSymbol<func::FuncOp>(call.entry),
-                             liberties, call, seed));
+                             relaxations, call, seed));
   }).join();
   return std::move(*result);
 }

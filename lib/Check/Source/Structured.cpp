@@ -34,16 +34,16 @@ static int64_t evaluateIndex(AffineExpr index, ArrayRef<int64_t> loops) {
 }
 
 namespace {
-/// An operand, as the loops of an op read it.
+/// An operand of a linalg op, indexed by the op's loops.
 struct Operand {
   Operand(Array array, AffineMap map, unsigned slot)
       : array(std::move(array)), indices(map.getResults()), slot(slot) {}
 
   Estimate read(ArrayRef<int64_t> loops) const {
-    int64_t place = array.offset;
+    int64_t linearIndex = array.offset;
     for (auto [index, stride] : llvm::zip_equal(indices, array.strides))
-      place += evaluateIndex(index, loops) * stride;
-    Estimate element = array.contents->get(place);
+      linearIndex += evaluateIndex(index, loops) * stride;
+    Estimate element = array.contents->get(linearIndex);
     return isBroadcast && element.own > 0 ? element.broadcast() : element;
   }
 
@@ -53,17 +53,17 @@ struct Operand {
   bool isBroadcast = false;
 };
 
-/// A reduction that only adds floats, which a kernel does in any order and in
+/// A reduction that only adds floats. A kernel may add them in any order, in
 /// f32 or wider.
 struct Summation {
   /// The slots of the term, or of its two factors.
   SmallVector<unsigned, 2> factors;
-  /// Of a product's own error.
+  /// The bounds on the error of each multiplication.
   double relative = 0, absolute = 0;
   double epsilon = FLT_EPSILON, largest = FLT_MAX;
 };
 
-/// One destination of an op.
+/// Computes the elements of one destination of a linalg op.
 class Output {
 public:
   Output(Environment &environment, linalg::LinalgOp op, OpOperand &init)
@@ -85,7 +85,7 @@ public:
     if (!reduced.empty())
       body.firstCarried = op.getNumDpsInputs();
 
-    if (!matchSummation(op, environment.liberties))
+    if (!matchSummation(op, environment.relaxations))
       requireYields(op, init);
     for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
       unsigned slot = operand->getOperandNumber();
@@ -129,7 +129,7 @@ public:
   }
 
 private:
-  bool matchSummation(linalg::LinalgOp op, Liberties liberties) {
+  bool matchSummation(linalg::LinalgOp op, Relaxations relaxations) {
     if (reduced.empty() || op.getNumDpsInits() != 1 || !format)
       return false;
     Value total = op.getRegionOutputArgs().front();
@@ -148,31 +148,33 @@ private:
     }
     own.factors = {body.require(product.getLhs()),
                    body.require(product.getRhs())};
-    // Tensor cores round no product, and other kernels do as the source says.
+    // Tensor cores do not round products, and other kernels round them as the
+    // source says.
     own.relative = format->getHalfUlp(1);
     own.absolute = format->getHalfUlp(0);
-    allowPrecision(op, liberties);
+    allowPrecision(op, relaxations);
     return true;
   }
 
-  /// docs/precision.md says what each mode gives up.
-  void allowPrecision(linalg::LinalgOp op, Liberties liberties) {
+  /// Widens the summation's errors by what the user allowed.
+  /// docs/guides/precision.md says what each precision mode gives up.
+  void allowPrecision(linalg::LinalgOp op, Relaxations relaxations) {
     // An f32 may be a narrower float that an earlier op has widened.
     auto isF32 = [](Value x) { return getElementTypeOrSelf(x).isF32(); };
-    if (liberties.narrowsFactors && llvm::any_of(op.getDpsInputs(), isF32)) {
+    if (relaxations.narrowsOperands && llvm::any_of(op.getDpsInputs(), isF32)) {
       summation->relative += 0x1p-7;
       summation->absolute += 0x1p-24;
     }
-    if (liberties.quantizes)
+    if (relaxations.quantizes)
       summation->relative += 0x1p-2;
-    if (liberties.sumsCoarsely)
+    if (relaxations.usesFP8)
       summation->epsilon = 0x1p-12;
   }
 
   /// Requires the new element of `init`, and of each destination that it needs.
   void requireYields(linalg::LinalgOp op, OpOperand &init) {
     result = body.require(op.getMatchingYieldValue(&init)->get());
-    // Each round may find that one more is needed.
+    // Each round may find a dependence on one more destination.
     for ([[maybe_unused]] int64_t round : llvm::seq(op.getNumDpsInits()))
       for (OpOperand &other : op.getDpsInitsMutable())
         if (unsigned slot = other.getOperandNumber();
@@ -180,8 +182,9 @@ private:
           yields[slot] = body.require(op.getMatchingYieldValue(&other)->get());
   }
 
-  /// Sets the loops that lead to the element `at`, if any do. The compiler
-  /// takes only indices that are a multiple of one loop, plus a constant.
+  /// Sets the loop indices that map to the element `at`, and returns whether
+  /// any do. The compiler accepts only output indices that are a multiple of
+  /// one loop index plus a constant.
   bool findLoops(ArrayRef<int64_t> at, Indices &loops) const {
     Indices unit(loops.size(), 1), zero(loops.size());
     for (auto [index, wanted] : llvm::zip_equal(map.getResults(), at))
@@ -212,14 +215,15 @@ private:
                    &y = frame[summation->factors.back()];
     if (summation->factors.size() == 1)
       return sum.add(x);
-    // The product may overflow its own type, though the sum's is wider.
+    // The product may overflow its own type, although the accumulator is wider.
     if (std::abs(x.value * y.value) >= overflow &&
         std::isfinite(x.value * y.value))
       return sum.add(Estimate::getUnknown());
     sum.addProduct(x, y, summation->relative, summation->absolute);
   }
 
-  /// Hands what an iteration yields to the next, and gives our element.
+  /// Passes the values that an iteration yields to the next iteration, and
+  /// returns this output's element.
   Estimate carry(Body::Frame &frame) const {
     Estimate element = frame[result];
     auto next = llvm::map_to_vector<2>(
@@ -239,16 +243,17 @@ private:
   SmallVector<unsigned> reduced;
   SmallVector<Operand, 0> inputs, carried;
   std::optional<Summation> summation;
-  /// Without a summation: the slot of the new element, and for each argument
-  /// that is carried the slot of its next value.
+  /// An output that is not a summation uses these: the slot of the new element,
+  /// and the slot of the next value of each carried argument.
   unsigned result = 0;
   llvm::SmallMapVector<unsigned, unsigned, 2> yields;
 };
 } // namespace
 
-/// Rounds `element` as the op that gives `tensor` may, where the user allowed.
+/// Returns a function that allows for rounding an element of `tensor` to 16
+/// bits, if the user enabled mixed precision.
 static auto getNarrowing(const Environment &environment, Value tensor) {
-  bool narrows = environment.liberties.narrowsTensors &&
+  bool narrows = environment.relaxations.narrowsTensors &&
                  getElementTypeOrSelf(tensor).isF32();
   return [narrows](Estimate element) {
     if (narrows)
@@ -277,7 +282,7 @@ Array source::evaluateSoftmax(Environment &environment, linalg::SoftmaxOp op) {
   size_t dim = op.getDimension();
   bool isDouble = format->bytes == sizeof(double);
   double epsilon = isDouble ? DBL_EPSILON : FLT_EPSILON;
-  double allowed = isDouble ? 0x1p-49 : 0x1p-16;
+  double allowed = isDouble ? kF64MathError : kMathError;
 
   Indices rows = input.sizes;
   rows[dim] = 1;
@@ -290,28 +295,28 @@ Array source::evaluateSoftmax(Environment &environment, linalg::SoftmaxOp op) {
     row[dim] = 0;
     return array.get(row);
   };
-  // Any shift gives the same result, so this one counts as exact.
-  Array shifts = store.make(rows, [=](ArrayRef<int64_t> row) {
+  // Softmax is invariant under a shift, so the row max counts as exact.
+  Array rowMaxima = store.make(rows, [=](ArrayRef<int64_t> row) {
     Estimate shift{-HUGE_VAL};
     visitRow(input, row,
              [&](Estimate x) { shift.value = std::max(shift.value, x.value); });
     return shift;
   });
   Array powers = store.make(input.sizes, [=](ArrayRef<int64_t> at) {
-    Estimate x = input.get(at), shift = readRow(shifts, at);
+    Estimate x = input.get(at), shift = readRow(rowMaxima, at);
     x.addBias(std::abs(x.value - shift.value) * epsilon);
     Estimate power =
         propagate([](auto x) { return std::exp(x[0] - x[1]); }, {x, shift});
     power.addBias(power.value * allowed);
     return power;
   });
-  Array totals = store.make(rows, [=](ArrayRef<int64_t> row) {
+  Array rowSums = store.make(rows, [=](ArrayRef<int64_t> row) {
     Sum sum;
     visitRow(powers, row, [&](Estimate power) { sum.add(power); });
     return sum.finish(epsilon, DBL_MAX).broadcast();
   });
   return store.make(input.sizes, [=](ArrayRef<int64_t> at) {
-    Estimate total = readRow(totals, at);
+    Estimate total = readRow(rowSums, at);
     if (total.bound >= total.value)
       return Estimate::getUnknown();
     Estimate share =

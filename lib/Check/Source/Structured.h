@@ -8,7 +8,7 @@
 
 namespace mlir::tensorcore::source {
 
-/// What the destination `init` of `op` holds afterwards.
+/// The contents of the destination `init` after `op`.
 Array evaluateOutput(Environment &environment, linalg::LinalgOp op,
                      OpOperand &init);
 

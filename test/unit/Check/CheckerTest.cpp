@@ -18,7 +18,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 namespace {
-/// A 16 x 24 product whose result has gaps between rows.
+/// A 16 x 24 GEMM whose result has gaps between rows.
 class CheckerTest : public testing::Test {
 protected:
   static constexpr int64_t kM = 16, kN = 24, kTile = 8, kStride = 32;
@@ -52,24 +52,24 @@ protected:
     after[argument].set(offset, value);
   }
 
-  /// Sums as a tensor core does: 16 terms at a time, toward zero. The last
-  /// output tile leaves out the 64 terms from `dropped`.
+  /// Accumulates as a tensor core does: 16 terms at a time, rounding toward
+  /// zero. The last output tile leaves out the 64 terms from `dropped`.
   void multiply(std::optional<int64_t> dropped = std::nullopt) {
     for (int64_t m = 0; m < kM; ++m)
       for (int64_t n = 0; n < kN; ++n) {
         bool last = m >= kM - kTile && n >= kN - kTile;
-        float sum = 0;
-        for (int64_t step = 0; step < k; step += 16) {
-          if (last && step / 64 * 64 == dropped)
+        float accumulator = 0;
+        for (int64_t kBlock = 0; kBlock < k; kBlock += 16) {
+          if (last && kBlock / 64 * 64 == dropped)
             continue;
-          double exact = sum;
-          for (int64_t i = step; i < step + 16; ++i)
+          double exact = accumulator;
+          for (int64_t i = kBlock; i < kBlock + 16; ++i)
             exact += after[0].get(m * k + i) * after[1].get(n * k + i);
-          sum = float(exact);
-          if (std::abs(sum) > std::abs(exact))
-            sum = std::nextafter(sum, 0.0F);
+          accumulator = float(exact);
+          if (std::abs(accumulator) > std::abs(exact))
+            accumulator = std::nextafter(accumulator, 0.0F);
         }
-        after[2].set(m * kStride + n, sum);
+        after[2].set(m * kStride + n, accumulator);
       }
   }
 

@@ -17,7 +17,8 @@ using namespace mlir::tensorcore;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// Rows of `x` through three layers, and then into the middle of `y`.
+/// Passes rows of `x` through three layers, and inserts the result in the
+/// middle of `y`.
 static constexpr StringLiteral kSource = R"(
 !x = tensor<16x2x32xbf16>
 !h = tensor<16x32xbf16>

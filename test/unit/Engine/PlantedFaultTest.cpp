@@ -16,8 +16,8 @@ using testing::AllOf;
 using testing::ContainsRegex;
 using testing::Each;
 
-/// Six ragged tiles on two SMs, each of which goes round the ring more than
-/// once.
+/// A GEMM of six work tiles, some partial, on two SMs. Each tile wraps around
+/// the pipeline's stages.
 static constexpr const char *kSource = R"(
 func.func @f(%a: memref<136x320xf16>, %b: memref<72x320xf16>, %c: memref<136x72xf32>) {
   tensorcore.gemm {transpose_b, schedule = #tensorcore.schedule<
@@ -26,7 +26,7 @@ func.func @f(%a: memref<136x320xf16>, %b: memref<72x320xf16>, %c: memref<136x72x
   return
 })";
 
-/// Matches a fault with `cause`, in an `op` that came from the product above.
+/// Matches a fault with `cause`, in an `op` that came from the GEMM above.
 static auto isFault(const std::string &cause, const std::string &op) {
   return AllOf(ContainsRegex(cause),
                ContainsRegex("thread [0-9]+: " + op + " at f.mlir:3:3"));
@@ -62,7 +62,8 @@ protected:
     return found;
   }
 
-  /// What goes wrong under each pairing of order and timing.
+  /// Returns the outcome under each of the simulator's combinations of thread
+  /// order and timing.
   std::vector<std::string> simulate() {
     std::vector<std::string> outcomes;
     for (uint64_t seed = 0; seed < 6; ++seed)
@@ -73,7 +74,8 @@ protected:
 private:
   static constexpr int64_t kSMs = 2;
 
-  /// The simulator's fault, else what is wrong with the result, else nothing.
+  /// Returns the simulator's fault, or else the checker's failures, or else an
+  /// empty string.
   std::string simulate(uint64_t seed) {
     const Chip &chip = program->getChip();
     sim::Simulator device(
@@ -118,7 +120,7 @@ TEST_F(PlantedFaultTest, UntouchedKernelsPass) {
 TEST_F(PlantedFaultTest, EachDroppedMBarrierWait) {
   compile("sm_90a");
   size_t count = find<NVVM::MBarrierTryWaitParityOp>().size();
-  // The producer waits for empty slots, and the consumers for full ones.
+  // The producer waits for empty stages, and the consumers for full ones.
   ASSERT_GE(count, 2U);
   for (size_t index = 0; index < count; ++index) {
     compile("sm_90a");
@@ -131,7 +133,7 @@ TEST_F(PlantedFaultTest, EachDroppedMBarrierWait) {
   }
 }
 
-TEST_F(PlantedFaultTest, DroppedWgmmaWaitBeforeASlotIsReleased) {
+TEST_F(PlantedFaultTest, DroppedWgmmaWaitBeforeAStageIsReleased) {
   compile("sm_90a");
   for (auto wait : find<tile::WgmmaWaitOp>())
     if (wait.getPending() > 0)
@@ -150,8 +152,8 @@ TEST_F(PlantedFaultTest, DroppedWgmmaWaitBeforeTheResultIsRead) {
               Each(isFault("read of an accumulator before a wait", ".*")));
 }
 
-/// A product whose threads read the tiles that TMA loads. Its results are
-/// stored by threads, so that the pipeline has the only proxy fences.
+/// A GEMM whose threads read the tiles that TMA loads. Its results are stored
+/// by threads, so that the pipeline has the only proxy fences.
 static std::string getReadingSource(StringRef cluster) {
   return llvm::formatv(R"(
 func.func @f(%a: memref<136x320xf16>, %b: memref<72x320xf16>, %c: memref<136x72xf32>) {{
@@ -227,7 +229,7 @@ TEST_F(PlantedFaultTest, StorePastTheEnd) {
       if (cast<LLVM::LLVMPointerType>(store.getAddr().getType())
               .getAddressSpace() != unsigned(NVVM::NVVMMemorySpace::Global))
         continue;
-      // The branch that leads to the store is its check against the edges.
+      // The branch that leads to the store is its bounds check.
       auto guard = cast<LLVM::CondBrOp>(
           store->getBlock()->getSinglePredecessor()->getTerminator());
       ImplicitLocOpBuilder b(guard.getLoc(), guard);

@@ -16,7 +16,8 @@ using runtime::Status;
 using testing::HasSubstr;
 using testing::Not;
 
-/// The pins leave only `stages` open, from 2 to 5. The model takes 5.
+/// The schedule pins everything but `stages`, which ranges from 2 to 5. The
+/// cost model chooses 5.
 static constexpr const char *kGemm = R"(
 func.func @f(%a: memref<32x64xf16>, %b: memref<64x32xf16>, %c: memref<32x32xf32>) {
   %one = arith.constant 1.0 : f32
@@ -28,7 +29,7 @@ func.func @f(%a: memref<32x64xf16>, %b: memref<64x32xf16>, %c: memref<32x32xf32>
 namespace {
 struct Cost {
   double us, watts;
-  /// So many of its first timings come out too short.
+  /// The number of initial timings that come out too short.
   int luckyReplays = 0;
 };
 
@@ -52,7 +53,7 @@ public:
     return status;
   }
 
-  /// Like a real counter, it moves in steps.
+  /// The energy counter updates in steps, like a real one.
   Status readEnergy(double &joules) override {
     if (!hasCounter)
       return Status("there is no NVML");
@@ -67,7 +68,7 @@ public:
   }
 
   std::map<int, Cost> costs{{2, {9, 1}}, {3, {9, 1}}, {4, {9, 1}}, {5, {9, 1}}};
-  /// The candidate whose kernels store nothing.
+  /// The stage count of the candidate whose kernels store nothing.
   int broken = 0;
   bool hasCounter = true;
   int loads = 0;
@@ -243,7 +244,7 @@ TEST_F(TunerTest, WithNoCounterTunesForTime) {
                                HasSubstr("there is no NVML")));
 }
 
-TEST_F(TunerTest, CancellingKeepsWhatIsKnown) {
+TEST_F(TunerTest, CancelingKeepsWhatIsKnown) {
   progress = [](size_t done, size_t total) { return done < 2; };
   compile();
   ASSERT_EQ(getResults().size(), 1U);
@@ -253,7 +254,7 @@ TEST_F(TunerTest, CancellingKeepsWhatIsKnown) {
   EXPECT_EQ(getResults()[0].candidates, 4);
 }
 
-TEST_F(TunerTest, CancelledFinalRoundsAreRunAgain) {
+TEST_F(TunerTest, CanceledFinalRoundsAreRunAgain) {
   progress = [](size_t done, size_t total) { return done < total; };
   compile();
   progress = {};
@@ -289,7 +290,10 @@ TEST_F(TunerTest, RefusesToTimeOneCardForAnother) {
 
 TEST_F(TunerTest, UsesAResultThatCannotBeStored) {
   card.costs[2].us = 7;
-  set("tuning-db", "/dev/null/tuning");
+  // No folder can be created under a regular file.
+  std::string file = (folder + "/file").str();
+  cantFail(writeFile(file, ""));
+  set("tuning-db", file + "/tuning");
   EXPECT_THAT(compile(), AllOf(hasStages(2), HasSubstr("cannot store tuning")));
 }
 
