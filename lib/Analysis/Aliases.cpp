@@ -1,4 +1,4 @@
-//===- Aliases.cpp - The values that reach a buffer -----------------------===//
+//===- Aliases.cpp - Values that refer to a buffer ------------------------===//
 
 #include "Analysis/Aliases.h"
 
@@ -74,7 +74,7 @@ Value tensorcore::skipWholeViews(Value view) {
   return view;
 }
 
-/// Whether `view` is one of `wholes`, or is cut from one.
+/// Whether `view` is one of `wholes`, or is a subview of one.
 static bool isPartOf(Value view, const DenseSet<Value> &wholes) {
   view = skipWholeViews(view);
   auto part = view.getDefiningOp<memref::SubViewOp>();

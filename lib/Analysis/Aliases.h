@@ -1,4 +1,4 @@
-//===- Aliases.h - The values that reach a buffer -------------------------===//
+//===- Aliases.h - Values that refer to a buffer --------------------------===//
 
 #ifndef TENSORCORE_ANALYSIS_ALIASES_H
 #define TENSORCORE_ANALYSIS_ALIASES_H
@@ -8,27 +8,30 @@
 
 namespace mlir::tensorcore {
 
-/// `buffer`, and each value that may refer to its memory: views, tensor maps,
-/// and what a choice between them gives.
+/// Returns `buffer` and every value that may refer to its memory: views, tensor
+/// maps, and the results of selects and branches.
 SetVector<Value> getAliases(Value buffer);
 
-/// The buffers that `view` may be cut from: several if a choice gives it.
+/// The buffers that `view` may be a view of. There are several if it comes from
+/// a select or a branch.
 SmallVector<Value> findBuffers(Value view);
 
-/// The ops of `block`, in order, that use one of those or hold an op that does.
-/// Freeing is no use.
+/// The ops of `block`, in order, that use an alias of `buffer` or contain an op
+/// that does. A `memref.dealloc` does not count as a use.
 SmallVector<Operation *> findUsersIn(Block *block, Value buffer);
 
-/// The source of the views, if any, that show all of it as `view`.
+/// Looks through the casts, reshapes and transposes that define `view`, which
+/// all keep every element of their source.
 Value skipWholeViews(Value view);
 
 struct BufferUse {
-  /// Whether what it held at the start of its block may be read.
+  /// Whether the contents that the buffer had on entry to its block may be
+  /// read.
   bool read = false;
   bool written = false;
 };
 
-/// What the memory effects of ops do to `buffer`, through all its aliases.
+/// Summarizes the memory effects of all ops on `buffer` and its aliases.
 BufferUse getBufferUse(Value buffer);
 
 } // namespace mlir::tensorcore

@@ -46,7 +46,8 @@ Int tensorcore::hasAlignedRows(ImplicitLocOpBuilder &b, Value view) {
         aligned & ((getSize(b, view, dim) == 1) |
                    ((stride % kVectorBytes == 0) & (stride < kMaxStrideBytes)));
   }
-  // A temporary starts on a boundary, and only an argument may not.
+  // Temporaries and constants are allocated aligned, so a static offset into
+  // one decides the alignment at compile time.
   ViewOrigin origin = getViewOrigin(view);
   if (isa_and_present<memref::AllocOp, memref::GetGlobalOp>(
           origin.buffer.getDefiningOp()) &&

@@ -9,20 +9,21 @@
 
 namespace mlir::tensorcore {
 
-/// Repacking pads a long row to whole lines, since TMA fetches one that
-/// straddles two lines of L2 more slowly.
+/// Repacking pads rows of this length or more to whole cache lines, because TMA
+/// is slower on a row that straddles two L2 lines.
 inline constexpr int64_t kLongRowBytes = 4 * kLineBytes;
 
 /// Where a view starts inside the buffer that it is taken from.
 struct ViewOrigin {
   Value buffer;
-  /// In elements, or `ShapedType::kDynamic`.
+  /// The offset in elements, or `ShapedType::kDynamic`.
   int64_t offset;
 };
 
 ViewOrigin getViewOrigin(Value view);
 
-/// A tensor will be a row-major buffer.
+/// The memref type of `array`. A tensor counts as the row-major buffer that it
+/// will become.
 MemRefType getBufferType(Value array);
 
 /// Whether the rows of `view` are contiguous and start on 16-byte boundaries,

@@ -1,4 +1,4 @@
-//===- Combiner.cpp - Reductions that threads can share -------------------===//
+//===- Combiner.cpp - Reductions that can run in parallel -----------------===//
 
 #include "Analysis/Combiner.h"
 #include "Builder/Scalars.h"
@@ -8,7 +8,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 Value Combiner::combine(ImplicitLocOpBuilder &b, Value x, Value y) const {
-  // Without the op's flags: another order may overflow where its own did not.
+  // The op's flags are dropped, because a new order of the terms may overflow
+  // where the original order did not.
   return b.create(OperationState(b.getLoc(), op->getName(), {x, y}, type))
       ->getResult(0);
 }

@@ -1,4 +1,4 @@
-//===- Combiner.h - Reductions that threads can share ---------------------===//
+//===- Combiner.h - Reductions that can run in parallel -------------------===//
 
 #ifndef TENSORCORE_ANALYSIS_COMBINER_H
 #define TENSORCORE_ANALYSIS_COMBINER_H
@@ -7,20 +7,23 @@
 
 namespace mlir::tensorcore {
 
-/// An associative and commutative op that folds terms into a result.
+/// The associative and commutative op with which a reduction combines its
+/// terms.
 struct Combiner {
   Value combine(ImplicitLocOpBuilder &b, Value x, Value y) const;
   Value getNeutral(ImplicitLocOpBuilder &b) const;
-  /// Adds what the result held, and rounds to its type.
+  /// Combines `total` with the result's initial value, and rounds to its type.
   Value finish(ImplicitLocOpBuilder &b, Value init, Value total) const;
 
   Operation *op;
   Value term;
-  /// Of partial results. Narrower floats are held in f32, and rounded once.
+  /// The type of partial results. Floats narrower than f32 accumulate in f32,
+  /// and are rounded once.
   Type type;
 };
 
-/// One for each result, or none.
+/// Returns the combiner of each result of `op`, or nothing if any result lacks
+/// one.
 SmallVector<Combiner> matchCombiners(linalg::LinalgOp op);
 
 } // namespace mlir::tensorcore

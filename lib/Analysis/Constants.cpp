@@ -1,4 +1,4 @@
-//===- Constants.cpp - Arrays that are known when compiling ---------------===//
+//===- Constants.cpp - Arrays known at compile time -----------------------===//
 
 #include "Analysis/Constants.h"
 
@@ -19,8 +19,8 @@ std::optional<ConstantArray> ConstantArray::get(Value array) {
   constant.global = findGlobal(array);
   if (!constant.global || !constant.global.getConstantInitValue())
     return std::nullopt;
-  // A few bytes of source can spell a splat of any size. The device rearranges
-  // a large one as it does an argument.
+  // A few bytes of source can describe a splat of any size. A large one is
+  // rearranged on the device instead, like an argument.
   constexpr int64_t kMaxSplatElements = 1 << 24;
   if (auto splat =
           dyn_cast<SplatElementsAttr>(constant.global.getConstantInitValue());

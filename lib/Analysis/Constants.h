@@ -1,4 +1,4 @@
-//===- Constants.h - Arrays that are known when compiling -----------------===//
+//===- Constants.h - Arrays known at compile time -------------------------===//
 
 #ifndef TENSORCORE_ANALYSIS_CONSTANTS_H
 #define TENSORCORE_ANALYSIS_CONSTANTS_H
@@ -12,13 +12,13 @@ class ConstantArray {
 public:
   static std::optional<ConstantArray> get(Value array);
 
-  /// The bytes of an element, by its number in row-major order.
+  /// The bytes of the element at the row-major position `index`.
   StringRef operator[](int64_t index) const {
     return StringRef(data).substr(
         int64_t(data.size()) == bytes ? 0 : index * bytes, bytes);
   }
 
-  /// Adds a constant beside this one, and emits its memref.
+  /// Adds a new global constant next to this one, and emits its memref.
   Value derive(ImplicitLocOpBuilder &b, StringRef suffix, ShapedType type,
                ArrayRef<char> contents) const;
 

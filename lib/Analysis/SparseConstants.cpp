@@ -1,4 +1,4 @@
-//===- SparseConstants.cpp - 2:4 matrices when compiling ------------------===//
+//===- SparseConstants.cpp - 2:4 compression at compile time --------------===//
 
 #include "Analysis/SparseConstants.h"
 
@@ -31,10 +31,10 @@ StringRef SparseConstant::getElement(int64_t row, int64_t k) const {
 int64_t SparseConstant::choose(int64_t row, int64_t group) const {
   // A float's sign is the top bit of its last byte.
   int magnitude = isa<FloatType>(element) ? 0x7f : 0xff, mask = 0;
-  for (int64_t place : llvm::seq(kGroup)) {
-    StringRef bytes = getElement(row, group * kGroup + place);
+  for (int64_t index : llvm::seq(kGroup)) {
+    StringRef bytes = getElement(row, group * kGroup + index);
     mask |= int((bytes.back() & magnitude) || (bytes.size() > 1 && bytes[0]))
-            << place;
+            << index;
   }
   return int64_t(kChoices >> 4 * mask & 15);
 }
@@ -50,18 +50,17 @@ std::optional<Coord> SparseConstant::findDenseGroup() const {
 std::pair<Value, Value>
 SparseConstant::compress(ImplicitLocOpBuilder &b) const {
   std::array<int64_t, 3> blocks = getPositionsShape(shape.row, shape.column);
-  std::vector<char> values, positions(llvm::product_of(blocks) * 4);
+  std::vector<char> values, metadata(llvm::product_of(blocks) * 4);
   for (int64_t row : llvm::seq(shape.row)) {
     for (int64_t group : llvm::seq(shape.column / kGroup)) {
       int64_t nibble = choose(row, group);
-      for (int64_t place : {nibble & 3, nibble >> 2})
-        llvm::append_range(values, getElement(row, group * kGroup + place));
+      for (int64_t index : {nibble & 3, nibble >> 2})
+        llvm::append_range(values, getElement(row, group * kGroup + index));
       auto [word, shift] =
           findNibble(row, group, element.getIntOrFloatBitWidth() / 8);
       char &byte =
-          positions[((word[0] * blocks[1] + word[1]) * blocks[2] + word[2]) *
-                        4 +
-                    shift / 8];
+          metadata[((word[0] * blocks[1] + word[1]) * blocks[2] + word[2]) * 4 +
+                   shift / 8];
       byte = char(byte | (nibble ^ kFirstTwo) << shift % 8);
     }
   }
@@ -69,5 +68,5 @@ SparseConstant::compress(ImplicitLocOpBuilder &b) const {
                        MemRefType::get({shape.row, shape.column / 2}, element),
                        values),
           array.derive(b, "_positions", MemRefType::get(blocks, b.getI32Type()),
-                       positions)};
+                       metadata)};
 }

@@ -26,7 +26,8 @@ Arrangement::Arrangement(AffineMap map, ArrayRef<Group> groups) : splits(1) {
     present.push_back(!joined.empty());
   }
 
-  // A dimension of size 1 stays beside its neighbour, so that it moves nothing.
+  // A dimension of size 1 stays next to its neighbor, so that it causes no
+  // transpose.
   for (auto [dim, index] : llvm::enumerate(map.getResults())) {
     if (!isa<AffineConstantExpr>(index))
       continue;

@@ -8,25 +8,28 @@
 
 namespace mlir::tensorcore {
 
-/// The loops that make up one dimension, the slowest first. With none it has a
-/// size of 1.
+/// The loops that make up one dimension, outermost first. An empty group is a
+/// dimension of size 1.
 using Group = SmallVector<unsigned, 2>;
 
-/// How an array becomes one with a dimension for each of some groups.
+/// The transpose and reshapes that give an array one dimension for each group
+/// of loops.
 struct Arrangement {
-  /// Each of `map`'s results follows a loop of one group, or is 0.
+  /// Each result of `map` must depend on a loop of one group, or be 0.
   Arrangement(AffineMap map, ArrayRef<Group> groups);
 
-  /// Whether `apply` can be done: on a memref it only makes views.
+  /// Whether `apply` works on `array`. A memref is never copied, so its strides
+  /// must allow the reshape.
   bool isPossible(Value array) const;
 
   Value apply(ImplicitLocOpBuilder &b, Value array) const;
 
-  /// The inverse, to a tensor of `sizes`.
+  /// The inverse of `apply`, which gives a tensor of shape `sizes`.
   Value undo(ImplicitLocOpBuilder &b, Value array,
              ArrayRef<OpFoldResult> sizes) const;
 
-  /// The array is permuted, then joined, and then given the missing dimensions.
+  /// The array is permuted by `order`, collapsed by `joins`, and then expanded
+  /// by `splits` to add the dimensions that are not `present`.
   SmallVector<int64_t> order;
   SmallVector<ReassociationIndices> joins, splits;
   SmallVector<bool> present;

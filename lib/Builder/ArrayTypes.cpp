@@ -1,4 +1,4 @@
-//===- ArrayTypes.cpp - MLIR's types as the C API's -----------------------===//
+//===- ArrayTypes.cpp - From MLIR's types to the C API's ------------------===//
 
 #include "Builder/ArrayTypes.h"
 
@@ -50,15 +50,15 @@ LogicalResult tensorcore::checkArrayType(Location loc, StringRef what,
                       "i1, i8, ui8, i16, i32 or i64";
   if (!isGlobalMemory(type.getMemorySpace()))
     return error() << " is not in global memory";
-  // What is dynamic is checked in each call.
+  // Dynamic sizes and strides are checked at each call.
   uint64_t span = 0, elements = 1;
   for (auto [size, stride] :
        llvm::zip(type.getShape(), type.getStridesAndOffset().first)) {
-    uint64_t least = std::max<int64_t>(size, 1);
+    uint64_t minSize = std::max<int64_t>(size, 1);
     if (ShapedType::isStatic(stride))
-      span = llvm::SaturatingMultiplyAdd<uint64_t>(least - 1, std::abs(stride),
-                                                   span);
-    elements = llvm::SaturatingMultiply(elements, least);
+      span = llvm::SaturatingMultiplyAdd<uint64_t>(minSize - 1,
+                                                   std::abs(stride), span);
+    elements = llvm::SaturatingMultiply(elements, minSize);
   }
   if (std::max(span, elements) >= uint64_t(runtime::kMaxElements))
     return error() << " must span fewer than 2^40 elements";

@@ -1,4 +1,4 @@
-//===- ArrayTypes.h - MLIR's types as the C API's -------------------------===//
+//===- ArrayTypes.h - From MLIR's types to the C API's --------------------===//
 
 #ifndef TENSORCORE_BUILDER_ARRAYTYPES_H
 #define TENSORCORE_BUILDER_ARRAYTYPES_H
@@ -12,18 +12,19 @@ namespace mlir::tensorcore {
 
 static_assert(ShapedType::kDynamic == TC_DYNAMIC);
 
-/// An i1 is a bool of 8 bits, and an `index` is an i64.
+/// The C API's element type for `type`. An i1 is an 8-bit bool, and an `index`
+/// is an i64.
 std::optional<TcElementType> getArrayElementType(Type type);
 
-/// Reports at `loc` unless a GPU's memory can hold an array of `type`. `what`
-/// names it: "a temporary".
+/// Reports an error at `loc` unless GPU memory can hold an array of `type`.
+/// `what` names the array in the message, as in "a temporary".
 LogicalResult checkArrayType(Location loc, StringRef what, MemRefType type);
 
-/// Reports at `loc` unless a caller can pass an array or a scalar for `type`.
+/// Reports an error at `loc` unless a caller can pass an array or a scalar of
+/// `type`.
 LogicalResult checkArgumentType(Location loc, Type type);
 
-/// The bytes of `value` as they lie in memory, or those of one element if all
-/// are the same.
+/// The bytes of `value` in memory order. A splat gives those of one element.
 std::optional<std::string> serializeConstant(ElementsAttr value);
 
 } // namespace mlir::tensorcore

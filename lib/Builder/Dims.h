@@ -8,8 +8,8 @@
 
 namespace mlir::tensorcore {
 
-/// An array of which each element of a result reads one, and the map from the
-/// result's indices to its own.
+/// An input of an elementwise computation: the array, and the map from the
+/// result's indices to the array's.
 using ElementInput = std::pair<Value, AffineMap>;
 
 /// One dimension of a tensor or a memref.

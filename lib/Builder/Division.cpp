@@ -29,10 +29,10 @@ Value tensorcore::guardDivision(ImplicitLocOpBuilder &b, Operation *division) {
   Int defined = divisor != 0;
   if (!isa<arith::CeilDivUIOp, arith::DivUIOp, arith::RemUIOp>(division) &&
       (divisor != -1).getConstant() != 1) {
-    int64_t least =
+    int64_t minValue =
         llvm::minIntN(Value(divisor).getType().getIntOrFloatBitWidth());
-    defined =
-        defined & ((divisor != -1) | (read(division->getOperand(0)) != least));
+    defined = defined &
+              ((divisor != -1) | (read(division->getOperand(0)) != minValue));
   }
   if (defined.getConstant() != 1) {
     divisor = defined.select(divisor, divisor.like(1));

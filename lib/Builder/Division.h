@@ -10,12 +10,13 @@ namespace mlir::tensorcore {
 /// Whether `op` is a quotient or a remainder of integers.
 bool isIntegerDivision(Operation *op);
 
-/// Whether it is one whose divisor is no constant, or is 0. Only a plain kernel
-/// checks for that, so such an op joins no other kind.
+/// Whether `op` is an integer division whose divisor is not a nonzero constant.
+/// Only SIMT kernels check for a zero divisor, so such an op is not fused into
+/// any other kernel.
 bool mayDivideByZero(Operation *op);
 
-/// Makes a division divide by 1 where its result is undefined. Gives an i1 that
-/// is true where it is defined.
+/// Makes `division` divide by 1 wherever its result would be undefined. Returns
+/// an i1 that is true where the result is defined.
 Value guardDivision(ImplicitLocOpBuilder &b, Operation *division);
 
 } // namespace mlir::tensorcore

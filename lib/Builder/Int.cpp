@@ -134,7 +134,7 @@ void tensorcore::emitLoop(ImplicitLocOpBuilder &builder, Int begin, Int end,
   });
 }
 
-// 2^63 / divisor, rounded up.
+// The reciprocal is 2^63 / divisor, rounded up.
 Divisor::Divisor(Int divisor)
     : divisor(divisor),
       reciprocal(divisor.cast(64).like(INT64_MAX) / divisor.cast(64) + 1) {}

@@ -17,7 +17,7 @@ public:
       : builder(&builder), value(value) {}
   Int(ImplicitLocOpBuilder &builder, int64_t constant, unsigned bits = 32);
 
-  /// An `index`, as an i64.
+  /// Converts an `index` to an i64.
   static Int fromIndex(ImplicitLocOpBuilder &builder, OpFoldResult index);
   Value toIndex() const;
 
@@ -26,14 +26,14 @@ public:
   /// The value, if it is known at compile time.
   std::optional<int64_t> getConstant() const;
 
-  /// A constant of the same type, or an `Int` as it is.
+  /// Makes a constant of this value's type. An `Int` is returned unchanged.
   Int like(int64_t constant) const;
   Int like(Int other) const { return other; }
 
   /// Zero-extends or truncates.
   Int cast(unsigned bits) const;
 
-  /// For an i1: `this ? a : b`.
+  /// Emits `this ? a : b`, where this value is an i1.
   Int select(Int a, Int b) const;
 
 #define TENSORCORE_INT_OPERATOR(NAME, OP, ...)                                 \
@@ -61,7 +61,7 @@ public:
   TENSORCORE_INT_OPERATOR(operator<, CmpIOp, Predicate::ult, value, other)
 #undef TENSORCORE_INT_OPERATOR
 
-  /// The sum of the two must not overflow.
+  /// Divides and rounds up. This value plus `divisor` must not overflow.
   template <typename T>
   Int divideCeil(T divisor) const {
     return (*this + (divisor - 1)) / divisor;
@@ -74,8 +74,9 @@ private:
   Value value;
 };
 
-/// Divides i32s below 2^31 by one that is not zero. Unless that is a constant,
-/// the slow part of the division is done once, where this is made.
+/// Divides i32 values below 2^31 by a nonzero divisor. For a dynamic divisor,
+/// the constructor computes the reciprocal once, and each division multiplies
+/// by it.
 class Divisor {
 public:
   explicit Divisor(Int divisor);

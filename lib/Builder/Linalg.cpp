@@ -96,7 +96,7 @@ Value tensorcore::reshape(ImplicitLocOpBuilder &b, Value array,
   SmallVector<int64_t> shape = decomposeMixedValues(sizes).first;
   if (isa<MemRefType>(type))
     return b.createOrFold<memref::ExpandShapeOp>(shape, array, groups, sizes);
-  // Either side may know a size that the other does not.
+  // The source and the result may each have a static size that the other lacks.
   auto joined = tensor::CollapseShapeOp::inferCollapsedType(
       RankedTensorType::get(shape, type.getElementType()), groups);
   return b.createOrFold<tensor::ExpandShapeOp>(
@@ -174,7 +174,7 @@ linalg::GenericOp tensorcore::buildGeneric(
       });
 }
 
-/// `array`, indexed by all of `loops` loops or by none.
+/// Indexes `array` by all of the loops, or by none if its rank is 0.
 static ElementInput indexWhole(Value array, int64_t loops) {
   return {array, AffineMap::getMinorIdentityMap(
                      loops, cast<ShapedType>(array.getType()).getRank(),
@@ -193,7 +193,7 @@ linalg::GenericOp tensorcore::buildMap(ImplicitLocOpBuilder &b,
 
 linalg::LinalgOp tensorcore::buildZeros(ImplicitLocOpBuilder &b, Value output) {
   Type element = getElementTypeOrSelf(output);
-  // There is no unsigned constant for a fill to take.
+  // `arith` has no unsigned constant to pass to a `linalg.fill`.
   if (element.isUnsignedInteger())
     return buildMap(b, {}, output, [&](ImplicitLocOpBuilder &b, ValueRange) {
       return emitZero(b, element);

@@ -1,7 +1,7 @@
 //===- Linalg.h - linalg ops on tensors or on memrefs ---------------------===//
 //
-// Each builder takes either kind of array, and says where its result is
-// afterwards: in a new tensor, or in the memref that it was given.
+// Each builder takes tensors or memrefs, and returns the array that holds its
+// result: a new tensor, or the memref that it was given.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,40 +17,47 @@ namespace mlir::tensorcore {
 
 SmallVector<OpFoldResult> getSizes(ImplicitLocOpBuilder &b, Value array);
 
-/// A temporary of the same kind as `like`.
+/// Allocates a temporary, which is a tensor if `like` is one and otherwise a
+/// memref.
 Value allocateLike(ImplicitLocOpBuilder &b, Value like,
                    ArrayRef<OpFoldResult> sizes, Type element);
 
 /// Frees a temporary, if it is a memref.
 void deallocate(ImplicitLocOpBuilder &b, Value temporary);
 
-// These five are for the body of a linalg op.
+// The functions from here to `getLoopIndices` emit ops in the body of a linalg
+// op.
 
-/// The call fails if the body uses an element from outside the array.
+/// Reads one element. The call fails if the body uses an element from outside
+/// the array.
 Value readElement(ImplicitLocOpBuilder &b, Value array, ValueRange indices);
 
-/// Gives zero outside the memref, which is no failure.
+/// Reads one element. Out of bounds, the result is zero and the call does not
+/// fail.
 Value readOrZero(ImplicitLocOpBuilder &b, Value memref, ValueRange indices);
-/// The unit attribute of such a `memref.load`.
+/// The unit attribute that marks the `memref.load` of `readOrZero`.
 inline constexpr StringLiteral kOrZeroName = "or_zero";
 
-/// It does not fold, so that the body needs nothing from outside but the array.
+/// Reads the size of a dimension. The op is not folded, so that the body
+/// captures nothing but the array.
 Value readSize(ImplicitLocOpBuilder &b, Value array, int64_t dim);
 
-/// As an i64.
+/// The index of a loop, as an i64.
 Int getLoopIndex(ImplicitLocOpBuilder &b, unsigned loop);
 
-/// Of the first `count` loops, as `index`es.
+/// The indices of the first `count` loops, as `index` values.
 SmallVector<Value> getLoopIndices(ImplicitLocOpBuilder &b, unsigned count);
 
-/// Writes each `affine.apply` in a linalg op under `root` with `arith` ops.
+/// Expands each `affine.apply` in a linalg op under `root` to `arith` ops.
 void expandAffineIndices(Operation *root);
 
-/// Whether each 0 in `map` stands for the whole of a dimension of `shape`.
+/// Whether every dimension of `shape` that `map` indexes by a constant has size
+/// 1, so that the map reaches the whole array.
 bool readsWhole(AffineMap map, ArrayRef<int64_t> shape);
 
-/// Gives `array` the shape of `sizes`, which has as many elements. `groups`
-/// lists the dimensions of the higher rank that make up each of the lower.
+/// Collapses `array`, or expands it to the shape `sizes`. For each dimension of
+/// the lower-rank side, `groups` lists the dimensions of the higher-rank side
+/// that form it.
 Value reshape(ImplicitLocOpBuilder &b, Value array,
               ArrayRef<ReassociationIndices> groups,
               ArrayRef<OpFoldResult> sizes = {});
@@ -59,15 +66,15 @@ Value reshape(ImplicitLocOpBuilder &b, Value array,
 /// and a copy of a tensor.
 Value permute(ImplicitLocOpBuilder &b, Value array, ArrayRef<int64_t> order);
 
-/// Whether `op` gives one array, element by element from its inputs, through a
-/// map that at most permutes.
+/// Whether `op` is a linalg op that computes each element of its only output
+/// once, from its inputs alone. The output's map may be a permutation.
 bool isElementwise(Operation *op);
 
-/// Whether, beside that, each element is that of its only input.
+/// Whether `op` is elementwise and only forwards the elements of its one input.
 bool isCopy(Operation *op);
 
-/// The ops of a kind for which `wanted` holds, in order. Those in kernels and
-/// in nested modules are somebody else's.
+/// Collects the ops of type `Op` for which `wanted` holds, in order. Kernel
+/// bodies and nested modules are skipped.
 template <typename Op>
 SmallVector<Op> collectHostOps(ModuleOp module,
                                function_ref<bool(Op)> wanted = {}) {
@@ -84,10 +91,11 @@ SmallVector<Op> collectHostOps(ModuleOp module,
   return ops;
 }
 
-/// Erases `op`, whose results, if it is on tensors, are the first `outputs`.
+/// Erases `op`. If it is on tensors, the leading `outputs` replace its results.
 void replaceWithOutputs(Operation *op, ValueRange outputs);
 
-/// Where the first output of an op is afterwards.
+/// The array that holds the first output of `op`: its tensor result, or its
+/// destination memref.
 Value getOutput(Operation *op);
 
 using ScalarBody = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
@@ -98,26 +106,30 @@ linalg::GenericOp buildGeneric(ImplicitLocOpBuilder &b,
                                ArrayRef<ElementInput> inputs,
                                ElementInput output, ScalarBody body);
 
-/// The same with several outputs, which share one map.
+/// Builds a `linalg.generic` with several outputs, which share one map.
 linalg::GenericOp buildGeneric(
     ImplicitLocOpBuilder &b, ArrayRef<ElementInput> inputs, ValueRange outputs,
     AffineMap map,
     function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)> body);
 
-/// The same for inputs that have the output's shape, or a rank of 0.
+/// Builds an elementwise `linalg.generic`. Each input has the output's shape,
+/// or rank 0.
 linalg::GenericOp buildMap(ImplicitLocOpBuilder &b, ValueRange inputs,
                            Value output, ScalarBody body);
 
-/// A temporary that `map` takes the indices of `whole` onto, filled.
+/// Builds a temporary that is filled with `value`. Its shape is `map` applied
+/// to the shape of `whole`.
 Value buildFilled(ImplicitLocOpBuilder &b, Value whole, AffineMap map,
                   TypedAttr value);
 
 linalg::LinalgOp buildZeros(ImplicitLocOpBuilder &b, Value output);
 
-/// Puts the largest magnitude in `input`, or a NaN of it, in the f32 `output`.
+/// Writes the max magnitude of `input` to the f32 `output`. A NaN in the input
+/// propagates.
 Value buildAmax(ImplicitLocOpBuilder &b, Value input, Value output);
 
-/// Gives `output` each element of `input`, times any `scale`, saturated.
+/// Converts `input` to the element type of `output`, with saturation. It is
+/// first multiplied by `scale`, unless that is null.
 Value buildQuantize(ImplicitLocOpBuilder &b, Value input, Value scale,
                     Value output);
 

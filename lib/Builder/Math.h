@@ -13,23 +13,23 @@ bool mayApproximate(Operation *op);
 /// Whether a kernel's result of `op` may differ from the rounded exact one.
 bool isInexact(Operation *op);
 
-/// By how much it may, before it is rounded to a type narrower than f32.
+/// A bound on the relative error of a kernel's result of `op`, before any
+/// rounding to a type narrower than f32.
 double getRelativeError(Operation *op);
 
-/// The `tanh` or the `erf` to which `op` adds 1 in f32, as in a GELU. Otherwise
-/// null.
+/// If `op` adds 1 to a `tanh` or an `erf` in f32, as a GELU does, returns that
+/// function's op. Otherwise returns null.
 Operation *matchPlusOne(Operation *op);
 
-/// The same, if that function is approximate.
+/// Like `matchPlusOne`, but matches only a function that is approximate.
 Operation *matchApproximatePlusOne(Operation *op);
 
-/// Emits that sum for `x` in a form that does not cancel, so that its error too
-/// is relative.
+/// Emits `function(x) + 1` in a form that has no cancellation, so that the
+/// sum's relative error is bounded too.
 Value emitPlusOne(ImplicitLocOpBuilder &b, Operation *function, Value x);
 
 /// Emits the results of the `math` op `op` for `operands`, whose floats are f32
-/// or f64. All that remains of the dialect is ops that a GPU has instructions
-/// for.
+/// or f64. The emitted code uses only the `math` ops that are GPU instructions.
 SmallVector<Value> emitMath(ImplicitLocOpBuilder &b, Operation *op,
                             ArrayRef<Value> operands);
 

@@ -8,8 +8,8 @@
 
 namespace mlir::tensorcore {
 
-/// An f32 or an f64 of the generated program, as `Int` is an integer. Each
-/// operator rounds once, and comparisons with a NaN are false.
+/// An f32 or an f64 of the generated program, the counterpart of `Int`. Each
+/// operator rounds once, and comparisons with a NaN are false, except for `!=`.
 class Real {
 public:
   Real(ImplicitLocOpBuilder &builder, Value value)
@@ -24,7 +24,7 @@ public:
   int64_t getDigits() const { return isDouble() ? 52 : 23; }
   int64_t getBias() const { return isDouble() ? 1023 : 127; }
 
-  /// A constant of the same type, or a `Real` as it is.
+  /// Makes a constant of this value's type. A `Real` is returned unchanged.
   Real like(double constant) const {
     return make<arith::ConstantOp>(
         builder->getFloatAttr(value.getType(), constant));
@@ -82,7 +82,8 @@ public:
   Real unless(Int condition, T other) const {
     return make<arith::SelectOp>(condition, like(other), value);
   }
-  /// The polynomial in this whose coefficients start with the constant one.
+  /// Evaluates a polynomial at this value. `coefficients` starts with the
+  /// constant term.
   Real evaluate(ArrayRef<double> coefficients) const {
     Real sum = like(coefficients.back());
     for (double coefficient : llvm::reverse(coefficients.drop_back()))

@@ -27,7 +27,8 @@ static bool isFloatArithmetic(Operation *op) {
              MinNumFOp, MulFOp, NegFOp, RemFOp, SubFOp>(op);
 }
 
-/// A list, since LLVM aborts on what it cannot select.
+/// Whether kernels support `op`. The list is explicit, because LLVM aborts on
+/// an op that it cannot select.
 static bool isKnownOp(Operation *op) {
   using namespace arith;
   if (isa<UnrealizedConversionCastOp>(op))
@@ -36,13 +37,13 @@ static bool isKnownOp(Operation *op) {
            op->getResult(0).getType().isInteger(8);
   return isFloatArithmetic(op) ||
          isa_and_present<math::MathDialect>(op->getDialect()) ||
-         isa<AddIOp, AddUIExtendedOp, AndIOp, BitcastOp, CeilDivSIOp,
-             CeilDivUIOp, CmpIOp, arith::ConstantOp, DivSIOp, DivUIOp, ExtFOp,
-             ExtSIOp, ExtUIOp, FloorDivSIOp, FPToSIOp, FPToUIOp, IndexCastOp,
-             IndexCastUIOp, MaxSIOp, MaxUIOp, MinSIOp, MinUIOp, MulIOp,
-             MulSIExtendedOp, MulUIExtendedOp, OrIOp, RemSIOp, RemUIOp,
-             SelectOp, ShLIOp, ShRSIOp, ShRUIOp, SIToFPOp, SubIOp, TruncFOp,
-             TruncIOp, UIToFPOp, XOrIOp, linalg::IndexOp>(op);
+         isIntegerDivision(op) ||
+         isa<AddIOp, AddUIExtendedOp, AndIOp, BitcastOp, CmpIOp,
+             arith::ConstantOp, ExtFOp, ExtSIOp, ExtUIOp, FPToSIOp, FPToUIOp,
+             IndexCastOp, IndexCastUIOp, MaxSIOp, MaxUIOp, MinSIOp, MinUIOp,
+             MulIOp, MulSIExtendedOp, MulUIExtendedOp, OrIOp, SelectOp, ShLIOp,
+             ShRSIOp, ShRUIOp, SIToFPOp, SubIOp, TruncFOp, TruncIOp, UIToFPOp,
+             XOrIOp, linalg::IndexOp>(op);
 }
 
 static bool isKnownType(Operation *op, Type type) {
@@ -66,7 +67,7 @@ LogicalResult tensorcore::verifyScalarOps(Block &block) {
     if (isScalarOp(&op) || isa<memref::LoadOp, cf::AssertOp>(op))
       continue;
     auto refuse = [&] {
-      // The body of a named op has no place of its own.
+      // The body of a named op has no location of its own.
       return emitError(isa<UnknownLoc>(op.getLoc())
                            ? block.getParentOp()->getLoc()
                            : op.getLoc())
@@ -123,16 +124,16 @@ Value tensorcore::roundToTF32(ImplicitLocOpBuilder &b, Value value) {
   return emitBitcast(b, bits & -kUnit, value.getType());
 }
 
-Value tensorcore::widenOperand(ImplicitLocOpBuilder &b, Value factor,
-                               Type multiply, Type sum) {
-  if (factor.getType().isUnsignedInteger())
-    return arith::ExtUIOp::create(b, sum,
-                                  emitBitcast(b, factor, b.getI8Type()));
-  if (factor.getType().isInteger())
-    return arith::ExtSIOp::create(b, sum, factor);
-  factor = convertFloat(b, factor, getStorageType(multiply));
-  return convertFloat(b, multiply.isTF32() ? roundToTF32(b, factor) : factor,
-                      sum);
+Value tensorcore::widenOperand(ImplicitLocOpBuilder &b, Value operand,
+                               Type multiply, Type accumulator) {
+  if (operand.getType().isUnsignedInteger())
+    return arith::ExtUIOp::create(b, accumulator,
+                                  emitBitcast(b, operand, b.getI8Type()));
+  if (operand.getType().isInteger())
+    return arith::ExtSIOp::create(b, accumulator, operand);
+  operand = convertFloat(b, operand, getStorageType(multiply));
+  return convertFloat(b, multiply.isTF32() ? roundToTF32(b, operand) : operand,
+                      accumulator);
 }
 
 Value tensorcore::emitAdd(ImplicitLocOpBuilder &b, Value x, Value y) {
@@ -222,8 +223,9 @@ static SmallVector<Value> widenOperands(ImplicitLocOpBuilder &b, Operation &op,
   });
 }
 
-/// Computes on narrower floats in f32, whose precision is more than twice
-/// theirs, so that rounding twice gives what rounding once would.
+/// Emits a float op. Narrow floats are computed in f32, which has more than
+/// twice their precision, so that rounding twice gives the same result as
+/// rounding once.
 static Value emitFloatArithmetic(ImplicitLocOpBuilder &b, Operation &op,
                                  const IRMapping &values) {
   Type type = op.getOperand(0).getType();

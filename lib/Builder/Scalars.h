@@ -11,37 +11,39 @@ namespace mlir::tensorcore {
 /// Whether kernels compute with the type.
 bool isScalarType(Type type);
 
-/// Whether `op` computes scalars from scalars, in a way that kernels can.
+/// Whether `op` is a scalar op that kernels support, on types that they
+/// support.
 bool isScalarOp(Operation *op);
 
-/// Reports the first op of `block` that is none of those, no `memref.load` and
-/// no `cf.assert`.
+/// Reports the first op of `block` that is not a supported scalar op, a
+/// `memref.load` or a `cf.assert`.
 LogicalResult verifyScalarOps(Block &block);
 
-/// Emits a scalar op, in a form that gives its result on every chip.
+/// Emits a scalar op, in a form that gives the right result on every chip.
 void emitScalarOp(ImplicitLocOpBuilder &b, Operation &op, IRMapping &values);
 
 /// Extends or rounds a float. Any other value must have the type already.
 Value convertFloat(ImplicitLocOpBuilder &b, Value value, Type type);
 
-/// As `convertFloat`, but what is too large for an 8-bit float becomes its
-/// largest value.
+/// Like `convertFloat`, but a conversion to an 8-bit float saturates at the
+/// largest finite value.
 Value saturateFloat(ImplicitLocOpBuilder &b, Value value, Type type);
 
 /// Rounds an f32 to TF32, to nearest even. The result is an f32 too.
 Value roundToTF32(ImplicitLocOpBuilder &b, Value value);
 
-/// A factor in the type of its `sum`, after it is rounded to `multiply`.
-Value widenOperand(ImplicitLocOpBuilder &b, Value factor, Type multiply,
-                   Type sum);
+/// Rounds an MMA operand to the type `multiply`, and then widens it to the type
+/// `accumulator`.
+Value widenOperand(ImplicitLocOpBuilder &b, Value operand, Type multiply,
+                   Type accumulator);
 
-/// Arithmetic on integers or floats, by their type.
+/// These helpers emit the integer op or the float op, according to the type.
 Value emitAdd(ImplicitLocOpBuilder &b, Value x, Value y);
 Value emitMultiply(ImplicitLocOpBuilder &b, Value x, Value y);
 Value emitZero(ImplicitLocOpBuilder &b, Type type);
 
-/// The same bits as another scalar type. `arith` has no unsigned types, so a
-/// ui8 goes to i8 by an unrealized cast.
+/// Reinterprets `value` as another scalar type. `arith` has no unsigned types,
+/// so ui8 and i8 convert through an unrealized cast.
 Value emitBitcast(ImplicitLocOpBuilder &b, Value value, Type type);
 
 } // namespace mlir::tensorcore

@@ -1,4 +1,4 @@
-//===- Types.cpp - MLIR's element types as the hardware's -----------------===//
+//===- Types.cpp - From MLIR's types to the hardware's --------------------===//
 
 #include "Builder/Types.h"
 
@@ -50,10 +50,10 @@ bool tensorcore::areMmaCompatible(Type a, Type b) {
   return x && y && getTypeClass(*x) == getTypeClass(*y);
 }
 
-Type tensorcore::getAccumulatorType(Type factor) {
-  if (factor.isInteger())
-    return IntegerType::get(factor.getContext(), 32);
-  return factor.isF64() ? factor : Float32Type::get(factor.getContext());
+Type tensorcore::getAccumulatorType(Type operand) {
+  if (operand.isInteger())
+    return IntegerType::get(operand.getContext(), 32);
+  return operand.isF64() ? operand : Float32Type::get(operand.getContext());
 }
 
 int64_t tensorcore::getStoredBytes(Type type) {

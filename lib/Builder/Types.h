@@ -1,4 +1,4 @@
-//===- Types.h - MLIR's element types as the hardware's -------------------===//
+//===- Types.h - From MLIR's types to the hardware's ----------------------===//
 
 #ifndef TENSORCORE_BUILDER_TYPES_H
 #define TENSORCORE_BUILDER_TYPES_H
@@ -13,7 +13,8 @@ std::optional<ElementType> getHardwareType(Type type);
 
 Type getType(MLIRContext *context, ElementType type);
 
-// These two take a type that the tables have.
+// `getBitWidth` and `getByteWidth` take only types that the hardware tables
+// have.
 
 inline int64_t getBitWidth(Type type) {
   return getBitWidth(*getHardwareType(type));
@@ -23,13 +24,14 @@ inline int64_t getByteWidth(Type type) {
   return getByteWidth(*getHardwareType(type));
 }
 
-/// What memory gives a number of `type`, or an element of it.
+/// The bytes that a scalar of `type`, or an element of an array of `type`,
+/// takes in memory.
 int64_t getStoredBytes(Type type);
 
 /// The type of an array that holds `type`: f32 for TF32.
 Type getStorageType(Type type);
 
-/// Whether a contraction takes the type as its factors, and as its result.
+/// Whether a contraction accepts the type for its result, and for its operands.
 inline bool isResultType(Type type) {
   return getHardwareType(type) && !type.isTF32();
 }
@@ -37,11 +39,11 @@ inline bool isOperandType(Type type) {
   return isResultType(type) && !type.isInteger(32);
 }
 
-/// Whether one instruction takes the two as its factors.
+/// Whether one MMA instruction can take operands of these two types.
 bool areMmaCompatible(Type a, Type b);
 
-/// The type in which products of `factor` are summed: f32, f64 or i32.
-Type getAccumulatorType(Type factor);
+/// The accumulator type for operands of type `operand`: f32, f64 or i32.
+Type getAccumulatorType(Type operand);
 
 inline bool isByteFloat(Type type) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(type);

@@ -1,4 +1,4 @@
-//===- Views.cpp - Facts of memrefs, as integers --------------------------===//
+//===- Views.cpp - Sizes, strides and views of memrefs --------------------===//
 
 #include "Builder/Views.h"
 

@@ -1,6 +1,7 @@
-//===- Views.h - Facts of memrefs, as integers ----------------------------===//
+//===- Views.h - Sizes, strides and views of memrefs ----------------------===//
 //
-// Each is an i64, and a constant where the memref's type has it.
+// Sizes, strides and addresses are i64 values. They are constants where the
+// memref's type has them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,38 +14,42 @@
 
 namespace mlir::tensorcore {
 
-/// Whether these take `value`.
+/// Whether `value` is a strided memref of integers or floats, as the functions
+/// here require.
 bool isStridedArray(Value value);
 
-/// A negative `dim` counts from the last.
+/// The size of a dimension. A negative `dim` counts from the end.
 Int getSize(ImplicitLocOpBuilder &b, Value memref, int64_t dim);
 
-/// The dimension that `op` asks for, if it is constant and its array has it.
+/// The dimension that `op` queries, if it is a constant within the array's
+/// rank.
 std::optional<int64_t> getFixedDim(memref::DimOp op);
 
-/// In elements.
+/// The stride of a dimension, in elements.
 Int getStride(ImplicitLocOpBuilder &b, Value memref, int64_t dim);
 
 /// The address of the first element.
 Int getAddress(ImplicitLocOpBuilder &b, Value memref);
 
-/// An i1.
+/// Emits an i1 that is true unless `memref` is empty.
 Int hasElements(ImplicitLocOpBuilder &b, Value memref);
 
 /// The view whose dimension i is `order[i]` of `memref`.
 Value permuteView(ImplicitLocOpBuilder &b, Value memref,
                   ArrayRef<int64_t> order);
 
-/// The view in which `dim`, which is static, is `outer` runs of equal length.
+/// The view that splits the static dimension `dim` in two, of which the first
+/// has size `outer`.
 Value splitView(ImplicitLocOpBuilder &b, Value memref, int64_t dim,
                 int64_t outer);
 
-/// The part of `sizes` that starts at `offsets`, or else at the first element.
+/// The subview of shape `sizes` that starts at `offsets`, or by default at the
+/// first element.
 Value sliceView(ImplicitLocOpBuilder &b, Value memref,
                 ArrayRef<OpFoldResult> sizes, ArrayRef<int64_t> offsets = {});
 
-/// A temporary of `sizes`, with the elements and the memory space of `like`,
-/// whose rows start a multiple of `unit` elements apart.
+/// Allocates a temporary of shape `sizes`, with the element type and the memory
+/// space of `like`. Its row stride is padded to a multiple of `unit` elements.
 Value allocateRows(ImplicitLocOpBuilder &b, MemRefType like,
                    ArrayRef<OpFoldResult> sizes, Int unit);
 

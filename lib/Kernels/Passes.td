@@ -6,15 +6,16 @@
 include "mlir/Pass/PassBase.td"
 
 def PairGemmsPass : Pass<"tensorcore-pair-products", "ModuleOp"> {
-  let summary = "Makes one `gemm` of the two halves of a gate";
+  let summary = "Merges the two GEMMs of a gated layer into one `gemm`";
   let description = [{
-    On memrefs, a product that only another's epilogue reads becomes that one's
-    `paired_b`, if they share `a`, one kernel can take both, and it has enough
-    tiles to fill the card.
+    This pass works on memrefs. If the result of one GEMM is read only by the
+    epilogue of another, its weight becomes the `paired_b` of that other GEMM.
+    The two must share `a`, one kernel must be able to compute both, and that
+    kernel must have enough tiles to fill the GPU.
   }];
   let options = [
     Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
-           "The most bytes that a pair's repacked operands may take">
+           "The max bytes that a gated GEMM's repacked operands may take">
   ];
   let dependentDialects = ["arith::ArithDialect"];
 }
@@ -23,18 +24,21 @@ def LayOutConvolutionsPass
     : Pass<"tensorcore-lay-out-convolutions", "ModuleOp"> {
   let summary = "Gives the arrays around convolutions the layouts that suit them";
   let description = [{
-    Merges narrow groups, takes neighbouring pixels of few channels as one, and
-    folds the last axis of a window into few channels. A constant filter is
-    packed now, and any other by kernels of its own. `tensorcore.filter_support`
-    and `tensorcore.skips_padding` mark the zeros that merging adds, so that
-    kernels keep an Inf or a NaN from spreading through them.
+    The pass rewrites convolutions with few channels in three ways. It merges
+    narrow groups, treats neighboring pixels as one pixel with more channels,
+    and unrolls the filter's last spatial axis into the channels. A constant
+    filter is rearranged to match at compile time, and any other filter by extra
+    kernels. The attributes `tensorcore.filter_support` and
+    `tensorcore.skips_padding` mark the zeros that merging adds, so that kernels
+    keep an Inf or a NaN from spreading through them.
 
-    A temporary that a convolution reads gets its channels last, as do those that
-    elementwise ops join to it. A chain of ops then converts only at its ends.
+    A temporary that a convolution reads gets a channels-last layout, and so do
+    the temporaries that elementwise ops connect to it. A chain of ops then
+    converts layouts only at its ends.
   }];
   let options = [
     Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
-           "The most bytes that one op's packed arrays may take">,
+           "The max bytes that one op's rearranged arrays may take">,
     Option<"batchInvariant", "batch-invariant", "bool", "false",
            "Keep each image's bits independent of the batch">
   ];
@@ -43,19 +47,19 @@ def LayOutConvolutionsPass
 }
 
 def LinalgToTilePass : Pass<"tensorcore-linalg-to-tile", "ModuleOp"> {
-  let summary = "Generates a plain kernel and its launch for each linalg op";
+  let summary = "Generates a SIMT kernel and its launch for each linalg op";
   let description = [{
-    Takes structured linalg ops on memrefs, and `memref.copy`, whose bodies hold
-    `arith` and `math` ops, `linalg.index`, `memref.load` and `cf.assert`. Any
-    other body is an error. A reduction with few results may take two kernels
-    and a `memref.alloc`. The ops of a `tc_host.fused` share one.
+    Lowers `memref.copy`, and structured linalg ops on memrefs whose bodies hold
+    only `arith` and `math` ops, `linalg.index`, `memref.load` and `cf.assert`.
+    Any other body is an error. A reduction with few results may take two
+    kernels and a `memref.alloc`. The ops of a `tc_host.fused` share one kernel.
 
-    The kernel reports an assertion that fails, and a load from outside its
-    array whose value the body uses. Such a load gives 0.
+    The kernel reports a failed assertion, and an out-of-bounds load whose value
+    the body uses. Such a load returns 0.
   }];
   let options = [
     Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
-           "The most bytes of temporaries that one op may need">,
+           "The max bytes of temporaries that one op may need">,
     Option<"batchInvariant", "batch-invariant", "bool", "false",
            "Keep the order of a reduction independent of its parallel sizes">
   ];

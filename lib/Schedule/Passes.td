@@ -8,9 +8,9 @@ include "mlir/Pass/PassBase.td"
 def ExpandOpsPass : Pass<"tensorcore-expand-ops", "ModuleOp"> {
   let summary = "Turns ops and clauses that have no kernel into linalg";
   let description = [{
-    These are `prune`, `compress`, `pack`, `unpack`, `amax`, and a prologue
-    that cannot run in registers. A `paired_b` that one kernel cannot take gets
-    a product of its own.
+    Expands `prune`, `compress`, `pack`, `unpack`, the `amax` clause, and any
+    prologue that cannot run in registers. If one kernel cannot compute both
+    halves of a gated GEMM, its `paired_b` gets a GEMM of its own.
   }];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "memref::MemRefDialect", "tensor::TensorDialect",
@@ -19,7 +19,7 @@ def ExpandOpsPass : Pass<"tensorcore-expand-ops", "ModuleOp"> {
 
 defvar kPolicyOptions = [
   Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
-         "The most bytes of workspace that a schedule may need">,
+         "The max bytes of workspace that a schedule may need">,
   Option<"batchInvariant", "batch-invariant", "bool", "false",
          "Keep each row's bits independent of M">,
   Option<"calibration", "calibration", "std::string", "",
@@ -29,13 +29,17 @@ defvar kPolicyOptions = [
 def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
   let summary = "Divides an op into variants that the host chooses among";
   let description = [{
-    An op on memrefs with dynamic sizes becomes up to eight copies under
-    `scf.if`, each with `bounds` of its own, where the cost model finds that one
-    kernel would not serve all sizes well. Past 256 rows, a prologue gets a
-    kernel of its own.
+    This pass works on memrefs. If the cost model finds that one kernel would
+    not serve all the dynamic sizes of an op well, the op becomes up to eight
+    copies under `scf.if`, each with its own `bounds`. Above 256 rows, a
+    prologue runs as a separate kernel.
 
-    Where `workspace-limit` leaves no room to repack misaligned operands, one
-    variant gathers them, and a `paired_b` gets a product of its own.
+    An `attention` with dynamic sizes is divided too, except under
+    `batch-invariant`. Its `bounds` count the queries as M and the keys as N.
+
+    If `workspace-limit` leaves no room to repack misaligned operands, one
+    variant gathers them element by element, and a `paired_b` gets a GEMM of its
+    own.
   }];
   let options = kPolicyOptions;
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
@@ -43,11 +47,11 @@ def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
 }
 
 def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
-  let summary = "Chooses the multiply instruction";
+  let summary = "Chooses the MMA instruction";
   let description = [{
-    Fills in the schedule's `instruction` with the fastest one that the chip
-    has for the op's resolved precision. Where that is `fma`, which uses no
-    tensor cores, a remark says why. So does one where a type is widened, or an
+    Sets the schedule's `instruction` to the fastest one that the chip has for
+    the op's resolved precision. If that is `fma`, which uses no tensor cores, a
+    remark says why. A remark also explains when a type is widened, or when an
     operand must be transposed.
   }];
   let options = [
@@ -63,9 +67,11 @@ def SelectInstructionPass : Pass<"tensorcore-select-instruction", "ModuleOp"> {
 def ApplyTuningPass : Pass<"tensorcore-apply-tuning", "ModuleOp"> {
   let summary = "Pins the schedules that the tuner found";
   let description = [{
-    Looks each op up in a tuning database. With no result for energy, it takes
-    the one for time. A result that cannot be read, or that does not fit, is a
-    warning, and the op is left to the cost model.
+    Looks up each op in a tuning database. A variant that has no result of its
+    own gets the result that is stored for the undivided op. If the objective is
+    energy and there is no result for it, the result for time is used. A result
+    that cannot be read, or that does not fit, causes a warning, and the cost
+    model then chooses the op's schedule.
   }];
   let options = [
     Option<"database", "tuning-db", "std::string", "", "The database's folder">,
@@ -73,8 +79,8 @@ def ApplyTuningPass : Pass<"tensorcore-apply-tuning", "ModuleOp"> {
     Option<"objective", "objective", "Objective", "Objective::Time",
            "What the results were tuned for",
            [{llvm::cl::values(
-               clEnumValN(Objective::Time, "time", "The fastest"),
-               clEnumValN(Objective::Energy, "energy", "The most frugal"))}]>,
+               clEnumValN(Objective::Time, "time", "The shortest time"),
+               clEnumValN(Objective::Energy, "energy", "The lowest energy"))}]>,
     kPolicyOptions[0], kPolicyOptions[1]
   ];
 }
@@ -83,10 +89,10 @@ def SelectTilesPass : Pass<"tensorcore-select-tiles", "ModuleOp"> {
   let summary = "Chooses tiles by the cost model";
   let description = [{
     Fills in `tile`, `warps`, `roles`, `stages`, `cluster`, `raster`, `swap`,
-    `split_k` and `stream_k`. It enumerates the schedules that agree with the
-    pinned fields, drops those that do not fit the chip or the options, and takes
-    the one with the lowest predicted time. An `attention` gets its whole schedule
-    here.
+    `split_k` and `stream_k`. The pass enumerates the schedules that agree with
+    the pinned fields, drops those that do not fit the chip or the options, and
+    takes the one with the lowest predicted time. An `attention` gets its whole
+    schedule from this pass.
   }];
   let options = kPolicyOptions;
 }
@@ -94,9 +100,9 @@ def SelectTilesPass : Pass<"tensorcore-select-tiles", "ModuleOp"> {
 def SelectLayoutsPass : Pass<"tensorcore-select-layouts", "ModuleOp"> {
   let summary = "Chooses copies and shared-memory layouts";
   let description = [{
-    Fills in `load`, `repack`, `store` and `swizzles`. TMA moves every matrix
-    that it can, then `cp.async`, then plain accesses. Each tile gets the widest
-    swizzle that divides its rows.
+    Fills in `load`, `repack`, `store` and `swizzles`. Each matrix moves by TMA
+    if it can, otherwise by `cp.async`, and otherwise by synchronous loads and
+    stores. Each tile gets the widest swizzle that divides its rows.
   }];
 }
 

@@ -1,4 +1,4 @@
-//===- Exponentials.cpp - exp, and what is made of it ---------------------===//
+//===- Exponentials.cpp - exp and the functions built on it ---------------===//
 
 #include "Builder/Math/Functions.h"
 
@@ -13,7 +13,8 @@ struct Exponential {
   Real excess;
   Int power;
 
-  /// Two factors, as one cannot reach from the subnormals to past the largest.
+  /// The power is applied as two factors, because one float cannot scale from
+  /// the subnormals to beyond the largest finite value.
   Real get() const {
     Int half = ((power + 4096) >> 1) - 2048;
     return (excess + 1) * getPower(half) * getPower(power - half);
@@ -26,14 +27,15 @@ struct Exponential {
 
 } // namespace
 
-/// Rounds `x * scale` to a whole number, which it gives in both forms.
+/// Rounds `x * scale` to an integer, and returns it as a float and as an `Int`.
 static std::pair<Real, Int> roundToWhole(Real x, double scale) {
   Real magic = x.like(std::ldexp(1.5, int(x.getDigits())));
   Real shifted = x.fma(scale, magic);
   return {shifted - magic, shifted.getBits() - magic.getBits()};
 }
 
-/// Keeps `x` where powers of 2^`unit` have not long left the type's range.
+/// Clamps `x` to just beyond the range in which 2^(x / `unit`) is finite and
+/// nonzero.
 static Real clampExponent(Real x, double unit) {
   double limit = double(x.getBias() + x.getDigits() + 4) * unit;
   return x.min(limit).max(-limit);
@@ -73,13 +75,13 @@ Real elementary::expOfSum(Real high, Real low) {
 }
 
 Real elementary::expm1(Real x) {
-  // Past these, the 1 or the power is lost in rounding.
+  // Beyond +-40, either the 1 or the power is lost in rounding.
   Exponential e = split(x.min(40).max(-40));
   Real power = e.getPower(e.power);
   return power.fma(e.excess, power - 1).unless(x > 40, exp(x)).withSignOf(x);
 }
 
-/// e^x / 2, which is finite a little longer than e^x is.
+/// e^x / 2, which stays finite for slightly larger `x` than e^x does.
 static Real halveExp(Real x) {
   Exponential e = split(x);
   return Exponential{e.excess, e.power - 1}.get();
@@ -132,7 +134,8 @@ static Real getSmallErf(Real x, bool fast) {
 
 /// erfc of a number that is not negative.
 static Real getTail(Real x) {
-  // In t, which runs from -1 to 0.75, erfc(x) * e^(x^2) * (x + 1) is flat.
+  // As a function of t, which runs from -1 to 0.75, erfc(x) * e^(x^2) * (x + 1)
+  // is nearly constant.
   x = x.min(28);
   Real flat = interpolate((x - 4) / (x + 4),
                           [](long double t) {
@@ -160,14 +163,14 @@ Real elementary::erf(Real x, bool fast) {
 }
 
 Real elementary::erfPlusOne(Real x) {
-  // This is erfc(-x), which is below the least f32 from the end on. Powers of
-  // the distance from `kCenter` lose the fewest bits.
+  // erf(x) + 1 is erfc(-x), which underflows f32 from `kEnd` on. A polynomial
+  // in the distance from `kCenter` loses the fewest bits.
   constexpr double kEnd = 10.1, kCenter = 2;
   Real exponent = interpolate(
       x.abs().min(kEnd) - kCenter,
       [](long double t) { return std::log2(std::erfc(t + kCenter)); }, -kCenter,
       kEnd - kCenter, {13, 0});
-  // With the flag, the instruction takes no care for subnormals.
+  // With `afn`, the instruction has no extra code for subnormals.
   Real tail =
       exponent.make<math::Exp2Op>(Value(exponent), arith::FastMathFlags::afn);
   return tail.unless(x > 0, x.like(2) - tail);

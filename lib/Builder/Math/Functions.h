@@ -1,8 +1,8 @@
 //===- Functions.h - Elementary functions that emit IR --------------------===//
 //
-// Each takes an f32 or an f64, and gives what C's does for zeros, infinities
-// and NaNs. Polynomials are fitted when compiling, so one definition serves
-// both types.
+// Each function takes an f32 or an f64, and treats zeros, infinities and NaNs
+// as the C library does. Polynomials are fitted at compile time, so one
+// definition serves both types.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,15 +23,15 @@ struct Terms {
   int single, wide;
 };
 
-/// Emits the polynomial in `x` that meets `function` at the Chebyshev points
-/// between `low` and `high`.
+/// Emits the polynomial in `x` that interpolates `function` at the Chebyshev
+/// points between `low` and `high`.
 Real interpolate(Real x, long double (*function)(long double), double low,
                  double high, Terms terms);
 
-/// What is left of `constant` after it is rounded to the type of `like`.
+/// The error of rounding `constant` to the type of `like`.
 double getRemainder(Real like, long double constant);
 
-/// Computes in f64, and rounds the result to the type of `x`.
+/// `widen` converts to f64, and `narrow` rounds an f64 to the type of `x`.
 Real widen(Real x);
 Real narrow(Real wide, Real x);
 
@@ -42,7 +42,8 @@ Real exp2(Real x, bool fast = false);
 Real tanh(Real x, bool fast = false);
 Real erf(Real x, bool fast = false);
 
-// These take an f32, and always use approximate instructions.
+// The two "plus one" functions take an f32, and always use approximate
+// instructions.
 Real tanhPlusOne(Real x);
 Real erfPlusOne(Real x);
 

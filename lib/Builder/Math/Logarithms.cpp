@@ -1,4 +1,4 @@
-//===- Logarithms.cpp - log, and what is made of it -----------------------===//
+//===- Logarithms.cpp - log and the functions built on it -----------------===//
 
 #include "Builder/Math/Functions.h"
 
@@ -31,7 +31,8 @@ struct Logarithm {
     return (s * s).evaluate(series);
   }
 
-  /// Of the fraction. The excess is exact, and 2s is excess - s * excess.
+  /// The logarithm of the fraction. The excess is exact, and 2s is excess - s *
+  /// excess.
   Real get() const {
     Real square = s * s;
     return s.fma(square.fma(square.fma(getTail(), 2.0 / 3), -excess), excess);
@@ -40,15 +41,15 @@ struct Logarithm {
   Real power, excess, s;
 };
 
-/// An unevaluated sum, with about twice the digits.
-struct Pair {
+/// A double-word number: an unevaluated sum, with about twice the precision.
+struct DoubleWord {
   /// The magnitude of `high` must be no less than that of `other`'s, or zero.
-  Pair add(Pair other) const {
+  DoubleWord add(DoubleWord other) const {
     Real sum = high + other.high;
     return {sum, high - sum + other.high + (low + other.low)};
   }
 
-  Pair multiply(Pair other) const {
+  DoubleWord multiply(DoubleWord other) const {
     Real product = high * other.high;
     return {product,
             low.fma(other.high,
@@ -60,8 +61,9 @@ struct Pair {
 
 } // namespace
 
-/// `result` where `x` is finite and positive, and else its logarithm.
-static Real mendLog(Real x, Real result) {
+/// Returns `result` where `x` is finite and positive, and otherwise the special
+/// value of log(x).
+static Real fixSpecialCases(Real x, Real result) {
   return x.unless(x < HUGE_VAL, result)
       .unless(x < 0, NAN)
       .unless(x == 0, -HUGE_VAL);
@@ -69,22 +71,22 @@ static Real mendLog(Real x, Real result) {
 
 Real elementary::log(Real x) {
   Logarithm parts(x);
-  return mendLog(x, parts.power.fma(double(kLn2), parts.get()));
+  return fixSpecialCases(x, parts.power.fma(double(kLn2), parts.get()));
 }
 
 Real elementary::log2(Real x) {
   Logarithm parts(x);
-  return mendLog(x, parts.get().fma(double(1 / kLn2), parts.power));
+  return fixSpecialCases(x, parts.get().fma(double(1 / kLn2), parts.power));
 }
 
 Real elementary::log1p(Real x) {
-  // What rounding took from the sum comes back through the derivative.
+  // The rounding error of the sum is added back through the derivative.
   Real sum = x + 1, lost = (x - (sum - 1)) / sum;
   Real result = log(sum);
   return result.unless(lost.abs() < 1, result + lost).unless(x == 0, x);
 }
 
-/// Past this, x^2 + 1 and x^2 - 1 are x^2, and it may overflow.
+/// Above this magnitude, x^2 + 1 and x^2 - 1 round to x^2, which may overflow.
 static constexpr double kHuge = 0x1p28;
 
 Real elementary::asinh(Real x) {
@@ -107,18 +109,20 @@ Real elementary::atanh(Real x) {
 }
 
 /// The logarithm of a finite, positive f64, to 64 bits or so.
-static Pair getLongLog(Real x) {
+static DoubleWord getLongLog(Real x) {
   auto constant = [&](long double value) {
-    return Pair{x.like(double(value)), x.like(getRemainder(x, value))};
+    return DoubleWord{x.like(double(value)), x.like(getRemainder(x, value))};
   };
   Logarithm parts(x);
   Real zero = x.like(0);
-  Pair divisor = constant(2).add({parts.excess, zero});
-  Pair s{parts.s, (-parts.s).fma(divisor.low,
-                                 (-parts.s).fma(divisor.high, parts.excess)) /
-                      divisor.high};
-  Pair square = s.multiply(s);
-  Pair series = constant(2.0L / 3).add({square.high * parts.getTail(), zero});
+  DoubleWord divisor = constant(2).add({parts.excess, zero});
+  DoubleWord s{
+      parts.s,
+      (-parts.s).fma(divisor.low, (-parts.s).fma(divisor.high, parts.excess)) /
+          divisor.high};
+  DoubleWord square = s.multiply(s);
+  DoubleWord series =
+      constant(2.0L / 3).add({square.high * parts.getTail(), zero});
   return constant(kLn2)
       .multiply({parts.power, zero})
       .add(s.multiply(constant(2).add(square.multiply(series))));
@@ -128,9 +132,10 @@ Real elementary::pow(Real x, Real y) {
   // An error in the logarithm grows with the exponent, so it needs more digits.
   Real a = x.abs(), magnitude = a;
   if (x.isDouble()) {
-    Pair log = getLongLog(a);
-    Pair exponent =
-        Pair{mendLog(a, log.high), log.low}.multiply({y, y.like(0)});
+    DoubleWord log = getLongLog(a);
+    DoubleWord exponent =
+        DoubleWord{fixSpecialCases(a, log.high), log.low}.multiply(
+            {y, y.like(0)});
     magnitude = expOfSum(exponent.high, exponent.low);
   } else {
     magnitude = narrow(exp(log(widen(a)) * widen(y)), x);

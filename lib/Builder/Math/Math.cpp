@@ -9,7 +9,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::elementary;
 
-/// The most that an op without flags is off, in units of the last place.
+/// The max error of an op without fastmath flags, in units in the last place.
 static constexpr double kMathUlps = 8;
 
 Real elementary::interpolate(Real x, long double (*function)(long double),
@@ -21,7 +21,8 @@ Real elementary::interpolate(Real x, long double (*function)(long double),
                                (1 - std::cos(kPi * (i + 0.5L) / count)) / 2);
     c.push_back(function(points.back()));
   }
-  // Björck and Pereyra: divided differences, and from those the powers.
+  // The Björck-Pereyra algorithm computes divided differences, and from those
+  // the monomial coefficients.
   for (int k : llvm::seq(1, count))
     for (int i = count - 1; i >= k; --i)
       c[i] = (c[i] - c[i - 1]) / (points[i] - points[i - k]);
@@ -62,7 +63,8 @@ bool tensorcore::mayApproximate(Operation *op) {
   return hasAnyFlag(op, arith::FastMathFlags::afn);
 }
 
-/// Whether every chip gives the exact result, or the nearest, by itself.
+/// Whether every chip has an instruction for `op` that is exact or correctly
+/// rounded.
 static bool isInstruction(Operation *op) {
   using namespace math;
   return isa<AbsFOp, AbsIOp, CeilOp, CopySignOp, CountLeadingZerosOp,
@@ -100,9 +102,11 @@ bool tensorcore::isInexact(Operation *op) {
          (isa<FmaOp>(op) || !isInstruction(op)) && !isa<ClampFOp, RoundOp>(op);
 }
 
-/// Squares and multiplies. For a negative power, only 1 and -1 do not give 0.
+/// Raises an integer to a power by squaring. For a negative power, every base
+/// but 1 and -1 gives 0.
 static Value raiseInteger(ImplicitLocOpBuilder &b, Int base, Int power) {
-  Int sum(b, emitWhile(
+  Int result(b,
+             emitWhile(
                  b, {base.like(1), base, power},
                  [&](ValueRange s) { return Int(b, s[2]) != 0; },
                  [&](ValueRange s) -> SmallVector<Value> {
@@ -111,10 +115,11 @@ static Value raiseInteger(ImplicitLocOpBuilder &b, Int base, Int power) {
                            square * square, rest / 2};
                  })[0]);
   return ((power.maxSigned(0) == power) | (base == 1) | (base == -1))
-      .select(sum, sum.like(0));
+      .select(result, result.like(0));
 }
 
-/// A small constant power, as in a variance, takes a few products.
+/// Raises `x` to the power `y`. A small constant power, as in a variance, takes
+/// only multiplications.
 static Real raiseReal(Real x, Real y) {
   APFloat constant(0.0);
   if (matchPattern(Value(y), m_ConstantFloat(&constant)))
@@ -136,7 +141,7 @@ static Real raiseToWhole(Real x, Int power) {
   return magnitude.unless((power & 1) != 0, magnitude.withSignOf(x));
 }
 
-/// Of the angle whose sine is `x`.
+/// The cosine of the angle whose sine is `x`.
 static Real getCosine(Real x) { return (-x).fma(x, 1).sqrt(); }
 
 Operation *tensorcore::matchPlusOne(Operation *op) {
@@ -203,11 +208,11 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
           .Case([&](IsNaNOp) { return x.isNaN(); })
           .Case([&](IsNormalOp) {
             // The op's own type may be narrower.
-            APFloat least = APFloat::getSmallestNormalized(
+            APFloat minNormal = APFloat::getSmallestNormalized(
                 cast<FloatType>(op->getOperand(0).getType())
                     .getFloatSemantics());
             return (x.abs() < HUGE_VAL) &
-                   ((x.abs() < least.convertToDouble()) == 0);
+                   ((x.abs() < minNormal.convertToDouble()) == 0);
           })
           .Case([&](LogOp) { return log(x); })
           .Case([&](Log10Op) { return log(x) * (1 / std::log(10)); })

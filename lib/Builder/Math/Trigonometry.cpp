@@ -16,7 +16,8 @@ static constexpr uint64_t kTwoOverPi[] = {
     0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea,
     0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
 
-/// The 192 bits of that which start at bit `first`, the highest word first.
+/// The 192 bits of `kTwoOverPi` that start at bit `first`, the highest word
+/// first.
 static SmallVector<Int> readTwoOverPi(Int first, size_t lastWord) {
   SmallVector<Int> words;
   for (size_t word : llvm::seq(4)) {
@@ -36,16 +37,16 @@ static SmallVector<Int> readTwoOverPi(Int first, size_t lastWord) {
 
 /// Payne and Hanek's reduction of an f64 of at least 1, to an angle and a count
 /// of quarter turns. Higher bits of 2 / pi would only add whole turns.
-static SmallVector<Value> reduceLarge(Real x, int64_t greatestExponent) {
+static SmallVector<Value> reduceLarge(Real x, int64_t maxExponent) {
   ImplicitLocOpBuilder &b = x.getBuilder();
   constexpr int64_t kLead = 64 - 52 - 2, kOne = int64_t(1) << 52;
   Int digits = (x.getBits() & (kOne - 1)) | kOne;
   SmallVector<Int> window = readTwoOverPi((x.getBits() >> 52) - (1023 - kLead),
-                                          (greatestExponent + kLead) / 64);
+                                          (maxExponent + kLead) / 64);
   auto getHigh = [&](Int word) {
     return Int(b, arith::MulUIExtendedOp::create(b, digits, word).getHigh());
   };
-  // Two bits of quarter turns, and 126 of their fraction.
+  // The product has 2 bits that count quarter turns, and 126 bits of fraction.
   Int middle = digits * window[1], low = middle + getHigh(window[2]);
   Int high = digits * window[0] + getHigh(window[1]) + (low < middle).cast(64);
   Int turns = (high + (int64_t(1) << 61)) >> 62;
@@ -54,7 +55,8 @@ static SmallVector<Value> reduceLarge(Real x, int64_t greatestExponent) {
   return {fraction * double(kPi / 2), turns.cast(32)};
 }
 
-/// The same for one below 2^20, with pi / 2 in three parts.
+/// Reduces an f64 below 2^20 to an angle and a count of quarter turns, with pi
+/// / 2 split into three parts.
 static SmallVector<Value> reduceSmall(Real x) {
   Real turns = (x * double(2 / kPi)).roundEven();
   for (double part :

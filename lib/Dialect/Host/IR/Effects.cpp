@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Null if that depends on the call.
+/// The allocation, constant or argument that `view` refers to, or null if that
+/// depends on the call.
 static Value findBuffer(Value view) {
   SmallVector<Value> buffers = findBuffers(view);
   if (buffers.size() != 1)

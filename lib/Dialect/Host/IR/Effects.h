@@ -7,8 +7,9 @@
 
 namespace mlir::tensorcore::host {
 
-/// Given that one of them is written. A call refuses such arguments if they
-/// overlap.
+/// Whether `x` and `y` may share memory, given that one of them is written.
+/// Distinct arguments never do, because a call refuses a written argument that
+/// overlaps another.
 bool mayOverlap(Value x, Value y);
 
 /// Whether an op after `first` and before `last`, which share a block, may

@@ -19,7 +19,7 @@ void HostDialect::initialize() {
       >();
 }
 
-// The kernels' dialect is known here only by these names.
+// This dialect does not depend on `tc_tile`, so it refers to it by name.
 static constexpr StringLiteral kKernelName = "tc_tile.kernel",
                                kTensorMapName = "tc_tile.tensor_map";
 

@@ -18,13 +18,14 @@
 
 namespace mlir::tensorcore {
 
-/// Refuses calls for which `condition` is false. Each `{}` in `message` stands
-/// for one of the i64 `values`. If all are constants, that is an error now.
+/// Emits a check that refuses the call if `condition` is false. Each `{}` in
+/// `message` stands for one of the i64 `values`. If the condition and the
+/// values are all constants, a failure is a compile-time error.
 LogicalResult emitRequire(ImplicitLocOpBuilder &b, Int condition,
                           const Twine &message, ArrayRef<Int> values = {});
 
-/// Requires that the dimensions of `loop` have one size, which is called
-/// `name`.
+/// Requires that all dimensions in `loop` have the same size, which the error
+/// message calls `name`.
 LogicalResult checkSameSize(ImplicitLocOpBuilder &b, ArrayRef<OperandDim> loop,
                             StringRef name,
                             function_ref<std::string(Value)> nameArray);

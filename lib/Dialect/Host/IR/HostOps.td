@@ -11,8 +11,9 @@ def Host_Dialect : Dialect {
   let cppNamespace = "::mlir::tensorcore::host";
   let summary = "What a host function does around its kernels";
   let description = [{
-    Internal: its ops may change in any release. They check a call's arguments,
-    launch kernels and report results. They may stand in any region.
+    This dialect is internal, and its ops may change in any release. The ops
+    check a call's arguments, launch kernels and report results. They may appear
+    in any region.
   }];
 }
 
@@ -23,15 +24,17 @@ def Host_LaunchOp : Host_Op<"launch", [AttrSizedOperandSegments,
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Launches a kernel";
   let description = [{
-    Starts `blocks` blocks, which may be none. Of a persistent kernel it starts
-    no more than the device holds at once.
+    Launches a grid of `blocks` CTAs, which may be zero. A persistent kernel
+    gets no more CTAs than can be resident on the device at once.
 
-    The kernel's arguments are the inputs, then the outputs. A memref is passed
-    as the address of its first element, then each dynamic size and then each
-    dynamic stride as an i64. An `index` is an i64 too.
+    The kernel's arguments are the inputs, and then the outputs. A memref is
+    passed as the address of its first element, then each dynamic size as an
+    i64, and then each dynamic stride as an i64. An `index` is also passed as an
+    i64.
 
-    `work` is for the profile and the totals: the bytes of the kernel's arrays,
-    and for a product its batch, M, N, K and an SM's peak operations in a cycle.
+    `work` feeds the profile and its totals. It holds the bytes of the kernel's
+    arrays and, for a GEMM, its batch, M, N and K and one SM's peak operations
+    per cycle.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, I64:$blocks,
                        Variadic<AnyType>:$inputs,
@@ -45,16 +48,16 @@ def Host_LaunchOp : Host_Op<"launch", [AttrSizedOperandSegments,
 
 def Host_FusedOp : Host_Op<"fused", [NoTerminator, NoRegionArguments,
                                      SingleBlock, RecursiveMemoryEffects]> {
-  let summary = "linalg ops that share a kernel, which works row by row";
+  let summary = "A group of linalg ops that share one row-wise kernel";
   let description = [{
-    Each runs over the same rows, and perhaps then over the same static columns.
-    Each array that one of them writes is written by no other, and is read only
-    by later ones, at the same place.
+    All ops in the region loop over the same rows, and some then loop over the
+    same static number of columns. An array that one op writes is written by no
+    other op, and is read only by later ops, at the same indices.
   }];
   let regions = (region SizedRegion<1>:$ops);
   let assemblyFormat = "attr-dict-with-keyword $ops";
   let extraClassDeclaration = [{
-    /// The longest row that a block's registers hold.
+    /// The longest row that fits in the registers of one CTA.
     static constexpr int64_t kMaxColumns = 16384;
   }];
 }
@@ -62,19 +65,21 @@ def Host_FusedOp : Host_Op<"fused", [NoTerminator, NoRegionArguments,
 def Host_RequireOp : Host_Op<"require"> {
   let summary = "Refuses the call, before any launch, unless a condition holds";
   let description = [{
-    The error is the op's place and the message, in which each `{}` stands for
-    the next of the `values`. In the body that `emitKernel` is given, it is a
-    check for the kernel to make, and becomes a `report`.
+    The error consists of the op's source location and the message, in which
+    each `{}` stands for the next of the `values`. Inside the body that is
+    passed to `emitKernel`, the op is a check that the kernel makes, and becomes
+    a `report`.
   }];
   let arguments = (ins I1:$condition, StrAttr:$message, Variadic<I64>:$values);
   let assemblyFormat = "$condition `,` $message (`(` $values^ `)`)? attr-dict";
 }
 
 def Host_ChecksOp : Host_Op<"checks"> {
-  let summary = "Declares, on the host, what a kernel may report";
+  let summary = "Declares, on the host, the failures that a kernel may report";
   let description = [{
-    Each check has a place and a message. `record` is the address of the call's
-    failure record. The checks' codes count up from `first`, which is not 0.
+    Each check has a source location in `places`, and a message. `record` is the
+    address of the call's failure record. The checks' codes count up from
+    `first`, which is not 0.
   }];
   let arguments = (ins StrArrayAttr:$places, StrArrayAttr:$messages);
   let results = (outs I64:$record, I64:$first);
@@ -83,10 +88,10 @@ def Host_ChecksOp : Host_Op<"checks"> {
 }
 
 def Host_FetchOp : Host_Op<"fetch", [MemoryEffects<[MemRead]>]> {
-  let summary = "Waits for the launches so far, and reads a number of theirs";
+  let summary = "Waits for all earlier launches, and reads an i64 from the device";
   let description = [{
-    It gives 0 while the call is only measured. A `require` that depends on it
-    refuses the call after those launches.
+    The result is 0 in a call that only measures sizes. A `require` that depends
+    on the result refuses the call after the earlier launches have run.
   }];
   let arguments = (ins MemRefRankOf<[I64], [0]>:$source);
   let results = (outs I64:$result);
@@ -94,11 +99,11 @@ def Host_FetchOp : Host_Op<"fetch", [MemoryEffects<[MemRead]>]> {
 }
 
 def Host_ResultOp : Host_Op<"result", [AllTypesMatch<["buffer", "result"]>]> {
-  let summary = "Says what sizes the buffer of a dynamic result must have";
+  let summary = "Declares the sizes that a dynamic result's buffer must have";
   let description = [{
-    `buffer` is an argument that has no other use, and `sizes` are for its
-    dynamic dimensions. A call with another shape is refused. A caller that has
-    no buffer yet learns the shape from here.
+    `buffer` is a function argument that has no other use, and `sizes` are the
+    sizes of its dynamic dimensions. A call with any other shape is refused. A
+    caller that has not yet allocated the buffer learns its shape from this op.
   }];
   let arguments = (ins AnyStridedMemRef:$buffer, Variadic<Index>:$sizes);
   let results = (outs AnyStridedMemRef:$result);
@@ -108,8 +113,8 @@ def Host_ResultOp : Host_Op<"result", [AllTypesMatch<["buffer", "result"]>]> {
 def Host_ObserveOp : Host_Op<"observe"> {
   let summary = "Shows arrays and scalars to the call's observer, if it has one";
   let description = [{
-    `tc-run --check` puts one on each side of an op, to see what it read and
-    what it wrote.
+    `tc-run --check` inserts one before and one after an op, to see what that op
+    reads and what it writes.
   }];
   let arguments = (ins I64Attr:$id,
       Variadic<AnyTypeOf<[AnyStridedMemRef, AnyInteger, Index, AnyFloat]>>:$values);

@@ -18,7 +18,7 @@ using namespace mlir::tensorcore;
 /// Makes `temporary`, which a side of `branch` yields in some form, a result of
 /// its own. What the branch gave before might be another buffer, and cannot be
 /// freed. The other side gives an empty temporary.
-static Value passOutwards(scf::IfOp branch, Value temporary) {
+static Value passOutward(scf::IfOp branch, Value temporary) {
   auto own = cast<MemRefType>(temporary.getType());
   auto type =
       own.clone(SmallVector<int64_t>(own.getRank(), ShapedType::kDynamic));
@@ -56,13 +56,13 @@ static FailureOr<Value> passOutOfBranches(memref::AllocOp alloc) {
     if (!isa<scf::IfOp>(parent))
       return emitError(alloc.getLoc(), "a temporary cannot leave a '")
              << parent->getName() << "'";
-    temporary = passOutwards(cast<scf::IfOp>(parent), temporary);
+    temporary = passOutward(cast<scf::IfOp>(parent), temporary);
   }
 }
 
 static LogicalResult planTemporaries(MutableArrayRef<memref::AllocOp> allocs) {
-  // A later temporary may widen the branch that gives an earlier one, so each
-  // is held by its `dealloc`.
+  // A later temporary may rebuild the branch whose result is an earlier one, so
+  // each is tracked through the operand of its `dealloc`.
   SmallVector<memref::DeallocOp> deallocs;
   OpBuilder b(allocs[0]->getContext());
   for (memref::AllocOp alloc : allocs) {
@@ -73,8 +73,8 @@ static LogicalResult planTemporaries(MutableArrayRef<memref::AllocOp> allocs) {
     deallocs.push_back(
         memref::DeallocOp::create(b, alloc.getLoc(), *temporary));
   }
-  // A block is numbered again after each move, so nothing moves until all the
-  // places are known.
+  // Each move invalidates a block's cached op order, so nothing moves until all
+  // positions are known.
   SmallVector<std::pair<Operation *, Operation *>> places;
   for (auto [alloc, dealloc] : llvm::zip_equal(allocs, deallocs)) {
     SmallVector<Operation *> users = findUsersIn(alloc->getBlock(), alloc);

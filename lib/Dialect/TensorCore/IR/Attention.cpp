@@ -91,9 +91,10 @@ std::optional<double> Attention::getConstantScale() const {
   return std::nullopt;
 }
 
-Value Attention::buildScore(ImplicitLocOpBuilder &b, Value sum, ValueRange at,
-                            ValueRange elements, ScalarEmitter emit) const {
-  Real score(b, sum);
+Value Attention::buildScore(ImplicitLocOpBuilder &b, Value accumulator,
+                            ValueRange at, ValueRange elements,
+                            ScalarEmitter emit) const {
+  Real score(b, accumulator);
   std::optional<double> scale = getConstantScale();
   if (scale != 1)
     score = scale ? score * *scale : score * Real(b, op.getScale());

@@ -8,10 +8,11 @@
 
 namespace mlir::tensorcore {
 
-/// The kernel, the reference and the checker all take their scores and masks
-/// from here.
+/// The semantics of an `attention`. The kernels, the reference and the checker
+/// all take their scores and masks from here.
 struct Attention {
-  /// The dimensions of the scores, and then the channels of the two products.
+  /// The four dimensions of the scores, and then the K/V head and the channels
+  /// of QK^T and of PV.
   enum Loop : uint8_t {
     Batch,
     Head,
@@ -31,35 +32,36 @@ struct Attention {
   /// For each `Loop`, the dimensions of operands that have its size.
   SmallVector<SmallVector<OperandDim>> getLoops() const;
 
-  /// "query", "bias" and so on.
+  /// The name of an operand in messages, such as "query" or "bias".
   StringRef getName(Value operand) const;
 
-  /// Any bias and then the extras, with maps from the scores' dimensions.
+  /// The bias, if there is one, and then the extras. Each map takes the four
+  /// indices of a score.
   SmallVector<ElementInput> getScoreInputs() const;
 
-  /// Nothing, if each call gives it.
+  /// The scale of the scores, or nothing if it is known only at run time.
   std::optional<double> getConstantScale() const;
 
-  /// Emits the score for a sum of products. `at` is its four indices, and
-  /// `elements` has one of each score input.
-  Value buildScore(ImplicitLocOpBuilder &b, Value sum, ValueRange at,
+  /// Emits the score for an accumulator of QK^T. `at` holds its four indices,
+  /// and `elements` holds one element of each score input.
+  Value buildScore(ImplicitLocOpBuilder &b, Value accumulator, ValueRange at,
                    ValueRange elements, ScalarEmitter emit = {}) const;
 
-  /// An i32 element of the lengths, within `size`.
+  /// Clamps an i32 sequence length to the range from 0 to `size`.
   static Int clampLength(Int length, Int size) {
     return length.maxSigned(0).min(size);
   }
 
-  /// Neither end falls as the query rises.
+  /// A half-open range of keys. Neither end decreases as the query index grows.
   struct KeyRange {
     Int begin, end;
   };
-  /// What a query before `queries` sees, given the batch's lengths. All are
-  /// i32.
+  /// The keys that are visible to `query`, which is below `queries`. `queries`
+  /// and `keys` are the sequence lengths of its batch. All values are i32.
   KeyRange findVisibleKeys(Int query, Int queries, Int keys) const;
 
-  /// How many scores of one head are visible, or with a window a few more. `T`
-  /// is a 64-bit `Int` or integer.
+  /// The number of visible scores of one head, which is slightly overestimated
+  /// with a window. `T` is a 64-bit `Int` or integer.
   template <typename T>
   T countScores(T queries, T keys) const {
     if (!corner)
@@ -72,7 +74,7 @@ struct Attention {
   mutable AttentionOp op;
   int64_t heads, keyHeads, headSize, valueSize;
   std::optional<Corner> corner;
-  /// `kMaxSide` if there is none.
+  /// The size of the sliding window, or `kMaxSide` if there is none.
   int64_t window;
 
 private:

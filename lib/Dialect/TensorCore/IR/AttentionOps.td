@@ -7,54 +7,62 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     AttrSizedOperandSegments, TensorCore_ScheduledOpInterface]> {
   let summary = "Scaled dot-product attention";
   let description = [{
-    For each batch, head and query, gives the mean of the `value`s, weighted by
-    the softmax of the query's scores against the keys that it sees. Arrays are
-    batch x head x position x channel. Any other order is a matter of strides.
-    With fewer heads of keys, consecutive heads of queries share one.
+    For each batch, head and query, the op computes the mean of the `value`
+    vectors, weighted by the softmax of the query's scores against its visible
+    keys. The arrays are batch x head x sequence position x channel. Any other
+    order in memory is expressed with strides. If there are fewer K/V heads than
+    query heads, consecutive query heads share one, as in grouped-query
+    attention.
 
-    A score is the f32 sum of `query * key`, times `scale`, plus `bias`. `scale`
-    is by default one over the root of the head size. The `scores` region then
-    takes the score, its batch, head, query and key, and an element of each
-    extra, and gives the score to use. Weights are rounded to the operands' type
-    before they meet the values, and are normalised afterwards. `lse` gets the
-    logarithm of each query's sum of exponentials.
+    A score is the f32 dot product of a query and a key, times `scale`, plus
+    `bias`. The default `scale` is one over the square root of the head size. A
+    `scores` region can then modify the score. It takes the score, its batch,
+    head, query and key indices, and one element of each auxiliary input in
+    `extras`, and it yields the score to use.
 
-    A query sees every key, unless one of these hides it:
+    The softmax weights P are rounded to the operands' type before they multiply
+    the values, and the result is normalized afterward. `lse` receives the
+    log-sum-exp of each query's scores.
 
-    | Part | Hides |
+    Every key is visible to a query, unless one of the following masks it:
+
+    | Clause or value | What it masks |
     |---|---|
-    | `key_lengths` | the keys from that length on. They are never read |
-    | `query_lengths` | every key, from the queries from that length on |
-    | `causal upper_left` | from query i, the keys after i |
-    | `causal lower_right` | the same, with the last query at the last key, by the lengths |
-    | `window N` | all but the last N keys up to that diagonal |
+    | `key_lengths` | the keys at or beyond that length, which are never read |
+    | `query_lengths` | all keys, for the queries at or beyond that length |
+    | `causal upper_left` | for query i, the keys after key i |
+    | `causal lower_right` | the keys after a diagonal that aligns the last query with the last key, as given by the lengths |
+    | `window N` | all but the last N keys up to the causal diagonal |
     | a `bias` of i1 | the keys where it is false |
-    | a score of minus infinity | that key |
+    | a score of minus infinity | that score's key |
 
     A length that is negative, or greater than the size of its array, makes the
-    call [fail](functions.md#failures-on-the-device). A query that sees no key gives
-    zeros, and an `lse` of minus infinity. A value that is not finite may spoil
-    its channel for queries that do not see it, unless `key_lengths` hides it.
+    call [fail](functions.md#failures-on-the-device). A query with no visible
+    key gives zeros, and an `lse` of minus infinity. An Inf or a NaN in `value`
+    may reach the same channel of queries for which its key is masked, unless it
+    is `key_lengths` that masks it.
 
     With `plain_softmax`, a query whose scores are all minus infinity gives NaN,
-    as `linalg.softmax` does. An attention that is raised from linalg has it.
+    as `linalg.softmax` does. An attention that is raised from `linalg` ops has
+    this attribute.
 
-    `approximate` allows the GPU's own exponential, whose error is 2^-22. The
-    pipeline sets it, except under the preset `hpc`.
+    `approximate` allows the GPU's exponential instruction, whose error is
+    2^-22. The pass pipeline sets it, except under the preset `hpc`.
 
-    Constraints, beside 2 of `gemm` and 8 on the region:
+    Constraints, in addition to 2 of `gemm`, and to 8 for the `scores` region:
 
-    23. `query`, `key` and `value` have rank 4, and all hold f16 or all bf16.
-        `output` holds f16, bf16 or f32.
-    24. They are B x H x Q x D, B x G x K x D, B x G x K x E and B x H x Q x E.
-        H and G are static, and G divides H. D and E are static multiples of 8,
-        up to 256.
-    25. `lse` is B x H x Q of f32, and lengths are B of i32. `bias` is
-        B x H x Q x K of f16, bf16, f32 or i1, where a static 1 stands for any
-        size. Each extra has a map that picks its indices from those four.
-    26. A `window` needs `causal`, and extras need `scores`. `plain_softmax`
-        excludes `causal` and lengths.
-    27. A memref that is written is no other operand.
+    23. `query`, `key` and `value` have rank 4, and all hold f16 or all hold
+        bf16. `output` holds f16, bf16 or f32.
+    24. `query` is B x H x Q x D, `key` is B x G x K x D, `value` is B x G x K x
+        E, and `output` is B x H x Q x E. H and G are static, and G divides H. D
+        and E are static multiples of 8, up to 256.
+    25. `lse` is B x H x Q of f32, and each array of lengths is B of i32. `bias`
+        is B x H x Q x K of f16, bf16, f32 or i1, and is broadcast along each
+        dimension with a static size of 1. Each extra has a map that picks its
+        indices from the batch, head, query and key.
+    26. `window` needs `causal`, and extras need a `scores` region.
+        `plain_softmax` excludes `causal` and lengths.
+    27. A memref that the op writes is not also another of its operands.
 
     ```mlir
     !q = tensor<2x8x?x64xbf16>

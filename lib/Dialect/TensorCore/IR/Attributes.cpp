@@ -91,10 +91,10 @@ LogicalResult PrecisionAttr::verify(ErrorFn emitError,
 
 static LogicalResult verifyField(ErrorFn emitError, StringRef name,
                                  std::optional<int64_t> value,
-                                 int64_t least = 1) {
-  if (value && (*value < least || *value > kMaxField))
-    return emitError() << "'" << name << "' must be between " << least
-                       << " and " << kMaxField << ", but is " << *value;
+                                 int64_t min = 1) {
+  if (value && (*value < min || *value > kMaxField))
+    return emitError() << "'" << name << "' must be between " << min << " and "
+                       << kMaxField << ", but is " << *value;
   return success();
 }
 
@@ -115,12 +115,12 @@ GeometryAttr::verify(ErrorFn emitError, DenseI64ArrayAttr strides,
                      DenseI64ArrayAttr dilations, DenseI64ArrayAttr before,
                      DenseI64ArrayAttr after, std::optional<int64_t> groups,
                      std::optional<DataOrder>, std::optional<FilterOrder>) {
-  for (auto [name, list, least] : {std::tuple("strides", strides, 1),
-                                   {"dilations", dilations, 1},
-                                   {"padding", before, 0},
-                                   {"padding_after", after, 0}})
+  for (auto [name, list, min] : {std::tuple("strides", strides, 1),
+                                 {"dilations", dilations, 1},
+                                 {"padding", before, 0},
+                                 {"padding_after", after, 0}})
     for (int64_t value : list ? list.asArrayRef() : ArrayRef<int64_t>())
-      if (failed(verifyField(emitError, name, value, least)))
+      if (failed(verifyField(emitError, name, value, min)))
         return failure();
   return verifyField(emitError, "groups", groups);
 }

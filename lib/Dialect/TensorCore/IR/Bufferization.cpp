@@ -12,7 +12,8 @@ template <typename OpType>
 struct DestinationModel
     : DstBufferizableOpInterfaceExternalModel<DestinationModel<OpType>,
                                               OpType> {
-  /// Where `outs` is only overwritten, a new buffer for it needs no copy.
+  /// An `outs` that is only overwritten is not read, so a new buffer for it
+  /// needs no copy.
   bool bufferizesToMemoryRead(Operation *, OpOperand &operand,
                               const AnalysisState &) const {
     return readsOperand(operand);

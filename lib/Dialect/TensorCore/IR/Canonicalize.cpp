@@ -9,9 +9,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 namespace {
-/// Gives an op the static sizes that casts of its operands hide. It must win
-/// over the tensor dialect's pattern for this, which crashes on an empty
-/// region.
+/// Folds casts of an op's operands that hide static sizes. The higher benefit
+/// preempts the tensor dialect's pattern, which crashes on an empty region.
 struct FoldCasts : OpInterfaceRewritePattern<ScheduledOp> {
   explicit FoldCasts(MLIRContext *context)
       : OpInterfaceRewritePattern(context, /*benefit=*/2) {}

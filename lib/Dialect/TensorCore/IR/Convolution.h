@@ -11,15 +11,16 @@ namespace mlir::tensorcore {
 /// A convolution or one of its gradients, with defaults filled in. Each of the
 /// three ops computes one of the same three arrays from the other two.
 ///
-/// Dimensions count in one order, whatever the layouts: the batch or the output
-/// channel, then the spatial axes, then the channel.
+/// Dimensions are numbered in a canonical order, whatever the layouts: the
+/// batch or the output channel, then the spatial axes, then the channel.
 struct Convolution {
   enum Role : uint8_t { Image, Filter, Output };
 
-  /// On an op with a merged filter: the set of the filter's indices, with the
-  /// output counted in its group, outside of which it holds only added zeros.
+  /// The attribute of an op whose filter was merged from smaller ones. It is
+  /// the set of filter indices, with the output channel counted within its
+  /// group, outside which the filter holds only the zeros that merging added.
   static constexpr StringLiteral kSupportName = "tensorcore.filter_support";
-  /// On a `conv` that was made of a data gradient.
+  /// The attribute of a `conv` that was rewritten from a data gradient.
   static constexpr StringLiteral kSkipsPaddingName = "tensorcore.skips_padding";
 
   struct Axis {
@@ -33,13 +34,13 @@ struct Convolution {
     }
   };
 
-  /// Nothing for any other op.
+  /// Returns nothing if `op` is not a convolution or one of its gradients.
   static std::optional<Convolution> get(Operation *op);
 
-  /// For each dimension in the order above, the array's own.
+  /// Maps each dimension in canonical order to the array's own dimension.
   SmallVector<int64_t> getOrder(Role role) const;
 
-  /// Puts what is listed in the order above into the array's own.
+  /// Permutes a list from canonical order to the array's own order.
   template <typename T>
   SmallVector<T> toOwnOrder(Role role, ArrayRef<T> ours) const {
     SmallVector<T> own(ours);
@@ -69,22 +70,22 @@ struct Convolution {
            getGroupChannels(Output) == 1;
   }
 
-  /// Null unless the filter is merged.
+  /// The set under `kSupportName`, or null if the filter is not merged.
   IntegerSet getFilterSupport() const;
 
-  /// Whether a sum has no term for a pixel outside the array that it reads.
-  /// Otherwise such a pixel is a zero, which makes a NaN of an infinite tap.
+  /// Whether out-of-bounds pixels are skipped. Otherwise they are multiplied as
+  /// zeros, so an infinite tap gives a NaN.
   bool skipsPadding() const {
     return roles[2] == Image || op->hasAttr(kSkipsPaddingName);
   }
 
-  /// The attribute that spells what this holds now.
+  /// The geometry attribute for the current values of the fields.
   GeometryAttr getAttr() const;
 
   ContractionOp op;
-  /// What the op's `a`, `b` and `c` are.
+  /// The roles of the op's `a`, `b` and `c`.
   std::array<Role, 3> roles;
-  /// By role.
+  /// The arrays, indexed by `Role`.
   std::array<Value, 3> arrays;
   SmallVector<Axis, 3> axes;
   int64_t groups;
@@ -94,7 +95,7 @@ struct Convolution {
   int64_t filterPacking;
 };
 
-/// Checks what `Convolution::get` takes for granted, and then the sizes.
+/// Verifies the preconditions of `Convolution::get`, and then the sizes.
 LogicalResult verifyConvolution(ContractionOp op);
 
 } // namespace mlir::tensorcore

@@ -1,8 +1,8 @@
 //===- Expansions.h - The meaning of the ops, in linalg -------------------===//
 //
-// Each op defines itself by `expandToLinalg`. These are the parts of those
-// definitions that passes and the checker also use. They take tensors or
-// memrefs.
+// Each op defines its semantics by `expandToLinalg`. This file declares the
+// parts of those expansions that passes and the checker also use. They all take
+// tensors or memrefs.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,48 +14,53 @@
 
 namespace mlir::tensorcore {
 
-/// Computes the op's result from an array of `sums` for each right factor, or
-/// from zeros if there are none: the scaling, and the epilogue or the rounding.
-/// Elements for which `only` emits false keep their values.
+/// Builds the op's epilogue: the scaling, and then the epilogue region or the
+/// rounding. `accumulators` has an array for each B operand, or is empty to
+/// stand for zeros. Elements for which `only` emits false keep their values.
 linalg::GenericOp
-buildEpilogue(ImplicitLocOpBuilder &builder, ContractionOp op, ValueRange sums,
+buildEpilogue(ImplicitLocOpBuilder &builder, ContractionOp op,
+              ValueRange accumulators,
               function_ref<Value(ImplicitLocOpBuilder &)> only = {});
 
-/// Emits `op` again with empty regions, and with results like `destinations`
-/// if it is on tensors. The caller then sets those.
+/// Clones `op` with empty regions. On tensors, the results have the types of
+/// `destinations`. The caller then sets the regions and the destinations.
 ContractionOp copyOnto(ImplicitLocOpBuilder &b, ContractionOp op,
                        ValueRange destinations);
 
-/// Leaves a contraction into an f32 temporary, and linalg ops that make its two
-/// results from that. It takes tensors or memrefs.
+/// Rewrites an op with `amax` as a contraction into an f32 temporary, followed
+/// by linalg ops that compute the two results. Returns the new contraction.
 ContractionOp expandAmax(ContractionOp op);
 
-/// Gives the op's `paired_b` a GEMM of its own, which is returned. Its
-/// accumulators become an extra of `op`.
+/// Moves the op's `paired_b` to a GEMM of its own, and returns that GEMM. Its
+/// accumulators become an auxiliary input of `op`.
 ContractionOp expandGatedGemm(ContractionOp op);
 
-/// The stored `b` and the extras, with maps from the indices of the factors.
+/// The stored `b` and the prologue's extras, with maps from the indices of the
+/// unpacked B operand.
 SmallVector<ElementInput> getPrologueInputs(const Prologue &prologue);
 
-/// In the body of a linalg op whose loop `kLoop` runs along the rows of `b`,
-/// emits the factor for an element of each of those.
+/// Emits an element of the B operand from one element of each of
+/// `getPrologueInputs`. The builder is in a linalg op whose loop `kLoop` runs
+/// along the rows of `b`.
 Value buildPrologue(ImplicitLocOpBuilder &b, const Prologue &prologue,
                     ValueRange elements, unsigned kLoop);
 
-/// `check` gets an array of one i64: how many groups of four there are from the
-/// first that is not 2:4 to the end, or 0. Without it nothing is checked.
+/// Expands a `compress`. `check` receives an array of one i64: the number of
+/// groups of four from the first that is not 2:4 to the end, or 0 if all are
+/// 2:4. If `check` is null, nothing is checked.
 void expandCompress(CompressOp op,
                     function_ref<void(ImplicitLocOpBuilder &, Value)> check);
 
-/// Adds the product of `factors` to `sum`, in the element type of that. They
-/// are the op's `a` and `b` or, if it has groups, one group's slices of them.
+/// Adds the contraction of `operands` to `accumulator`, in the accumulator's
+/// element type. The operands are the op's `a` and `b` or, in a grouped GEMM,
+/// one group's slices of them.
 linalg::GenericOp buildContraction(OpBuilder &builder, ContractionOp op,
-                                   ValueRange factors, Value sum);
+                                   ValueRange operands, Value accumulator);
 
-/// Turns the f32 `sums` of an attention's products into its scores, in
-/// `scores`. Those that are hidden are minus infinity.
-linalg::GenericOp buildScores(OpBuilder &builder, AttentionOp op, Value sums,
-                              Value scores);
+/// Computes an attention's `scores` from the f32 `accumulators` of QK^T. Masked
+/// scores are minus infinity.
+linalg::GenericOp buildScores(OpBuilder &builder, AttentionOp op,
+                              Value accumulators, Value scores);
 
 } // namespace mlir::tensorcore
 

@@ -5,7 +5,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// "M 1 to 16" for an op that has bounds, and otherwise nothing.
+/// Describes the op's bounds, as in "M 1 to 16". The text is empty if it has
+/// none.
 static std::string describeVariant(ScheduledOp op) {
   std::string text;
   if (BoundsAttr bounds = op.getBoundsAttr())

@@ -12,15 +12,16 @@ namespace mlir::tensorcore {
 /// The category of the analysis remarks in which passes give their reasons.
 inline constexpr llvm::StringLiteral kRemarkCategory = "tensorcore";
 
-/// On an op that a pass made for another, the topic of all its reasons.
+/// The attribute of a helper op that a pass created for another op. It
+/// overrides the topic of the helper's explanations.
 inline constexpr StringLiteral kTopicName = "topic";
 
 inline void setTopic(Operation *op, StringRef topic) {
   op->setDiscardableAttr(kTopicName, StringAttr::get(op->getContext(), topic));
 }
 
-/// Variants of an op share its place, so the remark's function names the
-/// variant.
+/// Emits an explanation as a remark. The variants of an op share its location,
+/// so the remark's function field names the variant.
 void emitExplanation(Operation *op, StringRef topic, const std::string &text);
 
 /// Gives the reason for a decision, which `--explain` prints.

@@ -33,8 +33,8 @@ static int64_t getRank(Value array) {
   return cast<ShapedType>(array.getType()).getRank();
 }
 
-Type ContractionOp::getMmaType(Value factor) {
-  Type own = getElementTypeOrSelf(factor);
+Type ContractionOp::getMmaType(Value operand) {
+  Type own = getElementTypeOrSelf(operand);
   PrecisionAttr precision = getPrecisionAttr();
   if (!precision || precision.getMode() || precision.getPieces() > 1 ||
       areMmaCompatible(own, precision.getMultiply()))
@@ -61,13 +61,13 @@ SmallVector<Value, 2> ContractionOp::getRhsOperands() {
   return {getB()};
 }
 
-std::pair<Value, int64_t> ContractionOp::getBlockScales(unsigned factor) {
-  Value scales = factor ? getScaleB() : getScaleA();
+std::pair<Value, int64_t> ContractionOp::getBlockScales(unsigned operand) {
+  Value scales = operand ? getScaleB() : getScaleA();
   if (!scales || getRank(scales) != 2)
     return {};
   if (DenseI64ArrayAttr extents = getScaleBlocksAttr())
-    return {scales, extents[factor]};
-  return {scales, factor ? kScaleBlockK : 1};
+    return {scales, extents[operand]};
+  return {scales, operand ? kScaleBlockK : 1};
 }
 
 /// The map of a scale of rank 0 or 1.
@@ -97,7 +97,7 @@ SmallVector<ElementInput> ContractionOp::getElementInputs() {
 }
 
 /// Adds the dimensions of the destinations and of the element inputs to the
-/// first of `loops`.
+/// leading entries of `loops`, which are the result's dimensions.
 static void addResult(ContractionOp op,
                       MutableArrayRef<SmallVector<OperandDim>> loops) {
   for (Value destination : op.getDestinations())
@@ -113,24 +113,24 @@ SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
   int64_t m = batches, n = m + 1, k = n + 1;
   SmallVector<SmallVector<OperandDim>> loops(k + 1);
 
-  auto addFactor = [&](Value factor, int64_t row, int64_t column) {
-    int64_t own = getRank(factor) - 2;
+  auto addOperand = [&](Value operand, int64_t row, int64_t column) {
+    int64_t own = getRank(operand) - 2;
     for (int64_t dim : llvm::seq(getGroups() ? 0 : own))
-      if (OperandDim batch{factor, dim}; batch.getSize() != 1)
+      if (OperandDim batch{operand, dim}; batch.getSize() != 1)
         loops[batches - own + dim].push_back(batch);
-    loops[row].push_back({factor, own});
-    loops[column].push_back({factor, own + 1});
+    loops[row].push_back({operand, own});
+    loops[column].push_back({operand, own + 1});
   };
-  getTransposeA() ? addFactor(getA(), k, m) : addFactor(getA(), m, k);
-  for (Value factor : getRhsOperands())
-    getTransposeB() ? addFactor(factor, n, k) : addFactor(factor, k, n);
+  getTransposeA() ? addOperand(getA(), k, m) : addOperand(getA(), m, k);
+  for (Value operand : getRhsOperands())
+    getTransposeB() ? addOperand(operand, n, k) : addOperand(operand, k, n);
   // A sparse operand holds only half of K, and a packed one an eighth.
   if (isSparse() || hasPackedB(*this))
     loops[k].erase(loops[k].begin() + !getSparseA());
   addResult(*this, loops);
-  for (unsigned factor : {0, 1})
-    if (auto [scales, extent] = getBlockScales(factor); extent == 1)
-      loops[m + factor].push_back({scales, 0});
+  for (unsigned operand : {0, 1})
+    if (auto [scales, extent] = getBlockScales(operand); extent == 1)
+      loops[m + operand].push_back({scales, 0});
   return loops;
 }
 
@@ -170,7 +170,8 @@ bool ContractionOp::readsDestination() {
           !getEpilogue().getArguments().back().use_empty());
 }
 
-/// `factor * term`, or zero for a factor of zero, whatever the term.
+/// Emits `factor * term`. A factor of zero gives zero, even if the term is not
+/// finite.
 static Value scale(ImplicitLocOpBuilder &b, Value factor, Value term) {
   if (term.getType().isInteger())
     return emitMultiply(b, term, factor);
@@ -192,13 +193,13 @@ SmallVector<Value> tensorcore::inlineScalars(ImplicitLocOpBuilder &b,
       [&](Value value) { return values.lookupOrDefault(value); });
 }
 
-Value tensorcore::roundAccumulator(ImplicitLocOpBuilder &b, Value sum,
+Value tensorcore::roundAccumulator(ImplicitLocOpBuilder &b, Value accumulator,
                                    Type type) {
-  if (sum.getType().isInteger() && isByteFloat(type))
-    sum = arith::SIToFPOp::create(b, b.getF32Type(), sum);
-  if (isa<FloatType>(sum.getType()))
-    return saturateFloat(b, sum, type);
-  return convertScalarToDtype(b, b.getLoc(), sum, type,
+  if (accumulator.getType().isInteger() && isByteFloat(type))
+    accumulator = arith::SIToFPOp::create(b, b.getF32Type(), accumulator);
+  if (isa<FloatType>(accumulator.getType()))
+    return saturateFloat(b, accumulator, type);
+  return convertScalarToDtype(b, b.getLoc(), accumulator, type,
                               /*isUnsignedCast=*/false);
 }
 
@@ -209,14 +210,14 @@ SmallVector<Value> ContractionOp::getDestinations() {
 }
 
 SmallVector<Value>
-ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
+ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange accumulators,
                              function_ref<Value(Value, AffineMap)> read,
                              ScalarEmitter emit) {
   auto result = cast<ShapedType>(getC().getType());
-  // An exact sum comes as an i32 where it fits one, or as an f64.
-  Value sum =
-      convertScalarToDtype(b, b.getLoc(), sums[0], getExactAccumulatorType(),
-                           /*isUnsignedCast=*/false);
+  // An exact accumulator arrives as an i32 if it fits one, or as an f64.
+  Value accumulator = convertScalarToDtype(b, b.getLoc(), accumulators[0],
+                                           getExactAccumulatorType(),
+                                           /*isUnsignedCast=*/false);
   Value old;
   if (readsDestination())
     old = read(getC(), b.getMultiDimIdentityMap(result.getRank()));
@@ -226,27 +227,30 @@ ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
   Value last = getScaleC() ? inputs.pop_back_val() : Value();
 
   for (Value factor : llvm::drop_begin(inputs, getExtras().size()))
-    sum = emitMultiply(b, roundAccumulator(b, sum, b.getF32Type()), factor);
+    accumulator = emitMultiply(
+        b, roundAccumulator(b, accumulator, b.getF32Type()), factor);
   if (getAlpha())
-    sum = scale(b, getAlpha(), sum);
+    accumulator = scale(b, getAlpha(), accumulator);
   if (addsDestination(*this))
-    sum = emitAdd(b, sum,
-                  scale(b, getBeta(), roundAccumulator(b, old, sum.getType())));
+    accumulator = emitAdd(
+        b, accumulator,
+        scale(b, getBeta(), roundAccumulator(b, old, accumulator.getType())));
 
   if (!getEpilogue().empty()) {
     inputs.truncate(getExtras().size());
-    inputs.insert(inputs.begin(), sums.begin(), sums.end());
-    inputs[0] = sum;
+    inputs.insert(inputs.begin(), accumulators.begin(), accumulators.end());
+    inputs[0] = accumulator;
     inputs.push_back(old);
     SmallVector<Value> yielded =
         inlineScalars(b, getEpilogue().front(), inputs, emit);
     if (!last)
       return yielded;
-    sum = yielded[0];
+    accumulator = yielded[0];
   }
   if (last)
-    sum = emitMultiply(b, roundAccumulator(b, sum, b.getF32Type()), last);
-  return {roundAccumulator(b, sum, result.getElementType())};
+    accumulator =
+        emitMultiply(b, roundAccumulator(b, accumulator, b.getF32Type()), last);
+  return {roundAccumulator(b, accumulator, result.getElementType())};
 }
 
 Speculation::Speculatability

@@ -1,4 +1,4 @@
-//===- Prologue.cpp - What makes a factor of stored weights ---------------===//
+//===- Prologue.cpp - Computing B from stored weights ---------------------===//
 //
 // The constraints' numbers are those of the ops' descriptions.
 //
@@ -6,7 +6,6 @@
 
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Hardware/Nibbles.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -1,4 +1,4 @@
-//===- Prologue.h - What makes a factor of stored weights -----------------===//
+//===- Prologue.h - Computing B from stored weights -----------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_IR_PROLOGUE_H
 #define TENSORCORE_DIALECT_TENSORCORE_IR_PROLOGUE_H
@@ -10,19 +10,21 @@ namespace mlir::tensorcore {
 /// The prologue of a `gemm` or a `conv`. Indices are those of `b`, once it is
 /// unpacked.
 struct Prologue {
-  /// Nothing for any other op.
+  /// Returns nothing if `op` has no prologue.
   static std::optional<Prologue> get(Operation *op);
 
-  /// The loop that an index of an extra follows, and what it divides that by.
-  /// Nothing if it is of another form.
+  /// Matches an extra's `index` as `loop floordiv divisor`, and returns the
+  /// loop and the divisor. Returns nothing for any other form.
   static std::optional<std::pair<unsigned, int64_t>> split(AffineExpr index);
 
-  /// Whether an extra has an element for each of a `b` of `shape`, and no more.
+  /// Whether `extra` has exactly the shape that its map reaches from a `b` of
+  /// `shape`.
   static bool covers(ElementInput extra, ArrayRef<int64_t> shape);
 
   SmallVector<int64_t> getShape() const;
 
-  /// Emits the factor for an element of `b` and then of each extra.
+  /// Emits an element of the B operand. `elements` holds the stored element,
+  /// and then one element of each extra.
   Value build(ImplicitLocOpBuilder &b, ValueRange elements,
               ScalarEmitter emit = {}) const;
 
@@ -32,10 +34,10 @@ struct Prologue {
   bool packed;
 };
 
-/// Whether the `b` of `op` is what `pack` gave.
+/// Whether the `b` of `op` holds int4 codes in the layout of `pack`.
 bool hasPackedB(Operation *op);
 
-/// Constraint 22, on the packed side.
+/// Verifies constraint 22 for the packed `words`.
 LogicalResult verifyWords(Operation *op, Value words);
 
 LogicalResult verifyPrologue(PrologueOp op);

@@ -7,7 +7,8 @@
 
 namespace mlir::tensorcore {
 
-/// It saturates, and so gives a size that is refused like any above the limit.
+/// Multiplies two sizes. The product saturates, so an overflow is refused like
+/// any other size above the limit.
 inline int64_t multiplySizes(uint64_t a, uint64_t b) {
   return std::min<uint64_t>(llvm::SaturatingMultiply(a, b), INT64_MAX);
 }
@@ -24,7 +25,8 @@ struct SizeRange {
   }
 };
 
-/// Follows a size back to the argument that may declare its range.
+/// The range of a dimension's size, found by following it back to an argument
+/// that declares one.
 SizeRange getRange(OperandDim at);
 
 } // namespace mlir::tensorcore

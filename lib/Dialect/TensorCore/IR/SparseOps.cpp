@@ -6,7 +6,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Constraint 17, on rows that hold `perGroup` of each four elements.
+/// Verifies constraint 17 for a matrix that stores `perGroup` elements of each
+/// group of four.
 static LogicalResult verifyMatrix(Operation *op, Value matrix,
                                   int64_t perGroup) {
   auto type = cast<ShapedType>(matrix.getType());
@@ -33,11 +34,11 @@ static LogicalResult requireArray(Operation *op, StringRef what, Value array,
 }
 
 LogicalResult tensorcore::verifyCompressed(Operation *op, Value values,
-                                           Value positions) {
+                                           Value metadata) {
   if (failed(verifyMatrix(op, values, 2)))
     return failure();
   ArrayRef<int64_t> shape = cast<ShapedType>(values.getType()).getShape();
-  return requireArray(op, "positions", positions,
+  return requireArray(op, "positions", metadata,
                       sparsity::getPositionsShape(shape[0], 2 * shape[1]),
                       IntegerType::get(op->getContext(), 32));
 }

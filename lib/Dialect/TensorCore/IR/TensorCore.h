@@ -24,20 +24,22 @@
 
 namespace mlir::tensorcore {
 
-/// The most that a number in an attribute can be. It is far above what fits any
-/// chip, and low enough that no product overflows.
+/// The max value of a number in an attribute. It is far above what fits any
+/// chip, and low enough that products of such numbers do not overflow.
 inline constexpr int64_t kMaxField = 1 << 16;
 
-/// Kernels index rows and columns with 32-bit integers.
+/// The max number of rows or columns, since kernels index them with 32-bit
+/// integers.
 inline constexpr int64_t kMaxSide = int64_t(1) << 30;
 
-/// The K that one block scale covers.
+/// The extent along K that one block scale covers.
 inline constexpr int64_t kScaleBlockK = 128;
 
-/// `maps` may be null if there are no `arrays`.
+/// Pairs each array with its indexing map. `maps` may be null if there are no
+/// `arrays`.
 SmallVector<ElementInput> zipMaps(ValueRange arrays, ArrayAttr maps);
 
-/// Takes the place of cloning an op of a scalar region.
+/// A callback that emits an op of a scalar region, instead of cloning it.
 using ScalarEmitter =
     function_ref<void(ImplicitLocOpBuilder &, Operation &, IRMapping &)>;
 
@@ -45,19 +47,20 @@ using ScalarEmitter =
 SmallVector<Value> inlineScalars(ImplicitLocOpBuilder &b, Block &body,
                                  ValueRange arguments, ScalarEmitter emit = {});
 
-/// Converts a sum as a contraction without an epilogue does.
-Value roundAccumulator(ImplicitLocOpBuilder &b, Value sum, Type type);
+/// Converts an accumulator to `type`, as a contraction without an epilogue
+/// does.
+Value roundAccumulator(ImplicitLocOpBuilder &b, Value accumulator, Type type);
 
-/// Constraint 8, on `op`'s region that is called `name`.
+/// Verifies constraint 8 for a region of `op`, which messages call `name`.
 LogicalResult verifyScalarRegion(Operation *op, StringRef name, Block &body,
                                  TypeRange arguments, TypeRange results);
 
-/// As in "8x?x64".
+/// Formats a shape, as in "8x?x64".
 std::string formatShape(ArrayRef<int64_t> shape);
 
 using SharedSizes = SmallVector<SmallVector<OperandDim>>;
 
-/// The values that are valid in an operand that steers its op.
+/// Describes the valid values of an operand that holds indices or sizes.
 struct OperandContents {
   enum Kind : uint8_t { Any, SparsityMetadata, GroupSizes, Lengths };
 
@@ -66,28 +69,29 @@ struct OperandContents {
   OperandDim limit = {};
 };
 
-// Each of these takes a `ContractionOp`.
+// The next five functions take a `ContractionOp`.
 LogicalResult verifyContraction(Operation *op);
 void expandContraction(Operation *op);
-/// The first sets are those of each dimension of `c`.
+/// The sets of dimensions that must have equal sizes. The leading sets belong
+/// to the dimensions of `c`.
 SharedSizes getContractionSizes(Operation *op);
 OperandContents getContractionContents(Operation *op, Value operand);
 Speculation::Speculatability getContractionSpeculatability(Operation *op);
 
-/// Whether an op of the dialect reads what one of its operands holds.
+/// Whether an op of the dialect reads the contents of `operand`.
 bool readsOperand(OpOperand &operand);
 
-/// Constraint 2.
+/// Verifies constraint 2: the arrays are all tensors or all memrefs.
 LogicalResult verifyOneKindOfArray(Operation *op);
 
-/// Refuses any other attribute that has no dialect. A misspelt one, such as
-/// `transposeB` or `is_causal`, would silently change the result.
+/// Rejects unknown attributes that have no dialect prefix. A misspelled one,
+/// such as `transposeB` or `is_causal`, would silently change the result.
 LogicalResult verifyKnownAttributes(Operation *op);
 
-/// Checks that `values` and `positions` are a compressed matrix.
-LogicalResult verifyCompressed(Operation *op, Value values, Value positions);
+/// Verifies that `values` and `metadata` form a compressed 2:4 matrix.
+LogicalResult verifyCompressed(Operation *op, Value values, Value metadata);
 
-/// These two take any destination-passing op of the dialect.
+/// The next two functions take any destination-passing op of the dialect.
 void getDestinationEffects(
     Operation *op, SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
 LogicalResult reifyDestinationShapes(Operation *op, OpBuilder &builder,
@@ -102,10 +106,10 @@ LogicalResult reifyDestinationShapes(Operation *op, OpBuilder &builder,
 
 namespace mlir::tensorcore {
 
-/// The target of the closest module, from `op` outwards, that has one, or null.
+/// The target of the closest module around `op` that has one, or null.
 TargetAttr findTargetAttr(Operation *op);
 
-/// That one, or else the default.
+/// The target that `findTargetAttr` finds, or the default target.
 Target getTarget(Operation *op);
 
 /// The ranges that a function declares for its argument.
@@ -122,12 +126,12 @@ inline bool isSelected(Operation *op, bool selectedOnly) {
 /// Reports an op that is still on tensors, or on arrays that no GPU can hold.
 LogicalResult requireBuffers(ScheduledOp op);
 
-/// Erases `ops`, which are in order and have no users but each other, and then
-/// the cheap ops that served only them. Whoever has listed the contractions or
-/// the reductions still finds them.
+/// Erases `ops`, which are in program order and have no users but each other,
+/// and then the cheap ops that this makes dead. Dead contractions and
+/// reductions stay, because a caller may hold a list of them.
 void eraseAll(ArrayRef<Operation *> ops);
 
-/// The same for one op, if nothing uses it.
+/// Calls `eraseAll` on `op` if it has no uses.
 inline void eraseIfDead(Operation *op) {
   if (op->use_empty())
     eraseAll(op);

@@ -12,9 +12,10 @@ def TensorCore_Dialect : Dialect {
   let cppNamespace = "::mlir::tensorcore";
   let summary = "Contractions for NVIDIA tensor cores";
   let description = [{
-    The ops of this dialect say what to compute. Their `precision` says how
-    exactly, and their `schedule` says how a GPU goes about it. Passes fill in
-    whatever those two leave out, and never change a field that is written.
+    The ops of this dialect say what to compute. Their `precision` attribute
+    says how accurately, and their `schedule` attribute says how a GPU kernel
+    does it. Passes fill in whatever those two attributes leave out, and never
+    change a field that is already written.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect",
@@ -31,7 +32,7 @@ def TensorCore_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kSelectName = "tensorcore.select";
     /// The attribute of an argument that lists its `#tensorcore.range`s.
     static constexpr ::llvm::StringLiteral kRangesName = "tensorcore.ranges";
-    /// On a module: the launch description, as JSON.
+    /// The attribute of a module that holds its launch description, as JSON.
     static constexpr ::llvm::StringLiteral kLaunchesName = "tensorcore.launches";
 
   private:
@@ -51,7 +52,7 @@ def TensorCore_PrecisionMode : TensorCore_Enum<"PrecisionMode",
   I32EnumCase<"Fast", 2, "fast">
 ]>;
 
-// The values are those of `Family` in Hardware/Instruction.h.
+// The values are those of `MmaKind` in Hardware/Mma.h.
 def TensorCore_InstructionKind : TensorCore_Enum<"InstructionKind",
     "a family of multiply instructions", [
   I32EnumCase<"Wgmma", 0, "wgmma">,
@@ -104,7 +105,7 @@ def TensorCore_Corner : TensorCore_Enum<"Corner",
 
 def TensorCore_CornerAttr : EnumAttr<TensorCore_Dialect, TensorCore_Corner, "corner"> {
   let summary = "Where the diagonal of a causal mask starts";
-  let description = "`upper_left` or `lower_right`. See `attention`.";
+  let description = "The value is `upper_left` or `lower_right`. See `attention`.";
 }
 
 class TensorCore_Attr<string name, string attrMnemonic>
@@ -127,16 +128,21 @@ class TensorCore_OptionalList<string summary>
 def TensorCore_PrecisionAttr : TensorCore_Attr<"Precision", "precision"> {
   let summary = "A precision mode, or the exact types of a contraction";
   let description = [{
-    Either a mode, which `tensorcore-resolve-precision` turns into the other
-    fields, or those fields.
+    The attribute holds either a mode or the other fields.
+    `tensorcore-resolve-precision` turns a mode into those fields.
 
-    Float operands are rounded to `multiply`, to nearest even. Two types that
-    mix, such as `f8E4M3FN` and `f8E5M2`, stand for each other here. `accumulate`
-    is i32 for integers, f64 for f64, and otherwise f32.
+    Float operands are rounded to the type `multiply`, to nearest even. Two
+    types that one MMA can mix, such as `f8E4M3FN` and `f8E5M2`, are
+    interchangeable here. `accumulate` is i32 for integers, f64 for f64, and
+    otherwise f32.
 
-    With `pieces = 3`, an f32 is not rounded but split into three bf16, and the
-    six largest products of those are summed. With `fold`, tensor cores sum at
-    most that much of K, and ordinary additions sum the rest.
+    With `pieces = 3` (bf16x3), an f32 operand is not rounded but split into
+    three bf16 terms, and the six largest products of those terms are
+    accumulated.
+
+    `fold` sets the interval of accumulator promotion. Tensor cores accumulate
+    at most that many elements along K, and ordinary additions then sum those
+    partial accumulators.
 
     ```mlir
     #mode = #tensorcore.precision<high>
@@ -147,11 +153,12 @@ def TensorCore_PrecisionAttr : TensorCore_Attr<"Precision", "precision"> {
   }];
   let parameters = (ins
     TensorCore_Optional<"PrecisionMode", "`high`, `medium` or `fast`">:$mode,
-    OptionalParameter<"Type", "the type of the factors">:$multiply,
-    OptionalParameter<"Type", "the type of the sum">:$accumulate,
-    DefaultValuedParameter<"int64_t", "1", "of each factor: 1 or 3">:$pieces,
+    OptionalParameter<"Type", "the operand type of the MMA">:$multiply,
+    OptionalParameter<"Type", "the type of the accumulator">:$accumulate,
+    DefaultValuedParameter<"int64_t", "1",
+        "the terms that each operand is split into: 1 or 3">:$pieces,
     DefaultValuedParameter<"int64_t", "0",
-        "a multiple of 32, or 0 for all of K">:$fold
+        "the promotion interval along K: a multiple of 32, or 0 for none">:$fold
   );
   let hasCustomAssemblyFormat = 1;
 }
@@ -159,9 +166,9 @@ def TensorCore_PrecisionAttr : TensorCore_Attr<"Precision", "precision"> {
 def TensorCore_GeometryAttr : TensorCore_Attr<"Geometry", "geometry"> {
   let summary = "How a convolution's filter moves over its image";
   let description = [{
-    Every field is optional. A list has an entry for each spatial axis, and no
-    number is above 65536. In the name of a filter's order, `hw` stands for all
-    the spatial axes, however many there are.
+    Every field is optional. Each list has one entry for each spatial axis, and
+    no number is above 65536. In the name of a filter layout, `hw` stands for
+    all the spatial axes, however many there are.
 
     ```mlir
     #halving = #tensorcore.geometry<strides = [2, 2], padding = [1, 1]>
@@ -170,8 +177,10 @@ def TensorCore_GeometryAttr : TensorCore_Attr<"Geometry", "geometry"> {
     ```
   }];
   let parameters = (ins
-    TensorCore_OptionalList<"between windows; 1 by default">:$strides,
-    TensorCore_OptionalList<"between a window's taps; 1 by default">:$dilations,
+    TensorCore_OptionalList<
+        "the distance between windows; 1 by default">:$strides,
+    TensorCore_OptionalList<
+        "the distance between a window's taps; 1 by default">:$dilations,
     TensorCore_OptionalList<"zeros before the image; 0 by default">:$padding,
     TensorCore_OptionalList<
         "zeros after the image; `padding` by default">:$padding_after,
@@ -186,11 +195,11 @@ def TensorCore_GeometryAttr : TensorCore_Attr<"Geometry", "geometry"> {
 }
 
 def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
-  let summary = "How a GPU computes a contraction";
+  let summary = "The configuration of an op's kernel";
   let description = [{
-    Every field is optional. Writing one pins it, and the passes choose the
-    others around it. Fields that leave no kernel that fits the chip are an
-    error, which gives the need and the limit.
+    Every field is optional. Writing a field pins it, and the passes choose the
+    other fields around it. If no kernel with the pinned fields fits the chip,
+    the error says what the kernel would need and what the limit is.
 
     ```mlir
     #some = #tensorcore.schedule<tile = [128, 128, 64], stages = 4>
@@ -200,55 +209,63 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
         repack = both, store = tma, swizzles = [128, 128, 128]>
     ```
 
-    With `wgmma`, a producer warp copies and the others multiply.
-    `cooperative` consumers share each tile. With `ping_pong` there are two
-    teams of `warps` that take tiles in turn, so that one stores its result
-    while the other multiplies. With `mma_sync` and `fma` the `roles` are
-    `unified`: the same warps copy and multiply.
+    With `wgmma`, the kernel is warp-specialized: a producer warp loads the
+    operands, and the consumer warps issue the MMAs. With `roles = cooperative`,
+    all consumer warps share each work tile. With `ping_pong`, two consumers of
+    `warps` each take alternate work tiles, so that one runs its epilogue while
+    the other issues MMAs. With `mma_sync` and `fma`, `roles` is `unified`,
+    which means a multistage kernel: the same warps load and compute.
 
-    Blocks are persistent. They walk the result in bands of `raster` rows of
-    clusters, column by column, which keeps what they share in L2.
+    CTAs are persistent. The tile scheduler walks the result in bands of
+    `raster` rows of clusters, column by column, which keeps the operand tiles
+    that CTAs share in L2.
 
-    With `swap` the kernel computes the transposed product, so that a small M
-    falls on the instruction's narrow side. The tile, warps, cluster and
-    swizzles then describe that product: its A is the op's `b`, and its M is the op's N.
+    With `swap`, the kernel computes the transposed GEMM, so that a small M
+    falls on the instruction's narrow side. `tile`, `warps`, `cluster` and
+    `swizzles` then describe the transposed GEMM: its A is the op's `b`, and its
+    M is the op's N.
 
-    `split_k` cuts every tile's K into that many parts. `stream_k` deals whole
-    waves of tiles to that many clusters, and cuts the K of the remaining tiles
-    evenly among them. A second kernel adds the parts in order, from the
-    workspace.
+    `split_k` splits the K of every tile into that many parts. `stream_k`
+    assigns whole waves of tiles to that many clusters, and divides the K of the
+    remaining tiles evenly among them. In both cases the partials go to the
+    workspace, and a second kernel adds them in a fixed order.
 
-    Every load but `gather` needs contiguous rows that start on 16-byte
-    boundaries. An operand that lacks them is first copied to the workspace if
-    `repack` names it, and otherwise refused. A result that lacks them is stored
+    Every kind of `load` except `gather` needs contiguous rows that start on
+    16-byte boundaries. A misaligned operand is first copied to the workspace if
+    `repack` names it, and is otherwise refused. A
+    [misaligned result](functions.md#misaligned-arrays) is stored by threads
+    instead of TMA, in aligned vectors if its rows are contiguous, and otherwise
     element by element.
 
-    An `attention` reads [some of the fields](attention.md#schedule).
+    An `attention` uses only [some of the fields](attention.md#schedule).
   }];
   let parameters = (ins
     TensorCore_Optional<"InstructionKind",
         "`wgmma`, `mma_sync` or `fma`">:$instruction,
-    TensorCore_OptionalList<"M, N and K of one step of one block">:$tile,
+    TensorCore_OptionalList<
+        "the CTA tile as M, N and K, where K is the size of a k-tile">:$tile,
     TensorCore_OptionalList<"the warps that share a tile, along M and N">:$warps,
     TensorCore_Optional<"Roles",
         "`cooperative`, `ping_pong` or `unified`">:$roles,
     TensorCore_Optional<"int64_t",
-        "slots in the ring of operand tiles">:$stages,
+        "the number of pipeline stages in shared memory">:$stages,
     TensorCore_OptionalList<
-        "the blocks that share loads, along M or N">:$cluster,
-    TensorCore_Optional<"int64_t", "the height of a band of tiles">:$raster,
+        "the CTAs that share multicast loads, along M or N">:$cluster,
+    TensorCore_Optional<"int64_t",
+        "the height of a band of work tiles">:$raster,
     TensorCore_OptionalFlag<"whether A and B change places">:$swap,
-    TensorCore_Optional<"int64_t", "the parts of every tile's K">:$split_k,
+    TensorCore_Optional<"int64_t",
+        "the number of parts that every tile's K is split into">:$split_k,
     TensorCore_Optional<"int64_t",
         "the clusters that share the last wave, or 0">:$stream_k,
     TensorCore_Optional<"CopyKind",
         "how operands are read: `tma`, `async`, `plain` or `gather`">:$load,
     TensorCore_Optional<"Repack",
-        "the op's operands that may be copied: `a`, `b`, `both` or `none`">:$repack,
+        "the operands that may be repacked: `a`, `b`, `both` or `none`">:$repack,
     TensorCore_Optional<"CopyKind",
         "how the result is written: `tma` or `plain`">:$store,
     TensorCore_OptionalList<
-        "in bytes, for A, B and the result: 16, 32, 64 or 128">:$swizzles
+        "the swizzle widths of A, B and the result: 16, 32, 64 or 128 bytes">:$swizzles
   );
   let assemblyFormat = "`<` struct(params) `>`";
 }
@@ -256,8 +273,9 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
 def TensorCore_RangeAttr : TensorCore_Attr<"Range", "range"> {
   let summary = "The sizes that a dynamic dimension of an argument may have";
   let description = [{
-    An argument lists them in `tensorcore.ranges`. Both ends are included.
-    Kernels are chosen for these sizes alone, and a call with another is refused.
+    A function argument lists its ranges in the attribute `tensorcore.ranges`.
+    Both ends of a range are included. Kernels are chosen for those sizes only,
+    and a call with any other size is refused.
 
     ```mlir
     func.func private @decode(tensor<?x4096xbf16>
@@ -267,8 +285,8 @@ def TensorCore_RangeAttr : TensorCore_Attr<"Range", "range"> {
 
   let parameters = (ins
     AttrParameter<"int64_t", "the dimension, from 0">:$dim,
-    AttrParameter<"int64_t", "its least size">:$min,
-    AttrParameter<"int64_t", "its greatest size">:$max
+    AttrParameter<"int64_t", "its min size">:$min,
+    AttrParameter<"int64_t", "its max size">:$max
   );
   let assemblyFormat = "`<` struct(params) `>`";
 }
@@ -276,11 +294,14 @@ def TensorCore_RangeAttr : TensorCore_Attr<"Range", "range"> {
 def TensorCore_BoundsAttr : TensorCore_Attr<"Bounds", "bounds"> {
   let summary = "The sizes for which an op's kernel is chosen";
   let description = [{
-    Each field is a least and a greatest size, and a call outside them is
-    refused. `tensorcore-select-variants` writes it on each variant of an op.
-    Where one matrix `b` serves a batch whose rows are evenly spaced, the batch
-    counts as more rows. In an `attention`, M is the number of queries, N is the
-    number of keys and K is the head size.
+    Each field is a min and a max size, and a call with a size outside them is
+    refused. `tensorcore-select-variants` writes this attribute on each variant
+    of an op.
+
+    If one matrix `b` is shared by a batch whose rows are evenly spaced in
+    memory, the batch is merged into the rows and counts toward M. In an
+    `attention`, M is the number of queries, N is the number of keys and K is
+    the head size.
 
     ```mlir
     #few_rows = #tensorcore.bounds<m = [1, 16]>
@@ -288,10 +309,10 @@ def TensorCore_BoundsAttr : TensorCore_Attr<"Bounds", "bounds"> {
   }];
 
   let parameters = (ins
-    TensorCore_OptionalList<"of the product of the batch sizes">:$batch,
-    TensorCore_OptionalList<"of M">:$m,
-    TensorCore_OptionalList<"of N">:$n,
-    TensorCore_OptionalList<"of K">:$k
+    TensorCore_OptionalList<"the range of the product of the batch sizes">:$batch,
+    TensorCore_OptionalList<"the range of M">:$m,
+    TensorCore_OptionalList<"the range of N">:$n,
+    TensorCore_OptionalList<"the range of K">:$k
   );
   let extraClassDeclaration = [{
     std::array<DenseI64ArrayAttr, 4> getExtents() const {
@@ -304,9 +325,10 @@ def TensorCore_BoundsAttr : TensorCore_Attr<"Bounds", "bounds"> {
 def TensorCore_TargetAttr : TensorCore_Attr<"Target", "target"> {
   let summary = "The GPU that a module is compiled for";
   let description = [{
-    Passes read it from the attribute `tensorcore.target` of the enclosing
-    module. Without one they compile for `sm_90a`. The other fields steer the
-    cost model only, and default to those of the chip's best-known card.
+    Passes read the target from the attribute `tensorcore.target` of the
+    enclosing module. Without one, they compile for `sm_90a`. The fields other
+    than `chip` affect only the cost model, and default to those of the chip's
+    best-known card.
 
     ```mlir
     module attributes {
@@ -318,11 +340,11 @@ def TensorCore_TargetAttr : TensorCore_Attr<"Target", "target"> {
     StringRefParameter<"the chip, as ptxas spells it">:$chip,
     TensorCore_Optional<"int64_t", "the number of SMs">:$sm_count,
     TensorCore_Optional<"int64_t", "the size of L2, in KiB">:$l2_kib,
-    TensorCore_Optional<"int64_t", "the SMs' highest clock">:$clock_mhz,
+    TensorCore_Optional<"int64_t", "the max SM clock, in MHz">:$clock_mhz,
     TensorCore_Optional<"int64_t",
-        "the memory's nominal rate, in GB/s">:$memory_gbps,
+        "the nominal memory bandwidth, in GB/s">:$memory_gbps,
     TensorCore_Optional<"int64_t",
-        "one SM's 16-bit operations in a cycle, summed in f32">:$flops_per_cycle
+        "one SM's 16-bit FLOPs per cycle, with f32 accumulators">:$flops_per_cycle
   );
   let assemblyFormat = "`<` struct(params) `>`";
 }

@@ -8,10 +8,12 @@ include "mlir/Interfaces/DestinationStyleOpInterface.td"
 def TensorCore_ExpandableOpInterface : OpInterface<"ExpandableOp"> {
   let cppNamespace = "::mlir::tensorcore";
   let description = [{
-    An op that `linalg` ops define. The checker compares kernels with those.
+    An op whose semantics are defined by an expansion to `linalg` ops. The
+    checker compares kernels with that expansion.
   }];
   let methods = [
-    InterfaceMethod<"Replaces the op with them.", "void", "expandToLinalg">
+    InterfaceMethod<"Replaces the op with its expansion.", "void",
+                    "expandToLinalg">
   ];
 }
 
@@ -20,19 +22,20 @@ def TensorCore_ScheduledOpInterface
   let cppNamespace = "::mlir::tensorcore";
   let description = [{
     An op for which a kernel family generates kernels. A `#tensorcore.schedule`
-    describes them, and the tuner can time them.
+    configures those kernels, and the tuner can time them.
   }];
   let methods = [
-    InterfaceMethod<"May be null.", "ScheduleAttr", "getScheduleAttr">,
-    InterfaceMethod<"May be null.", "BoundsAttr", "getBoundsAttr">,
+    InterfaceMethod<"The schedule, or null.", "ScheduleAttr",
+                    "getScheduleAttr">,
+    InterfaceMethod<"The bounds, or null.", "BoundsAttr", "getBoundsAttr">,
     InterfaceMethod<"", "void", "setScheduleAttr", (ins "ScheduleAttr":$a)>,
     InterfaceMethod<"", "void", "setBoundsAttr", (ins "BoundsAttr":$a)>,
-    InterfaceMethod<"What messages call the fields of the bounds.",
+    InterfaceMethod<"The names of the fields of the bounds, for messages.",
                     "std::array<StringRef, 4>", "getExtentNames", (ins), "",
                     [{ return {"batch", "M", "N", "K"}; }]>,
-    InterfaceMethod<"The sets of dimensions that must have one size.",
+    InterfaceMethod<"The sets of dimensions that must have equal sizes.",
                     "SharedSizes", "getSharedSizes">,
-    InterfaceMethod<"What an operand must hold, if not any number.",
+    InterfaceMethod<"The values that are valid in an operand.",
                     "OperandContents", "getContents", (ins "Value":$operand)>,
     InterfaceMethod<"How many of the first operands feed MMAs.", "unsigned",
                     "getNumMmaOperands", (ins), "", "return 2;">,
@@ -46,54 +49,59 @@ def TensorCore_ContractionOpInterface
     : OpInterface<"ContractionOp", [TensorCore_ScheduledOpInterface]> {
   let cppNamespace = "::mlir::tensorcore";
   let description = [{
-    An op that sums products of `a` and `b` into `c`: a product of the matrices
-    in their last two dimensions, or a convolution. Passes work on this
-    interface, and not on single ops.
+    An op that accumulates products of `a` and `b` into `c`: a GEMM on their
+    last two dimensions, or a convolution. Passes work on this interface instead
+    of on individual ops.
   }];
 
   let methods = [
-    InterfaceMethod<"The left factor.", "Value", "getA">,
-    InterfaceMethod<"The right factor.", "Value", "getB">,
+    InterfaceMethod<"The A operand.", "Value", "getA">,
+    InterfaceMethod<"The B operand.", "Value", "getB">,
     InterfaceMethod<"The destination.", "Value", "getC">,
-    InterfaceMethod<"The epilogue's further destinations.", "OperandRange",
+    InterfaceMethod<"The epilogue's auxiliary outputs.", "OperandRange",
                     "getAlso">,
     InterfaceMethod<"The rows in each group, or null.", "Value", "getGroups",
                     (ins), "", "return {};">,
-    InterfaceMethod<"The product's factor, or null.", "Value", "getAlpha">,
-    InterfaceMethod<"The destination's factor, or null.", "Value", "getBeta">,
-    InterfaceMethod<"May be null.", "Value", "getAmax">,
-    InterfaceMethod<"May be null.", "Value", "getScaleA">,
-    InterfaceMethod<"May be null.", "Value", "getScaleB">,
-    InterfaceMethod<"May be null.", "Value", "getScaleC">,
-    InterfaceMethod<"The positions, or null.", "Value", "getSparseA",
+    InterfaceMethod<"The accumulator's scale, or null.", "Value", "getAlpha">,
+    InterfaceMethod<"The scale of the old `c`, or null.", "Value", "getBeta">,
+    InterfaceMethod<"The output for the max magnitude, or null.", "Value",
+                    "getAmax">,
+    InterfaceMethod<"The scales of `a`, or null.", "Value", "getScaleA">,
+    InterfaceMethod<"The scales of `b`, or null.", "Value", "getScaleB">,
+    InterfaceMethod<"The scale of the result, or null.", "Value", "getScaleC">,
+    InterfaceMethod<"The 2:4 metadata of `a`, or null.", "Value", "getSparseA",
                     (ins), "", "return {};">,
-    InterfaceMethod<"The positions, or null.", "Value", "getSparseB",
+    InterfaceMethod<"The 2:4 metadata of `b`, or null.", "Value", "getSparseB",
                     (ins), "", "return {};">,
-    InterfaceMethod<"A second right factor, or null.", "Value", "getPairedB",
+    InterfaceMethod<"The second B of a gated GEMM, or null.", "Value",
+                    "getPairedB", (ins), "", "return {};">,
+    InterfaceMethod<"The extents of scale blocks, or null.",
+                    "DenseI64ArrayAttr", "getScaleBlocksAttr",
                     (ins), "", "return {};">,
-    InterfaceMethod<"May be null.", "DenseI64ArrayAttr", "getScaleBlocksAttr",
-                    (ins), "", "return {};">,
-    InterfaceMethod<"What the epilogue reads.", "OperandRange", "getExtras">,
+    InterfaceMethod<"The epilogue's auxiliary inputs.", "OperandRange",
+                    "getExtras">,
     InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
                     "getExtraMapsAttr">,
-    InterfaceMethod<"Empty, if there is none.", "Region &", "getEpilogue">,
+    InterfaceMethod<"The epilogue, which may be empty.", "Region &",
+                    "getEpilogue">,
     InterfaceMethod<"Whether `a` is K x M.", "bool", "getTransposeA",
                     (ins), "", "return false;">,
     InterfaceMethod<"Whether `b` is N x K.", "bool", "getTransposeB",
                     (ins), "", "return false;">,
-    InterfaceMethod<"A convolution's, or null.", "GeometryAttr",
+    InterfaceMethod<"A convolution's geometry, or null.", "GeometryAttr",
                     "getGeometryAttr", (ins), "", "return {};">,
-    InterfaceMethod<"May be null.", "PrecisionAttr", "getPrecisionAttr">,
+    InterfaceMethod<"The precision, or null.", "PrecisionAttr",
+                    "getPrecisionAttr">,
     InterfaceMethod<"", "void", "setPrecisionAttr", (ins "PrecisionAttr":$a)>,
-    InterfaceMethod<"Only of a convolution.", "void", "setGeometryAttr",
-                    (ins "GeometryAttr":$a), "",
+    InterfaceMethod<"Sets the geometry of a convolution.", "void",
+                    "setGeometryAttr", (ins "GeometryAttr":$a), "",
                     "llvm_unreachable(\"not a convolution\");">,
     InterfaceMethod<"", "void", "setScales", (ins "Value":$a, "Value":$b), [{
       $_op.getScaleAMutable().assign(a);
       $_op.getScaleBMutable().assign(b);
     }]>,
-    InterfaceMethod<"Sets `c`, `also` and the extras.", "void", "setEpilogueOperands",
-                    (ins "ValueRange":$destinations,
+    InterfaceMethod<"Sets `c`, `also` and the extras.", "void",
+                    "setEpilogueOperands", (ins "ValueRange":$destinations,
                          "ArrayRef<ElementInput>":$extras), [{
       $_op.getCMutable().set(destinations[0]);
       $_op.getAlsoMutable().assign(destinations.drop_front());
@@ -108,8 +116,8 @@ def TensorCore_ContractionOpInterface
       $_op.getAmaxMutable().clear();
       $_op.getScaleCMutable().clear();
     }]>,
-    InterfaceMethod<"Leaves an op that only rounds.", "void", "dropEpilogue",
-                    (ins), [{
+    InterfaceMethod<"Makes the op only round its accumulator.", "void",
+                    "dropEpilogue", (ins), [{
       $_op.getAlphaMutable().clear();
       $_op.getBetaMutable().clear();
       $_op.getScaleAMutable().clear();
@@ -123,15 +131,14 @@ def TensorCore_ContractionOpInterface
   ];
 
   let extraClassDeclaration = [{
-    /// For each dimension of a matrix product's loop nest (batch..., m, n, k),
-    /// the dimensions of operands that have its size. Broadcast ones are left
-    /// out.
+    /// For each loop of a GEMM (batch..., m, n, k), lists the operand
+    /// dimensions that have its size. Broadcast dimensions are left out.
     SmallVector<SmallVector<OperandDim>> getLoops();
 
-    /// Whether the result depends on what the destination held.
+    /// Whether the result depends on the destination's old contents.
     bool readsDestination();
 
-    /// Whether each element of the result is its sum, rounded.
+    /// Whether each element of the result is just its rounded accumulator.
     bool onlyRounds() {
       return !getAlpha() && !getBeta() && getEpilogue().empty() &&
              getElementInputs().empty();
@@ -141,22 +148,25 @@ def TensorCore_ContractionOpInterface
       return tensorcore::getAccumulatorType(getElementTypeOrSelf(getA()));
     }
 
-    /// Whether a sum of integers must not wrap round, as it becomes a float or
-    /// the epilogue takes it as an i64.
+    /// Whether an integer accumulator must not wrap around, because it is
+    /// converted to a float or the epilogue takes it as an i64.
     bool accumulatesExactly();
 
-    /// The type that holds a whole sum.
+    /// The type that holds the complete accumulator.
     Type getExactAccumulatorType() {
-      return accumulatesExactly() ? IntegerType::get(getContext(), 64) : getAccumulatorType();
+      return accumulatesExactly() ? IntegerType::get(getContext(), 64)
+                                  : getAccumulatorType();
     }
 
-    /// The type in which the epilogue gets a sum, after any scales.
+    /// The type in which the epilogue receives an accumulator, after any
+    /// scales.
     Type getScaledAccumulatorType() {
       return getScaleA() || getScaleB() ? Float32Type::get(getContext())
                                         : getExactAccumulatorType();
     }
 
-    /// `b`, and then any `paired_b`. The epilogue takes a sum for each.
+    /// The B operands: `b`, and then any `paired_b`. The epilogue takes an
+    /// accumulator for each.
     SmallVector<Value, 2> getRhsOperands();
 
     bool isSparse() { return getSparseA() || getSparseB(); }
@@ -165,23 +175,26 @@ def TensorCore_ContractionOpInterface
       return getBlockScales(0).first || getBlockScales(1).first;
     }
 
-    /// The type that `a`, `b` or an element of one is rounded to, or its own.
-    Type getMmaType(Value factor);
+    /// The type in which the MMA takes `operand`, which is `a`, `b` or an
+    /// element of one.
+    Type getMmaType(Value operand);
 
-    /// The scales of `a` (0) or `b` (1), if they are for blocks, and a block's
-    /// extent along M or N.
-    std::pair<Value, int64_t> getBlockScales(unsigned factor);
+    /// The block scales of `a` (0) or `b` (1), and a block's extent along M or
+    /// N. The value is null if the operand has no block scales.
+    std::pair<Value, int64_t> getBlockScales(unsigned operand);
 
-    /// The extras, and then the scales that are not for blocks.
+    /// The arrays that the epilogue reads: the extras, and then the scales
+    /// other than block scales.
     SmallVector<ElementInput> getElementInputs();
 
-    /// `c`, and then `also`.
+    /// The arrays that the epilogue writes: `c`, and then `also`.
     SmallVector<Value> getDestinations();
 
-    /// Emits the element of each of those that has these `sums`: the scaling,
-    /// and then the epilogue or the rounding. `read` gives the matching element of
-    /// `c` or of an element input.
-    SmallVector<Value> buildElements(ImplicitLocOpBuilder &b, ValueRange sums,
+    /// Emits one element of each destination from its `accumulators`: the
+    /// scaling, and then the epilogue or the rounding. `read` returns the
+    /// matching element of `c` or of an element input.
+    SmallVector<Value> buildElements(ImplicitLocOpBuilder &b,
+                                     ValueRange accumulators,
                                      function_ref<Value(Value, AffineMap)> read,
                                      ScalarEmitter emit = {});
   }];
@@ -193,17 +206,20 @@ def TensorCore_ContractionOpInterface
 def TensorCore_PrologueOpInterface : OpInterface<"PrologueOp"> {
   let cppNamespace = "::mlir::tensorcore";
   let description = [{
-    A contraction that can make the factors of its `b` from what is stored.
+    A contraction that can compute its B operand from a stored form, as
+    dequantization does.
   }];
 
   let methods = [
-    InterfaceMethod<"What is stored.", "OpOperand &", "getBMutable">,
-    InterfaceMethod<"Empty, if there is none.", "Region &", "getPrologue">,
-    InterfaceMethod<"What the prologue reads.", "MutableOperandRange",
+    InterfaceMethod<"The stored form of B.", "OpOperand &", "getBMutable">,
+    InterfaceMethod<"The prologue, which may be empty.", "Region &",
+                    "getPrologue">,
+    InterfaceMethod<"The prologue's auxiliary inputs.", "MutableOperandRange",
                     "getPrologueExtrasMutable">,
     InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
                     "getPrologueMapsAttr">,
-    InterfaceMethod<"Whether `b` is what `pack` gave.", "bool", "getPackedB">,
+    InterfaceMethod<"Whether `b` holds packed int4 codes.", "bool",
+                    "getPackedB">,
     InterfaceMethod<"", "void", "setPackedB", (ins "bool":$packed)>,
     InterfaceMethod<"", "void", "setPrologueExtras",
                     (ins "ArrayRef<ElementInput>":$extras), [{

@@ -30,11 +30,11 @@ class TensorCore_DestinationOp<string mnemonic, list<Trait> traits = []>
   }];
 }
 
-class TensorCore_HasAccumulatorType<string factor>
-    : OptionalTypesMatchWith<factor # " has the type of the sums", "a", factor,
+class TensorCore_HasAccumulatorType<string scale>
+    : OptionalTypesMatchWith<scale # " has the type of the sums", "a", scale,
         "::mlir::tensorcore::getAccumulatorType(::mlir::getElementTypeOrSelf($_self))">;
 
-// `attributes` may hold operands too, which `format` then spells.
+// `attributes` may also hold operands, whose syntax is then in `format`.
 class TensorCore_ContractionOp<string mnemonic, dag attributes,
     string format = "", string regionFormat = "", list<Trait> traits = [],
     dag inputs = (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b),
@@ -116,86 +116,104 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
       | `sparse_a` `(` $sparse_a `:` type($sparse_a) `)`
       | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)`
       | `paired_b` `(` $paired_b `:` type($paired_b) `)` }]> {
-  let summary = "Matrix product";
+  let summary = "Matrix multiplication (GEMM)";
   let description = [{
     Computes `c[m, n] = sum over k of a[m, k] * b[k, n]`. With `transpose_a`,
-    `a` is stored K x M. With `transpose_b`, `b` is stored N x K, as the weight
-    of a linear layer is. The sum is rounded once, to the result's type. Any
-    size may be dynamic, or zero.
+    `a` is stored as K x M. With `transpose_b`, `b` is stored as N x K, like the
+    weight of a linear layer. The accumulator is rounded once, to the element
+    type of the result. Any size may be dynamic, or zero.
 
-    Dimensions before the last two are batch dimensions, matched from the right.
-    Where `a` or `b` lacks one, or has a static size of 1, it is broadcast.
+    Dimensions before the last two are batch dimensions, which are matched from
+    the right. `a` or `b` is broadcast along a batch dimension that it lacks, or
+    in which it has a static size of 1.
 
-    Sums are i32 for integers, f64 for f64, and otherwise f32. A sum of integers
-    wraps round only where the result or the epilogue takes it as an i32. It is
-    exact where it is scaled or rounded to a float, or where the epilogue takes
-    it as an i64. An 8-bit float result saturates at its largest finite value.
+    The accumulator is i32 for integer operands, f64 for f64 operands, and
+    otherwise f32. An integer accumulator wraps around only if the result or the
+    epilogue takes it as an i32. It is exact if it is scaled or rounded to a
+    float, or if the epilogue takes it as an i64. An 8-bit float result
+    saturates at its largest finite value.
 
     Unlike `linalg.matmul`, the op overwrites `outs`. With `alpha` and `beta`,
-    which have the sums' type, it computes `alpha * sum + beta * c`. As in BLAS,
-    a term whose factor is zero counts as zero, even if it is a NaN.
+    which have the accumulator's type, it computes
+    `alpha * accumulator + beta * c`. As in BLAS, a term whose `alpha` or `beta`
+    is zero counts as zero, even if it is a NaN.
 
-    An `epilogue` replaces the rounding. Its arguments are that value, an
-    element of each of the `extras`, and the element that `c` held. Each of the
-    `maps` takes the result's indices to those of an extra. After the element
-    of `c` it yields one for each of the destinations in `also`.
+    An `epilogue` region replaces the rounding. Its arguments are the value that
+    would have been rounded, one element of each auxiliary input in `extras`,
+    and the old element of `c`. Each of the `maps` takes the result's indices to
+    the indices of one extra. The region yields the new element of `c`, and then
+    one element for each auxiliary output in `also`.
 
-    A `prologue` makes each factor of `b` from the element that is stored and
-    from one of each of the `b_extras`, such as a scale and a zero point. With
-    `packed_b`, `b` is what `pack` gave, and the element is an i8 from 0 to 15.
+    A `prologue` region computes each element of the B operand, as
+    dequantization does. Its arguments are the stored element of `b` and one
+    element of each of the `b_extras`, such as a scale and a zero point. With
+    `packed_b`, `b` holds int4 codes in the layout of `pack`, and the stored
+    element is an i8 from 0 to 15.
 
-    `scale_a` and `scale_b` multiply their operands, and make any sum an f32.
-    The whole batch shares them. By its rank, each holds:
+    `scale_a` and `scale_b` multiply their operands, and make the scaled
+    accumulator an f32 for every operand type. All matrices of a batch share the
+    scales. The rank of a scale array gives its granularity:
 
-    - 0: one scale.
-    - 1: one for each row of the result, or for `b` each column.
-    - 2: one for each block of 128 along K, with K last whatever the transposes.
-      `scale_blocks` gives a block's extent along M and along N, each 1 or 128.
-      The default is `array<i64: 1, 128>`.
+    - Rank 0 holds one scale for the whole operand.
+    - Rank 1 holds one scale for each row of the result (`scale_a`), or for each
+      column (`scale_b`).
+    - Rank 2 holds one scale for each block of 128 elements along K. K is its
+      last dimension, whatever the transposes. `scale_blocks` gives a block's
+      extent along M and along N, each of which is 1 or 128. The default is
+      `array<i64: 1, 128>`.
 
     `scale_c` multiplies the value just before it is rounded. `amax` is a second
-    destination, for the largest magnitude before that. With either, an epilogue
-    yields the value as an f32, and the op rounds it.
+    destination, which receives the max magnitude of the values before
+    `scale_c`. With either of the two, an epilogue yields the value as an f32,
+    and the op rounds it.
 
-    `sparse_a` or `sparse_b` holds the positions that `compress` gave, and that
-    operand is then the values. Positions that `compress` cannot give make the
-    call [fail](functions.md#failures-on-the-device).
+    `sparse_a` or `sparse_b` holds the 2:4 sparsity metadata that `compress`
+    returns as `positions`, and the matching operand then holds the compressed
+    values. Metadata that `compress` cannot produce makes the call
+    [fail](functions.md#failures-on-the-device).
 
-    `paired_b` is a second `b`, as in a gate. The epilogue takes the sum of its
-    product with `a` right after the first sum.
+    `paired_b` is the second weight of a gated (dual) GEMM, as in SwiGLU. The
+    epilogue takes the accumulator of `a` times `paired_b` right after the first
+    accumulator.
 
     Constraints:
 
-    1. `c` has a rank from 2 to 5, and `a` and `b` from 2 to that of `c`.
-    2. The arrays are all tensors or all memrefs. On tensors each destination
-       has a result of its type. On memrefs there is none.
+    1. `c` has a rank from 2 to 5. `a` and `b` each have a rank from 2 to the
+       rank of `c`.
+    2. The arrays are all tensors or all memrefs. On tensors, the op has a
+       result for each destination, of the same type. On memrefs, it has no
+       results.
     3. `a` and `b` are both f16, bf16, f32 or f64; or any mix of f8E4M3FN and
-       f8E5M2; or any mix of i8 and ui8. A `precision` suits their type.
-    4. `c` holds one of those floats or, from integers, i32. With an epilogue it
-       may hold i8, ui8 or i32 in any case. Integers take `alpha` and `beta`
-       only with an i32 result.
-    5. `a` and `b` agree on K, `c` is M x N, and all agree on batch sizes.
-    6. A memref `c` is no other operand.
-    7. Each map only drops and permutes dimensions, and its extra's sizes agree
-       with those of `c`.
-    8. An epilogue has the arguments above, holds only `arith` and `math` ops
-       on scalars, and yields an element of `c`. It takes a sum as an i64 only
-       with no `alpha`, `beta`, `scale_a`, `scale_b` or `paired_b`.
-    15. Scales and `amax` are f32, have the sizes above, and go with neither f64
-        nor an integer result. Blocks are for 8-bit floats in a `gemm`. With
-        `amax`, the op does not read `c`.
-    16. At most one operand is sparse. It is a static matrix with K last, K is
-        static, and there are no block scales.
-    20. Each array in `also` has the shape of `c`, and elements that `c` could
-        have and that are no wider. They need an epilogue, and exclude `amax`
-        and `scale_c`.
-    21. A prologue is a region as in 8, which yields an element of `a`. Its `b`
-        is static and of any type, and there are no sparse operands or block
-        scales. An index of one of its extras is one of `b`, or a `floordiv` of
-        it. `packed_b` needs `transpose_b`, or in a `conv` an `ohwi` filter.
-    28. `paired_b` has the shape and the elements of `b`. It needs an epilogue,
-        and excludes `alpha`, `beta`, scales, `amax`, sparse operands and a
-        prologue.
+       f8E5M2; or any mix of i8 and ui8. A `precision` must suit their type.
+    4. `c` holds one of those float types or, for integer operands, i32. With an
+       epilogue, it may hold i8, ui8 or i32 whatever the operands are. Integer
+       operands take `alpha` and `beta` only with an i32 result.
+    5. `a` and `b` agree on K, `c` is M x N, and all three agree on the batch
+       sizes.
+    6. A memref `c` is not also another operand of the op.
+    7. Each map only drops and permutes dimensions, and the sizes of its extra
+       agree with those of `c`.
+    8. An epilogue has the arguments described above, holds only `arith` and
+       `math` ops on scalars, and yields an element of `c`. It may take the
+       accumulator as an i64 only if the op has no `alpha`, `beta`, `scale_a`,
+       `scale_b` or `paired_b`.
+    15. Scales and `amax` hold f32 and have the sizes described above. They are
+        not allowed with f64 operands or with an integer result. Block scales
+        need 8-bit float operands in a `gemm`. An op with `amax` does not read
+        `c`.
+    16. At most one operand is sparse. That operand is a static matrix with K
+        last, K is static, and the op has no block scales.
+    20. Each array in `also` has the shape of `c`, and an element type that `c`
+        could have and that is no wider than that of `c`. `also` needs an
+        epilogue, and excludes `amax` and `scale_c`.
+    21. A prologue is a scalar region as in constraint 8, which yields the
+        element type of `a`. With a prologue, `b` is static and may have any
+        element type, and the op has no sparse operand and no block scales. Each
+        index of a prologue's extra is an index of `b`, or a `floordiv` of one.
+        `packed_b` needs `transpose_b`, or in a `conv` an `ohwi` filter.
+    28. `paired_b` has the shape and the element type of `b`. It needs an
+        epilogue, and excludes `alpha`, `beta`, scales, `amax`, sparse operands
+        and a prologue.
 
     ```mlir
     func.func @linear(%x: tensor<512x4096xbf16>, %w: tensor<6144x4096xbf16>)
@@ -278,21 +296,22 @@ def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
     kTransposes, "", "", [],
     (ins TensorCore_Shaped:$a, TensorCore_Shaped:$b, TensorCore_Shaped:$groups),
     "$a `,` $b `,` $groups `:` type($a) `,` type($b) `,` type($groups)"> {
-  let summary = "Matrix products of consecutive groups of rows";
+  let summary = "GEMMs on consecutive groups of rows";
   let description = [{
-    The layer of a mixture of experts: the first `groups[0]` rows of `a` are
-    multiplied by `b[0]`, the next `groups[1]` by `b[1]`, and so on. The sizes
-    are read on the device, by the one kernel that computes all the groups.
+    Computes a layer of a mixture of experts. The first `groups[0]` rows of `a`
+    are multiplied by `b[0]`, the next `groups[1]` rows by `b[1]`, and so on.
+    One kernel computes all the groups, and reads their sizes on the device.
 
-    A group may be empty, and rows after the last group have a sum of zero. A
-    negative size, or sizes whose sum passes the last row of `a`, make the call
-    [fail](functions.md#failures-on-the-device).
+    A group may be empty, and rows after the last group have an accumulator of
+    zero. A negative size, or sizes that add up to more than the rows of `a`,
+    make the call [fail](functions.md#failures-on-the-device).
+
     Everything else is as in `gemm`.
 
-    Constraints, beside 2 to 8, 15 and 20 of `gemm`:
+    Constraints, in addition to 2 to 8, 15 and 20 of `gemm`:
 
     9. `a` and `c` are matrices, and `a` is not transposed.
-    10. `b` has rank 3, and `groups` holds one i32 for each of its matrices.
+    10. `b` has rank 3, and `groups` holds one i32 for each matrix of `b`.
 
     ```mlir
     func.func @experts(%x: memref<512x256xbf16>, %w: memref<8x128x256xbf16>,
@@ -312,29 +331,32 @@ defvar kGeometry = (ins OptionalAttr<TensorCore_GeometryAttr>:$geometry);
 def TensorCore_ConvOp : TensorCore_OpWithPrologue<"conv", kGeometry> {
   let summary = "Convolution in one, two or three dimensions";
   let description = [{
-    Takes an image `a` and a filter `b`, and gives the output `c`. Along each
-    axis, tap `r` of output pixel `p` reads the image at
-    `p * stride + r * dilation - padding`, and finds zero outside it. As in
-    PyTorch, the filter is not flipped.
+    Convolves the image `a` with the filter `b`, and writes the output `c`.
+    Along each spatial axis, tap `r` of output pixel `p` reads the image at
+    `p * stride + r * dilation - padding`. Positions outside the image read as
+    zero. As in PyTorch, the filter is not flipped.
 
-    With `groups`, the channels of the image and of the output are each cut into
-    that many runs, and a run of the output reads only its own run of the image.
-    A depthwise convolution has a group for each of the image's channels.
+    With `groups`, the channels of the image and of the output are each divided
+    into that many consecutive groups, and each group of the output reads only
+    the matching group of the image. A depthwise convolution has one group for
+    each channel of the image.
 
-    Types, `alpha`, `beta`, the prologue, the epilogue and `amax` are as in
-    `gemm`. A scale has rank 0, or else is a `scale_b` with one for each output
-    channel.
+    The types, `alpha`, `beta`, the prologue, the epilogue and `amax` are as in
+    `gemm`. Scales have rank 0, except that `scale_b` may instead hold one scale
+    for each output channel.
 
-    Constraints, beside 2 to 4, 6 to 8, 15, 20 and 21 of `gemm`:
+    Constraints, in addition to 2 to 4, 6 to 8, 15, 20 and 21 of `gemm`:
 
-    11. The arrays have one rank, from 3 to 5, and each list in the `geometry`
-        has two entries fewer.
+    11. The arrays all have the same rank, from 3 to 5. Each list in the
+        `geometry` has one entry for each spatial axis, which is two fewer than
+        the rank.
     12. Only the batch and the spatial sizes of the image and the output may be
         dynamic. A dilated window spans 1 to 65536 pixels.
-    13. `groups` divides both counts of channels, and the filter has the input
-        channels of one group.
-    14. The padded image holds a window. The output has the image's batch, the
-        filter's output channels, and a pixel for each window that fits.
+    13. `groups` divides the numbers of input and of output channels, and the
+        filter has the input channels of one group.
+    14. The padded image is large enough for one window. The output has the
+        image's batch size, the filter's output channels, and one pixel for each
+        window that fits.
 
     ```mlir
     func.func @halve(%x: tensor<8x56x56x64xf16>, %w: tensor<128x3x3x64xf16>)
@@ -354,13 +376,15 @@ def TensorCore_ConvDataGradOp
     : TensorCore_ContractionOp<"conv_data_grad", kGeometry> {
   let summary = "Gradient of a convolution's image, or transposed convolution";
   let description = [{
-    Takes the gradient `a` of a `conv`'s output and its filter `b`, and gives the
-    gradient `c` of its image. The `geometry` and the constraints are those of
-    that `conv`, with no prologue. A pixel that no window reads has a sum of zero,
-    and no pixel depends on a tap that never reads it.
+    Computes the data gradient (dgrad) of a `conv`. `a` is the gradient of that
+    convolution's output, `b` is its filter, and `c` receives the gradient of
+    its image. The `geometry` and the constraints are those of the `conv`, but
+    there is no prologue. A pixel that no window reads has an accumulator of
+    zero, and no pixel depends on a tap that never reads it.
 
-    This is also the transposed convolution of `a`. Where a stride lets several
-    sizes of image give the same output, `outs` says which is meant.
+    The op is also the transposed convolution of `a`. With a stride, several
+    image sizes can give the same output size, and the shape of `outs` says
+    which one is meant.
 
     ```mlir
     func.func @double(%x: memref<8x16x16x64xf16>, %w: memref<64x4x4x32xf16>,
@@ -379,9 +403,11 @@ def TensorCore_ConvFilterGradOp
     : TensorCore_ContractionOp<"conv_filter_grad", kGeometry> {
   let summary = "Gradient of a convolution's filter";
   let description = [{
-    Takes the gradient `a` of a `conv`'s output and its image `b`, and gives the
-    gradient `c` of its filter. The `geometry` and the constraints are those of
-    that `conv`. The sum over the pixels has the same bits on every run.
+    Computes the filter gradient (wgrad) of a `conv`. `a` is the gradient of
+    that convolution's output, `b` is its image, and `c` receives the gradient
+    of its filter. The `geometry` and the constraints are those of the `conv`.
+    The reduction over the pixels is deterministic: it gives the same bits on
+    every run.
 
     ```mlir
     func.func @learn(%dy: memref<8x28x28x128xf16>, %x: memref<8x28x28x64xf16>,
@@ -411,15 +437,17 @@ class TensorCore_UnaryOp<string mnemonic> : TensorCore_DestinationOp<mnemonic> {
 def TensorCore_PackOp : TensorCore_UnaryOp<"pack"> {
   let summary = "Packs 4-bit weights";
   let description = [{
-    Stores eight codes to an i32. A code that is not from 0 to 15 makes the call
-    [fail](functions.md#failures-on-the-device). Code `k` of a row is
-    in word `k / 32 * 4 + k % 8 / 2`, from bit `k % 32 / 8 * 4 + k % 2 * 16`.
-    The layout is the same for every chip and every M, and may be stored.
+    Packs int4 codes, eight to an i32 word. A code outside the range from 0 to
+    15 makes the call [fail](functions.md#failures-on-the-device). Code `k` of a
+    row is stored in word `k / 32 * 4 + k % 8 / 2`, starting at bit
+    `k % 32 / 8 * 4 + k % 2 * 16`. The layout is the same for every chip and
+    every M, so packed weights may be saved and reused.
 
-    Constraints, beside 2 of `gemm`:
+    Constraints, in addition to 2 of `gemm`:
 
-    22. The codes are a static array of i8, whose rows are a multiple of 32
-        long. The words have the same shape, with rows an eighth as long.
+    22. The codes are a static array of i8, whose row length is a multiple
+        of 32. The words have the same shape, except that their rows are an
+        eighth as long.
 
     ```mlir
     func.func @once(%codes: memref<64x256xi8>, %words: memref<64x32xi32>) {
@@ -432,11 +460,14 @@ def TensorCore_PackOp : TensorCore_UnaryOp<"pack"> {
 }
 
 def TensorCore_UnpackOp : TensorCore_UnaryOp<"unpack"> {
-  let summary = "Gives the codes of packed 4-bit weights";
+  let summary = "Unpacks 4-bit weights";
   let description = [{
-    The inverse of `pack`, with its constraints. Each code is from 0 to 15.
-    Where elementwise ops make the `b` of a `gemm` or a `conv` of the codes, all
-    of that fuses into its prologue, and the codes never reach memory.
+    The op is the inverse of `pack`, and has the same constraints. Each code
+    that it returns is from 0 to 15.
+
+    If elementwise ops compute the `b` of a `gemm` or a `conv` from the codes,
+    those ops and the `unpack` all fuse into its prologue, and the unpacked
+    codes are never written to memory.
 
     ```mlir
     func.func @codes(%words: tensor<64x32xi32>) -> tensor<64x256xi8> {
@@ -452,14 +483,16 @@ def TensorCore_UnpackOp : TensorCore_UnaryOp<"unpack"> {
 def TensorCore_PruneOp : TensorCore_UnaryOp<"prune"> {
   let summary = "Makes a matrix 2:4 sparse";
   let description = [{
-    Of each four elements of a row, keeps the two of the largest magnitude and
-    makes the others zero. Among equals the earlier wins, and a NaN beats all.
+    In each group of four elements along a row, the op keeps the two with the
+    largest magnitude and sets the others to zero. Among equal magnitudes the
+    earlier element is kept, and a NaN counts as larger than any number.
 
-    Constraints, beside 2 of `gemm`:
+    Constraints, in addition to 2 of `gemm`:
 
-    17. `input` is a static matrix of a 16-bit or an 8-bit type that `gemm`
-        takes, and its rows are a multiple of 4 long.
-    18. `output` has the same shape and element type, and is another array.
+    17. `input` is a static matrix of a 16-bit or 8-bit type that `gemm` takes,
+        and its row length is a multiple of 4.
+    18. `output` has the shape and the element type of `input`, and is a
+        different array.
 
     ```mlir
     func.func @thin(%w: memref<128x256xf16>, %pruned: memref<128x256xf16>) {
@@ -472,20 +505,21 @@ def TensorCore_PruneOp : TensorCore_UnaryOp<"prune"> {
 }
 
 def TensorCore_CompressOp : TensorCore_DestinationOp<"compress"> {
-  let summary = "Packs a 2:4 sparse matrix for `gemm`";
+  let summary = "Compresses a 2:4 sparse matrix for `gemm`";
   let description = [{
-    Gives two `values` of each four elements of a row, and their `positions`.
-    Those are the same for every chip, and may be stored.
+    From each group of four elements along a row, the op writes two elements to
+    `values`, and the sparsity metadata that locates them to `positions`. Both
+    layouts are the same for every chip, so they may be saved and reused.
 
-    A matrix with three elements that are not zero in some four is an error,
-    which gives the first such place. To find that out, the call waits for the
-    GPU, and so cannot be captured in a graph. It does not wait if the matrix
-    is a constant, or a temporary that `prune` gave.
+    A group with more than two nonzero elements is an error, whose message gives
+    the first such group. To find that out, the call waits for the GPU, so it
+    cannot be captured in a CUDA graph. It does not wait if the matrix is a
+    constant, or a temporary that `prune` wrote.
 
-    Constraints, beside 2 of `gemm` and 17 of `prune`:
+    Constraints, in addition to 2 of `gemm` and 17 of `prune`:
 
-    19. For an R x K `input`, `values` is R x K/2 of its type, and `positions`
-        is ceil(K/64) x ceil(R/16) x 32 of i32.
+    19. For an R x K `input`, `values` is R x K/2 with the same element type,
+        and `positions` is ceil(K/64) x ceil(R/16) x 32 of i32.
 
     ```mlir
     func.func @layer(%x: tensor<64x256xf16>, %w: tensor<128x256xf16>)
@@ -523,7 +557,7 @@ def TensorCore_YieldOp : Op<TensorCore_Dialect, "yield", [
     PredOpTrait<"its parent is an op of the dialect",
                 CPred<"isa_and_present<ScheduledOp>($_op.getParentOp())">>,
     Pure, ReturnLike, Terminator]> {
-  let summary = "Gives the elements that a scalar region computes";
+  let summary = "Returns the elements that a scalar region computes";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }

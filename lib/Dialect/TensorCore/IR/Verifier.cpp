@@ -1,6 +1,6 @@
 //===- Verifier.cpp - The constraints of contractions ---------------------===//
 //
-// The numbers are those of the ops' descriptions.
+// The constraints' numbers are those of the ops' descriptions.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,16 +13,14 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The most dimensions that a tensor map has.
+/// The max rank of a TMA tensor map.
 static constexpr int64_t kMaxRank = 5;
 
 static ShapedType getShaped(Value array) {
   return cast<ShapedType>(array.getType());
 }
 
-static bool isMatrixProduct(ContractionOp op) {
-  return isa<GemmOp, GroupedGemmOp>(op);
-}
+static bool isGemm(ContractionOp op) { return isa<GemmOp, GroupedGemmOp>(op); }
 
 static LogicalResult verifyRanks(ContractionOp op) {
   ShapedType a = getShaped(op.getA()), b = getShaped(op.getB()),
@@ -45,11 +43,11 @@ static LogicalResult verifyRanks(ContractionOp op) {
     return op.emitOpError("gives a matrix with up to three batch dimensions, "
                           "but outs is ")
            << c;
-  for (ShapedType factor : {a, b})
-    if (factor.getRank() < 2 || factor.getRank() > c.getRank())
+  for (ShapedType operand : {a, b})
+    if (operand.getRank() < 2 || operand.getRank() > c.getRank())
       return op.emitOpError("takes matrices with no more batch dimensions than "
                             "outs, but got ")
-             << factor;
+             << operand;
   return success();
 }
 
@@ -62,7 +60,7 @@ LogicalResult tensorcore::verifyOneKindOfArray(Operation *op) {
 }
 
 /// Constraint 3.
-static LogicalResult verifyFactors(ContractionOp op) {
+static LogicalResult verifyOperandTypes(ContractionOp op) {
   Type a = getElementTypeOrSelf(op.getA()), b = getElementTypeOrSelf(op.getB());
   if (!isOperandType(a))
     return op.emitOpError("multiplies f16, bf16, f32, f64, f8E4M3FN, f8E5M2, "
@@ -122,13 +120,13 @@ static LogicalResult verifyScales(ContractionOp op) {
       getElementTypeOrSelf(op.getC()).isInteger())
     return op.emitOpError("takes no scale and no amax with f64 operands or an "
                           "integer result");
-  int64_t most = isMatrixProduct(op);
+  int64_t maxRank = isGemm(op);
   if (isa<GemmOp>(op) && isByteFloat(getElementTypeOrSelf(op.getA())) &&
       !op.isSparse())
-    most = 2;
+    maxRank = 2;
   for (auto [name, array, rank] :
-       {std::tuple("scale_a", op.getScaleA(), most),
-        {"scale_b", op.getScaleB(), isa<ConvOp>(op) ? 1 : most},
+       {std::tuple("scale_a", op.getScaleA(), maxRank),
+        {"scale_b", op.getScaleB(), isa<ConvOp>(op) ? 1 : maxRank},
         {"scale_c", op.getScaleC(), 0},
         {"amax", op.getAmax(), 0}})
     if (array && getShaped(array).getRank() > rank)
@@ -148,11 +146,11 @@ static LogicalResult verifyBlocks(ContractionOp op) {
     return ShapedType::isDynamic(size) ? size
                                        : llvm::divideCeilSigned(size, extent);
   };
-  for (unsigned factor : {0, 1}) {
-    auto [scales, extent] = op.getBlockScales(factor);
+  for (unsigned operand : {0, 1}) {
+    auto [scales, extent] = op.getBlockScales(operand);
     if (!scales)
       continue;
-    int64_t shape[] = {count(sides[factor], extent),
+    int64_t shape[] = {count(sides[operand], extent),
                        count(sides[2], kScaleBlockK)};
     if (failed(verifyCompatibleShape(shape, getShaped(scales).getShape())))
       return op.emitOpError("needs ")
@@ -205,7 +203,8 @@ static LogicalResult verifySizes(ContractionOp op) {
     for (OperandDim other : dims) {
       if (succeeded(verifyCompatibleDims({size, other.getSize()})))
         continue;
-      // Any other set past the result's has been checked with the ranks.
+      // The only set after the result's that can still disagree is K, since the
+      // others were checked with the ranks.
       if (index >= rank)
         return op.emitOpError("has K = ")
                << size << " in a, but K = " << other.getSize()
@@ -278,7 +277,7 @@ static LogicalResult verifyAlso(ContractionOp op) {
 }
 
 /// Constraint 28.
-static LogicalResult verifyPair(ContractionOp op) {
+static LogicalResult verifyPairedB(ContractionOp op) {
   Value paired = op.getPairedB();
   if (!paired)
     return success();
@@ -296,11 +295,11 @@ static LogicalResult verifyPair(ContractionOp op) {
 
 LogicalResult tensorcore::verifyContraction(Operation *operation) {
   auto op = cast<ContractionOp>(operation);
-  if (failed(isMatrixProduct(op) ? verifyRanks(op) : verifyConvolution(op)) ||
-      failed(verifyOneKindOfArray(op)) || failed(verifyFactors(op)) ||
+  if (failed(isGemm(op) ? verifyRanks(op) : verifyConvolution(op)) ||
+      failed(verifyOneKindOfArray(op)) || failed(verifyOperandTypes(op)) ||
       failed(verifyResult(op)) || failed(verifyScales(op)) ||
       failed(verifyMaps(op)) || failed(verifyAlso(op)) ||
-      failed(verifyPair(op)) || failed(verifySizes(op)) ||
+      failed(verifyPairedB(op)) || failed(verifySizes(op)) ||
       (isa<PrologueOp>(operation) &&
        failed(verifyPrologue(cast<PrologueOp>(operation)))) ||
       failed(verifyBlocks(op)) ||

@@ -1,4 +1,4 @@
-//===- Outline.cpp - Our ops, out of an embedder's functions --------------===//
+//===- Outline.cpp - Outlining ops from an embedder's functions -----------===//
 
 #include "Builder/Linalg.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
@@ -23,7 +23,7 @@ static bool isOurs(DestinationStyleOpInterface op) {
 static void outline(Operation *op, SymbolTable &symbols, ModuleOp functions) {
   SetVector<Value> used(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), used);
-  // These need not be passed.
+  // Static empty tensors and scalar constants are cloned instead of passed.
   auto isLocal = [](Value value) {
     auto empty = value.getDefiningOp<tensor::EmptyOp>();
     return empty ? empty.getType().hasStaticShape()

@@ -1,4 +1,4 @@
-//===- Passes.h - Passes that decide --------------------------------------===//
+//===- Passes.h - Passes on the tensorcore dialect ------------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PASSES_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PASSES_H
@@ -13,7 +13,7 @@ namespace mlir::tensorcore {
 /// it.
 enum class PreferredType : uint8_t { Auto, BF16, F16 };
 
-/// What that means for the target of `op`.
+/// Resolves `preferred` to a type for the target of `op`.
 Type getPreferredType(Operation *op, PreferredType preferred);
 
 #define GEN_PASS_DECL

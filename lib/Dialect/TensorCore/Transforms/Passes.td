@@ -1,4 +1,4 @@
-//===- Passes.td - Passes that decide -------------------------------------===//
+//===- Passes.td - Passes on the tensorcore dialect -----------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PASSES_TD
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_PASSES_TD
@@ -8,19 +8,19 @@ include "mlir/Pass/PassBase.td"
 def SetTargetPass : Pass<"tensorcore-set-target", "ModuleOp"> {
   let summary = "Records the GPU to compile for";
   let description = [{
-    Writes `tensorcore.target` on the module, where every later pass finds it.
-    What the module already says is kept. A `chip` that contradicts it is an
-    error.
+    Writes the attribute `tensorcore.target` on the module, where every later
+    pass reads it. Fields that the module already has are kept. A `chip` option
+    that contradicts the module's is an error.
   }];
   let options = [
     Option<"chip", "chip", "std::string", "", "The chip, such as sm_90a">,
     Option<"smCount", "sm-count", "int64_t", "0", "The number of SMs">,
-    Option<"l2KiB", "l2-kib", "int64_t", "0", "The size of L2">,
-    Option<"clockMHz", "clock-mhz", "int64_t", "0", "The SMs' highest clock">,
+    Option<"l2KiB", "l2-kib", "int64_t", "0", "The size of L2, in KiB">,
+    Option<"clockMHz", "clock-mhz", "int64_t", "0", "The max SM clock">,
     Option<"memoryGBps", "memory-gbps", "int64_t", "0",
-           "The memory's nominal rate, in GB/s">,
+           "The nominal memory bandwidth, in GB/s">,
     Option<"flopsPerCycle", "flops-per-cycle", "int64_t", "0",
-           "One SM's 16-bit operations in a cycle, summed in f32">
+           "One SM's 16-bit FLOPs per cycle, with f32 accumulators">
   ];
   let dependentDialects = ["TensorCoreDialect"];
 }
@@ -28,11 +28,13 @@ def SetTargetPass : Pass<"tensorcore-set-target", "ModuleOp"> {
 def NormalizePass : Pass<"tensorcore-normalize", "ModuleOp"> {
   let summary = "Puts the source in the form that the other passes assume";
   let description = [{
-    It runs before anything is folded. What an op on tensors assumes of dynamic
-    sizes becomes a check that refuses the call. Afterwards no slice drops a
-    dimension, no pad is negative, each `linalg` op writes the whole of its
-    `outs`, and elementwise ops on tensors are `linalg.generic`. It ends with
-    `tensorcore-simplify`. An array of more than 48 dimensions is an error.
+    This pass runs before anything is folded. Whatever an op on tensors assumes
+    about dynamic sizes becomes a check that refuses the call.
+
+    Afterward, no slice drops a dimension, no pad is negative, each `linalg` op
+    writes the whole of its `outs`, and elementwise ops on tensors are
+    `linalg.generic` ops. The pass ends by running `tensorcore-simplify`. An
+    array of more than 48 dimensions is an error.
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "memref::MemRefDialect",
@@ -42,9 +44,10 @@ def NormalizePass : Pass<"tensorcore-normalize", "ModuleOp"> {
 def SimplifyPass : Pass<"tensorcore-simplify", "ModuleOp"> {
   let summary = "Folds casts, sizes, reshapes and empty tensors";
   let description = [{
-    It stands in for `canonicalize`, some of whose patterns change results. It
-    needs the normal form and keeps it, runs a fixed list of patterns, and makes
-    a number of rewrites that is at most proportional to the function's length.
+    This pass replaces `canonicalize`, some of whose patterns change a program's
+    results. It requires the normal form and preserves it. It runs a fixed list
+    of patterns, and the number of rewrites is at most proportional to the
+    function's length.
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "memref::MemRefDialect",
@@ -54,8 +57,9 @@ def SimplifyPass : Pass<"tensorcore-simplify", "ModuleOp"> {
 def DecomposePass : Pass<"tensorcore-decompose", "ModuleOp"> {
   let summary = "Rewrites composite ops on tensors as `linalg.generic`";
   let description = [{
-    Takes elementwise `arith` and `math` ops on tensors, `linalg.softmax` and
-    `tensor.gather`. An argmax becomes reductions that threads can share.
+    Rewrites elementwise `arith` and `math` ops on tensors, `linalg.softmax` and
+    `tensor.gather`. An argmax becomes associative reductions, which can run in
+    parallel.
   }];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "math::MathDialect", "memref::MemRefDialect",
@@ -65,20 +69,25 @@ def DecomposePass : Pass<"tensorcore-decompose", "ModuleOp"> {
 def FusePass : Pass<"tensorcore-fuse", "ModuleOp"> {
   let summary = "Fuses elementwise ops on tensors";
   let description = [{
-    First, two products with a softmax between them become an attention, and each
-    half of a gate gets a product of its own. The elementwise ops after a
-    contraction become its epilogue, also through a reshape. Then the other
-    elementwise ops fuse into each other and into reductions. Last, one that
-    widens the `b` of a `gemm` or a `conv` becomes its prologue. Every rounding
-    stays, except in an attention.
+    The pass fuses in this order:
+
+    1. Two GEMMs with a softmax between them become an `attention`.
+    2. The elementwise ops after a contraction become its epilogue, even through
+       a reshape. A gated GEMM whose two weights are stacked in one matrix is
+       split into one GEMM for each weight.
+    3. The other elementwise ops fuse into each other and into reductions.
+    4. An elementwise op that widens the `b` of a `gemm` or a `conv` becomes its
+       prologue.
+
+    Every rounding in the source is kept, except inside an attention.
   }];
   let options = [
     Option<"contractionsOnly", "contractions-only", "bool", "false",
-           "Leave the ops that join no contraction as they are">,
+           "Leave ops that do not fuse into a contraction as they are">,
     Option<"selectedOnly", "selected-only", "bool", "false",
-           "Of those that could join one, take only those with tensorcore.select">,
+           "Fuse only ops with tensorcore.select, and only into contractions">,
     Option<"attention", "attention", "bool", "true",
-           "Join two products and the softmax between them into an attention">
+           "Fuse two GEMMs and the softmax between them into an attention">
   ];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
@@ -87,18 +96,21 @@ def FusePass : Pass<"tensorcore-fuse", "ModuleOp"> {
 def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
   let summary = "Allows approximate instructions where a rounding hides them";
   let description = [{
-    Gives the `afn` flag to each `exp`, `exp2`, `erf`, `tanh`, `rsqrt` and
+    Sets the `afn` flag on each `exp`, `exp2`, `erf`, `tanh`, `rsqrt` and
     division whose result is rounded to 16 bits or fewer before anything can
-    magnify its error. A sum can, unless its terms are known to have one sign. An
-    `attention` becomes `approximate`.
+    magnify its error. A sum can magnify an error by cancellation, unless its
+    terms are known to have the same sign. Every `attention` becomes
+    `approximate`.
   }];
 }
 
 def FoldViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
-  let summary = "Turns copies beside a contraction into strided views";
+  let summary = "Absorbs transposes around a contraction into strided views";
   let description = [{
-    On memrefs, a contraction or an attention reads the source of a transposed
-    temporary, and writes a result that would be transposed straight to its place.
+    This pass works on memrefs. A contraction or an attention that reads a
+    transposed temporary reads the source of the transpose instead, through a
+    strided view. One whose result would be transposed writes directly to the
+    destination of the transpose.
   }];
   let dependentDialects = ["memref::MemRefDialect"];
 }
@@ -106,9 +118,10 @@ def FoldViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
 def FuseRowsPass : Pass<"tensorcore-fuse-rows", "ModuleOp"> {
   let summary = "Groups the ops that work on the same rows";
   let description = [{
-    On memrefs, reductions along a static last dimension of up to 16384, and the
-    elementwise ops around them, go into one `tc_host.fused`. Its kernel keeps
-    each row in registers. Softmax and layer norm are such groups.
+    This pass works on memrefs. Reductions along a static last dimension of up
+    to 16384 elements, and the elementwise ops around them, move into one
+    `tc_host.fused`, whose kernel keeps each row in registers. Softmax and layer
+    norm are such groups.
   }];
   let dependentDialects = ["host::HostDialect"];
 }
@@ -116,9 +129,9 @@ def FuseRowsPass : Pass<"tensorcore-fuse-rows", "ModuleOp"> {
 def OutlinePass : Pass<"tensorcore-outline", "ModuleOp"> {
   let summary = "Moves each op of the dialect into a function of its own";
   let description = [{
-    The functions go into a new nested module, and each op becomes a call to a
-    declaration of the same name and type. Other ops stay as they are, unless
-    they have `tensorcore.select`.
+    The new functions go into a new nested module, and each op becomes a call to
+    a declaration with its function's name and type. Ops of other dialects stay
+    as they are, unless they have the attribute `tensorcore.select`.
   }];
   let dependentDialects = ["func::FuncDialect"];
 }
@@ -126,14 +139,15 @@ def OutlinePass : Pass<"tensorcore-outline", "ModuleOp"> {
 def BufferizePass : Pass<"tensorcore-bufferize", "ModuleOp"> {
   let summary = "Turns functions on tensors into functions on buffers";
   let description = [{
-    Runs `one-shot-bufferize` under the calling convention of a compiled
-    function: tensor arguments become row-major buffers that are never written,
-    and tensor results become trailing buffers that the caller allocates. An op
-    computes straight into a result where it can, and else a copy follows.
+    Runs `one-shot-bufferize` with the calling convention of a compiled
+    function. Tensor arguments become row-major buffers that are never written,
+    and tensor results become trailing buffer arguments that the caller
+    allocates. An op writes directly into a result buffer where it can, and
+    otherwise a copy follows it.
 
-    Elementwise ops on tensors become `linalg.generic`. Each `cf.assert`, and
-    what a cast, a slice or a reshape assumes of dynamic sizes, becomes a check
-    that refuses the call.
+    Elementwise ops on tensors become `linalg.generic` ops. Each `cf.assert`,
+    and whatever a cast, a slice or a reshape assumes about dynamic sizes,
+    becomes a check that refuses the call.
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "bufferization::BufferizationDialect",
@@ -154,11 +168,14 @@ defvar kExpansionDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
 def MixPrecisionPass : Pass<"tensorcore-mix-precision", "ModuleOp"> {
   let summary = "Moves f32 contractions, and what lies between them, to 16 bits";
   let description = [{
-    Each f32 contraction that names no precision gets 16-bit factors, and its
-    constant ones are rounded now. A tensor is stored in 16 bits if it serves only
-    as such factors, or if elementwise ops and reshapes alone lead to it from a
-    contraction and from it to such factors. Arithmetic inside those ops stays in
-    f32. What a reduction reads or gives, and the signature, keep their types.
+    Each f32 contraction without a `precision` gets 16-bit operands, and
+    constant operands are rounded at compile time.
+
+    A tensor is stored in 16 bits if it is used only as such an operand, or if
+    it lies between a contraction and such operands with only elementwise ops
+    and reshapes on either side. The arithmetic inside those ops stays in f32.
+    The inputs and results of reductions, and the function's signature, keep
+    their types.
   }];
   let options = [kPreferredType];
   let dependentDialects = kExpansionDialects;
@@ -168,9 +185,9 @@ def CompressConstantsPass
     : Pass<"tensorcore-compress-constants", "ModuleOp"> {
   let summary = "Uses sparse instructions on constant matrices that are 2:4";
   let description = [{
-    Compresses a constant operand of a `gemm` on memrefs, if it is already 2:4
-    along K, the chip has the instruction, and no schedule is pinned. It prunes
-    nothing.
+    Compresses a constant operand of a `gemm` on memrefs, if that operand is
+    already 2:4 sparse along K, the chip has a sparse MMA for it, and the op has
+    no pinned schedule. The pass never prunes a matrix.
   }];
   let dependentDialects = ["memref::MemRefDialect"];
 }
@@ -178,18 +195,20 @@ def CompressConstantsPass
 def QuantizeFP8Pass : Pass<"tensorcore-quantize-fp8", "ModuleOp"> {
   let summary = "Runs 16-bit contractions in 8-bit floats";
   let description = [{
-    Scales each factor so that its largest magnitude fills the range, and rounds
-    it to e4m3, or a convolution's gradient to e5m2. Ops that name a precision,
-    scale a factor or are sparse stay as they are.
+    Scales each operand so that its max magnitude (amax) fills the fp8 range,
+    and rounds it to e4m3. The gradient operand of a convolution's gradient is
+    rounded to e5m2 instead. Ops that have a `precision`, a scaled operand or a
+    sparse operand stay as they are.
 
-    With a `history`, each function gets a new first argument, which holds that
-    many past magnitudes for each factor. The largest of them sets the scale.
+    `history` selects delayed scaling. Each function then gets a new first
+    argument, which holds that many past amax values for each operand. The
+    largest of them sets the scale.
   }];
   let options = [
     Option<"history", "history", "int64_t", "0",
-           "The calls to remember; 0 uses the current magnitudes">,
+           "The number of past calls whose amax is kept; 0 uses the current amax">,
     Option<"batchInvariant", "batch-invariant", "bool", "false",
-           "Refuse, since a scale depends on every row">
+           "Fail on any op to quantize, since a scale depends on every row">
   ];
   let dependentDialects = kExpansionDialects;
 }
@@ -197,12 +216,13 @@ def QuantizeFP8Pass : Pass<"tensorcore-quantize-fp8", "ModuleOp"> {
 def ResolvePrecisionPass : Pass<"tensorcore-resolve-precision", "ModuleOp"> {
   let summary = "Turns precision modes into exact types";
   let description = [{
-    Gives each op a `precision` that names the types to multiply and to
-    accumulate in. A mode on the op beats the pass's option.
+    Gives each contraction a `precision` that names the operand type of its MMAs
+    and the type of its accumulator. A mode on the op overrides the pass's
+    option.
   }];
   let options = [
     Option<"precision", "precision", "PrecisionMode", "PrecisionMode::High",
-           "The mode of ops that name none",
+           "The mode of ops that have no precision",
            [{llvm::cl::values(
                clEnumValN(PrecisionMode::High, "high", "Lose no precision"),
                clEnumValN(PrecisionMode::Medium, "medium", "Trade some"),

@@ -6,15 +6,14 @@
 #include "Builder/Real.h"
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 #include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// In a body whose first loop is the batch. `array` has the positions.
+/// Emits the sequence length, in a linalg body whose first loop is the batch.
+/// Dimension 2 of `array` is its limit, and its value if `lengths` is null.
 static Int readLength(ImplicitLocOpBuilder &b, Value lengths, Value array) {
   Int size(
       b, arith::IndexCastOp::create(b, b.getI32Type(), readSize(b, array, 2)));
@@ -26,12 +25,12 @@ static Int readLength(ImplicitLocOpBuilder &b, Value lengths, Value array) {
 }
 
 linalg::GenericOp tensorcore::buildScores(OpBuilder &builder, AttentionOp op,
-                                          Value sums, Value scores) {
+                                          Value accumulators, Value scores) {
   ImplicitLocOpBuilder outer(op.getLoc(), builder);
   Attention attention(op);
   AffineMap all = outer.getMultiDimIdentityMap(4);
   SmallVector<ElementInput> inputs = attention.getScoreInputs();
-  inputs.insert(inputs.begin(), {sums, all});
+  inputs.insert(inputs.begin(), {accumulators, all});
   return buildGeneric(
       outer, inputs, {scores, all},
       [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
@@ -76,27 +75,27 @@ static void expand(AttentionOp op) {
         return widen(b, e[0]) * widen(b, e[1]) + Real(b, e[2]);
       }));
   scores = getOutput(buildScores(b, op, scores, scores));
-  // A finite start keeps a row that is all hidden from becoming NaN.
-  Value most = buildFilled(
+  // A finite initial max keeps a wholly masked row from becoming NaN.
+  Value rowMax = buildFilled(
       b, scores, rows, b.getF32FloatAttr(std::numeric_limits<float>::lowest()));
-  most = getOutput(
-      buildGeneric(b, {{scores, all}}, {most, rows},
+  rowMax = getOutput(
+      buildGeneric(b, {{scores, all}}, {rowMax, rows},
                    [](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
                      return Real(b, e[0]).max(Real(b, e[1]));
                    }));
-  Value weights = getOutput(buildGeneric(
-      b, {{most, rows}}, {scores, all},
+  Value probabilities = getOutput(buildGeneric(
+      b, {{rowMax, rows}}, {scores, all},
       [](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
         return math::ExpOp::create(b, Real(b, e[1]) - Real(b, e[0]));
       }));
-  Value total = getOutput(
-      buildGeneric(b, {{weights, all}},
-                   {buildFilled(b, weights, rows, b.getZeroAttr(f32)), rows},
-                   [](ImplicitLocOpBuilder &b, ValueRange e) {
-                     return emitAdd(b, e[0], e[1]);
-                   }));
-  Value sums = getOutput(buildGeneric(
-      b, {{weights, ofScores}, {op.getValue(), ofKeys}},
+  Value rowSum = getOutput(buildGeneric(
+      b, {{probabilities, all}},
+      {buildFilled(b, probabilities, rows, b.getZeroAttr(f32)), rows},
+      [](ImplicitLocOpBuilder &b, ValueRange e) {
+        return emitAdd(b, e[0], e[1]);
+      }));
+  Value accumulators = getOutput(buildGeneric(
+      b, {{probabilities, ofScores}, {op.getValue(), ofKeys}},
       {buildFilled(b, op.getOutput(), all, b.getZeroAttr(f32)), ofQueries},
       [&](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
         Real term =
@@ -104,22 +103,22 @@ static void expand(AttentionOp op) {
         return term.unless(Real(b, e[0]) == 0, 0) + Real(b, e[2]);
       }));
   SmallVector<Value> results{getOutput(buildGeneric(
-      b, {{sums, all}, {total, rows}}, {op.getOutput(), all},
+      b, {{accumulators, all}, {rowSum, rows}}, {op.getOutput(), all},
       [&](ImplicitLocOpBuilder &b, ValueRange e) {
-        Real weight(b, e[1]);
+        Real divisor(b, e[1]);
         Int empty = op.getPlainSoftmax()
                         ? Int::fromIndex(b, readSize(b, op.getKey(), 2)) == 0
-                        : weight == 0;
-        return convertFloat(b, (Real(b, e[0]) / weight).unless(empty, 0),
+                        : divisor == 0;
+        return convertFloat(b, (Real(b, e[0]) / divisor).unless(empty, 0),
                             e[2].getType());
       }))};
   if (op.getLse())
     results.push_back(getOutput(
-        buildMap(b, {most, total}, op.getLse(),
+        buildMap(b, {rowMax, rowSum}, op.getLse(),
                  [](ImplicitLocOpBuilder &b, ValueRange e) {
                    return emitAdd(b, e[0], math::LogOp::create(b, e[1]));
                  })));
-  for (Value temporary : {weights, most, total, sums})
+  for (Value temporary : {probabilities, rowMax, rowSum, accumulators})
     deallocate(b, temporary);
   replaceWithOutputs(op, results);
 }

@@ -8,9 +8,7 @@
 #include "Hardware/Sparsity.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -18,14 +16,15 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The maps of `a`, `b` and the sum, from the loops (batch..., m, n, k).
+/// The maps of `a`, `b` and the accumulator, from the loops (batch..., m, n,
+/// k).
 static SmallVector<AffineMap> getIndexingMaps(ContractionOp op) {
   Builder b(op.getContext());
   int64_t batches = cast<ShapedType>(op.getC().getType()).getRank() - 2;
   int64_t m = batches, n = m + 1, k = n + 1;
-  auto map = [&](Value factor, int64_t row, int64_t column, bool transposed) {
+  auto map = [&](Value operand, int64_t row, int64_t column, bool transposed) {
     ArrayRef<int64_t> own =
-        cast<ShapedType>(factor.getType()).getShape().drop_back(2);
+        cast<ShapedType>(operand.getType()).getShape().drop_back(2);
     SmallVector<AffineExpr> indices;
     for (auto [dim, size] : llvm::enumerate(own))
       indices.push_back(size == 1 || op.getGroups()
@@ -40,18 +39,18 @@ static SmallVector<AffineMap> getIndexingMaps(ContractionOp op) {
           b.getMultiDimIdentityMap(k + 1).dropResult(k)};
 }
 
-/// The element of the dense factor that meets the loops' element of the sparse
-/// one. The last loop counts stored elements.
-static Value lookUpPartner(ImplicitLocOpBuilder &b, ContractionOp op,
-                           ElementInput dense) {
+/// Reads the element of the dense operand that multiplies the current element
+/// of the sparse one. The last loop counts the stored elements along K.
+static Value readDenseElement(ImplicitLocOpBuilder &b, ContractionOp op,
+                              ElementInput dense) {
   SmallVector<Value> loops = getLoopIndices(b, dense.second.getNumDims());
-  Value positions = op.getSparseA() ? op.getSparseA() : op.getSparseB();
+  Value metadata = op.getSparseA() ? op.getSparseA() : op.getSparseB();
   Int stored = Int::fromIndex(b, loops.back());
   auto [word, shift] = sparsity::findNibble(
       Int::fromIndex(b, loops.end()[op.getSparseA() ? -3 : -2]), stored / 2,
       getElementTypeOrSelf(dense.first).getIntOrFloatBitWidth() / 8);
   Int bits(b, readElement(
-                  b, positions,
+                  b, metadata,
                   {word[0].toIndex(), word[1].toIndex(), word[2].toIndex()}));
   Int nibble = (bits.cast(64) >> shift) ^ sparsity::kFirstTwo;
   loops.back() =
@@ -64,15 +63,16 @@ static Value lookUpPartner(ImplicitLocOpBuilder &b, ContractionOp op,
 
 linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
                                                ContractionOp op,
-                                               ValueRange factors, Value sum) {
+                                               ValueRange operands,
+                                               Value accumulator) {
   ImplicitLocOpBuilder outer(op.getLoc(), builder);
   std::optional<ConvolutionNest> nest;
   if (std::optional<Convolution> conv = Convolution::get(op))
-    factors = nest.emplace(outer, *conv).inputs;
+    operands = nest.emplace(outer, *conv).inputs;
   SmallVector<AffineMap> maps = nest ? nest->maps : getIndexingMaps(op);
   SmallVector<ElementInput> inputs;
-  for (auto [factor, map] : llvm::zip(factors, maps))
-    inputs.emplace_back(factor, map);
+  for (auto [operand, map] : llvm::zip(operands, maps))
+    inputs.emplace_back(operand, map);
 
   // A convolution's first input is its `b`.
   size_t stored = nest ? 0 : 1;
@@ -92,13 +92,13 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
   }
   size_t firstScale = inputs.size();
   unsigned loops = maps[0].getNumDims();
-  for (unsigned factor : {0, 1})
-    if (auto [scales, extent] = op.getBlockScales(factor); scales)
+  for (unsigned operand : {0, 1})
+    if (auto [scales, extent] = op.getBlockScales(operand); scales)
       inputs.emplace_back(
           scales,
           AffineMap::get(
               loops, 0,
-              {outer.getAffineDimExpr(loops - 3 + factor).floorDiv(extent),
+              {outer.getAffineDimExpr(loops - 3 + operand).floorDiv(extent),
                outer.getAffineDimExpr(loops - 1).floorDiv(kScaleBlockK)},
               outer.getContext()));
 
@@ -107,32 +107,32 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
     auto widen = [&](Value element) {
       return widenOperand(b, element, op.getMmaType(element), type);
     };
-    auto getFactor = [&](size_t index) {
+    auto getElement = [&](size_t index) {
       if (!prologue || index != stored)
         return elements[index];
-      return buildPrologue(b, *prologue,
-                           elements.slice(index, 1 + prologue->extras.size()),
-                           /*kLoop=*/cast<ShapedType>(sum.getType()).getRank());
+      return buildPrologue(
+          b, *prologue, elements.slice(index, 1 + prologue->extras.size()),
+          /*kLoop=*/cast<ShapedType>(accumulator.getType()).getRank());
     };
-    Value lhs = widen(getFactor(0));
-    Value rhs, counts;
+    Value lhs = widen(getElement(0));
+    Value rhs, isAccumulated;
     if (nest)
-      std::tie(rhs, counts) = nest->lookUp(b);
+      std::tie(rhs, isAccumulated) = nest->gather(b);
     else
-      rhs = dense ? lookUpPartner(b, op, *dense) : getFactor(1);
+      rhs = dense ? readDenseElement(b, op, *dense) : getElement(1);
     Value product = emitMultiply(b, lhs, widen(rhs));
     for (Value scale : elements.drop_front(firstScale).drop_back())
       product = emitMultiply(b, product, convertFloat(b, scale, type));
     Value next = emitAdd(b, elements.back(), product);
-    return counts
-               ? b.createOrFold<arith::SelectOp>(counts, next, elements.back())
-               : next;
+    return isAccumulated ? b.createOrFold<arith::SelectOp>(isAccumulated, next,
+                                                           elements.back())
+                         : next;
   };
-  return buildGeneric(outer, inputs, {sum, maps.back()}, body);
+  return buildGeneric(outer, inputs, {accumulator, maps.back()}, body);
 }
 
 namespace {
-/// A stretch of an array's first dimension, with the whole of the others.
+/// A slice of an array along its first dimension.
 struct LeadingSlice {
   LeadingSlice(ImplicitLocOpBuilder &b, Value array, Value start,
                OpFoldResult count)
@@ -154,9 +154,10 @@ struct LeadingSlice {
 };
 } // namespace
 
-/// Adds each group's product to its rows of `sum`, and returns where that is.
+/// Adds each group's GEMM to its rows of `accumulator`, and returns the updated
+/// array.
 static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
-                       Value sum) {
+                       Value accumulator) {
   bool onTensors = op.hasPureTensorSemantics();
   auto getLength = [&](Value array) {
     return getValueOrCreateConstantIndexOp(outer, op.getLoc(),
@@ -166,7 +167,7 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
   Value one = arith::ConstantIndexOp::create(outer, 1);
   Value rows = getLength(op.getA()), groups = getLength(op.getGroups());
 
-  // The loop carries the group's first row, and a tensor `sum`.
+  // The loop carries the group's first row and, on tensors, the accumulator.
   auto body = [&](OpBuilder &nested, Location loc, Value group,
                   ValueRange state) {
     ImplicitLocOpBuilder b(loc, nested);
@@ -179,7 +180,7 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
 
     Value lhs = LeadingSlice(b, op.getA(), start, size).extract(b);
     Value rhs = LeadingSlice(b, op.getB(), group, b.getIndexAttr(1)).extract(b);
-    LeadingSlice part(b, onTensors ? state[1] : sum, start, size);
+    LeadingSlice part(b, onTensors ? state[1] : accumulator, start, size);
     Value added =
         getOutput(buildContraction(b, op, {lhs, rhs}, part.extract(b)));
     SmallVector<Value> next{arith::AddIOp::create(b, start, size)};
@@ -190,9 +191,9 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
   };
   SmallVector<Value> state{zero};
   if (onTensors)
-    state.push_back(sum);
+    state.push_back(accumulator);
   auto loop = scf::ForOp::create(outer, zero, groups, one, state, body);
-  return onTensors ? loop.getResult(1) : sum;
+  return onTensors ? loop.getResult(1) : accumulator;
 }
 
 void tensorcore::expandContraction(Operation *operation) {
@@ -202,21 +203,23 @@ void tensorcore::expandContraction(Operation *operation) {
   if (op.getPairedB())
     expandContraction(expandGatedGemm(op));
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value sum = op.getC();
-  bool inPlace =
-      op.onlyRounds() && op.getAccumulatorType() == getElementTypeOrSelf(sum);
+  Value accumulator = op.getC();
+  bool inPlace = op.onlyRounds() &&
+                 op.getAccumulatorType() == getElementTypeOrSelf(accumulator);
   if (!inPlace)
-    sum = allocateLike(b, sum, getSizes(b, sum), op.getExactAccumulatorType());
-  sum = getOutput(buildZeros(b, sum));
-  sum = op.getGroups()
-            ? addGroups(b, op, sum)
-            : getOutput(buildContraction(b, op, {op.getA(), op.getB()}, sum));
-  ValueRange results = sum;
+    accumulator = allocateLike(b, accumulator, getSizes(b, accumulator),
+                               op.getExactAccumulatorType());
+  accumulator = getOutput(buildZeros(b, accumulator));
+  accumulator = op.getGroups()
+                    ? addGroups(b, op, accumulator)
+                    : getOutput(buildContraction(b, op, {op.getA(), op.getB()},
+                                                 accumulator));
+  ValueRange results = accumulator;
   if (!inPlace)
-    results = buildEpilogue(b, op, sum).getResults();
+    results = buildEpilogue(b, op, accumulator).getResults();
   if (op->getNumResults())
     op->replaceAllUsesWith(results);
   else if (!inPlace)
-    memref::DeallocOp::create(b, sum);
+    memref::DeallocOp::create(b, accumulator);
   op.erase();
 }

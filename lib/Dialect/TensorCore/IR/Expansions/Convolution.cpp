@@ -29,8 +29,9 @@ static Value takeOutputs(ImplicitLocOpBuilder &b, OperandDim outputs,
   return memref::SubViewOp::create(b, outputs.array, zeros, sizes, ones);
 }
 
-/// An array of `size` elements that nothing reads, and that takes no memory.
-static Value makeRuler(ImplicitLocOpBuilder &b, Value like, int64_t size) {
+/// Makes an array of `size` elements whose only purpose is to give a loop its
+/// trip count. Nothing reads it, and it takes no memory.
+static Value makeLoopBound(ImplicitLocOpBuilder &b, Value like, int64_t size) {
   OpFoldResult zero = b.getIndexAttr(0), length = b.getIndexAttr(size);
   if (isa<TensorType>(like.getType()))
     return tensor::EmptyOp::create(b, length, getElementTypeOrSelf(like));
@@ -54,12 +55,13 @@ ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
     maps.push_back(
         AffineMap::get(loops, 0, conv.toOwnOrder(of, at), b.getContext()));
   };
-  // An array with no channels has no elements to divide.
+  // The divisors stay nonzero even for an array with no channels, which has no
+  // elements.
   int64_t ins = std::max<int64_t>(1, conv.getGroupChannels(Convolution::Image));
   int64_t outs =
       std::max<int64_t>(1, conv.getGroupChannels(Convolution::Output));
 
-  // The first of the summed loops is a group's channel, or the batch.
+  // The first reduction loop runs over a group's channels, or over the batch.
   Exprs input = summed, pixel = own, tap = summed;
   input.insert(input.begin() + 1, summed[0]);
   std::rotate(input.begin() + 1, input.begin() + 2, input.end());
@@ -69,8 +71,8 @@ ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
     addInput(Convolution::Filter, conv.arrays[Convolution::Filter], input);
     channel = own.back().floorDiv(outs) * ins + summed[0];
     if (conv.filterPacking > 1) {
-      inputs.push_back(
-          makeRuler(b, inputs[0], conv.getGroupChannels(Convolution::Image)));
+      inputs.push_back(makeLoopBound(
+          b, inputs[0], conv.getGroupChannels(Convolution::Image)));
       maps.push_back(AffineMap::get(loops, 0, summed[0]));
     }
   } else if (result == Convolution::Filter) {
@@ -100,7 +102,7 @@ ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
   indices.push_back(channel);
 }
 
-std::pair<Value, Value> ConvolutionNest::lookUp(ImplicitLocOpBuilder &b) const {
+std::pair<Value, Value> ConvolutionNest::gather(ImplicitLocOpBuilder &b) const {
   SmallVector<Value> loops = getLoopIndices(b, maps[0].getNumDims());
   Value array = conv.arrays[role];
   Int inside(b, 1, /*bits=*/1);
@@ -112,16 +114,17 @@ std::pair<Value, Value> ConvolutionNest::lookUp(ImplicitLocOpBuilder &b) const {
       inside = inside & (index % conv.axes[ours - 1].stride == 0);
       index = index / conv.axes[ours - 1].stride;
     }
-    // Unsigned, a negative index is past the end too.
+    // The comparison is unsigned, so it also rejects a negative index.
     inside = inside & (index < Int::fromIndex(b, readSize(b, array, dim)));
     at[dim] = index.toIndex();
   }
-  Value factor = emitIfElse(
+  Value element = emitIfElse(
       b, inside,
       [&]() -> SmallVector<Value> { return {readElement(b, array, at)}; },
       [&]() -> SmallVector<Value> {
         return {emitZero(b, getElementTypeOrSelf(array))};
       })[0];
-  // Padding is zeros, but a window that does not exist gives no gradient.
-  return {factor, role == Convolution::Output ? inside : inside.like(1)};
+  // Padding is multiplied as zeros, but a window that does not exist adds no
+  // term to a gradient.
+  return {element, role == Convolution::Output ? inside : inside.like(1)};
 }

@@ -7,26 +7,28 @@
 
 namespace mlir::tensorcore {
 
-/// A convolution's loops: those of its result, and then those of the sum. An
-/// indexing map cannot say that padding is zero, so one factor is an input of
-/// the `linalg.generic`, and the body looks up the other.
+/// A convolution's loop nest: the loops of its result, and then the reduction
+/// loops. An indexing map cannot express zero padding, so one operand is an
+/// input of the `linalg.generic`, and the body gathers the other.
 class ConvolutionNest {
 public:
   ConvolutionNest(ImplicitLocOpBuilder &b, const Convolution &conv);
 
-  /// Emits, in the body, the factor that goes with the first of `inputs`, and
-  /// an i1 that says whether the sum has that term.
-  std::pair<Value, Value> lookUp(ImplicitLocOpBuilder &b) const;
+  /// Emits, in the body, the element that multiplies the first of `inputs`, and
+  /// an i1 that says whether their product is accumulated.
+  std::pair<Value, Value> gather(ImplicitLocOpBuilder &b) const;
 
-  /// Any after the first only gives a loop its size.
+  /// The inputs of the `linalg.generic`. A second one only gives a loop its
+  /// size.
   SmallVector<Value> inputs;
-  /// Those of the inputs, and then the result's.
+  /// The indexing maps of the inputs, and then of the result.
   SmallVector<AffineMap> maps;
 
 private:
   Convolution conv;
-  /// The array that is looked up, and its indices in the order of
-  /// `Convolution`. Those of an output's pixel are still times the stride.
+  /// The array that is gathered, and its indices in the canonical order of
+  /// `Convolution`. The indices of an output pixel are not yet divided by the
+  /// stride.
   Convolution::Role role;
   SmallVector<AffineExpr> indices;
 };

@@ -1,4 +1,4 @@
-//===- Dequantization.cpp - Quantised weights, in linalg ------------------===//
+//===- Dequantization.cpp - Quantized weights, in linalg ------------------===//
 
 #include "Builder/Int.h"
 #include "Builder/Linalg.h"
@@ -11,7 +11,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// `array`, at what `index` makes of the last of as many loops as it has.
+/// Indexes `array` by one loop for each dimension, with `index` applied to the
+/// last loop.
 static ElementInput indexRows(Value array,
                               function_ref<AffineExpr(AffineExpr)> index) {
   int64_t rank = cast<ShapedType>(array.getType()).getRank();
@@ -57,7 +58,8 @@ Value tensorcore::buildPrologue(ImplicitLocOpBuilder &b,
 
 static void expand(PackOp op) {
   ImplicitLocOpBuilder outer(op.getLoc(), op);
-  // The codes of a run's first word. Each later word's are two further on.
+  // These are the codes in the first word of a run of 32. Each later word holds
+  // the codes two further along K.
   constexpr int64_t kFirst[] = {0, 1, 8, 9, 16, 17, 24, 25};
   auto codes = llvm::map_to_vector(kFirst, [&](int64_t k) {
     return indexRows(op.getInput(), [&](AffineExpr word) {

@@ -1,4 +1,4 @@
-//===- Epilogue.cpp - From a contraction's sums to its result -------------===//
+//===- Epilogue.cpp - From accumulators to a contraction's result ---------===//
 
 #include "Dialect/TensorCore/IR/Expansions.h"
 
@@ -10,21 +10,22 @@ using namespace mlir::tensorcore;
 
 linalg::GenericOp
 tensorcore::buildEpilogue(ImplicitLocOpBuilder &outer, ContractionOp op,
-                          ValueRange sums,
+                          ValueRange accumulators,
                           function_ref<Value(ImplicitLocOpBuilder &)> only) {
   AffineMap identity = outer.getMultiDimIdentityMap(
       cast<ShapedType>(op.getC().getType()).getRank());
   SmallVector<ElementInput> inputs = op.getElementInputs();
-  for (Value sum : llvm::reverse(sums))
-    inputs.insert(inputs.begin(), {sum, identity});
+  for (Value accumulator : llvm::reverse(accumulators))
+    inputs.insert(inputs.begin(), {accumulator, identity});
 
   auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
     auto read = [&](Value array, AffineMap map) {
-      // What is no input is the destination, which comes after them.
+      // An array that is not among the inputs is the destination, which follows
+      // them.
       return elements[llvm::find(inputs, ElementInput(array, map)) -
                       inputs.begin()];
     };
-    SmallVector<Value> own = elements.take_front(sums.size());
+    SmallVector<Value> own = elements.take_front(accumulators.size());
     while (own.size() < op.getRhsOperands().size())
       own.push_back(emitZero(b, op.getAccumulatorType()));
     SmallVector<Value> results = op.buildElements(b, own, read);
@@ -52,43 +53,43 @@ ContractionOp tensorcore::expandAmax(ContractionOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value wide =
       allocateLike(b, op.getC(), getSizes(b, op.getC()), b.getF32Type());
-  ContractionOp product = copyOnto(b, op, wide);
+  ContractionOp contraction = copyOnto(b, op, wide);
   for (auto [to, from] :
-       llvm::zip_equal(product->getRegions(), op->getRegions()))
+       llvm::zip_equal(contraction->getRegions(), op->getRegions()))
     to.takeBody(from);
-  product.dropQuantization();
-  product.getDpsInitOperand(0)->set(wide);
-  if (Region &epilogue = product.getEpilogue(); !epilogue.empty())
+  contraction.dropQuantization();
+  contraction.getDpsInitOperand(0)->set(wide);
+  if (Region &epilogue = contraction.getEpilogue(); !epilogue.empty())
     epilogue.getArguments().back().setType(b.getF32Type());
 
-  wide = getOutput(product);
+  wide = getOutput(contraction);
   Value outputs[] = {buildQuantize(b, wide, op.getScaleC(), op.getC()),
                      buildAmax(b, wide, op.getAmax())};
   deallocate(b, wide);
   replaceWithOutputs(op, outputs);
-  return product;
+  return contraction;
 }
 
 ContractionOp tensorcore::expandGatedGemm(ContractionOp op) {
   auto gemm = cast<GemmOp>(op);
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value sums = allocateLike(b, op.getC(), getSizes(b, op.getC()),
-                            op.getAccumulatorType());
-  auto first = cast<GemmOp>(*copyOnto(b, op, sums));
+  Value accumulators = allocateLike(b, op.getC(), getSizes(b, op.getC()),
+                                    op.getAccumulatorType());
+  auto first = cast<GemmOp>(*copyOnto(b, op, accumulators));
   first.getBMutable().set(gemm.getPairedB());
-  first.getCMutable().set(sums);
+  first.getCMutable().set(accumulators);
   first.getPairedBMutable().clear();
   cast<ContractionOp>(*first).dropEpilogue();
 
   // The epilogue's arguments stay in their order.
   SmallVector<ElementInput> extras = op.getElementInputs();
-  extras.insert(
-      extras.begin(),
-      {getOutput(cast<ContractionOp>(*first)),
-       b.getMultiDimIdentityMap(cast<ShapedType>(sums.getType()).getRank())});
+  extras.insert(extras.begin(),
+                {getOutput(cast<ContractionOp>(*first)),
+                 b.getMultiDimIdentityMap(
+                     cast<ShapedType>(accumulators.getType()).getRank())});
   gemm.getPairedBMutable().clear();
   op.setEpilogueOperands(op.getDestinations(), extras);
   b.setInsertionPointAfter(op);
-  deallocate(b, sums);
+  deallocate(b, accumulators);
   return first;
 }

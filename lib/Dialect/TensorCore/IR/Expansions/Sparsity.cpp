@@ -12,8 +12,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sparsity;
 
-/// The four elements of a group, for loops over a matrix that has `perGroup`
-/// elements for each.
+/// The four elements of a group of `dense`, as inputs of loops that take
+/// `perGroup` iterations for each group.
 static SmallVector<ElementInput> readGroup(Value dense, int64_t perGroup) {
   AffineExpr row, column;
   bindDims(dense.getContext(), row, column);
@@ -31,7 +31,8 @@ static Int toBits(ImplicitLocOpBuilder &b, Value element) {
                  b.getIntegerType(element.getType().getIntOrFloatBitWidth()))};
 }
 
-/// An unsigned integer that is in the order of magnitudes, and zero for zeros.
+/// An unsigned integer that orders elements by magnitude, and is 0 for a zero
+/// of either sign.
 static Int getMagnitude(ImplicitLocOpBuilder &b, Value element) {
   Type type = element.getType();
   Int bits = toBits(b, element);
@@ -40,8 +41,9 @@ static Int getMagnitude(ImplicitLocOpBuilder &b, Value element) {
   return type.isUnsignedInteger() ? bits : bits.min(bits.like(0) - bits);
 }
 
-/// A group's nibble of `kChoices`, as an i64.
-static Int choosePlaces(ImplicitLocOpBuilder &b, ValueRange group) {
+/// The nibble of `kChoices` that says which two elements of `group` are kept,
+/// as an i64.
+static Int chooseKept(ImplicitLocOpBuilder &b, ValueRange group) {
   Int mask(b, 0, 64);
   for (auto [place, element] : llvm::enumerate(group.take_front(kGroup)))
     mask = mask | (getMagnitude(b, element) != 0).cast(64) << int64_t(place);
@@ -77,7 +79,8 @@ static void expand(PruneOp op) {
               {op.getOutput(), outer.getMultiDimIdentityMap(2)}, body)));
 }
 
-/// The row and the group of nibble `index` of a word: `findNibble`, inverted.
+/// The row and the group that nibble `index` of a metadata word describes. This
+/// is the inverse of `findNibble`.
 template <typename T, typename Divide>
 static std::pair<T, T> locateNibble(std::array<T, 3> word, int64_t index,
                                     int64_t elementBytes, Divide divide) {
@@ -88,13 +91,15 @@ static std::pair<T, T> locateNibble(std::array<T, 3> word, int64_t index,
   return {row + word[2] % 2 * 8, group + divide(word[2] % 4, 2) * 8 + index};
 }
 
-/// Gathers the stored nibbles, one to a byte of `choices`, into `positions`.
-static Value packPositions(ImplicitLocOpBuilder &outer, Value choices,
-                           Value positions, int64_t elementBytes) {
+/// Packs the nibbles in `choices`, which holds one in each byte, into the words
+/// of the sparsity `metadata`.
+static Value packMetadata(ImplicitLocOpBuilder &outer, Value choices,
+                          Value metadata, int64_t elementBytes) {
   constexpr int64_t kPerWord = 8;
   ArrayRef<int64_t> shape = cast<ShapedType>(choices.getType()).getShape();
   AffineMap identity = outer.getMultiDimIdentityMap(3);
-  // A place in the padding wraps round, and what it finds is not used.
+  // An index in the padding wraps around, and the value that it reads is not
+  // used.
   SmallVector<ElementInput> inputs;
   for (int64_t index : llvm::seq(kPerWord)) {
     auto [row, group] = locateNibble<AffineExpr>(
@@ -119,7 +124,7 @@ static Value packPositions(ImplicitLocOpBuilder &outer, Value choices,
     }
     return word;
   };
-  return getOutput(buildGeneric(outer, inputs, {positions, identity}, body));
+  return getOutput(buildGeneric(outer, inputs, {metadata, identity}, body));
 }
 
 void tensorcore::expandCompress(
@@ -136,7 +141,7 @@ void tensorcore::expandCompress(
   choices = getOutput(
       buildGeneric(outer, readGroup(dense, 1), {choices, identity},
                    [](ImplicitLocOpBuilder &b, ValueRange group) -> Value {
-                     return (choosePlaces(b, group) ^ kFirstTwo).cast(8);
+                     return (chooseKept(b, group) ^ kFirstTwo).cast(8);
                    }));
   if (check) {
     Value rest = getOutput(
@@ -154,16 +159,15 @@ void tensorcore::expandCompress(
     deallocate(outer, rest);
   }
 
-  Value outputs[] = {getOutput(buildGeneric(
-                         outer, readGroup(dense, 2), {op.getValues(), identity},
-                         [](ImplicitLocOpBuilder &b, ValueRange group) {
-                           return pick(b, group,
-                                       choosePlaces(b, group) >>
-                                               getLoopIndex(b, 1) % 2 * 2 &
-                                           3);
-                         })),
-                     packPositions(outer, choices, op.getPositions(),
-                                   type.getElementTypeBitWidth() / 8)};
+  Value outputs[] = {
+      getOutput(buildGeneric(
+          outer, readGroup(dense, 2), {op.getValues(), identity},
+          [](ImplicitLocOpBuilder &b, ValueRange group) {
+            return pick(b, group,
+                        chooseKept(b, group) >> getLoopIndex(b, 1) % 2 * 2 & 3);
+          })),
+      packMetadata(outer, choices, op.getPositions(),
+                   type.getElementTypeBitWidth() / 8)};
   deallocate(outer, choices);
   replaceWithOutputs(op, outputs);
 }

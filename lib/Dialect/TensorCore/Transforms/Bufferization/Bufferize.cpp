@@ -29,14 +29,15 @@ using namespace mlir;
 using namespace mlir::bufferization;
 using namespace mlir::tensorcore;
 
-/// Those of `sizes` that `type` leaves open.
-static SmallVector<Value> getOpenSizes(ImplicitLocOpBuilder &b, MemRefType type,
-                                       ArrayRef<OpFoldResult> sizes) {
-  SmallVector<Value> open;
+/// The entries of `sizes` for the dynamic dimensions of `type`.
+static SmallVector<Value> getDynamicSizes(ImplicitLocOpBuilder &b,
+                                          MemRefType type,
+                                          ArrayRef<OpFoldResult> sizes) {
+  SmallVector<Value> dynamic;
   for (auto [dim, size] : llvm::enumerate(sizes))
     if (type.isDynamicDim(dim))
-      open.push_back(getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
-  return open;
+      dynamic.push_back(getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
+  return dynamic;
 }
 
 static Value claimResult(ImplicitLocOpBuilder &b, BlockArgument buffer,
@@ -44,7 +45,8 @@ static Value claimResult(ImplicitLocOpBuilder &b, BlockArgument buffer,
   auto type = cast<MemRefType>(buffer.getType());
   if (type.hasStaticShape())
     return buffer;
-  return host::ResultOp::create(b, type, buffer, getOpenSizes(b, type, sizes));
+  return host::ResultOp::create(b, type, buffer,
+                                getDynamicSizes(b, type, sizes));
 }
 
 static OpFoldResult multiplySizes(ImplicitLocOpBuilder &b,
@@ -55,8 +57,9 @@ static OpFoldResult multiplySizes(ImplicitLocOpBuilder &b,
   return getAsOpFoldResult(product.toIndex());
 }
 
-/// The sizes that `reshape` makes of `sizes`, at the builder's place. That is
-/// before the reshape, so it fails if they cannot be known yet.
+/// Applies `reshape` to `sizes`, at the builder's insertion point. That point
+/// is before the reshape, so this fails if the new sizes cannot be computed
+/// there.
 static LogicalResult followReshape(ImplicitLocOpBuilder &b, Operation *reshape,
                                    SmallVector<OpFoldResult> &sizes) {
   if (auto collapse = dyn_cast<memref::CollapseShapeOp>(reshape)) {
@@ -74,8 +77,8 @@ static LogicalResult followReshape(ImplicitLocOpBuilder &b, Operation *reshape,
   return success();
 }
 
-/// If `value` is a whole temporary, however reshaped, puts `buffer` in the
-/// temporary's place. Whatever computes it then writes the result itself.
+/// If `value` is a whole temporary or a reshape of one, replaces the temporary
+/// with `buffer`, so that its producer writes the function's result directly.
 static LogicalResult computeInto(Value value, BlockArgument buffer) {
   SmallVector<Operation *> reshapes;
   while (isa_and_present<memref::CastOp, memref::CollapseShapeOp,
@@ -128,8 +131,8 @@ static LogicalResult appendResultBuffers(func::FuncOp function) {
   return function.eraseResults(BitVector(function.getNumResults(), true));
 }
 
-/// Rejects what `one-shot-bufferize` would drop in silence, or report without
-/// naming it.
+/// Rejects the tensors that `one-shot-bufferize` would mishandle silently, or
+/// would report without naming the op.
 static LogicalResult checkTensors(Operation *op) {
   for (Type type : op->getOperandTypes()) {
     auto tensor = dyn_cast<RankedTensorType>(type);
@@ -175,7 +178,7 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
     return success();
   }
 
-  WalkResult checkPlace(ScheduledOp op) {
+  WalkResult checkParent(ScheduledOp op) {
     auto function = op->getParentOfType<func::FuncOp>();
     if (function && function->getParentOp() == getOperation())
       return WalkResult::advance();
@@ -185,7 +188,7 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
 
   LogicalResult bufferize() {
     if (getOperation()
-            .walk([&](ScheduledOp op) { return checkPlace(op); })
+            .walk([&](ScheduledOp op) { return checkParent(op); })
             .wasInterrupted())
       return failure();
     convertElementwiseOps(getOperation());
@@ -197,12 +200,14 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
     if (failed(bufferizeOneShot(getOperation())))
       return failure();
     for (func::FuncOp function : functions) {
-      // Folding may lose a cast or a reshape, and with it what to check.
+      // Guards come first, because folding may remove a cast or a reshape that
+      // needs a check.
       insertGuards(function);
       simplify(function);
       if (failed(appendResultBuffers(function)))
         return failure();
-      // A slice that is updated in place is then seen to be copied onto itself.
+      // After CSE, an in-place update of a slice is visibly a copy onto itself,
+      // which folds away.
       IRRewriter rewriter(function);
       DominanceInfo dominance;
       eliminateCommonSubExpressions(rewriter, dominance, function);

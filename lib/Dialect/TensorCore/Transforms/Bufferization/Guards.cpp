@@ -15,7 +15,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-// `Int` compares without sign, so `x < n` also says that `x` is not negative.
+// `Int` comparisons are unsigned, so `x < n` also says that `x` is not
+// negative.
 
 /// Whether a product of two numbers that are not negative fits an i64.
 static Int isSmallProduct(Int x, Int y) {
@@ -168,7 +169,7 @@ private:
 };
 } // namespace
 
-/// In order.
+/// Lists the host ops of `function`, in program order.
 static SmallVector<Operation *> listHostOps(func::FuncOp function) {
   SmallVector<Operation *> hostOps;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {

@@ -16,16 +16,16 @@ void requireSliceFits(ImplicitLocOpBuilder &b, const Range &slice, Int size);
 void requireProduct(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> parts,
                     OpFoldResult whole);
 
-/// A view whose dynamic sizes do not fit its source is undefined in MLIR, and
-/// here it would send a kernel out of bounds. This makes each such case, and
-/// each `cf.assert` of the host, a `tc_host.require`.
+/// Emits a `tc_host.require` for each view whose dynamic sizes might not fit
+/// its source, and for each `cf.assert` in host code. Such a view is undefined
+/// in MLIR, and would send a kernel out of bounds.
 void insertGuards(func::FuncOp function);
 
-/// The same for each op whose result may overlap an operand. This comes before
-/// bufferization, whose own views need no check.
+/// Emits a `tc_host.require` for each op whose result may overlap an operand.
+/// This runs before bufferization, whose own views need no check.
 LogicalResult insertOverlapGuards(func::FuncOp function);
 
-/// Erases each check whose condition an earlier one has.
+/// Erases each check whose condition an earlier check already covers.
 void eraseRepeatedGuards(func::FuncOp function);
 
 } // namespace mlir::tensorcore

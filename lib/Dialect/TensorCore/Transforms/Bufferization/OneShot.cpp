@@ -26,10 +26,11 @@ static void readOutsOfReduction(linalg::LinalgOp op) {
     }
 }
 
-/// The analysis takes the fourth power of the number of tensors that may share
-/// one buffer. This ends each chain of destinations after a few links, and goes
-/// on with a new tensor in the same buffer. The bufferizer copies that buffer
-/// only if an older tensor in it is still needed.
+/// The time of the bufferizer's analysis grows with the fourth power of the
+/// number of tensors that may share a buffer. This cuts each chain of
+/// destinations after a few links, and continues with a new tensor in the same
+/// buffer. The bufferizer copies that buffer only if an older tensor in it is
+/// still needed.
 static void cutLongChains(func::FuncOp function) {
   constexpr int64_t kMaxLinks = 16;
   DenseMap<Value, int64_t> links;
@@ -52,8 +53,9 @@ static void cutLongChains(func::FuncOp function) {
   });
 }
 
-/// Where it needs a row-major buffer, the bufferizer casts a slice to one if
-/// the types do not rule that out. With dynamic sizes they seldom do.
+/// Replaces a cast to a row-major buffer with a copy. The bufferizer casts a
+/// slice whenever the types do not rule that layout out, and with dynamic sizes
+/// they seldom do.
 static void copyUnlessRowMajor(memref::CastOp op) {
   auto from = dyn_cast<MemRefType>(op.getSource().getType());
   auto to = dyn_cast<MemRefType>(op.getType());

@@ -15,10 +15,11 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 namespace {
-/// Where a view that is not empty lies, in elements.
+/// The addresses that a nonempty view covers, in units of elements.
 struct Footprint {
   struct Axis {
-    /// The stride without its sign, and the distance from end to end.
+    /// The absolute stride, and the distance from the first element to the
+    /// last.
     Int step, reach;
   };
 
@@ -40,7 +41,8 @@ struct Footprint {
     return (begin + span - place).maxSigned(0) == 0;
   }
 
-  /// The span of what is left where multiples of `pitch` count for nothing.
+  /// The span that remains when strides that are multiples of `pitch` are
+  /// ignored.
   Int getSpanModulo(Int pitch) const {
     Int rest = span.like(1);
     for (auto [step, reach] : axes)
@@ -48,7 +50,7 @@ struct Footprint {
     return rest;
   }
 
-  /// The lowest element, and how many there are from it to the highest.
+  /// The lowest element, and the number of elements from it to the highest.
   Int begin, span;
   SmallVector<Axis> axes;
 };
@@ -56,13 +58,15 @@ struct Footprint {
 /// An array that an op reads or writes.
 struct Access {
   Value view;
-  /// From the op's loops, if each iteration touches one element.
+  /// The map from the op's loops, or null unless each iteration accesses one
+  /// element.
   AffineMap map = {};
   bool writes = false;
 };
 } // namespace
 
-/// Offsets where they are known, as addresses never are.
+/// The footprints of `x` and `y`. Static offsets into one buffer are used where
+/// possible, because they fold and addresses do not.
 static std::pair<Footprint, Footprint> locate(ImplicitLocOpBuilder &b, Value x,
                                               Value y) {
   ViewOrigin from = getViewOrigin(x), to = getViewOrigin(y);
@@ -77,7 +81,7 @@ Int tensorcore::liesWithin(ImplicitLocOpBuilder &b, Value view, Value whole) {
   auto [part, all] = locate(b, view, whole);
   Int fits = hasElements(b, whole) & (part.begin - all.begin < all.span) &
              part.endsBy(all.begin + all.span);
-  // Otherwise a reach may have wrapped round.
+  // Each axis is bounded too, because its reach may have wrapped around.
   for (auto [dim, axis] : llvm::enumerate(part.axes))
     fits = fits & (getSize(b, view, int64_t(dim)) - 1 <=
                    all.span.like(runtime::kMaxElements) / axis.step.max(1));
@@ -121,7 +125,7 @@ static Footprint getIndices(ImplicitLocOpBuilder &b, memref::SubViewOp slice,
   return indices;
 }
 
-/// The slice that `view` shows all of, if any.
+/// The subview that `view` is a cast, reshape or transpose of, or null.
 static memref::SubViewOp findSlice(Value view) {
   return skipWholeViews(view).getDefiningOp<memref::SubViewOp>();
 }
@@ -138,8 +142,8 @@ static Int areDisjoint(ImplicitLocOpBuilder &b, Value first, Value second) {
   return disjoint | ((hasElements(b, first) & hasElements(b, second)) == 0);
 }
 
-/// With 0 for each dimension of size 1, however it is indexed.
-static SmallVector<AffineExpr> getPlainIndices(const Access &access) {
+/// The indices of an access, with 0 for each dimension of size 1.
+static SmallVector<AffineExpr> getCanonicalIndices(const Access &access) {
   auto indices = llvm::to_vector(access.map.getResults());
   for (auto [index, size] :
        llvm::zip(indices, cast<MemRefType>(access.view.getType()).getShape()))
@@ -148,11 +152,12 @@ static SmallVector<AffineExpr> getPlainIndices(const Access &access) {
   return indices;
 }
 
-/// Whether each iteration has one element of both, which no other touches.
+/// Whether each iteration accesses the same element through `x` and `y`, and no
+/// other iteration accesses that element.
 static Int areInPlace(ImplicitLocOpBuilder &b, const Access &x,
                       const Access &y) {
   if (!x.map || !y.map || !y.map.isPermutation() ||
-      getPlainIndices(x) != getPlainIndices(y))
+      getCanonicalIndices(x) != getCanonicalIndices(y))
     return {b, 0, /*bits=*/1};
   if (x.view == y.view)
     return {b, 1, /*bits=*/1};

@@ -7,19 +7,20 @@
 
 namespace mlir::tensorcore {
 
-/// Requires that what `op` writes shares no element with what else it reads or
-/// writes, unless it works in place, element by element. The runtime compares
-/// arguments, and bufferization keeps tensors apart. That leaves the views that
-/// a program takes of one memref.
+/// Requires that the arrays that `op` writes share no element with its other
+/// arrays, unless it works in place, element by element. The runtime compares
+/// arguments, and bufferization keeps tensors apart, so only views of the same
+/// memref need this check.
 LogicalResult checkOverlap(Operation *op);
 
-// Each of these is an i1, and takes strided views.
+// The next two functions take strided views, and emit an i1.
 
 /// Whether no element of `view` is before the first of `whole` or after its
 /// last.
 Int liesWithin(ImplicitLocOpBuilder &b, Value view, Value whole);
 
-/// Whether each stride of `view` steps over all that the shorter ones reach.
+/// Whether `view` does not overlap itself: each stride exceeds the distance
+/// that the shorter strides reach together.
 Int hasDistinctElements(ImplicitLocOpBuilder &b, Value view);
 
 } // namespace mlir::tensorcore

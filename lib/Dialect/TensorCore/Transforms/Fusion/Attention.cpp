@@ -1,4 +1,4 @@
-//===- Attention.cpp - Two products and a softmax as one op ---------------===//
+//===- Attention.cpp - Raising two GEMMs and a softmax to attention -------===//
 
 #include "Dialect/TensorCore/IR/Attention.h"
 #include "Builder/Scalars.h"
@@ -17,7 +17,8 @@ static ArrayRef<int64_t> getShape(Value array) {
   return cast<ShapedType>(array.getType()).getShape();
 }
 
-/// Whether it only multiplies 16-bit matrices, of one batch on both sides.
+/// Whether `gemm` only multiplies 16-bit matrices, and broadcasts no batch
+/// dimension.
 static bool isBare(GemmOp gemm) {
   Type element = getElementTypeOrSelf(gemm.getA());
   ArrayRef<int64_t> batch = getShape(gemm.getC()).drop_back(2);
@@ -42,7 +43,8 @@ static bool isExtra(Value array, AffineMap map) {
 }
 
 namespace {
-/// Rewrites what makes the scores as a region, in which every float is an f32.
+/// Builds the `scores` region from the ops that compute the scores. Every float
+/// in it is an f32.
 class ScoreRegion {
 public:
   ScoreRegion(RowTracer &tracer, Location loc)
@@ -53,7 +55,7 @@ public:
       body->addArgument(b.getIndexType(), loc);
   }
 
-  /// Null if `value` cannot be made there.
+  /// Recomputes `value` in the region. Returns null if that is not possible.
   Value rebuild(Value value, int depth = 0) {
     constexpr int kMaxDepth = 64;
     size_t before = tracer.passed.size();
@@ -65,15 +67,16 @@ public:
     auto argument = dyn_cast<BlockArgument>(value);
     if (result || !argument)
       return result ? round(result, roundings) : result;
-    // Whatever is not made of the product stays outside, and is read.
+    // A value that does not depend on QK^T stays outside, and is read as an
+    // extra.
     while (tracer.passed.size() > before)
       tracer.passed.pop_back();
     return readExtra(argument);
   }
 
-  /// Ends the region with `score`, which loses its roundings unless they
-  /// matter. Returns what it yields.
-  Value finish(Value score) {
+  /// Terminates the region with `score`, and returns the yielded value. The
+  /// roundings of scores are removed, unless `keepsRoundings` is set.
+  Value terminate(Value score) {
     auto yield = YieldOp::create(b, score);
     if (keepsRoundings)
       return score;
@@ -91,12 +94,13 @@ public:
   ImplicitLocOpBuilder b;
   Region region;
   Block *body;
-  GemmOp product;
+  GemmOp qk;
   SmallVector<ElementInput> extras;
   /// The ops whose loops the extras and the indices refer to.
   SmallVector<linalg::LinalgOp> indexed;
-  /// Whether scores are more than scaled and hidden. A sum may absorb them, and
-  /// a comparison may turn, so a wider score would give another result.
+  /// Whether the scores go through more than scaling and masking. An addition
+  /// may absorb a score, and a comparison may flip, so a wider score would
+  /// change the result.
   bool keepsRoundings = false;
 
 private:
@@ -127,7 +131,8 @@ private:
     return scalar;
   }
 
-  /// Loops of a lower rank lack the head, and then the batch.
+  /// Maps a loop of `op` to (batch, head, query, key). An op with three loops
+  /// has no head, and one with two has no batch either.
   static unsigned findLoop(linalg::LinalgOp op, unsigned loop) {
     return op.getNumLoops() == 3 && loop == 0 ? 0 : loop + 4 - op.getNumLoops();
   }
@@ -146,8 +151,8 @@ private:
       loops.push_back(b.getAffineDimExpr(findLoop(op, loop)));
     Value array = input->get();
     map = map.compose(AffineMap::get(4, 0, loops, b.getContext()));
-    // A mask that was broadcast to the scores' shape is read where it came
-    // from.
+    // A mask that was broadcast to the scores' shape is read from the source of
+    // the broadcast.
     while (isCopy(array.getDefiningOp())) {
       auto copy = array.getDefiningOp<linalg::LinalgOp>();
       AffineMap inner = getInputMap(copy, copy.getDpsInputOperand(0));
@@ -162,9 +167,9 @@ private:
 
   Value rebuildSource(Value source, int depth) {
     if (auto gemm = source.getDefiningOp<GemmOp>()) {
-      if (product || !isBare(gemm))
+      if (qk || !isBare(gemm))
         return {};
-      product = gemm;
+      qk = gemm;
       return round(body->getArgument(0), getElementTypeOrSelf(source));
     }
     Operation *op = source.getDefiningOp();
@@ -214,15 +219,15 @@ private:
   }
 
   DenseMap<Value, Value> made;
-  /// The values that depend on the product.
+  /// The values that depend on QK^T.
   DenseSet<Value> scores;
   SmallVector<Value> roundedScores;
 };
 } // namespace
 
-/// The constant that `score` is `sum` times, if it is.
-static std::optional<float> matchScale(Value score, Value sum) {
-  if (score == sum)
+/// If `score` is `accumulator` times a constant, returns that constant.
+static std::optional<float> matchScale(Value score, Value accumulator) {
+  if (score == accumulator)
     return 1;
   Operation *op = score.getDefiningOp();
   if (!isa_and_present<arith::MulFOp, arith::DivFOp>(op))
@@ -231,13 +236,15 @@ static std::optional<float> matchScale(Value score, Value sum) {
   for (unsigned side : {1, 0})
     if ((side || isa<arith::MulFOp>(op)) &&
         matchPattern(op->getOperand(side), m_ConstantFloat(&factor)))
-      if (std::optional<float> rest = matchScale(op->getOperand(1 - side), sum))
+      if (std::optional<float> rest =
+              matchScale(op->getOperand(1 - side), accumulator))
         return isa<arith::MulFOp>(op) ? *rest * factor.convertToFloat()
                                       : *rest / factor.convertToFloat();
   return std::nullopt;
 }
 
-/// Gives an array with up to two dimensions of batch those of `batch`.
+/// Reshapes the batch dimensions of `array`, of which it has up to two, to
+/// `batch`.
 static Value setBatch(ImplicitLocOpBuilder &b, Value array,
                       ArrayRef<OpFoldResult> batch) {
   auto regroup = [&](Value from, ArrayRef<OpFoldResult> to) {
@@ -257,7 +264,7 @@ static Value setBatch(ImplicitLocOpBuilder &b, Value array,
   return regroup(array, batch);
 }
 
-/// The op that only rounds `result`, after any reshapes. Otherwise null.
+/// Returns the op that only rounds `result`, after any `reshapes`, or null.
 static linalg::LinalgOp findRounding(Value result,
                                      SmallVectorImpl<Operation *> &reshapes) {
   for (; Operation *next = getOnlyReshape(result); result = next->getResult(0))
@@ -277,7 +284,8 @@ static linalg::LinalgOp findRounding(Value result,
              : nullptr;
 }
 
-/// Whether an op would still need the scores or the weights.
+/// Whether an op outside `chain` would still need the scores or the
+/// probabilities P.
 static bool isUsedElsewhere(GemmOp first, GemmOp second,
                             const SetVector<Operation *> &chain) {
   SetVector<Operation *> pending;
@@ -291,7 +299,7 @@ static bool isUsedElsewhere(GemmOp first, GemmOp second,
   return chain.contains(second.getB().getDefiningOp());
 }
 
-/// Whether it leaves the last two dimensions of scores as they are.
+/// Whether `op` leaves the last two dimensions of the scores unchanged.
 static bool keepsMatrices(Operation *op) {
   auto keeps = [](ArrayRef<ReassociationIndices> groups) {
     return groups.size() >= 2 && groups.end()[-2].size() == 1;
@@ -302,7 +310,8 @@ static bool keepsMatrices(Operation *op) {
   return !expand || keeps(expand.getReassociationIndices());
 }
 
-/// Erases `replaced`, and what of `chain` then serves nothing but sizes.
+/// Erases `replaced`, and then the ops of `chain` whose only remaining users
+/// are `tensor.dim`.
 static void eraseChain(ArrayRef<Operation *> replaced,
                        const SetVector<Operation *> &chain) {
   MLIRContext *context = replaced[0]->getContext();
@@ -341,10 +350,10 @@ void fusion::fuseAttention(GemmOp second) {
     return;
   ScoreRegion edit(tracer, second.getLoc());
   Value score = edit.rebuild(scores);
-  GemmOp first = edit.product;
+  GemmOp first = edit.qk;
   if (!score || !first || first->getBlock() != second->getBlock())
     return;
-  // The batch is split into heads as the extras have it.
+  // The batch is split into heads in the same way as in the extras.
   Value like =
       edit.indexed.empty() ? first.getC() : edit.indexed[0].getDpsInits()[0];
   ArrayRef<int64_t> shape = getShape(like);
@@ -390,7 +399,7 @@ void fusion::fuseAttention(GemmOp second) {
       b, query, sizes,
       getElementTypeOrSelf(rounding ? rounding->getResult(0) : second.getC()));
   std::optional<float> scale =
-      matchScale(edit.finish(score), edit.body->getArgument(0));
+      matchScale(edit.terminate(score), edit.body->getArgument(0));
   Value factor =
       arith::ConstantOp::create(b, b.getF32FloatAttr(scale.value_or(1)));
   if (scale)

@@ -1,8 +1,8 @@
 //===- Consumers.cpp - Elementwise ops into epilogues ---------------------===//
 //
-// A set of ops grows from a contraction's result, in the order of their block,
-// until something else needs one of its values. The fused op stands where the
-// last of them stood, so all that they read is there.
+// The set of ops to fuse grows from a contraction's result, in program order,
+// until another op needs one of its values. The fused op takes the position of
+// the last op in the set, where all their inputs are available.
 //
 //===----------------------------------------------------------------------===//
 
@@ -61,7 +61,7 @@ public:
            });
   }
 
-  /// Such an input, as an extra of the contraction.
+  /// Converts an input that `canRead` accepts to an extra of the contraction.
   ElementInput translate(ImplicitLocOpBuilder &b, ElementInput input) {
     auto [array, map] = input;
     SetVector<size_t> followed;
@@ -119,7 +119,7 @@ public:
         scalarOps(op.getEpilogue().empty()
                       ? 0
                       : op.getEpilogue().front().getOperations().size()) {
-    // These take only float results, or only an i32.
+    // An op with scales cannot have an integer result.
     bool floatsOnly = op.getScaleA() || op.getScaleB();
     values.insert(space.root);
     size_t best = 0;
@@ -155,7 +155,8 @@ public:
   SetVector<Operation *> ops;
 
 private:
-  /// A widening is better left to the linalg ops that read it.
+  /// Whether the epilogue may end at `op`. A widening is better fused into the
+  /// linalg ops that read it.
   static bool isWorthEndingAt(linalg::LinalgOp op) {
     return !isCheap(op) ||
            !llvm::all_of(op->getUsers(), llvm::IsaPred<linalg::LinalgOp>);
@@ -205,15 +206,15 @@ public:
   EpilogueBuilder(ContractionOp op, IndexSpace &space, bool selectedOnly)
       : b(op.getLoc(), op.getContext()), space(space),
         selectedOnly(selectedOnly) {
-    Type sum = op.getScaledAccumulatorType();
-    b.createBlock(&region, {}, sum, b.getLoc());
+    Type accumulator = op.getScaledAccumulatorType();
+    b.createBlock(&region, {}, accumulator, b.getLoc());
     Value first = region.getArgument(0);
     if (op.getEpilogue().empty()) {
       first = roundAccumulator(b, first, getElementTypeOrSelf(op.getC()));
     } else {
       SmallVector<Value> arguments{first};
       if (op.getPairedB())
-        arguments.push_back(region.addArgument(sum, b.getLoc()));
+        arguments.push_back(region.addArgument(accumulator, b.getLoc()));
       for (Value extra : op.getExtras())
         arguments.push_back(
             region.addArgument(getElementTypeOrSelf(extra), b.getLoc()));
@@ -260,7 +261,7 @@ public:
 
   Region region;
   ImplicitLocOpBuilder b;
-  /// Those beyond the op's own.
+  /// The extras that fusion adds to those that the op has.
   SmallVector<ElementInput> extras;
 
 private:
@@ -284,8 +285,8 @@ private:
         AffineMap::get(input.second.getNumDims(), 0, indices, b.getContext()));
   }
 
-  /// Whether its inputs take no more traffic than its result, and it is not
-  /// computed twice over.
+  /// Whether to compute `op` in the epilogue. Its inputs must take no more
+  /// memory traffic than its result, and only a cheap op may be computed twice.
   bool isWorthInlining(linalg::LinalgOp op, AffineMap map) {
     if (!isScalarMap(op) || !isSelected(op, selectedOnly) ||
         extras.size() + op.getNumDpsInputs() > kMaxInputs ||
@@ -311,7 +312,8 @@ private:
 
 } // namespace
 
-/// Makes the op take `epilogue` and give `results`, at the builder's place.
+/// Recreates `op` with the new `epilogue` and `results`, at the builder's
+/// insertion point.
 static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
                              IndexSpace &space, EpilogueBuilder &epilogue,
                              ArrayRef<Value> results) {

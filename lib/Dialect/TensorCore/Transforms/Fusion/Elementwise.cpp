@@ -8,8 +8,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-/// Such a loop must stay. Without its pixel, a window's tap would take its size
-/// from the image.
+/// Whether `loop` occurs in an index such as `pixel + tap`. Such a loop must
+/// not be dropped: without the pixel, the tap loop would take its size from the
+/// image.
 static bool isInCompoundIndex(linalg::GenericOp op, unsigned loop) {
   for (AffineMap map : op.getIndexingMapsArray())
     for (AffineExpr index : map.getResults())
@@ -18,13 +19,14 @@ static bool isInCompoundIndex(linalg::GenericOp op, unsigned loop) {
   return false;
 }
 
-/// Front ends keep a reduced dimension with a size of 1, and reshape to and
-/// fro. Without it, the ops of a softmax or a norm all have the same loops.
+/// Drops dimensions of size 1. Front ends keep a reduced dimension with that
+/// size, and reshape around it. Without it, the ops of a softmax or a norm all
+/// have the same loops.
 static void dropUnitDims(Operation *function) {
   linalg::ControlDropUnitDims options;
   options.controlFn = [](Operation *op) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
-    // A reshape would keep a copy from folding into a contraction.
+    // A reshape would keep a contraction from absorbing the copy as a view.
     if (!generic || !generic.hasPureTensorSemantics() ||
         (isCopy(op) &&
          (op->getOperand(0).getDefiningOp<ContractionOp>() ||
@@ -45,7 +47,7 @@ static bool isWorthFusing(OpOperand *use) {
   if (producer->getBlock() != consumer->getBlock() ||
       !isElementwise(producer.getOperation()))
     return false;
-  // Anything else would be computed more than once.
+  // Any other producer would be computed more than once, or exceed the limits.
   return isCheap(producer) ||
          (producer->hasOneUse() &&
           consumer.getMatchingIndexingMap(use).isPermutation() &&
@@ -56,8 +58,9 @@ static bool isWorthFusing(OpOperand *use) {
               kMaxScalarOps);
 }
 
-/// Unlike MLIR's pattern, it erases a producer that holds a `cf.assert`, as the
-/// fused op makes the same check of every element.
+/// Fuses a producer into `op`. Unlike MLIR's pattern, this erases a producer
+/// that holds a `cf.assert`, since the fused op makes the same check on every
+/// element.
 static LogicalResult fuseProducerInto(linalg::GenericOp op,
                                       PatternRewriter &rewriter) {
   for (OpOperand *use : op.getDpsInputOperands()) {
@@ -78,7 +81,8 @@ static LogicalResult fuseProducerInto(linalg::GenericOp op,
   return failure();
 }
 
-/// An op that is there only for its assertions keeps its results.
+/// Drops unused operands and results. An op that remains only for its
+/// assertions keeps its results.
 static LogicalResult dropUnusedOperands(linalg::GenericOp op,
                                         PatternRewriter &rewriter) {
   auto slimmer = linalg::deduplicateOperandsAndRemoveDeadResults(
@@ -86,8 +90,9 @@ static LogicalResult dropUnusedOperands(linalg::GenericOp op,
   return success(succeeded(slimmer) && *slimmer != op);
 }
 
-/// What an op overwrites need not be computed. An op with a reduction loop does
-/// not count, as that loop may be empty.
+/// Replaces an `outs` that `op` overwrites with an empty tensor, so that it
+/// need not be computed. An op with a reduction loop is excluded, because that
+/// loop may be empty.
 static LogicalResult dropOverwritten(linalg::GenericOp op,
                                      PatternRewriter &rewriter) {
   for (OpOperand &init : op.getDpsInitsMutable()) {
@@ -119,7 +124,8 @@ static bool isBetweenLinalgOps(OpOperand *use) {
          reshape->hasOneUse() && isElementwise(*reshape->user_begin());
 }
 
-/// Ops that share an empty tensor or a fill would share a buffer, or copy it.
+/// Gives `op` its own copy of each empty tensor or fill that it writes. Ops
+/// that shared one would share a buffer, or copy it.
 static void separateDestinations(linalg::LinalgOp op) {
   OpBuilder b(op);
   for (OpOperand &init : op.getDpsInitsMutable()) {
@@ -159,7 +165,7 @@ void fusion::fuseElementwise(Operation *function) {
        "FoldWithProducerReshapeOpByExpansion", "RemoveUnusedCycleInGenericOp"});
   patterns.add(fuseProducerInto).add(dropUnusedOperands).add(dropOverwritten);
   simplify(function, std::move(patterns));
-  // Moving a reshape past a `linalg.index` leaves these.
+  // Moving a reshape past a `linalg.index` leaves `affine.apply` ops.
   expandAffineIndices(function);
   function->walk(separateDestinations);
 }

@@ -1,4 +1,4 @@
-//===- FoldViews.cpp - Transposes into contractions' strides --------------===//
+//===- FoldViews.cpp - Absorbing transposes into strides ------------------===//
 
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/TensorCore/IR/Explain.h"
@@ -15,8 +15,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-/// The one other use of a temporary that `copy` uses, if a contraction in the
-/// same block has it.
+/// If `temporary` is used only by `copy` and by a scheduled op in the same
+/// block, returns that op's use.
 static OpOperand *findOtherUse(Value temporary, Operation *copy) {
   if (!temporary.getDefiningOp<memref::AllocOp>() || !temporary.hasNUses(2))
     return nullptr;
@@ -44,8 +44,10 @@ static void setView(OpOperand &use, Value array, AffineMap map) {
       MemRefType(MemRefType::Builder(type).setShape(shape)), view));
 }
 
-/// An operand whose rows are not contiguous is repacked, which is this copy.
-static Operation *foldIntoReader(linalg::LinalgOp copy, AffineMap map) {
+/// Makes the op that reads the result of `copy` read a view of its source, and
+/// returns that op or null. This never adds work: repacking an operand whose
+/// rows are not contiguous is the same copy.
+static Operation *absorbIntoReader(linalg::LinalgOp copy, AffineMap map) {
   Value source = copy->getOperand(0);
   OpOperand *use = findOtherUse(copy->getOperand(1), copy);
   auto op = use ? cast<ScheduledOp>(use->getOwner()) : nullptr;
@@ -58,7 +60,7 @@ static Operation *foldIntoReader(linalg::LinalgOp copy, AffineMap map) {
   return op;
 }
 
-static Operation *foldIntoWriter(linalg::LinalgOp copy, AffineMap map) {
+static Operation *absorbIntoWriter(linalg::LinalgOp copy, AffineMap map) {
   Value target = copy->getOperand(1);
   OpOperand *use = findOtherUse(copy->getOperand(0), copy);
   auto op = use ? cast<ScheduledOp>(use->getOwner()) : nullptr;
@@ -90,8 +92,8 @@ struct FoldViews : tensorcore::impl::FoldViewsPassBase<FoldViews> {
             return cast<MemRefType>(type).isStrided();
           }))
         continue;
-      Operation *op = foldIntoReader(copy, map);
-      if (!op && !(op = foldIntoWriter(copy, map)))
+      Operation *op = absorbIntoReader(copy, map);
+      if (!op && !(op = absorbIntoWriter(copy, map)))
         continue;
       explain(op, "fused", "the transpose at {0}, as strides",
               formatPlace(copy.getLoc()));

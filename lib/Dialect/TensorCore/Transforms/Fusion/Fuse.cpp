@@ -67,7 +67,7 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
     while (ContractionOp fused = fuseConsumers(op, selectedOnly))
       op = fused;
     if (auto gemm = dyn_cast<GemmOp>(*op))
-      for (ContractionOp part : splitGate(gemm, selectedOnly))
+      for (ContractionOp part : splitGatedGemm(gemm, selectedOnly))
         fuseAfter(part);
   }
 

@@ -1,4 +1,4 @@
-//===- Producers.cpp - Dequantisation into prologues ----------------------===//
+//===- Producers.cpp - Dequantization into prologues ----------------------===//
 
 #include "Dialect/TensorCore/IR/Convolution.h"
 #include "Dialect/TensorCore/IR/Explain.h"
@@ -21,8 +21,9 @@ static OpOperand *findCodes(linalg::LinalgOp op) {
              : nullptr;
 }
 
-/// The map from the indices after `join` to those before. Weights in groups are
-/// dequantised with a dimension for the group and one within it.
+/// The map from the indices of the result of `join` to those of its source.
+/// Weights with group scales are dequantized with one dimension for the group
+/// and one within it.
 static AffineMap getSplittingMap(tensor::CollapseShapeOp join) {
   SmallVector<AffineExpr> indices;
   ArrayRef<int64_t> shape = join.getSrcType().getShape();
@@ -38,7 +39,8 @@ static AffineMap getSplittingMap(tensor::CollapseShapeOp join) {
                         join.getContext());
 }
 
-/// The same for `expand`, as puts back the unit dimensions of a 1x1 filter.
+/// The map from the indices of the result of `expand` to those of its source.
+/// Such an op restores the unit dimensions of a 1x1 filter, for example.
 static AffineMap getJoiningMap(tensor::ExpandShapeOp expand) {
   SmallVector<AffineExpr> indices;
   ArrayRef<int64_t> shape = expand.getType().getShape();
@@ -53,7 +55,8 @@ static AffineMap getJoiningMap(tensor::ExpandShapeOp expand) {
   return AffineMap::get(shape.size(), 0, indices, expand.getContext());
 }
 
-/// The reshapes that lead to `array`, the last first. It becomes their source.
+/// Returns the reshapes that lead to `array`, the last first, and sets `array`
+/// to their source.
 static SmallVector<Operation *> skipReshapes(Value &array) {
   SmallVector<Operation *> reshapes;
   for (Operation *op = nullptr;
@@ -64,8 +67,9 @@ static SmallVector<Operation *> skipReshapes(Value &array) {
   return reshapes;
 }
 
-/// Has the op read a `b` whose indices `toResult` permutes into those of its
-/// present one. Gives whether K is then last, or nothing if it cannot.
+/// Makes `op` expect a `b` whose indices `toResult` permutes into those of its
+/// current `b`. Returns whether K is then the last dimension, or nothing if the
+/// op cannot take that layout.
 static std::optional<bool> reorderB(ContractionOp op, AffineMap toResult) {
   if (auto gemm = dyn_cast<GemmOp>(*op)) {
     gemm.setTransposeB(gemm.getTransposeB() == toResult.isIdentity());
@@ -91,7 +95,7 @@ static std::optional<bool> reorderB(ContractionOp op, AffineMap toResult) {
 void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
   auto op = cast<ContractionOp>(*holder);
   bool isGemm = isa<GemmOp>(op);
-  Value factors = op.getB(), made = factors;
+  Value operand = op.getB(), made = operand;
   SmallVector<Operation *> reshapes = skipReshapes(made);
   bool reshaped = !reshapes.empty();
   auto producer = made.getDefiningOp<linalg::LinalgOp>();
@@ -103,18 +107,19 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
                           .hasStaticShape();
                     }) ||
       !holder.getPrologue().empty() ||
-      (isGemm && cast<ShapedType>(factors.getType()).getRank() != 2) ||
-      cast<ShapedType>(factors.getType()).getNumElements() == 0 ||
-      getByteWidth(getElementTypeOrSelf(factors)) == 1 || op.isSparse() ||
+      (isGemm && cast<ShapedType>(operand.getType()).getRank() != 2) ||
+      cast<ShapedType>(operand.getType()).getNumElements() == 0 ||
+      getByteWidth(getElementTypeOrSelf(operand)) == 1 || op.isSparse() ||
       op.getPairedB())
     return;
   OpOperand *codes = findCodes(producer);
   if (!codes || (reshaped && !getInputMap(producer, codes).isIdentity()))
     return;
 
-  // From the indices of the stored `b` to those of the producer's result.
+  // `toResult` maps the indices of the stored `b` to those of the producer's
+  // result.
   SmallVector<int64_t> shape(
-      cast<ShapedType>((reshaped ? factors : codes->get()).getType())
+      cast<ShapedType>((reshaped ? operand : codes->get()).getType())
           .getShape());
   AffineMap order =
       reshaped
@@ -127,7 +132,7 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
                      : getJoiningMap(cast<tensor::ExpandShapeOp>(reshape)))
                    .compose(toResult);
   }
-  SmallVector<OpOperand *> others;
+  SmallVector<OpOperand *> inputs;
   SmallVector<ElementInput> extras;
   for (OpOperand *input : producer.getDpsInputOperands()) {
     if (input == codes || !isa<ShapedType>(input->get().getType()))
@@ -135,7 +140,7 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
     AffineMap map = getInputMap(producer, input).compose(toResult);
     if (!Prologue::covers({input->get(), map}, shape))
       return;
-    others.push_back(input);
+    inputs.push_back(input);
     extras.emplace_back(input->get(), map);
   }
   std::optional<bool> kIsLast = reorderB(op, order);
@@ -160,12 +165,12 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
 
   Block *body = b.createBlock(&holder.getPrologue());
   SmallVector<Value> arguments(producer->getOperands());
-  others.insert(others.begin(), codes);
-  for (OpOperand *input : others)
+  inputs.insert(inputs.begin(), codes);
+  for (OpOperand *input : inputs)
     arguments[input->getOperandNumber()] =
         body->addArgument(getElementTypeOrSelf(input->get()), b.getLoc());
   YieldOp::create(b, inlineScalars(b, *producer.getBlock(), arguments));
   explain(op, "fused", "{0} at {1}, in the prologue", producer->getName(),
           formatPlace(producer.getLoc()));
-  eraseIfDead(factors.getDefiningOp());
+  eraseIfDead(operand.getDefiningOp());
 }

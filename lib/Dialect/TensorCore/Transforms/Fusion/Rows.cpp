@@ -18,7 +18,8 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Each op is unrolled over a thread's share of a row.
+/// The max number of ops in a group. Each is unrolled over a thread's share of
+/// a row.
 static constexpr size_t kMaxMembers = 24;
 
 /// Whether `map` gives the first `count` loops, in order.
@@ -62,7 +63,8 @@ struct RowGroup {
            });
   }
 
-  /// Whether the two share an array row by row, and so have the same rows.
+  /// Whether `x` and `y` access a common array row by row, and so have the same
+  /// rows.
   bool areJoined(linalg::LinalgOp x, linalg::LinalgOp y) const {
     auto followsRows = [&](linalg::LinalgOp op, OpOperand &use) {
       AffineMap map = op.getMatchingIndexingMap(&use);
@@ -77,7 +79,7 @@ struct RowGroup {
     return false;
   }
 
-  /// Whether whatever `reader` uses of `writer`'s results can come from
+  /// Whether everything that `reader` uses of `writer`'s results can come from
   /// registers.
   static bool readsInPlace(linalg::LinalgOp writer, linalg::LinalgOp reader) {
     for (OpOperand &init : writer.getDpsInitsMutable())
@@ -106,7 +108,7 @@ struct RowGroup {
     return true;
   }
 
-  /// Of the rows' loops.
+  /// The number of loops that enumerate the rows.
   unsigned rank;
   int64_t columns;
   SmallVector<linalg::LinalgOp> members = {};
@@ -114,7 +116,8 @@ struct RowGroup {
 
 } // namespace
 
-/// A group of `op` alone, if it reduces contiguous rows that fit in registers.
+/// Starts a group with `candidate`, if it reduces contiguous rows that fit in
+/// registers.
 static std::optional<RowGroup> startGroup(Operation *candidate) {
   auto op = dyn_cast<linalg::LinalgOp>(candidate);
   if (!op || !op.hasPureBufferSemantics() || !isRowReduction(op) ||
@@ -130,8 +133,9 @@ static std::optional<RowGroup> startGroup(Operation *candidate) {
   return group;
 }
 
-/// The ops that touch memory, in order. A fill counts as part of the next one
-/// if it is that op's destination, which no other member of a group touches.
+/// Lists the ops that access memory, in order. A fill of the next op's
+/// destination counts as part of that op, since no other member of a group
+/// accesses that destination.
 static SmallVector<Operation *> listKernelOps(Block &block) {
   SmallVector<Operation *> ops;
   for (Operation &op : llvm::reverse(block)) {
@@ -158,7 +162,7 @@ static void groupRows(Block &block) {
       --first;
     free = next;
 
-    // Alone, a reduction gains only that its fill needs no kernel.
+    // A group of one reduction pays off only if it saves the kernel of a fill.
     Operation *last = ops[next - 1];
     if (first + 1 == next && llvm::none_of(getOutput(last).getUsers(),
                                            llvm::IsaPred<linalg::FillOp>))

@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-/// Whether `map` takes the loops of `op` to an array in their order, apart
-/// from those of size 1 and, with `perRow`, the last.
+/// Whether `map` lists the loops of `op` in order. Loops of size 1 are ignored,
+/// and with `perRow` the last loop must be absent.
 static bool keepsOrder(linalg::LinalgOp op, AffineMap map, bool perRow) {
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
   auto counts = [&](int64_t loop) { return sizes[loop] != 1; };
@@ -28,7 +28,8 @@ static bool keepsOrder(linalg::LinalgOp op, AffineMap map, bool perRow) {
                          llvm::seq(int64_t(sizes.size()) - perRow), counts));
 }
 
-/// A 0 in a map may leave the rest of a dimension out.
+/// Whether `op` accesses all of `operand`, in order. A 0 in a map may leave out
+/// the rest of a dimension.
 static bool takesAll(linalg::LinalgOp op, OpOperand *operand, bool perRow) {
   AffineMap map = op.getMatchingIndexingMap(operand);
   return keepsOrder(op, map, perRow) && readsWhole(map, op.getShape(operand));
@@ -43,7 +44,8 @@ static bool keepsRows(Operation *op) {
                      expand.getReassociationIndices().back().size() == 1);
 }
 
-/// Moving a dimension of size 1 to or from the end makes other rows.
+/// Whether `input` has the same rows as `op`. Moving a dimension of size 1 to
+/// or from the end changes the rows.
 static bool keepsRows(linalg::LinalgOp op, OpOperand *input) {
   ArrayRef<int64_t> shape = op.getShape(input);
   return !shape.empty() &&
@@ -52,7 +54,8 @@ static bool keepsRows(linalg::LinalgOp op, OpOperand *input) {
 
 Value RowTracer::resolve(Value value, bool perRow,
                          SmallVector<Type> *roundings) {
-  // Once the broadcast is passed, tensors have an element for each row.
+  // `narrow` is set beyond the broadcast, where tensors have one element for
+  // each row.
   bool narrow = false;
   while (true) {
     Operation *op = value.getDefiningOp();
@@ -92,7 +95,8 @@ Value RowTracer::resolve(Value value, bool perRow,
   return perRow && !narrow ? Value() : value;
 }
 
-/// What each row is reduced from, resolved.
+/// If `scalar` is a row reduction by one of `Combiners`, returns the resolved
+/// value that it reduces. Otherwise returns null.
 template <typename... Combiners>
 Value RowTracer::matchReduction(Value scalar, double identity,
                                 SmallVector<Type> *roundings) {
@@ -120,15 +124,15 @@ Value RowTracer::matchReduction(Value scalar, double identity,
                  /*perRow=*/false, roundings);
 }
 
-Value RowTracer::matchSoftmax(Value weights) {
-  weights = resolve(weights);
-  if (auto whole = weights.getDefiningOp<linalg::SoftmaxOp>()) {
+Value RowTracer::matchSoftmax(Value probabilities) {
+  probabilities = resolve(probabilities);
+  if (auto whole = probabilities.getDefiningOp<linalg::SoftmaxOp>()) {
     passed.insert(whole);
     return int64_t(whole.getDimension()) + 1 == whole.getInputOperandRank()
                ? whole.getInput()
                : Value();
   }
-  auto quotient = weights.getDefiningOp<arith::DivFOp>();
+  auto quotient = probabilities.getDefiningOp<arith::DivFOp>();
   auto power = quotient
                    ? resolve(quotient.getLhs()).getDefiningOp<math::ExpOp>()
                    : nullptr;
@@ -137,11 +141,11 @@ Value RowTracer::matchSoftmax(Value weights) {
   auto difference = resolve(power.getOperand()).getDefiningOp<arith::SubFOp>();
   if (!difference)
     return {};
-  SmallVector<Type> own, ofLargest;
+  SmallVector<Type> own, ofRowMax;
   Value scores = resolve(difference.getLhs(), /*perRow=*/false, &own);
   if (matchReduction<arith::MaximumFOp, arith::MaxNumFOp>(
-          difference.getRhs(), -HUGE_VAL, &ofLargest) != scores ||
-      own != ofLargest)
+          difference.getRhs(), -HUGE_VAL, &ofRowMax) != scores ||
+      own != ofRowMax)
     return {};
   return difference.getLhs();
 }

@@ -11,19 +11,20 @@ namespace mlir::tensorcore::fusion {
 /// dimension, whole and in their order.
 class RowTracer {
 public:
-  /// What a tensor or a scalar in a body is, through reshapes, copies and
-  /// conversions of floats: the result of an op in a body, a tensor that no
-  /// elementwise op made, or a scalar from outside. With `perRow`, `value` must
-  /// be the same along a row, and the tensor has one element for each. Any
-  /// `roundings` gets the types that it was rounded to on its way, in order.
+  /// Traces a tensor, or a scalar in a linalg body, back through reshapes,
+  /// copies and float conversions. The source is the result of an op in a body,
+  /// a tensor that no elementwise op made, or a captured scalar. With `perRow`,
+  /// `value` must be constant along each row, and the source has one element
+  /// for each row. If `roundings` is given, it receives the types that the
+  /// value was rounded to, in program order.
   Value resolve(Value value, bool perRow = false,
                 SmallVector<Type> *roundings = nullptr);
 
-  /// The scores of which `weights` is the softmax, with their roundings still
-  /// to be resolved. Otherwise null.
-  Value matchSoftmax(Value weights);
+  /// If `probabilities` is a softmax, returns its scores, with their roundings
+  /// not yet resolved. Otherwise returns null.
+  Value matchSoftmax(Value probabilities);
 
-  /// The ops on tensors that were passed.
+  /// The ops on tensors that tracing went through.
   SetVector<Operation *> passed;
 
 private:

@@ -78,7 +78,8 @@ void ArgMax::decompose() const {
         }));
   };
 
-  // Nothing is better than a NaN, so the index stays from the first one on.
+  // No element compares better than a NaN, so the index stops changing at the
+  // first NaN.
   Value end = findFirst({{x, all}}, [](ImplicitLocOpBuilder &b, ValueRange e) {
     if (e[0].getType().isInteger())
       return Int(b, 0, /*bits=*/1);

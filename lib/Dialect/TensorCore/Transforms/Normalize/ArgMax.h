@@ -8,7 +8,7 @@
 namespace mlir::tensorcore {
 
 /// If `op` is an argmax or an argmin, which one thread would have to run in
-/// order, leaves reductions that are associative in its place.
+/// order, replaces it with associative reductions.
 void decomposeArgMax(linalg::GenericOp op);
 
 } // namespace mlir::tensorcore

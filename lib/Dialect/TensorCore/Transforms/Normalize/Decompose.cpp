@@ -16,7 +16,7 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// It computes in f32 at least, and rounds once.
+/// Expands a softmax, which computes in f32 or wider and rounds once.
 static void decomposeSoftmax(linalg::SoftmaxOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value x = op.getInput();
@@ -28,14 +28,14 @@ static void decomposeSoftmax(linalg::SoftmaxOp op) {
   AffineMap all = b.getMultiDimIdentityMap(op.getInputOperandRank());
   AffineMap rows = all.dropResult(int64_t(op.getDimension()));
 
-  Value most = getOutput(buildGeneric(
+  Value rowMax = getOutput(buildGeneric(
       b, {{x, all}},
       {buildFilled(b, x, rows, b.getFloatAttr(wide, -HUGE_VAL)), rows},
       [&](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
         return arith::MaximumFOp::create(b, convertFloat(b, e[0], wide), e[1]);
       }));
   Value powers = getOutput(buildGeneric(
-      b, {{x, all}, {most, rows}},
+      b, {{x, all}, {rowMax, rows}},
       {allocateLike(b, x, getSizes(b, x), wide), all},
       [&](ImplicitLocOpBuilder &b, ValueRange e) -> Value {
         return math::ExpOp::create(

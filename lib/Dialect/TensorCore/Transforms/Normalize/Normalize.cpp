@@ -4,7 +4,6 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
-#include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"

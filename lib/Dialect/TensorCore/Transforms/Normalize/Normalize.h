@@ -21,20 +21,22 @@ void convertElementwiseOps(Operation *root);
 /// beside it adds or drops the dimensions of size 1.
 void splitRankReducingSlices(func::FuncOp function);
 
-/// The inverse, on tensors. The bufferizer makes a view of such a slice, but
-/// copies one that is reshaped, and computes nothing in place through it.
+/// Undoes `splitRankReducingSlices` on tensors. The bufferizer makes a view of
+/// a rank-reducing slice, but it copies a reshaped slice and computes nothing
+/// in place through it.
 void joinRankReducingSlices(func::FuncOp function);
 
-/// Makes a slice of any part that `pad` may cut off its source.
+/// Splits a `pad` that may be negative into a slice and a pad that is not.
 void splitNegativePad(tensor::PadOp pad);
 
-/// Makes `op` write the whole of each `outs`, which then is the part of the old
-/// one that the op reached.
+/// Makes `op` write the whole of each `outs`, by narrowing that operand to the
+/// part that the op reaches.
 void splitPartialWrites(linalg::GenericOp op);
 
-/// Refuses the calls in which the sizes of an op on tensors disagree. Later,
-/// folding and fusion would drop the operands that show it. Each `tensor.dim`
-/// of a computed tensor becomes arithmetic on the arguments' sizes.
+/// Emits checks that refuse a call in which the sizes of an op on tensors
+/// disagree. This must come before folding and fusion, which drop the operands
+/// that show the mismatch. Each `tensor.dim` of a computed tensor becomes
+/// arithmetic on the arguments' sizes.
 void resolveSizes(func::FuncOp function);
 
 } // namespace mlir::tensorcore

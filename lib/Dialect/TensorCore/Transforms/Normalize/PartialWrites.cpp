@@ -1,7 +1,8 @@
 //===- PartialWrites.cpp - Ops that write only part of `outs` -------------===//
 //
-// MLIR takes an op whose body ignores its `outs` to overwrite all of it. That
-// is false of one that writes a row, every other element, or a diagonal.
+// MLIR assumes that an op whose body ignores its `outs` overwrites all of it.
+// That is false for an op that writes one row, every other element, or a
+// diagonal.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,7 +31,8 @@ struct Progression {
   int64_t step, offset;
 
 private:
-  /// If `index` combines something with a constant, leaves the former in it.
+  /// If `index` is `x <kind> constant`, sets it to `x` and returns the
+  /// constant.
   static std::optional<int64_t> takeConstant(AffineExpr &index,
                                              AffineExprKind kind) {
     auto binary = dyn_cast<AffineBinaryOpExpr>(index);
@@ -42,8 +44,8 @@ private:
 };
 } // namespace
 
-/// Has `op` write `part` through `map`, in place of its `init`. Then `restore`
-/// takes what was written, and gives the whole.
+/// Makes `op` write `part` through `map`, instead of `init`. `restore` then
+/// takes the written part and returns the whole array.
 static void redirect(ImplicitLocOpBuilder &b, linalg::GenericOp op,
                      OpOperand &init, Value part, AffineMap map,
                      function_ref<Value(Value)> restore) {
@@ -70,8 +72,9 @@ static OpFoldResult getLoopSize(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
   llvm_unreachable("linalg verifies that some operand gives each loop");
 }
 
-/// Leaves only loops in the map, and zeros for dimensions of size 1. Other
-/// indices stay, and lowering refuses them.
+/// Makes `op` write a slice, so that the map of `init` has only loops, and
+/// zeros for dimensions of size 1. Indices that no slice can express stay, and
+/// lowering rejects them.
 static void writeSlice(linalg::GenericOp op, OpOperand &init) {
   AffineMap map = op.getMatchingIndexingMap(&init);
   Value whole = init.get();
@@ -108,7 +111,8 @@ static void writeSlice(linalg::GenericOp op, OpOperand &init) {
            });
 }
 
-/// Leaves no loop in the map twice.
+/// Makes `op` write a diagonal through a temporary, so that no loop occurs
+/// twice in the map of `init`.
 static void writeDiagonal(linalg::GenericOp op, OpOperand &init) {
   AffineMap map = op.getMatchingIndexingMap(&init);
   if (map.isProjectedPermutation(/*allowZeroInResults=*/true) ||

@@ -1,12 +1,13 @@
 //===- Patterns.cpp - Rewrites that keep the normal form ------------------===//
 //
-// Folding makes sizes static, and so it can show at any time that a tensor is
-// empty, or that a `?` stands for a constant.
+// Folding makes sizes static, so it can reveal at any time that a tensor is
+// empty, or that a dynamic size is a constant.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Builder/Linalg.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
 #include "mlir/IR/Matchers.h"
 
@@ -28,8 +29,9 @@ static void replaceWithCast(PatternRewriter &rewriter, Operation *op,
 // Empty tensors
 //===----------------------------------------------------------------------===//
 
-// An empty part may start at the end of its tensor, which MLIR's verifiers
-// refuse once the offset is static. So no slice of one may remain.
+// An empty slice may start at the end of its tensor, which MLIR's verifiers
+// reject once the offset is static. These patterns therefore remove every empty
+// slice.
 
 static LogicalResult replaceEmptyConcat(tensor::ConcatOp op,
                                         PatternRewriter &rewriter) {
@@ -98,12 +100,8 @@ static LogicalResult replacePadOfEmpty(tensor::PadOp op,
   Value empty =
       tensor::EmptyOp::create(b, shapes[0], op.getType().getElementType());
   auto body = [&](ImplicitLocOpBuilder &b, ValueRange) {
-    IRMapping values;
-    values.map(op.getBody()->getArguments(),
-               getLoopIndices(b, op.getType().getRank()));
-    for (Operation &inner : op.getBody()->without_terminator())
-      b.clone(inner, values);
-    return values.lookupOrDefault(op.getBody()->back().getOperand(0));
+    return inlineScalars(b, *op.getBody(),
+                         getLoopIndices(b, op.getType().getRank()))[0];
   };
   replaceWithCast(rewriter, op, getOutput(buildMap(b, {}, empty, body)));
   return success();
@@ -156,7 +154,8 @@ struct ForwardCopy : OpInterfaceRewritePattern<linalg::LinalgOp> {
 };
 } // namespace
 
-/// Fusion's patterns never settle on a reshape that has a constant for a `?`.
+/// Makes the constant sizes of an `expand_shape` static. Fusion's patterns do
+/// not converge on a reshape whose dynamic size is a constant.
 static LogicalResult refineExpansion(tensor::ExpandShapeOp op,
                                      PatternRewriter &rewriter) {
   SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
@@ -174,8 +173,8 @@ static LogicalResult refineExpansion(tensor::ExpandShapeOp op,
   return success();
 }
 
-/// linalg would work the size out from its maps, and take a dimension that is
-/// indexed by 0 to have a size of 0.
+/// Takes the size of a result from its destination. linalg would derive it from
+/// the maps, and would give size 0 to a dimension that is indexed by 0.
 static LogicalResult takeSizeOfDestination(tensor::DimOp op,
                                            PatternRewriter &rewriter) {
   auto source = op.getSource().getDefiningOp<DestinationStyleOpInterface>();
@@ -208,7 +207,7 @@ static LogicalResult eraseSettledCheck(host::RequireOp op,
 }
 
 void tensorcore::populateNormalFormPatterns(RewritePatternSet &patterns) {
-  // These must win over MLIR's patterns on the same ops.
+  // The higher benefit makes a pattern preempt MLIR's patterns on the same op.
   PatternBenefit first = 3;
   patterns.add(replaceEmptySlice, first);
   patterns.add(eraseEmptyInsert, first);

@@ -1,4 +1,4 @@
-//===- Simplify.cpp - Patterns that were chosen ---------------------------===//
+//===- Simplify.cpp - A vetted set of folding patterns --------------------===//
 
 #include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
 #include "Builder/Linalg.h"
@@ -21,7 +21,7 @@ using namespace mlir::tensorcore;
 /// drops a cast, EraseIdentityLinalgOp takes part of a tensor for all of it,
 /// and IndexCastOfIndexCast drops a truncation.
 static constexpr StringRef kChosenPatterns[] = {
-    // Static sizes spread through casts.
+    // These patterns propagate static sizes through casts of tensors.
     "ChainedTensorCast", "ConvertToStaticExpandShape", "ExtractFromTensorCast",
     "ExtractSliceOpCastFolder", "FoldCasts", "FoldCollapseOfCastOp",
     "FoldEmptyTensorWithCastOp", "FoldSourceTensorCast", "FoldStaticPadding",
@@ -32,21 +32,22 @@ static constexpr StringRef kChosenPatterns[] = {
     "InsertSliceOpSourceCastInserter",
     "OpWithOffsetSizesAndStridesConstantArgumentFolder",
     "ReplaceEmptyTensorStaticShapeDims", "TensorCastExtractSlice",
-    // So they do on memrefs.
+    // These patterns propagate static sizes through casts of memrefs.
     "CollapseShapeOpMemRefCastFolder", "ReinterpretCastOpConstantFolder",
     "SimplifyAllocConst", "SubViewOpMemRefCastFolder",
-    // A size is that of an earlier value.
+    // These patterns take a size from an earlier value.
     "DimOfCastOp", "DimOfToTensorFolder", "FoldEmptyTensorWithDimOp",
-    // Two ops are one.
+    // These patterns merge two ops into one.
     "ComposeCollapseOfExpandOp", "ComposeExpandOfCollapseOp",
     "ComposeReassociativeReshapeOps", "FoldConsecutiveConstantPadding",
     "FoldFillWithPad", "FoldFillWithTensorReshape", "FoldFillWithTranspose",
     "FoldReshapeWithConstant", "FoldTransposeWithTranspose",
     "ToBufferToTensorFolding",
-    // An op does nothing.
+    // These patterns erase an op that does nothing.
     "EraseSelfCopy", "FoldEmptyCopy", "FoldSelfCopy", "FoldStaticZeroPadding",
     "SimplifyDeadAlloc", "SingleInputConcatOp", "TrivialSubViewOpFolder",
-    // A branch is known, or decides nothing.
+    // These patterns simplify a branch whose condition is known or has no
+    // effect.
     "ConvertTrivialIfToSelect", "RemoveEmptyElseBranch",
     "RemoveStaticCondition", "ReplaceIfYieldWithConditionOrValue"};
 
@@ -81,7 +82,8 @@ void tensorcore::simplify(Operation *function, RewritePatternSet patterns) {
   constexpr int64_t kSweeps = 4, kRewritesPerOp = 32;
   int64_t ops = 0;
   function->walk([&](Operation *) { ++ops; });
-  // Every rewrite keeps the meaning, so stopping early only leaves some undone.
+  // Every rewrite preserves the semantics, so stopping before convergence is
+  // safe.
   (void)applyPatternsGreedily(
       function, std::move(patterns),
       GreedyRewriteConfig()

@@ -1,4 +1,4 @@
-//===- Simplify.h - Patterns that were chosen -----------------------------===//
+//===- Simplify.h - A vetted set of folding patterns ----------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_NORMALIZE_SIMPLIFY_H
@@ -7,16 +7,17 @@
 
 namespace mlir::tensorcore {
 
-/// Those of `offered` whose classes have these names. MLIR hands its patterns
-/// out only in bundles.
+/// Keeps the patterns of `offered` whose class names are in `names`. MLIR
+/// exposes its patterns only in bundles.
 RewritePatternSet choosePatterns(RewritePatternSet offered,
                                  ArrayRef<StringRef> names);
 
 /// Adds the patterns of our own, which keep the normal form as types refine.
 void populateNormalFormPatterns(RewritePatternSet &patterns);
 
-/// Folds a function that is in normal form, with `patterns` beside the chosen
-/// ones. Patterns that undo each other cost time, but cannot hang it.
+/// Folds a function that is in normal form, with the vetted patterns and
+/// `patterns`. The number of rewrites is bounded, so patterns that undo each
+/// other cost time but cannot hang.
 void simplify(Operation *function, RewritePatternSet patterns);
 
 inline void simplify(Operation *function) {

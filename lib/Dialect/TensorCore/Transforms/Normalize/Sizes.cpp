@@ -51,7 +51,7 @@ private:
     return entry->second;
   }
 
-  /// What the type of `tensor` knows takes the place of `sizes`.
+  /// Records the sizes of `tensor`. Static sizes in its type override `sizes`.
   void define(Value tensor, MixedSizes sizes) {
     for (auto [size, fixed] :
          llvm::zip_equal(sizes, cast<ShapedType>(tensor.getType()).getShape()))
@@ -78,7 +78,8 @@ private:
                             ValueRange{left, right});
   }
 
-  /// Defines the result of `op`, whose type may claim to know some sizes.
+  /// Records the sizes of the result of `op`, and requires that they equal the
+  /// static sizes in its type.
   void defineChecked(Operation *op, const MixedSizes &sizes,
                      StringRef message) {
     Value result = op->getResult(0);
@@ -177,7 +178,7 @@ private:
       joinLoops(op, op.getIndexingMapsArray());
   }
 
-  /// Requires one size of all the dimensions that a loop indexes.
+  /// Requires that all dimensions that a loop indexes have the same size.
   void joinLoops(Operation *op, ArrayRef<AffineMap> maps) {
     MixedSizes loops(maps.empty() ? 0 : maps.front().getNumDims());
     auto visitDims = [&](auto callback) {

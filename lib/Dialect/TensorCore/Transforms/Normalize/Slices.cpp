@@ -9,14 +9,13 @@
 #include "Builder/Linalg.h"
 #include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Joins each dimension that `reduced` lacks to the one before it, if any, as
-/// a group then keeps its static stride.
+/// Groups each dimension that `reduced` lacks with the dimension before it, if
+/// there is one, because the group then keeps its static stride.
 static SmallVector<ReassociationIndices>
 groupUnitDims(ArrayRef<int64_t> whole, ArrayRef<int64_t> reduced) {
   SmallVector<ReassociationIndices> groups(reduced.size());

@@ -22,7 +22,7 @@ static bool hasSparseInstruction(GemmOp op) {
       });
 }
 
-/// Whether nothing that is written on the op presumes dense operands.
+/// Whether `op` has no operand or attribute that requires dense operands.
 static bool mayBecomeSparse(ContractionOp op) {
   return !op.isSparse() && !op.getScheduleAttr() && !Prologue::get(op) &&
          !op.hasBlockScales() && !op.getPairedB() &&
@@ -50,9 +50,9 @@ static void compressConstant(GemmOp op) {
     explain(op, "sparsity", "{0} is a 2:4 constant, compressed when compiling",
             isB ? "b" : "a");
     ImplicitLocOpBuilder b(op.getLoc(), op);
-    auto [values, positions] = constant->compress(b);
+    auto [values, metadata] = constant->compress(b);
     operand.set(values);
-    (isB ? op.getSparseBMutable() : op.getSparseAMutable()).assign(positions);
+    (isB ? op.getSparseBMutable() : op.getSparseAMutable()).assign(metadata);
     isB ? op.setTransposeB(true) : op.setTransposeA(false);
     return ConstantArray::eraseIfUnused(dense);
   }

@@ -1,8 +1,8 @@
 //===- MixPrecision.cpp - Automatic mixed precision -----------------------===//
 //
-// The factors of an f32 contraction become 16-bit. A tensor that serves only as
-// such factors is computed in 16 bits to begin with, as is one that lies
-// between two contractions with nothing but elementwise ops on either side.
+// The operands of an f32 contraction become 16-bit. A tensor that is used only
+// as such an operand is computed in 16 bits to begin with, and so is one that
+// lies between two contractions with only elementwise ops on either side.
 //
 //===----------------------------------------------------------------------===//
 
@@ -61,8 +61,8 @@ public:
     });
     for (Operation *op : ops) {
       ImplicitLocOpBuilder b(op->getLoc(), op);
-      if (auto product = dyn_cast<ContractionOp>(op))
-        rewrite(b, product);
+      if (auto contraction = dyn_cast<ContractionOp>(op))
+        rewrite(b, contraction);
       else if (auto structured = dyn_cast<linalg::LinalgOp>(op))
         rewrite(b, structured);
       else
@@ -72,13 +72,13 @@ public:
 
 private:
   void plan() {
-    DenseSet<Value> fromProducts;
+    DenseSet<Value> fromContractions;
     module.walk([&](Operation *op) {
       if (op->getNumResults() == 1 && canNarrow(op->getResult(0)) &&
           (isMixed(op) || llvm::any_of(op->getOperands(), [&](Value input) {
-             return fromProducts.contains(input);
+             return fromContractions.contains(input);
            })))
-        fromProducts.insert(op->getResult(0));
+        fromContractions.insert(op->getResult(0));
     });
     module.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
       Value value = op->getNumResults() == 1 ? op->getResult(0) : Value();
@@ -91,7 +91,7 @@ private:
         return isa<tensor::DimOp>(user) ||
                (user->getNumResults() == 1 &&
                 narrow.contains(user->getResult(0)) &&
-                (isReshape(user) || fromProducts.contains(value)));
+                (isReshape(user) || fromContractions.contains(value)));
       };
       if (llvm::all_of(value.getUses(), allows))
         narrow.insert(value);
@@ -102,7 +102,7 @@ private:
     return allocateLike(b, like, getSizes(b, like), half);
   }
 
-  /// A constant is rounded now.
+  /// Converts `tensor` to 16 bits. A constant is rounded at compile time.
   Value convert(ImplicitLocOpBuilder &b, Value tensor) const {
     if (getElementTypeOrSelf(tensor) == half)
       return tensor;
@@ -132,8 +132,8 @@ private:
     if (op.hasPureBufferSemantics())
       return op.setPrecisionAttr(PrecisionAttr::get(
           b.getContext(), std::nullopt, half, b.getF32Type(), 1, 0));
-    for (OpOperand &factor : op->getOpOperands().take_front(2))
-      factor.set(convert(b, factor.get()));
+    for (OpOperand &operand : op->getOpOperands().take_front(2))
+      operand.set(convert(b, operand.get()));
     if (!narrows)
       return;
     op.getDpsInitOperand(0)->set(allocate(b, op.getC()));
@@ -147,7 +147,7 @@ private:
       yield->setOperand(0, convertFloat(b, yield->getOperand(0), half));
   }
 
-  /// The arithmetic inside the op stays in f32.
+  /// Makes a linalg op store 16 bits. The arithmetic in its body stays in f32.
   void rewrite(ImplicitLocOpBuilder &b, linalg::LinalgOp named) const {
     SmallVector<ElementInput> inputs;
     for (OpOperand *input : named.getDpsInputOperands())

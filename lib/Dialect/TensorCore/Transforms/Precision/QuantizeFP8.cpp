@@ -1,4 +1,4 @@
-//===- QuantizeFP8.cpp - 16-bit products in 8 bits ------------------------===//
+//===- QuantizeFP8.cpp - Running 16-bit contractions in fp8 ---------------===//
 
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
@@ -20,8 +20,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 static bool takesFP8(ContractionOp op) {
-  auto isEmpty = [](Value factor) {
-    return llvm::is_contained(cast<ShapedType>(factor.getType()).getShape(), 0);
+  auto isEmpty = [](Value operand) {
+    return llvm::is_contained(cast<ShapedType>(operand.getType()).getShape(),
+                              0);
   };
   std::optional<Convolution> conv = Convolution::get(op);
   bool isDepthwise = conv && conv->isDepthwise() && !op.getScheduleAttr();
@@ -36,8 +37,8 @@ static Value allocateScalar(ImplicitLocOpBuilder &b) {
   return memref::AllocOp::create(b, MemRefType::get({}, b.getF32Type()));
 }
 
-/// Gives the largest of row `row` of `history`, and then moves `current` in at
-/// the row's start.
+/// Returns the max of row `row` of `history`, and then shifts `current` in at
+/// the start of that row.
 static Value advanceHistory(ImplicitLocOpBuilder &b, Value history, int64_t row,
                             Value current) {
   int64_t length = cast<MemRefType>(history.getType()).getDimSize(1);
@@ -56,8 +57,8 @@ static Value advanceHistory(ImplicitLocOpBuilder &b, Value history, int64_t row,
   return past;
 }
 
-/// The scale that takes the first usable of `maxima` to the largest value of
-/// `type`, or else 1.
+/// Builds the scale that takes the first positive, finite value of `maxima` to
+/// the largest value of `type`. The scale is 1 if there is no such value.
 static Value buildScale(ImplicitLocOpBuilder &outer, ValueRange maxima,
                         FloatType type) {
   auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
@@ -75,7 +76,7 @@ static Value buildScale(ImplicitLocOpBuilder &outer, ValueRange maxima,
                                 constant(APFloat(HUGE_VALF))));
       chosen = arith::SelectOp::create(b, usable, amax, chosen);
     }
-    // Its reciprocal stays a normal number.
+    // The scale is limited so that its reciprocal is a normal number.
     return arith::MinimumFOp::create(b,
                                      arith::DivFOp::create(b, largest, chosen),
                                      constant(APFloat(0x1p126F)))
@@ -84,7 +85,8 @@ static Value buildScale(ImplicitLocOpBuilder &outer, ValueRange maxima,
   return getOutput(buildMap(outer, maxima, allocateScalar(outer), body));
 }
 
-/// A temporary of `like`'s shape. A matrix gets K along its rows.
+/// Allocates the quantized copy of `a` or `b`. A GEMM operand is laid out
+/// K-major.
 static Value allocateOperand(ImplicitLocOpBuilder &b, ContractionOp op,
                              bool isA, Type element) {
   Value like = isA ? op.getA() : op.getB();
@@ -101,7 +103,8 @@ static Value allocateOperand(ImplicitLocOpBuilder &b, ContractionOp op,
                      order);
 }
 
-/// `history` may be null. The op's rows of it start at `firstRow`.
+/// Quantizes both operands of `op`. If `history` is not null, the op uses its
+/// two rows from `firstRow` on.
 static void quantize(ContractionOp op, Value history, int64_t firstRow) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Operation *before = op->getPrevNode();

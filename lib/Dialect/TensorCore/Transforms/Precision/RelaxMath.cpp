@@ -24,7 +24,8 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// An approximation's 2^-16 then stays within half of an f16's rounding.
+/// With this gain, an approximation's error of 2^-16 stays within half of the
+/// rounding error of an f16.
 static constexpr double kMaxGain = 8;
 
 static bool onlyReshapes(Operation *op) {
@@ -32,7 +33,7 @@ static bool onlyReshapes(Operation *op) {
       op);
 }
 
-/// Whether it is a reduction that only adds or picks its terms.
+/// Whether `op` is a reduction that only adds or selects its terms.
 static bool addsOrPicks(linalg::LinalgOp op) {
   SmallVector<Combiner> combiners = matchCombiners(op);
   return !combiners.empty() && llvm::none_of(combiners, [](Combiner each) {
@@ -84,8 +85,9 @@ private:
   }
 
   void visit(Operation &op) {
-    // A reduction's partial result has the sign of its start for as long as the
-    // terms do. Only the combiner reads it, and that looks at the term too.
+    // A reduction's partial result keeps the sign of its initial value as long
+    // as the terms have that sign. Only the combiner reads it, and the
+    // combiner's own sign depends on the term too.
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
       for (OpOperand *operand : structured.getOpOperandsMatchingBBargs())
         if (has(operand->get()) &&
@@ -106,7 +108,7 @@ class Relaxer {
 public:
   explicit Relaxer(Operation *root) : signs(root) {}
 
-  /// Users come first, so that their gains are known.
+  /// Visits users before definitions, so that the users' gains are known.
   void visit(Operation &op) {
     for (Value result : op.getResults())
       trace(result);
@@ -141,7 +143,7 @@ private:
            onlyReshapes(op) || signs.addsMagnitudes(op);
   }
 
-  /// Through one use of a scalar or of a tensor.
+  /// The gain through one use of a scalar or a tensor.
   double follow(OpOperand &use) const {
     Operation *user = use.getOwner();
     if (isa<linalg::YieldOp>(user)) {
@@ -170,8 +172,8 @@ private:
     gains[value] = gain;
   }
 
-  /// Of the error that `op` itself makes. A kernel computes `tanh(x) + 1` and
-  /// `erf(x) + 1` as one function each, in a form that does not cancel.
+  /// The gain of the error that `op` itself makes. A kernel computes `tanh(x) +
+  /// 1` and `erf(x) + 1` as one function each, in a form that does not cancel.
   double getOwnGain(Operation &op) const {
     Value result = op.getResult(0);
     if (!result.getType().isF32())
@@ -191,7 +193,7 @@ private:
 struct RelaxMath : tensorcore::impl::RelaxMathPassBase<RelaxMath> {
   void runOnOperation() override {
     Relaxer(getOperation()).visit(*getOperation());
-    // Its weights are rounded to 16 bits.
+    // An attention may always approximate, because it rounds P to 16 bits.
     getOperation().walk([](AttentionOp op) { op.setApproximate(true); });
   }
 };

@@ -25,20 +25,23 @@ Type tensorcore::getPreferredType(Operation *op, PreferredType preferred) {
 
 static PrecisionAttr resolve(ContractionOp op, PrecisionMode mode,
                              PreferredType preferred) {
-  // Tensor cores round toward zero, and keep some 14 bits of sums of fp8.
-  constexpr int64_t kSplitFold = 32, kFP8Fold = 128;
+  // Accumulators are promoted at these intervals along K, because tensor cores
+  // round toward zero, and keep only about 14 bits of an fp8 MMA's accumulator.
+  constexpr int64_t kBF16x3Interval = 32, kFP8Interval = 128;
   MLIRContext *context = op.getContext();
-  auto get = [&](Type multiply, int64_t pieces = 1, int64_t fold = 0) {
+  auto get = [&](Type multiply, int64_t pieces = 1,
+                 int64_t promotionInterval = 0) {
     return PrecisionAttr::get(context, std::nullopt, multiply,
-                              op.getAccumulatorType(), pieces, fold);
+                              op.getAccumulatorType(), pieces,
+                              promotionInterval);
   };
   Type own = getElementTypeOrSelf(op.getA());
   if (isByteFloat(own) && mode != PrecisionMode::Fast)
-    return get(own, 1, kFP8Fold);
+    return get(own, 1, kFP8Interval);
   if (!own.isF32())
     return get(own);
   if (mode == PrecisionMode::High)
-    return get(BFloat16Type::get(context), /*pieces=*/3, kSplitFold);
+    return get(BFloat16Type::get(context), /*pieces=*/3, kBF16x3Interval);
   return get(mode == PrecisionMode::Medium ? FloatTF32Type::get(context)
                                            : getPreferredType(op, preferred));
 }

@@ -1,9 +1,9 @@
-//===- Gates.cpp - One product for each half of a gate --------------------===//
+//===- GatedGemm.cpp - One GEMM for each weight of a gated GEMM -----------===//
 //
-// A gate's two weights are often stacked in one matrix. No thread of that
-// product holds both halves of an element, but the second of two products can
-// read the first's in its epilogue. `tensorcore-pair-products` joins them
-// later.
+// The two weights of a gated GEMM are often stacked in one matrix. No thread of
+// that GEMM holds both accumulators of an output element. After a split into
+// two GEMMs, the second can read the result of the first in its epilogue, and
+// `tensorcore-pair-products` later merges them into one kernel.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,7 +26,7 @@ static OpFoldResult findSize(Value array, int64_t dim) {
                                 OperandDim{array, dim}.getSize());
 }
 
-/// Whether `slice` is a static run of whole columns.
+/// Whether `slice` is a static range of whole columns.
 static bool takesColumns(tensor::ExtractSliceOp slice) {
   int64_t last = slice.getSourceType().getRank() - 1;
   return slice.getType().getRank() == last + 1 && slice.hasUnitStride() &&
@@ -38,7 +38,7 @@ static bool takesColumns(tensor::ExtractSliceOp slice) {
          });
 }
 
-/// The product of the columns that `slice` takes.
+/// Builds the GEMM that computes only the columns that `slice` takes.
 static GemmOp narrowTo(ImplicitLocOpBuilder &b, GemmOp op,
                        tensor::ExtractSliceOp slice) {
   auto cut = [&](Value array, int64_t dim) -> Value {
@@ -71,8 +71,10 @@ static GemmOp narrowTo(ImplicitLocOpBuilder &b, GemmOp op,
   return part;
 }
 
-SmallVector<ContractionOp> fusion::splitGate(GemmOp op, bool selectedOnly) {
-  // A prologue could not reach a slice of the weights.
+SmallVector<ContractionOp> fusion::splitGatedGemm(GemmOp op,
+                                                  bool selectedOnly) {
+  // Dequantized weights are excluded, because a prologue cannot be fused
+  // through a slice.
   if (op->getNumResults() != 1 || cast<ContractionOp>(*op).readsDestination() ||
       op.getScaleA() || op.getScaleB() || op.getScaleC() || op.getSparseB() ||
       op.getPairedB() || op.getBounds() || !op.getPrologue().empty() ||
