@@ -4,28 +4,71 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+
+/// Lists each value that a branch or a loop forwards, with the block argument
+/// or the result that receives it. Any other op forwards nothing. Unlike the
+/// interface's own mappings, the list has a deterministic order.
+static SmallVector<std::pair<Value, Value>> getForwardedValues(Operation *op) {
+  SmallVector<std::pair<Value, Value>> edges;
+  auto branch = dyn_cast_if_present<RegionBranchOpInterface>(op);
+  if (!branch)
+    return edges;
+  for (RegionBranchPoint point : branch.getAllRegionBranchPoints()) {
+    SmallVector<RegionSuccessor> successors;
+    branch.getSuccessorRegions(point, successors);
+    for (RegionSuccessor successor : successors)
+      for (auto [from, to] :
+           llvm::zip(branch.getSuccessorOperands(point, successor),
+                     successor.getSuccessorInputs()))
+        edges.emplace_back(from, to);
+  }
+  return edges;
+}
 
 SetVector<Value> tensorcore::getAliases(Value buffer) {
   SetVector<Value> aliases;
   aliases.insert(buffer);
   for (size_t next = 0; next < aliases.size(); ++next) {
     Value alias = aliases[next];
-    for (OpOperand &use : alias.getUses()) {
-      Operation *user = use.getOwner(), *parent = user->getParentOp();
-      if (user->hasTrait<OpTrait::ReturnLike>() &&
-          use.getOperandNumber() < parent->getNumResults())
-        aliases.insert(parent->getResult(use.getOperandNumber()));
+    for (Operation *user : alias.getUsers()) {
+      bool isForwarded = false;
+      for (auto [from, to] : getForwardedValues(
+               user->hasTrait<OpTrait::IsTerminator>() ? user->getParentOp()
+                                                       : user))
+        if (from == alias) {
+          aliases.insert(to);
+          isForwarded = true;
+        }
+      // Any other user may return a view of its operand.
       for (Value result : user->getResults())
-        if (!result.getType().isIntOrIndexOrFloat())
+        if (!isForwarded && !result.getType().isIntOrIndexOrFloat())
           aliases.insert(result);
     }
   }
   return aliases;
+}
+
+/// The values that `view` is directly a view of, or may be equal to.
+static SmallVector<Value> getSources(Value view) {
+  Operation *op = view.getDefiningOp();
+  if (isa_and_present<memref::CastOp, memref::CollapseShapeOp,
+                      memref::ExpandShapeOp, memref::ExtractStridedMetadataOp,
+                      memref::ReinterpretCastOp, memref::SubViewOp,
+                      memref::TransposeOp>(op))
+    return {op->getOperand(0)};
+  if (isa_and_present<arith::SelectOp>(op))
+    return {op->getOperand(1), op->getOperand(2)};
+  SmallVector<Value> sources;
+  for (auto [from, to] :
+       getForwardedValues(op ? op : view.getParentBlock()->getParentOp()))
+    if (to == view)
+      sources.push_back(from);
+  return sources;
 }
 
 SmallVector<Value> tensorcore::findBuffers(Value view) {
@@ -33,21 +76,10 @@ SmallVector<Value> tensorcore::findBuffers(Value view) {
   SetVector<Value> views;
   views.insert(view);
   for (size_t next = 0; next < views.size(); ++next) {
-    view = views[next];
-    Operation *op = view.getDefiningOp();
-    if (isa_and_present<memref::CastOp, memref::CollapseShapeOp,
-                        memref::ExpandShapeOp, memref::ExtractStridedMetadataOp,
-                        memref::ReinterpretCastOp, memref::SubViewOp,
-                        memref::TransposeOp>(op))
-      views.insert(op->getOperand(0));
-    else if (isa_and_present<arith::SelectOp>(op))
-      views.insert_range(op->getOperands().drop_front());
-    else if (isa_and_present<scf::IfOp>(op))
-      for (Region &branch : op->getRegions())
-        views.insert(branch.front().back().getOperand(
-            cast<OpResult>(view).getResultNumber()));
-    else
-      buffers.push_back(view);
+    SmallVector<Value> sources = getSources(views[next]);
+    if (sources.empty())
+      buffers.push_back(views[next]);
+    views.insert_range(sources);
   }
   return buffers;
 }

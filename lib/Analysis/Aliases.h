@@ -9,11 +9,12 @@
 namespace mlir::tensorcore {
 
 /// Returns `buffer` and every value that may refer to its memory: views, tensor
-/// maps, and the results of selects and branches.
+/// maps, the results of selects, and the block arguments and results to which
+/// branches and loops forward any of those.
 SetVector<Value> getAliases(Value buffer);
 
-/// The buffers that `view` may be a view of. There are several if it comes from
-/// a select or a branch.
+/// The buffers that `view` may be a view of. There may be several if it comes
+/// from a select, a branch or a loop, and they need not dominate `view`.
 SmallVector<Value> findBuffers(Value view);
 
 /// The ops of `block`, in order, that use an alias of `buffer` or contain an op

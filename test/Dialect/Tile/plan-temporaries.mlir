@@ -45,3 +45,103 @@ func.func @argument(%a: memref<8xf32>) {
   memref.dealloc %a : memref<8xf32>
   return
 }
+
+// -----
+
+// A temporary that a loop carries lives until the last use of its own result.
+// CHECK-LABEL: @carried
+// CHECK-NEXT: %[[X:.*]] = memref.alloc
+// CHECK-NEXT: %[[LAST:.*]]:2 = scf.for
+// CHECK-NOT: memref.dealloc
+// CHECK: memref.copy %[[LAST]]#0
+// CHECK-NEXT: memref.dealloc %[[X]]
+// CHECK-NEXT: memref.copy %[[LAST]]#1
+func.func @carried(%a: memref<8xf32>, %b: memref<8xf32>, %from: index, %to: index, %step: index) {
+  %x = memref.alloc() : memref<8xf32>
+  %last:2 = scf.for %i = %from to %to step %step iter_args(%p = %x, %q = %a) -> (memref<8xf32>, memref<8xf32>) {
+    memref.copy %q, %p : memref<8xf32> to memref<8xf32>
+    scf.yield %p, %q : memref<8xf32>, memref<8xf32>
+  }
+  memref.copy %last#0, %b : memref<8xf32> to memref<8xf32>
+  memref.copy %last#1, %b : memref<8xf32> to memref<8xf32>
+  return
+}
+
+// -----
+
+// A loop that swaps two buffers may return either one in each result.
+// CHECK-LABEL: @swapped
+// CHECK-NEXT: %[[X:.*]] = memref.alloc
+// CHECK-NEXT: %[[LAST:.*]]:2 = scf.for
+// CHECK-NOT: memref.dealloc
+// CHECK: memref.copy %[[LAST]]#1
+// CHECK-NEXT: memref.dealloc %[[X]]
+func.func @swapped(%a: memref<8xf32>, %b: memref<8xf32>, %from: index, %to: index, %step: index) {
+  %x = memref.alloc() : memref<8xf32>
+  %last:2 = scf.for %i = %from to %to step %step iter_args(%p = %x, %q = %a) -> (memref<8xf32>, memref<8xf32>) {
+    memref.copy %q, %p : memref<8xf32> to memref<8xf32>
+    scf.yield %q, %p : memref<8xf32>, memref<8xf32>
+  }
+  memref.copy %last#1, %b : memref<8xf32> to memref<8xf32>
+  return
+}
+
+// -----
+
+// The temporary is not an operand of the loop: only scf.condition forwards it.
+// CHECK-LABEL: @forwarded
+// CHECK-NEXT: %[[X:.*]] = memref.alloc
+// CHECK-NEXT: %[[LAST:.*]] = scf.while
+// CHECK-NOT: memref.dealloc
+// CHECK: memref.copy %[[LAST]],
+// CHECK-NEXT: memref.dealloc %[[X]]
+func.func @forwarded(%a: memref<8xf32>, %b: memref<8xf32>, %again: i1) {
+  %x = memref.alloc() : memref<8xf32>
+  %last = scf.while (%p = %a) : (memref<8xf32>) -> memref<8xf32> {
+    memref.copy %p, %x : memref<8xf32> to memref<8xf32>
+    scf.condition(%again) %x : memref<8xf32>
+  } do {
+  ^bb0(%q: memref<8xf32>):
+    scf.yield %a : memref<8xf32>
+  }
+  memref.copy %last, %b : memref<8xf32> to memref<8xf32>
+  return
+}
+
+// -----
+
+// A temporary passes out through nested regions of any kind of branch.
+// CHECK-LABEL: @switch
+// CHECK: %[[CHOSEN:.*]]:2 = scf.index_switch
+// CHECK: %{{.*}}:2 = scf.execute_region
+// CHECK-NOT: memref.dealloc
+// CHECK: memref.copy %[[CHOSEN]]#0
+// CHECK-NEXT: memref.dealloc %[[CHOSEN]]#1
+func.func @switch(%a: memref<8xf32>, %b: memref<8xf32>, %which: index) {
+  %chosen = scf.index_switch %which -> memref<8xf32>
+  case 1 {
+    %inner = scf.execute_region -> memref<8xf32> {
+      %x = memref.alloc() : memref<8xf32>
+      memref.copy %a, %x : memref<8xf32> to memref<8xf32>
+      scf.yield %x : memref<8xf32>
+    }
+    scf.yield %inner : memref<8xf32>
+  }
+  default {
+    scf.yield %a : memref<8xf32>
+  }
+  memref.copy %chosen, %b : memref<8xf32> to memref<8xf32>
+  return
+}
+
+// -----
+
+func.func @leaves_loop(%a: memref<8xf32>, %from: index, %to: index, %step: index) {
+  %last = scf.for %i = %from to %to step %step iter_args(%p = %a) -> memref<8xf32> {
+    // expected-error @below {{a temporary cannot leave a 'scf.for'}}
+    %x = memref.alloc() : memref<8xf32>
+    memref.copy %p, %x : memref<8xf32> to memref<8xf32>
+    scf.yield %x : memref<8xf32>
+  }
+  return
+}

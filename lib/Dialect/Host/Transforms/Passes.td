@@ -9,8 +9,13 @@ def PlanTemporariesPass : Pass<"tensorcore-plan-temporaries", "ModuleOp"> {
   let summary = "Keeps each temporary only from its first use to its last";
   let description = [{
     Moves each `memref.alloc` down to its first use, and puts a `memref.dealloc`
-    after the last use of any view of it. One that leaves an `scf.if` is freed
-    outside. The runtime gives freed memory to the temporaries that follow.
+    after the last use of any alias of it. Aliases include views, and the values
+    that branches and loops forward. The runtime reuses freed memory for later
+    temporaries.
+
+    A temporary that leaves a branch, such as an `scf.if`, is freed outside that
+    branch. It is an error for a temporary to leave the loop body that allocates
+    it.
   }];
   let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect"];
 }

@@ -5,7 +5,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace mlir::tensorcore::host {
 #define GEN_PASS_DEF_PLANTEMPORARIESPASS
@@ -15,18 +16,25 @@ namespace mlir::tensorcore::host {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Makes `temporary`, which a side of `branch` yields in some form, a result of
-/// its own. What the branch gave before might be another buffer, and cannot be
-/// freed. The other side gives an empty temporary.
-static Value passOutward(scf::IfOp branch, Value temporary) {
+/// Whether `op` runs one of its regions once, and returns what that yields.
+static bool isBranch(Operation *op) {
+  return isa<RegionBranchOpInterface>(op) && !isa<LoopLikeOpInterface>(op) &&
+         llvm::all_of(op->getRegions(),
+                      [](Region &region) { return region.hasOneBlock(); });
+}
+
+/// Adds a result to `branch` for `temporary`, which one of its regions yields
+/// an alias of. The existing result cannot be freed, because it may be another
+/// buffer. The other regions yield an empty temporary for the new result.
+static Value passOutward(Operation *branch, Value temporary) {
   auto own = cast<MemRefType>(temporary.getType());
   auto type =
       own.clone(SmallVector<int64_t>(own.getRank(), ShapedType::kDynamic));
-  for (Block *side : {branch.thenBlock(), branch.elseBlock()}) {
-    Operation *yield = side->getTerminator();
+  for (Region &region : branch->getRegions()) {
+    Operation *yield = region.front().getTerminator();
     ImplicitLocOpBuilder b(temporary.getLoc(), yield);
     Value given;
-    if (side == temporary.getParentBlock())
+    if (&region == temporary.getParentRegion())
       given = b.createOrFold<memref::CastOp>(type, temporary);
     else
       given = memref::AllocOp::create(
@@ -35,17 +43,20 @@ static Value passOutward(scf::IfOp branch, Value temporary) {
                              arith::ConstantIndexOp::create(b, 0)));
     yield->insertOperands(yield->getNumOperands(), given);
   }
-  ImplicitLocOpBuilder b(branch.getLoc(), branch);
-  auto wider = scf::IfOp::create(b, branch.thenYield().getOperandTypes(),
-                                 branch.getCondition());
-  wider.getThenRegion().takeBody(branch.getThenRegion());
-  wider.getElseRegion().takeBody(branch.getElseRegion());
-  branch.replaceAllUsesWith(wider.getResults().drop_back());
-  branch.erase();
-  return wider.getResults().back();
+  OperationState state(branch->getLoc(), branch->getName(),
+                       branch->getOperands(), branch->getResultTypes(),
+                       branch->getAttrs());
+  state.addTypes(type);
+  for (Region &region : branch->getRegions())
+    state.addRegion()->takeBody(region);
+  Operation *wider = OpBuilder(branch).create(state);
+  branch->replaceAllUsesWith(wider->getResults().drop_back());
+  branch->erase();
+  return wider->getResults().back();
 }
 
-/// Gives the value that holds the temporary where its life ends.
+/// Passes `alloc` out of each branch that it outlives. Returns the value that
+/// holds it in the block where its lifetime ends.
 static FailureOr<Value> passOutOfBranches(memref::AllocOp alloc) {
   for (Value temporary = alloc;;) {
     SmallVector<Operation *> users =
@@ -53,10 +64,10 @@ static FailureOr<Value> passOutOfBranches(memref::AllocOp alloc) {
     if (users.empty() || !users.back()->hasTrait<OpTrait::IsTerminator>())
       return temporary;
     Operation *parent = users.back()->getParentOp();
-    if (!isa<scf::IfOp>(parent))
+    if (!isBranch(parent))
       return emitError(alloc.getLoc(), "a temporary cannot leave a '")
              << parent->getName() << "'";
-    temporary = passOutward(cast<scf::IfOp>(parent), temporary);
+    temporary = passOutward(parent, temporary);
   }
 }
 

@@ -9,7 +9,7 @@
 #include "Dialect/TensorCore/Transforms/Bufferization/Overlap.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -118,7 +118,12 @@ public:
 
   void guard(memref::ReinterpretCastOp op) {
     SmallVector<Value> buffers = findBuffers(op);
-    Value whole = buffers.size() == 1 ? buffers.front() : op.getSource();
+    // A buffer that a region allocates and yields is not in scope outside it.
+    Value whole =
+        buffers.size() == 1 && buffers.front().getParentRegion()->isAncestor(
+                                   op->getParentRegion())
+            ? buffers.front()
+            : op.getSource();
     if (!isStridedArray(op) || !isStridedArray(whole))
       return;
     require(liesWithin(b, op, whole), "the view reaches outside its buffer",
@@ -174,8 +179,9 @@ static SmallVector<Operation *> listHostOps(func::FuncOp function) {
   SmallVector<Operation *> hostOps;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     hostOps.push_back(op);
-    return isa<func::FuncOp, scf::IfOp>(op) ? WalkResult::advance()
-                                            : WalkResult::skip();
+    return isa<func::FuncOp, RegionBranchOpInterface>(op)
+               ? WalkResult::advance()
+               : WalkResult::skip();
   });
   return hostOps;
 }

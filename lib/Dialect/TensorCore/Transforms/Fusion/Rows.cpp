@@ -8,7 +8,7 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_FUSEROWSPASS
@@ -179,7 +179,8 @@ namespace {
 struct FuseRows : tensorcore::impl::FuseRowsPassBase<FuseRows> {
   void runOnOperation() override {
     for (Operation *op : collectHostOps<Operation *>(
-             getOperation(), llvm::IsaPred<func::FuncOp, scf::IfOp>))
+             getOperation(),
+             llvm::IsaPred<func::FuncOp, RegionBranchOpInterface>))
       for (Region &region : op->getRegions())
         llvm::for_each(region, groupRows);
   }
