@@ -42,14 +42,14 @@ struct Logarithm {
 };
 
 /// A double-word number: an unevaluated sum, with about twice the precision.
-struct DoubleWord {
+struct Pair {
   /// The magnitude of `high` must be no less than that of `other`'s, or zero.
-  DoubleWord add(DoubleWord other) const {
+  Pair add(Pair other) const {
     Real sum = high + other.high;
     return {sum, high - sum + other.high + (low + other.low)};
   }
 
-  DoubleWord multiply(DoubleWord other) const {
+  Pair multiply(Pair other) const {
     Real product = high * other.high;
     return {product,
             low.fma(other.high,
@@ -109,20 +109,18 @@ Real elementary::atanh(Real x) {
 }
 
 /// The logarithm of a finite, positive f64, to 64 bits or so.
-static DoubleWord getLongLog(Real x) {
+static Pair getLongLog(Real x) {
   auto constant = [&](long double value) {
-    return DoubleWord{x.like(double(value)), x.like(getRemainder(x, value))};
+    return Pair{x.like(double(value)), x.like(getRemainder(x, value))};
   };
   Logarithm parts(x);
   Real zero = x.like(0);
-  DoubleWord divisor = constant(2).add({parts.excess, zero});
-  DoubleWord s{
-      parts.s,
-      (-parts.s).fma(divisor.low, (-parts.s).fma(divisor.high, parts.excess)) /
-          divisor.high};
-  DoubleWord square = s.multiply(s);
-  DoubleWord series =
-      constant(2.0L / 3).add({square.high * parts.getTail(), zero});
+  Pair divisor = constant(2).add({parts.excess, zero});
+  Pair s{parts.s, (-parts.s).fma(divisor.low,
+                                 (-parts.s).fma(divisor.high, parts.excess)) /
+                      divisor.high};
+  Pair square = s.multiply(s);
+  Pair series = constant(2.0L / 3).add({square.high * parts.getTail(), zero});
   return constant(kLn2)
       .multiply({parts.power, zero})
       .add(s.multiply(constant(2).add(square.multiply(series))));
@@ -132,10 +130,9 @@ Real elementary::pow(Real x, Real y) {
   // An error in the logarithm grows with the exponent, so it needs more digits.
   Real a = x.abs(), magnitude = a;
   if (x.isDouble()) {
-    DoubleWord log = getLongLog(a);
-    DoubleWord exponent =
-        DoubleWord{fixSpecialCases(a, log.high), log.low}.multiply(
-            {y, y.like(0)});
+    Pair log = getLongLog(a);
+    Pair exponent =
+        Pair{fixSpecialCases(a, log.high), log.low}.multiply({y, y.like(0)});
     magnitude = expOfSum(exponent.high, exponent.low);
   } else {
     magnitude = narrow(exp(log(widen(a)) * widen(y)), x);

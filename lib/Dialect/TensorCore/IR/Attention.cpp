@@ -33,6 +33,15 @@ SmallVector<ElementInput> Attention::getScoreInputs() const {
   return inputs;
 }
 
+bool Attention::canRead(Value extra, AffineMap map) {
+  return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+         llvm::equal(map.getResults(),
+                     cast<ShapedType>(extra.getType()).getShape(),
+                     [](AffineExpr index, int64_t size) {
+                       return isa<AffineDimExpr>(index) || size > 0;
+                     });
+}
+
 SharedSizes Attention::getLoops() const {
   SharedSizes loops(ValueChannel + 1);
   auto add = [&](Value array, ArrayRef<Loop> dims) {
@@ -175,12 +184,7 @@ static LogicalResult verifyScores(AttentionOp op) {
   for (auto [index, extra] : llvm::enumerate(op.getExtras())) {
     AffineMap map = cast<AffineMapAttr>(maps[index]).getValue();
     auto type = cast<ShapedType>(extra.getType());
-    if (map.getNumDims() != 4 || map.getNumResults() != type.getRank() ||
-        !map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
-        !llvm::equal(map.getResults(), type.getShape(),
-                     [](AffineExpr at, int64_t size) {
-                       return !isa<AffineConstantExpr>(at) || size > 0;
-                     }))
+    if (map.getNumDims() != 4 || !Attention::canRead(extra, map))
       return op.emitOpError("needs a map from (batch, head, query, key) to the "
                             "indices of ")
              << type << ", but got " << maps[index];

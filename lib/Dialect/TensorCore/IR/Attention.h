@@ -29,8 +29,12 @@ struct Attention {
     return size >= 8 && size <= 256 && size % 8 == 0;
   }
 
+  /// Whether `map` is a valid map for `extra`: it only permutes and drops
+  /// loops, and indexes no empty or dynamic dimension by a constant.
+  static bool canRead(Value extra, AffineMap map);
+
   /// For each `Loop`, the dimensions of operands that have its size.
-  SmallVector<SmallVector<OperandDim>> getLoops() const;
+  SharedSizes getLoops() const;
 
   /// The name of an operand in messages, such as "query" or "bias".
   StringRef getName(Value operand) const;

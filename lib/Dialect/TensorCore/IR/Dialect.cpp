@@ -88,17 +88,6 @@ SmallVector<RangeAttr> tensorcore::getDeclaredRanges(BlockArgument argument) {
   return {};
 }
 
-static Target resolveTarget(TargetAttr target) {
-  const Chip &chip = llvm::cantFail(findChip(target.getChip()));
-  Card card = chip.card;
-  card.smCount = target.getSmCount().value_or(card.smCount);
-  card.l2KiB = target.getL2Kib().value_or(card.l2KiB);
-  card.clockMHz = target.getClockMhz().value_or(card.clockMHz);
-  card.memoryGBps = target.getMemoryGbps().value_or(card.memoryGBps);
-  card.flopsPerCycle = target.getFlopsPerCycle().value_or(card.flopsPerCycle);
-  return {&chip, card};
-}
-
 TargetAttr tensorcore::findTargetAttr(Operation *op) {
   for (; op; op = op->getParentOp())
     if (auto target =
@@ -108,7 +97,15 @@ TargetAttr tensorcore::findTargetAttr(Operation *op) {
 }
 
 Target tensorcore::getTarget(Operation *op) {
-  if (TargetAttr target = findTargetAttr(op))
-    return resolveTarget(target);
-  return {&getDefaultChip(), getDefaultChip().card};
+  TargetAttr target = findTargetAttr(op);
+  if (!target)
+    return {&getDefaultChip(), getDefaultChip().card};
+  const Chip &chip = llvm::cantFail(findChip(target.getChip()));
+  Card card = chip.card;
+  card.smCount = target.getSmCount().value_or(card.smCount);
+  card.l2KiB = target.getL2Kib().value_or(card.l2KiB);
+  card.clockMHz = target.getClockMhz().value_or(card.clockMHz);
+  card.memoryGBps = target.getMemoryGbps().value_or(card.memoryGBps);
+  card.flopsPerCycle = target.getFlopsPerCycle().value_or(card.flopsPerCycle);
+  return {&chip, card};
 }

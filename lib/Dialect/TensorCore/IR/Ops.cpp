@@ -108,10 +108,10 @@ static void addResult(ContractionOp op,
       loops[map.getDimPosition(dim)].push_back({array, dim});
 }
 
-SmallVector<SmallVector<OperandDim>> ContractionOp::getLoops() {
+SharedSizes ContractionOp::getLoops() {
   int64_t batches = getRank(getC()) - 2;
   int64_t m = batches, n = m + 1, k = n + 1;
-  SmallVector<SmallVector<OperandDim>> loops(k + 1);
+  SharedSizes loops(k + 1);
 
   auto addOperand = [&](Value operand, int64_t row, int64_t column) {
     int64_t own = getRank(operand) - 2;
@@ -215,9 +215,9 @@ ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange accumulators,
                              ScalarEmitter emit) {
   auto result = cast<ShapedType>(getC().getType());
   // An exact accumulator arrives as an i32 if it fits one, or as an f64.
-  Value accumulator = convertScalarToDtype(b, b.getLoc(), accumulators[0],
-                                           getExactAccumulatorType(),
-                                           /*isUnsignedCast=*/false);
+  Value acc = convertScalarToDtype(b, b.getLoc(), accumulators[0],
+                                   getExactAccumulatorType(),
+                                   /*isUnsignedCast=*/false);
   Value old;
   if (readsDestination())
     old = read(getC(), b.getMultiDimIdentityMap(result.getRank()));
@@ -227,30 +227,27 @@ ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange accumulators,
   Value last = getScaleC() ? inputs.pop_back_val() : Value();
 
   for (Value factor : llvm::drop_begin(inputs, getExtras().size()))
-    accumulator = emitMultiply(
-        b, roundAccumulator(b, accumulator, b.getF32Type()), factor);
+    acc = emitMultiply(b, roundAccumulator(b, acc, b.getF32Type()), factor);
   if (getAlpha())
-    accumulator = scale(b, getAlpha(), accumulator);
+    acc = scale(b, getAlpha(), acc);
   if (addsDestination(*this))
-    accumulator = emitAdd(
-        b, accumulator,
-        scale(b, getBeta(), roundAccumulator(b, old, accumulator.getType())));
+    acc = emitAdd(b, acc,
+                  scale(b, getBeta(), roundAccumulator(b, old, acc.getType())));
 
   if (!getEpilogue().empty()) {
     inputs.truncate(getExtras().size());
     inputs.insert(inputs.begin(), accumulators.begin(), accumulators.end());
-    inputs[0] = accumulator;
+    inputs[0] = acc;
     inputs.push_back(old);
     SmallVector<Value> yielded =
         inlineScalars(b, getEpilogue().front(), inputs, emit);
     if (!last)
       return yielded;
-    accumulator = yielded[0];
+    acc = yielded[0];
   }
   if (last)
-    accumulator =
-        emitMultiply(b, roundAccumulator(b, accumulator, b.getF32Type()), last);
-  return {roundAccumulator(b, accumulator, result.getElementType())};
+    acc = emitMultiply(b, roundAccumulator(b, acc, b.getF32Type()), last);
+  return {roundAccumulator(b, acc, result.getElementType())};
 }
 
 Speculation::Speculatability

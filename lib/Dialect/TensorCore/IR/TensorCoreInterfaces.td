@@ -12,8 +12,7 @@ def TensorCore_ExpandableOpInterface : OpInterface<"ExpandableOp"> {
     checker compares kernels with that expansion.
   }];
   let methods = [
-    InterfaceMethod<"Replaces the op with its expansion.", "void",
-                    "expandToLinalg">
+    InterfaceMethod<"Replaces the op with linalg.", "void", "expandToLinalg">
   ];
 }
 
@@ -25,9 +24,8 @@ def TensorCore_ScheduledOpInterface
     configures those kernels, and the tuner can time them.
   }];
   let methods = [
-    InterfaceMethod<"The schedule, or null.", "ScheduleAttr",
-                    "getScheduleAttr">,
-    InterfaceMethod<"The bounds, or null.", "BoundsAttr", "getBoundsAttr">,
+    InterfaceMethod<"Null if absent.", "ScheduleAttr", "getScheduleAttr">,
+    InterfaceMethod<"Null if absent.", "BoundsAttr", "getBoundsAttr">,
     InterfaceMethod<"", "void", "setScheduleAttr", (ins "ScheduleAttr":$a)>,
     InterfaceMethod<"", "void", "setBoundsAttr", (ins "BoundsAttr":$a)>,
     InterfaceMethod<"The names of the fields of the bounds, for messages.",
@@ -58,14 +56,12 @@ def TensorCore_ContractionOpInterface
     InterfaceMethod<"The A operand.", "Value", "getA">,
     InterfaceMethod<"The B operand.", "Value", "getB">,
     InterfaceMethod<"The destination.", "Value", "getC">,
-    InterfaceMethod<"The epilogue's auxiliary outputs.", "OperandRange",
-                    "getAlso">,
+    InterfaceMethod<"The auxiliary outputs.", "OperandRange", "getAlso">,
     InterfaceMethod<"The rows in each group, or null.", "Value", "getGroups",
                     (ins), "", "return {};">,
     InterfaceMethod<"The accumulator's scale, or null.", "Value", "getAlpha">,
     InterfaceMethod<"The scale of the old `c`, or null.", "Value", "getBeta">,
-    InterfaceMethod<"The output for the max magnitude, or null.", "Value",
-                    "getAmax">,
+    InterfaceMethod<"The amax output, or null.", "Value", "getAmax">,
     InterfaceMethod<"The scales of `a`, or null.", "Value", "getScaleA">,
     InterfaceMethod<"The scales of `b`, or null.", "Value", "getScaleB">,
     InterfaceMethod<"The scale of the result, or null.", "Value", "getScaleC">,
@@ -75,23 +71,19 @@ def TensorCore_ContractionOpInterface
                     (ins), "", "return {};">,
     InterfaceMethod<"The second B of a gated GEMM, or null.", "Value",
                     "getPairedB", (ins), "", "return {};">,
-    InterfaceMethod<"The extents of scale blocks, or null.",
-                    "DenseI64ArrayAttr", "getScaleBlocksAttr",
-                    (ins), "", "return {};">,
-    InterfaceMethod<"The epilogue's auxiliary inputs.", "OperandRange",
-                    "getExtras">,
+    InterfaceMethod<"Null if absent.", "DenseI64ArrayAttr",
+                    "getScaleBlocksAttr", (ins), "", "return {};">,
+    InterfaceMethod<"The auxiliary inputs.", "OperandRange", "getExtras">,
     InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
                     "getExtraMapsAttr">,
-    InterfaceMethod<"The epilogue, which may be empty.", "Region &",
-                    "getEpilogue">,
+    InterfaceMethod<"Empty if absent.", "Region &", "getEpilogue">,
     InterfaceMethod<"Whether `a` is K x M.", "bool", "getTransposeA",
                     (ins), "", "return false;">,
     InterfaceMethod<"Whether `b` is N x K.", "bool", "getTransposeB",
                     (ins), "", "return false;">,
     InterfaceMethod<"A convolution's geometry, or null.", "GeometryAttr",
                     "getGeometryAttr", (ins), "", "return {};">,
-    InterfaceMethod<"The precision, or null.", "PrecisionAttr",
-                    "getPrecisionAttr">,
+    InterfaceMethod<"Null if absent.", "PrecisionAttr", "getPrecisionAttr">,
     InterfaceMethod<"", "void", "setPrecisionAttr", (ins "PrecisionAttr":$a)>,
     InterfaceMethod<"Sets the geometry of a convolution.", "void",
                     "setGeometryAttr", (ins "GeometryAttr":$a), "",
@@ -102,7 +94,7 @@ def TensorCore_ContractionOpInterface
     }]>,
     InterfaceMethod<"Sets `c`, `also` and the extras.", "void",
                     "setEpilogueOperands", (ins "ValueRange":$destinations,
-                         "ArrayRef<ElementInput>":$extras), [{
+                    "ArrayRef<ElementInput>":$extras), [{
       $_op.getCMutable().set(destinations[0]);
       $_op.getAlsoMutable().assign(destinations.drop_front());
       $_op.getExtrasMutable().assign(
@@ -212,14 +204,12 @@ def TensorCore_PrologueOpInterface : OpInterface<"PrologueOp"> {
 
   let methods = [
     InterfaceMethod<"The stored form of B.", "OpOperand &", "getBMutable">,
-    InterfaceMethod<"The prologue, which may be empty.", "Region &",
-                    "getPrologue">,
+    InterfaceMethod<"Empty if absent.", "Region &", "getPrologue">,
     InterfaceMethod<"The prologue's auxiliary inputs.", "MutableOperandRange",
                     "getPrologueExtrasMutable">,
     InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
                     "getPrologueMapsAttr">,
-    InterfaceMethod<"Whether `b` holds packed int4 codes.", "bool",
-                    "getPackedB">,
+    InterfaceMethod<"Whether `b` is packed int4.", "bool", "getPackedB">,
     InterfaceMethod<"", "void", "setPackedB", (ins "bool":$packed)>,
     InterfaceMethod<"", "void", "setPrologueExtras",
                     (ins "ArrayRef<ElementInput>":$extras), [{

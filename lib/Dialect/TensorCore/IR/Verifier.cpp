@@ -196,7 +196,7 @@ static LogicalResult verifyMaps(ContractionOp op) {
 
 /// Constraints 5 and 7.
 static LogicalResult verifySizes(ContractionOp op) {
-  SmallVector<SmallVector<OperandDim>> sets = op.getSharedSizes();
+  SharedSizes sets = op.getSharedSizes();
   size_t rank = getShaped(op.getC()).getRank();
   for (auto [index, dims] : llvm::enumerate(sets)) {
     int64_t size = getStaticSize(dims);

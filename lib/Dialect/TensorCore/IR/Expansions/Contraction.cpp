@@ -8,7 +8,6 @@
 #include "Hardware/Sparsity.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -203,23 +202,19 @@ void tensorcore::expandContraction(Operation *operation) {
   if (op.getPairedB())
     expandContraction(expandGatedGemm(op));
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value accumulator = op.getC();
-  bool inPlace = op.onlyRounds() &&
-                 op.getAccumulatorType() == getElementTypeOrSelf(accumulator);
+  Value acc = op.getC();
+  bool inPlace =
+      op.onlyRounds() && op.getAccumulatorType() == getElementTypeOrSelf(acc);
   if (!inPlace)
-    accumulator = allocateLike(b, accumulator, getSizes(b, accumulator),
-                               op.getExactAccumulatorType());
-  accumulator = getOutput(buildZeros(b, accumulator));
-  accumulator = op.getGroups()
-                    ? addGroups(b, op, accumulator)
-                    : getOutput(buildContraction(b, op, {op.getA(), op.getB()},
-                                                 accumulator));
-  ValueRange results = accumulator;
-  if (!inPlace)
-    results = buildEpilogue(b, op, accumulator).getResults();
-  if (op->getNumResults())
-    op->replaceAllUsesWith(results);
-  else if (!inPlace)
-    memref::DeallocOp::create(b, accumulator);
-  op.erase();
+    acc = allocateLike(b, acc, getSizes(b, acc), op.getExactAccumulatorType());
+  acc = getOutput(buildZeros(b, acc));
+  acc = op.getGroups()
+            ? addGroups(b, op, acc)
+            : getOutput(buildContraction(b, op, {op.getA(), op.getB()}, acc));
+  ValueRange results = acc;
+  if (!inPlace) {
+    results = buildEpilogue(b, op, acc).getResults();
+    deallocate(b, acc);
+  }
+  replaceWithOutputs(op, results);
 }

@@ -6,8 +6,6 @@
 #include "Hardware/Nibbles.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace mlir::tensorcore;
 

@@ -29,24 +29,16 @@ using namespace mlir;
 using namespace mlir::bufferization;
 using namespace mlir::tensorcore;
 
-/// The entries of `sizes` for the dynamic dimensions of `type`.
-static SmallVector<Value> getDynamicSizes(ImplicitLocOpBuilder &b,
-                                          MemRefType type,
-                                          ArrayRef<OpFoldResult> sizes) {
-  SmallVector<Value> dynamic;
-  for (auto [dim, size] : llvm::enumerate(sizes))
-    if (type.isDynamicDim(dim))
-      dynamic.push_back(getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
-  return dynamic;
-}
-
 static Value claimResult(ImplicitLocOpBuilder &b, BlockArgument buffer,
                          ArrayRef<OpFoldResult> sizes) {
   auto type = cast<MemRefType>(buffer.getType());
   if (type.hasStaticShape())
     return buffer;
-  return host::ResultOp::create(b, type, buffer,
-                                getDynamicSizes(b, type, sizes));
+  SmallVector<Value> dynamic;
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    if (type.isDynamicDim(dim))
+      dynamic.push_back(getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
+  return host::ResultOp::create(b, type, buffer, dynamic);
 }
 
 static OpFoldResult multiplySizes(ImplicitLocOpBuilder &b,

@@ -34,12 +34,8 @@ static bool isBare(GemmOp gemm) {
 
 /// Whether an attention can read `array` through `map`.
 static bool isExtra(Value array, AffineMap map) {
-  auto type = dyn_cast<RankedTensorType>(array.getType());
-  return type && map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
-         llvm::equal(map.getResults(), type.getShape(),
-                     [](AffineExpr index, int64_t size) {
-                       return isa<AffineDimExpr>(index) || size > 0;
-                     });
+  return isa<RankedTensorType>(array.getType()) &&
+         Attention::canRead(array, map);
 }
 
 namespace {
@@ -314,7 +310,6 @@ static bool keepsMatrices(Operation *op) {
 /// are `tensor.dim`.
 static void eraseChain(ArrayRef<Operation *> replaced,
                        const SetVector<Operation *> &chain) {
-  MLIRContext *context = replaced[0]->getContext();
   SmallVector<Operation *> ops(chain.begin(), chain.end());
   llvm::erase_if(ops, [&](Operation *op) {
     return op->getBlock() != replaced[0]->getBlock();
@@ -322,7 +317,7 @@ static void eraseChain(ArrayRef<Operation *> replaced,
   llvm::sort(ops,
              [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
   ops.append(replaced.begin(), replaced.end());
-  IRRewriter rewriter(context);
+  IRRewriter rewriter(replaced[0]->getContext());
   for (Operation *op : llvm::reverse(ops)) {
     for (Operation *user : llvm::make_early_inc_range(op->getUsers())) {
       auto dim = dyn_cast<tensor::DimOp>(user);

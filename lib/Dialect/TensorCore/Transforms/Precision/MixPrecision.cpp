@@ -158,14 +158,11 @@ private:
         b, inputs,
         {allocate(b, init->get()), named.getMatchingIndexingMap(init)},
         [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-          IRMapping values;
+          SmallVector<Value> wide;
           for (auto [argument, element] :
                llvm::zip(block.getArguments(), elements.drop_back()))
-            values.map(argument, convertFloat(b, element, argument.getType()));
-          for (Operation &inner : block.without_terminator())
-            b.clone(inner, values);
-          return convertFloat(
-              b, values.lookupOrDefault(block.back().getOperand(0)), half);
+            wide.push_back(convertFloat(b, element, argument.getType()));
+          return convertFloat(b, inlineScalars(b, block, wide)[0], half);
         });
     named->replaceAllUsesWith(op);
     named->erase();

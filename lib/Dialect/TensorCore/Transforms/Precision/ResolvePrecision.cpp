@@ -29,11 +29,9 @@ static PrecisionAttr resolve(ContractionOp op, PrecisionMode mode,
   // round toward zero, and keep only about 14 bits of an fp8 MMA's accumulator.
   constexpr int64_t kBF16x3Interval = 32, kFP8Interval = 128;
   MLIRContext *context = op.getContext();
-  auto get = [&](Type multiply, int64_t pieces = 1,
-                 int64_t promotionInterval = 0) {
+  auto get = [&](Type multiply, int64_t pieces = 1, int64_t interval = 0) {
     return PrecisionAttr::get(context, std::nullopt, multiply,
-                              op.getAccumulatorType(), pieces,
-                              promotionInterval);
+                              op.getAccumulatorType(), pieces, interval);
   };
   Type own = getElementTypeOrSelf(op.getA());
   if (isByteFloat(own) && mode != PrecisionMode::Fast)
