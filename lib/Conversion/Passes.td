@@ -8,10 +8,12 @@ include "mlir/Pass/PassBase.td"
 def LinalgToTensorCorePass : Pass<"tensorcore-raise", "ModuleOp"> {
   let summary = "Raises linalg's contractions and convolutions";
   let description = [{
-    Takes named and generic ops, on tensors or memrefs, by their maps and their
-    bodies. On tensors it looks through the transposes, broadcasts, widenings
-    and zero pads that give their operands. `outs` is added unless it is known
-    to be zero. An op that does not match stays, with a remark that says why.
+    Turns named and generic `linalg` ops, on tensors or memrefs, into
+    `tensorcore` ops. Ops are recognized by their indexing maps and their
+    bodies. On tensors, the pass looks through the transposes, broadcasts,
+    widenings and zero pads that produce the operands. The initial value of
+    `outs` is added to the result, unless it is known to be zero. An op that
+    does not match is left as it is, with a remark that says why.
   }];
   let options = [
     Option<"selectedOnly", "selected-only", "bool", "false",
@@ -25,12 +27,14 @@ def LinalgToTensorCorePass : Pass<"tensorcore-raise", "ModuleOp"> {
 def TensorCoreToLinalgPass : Pass<"tensorcore-to-linalg", "ModuleOp"> {
   let summary = "Lowers to linalg, which defines each op";
   let description = [{
-    A `gemm` becomes a zero fill, a contraction in the accumulate type and, if
-    there is a scaling, an epilogue or a rounding, one elementwise op for them.
-    A `grouped_gemm` has an `scf.for` over its groups around the contraction.
+    A `gemm` becomes a zero fill and a contraction in the accumulator type. Any
+    scaling, epilogue or rounding follows as one elementwise op. A
+    `grouped_gemm` also gets an `scf.for` over its groups, around the
+    contraction.
+
     The pass works on tensors and memrefs of any shape, and ignores the
-    schedule. `tc-run --check` compares with it, and it runs wherever linalg
-    does.
+    schedule. Its output runs wherever linalg does, and is the reference that
+    `tc-run --check` compares with.
   }];
   let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
                            "linalg::LinalgDialect", "math::MathDialect",
@@ -40,10 +44,11 @@ def TensorCoreToLinalgPass : Pass<"tensorcore-to-linalg", "ModuleOp"> {
 def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {
   let summary = "Generates a kernel and its launch for each op";
   let description = [{
-    Takes ops on memrefs with complete schedules. The kernels go into a new
-    `gpu.module`, in the internal `tc_tile` dialect. Around the launch go the
-    checks of dynamic sizes, a `linalg.copy` for each operand that may need
-    repacking, and a `linalg.generic` for a K of zero.
+    The ops must be on memrefs, and have complete schedules. The kernels go into
+    a new `gpu.module`, in the internal `tc_tile` dialect. The host code around
+    each launch has the checks of dynamic sizes, a `linalg.copy` for each
+    operand that may need repacking, and a `linalg.generic` for the case that K
+    is zero.
   }];
   let dependentDialects = ["arith::ArithDialect", "gpu::GPUDialect",
                            "linalg::LinalgDialect", "memref::MemRefDialect",
@@ -52,10 +57,11 @@ def TensorCoreToTilePass : Pass<"tensorcore-to-tile", "ModuleOp"> {
 }
 
 def TileToNVVMPass : Pass<"tensorcore-tile-to-nvvm", "ModuleOp"> {
-  let summary = "Lowers kernels from what a block does to what a thread does";
+  let summary = "Lowers kernels from block-level tile ops to per-thread NVVM";
   let description = [{
-    Takes kernels whose rings are lowered and whose shared memory is allocated,
-    and gives `llvm.func`s of NVVM ops. Other `gpu.module`s are left alone.
+    Turns each `tc_tile` kernel into an `llvm.func` of NVVM ops. The kernel's
+    pipelines must already be lowered, and its shared memory allocated. Other
+    `gpu.module`s are left alone.
   }];
   let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
                            "LLVM::LLVMDialect", "NVVM::NVVMDialect",
@@ -65,11 +71,12 @@ def TileToNVVMPass : Pass<"tensorcore-tile-to-nvvm", "ModuleOp"> {
 def HostToLLVMPass : Pass<"tensorcore-host-to-llvm", "ModuleOp"> {
   let summary = "Turns functions into host code that calls the runtime";
   let description = [{
-    Each function becomes an `llvm.func` that takes the runtime's record of one
-    call. It checks the arguments against the signature, builds tensor maps and
-    launches the kernels. Temporaries go into the workspace, and constants into
-    the host code, which uploads them once. An op that would touch GPU memory
-    from the host is an error.
+    Each function becomes an `llvm.func` whose argument is the runtime's record
+    of one call. That function checks the call's arguments against the
+    signature, builds the tensor maps and launches the kernels. Temporaries are
+    placed in the workspace. Constants are embedded in the host code, which
+    uploads them once. An op that would access GPU memory from the host is an
+    error.
   }];
   let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
                            "LLVM::LLVMDialect", "memref::MemRefDialect"];
@@ -78,9 +85,10 @@ def HostToLLVMPass : Pass<"tensorcore-host-to-llvm", "ModuleOp"> {
 def DescribeLaunchesPass : Pass<"tensorcore-describe-launches", "ModuleOp"> {
   let summary = "Turns functions into a description of their launches";
   let description = [{
-    It stands in the place of `tensorcore-host-to-llvm`, for a compiler that has
-    a runtime of its own. The functions go, and the module gets their
-    [description](launches.md) as the attribute `tensorcore.launches`.
+    This pass replaces `tensorcore-host-to-llvm` in a compiler that has a
+    runtime of its own. It erases the functions, and attaches their [launch
+    description](launches.md) to the module as the attribute
+    `tensorcore.launches`.
   }];
   let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect",
                            "TensorCoreDialect"];
@@ -89,8 +97,9 @@ def DescribeLaunchesPass : Pass<"tensorcore-describe-launches", "ModuleOp"> {
 def ExpandPTXPass : Pass<"tensorcore-expand-ptx", "ModuleOp"> {
   let summary = "Writes the instructions that LLVM lacks as inline PTX";
   let description = [{
-    It also picks the GPU's own instructions for approximate divisions and
-    powers. Afterwards a kernel holds only ops that translate to LLVM IR.
+    Replaces the ops that have no LLVM intrinsic by inline PTX, and selects the
+    GPU's own instructions for approximate divisions and powers. Afterward a
+    kernel holds only ops that translate to LLVM IR.
   }];
   let dependentDialects = ["LLVM::LLVMDialect", "NVVM::NVVMDialect"];
 }
@@ -98,8 +107,9 @@ def ExpandPTXPass : Pass<"tensorcore-expand-ptx", "ModuleOp"> {
 def NVVMToPTXPass : Pass<"tensorcore-emit-ptx", "ModuleOp"> {
   let summary = "Turns our kernels into a gpu.binary of PTX";
   let description = [{
-    Use it, and not `gpu-module-to-binary`, which lets LLVM move inline PTX
-    into branches where it hangs. Other `gpu.module`s are left alone.
+    Compiles each `gpu.module` of `tensorcore` kernels to PTX. Use this pass in
+    place of `gpu-module-to-binary`, which lets LLVM move inline PTX into
+    divergent branches, where it hangs. Other `gpu.module`s are left alone.
   }];
   let dependentDialects = ["gpu::GPUDialect"];
 }

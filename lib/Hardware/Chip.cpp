@@ -18,7 +18,7 @@ static constexpr Feature kBulk = kAda | Feature::MmaSyncF64 | Feature::TMA |
 static constexpr Feature kHopper = kBulk | Feature::Clusters;
 static constexpr Feature kNativeFP8 = Feature::NativeMmaSyncFP8;
 
-/// The oldest first.
+/// Every known chip, from the oldest to the newest.
 // clang-format off
 static constexpr Chip kChips[] = {
   // name    cc   PTX features                 shared: block, SM       flops f64   SMs   MHz  GB/s  L2 KiB flops

@@ -23,9 +23,10 @@ inline constexpr int64_t kRegistersPerSM = 65536;
 inline constexpr int64_t kMaxRegistersPerThread = 255;
 /// The widest access of one thread, and the alignment that TMA asks for.
 inline constexpr int64_t kVectorBytes = 16;
-/// A line of L2.
+/// The size of an L2 cache line.
 inline constexpr int64_t kLineBytes = 128;
-/// A write takes L2's time for each aligned chunk of this size that it touches.
+/// The granularity of writes to L2: a store costs the same for each aligned
+/// chunk of this size that it touches, however little of it is written.
 inline constexpr int64_t kWriteChunkBytes = 64;
 /// The size of an mbarrier.
 inline constexpr int64_t kBarrierBytes = 8;
@@ -40,13 +41,13 @@ enum class Feature : uint32_t {
   Clusters = 1 << 1,
   /// `stmatrix`.
   StoreMatrix = 1 << 2,
-  /// `griddepcontrol`: a kernel may start while the one before it ends.
+  /// `griddepcontrol`: programmatic dependent launch.
   DependentLaunch = 1 << 3,
   /// `wgmma` and `setmaxnreg`.
   Wgmma = 1 << 4,
   /// `ldmatrix`, and `mma.sync` on 16 bytes of K of f16 or of 8-bit integers.
   MmaSync = 1 << 5,
-  /// `mma.sync` on 32 bytes of K, also of bf16 and TF32, on f64, and sparse.
+  /// `mma.sync` on 32 bytes of K, on bf16, TF32 and f64, and with 2:4 sparsity.
   MmaSyncK16 = 1 << 6,
   /// `cp.async`.
   AsyncCopy = 1 << 7,
@@ -54,7 +55,7 @@ enum class Feature : uint32_t {
   MmaSyncFP8 = 1 << 8,
   /// `mma.sync` on f64 with an M of 16.
   MmaSyncF64 = 1 << 9,
-  /// `prefetch`, which LLVM cannot write for older chips.
+  /// `prefetch`, which LLVM cannot emit for older chips.
   Prefetch = 1 << 10,
   /// `mma.sync` on fp8 is one instruction. Elsewhere ptxas widens the operands
   /// and multiplies them as f16.
@@ -65,19 +66,19 @@ constexpr Feature operator|(Feature a, Feature b) {
   return Feature(uint32_t(a) | uint32_t(b));
 }
 
-/// What the cost model knows of a GPU beside its chip. Rates are nominal, as
-/// the driver reports them.
+/// A device model, as the cost model sees it. Rates are nominal, as the driver
+/// reports them.
 struct Card {
   int64_t smCount = 0;
   int64_t clockMHz = 0;
   int64_t memoryGBps = 0;
   int64_t l2KiB = 0;
-  /// Dense 16-bit operations of one SM in one cycle, accumulating in f32.
+  /// Dense 16-bit flops per SM per cycle, accumulating in f32.
   int64_t flopsPerCycle = 0;
 };
 
-/// The figures that the driver reports, by their names in files. An option has
-/// hyphens for underscores.
+/// The fields of `Card` that the driver reports, with their names in files. The
+/// matching options have hyphens in place of underscores.
 inline constexpr std::pair<llvm::StringLiteral, int64_t Card::*>
     kCardFigures[] = {{"sm_count", &Card::smCount},
                       {"l2_kib", &Card::l2KiB},
@@ -85,26 +86,28 @@ inline constexpr std::pair<llvm::StringLiteral, int64_t Card::*>
                       {"memory_gbps", &Card::memoryGBps}};
 
 struct Chip {
-  /// As ptxas spells it: "sm_90a".
+  /// The name that ptxas uses, such as "sm_90a".
   llvm::StringLiteral name;
   /// Compute capability times ten.
   int capability;
-  /// The lowest PTX version, times ten, that has the chip and its features.
-  /// Some instructions ask for a later one.
+  /// The lowest PTX version, times ten, that supports the chip and its
+  /// features. Some instructions need a later one.
   int ptxVersion;
   Feature features;
   int64_t sharedBytesPerBlock;
   int64_t sharedBytesPerSM;
-  /// Dense 16-bit operations of one SM in one cycle, on its fastest cards.
+  /// Dense 16-bit flops per SM per cycle, on the chip's fastest cards.
   int64_t flopsPerCycle;
-  /// The same for f64, by whichever unit is the fastest.
+  /// f64 flops per SM per cycle, on tensor cores or CUDA cores, whichever are
+  /// faster.
   int64_t f64FlopsPerCycle;
-  /// The best-known one, which stands in where no other is named.
+  /// The chip's best-known card, which is assumed when no other is named.
   Card card;
 
   bool has(Feature wanted) const { return (features | wanted) == features; }
 
-  /// Whether later chips run its PTX too. Those with an "a" promise nothing.
+  /// Whether later chips can run this chip's PTX. Architecture-specific
+  /// targets, whose names end in "a", are not forward compatible.
   bool isPortable() const { return !name.ends_with("a"); }
   bool runsOn(int device) const {
     return isPortable() ? device >= capability : device == capability;
@@ -114,7 +117,7 @@ struct Chip {
   int64_t getFlopsPerCycle(llvm::StringRef gpu) const;
 };
 
-/// The GPU that is planned for.
+/// The GPU that schedules are chosen for.
 struct Target {
   const Chip *chip;
   Card card;

@@ -130,8 +130,9 @@ private:
   /// The offset of each power of two along `axis` of the core.
   Images invertCore(Axis axis) const;
 
-  /// The XOR of `images[i]` over the set bits i of `value`. Bits that move by
-  /// the same distance move together, which keeps emitted code short.
+  /// The XOR of `images[i]` over the set bits i of `value`. Bits that shift by
+  /// the same distance share one mask and shift, which keeps emitted code
+  /// short.
   template <typename T>
   static T applyBits(llvm::ArrayRef<int64_t> images, T value) {
     constexpr int kMaxShift = 20;

@@ -17,7 +17,7 @@ struct TypeRow {
 using T = ElementType;
 using F = Feature;
 
-/// In the order of `ElementType`.
+/// One row for each `ElementType`, in the order of the enumerators.
 static constexpr TypeRow kTypes[] = {
     {"f16", 16, T::F16},  {"bf16", 16, T::BF16}, {"f32", 32, T::F32},
     {"f64", 64, T::F64},  {"tf32", 32, T::TF32}, {"e4m3", 8, T::E4M3},
@@ -82,7 +82,7 @@ int64_t Mma::getFlopsPerCycle(const Target &target) const {
       accumulate == T::I32 ? chip.flopsPerCycle : target.card.flopsPerCycle;
   bool isEmulated = kind == MmaKind::MmaSync && multiply == T::E4M3 &&
                     !chip.has(F::NativeMmaSyncFP8);
-  // Tensor cores take the same bits of A in a cycle, whatever their type.
+  // Tensor cores consume the same number of bits of A per cycle for all types.
   return rate * (sparse ? 32 : 16) /
          getBitWidth(isEmulated ? T::F16 : multiply);
 }
@@ -113,11 +113,11 @@ Layout mlir::tensorcore::getAccumulatorLayout(Coord shape, Coord warps,
       .repeat(Index::Warp, Axis::Column, warps.column);
 }
 
-/// One instruction's part of A or B.
+/// The register layout of one instruction's fragment of A or B.
 static Layout getOperandAtom(int64_t k, bool isA, bool matrices,
                              int64_t elementBits) {
-  // K may be in any order that A and B share. With pairs of f64, neither kind
-  // of tile has bank conflicts.
+  // K may be permuted in any way that A and B share. Giving each lane a pair of
+  // f64 avoids bank conflicts in both K-major and MN-major tiles.
   int64_t adjacent = elementBits == 64 ? 2 : 32 / elementBits;
   if (matrices)
     return Layout()
@@ -151,9 +151,8 @@ llvm::SmallVector<const Mma *>
 mlir::tensorcore::getTensorCoreInstructions(const Chip &chip) {
   std::set<std::pair<ElementType, ElementType>> listed;
   llvm::SmallVector<const Mma *> found;
-  // What needs no feature runs on the ordinary cores.
   for (const Mma *mma : getInstructions(chip))
-    if (mma->features != Feature::None && !mma->sparse &&
+    if (mma->usesTensorCores() && !mma->sparse &&
         listed.emplace(mma->multiply, mma->accumulate).second)
       found.push_back(mma);
   return found;

@@ -22,10 +22,10 @@ enum class ElementType : uint8_t {
   I32
 };
 
-/// The width in memory, where TF32 is an f32.
+/// The width of an element in memory, where TF32 takes 32 bits.
 int64_t getBitWidth(ElementType type);
 
-/// The same in bytes, for code that addresses single elements.
+/// The width of an element in bytes, for code that addresses single elements.
 inline int64_t getByteWidth(ElementType type) {
   assert(getBitWidth(type) % 8 == 0 && "an element has no address of its own");
   return getBitWidth(type) / 8;
@@ -33,11 +33,11 @@ inline int64_t getByteWidth(ElementType type) {
 
 llvm::StringRef getName(ElementType type);
 
-/// The first of the types that one instruction takes in any mix: e4m3 for e5m2,
-/// i8 for u8, and else `type` itself.
+/// The representative of the types that one instruction accepts in any mix:
+/// e4m3 for e5m2, i8 for u8, and otherwise `type` itself.
 ElementType getTypeClass(ElementType type);
 
-/// The enumerators are those of `InstructionKind`.
+/// The MMA instructions. The enumerators match those of `InstructionKind`.
 enum class MmaKind : uint32_t { Wgmma, MmaSync, Fma };
 
 /// Where an MMA finds an operand or its accumulator.
@@ -50,14 +50,14 @@ enum class Issuer : uint8_t { Thread, Warp, Warpgroup };
 /// instruction can use the result. `WaitGroup` is `wgmma.wait_group`.
 enum class Completion : uint8_t { InOrder, WaitGroup };
 
-/// The columns that all the shapes and types of one instruction share.
+/// The properties that all shapes and types of one instruction share.
 struct MmaProtocol {
   MmaKind kind;
   Home a, b, accumulator;
   Issuer issuer;
   Completion completion;
 
-  /// Whether the issuing warps run on while the MMA is in flight.
+  /// Whether the issuing warps keep running while the MMA is in flight.
   bool isAsync() const { return completion != Completion::InOrder; }
 
   /// Whether the MMA itself reads shared memory, through matrix descriptors.
@@ -70,16 +70,17 @@ struct MmaProtocol {
 
 /// One row of the table: D[m x n] += A[m x k] * B[k x n].
 struct Mma : MmaProtocol {
-  /// A type class. `fma` takes every type that widens to this one.
+  /// The type class of A and B. `fma` accepts every type that widens to it.
   ElementType multiply;
   ElementType accumulate;
-  /// The features that a chip needs to run it.
+  /// The features that a chip needs for this instruction.
   Feature features;
   /// N is any multiple of `n` up to `maxN`.
   int64_t m, n, maxN, k;
-  /// Whether A has two of every four elements along K. `k` counts all four.
+  /// Whether A is 2:4 sparse along K. `k` is the dense extent.
   bool sparse = false;
-  /// The PTX version, times ten, that it needs beyond its chip's.
+  /// The PTX version, times ten, if the instruction needs a later one than its
+  /// chip does.
   int ptxVersion = 0;
 
   bool usesTensorCores() const { return issuer != Issuer::Thread; }
@@ -89,7 +90,7 @@ struct Mma : MmaProtocol {
     return usesTensorCores() ? std::max<int64_t>(k, 8) : k;
   }
 
-  /// The peak operations of one SM in one cycle, with the zeros of a sparse A.
+  /// Peak flops per SM per cycle, counting the zeros of a sparse A.
   int64_t getFlopsPerCycle(const Target &target) const;
 };
 
@@ -101,14 +102,15 @@ llvm::SmallVector<const Mma *> getTensorCoreInstructions(const Chip &chip);
 
 bool hasSparseInstructions(const Chip &chip);
 
-/// How a grid of `warps` holds an accumulator tile of `shape` in registers,
-/// when `together` of them issue each instruction. Registers count along a row
-/// of instructions first, warps down a column.
+/// The register layout of an accumulator tile of `shape` over a grid of
+/// `warps`, where `together` warps issue each instruction. Registers are
+/// numbered along N first, and warps along M first.
 Layout getAccumulatorLayout(Coord shape, Coord warps, int64_t together);
 
-/// How a grid of `warps` holds a slice of A, which is M x K, or of B, which is
-/// N x K, to multiply it into that accumulator. With `matrices`, lanes share
-/// the slice as `mma.sync` wants. Without, each has all that its own sums need.
+/// The register layout of a k-block of A (M x K) or B (N x K) over a grid of
+/// `warps`, to match `getAccumulatorLayout`. With `matrices`, the lanes hold
+/// the fragments of `mma.sync`. Otherwise each lane holds every element that
+/// its own accumulators need, for `fma`.
 Layout getOperandLayout(Coord shape, Coord warps, bool isA, bool matrices,
                         int64_t elementBits);
 

@@ -1,8 +1,9 @@
 //===- Nibbles.h - The layout of packed 4-bit weights ---------------------===//
 //
-// A run of 32 elements takes four words. Each holds what one lane of `mma.sync`
-// multiplies, and a pair of neighbours lies 16 bits apart, so that one mask
-// turns it into a register of two 16-bit floats.
+// A run of 32 elements along K takes four words. Each word holds the elements
+// that one lane passes to `mma.sync`. The two elements of an adjacent pair lie
+// 16 bits apart, so one mask extracts both into a register of two 16-bit
+// floats.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,7 +22,7 @@ T findWord(T k, Divide divide) {
   return divide(k, kRun) * 4 + divide(k % 8, 2);
 }
 
-/// The lowest bit of element `k` in that word.
+/// The lowest bit of element `k` within its word.
 template <typename T>
 T findShift(T k) {
   return k % kRun / 8 * 4 + k % 2 * 16;

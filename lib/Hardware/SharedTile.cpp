@@ -24,7 +24,8 @@ Layout SharedTile::getLayout() const {
   Layout pattern = Layout()
                        .extend(Index::Offset, Axis::Column, getPanelWidth())
                        .extend(Index::Offset, Axis::Row, kSwizzleRows);
-  // The number of a 128-byte line is XORed into the number of a chunk.
+  // The swizzle XORs the index of the 128-byte line into the index of the
+  // 16-byte chunk.
   int64_t line = 8 * kBanks * kBankBytes / elementBits;
   for (int64_t chunk = 1; chunk < swizzle / kVectorBytes; chunk *= 2)
     pattern = pattern.skew(Index::Offset, llvm::Log2_64(line * chunk),
@@ -100,7 +101,7 @@ bool mlir::tensorcore::holdsMatrices(const Layout &layout,
 }
 
 int64_t Segments::getMinPitch() const {
-  // An odd number of vectors spreads a column over the banks.
+  // An odd number of vectors spreads each column over the banks.
   return (llvm::divideCeilSigned(getRunBytes(), kVectorBytes) | 1) *
          kVectorBytes;
 }

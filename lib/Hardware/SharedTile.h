@@ -21,8 +21,8 @@ inline constexpr int64_t kSwizzles[] = {128, 64, 32, 16};
 /// Every swizzle repeats after this many rows.
 inline constexpr int64_t kSwizzleRows = 8;
 
-/// How TMA fills a tile that several blocks of a cluster all need: each copies
-/// a share, as a grid of boxes, and multicasts it to the others.
+/// How TMA loads a tile that several blocks of a cluster need: each block
+/// copies its share, as a grid of boxes, and multicasts it to the others.
 struct Boxes {
   Coord box;
   Coord share;
@@ -31,10 +31,10 @@ struct Boxes {
 };
 
 struct SharedTile {
-  /// In storage order: elements of a row are adjacent in global memory.
+  /// The shape in storage order: a row is contiguous in global memory.
   Coord shape;
   int64_t elementBits;
-  /// In bytes.
+  /// The swizzle width in bytes.
   int64_t swizzle;
 
   /// Whether the swizzle exists and the shape is a whole number of patterns.
@@ -51,10 +51,11 @@ struct SharedTile {
   /// Maps offsets, in elements, to coordinates.
   Layout getLayout() const;
 
-  /// Nothing, if the tile cannot be split evenly among `multicast` blocks.
+  /// Splits the tile among `multicast` blocks, or returns nothing if it does
+  /// not divide evenly.
   std::optional<Boxes> splitIntoBoxes(int64_t multicast) const;
 
-  /// One of those boxes, which must exist.
+  /// One box of `splitIntoBoxes(multicast)`, which must succeed.
   SharedTile getBox(int64_t multicast) const {
     return {splitIntoBoxes(multicast)->box, elementBits, swizzle};
   }
@@ -68,9 +69,10 @@ struct SharedTile {
   int64_t countMatrixPasses() const;
 };
 
-/// A segment of each of a warp's misaligned rows, staged at the place in a
-/// vector that it has in global memory, so that vectors go out as they are.
-/// Rows that lie end to end there may be `joined` into one run.
+/// The staging layout for a segment of each of a warp's misaligned rows. A
+/// segment has the same offset within a 16-byte vector as in global memory, so
+/// aligned vectors can be copied out unshifted. Rows that are contiguous in
+/// global memory may be `joined` into one run.
 struct Segments {
   static constexpr int64_t kRows = 16, kSectorBytes = 32;
 
@@ -82,13 +84,14 @@ struct Segments {
     return kRows / getRuns() * columns * elementBytes;
   }
 
-  /// From one run to the next, less the bytes that keep each in its place.
+  /// The bytes from one run to the next, before the padding that gives each run
+  /// its global alignment.
   int64_t getMinPitch() const;
   int64_t getBytes() const;
 };
 
 /// How many passes shared memory needs to serve accesses of `bytes` each at
-/// `addresses`: the most different words that any bank is asked for.
+/// `addresses`: the max number of distinct words in any one bank.
 int64_t countPasses(llvm::ArrayRef<int64_t> addresses, int64_t bytes);
 
 /// How many of a thread's registers hold adjacent elements of one row,

@@ -1,12 +1,13 @@
-//===- Sparsity.h - Where a 2:4 matrix has its elements -------------------===//
+//===- Sparsity.h - The format of 2:4 sparsity metadata -------------------===//
 //
-// Of each group of four elements along K, two are stored. Their places in the
-// group are two bits each, the earlier in the low bits. That nibble is kept
-// XORed with `kFirstTwo`, so that zeros past an edge are a valid choice.
+// Two of each group of four elements along K are stored. The metadata of a
+// group is a nibble with their two 2-bit indices, the smaller in the low bits.
+// The nibble is stored XORed with `kFirstTwo`, so that the zeros that pad an
+// edge are valid metadata.
 //
 // A block of 16 rows by 16 groups fills 32 words, in the order in which a
-// warp's lanes give them to an instruction. Users store this format, so it
-// never changes.
+// warp's lanes pass them to the MMA. Users store this format, so it never
+// changes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,15 +25,16 @@ inline constexpr int64_t kGroup = 4;
 inline constexpr int64_t kBlockRows = 16, kBlockGroups = 16, kBlockWords = 32;
 inline constexpr int64_t kBlockK = kBlockGroups * kGroup;
 
-/// The nibble for places 0 and 1.
+/// The nibble that selects indices 0 and 1.
 inline constexpr int64_t kFirstTwo = 0b0100;
 
-/// Nibble i gives the places to keep if the bits of i are the elements that are
-/// not zero. It is 0, which no choice is, where they are more than two.
+/// A table of 16 nibbles. If the bits of i mark a group's nonzero elements,
+/// nibble i has the indices to keep. It is 0, which is invalid, if more than
+/// two elements are nonzero.
 inline constexpr uint64_t kChoices = 0x000E'0DCC'0988'4444;
 
-/// The shape of the positions of a matrix: blocks along K, blocks of rows, and
-/// words.
+/// The shape of a matrix's sparsity metadata: blocks along K, blocks of rows,
+/// and words.
 inline std::array<int64_t, 3> getPositionsShape(int64_t rows, int64_t k) {
   return {llvm::divideCeilSigned(k, kBlockK),
           llvm::divideCeilSigned(rows, kBlockRows), kBlockWords};

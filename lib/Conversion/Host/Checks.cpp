@@ -15,7 +15,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// A CPU has wider numbers only as calls to a library.
+/// Whether host code can compute with `type`. Wider types would need library
+/// calls.
 static bool isHostNumber(Type type) {
   return type.isIndex() ||
          (type.isInteger() && type.getIntOrFloatBitWidth() <= 64) ||
@@ -52,7 +53,8 @@ static LogicalResult checkHostOp(Operation *op) {
          << "'" << op->getName() << "' cannot be compiled for the GPU";
 }
 
-/// No less than the parameters for `type` take, with their padding.
+/// An upper bound on the size of the kernel parameters for `type`, with
+/// padding.
 static size_t boundParameterBytes(Type type) {
   if (isa<tile::TensorMapType>(type))
     return sizeof(runtime::TensorMap) + alignof(runtime::TensorMap);
@@ -63,7 +65,7 @@ static size_t boundParameterBytes(Type type) {
 }
 
 static LogicalResult checkParameters(host::LaunchOp launch) {
-  // Only newer chips and drivers take more.
+  // Only newer chips and drivers accept more than 4 KiB of parameters.
   constexpr size_t kMaxParameterBytes = 4096;
   size_t bytes = 0;
   for (Value value :
@@ -118,7 +120,8 @@ LogicalResult tensorcore::checkHostFunction(func::FuncOp source) {
                     [&](Operation *op) { return WalkResult(check(op)); })
                 .wasInterrupted();
   };
-  // A foreign op is a better thing to name than the buffers that serve it.
+  // Check ops before types: an unsupported op makes a clearer error than the
+  // buffers that it uses.
   return success(checkAll(checkHostOp) &&
                  llvm::all_of(source.getArguments(),
                               [](Value argument) {

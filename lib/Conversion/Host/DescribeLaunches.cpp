@@ -73,7 +73,8 @@ private:
                             cast<MemRefType>(memref.getType()));
   }
 
-  /// `known`, with `dynamic` in its gaps, or else new variables.
+  /// Replaces the dynamic entries of `known` by the values in `dynamic`, or by
+  /// new variables if `dynamic` is empty.
   Terms fill(ArrayRef<int64_t> known, ValueRange dynamic = {}) {
     Terms terms(known.begin(), known.end());
     size_t used = 0;
@@ -175,7 +176,8 @@ private:
     define(op, chosen);
   }
 
-  /// As new variables, wherever their types leave them open.
+  /// Defines the op's results, with a new variable for each field that their
+  /// types leave dynamic.
   void defineResults(Operation *op) {
     for (Value result : op->getResults()) {
       SmallVector<int64_t> known{ShapedType::kDynamic};
@@ -286,8 +288,8 @@ private:
                            {"values", json::Array(get(op.getValues()))}});
   }
 
-  /// The record is a constant too, so a runtime that never reads it still runs
-  /// the function.
+  /// The failure record is described as a constant, so a runtime that never
+  /// reads it can still run the function.
   void emit(host::ChecksOp op) {
     if (!record) {
       record = steps.makeVariable();
@@ -392,7 +394,8 @@ private:
   SymbolTableCollection &symbols;
   DenseSet<Value> written;
   StepList steps;
-  /// A scalar has one term, and a memref those of its `TermView`.
+  /// The terms of each value: one for a scalar, and a packed `TermView` for a
+  /// memref.
   DenseMap<Value, Terms> values;
   DenseMap<Attribute, Term> constantAddresses;
   std::vector<json::Value> arguments;

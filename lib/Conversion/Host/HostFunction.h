@@ -8,15 +8,15 @@
 
 namespace mlir::tensorcore {
 
-/// Reports the first op or type that the host cannot take.
+/// Reports the first op or type that host code does not support.
 LogicalResult checkHostFunction(func::FuncOp source);
 
-/// Writes each slice and reshape as a `memref.reinterpret_cast`. The stock
+/// Rewrites each slice and reshape as a `memref.reinterpret_cast`. Upstream's
 /// `expand-strided-metadata` crashes on two dynamic sizes in one group, and
 /// trusts the stride of a dynamic size of 1.
 void expandViews(Operation *function);
 
-/// Writes `affine` ops and rounding divisions with the plainer `arith` ops.
+/// Expands `affine` ops and rounding divisions into simpler `arith` ops.
 void expandArithmetic(Operation *function);
 
 void simplifyHostCode(Operation *function, RewritePatternSet patterns);
@@ -24,17 +24,18 @@ void simplifyHostCode(Operation *function, RewritePatternSet patterns);
 /// The arguments and the constants that a launch may write.
 DenseSet<Value> findWrittenBuffers(func::FuncOp function);
 
-/// `bytes`, `repeats` times over.
+/// A constant's data, which is `bytes` repeated `repeats` times.
 struct ConstantData {
   std::string bytes;
   int64_t repeats;
 };
 
-/// Reports a global that is no constant, or one that is `written`.
+/// Reads the data of a global. Emits an error if it is not a constant, or is
+/// `written`.
 FailureOr<ConstantData> readConstant(memref::GetGlobalOp op, bool written,
                                      SymbolTableCollection &symbols);
 
-/// Once the functions are gone.
+/// Erases the globals that have no users. Call it after erasing the functions.
 void eraseUnusedGlobals(ModuleOp module);
 
 } // namespace mlir::tensorcore

@@ -26,7 +26,8 @@ public:
   LogicalResult lower(func::FuncOp source) {
     SmallVector<Operation *> ops;
     source.walk([&](Operation *op) { ops.push_back(op); });
-    // Found first, since lowering cuts the chains from buffers to launches.
+    // Find these first, as lowering cuts the use chains from buffers to
+    // launches.
     written = findWrittenBuffers(source);
 
     b.setInsertionPointToStart(&source.front());
@@ -34,7 +35,7 @@ public:
                  runtime.getInteger(source.getNumArguments()));
     for (BlockArgument argument : source.getArguments())
       bind(argument);
-    // The first call uploads them all, whichever branches it takes.
+    // The first call uploads every constant, whichever branches it takes.
     for (Operation *op : ops)
       if (auto global = dyn_cast<memref::GetGlobalOp>(op))
         if (failed(upload(global)))
@@ -92,19 +93,20 @@ private:
     return makeMemRef(type, address, layout);
   }
 
-  /// The sizes of `type`, with `dynamic` in the gaps as far as it goes.
+  /// The sizes of `type`, with its dynamic ones taken from `dynamic` while any
+  /// remain.
   SmallVector<Value> getShape(MemRefType type, ValueRange dynamic) {
     return llvm::map_to_vector(type.getShape(), [&](int64_t size) -> Value {
       if (ShapedType::isStatic(size) || dynamic.empty())
         return runtime.getInteger(size);
       Value next = dynamic.front();
       dynamic = dynamic.drop_front();
-      // The lowest integer would pass for a size that is left open.
+      // INT64_MIN would be mistaken for `ShapedType::kDynamic`.
       return Int::fromIndex(b, next).maxSigned(ShapedType::kDynamic + 1);
     });
   }
 
-  /// The sizes and then the strides.
+  /// The sizes of `memref`, followed by its strides.
   SmallVector<Value> getLayout(Value memref) {
     SmallVector<Value> layout;
     for (auto get : {getSize, getStride})
@@ -114,10 +116,10 @@ private:
     return layout;
   }
 
-  Value spillScalar(Value scalar) {
+  Value scalarOnStack(Value scalar) {
     if (scalar.getType().isInteger(1))
       scalar = Int(b, scalar).cast(8);
-    return runtime.spill(
+    return runtime.onStack(
         convert(scalar, converter.convertType(scalar.getType())));
   }
 
@@ -129,7 +131,7 @@ private:
   Value bindArray(BlockArgument argument, ValueRange dynamicSizes) {
     auto type = cast<MemRefType>(argument.getType());
     TcElementType element = *getArrayElementType(type.getElementType());
-    // The layout of runtime::ArraySpec, and of each runtime::DimSpec.
+    // The fields follow runtime::ArraySpec, and then each runtime::DimSpec.
     SmallVector<Value> spec =
         getIntegers({element.code, element.bits, written.contains(argument),
                      type.getLayout().isIdentity(), type.getRank()});
@@ -145,11 +147,11 @@ private:
     }
     auto layoutType =
         LLVM::LLVMArrayType::get(b.getI64Type(), 2 * sizes.size());
-    Value slot = runtime.reserve(layoutType);
+    Value storage = runtime.reserve(layoutType);
     Value address = runtime.callForAddress(
         "tcrtBindArray", {runtime.getInteger(argument.getArgNumber()),
-                          runtime.spill(spec), slot});
-    Value loaded = LLVM::LoadOp::create(b, layoutType, slot);
+                          runtime.onStack(spec), storage});
+    Value loaded = LLVM::LoadOp::create(b, layoutType, storage);
     SmallVector<Value> layout;
     for (int64_t index : llvm::seq(2 * type.getRank()))
       layout.push_back(LLVM::ExtractValueOp::create(b, loaded, index));
@@ -182,12 +184,12 @@ private:
         readConstant(op, written.contains(op), symbols);
     if (failed(data))
       return failure();
-    // The layout of runtime::Constant.
+    // The fields follow runtime::Constant.
     Value address = runtime.callForAddress(
         "tcrtGetConstant",
-        runtime.spill({runtime.getString(data->bytes),
-                       runtime.getInteger(data->bytes.size()),
-                       runtime.getInteger(data->repeats)}));
+        runtime.onStack({runtime.getString(data->bytes),
+                         runtime.getInteger(data->bytes.size()),
+                         runtime.getInteger(data->repeats)}));
     constant =
         makeContiguous(op.getType(), address, getShape(op.getType(), {}));
     return success();
@@ -207,7 +209,7 @@ private:
     Value address = runtime.callForAddress(
         "tcrtAllocate",
         {runtime.getPlace(), runtime.getInteger(getStoredBytes(op.getType())),
-         runtime.getInteger(sizes.size()), runtime.spill(sizes)});
+         runtime.getInteger(sizes.size()), runtime.onStack(sizes)});
     op.replaceAllUsesWith(makeContiguous(op.getType(), address, sizes));
   }
 
@@ -259,7 +261,7 @@ private:
                                  getAddress(b, op.getMatrix())};
     arguments.append(getIntegers({box.getTile().getElementBytes(),
                                   int64_t(rank), !op.getWindow().empty()}));
-    arguments.push_back(runtime.spill(layout));
+    arguments.push_back(runtime.onStack(layout));
     arguments.append(
         getIntegers({box.getRows(), box.getColumns(), box.getSwizzle(),
                      box.getElementType().isTF32()}));
@@ -283,23 +285,23 @@ private:
           scalars.push_back(layout[field]);
       }
       for (Value scalar : scalars)
-        parameters.push_back(spillScalar(scalar));
+        parameters.push_back(scalarOnStack(scalar));
     }
     tile::KernelAttr kernel = tile::getKernelAttr(
         symbols.lookupNearestSymbolFrom(op, op.getKernel()));
-    // The layout of runtime::KernelInfo.
+    // The fields follow runtime::KernelInfo.
     Value info =
-        runtime.spill({runtime.getString(op.getKernel().getLeafReference()),
-                       runtime.getInteger(kernel.getWarps() * kWarpSize, 32),
-                       runtime.getInteger(kernel.getCluster(), 32),
-                       runtime.getInteger(kernel.getSharedBytes(), 32),
-                       runtime.getInteger(kernel.getDependentLaunch(), 32),
-                       runtime.getInteger(kernel.getPersistent(), 32)});
+        runtime.onStack({runtime.getString(op.getKernel().getLeafReference()),
+                         runtime.getInteger(kernel.getWarps() * kWarpSize, 32),
+                         runtime.getInteger(kernel.getCluster(), 32),
+                         runtime.getInteger(kernel.getSharedBytes(), 32),
+                         runtime.getInteger(kernel.getDependentLaunch(), 32),
+                         runtime.getInteger(kernel.getPersistent(), 32)});
     SmallVector<Value> work(op.getWork());
     work.resize(sizeof(runtime::KernelWork) / sizeof(int64_t),
                 runtime.getInteger(0));
-    runtime.call("tcrtLaunch", {runtime.getPlace(), info, runtime.spill(work),
-                                op.getBlocks(), runtime.spill(parameters)});
+    runtime.call("tcrtLaunch", {runtime.getPlace(), info, runtime.onStack(work),
+                                op.getBlocks(), runtime.onStack(parameters)});
   }
 
   void emit(host::ObserveOp op) {
@@ -307,19 +309,19 @@ private:
     for (Value value : op.getValues()) {
       auto array = dyn_cast<MemRefType>(value.getType());
       TcElementType element = *getArrayElementType(getElementTypeOrSelf(value));
-      // The layout of runtime::ObservedValue.
+      // The fields follow runtime::ObservedValue.
       SmallVector<Value> record{array ? getAddress(b, value)
-                                      : spillScalar(value)};
+                                      : scalarOnStack(value)};
       record.append(
           getIntegers({array ? TC_DEVICE_CUDA : TC_DEVICE_CPU, element.code,
                        element.bits, array ? array.getRank() : 0}));
       if (array)
         record.append(getLayout(value));
-      records.push_back(runtime.spill(record));
+      records.push_back(runtime.onStack(record));
     }
-    runtime.call("tcrtObserve",
-                 {runtime.getInteger(op.getId()),
-                  runtime.getInteger(records.size()), runtime.spill(records)});
+    runtime.call("tcrtObserve", {runtime.getInteger(op.getId()),
+                                 runtime.getInteger(records.size()),
+                                 runtime.onStack(records)});
   }
 
   ImplicitLocOpBuilder &b;

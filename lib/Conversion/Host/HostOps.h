@@ -1,4 +1,4 @@
-//===- HostOps.h - The steps of lowering a host function ------------------===//
+//===- HostOps.h - Host ops as runtime calls ------------------------------===//
 
 #ifndef TENSORCORE_CONVERSION_HOST_HOSTOPS_H
 #define TENSORCORE_CONVERSION_HOST_HOSTOPS_H
@@ -10,7 +10,7 @@
 namespace mlir::tensorcore {
 
 /// Replaces the arguments of `source`, and its ops that need the runtime, by
-/// calls. What is left is upstream's to lower.
+/// calls. Upstream's patterns can lower the ops that remain.
 LogicalResult lowerHostOps(func::FuncOp source, ImplicitLocOpBuilder &b,
                            RuntimeCalls &runtime,
                            const LLVMTypeConverter &converter);

@@ -13,7 +13,6 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Rewrite/PatternApplicator.h"
@@ -38,8 +37,8 @@ std::string tensorcore::getHostFunctionName(StringRef name) {
   return symbol;
 }
 
-/// A CPU traps on a division by zero, and on one that overflows. Here that
-/// refuses the call, whose function goes on with a divisor of 1.
+/// A CPU traps on a division by zero, and on one that overflows. This guard
+/// refuses the call instead, and the function continues with a divisor of 1.
 static void requireDivision(Operation *op, ImplicitLocOpBuilder &b,
                             RuntimeCalls &runtime) {
   b.setInsertionPoint(op);
@@ -49,8 +48,8 @@ static void requireDivision(Operation *op, ImplicitLocOpBuilder &b,
     runtime.require(defined, "a division is by zero, or overflows", {});
 }
 
-/// Not every host can narrow an f64 to 16 bits. An f32 on the way changes
-/// nothing if it is rounded to odd.
+/// Not every host can narrow an f64 to 16 bits directly. Going through f32
+/// gives the same result if the f32 is rounded to odd.
 static void narrowThroughF32(arith::TruncFOp op) {
   if (!op.getIn().getType().isF64() || op.getType().isF32())
     return;
@@ -64,7 +63,8 @@ static void narrowThroughF32(arith::TruncFOp op) {
       b, b.getF32Type(), ((exact < back) | (back < exact)).select(odd, bits)));
 }
 
-/// A branch moves the rest of its block to a new one, so the last goes first.
+/// Lowers each `scf.if`, from the last to the first. Lowering one moves the
+/// rest of its block to a new block, so the forward order would be quadratic.
 static void lowerBranches(LLVM::LLVMFuncOp host) {
   RewritePatternSet patterns(host.getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
@@ -78,7 +78,7 @@ static void lowerBranches(LLVM::LLVMFuncOp host) {
     (void)applicator.matchAndRewrite(branch, rewriter);
 }
 
-/// Lowers what computes numbers and descriptors.
+/// Lowers the arithmetic, the branches and the memref descriptors.
 static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
                                       ImplicitLocOpBuilder &b,
                                       RuntimeCalls &runtime,
@@ -111,7 +111,7 @@ static LogicalResult lowerHostFunction(func::FuncOp source,
     return failure();
   ImplicitLocOpBuilder b(source.getLoc(), source);
   std::string name = getHostFunctionName(source.getName());
-  // Callers find it by name, so it cannot take another.
+  // Callers find the host function by name, so it cannot be renamed.
   if (symbols.lookup(name))
     return b.emitError("the host function's name, '") << name << "', is taken";
   auto host = LLVM::LLVMFuncOp::create(
@@ -148,7 +148,8 @@ struct HostToLLVM : tensorcore::impl::HostToLLVMPassBase<HostToLLVM> {
     });
 
     SymbolTable symbols(getOperation());
-    // All leave the table first, since any may hold a name that is needed.
+    // Remove all sources from the symbol table first, since one may have the
+    // name that another's host function needs.
     auto sources = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     for (func::FuncOp source : sources)
       symbols.remove(source);

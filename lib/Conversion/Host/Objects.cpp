@@ -27,7 +27,7 @@ public:
                   values.size() * sizeof(T)});
   }
 
-  /// A zero follows them.
+  /// Defines a global that holds `data` and a terminating zero.
   Attribute bytes(StringRef data) {
     StringAttr text = b.getStringAttr(data + StringRef("\0", 1));
     return FlatSymbolRefAttr::get(
@@ -65,7 +65,7 @@ public:
 
 private:
   LLVM::GlobalOp define(Type type, Attribute value) {
-    // A cubin is read in place, as an ELF file.
+    // The alignment lets the driver read a cubin in place, as an ELF file.
     auto global = LLVM::GlobalOp::create(
         b, type, /*isConstant=*/true, LLVM::Linkage::Private,
         ("data" + Twine(count++)).str(), value, alignof(int64_t));

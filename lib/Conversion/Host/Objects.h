@@ -22,7 +22,7 @@ struct ObjectContents {
   std::string symbol, name, explanation;
   std::vector<Argument> arguments;
   size_t resultCount;
-  /// In the order in which a GPU considers them.
+  /// The code for each chip, in the order in which the loader tries them.
   std::vector<Code> codes;
 };
 

@@ -1,4 +1,4 @@
-//===- PreferredLayout.h - How a buffer should lie ------------------------===//
+//===- PreferredLayout.h - The layout that avoids repacking ---------------===//
 
 #ifndef TENSORCORE_CONVERSION_HOST_PREFERREDLAYOUT_H
 #define TENSORCORE_CONVERSION_HOST_PREFERREDLAYOUT_H
@@ -8,14 +8,15 @@
 namespace mlir::tensorcore {
 
 struct PreferredLayout {
-  /// From the outermost dimension to the contiguous one.
+  /// The dimensions, from the outermost to the contiguous one.
   SmallVector<int64_t> order;
-  /// In bytes, of the start and of the rows.
+  /// The alignment in bytes of the buffer's start and of its rows.
   int64_t alignment;
 };
 
-/// The layout in which the first contraction that minds needs no copy of
-/// `buffer`. If none minds, it is the one that the type suggests.
+/// The layout that lets the first layout-sensitive contraction use `buffer`
+/// without a copy. If there is no such op, the layout follows the buffer's
+/// type.
 PreferredLayout findPreferredLayout(Value buffer);
 
 } // namespace mlir::tensorcore

@@ -35,7 +35,7 @@ void RuntimeCalls::require(Value condition, StringRef message,
                            ValueRange values) {
   call("tcrtRequire",
        {getPlace(), Int(b, condition).cast(64), getString(message),
-        getInteger(values.size()), spill(values)});
+        getInteger(values.size()), onStack(values)});
 }
 
 Value RuntimeCalls::getInteger(int64_t value, unsigned bits) {
@@ -60,23 +60,23 @@ Value RuntimeCalls::getString(StringRef bytes) {
 Value RuntimeCalls::getPlace() { return getString(formatPlace(b.getLoc())); }
 
 Value RuntimeCalls::reserve(Type type, unsigned alignment) {
-  // In the entry block, it is part of the frame.
+  // An alloca in the entry block is part of the static stack frame.
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(&host.front());
   return LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
                                 type, getInteger(1, 32), alignment);
 }
 
-Value RuntimeCalls::spill(ValueRange values) {
+Value RuntimeCalls::onStack(ValueRange values) {
   auto type = LLVM::LLVMStructType::getLiteral(
       b.getContext(), llvm::to_vector(values.getTypes()));
-  Value slot = reserve(type);
+  Value storage = reserve(type);
   for (auto [index, value] : llvm::enumerate(values))
     LLVM::StoreOp::create(
         b, value,
         index == 0
-            ? slot
-            : LLVM::GEPOp::create(b, slot.getType(), type, slot,
+            ? storage
+            : LLVM::GEPOp::create(b, storage.getType(), type, storage,
                                   ArrayRef<LLVM::GEPArg>{0, int32_t(index)}));
-  return slot;
+  return storage;
 }

@@ -9,31 +9,31 @@
 namespace mlir::tensorcore {
 
 /// Emits calls to the functions of Runtime/HostABI.h, and the data that they
-/// take. Integers and a device's addresses are all i64.
+/// take. Integers and device addresses are all i64.
 class RuntimeCalls {
 public:
   RuntimeCalls(ImplicitLocOpBuilder &b, SymbolTable &symbols,
                LLVM::LLVMFuncOp host)
       : b(b), symbols(symbols), host(host) {}
 
-  /// The host function's `Call` goes before `arguments`.
+  /// Calls `name` with the host function's `Call`, followed by `arguments`.
   void call(StringRef name, ValueRange arguments);
   Value callForAddress(StringRef name, ValueRange arguments);
 
-  /// `tcrtRequire`, at the builder's location.
+  /// Calls `tcrtRequire` with the builder's location.
   void require(Value condition, StringRef message, ValueRange values);
 
   Value getInteger(int64_t value, unsigned bits = 64);
 
-  /// The address of a copy of `bytes`, behind which is a zero.
+  /// The address of a zero-terminated copy of `bytes`.
   Value getString(StringRef bytes);
   /// The builder's location, as a string.
   Value getPlace();
 
-  /// Room on the stack.
+  /// Allocates stack space for `type`, and returns its address.
   Value reserve(Type type, unsigned alignment = 0);
   /// Puts `values` on the stack, as a struct, and returns its address.
-  Value spill(ValueRange values);
+  Value onStack(ValueRange values);
 
 private:
   Value emitCall(StringRef name, Type result, ValueRange arguments);

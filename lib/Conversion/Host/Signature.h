@@ -13,21 +13,22 @@ struct Argument {
   TcElementType type;
   /// Sizes and strides may be `ShapedType::kDynamic`.
   SmallVector<int64_t> shape;
-  /// In elements.
+  /// The strides, in elements.
   SmallVector<int64_t> strides;
   bool written;
   /// Whether the function may read what the caller put there.
   bool read = false;
-  /// It is passed as an array of rank 0 on the CPU.
+  /// Whether the argument is a scalar, which is passed as a CPU array of rank
+  /// 0.
   bool scalar = false;
   /// Whether the strides, even dynamic ones, are row-major with no gaps.
   bool contiguous = false;
 
-  /// Both ends are included.
+  /// The range of one dimension's size, including both ends.
   struct Range {
     int64_t dim, min, max;
   };
-  /// Of those dynamic dimensions that declare one.
+  /// The ranges of the dynamic dimensions that declare one.
   SmallVector<Range, 0> ranges = {};
 
   /// The preferred layout, as in `TcLayout`.
@@ -35,8 +36,8 @@ struct Argument {
   int64_t alignment = 0;
 };
 
-/// Of a bufferized function, whose last `resultCount` arguments were results.
-/// A type that no caller can pass is an error.
+/// Describes the arguments of a bufferized function, whose last `resultCount`
+/// arguments were results. A type that no caller can pass is an error.
 FailureOr<std::vector<Argument>> describeArguments(func::FuncOp function,
                                                    size_t resultCount);
 

@@ -1,6 +1,6 @@
 //===- Steps.h - The steps of a launch description ------------------------===//
 //
-// docs/launches.md defines them.
+// docs/reference/launches.md defines the steps.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,7 +12,7 @@
 
 namespace mlir::tensorcore {
 
-/// The bits of a number, or a variable that a step gives them to.
+/// An operand of a step: the bits of a constant, or the index of a variable.
 struct Term {
   Term(int64_t value = 0) : value(value) {}
 
@@ -24,9 +24,9 @@ struct Term {
 
 llvm::json::Value toJSON(Term term);
 
-/// A memref.
+/// A memref, as the terms of its descriptor.
 struct TermView {
-  /// In the order of `memref.extract_strided_metadata`.
+  /// `fields` are in the order of `memref.extract_strided_metadata`.
   static TermView unpack(ArrayRef<Term> fields);
   SmallVector<Term> pack() const;
 
@@ -42,16 +42,16 @@ public:
   /// Adds a step whose field "to" is a new variable.
   Term addValue(StringRef kind, llvm::json::Object fields);
 
-  /// These add no step if their i64 result is known.
+  /// `sum` and `product` add no step if their i64 result is known.
   Term sum(Term lhs, Term rhs);
   Term product(Term lhs, Term rhs);
-  /// `test == 1 ? then : otherwise`.
+  /// Computes `test == 1 ? then : otherwise`.
   Term chooseIfOne(Term test, Term then, Term otherwise);
 
   Term getAddress(const TermView &view, MemRefType type);
   TermView makeContiguous(Term address, ArrayRef<Term> sizes);
 
-  /// The steps that `body` adds, which stay out of this list.
+  /// Returns the steps that `body` adds, and keeps them out of this list.
   llvm::json::Array collect(function_ref<void()> body);
 
 private:

@@ -1,7 +1,8 @@
 //===- Contraction.cpp - From any contraction to gemm ---------------------===//
 //
-// Loops are sorted by which operands they index, and each sort joins into one
-// dimension. Operands are permuted and reshaped to match.
+// Loops are grouped by the operands that they index, and each group is
+// collapsed into one dimension: M, N, K or a batch. Operands are permuted and
+// reshaped to match.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,10 +18,10 @@ static constexpr size_t kMaxBatchRank = 3;
 namespace {
 
 struct Groups {
-  /// Nothing if a loop is in only one operand.
+  /// Groups the loops, or returns nothing if a loop indexes only one operand.
   static std::optional<Groups> find(const SumOfProducts &sum) {
     Groups groups;
-    AffineMap x = sum.factors[0].map, y = sum.factors[1].map;
+    AffineMap x = sum.operands[0].map, y = sum.operands[1].map;
     Group batch;
     Group *previous = nullptr;
     for (unsigned dim : llvm::seq(sum.outputMap.getNumResults())) {
@@ -30,8 +31,8 @@ struct Groups {
       Group &own = !y.isFunctionOfDim(loop)   ? groups.m
                    : !x.isFunctionOfDim(loop) ? groups.n
                                               : batch;
-      // Where the result has other loops in between, the earlier ones do better
-      // as a batch that one factor lacks.
+      // If other loops separate the M or the N loops in the result, the earlier
+      // ones are better used as a batch that one operand broadcasts.
       if (std::exchange(previous, &own) != &own && &own != &batch &&
           sum.outputMap.getNumResults() <= kMaxBatchRank + 2 &&
           !groups.m.empty() && !groups.n.empty())
@@ -65,7 +66,7 @@ struct Groups {
     return all;
   }
 
-  /// Whether a factor with `map` is broadcast along no loop of the batch.
+  /// Whether an operand with `map` is indexed by every batch loop.
   bool isBatched(AffineMap map) const {
     return llvm::all_of(batch, [&](const Group &group) {
       return llvm::all_of(
@@ -79,8 +80,9 @@ struct Groups {
 
 } // namespace
 
-/// Front ends join batch dimensions to suit `batch_matmul`, which would force a
-/// copy of a transposed operand. Gives the sizes before that, if so.
+/// Front ends collapse batch dimensions to suit `batch_matmul`, which would
+/// force a copy of a transposed operand. Returns the batch sizes before such a
+/// collapse, or nothing if there is none.
 static SmallVector<OpFoldResult> findSplitBatch(ImplicitLocOpBuilder &b,
                                                 ArrayRef<Value> operands) {
   for (Value operand : operands) {
@@ -97,33 +99,34 @@ static SmallVector<OpFoldResult> findSplitBatch(ImplicitLocOpBuilder &b,
   return {};
 }
 
-static bool readsAll(const Factor &factor) {
-  return !factor.reshapes.empty() ||
-         readsWhole(factor.map,
-                    cast<ShapedType>(factor.array.getType()).getShape());
+static bool readsAll(const Operand &operand) {
+  return !operand.reshapes.empty() ||
+         readsWhole(operand.map,
+                    cast<ShapedType>(operand.array.getType()).getShape());
 }
 
 std::string raising::raiseContraction(SumOfProducts sum) {
-  if (!Groups::find(sum) || !llvm::all_of(sum.factors, readsAll))
+  if (!Groups::find(sum) || !llvm::all_of(sum.operands, readsAll))
     return "a loop indexes only one operand, or a part of one is left unread";
   sum.lookThrough([](const SumOfProducts &tried) {
-    return tried.factors[0].before.empty() && tried.factors[1].before.empty() &&
-           Groups::find(tried) && llvm::all_of(tried.factors, readsAll);
+    return tried.operands[0].before.empty() &&
+           tried.operands[1].before.empty() && Groups::find(tried) &&
+           llvm::all_of(tried.operands, readsAll);
   });
   Groups groups = *Groups::find(sum);
-  // A product with a vector is bound by memory, and converting it would double
-  // that. One of two vectors has no use for tensor cores at all.
+  // A matrix-vector product is memory-bound, and converting its operands would
+  // double the traffic. A dot product has no use for tensor cores at all.
   bool converts = sum.getCommonType() ||
-                  sum.factors[0].getType().getIntOrFloatBitWidth() > 16;
+                  sum.operands[0].getType().getIntOrFloatBitWidth() > 16;
   if (groups.m.empty() + groups.n.empty() > !converts)
     return "";
   if (std::string obstacle = sum.findTypeObstacle(); !obstacle.empty())
     return obstacle;
-  // The result's rows run along N.
+  // Swap the operands if needed, so that the result's last dimension is N.
   if (!groups.m.empty() &&
       (groups.n.empty() ||
        sum.outputMap.getResults().back().isFunctionOfDim(groups.m.back()))) {
-    std::swap(sum.factors[0], sum.factors[1]);
+    std::swap(sum.operands[0], sum.operands[1]);
     groups = *Groups::find(sum);
   }
 
@@ -131,14 +134,14 @@ std::string raising::raiseContraction(SumOfProducts sum) {
   bool possible = Arrangement(sum.outputMap, result).isPossible(sum.output);
   bool transposed[2];
   SmallVector<Arrangement, 2> arrangements;
-  for (auto [index, factor] : llvm::enumerate(sum.factors)) {
+  for (auto [index, operand] : llvm::enumerate(sum.operands)) {
     const Group &side = index ? groups.n : groups.m;
-    Arrangement alongK(factor.map, groups.with(side, groups.k));
-    Arrangement acrossK(factor.map, groups.with(groups.k, side));
+    Arrangement alongK(operand.map, groups.with(side, groups.k));
+    Arrangement acrossK(operand.map, groups.with(groups.k, side));
     bool kIsLast = side.empty() || alongK.order.back() > acrossK.order.back();
     transposed[index] = kIsLast == bool(index);
     arrangements.push_back(kIsLast ? alongK : acrossK);
-    possible &= arrangements.back().isPossible(factor.array);
+    possible &= arrangements.back().isPossible(operand.array);
   }
   if (!possible)
     return "the dimensions that make up M, N or K are not evenly spaced in "
@@ -149,8 +152,8 @@ std::string raising::raiseContraction(SumOfProducts sum) {
   for (unsigned index : {0, 1})
     operands.push_back(arrangements[index].apply(b, sum.prepare(b, index)));
   SmallVector<OpFoldResult> batch;
-  if (llvm::all_of(sum.factors, [&](const Factor &factor) {
-        return groups.isBatched(factor.map);
+  if (llvm::all_of(sum.operands, [&](const Operand &operand) {
+        return groups.isBatched(operand.map);
       }))
     batch = findSplitBatch(b, operands);
   auto count = int64_t(batch.size());

@@ -10,9 +10,9 @@ using namespace mlir::tensorcore::raising;
 
 namespace {
 
-/// The loops of a convolution, by what they count.
+/// The loops of a convolution, grouped by what they index.
 struct Window {
-  /// The first factor is the image.
+  /// Classifies the loops, assuming that the first operand is the image.
   static std::optional<Window> find(const SumOfProducts &sum);
 
   Group batch, groups, inputs, outputs, pixels, taps;
@@ -21,7 +21,7 @@ struct Window {
 
 } // namespace
 
-/// Splits `loop * factor`, or a plain loop.
+/// Splits `loop * factor` into its parts. A bare loop has a factor of 1.
 static std::optional<std::pair<unsigned, int64_t>> splitTerm(AffineExpr term) {
   int64_t factor = 1;
   if (term.getKind() == AffineExprKind::Mul) {
@@ -37,9 +37,9 @@ static std::optional<std::pair<unsigned, int64_t>> splitTerm(AffineExpr term) {
 }
 
 std::optional<Window> Window::find(const SumOfProducts &sum) {
-  const Factor &image = sum.factors[0];
-  AffineMap filter = sum.factors[1].map, output = sum.outputMap;
-  if (!filter.isProjectedPermutation() || !sum.factors[1].before.empty())
+  const Operand &image = sum.operands[0];
+  AffineMap filter = sum.operands[1].map, output = sum.outputMap;
+  if (!filter.isProjectedPermutation() || !sum.operands[1].before.empty())
     return std::nullopt;
   Window window;
   llvm::SmallBitVector seen(filter.getNumDims());
@@ -50,8 +50,8 @@ std::optional<Window> Window::find(const SumOfProducts &sum) {
   for (auto [dim, index] : llvm::enumerate(image.map.getResults())) {
     int64_t before = image.before.empty() ? 0 : image.before[dim];
     int64_t after = image.after.empty() ? 0 : image.after[dim];
-    if (auto plain = dyn_cast<AffineDimExpr>(index)) {
-      unsigned loop = plain.getPosition();
+    if (auto bare = dyn_cast<AffineDimExpr>(index)) {
+      unsigned loop = bare.getPosition();
       bool kept = output.isFunctionOfDim(loop),
            shared = filter.isFunctionOfDim(loop);
       if (before || after || !(kept || shared) ||
@@ -88,7 +88,7 @@ std::optional<Window> Window::find(const SumOfProducts &sum) {
   return window;
 }
 
-/// The first of `orders` that only reshapes an array, or else the first.
+/// The index of the first of `orders` that needs no transpose, or else 0.
 static size_t chooseOrder(ArrayRef<Arrangement> orders) {
   const Arrangement *found = llvm::find_if(orders, [](const Arrangement &way) {
     return llvm::is_sorted(way.order);
@@ -96,7 +96,7 @@ static size_t chooseOrder(ArrayRef<Arrangement> orders) {
   return found == orders.end() ? 0 : found - orders.begin();
 }
 
-/// `ahead`, a group for each of `axes`, and `behind`.
+/// Concatenates `ahead`, one group for each of `axes`, and `behind`.
 static SmallVector<Group> list(ArrayRef<Group> ahead, const Group &axes,
                                ArrayRef<Group> behind) {
   SmallVector<Group> groups(ahead);
@@ -111,9 +111,10 @@ static Group join(Group slow, const Group &fast) {
   return slow;
 }
 
-/// linalg's ops may leave more of an image unread than `conv` does.
+/// Whether the output has a pixel for every window of the image, as `conv`
+/// requires. linalg's ops may leave more of the image unread.
 static bool readsWholeImage(const SumOfProducts &sum, const Window &window) {
-  const Factor &image = sum.factors[0];
+  const Operand &image = sum.operands[0];
   Value array =
       image.reshapes.empty() ? image.array : image.reshapes[0]->getResult(0);
   for (auto [axis, loop] : llvm::zip_equal(window.axes, window.pixels))
@@ -128,8 +129,8 @@ static bool readsWholeImage(const SumOfProducts &sum, const Window &window) {
   return true;
 }
 
-/// Front ends pad an image before they split its channels into groups. Gives an
-/// equal tensor that is padded last, or else the same.
+/// Front ends pad an image before they split its channels into groups. Returns
+/// an equal tensor whose last op is the pad, or else `image` itself.
 static Value padLast(Value image) {
   auto expand = image.getDefiningOp<tensor::ExpandShapeOp>();
   auto pad = expand ? expand.getSrc().getDefiningOp<tensor::PadOp>() : nullptr;
@@ -160,15 +161,15 @@ static Value padLast(Value image) {
 }
 
 std::string raising::raiseConvolution(SumOfProducts sum) {
-  if (sum.factors[0].map.isProjectedPermutation())
-    std::swap(sum.factors[0], sum.factors[1]);
+  if (sum.operands[0].map.isProjectedPermutation())
+    std::swap(sum.operands[0], sum.operands[1]);
   if (!Window::find(sum))
     return "its maps are those of neither a matrix product nor a convolution "
            "along one to three axes";
-  if (Value image = padLast(sum.factors[0].array);
-      image != sum.factors[0].array) {
-    Operation *expand = sum.factors[0].array.getDefiningOp();
-    sum.op->replaceUsesOfWith(std::exchange(sum.factors[0].array, image),
+  if (Value image = padLast(sum.operands[0].array);
+      image != sum.operands[0].array) {
+    Operation *expand = sum.operands[0].array.getDefiningOp();
+    sum.op->replaceUsesOfWith(std::exchange(sum.operands[0].array, image),
                               image);
     eraseIfDead(expand);
   }
@@ -185,7 +186,7 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
   Group outputs = join(window.groups, window.outputs);
   for (unsigned loop : join(window.taps, join(channels, outputs)))
     if (ShapedType::isDynamic(sum.getStaticSize(loop)) ||
-        !isStatic(sum.factors[1].array))
+        !isStatic(sum.operands[1].array))
       return "its filter has no static shape";
   int64_t groups = 1;
   for (unsigned loop : window.groups)
@@ -199,14 +200,14 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
   if (!readsWholeImage(sum, window))
     return "its output has fewer pixels than there are windows in its image";
 
-  // These are in the order of `DataOrder` and of `FilterOrder`.
+  // The candidates follow the enumerators of `DataOrder` and `FilterOrder`.
   auto listData = [&](const Group &own) {
     return std::array{list({window.batch}, window.pixels, {own}),
                       list({window.batch, own}, window.pixels, {})};
   };
-  AffineMap filterMap = sum.factors[1].map;
-  Arrangement images[] = {{sum.factors[0].map, listData(channels)[0]},
-                          {sum.factors[0].map, listData(channels)[1]}};
+  AffineMap filterMap = sum.operands[1].map;
+  Arrangement images[] = {{sum.operands[0].map, listData(channels)[0]},
+                          {sum.operands[0].map, listData(channels)[1]}};
   Arrangement filters[] = {
       {filterMap, list({outputs}, window.taps, {window.inputs})},
       {filterMap, list({outputs, window.inputs}, window.taps, {})},
@@ -214,8 +215,8 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
   Arrangement results[] = {{sum.outputMap, listData(outputs)[0]},
                            {sum.outputMap, listData(outputs)[1]}};
   size_t data = chooseOrder(results), filter = chooseOrder(filters);
-  if (!images[data].isPossible(sum.factors[0].array) ||
-      !filters[filter].isPossible(sum.factors[1].array) ||
+  if (!images[data].isPossible(sum.operands[0].array) ||
+      !filters[filter].isPossible(sum.operands[1].array) ||
       !results[data].isPossible(sum.output))
     return "its groups and their channels are not evenly spaced in memory";
 

@@ -12,8 +12,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::raising;
 
-/// Whether it reuses its inputs as a product of matrices does. One with a
-/// vector is bound by memory, as any reduction is.
+/// Whether `op` reuses its inputs as a GEMM does. A matrix-vector product is
+/// memory-bound, like any reduction.
 static bool wantsTensorCores(linalg::LinalgOp op) {
   if (op.getNumDpsInputs() < 2 || op.getNumDpsInits() != 1)
     return false;
@@ -26,7 +26,7 @@ static bool wantsTensorCores(linalg::LinalgOp op) {
          !dims->k.empty();
 }
 
-/// Returns why it left the op as it was, or else nothing.
+/// Raises `op` and returns an empty string, or returns why it cannot.
 static std::string raiseToTensorCore(linalg::LinalgOp op) {
   std::optional<SumOfProducts> sum = SumOfProducts::match(op);
   if (!sum)
@@ -37,9 +37,9 @@ static std::string raiseToTensorCore(linalg::LinalgOp op) {
   if (llvm::is_contained(op.getDpsInputs(), sum->output) &&
       op.hasPureBufferSemantics())
     return "its result is one of its inputs";
-  return llvm::all_of(sum->factors,
-                      [](const Factor &factor) {
-                        return factor.map.isProjectedPermutation(
+  return llvm::all_of(sum->operands,
+                      [](const Operand &operand) {
+                        return operand.map.isProjectedPermutation(
                             /*allowZeroInResults=*/true);
                       })
              ? raiseContraction(*sum)
@@ -52,7 +52,7 @@ struct LinalgToTensorCore
   using Base::Base;
 
   void runOnOperation() override {
-    // Raising erases only the op and what comes before it.
+    // Raising erases only the op and earlier ops, so the list stays valid.
     for (linalg::LinalgOp op : collectHostOps<linalg::LinalgOp>(
              getOperation(), [&](linalg::LinalgOp op) {
                return op.getNumReductionLoops() > 0 &&

@@ -9,7 +9,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::raising;
 
-Type Factor::getType() const {
+Type Operand::getType() const {
   Type type = getElementTypeOrSelf(array);
   return isUnsigned && type.isInteger()
              ? IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth(),
@@ -17,8 +17,8 @@ Type Factor::getType() const {
              : type;
 }
 
-/// Goes back through exact widenings. Below an unsigned one, only others of its
-/// kind keep the value.
+/// Looks through exact widenings of `scalar`. Behind a zero extension, only
+/// other zero extensions preserve the value.
 static Value skipWidenings(Value scalar, bool &isUnsigned) {
   while (Operation *op = scalar.getDefiningOp()) {
     if (!isa<arith::ExtFOp, arith::ExtUIOp>(op) &&
@@ -56,10 +56,10 @@ std::optional<SumOfProducts> SumOfProducts::match(linalg::LinalgOp op) {
     const auto *input =
         llvm::find(body.getArguments(), skipWidenings(scalar, isUnsigned));
     auto index = unsigned(input - body.args_begin());
-    if (index > 1 || sum.factors[index].array)
+    if (index > 1 || sum.operands[index].array)
       return std::nullopt;
-    sum.factors[index] = {op->getOperand(index),
-                          op.getIndexingMapsArray()[index], isUnsigned};
+    sum.operands[index] = {op->getOperand(index),
+                           op.getIndexingMapsArray()[index], isUnsigned};
   }
   return sum;
 }
@@ -73,71 +73,73 @@ static bool isZero(Value scalar) {
          matchPattern(scalar, m_Zero());
 }
 
-static std::optional<Factor> undoPad(const Factor &factor, tensor::PadOp pad) {
+static std::optional<Operand> undoPad(const Operand &operand,
+                                      tensor::PadOp pad) {
   Value padding = pad.getConstantPaddingValue();
   auto before = getConstantIntValues(pad.getMixedLowPad());
   auto after = getConstantIntValues(pad.getMixedHighPad());
   if (!padding || !isZero(padding) || !before || !after ||
-      !factor.before.empty() || !factor.reshapes.empty())
+      !operand.before.empty() || !operand.reshapes.empty())
     return std::nullopt;
-  return Factor{pad.getSource(), factor.map, factor.isUnsigned, *before,
-                *after};
+  return Operand{pad.getSource(), operand.map, operand.isUnsigned, *before,
+                 *after};
 }
 
-/// For an op that copies or widens its input, in any order or broadcast.
-static std::optional<Factor> undoCopy(Factor factor, linalg::LinalgOp copy) {
+/// Looks through an op that copies or widens its input, with any transpose or
+/// broadcast.
+static std::optional<Operand> undoCopy(Operand operand, linalg::LinalgOp copy) {
   Block &body = *copy.getBlock();
   if (copy.getNumDpsInputs() != 1 || !isMemoryEffectFree(copy) ||
       !isa<RankedTensorType>(copy->getOperand(0).getType()) ||
-      skipWidenings(body.back().getOperand(0), factor.isUnsigned) !=
+      skipWidenings(body.back().getOperand(0), operand.isUnsigned) !=
           body.getArgument(0))
     return std::nullopt;
   SmallVector<AffineMap> maps = copy.getIndexingMapsArray();
   AffineMap map = maps[0].compose(inversePermutation(maps[1]));
-  factor.array = copy->getOperand(0);
+  operand.array = copy->getOperand(0);
   if (map.isIdentity())
-    return factor;
-  if (!factor.reshapes.empty() || !factor.before.empty() ||
+    return operand;
+  if (!operand.reshapes.empty() || !operand.before.empty() ||
       !map.isProjectedPermutation(/*allowZeroInResults=*/true))
     return std::nullopt;
-  factor.map = map.compose(factor.map);
-  return factor;
+  operand.map = map.compose(operand.map);
+  return operand;
 }
 
-static std::optional<Factor> undo(Factor factor) {
-  Operation *op = factor.array.getDefiningOp();
+static std::optional<Operand> undo(Operand operand) {
+  Operation *op = operand.array.getDefiningOp();
   if (auto pad = dyn_cast_if_present<tensor::PadOp>(op))
-    return undoPad(factor, pad);
+    return undoPad(operand, pad);
   if (isElementwise(op))
-    return undoCopy(factor, cast<linalg::LinalgOp>(op));
+    return undoCopy(operand, cast<linalg::LinalgOp>(op));
   if (!isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
                        tensor::CastOp>(op) ||
       !isa<RankedTensorType>(op->getOperand(0).getType()))
     return std::nullopt;
-  factor.reshapes.push_back(op);
-  factor.array = op->getOperand(0);
-  return factor;
+  operand.reshapes.push_back(op);
+  operand.array = op->getOperand(0);
+  return operand;
 }
 
 void SumOfProducts::lookThrough(
     function_ref<bool(const SumOfProducts &)> allows) {
   for (unsigned index : {0, 1}) {
     SumOfProducts tried = *this;
-    while (std::optional<Factor> source = undo(tried.factors[index])) {
-      tried.factors[index] = *source;
+    while (std::optional<Operand> source = undo(tried.operands[index])) {
+      tried.operands[index] = *source;
       if (!allows(tried) ||
           (findTypeObstacle().empty() && !tried.findTypeObstacle().empty()))
         break;
-      // Going through a reshape gains nothing by itself.
+      // Looking through a reshape gains nothing by itself.
       if (source->reshapes.empty() ||
-          source->getType() != factors[index].getType())
+          source->getType() != operands[index].getType())
         *this = tried;
     }
   }
 }
 
 Type SumOfProducts::getCommonType() const {
-  Type x = factors[0].getType(), y = factors[1].getType();
+  Type x = operands[0].getType(), y = operands[1].getType();
   if (areMmaCompatible(x, y) || x.isInteger())
     return nullptr;
   unsigned widths[] = {x.getIntOrFloatBitWidth(), y.getIntOrFloatBitWidth()};
@@ -147,22 +149,22 @@ Type SumOfProducts::getCommonType() const {
 }
 
 std::string SumOfProducts::findTypeObstacle() const {
-  for (const Factor &factor : factors)
-    if (!isOperandType(factor.getType()))
-      return llvm::formatv("no tensor core multiplies {0}", factor.getType());
+  for (const Operand &operand : operands)
+    if (!isOperandType(operand.getType()))
+      return llvm::formatv("no tensor core multiplies {0}", operand.getType());
   Type common = getCommonType(), result = getElementTypeOrSelf(output);
-  Type sum = getAccumulatorType(common ? common : factors[0].getType());
+  Type acc = getAccumulatorType(common ? common : operands[0].getType());
   if (!isResultType(result) ||
-      result.getIntOrFloatBitWidth() > sum.getIntOrFloatBitWidth())
-    return llvm::formatv("its products would be summed in {0}, not {1}", sum,
+      result.getIntOrFloatBitWidth() > acc.getIntOrFloatBitWidth())
+    return llvm::formatv("its products would be summed in {0}, not {1}", acc,
                          result);
   return "";
 }
 
 Value SumOfProducts::prepare(ImplicitLocOpBuilder &b, unsigned index) const {
-  const Factor &factor = factors[index];
-  Value array = factor.array;
-  Type element = getCommonType() ? getCommonType() : factor.getType();
+  const Operand &operand = operands[index];
+  Value array = operand.array;
+  Type element = getCommonType() ? getCommonType() : operand.getType();
   if (element != getElementTypeOrSelf(array))
     array = getOutput(buildMap(
         b, array, allocateLike(b, array, getSizes(b, array), element),
@@ -170,7 +172,7 @@ Value SumOfProducts::prepare(ImplicitLocOpBuilder &b, unsigned index) const {
           return element.isInteger() ? emitBitcast(b, elements[0], element)
                                      : convertFloat(b, elements[0], element);
         }));
-  for (Operation *original : llvm::reverse(factor.reshapes)) {
+  for (Operation *original : llvm::reverse(operand.reshapes)) {
     Operation *copy = b.clone(*original);
     copy->setOperand(0, array);
     array = copy->getResult(0);
@@ -191,7 +193,7 @@ int64_t SumOfProducts::getStaticSize(unsigned loop) const {
 
 OpFoldResult SumOfProducts::getSize(ImplicitLocOpBuilder &b,
                                     const Group &loops) const {
-  // A fill has the sizes of its own destination.
+  // Take the sizes from the destination of a fill, not from the fill itself.
   Value sized = output;
   while (auto op = sized.getDefiningOp<linalg::LinalgOp>())
     sized = op.getDpsInits()[cast<OpResult>(sized).getResultNumber()];
@@ -219,8 +221,8 @@ static bool fillsWithZeros(Operation *op) {
          isZero(op->getRegion(0).front().back().getOperand(0));
 }
 
-/// A memref's fill must be the last op before `user` that touches memory, other
-/// than by allocating it.
+/// Finds the op that zeroes the memref `output`. It must be the last op before
+/// `user` that touches memory, other than by allocating it.
 static Operation *findZeroFill(Value output, Operation *user) {
   Operation *fill = user->getPrevNode();
   while (fill && (isMemoryEffectFree(fill) || isa<memref::AllocOp>(fill)))
@@ -241,21 +243,21 @@ void SumOfProducts::replace(ImplicitLocOpBuilder &b, ArrayRef<Group> groups,
                             function_ref<Value(Value)> build) const {
   Arrangement arrangement(outputMap, groups);
   Type result = getElementTypeOrSelf(output);
-  Type sum = getAccumulatorType(getCommonType() ? getCommonType()
-                                                : factors[0].getType());
+  Type acc = getAccumulatorType(getCommonType() ? getCommonType()
+                                                : operands[0].getType());
   bool onTensors = isa<TensorType>(output.getType());
   Operation *fill = onTensors ? nullptr : findZeroFill(output, op);
-  // An integer is narrowed by an epilogue alone.
+  // Only an epilogue can narrow an integer accumulator.
   bool overwrites =
       (fill || isZero(output) || fillsWithZeros(output.getDefiningOp())) &&
-      (result == sum || !result.isInteger());
+      (result == acc || !result.isInteger());
 
   if (onTensors) {
     Value empty = tensor::EmptyOp::create(
         b,
         llvm::map_to_vector(
             groups, [&](const Group &group) { return getSize(b, group); }),
-        overwrites ? result : sum);
+        overwrites ? result : acc);
     Value made = arrangement.undo(
         b, build(empty),
         llvm::map_to_vector(
@@ -283,7 +285,7 @@ void SumOfProducts::replace(ImplicitLocOpBuilder &b, ArrayRef<Group> groups,
   build(arrangement.apply(b, output));
   auto made = cast<ContractionOp>(op->getPrevNode());
   if (!overwrites) {
-    Block *body = b.createBlock(&made.getEpilogue(), {}, {sum, result},
+    Block *body = b.createBlock(&made.getEpilogue(), {}, {acc, result},
                                 {b.getLoc(), b.getLoc()});
     YieldOp::create(b, addTo(b, body->getArgument(1), body->getArgument(0)));
   } else if (fill) {

@@ -10,15 +10,16 @@
 
 namespace mlir::tensorcore::raising {
 
-/// An array, as the loops of the op that is raised read it.
-struct Factor {
+/// An input array, as the loops of the linalg op read it.
+struct Operand {
   Value array;
   AffineMap map;
-  /// Whether its integers have no sign.
+  /// Whether the array's integers are unsigned.
   bool isUnsigned = false;
-  /// The zeros that come before and after each of its dimensions, if any do.
+  /// The zero padding before and after each dimension. Both are empty if there
+  /// is no padding.
   SmallVector<int64_t> before = {}, after = {};
-  /// The reshapes that it has yet to go through, the last first.
+  /// The reshapes still to be applied to the array, in reverse order.
   SmallVector<Operation *> reshapes = {};
 
   Type getType() const;
@@ -29,36 +30,37 @@ class SumOfProducts {
 public:
   static std::optional<SumOfProducts> match(linalg::LinalgOp op);
 
-  /// Replaces each factor by what it is made from, as far as that is exact.
-  /// `allows` has the last word on the maps and pads.
+  /// Replaces each operand by the array that it is made from, as far back as
+  /// that is exact. `allows` can veto the resulting maps and pads.
   void lookThrough(function_ref<bool(const SumOfProducts &)> allows);
 
-  /// Why no instruction serves its types. Empty if one does.
+  /// Why no MMA supports the op's types, or an empty string if one does.
   std::string findTypeObstacle() const;
 
-  /// The type that both factors go to, unless they can stay as they are.
+  /// The type to convert both operands to, or null if they need no conversion.
   Type getCommonType() const;
 
-  /// A factor in its reshaped form, and of a type that suits the other's.
-  Value prepare(ImplicitLocOpBuilder &b, unsigned factor) const;
+  /// Emits the conversion and the reshapes of one operand.
+  Value prepare(ImplicitLocOpBuilder &b, unsigned index) const;
 
-  /// The size of a loop, if any operand has it static.
+  /// The size of a loop, which is dynamic unless some operand has it static.
   int64_t getStaticSize(unsigned loop) const;
-  /// The product of loops that are static or that index the output.
+  /// The product of the sizes of `loops`, each of which is static or indexes
+  /// the output.
   OpFoldResult getSize(ImplicitLocOpBuilder &b, const Group &loops) const;
 
-  /// Replaces the op by the contraction that `build` makes into a destination
-  /// with a dimension for each of `groups`. It returns where the result is.
+  /// Replaces the op by the contraction that `build` creates. `build` takes a
+  /// destination with a dimension for each of `groups`, and returns the result.
   void replace(ImplicitLocOpBuilder &b, ArrayRef<Group> groups,
                function_ref<Value(Value)> build) const;
 
   linalg::LinalgOp op;
-  std::array<Factor, 2> factors;
+  std::array<Operand, 2> operands;
   Value output;
   AffineMap outputMap;
 };
 
-/// Makes an op of the dialect from its operands.
+/// Creates a `tensorcore` op from its two inputs and its destination.
 template <typename Op>
 Op create(ImplicitLocOpBuilder &b, Value x, Value y, Value destination) {
   typename Op::Properties properties{};
@@ -69,7 +71,8 @@ Op create(ImplicitLocOpBuilder &b, Value x, Value y, Value destination) {
   return Op::create(b, results, ValueRange{x, y, destination}, properties);
 }
 
-// Each returns why it left the op as it was, or else nothing.
+// Each function raises the op and returns an empty string, or returns why it
+// cannot.
 std::string raiseContraction(SumOfProducts sum);
 std::string raiseConvolution(SumOfProducts sum);
 

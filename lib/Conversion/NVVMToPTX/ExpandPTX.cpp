@@ -25,36 +25,36 @@ static StringRef getConstraint(Type type) {
   return type.isF32() ? "f" : "d";
 }
 
-/// Replaces `op` by PTX that updates `sums` in place. Those n registers are $0
-/// to $(n-1), and `inputs` start at $(2n). `ordered` keeps it in its place
-/// among accesses to memory.
+/// Replaces `op` by inline PTX that updates `acc` in place. Those n registers
+/// are $0 to $(n-1), and `inputs` start at $(2n). `ordered` adds a memory
+/// clobber, which keeps the instruction in order with memory accesses.
 static LogicalResult replaceWithPTX(PatternRewriter &rewriter, Operation *op,
-                                    StringRef ptx, SmallVector<Value> sums,
+                                    StringRef ptx, SmallVector<Value> acc,
                                     ValueRange inputs = {},
                                     bool ordered = true) {
   SmallVector<std::string> constraints(
-      sums.size(), ("=" + getConstraint(sums[0].getType())).str());
-  for (size_t index : llvm::seq(sums.size()))
+      acc.size(), ("=" + getConstraint(acc[0].getType())).str());
+  for (size_t index : llvm::seq(acc.size()))
     constraints.push_back(std::to_string(index));
   for (Value input : inputs)
     constraints.emplace_back(getConstraint(input.getType()));
   if (ordered)
     constraints.emplace_back("~{memory}");
-  llvm::append_range(sums, inputs);
+  llvm::append_range(acc, inputs);
   rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
-      op, op->getResult(0).getType(), sums, ptx, llvm::join(constraints, ","),
+      op, op->getResult(0).getType(), acc, ptx, llvm::join(constraints, ","),
       /*has_side_effects=*/true, /*is_align_stack=*/false,
       LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
   return success();
 }
 
 template <typename OpType>
-static SmallVector<Value> getSums(PatternRewriter &rewriter, OpType op) {
+static SmallVector<Value> unpackAcc(PatternRewriter &rewriter, OpType op) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   return unpackRegisters(b, op.getAccumulator());
 }
 
-/// "{$4, $5}".
+/// Formats a list of asm operands, such as "{$4, $5}".
 static std::string listOperands(size_t first, size_t count) {
   auto names = llvm::map_range(llvm::seq(first, first + count), [](size_t i) {
     return "$" + std::to_string(i);
@@ -68,9 +68,9 @@ static std::string spellType(Type type) {
 }
 
 static LogicalResult expandMma(MmaSyncOp op, PatternRewriter &rewriter) {
-  size_t sums = op.getC().size(), a = op.getA().size(), b = op.getB().size();
+  size_t acc = op.getC().size(), a = op.getA().size(), b = op.getB().size();
   auto inputs = llvm::to_vector(llvm::concat<Value>(op.getA(), op.getB()));
-  // Four lanes' registers make up a column of B.
+  // The registers of four lanes make up one column of B.
   int64_t k =
       4 * int64_t(b) * std::max<int64_t>(1, 4 / getByteWidth(op.getTypeA()));
   std::string ptx =
@@ -78,10 +78,10 @@ static LogicalResult expandMma(MmaSyncOp op, PatternRewriter &rewriter) {
                     "{5}, {6}, {7}, {5}",
                     op.getMetadata() ? ".sp::ordered_metadata" : "", k,
                     spellType(op.getC()[0].getType()), spellType(op.getTypeA()),
-                    spellType(op.getTypeB()), listOperands(0, sums),
-                    listOperands(2 * sums, a), listOperands(2 * sums + a, b));
+                    spellType(op.getTypeB()), listOperands(0, acc),
+                    listOperands(2 * acc, a), listOperands(2 * acc + a, b));
   if (op.getMetadata()) {
-    ptx += llvm::formatv(", ${0}, {1}", 2 * sums + a + b, op.getSelector());
+    ptx += llvm::formatv(", ${0}, {1}", 2 * acc + a + b, op.getSelector());
     inputs.push_back(op.getMetadata());
   }
   return replaceWithPTX(rewriter, op, ptx + ";", op.getC(), inputs,
@@ -89,8 +89,8 @@ static LogicalResult expandMma(MmaSyncOp op, PatternRewriter &rewriter) {
 }
 
 static LogicalResult expandWgmma(WgmmaOp op, PatternRewriter &rewriter) {
-  SmallVector<Value> sums = getSums(rewriter, op);
-  size_t next = 2 * sums.size();
+  SmallVector<Value> acc = unpackAcc(rewriter, op);
+  size_t next = 2 * acc.size();
   SmallVector<Value> inputs(op.getWords());
   std::string a = op.getA() ? "$" + std::to_string(next)
                             : listOperands(next, inputs.size());
@@ -100,29 +100,29 @@ static LogicalResult expandWgmma(WgmmaOp op, PatternRewriter &rewriter) {
   int64_t bytes = getByteWidth(op.getTypeA());
   std::string ptx = llvm::formatv(
       "wgmma.mma_async{0}.sync.aligned.m64n{1}k{2}.{3}.{4}.{5} {6}, {7}, ${8}",
-      op.getMetadata() ? ".sp" : "", 2 * sums.size(),
-      (op.getMetadata() ? 64 : 32) / bytes, spellType(sums[0].getType()),
+      op.getMetadata() ? ".sp" : "", 2 * acc.size(),
+      (op.getMetadata() ? 64 : 32) / bytes, spellType(acc[0].getType()),
       spellType(op.getTypeA()), spellType(op.getTypeB()),
-      listOperands(0, sums.size()), a, next + inputs.size() - 1);
+      listOperands(0, acc.size()), a, next + inputs.size() - 1);
   if (op.getMetadata()) {
     ptx += llvm::formatv(", ${0}, {1}", next + 2, op.getSelector());
     inputs.push_back(op.getMetadata());
   }
   ptx += llvm::formatv(", ${0}", next + inputs.size());
   inputs.push_back(op.getAccumulate());
-  // The signs of float factors, and the transposes of 16-bit ones.
+  // Float operands take `imm-scale`, and 16-bit ones also take `imm-trans`.
   if (!op.getTypeA().isInteger())
     ptx += ", 1, 1";
   if (bytes == 2 && op.getA())
     ptx += op.getTransposeA() ? ", 1" : ", 0";
   if (bytes == 2)
     ptx += op.getTransposeB() ? ", 1" : ", 0";
-  return replaceWithPTX(rewriter, op, ptx + ";", sums, inputs);
+  return replaceWithPTX(rewriter, op, ptx + ";", acc, inputs);
 }
 
 static LogicalResult expandFence(WgmmaFenceOp op, PatternRewriter &rewriter) {
   return replaceWithPTX(rewriter, op, "wgmma.fence.sync.aligned;",
-                        getSums(rewriter, op), op.getWords());
+                        unpackAcc(rewriter, op), op.getWords());
 }
 
 static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
@@ -130,7 +130,7 @@ static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
       rewriter, op,
       llvm::formatv("wgmma.wait_group.sync.aligned {0};", op.getPending())
           .str(),
-      getSums(rewriter, op));
+      unpackAcc(rewriter, op));
 }
 
 static LogicalResult expandKernels(gpu::GPUModuleOp module) {

@@ -21,8 +21,9 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// MLIR cannot say this. Without it LLVM copies a `.aligned` instruction into
-/// both sides of a branch on the lane, and the warp hangs.
+/// Marks inline PTX as convergent, which MLIR cannot express. Otherwise LLVM
+/// copies a `.aligned` instruction into both sides of a branch on the lane, and
+/// the warp hangs.
 static void markAssemblyConvergent(llvm::Module &module) {
   for (llvm::Function &function : module)
     for (llvm::Instruction &instruction : llvm::instructions(function))
@@ -31,9 +32,9 @@ static void markAssemblyConvergent(llvm::Module &module) {
         call->setConvergent();
 }
 
-/// LLVM lets a store drop the upper bits of its register. If that holds a
-/// float, ptxas 13.0 converts the value to an integer instead. A `cvt` ahead of
-/// the store keeps the bits.
+/// LLVM lets a narrow store drop the upper bits of its register. If that
+/// register holds a float, ptxas 13.0 converts the value to an integer instead.
+/// An explicit `cvt` before the store keeps the bits.
 static void separateTruncations(llvm::Module &module) {
   for (llvm::Function &function : module) {
     for (llvm::Instruction &instruction : llvm::instructions(function)) {
@@ -103,11 +104,11 @@ std::vector<std::string> tensorcore::getKernelNames(gpu::GPUModuleOp kernels) {
 }
 
 int64_t tensorcore::getSharedBytes(gpu::GPUModuleOp kernels) {
-  int64_t most = 0;
+  int64_t max = 0;
   for (Operation &op : *kernels.getBody())
     if (tile::KernelAttr kernel = tile::getKernelAttr(&op))
-      most = std::max<int64_t>(most, kernel.getSharedBytes());
-  return most;
+      max = std::max<int64_t>(max, kernel.getSharedBytes());
+  return max;
 }
 
 int tensorcore::readPTXVersion(StringRef ptx) {

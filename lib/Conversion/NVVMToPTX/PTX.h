@@ -9,19 +9,20 @@
 
 namespace mlir::tensorcore {
 
-/// Takes our kernels, of which there may be none, out of `module`.
+/// Detaches the `gpu.module` of our kernels from `module`. The result is empty
+/// if there are no kernels.
 OwningOpRef<gpu::GPUModuleOp> takeKernels(ModuleOp module);
 
 std::vector<std::string> getKernelNames(gpu::GPUModuleOp kernels);
 
-/// The most shared memory that a block of any kernel takes.
+/// The max shared memory per block, over all the kernels.
 int64_t getSharedBytes(gpu::GPUModuleOp kernels);
 
 /// Compiles a module of kernels, in which only NVVM and LLVM ops are left.
 llvm::Expected<std::string> emitPTX(gpu::GPUModuleOp kernels, const Chip &chip);
 
-/// The version, times ten, of what `emitPTX` gave. Some instructions ask for a
-/// later one than their chip does.
+/// The PTX version, times ten, of the output of `emitPTX`. Some instructions
+/// need a later one than their chip does.
 int readPTXVersion(StringRef ptx);
 
 } // namespace mlir::tensorcore

@@ -25,7 +25,8 @@ static Value matchSigmoid(Value divisor) {
   return nullptr;
 }
 
-/// LLVM would choose `div.approx`, which gives zero for a divisor past 2^126.
+/// Lowers an approximate f32 division. LLVM would choose `div.approx`, which
+/// gives zero for a divisor above 2^126.
 static LogicalResult expandDivision(LLVM::FDivOp op,
                                     PatternRewriter &rewriter) {
   if (!op.getType().isF32() ||
@@ -38,8 +39,9 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
                                          op.getOperands()));
     return success();
   }
-  // Care for subnormals would double the instructions. The 1 hides those of the
-  // power, and a quarter of the divisor has a normal reciprocal.
+  // Handling subnormals would double the instructions, and is not needed:
+  // adding 1 hides a subnormal power, and a quarter of the divisor always has a
+  // normal reciprocal.
   Value quarter = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0.25));
   Value power =
       callIntrinsic(b, op.getLoc(), "llvm.nvvm.ex2.approx.ftz.f32", exponent);
@@ -50,8 +52,9 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
   return success();
 }
 
-/// Only a softmax and `erf(x) + 1` leave the flag on this op. Their subnormal
-/// results count for nothing, and care for them would triple the instructions.
+/// Lowers an approximate exp2 to `ex2.approx.ftz`. Only a softmax and `erf(x) +
+/// 1` leave `afn` on this op. Subnormal results do not matter to them, and
+/// handling those would triple the instructions.
 static LogicalResult expandPower(LLVM::Exp2Op op, PatternRewriter &rewriter) {
   if (!bitEnumContainsAll(op.getFastmathFlags(), LLVM::FastmathFlags::afn))
     return failure();
@@ -61,8 +64,9 @@ static LogicalResult expandPower(LLVM::Exp2Op op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// An instruction has room for one constant, so ptxas would take two to put a
-/// weight's bits into a float's.
+/// Fuses `(x & mask) | constant`, which inserts a weight's bits into a float,
+/// into one `lop3`. ptxas would use two instructions, since each has room for
+/// only one immediate.
 static LogicalResult expandInsertion(LLVM::OrOp op, PatternRewriter &rewriter) {
   auto masked = op.getLhs().getDefiningOp<LLVM::AndOp>();
   if (!masked || !op.getType().isInteger(32) ||
@@ -89,8 +93,9 @@ static Value roundPair(ImplicitLocOpBuilder &b, Type element, Value low,
       .getResult(0);
 }
 
-/// One rounding to bf16 queues with the exponentials and the reciprocals. That
-/// of a pair does not, and with a zero below it gives the f32 at once.
+/// Rounds an f32 to bf16 and back with the packed `cvt`. The scalar `cvt`
+/// shares a pipe with exponentials and reciprocals. The packed one does not,
+/// and with a zero in its low half the result is already the f32.
 static LogicalResult expandRounding(LLVM::FPExtOp op,
                                     PatternRewriter &rewriter) {
   auto narrow = op.getArg().getDefiningOp<LLVM::FPTruncOp>();
@@ -104,7 +109,8 @@ static LogicalResult expandRounding(LLVM::FPExtOp op,
   return success();
 }
 
-/// LLVM would round the elements singly, if they are used singly.
+/// Keeps the packed `cvt` of a pair whose elements are used singly, which LLVM
+/// would otherwise split in two.
 static LogicalResult keepPair(LLVM::FPTruncOp op, PatternRewriter &rewriter) {
   auto type = dyn_cast<VectorType>(op.getType());
   if (!type || type.getNumElements() != 2 ||
@@ -125,7 +131,7 @@ static LogicalResult keepPair(LLVM::FPTruncOp op, PatternRewriter &rewriter) {
 void tile::populatePeepholePatterns(RewritePatternSet &patterns,
                                     const Chip &chip) {
   patterns.add(expandDivision).add(expandPower).add(expandInsertion);
-  // The chips with this instruction are those that round pairs.
+  // The packed `cvt` arrived in sm_80, together with this MMA.
   if (chip.has(Feature::MmaSyncK16))
     patterns.add(expandRounding).add(keepPair);
 }

@@ -8,7 +8,8 @@
 
 namespace mlir::tensorcore::tile {
 
-/// These run after the simulator has taken its copy of a kernel.
+/// Adds the peephole patterns. They run after the simulator has taken its copy
+/// of a kernel.
 void populatePeepholePatterns(RewritePatternSet &patterns, const Chip &chip);
 
 } // namespace mlir::tensorcore::tile

@@ -6,7 +6,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// How long one try may sleep, in nanoseconds. The wait loops around it.
+/// How long one `mbarrier.try_wait` may suspend, in nanoseconds. The wait
+/// retries until it succeeds.
 static constexpr int64_t kSuspendTime = 10'000'000;
 
 Value tile::getBarrier(const Thread &t, Value barriers, Value index) {

@@ -1,4 +1,4 @@
-//===- Block.cpp - Roles, shared memory and registers ---------------------===//
+//===- Block.cpp - Warp roles, shared memory and registers ----------------===//
 
 #include "Conversion/TileToNVVM/Lowerings.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -15,18 +15,18 @@ LogicalResult tile::lower(Thread &t, BlockIdOp op) {
 
 LogicalResult tile::lower(Thread &t, ElectOp op) {
   Role role = getRole(op);
-  Int turn = op.getTurn() ? t.getInt(op.getTurn()) : Int(t.b, 0);
-  t.set(op, (t.warp == turn % role.warps + role.firstWarp) & t.elect());
+  Int warp = op.getTurn() ? t.getInt(op.getTurn()) : Int(t.b, 0);
+  t.set(op, (t.warp == warp % role.warps + role.firstWarp) & t.elect());
   return success();
 }
 
 LogicalResult tile::lower(Thread &t, WarpSpecializeOp op,
                           function_ref<LogicalResult(Block &)> lowerBody) {
-  // ptxas honours `setmaxnreg` only in the branches of one if-else chain.
+  // ptxas honors `setmaxnreg` only in the branches of one if-else chain.
   OpBuilder::InsertionGuard guard(t.b);
   int64_t first = 0;
   for (auto [index, region] : llvm::enumerate(op.getRoles())) {
-    int64_t warps = op.getWarps()[index], teams = op.getGroups()[index];
+    int64_t warps = op.getWarps()[index], groups = op.getGroups()[index];
     scf::IfOp branch;
     if (index + 1 < op.getNumRegions()) {
       branch = scf::IfOp::create(t.b, t.warp < first + warps,
@@ -42,7 +42,7 @@ LogicalResult tile::lower(Thread &t, WarpSpecializeOp op,
                 : NVVM::SetMaxRegisterAction::decrease);
     }
     t.set(region.getArgument(0),
-          teams == 1 ? Int(t.b, 0) : (t.warp - first) / (warps / teams));
+          groups == 1 ? Int(t.b, 0) : (t.warp - first) / (warps / groups));
     if (failed(lowerBody(region.front())))
       return failure();
     if (branch)
@@ -57,8 +57,8 @@ LogicalResult tile::lower(Thread &t, SyncOp op) {
     NVVM::BarrierOp::create(t.b);
     return success();
   }
-  // Only barriers are published, and they have a fence of their own. A release
-  // would wait for a fence over the whole GPU.
+  // A relaxed arrive is enough: it publishes only mbarrier initializations,
+  // which have their own fence. A releasing arrive would fence the whole GPU.
   NVVM::ClusterArriveRelaxedOp::create(t.b, t.b.getUnitAttr());
   NVVM::ClusterWaitOp::create(t.b, t.b.getUnitAttr());
   return success();

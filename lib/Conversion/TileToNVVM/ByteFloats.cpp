@@ -1,7 +1,7 @@
 //===- ByteFloats.cpp - Conversions of 8-bit floats -----------------------===//
 //
-// The instructions that newer chips have for these always saturate, which
-// `arith.truncf` does not.
+// The conversions are done in integer arithmetic, because the fp8 `cvt`
+// instructions of newer chips always saturate, and `arith.truncf` does not.
 //
 //===----------------------------------------------------------------------===//
 
@@ -45,7 +45,7 @@ static Value widenByte(ImplicitLocOpBuilder &b, Value value) {
   Int magnitude = byte & 0x7f;
   Int bits = (byte ^ magnitude) << 24 | magnitude
                                             << (to.fraction - from.fraction);
-  // Scaling by the difference of the biases also normalises subnormals.
+  // Scaling by the difference of the biases also normalizes subnormals.
   bits = (magnitude <= from.getLargest()).select(bits, bits | 0x7f800000);
   return arith::MulFOp::create(
       b, emitBitcast(b, bits, f32),
@@ -64,14 +64,15 @@ static Value narrowToByte(ImplicitLocOpBuilder &b, Value value, Type type) {
   Int normal = (magnitude + ((int64_t(1) << (dropped - 1)) - 1 - rebias) +
                 (magnitude >> dropped & 1)) >>
                dropped;
-  // Adding a number whose ulp is the least subnormal leaves those in the low
-  // bits.
+  // Adding a number whose ulp is the smallest subnormal leaves the rounded
+  // subnormal in the low bits.
   Value shifted =
       arith::AddFOp::create(b, emitBitcast(b, magnitude, wide),
                             getPowerOfTwo(b, wide, to.minExponent + dropped));
   Int subnormal = Int(b, emitBitcast(b, shifted, integer)) & 0xff;
 
-  // After the largest value comes an infinity or, if there is none, a NaN.
+  // The encoding after the largest value is infinity or, in a type that has
+  // none, NaN.
   Int byte = (magnitude < rebias + (int64_t(1) << from.fraction))
                  .select(subnormal, normal.min(to.getLargest() + 1));
   byte = (magnitude <= from.getLargest() + 1).select(byte, byte.like(0x7f));

@@ -1,7 +1,6 @@
-//===- Copy.cpp - Copies that threads make --------------------------------===//
+//===- Copy.cpp - cp.async and synchronous copies -------------------------===//
 
 #include "Conversion/TileToNVVM/Lowerings.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <numeric>
 
@@ -9,8 +8,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// The part of `tile` that `threads` copy at once, a vector each. They run
-/// along a panel's rows and then down it, so their writes are contiguous.
+/// The patch of `tile` that `threads` copy at once, with one vector each.
+/// Threads go along a panel's rows and then down the panel, so their writes to
+/// shared memory are contiguous.
 static Coord getCopyPatch(const SharedTile &tile, int64_t threads) {
   int64_t room = threads / (tile.swizzle / kVectorBytes);
   int64_t rows = std::gcd(tile.shape.row, room);
@@ -35,7 +35,8 @@ public:
     Coord patch = getCopyPatch(tile, threads);
     int64_t perRow = tile.getPanelWidth() / width;
     int64_t vectors = patch.row * patch.column / width;
-    // Spare threads skip a `cp.async`, and repeat a plain copy of another.
+    // Surplus threads skip a `cp.async`, and duplicate another thread's work in
+    // a synchronous copy.
     Int id = t.id % vectors;
     BasicCoord<Int> local{id / perRow % patch.row,
                           id / (perRow * patch.row) * tile.getPanelWidth() +
@@ -43,12 +44,12 @@ public:
     SmallVector<Int> indices = t.getInts(op.getIndices());
     BasicCoord<Int> origin{indices.end()[-2], indices.back()};
     SharedAddresses addresses(t, tile, local);
-    // Three terms: the thread's never changes, the tile's is the same in every
-    // thread, and the patch's is a constant.
+    // An address is the sum of three offsets: the thread's is loop-invariant,
+    // the tile's is uniform across threads, and the patch's is a constant.
     indices.back() = indices.end()[-2] = Int(t.b, 0);
-    bool windowed = !op.getIndexing().empty();
+    bool indexed = !op.getIndexing().empty();
     Value matrix =
-        windowed ? view.pointer : t.getElementAddress(op.getSource(), indices);
+        indexed ? view.pointer : t.getElementAddress(op.getSource(), indices);
     Value first =
         t.advance(t.advance(matrix, getBytes(local)), getBytes(origin));
 
@@ -64,10 +65,10 @@ public:
         Value from =
             t.advance(first, getBytes({Int(t.b, at.row), Int(t.b, at.column)}));
         Value to = addresses.get(t.get(op.getBuffer()), at);
-        if (windowed)
-          copyLookedUp(t.lookUp(op.getIndexing(), origin + local + at), to);
+        if (indexed)
+          copyIndexed(t.lookUp(op.getIndexing(), origin + local + at), to);
         else if (op.getGather())
-          t.held.push_back({gather(matrix, origin + local + at), to});
+          t.pending.push_back({gather(matrix, origin + local + at), to});
         else
           copyVector(from, to, countBytesInside(origin + local, at));
       }
@@ -84,11 +85,11 @@ private:
                               NVVM::LoadCacheModifierKind::CG,
                               bytes ? Value(*bytes) : Value());
     else
-      t.held.push_back(
+      t.pending.push_back(
           {bytes ? loadClipped(from, *bytes) : loadWhole(from), to});
   }
 
-  void copyLookedUp(ArrayRef<Int> indices, Value to) {
+  void copyIndexed(ArrayRef<Int> indices, Value to) {
     Int inside = t.isInside(op.getSource(), indices), none(t.b, 0);
     Int left = inside.select(getShape().column - indices.back(), none);
     Value from = t.getElementAddress(op.getSource(), indices);
@@ -98,7 +99,7 @@ private:
                             ? inside.select(none.like(kVectorBytes), none)
                             : left.min(width) * tile.getElementBytes());
     from = LLVM::SelectOp::create(t.b, inside, from, view.pointer);
-    t.held.push_back({gatherRun(from, left), to});
+    t.pending.push_back({gatherRun(from, left), to});
   }
 
   Int getBytes(BasicCoord<Int> at) const {
@@ -112,12 +113,12 @@ private:
     return {view.sizes.end()[-2].cast(32), view.sizes.back().cast(32)};
   }
 
-  /// The elements that a row has after its last whole vector.
+  /// The number of elements in a row after its last whole vector.
   Int getRest() const { return getShape().column % width; }
 
-  /// How much of the vector at `first + distance` lies inside the matrix, or
-  /// nothing if all of it always does. The distance goes into the uniform
-  /// bounds, so that a thread keeps one coordinate and not one for each vector.
+  /// How many bytes of the vector at `first + distance` lie inside the matrix,
+  /// or nothing if all of them always do. The distance is subtracted from the
+  /// uniform bounds, so a thread keeps one coordinate for all its vectors.
   std::optional<Int> countBytesInside(BasicCoord<Int> first, Coord distance) {
     if (op.getRowsInside() && op.getColumnsInside())
       return std::nullopt;
@@ -140,8 +141,8 @@ private:
                                 kVectorBytes);
   }
 
-  /// A vector of the first `count` elements at `locate`, and then zeros. One
-  /// that does not count reads the first in its place, which needs no branch.
+  /// Loads a vector of the first `count` elements at `locate`, padded with
+  /// zeros. Each padding element reads element 0 instead, to avoid a branch.
   Value loadElements(Int count, function_ref<Value(Int)> locate) const {
     SmallVector<Value> elements;
     for (int64_t index : llvm::seq(width)) {
@@ -179,7 +180,7 @@ private:
           t.b, condition, [&] { return SmallVector<Value>{load()}; },
           [&] { return SmallVector<Value>{data}; })[0];
     };
-    // A row's last elements come one by one: the buffer may end after them.
+    // A row's last elements are loaded singly, as the buffer may end there.
     replaceIf((getRest() != 0) & (bytes == getRest() * tile.getElementBytes()),
               [&] {
                 return loadElements(getRest(), [&](Int index) {
@@ -194,7 +195,7 @@ private:
   CopyOp op;
   const View &view;
   SharedTile tile;
-  /// Elements in a vector.
+  /// The number of elements in a vector.
   int64_t width;
 };
 } // namespace
@@ -207,7 +208,7 @@ LogicalResult tile::lower(Thread &t, CopyOp op) {
 }
 
 LogicalResult tile::lower(Thread &t, CopyCommitOp op) {
-  for (auto [data, address] : std::exchange(t.held, {}))
+  for (auto [data, address] : std::exchange(t.pending, {}))
     LLVM::StoreOp::create(t.b, data, address, kVectorBytes);
   if (op.getAsynchronous())
     NVVM::CpAsyncCommitGroupOp::create(t.b);

@@ -7,7 +7,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// The same bytes, as integers of another size.
+/// Reinterprets `integers` as integers of `bytes` each.
 static SmallVector<Value> regroup(Thread &t, ArrayRef<Value> integers,
                                   int64_t bytes) {
   int64_t bits =
@@ -32,7 +32,7 @@ public:
     if (length == 1)
       return;
     stride = view.strides.back();
-    // Comparing 64 bits takes twice the instructions.
+    // Use 32 bits where possible: a 64-bit comparison takes two instructions.
     Int whole = view.sizes.back();
     unsigned bits =
         whole.getConstant().value_or(INT64_MAX) < INT32_MAX ? 32 : 64;
@@ -46,8 +46,8 @@ public:
       vectorBytes = bytes;
   }
 
-  /// Starts the loads. A misaligned run takes the aligned vectors around it, if
-  /// those lie inside its row.
+  /// Issues the loads. A misaligned run loads the aligned vectors that cover
+  /// it, if those lie inside its row.
   void load() {
     if (!vectorBytes) {
       loaded = loadScalars();
@@ -85,14 +85,14 @@ public:
         });
   }
 
-  /// The same for one element, which is zero unless it is `there`.
+  /// Issues the load of a single element, which is zero unless `there` holds.
   void loadIf(Int there) {
     loaded = emitIfElse(
         t.b, there, [&] { return loadScalars(); },
         [&] { return SmallVector<Value>{Int(t.b, 0, 8 * view.elementBytes)}; });
   }
 
-  /// Waits for the loads.
+  /// Unpacks the loaded elements, which stalls until the loads complete.
   SmallVector<Value> getElements() {
     return llvm::map_to_vector(vectorBytes ? realign() : loaded, [&](Value v) {
       return t.fromStored(v, element);
@@ -106,7 +106,7 @@ public:
   }
 
 private:
-  /// As far as alignment goes.
+  /// The low bits of the run's address, which are enough to test alignment.
   Int getAddress() const {
     if (promised)
       return {t.b, 0};
@@ -137,7 +137,8 @@ private:
                    view.elementBytes);
   }
 
-  /// Tries vectors of `bytes`, then words, then single elements.
+  /// Stores in vectors of `bytes` if the run allows it, or else in words, or
+  /// else in single elements.
   void storeVectors(ArrayRef<Value> stored, int64_t bytes) const {
     if (bytes <= view.elementBytes) {
       for (int64_t i : llvm::seq(length))
@@ -174,9 +175,10 @@ private:
   Int stride, size, index;
   /// How many of the elements lie before the end.
   Int inside;
-  /// Zero if the run never moves in vectors.
+  /// The size of a vector access, or zero if the run never uses vectors.
   int64_t vectorBytes = 0;
-  /// The elements; or words, and how many of their bytes precede the run.
+  /// The loaded elements or, with `vectorBytes`, the loaded words followed by
+  /// the number of their bytes that precede the run.
   SmallVector<Value> loaded;
 };
 } // namespace
@@ -186,8 +188,8 @@ LogicalResult tile::lower(Thread &t, ThreadIdOp op) {
   return success();
 }
 
-/// The `get` ahead of `op`, unless a result of it is used before the next op
-/// that is no `get`.
+/// If `op` and the op before it are both `get`s, returns the earlier one,
+/// unless some `get` uses its results.
 static GetOp getOverlappedGet(Operation *op) {
   auto previous = dyn_cast_if_present<GetOp>(op ? op->getPrevNode() : nullptr);
   if (!previous || !isa<GetOp>(op) ||
@@ -197,8 +199,8 @@ static GetOp getOverlappedGet(Operation *op) {
 }
 
 LogicalResult tile::lower(Thread &t, GetOp op) {
-  // A thread stalls at the first use of a load. So the last of a series lowers
-  // them all, with every load ahead of any unpacking.
+  // A thread stalls at the first use of a load. The last `get` of a series
+  // therefore lowers them all, and issues every load before any unpacking.
   if (getOverlappedGet(op->getNextNode()))
     return success();
   SmallVector<GetOp> series;
@@ -233,9 +235,9 @@ LogicalResult tile::lower(Thread &t, ElementsOp op) {
 LogicalResult tile::lower(Thread &t, FromElementsOp op) {
   auto registers = llvm::map_to_vector(op.getElements(),
                                        [&](Value each) { return t.get(each); });
-  if (auto factor = dyn_cast<OperandType>(op.getType())) {
-    Type type = factor.getElementType();
-    if (factor.getMatrices()) {
+  if (auto operand = dyn_cast<OperandType>(op.getType())) {
+    Type type = operand.getElementType();
+    if (operand.getMatrices()) {
       SmallVector<Value> wide = std::exchange(registers, {});
       for (size_t first = 0; first < wide.size(); first += 2)
         registers.push_back(LLVM::BitcastOp::create(

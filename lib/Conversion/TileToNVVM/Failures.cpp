@@ -40,14 +40,13 @@ LogicalResult tile::lower(Thread &t, ReportOp op) {
 }
 
 LogicalResult tile::lower(Thread &t, IsValidMetadataOp op) {
-  constexpr int64_t kEachNibble = 0x11111111, kPlaces = 3 * kEachNibble,
+  constexpr int64_t kEachNibble = 0x11111111, kIndex = 3 * kEachNibble,
                     kCarries = 4 * kEachNibble;
   Int carries(t.b, kCarries);
   for (Value given : unpackRegisters(t.b, t.get(op.getMetadata()))) {
-    // The second place plus 3 minus the first reaches 4 only if they ascend.
+    // In each nibble, second + 3 - first reaches 4 only if the indices ascend.
     Int word(t.b, given);
-    carries =
-        carries & (((word >> 2) & kPlaces) + ((word & kPlaces) ^ kPlaces));
+    carries = carries & (((word >> 2) & kIndex) + ((word & kIndex) ^ kIndex));
   }
   t.set(op, carries == kCarries);
   return success();

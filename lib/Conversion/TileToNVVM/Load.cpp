@@ -1,4 +1,4 @@
-//===- Load.cpp - From global to shared memory ----------------------------===//
+//===- Load.cpp - TMA loads and prefetches --------------------------------===//
 
 #include "Conversion/TileToNVVM/Lowerings.h"
 
@@ -14,7 +14,7 @@ LogicalResult tile::lower(Thread &t, PrefetchMapOp op) {
 }
 
 static void prefetch(Thread &t, Value address) {
-  // It is only a hint.
+  // A prefetch is only a hint, so chips that lack it can skip it.
   if (t.chip.has(Feature::Prefetch))
     NVVM::PrefetchOp::create(
         t.b,
@@ -42,12 +42,12 @@ LogicalResult tile::lower(Thread &t, PrefetchLineOp op) {
 
 /// Calls `visit` for each box of this block's share of a tile, with the box's
 /// offset in the tile and its indices.
-static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
+static void forEachBox(Thread &t, const SharedTile &tile, int64_t multicast,
                        ValueRange indices,
                        function_ref<void(Int, SmallVector<Int>)> visit) {
   Layout layout = tile.getLayout();
-  Boxes boxes = *tile.splitIntoBoxes(sharers);
-  Int share = t.getRank() % sharers;
+  Boxes boxes = *tile.splitIntoBoxes(multicast);
+  Int share = t.getRank() % multicast;
   Int start = share * (layout.offsetOf(boxes.step) * tile.getElementBytes());
   SmallVector<Int> origin = t.getInts(indices);
   SmallVector<Int> coordinates = origin;
@@ -67,20 +67,21 @@ static void forEachBox(Thread &t, const SharedTile &tile, int64_t sharers,
 LogicalResult tile::lower(Thread &t, LoadOp op) {
   if (!op.getBarriers() || !op.getIndex())
     return op.emitOpError("has no barrier; run tensorcore-lower-rings first");
-  int64_t sharers = op.getMulticast();
+  int64_t multicast = op.getMulticast();
   Value mask =
-      sharers > 1 ? Int(t.b, (1 << sharers) - 1, /*bits=*/16) : Value();
+      multicast > 1 ? Int(t.b, (1 << multicast) - 1, /*bits=*/16) : Value();
   Value barrier = getBarrier(t, op.getBarriers(), op.getIndex());
-  // Without clusters, ptxas makes a call of a copy that may leave the block.
+  // On a chip without clusters, ptxas turns a copy to `shared::cluster` into a
+  // function call.
   bool ownBlockOnly = !t.chip.has(Feature::Clusters);
-  bool windowed = !op.getIndexing().empty();
+  bool im2col = !op.getIndexing().empty();
 
   auto load = [&](Int offset, SmallVector<Int> indices) {
-    if (windowed)
+    if (im2col)
       indices = t.lookUp(op.getIndexing(), {indices[0], indices[1]});
     // TMA takes the innermost dimension first.
     SmallVector<Value> offsets;
-    for (size_t axes = windowed ? indices.size() / 2 - 1 : 0; axes > 0; --axes)
+    for (size_t axes = im2col ? indices.size() / 2 - 1 : 0; axes > 0; --axes)
       offsets.push_back(indices.pop_back_val().cast(16));
     SmallVector<Value> coordinates(indices.rbegin(), indices.rend());
     Value to =
@@ -92,10 +93,10 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         t.b, to, t.get(op.getSource()), coordinates, barrier, offsets, mask,
         /*l2CacheHint=*/Value(),
-        windowed ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE,
+        im2col ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE,
         ownBlockOnly, NVVM::CTAGroupKindAttr(),
         /*predicate=*/Value());
   };
-  forEachBox(t, op.getTile(), sharers, op.getIndices(), load);
+  forEachBox(t, op.getTile(), multicast, op.getIndices(), load);
   return success();
 }

@@ -7,7 +7,7 @@
 
 namespace mlir::tensorcore::tile {
 
-// Each emits one op's code at the thread's insertion point.
+// Each overload emits one op's code at the thread's insertion point.
 LogicalResult lower(Thread &thread, AllocOp op);
 LogicalResult lower(Thread &thread, AwaitPriorKernelOp op);
 LogicalResult lower(Thread &thread, BarrierArriveOp op);
@@ -45,21 +45,23 @@ LogicalResult lower(Thread &thread, IsValidMetadataOp op);
 LogicalResult lower(Thread &thread, PrefetchArrayOp op);
 LogicalResult lower(Thread &thread, ZerosOp op);
 
-/// Emits a branch for each role, and has `lowerBody` fill it.
+/// Emits a branch for each role, and calls `lowerBody` to fill it.
 LogicalResult lower(Thread &thread, WarpSpecializeOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 
-/// Has `lowerBody` emit the region once for each of a thread's elements.
+/// Calls `lowerBody` to emit the region once for each of a thread's elements.
 LogicalResult lower(Thread &thread, StoreOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 
-/// Has `lowerBody` emit any region once for each of a thread's elements.
+/// If the op has a region, calls `lowerBody` to emit it once for each of a
+/// thread's elements.
 LogicalResult lower(Thread &thread, ReadOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 LogicalResult readThroughRegion(Thread &thread, ReadOp op,
                                 function_ref<LogicalResult(Block &)> lowerBody);
 
-/// Has `lowerBody` emit the region once for each value that a thread holds.
+/// Calls `lowerBody` to emit the region once for each distinct value that a
+/// thread holds.
 LogicalResult lower(Thread &thread, TabulateOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 

@@ -1,22 +1,22 @@
-//===- Prologue.cpp - From quantised weights to factors -------------------===//
+//===- Prologue.cpp - Dequantization of weights into operands -------------===//
 //
-// A weight that is read from memory at full speed leaves time for some four
-// instructions. So conversions, which are slow, become sums with a constant
-// whose last place is 1, and 16-bit arithmetic works on pairs.
+// At full memory bandwidth there is time for about four instructions per
+// weight. Integer-to-float conversions are slow, so they use the magic-number
+// trick: the integer goes into the mantissa of a constant whose ulp is 1, and
+// the constant is then subtracted. 16-bit arithmetic works on packed pairs.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Builder/Real.h"
 #include "Builder/Scalars.h"
 #include "Conversion/TileToNVVM/Lowerings.h"
-#include "Dialect/Tile/IR/Registers.h"
 #include "Hardware/Nibbles.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// Whether an integer is made of a few bytes, and so far below 2^22.
+/// Whether an integer is a short sum of 16-bit values, and so far below 2^22.
 static bool isSmall(Value whole, int depth = 3) {
   Operation *op = whole.getDefiningOp();
   if (whole.getType().getIntOrFloatBitWidth() <= 16)
@@ -31,7 +31,8 @@ static bool isSmall(Value whole, int depth = 3) {
          isSmall(op->getOperand(1), depth - 1);
 }
 
-/// If `real` is the integer `code` as a float, whether that is read as signed.
+/// If `real` is the integer `code` converted to a float, returns whether the
+/// conversion reads it as signed.
 static std::optional<bool> matchConversion(Value real, Value code) {
   Operation *op = real.getDefiningOp();
   if (!isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op))
@@ -48,21 +49,22 @@ static std::optional<bool> matchConversion(Value real, Value code) {
   return std::nullopt;
 }
 
-/// The least float whose last place is 1.
-static int64_t getUnit(FloatType type) {
+/// The magic number of `type`: its smallest float whose ulp is 1.
+static int64_t getMagic(FloatType type) {
   return int64_t(1) << (type.getFPMantissaWidth() - 1);
 }
 
 namespace {
 
-/// Turns the scalar code of two neighbours along K into that of one register.
+/// Vectorizes the scalar code of two neighbors along K into code on one packed
+/// register.
 class PairBuilder {
 public:
-  /// `halves` has the two codes in the low bits of its halves.
+  /// `halves` holds one code in the low bits of each 16-bit half.
   PairBuilder(Thread &t, ArrayRef<Value> codes, Int halves, bool packed)
       : t(t), codes(codes), halves(halves), packed(packed) {}
 
-  /// A vector of two 16-bit floats.
+  /// Returns `x` and `y` as a vector of two 16-bit floats.
   Value pair(Value x, Value y) {
     if (Value known = pairs.lookup({x, y}))
       return known;
@@ -71,7 +73,7 @@ public:
   }
 
 private:
-  /// The 16-bit float of `type` that an f32 is the extension of, or else null.
+  /// The 16-bit float of `type` that `wide` is an exact extension of, or null.
   Value findNarrow(Value wide, Type type) {
     if (auto extension = wide.getDefiningOp<arith::ExtFOp>())
       return extension.getIn().getType() == type ? extension.getIn() : nullptr;
@@ -85,12 +87,12 @@ private:
                : arith::ConstantOp::create(t.b, FloatAttr::get(type, constant));
   }
 
-  /// For an op that `emitScalarOp` did in f32 and then rounded.
+  /// Pairs two ops that `emitScalarOp` computed in f32 and then rounded.
   Value pairArithmetic(Operation *x, Operation *y, Type type) {
     if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp>(x) ||
         !y || x->getName() != y->getName())
       return nullptr;
-    if (Value made = pairCentredCodes(x, y, type))
+    if (Value made = pairCenteredCodes(x, y, type))
       return made;
     SmallVector<Value> operands;
     for (unsigned index : {0, 1}) {
@@ -112,34 +114,36 @@ private:
                                     FloatAttr::get(type, value)));
   }
 
-  /// The unit, with the bits of each code that `mask` has.
+  /// The magic number, ORed with the bits of each code that `mask` selects.
   Value insert(FloatType type, int64_t mask) {
-    APFloat unit = FloatAttr::get(type, double(getUnit(type))).getValue();
-    auto bits = int64_t(unit.bitcastToAPInt().getZExtValue());
+    APFloat magic = FloatAttr::get(type, double(getMagic(type))).getValue();
+    auto bits = int64_t(magic.bitcastToAPInt().getZExtValue());
     return LLVM::BitcastOp::create(t.b, VectorType::get(2, type),
                                    (halves & mask * 0x10001) | bits * 0x10001);
   }
 
-  /// The codes less `zero`, or null if they do not fit below the unit.
+  /// The pair of codes minus `zero`, or null if the codes do not fit in the
+  /// magic number's mantissa.
   Value pairCodes(Value x, Value y, int64_t zero = 0) {
     auto type = cast<FloatType>(x.getType());
     std::optional<bool> isSigned = matchConversion(x, codes[0]);
     if (!isSigned || isSigned != matchConversion(y, codes[1]))
       return nullptr;
-    // A byte's sign bit is worth -128, and adds 128 to either type's unit.
+    // A byte's sign bit is worth -128. ORed into the magic number of f16 or
+    // bf16 it adds 128, so subtracting that number applies the sign.
     if (*isSigned && !packed)
       return zero ? Value()
                   : arith::SubFOp::create(t.b, insert(type, 0x7f),
                                           insert(type, 0x80));
-    int64_t largest = packed ? 0xf : 0xff, unit = getUnit(type);
-    if (largest >= unit || std::abs(zero) > unit)
+    int64_t largest = packed ? 0xf : 0xff, magic = getMagic(type);
+    if (largest >= magic || std::abs(zero) > magic)
       return nullptr;
     return arith::SubFOp::create(t.b, insert(type, largest),
-                                 splat(type, double(unit + zero)));
+                                 splat(type, double(magic + zero)));
   }
 
-  /// One subtraction removes the unit and a whole zero point.
-  Value pairCentredCodes(Operation *x, Operation *y, Type type) {
+  /// Removes the magic number and an integer zero point in one subtraction.
+  Value pairCenteredCodes(Operation *x, Operation *y, Type type) {
     APFloat zero(0.0F), other(0.0F);
     if (!isa<arith::SubFOp>(x) ||
         !matchPattern(x->getOperand(1), m_ConstantFloat(&zero)) ||
@@ -176,7 +180,8 @@ private:
 
 } // namespace
 
-/// Rewrites the conversions of small integers from `first` on.
+/// Rewrites the conversions of small integers, from `first` to the end of its
+/// block, to use the magic number of f32.
 static void avoidConversions(Operation *first) {
   SmallVector<Operation *> conversions;
   for (Operation *op = first; op; op = op->getNextNode())
@@ -193,15 +198,15 @@ static void avoidConversions(Operation *first) {
                        : Value(Int(b, whole).cast(32));
     else if (!isSigned && !whole.getDefiningOp<arith::ExtUIOp>())
       continue;
-    Real unit(b, arith::ConstantOp::create(b, b.getF32FloatAttr(0x1.8p23F)));
+    Real magic(b, arith::ConstantOp::create(b, b.getF32FloatAttr(0x1.8p23F)));
     Value result = op->getResult(0);
     result.replaceAllUsesWith(convertFloat(
-        b, unit.fromBits(Int(b, whole).cast(32) + unit.getBits()) - unit,
+        b, magic.fromBits(Int(b, whole).cast(32) + magic.getBits()) - magic,
         result.getType()));
   }
 }
 
-/// A word with one of the two `bytes` at the bottom of each half.
+/// A word with one of the two `bytes` in the low bits of each half.
 static Int spreadBytes(Thread &t, Int bytes) {
   Value word = LLVM::BitcastOp::create(
       t.b, VectorType::get(kWordBytes, t.b.getI8Type()), bytes.cast(32));
@@ -238,7 +243,7 @@ tile::readThroughRegion(Thread &t, ReadOp op,
     if (packed)
       stored = stored >> nibbles::findShift(k);
 
-    SmallVector<Value> codes, factors;
+    SmallVector<Value> codes, elements;
     for (int64_t half : {0, 1}) {
       codes.push_back(t.fromStored(
           (packed ? stored >> half * 16 & 15 : stored >> half * 8).cast(8),
@@ -248,11 +253,11 @@ tile::readThroughRegion(Thread &t, ReadOp op,
                                    origin.column + (at.column + half)});
       if (failed(lowerBody(body)))
         return failure();
-      factors.push_back(t.get(body.getTerminator()->getOperand(0)));
+      elements.push_back(t.get(body.getTerminator()->getOperand(0)));
     }
     Int halves = packed ? stored : spreadBytes(t, stored);
     words.push_back(
-        PairBuilder(t, codes, halves, packed).pair(factors[0], factors[1]));
+        PairBuilder(t, codes, halves, packed).pair(elements[0], elements[1]));
     words.back() = LLVM::BitcastOp::create(t.b, t.b.getI32Type(), words.back());
   }
   avoidConversions(start);

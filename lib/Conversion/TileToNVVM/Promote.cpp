@@ -1,4 +1,4 @@
-//===- Promote.cpp - From partial sums to totals --------------------------===//
+//===- Promote.cpp - Accumulator promotion and its scales -----------------===//
 
 #include "Conversion/TileToNVVM/Lowerings.h"
 
@@ -10,7 +10,8 @@ LogicalResult tile::lower(Thread &t, TabulateOp op,
                           function_ref<LogicalResult(Block &)> lowerBody) {
   Layout layout = op.getType().getLayout();
   auto along = [&](auto at) { return op.getColumns() ? at.column : at.row; };
-  // A warp's lanes lie within eight rows and eight columns.
+  // A warp's lanes span eight rows and eight columns, so they all share a value
+  // if the granule is at least 8.
   int64_t granule = op.getGranule() >= 8 ? op.getGranule() : 1;
   Int first = along(layout.apply(Index::Warp, t.getGroupWarp(op)));
   if (granule == 1)

@@ -11,10 +11,10 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 namespace {
-/// Reads one thread's elements of a slice. Coordinates are in storage order.
-class SliceReader {
+/// Reads one thread's elements of a k-block. Coordinates are in storage order.
+class KBlockReader {
 public:
-  SliceReader(Thread &t, ReadOp op)
+  KBlockReader(Thread &t, ReadOp op)
       : t(t), op(op), tile(op.getBuffer().getType().getTile()),
         layout(op.getType().getLayout()), start{0, op.getK()} {
     if (op.getTransposed()) {
@@ -51,7 +51,7 @@ public:
     return elements;
   }
 
-  /// As the integers that memory holds.
+  /// Reads with `ld.shared`, and returns the elements' bits as integers.
   SmallVector<Value> readScalars() {
     SharedAddresses addresses(
         t, tile, getWarpOrigin() + layout.apply(Index::Lane, t.lane));
@@ -88,12 +88,12 @@ private:
 };
 } // namespace
 
-/// The registers that `mma.sync` takes: words, or f64s.
+/// Reads the registers that `mma.sync` takes, which are words or f64s.
 static SmallVector<Value> readForMatrices(Thread &t, ReadOp op) {
   Type from = op.getBuffer().getType().getElementType();
   int64_t bytes = getByteWidth(from);
-  SliceReader reader(t, op);
-  // `ldmatrix` moves words, and transposes only their halves.
+  KBlockReader reader(t, op);
+  // `ldmatrix` moves 32-bit words, and can transpose only 16-bit elements.
   bool byMatrix = bytes == 2 || (bytes <= kWordBytes && !op.getTransposed());
   SmallVector<Value> words =
       byMatrix ? reader.readMatrices() : reader.readScalars();
@@ -101,7 +101,7 @@ static SmallVector<Value> readForMatrices(Thread &t, ReadOp op) {
     words = t.unpack(LLVM::BitcastOp::create(
         t.b, VectorType::get(words.size() / kWordBytes, t.b.getI32Type()),
         t.pack(words)));
-  // The instruction takes the lower rows before the second of a pair along K.
+  // The f64 MMA takes row + 8 of A before the second element of a pair along K.
   if (from.isF64() && op.getType().getLeft())
     for (size_t first = 0; first < words.size(); first += 4)
       std::swap(words[first + 1], words[first + 2]);
@@ -126,7 +126,7 @@ LogicalResult tile::lower(Thread &t, ReadOp op,
     return success();
   }
   Type from = getStorageType(op.getBuffer().getType().getElementType());
-  SmallVector<Value> elements = SliceReader(t, op).readScalars();
+  SmallVector<Value> elements = KBlockReader(t, op).readScalars();
   for (Value &element : elements)
     element =
         widenOperand(t.b, t.fromStored(element, from),
@@ -136,10 +136,10 @@ LogicalResult tile::lower(Thread &t, ReadOp op,
 }
 
 LogicalResult tile::lower(Thread &t, ReadMetadataOp op) {
-  FragmentType sums = op.getType().getSums();
-  Layout layout = sums.getLayout();
+  FragmentType acc = op.getType().getSums();
+  Layout layout = acc.getLayout();
   Int first = layout.apply(Index::Warp, t.getGroupWarp(op)).row;
-  int64_t perBlock = sums.getColumns() / sums.getWarpColumns() / 2;
+  int64_t perBlock = acc.getColumns() / acc.getWarpColumns() / 2;
   SmallVector<Value> words;
   for (int64_t index = 0; index < layout.getSize(Index::Register);
        index += perBlock) {

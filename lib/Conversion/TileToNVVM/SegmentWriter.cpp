@@ -41,7 +41,7 @@ void SegmentWriter::stage(ArrayRef<Value> elements, const Layout &layout,
   Value pair;
   for (int64_t index : llvm::seq(int64_t(elements.size()))) {
     Coord at = layout.apply(Index::Register, index) + Coord{0, column};
-    // They are stored one by one, but must be rounded in pairs.
+    // Elements are stored one by one, but must be rounded in pairs.
     if (index % 2 == 0)
       pair = t.pack(elements.slice(index, 2));
     int64_t room = segments.columns - at.column;
@@ -67,13 +67,14 @@ void SegmentWriter::move(Int wanted, Int run, Int offset, int64_t distance,
   });
 }
 
-/// Lanes stay with one run, so that its arithmetic is done once.
+/// Writes the whole sectors of each run. A lane stays with one run, so that the
+/// run's address arithmetic is done once.
 void SegmentWriter::writeVectors() {
   int64_t lanes = segments.joined ? kWarpSize : kLineBytes / kVectorBytes;
   for (int64_t first = 0; first < segments.getRuns();
        first += kWarpSize / lanes) {
     Int run = t.lane / lanes + first, address = getAddress(run);
-    // These count from the start of the run's first chunk.
+    // `lead`, `begin` and `end` count from the start of the run's first chunk.
     Int lead = address % kWriteChunkBytes;
     Int begin = lead.divideCeil(kSectorBytes) * kSectorBytes;
     Int end = (run < runs).select((lead + length) & -kSectorBytes, begin);
@@ -88,8 +89,9 @@ void SegmentWriter::writeVectors() {
   }
 }
 
-/// Half of the lanes count from a run's start, and half back from its end. A
-/// run within one sector is written by both.
+/// Writes the partial sectors at both ends of each run. Half of the lanes count
+/// from its start, and half back from its end. A run within one sector is
+/// written by both halves.
 void SegmentWriter::writeEnds() {
   constexpr int64_t kHalf = kWarpSize / 2;
   int64_t bytes = segments.elementBytes;

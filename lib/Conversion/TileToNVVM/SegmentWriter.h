@@ -7,19 +7,21 @@
 
 namespace mlir::tensorcore::tile {
 
-/// Stages one of a store's `Segments` element by element, and writes it. A part
-/// of a sector takes L2 as long as a whole one, so only a run's ends are parts.
+/// Stages one of a store's `Segments` element by element, and writes it. L2
+/// takes as long to write part of a sector as a whole one, so only the two ends
+/// of a run are written as partial sectors.
 ///
 ///   run         |xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx|
 ///   sectors   |       |       |       |       |       |
 ///   written      head |        vectors        | tail
 class SegmentWriter {
 public:
-  /// `at` is the segment's place in the result. It has at most `columns`.
+  /// `at` is the segment's coordinate in the result, and `columns` its max
+  /// width.
   SegmentWriter(Thread &t, StoreOp op, Value buffer, BasicCoord<Int> at,
                 int64_t columns);
 
-  /// Takes a lane's elements of the piece that starts at the segment's
+  /// Stages a lane's elements of the subtile that starts at the segment's
   /// `column`.
   void stage(ArrayRef<Value> elements, const Layout &layout, int64_t column);
 
@@ -38,7 +40,7 @@ private:
   Segments segments;
   /// Where the segment starts, in shared and in global memory.
   Value staged, corner;
-  /// The bytes from row to row in global memory, and in shared memory.
+  /// The bytes from one row to the next, in global and in shared memory.
   Int stride, pitch;
   Int low, runs, length;
 };

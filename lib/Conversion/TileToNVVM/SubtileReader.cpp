@@ -11,16 +11,17 @@ int64_t SubtileReader::countVectors() const {
                                 kVectorBytes * kWarpSize);
 }
 
-/// In a piece of fewer vectors than lanes, two lanes move each.
-BasicCoord<Int> SubtileReader::getVectorPlace(int64_t index) const {
-  const SharedTile &piece = input.piece;
-  int64_t width = kVectorBytes / piece.getElementBytes();
-  int64_t perRow = piece.shape.column / width;
-  return {t.lane / perRow % piece.shape.row + index * kWarpSize / perRow,
+/// The coordinate of this lane's vector `index`. If a subtile has fewer vectors
+/// than lanes, two lanes load each vector.
+BasicCoord<Int> SubtileReader::getVectorCoord(int64_t index) const {
+  const SharedTile &subtile = input.piece;
+  int64_t width = kVectorBytes / subtile.getElementBytes();
+  int64_t perRow = subtile.shape.column / width;
+  return {t.lane / perRow % subtile.shape.row + index * kWarpSize / perRow,
           t.lane % perRow * width};
 }
 
-/// Past the ends it finds the last row, or the last `width` columns.
+/// The address of `at`, clamped to the last row and the last `width` columns.
 Value SubtileReader::locate(BasicCoord<Int> at, int64_t width) {
   SmallVector<Int> indices = t.getInts(op.getIndices());
   indices.end()[-2] = at.row.min(t.getInt(op.getRows()) - 1);
@@ -35,7 +36,7 @@ void SubtileReader::fetch(BasicCoord<Int> at) {
         llvm::seq(countVectors()), [&](int64_t index) -> Value {
           return LLVM::LoadOp::create(
               t.b, type,
-              locate(at + getVectorPlace(index),
+              locate(at + getVectorCoord(index),
                      kVectorBytes / input.piece.getElementBytes()),
               kVectorBytes);
         });
@@ -47,34 +48,34 @@ void SubtileReader::fetch(BasicCoord<Int> at) {
 }
 
 void SubtileReader::copyElements(Value buffer, BasicCoord<Int> at) {
-  const SharedTile &piece = input.piece;
-  emitLoop(t.b, t.lane, Int(t.b, piece.shape.row * piece.shape.column),
+  const SharedTile &subtile = input.piece;
+  emitLoop(t.b, t.lane, Int(t.b, subtile.shape.row * subtile.shape.column),
            kWarpSize, [&](Int number) {
-             BasicCoord<Int> local{number / piece.shape.column,
-                                   number % piece.shape.column};
+             BasicCoord<Int> local{number / subtile.shape.column,
+                                   number % subtile.shape.column};
              Value element = LLVM::LoadOp::create(
-                 t.b, t.getVectorType(piece.getElementBytes()),
-                 locate(at + local, 1), piece.getElementBytes());
+                 t.b, t.getVectorType(subtile.getElementBytes()),
+                 locate(at + local, 1), subtile.getElementBytes());
              LLVM::StoreOp::create(
                  t.b, element,
-                 SharedAddresses(t, piece, local).get(buffer, {0, 0}),
-                 piece.getElementBytes());
+                 SharedAddresses(t, subtile, local).get(buffer, {0, 0}),
+                 subtile.getElementBytes());
            });
 }
 
 SmallVector<Value> SubtileReader::take(Value buffer, const Layout &layout) {
-  const SharedTile &piece = input.piece;
+  const SharedTile &subtile = input.piece;
   Fetched oldest = std::move(fetched.front());
   fetched.pop_front();
   auto putVectors = [&] {
     for (auto [index, vector] : llvm::enumerate(oldest.vectors))
       LLVM::StoreOp::create(
           t.b, vector,
-          SharedAddresses(t, piece, getVectorPlace(int64_t(index)))
+          SharedAddresses(t, subtile, getVectorCoord(int64_t(index)))
               .get(buffer, {0, 0}),
           kVectorBytes);
   };
-  int64_t lanes = piece.getBytes() / kVectorBytes;
+  int64_t lanes = subtile.getBytes() / kVectorBytes;
   emitIf(
       t.b, input.aligned,
       [&] {
@@ -84,17 +85,17 @@ SmallVector<Value> SubtileReader::take(Value buffer, const Layout &layout) {
       [&] { copyElements(buffer, oldest.at); });
   t.syncWarp();
 
-  SharedAddresses addresses(t, piece, layout.apply(Index::Lane, t.lane));
+  SharedAddresses addresses(t, subtile, layout.apply(Index::Lane, t.lane));
   int64_t width = getVectorWidth(layout);
   Type type =
-      VectorType::get(width, t.b.getIntegerType(8 * piece.getElementBytes()));
+      VectorType::get(width, t.b.getIntegerType(8 * subtile.getElementBytes()));
   SmallVector<Value> elements;
   for (int64_t first = 0; first < layout.getSize(Index::Register);
        first += width)
     for (Value stored : t.unpack(LLVM::LoadOp::create(
              t.b, type,
              addresses.get(buffer, layout.apply(Index::Register, first)),
-             width * piece.getElementBytes())))
+             width * subtile.getElementBytes())))
       elements.push_back(
           t.fromStored(stored, getElementTypeOrSelf(input.memref)));
   t.syncWarp();

@@ -9,24 +9,25 @@
 
 namespace mlir::tensorcore::tile {
 
-/// Brings one of a store's inputs to the lanes that hold the matching sums. A
-/// lane's own elements lie too far apart to load, so whole rows are loaded
-/// ahead, and change hands in a staging buffer.
+/// Brings one auxiliary input of a store to the lanes that hold the matching
+/// accumulators. A lane's own elements are too scattered for coalesced loads,
+/// so the warp loads whole rows ahead and redistributes them in a staging
+/// buffer.
 class SubtileReader {
 public:
   SubtileReader(Thread &t, StoreOp op, const StagedArray &input)
       : t(t), op(op), input(input) {}
 
-  /// The registers that `fetch` takes.
+  /// The number of registers that one `fetch` occupies.
   int64_t getWords() const {
     return countVectors() * kVectorBytes / kWordBytes;
   }
 
-  /// Starts to load the piece at `at`.
+  /// Starts to load the subtile at `at`.
   void fetch(BasicCoord<Int> at);
 
-  /// The lane's elements of the oldest piece, as `layout` orders them. The warp
-  /// must be done with `buffer`, and is so again afterwards.
+  /// Returns the lane's elements of the oldest fetched subtile, in the order of
+  /// `layout`. `buffer` must be free before the call, and is free after it.
   SmallVector<Value> take(Value buffer, const Layout &layout);
 
 private:
@@ -36,7 +37,7 @@ private:
   };
 
   int64_t countVectors() const;
-  BasicCoord<Int> getVectorPlace(int64_t index) const;
+  BasicCoord<Int> getVectorCoord(int64_t index) const;
   Value locate(BasicCoord<Int> at, int64_t width);
   void copyElements(Value buffer, BasicCoord<Int> at);
 

@@ -12,11 +12,12 @@ void SubtileWriter::write(Value buffer, BasicCoord<Int> at) {
   Int whole = array.aligned;
   if (array.map) {
     emitProxyFence(t);
-    // TMA knows only where the memref ends.
+    // TMA clips only to the memref's bounds, not to the op's `rows`.
     if (op.getClipped())
-      whole = whole & (at.row + piece.shape.row <= end.row);
+      whole = whole & (at.row + subtile.shape.row <= end.row);
   }
-  // The other side is long, so it goes out of the instruction cache's way.
+  // The element-wise fallback is long, so mark it unlikely to keep it out of
+  // the instruction cache.
   if (!whole.getConstant())
     whole = {t.b, LLVM::ExpectOp::create(t.b, whole, whole.like(1))};
   t.syncWarp();
@@ -24,7 +25,7 @@ void SubtileWriter::write(Value buffer, BasicCoord<Int> at) {
       t.b, whole,
       [&] { array.map ? writeByTMA(buffer, at) : writeVectors(buffer, at); },
       [&] { writeElements(buffer, at); });
-  // An empty group keeps the count that the waits rely on.
+  // Commit even an empty group, because the waits count groups.
   if (array.map)
     emitIf(t.b, t.elect(),
            [&] { NVVM::CpAsyncBulkCommitGroupOp::create(t.b); });
@@ -46,14 +47,14 @@ void SubtileWriter::writeByTMA(Value buffer, BasicCoord<Int> at) {
   });
 }
 
-/// Each lane moves `width` elements from `local` in the piece at `at`, and
-/// from each of `distances` after that. All loads come first, so that they
-/// are in flight together.
+/// Each lane moves `width` elements from `local` in the subtile at `at`, and
+/// from each of `distances` after that. All loads come first, so that they are
+/// in flight together.
 void SubtileWriter::move(Value buffer, BasicCoord<Int> at,
                          BasicCoord<Int> local, ArrayRef<Coord> distances,
                          int64_t width) {
-  int64_t bytes = width * piece.getElementBytes();
-  SharedAddresses addresses(t, piece, local);
+  int64_t bytes = width * subtile.getElementBytes();
+  SharedAddresses addresses(t, subtile, local);
   SmallVector<Value> loaded;
   for (Coord distance : distances)
     loaded.push_back(LLVM::LoadOp::create(
@@ -61,20 +62,19 @@ void SubtileWriter::move(Value buffer, BasicCoord<Int> at,
 
   BasicCoord<Int> first = at + local;
   Value destination = array.memref;
-  bool windowed = !op.getIndexing().empty();
+  bool indexed = !op.getIndexing().empty();
   Value address =
-      windowed ? Value() : t.getElementAddress(destination, getIndices(first));
+      indexed ? Value() : t.getElementAddress(destination, getIndices(first));
   ArrayRef<Int> strides = t.getView(destination).strides;
   for (auto [distance, data] : llvm::zip_equal(distances, loaded)) {
     BasicCoord<Int> global = first + distance;
     SmallVector<Int> found;
-    if (windowed)
+    if (indexed)
       found = t.lookUp(op.getIndexing(), global);
-    Value to = windowed
-                   ? t.getElementAddress(destination, found)
-                   : t.advance(address, (strides.end()[-2] * distance.row +
-                                         strides.back() * distance.column) *
-                                            piece.getElementBytes());
+    Value to = indexed ? t.getElementAddress(destination, found)
+                       : t.advance(address, (strides.end()[-2] * distance.row +
+                                             strides.back() * distance.column) *
+                                                subtile.getElementBytes());
     emitIf(t.b,
            (global.row < end.row) & (global.column < end.column) &
                t.isInside(destination, found),
@@ -84,19 +84,19 @@ void SubtileWriter::move(Value buffer, BasicCoord<Int> at,
 
 /// Adjacent lanes take adjacent vectors, so the stores coalesce.
 void SubtileWriter::writeVectors(Value buffer, BasicCoord<Int> at) {
-  int64_t width = kVectorBytes / piece.getElementBytes();
-  int64_t perRow = piece.shape.column / width;
-  int64_t lanes = std::min(kWarpSize, piece.shape.row * perRow);
+  int64_t width = kVectorBytes / subtile.getElementBytes();
+  int64_t perRow = subtile.shape.column / width;
+  int64_t lanes = std::min(kWarpSize, subtile.shape.row * perRow);
   emitIf(t.b, lanes < kWarpSize ? t.lane < lanes : Int(t.b, 1, /*bits=*/1),
          [&] {
-           for (int64_t row = 0; row < piece.shape.row; row += lanes / perRow)
+           for (int64_t row = 0; row < subtile.shape.row; row += lanes / perRow)
              move(buffer, at, {t.lane / perRow + row, t.lane % perRow * width},
                   Coord{0, 0}, width);
          });
 }
 
-/// Lanes run along whichever dimension is contiguous. Unrolled, the many
-/// accesses would spill, so they go round a loop a few at a time.
+/// Lanes run along whichever dimension is contiguous. Fully unrolled, the many
+/// accesses would spill registers, so a loop does a few at a time.
 void SubtileWriter::writeElements(Value buffer, BasicCoord<Int> at) {
   constexpr int64_t kAccessesAtOnce = 8;
   ArrayRef<Int> strides = t.getView(array.memref).strides;
@@ -104,7 +104,7 @@ void SubtileWriter::writeElements(Value buffer, BasicCoord<Int> at) {
                                        : op.getDown();
   auto orient = [&](auto coord) { return down ? coord.transpose() : coord; };
 
-  Coord shape = orient(piece.shape);
+  Coord shape = orient(subtile.shape);
   int64_t across = std::min(kWarpSize, shape.column);
   int64_t rows =
       std::min(shape.row, kAccessesAtOnce * kWarpSize / shape.column);

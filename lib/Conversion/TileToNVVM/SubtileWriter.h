@@ -10,7 +10,7 @@ namespace mlir::tensorcore::tile {
 /// An array that passes through a store's staging buffers.
 struct StagedArray {
   Value memref;
-  /// Null unless TMA writes it.
+  /// The tensor map if TMA stores the array, and otherwise null.
   Value map;
   /// Whether its rows start and end on 16-byte boundaries.
   Int aligned;
@@ -20,11 +20,12 @@ struct StagedArray {
 class SubtileWriter {
 public:
   SubtileWriter(Thread &t, StoreOp op, const StagedArray &array)
-      : t(t), op(op), array(array), piece(array.piece),
+      : t(t), op(op), array(array), subtile(array.piece),
         indices(t.getInts(op.getIndices())),
         end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {}
 
-  /// Takes the fastest way that the result's alignment allows.
+  /// Writes the subtile in `buffer` to `at`, by the fastest method that the
+  /// array's alignment allows.
   void write(Value buffer, BasicCoord<Int> at);
 
 private:
@@ -38,7 +39,7 @@ private:
   Thread &t;
   StoreOp op;
   StagedArray array;
-  SharedTile piece;
+  SharedTile subtile;
   SmallVector<Int> indices;
   BasicCoord<Int> end;
 };

@@ -20,12 +20,10 @@ Thread::Thread(ImplicitLocOpBuilder &b, const Chip &chip, KernelAttr kernel,
                LLVM::GlobalOp sharedMemory)
     : b(b), chip(chip), kernel(kernel),
       id(b, NVVM::ThreadIdXOp::create(b, b.getI32Type())), lane(id % kWarpSize),
-      // A value from one lane is known to be the same in all, so ptxas keeps
-      // all that follows from it in uniform registers.
+      // The shuffle tells ptxas that the warp index is uniform, so it keeps
+      // everything derived from it in uniform registers.
       warp(shuffle(id / kWarpSize, Int(b, 0))),
       sharedMemory(LLVM::AddressOfOp::create(b, sharedMemory)) {}
-
-Value Thread::get(Value value) const { return values.lookup(value); }
 
 Int Thread::getGroupWarp(Operation *op) const {
   Role role = getRole(op);
@@ -50,7 +48,8 @@ Value Thread::advance(Value pointer, Int bytes) const {
                                      ValueRange{bytes});
 }
 
-/// The two terms of an index that is a sum with a constant, and does not wrap.
+/// Splits an index of the form `x + constant`, where the addition cannot wrap.
+/// Any other index has a constant of 0.
 static std::pair<Int, int64_t> splitConstant(ImplicitLocOpBuilder &b,
                                              Int index) {
   Value value = index;
@@ -71,7 +70,7 @@ Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
     element = element + varying.cast(64) * stride;
     distance = distance + stride * constant;
   }
-  // Added last, a constant becomes the access's immediate.
+  // The constant is added last, so that it becomes the access's immediate.
   return advance(advance(view.pointer, element * view.elementBytes),
                  distance * view.elementBytes);
 }
@@ -104,11 +103,11 @@ Value Thread::fromStored(Value stored, Type type) const {
 }
 
 FailureOr<const Mma *> Thread::useInstruction(Operation *op, MmaKind kind,
-                                              Type factor, int64_t depth,
+                                              Type element, int64_t depth,
                                               bool sparse) {
   for (const Mma *row : getInstructions(chip)) {
     if (row->kind != kind || row->sparse != sparse ||
-        row->multiply != getTypeClass(*getHardwareType(factor)) ||
+        row->multiply != getTypeClass(*getHardwareType(element)) ||
         row->getKBlock() != depth)
       continue;
     ptxVersion = std::max(ptxVersion, row->ptxVersion);
@@ -120,8 +119,9 @@ FailureOr<const Mma *> Thread::useInstruction(Operation *op, MmaKind kind,
 }
 
 Value Thread::pack(ValueRange elements) const {
-  // One instruction rounds a pair. Where ptxas has to find the pairs itself, it
-  // takes them for reads ahead of a wgmma's wait, and serialises the products.
+  // Round as a vector, since one `cvt` rounds a pair. If ptxas has to pair the
+  // roundings itself, it takes them for reads ahead of the wgmma's wait, and
+  // serializes the MMAs.
   SmallVector<Value> wide;
   for (Value element : elements)
     if (auto narrow = element.getDefiningOp<arith::TruncFOp>();
@@ -150,8 +150,8 @@ SmallVector<Value> Thread::unpack(Value vector) const {
 
 SmallVector<Value> Thread::dropBytes(ArrayRef<Value> given, Int shift,
                                      int64_t spare, int64_t granule) const {
-  // Registers cannot be indexed, so this goes by halves down to words, and then
-  // by a funnel shift.
+  // Registers cannot be indexed, so this is a barrel shifter: one stage of
+  // selects for each power of two down to a word, and then a funnel shift.
   SmallVector<Value> words(given);
   for (int64_t bytes = spare / 2; bytes >= std::max(kWordBytes, granule);
        bytes /= 2) {

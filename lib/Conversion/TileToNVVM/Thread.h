@@ -21,18 +21,18 @@ struct View {
   int64_t elementBytes;
 };
 
-/// What the lowering of every op builds on. It emits at `b`.
+/// The state and helpers that all op lowerings share. Code is emitted at `b`.
 class Thread {
 public:
-  /// Reads the thread's place at the top of the kernel, where its warp is still
-  /// converged.
+  /// Reads the thread's indices at the top of the kernel, where its warp is
+  /// still converged.
   Thread(ImplicitLocOpBuilder &b, const Chip &chip, KernelAttr kernel,
          LLVM::GlobalOp sharedMemory);
 
-  /// The lowered form of `value`. Fragments and factors are structs of one
-  /// thread's elements, with matrices packed in words. All else in memory is a
-  /// pointer to its start.
-  Value get(Value value) const;
+  /// The lowered form of `value`. Fragments and operands are structs of one
+  /// thread's elements, with `matrices` packed in words. Anything in memory is
+  /// a pointer to its start.
+  Value get(Value value) const { return values.lookup(value); }
   Int getInt(Value value) const { return {b, get(value)}; }
 
   SmallVector<Int> getInts(ValueRange all) const {
@@ -42,17 +42,17 @@ public:
   /// Records the lowered form of a result.
   void set(Value value, Value lowered) { values.map(value, lowered); }
 
-  /// This warp's number within the team that runs `op`.
+  /// This warp's index within the group of warps that runs `op`.
   Int getGroupWarp(Operation *op) const;
 
-  /// This block's number within its cluster.
+  /// This block's rank in its cluster.
   Int getRank() const;
 
-  /// True in one lane of the warp, and always the same one.
+  /// `elect.sync`: true in one lane of the warp, and always the same one.
   Int elect() const;
   void syncWarp() const;
 
-  /// What `value` is in lane `from`.
+  /// `shfl.sync.idx`: the `value` of lane `from`.
   Int shuffle(Int value, Int from) const;
 
   Value advance(Value pointer, Int bytes) const;
@@ -65,28 +65,30 @@ public:
   /// The address of an element of a memref. Indices may have any width.
   Value getElementAddress(Value memref, ArrayRef<Int> indices) const;
 
-  /// Emits an op's `indexing` region for the place `at`.
+  /// Emits an op's `indexing` region for the coordinate `at`.
   SmallVector<Int> lookUp(Region &region, BasicCoord<Int> at);
 
-  /// Whether the first dimensions of a memref hold these indices.
+  /// Whether `indices` are in bounds of the memref's leading dimensions.
   Int isInside(Value memref, ArrayRef<Int> indices) const;
 
-  /// A scalar as the integer that memory holds, and back. An i1 is a byte.
+  /// Converts a scalar to the integer that memory holds, and back. An i1 is
+  /// stored as a byte.
   Int toStored(Value scalar) const;
   Value fromStored(Value stored, Type type) const;
 
-  /// The row of the chip's table whose slices have `depth`, or else an error on
-  /// `op`. The kernel's PTX version rises to what that needs.
+  /// Finds the chip's MMA whose k-block is `depth`, and raises the kernel's PTX
+  /// version to what it needs. Emits an error on `op` if there is none.
   FailureOr<const Mma *> useInstruction(Operation *op, MmaKind kind,
-                                        Type factor, int64_t depth,
+                                        Type element, int64_t depth,
                                         bool sparse);
 
-  /// Scalars as one vector.
+  /// Packs scalars into one vector.
   Value pack(ValueRange elements) const;
 
   SmallVector<Value> unpack(Value vector) const;
-  /// `words` without their first `shift` bytes, which are fewer than `spare`
-  /// and a multiple of `granule`. The result is `spare` bytes shorter.
+  /// Drops the first `shift` bytes of `words`. `shift` is less than `spare`,
+  /// and a multiple of `granule`. The result is `spare` bytes shorter than
+  /// `words`.
   SmallVector<Value> dropBytes(ArrayRef<Value> words, Int shift, int64_t spare,
                                int64_t granule) const;
   /// The type in which `bytes` move in one access.
@@ -102,17 +104,19 @@ public:
   IRMapping values;
   DenseMap<Value, View> views;
 
-  /// A vector that a plain copy has loaded, and where its commit will put it.
-  struct HeldVector {
+  /// A vector that a synchronous copy has loaded, and the shared memory address
+  /// to which the next commit stores it.
+  struct PendingVector {
     Value data, address;
   };
-  SmallVector<HeldVector> held;
+  SmallVector<PendingVector> pending;
 };
 
-/// Addresses in a shared tile, at constant distances from one thread's element.
-/// The thread's part of the swizzle is computed once, and most of the rest
-/// folds into immediates. No distance may carry into the thread's coordinate
-/// inside a swizzle pattern, which holds when both come from one layout.
+/// Computes addresses in a shared tile, at constant distances from one thread's
+/// element. The thread's part of the swizzle is computed once, and most of the
+/// rest becomes immediates. Adding a distance must not carry into the thread's
+/// coordinate inside a swizzle pattern, which holds when both come from one
+/// layout.
 class SharedAddresses {
 public:
   SharedAddresses(const Thread &thread, const SharedTile &tile,

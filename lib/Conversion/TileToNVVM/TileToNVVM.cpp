@@ -1,7 +1,8 @@
 //===- TileToNVVM.cpp - From blocks to threads ----------------------------===//
 //
 // Each kernel is rewritten into a new function, op by op and in order. The old
-// one stays whole meanwhile, so an op can still ask which role runs it.
+// function stays intact meanwhile, so an op can still find the role that runs
+// it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -87,11 +88,11 @@ static LogicalResult lowerOp(Thread &t, Operation *op) {
                      [&](Block &body) { return lowerBlock(t, body); });
       })
       .Case([](tile::YieldOp) { return success(); })
-      .Case([](PipelineOp ring) {
-        return ring.emitOpError("remains; run tensorcore-lower-rings first");
+      .Case([](PipelineOp left) {
+        return left.emitOpError("remains; run tensorcore-lower-rings first");
       })
       .Case([&](math::TanhOp tanh) {
-        // The instruction came with the tensor cores that are used here.
+        // `tanh.approx` arrived in sm_75, together with `ldmatrix`.
         if (t.chip.has(Feature::MmaSync)) {
           t.ptxVersion = std::max(t.ptxVersion, 70);
           return lowerForeign(t, tanh);
@@ -112,13 +113,14 @@ static LogicalResult lowerBlock(Thread &t, Block &block) {
   for (Operation &op : block)
     if (failed(lowerOp(t, &op)))
       return failure();
-  if (!isa<ReadOp>(block.getParentOp()) && !t.held.empty() &&
-      t.held.back().data.getParentBlock() == t.b.getBlock())
+  if (!isa<ReadOp>(block.getParentOp()) && !t.pending.empty() &&
+      t.pending.back().data.getParentBlock() == t.b.getBlock())
     return block.getParentOp()->emitOpError("has a copy that is not committed");
   return success();
 }
 
-/// The parameters of one argument, in the order that `tc_host.launch` gives.
+/// The kernel parameters for one argument, in the order that `tc_host.launch`
+/// passes them.
 static SmallVector<Type> getParameterTypes(Type type) {
   MLIRContext *context = type.getContext();
   Type i64 = IntegerType::get(context, 64);
@@ -191,7 +193,8 @@ static LLVM::LLVMFuncOp declareKernel(ImplicitLocOpBuilder &b,
   };
   setKernelAttr(kernel, launch);
   kernel->setAttr(Dialect::getKernelFuncAttrName(), b.getUnitAttr());
-  // Together these two fix the register count, which `setmaxnreg` starts from.
+  // `maxntid` and `minnctapersm` together fix the register count that
+  // `setmaxnreg` starts from.
   kernel->setAttr(Dialect::getMaxntidAttrName(),
                   extent(launch.getWarps() * kWarpSize));
   kernel->setAttr(Dialect::getMinctasmAttrName(),
@@ -235,7 +238,7 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
   target.addLegalOp<MmaSyncOp, WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();
   if (failed(applyFullConversion(kernel, target, std::move(patterns))))
     return failure();
-  // To LLVM, a ui8 and an 8-bit float are each an i8.
+  // ui8 and the 8-bit floats all become i8, so the casts between them cancel.
   SmallVector<UnrealizedConversionCastOp> casts;
   kernel.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
   reconcileUnrealizedCasts(casts);
@@ -262,7 +265,7 @@ static LogicalResult lowerKernel(gpu::GPUFuncOp source) {
     return failure();
   }
   source.erase();
-  // Versions have two digits, and so sort as text.
+  // PTX versions have two digits, so they compare correctly as text.
   if (std::string needed = "+ptx" + std::to_string(thread.ptxVersion);
       target.getFeatures() < needed)
     module.setTargetsAttr(b.getArrayAttr(NVVM::NVVMTargetAttr::get(

@@ -1,4 +1,4 @@
-//===- Wgmma.cpp - Warpgroup products -------------------------------------===//
+//===- Wgmma.cpp - Warpgroup MMAs -----------------------------------------===//
 
 #include "Conversion/TileToNVVM/Lowerings.h"
 #include "Hardware/Sparsity.h"
@@ -7,12 +7,12 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// One instruction spans this many bytes of a row of A.
-static constexpr int64_t kStepBytes = 32;
+/// The bytes of a row of A in one k-block, which is one instruction's K.
+static constexpr int64_t kBlockBytes = 32;
 
 namespace {
-/// The matrix descriptors of one warpgroup's part of an operand. Positions are
-/// (M or N, K), whichever way the tile is stored.
+/// The matrix descriptors of one warpgroup's part of an operand. Coordinates
+/// are (M or N, K), whichever way the tile is stored.
 class Descriptors {
 public:
   Descriptors(Thread &t, TypedValue<BufferType> buffer, bool kMajor, Int first)
@@ -34,7 +34,7 @@ public:
   }
 
   int64_t getK() const { return kMajor ? tile.shape.column : tile.shape.row; }
-  int64_t getStepK() const { return kStepBytes / tile.getElementBytes(); }
+  int64_t getKBlock() const { return kBlockBytes / tile.getElementBytes(); }
 
 private:
   template <typename T>
@@ -50,7 +50,7 @@ private:
 };
 } // namespace
 
-/// The accumulators of the instructions that lie above one another in a tile.
+/// Splits an accumulator along M into one register struct for each wgmma.
 static SmallVector<Value> splitRows(Thread &t, TypedValue<FragmentType> value) {
   FragmentType type = value.getType();
   SmallVector<Value> registers = unpackRegisters(t.b, t.get(value)), rows;
@@ -77,28 +77,28 @@ LogicalResult tile::lower(Thread &t, MmaAsyncOp op) {
   bool sparse = !op.getMetadata().empty();
   int64_t spread = sparse ? 2 : 1;
   Type typeA = op.getA().getType().getElementType();
-  if (failed(t.useInstruction(op, MmaKind::Wgmma, typeA, spread * a.getStepK(),
+  if (failed(t.useInstruction(op, MmaKind::Wgmma, typeA, spread * a.getKBlock(),
                               sparse)))
     return failure();
-  // Signed and unsigned bytes could not be mixed at first.
+  // Mixing s8 and u8 operands needs PTX 8.4.
   if (typeA.isInteger() && typeA != op.getB().getType().getElementType())
     t.ptxVersion = std::max(t.ptxVersion, 84);
-  auto positions = llvm::map_to_vector(op.getMetadata(), [&](Value block) {
+  auto metadata = llvm::map_to_vector(op.getMetadata(), [&](Value block) {
     return unpackRegisters(t.b, t.get(block));
   });
 
   SmallVector<Value> rows = splitRows(t, op.getAccumulator());
   int64_t perRow = layout.getSize(Index::Register) / int64_t(rows.size());
-  for (Value &sum : rows)
-    sum = WgmmaFenceOp::create(t.b, sum, ValueRange());
-  for (int64_t stored = 0; stored < a.getK(); stored += a.getStepK()) {
+  for (Value &acc : rows)
+    acc = WgmmaFenceOp::create(t.b, acc, ValueRange());
+  for (int64_t stored = 0; stored < a.getK(); stored += a.getKBlock()) {
     int64_t k = stored * spread;
     Int accumulate = k ? Int(t.b, 1, /*bits=*/1) : t.getInt(op.getAccumulate());
-    for (auto [index, sum] : llvm::enumerate(rows)) {
+    for (auto [index, acc] : llvm::enumerate(rows)) {
       int64_t m = layout.apply(Index::Register, int64_t(index) * perRow).row;
-      sum = WgmmaOp::create(
-          t.b, sum, a.get({m, stored}), ValueRange(), b.get({0, k}), accumulate,
-          sparse ? positions[k / sparsity::kBlockK][index] : Value(), typeA,
+      acc = WgmmaOp::create(
+          t.b, acc, a.get({m, stored}), ValueRange(), b.get({0, k}), accumulate,
+          sparse ? metadata[k / sparsity::kBlockK][index] : Value(), typeA,
           op.getB().getType().getElementType(),
           /*selector=*/sparse && k % sparsity::kBlockK != 0, op.getMMajor(),
           op.getNMajor());
@@ -112,33 +112,33 @@ LogicalResult tile::lower(Thread &t, MmaAsyncOp op) {
 LogicalResult tile::lower(Thread &t, MmaAsyncRSOp op) {
   Descriptors b(t, op.getB(), !op.getNMajor(), Int(t.b, 0));
   Type type = op.getB().getType().getElementType();
-  if (failed(t.useInstruction(op, MmaKind::Wgmma, type, b.getStepK(),
+  if (failed(t.useInstruction(op, MmaKind::Wgmma, type, b.getKBlock(),
                               /*sparse=*/false)))
     return failure();
   SmallVector<Value> words;
-  for (Value slice : op.getA())
-    words.append(unpackRegisters(t.b, t.get(slice)));
-  size_t perSlice = words.size() / op.getA().size();
+  for (Value block : op.getA())
+    words.append(unpackRegisters(t.b, t.get(block)));
+  size_t perBlock = words.size() / op.getA().size();
 
-  Value sum =
+  Value acc =
       WgmmaFenceOp::create(t.b, splitRows(t, op.getAccumulator())[0], words);
-  for (size_t slice : llvm::seq(op.getA().size()))
-    sum = WgmmaOp::create(t.b, sum, /*a=*/Value(),
-                          ArrayRef(words).slice(slice * perSlice, perSlice),
-                          b.get({0, op.getK() + int64_t(slice) * b.getStepK()}),
-                          slice ? Int(t.b, 1, /*bits=*/1)
-                                : t.getInt(op.getAccumulate()),
-                          /*positions=*/Value(), type, type, /*selector=*/0,
-                          /*transpose_a=*/false, op.getNMajor());
+  for (size_t block : llvm::seq(op.getA().size()))
+    acc = WgmmaOp::create(
+        t.b, acc, /*a=*/Value(),
+        ArrayRef(words).slice(block * perBlock, perBlock),
+        b.get({0, op.getK() + int64_t(block) * b.getKBlock()}),
+        block ? Int(t.b, 1, /*bits=*/1) : t.getInt(op.getAccumulate()),
+        /*metadata=*/Value(), type, type, /*selector=*/0,
+        /*transpose_a=*/false, op.getNMajor());
   NVVM::WgmmaGroupSyncAlignedOp::create(t.b);
-  t.set(op, joinRows(t, sum));
+  t.set(op, joinRows(t, acc));
   return success();
 }
 
 LogicalResult tile::lower(Thread &t, MmaWaitOp op) {
   SmallVector<Value> rows = splitRows(t, op.getAccumulator());
-  for (Value &sum : rows)
-    sum = WgmmaWaitOp::create(t.b, sum, op.getPending());
+  for (Value &acc : rows)
+    acc = WgmmaWaitOp::create(t.b, acc, op.getPending());
   t.set(op, joinRows(t, rows));
   return success();
 }

@@ -10,7 +10,7 @@
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::plain;
+using namespace mlir::tensorcore::simt;
 
 Body::Body(Block &block, ValueRange results)
     : block(&block), results(results), needed(results.begin(), results.end()) {

@@ -8,28 +8,28 @@
 #include "Builder/Scalars.h"
 #include "llvm/ADT/SmallPtrSet.h"
 
-namespace mlir::tensorcore::plain {
+namespace mlir::tensorcore::simt {
 
-/// Puts a `tc_host.require` in the body for each of its assertions, and for
-/// each index of its loads. The arrays' sizes are read at `host`.
+/// Adds a `tc_host.require` to the op's body for each of its assertions, and
+/// for each index of its loads. The arrays' sizes are read at `host`.
 void addChecks(ImplicitLocOpBuilder &host, linalg::LinalgOp op);
 
 /// A function from one element of each operand to one of each result.
 class Body {
 public:
-  /// Returns its first `count` operands as they are.
+  /// Makes a body that returns its first `count` operands unchanged.
   explicit Body(unsigned count) : passed(count) {}
 
-  /// The part of `block` that computes `results`.
+  /// Makes a body of the ops of `block` that compute `results`.
   Body(Block &block, ValueRange results);
 
-  /// The terms of a reduction.
+  /// Makes a body that computes the terms of a reduction.
   explicit Body(ArrayRef<Combiner> combiners);
 
   bool reads(unsigned operand) const;
 
-  /// Operands that it does not read may be null. `getIndex` gives the position
-  /// in one of the op's loops.
+  /// Emits the body for one element. Operands that it does not read may be
+  /// null. `getIndex` gives the index along one of the op's loops.
   SmallVector<Value> emit(ImplicitLocOpBuilder &b, ArrayRef<Value> operands,
                           function_ref<Int(unsigned)> getIndex) const;
 
@@ -42,6 +42,6 @@ private:
   llvm::SmallPtrSet<Value, 16> needed;
 };
 
-} // namespace mlir::tensorcore::plain
+} // namespace mlir::tensorcore::simt
 
 #endif // TENSORCORE_KERNELS_SIMT_BODY_H

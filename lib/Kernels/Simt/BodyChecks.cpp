@@ -1,8 +1,8 @@
-//===- BodyChecks.cpp - What a body demands of its data -------------------===//
+//===- BodyChecks.cpp - Device-side checks of an op's body ----------------===//
 //
-// Front ends write a pad or a masked gather as a load from anywhere and a
-// `select` that discards it. So a load, or a division, fails only where its
-// value is used.
+// Front ends write a pad or a masked gather as an unguarded load and a `select`
+// that discards it. A load or a division therefore fails only where its value
+// is used.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,8 +24,8 @@ static bool isCheckedLoad(Operation &op) {
 }
 
 namespace {
-/// For each value that depends on one of those, an i1: whether it can change
-/// what the body yields or asserts.
+/// Computes an i1 for each value that depends on a checked load or a division:
+/// whether the value can change what the body yields or asserts.
 class Demands {
 public:
   Demands(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
@@ -61,8 +61,8 @@ private:
     if (!isa<arith::AndIOp, arith::OrIOp>(user) ||
         !use.get().getType().isInteger(1))
       return always;
-    // Two loads must not excuse each other, and a reduction's accumulator must
-    // keep its one use.
+    // Two bad loads must not mask each other, and a reduction's accumulator
+    // must keep its single use.
     Value other = user->getOperand(1 - index);
     if ((index == 0 && demands.contains(other)) ||
         llvm::is_contained(linalg::LinalgOp(op).getRegionOutputArgs(), other))
@@ -76,7 +76,7 @@ private:
 };
 } // namespace
 
-void plain::addChecks(ImplicitLocOpBuilder &host, linalg::LinalgOp op) {
+void simt::addChecks(ImplicitLocOpBuilder &host, linalg::LinalgOp op) {
   Block &body = *op.getBlock();
   for (auto assertion :
        llvm::make_early_inc_range(body.getOps<cf::AssertOp>())) {

@@ -8,7 +8,7 @@
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::plain;
+using namespace mlir::tensorcore::simt;
 
 /// Computes the patches for which `inside` holds.
 static void mapPatches(ImplicitLocOpBuilder &b, const Nest &nest,
@@ -42,14 +42,14 @@ static int64_t getRunsPerThread(const Nest &nest, int64_t length, Int runs) {
   return bytes == 0 ? 2 : std::clamp<int64_t>(2 * kVectorBytes / bytes, 1, 4);
 }
 
-/// Consecutive threads take consecutive runs.
+/// Emits a kernel in which consecutive threads take consecutive runs.
 static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
   int64_t length = getRunLength(nest, nest.streams);
   unsigned last = nest.loops.size() - 1, bits = nest.getIndexBits();
   Int size = nest.loops[last].size, zero(b, 0, 64);
 
-  // Loads can be realigned in registers, and stores cannot. So where the rows
-  // of the first result are misaligned, each starts with a short run.
+  // Loads can be realigned in registers, but stores cannot. If the rows of the
+  // first result are misaligned, each row therefore starts with a short run.
   const Stream &result = nest.getOutputs().front();
   ViewOrigin start = getViewOrigin(result.value);
   Int origin = (start.buffer.getDefiningOp<memref::AllocOp>() &&
@@ -82,8 +82,8 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
     SmallVector<Patch> patches;
     SmallVector<Int> inside;
     Int count = grid.getCount().cast(bits);
-    for (int64_t turn : llvm::seq(perThread)) {
-      Int run = (block * perThread + turn) * kThreads + thread;
+    for (int64_t iter : llvm::seq(perThread)) {
+      Int run = (block * perThread + iter) * kThreads + thread;
       Patch patch{grid.locate(run.min(count - 1), Position(last + 1, zero))};
       inside.push_back(run < count);
       if (skews) {
@@ -105,8 +105,8 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
   });
 }
 
-/// Each thread turns a square round in its registers. A warp's squares lie 8 by
-/// 4, so that it reads and writes whole sectors.
+/// Emits a kernel in which each thread transposes a square in its registers. A
+/// warp's squares form an 8 x 4 grid, so it reads and writes whole sectors.
 static void emitTransposing(ImplicitLocOpBuilder &b, const Nest &nest,
                             unsigned across, ArrayRef<unsigned> crosswise) {
   int64_t widest = 1;
@@ -121,7 +121,7 @@ static void emitTransposing(ImplicitLocOpBuilder &b, const Nest &nest,
   covered[last] = covered[across] = side;
   for (auto [loop, radix] :
        {std::pair(last, 8), {across, 4}, {last, 2}, {across, 4}}) {
-    // A short loop leaves its threads to the others.
+    // A short loop gives up its surplus threads to the other loops.
     int64_t size = nest.loops[loop].size.getConstant().value_or(INT32_MAX);
     while (radix > 1 && covered[loop] * radix / 2 >= size)
       radix /= 2;
@@ -149,13 +149,13 @@ static void emitTransposing(ImplicitLocOpBuilder &b, const Nest &nest,
   });
 }
 
-void plain::emitElementwise(ImplicitLocOpBuilder &b, Nest nest) {
+void simt::emitElementwise(ImplicitLocOpBuilder &b, Nest nest) {
   nest.dropUnitLoops(b, /*onlyReductions=*/false);
   nest.sortBy(nest.inputCount, /*useStrides=*/true);
   nest.mergeLoops(/*keepReductions=*/false);
 
-  // Look for a loop along which an input is contiguous, though the result is
-  // not. With dynamic strides the host decides, for the loop next to the last.
+  // Look for a loop along which an input is contiguous but the result is not.
+  // If strides are dynamic, the host tests the second-to-last loop at run time.
   unsigned last = nest.loops.size() - 1;
   for (bool dynamic : {false, true}) {
     for (unsigned across : llvm::reverse(llvm::seq(last))) {

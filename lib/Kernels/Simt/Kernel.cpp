@@ -1,4 +1,4 @@
-//===- Kernel.cpp - What the plain kernels share --------------------------===//
+//===- Kernel.cpp - What the SIMT kernels share ---------------------------===//
 
 #include "Kernels/Simt/Kernel.h"
 
@@ -13,7 +13,7 @@
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::plain;
+using namespace mlir::tensorcore::simt;
 
 Grid::Grid(ImplicitLocOpBuilder &b, ArrayRef<Digit> all, unsigned bits)
     : b(b), count(b, 1, 64) {
@@ -34,8 +34,8 @@ Position Grid::locate(Int number, Position from) const {
       value = number % digit.radix;
       number = number / digit.radix;
     } else if (index + 1 < digits.size()) {
-      // GPUs have no divider. The host's reciprocal is rounded down, so this
-      // quotient is right or one too small.
+      // GPUs have no integer divider, so multiply by the host's reciprocal. It
+      // is rounded down, so the quotient is exact or one too small.
       Int guess(b, arith::MulUIExtendedOp::create(b, number, reciprocals[index])
                        .getHigh());
       Int rest = number - guess * digit.radix;
@@ -89,7 +89,7 @@ PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
     sizes.push_back(fold(nest.loops[loop].size));
     strides.push_back(fold(stream.steps[loop].stride));
   }
-  // With the offset out of its type, a kernel serves every view of one shape.
+  // A dynamic offset in the type lets one kernel serve every view of one shape.
   Int offset = Int::fromIndex(
       b, memref::ExtractStridedMetadataOp::create(b, stream.value).getOffset());
   auto layout = StridedLayoutAttr::get(b.getContext(), ShapedType::kDynamic,
@@ -108,8 +108,8 @@ Position PatchAccess::getPosition(const Patch &patch, int64_t element) const {
   Int size = nest.loops.back().size;
   if (int64_t column = element % shape.length) {
     at.back() = at.back() + column;
-    // Without the bound, LLVM can tell which neighbours gather the same
-    // element.
+    // Clamp only if needed: without the clamp, LLVM can tell which neighbors
+    // gather the same element.
     if (patch.end || size.getConstant().value_or(1) % shape.length != 0)
       at.back() = at.back().min(patch.end.value_or(size) - 1);
   }
@@ -123,7 +123,7 @@ Int PatchAccess::getOriginalIndex(const Position &at, unsigned loop) const {
   for (auto [candidate, index] : llvm::zip_equal(nest.loops, at))
     if (candidate.origin == loop)
       return index;
-  // It had one iteration, and was dropped.
+  // The loop had one iteration, and was dropped.
   return {b, 0, 64};
 }
 
@@ -161,7 +161,8 @@ PatchAccess::read(ArrayRef<Patch> patches,
           scalars[operand] = stream.value;
         continue;
       }
-      // How many elements apart the runs are, and the neighbours in a run.
+      // `runPitch` is the distance in patch elements between runs, and `pitch`
+      // that between neighbors in a run.
       int64_t runPitch = shape.length, pitch = 1;
       if (window.isCrosswise || stream.gather)
         std::swap(runPitch, pitch);
@@ -194,10 +195,10 @@ Int PatchAccess::areAligned(function_ref<bool(unsigned)> isWanted) const {
       continue;
     int64_t bytes = nest.streams[operand].getElementBytes();
     int64_t vector = std::gcd(kVectorBytes, window.length * bytes);
-    Int places = getAddress(b, window.memref);
+    Int starts = getAddress(b, window.memref);
     for (int64_t dim : llvm::seq(int64_t(window.loops.size()) - 1))
-      places = places | getStride(b, window.memref, dim) * bytes;
-    all = all & (getStride(b, window.memref, -1) == 1) & (places % vector == 0);
+      starts = starts | getStride(b, window.memref, dim) * bytes;
+    all = all & (getStride(b, window.memref, -1) == 1) & (starts % vector == 0);
   }
   return all;
 }
@@ -228,7 +229,7 @@ void PatchAccess::write(const Patch &patch, unsigned operand,
 
 void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
                          function_ref<void(Int, Int)> body) const {
-  plain::launch(b, nest, kind, threads, sharedBytes, getOutputs(), body);
+  simt::launch(b, nest, kind, threads, sharedBytes, getOutputs(), body);
 }
 
 SmallVector<Value> PatchAccess::getOutputs() const {
@@ -237,9 +238,9 @@ SmallVector<Value> PatchAccess::getOutputs() const {
       [](const Window &window) { return window.memref; });
 }
 
-void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
-                   Int threads, int64_t sharedBytes, ArrayRef<Value> written,
-                   function_ref<void(Int, Int)> body) {
+void simt::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
+                  Int threads, int64_t sharedBytes, ArrayRef<Value> written,
+                  function_ref<void(Int, Int)> body) {
   const Chip &chip = *getTarget(nest.op).chip;
   KernelSpec spec{
       llvm::formatv("{0}_{1}", kind,
@@ -255,21 +256,21 @@ void plain::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
   });
 }
 
-Int plain::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
-                       int64_t element) {
+Int simt::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
+                      int64_t element) {
   Int size = nest.loops.back().size;
   if (element < (size.getConstant().value_or(1) - 1) % length + 1)
     return size.like(0) == 0;
   return patch.at.back() + element < size;
 }
 
-SmallVector<Value> plain::exchangeTotals(ImplicitLocOpBuilder &b,
-                                         ArrayRef<Combiner> combiners,
-                                         SmallVector<Value> totals,
-                                         Int memberBits) {
+SmallVector<Value> simt::shuffleReduce(ImplicitLocOpBuilder &b,
+                                       ArrayRef<Combiner> combiners,
+                                       SmallVector<Value> totals,
+                                       Int memberBits) {
   size_t width = totals.size() / combiners.size();
   for (int64_t distance = 1; distance < kThreads; distance *= 2) {
-    auto exchange = [&] {
+    auto shuffle = [&] {
       SmallVector<Value> next;
       for (auto [index, combiner] : llvm::enumerate(combiners)) {
         ValueRange own = ArrayRef(totals).slice(index * width, width);
@@ -280,21 +281,22 @@ SmallVector<Value> plain::exchangeTotals(ImplicitLocOpBuilder &b,
       }
       return next;
     };
-    totals = emitIfElse(b, (memberBits & distance) != 0, exchange,
+    totals = emitIfElse(b, (memberBits & distance) != 0, shuffle,
                         [&] { return totals; });
   }
   return totals;
 }
 
-int64_t plain::getExchangeBytes(ArrayRef<Combiner> combiners, int64_t width) {
+int64_t simt::getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width) {
   int64_t bytes = 0;
   for (const Combiner &combiner : combiners)
     bytes = std::max(bytes, tile::ShuffleXorOp::getSharedBytes(combiner.type));
   return bytes * width * kThreads;
 }
 
-int64_t plain::getRunLength(const Nest &nest, ArrayRef<Stream> streams) {
-  // A longer run would make each access of a warp touch halves of sectors.
+int64_t simt::getRunLength(const Nest &nest, ArrayRef<Stream> streams) {
+  // With a longer run, each access of a warp would use only half of each
+  // sector.
   int64_t widest = 0;
   for (const Stream &stream : streams)
     if (stream.steps.back().moves())
@@ -305,11 +307,11 @@ int64_t plain::getRunLength(const Nest &nest, ArrayRef<Stream> streams) {
   return length;
 }
 
-int64_t plain::getThreadsToFill(const Nest &nest) {
+int64_t simt::getThreadsToFill(const Nest &nest) {
   return getTarget(nest.op).card.smCount * 1024;
 }
 
-std::string plain::describeLoops(const Nest &nest, bool reductions) {
+std::string simt::describeLoops(const Nest &nest, bool reductions) {
   SmallVector<std::string> sizes;
   for (const Loop &loop : nest.loops) {
     std::optional<int64_t> size = loop.size.getConstant();

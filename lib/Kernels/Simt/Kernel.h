@@ -1,7 +1,7 @@
-//===- Kernel.h - What the plain kernels share ----------------------------===//
+//===- Kernel.h - What the SIMT kernels share -----------------------------===//
 //
-// The classes are built in host code, ahead of the launch, and used in the
-// kernel. A kernel never runs on a nest with an empty loop.
+// These classes are constructed in host code, before the launch, and used
+// inside the kernel. A kernel never runs on a nest with an empty loop.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,31 +11,32 @@
 #include "Kernels/Passes.h"
 #include "Kernels/Simt/Nest.h"
 
-namespace mlir::tensorcore::plain {
+namespace mlir::tensorcore::simt {
 
 inline constexpr int64_t kLogThreads = 8;
 inline constexpr int64_t kThreads = 1 << kLogThreads;
 
-/// An i64 for each loop.
+/// A point of the iteration space: an i64 index for each loop.
 using Position = SmallVector<Int>;
 
-/// Numbers positions in a mixed radix.
+/// Maps linear indices to points of the iteration space, in a mixed radix.
 class Grid {
 public:
   struct Digit {
     unsigned loop;
     Int radix;
-    /// How far along the loop one unit of it goes.
+    /// The distance along the loop for one unit of this digit.
     int64_t weight = 1;
   };
 
-  /// The digits start with the fastest. Numbers have `bits` bits.
+  /// `digits` start with the fastest. Linear indices have `bits` bits.
   Grid(ImplicitLocOpBuilder &b, ArrayRef<Digit> digits, unsigned bits);
 
-  /// An i64.
+  /// The number of points, as an i64.
   Int getCount() const { return count; }
 
-  /// Returns `from`, moved by the digits of a number that is below the count.
+  /// Returns `from`, advanced by the digits of `number`, which is below the
+  /// count.
   Position locate(Int number, Position from) const;
 
 private:
@@ -52,22 +53,22 @@ struct PatchShape {
   int64_t rows = 1;
   /// The loop along which the rows lie.
   unsigned across = 0;
-  /// The operands that are read along that loop.
+  /// The operands that are read along `across`, and so are transposed.
   SmallVector<unsigned> crosswise = {};
 };
 
 struct Patch {
-  /// Its first element, which is inside the nest.
+  /// The patch's first element, which is inside the nest.
   Position at;
-  /// Where its runs end, if that may be before the last loop does.
+  /// Where the patch's runs end, if that may be before the last loop ends.
   std::optional<Int> end = {};
 };
 
 /// For each element of a patch, a scalar of each operand.
 using PatchValues = SmallVector<SmallVector<Value>>;
 
-/// Moves patches between memory and registers. Elements that lie past an end
-/// repeat the last one inside, so the body sees no value that the op would not.
+/// Moves patches between memory and registers. Elements past the end of a loop
+/// repeat the last valid one, so the body sees only values that the op would.
 class PatchAccess {
 public:
   PatchAccess(ImplicitLocOpBuilder &b, const Nest &nest, PatchShape shape);
@@ -76,11 +77,11 @@ public:
   SmallVector<PatchValues> read(ArrayRef<Patch> patches,
                                 function_ref<bool(unsigned)> isWanted) const;
 
-  /// An i1 of the host: whether every run of the chosen operands is contiguous
-  /// and aligned. Runs must divide the last loop.
+  /// Emits a host i1: whether every run of the chosen operands is contiguous
+  /// and aligned. The run length must divide the last loop.
   Int areAligned(function_ref<bool(unsigned)> isWanted) const;
 
-  /// Whether `read` may take that for granted, and save looking.
+  /// Whether `read` may assume that `areAligned` holds, and skip its tests.
   bool promised = false;
 
   /// Runs the nest's body on one element.
@@ -95,16 +96,16 @@ public:
   /// The memrefs that `write` uses.
   SmallVector<Value> getOutputs() const;
 
-  /// `plain::launch`, for a kernel that writes only through this.
+  /// Calls `simt::launch` for a kernel that writes only through this object.
   void launch(StringRef kind, Int threads, int64_t sharedBytes,
               function_ref<void(Int, Int)> body) const;
 
 private:
-  /// An operand with a dimension for each of `loops`.
+  /// A view of an operand, with a dimension for each of `loops`.
   struct Window {
     Value memref;
     SmallVector<unsigned> loops;
-    /// The elements of a patch that differ: `runs` runs of `length`.
+    /// The operand's distinct elements in a patch are `runs` runs of `length`.
     int64_t runs, length;
     bool isCrosswise;
   };
@@ -119,51 +120,52 @@ private:
   SmallVector<Window> windows;
 };
 
-/// Emits the kernel that `body` emits, and its launch on at least `threads`
-/// threads. The body gets the block's number and the thread's within it.
+/// Emits the kernel that `body` generates, and its launch on at least `threads`
+/// threads. `body` gets the block's index and the thread's index within it.
 void launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
             Int threads, int64_t sharedBytes, ArrayRef<Value> written,
             function_ref<void(Int, Int)> body);
 
-/// An i1: whether an element of a run of `length` is before the end of the last
-/// loop.
+/// Emits an i1: whether an element of a run of `length` is before the end of
+/// the last loop.
 Int isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
                 int64_t element);
 
-/// Combines what the threads hold whose numbers differ only in `memberBits`.
-/// Each combiner has an equal share of `totals`.
-SmallVector<Value> exchangeTotals(ImplicitLocOpBuilder &b,
-                                  ArrayRef<Combiner> combiners,
-                                  SmallVector<Value> totals, Int memberBits);
+/// Reduces `totals` with butterfly shuffles, over the threads whose indices
+/// differ only in `memberBits`. Each combiner has an equal share of `totals`.
+SmallVector<Value> shuffleReduce(ImplicitLocOpBuilder &b,
+                                 ArrayRef<Combiner> combiners,
+                                 SmallVector<Value> totals, Int memberBits);
 
-/// The shared memory that this takes between warps, for a share of `width`.
-int64_t getExchangeBytes(ArrayRef<Combiner> combiners, int64_t width);
+/// The shared memory that `shuffleReduce` needs to reduce across warps, if each
+/// combiner has `width` totals.
+int64_t getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width);
 
-/// The length of a run that is one access of the widest of `streams`.
+/// The number of elements in one vector access of the widest of `streams`.
 int64_t getRunLength(const Nest &nest, ArrayRef<Stream> streams);
 
-/// The threads that keep a GPU's memory busy, with a few loads each.
+/// How many threads saturate the GPU's memory, with a few loads each.
 int64_t getThreadsToFill(const Nest &nest);
 
-/// The sizes of the parallel loops or of the others, such as "?x768".
+/// Formats the sizes of the parallel or the reduction loops, as in "?x768".
 std::string describeLoops(const Nest &nest, bool reductions);
 
-// Each takes a nest as its op has it.
+// Both functions take a nest whose loops are still in the op's order.
 void emitElementwise(ImplicitLocOpBuilder &b, Nest nest);
 void emitReduction(ImplicitLocOpBuilder &b, Nest nest,
                    const LinalgToTilePassOptions &options);
 
-/// What the ops of a `tc_host.fused` need not move through memory.
+/// The buffers of a `tc_host.fused` that need not pass through memory.
 struct RowBuffers {
-  /// Temporaries that nothing else uses.
+  /// The temporaries that nothing outside the group uses.
   DenseSet<Value> inner;
-  /// The scalar that a reduction's result starts as.
+  /// The initial scalar of each reduction result whose fill was absorbed.
   DenseMap<Value, Value> fills;
 };
 
 LogicalResult emitRows(ImplicitLocOpBuilder &b, Operation *op,
                        ArrayRef<Nest> nests, const RowBuffers &buffers);
 
-} // namespace mlir::tensorcore::plain
+} // namespace mlir::tensorcore::simt
 
 #endif // TENSORCORE_KERNELS_SIMT_KERNEL_H

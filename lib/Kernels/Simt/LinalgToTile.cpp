@@ -1,4 +1,4 @@
-//===- LinalgToTile.cpp - Plain kernels and their launches ----------------===//
+//===- LinalgToTile.cpp - SIMT kernels and their launches -----------------===//
 
 #include "Builder/ArrayTypes.h"
 #include "Builder/Linalg.h"
@@ -22,7 +22,7 @@ namespace mlir::tensorcore {
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::plain;
+using namespace mlir::tensorcore::simt;
 
 static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, memref::CopyOp op) {
   auto type = dyn_cast<MemRefType>(op.getSource().getType());
@@ -35,7 +35,7 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
   Block &block = *op.getBlock();
   if (op.getNumDpsInits() == 0)
     return b.emitError() << "'" << op->getName() << "' has no result";
-  // Sizes are the host's to know.
+  // Sizes are read on the host, not in the kernel.
   for (auto size : llvm::make_early_inc_range(block.getOps<memref::DimOp>()))
     if (std::optional<int64_t> dim = getFixedDim(size)) {
       size.replaceAllUsesWith(getSize(b, size.getSource(), *dim).toIndex());
@@ -52,8 +52,8 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
                      Body(block, block.getTerminator()->getOperands()));
 }
 
-static LogicalResult lowerPlainOp(Operation *op,
-                                  const LinalgToTilePassOptions &options) {
+static LogicalResult lowerSimtOp(Operation *op,
+                                 const LinalgToTilePassOptions &options) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   FailureOr<Nest> nest = structured ? buildNest(b, structured)
@@ -70,8 +70,8 @@ static LogicalResult lowerPlainOp(Operation *op,
   return success();
 }
 
-/// Erases the fills of the group's results that stand right before it, and
-/// gives their scalars.
+/// Erases the fills of the group's results that directly precede it, and
+/// returns their scalars.
 static DenseMap<Value, Value> takeFills(host::FusedOp group) {
   DenseSet<Value> outputs;
   for (auto op : group.getBody()->getOps<linalg::LinalgOp>())
@@ -124,7 +124,7 @@ struct LinalgToTile : tensorcore::impl::LinalgToTilePassBase<LinalgToTile> {
   using Base::Base;
 
   void runOnOperation() override {
-    // These come first, as they take in the fills ahead of them.
+    // Lower the fused groups first, because they absorb the fills before them.
     SetVector<Operation *> parents;
     for (auto group : collectHostOps<host::FusedOp>(getOperation())) {
       parents.insert(group->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
@@ -142,10 +142,10 @@ struct LinalgToTile : tensorcore::impl::LinalgToTilePassBase<LinalgToTile> {
     });
     for (Operation *op : ops) {
       parents.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
-      if (failed(lowerPlainOp(op, {workspaceLimit, batchInvariant})))
+      if (failed(lowerSimtOp(op, {workspaceLimit, batchInvariant})))
         signalPassFailure();
     }
-    // Planning leaves arithmetic behind, which the host would run on each call.
+    // Planning leaves dead arithmetic, which the host would run on each call.
     for (Operation *parent : parents)
       parent->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
         if (isa<arith::ArithDialect, memref::MemRefDialect>(op->getDialect()) &&

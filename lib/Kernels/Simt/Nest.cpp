@@ -8,12 +8,11 @@
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::plain;
+using namespace mlir::tensorcore::simt;
 
 int64_t Stream::getElementBytes() const {
   return getStoredBytes(value.getType());
@@ -100,7 +99,7 @@ static LogicalResult verifyOperand(Operation *op, Value value, AffineMap map,
                     llvm::IsaPred<AffineDimExpr, AffineConstantExpr>))
     return refuse() << "a result indexed by " << AffineMapAttr::get(map)
                     << "; each index must be a loop or a constant";
-  // It would pass for a reduction.
+  // A result with a stride of 0 would be mistaken for a reduction.
   if (isOutput && memref && !llvm::is_contained(memref.getShape(), 0))
     for (auto [size, stride] :
          llvm::zip(memref.getShape(), memref.getStridesAndOffset().first))
@@ -113,7 +112,7 @@ static LogicalResult verifyOperand(Operation *op, Value value, AffineMap map,
 // Sizes and bounds
 //===----------------------------------------------------------------------===//
 
-/// The least and the greatest value of `expr`, or a wider range, as signed i64.
+/// The min and the max of `expr`, or a wider range, as signed i64.
 static std::pair<Int, Int> getRange(ImplicitLocOpBuilder &b, AffineExpr expr,
                                     ArrayRef<Loop> loops) {
   Int zero(b, 0, 64);
@@ -129,7 +128,7 @@ static std::pair<Int, Int> getRange(ImplicitLocOpBuilder &b, AffineExpr expr,
   }
   int64_t by = getRightConstant(binary);
   auto floor = [&](Int value) {
-    // Flipping the bits of a negative number turns its floor into a quotient.
+    // For a negative x, floor(x / by) is ~(~x / by).
     Int flip = zero - (value >> 63);
     return ((value ^ flip) / by) ^ flip;
   };
@@ -146,7 +145,8 @@ static std::pair<Int, Int> getRange(ImplicitLocOpBuilder &b, AffineExpr expr,
   }
 }
 
-/// No part of `expr` is larger than this times the size of its longest loop.
+/// A bound on `expr`: no subexpression exceeds this times the longest loop's
+/// size.
 static uint64_t getWeight(AffineExpr expr) {
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
     return std::max<uint64_t>(1, llvm::AbsoluteValue(constant.getValue()));
@@ -197,7 +197,7 @@ static LogicalResult requireBounds(ImplicitLocOpBuilder &b, const Nest &nest,
   return success();
 }
 
-/// The size of a dimension that `loop` indexes, and a static one if any is.
+/// The size of a dimension that `loop` indexes, preferring a static one.
 static std::optional<Int> findLoopSize(ImplicitLocOpBuilder &b, unsigned loop,
                                        ArrayRef<Value> operands,
                                        ArrayRef<AffineMap> maps) {
@@ -250,7 +250,7 @@ Int Nest::hasWork(ImplicitLocOpBuilder &b) const {
 }
 
 unsigned Nest::getIndexBits() const {
-  // The margin covers the threads and the runs that are past the end.
+  // The factor of 8 leaves room for the threads and the runs past the end.
   uint64_t volume = 8;
   for (const Loop &loop : loops)
     volume = llvm::SaturatingMultiply<uint64_t>(
@@ -259,7 +259,7 @@ unsigned Nest::getIndexBits() const {
 }
 
 //===----------------------------------------------------------------------===//
-// Fewer and better loops
+// Reordering and merging loops
 //===----------------------------------------------------------------------===//
 
 void Nest::select(ArrayRef<unsigned> order) {
@@ -320,7 +320,7 @@ static bool isContiguous(const Stream &stream, unsigned inner, Int size) {
 
 void Nest::mergeLoops(bool keepReductions) {
   SmallVector<unsigned> kept;
-  // The sizes of the loops so far that have merged into this one.
+  // `merged` is the product of the sizes merged into the current loop so far.
   Int merged = loops.front().size;
   for (unsigned inner : llvm::seq<unsigned>(1, loops.size())) {
     Loop &slow = loops[inner - 1], &fast = loops[inner];

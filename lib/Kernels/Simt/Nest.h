@@ -11,24 +11,24 @@
 #include "Kernels/Simt/Body.h"
 #include "mlir/IR/AffineMap.h"
 
-namespace mlir::tensorcore::plain {
+namespace mlir::tensorcore::simt {
 
 struct Loop {
-  /// An i64, like every size and stride.
+  /// The trip count. It is an i64, like every size and stride.
   Int size;
-  /// Whether some result stays in place along it.
+  /// Whether some result does not move along this loop.
   bool isReduction;
-  /// Which of the op's loops it is, if its position is asked for.
+  /// The loop's number in the op, if the body or a gather needs its index.
   std::optional<unsigned> origin;
 };
 
 /// How an operand moves along one loop.
 struct Step {
-  /// In elements.
+  /// The stride, in elements.
   Int stride;
   /// The last of the operand's dimensions that the loop indexes, or -1.
   int64_t dim = -1;
-  /// Whether the loop is all of that dimension's index, and of no other's.
+  /// Whether the loop alone indexes that dimension, and indexes no other.
   bool isWhole = false;
 
   bool moves() const { return stride.getConstant() != 0; }
@@ -37,10 +37,11 @@ struct Step {
 struct Stream {
   /// A memref, or a scalar.
   Value value;
-  /// Where the first iteration's element is, from the memref's first.
+  /// The offset of the first iteration's element from the memref's start.
   Int offset;
   SmallVector<Step> steps;
-  /// A map that divides, and so has no strides: each element is found alone.
+  /// The indexing map, if it divides and so has no strides. Each element is
+  /// then addressed separately.
   AffineMap gather;
 
   int64_t getElementBytes() const;
@@ -52,23 +53,24 @@ struct Nest {
                                ValueRange inputs, ValueRange outputs,
                                ArrayRef<AffineMap> maps, const Body &body);
 
-  /// An i1: whether there is any iteration.
+  /// Emits an i1: whether there is any iteration.
   Int hasWork(ImplicitLocOpBuilder &b) const;
 
-  /// Keeps these loops, in this order.
+  /// Keeps only the loops in `order`, in that order.
   void select(ArrayRef<unsigned> order);
 
-  /// Orders the loops as `stream` lies in memory, or else by its dimensions.
+  /// Sorts the loops by the strides of `stream` if `useStrides`, and otherwise
+  /// by its dimensions.
   void sortBy(unsigned stream, bool useStrides);
 
   /// Drops loops of one iteration. At least one loop is left.
   void dropUnitLoops(ImplicitLocOpBuilder &b, bool onlyReductions);
 
   void appendUnitLoop(ImplicitLocOpBuilder &b);
-  /// Merges neighbours along which every operand is contiguous.
+  /// Merges adjacent loops along which every operand is contiguous.
   void mergeLoops(bool keepReductions);
 
-  /// The width that suffices to number the threads and their runs.
+  /// The integer width that can index all the threads and their runs.
   unsigned getIndexBits() const;
 
   ArrayRef<Stream> getInputs() const {
@@ -79,7 +81,7 @@ struct Nest {
   }
 
   Operation *op;
-  /// The slowest first.
+  /// The loops, from the outermost to the innermost.
   SmallVector<Loop> loops;
   /// The inputs, then the outputs.
   SmallVector<Stream, 4> streams;
@@ -87,6 +89,6 @@ struct Nest {
   Body body;
 };
 
-} // namespace mlir::tensorcore::plain
+} // namespace mlir::tensorcore::simt
 
 #endif // TENSORCORE_KERNELS_SIMT_NEST_H

@@ -1,8 +1,9 @@
 //===- Reduction.cpp - Kernels that reduce --------------------------------===//
 //
-// A group of threads shares each result. Each member folds every so many runs,
-// and then they exchange what they hold. The order follows from the sizes, the
-// static strides and the card, never from addresses or timing.
+// A group of threads shares each result. Each member accumulates a strided
+// subset of the runs, and the group then combines its totals with butterfly
+// shuffles. The order depends only on the sizes, the static strides and the
+// card, never on addresses or timing.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,11 +12,10 @@
 #include "Kernels/Simt/Kernel.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-using namespace mlir::tensorcore::plain;
+using namespace mlir::tensorcore::simt;
 
 namespace {
 /// The work of a nest, in runs along its last loop.
@@ -62,8 +62,8 @@ static Batch readBatch(const Nest &nest, const PatchAccess &access,
                        Int pitch, int64_t count) {
   Batch batch;
   Int end = runs.terms.getCount().cast(nest.getIndexBits());
-  for (int64_t turn : llvm::seq(count)) {
-    Int run = first + pitch * turn;
+  for (int64_t iter : llvm::seq(count)) {
+    Int run = first + pitch * iter;
     batch.patches.push_back({runs.terms.locate(run.min(end - 1), result)});
     batch.inside.push_back(run < end);
   }
@@ -91,8 +91,8 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
           "the body is not one associative op for each result",
           describeLoops(nest, true), describeLoops(nest, false));
 
-  // A result that moves with the reduction cannot wait in a register.
-  auto isHeld = [&](unsigned operand) {
+  // A result that moves along a reduction loop cannot stay in a register.
+  auto isCarried = [&](unsigned operand) {
     return operand >= nest.inputCount &&
            llvm::none_of(llvm::seq(nest.loops.size()), [&](size_t loop) {
              return nest.loops[loop].isReduction &&
@@ -100,24 +100,24 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
            });
   };
   auto outputs = llvm::seq<unsigned>(nest.inputCount, nest.streams.size());
-  auto held = llvm::filter_to_vector(outputs, isHeld);
+  auto carried = llvm::filter_to_vector(outputs, isCarried);
   Runs runs(b, nest);
   PatchAccess access(b, nest, {runs.length}), single(b, nest, {1});
-  auto fold = [&](const Patch &element, SmallVector<Value> operands,
-                  ValueRange state) {
+  auto update = [&](const Patch &element, SmallVector<Value> operands,
+                    ValueRange state) {
     SmallVector<Value> old = single.read(element, [&](unsigned operand) {
-      return operand >= nest.inputCount && !isHeld(operand) &&
+      return operand >= nest.inputCount && !isCarried(operand) &&
              nest.body.reads(operand);
     })[0][0];
     llvm::copy(ArrayRef(old).drop_front(nest.inputCount),
                &operands[nest.inputCount]);
-    for (auto [operand, value] : llvm::zip_equal(held, state))
+    for (auto [operand, value] : llvm::zip_equal(carried, state))
       operands[operand] = value;
     SmallVector<Value> next;
     for (auto [operand, value] :
          llvm::zip_equal(outputs, single.evaluate(element, 0, operands)))
-      isHeld(operand) ? next.push_back(value)
-                      : single.write(element, operand, value);
+      isCarried(operand) ? next.push_back(value)
+                         : single.write(element, operand, value);
     return next;
   };
 
@@ -125,7 +125,7 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
   auto reduce = [&](Int number) {
     Patch result{runs.results.locate(
         number, Position(nest.loops.size(), Int(b, 0, 64)))};
-    SmallVector<Value> old = single.read(result, isHeld)[0][0];
+    SmallVector<Value> old = single.read(result, isCarried)[0][0];
     auto step = [&](Int run, ValueRange before) {
       SmallVector<Value> state(before);
       Batch batch = readBatch(nest, access, runs, result.at, run, run, 1);
@@ -134,16 +134,16 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
         state = emitIfElse(
             b, isBeforeEnd(nest, runs.length, patch, i),
             [&] {
-              return fold({access.getPosition(patch, i)}, batch.values[0][i],
-                          state);
+              return update({access.getPosition(patch, i)}, batch.values[0][i],
+                            state);
             },
             [&] { return state; });
       return state;
     };
     SmallVector<Value> state = emitLoop(
         b, Int(b, 0, bits), runs.terms.getCount().cast(bits), 1,
-        llvm::map_to_vector(held, [&](unsigned i) { return old[i]; }), step);
-    for (auto [operand, value] : llvm::zip_equal(held, state))
+        llvm::map_to_vector(carried, [&](unsigned i) { return old[i]; }), step);
+    for (auto [operand, value] : llvm::zip_equal(carried, state))
       single.write(result, operand, value);
   };
   Int count = runs.results.getCount();
@@ -157,7 +157,7 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
 // Associative bodies, by groups of threads
 //===----------------------------------------------------------------------===//
 
-/// None if a result moves with the reduction.
+/// The combiner of each result, or none if a result moves along a reduction.
 static SmallVector<Combiner> findCombiners(const Nest &nest) {
   for (const Stream &output : nest.getOutputs())
     for (auto [loop, step] : llvm::zip_equal(nest.loops, output.steps))
@@ -166,7 +166,7 @@ static SmallVector<Combiner> findCombiners(const Nest &nest) {
   return matchCombiners(cast<linalg::LinalgOp>(nest.op));
 }
 
-/// The floor of the logarithm, clamped to that of a block's size.
+/// The floor of log2 of `value`, clamped to log2 of the block size.
 static Int getLog(Int value) {
   Int log = value.like(0);
   for (int64_t power = 2; power <= kThreads; power *= 2)
@@ -176,11 +176,11 @@ static Int getLog(Int value) {
 
 static Int getLogCeil(Int value) { return getLog(value * 2 - 1); }
 
-/// The logarithm of the number of threads that share a run of results.
+/// Chooses log2 of the number of threads that share a run of results.
 static Int chooseGroup(const Nest &nest, const Runs &runs, bool invariant) {
   Int terms = runs.terms.getCount(), results = runs.results.getCount();
   Int busy = getLog(terms / runs.inFlight);
-  // Eight neighbours read a whole line of the cache.
+  // Eight adjacent threads read a whole cache line.
   if (nest.loops.back().isReduction)
     return busy.max(3).min(getLogCeil(terms));
   if (invariant)
@@ -190,40 +190,41 @@ static Int chooseGroup(const Nest &nest, const Runs &runs, bool invariant) {
                               getLogCeil(results).min(3));
 }
 
-/// With `isPartial`, the first loop counts the parts of a split reduction, and
-/// the results are overwritten.
+/// Emits a kernel in which groups of 2^`logGroup` threads share results. With
+/// `isPartial`, the first loop counts the parts of a split reduction, and the
+/// results are overwritten.
 static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
                        ArrayRef<Combiner> combiners, Int logGroup,
                        bool isPartial) {
   Runs runs(b, nest);
   bool alongRows = nest.loops.back().isReduction;
-  // How many results of each output a thread works on.
+  // `width` is how many results of each output a thread works on.
   int64_t width = alongRows ? 1 : runs.length;
   unsigned bits = nest.getIndexBits();
   Int one(b, 1, 64), group = one << logGroup;
-  Int turns = runs.terms.getCount().divideCeil(
+  Int iters = runs.terms.getCount().divideCeil(
       group * (isPartial ? nest.loops.front().size : one));
   int64_t inFlight =
-      std::min(runs.inFlight, turns.getConstant().value_or(INT64_MAX));
-  Int steps = turns.divideCeil(inFlight);
-  // Neighbouring threads read neighbouring runs, of terms or of results.
+      std::min(runs.inFlight, iters.getConstant().value_or(INT64_MAX));
+  Int steps = iters.divideCeil(inFlight);
+  // Adjacent threads read adjacent runs, of terms or of results.
   Int logResults = one.like(kLogThreads) - logGroup;
   Int memberBits = (group - 1) << (alongRows ? one.like(0) : logResults);
 
-  auto fold = [&](const PatchAccess &access, const Batch &batch, size_t turn,
-                  SmallVector<Value> state) {
-    const Patch &patch = batch.patches[turn];
+  auto update = [&](const PatchAccess &access, const Batch &batch, size_t iter,
+                    SmallVector<Value> state) {
+    const Patch &patch = batch.patches[iter];
     for (int64_t i : llvm::seq(runs.length)) {
       SmallVector<Value> terms =
-          access.evaluate(patch, i, batch.values[turn][i]);
+          access.evaluate(patch, i, batch.values[iter][i]);
       for (auto [index, combiner] : llvm::enumerate(combiners)) {
-        Value &held = state[index * width + i % width];
+        Value &total = state[index * width + i % width];
         Value next = combiner.combine(
-            b, held, convertFloat(b, terms[index], combiner.type));
-        held = alongRows
-                   ? b.createOrFold<arith::SelectOp>(
-                         isBeforeEnd(nest, runs.length, patch, i), next, held)
-                   : next;
+            b, total, convertFloat(b, terms[index], combiner.type));
+        total = alongRows
+                    ? b.createOrFold<arith::SelectOp>(
+                          isBeforeEnd(nest, runs.length, patch, i), next, total)
+                    : next;
       }
     }
     return state;
@@ -231,7 +232,7 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
 
   int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1
                             ? 0
-                            : getExchangeBytes(combiners, width);
+                            : getShuffleBytes(combiners, width);
   PatchAccess access(b, nest, {runs.length});
   auto kernel = [&](Int block, Int thread) {
     Int pitch = group.cast(bits), shift = logResults.cast(bits);
@@ -255,15 +256,15 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
                            (firstStep + step) * inFlight * pitch + member,
                            pitch, inFlight);
                        SmallVector<Value> now(before);
-                       for (size_t turn : llvm::seq(batch.patches.size()))
+                       for (size_t iter : llvm::seq(batch.patches.size()))
                          now = emitIfElse(
-                             b, batch.inside[turn],
-                             [&] { return fold(access, batch, turn, now); },
+                             b, batch.inside[iter],
+                             [&] { return update(access, batch, iter, now); },
                              [&] { return now; });
                        return now;
                      });
 
-    state = exchangeTotals(b, combiners, state, memberBits);
+    state = shuffleReduce(b, combiners, state, memberBits);
 
     emitIf(b, (member == 0) & (number < count), [&] {
       PatchValues old = access.read(result, [&](unsigned operand) {
@@ -283,10 +284,11 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
                 runs.results.getCount() << logGroup, sharedBytes, kernel);
 }
 
-/// Reduces each of `parts` parts into a temporary, and then that.
-static void emitTwoStages(ImplicitLocOpBuilder &b, const Nest &nest,
-                          ArrayRef<Combiner> combiners, Int logGroup, Int parts,
-                          bool invariant) {
+/// Emits two kernels: the first reduces each of `parts` parts into a temporary,
+/// and the second reduces the temporary.
+static void emitTwoKernels(ImplicitLocOpBuilder &b, const Nest &nest,
+                           ArrayRef<Combiner> combiners, Int logGroup,
+                           Int parts, bool invariant) {
   Int zero(b, 0, 64);
   Nest first = nest;
   first.loops.insert(first.loops.begin(), {parts, false, {}});
@@ -328,12 +330,13 @@ static void emitTwoStages(ImplicitLocOpBuilder &b, const Nest &nest,
     memref::DeallocOp::create(b, temporary.value);
 }
 
-/// Into how many parts the terms of each result are split.
+/// Chooses into how many parts the terms of each result are split.
 static Int chooseParts(const Nest &nest, const Runs &runs, Int logGroup,
                        const LinalgToTilePassOptions &options) {
   Int steps = (runs.terms.getCount() >> logGroup) / runs.inFlight;
   bool limited = options.workspaceLimit != INT64_MAX;
-  // Whether the parts fit in a limit would depend on the number of results.
+  // Batch invariance forbids a split under a workspace limit, because whether
+  // the parts fit would depend on the number of results.
   if (options.batchInvariant)
     return limited ? steps.like(1) : (steps / 16).min(1024).max(1);
 
@@ -352,15 +355,15 @@ static Int chooseParts(const Nest &nest, const Runs &runs, Int logGroup,
   return parts.min(steps.like(share / kAlignment * kAlignment) / bytes).max(1);
 }
 
-void plain::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
-                          const LinalgToTilePassOptions &options) {
+void simt::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
+                         const LinalgToTilePassOptions &options) {
   SmallVector<Combiner> combiners = findCombiners(nest);
   if (combiners.empty())
     return emitInOrder(b, nest);
   nest.body = Body(combiners);
 
-  // Threads follow the largest input through memory. Strides and loops of one
-  // iteration betray the parallel sizes, so an invariant order ignores them.
+  // Threads follow the largest input through memory. Strides and unit loops
+  // depend on the parallel sizes, so a batch-invariant order ignores them.
   bool invariant = options.batchInvariant;
   nest.dropUnitLoops(b, /*onlyReductions=*/invariant);
   auto getRank = [&](unsigned operand) {
@@ -391,6 +394,6 @@ void plain::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
     emitGroups(b, nest, combiners, logGroup, /*isPartial=*/false);
   });
   emitIf(b, parts != 1, [&] {
-    emitTwoStages(b, nest, combiners, logGroup, parts, invariant);
+    emitTwoKernels(b, nest, combiners, logGroup, parts, invariant);
   });
 }

@@ -45,15 +45,15 @@ TEST(Accumulator, RandomGridsHoldEachElementOnce) {
     Coord shape{warps.row * 16 * (1 + draw.below(2)),
                 warps.column * 8 * (1 + draw.below(5))};
     Layout layout = getAccumulatorLayout(shape, warps, together);
-    std::set<std::pair<int64_t, int64_t>> held;
+    std::set<std::pair<int64_t, int64_t>> seen;
     for (int64_t thread : seq(warps.row * warps.column * kWarpSize)) {
       for (int64_t reg : seq(layout.getSize(Index::Register))) {
         Coord at = locate(layout, thread, reg);
         ASSERT_TRUE(at.row < shape.row && at.column < shape.column) << at;
-        ASSERT_TRUE(held.emplace(at.row, at.column).second) << at;
+        ASSERT_TRUE(seen.emplace(at.row, at.column).second) << at;
       }
     }
-    EXPECT_EQ(int64_t(held.size()), shape.row * shape.column);
+    EXPECT_EQ(int64_t(seen.size()), shape.row * shape.column);
   }
 }
 

@@ -18,7 +18,7 @@ static Layout getExample() {
       .skew(kOffset, 3, {0, 2});
 }
 
-/// Adding one basis to another keeps a layout invertible.
+/// Draws an invertible core: adding one basis to another preserves that.
 static Layout drawCore(Draw &draw) {
   Layout layout;
   int64_t bits = 2 + draw.below(6);

@@ -17,14 +17,14 @@ static SharedTile drawTile(Draw &draw) {
           swizzle};
 }
 
-/// As the hardware does it: bits 7 and up of an address are XORed into bits 4
+/// The hardware's swizzle: bits 7 and up of an address are XORed into bits 4
 /// and up, three of them for 128 bytes, two for 64 and one for 32.
 static int64_t getAddress(const SharedTile &tile, Coord at) {
   int64_t byte = at.column * tile.getElementBytes();
-  int64_t plain =
+  int64_t linear =
       (byte / tile.swizzle * tile.shape.row + at.row) * tile.swizzle +
       byte % tile.swizzle;
-  return plain ^ ((plain >> 7) % (tile.swizzle / 16)) << 4;
+  return linear ^ ((linear >> 7) % (tile.swizzle / 16)) << 4;
 }
 
 TEST(SharedTile, IsWholePatternsOfAKnownSwizzle) {
@@ -51,7 +51,7 @@ TEST(SharedTile, RandomTilesFollowTheAddressFormula) {
   }
 }
 
-TEST(Boxes, SharersSplitPanelsBeforeRows) {
+TEST(Boxes, MulticastSplitsPanelsBeforeRows) {
   Boxes panels =
       SharedTile{{64, 256}, 16, 128}.splitIntoBoxes(2).value_or(Boxes{});
   EXPECT_EQ(panels.box, (Coord{64, 64}));
@@ -72,8 +72,8 @@ TEST(Boxes, RandomBoxesSuitTMAAndCoverTheTile) {
     SCOPED_TRACE(seed);
     Draw draw(seed);
     SharedTile tile = drawTile(draw);
-    int64_t sharers = 1 << draw.below(3);
-    std::optional<Boxes> boxes = tile.splitIntoBoxes(sharers);
+    int64_t multicast = 1 << draw.below(3);
+    std::optional<Boxes> boxes = tile.splitIntoBoxes(multicast);
     if (!boxes)
       continue;
     ++split;
@@ -83,9 +83,9 @@ TEST(Boxes, RandomBoxesSuitTMAAndCoverTheTile) {
     EXPECT_EQ(box.column * tile.getElementBytes(), tile.swizzle);
     EXPECT_EQ(share.row % box.row, 0);
     EXPECT_EQ(share.column % box.column, 0);
-    EXPECT_EQ(share.row * share.column * sharers,
+    EXPECT_EQ(share.row * share.column * multicast,
               tile.shape.row * tile.shape.column);
-    Coord last{step.row * (sharers - 1), step.column * (sharers - 1)};
+    Coord last{step.row * (multicast - 1), step.column * (multicast - 1)};
     EXPECT_EQ(last + share, tile.shape);
   }
   EXPECT_GT(split, 250);

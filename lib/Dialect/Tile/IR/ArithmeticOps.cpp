@@ -1,4 +1,4 @@
-//===- ArithmeticOps.cpp - Ops that multiply and add ----------------------===//
+//===- ArithmeticOps.cpp - Verifiers of the MMA ops -----------------------===//
 
 #include "Dialect/Tile/IR/Tile.h"
 #include "Hardware/Sparsity.h"
@@ -7,18 +7,18 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-static LogicalResult verifyFactorTypes(Operation *op, Type a, Type b, Type sum,
-                                       bool sparse) {
-  if (!areMmaCompatible(a, b) || sum != getAccumulatorType(a) ||
+static LogicalResult verifyMmaTypes(Operation *op, Type a, Type b, Type acc,
+                                    bool sparse) {
+  if (!areMmaCompatible(a, b) || acc != getAccumulatorType(a) ||
       (sparse && getByteWidth(a) > 2))
     return op->emitOpError("cannot multiply ")
-           << (sparse ? "sparse " : "") << a << " by " << b << " into " << sum;
+           << (sparse ? "sparse " : "") << a << " by " << b << " into " << acc;
   return success();
 }
 
-static bool areForSums(ValueRange positions, FragmentType sums) {
-  return llvm::all_of(positions.getTypes(), [&](Type type) {
-    return cast<MetadataType>(type).getSums() == sums;
+static bool matchesAccumulator(ValueRange metadata, FragmentType acc) {
+  return llvm::all_of(metadata.getTypes(), [&](Type type) {
+    return cast<MetadataType>(type).getSums() == acc;
   });
 }
 
@@ -27,66 +27,66 @@ LogicalResult MmaAsyncOp::verify() {
   Coord b = getB().getType().getTile().shape;
   a = getMMajor() ? a.transpose() : a;
   b = getNMajor() ? b.transpose() : b;
-  FragmentType sum = getType();
+  FragmentType acc = getType();
   auto blocks = int64_t(getMetadata().size());
-  if (a.row != sum.getRows() || b.row != sum.getColumns() ||
+  if (a.row != acc.getRows() || b.row != acc.getColumns() ||
       a.column * (blocks ? 2 : 1) != b.column ||
       (blocks && blocks * sparsity::kBlockK != b.column) ||
-      !areForSums(getMetadata(), sum))
+      !matchesAccumulator(getMetadata(), acc))
     return emitOpError("has shapes that do not agree");
-  if (sum.getTogether() != kWarpsPerWarpgroup)
+  if (acc.getTogether() != kWarpsPerWarpgroup)
     return emitOpError("needs an accumulator that warpgroups hold");
-  return verifyFactorTypes(*this, getA().getType().getElementType(),
-                           getB().getType().getElementType(),
-                           sum.getElementType(), blocks > 0);
+  return verifyMmaTypes(*this, getA().getType().getElementType(),
+                        getB().getType().getElementType(), acc.getElementType(),
+                        blocks > 0);
 }
 
 LogicalResult MmaAsyncRSOp::verify() {
   Coord b = getB().getType().getTile().shape;
   b = getNMajor() ? b.transpose() : b;
-  FragmentType sum = getType();
+  FragmentType acc = getType();
   Type element = getB().getType().getElementType();
   constexpr int64_t kRows = 16;
   int64_t bytes = getByteWidth(element), depth = 32 / bytes;
-  auto isSlice = [&](Type type) {
-    auto slice = cast<OperandType>(type);
-    return slice.getRows() == sum.getRows() && slice.getDepth() == depth &&
-           slice.getElementType() == element &&
-           slice.getWarpRows() == sum.getWarpRows() && slice.getLeft() &&
-           slice.getMatrices();
+  auto isKBlock = [&](Type type) {
+    auto kBlock = cast<OperandType>(type);
+    return kBlock.getRows() == acc.getRows() && kBlock.getDepth() == depth &&
+           kBlock.getElementType() == element &&
+           kBlock.getWarpRows() == acc.getWarpRows() && kBlock.getLeft() &&
+           kBlock.getMatrices();
   };
   if ((bytes != 2 && !element.isTF32()) ||
-      sum.getTogether() != kWarpsPerWarpgroup || sum.getWarpColumns() != 1 ||
-      sum.getRows() != kRows * sum.getWarpRows() || b.row != sum.getColumns() ||
+      acc.getTogether() != kWarpsPerWarpgroup || acc.getWarpColumns() != 1 ||
+      acc.getRows() != kRows * acc.getWarpRows() || b.row != acc.getColumns() ||
       getA().empty() || getK() % depth != 0 ||
       getK() + depth * int64_t(getA().size()) > b.column ||
-      !llvm::all_of(getA().getTypes(), isSlice))
+      !llvm::all_of(getA().getTypes(), isKBlock))
     return emitOpError("needs slices of 16-bit floats or TF32 that lie within "
                        "b's K, of 16 rows for each warp");
-  return verifyFactorTypes(*this, element, element, sum.getElementType(),
-                           /*sparse=*/false);
+  return verifyMmaTypes(*this, element, element, acc.getElementType(),
+                        /*sparse=*/false);
 }
 
 LogicalResult MmaOp::verify() {
   OperandType a = getA().getType();
-  FragmentType sum = getType();
+  FragmentType acc = getType();
   bool sparse = getMetadata() != nullptr;
-  auto fits = [&](OperandType factor, bool left) {
-    return factor.getLeft() == left &&
-           factor.getRows() == (left ? sum.getRows() : sum.getColumns()) &&
-           factor.getWarpRows() == sum.getWarpRows() &&
-           factor.getWarpColumns() == sum.getWarpColumns() &&
-           factor.getDepth() == a.getDepth() * (sparse && !left ? 2 : 1) &&
-           factor.getMatrices() == a.getMatrices();
+  auto fits = [&](OperandType operand, bool left) {
+    return operand.getLeft() == left &&
+           operand.getRows() == (left ? acc.getRows() : acc.getColumns()) &&
+           operand.getWarpRows() == acc.getWarpRows() &&
+           operand.getWarpColumns() == acc.getWarpColumns() &&
+           operand.getDepth() == a.getDepth() * (sparse && !left ? 2 : 1) &&
+           operand.getMatrices() == a.getMatrices();
   };
   if (!fits(a, true) || !fits(getB().getType(), false) ||
-      (sparse && (!a.getMatrices() || !areForSums(getMetadata(), sum))))
+      (sparse && (!a.getMatrices() || !matchesAccumulator(getMetadata(), acc))))
     return emitOpError("has factors that do not agree with its accumulator");
-  if (sum.getTogether() != 1)
+  if (acc.getTogether() != 1)
     return emitOpError("needs an accumulator that single warps hold");
-  return verifyFactorTypes(*this, a.getElementType(),
-                           getB().getType().getElementType(),
-                           sum.getElementType(), sparse);
+  return verifyMmaTypes(*this, a.getElementType(),
+                        getB().getType().getElementType(), acc.getElementType(),
+                        sparse);
 }
 
 LogicalResult TabulateOp::verifyRegions() {
@@ -107,20 +107,20 @@ LogicalResult PromoteOp::verify() {
 }
 
 LogicalResult MmaSyncOp::verify() {
-  constexpr size_t kSums = 4;
-  if (getC().size() != kSums || getA().size() != 4 ||
+  constexpr size_t kAccumulators = 4;
+  if (getC().size() != kAccumulators || getA().size() != 4 ||
       getB().size() != (getMetadata() ? 4 : 2) ||
       !llvm::equal(getC().getTypes(),
                    cast<LLVM::LLVMStructType>(getType()).getBody()))
     return emitOpError("has the registers of no instruction");
-  return verifyFactorTypes(*this, getTypeA(), getTypeB(), getC()[0].getType(),
-                           getMetadata() != nullptr);
+  return verifyMmaTypes(*this, getTypeA(), getTypeB(), getC()[0].getType(),
+                        getMetadata() != nullptr);
 }
 
 LogicalResult WgmmaOp::verify() {
-  if (failed(verifyFactorTypes(*this, getTypeA(), getTypeB(),
-                               getResult().getType().getBody()[0],
-                               getMetadata() != nullptr)))
+  if (failed(verifyMmaTypes(*this, getTypeA(), getTypeB(),
+                            getResult().getType().getBody()[0],
+                            getMetadata() != nullptr)))
     return failure();
   if (getWords().size() != (getA() ? 0 : 4) ||
       (!getA() && (getTransposeA() || getMetadata())))

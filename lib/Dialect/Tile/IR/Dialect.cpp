@@ -37,7 +37,7 @@ static void printShape(AsmPrinter &printer, int64_t rows, int64_t columns,
 using ErrorFn = function_ref<InFlightDiagnostic()>;
 
 namespace {
-/// The same few types recur on most lines of a kernel.
+/// Prints types as aliases, since the same few recur on most lines of a kernel.
 struct Aliases : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
 

@@ -46,15 +46,15 @@ LogicalResult ElementsOp::verify() {
 }
 
 LogicalResult FromElementsOp::verify() {
-  auto sums = dyn_cast<FragmentType>(getType());
-  auto factor = dyn_cast<OperandType>(getType());
-  Type taken = sums ? sums.getElementType() : Float32Type::get(getContext());
+  auto acc = dyn_cast<FragmentType>(getType());
+  auto operand = dyn_cast<OperandType>(getType());
+  Type taken = acc ? acc.getElementType() : Float32Type::get(getContext());
   if (llvm::count(getOperandTypes(), taken) != getNumOperands() ||
-      (factor && getByteWidth(factor.getElementType()) != 2))
+      (operand && getByteWidth(operand.getElementType()) != 2))
     return emitOpError(
         "makes sums of their own type, or 16-bit factors of f32");
   if (getNumOperands() !=
-      (sums ? sums.getLayout() : factor.getLayout()).getSize(Index::Register))
+      (acc ? acc.getLayout() : operand.getLayout()).getSize(Index::Register))
     return emitOpError("must take each of a thread's elements");
   return success();
 }

@@ -7,7 +7,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 include "Dialect/Tile/IR/TileTypes.td"
 
 def Tile_ThreadIdOp : Tile_Op<"thread_id", [Pure]> {
-  let summary = "This thread's number in its block";
+  let summary = "This thread's index in its block: `%tid.x`";
   let results = (outs I32:$result);
   let assemblyFormat = "attr-dict";
 }
@@ -16,14 +16,15 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
                                  MemoryEffects<[MemRead]>]> {
   let summary = "Reads a run of elements along a memref's last dimension";
   let description = [{
-    The first lies inside the memref, and before `end`. Those past the end of
-    the dimension, or from `end` on, repeat the last one before it. The run
-    moves in the widest accesses that its address and its stride allow when the
-    kernel runs, and none of those leaves its row. The loads of consecutive
-    `get`s are in flight together.
+    Becomes `ld.global`. The first element must lie inside the memref, and
+    before `end`. Elements past the end of the dimension, or from `end` on,
+    repeat the last valid one. The run uses the widest loads that its address
+    and stride allow at run time, and no load leaves its row. The loads of
+    consecutive `get`s are in flight together.
 
-    `whole` promises a contiguous run that is aligned and lies before the end,
-    which saves looking. A `checked` element may lie outside, and is then zero.
+    `whole` promises that the run is contiguous, aligned and in bounds, which
+    saves the run-time tests. A `checked` element may be out of bounds, and is
+    then zero.
   }];
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
                        Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked);
@@ -41,7 +42,7 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
 
 def Tile_PutOp : Tile_Op<"put", [AttrSizedOperandSegments,
                                  MemoryEffects<[MemWrite]>]> {
-  let summary = "Writes the elements of a run that `get` would not repeat";
+  let summary = "Writes the in-bounds elements of a run with `st.global`";
   let arguments = (ins Variadic<Tile_Scalar>:$elements,
                        AnyStridedMemRef:$destination, Variadic<I64>:$indices,
                        Optional<I64>:$end);
@@ -66,9 +67,10 @@ def Tile_ElementsOp : Tile_Op<"elements", [Pure]> {
 }
 
 def Tile_FromElementsOp : Tile_Op<"from_elements", [Pure]> {
-  let summary = "The inverse of `elements`, which also makes factors";
+  let summary = "The inverse of `elements`, which also makes MMA operands";
   let description = [{
-    It takes a fragment's own floats, or f32s that are rounded to a factor's type.
+    A fragment takes floats of its own type. An operand takes f32s, and rounds
+    them to its element type.
   }];
   let arguments = (ins Variadic<AnyTypeOf<[F32, F64]>>:$elements);
   let results = (outs AnyTypeOf<[Tile_Fragment, Tile_Operand]>:$result);
@@ -78,11 +80,12 @@ def Tile_FromElementsOp : Tile_Op<"from_elements", [Pure]> {
 }
 
 def Tile_ShuffleXorOp : Tile_Op<"shuffle_xor"> {
-  let summary = "Swaps values with the thread whose number differs in one bit";
+  let summary = "A butterfly shuffle with the thread `distance` away";
   let description = [{
-    Every thread of the warp runs it. Between warps, every thread of the block
-    does, and the values pass through the start of shared memory, which the
-    kernel's attribute must reserve.
+    Swaps values with the thread whose index is this one's XOR `distance`.
+    Within a warp it becomes `shfl.sync`, and every lane must run it. Across
+    warps, every thread of the block must run it, and the values pass through
+    the start of shared memory, which the kernel's attribute must reserve.
   }];
   let arguments = (ins
       Variadic<AnyTypeOf<[I1, I8, I16, I32, I64, AnyFloat]>>:$values,
@@ -92,7 +95,7 @@ def Tile_ShuffleXorOp : Tile_Op<"shuffle_xor"> {
     $values `distance` $distance attr-dict `:` type($values) `->` type($others)
   }];
   let extraClassDeclaration = [{
-    /// What one value of one thread takes.
+    /// The bytes of shared memory that one value of one thread takes.
     static int64_t getSharedBytes(Type type) {
       return type.getIntOrFloatBitWidth() > 32 ? 8 : 4;
     }

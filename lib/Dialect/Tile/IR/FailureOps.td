@@ -14,9 +14,10 @@ include "Dialect/Tile/IR/TileTypes.td"
 def Tile_ReportOp : Tile_Op<"report"> {
   let summary = "Records that a check failed, unless the record holds a failure";
   let description = [{
-    `record` and `first` come from a `checks`, and `check` is an index into its
-    lists. The first `count` of the `values` stand for `{}` in the message. One
-    `atom.cas` chooses among the threads that fail, and all of them go on.
+    `record` and `first` come from a `tc_host.checks`, and `check` is an index
+    into its lists. The first `count` of the `values` replace the `{}`s in the
+    message. One `atom.cas` picks which failing thread writes the record, and
+    all threads continue.
   }];
   let arguments = (ins I64:$record, I64:$first, I64:$check, I64:$count,
                        Variadic<I64>:$values);
@@ -27,9 +28,9 @@ def Tile_ReportOp : Tile_Op<"report"> {
 }
 
 def Tile_IsValidMetadataOp : Tile_Op<"is_valid_metadata", [Pure]> {
-  let summary = "Whether a sparse MMA takes this thread's sparsity metadata";
+  let summary = "Whether this thread's sparsity metadata is valid";
   let description = [{
-    It does if the two places of each group ascend.
+    A sparse MMA requires that the two indices of each group ascend.
   }];
   let arguments = (ins Tile_Metadata:$metadata);
   let results = (outs I1:$valid);

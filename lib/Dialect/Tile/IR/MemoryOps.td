@@ -1,4 +1,4 @@
-//===- MemoryOps.td - Rings, barriers and copies --------------------------===//
+//===- MemoryOps.td - Pipelines, barriers and copies ----------------------===//
 
 #ifndef TENSORCORE_DIALECT_TILE_IR_MEMORYOPS_TD
 #define TENSORCORE_DIALECT_TILE_IR_MEMORYOPS_TD
@@ -8,19 +8,20 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 include "Dialect/Tile/IR/TileTypes.td"
 
 //===----------------------------------------------------------------------===//
-// Rings
+// Pipelines
 //===----------------------------------------------------------------------===//
 
 def Tile_PipelineOp : Tile_Op<"pipeline"> {
-  let summary = "A ring of slots between a producer and its consumers";
+  let summary = "A circular buffer of stages between a producer and consumers";
   let description = [{
     Positions count up from 0 for the whole life of a block, and position p uses
-    slot p modulo the number of stages. At each one the producer acquires, loads
-    and commits, and one team of consumers waits, reads and releases.
+    stage p modulo the number of stages. At each position the producer acquires,
+    loads and commits, and one group of consumer warps waits, reads and
+    releases.
 
-    Where threads fill the ring with `copy`, the whole block runs all four, and
-    waits for position p + 1 after it reads p and before it acquires that slot
-    again.
+    If threads fill the pipeline with `copy`, the whole block runs `acquire`,
+    `commit`, `wait` and `release`. It must wait for position p + 1 after it
+    reads p, and before it acquires p's stage again.
   }];
   let results = (outs Tile_Pipeline:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
@@ -32,7 +33,7 @@ class Tile_PositionOp<string mnemonic, list<Trait> traits = []>
   let assemblyFormat = "$pipeline `[` $position `]` attr-dict `:` type($pipeline)";
 }
 
-class Tile_SlotOp<string mnemonic>
+class Tile_StageOp<string mnemonic>
     : Tile_PositionOp<mnemonic, [InferTypeOpAdaptor]> {
   let results = (outs Variadic<Tile_Buffer>:$buffers);
   let extraClassDefinition = [{
@@ -46,26 +47,26 @@ class Tile_SlotOp<string mnemonic>
   }];
 }
 
-def Tile_AcquireOp : Tile_SlotOp<"acquire"> {
-  let summary = "Waits until a slot is free in every block of the cluster";
+def Tile_AcquireOp : Tile_StageOp<"acquire"> {
+  let summary = "Waits until a stage is free in every block of the cluster";
 }
 
 def Tile_CommitOp : Tile_PositionOp<"commit"> {
-  let summary = "Says that the loads of all of a slot's buffers have started";
+  let summary = "Signals that all the loads into a stage have been issued";
 }
 
-def Tile_WaitOp : Tile_SlotOp<"wait"> {
-  let summary = "Waits until a slot is full";
+def Tile_WaitOp : Tile_StageOp<"wait"> {
+  let summary = "Waits until a stage is full";
   let description = [{
-    At least `ahead` later positions have been committed. Their copies need not
-    be waited for.
+    `ahead` promises that at least that many later positions have been
+    committed. Their copies may stay in flight.
   }];
   let arguments = (ins Tile_Pipeline:$pipeline, I32:$position,
                        DefaultValuedAttr<Tile_Count, "0">:$ahead);
 }
 
 def Tile_ReleaseOp : Tile_PositionOp<"release"> {
-  let summary = "Says that this warp is done with a slot";
+  let summary = "Signals that this warp is done with a stage";
 }
 
 //===----------------------------------------------------------------------===//
@@ -73,7 +74,7 @@ def Tile_ReleaseOp : Tile_PositionOp<"release"> {
 //===----------------------------------------------------------------------===//
 
 def Tile_AllocOp : Tile_Op<"alloc"> {
-  let summary = "Buffers that live as long as the block";
+  let summary = "Shared memory buffers that live as long as the block";
   let arguments = (ins OptionalAttr<Tile_Count>:$offset);
   let results = (outs Tile_Array:$result);
   let assemblyFormat = [{
@@ -91,9 +92,9 @@ def Tile_IndexOp : Tile_Op<"index", [Pure,
 }
 
 def Tile_BarriersOp : Tile_Op<"barriers"> {
-  let summary = "Barriers whose phases each take `arrivals` arrivals";
+  let summary = "mbarriers whose phases each take `arrivals` arrivals";
   let description = [{
-    They can be used after the next `sync`.
+    Becomes `mbarrier.init`. The barriers can be used after the next `sync`.
   }];
   let arguments = (ins Tile_Count:$arrivals, OptionalAttr<Tile_Count>:$offset);
   let results = (outs Tile_Barriers:$result);
@@ -111,20 +112,21 @@ class Tile_BarrierOp<string mnemonic, dag extra, string format>
 
 def Tile_BarrierWaitOp : Tile_BarrierOp<"barrier_wait", (ins I32:$parity),
                                         "`parity` $parity"> {
-  let summary = "Waits for the phase of a parity to complete";
+  let summary = "Waits for the phase with the given parity to complete";
   let description = [{
-    A new barrier counts as having completed a phase of parity 1.
+    Becomes a loop around `mbarrier.try_wait.parity`. A new barrier counts as
+    having completed a phase of parity 1.
   }];
 }
 
 def Tile_BarrierArriveOp : Tile_BarrierOp<"barrier_arrive",
     (ins UnitAttr:$cluster), "(`cluster` $cluster^)?"> {
-  let summary = "One arrival for the warp, in its block or in all of a cluster";
+  let summary = "A warp's `mbarrier.arrive`, in its block or its whole cluster";
 }
 
 def Tile_BarrierExpectOp : Tile_BarrierOp<"barrier_expect",
     (ins Tile_Count:$bytes), "`bytes` $bytes"> {
-  let summary = "One thread's arrival, which makes the phase wait for bytes";
+  let summary = "One thread's `mbarrier.arrive.expect_tx` for `bytes` bytes";
 }
 
 //===----------------------------------------------------------------------===//
@@ -133,18 +135,18 @@ def Tile_BarrierExpectOp : Tile_BarrierOp<"barrier_expect",
 
 def Tile_TensorMapOp : Tile_Op<"tensor_map",
     [AttrSizedOperandSegments, NoMemoryEffect]> {
-  let summary = "Describes a stack of matrices to TMA";
+  let summary = "Builds the TMA descriptor of a batch of matrices, on the host";
   let description = [{
-    A box lies in the last two dimensions, and the last is taken to be
-    contiguous. The stride of a dimension of size 1 may be anything. Where
-    `usable` is false the map holds nothing, and a kernel must not touch it. A box of
-    tf32 rounds the f32 matrix to nearest even.
+    A box spans the last two dimensions, and the last is assumed to be
+    contiguous. The stride of a dimension of size 1 may be anything. If `usable`
+    is false the map is empty, and a kernel must not use it. A box of tf32
+    rounds the f32 matrix to nearest even.
 
-    With a `window` it is a map for im2col, of images whose last two dimensions
-    are the group and the channel. A box's rows are pixels, and its columns count
-    elements from the first group's start. Each axis has three values: where its
-    first window starts, how far the last starts after the last pixel, and the
-    stride.
+    With a `window` it is an im2col map, of images whose last two dimensions are
+    the group and the channel. A box's rows are pixels, and its columns count
+    elements from the start of the first group. `window` has three values for
+    each spatial axis: where the first window starts, how far after the last
+    pixel the last window starts, and the stride.
   }];
   let arguments = (ins Tile_Matrices:$matrix, Optional<I1>:$usable,
                        Variadic<I64>:$window);
@@ -157,16 +159,16 @@ def Tile_TensorMapOp : Tile_Op<"tensor_map",
 }
 
 def Tile_PrefetchMapOp : Tile_Op<"prefetch_map"> {
-  let summary = "Fetches a tensor map ahead of its first use";
+  let summary = "`prefetch.tensormap`, ahead of the map's first use";
   let arguments = (ins Tile_TensorMap:$map);
   let assemblyFormat = "$map attr-dict `:` type($map)";
 }
 
 def Tile_PrefetchArrayOp : Tile_Op<"prefetch_array"> {
-  let summary = "Starts to bring a contiguous array into L2";
+  let summary = "Prefetches a contiguous array into L2";
   let description = [{
-    Every thread of the launch runs this, and asks for one line. What lies past
-    those lines is left where it is.
+    Every thread of the launch runs this op, and issues `prefetch.global.L2` for
+    one cache line. The rest of the array is not prefetched.
   }];
   let arguments = (ins AnyStridedMemRef:$source);
   let assemblyFormat = "$source attr-dict `:` type($source)";
@@ -175,30 +177,33 @@ def Tile_PrefetchArrayOp : Tile_Op<"prefetch_array"> {
 }
 
 def Tile_PrefetchLineOp : Tile_Op<"prefetch_line"> {
-  let summary = "Starts to bring the line that holds an element into L2";
+  let summary = "`prefetch.global.L2` of the cache line that holds an element";
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I32>:$indices);
   let assemblyFormat = "$source `[` $indices `]` attr-dict `:` type($source)";
   let hasVerifier = 1;
 }
 
-// Ops that name a place in global memory take an index for each dimension. A
-// tile lies in the last two.
+// Ops that address global memory take an index for each dimension. A tile spans
+// the last two.
 //
-// An op with a `indexing` region takes only a row and a column, of a matrix that
-// is not stored. The region, of `arith` ops, turns such a place into indices.
-// They may be out of bounds. The elements of a 16-byte vector of the matrix lie
-// side by side in the last dimension.
+// An op with an `indexing` region takes only a row and a column of an implicit
+// matrix, such as the im2col matrix. The region, which holds `arith` ops, maps
+// those to the memref's indices, which may be out of bounds. The elements of
+// each 16-byte vector of the matrix must be adjacent in the memref's last
+// dimension.
 
 def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
-  let summary = "Starts to copy a tile into a slot, with zeros out of bounds";
+  let summary = "Starts a TMA load of a tile, with zeros out of bounds";
   let description = [{
-    One thread runs it. If `sharers` is not 1, it is the size of the cluster,
-    whose blocks all load the same tile: each copies a share to all. Lowering
-    the ring adds the barrier that counts the bytes. With `half`, 0 or 1, it fills
-    only that half of the rows of a buffer of one panel.
+    Becomes `cp.async.bulk.tensor`, and one thread runs it. If `multicast` is
+    not 1, it is the size of the cluster, whose blocks all load the same tile:
+    each block multicasts its share to all. Lowering the pipeline adds the
+    mbarrier that counts the bytes. With `half`, which is 0 or 1, the op fills
+    only that half of the rows of a one-panel buffer.
 
-    With `indexing` the map is a windowed one. The region gives the coordinates of
-    a box's first pixel and channel, and then an offset for each axis.
+    With `indexing`, `source` is an im2col map. The region yields the
+    coordinates of a box's first pixel and channel, and then an offset for each
+    spatial axis.
   }];
   let arguments = (ins Tile_TensorMap:$source, Variadic<I32>:$indices,
       Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
@@ -213,7 +218,7 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
     (`indexing` $indexing^)?
   }];
   let extraClassDeclaration = [{
-    /// The part of the buffer that it fills.
+    /// The part of the buffer that the op fills.
     SharedTile getTile() {
       SharedTile tile = getBuffer().getType().getTile();
       tile.shape.row /= getHalf() ? 2 : 1;
@@ -224,13 +229,15 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
 }
 
 def Tile_CopyOp : Tile_Op<"copy"> {
-  let summary = "Starts one of the `parts` of a tile's copy, by all threads";
+  let summary = "Starts one of the `parts` of a tile's copy, in all threads";
   let description = [{
-    It gives zeros out of bounds, which `rows_inside` and `columns_inside`
-    promise not to reach. Rows are contiguous and start on 16-byte boundaries,
-    unless it is a `gather`. An `asynchronous` copy uses `cp.async`. Otherwise
-    the data waits in registers for the next `copy_commit`, which stands in the
-    same block.
+    Elements out of bounds become zeros. `rows_inside` and `columns_inside`
+    promise that the tile is in bounds along that axis. Rows must be contiguous
+    and start on 16-byte boundaries, unless the copy is a `gather`.
+
+    An `asynchronous` copy becomes `cp.async`. A synchronous copy becomes
+    `ld.global`, and its data waits in registers for the next `copy_commit`,
+    which must be in the same MLIR block.
   }];
   let arguments = (ins Tile_Matrices:$source, Variadic<I32>:$indices,
       Tile_Buffer:$buffer, Tile_Count:$part, Tile_Count:$parts,
@@ -246,25 +253,27 @@ def Tile_CopyOp : Tile_Op<"copy"> {
 }
 
 def Tile_CopyCommitOp : Tile_Op<"copy_commit"> {
-  let summary = "Closes a group of this thread's copies";
+  let summary = "`cp.async.commit_group`, or `st.shared` of synchronous copies";
   let arguments = (ins UnitAttr:$asynchronous);
   let assemblyFormat = "attr-dict";
 }
 
 def Tile_CopyWaitOp : Tile_Op<"copy_wait"> {
-  let summary = "Waits for all but this thread's latest `pending` groups";
+  let summary = "`cp.async.wait_group`: leaves only `pending` groups in flight";
   let arguments = (ins Tile_Count:$pending);
   let assemblyFormat = "`pending` $pending attr-dict";
 }
 
 def Tile_ReadOp : Tile_Op<"read"> {
-  let summary = "Reads the slice of a tile that starts at `k` into registers";
+  let summary = "Reads the k-block of a tile that starts at `k` into registers";
   let description = [{
-    The tile's rows run along K, unless it is `transposed`. Elements are
-    rounded to the slice's type.
+    Becomes `ldmatrix` where that can load the operand, and otherwise
+    `ld.shared`. The tile is K-major unless it is `transposed`. Elements are
+    rounded to the result's type.
 
     With a region, the tile holds bytes, or words of packed 4-bit codes. The
-    region gives the factor for such an element, its row and its K in the slice.
+    region dequantizes: it takes one such element, its row and its K within the
+    k-block, and yields the operand's element.
   }];
   let arguments = (ins Tile_Buffer:$buffer, Tile_Count:$k,
                        UnitAttr:$transposed);
@@ -278,7 +287,7 @@ def Tile_ReadOp : Tile_Op<"read"> {
 }
 
 def Tile_ReadMetadataOp : Tile_Op<"read_metadata"> {
-  let summary = "Reads a tile of the positions of a sparse A into registers";
+  let summary = "Reads a tile of A's sparsity metadata with `ld.shared`";
   let arguments = (ins Tile_Buffer:$buffer);
   let results = (outs Tile_Metadata:$result);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";
@@ -347,13 +356,13 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
 def Tile_YieldOp : Tile_Op<"yield", [
     ParentOneOf<["LoadOp", "CopyOp", "ReadOp", "StoreOp", "TabulateOp"]>, Pure,
     Terminator]> {
-  let summary = "Gives an element, or a place's indices";
+  let summary = "Yields elements, or the indices of an `indexing` region";
   let arguments = (ins Variadic<AnyTypeOf<[AnyFloat, AnyInteger]>>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
 def Tile_StorePartialsOp : Tile_Op<"store_partials"> {
-  let summary = "Writes sums as they are to one of a stack of whole tiles";
+  let summary = "Stores split-K partials to a workspace slot with `st.global`";
   let arguments = (ins Tile_Fragment:$value,
                        MemRefRankOf<[F32, F64, I32], [3]>:$slots, I32:$slot);
   let assemblyFormat = [{
@@ -363,7 +372,7 @@ def Tile_StorePartialsOp : Tile_Op<"store_partials"> {
 }
 
 def Tile_StoreWaitOp : Tile_Op<"store_wait"> {
-  let summary = "Waits until TMA has read all that this warp has staged";
+  let summary = "`cp.async.bulk.wait_group.read` on this warp's TMA stores";
   let assemblyFormat = "attr-dict";
 }
 

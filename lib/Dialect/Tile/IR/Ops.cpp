@@ -14,10 +14,10 @@ using namespace mlir::tensorcore::tile;
 
 Role tile::getRole(Operation *op) {
   for (; !getKernelAttr(op); op = op->getParentOp()) {
-    if (auto roles = dyn_cast<WarpSpecializeOp>(op->getParentOp())) {
+    if (auto parent = dyn_cast<WarpSpecializeOp>(op->getParentOp())) {
       unsigned index = op->getParentRegion()->getRegionNumber();
-      return {llvm::sum_of(roles.getWarps().take_front(index)),
-              roles.getWarps()[index], roles.getGroups()[index]};
+      return {llvm::sum_of(parent.getWarps().take_front(index)),
+              parent.getWarps()[index], parent.getGroups()[index]};
     }
   }
   return {0, getKernelAttr(op).getWarps(), 1};
@@ -39,10 +39,10 @@ LogicalResult WarpSpecializeOp::verify() {
   KernelAttr kernel = getKernelAttr((*this)->getParentOp());
   if (!kernel || kernel.getWarps() != llvm::sum_of(getWarps()))
     return emitOpError("must divide all the warps of a kernel");
-  for (auto [role, warps, teams] :
+  for (auto [role, warps, groups] :
        llvm::zip_equal(getRoles(), getWarps(), getGroups())) {
-    if (teams < 1 || warps < teams || warps % teams != 0)
-      return emitOpError() << warps << " warps do not form " << teams
+    if (groups < 1 || warps < groups || warps % groups != 0)
+      return emitOpError() << warps << " warps do not form " << groups
                            << " equal teams";
     if (role.getNumArguments() != 1 ||
         !role.getArgument(0).getType().isInteger(32))
@@ -57,15 +57,15 @@ LogicalResult ReadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
   Coord shape = buffer.getTile().shape;
   shape = getTransposed() ? shape.transpose() : shape;
-  OperandType slice = getType();
-  Type from = buffer.getElementType(), to = slice.getElementType();
+  OperandType kBlock = getType();
+  Type from = buffer.getElementType(), to = kBlock.getElementType();
   if (!getBody().empty()) {
     Builder b(getContext());
     bool packed = from.isInteger(32);
     Type arguments[] = {packed ? b.getI8Type() : from, b.getI32Type(),
                         b.getI32Type()};
     auto yield = dyn_cast<YieldOp>(getBody().front().back());
-    if (getTransposed() || !slice.getMatrices() || getByteWidth(to) != 2 ||
+    if (getTransposed() || !kBlock.getMatrices() || getByteWidth(to) != 2 ||
         !(packed || from.isInteger(8)) || !yield ||
         !llvm::equal(getBody().getArgumentTypes(), arguments) ||
         !llvm::equal(yield.getOperandTypes(), ArrayRef(to)))
@@ -74,11 +74,11 @@ LogicalResult ReadOp::verifyRegions() {
     shape.column *= packed ? nibbles::kPerWord : 1;
     from = to;
   }
-  if ((slice.getMatrices()
+  if ((kBlock.getMatrices()
            ? getStorageType(from) != getStorageType(to)
            : getAccumulatorType(from) != getAccumulatorType(to)) ||
-      shape.row != slice.getRows() || getK() % slice.getDepth() != 0 ||
-      getK() + slice.getDepth() > shape.column)
+      shape.row != kBlock.getRows() || getK() % kBlock.getDepth() != 0 ||
+      getK() + kBlock.getDepth() > shape.column)
     return emitOpError("must read a whole slice of the tile");
   return success();
 }
@@ -102,12 +102,13 @@ LogicalResult TensorMapOp::verify() {
   return success();
 }
 
-/// How many indices an op has for its memref, or fails.
+/// The number of memref indices that an op has, or that its `indexing` region
+/// yields. Fails if the region is malformed.
 static FailureOr<size_t> countIndices(Operation *op, ValueRange indices,
-                                      Region &lookUp) {
-  if (lookUp.empty())
+                                      Region &indexing) {
+  if (indexing.empty())
     return indices.size();
-  Block &body = lookUp.front();
+  Block &body = indexing.front();
   auto isIndex = [](Type type) { return type.isSignlessInteger(32); };
   if (indices.size() != 2 || body.getNumArguments() != 2 ||
       !llvm::all_of(body.getArgumentTypes(), isIndex) ||
@@ -121,9 +122,9 @@ static FailureOr<size_t> countIndices(Operation *op, ValueRange indices,
 }
 
 static LogicalResult verifyPlace(Operation *op, MemRefType matrices,
-                                 ValueRange indices, Region &lookUp,
+                                 ValueRange indices, Region &indexing,
                                  Type element) {
-  FailureOr<size_t> count = countIndices(op, indices, lookUp);
+  FailureOr<size_t> count = countIndices(op, indices, indexing);
   if (failed(count))
     return failure();
   if (!matrices.isStrided() || matrices.getElementType() != element ||

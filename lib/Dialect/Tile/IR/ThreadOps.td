@@ -1,7 +1,7 @@
 //===- ThreadOps.td - Instructions that NVVM lacks ------------------------===//
 //
-// These stand among NVVM ops, per thread. They become inline PTX last of all,
-// so that whatever reads a kernel before then never has to parse text.
+// These per-thread ops appear among NVVM ops. They become inline PTX in the
+// last pass before LLVM, so the simulator never has to parse text.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,15 +20,16 @@ class Tile_AccumulatorOp<string mnemonic, list<Trait> traits = []>
   let results = (outs Tile_Registers:$result);
 }
 
-// What both multiplying instructions take. With `positions`, A is sparse.
+// The arguments that `mma_sync` and `wgmma` share. With `metadata`, A is
+// sparse.
 defvar kOperandArguments = (ins Optional<I32>:$metadata, TypeAttr:$type_a,
     TypeAttr:$type_b, DefaultValuedAttr<Tile_Count, "0">:$selector);
 
 def Tile_MmaSyncOp : Tile_Op<"mma_sync", [AttrSizedOperandSegments]> {
   let summary = "`mma.sync` of 8-bit floats, of f64 with 16 rows, or sparse";
   let description = [{
-    The shape is m16n8, and K follows from the registers of `b`. Factors are
-    words, unless they are f64.
+    The shape is m16n8, and K follows from the number of registers in `b`.
+    Operands are packed in 32-bit words, unless they are f64.
   }];
   let arguments = !con((ins Variadic<AnyTypeOf<[I32, F64]>>:$a,
                             Variadic<AnyTypeOf<[I32, F64]>>:$b,
@@ -49,8 +50,9 @@ def Tile_WgmmaOp : Tile_AccumulatorOp<"wgmma", [AttrSizedOperandSegments]> {
     M is 64, N is twice the number of registers, and K spans 32 bytes of `a`.
     `a` and `b` are matrix descriptors, and the transposes are PTX's
     `imm-trans-a` and `imm-trans-b`: the operand is M-major or N-major. Unlike
-    NVVM's op, it takes `accumulate` at run time, so that a tile's first step
-    needs no zeros. In place of `a`, four `words` may hold its factors.
+    NVVM's op, it takes `accumulate` at run time, so the accumulator need not be
+    zeroed before the first k-tile. In the RS form, four `words` hold A in place
+    of `a`.
   }];
   let arguments = !con((ins Tile_Registers:$accumulator, Optional<I64>:$a,
                             Variadic<I32>:$words, I64:$b, I1:$accumulate),

@@ -28,24 +28,25 @@ namespace mlir::tensorcore::tile {
 
 bool isAccumulatorStruct(Type type);
 
-/// How `function` is launched. Null unless it is one of our kernels.
+/// The launch configuration of `function`, or null if it is not our kernel.
 KernelAttr getKernelAttr(Operation *function);
 void setKernelAttr(Operation *function, KernelAttr attr);
 
-/// What a launch passes after the address of a memref of `type`, as positions
-/// among its sizes and then its strides.
+/// The sizes and strides that a launch passes after the address of a memref of
+/// `type`, as indices into the list of its sizes and then its strides.
 SmallVector<size_t> getPassedFields(MemRefType type);
 
-/// The warps that run `op`: those of its role, or else the whole block.
+/// The warps that run an op: those of the enclosing `warp_specialize` region,
+/// or else the whole block.
 struct Role {
-  int64_t firstWarp, warps, teams;
+  int64_t firstWarp, warps, groups;
 
-  int64_t getGroupWarps() const { return warps / teams; }
+  int64_t getGroupWarps() const { return warps / groups; }
 };
 
 Role getRole(Operation *op);
 
-/// The chip that a module of kernels names, or else an error on it.
+/// The chip that a module of kernels targets. Emits an error if there is none.
 FailureOr<const Chip *> getChip(gpu::GPUModuleOp kernels);
 
 } // namespace mlir::tensorcore::tile

@@ -1,4 +1,4 @@
-//===- TileOps.td - Kernels, roles and arithmetic -------------------------===//
+//===- TileOps.td - Warp specialization and MMAs --------------------------===//
 
 #ifndef TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD
 #define TENSORCORE_DIALECT_TILE_IR_TILEOPS_TD
@@ -11,11 +11,11 @@ include "Dialect/Tile/IR/MemoryOps.td"
 include "Dialect/Tile/IR/ThreadOps.td"
 
 //===----------------------------------------------------------------------===//
-// Who does what
+// Blocks, warps and synchronization
 //===----------------------------------------------------------------------===//
 
 def Tile_BlockIdOp : Tile_Op<"block_id", [Pure]> {
-  let summary = "This block's number, and how many were launched";
+  let summary = "The block's index, `%ctaid.x`, and the grid size, `%nctaid.x`";
   let results = (outs I32:$id, I32:$count);
   let assemblyFormat = "attr-dict";
 }
@@ -23,7 +23,8 @@ def Tile_BlockIdOp : Tile_Op<"block_id", [Pure]> {
 def Tile_ElectOp : Tile_Op<"elect"> {
   let summary = "True in one thread of the enclosing role, or of the block";
   let description = [{
-    It is in the first warp, or with a `turn` in that one, modulo the warps.
+    Becomes `elect.sync`. The elected thread is in the role's first warp or,
+    with `turn`, in warp `turn` modulo the number of its warps.
   }];
   let arguments = (ins Optional<I32>:$turn);
   let results = (outs I1:$result);
@@ -33,11 +34,11 @@ def Tile_ElectOp : Tile_Op<"elect"> {
 
 def Tile_WarpSpecializeOp : Tile_Op<"warp_specialize", [NoTerminator, SingleBlock,
                                      RecursiveMemoryEffects]> {
-  let summary = "Gives consecutive warps different work";
+  let summary = "Gives consecutive ranges of warps different roles";
   let description = [{
-    Region i runs on the next `warps[i]` warps, which form `teams[i]` equal
-    teams. Its argument is the team's number. With `registers`, each role first
-    changes its threads' register count.
+    Region i runs on the next `warps[i]` warps, which form `groups[i]` equal
+    groups. Its argument is the index of the group. With `registers`, each role
+    first sets its threads' register count with `setmaxnreg`.
   }];
   let arguments = (ins DenseI64ArrayAttr:$warps, DenseI64ArrayAttr:$groups,
                        OptionalAttr<DenseI64ArrayAttr>:$registers);
@@ -49,7 +50,7 @@ def Tile_WarpSpecializeOp : Tile_Op<"warp_specialize", [NoTerminator, SingleBloc
 }
 
 def Tile_SyncOp : Tile_Op<"sync"> {
-  let summary = "Waits for every thread of the block, or of its cluster";
+  let summary = "`bar.sync` of the block, or `barrier.cluster` of the cluster";
   let arguments = (ins UnitAttr:$cluster);
   let assemblyFormat = "(`cluster` $cluster^)? attr-dict";
 }
@@ -58,15 +59,16 @@ def Tile_ProxyFenceOp : Tile_Op<"proxy_fence"> {
   let summary = "`fence.proxy.async` on the block's own shared memory";
   let description = [{
     Barriers alone do not order threads' accesses before those of TMA. This
-    must stand between the two, on either side of the barrier.
+    fence must come between the two, on either side of the barrier.
   }];
   let assemblyFormat = "attr-dict";
 }
 
 def Tile_AwaitPriorKernelOp : Tile_Op<"await_prior_kernel"> {
-  let summary = "Waits for the kernel ahead, and lets the next one start";
+  let summary = "Waits for the previous kernel, and lets the next one start";
   let description = [{
-    Under dependent launch, no access to global memory may come before it.
+    Becomes `griddepcontrol.wait` and `griddepcontrol.launch_dependents`. Under
+    dependent launch, no access to global memory may precede it.
   }];
   let assemblyFormat = "attr-dict";
 }
@@ -76,23 +78,24 @@ def Tile_AwaitPriorKernelOp : Tile_Op<"await_prior_kernel"> {
 //===----------------------------------------------------------------------===//
 
 def Tile_UndefinedOp : Tile_Op<"undefined", [Pure]> {
-  let summary = "Registers that hold nothing yet";
+  let summary = "An uninitialized accumulator";
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
 def Tile_ZerosOp : Tile_Op<"zeros", [Pure]> {
-  let summary = "Registers that hold zeros";
+  let summary = "An accumulator of zeros";
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
 def Tile_MmaOp : Tile_Op<"mma", [
     AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "Adds the product of two slices in registers";
+  let summary = "Accumulates the product of two k-blocks in registers";
   let description = [{
-    With `positions`, `a` is sparse and half as deep as `b`. Where `b` is half a
-    block deep, `upper` says that it is the second half.
+    Becomes `mma.sync` if the operands are `matrices`, and otherwise scalar
+    `fma` or `mad`. With `metadata`, `a` is 2:4 sparse and has half the K of
+    `b`. If `b` spans half a metadata block, `upper` selects the second half.
   }];
   let arguments = (ins Tile_Operand:$a, Tile_Operand:$b,
                        Tile_Fragment:$accumulator,
@@ -108,14 +111,16 @@ def Tile_MmaOp : Tile_Op<"mma", [
 
 def Tile_MmaAsyncOp : Tile_Op<"mma_async", [
     AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "Starts the product of two tiles in shared memory";
+  let summary = "Starts an MMA of two tiles in shared memory";
   let description = [{
-    Adds it to the accumulator if `accumulate`, and otherwise overwrites that.
-    `a` is M x K and `b` is N x K, unless they are `m_major` or `n_major`. The
-    buffers stay in use, and the result is unreadable, until a `multiply_wait`
-    covers the product.
+    Becomes `wgmma.fence`, a `wgmma.mma_async` for each k-block and each 64
+    rows, and `wgmma.commit_group`. The product is added to the accumulator if
+    `accumulate` is true, and otherwise overwrites it. `a` is M x K and `b` is N
+    x K, unless they are `m_major` or `n_major`. The buffers stay in use, and
+    the result must not be read, until an `mma_wait` covers the op.
 
-    A sparse `a` is half as deep, and has `positions` for each block along K.
+    A 2:4 sparse `a` has half the K of `b`, and one `metadata` operand for each
+    metadata block along K.
   }];
   let arguments = (ins Tile_Buffer:$a, Tile_Buffer:$b,
                        Tile_Fragment:$accumulator, I1:$accumulate,
@@ -132,9 +137,11 @@ def Tile_MmaAsyncOp : Tile_Op<"mma_async", [
 
 def Tile_MmaAsyncRSOp : Tile_Op<"mma_async_rs", [
     AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "The same as `multiply_async`, with the slices of A in registers";
+  let summary = "`mma_async` with the k-blocks of A in registers";
   let description = [{
-    The first slice meets `b` at `k`. The slices' registers stay in use too.
+    Becomes the RS form of `wgmma.mma_async`. The first k-block of `a` is
+    multiplied by the k-block of `b` that starts at `k`. The registers of `a`
+    also stay in use until an `mma_wait` covers the op.
   }];
   let arguments = (ins Tile_Fragment:$accumulator, Variadic<Tile_Operand>:$a,
                        Tile_Buffer:$b, Tile_Count:$k, I1:$accumulate,
@@ -149,7 +156,7 @@ def Tile_MmaAsyncRSOp : Tile_Op<"mma_async_rs", [
 
 def Tile_MmaWaitOp : Tile_Op<"mma_wait", [
     AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "Waits for all but the latest `pending` products";
+  let summary = "`wgmma.wait_group`: leaves only `pending` MMA ops in flight";
   let arguments = (ins Tile_Fragment:$accumulator, Tile_Count:$pending);
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = [{
@@ -158,10 +165,11 @@ def Tile_MmaWaitOp : Tile_Op<"mma_wait", [
 }
 
 def Tile_TabulateOp : Tile_Op<"tabulate", [RecursiveMemoryEffects]> {
-  let summary = "Registers that hold a function of the row, or of the column";
+  let summary = "A fragment that holds a function of the row, or of the column";
   let description = [{
-    The region takes the index within the tile. It gives one value over each
-    aligned run of `granule`, and so may be asked for any index of the run.
+    The region takes the index within the tile. It must yield the same value
+    throughout each aligned run of `granule` indices, because it may be
+    evaluated at any index of the run.
   }];
   let arguments = (ins UnitAttr:$columns,
                        ConfinedAttr<I32Attr, [IntPowerOf2]>:$granule);
@@ -172,7 +180,7 @@ def Tile_TabulateOp : Tile_Op<"tabulate", [RecursiveMemoryEffects]> {
 }
 
 def Tile_PromoteOp : Tile_Op<"promote", [Pure, SameOperandsAndResultType]> {
-  let summary = "Adds partial sums, times any scales, to their totals";
+  let summary = "Adds a partial accumulator, times any scales, to the total";
   let arguments = (ins Tile_Fragment:$total, Tile_Fragment:$partial,
                        Variadic<Tile_Fragment>:$scales);
   let results = (outs Tile_Fragment:$result);

@@ -11,8 +11,9 @@ def Tile_Dialect : Dialect {
   let cppNamespace = "::mlir::tensorcore::tile";
   let summary = "What one block of a kernel does";
   let description = [{
-    Internal: its ops may change in any release. They move whole tiles between
-    global memory, shared memory and registers, and multiply them.
+    This dialect is internal, and its ops may change in any release. They move
+    whole tiles between global memory, shared memory and registers, and run MMAs
+    on them.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -70,7 +71,7 @@ def Tile_Array : Tile_Type<"Array", "array"> {
 }
 
 def Tile_Pipeline : Tile_Type<"Pipeline", "pipeline"> {
-  let summary = "a ring of slots, each with one buffer for every stream";
+  let summary = "a circular buffer of stages, each with a buffer per stream";
   let parameters = (ins "int64_t":$stages,
                         ArrayRefParameter<"BufferType">:$streams);
   let assemblyFormat = "`<` $stages `,` $streams `>`";
@@ -90,7 +91,7 @@ def Tile_TensorMap : Tile_Type<"TensorMap", "tensor_map"> {
 }
 
 def Tile_Fragment : Tile_Type<"Fragment", "fragment"> {
-  let summary = "a tile of the result in the registers of a grid of warps";
+  let summary = "an accumulator tile in the registers of a grid of warps";
   let description = [{
     `together` warps along M issue each instruction: four for wgmma.
   }];
@@ -108,11 +109,12 @@ def Tile_Fragment : Tile_Type<"Fragment", "fragment"> {
 }
 
 def Tile_Operand : Tile_Type<"Operand", "operand"> {
-  let summary = "one instruction's depth of an operand, in registers";
+  let summary = "one k-block of A or B, in registers";
   let description = [{
-    It is M x K if `left`, and otherwise N x K. It is held as `matrices` for
-    `mma.sync`, or else as the scalars that each thread multiplies, which are
-    rounded to its element type and then widened to that of the sums.
+    The operand is A, of shape M x K, if `left`, and otherwise B, of shape N x
+    K. With `matrices` it has the fragment layout of `mma.sync`. Otherwise each
+    thread has the scalars that it multiplies, which are rounded to the element
+    type and then widened to the accumulator's type.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$depth, "Type":$elementType,
                         "int64_t":$warpRows, "int64_t":$warpColumns,
@@ -126,9 +128,10 @@ def Tile_Operand : Tile_Type<"Operand", "operand"> {
 }
 
 def Tile_Metadata : Tile_Type<"Metadata", "metadata"> {
-  let summary = "where one block of K of a sparse A has its elements";
+  let summary = "the 2:4 sparsity metadata of A for one block of K";
   let description = [{
-    It is in the registers of the warps that hold `sums`.
+    The metadata is in the registers of the warps that hold the accumulator,
+    whose type is `sums`.
   }];
   let parameters = (ins "FragmentType":$sums);
   let assemblyFormat = "`<` $sums `>`";

@@ -1,9 +1,8 @@
-//===- LowerPipelines.cpp - Rings to buffers and barriers -----------------===//
+//===- LowerPipelines.cpp - Pipelines to buffers and barriers -------------===//
 
 #include "Builder/Int.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Dialect/Tile/Transforms/Passes.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -17,15 +16,17 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 namespace {
-/// Who runs the proxy fence between threads' reads of a slot and its next load.
+/// Which side runs the proxy fence between threads' reads of a stage and the
+/// next TMA load into it.
 enum class Fencer : uint8_t { Nobody, Producer, Consumers };
 } // namespace
 
-/// One thread's fence after it acquires the slot stalls no MMA. But it covers
-/// only its own block's memory, and the cluster's form is a fence over the
-/// whole GPU. So the readers of a multicast tile fence before they release it.
-static Fencer chooseFencer(PipelineOp ring) {
-  // `wgmma` reads through the async proxy, as TMA writes.
+/// A fence in the producer, after it acquires the stage, stalls no MMA. But
+/// that fence covers only its own block's memory, and the cluster-wide form
+/// fences the whole GPU. The consumers of a multicast tile therefore fence
+/// before they release it.
+static Fencer chooseFencer(PipelineOp pipeline) {
+  // `wgmma` needs no fence: it uses the async proxy, as TMA does.
   auto readsByThreads = [](Operation *user) {
     return !isa<MmaAsyncOp, MmaAsyncRSOp>(user);
   };
@@ -33,9 +34,9 @@ static Fencer chooseFencer(PipelineOp ring) {
     auto load = dyn_cast<LoadOp>(user);
     return load && load.getMulticast() > 1;
   };
-  llvm::SmallBitVector read(ring.getType().getStreams().size());
+  llvm::SmallBitVector read(pipeline.getType().getStreams().size());
   llvm::SmallBitVector multicast = read;
-  for (Operation *user : ring->getUsers()) {
+  for (Operation *user : pipeline->getUsers()) {
     for (auto [stream, buffer] : llvm::enumerate(user->getResults())) {
       if (isa<WaitOp>(user) && llvm::any_of(buffer.getUsers(), readsByThreads))
         read.set(stream);
@@ -49,17 +50,19 @@ static Fencer chooseFencer(PipelineOp ring) {
 }
 
 namespace {
-class RingLowering {
+class PipelineLowering {
 public:
-  /// `copy` is one of those that fill the ring, or null if TMA does.
-  RingLowering(PipelineOp ring, CopyOp copy, int64_t cluster, int64_t releasers)
-      : b(ring.getLoc(), ring), stages(ring.getType().getStages()),
+  /// `copy` is one of the copies that fill the pipeline, or null if TMA fills
+  /// it.
+  PipelineLowering(PipelineOp pipeline, CopyOp copy, int64_t cluster,
+                   int64_t releasers)
+      : b(pipeline.getLoc(), pipeline), stages(pipeline.getType().getStages()),
         clustered(cluster > 1), asynchronous(copy && copy.getAsynchronous()),
-        fencer(chooseFencer(ring)) {
-    for (BufferType stream : ring.getType().getStreams()) {
+        fencer(chooseFencer(pipeline)) {
+    for (BufferType stream : pipeline.getType().getStreams()) {
       arrays.push_back(AllocOp::create(
           b, ArrayType::get(b.getContext(), stages, stream), IntegerAttr()));
-      slotBytes += stream.getTile().getBytes();
+      stageBytes += stream.getTile().getBytes();
     }
     if (copy)
       return;
@@ -71,16 +74,17 @@ public:
   void lower(Operation *user) {
     b.setInsertionPoint(user);
     Int position(b, user->getOperand(1));
-    Int slot = position % stages;
-    full ? signalBarriers(user, position, slot) : syncBlock(user);
+    Int stage = position % stages;
+    full ? signalBarriers(user, position, stage) : syncBlock(user);
     for (auto [buffer, array] : llvm::zip(user->getResults(), arrays))
-      buffer.replaceAllUsesWith(IndexOp::create(b, array, slot));
+      buffer.replaceAllUsesWith(IndexOp::create(b, array, stage));
     user->erase();
   }
 
 private:
-  /// The block barrier that shows a slot full also shows the one before it
-  /// free, so nothing is left for an acquire or a release to do.
+  /// Lowers an op of a pipeline that threads fill. The block barrier that shows
+  /// a stage to be full also shows the previous stage to be free, so `acquire`
+  /// and `release` need no code.
   void syncBlock(Operation *user) {
     if (isa<CommitOp>(user))
       CopyCommitOp::create(b, asynchronous);
@@ -91,33 +95,33 @@ private:
     }
   }
 
-  void signalBarriers(Operation *user, Int position, Int slot) {
-    auto lap = [&] { return position / stages & 1; };
+  void signalBarriers(Operation *user, Int position, Int stage) {
+    auto phase = [&] { return position / stages & 1; };
     llvm::TypeSwitch<Operation *>(user)
         .Case([&](AcquireOp op) {
-          // The inverted parity lets the first lap through.
-          BarrierWaitOp::create(b, empty, slot, lap() ^ 1);
+          // The inverted parity lets the first pass over the stages proceed.
+          BarrierWaitOp::create(b, empty, stage, phase() ^ 1);
           if (fencer == Fencer::Producer && !op->use_empty())
             ProxyFenceOp::create(b);
           for (Operation *reader : op->getUsers())
             if (auto load = dyn_cast<LoadOp>(reader)) {
               load.getBarriersMutable().assign(full);
-              load.getIndexMutable().assign(Value(slot));
+              load.getIndexMutable().assign(Value(stage));
             }
         })
         .Case([&](CommitOp) {
-          BarrierExpectOp::create(b, full, slot, slotBytes);
+          BarrierExpectOp::create(b, full, stage, stageBytes);
         })
-        .Case([&](WaitOp) { BarrierWaitOp::create(b, full, slot, lap()); })
+        .Case([&](WaitOp) { BarrierWaitOp::create(b, full, stage, phase()); })
         .Case([&](ReleaseOp) {
           if (fencer == Fencer::Consumers)
             ProxyFenceOp::create(b);
-          BarrierArriveOp::create(b, empty, slot, clustered);
+          BarrierArriveOp::create(b, empty, stage, clustered);
         });
   }
 
   ImplicitLocOpBuilder b;
-  int64_t stages, slotBytes = 0;
+  int64_t stages, stageBytes = 0;
   bool clustered, asynchronous;
   Fencer fencer;
   SmallVector<Value> arrays;
@@ -125,11 +129,11 @@ private:
 };
 } // namespace
 
-/// One of the copies by threads that fill `ring`, or null if there is none.
-static FailureOr<CopyOp> findThreadCopy(PipelineOp ring) {
+/// One of the copies by threads that fill `pipeline`, or null if there is none.
+static FailureOr<CopyOp> findThreadCopy(PipelineOp pipeline) {
   CopyOp found;
   llvm::SmallDenseSet<int> kinds;
-  for (Operation *user : ring->getUsers()) {
+  for (Operation *user : pipeline->getUsers()) {
     for (Operation *writer : user->getUsers()) {
       if (auto copy = dyn_cast<CopyOp>(writer)) {
         found = copy;
@@ -140,48 +144,49 @@ static FailureOr<CopyOp> findThreadCopy(PipelineOp ring) {
     }
   }
   if (kinds.size() > 1)
-    return ring.emitOpError("is filled by different kinds of copy");
+    return pipeline.emitOpError("is filled by different kinds of copy");
   if (found && found->getParentOfType<WarpSpecializeOp>())
     return found.emitOpError("must be run by the whole block");
   return found;
 }
 
-static LogicalResult lowerRing(PipelineOp ring) {
-  KernelAttr kernel = getKernelAttr(ring->getParentOp());
+static LogicalResult lowerPipeline(PipelineOp pipeline) {
+  KernelAttr kernel = getKernelAttr(pipeline->getParentOp());
   if (!kernel)
-    return ring.emitOpError("must stand at the top level of a kernel");
+    return pipeline.emitOpError("must stand at the top level of a kernel");
   std::optional<int64_t> releasers;
-  for (Operation *user : ring->getUsers()) {
+  for (Operation *user : pipeline->getUsers()) {
     if (!isa<AcquireOp, CommitOp, WaitOp, ReleaseOp>(user))
       return user->emitOpError("cannot take a ring");
     if (!isa<ReleaseOp>(user))
       continue;
     int64_t warps = getRole(user).getGroupWarps();
     if (releasers.value_or(warps) != warps)
-      return ring.emitOpError("is released by teams of different sizes");
+      return pipeline.emitOpError("is released by teams of different sizes");
     releasers = warps;
   }
   if (!releasers)
-    return ring.emitOpError("is never released");
+    return pipeline.emitOpError("is never released");
 
-  FailureOr<CopyOp> copy = findThreadCopy(ring);
+  FailureOr<CopyOp> copy = findThreadCopy(pipeline);
   if (failed(copy))
     return failure();
 
-  RingLowering lowering(ring, *copy, kernel.getCluster(), *releasers);
-  for (Operation *user : llvm::make_early_inc_range(ring->getUsers()))
+  PipelineLowering lowering(pipeline, *copy, kernel.getCluster(), *releasers);
+  for (Operation *user : llvm::make_early_inc_range(pipeline->getUsers()))
     lowering.lower(user);
-  ring.erase();
+  pipeline.erase();
   return success();
 }
 
 namespace {
 struct LowerPipelines : tile::impl::LowerPipelinesPassBase<LowerPipelines> {
   void runOnOperation() override {
-    SmallVector<PipelineOp> rings;
-    getOperation().walk([&](PipelineOp ring) { rings.push_back(ring); });
-    for (PipelineOp ring : rings)
-      if (failed(lowerRing(ring)))
+    SmallVector<PipelineOp> pipelines;
+    getOperation().walk(
+        [&](PipelineOp pipeline) { pipelines.push_back(pipeline); });
+    for (PipelineOp pipeline : pipelines)
+      if (failed(lowerPipeline(pipeline)))
         return signalPassFailure();
   }
 };
