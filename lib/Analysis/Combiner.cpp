@@ -24,7 +24,8 @@ Value Combiner::getNeutral(ImplicitLocOpBuilder &b) const {
   return arith::ConstantOp::create(b, *arith::getNeutralElement(*wide));
 }
 
-Value Combiner::finish(ImplicitLocOpBuilder &b, Value init, Value total) const {
+Value Combiner::finalize(ImplicitLocOpBuilder &b, Value init,
+                         Value total) const {
   return convertFloat(b, combine(b, convertFloat(b, init, type), total),
                       init.getType());
 }

@@ -13,7 +13,7 @@ struct Combiner {
   Value combine(ImplicitLocOpBuilder &b, Value x, Value y) const;
   Value getNeutral(ImplicitLocOpBuilder &b) const;
   /// Combines `total` with the result's initial value, and rounds to its type.
-  Value finish(ImplicitLocOpBuilder &b, Value init, Value total) const;
+  Value finalize(ImplicitLocOpBuilder &b, Value init, Value total) const;
 
   Operation *op;
   Value term;

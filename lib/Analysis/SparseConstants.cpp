@@ -49,7 +49,7 @@ std::optional<Coord> SparseConstant::findDenseGroup() const {
 
 std::pair<Value, Value>
 SparseConstant::compress(ImplicitLocOpBuilder &b) const {
-  std::array<int64_t, 3> blocks = getPositionsShape(shape.row, shape.column);
+  std::array<int64_t, 3> blocks = getMetadataShape(shape.row, shape.column);
   std::vector<char> values, metadata(llvm::product_of(blocks) * 4);
   for (int64_t row : llvm::seq(shape.row)) {
     for (int64_t group : llvm::seq(shape.column / kGroup)) {

@@ -67,7 +67,7 @@ TcError *tcFunctionProfile(TcFunction *function, const TcArray *arguments,
     return toC(kernels.takeError());
   for (const auto &[launch, seconds, roofline] : *kernels) {
     TcKernelTime kernel{launch.name.c_str(),
-                        launch.place.c_str(),
+                        launch.location.c_str(),
                         launch.blocks,
                         launch.threads,
                         seconds,

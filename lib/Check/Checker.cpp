@@ -150,7 +150,7 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
     Tally tally = compareResult(*reference, operands, *got,
                                 budget / reference->getCost(operands), seed,
                                 repeatsInputs ? &op.known[index] : nullptr);
-    result.add(tally, elements, formatPlace(op.op->getLoc()));
+    result.add(tally, elements, formatLocation(op.op->getLoc()));
   }
   if (!repeatsInputs)
     for (std::optional<HostArray> &input : op.inputs)

@@ -7,6 +7,23 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
+BasicCoord<Int> Subtile::locate(size_t index) const {
+  // Where subtiles lie wholly inside or outside, one bound serves all elements.
+  auto bound = [&](Int start, Int end, int64_t side, Int lane,
+                   int64_t distance) -> Int {
+    if (end.getConstant().value_or(1) % side != 0)
+      return (start + lane + distance).min(end - 1);
+    return {b, arith::AddIOp::create(b, start.min(end - side) + lane,
+                                     lane.like(distance),
+                                     arith::IntegerOverflowFlags::nuw)};
+  };
+  Coord shape = accumulators[0].getShape(),
+        at = accumulators[0].getOffset(index);
+  return {
+      bound(origin.row, end.row, shape.row, lane.row, at.row),
+      bound(origin.column, end.column, shape.column, lane.column, at.column)};
+}
+
 Epilogue::Epilogue(ImplicitLocOpBuilder &b, const Resources &resources,
                    StagedArray result, Value map)
     : b(b), result(result), map(map), depth(resources.stagingDepth) {
@@ -20,9 +37,8 @@ Epilogue::Epilogue(ImplicitLocOpBuilder &b, const Resources &resources,
                               IntegerAttr());
 }
 
-void Epilogue::store(
-    Value accumulator, const TileAddress &address, BasicCoord<Int> end,
-    function_ref<SmallVector<Value>(const Element &)> compute) const {
+void Epilogue::store(Value accumulator, const TileAddress &address,
+                     BasicCoord<Int> end, Compute compute) const {
   SmallVector<Value> views, aligned;
   for (const StagedArray &array :
        llvm::concat<const StagedArray>(auxInputs, auxOutputs)) {
@@ -38,17 +54,22 @@ void Epilogue::store(
   address.emitIndexing(b, store.getIndexing());
 
   OpBuilder::InsertionGuard guard(b);
-  Block *body = b.createBlock(&store.getBody());
-  auto add = [&](Type type) { return body->addArgument(type, b.getLoc()); };
-  Type type = cast<FragmentType>(accumulator.getType()).getElementType();
-  Element element{
-      {add(type)}, {{b, add(b.getI32Type())}, {b, add(b.getI32Type())}}, {}};
-  for (Value input : inputs)
-    add(getElementTypeOrSelf(input));
-  if (gated)
-    element.accumulators.push_back(add(type));
-  element.inputs = body->getArguments().slice(3, inputs.size());
-  tile::YieldOp::create(b, compute(element));
+  SmallVector<Type> types = store.getRegionArgumentTypes();
+  ValueRange arguments =
+      b.createBlock(&store.getBody(), {}, types,
+                    SmallVector<Location>(types.size(), b.getLoc()))
+          ->getArguments();
+  Layout layout = store.getSubtileType(accumulator).getLayout();
+  Subtile subtile{b,
+                  {{b, arguments[0]}, {b, arguments[1]}},
+                  layout.apply(Index::Lane, Int(b, arguments[2])),
+                  end};
+  for (Value fragment : arguments.drop_front(3).drop_back(inputs.size()))
+    subtile.accumulators.push_back(Fragment::unpack(b, fragment));
+  for (Value fragment : arguments.take_back(inputs.size()))
+    subtile.auxInputs.push_back(Fragment::unpack(b, fragment));
+  tile::YieldOp::create(
+      b, llvm::map_to_vector(compute(subtile), std::mem_fn(&Fragment::pack)));
 }
 
 void Epilogue::finish() const {

@@ -15,28 +15,36 @@ struct StagedArray {
   Int aligned;
 };
 
+/// The 16 rows of a tile, and the columns, that one warp stores at a time. They
+/// are few, so that an epilogue's temporaries take few registers.
+struct Subtile {
+  /// The row and column of the thread's element `index`. An element past the
+  /// result's end gets coordinates inside it, so that it may read there.
+  BasicCoord<Int> locate(size_t index) const;
+
+  ImplicitLocOpBuilder &b;
+  /// The subtile's first element, the distance from there to the thread's
+  /// first, and the result's end.
+  BasicCoord<Int> origin, lane, end;
+  /// One fragment, or two for a gated GEMM.
+  SmallVector<Fragment, 2> accumulators = {};
+  SmallVector<Fragment, 2> auxInputs = {};
+};
+
 /// Stores tiles of a result. Each warp passes its part of a tile through its
 /// own staging buffers, a subtile at a time, so no warp waits for another.
 class Epilogue {
 public:
-  /// What one element of the result is computed from.
-  struct Element {
-    /// One accumulator, or two for a gated GEMM.
-    SmallVector<Value, 2> accumulators;
-    /// The element's place, which is moved inside the result.
-    BasicCoord<Int> at;
-    /// The element of each of `auxInputs`.
-    ValueRange inputs;
-  };
+  /// Gives a subtile of the result, and then of each of `auxOutputs`.
+  using Compute = function_ref<SmallVector<Fragment, 1>(const Subtile &)>;
 
   /// Allocates the staging buffers. `map` is null unless TMA stores `result`.
   Epilogue(ImplicitLocOpBuilder &b, const Resources &resources,
            StagedArray result, Value map);
 
-  /// Stores the elements of a tile that lie before `end`. `compute` gives the
-  /// element of the result, and then of each of `auxOutputs`.
+  /// Stores the elements of a tile that lie before `end`.
   void store(Value accumulator, const TileAddress &address, BasicCoord<Int> end,
-             function_ref<SmallVector<Value>(const Element &)> compute) const;
+             Compute compute) const;
 
   /// Waits for this warp's stores, which read shared memory.
   void finish() const;

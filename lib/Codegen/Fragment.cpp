@@ -95,16 +95,16 @@ SmallVector<Value> Fragment::gatherNeighbors(size_t row, int64_t column,
 
 SmallVector<Value> Fragment::toOperand(OperandType operand,
                                        Int firstColumn) const {
-  DenseMap<std::pair<size_t, int64_t>, Value> byPlace;
+  DenseMap<std::pair<size_t, int64_t>, Value> byCoord;
   if (operand.getMatrices())
     for (auto [index, element] : llvm::enumerate(elements))
-      byPlace[{getRow(index), getOffset(index).column}] = element;
+      byCoord[{getRow(index), getOffset(index).column}] = element;
   else
     for (size_t row : llvm::seq(getRow(elements.size() - 1) + 1))
       for (int64_t first = 0; first < type.getColumns(); first += 8)
         for (auto [column, element] :
              llvm::enumerate(gatherNeighbors(row, first, firstColumn)))
-          byPlace[{row, first + column}] = element;
+          byCoord[{row, first + column}] = element;
 
   Layout own = operand.getLayout();
   SmallVector<Value> kBlocks;
@@ -112,7 +112,7 @@ SmallVector<Value> Fragment::toOperand(OperandType operand,
     SmallVector<Value> block;
     for (int64_t index : llvm::seq(own.getSize(Index::Register))) {
       Coord at = own.apply(Index::Register, index);
-      block.push_back(byPlace.at({at.row / 8, k + at.column}));
+      block.push_back(byCoord.at({at.row / 8, k + at.column}));
     }
     kBlocks.push_back(tile::FromElementsOp::create(*b, operand, block));
   }

@@ -27,11 +27,13 @@ public:
   /// Takes a value of a fragment type apart.
   static Fragment unpack(ImplicitLocOpBuilder &b, Value value);
 
-  /// The inverse. The elements may have been converted to another type.
+  /// Undoes `unpack`. The elements may have been converted to another type.
   Value pack() const;
 
-  /// The same places, with other elements.
+  /// A fragment of the same layout, with other elements.
   Fragment with(ValueRange others) const { return {*b, type, others}; }
+
+  Coord getShape() const { return {type.getRows(), type.getColumns()}; }
 
   /// The distance from the thread's first element to element `index`.
   Coord getOffset(size_t index) const {

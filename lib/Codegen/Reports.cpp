@@ -32,7 +32,7 @@ class CheckTable {
 public:
   int64_t getIndex(host::RequireOp check) {
     auto place =
-        StringAttr::get(check.getContext(), formatPlace(check.getLoc()));
+        StringAttr::get(check.getContext(), formatLocation(check.getLoc()));
     return indices.try_emplace({place, check.getMessageAttr()}, indices.size())
         .first->second;
   }

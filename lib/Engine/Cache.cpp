@@ -2,8 +2,8 @@
 
 #include "Engine/DiskCache.h"
 
+#include "ABI/Version.h"
 #include "Runtime/Activity.h"
-#include "Support/Version.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Config/llvm-config.h"

@@ -30,7 +30,7 @@ struct ExplanationCollector : remark::detail::MLIRRemarkStreamerBase {
     // A remark with no variant has a placeholder in angle brackets as its
     // function name.
     StringRef variant = made.getFunction();
-    Explanation decision{formatPlace(made.getLocation()),
+    Explanation decision{formatLocation(made.getLocation()),
                          variant.starts_with("<") ? "" : variant.str(),
                          made.getRemarkName().str(),
                          made.getArgs().front().val};

@@ -35,19 +35,19 @@ inline constexpr uint64_t kChoices = 0x000E'0DCC'0988'4444;
 
 /// The shape of a matrix's sparsity metadata: blocks along K, blocks of rows,
 /// and words.
-inline std::array<int64_t, 3> getPositionsShape(int64_t rows, int64_t k) {
+inline std::array<int64_t, 3> getMetadataShape(int64_t rows, int64_t k) {
   return {llvm::divideCeilSigned(k, kBlockK),
           llvm::divideCeilSigned(rows, kBlockRows), kBlockWords};
 }
 
 template <typename T>
-struct NibblePlace {
+struct NibbleAddress {
   std::array<T, 3> word;
   T shift;
 };
 
 template <typename T>
-NibblePlace<T> findNibble(T row, T group, int64_t elementBytes) {
+NibbleAddress<T> findNibble(T row, T group, int64_t elementBytes) {
   T quad = row % 8 * 4, lower = row / 8 % 2, inBlock = group % kBlockGroups;
   if (elementBytes == 2)
     return {{group / kBlockGroups, row / kBlockRows, quad + inBlock / 4},

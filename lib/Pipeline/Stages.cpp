@@ -37,7 +37,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
   // Strides, which steer the layouts, exist only after bufferization.
   passes.addPass(createBufferizePass());
   if (options.fuse) {
-    passes.addPass(createFoldViewsPass());
+    passes.addPass(createAbsorbViewsPass());
     passes.addPass(createFuseRowsPass());
   }
   if (options.sparsity.value_or(options.preset == Preset::AI))

@@ -225,7 +225,8 @@ void runtime::tcrtEncodeTensorMap(Call *call, const char *location,
 
 static std::string describe(const Launch &launch) {
   const KernelWork &work = launch.work;
-  std::string text = "launched " + launch.name + " for " + launch.place + ": ";
+  std::string text =
+      "launched " + launch.name + " for " + launch.location + ": ";
   if (work.batch)
     text += to_string(work.batch) + " of " + to_string(work.m) + "x" +
             to_string(work.n) + "x" + to_string(work.k) + ", ";

@@ -83,7 +83,7 @@ struct KernelWork {
 struct Launch {
   std::string name;
   /// The source location of the op that the kernel implements.
-  std::string place;
+  std::string location;
   int64_t blocks, threads, clusterSize;
   KernelWork work;
 };

@@ -1,8 +1,8 @@
 //===- Process.cpp - The C API that is not about one function -------------===//
 
+#include "ABI/Version.h"
 #include "Runtime/Activity.h"
 #include "Runtime/Function.h"
-#include "Support/Version.h"
 
 using namespace mlir::tensorcore;
 

@@ -116,7 +116,7 @@ tensorcore::readSource(llvm::StringRef path) {
   return makeSource((*file)->getBuffer(), (*file)->getBufferIdentifier());
 }
 
-std::string tensorcore::formatPlace(Location loc) {
+std::string tensorcore::formatLocation(Location loc) {
   auto at = loc->findInstanceOf<FileLineColLoc>();
   if (!at)
     return "unknown";

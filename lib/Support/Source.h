@@ -26,7 +26,7 @@ readSource(llvm::StringRef path);
 std::string toValidUTF8(llvm::StringRef text);
 
 /// Formats a location as "file:line:column", or as "unknown".
-std::string formatPlace(Location loc);
+std::string formatLocation(Location loc);
 
 } // namespace mlir::tensorcore
 

@@ -95,7 +95,7 @@ func.func @too_long(%a: memref<1x1073741825xf16>, %c: memref<1x1xf16>) {
 
 !huge = memref<524288x524288xf16>
 func.func @huge(%a: !huge, %c: !huge) {
-  // expected-error @below {{the product takes 2^30 steps of its tile, or more}}
+  // expected-error @below {{the GEMM takes 2^30 k-tiles or more}}
   tensorcore.gemm ins(%a, %a : !huge, !huge) outs(%c : !huge)
   return
 }

@@ -2,8 +2,8 @@
 
 #include "Driver.h"
 
+#include "ABI/Version.h"
 #include "Pipeline/Stages.h"
-#include "Support/Version.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"

@@ -1,6 +1,6 @@
 //===- Plugin.cpp - Our dialect and passes, for mlir-opt ------------------===//
 
-#include "Support/Version.h"
+#include "ABI/Version.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"
 #include "tensorcore/Pipeline/Pipeline.h"

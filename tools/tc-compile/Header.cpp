@@ -1,7 +1,7 @@
 //===- Header.cpp - The C header of an object file ------------------------===//
 
+#include "ABI/Version.h"
 #include "ObjectFile.h"
-#include "Support/Version.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -25,12 +25,12 @@ void tensorcore::printProfile(ArrayRef<KernelTiming> kernels, raw_ostream &os) {
                         kernel.seconds * 1e6, getTFlops(kernel),
                         getGBps(kernel),
                         kernel.rooflineSeconds / kernel.seconds,
-                        kernel.launch.name, kernel.launch.place);
+                        kernel.launch.name, kernel.launch.location);
 }
 
 static Object describeKernel(const KernelTiming &kernel) {
   return Object{{"kernel", kernel.launch.name},
-                {"location", toValidUTF8(kernel.launch.place)},
+                {"location", toValidUTF8(kernel.launch.location)},
                 {"grid", kernel.launch.blocks},
                 {"block", kernel.launch.threads},
                 {"us", kernel.seconds * 1e6},

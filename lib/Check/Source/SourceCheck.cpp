@@ -120,7 +120,7 @@ static llvm::Expected<CheckResult> checkCall(func::FuncOp function,
     arguments.push_back(bindArgument(store, host, type));
   SmallVector<Array, 1> results = interpret(environment, function, arguments);
   if (Operation *op = environment.refused)
-    return llvm::createStringError(formatPlace(op->getLoc()) + ": '" +
+    return llvm::createStringError(formatLocation(op->getLoc()) + ": '" +
                                    op->getName().getStringRef() +
                                    "' has no reference to be checked against");
 
@@ -135,7 +135,7 @@ static llvm::Expected<CheckResult> checkCall(func::FuncOp function,
   for (const auto &[index, want] : outputs) {
     const HostArray &got = call.after[index];
     std::string prefix =
-        formatPlace(function.getLoc()) + ": against the source, " +
+        formatLocation(function.getLoc()) + ": against the source, " +
         (index < arguments.size()
              ? "argument " + std::to_string(index)
              : "result " + std::to_string(index - arguments.size()));

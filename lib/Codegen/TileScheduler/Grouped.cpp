@@ -87,7 +87,7 @@ private:
         .getElements();
   }
 
-  TilePlace locate(Int number, State &state) const {
+  TileCoord locate(Int number, State &state) const {
     state = emitWhile(
         b, state, [&](ValueRange at) { return Int(b, at[EndTile]) <= number; },
         [&](ValueRange at) -> SmallVector<Value> {

@@ -42,7 +42,7 @@ FailureOr<TileGrid> TileGrid::plan(ImplicitLocOpBuilder &b, const Schedule &s,
   if (failed(emitRequire(
           b,
           grid.blocks * grid.kTiles.cast(64) * s.getClusterSize() < kMaxKTiles,
-          "the product takes 2^30 steps of its tile, or more")))
+          "the GEMM takes 2^30 k-tiles or more")))
     return failure();
 
   grid.tiles = grid.blocks.cast(32);
@@ -73,7 +73,7 @@ BasicCoord<Int> TileGrid::rasterize(Int number, Int rank,
           (column * s.cluster.column + rank / s.cluster.row) * s.tile.column};
 }
 
-TilePlace TileGrid::locate(Int number, Int rank) const {
+TileCoord TileGrid::locate(Int number, Int rank) const {
   if (shape.batch.empty())
     return {{}, rasterize(number, rank, matrixTiles), shape.size};
   Int matrix = number / (matrixTiles.row * matrixTiles.column);

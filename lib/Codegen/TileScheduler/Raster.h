@@ -32,7 +32,7 @@ struct TileGrid {
                                   const GemmShape &shape, Type partial);
 
   /// The place of tile `number`, in a launch without groups.
-  TilePlace locate(Int number, Int rank) const;
+  TileCoord locate(Int number, Int rank) const;
 
   /// The first row and column of tile `number` of a matrix of `extent` tiles.
   BasicCoord<Int> rasterize(Int number, Int rank, BasicCoord<Int> extent) const;

@@ -163,7 +163,7 @@ void tensorcore::launchReduction(
         inTile / across % s.tile.row,
         (inTile / (across * s.tile.row) * across + inTile % across) *
             share.width};
-    TilePlace place = grid.locate(split.wholeTiles + tile, rank);
+    TileCoord place = grid.locate(split.wholeTiles + tile, rank);
     BasicCoord<Int> at = place.origin + local;
     Int first = split.getRun(tile * grid.kTiles);
     Int last = split.getRun((tile + 1) * grid.kTiles - 1);

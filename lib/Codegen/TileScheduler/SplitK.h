@@ -53,7 +53,7 @@ private:
 
 /// The sums of the partials of some adjacent elements in one row of a tile.
 struct ReducedVector {
-  TilePlace tile;
+  TileCoord tile;
   /// The first element's place in the tile, and in the result.
   BasicCoord<Int> local, at;
   SmallVector<Value> accumulators;

@@ -18,14 +18,14 @@ namespace mlir::tensorcore {
 
 /// Where one block's tile lies. In a cluster that hangs over the edge, it may
 /// lie wholly past `end`.
-struct TilePlace {
+struct TileCoord {
   /// The indices in the batch, or the group.
   SmallVector<Int> batch;
   BasicCoord<Int> origin, end;
 };
 
 /// What a block does in one iteration: a tile, over some or all of its K.
-struct WorkTile : TilePlace {
+struct WorkTile : TileCoord {
   Int firstKTile, kTiles;
   /// The pipeline position of the first k-tile.
   Int position;

@@ -283,7 +283,7 @@ private:
   void emit(host::RequireOp op) {
     steps.add("require",
               json::Object{{"condition", get(op.getCondition())},
-                           {"place", toValidUTF8(formatPlace(op.getLoc()))},
+                           {"place", toValidUTF8(formatLocation(op.getLoc()))},
                            {"message", toValidUTF8(op.getMessage())},
                            {"values", json::Array(get(op.getValues()))}});
   }
@@ -299,10 +299,10 @@ private:
                        {"repeats", int64_t(sizeof(runtime::FailureRecord))}});
     }
     auto [first, isNew] = firstCodes.try_emplace(
-        {op.getPlaces(), op.getMessages()}, checks.size() + 1);
+        {op.getLocations(), op.getMessages()}, checks.size() + 1);
     if (isNew)
       for (auto [place, message] :
-           llvm::zip(op.getPlaces().getAsValueRange<StringAttr>(),
+           llvm::zip(op.getLocations().getAsValueRange<StringAttr>(),
                      op.getMessages().getAsValueRange<StringAttr>()))
         checks.push_back(json::Object{{"place", toValidUTF8(place)},
                                       {"message", toValidUTF8(message)}});

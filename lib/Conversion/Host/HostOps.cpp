@@ -208,7 +208,8 @@ private:
     SmallVector<Value> sizes = getShape(op.getType(), op.getDynamicSizes());
     Value address = runtime.callForAddress(
         "tcrtAllocate",
-        {runtime.getPlace(), runtime.getInteger(getStoredBytes(op.getType())),
+        {runtime.getLocation(),
+         runtime.getInteger(getStoredBytes(op.getType())),
          runtime.getInteger(sizes.size()), runtime.onStack(sizes)});
     op.replaceAllUsesWith(makeContiguous(op.getType(), address, sizes));
   }
@@ -219,7 +220,7 @@ private:
 
   void emit(host::FetchOp op) {
     op.replaceAllUsesWith(runtime.callForAddress(
-        "tcrtFetch", {runtime.getPlace(), getAddress(b, op.getSource())}));
+        "tcrtFetch", {runtime.getLocation(), getAddress(b, op.getSource())}));
   }
 
   void emit(host::RequireOp op) {
@@ -228,7 +229,7 @@ private:
 
   void emit(host::ChecksOp op) {
     std::string texts;
-    for (auto [place, message] : llvm::zip(op.getPlaces(), op.getMessages()))
+    for (auto [place, message] : llvm::zip(op.getLocations(), op.getMessages()))
       for (Attribute text : {place, message})
         texts.append(cast<StringAttr>(text).strref().split('\0').first)
             .push_back('\0');
@@ -257,7 +258,7 @@ private:
     }
     tile::BufferType box = op.getType().getBox();
     Int usable = op.getUsable() ? Int(b, op.getUsable()) : Int(b, 1, 1);
-    SmallVector<Value> arguments{runtime.getPlace(), map, usable.cast(64),
+    SmallVector<Value> arguments{runtime.getLocation(), map, usable.cast(64),
                                  getAddress(b, op.getMatrix())};
     arguments.append(getIntegers({box.getTile().getElementBytes(),
                                   int64_t(rank), !op.getWindow().empty()}));
@@ -300,8 +301,9 @@ private:
     SmallVector<Value> work(op.getWork());
     work.resize(sizeof(runtime::KernelWork) / sizeof(int64_t),
                 runtime.getInteger(0));
-    runtime.call("tcrtLaunch", {runtime.getPlace(), info, runtime.onStack(work),
-                                op.getBlocks(), runtime.onStack(parameters)});
+    runtime.call("tcrtLaunch",
+                 {runtime.getLocation(), info, runtime.onStack(work),
+                  op.getBlocks(), runtime.onStack(parameters)});
   }
 
   void emit(host::ObserveOp op) {

@@ -34,7 +34,7 @@ Value RuntimeCalls::callForAddress(StringRef name, ValueRange arguments) {
 void RuntimeCalls::require(Value condition, StringRef message,
                            ValueRange values) {
   call("tcrtRequire",
-       {getPlace(), Int(b, condition).cast(64), getString(message),
+       {getLocation(), Int(b, condition).cast(64), getString(message),
         getInteger(values.size()), onStack(values)});
 }
 
@@ -57,7 +57,9 @@ Value RuntimeCalls::getString(StringRef bytes) {
   return LLVM::AddressOfOp::create(b, global);
 }
 
-Value RuntimeCalls::getPlace() { return getString(formatPlace(b.getLoc())); }
+Value RuntimeCalls::getLocation() {
+  return getString(formatLocation(b.getLoc()));
+}
 
 Value RuntimeCalls::reserve(Type type, unsigned alignment) {
   // An alloca in the entry block is part of the static stack frame.

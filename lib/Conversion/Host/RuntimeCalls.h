@@ -28,7 +28,7 @@ public:
   /// The address of a zero-terminated copy of `bytes`.
   Value getString(StringRef bytes);
   /// The builder's location, as a string.
-  Value getPlace();
+  Value getLocation();
 
   /// Allocates stack space for `type`, and returns its address.
   Value reserve(Type type, unsigned alignment = 0);

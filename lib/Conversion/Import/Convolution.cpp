@@ -164,7 +164,7 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
   if (sum.operands[0].map.isProjectedPermutation())
     std::swap(sum.operands[0], sum.operands[1]);
   if (!Window::find(sum))
-    return "its maps are those of neither a matrix product nor a convolution "
+    return "its maps are those of neither a GEMM nor a convolution "
            "along one to three axes";
   if (Value image = padLast(sum.operands[0].array);
       image != sum.operands[0].array) {

@@ -61,7 +61,7 @@ struct LinalgToTensorCore
       std::string reason = raiseToTensorCore(op);
       if (!reason.empty() && wantsTensorCores(op))
         emitRemark(op.getLoc())
-            << "'" << op->getName() << "' stays a plain reduction, which is "
+            << "'" << op->getName() << "' stays a SIMT reduction, which is "
             << "many times slower than tensor cores, as " << reason;
     }
   }

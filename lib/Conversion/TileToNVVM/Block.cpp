@@ -15,7 +15,7 @@ LogicalResult tile::lower(Thread &t, BlockIdOp op) {
 
 LogicalResult tile::lower(Thread &t, ElectOp op) {
   Role role = getRole(op);
-  Int warp = op.getTurn() ? t.getInt(op.getTurn()) : Int(t.b, 0);
+  Int warp = op.getWarp() ? t.getInt(op.getWarp()) : Int(t.b, 0);
   t.set(op, (t.warp == warp % role.warps + role.firstWarp) & t.elect());
   return success();
 }

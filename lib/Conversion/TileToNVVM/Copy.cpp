@@ -66,7 +66,8 @@ public:
             t.advance(first, getBytes({Int(t.b, at.row), Int(t.b, at.column)}));
         Value to = addresses.get(t.get(op.getBuffer()), at);
         if (indexed)
-          copyIndexed(t.lookUp(op.getIndexing(), origin + local + at), to);
+          copyIndexed(t.emitIndexing(op.getIndexing(), origin + local + at),
+                      to);
         else if (op.getGather())
           t.pending.push_back({gather(matrix, origin + local + at), to});
         else

@@ -228,7 +228,11 @@ LogicalResult tile::lower(Thread &t, PutOp op) {
 }
 
 LogicalResult tile::lower(Thread &t, ElementsOp op) {
-  t.values.map(op.getElements(), unpackRegisters(t.b, t.get(op.getValue())));
+  for (auto [element, stored] :
+       llvm::zip_equal(op.getElements(), t.getRegisters(op.getValue())))
+    t.set(element, isByteFloat(element.getType())
+                       ? t.fromStored(stored, element.getType())
+                       : stored);
   return success();
 }
 
@@ -249,7 +253,7 @@ LogicalResult tile::lower(Thread &t, FromElementsOp op) {
         element = widenOperand(t.b, element, type, element.getType());
     }
   }
-  t.set(op, packRegisters(t.b, registers));
+  t.setRegisters(op, registers);
   return success();
 }
 

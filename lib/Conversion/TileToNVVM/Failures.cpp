@@ -43,7 +43,7 @@ LogicalResult tile::lower(Thread &t, IsValidMetadataOp op) {
   constexpr int64_t kEachNibble = 0x11111111, kIndex = 3 * kEachNibble,
                     kCarries = 4 * kEachNibble;
   Int carries(t.b, kCarries);
-  for (Value given : unpackRegisters(t.b, t.get(op.getMetadata()))) {
+  for (Value given : t.getRegisters(op.getMetadata())) {
     // In each nibble, second + 3 - first reaches 4 only if the indices ascend.
     Int word(t.b, given);
     carries = carries & (((word >> 2) & kIndex) + ((word & kIndex) ^ kIndex));

@@ -78,7 +78,7 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
 
   auto load = [&](Int offset, SmallVector<Int> indices) {
     if (im2col)
-      indices = t.lookUp(op.getIndexing(), {indices[0], indices[1]});
+      indices = t.emitIndexing(op.getIndexing(), {indices[0], indices[1]});
     // TMA takes the innermost dimension first.
     SmallVector<Value> offsets;
     for (size_t axes = im2col ? indices.size() / 2 - 1 : 0; axes > 0; --axes)

@@ -7,49 +7,28 @@
 
 namespace mlir::tensorcore::tile {
 
+// clang-format off
+#define TENSORCORE_OPS_WITHOUT_BODY(X)                                         \
+  X(AllocOp) X(AwaitPriorKernelOp) X(BarrierArriveOp) X(BarrierExpectOp)       \
+  X(BarrierWaitOp) X(BarriersOp) X(BlockIdOp) X(CopyCommitOp) X(CopyOp)        \
+  X(CopyWaitOp) X(ElectOp) X(ElementsOp) X(FromElementsOp) X(GetOp)            \
+  X(IndexOp) X(IsValidMetadataOp) X(LoadOp) X(MmaAsyncOp) X(MmaAsyncRSOp)      \
+  X(MmaOp) X(MmaWaitOp) X(PrefetchArrayOp) X(PrefetchLineOp) X(PrefetchMapOp)  \
+  X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadMetadataOp) X(ReportOp)          \
+  X(ShuffleXorOp) X(StorePartialsOp) X(StoreWaitOp) X(SyncOp) X(ThreadIdOp)    \
+  X(UndefinedOp) X(ZerosOp)
+// clang-format on
+
 // Each overload emits one op's code at the thread's insertion point.
-LogicalResult lower(Thread &thread, AllocOp op);
-LogicalResult lower(Thread &thread, AwaitPriorKernelOp op);
-LogicalResult lower(Thread &thread, BarrierArriveOp op);
-LogicalResult lower(Thread &thread, BarrierExpectOp op);
-LogicalResult lower(Thread &thread, BarrierWaitOp op);
-LogicalResult lower(Thread &thread, BarriersOp op);
-LogicalResult lower(Thread &thread, BlockIdOp op);
-LogicalResult lower(Thread &thread, CopyCommitOp op);
-LogicalResult lower(Thread &thread, CopyOp op);
-LogicalResult lower(Thread &thread, CopyWaitOp op);
-LogicalResult lower(Thread &thread, ElementsOp op);
-LogicalResult lower(Thread &thread, ShuffleXorOp op);
-LogicalResult lower(Thread &thread, PromoteOp op);
-LogicalResult lower(Thread &thread, FromElementsOp op);
-LogicalResult lower(Thread &thread, GetOp op);
-LogicalResult lower(Thread &thread, IndexOp op);
-LogicalResult lower(Thread &thread, ElectOp op);
-LogicalResult lower(Thread &thread, LoadOp op);
-LogicalResult lower(Thread &thread, MmaAsyncOp op);
-LogicalResult lower(Thread &thread, MmaAsyncRSOp op);
-LogicalResult lower(Thread &thread, MmaOp op);
-LogicalResult lower(Thread &thread, MmaWaitOp op);
-LogicalResult lower(Thread &thread, PrefetchMapOp op);
-LogicalResult lower(Thread &thread, ProxyFenceOp op);
-LogicalResult lower(Thread &thread, PutOp op);
-LogicalResult lower(Thread &thread, ReadMetadataOp op);
-LogicalResult lower(Thread &thread, ReportOp op);
-LogicalResult lower(Thread &thread, StorePartialsOp op);
-LogicalResult lower(Thread &thread, StoreWaitOp op);
-LogicalResult lower(Thread &thread, SyncOp op);
-LogicalResult lower(Thread &thread, ThreadIdOp op);
-LogicalResult lower(Thread &thread, PrefetchLineOp op);
-LogicalResult lower(Thread &thread, UndefinedOp op);
-LogicalResult lower(Thread &thread, IsValidMetadataOp op);
-LogicalResult lower(Thread &thread, PrefetchArrayOp op);
-LogicalResult lower(Thread &thread, ZerosOp op);
+#define DECLARE(Op) LogicalResult lower(Thread &thread, Op op);
+TENSORCORE_OPS_WITHOUT_BODY(DECLARE)
+#undef DECLARE
 
 /// Emits a branch for each role, and calls `lowerBody` to fill it.
 LogicalResult lower(Thread &thread, WarpSpecializeOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 
-/// Calls `lowerBody` to emit the region once for each of a thread's elements.
+/// Calls `lowerBody` to emit the region once for each subtile.
 LogicalResult lower(Thread &thread, StoreOp op,
                     function_ref<LogicalResult(Block &)> lowerBody);
 

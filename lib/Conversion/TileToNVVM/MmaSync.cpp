@@ -49,14 +49,14 @@ static void issue(Thread &t, MmaOp op, const Mma &mma, SmallVector<Value> a,
 static void multiplyMatrices(Thread &t, MmaOp op, const Mma &mma,
                              MutableArrayRef<Value> acc) {
   constexpr size_t kPerBlock = 4;
-  SmallVector<Value> a = unpackRegisters(t.b, t.get(op.getA())),
-                     b = unpackRegisters(t.b, t.get(op.getB())), metadata;
+  SmallVector<Value> a = t.getRegisters(op.getA()),
+                     b = t.getRegisters(op.getB()), metadata;
   FragmentType type = op.getType();
   size_t rows = type.getRows() / type.getWarpRows() / 16;
   size_t columns = acc.size() / kPerBlock / rows;
   size_t perA = a.size() / rows, perB = b.size() / columns;
-  metadata = mma.sparse ? unpackRegisters(t.b, t.get(op.getMetadata()))
-                        : SmallVector<Value>(rows);
+  metadata =
+      mma.sparse ? t.getRegisters(op.getMetadata()) : SmallVector<Value>(rows);
   for (size_t column : llvm::seq(columns)) {
     for (size_t i : llvm::seq(rows)) {
       // Serpentine order lets each MMA reuse an operand of the previous one.
@@ -106,7 +106,7 @@ static void multiplyScalars(Thread &t, MmaOp op, MutableArrayRef<Value> acc) {
 
 LogicalResult tile::lower(Thread &t, MmaOp op) {
   OperandType type = op.getB().getType();
-  SmallVector<Value> acc = unpackRegisters(t.b, t.get(op.getAccumulator()));
+  SmallVector<Value> acc = t.getRegisters(op.getAccumulator());
   if (type.getMatrices()) {
     FailureOr<const Mma *> mma =
         t.useInstruction(op, MmaKind::MmaSync, type.getElementType(),

@@ -136,7 +136,7 @@ LogicalResult tile::lower(Thread &t, ReadOp op,
 }
 
 LogicalResult tile::lower(Thread &t, ReadMetadataOp op) {
-  FragmentType acc = op.getType().getSums();
+  FragmentType acc = op.getType().getAccumulator();
   Layout layout = acc.getLayout();
   Int first = layout.apply(Index::Warp, t.getGroupWarp(op)).row;
   int64_t perBlock = acc.getColumns() / acc.getWarpColumns() / 2;

@@ -7,14 +7,14 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 int64_t SubtileReader::countVectors() const {
-  return llvm::divideCeilSigned(input.piece.getBytes(),
+  return llvm::divideCeilSigned(input.subtile.getBytes(),
                                 kVectorBytes * kWarpSize);
 }
 
 /// The coordinate of this lane's vector `index`. If a subtile has fewer vectors
 /// than lanes, two lanes load each vector.
 BasicCoord<Int> SubtileReader::getVectorCoord(int64_t index) const {
-  const SharedTile &subtile = input.piece;
+  const SharedTile &subtile = input.subtile;
   int64_t width = kVectorBytes / subtile.getElementBytes();
   int64_t perRow = subtile.shape.column / width;
   return {t.lane / perRow % subtile.shape.row + index * kWarpSize / perRow,
@@ -37,7 +37,7 @@ void SubtileReader::fetch(BasicCoord<Int> at) {
           return LLVM::LoadOp::create(
               t.b, type,
               locate(at + getVectorCoord(index),
-                     kVectorBytes / input.piece.getElementBytes()),
+                     kVectorBytes / input.subtile.getElementBytes()),
               kVectorBytes);
         });
   };
@@ -48,7 +48,7 @@ void SubtileReader::fetch(BasicCoord<Int> at) {
 }
 
 void SubtileReader::copyElements(Value buffer, BasicCoord<Int> at) {
-  const SharedTile &subtile = input.piece;
+  const SharedTile &subtile = input.subtile;
   emitLoop(t.b, t.lane, Int(t.b, subtile.shape.row * subtile.shape.column),
            kWarpSize, [&](Int number) {
              BasicCoord<Int> local{number / subtile.shape.column,
@@ -64,7 +64,7 @@ void SubtileReader::copyElements(Value buffer, BasicCoord<Int> at) {
 }
 
 SmallVector<Value> SubtileReader::take(Value buffer, const Layout &layout) {
-  const SharedTile &subtile = input.piece;
+  const SharedTile &subtile = input.subtile;
   Fetched oldest = std::move(fetched.front());
   fetched.pop_front();
   auto putVectors = [&] {

@@ -70,7 +70,7 @@ void SubtileWriter::move(Value buffer, BasicCoord<Int> at,
     BasicCoord<Int> global = first + distance;
     SmallVector<Int> found;
     if (indexed)
-      found = t.lookUp(op.getIndexing(), global);
+      found = t.emitIndexing(op.getIndexing(), global);
     Value to = indexed ? t.getElementAddress(destination, found)
                        : t.advance(address, (strides.end()[-2] * distance.row +
                                              strides.back() * distance.column) *

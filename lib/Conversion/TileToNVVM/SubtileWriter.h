@@ -14,13 +14,13 @@ struct StagedArray {
   Value map;
   /// Whether its rows start and end on 16-byte boundaries.
   Int aligned;
-  SharedTile piece;
+  SharedTile subtile;
 };
 
 class SubtileWriter {
 public:
   SubtileWriter(Thread &t, StoreOp op, const StagedArray &array)
-      : t(t), op(op), array(array), subtile(array.piece),
+      : t(t), op(op), array(array), subtile(array.subtile),
         indices(t.getInts(op.getIndices())),
         end{t.getInt(op.getRows()), t.getInt(op.getColumns())} {}
 

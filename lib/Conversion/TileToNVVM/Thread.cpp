@@ -75,7 +75,7 @@ Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
                  distance * view.elementBytes);
 }
 
-SmallVector<Int> Thread::lookUp(Region &region, BasicCoord<Int> at) {
+SmallVector<Int> Thread::emitIndexing(Region &region, BasicCoord<Int> at) {
   Block &body = region.front();
   values.map(body.getArguments(), ArrayRef<Value>{at.row, at.column});
   for (Operation &op : body.without_terminator())
@@ -100,6 +100,18 @@ Int Thread::toStored(Value scalar) const {
 
 Value Thread::fromStored(Value stored, Type type) const {
   return type.isInteger(1) ? Int(b, stored) != 0 : emitBitcast(b, stored, type);
+}
+
+SmallVector<Value> Thread::getRegisters(Value fragment) {
+  return unpackRegisters(b, get(fragment));
+}
+
+void Thread::setRegisters(Value fragment, ValueRange elements) {
+  set(fragment,
+      packRegisters(b, llvm::map_to_vector(elements, [&](Value each) -> Value {
+                      return isByteFloat(each.getType()) ? toStored(each)
+                                                         : each;
+                    })));
 }
 
 FailureOr<const Mma *> Thread::useInstruction(Operation *op, MmaKind kind,

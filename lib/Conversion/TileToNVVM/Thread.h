@@ -66,7 +66,7 @@ public:
   Value getElementAddress(Value memref, ArrayRef<Int> indices) const;
 
   /// Emits an op's `indexing` region for the coordinate `at`.
-  SmallVector<Int> lookUp(Region &region, BasicCoord<Int> at);
+  SmallVector<Int> emitIndexing(Region &region, BasicCoord<Int> at);
 
   /// Whether `indices` are in bounds of the memref's leading dimensions.
   Int isInside(Value memref, ArrayRef<Int> indices) const;
@@ -75,6 +75,10 @@ public:
   /// stored as a byte.
   Int toStored(Value scalar) const;
   Value fromStored(Value stored, Type type) const;
+
+  /// The registers of a fragment. LLVM has no 8-bit floats, so they are i8s.
+  SmallVector<Value> getRegisters(Value fragment);
+  void setRegisters(Value fragment, ValueRange elements);
 
   /// Finds the chip's MMA whose k-block is `depth`, and raises the kernel's PTX
   /// version to what it needs. Emits an error on `op` if there is none.

@@ -74,39 +74,34 @@ static LogicalResult lowerForeign(Thread &t, Operation *op) {
 static LogicalResult lowerOp(Thread &t, Operation *op) {
   t.b.setLoc(op->getLoc());
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<AllocOp, AwaitPriorKernelOp, BarrierArriveOp, BarrierExpectOp,
-            BarrierWaitOp, BarriersOp, tile::BlockIdOp, CopyCommitOp, CopyOp,
-            CopyWaitOp, ElementsOp, ShuffleXorOp, PromoteOp,
-            tile::FromElementsOp, GetOp, IndexOp, ElectOp, LoadOp, MmaAsyncOp,
-            MmaAsyncRSOp, MmaOp, MmaWaitOp, PrefetchMapOp, ProxyFenceOp, PutOp,
-            ReadMetadataOp, ReportOp, StorePartialsOp, StoreWaitOp, SyncOp,
-            tile::ThreadIdOp, PrefetchLineOp, UndefinedOp, IsValidMetadataOp,
-            PrefetchArrayOp, ZerosOp>(
-          [&](auto typed) { return lower(t, typed); })
-      .Case<ReadOp, WarpSpecializeOp, StoreOp, TabulateOp>([&](auto typed) {
-        return lower(t, typed,
-                     [&](Block &body) { return lowerBlock(t, body); });
-      })
-      .Case([](tile::YieldOp) { return success(); })
-      .Case([](PipelineOp left) {
-        return left.emitOpError("remains; run tensorcore-lower-rings first");
-      })
-      .Case([&](math::TanhOp tanh) {
-        // `tanh.approx` arrived in sm_75, together with `ldmatrix`.
-        if (t.chip.has(Feature::MmaSync)) {
-          t.ptxVersion = std::max(t.ptxVersion, 70);
-          return lowerForeign(t, tanh);
-        }
-        OwningOpRef<math::TanhOp> slow = tanh.clone();
-        slow->setFastmath(arith::FastMathFlags::afn);
-        t.set(tanh, emitMath(t.b, *slow, t.get(tanh.getOperand()))[0]);
-        return success();
-      })
-      .Case([&](gpu::ReturnOp) {
-        LLVM::ReturnOp::create(t.b, ValueRange());
-        return success();
-      })
-      .Default([&](Operation *) { return lowerForeign(t, op); });
+#define CASE(Op) .Case([&](tile::Op typed) { return lower(t, typed); })
+      TENSORCORE_OPS_WITHOUT_BODY(CASE)
+#undef CASE
+          .Case<ReadOp, WarpSpecializeOp, StoreOp, TabulateOp>([&](auto typed) {
+            return lower(t, typed,
+                         [&](Block &body) { return lowerBlock(t, body); });
+          })
+          .Case([](tile::YieldOp) { return success(); })
+          .Case([](PipelineOp left) {
+            return left.emitOpError(
+                "remains; run tensorcore-lower-rings first");
+          })
+          .Case([&](math::TanhOp tanh) {
+            // `tanh.approx` arrived in sm_75, together with `ldmatrix`.
+            if (t.chip.has(Feature::MmaSync)) {
+              t.ptxVersion = std::max(t.ptxVersion, 70);
+              return lowerForeign(t, tanh);
+            }
+            OwningOpRef<math::TanhOp> slow = tanh.clone();
+            slow->setFastmath(arith::FastMathFlags::afn);
+            t.set(tanh, emitMath(t.b, *slow, t.get(tanh.getOperand()))[0]);
+            return success();
+          })
+          .Case([&](gpu::ReturnOp) {
+            LLVM::ReturnOp::create(t.b, ValueRange());
+            return success();
+          })
+          .Default([&](Operation *) { return lowerForeign(t, op); });
 }
 
 static LogicalResult lowerBlock(Thread &t, Block &block) {

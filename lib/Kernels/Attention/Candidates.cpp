@@ -28,11 +28,11 @@ bool attention::check(Rules &rules, const Config &c, const Policy &policy,
     rules.require(
         !c.isWarpSpecialized() && c.stages == 1 &&
             (c.load == CopyKind::Plain || c.load == getThreadCopy(chip)),
-        "without wgmma, unified warps copy into 1 stage: plainly, "
+        "without wgmma, unified warps copy into 1 stage: synchronously, "
         "or by cp.async where the chip has it");
   }
   if (!rules.require(c.tile.column % 16 == 0 && c.tile.column <= 256,
-                     "a step takes a multiple of 16 keys, up to 256"))
+                     "a tile takes a multiple of 16 keys, up to 256"))
     return false;
 
   Resources resources = c.getResources();

@@ -143,9 +143,10 @@ public:
       explain(op, "heads", "{0} share a tile, and read their keys once",
               problem->packedHeads);
     if (best.splitK > 1)
-      explain(op, "split",
-              "the keys in {0}{1} parts, which a second kernel joins in order",
-              sizes.isStatic() ? "" : "up to ", best.splitK);
+      explain(
+          op, "split",
+          "the keys in {0}{1} parts, which a second kernel combines in order",
+          sizes.isStatic() ? "" : "up to ", best.splitK);
     if (best.repack == Repack::None)
       explain(op, "repack", "none, so a call with misaligned rows is refused");
   }

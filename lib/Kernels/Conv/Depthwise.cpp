@@ -77,7 +77,7 @@ public:
     emitKernel(b, spec, [&] {
       Int id = Int(b, tile::BlockIdOp::create(b).getId()) * kThreads +
                Int(b, tile::ThreadIdOp::create(b));
-      findPlace(id);
+      locateThread(id);
       awaitPriorKernel(b, chip);
       emitIf(b, id.cast(64) < threads, [&] {
         store(emitIfElse(
@@ -96,7 +96,7 @@ private:
     threads = threads * count;
   }
 
-  void findPlace(Int id) {
+  void locateThread(Int id) {
     place.assign(digits.size(), id);
     for (auto &[slot, count] : digits) {
       auto [rest, digit] = count.divide(id);
@@ -172,14 +172,14 @@ private:
     };
     // Each pixel is read once, and all are in flight together.
     std::map<int64_t, std::pair<SmallVector<Value>, Int>> places;
-    SmallVector<SmallVector<Value>> weightPlaces;
+    SmallVector<SmallVector<Value>> weightCoords;
     for (int64_t tap : llvm::seq(count)) {
       for (int64_t pixel : llvm::seq(kRun)) {
         SmallVector<Int> at = locate(&ImplicitGemm::PartAxis::source, taps);
         at.end()[-2] = at.end()[-2] + getDistance(pixel, tap);
         places.emplace(getDistance(pixel, tap), clamp(conv.getSource(), at));
       }
-      SmallVector<Value> &at = weightPlaces.emplace_back(1, Int(b, 0, 64));
+      SmallVector<Value> &at = weightCoords.emplace_back(1, Int(b, 0, 64));
       for (auto [index, axis] : llvm::enumerate(part.axes))
         at.push_back(
             ((taps[index] + (&axis == &last ? tap : 0)) * axis.tapStep +
@@ -191,7 +191,7 @@ private:
     for (auto &[distance, at] : places)
       pixels[distance] = read(conv.getSource(), at.first, whole).getElements();
     SmallVector<tile::GetOp> weights;
-    for (ArrayRef<Value> at : weightPlaces)
+    for (ArrayRef<Value> at : weightCoords)
       weights.push_back(read(Convolution::Filter, at, whole));
 
     Value zero = getZero();

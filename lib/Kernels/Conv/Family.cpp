@@ -135,7 +135,7 @@ public:
   LogicalResult emit(ImplicitLocOpBuilder &b) const override {
     if (conv.runsOnSimt())
       explain(op, "kernel",
-              "plain, as a depthwise filter has no channels to sum");
+              "SIMT, as a depthwise filter has no channels to sum");
     return ContractionFamily::emit(b);
   }
 

@@ -62,10 +62,10 @@ SmallVector<Value> ConvLaunch::getWindow(Operand operand) const {
   return window;
 }
 
-ConvLaunch::DataPlace ConvLaunch::findData(Operand own, ArrayRef<Int> batch,
+ConvLaunch::DataCoord ConvLaunch::findData(Operand own, ArrayRef<Int> batch,
                                            BasicCoord<Int> at) const {
   ImplicitGemm::Side side = getSide(own);
-  DataPlace place{at.row, {}, {}, at.column};
+  DataCoord place{at.row, {}, {}, at.column};
   Int tap = batch[OfPhaseOrTap];
   if (side == &PartAxis::source &&
       (!conv.reducesPixels() || conv.tapsInColumns))
@@ -87,7 +87,7 @@ ConvLaunch::DataPlace ConvLaunch::findData(Operand own, ArrayRef<Int> batch,
   return place;
 }
 
-ConvLaunch::FilterPlace ConvLaunch::findFilter(ArrayRef<Int> batch,
+ConvLaunch::FilterCoord ConvLaunch::findFilter(ArrayRef<Int> batch,
                                                BasicCoord<Int> at) const {
   if (conv.reducesPixels() && !conv.tapsInColumns)
     return {part.splitTap(batch[OfPhaseOrTap], &PartAxis::source), at};
@@ -102,7 +102,7 @@ ConvLaunch::FilterPlace ConvLaunch::findFilter(ArrayRef<Int> batch,
   return {taps, at};
 }
 
-Launch::WeightPlace ConvLaunch::findWeights(ArrayRef<Int> batch, Int n,
+Launch::WeightCoord ConvLaunch::findWeights(ArrayRef<Int> batch, Int n,
                                             Int k) const {
   SmallVector<Int> ours{
       batch[OfGroup] * conv.getGroupChannels(Convolution::Output) + n};
@@ -119,7 +119,7 @@ Int ConvLaunch::hasTerm(ArrayRef<Int> batch, Int n, Int k, Int inside) const {
   if (!support)
     return counts;
   BasicCoord<Int> at{n, k};
-  FilterPlace place = findFilter(
+  FilterCoord place = findFilter(
       batch, conv.getGrid() == Convolution::Image ? at.transpose() : at);
   SmallVector<Int> ours{place.channels.row};
   ours.append(place.taps);
@@ -142,7 +142,7 @@ SmallVector<Value> ConvLaunch::getIndices(Operand operand, ArrayRef<Int> batch,
   at = matrix.transposed ? at.transpose() : at;
   SmallVector<Value> indices;
   if (matrix.im2col) {
-    DataPlace place = findData(own, batch, at);
+    DataCoord place = findData(own, batch, at);
     indices.push_back(place.image);
     for (auto [start, offset] : llvm::zip_equal(place.starts, place.offsets))
       indices.push_back(start + offset);
@@ -156,7 +156,7 @@ SmallVector<Value> ConvLaunch::getIndices(Operand operand, ArrayRef<Int> batch,
   if (!isFilter || conv.groups > 1)
     indices.push_back(batch[OfGroup]);
   if (isFilter && !conv.tapsInColumns) {
-    FilterPlace place = findFilter(batch, at);
+    FilterCoord place = findFilter(batch, at);
     llvm::append_range(indices, place.taps);
     at = place.channels;
   }
@@ -168,7 +168,7 @@ SmallVector<Value> ConvLaunch::getIndices(Operand operand, ArrayRef<Int> batch,
 SmallVector<Value> ConvLaunch::getCoordinates(Operand operand,
                                               ArrayRef<Int> batch,
                                               BasicCoord<Int> at) const {
-  DataPlace place = findData(problem.getOwn(operand), batch, at);
+  DataCoord place = findData(problem.getOwn(operand), batch, at);
   SmallVector<Value> coordinates{place.image};
   llvm::append_range(coordinates, place.starts);
   coordinates.push_back(batch[OfGroup] * Int(b, groupStrides[int(operand)]) +
@@ -183,12 +183,12 @@ SmallVector<Value> ConvLaunch::getPoint(ArrayRef<Int> batch,
   Int first = batch[OfGroup] * conv.getGroupChannels(conv.getGrid());
   SmallVector<Value> ours;
   if (conv.reducesPixels()) {
-    FilterPlace place = findFilter(batch, at);
+    FilterCoord place = findFilter(batch, at);
     ours.push_back(first + place.channels.row);
     llvm::append_range(ours, place.taps);
     ours.push_back(place.channels.column);
   } else {
-    DataPlace place = findData(Operand::C, batch, at);
+    DataCoord place = findData(Operand::C, batch, at);
     ours.push_back(place.image);
     for (auto [start, offset] : llvm::zip_equal(place.starts, place.offsets))
       ours.push_back(start + offset);

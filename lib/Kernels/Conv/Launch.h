@@ -19,7 +19,7 @@ public:
                                 BasicCoord<Int> at) const override;
   SmallVector<Value> getCoordinates(Operand operand, ArrayRef<Int> batch,
                                     BasicCoord<Int> at) const override;
-  WeightPlace findWeights(ArrayRef<Int> batch, Int n, Int k) const override;
+  WeightCoord findWeights(ArrayRef<Int> batch, Int n, Int k) const override;
   Int hasTerm(ArrayRef<Int> batch, Int n, Int k, Int inside) const override;
 
   SmallVector<Value> getPoint(ArrayRef<Int> batch,
@@ -28,21 +28,21 @@ public:
 private:
   /// An element of the source or the grid. Along each axis, it lies `offsets`
   /// after the start of its window.
-  struct DataPlace {
+  struct DataCoord {
     Int image;
     SmallVector<Int, 3> starts, offsets;
     Int channel;
   };
 
-  struct FilterPlace {
+  struct FilterCoord {
     SmallVector<Int, 3> taps;
     BasicCoord<Int> channels;
   };
 
   // These take a place in the op's own product.
-  DataPlace findData(Operand own, ArrayRef<Int> batch,
+  DataCoord findData(Operand own, ArrayRef<Int> batch,
                      BasicCoord<Int> at) const;
-  FilterPlace findFilter(ArrayRef<Int> batch, BasicCoord<Int> at) const;
+  FilterCoord findFilter(ArrayRef<Int> batch, BasicCoord<Int> at) const;
 
   ImplicitGemm::Side getSide(Operand own) const;
   SmallVector<Value> getWindow(Operand operand) const;

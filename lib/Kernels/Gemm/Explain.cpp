@@ -29,7 +29,7 @@ static void explainOrder(Operation *op, const Config &c, int64_t waves) {
   if (c.streamK)
     explain(op, "split",
             "the last wave's K is shared by {0} clusters, and a second kernel "
-            "adds the parts in order",
+            "adds the partials in order",
             c.streamK);
 }
 
@@ -96,13 +96,13 @@ static void explainLoad(Operation *op, StringRef topic, const Config &c,
 static void explainStore(ScheduledOp op, const Config &c) {
   const Problem &p = c.problem;
   if (c.splitK > 1)
-    return explain(op, "store", "by the kernel that adds the parts");
+    return explain(op, "store", "by the kernel that adds the partials");
   StringRef reason;
   if (c.planSegments())
     reason = " (realigned, as rows do not start and end on 16-byte "
              "boundaries)";
   else if (!p.result.aligned)
-    reason = c.swap ? " (element by element, as the product is transposed)"
+    reason = c.swap ? " (element by element, as the GEMM is transposed)"
                     : " (element by element, as rows are not aligned)";
   else if (p.result.im2col)
     reason = " (pixel by pixel, as they are not evenly spaced)";
@@ -111,7 +111,7 @@ static void explainStore(ScheduledOp op, const Config &c) {
   else if (!p.target.chip->has(Feature::TMA))
     reason = " (the chip has no tma)";
   else if (c.store == CopyKind::Plain && p.mayUseTMA())
-    reason = " (tma is slow on such narrow pieces)";
+    reason = " (tma is slow on such narrow subtiles)";
   explain(op, "store", "{0}{1}, staged by each warp through {2} of {3}",
           c.store, reason, c.getStagingDepth(),
           formatTile(c.getSharedTile(Operand::C)));

@@ -76,7 +76,7 @@ public:
     return indices;
   }
 
-  WeightPlace findWeights(ArrayRef<Int>, Int n, Int k) const override {
+  WeightCoord findWeights(ArrayRef<Int>, Int n, Int k) const override {
     return {{n, k}, 1, problem.max.k};
   }
 

@@ -43,8 +43,8 @@ bool gemm::checkTiles(Rules &rules, const Config &c) {
   rules.require(c.tileK % k == 0, "the tile's K, {0}, is not a multiple of {1}",
                 c.tileK, k);
   rules.require(p.arithmetic.promotionK % c.tileK == 0,
-                "the tile's K, {0}, does not divide the {1} after which sums "
-                "are folded",
+                "the tile's K, {0}, does not divide the {1} after which "
+                "accumulators are promoted",
                 c.tileK, p.arithmetic.promotionK);
   rules.require(!p[Operand::B].sparse,
                 "only an instruction's A is sparse, so swap must be {0}",
@@ -62,7 +62,8 @@ bool gemm::checkTiles(Rules &rules, const Config &c) {
                                 : "does not have K contiguous",
                 kRowsOfWarp);
   rules.require(c.rhsCount == 1 || (!c.swap && c.warps.column == 1),
-                "a thread needs both sums of a pair, so there is no swap, and "
+                "a thread needs both accumulators of a gated GEMM, so there is "
+                "no swap, and "
                 "warps lie along M alone");
   int64_t rows = c.warps.row * kRowsOfWarp;
   rules.require(c.tile.row % rows == 0,
@@ -150,7 +151,7 @@ static void checkLayouts(Rules &rules, const Config &c) {
                   "a sparse wgmma needs a swizzle of b of at least 64 bytes");
     // The two matrices of a gated GEMM must lie as one tile would.
     rules.require(p[operand].count == 1 || width == tile.getPanelWidth(),
-                  "a pair needs a tile whose K is one swizzle of b wide");
+                  "a gated GEMM needs a tile whose K is one swizzle of b wide");
     rules.require(tile.splitIntoBoxes(c.getMulticast(operand)).has_value(),
                   "{0} blocks cannot share the loads of {1}'s {2}x{3} tile "
                   "evenly",
@@ -161,7 +162,7 @@ static void checkLayouts(Rules &rules, const Config &c) {
 
 bool gemm::checkResources(Rules &rules, const Config &c) {
   // A consumer starts on a stage before it releases the one before.
-  rules.require(c.stages >= 2, "the ring needs at least 2 stages");
+  rules.require(c.stages >= 2, "the pipeline needs at least 2 stages");
   checkCopies(rules, c);
   checkLayouts(rules, c);
   if (!rules.hold())
@@ -195,7 +196,7 @@ bool gemm::checkPolicy(Rules &rules, const Config &c, const Policy &policy) {
   rules.require(!c.splitsK() || !c.problem.groups,
                 "groups are computed in one launch, so their K is not split");
   rules.require(!c.splitsK() || c.rhsCount == 1,
-                "the K of a pair is not split");
+                "the K of a gated GEMM is not split");
   rules.require(!c.streamK || !keepsOrder(c.problem, policy),
                 "stream_k cuts K where M dictates, and batch-invariant is set");
   int64_t bytes = c.getWorkspaceBytes();

@@ -139,8 +139,8 @@ static void pair(GemmOp first, GemmOp second, unsigned index) {
   second.removeExtraMapsAttr();
   op.setEpilogueOperands(op.getDestinations(), extras);
   second.getPairedBMutable().assign(first.getB());
-  explain(second, "fused", "the product at {0}, as the other half of a gate",
-          formatPlace(first.getLoc()));
+  explain(second, "fused", "the GEMM at {0}, as the other half of a gate",
+          formatLocation(first.getLoc()));
   for (Operation *user : llvm::to_vector(temporary.getUsers()))
     user->erase();
   temporary.getDefiningOp()->erase();

@@ -275,7 +275,7 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
         auto totals = MutableArrayRef(state).slice(index * width, width);
         for (auto [total, scalars] : llvm::zip(totals, old))
           if (Value init = scalars[operand])
-            total = combiner.finish(b, init, total);
+            total = combiner.finalize(b, init, total);
         access.write(result, operand, totals);
       }
     });

@@ -227,7 +227,7 @@ private:
     totals = shuffleReduce(b, rowOp.combiners, totals, Int(b, group - 1, 64));
     for (auto [index, combiner] : llvm::enumerate(rowOp.combiners)) {
       unsigned operand = nest.inputCount + index;
-      results[index] = {combiner.finish(
+      results[index] = {combiner.finalize(
           b, old[operand] ? old[operand] : getFill(operand), totals[index])};
     }
   }

@@ -16,7 +16,7 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
       (op.getVolatile_() && space != NVVM::NVVMMemorySpace::Shared))
     return decoder.refuse(
         "atomic loads and stores, and volatile ones of global "
-        "memory, are not modelled");
+        "memory, are not modeled");
   uint32_t bytes = Decoder::getBytes(type);
   if (bytes == 0 || bytes > Thread::kFrameBytes)
     return decoder.refuse("its value is empty or too large");
@@ -30,7 +30,7 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
                0, bytes);
     };
   if (space != NVVM::NVVMMemorySpace::Shared)
-    return decoder.refuse("only global and shared memory are modelled");
+    return decoder.refuse("only global and shared memory are modeled");
 
   // Parts of this size never straddle two chunks.
   auto part =
@@ -71,7 +71,7 @@ static Behavior decodeCompareAndSwap(LLVM::AtomicCmpXchgOp op,
   if (op.getPtr().getType().getAddressSpace() !=
           NVVM::NVVMMemorySpace::Global ||
       !op.getVal().getType().isInteger(64))
-    return decoder.refuse("only 64 bits of global memory are modelled");
+    return decoder.refuse("only 64 bits of global memory are modeled");
   auto address = decoder.readAddress(op.getPtr());
   auto expected = decoder.read<uint64_t>(op.getCmp());
   auto desired = decoder.read<uint64_t>(op.getVal());

@@ -44,7 +44,7 @@ static void syncNamedBarrier(Thread &thread, uint32_t id, uint32_t count) {
 
 static Behavior decodeBarrier(NVVM::BarrierOp op, Decoder &decoder) {
   if (op.getReductionOp())
-    return decoder.refuse("reductions are not modelled");
+    return decoder.refuse("reductions are not modeled");
   auto id = decoder.read<uint32_t>(op.getBarrierId());
   auto count = decoder.read<uint32_t>(op.getNumberOfThreads());
   bool hasCount = op.getNumberOfThreads() != nullptr;

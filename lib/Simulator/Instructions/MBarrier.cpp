@@ -35,7 +35,7 @@ void MBarrier::completePhaseIfDue() {
 MBarrier &ThreadBlock::getMBarrier(Thread &thread, uint32_t offset) {
   auto found = mbarriers.find(offset);
   if (found == mbarriers.end())
-    thread.fault("use of an uninitialised mbarrier at offset {0} of block {1}",
+    thread.fault("use of an uninitialized mbarrier at offset {0} of block {1}",
                  static_cast<int32_t>(offset), index);
   return found->second;
 }
@@ -57,7 +57,7 @@ template <typename OpTy>
 static Behavior decodeArrival(OpTy op, Value countValue, Value bytesValue,
                               Decoder &decoder) {
   if (!op->use_empty())
-    return decoder.refuse("the state that it returns is not modelled");
+    return decoder.refuse("the state that it returns is not modeled");
   auto address = decoder.readAddress(op.getAddr());
   auto count = decoder.read<uint32_t>(countValue, 1);
   auto bytes = decoder.read<uint32_t>(bytesValue);

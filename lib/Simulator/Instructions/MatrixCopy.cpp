@@ -39,7 +39,7 @@ static bool isM8N8B16(OpTy op) {
 
 static Behavior decodeLoadMatrix(NVVM::LdMatrixOp op, Decoder &decoder) {
   if (!isM8N8B16(op))
-    return decoder.refuse("only m8n8 of b16 is modelled");
+    return decoder.refuse("only m8n8 of b16 is modeled");
   auto address = decoder.readAddress(op.getPtr());
   size_t count = op.getNum();
   bool isTransposed = op.getLayout() == NVVM::MMALayout::col;
@@ -68,7 +68,7 @@ static Behavior decodeLoadMatrix(NVVM::LdMatrixOp op, Decoder &decoder) {
 
 static Behavior decodeStoreMatrix(NVVM::StMatrixOp op, Decoder &decoder) {
   if (!isM8N8B16(op))
-    return decoder.refuse("only m8n8 of b16 is modelled");
+    return decoder.refuse("only m8n8 of b16 is modeled");
   auto address = decoder.readAddress(op.getPtr());
   uint32_t sources = decoder.pass(op.getSources());
   size_t count = op.getSources().size();

@@ -115,7 +115,7 @@ static void multiplyWords(MutableArrayRef<Thread> lanes, const MmaCall &call) {
   if (call.metadata &&
       !decodeMetadata(call.formatA, llvm::map_to_vector(lanes, *call.metadata),
                       call.selector, bRows.data()))
-    lanes[0].fault("the positions of a sparse operand are not in rising order");
+    lanes[0].fault("the metadata of a sparse operand is not in rising order");
   updateAccumulators<float>(lanes, call, [&](float *d) {
     multiplyAdd({call.formatA, a.data(), b.data(), d, call.m, kMmaN, stored,
                  call.metadata ? bRows.data() : nullptr});
@@ -137,7 +137,7 @@ static Behavior decodeCall(const MmaCall &call, Decoder &decoder) {
       });
   if (variant == std::end(kMmaVariants) ||
       call.selector > (variant->isSparse && getBytes(call.formatA) == 2))
-    return decoder.refuse("its shape, types or layouts are not modelled");
+    return decoder.refuse("its shape, types or layouts are not modeled");
   if (decoder.capability < variant->capability)
     return decoder.refuseCapability(variant->capability);
   return [=](Thread &thread) {
@@ -175,7 +175,7 @@ static Behavior decodeMma(NVVM::MmaOp op, Decoder &decoder) {
       op.getIntOverflowBehavior() == NVVM::MMAIntOverflow::satfinite ||
       op.accumPtxType() == NVVM::MMATypes::f16 ||
       op.resultPtxType() == NVVM::MMATypes::f16)
-    return decoder.refuse("its shape, types or layouts are not modelled");
+    return decoder.refuse("its shape, types or layouts are not modeled");
   return decodeCall({size_t(shape.getM()), size_t(shape.getK()), *formatA,
                      *formatB, decoder.pass(op.getOperandA()),
                      decoder.pass(op.getOperandB()),
@@ -187,7 +187,7 @@ static Behavior decodeTileMma(tile::MmaSyncOp op, Decoder &decoder) {
   std::optional<Format> formatA = getFormat(op.getTypeA()),
                         formatB = getFormat(op.getTypeB());
   if (!formatA || !formatB)
-    return decoder.refuse("its types are not modelled");
+    return decoder.refuse("its types are not modeled");
   MmaCall call{kMmaMaxM,
                4 * op.getB().size() *
                    std::max<size_t>(1, 4 / getBytes(*formatA)),

@@ -66,7 +66,7 @@ Box BoxOperands::operator()(Thread &thread) const {
                  spec->rank);
   if (spec->swizzle != kChunkBytes &&
       static_cast<int>(spec->box[0]) * spec->elementBytes != spec->swizzle)
-    thread.fault("a box that is narrower than its swizzle is not modelled");
+    thread.fault("a box that is narrower than its swizzle is not modeled");
 
   if (spec->im2col == offsets.empty())
     thread.fault("the tensor map was encoded for another mode");
@@ -168,7 +168,7 @@ static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
                                ? NVVM::TMALoadMode::TILE
                                : NVVM::TMALoadMode::IM2COL;
   if (op.getMode() != mode || op.getGroup())
-    return decoder.refuse("only the tile and im2col modes are modelled");
+    return decoder.refuse("only the tile and im2col modes are modeled");
   BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates(),
                      op.getIm2colOffsets());
   auto destination = decoder.readAddress(op.getDstMem());
@@ -197,7 +197,7 @@ static Behavior decodeTmaLoad(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
 static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
                                Decoder &decoder) {
   if (op.getMode() != NVVM::TMAStoreMode::TILE)
-    return decoder.refuse("only the tile mode is modelled");
+    return decoder.refuse("only the tile mode is modeled");
   BoxOperands getBox(decoder, op.getTmaDescriptor(), op.getCoordinates());
   auto source = decoder.readAddress(op.getSrcMem());
   return decoder.guard(op.getPredicate(), [=](Thread &thread) {

@@ -201,7 +201,7 @@ static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
     if (operand.descriptor(member) != bits)
       member.fault("its descriptor differs from that of thread {0}", thread.id);
   if (bits >> 49 & 7)
-    thread.fault("a descriptor's base offset is not modelled");
+    thread.fault("a descriptor's base offset is not modeled");
 
   MatrixDescriptor descriptor(bits);
   bool isMNMajor = operand.isMNMajor;
@@ -209,7 +209,7 @@ static void gatherOperand(Thread &thread, const WgmmaOperand &operand,
   uint32_t count = kChunkBytes / getBytes(operand.format);
   if (!isMNMajor && descriptor.width != kChunkBytes &&
       operand.depth / count * kChunkBytes > descriptor.width)
-    thread.fault("a K that is wider than the swizzle is not modelled");
+    thread.fault("a K that is wider than the swizzle is not modeled");
   for (uint32_t mn = 0; mn < operand.extent; mn += isMNMajor ? count : 1) {
     for (uint32_t k = 0; k < operand.depth; k += isMNMajor ? 1 : count) {
       uint32_t offset = isMNMajor ? descriptor.locateMNMajor(mn, k)
@@ -303,7 +303,7 @@ static Behavior decodeWgmma(tile::WgmmaOp op, Decoder &decoder) {
                     metadata),
                 selector, &bRows[first / 2 * k]))
           thread.fault(
-              "the positions of a sparse operand are not in rising order");
+              "the metadata of a sparse operand is not in rising order");
 
       Accumulator &accumulator = getAccumulator(thread, handle);
       if (!(accumulate(thread) & 1))

@@ -6,7 +6,7 @@
 
 // CHECK-LABEL: @distances
 func.func @distances(%a: memref<8x8xf32>, %b: memref<8x8xf32>, %c: memref<8x8xf32>) {
-  // expected-remark @below {{'linalg.generic' stays a plain reduction, which is many times slower than tensor cores, as its body is not a sum of products}}
+  // expected-remark @below {{'linalg.generic' stays a SIMT reduction, which is many times slower than tensor cores, as its body is not a sum of products}}
   linalg.generic {
       indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>,
                        affine_map<(m, n, k) -> (m, n)>],

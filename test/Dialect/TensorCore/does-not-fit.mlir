@@ -64,7 +64,7 @@ func.func @cluster(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x6
 // -----
 
 func.func @one_stage(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
-  // expected-error @below {{the ring needs at least 2 stages}}
+  // expected-error @below {{the pipeline needs at least 2 stages}}
   tensorcore.gemm {schedule = #tensorcore.schedule<stages = 1>}
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)
   return
@@ -91,7 +91,7 @@ func.func @store(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64x
 // -----
 
 func.func @swapped_pair(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>) {
-  // expected-error @below {{a thread needs both sums of a pair}}
+  // expected-error @below {{a thread needs both accumulators of a gated GEMM}}
   tensorcore.gemm {transpose_b, schedule = #tensorcore.schedule<swap = true>}
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
     paired_b(%a : memref<64x64xf16>) epilogue {

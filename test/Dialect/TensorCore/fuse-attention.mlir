@@ -6,8 +6,8 @@
 // RUN: tc-run %s --entry heads_of_one_operand --device sim --check --shape 1:2,3,8,4
 // RUN: tc-compile %docs/examples/torch-transformer.mlir --explain -o %t.ptx 2>&1 | FileCheck %s --check-prefix=TORCH
 
-// REMARK: remark: fused with the product at {{.*}} into an attention, which keeps scores in f32
-// TORCH: fused the product at {{.*}} and its softmax
+// REMARK: remark: fused with the GEMM at {{.*}} into an attention, which keeps scores in f32
+// TORCH: fused the GEMM at {{.*}} and its softmax
 // TORCH-COUNT-4: fused the transpose at {{.*}}, as strides
 
 #all = affine_map<(b, q, k) -> (b, q, k)>

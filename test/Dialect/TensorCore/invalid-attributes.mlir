@@ -10,7 +10,7 @@
 
 // -----
 
-// expected-error @below {{products of 'f16' accumulate in 'f32', not 'bf16'}}
+// expected-error @below {{MMAs of 'f16' accumulate in 'f32', not 'bf16'}}
 #a = #tensorcore.precision<multiply = f16, accumulate = bf16>
 
 // -----

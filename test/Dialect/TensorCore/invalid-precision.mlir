@@ -30,7 +30,7 @@ func.func @unscaled_fp8(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref
 
 // Constraint 4.
 func.func @narrow_integers(%a: memref<64x64xi8>, %b: memref<64x64xi8>, %c: memref<64x64xi8>) {
-  // expected-error @below {{needs an epilogue to turn sums of 'i32' into 'i8'}}
+  // expected-error @below {{needs an epilogue to turn accumulators of 'i32' into 'i8'}}
   tensorcore.gemm
     ins(%a, %b : memref<64x64xi8>, memref<64x64xi8>) outs(%c : memref<64x64xi8>)
   return

@@ -1,7 +1,7 @@
 // RUN: tc-opt %s --split-input-file --verify-diagnostics
 
 func.func @no_prologue(%a: memref<8x64xf16>, %c: memref<8x8xf16>) {
-  // expected-error @below {{needs a prologue to make factors of its b}}
+  // expected-error @below {{needs a prologue to make an MMA operand of its b}}
   tensorcore.gemm {transpose_b, packed_b}
     ins(%a, %a : memref<8x64xf16>, memref<8x64xf16>) outs(%c : memref<8x8xf16>)
   return

@@ -44,7 +44,7 @@ func.func @idle_warps() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, 
 // -----
 
 func.func @teams() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 5, cluster = 1, dependent_launch = false>} {
-  // expected-error @below {{5 warps do not form 2 equal teams}}
+  // expected-error @below {{5 warps do not form 2 equal groups}}
   tc_tile.warp_specialize warps [5] groups [2] {
   ^bb0(%team: i32):
   }
@@ -133,7 +133,7 @@ func.func @joined_with_gaps(%c: !sums, %to: memref<64x61xf32, strided<[63, 1]>>,
 // -----
 
 func.func @checks() {
-  // expected-error @below {{needs a place for each message}}
+  // expected-error @below {{needs a location for each message}}
   %record, %first = tc_host.checks ["one", "two"] at ["here"]
   return
 }

@@ -37,8 +37,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
 }
 
 LogicalResult ChecksOp::verify() {
-  if (getPlaces().size() != getMessages().size())
-    return emitOpError("needs a place for each message");
+  if (getLocations().size() != getMessages().size())
+    return emitOpError("needs a location for each message");
   return success();
 }
 

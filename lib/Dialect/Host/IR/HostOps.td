@@ -77,13 +77,13 @@ def Host_RequireOp : Host_Op<"require"> {
 def Host_ChecksOp : Host_Op<"checks"> {
   let summary = "Declares, on the host, the failures that a kernel may report";
   let description = [{
-    Each check has a source location in `places`, and a message. `record` is the
+    Each check has a source location in `locations`, and a message. `record` is the
     address of the call's failure record. The checks' codes count up from
     `first`, which is not 0.
   }];
-  let arguments = (ins StrArrayAttr:$places, StrArrayAttr:$messages);
+  let arguments = (ins StrArrayAttr:$locations, StrArrayAttr:$messages);
   let results = (outs I64:$record, I64:$first);
-  let assemblyFormat = "$messages `at` $places attr-dict";
+  let assemblyFormat = "$messages `at` $locations attr-dict";
   let hasVerifier = 1;
 }
 

@@ -77,7 +77,7 @@ LogicalResult PrecisionAttr::verify(ErrorFn emitError,
   if (!getHardwareType(multiply) || multiply.isInteger(32))
     return emitError() << "no instruction multiplies " << multiply;
   if (accumulate != getAccumulatorType(multiply))
-    return emitError() << "products of " << multiply << " accumulate in "
+    return emitError() << "MMAs of " << multiply << " accumulate in "
                        << getAccumulatorType(multiply) << ", not "
                        << accumulate;
   if (pieces != 1 && (pieces != 3 || !multiply.isBF16() || !fold))
@@ -85,7 +85,7 @@ LogicalResult PrecisionAttr::verify(ErrorFn emitError,
   if (fold < 0 || fold > kMaxField || fold % 32 != 0 ||
       (fold && !accumulate.isF32()))
     return emitError() << "'fold' is a multiple of 32 up to " << kMaxField
-                       << ", for sums in f32";
+                       << ", for f32 accumulators";
   return success();
 }
 

@@ -106,7 +106,7 @@ LogicalResult tensorcore::verifyPrologue(PrologueOp holder) {
     return op.emitOpError("needs one map for each extra of its prologue");
   std::optional<Prologue> prologue = Prologue::get(op);
   if (!prologue && (holder.getPackedB() || extras > 0))
-    return op.emitOpError("needs a prologue to make factors of its b");
+    return op.emitOpError("needs a prologue to make an MMA operand of its b");
   if (!prologue)
     return success();
 

@@ -39,7 +39,7 @@ LogicalResult tensorcore::verifyCompressed(Operation *op, Value values,
     return failure();
   ArrayRef<int64_t> shape = cast<ShapedType>(values.getType()).getShape();
   return requireArray(op, "positions", metadata,
-                      sparsity::getPositionsShape(shape[0], 2 * shape[1]),
+                      sparsity::getMetadataShape(shape[0], 2 * shape[1]),
                       IntegerType::get(op->getContext(), 32));
 }
 

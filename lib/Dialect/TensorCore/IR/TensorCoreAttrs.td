@@ -253,7 +253,7 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
         "the CTAs that share multicast loads, along M or N">:$cluster,
     TensorCore_Optional<"int64_t",
         "the height of a band of work tiles">:$raster,
-    TensorCore_OptionalFlag<"whether A and B change places">:$swap,
+    TensorCore_OptionalFlag<"whether A and B are swapped">:$swap,
     TensorCore_Optional<"int64_t",
         "the number of parts that every tile's K is split into">:$split_k,
     TensorCore_Optional<"int64_t",

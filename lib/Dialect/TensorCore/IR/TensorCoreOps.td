@@ -31,7 +31,7 @@ class TensorCore_DestinationOp<string mnemonic, list<Trait> traits = []>
 }
 
 class TensorCore_HasAccumulatorType<string scale>
-    : OptionalTypesMatchWith<scale # " has the type of the sums", "a", scale,
+    : OptionalTypesMatchWith<scale # " has the accumulator's type", "a", scale,
         "::mlir::tensorcore::getAccumulatorType(::mlir::getElementTypeOrSelf($_self))">;
 
 // `attributes` may also hold operands, whose syntax is then in `format`.

@@ -93,13 +93,14 @@ static LogicalResult verifyResult(ContractionOp op) {
   bool integers = op.getAccumulatorType().isInteger();
   bool exact = integers && output.isInteger(32);
   if (output.isInteger() && !exact && op.getEpilogue().empty())
-    return op.emitOpError("needs an epilogue to turn sums of ")
+    return op.emitOpError("needs an epilogue to turn accumulators of ")
            << op.getAccumulatorType() << " into " << output;
   if (integers && !exact && (op.getAlpha() || op.getBeta()))
     return op.emitOpError("takes alpha and beta on integers only with an i32 "
                           "result");
   if (!integers && output.isInteger() && op.getBeta())
-    return op.emitOpError("cannot add an integer result to float sums by beta");
+    return op.emitOpError(
+        "cannot add an integer result to float accumulators by beta");
   return success();
 }
 

@@ -104,7 +104,7 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
   }];
 }
 
-def FoldViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
+def AbsorbViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
   let summary = "Absorbs transposes around a contraction into strided views";
   let description = [{
     This pass works on memrefs. A contraction or an attention that reads a

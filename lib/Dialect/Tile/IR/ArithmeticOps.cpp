@@ -18,7 +18,7 @@ static LogicalResult verifyMmaTypes(Operation *op, Type a, Type b, Type acc,
 
 static bool matchesAccumulator(ValueRange metadata, FragmentType acc) {
   return llvm::all_of(metadata.getTypes(), [&](Type type) {
-    return cast<MetadataType>(type).getSums() == acc;
+    return cast<MetadataType>(type).getAccumulator() == acc;
   });
 }
 
@@ -61,8 +61,9 @@ LogicalResult MmaAsyncRSOp::verify() {
       getA().empty() || getK() % depth != 0 ||
       getK() + depth * int64_t(getA().size()) > b.column ||
       !llvm::all_of(getA().getTypes(), isKBlock))
-    return emitOpError("needs slices of 16-bit floats or TF32 that lie within "
-                       "b's K, of 16 rows for each warp");
+    return emitOpError(
+        "needs k-blocks of 16-bit floats or TF32 that lie within "
+        "b's K, of 16 rows for each warp");
   return verifyMmaTypes(*this, element, element, acc.getElementType(),
                         /*sparse=*/false);
 }
@@ -81,7 +82,7 @@ LogicalResult MmaOp::verify() {
   };
   if (!fits(a, true) || !fits(getB().getType(), false) ||
       (sparse && (!a.getMatrices() || !matchesAccumulator(getMetadata(), acc))))
-    return emitOpError("has factors that do not agree with its accumulator");
+    return emitOpError("has operands that do not agree with its accumulator");
   if (acc.getTogether() != 1)
     return emitOpError("needs an accumulator that single warps hold");
   return verifyMmaTypes(*this, a.getElementType(),
@@ -102,7 +103,7 @@ LogicalResult TabulateOp::verifyRegions() {
 
 LogicalResult PromoteOp::verify() {
   if (!getType().getElementType().isF32())
-    return emitOpError("folds sums of f32");
+    return emitOpError("promotes only f32 accumulators");
   return success();
 }
 

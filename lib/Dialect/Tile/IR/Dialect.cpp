@@ -140,7 +140,7 @@ LogicalResult FragmentType::verify(ErrorFn emitError, int64_t rows,
       warpRows % together != 0 || rows % (16 * warpRows) != 0 ||
       columns % (8 * warpColumns) != 0)
     return emitError() << "each warp must hold a whole number of 16x8 blocks";
-  return verifyElement(emitError, element);
+  return element.isInteger() ? success() : verifyElement(emitError, element);
 }
 
 Layout OperandType::getLayout() const {

@@ -52,7 +52,7 @@ LogicalResult FromElementsOp::verify() {
   if (llvm::count(getOperandTypes(), taken) != getNumOperands() ||
       (operand && getByteWidth(operand.getElementType()) != 2))
     return emitOpError(
-        "makes sums of their own type, or 16-bit factors of f32");
+        "makes a fragment of the elements' type, or a 16-bit operand of f32");
   if (getNumOperands() !=
       (acc ? acc.getLayout() : operand.getLayout()).getSize(Index::Register))
     return emitOpError("must take each of a thread's elements");

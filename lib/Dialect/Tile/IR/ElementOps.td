@@ -69,10 +69,10 @@ def Tile_ElementsOp : Tile_Op<"elements", [Pure]> {
 def Tile_FromElementsOp : Tile_Op<"from_elements", [Pure]> {
   let summary = "The inverse of `elements`, which also makes MMA operands";
   let description = [{
-    A fragment takes floats of its own type. An operand takes f32s, and rounds
+    A fragment takes elements of its own type. An operand takes f32s, and rounds
     them to its element type.
   }];
-  let arguments = (ins Variadic<AnyTypeOf<[F32, F64]>>:$elements);
+  let arguments = (ins Variadic<Tile_Scalar>:$elements);
   let results = (outs AnyTypeOf<[Tile_Fragment, Tile_Operand]>:$result);
   let assemblyFormat =
       "$elements attr-dict `:` type($elements) `->` type($result)";

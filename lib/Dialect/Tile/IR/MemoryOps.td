@@ -297,52 +297,57 @@ def Tile_ReadMetadataOp : Tile_Op<"read_metadata"> {
 def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
   let summary = "Writes a tile of results to global memory";
   let description = [{
-    The region gives the element for a sum, a row and a column. Nothing is
-    written from `rows` and `columns` on. `rows` may be less than the memref has
-    only if `clipped`.
+    Each warp passes its part of `value` through its own `depth` buffers of
+    `staging`, one subtile at a time, so no warp waits for another.
 
-    Each warp passes its part, a piece at a time, through its own `depth`
-    buffers of `staging`, so no warp waits for another. Where `aligned`, rows
-    start and end on 16-byte boundaries, and pieces go out by the `map` or else
-    in vectors. Otherwise they go element by element. `down` says that `indexing`
-    puts a column's elements side by side, and not a row's.
+    The region is the epilogue of one subtile. It takes the subtile's first row
+    and column, the thread's lane, and the accumulators as a fragment. If
+    `gated`, the result has half of `value`'s columns, and a second fragment has
+    the accumulators of the other half. A fragment of each of `aux_inputs` comes
+    last. The region yields a fragment for the destination and for each of
+    `aux_outputs`. The auxiliary arrays have the destination's shape, and
+    elements that are no wider.
 
-    With `segment`, the destination's rows are contiguous, and so many columns
-    of them are staged together, to go out in aligned vectors. If `joined`, those
-    are all of its columns, and its rows lie end to end.
+    Nothing is written from `rows` and `columns` on. `rows` may be less than the
+    memref has only if `clipped`. Where `aligned` or an entry of `aux_aligned`
+    holds, that array's rows start and end on 16-byte boundaries, and subtiles
+    move by TMA if there is a `map` and otherwise in vectors. Misaligned rows
+    move element by element. `down` says that `indexing` puts a column's elements
+    side by side, and not a row's.
 
-    If `paired`, the result has half of the fragment's columns, and the region
-    takes the sum in the other half last.
-
-    `inputs` and `others` have the destination's shape, and elements no wider.
-    The region also takes an element of each input, and gives one for each of
-    the others. They pass through the same buffers, in vectors where their entry
-    of `twins_aligned` holds.
+    With `segment`, the destination's rows are contiguous, and that many columns
+    of them are staged together, to go out in aligned vectors. If `joined`, a
+    segment is a whole row, and the rows lie end to end.
   }];
   let arguments = (ins Tile_Fragment:$value, Tile_Matrices:$destination,
       Variadic<I32>:$indices, I32:$rows, I32:$columns, I1:$aligned,
       Optional<Tile_TensorMap>:$map, Tile_Array:$staging,
       ConfinedAttr<I32Attr, [IntPositive]>:$depth, UnitAttr:$clipped,
       UnitAttr:$down, DefaultValuedAttr<Tile_Count, "0">:$segment,
-      UnitAttr:$joined, UnitAttr:$paired, Variadic<Tile_Matrices>:$inputs,
-      Variadic<Tile_Matrices>:$others, Variadic<I1>:$twins_aligned);
+      UnitAttr:$joined, UnitAttr:$gated, Variadic<Tile_Matrices>:$aux_inputs,
+      Variadic<Tile_Matrices>:$aux_outputs, Variadic<I1>:$aux_aligned);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$indexing);
   let assemblyFormat = [{
     $value `to` $destination `[` $indices `]` `until` `[` $rows `,` $columns `]`
     `aligned` $aligned (`by` $map^ `:` qualified(type($map)))?
-    (`inputs` `(` $inputs^ `:` type($inputs) `)`)?
-    (`others` `(` $others^ `:` type($others) `)`)?
-    (`twins_aligned` `(` $twins_aligned^ `)`)?
+    (`aux_inputs` `(` $aux_inputs^ `:` type($aux_inputs) `)`)?
+    (`aux_outputs` `(` $aux_outputs^ `:` type($aux_outputs) `)`)?
+    (`aux_aligned` `(` $aux_aligned^ `)`)?
     `through` $staging attr-dict `:`
     type($value) `,` type($destination) `,` type($staging) $body
     (`indexing` $indexing^)?
   }];
   let extraClassDeclaration = [{
-    /// The registers in which a thread loads `inputs` ahead.
+    /// The registers in which a thread loads `aux_inputs` ahead.
     static constexpr int64_t kFetchedRegisters = 32;
 
-    /// How the results lie in registers.
+    /// How the whole tile of results lies in registers.
     FragmentType getElementsType();
+
+    /// One subtile with the elements of `array`, which is a fragment or memref.
+    FragmentType getSubtileType(Value array);
+
+    SmallVector<Type> getRegionArgumentTypes();
 
     Segments getSegments() {
       return {int64_t(getSegment()),
@@ -356,8 +361,9 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
 def Tile_YieldOp : Tile_Op<"yield", [
     ParentOneOf<["LoadOp", "CopyOp", "ReadOp", "StoreOp", "TabulateOp"]>, Pure,
     Terminator]> {
-  let summary = "Yields elements, or the indices of an `indexing` region";
-  let arguments = (ins Variadic<AnyTypeOf<[AnyFloat, AnyInteger]>>:$values);
+  let summary = "Yields results, or the indices of an `indexing` region";
+  let arguments = (ins
+      Variadic<AnyTypeOf<[AnyFloat, AnyInteger, Tile_Fragment]>>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 

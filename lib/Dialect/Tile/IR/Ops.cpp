@@ -4,6 +4,7 @@
 #include "Hardware/Nibbles.h"
 #include "Hardware/Sparsity.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -43,10 +44,10 @@ LogicalResult WarpSpecializeOp::verify() {
        llvm::zip_equal(getRoles(), getWarps(), getGroups())) {
     if (groups < 1 || warps < groups || warps % groups != 0)
       return emitOpError() << warps << " warps do not form " << groups
-                           << " equal teams";
+                           << " equal groups";
     if (role.getNumArguments() != 1 ||
         !role.getArgument(0).getType().isInteger(32))
-      return emitOpError("passes each region its team as one i32");
+      return emitOpError("passes each region its group as one i32");
     if (getRegisters() && warps % kWarpsPerWarpgroup != 0)
       return emitOpError("can only move registers between whole warpgroups");
   }
@@ -70,7 +71,7 @@ LogicalResult ReadOp::verifyRegions() {
         !llvm::equal(getBody().getArgumentTypes(), arguments) ||
         !llvm::equal(yield.getOperandTypes(), ArrayRef(to)))
       return emitOpError("needs a region from a code along K, its row and its "
-                         "K to a 16-bit factor");
+                         "K to a 16-bit element");
     shape.column *= packed ? nibbles::kPerWord : 1;
     from = to;
   }
@@ -79,7 +80,7 @@ LogicalResult ReadOp::verifyRegions() {
            : getAccumulatorType(from) != getAccumulatorType(to)) ||
       shape.row != kBlock.getRows() || getK() % kBlock.getDepth() != 0 ||
       getK() + kBlock.getDepth() > shape.column)
-    return emitOpError("must read a whole slice of the tile");
+    return emitOpError("must read a whole k-block of the tile");
   return success();
 }
 
@@ -87,8 +88,9 @@ LogicalResult ReadMetadataOp::verify() {
   BufferType buffer = getBuffer().getType();
   if (!buffer.getElementType().isInteger(32) ||
       buffer.getColumns() != sparsity::kBlockWords ||
-      buffer.getRows() * sparsity::kBlockRows < getType().getSums().getRows())
-    return emitOpError("needs 32 words for each 16 rows of the sums");
+      buffer.getRows() * sparsity::kBlockRows <
+          getType().getAccumulator().getRows())
+    return emitOpError("needs 32 words for each 16 rows of the accumulator");
   return success();
 }
 
@@ -117,13 +119,13 @@ static FailureOr<size_t> countIndices(Operation *op, ValueRange indices,
       !llvm::all_of(body.without_terminator(), [](Operation &inner) {
         return inner.getName().getDialectNamespace() == "arith";
       }))
-    return op->emitOpError("needs arith ops that look up a row and a column");
+    return op->emitOpError("needs arith ops that index a row and a column");
   return size_t(body.back().getNumOperands());
 }
 
-static LogicalResult verifyPlace(Operation *op, MemRefType matrices,
-                                 ValueRange indices, Region &indexing,
-                                 Type element) {
+static LogicalResult verifyIndices(Operation *op, MemRefType matrices,
+                                   ValueRange indices, Region &indexing,
+                                   Type element) {
   FailureOr<size_t> count = countIndices(op, indices, indexing);
   if (failed(count))
     return failure();
@@ -139,8 +141,8 @@ LogicalResult CopyOp::verifyRegions() {
     return emitOpError("has no such part");
   if (getGather() && getAsynchronous())
     return emitOpError("cannot gather asynchronously");
-  return verifyPlace(*this, getSource().getType(), getIndices(), getIndexing(),
-                     getBuffer().getType().getElementType());
+  return verifyIndices(*this, getSource().getType(), getIndices(),
+                       getIndexing(), getBuffer().getType().getElementType());
 }
 
 bool PrefetchArrayOp::takes(MemRefType type) {
@@ -182,78 +184,94 @@ LogicalResult LoadOp::verifyRegions() {
 }
 
 FragmentType StoreOp::getElementsType() {
-  FragmentType sums = getValue().getType();
-  return FragmentType::get(getContext(), sums.getRows(),
-                           sums.getColumns() / (getPaired() ? 2 : 1),
-                           sums.getElementType(), sums.getWarpRows(),
-                           sums.getWarpColumns(), sums.getTogether());
+  FragmentType all = getValue().getType();
+  return FragmentType::get(getContext(), all.getRows(),
+                           all.getColumns() / (getGated() ? 2 : 1),
+                           all.getElementType(), all.getWarpRows(),
+                           all.getWarpColumns(), all.getTogether());
+}
+
+FragmentType StoreOp::getSubtileType(Value array) {
+  auto fragment = dyn_cast<FragmentType>(array.getType());
+  return FragmentType::get(
+      getContext(), 16, getStaging().getType().getBuffer().getColumns(),
+      fragment ? fragment.getElementType() : getElementTypeOrSelf(array), 1, 1,
+      1);
+}
+
+SmallVector<Type> StoreOp::getRegionArgumentTypes() {
+  SmallVector<Type> types(3, getRows().getType());
+  types.append(getGated() ? 2 : 1, getSubtileType(getValue()));
+  for (Value input : getAuxInputs())
+    types.push_back(getSubtileType(input));
+  return types;
 }
 
 static LogicalResult verifySegments(StoreOp op) {
   FragmentType value = op.getElementsType();
-  SharedTile piece = op.getStaging().getType().getBuffer().getTile();
+  SharedTile subtile = op.getStaging().getType().getBuffer().getTile();
   MemRefType destination = op.getDestination().getType();
   SmallVector<int64_t> strides = destination.getStridesAndOffset().first;
   Segments segments = op.getSegments();
-  if (op.getMap() || !op.getIndexing().empty() || !op.getInputs().empty() ||
+  if (op.getMap() || !op.getIndexing().empty() || !op.getAuxInputs().empty() ||
       strides.back() != 1)
     return op.emitOpError("takes a segment only of contiguous rows, with no "
-                          "map, look-up or input");
+                          "map, indexing or auxiliary input");
   if (segments.joined
           ? destination.getShape().back() != segments.columns ||
                 strides.end()[-2] != segments.columns ||
                 segments.columns > value.getColumns() / value.getWarpColumns()
-          : segments.columns % piece.shape.column != 0)
-    return op.emitOpError("needs a segment of whole pieces, or of joined rows "
-                          "that one warp holds");
+          : segments.columns % subtile.shape.column != 0)
+    return op.emitOpError(
+        "needs a segment of whole subtiles, or of joined rows "
+        "that one warp holds");
   if (segments.getBytes() >
-      (int64_t(op.getDepth()) - !op.getOthers().empty()) * piece.getBytes())
+      (int64_t(op.getDepth()) - !op.getAuxOutputs().empty()) *
+          subtile.getBytes())
     return op.emitOpError("has too few buffers for its segment");
   return success();
 }
 
 LogicalResult StoreOp::verifyRegions() {
-  if (FragmentType sums = getValue().getType();
-      getPaired() &&
-      (sums.getWarpColumns() != 1 || sums.getColumns() % 16 != 0))
-    return emitOpError("needs both halves of a pair in each warp");
+  if (FragmentType both = getValue().getType();
+      getGated() && (both.getWarpColumns() != 1 || both.getColumns() % 16 != 0))
+    return emitOpError("needs both halves of a gated tile in each warp");
   FragmentType value = getElementsType();
-  BufferType piece = getStaging().getType().getBuffer();
-  if (piece.getRows() != 16 || piece.getColumns() % 8 != 0 ||
-      piece.getColumns() != piece.getTile().getPanelWidth() ||
-      value.getColumns() / value.getWarpColumns() % piece.getColumns() != 0)
+  BufferType subtile = getStaging().getType().getBuffer();
+  if (subtile.getRows() != 16 || subtile.getColumns() % 8 != 0 ||
+      subtile.getColumns() != subtile.getTile().getPanelWidth() ||
+      value.getColumns() / value.getWarpColumns() % subtile.getColumns() != 0)
     return emitOpError("needs staging panels that tile each warp's part");
-  if (getMap() && getMap().getType().getBox() != piece)
-    return emitOpError("needs a tensor map of ") << piece;
-  if (getMap() && !getIndexing().empty())
-    return emitOpError("cannot look up places for a tensor map");
+  if (getMap() && getMap().getType().getBox() != subtile)
+    return emitOpError("needs a tensor map of ") << subtile;
+  if ((getMap() || !getAuxInputs().empty()) && !getIndexing().empty())
+    return emitOpError(
+        "takes no indexing with a tensor map or auxiliary input");
   if (getSegment() && failed(verifySegments(*this)))
     return failure();
-  Type index = getRows().getType();
-  SmallVector<Type> arguments{value.getElementType(), index, index},
-      results{piece.getElementType()};
-  for (Value twin : llvm::concat<Value>(getInputs(), getOthers())) {
-    auto type = cast<MemRefType>(twin.getType());
+  for (Value aux : llvm::concat<Value>(getAuxInputs(), getAuxOutputs())) {
+    auto type = cast<MemRefType>(aux.getType());
     int64_t bytes = type.getElementTypeBitWidth() / 8;
     if (type.getRank() != getDestination().getType().getRank() ||
-        bytes > piece.getTile().getElementBytes() ||
-        bytes * piece.getColumns() < kVectorBytes)
-      return emitOpError("cannot stage ") << type << " in " << piece;
-    (arguments.size() < 3 + getInputs().size() ? arguments : results)
-        .push_back(type.getElementType());
+        bytes > subtile.getTile().getElementBytes() ||
+        bytes * subtile.getColumns() < kVectorBytes)
+      return emitOpError("cannot stage ") << type << " in " << subtile;
   }
-  if (getPaired())
-    arguments.push_back(value.getElementType());
-  if (getTwinsAligned().size() != getInputs().size() + getOthers().size() ||
-      (!getInputs().empty() && !getIndexing().empty()))
-    return emitOpError("needs each twin's alignment, and looks up no input");
+  if (getAuxAligned().size() != getAuxInputs().size() + getAuxOutputs().size())
+    return emitOpError("needs the alignment of each auxiliary array");
+  if (failed(verifyIndices(*this, getDestination().getType(), getIndices(),
+                           getIndexing(), subtile.getElementType())))
+    return failure();
+
+  SmallVector<Type> results{getSubtileType(getDestination())};
+  for (Value output : getAuxOutputs())
+    results.push_back(getSubtileType(output));
   auto yield = dyn_cast<YieldOp>(getBody().front().back());
-  if (!llvm::equal(getBody().getArgumentTypes(), arguments) || !yield ||
-      !llvm::equal(yield.getOperandTypes(), results))
-    return emitOpError("needs a region from a sum, a row and a column to ")
-           << piece.getElementType();
-  return verifyPlace(*this, getDestination().getType(), getIndices(),
-                     getIndexing(), piece.getElementType());
+  if (!llvm::equal(getBody().getArgumentTypes(), getRegionArgumentTypes()) ||
+      !yield || !llvm::equal(yield.getOperandTypes(), results))
+    return emitOpError("needs a region of type ") << FunctionType::get(
+               getContext(), getRegionArgumentTypes(), results);
+  return success();
 }
 
 LogicalResult StorePartialsOp::verify() {

@@ -24,12 +24,12 @@ def Tile_ElectOp : Tile_Op<"elect"> {
   let summary = "True in one thread of the enclosing role, or of the block";
   let description = [{
     Becomes `elect.sync`. The elected thread is in the role's first warp or,
-    with `turn`, in warp `turn` modulo the number of its warps.
+    with `warp`, in warp `warp` modulo the number of its warps.
   }];
-  let arguments = (ins Optional<I32>:$turn);
+  let arguments = (ins Optional<I32>:$warp);
   let results = (outs I1:$result);
   let builders = [OpBuilder<(ins), "build($_builder, $_state, Value());">];
-  let assemblyFormat = "(`of` $turn^)? attr-dict";
+  let assemblyFormat = "(`of` $warp^)? attr-dict";
 }
 
 def Tile_WarpSpecializeOp : Tile_Op<"warp_specialize", [NoTerminator, SingleBlock,

@@ -133,8 +133,8 @@ def Tile_Metadata : Tile_Type<"Metadata", "metadata"> {
     The metadata is in the registers of the warps that hold the accumulator,
     whose type is `sums`.
   }];
-  let parameters = (ins "FragmentType":$sums);
-  let assemblyFormat = "`<` $sums `>`";
+  let parameters = (ins "FragmentType":$accumulator);
+  let assemblyFormat = "`<` $accumulator `>`";
   let genVerifyDecl = 0;
 }
 

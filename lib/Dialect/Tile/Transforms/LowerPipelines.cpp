@@ -157,12 +157,12 @@ static LogicalResult lowerPipeline(PipelineOp pipeline) {
   std::optional<int64_t> releasers;
   for (Operation *user : pipeline->getUsers()) {
     if (!isa<AcquireOp, CommitOp, WaitOp, ReleaseOp>(user))
-      return user->emitOpError("cannot take a ring");
+      return user->emitOpError("cannot take a pipeline");
     if (!isa<ReleaseOp>(user))
       continue;
     int64_t warps = getRole(user).getGroupWarps();
     if (releasers.value_or(warps) != warps)
-      return pipeline.emitOpError("is released by teams of different sizes");
+      return pipeline.emitOpError("is released by groups of different sizes");
     releasers = warps;
   }
   if (!releasers)

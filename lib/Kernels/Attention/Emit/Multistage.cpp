@@ -56,15 +56,15 @@ private:
 
   void copyKTile(Input input, const QueryTile &tile, Int kTile) {
     Int start = tile.getFirstKey(kTile), zero(b, 0);
-    auto lookUp = [&](BasicCoord<Int> at) {
+    auto locate = [&](BasicCoord<Int> at) {
       return SmallVector<Value>{tile.getBatch(), tile.keyHead, at.row,
                                 at.column};
     };
     // Only a copy that looks its rows up can start before the first.
     emitIf(
         b, start <= INT32_MAX,
-        [&] { copy(input, {lookUp({start, zero}), {}, /*rowsInside=*/true}); },
-        [&] { copy(input, {{start, zero}, lookUp}); });
+        [&] { copy(input, {locate({start, zero}), {}, /*rowsInside=*/true}); },
+        [&] { copy(input, {{start, zero}, locate}); });
   }
 
   /// Also shows that every warp is done with the other buffer.

@@ -90,7 +90,7 @@ SmallVector<Value> Softmax::getInitialState() const {
 /// Applies the scale, the bias and the `scores` region.
 Fragment Softmax::edit(const Fragment &scores, Int firstKey) const {
   // Places outside the arrays move inside, and are masked afterward.
-  auto places = llvm::map_to_vector(rows, [&](Int row) {
+  auto coords = llvm::map_to_vector(rows, [&](Int row) {
     return launch.locate(tile, row.min(launch.grid.rows - 1));
   });
   DenseMap<int64_t, Value> keys;
@@ -103,7 +103,7 @@ Fragment Softmax::edit(const Fragment &scores, Int firstKey) const {
     Value &key = keys[column];
     key = key ? key : (firstKey + column).maxSigned(0);
     Int at[] = {
-        tile.getBatch(), places[row].first, places[row].second, {b, key}};
+        tile.getBatch(), coords[row].first, coords[row].second, {b, key}};
 
     SmallVector<Value> read;
     for (auto [number, input] : llvm::enumerate(inputs)) {
@@ -250,8 +250,10 @@ void Softmax::finish(Value output, ValueRange state,
   address.indices.append({tile.origin.row, tile.origin.column});
   epilogue.store(
       normalized.pack(), address, {launch.grid.rows, Int(b, problem.valueSize)},
-      [&](const Epilogue::Element &element) -> SmallVector<Value> {
-        return {convertFloat(b, element.accumulators[0],
-                             getElementTypeOrSelf(launch.result.view))};
+      [&](const Subtile &subtile) -> SmallVector<Fragment, 1> {
+        return {subtile.accumulators[0].map([&](Value element, size_t) {
+          return convertFloat(b, element,
+                              getElementTypeOrSelf(launch.result.view));
+        })};
       });
 }

@@ -224,7 +224,7 @@ static double predictCrossing(const Call &call) {
 }
 
 /// Deals the work to blocks as the tile scheduler does, and returns the time of
-/// the kernel that adds the parts.
+/// the kernel that adds the partials.
 static double assign(Call &call) {
   const Config &s = call.s;
   auto clusters = double(s.streamK ? s.streamK : s.getResidentClusters());

@@ -80,7 +80,7 @@ void Launch::emitMainKernel(const TileGrid &grid, bool widensTotals) const {
 
 /// Runs the epilogue on the sums of split-K partials, and stores its results.
 void Launch::finishReduction(const ReducedVector &vector) const {
-  const TilePlace &tile = vector.tile;
+  const TileCoord &tile = vector.tile;
   BasicCoord<Int> at = vector.at;
   SmallVector<Value> totals = vector.accumulators;
   if (needsRepair())

@@ -70,7 +70,7 @@ public:
                                       BasicCoord<Int> at) const = 0;
 
   /// Where a k-tile starts in a row of the op's `b`, once that is unpacked.
-  struct WeightPlace {
+  struct WeightCoord {
     SmallVector<Int> indices;
     /// The dimension along which the k-tile goes on, and its size.
     unsigned kDim;
@@ -78,7 +78,7 @@ public:
   };
 
   /// Serves an op with a prologue. `n` and `k` are in the op's own orientation.
-  virtual WeightPlace findWeights(ArrayRef<Int> batch, Int n, Int k) const = 0;
+  virtual WeightCoord findWeights(ArrayRef<Int> batch, Int n, Int k) const = 0;
 
   /// Whether the op has a term at its own `n` and `k`, where the kernel may
   /// multiply by a zero. `inside` says whether its `a` has an element there.
@@ -104,7 +104,7 @@ public:
 
   /// Gives the op's values for `accumulators` that cover all of K. `locate`
   /// gives the row and the column of one in the tile, by its index.
-  SmallVector<Value> repair(const TilePlace &tile, ValueRange accumulators,
+  SmallVector<Value> repair(const TileCoord &tile, ValueRange accumulators,
                             function_ref<BasicCoord<Int>(Int)> locate) const;
 
   GemmShape shape;

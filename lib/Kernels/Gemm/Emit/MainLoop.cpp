@@ -139,7 +139,7 @@ void MainLoop::checkMetadata(ValueRange stage, const WorkTile &work,
           b,
           IsValidMetadataOp::create(b, b.getI1Type(),
                                     readMetadata(stage, block)),
-          "the positions of the sparse operand are not those of "
+          "the metadata of the sparse operand is not that of "
           "a 2:4 matrix",
           ValueRange());
   });
@@ -292,15 +292,27 @@ void MainLoop::storeResult(Value accumulator, const WorkTile &work) {
         fragment.with(launch.repair(work, fragment.elements, locate)).pack();
   }
 
-  auto compute = [&](const Epilogue::Element &element) {
-    DenseMap<Value, Value> given;
-    for (const Launch::Aux &input : launch.auxInputs)
-      if (isStaged(input))
-        given.try_emplace(input.array, element.inputs[given.size()]);
-    auto own = element.accumulators;
-    own[0] = b.createOrFold<arith::SelectOp>(
-        work.isPadding, emitZero(b, own[0].getType()), own[0]);
-    return launch.buildElements(own, work.batch, element.at, given);
+  auto compute = [&](const Subtile &subtile) {
+    const Fragment &first = subtile.accumulators[0];
+    SmallVector<Fragment, 1> results(1 + epilogue.auxOutputs.size(),
+                                     first.with({}));
+    for (size_t index : llvm::seq(first.elements.size())) {
+      BasicCoord<Int> at = subtile.locate(index);
+      DenseMap<Value, Value> given;
+      for (const Launch::Aux &input : launch.auxInputs)
+        if (isStaged(input))
+          given.try_emplace(input.array,
+                            subtile.auxInputs[given.size()].elements[index]);
+      SmallVector<Value, 2> own;
+      for (const Fragment &each : subtile.accumulators)
+        own.push_back(each.elements[index]);
+      own[0] = b.createOrFold<arith::SelectOp>(
+          work.isPadding, emitZero(b, own[0].getType()), own[0]);
+      for (auto [result, element] : llvm::zip_equal(
+               results, launch.buildElements(own, work.batch, at, given)))
+        result.elements.push_back(element);
+    }
+    return results;
   };
   epilogue.store(accumulator,
                  launch.getTileAddress(Operand::C, work.batch, work.origin),

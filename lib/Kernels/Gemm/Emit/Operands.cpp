@@ -58,7 +58,7 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b,
   all.metadata = op.getSparseA() ? op.getSparseA() : op.getSparseB();
   if (all.metadata &&
       failed(emitRequire(b, hasAlignedRows(b, all.metadata),
-                         "the rows of a sparse operand's positions are not "
+                         "the rows of a sparse operand's metadata are not "
                          "contiguous and 16-byte aligned")))
     return failure();
 

@@ -101,7 +101,7 @@ static Int mayHoldNonFinite(ImplicitLocOpBuilder &b,
 /// Registers have no index, so a loop finds the accumulators to replace by a
 /// bit for each, and puts a new one in its place with a select for each.
 static SmallVector<Value>
-replaceNonFinite(const Launch &launch, const TilePlace &tile,
+replaceNonFinite(const Launch &launch, const TileCoord &tile,
                  ArrayRef<Value> accumulators,
                  function_ref<BasicCoord<Int>(Int)> locate) {
   constexpr int64_t kWordBits = 32;
@@ -135,7 +135,7 @@ replaceNonFinite(const Launch &launch, const TilePlace &tile,
 }
 
 SmallVector<Value>
-Launch::repair(const TilePlace &tile, ValueRange accumulators,
+Launch::repair(const TileCoord &tile, ValueRange accumulators,
                function_ref<BasicCoord<Int>(Int)> locate) const {
   SmallVector<Value> values(accumulators);
   if (problem.arithmetic.terms > 1)

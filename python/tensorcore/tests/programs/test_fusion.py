@@ -32,7 +32,7 @@ def list_simt_kernels(source, **options):
 def simt_kernels(call, device):
     """Runs `call`, and returns the explanation of each of its SIMT kernels."""
     require(device, call.chip)
-    assert "stays a plain reduction" not in call.execute(device)
+    assert "stays a SIMT reduction" not in call.execute(device)
     return list_simt_kernels(call.source, chip=call.chip, **call.options)
 
 
@@ -41,7 +41,7 @@ def simt_kernels(call, device):
 def test_random_graph(device, seed, fuse):
     call = dataclasses.replace(random_graph(seed), options={"fuse": fuse})
     require(device, call.chip)
-    assert "stays a plain reduction" not in call.execute(device)
+    assert "stays a SIMT reduction" not in call.execute(device)
 
 
 @each(fusions.contractions())

@@ -411,12 +411,12 @@ void fusion::fuseAttention(GemmOp second) {
       /*plain_softmax=*/b.getUnitAttr(), ScheduleAttr(), BoundsAttr());
   if (!scale)
     op.getScores().takeBody(edit.region);
-  emitRemark(op.getLoc(), "fused with the product at ")
-      << formatPlace(first.getLoc()) << " into an attention, which "
+  emitRemark(op.getLoc(), "fused with the GEMM at ")
+      << formatLocation(first.getLoc()) << " into an attention, which "
       << (edit.keepsRoundings ? "" : "keeps scores in f32 and ")
-      << "rounds weights before it normalises them";
-  explain(op, "fused", "the product at {0} and its softmax",
-          formatPlace(first.getLoc()));
+      << "rounds probabilities before it normalizes them";
+  explain(op, "fused", "the GEMM at {0} and its softmax",
+          formatLocation(first.getLoc()));
 
   Value result = setBatch(b, op.getResult(0),
                           ArrayRef(getSizes(b, second.getC())).drop_back(2));

@@ -348,8 +348,8 @@ ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly) {
     epilogue.compute(cast<linalg::LinalgOp>(member), epilogue.getIdentity());
   }
   explain(op, "fused", "the ops from {0} to {1}, in the epilogue",
-          formatPlace(consumers.ops.front()->getLoc()),
-          formatPlace(consumers.ops.back()->getLoc()));
+          formatLocation(consumers.ops.front()->getLoc()),
+          formatLocation(consumers.ops.back()->getLoc()));
   SmallVector<Value> results = consumers.getResults();
   YieldOp::create(epilogue.b, llvm::map_to_vector(results, [&](Value result) {
                     return epilogue.read({result, epilogue.getIdentity()});

@@ -106,7 +106,7 @@ SmallVector<ContractionOp> fusion::splitGatedGemm(GemmOp op,
           slices[0].getStaticSizes().back())
     return {};
 
-  explain(op, "fused", "each half of a gate gets a product of its own");
+  explain(op, "fused", "each half of a gate gets a GEMM of its own");
   SmallVector<ContractionOp> parts;
   SmallVector<Operation *> replaced{op};
   if (expand)

@@ -171,6 +171,6 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
         body->addArgument(getElementTypeOrSelf(input->get()), b.getLoc());
   YieldOp::create(b, inlineScalars(b, *producer.getBlock(), arguments));
   explain(op, "fused", "{0} at {1}, in the prologue", producer->getName(),
-          formatPlace(producer.getLoc()));
+          formatLocation(producer.getLoc()));
   eraseIfDead(operand.getDefiningOp());
 }

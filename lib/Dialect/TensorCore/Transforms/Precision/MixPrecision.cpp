@@ -126,7 +126,7 @@ private:
 
   void rewrite(ImplicitLocOpBuilder &b, ContractionOp op) const {
     bool narrows = op->getNumResults() && narrow.contains(op->getResult(0));
-    explain(op, "mixed", "the factors{0} become {1}",
+    explain(op, "mixed", "the operands{0} become {1}",
             narrows ? " and the result" : "", half);
     // A buffer may have other users, so it is converted for this op alone.
     if (op.hasPureBufferSemantics())

@@ -45,12 +45,12 @@ static PrecisionAttr resolve(ContractionOp op, PrecisionMode mode,
 }
 
 static std::string describe(PrecisionAttr precision) {
-  std::string text =
-      llvm::formatv("{0} products{1}, {2} sums", precision.getMultiply(),
-                    precision.getPieces() > 1 ? " of three pieces" : "",
-                    precision.getAccumulate());
+  std::string text = llvm::formatv(
+      "{0} operands{1}, {2} accumulators", precision.getMultiply(),
+      precision.getPieces() > 1 ? " of three terms" : "",
+      precision.getAccumulate());
   if (precision.getFold())
-    text += llvm::formatv(", folded every {0} of K", precision.getFold());
+    text += llvm::formatv(", promoted every {0} of K", precision.getFold());
   return text;
 }
 

@@ -1,4 +1,5 @@
-//===- FoldViews.cpp - Absorbing transposes into strides ------------------===//
+//===- AbsorbViews.cpp - Absorbing transposes into strides
+//------------------===//
 
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/TensorCore/IR/Explain.h"
@@ -7,7 +8,7 @@
 #include "Support/Source.h"
 
 namespace mlir::tensorcore {
-#define GEN_PASS_DEF_FOLDVIEWSPASS
+#define GEN_PASS_DEF_ABSORBVIEWSPASS
 #include "Dialect/TensorCore/Transforms/Passes.h.inc"
 } // namespace mlir::tensorcore
 
@@ -82,7 +83,7 @@ static Operation *absorbIntoWriter(linalg::LinalgOp copy, AffineMap map) {
 }
 
 namespace {
-struct FoldViews : tensorcore::impl::FoldViewsPassBase<FoldViews> {
+struct AbsorbViews : tensorcore::impl::AbsorbViewsPassBase<AbsorbViews> {
   void runOnOperation() override {
     for (auto copy : collectHostOps<linalg::LinalgOp>(getOperation(), isCopy)) {
       AffineMap map = getInputMap(copy, copy.getDpsInputOperand(0));
@@ -96,7 +97,7 @@ struct FoldViews : tensorcore::impl::FoldViewsPassBase<FoldViews> {
       if (!op && !(op = absorbIntoWriter(copy, map)))
         continue;
       explain(op, "fused", "the transpose at {0}, as strides",
-              formatPlace(copy.getLoc()));
+              formatLocation(copy.getLoc()));
       copy->erase();
     }
   }
