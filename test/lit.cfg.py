@@ -10,7 +10,7 @@ source, build = Path(config.source_dir), Path(config.build_dir)
 config.name = "tensorcore"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "python", "unit"]
+config.excludes = ["Inputs", "unit"]
 config.test_source_root = str(source / "test")
 config.test_exec_root = str(build / "test")
 

@@ -15,12 +15,12 @@ FILES = [
     *(f"docs/examples/{p.name}" for p in EXAMPLES if "torch" not in p.name),
     "docs/examples/torch-mlp.mlir",
     "test/tools/tc-run/attention.mlir",
-    "test/Dialect/TensorCore/fuse-attention.mlir",
-    "test/Dialect/TensorCore/fuse.mlir",
-    "test/Dialect/TensorCore/fuse-buffers.mlir",
-    "test/Dialect/TensorCore/lay-out-convolutions.mlir",
-    "test/Conversion/LinalgToTensorCore/memrefs.mlir",
-    "test/Conversion/LinalgToTensorCore/tensors.mlir",
+    "test/Dialect/TensorCore/Transforms/fuse-attention.mlir",
+    "test/Dialect/TensorCore/Transforms/fuse.mlir",
+    "test/Dialect/TensorCore/Transforms/fuse-buffers.mlir",
+    "test/Kernels/Conv/lay-out-convolutions.mlir",
+    "test/Conversion/Import/memrefs.mlir",
+    "test/Conversion/Import/tensors.mlir",
 ]
 NUMBER = r"(?<![\w.%#^-])\d+(?![\d.])|(?<=[\d?]x)\d+|\?"
 TYPE = r"bf16|(?<!b)f16|f32|f8E4M3FN|f8E5M2|u?i8|i32"
