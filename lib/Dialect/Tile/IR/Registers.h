@@ -17,12 +17,13 @@ inline Value packRegisters(ImplicitLocOpBuilder &b, ValueRange registers) {
   return packed;
 }
 
+/// Looks through `packRegisters`, so that callers see how a value was made.
 inline SmallVector<Value> unpackRegisters(ImplicitLocOpBuilder &b,
                                           Value packed) {
   SmallVector<Value> registers;
   for (int64_t index : llvm::seq<int64_t>(
            cast<LLVM::LLVMStructType>(packed.getType()).getBody().size()))
-    registers.push_back(LLVM::ExtractValueOp::create(b, packed, index));
+    registers.push_back(b.createOrFold<LLVM::ExtractValueOp>(packed, index));
   return registers;
 }
 
