@@ -1,24 +1,22 @@
 //===- Alignment.cpp - Where the rows of a memref start -------------------===//
 
 #include "Analysis/Alignment.h"
+#include "Analysis/Aliases.h"
 #include "Builder/Views.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
 ViewOrigin tensorcore::getViewOrigin(Value view) {
   auto offset = SaturatedInteger::wrap(0);
-  while (isa_and_nonnull<memref::SubViewOp, memref::CastOp,
-                         memref::CollapseShapeOp, memref::ExpandShapeOp,
-                         memref::TransposeOp>(view.getDefiningOp())) {
-    if (auto subview = view.getDefiningOp<memref::SubViewOp>())
-      for (auto [index, stride] :
-           llvm::zip_equal(subview.getStaticOffsets(),
-                           subview.getSourceType().getStridesAndOffset().first))
-        offset = offset +
-                 SaturatedInteger::wrap(index) * SaturatedInteger::wrap(stride);
-    view = view.getDefiningOp()->getOperand(0);
+  view = skipWholeViews(view);
+  while (auto subview = view.getDefiningOp<memref::SubViewOp>()) {
+    for (auto [index, stride] :
+         llvm::zip_equal(subview.getStaticOffsets(),
+                         subview.getSourceType().getStridesAndOffset().first))
+      offset = offset +
+               SaturatedInteger::wrap(index) * SaturatedInteger::wrap(stride);
+    view = skipWholeViews(subview.getSource());
   }
   if (auto cast = view.getDefiningOp<memref::ReinterpretCastOp>();
       cast && cast.getSource().getDefiningOp<memref::AllocOp>())

@@ -5,7 +5,6 @@
 
 #include "Builder/Int.h"
 #include "Hardware/Chip.h"
-#include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::tensorcore {
 

@@ -2,7 +2,6 @@
 
 #include "Analysis/Combiner.h"
 #include "Builder/Scalars.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -15,23 +15,23 @@ static memref::GlobalOp findGlobal(Value array) {
 }
 
 std::optional<ConstantArray> ConstantArray::get(Value array) {
-  ConstantArray constant;
-  constant.global = findGlobal(array);
-  if (!constant.global || !constant.global.getConstantInitValue())
+  memref::GlobalOp global = findGlobal(array);
+  ElementsAttr value = global ? global.getConstantInitValue() : nullptr;
+  if (!value)
     return std::nullopt;
   // A few bytes of source can describe a splat of any size. A large one is
   // rearranged on the device instead, like an argument.
   constexpr int64_t kMaxSplatElements = 1 << 24;
-  if (auto splat =
-          dyn_cast<SplatElementsAttr>(constant.global.getConstantInitValue());
-      splat && splat.getNumElements() > kMaxSplatElements)
+  if (isa<SplatElementsAttr>(value) &&
+      value.getNumElements() > kMaxSplatElements)
     return std::nullopt;
-  std::optional<std::string> data =
-      serializeConstant(constant.global.getConstantInitValue());
+  std::optional<std::string> data = serializeConstant(value);
   if (!data)
     return std::nullopt;
+  ConstantArray constant;
+  constant.global = global;
   constant.data = std::move(*data);
-  constant.bytes = constant.global.getType().getElementTypeBitWidth() / 8;
+  constant.bytes = global.getType().getElementTypeBitWidth() / 8;
   return constant;
 }
 

@@ -38,7 +38,7 @@ Arrangement::Arrangement(AffineMap map, ArrayRef<Group> groups) : splits(1) {
       if (first <= std::max<int64_t>(0, at - 1) && at - 1 <= last)
         joined.push_back(last + 1);
       else if (first >= at)
-        llvm::for_each(joined, [](int64_t &place) { ++place; });
+        llvm::for_each(joined, [](int64_t &each) { ++each; });
     }
   }
 }

@@ -4,6 +4,7 @@
 #define TENSORCORE_BUILDER_INT_H
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::tensorcore {
@@ -20,6 +21,8 @@ public:
   /// Converts an `index` to an i64.
   static Int fromIndex(ImplicitLocOpBuilder &builder, OpFoldResult index);
   Value toIndex() const;
+  /// Converts to an `index`, which is an attribute if it is a constant.
+  OpFoldResult toMixedIndex() const { return getAsOpFoldResult(toIndex()); }
 
   operator Value() const { return value; }
 

@@ -37,9 +37,8 @@ public:
     return make<arith::SIToFPOp>(value.getType(), whole);
   }
   Int getBits() const {
-    return {*builder,
-            arith::BitcastOp::create(
-                *builder, builder->getIntegerType(getWidth()), value)};
+    Type bits = builder->getIntegerType(getWidth());
+    return {*builder, arith::BitcastOp::create(*builder, bits, value)};
   }
 
 #define TENSORCORE_REAL_OPERATOR(RESULT, NAME, OP, ...)                        \
@@ -55,12 +54,12 @@ public:
   TENSORCORE_REAL_OPERATOR(Real, min, arith::MinimumFOp, value, other)
   TENSORCORE_REAL_OPERATOR(Real, max, arith::MaximumFOp, value, other)
   TENSORCORE_REAL_OPERATOR(Real, withSignOf, math::CopySignOp, value, other)
-  TENSORCORE_REAL_OPERATOR(Int, operator<, arith::CmpFOp, Is::OLT, value, other)
-  TENSORCORE_REAL_OPERATOR(Int, operator>, arith::CmpFOp, Is::OGT, value, other)
-  TENSORCORE_REAL_OPERATOR(Int, operator==, arith::CmpFOp, Is::OEQ, value,
-                           other)
-  TENSORCORE_REAL_OPERATOR(Int, operator!=, arith::CmpFOp, Is::UNE, value,
-                           other)
+  TENSORCORE_REAL_OPERATOR(Int, operator<, CmpOp, Is::OLT, value, other)
+  TENSORCORE_REAL_OPERATOR(Int, operator<=, CmpOp, Is::OLE, value, other)
+  TENSORCORE_REAL_OPERATOR(Int, operator>, CmpOp, Is::OGT, value, other)
+  TENSORCORE_REAL_OPERATOR(Int, operator>=, CmpOp, Is::OGE, value, other)
+  TENSORCORE_REAL_OPERATOR(Int, operator==, CmpOp, Is::OEQ, value, other)
+  TENSORCORE_REAL_OPERATOR(Int, operator!=, CmpOp, Is::UNE, value, other)
 #undef TENSORCORE_REAL_OPERATOR
 
   Real operator-() const { return make<arith::NegFOp>(value); }
@@ -97,6 +96,7 @@ public:
   }
 
 private:
+  using CmpOp = arith::CmpFOp;
   using Is = arith::CmpFPredicate;
 
   ImplicitLocOpBuilder *builder;

@@ -2,12 +2,11 @@
 
 #include "Builder/Scalars.h"
 #include "Builder/Division.h"
-#include "Builder/Int.h"
 #include "Builder/Math.h"
+#include "Builder/Real.h"
 #include "Builder/Types.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -101,14 +100,10 @@ Value tensorcore::convertFloat(ImplicitLocOpBuilder &b, Value value,
 Value tensorcore::saturateFloat(ImplicitLocOpBuilder &b, Value value,
                                 Type type) {
   if (isByteFloat(type)) {
-    auto limit = [&](bool negative) {
-      APFloat largest = APFloat::getLargest(
-          cast<FloatType>(type).getFloatSemantics(), negative);
-      return arith::ConstantOp::create(
-          b, b.getFloatAttr(value.getType(), largest.convertToDouble()));
-    };
-    value = arith::MinimumFOp::create(b, value, limit(false));
-    value = arith::MaximumFOp::create(b, value, limit(true));
+    double limit =
+        APFloat::getLargest(cast<FloatType>(type).getFloatSemantics())
+            .convertToDouble();
+    value = Real(b, value).min(limit).max(-limit);
   }
   return convertFloat(b, value, type);
 }
@@ -162,54 +157,30 @@ Value tensorcore::emitBitcast(ImplicitLocOpBuilder &b, Value value, Type type) {
 
 /// C's `fmod`, by long division, in which every step is exact. LLVM would give
 /// `x - trunc(x / y) * y`, which is wrong for large quotients.
-static Value emitRemainder(ImplicitLocOpBuilder &b, Value x, Value y) {
-  using Is = arith::CmpFPredicate;
-  auto type = cast<FloatType>(x.getType());
-  auto constant = [&](double value) -> Value {
-    return arith::ConstantOp::create(b, b.getFloatAttr(type, value));
-  };
-  auto compare = [&](Value lhs, Is predicate, Value rhs) {
-    return Int(b, arith::CmpFOp::create(b, predicate, lhs, rhs));
-  };
-  auto scale = [&](Value value, double factor) -> Value {
-    return arith::MulFOp::create(b, value, constant(factor));
-  };
-  auto toBits = [&](Value value) {
-    return Int(b, arith::BitcastOp::create(b, b.getIntegerType(type.getWidth()),
-                                           value));
-  };
-  auto fromBits = [&](Int bits) -> Value {
-    return arith::BitcastOp::create(b, type, bits);
-  };
-  int64_t magnitude = llvm::maxIntN(type.getWidth());
-  Value dividend = fromBits(toBits(x) & magnitude);
-  Value divisor = fromBits(toBits(y) & magnitude);
+static Value emitRemainder(ImplicitLocOpBuilder &b, Real x, Real y) {
+  int64_t magnitude = llvm::maxIntN(x.getWidth());
+  Real dividend = x.fromBits(x.getBits() & magnitude);
+  Real divisor = y.fromBits(y.getBits() & magnitude);
 
   auto divide = [&]() -> SmallVector<Value> {
     Value largest = emitWhile(
-        b, divisor,
-        [&](ValueRange s) {
-          return compare(scale(s[0], 2), Is::OLE, dividend);
-        },
-        [&](ValueRange s) { return SmallVector<Value>{scale(s[0], 2)}; })[0];
-    Value rest = emitWhile(
+        b, Value(divisor),
+        [&](ValueRange s) { return Real(b, s[0]) * 2 <= dividend; },
+        [&](ValueRange s) { return SmallVector<Value>{Real(b, s[0]) * 2}; })[0];
+    Value remainder = emitWhile(
         b, {dividend, largest},
-        [&](ValueRange s) { return compare(s[0], Is::OGE, divisor); },
-        [&](ValueRange s) {
-          Value fits = compare(s[0], Is::OGE, s[1]);
-          Value less = arith::SubFOp::create(b, s[0], s[1]);
-          return SmallVector<Value>{
-              arith::SelectOp::create(b, fits, less, s[0]), scale(s[1], 0.5)};
+        [&](ValueRange s) { return Real(b, s[0]) >= divisor; },
+        [&](ValueRange s) -> SmallVector<Value> {
+          Real rest(b, s[0]), multiple(b, s[1]);
+          Int fits = rest >= multiple;
+          return {rest.unless(fits, rest - multiple), multiple * 0.5};
         })[0];
-    return {fromBits(toBits(rest) | (toBits(x) & ~magnitude))};
+    return {
+        x.fromBits(Real(b, remainder).getBits() | (x.getBits() & ~magnitude))};
   };
-  Int finite = compare(dividend, Is::OLT,
-                       constant(std::numeric_limits<double>::infinity()));
-  return emitIfElse(b, finite & compare(divisor, Is::OGT, constant(0)), divide,
-                    [&] {
-                      return SmallVector<Value>{
-                          constant(std::numeric_limits<double>::quiet_NaN())};
-                    })[0];
+  Int finite = dividend < HUGE_VAL;
+  return emitIfElse(b, finite & (divisor > 0), divide,
+                    [&] { return SmallVector<Value>{x.like(NAN)}; })[0];
 }
 
 static SmallVector<Value> widenOperands(ImplicitLocOpBuilder &b, Operation &op,
@@ -231,7 +202,8 @@ static Value emitFloatArithmetic(ImplicitLocOpBuilder &b, Operation &op,
   Type type = op.getOperand(0).getType();
   SmallVector<Value> operands = widenOperands(b, op, values);
   if (isa<arith::RemFOp>(op))
-    return convertFloat(b, emitRemainder(b, operands[0], operands[1]), type);
+    return convertFloat(b, emitRemainder(b, {b, operands[0]}, {b, operands[1]}),
+                        type);
   Operation *copy = b.clone(op);
   copy->setOperands(operands);
   if (isa<arith::CmpFOp>(op))

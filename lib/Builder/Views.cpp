@@ -88,8 +88,8 @@ Value tensorcore::sliceView(ImplicitLocOpBuilder &b, Value memref,
 Value tensorcore::allocateRows(ImplicitLocOpBuilder &b, MemRefType like,
                                ArrayRef<OpFoldResult> sizes, Int unit) {
   SmallVector<OpFoldResult> padded(sizes);
-  padded.back() = getAsOpFoldResult(
-      (Int::fromIndex(b, sizes.back()).divideCeil(unit) * unit).toIndex());
+  padded.back() =
+      (Int::fromIndex(b, sizes.back()).divideCeil(unit) * unit).toMixedIndex();
   return sliceView(b,
                    memref::AllocOp::create(b, padded, like.getElementType(),
                                            like.getMemorySpace()),

@@ -5,7 +5,6 @@
 #include "Builder/Views.h"
 #include "Codegen/Reports.h"
 #include "Dialect/Host/IR/Host.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -116,6 +115,12 @@ void KernelSpec::setSchedule(const Schedule &schedule,
 void tensorcore::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
   if (chip.has(Feature::DependentLaunch))
     AwaitPriorKernelOp::create(b);
+}
+
+Value tensorcore::loadElement(ImplicitLocOpBuilder &b, Value memref,
+                              ValueRange indices) {
+  Type element = getElementTypeOrSelf(memref);
+  return GetOp::create(b, element, memref, indices).getResult(0);
 }
 
 void tensorcore::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,

@@ -42,6 +42,9 @@ void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
 /// one before it ends.
 void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 
+/// Emits a kernel's load of one element. The indices are i64s, and in bounds.
+Value loadElement(ImplicitLocOpBuilder &b, Value memref, ValueRange indices);
+
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_CODEGEN_KERNEL_H

@@ -3,12 +3,11 @@
 #include "Codegen/Repack.h"
 
 #include "Analysis/Alignment.h"
+#include "Builder/Linalg.h"
 #include "Builder/Real.h"
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -25,7 +24,7 @@ static Value allocateCopy(ImplicitLocOpBuilder &b, Value view, Type element,
                .select(unit, unit.like(kLineBytes / bytes));
   return allocateRows(
       b, cast<MemRefType>(cast<ShapedType>(view.getType()).clone(element)),
-      memref::getMixedSizes(b, b.getLoc(), view), unit);
+      getSizes(b, view), unit);
 }
 
 Value tensorcore::repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
@@ -53,18 +52,12 @@ SmallVector<Value, 3> tensorcore::convertRows(ImplicitLocOpBuilder &outer,
   SmallVector<Value, 3> terms;
   for (int64_t term = 0; term < count; ++term)
     terms.push_back(allocateCopy(outer, view, element, /*toLines=*/true));
-  int64_t rank = cast<MemRefType>(view.getType()).getRank();
-  auto op = linalg::GenericOp::create(
-      outer, view, terms,
-      SmallVector<AffineMap>(1 + count, outer.getMultiDimIdentityMap(rank)),
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
-      [&](OpBuilder &nested, Location loc, ValueRange elements) {
-        ImplicitLocOpBuilder b(loc, nested);
-        linalg::YieldOp::create(b, count > 1 ? split(b, elements[0])
-                                             : SmallVector<Value>{convertFloat(
-                                                   b, elements[0], element)});
-      });
-  setTopic(op, "repack");
+  AffineMap map = outer.getMultiDimIdentityMap(getBufferType(view).getRank());
+  auto convert = [&](ImplicitLocOpBuilder &b, ValueRange x) {
+    return count > 1 ? split(b, x[0])
+                     : SmallVector<Value>{convertFloat(b, x[0], element)};
+  };
+  setTopic(buildGeneric(outer, {{view, map}}, terms, map, convert), "repack");
   return terms;
 }
 
@@ -95,11 +88,9 @@ Value tensorcore::ensureAligned(ImplicitLocOpBuilder &b, Value view) {
   auto type = cast<MemRefType>(view.getType());
   int64_t columns = type.getShape().back();
   bool dynamic = ShapedType::isDynamic(columns);
-  MemRefType common = getCommonType(
-      type, dynamic ? columns
-                    : int64_t(llvm::alignTo(
-                          columns,
-                          kVectorBytes / getByteWidth(type.getElementType()))));
+  int64_t unit = kVectorBytes / getByteWidth(type.getElementType());
+  MemRefType common =
+      getCommonType(type, dynamic ? columns : llvm::alignTo(columns, unit));
   auto unify = [&](Value chosen) {
     return SmallVector<Value>{b.createOrFold<memref::CastOp>(common, chosen)};
   };

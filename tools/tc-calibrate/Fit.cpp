@@ -1,8 +1,6 @@
 //===- Fit.cpp - Fitting the cost model to a sweep ------------------------===//
 
 #include "Fit.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Parallel.h"
 #include <cmath>
 

@@ -1,10 +1,8 @@
 //===- Ranking.cpp - The schedules of the op in a source ===//
 
 #include "Ranking.h"
-#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "Driver.h"
 #include "Pipeline/Stages.h"
-#include "mlir/Pass/PassManager.h"
 #include <cmath>
 #include <set>
 

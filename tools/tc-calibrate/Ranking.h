@@ -5,7 +5,6 @@
 
 #include "Pipeline/Options.h"
 #include "Schedule/KernelFamily.h"
-#include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::tensorcore {
 

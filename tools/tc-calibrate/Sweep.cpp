@@ -2,7 +2,6 @@
 
 #include "Sweep.h"
 #include "Support/Source.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/LineIterator.h"
 
 using namespace mlir;

@@ -3,7 +3,6 @@
 #include "Driver.h"
 #include "Fit.h"
 #include "Support/Source.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

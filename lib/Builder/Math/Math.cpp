@@ -123,12 +123,11 @@ static Value raiseInteger(ImplicitLocOpBuilder &b, Int base, Int power) {
 static Real raiseReal(Real x, Real y) {
   APFloat constant(0.0);
   if (matchPattern(Value(y), m_ConstantFloat(&constant)))
-    for (int power : {2, 3, 4}) {
-      if (!constant.isExactlyValue(power))
-        continue;
-      Real square = x * x;
-      return power == 2 ? square : square * (power == 3 ? x : square);
-    }
+    for (int power : {2, 3, 4})
+      if (constant.isExactlyValue(power)) {
+        Real square = x * x;
+        return power == 2 ? square : square * (power == 3 ? x : square);
+      }
   return pow(x, y);
 }
 

@@ -8,9 +8,7 @@
 #include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Support/Source.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/Base64.h"
@@ -243,6 +241,12 @@ private:
     define(op, view.pack());
   }
 
+  void addConstant(Term address, const ConstantData &data) {
+    constants.push_back(json::Object{{"address", address},
+                                     {"data", llvm::encodeBase64(data.bytes)},
+                                     {"repeats", data.repeats}});
+  }
+
   void emit(memref::GetGlobalOp op) {
     auto [address, isNew] = constantAddresses.try_emplace(op.getNameAttr());
     if (isNew || written.contains(op)) {
@@ -251,10 +255,7 @@ private:
           readConstant(op, written.contains(op), symbols);
       hasFailed |= failed(data);
       if (succeeded(data))
-        constants.push_back(
-            json::Object{{"address", address->second},
-                         {"data", llvm::encodeBase64(data->bytes)},
-                         {"repeats", data->repeats}});
+        addConstant(address->second, *data);
     }
     define(op,
            steps.makeContiguous(address->second, fill(op.getType().getShape()))
@@ -275,9 +276,8 @@ private:
   }
 
   void emit(host::FetchOp op) {
-    define(op, {steps.addValue(
-                   "fetch",
-                   json::Object{{"address", getAddress(op.getSource())}})});
+    json::Object fields{{"address", getAddress(op.getSource())}};
+    define(op, {steps.addValue("fetch", std::move(fields))});
   }
 
   void emit(host::RequireOp op) {
@@ -293,10 +293,8 @@ private:
   void emit(host::ChecksOp op) {
     if (!record) {
       record = steps.makeVariable();
-      constants.push_back(
-          json::Object{{"address", *record},
-                       {"data", llvm::encodeBase64(StringRef("\0", 1))},
-                       {"repeats", int64_t(sizeof(runtime::FailureRecord))}});
+      addConstant(*record,
+                  {std::string(1, '\0'), sizeof(runtime::FailureRecord)});
     }
     auto [first, isNew] = firstCodes.try_emplace(
         {op.getLocations(), op.getMessages()}, checks.size() + 1);
@@ -342,19 +340,16 @@ private:
       window.push_back(json::Object{{"lower", get(axes[axes.size() - 3])},
                                     {"upper", get(axes[axes.size() - 2])},
                                     {"stride", get(axes.back())}});
-    define(
-        op,
-        {steps.addValue(
-            "tensor_map",
-            json::Object{{"usable", op.getUsable() ? get(op.getUsable()) : 1},
-                         {"address", getAddress(op.getMatrix())},
-                         {"element_bytes", elementBytes},
-                         {"tf32", box.getElementType().isTF32()},
-                         {"sizes", json::Array(sizes)},
-                         {"strides", std::move(byteStrides)},
-                         {"box", {box.getColumns(), box.getRows()}},
-                         {"swizzle", box.getSwizzle()},
-                         {"window", std::move(window)}})});
+    json::Object fields{{"usable", op.getUsable() ? get(op.getUsable()) : 1},
+                        {"address", getAddress(op.getMatrix())},
+                        {"element_bytes", elementBytes},
+                        {"tf32", box.getElementType().isTF32()},
+                        {"sizes", json::Array(sizes)},
+                        {"strides", std::move(byteStrides)},
+                        {"box", {box.getColumns(), box.getRows()}},
+                        {"swizzle", box.getSwizzle()},
+                        {"window", std::move(window)}};
+    define(op, {steps.addValue("tensor_map", std::move(fields))});
   }
 
   void emit(host::LaunchOp op) {

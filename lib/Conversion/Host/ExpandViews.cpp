@@ -2,7 +2,6 @@
 
 #include "Builder/Views.h"
 #include "Conversion/Host/HostFunction.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -9,8 +9,6 @@
 #include "Dialect/Tile/IR/Tile.h"
 #include "Runtime/HostABI.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

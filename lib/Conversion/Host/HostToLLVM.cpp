@@ -1,7 +1,6 @@
 //===- HostToLLVM.cpp - Host functions ------------------------------------===//
 
 #include "Builder/Division.h"
-#include "Builder/Int.h"
 #include "Builder/Real.h"
 #include "Conversion/Host/HostOps.h"
 #include "Conversion/Passes.h"
@@ -11,13 +10,9 @@
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Rewrite/PatternApplicator.h"
-#include "mlir/Transforms/DialectConversion.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_HOSTTOLLVMPASS
@@ -55,12 +50,12 @@ static void narrowThroughF32(arith::TruncFOp op) {
     return;
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Real exact(b, op.getIn());
-  Value nearest = arith::TruncFOp::create(b, b.getF32Type(), exact);
-  Real back(b, arith::ExtFOp::create(b, b.getF64Type(), nearest));
-  Int bits(b, arith::BitcastOp::create(b, b.getI32Type(), nearest));
+  Real nearest(b, arith::TruncFOp::create(b, b.getF32Type(), exact));
+  Real back(b, arith::ExtFOp::create(b, b.getF64Type(), Value(nearest)));
+  Int bits = nearest.getBits();
   Int odd = (bits - ((exact < back) ^ (exact < 0)).cast(32)) | 1;
-  op.getInMutable().assign(arith::BitcastOp::create(
-      b, b.getF32Type(), ((exact < back) | (back < exact)).select(odd, bits)));
+  op.getInMutable().assign(
+      nearest.fromBits(((exact < back) | (back < exact)).select(odd, bits)));
 }
 
 /// Lowers each `scf.if`, from the last to the first. Lowering one moves the

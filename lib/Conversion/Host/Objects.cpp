@@ -49,15 +49,13 @@ public:
     b.createBlock(&global.getInitializerRegion());
     Value value = LLVM::ZeroOp::create(b, type);
     for (auto [index, word] : llvm::enumerate(words)) {
+      Value field;
       if (auto number = dyn_cast_if_present<IntegerAttr>(word))
-        value = LLVM::InsertValueOp::create(
-            b, value, LLVM::ConstantOp::create(b, number), index);
-      else if (word)
-        value = LLVM::InsertValueOp::create(
-            b, value,
-            LLVM::AddressOfOp::create(b, pointer,
-                                      cast<FlatSymbolRefAttr>(word)),
-            index);
+        field = LLVM::ConstantOp::create(b, number);
+      else if (auto symbol = cast_if_present<FlatSymbolRefAttr>(word))
+        field = LLVM::AddressOfOp::create(b, pointer, symbol);
+      if (field)
+        value = LLVM::InsertValueOp::create(b, value, field, index);
     }
     LLVM::ReturnOp::create(b, value);
     return global;

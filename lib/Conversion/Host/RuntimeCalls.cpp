@@ -1,8 +1,6 @@
 //===- RuntimeCalls.cpp - Calls from host code to the runtime -------------===//
 
 #include "Conversion/Host/RuntimeCalls.h"
-
-#include "Builder/Int.h"
 #include "Support/Source.h"
 
 using namespace mlir;
@@ -36,10 +34,6 @@ void RuntimeCalls::require(Value condition, StringRef message,
   call("tcrtRequire",
        {getLocation(), Int(b, condition).cast(64), getString(message),
         getInteger(values.size()), onStack(values)});
-}
-
-Value RuntimeCalls::getInteger(int64_t value, unsigned bits) {
-  return Int(b, value, bits);
 }
 
 Value RuntimeCalls::getString(StringRef bytes) {

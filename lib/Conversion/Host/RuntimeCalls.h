@@ -3,8 +3,8 @@
 #ifndef TENSORCORE_CONVERSION_HOST_RUNTIMECALLS_H
 #define TENSORCORE_CONVERSION_HOST_RUNTIMECALLS_H
 
+#include "Builder/Int.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/SymbolTable.h"
 
 namespace mlir::tensorcore {
 
@@ -23,7 +23,9 @@ public:
   /// Calls `tcrtRequire` with the builder's location.
   void require(Value condition, StringRef message, ValueRange values);
 
-  Value getInteger(int64_t value, unsigned bits = 64);
+  Value getInteger(int64_t value, unsigned bits = 64) {
+    return Int(b, value, bits);
+  }
 
   /// The address of a zero-terminated copy of `bytes`.
   Value getString(StringRef bytes);

@@ -12,10 +12,10 @@ namespace mlir::tensorcore {
 struct Argument {
   TcElementType type;
   /// Sizes and strides may be `ShapedType::kDynamic`.
-  SmallVector<int64_t> shape;
+  SmallVector<int64_t> shape = {};
   /// The strides, in elements.
-  SmallVector<int64_t> strides;
-  bool written;
+  SmallVector<int64_t> strides = {};
+  bool written = false;
   /// Whether the function may read what the caller put there.
   bool read = false;
   /// Whether the argument is a scalar, which is passed as a CPU array of rank

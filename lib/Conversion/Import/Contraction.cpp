@@ -39,13 +39,12 @@ struct Groups {
         batch.append(std::exchange(own, {}));
       own.push_back(loop);
     }
-    llvm::sort(batch, [&](unsigned first, unsigned second) {
-      auto find = [&](unsigned loop) {
-        return sum.outputMap.getResultPosition(
-            getAffineDimExpr(loop, x.getContext()));
-      };
-      return find(first) < find(second);
-    });
+    auto findDim = [&](unsigned loop) {
+      return sum.outputMap.getResultPosition(
+          getAffineDimExpr(loop, x.getContext()));
+    };
+    llvm::sort(batch,
+               [&](unsigned i, unsigned j) { return findDim(i) < findDim(j); });
     for (AffineExpr index : x.getResults())
       if (auto loop = dyn_cast<AffineDimExpr>(index);
           loop && !sum.outputMap.isFunctionOfDim(loop.getPosition()) &&

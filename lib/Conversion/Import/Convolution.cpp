@@ -179,14 +179,11 @@ std::string raising::raiseConvolution(SumOfProducts sum) {
   Window window = *Window::find(sum);
   if (std::string obstacle = sum.findTypeObstacle(); !obstacle.empty())
     return obstacle;
-  auto isStatic = [](Value array) {
-    return cast<ShapedType>(array.getType()).hasStaticShape();
-  };
   Group channels = join(window.groups, window.inputs);
   Group outputs = join(window.groups, window.outputs);
   for (unsigned loop : join(window.taps, join(channels, outputs)))
     if (ShapedType::isDynamic(sum.getStaticSize(loop)) ||
-        !isStatic(sum.operands[1].array))
+        !cast<ShapedType>(sum.operands[1].array.getType()).hasStaticShape())
       return "its filter has no static shape";
   int64_t groups = 1;
   for (unsigned loop : window.groups)

@@ -8,11 +8,14 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-static Value callIntrinsic(OpBuilder &b, Location loc, StringRef name,
+static Value callIntrinsic(ImplicitLocOpBuilder &b, Type type, StringRef name,
                            ValueRange operands) {
-  return LLVM::CallIntrinsicOp::create(b, loc, b.getF32Type(),
-                                       b.getStringAttr(name), operands)
+  return LLVM::CallIntrinsicOp::create(b, type, b.getStringAttr(name), operands)
       .getResult(0);
+}
+
+static Value emitFastExp2(ImplicitLocOpBuilder &b, Value x) {
+  return callIntrinsic(b, b.getF32Type(), "llvm.nvvm.ex2.approx.ftz.f32", x);
 }
 
 /// The exponent x, if `divisor` is 2^x + 1, as in a sigmoid.
@@ -35,7 +38,7 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Value exponent = matchSigmoid(op.getRhs());
   if (!exponent) {
-    rewriter.replaceOp(op, callIntrinsic(b, op.getLoc(), "llvm.nvvm.div.full",
+    rewriter.replaceOp(op, callIntrinsic(b, op.getType(), "llvm.nvvm.div.full",
                                          op.getOperands()));
     return success();
   }
@@ -43,8 +46,7 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
   // adding 1 hides a subnormal power, and a quarter of the divisor always has a
   // normal reciprocal.
   Value quarter = LLVM::ConstantOp::create(b, b.getF32FloatAttr(0.25));
-  Value power =
-      callIntrinsic(b, op.getLoc(), "llvm.nvvm.ex2.approx.ftz.f32", exponent);
+  Value power = emitFastExp2(b, exponent);
   Value reciprocal = NVVM::RcpApproxFtzF32Op::create(
       b, b.getF32Type(), LLVM::FMAOp::create(b, power, quarter, quarter));
   rewriter.replaceOpWithNewOp<LLVM::FMulOp>(
@@ -58,9 +60,8 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
 static LogicalResult expandPower(LLVM::Exp2Op op, PatternRewriter &rewriter) {
   if (!bitEnumContainsAll(op.getFastmathFlags(), LLVM::FastmathFlags::afn))
     return failure();
-  rewriter.replaceOp(op,
-                     callIntrinsic(rewriter, op.getLoc(),
-                                   "llvm.nvvm.ex2.approx.ftz.f32", op.getIn()));
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, emitFastExp2(b, op.getIn()));
   return success();
 }
 
@@ -85,12 +86,9 @@ static LogicalResult expandInsertion(LLVM::OrOp op, PatternRewriter &rewriter) {
 
 static Value roundPair(ImplicitLocOpBuilder &b, Type element, Value low,
                        Value high) {
-  return LLVM::CallIntrinsicOp::create(
-             b, VectorType::get(2, element),
-             b.getStringAttr(element.isBF16() ? "llvm.nvvm.ff2bf16x2.rn"
-                                              : "llvm.nvvm.ff2f16x2.rn"),
-             ValueRange{high, low})
-      .getResult(0);
+  StringRef name =
+      element.isBF16() ? "llvm.nvvm.ff2bf16x2.rn" : "llvm.nvvm.ff2f16x2.rn";
+  return callIntrinsic(b, VectorType::get(2, element), name, {high, low});
 }
 
 /// Rounds an f32 to bf16 and back with the packed `cvt`. The scalar `cvt`

@@ -10,10 +10,8 @@
 
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
-#include "Codegen/Kernel.h"
-#include "mlir/IR/TypeUtilities.h"
-
 #include "Dialect/Host/IR/Host.h"
+
 #include <map>
 
 using namespace mlir;
@@ -70,7 +68,7 @@ public:
                            "the convolution takes 2^31 threads, or more")))
       return failure();
     const Chip &chip = *getTarget(conv.op).chip;
-    SmallVector<Value> outputs = ContractionOp(conv.op).getDestinations();
+    SmallVector<Value> outputs = op.getDestinations();
     outputs[0] = views[conv.getGrid()];
     KernelSpec spec{"depthwise", chip, outputs};
     spec.setThreads(kWarps, threads);
@@ -141,19 +139,15 @@ private:
   }
 
   Type getAccumulatorType() const {
-    ContractionOp op = conv.op;
     return part.countTaps() > INT32_MAX / (UINT8_MAX * UINT8_MAX)
                ? op.getExactAccumulatorType()
                : op.getAccumulatorType();
   }
 
   Value widen(Value element) const {
-    ContractionOp op = conv.op;
     return widenOperand(b, element, op.getMmaType(element),
                         getAccumulatorType());
   }
-
-  Value getZero() const { return emitZero(b, getAccumulatorType()); }
 
   Value multiplyAdd(Value x, Value y, Value sum) const {
     if (sum.getType().isInteger())
@@ -194,7 +188,7 @@ private:
     for (ArrayRef<Value> at : weightCoords)
       weights.push_back(read(Convolution::Filter, at, whole));
 
-    Value zero = getZero();
+    Value zero = emitZero(b, getAccumulatorType());
     bool skips = conv.skipsPadding();
     for (auto &[distance, elements] : pixels)
       for (Value &element : elements)
@@ -218,7 +212,7 @@ private:
   SmallVector<Value> sum(bool whole) const {
     int64_t row = part.axes.back().source.taps;
     int64_t unrolled = row <= kMaxUnrolledTaps ? row : 1;
-    Value zero = getZero();
+    Value zero = emitZero(b, getAccumulatorType());
     return emitLoop(
         b, Int(b, 0), Int(b, part.countTaps()), unrolled,
         SmallVector<Value>(kRun * width, zero), [&](Int tap, ValueRange sums) {
@@ -230,16 +224,11 @@ private:
 
   /// Gives the element of `c`, and writes those of the other results.
   Value finish(Value sum, ArrayRef<Value> indices) const {
-    ContractionOp op = conv.op;
     SmallVector<Value> point = conv.toOwnOrder(conv.getGrid(), indices);
     auto readOne = [&](Value array, AffineMap map) -> Value {
-      bool isResult = array == op.getC();
-      return tile::GetOp::create(b, getElementTypeOrSelf(array),
-                                 isResult ? views[conv.getGrid()] : array,
-                                 isResult
-                                     ? SmallVector<Value>(indices)
-                                     : applyPermutationMap<Value>(map, point))
-          .getResult(0);
+      if (array == op.getC())
+        return loadElement(b, views[conv.getGrid()], indices);
+      return loadElement(b, array, applyPermutationMap<Value>(map, point));
     };
     SmallVector<Value> elements =
         op.buildElements(b, sum, readOne, emitScalarOp);
@@ -268,6 +257,7 @@ private:
 
   ImplicitLocOpBuilder &b;
   const ImplicitGemm &conv;
+  mutable ContractionOp op = conv.op;
   const ImplicitGemm::Part &part;
   /// By role, with the channels last.
   std::array<Value, 3> views;

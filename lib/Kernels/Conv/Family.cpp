@@ -1,6 +1,5 @@
 //===- Family.cpp - The family of conv and its gradients ------------------===//
 
-#include "Analysis/Alignment.h"
 #include "Analysis/Constants.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"

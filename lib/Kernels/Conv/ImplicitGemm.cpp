@@ -3,9 +3,7 @@
 #include "Kernels/Conv/ImplicitGemm.h"
 
 #include "Builder/Views.h"
-#include "Dialect/TensorCore/IR/Ranges.h"
 #include "Hardware/SharedTile.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <numeric>
 
@@ -200,7 +198,8 @@ bool ImplicitGemm::isIm2col(Operand operand) const {
       return role == Image && axis.stride > 1;
     return axis.taps > 1 || axis.stride > 1 || axis.before || axis.after;
   };
-  return llvm::any_of(axes, skipsOrRepeats) || !joinPixels(role);
+  return llvm::any_of(axes, skipsOrRepeats) ||
+         !findJoin(role, perImage, getRank() - 2);
 }
 
 Value ImplicitGemm::getView(ImplicitLocOpBuilder &b, Operand operand,
@@ -245,6 +244,12 @@ MemRefType ImplicitGemm::getViewType(Operand operand) const {
   Value memref =
       scratch.addArgument(getBufferType(arrays[getRole(operand)]), b.getLoc());
   return cast<MemRefType>(getView(b, operand, memref).getType());
+}
+
+bool ImplicitGemm::isAligned(Operand operand) const {
+  return describeInput(arrays[getRole(operand)], getViewType(operand),
+                       hasKLast(operand), !isIm2col(operand))
+      .aligned;
 }
 
 //===----------------------------------------------------------------------===//

@@ -25,7 +25,6 @@
 #define TENSORCORE_KERNELS_CONV_IMPLICITGEMM_H
 
 #include "Analysis/Alignment.h"
-#include "Builder/Int.h"
 #include "Dialect/TensorCore/IR/Convolution.h"
 #include "Kernels/Gemm/Problem.h"
 #include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
@@ -128,6 +127,9 @@ public:
   Value getView(ImplicitLocOpBuilder &b, Operand operand, Value memref) const;
   MemRefType getViewType(Operand operand) const;
 
+  /// Whether the rows of that view are aligned, as far as the types tell.
+  bool isAligned(Operand operand) const;
+
   /// Whether K runs along the last dimension of that view.
   bool hasKLast(Operand operand) const {
     return !reducesPixels() && (operand == Operand::A || getGrid() == Output);
@@ -161,9 +163,6 @@ private:
   /// they are certain to be adjacent in memory.
   std::optional<SmallVector<ReassociationIndices>>
   findJoin(Role role, int64_t first, int64_t last) const;
-  std::optional<SmallVector<ReassociationIndices>> joinPixels(Role role) const {
-    return findJoin(role, perImage, getRank() - 2);
-  }
 };
 
 } // namespace mlir::tensorcore::gemm

@@ -2,9 +2,9 @@
 
 #include "Kernels/Conv/Launch.h"
 
+#include "Builder/Linalg.h"
 #include "Builder/Views.h"
 #include "mlir/Dialect/Affine/Utils.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 #include <numeric>
 
@@ -205,9 +205,8 @@ Int gemm::isInGap(ImplicitLocOpBuilder &b, const ImplicitGemm &conv) {
     while ((inverse * (axis.dilation / common) - 1) % period != 0)
       ++inverse;
     // The first tap r for which r * dilation is this, modulo the stride.
-    Value own = linalg::IndexOp::create(
-        b, conv.getDim(Convolution::Image, int64_t(index) + 1).dim);
-    Int padded = Int::fromIndex(b, own) + axis.before;
+    int64_t dim = conv.getDim(Convolution::Image, int64_t(index) + 1).dim;
+    Int padded = getLoopIndex(b, dim) + axis.before;
     Int tap = padded / common * inverse % period;
     gap = gap | (padded % common != 0) | (tap.like(axis.taps) <= tap);
   }

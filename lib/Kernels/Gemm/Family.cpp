@@ -6,7 +6,6 @@
 #include "Kernels/Families.h"
 #include "Kernels/Gemm/Cost/Constants.h"
 #include "Kernels/Gemm/Emit/Launch.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -63,8 +63,7 @@ bool gemm::checkTiles(Rules &rules, const Config &c) {
                 kRowsOfWarp);
   rules.require(c.rhsCount == 1 || (!c.swap && c.warps.column == 1),
                 "a thread needs both accumulators of a gated GEMM, so there is "
-                "no swap, and "
-                "warps lie along M alone");
+                "no swap, and warps lie along M alone");
   int64_t rows = c.warps.row * kRowsOfWarp;
   rules.require(c.tile.row % rows == 0,
                 "with {0} warps along M, the tile's M, {1}, must be a multiple "

@@ -7,7 +7,6 @@
 #include "Kernels/Passes.h"
 #include "Support/Source.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/OperationSupport.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
 namespace mlir::tensorcore {
@@ -153,7 +152,7 @@ struct PairGemms : tensorcore::impl::PairGemmsPassBase<PairGemms> {
   void runOnOperation() override {
     SmallVector<GemmOp> ops;
     getOperation().walk([&](GemmOp op) { ops.push_back(op); });
-    // A partner comes earlier, so none is erased before its turn.
+    // A partner comes earlier, so no op is erased before it is visited.
     llvm::for_each(ops, [&](GemmOp second) {
       if (!isPlain(second))
         return;

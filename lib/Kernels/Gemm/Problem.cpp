@@ -6,7 +6,6 @@
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Hardware/Nibbles.h"
 #include "Schedule/Resources.h"
-#include "llvm/ADT/SetVector.h"
 #include <numeric>
 
 using namespace mlir;
@@ -182,11 +181,10 @@ void gemm::describeRegions(ContractionOp op, Problem &problem) {
   if (!op.getEpilogue().empty())
     work.instructions = countInstructions(op.getEpilogue().front());
   work.stagedInputs = int64_t(getStagedInputs(op).size());
-  work.scatteredInputs = -work.stagedInputs;
-  for (Value input : getAuxInputs(op)) {
-    ++work.scatteredInputs;
+  SetVector<Value> inputs = getAuxInputs(op);
+  work.scatteredInputs = int64_t(inputs.size()) - work.stagedInputs;
+  for (Value input : inputs)
     work.bytes += getStoredBytes(input.getType());
-  }
   for (Value output : op.getAlso()) {
     int64_t bytes = getStoredBytes(output.getType());
     ++work.auxOutputs;

@@ -4,9 +4,7 @@
 #include "Dialect/Tile/IR/Tile.h"
 
 #include "Dialect/Host/IR/Host.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -6,7 +6,6 @@
 #include "Analysis/Combiner.h"
 #include "Builder/Int.h"
 #include "Builder/Scalars.h"
-#include "llvm/ADT/SmallPtrSet.h"
 
 namespace mlir::tensorcore::simt {
 

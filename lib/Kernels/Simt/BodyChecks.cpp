@@ -8,12 +8,10 @@
 
 #include "Builder/Division.h"
 #include "Builder/Linalg.h"
-#include "Builder/Scalars.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Kernels/Simt/Body.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -4,7 +4,6 @@
 #include "Builder/Views.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Simt/Kernel.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -4,11 +4,7 @@
 
 #include "Builder/Views.h"
 #include "Codegen/Kernel.h"
-#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "mlir/Dialect/Affine/Utils.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -79,15 +75,10 @@ PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
   if (stream.steps[along].moves())
     window.loops.push_back(along);
 
-  auto fold = [&](Int value) -> OpFoldResult {
-    if (std::optional<int64_t> constant = value.getConstant())
-      return b.getIndexAttr(*constant);
-    return value.toIndex();
-  };
   SmallVector<OpFoldResult> sizes, strides;
   for (unsigned loop : window.loops) {
-    sizes.push_back(fold(nest.loops[loop].size));
-    strides.push_back(fold(stream.steps[loop].stride));
+    sizes.push_back(nest.loops[loop].size.toMixedIndex());
+    strides.push_back(stream.steps[loop].stride.toMixedIndex());
   }
   // A dynamic offset in the type lets one kernel serve every view of one shape.
   Int offset = Int::fromIndex(

@@ -7,11 +7,8 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Kernels/Simt/Kernel.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 
@@ -93,15 +90,13 @@ static DenseMap<Value, Value> takeFills(host::FusedOp group) {
 
 static LogicalResult lowerGroup(host::FusedOp group) {
   RowBuffers buffers{{}, takeFills(group)};
-  for (auto op : group.getBody()->getOps<linalg::LinalgOp>()) {
-    for (Value output : op.getDpsInits()) {
+  for (auto op : group.getBody()->getOps<linalg::LinalgOp>())
+    for (Value output : op.getDpsInits())
       if (output.getDefiningOp<memref::AllocOp>() &&
           llvm::all_of(output.getUsers(), [&](Operation *user) {
             return user->getParentOp() == group;
           }))
         buffers.inner.insert(output);
-    }
-  }
   ImplicitLocOpBuilder b(group.getLoc(), group);
   SmallVector<Nest, 0> nests;
   for (Operation &member : *group.getBody()) {
@@ -134,10 +129,10 @@ struct LinalgToTile : tensorcore::impl::LinalgToTilePassBase<LinalgToTile> {
 
     SmallVector<Operation *> ops;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
-      if (!isa<linalg::LinalgOp, memref::CopyOp>(op))
-        return isa<gpu::GPUModuleOp, gpu::LaunchOp>(op) ? WalkResult::skip()
-                                                        : WalkResult::advance();
-      ops.push_back(op);
+      if (isa<linalg::LinalgOp, memref::CopyOp>(op))
+        ops.push_back(op);
+      else if (!isa<gpu::GPUModuleOp, gpu::LaunchOp>(op))
+        return WalkResult::advance();
       return WalkResult::skip();
     });
     for (Operation *op : ops) {

@@ -4,19 +4,13 @@
 
 #include "ABI/Limits.h"
 #include "Builder/ArrayTypes.h"
-#include "Builder/Types.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::simt;
-
-int64_t Stream::getElementBytes() const {
-  return getStoredBytes(value.getType());
-}
 
 //===----------------------------------------------------------------------===//
 // From indexing maps to strides

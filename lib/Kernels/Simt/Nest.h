@@ -8,8 +8,8 @@
 #ifndef TENSORCORE_KERNELS_SIMT_NEST_H
 #define TENSORCORE_KERNELS_SIMT_NEST_H
 
+#include "Builder/Types.h"
 #include "Kernels/Simt/Body.h"
-#include "mlir/IR/AffineMap.h"
 
 namespace mlir::tensorcore::simt {
 
@@ -44,7 +44,7 @@ struct Stream {
   /// then addressed separately.
   AffineMap gather;
 
-  int64_t getElementBytes() const;
+  int64_t getElementBytes() const { return getStoredBytes(value.getType()); }
 };
 
 struct Nest {

@@ -10,7 +10,6 @@
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Kernels/Simt/Kernel.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -211,8 +210,12 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
   Int logResults = one.like(kLogThreads) - logGroup;
   Int memberBits = (group - 1) << (alongRows ? one.like(0) : logResults);
 
-  auto update = [&](const PatchAccess &access, const Batch &batch, size_t iter,
-                    SmallVector<Value> state) {
+  int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1
+                            ? 0
+                            : getShuffleBytes(combiners, width);
+  PatchAccess access(b, nest, {runs.length});
+
+  auto update = [&](const Batch &batch, size_t iter, SmallVector<Value> state) {
     const Patch &patch = batch.patches[iter];
     for (int64_t i : llvm::seq(runs.length)) {
       SmallVector<Value> terms =
@@ -230,10 +233,6 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
     return state;
   };
 
-  int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1
-                            ? 0
-                            : getShuffleBytes(combiners, width);
-  PatchAccess access(b, nest, {runs.length});
   auto kernel = [&](Int block, Int thread) {
     Int pitch = group.cast(bits), shift = logResults.cast(bits);
     Int member = alongRows ? thread & (pitch - 1) : thread >> shift;
@@ -249,20 +248,18 @@ static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
     SmallVector<Value> state;
     for (const Combiner &combiner : combiners)
       state.append(width, combiner.getNeutral(b));
-    state = emitLoop(b, Int(b, 0, bits), steps.cast(bits), 1, state,
-                     [&](Int step, ValueRange before) {
-                       Batch batch = readBatch(
-                           nest, access, runs, result.at,
-                           (firstStep + step) * inFlight * pitch + member,
-                           pitch, inFlight);
-                       SmallVector<Value> now(before);
-                       for (size_t iter : llvm::seq(batch.patches.size()))
-                         now = emitIfElse(
-                             b, batch.inside[iter],
-                             [&] { return update(access, batch, iter, now); },
-                             [&] { return now; });
-                       return now;
-                     });
+    auto addBatch = [&](Int step, ValueRange before) {
+      Batch batch = readBatch(nest, access, runs, result.at,
+                              (firstStep + step) * inFlight * pitch + member,
+                              pitch, inFlight);
+      SmallVector<Value> now(before);
+      for (size_t iter : llvm::seq(batch.patches.size()))
+        now = emitIfElse(
+            b, batch.inside[iter], [&] { return update(batch, iter, now); },
+            [&] { return now; });
+      return now;
+    };
+    state = emitLoop(b, Int(b, 0, bits), steps.cast(bits), 1, state, addBatch);
 
     state = shuffleReduce(b, combiners, state, memberBits);
 
@@ -305,17 +302,12 @@ static void emitTwoKernels(ImplicitLocOpBuilder &b, const Nest &nest,
   for (unsigned loop : llvm::reverse(order))
     steps[loop].stride = std::exchange(count, count * first.loops[loop].size);
 
-  Nest second{nest.op,
-              first.loops,
-              {},
-              unsigned(combiners.size()),
-              Body(combiners.size())};
+  auto results = unsigned(combiners.size());
+  Nest second{nest.op, first.loops, {}, results, Body(results)};
   second.loops.front().isReduction = true;
   for (const Combiner &combiner : combiners) {
-    std::optional<int64_t> known = count.getConstant();
-    Value buffer = memref::AllocOp::create(
-        b, MemRefType::get(known.value_or(ShapedType::kDynamic), combiner.type),
-        known ? SmallVector<Value>() : SmallVector<Value>{count.toIndex()});
+    Value buffer =
+        memref::AllocOp::create(b, count.toMixedIndex(), combiner.type);
     second.streams.push_back({buffer, zero, steps, {}});
   }
   llvm::append_range(second.streams, first.getOutputs());

@@ -7,7 +7,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Builder/Scalars.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Simt/Kernel.h"
@@ -62,10 +61,9 @@ public:
     SmallVector<Value> written;
     int64_t sharedBytes = 0;
     for (const RowOp &rowOp : rowOps) {
-      written.append(accesses
-                         .emplace_back(b, rowOp.nest,
-                                       PatchShape{rowOp.isWide ? length : 1})
-                         .getOutputs());
+      accesses.emplace_back(b, rowOp.nest,
+                            PatchShape{rowOp.isWide ? length : 1});
+      written.append(accesses.back().getOutputs());
       if (group > kWarpSize)
         sharedBytes =
             std::max(sharedBytes, getShuffleBytes(rowOp.combiners, 1));

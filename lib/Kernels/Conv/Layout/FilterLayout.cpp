@@ -7,10 +7,7 @@
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Hardware/SharedTile.h"
 #include "Kernels/Conv/Layout/Widening.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -52,10 +49,9 @@ void FilterLayout::putOutputsLast() {
 
 SmallVector<int64_t> FilterLayout::getStoredShape() const {
   SmallVector<int64_t> shape = packedShape;
-  shape.back() = llvm::alignTo(
-      shape.back(), kVectorBytes * 8 /
-                        getElementTypeOrSelf(conv.arrays[conv.roles[1]])
-                            .getIntOrFloatBitWidth());
+  int64_t bits =
+      getBufferType(conv.arrays[conv.roles[1]]).getElementTypeBitWidth();
+  shape.back() = llvm::alignTo(shape.back(), kVectorBytes * 8 / bits);
   return shape;
 }
 
@@ -130,10 +126,9 @@ Value FilterLayout::pack(ImplicitLocOpBuilder &b) const {
 }
 
 Value FilterLayout::unpackAfter(ImplicitLocOpBuilder &b, Type sum) const {
-  ContractionOp op = conv.op;
   Value stored =
       memref::AllocOp::create(b, MemRefType::get(getStoredShape(), sum));
-  emitEpilogueAfter(b, op, sum, "unpack filter", [&](Value sums) {
+  emitEpilogueAfter(b, conv.op, sum, "unpack filter", [&](Value sums) {
     return linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums));
   });
   return trim(b, stored);

@@ -4,11 +4,9 @@
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "Kernels/Conv/Layout/PixelMerging.h"
 #include "Kernels/Conv/Layout/Widening.h"
 #include "Kernels/Passes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::tensorcore {
@@ -65,14 +63,11 @@ static SetVector<Value> findChain(Value array) {
 static void layOut(memref::AllocOp alloc, ArrayRef<int64_t> order) {
   ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
   MemRefType type = alloc.getType();
-  SmallVector<OpFoldResult> sizes = alloc.getMixedSizes();
-  applyPermutationToVector(sizes, order);
-  Value stored = allocateRows(
-      b, type, sizes,
-      Int(b,
-          std::max<int64_t>(1, kVectorBytes * 8 /
-                                   std::max(8U, type.getElementTypeBitWidth())),
-          64));
+  SmallVector<OpFoldResult> sizes =
+      applyPermutation(alloc.getMixedSizes(), order);
+  int64_t bits = std::max(8U, type.getElementTypeBitWidth());
+  Int unit(b, std::max<int64_t>(1, kVectorBytes * 8 / bits), 64);
+  Value stored = allocateRows(b, type, sizes, unit);
   alloc.replaceAllUsesWith(
       permuteView(b, stored, invertPermutationVector(order)));
   alloc.erase();
@@ -90,9 +85,7 @@ static void layOutData(ContractionOp op) {
     if (role == Convolution::Filter || !isFreeToLayOut(array) ||
         (conv.dataOrder == DataOrder::ChannelsLast &&
          rowBits % (8 * kVectorBytes) == 0) ||
-        describeInput(array, conv.getViewType(operand), conv.hasKLast(operand),
-                      !conv.isIm2col(operand))
-            .aligned)
+        conv.isAligned(operand))
       continue;
     explain(op, operand == Operand::A ? "layout a" : "layout b",
             "a temporary, kept with its channels last and padded to 16 bytes");

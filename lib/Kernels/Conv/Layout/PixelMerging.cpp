@@ -12,8 +12,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernels/Conv/Layout/PixelMerging.h"
-
 #include "Analysis/Constants.h"
 #include "Builder/ArrayTypes.h"
 #include "Builder/Linalg.h"
@@ -121,6 +119,9 @@ private:
   Value addHalvesAfter(ImplicitLocOpBuilder &b, Type sum) const;
 
   const ImplicitGemm &conv;
+  mutable ContractionOp op = conv.op;
+  /// The channels of a pixel of the grid, before merging.
+  int64_t channels = conv.getGroupChannels(conv.getGrid());
   Convolution::Axis last;
   /// A data gradient either has two phases along the last axis, which become
   /// one, or is turned into a `conv` with a flipped filter.
@@ -166,14 +167,12 @@ IntegerSet Merger::getSupport() const {
   int64_t rank = conv.getRank();
   AffineExpr channel = b.getAffineDimExpr(joinsPhases ? rank - 1 : 0);
   AffineExpr tap =
-      findOwnTap(b.getAffineDimExpr(rank - 2),
-                 channel.floorDiv(conv.getGroupChannels(conv.getGrid())));
+      findOwnTap(b.getAffineDimExpr(rank - 2), channel.floorDiv(channels));
   return IntegerSet::get(rank, 0, {tap, last.taps - 1 - tap}, {false, false});
 }
 
 template <typename T>
 SmallVector<T> Merger::locateInFilter(SmallVector<T> at) const {
-  int64_t channels = conv.getGroupChannels(conv.getGrid());
   T &channel = joinsPhases ? at.back() : at.front(), &tap = at.end()[-2];
   T pixel = channel / channels;
   channel = channel % channels;
@@ -206,7 +205,6 @@ Merger::Change Merger::classify(ElementInput input) const {
 }
 
 bool Merger::isPossible() const {
-  ContractionOp op = conv.op;
   if (conv.groups > 1 || conv.getFilterSupport() ||
       conv.dataOrder != DataOrder::ChannelsLast || last.dilation > 1 ||
       !hasMergedView(conv.arrays[conv.getGrid()]) ||
@@ -231,7 +229,6 @@ bool Merger::pays(const Problem &problem) const {
   if (!arithmetic.mma->isAsync() || arithmetic.promotionK ||
       arithmetic.countMmas() > 1 || problem.hasPrologue())
     return false;
-  int64_t channels = conv.getGroupChannels(conv.getGrid());
   int64_t taps = merged.axes.back().taps * (joinsPhases ? 2 : 1);
   int64_t sourceChannels = conv.getGroupChannels(conv.getSource());
   // An image of few channels is folded, and gains nothing more.
@@ -246,37 +243,30 @@ bool Merger::pays(const Problem &problem) const {
 }
 
 int64_t Merger::countBytes(const Problem &problem) const {
-  ContractionOp op = conv.op;
   auto elements = double(llvm::product_of(filterShape));
   // A gradient's halves may be added into a second copy.
-  if (conv.reducesPixels())
-    return 2 * alignWorkspace(
-                   elements *
-                   double(getByteWidth(getStoredAccumulatorType(op, problem))));
+  if (conv.reducesPixels()) {
+    int64_t bytes = getByteWidth(getStoredAccumulatorType(op, problem));
+    return 2 * alignWorkspace(elements * double(bytes));
+  }
   auto count = [](Value array, double elements) {
-    return ConstantArray::get(array)
-               ? 0
-               : alignWorkspace(elements *
-                                getBufferType(array).getElementTypeBitWidth() /
-                                8);
+    unsigned bits = getBufferType(array).getElementTypeBitWidth();
+    return ConstantArray::get(array) ? 0 : alignWorkspace(elements * bits / 8);
   };
   int64_t bytes = count(conv.arrays[Convolution::Filter], elements);
   for (ElementInput input : op.getElementInputs())
     if (classify(input) == Change::Repeat)
-      bytes +=
-          count(input.first, 2 * double(conv.getGroupChannels(conv.getGrid())));
+      bytes += count(input.first, 2 * double(channels));
   return bytes;
 }
 
 void Merger::mergeFinish(ImplicitLocOpBuilder &b) const {
-  ContractionOp op = conv.op;
   // An input that is also a destination must stay the same value.
   DenseMap<Value, Value> views;
   auto view = [&](Value array) {
     Value &made = views[array];
     return made = made ? made : mergeView(b, array);
   };
-  int64_t channels = conv.getGroupChannels(conv.getGrid());
   SmallVector<ElementInput> inputs = op.getElementInputs();
   for (ElementInput &input : inputs)
     if (classify(input) == Change::View)
@@ -303,7 +293,6 @@ void Merger::mergeFinish(ImplicitLocOpBuilder &b) const {
 /// Emits a temporary for the merged filter's gradient, which is returned, and
 /// after the op the code that finishes the op's result from it.
 Value Merger::addHalvesAfter(ImplicitLocOpBuilder &b, Type sum) const {
-  ContractionOp op = conv.op;
   Value both = memref::AllocOp::create(b, MemRefType::get(filterShape, sum));
   emitEpilogueAfter(b, op, sum, "merge pixels", [&](Value sums) {
     sums = permuteView(b, sums, conv.getOrder(Convolution::Filter));
@@ -338,7 +327,6 @@ static ContractionOp replaceWithConv(ImplicitLocOpBuilder &b,
 }
 
 ContractionOp Merger::rewrite(ImplicitLocOpBuilder &b, const Problem &problem) {
-  ContractionOp op = conv.op;
   int64_t bytes = countBytes(problem);
   SetVector<Value> before(op->operand_begin(), op->operand_end());
   if (conv.reducesPixels()) {
@@ -368,14 +356,14 @@ FailureOr<ContractionOp> gemm::mergePixels(const ImplicitGemm &conv,
   std::unique_ptr<ContractionFamily> family = describeContraction(conv.op);
   if (!family)
     return failure();
-  const Problem *problem = &family->own;
-  if (!problem->mayUseTMA() || !merger.pays(*problem) ||
-      merger.countBytes(*problem) > workspaceLimit)
+  const Problem &problem = family->own;
+  if (!problem.mayUseTMA() || !merger.pays(problem) ||
+      merger.countBytes(problem) > workspaceLimit)
     return conv.op;
   ImplicitLocOpBuilder b(conv.op->getLoc(), conv.op);
   // Messages should name the sizes that the op was given.
   if (failed(family->checkSizes(b)))
     return failure();
   explain(conv.op, "pixels", "two at a time share their loads");
-  return merger.rewrite(b, *problem);
+  return merger.rewrite(b, problem);
 }

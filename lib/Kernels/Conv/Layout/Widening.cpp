@@ -12,14 +12,9 @@
 #include "Builder/Views.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "Dialect/TensorCore/IR/Prologue.h"
-#include "Dialect/TensorCore/IR/Ranges.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/TypeUtilities.h"
-
 #include "Kernels/Gemm/Contraction.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -80,7 +75,6 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
   const Convolution::Axis &axis = conv.axes.back();
   SmallVector<int64_t> order = conv.getOrder(Convolution::Image);
   Value image = permuteView(b, conv.arrays[Convolution::Image], order);
-  auto fold = [](Int size) { return getAsOpFoldResult(size.toIndex()); };
   Int length = getSize(b, image, -2);
   int64_t width = kVectorBytes / conv.getOperandBytes();
   int64_t unit = width / std::gcd(width, channels);
@@ -88,9 +82,9 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
   SmallVector<OpFoldResult> sizes = getSizes(b, image);
   sizes.back() = b.getIndexAttr(channels);
   sizes.end()[-2] =
-      fold((length + (axis.before + axis.after)).divideCeil(unit) * unit);
-  Type element = getElementTypeOrSelf(image);
-  Value stored = memref::AllocOp::create(b, sizes, element);
+      ((length + (axis.before + axis.after)).divideCeil(unit) * unit)
+          .toMixedIndex();
+  Value stored = memref::AllocOp::create(b, sizes, getElementTypeOrSelf(image));
   auto pad = [&](ImplicitLocOpBuilder &inner, ValueRange) {
     SmallVector<Value> at = getLoopIndices(inner, conv.getRank());
     at.end()[-2] =
@@ -101,10 +95,11 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
 
   SmallVector<OpFoldResult> strides;
   for (int64_t dim : llvm::seq(conv.getRank()))
-    strides.push_back(fold(getStride(b, stored, dim)));
+    strides.push_back(getStride(b, stored, dim).toMixedIndex());
   strides.end()[-2] = b.getIndexAttr(axis.stride * channels);
   sizes.back() = b.getIndexAttr(axis.taps * channels);
-  sizes.end()[-2] = fold((length - axis.getMinImageSize()) / axis.stride + 1);
+  sizes.end()[-2] =
+      ((length - axis.getMinImageSize()) / axis.stride + 1).toMixedIndex();
   return permuteView(b,
                      memref::ReinterpretCastOp::create(
                          b, stored, b.getIndexAttr(0), sizes, strides),
@@ -174,45 +169,34 @@ static void rewrite(Convolution packed, const FilterLayout &packing, Type sum,
   }
 }
 
-static bool hasAlignedFilter(const ImplicitGemm &conv) {
-  return describeInput(conv.arrays[Convolution::Filter],
-                       conv.getViewType(Operand::B), conv.hasKLast(Operand::B),
-                       /*mayTranspose=*/true)
-      .aligned;
-}
-
 LogicalResult gemm::packConvolution(const ImplicitGemm &conv,
                                     int64_t workspaceLimit) {
   ContractionOp op = conv.op;
-  Value filter = conv.arrays[Convolution::Filter];
   if (!mayPack(conv))
     return success();
 
   std::unique_ptr<ContractionFamily> family = describeContraction(op);
   if (!family)
     return failure();
-  const Problem *problem = &family->own;
+  const Problem &problem = family->own;
 
   int64_t merged =
-      conv.runsOnSimt() || problem->hasPrologue() ? 1 : countMergedGroups(conv);
-  std::optional<int64_t> folded = findFoldedChannels(conv, *problem);
+      conv.runsOnSimt() || problem.hasPrologue() ? 1 : countMergedGroups(conv);
+  std::optional<int64_t> folded = findFoldedChannels(conv, problem);
   FilterLayout packing(conv);
   packing.mergeGroups(merged);
   if (folded)
     packing.foldLastAxis(*folded);
   if (conv.runsOnSimt())
     packing.putOutputsLast();
-  bool constant = !conv.reducesPixels() && ConstantArray::get(filter);
+  bool constant = !conv.reducesPixels() && ConstantArray::get(op.getB());
   // A gradient's sums may be unpacked into a second copy.
-  Type sum = getStoredAccumulatorType(op, *problem);
-  int64_t sumBytes = getByteWidth(sum);
-  auto bytes =
-      double(constant ? 0
-                      : packing.countBytes(conv.reducesPixels()
-                                               ? 2 * sumBytes
-                                               : conv.getOperandBytes()));
+  Type sum = getStoredAccumulatorType(op, problem);
+  int64_t elementBytes =
+      conv.reducesPixels() ? 2 * getByteWidth(sum) : conv.getOperandBytes();
+  auto bytes = double(constant ? 0 : packing.countBytes(elementBytes));
   bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
-  int64_t bound = alignWorkspace(bytes) + problem->packedBytes;
+  int64_t bound = alignWorkspace(bytes) + problem.packedBytes;
   bool affordable = bound <= workspaceLimit;
 
   Convolution packed = conv;
@@ -237,8 +221,8 @@ LogicalResult gemm::packConvolution(const ImplicitGemm &conv,
     packed.arrays[Convolution::Image] = foldImage(b, conv, *folded);
     packed.axes.back() = {1, 1, 1, 0, 0};
   } else if (constant &&
-             !(problem->hasPrologue() ? (*problem)[Operand::B].aligned
-                                      : hasAlignedFilter(conv))) {
+             !(problem.hasPrologue() ? problem[Operand::B].aligned
+                                     : conv.isAligned(Operand::B))) {
     packing = FilterLayout(conv);
   } else {
     return success();

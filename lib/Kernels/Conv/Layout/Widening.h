@@ -7,6 +7,12 @@
 
 namespace mlir::tensorcore::gemm {
 
+/// Rewrites a convolution on memrefs so that its GEMMs take two neighboring
+/// pixels as one, where that pays and its copies fit in `workspaceLimit`.
+/// Returns the op, or the one that replaced it.
+FailureOr<ContractionOp> mergePixels(const ImplicitGemm &conv,
+                                     int64_t workspaceLimit);
+
 /// Gives a convolution on memrefs wider channels or a better filter, where that
 /// pays and its copies fit in `workspaceLimit`.
 LogicalResult packConvolution(const ImplicitGemm &conv, int64_t workspaceLimit);

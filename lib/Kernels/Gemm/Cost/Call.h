@@ -11,6 +11,8 @@ namespace mlir::tensorcore::gemm {
 struct Limit {
   double cycles;
   StringRef name;
+
+  bool operator<(const Limit &other) const { return cycles < other.cycles; }
 };
 
 /// A maximum in which limits that are close add up a little, as they do in the
@@ -55,6 +57,8 @@ struct Call {
   /// those of the next kernel start early, and may land unevenly.
   bool fitsTwice;
   const Problem &problem = s.problem;
+  const Card &card = problem.target.card;
+  double sms = double(card.smCount);
   /// The tiles in all, the k-tiles of each, and the blocks that run at once.
   double tiles = 0, kTiles = 0, blocks = 0;
   /// What the busiest block does: whole tiles, and then parts of others, which

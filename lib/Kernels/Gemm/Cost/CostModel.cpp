@@ -17,8 +17,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
 Limit gemm::combineLimits(ArrayRef<Limit> limits, double order) {
-  Limit largest = *llvm::max_element(
-      limits, [](Limit a, Limit b) { return a.cycles < b.cycles; });
+  Limit largest = *llvm::max_element(limits);
   double sum = 0;
   for (Limit limit : limits)
     sum += std::pow(limit.cycles / largest.cycles, order);
@@ -39,11 +38,6 @@ static double countFetchedLines(const Call &call, Operand operand) {
                 call.problem.arithmetic.terms) /
          double(tile.swizzle * call.s.getMulticast(operand)) *
          (1 + reach / kLineBytes * call.c.straddle);
-}
-
-static double countFetchedLines(const Call &call) {
-  return countFetchedLines(call, Operand::A) +
-         countFetchedLines(call, Operand::B);
 }
 
 static double countRunElements(const Call &call, Segments segments) {
@@ -69,9 +63,7 @@ double Call::predictWrites() const {
   Coord size = s.tile;
   if (s.store != CopyKind::TMA)
     size = {std::min(size.row, sizes.m), std::min(size.column, sizes.n)};
-  double crowd =
-      std::max(c.loneWriteShare,
-               std::min(1.0, blocks / double(problem.target.card.smCount)));
+  double crowd = std::max(c.loneWriteShare, std::min(1.0, blocks / sms));
   return double(size.row * size.column) * share * c.writeChunk * crowd;
 }
 
@@ -95,9 +87,8 @@ double Call::countPrologue() const {
 
 /// In bytes a cycle.
 static double getMemoryRate(const Call &call) {
-  const Card &card = call.problem.target.card;
-  return double(card.memoryGBps) * 1e3 * call.c.memoryShare /
-         (double(card.clockMHz) * call.c.clockShare);
+  return double(call.card.memoryGBps) * 1e3 * call.c.memoryShare /
+         (double(call.card.clockMHz) * call.c.clockShare);
 }
 
 double Call::predictEpilogue() const {
@@ -172,8 +163,7 @@ static double predictBytesRead(const Call &call) {
   Coord grid = s.getClusterGrid(call.sizes), tile = s.getClusterTile();
   double once =
       getOperandBytes(call, Operand::A) + getOperandBytes(call, Operand::B);
-  if (2 * (m * lineA + n * lineB) <
-      1024 * double(call.problem.target.card.l2KiB))
+  if (2 * (m * lineA + n * lineB) < 1024 * double(call.card.l2KiB))
     return once;
   auto wave = double(s.getResidentClusters());
   auto rows = double(std::min(s.raster, grid.row));
@@ -220,7 +210,7 @@ static double predictCrossing(const Call &call) {
         (isSharedByNeighbors(call, operand) ? call.c.neighbourMissShare : 1);
   }
   return call.bytesRead * (1 + shared / all * call.c.sharedMiss) /
-         call.c.crossingRate / double(call.problem.target.card.smCount);
+         call.c.crossingRate / call.sms;
 }
 
 /// Deals the work to blocks as the tile scheduler does, and returns the time of
@@ -242,12 +232,9 @@ static double assign(Call &call) {
   double cut = s.streamK ? std::fmod(tiles, clusters) : tiles;
   if (!s.splitsK() || cut == 0)
     return 0;
-  double runs =
-      s.streamK
-          ? std::min(
-                clusters,
-                cut * std::max(1.0, std::floor(call.kTiles / kMinStreamKTiles)))
-          : cut * std::min(double(s.splitK), call.kTiles);
+  double maxRuns = std::max(1.0, std::floor(call.kTiles / kMinStreamKTiles));
+  double runs = s.streamK ? std::min(clusters, cut * maxRuns)
+                          : cut * std::min(double(s.splitK), call.kTiles);
   double rounds = std::ceil(runs / clusters);
   bool straddles = std::fmod(runs, cut) != 0;
   call.blocks = std::min(clusters, tiles - cut + runs) * size;
@@ -263,14 +250,13 @@ static double assign(Call &call) {
                    double(call.sizes.k) / double(s.tileK);
     double shared = call.bytesRead * cut / tiles;
     double between = std::min(shared, apart * std::min(cut, runs - cut) / runs);
-    double l2 = 1024 * double(call.problem.target.card.l2KiB) * c.l2Share;
+    double l2 = 1024 * double(call.card.l2KiB) * c.l2Share;
     call.bytesRead += std::max(0.0, apart - shared) * between * between /
                       (between * between + l2 * l2);
   }
   double parts = runs + (straddles ? cut : 0);
   return c.reduceLaunch + parts / cut * c.reducePart +
-         (parts + cut) * size * getPartBytes(s) / c.reduceRate /
-             double(call.problem.target.card.smCount);
+         (parts + cut) * size * getPartBytes(s) / c.reduceRate / call.sms;
 }
 
 /// The result's traffic to memory while the MMAs run.
@@ -310,10 +296,12 @@ static double predictEnergy(const Call &call, double bytesMoved) {
   double filled = kTiles * double(s.getKTileBytes(s.tile));
   if (s.mma->sparse)
     multiplied *= c.sparseEnergy;
+  double lines =
+      countFetchedLines(call, Operand::A) + countFetchedLines(call, Operand::B);
   return multiplied * (c.multiplyEnergy + narrowness * c.factorEnergy) +
          call.tiles * call.predictMisalignedStore() * double(s.getTileWarps()) /
              kWarpsPerWarpgroup * c.misalignedEnergy +
-         kTiles * countFetchedLines(call) * c.lineEnergy +
+         kTiles * lines * c.lineEnergy +
          (filled * c.fillEnergy + bytesMoved * c.memoryEnergy) / kLineBytes;
 }
 
@@ -322,9 +310,7 @@ static double predictLaunch(const Call &call) {
   const Chip &chip = *call.problem.target.chip;
   double cycles =
       c.launch + (call.s.getClusterSize() > 1 ? c.clusterLaunch : 0);
-  bool leavesRoom =
-      2 * call.blocks <= double(call.problem.target.card.smCount) ||
-      call.fitsTwice;
+  bool leavesRoom = 2 * call.blocks <= call.sms || call.fitsTwice;
   if (leavesRoom && chip.has(Feature::DependentLaunch))
     cycles -= std::min(c.earlyStart, c.launch);
   return cycles;
@@ -336,8 +322,7 @@ static Prediction predict(Call call) {
   const Problem &problem = call.problem;
   double others = assign(call);
 
-  const Card &card = problem.target.card;
-  double hertz = double(card.clockMHz) * 1e6 * c.clockShare;
+  double hertz = double(call.card.clockMHz) * 1e6 * c.clockShare;
   double memoryRate = getMemoryRate(call);
   for (Operand operand : kInputs) {
     const InputMatrix &matrix = problem[operand];
@@ -355,9 +340,9 @@ static Prediction predict(Call call) {
   // Two blocks that dequantize their weights fill each other's stalls.
   if (call.fitsTwice && !problem.hasPrologue())
     block.mainloop.cycles *= 1 + c.crowdingShare * call.blocks /
-                                     double(card.smCount * s.blocksPerSM);
+                                     double(call.card.smCount * s.blocksPerSM);
   double power = block.mainloop.cycles * c.idleEnergy +
-                 predictEnergy(call, bytes) / double(card.smCount);
+                 predictEnergy(call, bytes) / call.sms;
   Limit total = combineLimits({block.mainloop,
                                {bytes / memoryRate, "memory"},
                                {predictCrossing(call), "L2"},

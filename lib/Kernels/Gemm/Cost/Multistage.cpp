@@ -16,19 +16,17 @@ using namespace mlir::tensorcore::gemm;
 BlockTime gemm::predictMultistage(const Call &call) {
   const Config &s = call.s;
   const Constants &c = call.c;
-  auto sms = double(call.problem.target.card.smCount);
-  double resident = std::ceil(call.blocks / sms);
+  double resident = std::ceil(call.blocks / call.sms);
 
   // What one k-tile of one block costs. Each quarter of an SM needs a warp to
   // keep it busy, and two for scalars.
   bool scalar = !s.mma->usesTensorCores();
   auto warps = double(s.getTileWarps());
   double busy = std::min(1.0, resident * warps / (scalar ? 8 : 4));
-  const Target &target = call.problem.target;
-  auto rate = double(s.mma->getFlopsPerCycle(target));
+  auto rate = double(s.mma->getFlopsPerCycle(call.problem.target));
   if (s.mma->multiply != ElementType::F64)
     rate *= std::min(1.0, (scalar ? c.fmaFlops : c.mmaSyncFlops) /
-                              double(target.card.flopsPerCycle));
+                              double(call.card.flopsPerCycle));
   double multiply = call.countFlops() / (busy * rate);
   auto loaded = double(s.getKTileBytes(s.tile));
   double read = warps * double(s.getKTileBytes(s.getWarpTile()));
@@ -47,8 +45,7 @@ BlockTime gemm::predictMultistage(const Call &call) {
       {(loaded + read) / c.unifiedSharedRate, "shared memory"},
       {loaded / c.unifiedL2Rate, "L2"},
       {c.unifiedLatency / double(s.stages - 1) / resident, "latency"}};
-  Limit kTile = *llvm::max_element(
-      limits, [](Limit a, Limit b) { return a.cycles < b.cycles; });
+  Limit kTile = *llvm::max_element(limits);
   for (Limit other : limits)
     kTile.cycles +=
         other.name == kTile.name ? 0 : c.unifiedExposed * other.cycles;
@@ -60,8 +57,8 @@ BlockTime gemm::predictMultistage(const Call &call) {
       std::max(resultBytes / c.unifiedL2Rate, call.predictWrites()) +
       (call.predictMisalignedStore() + call.predictEpilogue()) / resident;
   // An SM's blocks share its time, so its last tiles leave none of it idle.
-  double tiles =
-      s.splitsK() ? call.wholeTiles * resident : std::ceil(call.tiles / sms);
+  double tiles = s.splitsK() ? call.wholeTiles * resident
+                             : std::ceil(call.tiles / call.sms);
   double cycles = tiles * (call.kTiles * kTile.cycles +
                            (c.unifiedLatency + store) / resident) +
                   call.partKTiles * resident * kTile.cycles +

@@ -22,10 +22,8 @@ MainLoop::MainLoop(const Launch &launch, const TileGrid &grid,
                {launch.views[int(Operand::C)], launch.alignedResult},
                launch.resultMap),
       widensTotals(widensTotals) {
-  Value result = launch.views[int(Operand::C)];
-  bool channelsLast =
-      cast<MemRefType>(result.getType()).getStridesAndOffset().first.back() ==
-      1;
+  auto result = cast<MemRefType>(launch.views[int(Operand::C)].getType());
+  bool channelsLast = result.getStridesAndOffset().first.back() == 1;
   for (const Launch::Aux &input : launch.auxInputs)
     if (isStaged(input))
       epilogue.auxInputs.push_back(input);
@@ -96,10 +94,9 @@ TileAddress MainLoop::locate(size_t index, const WorkTile &work,
                      kTile * (config.tileK / matrix.kPerElement)};
   TileAddress address = launch.getTileAddress(
       operand, work.batch, matrix.kMajor ? at : at.transpose());
+  auto view = cast<MemRefType>(launch.views[int(operand)].getType());
   auto divides = [&](int64_t side, int64_t dim) {
-    int64_t size = cast<MemRefType>(launch.views[int(operand)].getType())
-                       .getShape()
-                       .end()[dim];
+    int64_t size = view.getShape().end()[dim];
     return !problem.groups && !matrix.im2col && ShapedType::isStatic(size) &&
            size % side == 0;
   };
@@ -217,9 +214,7 @@ void MainLoop::buildPrologue(ReadOp read, Operand operand, const WorkTile &work,
       indices.push_back(
           ((dim == kDim ? along.min(k - 1) : point[dim]) / divisor).cast(64));
     }
-    elements.push_back(
-        GetOp::create(b, getElementTypeOrSelf(extra), extra, indices)
-            .getResult(0));
+    elements.push_back(loadElement(b, extra, indices));
   }
   Value weight = prologue.build(b, elements, emitScalarOp);
   // The other operand is zero past the end, but this one might be infinite.

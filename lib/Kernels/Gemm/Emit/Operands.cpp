@@ -143,10 +143,10 @@ TileAddress Launch::getTileAddress(Operand operand, ArrayRef<Int> batch,
                                    BasicCoord<Int> at) const {
   if (!problem.get(operand).im2col)
     return {getIndices(operand, batch, at)};
-  return {{at.row, at.column}, [=](BasicCoord<Int> place) {
+  return {{at.row, at.column}, [=](BasicCoord<Int> coord) {
             return operand != Operand::C && config.load == CopyKind::TMA
-                       ? getCoordinates(operand, batch, place)
-                       : getIndices(operand, batch, place);
+                       ? getCoordinates(operand, batch, coord)
+                       : getIndices(operand, batch, coord);
           }};
 }
 
@@ -175,8 +175,7 @@ Launch::buildElements(ValueRange accumulators, ArrayRef<Int> batch,
       if (problem.result.im2col)
         index = Int(b, index).min(lastIndices.at(array)[dim]);
     }
-    return tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices)
-        .getResult(0);
+    return loadElement(b, array, indices);
   };
   return op.buildElements(b, accumulators, read, emitScalarOp);
 }

@@ -50,9 +50,7 @@ static Value addTerms(const Launch &launch, ArrayRef<Int> batch,
   ContractionOp op = launch.op;
   Real zero(b, emitZero(b, op.getAccumulatorType()));
   auto read = [&](const StoredElement &stored) {
-    Value element = tile::GetOp::create(b, getElementTypeOrSelf(stored.array),
-                                        stored.array, stored.indices)
-                        .getResult(0);
+    Value element = loadElement(b, stored.array, stored.indices);
     return zero.unless(stored.inside,
                        Real(b, widenOperand(b, element, op.getMmaType(element),
                                             op.getAccumulatorType())));
