@@ -70,7 +70,8 @@ static StringAttr insertOnce(gpu::GPUModuleOp module, gpu::GPUFuncOp kernel) {
   return SymbolTable(module).insert(kernel);
 }
 
-/// Counts an element once, however many views or indices reach it.
+/// The bytes that a launch accesses. An element counts once, however many
+/// indices reach it.
 static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
                       ArrayRef<Value> outputs, ArrayRef<Value> rarelyRead) {
   SetVector<Value> arrays;

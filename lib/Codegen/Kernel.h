@@ -10,25 +10,26 @@
 namespace mlir::tensorcore {
 
 struct KernelSpec {
-  /// Makes it a SIMT kernel, with as many blocks of `warps` as `threads` fill.
+  /// Configures a SIMT kernel, with enough blocks of `warps` for `threads`.
   void setThreads(int64_t warps, Int threads, int64_t sharedBytes = 0);
 
-  /// Makes it the kernel of a schedule. The launch of a `persistent` one starts
+  /// Configures the kernel of a schedule. A `persistent` kernel launches
   /// no more of its `count` blocks than the device holds at once.
   void setSchedule(const Schedule &schedule, const Resources &resources,
                    Int count, bool persistent);
 
-  /// Tells kernels apart in a profiler, and holds no user's text.
+  /// The name tells kernels apart in a profiler, and holds no user's text.
   std::string name;
   const Chip &chip;
   /// The memrefs and tensor maps that the kernel writes to.
   SmallVector<Value> outputs;
-  /// The memrefs that only unusual data makes it read, which count as no work.
+  /// The memrefs that the kernel reads only for unusual data. They do not count
+  /// toward the launch's bytes.
   SmallVector<Value> rarelyRead = {};
-  /// What follows the bytes in the launch's `work`.
+  /// The entries of the launch's `work` that follow the count of bytes.
   SmallVector<Value> mmaWork = {};
   tile::KernelAttr attributes = {};
-  /// An i64. Zero launches nothing.
+  /// The number of blocks, as an i64. Zero launches nothing.
   Value blocks = {};
 };
 
@@ -38,8 +39,8 @@ struct KernelSpec {
 void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
                 function_ref<void()> body);
 
-/// A kernel needs this before it touches an array, where it may start while the
-/// one before it ends.
+/// Waits for the previous kernel, on chips where a kernel may start before that
+/// one ends. A kernel must do so before it accesses an array.
 void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 
 /// Emits a kernel's load of one element. The indices are i64s, and in bounds.

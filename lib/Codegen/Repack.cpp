@@ -12,8 +12,8 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// A temporary of `view`'s shape whose rows are padded to 16 bytes. With
-/// `toLines`, long ones are padded to whole lines.
+/// Allocates a temporary of `view`'s shape whose rows are padded to 16 bytes.
+/// With `toLines`, long rows are padded to whole cache lines.
 static Value allocateCopy(ImplicitLocOpBuilder &b, Value view, Type element,
                           bool toLines) {
   int64_t bytes = getByteWidth(element);
@@ -33,9 +33,9 @@ Value tensorcore::repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
   return packed;
 }
 
-/// Three bf16 whose sum is the f32 `x` times `kTermScale`, the largest first.
-/// Where that is not finite, neither is any accumulator that it joins, and the
-/// kernel repairs those.
+/// Splits the f32 `x`, times `kTermScale`, into three bf16 terms, the largest
+/// first. If the scaled value is not finite, neither is any accumulator that it
+/// reaches, and the kernel repairs those.
 static SmallVector<Value> split(ImplicitLocOpBuilder &b, Value x) {
   Type f32 = b.getF32Type(), bf16 = b.getBF16Type();
   Real scaled = Real(b, x) * kTermScale;
@@ -61,7 +61,8 @@ SmallVector<Value, 3> tensorcore::convertRows(ImplicitLocOpBuilder &outer,
   return terms;
 }
 
-/// A type for either view, which keeps the strides that they have in common.
+/// A type that fits both `view` and its copy with `paddedColumns`. It keeps the
+/// strides that the two have in common.
 static MemRefType getCommonType(MemRefType view, int64_t paddedColumns) {
   SmallVector<int64_t> strides = view.getStridesAndOffset().first;
   auto packed = SaturatedInteger::wrap(1);

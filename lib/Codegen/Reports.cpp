@@ -19,19 +19,20 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 namespace {
-/// Checks of one block, with no loop between them.
+/// Consecutive checks of one block, with no loop between them.
 struct Stretch {
   SmallVector<host::RequireOp> checks;
   Block::iterator end;
 };
 
-/// Numbers the checks that differ in their place or their message.
+/// Numbers the checks that differ in their location or their message.
 class CheckTable {
 public:
   int64_t getIndex(host::RequireOp check) {
-    auto place =
+    auto location =
         StringAttr::get(check.getContext(), formatLocation(check.getLoc()));
-    return indices.try_emplace({place, check.getMessageAttr()}, indices.size())
+    return indices
+        .try_emplace({location, check.getMessageAttr()}, indices.size())
         .first->second;
   }
 
@@ -59,7 +60,7 @@ static SmallVector<Stretch> findStretches(Operation *kernel) {
     for (Operation &op : *block)
       if (auto check = dyn_cast<host::RequireOp>(op))
         checks.push_back(check);
-      // Its values would hold registers for as long as the loop runs.
+      // A check's values would occupy registers for as long as the loop runs.
       else if (isa<LoopLikeOpInterface>(op) ||
                op.hasTrait<OpTrait::IsTerminator>())
         endAt(op.getIterator());
@@ -75,7 +76,7 @@ static void emitReport(ImplicitLocOpBuilder &b,
   size_t width = 0;
   for (host::RequireOp check : checks)
     width = std::max(width, check.getValues().size());
-  // The check's index, its count of values, and those.
+  // A report holds the check's index, its number of values, and the values.
   SmallVector<Value> chosen;
   for (host::RequireOp check : llvm::reverse(checks)) {
     SmallVector<Value> own{Int(b, table.getIndex(check), 64),

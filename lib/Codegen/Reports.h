@@ -8,7 +8,7 @@
 namespace mlir::tensorcore::tile {
 
 /// Replaces each `require` in `kernel` by code that reports its failure, and
-/// declares them at `host`. A kernel with none stays as it is.
+/// declares the checks at `host`. A kernel with no checks is left unchanged.
 void reportChecks(ImplicitLocOpBuilder &host, Operation *kernel);
 
 } // namespace mlir::tensorcore::tile

@@ -18,7 +18,8 @@ static SmallVector<double> predictAll(const SweptOp &swept,
 }
 
 /// An error that all of an op's schedules share changes no choice, so it
-/// counts little. So do the errors of schedules that are slow and look slow.
+/// counts little. The errors of schedules that are slow and look slow also
+/// count little.
 static double getLoss(const SweptOp &swept, const Calibration &calibration) {
   constexpr double kSharedErrorWeight = 0.1, kRegretWeight = 0.3;
   // Predictions this close count as a tie, which makes the regret smooth.
@@ -47,7 +48,8 @@ static void scale(Calibration::Constant &constant, double factor) {
 }
 
 Calibration tensorcore::fit(ArrayRef<SweptOp> ops, const Calibration &start) {
-  // It holds a constant in place where the sweep says little about it.
+  // This penalty keeps a constant near its start where the sweep says little
+  // about it.
   constexpr double kStiffness = 5e-4;
   auto getTotal = [&](const Calibration &calibration) {
     std::vector<double> losses(ops.size());
@@ -61,16 +63,16 @@ Calibration tensorcore::fit(ArrayRef<SweptOp> ops, const Calibration &start) {
     return total;
   };
 
-  // The model has kinks, so this searches one constant at a time, by steps that
-  // grow while they help and turn round when they do not.
+  // The model has kinks, so the search moves one constant at a time, by steps
+  // that grow while they help and reverse when they do not.
   constexpr int kRounds = 300, kRoundsPerLeap = 5;
   Calibration best = start, before = start;
-  double least = getTotal(best);
+  double minLoss = getTotal(best);
   auto accept = [&](const Calibration &trial) {
     double total = getTotal(trial);
-    if (!(total < least))
+    if (!(total < minLoss))
       return false;
-    std::tie(best, least) = std::tie(trial, total);
+    std::tie(best, minLoss) = std::tie(trial, total);
     return true;
   };
   SmallVector<double> steps(start.constants.size(), 0.2);
@@ -85,8 +87,8 @@ Calibration tensorcore::fit(ArrayRef<SweptOp> ops, const Calibration &start) {
     }
     if (round % kRoundsPerLeap != 0)
       continue;
-    // Constants that trade against each other creep along a valley, so it then
-    // repeats the way that it has come.
+    // Constants that trade against each other creep along a valley, so the
+    // search repeats its recent move for as long as that helps.
     Calibration reached = best, trial = best;
     do {
       for (auto [next, now, then] : llvm::zip_equal(
@@ -103,9 +105,9 @@ Calibration tensorcore::fit(ArrayRef<SweptOp> ops, const Calibration &start) {
   return best;
 }
 
-void tensorcore::printJudgement(ArrayRef<SweptOp> ops,
-                                const Calibration &calibration,
-                                raw_ostream &os) {
+void tensorcore::printJudgment(ArrayRef<SweptOp> ops,
+                               const Calibration &calibration,
+                               raw_ostream &os) {
   constexpr const char *kRow = "{0,-32} {1,9} {2,8:P1} {3,8:P1} {4,12:P1}\n";
   os << llvm::formatv("{0,-32} {1,9} {2,8} {3,8} {4,12}\n", "product",
                       "schedules", "error", "regret", "as compiled");

@@ -10,9 +10,9 @@ namespace mlir::tensorcore {
 /// The constants near `start` that best predict and rank the measured times.
 Calibration fit(ArrayRef<SweptOp> ops, const Calibration &start);
 
-/// A line for each swept, and then the means.
-void printJudgement(ArrayRef<SweptOp> ops, const Calibration &calibration,
-                    raw_ostream &os);
+/// Prints the model's error and regret for each op, and then their means.
+void printJudgment(ArrayRef<SweptOp> ops, const Calibration &calibration,
+                   raw_ostream &os);
 
 } // namespace mlir::tensorcore
 

@@ -34,14 +34,14 @@ static FailureOr<RankedOp> rank(ModuleOp module, const PipelineOptions &options,
 llvm::Expected<RankedOp> tensorcore::rankOp(
     MLIRContext &context, std::unique_ptr<llvm::MemoryBuffer> source,
     const PipelineOptions &options, const Calibration &calibration) {
-  FailureOr<RankedOp> swept;
+  FailureOr<RankedOp> ranked;
   if (llvm::Error error =
           withModule(context, std::move(source), [&](ModuleOp module) {
-            swept = rank(module, options, calibration);
-            return success(succeeded(swept));
+            ranked = rank(module, options, calibration);
+            return success(succeeded(ranked));
           }))
     return error;
-  return std::move(*swept);
+  return std::move(*ranked);
 }
 
 SmallVector<std::string> tensorcore::pickCandidates(const RankedOp &op,
@@ -52,10 +52,10 @@ SmallVector<std::string> tensorcore::pickCandidates(const RankedOp &op,
   picked.insert_range(llvm::seq((count + 4) / 5));
 
   // A wrong constant misjudges a whole kind of schedule, or a whole tile.
-  auto pickFirstOfEach = [&](size_t most, auto describe) {
+  auto pickFirstOfEach = [&](size_t max, auto describe) {
     std::set<decltype(describe(ranked[0]))> seen;
     for (auto [index, schedule] : llvm::enumerate(ranked))
-      if (seen.insert(describe(schedule)).second && picked.size() < most)
+      if (seen.insert(describe(schedule)).second && picked.size() < max)
         picked.insert(index);
   };
   pickFirstOfEach(count / 2, [](const Schedule &s) {

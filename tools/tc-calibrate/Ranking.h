@@ -11,7 +11,7 @@ namespace mlir::tensorcore {
 struct RankedOp {
   OwningOpRef<ModuleOp> module;
   std::unique_ptr<KernelFamily> family;
-  /// Those that agree with the op's pinned fields, the fastest first.
+  /// The schedules that agree with the op's pinned fields, the fastest first.
   SmallVector<Schedule> schedules;
 };
 
@@ -21,8 +21,8 @@ llvm::Expected<RankedOp> rankOp(MLIRContext &context,
                                 const PipelineOptions &options,
                                 const Calibration &calibration);
 
-/// Up to `count` schedules to time: the best, then the best of each kind, and
-/// then a thinning sample of the rest. Each is the fields that pin it.
+/// Picks up to `count` schedules to time: the best, then the best of each kind,
+/// and then a thinning sample of the rest. Returns the fields that pin each.
 SmallVector<std::string> pickCandidates(const RankedOp &op, size_t count);
 
 } // namespace mlir::tensorcore

@@ -85,7 +85,7 @@ addLine(MLIRContext &context, StringRef line,
                                                        HUGE_VAL,
                                                        record->defaultUs / 1e6})
                        .first->second;
-  // The clock drifts between heats, and each of them timed the same choice.
+  // The clock drifts between heats, and each heat also timed the default.
   double seconds = swept.chosenSeconds * record->us / record->defaultUs;
   swept.timed.push_back({schedule, seconds});
   swept.bestSeconds = std::min(swept.bestSeconds, seconds);

@@ -16,11 +16,12 @@ struct SweptOp {
   std::string id;
   RankedOp op;
   std::vector<TimedSchedule> timed;
-  /// Of the fastest of those, and of the compiler's choice during the sweep.
+  /// The time of the fastest schedule, and that of the compiler's own choice.
   double bestSeconds, chosenSeconds;
 };
 
-/// Adds the ops in a sweep's log, whose format is in docs/benchmarks.md.
+/// Adds the ops in a sweep's log, whose format is in
+/// docs/reference/benchmarks.md.
 llvm::Error readSweep(MLIRContext &context, StringRef path,
                       std::vector<SweptOp> &ops);
 

@@ -14,10 +14,10 @@ static llvm::Error printCandidates(MLIRContext &context, StringRef path,
   auto source = readSource(path);
   if (!source)
     return source.takeError();
-  auto swept = rankOp(context, std::move(*source), options, calibration);
-  if (!swept)
-    return swept.takeError();
-  for (StringRef fields : pickCandidates(*swept, count))
+  auto ranked = rankOp(context, std::move(*source), options, calibration);
+  if (!ranked)
+    return ranked.takeError();
+  for (StringRef fields : pickCandidates(*ranked, count))
     llvm::outs() << fields << '\n';
   return llvm::Error::success();
 }
@@ -34,7 +34,7 @@ static llvm::Error calibrate(MLIRContext &context, ArrayRef<std::string> paths,
             output, llvm::formatv("{0:2}\n", calibration.toJSON()).str()))
       return error;
   }
-  printJudgement(ops, calibration, output == "-" ? llvm::errs() : llvm::outs());
+  printJudgment(ops, calibration, output == "-" ? llvm::errs() : llvm::outs());
   return llvm::Error::success();
 }
 

@@ -2,7 +2,7 @@
 //
 // A thread computes a run of pixels along the last axis, whose windows overlap,
 // for a vector of channels. Threads go along whatever is contiguous in the
-// result, and L1 serves what neighbours share.
+// result, and L1 serves what neighbors share.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +19,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
 static constexpr int64_t kWarps = 4, kThreads = kWarps * kWarpSize;
-/// The pixels of a thread, and the most taps of a row that are unrolled.
+/// The pixels that a thread computes, and the max taps of an unrolled row.
 static constexpr int64_t kRun = 4, kMaxUnrolledTaps = 8;
 
 namespace {
@@ -53,7 +53,7 @@ public:
     if (channelsLast)
       addDigit(conv.getRank() - 1, vectors);
     for (int64_t axis : llvm::reverse(llvm::seq(conv.getRank() - 2))) {
-      addDigit(getPhaseSlot(axis), Int(b, part.axes[axis].grid.taps, 64));
+      addDigit(getPhaseCoord(axis), Int(b, part.axes[axis].grid.taps, 64));
       addDigit(1 + axis,
                conv.countPixels(b, part, axis)
                    .divideCeil(axis + 3 == conv.getRank() ? kRun : 1));
@@ -79,34 +79,34 @@ public:
       awaitPriorKernel(b, chip);
       emitIf(b, id.cast(64) < threads, [&] {
         store(emitIfElse(
-            b, aligned, [&] { return sum(/*whole=*/true); },
-            [&] { return sum(/*whole=*/false); }));
+            b, aligned, [&] { return accumulate(/*whole=*/true); },
+            [&] { return accumulate(/*whole=*/false); }));
       });
     });
     return success();
   }
 
 private:
-  int64_t getPhaseSlot(int64_t axis) const { return conv.getRank() + axis; }
+  int64_t getPhaseCoord(int64_t axis) const { return conv.getRank() + axis; }
 
-  void addDigit(int64_t slot, Int count) {
-    digits.emplace_back(slot, Divisor(count.cast(32)));
+  void addDigit(int64_t coord, Int count) {
+    digits.emplace_back(coord, Divisor(count.cast(32)));
     threads = threads * count;
   }
 
   void locateThread(Int id) {
-    place.assign(digits.size(), id);
-    for (auto &[slot, count] : digits) {
+    coords.assign(digits.size(), id);
+    for (auto &[coord, count] : digits) {
       auto [rest, digit] = count.divide(id);
-      place[slot] = digit;
+      coords[coord] = digit;
       id = rest;
     }
-    place[conv.getRank() - 2] = place[conv.getRank() - 2] * kRun;
-    place[conv.getRank() - 1] = place[conv.getRank() - 1] * width;
+    coords[conv.getRank() - 2] = coords[conv.getRank() - 2] * kRun;
+    coords[conv.getRank() - 1] = coords[conv.getRank() - 1] * width;
   }
 
-  /// Indices of data as i64s, and whether they lie inside it. Those that do not
-  /// are moved there.
+  /// Clamps `indices` to the array of `role`. Returns them as i64s, and whether
+  /// they were in bounds.
   std::pair<SmallVector<Value>, Int> clamp(Convolution::Role role,
                                            ArrayRef<Int> indices) const {
     SmallVector<Value> clamped;
@@ -118,9 +118,9 @@ private:
     return {clamped, inside};
   }
 
-  /// The first pixel of the run, at `taps` of `side`.
+  /// The coordinates of the run's first pixel, at `taps` of `side`.
   SmallVector<Int> locate(ImplicitGemm::Side side, ArrayRef<Int> taps) const {
-    SmallVector<Int> at(ArrayRef<Int>(place).take_front(conv.getRank()));
+    SmallVector<Int> at(ArrayRef<Int>(coords).take_front(conv.getRank()));
     for (auto [axis, tap] : llvm::enumerate(taps)) {
       ImplicitGemm::Walk walk = part.axes[axis].*side;
       at[1 + axis] =
@@ -149,40 +149,42 @@ private:
                         getAccumulatorType());
   }
 
-  Value multiplyAdd(Value x, Value y, Value sum) const {
-    if (sum.getType().isInteger())
-      return emitAdd(b, sum, emitMultiply(b, x, y));
+  Value multiplyAdd(Value x, Value y, Value accumulator) const {
+    if (accumulator.getType().isInteger())
+      return emitAdd(b, accumulator, emitMultiply(b, x, y));
     constexpr auto kFused = arith::FastMathFlags::contract;
-    return arith::AddFOp::create(b, sum, arith::MulFOp::create(b, x, y, kFused),
-                                 kFused);
+    return arith::AddFOp::create(
+        b, accumulator, arith::MulFOp::create(b, x, y, kFused), kFused);
   }
 
-  /// Adds `count` taps along the last axis, from `taps` on, to `sums`.
-  SmallVector<Value> addTaps(SmallVector<Value> sums, ArrayRef<Int> taps,
-                             int64_t count, bool whole) const {
+  /// Adds `count` taps along the last axis, from `taps` on, to `accumulators`.
+  SmallVector<Value> addTaps(SmallVector<Value> accumulators,
+                             ArrayRef<Int> taps, int64_t count,
+                             bool whole) const {
     const ImplicitGemm::PartAxis &last = part.axes.back();
     auto getDistance = [&](int64_t pixel, int64_t tap) {
       return pixel * last.source.stride + tap * last.source.dilation;
     };
     // Each pixel is read once, and all are in flight together.
-    std::map<int64_t, std::pair<SmallVector<Value>, Int>> places;
+    std::map<int64_t, std::pair<SmallVector<Value>, Int>> pixelCoords;
     SmallVector<SmallVector<Value>> weightCoords;
     for (int64_t tap : llvm::seq(count)) {
       for (int64_t pixel : llvm::seq(kRun)) {
         SmallVector<Int> at = locate(&ImplicitGemm::PartAxis::source, taps);
         at.end()[-2] = at.end()[-2] + getDistance(pixel, tap);
-        places.emplace(getDistance(pixel, tap), clamp(conv.getSource(), at));
+        pixelCoords.emplace(getDistance(pixel, tap),
+                            clamp(conv.getSource(), at));
       }
       SmallVector<Value> &at = weightCoords.emplace_back(1, Int(b, 0, 64));
       for (auto [index, axis] : llvm::enumerate(part.axes))
         at.push_back(
             ((taps[index] + (&axis == &last ? tap : 0)) * axis.tapStep +
-             place[getPhaseSlot(int64_t(index))] + axis.firstTap)
+             coords[getPhaseCoord(int64_t(index))] + axis.firstTap)
                 .cast(64));
-      at.push_back(place[conv.getRank() - 1].cast(64));
+      at.push_back(coords[conv.getRank() - 1].cast(64));
     }
     std::map<int64_t, SmallVector<Value>> pixels;
-    for (auto &[distance, at] : places)
+    for (auto &[distance, at] : pixelCoords)
       pixels[distance] = read(conv.getSource(), at.first, whole).getElements();
     SmallVector<tile::GetOp> weights;
     for (ArrayRef<Value> at : weightCoords)
@@ -192,38 +194,42 @@ private:
     bool skips = conv.skipsPadding();
     for (auto &[distance, elements] : pixels)
       for (Value &element : elements)
-        element = skips ? widen(element)
-                        : arith::SelectOp::create(b, places.at(distance).second,
-                                                  widen(element), zero);
+        element =
+            skips ? widen(element)
+                  : arith::SelectOp::create(b, pixelCoords.at(distance).second,
+                                            widen(element), zero);
     for (auto [tap, weight] : llvm::enumerate(weights)) {
-      for (auto [index, sum] : llvm::enumerate(sums)) {
+      for (auto [index, accumulator] : llvm::enumerate(accumulators)) {
         int64_t distance = getDistance(int64_t(index) / width, int64_t(tap));
-        Value next = multiplyAdd(pixels[distance][index % width],
-                                 widen(weight.getResult(index % width)), sum);
-        sum = skips ? arith::SelectOp::create(b, places.at(distance).second,
-                                              next, sum)
-                    : next;
+        Value next =
+            multiplyAdd(pixels[distance][index % width],
+                        widen(weight.getResult(index % width)), accumulator);
+        accumulator =
+            skips ? arith::SelectOp::create(b, pixelCoords.at(distance).second,
+                                            next, accumulator)
+                  : next;
       }
     }
-    return sums;
+    return accumulators;
   }
 
-  /// For each pixel of the run, each channel's sum.
-  SmallVector<Value> sum(bool whole) const {
+  /// Computes the accumulator of each channel of each pixel in the run.
+  SmallVector<Value> accumulate(bool whole) const {
     int64_t row = part.axes.back().source.taps;
     int64_t unrolled = row <= kMaxUnrolledTaps ? row : 1;
     Value zero = emitZero(b, getAccumulatorType());
-    return emitLoop(
-        b, Int(b, 0), Int(b, part.countTaps()), unrolled,
-        SmallVector<Value>(kRun * width, zero), [&](Int tap, ValueRange sums) {
-          return addTaps(sums,
-                         part.splitTap(tap, &ImplicitGemm::PartAxis::source),
-                         unrolled, whole);
-        });
+    return emitLoop(b, Int(b, 0), Int(b, part.countTaps()), unrolled,
+                    SmallVector<Value>(kRun * width, zero),
+                    [&](Int tap, ValueRange accumulators) {
+                      return addTaps(
+                          accumulators,
+                          part.splitTap(tap, &ImplicitGemm::PartAxis::source),
+                          unrolled, whole);
+                    });
   }
 
-  /// Gives the element of `c`, and writes those of the other results.
-  Value finish(Value sum, ArrayRef<Value> indices) const {
+  /// Returns the element of `c`, and writes those of the auxiliary outputs.
+  Value emitEpilogue(Value accumulator, ArrayRef<Value> indices) const {
     SmallVector<Value> point = conv.toOwnOrder(conv.getGrid(), indices);
     auto readOne = [&](Value array, AffineMap map) -> Value {
       if (array == op.getC())
@@ -231,23 +237,24 @@ private:
       return loadElement(b, array, applyPermutationMap<Value>(map, point));
     };
     SmallVector<Value> elements =
-        op.buildElements(b, sum, readOne, emitScalarOp);
-    for (auto [other, element] :
+        op.buildElements(b, accumulator, readOne, emitScalarOp);
+    for (auto [aux, element] :
          llvm::zip_equal(op.getAlso(), llvm::drop_begin(elements)))
-      tile::PutOp::create(b, element, other, point);
+      tile::PutOp::create(b, element, aux, point);
     return elements[0];
   }
 
-  void store(ArrayRef<Value> sums) const {
+  void store(ArrayRef<Value> accumulators) const {
     SmallVector<Int> at = locate(&ImplicitGemm::PartAxis::grid,
-                                 ArrayRef(place).drop_front(conv.getRank()));
+                                 ArrayRef(coords).drop_front(conv.getRank()));
     for (int64_t pixel : llvm::seq(kRun)) {
       auto found = clamp(conv.getGrid(), at);
       emitIf(b, found.second, [&] {
         SmallVector<Value> elements, indices = found.first;
         for (int64_t channel : llvm::seq(width)) {
           indices.back() = (at.back() + channel).min(conv.groups - 1).cast(64);
-          elements.push_back(finish(sums[pixel * width + channel], indices));
+          elements.push_back(
+              emitEpilogue(accumulators[pixel * width + channel], indices));
         }
         tile::PutOp::create(b, elements, views[conv.getGrid()], found.first);
       });
@@ -259,18 +266,19 @@ private:
   const ImplicitGemm &conv;
   mutable ContractionOp op = conv.op;
   const ImplicitGemm::Part &part;
-  /// By role, with the channels last.
+  /// The arrays and their sizes, indexed by role, with the channels last.
   std::array<Value, 3> views;
   std::array<SmallVector<Int>, 3> sizes;
-  /// The channels of a thread.
+  /// The number of channels that a thread computes.
   int64_t width;
   Int threads;
   /// Whether every read is of one aligned vector.
   Int aligned;
-  /// A thread's number, from its lowest digit on: each one's slot in `place`.
+  /// The digits of a thread's number, the lowest first. Each has its index in
+  /// `coords`, and its radix.
   SmallVector<std::pair<int64_t, Divisor>> digits;
-  /// The image, the first pixel and the first channel, and then the phases.
-  SmallVector<Int> place;
+  /// The thread's image, first pixel and first channel, and then its phases.
+  SmallVector<Int> coords;
 };
 } // namespace
 

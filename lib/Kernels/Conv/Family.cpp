@@ -38,7 +38,7 @@ LogicalResult gemm::checkGeometry(ImplicitLocOpBuilder &b,
 }
 
 namespace {
-/// The matrices are those of an implicit GEMM.
+/// Runs a convolution or one of its gradients as an implicit GEMM.
 class ConvFamily final : public ContractionFamily {
 public:
   explicit ConvFamily(const ImplicitGemm &conv)
@@ -79,7 +79,7 @@ public:
     return conv.getExtent(b, conv.getLargestPart(), extent);
   }
 
-  /// The open sizes share the pixels equally.
+  /// Shares the pixels equally among the dynamic sizes.
   void chooseShapes(Sizes call, Shapes &shapes) const override {
     auto getDims = [&](int64_t dim) {
       return std::array{conv.getDim(Convolution::Output, dim),
@@ -139,8 +139,7 @@ public:
   }
 
 private:
-  /// What a copy of `view` can take, with its rows padded as repacking pads
-  /// them.
+  /// The max bytes of a repacked copy of `view`, with its rows padded.
   int64_t boundRepackBytes(Operand operand, MemRefType view,
                            const Matrix &matrix) const {
     SizeRange elements{1, 1};
@@ -258,7 +257,8 @@ private:
 
   LogicalResult launch(ImplicitLocOpBuilder &b,
                        const Operands *operands) const override {
-    // The parts overwrite what is no gap, so it matters only if they read it.
+    // The epilogue alone fills the gaps. It may also write the other pixels,
+    // which the parts overwrite, unless the op reads its destination.
     if (conv.hasGaps() && contraction.readsDestination())
       buildEpilogue(b, contraction, /*accumulators=*/{},
                     [&](ImplicitLocOpBuilder &inner) -> Value {
@@ -285,5 +285,5 @@ static std::unique_ptr<KernelFamily> matchConv(ScheduledOp op) {
   return conv ? std::make_unique<ConvFamily>(*conv) : nullptr;
 }
 
-// It shares the cost model of the GEMM, and so has no constants of its own.
+// Convolutions share the GEMM's cost model, and have no constants of their own.
 const FamilyInfo tensorcore::kConvFamily{matchConv, {}};

@@ -1,4 +1,4 @@
-//===- ImplicitGemm.cpp - A convolution as matrix products ----------------===//
+//===- ImplicitGemm.cpp - A convolution as a batch of GEMMs ---------------===//
 
 #include "Kernels/Conv/ImplicitGemm.h"
 
@@ -79,7 +79,7 @@ ImplicitGemm::getPartAxes(const Axis &axis) const {
   auto add = [&](int64_t first, int64_t phases, int64_t taps) {
     if (phases == 0 || taps == 0)
       return;
-    // The first window that puts the last phase inside the image.
+    // `window` is the first one that puts the last phase inside the image.
     int64_t window = llvm::divideCeilSigned(
         axis.before - (first + phases - 1) * axis.dilation, axis.stride);
     kinds.push_back(
@@ -206,7 +206,7 @@ Value ImplicitGemm::getView(ImplicitLocOpBuilder &b, Operand operand,
                             Value memref) const {
   Role role = getRole(operand);
   SmallVector<int64_t> order = getOrder(role);
-  // Joining comes first, while the type may still say that it is dense.
+  // Dimensions are joined first, while the type may still show them as dense.
   auto join = [&](int64_t first, int64_t last) {
     if (first == last)
       return;

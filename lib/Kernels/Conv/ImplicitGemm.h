@@ -1,16 +1,16 @@
-//===- ImplicitGemm.h - A convolution as matrix products ------------------===//
+//===- ImplicitGemm.h - A convolution as a batch of GEMMs -----------------===//
 //
 //                     batch           M           N          K
 //   conv              group           pixels      outputs    taps, inputs
 //   conv_data_grad    group, phase    pixels      inputs     taps, outputs
 //   conv_filter_grad  group, tap      outputs     inputs     pixels
 //
-// The pixels are those of one array, the grid. Each reads a window of another,
-// the source. Neither has to be stored as a matrix.
+// The pixels are those of one array, the grid. Each pixel reads a window of
+// another array, the source. Neither array has to be stored as a matrix.
 //
 // In a data gradient with a stride, a pixel of the image meets only some of the
-// taps. Those that meet the same taps form a phase, which is a convolution with
-// a stride of 1. With 3 taps, a stride of 2 and a padding of 1:
+// taps. Pixels that meet the same taps form a phase, which is a convolution
+// with a stride of 1. With 3 taps, a stride of 2 and a padding of 1:
 //
 //   image pixel   0     1      2     3
 //   taps          1     0, 2   1     0, 2
@@ -32,13 +32,14 @@
 namespace mlir::tensorcore::gemm {
 
 /// On the temporary that holds a packed array of one op, this attribute has the
-/// most bytes that packing takes for that op.
+/// max bytes that packing takes for that op.
 inline constexpr StringLiteral kPackedBytesName = "packed_bytes";
 
 /// Requires that the output has a pixel for each window of the image.
 LogicalResult checkGeometry(ImplicitLocOpBuilder &b, const Convolution &conv);
 
-/// Operands are the op's own here, whatever a schedule swaps.
+/// A convolution, viewed as a batch of GEMMs. An `Operand` here is the op's
+/// own, even if the schedule swaps A and B.
 class ImplicitGemm : public Convolution {
 public:
   /// Along one axis of an array, tap t of pixel p lies at
@@ -55,7 +56,7 @@ public:
     int64_t countPixels(int64_t gridSize) const;
   };
 
-  /// The source or the grid.
+  /// Selects the walk of the source or that of the grid.
   using Side = Walk PartAxis::*;
 
   struct Part {
@@ -77,16 +78,16 @@ public:
   }
   Role getSource() const { return getGrid() == Image ? Output : Image; }
 
-  /// Of `a` and `b`. The result may have another width.
+  /// The element size of `a` and `b`. The result may have another width.
   int64_t getOperandBytes() const;
 
-  /// The fewest channels that fill a step.
+  /// The fewest channels that fill a k-tile.
   int64_t getMinTileK() const {
     return kMinTileK * (getOperandBytes() == 1 ? 2 : 1);
   }
 
-  /// Whether it gets a plain kernel and no schedule, since each product would
-  /// be one column wide and one channel deep. Any pin asks for a product.
+  /// Whether the op gets a SIMT kernel and no schedule, since each GEMM would
+  /// be one column wide and one channel deep. Any pinned field asks for a GEMM.
   bool runsOnSimt() const;
 
   SmallVector<Part> getParts() const;
@@ -97,7 +98,8 @@ public:
   /// Whether some pixels of the grid are in no part.
   bool hasGaps() const;
 
-  /// The sizes that count the pixels of an image, and the images.
+  /// The extent that counts the pixels of an image, and the one that counts the
+  /// images.
   Extent getPixelExtent() const {
     return reducesPixels() ? &Sizes::k : &Sizes::m;
   }
@@ -105,20 +107,20 @@ public:
     return perImage ? &Sizes::batch : getPixelExtent();
   }
 
-  /// The sizes, were there one image of one pixel.
+  /// The GEMM's sizes for one image of one pixel.
   Sizes getFixedSizes(const Part &part) const;
 
-  // These emit host code, and give i64s.
+  // `countPixels` and `getExtent` emit host code, and return i64s.
   Int countPixels(ImplicitLocOpBuilder &b, const Part &part,
                   int64_t axis) const;
   Int getExtent(ImplicitLocOpBuilder &b, const Part &part, Extent extent) const;
 
-  /// Whether the operand's rows have to be looked up one by one.
+  /// Whether the operand's rows must be gathered from an image, by im2col.
   bool isIm2col(Operand operand) const;
 
   /// The view of `memref`, which stands for `operand`, that kernels use:
   ///
-  ///   windowed                 image, axes..., group, channel
+  ///   im2col                   image, axes..., group, channel
   ///   other data               [image,] group, pixel, channel
   ///   filter                   [group,] axes..., output, input
   ///   with `tapsInColumns`     [group,] output, tap and input
@@ -127,19 +129,19 @@ public:
   Value getView(ImplicitLocOpBuilder &b, Operand operand, Value memref) const;
   MemRefType getViewType(Operand operand) const;
 
-  /// Whether the rows of that view are aligned, as far as the types tell.
+  /// Whether the rows of `getView` are aligned, as far as the types tell.
   bool isAligned(Operand operand) const;
 
-  /// Whether K runs along the last dimension of that view.
+  /// Whether K runs along the last dimension of `getView`.
   bool hasKLast(Operand operand) const {
     return !reducesPixels() && (operand == Operand::A || getGrid() == Output);
   }
 
-  /// How often the products of the largest part read each of its elements.
+  /// How often the largest part's GEMMs read each element of `operand`.
   double getReuse(Operand operand) const;
 
   /// Whether im2col, which knows no groups, would put the next group's channels
-  /// into a step that is not full.
+  /// into a k-tile that is not full.
   bool readsPastGroups() const {
     return groups > 1 && !reducesPixels() && isIm2col(Operand::A);
   }
@@ -147,7 +149,7 @@ public:
   /// Why TMA cannot load the operands. Empty if it can.
   StringRef findTMAObstacle() const;
 
-  /// Whether each image is a product of its own. That makes a matrix of a
+  /// Whether each image is a GEMM of its own. That makes a matrix of a
   /// result whose images are not evenly spaced rows, as with channels first.
   bool perImage = false;
   /// Whether a filter gradient's taps lie side by side along N, so that a wide

@@ -65,26 +65,27 @@ SmallVector<Value> ConvLaunch::getWindow(Operand operand) const {
 ConvLaunch::DataCoord ConvLaunch::findData(Operand own, ArrayRef<Int> batch,
                                            BasicCoord<Int> at) const {
   ImplicitGemm::Side side = getSide(own);
-  DataCoord place{at.row, {}, {}, at.column};
+  DataCoord coord{at.row, {}, {}, at.column};
   Int tap = batch[OfPhaseOrTap];
   if (side == &PartAxis::source &&
       (!conv.reducesPixels() || conv.tapsInColumns))
-    std::tie(tap, place.channel) =
+    std::tie(tap, coord.channel) =
         std::pair(at.column / tapColumns, at.column % tapColumns);
 
-  // What is left of the row is the image, so one past the last is outside.
+  // The last quotient of the row is the image, so a row past the end of M is
+  // out of bounds.
   SmallVector<Int, 3> taps = part.splitTap(tap, side);
   for (size_t axis = taps.size(); axis-- > 0;) {
     const ImplicitGemm::Walk &walk = part.axes[axis].*side;
-    auto [rest, pixel] = pixels[axis].divide(place.image);
-    place.image = rest;
-    place.starts.insert(place.starts.begin(),
+    auto [rest, pixel] = pixels[axis].divide(coord.image);
+    coord.image = rest;
+    coord.starts.insert(coord.starts.begin(),
                         pixel * walk.stride + walk.offset);
-    place.offsets.insert(place.offsets.begin(), taps[axis] * walk.dilation);
+    coord.offsets.insert(coord.offsets.begin(), taps[axis] * walk.dilation);
   }
   if (conv.perImage)
-    place.image = place.image + batch[OfImage];
-  return place;
+    coord.image = coord.image + batch[OfImage];
+  return coord;
 }
 
 ConvLaunch::FilterCoord ConvLaunch::findFilter(ArrayRef<Int> batch,
@@ -119,11 +120,11 @@ Int ConvLaunch::hasTerm(ArrayRef<Int> batch, Int n, Int k, Int inside) const {
   if (!support)
     return counts;
   BasicCoord<Int> at{n, k};
-  FilterCoord place = findFilter(
+  FilterCoord coord = findFilter(
       batch, conv.getGrid() == Convolution::Image ? at.transpose() : at);
-  SmallVector<Int> ours{place.channels.row};
-  ours.append(place.taps);
-  ours.push_back(place.channels.column);
+  SmallVector<Int> ours{coord.channels.row};
+  ours.append(coord.taps);
+  ours.push_back(coord.channels.column);
   auto indices = llvm::map_to_vector(
       ours, [](Int index) { return index.cast(64).toIndex(); });
   for (auto [constraint, isEquality] :
@@ -142,11 +143,11 @@ SmallVector<Value> ConvLaunch::getIndices(Operand operand, ArrayRef<Int> batch,
   at = matrix.transposed ? at.transpose() : at;
   SmallVector<Value> indices;
   if (matrix.im2col) {
-    DataCoord place = findData(own, batch, at);
-    indices.push_back(place.image);
-    for (auto [start, offset] : llvm::zip_equal(place.starts, place.offsets))
+    DataCoord coord = findData(own, batch, at);
+    indices.push_back(coord.image);
+    for (auto [start, offset] : llvm::zip_equal(coord.starts, coord.offsets))
       indices.push_back(start + offset);
-    indices.append({batch[OfGroup], place.channel});
+    indices.append({batch[OfGroup], coord.channel});
     return indices;
   }
 
@@ -156,9 +157,9 @@ SmallVector<Value> ConvLaunch::getIndices(Operand operand, ArrayRef<Int> batch,
   if (!isFilter || conv.groups > 1)
     indices.push_back(batch[OfGroup]);
   if (isFilter && !conv.tapsInColumns) {
-    FilterCoord place = findFilter(batch, at);
-    llvm::append_range(indices, place.taps);
-    at = place.channels;
+    FilterCoord coord = findFilter(batch, at);
+    llvm::append_range(indices, coord.taps);
+    at = coord.channels;
   }
   at = matrix.transposed ? at.transpose() : at;
   indices.append({at.row, at.column});
@@ -168,12 +169,12 @@ SmallVector<Value> ConvLaunch::getIndices(Operand operand, ArrayRef<Int> batch,
 SmallVector<Value> ConvLaunch::getCoordinates(Operand operand,
                                               ArrayRef<Int> batch,
                                               BasicCoord<Int> at) const {
-  DataCoord place = findData(problem.getOwn(operand), batch, at);
-  SmallVector<Value> coordinates{place.image};
-  llvm::append_range(coordinates, place.starts);
+  DataCoord coord = findData(problem.getOwn(operand), batch, at);
+  SmallVector<Value> coordinates{coord.image};
+  llvm::append_range(coordinates, coord.starts);
   coordinates.push_back(batch[OfGroup] * Int(b, groupStrides[int(operand)]) +
-                        place.channel);
-  llvm::append_range(coordinates, place.offsets);
+                        coord.channel);
+  llvm::append_range(coordinates, coord.offsets);
   return coordinates;
 }
 
@@ -183,16 +184,16 @@ SmallVector<Value> ConvLaunch::getPoint(ArrayRef<Int> batch,
   Int first = batch[OfGroup] * conv.getGroupChannels(conv.getGrid());
   SmallVector<Value> ours;
   if (conv.reducesPixels()) {
-    FilterCoord place = findFilter(batch, at);
-    ours.push_back(first + place.channels.row);
-    llvm::append_range(ours, place.taps);
-    ours.push_back(place.channels.column);
+    FilterCoord coord = findFilter(batch, at);
+    ours.push_back(first + coord.channels.row);
+    llvm::append_range(ours, coord.taps);
+    ours.push_back(coord.channels.column);
   } else {
-    DataCoord place = findData(Operand::C, batch, at);
-    ours.push_back(place.image);
-    for (auto [start, offset] : llvm::zip_equal(place.starts, place.offsets))
+    DataCoord coord = findData(Operand::C, batch, at);
+    ours.push_back(coord.image);
+    for (auto [start, offset] : llvm::zip_equal(coord.starts, coord.offsets))
       ours.push_back(start + offset);
-    ours.push_back(first + place.channel);
+    ours.push_back(first + coord.channel);
   }
   return conv.toOwnOrder<Value>(conv.getRole(Operand::C), ours);
 }
@@ -204,7 +205,8 @@ Int gemm::isInGap(ImplicitLocOpBuilder &b, const ImplicitGemm &conv) {
     int64_t period = axis.stride / common, inverse = 1;
     while ((inverse * (axis.dilation / common) - 1) % period != 0)
       ++inverse;
-    // The first tap r for which r * dilation is this, modulo the stride.
+    // `tap` is the first r for which r * dilation equals the padded pixel,
+    // modulo the stride.
     int64_t dim = conv.getDim(Convolution::Image, int64_t(index) + 1).dim;
     Int padded = getLoopIndex(b, dim) + axis.before;
     Int tap = padded / common * inverse % period;

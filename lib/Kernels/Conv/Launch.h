@@ -8,8 +8,9 @@
 
 namespace mlir::tensorcore::gemm {
 
-/// Its batch is the image, the group, and the phase or the tap. Along K, each
-/// tap's channels are padded to whole steps.
+/// Launches one part of an implicit GEMM. The batch is the image, the group,
+/// and the phase or the tap. Along K, each tap's channels are padded to whole
+/// k-tiles.
 class ConvLaunch final : public Launch {
 public:
   ConvLaunch(const Operands &operands, const ImplicitGemm &conv,
@@ -39,7 +40,7 @@ private:
     BasicCoord<Int> channels;
   };
 
-  // These take a place in the op's own product.
+  // Both functions take coordinates in the op's own GEMM, before any swap.
   DataCoord findData(Operand own, ArrayRef<Int> batch,
                      BasicCoord<Int> at) const;
   FilterCoord findFilter(ArrayRef<Int> batch, BasicCoord<Int> at) const;
@@ -53,7 +54,7 @@ private:
   int64_t tapColumns;
   /// The pixels along each axis.
   SmallVector<Divisor, 3> pixels;
-  /// For a windowed A or B, the elements from one group to the next.
+  /// The stride between groups, in elements, of an im2col A or B.
   std::array<Value, 2> groupStrides;
 };
 

@@ -28,7 +28,7 @@ bool gemm::runsGated(ContractionOp op, Value paired) {
                 MmaKind(*pinned.instruction) == row->kind);
       }))
     return false;
-  // Each matrix fills half of the rows of one tile.
+  // Each of the two weights fills half of the rows of one tile.
   auto isUsable = [&](Value weights) {
     InputMatrix matrix =
         describeInput(weights, getBufferType(weights), op.getTransposeB(),
@@ -58,18 +58,18 @@ static bool isSameView(Value x, Value y) {
               OperationEquivalence::IgnoreLocations));
 }
 
-/// Whether it has nothing but an epilogue, and leaves its schedule open.
-static bool isPlain(GemmOp op) {
+/// Whether `op` has nothing but an epilogue, and leaves its schedule open.
+static bool hasOnlyEpilogue(GemmOp op) {
   return op->getNumOperands() ==
              3 + op.getAlso().size() + op.getExtras().size() &&
          op.getPrologue().empty() && !op.getScheduleAttr() &&
          !op.getBoundsAttr();
 }
 
-/// A pair's K is not split, so its tiles alone must keep the card busy.
+/// A gated GEMM's K is not split, so its tiles alone must keep the card busy.
 static bool isWorthPairing(GemmOp op, int64_t workspaceLimit) {
   constexpr Coord kSmallTile{64, 64};
-  // Scheduling reports this later.
+  // Scheduling reports any error later.
   ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
   std::unique_ptr<ContractionFamily> family = describeContraction(op);
   if (!family || !affordsGating(family->own, workspaceLimit))
@@ -83,8 +83,8 @@ static bool isWorthPairing(GemmOp op, int64_t workspaceLimit) {
          double(family->target.card.smCount);
 }
 
-/// The product that fills the temporary `extra` for `second` alone, if the two
-/// can be one.
+/// The GEMM that fills the temporary `extra` for `second` alone, if the two can
+/// become one gated GEMM.
 static GemmOp findPartner(GemmOp second, Value extra) {
   auto users = llvm::filter_to_vector(extra.getUsers(), [](Operation *user) {
     return !isa<memref::DeallocOp>(user);
@@ -92,7 +92,7 @@ static GemmOp findPartner(GemmOp second, Value extra) {
   if (!extra.getDefiningOp<memref::AllocOp>() || users.size() != 2)
     return nullptr;
   auto first = dyn_cast<GemmOp>(users[users[0] == second]);
-  if (!first || first.getC() != extra || !isPlain(first) ||
+  if (!first || first.getC() != extra || !hasOnlyEpilogue(first) ||
       !first.getAlso().empty() ||
       cast<ContractionOp>(*first).readsDestination() ||
       first->getBlock() != second->getBlock() ||
@@ -117,20 +117,22 @@ static GemmOp findPartner(GemmOp second, Value extra) {
   return fits ? first : nullptr;
 }
 
-/// Puts `first` in the place of the extra that has number `index`.
-static void pair(GemmOp first, GemmOp second, unsigned index) {
+/// Makes `second` a gated GEMM that computes `first` itself, instead of reading
+/// it as the extra at `index`.
+static void fuseIntoGated(GemmOp first, GemmOp second, unsigned index) {
   auto inner = cast<ContractionOp>(*first), op = cast<ContractionOp>(*second);
   Block &body = second.getEpilogue().front();
   auto b = ImplicitLocOpBuilder::atBlockBegin(first.getLoc(), &body);
   SmallVector<ElementInput> extras = op.getElementInputs();
   BlockArgument replaced = body.getArgument(1 + index);
-  Value sum = body.insertArgument(1, op.getAccumulatorType(), first.getLoc());
+  Value accumulator =
+      body.insertArgument(1, op.getAccumulatorType(), first.getLoc());
   auto read = [&](Value array, AffineMap map) -> Value {
     extras.emplace_back(array, map);
     return body.insertArgument(body.getNumArguments() - 1,
                                getElementTypeOrSelf(array), first.getLoc());
   };
-  replaced.replaceAllUsesWith(inner.buildElements(b, sum, read)[0]);
+  replaced.replaceAllUsesWith(inner.buildElements(b, accumulator, read)[0]);
   body.eraseArgument(replaced.getArgNumber());
   extras.erase(extras.begin() + index);
 
@@ -154,7 +156,7 @@ struct PairGemms : tensorcore::impl::PairGemmsPassBase<PairGemms> {
     getOperation().walk([&](GemmOp op) { ops.push_back(op); });
     // A partner comes earlier, so no op is erased before it is visited.
     llvm::for_each(ops, [&](GemmOp second) {
-      if (!isPlain(second))
+      if (!hasOnlyEpilogue(second))
         return;
       for (auto [index, extra] :
            llvm::enumerate(cast<ContractionOp>(*second).getElementInputs()))
@@ -162,7 +164,7 @@ struct PairGemms : tensorcore::impl::PairGemmsPassBase<PairGemms> {
                                ? findPartner(second, extra.first)
                                : nullptr;
             first && isWorthPairing(second, workspaceLimit))
-          return pair(first, second, index);
+          return fuseIntoGated(first, second, index);
     });
   }
 };

@@ -37,8 +37,8 @@ IntegerSet FilterLayout::getDiagonal() const {
                          /*eqFlags=*/true);
 }
 
-void FilterLayout::foldLastAxis(int64_t channels) {
-  foldedChannels = channels;
+void FilterLayout::unrollLastAxis(int64_t channels) {
+  unrolledChannels = channels;
   packedShape.back() = std::exchange(packedShape.end()[-2], 1) * channels;
 }
 
@@ -64,8 +64,8 @@ SmallVector<int64_t> FilterLayout::getStrides() const {
   SmallVector<int64_t> strides = computeStrides(getStoredShape());
   if (order == FilterOrder::HWIO)
     std::rotate(strides.begin(), strides.end() - 1, strides.end());
-  if (foldedChannels)
-    strides.end()[-2] = *foldedChannels;
+  if (unrolledChannels)
+    strides.end()[-2] = *unrolledChannels;
   // The next group's block is further down, and further right.
   int64_t down = sizes[2] * strides[0];
   strides.insert(strides.begin(), {sizes[1] * down, down + sizes.back()});
@@ -125,11 +125,14 @@ Value FilterLayout::pack(ImplicitLocOpBuilder &b) const {
   return trim(b, stored);
 }
 
-Value FilterLayout::unpackAfter(ImplicitLocOpBuilder &b, Type sum) const {
-  Value stored =
-      memref::AllocOp::create(b, MemRefType::get(getStoredShape(), sum));
-  emitEpilogueAfter(b, conv.op, sum, "unpack filter", [&](Value sums) {
-    return linalg::CopyOp::create(b, findIn(b, stored), splitGroups(b, sums));
-  });
+Value FilterLayout::unpackAfter(ImplicitLocOpBuilder &b,
+                                Type accumulator) const {
+  Value stored = memref::AllocOp::create(
+      b, MemRefType::get(getStoredShape(), accumulator));
+  emitEpilogueAfter(b, conv.op, accumulator, "unpack filter",
+                    [&](Value accumulators) {
+                      return linalg::CopyOp::create(
+                          b, findIn(b, stored), splitGroups(b, accumulators));
+                    });
   return trim(b, stored);
 }

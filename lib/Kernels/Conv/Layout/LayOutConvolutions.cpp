@@ -28,32 +28,32 @@ static bool isFreeToLayOut(Value array) {
                            memref::DimOp, memref::DeallocOp, host::ObserveOp>);
 }
 
-/// The operands that `operation` goes through in step, element by element.
-static SmallVector<Value> getTwins(Operation *operation) {
-  SmallVector<Value> twins;
+/// The operands that `operation` indexes by the identity map.
+static SmallVector<Value> getElementwiseOperands(Operation *operation) {
+  SmallVector<Value> operands;
   if (auto op = dyn_cast<linalg::LinalgOp>(operation))
     for (OpOperand &operand : op->getOpOperands())
       if (op.getMatchingIndexingMap(&operand).isIdentity())
-        twins.push_back(operand.get());
+        operands.push_back(operand.get());
   if (auto op = dyn_cast<ContractionOp>(operation)) {
-    twins = op.getDestinations();
+    operands = op.getDestinations();
     for (auto [array, map] : op.getElementInputs())
       if (map.isIdentity())
-        twins.push_back(array);
+        operands.push_back(array);
   }
-  return twins;
+  return operands;
 }
 
-/// `array`, and the temporaries that elementwise ops compute it from or into.
-/// In one order, none of those ops has to transpose.
+/// Returns `array`, and the temporaries that elementwise ops compute it from or
+/// into. If all share one layout, none of those ops has to transpose.
 static SetVector<Value> findChain(Value array) {
   SetVector<Value> chain;
   chain.insert(array);
   for (size_t next = 0; next < chain.size(); ++next) {
     for (OpOperand &use : chain[next].getUses()) {
-      SmallVector<Value> twins = getTwins(use.getOwner());
-      if (llvm::is_contained(twins, use.get()))
-        chain.insert_range(llvm::make_filter_range(twins, isFreeToLayOut));
+      SmallVector<Value> operands = getElementwiseOperands(use.getOwner());
+      if (llvm::is_contained(operands, use.get()))
+        chain.insert_range(llvm::make_filter_range(operands, isFreeToLayOut));
     }
   }
   return chain;
@@ -73,10 +73,12 @@ static void layOut(memref::AllocOp alloc, ArrayRef<int64_t> order) {
   alloc.erase();
 }
 
-/// Has whatever computes the op's data write it as the op reads it.
+/// Makes the producers of the op's data write it in the layout that the op
+/// reads.
 static void layOutData(ContractionOp op) {
   for (Operand operand : {Operand::A, Operand::B}) {
-    // Laying one out replaces it, also where it is the other.
+    // Laying out one operand may replace the other too, so both are read
+    // afresh.
     ImplicitGemm conv = *ImplicitGemm::get(op);
     Convolution::Role role = conv.getRole(operand);
     Value array = conv.arrays[role];

@@ -1,8 +1,8 @@
 //===- PixelMerging.cpp - Two pixels as one of twice the channels ---------===//
 //
-// A product of few columns waits for its loads, as every tap reads the image
-// again. Neighbouring pixels read mostly the same ones, so the op is rewritten
-// to take two as one pixel of twice the channels. With 3 taps a, b and c:
+// A GEMM of few columns waits for its loads, as every tap reads the image
+// again. Neighboring windows mostly overlap, so the op is rewritten
+// to take two pixels as one of twice the channels. With 3 taps a, b and c:
 //
 //   pixel read    0  1  2  3
 //   first pixel   a  b  c  0
@@ -29,9 +29,9 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
 /// With more channels than these, the tensor cores are the limit already.
-static constexpr int64_t kMostChannels = 64, kMostPhaseChannels = 128;
+static constexpr int64_t kMaxChannels = 64, kMaxPhaseChannels = 128;
 /// The lines that an SM must load, to repay the kernel that packs the filter.
-static constexpr double kLeastLines = 8192;
+static constexpr double kMinLines = 8192;
 
 /// The view in which two pixels along the last axis are one.
 static Value mergeView(ImplicitLocOpBuilder &b, Value array) {
@@ -53,8 +53,9 @@ static bool hasMergedView(Value array) {
          strides.end()[-2] == type.getShape().back();
 }
 
-/// An array of `shape`, whose elements are those of `array` at the indices that
-/// `locate` gives, or zeros outside it. That of a constant is one too.
+/// Emits an array of `shape`, whose elements are those of `array` at the
+/// indices that `locate` gives, or zeros out of bounds. A constant stays a
+/// constant.
 template <typename Locate>
 static Value gather(ImplicitLocOpBuilder &b, Value array,
                     ArrayRef<int64_t> shape, Locate locate) {
@@ -108,15 +109,15 @@ private:
                : tap - pixel * last.stride;
   }
 
-  /// The elements of the merged filter that the op's own has.
+  /// The elements of the merged filter that come from the op's own filter.
   IntegerSet getSupport() const;
 
   /// The indices in the op's filter of an element of the merged one.
   template <typename T>
   SmallVector<T> locateInFilter(SmallVector<T> at) const;
 
-  void mergeFinish(ImplicitLocOpBuilder &b) const;
-  Value addHalvesAfter(ImplicitLocOpBuilder &b, Type sum) const;
+  void mergeEpilogue(ImplicitLocOpBuilder &b) const;
+  Value addHalvesAfter(ImplicitLocOpBuilder &b, Type accumulator) const;
 
   const ImplicitGemm &conv;
   mutable ContractionOp op = conv.op;
@@ -231,15 +232,15 @@ bool Merger::pays(const Problem &problem) const {
     return false;
   int64_t taps = merged.axes.back().taps * (joinsPhases ? 2 : 1);
   int64_t sourceChannels = conv.getGroupChannels(conv.getSource());
-  // An image of few channels is folded, and gains nothing more.
-  if (channels > (joinsPhases ? kMostPhaseChannels : kMostChannels) ||
+  // An image of few channels has its last axis unrolled, and gains no more.
+  if (channels > (joinsPhases ? kMaxPhaseChannels : kMaxChannels) ||
       sourceChannels <= kMinTileK || 3 * taps > 4 * last.taps ||
       (last.stride > 1 && !joinsPhases))
     return false;
   double lines = double(problem.max.*conv.getPixelExtent()) *
                  double(conv.countTaps() * conv.getOperandBytes()) *
                  double(sourceChannels) / kLineBytes;
-  return lines >= kLeastLines * double(problem.target.card.smCount);
+  return lines >= kMinLines * double(problem.target.card.smCount);
 }
 
 int64_t Merger::countBytes(const Problem &problem) const {
@@ -260,7 +261,7 @@ int64_t Merger::countBytes(const Problem &problem) const {
   return bytes;
 }
 
-void Merger::mergeFinish(ImplicitLocOpBuilder &b) const {
+void Merger::mergeEpilogue(ImplicitLocOpBuilder &b) const {
   // An input that is also a destination must stay the same value.
   DenseMap<Value, Value> views;
   auto view = [&](Value array) {
@@ -290,23 +291,28 @@ void Merger::mergeFinish(ImplicitLocOpBuilder &b) const {
                          inputs);
 }
 
-/// Emits a temporary for the merged filter's gradient, which is returned, and
-/// after the op the code that finishes the op's result from it.
-Value Merger::addHalvesAfter(ImplicitLocOpBuilder &b, Type sum) const {
-  Value both = memref::AllocOp::create(b, MemRefType::get(filterShape, sum));
-  emitEpilogueAfter(b, op, sum, "merge pixels", [&](Value sums) {
-    sums = permuteView(b, sums, conv.getOrder(Convolution::Filter));
-    SmallVector<int64_t> second(conv.getRank());
-    second.front() = filterShape.front() / 2;
-    second.end()[-2] = last.stride;
-    Value halves[] = {sliceView(b, both, getSizes(b, sums)),
-                      sliceView(b, both, getSizes(b, sums), second)};
-    return buildMap(
-        b, halves, sums, [&](ImplicitLocOpBuilder &inner, ValueRange terms) {
-          return roundAccumulator(inner, emitAdd(inner, terms[0], terms[1]),
-                                  getElementTypeOrSelf(sums));
-        });
-  });
+/// Returns a temporary for the merged filter's gradient, and emits after the op
+/// the code that adds its two halves and runs the epilogue.
+Value Merger::addHalvesAfter(ImplicitLocOpBuilder &b, Type accumulator) const {
+  Value both =
+      memref::AllocOp::create(b, MemRefType::get(filterShape, accumulator));
+  emitEpilogueAfter(
+      b, op, accumulator, "merge pixels", [&](Value accumulators) {
+        accumulators =
+            permuteView(b, accumulators, conv.getOrder(Convolution::Filter));
+        SmallVector<int64_t> second(conv.getRank());
+        second.front() = filterShape.front() / 2;
+        second.end()[-2] = last.stride;
+        Value halves[] = {
+            sliceView(b, both, getSizes(b, accumulators)),
+            sliceView(b, both, getSizes(b, accumulators), second)};
+        return buildMap(b, halves, accumulators,
+                        [&](ImplicitLocOpBuilder &inner, ValueRange terms) {
+                          return roundAccumulator(
+                              inner, emitAdd(inner, terms[0], terms[1]),
+                              getElementTypeOrSelf(accumulators));
+                        });
+      });
   return both;
 }
 
@@ -337,7 +343,7 @@ ContractionOp Merger::rewrite(ImplicitLocOpBuilder &b, const Problem &problem) {
     op->setOperand(1, gather(b, op.getB(), filterShape, [&](auto at) {
                      return locateInFilter(std::move(at));
                    }));
-    mergeFinish(b);
+    mergeEpilogue(b);
     op->setDiscardableAttr(Convolution::kSupportName,
                            IntegerSetAttr::get(getSupport()));
   }

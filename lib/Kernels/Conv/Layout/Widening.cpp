@@ -1,6 +1,6 @@
 //===- Widening.cpp - Convolutions that suit tensor cores better ----------===//
 //
-// A step takes channels of one tap and one group, and is at its best with 64.
+// A k-tile takes channels of one tap and one group, and is at its best with 64.
 // Where there are far fewer, the op is rewritten into one that has more.
 //
 //===----------------------------------------------------------------------===//
@@ -21,43 +21,43 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
-/// The channels of a full step.
-static constexpr int64_t kFullStep = 64;
+/// The channels of a full k-tile.
+static constexpr int64_t kFullTileK = 64;
 
 /// How many groups to take as one.
 static int64_t countMergedGroups(const ImplicitGemm &conv) {
   int64_t inputs = conv.getGroupChannels(Convolution::Image);
   int64_t outputs = conv.getGroupChannels(Convolution::Output);
-  int64_t common = std::gcd(inputs, outputs), most = std::max(inputs, outputs);
-  if (common % conv.getMinTileK() == 0 && most >= kFullStep / 2)
+  int64_t common = std::gcd(inputs, outputs), max = std::max(inputs, outputs);
+  if (common % conv.getMinTileK() == 0 && max >= kFullTileK / 2)
     return 1;
-  // Past this, multiplying the zeros costs more than narrow steps do.
+  // With more channels, the zeros cost more than narrow k-tiles do.
   constexpr int64_t kWidest = 512;
-  for (int64_t count = 1; count * most <= kWidest; ++count)
+  for (int64_t count = 1; count * max <= kWidest; ++count)
     if (count == conv.groups ||
         (conv.groups % count == 0 && count * common % conv.getMinTileK() == 0 &&
-         count * most >= kFullStep))
+         count * max >= kFullTileK))
       return count;
   return 1;
 }
 
 /// The channels that a pixel is padded to, if a row of a window is to become
 /// the channels of one tap. Each window then starts on a 16-byte boundary.
-static std::optional<int64_t> findFoldedChannels(const ImplicitGemm &conv,
-                                                 const Problem &problem) {
+static std::optional<int64_t> findUnrolledChannels(const ImplicitGemm &conv,
+                                                   const Problem &problem) {
   const Convolution::Axis &axis = conv.axes.back();
   int64_t channels = conv.getGroupChannels(Convolution::Image);
   if (conv.getSource() != Convolution::Image || conv.groups > 1 ||
       axis.taps == 1 || axis.dilation > 1 || channels > kMinTileK)
     return std::nullopt;
-  // Converting the folded image would write out every window.
+  // Converting the unrolled image would write out every window.
   if (problem[Operand::A].converts())
     return std::nullopt;
   int64_t width = kVectorBytes / conv.getOperandBytes();
   return llvm::alignTo(channels, width / std::gcd(width, axis.stride));
 }
 
-static double boundFoldedBytes(const ImplicitGemm &conv, int64_t channels) {
+static double boundUnrolledBytes(const ImplicitGemm &conv, int64_t channels) {
   const Convolution::Axis &axis = conv.axes.back();
   auto bytes = double(channels * conv.getOperandBytes());
   for (int64_t dim : llvm::seq(conv.getRank() - 1))
@@ -70,8 +70,8 @@ static double boundFoldedBytes(const ImplicitGemm &conv, int64_t channels) {
 
 /// Copies the image, with `channels` to a pixel and the last axis padded. In
 /// the view that is returned, each window along that axis is one pixel.
-static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
-                       int64_t channels) {
+static Value unrollImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
+                         int64_t channels) {
   const Convolution::Axis &axis = conv.axes.back();
   SmallVector<int64_t> order = conv.getOrder(Convolution::Image);
   Value image = permuteView(b, conv.arrays[Convolution::Image], order);
@@ -108,7 +108,7 @@ static Value foldImage(ImplicitLocOpBuilder &b, const ImplicitGemm &conv,
 
 bool gemm::mayPack(const Convolution &conv) {
   ContractionOp op = conv.op;
-  // Bounds are those of the product as it stands.
+  // The op's bounds describe its GEMM before packing.
   return !op.getBoundsAttr() &&
          getBufferType(conv.arrays[Convolution::Filter]).getNumElements() > 0 &&
          Overrides(op).repack.value_or(Repack::Both) == Repack::Both;
@@ -126,30 +126,30 @@ Type gemm::getStoredAccumulatorType(ContractionOp op, const Problem &problem) {
 }
 
 void gemm::emitEpilogueAfter(ImplicitLocOpBuilder &b, ContractionOp op,
-                             Type sum, StringRef topic,
+                             Type accumulator, StringRef topic,
                              function_ref<Operation *(Value)> unpack) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointAfter(op);
   // A copy rounds, but does not saturate.
   if (op.onlyRounds() && !isByteFloat(getElementTypeOrSelf(op.getC())))
     return setTopic(unpack(op.getC()), topic);
-  Value sums = memref::AllocOp::create(
-      b, MemRefType::get(getBufferType(op.getC()).getShape(), sum));
-  setTopic(unpack(sums), topic);
-  setTopic(buildEpilogue(b, op, sums), topic);
+  Value accumulators = memref::AllocOp::create(
+      b, MemRefType::get(getBufferType(op.getC()).getShape(), accumulator));
+  setTopic(unpack(accumulators), topic);
+  setTopic(buildEpilogue(b, op, accumulators), topic);
 }
 
 /// Makes the op compute `packed`, whose filter is laid out by `packing`. The
 /// temporaries take up to `bytes`.
-static void rewrite(Convolution packed, const FilterLayout &packing, Type sum,
-                    int64_t bytes) {
+static void rewrite(Convolution packed, const FilterLayout &packing,
+                    Type accumulator, int64_t bytes) {
   ContractionOp op = packed.op;
   ImplicitLocOpBuilder b(op.getLoc(), op);
   bool givesFilter = packed.roles[2] == Convolution::Filter;
   packed.arrays[Convolution::Filter] =
-      givesFilter ? packing.unpackAfter(b, sum) : packing.pack(b);
+      givesFilter ? packing.unpackAfter(b, accumulator) : packing.pack(b);
   if (std::optional<Prologue> prologue = Prologue::get(op)) {
-    // Such a filter is only ever reordered, to `ohwi`.
+    // A filter with a prologue is only ever reordered, to `ohwi`.
     AffineMap toOld = inversePermutation(AffineMap::getPermutationMap(
         packed.getOrder(Convolution::Filter), op.getContext()));
     for (auto &[extra, map] : prologue->extras)
@@ -182,20 +182,20 @@ LogicalResult gemm::packConvolution(const ImplicitGemm &conv,
 
   int64_t merged =
       conv.runsOnSimt() || problem.hasPrologue() ? 1 : countMergedGroups(conv);
-  std::optional<int64_t> folded = findFoldedChannels(conv, problem);
+  std::optional<int64_t> unrolled = findUnrolledChannels(conv, problem);
   FilterLayout packing(conv);
   packing.mergeGroups(merged);
-  if (folded)
-    packing.foldLastAxis(*folded);
+  if (unrolled)
+    packing.unrollLastAxis(*unrolled);
   if (conv.runsOnSimt())
     packing.putOutputsLast();
   bool constant = !conv.reducesPixels() && ConstantArray::get(op.getB());
-  // A gradient's sums may be unpacked into a second copy.
-  Type sum = getStoredAccumulatorType(op, problem);
-  int64_t elementBytes =
-      conv.reducesPixels() ? 2 * getByteWidth(sum) : conv.getOperandBytes();
+  // A gradient's accumulators may be unpacked into a second copy.
+  Type accumulator = getStoredAccumulatorType(op, problem);
+  int64_t elementBytes = conv.reducesPixels() ? 2 * getByteWidth(accumulator)
+                                              : conv.getOperandBytes();
   auto bytes = double(constant ? 0 : packing.countBytes(elementBytes));
-  bytes += folded ? boundFoldedBytes(conv, *folded) : 0;
+  bytes += unrolled ? boundUnrolledBytes(conv, *unrolled) : 0;
   int64_t bound = alignWorkspace(bytes) + problem.packedBytes;
   bool affordable = bound <= workspaceLimit;
 
@@ -207,18 +207,18 @@ LogicalResult gemm::packConvolution(const ImplicitGemm &conv,
     explain(op, "groups", "{0} at a time share a block-diagonal filter",
             merged);
     packed.groups /= merged;
-    // A filter gradient drops the sums that lie off the diagonal.
+    // A filter gradient drops the accumulators that lie off the diagonal.
     if (!conv.reducesPixels())
       op->setDiscardableAttr(Convolution::kSupportName,
                              IntegerSetAttr::get(packing.getDiagonal()));
-  } else if (affordable && folded) {
+  } else if (affordable && unrolled) {
     explain(op, "channels",
-            "padded to {0}, and the last axis's {1} taps taken as one", *folded,
-            conv.axes.back().taps);
+            "padded to {0}, and the last axis's {1} taps taken as one",
+            *unrolled, conv.axes.back().taps);
     ImplicitLocOpBuilder b(op.getLoc(), op);
     if (failed(checkGeometry(b, conv)))
       return failure();
-    packed.arrays[Convolution::Image] = foldImage(b, conv, *folded);
+    packed.arrays[Convolution::Image] = unrollImage(b, conv, *unrolled);
     packed.axes.back() = {1, 1, 1, 0, 0};
   } else if (constant &&
              !(problem.hasPrologue() ? problem[Operand::B].aligned
@@ -229,6 +229,6 @@ LogicalResult gemm::packConvolution(const ImplicitGemm &conv,
   }
   if (constant)
     explain(op, "filter", "packed when compiling, as it is a constant");
-  rewrite(packed, packing, sum, bound);
+  rewrite(packed, packing, accumulator, bound);
   return success();
 }

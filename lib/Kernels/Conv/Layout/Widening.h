@@ -17,64 +17,65 @@ FailureOr<ContractionOp> mergePixels(const ImplicitGemm &conv,
 /// pays and its copies fit in `workspaceLimit`.
 LogicalResult packConvolution(const ImplicitGemm &conv, int64_t workspaceLimit);
 
-/// Whether the op leaves its arrays open to such changes.
+/// Whether the op's pinned fields and bounds allow packing its arrays.
 bool mayPack(const Convolution &conv);
 
-/// Notes on the temporary under `array`, if there is one, the most `bytes` that
+/// Notes on the temporary under `array`, if there is one, the max `bytes` that
 /// the packed arrays of its op take.
 void markPacked(Value array, int64_t bytes);
 
-/// The type in which a temporary holds the op's sums. An f64 holds those of
-/// integers that exceed an i32.
+/// The type in which a temporary holds the op's accumulators. Integer ones that
+/// may exceed an i32 are stored as f64.
 Type getStoredAccumulatorType(ContractionOp op, const Problem &problem);
 
-/// Emits after `op`, which will give its sums in another form, the code that
-/// finishes its result. `unpack` rounds the sums into the array that it gets.
-void emitEpilogueAfter(ImplicitLocOpBuilder &b, ContractionOp op, Type sum,
-                       StringRef topic,
+/// Emits the epilogue after `op`, which will store its accumulators in another
+/// layout. `unpack` rounds them into the array that it gets.
+void emitEpilogueAfter(ImplicitLocOpBuilder &b, ContractionOp op,
+                       Type accumulator, StringRef topic,
                        function_ref<Operation *(Value)> unpack);
 
 /// Where the elements of a filter lie in a packed one, which has zeros
 /// everywhere else.
 class FilterLayout {
 public:
-  /// With nothing but its order changed, to `ohwi`.
+  /// Starts from the op's filter, with only its order changed, to `ohwi`.
   explicit FilterLayout(const Convolution &conv);
 
-  /// Each `count` groups become one, whose filter is block-diagonal.
+  /// Merges every `count` groups into one, whose filter is block-diagonal.
   void mergeGroups(int64_t count);
 
-  /// The blocks of that filter, as `Convolution::getFilterSupport` gives them.
+  /// The blocks of the merged filter, as `Convolution::getFilterSupport` gives
+  /// them.
   IntegerSet getDiagonal() const;
 
-  /// The last axis becomes part of the channels, `channels` for each tap.
-  void foldLastAxis(int64_t channels);
+  /// Unrolls the last axis into the channels, with `channels` for each tap.
+  void unrollLastAxis(int64_t channels);
 
-  /// The order becomes `hwio`. It goes with neither of the two above.
+  /// Changes the order to `hwio`, which excludes merging and unrolling.
   void putOutputsLast();
 
   FilterOrder getOrder() const { return order; }
 
   int64_t countBytes(int64_t elementBytes) const;
 
-  /// Emits the packed form of the op's filter. That of a constant is one too.
+  /// Emits the packed form of the op's filter. A constant stays a constant.
   Value pack(ImplicitLocOpBuilder &b) const;
 
-  /// Emits a temporary for the packed form, which is returned, and after the op
-  /// the code that finishes the op's result from it.
-  Value unpackAfter(ImplicitLocOpBuilder &b, Type sum) const;
+  /// Returns a temporary for the packed gradient, and emits after the op the
+  /// code that unpacks it and runs the epilogue.
+  Value unpackAfter(ImplicitLocOpBuilder &b, Type accumulator) const;
 
 private:
-  /// With rows padded to whole vectors.
+  /// The packed shape, with rows padded to whole vectors.
   SmallVector<int64_t> getStoredShape() const;
-  /// Of the view that `splitGroups` gives, in a buffer of that shape.
+  /// The strides of `splitGroups`'s dimensions in a buffer of the stored shape.
   SmallVector<int64_t> getStrides() const;
 
-  /// The filter as merged group, group in that, output, axes..., input.
+  /// Views the filter as merged group, group within it, output, axes..., input.
   Value splitGroups(ImplicitLocOpBuilder &b, Value filter) const;
-  /// The same elements in `stored`.
+  /// The view of `stored` that holds the elements of `splitGroups`.
   Value findIn(ImplicitLocOpBuilder &b, Value stored) const;
-  /// `stored` without the padding of its rows.
+  /// The view of `stored` without the padding of its rows.
   Value trim(ImplicitLocOpBuilder &b, Value stored) const;
   Value packConstant(ImplicitLocOpBuilder &b) const;
 
@@ -82,8 +83,8 @@ private:
   /// The sizes of the view that `splitGroups` gives.
   SmallVector<int64_t> sizes;
   SmallVector<int64_t> packedShape;
-  /// From one tap of the last axis to the next, if that is folded.
-  std::optional<int64_t> foldedChannels;
+  /// The channels of each tap of the last axis, if that axis is unrolled.
+  std::optional<int64_t> unrolledChannels;
   FilterOrder order = FilterOrder::OHWI;
 };
 

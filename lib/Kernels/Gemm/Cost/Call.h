@@ -16,12 +16,12 @@ struct Limit {
 };
 
 /// A maximum in which limits that are close add up a little, as they do in the
-/// hardware. It is the norm of that `order`.
+/// hardware. The result is their p-norm, where p is `order`.
 Limit combineLimits(ArrayRef<Limit> limits, double order);
 
-/// The time of the busiest block, if memory and power hold out.
+/// The time of the busiest block, if neither memory nor power limits it.
 struct BlockTime {
-  /// The time until its last MMA, and from there to its end.
+  /// The time until the block's last MMA, and the time from there to its end.
   Limit mainloop;
   double tail;
 };
@@ -41,10 +41,10 @@ struct Call {
   /// The time that L2 takes over one tile's writes, while every block writes.
   double predictWrites() const;
 
-  /// What a warp's instructions add, on a tile whose rows are not aligned.
+  /// The time that a warp's instructions add for a tile with misaligned rows.
   double predictMisalignedStore() const;
 
-  /// What a fused epilogue adds to a consumer's time over one tile.
+  /// The time that a fused epilogue adds to one tile of a consumer.
   double predictEpilogue() const;
 
   /// The time to write a tile of split-K partials.
@@ -61,9 +61,9 @@ struct Call {
   double sms = double(card.smCount);
   /// The tiles in all, the k-tiles of each, and the blocks that run at once.
   double tiles = 0, kTiles = 0, blocks = 0;
-  /// What the busiest block does: whole tiles, and then parts of others, which
-  /// have `partKTiles` between them.
-  double wholeTiles = 0, parts = 0, partKTiles = 0;
+  /// The work of the busiest block: whole tiles, and then split-K partials,
+  /// which have `partialKTiles` k-tiles in all.
+  double wholeTiles = 0, partialTiles = 0, partialKTiles = 0;
   /// The bytes that come from memory, and not from L2.
   double bytesRead = 0;
 };

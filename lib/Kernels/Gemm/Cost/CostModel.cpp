@@ -85,7 +85,7 @@ double Call::countPrologue() const {
          double(s.tileK) / kWarpSize;
 }
 
-/// In bytes a cycle.
+/// The sustained rate of the card's memory, in bytes a cycle.
 static double getMemoryRate(const Call &call) {
   return double(call.card.memoryGBps) * 1e3 * call.c.memoryShare /
          (double(call.card.clockMHz) * call.c.clockShare);
@@ -103,28 +103,29 @@ double Call::predictEpilogue() const {
            c.scatteredInput);
   auto bytes =
       double(s.tile.row * s.tile.column * getByteWidth(problem.result.type));
-  // The blocks keep in step, so they all want their inputs from memory at once.
+  // The blocks run in lockstep, so they all read their inputs at once.
   double readRate = std::min(c.storeRate, getMemoryRate(*this) / blocks);
   return cycles + (staged ? c.refill : 0) + double(staged) * bytes / readRate +
          double(work.auxOutputs) * bytes / c.storeRate;
 }
 
-static double getPartBytes(const Config &s) {
+static double getPartialBytes(const Config &s) {
   return double(s.tile.row * s.tile.column * getByteWidth(s.mma->accumulate));
 }
 
 double Call::predictPartialStore() const {
-  return c.drain + getPartBytes(s) / c.spillRate;
+  return c.drain + getPartialBytes(s) / c.spillRate;
 }
 
-/// The groups that have rows, if rows fall on them at random.
+/// The expected number of groups that have rows, if rows fall on them at
+/// random.
 static double countBusyGroups(const Call &call) {
   auto rows = double(call.s.swap ? call.sizes.n : call.sizes.m);
   auto groups = double(call.problem.groups);
   return std::max(1.0, groups * -std::expm1(-rows / groups));
 }
 
-/// In clusters' worth of tiles.
+/// The number of work tiles, with those of a cluster counted as one.
 static double countTiles(const Call &call) {
   const Config &s = call.s;
   Coord grid = s.getClusterGrid(call.sizes);
@@ -239,11 +240,11 @@ static double assign(Call &call) {
   bool straddles = std::fmod(runs, cut) != 0;
   call.blocks = std::min(clusters, tiles - cut + runs) * size;
   call.wholeTiles = (tiles - cut) / clusters;
-  call.parts = straddles ? 2 : rounds;
-  call.partKTiles = rounds * std::ceil(cut * call.kTiles / runs);
+  call.partialTiles = straddles ? 2 : rounds;
+  call.partialKTiles = rounds * std::ceil(cut * call.kTiles / runs);
 
   const Constants &c = call.c;
-  // Neighboring runs are at different places in K. What one reads is still in
+  // Neighboring runs are at different offsets in K. What one reads is still in
   // L2 for the next only if little else is read in between.
   if (straddles) {
     double apart = cut * double(s.getKTileBytes(s.getClusterTile())) *
@@ -254,9 +255,9 @@ static double assign(Call &call) {
     call.bytesRead += std::max(0.0, apart - shared) * between * between /
                       (between * between + l2 * l2);
   }
-  double parts = runs + (straddles ? cut : 0);
-  return c.reduceLaunch + parts / cut * c.reducePart +
-         (parts + cut) * size * getPartBytes(s) / c.reduceRate / call.sms;
+  double partials = runs + (straddles ? cut : 0);
+  return c.reduceLaunch + partials / cut * c.reducePart +
+         (partials + cut) * size * getPartialBytes(s) / c.reduceRate / call.sms;
 }
 
 /// The result's traffic to memory while the MMAs run.
@@ -287,8 +288,7 @@ static double predictEnergy(const Call &call, double bytesMoved) {
                     ? issued
                     : double(call.sizes.batch) * double(call.sizes.m) *
                           double(call.sizes.n) * double(call.sizes.k);
-  // An MMA reads its operands from shared memory, so wide ones read
-  // less.
+  // An MMA reads its operands from shared memory, so wide ones read less.
   double narrowness = double(s.mma->m) / double(s.getMmaWidth());
   double multiplied = (c.zeroShare + (1 - c.zeroShare) * real / issued) *
                       kTiles * call.countFlops() /
@@ -349,7 +349,7 @@ static Prediction predict(Call call) {
                                {power, "power"}},
                               c.totalOrder);
   return {(total.cycles + block.tail + predictLaunch(call) + others) / hertz,
-          total.name, std::lround(call.wholeTiles + call.parts)};
+          total.name, std::lround(call.wholeTiles + call.partialTiles)};
 }
 
 CostModel ContractionFamily::getCostModel(const Policy &policy) const {

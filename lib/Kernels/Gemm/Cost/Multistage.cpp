@@ -18,8 +18,8 @@ BlockTime gemm::predictMultistage(const Call &call) {
   const Constants &c = call.c;
   double resident = std::ceil(call.blocks / call.sms);
 
-  // What one k-tile of one block costs. Each quarter of an SM needs a warp to
-  // keep it busy, and two for scalars.
+  // The limits apply to one k-tile of one block. Each quarter of an SM needs a
+  // warp to keep it busy, and two for FMAs.
   bool scalar = !s.mma->usesTensorCores();
   auto warps = double(s.getTileWarps());
   double busy = std::min(1.0, resident * warps / (scalar ? 8 : 4));
@@ -59,9 +59,10 @@ BlockTime gemm::predictMultistage(const Call &call) {
   // An SM's blocks share its time, so its last tiles leave none of it idle.
   double tiles = s.splitsK() ? call.wholeTiles * resident
                              : std::ceil(call.tiles / call.sms);
-  double cycles = tiles * (call.kTiles * kTile.cycles +
-                           (c.unifiedLatency + store) / resident) +
-                  call.partKTiles * resident * kTile.cycles +
-                  call.parts * (c.unifiedLatency + call.predictPartialStore());
+  double cycles =
+      tiles *
+          (call.kTiles * kTile.cycles + (c.unifiedLatency + store) / resident) +
+      call.partialKTiles * resident * kTile.cycles +
+      call.partialTiles * (c.unifiedLatency + call.predictPartialStore());
   return {{cycles, kTile.name}, 0};
 }

@@ -11,7 +11,7 @@ static double countLines(const SharedTile &tile) {
   return double(tile.getBytes()) / double(tile.swizzle);
 }
 
-/// TMA's part in a k-tile.
+/// The time that TMA takes to load one k-tile.
 static double predictCopy(const Call &call, double linesOutside) {
   const Constants &c = call.c;
   double cycles = linesOutside * c.lineOutside;
@@ -25,7 +25,7 @@ static double predictCopy(const Call &call, double linesOutside) {
   return cycles;
 }
 
-/// One k-tile along K, in which `linesOutside` lines are out of bounds.
+/// The time of one k-tile, in which `linesOutside` lines are out of bounds.
 static Limit predictKTile(const Call &call, double linesOutside) {
   const Config &s = call.s;
   const Constants &c = call.c;
@@ -77,7 +77,7 @@ static Limit predictKTile(const Call &call, double linesOutside) {
   return kTile;
 }
 
-/// What tiles that hang over the end of M or N add to the busiest block's
+/// The time that tiles past the end of M or N add to the busiest block's
 /// average k-tile.
 static double predictEdges(const Call &call, double inside) {
   const Config &s = call.s;
@@ -91,7 +91,7 @@ static double predictEdges(const Call &call, double inside) {
     // Blocks that share a tile also share the lines that it lacks.
     double lines = countLines(s.getSharedTile(operand)) * double(outside) /
                    double(side * s.getMulticast(operand));
-    double iterations = call.wholeTiles + call.parts;
+    double iterations = call.wholeTiles + call.partialTiles;
     return std::ceil(iterations / double(grid.*axis)) / std::ceil(iterations) *
            (predictKTile(call, lines).cycles - inside);
   };
@@ -105,8 +105,8 @@ BlockTime gemm::predictWarpSpecialized(const Call &call) {
   Limit kTile = predictKTile(call, 0);
   kTile.cycles += predictEdges(call, kTile.cycles);
   double partials = call.predictPartialStore();
-  double cycles =
-      call.partKTiles * kTile.cycles + std::max(0.0, call.parts - 1) * partials;
+  double cycles = call.partialKTiles * kTile.cycles +
+                  std::max(0.0, call.partialTiles - 1) * partials;
   if (call.wholeTiles == 0)
     return {{cycles, kTile.name}, partials};
 
@@ -131,7 +131,7 @@ BlockTime gemm::predictWarpSpecialized(const Call &call) {
        {call.kTiles * predictCopy(call, 0) + engaged, "TMA"}},
       c.stepOrder);
   cycles += loop + (call.wholeTiles - 1) * interval.cycles;
-  if (call.parts > 0)
+  if (call.partialTiles > 0)
     return {{cycles + interval.cycles - loop, interval.name}, partials};
   return {{cycles, interval.name},
           std::max({staging, engaged, writes * c.lastShare})};

@@ -43,8 +43,8 @@ struct Operands {
 /// A batch of GEMMs over those arrays. Each kind of op says where the matrices'
 /// elements lie, and the kernels are the same for all.
 ///
-/// `batch` has an index for each of the batch's dimensions. A place `at` is in
-/// a matrix whose rows are those of the operand's view.
+/// `batch` has an index for each of the batch's dimensions. The coordinates
+/// `at` are in a matrix whose rows are those of the operand's view.
 class Launch : public Operands {
 public:
   virtual ~Launch() = default;

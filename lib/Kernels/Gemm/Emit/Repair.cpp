@@ -3,7 +3,7 @@
 // Two kinds of fast path are right only while an accumulator stays finite. One
 // multiplies by zeros that the op does not have, which make a NaN of an Inf.
 // The other scales the terms of a split f32, which may then overflow. A thread
-// computes again, term by term, each accumulator that came out not finite.
+// recomputes each accumulator that is not finite, one k at a time.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,16 +16,17 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
 namespace {
-/// An element of A or of B as the op was given it.
+/// An element of A or B in the original operand, before any repacking.
 struct StoredElement {
   Value array;
-  /// The indices are moved inside the array.
+  /// The indices, clamped to the array.
   SmallVector<Value> indices;
   Int inside;
 };
 } // namespace
 
-/// `side` is the row of A, or the column of B.
+/// Locates the element at `k` in the row of A, or the column of B, that `side`
+/// names.
 static StoredElement findStored(const Launch &launch, Operand operand,
                                 ArrayRef<Int> batch, Int side, Int k) {
   ImplicitLocOpBuilder &b = launch.b;
@@ -43,7 +44,7 @@ static StoredElement findStored(const Launch &launch, Operand operand,
   return stored;
 }
 
-/// The accumulator at `at`, of the op's own terms alone.
+/// Recomputes the accumulator at `at`, without the zeros that the kernel adds.
 static Value addTerms(const Launch &launch, ArrayRef<Int> batch,
                       BasicCoord<Int> at) {
   ImplicitLocOpBuilder &b = launch.b;
@@ -55,29 +56,31 @@ static Value addTerms(const Launch &launch, ArrayRef<Int> batch,
                        Real(b, widenOperand(b, element, op.getMmaType(element),
                                             op.getAccumulatorType())));
   };
-  // A NaN stays one, so data that is all NaN costs a term for each accumulator.
-  auto goesOn = [&](ValueRange state) {
+  // The loop stops at a NaN, so data that is all NaN costs one iteration for
+  // each accumulator.
+  auto continues = [&](ValueRange state) {
     return (Int(b, state[0]) < launch.shape.k) &
            (Real(b, state[1]).isNaN() == 0);
   };
   auto addOne = [&](ValueRange state) -> SmallVector<Value> {
     Int k(b, state[0]);
-    Real sum(b, state[1]);
+    Real accumulator(b, state[1]);
     StoredElement left = findStored(launch, Operand::A, batch, at.row, k),
                   right = findStored(launch, Operand::B, batch, at.column, k);
     Int isTerm = launch.config.swap
                      ? launch.hasTerm(batch, at.row, k, right.inside)
                      : launch.hasTerm(batch, at.column, k, left.inside);
     Real first = read(left);
-    return {k + 1, sum.unless(isTerm, first.fma(read(right), sum))};
+    return {k + 1,
+            accumulator.unless(isTerm, first.fma(read(right), accumulator))};
   };
-  return emitWhile(b, {Int(b, 0), zero}, goesOn, addOne)[1];
+  return emitWhile(b, {Int(b, 0), zero}, continues, addOne)[1];
 }
 
 static Int isNotFinite(Real x) { return (x.abs() < HUGE_VAL) == 0; }
 
-/// True if one of `accumulators` is not finite, and also for some that are only
-/// huge. An instruction takes in two accumulators.
+/// Emits an i1 that is true if one of `accumulators` is not finite, and may be
+/// true if one is only huge. Each FMA tests two accumulators.
 static Int mayHoldNonFinite(ImplicitLocOpBuilder &b,
                             ArrayRef<Value> accumulators) {
   constexpr size_t kChains = 4;
@@ -96,8 +99,9 @@ static Int mayHoldNonFinite(ImplicitLocOpBuilder &b,
   return isNotFinite(total);
 }
 
-/// Registers have no index, so a loop finds the accumulators to replace by a
-/// bit for each, and puts a new one in its place with a select for each.
+/// Recomputes the accumulators that are not finite. Registers cannot be
+/// indexed, so the loop finds them in a bit mask, and writes them back with
+/// selects.
 static SmallVector<Value>
 replaceNonFinite(const Launch &launch, const TileCoord &tile,
                  ArrayRef<Value> accumulators,
@@ -118,9 +122,9 @@ replaceNonFinite(const Launch &launch, const TileCoord &tile,
       word = (index / kWordBits == int64_t(number)).select(other, word);
     BasicCoord<Int> at = tile.origin + locate(index);
     auto replace = [&] {
-      Value sum = addTerms(launch, tile.batch, at);
+      Value accumulator = addTerms(launch, tile.batch, at);
       return llvm::map_to_vector(llvm::seq(count), [&](int64_t own) -> Value {
-        return arith::SelectOp::create(b, index == own, sum, now[own]);
+        return arith::SelectOp::create(b, index == own, accumulator, now[own]);
       });
     };
     return emitIfElse(b,
