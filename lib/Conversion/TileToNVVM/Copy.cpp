@@ -87,7 +87,7 @@ private:
                               bytes ? Value(*bytes) : Value());
     else
       t.pending.push_back(
-          {bytes ? loadClipped(from, *bytes) : loadWhole(from), to});
+          {bytes ? loadClipped(from, *bytes) : t.load(from, kVectorBytes), to});
   }
 
   void copyIndexed(ArrayRef<Int> indices, Value to) {
@@ -137,11 +137,6 @@ private:
     return bytes;
   }
 
-  Value loadWhole(Value address) const {
-    return LLVM::LoadOp::create(t.b, t.getVectorType(kVectorBytes), address,
-                                kVectorBytes);
-  }
-
   /// Loads a vector of the first `count` elements at `locate`, padded with
   /// zeros. Each padding element reads element 0 instead, to avoid a branch.
   Value loadElements(Int count, function_ref<Value(Int)> locate) const {
@@ -188,7 +183,8 @@ private:
                   return t.advance(address, index * tile.getElementBytes());
                 });
               });
-    replaceIf(bytes == kVectorBytes, [&] { return loadWhole(address); });
+    replaceIf(bytes == kVectorBytes,
+              [&] { return t.load(address, kVectorBytes); });
     return data;
   }
 

@@ -63,9 +63,7 @@ public:
     auto loadVectors = [&] {
       Value start = t.advance(first, shift.like(0) - shift);
       auto loadAt = [&](int64_t offset) {
-        return t.unpack(LLVM::LoadOp::create(t.b, t.getVectorType(vectorBytes),
-                                             t.advance(start, offset),
-                                             vectorBytes));
+        return t.unpack(t.load(t.advance(start, offset), vectorBytes));
       };
       SmallVector<Value> words;
       int64_t bytes = length * view.elementBytes;
@@ -149,7 +147,7 @@ private:
                });
       return;
     }
-    emitIfElse(
+    emitIf(
         t.b, isWhole() & (getAddress() % bytes == 0),
         [&] {
           SmallVector<Value> words = regroup(t, stored, kWordBytes);
@@ -158,12 +156,8 @@ private:
                                   t.pack(ArrayRef(words).slice(
                                       at / kWordBytes, bytes / kWordBytes)),
                                   t.advance(first, at), bytes);
-          return SmallVector<Value>();
         },
-        [&] {
-          storeVectors(stored, bytes > kWordBytes ? kWordBytes : 0);
-          return SmallVector<Value>();
-        });
+        [&] { storeVectors(stored, bytes > kWordBytes ? kWordBytes : 0); });
   }
 
   Thread &t;
@@ -282,8 +276,7 @@ LogicalResult tile::lower(Thread &t, ShuffleXorOp op) {
       LLVM::StoreOp::create(t.b, word, locate(t.id, index), kWordBytes);
     NVVM::BarrierOp::create(t.b);
     for (auto [index, word] : llvm::enumerate(words))
-      word = LLVM::LoadOp::create(t.b, word.getType(),
-                                  locate(t.id ^ distance, index), kWordBytes);
+      word = t.load(locate(t.id ^ distance, index), kWordBytes);
     NVVM::BarrierOp::create(t.b);
   }
 

@@ -50,12 +50,12 @@ static void multiplyMatrices(Thread &t, MmaOp op, const Mma &mma,
                              MutableArrayRef<Value> acc) {
   constexpr size_t kPerBlock = 4;
   SmallVector<Value> a = t.getRegisters(op.getA()),
-                     b = t.getRegisters(op.getB()), metadata;
+                     b = t.getRegisters(op.getB());
   FragmentType type = op.getType();
   size_t rows = type.getRows() / type.getWarpRows() / 16;
   size_t columns = acc.size() / kPerBlock / rows;
   size_t perA = a.size() / rows, perB = b.size() / columns;
-  metadata =
+  SmallVector<Value> metadata =
       mma.sparse ? t.getRegisters(op.getMetadata()) : SmallVector<Value>(rows);
   for (size_t column : llvm::seq(columns)) {
     for (size_t i : llvm::seq(rows)) {
@@ -82,8 +82,7 @@ static DenseMap<std::pair<int64_t, int64_t>, Value>
 indexOperand(Thread &t, TypedValue<OperandType> operand) {
   Layout layout = operand.getType().getLayout();
   DenseMap<std::pair<int64_t, int64_t>, Value> elements;
-  for (auto [index, element] :
-       llvm::enumerate(unpackRegisters(t.b, t.get(operand)))) {
+  for (auto [index, element] : llvm::enumerate(t.getRegisters(operand))) {
     Coord at = layout.apply(Index::Register, int64_t(index));
     elements[{at.row, at.column}] = element;
   }

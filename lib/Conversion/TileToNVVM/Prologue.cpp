@@ -231,15 +231,10 @@ tile::readThroughRegion(Thread &t, ReadOp op,
   SmallVector<Value> words;
   for (int64_t index = 0; index < layout.getSize(Index::Register); index += 2) {
     Coord at = layout.apply(Index::Register, index);
-    int64_t k = op.getK() + at.column, bytes = packed ? kWordBytes : 2;
-    Int stored(
-        t.b,
-        LLVM::LoadOp::create(
-            t.b, t.getVectorType(bytes),
-            addresses.get(
-                t.get(op.getBuffer()),
-                {at.row, packed ? nibbles::findWord(k, std::divides()) : k}),
-            bytes));
+    int64_t k = op.getK() + at.column;
+    int64_t column = packed ? nibbles::findWord(k, std::divides()) : k;
+    Value address = addresses.get(t.get(op.getBuffer()), {at.row, column});
+    Int stored(t.b, t.load(address, packed ? kWordBytes : 2));
     if (packed)
       stored = stored >> nibbles::findShift(k);
 

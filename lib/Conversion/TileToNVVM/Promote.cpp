@@ -37,13 +37,10 @@ LogicalResult tile::lower(Thread &t, TabulateOp op,
 }
 
 LogicalResult tile::lower(Thread &t, PromoteOp op) {
-  auto unpack = [&](Value fragment) {
-    return unpackRegisters(t.b, t.get(fragment));
-  };
-  SmallVector<Value> totals = unpack(op.getTotal()),
-                     partials = unpack(op.getPartial()), scales;
+  SmallVector<Value> totals = t.getRegisters(op.getTotal()),
+                     partials = t.getRegisters(op.getPartial()), scales;
   for (Value table : op.getScales()) {
-    SmallVector<Value> factors = unpack(table);
+    SmallVector<Value> factors = t.getRegisters(table);
     for (auto [factor, before] : llvm::zip(factors, scales))
       factor = LLVM::FMulOp::create(t.b, before, factor);
     scales = factors;

@@ -146,9 +146,8 @@ LogicalResult tile::lower(Thread &t, ReadMetadataOp op) {
     Int row = first + layout.apply(Index::Register, index).row;
     SharedAddresses address(t, op.getBuffer().getType().getTile(),
                             {row / sparsity::kBlockRows, t.lane});
-    Int word(t.b, LLVM::LoadOp::create(
-                      t.b, t.b.getI32Type(),
-                      address.get(t.get(op.getBuffer()), {0, 0}), kWordBytes));
+    Int word(t.b,
+             t.load(address.get(t.get(op.getBuffer()), {0, 0}), kWordBytes));
     words.push_back(word ^ sparsity::kFirstTwo * 0x11111111);
   }
   t.set(op, packRegisters(t.b, words));

@@ -60,11 +60,8 @@ void SegmentWriter::move(Int wanted, Int run, Int offset, int64_t distance,
   Value from = t.advance(getStaged(run, offset), distance);
   Value to = t.advance(
       t.advance(t.advance(corner, offset), run.cast(64) * stride), distance);
-  emitIf(t.b, wanted, [&] {
-    LLVM::StoreOp::create(
-        t.b, LLVM::LoadOp::create(t.b, t.getVectorType(bytes), from, bytes), to,
-        bytes);
-  });
+  emitIf(t.b, wanted,
+         [&] { LLVM::StoreOp::create(t.b, t.load(from, bytes), to, bytes); });
 }
 
 /// Writes the whole sectors of each run. A lane stays with one run, so that the

@@ -30,37 +30,29 @@ Value SubtileReader::locate(BasicCoord<Int> at, int64_t width) {
 }
 
 void SubtileReader::fetch(BasicCoord<Int> at) {
-  Type type = t.getVectorType(kVectorBytes);
+  int64_t width = kVectorBytes / input.subtile.getElementBytes();
   auto load = [&] {
-    return llvm::map_to_vector(
-        llvm::seq(countVectors()), [&](int64_t index) -> Value {
-          return LLVM::LoadOp::create(
-              t.b, type,
-              locate(at + getVectorCoord(index),
-                     kVectorBytes / input.subtile.getElementBytes()),
-              kVectorBytes);
-        });
+    return llvm::map_to_vector(llvm::seq(countVectors()), [&](int64_t index) {
+      return t.load(locate(at + getVectorCoord(index), width), kVectorBytes);
+    });
   };
-  fetched.push_back({at, emitIfElse(t.b, input.aligned, load, [&] {
-                       return SmallVector<Value>(
-                           countVectors(), LLVM::ZeroOp::create(t.b, type));
-                     })});
+  auto zeros = [&] {
+    Value zero = LLVM::ZeroOp::create(t.b, t.getVectorType(kVectorBytes));
+    return SmallVector<Value>(countVectors(), zero);
+  };
+  fetched.push_back({at, emitIfElse(t.b, input.aligned, load, zeros)});
 }
 
 void SubtileReader::copyElements(Value buffer, BasicCoord<Int> at) {
   const SharedTile &subtile = input.subtile;
-  emitLoop(t.b, t.lane, Int(t.b, subtile.shape.row * subtile.shape.column),
-           kWarpSize, [&](Int number) {
-             BasicCoord<Int> local{number / subtile.shape.column,
-                                   number % subtile.shape.column};
-             Value element = LLVM::LoadOp::create(
-                 t.b, t.getVectorType(subtile.getElementBytes()),
-                 locate(at + local, 1), subtile.getElementBytes());
-             LLVM::StoreOp::create(
-                 t.b, element,
-                 SharedAddresses(t, subtile, local).get(buffer, {0, 0}),
-                 subtile.getElementBytes());
-           });
+  int64_t bytes = subtile.getElementBytes(), columns = subtile.shape.column;
+  Int count(t.b, subtile.shape.row * columns);
+  emitLoop(t.b, t.lane, count, kWarpSize, [&](Int number) {
+    BasicCoord<Int> local{number / columns, number % columns};
+    Value element = t.load(locate(at + local, 1), bytes);
+    Value to = SharedAddresses(t, subtile, local).get(buffer, {0, 0});
+    LLVM::StoreOp::create(t.b, element, to, bytes);
+  });
 }
 
 SmallVector<Value> SubtileReader::take(Value buffer, const Layout &layout) {

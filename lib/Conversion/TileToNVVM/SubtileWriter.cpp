@@ -57,8 +57,7 @@ void SubtileWriter::move(Value buffer, BasicCoord<Int> at,
   SharedAddresses addresses(t, subtile, local);
   SmallVector<Value> loaded;
   for (Coord distance : distances)
-    loaded.push_back(LLVM::LoadOp::create(
-        t.b, t.getVectorType(bytes), addresses.get(buffer, distance), bytes));
+    loaded.push_back(t.load(addresses.get(buffer, distance), bytes));
 
   BasicCoord<Int> first = at + local;
   Value destination = array.memref;

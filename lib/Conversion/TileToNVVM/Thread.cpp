@@ -186,6 +186,10 @@ Type Thread::getVectorType(int64_t bytes) const {
   return VectorType::get(bytes / 4, b.getI32Type());
 }
 
+Value Thread::load(Value address, int64_t bytes) const {
+  return LLVM::LoadOp::create(b, getVectorType(bytes), address, bytes);
+}
+
 Type Thread::getPointerType(NVVM::NVVMMemorySpace space) const {
   return LLVM::LLVMPointerType::get(b.getContext(), unsigned(space));
 }

@@ -97,6 +97,8 @@ public:
                                int64_t granule) const;
   /// The type in which `bytes` move in one access.
   Type getVectorType(int64_t bytes) const;
+  /// Loads `bytes` in one access. `address` must be a multiple of `bytes`.
+  Value load(Value address, int64_t bytes) const;
   Type getPointerType(NVVM::NVVMMemorySpace space) const;
 
   ImplicitLocOpBuilder &b;

@@ -53,7 +53,7 @@ private:
 /// Splits an accumulator along M into one register struct for each wgmma.
 static SmallVector<Value> splitRows(Thread &t, TypedValue<FragmentType> value) {
   FragmentType type = value.getType();
-  SmallVector<Value> registers = unpackRegisters(t.b, t.get(value)), rows;
+  SmallVector<Value> registers = t.getRegisters(value), rows;
   size_t count = type.getColumns() / type.getWarpColumns() / 2;
   for (size_t first = 0; first < registers.size(); first += count)
     rows.push_back(packRegisters(t.b, ArrayRef(registers).slice(first, count)));
@@ -77,15 +77,15 @@ LogicalResult tile::lower(Thread &t, MmaAsyncOp op) {
   bool sparse = !op.getMetadata().empty();
   int64_t spread = sparse ? 2 : 1;
   Type typeA = op.getA().getType().getElementType();
+  Type typeB = op.getB().getType().getElementType();
   if (failed(t.useInstruction(op, MmaKind::Wgmma, typeA, spread * a.getKBlock(),
                               sparse)))
     return failure();
   // Mixing s8 and u8 operands needs PTX 8.4.
-  if (typeA.isInteger() && typeA != op.getB().getType().getElementType())
+  if (typeA.isInteger() && typeA != typeB)
     t.ptxVersion = std::max(t.ptxVersion, 84);
-  auto metadata = llvm::map_to_vector(op.getMetadata(), [&](Value block) {
-    return unpackRegisters(t.b, t.get(block));
-  });
+  auto metadata = llvm::map_to_vector(
+      op.getMetadata(), [&](Value block) { return t.getRegisters(block); });
 
   SmallVector<Value> rows = splitRows(t, op.getAccumulator());
   int64_t perRow = layout.getSize(Index::Register) / int64_t(rows.size());
@@ -99,7 +99,7 @@ LogicalResult tile::lower(Thread &t, MmaAsyncOp op) {
       acc = WgmmaOp::create(
           t.b, acc, a.get({m, stored}), ValueRange(), b.get({0, k}), accumulate,
           sparse ? metadata[k / sparsity::kBlockK][index] : Value(), typeA,
-          op.getB().getType().getElementType(),
+          typeB,
           /*selector=*/sparse && k % sparsity::kBlockK != 0, op.getMMajor(),
           op.getNMajor());
     }
@@ -117,7 +117,7 @@ LogicalResult tile::lower(Thread &t, MmaAsyncRSOp op) {
     return failure();
   SmallVector<Value> words;
   for (Value block : op.getA())
-    words.append(unpackRegisters(t.b, t.get(block)));
+    words.append(t.getRegisters(block));
   size_t perBlock = words.size() / op.getA().size();
 
   Value acc =
