@@ -5,7 +5,6 @@
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
 
 using namespace mlir;
-using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
 uint32_t Decoder::getBytes(Type type) {

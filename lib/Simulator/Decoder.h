@@ -90,9 +90,11 @@ public:
   /// Registers every family of instructions.
   InstructionSet();
 
-  /// Registers an op that chips have from `capability` on.
-  template <typename OpTy>
-  void add(int capability, Behavior (*decode)(OpTy, Decoder &)) {
+  /// Registers an op that chips have from `capability` on. `decode` takes the
+  /// op and a `Decoder`, and returns the op's `Behavior`.
+  template <typename DecodeFn>
+  void add(int capability, DecodeFn decode) {
+    using OpTy = typename llvm::function_traits<DecodeFn>::template arg_t<0>;
     entries[OpTy::getOperationName()] = [=](Operation *op, Decoder &decoder) {
       return decoder.capability < capability
                  ? decoder.refuseCapability(capability)
@@ -100,10 +102,11 @@ public:
     };
   }
 
-  /// Registers an op whose effect, if any, the simulator cannot observe.
+  /// Registers an op that has nothing to decode. It needs no `behavior` if the
+  /// simulator cannot observe its effect.
   template <typename OpTy>
-  void ignore(int capability) {
-    add<OpTy>(capability, [](OpTy, Decoder &) { return Behavior(); });
+  void addFixed(int capability, const Behavior &behavior = {}) {
+    add(capability, [=](OpTy, Decoder &) { return behavior; });
   }
 
   Behavior decode(Operation *op, Decoder &decoder) const;

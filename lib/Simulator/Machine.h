@@ -19,8 +19,6 @@
 
 #include <cstring>
 #include <deque>
-#include <functional>
-#include <map>
 #include <random>
 
 namespace mlir::tensorcore::sim {

@@ -106,15 +106,12 @@ Status SimulatedModule::launch(const runtime::KernelInfo &kernel,
       llvm::formatv("kernel '{0}': {1}", kernel.name, status.getMessage()));
 }
 
-Simulator::Simulator(const SimulatorOptions &options)
-    : options(options), global(std::make_unique<GlobalMemory>()) {
+Simulator::Simulator(const SimulatorOptions &options) : options(options) {
   info.name = llvm::formatv("simulated sm_{0}", options.capability);
   info.capability = options.capability;
   info.smCount = options.smCount;
   info.sharedBytesPerBlock = options.sharedBytesPerBlock;
 }
-
-Simulator::~Simulator() = default;
 
 llvm::Expected<std::unique_ptr<runtime::Module>>
 Simulator::load(gpu::GPUModuleOp module) {
@@ -122,17 +119,17 @@ Simulator::load(gpu::GPUModuleOp module) {
   if (!program)
     return program.takeError();
   return std::make_unique<SimulatedModule>(*this, std::move(*program), options,
-                                           *global);
+                                           global);
 }
 
 Status Simulator::allocate(size_t bytes, void *&memory) {
-  if (std::error_code error = global->allocate(bytes, memory))
+  if (std::error_code error = global.allocate(bytes, memory))
     return Status(llvm::formatv("cannot allocate {0} bytes: {1}", bytes,
                                 error.message()));
   return {};
 }
 
-void Simulator::release(void *memory) { global->release(memory); }
+void Simulator::release(void *memory) { global.release(memory); }
 
 /// Copies if the range at `device`, which is either `to` or `from`, lies in an
 /// allocation.
@@ -149,11 +146,11 @@ static Status copyIfAllocated(const GlobalMemory &global, const void *device,
 }
 
 Status Simulator::copyToDevice(void *to, const void *from, size_t bytes) {
-  return copyIfAllocated(*global, to, to, from, bytes);
+  return copyIfAllocated(global, to, to, from, bytes);
 }
 
 Status Simulator::copyToHost(void *to, const void *from, size_t bytes) {
-  return copyIfAllocated(*global, from, to, from, bytes);
+  return copyIfAllocated(global, from, to, from, bytes);
 }
 
 Status Simulator::encodeTensorMap(const runtime::TensorMapSpec &spec,

@@ -10,14 +10,11 @@
 #define TENSORCORE_SIMULATOR_SIMULATOR_H
 
 #include "Runtime/Device.h"
+#include "Simulator/GlobalMemory.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/Support/Error.h"
 
-#include <memory>
-
 namespace mlir::tensorcore::sim {
-
-class GlobalMemory;
 
 struct SimulatorOptions {
   /// Compute capability times ten.
@@ -34,7 +31,6 @@ struct SimulatorOptions {
 class Simulator : public runtime::Device {
 public:
   explicit Simulator(const SimulatorOptions &options);
-  ~Simulator() override;
 
   /// Compiles the kernels of `module` for the host, and leaves it unchanged.
   /// The result needs this simulator, but neither `module` nor its context.
@@ -60,7 +56,7 @@ public:
 private:
   SimulatorOptions options;
   runtime::DeviceInfo info;
-  std::unique_ptr<GlobalMemory> global;
+  GlobalMemory global;
 };
 
 } // namespace mlir::tensorcore::sim

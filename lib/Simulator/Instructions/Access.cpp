@@ -124,10 +124,10 @@ void sim::addAccessInstructions(InstructionSet &set) {
   set.add(0, decodeLoad);
   set.add(0, decodeStore);
   set.add(0, decodeCompareAndSwap);
-  set.ignore<LLVM::FenceOp>(0);
+  set.addFixed<LLVM::FenceOp>(0);
   set.add(0, decodeAddressOf);
   set.add(90, decodeMapa);
   set.add(90, decodeProxyFence);
   set.add(90, decodeGridDependency);
-  set.ignore<NVVM::PrefetchOp>(0);
+  set.addFixed<NVVM::PrefetchOp>(0);
 }

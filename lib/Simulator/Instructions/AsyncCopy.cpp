@@ -27,11 +27,6 @@ static Behavior decodeAsyncCopy(NVVM::CpAsyncOp op, Decoder &decoder) {
   };
 }
 
-static Behavior decodeAsyncCommit(NVVM::CpAsyncCommitGroupOp op,
-                                  Decoder &decoder) {
-  return [](Thread &thread) { thread.asyncCopies.commit(); };
-}
-
 static Behavior decodeAsyncWait(NVVM::CpAsyncWaitGroupOp op, Decoder &decoder) {
   return [pending = op.getN()](Thread &thread) {
     thread.asyncCopies.wait(pending, [&](Span span) {
@@ -42,6 +37,7 @@ static Behavior decodeAsyncWait(NVVM::CpAsyncWaitGroupOp op, Decoder &decoder) {
 
 void sim::addAsyncCopyInstructions(InstructionSet &set) {
   set.add(80, decodeAsyncCopy);
-  set.add(80, decodeAsyncCommit);
+  set.addFixed<NVVM::CpAsyncCommitGroupOp>(
+      80, [](Thread &thread) { thread.asyncCopies.commit(); });
   set.add(80, decodeAsyncWait);
 }

@@ -123,5 +123,5 @@ void sim::addMBarrierInstructions(InstructionSet &set) {
   set.add(80, decodeMBarrierArrive);
   set.add(90, decodeMBarrierExpect);
   set.add(90, decodeMBarrierWait);
-  set.ignore<NVVM::FenceMbarrierInitOp>(90);
+  set.addFixed<NVVM::FenceMbarrierInitOp>(90);
 }

@@ -8,19 +8,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
-static uint32_t getThreadIndex(const Thread &thread) { return thread.id; }
-static uint32_t getBlockIndex(const Thread &thread) {
-  return thread.block->index;
-}
-static uint32_t getGridSize(const Thread &thread) {
-  return thread.block->cluster.launch.blocks;
-}
-
-template <typename OpTy, uint32_t (*Get)(const Thread &)>
-static Behavior decodeSpecialRegister(OpTy op, Decoder &decoder) {
-  return [](Thread &thread) { thread.setResult(Get(thread)); };
-}
-
 /// Checks the divisor, as a bad division would trap on the host and end the
 /// process.
 template <typename OpTy>
@@ -87,14 +74,14 @@ static Behavior decodeUnreachable(LLVM::UnreachableOp op, Decoder &decoder) {
   return [](Thread &thread) { thread.fault("unreachable code is reached"); };
 }
 
-static Behavior decodeTrap(LLVM::Trap op, Decoder &decoder) {
-  return [](Thread &thread) { thread.fault("an assertion fails"); };
-}
-
 void sim::addScalarInstructions(InstructionSet &set) {
-  set.add(0, decodeSpecialRegister<NVVM::ThreadIdXOp, getThreadIndex>);
-  set.add(0, decodeSpecialRegister<NVVM::BlockIdXOp, getBlockIndex>);
-  set.add(0, decodeSpecialRegister<NVVM::GridDimXOp, getGridSize>);
+  set.addFixed<NVVM::ThreadIdXOp>(
+      0, [](Thread &thread) { thread.setResult(thread.id); });
+  set.addFixed<NVVM::BlockIdXOp>(
+      0, [](Thread &thread) { thread.setResult(thread.block->index); });
+  set.addFixed<NVVM::GridDimXOp>(0, [](Thread &thread) {
+    thread.setResult(thread.block->cluster.launch.blocks);
+  });
   set.add(0, decodeDivision<LLVM::SDivOp>);
   set.add(0, decodeDivision<LLVM::SRemOp>);
   set.add(0, decodeDivision<LLVM::UDivOp>);
@@ -103,6 +90,7 @@ void sim::addScalarInstructions(InstructionSet &set) {
   set.add(0, decodeRounding<LLVM::UIToFPOp>);
   set.add(0, decodeRounding<LLVM::FPTruncOp>);
   set.add(0, decodeReturn);
-  set.add(0, decodeTrap);
+  set.addFixed<LLVM::Trap>(
+      0, [](Thread &thread) { thread.fault("an assertion fails"); });
   set.add(0, decodeUnreachable);
 }

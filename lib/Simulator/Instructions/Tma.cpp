@@ -218,11 +218,6 @@ static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
   });
 }
 
-static Behavior decodeBulkCommit(NVVM::CpAsyncBulkCommitGroupOp op,
-                                 Decoder &decoder) {
-  return [](Thread &thread) { thread.bulkStores.commit(); };
-}
-
 /// Global memory is written at once, so `read` makes no difference.
 static Behavior decodeBulkWait(NVVM::CpAsyncBulkWaitGroupOp op,
                                Decoder &decoder) {
@@ -235,6 +230,7 @@ static Behavior decodeBulkWait(NVVM::CpAsyncBulkWaitGroupOp op,
 void sim::addTmaInstructions(InstructionSet &set) {
   set.add(90, decodeTmaLoad);
   set.add(90, decodeTmaStore);
-  set.add(90, decodeBulkCommit);
+  set.addFixed<NVVM::CpAsyncBulkCommitGroupOp>(
+      90, [](Thread &thread) { thread.bulkStores.commit(); });
   set.add(90, decodeBulkWait);
 }

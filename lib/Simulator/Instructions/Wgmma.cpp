@@ -329,13 +329,6 @@ static Behavior decodeWgmmaFence(tile::WgmmaFenceOp op, Decoder &decoder) {
   };
 }
 
-static Behavior decodeWgmmaCommit(NVVM::WgmmaGroupSyncAlignedOp op,
-                                  Decoder &decoder) {
-  return [](Thread &thread) {
-    thread.convergeWarpgroup([&] { thread.getWarpgroup().wgmmas.commit(); });
-  };
-}
-
 static Behavior decodeWgmmaWait(tile::WgmmaWaitOp op, Decoder &decoder) {
   auto input = decoder.read<Handle>(op.getAccumulator());
   return [=, pending = op.getPending()](Thread &thread) {
@@ -357,6 +350,8 @@ void sim::addWgmmaInstructions(InstructionSet &set) {
   set.add(0, decodeHandleCast);
   set.add(90, decodeWgmma);
   set.add(90, decodeWgmmaFence);
-  set.add(90, decodeWgmmaCommit);
+  set.addFixed<NVVM::WgmmaGroupSyncAlignedOp>(90, [](Thread &thread) {
+    thread.convergeWarpgroup([&] { thread.getWarpgroup().wgmmas.commit(); });
+  });
   set.add(90, decodeWgmmaWait);
 }
