@@ -5,7 +5,6 @@
 
 #include "Arrays/FloatFormat.h"
 #include "mlir/Support/LLVM.h"
-#include "tensorcore-c/Array.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"

@@ -3,7 +3,6 @@
 #include "Bench/Benchmark.h"
 #include "CAPI/CompiledFunction.h"
 
-using namespace mlir;
 using namespace mlir::tensorcore;
 
 namespace {

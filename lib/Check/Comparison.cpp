@@ -1,7 +1,6 @@
 //===- Comparison.cpp - Comparing one result with its reference -----------===//
 
 #include "Check/Comparison.h"
-#include "Hardware/Layout.h"
 #include "llvm/Support/Parallel.h"
 #include <cmath>
 

@@ -5,7 +5,6 @@
 #include "Arrays/HostArray.h"
 #include "Builder/ArrayTypes.h"
 #include "Builder/Division.h"
-#include "Builder/Int.h"
 #include "Builder/Math.h"
 #include "Builder/Real.h"
 #include "Builder/Scalars.h"
@@ -22,7 +21,6 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -46,6 +44,8 @@ static double decodeNarrow(uint32_t bits, int32_t code) {
 
 SmallVector<Value> Probe::getOperands(Operation *op) {
   SetVector<Value> outside;
+  // `getUsedValuesDefinedAbove` would miss the values that an op in a scratch
+  // module takes from the checked function.
   for (Region &region : op->getRegions())
     region.walk([&](Operation *inner) {
       for (Value value : inner->getOperands())
@@ -71,20 +71,16 @@ public:
         pointer(b.getType<LLVM::LLVMPointerType>()), at(op.getNumLoops()) {}
 
   void build() {
-    round = LLVM::LLVMFuncOp::create(
-        b, kRoundName,
-        LLVM::LLVMFunctionType::get(b.getI32Type(), {f64, b.getI32Type()}));
-    decode = LLVM::LLVMFuncOp::create(
-        b, kWidenName,
-        LLVM::LLVMFunctionType::get(f64, {b.getI32Type(), b.getI32Type()}));
-    evaluate = LLVM::LLVMFuncOp::create(
-        b, kMathName,
-        LLVM::LLVMFunctionType::get(f64, {b.getI32Type(), f64, f64, f64}));
-    auto function = LLVM::LLVMFuncOp::create(
-        b, kProbeName,
-        LLVM::LLVMFunctionType::get(
-            b.getType<LLVM::LLVMVoidType>(),
-            {pointer, pointer, pointer, b.getI64Type(), f64}));
+    auto declare = [&](StringRef name, Type result, ArrayRef<Type> inputs) {
+      return LLVM::LLVMFuncOp::create(
+          b, name, LLVM::LLVMFunctionType::get(result, inputs));
+    };
+    Type i32 = b.getI32Type();
+    round = declare(kRoundName, i32, {f64, i32});
+    decode = declare(kWidenName, f64, {i32, i32});
+    evaluate = declare(kMathName, f64, {i32, f64, f64, f64});
+    auto function = declare(kProbeName, b.getType<LLVM::LLVMVoidType>(),
+                            {pointer, pointer, pointer, b.getI64Type(), f64});
     b.setInsertionPointToStart(function.addEntryBlock(b));
     operands = function.getArgument(0);
     nudgedOp = function.getArgument(3);

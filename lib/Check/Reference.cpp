@@ -13,7 +13,8 @@ namespace {
 /// The reference for a contraction, a linalg op or a copy.
 class OpReference : public Reference {
 public:
-  static llvm::Expected<OpReference> compile(Operation *op, unsigned output);
+  static llvm::Expected<std::unique_ptr<Reference>> compile(Operation *op,
+                                                            unsigned output);
 
   Expectation evaluate(ArrayRef<Probe::Operand> operands,
                        ArrayRef<int64_t> point) const override;
@@ -67,15 +68,12 @@ llvm::Expected<std::unique_ptr<Reference>> Reference::compile(Operation *op,
                     scf::SCFDialect>();
   if (auto attention = dyn_cast<AttentionOp>(op))
     return compileAttention(attention, output);
-  llvm::Expected<OpReference> reference = OpReference::compile(op, output);
-  if (!reference)
-    return reference.takeError();
-  return std::make_unique<OpReference>(std::move(*reference));
+  return OpReference::compile(op, output);
 }
 
-llvm::Expected<OpReference> OpReference::compile(Operation *op,
-                                                 unsigned output) {
-  OpReference reference;
+llvm::Expected<std::unique_ptr<Reference>>
+OpReference::compile(Operation *op, unsigned output) {
+  auto reference = std::make_unique<OpReference>();
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(op->getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), scratch->getBody());
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
@@ -87,18 +85,18 @@ llvm::Expected<OpReference> OpReference::compile(Operation *op,
   };
 
   if (gemm) {
-    Type type = reference.accType = gemm.getExactAccumulatorType();
+    Type type = reference->accType = gemm.getExactAccumulatorType();
     Type operandType = gemm.getMmaType(gemm.getA());
-    reference.combiner = type.isInteger() ? Combiner::Exact
-                         : type.isF64()   ? Combiner::Sum
-                                          : Combiner::TensorCores;
+    reference->combiner = type.isInteger() ? Combiner::Exact
+                          : type.isF64()   ? Combiner::Sum
+                                           : Combiner::TensorCores;
     if (type.isF64())
-      reference.epsilon = 0x1p-52;
+      reference->epsilon = 0x1p-52;
     if (PrecisionAttr precision = gemm.getPrecisionAttr();
         precision && isByteFloat(operandType))
-      reference.promotionK = precision.getFold();
-    reference.operandBytes = getByteWidth(getElementTypeOrSelf(gemm.getA()));
-    reference.grouped = gemm.getGroups() != nullptr;
+      reference->promotionK = precision.getFold();
+    reference->operandBytes = getByteWidth(getElementTypeOrSelf(gemm.getA()));
+    reference->grouped = gemm.getGroups() != nullptr;
     ops = llvm::map_to_vector(
         gemm.getRhsOperands(), [&](Value right) -> linalg::LinalgOp {
           return buildContraction(
@@ -114,19 +112,19 @@ llvm::Expected<OpReference> OpReference::compile(Operation *op,
     auto shared = matchCombiners(linalgOp);
     if (auto type = dyn_cast<FloatType>(shared.empty() ? combined.getType()
                                                        : shared[output].type))
-      reference.epsilon = std::ldexp(2.0, -int(type.getFPMantissaWidth()));
+      reference->epsilon = std::ldexp(2.0, -int(type.getFPMantissaWidth()));
     if (isa_and_present<arith::AddFOp, arith::SubFOp>(combined.getDefiningOp()))
-      reference.combiner = Combiner::Sum;
+      reference->combiner = Combiner::Sum;
     else if (combined.getDefiningOp<arith::MulFOp>())
-      reference.combiner = Combiner::Product;
+      reference->combiner = Combiner::Product;
   }
   unsigned own = gemm ? 0 : output;
-  reference.rank = ops[0].getRank(ops[0].getDpsInitOperand(own));
+  reference->rank = ops[0].getRank(ops[0].getDpsInitOperand(own));
   for (linalg::LinalgOp each : ops) {
     llvm::Expected<SubProbe> compiled = SubProbe::compile(op, each, own);
     if (!compiled)
       return compiled.takeError();
-    reference.parts.push_back(std::move(*compiled));
+    reference->parts.push_back(std::move(*compiled));
   }
   // Conversion to fp8 saturates, so it needs the epilogue even if the op only
   // rounds.
@@ -134,10 +132,10 @@ llvm::Expected<OpReference> OpReference::compile(Operation *op,
       (gemm.onlyRounds() && !isByteFloat(getElementTypeOrSelf(gemm.getC()))))
     return reference;
   auto arrays = llvm::map_to_vector(
-      ops, [&](auto) -> Value { return makeAcc(reference.accType); });
+      ops, [&](auto) -> Value { return makeAcc(reference->accType); });
   if (llvm::Error error =
           SubProbe::compile(op, buildEpilogue(b, gemm, arrays), output)
-              .moveInto(reference.epilogue))
+              .moveInto(reference->epilogue))
     return error;
   return reference;
 }

@@ -8,7 +8,6 @@
 #include "Runtime/Activity.h"
 #include "Support/OutputFile.h"
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"

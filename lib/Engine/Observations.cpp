@@ -29,8 +29,6 @@ runtime::Observer Observations::getObserver(runtime::Device &device) const {
     // The source may hold observations of its own, which have no callback.
     if (size_t(id) >= callbacks.size())
       return runtime::Status();
-    llvm::Error error = callbacks[id](device, values);
-    return error ? runtime::Status(llvm::toString(std::move(error)))
-                 : runtime::Status();
+    return runtime::Status(llvm::toString(callbacks[id](device, values)));
   };
 }

@@ -7,9 +7,7 @@
 #include "Pipeline/Options.h"
 #include "Runtime/Call.h"
 #include "Support/HostJIT.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::tensorcore {

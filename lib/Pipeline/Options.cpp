@@ -7,6 +7,11 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
+static llvm::Error refuse(const Twine &expected, StringRef value) {
+  return llvm::createStringError("expected " + expected + ", but got '" +
+                                 value + "'");
+}
+
 static llvm::Error parseChip(PipelineOptions &options, StringRef value) {
   llvm::Expected<const Chip &> chip = findChip(value);
   if (!chip)
@@ -19,24 +24,21 @@ template <int64_t Card::*Figure, int64_t Max = 65535>
 static llvm::Error parseFigure(PipelineOptions &options, StringRef value) {
   int64_t &figure = options.card.*Figure;
   if (value.getAsInteger(10, figure) || figure < 1 || figure > Max)
-    return llvm::createStringError("expected a number from 1 to " + Twine(Max) +
-                                   ", but got '" + value + "'");
+    return refuse("a number from 1 to " + Twine(Max), value);
   return llvm::Error::success();
 }
 
 static llvm::Error parsePrecision(PipelineOptions &options, StringRef value) {
   std::optional<PrecisionMode> mode = symbolizePrecisionMode(value);
   if (!mode)
-    return llvm::createStringError("expected high, medium or fast, but got '" +
-                                   value + "'");
+    return refuse("high, medium or fast", value);
   options.precision = *mode;
   return llvm::Error::success();
 }
 
 static llvm::Error parsePreset(PipelineOptions &options, StringRef value) {
   if (value != "default" && value != "ai" && value != "hpc")
-    return llvm::createStringError("expected default, ai or hpc, but got '" +
-                                   value + "'");
+    return refuse("default, ai or hpc", value);
   options.preset = value == "ai"    ? Preset::AI
                    : value == "hpc" ? Preset::HPC
                                     : Preset::Default;
@@ -46,8 +48,7 @@ static llvm::Error parsePreset(PipelineOptions &options, StringRef value) {
 static llvm::Error parsePreferredType(PipelineOptions &options,
                                       StringRef value) {
   if (value != "bf16" && value != "f16")
-    return llvm::createStringError("expected bf16 or f16, but got '" + value +
-                                   "'");
+    return refuse("bf16 or f16", value);
   options.preferredType =
       value == "f16" ? PreferredType::F16 : PreferredType::BF16;
   return llvm::Error::success();
@@ -56,7 +57,7 @@ static llvm::Error parsePreferredType(PipelineOptions &options,
 template <int64_t PipelineOptions::*Size>
 static llvm::Error parseSize(PipelineOptions &options, StringRef value) {
   if (value.getAsInteger(10, options.*Size) || options.*Size < 0)
-    return llvm::createStringError("expected a size, but got '" + value + "'");
+    return refuse("a size", value);
   return llvm::Error::success();
 }
 
@@ -65,8 +66,7 @@ static llvm::Error parseFlag(PipelineOptions &options, StringRef value) {
   // A flag that is given without a value is on.
   bool on = value.empty() || value == "1" || value.equals_insensitive("true");
   if (!on && value != "0" && !value.equals_insensitive("false"))
-    return llvm::createStringError("expected true or false, but got '" + value +
-                                   "'");
+    return refuse("true or false", value);
   options.*Flag = on;
   return llvm::Error::success();
 }
@@ -79,8 +79,7 @@ static llvm::Error parseText(PipelineOptions &options, StringRef value) {
 
 static llvm::Error parseObjective(PipelineOptions &options, StringRef value) {
   if (value != "time" && value != "energy")
-    return llvm::createStringError("expected time or energy, but got '" +
-                                   value + "'");
+    return refuse("time or energy", value);
   options.objective = value == "time" ? Objective::Time : Objective::Energy;
   return llvm::Error::success();
 }
@@ -89,8 +88,7 @@ template <double TunerOptions::*Amount>
 static llvm::Error parseAmount(PipelineOptions &options, StringRef value) {
   double &amount = options.tuner.*Amount;
   if (value.getAsDouble(amount) || !(amount >= 0 && amount <= 1e6))
-    return llvm::createStringError(
-        "expected a number from 0 to a million, but got '" + value + "'");
+    return refuse("a number from 0 to a million", value);
   return llvm::Error::success();
 }
 
@@ -106,9 +104,9 @@ static llvm::Error parseCandidates(PipelineOptions &options, StringRef value) {
     if ((!kind.empty() && !llvm::is_contained(kKinds, kind)) ||
         (count.trim() != "all" && count.trim().getAsInteger(10, limit)) ||
         limit < 0)
-      return llvm::createStringError(
-          "expected a count, all, or a list such as 4,gemm:16 that names " +
-          llvm::join(ArrayRef(kKinds), ", ") + ", but got '" + item + "'");
+      return refuse("a count, all, or a list such as 4,gemm:16 that names " +
+                        llvm::join(ArrayRef(kKinds), ", "),
+                    item);
     options.tuner.candidates[kind] = limit;
   }
   return llvm::Error::success();

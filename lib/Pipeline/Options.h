@@ -3,7 +3,6 @@
 #ifndef TENSORCORE_PIPELINE_OPTIONS_H
 #define TENSORCORE_PIPELINE_OPTIONS_H
 
-#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "Schedule/Passes.h"
 #include "Schedule/Search.h"

@@ -5,7 +5,6 @@
 #include "Conversion/Host/Objects.h"
 #include "Conversion/NVVMToPTX/PTX.h"
 #include "Conversion/Passes.h"
-#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "Pipeline/Stages.h"
 
 using namespace mlir;

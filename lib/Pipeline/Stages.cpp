@@ -4,10 +4,8 @@
 
 #include "Conversion/Passes.h"
 #include "Dialect/Host/Transforms/Passes.h"
-#include "Dialect/TensorCore/Transforms/Passes.h"
 #include "Dialect/Tile/Transforms/Passes.h"
 #include "Kernels/Passes.h"
-#include "Schedule/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;

@@ -13,10 +13,7 @@
 #include "tensorcore-c/Array.h"
 
 #include "ABI/Limits.h"
-#include <functional>
 #include <optional>
-#include <string>
-#include <vector>
 
 namespace mlir::tensorcore::runtime {
 

@@ -7,8 +7,6 @@
 #include "Runtime/HostABI.h"
 #include "Runtime/Temporaries.h"
 
-#include <vector>
-
 namespace mlir::tensorcore::runtime {
 
 /// An array argument that has passed its checks.

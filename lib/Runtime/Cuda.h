@@ -9,11 +9,7 @@
 
 #include "Runtime/Failures.h"
 
-#include <functional>
-#include <memory>
-#include <mutex>
 #include <set>
-#include <vector>
 
 namespace mlir::tensorcore::runtime {
 

@@ -3,8 +3,6 @@
 #include "Runtime/Cuda.h"
 #include "Runtime/CudaDriver.h"
 
-#include <utility>
-
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
 

@@ -5,8 +5,6 @@
 #include "Runtime/CudaDriver.h"
 #include "Runtime/CudaWorkspaces.h"
 
-#include <map>
-
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
 

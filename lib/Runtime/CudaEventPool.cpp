@@ -4,8 +4,6 @@
 
 #include "Runtime/CudaDriver.h"
 
-#include <utility>
-
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
 

@@ -4,7 +4,6 @@
 #include "Runtime/CudaDriver.h"
 
 #include <algorithm>
-#include <map>
 
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <utility>
 
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
@@ -170,9 +169,8 @@ void CudaWorkspaces::retire(void *block) {
 /// Frees the blocks of destroyed graphs during an eager call, in stream order.
 /// `cuMemFree` would wait for the GPU, and a capture can free nothing.
 void CudaWorkspaces::freeSpares(void *stream) {
-  std::multimap<size_t, void *> taken;
   std::unique_lock lock(mutex);
-  taken.swap(spares);
+  std::multimap<size_t, void *> taken = std::exchange(spares, {});
   lock.unlock();
   for (auto spare : taken)
     if (getDriver().cuMemFreeAsync(spare.second, stream) != 0) {

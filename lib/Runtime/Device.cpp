@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <vector>
 
 using namespace mlir::tensorcore::runtime;
 

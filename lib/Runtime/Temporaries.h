@@ -5,8 +5,6 @@
 
 #include "Runtime/Call.h"
 
-#include <vector>
-
 namespace mlir::tensorcore::runtime {
 
 class Temporaries {

@@ -183,7 +183,7 @@ TuningDatabase::offer(const TuningResult &result,
 
 llvm::Expected<std::vector<std::string>> TuningDatabase::listFiles() const {
   llvm::Expected<std::vector<std::string>> paths = listDigestFiles(folder);
-  // Any other is still being written, or is not ours.
+  // A file with another suffix is still being written, or is not ours.
   if (paths)
     llvm::erase_if(*paths, [](StringRef path) {
       return llvm::sys::path::filename(path).substr(Digest::kDigits) != ".json";
@@ -207,7 +207,7 @@ TuningDatabase::walk(function_ref<void(const TuningResult &)> visit) const {
 }
 
 /// Whether the file starts as `printTuningResults` does, in any version. A
-/// damaged one mostly still does.
+/// damaged file usually still does.
 static bool startsAsResults(StringRef path) {
   auto file = llvm::MemoryBuffer::getFile(path);
   StringRef text = file ? (*file)->getBuffer() : "";

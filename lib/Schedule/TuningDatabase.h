@@ -1,7 +1,8 @@
 //===- TuningDatabase.h - Schedules that were measured --------------------===//
 //
-// Each result is a file of its own, which is replaced in one step. So readers
-// need no lock. Writers of one key take turns, and the better result stays.
+// Each result is a file of its own, which is replaced in one step. Readers
+// therefore need no lock. Writers of one key run one at a time, and the better
+// result stays.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,26 +15,26 @@
 namespace mlir::tensorcore {
 
 struct TuningKey {
-  /// The model, as the driver names it.
+  /// The GPU model, as the driver names it.
   std::string gpu;
-  /// What `describeProblem` gives.
+  /// The result of `describeProblem`.
   std::string problem;
   Objective objective = Objective::Time;
 };
 
 struct TuningResult {
   TuningKey key;
-  /// What was compiled for. A dynamic op's variants depend on it.
+  /// The target that was compiled for. A dynamic op's variants depend on it.
   std::string chip;
   Card card;
   /// A `#tensorcore.schedule`.
   std::string schedule;
-  /// Of one call. Only the energy objective has joules.
+  /// The time and the energy of one call. Only the energy objective has joules.
   double seconds = 0, joules = 0;
-  /// How many of the cost model's best were tried.
+  /// How many of the cost model's best schedules were tried.
   int64_t candidates = 0;
 
-  /// Whether it should take the place of `other`, which has the same key.
+  /// Whether this result should replace `other`, which has the same key.
   bool supersedes(const TuningResult &other) const;
 };
 
@@ -50,12 +51,13 @@ public:
 
   llvm::Expected<std::optional<TuningResult>> find(const TuningKey &key) const;
 
-  /// The same for one who has a result to store: a damaged file counts as none.
+  /// Finds the result that a new one for `key` must beat. Unlike `find`, this
+  /// takes a damaged file for no result.
   llvm::Expected<std::optional<TuningResult>>
   findRival(const TuningKey &key) const;
 
-  /// Stores `result`, unless its rival is as good and `counts`. Returns whether
-  /// it did, and then the result is on the disk.
+  /// Stores `result`, unless its rival is as good and `counts` accepts that
+  /// rival. Returns whether `result` is now on the disk.
   llvm::Expected<bool>
   offer(const TuningResult &result,
         function_ref<bool(const TuningResult &)> counts = {}) const;

@@ -20,30 +20,29 @@ static constexpr size_t kMaxNesting = 256, kMaxTerms = 1024;
 static constexpr size_t kMaxAliasedNesting = 4096;
 static constexpr size_t kMaxSourceBytes = size_t(1) << 31;
 
-static bool startsWithOperator(llvm::StringRef text) {
-  return llvm::is_contained(llvm::StringRef("+-*"), text[0]) ||
+static bool startsWithOperator(StringRef text) {
+  return StringRef("+-*").contains(text[0]) ||
          (text.starts_with("mod") && !text.starts_with("module")) ||
          text.starts_with("floordiv") || text.starts_with("ceildiv");
 }
 
 static bool isInName(char c) {
-  return llvm::isAlnum(c) || llvm::is_contained(llvm::StringRef("_$."), c);
+  return llvm::isAlnum(c) || StringRef("_$.").contains(c);
 }
 
-llvm::Error tensorcore::checkNesting(llvm::StringRef text,
-                                     llvm::StringRef name) {
+llvm::Error tensorcore::checkNesting(StringRef text, StringRef name) {
   size_t depth = 0, terms = 0;
   // `aliases` holds the depth of each alias, and `deepest` points at the entry
   // of the one being defined.
   llvm::StringMap<size_t> aliases;
   size_t unnamed = 0, *deepest = &unnamed;
   for (size_t at = 0; at < text.size(); ++at) {
-    auto refuse = [&](const llvm::Twine &what) {
+    auto refuse = [&](const Twine &what) {
       return llvm::createStringError(
-          name + ":" + llvm::Twine(text.take_front(at).count('\n') + 1) +
+          name + ":" + Twine(text.take_front(at).count('\n') + 1) +
           ": error: " + what);
     };
-    llvm::StringRef rest = text.drop_front(at);
+    StringRef rest = text.drop_front(at);
     if (rest.starts_with("//")) {
       at += std::min(rest.find('\n'), rest.size());
     } else if (rest[0] == '"') {
@@ -53,7 +52,7 @@ llvm::Error tensorcore::checkNesting(llvm::StringRef text,
                rest.starts_with(">=")) {
       ++at;
     } else if (rest[0] == '#' || rest[0] == '!') {
-      llvm::StringRef alias =
+      StringRef alias =
           rest.take_front(1 + rest.drop_front().take_while(isInName).size());
       at += alias.size() - 1;
       if (depth == 0 &&
@@ -64,25 +63,25 @@ llvm::Error tensorcore::checkNesting(llvm::StringRef text,
       size_t reached = depth + aliases.lookup(alias);
       if (reached > kMaxAliasedNesting)
         return refuse("aliases are nested more than " +
-                      llvm::Twine(kMaxAliasedNesting) + " deep");
+                      Twine(kMaxAliasedNesting) + " deep");
       *deepest = std::max(*deepest, reached);
     } else if (rest[0] == '%') {
       deepest = &unnamed;
-    } else if (llvm::is_contained(llvm::StringRef("([{<"), rest[0])) {
+    } else if (StringRef("([{<").contains(rest[0])) {
       if (++depth > kMaxNesting)
-        return refuse("brackets are nested more than " +
-                      llvm::Twine(kMaxNesting) + " deep");
-    } else if (llvm::is_contained(llvm::StringRef(")]}>"), rest[0])) {
+        return refuse("brackets are nested more than " + Twine(kMaxNesting) +
+                      " deep");
+    } else if (StringRef(")]}>").contains(rest[0])) {
       depth -= depth > 0;
-    } else if (llvm::is_contained(llvm::StringRef(",:="), rest[0])) {
+    } else if (StringRef(",:=").contains(rest[0])) {
       terms = 0;
     } else if (rest.starts_with("?x") ||
                (llvm::isDigit(rest[0]) && rest.drop_front().starts_with("x"))) {
       if (++terms >= kMaxTerms)
-        return refuse("a shape has more than " + llvm::Twine(kMaxTerms) +
+        return refuse("a shape has more than " + Twine(kMaxTerms) +
                       " dimensions");
     } else if (startsWithOperator(rest) && ++terms >= kMaxTerms) {
-      return refuse("an expression has more than " + llvm::Twine(kMaxTerms) +
+      return refuse("an expression has more than " + Twine(kMaxTerms) +
                     " terms");
     }
   }
@@ -90,7 +89,7 @@ llvm::Error tensorcore::checkNesting(llvm::StringRef text,
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-tensorcore::makeSource(llvm::StringRef text, llvm::StringRef name) {
+tensorcore::makeSource(StringRef text, StringRef name) {
   if (text.size() > kMaxSourceBytes)
     return llvm::createStringError(
         name + " is larger than 2 GiB; pass its weights as arguments");
@@ -108,7 +107,7 @@ tensorcore::makeSource(llvm::StringRef text, llvm::StringRef name) {
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-tensorcore::readSource(llvm::StringRef path) {
+tensorcore::readSource(StringRef path) {
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(
       path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!file)
@@ -124,6 +123,6 @@ std::string tensorcore::formatLocation(Location loc) {
                        at.getColumn());
 }
 
-std::string tensorcore::toValidUTF8(llvm::StringRef text) {
+std::string tensorcore::toValidUTF8(StringRef text) {
   return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
 }

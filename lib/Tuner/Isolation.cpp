@@ -4,13 +4,11 @@
 
 #include "Analysis/Alignment.h"
 #include "Builder/ArrayTypes.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 #include "ABI/Limits.h"
-#include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -33,7 +31,7 @@ IsolatedOp::IsolatedOp(ScheduledOp original)
     if (matchPattern(value, m_Constant())) {
       b.clone(*value.getDefiningOp(), values);
     } else if (type.isIntOrFloat() && type.getIntOrFloatBitWidth() < 32) {
-      // No argument can have its type.
+      // An argument cannot have so narrow a type.
       values.map(value, arith::ConstantOp::create(b, b.getOneAttr(type)));
     } else {
       values.map(value, body->addArgument(type, b.getLoc()));
@@ -43,7 +41,7 @@ IsolatedOp::IsolatedOp(ScheduledOp original)
   op = cast<ScheduledOp>(b.clone(*original, values));
   func::ReturnOp::create(b);
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
-  // The ranges that were declared stay behind, so bounds take their place.
+  // The declared ranges stay in the original, so bounds take their place.
   constexpr SizeBounds kAllDynamic{{}, {1, 1, 1, 1}};
   op.setBoundsAttr(family->sizes.getAttr(b.getContext(), kAllDynamic));
 }

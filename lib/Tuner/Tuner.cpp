@@ -83,15 +83,6 @@ private:
     return succeeded(applied);
   }
 
-  /// The stored result, unless it no longer fits the op.
-  llvm::Expected<std::optional<TuningResult>> findUsable(ScheduledOp op,
-                                                         const TuningKey &key) {
-    auto found = database.findRival(key);
-    if (found && *found && !fits(op, **found))
-      found->reset();
-    return found;
-  }
-
   void plan(const KernelFamily &family) {
     ScheduledOp op = family.op;
     TuningKey key{options.gpu, describeProblem(family, policy), objective};
@@ -99,9 +90,11 @@ private:
       return;
     // Any failure here is reported later, when the op is scheduled.
     ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
-    auto stored = llvm::expectedToOptional(findUsable(op, key));
+    auto stored = llvm::expectedToOptional(database.findRival(key));
     if (!stored)
       return;
+    if (*stored && !fits(op, **stored))
+      stored->reset();
     const llvm::StringMap<int64_t> &limits = options.tuner.candidates;
     StringRef kind = op->getName().stripDialect();
     SmallVector<ScheduleAttr> best =
@@ -347,7 +340,7 @@ bool tensorcore::tune(ModuleOp module, const PipelineOptions &options,
                                  "no tuning-db");
     return false;
   }
-  // The variant stage has read it once.
+  // The variant stage has already read the calibration file.
   Calibration calibration =
       llvm::expectedToOptional(
           Calibration::read(module.getContext(), options.calibration))

@@ -2,15 +2,11 @@
 
 #include "Check/SourceCheck.h"
 
-#include "Builder/Types.h"
 #include "Check/Comparison.h"
 #include "Check/Source/Interpreter.h"
 #include "Conversion/Passes.h"
-#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Support/Source.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Pass/PassManager.h"
 #include "tensorcore/Pipeline/Pipeline.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/thread.h"

@@ -1,6 +1,5 @@
 //===- Bufferize.cpp - The calling convention -----------------------------===//
 
-#include "Builder/Int.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/Transforms/Bufferization/Guards.h"
 #include "Dialect/TensorCore/Transforms/Bufferization/OneShot.h"
@@ -11,12 +10,8 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/RegionUtils.h"
 

@@ -8,7 +8,6 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/Transforms/Bufferization/Overlap.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 

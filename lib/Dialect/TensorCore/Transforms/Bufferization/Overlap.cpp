@@ -9,7 +9,6 @@
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

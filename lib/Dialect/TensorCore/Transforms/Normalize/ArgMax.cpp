@@ -1,6 +1,6 @@
 //===- ArgMax.cpp - An argmax as associative reductions -------------------===//
 
-#include "Dialect/TensorCore/Transforms/Normalize/ArgMax.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 
 #include "Builder/Linalg.h"
 
@@ -12,10 +12,6 @@ namespace {
 /// A reduction that keeps the best element so far, and the index of each one
 /// that is better.
 struct ArgMax {
-  static std::optional<ArgMax> match(linalg::GenericOp op);
-  void decompose() const;
-
-  linalg::GenericOp op;
   Operation *best, *better;
   unsigned loop;
 };
@@ -34,7 +30,7 @@ static bool agree(Operation *best, Operation *better) {
           (isa<MinSIOp>(best) && whole.getPredicate() == CmpIPredicate::slt));
 }
 
-std::optional<ArgMax> ArgMax::match(linalg::GenericOp op) {
+static std::optional<ArgMax> matchArgMax(linalg::GenericOp op) {
   if (op.getNumDpsInputs() != 1 || op->getNumResults() != 2 ||
       op.getNumReductionLoops() != 1 || op->getResult(1).use_empty())
     return std::nullopt;
@@ -54,14 +50,18 @@ std::optional<ArgMax> ArgMax::match(linalg::GenericOp op) {
       !llvm::equal(better->getOperands(), pair) ||
       !std::is_permutation(pair.begin(), pair.end(), best->operand_begin()))
     return std::nullopt;
-  return ArgMax{op, best, better, unsigned(index.getDim())};
+  return ArgMax{best, better, unsigned(index.getDim())};
 }
 
-void ArgMax::decompose() const {
-  linalg::GenericOp own = op;
-  ImplicitLocOpBuilder b(own.getLoc(), own);
-  Value x = own.getInputs()[0], first = own.getOutputs()[0];
-  AffineMap all = own.getIndexingMapsArray()[0], rows = all.dropResult(loop);
+void tensorcore::decomposeArgMax(linalg::GenericOp op) {
+  std::optional<ArgMax> match = matchArgMax(op);
+  if (!match)
+    return;
+  Operation *best = match->best, *better = match->better;
+  unsigned loop = match->loop;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value x = op.getInputs()[0], first = op.getOutputs()[0];
+  AffineMap all = op.getIndexingMapsArray()[0], rows = all.dropResult(loop);
   auto repeat = [](ImplicitLocOpBuilder &b, Operation *like, Value x, Value y) {
     Operation *copy = b.clone(*like);
     copy->setOperands({x, y});
@@ -101,7 +101,7 @@ void ArgMax::decompose() const {
                          (Int(b, repeat(b, better, e[1], e[0])) == 0) &
                          (getLoopIndex(b, loop) < Int(b, e[3]));
                 });
-  Value old = own.getOutputs()[1];
+  Value old = op.getOutputs()[1];
   Value index = getOutput(buildMap(
       b, {place, old},
       allocateLike(b, old, getSizes(b, old), getElementTypeOrSelf(old)),
@@ -115,11 +115,6 @@ void ArgMax::decompose() const {
       b, {{x, all}}, {first, rows}, [&](ImplicitLocOpBuilder &b, ValueRange e) {
         return repeat(b, best, e[0], e[1]);
       }));
-  own->replaceAllUsesWith(ValueRange{value, index});
-  own.erase();
-}
-
-void tensorcore::decomposeArgMax(linalg::GenericOp op) {
-  if (std::optional<ArgMax> found = ArgMax::match(op))
-    found->decompose();
+  op->replaceAllUsesWith(ValueRange{value, index});
+  op.erase();
 }

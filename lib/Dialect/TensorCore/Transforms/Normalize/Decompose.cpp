@@ -2,7 +2,6 @@
 
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
-#include "Dialect/TensorCore/Transforms/Normalize/ArgMax.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -97,15 +96,13 @@ static void decomposeGather(tensor::GatherOp op) {
 namespace {
 struct Decompose : tensorcore::impl::DecomposePassBase<Decompose> {
   void runOnOperation() override {
-    convertElementwiseOps(getOperation());
-    llvm::for_each(collectHostOps<linalg::LinalgOp>(getOperation()),
+    ModuleOp module = getOperation();
+    convertElementwiseOps(module);
+    llvm::for_each(collectHostOps<linalg::LinalgOp>(module),
                    expandAffineIndices);
-    llvm::for_each(collectHostOps<linalg::SoftmaxOp>(getOperation()),
-                   decomposeSoftmax);
-    llvm::for_each(collectHostOps<tensor::GatherOp>(getOperation()),
-                   decomposeGather);
-    llvm::for_each(collectHostOps<linalg::GenericOp>(getOperation()),
-                   decomposeArgMax);
+    llvm::for_each(collectHostOps<linalg::SoftmaxOp>(module), decomposeSoftmax);
+    llvm::for_each(collectHostOps<tensor::GatherOp>(module), decomposeGather);
+    llvm::for_each(collectHostOps<linalg::GenericOp>(module), decomposeArgMax);
   }
 };
 } // namespace

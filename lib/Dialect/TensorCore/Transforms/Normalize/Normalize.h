@@ -33,6 +33,10 @@ void splitNegativePad(tensor::PadOp pad);
 /// part that the op reaches.
 void splitPartialWrites(linalg::GenericOp op);
 
+/// If `op` is an argmax or an argmin, which one thread would have to run in
+/// order, replaces it with associative reductions.
+void decomposeArgMax(linalg::GenericOp op);
+
 /// Emits checks that refuse a call in which the sizes of an op on tensors
 /// disagree. This must come before folding and fusion, which drop the operands
 /// that show the mismatch. Each `tensor.dim` of a computed tensor becomes

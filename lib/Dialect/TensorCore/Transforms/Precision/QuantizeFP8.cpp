@@ -8,7 +8,6 @@
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::tensorcore {

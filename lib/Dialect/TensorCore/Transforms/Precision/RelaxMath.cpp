@@ -8,9 +8,7 @@
 
 #include "Analysis/Combiner.h"
 #include "Builder/Math.h"
-#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
