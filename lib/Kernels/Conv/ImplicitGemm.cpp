@@ -35,7 +35,7 @@ int64_t ImplicitGemm::getOperandBytes() const {
 }
 
 bool ImplicitGemm::runsOnSimt() const {
-  return isDepthwise() && !ContractionOp(op).getScheduleAttr();
+  return isDepthwise() && !op.getScheduleAttr();
 }
 
 //===----------------------------------------------------------------------===//
@@ -181,7 +181,7 @@ ImplicitGemm::findJoin(Role role, int64_t first, int64_t last) const {
     (order[first] < dim && dim <= order[last] ? join.back()
                                               : join.emplace_back())
         .push_back(dim);
-  for (Value array : role == roles[2] ? ContractionOp(op).getDestinations()
+  for (Value array : role == roles[2] ? op.getDestinations()
                                       : SmallVector<Value>{arrays[role]})
     if (!memref::CollapseShapeOp::isGuaranteedCollapsible(getBufferType(array),
                                                           join))

@@ -197,3 +197,25 @@ LogicalResult tensorcore::verifyConvolution(ContractionOp op) {
   return success(succeeded(verifyFilter(conv)) &&
                  succeeded(verifyOutput(conv)));
 }
+
+bool tensorcore::isDepthwiseConvolution(Operation *op) {
+  return Convolution::get(op)->isDepthwise();
+}
+
+std::optional<bool> ConvOp::reorderB(AffineMap order) {
+  Convolution conv = *Convolution::get(*this);
+  auto wanted =
+      llvm::map_to_vector(conv.getOrder(Convolution::Filter), [&](int64_t dim) {
+        return int64_t(order.getDimPosition(dim));
+      });
+  for (FilterOrder each :
+       {FilterOrder::OHWI, FilterOrder::OIHW, FilterOrder::HWIO}) {
+    conv.filterOrder = each;
+    if (conv.getOrder(Convolution::Filter) != wanted)
+      continue;
+    if (!order.isIdentity())
+      setGeometryAttr(conv.getAttr());
+    return each == FilterOrder::OHWI;
+  }
+  return std::nullopt;
+}

@@ -82,7 +82,7 @@ struct Convolution {
   /// The geometry attribute for the current values of the fields.
   GeometryAttr getAttr() const;
 
-  ContractionOp op;
+  mutable ContractionOp op;
   /// The roles of the op's `a`, `b` and `c`.
   std::array<Role, 3> roles;
   /// The arrays, indexed by `Role`.

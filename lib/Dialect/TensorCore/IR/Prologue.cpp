@@ -137,3 +137,11 @@ LogicalResult tensorcore::verifyPrologue(PrologueOp holder) {
   return verifyScalarRegion(op, "a prologue", *prologue->body, arguments,
                             getElementTypeOrSelf(op.getA()));
 }
+
+std::optional<bool> GemmOp::reorderB(AffineMap order) {
+  if (cast<ShapedType>(getB().getType()).getRank() != 2)
+    return std::nullopt;
+  setTransposeB(getTransposeB() == order.isIdentity());
+  OperandDim k = cast<ContractionOp>(**this).getLoops().back().front();
+  return getTransposeB() && ShapedType::isStatic(getStaticSize(k));
+}

@@ -76,6 +76,7 @@ void expandContraction(Operation *op);
 /// to the dimensions of `c`.
 SharedSizes getContractionSizes(Operation *op);
 OperandContents getContractionContents(Operation *op, Value operand);
+bool isDepthwiseConvolution(Operation *op);
 Speculation::Speculatability getContractionSpeculatability(Operation *op);
 
 /// Whether an op of the dialect reads the contents of `operand`.

@@ -83,6 +83,12 @@ def TensorCore_ContractionOpInterface
                     (ins), "", "return false;">,
     InterfaceMethod<"A convolution's geometry, or null.", "GeometryAttr",
                     "getGeometryAttr", (ins), "", "return {};">,
+    InterfaceMethod<"Whether `a` is a gradient.", "bool", "hasGradientA",
+                    (ins), "", "return false;">,
+    InterfaceMethod<"Whether no channels are summed.", "bool", "isDepthwise",
+                    (ins), "", "return false;">,
+    InterfaceMethod<"Whether `a` and `b` are batches of matrices.", "bool",
+                    "takesMatrices", (ins), "", "return true;">,
     InterfaceMethod<"Null if absent.", "PrecisionAttr", "getPrecisionAttr">,
     InterfaceMethod<"", "void", "setPrecisionAttr", (ins "PrecisionAttr":$a)>,
     InterfaceMethod<"Sets the geometry of a convolution.", "void",
@@ -210,6 +216,11 @@ def TensorCore_PrologueOpInterface : OpInterface<"PrologueOp"> {
     InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
                     "getPrologueMapsAttr">,
     InterfaceMethod<"Whether `b` is packed int4.", "bool", "getPackedB">,
+    InterfaceMethod<[{
+        Makes the op expect a `b` whose indices `order` permutes into those of
+        its current `b`. Returns whether `b` may then be packed int4, or nothing
+        if the op cannot take that layout.
+      }], "std::optional<bool>", "reorderB", (ins "AffineMap":$order)>,
     InterfaceMethod<"", "void", "setPackedB", (ins "bool":$packed)>,
     InterfaceMethod<"", "void", "setPrologueExtras",
                     (ins "ArrayRef<ElementInput>":$extras), [{

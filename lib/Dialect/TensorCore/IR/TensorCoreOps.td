@@ -72,7 +72,8 @@ class TensorCore_ContractionOp<string mnemonic, dag attributes,
     (`epilogue` $epilogue^)? (`->` type($result_tensors)^)?
   }];
 
-  let extraClassDeclaration = destinationMethods # [{
+  code ownMethods = "";
+  let extraClassDeclaration = destinationMethods # ownMethods # [{
     MutableOperandRange getDpsInitsMutable() {
       return {*this, getCMutable().getOperandNumber(),
               unsigned(getAlso().size()) + (getAmax() ? 2 : 1)};
@@ -85,7 +86,6 @@ class TensorCore_ContractionOp<string mnemonic, dag attributes,
     OperandContents getContents(Value operand) {
       return getContractionContents(*this, operand);
     }
-    bool writesAnyOrder() { return getGeometryAttr() != nullptr; }
   }];
   let extraClassDefinition =
       "void $cppClass::expandToLinalg() { expandContraction(*this); }";
@@ -104,6 +104,7 @@ class TensorCore_OpWithPrologue<string mnemonic, dag attributes,
                         MaxSizedRegion<1>:$prologue);
 }
 
+defvar kReorderB = "std::optional<bool> reorderB(AffineMap order);";
 defvar kTransposes = (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b);
 
 def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
@@ -116,6 +117,7 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
       | `sparse_a` `(` $sparse_a `:` type($sparse_a) `)`
       | `sparse_b` `(` $sparse_b `:` type($sparse_b) `)`
       | `paired_b` `(` $paired_b `:` type($paired_b) `)` }]> {
+  let ownMethods = kReorderB;
   let summary = "Matrix multiplication (GEMM)";
   let description = [{
     Computes `c[m, n] = sum over k of a[m, k] * b[k, n]`. With `transpose_a`,
@@ -328,7 +330,16 @@ def TensorCore_GroupedGemmOp : TensorCore_ContractionOp<"grouped_gemm",
 
 defvar kGeometry = (ins OptionalAttr<TensorCore_GeometryAttr>:$geometry);
 
+defvar kConvolutionMethods = [{
+  bool writesAnyOrder() { return true; }
+  bool takesMatrices() { return false; }
+  bool isDepthwise() { return isDepthwiseConvolution(*this); }
+}];
+defvar kGradientMethods =
+    kConvolutionMethods # "bool hasGradientA() { return true; }";
+
 def TensorCore_ConvOp : TensorCore_OpWithPrologue<"conv", kGeometry> {
+  let ownMethods = kConvolutionMethods # kReorderB;
   let summary = "Convolution in one, two or three dimensions";
   let description = [{
     Convolves the image `a` with the filter `b`, and writes the output `c`.
@@ -374,6 +385,7 @@ def TensorCore_ConvOp : TensorCore_OpWithPrologue<"conv", kGeometry> {
 
 def TensorCore_ConvDataGradOp
     : TensorCore_ContractionOp<"conv_data_grad", kGeometry> {
+  let ownMethods = kGradientMethods;
   let summary = "Gradient of a convolution's image, or transposed convolution";
   let description = [{
     Computes the data gradient (dgrad) of a `conv`. `a` is the gradient of that
@@ -401,6 +413,7 @@ def TensorCore_ConvDataGradOp
 
 def TensorCore_ConvFilterGradOp
     : TensorCore_ContractionOp<"conv_filter_grad", kGeometry> {
+  let ownMethods = kGradientMethods;
   let summary = "Gradient of a convolution's filter";
   let description = [{
     Computes the filter gradient (wgrad) of a `conv`. `a` is the gradient of

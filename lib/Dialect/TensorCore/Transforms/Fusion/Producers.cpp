@@ -1,6 +1,5 @@
 //===- Producers.cpp - Dequantization into prologues ----------------------===//
 
-#include "Dialect/TensorCore/IR/Convolution.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
@@ -67,34 +66,8 @@ static SmallVector<Operation *> skipReshapes(Value &array) {
   return reshapes;
 }
 
-/// Makes `op` expect a `b` whose indices `toResult` permutes into those of its
-/// current `b`. Returns whether K is then the last dimension, or nothing if the
-/// op cannot take that layout.
-static std::optional<bool> reorderB(ContractionOp op, AffineMap toResult) {
-  if (auto gemm = dyn_cast<GemmOp>(*op)) {
-    gemm.setTransposeB(gemm.getTransposeB() == toResult.isIdentity());
-    return gemm.getTransposeB();
-  }
-  Convolution conv = *Convolution::get(op);
-  auto wanted =
-      llvm::map_to_vector(conv.getOrder(Convolution::Filter), [&](int64_t dim) {
-        return int64_t(toResult.getDimPosition(dim));
-      });
-  for (FilterOrder order :
-       {FilterOrder::OHWI, FilterOrder::OIHW, FilterOrder::HWIO}) {
-    conv.filterOrder = order;
-    if (conv.getOrder(Convolution::Filter) != wanted)
-      continue;
-    if (!toResult.isIdentity())
-      op.setGeometryAttr(conv.getAttr());
-    return order == FilterOrder::OHWI;
-  }
-  return std::nullopt;
-}
-
 void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
   auto op = cast<ContractionOp>(*holder);
-  bool isGemm = isa<GemmOp>(op);
   Value operand = op.getB(), made = operand;
   SmallVector<Operation *> reshapes = skipReshapes(made);
   bool reshaped = !reshapes.empty();
@@ -107,7 +80,6 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
                           .hasStaticShape();
                     }) ||
       !holder.getPrologue().empty() ||
-      (isGemm && cast<ShapedType>(operand.getType()).getRank() != 2) ||
       cast<ShapedType>(operand.getType()).getNumElements() == 0 ||
       getByteWidth(getElementTypeOrSelf(operand)) == 1 || op.isSparse() ||
       op.getPairedB())
@@ -143,8 +115,8 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
     inputs.push_back(input);
     extras.emplace_back(input->get(), map);
   }
-  std::optional<bool> kIsLast = reorderB(op, order);
-  if (!kIsLast)
+  std::optional<bool> mayPack = holder.reorderB(order);
+  if (!mayPack)
     return;
 
   ImplicitLocOpBuilder b(producer.getLoc(), op);
@@ -156,9 +128,7 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
       stored = repeatReshape(b, reshape, stored);
   }
   auto unpack = stored.getDefiningOp<UnpackOp>();
-  bool packed = unpack && *kIsLast &&
-                (!isGemm || ShapedType::isStatic(
-                                getStaticSize(op.getLoops().back().front())));
+  bool packed = unpack && *mayPack;
   holder.getBMutable().set(packed ? unpack.getInput() : stored);
   holder.setPackedB(packed);
   holder.setPrologueExtras(extras);

@@ -11,12 +11,11 @@
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
+#include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
-#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/Pass/PassManager.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_MIXPRECISIONPASS
@@ -184,10 +183,7 @@ struct MixPrecision : tensorcore::impl::MixPrecisionPassBase<MixPrecision> {
   using Base::Base;
 
   void runOnOperation() override {
-    OpPassManager passes(ModuleOp::getOperationName());
-    passes.addPass(createConvertElementwiseToLinalgPass());
-    if (failed(runPipeline(passes, getOperation())))
-      return signalPassFailure();
+    convertElementwiseOps(getOperation());
     Mixer(getOperation(), getPreferredType(getOperation(), preferredType))
         .run();
   }

@@ -3,7 +3,6 @@
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
-#include "Dialect/TensorCore/IR/Convolution.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
@@ -23,8 +22,7 @@ static bool takesFP8(ContractionOp op) {
     return llvm::is_contained(cast<ShapedType>(operand.getType()).getShape(),
                               0);
   };
-  std::optional<Convolution> conv = Convolution::get(op);
-  bool isDepthwise = conv && conv->isDepthwise() && !op.getScheduleAttr();
+  bool isDepthwise = op.isDepthwise() && !op.getScheduleAttr();
   return getElementTypeOrSelf(op.getA()).getIntOrFloatBitWidth() == 16 &&
          !getElementTypeOrSelf(op.getC()).isInteger() &&
          !op.getPrecisionAttr() && !op.getScaleA() && !op.getScaleB() &&
@@ -90,7 +88,7 @@ static Value allocateOperand(ImplicitLocOpBuilder &b, ContractionOp op,
                              bool isA, Type element) {
   Value like = isA ? op.getA() : op.getB();
   SmallVector<OpFoldResult> sizes = getSizes(b, like);
-  if (Convolution::get(op))
+  if (!op.takesMatrices())
     return memref::AllocOp::create(b, sizes, element);
   auto order = llvm::to_vector(llvm::seq<int64_t>(sizes.size()));
   if (isA ? op.getTransposeA() : !op.getTransposeB())
@@ -107,13 +105,12 @@ static Value allocateOperand(ImplicitLocOpBuilder &b, ContractionOp op,
 static void quantize(ContractionOp op, Value history, int64_t firstRow) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Operation *before = op->getPrevNode();
-  // A gradient needs range more than it needs precision.
-  bool hasGradient = isa<ConvDataGradOp, ConvFilterGradOp>(op);
   std::array<Value, 2> inverses;
   for (auto [index, inverse] : llvm::enumerate(inverses)) {
-    auto type = cast<FloatType>(
-        getType(b.getContext(),
-                hasGradient && !index ? ElementType::E5M2 : ElementType::E4M3));
+    // A gradient needs range more than it needs precision.
+    auto type = cast<FloatType>(getType(
+        b.getContext(),
+        op.hasGradientA() && !index ? ElementType::E5M2 : ElementType::E4M3));
     Value wide = op->getOperand(index);
     SmallVector<Value> maxima{buildAmax(b, wide, allocateScalar(b))};
     if (history)
