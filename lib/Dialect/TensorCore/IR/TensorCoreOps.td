@@ -339,7 +339,7 @@ defvar kGradientMethods =
     kConvolutionMethods # "bool hasGradientA() { return true; }";
 
 def TensorCore_ConvOp : TensorCore_OpWithPrologue<"conv", kGeometry> {
-  let ownMethods = kConvolutionMethods # kReorderB;
+  let ownMethods = !strconcat(kConvolutionMethods, kReorderB);
   let summary = "Convolution in one, two or three dimensions";
   let description = [{
     Convolves the image `a` with the filter `b`, and writes the output `c`.
