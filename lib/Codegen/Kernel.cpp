@@ -3,7 +3,6 @@
 #include "Codegen/Kernel.h"
 
 #include "Builder/Views.h"
-#include "Codegen/Reports.h"
 #include "Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"

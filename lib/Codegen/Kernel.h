@@ -6,6 +6,7 @@
 #include "Builder/Int.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Schedule/Resources.h"
+#include "mlir/IR/Builders.h"
 
 namespace mlir::tensorcore {
 
@@ -45,6 +46,10 @@ void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 
 /// Emits a kernel's load of one element. The indices are i64s, and in bounds.
 Value loadElement(ImplicitLocOpBuilder &b, Value memref, ValueRange indices);
+
+/// Replaces each `require` in `kernel` by code that reports its failure, and
+/// declares the checks at `host`. A kernel with no checks is left unchanged.
+void reportChecks(ImplicitLocOpBuilder &host, Operation *kernel);
 
 } // namespace mlir::tensorcore
 

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/Reports.h"
+#include "Codegen/Kernel.h"
 
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/Tile/IR/Tile.h"
@@ -91,7 +91,7 @@ static void emitReport(ImplicitLocOpBuilder &b,
                    chosen[1], ArrayRef(chosen).drop_front(2));
 }
 
-void tile::reportChecks(ImplicitLocOpBuilder &host, Operation *kernel) {
+void tensorcore::reportChecks(ImplicitLocOpBuilder &host, Operation *kernel) {
   CheckTable table;
   kernel->walk([&](host::RequireOp check) {
     if (matchPattern(check.getCondition(), m_One()))

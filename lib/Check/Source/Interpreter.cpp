@@ -9,7 +9,6 @@
 
 #include "Builder/ArrayTypes.h"
 #include "Check/Source/Body.h"
-#include "Check/Source/Structured.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

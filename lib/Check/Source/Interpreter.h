@@ -5,6 +5,7 @@
 
 #include "Check/Source/Environment.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::tensorcore::source {
 
@@ -12,6 +13,12 @@ namespace mlir::tensorcore::source {
 /// Sizes and branches are evaluated eagerly, and elements on demand.
 SmallVector<Array, 1> interpret(Environment &environment, func::FuncOp function,
                                 ArrayRef<Array> arguments);
+
+/// The contents of the destination `init` after `op`.
+Array evaluateOutput(Environment &environment, linalg::LinalgOp op,
+                     OpOperand &init);
+
+Array evaluateSoftmax(Environment &environment, linalg::SoftmaxOp op);
 
 } // namespace mlir::tensorcore::source
 

@@ -1,6 +1,6 @@
 //===- Structured.cpp - What linalg ops compute ---------------------------===//
 
-#include "Check/Source/Structured.h"
+#include "Check/Source/Interpreter.h"
 
 #include "Check/Source/Body.h"
 #include "mlir/IR/TypeUtilities.h"

@@ -1,5 +1,6 @@
 //===- Ops.cpp - The tile dialect's ops -----------------------------------===//
 
+#include "ABI/FailureRecord.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Hardware/Nibbles.h"
 #include "Hardware/Sparsity.h"
@@ -282,5 +283,12 @@ LogicalResult StorePartialsOp::verify() {
       slots.getDimSize(1) != value.getRows() ||
       slots.getDimSize(2) != value.getColumns())
     return emitOpError("needs contiguous slots of the fragment's shape");
+  return success();
+}
+
+LogicalResult ReportOp::verify() {
+  constexpr int64_t kMaxValues = runtime::FailureRecord::kMaxValues;
+  if (llvm::size(getValues()) > kMaxValues)
+    return emitOpError("has room for only ") << kMaxValues << " values";
   return success();
 }

@@ -1,8 +1,7 @@
 //===- Bufferize.cpp - The calling convention -----------------------------===//
 
+#include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
 #include "Dialect/Host/IR/Host.h"
-#include "Dialect/TensorCore/Transforms/Bufferization/Guards.h"
-#include "Dialect/TensorCore/Transforms/Bufferization/OneShot.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"

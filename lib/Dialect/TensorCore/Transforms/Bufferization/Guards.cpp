@@ -1,12 +1,11 @@
 //===- Guards.cpp - Checks of what a program assumes ----------------------===//
 
-#include "Dialect/TensorCore/Transforms/Bufferization/Guards.h"
+#include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
 
 #include "ABI/Limits.h"
 #include "Analysis/Aliases.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
-#include "Dialect/TensorCore/Transforms/Bufferization/Overlap.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"

@@ -1,6 +1,6 @@
 //===- OneShot.cpp - MLIR's bufferizer, within its limits -----------------===//
 
-#include "Dialect/TensorCore/Transforms/Bufferization/OneShot.h"
+#include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
 
 #include "Builder/Linalg.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"

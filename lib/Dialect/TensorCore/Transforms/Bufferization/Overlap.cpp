@@ -1,6 +1,6 @@
 //===- Overlap.cpp - Views that share elements ----------------------------===//
 
-#include "Dialect/TensorCore/Transforms/Bufferization/Overlap.h"
+#include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
 
 #include "ABI/Limits.h"
 #include "Analysis/Aliases.h"
