@@ -3,7 +3,7 @@
 #include "ABI/Limits.h"
 #include "Builder/Linalg.h"
 #include "Dialect/Host/IR/Host.h"
-#include "Dialect/TensorCore/Transforms/Bufferization/Guards.h"
+#include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/ADT/TypeSwitch.h"
