@@ -1,6 +1,7 @@
 //===- Ops.cpp - The tile dialect's ops -----------------------------------===//
 
 #include "ABI/FailureRecord.h"
+#include "Builder/Scalars.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Hardware/Nibbles.h"
 #include "Hardware/Sparsity.h"
@@ -212,12 +213,12 @@ static LogicalResult verifySegments(StoreOp op) {
   FragmentType value = op.getElementsType();
   SharedTile subtile = op.getStaging().getType().getBuffer().getTile();
   MemRefType destination = op.getDestination().getType();
-  SmallVector<int64_t> strides = destination.getStridesAndOffset().first;
   Segments segments = op.getSegments();
   if (op.getMap() || !op.getIndexing().empty() || !op.getAuxInputs().empty() ||
-      strides.back() != 1)
+      !destination.isLastDimUnitStride())
     return op.emitOpError("takes a segment only of contiguous rows, with no "
                           "map, indexing or auxiliary input");
+  SmallVector<int64_t> strides = destination.getStridesAndOffset().first;
   if (segments.joined
           ? destination.getShape().back() != segments.columns ||
                 strides.end()[-2] != segments.columns ||
@@ -253,7 +254,8 @@ LogicalResult StoreOp::verifyRegions() {
   for (Value aux : llvm::concat<Value>(getAuxInputs(), getAuxOutputs())) {
     auto type = cast<MemRefType>(aux.getType());
     int64_t bytes = type.getElementTypeBitWidth() / 8;
-    if (type.getRank() != getDestination().getType().getRank() ||
+    if (!type.isStrided() || !isScalarType(type.getElementType()) ||
+        type.getRank() != getDestination().getType().getRank() ||
         bytes > subtile.getTile().getElementBytes() ||
         bytes * subtile.getColumns() < kVectorBytes)
       return emitOpError("cannot stage ") << type << " in " << subtile;
