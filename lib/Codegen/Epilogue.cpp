@@ -27,14 +27,12 @@ BasicCoord<Int> Subtile::locate(size_t index) const {
 Epilogue::Epilogue(ImplicitLocOpBuilder &b, const Resources &resources,
                    StagedArray result, Value map)
     : b(b), result(result), map(map), depth(resources.stagingDepth) {
-  auto subtile =
-      BufferType::get(resources.subtile, getElementTypeOrSelf(result.view));
-  if (depth)
-    staging = AllocOp::create(b,
-                              ArrayType::get(b.getContext(),
-                                             resources.consumerWarps * depth,
-                                             subtile),
-                              IntegerAttr());
+  if (!depth)
+    return;
+  auto type = ArrayType::get(
+      b.getContext(), resources.consumerWarps * depth,
+      BufferType::get(resources.subtile, getElementTypeOrSelf(result.view)));
+  staging = AllocOp::create(b, type, IntegerAttr());
 }
 
 void Epilogue::store(Value accumulator, const TileAddress &address,

@@ -16,12 +16,10 @@ Fragment Fragment::unpack(ImplicitLocOpBuilder &b, Value value) {
 }
 
 Value Fragment::pack() const {
-  return tile::FromElementsOp::create(
-      *b,
-      FragmentType::get(b->getContext(), type.getRows(), type.getColumns(),
-                        elements[0].getType(), type.getWarpRows(),
-                        type.getWarpColumns(), type.getTogether()),
-      elements);
+  auto packed = FragmentType::get(
+      b->getContext(), type.getRows(), type.getColumns(), elements[0].getType(),
+      type.getWarpRows(), type.getWarpColumns(), type.getTogether());
+  return tile::FromElementsOp::create(*b, packed, elements);
 }
 
 SmallVector<size_t> Fragment::findRow(size_t row) const {

@@ -8,20 +8,14 @@ using namespace mlir::tensorcore;
 
 /// Leaves out the offset, which matters only to alignment.
 static void describeArray(raw_ostream &os, MemRefType type) {
-  auto print = [&](ArrayRef<int64_t> values, StringRef separator) {
-    llvm::interleave(
-        values, os,
-        [&](int64_t value) {
-          ShapedType::isDynamic(value) ? os << '?' : os << value;
-        },
-        separator);
-  };
-  print(type.getShape(), "x");
-  os << (type.getRank() ? "x" : "") << type.getElementType();
+  os << formatShape(type.getShape()) << (type.getRank() ? "x" : "")
+     << type.getElementType();
   if (type.getLayout().isIdentity())
     return;
   os << " by ";
-  print(type.getStridesAndOffset().first, ":");
+  llvm::interleave(
+      type.getStridesAndOffset().first, os,
+      [&](int64_t stride) { os << formatShape(stride); }, ":");
 }
 
 void tensorcore::describeProperties(raw_ostream &os, Operation *op,

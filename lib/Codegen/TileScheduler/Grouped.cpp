@@ -48,15 +48,11 @@ public:
   }
 
   WorkTile getWork(Int iteration, State &state) const override {
-    Int zero(b, 0), no(b, 0, /*bits=*/1);
     Progress now = getProgress(iteration);
-    return {locate(now.number, state),
-            zero,
-            now.inTail.select(tailStride, grid.kTiles),
-            now.position,
-            no,
-            zero,
-            now.inTail};
+    WorkTile work{locate(now.number, state), Int(b, 0),
+                  now.inTail.select(tailStride, grid.kTiles), now.position};
+    work.isPadding = now.inTail;
+    return work;
   }
 
   void check() const override {

@@ -18,16 +18,10 @@ TileScheduler::TileScheduler(ImplicitLocOpBuilder &b, const Schedule &schedule)
 FailureOr<TileGrid> TileGrid::plan(ImplicitLocOpBuilder &b, const Schedule &s,
                                    const GemmShape &shape, Type partial) {
   Coord tile = s.getClusterTile();
-  TileGrid grid{b,
-                s,
-                shape,
-                {shape.size.row.divideCeil(tile.row),
-                 shape.size.column.divideCeil(tile.column)},
-                shape.k,
-                shape.k,
-                shape.k,
-                std::nullopt};
-  auto [rows, columns] = grid.groupsFirst(grid.matrixTiles);
+  BasicCoord<Int> matrixTiles{shape.size.row.divideCeil(tile.row),
+                              shape.size.column.divideCeil(tile.column)};
+  TileGrid grid{b, s, shape, matrixTiles, shape.k, shape.k, shape.k};
+  auto [rows, columns] = grid.groupsFirst(matrixTiles);
   rows = rows.cast(64);
   // Each group can add a row of tiles that is not full.
   if (shape.groupSizes)
@@ -101,14 +95,8 @@ std::unique_ptr<RasterScheduler> RasterScheduler::create(const TileGrid &grid) {
 }
 
 WorkTile RasterScheduler::getWork(Int iteration, State &) const {
-  Int zero(b, 0), no(b, 0, /*bits=*/1);
-  return {grid.locate(cluster + iteration * clusters, rank),
-          zero,
-          grid.kTiles,
-          iteration * grid.kTiles,
-          no,
-          zero,
-          no};
+  return {grid.locate(cluster + iteration * clusters, rank), Int(b, 0),
+          grid.kTiles, iteration * grid.kTiles};
 }
 
 RasterScheduler::Progress RasterScheduler::getProgress(Int iteration) const {

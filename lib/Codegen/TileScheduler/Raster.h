@@ -53,7 +53,7 @@ struct TileGrid {
   Int kTiles;
   /// How many blocks to launch, as an i64.
   Int blocks;
-  std::optional<SplitK> split;
+  std::optional<SplitK> split = {};
 };
 
 /// Deals whole tiles to the clusters in rotation. Subclasses add a tail of

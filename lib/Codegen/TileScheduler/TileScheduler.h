@@ -30,9 +30,10 @@ struct WorkTile : TileCoord {
   /// The pipeline position of the first k-tile.
   Int position;
   /// Whether the work covers only a part of K, and then where its partials go.
-  Int isPartial, slot;
-  /// Whether it lies after the last group, so that its accumulators count as 0.
-  Int isPadding;
+  Int isPartial = position.like(0).cast(1), slot = position.like(0);
+  /// Whether the tile lies after the last group, so that its accumulators count
+  /// as 0.
+  Int isPadding = position.like(0).cast(1);
 };
 
 /// Yields the work tiles of one block. Each role runs the same scheduler, and

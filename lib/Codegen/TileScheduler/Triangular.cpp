@@ -35,14 +35,9 @@ WorkTile TriangularScheduler::getWork(Int iteration, State &state) const {
     kTiles = (kTiles - skipped).min(each);
   }
   // Work with no columns takes one k-tile, which the kernel masks.
-  Int zero(b, 0);
-  return {{{batch, head}, {row, zero}, {grid.rows, end}},
-          zero,
-          kTiles.max(1),
-          {b, state[0]},
-          {b, isPartial, /*bits=*/1},
-          split,
-          {b, 0, /*bits=*/1}};
+  Int zero(b, 0), position(b, state[0]);
+  TileCoord at{{batch, head}, {row, zero}, {grid.rows, end}};
+  return {at, zero, kTiles.max(1), position, {b, isPartial, /*bits=*/1}, split};
 }
 
 void TriangularScheduler::forEach(Int first, int64_t stride, Body body) const {

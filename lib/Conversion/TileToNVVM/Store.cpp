@@ -24,11 +24,12 @@ namespace {
 /// Moves one warp's part of a fragment out, a staging buffer at a time.
 class Stager {
 public:
-  Stager(Thread &t, StoreOp op)
-      : t(t), op(op), subtile(op.getStaging().getType().getBuffer().getTile()),
+  Stager(Thread &t, StoreOp op, function_ref<LogicalResult(Block &)> lowerBody)
+      : t(t), op(op), lowerBody(lowerBody),
+        subtile(op.getStaging().getType().getBuffer().getTile()),
         subtileLayout(getAccumulatorLayout(subtile.shape, {1, 1}, 1)),
         perSubtile(subtileLayout.getSize(Index::Register)),
-        depth(op.getDepth()), indices(t.getInts(op.getIndices())) {
+        depth(op.getDepth()) {
     outputs.push_back(
         {op.getDestination(), op.getMap(), t.getInt(op.getAligned()), subtile});
     for (auto [aux, aligned] : llvm::zip_equal(
@@ -47,10 +48,11 @@ public:
     }
   }
 
-  LogicalResult run(function_ref<LogicalResult(Block &)> lowerBody) {
+  LogicalResult run() {
     Layout layout = op.getElementsType().getLayout();
     SmallVector<SmallVector<Value>, 2> halves = unpackAccumulators();
     int64_t subtiles = int64_t(halves[0].size()) / perSubtile;
+    SmallVector<Int> indices = t.getInts(op.getIndices());
     BasicCoord<Int> origin =
         BasicCoord<Int>{indices.end()[-2], indices.back()} +
         layout.apply(Index::Warp, t.getGroupWarp(op));
@@ -93,7 +95,7 @@ public:
       for (auto next = int64_t(computed.size());
            next < std::min(subtiles, index + ahead); ++next)
         if (failed(compute(halves, next, origin + getOffset(next), buffer,
-                           computed.emplace_back(), lowerBody)))
+                           computed.emplace_back())))
           return failure();
       if (readers.empty())
         claimBuffer();
@@ -164,8 +166,7 @@ private:
 
   /// Runs the region on subtile `index`, which starts at `at`.
   LogicalResult compute(ArrayRef<SmallVector<Value>> halves, int64_t index,
-                        BasicCoord<Int> at, Value buffer, Results &results,
-                        function_ref<LogicalResult(Block &)> lowerBody) {
+                        BasicCoord<Int> at, Value buffer, Results &results) {
     Block &body = op.getBody().front();
     t.values.map(body.getArguments(), ValueRange{at.row, at.column, t.lane});
     for (auto [argument, half] :
@@ -244,10 +245,10 @@ private:
 
   Thread &t;
   StoreOp op;
+  function_ref<LogicalResult(Block &)> lowerBody;
   SharedTile subtile;
   Layout subtileLayout;
   int64_t perSubtile, depth;
-  SmallVector<Int> indices;
   SmallVector<SubtileReader, 0> readers;
   /// The destination, and then the auxiliary outputs.
   SmallVector<StagedArray, 1> outputs;
@@ -257,7 +258,7 @@ private:
 LogicalResult tile::lower(Thread &t, StoreOp op,
                           function_ref<LogicalResult(Block &)> lowerBody) {
   llvm::SaveAndRestore lane(t.lane, getUnhoistedLane(t));
-  return Stager(t, op).run(lowerBody);
+  return Stager(t, op, lowerBody).run();
 }
 
 LogicalResult tile::lower(Thread &t, StorePartialsOp op) {

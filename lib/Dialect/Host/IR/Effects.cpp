@@ -35,9 +35,9 @@ bool host::isWrittenBetween(ValueRange values, Operation *first,
                             Operation *last) {
   for (Operation *op = first->getNextNode(); op != last;
        op = op->getNextNode()) {
-    auto effects = getEffectsRecursively(op);
     if (leavesArraysAlone(op))
       continue;
+    auto effects = getEffectsRecursively(op);
     if (!effects)
       return true;
     for (const MemoryEffects::EffectInstance &effect : *effects)

@@ -20,13 +20,10 @@ using namespace mlir::tensorcore;
 #include "Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
 
 std::string tensorcore::formatShape(ArrayRef<int64_t> shape) {
-  return llvm::join(llvm::map_range(shape,
-                                    [](int64_t size) {
-                                      return ShapedType::isDynamic(size)
-                                                 ? "?"
-                                                 : std::to_string(size);
-                                    }),
-                    "x");
+  auto format = [](int64_t size) {
+    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+  };
+  return llvm::join(llvm::map_range(shape, format), "x");
 }
 
 static int64_t getRank(Value array) {

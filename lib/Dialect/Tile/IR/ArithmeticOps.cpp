@@ -90,17 +90,6 @@ LogicalResult MmaOp::verify() {
                         sparse);
 }
 
-LogicalResult TabulateOp::verifyRegions() {
-  Block &body = getBody().front();
-  auto yield = body.empty() ? nullptr : dyn_cast<YieldOp>(body.back());
-  if (body.getNumArguments() != 1 ||
-      !body.getArgument(0).getType().isInteger(32) || !yield ||
-      !llvm::equal(yield.getOperandTypes(),
-                   ArrayRef<Type>(getType().getElementType())))
-    return emitOpError("needs a region from an i32 to an element");
-  return success();
-}
-
 LogicalResult PromoteOp::verify() {
   if (!getType().getElementType().isF32())
     return emitOpError("promotes only f32 accumulators");

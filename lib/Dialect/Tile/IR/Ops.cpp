@@ -56,6 +56,21 @@ LogicalResult WarpSpecializeOp::verify() {
   return success();
 }
 
+/// Whether `region` takes `arguments`, and ends by yielding `results`.
+static bool hasSignature(Region &region, TypeRange arguments,
+                         TypeRange results) {
+  auto yield = dyn_cast<YieldOp>(region.front().back());
+  return yield && llvm::equal(region.getArgumentTypes(), arguments) &&
+         llvm::equal(yield.getOperandTypes(), results);
+}
+
+LogicalResult TabulateOp::verifyRegions() {
+  if (!hasSignature(getBody(), IntegerType::get(getContext(), 32),
+                    getType().getElementType()))
+    return emitOpError("needs a region from an i32 to an element");
+  return success();
+}
+
 LogicalResult ReadOp::verifyRegions() {
   BufferType buffer = getBuffer().getType();
   Coord shape = buffer.getTile().shape;
@@ -65,13 +80,9 @@ LogicalResult ReadOp::verifyRegions() {
   if (!getBody().empty()) {
     Builder b(getContext());
     bool packed = from.isInteger(32);
-    Type arguments[] = {packed ? b.getI8Type() : from, b.getI32Type(),
-                        b.getI32Type()};
-    auto yield = dyn_cast<YieldOp>(getBody().front().back());
+    Type code = packed ? b.getI8Type() : from, i32 = b.getI32Type();
     if (getTransposed() || !kBlock.getMatrices() || getByteWidth(to) != 2 ||
-        !(packed || from.isInteger(8)) || !yield ||
-        !llvm::equal(getBody().getArgumentTypes(), arguments) ||
-        !llvm::equal(yield.getOperandTypes(), ArrayRef(to)))
+        !code.isInteger(8) || !hasSignature(getBody(), {code, i32, i32}, to))
       return emitOpError("needs a region from a code along K, its row and its "
                          "K to a 16-bit element");
     shape.column *= packed ? nibbles::kPerWord : 1;
@@ -195,10 +206,10 @@ FragmentType StoreOp::getElementsType() {
 
 FragmentType StoreOp::getSubtileType(Value array) {
   auto fragment = dyn_cast<FragmentType>(array.getType());
-  return FragmentType::get(
-      getContext(), 16, getStaging().getType().getBuffer().getColumns(),
-      fragment ? fragment.getElementType() : getElementTypeOrSelf(array), 1, 1,
-      1);
+  Type element =
+      fragment ? fragment.getElementType() : getElementTypeOrSelf(array);
+  int64_t columns = getStaging().getType().getBuffer().getColumns();
+  return FragmentType::get(getContext(), 16, columns, element, 1, 1, 1);
 }
 
 SmallVector<Type> StoreOp::getRegionArgumentTypes() {
@@ -269,9 +280,7 @@ LogicalResult StoreOp::verifyRegions() {
   SmallVector<Type> results{getSubtileType(getDestination())};
   for (Value output : getAuxOutputs())
     results.push_back(getSubtileType(output));
-  auto yield = dyn_cast<YieldOp>(getBody().front().back());
-  if (!llvm::equal(getBody().getArgumentTypes(), getRegionArgumentTypes()) ||
-      !yield || !llvm::equal(yield.getOperandTypes(), results))
+  if (!hasSignature(getBody(), getRegionArgumentTypes(), results))
     return emitOpError("needs a region of type ") << FunctionType::get(
                getContext(), getRegionArgumentTypes(), results);
   return success();

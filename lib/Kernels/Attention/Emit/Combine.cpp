@@ -23,31 +23,28 @@ static void combineRow(const Launch &launch, ArrayRef<Value> at, Int channel) {
                          /*end=*/Value(), /*whole=*/true)
         .getElements();
   };
-  Int zero(b, 0), start(b, 0, 64);
+  Int zero(b, 0), start(b, 0, 64), splits = launch.grid.splits;
   Real none(b, emitZero(b, b.getF32Type()));
-  Real rowMax(
-      b,
-      emitLoop(b, zero, launch.grid.splits, 1, Value(none.like(-HUGE_VAL)),
-               [&](Int split, ValueRange state) {
-                 return SmallVector<Value>{arith::MaxNumFOp::create(
-                     b, state[0], read(launch.statistics, split, start, 1)[0])};
-               })[0]);
-  SmallVector<Value> sums =
-      emitLoop(b, zero, launch.grid.splits, 1,
-               SmallVector<Value>(kCombineChannels + 1, none),
-               [&](Int split, ValueRange state) {
-                 SmallVector<Value> own =
-                     read(launch.statistics, split, start, 2);
-                 SmallVector<Value> next =
-                     read(launch.result.view, split, channel, kCombineChannels);
-                 Real weight =
-                     exponentiate(problem, Real(b, own[0]) - getPivot(rowMax)) *
-                     Real(b, own[1]);
-                 for (auto [mean, sum] : llvm::zip(next, state))
-                   mean = weight.fma(Real(b, mean), Real(b, sum));
-                 next.push_back(weight + Real(b, state.back()));
-                 return next;
-               });
+
+  auto findMax = [&](Int split, ValueRange state) -> SmallVector<Value> {
+    return {arith::MaxNumFOp::create(
+        b, state[0], read(launch.statistics, split, start, 1)[0])};
+  };
+  Value lowest = none.like(-HUGE_VAL);
+  Real rowMax(b, emitLoop(b, zero, splits, 1, lowest, findMax)[0]);
+  auto add = [&](Int split, ValueRange state) {
+    SmallVector<Value> own = read(launch.statistics, split, start, 2);
+    SmallVector<Value> next =
+        read(launch.result.view, split, channel, kCombineChannels);
+    Real weight = exponentiate(problem, Real(b, own[0]) - getPivot(rowMax)) *
+                  Real(b, own[1]);
+    for (auto [mean, sum] : llvm::zip(next, state))
+      mean = weight.fma(Real(b, mean), Real(b, sum));
+    next.push_back(weight + Real(b, state.back()));
+    return next;
+  };
+  SmallVector<Value> sums(kCombineChannels + 1, none);
+  sums = emitLoop(b, zero, splits, 1, sums, add);
 
   Real total(b, sums.pop_back_val());
   Value output = problem.op.getOutput();

@@ -41,8 +41,7 @@ static Value packHeads(ImplicitLocOpBuilder &b, const Problem &problem,
   }
   auto metadata = memref::ExtractStridedMetadataOp::create(b, query);
   auto toIndices = [](ArrayRef<Int> values) {
-    return llvm::map_to_vector(
-        values, [](Int value) { return getAsOpFoldResult(value.toIndex()); });
+    return llvm::map_to_vector(values, std::mem_fn(&Int::toMixedIndex));
   };
   return memref::ReinterpretCastOp::create(
       b, query, metadata.getConstifiedMixedOffset(),
@@ -62,8 +61,7 @@ static void launchKernels(Launch launch) {
   bool splits = launch.grid.splits.getConstant() != 1;
   if (splits) {
     SmallVector<OpFoldResult> sizes = getSizes(b, op.getQuery());
-    sizes.insert(sizes.begin(),
-                 getAsOpFoldResult(launch.grid.splits.cast(64).toIndex()));
+    sizes.insert(sizes.begin(), launch.grid.splits.cast(64).toMixedIndex());
     sizes.back() = b.getIndexAttr(p.valueSize);
     launch.result.view = allocateLike(b, op.getOutput(), sizes, b.getF32Type());
     sizes.back() = b.getIndexAttr(2);
@@ -154,13 +152,12 @@ LogicalResult attention::emitLaunches(ImplicitLocOpBuilder &b,
           lse);
   };
   LogicalResult result = success();
-  emitIf(b,
-         (getSize(b, op.getQuery(), 0) != 0) &
-             (getSize(b, op.getQuery(), 2) != 0),
-         [&] {
-           emitIf(
-               b, getSize(b, op.getKey(), 2) != 0,
-               [&] { result = launchNonEmpty(b, c, tiles); }, fillWithoutKeys);
-         });
+  Int hasQueries =
+      (getSize(b, op.getQuery(), 0) != 0) & (getSize(b, op.getQuery(), 2) != 0);
+  emitIf(b, hasQueries, [&] {
+    emitIf(
+        b, getSize(b, op.getKey(), 2) != 0,
+        [&] { result = launchNonEmpty(b, c, tiles); }, fillWithoutKeys);
+  });
   return result;
 }

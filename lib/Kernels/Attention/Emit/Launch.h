@@ -4,6 +4,7 @@
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_LAUNCH_H
 
 #include "Codegen/Epilogue.h"
+#include "Codegen/Kernel.h"
 #include "Codegen/MmaEmitter.h"
 #include "Codegen/TileScheduler/Triangular.h"
 #include "Kernels/Attention/Config.h"

@@ -40,11 +40,9 @@ private:
     constexpr int64_t kBytesAtOnce = 4 * kVectorBytes;
     const OperandLoader &loader = launch.loaders[input];
     SharedTile shape = loader.bufferType.getTile();
+    int64_t perPart = kBytesAtOnce * kWarpSize * launch.config.getTileWarps();
     int64_t parts =
-        asynchronous ? 1
-                     : llvm::divideCeilSigned(shape.getBytes(),
-                                              kBytesAtOnce * kWarpSize *
-                                                  launch.config.getTileWarps());
+        asynchronous ? 1 : llvm::divideCeilSigned(shape.getBytes(), perPart);
     address.columnsInside =
         cast<MemRefType>(loader.sources[0].getType()).getShape().back() ==
         shape.shape.column;

@@ -120,9 +120,7 @@ Fragment Softmax::edit(const Fragment &scores, Int firstKey) const {
           indices.push_back(loop ? at[loop.getPosition()].cast(64)
                                  : Int(b, 0, 64));
         }
-        element =
-            tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices)
-                .getResult(0);
+        element = loadElement(b, array, indices);
       }
       read.push_back(element);
     }
@@ -180,10 +178,9 @@ Softmax::Update Softmax::advance(Value accumulator, Int kTile,
 }
 
 SmallVector<Value> Softmax::toOperand(const Update &update) const {
-  return update.p.toOperand(launch.mma.getOperandType(/*isA=*/true,
-                                                      launch.config.tile.row,
-                                                      problem.element),
-                            origin.column);
+  tile::OperandType type = launch.mma.getOperandType(
+      /*isA=*/true, launch.config.tile.row, problem.element);
+  return update.p.toOperand(type, origin.column);
 }
 
 Value Softmax::rescale(Value output, ValueRange scales) const {
@@ -248,12 +245,11 @@ void Softmax::finish(Value output, ValueRange state,
     };
   }
   address.indices.append({tile.origin.row, tile.origin.column});
-  epilogue.store(
-      normalized.pack(), address, {launch.grid.rows, Int(b, problem.valueSize)},
-      [&](const Subtile &subtile) -> SmallVector<Fragment, 1> {
-        return {subtile.accumulators[0].map([&](Value element, size_t) {
-          return convertFloat(b, element,
-                              getElementTypeOrSelf(launch.result.view));
-        })};
-      });
+  Type stored = getElementTypeOrSelf(launch.result.view);
+  auto round = [&](const Subtile &subtile) -> SmallVector<Fragment, 1> {
+    return {subtile.accumulators[0].map(
+        [&](Value x, size_t) { return convertFloat(b, x, stored); })};
+  };
+  epilogue.store(normalized.pack(), address,
+                 {launch.grid.rows, Int(b, problem.valueSize)}, round);
 }

@@ -26,9 +26,7 @@ std::pair<Int, Int> Launch::locate(const QueryTile &tile, Int row) const {
 }
 
 static Int readGivenLength(ImplicitLocOpBuilder &b, Value lengths, Int batch) {
-  return {b,
-          tile::GetOp::create(b, b.getI32Type(), lengths, Value(batch.cast(64)))
-              .getResult(0)};
+  return {b, loadElement(b, lengths, Value(batch.cast(64)))};
 }
 
 void Launch::checkLengths(const QueryTile &tile) const {
@@ -74,11 +72,9 @@ void Launch::forEachTile(
                        ? (first < ownQueries).select(bottom.end, first.like(0))
                        : bottom.end);
   };
-  TriangularScheduler(b, config, grid, findKeys)
-      .forEach(Int(b, 0), 1,
-               [&](Int iteration, const WorkTile &work, ValueRange) {
-                 body(iteration,
-                      {work, work.batch[1] / (grid.heads / problem.keyHeads),
-                       ownQueries, ownKeys, common, config.tile.column});
-               });
+  auto visit = [&](Int iteration, const WorkTile &work, ValueRange) {
+    body(iteration, {work, work.batch[1] / (grid.heads / problem.keyHeads),
+                     ownQueries, ownKeys, common, config.tile.column});
+  };
+  TriangularScheduler(b, config, grid, findKeys).forEach(Int(b, 0), 1, visit);
 }

@@ -130,28 +130,17 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
   return buildGeneric(outer, inputs, {accumulator, maps.back()}, body);
 }
 
-namespace {
-/// A slice of an array along its first dimension.
-struct LeadingSlice {
-  LeadingSlice(ImplicitLocOpBuilder &b, Value array, Value start,
-               OpFoldResult count)
-      : array(array), sizes(getSizes(b, array)),
-        offsets(sizes.size(), b.getIndexAttr(0)),
-        strides(sizes.size(), b.getIndexAttr(1)) {
-    offsets[0] = start;
-    sizes[0] = count;
-  }
-
-  Value extract(ImplicitLocOpBuilder &b) const {
-    if (isa<TensorType>(array.getType()))
-      return tensor::ExtractSliceOp::create(b, array, offsets, sizes, strides);
-    return memref::SubViewOp::create(b, array, offsets, sizes, strides);
-  }
-
-  Value array;
-  SmallVector<OpFoldResult> sizes, offsets, strides;
-};
-} // namespace
+Value tensorcore::sliceAlong(ImplicitLocOpBuilder &b, Value array, int64_t dim,
+                             OpFoldResult offset, OpFoldResult size) {
+  SmallVector<OpFoldResult> sizes = getSizes(b, array);
+  SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0)),
+      strides(sizes.size(), b.getIndexAttr(1));
+  offsets[dim] = offset;
+  sizes[dim] = size;
+  if (isa<TensorType>(array.getType()))
+    return tensor::ExtractSliceOp::create(b, array, offsets, sizes, strides);
+  return memref::SubViewOp::create(b, array, offsets, sizes, strides);
+}
 
 /// Adds each group's GEMM to its rows of `accumulator`, and returns the updated
 /// array.
@@ -177,15 +166,17 @@ static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,
     size =
         arith::MinSIOp::create(b, size, arith::SubIOp::create(b, rows, start));
 
-    Value lhs = LeadingSlice(b, op.getA(), start, size).extract(b);
-    Value rhs = LeadingSlice(b, op.getB(), group, b.getIndexAttr(1)).extract(b);
-    LeadingSlice part(b, onTensors ? state[1] : accumulator, start, size);
-    Value added =
-        getOutput(buildContraction(b, op, {lhs, rhs}, part.extract(b)));
+    Value lhs = sliceAlong(b, op.getA(), 0, start, size);
+    Value rhs = sliceAlong(b, op.getB(), 0, group, b.getIndexAttr(1));
+    Value part =
+        sliceAlong(b, onTensors ? state[1] : accumulator, 0, start, size);
+    Value added = getOutput(buildContraction(b, op, {lhs, rhs}, part));
+
     SmallVector<Value> next{arith::AddIOp::create(b, start, size)};
-    if (onTensors)
+    if (auto slice = part.getDefiningOp<tensor::ExtractSliceOp>())
       next.push_back(tensor::InsertSliceOp::create(
-          b, added, part.array, part.offsets, part.sizes, part.strides));
+          b, added, state[1], slice.getMixedOffsets(), slice.getMixedSizes(),
+          slice.getMixedStrides()));
     scf::YieldOp::create(b, next);
   };
   SmallVector<Value> state{zero};

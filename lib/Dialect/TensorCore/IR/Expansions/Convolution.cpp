@@ -5,6 +5,7 @@
 #include "Builder/Int.h"
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
+#include "Dialect/TensorCore/IR/Expansions.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -12,21 +13,6 @@
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-/// The first `count` output channels of a filter.
-static Value takeOutputs(ImplicitLocOpBuilder &b, OperandDim outputs,
-                         int64_t count) {
-  SmallVector<int64_t> shape(
-      cast<ShapedType>(outputs.array.getType()).getShape());
-  shape[outputs.dim] = count;
-  SmallVector<OpFoldResult> sizes =
-                                getAsIndexOpFoldResult(b.getContext(), shape),
-                            zeros(shape.size(), b.getIndexAttr(0)),
-                            ones(shape.size(), b.getIndexAttr(1));
-  if (isa<TensorType>(outputs.array.getType()))
-    return tensor::ExtractSliceOp::create(b, outputs.array, zeros, sizes, ones);
-  return memref::SubViewOp::create(b, outputs.array, zeros, sizes, ones);
-}
 
 /// Makes an array of `size` elements whose only purpose is to give a loop its
 /// trip count. Nothing reads it, and it takes no memory.
@@ -84,10 +70,11 @@ ConvolutionNest::ConvolutionNest(ImplicitLocOpBuilder &b,
     grouped[0] = channel = own.back().floorDiv(ins) * outs + summed[0];
     grouped.back() = input.back() = own.back() % ins;
     addInput(Convolution::Filter, conv.arrays[Convolution::Filter], grouped);
-    addInput(Convolution::Filter,
-             takeOutputs(b, conv.getDim(Convolution::Filter, 0),
-                         conv.getGroupChannels(Convolution::Output)),
-             input);
+    OperandDim outputs = conv.getDim(Convolution::Filter, 0);
+    Value firstGroup =
+        sliceAlong(b, outputs.array, outputs.dim, b.getIndexAttr(0),
+                   b.getIndexAttr(conv.getGroupChannels(Convolution::Output)));
+    addInput(Convolution::Filter, firstGroup, input);
   }
   maps.push_back(b.getMultiDimIdentityMap(loops).getMajorSubMap(rank));
 

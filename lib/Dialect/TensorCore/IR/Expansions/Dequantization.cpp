@@ -82,12 +82,12 @@ static void expand(PackOp op) {
 static void expand(UnpackOp op) {
   ImplicitLocOpBuilder outer(op.getLoc(), op);
   ElementInput codes = indexAll(op.getOutput());
-  replaceWithOutputs(op, getOutput(buildGeneric(
-                             outer, indexWords(op.getInput()), codes,
-                             [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-                               return getCode(b, elements[0],
-                                              codes.second.getNumDims() - 1);
-                             })));
+  auto extract = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    return getCode(b, elements[0], codes.second.getNumDims() - 1);
+  };
+  replaceWithOutputs(op,
+                     getOutput(buildGeneric(outer, indexWords(op.getInput()),
+                                            codes, extract)));
 }
 
 void PackOp::expandToLinalg() { expand(*this); }

@@ -83,10 +83,9 @@ ContractionOp tensorcore::expandGatedGemm(ContractionOp op) {
 
   // The epilogue's arguments stay in their order.
   SmallVector<ElementInput> extras = op.getElementInputs();
+  int64_t rank = cast<ShapedType>(accumulators.getType()).getRank();
   extras.insert(extras.begin(),
-                {getOutput(cast<ContractionOp>(*first)),
-                 b.getMultiDimIdentityMap(
-                     cast<ShapedType>(accumulators.getType()).getRank())});
+                {getOutput(first), b.getMultiDimIdentityMap(rank)});
   gemm.getPairedBMutable().clear();
   op.setEpilogueOperands(op.getDestinations(), extras);
   b.setInsertionPointAfter(op);

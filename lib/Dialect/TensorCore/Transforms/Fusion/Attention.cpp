@@ -295,24 +295,12 @@ static bool isUsedElsewhere(GemmOp first, GemmOp second,
   return chain.contains(second.getB().getDefiningOp());
 }
 
-/// Whether `op` leaves the last two dimensions of the scores unchanged.
-static bool keepsMatrices(Operation *op) {
-  auto keeps = [](ArrayRef<ReassociationIndices> groups) {
-    return groups.size() >= 2 && groups.end()[-2].size() == 1;
-  };
-  if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-    return keeps(collapse.getReassociationIndices());
-  auto expand = dyn_cast<tensor::ExpandShapeOp>(op);
-  return !expand || keeps(expand.getReassociationIndices());
-}
-
 /// Erases `replaced`, and then the ops of `chain` whose only remaining users
 /// are `tensor.dim`.
 static void eraseChain(ArrayRef<Operation *> replaced,
                        const SetVector<Operation *> &chain) {
-  SmallVector<Operation *> ops(chain.begin(), chain.end());
-  llvm::erase_if(ops, [&](Operation *op) {
-    return op->getBlock() != replaced[0]->getBlock();
+  auto ops = llvm::filter_to_vector(chain, [&](Operation *op) {
+    return op->getBlock() == replaced[0]->getBlock();
   });
   llvm::sort(ops,
              [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
@@ -357,7 +345,8 @@ void fusion::fuseAttention(GemmOp second) {
     return other.size() >= 2 &&
            other.take_back(2) == getShape(first.getC()).take_back(2) &&
            (ShapedType::isStatic(other.end()[-2]) ||
-            llvm::all_of(tracer.passed, keepsMatrices));
+            llvm::all_of(tracer.passed,
+                         [](Operation *op) { return keepsDim(op, 2); }));
   };
   if (getElementTypeOrSelf(first.getA()) !=
           getElementTypeOrSelf(second.getA()) ||

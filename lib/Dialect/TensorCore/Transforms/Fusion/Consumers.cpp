@@ -32,8 +32,7 @@ public:
   explicit IndexSpace(ContractionOp op)
       : reshape(getOnlyReshape(op->getResult(0))),
         root(reshape ? reshape->getResult(0) : op->getResult(0)), op(op) {
-    auto expand = dyn_cast_if_present<tensor::ExpandShapeOp>(reshape);
-    if (expand)
+    if (auto expand = dyn_cast_if_present<tensor::ExpandShapeOp>(reshape))
       for (ArrayRef<int64_t> dims : expand.getReassociationIndices())
         groups.emplace_back(dims.begin(), dims.end());
     else
@@ -71,10 +70,9 @@ public:
               return index.isFunctionOfDim(dim);
             }))
           followed.insert(number);
-    array = Arrangement(map, llvm::map_to_vector(
-                                 followed,
-                                 [&](size_t number) { return groups[number]; }))
-                .apply(b, array);
+    auto kept = llvm::map_to_vector(
+        followed, [&](size_t number) { return groups[number]; });
+    array = Arrangement(map, kept).apply(b, array);
 
     SmallVector<unsigned> dims(followed.begin(), followed.end());
     if (auto collapse = dyn_cast_if_present<tensor::CollapseShapeOp>(reshape)) {
@@ -317,8 +315,7 @@ private:
 static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
                              IndexSpace &space, EpilogueBuilder &epilogue,
                              ArrayRef<Value> results) {
-  SmallVector<ElementInput> extras = op.getElementInputs();
-  extras.truncate(op.getExtras().size());
+  auto extras = zipMaps(op.getExtras(), op.getExtraMapsAttr());
   for (ElementInput extra : epilogue.extras)
     extras.push_back(space.translate(b, extra));
   SmallVector<Value> destinations;
@@ -364,8 +361,7 @@ ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly) {
         b.createOrFold<tensor::CastOp>(result.getType(), made));
     // A reshape that undoes this one would hide the ops after it.
     for (Operation *user : llvm::to_vector(made.getUsers()))
-      if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user) &&
-          user->getResult(0).getType() == own.getType() &&
+      if (isReshape(user) && user->getResult(0).getType() == own.getType() &&
           cast<ShapedType>(own.getType()).getNumDynamicDims() < 2) {
         user->getResult(0).replaceAllUsesWith(own);
         eraseIfDead(user);

@@ -42,9 +42,7 @@ AffineMap fusion::getInputMap(linalg::LinalgOp op, OpOperand *input) {
 
 Operation *fusion::getOnlyReshape(Value value) {
   Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
-  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-             user) &&
-                 user->getBlock() == value.getParentBlock()
+  return isReshape(user) && user->getBlock() == value.getParentBlock()
              ? user
              : nullptr;
 }

@@ -22,6 +22,11 @@ bool isCheap(linalg::LinalgOp op);
 /// The map from the indices of the op's result to those of `input`.
 AffineMap getInputMap(linalg::LinalgOp op, OpOperand *input);
 
+/// Whether `op`, which may be null, collapses or expands a tensor.
+inline bool isReshape(Operation *op) {
+  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
+}
+
 /// A reshape that is the only user of `value`, or else null.
 Operation *getOnlyReshape(Value value);
 

@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/TensorCore/IR/Expansions.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
 
@@ -41,14 +42,9 @@ static bool takesColumns(tensor::ExtractSliceOp slice) {
 /// Builds the GEMM that computes only the columns that `slice` takes.
 static GemmOp narrowTo(ImplicitLocOpBuilder &b, GemmOp op,
                        tensor::ExtractSliceOp slice) {
-  auto cut = [&](Value array, int64_t dim) -> Value {
-    SmallVector<OpFoldResult> sizes = getSizes(b, array);
-    SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0));
-    offsets[dim] = slice.getMixedOffsets().back();
-    sizes[dim] = slice.getMixedSizes().back();
-    return tensor::ExtractSliceOp::create(
-        b, array, offsets, sizes,
-        SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
+  auto cut = [&](Value array, int64_t dim) {
+    return sliceAlong(b, array, dim, slice.getMixedOffsets().back(),
+                      slice.getMixedSizes().back());
   };
   Value weights =
       cut(op.getB(), cast<ShapedType>(op.getB().getType()).getRank() - 1 -

@@ -58,11 +58,8 @@ static AffineMap getJoiningMap(tensor::ExpandShapeOp expand) {
 /// to their source.
 static SmallVector<Operation *> skipReshapes(Value &array) {
   SmallVector<Operation *> reshapes;
-  for (Operation *op = nullptr;
-       isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-           op = array.getDefiningOp());
-       array = op->getOperand(0))
-    reshapes.push_back(op);
+  while (isReshape(array.getDefiningOp()))
+    array = reshapes.emplace_back(array.getDefiningOp())->getOperand(0);
   return reshapes;
 }
 
@@ -72,13 +69,11 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
   SmallVector<Operation *> reshapes = skipReshapes(made);
   bool reshaped = !reshapes.empty();
   auto producer = made.getDefiningOp<linalg::LinalgOp>();
+  auto isStatic = [](Operation *reshape) {
+    return cast<ShapedType>(reshape->getResult(0).getType()).hasStaticShape();
+  };
   if (!isScalarMap(producer) || !isSelected(producer, selectedOnly) ||
-      producer.hasDynamicShape() ||
-      !llvm::all_of(reshapes,
-                    [](Operation *reshape) {
-                      return cast<ShapedType>(reshape->getResult(0).getType())
-                          .hasStaticShape();
-                    }) ||
+      producer.hasDynamicShape() || !llvm::all_of(reshapes, isStatic) ||
       !holder.getPrologue().empty() ||
       cast<ShapedType>(operand.getType()).getNumElements() == 0 ||
       getByteWidth(getElementTypeOrSelf(operand)) == 1 || op.isSparse() ||

@@ -24,10 +24,9 @@ static constexpr size_t kMaxMembers = 24;
 
 /// Whether `map` gives the first `count` loops, in order.
 static bool isPrefix(AffineMap map, unsigned count) {
-  return map.getNumResults() == count && count <= map.getNumDims() &&
-         map == AffineMap::getMultiDimIdentityMap(map.getNumDims(),
-                                                  map.getContext())
-                    .getSliceMap(0, count);
+  auto all =
+      AffineMap::getMultiDimIdentityMap(map.getNumDims(), map.getContext());
+  return count <= map.getNumDims() && map == all.getSliceMap(0, count);
 }
 
 static bool isRowReduction(linalg::LinalgOp op) {
@@ -95,11 +94,9 @@ struct RowGroup {
 
   bool add(Operation *candidate) {
     auto op = dyn_cast<linalg::LinalgOp>(candidate);
+    auto joins = [&](linalg::LinalgOp other) { return areJoined(op, other); };
     if (members.size() == kMaxMembers || !fits(op) || !readsInPlace(op, op) ||
-        !(members.empty() || llvm::any_of(members,
-                                          [&](linalg::LinalgOp other) {
-                                            return areJoined(op, other);
-                                          })) ||
+        (!members.empty() && llvm::none_of(members, joins)) ||
         !llvm::all_of(members, [&](linalg::LinalgOp other) {
           return readsInPlace(op, other) && readsInPlace(other, op);
         }))

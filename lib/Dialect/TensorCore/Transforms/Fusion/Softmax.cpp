@@ -35,13 +35,14 @@ static bool takesAll(linalg::LinalgOp op, OpOperand *operand, bool perRow) {
   return keepsOrder(op, map, perRow) && readsWhole(map, op.getShape(operand));
 }
 
-static bool keepsRows(Operation *op) {
+bool fusion::keepsDim(Operation *op, int64_t fromEnd) {
+  auto keeps = [&](ArrayRef<ReassociationIndices> groups) {
+    return llvm::size(groups) >= fromEnd && groups.end()[-fromEnd].size() == 1;
+  };
   if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-    return collapse.getType().getRank() > 0 &&
-           collapse.getReassociationIndices().back().size() == 1;
+    return keeps(collapse.getReassociationIndices());
   auto expand = dyn_cast<tensor::ExpandShapeOp>(op);
-  return !expand || (expand.getSrcType().getRank() > 0 &&
-                     expand.getReassociationIndices().back().size() == 1);
+  return !expand || keeps(expand.getReassociationIndices());
 }
 
 /// Whether `input` has the same rows as `op`. Moving a dimension of size 1 to
@@ -79,7 +80,7 @@ Value RowTracer::resolve(Value value, bool perRow,
       value = op->getOperand(0);
     } else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
                    tensor::CastOp>(op) &&
-               (narrow || keepsRows(op))) {
+               (narrow || keepsDim(op, 1))) {
       passed.insert(op);
       value = op->getOperand(0);
     } else if (auto map = dyn_cast<linalg::LinalgOp>(op);

@@ -7,6 +7,10 @@
 
 namespace mlir::tensorcore::fusion {
 
+/// False for a reshape that splits or joins the `fromEnd`th last dimension, or
+/// has no such dimension. True for any other op.
+bool keepsDim(Operation *op, int64_t fromEnd);
+
 /// Follows elements back through ops that keep rows, which run along the last
 /// dimension, whole and in their order.
 class RowTracer {
