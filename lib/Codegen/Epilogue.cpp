@@ -1,7 +1,6 @@
 //===- Epilogue.cpp - From accumulators to global memory ------------------===//
 
 #include "Codegen/Epilogue.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

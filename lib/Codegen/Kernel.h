@@ -6,7 +6,6 @@
 #include "Builder/Int.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Schedule/Resources.h"
-#include "mlir/IR/Builders.h"
 
 namespace mlir::tensorcore {
 

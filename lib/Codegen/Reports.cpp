@@ -9,7 +9,6 @@
 #include "Codegen/Kernel.h"
 
 #include "Dialect/Host/IR/Host.h"
-#include "Dialect/Tile/IR/Tile.h"
 #include "Support/Source.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"

@@ -8,10 +8,8 @@
 #include "Engine/Targets.h"
 #include "Pipeline/Stages.h"
 #include "Schedule/Tuning.h"
-#include "Schedule/TuningDatabase.h"
 #include "Support/Source.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
-#include "mlir/IR/Remarks.h"
 #include "mlir/Parser/Parser.h"
 
 #include "Dialect/Host/IR/Host.h"

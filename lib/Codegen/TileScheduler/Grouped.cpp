@@ -2,7 +2,6 @@
 
 #include "Codegen/TileScheduler/Raster.h"
 #include "Dialect/Host/IR/Host.h"
-#include "Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

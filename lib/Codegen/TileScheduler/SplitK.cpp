@@ -3,7 +3,6 @@
 #include "Builder/Scalars.h"
 #include "Codegen/TileScheduler/Raster.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -2,7 +2,6 @@
 
 #include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Hardware/SharedTile.h"
-#include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -8,7 +8,6 @@
 
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Hardware/Nibbles.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

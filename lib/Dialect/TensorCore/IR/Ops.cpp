@@ -4,12 +4,9 @@
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Convolution.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -5,7 +5,6 @@
 #include "Dialect/Tile/IR/Tile.h"
 #include "Hardware/Nibbles.h"
 #include "Hardware/Sparsity.h"
-#include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;

@@ -2,7 +2,6 @@
 
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
-#include "Codegen/Kernel.h"
 #include "Kernels/Attention/Emit/Softmax.h"
 
 using namespace mlir;

@@ -4,11 +4,9 @@
 #include "Analysis/Alignment.h"
 #include "Builder/Linalg.h"
 #include "Builder/Views.h"
-#include "Codegen/Kernel.h"
 #include "Codegen/Repack.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/Kernel.h"
 #include "Kernels/Attention/Emit/Softmax.h"
 
 using namespace mlir;

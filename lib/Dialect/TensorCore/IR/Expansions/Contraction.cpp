@@ -1,6 +1,5 @@
 //===- Contraction.cpp - GEMMs and convolutions in linalg -----------------===//
 
-#include "Builder/Int.h"
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Expansions.h"

@@ -2,14 +2,12 @@
 
 #include "Dialect/TensorCore/IR/Expansions/Convolution.h"
 
-#include "Builder/Int.h"
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

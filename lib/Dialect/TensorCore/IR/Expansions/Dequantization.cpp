@@ -1,6 +1,5 @@
 //===- Dequantization.cpp - Quantized weights, in linalg ------------------===//
 
-#include "Builder/Int.h"
 #include "Builder/Linalg.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Hardware/Nibbles.h"

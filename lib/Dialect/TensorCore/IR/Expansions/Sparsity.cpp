@@ -2,7 +2,6 @@
 
 #include "Dialect/TensorCore/IR/Expansions.h"
 
-#include "Builder/Int.h"
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Hardware/Sparsity.h"
