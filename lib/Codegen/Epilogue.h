@@ -49,7 +49,7 @@ public:
   /// Waits for this warp's stores, which read shared memory.
   void finish() const;
 
-  // `tc_tile.store` describes these.
+  // These fields become the operands and attributes of `tc_tile.store`.
   SmallVector<StagedArray, 2> auxInputs, auxOutputs;
   Segments segments = {};
   bool clipped = false, down = false, gated = false;

@@ -8,8 +8,8 @@
 
 namespace mlir::tensorcore {
 
-/// Each operand is a buffer in shared memory or k-blocks in registers, as the
-/// instruction's homes allow.
+/// The operands of an MMA. Each is a buffer in shared memory or k-blocks in
+/// registers, as the instruction allows.
 struct MmaOperands {
   SmallVector<Value, 1> a;
   Value b;
@@ -41,7 +41,7 @@ public:
   /// Waits for all but the latest `pending` MMAs.
   Value wait(Value accumulator, int pending) const;
 
-  /// Takes an accumulator that no MMA in flight writes.
+  /// Unpacks an accumulator, which no MMA in flight may be writing.
   Fragment readAccumulator(Value accumulator) const {
     return Fragment::unpack(b, accumulator);
   }

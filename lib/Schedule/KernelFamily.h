@@ -52,7 +52,7 @@ class KernelFamily {
 public:
   static std::unique_ptr<KernelFamily> get(ScheduledOp op);
 
-  /// The same after `analyze`. It is null if that has reported an error.
+  /// The op's family after `analyze`, or null if that has reported an error.
   static std::unique_ptr<KernelFamily> describe(ScheduledOp op);
 
   virtual ~KernelFamily() = default;
@@ -75,7 +75,7 @@ public:
 
   // Sizes.
 
-  /// Outside these, the best schedule hardly changes or hardly matters.
+  /// The sizes outside which the best schedule hardly changes or matters.
   virtual SizeBounds getTypicalSizes() const = 0;
 
   SmallVector<Sizes> sample(int64_t count = 31) const {

@@ -54,7 +54,7 @@ struct Resources {
   /// Each consumer warp has `stagingDepth` buffers of one epilogue subtile.
   SharedTile subtile;
   int64_t stagingDepth;
-  /// How many consumers take turns on the tensor cores, or 0 if none do.
+  /// How many consumers alternate on the tensor cores, or 0 if none do.
   int64_t orderedConsumers;
   /// The registers that a consumer thread needs so as not to spill.
   int64_t registers;

@@ -106,7 +106,7 @@ private:
   }
 
   Int groups;
-  /// These three have the axis of the groups first.
+  /// In `size`, `columnTiles` and `height`, rows are the axis of the groups.
   BasicCoord<Int> size;
   Int columnTiles;
   int64_t height;

@@ -24,7 +24,7 @@ struct GemmShape {
   Int groups;
 };
 
-/// The host's values for a launch. Tiles count in clusters' worth.
+/// The host's values for a launch. A tile here is the work of one cluster.
 struct TileGrid {
   /// Emits the host's arithmetic. `partial` is the type of split-K partials.
   static FailureOr<TileGrid> plan(ImplicitLocOpBuilder &b,

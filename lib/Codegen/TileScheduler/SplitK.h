@@ -22,7 +22,8 @@
 
 namespace mlir::tensorcore {
 
-/// Tiles count in clusters' worth, from the first that is cut.
+/// How a launch cuts K. A tile here is the work of one cluster, and tiles are
+/// numbered from the first that is cut.
 class SplitK {
 public:
   /// Emits the host's arithmetic, and allocates partials of type `partial`.

@@ -120,8 +120,7 @@ private:
   /// A lane's elements of one subtile of each output.
   using Results = SmallVector<SmallVector<Value>, 1>;
 
-  /// The accumulators of the result's columns, and of a gated tile's other
-  /// half.
+  /// The thread's accumulators. A gated GEMM has a list for each weight.
   SmallVector<SmallVector<Value>, 2> unpackAccumulators() {
     Layout layout = op.getValue().getType().getLayout();
     int64_t columns = op.getElementsType().getColumns();

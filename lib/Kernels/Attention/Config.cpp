@@ -20,8 +20,8 @@ Problem::Problem(AttentionOp op, Target target, SizeBounds sizes)
       element(getElementTypeOrSelf(op.getQuery())),
       packedHeads(sizes.max.m <= kMaxPackedQueries ? heads / keyHeads : 1),
       paddedHeadSize(padHead(headSize)), paddedValueSize(padHead(valueSize)) {
-  // Beyond these, the scale or a difference of scores would leave an f32's
-  // range.
+  // Outside the limits below, the scale or a difference of scores would leave
+  // the range of an f32.
   double scale = getConstantScale().value_or(0);
   editsScores = op.getBias() || !op.getScores().empty() ||
                 !(scale > 0x1p-64 && scale < 0x1p64);
@@ -90,7 +90,7 @@ static int64_t countRegisters(const Config &c) {
   // P of the last k-tile stays while the scores of this one arrive.
   if (c.isWarpSpecialized())
     return count + scores / 2 + 32;
-  // A plain copy's vectors wait in registers, beside the MMAs' operands.
+  // A synchronous copy waits in registers, beside the MMAs' operands.
   if (c.load == CopyKind::Plain)
     count += c.streams[K].tile.getBytes() / (4 * kWarpSize * warps) / 2;
   return count + (c.mma->usesTensorCores() ? 40 + 24 * c.tile.row / warps / 16

@@ -14,7 +14,8 @@ namespace mlir::tensorcore::attention {
 struct Problem : Attention {
   Problem(AttentionOp op, Target target, SizeBounds sizes);
 
-  /// The fastest that the chip has, of any kind that is pinned. May be null.
+  /// The chip's fastest instruction, of the pinned kind if there is one, or
+  /// null.
   const Mma *findMma() const;
 
   /// The most that copies of Q, K and V with aligned rows can take.
@@ -26,10 +27,10 @@ struct Problem : Attention {
   /// How many query heads share a tile, one after another. With few queries,
   /// grouped-query attention then reads its keys once.
   int64_t packedHeads;
-  /// Zeros pad the head sizes to these.
+  /// The head sizes, padded with zeros.
   int64_t paddedHeadSize, paddedValueSize;
   /// Whether scores need more than a constant, positive scale. Such a scale
-  /// joins the one in the exponent.
+  /// is applied in the exponent.
   bool editsScores;
 };
 
@@ -75,7 +76,7 @@ int64_t planOccupancy(const Config &config);
 bool check(Rules &rules, const Config &config, const Policy &policy,
            bool maySpill);
 
-// The parts of the family that have files of their own.
+// The next three functions implement methods of the family.
 
 void enumerateSchedules(const Problem &problem, const Policy &policy,
                         Candidates &found);

@@ -57,7 +57,7 @@ static double predictSeconds(const Config &s, const Constants &c, Sizes sizes) {
   if (!p.sizes.isStatic())
     splits = std::clamp(std::floor(resident / tiles), 1.0, splits);
 
-  // These count the k-tiles of a work tile.
+  // `longest` and `mean` count the k-tiles of a work tile.
   double longest =
       std::ceil(std::ceil(double(std::min(keys, p.window + s.tile.row)) /
                           double(s.tile.column)) /
@@ -101,7 +101,7 @@ static double predictSeconds(const Config &s, const Constants &c, Sizes sizes) {
 
 CostModel attention::getCostModel(const Problem &problem,
                                   const Policy &policy) {
-  // A choice that must not depend on the batch is made for this one.
+  // A choice that must not depend on the batch assumes this batch size.
   constexpr int64_t kUsualBatch = 32;
   SmallVector<Sizes> samples{
       {2, 2048, 2048, 0}, {16, 512, 4096, 0}, {1, 4096, 16384, 0}};

@@ -152,8 +152,8 @@ public:
   }
 
   void describeForTuning(raw_ostream &os) const override {
-    // A raised op keeps its source's roundings of the scores. One source must
-    // have one key, with these as without.
+    // A raised op may keep its source's roundings of the scores. The key leaves
+    // them out, so that one source has one key.
     Region &scores = attention.op.getScores();
     SetVector<Operation *> onScore;
     if (attention.op.getPlainSoftmax() && !scores.empty())

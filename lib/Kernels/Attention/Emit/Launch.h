@@ -50,7 +50,7 @@ struct Launch {
   const Config &config;
   Resources resources;
   MmaEmitter mma;
-  /// One for each `Input`. The rows of Q may be those of several heads.
+  /// The loader of each `Input`. The rows of Q may be those of several heads.
   ArrayRef<OperandLoader> loaders;
   /// The arrays' sizes, as i32s.
   Int queries, keys;
@@ -64,7 +64,7 @@ struct Launch {
 /// The K loop in which a producer warp loads, and consumers issue MMAs.
 void emitWarpSpecializedLoop(const Launch &launch);
 
-/// The K loop in which every warp does both.
+/// The K loop in which every warp both loads and issues MMAs.
 void emitMultistageLoop(const Launch &launch);
 
 /// Launches the kernel that combines the partial results of split keys.

@@ -34,7 +34,7 @@ private:
                            Int(b, 0));
   }
 
-  /// Plain copies go in parts, each of which waits in few registers.
+  /// A synchronous copy goes in parts, each of which waits in few registers.
   void copy(Input input, TileAddress address) {
     constexpr int64_t kBytesAtOnce = 4 * kVectorBytes;
     const OperandLoader &loader = launch.loaders[input];
@@ -57,14 +57,14 @@ private:
       return SmallVector<Value>{tile.getBatch(), tile.keyHead, at.row,
                                 at.column};
     };
-    // Only a copy that looks its rows up can start before the first.
+    // Only a copy with an `indexing` region can start before row 0.
     emitIf(
         b, start <= INT32_MAX,
         [&] { copy(input, {locate({start, zero}), {}, /*rowsInside=*/true}); },
         [&] { copy(input, {{start, zero}, locate}); });
   }
 
-  /// Also shows that every warp is done with the other buffer.
+  /// Waits for the copies, and until every warp is done with the other buffer.
   void awaitCopies() {
     if (asynchronous)
       CopyWaitOp::create(b, /*pending=*/0);

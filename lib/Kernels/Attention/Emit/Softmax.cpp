@@ -20,9 +20,9 @@ static double getPendingScale(const Problem &problem) {
   return problem.editsScores ? 1 : *problem.getConstantScale();
 }
 
-/// P meets the values before it is normalized, and bf16 values span the range
-/// of an f32. So for those P is scaled by a power of two, until a row's sum is
-/// less than 1. This gives the exponent, and null for f16.
+/// The exponent of the power of two that scales P, or null for f16. P
+/// multiplies V before it is normalized, and bf16 spans the range of an f32, so
+/// a row of P must add up to less than 1.
 static Value getShift(const Launch &launch) {
   ImplicitLocOpBuilder &b = launch.b;
   if (!launch.problem.element.isBF16())
@@ -232,7 +232,7 @@ void Softmax::finish(Value output, ValueRange state,
     return Real(b, element).unless(empty[normalized.getRow(index)], 0);
   });
 
-  // The rows of packed heads are looked up one by one.
+  // Packed heads need an `indexing` region, which finds each row's head.
   TileAddress address;
   if (problem.packedHeads == 1) {
     address.indices = outer;

@@ -47,7 +47,7 @@ void Launch::checkLengths(const QueryTile &tile) const {
 
 void Launch::forEachTile(
     function_ref<void(Int, const QueryTile &)> body) const {
-  // `findKeys` sets these for each work tile, before the body runs.
+  // `findKeys` sets the lengths and `common` before each run of the body.
   Int ownQueries = queries, ownKeys = keys;
   Attention::KeyRange common{keys, keys};
   auto findKeys = [&](Int batch, Int row) {

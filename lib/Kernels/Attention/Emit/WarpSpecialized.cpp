@@ -136,8 +136,8 @@ private:
       });
       Softmax::Update update =
           finishQK(kTile, /*pending=*/1, carried.slice(1, stateSize));
-      // This passes at once. Its branch keeps ptxas from moving the wait for PV
-      // above the softmax.
+      // The repeated wait passes at once. Its branch keeps ptxas from moving
+      // the wait for PV above the softmax.
       wait(V, first + kTile - 1);
       return carry(softmax.rescale(finishPV(output, kTile - 1), update.scales),
                    update);

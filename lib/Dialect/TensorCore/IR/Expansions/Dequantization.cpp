@@ -55,8 +55,8 @@ Value tensorcore::buildPrologue(ImplicitLocOpBuilder &b,
 
 static void expand(PackOp op) {
   ImplicitLocOpBuilder outer(op.getLoc(), op);
-  // These are the codes in the first word of a run of 32. Each later word holds
-  // the codes two further along K.
+  // `kFirst` lists the codes in the first word of a run of 32. Each later word
+  // holds the codes two further along K.
   constexpr int64_t kFirst[] = {0, 1, 8, 9, 16, 17, 24, 25};
   auto codes = llvm::map_to_vector(kFirst, [&](int64_t k) {
     return indexRows(op.getInput(), [&](AffineExpr word) {

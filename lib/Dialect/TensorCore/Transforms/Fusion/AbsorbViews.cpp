@@ -1,5 +1,4 @@
-//===- AbsorbViews.cpp - Absorbing transposes into strides
-//------------------===//
+//===- AbsorbViews.cpp - Absorbing transposes into strides ----------------===//
 
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/TensorCore/IR/Explain.h"

@@ -7,8 +7,8 @@
 
 namespace mlir::tensorcore::fusion {
 
-/// False for a reshape that splits or joins the `fromEnd`th last dimension, or
-/// has no such dimension. True for any other op.
+/// Whether `op` leaves dimension `rank - fromEnd` whole. Only a reshape can
+/// fail to, by splitting it, joining it to another, or not having it.
 bool keepsDim(Operation *op, int64_t fromEnd);
 
 /// Follows elements back through ops that keep rows, which run along the last
