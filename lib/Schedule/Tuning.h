@@ -4,6 +4,7 @@
 #define TENSORCORE_SCHEDULE_TUNING_H
 
 #include "Schedule/KernelFamily.h"
+#include "Schedule/TuningDatabase.h"
 
 namespace mlir::tensorcore {
 
