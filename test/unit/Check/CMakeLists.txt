@@ -1,3 +1,2 @@
-tensorcore_unit_test(CheckTests CheckerTest.cpp HostArrayTest.cpp
-                     SourceCheckTest.cpp
+tensorcore_unit_test(CheckTests CheckerTest.cpp SourceCheckTest.cpp
                      LINK TensorCoreCheck TensorCoreSimulator)

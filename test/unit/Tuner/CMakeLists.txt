@@ -1,2 +1,2 @@
-tensorcore_unit_test(TunerTests CandidatesTest.cpp TunerTest.cpp
+tensorcore_unit_test(TunerTests TunerTest.cpp
                      LINK TensorCoreSimulator TensorCoreTuner)

@@ -1,0 +1,1 @@
+tensorcore_unit_test(ArraysTests HostArrayTest.cpp LINK TensorCoreArrays)

@@ -1,0 +1,2 @@
+tensorcore_unit_test(KernelsTests CostModelTest.cpp LegalityTest.cpp
+                     ShortlistTest.cpp LINK TensorCorePipeline)

@@ -1,0 +1,2 @@
+tensorcore_unit_test(ScheduleTests ResourcesTest.cpp SizesTest.cpp
+                     LINK TensorCoreSchedule)
