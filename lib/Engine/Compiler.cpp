@@ -142,9 +142,9 @@ static std::vector<Dependency> findTuningFiles(ModuleOp module,
   Policy policy = options.getPolicy();
   std::set<std::string> paths;
   (void)forEachScheduledOp(module, [&](KernelFamily &family) {
-    std::string problem = describeProblem(family, policy);
-    for (Objective objective : {options.objective, Objective::Time})
-      paths.insert(database.getPath({options.gpu, problem, objective}));
+    for (const TuningKey &key :
+         listTuningKeys(family, policy, options.gpu, options.objective))
+      paths.insert(database.getPath(key));
     return success();
   });
   std::vector<Dependency> files;

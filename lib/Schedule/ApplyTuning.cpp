@@ -2,7 +2,6 @@
 
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Schedule/Tuning.h"
-#include "Schedule/TuningDatabase.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_APPLYTUNINGPASS
@@ -29,23 +28,24 @@ struct ApplyTuning : tensorcore::impl::ApplyTuningPassBase<ApplyTuning> {
     ScheduledOp op = family.op;
     Policy policy{workspaceLimit, batchInvariant, {}};
     TuningDatabase results(database);
-    TuningKey key{gpu, describeProblem(family, policy), objective};
-    auto found = results.find(key);
-    if (found && !*found && key.objective != Objective::Time) {
-      key.objective = Objective::Time;
-      found = results.find(key);
+    for (const TuningKey &key :
+         listTuningKeys(family, policy, gpu, objective)) {
+      auto found = results.find(key);
+      if (found && !*found)
+        continue;
+      if (!found)
+        emitWarning(op.getLoc(), "ignoring the tuning result ")
+            << toString(found.takeError());
+      else if (failed(applySchedule(op, (*found)->schedule, policy)))
+        emitWarning(op.getLoc(), "ignoring the tuning result '")
+            << results.getPath(key) << "': its schedule does not fit";
+      else
+        explain(op, "tuned",
+                "for {0}: {1:f1} us on the {2}, among {3} candidates",
+                key.objective == Objective::Time ? "time" : "energy",
+                (*found)->seconds * 1e6, key.gpu, (*found)->candidates);
+      break;
     }
-    if (!found)
-      emitWarning(op.getLoc(), "ignoring the tuning result ")
-          << toString(found.takeError());
-    else if (*found && failed(applySchedule(op, (*found)->schedule, policy)))
-      emitWarning(op.getLoc(), "ignoring the tuning result '")
-          << results.getPath(key) << "': its schedule does not fit";
-    else if (*found)
-      explain(op, "tuned",
-              "for {0}: {1:f1} us on the {2}, among {3} candidates",
-              key.objective == Objective::Time ? "time" : "energy",
-              (*found)->seconds * 1e6, key.gpu, (*found)->candidates);
     return success();
   }
 };

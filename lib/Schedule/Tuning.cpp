@@ -67,6 +67,27 @@ std::string tensorcore::describeProblem(const KernelFamily &family,
   return text;
 }
 
+SmallVector<TuningKey> tensorcore::listTuningKeys(const KernelFamily &family,
+                                                  const Policy &policy,
+                                                  StringRef gpu,
+                                                  Objective objective) {
+  SmallVector<std::string> problems{describeProblem(family, policy)};
+  if (BoundsAttr bounds = family.op.getBoundsAttr()) {
+    ScopedDiagnosticHandler silence(bounds.getContext(), [](Diagnostic &) {});
+    family.op.setBoundsAttr(nullptr);
+    if (std::unique_ptr<KernelFamily> whole = KernelFamily::describe(family.op))
+      problems.push_back(describeProblem(*whole, policy));
+    family.op.setBoundsAttr(bounds);
+  }
+  SmallVector<TuningKey> keys;
+  for (const std::string &problem : problems) {
+    keys.push_back({gpu.str(), problem, objective});
+    if (objective != Objective::Time)
+      keys.push_back({gpu.str(), problem, Objective::Time});
+  }
+  return keys;
+}
+
 SmallVector<ScheduleAttr>
 tensorcore::listSchedules(ScheduledOp op, const Policy &policy, int64_t count) {
   SmallVector<ScheduleAttr> best;

@@ -12,7 +12,13 @@ namespace mlir::tensorcore {
 /// The op's instruction must have been selected.
 std::string describeProblem(const KernelFamily &family, const Policy &policy);
 
-// These write parts of that line, for `KernelFamily::describeForTuning`.
+/// The keys whose results apply to the op, the best match first. Results for
+/// time serve any objective, and those for an undivided op serve its variants.
+SmallVector<TuningKey> listTuningKeys(const KernelFamily &family,
+                                      const Policy &policy, StringRef gpu,
+                                      Objective objective);
+
+// `KernelFamily::describeForTuning` can use the next two functions.
 
 /// Writes the op's attributes, apart from its bounds and any named `skipped`.
 void describeProperties(raw_ostream &os, Operation *op, StringRef skipped = {});

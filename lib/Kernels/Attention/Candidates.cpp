@@ -36,9 +36,10 @@ bool attention::check(Rules &rules, const Config &c, const Policy &policy,
     return false;
 
   Resources resources = c.getResources();
-  rules.require(getPaddedBytes(resources) <= chip.sharedBytesPerBlock,
+  rules.require(resources.getSharedBytes() <= chip.sharedBytesPerBlock,
                 "it needs {0} bytes of shared memory, and {1} has {2}",
-                getPaddedBytes(resources), chip.name, chip.sharedBytesPerBlock);
+                resources.getSharedBytes(), chip.name,
+                chip.sharedBytesPerBlock);
   // No schedule holds less than the leanest, in a thread with more registers.
   int64_t limit = resources.planRegisters(c).consumer;
   bool isLeanest = c.tile.row == 16 * warps &&
@@ -114,20 +115,8 @@ void attention::enumerateSchedules(const Problem &p, const Policy &policy,
     enumerateTiles(p, policy, /*maySpill=*/true, found);
 
   // Among equal times, the simplest kernel wins.
-  CostModel predict = getCostModel(p, policy);
-  auto getSeconds = [&](const Schedule &s) {
-    return predict(s, p.sizes.max)[0].seconds;
-  };
-  auto getKey = [&](const Schedule &s) {
-    return std::tuple(getSeconds(s), s.splitK, s.tile.row, s.tile.column,
-                      s.warps.row, s.roles);
-  };
-  llvm::sort(found.legal, [&](const Schedule &a, const Schedule &b) {
-    return getKey(a) < getKey(b);
+  llvm::sort(found.legal, [](const Schedule &a, const Schedule &b) {
+    return std::tie(a.splitK, a.tile.row, a.tile.column, a.warps.row, a.roles) <
+           std::tie(b.splitK, b.tile.row, b.tile.column, b.warps.row, b.roles);
   });
-  found.legal.erase(llvm::unique(found.legal,
-                                 [&](const Schedule &a, const Schedule &b) {
-                                   return getSeconds(a) == getSeconds(b);
-                                 }),
-                    found.legal.end());
 }

@@ -112,20 +112,10 @@ Resources Config::getResources() const {
                                          : 0,
                 countRegisters(*this)};
   // A persistent block loads the next tile's queries early if there is room.
-  if (isWarpSpecialized() && getPaddedBytes(all) + streams[Q].tile.getBytes() <=
-                                 problem.target.chip->sharedBytesPerBlock)
-    all.pipelines[Q].stages = 2;
+  all.pipelines[Q].stages += isWarpSpecialized();
+  if (all.getSharedBytes() > problem.target.chip->sharedBytesPerBlock)
+    all.pipelines[Q].stages = 1;
   return all;
-}
-
-int64_t attention::getPaddedBytes(Resources all) {
-  constexpr int64_t kAllBarriers = 512;
-  bool hasBarriers = all.pipelines[Q].load == CopyKind::TMA;
-  all.pipelines[Q].stages = 1;
-  all.orderedConsumers = 0;
-  for (PipelinePlan &pipeline : all.pipelines)
-    pipeline.load = CopyKind::Plain;
-  return all.getSharedBytes() + (hasBarriers ? kAllBarriers : 0);
 }
 
 int64_t attention::planOccupancy(const Config &c) {

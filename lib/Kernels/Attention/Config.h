@@ -65,9 +65,6 @@ struct Config : Schedule {
 /// What a warp stages at once, of a result with elements of `bits`.
 SharedTile getSubtile(const Problem &problem, int64_t bits);
 
-/// The shared memory with one stage of queries, and a margin for all barriers.
-int64_t getPaddedBytes(Resources all);
-
 /// How many blocks an SM has registers and shared memory for.
 int64_t planOccupancy(const Config &config);
 

@@ -103,22 +103,14 @@ CostModel attention::getCostModel(const Problem &problem,
                                   const Policy &policy) {
   // A choice that must not depend on the batch assumes this batch size.
   constexpr int64_t kUsualBatch = 32;
-  SmallVector<Sizes> samples{
-      {2, 2048, 2048, 0}, {16, 512, 4096, 0}, {1, 4096, 16384, 0}};
-  samples.truncate(problem.sizes.isStatic() ? 1 : 3);
-  for (Sizes &sizes : samples) {
-    for (Extent e : kExtents)
-      sizes.*e = std::max<int64_t>(
-          1, std::clamp(sizes.*e, problem.sizes.min.*e, problem.sizes.max.*e));
-    if (policy.batchInvariant)
-      sizes.batch = kUsualBatch;
-  }
-  return [&problem, samples, constants = Constants{&policy.calibration}](
-             const Schedule &schedule, ArrayRef<Sizes> calls) {
-    double product = 1;
-    for (Sizes sizes : samples)
-      product *= predictSeconds({problem, schedule}, constants, sizes);
-    return SmallVector<Prediction>(
-        calls.size(), {std::pow(product, 1 / double(samples.size()))});
+  return [&problem, batchInvariant = policy.batchInvariant,
+          constants = Constants{&policy.calibration}](const Schedule &schedule,
+                                                      ArrayRef<Sizes> calls) {
+    Config config(problem, schedule);
+    return llvm::map_to_vector(calls, [&](Sizes sizes) {
+      if (batchInvariant)
+        sizes.batch = kUsualBatch;
+      return Prediction{predictSeconds(config, constants, sizes)};
+    });
   };
 }

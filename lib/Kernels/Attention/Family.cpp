@@ -7,6 +7,7 @@
 #include "Kernels/Families.h"
 #include "Schedule/Tuning.h"
 #include "mlir/Analysis/SliceAnalysis.h"
+#include <set>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -75,8 +76,11 @@ public:
     return double(problem->findMma()->getFlopsPerCycle(target));
   }
 
-  FailureOr<SmallVector<Variant>> specialize(const Policy &, size_t) override {
-    return SmallVector<Variant>();
+  /// A row's bits depend on its tile, so batch invariance allows one kernel.
+  /// Otherwise there are fewer than a GEMM's, as each is slower to compile.
+  FailureOr<SmallVector<Variant>> specialize(const Policy &policy,
+                                             size_t budget) override {
+    return SmallVector<Variant>{{op, policy.batchInvariant ? 1 : budget / 2}};
   }
 
   InstructionChoice chooseInstruction(int64_t, bool) const override {
@@ -137,7 +141,7 @@ public:
     explain(op, "warps", "{0} {1}, in {2} registers", best.getTileWarps(),
             best.roles, resources.planRegisters(best).consumer);
     explain(op, "stages", "{0}, by {1}, in {2} of {3} bytes of shared memory",
-            best.stages, best.load, getPaddedBytes(resources),
+            best.stages, best.load, resources.getSharedBytes(),
             target.chip->sharedBytesPerBlock);
     if (problem->packedHeads > 1)
       explain(op, "heads", "{0} share a tile, and read their keys once",
@@ -166,8 +170,18 @@ public:
   }
 
   SmallVector<Schedule> shortlist(ArrayRef<Schedule> ranked,
-                                  const Policy &) const override {
-    return llvm::to_vector(ranked);
+                                  const Policy &policy) const override {
+    // Equal predictions come from differences that hardly matter, such as a
+    // split that no call uses.
+    CostModel predict = getCostModel(policy);
+    SmallVector<Sizes> samples = sample();
+    std::set<double> seen;
+    return llvm::filter_to_vector(ranked, [&](const Schedule &each) {
+      double seconds = 0;
+      for (const Prediction &call : predict(each, samples))
+        seconds += call.seconds;
+      return seen.insert(seconds).second;
+    });
   }
 
   LogicalResult emit(ImplicitLocOpBuilder &b) const override {
