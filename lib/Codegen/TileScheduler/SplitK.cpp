@@ -23,12 +23,9 @@ SplitK::SplitK(ImplicitLocOpBuilder &b, const Schedule &s, Int tiles,
   runLength = spanLength / spanRuns;
   longRuns = spanLength % spanRuns;
   Int slots = (runs + cutTiles).cast(64) * clusterSize;
-  partials = memref::AllocOp::create(
-      b,
-      ArrayRef<OpFoldResult>{getAsOpFoldResult(slots.toIndex()),
-                             b.getIndexAttr(s.tile.row),
-                             b.getIndexAttr(s.tile.column)},
-      partial);
+  OpFoldResult sizes[] = {slots.toMixedIndex(), b.getIndexAttr(s.tile.row),
+                          b.getIndexAttr(s.tile.column)};
+  partials = memref::AllocOp::create(b, sizes, partial);
 }
 
 Int SplitK::getStart(Int run) const {
@@ -60,19 +57,17 @@ public:
   }
 
   WorkTile getWork(Int iteration, State &) const override {
-    Int zero(b, 0), no(b, 0, /*bits=*/1);
     auto [number, inTail, tailIteration, position] = getProgress(iteration);
     Int start = runStart + tailIteration * tailStride,
         tile = start / grid.kTiles;
     Int length =
         (tailIteration == 0).select(tailStride, tailKTiles - tailStride);
     return {grid.locate(inTail.select(split.wholeTiles + tile, number), rank),
-            inTail.select(start % grid.kTiles, zero),
+            inTail.select(start % grid.kTiles, Int(b, 0)),
             inTail.select(length, grid.kTiles),
             position,
             inTail,
-            split.getSlot(cluster, tile, rank),
-            no};
+            split.getSlot(cluster, tile, rank)};
   }
 
 private:
@@ -152,7 +147,6 @@ void tensorcore::launchReduction(
     Int blockId(b, tile::BlockIdOp::create(b).getId()),
         thread(b, tile::ThreadIdOp::create(b));
     Int id = blockId.cast(64) * (kWarps * kWarpSize) + thread.cast(64);
-    share = getShare(grid);
     Int block = (id / perTile).cast(32), inTile = (id % perTile).cast(32);
     Int tile = block / s.getClusterSize(), rank = block % s.getClusterSize();
     // A warp's stores run along the result's memory. Where that is down the
@@ -162,19 +156,18 @@ void tensorcore::launchReduction(
         inTile / across % s.tile.row,
         (inTile / (across * s.tile.row) * across + inTile % across) *
             share.width};
-    TileCoord place = grid.locate(split.wholeTiles + tile, rank);
-    BasicCoord<Int> at = place.origin + local;
+    TileCoord coord = grid.locate(split.wholeTiles + tile, rank);
+    BasicCoord<Int> at = coord.origin + local;
     Int first = split.getRun(tile * grid.kTiles);
     Int last = split.getRun((tile + 1) * grid.kTiles - 1);
 
     awaitPriorKernel(b, spec.chip);
-    emitIf(b,
-           (tile < split.cutTiles) & (at.row < place.end.row) &
-               (at.column < place.end.column),
-           [&] {
-             finish({place, local, at,
-                     addPartials(grid, share, split.getSlot(first, tile, rank),
-                                 last - first + 1, local)});
-           });
+    Int isInside = (tile < split.cutTiles) & (at.row < coord.end.row) &
+                   (at.column < coord.end.column);
+    emitIf(b, isInside, [&] {
+      finish({coord, local, at,
+              addPartials(grid, share, split.getSlot(first, tile, rank),
+                          last - first + 1, local)});
+    });
   });
 }

@@ -45,7 +45,7 @@ static Value issueFromRegisters(MainLoop &loop, ValueRange stage,
                         first ? Int(loop.b, 1, /*bits=*/1) : kTile != 0);
 }
 
-/// One group of MMAs stays in flight, so the tensor cores never wait for us.
+/// One group of MMAs stays in flight, so the tensor cores never go idle.
 static Value multiplyOverlapped(MainLoop &loop, const WorkTile &work,
                                 function_ref<void()> afterLastIssue) {
   ImplicitLocOpBuilder &b = loop.b;
@@ -112,40 +112,28 @@ static Value multiplyDrained(MainLoop &loop, const WorkTile &work) {
 void gemm::emitWarpSpecializedLoop(MainLoop &loop) {
   ImplicitLocOpBuilder &b = loop.b;
   int64_t consumers = loop.config.getConsumers();
-  // A consumer must also not look at the pipeline before its tile's time: a
-  // barrier's parity cannot tell one lap from the lap after next.
-  Value order;
-  if (consumers > 1)
-    order = BarriersOp::create(b, BarriersType::get(b.getContext(), 2),
-                               loop.config.getTileWarps(), IntegerAttr());
+  // The barrier also keeps a consumer from waiting on the pipeline too early:
+  // an mbarrier's parity cannot tell one lap from the lap after next.
+  OrderBarrier order(b, loop.resources);
   std::unique_ptr<RasterScheduler> scheduler = loop.start();
 
+  auto compute = [&](Int iteration, const WorkTile &work, ValueRange) {
+    order.wait(iteration % 2, iteration / 2);
+    loop.prefetchAuxInputs(work);
+    auto multiply = [&](const MainLoop::Run &run) {
+      auto handOver = [&] {
+        emitIf(b, run.isLast, [&] { order.arrive(iteration % 2); });
+      };
+      if (!loop.config.drainsKTiles())
+        return multiplyOverlapped(loop, run, handOver);
+      Value accumulator = multiplyDrained(loop, run);
+      handOver();
+      return accumulator;
+    };
+    loop.store(loop.accumulate(work, multiply), work);
+  };
   auto consume = [&](Int consumer) {
-    scheduler->forEach(
-        consumer, consumers,
-        [&](Int iteration, const WorkTile &work, ValueRange) {
-          // This is iteration - 1, modulo 4. Iteration 0 finds parity 1, and
-          // passes.
-          Int before = iteration + 3;
-          if (order)
-            BarrierWaitOp::create(b, order, before % 2, before / 2 & 1);
-          loop.prefetchAuxInputs(work);
-          auto multiply = [&](const MainLoop::Run &run) {
-            auto handOver = [&] {
-              emitIf(b, run.isLast, [&] {
-                if (order)
-                  BarrierArriveOp::create(b, order, iteration % 2,
-                                          /*cluster=*/false);
-              });
-            };
-            if (!loop.config.drainsKTiles())
-              return multiplyOverlapped(loop, run, handOver);
-            Value accumulator = multiplyDrained(loop, run);
-            handOver();
-            return accumulator;
-          };
-          loop.store(loop.accumulate(work, multiply), work);
-        });
+    scheduler->forEach(consumer, consumers, compute);
     loop.epilogue.finish();
   };
   auto produce = [&] {
