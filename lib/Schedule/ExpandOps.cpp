@@ -54,7 +54,7 @@ static LogicalResult lowerCompress(CompressOp op) {
 namespace {
 struct ExpandOps : tensorcore::impl::ExpandOpsPassBase<ExpandOps> {
   void runOnOperation() override {
-    // These come first, while a `prune` can still be recognised.
+    // Each `compress` goes first, while a `prune` can still be recognized.
     getOperation().walk([&](CompressOp op) {
       if (op->getNumResults())
         emitError(op.getLoc(), "the op is still on tensors; run "

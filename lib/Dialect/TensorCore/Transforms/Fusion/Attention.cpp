@@ -1,6 +1,7 @@
 //===- Attention.cpp - Raising two GEMMs and a softmax to attention -------===//
 
 #include "Dialect/TensorCore/IR/Attention.h"
+#include "Builder/Division.h"
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
@@ -190,7 +191,7 @@ private:
                  ? Value()
                  : body->getArgument(1 + findLoop(owner, index.getDim()));
     }
-    if (!isScalarOp(op) || op->getNumResults() != 1 ||
+    if (!isScalarOp(op) || mayDivideByZero(op) || op->getNumResults() != 1 ||
         llvm::any_of(op->getOperandTypes(), llvm::IsaPred<Float64Type>) ||
         source.getType().isF64() || isByteFloat(source.getType()) ||
         isa<arith::BitcastOp, arith::ExtFOp, arith::TruncFOp,
