@@ -100,6 +100,6 @@ LogicalResult tile::lower(Thread &t, ZerosOp op) {
   SmallVector<Value> registers(
       type.getLayout().getSize(Index::Register),
       LLVM::ConstantOp::create(t.b, t.b.getZeroAttr(type.getElementType())));
-  t.set(op, packRegisters(t.b, registers));
+  t.setRegisters(op, registers);
   return success();
 }

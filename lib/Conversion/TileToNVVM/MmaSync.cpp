@@ -116,6 +116,6 @@ LogicalResult tile::lower(Thread &t, MmaOp op) {
   } else {
     multiplyScalars(t, op, acc);
   }
-  t.set(op, packRegisters(t.b, acc));
+  t.setRegisters(op, acc);
   return success();
 }

@@ -256,6 +256,6 @@ tile::readThroughRegion(Thread &t, ReadOp op,
     words.back() = LLVM::BitcastOp::create(t.b, t.b.getI32Type(), words.back());
   }
   avoidConversions(start);
-  t.set(op, packRegisters(t.b, words));
+  t.setRegisters(op, words);
   return success();
 }

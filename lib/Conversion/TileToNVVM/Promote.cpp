@@ -32,7 +32,7 @@ LogicalResult tile::lower(Thread &t, TabulateOp op,
     }
     registers.push_back(value);
   }
-  t.set(op, packRegisters(t.b, registers));
+  t.setRegisters(op, registers);
   return success();
 }
 
@@ -50,6 +50,6 @@ LogicalResult tile::lower(Thread &t, PromoteOp op) {
         scales.empty()
             ? Value(LLVM::FAddOp::create(t.b, total, partials[index]))
             : LLVM::FMAOp::create(t.b, partials[index], scales[index], total);
-  t.set(op, packRegisters(t.b, totals));
+  t.setRegisters(op, totals);
   return success();
 }

@@ -122,7 +122,7 @@ LogicalResult tile::lower(Thread &t, ReadOp op,
              << t.chip.name << " lacks";
     if (!op.getBody().empty())
       return readThroughRegion(t, op, lowerBody);
-    t.set(op, packRegisters(t.b, readForMatrices(t, op)));
+    t.setRegisters(op, readForMatrices(t, op));
     return success();
   }
   Type from = getStorageType(op.getBuffer().getType().getElementType());
@@ -131,7 +131,7 @@ LogicalResult tile::lower(Thread &t, ReadOp op,
     element =
         widenOperand(t.b, t.fromStored(element, from),
                      op.getType().getElementType(), getAccumulatorType(from));
-  t.set(op, packRegisters(t.b, elements));
+  t.setRegisters(op, elements);
   return success();
 }
 
@@ -150,6 +150,6 @@ LogicalResult tile::lower(Thread &t, ReadMetadataOp op) {
              t.load(address.get(t.get(op.getBuffer()), {0, 0}), kWordBytes));
     words.push_back(word ^ sparsity::kFirstTwo * 0x11111111);
   }
-  t.set(op, packRegisters(t.b, words));
+  t.setRegisters(op, words);
   return success();
 }
