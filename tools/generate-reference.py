@@ -43,7 +43,14 @@ PASSES = """\
 [tutorial](../getting-started/tutorial.md) shows the main ones in order.
 """
 
-PASS_PAGES = ("Dialect/TensorCore/Transforms", "Conversion", "Dialect/Tile/Transforms")
+PASS_PAGES = (
+    "Dialect/TensorCore/Transforms",
+    "Schedule",
+    "Kernels",
+    "Dialect/Host/Transforms",
+    "Dialect/Tile/Transforms",
+    "Conversion",
+)
 
 # Tablegen writes for readers of the C++. These keep what concerns the IR.
 EDITS = (
@@ -77,7 +84,7 @@ def list_options(tc_opt: Path) -> list[str]:
 
 
 def generate(build: Path) -> str:
-    pages = build / "include" / "tensorcore"
+    pages = build / "lib"
     parts = [
         HEAD,
         read_page(pages / "Dialect/TensorCore/IR/TensorCoreOps.md"),
