@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 
-def normalise(line: str) -> str:
+def normalize(line: str) -> str:
     return re.sub(r"%(arg)?\d+", "%", " ".join(line.split()))
 
 
@@ -20,9 +20,9 @@ def check(command: str, excerpt: str) -> None:
     )
     if output.returncode != int("error:" in excerpt):
         sys.exit(f"{command}\nexited with {output.returncode}:\n{output.stdout}")
-    text, position = "\n".join(map(normalise, output.stdout.splitlines())), 0
+    text, position = "\n".join(map(normalize, output.stdout.splitlines())), 0
     for line in excerpt.splitlines():
-        pattern = ".*?".join(map(re.escape, normalise(line).split("...")))
+        pattern = ".*?".join(map(re.escape, normalize(line).split("...")))
         found = re.compile(pattern).search(text, position)
         if not found:
             sys.exit(f"{command}\ndid not print: {line}\nbut:\n{output.stdout}")
