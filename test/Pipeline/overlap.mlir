@@ -78,7 +78,7 @@ func.func @shifted(%a: memref<9xf32>) {
 
 // -----
 
-func.func @looked_up(%a: memref<8xf32>, %at: memref<8xi32>) {
+func.func @gathered(%a: memref<8xf32>, %at: memref<8xi32>) {
   // expected-error @below {{the result overlaps an operand}}
   linalg.map ins(%at : memref<8xi32>) outs(%a : memref<8xf32>) (%i: i32, %old: f32) {
     %index = arith.index_cast %i : i32 to index
@@ -104,9 +104,9 @@ func.func @pruned(%a: memref<17x16xf16>) {
 
 !one = memref<f32, strided<[]>>
 func.func @two_results(%a: memref<16x16xf16>, %c: memref<16x16xf32>) {
-  %most = memref.subview %c[0, 0] [1, 1] [1, 1] : memref<16x16xf32> to !one
+  %amax = memref.subview %c[0, 0] [1, 1] [1, 1] : memref<16x16xf32> to !one
   // expected-error @below {{the result overlaps an operand}}
-  tensorcore.gemm ins(%a, %a : memref<16x16xf16>, memref<16x16xf16>) outs(%c : memref<16x16xf32>) amax(%most : !one)
+  tensorcore.gemm ins(%a, %a : memref<16x16xf16>, memref<16x16xf16>) outs(%c : memref<16x16xf32>) amax(%amax : !one)
   return
 }
 

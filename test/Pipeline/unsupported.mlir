@@ -13,9 +13,9 @@ func.func @foreign(%a: memref<8xi1>, %b: memref<8xi1>) {
 
 func.func @epilogue(%a: memref<64x64xf16>, %c: memref<64x64xf32>) {
   tensorcore.gemm ins(%a, %a : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>) epilogue {
-  ^bb0(%sum: f32, %old: f32):
+  ^bb0(%acc: f32, %old: f32):
     // expected-error @below {{'arith.truncf' cannot be compiled for 'f8E4M3FNUZ'}}
-    %narrow = arith.truncf %sum : f32 to f8E4M3FNUZ
+    %narrow = arith.truncf %acc : f32 to f8E4M3FNUZ
     %wide = arith.extf %narrow : f8E4M3FNUZ to f32
     tensorcore.yield %wide : f32
   }
@@ -146,8 +146,8 @@ func.func @index_extra(%a: memref<64x64xf16>, %e: memref<64xindex>, %c: memref<6
   // expected-error @below {{an operand of type 'memref<64xindex>' does not hold f16, bf16}}
   tensorcore.gemm ins(%a, %a : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
     extras(%e : memref<64xindex>) maps [affine_map<(m, n) -> (n)>] epilogue {
-  ^bb0(%sum: f32, %extra: index, %old: f32):
-    tensorcore.yield %sum : f32
+  ^bb0(%acc: f32, %extra: index, %old: f32):
+    tensorcore.yield %acc : f32
   }
   return
 }

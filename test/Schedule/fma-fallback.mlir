@@ -30,10 +30,10 @@ func.func @one_side_reaches_the_size(%a: memref<8x32xf16>, %b: memref<32x8xf16>,
   return
 }
 
-// CHECK-LABEL: @pins_beat_options
+// CHECK-LABEL: @pinning_beats_options
 // CHECK: instruction = mma_sync
 // CHECK: instruction = fma
-func.func @pins_beat_options(%a: memref<16x16xf16>, %c: memref<16x16xf32>) {
+func.func @pinning_beats_options(%a: memref<16x16xf16>, %c: memref<16x16xf32>) {
   tensorcore.gemm {schedule = #tensorcore.schedule<instruction = mma_sync>}
     ins(%a, %a : memref<16x16xf16>, memref<16x16xf16>) outs(%c : memref<16x16xf32>)
   tensorcore.gemm {schedule = #tensorcore.schedule<instruction = fma>}

@@ -17,7 +17,7 @@ func.func @prefill(%q: !long, %k: !long, %o: !long) {
   return
 }
 
-// Eight tiles cannot fill a card.
+// Eight work tiles cannot fill a card.
 // CHECK-LABEL: @decode
 // CHECK: split_k = {{[2-9]|[1-9][0-9]}},
 !one = memref<1x32x1x128xbf16>

@@ -39,11 +39,11 @@ func.func @no_wgmma(%a: memref<64x64xf64>, %b: memref<64x64xf64>, %c: memref<64x
 // -----
 
 module attributes {tensorcore.target = #tensorcore.target<chip = "sm_80">} {
-func.func @sparse_fp8(%a: memref<64x32xf8E4M3FN>, %b: memref<64x64xf8E4M3FN>, %c: memref<64x64xf32>, %p: memref<1x4x32xi32>) {
+func.func @sparse_fp8(%a: memref<64x32xf8E4M3FN>, %b: memref<64x64xf8E4M3FN>, %c: memref<64x64xf32>, %metadata: memref<1x4x32xi32>) {
   // expected-error @below {{multiplies sparse 'f8E4M3FN' and accumulates in 'f32'; the chips that have one are sm_89, sm_90, sm_90a, sm_100, sm_120}}
   tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f8E4M3FN, accumulate = f32>}
     ins(%a, %b : memref<64x32xf8E4M3FN>, memref<64x64xf8E4M3FN>) outs(%c : memref<64x64xf32>)
-    sparse_a(%p : memref<1x4x32xi32>)
+    sparse_a(%metadata : memref<1x4x32xi32>)
   return
 }
 }

@@ -4,7 +4,7 @@
 // What is chosen is pinned, so a second run changes nothing.
 // RUN: tc-opt %t --tensorcore-select-tiles | diff %t -
 
-// A large product needs large tiles, to reuse what it loads. Layouts stay open.
+// A large GEMM needs large tiles, to reuse what it loads. Layouts stay open.
 // CHECK-LABEL: @large
 // CHECK: tile = [{{[0-9]{3}, [0-9]{3}, [0-9]+}}], warps = [{{.*}}], roles = {{.*}}, stages = {{[2-9]}}, cluster = [{{.*}}], raster = {{[0-9]+}}, swap = {{.*}}, stream_k = {{[0-9]+}}>
 func.func @large(%a: memref<4096x4096xf16>, %b: memref<4096x4096xf16>, %c: memref<4096x4096xf16>) {

@@ -20,8 +20,8 @@ func.func @transposed_and_widened(%x: tensor<?x32xf16>, %w: tensor<48x32xf16>) -
 }
 
 // CHECK-LABEL: @outs_is_added
-// CHECK: %[[SUM:.*]] = tensorcore.gemm {transpose_a} ins(%arg0, %arg1 :
-// CHECK: linalg.generic {{.*}} ins(%arg2, %[[SUM]] :
+// CHECK: %[[GEMM:.*]] = tensorcore.gemm {transpose_a} ins(%arg0, %arg1 :
+// CHECK: linalg.generic {{.*}} ins(%arg2, %[[GEMM]] :
 // CHECK: arith.addi
 // CHECK: linalg.yield
 func.func @outs_is_added(%a: tensor<32x16xi8>, %b: tensor<32x48xi8>, %c: tensor<16x48xi32>) -> tensor<16x48xi32> {
@@ -31,7 +31,7 @@ func.func @outs_is_added(%a: tensor<32x16xi8>, %b: tensor<32x48xi8>, %c: tensor<
   return %y : tensor<16x48xi32>
 }
 
-// The batch joins M, and the weights are not copied.
+// The batch merges into M, and the weights are not copied.
 // CHECK-LABEL: @broadcast_weights
 // CHECK: %[[ROWS:.*]] = tensor.collapse_shape %arg0
 // CHECK: tensorcore.gemm ins(%[[ROWS]], %arg1 : tensor<64x32xbf16>, tensor<32x48xbf16>)
@@ -53,11 +53,11 @@ func.func @generic_with_two_reductions(%a: tensor<16x2x32xf16>, %b: tensor<48x2x
                        affine_map<(j, n, k, m) -> (m, n)>],
       iterator_types = ["reduction", "parallel", "reduction", "parallel"]}
       ins(%b, %a : tensor<48x2x32xf16>, tensor<16x2x32xf16>) outs(%zeros : tensor<16x48xf32>) {
-  ^bb0(%p: f16, %q: f16, %sum: f32):
+  ^bb0(%p: f16, %q: f16, %acc: f32):
     %0 = arith.extf %p : f16 to f32
     %1 = arith.extf %q : f16 to f32
     %2 = arith.mulf %1, %0 : f32
-    %3 = arith.addf %2, %sum : f32
+    %3 = arith.addf %2, %acc : f32
     linalg.yield %3 : f32
   } -> tensor<16x48xf32>
   return %y : tensor<16x48xf32>

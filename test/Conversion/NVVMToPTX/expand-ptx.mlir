@@ -1,29 +1,29 @@
 // RUN: tc-opt %s --tensorcore-expand-ptx | FileCheck %s
 
-!sum = !llvm.struct<(f32, f32, f32, f32)>
-!whole = !llvm.struct<(i32, i32, i32, i32)>
+!acc = !llvm.struct<(f32, f32, f32, f32)>
+!int_acc = !llvm.struct<(i32, i32, i32, i32)>
 
 gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
   // Each instruction ties its results to the registers that it takes.
   // CHECK-LABEL: @kernel
-  llvm.func @kernel(%a: i64, %b: i64, %sum: !sum, %add: i1) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
+  llvm.func @kernel(%a: i64, %b: i64, %acc: !acc, %add: i1) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
     // CHECK: has_side_effects {{.*}}"wgmma.fence.sync.aligned;", "=f,=f,=f,=f,0,1,2,3,~{memory}"
-    %0 = tc_tile.wgmma_fence %sum : !sum
+    %0 = tc_tile.wgmma_fence %acc : !acc
     // CHECK: "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {$0, $1, $2, $3}, $8, $9, $10, 1, 1, 0, 1;"
     // CHECK-SAME: "=f,=f,=f,=f,0,1,2,3,l,l,b,~{memory}" {{.*}}, %arg0, %arg1, %arg3 :
-    %1 = tc_tile.wgmma bf16 %a, bf16 %b, %0, %add {transpose_b} : !sum
+    %1 = tc_tile.wgmma bf16 %a, bf16 %b, %0, %add {transpose_b} : !acc
     // CHECK: "wgmma.wait_group.sync.aligned 1;", "=f,=f,=f,=f,0,1,2,3,~{memory}"
-    %2 = tc_tile.wgmma_wait %1 pending 1 : !sum
+    %2 = tc_tile.wgmma_wait %1 pending 1 : !acc
     llvm.return
   }
 
   // CHECK-LABEL: @sparse
-  llvm.func @sparse(%d: i64, %w: i32, %sum: !whole, %add: i1) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
+  llvm.func @sparse(%d: i64, %w: i32, %acc: !int_acc, %add: i1) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
     // CHECK: "wgmma.mma_async.sp.sync.aligned.m64n8k64.s32.s8.u8 {$0, $1, $2, $3}, $8, $9, $10, 0, $11;"
-    %0 = tc_tile.wgmma i8 %d, ui8 %d, %sum, %add sparse %w : !whole
+    %0 = tc_tile.wgmma i8 %d, ui8 %d, %acc, %add sparse %w : !int_acc
     // CHECK: "mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.s32.u8.s8.s32 {$0, $1, $2, $3}, {$8, $9, $10, $11}, {$12, $13, $14, $15}, {$0, $1, $2, $3}, $16, 0;"
     %1 = tc_tile.mma_sync ui8 [%w, %w, %w, %w] i8 [%w, %w, %w, %w] [%w, %w, %w, %w] sparse %w
-      : (i32, i32, i32, i32) (i32, i32, i32, i32) (i32, i32, i32, i32) -> !whole
+      : (i32, i32, i32, i32) (i32, i32, i32, i32) (i32, i32, i32, i32) -> !int_acc
     llvm.return
   }
 

@@ -1,4 +1,4 @@
-// Every chip assembles, and nothing that the search picks spills.
+// Every chip's kernels assemble, and no schedule that the search picks spills registers.
 // REQUIRES: ptxas
 // RUN: tc-compile %s --chip sm_75 --emit cubin -o %t 2>&1 | FileCheck %s --allow-empty
 // RUN: tc-compile %s --chip sm_80 --emit cubin -o %t 2>&1 | FileCheck %s --allow-empty

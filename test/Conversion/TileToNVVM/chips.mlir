@@ -15,7 +15,7 @@
 
 // SM80: .version 7.0
 // SM80: .minnctapersm 2
-// No source size, since the tile divides the shape.
+// cp.async needs no source size, since the tile divides the shape.
 // SM80-DAG: cp.async.cg.shared.global [{{.*}}], [{{.*}}], 16;
 // SM80-DAG: cp.async.wait_group
 // SM80-DAG: ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16

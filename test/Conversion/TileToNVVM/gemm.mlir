@@ -3,8 +3,8 @@
 // RUN:   | FileCheck %s --implicit-check-not=inline_asm --implicit-check-not=scf. --implicit-check-not="tc_tile.wgmma f16"
 
 // RUN: not tc-opt %s --split-input-file --tensorcore-to-tile --tensorcore-tile-to-nvvm 2>&1 \
-// RUN:   | FileCheck %s --check-prefix=RINGS
-// RINGS: run tensorcore-lower-rings first
+// RUN:   | FileCheck %s --check-prefix=PIPELINES
+// PIPELINES: run tensorcore-lower-rings first
 
 // RUN: not tc-opt %s --split-input-file --tensorcore-to-tile --tensorcore-lower-rings \
 // RUN:   --tensorcore-tile-to-nvvm 2>&1 | FileCheck %s --check-prefix=OFFSETS
@@ -53,7 +53,7 @@ func.func @tma_store(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memre
 // CHECK-NOT: nvvm.stmatrix
 // CHECK: llvm.store {{.*}} {alignment = 16 : i64} : {{.*}}, !llvm.ptr<1>
 // CHECK: nvvm.setmaxregister decrease 40
-func.func @plain_store(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32>) {
+func.func @store_by_threads(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32>) {
   tensorcore.gemm {precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 256, 16], warps = [8, 1],
         roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, repack = none, store = plain, swizzles = [32, 128, 128]>}

@@ -10,13 +10,13 @@ func.func @broadcast(%a: memref<?x1x8x?xf16>, %b: memref<3x?x4xf16>, %c: memref<
   return
 }
 
-// The sum needs a buffer of its own, though it has the result's type.
+// The accumulator needs a buffer of its own, though it has the result's type.
 // CHECK-LABEL: @beta
-// CHECK: %[[SUM:.*]] = memref.alloc(%{{.*}}) : memref<?x8xf32>
-// CHECK: linalg.fill {{.*}} outs(%[[SUM]] :
-// CHECK: linalg.generic {{.*}} ins(%[[SUM]] : {{.*}}) outs(%arg2 :
+// CHECK: %[[ACC:.*]] = memref.alloc(%{{.*}}) : memref<?x8xf32>
+// CHECK: linalg.fill {{.*}} outs(%[[ACC]] :
+// CHECK: linalg.generic {{.*}} ins(%[[ACC]] : {{.*}}) outs(%arg2 :
 // CHECK: arith.mulf %out, %arg3
-// CHECK: memref.dealloc %[[SUM]]
+// CHECK: memref.dealloc %[[ACC]]
 func.func @beta(%a: memref<?x8xf16>, %b: memref<8x8xf16>, %c: memref<?x8xf32>, %beta: f32) {
   tensorcore.gemm
     ins(%a, %b : memref<?x8xf16>, memref<8x8xf16>) outs(%c : memref<?x8xf32>) beta(%beta)
@@ -31,7 +31,7 @@ func.func @one_extra_two_maps(%a: tensor<8x8xf16>, %x: tensor<8xf16>) -> tensor<
   %y = tensorcore.gemm ins(%a, %a : tensor<8x8xf16>, tensor<8x8xf16>) outs(%a : tensor<8x8xf16>)
     extras(%x, %x : tensor<8xf16>, tensor<8xf16>)
     maps [affine_map<(m, n) -> (m)>, affine_map<(m, n) -> (n)>] epilogue {
-    ^bb0(%sum: f32, %row: f16, %column: f16, %old: f16):
+    ^bb0(%acc: f32, %row: f16, %column: f16, %old: f16):
       %difference = arith.subf %row, %column : f16
       tensorcore.yield %difference : f16
     } -> tensor<8x8xf16>

@@ -1,15 +1,15 @@
 // RUN: tc-opt %s --tensorcore-to-linalg --mlir-print-local-scope | FileCheck %s
 
-// CHECK-LABEL: @sums_in_place
+// CHECK-LABEL: @accumulates_in_place
 // CHECK: %[[ZERO:.*]] = linalg.fill {{.*}} outs(%arg2 :
-// CHECK: %[[SUM:.*]] = linalg.generic
+// CHECK: %[[ACC:.*]] = linalg.generic
 // CHECK-SAME: -> (d2, d0)>, {{.*}} -> (d2, d1)>, {{.*}} -> (d0, d1)>
 // CHECK-SAME: ["parallel", "parallel", "reduction"]} ins(%arg0, %arg1 : {{.*}}) outs(%[[ZERO]] :
 // CHECK-COUNT-2: arith.extf {{.*}} f16 to f32
 // CHECK-NEXT: arith.mulf
 // CHECK-NEXT: arith.addf
-// CHECK: return %[[SUM]]
-func.func @sums_in_place(%a: tensor<16x8xf16>, %b: tensor<16x4xf16>, %c: tensor<8x4xf32>) -> tensor<8x4xf32> {
+// CHECK: return %[[ACC]]
+func.func @accumulates_in_place(%a: tensor<16x8xf16>, %b: tensor<16x4xf16>, %c: tensor<8x4xf32>) -> tensor<8x4xf32> {
   %y = tensorcore.gemm {transpose_a}
     ins(%a, %b : tensor<16x8xf16>, tensor<16x4xf16>) outs(%c : tensor<8x4xf32>) -> tensor<8x4xf32>
   return %y : tensor<8x4xf32>
@@ -17,9 +17,9 @@ func.func @sums_in_place(%a: tensor<16x8xf16>, %b: tensor<16x4xf16>, %c: tensor<
 
 // CHECK-LABEL: @rounds_once
 // CHECK: tensor.empty(%{{.*}}) : tensor<?x4xf32>
-// CHECK: %[[SUM:.*]] = linalg.generic {{.*}} -> (d0, d2)>, {{.*}} -> (d1, d2)>,
+// CHECK: %[[ACC:.*]] = linalg.generic {{.*}} -> (d0, d2)>, {{.*}} -> (d1, d2)>,
 // CHECK-NOT: arith.truncf
-// CHECK: linalg.generic {{.*}} ins(%[[SUM]] : {{.*}}) outs(%arg2 :
+// CHECK: linalg.generic {{.*}} ins(%[[ACC]] : {{.*}}) outs(%arg2 :
 // CHECK: arith.truncf {{.*}} f32 to bf16
 func.func @rounds_once(%a: tensor<?x16xbf16>, %b: tensor<4x16xbf16>, %c: tensor<?x4xbf16>) -> tensor<?x4xbf16> {
   %y = tensorcore.gemm {transpose_b}
@@ -28,9 +28,9 @@ func.func @rounds_once(%a: tensor<?x16xbf16>, %b: tensor<4x16xbf16>, %c: tensor<
 }
 
 // CHECK-LABEL: @memrefs
-// CHECK: %[[SUM:.*]] = memref.alloc() : memref<64x64xf32>
-// CHECK: ins(%[[SUM]] : {{.*}}) outs(%arg2 :
-// CHECK: memref.dealloc %[[SUM]]
+// CHECK: %[[ACC:.*]] = memref.alloc() : memref<64x64xf32>
+// CHECK: ins(%[[ACC]] : {{.*}}) outs(%arg2 :
+// CHECK: memref.dealloc %[[ACC]]
 func.func @memrefs(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
   tensorcore.gemm
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)

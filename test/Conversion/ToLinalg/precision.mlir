@@ -20,7 +20,7 @@ func.func @blocks(%a: memref<64x256xf8E4M3FN>, %b: memref<256x64xf8E4M3FN>, %c: 
 }
 
 !v = tensor<16x4xf16>
-!p = tensor<1x1x32xi32>
+!metadata = tensor<1x1x32xi32>
 !w = tensor<16x8xf16>
 !c = tensor<16x16xf8E5M2>
 
@@ -29,10 +29,10 @@ func.func @blocks(%a: memref<64x256xf8E4M3FN>, %b: memref<256x64xf8E4M3FN>, %c: 
 // CHECK: tensor.extract {{.*}} : tensor<1x1x32xi32>
 // CHECK: arith.truncf {{.*}} f32 to f8E5M2
 // CHECK: iterator_types = ["reduction", "reduction"]
-func.func @on_tensors(%w: !w, %v: !v, %p: !p, %c: !c, %m: tensor<f32>) -> (!c, tensor<f32>) {
+func.func @on_tensors(%w: !w, %v: !v, %metadata: !metadata, %c: !c, %m: tensor<f32>) -> (!c, tensor<f32>) {
   %thin = tensorcore.prune ins(%w : !w) outs(%w : !w) -> !w
-  %s:2 = tensorcore.compress ins(%thin : !w) outs(%v, %p : !v, !p) -> !v, !p
+  %s:2 = tensorcore.compress ins(%thin : !w) outs(%v, %metadata : !v, !metadata) -> !v, !metadata
   %y:2 = tensorcore.gemm {transpose_b} ins(%s#0, %w : !v, !w) outs(%c : !c)
-    amax(%m : tensor<f32>) sparse_a(%s#1 : !p) -> !c, tensor<f32>
+    amax(%m : tensor<f32>) sparse_a(%s#1 : !metadata) -> !c, tensor<f32>
   return %y#0, %y#1 : !c, tensor<f32>
 }

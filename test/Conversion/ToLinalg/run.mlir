@@ -10,7 +10,7 @@
 !a = tensor<5x1xf16>
 !b = tensor<4x1x1xf16>
 !c = tensor<5x1xf32>
-!pair = tensor<1x2xf32>
+!row = tensor<1x2xf32>
 
 func.func private @printMemrefF32(memref<*xf32>)
 
@@ -49,20 +49,20 @@ func.func @grouped_memrefs() {
   return
 }
 
-// The sums are 6 and NaN, and `outs` holds NaN and 10.
+// The accumulators are 6 and NaN, and `outs` holds NaN and 10.
 func.func @scaled(%alpha: f32, %beta: f32) {
   %a = arith.constant dense<2.0> : tensor<1x1xf16>
   %b = arith.constant dense<[[3.0, 0x7E00]]> : tensor<1x2xf16>
-  %c = arith.constant dense<[[0x7FC00000, 10.0]]> : !pair
+  %c = arith.constant dense<[[0x7FC00000, 10.0]]> : !row
   %bias = arith.constant dense<[100.0, 200.0]> : tensor<2xf32>
-  %y = tensorcore.gemm ins(%a, %b : tensor<1x1xf16>, tensor<1x2xf16>) outs(%c : !pair)
+  %y = tensorcore.gemm ins(%a, %b : tensor<1x1xf16>, tensor<1x2xf16>) outs(%c : !row)
     alpha(%alpha) beta(%beta) extras(%bias : tensor<2xf32>) maps [affine_map<(m, n) -> (n)>]
     epilogue {
-    ^bb0(%sum: f32, %shift: f32, %old: f32):
-      %shifted = arith.addf %sum, %shift : f32
+    ^bb0(%acc: f32, %shift: f32, %old: f32):
+      %shifted = arith.addf %acc, %shift : f32
       tensorcore.yield %shifted : f32
-    } -> !pair
-  %shown = tensor.cast %y : !pair to tensor<?x?xf32>
+    } -> !row
+  %shown = tensor.cast %y : !row to tensor<?x?xf32>
   call @show(%shown) : (tensor<?x?xf32>) -> ()
   return
 }
@@ -79,12 +79,12 @@ func.func @batches() {
   return
 }
 
-func.func @no_terms() {
+func.func @empty_k() {
   %a = tensor.empty() : tensor<1x0xf16>
   %b = tensor.empty() : tensor<0x2xf16>
-  %c = arith.constant dense<7.0> : !pair
-  %y = tensorcore.gemm ins(%a, %b : tensor<1x0xf16>, tensor<0x2xf16>) outs(%c : !pair) -> !pair
-  %shown = tensor.cast %y : !pair to tensor<?x?xf32>
+  %c = arith.constant dense<7.0> : !row
+  %y = tensorcore.gemm ins(%a, %b : tensor<1x0xf16>, tensor<0x2xf16>) outs(%c : !row) -> !row
+  %shown = tensor.cast %y : !row to tensor<?x?xf32>
   call @show(%shown) : (tensor<?x?xf32>) -> ()
   return
 }
@@ -115,7 +115,7 @@ func.func @main() {
   // CHECK-NEXT: [0]]
   call @grouped_memrefs() : () -> ()
 
-  // A factor of zero hides a NaN.
+  // An alpha or beta of zero hides a NaN.
   // CHECK: [112, {{-?}}nan]
   // CHECK: [{{-?}}nan, 220]
   %zero = arith.constant 0.0 : f32
@@ -128,6 +128,6 @@ func.func @main() {
   call @batches() : () -> ()
 
   // CHECK: [0, 0]]
-  call @no_terms() : () -> ()
+  call @empty_k() : () -> ()
   return
 }

@@ -21,7 +21,7 @@ func.func @chain(%a: memref<8xf32>) {
 
 // -----
 
-// One that may leave a branch is freed outside it, and an argument never is.
+// A temporary that may leave a branch is freed outside it, and an argument never is.
 // CHECK-LABEL: @branch
 // CHECK: %[[CHOSEN:.*]]:2 = scf.if
 // CHECK: memref.copy %[[CHOSEN]]#0

@@ -11,23 +11,23 @@
 func.func @one_block(%map: !tc_tile.tensor_map<!a>) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 9, cluster = 1, dependent_launch = false>} {
   // CHECK: %[[FULL:.*]] = tc_tile.barriers arrivals 1 :
   // CHECK: %[[EMPTY:.*]] = tc_tile.barriers arrivals 8 :
-  %ring = tc_tile.pipeline : !pipeline
-  // Position 5 is slot 2 on the second lap.
+  %pipeline = tc_tile.pipeline : !pipeline
+  // Position 5 is stage 2, in its second phase.
   %at = arith.constant 5 : i32
   tc_tile.warp_specialize warps [8, 1] groups [1, 1] {
-  ^bb0(%team: i32):
+  ^bb0(%group: i32):
     // CHECK: tc_tile.barrier_wait %[[FULL]][%[[TWO]]] parity %[[ONE]]
-    %slot:2 = tc_tile.wait %ring[%at] : !pipeline
+    %stage:2 = tc_tile.wait %pipeline[%at] : !pipeline
     // CHECK: tc_tile.barrier_arrive %[[EMPTY]][%[[TWO]]] :
-    tc_tile.release %ring[%at] : !pipeline
+    tc_tile.release %pipeline[%at] : !pipeline
   }, {
-  ^bb0(%team: i32):
+  ^bb0(%group: i32):
     // CHECK: tc_tile.barrier_wait %[[EMPTY]][%[[TWO]]] parity %[[ZERO]]
-    %slot:2 = tc_tile.acquire %ring[%at] : !pipeline
+    %stage:2 = tc_tile.acquire %pipeline[%at] : !pipeline
     // CHECK: tc_tile.load {{.*}} signal(%[[FULL]][%[[TWO]]]
-    tc_tile.load %map[%at, %at] into %slot#0 : !tc_tile.tensor_map<!a>, !a
+    tc_tile.load %map[%at, %at] into %stage#0 : !tc_tile.tensor_map<!a>, !a
     // CHECK: tc_tile.barrier_expect %[[FULL]][%[[TWO]]] bytes 10240
-    tc_tile.commit %ring[%at] : !pipeline
+    tc_tile.commit %pipeline[%at] : !pipeline
   }
   return
 }
@@ -36,16 +36,16 @@ func.func @one_block(%map: !tc_tile.tensor_map<!a>) attributes {tc_tile.kernel =
 
 !pipeline = !tc_tile.pipeline<3, !tc_tile.buffer<64x64xf16, swizzle 128>>
 
-// One team of six warps releases a slot, in each of four blocks.
-// CHECK-LABEL: @teams_in_a_cluster
+// One group of six warps releases a stage, in each of four CTAs.
+// CHECK-LABEL: @groups_in_a_cluster
 // CHECK: tc_tile.barriers arrivals 1 :
 // CHECK: %[[EMPTY:.*]] = tc_tile.barriers arrivals 24 :
 // CHECK: tc_tile.barrier_arrive %[[EMPTY]][%{{.*}}] cluster
-func.func @teams_in_a_cluster(%at: i32) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 12, cluster = 4, dependent_launch = false>} {
-  %ring = tc_tile.pipeline : !pipeline
+func.func @groups_in_a_cluster(%at: i32) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 12, cluster = 4, dependent_launch = false>} {
+  %pipeline = tc_tile.pipeline : !pipeline
   tc_tile.warp_specialize warps [12] groups [2] {
-  ^bb0(%team: i32):
-    tc_tile.release %ring[%at] : !pipeline
+  ^bb0(%group: i32):
+    tc_tile.release %pipeline[%at] : !pipeline
   }
   return
 }
@@ -55,7 +55,7 @@ func.func @teams_in_a_cluster(%at: i32) attributes {tc_tile.kernel = #tc_tile.ke
 !tile = !tc_tile.buffer<64x64xf16, swizzle 128>
 func.func @leak() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
   // expected-error @below {{is never released}}
-  %ring = tc_tile.pipeline : !tc_tile.pipeline<3, !tile>
+  %pipeline = tc_tile.pipeline : !tc_tile.pipeline<3, !tile>
   return
 }
 
@@ -64,6 +64,6 @@ func.func @leak() attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluste
 !tile = !tc_tile.buffer<64x64xf16, swizzle 128>
 func.func @host() {
   // expected-error @below {{must stand at the top level of a kernel}}
-  %ring = tc_tile.pipeline : !tc_tile.pipeline<3, !tile>
+  %pipeline = tc_tile.pipeline : !tc_tile.pipeline<3, !tile>
   return
 }

@@ -1,7 +1,7 @@
 // RUN: tc-opt %s --tensorcore-set-target=chip=sm_86 --tensorcore-select-tiles --verify-diagnostics
 
 !x = memref<1x2x512x128xf16>
-func.func @pins(%q: !x, %o: !x) {
+func.func @pinned(%q: !x, %o: !x) {
   // expected-error @below {{sm_86 has no wgmma for 'f16'}}
   tensorcore.attention {schedule = #tensorcore.schedule<instruction = wgmma>}
     ins(%q, %q, %q : !x, !x, !x) outs(%o : !x)

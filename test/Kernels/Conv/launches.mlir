@@ -1,17 +1,17 @@
 // DEFINE: %{lower} = tc-opt --tensorcore-resolve-precision --tensorcore-select-instruction \
 // DEFINE:   --tensorcore-select-tiles --tensorcore-select-layouts --tensorcore-to-tile
 // RUN: %{lower} %s | tc-opt | FileCheck %s
-// RUN: tc-opt %s --tensorcore-set-target=chip=sm_80 | %{lower} | tc-opt | FileCheck %s --check-prefix=THREADS
+// RUN: tc-opt %s --tensorcore-set-target=chip=sm_80 | %{lower} | tc-opt | FileCheck %s --check-prefix=CP-ASYNC
 // RUN: tc-compile %s --emit ptx -o - | FileCheck %s --check-prefix=PTX
 
-// Each chip's kernels assemble, and none spills.
+// Each chip's kernels assemble, and none spills registers.
 // RUN: %if ptxas %{ tc-compile %s --emit cubin -o %t 2>&1 | count 0 %}
 // RUN: %if ptxas %{ tc-compile %s --emit cubin --chip sm_75 -o %t 2>&1 | count 0 %}
 // RUN: %if ptxas %{ tc-compile %s --emit cubin --chip sm_80 -o %t 2>&1 | count 0 %}
 // RUN: %if ptxas %{ tc-compile %s --emit cubin --chip sm_120 -o %t 2>&1 | count 0 %}
 
 // CHECK: tc_tile.load {{.*}} indexing
-// THREADS: tc_tile.copy {{.*}} indexing
+// CP-ASYNC: tc_tile.copy {{.*}} indexing
 // PTX: cp.async.bulk.tensor.4d{{.*}}.im2col
 
 #halving = #tensorcore.geometry<strides = [2, 2], padding = [1, 1]>
@@ -28,7 +28,7 @@ func.func @forward(%x: !image, %w: !filter, %y: !output) {
   return
 }
 
-// Phases have 4, 2, 2 and 1 taps.
+// The four phases have 4, 2, 2 and 1 taps.
 // CHECK-LABEL: func.func @data_gradient
 // CHECK-COUNT-4: tc_host.launch @kernels::@conv_data_grad_
 // CHECK-NOT: tc_host.launch
@@ -55,7 +55,7 @@ func.func @filter_gradient(%dy: !output, %x: !image, %dw: !filter) {
   return
 }
 
-// One tap needs no window, also with the channels first.
+// A filter of one tap needs no im2col, even with the channels first.
 // CHECK-LABEL: func.func @pointwise
 // CHECK-NOT: window(
 // CHECK: return

@@ -9,7 +9,7 @@
 // CHECK: @weights_packed : memref<2x1x8xf16> = dense<{{\[+}}1.000000e+00, 0.{{.*}}, {{\[+}}0.000000e+00, 2.000000e+00, 0.
 memref.global "private" constant @weights : memref<2x1x1xf16> = dense<[[[1.0]], [[2.0]]]>
 
-// A constant costs no workspace.
+// A constant filter costs no workspace.
 // CHECK-LABEL: @constant
 // CHECK-NOT: linalg
 // CHECK: groups = 1
@@ -32,7 +32,7 @@ func.func @narrow_groups(%x: memref<4x9x256xf16>, %w: memref<256x3x8xf16>, %y: m
   return
 }
 
-// Its plain kernel reads a vector of channels at once.
+// The depthwise SIMT kernel reads a vector of channels at once.
 // CHECK-LABEL: @depthwise
 // CHECK: groups = 32, data = channels_last, filter = hwio{{.*}} memref<3x1x32xf16>
 func.func @depthwise(%x: memref<4x9x32xf16>, %w: memref<32x3x1xf16>, %y: memref<4x7x32xf16>) {
@@ -56,7 +56,7 @@ func.func @few_channels(%x: memref<2x224x224x3xf16>, %w: memref<64x7x7x3xf16>, %
 #first = #tensorcore.geometry<padding = [1], data = channels_first>
 !data = memref<2x20x9xf16>
 
-// Both temporaries change, so that the op between them does not transpose.
+// Both temporaries become channels-last, so that the op between them does not transpose.
 // CHECK-LABEL: @chain
 // CHECK-COUNT-2: memref.alloc() : memref<2x9x24xf16>
 // CHECK-NOT: linalg.copy
@@ -71,7 +71,7 @@ func.func @chain(%x: !data, %w: memref<20x3x20xf16>, %y: !data) {
   return
 }
 
-// A reshape depends on the order.
+// A reshape depends on the order in memory, so its temporary keeps its layout.
 // CHECK-LABEL: @reshaped
 // CHECK: memref.alloc() : memref<2x20x9xf16>
 func.func @reshaped(%x: memref<360xf16>, %w: memref<20x3x20xf16>, %y: !data) {
@@ -95,7 +95,7 @@ func.func @few_outputs(%x: !pixels, %w: memref<64x3x64xf16>, %y: !pixels) {
   return
 }
 
-// Packing the filter would cost more than it saves.
+// Rearranging the filter would cost more than it saves.
 // CHECK-LABEL: @few_pixels
 // CHECK-NEXT: tensorcore.conv
 func.func @few_pixels(%x: memref<4x56x64xf16>, %w: memref<64x3x64xf16>, %y: memref<4x56x64xf16>) {

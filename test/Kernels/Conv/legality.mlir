@@ -9,7 +9,7 @@ func.func @tma_past_limits(%a: memref<1x90x64xf16>, %b: memref<64x2x64xf16>, %c:
 
 // -----
 
-func.func @step_past_group(%a: memref<1x9x64xf16>, %b: memref<64x2x32xf16>, %c: memref<1x8x64xf16>) {
+func.func @k_tile_past_group(%a: memref<1x9x64xf16>, %b: memref<64x2x32xf16>, %c: memref<1x8x64xf16>) {
   // expected-error @below {{with tma, the tile's K, 64, must divide a group's 32 channels}}
   tensorcore.conv {geometry = #tensorcore.geometry<groups = 2>, schedule = #tensorcore.schedule<tile = [64, 32, 64]>}
     ins(%a, %b : memref<1x9x64xf16>, memref<64x2x32xf16>) outs(%c : memref<1x8x64xf16>)

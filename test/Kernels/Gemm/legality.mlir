@@ -90,7 +90,7 @@ func.func @store(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64x
 
 // -----
 
-func.func @swapped_pair(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>) {
+func.func @swapped_gated(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>) {
   // expected-error @below {{a thread needs both accumulators of a gated GEMM}}
   tensorcore.gemm {transpose_b, schedule = #tensorcore.schedule<swap = true>}
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)

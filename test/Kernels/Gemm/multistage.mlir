@@ -2,11 +2,11 @@
 // DEFINE:   --tensorcore-select-instruction --tensorcore-select-tiles --tensorcore-select-layouts \
 // DEFINE:   --tensorcore-to-tile
 // RUN: %{tile} | FileCheck %s
-// RUN: %{tile} --tensorcore-lower-rings | FileCheck %s --check-prefix=RING --implicit-check-not=barrier
+// RUN: %{tile} --tensorcore-lower-rings | FileCheck %s --check-prefix=PIPELINE --implicit-check-not=barrier
 
 // CHECK: blocks_per_sm = 2
 
-// A step reads one slice ahead, and enters the next slot before its last product.
+// A k-tile reads one k-block ahead, and enters the next stage before its last MMA.
 // CHECK: tc_tile.zeros
 // CHECK: scf.for
 // CHECK: tc_tile.read {{.*}} at 16
@@ -21,17 +21,17 @@
 // CHECK: tc_tile.mma
 // CHECK: tc_tile.release
 
-// The last steps copy nothing, and the next tile's first ones precede the store.
+// The last k-tiles copy nothing, and the next work tile's first copies precede the store.
 // CHECK: scf.for
 // CHECK-NOT: tc_tile.copy
 // CHECK: scf.if
 // CHECK: tc_tile.copy
 // CHECK: tc_tile.store
 
-// RING: tc_tile.mma
-// RING: tc_tile.copy_commit {asynchronous}
-// RING: tc_tile.copy_wait pending 2
-// RING-NEXT: tc_tile.sync
+// PIPELINE: tc_tile.mma
+// PIPELINE: tc_tile.copy_commit {asynchronous}
+// PIPELINE: tc_tile.copy_wait pending 2
+// PIPELINE-NEXT: tc_tile.sync
 func.func @f(%a: memref<500x512xf16>, %b: memref<512x512xf16>, %c: memref<500x512xf16>) {
   tensorcore.gemm {schedule = #tensorcore.schedule<tile = [128, 128, 32], warps = [2, 2], stages = 4, split_k = 1, stream_k = 0>}
     ins(%a, %b : memref<500x512xf16>, memref<512x512xf16>) outs(%c : memref<500x512xf16>)

@@ -38,15 +38,15 @@ func.func @gate(%x: !x, %g: !w, %u: !w, %bias: memref<2048xf32>, %y: !y) {
   %gate = memref.alloc() : !y
   tensorcore.gemm {transpose_b} ins(%x, %g : !x, !w) outs(%gate : !y)
     extras(%bias : memref<2048xf32>) maps [affine_map<(m, n) -> (n)>] epilogue {
-  ^bb0(%sum: f32, %shift: f32, %old: f16):
-    %shifted = arith.addf %sum, %shift : f32
+  ^bb0(%acc: f32, %shift: f32, %old: f16):
+    %shifted = arith.addf %acc, %shift : f32
     %narrow = arith.truncf %shifted : f32 to f16
     tensorcore.yield %narrow : f16
   }
   tensorcore.gemm {transpose_b} ins(%x, %u : !x, !w) outs(%y : !y)
     extras(%gate : !y) maps [affine_map<(m, n) -> (m, n)>] epilogue {
-  ^bb0(%sum: f32, %other: f16, %old: f16):
-    %narrow = arith.truncf %sum : f32 to f16
+  ^bb0(%acc: f32, %other: f16, %old: f16):
+    %narrow = arith.truncf %acc : f32 to f16
     %product = arith.mulf %narrow, %other : f16
     tensorcore.yield %product : f16
   }
@@ -54,7 +54,7 @@ func.func @gate(%x: !x, %g: !w, %u: !w, %bias: memref<2048xf32>, %y: !y) {
   return
 }
 
-// They share no factor.
+// The two GEMMs share no operand.
 // CHECK-LABEL: @other_input
 // CHECK-COUNT-2: tensorcore.gemm
 func.func @other_input(%x: !x, %g: !w, %u: !w, %y: !y, %z: !x) {
@@ -62,8 +62,8 @@ func.func @other_input(%x: !x, %g: !w, %u: !w, %y: !y, %z: !x) {
   tensorcore.gemm {transpose_b} ins(%z, %g : !x, !w) outs(%gate : !y)
   tensorcore.gemm {transpose_b} ins(%x, %u : !x, !w) outs(%y : !y)
     extras(%gate : !y) maps [affine_map<(m, n) -> (m, n)>] epilogue {
-  ^bb0(%sum: f32, %other: f16, %old: f16):
-    %narrow = arith.truncf %sum : f32 to f16
+  ^bb0(%acc: f32, %other: f16, %old: f16):
+    %narrow = arith.truncf %acc : f32 to f16
     %product = arith.mulf %narrow, %other : f16
     tensorcore.yield %product : f16
   }
@@ -78,8 +78,8 @@ func.func @read_again(%x: !x, %g: !w, %u: !w, %y: !y, %z: !y) {
   tensorcore.gemm {transpose_b} ins(%x, %g : !x, !w) outs(%gate : !y)
   tensorcore.gemm {transpose_b} ins(%x, %u : !x, !w) outs(%y : !y)
     extras(%gate : !y) maps [affine_map<(m, n) -> (m, n)>] epilogue {
-  ^bb0(%sum: f32, %other: f16, %old: f16):
-    %narrow = arith.truncf %sum : f32 to f16
+  ^bb0(%acc: f32, %other: f16, %old: f16):
+    %narrow = arith.truncf %acc : f32 to f16
     %product = arith.mulf %narrow, %other : f16
     tensorcore.yield %product : f16
   }
@@ -87,7 +87,7 @@ func.func @read_again(%x: !x, %g: !w, %u: !w, %y: !y, %z: !y) {
   return
 }
 
-// The first product must see its weights as they were.
+// The first GEMM must see its weights as they were.
 // CHECK-LABEL: @changed
 // CHECK-COUNT-2: tensorcore.gemm
 func.func @changed(%x: !x, %g: !w, %u: !w, %y: !y) {
@@ -96,15 +96,15 @@ func.func @changed(%x: !x, %g: !w, %u: !w, %y: !y) {
   memref.copy %u, %g : !w to !w
   tensorcore.gemm {transpose_b} ins(%x, %u : !x, !w) outs(%y : !y)
     extras(%gate : !y) maps [affine_map<(m, n) -> (m, n)>] epilogue {
-  ^bb0(%sum: f32, %other: f16, %old: f16):
-    %narrow = arith.truncf %sum : f32 to f16
+  ^bb0(%acc: f32, %other: f16, %old: f16):
+    %narrow = arith.truncf %acc : f32 to f16
     %product = arith.mulf %narrow, %other : f16
     tensorcore.yield %product : f16
   }
   return
 }
 
-// A pin is meant for one product.
+// A pinned schedule is meant for one GEMM.
 // CHECK-LABEL: @pinned
 // CHECK-COUNT-2: tensorcore.gemm
 func.func @pinned(%x: !x, %g: !w, %u: !w, %y: !y) {
@@ -112,8 +112,8 @@ func.func @pinned(%x: !x, %g: !w, %u: !w, %y: !y) {
   tensorcore.gemm {transpose_b, schedule = #tensorcore.schedule<stages = 3>} ins(%x, %g : !x, !w) outs(%gate : !y)
   tensorcore.gemm {transpose_b} ins(%x, %u : !x, !w) outs(%y : !y)
     extras(%gate : !y) maps [affine_map<(m, n) -> (m, n)>] epilogue {
-  ^bb0(%sum: f32, %other: f16, %old: f16):
-    %narrow = arith.truncf %sum : f32 to f16
+  ^bb0(%acc: f32, %other: f16, %old: f16):
+    %narrow = arith.truncf %acc : f32 to f16
     %product = arith.mulf %narrow, %other : f16
     tensorcore.yield %product : f16
   }

@@ -1,15 +1,16 @@
 // RUN: tc-opt %s --tensorcore-to-tile --mlir-print-local-scope --split-input-file --verify-diagnostics | FileCheck %s
 
+// The planned shared memory is 192 KiB of stages, 32 KiB of staging and 8 barriers.
 // CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile128x256x64
-// CHECK-SAME: #tc_tile.kernel<warps = 9, cluster = 2, dependent_launch = true>
+// CHECK-SAME: #tc_tile.kernel<warps = 9, cluster = 2, shared_bytes = 229440, dependent_launch = true>
 // CHECK: tc_tile.pipeline : !tc_tile.pipeline<4, {{.*}}<128x64xf16, swizzle 128>, {{.*}}<256x64xf16, swizzle 128>>
 // CHECK: tc_tile.sync cluster
 // CHECK: tc_tile.await_prior_kernel
 // CHECK: tc_tile.warp_specialize warps [8, 1] groups [1, 1] {
 
-// A slot is released one step late, when its product is known to be done.
-// CHECK: %[[SLOT:.*]]:2 = tc_tile.wait %{{.*}}[%[[AT:.*]]] :
-// CHECK: tc_tile.mma_async %[[SLOT]]#0, %[[SLOT]]#1
+// A stage is released one k-tile late, when its MMAs are known to be done.
+// CHECK: %[[STAGE:.*]]:2 = tc_tile.wait %{{.*}}[%[[AT:.*]]] :
+// CHECK: tc_tile.mma_async %[[STAGE]]#0, %[[STAGE]]#1
 // CHECK: tc_tile.mma_wait %{{.*}} pending 1
 // CHECK: %[[BEFORE:.*]] = arith.subi %[[AT]], %c1_i32
 // CHECK: tc_tile.release %{{.*}}[%[[BEFORE]]]
@@ -19,10 +20,10 @@
 // CHECK: arith.truncf
 // CHECK: tc_tile.store_wait
 
-// Blocks that are stacked along M share B.
+// CTAs that are stacked along M share B.
 // CHECK: tc_tile.acquire
 // CHECK: tc_tile.load %arg0
-// CHECK-NOT: sharers
+// CHECK-NOT: multicast
 // CHECK: tc_tile.load %arg1{{.*}}multicast = 2
 // CHECK: tc_tile.commit
 
@@ -43,12 +44,13 @@ func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: mem
 
 // -----
 
+// An order barrier makes the two consumers issue their MMAs one after the other.
 // CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile128x128x64
-// CHECK: %[[TURNS:.*]] = tc_tile.barriers arrivals 4 : !tc_tile.barriers<2>
+// CHECK: %[[ORDER:.*]] = tc_tile.barriers arrivals 4 : !tc_tile.barriers<2>
 // CHECK: tc_tile.warp_specialize warps [8, 4] groups [2, 1] registers [232, 40]
-// CHECK: tc_tile.barrier_wait %[[TURNS]]
+// CHECK: tc_tile.barrier_wait %[[ORDER]]
 // CHECK: tc_tile.mma_async {{.*}} {m_major, n_major}
-// CHECK: tc_tile.barrier_arrive %[[TURNS]]
+// CHECK: tc_tile.barrier_arrive %[[ORDER]]
 // CHECK: tc_tile.store {{.*}} aligned %false through {{.*}}segment = 128
 // CHECK: tc_host.launch {{.*}} outs(%arg2 : memref<
 func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32, strided<[514, 1]>>) {
@@ -61,7 +63,7 @@ func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memre
 
 // -----
 
-// The bias is asked for ahead of the operands, and the residual is not.
+// The bias is prefetched into L2 ahead of the operands, and the residual is not.
 // CHECK-LABEL: gpu.func @gemm_256x256x256
 // CHECK: tc_tile.prefetch_array {{.*}} : memref<256xf16>
 // CHECK-NOT: tc_tile.prefetch_array
@@ -75,9 +77,9 @@ func.func @extras(%a: !square, %c: !square, %bias: memref<256xf16>, %residual: !
     extras(%bias, %residual : memref<256xf16>, !square)
     maps [affine_map<(m, n) -> (n)>, affine_map<(m, n) -> (m, n)>]
     epilogue {
-    ^bb0(%sum: f32, %old: f16, %b: f16, %r: f16):
+    ^bb0(%acc: f32, %old: f16, %b: f16, %r: f16):
       %both = arith.addf %b, %r : f16
-      %narrow = arith.truncf %sum : f32 to f16
+      %narrow = arith.truncf %acc : f32 to f16
       %y = arith.addf %narrow, %both : f16
       tensorcore.yield %y : f16
     }
@@ -108,10 +110,10 @@ func.func @no_layouts(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<6
 // Each weight fills half of one tile.
 // CHECK-LABEL: gpu.func @gemm_512x197x64_f16_tile64x96x64
 // CHECK: tc_tile.mma_async {{.*}}<64x192xf32
-// CHECK: tc_tile.store {{.*}}paired
+// CHECK: tc_tile.store {{.*}}gated
 // CHECK: tc_tile.load {{.*}} into %[[B:.*]] {half = 1 : i32}
 // CHECK: tc_tile.load {{.*}} into %[[B]] {half = 0 : i32}
-func.func @pair(%a: memref<512x64xf16>, %g: memref<197x64xf16>, %u: memref<197x64xf16>, %c: memref<512x197xf32>) {
+func.func @gated(%a: memref<512x64xf16>, %g: memref<197x64xf16>, %u: memref<197x64xf16>, %c: memref<512x197xf32>) {
   tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [64, 96, 64], warps = [4, 1],
         roles = cooperative, stages = 4, cluster = [1, 1], raster = 2, load = tma, store = plain, swizzles = [128, 128, 32]>}
@@ -139,7 +141,7 @@ func.func @joined(%a: memref<512x64xf16>, %b: memref<197x64xf16>, %c: memref<512
 
 // -----
 
-// L2 is asked for what the epilogue reads before the products start.
+// What the epilogue reads is prefetched into L2 before the MMAs start.
 // CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile64x64x64
 // CHECK: tc_tile.prefetch_line
 // CHECK: tc_tile.mma_async

@@ -23,7 +23,7 @@ func.func @transpose(%a: memref<64x32xf32>, %c: memref<32x64xf32>) {
 
 // -----
 
-// One block would leave the GPU idle, so a second kernel adds the partials of many.
+// One CTA would leave the GPU idle, so a second kernel adds the partials of many.
 // CHECK-LABEL: gpu.func @reduce
 // CHECK: tc_tile.shuffle_xor {{.*}} distance 128
 // CHECK-LABEL: func.func @sum

@@ -121,7 +121,7 @@ func.func @c27_in_place(%q: memref<1x2x4x8xf16>, %k: memref<1x2x6x8xf16>, %o: me
 
 // -----
 
-func.func @misspelt(%q: memref<1x2x4x8xf16>, %o: memref<1x2x4x8xf16>) {
+func.func @misspelled(%q: memref<1x2x4x8xf16>, %o: memref<1x2x4x8xf16>) {
   // expected-error @below {{has no attribute "is_causal"}}
   tensorcore.attention {is_causal} ins(%q, %q, %q : memref<1x2x4x8xf16>, memref<1x2x4x8xf16>, memref<1x2x4x8xf16>) outs(%o : memref<1x2x4x8xf16>)
   return

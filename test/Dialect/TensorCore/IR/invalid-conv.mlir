@@ -112,7 +112,7 @@ func.func @batch(%a: memref<3x8x7xf16>, %b: memref<3x4x8xf16>, %c: memref<2x4x8x
 
 // -----
 
-func.func @misspelt(%a: memref<1x8x4xf16>, %b: memref<4x1x4xf16>, %c: memref<1x8x4xf16>) {
+func.func @misspelled(%a: memref<1x8x4xf16>, %b: memref<4x1x4xf16>, %c: memref<1x8x4xf16>) {
   // expected-error @below {{has no attribute "strides"; it takes bounds, extra_maps, geometry}}
   tensorcore.conv {strides = [1]}
     ins(%a, %b : memref<1x8x4xf16>, memref<4x1x4xf16>) outs(%c : memref<1x8x4xf16>)

@@ -6,7 +6,7 @@ func.func @tensor_extra(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %x: tensor<8xf
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     extras(%x : tensor<8xf16>) maps [affine_map<(m, n) -> (n)>]
     epilogue {
-    ^bb0(%sum: f32, %e: f16, %old: f16):
+    ^bb0(%acc: f32, %e: f16, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -20,7 +20,7 @@ func.func @outs_as_extra(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     extras(%c : memref<8x8xf16>) maps [affine_map<(m, n) -> (n, m)>]
     epilogue {
-    ^bb0(%sum: f32, %e: f16, %old: f16):
+    ^bb0(%acc: f32, %e: f16, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -34,7 +34,7 @@ func.func @no_map(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %x: memref<8xf16>) {
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     extras(%x : memref<8xf16>) maps []
     epilogue {
-    ^bb0(%sum: f32, %e: f16, %old: f16):
+    ^bb0(%acc: f32, %e: f16, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -47,7 +47,7 @@ func.func @sum_of_indices(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %x: memref<1
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     extras(%x : memref<16xf16>) maps [affine_map<(m, n) -> (m + n)>]
     epilogue {
-    ^bb0(%sum: f32, %e: f16, %old: f16):
+    ^bb0(%acc: f32, %e: f16, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -60,7 +60,7 @@ func.func @too_many_dimensions(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %x: mem
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     extras(%x : memref<8xf16>) maps [affine_map<(m, n, k) -> (k)>]
     epilogue {
-    ^bb0(%sum: f32, %e: f16, %old: f16):
+    ^bb0(%acc: f32, %e: f16, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -73,7 +73,7 @@ func.func @too_few_results(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %x: memref<
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     extras(%x : memref<8x8xf16>) maps [affine_map<(m, n) -> (n)>]
     epilogue {
-    ^bb0(%sum: f32, %e: f16, %old: f16):
+    ^bb0(%acc: f32, %e: f16, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -86,7 +86,7 @@ func.func @extra_size(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %x: memref<9xf16
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     extras(%x : memref<9xf16>) maps [affine_map<(m, n) -> (n)>]
     epilogue {
-    ^bb0(%sum: f32, %e: f16, %old: f16):
+    ^bb0(%acc: f32, %e: f16, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -108,7 +108,7 @@ func.func @arguments(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{needs an epilogue with arguments of types 'f32', 'f16'}}
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     epilogue {
-    ^bb0(%sum: f32, %more: f32, %old: f16):
+    ^bb0(%acc: f32, %more: f32, %old: f16):
       tensorcore.yield %old : f16
     }
   return
@@ -120,8 +120,8 @@ func.func @yields_f32(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{needs an epilogue that yields 'f16'}}
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     epilogue {
-    ^bb0(%sum: f32, %old: f16):
-      tensorcore.yield %sum : f32
+    ^bb0(%acc: f32, %old: f16):
+      tensorcore.yield %acc : f32
     }
   return
 }
@@ -131,7 +131,7 @@ func.func @yields_f32(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @loads(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %i: index) {
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     epilogue {
-    ^bb0(%sum: f32, %old: f16):
+    ^bb0(%acc: f32, %old: f16):
       // expected-error @below {{holds only arith and math ops on scalars}}
       %x = memref.load %a[%i, %i] : memref<8x8xf16>
       tensorcore.yield %x : f16
@@ -144,7 +144,7 @@ func.func @loads(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %i: index) {
 func.func @vectors(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     epilogue {
-    ^bb0(%sum: f32, %old: f16):
+    ^bb0(%acc: f32, %old: f16):
       // expected-error @below {{holds only arith and math ops on scalars}}
       %x = arith.constant dense<1.0> : vector<2xf16>
       tensorcore.yield %old : f16
@@ -158,7 +158,7 @@ func.func @empty_block(%a: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{block}}
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     epilogue {
-    ^bb0(%sum: f32, %old: f16):
+    ^bb0(%acc: f32, %old: f16):
     }
   return
 }
@@ -178,8 +178,8 @@ func.func @also_wider(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %d: memref<8x8xf
   // expected-error @below {{needs also to be like outs, with elements no wider}}
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf16>)
     also(%d : memref<8x8xf32>) epilogue {
-  ^bb0(%sum: f32, %old: f16):
-    tensorcore.yield %old, %sum : f16, f32
+  ^bb0(%acc: f32, %old: f16):
+    tensorcore.yield %old, %acc : f16, f32
   }
   return
 }
@@ -187,7 +187,7 @@ func.func @also_wider(%a: memref<8x8xf16>, %c: memref<8x8xf16>, %d: memref<8x8xf
 // -----
 
 // Constraint 28.
-func.func @pair_of_another_type(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: memref<8x8xf32>) {
+func.func @paired_b_of_another_type(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: memref<8x8xf32>) {
   // expected-error @below {{needs paired_b to be like b}}
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf32>)
     paired_b(%b : memref<8x8xbf16>) epilogue {
@@ -199,7 +199,7 @@ func.func @pair_of_another_type(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: m
 
 // -----
 
-func.func @pair_alone(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf32>) {
+func.func @paired_b_alone(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf32>) {
   // expected-error @below {{takes paired_b only with an epilogue}}
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf32>)
     paired_b(%b : memref<8x8xf16>)
@@ -208,7 +208,7 @@ func.func @pair_alone(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf
 
 // -----
 
-func.func @pair_with_alpha(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf32>, %alpha: f32) {
+func.func @paired_b_with_alpha(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf32>, %alpha: f32) {
   // expected-error @below {{and with no alpha}}
   tensorcore.gemm ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : memref<8x8xf32>)
     paired_b(%b : memref<8x8xf16>) alpha(%alpha) epilogue {
@@ -220,11 +220,11 @@ func.func @pair_with_alpha(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<
 
 // -----
 
-func.func @c8_exact_sum_with_alpha(%a: memref<8x32xi8>, %c: memref<8x8xi32>, %alpha: i32) {
+func.func @c8_exact_accumulator_with_alpha(%a: memref<8x32xi8>, %c: memref<8x8xi32>, %alpha: i32) {
   // expected-error @below {{needs an epilogue with arguments of types 'i32', 'i32'}}
   tensorcore.gemm {transpose_b} ins(%a, %a : memref<8x32xi8>, memref<8x32xi8>) outs(%c : memref<8x8xi32>)
     alpha(%alpha) epilogue {
-    ^bb0(%sum: i64, %old: i32):
+    ^bb0(%acc: i64, %old: i32):
       tensorcore.yield %old : i32
     }
   return

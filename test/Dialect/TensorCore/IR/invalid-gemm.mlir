@@ -124,7 +124,7 @@ func.func @in_place(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x
 
 // -----
 
-func.func @misspelt(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
+func.func @misspelled(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf16>) {
   // expected-error @below {{has no attribute "transposeB"}}
   tensorcore.gemm {transposeB}
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)

@@ -109,31 +109,31 @@ func.func @amax_and_beta(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memre
 // -----
 
 // Constraint 16.
-func.func @n_major(%a: memref<64x64xf16>, %b: memref<32x64xf16>, %c: memref<64x64xf32>, %p: memref<1x4x32xi32>) {
+func.func @n_major(%a: memref<64x64xf16>, %b: memref<32x64xf16>, %c: memref<64x64xf32>, %metadata: memref<1x4x32xi32>) {
   // expected-error @below {{whose rows run along K}}
   tensorcore.gemm
     ins(%a, %b : memref<64x64xf16>, memref<32x64xf16>) outs(%c : memref<64x64xf32>)
-    sparse_b(%p : memref<1x4x32xi32>)
+    sparse_b(%metadata : memref<1x4x32xi32>)
   return
 }
 
 // -----
 
-func.func @whole_k(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>, %p: memref<2x4x32xi32>) {
+func.func @whole_k(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>, %metadata: memref<2x4x32xi32>) {
   // expected-error @below {{has K = 128 in its sparse operand, but K = 64 in the other}}
   tensorcore.gemm
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
-    sparse_a(%p : memref<2x4x32xi32>)
+    sparse_a(%metadata : memref<2x4x32xi32>)
   return
 }
 
 // -----
 
-func.func @positions(%a: memref<64x32xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>, %p: memref<64x8xi8>) {
+func.func @metadata(%a: memref<64x32xf16>, %b: memref<64x64xf16>, %c: memref<64x64xf32>, %metadata: memref<64x8xi8>) {
   // expected-error @below {{needs positions of 1x4x32 'i32'}}
   tensorcore.gemm
     ins(%a, %b : memref<64x32xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
-    sparse_a(%p : memref<64x8xi8>)
+    sparse_a(%metadata : memref<64x8xi8>)
   return
 }
 

@@ -46,7 +46,7 @@ func.func @too_few_scales(%a: memref<8x64xf16>, %b: memref<64x8xi8>, %s: memref<
 
 // -----
 
-func.func @other_factor(%a: memref<8x64xf16>, %b: memref<64x8xi8>, %c: memref<8x8xf16>) {
+func.func @other_operand_type(%a: memref<8x64xf16>, %b: memref<64x8xi8>, %c: memref<8x8xf16>) {
   // expected-error @below {{needs a prologue that yields 'f16'}}
   tensorcore.gemm ins(%a, %b : memref<8x64xf16>, memref<64x8xi8>) outs(%c : memref<8x8xf16>) prologue {
   ^bb0(%code: i8):

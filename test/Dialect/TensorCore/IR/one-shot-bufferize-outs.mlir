@@ -1,5 +1,5 @@
-// Each op's `outs` is also an input, so it needs a new buffer. That takes a copy
-// only if the op reads what `outs` held.
+// Each op's `outs` is also an input, so it needs a new buffer. The buffer needs
+// a copy only if the op reads what `outs` held.
 // RUN: tc-opt %s --one-shot-bufferize=bufferize-function-boundaries \
 // RUN:   | FileCheck %s --implicit-check-not=memref.copy
 
@@ -28,7 +28,7 @@ func.func @zero_beta(%a: !t, %alpha: f32) -> !t {
 // CHECK: tensorcore.yield
 func.func @epilogue_reads_outs(%a: !t) -> !t {
   %y = tensorcore.gemm ins(%a, %a : !t, !t) outs(%a : !t) epilogue {
-  ^bb0(%sum: f32, %old: f16):
+  ^bb0(%acc: f32, %old: f16):
     tensorcore.yield %old : f16
   } -> !t
   return %y : !t
@@ -40,7 +40,7 @@ func.func @epilogue_reads_outs(%a: !t) -> !t {
 func.func @outs_is_an_extra(%a: !t, %c: !t) -> !t {
   %y = tensorcore.gemm ins(%a, %a : !t, !t) outs(%c : !t)
     extras(%c : !t) maps [affine_map<(m, n) -> (n, m)>] epilogue {
-    ^bb0(%sum: f32, %mirrored: f16, %old: f16):
+    ^bb0(%acc: f32, %mirrored: f16, %old: f16):
       tensorcore.yield %mirrored : f16
     } -> !t
   return %y : !t

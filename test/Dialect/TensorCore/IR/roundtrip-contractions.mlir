@@ -12,11 +12,11 @@ func.func @broadcast(%a: tensor<2x1x?x8xf16>, %b: tensor<3x8x0xf16>, %c: tensor<
   return
 }
 
-// CHECK-LABEL: @factors
+// CHECK-LABEL: @alpha_and_beta
 // CHECK-NEXT: xf16>) alpha(%arg2){{$}}
 // CHECK-NEXT: xf16>) beta(%arg3){{$}}
 // CHECK-NEXT: xf16>) alpha(%arg2) beta(%arg3){{$}}
-func.func @factors(%a: !a, %c: !a, %alpha: f32, %beta: f32) {
+func.func @alpha_and_beta(%a: !a, %c: !a, %alpha: f32, %beta: f32) {
   tensorcore.gemm ins(%a, %a : !a, !a) outs(%c : !a) alpha(%alpha)
   tensorcore.gemm ins(%a, %a : !a, !a) outs(%c : !a) beta(%beta)
   tensorcore.gemm ins(%a, %a : !a, !a) outs(%c : !a) alpha(%alpha) beta(%beta)
@@ -33,7 +33,7 @@ func.func @epilogue(%a: !a, %c: !a, %mask: memref<8xi1>, %scalar: memref<f16>) {
     extras(%mask, %scalar : memref<8xi1>, memref<f16>)
     maps [affine_map<(m, n) -> (m)>, affine_map<(m, n) -> ()>]
     epilogue {
-    ^bb0(%sum: f32, %keep: i1, %fill: f16, %old: f16):
+    ^bb0(%acc: f32, %keep: i1, %fill: f16, %old: f16):
       %y = arith.select %keep, %old, %fill : f16
       tensorcore.yield %y : f16
     }
@@ -47,8 +47,8 @@ func.func @grouped(%a: tensor<?x8xbf16>, %b: tensor<4x2x8xbf16>, %g: tensor<?xi3
   %y = tensorcore.grouped_gemm {transpose_b}
     ins(%a, %b, %g : tensor<?x8xbf16>, tensor<4x2x8xbf16>, tensor<?xi32>)
     outs(%c : tensor<?x2xf32>) alpha(%alpha) epilogue {
-    ^bb0(%sum: f32, %old: f32):
-      tensorcore.yield %sum : f32
+    ^bb0(%acc: f32, %old: f32):
+      tensorcore.yield %acc : f32
     } -> tensor<?x2xf32>
   return
 }

@@ -75,21 +75,21 @@ func.func @transposed_scores(%q: !x, %k: !x, %room: !s) -> !x {
   return %3 : !x
 }
 
-// CHECK-LABEL: @weights_are_wanted
+// CHECK-LABEL: @probabilities_are_wanted
 // CHECK-NOT: tensorcore.attention
-func.func @weights_are_wanted(%q: !x, %room: !s) -> (!x, !s) {
+func.func @probabilities_are_wanted(%q: !x, %room: !s) -> (!x, !s) {
   %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !x, !x) outs(%room : !s) -> !s
   %1 = linalg.softmax dimension(2) ins(%0 : !s) outs(%room : !s) -> !s
   %2 = tensorcore.gemm ins(%1, %q : !s, !x) outs(%q : !x) -> !x
   return %2, %1 : !x, !s
 }
 
-// As f32, these times would be equal.
-// CHECK-LABEL: @masked_by_doubles
+// Times that differ as f64 may be equal as f32, so the mask keeps them wide.
+// CHECK-LABEL: @masked_by_f64
 // CHECK-NOT: arith.truncf {{.*}} : f64
 // CHECK: arith.cmpf ole, {{.*}} : f64
 !scores = tensor<16x16xf16>
-func.func @masked_by_doubles(%q: !scores, %room: !scores, %times: tensor<16xf64>) -> !scores {
+func.func @masked_by_f64(%q: !scores, %room: !scores, %times: tensor<16xf64>) -> !scores {
   %never = arith.constant 0xFC00 : f16
   %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !scores, !scores) outs(%room : !scores) -> !scores
   %1 = linalg.generic {iterator_types = ["parallel", "parallel"], indexing_maps = [
@@ -105,7 +105,7 @@ func.func @masked_by_doubles(%q: !scores, %room: !scores, %times: tensor<16xf64>
   return %3 : !scores
 }
 
-// CHECK-LABEL: @masked_by_halves
+// CHECK-LABEL: @masked_by_f16
 // CHECK: tensorcore.attention
 // CHECK: %[[SUM:.*]] = arith.addf {{.*}} : f32
 // CHECK: %[[HALF:.*]] = arith.truncf %[[SUM]] : f32 to f16
@@ -114,7 +114,7 @@ func.func @masked_by_doubles(%q: !scores, %room: !scores, %times: tensor<16xf64>
 // A score that is only hidden stays wide.
 // CHECK-NOT: arith.truncf
 // CHECK: tensorcore.yield
-func.func @masked_by_halves(%q: !scores, %room: !scores, %times: tensor<16xf16>) -> !scores {
+func.func @masked_by_f16(%q: !scores, %room: !scores, %times: tensor<16xf16>) -> !scores {
   %never = arith.constant 0xFC00 : f16
   %ahead = arith.constant 0.2 : f16
   %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !scores, !scores) outs(%room : !scores) -> !scores

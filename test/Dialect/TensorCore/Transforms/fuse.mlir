@@ -3,11 +3,11 @@
 !h = tensor<64x64xf16>
 !f = tensor<64x64xf32>
 
-// The product's own rounding stays.
+// The GEMM's own rounding stays.
 // CHECK-LABEL: @residual
 // CHECK: %[[Y:.*]] = tensorcore.gemm {{.*}} extras(%arg2 : tensor<64x64xf16>)
-// CHECK-NEXT: ^bb0(%[[SUM:.*]]: f32, %[[R:.*]]: f16, %{{.*}}: f16)
-// CHECK-NEXT: %[[ROUNDED:.*]] = arith.truncf %[[SUM]]
+// CHECK-NEXT: ^bb0(%[[ACC:.*]]: f32, %[[R:.*]]: f16, %{{.*}}: f16)
+// CHECK-NEXT: %[[ROUNDED:.*]] = arith.truncf %[[ACC]]
 // CHECK-NEXT: arith.addf %[[ROUNDED]], %[[R]]
 // CHECK-NEXT: math.tanh
 // CHECK-NOT: linalg

@@ -18,14 +18,14 @@ func.func @between(%x: !m) -> !m {
   return %y : !m
 }
 
-// What a reduction reads or gives stays f32, up to the last op before a product.
-// CHECK-LABEL: @normalised(
+// What a reduction reads or gives stays f32, up to the last op before a GEMM.
+// CHECK-LABEL: @normalized(
 // CHECK: %[[H:.*]] = tensorcore.gemm {{.*}}xbf16>) outs({{.*}} -> tensor<16x16xf32>
 // CHECK: linalg.reduce {{.*}} ins(%[[H]] : tensor<16x16xf32>) outs({{.*}} : tensor<16xf32>)
 // CHECK: linalg.broadcast {{.*}} outs({{.*}} : tensor<16x16xf32>)
 // CHECK: arith.divf {{.*}} : f32
 // CHECK-NEXT: arith.truncf {{.*}} to bf16
-func.func @normalised(%x: !m, %zeros: tensor<16xf32>) -> !m {
+func.func @normalized(%x: !m, %zeros: tensor<16xf32>) -> !m {
   %e = tensor.empty() : !m
   %h = tensorcore.gemm ins(%x, %x : !m, !m) outs(%e : !m) -> !m
   %s = linalg.reduce { arith.addf } ins(%h : !m) outs(%zeros : tensor<16xf32>) dimensions = [1]

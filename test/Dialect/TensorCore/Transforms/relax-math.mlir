@@ -70,7 +70,7 @@ func.func @softmax(%x: !f) -> !h {
   return %1 : !h
 }
 
-// The quotient's error would grow in the cancelling sum.
+// The quotient's error would grow in the canceling sum.
 // CHECK-LABEL: @gelu
 // CHECK: math.erf {{.*}} fastmath<afn>
 func.func @gelu(%x: !f, %room: !h) -> !h {
