@@ -148,6 +148,10 @@ public:
 protected:
   explicit KernelFamily(ScheduledOp op) : op(op), target(getTarget(op)) {}
 
+  /// Leaves `op` the calls whose `extent` is at most `last`, and returns a copy
+  /// that takes the others.
+  ScheduledOp splitAt(Extent extent, int64_t last) const;
+
   /// Requires that a call's extents, which have these names, lie in `sizes`.
   LogicalResult checkBounds(ImplicitLocOpBuilder &b,
                             ArrayRef<StringRef> names) const;

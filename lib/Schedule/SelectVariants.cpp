@@ -24,6 +24,18 @@ tensorcore::branch(ScheduledOp op,
   return cast<ScheduledOp>(choice.getElseBodyBuilder().clone(*op));
 }
 
+ScheduledOp KernelFamily::splitAt(Extent extent, int64_t last) const {
+  ScheduledOp copy = branch(op, [&](ImplicitLocOpBuilder &b) {
+    return emitExtent(b, extent) <= last;
+  });
+  SizeBounds small = sizes, large = sizes;
+  small.max.*extent = last;
+  large.min.*extent = last + 1;
+  op.setBoundsAttr(small.getAttr(op.getContext(), sizes));
+  copy.setBoundsAttr(large.getAttr(op.getContext(), sizes));
+  return copy;
+}
+
 /// Each variant is a kernel to compile and to load, so there is one for each
 /// factor of four in the ranges of the sizes, and from four to eight.
 static size_t getVariantBudget(const SizeBounds &sizes) {

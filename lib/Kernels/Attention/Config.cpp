@@ -7,9 +7,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
-/// More queries than this fill tiles well enough by themselves.
-static constexpr int64_t kMaxPackedQueries = 32;
-
 /// A multiple of 32 keeps the boxes of a long row few.
 static int64_t padHead(int64_t size) {
   return int64_t(llvm::alignTo(size, size > 128 ? 32 : 16));

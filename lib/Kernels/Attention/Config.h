@@ -9,6 +9,9 @@
 
 namespace mlir::tensorcore::attention {
 
+/// With more queries than this, a head fills tiles well enough by itself.
+inline constexpr int64_t kMaxPackedQueries = 32;
+
 /// An attention as its kernel sees it. Its sizes are those of QK^T: M counts
 /// the queries, N the keys, and K is the head size.
 struct Problem : Attention {

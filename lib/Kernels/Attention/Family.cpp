@@ -80,7 +80,15 @@ public:
   /// Otherwise there are fewer than a GEMM's, as each is slower to compile.
   FailureOr<SmallVector<Variant>> specialize(const Policy &policy,
                                              size_t budget) override {
-    return SmallVector<Variant>{{op, policy.batchInvariant ? 1 : budget / 2}};
+    budget = policy.batchInvariant ? 1 : budget / 2;
+    // The cost model cannot find this cut, as it changes the problem.
+    if (budget <= 1 || op.getScheduleAttr() ||
+        attention.heads == attention.keyHeads ||
+        sizes.min.m > kMaxPackedQueries || sizes.max.m <= kMaxPackedQueries)
+      return SmallVector<Variant>{{op, budget}};
+    return SmallVector<Variant>{
+        {op, budget / 2},
+        {splitAt(&Sizes::m, kMaxPackedQueries), budget - budget / 2}};
   }
 
   InstructionChoice chooseInstruction(int64_t, bool) const override {

@@ -70,16 +70,8 @@ ContractionFamily::splitByPrologue(const Policy &policy) {
     return {op};
 
   SmallVector<ScheduledOp> variants{op};
-  if (rows > 0 && sizes.min.m <= rows) {
-    variants.push_back(branch(op, [&](ImplicitLocOpBuilder &b) {
-      return emitExtent(b, &Sizes::m) <= rows;
-    }));
-    SizeBounds few = sizes, many = sizes;
-    few.max.m = rows;
-    many.min.m = rows + 1;
-    variants[0].setBoundsAttr(few.getAttr(op.getContext(), sizes));
-    variants[1].setBoundsAttr(many.getAttr(op.getContext(), sizes));
-  }
+  if (rows > 0 && sizes.min.m <= rows)
+    variants.push_back(splitAt(&Sizes::m, rows));
   static_cast<ContractionFamily &>(*get(variants.back())).expandPrologue();
   return variants;
 }
