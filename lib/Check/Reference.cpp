@@ -68,6 +68,9 @@ llvm::Expected<std::unique_ptr<Reference>> Reference::compile(Operation *op,
                     scf::SCFDialect>();
   if (auto attention = dyn_cast<AttentionOp>(op))
     return compileAttention(attention, output);
+  if (isa<ScheduledOp>(op) && !isa<ContractionOp>(op))
+    return llvm::createStringError(op->getName().getStringRef() +
+                                   " has no reference");
   return OpReference::compile(op, output);
 }
 

@@ -92,20 +92,33 @@ static llvm::Error parseAmount(PipelineOptions &options, StringRef value) {
   return llvm::Error::success();
 }
 
+/// The names of those of `Ops` that have a schedule, without the dialect's.
+template <typename... Ops>
+static SmallVector<StringRef> listScheduledOps() {
+  SmallVector<StringRef> names;
+  for (auto [name, isScheduled] :
+       {std::pair(StringRef(Ops::getOperationName()),
+                  Ops::template hasTrait<ScheduledOp::Trait>())...})
+    if (isScheduled)
+      names.push_back(name.split('.').second);
+  return names;
+}
+
 static llvm::Error parseCandidates(PipelineOptions &options, StringRef value) {
-  constexpr StringLiteral kKinds[] = {
-      "gemm",           "grouped_gemm",     "conv",
-      "conv_data_grad", "conv_filter_grad", "attention"};
+  SmallVector<StringRef> kinds = listScheduledOps<
+#define GET_OP_LIST
+#include "Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
+      >();
   for (StringRef item : llvm::split(value, ',')) {
     StringRef kind, count = item;
     if (item.contains(':'))
       std::tie(kind, count) = item.trim().split(':');
     int64_t limit = INT64_MAX;
-    if ((!kind.empty() && !llvm::is_contained(kKinds, kind)) ||
+    if ((!kind.empty() && !llvm::is_contained(kinds, kind)) ||
         (count.trim() != "all" && count.trim().getAsInteger(10, limit)) ||
         limit < 0)
       return refuse("a count, all, or a list such as 4,gemm:16 that names " +
-                        llvm::join(ArrayRef(kKinds), ", "),
+                        llvm::join(kinds, ", "),
                     item);
     options.tuner.candidates[kind] = limit;
   }

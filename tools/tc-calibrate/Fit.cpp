@@ -109,8 +109,8 @@ void tensorcore::printJudgment(ArrayRef<SweptOp> ops,
                                const Calibration &calibration,
                                raw_ostream &os) {
   constexpr const char *kRow = "{0,-32} {1,9} {2,8:P1} {3,8:P1} {4,12:P1}\n";
-  os << llvm::formatv("{0,-32} {1,9} {2,8} {3,8} {4,12}\n", "GEMM", "schedules",
-                      "error", "regret", "as compiled");
+  os << llvm::formatv("{0,-32} {1,9} {2,8} {3,8} {4,12}\n", "workload",
+                      "schedules", "error", "regret", "as compiled");
   size_t schedules = 0;
   double errors = 0, regrets = 0, compiled = 0;
   for (const SweptOp &swept : ops) {

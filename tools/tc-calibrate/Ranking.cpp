@@ -19,7 +19,8 @@ static FailureOr<RankedOp> rank(ModuleOp module, const PipelineOptions &options,
   SmallVector<ScheduledOp> ops;
   result.module->walk([&](ScheduledOp op) { ops.push_back(op); });
   if (ops.size() != 1)
-    return emitError(module.getLoc(), "expected one GEMM, but there are ")
+    return emitError(module.getLoc(),
+                     "expected one op to schedule, but there are ")
            << ops.size();
   result.family = KernelFamily::describe(ops[0]);
   if (!result.family)

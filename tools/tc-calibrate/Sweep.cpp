@@ -76,7 +76,7 @@ addLine(MLIRContext &context, StringRef line,
   if (!ranked)
     return ranked.takeError();
   if (!ranked->family->sizes.isStatic())
-    return createStringError("the GEMM's sizes must be static");
+    return createStringError("the op's sizes must be static");
 
   Schedule schedule = ranked->schedules.front();
   SweptOp &swept = ops.try_emplace(record->id, SweptOp{record->id,

@@ -116,7 +116,7 @@ public:
   void explainTiles(ArrayRef<Schedule> ranked,
                     const Policy &policy) const override {
     Sizes call = sample(1).front();
-    explain(op, "gemm", "{0} of {1}x{2}x{3}{4}, with the pixels along {5}",
+    explain(op, "product", "{0} of {1}x{2}x{3}{4}, with the pixels along {5}",
             call.batch, call.m, call.n, call.k,
             sizes.isStatic() ? "" : " or the like",
             conv.reducesPixels() ? "K" : "M");
