@@ -32,3 +32,14 @@ func.func @written(%q: !q, %k: !kv, %o: !q) {
   tensorcore.attention {bounds = #tensorcore.bounds<m = [1, 8192]>} ins(%q, %k, %k : !q, !kv, !kv) outs(%o : !q)
   return
 }
+
+// Few queries get a variant of their own, as it can pack the heads that share keys.
+// CHECK-LABEL: @grouped
+// CHECK: arith.cmpi ule, %{{.*}}, %c32_i64
+// CHECK: tensorcore.attention {bounds = #tensorcore.bounds<m = [33, {{[0-9]+}}]>}
+// INVARIANT-LABEL: @grouped
+// INVARIANT-NEXT: tensorcore.attention
+func.func @grouped(%q: !q, %k: memref<1x8x4096x128xbf16>, %o: !q) {
+  tensorcore.attention ins(%q, %k, %k : !q, memref<1x8x4096x128xbf16>, memref<1x8x4096x128xbf16>) outs(%o : !q)
+  return
+}

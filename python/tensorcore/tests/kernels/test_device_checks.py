@@ -210,7 +210,7 @@ def sparse_gemm(build, chip, n, k):
 
 def refuses_metadata():
     # The simulator's MMA refuses bad metadata before the kernel can, in other words.
-    return pytest.raises(tensorcore.Error, match=r"positions of (a|the) sparse operand")
+    return pytest.raises(tensorcore.Error, match=r"metadata of (a|the) sparse operand")
 
 
 @each_driver

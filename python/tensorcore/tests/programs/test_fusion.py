@@ -26,7 +26,7 @@ def each(calls):
 
 def list_simt_kernels(source, **options):
     said = tensorcore.compile(source, **options).explanation
-    return re.findall(r"^  (?:kernel|prologue) +(?!plain,| )(.*)", said, re.MULTILINE)
+    return re.findall(r"^  (?:kernel|prologue) +(?!SIMT,| )(.*)", said, re.MULTILINE)
 
 
 def simt_kernels(call, device):

@@ -219,7 +219,7 @@ def test_fp8_takes_convolutions(device, op):
     call = conv.call()
     signs = {role: numpy.sign(values) for role, values in conv.values().items()}
     (got,), printed = replace(call, inputs=[*map(numpy.sign, call.inputs)]).run(device)
-    assert ("f8E5M2 products" in printed) == (op != "conv")
+    assert ("f8E5M2 operands" in printed) == (op != "conv")
     numpy.testing.assert_allclose(got, conv.accumulators(**signs), atol=0.02)
 
 

@@ -252,7 +252,7 @@ def rarer_calls():
     yield "n-0", Gemm(20, 0, 16)
     yield "batch-0", Gemm(20, 24, 16, batches=((0,), ()), dynamic="b")
     yield "no-groups", Gemm(20, 24, 16, groups=())
-    yield "folded-batch", Gemm(5, 72, 64, batches=((3, 7), ()), dynamic="")
+    yield "merged-batch", Gemm(5, 72, 64, batches=((3, 7), ()), dynamic="")
     yield "rank-5", Gemm(9, 8, 16, batches=((2, 1, 3), (2, 1)))
     yield "reversed-rows", Gemm(40, 24, 72, steps=(-1, 2, -1), dynamic="s")
     yield (
