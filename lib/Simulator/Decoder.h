@@ -93,7 +93,7 @@ public:
   /// Registers an op that chips have from `capability` on. `decode` takes the
   /// op and a `Decoder`, and returns the op's `Behavior`.
   template <typename DecodeFn>
-  void add(int capability, DecodeFn decode) {
+  void add(int capability, const DecodeFn &decode) {
     using OpTy = typename llvm::function_traits<DecodeFn>::template arg_t<0>;
     entries[OpTy::getOperationName()] = [=](Operation *op, Decoder &decoder) {
       return decoder.capability < capability

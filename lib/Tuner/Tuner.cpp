@@ -48,8 +48,9 @@ class Tuner {
 public:
   Tuner(const PipelineOptions &options, Policy policy, const Testbed &testbed,
         const TuningProgress &progress)
-      : options(options), policy(policy), testbed(testbed), progress(progress),
-        database(options.tuningDatabase), objective(options.objective) {}
+      : options(options), policy(std::move(policy)), testbed(testbed),
+        progress(progress), database(options.tuningDatabase),
+        objective(options.objective) {}
 
   bool run(ModuleOp module) {
     double joules = 0;

@@ -3,6 +3,7 @@
 #include "Builder/Math.h"
 #include "Builder/Math/Functions.h"
 #include "Builder/Scalars.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -11,6 +11,7 @@
 #include "Builder/Scalars.h"
 #include "Conversion/TileToNVVM/Lowerings.h"
 #include "Hardware/Nibbles.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;

@@ -44,6 +44,13 @@ static LogicalResult lowerForeign(Thread &t, Operation *op) {
       (op->getNumRegions() > 0 &&
        !isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op)))
     return op->emitOpError("cannot be lowered to NVVM");
+  auto isTileType = [](Type type) {
+    return isa<TileDialect>(type.getDialect());
+  };
+  if (!isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) &&
+      (llvm::any_of(op->getOperandTypes(), isTileType) ||
+       llvm::any_of(op->getResultTypes(), isTileType)))
+    return op->emitOpError("cannot carry a tile; only scf.for and scf.if can");
   Operation *copy = t.b.cloneWithoutRegions(*op, t.values);
   for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
     if (from.empty())

@@ -49,7 +49,7 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
 
   // Loads can be realigned in registers, but stores cannot. If the rows of the
   // first result are misaligned, each row therefore starts with a short run.
-  const Stream &result = nest.getOutputs().front();
+  const NestOperand &result = nest.getOutputs().front();
   ViewOrigin start = getViewOrigin(result.value);
   Int origin = (start.buffer.getDefiningOp<memref::AllocOp>() &&
                         ShapedType::isStatic(start.offset)
@@ -109,7 +109,7 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
 static void emitTransposing(ImplicitLocOpBuilder &b, const Nest &nest,
                             unsigned across, ArrayRef<unsigned> crosswise) {
   int64_t widest = 1;
-  for (const Stream &stream : nest.streams)
+  for (const NestOperand &stream : nest.streams)
     if (stream.steps.back().moves())
       widest = std::max(widest, stream.getElementBytes());
   int64_t side = std::min<int64_t>(kVectorBytes / widest, widest == 1 ? 8 : 4);

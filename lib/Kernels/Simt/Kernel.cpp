@@ -52,7 +52,7 @@ PatchAccess::PatchAccess(ImplicitLocOpBuilder &b, const Nest &nest,
 }
 
 PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
-  const Stream &stream = nest.streams[operand];
+  const NestOperand &stream = nest.streams[operand];
   auto type = dyn_cast<MemRefType>(stream.value.getType());
   if (!type)
     return {nullptr, {}, 1, 1, false};
@@ -146,7 +146,7 @@ PatchAccess::read(ArrayRef<Patch> patches,
     for (auto [operand, window] : llvm::enumerate(windows)) {
       if (!isWanted(operand))
         continue;
-      const Stream &stream = nest.streams[operand];
+      const NestOperand &stream = nest.streams[operand];
       if (!window.memref) {
         for (SmallVector<Value> &scalars : values)
           scalars[operand] = stream.value;
@@ -285,11 +285,11 @@ int64_t simt::getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width) {
   return bytes * width * kThreads;
 }
 
-int64_t simt::getRunLength(const Nest &nest, ArrayRef<Stream> streams) {
+int64_t simt::getRunLength(const Nest &nest, ArrayRef<NestOperand> streams) {
   // With a longer run, each access of a warp would use only half of each
   // sector.
   int64_t widest = 0;
-  for (const Stream &stream : streams)
+  for (const NestOperand &stream : streams)
     if (stream.steps.back().moves())
       widest = std::max(widest, stream.getElementBytes());
   int64_t length = kVectorBytes / (widest ? widest : 4);

@@ -142,7 +142,7 @@ SmallVector<Value> shuffleReduce(ImplicitLocOpBuilder &b,
 int64_t getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width);
 
 /// The number of elements in one vector access of the widest of `streams`.
-int64_t getRunLength(const Nest &nest, ArrayRef<Stream> streams);
+int64_t getRunLength(const Nest &nest, ArrayRef<NestOperand> streams);
 
 /// How many threads saturate the GPU's memory, with a few loads each.
 int64_t getThreadsToFill(const Nest &nest);

@@ -40,10 +40,12 @@ static bool addTerms(AffineExpr expr, int64_t scale,
          addTerms(binary.getRHS(), scale, terms);
 }
 
-static Stream buildStream(ImplicitLocOpBuilder &b, Value value, AffineMap map) {
+static NestOperand buildStream(ImplicitLocOpBuilder &b, Value value,
+                               AffineMap map) {
   Int zero(b, 0, 64);
-  Stream still{value, zero, SmallVector<Step>(map.getNumDims(), {zero}), {}};
-  Stream stream = still;
+  NestOperand still{
+      value, zero, SmallVector<Step>(map.getNumDims(), {zero}), {}};
+  NestOperand stream = still;
   for (auto [dim, expr] : llvm::enumerate(map.getResults())) {
     SmallVector<int64_t> terms(map.getNumDims() + 1);
     if (!addTerms(expr, 1, terms)) {
@@ -220,9 +222,9 @@ FailureOr<Nest> Nest::build(ImplicitLocOpBuilder &b, Operation *op,
     std::optional<Int> size = findLoopSize(b, loop, operands, maps);
     if (!size)
       return b.emitError("no operand gives the size of loop ") << loop;
-    auto stays = [&](const Stream &s) { return !s.steps[loop].moves(); };
+    auto stays = [&](const NestOperand &s) { return !s.steps[loop].moves(); };
     nest.loops.push_back({*size, llvm::any_of(nest.getOutputs(), stays), {}});
-    for (const Stream &stream : nest.streams)
+    for (const NestOperand &stream : nest.streams)
       if (stream.gather && stream.gather.isFunctionOfDim(loop))
         nest.loops.back().origin = loop;
   }
@@ -261,7 +263,7 @@ void Nest::select(ArrayRef<unsigned> order) {
     list = llvm::map_to_vector(order, [&](unsigned i) { return list[i]; });
   };
   pick(loops);
-  for (Stream &stream : streams)
+  for (NestOperand &stream : streams)
     pick(stream.steps);
 }
 
@@ -291,12 +293,12 @@ void Nest::dropUnitLoops(ImplicitLocOpBuilder &b, bool onlyReductions) {
 
 void Nest::appendUnitLoop(ImplicitLocOpBuilder &b) {
   loops.push_back({Int(b, 1, 64), false, {}});
-  for (Stream &stream : streams)
+  for (NestOperand &stream : streams)
     stream.steps.push_back({Int(b, 0, 64)});
 }
 
 /// Whether one step of the loop before `inner` is a whole pass of `inner`.
-static bool isContiguous(const Stream &stream, unsigned inner, Int size) {
+static bool isContiguous(const NestOperand &stream, unsigned inner, Int size) {
   const Step &slow = stream.steps[inner - 1], &fast = stream.steps[inner];
   if (!slow.moves() || !fast.moves())
     return slow.moves() == fast.moves();
@@ -320,7 +322,7 @@ void Nest::mergeLoops(bool keepReductions) {
     Loop &slow = loops[inner - 1], &fast = loops[inner];
     if (slow.isReduction == fast.isReduction && !slow.origin && !fast.origin &&
         !(keepReductions && fast.isReduction) &&
-        llvm::all_of(streams, [&](const Stream &stream) {
+        llvm::all_of(streams, [&](const NestOperand &stream) {
           return isContiguous(stream, inner, fast.size);
         })) {
       merged = merged * fast.size;

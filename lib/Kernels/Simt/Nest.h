@@ -34,7 +34,7 @@ struct Step {
   bool moves() const { return stride.getConstant() != 0; }
 };
 
-struct Stream {
+struct NestOperand {
   /// A memref, or a scalar.
   Value value;
   /// The offset of the first iteration's element from the memref's start.
@@ -73,10 +73,10 @@ struct Nest {
   /// The integer width that can index all the threads and their runs.
   unsigned getIndexBits() const;
 
-  ArrayRef<Stream> getInputs() const {
+  ArrayRef<NestOperand> getInputs() const {
     return ArrayRef(streams).take_front(inputCount);
   }
-  ArrayRef<Stream> getOutputs() const {
+  ArrayRef<NestOperand> getOutputs() const {
     return ArrayRef(streams).drop_front(inputCount);
   }
 
@@ -84,7 +84,7 @@ struct Nest {
   /// The loops, from the outermost to the innermost.
   SmallVector<Loop> loops;
   /// The inputs, then the outputs.
-  SmallVector<Stream, 4> streams;
+  SmallVector<NestOperand, 4> streams;
   unsigned inputCount;
   Body body;
 };

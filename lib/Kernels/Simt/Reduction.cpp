@@ -22,9 +22,10 @@ struct Runs {
   Runs(ImplicitLocOpBuilder &b, const Nest &nest)
       : length(getRunLength(nest, nest.getInputs())),
         results(buildGrid(b, nest, false)), terms(buildGrid(b, nest, true)) {
-    int64_t streams = llvm::count_if(nest.getInputs(), [](const Stream &input) {
-      return input.steps.back().moves();
-    });
+    int64_t streams =
+        llvm::count_if(nest.getInputs(), [](const NestOperand &input) {
+          return input.steps.back().moves();
+        });
     inFlight = std::max<int64_t>(1, 4 / std::max<int64_t>(streams, 1));
   }
 
@@ -158,7 +159,7 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
 
 /// The combiner of each result, or none if a result moves along a reduction.
 static SmallVector<Combiner> findCombiners(const Nest &nest) {
-  for (const Stream &output : nest.getOutputs())
+  for (const NestOperand &output : nest.getOutputs())
     for (auto [loop, step] : llvm::zip_equal(nest.loops, output.steps))
       if (loop.isReduction && step.moves() && loop.size.getConstant() != 1)
         return {};
@@ -289,7 +290,7 @@ static void emitTwoKernels(ImplicitLocOpBuilder &b, const Nest &nest,
   Int zero(b, 0, 64);
   Nest first = nest;
   first.loops.insert(first.loops.begin(), {parts, false, {}});
-  for (Stream &stream : first.streams)
+  for (NestOperand &stream : first.streams)
     stream.steps.insert(stream.steps.begin(), {zero});
 
   // The parts take the place of the reduction, in the loops and in memory.
@@ -318,7 +319,7 @@ static void emitTwoKernels(ImplicitLocOpBuilder &b, const Nest &nest,
   emitGroups(b, second, combiners,
              chooseGroup(second, Runs(b, second), invariant),
              /*isPartial=*/false);
-  for (const Stream &temporary : second.getInputs())
+  for (const NestOperand &temporary : second.getInputs())
     memref::DeallocOp::create(b, temporary.value);
 }
 
@@ -340,7 +341,7 @@ static Int chooseParts(const Nest &nest, const Runs &runs, Int logGroup,
   constexpr int64_t kAlignment = 256;
   int64_t share = options.workspaceLimit / int64_t(nest.getOutputs().size());
   Int bytes = steps.like(4);
-  for (const Stream &output : nest.getOutputs())
+  for (const NestOperand &output : nest.getOutputs())
     bytes = bytes.max(output.getElementBytes());
   for (const Loop &loop : nest.loops)
     bytes = loop.isReduction ? bytes : bytes * loop.size;

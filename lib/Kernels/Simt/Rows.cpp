@@ -35,9 +35,9 @@ public:
       : b(b), rowOps(rowOps), buffers(buffers), lead(lead),
         columns(*lead.nest.loops.back().size.getConstant()) {
     // Arrays that stay in registers do not affect the width of an access.
-    SmallVector<Stream> moved;
+    SmallVector<NestOperand> moved;
     for (const RowOp &rowOp : rowOps)
-      for (const Stream &stream : rowOp.nest.streams)
+      for (const NestOperand &stream : rowOp.nest.streams)
         if (rowOp.isWide && !buffers.inner.contains(stream.value))
           moved.push_back(stream);
     length = getRunLength(lead.nest, moved);

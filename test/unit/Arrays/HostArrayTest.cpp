@@ -3,6 +3,7 @@
 #include "Arrays/Npy.h"
 #include "gmock/gmock.h"
 
+#include "llvm/ADT/APFloat.h"
 #include <cmath>
 
 using namespace mlir;

@@ -187,7 +187,8 @@ LogicalResult LoadOp::verifyRegions() {
                     buffer.getColumns() != getTile().getPanelWidth()))
     return emitOpError("needs one panel whose halves are whole swizzles");
   if (!getTile().splitIntoBoxes(getMulticast()))
-    return emitOpError("cannot split the tile among its sharers");
+    return emitOpError(
+        "cannot split the tile among the blocks of its multicast");
   auto expected = BufferType::get(getTile().getBox(getMulticast()),
                                   buffer.getElementType());
   if (getSource().getType().getBox() != expected)

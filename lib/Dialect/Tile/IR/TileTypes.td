@@ -131,7 +131,7 @@ def Tile_Metadata : Tile_Type<"Metadata", "metadata"> {
   let summary = "the 2:4 sparsity metadata of A for one block of K";
   let description = [{
     The metadata is in the registers of the warps that hold the accumulator,
-    whose type is `sums`.
+    whose type is `accumulator`.
   }];
   let parameters = (ins "FragmentType":$accumulator);
   let assemblyFormat = "`<` $accumulator `>`";

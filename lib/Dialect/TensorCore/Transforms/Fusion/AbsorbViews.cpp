@@ -5,6 +5,7 @@
 #include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "Support/Source.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_ABSORBVIEWSPASS

@@ -6,6 +6,7 @@
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_DECOMPOSEPASS

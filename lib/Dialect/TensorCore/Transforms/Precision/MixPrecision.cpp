@@ -11,8 +11,10 @@
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
@@ -31,10 +33,6 @@ static bool isMixed(Operation *operation) {
          !op.getPrecisionAttr() && !Prologue::get(op) && !op.getPairedB();
 }
 
-static bool isReshape(Operation *op) {
-  return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
-}
-
 /// Whether the op that gives the tensor `value` can give it in 16 bits.
 static bool canNarrow(Value value) {
   Operation *op = value.getDefiningOp();
@@ -42,7 +40,7 @@ static bool canNarrow(Value value) {
       !getElementTypeOrSelf(value).isF32())
     return false;
   return isMixed(op) ? !cast<ContractionOp>(op).readsDestination()
-                     : isElementwise(op) || isReshape(op);
+                     : isElementwise(op) || fusion::isReshape(op);
 }
 
 namespace {
@@ -90,7 +88,7 @@ private:
         return isa<tensor::DimOp>(user) ||
                (user->getNumResults() == 1 &&
                 narrow.contains(user->getResult(0)) &&
-                (isReshape(user) || fromContractions.contains(value)));
+                (fusion::isReshape(user) || fromContractions.contains(value)));
       };
       if (llvm::all_of(value.getUses(), allows))
         narrow.insert(value);
