@@ -209,7 +209,7 @@ class Function:
             config.grid[0] = min(
                 blocks, count_resident(kernel, config, step["cluster"])
             )
-        # The attribute for programmatic stream serialisation.
+        # The attribute for programmatic stream serialization.
         config.attributes = ctypes.pointer(Attribute(6, (1,)))
         config.attribute_count = step["dependent"]
         values = [

@@ -20,7 +20,7 @@ func.func @wide_sums(%a: memref<70x301xf64>, %c: memref<f64>) {
   return
 }
 
-// ptxas serialises the products, if it has to pair the roundings itself.
+// ptxas serializes the MMAs, if it has to pair the roundings itself.
 // RUN: tc-compile %s --entry misaligned | FileCheck %s --check-prefix=PAIRS --implicit-check-not=cvt.rn.bf16.f32
 // PAIRS: cvt.rn.bf16x2.f32
 func.func @misaligned(%a: memref<4097x64xbf16>, %b: memref<4097x64xbf16>, %c: memref<4097x4097xbf16>) {

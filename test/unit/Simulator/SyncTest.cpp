@@ -113,8 +113,8 @@ TEST_F(SyncTest, MBarrierAlternatesPhases) {
 
 TEST_F(SyncTest, ReportsMisusedMBarriers) {
   std::string arrive = "nvvm.mbarrier.arrive %s0 : !llvm.ptr<3>";
-  expectError(arrive, "uninitialised mbarrier");
-  expectError(waitMBarrier("%s0", 1), "uninitialised mbarrier");
+  expectError(arrive, "uninitialized mbarrier");
+  expectError(waitMBarrier("%s0", 1), "uninitialized mbarrier");
   expectError(initMBarrier("%s0", 0), "cannot expect 0 arrivals");
   expectError(initMBarrier("%s0", 1) + arrive, "no wait has seen");
   expectError(initMBarrier("%s0", 1) +
@@ -136,7 +136,7 @@ TEST_F(SyncTest, BlocksOfAClusterSignalEachOther) {
   )";
   std::string wait = waitMBarrier("%s0", 0) + storePerThread("%c1");
   expectOutput<int32_t>(init + sync + signal + wait, {1});
-  expectErrorSometimes(init + signal + wait, "uninitialised mbarrier");
+  expectErrorSometimes(init + signal + wait, "uninitialized mbarrier");
   expectErrorSometimes(init + sync + signal, "which has exited");
   expectError("nvvm.cluster.wait", "without an arrival");
   maxBlocks = kernel.clusterSize = 1;
