@@ -93,13 +93,15 @@ public:
   /// Registers an op that chips have from `capability` on. `decode` takes the
   /// op and a `Decoder`, and returns the op's `Behavior`.
   template <typename DecodeFn>
-  void add(int capability, const DecodeFn &decode) {
+  void add(int capability, DecodeFn decode) {
     using OpTy = typename llvm::function_traits<DecodeFn>::template arg_t<0>;
-    entries[OpTy::getOperationName()] = [=](Operation *op, Decoder &decoder) {
-      return decoder.capability < capability
-                 ? decoder.refuseCapability(capability)
-                 : decode(cast<OpTy>(op), decoder);
-    };
+    entries[OpTy::getOperationName()] =
+        [capability, decode = std::move(decode)](Operation *op,
+                                                 Decoder &decoder) {
+          return decoder.capability < capability
+                     ? decoder.refuseCapability(capability)
+                     : decode(cast<OpTy>(op), decoder);
+        };
   }
 
   /// Registers an op that has nothing to decode. It needs no `behavior` if the
