@@ -184,12 +184,15 @@ public:
     CostModel predict = getCostModel(policy);
     SmallVector<Sizes> samples = sample();
     std::set<double> seen;
-    return llvm::filter_to_vector(ranked, [&](const Schedule &each) {
+    SmallVector<Schedule> distinct;
+    for (const Schedule &each : ranked) {
       double seconds = 0;
       for (const Prediction &call : predict(each, samples))
         seconds += call.seconds;
-      return seen.insert(seconds).second;
-    });
+      if (seen.insert(seconds).second)
+        distinct.push_back(each);
+    }
+    return distinct;
   }
 
   LogicalResult emit(ImplicitLocOpBuilder &b) const override {
