@@ -18,6 +18,11 @@ bool tensorcore::mayDivideByZero(Operation *op) {
   return isIntegerDivision(op) && !matchPattern(op->getOperand(1), m_NonZero());
 }
 
+bool tensorcore::mayDivideByZero(Region &region) {
+  return llvm::any_of(region.getOps(),
+                      [](Operation &op) { return mayDivideByZero(&op); });
+}
+
 Value tensorcore::guardDivision(ImplicitLocOpBuilder &b, Operation *division) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(division);

@@ -11,9 +11,12 @@ namespace mlir::tensorcore {
 bool isIntegerDivision(Operation *op);
 
 /// Whether `op` is an integer division whose divisor is not a nonzero constant.
-/// Only SIMT kernels check for a zero divisor, so such an op is not fused into
-/// any other kernel.
+/// A contraction's kernel cannot check a divisor, as its regions also run on
+/// the zeros that pad a tile. So such an op is not fused.
 bool mayDivideByZero(Operation *op);
+
+/// Whether `region` holds such an op.
+bool mayDivideByZero(Region &region);
 
 /// Makes `division` divide by 1 wherever its result would be undefined. Returns
 /// an i1 that is true where the result is defined.

@@ -8,9 +8,10 @@ include "mlir/Pass/PassBase.td"
 def ExpandOpsPass : Pass<"tensorcore-expand-ops", "ModuleOp"> {
   let summary = "Turns ops and clauses that have no kernel into linalg";
   let description = [{
-    Expands `prune`, `compress`, `pack`, `unpack`, the `amax` clause, and any
-    prologue that cannot run in registers. If one kernel cannot compute both
-    halves of a gated GEMM, its `paired_b` gets a GEMM of its own.
+    Expands `prune`, `compress`, `pack`, `unpack`, the `amax` clause, any
+    prologue that cannot run in registers, and any prologue or epilogue that may
+    divide an integer by zero. If one kernel cannot compute both halves of a
+    gated GEMM, its `paired_b` gets a GEMM of its own.
   }];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "memref::MemRefDialect", "tensor::TensorDialect",

@@ -1,6 +1,7 @@
 //===- Contraction.cpp - Analysis, and the fields of a schedule -----------===//
 
 #include "Kernels/Gemm/Contraction.h"
+#include "Builder/Division.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Schedule/Tuning.h"
@@ -25,6 +26,10 @@ LogicalResult ContractionFamily::analyze() {
     return emitError(
         op.getLoc(),
         "the prologue has no kernel; run tensorcore-expand-ops first");
+  if (mayDivideByZero(contraction.getEpilogue()))
+    return emitError(
+        op.getLoc(),
+        "the epilogue has no kernel; run tensorcore-expand-ops first");
   own.target = target;
   FailureOr<Arithmetic> arithmetic = findArithmetic(contraction, own);
   if (failed(arithmetic))

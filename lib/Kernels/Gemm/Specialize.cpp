@@ -1,6 +1,7 @@
 //===- Specialize.cpp - Ops that one kernel cannot serve whole ------------===//
 
 #include "Analysis/Alignment.h"
+#include "Builder/Division.h"
 #include "Builder/Linalg.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Dialect/TensorCore/IR/Explain.h"
@@ -14,6 +15,7 @@ bool ContractionFamily::runsInRegisters(const Prologue &prologue) const {
   Type element = getElementTypeOrSelf(contraction.getA());
   return (prologue.packed ||
           getElementTypeOrSelf(contraction.getB()).isInteger(8)) &&
+         !mayDivideByZero(cast<PrologueOp>(*op).getPrologue()) &&
          storesWeightsAlongK() && multipliesIn16Bits(contraction) &&
          Overrides(op).instruction != InstructionKind::Fma &&
          llvm::any_of(getInstructions(*target.chip), [&](const Mma *row) {
@@ -46,6 +48,27 @@ void ContractionFamily::expandPrologue() {
   holder.getPrologue().getBlocks().clear();
 }
 
+/// Gives the epilogue a SIMT kernel of its own, which can check its divisors.
+static void expandEpilogue(ContractionOp op) {
+  if (op.getPairedB())
+    expandGatedGemm(op);
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value accumulators = allocateLike(
+      b, op.getC(), getSizes(b, op.getC()),
+      op.accumulatesExactly() ? b.getF64Type() : op.getAccumulatorType());
+  ContractionOp contraction = copyOnto(b, op, accumulators);
+  contraction.dropEpilogue();
+  contraction.getDpsInitOperand(0)->set(accumulators);
+  if (auto holder = dyn_cast<PrologueOp>(*contraction))
+    holder.getPrologue().takeBody(cast<PrologueOp>(*op).getPrologue());
+
+  accumulators = getOutput(contraction);
+  linalg::GenericOp epilogue = buildEpilogue(b, op, accumulators);
+  setTopic(epilogue, "epilogue");
+  deallocate(b, accumulators);
+  replaceWithOutputs(op, epilogue.getResults());
+}
+
 void ContractionFamily::legalize() {
   if (auto prologue = Prologue::get(op);
       prologue && (op->getNumResults() || !runsInRegisters(*prologue)))
@@ -53,8 +76,10 @@ void ContractionFamily::legalize() {
   if (Value paired = contraction.getPairedB();
       paired && !runsGated(contraction, paired))
     expandGatedGemm(contraction);
-  if (contraction.getAmax())
-    expandAmax(contraction);
+  ContractionOp rest =
+      contraction.getAmax() ? expandAmax(contraction) : contraction;
+  if (mayDivideByZero(rest.getEpilogue()))
+    expandEpilogue(rest);
 }
 
 /// A prologue runs again for each tile of rows. For many rows it gets a kernel

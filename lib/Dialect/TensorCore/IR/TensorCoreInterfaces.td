@@ -118,8 +118,12 @@ def TensorCore_ContractionOpInterface
                     "dropEpilogue", (ins), [{
       $_op.getAlphaMutable().clear();
       $_op.getBetaMutable().clear();
-      $_op.getScaleAMutable().clear();
-      $_op.getScaleBMutable().clear();
+      // Block scales are part of the contraction.
+      auto contraction = cast<ContractionOp>($_op.getOperation());
+      if (!contraction.getBlockScales(0).first)
+        $_op.getScaleAMutable().clear();
+      if (!contraction.getBlockScales(1).first)
+        $_op.getScaleBMutable().clear();
       $_op.getScaleCMutable().clear();
       $_op.getAlsoMutable().clear();
       $_op.getExtrasMutable().clear();
