@@ -48,10 +48,11 @@ public:
                                   int64_t(key), point[3]);
       double distance = rowMax - score.value,
              p = score.value == -HUGE_VAL ? 0 : std::exp(-distance);
-      // An element of P that underflows to zero turns an infinity in V into a
-      // NaN.
-      mayBeUndefined |=
-          std::isinf(score.slack) || (!std::isfinite(value) && p < 0x1p-14);
+      // An element of P that underflows to zero may turn an infinity in V into
+      // a NaN, or leave it out. Only a plain softmax reads masked values.
+      bool isRead = score.value != -HUGE_VAL || attention.op.getPlainSoftmax();
+      mayBeUndefined |= std::isinf(score.slack) ||
+                        (isRead && !std::isfinite(value) && p < 0x1p-14);
       if (score.value == -HUGE_VAL)
         continue;
       double error =

@@ -43,6 +43,9 @@ public:
   /// Which of the thread's rows holds element `index`.
   size_t getRow(size_t index) const { return getOffset(index).row / 8; }
 
+  /// The indices of the elements in one of the thread's rows.
+  SmallVector<size_t> findRow(size_t row) const;
+
   /// Applies `function` to each element and its index.
   Fragment map(function_ref<Value(Value, size_t)> function) const;
 
@@ -67,7 +70,6 @@ public:
   SmallVector<Value> elements;
 
 private:
-  SmallVector<size_t> findRow(size_t row) const;
   SmallVector<Value> gatherNeighbors(size_t row, int64_t column,
                                      Int firstColumn) const;
 

@@ -46,6 +46,12 @@ void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 /// Emits a kernel's load of one element. The indices are i64s, and in bounds.
 Value loadElement(ImplicitLocOpBuilder &b, Value memref, ValueRange indices);
 
+/// Adds a `tc_host.require` to an op's `body` for each of its assertions,
+/// divisors and indices of loads. The arrays' sizes are read at `host`.
+/// `accumulators` are the arguments that a reduction carries.
+void addChecks(ImplicitLocOpBuilder &host, Block &body,
+               ValueRange accumulators = {});
+
 /// Replaces each `require` in `kernel` by code that reports its failure, and
 /// declares the checks at `host`. A kernel with no checks is left unchanged.
 void reportChecks(ImplicitLocOpBuilder &host, Operation *kernel);

@@ -24,6 +24,13 @@ struct Problem : Attention {
   /// The most that copies of Q, K and V with aligned rows can take.
   int64_t getRepackBytes() const;
 
+  /// Whether a value whose weight is zero may be read, and must not reach the
+  /// result. In a plain softmax it does, as in the source.
+  bool skipsMaskedValues() const {
+    return !op.getPlainSoftmax() &&
+           (corner || op.getBias() || !op.getScores().empty());
+  }
+
   Target target;
   SizeBounds sizes;
   Type element;

@@ -9,10 +9,6 @@
 
 namespace mlir::tensorcore::simt {
 
-/// Adds a `tc_host.require` to the op's body for each of its assertions, and
-/// for each index of its loads. The arrays' sizes are read at `host`.
-void addChecks(ImplicitLocOpBuilder &host, linalg::LinalgOp op);
-
 /// A function from one element of each operand to one of each result.
 class Body {
 public:

@@ -3,6 +3,7 @@
 #include "Builder/ArrayTypes.h"
 #include "Builder/Linalg.h"
 #include "Builder/Views.h"
+#include "Codegen/Kernel.h"
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/Tile/IR/Tile.h"
@@ -43,7 +44,7 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
       return failure();
   if (failed(verifyScalarOps(block)))
     return failure();
-  addChecks(b, op);
+  addChecks(b, block, op.getRegionOutputArgs());
   return Nest::build(b, op, op.getDpsInputs(), op.getDpsInits(),
                      op.getIndexingMapsArray(),
                      Body(block, block.getTerminator()->getOperands()));

@@ -39,12 +39,11 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     A length that is negative, or greater than the size of its array, makes the
     call [fail](functions.md#failures-on-the-device). A query with no visible
     key gives zeros, and an `lse` of minus infinity. An Inf or a NaN in `value`
-    may reach the same channel of queries for which its key is masked, unless it
-    is `key_lengths` that masks it.
+    does not reach the queries for which its key is masked.
 
     With `plain_softmax`, a query whose scores are all minus infinity gives NaN,
-    as `linalg.softmax` does. An attention that is raised from `linalg` ops has
-    this attribute.
+    as `linalg.softmax` does, and the values of masked keys are multiplied by
+    zero. An attention that is raised from `linalg` ops has this attribute.
 
     `approximate` allows the GPU's exponential instruction, whose error is
     2^-22. The pass pipeline sets it, except under the preset `hpc`.

@@ -37,8 +37,10 @@ static void combineRow(const Launch &launch, ArrayRef<Value> at, Int channel) {
         read(launch.result.view, split, channel, kCombineChannels);
     Real weight = exponentiate(problem, Real(b, own[0]) - getPivot(rowMax)) *
                   Real(b, own[1]);
+    Int skipped =
+        (weight == 0) & Int(b, problem.skipsMaskedValues(), /*bits=*/1);
     for (auto [mean, sum] : llvm::zip(next, state))
-      mean = weight.fma(Real(b, mean), Real(b, sum));
+      mean = weight.fma(Real(b, mean).unless(skipped, 0), Real(b, sum));
     next.push_back(weight + Real(b, state.back()));
     return next;
   };

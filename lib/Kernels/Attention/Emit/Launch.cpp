@@ -2,6 +2,7 @@
 
 #include "Kernels/Attention/Emit/Launch.h"
 #include "Analysis/Alignment.h"
+#include "Builder/Division.h"
 #include "Builder/Linalg.h"
 #include "Builder/Views.h"
 #include "Codegen/Repack.h"
@@ -126,8 +127,8 @@ static LogicalResult launchNonEmpty(ImplicitLocOpBuilder &b, const Config &c,
                  .min(c.splitK)
                  .cast(32);
   emitIf(
-      b, splits <= 1, [&] { launchKernels({b, c, loaders, Int(b, 1)}); },
-      [&] { launchKernels({b, c, loaders, splits}); });
+      b, splits <= 1, [&] { launchKernels({b, c, views, loaders, Int(b, 1)}); },
+      [&] { launchKernels({b, c, views, loaders, splits}); });
   return success();
 }
 
@@ -141,6 +142,9 @@ LogicalResult attention::emitLaunches(ImplicitLocOpBuilder &b,
                          "there are {} tiles, and the limit is 2^30",
                          workTiles)))
     return failure();
+
+  if (mayDivideByZero(op.getScores()))
+    addChecks(b, op.getScores().front());
 
   auto fillWithoutKeys = [&] {
     buildZeros(b, op.getOutput());

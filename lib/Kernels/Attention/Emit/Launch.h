@@ -32,7 +32,7 @@ struct QueryTile : WorkTile {
 
 /// The host's values for one launch.
 struct Launch {
-  Launch(ImplicitLocOpBuilder &b, const Config &config,
+  Launch(ImplicitLocOpBuilder &b, const Config &config, ArrayRef<Value> views,
          ArrayRef<OperandLoader> loaders, Int splits);
 
   /// Runs `body` on each of the block's work tiles.
@@ -50,7 +50,9 @@ struct Launch {
   const Config &config;
   Resources resources;
   MmaEmitter mma;
-  /// The loader of each `Input`. The rows of Q may be those of several heads.
+  /// The array of each `Input`, with aligned rows, and its loader. The rows of
+  /// Q may be those of several heads.
+  ArrayRef<Value> views;
   ArrayRef<OperandLoader> loaders;
   /// The arrays' sizes, as i32s.
   Int queries, keys;

@@ -3,6 +3,7 @@
 #include "Kernels/Attention/Emit/Softmax.h"
 #include "Builder/Math.h"
 #include "Builder/Scalars.h"
+#include "Dialect/Host/IR/Host.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -87,6 +88,15 @@ SmallVector<Value> Softmax::getInitialState() const {
   return state;
 }
 
+Value Softmax::loadScoreInput(ElementInput input, ArrayRef<Int> at) const {
+  SmallVector<Value> indices;
+  for (AffineExpr expr : input.second.getResults()) {
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    indices.push_back(loop ? at[loop.getPosition()].cast(64) : Int(b, 0, 64));
+  }
+  return loadElement(b, input.first, indices);
+}
+
 /// Applies the scale, the bias and the `scores` region.
 Fragment Softmax::edit(const Fragment &scores, Int firstKey) const {
   // Places outside the arrays move inside, and are masked afterward.
@@ -107,26 +117,34 @@ Fragment Softmax::edit(const Fragment &scores, Int firstKey) const {
 
     SmallVector<Value> read;
     for (auto [number, input] : llvm::enumerate(inputs)) {
-      auto [array, map] = input;
+      AffineMap map = input.second;
       bool followsRow =
           map.isFunctionOfDim(Attention::Query) ||
           (map.isFunctionOfDim(Attention::Head) && problem.packedHeads > 1);
       Value &element = elements[{number, followsRow * row,
                                  map.isFunctionOfDim(Attention::Key) * column}];
-      if (!element) {
-        SmallVector<Value> indices;
-        for (AffineExpr expr : map.getResults()) {
-          auto loop = dyn_cast<AffineDimExpr>(expr);
-          indices.push_back(loop ? at[loop.getPosition()].cast(64)
-                                 : Int(b, 0, 64));
-        }
-        element = loadElement(b, array, indices);
-      }
+      if (!element)
+        element = loadScoreInput(input, at);
       read.push_back(element);
     }
     auto indices = llvm::map_to_vector(
         at, [](Int each) { return each.cast(64).toIndex(); });
-    return problem.buildScore(b, score, indices, read, emitScalarOp);
+    // A check counts only for a score that the query sees.
+    auto emit = [&](ImplicitLocOpBuilder &, Operation &op, IRMapping &values) {
+      if (!isa<host::RequireOp>(op))
+        return emitScalarOp(b, op, values);
+      Int query = launch.locate(tile, rows[row]).second;
+      auto [begin, end] =
+          problem.findVisibleKeys(query, tile.queries, tile.keys);
+      Int seen = (rows[row] < launch.grid.rows) & (query < tile.queries) &
+                 (firstKey + column - begin < end - begin);
+      if (problem.op.getBias() && read.front().getType().isInteger(1))
+        seen = seen & Int(b, read.front());
+      Int holds =
+          Int(b, values.lookupOrDefault(op.getOperand(0))) | (seen == 0);
+      b.clone(op, values)->setOperand(0, holds);
+    };
+    return problem.buildScore(b, score, indices, read, emit);
   });
 }
 
@@ -197,6 +215,7 @@ void Softmax::finish(Value output, ValueRange state,
 
   SmallVector<Value> scales;
   SmallVector<Int> empty;
+  SmallVector<Real> sums;
   for (auto [index, row] : llvm::enumerate(rows)) {
     auto [head, query] = launch.locate(tile, row);
     Real rowMax(b, state[index]),
@@ -209,6 +228,7 @@ void Softmax::finish(Value output, ValueRange state,
     empty.push_back(problem.op.getPlainSoftmax() && !launch.statistics
                         ? Int(b, 0, /*bits=*/1)
                         : rowSum == 0);
+    sums.push_back(rowSum);
     scales.push_back(rowSum.like(1) / rowSum);
     if (!launch.statistics && !problem.op.getLse())
       continue;
@@ -231,6 +251,10 @@ void Softmax::finish(Value output, ValueRange state,
   normalized = normalized.map([&](Value element, size_t index) -> Value {
     return Real(b, element).unless(empty[normalized.getRow(index)], 0);
   });
+
+  if (problem.skipsMaskedValues())
+    for (size_t row : llvm::seq(rows.size()))
+      repair(normalized, row, getPivot({b, state[row]}), sums[row]);
 
   // Packed heads need an `indexing` region, which finds each row's head.
   TileAddress address;

@@ -49,8 +49,15 @@ public:
   void finish(Value output, ValueRange state, const Epilogue &epilogue) const;
 
 private:
+  /// `at` holds the batch, the head, the query and the key.
+  Value loadScoreInput(ElementInput input, ArrayRef<Int> at) const;
   Fragment edit(const Fragment &scores, Int firstKey) const;
   Fragment mask(const Fragment &scores, Int firstKey) const;
+
+  /// Recomputes the NaNs in one of the thread's rows of the normalized
+  /// `output`.
+  void repair(Fragment &output, size_t row, Real pivot, Real rowSum) const;
+  Real computeScore(Int row, Int key) const;
 
   const Launch &launch;
   /// The exponent of the power of two that scales all of P, if one does.

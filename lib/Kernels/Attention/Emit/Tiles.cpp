@@ -9,10 +9,11 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
 Launch::Launch(ImplicitLocOpBuilder &b, const Config &config,
-               ArrayRef<OperandLoader> loaders, Int splits)
+               ArrayRef<Value> views, ArrayRef<OperandLoader> loaders,
+               Int splits)
     : b(b), problem(config.problem), config(config),
-      resources(config.getResources()), mma(b, config), loaders(loaders),
-      queries(getSize(b, problem.op.getQuery(), 2).cast(32)),
+      resources(config.getResources()), mma(b, config), views(views),
+      loaders(loaders), queries(getSize(b, problem.op.getQuery(), 2).cast(32)),
       keys(getSize(b, problem.op.getKey(), 2).cast(32)),
       grid(config, problem.target.card, getSize(b, problem.op.getQuery(), 0),
            problem.heads / problem.packedHeads, queries * problem.packedHeads,

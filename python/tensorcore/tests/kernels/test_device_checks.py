@@ -85,6 +85,77 @@ def test_a_division_by_zero_that_is_discarded(build):
     numpy.testing.assert_array_equal(got, [0, 4, -3])
 
 
+@each_driver
+def test_a_division_in_an_epilogue(build, chip):
+    source = """!c = tensor<5x7xi32>
+    func.func @f(%a: tensor<5x16xi8>, %b: tensor<16x7xi8>, %n: !c) -> !c {
+      %r = tensorcore.gemm ins(%a, %b : tensor<5x16xi8>, tensor<16x7xi8>) outs(%n : !c)
+        epilogue { ^bb0(%sum: i32, %old: i32):
+          %quotient = arith.divsi %old, %sum : i32
+          tensorcore.yield %quotient : i32 } -> !c
+      return %r : !c
+    }"""
+    function = build(source, chip)
+    a, b = numpy.ones((5, 16), "int8"), numpy.ones((16, 7), "int8")
+    dividends = numpy.arange(35, dtype="int32").reshape(5, 7) * 9
+    numpy.testing.assert_array_equal(function(a, b, dividends), dividends // 16)
+    b[:, 6] = 0
+    with fails(5, "an integer is divided by zero"):
+        function(a, b, dividends)
+
+
+@each_driver
+def test_a_division_in_a_prologue(build, chip):
+    source = """!a = tensor<3x64xf16> !b = tensor<9x64xi8> !c = tensor<3x9xf32>
+    func.func @f(%a: !a, %b: !b, %c: !c) -> !c {
+      %r = tensorcore.gemm {transpose_b} ins(%a, %b : !a, !b) outs(%c : !c)
+        prologue { ^bb0(%code: i8): %twelve = arith.constant 12 : i8
+          %quotient = arith.divsi %twelve, %code : i8
+          %weight = arith.sitofp %quotient : i8 to f16
+          tensorcore.yield %weight : f16 } -> !c
+      return %r : !c
+    }"""
+    function = build(source, chip)
+    a, b = numpy.ones((3, 64), "float16"), numpy.full((9, 64), 4, "int8")
+    c = numpy.zeros((3, 9), "float32")
+    numpy.testing.assert_array_equal(function(a, b, c), c + 64 * 3)
+    b[8, 63] = 0
+    with fails(5, "an integer is divided by zero"):
+        function(a, b, c)
+
+
+@each_driver
+def test_a_division_in_the_scores_counts_only_for_visible_keys(build, chip):
+    source = """!x = tensor<1x1x20x8xf16> !d = tensor<20x20xi32>
+    !m = tensor<1x1x20x20xi1>
+    func.func @f(%x: !x, %v: !x, %m: !m, %d: !d) -> !x {
+      %r = tensorcore.attention causal upper_left ins(%x, %x, %v : !x, !x, !x)
+        outs(%x : !x) bias(%m : !m)
+        extras(%d : !d) maps [affine_map<(b, h, q, k) -> (q, k)>] scores {
+        ^bb0(%score: f32, %b: index, %h: index, %q: index, %k: index, %by: i32):
+          %nine = arith.constant 9 : i32 %quotient = arith.divsi %nine, %by : i32
+          %first = arith.constant 0 : index %skip = arith.cmpi eq, %k, %first : index
+          %chosen = arith.select %skip, %nine, %quotient : i32
+          %edited = arith.sitofp %chosen : i32 to f32
+          tensorcore.yield %edited : f32 } -> !x
+      return %r : !x
+    }"""
+    function = build(source, chip)
+    value = numpy.arange(20, dtype="float16").repeat(8).reshape(1, 1, 20, 8)
+    mask = numpy.ones((1, 1, 20, 20), bool)
+    mask[..., 3] = False
+    # The divisor is 0 wherever causality, the bias or the select discards it.
+    seen = numpy.tril(mask[0, 0])
+    divisors = seen.astype("int32")
+    divisors[:, 0] = 0
+    means = seen @ value.astype("float64") / seen.sum(1, keepdims=True)
+    got = function(value * 0, value, mask, divisors)
+    numpy.testing.assert_allclose(got, means, rtol=2**-10)
+    divisors[19, 19] = 0
+    with fails(8, "an integer is divided by zero"):
+        function(value * 0, value, mask, divisors)
+
+
 @pytest.mark.parametrize("chip", ["sm_50", "sm_75", "sm_90a"])
 @pytest.mark.parametrize("bad", [-1, 3, 2**32])
 def test_a_gather_out_of_range(build, chip, bad):

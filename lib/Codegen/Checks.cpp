@@ -1,4 +1,4 @@
-//===- BodyChecks.cpp - Device-side checks of an op's body ----------------===//
+//===- Checks.cpp - Device-side checks of an op's body --------------------===//
 //
 // Front ends write a pad or a masked gather as an unguarded load and a `select`
 // that discards it. A load or a division therefore fails only where its value
@@ -8,9 +8,10 @@
 
 #include "Builder/Division.h"
 #include "Builder/Linalg.h"
+#include "Builder/Scalars.h"
 #include "Builder/Views.h"
+#include "Codegen/Kernel.h"
 #include "Dialect/Host/IR/Host.h"
-#include "Kernels/Simt/Body.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -26,9 +27,9 @@ namespace {
 /// whether the value can change what the body yields or asserts.
 class Demands {
 public:
-  Demands(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
-          ArrayRef<Operation *> ops)
-      : b(b), op(op) {
+  Demands(ImplicitLocOpBuilder &b, ArrayRef<Operation *> ops,
+          ValueRange accumulators)
+      : b(b), accumulators(accumulators) {
     for (Operation *inner : ops)
       if (isCheckedLoad(*inner) || mayDivideByZero(inner) ||
           llvm::any_of(inner->getOperands(),
@@ -63,19 +64,19 @@ private:
     // must keep its single use.
     Value other = user->getOperand(1 - index);
     if ((index == 0 && demands.contains(other)) ||
-        llvm::is_contained(linalg::LinalgOp(op).getRegionOutputArgs(), other))
+        llvm::is_contained(accumulators, other))
       return always;
     return Int(b, other) == (isa<arith::AndIOp>(user) ? 1 : 0);
   }
 
   ImplicitLocOpBuilder &b;
-  linalg::LinalgOp op;
+  ValueRange accumulators;
   DenseMap<Value, Value> demands;
 };
 } // namespace
 
-void simt::addChecks(ImplicitLocOpBuilder &host, linalg::LinalgOp op) {
-  Block &body = *op.getBlock();
+void tensorcore::addChecks(ImplicitLocOpBuilder &host, Block &body,
+                           ValueRange accumulators) {
   for (auto assertion :
        llvm::make_early_inc_range(body.getOps<cf::AssertOp>())) {
     ImplicitLocOpBuilder b(assertion.getLoc(), assertion);
@@ -85,10 +86,11 @@ void simt::addChecks(ImplicitLocOpBuilder &host, linalg::LinalgOp op) {
   }
 
   auto ops = llvm::to_vector(llvm::make_pointer_range(body));
-  ImplicitLocOpBuilder b(op.getLoc(), body.getTerminator());
-  Demands demands(b, op, ops);
+  Location loc = body.getParentOp()->getLoc();
+  ImplicitLocOpBuilder b(loc, body.getTerminator());
+  Demands demands(b, ops, accumulators);
   for (Operation *inner : ops) {
-    b.setLoc(isa<UnknownLoc>(inner->getLoc()) ? op.getLoc() : inner->getLoc());
+    b.setLoc(isa<UnknownLoc>(inner->getLoc()) ? loc : inner->getLoc());
     if (mayDivideByZero(inner)) {
       Value divisor = inner->getOperand(1);
       Int nonzero(b, arith::CmpIOp::create(b, arith::CmpIPredicate::ne, divisor,
