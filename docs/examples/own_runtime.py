@@ -150,6 +150,11 @@ class Function:
     def do_if(self, step: Json) -> None:
         self.run(step["then" if self.get(step["condition"]) else "else"])
 
+    def do_while(self, step: Json) -> None:
+        self.run(step["before"])
+        while self.get(step["condition"]):
+            self.run(step["body"] + step["before"])
+
     def do_require(self, step: Json) -> None:
         if not self.get(step["condition"]):
             raise make_error(step, [self.get(value) for value in step["values"]])

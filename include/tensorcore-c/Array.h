@@ -18,6 +18,8 @@ enum {
   TC_UINT = 1,
   TC_FLOAT = 2,
   TC_BFLOAT = 4,
+  /// A real and an imaginary float, whose bits add up to `bits`.
+  TC_COMPLEX = 5,
   TC_BOOL = 6,
   /// DLPack's `kDLFloat8_e4m3fn`, which has no infinities.
   TC_FLOAT8_E4M3 = 10,

@@ -29,6 +29,20 @@ Value Combiner::finalize(ImplicitLocOpBuilder &b, Value init,
                       init.getType());
 }
 
+std::optional<Combiner> tensorcore::matchCombiner(BlockArgument old,
+                                                  Value yielded) {
+  Operation *last = yielded.getDefiningOp();
+  Type type = old.getType();
+  if (!last || !last->hasOneUse() || !old.hasOneUse() ||
+      *old.user_begin() != last || type.isIndex() ||
+      !arith::getNeutralElement(last))
+    return std::nullopt;
+  return Combiner{last, last->getOperand(last->getOperand(0) == old),
+                  isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32
+                      ? Float32Type::get(type.getContext())
+                      : type};
+}
+
 SmallVector<Combiner> tensorcore::matchCombiners(linalg::LinalgOp op) {
   Block &body = *op.getBlock();
   if (body.getNumArguments() != op->getNumOperands())
@@ -36,17 +50,10 @@ SmallVector<Combiner> tensorcore::matchCombiners(linalg::LinalgOp op) {
   SmallVector<Combiner> combiners;
   for (auto [old, yielded] :
        llvm::zip_equal(op.getRegionOutputArgs(), body.back().getOperands())) {
-    Operation *last = yielded.getDefiningOp();
-    if (!last || !last->hasOneUse() || !old.hasOneUse() ||
-        *old.user_begin() != last || old.getType().isIndex() ||
-        !arith::getNeutralElement(last))
+    std::optional<Combiner> combiner = matchCombiner(old, yielded);
+    if (!combiner)
       return {};
-    Type type = old.getType();
-    combiners.push_back(
-        {last, last->getOperand(last->getOperand(0) == old),
-         isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32
-             ? Float32Type::get(op.getContext())
-             : type});
+    combiners.push_back(*combiner);
   }
   return combiners;
 }

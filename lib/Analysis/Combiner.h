@@ -22,6 +22,9 @@ struct Combiner {
   Type type;
 };
 
+/// Returns the combiner with which `yielded` adds a term to the argument `old`.
+std::optional<Combiner> matchCombiner(BlockArgument old, Value yielded);
+
 /// Returns the combiner of each result of `op`, or nothing if any result lacks
 /// one.
 SmallVector<Combiner> matchCombiners(linalg::LinalgOp op);

@@ -102,6 +102,19 @@ llvm::Expected<HostArray> HostArray::create(const ArrayLayout &layout) {
   return HostArray(layout, std::move(buffer));
 }
 
+HostArray HostArray::getParts() const {
+  ArrayLayout parts = layout;
+  if (layout.type.code == TC_COMPLEX) {
+    parts.type = {TC_FLOAT, uint8_t(layout.type.bits / 2), 1};
+    parts.skew *= 2;
+    for (int64_t &stride : parts.strides)
+      stride *= 2;
+    parts.shape.push_back(2);
+    parts.strides.push_back(1);
+  }
+  return {parts, buffer};
+}
+
 // Hosts of NVIDIA's GPUs are little-endian. Fixed sizes keep the copies inline.
 
 uint64_t HostArray::getBits(int64_t offset) const {
@@ -147,11 +160,13 @@ std::pair<int64_t, int64_t> HostArray::getIntegerRange() const {
   if (layout.type.code == TC_BOOL)
     return {0, 1};
   if (layout.type.code == TC_UINT)
-    return {0, llvm::maxUIntN(layout.type.bits)};
+    return {0, std::min<uint64_t>(INT64_MAX, llvm::maxUIntN(layout.type.bits))};
   return {llvm::minIntN(layout.type.bits), llvm::maxIntN(layout.type.bits)};
 }
 
 void HostArray::fillRandom(uint64_t seed, uint64_t stream) {
+  if (layout.type.code == TC_COMPLEX)
+    return getParts().fillRandom(seed, stream);
   constexpr int64_t kChunk = 1 << 16;
   uint64_t key = getRandomBits(seed, stream);
   int64_t count = layout.getElementCount();

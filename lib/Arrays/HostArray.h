@@ -54,6 +54,9 @@ public:
   /// elements. As an integer it is -1, which is only a hint.
   static llvm::Expected<HostArray> create(const ArrayLayout &layout);
 
+  HostArray(HostArray &&) = default;
+  HostArray &operator=(HostArray &&) = default;
+
   const ArrayLayout &getLayout() const { return layout; }
   const FloatFormat *getFormat() const { return format; }
   MutableArrayRef<char> getBytes() { return buffer->getBuffer(); }
@@ -61,6 +64,11 @@ public:
   TcArray describe() const {
     return layout.describe(buffer->getBufferStart(), TC_DEVICE_CPU, 0);
   }
+
+  /// Views complex numbers as floats, with a last dimension for their two
+  /// parts. Any other array is viewed as it is. The functions below take only
+  /// real elements.
+  HostArray getParts() const;
 
   const char *getAddress(int64_t offset) const {
     return first + offset * layout.getElementBytes();
@@ -80,14 +88,14 @@ public:
 
 private:
   HostArray(const ArrayLayout &layout,
-            std::unique_ptr<llvm::WritableMemoryBuffer> memory)
+            std::shared_ptr<llvm::WritableMemoryBuffer> memory)
       : layout(layout), format(FloatFormat::get(layout.type)),
         buffer(std::move(memory)),
         first(buffer->getBufferStart() + layout.getLeadBytes()) {}
 
   ArrayLayout layout;
   const FloatFormat *format;
-  std::unique_ptr<llvm::WritableMemoryBuffer> buffer;
+  std::shared_ptr<llvm::WritableMemoryBuffer> buffer;
   char *first;
 };
 

@@ -142,8 +142,9 @@ static llvm::Expected<TcElementType> parseNpyType(StringRef descr) {
                                  : code[0] == 'u' ? TC_UINT
                                                   : TC_BOOL),
                          uint8_t(8 * (code[1] - '0')), 1};
+  if (code == "c8" || code == "c16")
+    return TcElementType{TC_COMPLEX, uint8_t(code == "c8" ? 64 : 128), 1};
   StringRef kind = llvm::StringSwitch<StringRef>(code.take_front())
-                       .Case("c", "complex")
                        .Case("O", "object")
                        .Case("V", "void or structured")
                        .Default("unsupported");
@@ -170,9 +171,10 @@ void tensorcore::writeNpy(const HostArray &array, raw_ostream &os) {
   const ArrayLayout &layout = array.getLayout();
   bool widen = array.getFormat() && layout.type.code != TC_FLOAT;
   int64_t bytes = widen ? 4 : layout.getElementBytes();
-  char kind = layout.type.code == TC_BOOL   ? 'b'
-              : layout.type.code == TC_UINT ? 'u'
-                                            : 'i';
+  char kind = layout.type.code == TC_BOOL      ? 'b'
+              : layout.type.code == TC_UINT    ? 'u'
+              : layout.type.code == TC_COMPLEX ? 'c'
+                                               : 'i';
   std::string header = llvm::formatv(
       "{{'descr': '<{0}{1}', 'fortran_order': False, 'shape': {2}, }",
       array.getFormat() ? 'f' : kind, bytes, formatTuple(layout.shape));

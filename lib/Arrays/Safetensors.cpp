@@ -30,6 +30,7 @@ static constexpr std::pair<StringLiteral, TcElementType> kSafetensorsTypes[] = {
     {"BF16", {TC_BFLOAT, 16, 1}},
     {"F8_E4M3", {TC_FLOAT8_E4M3, 8, 1}},
     {"F8_E5M2", {TC_FLOAT8_E5M2, 8, 1}},
+    {"C64", {TC_COMPLEX, 64, 1}},
     {"I64", {TC_INT, 64, 1}},
     {"I32", {TC_INT, 32, 1}},
     {"I16", {TC_INT, 16, 1}},
@@ -209,6 +210,9 @@ llvm::Error tensorcore::writeSafetensors(
       return row.second.code == layout.type.code &&
              row.second.bits == layout.type.bits;
     });
+    if (type == std::end(kSafetensorsTypes))
+      return createStringError("the format has no " + layout.format() +
+                               " arrays; save this one in a .npy file");
     table[name] = json::Object{{"dtype", type->first},
                                {"shape", json::Array(layout.shape)}};
     entries.push_back({name,

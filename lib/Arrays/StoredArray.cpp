@@ -31,9 +31,9 @@ public:
   /// Returns the element if it is an integer that fits in an i64.
   std::optional<int64_t> readInteger(const char *address) const;
 
-private:
   uint64_t readBits(const char *address) const;
 
+private:
   TcElementType type;
   const FloatFormat *format;
   llvm::endianness order;
@@ -118,7 +118,10 @@ static llvm::Error readIntegers(const StoredArray &stored, HostArray &array) {
   const char *misfit = nullptr;
   forEachElement(stored, array, [&](const char *element, int64_t offset) {
     std::optional<int64_t> value = reader.readInteger(element);
-    if (value >= range.first && value <= range.second)
+    if (stored.type.code == TC_UINT && array.getLayout().type.code == TC_UINT &&
+        array.getLayout().type.bits == 64)
+      array.setBits(offset, reader.readBits(element));
+    else if (value >= range.first && value <= range.second)
       array.setBits(offset, value.value_or(0));
     else if (!misfit)
       misfit = element;
@@ -153,6 +156,20 @@ static std::string readFloats(const StoredArray &stored, HostArray &array) {
   return note;
 }
 
+static std::string readComplex(const StoredArray &stored, HostArray &array) {
+  StoredArray part = stored;
+  part.type = {TC_FLOAT, uint8_t(stored.type.bits / 2), 1};
+  ElementReader reader(part);
+  HostArray parts = array.getParts();
+  forEachElement(stored, array, [&](const char *element, int64_t offset) {
+    for (int64_t index : {0, 1})
+      parts.set(
+          2 * offset + index,
+          reader.read(element + index * part.type.bits / 8, /*sticky=*/false));
+  });
+  return reader.fitsIn(*parts.getFormat()) ? "" : "f64 is rounded to f32";
+}
+
 llvm::Expected<std::string> StoredArray::readInto(HostArray &array) const {
   const ArrayLayout &layout = array.getLayout();
   if (shape != layout.shape)
@@ -164,6 +181,12 @@ llvm::Expected<std::string> StoredArray::readInto(HostArray &array) const {
     return createStringError("the file is cut off: it has " +
                              Twine(data.size()) + " of " + Twine(bytes) +
                              " bytes of data");
+  if ((type.code == TC_COMPLEX) != (layout.type.code == TC_COMPLEX))
+    return createStringError("it holds " + runtime::getTypeName(type) +
+                             ", but the argument holds " +
+                             runtime::getTypeName(layout.type));
+  if (type.code == TC_COMPLEX)
+    return readComplex(*this, array);
   if (array.getFormat())
     return readFloats(*this, array);
   if (llvm::Error error = readIntegers(*this, array))

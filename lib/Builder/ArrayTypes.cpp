@@ -3,6 +3,7 @@
 #include "Builder/ArrayTypes.h"
 
 #include "ABI/Limits.h"
+#include "Builder/Scalars.h"
 #include "Builder/Types.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -23,11 +24,15 @@ std::optional<TcElementType> tensorcore::getArrayElementType(Type type) {
     return TcElementType{
         uint8_t(isa<Float8E5M2Type>(type) ? TC_FLOAT8_E5M2 : TC_FLOAT8_E4M3), 8,
         1};
-  if (type.isUnsignedInteger(8))
-    return TcElementType{TC_UINT, 8, 1};
-  for (uint8_t bits : {8, 16, 32, 64})
-    if (type.isSignlessInteger(bits))
-      return TcElementType{TC_INT, bits, 1};
+  if (auto complex = dyn_cast<ComplexType>(type);
+      complex && isa<Float32Type, Float64Type>(complex.getElementType()))
+    return TcElementType{
+        TC_COMPLEX,
+        uint8_t(2 * complex.getElementType().getIntOrFloatBitWidth()), 1};
+  // An integer of an odd width takes the next width that memory has.
+  if (type.isInteger() && type.getIntOrFloatBitWidth() - 1 < 64)
+    return TcElementType{uint8_t(type.isUnsignedInteger() ? TC_UINT : TC_INT),
+                         uint8_t(8 * getStoredBytes(type)), 1};
   return std::nullopt;
 }
 
@@ -43,10 +48,9 @@ LogicalResult tensorcore::checkArrayType(Location loc, StringRef what,
   auto error = [&] { return emitError(loc, what) << " of type " << type; };
   if (!type.isStrided())
     return error() << " is not strided";
-  if (type.getElementType().isIndex() ||
-      !getArrayElementType(type.getElementType()))
-    return error() << " does not hold f16, bf16, f32, f64, f8E4M3FN, f8E5M2, "
-                      "i1, i8, ui8, i16, i32 or i64";
+  Type element = type.getElementType();
+  if (!isScalarType(element) || getStoredType(element) != element)
+    return error() << " does not hold " << kElementTypeNames;
   if (!isGlobalMemory(type.getMemorySpace()))
     return error() << " is not in global memory";
   // Dynamic sizes and strides are checked at each call.
@@ -87,9 +91,17 @@ std::optional<std::string> tensorcore::serializeConstant(ElementsAttr value) {
   auto dense = dyn_cast<DenseElementsAttr>(value);
   if (!dense)
     return std::nullopt;
-  if (!dense.getElementType().isInteger(1))
+  Type type = dense.getElementType();
+  if (!type.isInteger() || (!type.isInteger(1) && getStoredType(type) == type))
     return std::string(dense.getRawData().begin(), dense.getRawData().end());
-  auto bits = dense.getValues<bool>();
-  return std::string(bits.begin(),
-                     dense.isSplat() ? std::next(bits.begin()) : bits.end());
+  std::string bytes;
+  for (const APInt &each : dense.getValues<APInt>()) {
+    uint64_t bits = type.isUnsignedInteger() || type.isInteger(1)
+                        ? each.getZExtValue()
+                        : each.getSExtValue();
+    bytes.append(reinterpret_cast<char *>(&bits), getStoredBytes(type));
+    if (dense.isSplat())
+      break;
+  }
+  return bytes;
 }

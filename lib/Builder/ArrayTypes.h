@@ -12,6 +12,11 @@ namespace mlir::tensorcore {
 
 static_assert(ShapedType::kDynamic == TC_DYNAMIC);
 
+/// The element types that a program's arrays may have, for messages.
+inline constexpr StringLiteral kElementTypeNames =
+    "f16, bf16, f32, f64, f8E4M3FN, f8E5M2, integers of up to 64 bits or, in a "
+    "tensor, complex numbers";
+
 /// The C API's element type for `type`. An i1 is an 8-bit bool, and an `index`
 /// is an i64.
 std::optional<TcElementType> getArrayElementType(Type type);

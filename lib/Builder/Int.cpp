@@ -146,3 +146,12 @@ std::pair<Int, Int> Divisor::divide(Int dividend) const {
       ((((wide * low) >> 32) + wide * (reciprocal >> 32)) >> 31).cast(32);
   return {quotient, dividend - quotient * divisor};
 }
+
+Int Int::fromSigned(ImplicitLocOpBuilder &builder, Value integer) {
+  if (integer.getType().isIndex())
+    return fromIndex(builder, integer);
+  if (integer.getType().isInteger(64))
+    return {builder, integer};
+  return {builder,
+          builder.createOrFold<arith::ExtSIOp>(builder.getI64Type(), integer)};
+}

@@ -36,6 +36,9 @@ public:
   /// Zero-extends or truncates.
   Int cast(unsigned bits) const;
 
+  /// Converts an integer of any width, or an `index`, to an i64 with its sign.
+  static Int fromSigned(ImplicitLocOpBuilder &builder, Value integer);
+
   /// Emits `this ? a : b`, where this value is an i1.
   Int select(Int a, Int b) const;
 

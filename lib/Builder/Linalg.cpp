@@ -4,9 +4,11 @@
 
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Affine/Transforms/Transforms.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -19,11 +21,36 @@ SmallVector<OpFoldResult> tensorcore::getSizes(ImplicitLocOpBuilder &b,
              : memref::getMixedSizes(b, b.getLoc(), array);
 }
 
+Int tensorcore::getDimSize(ImplicitLocOpBuilder &b, Value array, int64_t dim) {
+  return Int::fromIndex(b, getSizes(b, array)[dim]);
+}
+
+OpFoldResult tensorcore::getLoopSize(ImplicitLocOpBuilder &b,
+                                     linalg::LinalgOp op, AffineExpr loop) {
+  for (OpOperand &operand : op->getOpOperands())
+    if (auto dim = op.getMatchingIndexingMap(&operand).getResultPosition(loop))
+      return getSizes(b, operand.get())[*dim];
+  llvm_unreachable("linalg verifies that some operand gives each loop");
+}
+
+OpFoldResult tensorcore::multiplySizes(ImplicitLocOpBuilder &b,
+                                       ArrayRef<OpFoldResult> sizes) {
+  Int product(b, 1, 64);
+  for (OpFoldResult size : sizes)
+    product = product * Int::fromIndex(b, size);
+  return getAsOpFoldResult(product.toIndex());
+}
+
 Value tensorcore::allocateLike(ImplicitLocOpBuilder &b, Value like,
                                ArrayRef<OpFoldResult> sizes, Type element) {
   if (isa<TensorType>(like.getType()))
     return tensor::EmptyOp::create(b, sizes, element);
   return memref::AllocOp::create(b, sizes, element);
+}
+
+Value tensorcore::makeEmptyLike(ImplicitLocOpBuilder &b, Value like,
+                                Type element) {
+  return tensor::EmptyOp::create(b, getSizes(b, like), element);
 }
 
 void tensorcore::deallocate(ImplicitLocOpBuilder &b, Value temporary) {
@@ -63,14 +90,24 @@ SmallVector<Value> tensorcore::getLoopIndices(ImplicitLocOpBuilder &b,
 }
 
 void tensorcore::expandAffineIndices(Operation *root) {
-  root->walk([](affine::AffineApplyOp op) {
-    if (!isa<linalg::LinalgOp>(op->getParentOp()))
-      return;
-    OpBuilder b(op);
-    if (auto values = affine::expandAffineMap(b, op.getLoc(), op.getAffineMap(),
-                                              op.getOperands()))
-      replaceWithOutputs(op, *values);
+  RewritePatternSet patterns(root->getContext());
+  populateAffineToStdConversionPatterns(patterns);
+  affine::populateAffineExpandIndexOpsPatterns(patterns);
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp,
+            affine::AffineDelinearizeIndexOp, affine::AffineLinearizeIndexOp>(
+            op) &&
+        op->getParentOfType<linalg::LinalgOp>())
+      ops.push_back(op);
   });
+  if (!ops.empty())
+    (void)applyOpPatternsGreedily(
+        ops, std::move(patterns),
+        GreedyRewriteConfig()
+            .enableFolding(false)
+            .enableConstantCSE(false)
+            .setStrictness(GreedyRewriteStrictness::ExistingOps));
 }
 
 bool tensorcore::readsWhole(AffineMap map, ArrayRef<int64_t> shape) {
@@ -114,6 +151,38 @@ Value tensorcore::permute(ImplicitLocOpBuilder &b, Value array,
   return getOutput(linalg::TransposeOp::create(b, array, empty, order));
 }
 
+Value tensorcore::reshapeTo(ImplicitLocOpBuilder &b, Value tensor,
+                            ArrayRef<OpFoldResult> sizes) {
+  auto joinAll = [](int64_t rank) {
+    return SmallVector<ReassociationIndices>(
+        rank > 0, llvm::to_vector<2>(llvm::seq(rank)));
+  };
+  auto from = cast<RankedTensorType>(tensor.getType());
+  RankedTensorType to = from.clone(decomposeMixedValues(sizes).first);
+  if (from.hasStaticShape() && from == to)
+    return tensor;
+  Value flat = from.getRank() == 0
+                   ? reshape(b, tensor, {}, {b.getIndexAttr(1)})
+                   : reshape(b, tensor, joinAll(from.getRank()));
+  if (sizes.empty())
+    return reshape(b, b.createOrFold<tensor::CastOp>(from.clone({1}), flat),
+                   {});
+  return b.createOrFold<tensor::CastOp>(
+      to, reshape(b, flat, joinAll(to.getRank()), sizes));
+}
+
+Value tensorcore::sliceAlong(ImplicitLocOpBuilder &b, Value array, int64_t dim,
+                             OpFoldResult offset, OpFoldResult size) {
+  SmallVector<OpFoldResult> sizes = getSizes(b, array);
+  SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0)),
+      strides(sizes.size(), b.getIndexAttr(1));
+  offsets[dim] = offset;
+  sizes[dim] = size;
+  if (isa<TensorType>(array.getType()))
+    return tensor::ExtractSliceOp::create(b, array, offsets, sizes, strides);
+  return memref::SubViewOp::create(b, array, offsets, sizes, strides);
+}
+
 bool tensorcore::isElementwise(Operation *operation) {
   auto op = dyn_cast_if_present<linalg::LinalgOp>(operation);
   return op && op.getNumDpsInits() == 1 &&
@@ -133,6 +202,16 @@ bool tensorcore::isCopy(Operation *operation) {
 
 void tensorcore::replaceWithOutputs(Operation *op, ValueRange outputs) {
   op->replaceAllUsesWith(outputs.take_front(op->getNumResults()));
+  op->erase();
+}
+
+void tensorcore::replaceWithCasts(ImplicitLocOpBuilder &b, Operation *op,
+                                  ValueRange values) {
+  for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
+    result.replaceAllUsesWith(
+        result.getType() == value.getType()
+            ? value
+            : tensor::CastOp::create(b, result.getType(), value));
   op->erase();
 }
 
@@ -187,6 +266,34 @@ linalg::GenericOp tensorcore::buildMap(ImplicitLocOpBuilder &b,
   };
   return buildGeneric(b, llvm::map_to_vector(inputs, index), index(output),
                       body);
+}
+
+Value tensorcore::buildTensor(ImplicitLocOpBuilder &b,
+                              ArrayRef<OpFoldResult> sizes, Type type,
+                              ScalarBody element) {
+  return getOutput(buildMap(b, {}, tensor::EmptyOp::create(b, sizes, type),
+                            [&](ImplicitLocOpBuilder &b, ValueRange) {
+                              return element(b,
+                                             getLoopIndices(b, sizes.size()));
+                            }));
+}
+
+Value tensorcore::buildSplat(ImplicitLocOpBuilder &b, Value scalar,
+                             ArrayRef<OpFoldResult> sizes) {
+  Value empty = tensor::EmptyOp::create(b, sizes, scalar.getType());
+  return getOutput(linalg::FillOp::create(b, scalar, empty));
+}
+
+linalg::GenericOp tensorcore::generalize(linalg::LinalgOp op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(*op))
+    return generic;
+  OpBuilder b(op);
+  auto generic = linalg::GenericOp::create(
+      b, op.getLoc(), op->getResultTypes(), op.getDpsInputs(), op.getDpsInits(),
+      op.getIndexingMapsArray(), op.getIteratorTypesArray());
+  generic.getRegion().takeBody(op->getRegion(0));
+  replaceWithOutputs(op, generic.getResults());
+  return generic;
 }
 
 linalg::LinalgOp tensorcore::buildZeros(ImplicitLocOpBuilder &b, Value output) {

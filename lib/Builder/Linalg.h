@@ -17,10 +17,27 @@ namespace mlir::tensorcore {
 
 SmallVector<OpFoldResult> getSizes(ImplicitLocOpBuilder &b, Value array);
 
+/// The size of one dimension, as an i64.
+Int getDimSize(ImplicitLocOpBuilder &b, Value array, int64_t dim);
+
+/// The trip count of one of the op's loops.
+OpFoldResult getLoopSize(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
+                         AffineExpr loop);
+
+OpFoldResult multiplySizes(ImplicitLocOpBuilder &b,
+                           ArrayRef<OpFoldResult> sizes);
+
+inline int64_t getRank(Value array) {
+  return cast<ShapedType>(array.getType()).getRank();
+}
+
 /// Allocates a temporary, which is a tensor if `like` is one and otherwise a
 /// memref.
 Value allocateLike(ImplicitLocOpBuilder &b, Value like,
                    ArrayRef<OpFoldResult> sizes, Type element);
+
+/// A `tensor.empty` with the sizes of `like`.
+Value makeEmptyLike(ImplicitLocOpBuilder &b, Value like, Type element);
 
 /// Frees a temporary, if it is a memref.
 void deallocate(ImplicitLocOpBuilder &b, Value temporary);
@@ -48,7 +65,7 @@ Int getLoopIndex(ImplicitLocOpBuilder &b, unsigned loop);
 /// The indices of the first `count` loops, as `index` values.
 SmallVector<Value> getLoopIndices(ImplicitLocOpBuilder &b, unsigned count);
 
-/// Expands each `affine.apply` in a linalg op under `root` to `arith` ops.
+/// Expands the `affine` ops in the linalg ops under `root` to `arith` ops.
 void expandAffineIndices(Operation *root);
 
 /// Whether every dimension of `shape` that `map` indexes by a constant has size
@@ -65,6 +82,14 @@ Value reshape(ImplicitLocOpBuilder &b, Value array,
 /// The array whose dimension i is `order[i]` of `array`: a view of a memref,
 /// and a copy of a tensor.
 Value permute(ImplicitLocOpBuilder &b, Value array, ArrayRef<int64_t> order);
+
+/// Reshapes a tensor to any `sizes` that have as many elements.
+Value reshapeTo(ImplicitLocOpBuilder &b, Value tensor,
+                ArrayRef<OpFoldResult> sizes);
+
+/// The slice of `array` that has `size` indices along `dim`, from `offset` on.
+Value sliceAlong(ImplicitLocOpBuilder &b, Value array, int64_t dim,
+                 OpFoldResult offset, OpFoldResult size);
 
 /// Whether `op` is a linalg op that computes each element of its only output
 /// once, from its inputs alone. The output's map may be a permutation.
@@ -94,6 +119,11 @@ SmallVector<Op> collectHostOps(ModuleOp module,
 /// Erases `op`. If it is on tensors, the leading `outputs` replace its results.
 void replaceWithOutputs(Operation *op, ValueRange outputs);
 
+/// Replaces `op`. A tensor is cast if its type differs from the result's in
+/// which sizes are static.
+void replaceWithCasts(ImplicitLocOpBuilder &b, Operation *op,
+                      ValueRange values);
+
 /// The array that holds the first output of `op`: its tensor result, or its
 /// destination memref.
 Value getOutput(Operation *op);
@@ -116,6 +146,17 @@ linalg::GenericOp buildGeneric(
 /// or rank 0.
 linalg::GenericOp buildMap(ImplicitLocOpBuilder &b, ValueRange inputs,
                            Value output, ScalarBody body);
+
+/// Builds a tensor of `sizes`. `element` takes an element's indices.
+Value buildTensor(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                  Type type, ScalarBody element);
+
+/// Builds a tensor whose every element is `scalar`.
+Value buildSplat(ImplicitLocOpBuilder &b, Value scalar,
+                 ArrayRef<OpFoldResult> sizes = {});
+
+/// Rewrites `op` as a `linalg.generic`, unless it is one.
+linalg::GenericOp generalize(linalg::LinalgOp op);
 
 /// Builds a temporary that is filled with `value`. Its shape is `map` applied
 /// to the shape of `whole`.

@@ -4,6 +4,7 @@
 #include "Builder/Division.h"
 #include "Builder/Math.h"
 #include "Builder/Real.h"
+#include "Builder/SourceOps.h"
 #include "Builder/Types.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -14,8 +15,7 @@ using namespace mlir::tensorcore;
 
 bool tensorcore::isScalarType(Type type) {
   if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
-                              type.getIntOrFloatBitWidth());
+    return type.getIntOrFloatBitWidth() - 1 < 64;
   return type.isUnsignedInteger(8) || isByteFloat(type) ||
          isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
              type);
@@ -62,20 +62,30 @@ bool tensorcore::isScalarOp(Operation *op) {
          !(narrow && narrow.getRoundingmode());
 }
 
+/// Whether host code can compute with `type`. Wider types would need library
+/// calls.
+static bool isHostNumber(Type type) {
+  return type.isIndex() ||
+         (type.isInteger() && type.getIntOrFloatBitWidth() <= 64) ||
+         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+}
+
+bool tensorcore::isHostArithmetic(Operation *op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return constant.getType().isIntOrIndexOrFloat();
+  return isa_and_present<arith::ArithDialect>(op->getDialect()) &&
+         llvm::all_of(op->getOperandTypes(), isHostNumber) &&
+         llvm::all_of(op->getResultTypes(), isHostNumber);
+}
+
 LogicalResult tensorcore::verifyScalarOps(Block &block) {
   for (Operation &op : block.without_terminator()) {
     if (isScalarOp(&op) || isa<memref::LoadOp, cf::AssertOp>(op))
       continue;
-    auto refuse = [&] {
-      // The body of a named op has no location of its own.
-      return emitError(isa<UnknownLoc>(op.getLoc())
-                           ? block.getParentOp()->getLoc()
-                           : op.getLoc())
-             << "'" << op.getName() << "' cannot be compiled ";
-    };
+    auto refuse = [&] { return emitRefusal(&op); };
     if (!isKnownOp(&op))
-      return refuse() << "in the body of '" << block.getParentOp()->getName()
-                      << "'";
+      return refuse() << "in the body of "
+                      << getSourceName(block.getParentOp());
     for (TypeRange types :
          {TypeRange(op.getOperands()), TypeRange(op.getResults())})
       for (Type type : types)
@@ -151,8 +161,14 @@ Value tensorcore::emitZero(ImplicitLocOpBuilder &b, Type type) {
 Value tensorcore::emitBitcast(ImplicitLocOpBuilder &b, Value value, Type type) {
   if (value.getType() == type)
     return value;
-  if (type.isUnsignedInteger() || value.getType().isUnsignedInteger())
-    return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+  auto hasSign = [](Type each) {
+    return each.isInteger() && !each.isSignlessInteger();
+  };
+  Type bits = b.getIntegerType(type.getIntOrFloatBitWidth());
+  if (hasSign(type) || hasSign(value.getType()))
+    return type == bits || value.getType() == bits
+               ? UnrealizedConversionCastOp::create(b, type, value).getResult(0)
+               : emitBitcast(b, emitBitcast(b, value, bits), type);
   return b.createOrFold<arith::BitcastOp>(type, value);
 }
 
@@ -228,4 +244,14 @@ void tensorcore::emitScalarOp(ImplicitLocOpBuilder &b, Operation &op,
   // Scalar code also runs on the padding of a tile, where a divisor may be 0.
   else if (Operation *copy = b.clone(op, values); isIntegerDivision(copy))
     guardDivision(b, copy);
+}
+
+Value tensorcore::cloneComputation(ImplicitLocOpBuilder &b, Block *block,
+                                   Value value, IRMapping &values) {
+  if (value.getParentBlock() == block && !values.contains(value)) {
+    for (Value operand : value.getDefiningOp()->getOperands())
+      cloneComputation(b, block, operand, values);
+    b.clone(*value.getDefiningOp(), values);
+  }
+  return values.lookupOrDefault(value);
 }

@@ -15,12 +15,20 @@ bool isScalarType(Type type);
 /// support.
 bool isScalarOp(Operation *op);
 
+/// Whether `op` is arithmetic that host code supports too.
+bool isHostArithmetic(Operation *op);
+
 /// Reports the first op of `block` that is not a supported scalar op, a
 /// `memref.load` or a `cf.assert`.
 LogicalResult verifyScalarOps(Block &block);
 
 /// Emits a scalar op, in a form that gives the right result on every chip.
 void emitScalarOp(ImplicitLocOpBuilder &b, Operation &op, IRMapping &values);
+
+/// Clones the ops of `block` that compute `value`, and that `values` does not
+/// map yet. They must have no regions.
+Value cloneComputation(ImplicitLocOpBuilder &b, Block *block, Value value,
+                       IRMapping &values);
 
 /// Extends or rounds a float. Any other value must have the type already.
 Value convertFloat(ImplicitLocOpBuilder &b, Value value, Type type);
@@ -43,7 +51,7 @@ Value emitMultiply(ImplicitLocOpBuilder &b, Value x, Value y);
 Value emitZero(ImplicitLocOpBuilder &b, Type type);
 
 /// Reinterprets `value` as another scalar type. `arith` has no unsigned types,
-/// so ui8 and i8 convert through an unrealized cast.
+/// so those convert through an unrealized cast.
 Value emitBitcast(ImplicitLocOpBuilder &b, Value value, Type type);
 
 } // namespace mlir::tensorcore

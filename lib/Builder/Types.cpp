@@ -58,7 +58,16 @@ Type tensorcore::getAccumulatorType(Type operand) {
 
 int64_t tensorcore::getStoredBytes(Type type) {
   type = getElementTypeOrSelf(type);
-  return type.isIndex()
-             ? 8
-             : llvm::divideCeilSigned(type.getIntOrFloatBitWidth(), 8);
+  return type.isIndex() ? 8
+                        : llvm::bit_ceil(llvm::divideCeil(
+                              type.getIntOrFloatBitWidth(), 8));
+}
+
+Type tensorcore::getStoredType(Type type) {
+  if (!type.isIntOrIndex() || type.isSignlessInteger(1))
+    return type;
+  auto integer = dyn_cast<IntegerType>(type);
+  return IntegerType::get(type.getContext(), 8 * getStoredBytes(type),
+                          integer ? integer.getSignedness()
+                                  : IntegerType::Signless);
 }

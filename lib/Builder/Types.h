@@ -28,6 +28,10 @@ inline int64_t getByteWidth(Type type) {
 /// takes in memory.
 int64_t getStoredBytes(Type type);
 
+/// The integer type in which memory holds an `index` or an integer of an odd
+/// width. Any other type is returned unchanged.
+Type getStoredType(Type type);
+
 /// The type of an array that holds `type`: f32 for TF32.
 Type getStorageType(Type type);
 

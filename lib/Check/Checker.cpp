@@ -3,6 +3,7 @@
 #include "Check/Checker.h"
 #include "Check/Comparison.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Dialect/Simt/IR/Simt.h"
 #include "Engine/DeviceArrays.h"
 #include "Support/Source.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -105,6 +106,19 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
                           return compare(checked, device, values);
                         });
   }
+  // The check against the source covers what these ops compute.
+  function.walk([&](DestinationStyleOpInterface op) {
+    if (!simt::isArrayOp(op))
+      return;
+    OpBuilder b(op);
+    observations.insert(b, op.getLoc(), op.getDpsInits(),
+                        [&](runtime::Device &, ArrayRef<TcArray> values) {
+                          for (const TcArray &each : values)
+                            written.emplace_back(static_cast<char *>(each.data),
+                                                 getLayout(each));
+                          return llvm::Error::success();
+                        });
+  });
 }
 
 void Checker::bind(func::FuncOp original) {
@@ -161,8 +175,8 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
 CheckResult Checker::finish(ArrayRef<TcArray> arguments,
                             ArrayRef<HostArray> before,
                             ArrayRef<HostArray> after) {
-  for (auto [index, argument, old, now] :
-       llvm::enumerate(arguments, before, after)) {
+  for (auto [index, argument] : llvm::enumerate(arguments)) {
+    HostArray old = before[index].getParts(), now = after[index].getParts();
     if (old.getBytes() == now.getBytes())
       continue;
     int64_t bytes = old.getLayout().getElementBytes();

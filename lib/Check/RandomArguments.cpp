@@ -123,7 +123,7 @@ void tensorcore::drawArgument(func::FuncOp function,
     auto owner = dyn_cast<BlockArgument>(dim.array);
     return owner ? layouts[owner.getArgNumber()].shape[dim.dim] : dim.getSize();
   };
-  if (!array.getFormat() && !layouts[index].scalar &&
+  if (getElementTypeOrSelf(argument).isInteger() && !layouts[index].scalar &&
       !getElementTypeOrSelf(argument).isInteger(1))
     if (int64_t bound = findBound(argument, findSize); bound != INT64_MAX) {
       bound = std::min(bound, llvm::maxIntN(layouts[index].type.bits));

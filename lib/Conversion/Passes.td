@@ -5,6 +5,32 @@
 
 include "mlir/Pass/PassBase.td"
 
+def LowerTosaPass : Pass<"tensorcore-lower-tosa", "ModuleOp"> {
+  let summary = "Lowers any TOSA ops, with MLIR's own passes";
+  let description = [{
+    The pass first records each op's name in its location, so that later errors
+    name the op that the source has.
+  }];
+  let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
+                           "index::IndexDialect", "linalg::LinalgDialect",
+                           "math::MathDialect", "ml_program::MLProgramDialect",
+                           "scf::SCFDialect", "tensor::TensorDialect"];
+}
+
+def ImportPass : Pass<"tensorcore-import", "ModuleOp"> {
+  let summary = "Translates the ops of `tm_tensor` and `iree_linalg_ext`";
+  let description = [{
+    An attention becomes `tensorcore.attention`, and a gather a `linalg.generic`.
+    Scans, scatters, sorts and top-k become ops of the internal `tc_simt`
+    dialect. The pass knows these ops by their names, so it also takes those of
+    the real dialects, in a context that has them.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
+                           "linalg::LinalgDialect", "math::MathDialect",
+                           "tensor::TensorDialect", "host::HostDialect",
+                           "simt::SimtDialect", "TensorCoreDialect"];
+}
+
 def LinalgToTensorCorePass : Pass<"tensorcore-raise", "ModuleOp"> {
   let summary = "Raises linalg's contractions and convolutions";
   let description = [{
@@ -13,7 +39,8 @@ def LinalgToTensorCorePass : Pass<"tensorcore-raise", "ModuleOp"> {
     bodies. On tensors, the pass looks through the transposes, broadcasts,
     widenings and zero pads that produce the operands. The initial value of
     `outs` is added to the result, unless it is known to be zero. An op that
-    does not match is left as it is, with a remark that says why.
+    does not match is left as it is, with a remark that says why. Zero points
+    move out of a quantized op's products, into sums of its operands.
   }];
   let options = [
     Option<"selectedOnly", "selected-only", "bool", "false",

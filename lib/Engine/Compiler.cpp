@@ -14,6 +14,7 @@
 
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Explain.h"
+#include "llvm/Support/FileSystem.h"
 #include <set>
 
 using namespace mlir;
@@ -73,8 +74,7 @@ Compiler::Compiler(std::unique_ptr<llvm::MemoryBuffer> source,
                    CompileRequest request)
     : request(std::move(request)) {
   sources.AddNewSourceBuffer(std::move(source), SMLoc());
-  DialectRegistry registry;
-  registerDialects(registry);
+  DialectRegistry registry = getToolDialects();
   context.appendDialectRegistry(registry);
   context.loadDialect<gpu::GPUDialect, host::HostDialect, tile::TileDialect>();
   context.printOpOnDiagnostic(false);
@@ -131,6 +131,10 @@ LogicalResult Compiler::bufferize() {
 }
 
 std::string tensorcore::readDependency(const std::string &path) {
+  if (llvm::sys::fs::is_directory(path))
+    return llvm::join(llvm::expectedToOptional(TuningDatabase(path).listFiles())
+                          .value_or(std::vector<std::string>()),
+                      "\n");
   auto file = llvm::MemoryBuffer::getFile(path);
   return file ? (*file)->getBuffer().str() : "";
 }
@@ -145,6 +149,9 @@ static std::vector<Dependency> findTuningFiles(ModuleOp module,
     for (const TuningKey &key :
          listTuningKeys(family, policy, options.gpu, options.objective))
       paths.insert(database.getPath(key));
+    // Any new result may move the ranges of a dynamic op's variants.
+    if (!family.sizes.isStatic())
+      paths.insert(options.tuningDatabase);
     return success();
   });
   std::vector<Dependency> files;

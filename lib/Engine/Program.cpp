@@ -188,6 +188,8 @@ llvm::Error Program::link() {
       TENSORCORE_SYMBOL(tcrtBindArray),
       TENSORCORE_SYMBOL(tcrtBindScalar),
       TENSORCORE_SYMBOL(tcrtFetch),
+      TENSORCORE_SYMBOL(tcrtIsMeasuring),
+      TENSORCORE_SYMBOL(tcrtHasFailed),
       TENSORCORE_SYMBOL(tcrtRequire),
       TENSORCORE_SYMBOL(tcrtGetFailureRecord),
       TENSORCORE_SYMBOL(tcrtDeclareChecks),

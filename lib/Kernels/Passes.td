@@ -53,6 +53,7 @@ def LinalgToTilePass : Pass<"tensorcore-linalg-to-tile", "ModuleOp"> {
     only `arith` and `math` ops, `linalg.index`, `memref.load` and `cf.assert`.
     Any other body is an error. A reduction with few results may take two
     kernels and a `memref.alloc`. The ops of a `tc_host.fused` share one kernel.
+    Scans, scatters and sorts of `tc_simt` have kernels of their own.
 
     The kernel reports a failed assertion, and an out-of-bounds load whose value
     the body uses. Such a load returns 0.
@@ -64,9 +65,10 @@ def LinalgToTilePass : Pass<"tensorcore-linalg-to-tile", "ModuleOp"> {
            "Keep the order of a reduction independent of its parallel sizes">
   ];
   let dependentDialects = ["arith::ArithDialect", "gpu::GPUDialect",
-                           "math::MathDialect", "memref::MemRefDialect",
-                           "NVVM::NVVMDialect", "scf::SCFDialect",
-                           "host::HostDialect", "tile::TileDialect"];
+                           "linalg::LinalgDialect", "math::MathDialect",
+                           "memref::MemRefDialect", "NVVM::NVVMDialect",
+                           "scf::SCFDialect", "host::HostDialect",
+                           "simt::SimtDialect", "tile::TileDialect"];
 }
 
 #endif // TENSORCORE_KERNELS_PASSES_TD

@@ -20,6 +20,8 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
   // By default the inliner canonicalizes, and nothing may fold this early.
   passes.addPass(createInlinerPass({}, /*defaultPipelineBuilder=*/nullptr));
   passes.addPass(createSymbolDCEPass());
+  passes.addPass(createLowerTosaPass());
+  passes.addPass(createImportPass());
   passes.addPass(createNormalizePass());
   passes.addPass(createDecomposePass());
   passes.addPass(createLinalgToTensorCorePass());
@@ -55,7 +57,8 @@ void tensorcore::buildVariantStage(OpPassManager &passes,
   passes.addPass(createLayOutConvolutionsPass(
       {options.workspaceLimit, options.batchInvariant}));
   passes.addPass(createSelectVariantsPass(
-      {options.workspaceLimit, options.batchInvariant, options.calibration}));
+      {options.workspaceLimit, options.batchInvariant, options.calibration,
+       options.isDeterministic() ? "" : options.tuningDatabase, options.gpu}));
   passes.addPass(createSelectInstructionPass({options.minMatrixSize,
                                               options.requireTensorCores,
                                               options.batchInvariant}));

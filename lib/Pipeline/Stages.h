@@ -29,6 +29,9 @@ void buildSchedulingStage(OpPassManager &passes,
 /// them.
 void buildLoweringStage(OpPassManager &passes, const PipelineOptions &options);
 
+/// The dialects of `registerDialects`, and the stand-ins for front ends' own.
+DialectRegistry getToolDialects();
+
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_PIPELINE_STAGES_H

@@ -23,6 +23,8 @@ std::string runtime::getTypeName(TcElementType type) {
     return "f" + bits;
   case TC_BFLOAT:
     return "bf" + bits;
+  case TC_COMPLEX:
+    return "complex<f" + to_string(type.bits / 2) + ">";
   case TC_BOOL:
     return "i1";
   case TC_FLOAT8_E4M3:

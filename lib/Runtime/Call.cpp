@@ -89,6 +89,9 @@ Status runtime::launch(HostFunction *function, Device &device, Module &module,
   addToTotal(Total::Calls);
   auto run = [&](Temporaries &&temporaries) {
     call.temporaries = &temporaries;
+    // Sizes that come from the device cannot have been measured.
+    if (call.waits)
+      temporaries.overflowTo(device);
     function(&call);
     return call.status.failed() ? call.status : own.take(stream);
   };
@@ -114,7 +117,9 @@ Status runtime::launch(HostFunction *function, Device &device, Module &module,
 
 static void refuse(Call &call, const char *location,
                    const std::string &message) {
-  call.status = Status(std::string(location) + ": " + message);
+  // After a fetch, the measuring run has only guesses at sizes.
+  if (call.target || !call.waits)
+    call.status = Status(std::string(location) + ": " + message);
 }
 
 void runtime::tcrtRequire(Call *call, const char *location, int64_t condition,
@@ -280,8 +285,14 @@ int64_t runtime::tcrtFetch(Call *call, const char *location,
                                              call->target->stream);
   if (status.failed())
     refuse(*call, location, status.getMessage());
-  return value;
+  else if (call->hasChecks)
+    call->status = call->target->failures.take(call->target->stream);
+  return call->status.failed() ? 0 : value;
 }
+
+int64_t runtime::tcrtIsMeasuring(Call *call) { return !call->target; }
+
+int64_t runtime::tcrtHasFailed(Call *call) { return call->status.failed(); }
 
 void runtime::tcrtObserve(Call *call, int64_t id, int64_t count,
                           const ObservedValue *const *values) {

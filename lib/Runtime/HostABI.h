@@ -1,8 +1,8 @@
 //===- HostABI.h - What host functions call -------------------------------===//
 //
 // A host function passes its `Call` to each function here. The first failure
-// sticks and turns the later ones into no-ops, so host code needs no early
-// exit. Host code only computes numbers, and never dereferences a device
+// sticks and turns the later ones into no-ops, so only a loop needs an
+// early exit. Host code only computes numbers, and never dereferences a device
 // address.
 //
 //===----------------------------------------------------------------------===//
@@ -81,8 +81,13 @@ void tcrtLaunch(Call *call, const char *location, const KernelInfo *kernel,
                 const KernelWork *work, int64_t blocks, void **parameters);
 
 /// Reads `*number` from the device, after the launches so far. Returns 0 while
-/// measuring, or after a failure.
+/// measuring, or after a failure. A failure of those launches ends the call, as
+/// their results must not steer it.
 int64_t tcrtFetch(Call *call, const char *location, const int64_t *number);
+
+/// Whether this is the run that only measures, and whether the call has failed.
+int64_t tcrtIsMeasuring(Call *call);
+int64_t tcrtHasFailed(Call *call);
 
 void tcrtObserve(Call *call, int64_t id, int64_t count,
                  const ObservedValue *const *values);

@@ -7,38 +7,41 @@
 using namespace mlir::tensorcore::runtime;
 
 Temporaries::~Temporaries() {
-  while (device && !live.empty())
-    release(live.back().begin);
+  for (void *memory : allocated)
+    device->release(memory);
 }
 
 Status Temporaries::allocate(size_t bytes, void *&memory) {
   memory = nullptr;
   if (bytes == 0)
     return {};
-  if (device) {
-    TENSORCORE_TRY(device->allocate(bytes, memory));
-    live.push_back({static_cast<char *>(memory), nullptr});
-    return {};
-  }
-  bytes += -bytes % kWorkspaceAlignment;
+  size_t padded = bytes + -bytes % kWorkspaceAlignment;
   char *base = static_cast<char *>(workspace.data), *begin = base;
   auto next = live.begin();
-  for (; next != live.end() && size_t(next->begin - begin) < bytes; ++next)
+  for (; next != live.end() && size_t(next->begin - begin) < padded; ++next)
     begin = next->end;
-  peakBytes = std::max(peakBytes, begin - base + bytes);
-  if (peakBytes > workspace.bytes)
+  if (size_t end = begin - base + padded; end <= workspace.bytes) {
+    peakBytes = std::max(peakBytes, end);
+    live.insert(next, {begin, begin + padded});
+    memory = begin;
+    return {};
+  }
+  if (!device)
     return Status("the temporaries do not fit the workspace");
-  live.insert(next, {begin, begin + bytes});
-  memory = begin;
+  TENSORCORE_TRY(device->allocate(bytes, memory));
+  allocated.push_back(memory);
   return {};
 }
 
 void Temporaries::release(void *memory) {
-  auto found = std::find_if(live.begin(), live.end(),
-                            [&](Block block) { return block.begin == memory; });
-  if (found == live.end())
-    return;
-  live.erase(found);
-  if (device)
+  auto own = std::find(allocated.begin(), allocated.end(), memory);
+  auto placed = std::find_if(live.begin(), live.end(), [&](Block block) {
+    return block.begin == memory;
+  });
+  if (own != allocated.end()) {
+    allocated.erase(own);
     device->release(memory);
+  } else if (placed != live.end()) {
+    live.erase(placed);
+  }
 }

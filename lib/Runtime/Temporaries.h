@@ -16,6 +16,10 @@ public:
   Temporaries(const Temporaries &) = delete;
   ~Temporaries();
 
+  /// Gives its own allocation to each temporary that the workspace has no room
+  /// for.
+  void overflowTo(Device &other) { device = &other; }
+
   /// A request for 0 bytes gives null.
   Status allocate(size_t bytes, void *&memory);
   void release(void *memory);
@@ -30,9 +34,9 @@ private:
 
   Workspace workspace = {};
   Device *device = nullptr;
-  /// The live temporaries, which are sorted by address if they are in a
-  /// workspace.
+  /// The live temporaries in the workspace, sorted by address, and the others.
   std::vector<Block> live;
+  std::vector<void *> allocated;
   size_t peakBytes = 0;
 };
 

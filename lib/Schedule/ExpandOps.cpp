@@ -4,6 +4,7 @@
 #include "Builder/Linalg.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
+#include "Dialect/TensorCore/IR/Explain.h"
 #include "Hardware/Sparsity.h"
 #include "Schedule/KernelFamily.h"
 #include "Schedule/Passes.h"
@@ -41,7 +42,8 @@ static LogicalResult lowerCompress(CompressOp op) {
     return success();
   }
   expandCompress(op, [&](ImplicitLocOpBuilder &b, Value count) {
-    Int rest(b, host::FetchOp::create(b, b.getI64Type(), count));
+    Int rest(b, host::FetchOp::create(b, b.getI64Type(), count,
+                                      "whether the matrix is 2:4 sparse"));
     Int first = rest.like(type.getNumElements()) - rest * kGroup;
     Int column = first % type.getDimSize(1);
     (void)emitRequire(
@@ -67,6 +69,12 @@ struct ExpandOps : tensorcore::impl::ExpandOpsPassBase<ExpandOps> {
         KernelFamily::get(scheduled)->legalize();
       else
         op.expandToLinalg();
+    });
+    getOperation().walk([](host::FetchOp op) {
+      explain(op, "wait",
+              "the call waits for the GPU, to learn {0}, so no CUDA graph can "
+              "capture it",
+              op.getPurpose());
     });
   }
 };

@@ -27,13 +27,19 @@ defvar kPolicyOptions = [
          "A file of the cost model's constants">
 ];
 
+defvar kDatabaseOptions = [
+  Option<"database", "tuning-db", "std::string", "", "The database's folder">,
+  Option<"gpu", "gpu", "std::string", "", "The GPU's model">
+];
+
 def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
   let summary = "Divides an op into variants that the host chooses among";
   let description = [{
     This pass works on memrefs. If the cost model finds that one kernel would
     not serve all the dynamic sizes of an op well, the op becomes up to eight
     copies under `scf.if`, each with its own `bounds`. Above 256 rows, a
-    prologue runs as a separate kernel.
+    prologue runs as a separate kernel. A range for which the tuning database has
+    a result stays the range of a variant.
 
     An `attention` with dynamic sizes is divided too, except under
     `batch-invariant`. Its `bounds` count the queries as M and the keys as N.
@@ -42,7 +48,7 @@ def SelectVariantsPass : Pass<"tensorcore-select-variants", "ModuleOp"> {
     variant gathers them element by element, and a `paired_b` gets a GEMM of its
     own.
   }];
-  let options = kPolicyOptions;
+  let options = kPolicyOptions # kDatabaseOptions;
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "memref::MemRefDialect", "scf::SCFDialect"];
 }
@@ -74,9 +80,7 @@ def ApplyTuningPass : Pass<"tensorcore-apply-tuning", "ModuleOp"> {
     that cannot be read, or that does not fit, causes a warning, and the cost
     model then chooses the op's schedule.
   }];
-  let options = [
-    Option<"database", "tuning-db", "std::string", "", "The database's folder">,
-    Option<"gpu", "gpu", "std::string", "", "The GPU's model">,
+  let options = kDatabaseOptions # [
     Option<"objective", "objective", "Objective", "Objective::Time",
            "What the results were tuned for",
            [{llvm::cl::values(

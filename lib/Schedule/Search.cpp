@@ -1,6 +1,7 @@
 //===- Search.cpp - Finding the best legal schedule -----------------------===//
 
 #include "Schedule/KernelFamily.h"
+#include "Schedule/Tuning.h"
 #include <cmath>
 #include <map>
 
@@ -41,15 +42,72 @@ tensorcore::compareSchedules(const KernelFamily &family,
   return times;
 }
 
+/// Keeps the `count` best of `indices` at each of `probes` sizes, and on
+/// average over them.
+static SmallVector<unsigned, 0> keepBest(const KernelFamily &family,
+                                         ArrayRef<Schedule> schedules,
+                                         ArrayRef<unsigned> indices,
+                                         int64_t probes, size_t count,
+                                         const Policy &policy) {
+  std::vector<SmallVector<float>> losses = compareSchedules(
+      family,
+      llvm::map_to_vector(indices,
+                          [&](unsigned index) { return schedules[index]; }),
+      family.sample(probes), policy);
+  for (SmallVector<float> &row : losses)
+    row.push_back(llvm::sum_of(row));
+  auto order = llvm::to_vector(llvm::seq<unsigned>(indices.size()));
+  BitVector kept(schedules.size());
+  for (int64_t column : llvm::seq(probes + 1)) {
+    std::nth_element(order.begin(), order.begin() + count, order.end(),
+                     [&](unsigned x, unsigned y) {
+                       return std::pair(losses[x][column], x) <
+                              std::pair(losses[y][column], y);
+                     });
+    for (unsigned index : ArrayRef(order).take_front(count))
+      kept.set(indices[index]);
+  }
+  return llvm::to_vector<0>(kept.set_bits());
+}
+
+size_t tensorcore::putContendersFirst(const KernelFamily &family,
+                                      MutableArrayRef<Schedule> schedules,
+                                      Contest contest, const Policy &policy) {
+  constexpr size_t kProbes = 7, kPerProbe = 24, kAverageShare = 8;
+  if (family.sizes.isStatic() || schedules.size() <= kPerProbe * (kProbes + 1))
+    return schedules.size();
+  auto [found, isNew] = policy.contenders.try_emplace(
+      llvm::formatv("{0}; {1}; {2}", describeProblem(family, policy),
+                    schedules.size(), int(contest))
+          .str());
+  if (SmallVector<unsigned, 0> &indices = found->second; isNew) {
+    llvm::append_range(indices, llvm::seq<unsigned>(schedules.size()));
+    // A schedule that is best on average is not far behind at a middling size.
+    if (contest == Contest::BestOnAverage)
+      indices = keepBest(
+          family, schedules, indices, /*probes=*/1,
+          std::max(schedules.size() / kAverageShare, kPerProbe * kProbes),
+          policy);
+    indices = keepBest(family, schedules, indices, kProbes, kPerProbe, policy);
+  }
+  for (auto [place, index] : llvm::enumerate(found->second))
+    std::swap(schedules[place], schedules[index]);
+  return found->second.size();
+}
+
 FailureOr<SmallVector<Schedule>>
 tensorcore::rankSchedules(const KernelFamily &family, const Policy &policy) {
   FailureOr<SmallVector<Schedule>> legal = findSchedules(family, policy);
   if (failed(legal))
     return failure();
+  auto contenders = MutableArrayRef(*legal).take_front(
+      putContendersFirst(family, *legal, Contest::BestOnAverage, policy));
   // Equal times keep the order of the enumeration.
   std::multimap<float, Schedule> timed;
-  for (auto [schedule, losses] : llvm::zip_equal(
-           *legal, compareSchedules(family, *legal, family.sample(), policy)))
+  for (auto [schedule, losses] :
+       llvm::zip_equal(contenders, compareSchedules(family, contenders,
+                                                    family.sample(), policy)))
     timed.emplace(llvm::sum_of(losses), schedule);
-  return llvm::to_vector(llvm::make_second_range(timed));
+  llvm::copy(llvm::make_second_range(timed), contenders.begin());
+  return legal;
 }

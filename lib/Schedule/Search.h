@@ -21,6 +21,8 @@ struct Policy {
   int64_t workspaceLimit = INT64_MAX;
   bool batchInvariant = false;
   Calibration calibration = {};
+  /// What `putContendersFirst` has found. A model repeats its layers.
+  mutable llvm::StringMap<SmallVector<unsigned, 0>> contenders = {};
 };
 
 /// Applies the rules of legality in order, and keeps the first that is broken.
@@ -78,8 +80,19 @@ std::vector<SmallVector<float>> compareSchedules(const KernelFamily &family,
                                                  ArrayRef<Sizes> samples,
                                                  const Policy &policy);
 
+/// What the schedules that are compared over dynamic sizes compete for.
+enum class Contest : uint8_t { BestForSomeSize, BestOnAverage };
+
+/// Moves the schedules that do best at a few sizes to the front of `schedules`,
+/// and returns how many they are. Only those are worth predicting for many
+/// sizes.
+size_t putContendersFirst(const KernelFamily &family,
+                          MutableArrayRef<Schedule> schedules, Contest contest,
+                          const Policy &policy);
+
 /// The legal schedules, the fastest first. For dynamic sizes that is the one
-/// which, on average, is closest to each size's best.
+/// which, on average, is closest to each size's best. Schedules that
+/// are no contenders follow in any order.
 FailureOr<SmallVector<Schedule>> rankSchedules(const KernelFamily &family,
                                                const Policy &policy);
 

@@ -2,6 +2,7 @@
 
 #include "Schedule/KernelFamily.h"
 #include "Schedule/Passes.h"
+#include "Schedule/TunedRanges.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -51,8 +52,8 @@ namespace {
 class SizeSplitter {
 public:
   SizeSplitter(const KernelFamily &family, ArrayRef<Schedule> schedules,
-               const Policy &policy)
-      : family(family), samples(family.sample(kSamples)),
+               const Policy &policy, ArrayRef<SizeBounds> tuned)
+      : family(family), tuned(tuned), samples(family.sample(kSamples)),
         losses(compareSchedules(family, schedules, samples, policy)) {
     // A schedule that is near the best for no size is poor for any range.
     llvm::erase_if(losses, [](ArrayRef<float> row) {
@@ -118,6 +119,25 @@ private:
     return best;
   }
 
+  /// The gain of a test that bounds a tuned range, or that would cut one. Any
+  /// other test has none here.
+  std::optional<double> respectTuned(const Leaf &leaf, Test test) const {
+    std::optional<double> gain;
+    for (const SizeBounds &box : tuned) {
+      if (!llvm::all_of(kExtents, [&](Extent e) {
+            return leaf.sizes.min.*e <= box.min.*e &&
+                   box.max.*e <= leaf.sizes.max.*e;
+          }))
+        continue;
+      int64_t first = box.min.*test.extent, last = box.max.*test.extent;
+      if (first <= test.threshold && test.threshold < last)
+        return 0;
+      if (test.threshold == last || test.threshold == first - 1)
+        gain = HUGE_VAL;
+    }
+    return gain;
+  }
+
   std::optional<Test> findBestTest(ArrayRef<Leaf> leaves) const {
     // A kernel that gains less than 0.5% on average is not worth compiling.
     double maxGain = 0.005 * double(samples.size());
@@ -133,6 +153,7 @@ private:
           Test test{index, extent, at};
           auto [small, large] = divide(leaf, test);
           double gain = loss - getLoss(small.sizes) - getLoss(large.sizes);
+          gain = respectTuned(leaf, test).value_or(gain);
           if (gain > maxGain)
             std::tie(maxGain, best) = std::pair(gain, test);
         }
@@ -142,28 +163,27 @@ private:
   }
 
   const KernelFamily &family;
+  SmallVector<SizeBounds> tuned;
   SmallVector<Sizes> samples;
   std::vector<SmallVector<float>> losses;
 };
 } // namespace
 
-static LogicalResult splitBySize(Variant variant, const Policy &policy) {
+static LogicalResult splitBySize(Variant variant, const Policy &policy,
+                                 TunedRanges &tuned) {
   std::unique_ptr<KernelFamily> family = KernelFamily::get(variant.op);
-  // Tuning results name their variant's range, which must therefore stay put
-  // when a rate is corrected. So ranges are cut at one nominal rate a chip.
-  Chip nominal = *family->target.chip;
-  nominal.features = nominal.features | Feature::NativeMmaSyncFP8;
-  nominal.flopsPerCycle = nominal.card.flopsPerCycle;
-  family->target.card.flopsPerCycle = nominal.flopsPerCycle;
-  family->target.chip = &nominal;
   if (failed(family->analyze()))
     return failure();
   if (family->sizes.isStatic() || variant.budget <= 1)
     return success();
   auto schedules = findSchedules(*family, policy);
-  if (succeeded(schedules))
-    SizeSplitter(*family, *schedules, policy).run(variant.budget);
-  return schedules;
+  if (failed(schedules))
+    return failure();
+  schedules->truncate(putContendersFirst(*family, *schedules,
+                                         Contest::BestForSomeSize, policy));
+  SizeSplitter(*family, *schedules, policy, tuned.find(*family, policy))
+      .run(variant.budget);
+  return success();
 }
 
 namespace {
@@ -174,6 +194,7 @@ struct SelectVariants
   void runOnOperation() override {
     FailureOr<Policy> policy = Policy::read(getOperation(), workspaceLimit,
                                             batchInvariant, calibration);
+    TunedRanges tuned(database, gpu);
     auto select = [&](KernelFamily &family) {
       if (failed(requireBuffers(family.op)))
         return failure();
@@ -182,7 +203,7 @@ struct SelectVariants
           family.op.getBoundsAttr() ? 1 : getVariantBudget(family.sizes));
       return success(succeeded(variants) &&
                      llvm::all_of(*variants, [&](Variant variant) {
-                       return succeeded(splitBySize(variant, *policy));
+                       return succeeded(splitBySize(variant, *policy, tuned));
                      }));
     };
     if (failed(policy) || failed(forEachScheduledOp(getOperation(), select)))

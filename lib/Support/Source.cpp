@@ -3,9 +3,11 @@
 #include "Support/Source.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 
+#include "mlir/Bytecode/Encoding.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -88,6 +90,24 @@ llvm::Error tensorcore::checkNesting(StringRef text, StringRef name) {
   return llvm::Error::success();
 }
 
+/// A later MLIR may encode an op's properties differently under the same
+/// version of the format, and this one would misread them.
+static llvm::Error checkProducer(StringRef bytecode, StringRef name) {
+  // The magic number and a version of one byte precede the producer's name.
+  constexpr size_t kMagicBytes = 4;
+  if (bytecode.size() <= kMagicBytes)
+    return llvm::Error::success();
+  unsigned version = uint8_t(bytecode[kMagicBytes]) >> 1, major = 0;
+  StringRef producer = bytecode.drop_front(kMagicBytes + 1);
+  if (producer.consume_front("MLIR"))
+    producer.consumeInteger(10, major);
+  if (version <= bytecode::kVersion && major <= LLVM_VERSION_MAJOR)
+    return llvm::Error::success();
+  return llvm::createStringError(
+      name + " is bytecode of a later MLIR than " + Twine(LLVM_VERSION_MAJOR) +
+      ", which cannot be read; pass the module as text");
+}
+
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 tensorcore::makeSource(StringRef text, StringRef name) {
   if (text.size() > kMaxSourceBytes)
@@ -96,9 +116,9 @@ tensorcore::makeSource(StringRef text, StringRef name) {
   if (llvm::hasUTF16ByteOrderMark({text.data(), text.size()}))
     return llvm::createStringError(name + " is UTF-16; save it as UTF-8");
   text.consume_front("\xEF\xBB\xBF");
-  if (!isBytecode({text, name}))
-    if (llvm::Error error = checkNesting(text, name))
-      return error;
+  if (llvm::Error error = isBytecode({text, name}) ? checkProducer(text, name)
+                                                   : checkNesting(text, name))
+    return error;
   // Bytecode aligns its resources relative to the start of the buffer.
   auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
       text.size(), name, llvm::Align(4096));

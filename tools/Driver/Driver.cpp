@@ -58,8 +58,7 @@ tensorcore::compileAndReport(std::unique_ptr<llvm::MemoryBuffer> source,
 }
 
 std::unique_ptr<MLIRContext> tensorcore::makeContext() {
-  DialectRegistry registry;
-  registerDialects(registry);
+  DialectRegistry registry = getToolDialects();
   auto context =
       std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   context->printOpOnDiagnostic(false);

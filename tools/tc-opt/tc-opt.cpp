@@ -1,11 +1,11 @@
 //===- tc-opt.cpp - Runs passes on a .mlir file ---------------------------===//
 
 #include "Driver.h"
+#include "Pipeline/Stages.h"
 #include "Support/Source.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
-#include "tensorcore/Pipeline/Pipeline.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Regex.h"
 
@@ -24,8 +24,7 @@ static std::vector<std::string> findCalibrations(ArrayRef<char *> arguments) {
 
 int tensorcoreOptMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  DialectRegistry registry;
-  tensorcore::registerDialects(registry);
+  DialectRegistry registry = tensorcore::getToolDialects();
   tensorcore::registerPasses();
   bufferization::registerOneShotBufferizePass();
   registerCanonicalizer();

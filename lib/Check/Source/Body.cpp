@@ -2,6 +2,7 @@
 
 #include "Check/Source/Body.h"
 
+#include "Dialect/Frontend/Frontend.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -37,9 +38,11 @@ unsigned Body::addStep(ScalarFunction function, ValueRange operands) {
 
 unsigned Body::translate(OpResult result) {
   Operation *op = result.getOwner();
-  if (auto index = dyn_cast<linalg::IndexOp>(op)) {
-    used[getLoopSlot(index.getDim())] = true;
-    return getLoopSlot(index.getDim());
+  auto index = dyn_cast<linalg::IndexOp>(op);
+  if (auto loop = index ? std::optional<int64_t>(index.getDim())
+                        : getFrontendIndex(op)) {
+    used[getLoopSlot(*loop)] = true;
+    return getLoopSlot(*loop);
   }
   if (isa<arith::ExtFOp>(op))
     return require(op->getOperand(0));

@@ -41,6 +41,9 @@ struct Environment {
   Relaxations relaxations;
   DenseMap<Value, Array> values;
   Operation *refused = nullptr;
+  /// Whether a rounding error may decide a branch, a bound or an offset. Then
+  /// no result is known.
+  bool isUndecided = false;
 };
 
 } // namespace mlir::tensorcore::source

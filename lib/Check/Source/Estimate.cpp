@@ -26,6 +26,10 @@ const FloatFormat *source::getFormat(Type type) {
   return element ? FloatFormat::get(*element) : nullptr;
 }
 
+uint64_t source::getBitMask(Type type) {
+  return llvm::maxUIntN(type.isInteger() ? type.getIntOrFloatBitWidth() : 64);
+}
+
 void Estimate::addBias(double amount) {
   if (!std::isfinite(value))
     return;

@@ -65,6 +65,10 @@ struct Estimate {
 /// Returns null unless `type` is a float that kernels compute with.
 const FloatFormat *getFormat(Type type);
 
+/// The bits of an element in memory that belong to `type`. An integer of an odd
+/// width has fewer than memory.
+uint64_t getBitMask(Type type);
+
 /// Applies `function` to at most three operands, and propagates their errors.
 Estimate propagate(function_ref<double(ArrayRef<double>)> function,
                    ArrayRef<Estimate> operands);

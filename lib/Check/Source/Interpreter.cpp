@@ -10,6 +10,7 @@
 #include "Builder/ArrayTypes.h"
 #include "Check/Source/Body.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -47,7 +48,7 @@ public:
     define(block.getArguments(), arguments);
     for (Operation &op : block.without_terminator()) {
       visit(&op);
-      if (environment.refused)
+      if (hasStopped())
         return {};
     }
     return getAll(block.back().getOperands());
@@ -55,8 +56,15 @@ public:
 
 private:
   void visit(Operation *op) {
+    if (std::optional<FrontendOp> foreign = FrontendOp::match(op))
+      return define(op->getResults(),
+                    evaluateFrontendOp(environment, *foreign));
     llvm::TypeSwitch<Operation *>(op)
-        .Case<func::CallOp, scf::IfOp, scf::ForOp, linalg::LinalgOp,
+        .Case<linalg::PackOp, linalg::UnPackOp>([&](auto typed) {
+          define(op->getResults(), evaluatePacking(environment, typed));
+        })
+        .Case<func::CallOp, scf::IfOp, scf::IndexSwitchOp, scf::ForOp,
+              scf::WhileOp, ml_program::GlobalStoreOp, linalg::LinalgOp,
               linalg::SoftmaxOp, memref::CopyOp>(
             [&](auto typed) { execute(typed); })
         // The device has passed the assertions, or there would be no result.
@@ -68,7 +76,9 @@ private:
               tensor::CastOp, tensor::CollapseShapeOp, tensor::ConcatOp,
               tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
               tensor::FromElementsOp, tensor::GatherOp, tensor::GenerateOp,
-              tensor::InsertSliceOp, tensor::PadOp, tensor::SplatOp>(
+              tensor::InsertOp, tensor::InsertSliceOp, tensor::PadOp,
+              tensor::RankOp, tensor::ReshapeOp, ml_program::GlobalLoadConstOp,
+              ml_program::GlobalLoadOp, tensor::SplatOp>(
             [&](auto typed) { define(op->getResults(), evaluate(typed)); })
         .Case<tensor::DimOp, memref::DimOp, tensor::ExtractOp, memref::LoadOp>(
             [&](auto) {
@@ -90,8 +100,19 @@ private:
       environment.values[value] = array;
   }
 
+  bool hasStopped() const {
+    return environment.refused || environment.isUndecided;
+  }
+
+  /// Reads an integer that steers the interpreter, extended with its sign.
+  int64_t decide(Estimate integer, Type type) const {
+    environment.isUndecided |= !integer.isKnown();
+    return llvm::SignExtend64(integer.getBits(),
+                              llvm::bit_width(getBitMask(type)));
+  }
+
   int64_t getInteger(Value integer) const {
-    return int64_t(environment.getScalar(integer).getBits());
+    return decide(environment.getScalar(integer), integer.getType());
   }
 
   /// Returns `known`, with its dynamic entries taken from `dynamic`.
@@ -125,15 +146,44 @@ private:
       define(op.getResults(), run(taken.front(), {}));
   }
 
+  void execute(scf::IndexSwitchOp op) {
+    size_t taken = llvm::find(op.getCases(), getInteger(op.getArg())) -
+                   op.getCases().begin();
+    define(op.getResults(),
+           run(taken < op.getNumCases() ? op.getCaseBlock(taken)
+                                        : op.getDefaultBlock(),
+               {}));
+  }
+
   void execute(scf::ForOp op) {
+    uint64_t mask = getBitMask(op.getStep().getType());
+    auto getBound = [&](Value bound) {
+      return op.getUnsignedCmp() ? int64_t(getInteger(bound) & mask)
+                                 : getInteger(bound);
+    };
     Arrays state = getAll(op.getInitArgs());
-    for (int64_t index = getInteger(op.getLowerBound());
-         index < getInteger(op.getUpperBound()) && !environment.refused;
-         index += getInteger(op.getStep())) {
-      state.insert(state.begin(), makeInteger(index));
+    for (int64_t index = getBound(op.getLowerBound());
+         index < getBound(op.getUpperBound()) && !hasStopped();
+         index += getBound(op.getStep())) {
+      state.insert(state.begin(), makeInteger(int64_t(index & mask)));
       state = run(*op.getBody(), state);
     }
     define(op.getResults(), state);
+  }
+
+  void execute(scf::WhileOp op) {
+    Arrays state = run(*op.getBeforeBody(), getAll(op.getInits()));
+    while (!hasStopped() && getInteger(op.getConditionOp().getCondition())) {
+      state = run(*op.getAfterBody(), ArrayRef(state).drop_front());
+      if (!hasStopped())
+        state = run(*op.getBeforeBody(), state);
+    }
+    if (!hasStopped())
+      define(op.getResults(), ArrayRef(state).drop_front());
+  }
+
+  void execute(ml_program::GlobalStoreOp op) {
+    globals[op.getGlobalOp(symbols)] = get(op.getValue());
   }
 
   /// Writes `elements` to a memref destination, or binds them to the result
@@ -215,10 +265,11 @@ private:
     Array array = store.fill(elements.getShapedType().getShape(), {});
     array.contents = store.makeContents(
         [data = std::move(*data), bytes = size_t(type->bits / 8),
+         mask = getBitMask(elements.getElementType()),
          format = FloatFormat::get(*type)](int64_t offset) {
           uint64_t bits = 0;
           std::memcpy(&bits, &data[offset * bytes % data.size()], bytes);
-          return Estimate::decode(bits, format);
+          return Estimate::decode(bits & mask, format);
         });
     return array;
   }
@@ -227,11 +278,52 @@ private:
     return evaluateConstant(op, op.getValue());
   }
 
+  /// A global's contents, which start as its initial value in each check.
+  Array evaluateGlobal(Operation *user, Operation *global, Attribute initial) {
+    auto [entry, isNew] = globals.try_emplace(global);
+    if (isNew)
+      entry->second = evaluateConstant(user, initial);
+    if (isNew && isa<memref::GlobalOp>(global))
+      entry->second = store.makeBuffer(entry->second);
+    return entry->second;
+  }
+
   Array evaluate(memref::GetGlobalOp op) {
-    return store.makeBuffer(evaluateConstant(
-        op,
-        symbols.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr())
-            .getConstantInitValue()));
+    auto global =
+        symbols.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr());
+    return evaluateGlobal(op, global, global.getInitialValueAttr());
+  }
+
+  template <typename Load>
+  Array evaluate(Load op) {
+    ml_program::GlobalOp global = op.getGlobalOp(symbols);
+    return evaluateGlobal(op, global, global.getValueAttr());
+  }
+
+  Array evaluate(tensor::RankOp op) {
+    return makeInteger(llvm::size(get(op.getTensor()).sizes));
+  }
+
+  Array evaluate(tensor::ReshapeOp op) {
+    Array shape = get(op.getShape());
+    return store.reshape(
+        get(op.getSource()),
+        llvm::map_to_vector(llvm::seq(shape.sizes[0]), [&](int64_t dim) {
+          return decide(shape.get(dim), getElementTypeOrSelf(op.getShape()));
+        }));
+  }
+
+  Array evaluate(tensor::InsertOp op) {
+    Array whole = get(op.getDest());
+    auto place = llvm::map_to_vector(
+        op.getIndices(), [&](Value index) { return getInteger(index); });
+    Array changed = store.fill(whole.sizes, {});
+    changed.contents =
+        store.makeContents([=, scalar = get(op.getScalar())](int64_t number) {
+          Indices at = whole.locate(number);
+          return at == place ? scalar.get({}) : whole.get(at);
+        });
+    return changed;
   }
 
   Array evaluate(tensor::EmptyOp op) {
@@ -444,6 +536,7 @@ private:
   Environment &environment;
   Store &store;
   SymbolTableCollection symbols;
+  DenseMap<Operation *, Array> globals;
   /// The functions on the call stack.
   DenseSet<Operation *> active;
 };

@@ -4,6 +4,7 @@
 #define TENSORCORE_CHECK_SOURCE_INTERPRETER_H
 
 #include "Check/Source/Environment.h"
+#include "Dialect/Frontend/Frontend.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -19,6 +20,17 @@ Array evaluateOutput(Environment &environment, linalg::LinalgOp op,
                      OpOperand &init);
 
 Array evaluateSoftmax(Environment &environment, linalg::SoftmaxOp op);
+
+/// The softmax of `input` along `dim`, rounded to `format`.
+Array evaluateSoftmax(Store &store, const Array &input, size_t dim,
+                      const FloatFormat *format);
+
+Array evaluatePacking(Environment &environment, linalg::PackOp op);
+Array evaluatePacking(Environment &environment, linalg::UnPackOp op);
+
+/// The results of an op that the compiler has accepted.
+SmallVector<Array, 1> evaluateFrontendOp(Environment &environment,
+                                         const FrontendOp &op);
 
 } // namespace mlir::tensorcore::source
 

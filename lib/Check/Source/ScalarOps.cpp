@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -335,7 +336,8 @@ ScalarFunction source::getScalarFunction(OpResult result, bool mayReorder) {
     return convertToFloat(result, isa<SIToFPOp>(op));
   if (isa<FPToSIOp, FPToUIOp>(op))
     return convertToInteger(result, isa<FPToSIOp>(op));
-  if (isa<BitcastOp>(op))
+  if (isa<BitcastOp, tensor::BitcastOp, UnrealizedConversionCastOp>(op) &&
+      op->getNumOperands() == 1)
     return reinterpret(result);
   if (FloatFunction function = findFloatFunction(op))
     return onFloats(result, mayReorder, function);

@@ -5,12 +5,14 @@
 #include "Check/Comparison.h"
 #include "Check/Source/Interpreter.h"
 #include "Conversion/Passes.h"
+#include "Pipeline/Stages.h"
 #include "Support/Source.h"
 #include "mlir/Parser/Parser.h"
-#include "tensorcore/Pipeline/Pipeline.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/thread.h"
 
+#include "Dialect/TensorCore/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
 #include <numeric>
 
 using namespace mlir;
@@ -40,6 +42,17 @@ static Relaxations findRelaxations(ModuleOp module,
   return relaxations;
 }
 
+static bool hasComplexValues(ModuleOp module) {
+  return module
+      .walk([](Operation *op) {
+        return WalkResult(
+            success(llvm::none_of(op->getOperandTypes(), [](Type type) {
+              return isa<ComplexType>(getElementTypeOrSelf(type));
+            })));
+      })
+      .wasInterrupted();
+}
+
 static Array bindArgument(Store &store, const HostArray &host, Type type) {
   const ArrayLayout &layout = host.getLayout();
   // The offset of a `reinterpret_cast` counts from the buffer's base, which
@@ -47,20 +60,22 @@ static Array bindArgument(Store &store, const HostArray &host, Type type) {
   auto memref = dyn_cast<MemRefType>(type);
   int64_t first = memref ? memref.getStridesAndOffset().second : 0;
   first = ShapedType::isStatic(first) ? first : 0;
-  auto read = [&host, first, span = layout.getSpan()](int64_t offset) {
+  uint64_t mask = getBitMask(getElementTypeOrSelf(type));
+  auto read = [&host, first, mask, span = layout.getSpan()](int64_t offset) {
     offset -= first;
     if (offset < span.first || offset >= span.second)
       return Estimate::getUnknown();
-    return Estimate::decode(host.getBits(offset), host.getFormat());
+    return Estimate::decode(host.getBits(offset) & mask, host.getFormat());
   };
   Array array{store.makeContents(read), first, layout.shape, layout.strides};
   return memref ? store.makeBuffer(array) : array;
 }
 
 /// The error divided by its bound.
-static double getRatio(const HostArray &host, int64_t offset, Estimate want) {
+static double getRatio(const HostArray &host, int64_t offset, Estimate want,
+                       uint64_t mask) {
   if (!host.getFormat())
-    return host.getBits(offset) == want.getBits() ? 0 : HUGE_VAL;
+    return (host.getBits(offset) & mask) == want.getBits() ? 0 : HUGE_VAL;
   double got = host.get(offset);
   if (got == want.value || (std::isnan(got) && std::isnan(want.value)))
     return 0;
@@ -71,7 +86,7 @@ static double getRatio(const HostArray &host, int64_t offset, Estimate want) {
 /// Compares a sample of the elements, in an order that spreads a sample of any
 /// size evenly.
 static Tally compare(Store &store, const Array &want, const HostArray &got,
-                     int64_t steps, uint64_t seed) {
+                     uint64_t mask, int64_t steps, uint64_t seed) {
   int64_t count = want.getElementCount(), end = store.getSteps() + steps;
   auto hop = int64_t(double(count) / llvm::numbers::phi);
   while (count > 0 && std::gcd(hop, count) != 1)
@@ -96,7 +111,7 @@ static Tally compare(Store &store, const Array &want, const HostArray &got,
                    ? double(llvm::SignExtend64(element.getBits(), bits))
                    : double(element.getBits());
     }
-    double ratio = getRatio(got, offset, element);
+    double ratio = getRatio(got, offset, element, mask);
     tally.add({1,
                ratio > 1,
                {SmallVector<int64_t, 5>(ArrayRef(at)), got.get(offset), wanted,
@@ -112,13 +127,17 @@ static llvm::Expected<CheckResult> checkCall(func::FuncOp function,
   Store store(kMaxSteps);
   Environment environment(store, relaxations);
   SmallVector<Array, 1> arguments;
-  for (auto [type, host] : llvm::zip(function.getArgumentTypes(), call.before))
+  auto before =
+      llvm::map_to_vector<0>(call.before, std::mem_fn(&HostArray::getParts));
+  for (auto [type, host] : llvm::zip(function.getArgumentTypes(), before))
     arguments.push_back(bindArgument(store, host, type));
   SmallVector<Array, 1> results = interpret(environment, function, arguments);
   if (Operation *op = environment.refused)
     return llvm::createStringError(formatLocation(op->getLoc()) + ": '" +
                                    op->getName().getStringRef() +
                                    "' has no reference to be checked against");
+  if (environment.isUndecided)
+    return CheckResult();
 
   SmallVector<std::pair<size_t, Array>, 1> outputs;
   for (auto [index, argument] : llvm::enumerate(arguments))
@@ -129,7 +148,10 @@ static llvm::Expected<CheckResult> checkCall(func::FuncOp function,
 
   CheckResult check;
   for (const auto &[index, want] : outputs) {
-    const HostArray &got = call.after[index];
+    HostArray got = call.after[index].getParts();
+    Type type = index < arguments.size()
+                    ? function.getArgumentTypes()[index]
+                    : function.getResultTypes()[index - arguments.size()];
     std::string prefix =
         formatLocation(function.getLoc()) + ": against the source, " +
         (index < arguments.size()
@@ -139,8 +161,8 @@ static llvm::Expected<CheckResult> checkCall(func::FuncOp function,
       check.failures.push_back(prefix + " has the wrong shape");
       continue;
     }
-    check.add(compare(store, want, got, kSampledSteps / int64_t(outputs.size()),
-                      seed),
+    check.add(compare(store, want, got, getBitMask(getElementTypeOrSelf(type)),
+                      kSampledSteps / int64_t(outputs.size()), seed),
               want.getElementCount(), prefix);
   }
   return check;
@@ -148,8 +170,7 @@ static llvm::Expected<CheckResult> checkCall(func::FuncOp function,
 
 llvm::Expected<CheckResult>
 tensorcore::checkAgainstSource(const ObservedCall &call, uint64_t seed) {
-  DialectRegistry registry;
-  registerDialects(registry);
+  DialectRegistry registry = getToolDialects();
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(call.source),
@@ -158,11 +179,19 @@ tensorcore::checkAgainstSource(const ObservedCall &call, uint64_t seed) {
   if (!module)
     return llvm::createStringError("the source cannot be read");
   Relaxations relaxations = findRelaxations(*module, call.options);
-  // The lowering to linalg defines the meaning of the tensorcore ops.
+  // The lowerings to linalg define the meaning of the tensorcore ops and of
+  // TOSA.
   PassManager passes(&context);
   // MLIR's verifiers refuse some slices and loops of empty arrays.
   passes.enableVerifier(false);
   passes.addPass(createTensorCoreToLinalgPass());
+  passes.addPass(createLowerTosaPass());
+  // The interpreter has only real numbers.
+  if (hasComplexValues(*module)) {
+    passes.addPass(createInlinerPass({}, /*defaultPipelineBuilder=*/nullptr));
+    passes.addPass(createSymbolDCEPass());
+    passes.addPass(createSplitComplexPass());
+  }
   if (failed(passes.run(*module)))
     return llvm::createStringError("cannot lower the reference");
 

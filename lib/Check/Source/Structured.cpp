@@ -272,14 +272,17 @@ Array source::evaluateOutput(Environment &environment, linalg::LinalgOp op,
 }
 
 Array source::evaluateSoftmax(Environment &environment, linalg::SoftmaxOp op) {
-  Store &store = environment.store;
   Array input = environment.get(op.getInput());
   const FloatFormat *format = getFormat(getElementTypeOrSelf(op.getOutput()));
   if (!format) {
     environment.refuse(op);
     return input;
   }
-  size_t dim = op.getDimension();
+  return evaluateSoftmax(environment.store, input, op.getDimension(), format);
+}
+
+Array source::evaluateSoftmax(Store &store, const Array &input, size_t dim,
+                              const FloatFormat *format) {
   bool isDouble = format->bytes == sizeof(double);
   double epsilon = isDouble ? DBL_EPSILON : FLT_EPSILON;
   double allowed = isDouble ? kF64MathError : kMathError;

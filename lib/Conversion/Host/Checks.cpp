@@ -1,7 +1,11 @@
 //===- Checks.cpp - What a host function may hold -------------------------===//
 
+#include "Analysis/CarriedValues.h"
 #include "Builder/ArrayTypes.h"
+#include "Builder/Scalars.h"
+#include "Builder/SourceOps.h"
 #include "Builder/Views.h"
+#include "Conversion/Host/ControlFlow.h"
 #include "Conversion/Host/HostFunction.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/Tile/IR/Tile.h"
@@ -12,26 +16,14 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// Whether host code can compute with `type`. Wider types would need library
-/// calls.
-static bool isHostNumber(Type type) {
-  return type.isIndex() ||
-         (type.isInteger() && type.getIntOrFloatBitWidth() <= 64) ||
-         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
-}
-
 static bool isHostOp(Operation *op) {
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    return constant.getType().isIntOrIndexOrFloat();
-  if (isa<arith::SelectOp>(op) && isa<MemRefType>(op->getResult(0).getType()))
+  if (isHostArithmetic(op) || isControlFlow(op) ||
+      (isa<arith::SelectOp>(op) && isa<MemRefType>(op->getResult(0).getType())))
     return true;
-  if (isa_and_present<arith::ArithDialect>(op->getDialect()))
-    return llvm::all_of(op->getOperandTypes(), isHostNumber) &&
-           llvm::all_of(op->getResultTypes(), isHostNumber);
   if (auto size = dyn_cast<memref::DimOp>(op))
     return getFixedDim(size).has_value();
   return isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp,
-             func::ReturnOp, scf::IfOp, scf::YieldOp, memref::AllocOp,
+             func::ReturnOp, scf::ConditionOp, scf::YieldOp, memref::AllocOp,
              memref::CastOp, memref::CollapseShapeOp, memref::DeallocOp,
              memref::ExpandShapeOp, memref::ExtractAlignedPointerAsIndexOp,
              memref::ExtractStridedMetadataOp, memref::GetGlobalOp,
@@ -46,8 +38,7 @@ static LogicalResult checkHostOp(Operation *op) {
   if (op->getName().getDialectNamespace() == "tensorcore")
     return emitError(op->getLoc(),
                      "the op has no kernel; run tensorcore-to-tile first");
-  return emitError(op->getLoc())
-         << "'" << op->getName() << "' cannot be compiled for the GPU";
+  return emitRefusal(op) << "for the GPU";
 }
 
 /// An upper bound on the size of the kernel parameters for `type`, with
@@ -107,6 +98,17 @@ static LogicalResult checkHostValues(Operation *op) {
   return success();
 }
 
+/// The caller allocates a result before any kernel has run.
+static LogicalResult checkResultSizes(func::FuncOp source) {
+  FetchDependents dependents(source);
+  for (auto result : source.getOps<host::ResultOp>())
+    if (dependents.contains(result.getOperation()))
+      return emitRefusal(result)
+             << "with a result whose size depends on values on the device; "
+                "return a result of the max size, and its length";
+  return success();
+}
+
 LogicalResult tensorcore::checkHostFunction(func::FuncOp source) {
   if (!llvm::hasSingleElement(source.getBody()) || source.getNumResults())
     return emitError(source.getLoc(), "a host function has one block and no "
@@ -125,5 +127,6 @@ LogicalResult tensorcore::checkHostFunction(func::FuncOp source) {
                                 return succeeded(checkArgumentType(
                                     argument.getLoc(), argument.getType()));
                               }) &&
-                 checkAll(checkHostValues));
+                 checkAll(checkHostValues) &&
+                 succeeded(checkResultSizes(source)));
 }

@@ -1,6 +1,7 @@
 //===- DescribeLaunches.cpp - Host functions as data ----------------------===//
 
 #include "ABI/FailureRecord.h"
+#include "Conversion/Host/ControlFlow.h"
 #include "Conversion/Host/HostFunction.h"
 #include "Conversion/Host/Steps.h"
 #include "Conversion/Passes.h"
@@ -84,7 +85,8 @@ private:
 
   Terms bind(BlockArgument argument) {
     Term value = steps.makeVariable();
-    json::Object entry{{"type", formatElementType(argument.getType())}};
+    Type seen = getCallerType(argument);
+    json::Object entry{{"type", formatElementType(seen)}};
     llvm::scope_exit store(
         [&] { arguments[argument.getArgNumber()] = std::move(entry); });
     auto type = dyn_cast<MemRefType>(argument.getType());
@@ -102,7 +104,8 @@ private:
       view.offset = offset;
       view.base = steps.sum(value, -offset * getStoredBytes(type));
     }
-    entry["sizes"] = json::Array(view.sizes);
+    entry["sizes"] = json::Array(
+        ArrayRef(view.sizes).take_front(cast<MemRefType>(seen).getRank()));
     entry["written"] = written.contains(argument);
     json::Array ranges;
     for (RangeAttr range : getDeclaredRanges(argument))
@@ -121,8 +124,8 @@ private:
                 memref::ExtractAlignedPointerAsIndexOp,
                 memref::ExtractStridedMetadataOp, memref::GetGlobalOp,
                 memref::ReinterpretCastOp, memref::TransposeOp, scf::IfOp,
-                host::ChecksOp, host::FetchOp, host::LaunchOp, host::RequireOp,
-                host::ResultOp, tile::TensorMapOp>(
+                scf::WhileOp, host::ChecksOp, host::FetchOp, host::LaunchOp,
+                host::RequireOp, host::ResultOp, tile::TensorMapOp>(
               [&](auto typed) { emit(typed); })
           .Default([&](Operation *other) { emitArithmetic(other); });
   }
@@ -151,7 +154,7 @@ private:
       emitError(op->getLoc())
           << "a launch description cannot hold this '" << op->getName() << "'";
       hasFailed = true;
-      return defineResults(op);
+      return defineVariables(op->getResults());
     }
     json::Object fields{
         {"op", op->getName().stripDialect().str()},
@@ -174,10 +177,10 @@ private:
     define(op, chosen);
   }
 
-  /// Defines the op's results, with a new variable for each field that their
-  /// types leave dynamic.
-  void defineResults(Operation *op) {
-    for (Value result : op->getResults()) {
+  /// Defines values with a new variable for each field that their types leave
+  /// dynamic.
+  void defineVariables(ValueRange receivers) {
+    for (Value result : receivers) {
       SmallVector<int64_t> known{ShapedType::kDynamic};
       if (auto type = dyn_cast<MemRefType>(result.getType())) {
         auto [strides, offset] = type.getStridesAndOffset();
@@ -189,19 +192,44 @@ private:
     }
   }
 
+  void assign(ValueRange receivers, ValueRange sources) {
+    for (auto [receiver, source] : llvm::zip(receivers, sources))
+      for (auto [to, value] : llvm::zip(values.at(receiver), values.at(source)))
+        if (to.isVariable)
+          steps.add("set", json::Object{{"to", to}, {"value", value}});
+  }
+
+  void emit(scf::WhileOp op) {
+    // The two regions have separate variables, so no `set` overwrites a value
+    // that a later one reads.
+    defineVariables(op.getBeforeArguments());
+    defineVariables(op.getResults());
+    for (auto [argument, result] :
+         llvm::zip_equal(op.getAfterArguments(), op.getResults()))
+      define(argument, values.at(result));
+    assign(op.getBeforeArguments(), op.getInits());
+    json::Array before = steps.collect([&] {
+      emit(*op.getBeforeBody());
+      assign(op.getResults(), op.getConditionOp().getArgs());
+    });
+    json::Array body = steps.collect([&] {
+      emit(*op.getAfterBody());
+      assign(op.getBeforeArguments(), op.getYieldOp().getOperands());
+    });
+    steps.add("while", json::Object{{"before", std::move(before)},
+                                    {"condition",
+                                     get(op.getConditionOp().getCondition())},
+                                    {"body", std::move(body)}});
+  }
+
   void emit(scf::IfOp op) {
-    defineResults(op);
+    defineVariables(op.getResults());
     auto emitBranch = [&](Region &region) {
       return steps.collect([&] {
         if (region.empty())
           return;
         emit(region.front());
-        for (auto [result, yielded] :
-             llvm::zip(op.getResults(), region.front().back().getOperands()))
-          for (auto [to, value] :
-               llvm::zip(values.at(result), values.at(yielded)))
-            if (to.isVariable)
-              steps.add("set", json::Object{{"to", to}, {"value", value}});
+        assign(op.getResults(), region.front().back().getOperands());
       });
     };
     steps.add("if", json::Object{{"condition", get(op.getCondition())},
@@ -244,7 +272,8 @@ private:
   void addConstant(Term address, const ConstantData &data) {
     constants.push_back(json::Object{{"address", address},
                                      {"data", llvm::encodeBase64(data.bytes)},
-                                     {"repeats", data.repeats}});
+                                     {"repeats", data.repeats},
+                                     {"written", data.isVariable}});
   }
 
   void emit(memref::GetGlobalOp op) {
@@ -294,7 +323,8 @@ private:
     if (!record) {
       record = steps.makeVariable();
       addConstant(*record,
-                  {std::string(1, '\0'), sizeof(runtime::FailureRecord)});
+                  {std::string(1, '\0'), sizeof(runtime::FailureRecord),
+                   /*isVariable=*/true});
     }
     auto [first, isNew] = firstCodes.try_emplace(
         {op.getLocations(), op.getMessages()}, checks.size() + 1);
@@ -415,6 +445,7 @@ struct DescribeLaunches
       source.walk([](host::LaunchOp op) { op.getWorkMutable().clear(); });
       expandViews(source);
       expandArithmetic(source);
+      expandForLoops(source);
       FailureOr<json::Value> function =
           FunctionDescriber(source, symbols).describe();
       if (failed(function))

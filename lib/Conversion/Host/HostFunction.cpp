@@ -50,13 +50,11 @@ tensorcore::readConstant(memref::GetGlobalOp op, bool written,
                          SymbolTableCollection &symbols) {
   auto global =
       symbols.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr());
-  ElementsAttr value = global.getConstant() && global.getInitialValue()
-                           ? dyn_cast<ElementsAttr>(*global.getInitialValue())
-                           : nullptr;
+  auto value = dyn_cast_if_present<ElementsAttr>(global.getInitialValueAttr());
   if (!value)
-    return emitError(op.getLoc(), "a compiled function holds no global but a "
-                                  "constant; pass this as an argument");
-  if (written)
+    return emitError(op.getLoc(), "a global needs an initial value; pass this "
+                                  "as an argument");
+  if (written && global.getConstant())
     return emitError(op.getLoc(), "a constant cannot be written");
   std::optional<std::string> bytes = serializeConstant(value);
   if (!bytes)
@@ -65,7 +63,8 @@ tensorcore::readConstant(memref::GetGlobalOp op, bool written,
                      "data is in the file and has the constant's size");
   auto size = int64_t(bytes->size());
   int64_t total = value.getNumElements() * getStoredBytes(op.getType());
-  return ConstantData{std::move(*bytes), size ? total / size : 0};
+  return ConstantData{std::move(*bytes), size ? total / size : 0,
+                      !global.getConstant()};
 }
 
 void tensorcore::eraseUnusedGlobals(ModuleOp module) {

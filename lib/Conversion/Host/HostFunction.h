@@ -28,10 +28,12 @@ DenseSet<Value> findWrittenBuffers(func::FuncOp function);
 struct ConstantData {
   std::string bytes;
   int64_t repeats;
+  /// Whether this is only the initial value of memory that kernels may write.
+  bool isVariable;
 };
 
-/// Reads the data of a global. Emits an error if it is not a constant, or is
-/// `written`.
+/// Reads the data of a global. Emits an error if it has none, or is a
+/// constant that is `written`.
 FailureOr<ConstantData> readConstant(memref::GetGlobalOp op, bool written,
                                      SymbolTableCollection &symbols);
 

@@ -127,7 +127,7 @@ private:
   }
 
   Value bindArray(BlockArgument argument, ValueRange dynamicSizes) {
-    auto type = cast<MemRefType>(argument.getType());
+    auto type = cast<MemRefType>(getCallerType(argument));
     TcElementType element = *getArrayElementType(type.getElementType());
     // The fields follow runtime::ArraySpec, and then each runtime::DimSpec.
     SmallVector<Value> spec =
@@ -153,7 +153,13 @@ private:
     SmallVector<Value> layout;
     for (int64_t index : llvm::seq(2 * type.getRank()))
       layout.push_back(LLVM::ExtractValueOp::create(b, loaded, index));
-    return makeMemRef(type, address, layout);
+    auto own = cast<MemRefType>(argument.getType());
+    if (own.getRank() == type.getRank())
+      return makeMemRef(own, address, layout);
+    // The last dimension holds the two parts of each complex number.
+    layout.resize(type.getRank());
+    layout.push_back(runtime.getInteger(2));
+    return makeContiguous(own, address, layout);
   }
 
   void bind(BlockArgument argument) {
@@ -182,10 +188,11 @@ private:
         readConstant(op, written.contains(op), symbols);
     if (failed(data))
       return failure();
-    // The fields follow runtime::Constant.
+    // The fields follow runtime::Constant. Its address is its identity.
     Value address = runtime.callForAddress(
         "tcrtGetConstant",
-        runtime.onStack({runtime.getString(data->bytes),
+        runtime.onStack({data->isVariable ? runtime.getOwnString(data->bytes)
+                                          : runtime.getString(data->bytes),
                          runtime.getInteger(data->bytes.size()),
                          runtime.getInteger(data->repeats)}));
     constant =

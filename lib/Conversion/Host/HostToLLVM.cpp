@@ -1,9 +1,12 @@
 //===- HostToLLVM.cpp - Host functions ------------------------------------===//
 
+#include "Analysis/CarriedValues.h"
 #include "Builder/Division.h"
 #include "Builder/Real.h"
+#include "Conversion/Host/ControlFlow.h"
 #include "Conversion/Host/HostOps.h"
 #include "Conversion/Passes.h"
+#include "Dialect/Host/IR/Host.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -34,13 +37,12 @@ std::string tensorcore::getHostFunctionName(StringRef name) {
 
 /// A CPU traps on a division by zero, and on one that overflows. This guard
 /// refuses the call instead, and the function continues with a divisor of 1.
-static void requireDivision(Operation *op, ImplicitLocOpBuilder &b,
-                            RuntimeCalls &runtime) {
-  b.setInsertionPoint(op);
-  b.setLoc(op->getLoc());
+static void requireDivision(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
   Int defined(b, guardDivision(b, op));
   if (defined.getConstant() != 1)
-    runtime.require(defined, "a division is by zero, or overflows", {});
+    host::RequireOp::create(b, defined, "a division is by zero, or overflows",
+                            ValueRange());
 }
 
 /// Not every host can narrow an f64 to 16 bits directly. Going through f32
@@ -58,8 +60,9 @@ static void narrowThroughF32(arith::TruncFOp op) {
       nearest.fromBits(((exact < back) | (back < exact)).select(odd, bits)));
 }
 
-/// Lowers each `scf.if`, from the last to the first. Lowering one moves the
-/// rest of its block to a new block, so the forward order would be quadratic.
+/// Lowers each branch and loop, from the last to the first. Lowering one moves
+/// the rest of its block to a new block, so the forward order would be
+/// quadratic.
 static void lowerBranches(LLVM::LLVMFuncOp host) {
   RewritePatternSet patterns(host.getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
@@ -67,23 +70,20 @@ static void lowerBranches(LLVM::LLVMFuncOp host) {
   PatternApplicator applicator(frozen);
   applicator.applyDefaultCostModel();
   PatternRewriter rewriter(host.getContext());
-  SmallVector<scf::IfOp> branches;
-  host.walk([&](scf::IfOp branch) { branches.push_back(branch); });
-  for (scf::IfOp branch : llvm::reverse(branches))
+  SmallVector<Operation *> branches;
+  host.walk([&](Operation *op) {
+    if (isControlFlow(op))
+      branches.push_back(op);
+  });
+  for (Operation *branch : llvm::reverse(branches))
     (void)applicator.matchAndRewrite(branch, rewriter);
 }
 
 /// Lowers the arithmetic, the branches and the memref descriptors.
 static LogicalResult lowerUpstreamOps(LLVM::LLVMFuncOp host,
-                                      ImplicitLocOpBuilder &b,
-                                      RuntimeCalls &runtime,
                                       const LLVMTypeConverter &converter) {
   MLIRContext *context = host.getContext();
-  expandArithmetic(host);
-  host.walk([&](Operation *op) {
-    if (isIntegerDivision(op))
-      requireDivision(op, b, runtime);
-  });
+  simplifyHostCode(host, RewritePatternSet(context));
   host.walk(narrowThroughF32);
 
   lowerBranches(host);
@@ -118,6 +118,13 @@ static LogicalResult lowerHostFunction(func::FuncOp source,
 
   RuntimeCalls runtime(b, symbols, host);
   expandViews(source);
+  expandArithmetic(source);
+  expandForLoops(source);
+  source.walk([](Operation *op) {
+    if (isIntegerDivision(op))
+      requireDivision(op);
+  });
+  guardControlFlow(source, b, runtime);
   if (failed(lowerHostOps(source, b, runtime, converter))) {
     source.erase();
     return failure();
@@ -127,7 +134,7 @@ static LogicalResult lowerHostFunction(func::FuncOp source,
   source.erase();
   b.setInsertionPointToEnd(body);
   LLVM::ReturnOp::create(b, ValueRange());
-  return lowerUpstreamOps(host, b, runtime, converter);
+  return lowerUpstreamOps(host, converter);
 }
 
 namespace {

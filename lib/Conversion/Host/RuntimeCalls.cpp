@@ -36,19 +36,27 @@ void RuntimeCalls::require(Value condition, StringRef message,
         getInteger(values.size()), onStack(values)});
 }
 
-Value RuntimeCalls::getString(StringRef bytes) {
+LLVM::GlobalOp RuntimeCalls::addGlobal(StringRef bytes) {
   StringAttr text = b.getStringAttr(bytes + StringRef("\0", 1));
-  LLVM::GlobalOp &global = strings[text];
-  if (!global) {
-    OpBuilder detached(b.getContext());
-    global = LLVM::GlobalOp::create(
-        detached, b.getLoc(),
-        LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
-        /*isConstant=*/true, LLVM::Linkage::Private,
-        ("bytes" + Twine(strings.size())).str(), text);
-    symbols.insert(global);
-  }
+  OpBuilder detached(b.getContext());
+  auto global = LLVM::GlobalOp::create(
+      detached, b.getLoc(),
+      LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
+      /*isConstant=*/true, LLVM::Linkage::Private,
+      ("bytes" + Twine(++globalCount)).str(), text);
+  symbols.insert(global);
+  return global;
+}
+
+Value RuntimeCalls::getString(StringRef bytes) {
+  LLVM::GlobalOp &global = strings[b.getStringAttr(bytes)];
+  if (!global)
+    global = addGlobal(bytes);
   return LLVM::AddressOfOp::create(b, global);
+}
+
+Value RuntimeCalls::getOwnString(StringRef bytes) {
+  return LLVM::AddressOfOp::create(b, addGlobal(bytes));
 }
 
 Value RuntimeCalls::getLocation() {

@@ -29,6 +29,8 @@ public:
 
   /// The address of a zero-terminated copy of `bytes`.
   Value getString(StringRef bytes);
+  /// Like `getString`, but no other call returns the same address.
+  Value getOwnString(StringRef bytes);
   /// The builder's location, as a string.
   Value getLocation();
 
@@ -40,10 +42,13 @@ public:
 private:
   Value emitCall(StringRef name, Type result, ValueRange arguments);
 
+  LLVM::GlobalOp addGlobal(StringRef bytes);
+
   ImplicitLocOpBuilder &b;
   SymbolTable &symbols;
   LLVM::LLVMFuncOp host;
   DenseMap<StringAttr, LLVM::GlobalOp> strings;
+  int64_t globalCount = 0;
 };
 
 } // namespace mlir::tensorcore

@@ -74,8 +74,9 @@ findPreferredLayout(Value buffer) {
 }
 
 static Argument describeArgument(BlockArgument value, bool isResult) {
-  Argument argument{*getArrayElementType(getElementTypeOrSelf(value))};
-  auto type = dyn_cast<MemRefType>(value.getType());
+  Type seen = getCallerType(value);
+  Argument argument{*getArrayElementType(getElementTypeOrSelf(seen))};
+  auto type = dyn_cast<MemRefType>(seen);
   if (!type) {
     argument.scalar = argument.read = argument.contiguous = true;
     return argument;
@@ -89,6 +90,8 @@ static Argument describeArgument(BlockArgument value, bool isResult) {
   for (RangeAttr range : getDeclaredRanges(value))
     argument.ranges.push_back({range.getDim(), range.getMin(), range.getMax()});
   std::tie(argument.order, argument.alignment) = findPreferredLayout(value);
+  // The parts of a complex number are no dimension to the caller.
+  llvm::erase(argument.order, type.getRank());
   return argument;
 }
 

@@ -1,5 +1,6 @@
 //===- LinalgToTensorCore.cpp - Raises what front ends emit ---------------===//
 
+#include "Builder/SourceOps.h"
 #include "Conversion/Import/SumOfProducts.h"
 #include "Conversion/Passes.h"
 
@@ -20,8 +21,9 @@ static bool wantsTensorCores(linalg::LinalgOp op) {
   if (isa<linalg::ConvolutionOpInterface>(*op) ||
       linalg::isaConvolutionOpInterface(op))
     return op.payloadUsesValueFromOperand(op.getDpsInputOperand(1));
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   FailureOr<linalg::ContractionDimensions> dims =
-      linalg::inferContractionDims(op);
+      linalg::inferContractionDims({maps[0], maps[1], maps.back()});
   return succeeded(dims) && !dims->m.empty() && !dims->n.empty() &&
          !dims->k.empty();
 }
@@ -58,10 +60,11 @@ struct LinalgToTensorCore
                return op.getNumReductionLoops() > 0 &&
                       isSelected(op, selectedOnly);
              })) {
+      op = expandZeroPoints(op);
       std::string reason = raiseToTensorCore(op);
       if (!reason.empty() && wantsTensorCores(op))
         emitRemark(op.getLoc())
-            << "'" << op->getName() << "' stays a SIMT reduction, which is "
+            << getSourceName(op) << " stays a SIMT reduction, which is "
             << "many times slower than tensor cores, as " << reason;
     }
   }

@@ -71,6 +71,10 @@ Op create(ImplicitLocOpBuilder &b, Value x, Value y, Value destination) {
   return Op::create(b, results, ValueRange{x, y, destination}, properties);
 }
 
+/// If `op` subtracts zero points from its factors, replaces it, and returns the
+/// new op that sums plain products. Otherwise returns `op`.
+linalg::LinalgOp expandZeroPoints(linalg::LinalgOp op);
+
 // Each function raises the op and returns an empty string, or returns why it
 // cannot.
 std::string raiseContraction(SumOfProducts sum);

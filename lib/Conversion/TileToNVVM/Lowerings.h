@@ -9,14 +9,16 @@ namespace mlir::tensorcore::tile {
 
 // clang-format off
 #define TENSORCORE_OPS_WITHOUT_BODY(X)                                         \
-  X(AllocOp) X(AwaitPriorKernelOp) X(BarrierArriveOp) X(BarrierExpectOp)       \
+  X(AllocOp) X(AtomicGetOp) X(AtomicIncrementOp) X(AtomicPutOp)                \
+  X(AwaitPriorKernelOp) X(BallotOp) X(BarrierArriveOp) X(BarrierExpectOp)      \
   X(BarrierWaitOp) X(BarriersOp) X(BlockIdOp) X(CopyCommitOp) X(CopyOp)        \
-  X(CopyWaitOp) X(ElectOp) X(ElementsOp) X(FromElementsOp) X(GetOp)            \
-  X(IndexOp) X(IsValidMetadataOp) X(LoadOp) X(MmaAsyncOp) X(MmaAsyncRSOp)      \
-  X(MmaOp) X(MmaWaitOp) X(PrefetchArrayOp) X(PrefetchLineOp) X(PrefetchMapOp)  \
+  X(CopyWaitOp) X(ElectOp) X(ElementsOp) X(FromElementsOp) X(GetOp) X(IndexOp) \
+  X(IsValidMetadataOp) X(LoadOp) X(MmaAsyncOp) X(MmaAsyncRSOp) X(MmaOp)        \
+  X(MmaWaitOp) X(PrefetchArrayOp) X(PrefetchLineOp) X(PrefetchMapOp)           \
   X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadMetadataOp) X(ReportOp)          \
-  X(ShuffleXorOp) X(StorePartialsOp) X(StoreWaitOp) X(SyncOp) X(ThreadIdOp)    \
-  X(UndefinedOp) X(ZerosOp)
+  X(SharedGetOp) X(SharedPutOp) X(ShuffleXorOp) X(StorePartialsOp)             \
+  X(StoreWaitOp) X(SyncOp) X(SyncWarpOp) X(ThreadIdOp) X(UndefinedOp)          \
+  X(ZerosOp)
 // clang-format on
 
 // Each overload emits one op's code at the thread's insertion point.

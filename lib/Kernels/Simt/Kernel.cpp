@@ -11,6 +11,13 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::simt;
 
+Int simt::getLog(Int value, int64_t max) {
+  Int log = value.like(0);
+  for (int64_t power = 2; power <= int64_t(1) << max; power *= 2)
+    log = log + (value.like(power) <= value).cast(64);
+  return log;
+}
+
 Grid::Grid(ImplicitLocOpBuilder &b, ArrayRef<Digit> all, unsigned bits)
     : b(b), count(b, 1, 64) {
   for (Digit digit : all) {
@@ -229,22 +236,29 @@ SmallVector<Value> PatchAccess::getOutputs() const {
       [](const Window &window) { return window.memref; });
 }
 
+void simt::launch(ImplicitLocOpBuilder &b, Operation *op, const Launch &launch,
+                  function_ref<void(Int, Int)> body) {
+  const Chip &chip = *getTarget(op).chip;
+  KernelSpec spec{llvm::formatv("{0}_{1}", launch.kind,
+                                getElementTypeOrSelf(launch.written.back())),
+                  chip, launch.written};
+  spec.setThreads(launch.blockThreads / kWarpSize, launch.threads,
+                  launch.sharedBytes);
+  emitKernel(b, spec, [&] {
+    awaitPriorKernel(b, chip);
+    Int block(b, tile::BlockIdOp::create(b).getId());
+    Int thread(b, tile::ThreadIdOp::create(b));
+    body(block.cast(launch.bits), thread.cast(launch.bits));
+  });
+}
+
 void simt::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
                   Int threads, int64_t sharedBytes, ArrayRef<Value> written,
                   function_ref<void(Int, Int)> body) {
-  const Chip &chip = *getTarget(nest.op).chip;
-  KernelSpec spec{
-      llvm::formatv("{0}_{1}", kind,
-                    getElementTypeOrSelf(nest.streams.back().value)),
-      chip, llvm::to_vector(written)};
-  spec.setThreads(kThreads / kWarpSize, threads, sharedBytes);
-  emitKernel(b, spec, [&] {
-    awaitPriorKernel(b, chip);
-    unsigned bits = nest.getIndexBits();
-    Int block(b, tile::BlockIdOp::create(b).getId());
-    Int thread(b, tile::ThreadIdOp::create(b));
-    body(block.cast(bits), thread.cast(bits));
-  });
+  launch(b, nest.op,
+         {kind, llvm::to_vector(written), threads, sharedBytes, kThreads,
+          nest.getIndexBits()},
+         body);
 }
 
 Int simt::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
@@ -276,6 +290,34 @@ SmallVector<Value> simt::shuffleReduce(ImplicitLocOpBuilder &b,
                         [&] { return totals; });
   }
   return totals;
+}
+
+SmallVector<Value> simt::shuffleScan(ImplicitLocOpBuilder &b,
+                                     function_ref<Value(Value, Value)> combine,
+                                     Value neutral, SmallVector<Value> &totals,
+                                     Int thread, Int memberBits) {
+  size_t count = totals.size();
+  SmallVector<Value> state = totals;
+  state.append(count, neutral);
+  for (int64_t distance = 1; distance < kThreads; distance *= 2) {
+    auto shuffle = [&] {
+      SmallVector<Value> next = state;
+      ValueRange own = ArrayRef(state).take_front(count);
+      auto others =
+          tile::ShuffleXorOp::create(b, own.getTypes(), own, distance);
+      for (auto [index, other] : llvm::enumerate(others.getResults())) {
+        Value &before = next[count + index];
+        next[index] = combine(own[index], other);
+        before = arith::SelectOp::create(b, (thread & distance) != 0,
+                                         combine(other, before), before);
+      }
+      return next;
+    };
+    state = emitIfElse(b, (memberBits & distance) != 0, shuffle,
+                       [&] { return state; });
+  }
+  totals.assign(ArrayRef(state).take_front(count));
+  return SmallVector<Value>(ArrayRef(state).take_back(count));
 }
 
 int64_t simt::getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width) {

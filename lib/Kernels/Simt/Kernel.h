@@ -16,6 +16,16 @@ namespace mlir::tensorcore::simt {
 inline constexpr int64_t kLogThreads = 8;
 inline constexpr int64_t kThreads = 1 << kLogThreads;
 
+/// One thread takes this many terms in about the time of a launch, so a kernel
+/// that takes no more in order needs no remark.
+inline constexpr int64_t kMaxTermsInOrder = 64;
+
+/// The floor and the ceiling of log2 of an i64, up to `max`.
+Int getLog(Int value, int64_t max = kLogThreads);
+inline Int getLogCeil(Int value, int64_t max = kLogThreads) {
+  return getLog(value * 2 - 1, max);
+}
+
 /// A point of the iteration space: an i64 index for each loop.
 using Position = SmallVector<Int>;
 
@@ -120,8 +130,24 @@ private:
   SmallVector<Window> windows;
 };
 
-/// Emits the kernel that `body` generates, and its launch on at least `threads`
-/// threads. `body` gets the block's index and the thread's index within it.
+/// How a kernel is named and launched.
+struct Launch {
+  StringRef kind;
+  /// The memrefs that the kernel writes. The last gives the name its type.
+  SmallVector<Value> written;
+  /// The min number of threads, as an i64.
+  Int threads;
+  int64_t sharedBytes = 0, blockThreads = kThreads;
+  /// The width of the indices of a block and of a thread.
+  unsigned bits = 64;
+};
+
+/// Emits the kernel that `body` generates for `op`, and its launch. `body` gets
+/// the block's index and the thread's index within it.
+void launch(ImplicitLocOpBuilder &b, Operation *op, const Launch &launch,
+            function_ref<void(Int, Int)> body);
+
+/// Launches a kernel for a nest, with indices as wide as it needs.
 void launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
             Int threads, int64_t sharedBytes, ArrayRef<Value> written,
             function_ref<void(Int, Int)> body);
@@ -136,6 +162,14 @@ Int isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
 SmallVector<Value> shuffleReduce(ImplicitLocOpBuilder &b,
                                  ArrayRef<Combiner> combiners,
                                  SmallVector<Value> totals, Int memberBits);
+
+/// Scans each of `totals` over the same threads as `shuffleReduce`, of which
+/// `thread` is one. Returns what the threads before it have, starting from
+/// `neutral`, and sets `totals` to what all have.
+SmallVector<Value> shuffleScan(ImplicitLocOpBuilder &b,
+                               function_ref<Value(Value, Value)> combine,
+                               Value neutral, SmallVector<Value> &totals,
+                               Int thread, Int memberBits);
 
 /// The shared memory that `shuffleReduce` needs to reduce across warps, if each
 /// combiner has `width` totals.

@@ -2,16 +2,19 @@
 
 #include "Builder/ArrayTypes.h"
 #include "Builder/Linalg.h"
+#include "Builder/SourceOps.h"
 #include "Builder/Views.h"
 #include "Codegen/Kernel.h"
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/Tile/IR/Tile.h"
+#include "Kernels/Simt/ArrayOps.h"
 #include "Kernels/Simt/Kernel.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_LINALGTOTILEPASS
@@ -29,10 +32,9 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, memref::CopyOp op) {
                      {identity, identity}, Body(1));
 }
 
-static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
-  Block &block = *op.getBlock();
-  if (op.getNumDpsInits() == 0)
-    return b.emitError() << "'" << op->getName() << "' has no result";
+/// Verifies the ops of `block`, and adds the checks that they need.
+static LogicalResult prepareBody(ImplicitLocOpBuilder &b, Block &block,
+                                 ValueRange accumulators) {
   // Sizes are read on the host, not in the kernel.
   for (auto size : llvm::make_early_inc_range(block.getOps<memref::DimOp>()))
     if (std::optional<int64_t> dim = getFixedDim(size)) {
@@ -44,7 +46,33 @@ static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
       return failure();
   if (failed(verifyScalarOps(block)))
     return failure();
-  addChecks(b, block, op.getRegionOutputArgs());
+  addChecks(b, block, accumulators);
+  return success();
+}
+
+static LogicalResult lowerArrayOp(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  if (op->getNumResults())
+    return emitRefusal(op) << "for tensors; run tensorcore-bufferize first";
+  for (Type type : op->getOperandTypes())
+    if (failed(
+            checkArrayType(op->getLoc(), "an operand", cast<MemRefType>(type))))
+      return failure();
+  if (failed(prepareBody(b, op->getRegion(0).front(), {})) ||
+      failed(llvm::TypeSwitch<Operation *, LogicalResult>(op)
+                 .Case<ScanOp, ScatterOp, SortOp>(
+                     [&](auto typed) { return emitKernels(b, typed); })))
+    return failure();
+  op->erase();
+  return success();
+}
+
+static FailureOr<Nest> buildNest(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
+  Block &block = *op.getBlock();
+  if (op.getNumDpsInits() == 0)
+    return b.emitError() << getSourceName(op) << " has no result";
+  if (failed(prepareBody(b, block, op.getRegionOutputArgs())))
+    return failure();
   return Nest::build(b, op, op.getDpsInputs(), op.getDpsInits(),
                      op.getIndexingMapsArray(),
                      Body(block, block.getTerminator()->getOperands()));
@@ -125,6 +153,14 @@ struct LinalgToTile : tensorcore::impl::LinalgToTilePassBase<LinalgToTile> {
     for (auto group : collectHostOps<host::FusedOp>(getOperation())) {
       parents.insert(group->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
       if (failed(lowerGroup(group)))
+        return signalPassFailure();
+    }
+
+    // These ops come next, because their code has fills and copies.
+    for (Operation *op :
+         collectHostOps<Operation *>(getOperation(), isArrayOp)) {
+      parents.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+      if (failed(lowerArrayOp(op)))
         return signalPassFailure();
     }
 

@@ -4,6 +4,7 @@
 
 #include "ABI/Limits.h"
 #include "Builder/ArrayTypes.h"
+#include "Builder/SourceOps.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -76,10 +77,7 @@ static bool isValidExpr(AffineExpr expr) {
 
 static LogicalResult verifyOperand(Operation *op, Value value, AffineMap map,
                                    bool isOutput) {
-  auto refuse = [&] {
-    return emitError(op->getLoc())
-           << "'" << op->getName() << "' cannot be compiled for ";
-  };
+  auto refuse = [&] { return emitRefusal(op) << "for "; };
   auto memref = dyn_cast<MemRefType>(value.getType());
   if (isa<TensorType>(value.getType()))
     return refuse() << "tensors; run tensorcore-bufferize first";
@@ -172,8 +170,8 @@ static LogicalResult requireBounds(ImplicitLocOpBuilder &b, const Nest &nest,
   for (auto [dim, expr] : llvm::enumerate(map.getResults())) {
     Int size = getSize(b, nest.streams[operand].value, int64_t(dim));
     std::string prefix =
-        llvm::formatv("dimension {0} of operand {1} of '{2}' has size ", dim,
-                      operand, nest.op->getName());
+        llvm::formatv("dimension {0} of operand {1} of {2} has size ", dim,
+                      operand, getSourceName(nest.op));
     if (auto loop = dyn_cast<AffineDimExpr>(expr)) {
       Int expected = nest.loops[loop.getPosition()].size;
       if (failed(emitRequire(b, size == expected,

@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Builder/SourceOps.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Kernels/Simt/Kernel.h"
@@ -91,6 +92,15 @@ static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
           "the body is not one associative op for each result",
           describeLoops(nest, true), describeLoops(nest, false));
 
+  Int terms(b, 1, 64);
+  for (const Loop &loop : nest.loops)
+    terms = loop.isReduction ? terms * loop.size : terms;
+  if (terms.getConstant().value_or(INT64_MAX) > kMaxTermsInOrder)
+    emitRemark(nest.op->getLoc())
+        << getSourceName(nest.op) << " reduces " << describeLoops(nest, true)
+        << " terms in one thread, which is slow if it has few results, as its "
+           "body is not one associative op for each";
+
   // A result that moves along a reduction loop cannot stay in a register.
   auto isCarried = [&](unsigned operand) {
     return operand >= nest.inputCount &&
@@ -165,16 +175,6 @@ static SmallVector<Combiner> findCombiners(const Nest &nest) {
         return {};
   return matchCombiners(cast<linalg::LinalgOp>(nest.op));
 }
-
-/// The floor of log2 of `value`, clamped to log2 of the block size.
-static Int getLog(Int value) {
-  Int log = value.like(0);
-  for (int64_t power = 2; power <= kThreads; power *= 2)
-    log = log + (value.like(power) <= value).cast(64);
-  return log;
-}
-
-static Int getLogCeil(Int value) { return getLog(value * 2 - 1); }
 
 /// Chooses log2 of the number of threads that share a run of results.
 static Int chooseGroup(const Nest &nest, const Runs &runs, bool invariant) {

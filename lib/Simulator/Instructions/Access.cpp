@@ -1,6 +1,7 @@
 //===- Access.cpp - Loads, stores and addresses ---------------------------===//
 
 #include "Simulator/Decoder.h"
+#include "llvm/Support/Endian.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -12,11 +13,11 @@ template <typename OpTy, typename TransferFn>
 static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
                              TransferFn transfer) {
   unsigned space = op.getAddr().getType().getAddressSpace();
-  if (op.getOrdering() != LLVM::AtomicOrdering::not_atomic ||
+  // One thread runs at a time, so a relaxed access is like any other.
+  if (op.getOrdering() > LLVM::AtomicOrdering::monotonic ||
       (op.getVolatile_() && space != NVVM::NVVMMemorySpace::Shared))
-    return decoder.refuse(
-        "atomic loads and stores, and volatile ones of global "
-        "memory, are not modeled");
+    return decoder.refuse("loads and stores that acquire or release, and "
+                          "volatile ones of global memory, are not modeled");
   uint32_t bytes = Decoder::getBytes(type);
   if (bytes == 0 || bytes > Thread::kFrameBytes)
     return decoder.refuse("its value is empty or too large");
@@ -87,6 +88,22 @@ static Behavior decodeCompareAndSwap(LLVM::AtomicCmpXchgOp op,
   };
 }
 
+static Behavior decodeAtomicAdd(LLVM::AtomicRMWOp op, Decoder &decoder) {
+  if (op.getPtr().getType().getAddressSpace() !=
+          NVVM::NVVMMemorySpace::Global ||
+      op.getBinOp() != LLVM::AtomicBinOp::add || !op.getType().isInteger(64))
+    return decoder.refuse("only adds to 64 bits of global memory are modeled");
+  auto address = decoder.readAddress(op.getPtr());
+  auto term = decoder.read<uint64_t>(op.getVal());
+  return [=](Thread &thread) {
+    constexpr size_t kBytes = sizeof(uint64_t);
+    std::byte *memory = thread.accessGlobal(address(thread), kBytes, kBytes);
+    uint64_t old = llvm::support::endian::read64le(memory);
+    llvm::support::endian::write64le(memory, old + term(thread));
+    thread.setResult(old);
+  };
+}
+
 static Behavior decodeAddressOf(LLVM::AddressOfOp op, Decoder &decoder) {
   if (op.getType().getAddressSpace() != NVVM::NVVMMemorySpace::Shared)
     return decoder.refuse("only shared memory has an address");
@@ -124,6 +141,7 @@ void sim::addAccessInstructions(InstructionSet &set) {
   set.add(0, decodeLoad);
   set.add(0, decodeStore);
   set.add(0, decodeCompareAndSwap);
+  set.add(0, decodeAtomicAdd);
   set.addFixed<LLVM::FenceOp>(0);
   set.add(0, decodeAddressOf);
   set.add(90, decodeMapa);

@@ -1,4 +1,4 @@
-//===- Warp.cpp - Shuffles, elections and registers -----------------------===//
+//===- Warp.cpp - Shuffles, votes and registers ---------------------------===//
 
 #include "Simulator/Decoder.h"
 
@@ -48,6 +48,24 @@ static Behavior decodeShuffle(NVVM::ShflOp op, Decoder &decoder) {
   };
 }
 
+static Behavior decodeVote(NVVM::VoteSyncOp op, Decoder &decoder) {
+  if (op.getKind() != NVVM::VoteSyncKind::ballot)
+    return decoder.refuse("only a ballot is modeled");
+  auto mask = decoder.read<uint32_t>(op.getMask());
+  auto predicate = decoder.read<uint8_t>(op.getPred());
+  return [=](Thread &thread) {
+    thread.convergeLanes(mask(thread), [&] {
+      uint32_t members = mask(thread) & thread.warp->live, votes = 0;
+      for (Thread &lane : thread.warp->lanes)
+        if ((members & lane.getLaneBit()) && (predicate(lane) & 1))
+          votes |= lane.getLaneBit();
+      for (Thread &lane : thread.warp->lanes)
+        if (members & lane.getLaneBit())
+          lane.setResult(votes);
+    });
+  };
+}
+
 static Behavior decodeElect(NVVM::ElectSyncOp op, Decoder &decoder) {
   auto mask = decoder.read(op.getMembermask(), kAllLanes);
   return [=](Thread &thread) {
@@ -85,6 +103,7 @@ static Behavior decodeRegisterLimit(NVVM::SetMaxRegisterOp op,
 
 void sim::addWarpInstructions(InstructionSet &set) {
   set.add(0, decodeShuffle);
+  set.add(0, decodeVote);
   set.add(0, decodeWarpSync);
   set.add(90, decodeElect);
   set.add(90, decodeRegisterLimit);

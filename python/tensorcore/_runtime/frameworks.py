@@ -323,6 +323,12 @@ def framework_of(kind: type) -> Framework:
     return _OTHER
 
 
+def host_framework() -> Framework:
+    """The adapter for a call that has no array: NumPy's, if that is imported."""
+    numpy = sys.modules.get("numpy")
+    return framework_of(numpy.ndarray) if numpy else _OTHER
+
+
 def dtype_name(dtype: object) -> str:
     """The name of `dtype`, which is a string or a dtype of any array library."""
     name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)

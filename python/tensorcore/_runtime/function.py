@@ -10,7 +10,12 @@ from typing import Any, NoReturn
 from tensorcore import _native
 from tensorcore._error import Error
 from tensorcore._runtime import capi, jax
-from tensorcore._runtime.frameworks import Framework, framework_of, stream_handle
+from tensorcore._runtime.frameworks import (
+    Framework,
+    framework_of,
+    host_framework,
+    stream_handle,
+)
 from tensorcore._runtime.profile import KernelTime, profile
 from tensorcore._runtime.signature import Layout, Parameter, ResultType
 from tensorcore._runtime.tuning import Progress, run_with_progress
@@ -69,7 +74,8 @@ class Function:
         if not any(capi.DYNAMIC in result.shape for result in self._results):
             self._static_results = [_row_major(r.shape, r.dtype) for r in self._results]
         self._first_array = next(
-            (index for index, p in enumerate(self._parameters) if not p.scalar), 0
+            (index for index, p in enumerate(self._parameters) if not p.scalar),
+            self._count,
         )
 
     @property
@@ -107,7 +113,8 @@ class Function:
             *arguments: An array for each tensor or memref parameter, and a number for
                 each scalar. Arrays for the results may follow, instead of `out`.
             out: An array to write the result to, or a tuple of them. Without it, the
-                library of the first array allocates the results.
+                library of the first array allocates the results, or NumPy if there
+                is no array.
             stream: The CUDA stream to launch on. The default is the current stream of
                 the first array's library.
             workspace: A contiguous GPU array for the call's temporaries, of at least
@@ -186,8 +193,7 @@ class Function:
                 f"but was given {count}"
             )
         index = self._first_array
-        first: Any = arguments[index] if index < count else None
-        return framework_of(first.__class__)
+        return framework_of(arguments[index].__class__) if index < count else host_framework()
 
     def _read(
         self, arguments: tuple[Any, ...], stream: Any = None

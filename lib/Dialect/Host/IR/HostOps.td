@@ -90,12 +90,13 @@ def Host_ChecksOp : Host_Op<"checks"> {
 def Host_FetchOp : Host_Op<"fetch", [MemoryEffects<[MemRead]>]> {
   let summary = "Waits for all earlier launches, and reads an i64 from the device";
   let description = [{
-    The result is 0 in a call that only measures sizes. A `require` that depends
-    on the result refuses the call after the earlier launches have run.
+    The result is 0 in the run that only measures a call. A `require` that
+    depends on the result refuses the call after the earlier launches have run.
+    `purpose` ends the sentence "The call waits for the GPU, to learn".
   }];
-  let arguments = (ins MemRefRankOf<[I64], [0]>:$source);
+  let arguments = (ins MemRefRankOf<[I64], [0]>:$source, StrAttr:$purpose);
   let results = (outs I64:$result);
-  let assemblyFormat = "$source attr-dict `:` type($source)";
+  let assemblyFormat = "$source `,` $purpose attr-dict `:` type($source)";
 }
 
 def Host_ResultOp : Host_Op<"result", [AllTypesMatch<["buffer", "result"]>]> {

@@ -13,9 +13,9 @@ def PlanTemporariesPass : Pass<"tensorcore-plan-temporaries", "ModuleOp"> {
     that branches and loops forward. The runtime reuses freed memory for later
     temporaries.
 
-    A temporary that leaves a branch, such as an `scf.if`, is freed outside that
-    branch. It is an error for a temporary to leave the loop body that allocates
-    it.
+    A temporary that leaves an `scf.if` is freed outside it. One that a loop
+    passes on is freed in the next iteration, or after the loop. It is an error
+    for that next iteration to pass it on again.
   }];
   let dependentDialects = ["arith::ArithDialect", "memref::MemRefDialect"];
 }

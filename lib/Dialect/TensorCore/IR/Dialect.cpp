@@ -56,15 +56,44 @@ TensorCoreDialect::verifyOperationAttribute(Operation *op,
   return success();
 }
 
+/// Returns null if `attribute` is no other view of the elements of `type`.
+static Type applyElementType(Type type, Attribute attribute) {
+  auto array = dyn_cast<ShapedType>(type);
+  auto given = dyn_cast<TypeAttr>(attribute);
+  if (!array || !array.hasRank() || !given)
+    return nullptr;
+  Type own = array.getElementType(), seen = given.getValue();
+  if (seen.isUnsignedInteger() && own.isInteger(seen.getIntOrFloatBitWidth()))
+    return array.clone(seen);
+  auto memref = dyn_cast<MemRefType>(type);
+  if ((!own.isF32() && !own.isF64()) || seen != ComplexType::get(own) ||
+      array.getRank() == 0 || array.getShape().back() != 2 ||
+      (memref && !memref.getLayout().isIdentity()))
+    return nullptr;
+  return MemRefType::get(array.getShape().drop_back(), seen);
+}
+
+Type tensorcore::getCallerType(BlockArgument argument) {
+  Attribute seen = cast<FunctionOpInterface>(argument.getOwner()->getParentOp())
+                       .getArgAttr(argument.getArgNumber(),
+                                   TensorCoreDialect::kElementTypeName);
+  return seen ? applyElementType(argument.getType(), seen) : argument.getType();
+}
+
 LogicalResult TensorCoreDialect::verifyRegionArgAttribute(
     Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
+  Type type = cast<FunctionOpInterface>(op).getArgumentTypes()[index];
+  if (attribute.getName() == kElementTypeName) {
+    if (applyElementType(type, attribute.getValue()))
+      return success();
+    return op->emitError() << type << " cannot hold " << attribute.getValue();
+  }
   if (attribute.getName() != kRangesName)
     return op->emitError("unknown attribute ") << attribute.getName();
   auto ranges = dyn_cast<ArrayAttr>(attribute.getValue());
   if (!ranges || !llvm::all_of(ranges, llvm::IsaPred<RangeAttr>))
     return op->emitError() << "'" << kRangesName
                            << "' must be a list of #tensorcore.range";
-  Type type = cast<FunctionOpInterface>(op).getArgumentTypes()[index];
   auto array = dyn_cast<ShapedType>(type);
   llvm::SmallDenseSet<int64_t> seen;
   for (RangeAttr range : ranges.getAsRange<RangeAttr>()) {

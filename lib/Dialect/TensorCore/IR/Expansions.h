@@ -51,10 +51,6 @@ Value buildPrologue(ImplicitLocOpBuilder &b, const Prologue &prologue,
 void expandCompress(CompressOp op,
                     function_ref<void(ImplicitLocOpBuilder &, Value)> check);
 
-/// The slice of `array` that has `size` indices along `dim`, from `offset` on.
-Value sliceAlong(ImplicitLocOpBuilder &b, Value array, int64_t dim,
-                 OpFoldResult offset, OpFoldResult size);
-
 /// Adds the contraction of `operands` to `accumulator`, in the accumulator's
 /// element type. The operands are the op's `a` and `b` or, in a grouped GEMM,
 /// one group's slices of them.

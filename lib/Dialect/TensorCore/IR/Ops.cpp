@@ -1,6 +1,7 @@
 //===- Ops.cpp - What contractions compute --------------------------------===//
 
 #include "Builder/ArrayTypes.h"
+#include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Convolution.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
@@ -21,10 +22,6 @@ std::string tensorcore::formatShape(ArrayRef<int64_t> shape) {
     return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
   };
   return llvm::join(llvm::map_range(shape, format), "x");
-}
-
-static int64_t getRank(Value array) {
-  return cast<ShapedType>(array.getType()).getRank();
 }
 
 Type ContractionOp::getMmaType(Value operand) {
@@ -180,7 +177,8 @@ SmallVector<Value> tensorcore::inlineScalars(ImplicitLocOpBuilder &b,
                                              ScalarEmitter emit) {
   IRMapping values;
   values.map(body.getArguments(), arguments);
-  for (Operation &op : body.without_terminator())
+  // The yield of a front end's stand-in dialect is no registered terminator.
+  for (Operation &op : llvm::drop_end(body))
     emit ? emit(b, op, values) : (void)b.clone(op, values);
   return llvm::map_to_vector(
       body.getTerminator()->getOperands(),

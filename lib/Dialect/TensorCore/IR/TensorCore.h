@@ -116,6 +116,10 @@ Target getTarget(Operation *op);
 /// The ranges that a function declares for its argument.
 SmallVector<RangeAttr> getDeclaredRanges(BlockArgument argument);
 
+/// The type of a function's argument as its callers see it, which
+/// `tensorcore.element_type` may change.
+Type getCallerType(BlockArgument argument);
+
 /// Lets `one-shot-bufferize` handle the dialect's ops.
 void registerBufferizationModels(DialectRegistry &registry);
 

@@ -32,6 +32,11 @@ def TensorCore_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kSelectName = "tensorcore.select";
     /// The attribute of an argument that lists its `#tensorcore.range`s.
     static constexpr ::llvm::StringLiteral kRangesName = "tensorcore.ranges";
+    /// The attribute of an argument or a result whose callers see another
+    /// element type than its own: an unsigned one, or a complex one that takes
+    /// up the last dimension.
+    static constexpr ::llvm::StringLiteral kElementTypeName =
+        "tensorcore.element_type";
     /// The attribute of a module that holds its launch description, as JSON.
     static constexpr ::llvm::StringLiteral kLaunchesName = "tensorcore.launches";
 

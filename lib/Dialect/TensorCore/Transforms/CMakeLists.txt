@@ -1,2 +1,3 @@
 tensorcore_passes(TensorCore)
-tensorcore_library(USES Dialect/Host/IR Dialect/TensorCore/IR Support)
+tensorcore_library(USES Dialect/Host/IR Dialect/Simt/IR
+                        Dialect/TensorCore/IR Support)

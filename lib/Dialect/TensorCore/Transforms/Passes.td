@@ -33,12 +33,31 @@ def NormalizePass : Pass<"tensorcore-normalize", "ModuleOp"> {
 
     Afterward, no slice drops a dimension, no pad is negative, each `linalg` op
     writes the whole of its `outs`, and elementwise ops on tensors are
-    `linalg.generic` ops. The pass ends by running `tensorcore-simplify`. An
-    array of more than 48 dimensions is an error.
+    `linalg.generic` ops, whose bodies do not branch. Arrays hold only types
+    that kernels load. A scalar that comes from an array is a tensor of rank 0,
+    and the host fetches it only if it decides a branch, a loop or a size.
+
+    The pass ends by running `tensorcore-simplify`. An array of more than 48
+    dimensions is an error.
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
-                           "linalg::LinalgDialect", "memref::MemRefDialect",
-                           "tensor::TensorDialect", "host::HostDialect"];
+                           "bufferization::BufferizationDialect",
+                           "cf::ControlFlowDialect", "linalg::LinalgDialect",
+                           "math::MathDialect", "memref::MemRefDialect",
+                           "tensor::TensorDialect", "host::HostDialect",
+                           "simt::SimtDialect", "TensorCoreDialect"];
+}
+
+def SplitComplexPass : Pass<"tensorcore-split-complex", "ModuleOp"> {
+  let summary = "Splits each complex value into two real ones";
+  let description = [{
+    `tensorcore-normalize` includes this step. A complex argument or result
+    becomes a real tensor with a last dimension of 2, and its callers still see
+    complex numbers. A contraction becomes four real ones.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "complex::ComplexDialect",
+                           "linalg::LinalgDialect", "math::MathDialect",
+                           "tensor::TensorDialect", "TensorCoreDialect"];
 }
 
 def SimplifyPass : Pass<"tensorcore-simplify", "ModuleOp"> {

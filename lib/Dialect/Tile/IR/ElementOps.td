@@ -88,7 +88,7 @@ def Tile_ShuffleXorOp : Tile_Op<"shuffle_xor"> {
     the start of shared memory, which the kernel's attribute must reserve.
   }];
   let arguments = (ins
-      Variadic<AnyTypeOf<[I1, I8, I16, I32, I64, AnyFloat]>>:$values,
+      Variadic<AnyTypeOf<[AnyInteger, AnyFloat]>>:$values,
       ConfinedAttr<I32Attr, [IntPowerOf2]>:$distance);
   let results = (outs Variadic<Tile_Scalar>:$others);
   let assemblyFormat = [{

@@ -6,6 +6,7 @@
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "Dialect/Tile/IR/ElementOps.td"
+include "Dialect/Tile/IR/ExchangeOps.td"
 include "Dialect/Tile/IR/FailureOps.td"
 include "Dialect/Tile/IR/MemoryOps.td"
 include "Dialect/Tile/IR/ThreadOps.td"

@@ -18,10 +18,12 @@ using namespace mlir::tensorcore::gemm;
 
 Limit gemm::combineLimits(ArrayRef<Limit> limits, double order) {
   Limit largest = *llvm::max_element(limits);
-  double sum = 0;
+  // These powers are most of the time of a search, and a float is exact enough.
+  float sum = 0;
   for (Limit limit : limits)
-    sum += std::pow(limit.cycles / largest.cycles, order);
-  return {largest.cycles * std::pow(sum, 1 / order), largest.name};
+    if (auto share = float(limit.cycles / largest.cycles); share > 0.0625F)
+      sum += share == 1 ? 1 : std::pow(share, float(order));
+  return {largest.cycles * std::pow(sum, float(1 / order)), largest.name};
 }
 
 double Call::countFlops() const {

@@ -129,18 +129,6 @@ linalg::GenericOp tensorcore::buildContraction(OpBuilder &builder,
   return buildGeneric(outer, inputs, {accumulator, maps.back()}, body);
 }
 
-Value tensorcore::sliceAlong(ImplicitLocOpBuilder &b, Value array, int64_t dim,
-                             OpFoldResult offset, OpFoldResult size) {
-  SmallVector<OpFoldResult> sizes = getSizes(b, array);
-  SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0)),
-      strides(sizes.size(), b.getIndexAttr(1));
-  offsets[dim] = offset;
-  sizes[dim] = size;
-  if (isa<TensorType>(array.getType()))
-    return tensor::ExtractSliceOp::create(b, array, offsets, sizes, strides);
-  return memref::SubViewOp::create(b, array, offsets, sizes, strides);
-}
-
 /// Adds each group's GEMM to its rows of `accumulator`, and returns the updated
 /// array.
 static Value addGroups(ImplicitLocOpBuilder &outer, ContractionOp op,

@@ -1,6 +1,8 @@
 //===- Bufferize.cpp - The calling convention -----------------------------===//
 
 #include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
+#include "Builder/Linalg.h"
+#include "Builder/SourceOps.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
@@ -33,14 +35,6 @@ static Value claimResult(ImplicitLocOpBuilder &b, BlockArgument buffer,
     if (type.isDynamicDim(dim))
       dynamic.push_back(getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
   return host::ResultOp::create(b, type, buffer, dynamic);
-}
-
-static OpFoldResult multiplySizes(ImplicitLocOpBuilder &b,
-                                  ArrayRef<OpFoldResult> sizes) {
-  Int product(b, 1, 64);
-  for (OpFoldResult size : sizes)
-    product = product * Int::fromIndex(b, size);
-  return getAsOpFoldResult(product.toIndex());
 }
 
 /// Applies `reshape` to `sizes`, at the builder's insertion point. That point
@@ -100,9 +94,14 @@ static LogicalResult appendResultBuffers(func::FuncOp function) {
   for (OpOperand &returned : terminator->getOpOperands()) {
     Value value = returned.get();
     auto type = cast<MemRefType>(value.getType());
+    NamedAttrList attributes;
+    if (Attribute seen = function.getResultAttr(
+            returned.getOperandNumber(), TensorCoreDialect::kElementTypeName))
+      attributes.set(TensorCoreDialect::kElementTypeName, seen);
     if (failed(function.insertArgument(
             function.getNumArguments(),
-            MemRefType::get(type.getShape(), type.getElementType()), {},
+            MemRefType::get(type.getShape(), type.getElementType()),
+            DictionaryAttr::get(function.getContext(), attributes),
             value.getLoc())))
       return failure();
     BlockArgument buffer = function.getArguments().back();
@@ -128,8 +127,7 @@ static LogicalResult checkTensors(Operation *op) {
       return emitError(op->getLoc())
              << type << " has an encoding, but tensors are dense and row-major";
     if (!isa<BufferizableOpInterface>(op))
-      return emitError(op->getLoc())
-             << "'" << op->getName() << "' cannot be compiled for the GPU";
+      return emitRefusal(op) << "for the GPU";
   }
   return success();
 }
@@ -190,6 +188,7 @@ struct Bufferize : tensorcore::impl::BufferizePassBase<Bufferize> {
       // needs a check.
       insertGuards(function);
       simplify(function);
+      separateIterations(function);
       if (failed(appendResultBuffers(function)))
         return failure();
       // After CSE, an in-place update of a slice is visibly a copy onto itself,

@@ -49,6 +49,10 @@ Int hasDistinctElements(ImplicitLocOpBuilder &b, Value view);
 /// The result is in normal form.
 LogicalResult bufferizeOneShot(ModuleOp module);
 
+/// Copies what a loop would pass on of an earlier iteration's temporary, so
+/// that each temporary can be freed in the iteration after its own.
+void separateIterations(func::FuncOp function);
+
 } // namespace mlir::tensorcore
 
 #endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_BUFFERIZATION_BUFFERIZE_H

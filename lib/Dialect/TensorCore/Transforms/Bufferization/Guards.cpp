@@ -4,10 +4,10 @@
 
 #include "ABI/Limits.h"
 #include "Analysis/Aliases.h"
+#include "Analysis/CarriedValues.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -171,18 +171,6 @@ private:
   ImplicitLocOpBuilder b;
 };
 } // namespace
-
-/// Lists the host ops of `function`, in program order.
-static SmallVector<Operation *> listHostOps(func::FuncOp function) {
-  SmallVector<Operation *> hostOps;
-  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    hostOps.push_back(op);
-    return isa<func::FuncOp, RegionBranchOpInterface>(op)
-               ? WalkResult::advance()
-               : WalkResult::skip();
-  });
-  return hostOps;
-}
 
 LogicalResult tensorcore::insertOverlapGuards(func::FuncOp function) {
   return success(llvm::all_of(listHostOps(function), [](Operation *op) {

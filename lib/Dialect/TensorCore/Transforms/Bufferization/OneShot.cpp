@@ -2,6 +2,8 @@
 
 #include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
 
+#include "Analysis/Aliases.h"
+#include "Analysis/CarriedValues.h"
 #include "Builder/Linalg.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -53,6 +55,13 @@ static void cutLongChains(func::FuncOp function) {
   });
 }
 
+static Value copyToTemporary(ImplicitLocOpBuilder &b, Value view, Type type) {
+  Value copy =
+      allocateLike(b, view, getSizes(b, view), getElementTypeOrSelf(view));
+  memref::CopyOp::create(b, view, copy);
+  return b.createOrFold<memref::CastOp>(type, copy);
+}
+
 /// Replaces a cast to a row-major buffer with a copy. The bufferizer casts a
 /// slice whenever the types do not rule that layout out, and with dynamic sizes
 /// they seldom do.
@@ -63,10 +72,35 @@ static void copyUnlessRowMajor(memref::CastOp op) {
       !to.getLayout().isIdentity() || to.hasStaticShape())
     return;
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value copy =
-      allocateLike(b, op, getSizes(b, op.getSource()), to.getElementType());
-  memref::CopyOp::create(b, op.getSource(), copy);
-  replaceWithOutputs(op, b.createOrFold<memref::CastOp>(to, copy));
+  replaceWithOutputs(op, copyToTemporary(b, op.getSource(), to));
+}
+
+/// Copies one operand of the block's terminator that may be a temporary of the
+/// block's previous run. Returns false if there is none.
+static bool copyOldTemporary(Block &block) {
+  for (BlockArgument argument : block.getArguments()) {
+    if (!isa<MemRefType>(argument.getType()) ||
+        llvm::none_of(findBuffers(argument), [&](Value buffer) {
+          return block.getParent()->isAncestor(buffer.getParentRegion());
+        }))
+      continue;
+    SetVector<Value> aliases = getAliases(argument);
+    for (OpOperand &passed : block.back().getOpOperands())
+      if (aliases.contains(passed.get())) {
+        ImplicitLocOpBuilder b(block.getParentOp()->getLoc(), &block.back());
+        passed.set(copyToTemporary(b, passed.get(), passed.get().getType()));
+        return true;
+      }
+  }
+  return false;
+}
+
+void tensorcore::separateIterations(func::FuncOp function) {
+  function.walk([](Block *block) {
+    if (isControlFlow(block->getParentOp()))
+      while (copyOldTemporary(*block))
+        ;
+  });
 }
 
 LogicalResult tensorcore::bufferizeOneShot(ModuleOp module) {
@@ -81,6 +115,7 @@ LogicalResult tensorcore::bufferizeOneShot(ModuleOp module) {
 
   OneShotBufferizationOptions options;
   options.bufferizeFunctionBoundaries = true;
+  options.allowReturnAllocsFromLoops = true;
   options.setFunctionBoundaryTypeConversion(LayoutMapOption::IdentityLayoutMap);
   IRRewriter rewriter(module.getContext());
   BufferizationState state;

@@ -144,14 +144,11 @@ static void separateDestinations(linalg::LinalgOp op) {
   }
 }
 
-static void generalize(linalg::LinalgOp op) {
-  IRRewriter rewriter(op);
-  if (op.hasPureTensorSemantics() && !isa<linalg::FillOp>(op))
-    (void)linalg::generalizeNamedOp(rewriter, op);
-}
-
 void fusion::fuseElementwise(Operation *function) {
-  function->walk(generalize);
+  function->walk([](linalg::LinalgOp op) {
+    if (op.hasPureTensorSemantics() && !isa<linalg::FillOp>(op))
+      generalize(op);
+  });
   dropUnitDims(function);
 
   RewritePatternSet offered(function->getContext());

@@ -14,6 +14,39 @@
 
 namespace mlir::tensorcore {
 
+/// Makes constants of the `ml_program` globals that nothing stores to, and
+/// device memory of the others.
+LogicalResult lowerGlobals(ModuleOp module);
+
+/// Rewrites the ops that have no kernel and are no view, such as `linalg.pack`
+/// and `tensor.reshape`, as those that do. Scalar results become tensors of
+/// rank 0.
+void decomposeTensorOps(func::FuncOp function);
+
+/// These two functions rewrite an op as a `linalg.generic`.
+linalg::GenericOp decomposePad(tensor::PadOp op);
+void decomposeFromElements(tensor::FromElementsOp op);
+
+/// Rewrites each `scf.if` on scalars as a `select`, where it is safe to run
+/// both sides. In a kernel it always is, as a load or a division there fails
+/// only if its value is used.
+void flattenBranches(func::FuncOp function);
+
+/// Replaces each `tensor.extract` by host code, if its element follows from
+/// constants and scalars alone. Front ends compute shapes in small tensors.
+void evaluateOnHost(func::FuncOp function);
+
+/// Splits each complex value into its real and its imaginary part.
+LogicalResult splitComplexValues(func::FuncOp function);
+
+/// Keeps each scalar that comes from an array on the device, in a tensor of
+/// rank 0. The host fetches one only for a use that no kernel can serve.
+void placeDeviceScalars(func::FuncOp function);
+
+/// Gives arrays of `index`, of odd widths and of unsigned or signed integers an
+/// element type that kernels load.
+void convertElementTypes(ModuleOp module);
+
 /// Rewrites each elementwise op on tensors as a `linalg.generic`.
 void convertElementwiseOps(Operation *root);
 

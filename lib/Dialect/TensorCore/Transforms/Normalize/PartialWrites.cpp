@@ -64,14 +64,6 @@ static void redirect(ImplicitLocOpBuilder &b, linalg::GenericOp op,
     use->set(whole);
 }
 
-static OpFoldResult getLoopSize(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
-                                AffineExpr loop) {
-  for (OpOperand &operand : op->getOpOperands())
-    if (auto dim = op.getMatchingIndexingMap(&operand).getResultPosition(loop))
-      return getSizes(b, operand.get())[*dim];
-  llvm_unreachable("linalg verifies that some operand gives each loop");
-}
-
 /// Makes `op` write a slice, so that the map of `init` has only loops, and
 /// zeros for dimensions of size 1. Indices that no slice can express stay, and
 /// lowering rejects them.

@@ -5,10 +5,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/CarriedValues.h"
 #include "Builder/Linalg.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -206,6 +208,36 @@ static LogicalResult eraseSettledCheck(host::RequireOp op,
   return success();
 }
 
+/// Stops a branch or a loop from carrying a value that never changes, or that
+/// nothing uses. The bufferizer would copy such a tensor. Afterward, this finds
+/// the buffers that are updated in place.
+template <typename Op>
+static LogicalResult dropInvariants(Op op, PatternRewriter &rewriter) {
+  SmallVector<CarriedValue> all = getCarriedValues(op);
+  const auto *dropped = llvm::find_if(all, [&](const CarriedValue &carried) {
+    return findInvariant(carried, all) ||
+           llvm::all_of(carried.receivers, std::mem_fn(&Value::use_empty));
+  });
+  if (dropped == all.end())
+    return failure();
+  if (Value invariant = findInvariant(*dropped, all))
+    for (Value receiver : dropped->receivers)
+      rewriter.replaceAllUsesWith(receiver, invariant);
+  for (OpOperand *source : dropped->sources) {
+    Operation *user = source->getOwner();
+    rewriter.modifyOpInPlace(
+        user, [&] { user->eraseOperand(source->getOperandNumber()); });
+  }
+  BitVector results(op->getNumResults());
+  for (Value receiver : dropped->receivers)
+    if (auto argument = dyn_cast<BlockArgument>(receiver))
+      argument.getOwner()->eraseArgument(argument.getArgNumber());
+    else
+      results.set(cast<OpResult>(receiver).getResultNumber());
+  rewriter.eraseOpResults(op, results);
+  return success();
+}
+
 void tensorcore::populateNormalFormPatterns(RewritePatternSet &patterns) {
   // The higher benefit makes a pattern preempt MLIR's patterns on the same op.
   PatternBenefit first = 3;
@@ -220,4 +252,7 @@ void tensorcore::populateNormalFormPatterns(RewritePatternSet &patterns) {
   patterns.add(takeSizeOfDestination, first);
   patterns.add(foldIndexRoundTrip);
   patterns.add(eraseSettledCheck);
+  patterns.add(dropInvariants<scf::ForOp>);
+  patterns.add(dropInvariants<scf::IfOp>);
+  patterns.add(dropInvariants<scf::WhileOp>);
 }

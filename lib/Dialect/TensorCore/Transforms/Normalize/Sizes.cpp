@@ -1,11 +1,16 @@
 //===- Sizes.cpp - The sizes of tensors, and what ops assume of them ------===//
 
 #include "ABI/Limits.h"
+#include "Analysis/CarriedValues.h"
 #include "Builder/Linalg.h"
+#include "Builder/Scalars.h"
+#include "Builder/SourceOps.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/Transforms/Bufferization/Bufferize.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -40,7 +45,65 @@ public:
           define(result, get(passing.getTiedOpOperand(result)->get()));
   }
 
+  /// Called after the ops in the regions of `op`. If a branch or a loop cannot
+  /// change the size of a tensor, that size is known without running it.
+  void finish(Operation *op) {
+    SmallVector<CarriedValue> all = getCarriedValues(op);
+    for (const CarriedValue &carried : all) {
+      Value result = carried.receivers.back();
+      auto type = dyn_cast<RankedTensorType>(result.getType());
+      if (!isa<OpResult>(result) || !type || type.hasStaticShape())
+        continue;
+      MixedSizes sizes;
+      for (int64_t dim : llvm::seq(type.getRank()))
+        sizes.push_back(findInvariantSize(op, carried, all, dim));
+      if (llvm::is_contained(sizes, OpFoldResult()))
+        continue;
+      // The slice shows the sizes to the passes that follow.
+      b.setLoc(op->getLoc());
+      b.setInsertionPointAfter(op);
+      auto whole = tensor::ExtractSliceOp::create(
+          b, result, MixedSizes(sizes.size(), b.getIndexAttr(0)), sizes,
+          MixedSizes(sizes.size(), b.getIndexAttr(1)));
+      Value sized = b.createOrFold<tensor::CastOp>(type, whole);
+      result.replaceAllUsesExcept(sized, whole);
+      define(sized, sizes);
+    }
+  }
+
 private:
+  /// The one size from outside `op` that `carried` always has along `dim`, or
+  /// null.
+  OpFoldResult findInvariantSize(Operation *op, const CarriedValue &carried,
+                                 ArrayRef<CarriedValue> all, int64_t dim) {
+    SetVector<std::pair<const CarriedValue *, int64_t>> reached;
+    reached.insert({&carried, dim});
+    OpFoldResult only;
+    for (size_t next = 0; next < reached.size(); ++next) {
+      auto [each, along] = reached[next];
+      for (OpOperand *source : each->sources) {
+        OpFoldResult size = get(source->get())[along];
+        auto value = dyn_cast<Value>(size);
+        if (!value || !op->isAncestor(value.getParentBlock()->getParentOp())) {
+          if (only && !isEqualConstantIntOrValue(only, size))
+            return nullptr;
+          only = size;
+          continue;
+        }
+        auto read = value.getDefiningOp<tensor::DimOp>();
+        const auto *earlier =
+            llvm::find_if(all, [&](const CarriedValue &other) {
+              return read &&
+                     llvm::is_contained(other.receivers, read.getSource());
+            });
+        if (earlier == all.end() || !read.getConstantIndex())
+          return nullptr;
+        reached.insert({earlier, *read.getConstantIndex()});
+      }
+    }
+    return only;
+  }
+
   MixedSizes get(Value tensor) {
     auto [entry, isNew] = known.try_emplace(tensor);
     if (isNew) {
@@ -192,13 +255,13 @@ private:
       if (!loop || (isa<Attribute>(size) && !isa<Attribute>(loop)))
         loop = size;
     });
-    visitDims([&](size_t operand, size_t dim, OpFoldResult size,
-                  OpFoldResult &loop) {
-      requireEqual(size, loop,
-                   llvm::formatv("dimension {0} of operand {1} of '{2}' has ",
-                                 dim, operand, op->getName()) +
-                       "size {}, but another operand makes it {}");
-    });
+    visitDims(
+        [&](size_t operand, size_t dim, OpFoldResult size, OpFoldResult &loop) {
+          requireEqual(size, loop,
+                       llvm::formatv("dimension {0} of operand {1} of {2} has ",
+                                     dim, operand, getSourceName(op)) +
+                           "size {}, but another operand makes it {}");
+        });
   }
 
   ImplicitLocOpBuilder b;
@@ -206,10 +269,38 @@ private:
 };
 } // namespace
 
+/// Moves the checks, and the arithmetic that they need, ahead of the ops on
+/// arrays. Folding carries a static size back to earlier ops, whose own checks
+/// would otherwise fail first, and name an op that is not at fault.
+static void hoistChecks(Block &body) {
+  Operation *first = nullptr;
+  DenseSet<Operation *> hoisted;
+  for (Operation &op : llvm::make_early_inc_range(body)) {
+    if ((isHostArithmetic(&op) || isa<affine::AffineApplyOp, cf::AssertOp,
+                                      host::RequireOp, tensor::DimOp>(op)) &&
+        llvm::all_of(op.getOperands(), [&](Value operand) {
+          return isa<BlockArgument>(operand) ||
+                 hoisted.contains(operand.getDefiningOp());
+        })) {
+      hoisted.insert(&op);
+      if (first)
+        op.moveBefore(first);
+    } else if (!first) {
+      first = &op;
+    }
+  }
+}
+
 void tensorcore::resolveSizes(func::FuncOp function) {
-  SmallVector<Operation *> ops;
-  function.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+  SmallVector<std::pair<Operation *, WalkStage>> steps;
+  function->walk([&](Operation *op, const WalkStage &stage) {
+    steps.emplace_back(op, stage);
+  });
   SizeResolver resolver(function);
-  for (Operation *op : ops)
-    resolver.visit(op);
+  for (auto [op, stage] : steps)
+    if (stage.isBeforeAllRegions())
+      resolver.visit(op);
+    else if (stage.isAfterAllRegions())
+      resolver.finish(op);
+  hoistChecks(function.front());
 }

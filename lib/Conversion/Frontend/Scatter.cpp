@@ -1,0 +1,222 @@
+//===- Scatter.cpp - Importing scatters and gathers -----------------------===//
+
+#include "Builder/Arrangement.h"
+#include "Builder/Scalars.h"
+#include "Conversion/Frontend/Import.h"
+#include "Conversion/Frontend/Sorting.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::frontend;
+
+/// An array has fewer than 2^40 elements.
+static constexpr unsigned kMaxPlaceBits = 40;
+
+namespace {
+/// How a scatter or a gather pairs a batch of slices with parts of a whole. A
+/// slice's dimensions are the last ones of the whole.
+struct Indexing {
+  static FailureOr<Indexing> read(const FrontendOp &op, Value slices,
+                                  Value whole);
+
+  /// The index arrays and the mask, for `loops` loops that start with those of
+  /// the batch.
+  SmallVector<ElementInput> getInputs(unsigned loops) const;
+
+  /// Emits the index along `dim` of the whole at which a slice starts. The
+  /// `elements` are those of `getInputs`.
+  Int emitStart(ImplicitLocOpBuilder &b, ValueRange elements,
+                int64_t dim) const;
+
+  Int emitMask(ImplicitLocOpBuilder &b, ValueRange elements) const {
+    return mask ? Int(b, elements[dims.size()]) != 0 : Int(b, 1, /*bits=*/1);
+  }
+
+  /// The dimension of the slices that runs along `dim` of the whole, if any.
+  std::optional<int64_t> getSliceDim(int64_t dim) const {
+    return dim + shift >= batchRank ? std::optional(dim + shift) : std::nullopt;
+  }
+
+  Value indices, mask;
+  /// The dimension of the whole that each index of a slice is for.
+  ArrayRef<int64_t> dims;
+  int64_t batchRank, shift;
+};
+} // namespace
+
+FailureOr<Indexing> Indexing::read(const FrontendOp &op, Value slices,
+                                   Value whole) {
+  Indexing found{op.inputs[1], op.inputs.size() > 2 ? op.inputs[2] : Value(),
+                 op.getDimensionMap(), 0, getRank(slices) - getRank(whole)};
+  int64_t depth = llvm::size(found.dims), rank = getRank(found.indices);
+  // IREE has any number of batch dimensions, and may leave out the indices'
+  // last one. torch-mlir has one, and its slices may extend along indexed
+  // dimensions.
+  found.batchRank = found.shift + depth;
+  if (isFromTorch(op.op) ||
+      (rank != found.batchRank + 1 && (rank != found.batchRank || depth != 1)))
+    found.batchRank = rank - 1;
+
+  bool fits = found.batchRank >= std::max<int64_t>(0, found.shift) &&
+              found.batchRank <= getRank(slices) &&
+              getElementTypeOrSelf(slices) == getElementTypeOrSelf(whole) &&
+              getElementTypeOrSelf(found.indices).isIntOrIndex();
+  SmallVector<int64_t> batch(getShape(slices).take_front(found.batchRank));
+  fits =
+      fits && (!found.mask ||
+               (getElementTypeOrSelf(found.mask).isSignlessInteger() &&
+                succeeded(verifyCompatibleShape(getShape(found.mask), batch))));
+  if (rank > found.batchRank)
+    batch.push_back(depth);
+  int64_t indexed = 0;
+  for (int64_t dim : llvm::seq(getRank(whole))) {
+    indexed += llvm::is_contained(found.dims, dim);
+    fits &= llvm::is_contained(found.dims, dim) || found.getSliceDim(dim);
+  }
+  if (!fits || indexed != depth ||
+      failed(verifyCompatibleShape(getShape(found.indices), batch)))
+    return emitNeeds(op) << "indices, slices and a dimension_map that fit "
+                         << whole.getType();
+  return found;
+}
+
+SmallVector<ElementInput> Indexing::getInputs(unsigned loops) const {
+  MLIRContext *context = indices.getContext();
+  AffineMap batch = AffineMap::getMultiDimIdentityMap(loops, context)
+                        .getSliceMap(0, batchRank);
+  SmallVector<ElementInput> inputs;
+  for (size_t index : llvm::seq(dims.size()))
+    inputs.emplace_back(
+        indices,
+        getRank(indices) == batchRank
+            ? batch
+            : batch.insertResult(getAffineConstantExpr(int64_t(index), context),
+                                 batchRank));
+  if (mask)
+    inputs.emplace_back(mask, batch);
+  return inputs;
+}
+
+Int Indexing::emitStart(ImplicitLocOpBuilder &b, ValueRange elements,
+                        int64_t dim) const {
+  if (!llvm::is_contained(dims, dim))
+    return {b, 0, 64};
+  Value index = elements[llvm::find(dims, dim) - dims.begin()];
+  Type type = index.getType();
+  if (type.isInteger())
+    index =
+        emitBitcast(b, index, b.getIntegerType(type.getIntOrFloatBitWidth()));
+  return type.isUnsignedInteger() ? Int(b, index).cast(64)
+                                  : Int::fromSigned(b, index);
+}
+
+LogicalResult frontend::importGather(ImplicitLocOpBuilder &b,
+                                     const FrontendOp &op) {
+  if (op.inputs.size() < 2 || op.inputs.size() > 3 || op.outputs.size() != 1)
+    return emitNeeds(op) << "a source, indices, perhaps a mask, and one outs";
+  Value source = op.inputs[0], output = op.outputs[0];
+  FailureOr<Indexing> indexing = Indexing::read(op, output, source);
+  if (failed(indexing))
+    return failure();
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    SmallVector<Value> at;
+    for (int64_t dim : llvm::seq(getRank(source))) {
+      Int index = indexing->emitStart(b, elements, dim);
+      if (std::optional<int64_t> own = indexing->getSliceDim(dim))
+        index = index + getLoopIndex(b, *own);
+      at.push_back(index.toIndex());
+    }
+    return b.createOrFold<arith::SelectOp>(indexing->emitMask(b, elements),
+                                           readElement(b, source, at),
+                                           elements.back());
+  };
+  AffineMap all = b.getMultiDimIdentityMap(getRank(output));
+  replaceWithCasts(
+      b, op.op,
+      getOutput(buildGeneric(b, indexing->getInputs(getRank(output)),
+                             {output, all}, body)));
+  return success();
+}
+
+/// Computes the places of `tc_simt.scatter`, for `dims` of `whole`.
+static Value buildPlaces(ImplicitLocOpBuilder &b, const Indexing &indexing,
+                         Value updates, Value whole,
+                         ArrayRef<int64_t> batchDims, ArrayRef<int64_t> dims,
+                         unsigned bits) {
+  SmallVector<OpFoldResult> sizes = getSizes(b, updates),
+                            limits = getSizes(b, whole);
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+    auto getIndex = [&](int64_t dim) {
+      Int start = indexing.emitStart(b, elements, dim);
+      std::optional<int64_t> own = indexing.getSliceDim(dim);
+      return own ? start + getLoopIndex(b, llvm::find(batchDims, *own) -
+                                               batchDims.begin())
+                 : start;
+    };
+    return simt::emitPlace(b, dims, limits, getIndex,
+                           indexing.emitMask(b, elements))
+        .cast(bits);
+  };
+  Value empty = tensor::EmptyOp::create(
+      b,
+      llvm::map_to_vector(batchDims, [&](int64_t dim) { return sizes[dim]; }),
+      b.getIntegerType(bits));
+  return getOutput(
+      buildGeneric(b, indexing.getInputs(batchDims.size()),
+                   {empty, b.getMultiDimIdentityMap(batchDims.size())}, body));
+}
+
+LogicalResult frontend::importScatter(ImplicitLocOpBuilder &b,
+                                      const FrontendOp &op) {
+  if (op.inputs.size() < 2 || op.inputs.size() > 3 || op.outputs.size() != 1)
+    return emitNeeds(op) << "updates, indices, perhaps a mask, and one outs";
+  Value updates = op.inputs[0], whole = op.outputs[0];
+  Type type = getElementTypeOrSelf(whole);
+  FailureOr<Indexing> indexing = Indexing::read(op, updates, whole);
+  if (failed(indexing) || failed(verifyBody(op, {type, type}, type)))
+    return failure();
+
+  // Slices that extend along an indexed dimension could overlap in part. With
+  // that dimension in the batch, any two are disjoint or have the same place.
+  SmallVector<int64_t> dims(indexing->dims);
+  llvm::sort(dims);
+  auto batchDims = llvm::to_vector(llvm::seq(indexing->batchRank));
+  uint64_t count = 1;
+  for (int64_t dim : dims) {
+    if (std::optional<int64_t> own = indexing->getSliceDim(dim))
+      batchDims.push_back(*own);
+    count = llvm::SaturatingMultiply<uint64_t>(count, getShape(whole)[dim]);
+  }
+  // These bits tell all places and -1 apart. A dynamic size counts as 2^63.
+  auto bits = unsigned(llvm::bit_width(count | 1));
+  Value places = buildPlaces(b, *indexing, updates, whole, batchDims, dims,
+                             bits < 32 ? 32 : 64);
+
+  Value order;
+  bool isSingle = llvm::all_of(getShape(places).take_front(indexing->batchRank),
+                               [](int64_t size) { return size == 1; });
+  if (!op.getInteger("unique_indices", 1) && !isSingle) {
+    SmallVector<Group> groups{Group(batchDims.begin(), batchDims.end())};
+    for (unsigned dim : llvm::seq<unsigned>(getRank(updates)))
+      if (!llvm::is_contained(batchDims, dim))
+        groups.push_back({dim});
+    updates = Arrangement(b.getMultiDimIdentityMap(getRank(updates)), groups)
+                  .apply(b, updates);
+    batchDims = {0};
+    OpFoldResult length = getSizes(b, updates)[0];
+    SmallVector<Value> sorted = buildSort(
+        b, reshapeTo(b, places, {b.getIndexAttr(1), length}),
+        Ordering::ascending(std::min(bits, kMaxPlaceBits)), b.getI32Type());
+    places = reshapeTo(b, sorted[0], length);
+    order = reshapeTo(b, sorted[1], length);
+  }
+  auto scatter = simt::ScatterOp::create(b, whole.getType(), updates, places,
+                                         order, whole, batchDims, dims);
+  simt::buildBody(scatter, {type, type},
+                  [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+                    return inlineScalars(b, *op.body, elements);
+                  });
+  replaceWithCasts(b, op.op, scatter.getResults());
+  return success();
+}
