@@ -92,15 +92,18 @@ SmallVector<Value>
 tensorcore::emitWhile(ImplicitLocOpBuilder &builder, ValueRange state,
                       function_ref<Int(ValueRange)> condition,
                       function_ref<SmallVector<Value>(ValueRange)> body) {
-  return scf::WhileOp::create(
-             builder, state.getTypes(), state,
-             [&](OpBuilder &, Location, ValueRange now) {
-               scf::ConditionOp::create(builder, condition(now), now);
-             },
-             [&](OpBuilder &, Location, ValueRange now) {
-               scf::YieldOp::create(builder, body(now));
-             })
-      .getResults();
+  // The loop is in place before its body is emitted, which may add a kernel to
+  // the module.
+  auto loop =
+      scf::WhileOp::create(builder, state.getTypes(), state,
+                           /*beforeBuilder=*/nullptr, /*afterBuilder=*/nullptr);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(loop.getBeforeBody());
+  scf::ConditionOp::create(builder, condition(loop.getBeforeArguments()),
+                           loop.getBeforeArguments());
+  builder.setInsertionPointToEnd(loop.getAfterBody());
+  scf::YieldOp::create(builder, body(loop.getAfterArguments()));
+  return loop.getResults();
 }
 
 static Attribute getNoUnroll(Builder &b) {

@@ -47,7 +47,8 @@ private:
   OwningOpRef<gpu::GPUModuleOp> kernels;
 };
 
-/// Returns the file's contents, or an empty string if it cannot be read.
+/// Returns a file's contents or a folder's listing, or an empty string if the
+/// path cannot be read.
 std::string readDependency(const std::string &path);
 
 } // namespace mlir::tensorcore

@@ -49,6 +49,8 @@ static SmallVector<unsigned, 0> keepBest(const KernelFamily &family,
                                          ArrayRef<unsigned> indices,
                                          int64_t probes, size_t count,
                                          const Policy &policy) {
+  if (indices.size() <= count)
+    return SmallVector<unsigned, 0>(indices);
   std::vector<SmallVector<float>> losses = compareSchedules(
       family,
       llvm::map_to_vector(indices,
@@ -70,26 +72,53 @@ static SmallVector<unsigned, 0> keepBest(const KernelFamily &family,
   return llvm::to_vector<0>(kept.set_bits());
 }
 
+static constexpr size_t kProbes = 7, kPerProbe = 24;
+
+static SmallVector<unsigned, 0> findBestOnAverage(const KernelFamily &family,
+                                                  ArrayRef<Schedule> schedules,
+                                                  const Policy &policy) {
+  // A schedule that is best on average is not far behind at a middling size.
+  constexpr size_t kShare = 8;
+  SmallVector<unsigned, 0> indices = keepBest(
+      family, schedules, llvm::to_vector(llvm::seq<unsigned>(schedules.size())),
+      /*probes=*/1, std::max(schedules.size() / kShare, kPerProbe * kProbes),
+      policy);
+  return keepBest(family, schedules, indices, kProbes, kPerProbe, policy);
+}
+
+/// A way of cutting the work may win only for the few sizes that it fills waves
+/// for. Schedules that cut it alike rise and fall together, so a few sizes find
+/// the best of them, and only those compete at many sizes.
+static SmallVector<unsigned, 0>
+findBestForSomeSize(const KernelFamily &family, ArrayRef<Schedule> schedules,
+                    const Policy &policy) {
+  constexpr size_t kFewProbes = 2, kManyProbes = 15, kFinalists = 8;
+  std::map<std::array<int64_t, 7>, SmallVector<unsigned, 0>> cuts;
+  for (auto [index, s] : llvm::enumerate(schedules))
+    cuts[{s.tile.row, s.tile.column, s.cluster.row, s.cluster.column, s.swap,
+          s.splitK, s.streamK}]
+        .push_back(index);
+  SmallVector<unsigned, 0> kept;
+  for (ArrayRef<unsigned> indices : llvm::make_second_range(cuts))
+    kept.append(
+        keepBest(family, schedules, indices, kFewProbes, /*count=*/1, policy));
+  llvm::sort(kept);
+  return keepBest(family, schedules, kept, kManyProbes, kFinalists, policy);
+}
+
 size_t tensorcore::putContendersFirst(const KernelFamily &family,
                                       MutableArrayRef<Schedule> schedules,
                                       Contest contest, const Policy &policy) {
-  constexpr size_t kProbes = 7, kPerProbe = 24, kAverageShare = 8;
   if (family.sizes.isStatic() || schedules.size() <= kPerProbe * (kProbes + 1))
     return schedules.size();
   auto [found, isNew] = policy.contenders.try_emplace(
       llvm::formatv("{0}; {1}; {2}", describeProblem(family, policy),
                     schedules.size(), int(contest))
           .str());
-  if (SmallVector<unsigned, 0> &indices = found->second; isNew) {
-    llvm::append_range(indices, llvm::seq<unsigned>(schedules.size()));
-    // A schedule that is best on average is not far behind at a middling size.
-    if (contest == Contest::BestOnAverage)
-      indices = keepBest(
-          family, schedules, indices, /*probes=*/1,
-          std::max(schedules.size() / kAverageShare, kPerProbe * kProbes),
-          policy);
-    indices = keepBest(family, schedules, indices, kProbes, kPerProbe, policy);
-  }
+  if (isNew)
+    found->second = contest == Contest::BestOnAverage
+                        ? findBestOnAverage(family, schedules, policy)
+                        : findBestForSomeSize(family, schedules, policy);
   for (auto [place, index] : llvm::enumerate(found->second))
     std::swap(schedules[place], schedules[index]);
   return found->second.size();

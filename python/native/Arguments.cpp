@@ -239,6 +239,9 @@ bool Arguments::read(PyObject *first, PyObject *values, PyObject *specs,
 }
 
 Object Arguments::allocate(PyObject *result) {
+  // No array has chosen a device, so the results go to the host.
+  if (!firstArray)
+    device = kHost;
   Object ordinal(PyLong_FromLong(device));
   Object made = ordinal ? callMethod(framework.get(), constants.allocate,
                                      result, ordinal.get())

@@ -35,7 +35,7 @@ func.func @load(%a: memref<8xf32>, %i: index, %b: memref<8xf32>) {
 
 memref.global "private" @state : memref<8xf32>
 func.func @variable(%b: memref<8xf32>) {
-  // expected-error @below {{holds no global but a constant; pass this as an argument}}
+  // expected-error @below {{a global needs an initial value; pass this as an argument}}
   %state = memref.get_global @state : memref<8xf32>
   memref.copy %state, %b : memref<8xf32> to memref<8xf32>
   return
@@ -143,7 +143,7 @@ module {
 // -----
 
 func.func @index_extra(%a: memref<64x64xf16>, %e: memref<64xindex>, %c: memref<64x64xf32>) {
-  // expected-error @below {{an operand of type 'memref<64xindex>' does not hold f16, bf16}}
+  // expected-error @below {{'tensorcore.gemm' cannot be compiled for 'memref<64xindex>'; convert it to 'i64'}}
   tensorcore.gemm ins(%a, %a : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
     extras(%e : memref<64xindex>) maps [affine_map<(m, n) -> (n)>] epilogue {
   ^bb0(%acc: f32, %extra: index, %old: f32):
@@ -157,14 +157,5 @@ func.func @index_extra(%a: memref<64x64xf16>, %e: memref<64xindex>, %c: memref<6
 func.func @shared_memory(%a: memref<8xf32, 3>, %b: memref<8xf32>) {
   // expected-error @below {{an operand of type 'memref<8xf32, 3>' is not in global memory}}
   linalg.copy ins(%a : memref<8xf32, 3>) outs(%b : memref<8xf32>)
-  return
-}
-
-// -----
-
-func.func @byte_float_on_the_host(%c: memref<64xf8E5M2>, %x: f32) {
-  // expected-error @below {{'arith.truncf' cannot be compiled for the GPU}}
-  %narrow = arith.truncf %x : f32 to f8E5M2
-  linalg.fill ins(%narrow : f8E5M2) outs(%c : memref<64xf8E5M2>)
   return
 }

@@ -196,7 +196,9 @@ LogicalResult frontend::importScatter(ImplicitLocOpBuilder &b,
   Value order;
   bool isSingle = llvm::all_of(getShape(places).take_front(indexing->batchRank),
                                [](int64_t size) { return size == 1; });
-  if (!op.getInteger("unique_indices", 1) && !isSingle) {
+  // torch-mlir calls indices unique wherever PyTorch lets repeated ones race.
+  bool isUnique = !isFromTorch(op.op) && op.getInteger("unique_indices", 1);
+  if (!isUnique && !isSingle) {
     SmallVector<Group> groups{Group(batchDims.begin(), batchDims.end())};
     for (unsigned dim : llvm::seq<unsigned>(getRank(updates)))
       if (!llvm::is_contained(batchDims, dim))

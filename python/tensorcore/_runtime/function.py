@@ -193,7 +193,11 @@ class Function:
                 f"but was given {count}"
             )
         index = self._first_array
-        return framework_of(arguments[index].__class__) if index < count else host_framework()
+        return (
+            framework_of(arguments[index].__class__)
+            if index < count
+            else host_framework()
+        )
 
     def _read(
         self, arguments: tuple[Any, ...], stream: Any = None

@@ -51,6 +51,11 @@ def main() -> int:
         action="store_true",
         help="time SIMT kernels against a copy, in place of any workloads",
     )
+    baselines.add_argument(
+        "--indexing",
+        action="store_true",
+        help="time scans and scatters against a copy, and sorts against PyTorch",
+    )
     parser.add_argument(
         "--tune",
         action="store_true",
@@ -58,7 +63,10 @@ def main() -> int:
     )
     arguments = parser.parse_intermixed_args()
     if arguments.tune and (
-        arguments.dynamic_m or arguments.weights or arguments.bandwidth
+        arguments.dynamic_m
+        or arguments.weights
+        or arguments.bandwidth
+        or arguments.indexing
     ):
         parser.error("--tune is for comparisons with the peers")
     outcomes = []
@@ -70,7 +78,7 @@ def main() -> int:
         options = command.compile_options(arguments)
         print(gpu := command.require_gpu())
         from tensorcore.bench.harness import measure
-        from tensorcore.bench.suites import bandwidth, dynamic, weights
+        from tensorcore.bench.suites import bandwidth, dynamic, indexing, weights
 
         if arguments.dynamic_m:
             pending = dynamic.measure(workloads, options)
@@ -78,6 +86,8 @@ def main() -> int:
             pending = weights.measure(workloads, options)
         elif arguments.bandwidth:
             pending = bandwidth.measure(options)
+        elif arguments.indexing:
+            pending = indexing.measure(options)
         else:
             pending = measure.measure(
                 workloads, options, arguments.peers, tune=arguments.tune

@@ -25,9 +25,10 @@ func.func @launch(%c: memref<?xf32>, %blocks: i64) {
 
 // -----
 
-func.func @loop(%from: index, %to: index, %step: index, %ok: i1) {
-  // expected-error @below {{'scf.for' cannot be compiled for the GPU}}
-  scf.for %i = %from to %to step %step {
+func.func @parallel(%from: index, %to: index, %step: index) {
+  // expected-error @below {{'scf.parallel' cannot be compiled for the GPU}}
+  scf.parallel (%i) = (%from) to (%to) step (%step) {
+    %ok = arith.cmpi ne, %i, %to : index
     tc_host.require %ok, "refused"
   }
   return

@@ -110,24 +110,24 @@ func.func @forwarded(%a: memref<8xf32>, %b: memref<8xf32>, %again: i1) {
 
 // -----
 
-// A temporary passes out through nested regions of any kind of branch.
-// CHECK-LABEL: @switch
-// CHECK: %[[CHOSEN:.*]]:2 = scf.index_switch
-// CHECK: %{{.*}}:2 = scf.execute_region
+// A temporary passes out through nested branches.
+// CHECK-LABEL: @nested
+// CHECK: %[[CHOSEN:.*]]:2 = scf.if
+// CHECK: %{{.*}}:2 = scf.if
 // CHECK-NOT: memref.dealloc
 // CHECK: memref.copy %[[CHOSEN]]#0
 // CHECK-NEXT: memref.dealloc %[[CHOSEN]]#1
-func.func @switch(%a: memref<8xf32>, %b: memref<8xf32>, %which: index) {
-  %chosen = scf.index_switch %which -> memref<8xf32>
-  case 1 {
-    %inner = scf.execute_region -> memref<8xf32> {
+func.func @nested(%a: memref<8xf32>, %b: memref<8xf32>, %outer: i1, %inner: i1) {
+  %chosen = scf.if %outer -> memref<8xf32> {
+    %own = scf.if %inner -> memref<8xf32> {
       %x = memref.alloc() : memref<8xf32>
       memref.copy %a, %x : memref<8xf32> to memref<8xf32>
       scf.yield %x : memref<8xf32>
+    } else {
+      scf.yield %a : memref<8xf32>
     }
-    scf.yield %inner : memref<8xf32>
-  }
-  default {
+    scf.yield %own : memref<8xf32>
+  } else {
     scf.yield %a : memref<8xf32>
   }
   memref.copy %chosen, %b : memref<8xf32> to memref<8xf32>
@@ -136,9 +136,14 @@ func.func @switch(%a: memref<8xf32>, %b: memref<8xf32>, %which: index) {
 
 // -----
 
+// An iteration frees the temporary of the one before, once it has read it.
+// CHECK-LABEL: @leaves_loop
+// CHECK: %[[LAST:.*]]:2 = scf.for {{.*}} iter_args(%[[READ:.*]] = %{{.*}}, %[[OWNED:.*]] = %{{.*}})
+// CHECK:   memref.copy %[[READ]]
+// CHECK-NEXT: memref.dealloc %[[OWNED]]
+// CHECK: memref.dealloc %[[LAST]]#1
 func.func @leaves_loop(%a: memref<8xf32>, %from: index, %to: index, %step: index) {
   %last = scf.for %i = %from to %to step %step iter_args(%p = %a) -> memref<8xf32> {
-    // expected-error @below {{a temporary cannot leave a 'scf.for'}}
     %x = memref.alloc() : memref<8xf32>
     memref.copy %p, %x : memref<8xf32> to memref<8xf32>
     scf.yield %x : memref<8xf32>

@@ -40,6 +40,7 @@ func.func @sum(%a: memref<1000000xf32>, %c: memref<f32>) {
 // CHECK-NOT: tc_tile.shuffle_xor
 // CHECK-LABEL: func.func @not_associative
 func.func @not_associative(%a: memref<8x999xf32>, %c: memref<8xf32>) {
+  // expected-remark @below {{'linalg.reduce' reduces 999 terms in one thread}}
   linalg.reduce ins(%a : memref<8x999xf32>) outs(%c : memref<8xf32>) dimensions = [1]
     (%x: f32, %old: f32) {
       %next = arith.divf %x, %old : f32

@@ -1,1 +1,1 @@
-"""The comparisons that tc-bench's --dynamic-m, --weights and --bandwidth select."""
+"""The comparisons that tc-bench's options select in place of the peers."""

@@ -122,13 +122,24 @@ void ScalarPlacer::carryInTensors(Operation *op) {
   }
 }
 
+static Value viewAsBuffer(ImplicitLocOpBuilder &b, Value tensor) {
+  return bufferization::ToBufferOp::create(
+      b, MemRefType::get({}, getElementTypeOrSelf(tensor)), tensor,
+      /*read_only=*/true);
+}
+
 /// Makes each device scalar that `op` uses an input of rank 0, which fusion
 /// treats like any other.
 void ScalarPlacer::passAsInputs(linalg::LinalgOp structured) {
   linalg::GenericOp op = generalize(structured);
+  b.setInsertionPoint(op);
+  auto getArray = [&](Value scalar) {
+    Value tensor = tensors.at(scalar);
+    return op.getNumResults() ? tensor : viewAsBuffer(b, tensor);
+  };
   for (OpOperand *input : op.getDpsInputOperands())
     if (isOnDevice(input->get()))
-      input->set(tensors.at(input->get()));
+      input->set(getArray(input->get()));
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(op.getRegion(), captured);
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
@@ -136,7 +147,7 @@ void ScalarPlacer::passAsInputs(linalg::LinalgOp structured) {
     if (!isOnDevice(scalar))
       continue;
     unsigned number = op.getNumDpsInputs();
-    op.getInputsMutable().append(tensors.at(scalar));
+    op.getInputsMutable().append(getArray(scalar));
     maps.insert(maps.begin() + number, maps.back().getSliceMap(0, 0));
     replaceAllUsesInRegionWith(
         scalar,
@@ -239,10 +250,8 @@ void ScalarPlacer::fetch(OpOperand &use, const Twine &role, Operation *user) {
           return Int(b, emitBitcast(b, elements[0], b.getIntegerType(bits)))
               .cast(64);
         }));
-    word = bufferization::ToBufferOp::create(b, MemRefType::get({}, i64), word,
-                                             /*read_only=*/true);
     Int number(
-        b, host::FetchOp::create(b, i64, word,
+        b, host::FetchOp::create(b, i64, viewAsBuffer(b, word),
                                  (role + " of " + getSourceName(user)).str()));
     copy = type.isIndex() ? number.toIndex()
                           : emitBitcast(b, number.cast(bits), type);
@@ -265,8 +274,7 @@ void ScalarPlacer::visit(Operation *op) {
     return moveToKernel(op);
   if (!usesDeviceScalars(op))
     return;
-  if (auto structured = dyn_cast<linalg::LinalgOp>(op);
-      structured && structured.hasPureTensorSemantics())
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return passAsInputs(structured);
 
   if (isa<tensor::ExtractSliceOp, tensor::InsertSliceOp>(op)) {

@@ -3,6 +3,7 @@
 #include "Builder/ArrayTypes.h"
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
+#include "Builder/SourceOps.h"
 #include "Dialect/Simt/IR/Simt.h"
 #include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
@@ -127,7 +128,19 @@ static void convertSignature(func::FuncOp function) {
       llvm::map_to_vector(function.getResultTypes(), convertType)));
 }
 
-void tensorcore::convertElementTypes(ModuleOp module) {
+/// The dialect's own ops say in their types what their kernels load.
+static WalkResult checkOperands(Operation *op) {
+  if (isa_and_present<TensorCoreDialect>(op->getDialect()))
+    for (Type type : op->getOperandTypes())
+      if (isa<ShapedType>(type) && convertType(type) != type)
+        return emitRefusal(op) << "for " << type << "; convert it to "
+                               << getElementTypeOrSelf(convertType(type));
+  return WalkResult::advance();
+}
+
+LogicalResult tensorcore::convertElementTypes(ModuleOp module) {
+  if (module.walk(checkOperands).wasInterrupted())
+    return failure();
   for (auto global : module.getOps<memref::GlobalOp>()) {
     global.setType(cast<MemRefType>(convertType(global.getType())));
     global.setInitialValueAttr(convertConstant(global.getInitialValueAttr()));
@@ -150,4 +163,5 @@ void tensorcore::convertElementTypes(ModuleOp module) {
         replaceWithOutputs(op, op.getOperands());
     });
   }
+  return success();
 }

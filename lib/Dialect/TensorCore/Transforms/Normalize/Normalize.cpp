@@ -104,12 +104,13 @@ struct Normalize : tensorcore::impl::NormalizePassBase<Normalize> {
       return signalPassFailure();
     SmallVector<func::FuncOp> functions = listDefinitions(getOperation());
     if (failed(lowerGlobals(getOperation())) ||
-        !llvm::all_of(functions, [](func::FuncOp function) {
-          return succeeded(checkScalars(function)) &&
-                 succeeded(reduceToArrays(function));
-        }))
+        !llvm::all_of(functions,
+                      [](func::FuncOp function) {
+                        return succeeded(checkScalars(function)) &&
+                               succeeded(reduceToArrays(function));
+                      }) ||
+        failed(convertElementTypes(getOperation())))
       return signalPassFailure();
-    convertElementTypes(getOperation());
     for (func::FuncOp function : functions) {
       resolveSizes(function);
       function.walk(splitNegativePad);

@@ -45,7 +45,7 @@ void placeDeviceScalars(func::FuncOp function);
 
 /// Gives arrays of `index`, of odd widths and of unsigned or signed integers an
 /// element type that kernels load.
-void convertElementTypes(ModuleOp module);
+LogicalResult convertElementTypes(ModuleOp module);
 
 /// Rewrites each elementwise op on tensors as a `linalg.generic`.
 void convertElementwiseOps(Operation *root);
