@@ -94,11 +94,12 @@ static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
   return bytes;
 }
 
-void KernelSpec::setThreads(int64_t warps, Int threads, int64_t sharedBytes) {
+void KernelSpec::setThreads(int64_t warps, Int threads, int64_t sharedBytes,
+                            int64_t blocksPerSM) {
   blocks = threads.divideCeil(warps * kWarpSize);
   attributes = KernelAttr::get(blocks.getContext(), warps, /*cluster=*/1,
                                sharedBytes, chip.has(Feature::DependentLaunch),
-                               /*blocks_per_sm=*/1, /*persistent=*/false);
+                               blocksPerSM, /*persistent=*/false);
 }
 
 void KernelSpec::setSchedule(const Schedule &schedule,

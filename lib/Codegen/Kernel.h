@@ -11,7 +11,8 @@ namespace mlir::tensorcore {
 
 struct KernelSpec {
   /// Configures a SIMT kernel, with enough blocks of `warps` for `threads`.
-  void setThreads(int64_t warps, Int threads, int64_t sharedBytes = 0);
+  void setThreads(int64_t warps, Int threads, int64_t sharedBytes = 0,
+                  int64_t blocksPerSM = 1);
 
   /// Configures the kernel of a schedule. A `persistent` kernel launches
   /// no more of its `count` blocks than the device holds at once.

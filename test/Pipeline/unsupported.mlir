@@ -1,4 +1,4 @@
-// RUN: tc-opt %s --tensorcore-pipeline --split-input-file --verify-diagnostics
+// RUN: tc-opt %s --tensorcore-pipeline --split-input-file --verify-diagnostics --allow-unregistered-dialect
 
 func.func @foreign(%a: memref<8xi1>, %b: memref<8xi1>) {
   linalg.map ins(%a : memref<8xi1>) outs(%b : memref<8xi1>) (%x: i1, %old: i1) {
@@ -157,5 +157,15 @@ func.func @index_extra(%a: memref<64x64xf16>, %e: memref<64xindex>, %c: memref<6
 func.func @shared_memory(%a: memref<8xf32, 3>, %b: memref<8xf32>) {
   // expected-error @below {{an operand of type 'memref<8xf32, 3>' is not in global memory}}
   linalg.copy ins(%a : memref<8xf32, 3>) outs(%b : memref<8xf32>)
+  return
+}
+
+// -----
+
+func.func @unknown_dialect() {
+  // expected-error @below {{'other.region' cannot be compiled unless its dialect is registered}}
+  "other.region"() ({
+    "other.end"() : () -> ()
+  }) : () -> ()
   return
 }

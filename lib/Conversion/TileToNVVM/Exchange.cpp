@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-static constexpr StringLiteral kGpuScope = "device";
+static constexpr StringLiteral kGpuScope = "device", kBlockScope = "block";
 static constexpr LLVM::AtomicOrdering kRelaxed =
     LLVM::AtomicOrdering::monotonic;
 
@@ -35,6 +35,13 @@ LogicalResult tile::lower(Thread &t, SharedPutOp op) {
   LLVM::StoreOp::create(t.b, t.toStored(t.get(op.getValue())),
                         t.advance(t.sharedMemory, t.getInt(op.getOffset())),
                         getStoredBytes(op.getValue().getType()));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, SharedIncrementOp op) {
+  LLVM::AtomicRMWOp::create(t.b, LLVM::AtomicBinOp::add,
+                            t.advance(t.sharedMemory, t.getInt(op.getOffset())),
+                            Int(t.b, 1), kRelaxed, kBlockScope);
   return success();
 }
 

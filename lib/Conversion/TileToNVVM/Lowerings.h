@@ -16,9 +16,9 @@ namespace mlir::tensorcore::tile {
   X(IsValidMetadataOp) X(LoadOp) X(MmaAsyncOp) X(MmaAsyncRSOp) X(MmaOp)        \
   X(MmaWaitOp) X(PrefetchArrayOp) X(PrefetchLineOp) X(PrefetchMapOp)           \
   X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadMetadataOp) X(ReportOp)          \
-  X(SharedGetOp) X(SharedPutOp) X(ShuffleXorOp) X(StorePartialsOp)             \
-  X(StoreWaitOp) X(SyncOp) X(SyncWarpOp) X(ThreadIdOp) X(UndefinedOp)          \
-  X(ZerosOp)
+  X(SharedGetOp) X(SharedIncrementOp) X(SharedPutOp) X(ShuffleXorOp)           \
+  X(StorePartialsOp) X(StoreWaitOp) X(SyncOp) X(SyncWarpOp) X(ThreadIdOp)      \
+  X(UndefinedOp) X(ZerosOp)
 // clang-format on
 
 // Each overload emits one op's code at the thread's insertion point.

@@ -24,7 +24,8 @@ SmallVector<Value> emitRegion(ImplicitLocOpBuilder &b, Operation *op,
 /// Reads or writes `count` elements along the last dimension of `memref`, as
 /// `tc_tile.get` and `tc_tile.put` do. The indices may have any width.
 SmallVector<Value> getRun(ImplicitLocOpBuilder &b, Value memref,
-                          ArrayRef<Int> at, int64_t count, Value end = {});
+                          ArrayRef<Int> at, int64_t count, Value end = {},
+                          bool isWhole = false);
 void putRun(ImplicitLocOpBuilder &b, ValueRange elements, Value memref,
             ArrayRef<Int> at, Value end = {});
 
@@ -37,6 +38,13 @@ int64_t getRunLength(Value memref, Int size);
 
 /// Formats a size, or gives "?".
 std::string describeSize(Int size);
+
+/// Calls `emit` for a kernel of `threads` that takes any layout. If the launch
+/// is large, it also has a kernel for when all runs of `arrays` are whole and
+/// aligned, whose loads take half the registers. `emit` is told which it is.
+void emitByAlignment(ImplicitLocOpBuilder &b, Operation *op, Int threads,
+                     ValueRange arrays, int64_t runLength,
+                     function_ref<void(bool isWhole)> emit);
 
 } // namespace mlir::tensorcore::simt
 

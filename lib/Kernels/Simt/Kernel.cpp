@@ -243,7 +243,7 @@ void simt::launch(ImplicitLocOpBuilder &b, Operation *op, const Launch &launch,
                                 getElementTypeOrSelf(launch.written.back())),
                   chip, launch.written};
   spec.setThreads(launch.blockThreads / kWarpSize, launch.threads,
-                  launch.sharedBytes);
+                  launch.sharedBytes, launch.blocksPerSM);
   emitKernel(b, spec, [&] {
     awaitPriorKernel(b, chip);
     Int block(b, tile::BlockIdOp::create(b).getId());
@@ -294,11 +294,11 @@ SmallVector<Value> simt::shuffleReduce(ImplicitLocOpBuilder &b,
 
 SmallVector<Value> simt::shuffleScan(ImplicitLocOpBuilder &b,
                                      function_ref<Value(Value, Value)> combine,
-                                     Value neutral, SmallVector<Value> &totals,
+                                     Value start, SmallVector<Value> &totals,
                                      Int thread, Int memberBits) {
   size_t count = totals.size();
   SmallVector<Value> state = totals;
-  state.append(count, neutral);
+  state.append(count, start);
   for (int64_t distance = 1; distance < kThreads; distance *= 2) {
     auto shuffle = [&] {
       SmallVector<Value> next = state;

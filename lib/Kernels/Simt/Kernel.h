@@ -140,6 +140,8 @@ struct Launch {
   int64_t sharedBytes = 0, blockThreads = kThreads;
   /// The width of the indices of a block and of a thread.
   unsigned bits = 64;
+  /// ptxas limits the registers so that an SM holds this many blocks.
+  int64_t blocksPerSM = 1;
 };
 
 /// Emits the kernel that `body` generates for `op`, and its launch. `body` gets
@@ -165,10 +167,10 @@ SmallVector<Value> shuffleReduce(ImplicitLocOpBuilder &b,
 
 /// Scans each of `totals` over the same threads as `shuffleReduce`, of which
 /// `thread` is one. Returns what the threads before it have, starting from
-/// `neutral`, and sets `totals` to what all have.
+/// `start`, and sets `totals` to what all have.
 SmallVector<Value> shuffleScan(ImplicitLocOpBuilder &b,
                                function_ref<Value(Value, Value)> combine,
-                               Value neutral, SmallVector<Value> &totals,
+                               Value start, SmallVector<Value> &totals,
                                Int thread, Int memberBits);
 
 /// The shared memory that `shuffleReduce` needs to reduce across warps, if each

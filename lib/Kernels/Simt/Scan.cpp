@@ -75,6 +75,17 @@ public:
   void emit();
 
 private:
+  using Run = SmallVector<Value>;
+
+  /// A thread's part of a tile.
+  struct Share {
+    Int tile, strip, member;
+    /// Whether the strip exists. If not, `strip` is the last one.
+    Int isInside;
+    /// The strip's outer and inner index.
+    Position origin;
+  };
+
   Value combine(Value x, Value y) const { return combiner.combine(b, x, y); }
   SmallVector<Value> combine(ValueRange x, ValueRange y) const {
     SmallVector<Value> totals;
@@ -83,13 +94,23 @@ private:
     return totals;
   }
 
+  /// Puts a total for each scan of the strip in front of its elements.
+  void addPrefixes(MutableArrayRef<Run> values, ValueRange prefixes) const {
+    for (Run &run : values)
+      for (auto [index, element] : llvm::enumerate(run))
+        element = combine(prefixes[index % width], element);
+  }
+
   Int takeTicket(Int thread) const;
   void publish(ValueRange totals, Int slot) const;
   SmallVector<Value> await(Int slot) const;
   SmallVector<Value> lookBack(SmallVector<Value> totals, Int tile, Int strip,
                               Int member) const;
-  void scanTile(Int tile, Int number, Int member, Int thread,
-                const Grid &grid) const;
+  Int getIndex(const Share &share) const;
+  Position locate(const Share &share, Int index) const;
+  SmallVector<Value> scanWithinTile(MutableArrayRef<Run> values,
+                                    Int thread) const;
+  void scanTile(const Share &share, Int thread, bool isWhole) const;
 
   ImplicitLocOpBuilder &b;
   mutable ScanOp op;
@@ -104,24 +125,42 @@ private:
   /// A tile of a strip is shared by 2^`logMembers` threads, whose indices
   /// differ in `memberBits`.
   Int logMembers, memberBits, strips, tiles;
+  /// The distance along the scan between a thread's runs, as an i32.
+  Int pitch;
   /// The counter of tickets, and then the words of each slot.
   Value words;
   int64_t wordsPerTotal;
 };
 } // namespace
 
+/// While a block waits for earlier ones, memory is busy only with what the
+/// others hold. So a tile is as large as the registers allow.
+static int64_t getMaxRuns(Type accumulator, int64_t runLength) {
+  return accumulator.getIntOrFloatBitWidth() > 32
+             ? 8
+             : std::min<int64_t>(12, 48 / runLength);
+}
+
+/// Each scan of a strip costs shuffles of its own.
+static constexpr int64_t kMaxWidth = 4;
+/// A thread needs this many registers besides those of its elements.
+static constexpr int64_t kOtherRegisters = 32;
+
 TiledScan::TiledScan(ImplicitLocOpBuilder &b, ScanOp op, Combiner combiner)
     : b(b), op(op), combiner(combiner), input(op.getInputs()[0]),
       output(op.getOutputs()[0]), length(getSize(b, input, 1)),
       inner(getSize(b, input, 2)), alongRows(inner.getConstant() == 1),
-      runLength(getRunLength(input, alongRows ? length : inner)),
-      runs(std::min<int64_t>(8, 32 / runLength)),
+      runLength(getRunLength(input, alongRows ? length : inner.min(kMaxWidth))),
+      runs(getMaxRuns(combiner.type, runLength)),
       width(alongRows ? 1 : runLength), logMembers(length), memberBits(length),
       strips(getSize(b, input, 0) * inner.divideCeil(width)), tiles(length),
+      pitch(b, 1),
       wordsPerTotal(combiner.type.getIntOrFloatBitWidth() > 32 ? 2 : 1) {
-  // Eight adjacent threads read a whole cache line.
   Int steps = length.divideCeil(runLength / width);
-  Int logLine = getLogCeil(alongRows ? steps : inner.divideCeil(width), 3);
+  // Adjacent threads read a whole cache line, if no more than 16 do.
+  Int logLine = getLogCeil(
+      alongRows ? steps : inner.divideCeil(width),
+      runLength * getStoredBytes(input.getType()) < kVectorBytes ? 4 : 3);
   logMembers = getLogCeil(steps.divideCeil(runs));
   logMembers = alongRows ? logMembers.max(logLine)
                          : logMembers.min(length.like(kLogThreads) - logLine);
@@ -133,6 +172,7 @@ TiledScan::TiledScan(ImplicitLocOpBuilder &b, ScanOp op, Combiner combiner)
                    ? members - 1
                    : (members - 1) << (length.like(kLogThreads) - logMembers);
   if (alongRows) {
+    pitch = members.min(kWarpSize).cast(32) * runLength;
     input = permuteView(b, input, {0, 2, 1});
     output = permuteView(b, output, {0, 2, 1});
   }
@@ -229,66 +269,99 @@ SmallVector<Value> TiledScan::lookBack(SmallVector<Value> totals, Int tile,
   return SmallVector<Value>(ArrayRef(state).take_back(width));
 }
 
-void TiledScan::scanTile(Int tile, Int number, Int member, Int thread,
-                         const Grid &grid) const {
-  Int strip = number.min(strips - 1), members = tile.like(1) << logMembers;
-  Position origin = grid.locate(strip, Position(2, tile.like(0)));
-  auto getIndex = [&](int64_t run) {
-    return alongRows ? ((tile * runs + run) * members + member) * runLength
-                     : (tile * members + member) * runs + run;
+/// The index along the scan at which a thread's first run starts. Along rows,
+/// the runs of a warp are adjacent, so that warps exchange only one total.
+Int TiledScan::getIndex(const Share &share) const {
+  Int member = (share.tile << logMembers) + share.member;
+  if (!alongRows)
+    return member * runs;
+  Int lane = member & memberBits & (kWarpSize - 1);
+  return ((member - lane) * runs + lane) * runLength;
+}
+
+Position TiledScan::locate(const Share &share, Int index) const {
+  const Position &origin = share.origin;
+  return alongRows ? Position{origin[0], origin[1], index}
+                   : Position{origin[0], index, origin[1]};
+}
+
+/// Replaces the elements by their running totals from the start of the tile,
+/// and returns the totals of the whole tile.
+SmallVector<Value> TiledScan::scanWithinTile(MutableArrayRef<Run> values,
+                                             Int thread) const {
+  Value neutral = combiner.getNeutral(b);
+  bool isExclusive = !op.getInitial().empty();
+  SmallVector<Value> totals(width, neutral);
+  auto scanThread = [&](MutableArrayRef<Run> part) {
+    for (Run &run : part)
+      for (auto [index, element] : llvm::enumerate(run)) {
+        Value &total = totals[index % width], previous = total;
+        element = convertFloat(b, element, combiner.type);
+        total = total == neutral ? element : combine(total, element);
+        element = isExclusive ? previous : total;
+      }
   };
-  auto locate = [&](Int index) {
-    return alongRows ? Position{origin[0], origin[1], index}
-                     : Position{origin[0], index, origin[1]};
+  auto scanThreads = [&](Int bits, Value start) -> SmallVector<Value> {
+    SmallVector<Value> before = shuffleScan(
+        b, [&](Value x, Value y) { return combine(x, y); }, start, totals,
+        thread, bits);
+    // LLVM would put off these sums until the stores, and keep all their terms
+    // in registers meanwhile.
+    return tile::ShuffleXorOp::create(b, ValueRange(before).getTypes(), before,
+                                      0)
+        .getResults();
+  };
+  if (!alongRows) {
+    scanThread(values);
+    addPrefixes(values, scanThreads(memberBits, neutral));
+    return totals;
+  }
+  Value ofWarp = neutral;
+  for (Run &run : values) {
+    totals = {neutral};
+    scanThread(run);
+    addPrefixes(run, scanThreads(memberBits & (kWarpSize - 1), ofWarp));
+    ofWarp = combine(ofWarp, totals[0]);
+  }
+  totals = {ofWarp};
+  addPrefixes(values, scanThreads(memberBits & -kWarpSize, neutral));
+  return totals;
+}
+
+void TiledScan::scanTile(const Share &share, Int thread, bool isWhole) const {
+  // Distances of 32 bits from one index take the fewest registers.
+  Int first = getIndex(share);
+  Int left = (length.min(first + INT32_MAX) - first).cast(32);
+  auto locateRun = [&](Int distance) {
+    return locate(share, first + Int::fromSigned(b, distance));
   };
   // What is read past the end reaches only totals that are not stored.
+  Int last = left - (isWhole ? runLength / width : 1);
   auto values = llvm::map_to_vector(llvm::seq(runs), [&](int64_t run) {
-    return getRun(b, input, locate(getIndex(run).min(length - 1)), runLength);
+    return getRun(b, input,
+                  locateRun({b, arith::MinSIOp::create(b, pitch * run, last)}),
+                  runLength,
+                  /*end=*/{}, isWhole);
   });
   issueTogether(b, values);
 
-  // A chain is the consecutive terms of one scan that a thread holds.
-  int64_t chains = alongRows ? runs : width, terms = runs * runLength / chains;
-  auto at = [&](int64_t chain, int64_t term) -> Value & {
-    return alongRows ? values[chain][term] : values[term][chain];
-  };
-  Value neutral = combiner.getNeutral(b);
-  bool isExclusive = !op.getInitial().empty();
-  SmallVector<Value> totals(chains, neutral);
-  for (auto [chain, total] : llvm::enumerate(totals))
-    for (int64_t term : llvm::seq(terms)) {
-      Value &element = at(int64_t(chain), term), previous = total;
-      element = convertFloat(b, element, combiner.type);
-      total = term == 0 ? element : combine(total, element);
-      element = isExclusive ? previous : total;
-    }
-  SmallVector<Value> before = shuffleScan(
-      b, [&](Value x, Value y) { return combine(x, y); }, neutral, totals,
-      thread, memberBits);
-  if (alongRows) {
-    for (int64_t chain : llvm::seq<int64_t>(1, chains)) {
-      before[chain] = combine(totals[0], before[chain]);
-      totals[0] = combine(totals[0], totals[chain]);
-    }
-    totals.resize(1);
-  }
-
-  SmallVector<Value> start(width, neutral);
+  SmallVector<Value> totals = scanWithinTile(values, thread);
   if (words)
-    start = lookBack(totals, tile, strip, member);
-  if (isExclusive)
-    for (auto [total, initial] :
-         llvm::zip_equal(start, getRun(b, op.getInitial()[0], origin, width)))
-      total = combine(convertFloat(b, initial, combiner.type), total);
-  for (int64_t chain : llvm::seq(chains)) {
-    Value prefix = combine(start[chain % width], before[chain]);
-    for (int64_t term : llvm::seq(terms))
-      at(chain, term) = convertFloat(b, combine(prefix, at(chain, term)),
-                                     getElementTypeOrSelf(output));
-  }
+    addPrefixes(values,
+                lookBack(totals, share.tile, share.strip, share.member));
+  for (Value initial : op.getInitial())
+    addPrefixes(values,
+                llvm::map_to_vector(
+                    getRun(b, initial, share.origin, width), [&](Value each) {
+                      return convertFloat(b, each, combiner.type);
+                    }));
   for (int64_t run : llvm::seq(runs))
-    emitIf(b, (number < strips) & (getIndex(run) < length),
-           [&] { putRun(b, values[run], output, locate(getIndex(run))); });
+    emitIf(b, share.isInside & (pitch * run < left.maxSigned(left.like(0))),
+           [&] {
+             for (Value &element : values[run])
+               element = convertFloat(b, element, getElementTypeOrSelf(output));
+             putRun(b, values[run], output, locateRun(pitch * run));
+           });
 }
 
 void TiledScan::emit() {
@@ -314,22 +387,33 @@ void TiledScan::emit() {
   Grid grid(b, {{1, inner.divideCeil(width), width}, {0, getSize(b, input, 0)}},
             64);
   Grid blocks(b, {{0, blocksPerTile}, {1, tiles}}, 32);
-  int64_t sharedBytes = getShuffleBytes(combiner, alongRows ? runs : width);
-  launch(
-      b, op,
-      {alongRows ? "scan_rows" : "scan_columns", written,
-       blocks.getCount() * kThreads, sharedBytes},
-      [&](Int block, Int thread) {
-        Int ticket(
-            b, emitIfElse(
-                   b, tiles == 1, [&] { return SmallVector<Value>{block}; },
-                   [&] { return SmallVector<Value>{takeTicket(thread)}; })[0]);
-        Position at = blocks.locate(ticket.cast(32), Position(2, one.like(0)));
-        Int member = alongRows ? thread & memberBits : thread >> logStrips;
-        Int own =
-            alongRows ? thread >> logMembers : thread - (member << logStrips);
-        scanTile(at[1], (at[0] << logStrips) + own, member, thread, grid);
-      });
+  auto findShare = [&](Int ticket, Int thread) -> Share {
+    Position at = blocks.locate(ticket.cast(32), Position(2, one.like(0)));
+    Int member = alongRows ? thread & memberBits : thread >> logStrips;
+    Int number =
+        (at[0] << logStrips) +
+        (alongRows ? thread >> logMembers : thread - (member << logStrips));
+    Int strip = number.min(strips - 1);
+    return {at[1], strip, member, number < strips,
+            grid.locate(strip, Position(2, one.like(0)))};
+  };
+  Int threads = blocks.getCount() * kThreads;
+  emitByAlignment(b, op, threads, input, runLength, [&](bool isWhole) {
+    Launch spec{alongRows ? "scan_rows" : "scan_columns", written, threads,
+                getShuffleBytes(combiner, width)};
+    // A misaligned run takes registers for two vectors.
+    int64_t registers =
+        runs * runLength * wordsPerTotal * (isWhole ? 2 : 3) / 2;
+    spec.blocksPerSM = std::min<int64_t>(
+        4, kRegistersPerSM / (kThreads * (registers + kOtherRegisters)));
+    launch(b, op, spec, [&](Int block, Int thread) {
+      Int ticket(
+          b, emitIfElse(
+                 b, tiles == 1, [&] { return SmallVector<Value>{block}; },
+                 [&] { return SmallVector<Value>{takeTicket(thread)}; })[0]);
+      scanTile(findShare(ticket, thread), thread, isWhole);
+    });
+  });
 }
 
 LogicalResult simt::emitKernels(ImplicitLocOpBuilder &b, ScanOp op) {

@@ -28,10 +28,14 @@ private:
   using Runs = SmallVector<SmallVector<Value>>;
 
   Int getPlace(const Position &at);
-  Position locateUpdate(Position at);
+  /// The place and the source of the update that is `number` in the order.
+  std::array<Int, 2> getSorted(Int number);
   Runs read(ValueRange arrays, Position at);
+  void write(const Runs &elements, Position to);
   void apply(Runs &elements, const Runs &updates);
-  void update(const Position &at, Int place, const Grid &places);
+  void applyLater(Runs &elements, Position at, Int place, Int number,
+                  std::array<Int, 2> sorted);
+  void update(Position at, Int isInside, const Grid &places);
 
   ImplicitLocOpBuilder &b;
   ScatterOp op;
@@ -47,6 +51,8 @@ private:
   Int pitch, end;
   /// The number of updates, if they have an order.
   Int count;
+  /// Whether the kernel that is being emitted has only whole, aligned runs.
+  bool isWhole = false;
 };
 } // namespace
 
@@ -70,9 +76,9 @@ Scatter::Scatter(ImplicitLocOpBuilder &b, ScatterOp op)
   end = getSize(b, updates, -1);
   runLength = getRunLength(updates, end);
   // A thread waits for its place before it can load, so it needs more in flight
-  // than one of a copy. Each warp still takes whole cache lines.
+  // than one of a copy. Eight adjacent threads still take a cache line.
   runs = std::clamp<int64_t>(
-      end.getConstant().value_or(INT64_MAX) / (runLength * kWarpSize), 1, 4);
+      end.getConstant().value_or(INT64_MAX) / (runLength * 8), 1, 4);
   pitch = end.divideCeil(runLength * runs) * runLength;
 }
 
@@ -102,23 +108,22 @@ Int Scatter::getPlace(const Position &at) {
   return Int::fromSigned(b, getRun(b, op.getPlaces(), indices, 1)[0]);
 }
 
-/// Maps the position of a place to that of its update.
-Position Scatter::locateUpdate(Position at) {
-  if (op.getOrder()) {
-    int64_t dim = op.getBatchDims()[0];
-    at[dim] = Int::fromSigned(b, getRun(b, op.getOrder(), at[dim], 1)[0])
-                  .min(count - 1);
-  }
-  return at;
+std::array<Int, 2> Scatter::getSorted(Int number) {
+  auto get = [&](Value array) {
+    return Int::fromSigned(b, getRun(b, array, number.min(count - 1), 1)[0]);
+  };
+  Int place = get(op.getPlaces()), source = get(op.getOrder());
+  return {(number < count).select(place, place.like(-1)),
+          source.min(count - 1)};
 }
 
 Scatter::Runs Scatter::read(ValueRange arrays, Position at) {
   Runs all;
   for (int64_t run : llvm::seq(runs)) {
     if (run > 0)
-      at.back() = (at.back() + pitch).min(end - 1);
+      at.back() = (at.back() + pitch).min(end - (isWhole ? runLength : 1));
     for (Value array : arrays)
-      all.push_back(getRun(b, array, at, runLength, end));
+      all.push_back(getRun(b, array, at, runLength, end, isWhole));
   }
   return all;
 }
@@ -136,49 +141,67 @@ void Scatter::apply(Runs &elements, const Runs &updates) {
     }
 }
 
-/// Applies the update at `at`, and any later ones of the same place.
-void Scatter::update(const Position &at, Int place, const Grid &places) {
-  Position to = places.locate(place, Position(getRank(output), place.like(0)));
-  for (auto [own, dim] : sliceDims)
-    to[dim] = at[own];
-  Runs given = read(op.getUpdates(), locateUpdate(at));
-  Runs elements = overwrites ? given : read(op.getOutputs(), to);
-  issueTogether(b, given);
-  issueTogether(b, elements);
-  apply(elements, given);
+/// Applies the updates of `place` from `number` on, of which `sorted` is the
+/// first. An iteration looks up the next one while it loads its own.
+void Scatter::applyLater(Runs &elements, Position at, Int place, Int number,
+                         std::array<Int, 2> sorted) {
+  auto pack = [&](Int index, std::array<Int, 2> found) {
+    SmallVector<Value> state{index, found[0], found[1]};
+    for (ArrayRef<Value> run : elements)
+      llvm::append_range(state, run);
+    return state;
+  };
+  auto unpack = [&](ValueRange state) {
+    for (auto [index, run] : llvm::enumerate(elements))
+      run = state.slice(3 + index * runLength, runLength);
+  };
+  unpack(emitWhile(
+      b, pack(number, sorted),
+      [&](ValueRange state) { return Int(b, state[1]) == place; },
+      [&](ValueRange state) {
+        unpack(state);
+        Int next = Int(b, state[0]) + 1;
+        std::array<Int, 2> found = getSorted(next);
+        at[op.getBatchDims()[0]] = {b, state[2]};
+        Runs given = read(op.getUpdates(), at);
+        issueTogether(b, given);
+        apply(elements, given);
+        return pack(next, found);
+      }));
+}
 
-  if (op.getOrder() && !overwrites) {
-    int64_t dim = op.getBatchDims()[0];
-    auto move = [&](Value index) {
-      Position next = at;
-      next[dim] = Int(b, index).min(count - 1);
-      return next;
-    };
-    auto pack = [&](Int index) {
-      SmallVector<Value> state{index};
-      for (ArrayRef<Value> run : elements)
-        llvm::append_range(state, run);
-      return state;
-    };
-    auto unpack = [&](ValueRange state) {
-      for (auto [index, run] : llvm::enumerate(elements))
-        run = state.slice(1 + index * runLength, runLength);
-    };
-    unpack(emitWhile(
-        b, pack(at[dim] + 1),
-        [&](ValueRange state) {
-          return (Int(b, state[0]) < count) &
-                 (getPlace(move(state[0])) == place);
-        },
-        [&](ValueRange state) {
-          unpack(state);
-          given = read(op.getUpdates(), locateUpdate(move(state[0])));
-          issueTogether(b, given);
-          apply(elements, given);
-          return pack(Int(b, state[0]) + 1);
-        }));
+/// Applies the update at `at` and any later ones of the same place, unless the
+/// place is another thread's.
+void Scatter::update(Position at, Int isInside, const Grid &places) {
+  Int place = getPlace(at), number = place;
+  Int isOwner = isInside & (place < places.getCount());
+  std::array<Int, 2> following{place, place};
+  if (op.getOrder()) {
+    Int &own = at[op.getBatchDims()[0]];
+    number = own;
+    own = getSorted(number)[1];
+    following = getSorted(number + 1);
+    // A place belongs to the thread of its first or its last update.
+    isOwner = isOwner &
+              ((overwrites ? following : getSorted(number - 1))[0] != place);
   }
+  emitIf(b, isOwner, [&] {
+    Position to =
+        places.locate(place, Position(getRank(output), place.like(0)));
+    for (auto [own, dim] : sliceDims)
+      to[dim] = at[own];
+    Runs given = read(op.getUpdates(), at);
+    Runs elements = overwrites ? given : read(op.getOutputs(), to);
+    issueTogether(b, given);
+    issueTogether(b, elements);
+    apply(elements, given);
+    if (op.getOrder() && !overwrites)
+      applyLater(elements, at, place, number + 1, following);
+    write(elements, to);
+  });
+}
 
+void Scatter::write(const Runs &elements, Position to) {
   const auto *next = elements.begin();
   for (int64_t run : llvm::seq(runs)) {
     if (run > 0)
@@ -203,26 +226,19 @@ void Scatter::emit() {
           op.getOrder() ? " in the order of sorted indices" : "", runs,
           runLength);
 
-  launch(b, op, {"scatter", op.getOutputs(), grid.getCount()},
-         [&](Int block, Int thread) {
-           Int number = block * kThreads + thread;
-           Position at =
-               grid.locate(number.min(grid.getCount() - 1),
-                           Position(getRank(updates), number.like(0)));
-           Int place = getPlace(at);
-           Int isOwner =
-               (number < grid.getCount()) & (place < places.getCount());
-           if (op.getOrder()) {
-             // A place belongs to the thread of its first or its last update.
-             int64_t dim = op.getBatchDims()[0];
-             Int neighbor = at[dim] + (overwrites ? 1 : -1);
-             Position beside = at;
-             beside[dim] = neighbor.min(count - 1);
-             isOwner =
-                 isOwner & ((count <= neighbor) | (getPlace(beside) != place));
-           }
-           emitIf(b, isOwner, [&] { update(at, place, places); });
-         });
+  SmallVector<Value> loaded(op.getUpdates());
+  if (!overwrites)
+    llvm::append_range(loaded, op.getOutputs());
+  emitByAlignment(b, op, grid.getCount(), loaded, runLength, [&](bool whole) {
+    isWhole = whole;
+    launch(b, op, {"scatter", op.getOutputs(), grid.getCount()},
+           [&](Int block, Int thread) {
+             Int number = block * kThreads + thread;
+             update(grid.locate(number.min(grid.getCount() - 1),
+                                Position(getRank(updates), number.like(0))),
+                    number < grid.getCount(), places);
+           });
+  });
 }
 
 LogicalResult simt::emitKernels(ImplicitLocOpBuilder &b, ScatterOp op) {

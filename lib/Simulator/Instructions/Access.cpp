@@ -89,11 +89,24 @@ static Behavior decodeCompareAndSwap(LLVM::AtomicCmpXchgOp op,
 }
 
 static Behavior decodeAtomicAdd(LLVM::AtomicRMWOp op, Decoder &decoder) {
-  if (op.getPtr().getType().getAddressSpace() !=
-          NVVM::NVVMMemorySpace::Global ||
-      op.getBinOp() != LLVM::AtomicBinOp::add || !op.getType().isInteger(64))
-    return decoder.refuse("only adds to 64 bits of global memory are modeled");
+  unsigned space = op.getPtr().getType().getAddressSpace();
+  bool isShared = space == NVVM::NVVMMemorySpace::Shared;
+  if ((!isShared && space != NVVM::NVVMMemorySpace::Global) ||
+      op.getBinOp() != LLVM::AtomicBinOp::add ||
+      !op.getType().isInteger(isShared ? 32 : 64))
+    return decoder.refuse("only adds to 64 bits of global memory, and to 32 of "
+                          "shared memory, are modeled");
   auto address = decoder.readAddress(op.getPtr());
+  if (isShared)
+    return [=, term = decoder.read<uint32_t>(op.getVal())](Thread &thread) {
+      constexpr uint32_t kBytes = sizeof(uint32_t);
+      SharedMemory &shared = thread.block->shared;
+      Span span{thread.getSharedOffset(address(thread), kBytes), kBytes};
+      uint32_t old = llvm::support::endian::read32le(shared.read(thread, span));
+      llvm::support::endian::write32le(shared.write(thread, span),
+                                       old + term(thread));
+      thread.setResult(old);
+    };
   auto term = decoder.read<uint64_t>(op.getVal());
   return [=](Thread &thread) {
     constexpr size_t kBytes = sizeof(uint64_t);

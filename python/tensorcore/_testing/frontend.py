@@ -68,17 +68,27 @@ def scatter(
     *,
     body: str = "",
     unique: bool = False,
+    in_place: bool = False,
     dialect: str = TORCH,
 ) -> str:
     """Returns `%x` with `count` of its rows updated.
 
-    A `body` combines the update `%a` with the old element `%b` into `%r`.
+    A `body` combines the update `%a` with the old element `%b` into `%r`. With
+    `in_place`, the last argument is a memref that stands for `%x` and the result.
     """
     whole, indices = tensor(shape, dtype), tensor([count, 1], "i64")
     updates = tensor([count, *[1] * (dialect == TORCH), *shape[1:]], dtype)
     clause = "{dimension_map = array<i64: 0>}"
+    given, memref = f"%at: {indices}, %updates: {updates}", "memref" + whole[6:]
+    head, tail = f"(%x: {whole}, {given}) -> {whole} {{", f"return %y : {whole}"
+    if in_place:
+        head = f"""({given}, %m: {memref}) {{
+  %x = bufferization.to_tensor %m restrict writable : {memref} to {whole}"""
+        tail = f"""bufferization.materialize_in_destination %y in writable %m
+      : ({whole}, {memref}) -> ()
+  return"""
     return f"""
-func.func @scatter(%x: {whole}, %at: {indices}, %updates: {updates}) -> {whole} {{
+func.func @scatter{head}
   %y = {dialect}.scatter {clause if dialect == TORCH else "dimension_map = [0]"}
       unique_indices({str(unique).lower()})
       ins(%updates, %at : {updates}, {indices}) outs(%x : {whole}) {{
@@ -86,7 +96,7 @@ func.func @scatter(%x: {whole}, %at: {indices}, %updates: {updates}) -> {whole} 
     {body}
     {dialect}.yield {"%r" if body else "%a"} : {dtype}
   }} -> {whole}
-  return %y : {whole}
+  {tail}
 }}"""
 
 

@@ -1,5 +1,6 @@
 //===- SetTarget.cpp - Records the GPU to compile for ---------------------===//
 
+#include "Builder/SourceOps.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
 
 namespace mlir::tensorcore {
@@ -10,11 +11,21 @@ namespace mlir::tensorcore {
 using namespace mlir;
 using namespace mlir::tensorcore;
 
+/// MLIR's inliner, which runs next, crashes on the region of an unknown
+/// dialect's op.
+static WalkResult checkDialect(Operation *op) {
+  if (!op->getDialect() && op->getNumRegions() > 0)
+    return emitRefusal(op) << "unless its dialect is registered";
+  return WalkResult::advance();
+}
+
 namespace {
 struct SetTarget : tensorcore::impl::SetTargetPassBase<SetTarget> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (getOperation().walk(checkDialect).wasInterrupted())
+      return signalPassFailure();
     ModuleOp module = getOperation();
     auto error = [&] { return emitError(module.getLoc()); };
     TargetAttr written = findTargetAttr(module);

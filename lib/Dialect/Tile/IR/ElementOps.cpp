@@ -31,6 +31,8 @@ LogicalResult PutOp::verify() {
 }
 
 LogicalResult ShuffleXorOp::verify() {
+  if (llvm::popcount(getDistance()) > 1)
+    return emitOpError("needs a distance that is zero or a power of two");
   if (!llvm::equal(getValues().getTypes(), getResultTypes()))
     return emitOpError("returns the types that it takes");
   return success();

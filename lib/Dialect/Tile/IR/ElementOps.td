@@ -86,10 +86,13 @@ def Tile_ShuffleXorOp : Tile_Op<"shuffle_xor"> {
     Within a warp it becomes `shfl.sync`, and every lane must run it. Across
     warps, every thread of the block must run it, and the values pass through
     the start of shared memory, which the kernel's attribute must reserve.
+
+    The distance is a power of two, or else zero. A shuffle by zero changes
+    nothing, but LLVM cannot sink the computation of its values past it.
   }];
   let arguments = (ins
       Variadic<AnyTypeOf<[AnyInteger, AnyFloat]>>:$values,
-      ConfinedAttr<I32Attr, [IntPowerOf2]>:$distance);
+      I32Attr:$distance);
   let results = (outs Variadic<Tile_Scalar>:$others);
   let assemblyFormat = [{
     $values `distance` $distance attr-dict `:` type($values) `->` type($others)

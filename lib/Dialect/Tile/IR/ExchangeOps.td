@@ -36,6 +36,12 @@ def Tile_SharedPutOp : Tile_Op<"shared_put"> {
   let assemblyFormat = "$value `to` $offset attr-dict `:` type($value)";
 }
 
+def Tile_SharedIncrementOp : Tile_Op<"shared_increment"> {
+  let summary = "`red.shared.add` of 1 to an i32, at an offset as for `shared_get`";
+  let arguments = (ins I32:$offset);
+  let assemblyFormat = "$offset attr-dict";
+}
+
 // The ops from here on access one word of global memory atomically, at the
 // scope of the GPU. They order no other access.
 

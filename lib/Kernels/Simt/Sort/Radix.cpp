@@ -10,6 +10,7 @@
 #include "Builder/Linalg.h"
 #include "Builder/Views.h"
 #include "Dialect/TensorCore/IR/Explain.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Kernels/Simt/Sort/Sort.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -35,6 +36,9 @@ struct SharedArray {
   void put(ImplicitLocOpBuilder &b, Int index, Value value) const {
     tile::SharedPutOp::create(b, value, index * getStoredBytes(type) + offset);
   }
+  void increment(ImplicitLocOpBuilder &b, Int index) const {
+    tile::SharedIncrementOp::create(b, index * getStoredBytes(type) + offset);
+  }
 
   Type type;
   int64_t offset, size;
@@ -59,11 +63,14 @@ private:
   };
 
   Int getDigit(Value value);
+  Int getDigit(Value value, Int column);
+  Ranks load(const Position &tile, Int thread);
+  Value count(const Position &tile, Int thread);
   Ranks rank(const Position &tile, Int thread);
   SmallVector<Int> sumWarps(Int thread);
-  Position locateCount(const Position &tile, Int thread) const {
-    return {tile[0], thread.cast(64) * tiles + tile[1] / tileLength,
-            tiles.like(0)};
+  /// Each digit of each row has a scan of its own, over the row's tiles.
+  Position locateCount(Int row, Int digit, Int column) const {
+    return {row * kDigits + digit.cast(64), column / tileLength, row.like(0)};
   }
   void move(const Position &tile, Int thread, Value ends);
 
@@ -80,13 +87,24 @@ private:
 };
 } // namespace
 
+/// A thread ranks its elements one after another, so it takes few of them if
+/// the tiles then still fit the GPU at once.
+static int64_t choosePerThread(ImplicitLocOpBuilder &b, SortOp op) {
+  Value input = op.getInputs()[0];
+  int64_t max = getStoredBytes(input.getType()) > 4 ? 8 : 16;
+  Int elements = getSize(b, input, 0) * getSize(b, input, 1);
+  Int fitting = elements / (getTarget(op).card.smCount * kThreads);
+  return int64_t(llvm::bit_floor(uint64_t(
+      std::clamp<int64_t>(fitting.getConstant().value_or(max), 4, max))));
+}
+
 DigitPass::DigitPass(ImplicitLocOpBuilder &b, SortOp op, ValueRange from,
                      ValueRange to, Int shift)
     : b(b), op(op), from(from), to(to), shift(shift),
-      length(getSize(b, from[0], 1)),
-      perThread(getStoredBytes(from[0].getType()) > 4 ? 8 : 16),
+      length(getSize(b, from[0], 1)), perThread(choosePerThread(b, op)),
       tileLength(perThread * kThreads), tiles(length.divideCeil(tileLength)),
-      counters{b.getI32Type(), kThreads * sizeof(int32_t), kWarps * kDigits},
+      counters{b.getI32Type(), 2 * sizeof(int32_t) * kThreads,
+               kWarps * kDigits},
       offsets{b.getI32Type(), counters.getEnd(), kDigits},
       values{getElementTypeOrSelf(from[0]), offsets.getEnd(), tileLength},
       columns{b.getI32Type(), values.getEnd(), tileLength} {}
@@ -97,7 +115,13 @@ Int DigitPass::getDigit(Value value) {
   return (key.cast(bits) >> shift.cast(bits)).cast(32) & (kDigits - 1);
 }
 
-DigitPass::Ranks DigitPass::rank(const Position &tile, Int thread) {
+/// Padding has the last digit, so it is counted after the whole row.
+Int DigitPass::getDigit(Value value, Int column) {
+  return (column < length.cast(32))
+      .select(getDigit(value), column.like(kDigits - 1));
+}
+
+DigitPass::Ranks DigitPass::load(const Position &tile, Int thread) {
   Int lane = thread % kWarpSize, warp = thread / kWarpSize;
   Ranks own;
   for (int64_t index : llvm::seq(perThread)) {
@@ -107,6 +131,23 @@ DigitPass::Ranks DigitPass::rank(const Position &tile, Int thread) {
         getRun(b, from[0],
                {tile[0], own.columns.back().min(length.cast(32) - 1)}, 1)[0]);
   }
+  return own;
+}
+
+/// Returns how many of the tile's elements have this thread's digit.
+Value DigitPass::count(const Position &tile, Int thread) {
+  Ranks own = load(tile, thread);
+  counters.put(b, thread, Int(b, 0));
+  tile::SyncOp::create(b);
+  for (auto [column, value] : llvm::zip_equal(own.columns, own.values))
+    counters.increment(b, getDigit(value, column));
+  tile::SyncOp::create(b);
+  return counters.get(b, thread);
+}
+
+DigitPass::Ranks DigitPass::rank(const Position &tile, Int thread) {
+  Int lane = thread % kWarpSize, warp = thread / kWarpSize;
+  Ranks own = load(tile, thread);
   for (int64_t digit = 0; digit < kDigits; digit += kWarpSize)
     counters.put(b, warp * kDigits + lane + digit, Int(b, 0));
   tile::SyncWarpOp::create(b);
@@ -115,9 +156,7 @@ DigitPass::Ranks DigitPass::rank(const Position &tile, Int thread) {
     return Int(b, math::CtPopOp::create(b, lanes));
   };
   for (auto [column, value] : llvm::zip_equal(own.columns, own.values)) {
-    // Padding has the last digit, so it is counted after the whole row.
-    Int digit = (column < length.cast(32))
-                    .select(getDigit(value), lane.like(kDigits - 1));
+    Int digit = getDigit(value, column);
     Int peers = lane.like(-1);
     for (int64_t bit : llvm::seq(kDigitBits)) {
       Int isSet = (digit & (1 << bit)) != 0;
@@ -149,7 +188,10 @@ SmallVector<Int> DigitPass::sumWarps(Int thread) {
 
 /// Sorts the tile in shared memory first, so that its writes coalesce.
 void DigitPass::move(const Position &tile, Int thread, Value ends) {
-  Int end(b, getRun(b, ends, locateCount(tile, thread), 1)[0]);
+  auto countThrough = [&](Int column) {
+    return Int(b, getRun(b, ends, locateCount(tile[0], thread, column), 1)[0]);
+  };
+  Int end = countThrough(tile[1]), inRow = countThrough(length - 1);
   Ranks own = rank(tile, thread);
   if (from.size() > 1)
     for (Int &column : own.columns)
@@ -157,14 +199,14 @@ void DigitPass::move(const Position &tile, Int thread, Value ends) {
                           {tile[0], column.min(length.cast(32) - 1)}, 1)[0]};
 
   SmallVector<Int> sums = sumWarps(thread);
-  SmallVector<Value> totals{sums.back()};
-  Int start(b,
-            shuffleScan(
-                b, [&](Value x, Value y) { return emitAdd(b, x, y); },
-                thread.like(0), totals, thread, thread.like(kThreads - 1))[0]);
+  SmallVector<Value> totals{sums.back(), inRow};
+  SmallVector<Value> smaller = shuffleScan(
+      b, [&](Value x, Value y) { return emitAdd(b, x, y); }, thread.like(0),
+      totals, thread, thread.like(kThreads - 1));
+  Int start(b, smaller[0]);
   for (int64_t warp : llvm::seq(kWarps))
     counters.put(b, thread + warp * kDigits, start + sums[warp]);
-  offsets.put(b, thread, end - sums.back() - start);
+  offsets.put(b, thread, Int(b, smaller[1]) + end - sums.back() - start);
   tile::SyncOp::create(b);
   for (int64_t index : llvm::seq(perThread)) {
     Int place = Int(b, counters.get(b, own.counters[index])) + own.ranks[index];
@@ -197,17 +239,15 @@ void DigitPass::emit() {
              body(grid.locate(block, Position(2, rows.like(0))), thread);
            });
   };
-  // A row's counts are ordered by digit and then by tile, like its elements.
-  SmallVector<OpFoldResult> sizes{
-      rows.toMixedIndex(), (tiles * kDigits).toMixedIndex(), b.getIndexAttr(1)};
+  SmallVector<OpFoldResult> sizes{(rows * kDigits).toMixedIndex(),
+                                  tiles.toMixedIndex(), b.getIndexAttr(1)};
   Type i32 = b.getI32Type();
   Value counts = memref::AllocOp::create(b, sizes, i32),
         ends = memref::AllocOp::create(b, sizes, i32);
   launchTiles("radix_count", {counts}, counters,
               [&](const Position &tile, Int thread) {
-                rank(tile, thread);
-                putRun(b, Value(sumWarps(thread).back()), counts,
-                       locateCount(tile, thread));
+                putRun(b, count(tile, thread), counts,
+                       locateCount(tile[0], thread, tile[1]));
               });
 
   OwningOpRef<ScanOp> scan =

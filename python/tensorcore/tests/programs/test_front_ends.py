@@ -29,7 +29,7 @@ func.func @f(%a: tensor<40x96xi8>, %b: tensor<96x24xi8>, %za: i32) -> !c {
   return %y : !c
 }"""
     expected = (a.astype("i4") - 100) @ (b.astype("i4") + 7) + 1
-    return Call(source, [a, b, numpy.array(100, "i4")], [expected])
+    return Call(source, [a, b, numpy.int32(100)], [expected])
 
 
 def quantized_conv():
@@ -151,7 +151,7 @@ func.func @f(%x: f32, %c: memref<64xf32>) {
   linalg.fill ins(%wide : f32) outs(%c : memref<64xf32>)
   return
 }"""
-    return Call(source, [numpy.array(1.7, "f4")], [numpy.full(64, 1.75)])
+    return Call(source, [numpy.float32(1.7)], [numpy.full(64, 1.75)])
 
 
 MMA_CASES = {

@@ -21,6 +21,7 @@ FILES = [
     "test/Kernels/Conv/lay-out-convolutions.mlir",
     "test/Conversion/Import/memrefs.mlir",
     "test/Conversion/Import/tensors.mlir",
+    "docs/examples/torch-sampler.mlir",
 ]
 NUMBER = r"(?<![\w.%#^-])\d+(?![\d.])|(?<=[\d?]x)\d+|\?"
 TYPE = r"bf16|(?<!b)f16|f32|f8E4M3FN|f8E5M2|u?i8|i32"

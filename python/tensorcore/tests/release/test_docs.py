@@ -19,7 +19,9 @@ from tensorcore.tests.support.generators.sweeps import sweep_line
 from tensorcore.tests.support.processes import run
 
 # The Python on these pages stands alone. On other pages it is a fragment.
-PYTHON_PAGES = [f"docs/guides/{name}.md" for name in ("python", "layers", "pytorch")]
+PYTHON_PAGES = [
+    f"docs/guides/{name}.md" for name in ("python", "layers", "pytorch", "front-ends")
+]
 
 # Commands that build the project or start its tests cannot run inside a test. `.ci/run`
 # and test/Embedding cover them.
@@ -62,7 +64,7 @@ def code(checkout, request):
 @blocks("python", lambda page: page in PYTHON_PAGES)
 def test_an_example_s_assertions_hold(code):
     assert "assert" in code
-    for module in re.findall(r"^import (torch|jax)$", code, re.M):
+    for module in re.findall(r"^\w+ (torch|jax|torch_mlir|iree|onnx)\b", code, re.M):
         pytest.importorskip(module)
     exec(code, {})
 
