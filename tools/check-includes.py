@@ -23,7 +23,13 @@ from pathlib import Path
 _DECLARATION = re.compile(r"^tensorcore_library\(([^)]*)\)", re.MULTILINE)
 _INCLUDE = re.compile(r'#?include "([^"]+)"')
 _FAMILY_OP = re.compile(r"\b(?:\w*Gemm|Conv|Conv\w+Grad|Attention|Contraction)Op\b")
-_MAY_NAME_OPS = ("Dialect/TensorCore/", "Conversion/Import/", "Check/", "Kernels/")
+_MAY_NAME_OPS = (
+    "Dialect/TensorCore/",
+    "Conversion/Frontend/",
+    "Conversion/Import/",
+    "Check/",
+    "Kernels/",
+)
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,19 @@ void frontend::requireSameSizes(ImplicitLocOpBuilder &b, Value x, Value y,
   }
 }
 
+/// MLIR's verifier takes the region of an unregistered op for a graph, in which
+/// ops may come in any order.
+static bool definesBeforeUse(Block &body) {
+  return llvm::all_of(body, [&](Operation &op) {
+    return llvm::all_of(op.getUsers(), [&](Operation *user) {
+      return op.isBeforeInBlock(body.findAncestorOpInBlock(*user));
+    });
+  });
+}
+
 static LogicalResult import(const FrontendOp &op) {
+  if (op.body && !definesBeforeUse(*op.body))
+    return emitNeeds(op) << "a region that defines each value before its use";
   if (op.outputs.empty() ||
       !llvm::equal(op.op->getResultTypes(), ValueRange(op.outputs).getTypes()))
     return emitNeeds(op) << "tensors, and a result like each of its outs";

@@ -92,3 +92,15 @@ func.func @wrong_region(%x: tensor<8xf32>) -> tensor<8xf32> {
   } -> tensor<8xf32>
   return %y : tensor<8xf32>
 }
+
+// -----
+
+func.func @cycle(%x: tensor<8xf32>) -> tensor<8xf32> {
+  // expected-error @below {{'tm_tensor.sort' needs a region that defines each value before its use}}
+  %y = tm_tensor.sort dimension(0) outs(%x : tensor<8xf32>) {
+  ^bb0(%a: f32, %b: f32):
+    %first = arith.andi %first, %first : i1
+    tm_tensor.yield %first : i1
+  } -> tensor<8xf32>
+  return %y : tensor<8xf32>
+}

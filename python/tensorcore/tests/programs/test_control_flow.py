@@ -28,10 +28,12 @@ func.func @f(%x: !m, %w: !all) -> (!m, !all) {{
   %n = tensor.dim %w, %c0 : !all
   %zero = arith.constant dense<0.0> : !m
   %empty = tensor.empty(%n) : !all
-  %y:2 = scf.for %i = %c0 to %n step %c1 iter_args(%h = %x, %s = %empty) -> (!m, !all) {{
+  %y:2 = scf.for %i = %c0 to %n step %c1
+      iter_args(%h = %x, %s = %empty) -> (!m, !all) {{
     %own = tensor.extract_slice %w[%i, 0, 0] [1, 16, 16] [1, 1, 1] : !all to !m
     %next = linalg.matmul ins(%h, %own : !m, !m) outs(%zero : !m) -> !m
-    %t = tensor.insert_slice %next into %s[%i, 0, 0] [1, 16, 16] [1, 1, 1] : !m into !all
+    %t = tensor.insert_slice %next into %s[%i, 0, 0] [1, 16, 16] [1, 1, 1]
+        : !m into !all
     scf.yield %next, %t : !m, !all
   }}
   return %y#0, %y#1 : !m, !all

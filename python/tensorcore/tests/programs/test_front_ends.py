@@ -221,7 +221,8 @@ func.func @f(%q: !o, %k: tensor<3x50x32xf16>, %v: tensor<3x50x32xf16>,
 def test_a_refusal_names_the_op_of_the_source_and_its_place():
     source = """
 func.func @f(%x: tensor<1x8x8xf32>) -> (tensor<1x8x5xf32>) {
-  %y = tosa.custom %x {operator_name = "a", domain_name = "b", implementation_attrs = ""}
+  %y = tosa.custom %x
+      {operator_name = "a", domain_name = "b", implementation_attrs = ""}
       : (tensor<1x8x8xf32>) -> tensor<1x8x5xf32> loc("model.py":12:3)
   return %y : tensor<1x8x5xf32>
 }"""

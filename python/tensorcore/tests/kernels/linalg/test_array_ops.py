@@ -141,5 +141,5 @@ test_array_op = each_case(
 def test_an_index_out_of_range_is_reported(row):
     function = tensorcore.compile(frontend.scatter((4, 8), 2, "f32"), device="sim")
     x, updates = draw((4, 8), "f32"), draw((2, 1, 8), "f32")
-    with pytest.raises(tensorcore.Error, match=":3:8: .* index is out of range"):
+    with pytest.raises(tensorcore.Error, match=r":3:8: .* index is out of range"):
         function(x, numpy.array([[0], [row]]), updates)
