@@ -308,6 +308,7 @@ Arrays Evaluator::attention() const {
       : given ? Estimate{given.getValueAsDouble()}
               : Estimate{1 / std::sqrt(double(channels.getElementCount()))};
   RegionFunction edit = op.body ? getRegion(sizes.size()) : nullptr;
+  double unit = edit ? op.getScoreUnit() : 1;
   const FloatFormat *mask = getFormat(getElementTypeOrSelf(op.inputs.back()));
   auto getScore = [=, isMasked = inputs.size() > 3](ArrayRef<int64_t> at) {
     Indices loops = add(rows.locate(at[0]), keys.locate(at[1]));
@@ -317,10 +318,12 @@ Arrays Evaluator::attention() const {
       sum.addProduct(read(0, all), read(1, all), FLT_EPSILON, 0);
     }
     SmallVector<Estimate> arguments{
-        propagate([](auto x) { return x[0] * x[1]; },
+        propagate([=](auto x) { return x[0] * x[1] * unit; },
                   {sum.finish(FLT_EPSILON, DBL_MAX), scale})};
     llvm::append_range(arguments, llvm::map_range(loops, Estimate::fromBits));
-    Estimate score = edit ? edit(arguments) : arguments[0];
+    Estimate score =
+        edit ? propagate([=](auto x) { return x[0] / unit; }, {edit(arguments)})
+             : arguments[0];
     if (isMasked && !mask)
       return read(3, loops).getBits() ? score : Estimate{-HUGE_VAL};
     if (isMasked)

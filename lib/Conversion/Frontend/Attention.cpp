@@ -11,6 +11,10 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::frontend;
 
+static bool editsScores(const FrontendOp &op) {
+  return op.body && op.body->back().getOperand(0) != op.body->getArgument(0);
+}
+
 namespace {
 /// An attention with any loops, which are grouped into the dimensions of
 /// `tensorcore.attention`.
@@ -176,9 +180,11 @@ Value AttentionImporter::editScore(ImplicitLocOpBuilder &b, Value score,
     }
     b.clone(inner, values);
   };
-  if (op.body) {
-    score = convertFloat(b, score, op.body->getArgument(0).getType());
+  if (editsScores(op)) {
+    score = convertFloat(b, Real(b, score) * op.getScoreUnit(),
+                         op.body->getArgument(0).getType());
     score = convertFloat(b, inlineScalars(b, *op.body, score, emit)[0], type);
+    score = Real(b, score) * (1 / op.getScoreUnit());
   }
   if (!maskElement)
     return score;
@@ -203,11 +209,9 @@ Value AttentionImporter::buildFused(Value output) {
   auto fused = AttentionOp::create(
       b, output.getType(), ValueRange{query, key, value, output}, properties);
   fused.getScaleMutable().assign(scale);
-  bool isPlain =
-      !op.body || op.body->back().getOperand(0) == op.body->getArgument(0);
   Type maskType = mask ? getElementTypeOrSelf(mask) : b.getI1Type();
-  if (isPlain && (maskType.isInteger(1) || maskType.isF16() ||
-                  maskType.isBF16() || maskType.isF32())) {
+  if (!editsScores(op) && (maskType.isInteger(1) || maskType.isF16() ||
+                           maskType.isBF16() || maskType.isF32())) {
     if (mask)
       fused.getBiasMutable().assign(mask);
     return fused.getResult(0);
@@ -382,5 +386,11 @@ LogicalResult frontend::importAttention(ImplicitLocOpBuilder &b,
     if (failed(verifyBody(op, type, type)))
       return failure();
   }
+  // IREE runs the region before the scale for these types, and after it
+  // otherwise.
+  if (editsScores(op) &&
+      getElementTypeOrSelf(op.inputs[0]).getIntOrFloatBitWidth() <= 8)
+    return emitRefusal(op.op)
+           << "for 8-bit floats if its region changes the scores";
   return AttentionImporter(b, op).run();
 }

@@ -55,6 +55,12 @@ ArrayRef<int64_t> FrontendOp::getDimensionMap() const {
   return map ? map.asArrayRef() : ArrayRef<int64_t>();
 }
 
+double FrontendOp::getScoreUnit() const {
+  auto config = op->getAttrOfType<DictionaryAttr>("decomposition_config");
+  auto usesExp2 = config ? config.getAs<BoolAttr>("use_exp2") : nullptr;
+  return usesExp2 && !usesExp2.getValue() ? 1 : llvm::numbers::log2e;
+}
+
 bool tensorcore::isFromTorch(Operation *op) {
   return op->getName().getDialectNamespace() == kTorchName;
 }

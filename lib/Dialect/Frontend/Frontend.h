@@ -39,6 +39,10 @@ struct FrontendOp {
   int64_t getInteger(StringRef name, int64_t otherwise) const;
   ArrayRef<int64_t> getDimensionMap() const;
 
+  /// What an attention's region sees for a score of 1. IREE gives it scores in
+  /// base 2, unless the op's `decomposition_config` turns `use_exp2` off.
+  double getScoreUnit() const;
+
   Operation *op;
   Kind kind;
   /// The tensors of `ins` and of `outs`, and the operands that are no tensors.

@@ -182,15 +182,33 @@ MAPS = ", ".join(
     f"affine_map<(b, m, n, k, c) -> ({indices})>"
     for indices in ["b, m, k", "b, n, k", "b, n, c", "", "b, m, n", "b, m, c"]
 )
+TORCH_ATTENTION = f"""tm_tensor.attention {{scale = 0.25 : f64}}
+    ins(%q, %k, %v, %mask : {OPERANDS}, tensor<3x40x50xi1>) outs(%e : !o) -> !o"""
+
+
+def iree_attention(result, config=""):
+    return f"""iree_linalg_ext.attention
+    {{indexing_maps = [{MAPS}], decomposition_config = {{{config}}}}}
+    ins(%q, %k, %v, %scale, %mask : {OPERANDS}, f16, tensor<3x40x50xi1>)
+    outs(%e : !o) {{
+  ^bb0(%score: f32):
+    %capped = math.tanh %score : f32
+    iree_linalg_ext.yield {result} : f32
+  }} -> !o"""
+
+
+# Each op comes with the function that turns its scores into weights.
 ATTENTIONS = {
-    "torch": f"""tm_tensor.attention {{scale = 0.25 : f64}}
-        ins(%q, %k, %v, %mask : {OPERANDS}, tensor<3x40x50xi1>) outs(%e : !o) -> !o""",
-    "iree": f"""iree_linalg_ext.attention {{indexing_maps = [{MAPS}]}}
-        ins(%q, %k, %v, %scale, %mask : {OPERANDS}, f16, tensor<3x40x50xi1>)
-        outs(%e : !o) {{
-      ^bb0(%score: f32):
-        iree_linalg_ext.yield %score : f32
-      }} -> !o""",
+    "torch": (TORCH_ATTENTION, numpy.exp),
+    "iree": (iree_attention("%score"), numpy.exp),
+    "iree-in-base-2": (
+        iree_attention("%capped"),
+        lambda s: 2 ** numpy.tanh(s / numpy.log(2)),
+    ),
+    "iree-in-base-e": (
+        iree_attention("%capped", "use_exp2 = false"),
+        lambda s: numpy.exp(numpy.tanh(s)),
+    ),
 }
 
 
@@ -198,19 +216,20 @@ ATTENTIONS = {
 @each_device
 def test_attention(name, device):
     require(device, "sm_90a")
+    op, weigh = ATTENTIONS[name]
     source = f"""
 !o = tensor<3x40x32xf16>
 func.func @f(%q: !o, %k: tensor<3x50x32xf16>, %v: tensor<3x50x32xf16>,
              %mask: tensor<3x40x50xi1>) -> !o {{
   %scale = arith.constant 0.25 : f16
   %e = tensor.empty() : !o
-  %y = {ATTENTIONS[name]}
+  %y = {op}
   return %y : !o
 }}"""
     random = numpy.random.default_rng(0)
     q, k, v = (random.normal(size=(3, n, 32)).astype("f2") for n in (40, 50, 50))
     mask = random.random((3, 40, 50)) < 0.7
-    weights = numpy.exp(q.astype("f8") @ k.swapaxes(1, 2) / 4) * mask
+    weights = weigh(q.astype("f8") @ k.swapaxes(1, 2) / 4) * mask
     expected = weights / weights.sum(2, keepdims=True) @ v
     call = Call(source, [q, k, v, mask], [expected])
     assert ".entry attention" in call.compile().ptx
