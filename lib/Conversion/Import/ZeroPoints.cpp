@@ -79,7 +79,7 @@ private:
   /// repeats a value of the original body.
   using Repeat = function_ref<Int(Value)>;
   linalg::GenericOp
-  build(ArrayRef<const Factor *> factors, SmallVector<ElementInput> others,
+  build(ArrayRef<const Factor *> factors, ArrayRef<ElementInput> others,
         ElementInput result, bool readsPoints,
         function_ref<Value(ImplicitLocOpBuilder &, Repeat, ValueRange)> body);
   ElementInput buildSums(const Factor &factor, bool isShifted);
@@ -95,7 +95,7 @@ private:
 } // namespace
 
 linalg::GenericOp Expansion::build(
-    ArrayRef<const Factor *> factors, SmallVector<ElementInput> others,
+    ArrayRef<const Factor *> factors, ArrayRef<ElementInput> others,
     ElementInput result, bool readsPoints,
     function_ref<Value(ImplicitLocOpBuilder &, Repeat, ValueRange)> body) {
   auto kept = llvm::map_to_vector(
@@ -105,7 +105,7 @@ linalg::GenericOp Expansion::build(
   auto inputs = llvm::map_to_vector(kept, [&](OpOperand *input) {
     return ElementInput(input->get(), op.getMatchingIndexingMap(input));
   });
-  inputs.append(others);
+  llvm::append_range(inputs, others);
   inputs.push_back(result);
   SmallVector<AffineMap> maps =
       compressUnusedDims(llvm::to_vector(llvm::make_second_range(inputs)));

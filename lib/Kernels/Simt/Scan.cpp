@@ -104,7 +104,7 @@ private:
   Int takeTicket(Int thread) const;
   void publish(ValueRange totals, Int slot) const;
   SmallVector<Value> await(Int slot) const;
-  SmallVector<Value> lookBack(SmallVector<Value> totals, Int tile, Int strip,
+  SmallVector<Value> lookBack(ArrayRef<Value> totals, Int tile, Int strip,
                               Int member) const;
   Int getIndex(const Share &share) const;
   Position locate(const Share &share, Int index) const;
@@ -234,7 +234,7 @@ SmallVector<Value> TiledScan::await(Int slot) const {
 }
 
 /// Returns the totals of all earlier tiles, given those of this one.
-SmallVector<Value> TiledScan::lookBack(SmallVector<Value> totals, Int tile,
+SmallVector<Value> TiledScan::lookBack(ArrayRef<Value> totals, Int tile,
                                        Int strip, Int member) const {
   SmallVector<Value> neutral(width, combiner.getNeutral(b));
   Int members = tile.like(1) << logMembers;
@@ -242,7 +242,7 @@ SmallVector<Value> TiledScan::lookBack(SmallVector<Value> totals, Int tile,
   // node, whether the tile ends that node, and the totals of the node and
   // before it.
   SmallVector<Value> state{tile.like(0), tiles, tile, Int(b, 1, /*bits=*/1)};
-  state.append(totals);
+  llvm::append_range(state, totals);
   state.append(neutral);
   auto climb = [&](ValueRange now) {
     Int first(b, now[0]), count(b, now[1]), node(b, now[2]), isLast(b, now[3]);
