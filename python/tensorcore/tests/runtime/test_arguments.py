@@ -90,7 +90,7 @@ def test_only_results_must_be_writable(function, wrap):
     [
         (lambda b: None, "a NoneType is not a DLPack array"),
         (lambda b: b.astype(">f2"), "not in this machine's order"),
-        (lambda b: b.astype("complex64"), "holds complex64"),
+        (lambda b: b.astype("complex64"), "holds complex<f32>"),
         (lambda b: b.astype("float32"), "holds f32, but the function takes f16"),
         (lambda b: b[1:], r"has shape \[63, 64\]"),
         (lambda b: b.reshape(64, 64, *[1] * 47), "49 dimensions"),
