@@ -32,7 +32,8 @@ for index, argument in enumerate(function["arguments"]):
     arrays.append(array)
 
 print("next", file=sys.stderr, flush=True)
-tensorcore.compile(open(source).read(), entry=function["name"], chip=chip)(*arrays)
+options = dict(entry=function["name"], chip=chip, device="cuda:0")
+tensorcore.compile(open(source).read(), **options)(*arrays)
 print("next", file=sys.stderr, flush=True)
 own_runtime.Function(description)(*plain)
 print("next", file=sys.stderr, flush=True)
