@@ -2,6 +2,7 @@
 
 #include "Analysis/Alignment.h"
 #include "Analysis/Aliases.h"
+#include "Builder/Types.h"
 #include "Builder/Views.h"
 
 using namespace mlir;
@@ -36,7 +37,7 @@ MemRefType tensorcore::getBufferType(Value array) {
 Int tensorcore::hasAlignedRows(ImplicitLocOpBuilder &b, Value view) {
   constexpr int64_t kMaxStrideBytes = int64_t(1) << 40;
   auto type = cast<MemRefType>(view.getType());
-  int64_t bytes = type.getElementTypeBitWidth() / 8;
+  int64_t bytes = getStoredBytes(type);
   Int aligned = (getStride(b, view, -1) == 1) | (getSize(b, view, -1) == 1);
   for (int64_t dim : llvm::seq(type.getRank() - 1)) {
     Int stride = getStride(b, view, dim) * bytes;

@@ -15,26 +15,33 @@ namespace {
 /// The reference for attention. It computes the scores with the op's lowering
 /// to linalg, and the softmax and PV in f64.
 class AttentionReference : public Reference {
+  using Operands = ArrayRef<Probe::Operand>;
+
 public:
   AttentionReference(const Attention &attention, SubProbe scores, bool isLSE)
       : attention(attention), scores(std::move(scores)), isLSE(isLSE),
-        format(*FloatFormat::get(*getArrayElementType(
-            getElementTypeOrSelf(attention.op.getQuery())))) {
-    for (uint32_t bits : llvm::seq(1U << 16))
-      decoded.push_back(float(format.decode(bits)));
-    if (attention.op.getKeyLengths())
-      keyLengths = attention.op.getKeyLengthsMutable()[0].getOperandNumber();
-  }
+        isPlain(attention.op.getPlainSoftmax()),
+        query(describe(attention.op.getQuery())),
+        key(describe(attention.op.getKey())),
+        value(describe(attention.op.getValue())),
+        keyLengths(describe(attention.op.getKeyLengths())),
+        queryOffsets(describe(attention.op.getQueryOffsets())),
+        keyOffsets(describe(attention.op.getKeyOffsets())),
+        pageTable(describe(attention.op.getPageTable())),
+        valueScales(describe(attention.op.getValueScales())),
+        sinks(describe(attention.op.getSinks())) {}
 
   int64_t getCost(ArrayRef<Probe::Operand> operands) const override {
-    return (1 + operands[1].shape[2]) *
+    return (1 + countKeyRows(operands)) *
            (attention.headSize + 16 * scores.probe.countPasses());
   }
 
   Expectation evaluate(ArrayRef<Probe::Operand> operands,
                        ArrayRef<int64_t> point) const override {
-    SmallVector<Expectation, 0> row = findScores(operands, point);
-    double rowMax = -HUGE_VAL;
+    Sequence sequence = findSequence(operands, point);
+    SmallVector<Expectation, 0> row = findScores(operands, point, sequence);
+    double sink = sinks ? sinks.read(operands, point[1]) : -HUGE_VAL,
+           rowMax = sink;
     for (Expectation score : row)
       rowMax = std::max(rowMax, score.value);
 
@@ -42,30 +49,40 @@ public:
     double total = 0, totalError = 0, sum = 0, magnitudes = 0, termErrors = 0,
            tiny = 0;
     bool mayBeUndefined = false;
-    for (auto [key, score] : llvm::enumerate(row)) {
-      double value = isLSE ? 0
-                           : read(operands[2], point[0], findKeyHead(point),
-                                  int64_t(key), point[3]);
+    if (sink != -HUGE_VAL) {
+      total = std::exp(sink - rowMax);
+      totalError = total * kRounding * (4 + std::abs(sink) + std::abs(rowMax));
+    }
+    double scale =
+        valueScales && !row.empty()
+            ? valueScales.read(operands, {sequence.batch, findKeyHead(point)})
+            : 1;
+    for (auto [index, score] : llvm::enumerate(row)) {
+      // Only a plain softmax reads masked values.
+      bool isRead = score.value != -HUGE_VAL || isPlain;
+      double element = isLSE || !isRead
+                           ? 0
+                           : scale * readKey(value, operands, point, sequence,
+                                             int64_t(index), point[3]);
       double distance = rowMax - score.value,
              p = score.value == -HUGE_VAL ? 0 : std::exp(-distance);
       // An element of P that underflows to zero may turn an infinity in V into
-      // a NaN, or leave it out. Only a plain softmax reads masked values.
-      bool isRead = score.value != -HUGE_VAL || attention.op.getPlainSoftmax();
-      mayBeUndefined |= std::isinf(score.slack) ||
-                        (isRead && !std::isfinite(value) && p < 0x1p-14);
+      // a NaN, or leave it out.
+      mayBeUndefined |=
+          std::isinf(score.slack) || (!std::isfinite(element) && p < 0x1p-14);
       if (score.value == -HUGE_VAL)
         continue;
       double error =
           std::exp(score.slack + kRounding * (4 + distance) - distance) - p;
       total += p;
       totalError += error;
-      sum += p * value;
-      magnitudes += p * std::abs(value);
-      termErrors += error * std::abs(value);
-      tiny += std::abs(value);
+      sum += p * element;
+      magnitudes += p * std::abs(element);
+      termErrors += error * std::abs(element);
+      tiny += std::abs(element);
     }
     if (total == 0) {
-      double mean = attention.op.getPlainSoftmax() && !row.empty() ? NAN : 0;
+      double mean = isPlain && !row.empty() ? NAN : 0;
       return {isLSE ? -HUGE_VAL : mean, mayBeUndefined ? HUGE_VAL : 0};
     }
     // Tensor cores round their accumulators toward zero.
@@ -77,6 +94,7 @@ public:
       return {rowMax + std::log(total),
               2 * lost + adding +
                   kRounding * (std::abs(rowMax) + std::log(total))};
+    const FloatFormat &format = *query.format;
     double rounding = magnitudes * (format.getHalfUlp(1) + adding) +
                       tiny * format.getHalfUlp(0);
     return {sum / total,
@@ -92,44 +110,126 @@ private:
     return point[1] / (attention.heads / attention.keyHeads);
   }
 
-  float read(const Probe::Operand &array, int64_t batch, int64_t head,
-             int64_t row, int64_t channel) const {
-    const int64_t *strides = array.strides;
-    return decoded[static_cast<const uint16_t *>(
-        array.data)[batch * strides[0] + head * strides[1] + row * strides[2] +
-                    channel * strides[3]]];
+  /// An operand of the op, which is false if the op has none.
+  struct Array {
+    explicit operator bool() const { return bits != 0; }
+
+    /// A dimension of size 1 is broadcast.
+    double read(Operands operands, ArrayRef<int64_t> indices) const {
+      const Probe::Operand &array = operands[number];
+      int64_t offset = 0;
+      for (auto [dim, index] : llvm::enumerate(indices))
+        offset += array.shape[dim] == 1 ? 0 : index * array.strides[dim];
+      uint32_t word = 0;
+      std::memcpy(&word,
+                  static_cast<const char *>(array.data) + offset * bits / 8,
+                  bits / 8);
+      return !decoded.empty() ? decoded[word]
+             : format         ? format->decode(word)
+                              : int32_t(word);
+    }
+
+    size_t number = 0;
+    int64_t bits = 0;
+    const FloatFormat *format = nullptr;
+    /// The value of each code of a narrow float.
+    std::vector<float> decoded = {};
+  };
+
+  Array describe(Value operand) const {
+    if (!operand)
+      return {};
+    OperandRange all = attention.op->getOperands();
+    Type element = getElementTypeOrSelf(operand);
+    Array array{size_t(llvm::find(all, operand) - all.begin()),
+                element.getIntOrFloatBitWidth(),
+                FloatFormat::get(*getArrayElementType(element))};
+    for (uint32_t code : llvm::seq(array.bits < 32 ? 1U << array.bits : 0))
+      array.decoded.push_back(float(array.format->decode(code)));
+    return array;
   }
 
-  /// Returns one row of scores, for the keys within the batch's key length.
-  SmallVector<Expectation, 0> findScores(ArrayRef<Probe::Operand> operands,
-                                         ArrayRef<int64_t> point) const {
-    int64_t keys = operands[1].shape[2];
-    if (keyLengths) {
-      const Probe::Operand &lengths = operands[*keyLengths];
-      keys = std::clamp<int64_t>(static_cast<const int32_t *>(
-                                     lengths.data)[point[0] * *lengths.strides],
-                                 0, keys);
+  /// The sequence that an element of the result belongs to.
+  struct Sequence {
+    int64_t batch, query, firstKey, keys;
+  };
+
+  int64_t countKeyRows(Operands operands) const {
+    return pageTable ? operands[pageTable.number].shape[1] * attention.pageSize
+                     : operands[key.number].shape[2];
+  }
+
+  Sequence findSequence(Operands operands, ArrayRef<int64_t> point) const {
+    Sequence found{point[0], point[2], 0, countKeyRows(operands)};
+    auto readUpTo = [&](const Array &array, int64_t index, int64_t limit) {
+      return std::clamp<int64_t>(int64_t(array.read(operands, index)), 0,
+                                 limit);
+    };
+    if (queryOffsets) {
+      auto indices = llvm::seq(operands[queryOffsets.number].shape[0]);
+      auto after = llvm::partition_point(indices, [&](int64_t index) {
+        return readUpTo(queryOffsets, index, INT32_MAX) <= point[2];
+      });
+      if (after == indices.begin() || after == indices.end())
+        return {};
+      found.batch = *after - 1;
+      found.query -= readUpTo(queryOffsets, found.batch, point[2]);
     }
-    SmallVector<double, 256> query;
+    if (keyOffsets) {
+      int64_t end = readUpTo(keyOffsets, found.batch + 1, found.keys);
+      found.firstKey = readUpTo(keyOffsets, found.batch, end);
+      found.keys = end - found.firstKey;
+    }
+    if (keyLengths)
+      found.keys = readUpTo(keyLengths, found.batch, found.keys);
+    return found;
+  }
+
+  /// Reads an element of `key` or of `value`. A page out of range holds zeros.
+  double readKey(const Array &array, Operands operands, ArrayRef<int64_t> point,
+                 const Sequence &sequence, int64_t index,
+                 int64_t channel) const {
+    int64_t outer = sequence.batch, row = sequence.firstKey + index;
+    if (pageTable) {
+      outer =
+          int64_t(pageTable.read(operands, {outer, row / attention.pageSize}));
+      row %= attention.pageSize;
+      if (outer < 0 || outer >= operands[array.number].shape[0])
+        return 0;
+    }
+    return array.read(operands, {outer, findKeyHead(point), row, channel});
+  }
+
+  /// Returns one row of scores, for the keys within the sequence's length.
+  SmallVector<Expectation, 0> findScores(Operands operands,
+                                         ArrayRef<int64_t> point,
+                                         const Sequence &sequence) const {
+    SmallVector<double, 256> channels;
     for (int64_t channel : llvm::seq(attention.headSize))
-      query.push_back(read(operands[0], point[0], point[1], point[2], channel));
+      channels.push_back(
+          query.read(operands, {point[0], point[1], point[2], channel}));
 
     SmallVector<Expectation, 0> row;
-    for (int64_t key : llvm::seq(keys)) {
+    for (int64_t index : llvm::seq(sequence.keys)) {
       double sum = 0, magnitudes = 0;
-      for (auto [channel, q] : llvm::enumerate(query)) {
-        double term = q * read(operands[1], point[0], findKeyHead(point), key,
-                               int64_t(channel));
+      for (auto [channel, q] : llvm::enumerate(channels)) {
+        double term = q * readKey(key, operands, point, sequence, index,
+                                  int64_t(channel));
         sum += term;
         magnitudes += std::abs(term);
       }
-      auto score = [&](double value) {
-        auto single = float(value);
-        return scores.evaluate(operands, {point[0], point[1], point[2], key},
-                               &single);
+      auto score = [&](double accumulator) {
+        auto single = float(accumulator);
+        return scores.evaluate(
+            operands, {sequence.batch, point[1], sequence.query, index},
+            &single);
       };
       Probe::Element middle = score(sum);
       double slack = middle.undefined > 0 ? HUGE_VAL : middle.spread;
+      // A kernel may leave a hidden key unread, whatever that holds.
+      if (!std::isfinite(sum) && middle.value != -HUGE_VAL &&
+          score(0).value <= Attention::kFaintScore)
+        slack = HUGE_VAL;
       if (std::isfinite(middle.value)) {
         double reach =
             kRounding * std::sqrt(double(attention.headSize)) * magnitudes / 2;
@@ -143,11 +243,9 @@ private:
 
   Attention attention;
   SubProbe scores;
-  bool isLSE;
-  const FloatFormat &format;
-  /// The value of each 16-bit code.
-  std::vector<float> decoded;
-  std::optional<size_t> keyLengths;
+  bool isLSE, isPlain;
+  Array query, key, value, keyLengths, queryOffsets, keyOffsets, pageTable,
+      valueScales, sinks;
 };
 } // namespace
 

@@ -51,6 +51,28 @@ static void drawLengths(HostArray &lengths, int64_t max, uint64_t seed) {
   });
 }
 
+/// Draws offsets that divide all of `rows`, at random unless they are `even`.
+static void drawOffsets(HostArray &offsets, int64_t rows, bool even,
+                        uint64_t seed) {
+  int64_t parts = offsets.getLayout().getElementCount() - 1;
+  SmallVector<int64_t> starts{0};
+  for (int64_t part : llvm::seq<int64_t>(1, parts + 1))
+    starts.push_back(even || part == parts
+                         ? rows * part / parts
+                         : int64_t(getRandomBits(seed, part) % (rows + 1)));
+  llvm::sort(starts);
+  const int64_t *start = starts.begin();
+  offsets.getLayout().walk(
+      [&](int64_t offset) { offsets.setBits(offset, *start++); });
+}
+
+static void drawIndices(HostArray &indices, int64_t bound, uint64_t seed) {
+  indices.getLayout().walk([&](int64_t offset) {
+    indices.setBits(offset,
+                    getRandomBits(seed, offset) % std::max<int64_t>(1, bound));
+  });
+}
+
 /// Draws valid 2:4 metadata. Most random words do not select two elements in
 /// each group of four.
 static void drawSparsityMetadata(HostArray &metadata, uint64_t seed) {
@@ -125,24 +147,30 @@ void tensorcore::drawArgument(func::FuncOp function,
   };
   if (getElementTypeOrSelf(argument).isInteger() && !layouts[index].scalar &&
       !getElementTypeOrSelf(argument).isInteger(1))
-    if (int64_t bound = findBound(argument, findSize); bound != INT64_MAX) {
-      bound = std::min(bound, llvm::maxIntN(layouts[index].type.bits));
-      uint64_t key = getRandomBits(seed, index);
-      array.getLayout().walk([&](int64_t offset) {
-        array.setBits(offset, getRandomBits(key, offset) % bound);
-      });
-    }
+    if (int64_t bound = findBound(argument, findSize); bound != INT64_MAX)
+      drawIndices(array,
+                  std::min(bound, llvm::maxIntN(layouts[index].type.bits)),
+                  getRandomBits(seed, index));
   for (Operation *user : argument.getUsers()) {
     auto op = dyn_cast<ScheduledOp>(user);
-    auto [kind, limit] = op ? op.getContents(argument) : OperandContents();
+    auto [kind, limit, factor] =
+        op ? op.getContents(argument) : OperandContents();
     uint64_t key = getRandomBits(seed, index);
     if (kind == OperandContents::SparsityMetadata)
       drawSparsityMetadata(array, key);
     if (!limit.array || ShapedType::isDynamic(findSize(limit)))
       continue;
-    if (kind == OperandContents::Lengths)
-      drawLengths(array, findSize(limit), key);
+    int64_t size = findSize(limit) * factor,
+            count = std::max<int64_t>(1, array.getLayout().getElementCount());
+    if (kind == OperandContents::Lengths ||
+        kind == OperandContents::PartLengths)
+      drawLengths(array, kind == OperandContents::Lengths ? size : size / count,
+                  key);
+    else if (kind == OperandContents::Indices)
+      drawIndices(array, size, key);
+    else if (kind != OperandContents::GroupSizes)
+      drawOffsets(array, size, kind == OperandContents::EvenOffsets, key);
     else if (!array.getFormat())
-      drawGroups(array, findSize(limit), key);
+      drawGroups(array, size, key);
   }
 }

@@ -124,6 +124,30 @@ Value tensorcore::loadElement(ImplicitLocOpBuilder &b, Value memref,
   return GetOp::create(b, element, memref, indices).getResult(0);
 }
 
+SmallVector<Value> tensorcore::widenIndices(ArrayRef<Int> indices) {
+  return llvm::map_to_vector(indices,
+                             [](Int index) -> Value { return index.cast(64); });
+}
+
+Int tensorcore::loadInt(ImplicitLocOpBuilder &b, Value memref,
+                        ArrayRef<Int> indices) {
+  return {b, loadElement(b, memref, widenIndices(indices))};
+}
+
+void tensorcore::storeElements(ImplicitLocOpBuilder &b, ValueRange elements,
+                               Value memref, ArrayRef<Int> indices) {
+  PutOp::create(b, elements, memref, widenIndices(indices));
+}
+
+Value tensorcore::allocateWorkspace(ImplicitLocOpBuilder &b,
+                                    ArrayRef<Int> sizes, Type element) {
+  return memref::AllocOp::create(
+      b,
+      llvm::map_to_vector(
+          sizes, [](Int size) { return size.cast(64).toMixedIndex(); }),
+      element);
+}
+
 void tensorcore::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
                             function_ref<void()> body) {
   gpu::GPUModuleOp module = getKernelModule(
@@ -145,5 +169,5 @@ void tensorcore::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
   SmallVector<Value> work{countBytes(b, inputs, outputs, spec.rarelyRead)};
   work.append(spec.mmaWork);
   host::LaunchOp::create(b, SymbolRefAttr::get(module.getNameAttr(), name),
-                         spec.blocks, inputs, outputs, work);
+                         spec.blocks, inputs, outputs, work, spec.reusable);
 }

@@ -32,6 +32,9 @@ struct KernelSpec {
   tile::KernelAttr attributes = {};
   /// The number of blocks, as an i64. Zero launches nothing.
   Value blocks = {};
+  /// Whether the kernel only derives temporaries from its inputs, such as a
+  /// plan of work, which later ops may share.
+  bool reusable = false;
 };
 
 /// Emits a launch, at `b`, of the kernel that `body` emits at `b`. The body may
@@ -46,6 +49,20 @@ void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 
 /// Emits a kernel's load of one element. The indices are i64s, and in bounds.
 Value loadElement(ImplicitLocOpBuilder &b, Value memref, ValueRange indices);
+
+/// The same for an integer, at indices of any width.
+Int loadInt(ImplicitLocOpBuilder &b, Value memref, ArrayRef<Int> indices);
+
+/// Emits a kernel's store of a run of `elements`, which is in bounds.
+void storeElements(ImplicitLocOpBuilder &b, ValueRange elements, Value memref,
+                   ArrayRef<Int> indices);
+
+/// Extends indices to the i64s that `tc_tile.get` and `tc_tile.put` take.
+SmallVector<Value> widenIndices(ArrayRef<Int> indices);
+
+/// Emits the host's allocation of a temporary of `sizes`.
+Value allocateWorkspace(ImplicitLocOpBuilder &b, ArrayRef<Int> sizes,
+                        Type element);
 
 /// Adds a `tc_host.require` to an op's `body` for each of its assertions,
 /// divisors and indices of loads. The arrays' sizes are read at `host`.

@@ -30,7 +30,9 @@ Value MmaEmitter::issue(const MmaOperands &in, Value accumulator,
                          /*upper=*/mma.sparse && in.k % sparsity::kBlockK != 0);
   if (isa<BufferType>(in.a[0].getType()))
     return MmaAsyncOp::create(b, in.a[0], in.b, accumulator, accumulate,
-                              in.metadata, in.aMNMajor, in.bMNMajor);
+                              in.metadata, in.aMNMajor, in.bMNMajor,
+                              in.depth ? b.getI32IntegerAttr(int(in.depth))
+                                       : IntegerAttr());
   return MmaAsyncRSOp::create(b, accumulator, in.a, in.b, in.k, accumulate,
                               in.bMNMajor);
 }

@@ -19,6 +19,8 @@ struct MmaOperands {
   bool aMNMajor = false, bMNMajor = false;
   /// The sparsity metadata for each block of K that the operands cover.
   SmallVector<Value, 1> metadata = {};
+  /// How much of K to multiply, if two buffers hold more, and otherwise 0.
+  int64_t depth = 0;
 };
 
 /// Emits the MMAs of the warps that share a tile. The row of the instruction

@@ -25,13 +25,14 @@ Value tensorcore::emitTensorMap(ImplicitLocOpBuilder &b, Value view,
 
 OperandLoader::OperandLoader(ImplicitLocOpBuilder &b, const Stream &stream,
                              CopyKind engine, ArrayRef<Value> views,
-                             Type element, int64_t multicast, ValueRange window)
+                             Type element, int64_t multicast, ValueRange window,
+                             int64_t bands)
     : bufferType(BufferType::get(stream.tile, element)), sources(views), b(&b),
       engine(engine), multicast(multicast) {
   if (engine != CopyKind::TMA)
     return;
   SharedTile part = stream.tile;
-  part.shape.row /= int64_t(views.size());
+  part.shape.row /= int64_t(views.size()) * bands;
   for (Value &source : sources)
     source = emitTensorMap(b, source,
                            BufferType::get(part.getBox(multicast), element),
@@ -46,13 +47,17 @@ void OperandLoader::prefetch() const {
 
 void OperandLoader::load(Value buffer, const TileAddress &address, int64_t part,
                          int64_t parts) const {
+  int64_t rows = bufferType.getRows() / (int64_t(sources.size()) * parts);
   for (size_t half : llvm::reverse(llvm::seq(sources.size()))) {
     Operation *copy;
     if (engine == CopyKind::TMA)
-      copy = LoadOp::create(*b, sources[half], address.indices, buffer, Value(),
-                            Value(), multicast,
-                            sources.size() > 1 ? b->getI32IntegerAttr(int(half))
-                                               : IntegerAttr());
+      copy = LoadOp::create(
+          *b, sources[half], address.indices, buffer, Value(), Value(),
+          multicast,
+          rows < bufferType.getRows()
+              ? b->getDenseI64ArrayAttr(
+                    {(int64_t(half) * parts + part) * rows, rows})
+              : DenseI64ArrayAttr());
     else
       copy = CopyOp::create(*b, sources[half], address.indices, buffer, part,
                             parts, engine == CopyKind::Async,

@@ -39,16 +39,17 @@ class OperandLoader {
 public:
   /// Emits the host code. With two `views`, each fills half of a tile's rows.
   /// `multicast` blocks of a cluster share each load. `window` asks TMA for
-  /// im2col, as in `tc_tile.tensor_map`.
+  /// im2col, as in `tc_tile.tensor_map`. TMA fills a tile in `bands` of rows,
+  /// each of which has an address of its own, as pages do.
   OperandLoader(ImplicitLocOpBuilder &b, const Stream &stream, CopyKind engine,
                 ArrayRef<Value> views, Type element, int64_t multicast = 1,
-                ValueRange window = {});
+                ValueRange window = {}, int64_t bands = 1);
 
   /// Fetches any tensor maps ahead of their first use. One thread runs this.
   void prefetch() const;
 
-  /// Starts to fill `buffer`. One thread runs this for TMA. Otherwise the whole
-  /// block does, and can copy in several `parts`.
+  /// Starts to fill `buffer`. One thread runs this for TMA, whose `parts` are
+  /// the bands. Otherwise the whole block does, in any number of `parts`.
   void load(Value buffer, const TileAddress &address, int64_t part = 0,
             int64_t parts = 1) const;
 

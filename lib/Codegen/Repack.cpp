@@ -16,7 +16,7 @@ using namespace mlir::tensorcore;
 /// With `toLines`, long rows are padded to whole cache lines.
 static Value allocateCopy(ImplicitLocOpBuilder &b, Value view, Type element,
                           bool toLines) {
-  int64_t bytes = getByteWidth(element);
+  int64_t bytes = getStoredBytes(element);
   Int columns = getSize(b, view, -1);
   Int unit = columns.like(kVectorBytes / bytes);
   if (toLines)
@@ -89,7 +89,7 @@ Value tensorcore::ensureAligned(ImplicitLocOpBuilder &b, Value view) {
   auto type = cast<MemRefType>(view.getType());
   int64_t columns = type.getShape().back();
   bool dynamic = ShapedType::isDynamic(columns);
-  int64_t unit = kVectorBytes / getByteWidth(type.getElementType());
+  int64_t unit = kVectorBytes / getStoredBytes(type);
   MemRefType common =
       getCommonType(type, dynamic ? columns : llvm::alignTo(columns, unit));
   auto unify = [&](Value chosen) {

@@ -78,6 +78,7 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
 void tensorcore::buildLoweringStage(OpPassManager &passes,
                                     const PipelineOptions &options) {
   passes.addPass(createTensorCoreToTilePass());
+  passes.addPass(host::createShareLaunchesPass());
   passes.addPass(
       createLinalgToTilePass({options.workspaceLimit, options.batchInvariant}));
   passes.addPass(host::createPlanTemporariesPass());

@@ -33,6 +33,7 @@ Overrides::Overrides(ScheduleAttr attr) {
   repack = attr.getRepack();
   store = attr.getStore();
   swizzles.assign(list(attr.getSwizzles()));
+  classify = attr.getClassify();
 }
 
 ScheduleAttr Overrides::getAttr(MLIRContext *context) const {
@@ -42,7 +43,7 @@ ScheduleAttr Overrides::getAttr(MLIRContext *context) const {
   };
   return ScheduleAttr::get(context, instruction, list(tile), list(warps), roles,
                            stages, list(cluster), raster, swap, splitK, streamK,
-                           load, repack, store, list(swizzles));
+                           load, repack, store, list(swizzles), classify);
 }
 
 Schedule Overrides::getSchedule(const Mma &mma) const {
@@ -57,6 +58,7 @@ Schedule Overrides::getSchedule(const Mma &mma) const {
   s.load = load.value_or(s.load);
   s.store = store.value_or(s.store);
   s.repack = repack.value_or(s.repack);
+  s.classify = classify.value_or(s.classify);
   llvm::copy(swizzles, s.swizzles.begin());
   return s;
 }

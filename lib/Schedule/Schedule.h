@@ -27,6 +27,7 @@ struct Schedule {
   CopyKind load{}, store{};
   Repack repack{};
   std::array<int64_t, 3> swizzles{};
+  bool classify = false;
   /// The occupancy that the fields above allow. The attribute does not hold it.
   int64_t blocksPerSM = 1;
 
@@ -71,7 +72,7 @@ struct Overrides {
   SmallVector<int64_t, 3> tile, warps, cluster, swizzles;
   std::optional<Roles> roles;
   std::optional<int64_t> stages, raster, splitK, streamK;
-  std::optional<bool> swap;
+  std::optional<bool> swap, classify;
   std::optional<CopyKind> load, store;
   std::optional<Repack> repack;
 };

@@ -130,6 +130,7 @@ LogicalResult tensorcore::applySchedule(ScheduledOp op, StringRef schedule,
     compare(own.*number, both.*number);
   compare(own.roles, both.roles);
   compare(own.swap, both.swap);
+  compare(own.classify, both.classify);
 
   op.setScheduleAttr(both.getAttr(op.getContext()));
   if (agrees && !listSchedules(op, policy, 1).empty())

@@ -12,7 +12,7 @@ import typing as _typing
 
 from tensorcore._error import Error
 from tensorcore._files import example
-from tensorcore._ops.attention import attention
+from tensorcore._ops.attention.op import attention
 from tensorcore._ops.conv import conv
 from tensorcore._ops.linear import linear
 from tensorcore._ops.matmul import matmul

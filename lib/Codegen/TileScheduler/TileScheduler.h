@@ -4,7 +4,9 @@
 //     RasterScheduler      a batch of matrices, in bands that share L2
 //       GroupedScheduler   groups of rows, whose sizes only the device knows
 //       SplitKScheduler    split-K and stream-K, with a second kernel to reduce
-//     TriangularScheduler  rows of tiles that each have their own range of K
+//     RowScheduler         rows of tiles that each have their own range of K,
+//       TriangularGrid     in an order that the sizes decide
+//       BalancedGrid       in an order that a kernel plans from the lengths
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,8 +33,8 @@ struct WorkTile : TileCoord {
   Int position;
   /// Whether the work covers only a part of K, and then where its partials go.
   Int isPartial = position.like(0).cast(1), slot = position.like(0);
-  /// Whether the tile lies after the last group, so that its accumulators count
-  /// as 0.
+  /// Whether the tile lies after the last group, or has no K, so that its
+  /// accumulators count as 0.
   Int isPadding = position.like(0).cast(1);
 };
 

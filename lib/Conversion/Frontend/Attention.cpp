@@ -204,10 +204,7 @@ static AffineMap getMaskMap(ImplicitLocOpBuilder &b, Value mask) {
 }
 
 Value AttentionImporter::buildFused(Value output) {
-  AttentionOp::Properties properties{};
-  std::fill_n(properties.operandSegmentSizes.begin(), 4, 1);
-  auto fused = AttentionOp::create(
-      b, output.getType(), ValueRange{query, key, value, output}, properties);
+  auto fused = AttentionOp::create(b, query, key, value, output);
   fused.getScaleMutable().assign(scale);
   Type maskType = mask ? getElementTypeOrSelf(mask) : b.getI1Type();
   if (!editsScores(op) && (maskType.isInteger(1) || maskType.isF16() ||

@@ -86,6 +86,14 @@ LogicalResult tile::lower(Thread &t, IndexOp op) {
   return success();
 }
 
+LogicalResult tile::lower(Thread &t, SliceOp op) {
+  SharedTile tile = op.getType().getTile();
+  t.set(op, t.advance(t.get(op.getBuffer()),
+                      t.getInt(op.getColumn()) *
+                          (tile.shape.row * tile.getElementBytes())));
+  return success();
+}
+
 LogicalResult tile::lower(Thread &t, UndefinedOp op) {
   FragmentType type = op.getType();
   SmallVector<Type> registers(type.getLayout().getSize(Index::Register),

@@ -1,7 +1,7 @@
 //===- ByteFloats.cpp - Conversions of 8-bit floats -----------------------===//
 //
-// The conversions are done in integer arithmetic, because the fp8 `cvt`
-// instructions of newer chips always saturate, and `arith.truncf` does not.
+// Roundings are done in integer arithmetic, because the fp8 `cvt` instructions
+// of newer chips always saturate, and `arith.truncf` does not.
 //
 //===----------------------------------------------------------------------===//
 
@@ -50,6 +50,41 @@ static Value widenByte(ImplicitLocOpBuilder &b, Value value) {
   return arith::MulFOp::create(
       b, emitBitcast(b, bits, f32),
       getPowerOfTwo(b, f32, from.minExponent - to.minExponent));
+}
+
+static Value widenPairToF16(tile::Thread &t, Int bytes, Type from) {
+  ImplicitLocOpBuilder &b = t.b;
+  auto pair = VectorType::get(2, b.getF16Type());
+  bool isE5M2 = isa<Float8E5M2Type>(from);
+  if (t.chip.has(Feature::MmaSyncFP8) && !isE5M2) {
+    t.ptxVersion = std::max(t.ptxVersion, 81);
+    return NVVM::ConvertF8x2ToF16x2Op::create(
+        b, pair,
+        LLVM::BitcastOp::create(b, VectorType::get(2, b.getI8Type()), bytes),
+        /*relu=*/false, from);
+  }
+  // An e5m2 is the high byte of an f16.
+  Int word = bytes.cast(32), halves = (word << 8 | word << 16) & 0xff00ff00;
+  if (isE5M2)
+    return LLVM::BitcastOp::create(b, pair, halves);
+  // Only a NaN's magnitude carries into the top bit of the exponent.
+  Int magnitudes = halves >> 1 & 0x3f803f80;
+  halves = (halves & 0x80008000) | magnitudes |
+           ((magnitudes + 0x00800080) & 0x40004000);
+  return arith::MulFOp::create(
+      b, LLVM::BitcastOp::create(b, pair, halves),
+      arith::ConstantOp::create(
+          b, DenseElementsAttr::get(pair, b.getF16FloatAttr(0x1p8F))));
+}
+
+Value tile::widenBytePair(Thread &t, Int bytes, Type from, Type to) {
+  Value pair = widenPairToF16(t, bytes, from);
+  if (!to.isF16())
+    pair = t.pack(llvm::map_to_vector(t.unpack(pair), [&](Value half) -> Value {
+      return arith::TruncFOp::create(
+          t.b, to, arith::ExtFOp::create(t.b, t.b.getF32Type(), half));
+    }));
+  return LLVM::BitcastOp::create(t.b, t.b.getI32Type(), pair);
 }
 
 /// Rounds an f32 or an f64 to nearest even.

@@ -58,16 +58,28 @@ public:
     auto startOf = [&](int64_t part) {
       return llvm::divideCeilSigned(patches * part, int64_t(op.getParts()));
     };
+    auto locate = [&](int64_t index) {
+      return Coord{index / across * patch.row, index % across * patch.column};
+    };
     auto copyPart = [&] {
-      for (int64_t index :
-           llvm::seq(startOf(op.getPart()), startOf(op.getPart() + 1))) {
-        Coord at{index / across * patch.row, index % across * patch.column};
+      auto own = llvm::seq(startOf(op.getPart()), startOf(op.getPart() + 1));
+      // No load moves up past a copy, so a region's loads all go first.
+      DenseMap<int64_t, SmallVector<Int>> found;
+      auto find = [&](int64_t index) -> ArrayRef<Int> {
+        if (!found.contains(index))
+          found[index] =
+              t.emitIndexing(op.getIndexing(), origin + local + locate(index));
+        return found[index];
+      };
+      if (!op.getIndexing().getOps<GetOp>().empty())
+        llvm::for_each(own, find);
+      for (int64_t index : own) {
+        Coord at = locate(index);
         Value from =
             t.advance(first, getBytes({Int(t.b, at.row), Int(t.b, at.column)}));
         Value to = addresses.get(t.get(op.getBuffer()), at);
         if (indexed)
-          copyIndexed(t.emitIndexing(op.getIndexing(), origin + local + at),
-                      to);
+          copyIndexed(find(index), to);
         else if (op.getGather())
           t.pending.push_back({gather(matrix, origin + local + at), to});
         else

@@ -42,14 +42,16 @@ LogicalResult tile::lower(Thread &t, PrefetchLineOp op) {
 
 /// Calls `visit` for each box of this block's share of a tile, with the box's
 /// offset in the tile and its indices.
-static void forEachBox(Thread &t, const SharedTile &tile, int64_t multicast,
-                       ValueRange indices,
+static void forEachBox(Thread &t, LoadOp op,
                        function_ref<void(Int, SmallVector<Int>)> visit) {
+  SharedTile tile = op.getBuffer().getType().getTile();
   Layout layout = tile.getLayout();
-  Boxes boxes = *tile.splitIntoBoxes(multicast);
+  int64_t multicast = op.getMulticast();
+  Boxes boxes = *op.getTile().splitIntoBoxes(multicast);
+  Coord first{op.getRows() ? op.getRows()->front() : 0, 0};
   Int share = t.getRank() % multicast;
   Int start = share * (layout.offsetOf(boxes.step) * tile.getElementBytes());
-  SmallVector<Int> origin = t.getInts(indices);
+  SmallVector<Int> origin = t.getInts(op.getIndices());
   SmallVector<Int> coordinates = origin;
 
   for (Coord at{0, 0}; at.column < boxes.share.column;
@@ -59,7 +61,8 @@ static void forEachBox(Thread &t, const SharedTile &tile, int64_t multicast,
           origin.back() + share * boxes.step.column + at.column;
       coordinates.end()[-2] =
           origin.end()[-2] + share * boxes.step.row + at.row;
-      visit(start + layout.offsetOf(at) * tile.getElementBytes(), coordinates);
+      visit(start + layout.offsetOf(first + at) * tile.getElementBytes(),
+            coordinates);
     }
   }
 }
@@ -84,9 +87,7 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
     for (size_t axes = im2col ? indices.size() / 2 - 1 : 0; axes > 0; --axes)
       offsets.push_back(indices.pop_back_val().cast(16));
     SmallVector<Value> coordinates(indices.rbegin(), indices.rend());
-    Value to =
-        t.advance(t.get(op.getBuffer()),
-                  offset + op.getHalf().value_or(0) * op.getTile().getBytes());
+    Value to = t.advance(t.get(op.getBuffer()), offset);
     if (!ownBlockOnly)
       to = LLVM::AddrSpaceCastOp::create(
           t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
@@ -97,6 +98,6 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
         ownBlockOnly, NVVM::CTAGroupKindAttr(),
         /*predicate=*/Value());
   };
-  forEachBox(t, op.getTile(), multicast, op.getIndices(), load);
+  forEachBox(t, op, load);
   return success();
 }

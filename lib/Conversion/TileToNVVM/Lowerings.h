@@ -15,10 +15,10 @@ namespace mlir::tensorcore::tile {
   X(CopyWaitOp) X(ElectOp) X(ElementsOp) X(FromElementsOp) X(GetOp) X(IndexOp) \
   X(IsValidMetadataOp) X(LoadOp) X(MmaAsyncOp) X(MmaAsyncRSOp) X(MmaOp)        \
   X(MmaWaitOp) X(PrefetchArrayOp) X(PrefetchLineOp) X(PrefetchMapOp)           \
-  X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadMetadataOp) X(ReportOp)          \
-  X(SharedGetOp) X(SharedIncrementOp) X(SharedPutOp) X(ShuffleXorOp)           \
-  X(StorePartialsOp) X(StoreWaitOp) X(SyncOp) X(SyncWarpOp) X(ThreadIdOp)      \
-  X(UndefinedOp) X(ZerosOp)
+  X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadFragmentOp) X(ReadMetadataOp)    \
+  X(ReportOp) X(SharedGetOp) X(SharedIncrementOp) X(SharedPutOp)               \
+  X(ShuffleXorOp) X(SliceOp) X(StorePartialsOp) X(StoreWaitOp) X(SyncOp)       \
+  X(SyncWarpOp) X(ThreadIdOp) X(UndefinedOp) X(ZerosOp)
 // clang-format on
 
 // Each overload emits one op's code at the thread's insertion point.
@@ -49,6 +49,10 @@ LogicalResult lower(Thread &thread, TabulateOp op,
 /// Rewrites conversions to and from 8-bit floats, which LLVM lacks, as integer
 /// arithmetic.
 void expandByteFloats(Operation *kernel);
+
+/// Widens the two 8-bit floats of type `from` in the i16 `bytes`, exactly, to a
+/// word of two 16-bit floats of type `to`.
+Value widenBytePair(Thread &thread, Int bytes, Type from, Type to);
 
 /// Orders threads' accesses to the block's shared memory before TMA's.
 void emitProxyFence(const Thread &thread);

@@ -11,17 +11,23 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
 namespace {
-/// Reads one thread's elements of a k-block. Coordinates are in storage order.
-class KBlockReader {
+/// Reads one thread's elements of a tile. Coordinates are in storage order.
+class TileReader {
 public:
-  KBlockReader(Thread &t, ReadOp op)
-      : t(t), op(op), tile(op.getBuffer().getType().getTile()),
-        layout(op.getType().getLayout()), start{0, op.getK()} {
-    if (op.getTransposed()) {
+  TileReader(Thread &t, ReadOp op)
+      : t(t), op(op), buffer(op.getBuffer()), tile(buffer.getType().getTile()),
+        layout(op.getType().getLayout()), start{0, op.getK()},
+        transposed(op.getTransposed()) {
+    if (transposed) {
       layout = layout.transpose();
       start = start.transpose();
     }
   }
+
+  TileReader(Thread &t, ReadFragmentOp op)
+      : t(t), op(op), buffer(op.getBuffer()), tile(buffer.getType().getTile()),
+        layout(op.getType().getLayout()),
+        broadcasts(tile.shape.row < layout.getShape().row) {}
 
   SmallVector<Value> readMatrices() {
     int64_t perWord = 4 / tile.getElementBytes();
@@ -35,15 +41,15 @@ public:
                               {corner.row + t.lane % 8, corner.column});
     Type word = t.b.getI32Type(), type = word;
     if (count > 1)
-      type = LLVM::LLVMStructType::getLiteral(op.getContext(),
+      type = LLVM::LLVMStructType::getLiteral(op->getContext(),
                                               SmallVector<Type>(count, word));
 
     SmallVector<Value> elements;
     for (int64_t first = 0; first < words; first += count) {
       Value loaded = NVVM::LdMatrixOp::create(
           t.b, type, getAddress(addresses, first * perWord), count,
-          op.getTransposed() ? NVVM::MMALayout::col : NVVM::MMALayout::row,
-          NVVM::LdStMatrixShapeAttr::get(op.getContext(), 8, 8),
+          transposed ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+          NVVM::LdStMatrixShapeAttr::get(op->getContext(), 8, 8),
           NVVM::LdStMatrixEltType::B16);
       elements.append(count > 1 ? unpackRegisters(t.b, loaded)
                                 : SmallVector<Value>{loaded});
@@ -51,10 +57,14 @@ public:
     return elements;
   }
 
-  /// Reads with `ld.shared`, and returns the elements' bits as integers.
-  SmallVector<Value> readScalars() {
-    SharedAddresses addresses(
-        t, tile, getWarpOrigin() + layout.apply(Index::Lane, t.lane));
+  /// Reads with `ld.shared`, and returns the bits of each `group` of elements
+  /// as an integer.
+  SmallVector<Value> readScalars(int64_t group = 1) {
+    BasicCoord<Int> origin =
+        getWarpOrigin() + layout.apply(Index::Lane, t.lane);
+    if (broadcasts)
+      origin.row = origin.row.like(0);
+    SharedAddresses addresses(t, tile, origin);
     int64_t width =
         std::min(getVectorWidth(layout), kVectorBytes / tile.getElementBytes());
     Type type =
@@ -67,7 +77,14 @@ public:
                                width * tile.getElementBytes());
       elements.append(t.unpack(loaded));
     }
-    return elements;
+    if (group == 1)
+      return elements;
+    SmallVector<Value> groups;
+    for (size_t first = 0; first < elements.size(); first += group)
+      groups.push_back(LLVM::BitcastOp::create(
+          t.b, t.b.getIntegerType(group * tile.elementBits),
+          t.pack(ArrayRef(elements).slice(first, group))));
+    return groups;
   }
 
 private:
@@ -76,15 +93,17 @@ private:
   }
 
   Value getAddress(const SharedAddresses &addresses, int64_t element) {
-    return addresses.get(t.get(op.getBuffer()),
-                         start + layout.apply(Index::Register, element));
+    Coord at = start + layout.apply(Index::Register, element);
+    return addresses.get(t.get(buffer), {broadcasts ? 0 : at.row, at.column});
   }
 
   Thread &t;
-  ReadOp op;
+  Operation *op;
+  TypedValue<BufferType> buffer;
   SharedTile tile;
   Layout layout;
-  Coord start;
+  Coord start = {};
+  bool transposed = false, broadcasts = false;
 };
 } // namespace
 
@@ -92,7 +111,11 @@ private:
 static SmallVector<Value> readForMatrices(Thread &t, ReadOp op) {
   Type from = op.getBuffer().getType().getElementType();
   int64_t bytes = getByteWidth(from);
-  KBlockReader reader(t, op);
+  TileReader reader(t, op);
+  if (Type to = op.getType().getElementType(); bytes < getByteWidth(to))
+    return llvm::map_to_vector(reader.readScalars(2), [&](Value pair) {
+      return widenBytePair(t, {t.b, pair}, from, to);
+    });
   // `ldmatrix` moves 32-bit words, and can transpose only 16-bit elements.
   bool byMatrix = bytes == 2 || (bytes <= kWordBytes && !op.getTransposed());
   SmallVector<Value> words =
@@ -126,11 +149,27 @@ LogicalResult tile::lower(Thread &t, ReadOp op,
     return success();
   }
   Type from = getStorageType(op.getBuffer().getType().getElementType());
-  SmallVector<Value> elements = KBlockReader(t, op).readScalars();
+  SmallVector<Value> elements = TileReader(t, op).readScalars();
   for (Value &element : elements)
     element =
         widenOperand(t.b, t.fromStored(element, from),
                      op.getType().getElementType(), getAccumulatorType(from));
+  t.setRegisters(op, elements);
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, ReadFragmentOp op) {
+  Type element = op.getType().getElementType();
+  TileReader reader(t, op);
+  SmallVector<Value> elements;
+  if (getByteWidth(element) == 2 && t.chip.has(Feature::MmaSync) &&
+      op.getBuffer().getType().getRows() >= op.getType().getRows())
+    for (Value word : reader.readMatrices())
+      elements.append(t.unpack(
+          LLVM::BitcastOp::create(t.b, VectorType::get(2, element), word)));
+  else
+    for (Value bits : reader.readScalars())
+      elements.push_back(t.fromStored(bits, element));
   t.setRegisters(op, elements);
   return success();
 }

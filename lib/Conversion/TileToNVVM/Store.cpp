@@ -271,13 +271,23 @@ LogicalResult tile::lower(Thread &t, StorePartialsOp op) {
   // The four lanes of a row fill a sector, so there is no need to stage.
   int64_t width = getVectorWidth(layout);
   int64_t bytes = t.getView(op.getSlots()).elementBytes;
-  for (size_t index = 0; index < partials.size(); index += width) {
-    Coord at = layout.apply(Index::Register, int64_t(index));
-    LLVM::StoreOp::create(
-        t.b, t.pack(ArrayRef(partials).slice(index, width)),
-        t.advance(first, (at.row * type.getColumns() + at.column) * bytes),
-        width * bytes);
-  }
+  auto storeRow = [&](int64_t row) {
+    for (size_t index = 0; index < partials.size(); index += width)
+      if (Coord at = layout.apply(Index::Register, int64_t(index));
+          at.row == row)
+        LLVM::StoreOp::create(
+            t.b, t.pack(ArrayRef(partials).slice(index, width)),
+            t.advance(first, (row * type.getColumns() + at.column) * bytes),
+            width * bytes);
+  };
+  SetVector<int64_t> rows;
+  for (int64_t index : llvm::seq(int64_t(partials.size())))
+    rows.insert(layout.apply(Index::Register, index).row);
+  for (int64_t row : rows)
+    emitIf(t.b,
+           op.getRows() ? origin.row + row < t.getInt(op.getRows())
+                        : Int(t.b, 1, /*bits=*/1),
+           [&] { storeRow(row); });
   return success();
 }
 

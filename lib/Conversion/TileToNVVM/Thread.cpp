@@ -78,8 +78,18 @@ Value Thread::getElementAddress(Value memref, ArrayRef<Int> indices) const {
 SmallVector<Int> Thread::emitIndexing(Region &region, BasicCoord<Int> at) {
   Block &body = region.front();
   values.map(body.getArguments(), ArrayRef<Value>{at.row, at.column});
-  for (Operation &op : body.without_terminator())
-    b.clone(op, values);
+  for (Operation &op : body.without_terminator()) {
+    auto read = dyn_cast<GetOp>(op);
+    if (!read) {
+      b.clone(op, values);
+      continue;
+    }
+    Value address =
+        getElementAddress(read.getSource(), getInts(read.getIndices()));
+    Value element = read.getResult(0);
+    set(element, fromStored(load(address, getStoredBytes(element.getType())),
+                            element.getType()));
+  }
   return getInts(body.getTerminator()->getOperands());
 }
 

@@ -91,7 +91,8 @@ LogicalResult tile::lower(Thread &t, MmaAsyncOp op) {
   int64_t perRow = layout.getSize(Index::Register) / int64_t(rows.size());
   for (Value &acc : rows)
     acc = WgmmaFenceOp::create(t.b, acc, ValueRange());
-  for (int64_t stored = 0; stored < a.getK(); stored += a.getKBlock()) {
+  int64_t depth = op.getDepth().value_or(a.getK());
+  for (int64_t stored = 0; stored < depth; stored += a.getKBlock()) {
     int64_t k = stored * spread;
     Int accumulate = k ? Int(t.b, 1, /*bits=*/1) : t.getInt(op.getAccumulate());
     for (auto [index, acc] : llvm::enumerate(rows)) {

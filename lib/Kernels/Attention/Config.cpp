@@ -1,118 +1,133 @@
-//===- Config.cpp - An attention's problem and schedule -------------------===//
+//===- Config.cpp - A schedule of an attention ----------------------------===//
 
 #include "Kernels/Attention/Config.h"
-#include <numeric>
+#include "Builder/Types.h"
+#include "Codegen/TileScheduler/Balanced.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
-
-/// A multiple of 32 keeps the boxes of a long row few.
-static int64_t padHead(int64_t size) {
-  return int64_t(llvm::alignTo(size, size > 128 ? 32 : 16));
-}
-
-Problem::Problem(AttentionOp op, Target target, SizeBounds sizes)
-    : Attention(op), target(target), sizes(sizes),
-      element(getElementTypeOrSelf(op.getQuery())),
-      packedHeads(sizes.max.m <= kMaxPackedQueries ? heads / keyHeads : 1),
-      paddedHeadSize(padHead(headSize)), paddedValueSize(padHead(valueSize)) {
-  // Outside the limits below, the scale or a difference of scores would leave
-  // the range of an f32.
-  double scale = getConstantScale().value_or(0);
-  editsScores = op.getBias() || !op.getScores().empty() ||
-                !(scale > 0x1p-64 && scale < 0x1p64);
-}
-
-const Mma *Problem::findMma() const {
-  std::optional<InstructionKind> pinned =
-      Overrides(op.getScheduleAttr()).instruction;
-  for (const Mma *row : getInstructions(*target.chip))
-    if (!row->sparse && (!pinned || MmaKind(*pinned) == row->kind) &&
-        row->multiply == (row->usesTensorCores() ? getHardwareType(element)
-                                                 : ElementType::F32))
-      return row;
-  return nullptr;
-}
-
-int64_t Problem::getRepackBytes() const {
-  // A raised op must take every call that its source takes. Its copies replace
-  // the source's scores, which no limit covers either.
-  if (op.getPlainSoftmax())
-    return 0;
-  int64_t rows = multiplySizes(sizes.max.batch, heads * sizes.max.m +
-                                                    2 * keyHeads * sizes.max.n);
-  int64_t rowBytes = int64_t(llvm::alignTo(std::max(headSize, valueSize), 64)) *
-                     getBitWidth(element) / 8;
-  return std::min(multiplySizes(rows, rowBytes), INT64_MAX / 4);
-}
 
 /// A tile with the widest swizzle that divides its rows.
 static SharedTile getSwizzledTile(int64_t rows, int64_t columns, int64_t bits) {
   return {{rows, columns}, bits, std::gcd(kSwizzles[0], columns * bits / 8)};
 }
 
-SharedTile attention::getSubtile(const Problem &problem, int64_t bits) {
-  return getSwizzledTile(
-      16, getSwizzledTile(16, problem.paddedValueSize, bits).getPanelWidth(),
-      bits);
+/// TMA is slow on rows of fewer bytes, so a tile is padded to a multiple.
+static constexpr int64_t kBoxBytes = 64;
+
+/// Pads the channels to a multiple of `unit`.
+void Config::setOperandStreams(int64_t unit) {
+  const Problem &p = problem;
+  auto make = [&](int64_t rows, int64_t channels, Type type) {
+    return getSwizzledTile(
+        rows, channels > 16 ? int64_t(llvm::alignTo(channels, unit)) : channels,
+        getBitWidth(type));
+  };
+  streams = {{"q", 0, make(tile.row, p.paddedHeadSize, p.element)},
+             {"k", 0, make(tile.column, p.paddedHeadSize, p.stored)},
+             {"v", 0, make(tile.column, p.paddedValueSize, p.stored)}};
+  // One stage holds the values of a k-tile while the next one's keys load.
+  // `wgmma` multiplies both of those meanwhile, and so needs a third.
+  const SharedTile &keys = streams[K].tile;
+  sharesKeys = p.op.getKey() == p.op.getValue() &&
+               stages >= (isWarpSpecialized() ? 3 : 2) &&
+               p.paddedValueSize <= keys.shape.column;
+  if (sharesKeys)
+    streams[V].tile = keys;
+}
+
+void Config::addInputStreams() {
+  for (size_t number : problem.stagedInputs) {
+    auto [array, map] = problem.scoreInputs[number];
+    int64_t bytes = getStoredBytes(array.getType());
+    streams.push_back(
+        {"input", int64_t(number),
+         getSwizzledTile(map.isFunctionOfDim(Attention::Query) ? tile.row
+                                                               : kSwizzleRows,
+                         int64_t(llvm::alignTo(tile.column, kBoxBytes / bytes)),
+                         8 * bytes)});
+  }
+}
+
+bool Config::fits() const {
+  return getResources().getSharedBytes() <=
+         problem.target.chip->sharedBytesPerBlock;
 }
 
 Config::Config(const Problem &p, const Schedule &schedule)
     : Schedule(schedule), problem(p) {
-  int64_t bits = getBitWidth(p.element);
-  streams = {{{"q", 0, getSwizzledTile(tile.row, p.paddedHeadSize, bits)},
-              {"k", 0, getSwizzledTile(tile.column, p.paddedHeadSize, bits)},
-              {"v", 0, getSwizzledTile(tile.column, p.paddedValueSize, bits)}}};
+  // What the schedule leaves of shared memory goes where it gains the most.
+  setOperandStreams(isWarpSpecialized() ? kBoxBytes / getByteWidth(p.element)
+                                        : 1);
+  if (!fits()) {
+    setOperandStreams(1);
+    isCramped = true;
+  }
+  auto grow = [&](int64_t &count) {
+    ++count;
+    bool fitted = fits();
+    count -= !fitted;
+    return fitted;
+  };
+  if (!p.stagedInputs.empty() && repack == Repack::Both &&
+      (isWarpSpecialized() || (load == CopyKind::Async && !sharesKeys))) {
+    addInputStreams();
+    if (!grow(inputStages))
+      streams.truncate(Staged);
+    isCramped |= !inputStages || (isWarpSpecialized() && !grow(inputStages));
+  }
+  // A persistent block loads the next tile's queries early.
+  if (isWarpSpecialized())
+    grow(queryStages);
 }
 
 static int64_t countRegisters(const Config &c) {
   const Problem &p = c.problem;
-  int64_t warps = c.getTileWarps();
+  int64_t warps = c.warps.row;
   auto hold = [&](int64_t columns) {
     return c.tile.row / warps * columns / kWarpSize;
   };
   int64_t scores = hold(c.tile.column),
-          count = scores + hold(p.paddedValueSize);
-  // The loads of a bias are in flight together.
-  for (auto [array, map] : p.getScoreInputs())
-    count += 4 + map.isFunctionOfDim(Attention::Key) * scores / 2;
-  if (p.editsScores)
-    count += 28;
+          count = scores + hold(c.getWarpChannels());
+  // The loads of a bias from global memory are in flight together.
+  for (auto [number, input] : llvm::enumerate(p.scoreInputs))
+    if (!c.inputStages || !llvm::is_contained(p.stagedInputs, number))
+      count += 4 + input.second.isFunctionOfDim(Attention::Key) * scores / 2;
+  if (!p.op.getScores().empty())
+    count += 16;
+  else if (p.op.getBias())
+    count += 8;
   // Dynamic sizes, lengths and the ends of each row's mask take registers too.
   if (!p.sizes.isStatic())
     count += 10;
-  if (p.op.getKeyLengths() || p.op.getQueryLengths() || p.window < kMaxSide)
+  if (p.isRagged() || p.window < kMaxSide)
     count += 10;
   // P of the last k-tile stays while the scores of this one arrive.
   if (c.isWarpSpecialized())
     return count + scores / 2 + 32;
   // A synchronous copy waits in registers, beside the MMAs' operands.
   if (c.load == CopyKind::Plain)
-    count += c.streams[K].tile.getBytes() / (4 * kWarpSize * warps) / 2;
+    count +=
+        c.streams[K].tile.getBytes() / (4 * kWarpSize * c.getTileWarps()) / 2;
   return count + (c.mma->usesTensorCores() ? 40 + 24 * c.tile.row / warps / 16
                                            : 96 + scores);
 }
 
 Resources Config::getResources() const {
-  // Partial results are f32.
-  int64_t bits =
-      splitK > 1 ? 32
-                 : getBitWidth(getElementTypeOrSelf(problem.op.getOutput()));
-  Resources all{{{1, streams[Q], load},
-                 {stages, streams[K], load},
-                 {stages, streams[V], load}},
-                getTileWarps(),
-                getSubtile(problem, bits),
-                /*stagingDepth=*/1,
-                roles == Roles::PingPong ? getTileWarps() / kWarpsPerWarpgroup
-                                         : 0,
-                countRegisters(*this)};
-  // A persistent block loads the next tile's queries early if there is room.
-  all.pipelines[Q].stages += isWarpSpecialized();
-  if (all.getSharedBytes() > problem.target.chip->sharedBytesPerBlock)
-    all.pipelines[Q].stages = 1;
-  return all;
+  int64_t bits = getBitWidth(getElementTypeOrSelf(problem.op.getOutput()));
+  SharedTile subtile = getSwizzledTile(16, getWarpChannels(), bits);
+  subtile.shape.column = subtile.getPanelWidth();
+  return {{{queryStages, streams[Q], load},
+           {stages, streams[K], load},
+           {sharesKeys ? 0 : stages, streams[V], load},
+           {inputStages, ArrayRef(streams).drop_front(Staged), load}},
+          getTileWarps(),
+          subtile,
+          /*stagingDepth=*/1,
+          roles == Roles::PingPong ? getTileWarps() / kWarpsPerWarpgroup : 0,
+          countRegisters(*this)};
 }
 
 int64_t attention::planOccupancy(const Config &c) {
@@ -121,20 +136,56 @@ int64_t attention::planOccupancy(const Config &c) {
                          c.isWarpSpecialized()
                              ? 1
                              : kEnoughWarps /
-                                   std::max<int64_t>(c.getTileWarps(), 2),
+                                   std::max<int64_t>(c.getTileWarps(), 1),
                          [block = c.getResources()](int64_t) { return block; });
 }
 
-int64_t Config::getPartialBytes() const {
-  if (splitK == 1)
-    return 0;
-  Sizes max = problem.sizes.max;
+int64_t Config::getSlotRows() const {
+  return problem.op.getQueryOffsets()
+             ? tile.row
+             : std::clamp<int64_t>(problem.sizes.max.m * problem.packedHeads, 1,
+                                   tile.row);
+}
+
+int64_t Config::getWorkspaceBytes() const {
+  const Problem &p = problem;
+  Sizes max = p.sizes.max;
+  auto batch = double(max.batch), keys = double(max.n);
+  double rowTiles = std::ceil(double(max.m * p.packedHeads) / double(tile.row));
+
   // A dynamic op splits only as far as there are blocks to fill.
-  int64_t rows = problem.sizes.isStatic()
-                     ? multiplySizes(max.batch * max.m, problem.heads * splitK)
-                     : getResidentBlocks() *
-                           std::min(tile.row, max.m * problem.packedHeads);
-  return std::min(multiplySizes(rows, 4 * (problem.valueSize + 2)),
-                  INT64_MAX / 2) +
-         2 * int64_t(runtime::kWorkspaceAlignment);
+  double slots = splitK == 1 ? double(2 * streamK)
+                 : p.sizes.isStatic()
+                     ? batch * double(countTiles(max.m)) * double(splitK)
+                     : double(getResidentBlocks());
+  double bytes = 0;
+  if (slots > 0)
+    bytes += slots * double(4 * getSlotRows() * (p.paddedValueSize + 2)) +
+             2 * runtime::kWorkspaceAlignment;
+  if (isPlanned()) {
+    double rows = double(
+        std::min(getRange({p.op.getQuery(), 2}).max, kMaxSide) * p.packedHeads);
+    bytes += BalancedGrid::getBytes(std::max(streamK, getResidentBlocks()),
+                                    p.op.getQueryOffsets()
+                                        ? rows / double(tile.row) + batch + 2
+                                        : batch * rowTiles);
+  }
+  if (classify) {
+    auto count = [&](Attention::Loop loop, double size) {
+      return p.mask->follows(loop) ? size : 1;
+    };
+    bytes += 4 * count(Attention::Head, double(p.getHeadGroups())) *
+                 (count(Attention::Batch, batch) *
+                      count(Attention::Query, double(max.m) / kMaskBlock + 1) *
+                      (keys / kMaskBlock + 1) +
+                  (p.listsEachBatch() ? batch : 1) * rowTiles *
+                      (keys / double(tile.column) + 2)) +
+             2 * runtime::kWorkspaceAlignment;
+  }
+  return int64_t(std::min(bytes, 0x1p60));
+}
+
+int64_t Config::getRepackBytes() const {
+  return (repack == Repack::None ? 0 : problem.getRepackBytes()) +
+         (repack == Repack::Both ? problem.getStagedBytes() : 0);
 }

@@ -1,54 +1,22 @@
-//===- Config.h - An attention's problem and schedule ---------------------===//
+//===- Config.h - A schedule of an attention ------------------------------===//
 
 #ifndef TENSORCORE_KERNELS_ATTENTION_CONFIG_H
 #define TENSORCORE_KERNELS_ATTENTION_CONFIG_H
 
-#include "Dialect/TensorCore/IR/Attention.h"
+#include "Kernels/Attention/Problem.h"
 #include "Schedule/KernelFamily.h"
 #include "Schedule/Resources.h"
+#include <numeric>
 
 namespace mlir::tensorcore::attention {
 
-/// With more queries than this, a head fills tiles well enough by itself.
-inline constexpr int64_t kMaxPackedQueries = 32;
-
-/// An attention as its kernel sees it. Its sizes are those of QK^T: M counts
-/// the queries, N the keys, and K is the head size.
-struct Problem : Attention {
-  Problem(AttentionOp op, Target target, SizeBounds sizes);
-
-  /// The chip's fastest instruction, of the pinned kind if there is one, or
-  /// null.
-  const Mma *findMma() const;
-
-  /// The most that copies of Q, K and V with aligned rows can take.
-  int64_t getRepackBytes() const;
-
-  /// Whether a value whose weight is zero may be read, and must not reach the
-  /// result. In a plain softmax it does, as in the source.
-  bool skipsMaskedValues() const {
-    return !op.getPlainSoftmax() &&
-           (corner || op.getBias() || !op.getScores().empty());
-  }
-
-  Target target;
-  SizeBounds sizes;
-  Type element;
-  /// How many query heads share a tile, one after another. With few queries,
-  /// grouped-query attention then reads its keys once.
-  int64_t packedHeads;
-  /// The head sizes, padded with zeros.
-  int64_t paddedHeadSize, paddedValueSize;
-  /// Whether scores need more than a constant, positive scale. Such a scale
-  /// is applied in the exponent.
-  bool editsScores;
-};
-
-/// The order of the streams, each of which has a pipeline of its own.
-enum Input : uint8_t { Q, K, V };
+/// The order of the streams. Each has a pipeline of its own, except that the
+/// staged score inputs share one.
+enum Input : uint8_t { Q, K, V, Staged };
 
 /// A schedule for one problem. `tile` counts queries and keys, and `split_k`
-/// divides the keys.
+/// and `stream_k` divide the keys. The warps of one column share out the
+/// queries. Each column computes all scores, and its part of the channels.
 struct Config : Schedule {
   Config(const Problem &problem, const Schedule &schedule);
 
@@ -57,38 +25,82 @@ struct Config : Schedule {
   /// Emits or computes the tiles of queries, in all the heads of one batch.
   template <typename T>
   T countTiles(T queries) const {
-    return (queries * problem.packedHeads + (tile.row - 1)) / tile.row *
-           (problem.heads / problem.packedHeads);
+    return (queries * problem.packedHeads + (getClusterRows() - 1)) /
+           getClusterRows() * problem.getHeadGroups() *
+           (getClusterSize() / getClusterHeads());
   }
 
   int64_t getResidentBlocks() const {
-    return getResidentClusters(problem.target.card);
+    return getResidentClusters(problem.target.card) * getClusterSize();
   }
 
-  /// The most that the partial results of split keys can take.
-  int64_t getPartialBytes() const;
+  /// The blocks of a cluster share their keys. They take heads of one group if
+  /// they can, and otherwise adjacent queries.
+  int64_t getClusterHeads() const {
+    return problem.getHeadGroups() / problem.keyHeads % getClusterSize() == 0
+               ? getClusterSize()
+               : 1;
+  }
+  int64_t getClusterRows() const {
+    return tile.row * getClusterSize() / getClusterHeads();
+  }
+
+  /// Whether a kernel plans the work from the lengths.
+  bool isPlanned() const {
+    return streamK > 0 || problem.op.getQueryOffsets() != nullptr;
+  }
+
+  /// The channels of the result that one warp holds.
+  int64_t getWarpChannels() const {
+    return problem.paddedValueSize / warps.column;
+  }
+
+  /// How many keys one TMA load takes: a tile, or its part of one page.
+  int64_t getBandKeys() const {
+    return problem.pageSize ? std::gcd(problem.pageSize, tile.column)
+                            : tile.column;
+  }
+
+  /// The rows of a slot of partials.
+  int64_t getSlotRows() const;
+
+  /// The most that partials, plans and the classes of a mask can take.
+  int64_t getWorkspaceBytes() const;
+  /// The most that the copies can take which `repack` allows.
+  int64_t getRepackBytes() const;
 
   const Problem &problem;
-  std::array<Stream, 3> streams;
-};
+  SmallVector<Stream, 4> streams;
+  /// Whether the values are the keys' first channels, and so have no stream.
+  bool sharesKeys = false;
+  /// Without a stage, the score inputs are read from global memory.
+  int64_t queryStages = 1, inputStages = 0;
+  /// Whether shared memory has no room for a choice that fewer stages allow.
+  bool isCramped = false;
 
-/// What a warp stages at once, of a result with elements of `bits`.
-SharedTile getSubtile(const Problem &problem, int64_t bits);
+private:
+  void setOperandStreams(int64_t unit);
+  void addInputStreams();
+  bool fits() const;
+};
 
 /// How many blocks an SM has registers and shared memory for.
 int64_t planOccupancy(const Config &config);
 
 /// Applies the rules of legality, and returns whether they hold. `maySpill`
 /// lets the leanest schedules spill registers.
-bool check(Rules &rules, const Config &config, const Policy &policy,
-           bool maySpill);
+bool check(Rules &rules, const Problem &problem, const Schedule &schedule,
+           const Policy &policy, bool maySpill);
 
-// The next three functions implement methods of the family.
+// The next four functions implement methods of the family.
 
 void enumerateSchedules(const Problem &problem, const Policy &policy,
                         Candidates &found);
 CostModel getCostModel(const Problem &problem, const Policy &policy);
-LogicalResult emitLaunches(ImplicitLocOpBuilder &b, const Config &config);
+void explainSchedule(const Config &config, size_t candidates, double seconds);
+/// `batch` counts the sequences, and `keys` is the most that one has room for.
+LogicalResult emitLaunches(ImplicitLocOpBuilder &b, const Config &config,
+                           Int batch, Int keys);
 
 // clang-format off
 #define TENSORCORE_ATTENTION_CONSTANTS(X)                                      \

@@ -2,7 +2,6 @@
 
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
-#include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Attention/Config.h"
 #include "Kernels/Families.h"
 #include "Schedule/Tuning.h"
@@ -17,20 +16,27 @@ namespace {
 class AttentionFamily final : public KernelFamily {
 public:
   explicit AttentionFamily(AttentionOp op)
-      : KernelFamily(op), attention(op), loops(op.getSharedSizes()) {}
+      : KernelFamily(op), attention(op), loops(attention.getLoops()) {}
 
   Int emitMultiplyAdds(ImplicitLocOpBuilder &b) const override {
-    return emitExtent(b, &Sizes::batch) *
+    // Lengths count as their room, and packed sequences as equally long.
+    Int batch = emitExtent(b, &Sizes::batch);
+    auto getMean = [&](Int rows, Value offsets) {
+      return offsets ? rows / batch.max(1) : rows;
+    };
+    return batch *
            (attention.heads * (attention.headSize + attention.valueSize)) *
-           attention.countScores(emitExtent(b, &Sizes::m),
-                                 emitExtent(b, &Sizes::n));
+           attention.countScores(
+               getMean(getLoopSize(b, loops[Attention::Query]),
+                       attention.op.getQueryOffsets()),
+               getMean(emitExtent(b, &Sizes::n), attention.op.getKeyOffsets()));
   }
 
   LogicalResult analyze() override {
     // `checkSizes` has the better message for a size that is out of range.
     std::array<SizeRange, 4> ranges;
     for (auto [range, extent] : llvm::zip_equal(ranges, kExtents)) {
-      range = getCommonRange(getLoop(extent)).intersect({0, kMaxSide});
+      range = findRange(extent).intersect({0, kMaxSide});
       range.min = std::min(range.min, range.max);
     }
     FailureOr<SizeBounds> bounds = SizeBounds::get(op, ranges);
@@ -39,20 +45,18 @@ public:
     problem.emplace(attention.op, target, sizes = *bounds);
 
     Overrides pinned(op);
-    if (!pinned.cluster.empty() || !pinned.swizzles.empty() || pinned.raster ||
-        pinned.swap || pinned.streamK || pinned.store ||
-        pinned.repack == Repack::A || pinned.repack == Repack::B ||
-        (!pinned.warps.empty() && pinned.warps[1] != 1))
+    if (!pinned.swizzles.empty() || pinned.raster || pinned.swap ||
+        pinned.store || pinned.repack == Repack::B)
       return emitError(op.getLoc(),
                        "an attention's schedule has only instruction, tile, "
-                       "warps = [N, 1], roles, "
-                       "stages, split_k, load, and a repack of both or none");
+                       "warps, roles, stages, cluster, split_k, stream_k, "
+                       "classify, load, and a repack of both, a or none");
     if (!pinned.tile.empty() && pinned.tile[2] != problem->paddedHeadSize)
       return emitError(
                  op.getLoc(),
                  "the last of an attention's tile is its padded head size, ")
              << problem->paddedHeadSize;
-    if (!problem->findMma())
+    if (problem->findMmas().empty())
       return emitError(op.getLoc()) << target.chip->name << " has no "
                                     << stringifyEnum(*pinned.instruction)
                                     << " for " << problem->element;
@@ -64,16 +68,39 @@ public:
   }
 
   Int emitExtent(ImplicitLocOpBuilder &b, Extent extent) const override {
-    return getLoopSize(b, getLoop(extent));
+    AttentionOp own = attention.op;
+    if (extent == &Sizes::batch && !loops[Attention::Offset].empty())
+      return getLoopSize(b, loops[Attention::Offset]).max(1) - 1;
+    if (extent == &Sizes::n && own.getPageTable())
+      return getSize(b, own.getPageTable(), 1) * attention.pageSize;
+    Int size = getLoopSize(b, getLoop(extent));
+    if (extent != &Sizes::m || !own.getQueryOffsets())
+      return size;
+    // This is the longest sequence, if none is empty.
+    size = (size + 1 - emitExtent(b, &Sizes::batch)).maxSigned(1).min(size);
+    Value hint = own.getMaxQueries();
+    return hint ? size.min(Int::fromIndex(b, hint).maxSigned(1)) : size;
   }
 
   void chooseShapes(Sizes call, Shapes &shapes) const override {
+    if (std::optional<int64_t> offsets = shapes.find(loops[Attention::Offset]))
+      call.batch = *offsets - 1;
+    call.batch = shapes.settle(loops[Attention::Batch], call.batch);
+    shapes.settle(loops[Attention::Offset], call.batch + 1);
+    if (attention.op.getQueryOffsets())
+      call.m += call.batch - 1;
+    if (Value table = attention.op.getPageTable()) {
+      int64_t pages = shapes.settle(
+          {{table, 1}}, llvm::divideCeilSigned(call.n, attention.pageSize));
+      shapes.settle(loops[Attention::Page], call.batch * pages);
+      call.n = pages * attention.pageSize;
+    }
     for (Extent extent : kExtents)
       shapes.settle(getLoop(extent), call.*extent);
   }
 
   double getFlopsPerCycle() const override {
-    return double(problem->findMma()->getFlopsPerCycle(target));
+    return double(problem->findMmas()[0]->getFlopsPerCycle(target));
   }
 
   /// A row's bits depend on its tile, so batch invariance allows one kernel.
@@ -83,7 +110,7 @@ public:
     budget = policy.batchInvariant ? 1 : budget / 2;
     // The cost model cannot find this cut, as it changes the problem.
     if (budget <= 1 || op.getScheduleAttr() ||
-        attention.heads == attention.keyHeads ||
+        attention.heads == attention.keyHeads || problem->packedHeads > 1 ||
         sizes.min.m > kMaxPackedQueries || sizes.max.m <= kMaxPackedQueries)
       return SmallVector<Variant>{{op, budget}};
     return SmallVector<Variant>{
@@ -92,7 +119,7 @@ public:
   }
 
   InstructionChoice chooseInstruction(int64_t, bool) const override {
-    const Mma &mma = *problem->findMma();
+    const Mma &mma = *problem->findMmas()[0];
     StringRef type = getName(*getHardwareType(problem->element));
     return {InstructionKind(mma.kind), type.str(),
             mma.usesTensorCores()
@@ -116,9 +143,12 @@ public:
     fields.instruction = InstructionKind(s.mma->kind);
     fields.tile = {s.tile.row, s.tile.column, s.tileK};
     fields.warps = {s.warps.row, s.warps.column};
-    std::tie(fields.roles, fields.stages, fields.splitK, fields.load,
-             fields.repack) =
-        std::tie(s.roles, s.stages, s.splitK, s.load, s.repack);
+    fields.cluster = {s.cluster.row, s.cluster.column};
+    std::tie(fields.roles, fields.stages, fields.splitK, fields.streamK,
+             fields.load, fields.repack) =
+        std::tie(s.roles, s.stages, s.splitK, s.streamK, s.load, s.repack);
+    if (problem->canClassify())
+      fields.classify = s.classify;
     return fields;
   }
 
@@ -130,37 +160,18 @@ public:
       return emitError(
           op.getLoc(),
           "the schedule is not complete; run tensorcore-select-tiles first");
-    Config config(*problem, fields.getSchedule(*problem->findMma()));
-    config.blocksPerSM = planOccupancy(config);
-    if (Rules rules; !check(rules, config, Policy(), /*maySpill=*/true))
+    Schedule schedule = fields.getSchedule(*problem->findMmas()[0]);
+    if (Rules rules;
+        !check(rules, *problem, schedule, Policy(), /*maySpill=*/true))
       return rules.report(op);
-    return Schedule(config);
+    schedule.blocksPerSM = planOccupancy({*problem, schedule});
+    return schedule;
   }
 
   void explainTiles(ArrayRef<Schedule> ranked,
                     const Policy &policy) const override {
-    Config best(*problem, ranked.front());
-    Resources resources = best.getResources();
-    explain(op, "tile",
-            "{0} queries by {1} keys, the best of {2} schedules: predicted "
-            "{3:f1} us",
-            best.tile.row, best.tile.column, ranked.size(),
-            getCostModel(policy)(best, sample(1))[0].seconds * 1e6);
-    explain(op, "warps", "{0} {1}, in {2} registers", best.getTileWarps(),
-            best.roles, resources.planRegisters(best).consumer);
-    explain(op, "stages", "{0}, by {1}, in {2} of {3} bytes of shared memory",
-            best.stages, best.load, resources.getSharedBytes(),
-            target.chip->sharedBytesPerBlock);
-    if (problem->packedHeads > 1)
-      explain(op, "heads", "{0} share a tile, and read their keys once",
-              problem->packedHeads);
-    if (best.splitK > 1)
-      explain(
-          op, "split",
-          "the keys in {0}{1} parts, which a second kernel combines in order",
-          sizes.isStatic() ? "" : "up to ", best.splitK);
-    if (best.repack == Repack::None)
-      explain(op, "repack", "none, so a call with misaligned rows is refused");
+    explainSchedule({*problem, ranked.front()}, ranked.size(),
+                    getCostModel(policy)(ranked.front(), sample(1))[0].seconds);
   }
 
   void describeForTuning(raw_ostream &os) const override {
@@ -171,6 +182,15 @@ public:
     if (attention.op.getPlainSoftmax() && !scores.empty())
       getForwardSlice(scores.getArgument(0), &onScore);
     describeProperties(os, op, /*skipped=*/"plain_softmax");
+    // Operands of one type would otherwise be told apart only by their order.
+    AttentionOp own = attention.op;
+    for (Value array :
+         {own.getQueryOffsets(), own.getKeyOffsets(), own.getPageTable(),
+          own.getKeyScales(), own.getValueScales(), own.getSinks()})
+      if (array)
+        os << "; " << attention.getName(array);
+    if (own.getMaxQueries())
+      os << "; max_queries " << sizes.max.m;
     describeRegion(os, "scores", scores, [&](Operation *inner) {
       return isa<arith::TruncFOp, arith::ExtFOp>(inner) &&
              onScore.contains(inner);
@@ -199,7 +219,9 @@ public:
     FailureOr<Schedule> schedule = resolve(Decision::Layouts);
     return failed(schedule) || failed(checkSizes(b))
                ? failure()
-               : emitLaunches(b, {*problem, *schedule});
+               : emitLaunches(b, {*problem, *schedule},
+                              emitExtent(b, &Sizes::batch),
+                              emitExtent(b, &Sizes::n));
   }
 
 private:
@@ -209,6 +231,70 @@ private:
     return loops[kLoops[llvm::find(kExtents, extent) - kExtents]];
   }
 
+  /// The range of what `emitExtent` gives.
+  SizeRange findRange(Extent extent) const {
+    AttentionOp own = attention.op;
+    if (extent == &Sizes::batch && !loops[Attention::Offset].empty()) {
+      SizeRange offsets = getCommonRange(loops[Attention::Offset]);
+      return getCommonRange(getLoop(extent))
+          .intersect({offsets.min - 1, std::max<int64_t>(0, offsets.max - 1)});
+    }
+    if (extent == &Sizes::n && own.getPageTable())
+      return getRange({own.getPageTable(), 1}) *
+             SizeRange{attention.pageSize, attention.pageSize};
+    SizeRange rows = getCommonRange(getLoop(extent));
+    if (extent != &Sizes::m || !own.getQueryOffsets())
+      return rows;
+    SizeRange batch = findRange(&Sizes::batch), hint{INT64_MAX, INT64_MAX};
+    if (Value given = own.getMaxQueries()) {
+      std::optional<int64_t> constant = getConstantIntValue(given);
+      hint = {constant.value_or(1), constant.value_or(INT64_MAX)};
+    }
+    auto findLongest = [](int64_t total, int64_t sequences, int64_t limit) {
+      total = std::min(total, kMaxSide);
+      return std::min(
+          total, std::max<int64_t>(1, std::min(total + 1 - sequences, limit)));
+    };
+    return {findLongest(rows.min, batch.max, hint.min),
+            findLongest(rows.max, batch.min, hint.max)};
+  }
+
+  /// Requires the sizes that offsets and pages tie together.
+  bool checkSequences(ImplicitLocOpBuilder &b) const {
+    bool ok = true;
+    if (!loops[Attention::Offset].empty()) {
+      Int offsets = getLoopSize(b, loops[Attention::Offset]);
+      Int batch = loops[Attention::Batch].empty()
+                      ? emitExtent(b, &Sizes::batch)
+                      : getLoopSize(b, loops[Attention::Batch]);
+      ok = succeeded(
+          emitRequire(b, offsets == batch + 1,
+                      "there are {} offsets, but {} sequences need one more",
+                      {offsets, batch}));
+    }
+    Value table = attention.op.getPageTable();
+    if (!table)
+      return ok;
+    Int pages = getSize(b, table, 1), keys = emitExtent(b, &Sizes::n);
+    Int given = loops[Attention::Key].empty()
+                    ? keys
+                    : getLoopSize(b, loops[Attention::Key]);
+    return ok &&
+           succeeded(emitRequire(b, pages <= kMaxSide / attention.pageSize,
+                                 "a sequence has {} pages, and the limit is "
+                                 "2^30 keys",
+                                 pages)) &&
+           succeeded(emitRequire(
+               b, given == keys,
+               "a bias or an extra has {} keys, but the pages hold {}",
+               {given, keys})) &&
+           succeeded(
+               emitRequire(b,
+                           (hasElements(b, table) == 0) |
+                               (getSize(b, attention.op.getKey(), 0) != 0),
+                           "there is a page_table, but key has no pages"));
+  }
+
   LogicalResult checkSizes(ImplicitLocOpBuilder &b) const {
     const StringRef names[] = {"the batch",
                                "the number of heads",
@@ -216,9 +302,14 @@ private:
                                "the number of keys",
                                "the number of key heads",
                                "the head size",
-                               "the values' head size"};
+                               "the values' head size",
+                               "the number of pages",
+                               "the page size",
+                               "the number of offsets"};
     bool ok = true;
     for (auto [loop, name] : llvm::zip_equal(loops, names)) {
+      if (loop.empty())
+        continue;
       ok &= succeeded(checkSameSize(b, loop, name, [&](Value array) {
         return attention.getName(array).str();
       }));
@@ -227,10 +318,11 @@ private:
           b, size <= kMaxSide, name + " is {}, and the limit is 2^30", size));
     }
     return success(
-        ok && (!op.getBoundsAttr() ||
-               succeeded(checkBounds(
-                   b, {names[Attention::Batch], names[Attention::Query],
-                       names[Attention::Key], names[Attention::Channel]}))));
+        ok && checkSequences(b) &&
+        (!op.getBoundsAttr() ||
+         succeeded(checkBounds(
+             b, {names[Attention::Batch], names[Attention::Query],
+                 names[Attention::Key], names[Attention::Channel]}))));
   }
 
   Attention attention;

@@ -61,6 +61,26 @@ static Behavior decodeRounding(OpTy op, Decoder &decoder) {
   };
 }
 
+static Behavior decodeBytePair(NVVM::ConvertF8x2ToF16x2Op op,
+                               Decoder &decoder) {
+  if (op.getRelu())
+    return decoder.refuse("relu is not modeled");
+  const llvm::fltSemantics *format =
+      &cast<FloatType>(op.getSrcType()).getFloatSemantics();
+  std::array<uint16_t, 256> halves{};
+  for (auto [byte, half] : llvm::enumerate(halves)) {
+    bool inexact = false;
+    APFloat value(*format, APInt(8, byte));
+    value.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven, &inexact);
+    half = value.bitcastToAPInt().getZExtValue();
+  }
+  auto bytes = decoder.read<uint16_t>(op.getSrc());
+  return [=](Thread &thread) {
+    thread.setResult(halves[bytes(thread) & 0xff] |
+                     uint32_t{halves[bytes(thread) >> 8]} << 16);
+  };
+}
+
 /// The empty behavior gives a location to faults at the thread's exit.
 static Behavior decodeReturn(LLVM::ReturnOp op, Decoder &decoder) {
   if (op.getArg())
@@ -89,6 +109,7 @@ void sim::addScalarInstructions(InstructionSet &set) {
   set.add(0, decodeRounding<LLVM::SIToFPOp>);
   set.add(0, decodeRounding<LLVM::UIToFPOp>);
   set.add(0, decodeRounding<LLVM::FPTruncOp>);
+  set.add(89, decodeBytePair);
   set.add(0, decodeReturn);
   set.addFixed<LLVM::Trap>(
       0, [](Thread &thread) { thread.fault("an assertion fails"); });

@@ -83,13 +83,14 @@ def attention(
     corner: str | None = None,
     window: int | None = None,
     scale: float | None = None,
+    max_queries: int | None = None,
     scores: Region | None = None,
     attributes: Mapping[str, object] = {},
 ) -> None:
     """Appends `tensorcore.attention`. A `corner` makes it causal.
 
     The keys of `operands` are the op's: "query", "key", "value" and "output", and
-    optionally "lse", "bias", "query_lengths" and "key_lengths".
+    the keyword of any optional array, such as "lse" or "page_table".
     """
     head = "attention"
     head += f" causal {corner}" if corner else ""
@@ -100,6 +101,9 @@ def attention(
     clauses += [_operands(keyword, value) for keyword, value in optional.items()]
     if scale is not None:
         clauses.append(f"scale({function.body.constant(scale, 'f32').name})")
+    if max_queries is not None:
+        hint = function.body.constant(max_queries, "index")
+        clauses.append(f"max_queries({hint.name})")
     if scores:
         clauses += scores.clauses("scores")
     _append(function, head + attribute_dict(attributes), clauses)

@@ -56,6 +56,11 @@ def main() -> int:
         action="store_true",
         help="time scans and scatters against a copy, and sorts against PyTorch",
     )
+    baselines.add_argument(
+        "--serving",
+        action="store_true",
+        help="time attention on ragged batches against a copy and FlashAttention 2",
+    )
     parser.add_argument(
         "--tune",
         action="store_true",
@@ -67,6 +72,7 @@ def main() -> int:
         or arguments.weights
         or arguments.bandwidth
         or arguments.indexing
+        or arguments.serving
     ):
         parser.error("--tune is for comparisons with the peers")
     outcomes = []
@@ -78,7 +84,7 @@ def main() -> int:
         options = command.compile_options(arguments)
         print(gpu := command.require_gpu())
         from tensorcore.bench.harness import measure
-        from tensorcore.bench.suites import bandwidth, dynamic, indexing, weights
+        from tensorcore.bench.suites import bandwidth, dynamic, indexing, serving, weights
 
         if arguments.dynamic_m:
             pending = dynamic.measure(workloads, options)
@@ -88,6 +94,8 @@ def main() -> int:
             pending = bandwidth.measure(options)
         elif arguments.indexing:
             pending = indexing.measure(options)
+        elif arguments.serving:
+            pending = serving.measure(options)
         else:
             pending = measure.measure(
                 workloads, options, arguments.peers, tune=arguments.tune

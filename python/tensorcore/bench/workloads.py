@@ -59,6 +59,7 @@ _OPTIONAL_FIELDS = {
         "epilogue": _NAME,
     },
     "conv": {"groups": _SIZE, "epilogue": _NAME},
+    "attention": {"mask": _one_of("causal", "padding", "bias")},
 }
 
 

@@ -31,26 +31,43 @@ bool host::mayOverlap(Value x, Value y) {
   return !findBuffer(x) || !findBuffer(y) || findBuffer(x) == findBuffer(y);
 }
 
+bool host::mayWrite(Operation *op, ValueRange values) {
+  auto overlaps = [&](Value written) {
+    return llvm::any_of(values, [&](Value value) {
+      return !written || mayOverlap(value, written);
+    });
+  };
+  if (leavesArraysAlone(op))
+    return false;
+  // A launch that writes through a tensor map also lists the map's array.
+  if (auto launch = dyn_cast<LaunchOp>(op))
+    return llvm::any_of(launch.getOutputs(), overlaps);
+  if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
+      !isa<MemoryEffectOpInterface>(op))
+    return llvm::any_of(op->getRegions(), [&](Region &region) {
+      return llvm::any_of(region.getOps(), [&](Operation &inner) {
+        return mayWrite(&inner, values);
+      });
+    });
+  auto effects = getEffectsRecursively(op);
+  return !effects ||
+         llvm::any_of(*effects,
+                      [&](const MemoryEffects::EffectInstance &effect) {
+                        return isa<MemoryEffects::Write, MemoryEffects::Free>(
+                                   effect.getEffect()) &&
+                               overlaps(effect.getValue());
+                      });
+}
+
 bool host::isWrittenBetween(ValueRange values, Operation *first,
                             Operation *last) {
-  for (Operation *op = first->getNextNode(); op != last;
-       op = op->getNextNode()) {
-    if (leavesArraysAlone(op))
-      continue;
-    auto effects = getEffectsRecursively(op);
-    if (!effects)
+  for (Operation *op = first->getNextNode(); op != last; op = op->getNextNode())
+    if (mayWrite(op, values))
       return true;
-    for (const MemoryEffects::EffectInstance &effect : *effects)
-      if (isa<MemoryEffects::Write, MemoryEffects::Free>(effect.getEffect()) &&
-          llvm::any_of(values, [&](Value value) {
-            return !effect.getValue() || mayOverlap(value, effect.getValue());
-          }))
-        return true;
-  }
   return false;
 }
 
 bool host::leavesArraysAlone(Operation *op) {
-  return isMemoryEffectFree(op) || isa<RequireOp, ResultOp>(op) ||
+  return isMemoryEffectFree(op) || isa<ChecksOp, RequireOp, ResultOp>(op) ||
          hasSingleEffect<MemoryEffects::Allocate>(op);
 }

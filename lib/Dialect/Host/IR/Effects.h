@@ -12,6 +12,9 @@ namespace mlir::tensorcore::host {
 /// overlaps another.
 bool mayOverlap(Value x, Value y);
 
+/// Whether `op`, or an op in its regions, may write one of `values`.
+bool mayWrite(Operation *op, ValueRange values);
+
 /// Whether an op after `first` and before `last`, which share a block, may
 /// write one of `values`.
 bool isWrittenBetween(ValueRange values, Operation *first, Operation *last);

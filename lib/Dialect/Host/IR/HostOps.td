@@ -35,10 +35,13 @@ def Host_LaunchOp : Host_Op<"launch", [AttrSizedOperandSegments,
     `work` feeds the profile and its totals. It holds the bytes of the kernel's
     arrays and, for a GEMM, its batch, M, N and K and one SM's peak operations
     per cycle.
+
+    A `reusable` launch writes only new temporaries, which nothing else writes.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, I64:$blocks,
                        Variadic<AnyType>:$inputs,
-                       Variadic<AnyType>:$outputs, Variadic<I64>:$work);
+                       Variadic<AnyType>:$outputs, Variadic<I64>:$work,
+                       UnitAttr:$reusable);
   let assemblyFormat = [{
     $kernel `blocks` $blocks (`ins` `(` $inputs^ `:` type($inputs) `)`)?
     (`outs` `(` $outputs^ `:` type($outputs) `)`)? (`work` `(` $work^ `)`)?

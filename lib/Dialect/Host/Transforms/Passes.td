@@ -5,6 +5,20 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ShareLaunchesPass : Pass<"tensorcore-share-launches", "ModuleOp"> {
+  let summary = "Runs once what several ops derive from the same arrays";
+  let description = [{
+    The layers of a model have one mask and one set of lengths, and so would
+    classify and plan alike. This pass erases a `reusable` launch if an earlier
+    one runs the same kernel on equal operands, which nothing has written since.
+    The earlier launch's temporaries take the place of its own.
+
+    The two launches may lie in different `scf.if` ops whose conditions are equal,
+    as those that choose among variants are.
+  }];
+  let dependentDialects = ["arith::ArithDialect"];
+}
+
 def PlanTemporariesPass : Pass<"tensorcore-plan-temporaries", "ModuleOp"> {
   let summary = "Keeps each temporary only from its first use to its last";
   let description = [{

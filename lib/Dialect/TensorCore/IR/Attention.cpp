@@ -11,11 +11,26 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
+void AttentionOp::build(OpBuilder &, OperationState &state, Value query,
+                        Value key, Value value, Value output) {
+  state.addOperands({query, key, value, output});
+  std::fill_n(
+      state.getOrAddProperties<Properties>().operandSegmentSizes.begin(),
+      state.operands.size(), 1);
+  state.addRegion();
+  if (isa<TensorType>(output.getType()))
+    state.addTypes(output.getType());
+}
+
 Attention::Attention(AttentionOp op)
     : op(op), heads(OperandDim{op.getQuery(), 1}.getSize()),
       keyHeads(OperandDim{op.getKey(), 1}.getSize()),
       headSize(OperandDim{op.getQuery(), 3}.getSize()),
-      valueSize(OperandDim{op.getValue(), 3}.getSize()), corner(op.getCausal()),
+      valueSize(getStaticSize({{op.getOutput(), 3}, {op.getValue(), 3}})),
+      pageSize(op.getPageTable()
+                   ? getStaticSize({{op.getKey(), 2}, {op.getValue(), 2}})
+                   : 0),
+      corner(op.getCausal()),
       window(std::min<int64_t>(op.getWindow().value_or(kMaxSide), kMaxSide)) {}
 
 SmallVector<ElementInput> Attention::getScoreInputs() const {
@@ -43,19 +58,35 @@ bool Attention::canRead(Value extra, AffineMap map) {
 }
 
 SharedSizes Attention::getLoops() const {
-  SharedSizes loops(ValueChannel + 1);
-  auto add = [&](Value array, ArrayRef<Loop> dims) {
+  SharedSizes loops(Offset + 1);
+  using Dim = std::optional<Loop>;
+  auto add = [&](Value array, ArrayRef<Dim> dims) {
     for (auto [dim, loop] : llvm::enumerate(dims))
-      if (array)
-        loops[loop].push_back({array, int64_t(dim)});
+      if (array && loop)
+        loops[*loop].push_back({array, int64_t(dim)});
   };
-  add(op.getQuery(), {Batch, Head, Query, Channel});
-  add(op.getKey(), {Batch, KeyHead, Key, Channel});
-  add(op.getValue(), {Batch, KeyHead, Key, ValueChannel});
-  add(op.getOutput(), {Batch, Head, Query, ValueChannel});
-  add(op.getLse(), {Batch, Head, Query});
-  add(op.getQueryLengths(), Batch);
-  add(op.getKeyLengths(), Batch);
+  auto unless = [](bool absent, Loop loop) { return absent ? Dim() : loop; };
+  Dim ofQueries = unless(op.getQueryOffsets() != nullptr, Batch),
+      ofKeys = op.getPageTable() ? Page
+                                 : unless(op.getKeyOffsets() != nullptr, Batch);
+  Loop keyRow = op.getPageTable() ? PageRow : Key;
+  add(op.getQuery(), {ofQueries, Head, Query, Channel});
+  add(op.getKey(), {ofKeys, KeyHead, keyRow, Channel});
+  add(op.getValue(), {ofKeys, KeyHead, keyRow,
+                      unless(OperandDim{op.getValue(), 3}.getSize() > valueSize,
+                             ValueChannel)});
+  add(op.getOutput(), {ofQueries, Head, Query, ValueChannel});
+  add(op.getLse(), {ofQueries, Head, Query});
+  add(op.getSinks(), {Head});
+  for (Value array :
+       {op.getQueryLengths(), op.getKeyLengths(), op.getPageTable()})
+    add(array, {Batch});
+  for (Value offsets : {op.getQueryOffsets(), op.getKeyOffsets()})
+    add(offsets, {Offset});
+  for (Value scales : {op.getKeyScales(), op.getValueScales()})
+    if (scales)
+      add(scales, {unless(OperandDim{scales, 0}.getSize() == 1, Batch),
+                   unless(OperandDim{scales, 1}.getSize() == 1, KeyHead)});
   for (auto [array, map] : getScoreInputs())
     for (auto [dim, index] : llvm::enumerate(map.getResults()))
       if (auto loop = dyn_cast<AffineDimExpr>(index))
@@ -64,14 +95,28 @@ SharedSizes Attention::getLoops() const {
 }
 
 SharedSizes AttentionOp::getSharedSizes() {
-  return Attention(*this).getLoops();
+  SharedSizes loops = Attention(*this).getLoops();
+  llvm::erase_if(loops, std::mem_fn(&SharedSizes::value_type::empty));
+  return loops;
 }
 
 OperandContents AttentionOp::getContents(Value operand) {
-  if (operand == getKeyLengths())
-    return {OperandContents::Lengths, {getKey(), 2}};
-  if (operand == getQueryLengths())
-    return {OperandContents::Lengths, {getQuery(), 2}};
+  if (operand == getPageTable())
+    return {OperandContents::Indices, {getKey(), 0}};
+  if (operand == getKeyLengths() && getPageTable())
+    return {OperandContents::Lengths,
+            {getPageTable(), 1},
+            Attention(*this).pageSize};
+  for (auto [array, offsets, lengths] :
+       {std::tuple(getKey(), getKeyOffsets(), getKeyLengths()),
+        std::tuple(getQuery(), getQueryOffsets(), getQueryLengths())}) {
+    if (operand == offsets)
+      return {lengths ? OperandContents::EvenOffsets : OperandContents::Offsets,
+              {array, 2}};
+    if (operand == lengths)
+      return {offsets ? OperandContents::PartLengths : OperandContents::Lengths,
+              {array, 2}};
+  }
   return {};
 }
 
@@ -84,11 +129,25 @@ StringRef Attention::getName(Value operand) const {
       {op.getLse(), "lse"},
       {op.getBias(), "bias"},
       {op.getQueryLengths(), "query_lengths"},
-      {op.getKeyLengths(), "key_lengths"}};
+      {op.getKeyLengths(), "key_lengths"},
+      {op.getQueryOffsets(), "query_offsets"},
+      {op.getKeyOffsets(), "key_offsets"},
+      {op.getPageTable(), "page_table"},
+      {op.getKeyScales(), "key_scales"},
+      {op.getValueScales(), "value_scales"},
+      {op.getSinks(), "sinks"}};
   for (auto [array, name] : names)
     if (array == operand)
       return name;
   return "an extra";
+}
+
+SmallVector<Int> Attention::locateScale(Value scales, Int batch, Int keyHead) {
+  SmallVector<Int> at{batch, keyHead};
+  for (auto [dim, index] : llvm::enumerate(at))
+    if (OperandDim{scales, int64_t(dim)}.getSize() == 1)
+      index = index.like(0);
+  return at;
 }
 
 std::optional<double> Attention::getConstantScale() const {
@@ -101,16 +160,22 @@ std::optional<double> Attention::getConstantScale() const {
 }
 
 Value Attention::buildScore(ImplicitLocOpBuilder &b, Value accumulator,
-                            ValueRange at, ValueRange elements,
+                            Value keyScale, ValueRange at, ValueRange elements,
                             ScalarEmitter emit) const {
   Real score(b, accumulator);
   std::optional<double> scale = getConstantScale();
-  if (scale != 1)
-    score = scale ? score * *scale : score * Real(b, op.getScale());
+  Real factor = scale ? score.like(*scale) : Real(b, op.getScale());
+  if (keyScale)
+    factor = factor * Real(b, keyScale);
+  // The scale and the bias may share one rounding.
+  constexpr auto kFused = arith::FastMathFlags::contract;
+  if (scale != 1 || keyScale)
+    score = score.make<arith::MulFOp>(Value(score), Value(factor), kFused);
   Value bias = op.getBias() ? elements.front() : Value();
   bool masks = bias && bias.getType().isInteger(1);
   if (bias && !masks)
-    score = score + Real(b, convertFloat(b, bias, b.getF32Type()));
+    score = score.make<arith::AddFOp>(
+        Value(score), convertFloat(b, bias, b.getF32Type()), kFused);
   if (!op.getScores().empty()) {
     SmallVector<Value> arguments{score};
     llvm::append_range(arguments, at);
@@ -118,6 +183,17 @@ Value Attention::buildScore(ImplicitLocOpBuilder &b, Value accumulator,
     score = {b, inlineScalars(b, op.getScores().front(), arguments, emit)[0]};
   }
   return masks ? score.like(-HUGE_VAL).unless({b, bias}, score) : score;
+}
+
+Attention::Span Attention::findSpan(Value offsets, Value lengths, Int batch,
+                                    Int rows, Reader read) {
+  Int first = rows.like(0), room = rows;
+  if (offsets) {
+    first = clampLength(read(offsets, batch), rows);
+    room = clampLength(read(offsets, batch + 1), rows).max(first) - first;
+  }
+  return {first, room,
+          lengths ? clampLength(read(lengths, batch), room) : room};
 }
 
 Attention::KeyRange Attention::findVisibleKeys(Int query, Int queries,
@@ -128,105 +204,4 @@ Attention::KeyRange Attention::findVisibleKeys(Int query, Int queries,
       corner == Corner::UpperLeft ? query + 1 : query + 1 + keys - queries;
   return {window < kMaxSide ? clampLength(after - window, keys) : keys.like(0),
           clampLength(after, keys)};
-}
-
-//===----------------------------------------------------------------------===//
-// Constraints
-//===----------------------------------------------------------------------===//
-
-/// Constraints 23 and 25, apart from the sizes.
-static LogicalResult verifyTypes(AttentionOp op) {
-  Builder b(op);
-  Type f16 = b.getF16Type(), bf16 = b.getBF16Type(), f32 = b.getF32Type();
-  auto require = [&](StringRef name, Value array, int64_t rank,
-                     ArrayRef<Type> elements) {
-    auto type = array ? cast<ShapedType>(array.getType()) : nullptr;
-    if (!type || (type.getRank() == rank &&
-                  llvm::is_contained(elements, type.getElementType())))
-      return true;
-    InFlightDiagnostic error = op.emitOpError("needs ")
-                               << name << " of rank " << rank << " that holds ";
-    llvm::interleave(
-        elements, [&](Type each) { error << each; }, [&] { error << " or "; });
-    error << ", but got " << type;
-    return false;
-  };
-  Type own = getElementTypeOrSelf(op.getQuery());
-  return success(
-      require("a query", op.getQuery(), 4, {f16, bf16}) &&
-      require("a key", op.getKey(), 4, own) &&
-      require("a value", op.getValue(), 4, own) &&
-      require("outs", op.getOutput(), 4, {f16, bf16, f32}) &&
-      require("an lse", op.getLse(), 3, f32) &&
-      require("a bias", op.getBias(), 4, {f16, bf16, f32, b.getI1Type()}) &&
-      require("query_lengths", op.getQueryLengths(), 1, b.getI32Type()) &&
-      require("key_lengths", op.getKeyLengths(), 1, b.getI32Type()));
-}
-
-/// Constraints 8 and 26, and the maps of 25.
-static LogicalResult verifyScores(AttentionOp op) {
-  if (op.getWindow() && !op.getCausal())
-    return op.emitOpError("has a window, and so must be causal");
-  if (op.getPlainSoftmax() &&
-      (op.getCausal() || op.getQueryLengths() || op.getKeyLengths()))
-    return op.emitOpError(
-        "takes plain_softmax with neither causal nor lengths");
-  ArrayAttr maps = op.getExtraMapsAttr();
-  if (op.getExtras().size() != (maps ? maps.size() : 0) ||
-      (maps && op.getScores().empty()))
-    return op.emitOpError(
-        "takes extras only with a map for each, and with scores");
-  if (op.getScores().empty())
-    return success();
-  Builder b(op);
-  SmallVector<Type> arguments{b.getF32Type()};
-  arguments.append(4, b.getIndexType());
-  for (auto [index, extra] : llvm::enumerate(op.getExtras())) {
-    AffineMap map = cast<AffineMapAttr>(maps[index]).getValue();
-    auto type = cast<ShapedType>(extra.getType());
-    if (map.getNumDims() != 4 || !Attention::canRead(extra, map))
-      return op.emitOpError("needs a map from (batch, head, query, key) to the "
-                            "indices of ")
-             << type << ", but got " << maps[index];
-    arguments.push_back(type.getElementType());
-  }
-  return verifyScalarRegion(op, "a scores region", op.getScores().front(),
-                            arguments, b.getF32Type());
-}
-
-/// Constraint 24, and the sizes of 25.
-static LogicalResult verifySizes(const Attention &attention) {
-  AttentionOp op = attention.op;
-  if (std::min(attention.heads, attention.keyHeads) < 1 ||
-      attention.heads > kMaxField || attention.heads % attention.keyHeads != 0)
-    return op.emitOpError("needs a static number of heads, up to 65536, that "
-                          "the keys' divides, but got ")
-           << formatShape(attention.heads) << " and "
-           << formatShape(attention.keyHeads);
-  for (int64_t size : {attention.headSize, attention.valueSize})
-    if (!Attention::isHeadSize(size))
-      return op.emitOpError("needs head sizes that are static multiples of 8, "
-                            "up to 256, but got ")
-             << formatShape(size);
-  for (ArrayRef<OperandDim> loop : attention.getLoops()) {
-    int64_t size = getStaticSize(loop);
-    for (OperandDim dim : loop)
-      if (ShapedType::isStatic(dim.getSize()) && dim.getSize() != size)
-        return op.emitOpError("needs dimension ")
-               << dim.dim << " of " << attention.getName(dim.array) << " to be "
-               << size << ", but it is " << dim.getSize();
-  }
-  return success();
-}
-
-LogicalResult AttentionOp::verifyRegions() {
-  if (failed(verifyOneKindOfArray(*this)) || failed(verifyTypes(*this)) ||
-      failed(verifyScores(*this)) || failed(verifySizes(Attention(*this))))
-    return failure();
-  // Constraint 27.
-  for (Value result : getDpsInits())
-    if (isa<MemRefType>(result.getType()) &&
-        llvm::count(getOperands(), result) > 1)
-      return emitOpError("cannot overwrite a buffer that it reads");
-  return verifyKnownAttributes(*this);
 }

@@ -11,8 +11,7 @@ namespace mlir::tensorcore {
 /// The semantics of an `attention`. The kernels, the reference and the checker
 /// all take their scores and masks from here.
 struct Attention {
-  /// The four dimensions of the scores, and then the K/V head and the channels
-  /// of QK^T and of PV.
+  /// The first four are the dimensions of the scores. A loop may be empty.
   enum Loop : uint8_t {
     Batch,
     Head,
@@ -20,11 +19,21 @@ struct Attention {
     Key,
     KeyHead,
     Channel,
-    ValueChannel
+    ValueChannel,
+    Page,
+    PageRow,
+    Offset
   };
+
+  static constexpr int64_t kMaxHeadSize = 576, kMaxValueSize = 512;
+
+  /// A mask that lowers a score this far hides its key, if the query has a key
+  /// that the mask lowers by less than `kSolidScore` does.
+  static constexpr double kFaintScore = -0x1p126, kSolidScore = -0x1p14;
 
   explicit Attention(AttentionOp op);
 
+  /// Whether every chip has a kernel for heads of this size.
   static bool isHeadSize(int64_t size) {
     return size >= 8 && size <= 256 && size % 8 == 0;
   }
@@ -43,18 +52,41 @@ struct Attention {
   /// indices of a score.
   SmallVector<ElementInput> getScoreInputs() const;
 
+  /// Whether the sequences' lengths are known only on the device.
+  bool isRagged() const {
+    return op.getQueryLengths() || op.getKeyLengths() || op.getQueryOffsets() ||
+           op.getKeyOffsets();
+  }
+
+  /// The indices of the element of `scales` for a sequence and a K/V head.
+  static SmallVector<Int> locateScale(Value scales, Int batch, Int keyHead);
+
   /// The scale of the scores, or nothing if it is known only at run time.
   std::optional<double> getConstantScale() const;
 
   /// Emits the score for an accumulator of QK^T. `at` holds its four indices,
-  /// and `elements` holds one element of each score input.
-  Value buildScore(ImplicitLocOpBuilder &b, Value accumulator, ValueRange at,
-                   ValueRange elements, ScalarEmitter emit = {}) const;
+  /// and `elements` holds one element of each score input. `keyScale` is null
+  /// if the op has no `key_scales`.
+  Value buildScore(ImplicitLocOpBuilder &b, Value accumulator, Value keyScale,
+                   ValueRange at, ValueRange elements,
+                   ScalarEmitter emit = {}) const;
 
   /// Clamps an i32 sequence length to the range from 0 to `size`.
   static Int clampLength(Int length, Int size) {
     return length.maxSigned(0).min(size);
   }
+
+  /// The queries or the keys of one sequence: its first row in the array, the
+  /// rows that are its own, and how many of those count.
+  struct Span {
+    Int first, room, length;
+  };
+  /// Reads an element of an array of lengths or of offsets.
+  using Reader = function_ref<Int(Value array, Int index)>;
+  /// Emits a sequence's span among `rows`, in i32s. `offsets` and `lengths` may
+  /// be null. Whatever they hold, the span is in bounds.
+  static Span findSpan(Value offsets, Value lengths, Int batch, Int rows,
+                       Reader read);
 
   /// A half-open range of keys. Neither end decreases as the query index grows.
   struct KeyRange {
@@ -77,6 +109,8 @@ struct Attention {
 
   mutable AttentionOp op;
   int64_t heads, keyHeads, headSize, valueSize;
+  /// The keys in a page, or 0 if there is no page table.
+  int64_t pageSize;
   std::optional<Corner> corner;
   /// The size of the sliding window, or `kMaxSide` if there is none.
   int64_t window;

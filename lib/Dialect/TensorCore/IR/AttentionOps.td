@@ -20,9 +20,28 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     head, query and key indices, and one element of each auxiliary input in
     `extras`, and it yields the score to use.
 
-    The softmax weights P are rounded to the operands' type before they multiply
-    the values, and the result is normalized afterward. `lse` receives the
-    log-sum-exp of each query's scores.
+    The softmax weights P are rounded to the query's type before they multiply
+    the values, and the result is normalized afterward. `sinks` gives each head
+    one more score, which takes its share of the softmax and has no value. `lse`
+    receives the log-sum-exp of each query's scores, the sink's included.
+
+    `key` and `value` may hold 8-bit floats, which are widened exactly. Each K/V
+    head of each sequence can have a factor in `key_scales`, which multiplies
+    `scale`, and one in `value_scales`, which multiplies the result. If `value`
+    has more channels than `output`, only the first are used. So one array can
+    be both `key` and `value`, as in multi-head latent attention (MLA).
+
+    Each entry of the batch is a sequence. Three clauses store them otherwise:
+
+    | Clause | Where sequence b lies |
+    |---|---|
+    | `query_offsets` | Its rows of `query`, `output` and `lse` run from offset b up to offset b + 1. Those arrays have a batch of 1. The rows after the last offset are queries that see no key |
+    | `key_offsets` | Its rows of `key` and `value` are given in the same way |
+    | `page_table` | The first dimension of `key` and `value` counts pages, of S keys each. Key j is row j mod S of the page `page_table[b, j / S]` |
+
+    The indices of queries and keys, in masks and in `scores`, count from the
+    start of their sequence. `max_queries` is a hint of how many queries the
+    longest sequence has. It only helps to choose a kernel.
 
     Every key is visible to a query, unless one of the following masks it:
 
@@ -36,32 +55,45 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     | a `bias` of i1 | the keys where it is false |
     | a score of minus infinity | that score's key |
 
-    A length that is negative, or greater than the size of its array, makes the
-    call [fail](functions.md#failures-on-the-device). A query with no visible
-    key gives zeros, and an `lse` of minus infinity. An Inf or a NaN in `value`
-    does not reach the queries for which its key is masked.
+    A length that is negative, or greater than the room of its sequence, makes
+    the call [fail](functions.md#failures-on-the-device). So do offsets that do
+    not rise from 0 within their array, and a page that is out of range and holds
+    a visible key. A query with no visible key gives zeros, and an `lse` of minus
+    infinity. An Inf or a NaN in `value` does not reach the queries for which its
+    key is masked. A key that a mask [hides](attention.md#masks) may be left
+    unread.
 
     With `plain_softmax`, a query whose scores are all minus infinity gives NaN,
-    as `linalg.softmax` does, and the values of masked keys are multiplied by
-    zero. An attention that is raised from `linalg` ops has this attribute.
+    as `linalg.softmax` does, and the values of masked keys that are read are
+    multiplied by zero. An attention that is raised from `linalg` ops has this
+    attribute.
 
     `approximate` allows the GPU's exponential instruction, whose error is
     2^-22. The pass pipeline sets it, except under the preset `hpc`.
 
     Constraints, in addition to 2 of `gemm`, and to 8 for the `scores` region:
 
-    23. `query`, `key` and `value` have rank 4, and all hold f16 or all hold
-        bf16. `output` holds f16, bf16 or f32.
+    23. `query`, `key` and `value` have rank 4. `query` holds f16 or bf16. `key`
+        and `value` both hold that type, or both f8E4M3FN, or both f8E5M2.
+        `output` holds f16, bf16 or f32.
     24. `query` is B x H x Q x D, `key` is B x G x K x D, `value` is B x G x K x
-        E, and `output` is B x H x Q x E. H and G are static, and G divides H. D
-        and E are static multiples of 8, up to 256.
+        V, and `output` is B x H x Q x E. H and G are static, and G divides H. D,
+        V and E are static multiples of 8. D and V are at most 576, and E is at
+        most V and at most 512. With 8-bit keys, D and V are multiples of 16.
     25. `lse` is B x H x Q of f32, and each array of lengths is B of i32. `bias`
-        is B x H x Q x K of f16, bf16, f32 or i1, and is broadcast along each
-        dimension with a static size of 1. Each extra has a map that picks its
+        is B x H x Q x K of f16, bf16, f32 or i1, and each array of scales is B x
+        G of f32. Both are broadcast along each dimension with a static size of
+        1. `sinks` is H of f16, bf16 or f32. Each extra has a map that picks its
         indices from the batch, head, query and key.
     26. `window` needs `causal`, and extras need a `scores` region.
-        `plain_softmax` excludes `causal` and lengths.
+        `plain_softmax` excludes `causal`, lengths, offsets, pages and sinks.
     27. A memref that the op writes is not also another of its operands.
+    29. Each array of offsets is B + 1 of i32, and the arrays that it divides
+        have a static batch of 1. No bias or extra is indexed by the queries or
+        the keys that it divides. `max_queries` needs `query_offsets`.
+    30. `page_table` is B x P of i32. It needs `key_lengths`, and excludes
+        `key_offsets`. The page size S is static and at least 1, and a bias or
+        an extra has P x S keys.
 
     ```mlir
     !q = tensor<2x8x?x64xbf16>
@@ -93,6 +125,13 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     Optional<TensorCore_Shaped>:$query_lengths,
     Optional<TensorCore_Shaped>:$key_lengths,
     Variadic<TensorCore_Shaped>:$extras,
+    Optional<TensorCore_Shaped>:$query_offsets,
+    Optional<TensorCore_Shaped>:$key_offsets,
+    Optional<TensorCore_Shaped>:$page_table,
+    Optional<TensorCore_Shaped>:$key_scales,
+    Optional<TensorCore_Shaped>:$value_scales,
+    Optional<TensorCore_Shaped>:$sinks,
+    Optional<Index>:$max_queries,
     OptionalAttr<AffineMapArrayAttr>:$extra_maps,
     OptionalAttr<TensorCore_CornerAttr>:$causal,
     OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$window,
@@ -110,10 +149,21 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
       | `scale` `(` $scale `)`
       | `bias` `(` $bias `:` type($bias) `)`
       | `query_lengths` `(` $query_lengths `:` type($query_lengths) `)`
-      | `key_lengths` `(` $key_lengths `:` type($key_lengths) `)`)
+      | `key_lengths` `(` $key_lengths `:` type($key_lengths) `)`
+      | `query_offsets` `(` $query_offsets `:` type($query_offsets) `)`
+      | `key_offsets` `(` $key_offsets `:` type($key_offsets) `)`
+      | `page_table` `(` $page_table `:` type($page_table) `)`
+      | `key_scales` `(` $key_scales `:` type($key_scales) `)`
+      | `value_scales` `(` $value_scales `:` type($value_scales) `)`
+      | `sinks` `(` $sinks `:` type($sinks) `)`
+      | `max_queries` `(` $max_queries `)`)
     (`extras` `(` $extras^ `:` type($extras) `)` `maps` $extra_maps)?
     (`scores` $scores^)? (`->` type($result_tensors)^)?
   }];
+  let builders = [
+    OpBuilder<(ins "Value":$query, "Value":$key, "Value":$value,
+                   "Value":$output)>
+  ];
   let extraClassDeclaration = destinationMethods # [{
     MutableOperandRange getDpsInitsMutable() {
       return {*this, 3, getLse() ? 2U : 1U};

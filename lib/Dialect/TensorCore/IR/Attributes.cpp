@@ -132,7 +132,7 @@ ScheduleAttr::verify(ErrorFn emitError, std::optional<InstructionKind>,
                      std::optional<bool>, std::optional<int64_t> splitK,
                      std::optional<int64_t> streamK, std::optional<CopyKind>,
                      std::optional<Repack>, std::optional<CopyKind>,
-                     DenseI64ArrayAttr swizzles) {
+                     DenseI64ArrayAttr swizzles, std::optional<bool>) {
   if (failed(verifyField(emitError, "tile", tile, 3)) ||
       failed(verifyField(emitError, "warps", warps, 2)) ||
       failed(verifyField(emitError, "stages", stages)) ||

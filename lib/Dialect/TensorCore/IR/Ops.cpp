@@ -14,6 +14,22 @@ using namespace mlir::tensorcore;
 
 #include "Dialect/TensorCore/IR/TensorCoreInterfaces.cpp.inc"
 
+namespace mlir::tensorcore {
+/// The generated code reads `operandSegmentSizes` through this overload. A
+/// stored op in the generic form lacks the optional operands that later
+/// releases appended.
+template <size_t N>
+static LogicalResult
+convertFromAttribute(std::array<int32_t, N> &sizes, Attribute attr,
+                     function_ref<InFlightDiagnostic()> emitError) {
+  auto given = dyn_cast<DenseI32ArrayAttr>(attr);
+  sizes.fill(0);
+  return mlir::convertFromAttribute(
+      MutableArrayRef(sizes).take_front(given ? given.size() : N), attr,
+      emitError);
+}
+} // namespace mlir::tensorcore
+
 #define GET_OP_CLASSES
 #include "Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
 

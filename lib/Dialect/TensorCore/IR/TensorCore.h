@@ -62,11 +62,25 @@ using SharedSizes = SmallVector<SmallVector<OperandDim>>;
 
 /// Describes the valid values of an operand that holds indices or sizes.
 struct OperandContents {
-  enum Kind : uint8_t { Any, SparsityMetadata, GroupSizes, Lengths };
+  enum Kind : uint8_t {
+    Any,
+    SparsityMetadata,
+    GroupSizes,
+    Lengths,
+    /// Offsets that rise from 0. `EvenOffsets` leave room for `PartLengths`,
+    /// none of which exceeds an equal share of the limit.
+    Offsets,
+    EvenOffsets,
+    PartLengths,
+    Indices
+  };
 
   Kind kind = Any;
-  /// The dimension that group sizes add up to, or that no length exceeds.
+  /// The dimension that group sizes add up to, that indices point into, or that
+  /// no length or offset exceeds.
   OperandDim limit = {};
+  /// What the size of that dimension is multiplied by.
+  int64_t factor = 1;
 };
 
 // The next five functions take a `ContractionOp`.

@@ -270,7 +270,9 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
     TensorCore_Optional<"CopyKind",
         "how the result is written: `tma` or `plain`">:$store,
     TensorCore_OptionalList<
-        "the swizzle widths of A, B and the result: 16, 32, 64 or 128 bytes">:$swizzles
+        "the swizzle widths of A, B and the result: 16, 32, 64 or 128 bytes">:$swizzles,
+    TensorCore_OptionalFlag<
+        "whether an attention classifies its mask's tiles, to skip some">:$classify
   );
   let assemblyFormat = "`<` struct(params) `>`";
 }

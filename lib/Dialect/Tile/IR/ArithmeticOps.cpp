@@ -30,7 +30,8 @@ LogicalResult MmaAsyncOp::verify() {
   FragmentType acc = getType();
   auto blocks = int64_t(getMetadata().size());
   if (a.row != acc.getRows() || b.row != acc.getColumns() ||
-      a.column * (blocks ? 2 : 1) != b.column ||
+      (getDepth() ? getDepth() > std::min(a.column, b.column)
+                  : a.column * (blocks ? 2 : 1) != b.column) ||
       (blocks && blocks * sparsity::kBlockK != b.column) ||
       !matchesAccumulator(getMetadata(), acc))
     return emitOpError("has shapes that do not agree");
@@ -57,7 +58,7 @@ LogicalResult MmaAsyncRSOp::verify() {
   };
   if ((bytes != 2 && !element.isTF32()) ||
       acc.getTogether() != kWarpsPerWarpgroup || acc.getWarpColumns() != 1 ||
-      acc.getRows() != kRows * acc.getWarpRows() || b.row != acc.getColumns() ||
+      acc.getRows() != kRows * acc.getWarpRows() || b.row < acc.getColumns() ||
       getA().empty() || getK() % depth != 0 ||
       getK() + depth * int64_t(getA().size()) > b.column ||
       !llvm::all_of(getA().getTypes(), isKBlock))

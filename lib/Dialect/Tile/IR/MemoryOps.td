@@ -91,6 +91,16 @@ def Tile_IndexOp : Tile_Op<"index", [Pure,
   let assemblyFormat = "$array `[` $index `]` attr-dict `:` type($array)";
 }
 
+def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
+  let summary = "Whole panels of a buffer, from `column` on";
+  let arguments = (ins Tile_Buffer:$buffer, I32:$column);
+  let results = (outs Tile_Buffer:$result);
+  let assemblyFormat = [{
+    $buffer `at` $column attr-dict `:` type($buffer) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_BarriersOp : Tile_Op<"barriers"> {
   let summary = "mbarriers whose phases each take `arrivals` arrivals";
   let description = [{
@@ -187,10 +197,10 @@ def Tile_PrefetchLineOp : Tile_Op<"prefetch_line"> {
 // the last two.
 //
 // An op with an `indexing` region takes only a row and a column of an implicit
-// matrix, such as the im2col matrix. The region, which holds `arith` ops, maps
-// those to the memref's indices, which may be out of bounds. The elements of
-// each 16-byte vector of the matrix must be adjacent in the memref's last
-// dimension.
+// matrix, such as the im2col matrix. The region maps those to the memref's
+// indices, which may be out of bounds. It holds `arith` ops, and `get`s of one
+// element, as from a page table. The elements of each 16-byte vector of the
+// matrix must be adjacent in the memref's last dimension.
 
 def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Starts a TMA load of a tile, with zeros out of bounds";
@@ -198,8 +208,8 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
     Becomes `cp.async.bulk.tensor`, and one thread runs it. If `multicast` is
     not 1, it is the size of the cluster, whose blocks all load the same tile:
     each block multicasts its share to all. Lowering the pipeline adds the
-    mbarrier that counts the bytes. With `half`, which is 0 or 1, the op fills
-    only that half of the rows of a one-panel buffer.
+    mbarrier that counts the bytes. With `rows`, which are a first row and a
+    count, the op fills only those rows of the buffer.
 
     With `indexing`, `source` is an im2col map. The region yields the
     coordinates of a box's first pixel and channel, and then an offset for each
@@ -209,7 +219,7 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
       Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
       Optional<I32>:$index,
       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$multicast,
-      OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<1>]>>:$half);
+      OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$rows);
   let regions = (region MaxSizedRegion<1>:$indexing);
   let assemblyFormat = [{
     $source `[` $indices `]` `into` $buffer
@@ -221,7 +231,7 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
     /// The part of the buffer that the op fills.
     SharedTile getTile() {
       SharedTile tile = getBuffer().getType().getTile();
-      tile.shape.row /= getHalf() ? 2 : 1;
+      tile.shape.row = getRows() ? (*getRows())[1] : tile.shape.row;
       return tile;
     }
   }];
@@ -268,8 +278,8 @@ def Tile_ReadOp : Tile_Op<"read"> {
   let summary = "Reads the k-block of a tile that starts at `k` into registers";
   let description = [{
     Becomes `ldmatrix` where that can load the operand, and otherwise
-    `ld.shared`. The tile is K-major unless it is `transposed`. Elements are
-    rounded to the result's type.
+    `ld.shared`. The tile is K-major unless it is `transposed`, and may have more
+    rows than the operand. Elements are rounded or widened to the result's type.
 
     With a region, the tile holds bytes, or words of packed 4-bit codes. The
     region dequantizes: it takes one such element, its row and its K within the
@@ -284,6 +294,14 @@ def Tile_ReadOp : Tile_Op<"read"> {
     (`through` $body^)?
   }];
   let hasRegionVerifier = 1;
+}
+
+def Tile_ReadFragmentOp : Tile_Op<"read_fragment"> {
+  let summary = "Reads the start of a tile into the layout of an accumulator";
+  let arguments = (ins Tile_Buffer:$buffer);
+  let results = (outs Tile_Fragment:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Tile_ReadMetadataOp : Tile_Op<"read_metadata"> {
@@ -369,10 +387,15 @@ def Tile_YieldOp : Tile_Op<"yield", [
 
 def Tile_StorePartialsOp : Tile_Op<"store_partials"> {
   let summary = "Stores split-K partials to a workspace slot with `st.global`";
+  let description = [{
+    With `rows`, only so many rows are stored, and a slot needs no more.
+  }];
   let arguments = (ins Tile_Fragment:$value,
-                       MemRefRankOf<[F32, F64, I32], [3]>:$slots, I32:$slot);
+                       MemRefRankOf<[F32, F64, I32], [3]>:$slots, I32:$slot,
+                       Optional<I32>:$rows);
   let assemblyFormat = [{
-    $value `to` $slots `[` $slot `]` attr-dict `:` type($value) `,` type($slots)
+    $value `to` $slots `[` $slot `]` (`until` $rows^)? attr-dict `:`
+    type($value) `,` type($slots)
   }];
   let hasVerifier = 1;
 }

@@ -88,11 +88,32 @@ LogicalResult ReadOp::verifyRegions() {
     from = to;
   }
   if ((kBlock.getMatrices()
-           ? getStorageType(from) != getStorageType(to)
+           ? getStorageType(from) != getStorageType(to) &&
+                 !(isByteFloat(from) && getByteWidth(to) == 2)
            : getAccumulatorType(from) != getAccumulatorType(to)) ||
-      shape.row != kBlock.getRows() || getK() % kBlock.getDepth() != 0 ||
+      shape.row < kBlock.getRows() || getK() % kBlock.getDepth() != 0 ||
       getK() + kBlock.getDepth() > shape.column)
     return emitOpError("must read a whole k-block of the tile");
+  return success();
+}
+
+LogicalResult ReadFragmentOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  if (buffer.getElementType() != getType().getElementType() ||
+      (buffer.getRows() < getType().getRows() &&
+       buffer.getRows() != kSwizzleRows) ||
+      buffer.getColumns() < getType().getColumns())
+    return emitOpError("needs a tile that holds the fragment");
+  return success();
+}
+
+LogicalResult SliceOp::verify() {
+  BufferType whole = getBuffer().getType(), part = getType();
+  if (part.getRows() != whole.getRows() ||
+      part.getColumns() > whole.getColumns() ||
+      part.getElementType() != whole.getElementType() ||
+      part.getSwizzle() != whole.getSwizzle())
+    return emitOpError("can only leave out columns");
   return success();
 }
 
@@ -129,7 +150,8 @@ static FailureOr<size_t> countIndices(Operation *op, ValueRange indices,
       !isa<YieldOp>(body.back()) ||
       !llvm::all_of(body.back().getOperandTypes(), isIndex) ||
       !llvm::all_of(body.without_terminator(), [](Operation &inner) {
-        return inner.getName().getDialectNamespace() == "arith";
+        return inner.getName().getDialectNamespace() == "arith" ||
+               (isa<GetOp>(inner) && inner.getNumResults() == 1);
       }))
     return op->emitOpError("needs arith ops that index a row and a column");
   return size_t(body.back().getNumOperands());
@@ -141,7 +163,10 @@ static LogicalResult verifyIndices(Operation *op, MemRefType matrices,
   FailureOr<size_t> count = countIndices(op, indices, indexing);
   if (failed(count))
     return failure();
-  if (!matrices.isStrided() || matrices.getElementType() != element ||
+  if (!matrices.isStrided() ||
+      (matrices.getElementType().isInteger(1)
+           ? !element.isInteger(8)
+           : matrices.getElementType() != element) ||
       matrices.getRank() != int64_t(*count))
     return op->emitOpError("needs a strided memref of the tile's type, and an "
                            "index for each of its dimensions");
@@ -183,9 +208,11 @@ LogicalResult LoadOp::verifyRegions() {
     return emitOpError("takes 2 to 5 indices");
   if (!getIndexing().empty() && *count != 4 && *count != 6 && *count != 8)
     return emitOpError("looks up a pixel and offsets along 1 to 3 axes");
-  if (getHalf() && (buffer.getRows() % (2 * kSwizzleRows) != 0 ||
-                    buffer.getColumns() != getTile().getPanelWidth()))
-    return emitOpError("needs one panel whose halves are whole swizzles");
+  if (std::optional<ArrayRef<int64_t>> rows = getRows();
+      rows && (!getTile().isValid() || rows->front() < 0 ||
+               rows->front() % kSwizzleRows != 0 ||
+               rows->front() > buffer.getRows() - rows->back()))
+    return emitOpError("needs rows that are whole swizzles of the buffer");
   if (!getTile().splitIntoBoxes(getMulticast()))
     return emitOpError(
         "cannot split the tile among the blocks of its multicast");
@@ -291,7 +318,7 @@ LogicalResult StorePartialsOp::verify() {
   MemRefType slots = getSlots().getType();
   if (!slots.getLayout().isIdentity() ||
       slots.getElementType() != value.getElementType() ||
-      slots.getDimSize(1) != value.getRows() ||
+      (!getRows() && slots.getDimSize(1) != value.getRows()) ||
       slots.getDimSize(2) != value.getColumns())
     return emitOpError("needs contiguous slots of the fragment's shape");
   return success();

@@ -120,13 +120,16 @@ def Tile_MmaAsyncOp : Tile_Op<"mma_async", [
     x K, unless they are `m_major` or `n_major`. The buffers stay in use, and
     the result must not be read, until an `mma_wait` covers the op.
 
+    With `depth`, only so much of K is multiplied.
+
     A 2:4 sparse `a` has half the K of `b`, and one `metadata` operand for each
     metadata block along K.
   }];
   let arguments = (ins Tile_Buffer:$a, Tile_Buffer:$b,
                        Tile_Fragment:$accumulator, I1:$accumulate,
                        Variadic<Tile_Metadata>:$metadata,
-                       UnitAttr:$m_major, UnitAttr:$n_major);
+                       UnitAttr:$m_major, UnitAttr:$n_major,
+                       OptionalAttr<Tile_Count>:$depth);
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = [{
     $a `,` $b `,` $accumulator `,` $accumulate
@@ -141,8 +144,9 @@ def Tile_MmaAsyncRSOp : Tile_Op<"mma_async_rs", [
   let summary = "`mma_async` with the k-blocks of A in registers";
   let description = [{
     Becomes the RS form of `wgmma.mma_async`. The first k-block of `a` is
-    multiplied by the k-block of `b` that starts at `k`. The registers of `a`
-    also stay in use until an `mma_wait` covers the op.
+    multiplied by the k-block of `b` that starts at `k`, whose N may exceed the
+    accumulator's. The registers of `a` also stay in use until an `mma_wait`
+    covers the op.
   }];
   let arguments = (ins Tile_Fragment:$accumulator, Variadic<Tile_Operand>:$a,
                        Tile_Buffer:$b, Tile_Count:$k, I1:$accumulate,

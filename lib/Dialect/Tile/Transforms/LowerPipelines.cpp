@@ -21,19 +21,22 @@ namespace {
 enum class Fencer : uint8_t { Nobody, Producer, Consumers };
 } // namespace
 
+static bool isMulticast(Operation *user) {
+  auto load = dyn_cast<LoadOp>(user);
+  return load && load.getMulticast() > 1;
+}
+
+/// `wgmma` needs no fence: it uses the async proxy, as TMA does.
+static bool readsByThreads(Operation *user) {
+  return isa<SliceOp>(user) ? llvm::any_of(user->getUsers(), readsByThreads)
+                            : !isa<MmaAsyncOp, MmaAsyncRSOp>(user);
+}
+
 /// A fence in the producer, after it acquires the stage, stalls no MMA. But
 /// that fence covers only its own block's memory, and the cluster-wide form
 /// fences the whole GPU. The consumers of a multicast tile therefore fence
 /// before they release it.
 static Fencer chooseFencer(PipelineOp pipeline) {
-  // `wgmma` needs no fence: it uses the async proxy, as TMA does.
-  auto readsByThreads = [](Operation *user) {
-    return !isa<MmaAsyncOp, MmaAsyncRSOp>(user);
-  };
-  auto isMulticast = [](Operation *user) {
-    auto load = dyn_cast<LoadOp>(user);
-    return load && load.getMulticast() > 1;
-  };
   llvm::SmallBitVector read(pipeline.getType().getStreams().size());
   llvm::SmallBitVector multicast = read;
   for (Operation *user : pipeline->getUsers()) {
@@ -172,7 +175,12 @@ static LogicalResult lowerPipeline(PipelineOp pipeline) {
   if (failed(copy))
     return failure();
 
-  PipelineLowering lowering(pipeline, *copy, kernel.getCluster(), *releasers);
+  // Only a pipeline that other blocks load into waits for their consumers.
+  bool isShared = llvm::any_of(pipeline->getUsers(), [](Operation *user) {
+    return llvm::any_of(user->getUsers(), isMulticast);
+  });
+  PipelineLowering lowering(pipeline, *copy, isShared ? kernel.getCluster() : 1,
+                            *releasers);
   for (Operation *user : llvm::make_early_inc_range(pipeline->getUsers()))
     lowering.lower(user);
   pipeline.erase();

@@ -1,86 +1,128 @@
 //===- Combine.cpp - Combining the results of split keys ------------------===//
 
 #include "Builder/Scalars.h"
-#include "Builder/Views.h"
-#include "Kernels/Attention/Emit/Softmax.h"
+#include "Kernels/Attention/Emit/Results.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 using namespace mlir::tensorcore::tile;
 
-static constexpr int64_t kCombineWarps = 4, kCombineChannels = 4;
+static constexpr int64_t kWarps = 4, kChannels = 4;
+/// A thread has the loads of so many partials in flight.
+static constexpr int64_t kPartsAtOnce = 8;
+/// So many rows of a tile have their own threads, which take the rest in turn.
+static constexpr int64_t kRowsAtOnce = 16;
 
-/// Combines one thread's channels of one row, whose place is `at`.
-static void combineRow(const Launch &launch, ArrayRef<Value> at, Int channel) {
+/// Adds partials in order, to a pivot, a sum of weights and a sum for each
+/// channel.
+static SmallVector<Value> addParts(const Launch &launch,
+                                   const RowGrid::Reduction &reduction, Int row,
+                                   Int channel, Int first, ValueRange state) {
   ImplicitLocOpBuilder &b = launch.b;
-  const Problem &problem = launch.problem;
-  auto read = [&](Value array, Int split, Int first,
-                  int64_t count) -> SmallVector<Value> {
+  const Config &c = launch.config;
+  auto read = [&](Value array, ArrayRef<Int> at, int64_t count) {
     return GetOp::create(b, SmallVector<Type>(count, b.getF32Type()), array,
-                         ValueRange{split.cast(64), at[0], at[1], at[2], first},
-                         /*end=*/Value(), /*whole=*/true)
+                         widenIndices(at), /*end=*/Value(), /*whole=*/true)
         .getElements();
   };
-  Int zero(b, 0), start(b, 0, 64), splits = launch.grid.splits;
-  Real none(b, emitZero(b, b.getF32Type()));
+  int64_t parts = c.streamK ? kPartsAtOnce : std::min(c.splitK, kPartsAtOnce);
+  SmallVector<ValueRange> statistics, means;
+  Real before(b, state[0]), pivot = before;
+  for (int64_t part : llvm::seq(parts)) {
+    Int slot = reduction.getSlot((first + part).min(reduction.count - 1));
+    statistics.push_back(read(launch.statistics, {slot, row, Int(b, 0)}, 2));
+    means.push_back(read(launch.partials,
+                         {slot * c.warps.column + channel / c.getWarpChannels(),
+                          row, channel % c.getWarpChannels()},
+                         kChannels));
+  }
+  for (ValueRange own : statistics)
+    pivot = getLarger(pivot, {b, own[0]});
 
-  auto findMax = [&](Int split, ValueRange state) -> SmallVector<Value> {
-    return {arith::MaxNumFOp::create(
-        b, state[0], read(launch.statistics, split, start, 1)[0])};
+  // A weight of zero leaves out what it would multiply, even a NaN.
+  auto weigh = [&](Real weight, Value x, Int skips) {
+    skips =
+        skips | ((weight == 0) & int64_t(launch.problem.skipsMaskedValues()));
+    return (weight * Real(b, x)).unless(skips, 0);
   };
-  Value lowest = none.like(-HUGE_VAL);
-  Real rowMax(b, emitLoop(b, zero, splits, 1, lowest, findMax)[0]);
-  auto add = [&](Int split, ValueRange state) {
-    SmallVector<Value> own = read(launch.statistics, split, start, 2);
-    SmallVector<Value> next =
-        read(launch.result.view, split, channel, kCombineChannels);
-    Real weight = exponentiate(problem, Real(b, own[0]) - getPivot(rowMax)) *
-                  Real(b, own[1]);
-    Int skipped =
-        (weight == 0) & Int(b, problem.skipsMaskedValues(), /*bits=*/1);
-    for (auto [mean, sum] : llvm::zip(next, state))
-      mean = weight.fma(Real(b, mean).unless(skipped, 0), Real(b, sum));
-    next.push_back(weight + Real(b, state.back()));
-    return next;
-  };
-  SmallVector<Value> sums(kCombineChannels + 1, none);
-  sums = emitLoop(b, zero, splits, 1, sums, add);
+  Real scale = exponentiate(launch.problem, before, pivot);
+  SmallVector<Value> next{pivot};
+  for (Value sum : state.drop_front())
+    next.push_back(weigh(scale, sum, Int(b, 0, /*bits=*/1)));
+  next[1] = scale * Real(b, state[1]);
+  for (auto [part, own, mean] : llvm::enumerate(statistics, means)) {
+    Int isPast = reduction.count <= first + int64_t(part);
+    Real weight =
+        exponentiate(launch.problem, {b, own[0]}, pivot) * Real(b, own[1]);
+    next[1] = Real(b, next[1]) + weight.unless(isPast, 0);
+    for (auto [sum, x] : llvm::zip_equal(llvm::drop_begin(next, 2), mean))
+      sum = Real(b, sum) + weigh(weight, x, isPast);
+  }
+  return next;
+}
 
-  Real total(b, sums.pop_back_val());
-  Value output = problem.op.getOutput();
-  Int empty = problem.op.getPlainSoftmax() ? Int(b, 0, /*bits=*/1) : total == 0;
-  for (Value &sum : sums)
-    sum = convertFloat(b, (Real(b, sum) / total).unless(empty, 0),
-                       getElementTypeOrSelf(output));
-  PutOp::create(b, sums, output, ValueRange{at[0], at[1], at[2], channel});
-  if (Value lse = problem.op.getLse())
-    emitIf(b, channel == 0, [&] {
-      PutOp::create(b, Value(getLogSum(launch, rowMax, total)), lse, at);
-    });
+/// Combines one thread's channels of one of a tile's rows.
+static void combineRow(const Launch &launch,
+                       const RowGrid::Reduction &reduction,
+                       const Sequence &sequence, Int row, Int channel) {
+  ImplicitLocOpBuilder &b = launch.b;
+  AttentionOp op = launch.problem.op;
+  Real zero(b, emitZero(b, b.getF32Type()));
+  SmallVector<Value> state(2 + kChannels, zero);
+  state[0] = zero.like(-HUGE_VAL);
+  state =
+      emitLoop(b, Int(b, 0), reduction.count, kPartsAtOnce, state,
+               [&](Int first, ValueRange sums) {
+                 return addParts(launch, reduction, row, channel, first, sums);
+               });
+
+  auto [batch, group, first] = reduction.at;
+  Real total(b, state[1]);
+  Value factor = closeRow(launch, sequence, group, first + row, {b, state[0]},
+                          total, channel == 0);
+  Int empty = (total == 0) & int64_t(!op.getPlainSoftmax());
+  SmallVector<Value> results;
+  for (Value sum : llvm::drop_begin(state, 2)) {
+    Real mean = Real(b, sum) / total;
+    results.push_back(convertFloat(
+        b, (factor ? mean * Real(b, factor) : mean).unless(empty, 0),
+        getElementTypeOrSelf(op.getOutput())));
+  }
+  SmallVector<Int> at =
+      launch.geometry.locateQuery(sequence, group, first + row);
+  storeElements(b, results, op.getOutput(), {at[0], at[1], at[2], channel});
 }
 
 void attention::launchCombine(const Launch &launch) {
   ImplicitLocOpBuilder &b = launch.b;
   const Problem &problem = launch.problem;
+  const RowGrid &grid = launch.tiles.getGrid();
   const Chip &chip = *problem.target.chip;
-  int64_t perRow = problem.valueSize / kCombineChannels,
-          threads = kCombineWarps * kWarpSize;
-  Int queries = launch.queries.cast(64);
-  Int count =
-      getSize(b, problem.op.getQuery(), 0) * problem.heads * queries * perRow;
+  int64_t perRow = problem.valueSize / kChannels,
+          rows = std::min(launch.config.getSlotRows(),
+                          launch.config.streamK ? kRowsAtOnce : kMaxSide);
+  Int count = grid.reductions.cast(64) * (rows * perRow);
   KernelSpec spec{
       "attention_join", chip, {problem.op.getOutput(), problem.op.getLse()}};
-  spec.setThreads(kCombineWarps, count);
+  spec.setThreads(kWarps, count);
   emitKernel(b, spec, [&] {
     awaitPriorKernel(b, chip);
-    Int index = Int(b, BlockIdOp::create(b).getId()).cast(64) * threads +
-                Int(b, ThreadIdOp::create(b)).cast(64);
+    Int index =
+        Int(b, BlockIdOp::create(b).getId()).cast(64) * (kWarps * kWarpSize) +
+        Int(b, ThreadIdOp::create(b)).cast(64);
     emitIf(b, index < count, [&] {
-      Int row = index / perRow, head = row / queries;
-      combineRow(launch,
-                 {head / problem.heads, head % problem.heads, row % queries},
-                 index % perRow * kCombineChannels);
+      RowGrid::Reduction reduction =
+          grid.getReduction((index / (rows * perRow)).cast(32));
+      emitIf(b, reduction.count != 0, [&] {
+        Sequence sequence = launch.geometry.findSequence(reduction.at.batch);
+        Int end = (launch.geometry.countRows(sequence) - reduction.at.row)
+                      .min(launch.config.tile.row);
+        emitLoop(b, (index / perRow % rows).cast(32), end, rows, [&](Int row) {
+          combineRow(launch, reduction, sequence, row,
+                     (index % perRow).cast(32) * kChannels);
+        });
+      });
     });
   });
 }

@@ -4,162 +4,154 @@
 #include "Analysis/Alignment.h"
 #include "Builder/Division.h"
 #include "Builder/Linalg.h"
+#include "Builder/Scalars.h"
 #include "Builder/Views.h"
-#include "Codegen/Repack.h"
 #include "Dialect/Host/IR/Host.h"
-#include "Dialect/TensorCore/IR/Explain.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
-/// Makes the sizes static that another operand's type tells.
-static Value settleHeads(ImplicitLocOpBuilder &b, Value array, int64_t heads,
-                         int64_t size) {
-  auto type = cast<MemRefType>(array.getType());
-  return b.createOrFold<memref::CastOp>(
-      MemRefType(MemRefType::Builder(type).setShape(
-          {type.getDimSize(0), heads, type.getDimSize(2), size})),
-      array);
+Launch::Launch(const Geometry &geometry, const Loads &loads,
+               const WorkTiles &tiles)
+    : b(geometry.b), problem(geometry.problem), config(geometry.config),
+      geometry(geometry), loads(loads), tiles(tiles),
+      resources(config.getResources()), column(config), mma(b, column),
+      result{problem.op.getOutput(),
+             hasAlignedRows(b, problem.op.getOutput())} {
+  column.warps.column = 1;
+  if (config.load == CopyKind::TMA && problem.packedHeads == 1 &&
+      result.aligned.getConstant() != 0)
+    resultMap =
+        emitTensorMap(b, result.view,
+                      tile::BufferType::get(resources.subtile,
+                                            getElementTypeOrSelf(result.view)),
+                      result.aligned);
+  Int slots = tiles.getGrid().slots, rows(b, config.getSlotRows());
+  if (slots.getConstant() == 0)
+    return;
+  partials = allocateWorkspace(
+      b,
+      {slots * config.warps.column, rows, rows.like(config.getWarpChannels())},
+      b.getF32Type());
+  statistics =
+      allocateWorkspace(b, {slots, rows, rows.like(2)}, b.getF32Type());
 }
 
-/// The view in which the queries of the heads that share a tile are its rows.
-static Value packHeads(ImplicitLocOpBuilder &b, const Problem &problem,
-                       Value query) {
-  if (problem.packedHeads == 1)
-    return query;
-  Int queries = getSize(b, query, 2);
-  bool isOne = queries.getConstant() == 1;
-  bool areEven = cast<MemRefType>(query.getType()).getLayout().isIdentity() ||
-                 (getStride(b, query, 1) == queries * getStride(b, query, 2))
-                         .getConstant() == 1;
-  if (!isOne && !areEven) {
-    Value copy = allocateLike(b, query, getSizes(b, query), problem.element);
-    setTopic(linalg::CopyOp::create(b, query, copy), "repack");
-    query = copy;
-  }
-  auto metadata = memref::ExtractStridedMetadataOp::create(b, query);
-  auto toIndices = [](ArrayRef<Int> values) {
-    return llvm::map_to_vector(values, std::mem_fn(&Int::toMixedIndex));
-  };
-  return memref::ReinterpretCastOp::create(
-      b, query, metadata.getConstifiedMixedOffset(),
-      toIndices({getSize(b, query, 0), queries.like(problem.keyHeads),
-                 queries * problem.packedHeads,
-                 queries.like(problem.headSize)}),
-      toIndices({getStride(b, query, 0),
-                 getStride(b, query, 1) * problem.packedHeads,
-                 getStride(b, query, isOne ? 1 : 2), getStride(b, query, 3)}));
+Int Launch::findFirstChannel() const {
+  Int warp = Int(b, tile::ThreadIdOp::create(b)) / kWarpSize;
+  return warp / config.warps.row % config.warps.column *
+         config.getWarpChannels();
 }
 
-static void launchKernels(Launch launch) {
+Value Launch::sliceValues(Value buffer) const {
+  if (config.warps.column == 1)
+    return buffer;
+  SharedTile part = config.streams[V].tile;
+  part.shape.column = config.getWarpChannels();
+  return tile::SliceOp::create(b, tile::BufferType::get(part, problem.stored),
+                               buffer, findFirstChannel());
+}
+
+static void launchKernels(const Launch &launch) {
   ImplicitLocOpBuilder &b = launch.b;
   const Problem &p = launch.problem;
   const Config &c = launch.config;
-  AttentionOp op = p.op;
-  bool splits = launch.grid.splits.getConstant() != 1;
-  if (splits) {
-    SmallVector<OpFoldResult> sizes = getSizes(b, op.getQuery());
-    sizes.insert(sizes.begin(), launch.grid.splits.cast(64).toMixedIndex());
-    sizes.back() = b.getIndexAttr(p.valueSize);
-    launch.result.view = allocateLike(b, op.getOutput(), sizes, b.getF32Type());
-    sizes.back() = b.getIndexAttr(2);
-    launch.statistics = allocateLike(b, op.getOutput(), sizes, b.getF32Type());
-  } else {
-    // The resources are planned for partial results, which may be wider.
-    Type element = getElementTypeOrSelf(op.getOutput());
-    launch.resources.subtile = getSubtile(p, getBitWidth(element));
-    launch.result.aligned = hasAlignedRows(b, op.getOutput());
-    if (c.load == CopyKind::TMA && p.packedHeads == 1 &&
-        launch.result.aligned.getConstant() != 0)
-      launch.resultMap = emitTensorMap(
-          b, op.getOutput(),
-          tile::BufferType::get(launch.resources.subtile, element),
-          launch.result.aligned);
+  const Geometry &geometry = launch.geometry;
+  const RowGrid &grid = launch.tiles.getGrid();
+  KernelSpec spec{llvm::formatv("attention_{0}x{1}_{2}_tile{3}x{4}", p.heads,
+                                p.headSize,
+                                getName(*getHardwareType(p.element)),
+                                c.tile.row, c.tile.column),
+                  *p.target.chip,
+                  {launch.result.view, launch.resultMap, launch.partials,
+                   launch.statistics, p.op.getLse()}};
+  if (c.load == CopyKind::TMA) {
+    llvm::append_range(spec.rarelyRead, launch.loads.views);
+    for (const Stream &stream : llvm::drop_begin(c.streams, Staged))
+      spec.rarelyRead.push_back(p.scoreInputs[stream.index].first);
   }
-
-  KernelSpec spec{
-      llvm::formatv("attention_{0}x{1}_{2}_tile{3}x{4}", p.heads, p.headSize,
-                    getName(*getHardwareType(p.element)), c.tile.row,
-                    c.tile.column),
-      *p.target.chip,
-      {launch.result.view, launch.resultMap, launch.statistics, op.getLse()}};
-  Int queries = launch.queries.cast(64);
+  Int batch = geometry.batch.cast(64);
+  auto getMean = [&](Int rows, Value offsets) {
+    return offsets ? rows.cast(64).divideCeil(batch) : rows.cast(64);
+  };
+  Int queries = getMean(geometry.queries, p.op.getQueryOffsets());
   spec.mmaWork = {
-      getSize(b, op.getQuery(), 0) * p.heads, queries,
-      p.countScores(queries, launch.keys.cast(64)).divideCeil(queries),
+      batch * p.heads, queries,
+      p.countScores(queries, getMean(geometry.keys, p.op.getKeyOffsets()))
+          .divideCeil(queries),
       queries.like(p.headSize + p.valueSize),
       queries.like(c.mma->getFlopsPerCycle(p.target))};
-  spec.setSchedule(c, launch.resources, launch.grid.getBlocks(),
-                   /*persistent=*/c.isWarpSpecialized());
+  spec.setSchedule(c, launch.resources,
+                   grid.clusters.cast(64) * c.getClusterSize(), grid.isElastic);
   emitKernel(b, spec, [&] {
     c.isWarpSpecialized() ? emitWarpSpecializedLoop(launch)
                           : emitMultistageLoop(launch);
   });
-  if (splits)
+  if (launch.partials)
     launchCombine(launch);
 }
 
-static LogicalResult launchNonEmpty(ImplicitLocOpBuilder &b, const Config &c,
-                                    Int tiles) {
-  const Problem &p = c.problem;
-  Value views[] = {packHeads(b, p, p.op.getQuery()),
-                   settleHeads(b, p.op.getKey(), p.keyHeads, p.headSize),
-                   settleHeads(b, p.op.getValue(), p.keyHeads, p.valueSize)};
-  SmallVector<OperandLoader, 3> loaders;
-  for (auto [view, stream] : llvm::zip_equal(views, c.streams)) {
-    if (c.repack == Repack::Both)
-      view = ensureAligned(b, view);
-    else if (failed(emitRequire(
-                 b, hasAlignedRows(b, view),
-                 "the rows of query, key and value must be contiguous and "
-                 "16-byte aligned, as none may be repacked")))
-      return failure();
-    loaders.emplace_back(b, stream, c.load, view, p.element);
-  }
-
+static LogicalResult launchNonEmpty(const Geometry &geometry, Int tiles) {
+  const Config &c = geometry.config;
+  FailureOr<Loads> loads = Loads::prepare(geometry);
+  if (failed(loads))
+    return failure();
   // A dynamic op splits as far as fills the card, with two k-tiles in each
   // part.
-  Int splits(b, c.splitK);
-  if (c.splitK > 1 && !p.sizes.isStatic())
-    splits = (tiles.like(c.getResidentBlocks()) / tiles)
-                 .min(getSize(b, p.op.getKey(), 2) / (2 * c.tile.column))
+  Int splits(geometry.b, c.splitK);
+  if (c.splitK > 1 && !c.problem.sizes.isStatic())
+    splits = (splits.like(c.getResidentBlocks()) / tiles.cast(32))
+                 .min(geometry.keys / (2 * c.tile.column))
                  .min(c.splitK)
-                 .cast(32);
-  emitIf(
-      b, splits <= 1, [&] { launchKernels({b, c, views, loaders, Int(b, 1)}); },
-      [&] { launchKernels({b, c, views, loaders, splits}); });
+                 .max(1);
+  launchKernels({geometry, *loads, WorkTiles(geometry, splits)});
   return success();
 }
 
-LogicalResult attention::emitLaunches(ImplicitLocOpBuilder &b,
-                                      const Config &c) {
-  AttentionOp op = c.problem.op;
-  Int tiles =
-      c.countTiles(getSize(b, op.getQuery(), 2)) * getSize(b, op.getQuery(), 0);
-  Int workTiles = tiles * c.splitK;
+static void fillWithoutKeys(ImplicitLocOpBuilder &outer, AttentionOp op) {
+  buildZeros(outer, op.getOutput());
+  if (!op.getLse())
+    return;
+  AffineMap rows = outer.getMultiDimIdentityMap(3);
+  SmallVector<ElementInput> sinks;
+  if (op.getSinks())
+    sinks.emplace_back(op.getSinks(), rows.getSubMap(Attention::Head));
+  buildGeneric(outer, sinks, {op.getLse(), rows},
+               [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+                 if (op.getSinks())
+                   return convertFloat(b, elements[0], b.getF32Type());
+                 return Real(b, elements[0]).like(-HUGE_VAL);
+               });
+}
+
+LogicalResult attention::emitLaunches(ImplicitLocOpBuilder &b, const Config &c,
+                                      Int batch, Int keys) {
+  const Problem &p = c.problem;
+  AttentionOp op = p.op;
+  Int queries = getSize(b, op.getQuery(), 2);
+  Int tiles = op.getQueryOffsets()
+                  ? c.countTiles(queries) + (batch + 1) * p.getHeadGroups()
+                  : c.countTiles(queries) * batch;
+  Int workTiles = tiles * c.splitK, rows = queries * p.packedHeads;
   if (failed(emitRequire(b, workTiles < kMaxSide,
                          "there are {} tiles, and the limit is 2^30",
-                         workTiles)))
+                         workTiles)) ||
+      failed(emitRequire(b, rows <= kMaxSide,
+                         "the heads that share their keys have {} queries, and "
+                         "the limit is 2^30",
+                         rows)))
     return failure();
 
   if (mayDivideByZero(op.getScores()))
     addChecks(b, op.getScores().front());
 
-  auto fillWithoutKeys = [&] {
-    buildZeros(b, op.getOutput());
-    if (Value lse = op.getLse())
-      linalg::FillOp::create(
-          b, Value(arith::ConstantOp::create(b, b.getF32FloatAttr(-HUGE_VALF))),
-          lse);
-  };
   LogicalResult result = success();
-  Int hasQueries =
-      (getSize(b, op.getQuery(), 0) != 0) & (getSize(b, op.getQuery(), 2) != 0);
-  emitIf(b, hasQueries, [&] {
+  emitIf(b, (getSize(b, op.getQuery(), 0) != 0) & (queries != 0), [&] {
     emitIf(
-        b, getSize(b, op.getKey(), 2) != 0,
-        [&] { result = launchNonEmpty(b, c, tiles); }, fillWithoutKeys);
+        b, (keys != 0) & (batch != 0),
+        [&] { result = launchNonEmpty({b, c, batch, keys}, tiles); },
+        [&] { fillWithoutKeys(b, op); });
   });
   return result;
 }

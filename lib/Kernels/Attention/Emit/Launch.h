@@ -1,4 +1,4 @@
-//===- Launch.h - What an attention's blocks work on ----------------------===//
+//===- Launch.h - The values of one launch --------------------------------===//
 
 #ifndef TENSORCORE_KERNELS_ATTENTION_EMIT_LAUNCH_H
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_LAUNCH_H
@@ -6,61 +6,35 @@
 #include "Codegen/Epilogue.h"
 #include "Codegen/Kernel.h"
 #include "Codegen/MmaEmitter.h"
-#include "Codegen/TileScheduler/Triangular.h"
-#include "Kernels/Attention/Config.h"
+#include "Kernels/Attention/Emit/Loads.h"
 
 namespace mlir::tensorcore::attention {
 
-/// A work tile: a tile of queries, and the keys that a block takes for it.
-struct QueryTile : WorkTile {
-  /// The first key of a k-tile. It may be negative.
-  Int getFirstKey(Int kTile) const {
-    return end.column - (kTile + 1) * tileKeys;
-  }
-
-  Int getBatch() const { return batch[0]; }
-  /// The head, or the group of packed heads.
-  Int getHead() const { return batch[1]; }
-
-  Int keyHead;
-  /// The lengths of the tile's batch.
-  Int queries, keys;
-  /// The keys that all of the tile's queries see.
-  Attention::KeyRange common;
-  int64_t tileKeys;
-};
-
-/// The host's values for one launch.
 struct Launch {
-  Launch(ImplicitLocOpBuilder &b, const Config &config, ArrayRef<Value> views,
-         ArrayRef<OperandLoader> loaders, Int splits);
+  Launch(const Geometry &geometry, const Loads &loads, const WorkTiles &tiles);
 
-  /// Runs `body` on each of the block's work tiles.
-  void
-  forEachTile(function_ref<void(Int iteration, const QueryTile &)> body) const;
+  /// The first channel of the result that this thread's warp holds.
+  Int findFirstChannel() const;
 
-  /// Reports a length of the tile's batch that lies outside its array.
-  void checkLengths(const QueryTile &tile) const;
-
-  /// The head and the query of one of the tile's rows.
-  std::pair<Int, Int> locate(const QueryTile &tile, Int row) const;
+  /// This warp's channels of a buffer of values.
+  Value sliceValues(Value buffer) const;
 
   ImplicitLocOpBuilder &b;
   const Problem &problem;
   const Config &config;
+  const Geometry &geometry;
+  const Loads &loads;
+  const WorkTiles &tiles;
   Resources resources;
+  /// The schedule of one column of warps, which `mma` emits for.
+  Schedule column;
   MmaEmitter mma;
-  /// The array of each `Input`, with aligned rows, and its loader. The rows of
-  /// Q may be those of several heads.
-  ArrayRef<Value> views;
-  ArrayRef<OperandLoader> loaders;
-  /// The arrays' sizes, as i32s.
-  Int queries, keys;
-  TriangularGrid grid;
-  /// Where the results go. With split keys that is an f32 array for each split,
-  /// and `statistics` has each row's maximum and its sum of P.
   StagedArray result;
-  Value resultMap, statistics;
+  Value resultMap;
+  /// A work tile with a part of the keys leaves its normalized result in
+  /// `partials`, with a slot for each column of warps. `statistics` has each
+  /// row's pivot, and its sum of exponentials relative to that.
+  Value partials, statistics;
 };
 
 /// The K loop in which a producer warp loads, and consumers issue MMAs.

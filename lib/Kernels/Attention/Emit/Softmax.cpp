@@ -3,11 +3,22 @@
 #include "Kernels/Attention/Emit/Softmax.h"
 #include "Builder/Math.h"
 #include "Builder/Scalars.h"
-#include "Dialect/Host/IR/Host.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
+
+static constexpr double kLog2E = llvm::numbers::log2e;
+
+/// A P may be 2 to this power times the pivot's. A key that outweighs the rest
+/// by more becomes the pivot, whose P is a power of two and so is not rounded.
+static constexpr int64_t kMarginBits = 2;
+static constexpr double kMargin = kMarginBits / kLog2E;
+
+/// One `fma` scales a score and subtracts the scaled pivot. The rounding of the
+/// latter cancels in the quotient, but grows with it until a P overflows. A
+/// pivot beyond this magnitude is therefore subtracted first.
+static constexpr double kLargePivot = 512;
 
 /// The `math` op, with no approximate instruction.
 template <typename Op>
@@ -16,181 +27,136 @@ static Real emitExact(Real x) {
   return {x.getBuilder(), emitMath(x.getBuilder(), *pattern, Value(x))[0]};
 }
 
-/// The scale that the kernel's scores still lack.
-static double getPendingScale(const Problem &problem) {
-  return problem.editsScores ? 1 : *problem.getConstantScale();
+Real attention::raiseTwo(const Problem &problem, Real x) {
+  return problem.op.getApproximate()
+             ? x.make<math::Exp2Op>(Value(x), arith::FastMathFlags::afn)
+             : emitExact<math::Exp2Op>(x);
 }
 
-/// The exponent of the power of two that scales P, or null for f16. P
-/// multiplies V before it is normalized, and bf16 spans the range of an f32, so
-/// a row of P must add up to less than 1.
-static Value getShift(const Launch &launch) {
-  ImplicitLocOpBuilder &b = launch.b;
-  if (!launch.problem.element.isBF16())
-    return {};
-  Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(launch.keys));
-  return b.createOrFold<arith::SIToFPOp>(b.getF32Type(),
-                                         Value(Int(b, zeros) - 33));
+static Real makeFinite(Real pivot) {
+  return pivot.unless(pivot == -HUGE_VAL, 0);
 }
 
-// One `fma` could scale and subtract, but its error grows with the scores,
-// until a row's largest exponential overflows.
-Real attention::exponentiate(const Problem &problem, Real difference,
-                             Value shift) {
-  double scale = getPendingScale(problem) * llvm::numbers::log2e;
-  Real exponent =
-      shift ? difference.fma(scale, Real(difference.getBuilder(), shift))
-            : difference * scale;
-  if (!problem.op.getApproximate())
-    return emitExact<math::Exp2Op>(exponent);
-  return exponent.make<math::Exp2Op>(Value(exponent),
-                                     arith::FastMathFlags::afn);
+Real attention::exponentiate(const Problem &problem, Real x, Real pivot) {
+  return raiseTwo(problem, (x - makeFinite(pivot)) * kLog2E);
 }
 
-Real attention::getPivot(Real rowMax) {
-  return rowMax.unless(rowMax == -HUGE_VAL, 0);
-}
+Real attention::getLogarithm(Real x) { return emitExact<math::LogOp>(x); }
 
-Real attention::getLogSum(const Launch &launch, Real rowMax, Real rowSum) {
-  if (Value shift = getShift(launch))
-    rowSum = rowSum * emitExact<math::Exp2Op>(-Real(launch.b, shift));
-  return rowMax.fma(getPendingScale(launch.problem),
-                    emitExact<math::LogOp>(rowSum));
-}
-
-/// Skips a NaN, which reaches the result through its own exponential.
-static Real getLarger(Real x, Real y) {
+Real attention::getLarger(Real x, Real y) {
   return x.make<arith::MaxNumFOp>(Value(x), Value(y));
 }
 
 static Real getSum(Real x, Real y) { return x + y; }
 
-static BasicCoord<Int> findOrigin(ImplicitLocOpBuilder &b,
-                                  const Layout &layout) {
-  Int thread(b, tile::ThreadIdOp::create(b));
-  return layout.apply(Index::Warp, thread / kWarpSize) +
-         layout.apply(Index::Lane, thread % kWarpSize);
+static Int isLarge(Real pivot) { return pivot.abs() > kLargePivot; }
+
+/// P multiplies V before it is normalized, and bf16 spans the range of an f32,
+/// so there a row of P must add up to less than 1.
+static Real getShift(const ScoreReader &reader) {
+  const Launch &launch = reader.launch;
+  ImplicitLocOpBuilder &b = launch.b;
+  if (!launch.problem.element.isBF16())
+    return {b, emitZero(b, b.getF32Type())};
+  // The bits of a packed sequence must not depend on the others' lengths.
+  Int keys = launch.problem.op.getKeyOffsets() ? reader.tile.sequence.keys.room
+                                               : launch.geometry.keys;
+  Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(keys));
+  return {b, b.createOrFold<arith::SIToFPOp>(
+                 b.getF32Type(), Value(Int(b, zeros) - (33 + kMarginBits)))};
 }
 
-Softmax::Softmax(const Launch &launch, const QueryTile &tile)
-    : launch(launch), shift(getShift(launch)), tile(tile), b(launch.b),
-      problem(launch.problem),
-      origin(findOrigin(
-          b, launch.mma.getAccumulatorType(tile.tileKeys).getLayout())) {
-  for (int64_t row = 0; row < launch.config.getWarpTile().row; row += 8)
-    rows.push_back(tile.origin.row + origin.row + row);
-}
+Softmax::Softmax(const ScoreReader &reader)
+    : launch(reader.launch), b(launch.b), problem(launch.problem),
+      rows(reader.rows.size()), firstColumn(reader.origin.column),
+      shift(getShift(reader)) {}
 
 SmallVector<Value> Softmax::getInitialState() const {
-  Real zero(b, emitZero(b, b.getF32Type()));
-  SmallVector<Value> state(rows.size(), zero.like(-HUGE_VAL));
-  state.append(rows.size(), zero);
+  SmallVector<Value> state(rows, shift.like(-HUGE_VAL));
+  state.append(rows, shift.like(0));
   return state;
 }
 
-Value Softmax::loadScoreInput(ElementInput input, ArrayRef<Int> at) const {
-  SmallVector<Value> indices;
-  for (AffineExpr expr : input.second.getResults()) {
-    auto loop = dyn_cast<AffineDimExpr>(expr);
-    indices.push_back(loop ? at[loop.getPosition()].cast(64) : Int(b, 0, 64));
+Softmax::Exponent Softmax::getExponent(Real pivot) const {
+  return {pivot.like(0).unless(isLarge(pivot), makeFinite(pivot)),
+          pivot.fma(-kLog2E, shift).unless(isLarge(pivot), shift)};
+}
+
+static Int isTrueInWarp(ImplicitLocOpBuilder &b, Int condition) {
+  return Int(b, tile::BallotOp::create(b, condition)) != 0;
+}
+
+/// Gives the state, each row's scale, each row's multiplier of its scores, and
+/// those scores less their base. A row never depends on its neighbors.
+SmallVector<Value> Softmax::movePivots(const Scores &scores,
+                                       ArrayRef<Real> tops,
+                                       ValueRange state) const {
+  SmallVector<Value> next = state, multipliers, factors, bases;
+  Int anyIsLarge(b, 0, /*bits=*/1);
+  for (size_t row : llvm::seq(rows)) {
+    Real before(b, state[row]),
+        top = Fragment::reduceLanes(tops[row], getLarger);
+    Real pivot = before.unless(top > before + kMargin, top);
+    Exponent from = getExponent(before), to = getExponent(pivot);
+    Real scale =
+        raiseTwo(problem,
+                 (from.base - to.base).fma(kLog2E, to.offset - from.offset))
+            .unless(before == -HUGE_VAL, 0);
+    next[row] = pivot;
+    next[rows + row] = scale * Real(b, state[rows + row]);
+    next.push_back(scale);
+
+    Int large = isLarge(pivot);
+    anyIsLarge = anyIsLarge | large;
+    multipliers.push_back((scores.factor * kLog2E).unless(large, kLog2E));
+    factors.push_back(pivot.like(1).unless(large, scores.factor));
+    bases.push_back(to.base);
   }
-  return loadElement(b, input.first, indices);
+  next.append(multipliers);
+  auto subtract = [&] {
+    return scores.values
+        .broadcast(factors, [](Real x, Real y) { return x * y; })
+        .broadcast(bases, [](Real x, Real y) { return x - y; })
+        .elements;
+  };
+  next.append(emitIfElse(b, isTrueInWarp(b, anyIsLarge), subtract,
+                         [&] { return scores.values.elements; }));
+  return next;
 }
 
-/// Applies the scale, the bias and the `scores` region.
-Fragment Softmax::edit(const Fragment &scores, Int firstKey) const {
-  // Places outside the arrays move inside, and are masked afterward.
-  auto coords = llvm::map_to_vector(rows, [&](Int row) {
-    return launch.locate(tile, row.min(launch.grid.rows - 1));
-  });
-  DenseMap<int64_t, Value> keys;
-  SmallVector<ElementInput> inputs = problem.getScoreInputs();
-  // Each element is loaded once for the input, row and column that it follows.
-  DenseMap<std::tuple<size_t, size_t, int64_t>, Value> elements;
-  return scores.map([&](Value score, size_t index) {
-    size_t row = scores.getRow(index);
-    int64_t column = scores.getOffset(index).column;
-    Value &key = keys[column];
-    key = key ? key : (firstKey + column).maxSigned(0);
-    Int at[] = {
-        tile.getBatch(), coords[row].first, coords[row].second, {b, key}};
+Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
+                                 bool isFirst) const {
+  SmallVector<Real> tops;
+  Int moves(b, 0, /*bits=*/1);
+  for (size_t row : llvm::seq(rows)) {
+    Real pivot(b, state[row]);
+    tops.push_back(
+        scores.values.reduceRow(row, shift.like(-HUGE_VAL), getLarger) *
+        scores.factor);
+    moves = moves | (tops.back() > pivot + kMargin) | isLarge(pivot);
+  }
+  moves = isFirst ? moves.like(1) : isTrueInWarp(b, moves);
+  auto keepPivots = [&] {
+    SmallVector<Value> same = state;
+    same.append(rows, shift.like(1));
+    same.append(rows, scores.factor * kLog2E);
+    same.append(scores.values.elements);
+    return same;
+  };
+  SmallVector<Value> all = emitIfElse(
+      b, moves, [&] { return movePivots(scores, tops, state); }, keepPivots);
 
-    SmallVector<Value> read;
-    for (auto [number, input] : llvm::enumerate(inputs)) {
-      AffineMap map = input.second;
-      bool followsRow =
-          map.isFunctionOfDim(Attention::Query) ||
-          (map.isFunctionOfDim(Attention::Head) && problem.packedHeads > 1);
-      Value &element = elements[{number, followsRow * row,
-                                 map.isFunctionOfDim(Attention::Key) * column}];
-      if (!element)
-        element = loadScoreInput(input, at);
-      read.push_back(element);
-    }
-    auto indices = llvm::map_to_vector(
-        at, [](Int each) { return each.cast(64).toIndex(); });
-    // A check counts only for a score that the query sees.
-    auto emit = [&](ImplicitLocOpBuilder &, Operation &op, IRMapping &values) {
-      if (!isa<host::RequireOp>(op))
-        return emitScalarOp(b, op, values);
-      Int query = launch.locate(tile, rows[row]).second;
-      auto [begin, end] =
-          problem.findVisibleKeys(query, tile.queries, tile.keys);
-      Int seen = (rows[row] < launch.grid.rows) & (query < tile.queries) &
-                 (firstKey + column - begin < end - begin);
-      if (problem.op.getBias() && read.front().getType().isInteger(1))
-        seen = seen & Int(b, read.front());
-      Int holds =
-          Int(b, values.lookupOrDefault(op.getOperand(0))) | (seen == 0);
-      b.clone(op, values)->setOperand(0, holds);
-    };
-    return problem.buildScore(b, score, indices, read, emit);
-  });
-}
-
-Fragment Softmax::mask(const Fragment &scores, Int firstKey) const {
-  // One unsigned comparison tests both ends.
-  auto spans = llvm::map_to_vector(rows, [&](Int row) {
-    auto [begin, end] = problem.findVisibleKeys(launch.locate(tile, row).second,
-                                                tile.queries, tile.keys);
-    return std::pair(firstKey - begin, end - begin);
-  });
-  Real hidden = Real(b, scores.elements[0]).like(-HUGE_VAL);
-  return scores.map([&](Value score, size_t index) -> Value {
-    auto [first, length] = spans[scores.getRow(index)];
-    return hidden.unless(first + scores.getOffset(index).column < length,
-                         Real(b, score));
-  });
-}
-
-Softmax::Update Softmax::advance(Value accumulator, Int kTile,
-                                 ValueRange state) const {
-  Int start = tile.getFirstKey(kTile), firstKey = start + origin.column;
-  Fragment scores = launch.mma.readAccumulator(accumulator);
-  if (problem.editsScores)
-    scores = edit(scores, firstKey);
-  auto [begin, end] = tile.common;
-  Int crosses =
-      ((begin - start).maxSigned(start + tile.tileKeys - end)).maxSigned(0) !=
-      0;
-  scores.elements = emitIfElse(
-      b, crosses, [&] { return mask(scores, firstKey).elements; },
-      [&] { return scores.elements; });
-
-  Update update{scores, {}, state};
-  for (size_t row : llvm::seq(rows.size())) {
-    Real before(b, state[row]);
-    Real rowMax = Fragment::reduceLanes(
-        scores.reduceRow(row, before, getLarger), getLarger);
-    Real pivot = getPivot(rowMax),
-         scale = exponentiate(problem, before - pivot);
+  ArrayRef<Value> parts = all, multipliers = parts.slice(3 * rows, rows);
+  Update update{scores.values.with(parts.drop_front(4 * rows)), moves,
+                SmallVector<Value>(parts.slice(2 * rows, rows)),
+                SmallVector<Value>(parts.take_front(2 * rows))};
+  for (size_t row : llvm::seq(rows)) {
+    Real offset = getExponent({b, update.state[row]}).offset;
     update.p.mapRow(row, [&](Real score) {
-      return exponentiate(problem, score - pivot, shift);
+      return raiseTwo(problem, score.fma(Real(b, multipliers[row]), offset));
     });
-    update.scales.push_back(scale);
-    update.state[row] = rowMax;
-    update.state[rows.size() + row] = update.p.reduceRow(
-        row, scale * Real(b, state[rows.size() + row]), getSum);
+    Value &sum = update.state[rows + row];
+    sum = update.p.reduceRow(row, {b, sum}, getSum);
   }
   return update;
 }
@@ -198,82 +164,29 @@ Softmax::Update Softmax::advance(Value accumulator, Int kTile,
 SmallVector<Value> Softmax::toOperand(const Update &update) const {
   tile::OperandType type = launch.mma.getOperandType(
       /*isA=*/true, launch.config.tile.row, problem.element);
-  return update.p.toOperand(type, origin.column);
+  return update.p.toOperand(type, firstColumn);
 }
 
-Value Softmax::rescale(Value output, ValueRange scales) const {
-  return launch.mma.readAccumulator(output)
-      .broadcast(scales, [](Real x, Real scale) { return x * scale; })
+Value Softmax::rescale(Value output, const Update &update) const {
+  Fragment sums = launch.mma.readAccumulator(output);
+  auto shrink = [&] {
+    return sums.broadcast(update.scales, [](Real x, Real y) { return x * y; })
+        .elements;
+  };
+  return sums
+      .with(emitIfElse(b, update.moves, shrink, [&] { return sums.elements; }))
       .pack();
 }
 
-void Softmax::finish(Value output, ValueRange state,
-                     const Epilogue &epilogue) const {
-  SmallVector<Value> outer{tile.getBatch()};
-  if (launch.statistics)
-    outer.insert(outer.begin(), tile.slot);
+Softmax::Total Softmax::getTotal(ValueRange state, size_t row) const {
+  Real pivot(b, state[row]),
+      sum = Fragment::reduceLanes({b, state[rows + row]}, getSum);
+  Exponent exponent = getExponent(pivot);
+  Real own = (makeFinite(pivot) - exponent.base).fma(kLog2E, exponent.offset);
+  return {pivot, sum, sum * emitExact<math::Exp2Op>(-own)};
+}
 
-  SmallVector<Value> scales;
-  SmallVector<Int> empty;
-  SmallVector<Real> sums;
-  for (auto [index, row] : llvm::enumerate(rows)) {
-    auto [head, query] = launch.locate(tile, row);
-    Real rowMax(b, state[index]),
-        rowSum = Fragment::reduceLanes({b, state[rows.size() + index]}, getSum);
-    if (problem.op.getQueryLengths()) {
-      rowMax = rowMax.unless(tile.queries <= query, -HUGE_VAL);
-      rowSum = rowSum.unless(tile.queries <= query, 0);
-    }
-    // Zero over zero is the NaN of a plain softmax, but not of one split of it.
-    empty.push_back(problem.op.getPlainSoftmax() && !launch.statistics
-                        ? Int(b, 0, /*bits=*/1)
-                        : rowSum == 0);
-    sums.push_back(rowSum);
-    scales.push_back(rowSum.like(1) / rowSum);
-    if (!launch.statistics && !problem.op.getLse())
-      continue;
-
-    SmallVector<Value> at;
-    for (Value each : outer)
-      at.push_back(Int(b, each).cast(64));
-    at.append({head.cast(64), query.cast(64)});
-    emitIf(b, (origin.column == 0) & (row < launch.grid.rows), [&] {
-      if (!launch.statistics)
-        return void(
-            tile::PutOp::create(b, Value(getLogSum(launch, rowMax, rowSum)),
-                                problem.op.getLse(), at));
-      at.push_back(Int(b, 0, 64));
-      tile::PutOp::create(b, ValueRange{rowMax, rowSum}, launch.statistics, at);
-    });
-  }
-
-  Fragment normalized = launch.mma.readAccumulator(rescale(output, scales));
-  normalized = normalized.map([&](Value element, size_t index) -> Value {
-    return Real(b, element).unless(empty[normalized.getRow(index)], 0);
-  });
-
-  if (problem.skipsMaskedValues())
-    for (size_t row : llvm::seq(rows.size()))
-      repair(normalized, row, getPivot({b, state[row]}), sums[row]);
-
-  // Packed heads need an `indexing` region, which finds each row's head.
-  TileAddress address;
-  if (problem.packedHeads == 1) {
-    address.indices = outer;
-    address.indices.push_back(tile.getHead());
-  } else {
-    address.indexing = [&](BasicCoord<Int> at) {
-      auto [head, query] = launch.locate(tile, at.row);
-      outer.append({head, query, at.column});
-      return outer;
-    };
-  }
-  address.indices.append({tile.origin.row, tile.origin.column});
-  Type stored = getElementTypeOrSelf(launch.result.view);
-  auto round = [&](const Subtile &subtile) -> SmallVector<Fragment, 1> {
-    return {subtile.accumulators[0].map(
-        [&](Value x, size_t) { return convertFloat(b, x, stored); })};
-  };
-  epilogue.store(normalized.pack(), address,
-                 {launch.grid.rows, Int(b, problem.valueSize)}, round);
+Real Softmax::weigh(Real score, Real pivot) const {
+  return raiseTwo(problem,
+                  (score - makeFinite(pivot)).min(kMargin).fma(kLog2E, shift));
 }

@@ -1,74 +1,83 @@
 //===- Softmax.h - One thread's part of an online softmax -----------------===//
 //
-// Four threads share each row. They agree on its maximum in every k-tile, and
-// add their sums of P only at the end.
+// Four threads share each row. Its scores are taken relative to a pivot, which
+// is its maximum as of some k-tile. The pivot moves only when a score passes it
+// by a margin, so most k-tiles neither exchange maxima nor rescale the output.
+// The threads add their sums of P only at the end.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TENSORCORE_KERNELS_ATTENTION_EMIT_SOFTMAX_H
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_SOFTMAX_H
 
-#include "Kernels/Attention/Emit/Launch.h"
+#include "Kernels/Attention/Emit/Scores.h"
 
 namespace mlir::tensorcore::attention {
 
-/// e to the difference of two scores, as the kernel holds them, times 2 to any
-/// `shift`.
-Real exponentiate(const Problem &problem, Real difference, Value shift = {});
+/// 2 to the power of `x`, by the instruction that the op allows.
+Real raiseTwo(const Problem &problem, Real x);
 
-/// What to subtract from a row's scores. It is finite in a row that is masked.
-Real getPivot(Real rowMax);
+/// e to the power of `x - pivot`, where a pivot of minus infinity counts as 0.
+Real exponentiate(const Problem &problem, Real x, Real pivot);
 
-/// The logarithm of a row's sum of exponentials, from its sum of P.
-Real getLogSum(const Launch &launch, Real rowMax, Real rowSum);
+Real getLogarithm(Real x);
+
+/// Skips a NaN, which reaches the result through its own exponential.
+Real getLarger(Real x, Real y);
 
 class Softmax {
 public:
-  Softmax(const Launch &launch, const QueryTile &tile);
+  explicit Softmax(const ScoreReader &reader);
 
-  /// The state is the maximum so far of each of the thread's rows, and then the
-  /// thread's part of each row's sum of P.
+  /// The state is the pivot of each of the thread's rows, and then the thread's
+  /// part of each row's sum of P.
   SmallVector<Value> getInitialState() const;
 
   struct Update {
     Fragment p;
-    /// The factor by which each row's earlier output shrinks.
+    /// An i1: whether a pivot of the warp has moved. Only then must each row's
+    /// earlier output shrink, by its entry of `scales`.
+    Int moves;
     SmallVector<Value> scales;
     SmallVector<Value> state;
   };
 
-  /// Takes in the accumulator of QK^T for one k-tile.
-  Update advance(Value accumulator, Int kTile, ValueRange state) const;
+  /// Takes in the scores of one k-tile. `isFirst` says that the state is the
+  /// initial one.
+  Update advance(const Scores &scores, ValueRange state,
+                 bool isFirst = false) const;
 
   /// P as the k-blocks of the A operand of PV.
   SmallVector<Value> toOperand(const Update &update) const;
 
-  Value rescale(Value output, ValueRange scales) const;
+  Value rescale(Value output, const Update &update) const;
 
-  /// Normalizes the accumulator of PV, and writes the tile's results.
-  void finish(Value output, ValueRange state, const Epilogue &epilogue) const;
+  /// A row's pivot, its sum of P, and that sum as if the pivot's P were 1.
+  struct Total {
+    Real pivot, sum, relativeSum;
+  };
+  Total getTotal(ValueRange state, size_t row) const;
+
+  /// The P of a score in a row of `pivot`, at most as large as the mainloop's.
+  Real weigh(Real score, Real pivot) const;
 
 private:
-  /// `at` holds the batch, the head, the query and the key.
-  Value loadScoreInput(ElementInput input, ArrayRef<Int> at) const;
-  Fragment edit(const Fragment &scores, Int firstKey) const;
-  Fragment mask(const Fragment &scores, Int firstKey) const;
+  /// P is 2^((score - base) * log2(e) + offset).
+  struct Exponent {
+    Real base, offset;
+  };
+  Exponent getExponent(Real pivot) const;
 
-  /// Recomputes the NaNs in one of the thread's rows of the normalized
-  /// `output`.
-  void repair(Fragment &output, size_t row, Real pivot, Real rowSum) const;
-  Real computeScore(Int row, Int key) const;
+  SmallVector<Value> movePivots(const Scores &scores, ArrayRef<Real> tops,
+                                ValueRange state) const;
 
   const Launch &launch;
-  /// The exponent of the power of two that scales all of P, if one does.
-  Value shift;
-  const QueryTile &tile;
   ImplicitLocOpBuilder &b;
   const Problem &problem;
-  /// The place of the thread's first score, within the tile.
-  BasicCoord<Int> origin;
-  /// The thread's rows, within the head or the group of packed heads.
-  SmallVector<Int> rows;
+  size_t rows;
+  Int firstColumn;
+  /// The exponent of the power of two that scales all of P.
+  Real shift;
 };
 
 } // namespace mlir::tensorcore::attention

@@ -318,8 +318,8 @@ void MainLoop::store(Value accumulator, const WorkTile &work) {
   emitIf(
       b, work.isPartial,
       [&] {
-        StorePartialsOp::create(b, accumulator, grid.split->partials,
-                                work.slot);
+        StorePartialsOp::create(b, accumulator, grid.split->partials, work.slot,
+                                /*rows=*/Value());
       },
       [&] { storeResult(accumulator, work); });
 }

@@ -9,7 +9,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from tensorcore import Function
 from tensorcore._ir import FunctionBuilder, ShapedType, ops
-from tensorcore._ops.attention import HEAD_SIZES
+from tensorcore._ops.attention.operands import HEAD_SIZES
 from tensorcore._runtime.capi import dense_strides
 from tensorcore.bench.cases.case import (
     Contraction,
@@ -39,19 +39,40 @@ class Attention(Contraction):
         self._causal: bool = workload["causal"]
         if self._causal and queries != keys:
             raise UnsupportedError("a causal mask that is not square, as flash2 lacks")
+        self._mask: str | None = workload.get("mask")
+        if self._mask and self._causal:
+            raise UnsupportedError("a mask beside causal, which the peers lack")
+        self._mask_shape = {
+            "causal": (1, 1, queries, keys),
+            "padding": (batch, 1, 1, keys),
+            "bias": (1, heads, queries, keys),
+        }.get(self._mask or "", ())
         query, key = (batch, heads, queries, size), (batch, shared, keys, size)
         # Each key costs an output element two multiply-adds: one in PV, and its share
-        # of QK^T. A causal mask halves that.
-        super().__init__(workload, [query, key, query], keys * (2 - self._causal))
+        # of QK^T. A mask hides some of the keys.
+        mask = "causal" if self._causal else self._mask or ""
+        visible = {"causal": 0.5, "padding": 0.75}.get(mask, 1)
+        super().__init__(workload, [query, key, query], 2 * keys * visible)
         # The probabilities are rounded too, and those errors add like a random walk.
         self.tolerance += 2 * torch.finfo(torch_type(self._dtype)).eps
 
     def new_inputs(self) -> tuple[torch.Tensor, ...]:
         query, key = super().new_inputs()
-        return query, key, torch.randn_like(key)
+        masks = [self._new_mask(query.dtype)] if self._mask else []
+        return query, key, torch.randn_like(key), *masks
+
+    def _new_mask(self, dtype: torch.dtype) -> torch.Tensor:
+        shape = batch, _, queries, keys = self._mask_shape
+        if self._mask == "bias":
+            return torch.randn(shape, dtype=dtype, device="cuda")
+        if self._mask == "causal":
+            ones = torch.ones(shape, dtype=torch.bool, device="cuda")
+            return ones.tril(max(0, keys - queries))
+        lengths = torch.randint(-(-keys // 2), keys + 1, (batch, 1, 1, 1), device="cuda")
+        return torch.arange(keys, device="cuda") < lengths
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
-        query, key, value = inputs
+        query, key, value, *masks = inputs
         result = torch.empty_like(query, dtype=torch.float64)
         (batch, heads, queries, size), (_, shared, keys, _) = query.shape, key.shape
         group = heads // shared
@@ -66,6 +87,10 @@ class Attention(Contraction):
                 if self._causal:
                     hidden = places[:keys] > places[rows].repeat(group)[:, None]
                     scores.masked_fill_(hidden, -math.inf)
+                for mask in masks:
+                    own = mask.expand(batch, heads, queries, keys)[index, :, rows]
+                    own = own.reshape(scores.shape)
+                    scores += own.log() if own.dtype == torch.bool else own
                 result[index, :, rows] = (scores.softmax(-1) @ v).view(heads, -1, size)
         return result
 
@@ -76,10 +101,13 @@ class Attention(Contraction):
     def source(self, schedule: str = "") -> str:
         function = FunctionBuilder("attention")
         query, key, _ = self._shapes
-        shapes = {"query": query, "key": key, "value": key, "output": query}
+        shapes = {"query": query, "key": key, "value": key}
+        shapes |= {"bias": self._mask_shape} if self._mask else {}
+        shapes["output"] = query
+        types = {} if self._mask == "bias" else {"bias": "i1"}
         arrays = {
             name: function.argument(
-                ShapedType(shape, self._dtype, dense_strides(shape))
+                ShapedType(shape, types.get(name, self._dtype), dense_strides(shape))
             )
             for name, shape in shapes.items()
         }
@@ -96,19 +124,24 @@ class Attention(Contraction):
         return call
 
     def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
-        query, key, value, _ = arrays
+        query, key, value, *masks, _ = arrays
         return scaled_dot_product_attention(
             query,
             key,
             value,
+            *masks,
             is_causal=self._causal,
             enable_gqa=query.shape[1] != key.shape[1],
         )
 
     def peers(self) -> Peers:
+        backends = {"cudnn": SDPBackend.CUDNN_ATTENTION}
+        # FlashAttention takes no mask.
+        if not self._mask:
+            backends["flash2"] = SDPBackend.FLASH_ATTENTION
         return {
-            "cudnn": lambda: [functools.partial(self._on, SDPBackend.CUDNN_ATTENTION)],
-            "flash2": lambda: [functools.partial(self._on, SDPBackend.FLASH_ATTENTION)],
+            name: functools.partial(list, [functools.partial(self._on, backend)])
+            for name, backend in backends.items()
         }
 
     def _on(self, backend: SDPBackend, *arrays: torch.Tensor) -> torch.Tensor:

@@ -51,6 +51,7 @@ def attend(
     query_lengths=None,
     key_lengths=None,
     edit=None,
+    sinks=None,
 ):
     """Returns the output and the lse, each as a pair of exact values and bounds.
 
@@ -95,11 +96,18 @@ def attend(
     bound = (moved + rounded * probabilities) @ abs(v) + lost * abs(output)
     # A tiny probability is rounded as a subnormal number.
     bound += _half_ulp(0, query.dtype) * (seen @ abs(v)) / total
-    bound += _half_ulp(abs(output) + bound, result or query.dtype)
 
     lse = numpy.where(blind, -math.inf, row_max + numpy.log(total))
     spread = lost + 2 * _ULP * (abs(row_max) + numpy.log(total))
-    return (output, bound * ~blind), (lse[..., 0], (spread * ~blind)[..., 0])
+    bound, spread = bound * ~blind, spread * ~blind
+    if sinks is not None:
+        whole = numpy.logaddexp(lse, wide(sinks)[:, None, None])
+        spread = spread + 8 * _ULP * (1 + abs(whole) + abs(row_max))
+        share = numpy.exp(lse - whole)
+        output, lse = output * share, whole
+        bound = bound * share + abs(output) * 2 * spread
+    bound += _half_ulp(abs(output) + bound, result or query.dtype) * ~blind
+    return (output, bound), (lse[..., 0], spread[..., 0])
 
 
 def assert_within(got, exact, bound, note=""):

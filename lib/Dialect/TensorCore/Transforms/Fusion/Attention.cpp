@@ -389,16 +389,15 @@ void fusion::fuseAttention(GemmOp second) {
       arith::ConstantOp::create(b, b.getF32FloatAttr(scale.value_or(1)));
   if (scale)
     edit.extras.clear();
-  auto op = AttentionOp::create(
-      b, output.getType(), query, key, value, output, /*lse=*/Value(), factor,
-      /*bias=*/Value(),
-      /*query_lengths=*/Value(), /*key_lengths=*/Value(),
-      llvm::to_vector(llvm::make_first_range(edit.extras)),
-      edit.extras.empty() ? nullptr
-                          : b.getAffineMapArrayAttr(llvm::to_vector(
-                                llvm::make_second_range(edit.extras))),
-      CornerAttr(), IntegerAttr(), /*approximate=*/UnitAttr(),
-      /*plain_softmax=*/b.getUnitAttr(), ScheduleAttr(), BoundsAttr());
+  auto op = AttentionOp::create(b, query, key, value, output);
+  op.getScaleMutable().assign(factor);
+  op.setPlainSoftmax(true);
+  if (!edit.extras.empty()) {
+    op.getExtrasMutable().assign(
+        llvm::to_vector(llvm::make_first_range(edit.extras)));
+    op.setExtraMapsAttr(b.getAffineMapArrayAttr(
+        llvm::to_vector(llvm::make_second_range(edit.extras))));
+  }
   if (!scale)
     op.getScores().takeBody(edit.region);
   emitRemark(op.getLoc(), "fused with the GEMM at ")

@@ -15,6 +15,7 @@ from tensorcore.tests.support.calls import Call
 from tensorcore.tests.support.generators.random_gemms import fits
 from tensorcore.tests.support.launches import Place
 
+HEADS = ("query", "key", "value", "output")
 _CAP = 3.0
 
 # These bodies of `scores` regions compute %edited from %score.
@@ -59,8 +60,9 @@ class BoundedCall(Call):
 
 
 def storable(array):
-    """Widens bf16 to f32, because a .npy file cannot hold bf16."""
-    return array.astype("float32") if array.dtype.name == "bfloat16" else array
+    """Widens to f32 the floats that a .npy file cannot hold."""
+    is_foreign = array.dtype.name.startswith(("bfloat16", "float8"))
+    return array.astype("float32") if is_foreign else array
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,13 @@ class Attention:
         found["output"] = "bhqe", self.result or self.dtype
         return found | ({"lse": ("bhq", "f32")} if self.lse else {})
 
-    def shape(self, name):
+    def sizes(self):
         sizes = self.batch, self.heads, self.key_heads, self.queries, self.keys
         sizes += self.size, self.value_size or self.size, 1
-        return tuple(sizes["bhgqkde1".index(x)] for x in self.operands()[name][0])
+        return dict(zip("bhgqkde1", sizes, strict=True))
+
+    def shape(self, name):
+        return tuple(map(self.sizes().get, self.operands()[name][0]))
 
     def _strides(self, name):
         shape, layout = list(self.shape(name)), self.layouts.get(name)
@@ -146,11 +151,13 @@ class Attention:
         op += f" window {self.window}" if self.window else ""
         if self.schedule:
             op += f" {{schedule = #tensorcore.schedule<{self.schedule}>}}"
-        inputs = ", ".join(str(types[name]) for name in ("query", "key", "value"))
-        lines = [op, f"ins(%query, %key, %value : {inputs})"]
+        names = "query", "key", "value" if "value" in types else "key"
+        inputs = ", ".join(str(types[name]) for name in names)
+        lines = [op, f"ins(%{', %'.join(names)} : {inputs})"]
         lines.append(f"outs(%output : {types['output']})")
-        for name in ("lse", "bias", "query_lengths", "key_lengths"):
-            lines += [f"{name}(%{name} : {types[name]})"] if name in types else []
+        for name, kind in types.items():
+            if name not in (*HEADS, "slopes"):
+                lines.append(f"{name}(%{name} : {kind})")
         lines += ["scale(%scale)"] * (self.scale is not None)
         block = "%score: f32, %b: index, %h: index, %i: index, %j: index"
         if self.edit == "alibi":
@@ -231,7 +238,10 @@ class Attention:
         for batch, length in enumerate(self.key_lengths or ()):
             for name in ("key", "value"):
                 values[name][batch, :, length:] = math.nan
-        inputs = [*map(storable, values.values())]
+        return self.call_on(values, exact, bounds)
+
+    def call_on(self, values, exact, bounds):
+        inputs = [storable(values[name]) for name in self.operands() if name in values]
         inputs += [self.scale] * (self.scale is not None and self.passes_scale)
         places = {}
         for index, name in enumerate(() if self.tensors else self.operands()):
@@ -330,7 +340,6 @@ def draw(seed, chip):
 
 
 ONE_SM = {"sm_count": 1}
-HEADS = ("query", "key", "value", "output")
 
 
 def awkward():
