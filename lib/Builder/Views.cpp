@@ -86,26 +86,15 @@ Value tensorcore::sliceView(ImplicitLocOpBuilder &b, Value memref,
 }
 
 Value tensorcore::restride(ImplicitLocOpBuilder &b, Value memref,
-                           ArrayRef<Int> sizes, ArrayRef<Int> strides,
-                           std::optional<Int> shift) {
-  OpFoldResult offset = memref::ExtractStridedMetadataOp::create(b, memref)
-                            .getConstifiedMixedOffset();
-  // A static offset must not be negative.
-  if (shift)
-    offset = (Int::fromIndex(b, offset) + *shift).toIndex();
+                           ArrayRef<Int> sizes, ArrayRef<Int> strides) {
   auto mix = [](ArrayRef<Int> values) {
     return llvm::map_to_vector(values, std::mem_fn(&Int::toMixedIndex));
   };
-  SmallVector<int64_t> shape = decomposeMixedValues(mix(sizes)).first;
-  auto source = cast<MemRefType>(memref.getType());
-  auto layout = StridedLayoutAttr::get(
-      b.getContext(), decomposeMixedValues(offset).first[0],
-      decomposeMixedValues(mix(strides)).first);
   return memref::ReinterpretCastOp::create(
-      b,
-      MemRefType::get(shape, source.getElementType(), layout,
-                      source.getMemorySpace()),
-      memref, offset, mix(sizes), mix(strides));
+      b, memref,
+      memref::ExtractStridedMetadataOp::create(b, memref)
+          .getConstifiedMixedOffset(),
+      mix(sizes), mix(strides));
 }
 
 Value tensorcore::allocateRows(ImplicitLocOpBuilder &b, MemRefType like,

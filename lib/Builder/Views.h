@@ -48,10 +48,9 @@ Value splitView(ImplicitLocOpBuilder &b, Value memref, int64_t dim,
 Value sliceView(ImplicitLocOpBuilder &b, Value memref,
                 ArrayRef<OpFoldResult> sizes, ArrayRef<int64_t> offsets = {});
 
-/// The view of `memref`'s memory that has these sizes and strides, and starts
-/// `shift` elements after `memref` does.
+/// The view of `memref`'s memory that has these sizes and strides.
 Value restride(ImplicitLocOpBuilder &b, Value memref, ArrayRef<Int> sizes,
-               ArrayRef<Int> strides, std::optional<Int> shift = {});
+               ArrayRef<Int> strides);
 
 /// Allocates a temporary of shape `sizes`, with the element type and the memory
 /// space of `like`. Its row stride is padded to a multiple of `unit` elements.

@@ -72,14 +72,15 @@ static StringAttr insertOnce(gpu::GPUModuleOp module, gpu::GPUFuncOp kernel) {
 /// The bytes that a launch accesses. An element counts once, however many
 /// indices reach it.
 static Int countBytes(ImplicitLocOpBuilder &b, ArrayRef<Value> inputs,
-                      ArrayRef<Value> outputs, ArrayRef<Value> rarelyRead) {
-  SetVector<Value> arrays;
-  for (Value value : llvm::concat<const Value>(inputs, outputs))
+                      ArrayRef<Value> outputs, const KernelSpec &spec) {
+  SetVector<Value> arrays(llvm::from_range, spec.alsoRead);
+  for (Value value : llvm::concat<const Value>(inputs, outputs)) {
     if (auto map = value.getDefiningOp<TensorMapOp>())
-      arrays.insert(map.getMatrix());
-    else if (isa<MemRefType>(value.getType()) &&
-             !llvm::is_contained(rarelyRead, value))
+      value = map.getMatrix();
+    if (isa<MemRefType>(value.getType()) &&
+        !llvm::is_contained(spec.rarelyRead, value))
       arrays.insert(value);
+  }
   Int bytes(b, 0, 64);
   for (Value array : arrays) {
     auto type = cast<MemRefType>(array.getType());
@@ -166,7 +167,7 @@ void tensorcore::emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
   reportChecks(b, kernel);
   auto [inputs, outputs] = isolate(kernel, spec.outputs);
   auto name = FlatSymbolRefAttr::get(insertOnce(module, kernel));
-  SmallVector<Value> work{countBytes(b, inputs, outputs, spec.rarelyRead)};
+  SmallVector<Value> work{countBytes(b, inputs, outputs, spec)};
   work.append(spec.mmaWork);
   host::LaunchOp::create(b, SymbolRefAttr::get(module.getNameAttr(), name),
                          spec.blocks, inputs, outputs, work, spec.reusable);

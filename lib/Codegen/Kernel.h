@@ -27,6 +27,8 @@ struct KernelSpec {
   /// The memrefs that the kernel reads only for unusual data. They do not count
   /// toward the launch's bytes.
   SmallVector<Value> rarelyRead = {};
+  /// The memrefs that count although the kernel gets only other views of them.
+  SmallVector<Value> alsoRead = {};
   /// The entries of the launch's `work` that follow the count of bytes.
   SmallVector<Value> mmaWork = {};
   tile::KernelAttr attributes = {};

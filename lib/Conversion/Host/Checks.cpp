@@ -86,7 +86,10 @@ static LogicalResult checkHostValues(Operation *op) {
     if (isa<UnrankedMemRefType>(type))
       return emitError(loc, "an array must have a rank");
     auto array = dyn_cast<MemRefType>(type);
-    if (!array)
+    // A view for a tensor map alone is never indexed, and may wrap around.
+    if (!array ||
+        (isa<memref::ReinterpretCastOp>(op) && !op->use_empty() &&
+         llvm::all_of(op->getUsers(), llvm::IsaPred<tile::TensorMapOp>)))
       continue;
     if (failed(checkArrayType(loc, "an array", array)))
       return failure();

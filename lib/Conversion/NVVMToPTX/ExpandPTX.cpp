@@ -6,6 +6,7 @@
 #include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -132,6 +133,21 @@ static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
       unpackAcc(rewriter, op));
 }
 
+/// NVVM's op cannot leave out the time limit, for which zero stands.
+static LogicalResult expandBarrierWait(NVVM::MBarrierTryWaitParityOp op,
+                                       PatternRewriter &rewriter) {
+  if (!matchPattern(op.getTicks(), m_Zero()))
+    return failure();
+  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
+      op, Type(), ValueRange{op.getAddr(), op.getPhase()},
+      "{\n\t.reg .pred done;\n\tretry:\n"
+      "\tmbarrier.try_wait.parity.shared.b64 done, [$0], $1;\n"
+      "\t@!done bra retry;\n\t}",
+      "r,r,~{memory}", /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+  return success();
+}
+
 static LogicalResult expandKernels(gpu::GPUModuleOp module) {
   auto kernels = llvm::filter_to_vector(
       module.getOps<FunctionOpInterface>(),
@@ -143,6 +159,7 @@ static LogicalResult expandKernels(gpu::GPUModuleOp module) {
     return failure();
   RewritePatternSet list(module.getContext());
   list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
+  list.add(expandBarrierWait, /*benefit=*/3);
   populatePeepholePatterns(list, **chip);
   populateNVVMToLLVMConversionPatterns(list);
   FrozenRewritePatternSet patterns(std::move(list));

@@ -6,8 +6,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::tile;
 
-/// How long one `mbarrier.try_wait` may suspend, in nanoseconds. The wait
-/// retries until it succeeds.
+/// How long a producer's `mbarrier.try_wait` may suspend, in nanoseconds. The
+/// wait retries until it succeeds. Consumers give no time: it adds a sleep,
+/// after which ptxas may keep no MMA's descriptor in a uniform register.
 static constexpr int64_t kSuspendTime = 10'000'000;
 
 Value tile::getBarrier(const Thread &t, Value barriers, Value index) {
@@ -32,7 +33,9 @@ LogicalResult tile::lower(Thread &t, BarriersOp op) {
 LogicalResult tile::lower(Thread &t, BarrierWaitOp op) {
   NVVM::MBarrierTryWaitParityOp::create(
       t.b, getBarrier(t, op.getBarriers(), op.getIndex()),
-      t.getInt(op.getParity()), Int(t.b, kSuspendTime));
+      t.getInt(op.getParity()),
+      Int(t.b,
+          getRole(op).firstWarp > 0 || getenv("TC_HINT") ? kSuspendTime : 0));
   return success();
 }
 

@@ -91,10 +91,13 @@ public:
   }
 
   /// Unpacks the loaded elements, which stalls until the loads complete.
-  SmallVector<Value> getElements() {
-    return llvm::map_to_vector(vectorBytes ? realign() : loaded, [&](Value v) {
-      return t.fromStored(v, element);
-    });
+  SmallVector<Value> getElements(Type type) {
+    int64_t bytes = getStoredBytes(type);
+    SmallVector<Value> stored = vectorBytes       ? realign(bytes)
+                                : type == element ? loaded
+                                                  : regroup(t, loaded, bytes);
+    return llvm::map_to_vector(stored,
+                               [&](Value v) { return t.fromStored(v, type); });
   }
 
   void store(ValueRange elements) {
@@ -128,11 +131,11 @@ private:
     });
   }
 
-  SmallVector<Value> realign() const {
+  SmallVector<Value> realign(int64_t bytes) const {
     SmallVector<Value> words = loaded;
     Int shift(t.b, words.pop_back_val());
     return regroup(t, t.dropBytes(words, shift, vectorBytes, view.elementBytes),
-                   view.elementBytes);
+                   bytes);
   }
 
   /// Stores in vectors of `bytes` if the run allows it, or else in words, or
@@ -202,15 +205,16 @@ LogicalResult tile::lower(Thread &t, GetOp op) {
     series.insert(series.begin(), get);
   SmallVector<ElementRun, 4> runs;
   for (GetOp get : series) {
-    ElementRun &run =
-        runs.emplace_back(t, get.getSource(), get.getIndices(), get.getEnd(),
-                          get.getNumResults(), get.getWhole());
+    ElementRun &run = runs.emplace_back(
+        t, get.getSource(), get.getIndices(), get.getEnd(),
+        get.getNumResults() * (get.readsWords() ? kWordBytes : 1),
+        get.getWhole());
     get.getChecked()
         ? run.loadIf(t.isInside(get.getSource(), t.getInts(get.getIndices())))
         : run.load();
   }
   for (auto [get, run] : llvm::zip_equal(series, runs))
-    t.values.map(get.getElements(), run.getElements());
+    t.values.map(get.getElements(), run.getElements(get.getType(0)));
   return success();
 }
 

@@ -64,9 +64,11 @@ static void checkDivision(Rules &rules, const Config &c, const Policy &policy) {
   rules.require(
       c.getClusterSize() == 1 ||
           (c.cluster == Coord{2, 1} && c.isWarpSpecialized() && !p.isRagged() &&
-           !c.splitsK() && !c.classify && p.packedHeads == 1),
-      "only wgmma has a cluster, of [2, 1], and only without lengths, "
-      "splits, classify or packed heads");
+           !c.splitsK() &&
+           (!c.classify || (c.getClusterHeads() > 1 && !p.listsEachHead())) &&
+           p.packedHeads == 1),
+      "only wgmma has a cluster, of [2, 1], without lengths, splits or packed "
+      "heads, and whose blocks skip the same tiles");
 }
 
 bool attention::check(Rules &rules, const Problem &p, const Schedule &schedule,
@@ -187,12 +189,13 @@ private:
     // The bits of a row follow from the tile and the split.
     SmallVector<int64_t> splits{1}, streams{0}, clusters{1};
     SmallVector<bool> classes{false};
-    if (!policy.batchInvariant) {
+    if (!policy.batchInvariant)
       splits = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64};
+    // A pinned split says all of how the work is divided.
+    if (!policy.batchInvariant && !pinned.splitK)
       streams.push_back(BalancedGrid::getMaxBlocks(
           s.getResidentClusters(p.target.card), p.getHeadGroups()));
-    }
-    if (s.isWarpSpecialized())
+    if (s.isWarpSpecialized() && !pinned.splitK)
       clusters.push_back(2);
     if (p.canClassify())
       classes.push_back(true);

@@ -97,7 +97,7 @@ static int64_t countRegisters(const Config &c) {
       count += 4 + input.second.isFunctionOfDim(Attention::Key) * scores / 2;
   if (!p.op.getScores().empty())
     count += 16;
-  else if (p.op.getBias())
+  else if (p.editsScores)
     count += 8;
   // Dynamic sizes, lengths and the ends of each row's mask take registers too.
   if (!p.sizes.isStatic())

@@ -143,10 +143,14 @@ public:
     fields.instruction = InstructionKind(s.mma->kind);
     fields.tile = {s.tile.row, s.tile.column, s.tileK};
     fields.warps = {s.warps.row, s.warps.column};
-    fields.cluster = {s.cluster.row, s.cluster.column};
-    std::tie(fields.roles, fields.stages, fields.splitK, fields.streamK,
-             fields.load, fields.repack) =
-        std::tie(s.roles, s.stages, s.splitK, s.streamK, s.load, s.repack);
+    std::tie(fields.roles, fields.stages, fields.splitK, fields.load,
+             fields.repack) =
+        std::tie(s.roles, s.stages, s.splitK, s.load, s.repack);
+    // Beside `split_k`, these two are off unless they are written.
+    if (s.getClusterSize() > 1)
+      fields.cluster = {s.cluster.row, s.cluster.column};
+    if (s.streamK)
+      fields.streamK = s.streamK;
     if (problem->canClassify())
       fields.classify = s.classify;
     return fields;

@@ -92,7 +92,10 @@ Value Mask::followSteps(const Attention &attention,
     bool selects = isa<arith::SelectOp>(op) && carried > 0;
     bool adds =
         isa<arith::AddFOp>(op) || (isa<arith::SubFOp>(op) && carried == 0);
-    if (!selects && !adds && !matchFactor(op, carried))
+    bool addsSmooth = isa<math::FmaOp>(op) && carried == 2 &&
+                      !mayHide.contains(op->getOperand(0)) &&
+                      !mayHide.contains(op->getOperand(1));
+    if (!selects && !adds && !addsSmooth && !matchFactor(op, carried))
       break;
     steps.push_back(
         {op, carried,
@@ -134,6 +137,7 @@ std::optional<Mask> Mask::find(const Attention &attention) {
   DenseSet<Value> needed = mask.findNeeded(terms);
   for (auto [loop, follows] : llvm::enumerate(mask.followed))
     follows = needed.contains(mask.body->getArgument(kFirstIndex + loop));
+  mask.readsKeyIndex = mask.follows(Attention::Key);
   for (auto [number, input] : llvm::enumerate(attention.getScoreInputs())) {
     if (!needed.contains(mask.body->getArgument(kFirstInput + number)))
       continue;
@@ -149,8 +153,7 @@ std::optional<Mask> Mask::find(const Attention &attention) {
         !scores.contains(op.getResult(0)))
       return true;
     return isa<arith::MulFOp, arith::DivFOp, arith::ExtFOp, arith::TruncFOp,
-               math::TanhOp>(op) ||
-           (isa<math::FmaOp>(op) && scores.contains(op.getOperand(2)));
+               math::TanhOp>(op);
   };
   mask.mayBeFaint = llvm::all_of(*mask.body, staysFinite) &&
                     llvm::any_of(terms, [](Value term) {

@@ -46,6 +46,8 @@ public:
 
   /// The numbers of the score inputs that the effect depends on.
   SmallVector<size_t> inputs;
+  /// Whether it also computes with the key's index.
+  bool readsKeyIndex = false;
   /// The constant that such a score is the accumulator times, if it is no more.
   std::optional<double> plainScale;
   /// Whether keys may be hidden by `Attention::kFaintScore`, and not only by

@@ -22,8 +22,10 @@ Problem::Problem(AttentionOp op, Target target, SizeBounds sizes)
       // Two groups of warps then take whole panels of the values.
       paddedValueSize(valueSize > 256 ? int64_t(llvm::alignTo(valueSize, 128))
                                       : padHead(valueSize)),
-      editsScores(op.getBias() || !op.getScores().empty() ||
-                  op.getKeyScales() || !isFoldableScale(getConstantScale())),
+      editsScores(
+          (op.getBias() && !getElementTypeOrSelf(op.getBias()).isInteger(1)) ||
+          !op.getScores().empty() || op.getKeyScales() ||
+          !isFoldableScale(getConstantScale())),
       mask(Mask::find(*this)), scoreInputs(getScoreInputs()) {
   // Packed queries that attend to a cache may include decoding steps.
   bool mayDecode = sizes.max.m <= kMaxPackedQueries ||

@@ -46,7 +46,7 @@ struct Problem : Attention {
 
   /// Whether each sequence, and each group of heads, has its own visible tiles.
   bool listsEachBatch() const { return mask->follows(Batch) || isRagged(); }
-  bool listsEachHead() const { return mask->follows(Head); }
+  bool listsEachHead() const { return mask && mask->follows(Head); }
 
   int64_t getHeadGroups() const { return heads / packedHeads; }
 
@@ -59,8 +59,8 @@ struct Problem : Attention {
   int64_t packedHeads;
   /// The head sizes, padded with zeros.
   int64_t paddedHeadSize, paddedValueSize;
-  /// Whether scores need more than a constant, positive scale. Such a scale
-  /// is applied in the exponent.
+  /// Whether scores need more than a bias of bools and a constant, positive
+  /// scale. Such a scale is applied in the exponent.
   bool editsScores;
   std::optional<Mask> mask;
   SmallVector<ElementInput> scoreInputs;

@@ -15,7 +15,9 @@ from tensorcore.tests.support.generators import (
     convolutions,
     gated_gemms,
     graphs,
+    masks,
     random_gemms,
+    serving,
     typed_gemms,
 )
 from tensorcore.tests.support.generators.random_programs import MODES, random_program
@@ -42,7 +44,7 @@ def convolution(seed, chip, rng):
 
 
 def attention(seed, chip, rng):
-    return attentions.draw(seed, chip)
+    return rng.choice([attentions, masks, serving]).draw(seed, chip)
 
 
 def graph(seed, chip, rng):

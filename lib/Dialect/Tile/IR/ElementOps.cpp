@@ -21,8 +21,10 @@ static LogicalResult verifyRun(Operation *op, MemRefType memref,
 LogicalResult GetOp::verify() {
   if (getChecked() && getElements().size() > 1)
     return emitOpError("checks only a single element");
-  return verifyRun(*this, getSource().getType(), getIndices(),
-                   getElements().getTypes());
+  MemRefType source = getSource().getType();
+  if (readsWords() && !getChecked() && source.getRank() > 0)
+    source = cast<MemRefType>(ShapedType(source).clone(getType(0)));
+  return verifyRun(*this, source, getIndices(), getElements().getTypes());
 }
 
 LogicalResult PutOp::verify() {

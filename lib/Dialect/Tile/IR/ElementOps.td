@@ -24,7 +24,7 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
 
     `whole` promises that the run is contiguous, aligned and in bounds, which
     saves the run-time tests. A `checked` element may be out of bounds, and is
-    then zero.
+    then zero. Bools may be read as i32 words, each of which has four's bytes.
   }];
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
                        Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked);
@@ -36,6 +36,12 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
   let assemblyFormat = [{
     $source `[` $indices `]` (`end` $end^)? attr-dict `:` type($source) `->`
     type($elements)
+  }];
+  let extraClassDeclaration = [{
+    bool readsWords() {
+      return getSource().getType().getElementType().isInteger(1) &&
+             getNumResults() > 0 && getType(0).isInteger(32);
+    }
   }];
   let hasVerifier = 1;
 }

@@ -298,6 +298,9 @@ def Tile_ReadOp : Tile_Op<"read"> {
 
 def Tile_ReadFragmentOp : Tile_Op<"read_fragment"> {
   let summary = "Reads the start of a tile into the layout of an accumulator";
+  let description = [{
+    If the tile has only eight rows, its first gives every row of the result.
+  }];
   let arguments = (ins Tile_Buffer:$buffer);
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";

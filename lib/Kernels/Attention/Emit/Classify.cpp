@@ -88,7 +88,29 @@ private:
            kSolidRows;
   }
 
+  /// Whether all that varies along the keys is one array of bools. Those are
+  /// then tested four at a time.
+  bool readsWords() const {
+    return !mask.readsKeyIndex && mask.inputs.size() == 1 &&
+           mask.follows(Attention::Key) &&
+           getElementTypeOrSelf(views[mask.inputs[0]].first).isInteger(1);
+  }
+
+  /// Gives the greatest and the least of the bools in `words`, which stand for
+  /// all of them.
+  SmallVector<Value> findExtremes(ValueRange words) const {
+    Int ones(b, 0), zeros = ones;
+    for (Value each : words) {
+      Int word(b, each);
+      ones = ones | word;
+      zeros = zeros | ((word - 0x01010101) & (word ^ -1));
+    }
+    return {ones != 0, (zeros & 0x80808080) == 0};
+  }
+
   Int summarize(ArrayRef<Int> at) const {
+    if (readsWords() && mask.follows(Attention::Query))
+      return summarizeRows(at, Int(b, 0), kMaskBlock);
     Int first = summarizeRows(at, Int(b, 0), 1);
     if (!mask.follows(Attention::Query))
       return first | ((first & 1) * kSolidRows);
@@ -114,18 +136,18 @@ private:
     for (ArrayRef<Int> at : rows)
       for (size_t number : mask.inputs)
         reads.emplace_back(number, locateInput(b, views[number], at));
-    SmallVector<ValueRange> runs;
+    SmallVector<SmallVector<Value>> runs;
     for (auto &[number, indices] : reads) {
       auto [array, map] = views[number];
-      runs.push_back(
-          GetOp::create(b,
-                        SmallVector<Type>(map.isFunctionOfDim(Attention::Key)
-                                              ? kMaskBlock
-                                              : 1,
-                                          getElementTypeOrSelf(array)),
-                        array, indices)
-              .getElements());
+      SmallVector<Type> types(map.isFunctionOfDim(Attention::Key) ? kMaskBlock
+                                                                  : 1,
+                              getElementTypeOrSelf(array));
+      if (readsWords())
+        types.assign(kMaskBlock / 4, b.getI32Type());
+      runs.push_back(GetOp::create(b, types, array, indices).getElements());
     }
+    for (SmallVector<Value> &run : runs)
+      run = readsWords() ? findExtremes(run) : run;
     Int summary(b, 0);
     for (auto [row, at] : llvm::enumerate(rows))
       summary =
@@ -136,9 +158,9 @@ private:
   }
 
   Int summarizeRow(ArrayRef<Int> first, Int row,
-                   ArrayRef<ValueRange> runs) const {
+                   ArrayRef<SmallVector<Value>> runs) const {
     std::optional<Mask::Effect> all;
-    for (size_t key : llvm::seq<size_t>(kMaskBlock)) {
+    for (size_t key : llvm::seq<size_t>(readsWords() ? 2 : kMaskBlock)) {
       SmallVector<Int> at(first);
       at.back() = (at.back() + int64_t(key)).min(sizes[3] - 1);
       Mask::Effect own = mask.evaluate(b, toIndices(at), [&](size_t number) {

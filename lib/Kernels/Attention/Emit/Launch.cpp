@@ -66,11 +66,11 @@ static void launchKernels(const Launch &launch) {
                   *p.target.chip,
                   {launch.result.view, launch.resultMap, launch.partials,
                    launch.statistics, p.op.getLse()}};
-  if (c.load == CopyKind::TMA) {
-    llvm::append_range(spec.rarelyRead, launch.loads.views);
-    for (const Stream &stream : llvm::drop_begin(c.streams, Staged))
-      spec.rarelyRead.push_back(p.scoreInputs[stream.index].first);
-  }
+  // Each array counts once, whichever views of it the kernel gets.
+  llvm::append_range(spec.alsoRead, launch.loads.views);
+  llvm::append_range(spec.rarelyRead, launch.loads.aliases);
+  for (const Stream &stream : llvm::drop_begin(c.streams, Staged))
+    spec.alsoRead.push_back(p.scoreInputs[stream.index].first);
   Int batch = geometry.batch.cast(64);
   auto getMean = [&](Int rows, Value offsets) {
     return offsets ? rows.cast(64).divideCeil(batch) : rows.cast(64);

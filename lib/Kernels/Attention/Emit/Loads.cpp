@@ -55,21 +55,39 @@ Value Loads::packHeads(Value query) const {
   return reshape(b, copy, {{0}, {1}, {2, 3}, {4}});
 }
 
-/// TMA clips a box only at the end of a dimension. This view has the rows
-/// twice: a dimension of one box, after one that says where that box ends. To
-/// load n rows, a box starts n before the end of the former, and the rest are
-/// zeros.
-Value Loads::makeClippable(Value keys) const {
-  Int rows = getSize(b, keys, 2), band = rows.like(config.getBandKeys());
-  // A lone row's stride may be anything.
-  Int stride =
-      (rows == 1).select(rows.like(kVectorBytes), getStride(b, keys, 2));
-  return restride(b, keys,
-                  {getSize(b, keys, 0), getSize(b, keys, 1), rows + 1, band,
-                   getSize(b, keys, 3)},
-                  {getStride(b, keys, 0), getStride(b, keys, 1), stride, stride,
-                   rows.like(1)},
-                  rows.like(0) - band * stride);
+/// The distance to a box is split into this many low bits and the rest.
+static constexpr int64_t kLowBits = 30;
+
+/// TMA clips a box only at the end of a dimension. In this view the rows of a
+/// box are a dimension of their own, and the two before it give any distance in
+/// vectors. To load n rows, a box starts n before the end of that dimension,
+/// and the rest become zeros. Its row 0 may then lie before the array. TMA
+/// faults on a base that is not mapped, so the distance is negative instead,
+/// modulo 2^64.
+Value Loads::makeClippable(Value keys) {
+  int64_t vector = kVectorBytes / getByteWidth(problem.stored);
+  SmallVector<Int> &strides = vectorStrides.emplace_back();
+  // The stride of a dimension of size 1 may be anything.
+  for (int64_t dim : llvm::seq(3)) {
+    Int stride = getStride(b, keys, dim) / vector;
+    strides.push_back(
+        (getSize(b, keys, dim) == 1).select(stride.like(1), stride));
+  }
+  Int low(b, int64_t(1) << kLowBits, 64);
+  return restride(
+      b, keys, {low, low, low.like(config.getBandKeys()), getSize(b, keys, 3)},
+      {low * vector, low.like(vector), strides[2] * vector, low.like(1)});
+}
+
+SmallVector<Value> Loads::locateClipped(Input input, ArrayRef<Int> at,
+                                        Int count) const {
+  ArrayRef<Int> strides = vectorStrides[input - K];
+  Int skipped = count.like(config.getBandKeys()) - count;
+  Int distance = at[0].cast(64) * strides[0] + at[1].cast(64) * strides[1] +
+                 Int::fromSigned(b, at[2] - skipped) * strides[2];
+  constexpr int64_t kMask = (int64_t(1) << kLowBits) - 1;
+  return {(distance >> kLowBits).cast(32) & kMask, distance.cast(32) & kMask,
+          skipped, count.like(0)};
 }
 
 FailureOr<Loads> Loads::prepare(const Geometry &geometry) {
@@ -99,8 +117,11 @@ FailureOr<Loads> Loads::prepare(const Geometry &geometry) {
     }
     loads.loaders.emplace_back(
         b, c.streams[input], c.load,
-        byTMA && loads.clipsKeys() ? loads.makeClippable(view) : view, p.stored,
-        c.getClusterSize(), ValueRange(), c.tile.column / c.getBandKeys());
+        byTMA && loads.clipsKeys()
+            ? loads.aliases.emplace_back(loads.makeClippable(view))
+            : view,
+        p.stored, c.getClusterSize(), ValueRange(),
+        c.tile.column / c.getBandKeys());
   }
   if (c.sharesKeys) {
     loads.views.push_back(Value(loads.views[K]));
@@ -110,6 +131,7 @@ FailureOr<Loads> Loads::prepare(const Geometry &geometry) {
   for (const Stream &stream : llvm::drop_begin(c.streams, Staged)) {
     Value view =
         ensureAligned(b, orderInput(b, p.scoreInputs[stream.index]).first);
+    loads.aliases.push_back(view);
     Type element = getElementTypeOrSelf(view);
     loads.loaders.emplace_back(b, stream, c.load, view,
                                element.isInteger(1) ? b.getI8Type() : element);
@@ -204,9 +226,10 @@ void Loads::loadKeys(Input input, Value buffer, const QueryTile &tile,
     Int count = Attention::clampLength(end - first, zero.like(keys));
     if (problem.window < kMaxSide)
       count = (begin < first + keys).select(count, zero);
-    loader.load(buffer,
-                {{at[0], at[1], at[2] + count, zero.like(keys) - count, zero}},
-                int64_t(band), bands);
+    if (problem.pageSize)
+      count = (at[0] < geometry.pages).select(count, zero);
+    loader.load(buffer, {locateClipped(input, at, count)}, int64_t(band),
+                bands);
   }
 }
 

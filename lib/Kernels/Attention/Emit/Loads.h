@@ -33,6 +33,8 @@ public:
 
   /// Q, K and V with aligned rows.
   SmallVector<Value, 3> views;
+  /// The views that loaders have in place of those, and of the score inputs.
+  SmallVector<Value> aliases;
   SmallVector<OperandLoader, 4> loaders;
 
 private:
@@ -46,7 +48,9 @@ private:
   }
 
   Value packHeads(Value query) const;
-  Value makeClippable(Value keys) const;
+  Value makeClippable(Value keys);
+  SmallVector<Value> locateClipped(Input input, ArrayRef<Int> at,
+                                   Int count) const;
   void copy(const OperandLoader &loader, Value buffer,
             TileAddress address) const;
 
@@ -54,6 +58,8 @@ private:
   const Config &config;
   const Problem &problem;
   ImplicitLocOpBuilder &b;
+  /// The first three strides of K and of V, in 16-byte vectors, for clipping.
+  SmallVector<SmallVector<Int>, 2> vectorStrides;
 };
 
 } // namespace mlir::tensorcore::attention

@@ -141,10 +141,8 @@ private:
       Softmax::Update update = softmax.advance(
           reader.read(scores, kTile,
                       {[&] { return getInputBuffers(); }, [] {}}),
-          carried.drop_back());
-      Value output = softmax.rescale(carried.back(), update);
-      update.state.push_back(
-          multiplyValues(index, softmax.toOperand(update), output));
+          carried.drop_back(), [&] { return carried.back(); });
+      update.state.push_back(multiplyValues(index, update.p, update.output));
       return update.state;
     };
     SmallVector<Value> state = softmax.getInitialState();

@@ -82,6 +82,13 @@ public:
     });
   }
 
+  /// Applies only a bias of bools.
+  Fragment select() {
+    return scores.map([&](Value score, size_t index) -> Value {
+      return Real(b, score).unless(Int(b, load(0, index)) == 0, -HUGE_VAL);
+    });
+  }
+
   /// Computes each score as if there were no mask.
   Fragment editPlain() {
     return scores.map([&](Value score, size_t index) {
@@ -153,6 +160,10 @@ private:
 
 Fragment ScoreReader::hideKeys(const Fragment &scores, Int firstKey) const {
   const Sequence &sequence = tile.sequence;
+  // Without the shuffle, LLVM would make these comparisons for every k-tile.
+  firstKey = {b, tile::ShuffleXorOp::create(b, b.getI32Type(), Value(firstKey),
+                                            /*distance=*/0)
+                     .getResult(0)};
   auto spans = llvm::map_to_vector(rows, [&](Int row) {
     return problem.findVisibleKeys(
         geometry.locate(sequence, tile.getHead(), row).second,
@@ -180,15 +191,16 @@ Scores ScoreReader::read(Value accumulator, const KTile &kTile,
     return all;
   };
   auto edit = [&] {
-    if (!problem.editsScores)
-      return withFactor(scores, *problem.getConstantScale());
+    double scale = problem.editsScores ? 1 : *problem.getConstantScale();
+    if (!problem.editsScores && !problem.op.getBias())
+      return withFactor(scores, scale);
     Editor editor(*this, scores, firstKey);
     if (launch.config.inputStages)
       editor.readStage(stage.acquire());
-    Fragment edited = editor.edit();
+    Fragment edited = problem.editsScores ? editor.edit() : editor.select();
     if (launch.config.inputStages)
       stage.release();
-    return withFactor(edited, 1);
+    return withFactor(edited, scale);
   };
   auto editPlain = [&] {
     std::optional<double> scale = problem.mask->plainScale;

@@ -125,7 +125,7 @@ SmallVector<Value> Softmax::movePivots(const Scores &scores,
 }
 
 Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
-                                 bool isFirst) const {
+                                 function_ref<Value()> getOutput) const {
   SmallVector<Real> tops;
   Int moves(b, 0, /*bits=*/1);
   for (size_t row : llvm::seq(rows)) {
@@ -135,7 +135,11 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
         scores.factor);
     moves = moves | (tops.back() > pivot + kMargin) | isLarge(pivot);
   }
-  moves = isFirst ? moves.like(1) : isTrueInWarp(b, moves);
+  moves = getOutput ? isTrueInWarp(b, moves) : moves.like(1);
+  Value output;
+  int variant = getenv("TC_V") ? atoi(getenv("TC_V")) : 0;
+  if (getOutput && variant == 1)
+    output = getOutput();
   auto keepPivots = [&] {
     SmallVector<Value> same = state;
     same.append(rows, shift.like(1));
@@ -147,35 +151,40 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
       b, moves, [&] { return movePivots(scores, tops, state); }, keepPivots);
 
   ArrayRef<Value> parts = all, multipliers = parts.slice(3 * rows, rows);
-  Update update{scores.values.with(parts.drop_front(4 * rows)), moves,
-                SmallVector<Value>(parts.slice(2 * rows, rows)),
-                SmallVector<Value>(parts.take_front(2 * rows))};
+  Update update{{}, {}, SmallVector<Value>(parts.take_front(2 * rows))};
+  auto rescale = [&] {
+    Fragment sums = launch.mma.readAccumulator(output ? output : getOutput());
+    auto shrink = [&] {
+      return sums
+          .broadcast(parts.slice(2 * rows, rows),
+                     [](Real x, Real y) { return x * y; })
+          .elements;
+    };
+    update.output =
+        sums.with(emitIfElse(b, moves, shrink, [&] { return sums.elements; }))
+            .pack();
+  };
+  if (getOutput && variant != 2)
+    rescale();
+
+  // From here on there is no branch, so all else issues between the
+  // exponentials, which take the longest.
+  Fragment p = scores.values.with(parts.drop_front(4 * rows));
   for (size_t row : llvm::seq(rows)) {
     Real offset = getExponent({b, update.state[row]}).offset;
-    update.p.mapRow(row, [&](Real score) {
+    p.mapRow(row, [&](Real score) {
       return raiseTwo(problem, score.fma(Real(b, multipliers[row]), offset));
     });
     Value &sum = update.state[rows + row];
-    sum = update.p.reduceRow(row, {b, sum}, getSum);
+    sum = p.reduceRow(row, {b, sum}, getSum);
   }
+  if (getOutput && variant == 2)
+    rescale();
+  update.p =
+      p.toOperand(launch.mma.getOperandType(
+                      /*isA=*/true, launch.config.tile.row, problem.element),
+                  firstColumn);
   return update;
-}
-
-SmallVector<Value> Softmax::toOperand(const Update &update) const {
-  tile::OperandType type = launch.mma.getOperandType(
-      /*isA=*/true, launch.config.tile.row, problem.element);
-  return update.p.toOperand(type, firstColumn);
-}
-
-Value Softmax::rescale(Value output, const Update &update) const {
-  Fragment sums = launch.mma.readAccumulator(output);
-  auto shrink = [&] {
-    return sums.broadcast(update.scales, [](Real x, Real y) { return x * y; })
-        .elements;
-  };
-  return sums
-      .with(emitIfElse(b, update.moves, shrink, [&] { return sums.elements; }))
-      .pack();
 }
 
 Softmax::Total Softmax::getTotal(ValueRange state, size_t row) const {

@@ -34,23 +34,17 @@ public:
   SmallVector<Value> getInitialState() const;
 
   struct Update {
-    Fragment p;
-    /// An i1: whether a pivot of the warp has moved. Only then must each row's
-    /// earlier output shrink, by its entry of `scales`.
-    Int moves;
-    SmallVector<Value> scales;
+    /// P as the k-blocks of the A operand of PV.
+    SmallVector<Value> p;
+    /// The earlier output, relative to the new pivots.
+    Value output;
     SmallVector<Value> state;
   };
 
-  /// Takes in the scores of one k-tile. `isFirst` says that the state is the
-  /// initial one.
+  /// Takes in the scores of one k-tile. `getOutput` gives the accumulator of
+  /// PV, as late as it can. It is null if the state is the initial one.
   Update advance(const Scores &scores, ValueRange state,
-                 bool isFirst = false) const;
-
-  /// P as the k-blocks of the A operand of PV.
-  SmallVector<Value> toOperand(const Update &update) const;
-
-  Value rescale(Value output, const Update &update) const;
+                 function_ref<Value()> getOutput) const;
 
   /// A row's pivot, its sum of P, and that sum as if the pivot's P were 1.
   struct Total {

@@ -172,7 +172,7 @@ private:
                      const Softmax::Update &update) {
       SmallVector<Value> carried{output, position};
       carried.append(update.state);
-      carried.append(softmax.toOperand(update));
+      carried.append(update.p);
       return carried;
     };
 
@@ -183,7 +183,7 @@ private:
     inOrder(first, [&] { issueQK(key); });
     Softmax::Update opening =
         softmax.advance(finishQK(zero, kTile, staged, /*pending=*/0),
-                        softmax.getInitialState(), /*isFirst=*/true);
+                        softmax.getInitialState(), /*getOutput=*/{});
     size_t stateSize = opening.state.size();
     auto body = [&](Int index, ValueRange carried) {
       KTile own = launch.tiles.getKTile(tile, index);
@@ -196,12 +196,12 @@ private:
       Int position(b, carried[1]);
       Softmax::Update update =
           softmax.advance(finishQK(index, own, position, /*pending=*/1),
-                          carried.slice(2, stateSize));
-      // The repeated wait passes at once. Its branch keeps ptxas from moving
-      // the wait for PV above the softmax.
-      wait(values, first + index - 1);
-      return carry(softmax.rescale(finishPV(output, index - 1), update),
-                   passInputs(position, own), update);
+                          carried.slice(2, stateSize), [&] {
+                            if (getenv("TC_V") && atoi(getenv("TC_V")) == 2)
+                              wait(values, first + index - 1);
+                            return finishPV(output, index - 1);
+                          });
+      return carry(update.output, passInputs(position, own), update);
     };
     Value zeros =
         ZerosOp::create(b, mma.getAccumulatorType(config.getWarpChannels()));

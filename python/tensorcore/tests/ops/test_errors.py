@@ -62,7 +62,7 @@ MISTAKES = {
     "query holds float32, but must be": lambda: attention(*[Q.astype("f4")] * 3),
     "but value holds bfloat16": lambda: attention(Q, Q, Q.astype("bfloat16")),
     "must end in positions and channels": lambda: attention(Q, X[0], Q),
-    "value .* a multiple of 8, up to 256": lambda: attention(Q, Q, Q[..., :12]),
+    "value .* a multiple of 8, up to 576": lambda: attention(Q, Q, Q[..., :12]),
     "needs a head at least": lambda: attention(Q[:, :0], Q, Q),
     "but query has 16 channels": lambda: attention(Q, Q[..., :8], Q),
     "but key has 3 positions": lambda: attention(Q, Q, Q[:, :, :2]),

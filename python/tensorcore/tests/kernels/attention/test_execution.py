@@ -182,3 +182,16 @@ def test_the_error_is_at_most_twice_cudnn_s(dtype, queries, keys, size, causal):
     ours = tensorcore.attention(*operands, is_causal=causal) - exact
     for order in (2, math.inf):
         assert ours.flatten().norm(order) <= 2 * theirs.flatten().norm(order)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+@pytest.mark.parametrize("step", [-3, 0.02, 0.5, 3])
+@each_device
+def test_scores_that_rise_or_fall_from_tile_to_tile(device, dtype, step):
+    """The pivot lags, moves in each k-tile, and passes the limit of a single fma."""
+    require(device, "sm_90a")
+    a = Attention(1, 1, 1, 70, 400, 16, dtype=dtype, scale=1.0, lse=True)
+    a = replace(a, result="f32", schedule="tile = [64, 32, 16], split_k = 1")
+    query, key = (a.values()[name] for name in ("query", "key"))
+    query[..., 0], key[..., 0] = numpy.arange(70) % 3, step * numpy.arange(400)[::-1]
+    a.call(query=query, key=key).execute(device)

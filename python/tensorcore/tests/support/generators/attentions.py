@@ -378,6 +378,12 @@ def pinned():
         schedule = f"{tile(queries, keys, size)}, roles = {roles}"
         a = Attention(1, 2, 1, 200, 370, size, schedule=schedule, options=ONE_SM)
         yield f"{queries}x{keys}-{roles}", replace(a, corner="lower_right", lse=True)
+    # The blocks of a cluster take two heads of a group, or else two tiles of queries.
+    schedule = f"{tile(64, 48, 40)}, cluster = [2, 1]"
+    a = Attention(2, 4, 2, 150, 170, 40, schedule=schedule, options={"sm_count": 4})
+    yield "cluster-of-heads", replace(a, corner="upper_left", bias=("f16", "hqk"))
+    yield "cluster-of-queries", replace(a, heads=2, corner="lower_right", window=90)
+    yield "stream-k", replace(a, schedule="stream_k = 5", corner="upper_left", lse=True)
 
 
 def chain(a, *, spelled_out=False):
