@@ -87,3 +87,137 @@ func.func @report(%x: i64) {
   tc_tile.report %x of %x, %x, %x (%x, %x, %x, %x)
   return
 }
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+func.func @slice_rows(%whole: !tile, %i: i32) {
+  // expected-error @below {{can only leave out columns}}
+  %0 = tc_tile.slice %whole at %i : !tile -> !tc_tile.buffer<32x64xf16, swizzle 128>
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+func.func @slice_wider(%whole: !tile, %i: i32) {
+  // expected-error @below {{can only leave out columns}}
+  %0 = tc_tile.slice %whole at %i : !tile -> !tc_tile.buffer<64x128xf16, swizzle 128>
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+func.func @slice_swizzle(%whole: !tile, %i: i32) {
+  // expected-error @below {{can only leave out columns}}
+  %0 = tc_tile.slice %whole at %i : !tile -> !tc_tile.buffer<64x32xf16, swizzle 64>
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+func.func @slice_type(%whole: !tile, %i: i32) {
+  // expected-error @below {{can only leave out columns}}
+  %0 = tc_tile.slice %whole at %i : !tile -> !tc_tile.buffer<64x64xbf16, swizzle 128>
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<16x64xf32, swizzle 128>
+!acc = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+func.func @fragment_rows(%from: !tile) {
+  // expected-error @below {{needs a tile that holds the fragment}}
+  %0 = tc_tile.read_fragment %from : !tile -> !acc
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x32xf32, swizzle 128>
+!acc = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+func.func @fragment_columns(%from: !tile) {
+  // expected-error @below {{needs a tile that holds the fragment}}
+  %0 = tc_tile.read_fragment %from : !tile -> !acc
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+!acc = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+func.func @fragment_type(%from: !tile) {
+  // expected-error @below {{needs a tile that holds the fragment}}
+  %0 = tc_tile.read_fragment %from : !tile -> !acc
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+!map = !tc_tile.tensor_map<!tc_tile.buffer<16x64xf16, swizzle 128>>
+func.func @rows_misaligned(%map: !map, %to: !tile, %i: i32) {
+  // expected-error @below {{needs rows that are whole swizzles of the buffer}}
+  tc_tile.load %map[%i, %i] into %to {rows = array<i64: 4, 16>} : !map, !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+!map = !tc_tile.tensor_map<!tc_tile.buffer<16x64xf16, swizzle 128>>
+func.func @rows_negative(%map: !map, %to: !tile, %i: i32) {
+  // expected-error @below {{needs rows that are whole swizzles of the buffer}}
+  tc_tile.load %map[%i, %i] into %to {rows = array<i64: -8, 16>} : !map, !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+!map = !tc_tile.tensor_map<!tc_tile.buffer<16x64xf16, swizzle 128>>
+func.func @rows_past_the_end(%map: !map, %to: !tile, %i: i32) {
+  // expected-error @below {{needs rows that are whole swizzles of the buffer}}
+  tc_tile.load %map[%i, %i] into %to {rows = array<i64: 56, 16>} : !map, !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+!map = !tc_tile.tensor_map<!tc_tile.buffer<16x64xf16, swizzle 128>>
+func.func @rows_none(%map: !map, %to: !tile, %i: i32) {
+  // expected-error @below {{needs rows that are whole swizzles of the buffer}}
+  tc_tile.load %map[%i, %i] into %to {rows = array<i64: 0, 0>} : !map, !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+!acc = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+func.func @too_deep(%a: !tile, %c: !acc, %add: i1) {
+  // expected-error @below {{has shapes that do not agree}}
+  %0 = tc_tile.mma_async %a, %a, %c, %add {depth = 80 : i32} : !tile, !tile -> !acc
+  return
+}
+
+// -----
+
+!acc = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+func.func @short_slots(%c: !acc, %slots: memref<4x8x64xf32>, %i: i32) {
+  // expected-error @below {{needs contiguous slots of the fragment's shape}}
+  tc_tile.store_partials %c to %slots[%i] : !acc, memref<4x8x64xf32>
+  return
+}
+
+// -----
+
+!acc = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
+func.func @narrow_slots(%c: !acc, %slots: memref<4x8x32xf32>, %i: i32) {
+  // expected-error @below {{needs contiguous slots of the fragment's shape}}
+  tc_tile.store_partials %c to %slots[%i] until %i : !acc, memref<4x8x32xf32>
+  return
+}

@@ -34,18 +34,44 @@ func.func @one_block(%map: !tc_tile.tensor_map<!a>) attributes {tc_tile.kernel =
 
 // -----
 
-!pipeline = !tc_tile.pipeline<3, !tc_tile.buffer<64x64xf16, swizzle 128>>
+!tile = !tc_tile.buffer<64x64xf16, swizzle 128>
+!share = !tc_tile.tensor_map<!tc_tile.buffer<16x64xf16, swizzle 128>>
+!pipeline = !tc_tile.pipeline<3, !tile>
 
 // One group of six warps releases a stage, in each of four CTAs.
 // CHECK-LABEL: @groups_in_a_cluster
 // CHECK: tc_tile.barriers arrivals 1 :
 // CHECK: %[[EMPTY:.*]] = tc_tile.barriers arrivals 24 :
 // CHECK: tc_tile.barrier_arrive %[[EMPTY]][%{{.*}}] cluster
-func.func @groups_in_a_cluster(%at: i32) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 12, cluster = 4, dependent_launch = false>} {
+func.func @groups_in_a_cluster(%map: !share, %at: i32) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 13, cluster = 4, dependent_launch = false>} {
   %pipeline = tc_tile.pipeline : !pipeline
-  tc_tile.warp_specialize warps [12] groups [2] {
+  tc_tile.warp_specialize warps [12, 1] groups [2, 1] {
   ^bb0(%group: i32):
     tc_tile.release %pipeline[%at] : !pipeline
+  }, {
+  ^bb0(%group: i32):
+    %stage = tc_tile.acquire %pipeline[%at] : !pipeline
+    tc_tile.load %map[%at, %at] into %stage {multicast = 4 : i32} : !share, !tile
+    tc_tile.commit %pipeline[%at] : !pipeline
+  }
+  return
+}
+
+// Without a multicast, no other CTA writes the stage, so it is released only in its own.
+// CHECK-LABEL: @private_in_a_cluster
+// CHECK: tc_tile.barriers arrivals 1 :
+// CHECK: %[[EMPTY:.*]] = tc_tile.barriers arrivals 6 :
+// CHECK: tc_tile.barrier_arrive %[[EMPTY]][%{{[0-9]+}}] :
+func.func @private_in_a_cluster(%map: !tc_tile.tensor_map<!tile>, %at: i32) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 13, cluster = 4, dependent_launch = false>} {
+  %pipeline = tc_tile.pipeline : !pipeline
+  tc_tile.warp_specialize warps [12, 1] groups [2, 1] {
+  ^bb0(%group: i32):
+    tc_tile.release %pipeline[%at] : !pipeline
+  }, {
+  ^bb0(%group: i32):
+    %stage = tc_tile.acquire %pipeline[%at] : !pipeline
+    tc_tile.load %map[%at, %at] into %stage : !tc_tile.tensor_map<!tile>, !tile
+    tc_tile.commit %pipeline[%at] : !pipeline
   }
   return
 }

@@ -47,3 +47,22 @@ func.func @kernel(%map: !tc_tile.tensor_map<!tile>, %c: memref<64x64xf16>, %i: i
   }
   return
 }
+
+!wide = !tc_tile.buffer<64x128xf16, swizzle 128>
+!row = !tc_tile.buffer<8x64xf32, swizzle 128>
+
+// CHECK-LABEL: @parts_of_tiles
+func.func @parts_of_tiles(%map: !tc_tile.tensor_map<!subtile>, %wide: !wide, %row: !row, %slots: memref<4x8x64xf32>, %i: i32, %add: i1) {
+  // CHECK: %[[PANEL:.*]] = tc_tile.slice %arg1 at %arg4 : <64x128xf16, swizzle 128> -> <64x64xf16, swizzle 128>
+  %panel = tc_tile.slice %wide at %i : !wide -> !tile
+  // CHECK: tc_tile.load %arg0[%arg4, %arg4] into %[[PANEL]] {rows = array<i64: 48, 16>}
+  tc_tile.load %map[%i, %i] into %panel {rows = array<i64: 48, 16>} : !tc_tile.tensor_map<!subtile>, !tile
+  // CHECK: %[[BIAS:.*]] = tc_tile.read_fragment %arg2 : <8x64xf32, swizzle 128> -> <64x64xf32, warps [4, 1] by 4>
+  %bias = tc_tile.read_fragment %row : !row -> !acc
+  // CHECK: tc_tile.mma_async %[[PANEL]], %arg1, %[[BIAS]], %arg5 {depth = 48 : i32}
+  %started = tc_tile.mma_async %panel, %wide, %bias, %add {depth = 48 : i32} : !tile, !wide -> !acc
+  %acc = tc_tile.mma_wait %started pending 0 : !acc
+  // CHECK: tc_tile.store_partials %{{.*}} to %arg3[%arg4] until %arg4 : {{.*}}, memref<4x8x64xf32>
+  tc_tile.store_partials %acc to %slots[%i] until %i : !acc, memref<4x8x64xf32>
+  return
+}

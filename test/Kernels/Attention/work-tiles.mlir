@@ -4,9 +4,12 @@
     roles = unified, stages = 1, split_k = 1, load = async, repack = none>
 !x = memref<1x1x256x16xf16>
 
-// The longest work tiles come first, and each loops only over the keys up to its diagonal.
+// Sections rise and fall in turn. In the last, the longest work tiles come first.
+// Each loops only over the keys up to its diagonal.
 // CHECK-LABEL: gpu.func @attention_1x16
-// CHECK: %[[INDEX:.*]] = arith.subi %c15_i32,
+// CHECK: %[[FALLS:.*]] = arith.cmpi eq, %{{.*}}, %c0_i32
+// CHECK: %[[REVERSED:.*]] = arith.subi %c15_i32, %[[STEP:.*]] : i32
+// CHECK: %[[INDEX:.*]] = arith.select %[[FALLS]], %[[REVERSED]], %[[STEP]]
 // CHECK: %[[ROW:.*]] = arith.muli %[[INDEX]], %c16_i32
 // CHECK: arith.addi %[[ROW]], %c16_i32
 // CHECK: %[[K_TILES:.*]] = arith.maxui %{{.*}}, %c1_i32
@@ -31,17 +34,18 @@ func.func @causal(%q: !x, %k: !x, %o: !x) {
 !q = memref<1x2x16x16xf16>
 !kv = memref<1x2x256x16xf16>
 
-// Each split stores its row max and row sum, and its partial result in f32.
+// Each split stores its row max and row sum, and its partial result in f32, in a slot of its own.
 // CHECK-LABEL: gpu.func @attention_2x16
-// CHECK: tc_tile.put {{.*}} : f32, f32 to memref<4x1x2x16x2xf32>
-// CHECK: tc_tile.store {{.*}} memref<4x1x2x16x16xf32>
+// CHECK: tc_tile.put {{.*}} : f32, f32 to memref<8x16x2xf32>
+// CHECK: tc_tile.store_partials {{.*}} until {{.*}} memref<8x16x16xf32>
 
 // A second kernel finds the max of the four splits, and then combines them in order.
 // CHECK-LABEL: gpu.func @attention_join
 // CHECK: scf.for %{{.*}} to %c4_i32
-// CHECK: arith.maxnumf
-// CHECK: scf.for %{{.*}} to %c4_i32
-// CHECK: math.exp2
+// CHECK-COUNT-4: tc_tile.get %arg1{{.*}} memref<8x16x16xf32>
+// CHECK-COUNT-4: arith.maxnumf
+// CHECK-COUNT-5: math.exp2
+// CHECK: arith.divf
 // CHECK: tc_tile.put {{.*}} to memref<1x2x16x16xf16>
 
 // CHECK-LABEL: func.func @split_keys
@@ -60,8 +64,13 @@ func.func @split_keys(%q: !q, %k: !kv, %o: !q) {
 !kv = memref<1x2x256x16xf16>
 
 // Four query heads share a K/V head, so their 3 queries each become the 12 rows of one work tile.
-// The store finds each row's head and query again.
+// The load and the store find each row's head and query.
 // CHECK-LABEL: gpu.func @attention_8x16
+// CHECK: tc_tile.copy %arg0{{.*}} indexing {
+// CHECK-NEXT: ^bb0(%[[ROW:[a-z0-9]+]]: i32,
+// CHECK: arith.divui %[[ROW]], %c3_i32
+// CHECK: arith.remui %[[ROW]], %c3_i32
+// CHECK: arith.cmpi ult, %[[ROW]], %c12_i32
 // CHECK: tc_tile.store {{.*}} until[%c12_i32, %c16_i32]
 // CHECK: } indexing {
 // CHECK-NEXT: ^bb0(%[[ROW:[a-z0-9]+]]: i32,
@@ -70,8 +79,7 @@ func.func @split_keys(%q: !q, %k: !kv, %o: !q) {
 
 // CHECK-LABEL: func.func @packed_heads
 // CHECK-NOT: linalg.copy
-// CHECK: %[[PACKED:.*]] = memref.reinterpret_cast %arg0 {{.*}} sizes: [1, 2, 12, 16]
-// CHECK: tc_host.launch {{.*}} blocks %c2_i64 ins(%[[PACKED]],
+// CHECK: tc_host.launch {{.*}} blocks %c2_i64 ins(%arg0,
 func.func @packed_heads(%q: !q, %k: !kv, %o: !q) {
   tensorcore.attention {approximate, schedule = #schedule} ins(%q, %k, %k : !q, !kv, !kv) outs(%o : !q)
   return

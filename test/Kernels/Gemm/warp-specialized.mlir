@@ -111,8 +111,8 @@ func.func @no_layouts(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<6
 // CHECK-LABEL: gpu.func @gemm_512x197x64_f16_tile64x96x64
 // CHECK: tc_tile.mma_async {{.*}}<64x192xf32
 // CHECK: tc_tile.store {{.*}}gated
-// CHECK: tc_tile.load {{.*}} into %[[B:.*]] {half = 1 : i32}
-// CHECK: tc_tile.load {{.*}} into %[[B]] {half = 0 : i32}
+// CHECK: tc_tile.load {{.*}} into %[[B:.*]] {rows = array<i64: 96, 96>}
+// CHECK: tc_tile.load {{.*}} into %[[B]] {rows = array<i64: 0, 96>}
 func.func @gated(%a: memref<512x64xf16>, %g: memref<197x64xf16>, %u: memref<197x64xf16>, %c: memref<512x197xf32>) {
   tensorcore.gemm {transpose_b, precision = #tensorcore.precision<multiply = f16, accumulate = f32>,
       schedule = #tensorcore.schedule<instruction = wgmma, tile = [64, 96, 64], warps = [4, 1],
