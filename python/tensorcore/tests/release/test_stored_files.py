@@ -92,6 +92,16 @@ def test_a_calibration_steers_the_choice():
     assert "clusters of 1x1 blocks" in calibrated.stderr
 
 
+@pytest.mark.parametrize("name", ["attention-generic.mlir", "attention.mlirbc"])
+def test_an_op_that_has_since_gained_operands_loads(name):
+    stored, source = (
+        succeed(tool("tc-opt"), STORED / each, "--mlir-print-op-generic").stdout
+        for each in (name, "attention.mlir")
+    )
+    assert '"tensorcore.attention"' in stored
+    assert stored == source
+
+
 def test_pinned_schedules_are_kept():
     source = STORED / "pinned.mlir"
     pinned = SCHEDULE.findall(source.read_text())
