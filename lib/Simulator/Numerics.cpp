@@ -166,10 +166,13 @@ static void multiplyDense(const float *a, const float *b, float *d, size_t m,
   }
 }
 
+/// Skips an Inf or a NaN, which must not change how the other rows round.
 static float findMaxMagnitude(ArrayRef<float> values) {
   uint32_t largest = 0;
   for (float value : values)
-    largest = std::max(largest, llvm::bit_cast<uint32_t>(value) & INT32_MAX);
+    largest = std::max(
+        largest,
+        std::isfinite(value) ? llvm::bit_cast<uint32_t>(value) & INT32_MAX : 0);
   return llvm::bit_cast<float>(largest);
 }
 

@@ -9,20 +9,20 @@
 // INVARIANT-COUNT-2: split_k = 1,
 
 // CHECK-LABEL: @prefill
-// HOPPER: instruction = wgmma, tile = [128, 128, 128], {{.*}} roles = cooperative, stages = {{[23]}}, split_k = 1, load = tma
+// HOPPER: instruction = wgmma, tile = [128, 128, 128], {{.*}} roles = ping_pong, stages = {{[23]}}, {{.*}}split_k = 1, load = tma
 // AMPERE: instruction = mma_sync, {{.*}} roles = unified, stages = 1, split_k = 1, load = async
 !long = memref<4x32x4096x128xbf16>
-func.func @prefill(%q: !long, %k: !long, %o: !long) {
-  tensorcore.attention causal upper_left ins(%q, %k, %k : !long, !long, !long) outs(%o : !long)
+func.func @prefill(%q: !long, %k: !long, %v: !long, %o: !long) {
+  tensorcore.attention causal upper_left ins(%q, %k, %v : !long, !long, !long) outs(%o : !long)
   return
 }
 
 // Eight work tiles cannot fill a card.
 // CHECK-LABEL: @decode
-// CHECK: split_k = {{[2-9]|[1-9][0-9]}},
+// CHECK: {{split_k = ([2-9]|[1-9][0-9])|stream_k = [0-9]+}},
 !one = memref<1x32x1x128xbf16>
 !cache = memref<1x8x32768x128xbf16>
-func.func @decode(%q: !one, %k: !cache, %o: !one) {
-  tensorcore.attention ins(%q, %k, %k : !one, !cache, !cache) outs(%o : !one)
+func.func @decode(%q: !one, %k: !cache, %v: !cache, %o: !one) {
+  tensorcore.attention ins(%q, %k, %v : !one, !cache, !cache) outs(%o : !one)
   return
 }

@@ -34,8 +34,7 @@ LogicalResult tile::lower(Thread &t, BarrierWaitOp op) {
   NVVM::MBarrierTryWaitParityOp::create(
       t.b, getBarrier(t, op.getBarriers(), op.getIndex()),
       t.getInt(op.getParity()),
-      Int(t.b,
-          getRole(op).firstWarp > 0 || getenv("TC_HINT") ? kSuspendTime : 0));
+      Int(t.b, getRole(op).firstWarp > 0 ? kSuspendTime : 0));
   return success();
 }
 

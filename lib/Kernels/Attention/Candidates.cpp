@@ -135,7 +135,8 @@ public:
       keys = {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 256};
     }
     if (p.paddedValueSize > 256)
-      columns = {2, 4};
+      // Beside 256 channels, a warp has no registers to read operands ahead.
+      columns = {mma.isAsync() || p.paddedValueSize < 512 ? 2 : 4};
     if (hasFixedBits(p, policy))
       keys = {p.paddedHeadSize > 128 ? 32 : 64};
 

@@ -76,11 +76,17 @@ Config::Config(const Problem &p, const Schedule &schedule)
     addInputStreams();
     if (!grow(inputStages))
       streams.truncate(Staged);
-    isCramped |= !inputStages || (isWarpSpecialized() && !grow(inputStages));
+    isCramped |= !inputStages;
   }
+  if (!isWarpSpecialized())
+    return;
+  // Once a mask is classified, few k-tiles load it.
+  if (inputStages && !classify)
+    isCramped |= !grow(inputStages);
   // A persistent block loads the next tile's queries early.
-  if (isWarpSpecialized())
-    grow(queryStages);
+  grow(queryStages);
+  if (inputStages && classify)
+    grow(inputStages);
 }
 
 static int64_t countRegisters(const Config &c) {

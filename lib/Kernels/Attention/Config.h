@@ -104,28 +104,65 @@ LogicalResult emitLaunches(ImplicitLocOpBuilder &b, const Config &config,
 
 // clang-format off
 #define TENSORCORE_ATTENTION_CONSTANTS(X)                                      \
-  /* In one cycle an SM makes so many exponentials, and moves so many bytes */ \
-  /* of shared memory and from L2. */                                          \
-  X(attentionExpRate, 16)                                                      \
-  X(attentionSharedRate, 128)                                                  \
-  X(attentionL2Rate, 32)                                                       \
-  /* The fixed cycles of a k-tile and of a work tile, and those that a */      \
-  /* k-tile waits for L2 if there is one stage. */                             \
-  X(attentionKTile, 150)                                                       \
-  X(attentionWorkTile, 1500)                                                   \
-  X(attentionLatency, 1200)                                                    \
+  /* In one cycle an SM makes so many exponentials, converts so many 8-bit */  \
+  /* keys, stores so many results, and moves so many bytes of shared */        \
+  /* memory and from L2. */                                                    \
+  X(attentionExpRate, 16.1)                                                    \
+  X(attentionConvertRate, 35.5)                                                \
+  X(attentionStoreRate, 6.04)                                                  \
+  X(attentionSharedRate, 80)                                                   \
+  X(attentionL2Rate, 38.5)                                                     \
+  /* The fixed cycles of a k-tile, of each of its rows, and of each page */    \
+  /* that TMA loads for it; and those that a load takes to arrive. */          \
+  X(attentionKTile, 381)                                                       \
+  X(attentionRow, 0.0378)                                                      \
+  X(attentionBand, 131)                                                        \
+  X(attentionLatency, 749)                                                     \
+  /* The cycles that a warp without `wgmma` stalls for each that it works. */  \
+  X(attentionStall, 1.08)                                                      \
+  /* The fixed cycles of a work tile, and the extra ones if its queries are */ \
+  /* not loaded early, and in a cluster. */                                    \
+  X(attentionWorkTile, 411)                                                    \
+  X(attentionQueryWait, 1270)                                                  \
+  X(attentionCluster, 202)                                                     \
   /* The share of the softmax that MMAs hide: with one warpgroup, with */      \
-  /* cooperative ones, with three in ping-pong, and otherwise. */              \
-  X(attentionLoneShare, 0.3)                                                   \
-  X(attentionCooperativeShare, 0.8)                                            \
-  X(attentionPingPongShare, 0.9)                                               \
-  X(attentionHiddenShare, 0.75)                                                \
-  /* The share of a copy's time that the warps which issue it lose. */         \
-  X(attentionCopyShare, 0.2)                                                   \
+  /* cooperative ones, with two in ping-pong on wide and on narrow heads, */   \
+  /* with three, and otherwise. */                                             \
+  X(attentionLoneShare, 0.156)                                                 \
+  X(attentionCooperativeShare, 0.84)                                           \
+  X(attentionPairShare, 1)                                                     \
+  X(attentionNarrowPairShare, 0.625)                                           \
+  X(attentionPingPongShare, 0.928)                                             \
+  X(attentionHiddenShare, 0.724)                                               \
+  /* How many softmaxes a work tile leaves unhidden at its two ends. */        \
+  X(attentionOpening, 0.508)                                                   \
+  /* What the softmax takes longer if scores are edited, and at an edge. */    \
+  X(attentionEdit, 0.82)                                                       \
+  X(attentionEdge, 1.34)                                                       \
+  /* The share of a copy's time that the warps lose, if they issue it and */   \
+  /* if TMA does. */                                                           \
+  X(attentionCopyShare, 0.0215)                                                \
+  X(attentionTmaShare, 0.575)                                                  \
+  /* The share of a load's cost that goes if another block makes it. */        \
+  X(attentionMulticastShare, 0.392)                                            \
+  /* The share of a work tile by which uneven ones end apart. */               \
+  X(attentionTailShare, 0.341)                                                 \
+  /* The same in longest tiles, if only the device knows the lengths. */       \
+  X(attentionRagged, 0.292)                                                    \
+  /* The share of the blocks' idle time in which the memory idles too. */      \
+  X(attentionIdleShare, 0.358)                                                 \
+  /* The share of TMA's bandwidth that the threads' own copies reach. */       \
+  X(attentionBandwidthShare, 0.943)                                            \
+  /* The share of the loads that miss L2 under `stream_k`. */                  \
+  X(attentionMissShare, 0.0385)                                                \
   /* The share of the lesser of compute and memory that is not hidden. */      \
-  X(attentionExposedShare, 0.1)                                                \
-  /* The microseconds of the kernel that combines split keys. */               \
-  X(attentionCombine, 3)
+  X(attentionExposedShare, 0.2)                                                \
+  /* The microseconds of the kernels that classify, plan and combine, and */   \
+  /* of each partial that a row adds. */                                       \
+  X(attentionClassify, 16.8)                                                   \
+  X(attentionPlan, 6.14)                                                       \
+  X(attentionCombine, 1.98)                                                    \
+  X(attentionPartial, 0.0329)
 // clang-format on
 
 TENSORCORE_DEFINE_CONSTANTS(TENSORCORE_ATTENTION_CONSTANTS);

@@ -43,6 +43,9 @@ void attention::explainSchedule(const Config &c, size_t candidates,
     emitRemark(op.getLoc(), "this attention uses mma.sync, which is slower for "
                             "many queries, as ")
         << obstacle;
+  if (c.mma != p.findMmas()[0])
+    explain(op, "instruction", "{0} after all, as it is predicted to be faster",
+            InstructionKind(c.mma->kind));
   if (c.getClusterSize() > 1)
     explain(op, "cluster", "two {0} share their loads of keys and values",
             c.getClusterHeads() > 1 ? "heads" : "tiles of queries");

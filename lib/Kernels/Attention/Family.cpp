@@ -210,6 +210,9 @@ public:
     std::set<double> seen;
     SmallVector<Schedule> distinct;
     for (const Schedule &each : ranked) {
+      // The tuner's random mask says nothing of what the user's one hides.
+      if (each.classify != ranked.front().classify)
+        continue;
       double seconds = 0;
       for (const Prediction &call : predict(each, samples))
         seconds += call.seconds;

@@ -21,6 +21,8 @@ LogicalResult ContractionFamily::analyze() {
   if (!precision || precision.getMode())
     return emitError(op.getLoc(), "the precision is not resolved; run "
                                   "tensorcore-resolve-precision first");
+  if (Overrides(op).classify)
+    return emitError(op.getLoc(), "only an attention's schedule has classify");
   if (auto prologue = Prologue::get(op);
       prologue && !runsInRegisters(*prologue))
     return emitError(

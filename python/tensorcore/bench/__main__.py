@@ -84,7 +84,13 @@ def main() -> int:
         options = command.compile_options(arguments)
         print(gpu := command.require_gpu())
         from tensorcore.bench.harness import measure
-        from tensorcore.bench.suites import bandwidth, dynamic, indexing, serving, weights
+        from tensorcore.bench.suites import (
+            bandwidth,
+            dynamic,
+            indexing,
+            serving,
+            weights,
+        )
 
         if arguments.dynamic_m:
             pending = dynamic.measure(workloads, options)

@@ -23,11 +23,11 @@ func.func @no_stages(%q: !x, %o: !x) {
 // -----
 
 !x = memref<1x2x256x128xf16>
-func.func @too_many_stages(%q: !x, %o: !x) {
+func.func @too_many_stages(%q: !x, %v: !x, %o: !x) {
   // expected-error @below {{bytes of shared memory, and sm_90a has 232448}}
   tensorcore.attention {schedule = #tensorcore.schedule<instruction = wgmma, tile = [128, 128, 128], warps = [8, 1],
       roles = cooperative, stages = 4, split_k = 1, load = tma, repack = none>}
-    ins(%q, %q, %q : !x, !x, !x) outs(%o : !x)
+    ins(%q, %q, %v : !x, !x, !x) outs(%o : !x)
   return
 }
 

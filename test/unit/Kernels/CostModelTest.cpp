@@ -83,8 +83,27 @@ TEST(CostModelTest, RankingIsByPredictedTime) {
 
 /// A constant that no prediction reads could never be fitted.
 TEST(CostModelTest, CalibrationReachesEachConstantOfAttention) {
-  TestOp hopper(getAttention(1024, 8192)),
+  TestOp hopper(getAttention(1024, 8192, "causal upper_left")),
       ampere(getAttention(1, 8192), "sm_80");
+  TestOp masked(R"(
+!x = memref<8x16x4096x64xf16>
+func.func @f(%q: !x, %k: !x, %v: !x, %o: !x, %mask: memref<1x1x4096x4096xf16>) {
+  tensorcore.attention ins(%q, %k, %v : !x, !x, !x) outs(%o : !x) bias(%mask : memref<1x1x4096x4096xf16>)
+  return
+})");
+  auto getPaged = [](StringRef type) {
+    return llvm::formatv(R"(
+!q = memref<64x32x1x128xf16>
+!k = memref<8192x8x8x128x{0}>
+func.func @f(%q: !q, %k: !k, %v: !k, %o: !q, %lengths: memref<64xi32>, %table: memref<64x512xi32>) {{
+  tensorcore.attention ins(%q, %k, %v : !q, !k, !k) outs(%o : !q)
+    key_lengths(%lengths : memref<64xi32>) page_table(%table : memref<64x512xi32>)
+  return
+})",
+                         type)
+        .str();
+  };
+  TestOp paged(getPaged("f16")), narrow(getPaged("f8E4M3FN"));
   Calibration builtIn = llvm::cantFail(Calibration::read(&hopper.context, ""));
   int found = 0;
   for (auto [index, constant] : llvm::enumerate(builtIn.constants)) {
@@ -99,7 +118,9 @@ TEST(CostModelTest, CalibrationReachesEachConstantOfAttention) {
         return op.predict(s, changed).seconds != op.predict(s).seconds;
       });
     };
-    EXPECT_TRUE(matters(hopper) || matters(ampere)) << constant.name.str();
+    EXPECT_TRUE(matters(hopper) || matters(ampere) || matters(masked) ||
+                matters(paged) || matters(narrow))
+        << constant.name.str();
   }
   EXPECT_GT(found, 10);
 }

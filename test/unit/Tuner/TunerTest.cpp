@@ -202,9 +202,26 @@ func.func @f(%q: !q, %k: !k {tensorcore.ranges = [#tensorcore.range<dim = 2, min
   set("tune-candidates", "attention:3");
   EXPECT_THAT(compile(kAttention), AllOf(HasSubstr("among 3 candidates"),
                                          Not(HasSubstr("warning"))));
+  // Each variant is tuned once.
+  auto loads = card.loads;
+  EXPECT_EQ(loads % 3, 0);
   EXPECT_THAT(compile("// Another file\n" + std::string(kAttention)),
               HasSubstr("among 3 candidates"));
-  EXPECT_EQ(card.loads, 3);
+  EXPECT_EQ(card.loads, loads);
+}
+
+TEST_F(TunerTest, TunesAPackedAttentionOnPages) {
+  constexpr const char *kAttention = R"(
+!q = memref<1x2x9x16xf16>
+!k = memref<6x1x8x16xf16>
+func.func @f(%q: !q, %k: !k, %v: !k, %o: !q, %offsets: memref<4xi32>, %lengths: memref<3xi32>, %table: memref<3x2xi32>) {
+  tensorcore.attention causal lower_right ins(%q, %k, %v : !q, !k, !k) outs(%o : !q)
+    query_offsets(%offsets : memref<4xi32>) key_lengths(%lengths : memref<3xi32>) page_table(%table : memref<3x2xi32>)
+  return
+})";
+  set("tune-candidates", "attention:3");
+  EXPECT_THAT(compile(kAttention), AllOf(HasSubstr("among 3 candidates"),
+                                         Not(HasSubstr("warning"))));
 }
 
 TEST_F(TunerTest, NoiseChangesNothing) {

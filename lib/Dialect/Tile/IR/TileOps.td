@@ -120,7 +120,7 @@ def Tile_MmaAsyncOp : Tile_Op<"mma_async", [
     x K, unless they are `m_major` or `n_major`. The buffers stay in use, and
     the result must not be read, until an `mma_wait` covers the op.
 
-    With `depth`, only so much of K is multiplied.
+    With `depth`, only the k-blocks that start below it are multiplied.
 
     A 2:4 sparse `a` has half the K of `b`, and one `metadata` operand for each
     metadata block along K.

@@ -160,10 +160,17 @@ private:
 
 Fragment ScoreReader::hideKeys(const Fragment &scores, Int firstKey) const {
   const Sequence &sequence = tile.sequence;
-  // Without the shuffle, LLVM would make these comparisons for every k-tile.
-  firstKey = {b, tile::ShuffleXorOp::create(b, b.getI32Type(), Value(firstKey),
-                                            /*distance=*/0)
-                     .getResult(0)};
+  // If only a static end hides keys, most columns need no test. The shuffle
+  // keeps LLVM from making many tests in every k-tile, without a branch.
+  std::optional<int64_t> fixedEnd = tile.range.common.end.getConstant();
+  int64_t firstHidden = 0;
+  if (fixedEnd && !problem.corner)
+    firstHidden = *fixedEnd % scores.getShape().column / 8 * 8;
+  if (firstHidden + 16 < scores.getShape().column)
+    firstKey = {b,
+                tile::ShuffleXorOp::create(b, b.getI32Type(), Value(firstKey),
+                                           /*distance=*/0)
+                    .getResult(0)};
   auto spans = llvm::map_to_vector(rows, [&](Int row) {
     return problem.findVisibleKeys(
         geometry.locate(sequence, tile.getHead(), row).second,
@@ -173,6 +180,8 @@ Fragment ScoreReader::hideKeys(const Fragment &scores, Int firstKey) const {
   return scores.map([&](Value score, size_t index) -> Value {
     auto [begin, end] = spans[scores.getRow(index)];
     int64_t column = scores.getOffset(index).column;
+    if (column < firstHidden)
+      return score;
     // Either way it takes one comparison, which is unsigned.
     Int isVisible = begin.getConstant() == 0
                         ? end.like(column) < (end - firstKey).maxSigned(0)

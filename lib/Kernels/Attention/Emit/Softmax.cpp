@@ -58,9 +58,11 @@ static Real getShift(const ScoreReader &reader) {
   ImplicitLocOpBuilder &b = launch.b;
   if (!launch.problem.element.isBF16())
     return {b, emitZero(b, b.getF32Type())};
-  // The bits of a packed sequence must not depend on the others' lengths.
-  Int keys = launch.problem.op.getKeyOffsets() ? reader.tile.sequence.keys.room
-                                               : launch.geometry.keys;
+  // The size of a packed array or of a page table follows the other sequences,
+  // and the bits of this one must not.
+  Int keys = launch.problem.op.getKeyOffsets() || launch.problem.pageSize
+                 ? reader.tile.sequence.keys.length
+                 : launch.geometry.keys;
   Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(keys));
   return {b, b.createOrFold<arith::SIToFPOp>(
                  b.getF32Type(), Value(Int(b, zeros) - (33 + kMarginBits)))};
@@ -136,10 +138,6 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
     moves = moves | (tops.back() > pivot + kMargin) | isLarge(pivot);
   }
   moves = getOutput ? isTrueInWarp(b, moves) : moves.like(1);
-  Value output;
-  int variant = getenv("TC_V") ? atoi(getenv("TC_V")) : 0;
-  if (getOutput && variant == 1)
-    output = getOutput();
   auto keepPivots = [&] {
     SmallVector<Value> same = state;
     same.append(rows, shift.like(1));
@@ -152,8 +150,8 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
 
   ArrayRef<Value> parts = all, multipliers = parts.slice(3 * rows, rows);
   Update update{{}, {}, SmallVector<Value>(parts.take_front(2 * rows))};
-  auto rescale = [&] {
-    Fragment sums = launch.mma.readAccumulator(output ? output : getOutput());
+  if (getOutput) {
+    Fragment sums = launch.mma.readAccumulator(getOutput());
     auto shrink = [&] {
       return sums
           .broadcast(parts.slice(2 * rows, rows),
@@ -163,9 +161,7 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
     update.output =
         sums.with(emitIfElse(b, moves, shrink, [&] { return sums.elements; }))
             .pack();
-  };
-  if (getOutput && variant != 2)
-    rescale();
+  }
 
   // From here on there is no branch, so all else issues between the
   // exponentials, which take the longest.
@@ -178,8 +174,6 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
     Value &sum = update.state[rows + row];
     sum = p.reduceRow(row, {b, sum}, getSum);
   }
-  if (getOutput && variant == 2)
-    rescale();
   update.p =
       p.toOperand(launch.mma.getOperandType(
                       /*isA=*/true, launch.config.tile.row, problem.element),

@@ -1,10 +1,11 @@
 //===- WarpSpecialized.cpp - Attention on wgmma ---------------------------===//
 //
-// A k-tile issues its QK^T together with the PV of the k-tile before, so its
-// softmax runs while the tensor cores finish that:
+// A k-tile issues its QK^T together with the PV of the k-tile before. It finds
+// its maxima while the tensor cores finish that, and makes its exponentials
+// while they serve the other warpgroups:
 //
-//   tensor cores   QK j   PV j-1                QK j+1   PV j
-//   threads               softmax j   rescale            softmax j+1
+//   tensor cores   QK j   PV j-1                    QK j+1   PV j
+//   threads               maxima j   exponentials j          maxima j+1
 //
 //===----------------------------------------------------------------------===//
 
@@ -196,11 +197,8 @@ private:
       Int position(b, carried[1]);
       Softmax::Update update =
           softmax.advance(finishQK(index, own, position, /*pending=*/1),
-                          carried.slice(2, stateSize), [&] {
-                            if (getenv("TC_V") && atoi(getenv("TC_V")) == 2)
-                              wait(values, first + index - 1);
-                            return finishPV(output, index - 1);
-                          });
+                          carried.slice(2, stateSize),
+                          [&] { return finishPV(output, index - 1); });
       return carry(update.output, passInputs(position, own), update);
     };
     Value zeros =

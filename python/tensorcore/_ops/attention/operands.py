@@ -42,10 +42,14 @@ def count_channels(value: View, head_dim_v: object) -> int:
     """The channels of the result, which are the first of `value`."""
     limit = min(value.shape[-1], _MAX_VALUE_SIZE)
     if head_dim_v is None and value.shape[-1] > limit:
-        raise value.error(f"but the result has at most {limit} channels; see head_dim_v")
+        raise value.error(
+            f"but the result has at most {limit} channels; see head_dim_v"
+        )
     size = value.shape[-1] if head_dim_v is None else head_dim_v
     if not isinstance(size, int) or size not in range(8, limit + 1, 8):
-        raise Error(f"head_dim_v is {size!r}, but must be a multiple of 8, up to {limit}")
+        raise Error(
+            f"head_dim_v is {size!r}, but must be a multiple of 8, up to {limit}"
+        )
     return size
 
 
@@ -91,5 +95,3 @@ def merge_batch(views: Mapping[str, View]) -> dict[str, View]:
         )
     merged = merged if count else [view.unsqueeze(0) for view in merged]
     return dict(zip(views, merged, strict=True))
-
-

@@ -68,7 +68,9 @@ class Attention(Contraction):
         if self._mask == "causal":
             ones = torch.ones(shape, dtype=torch.bool, device="cuda")
             return ones.tril(max(0, keys - queries))
-        lengths = torch.randint(-(-keys // 2), keys + 1, (batch, 1, 1, 1), device="cuda")
+        lengths = torch.randint(
+            -(-keys // 2), keys + 1, (batch, 1, 1, 1), device="cuda"
+        )
         return torch.arange(keys, device="cuda") < lengths
 
     def reference(self, *inputs: torch.Tensor) -> torch.Tensor:

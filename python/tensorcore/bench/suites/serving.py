@@ -51,7 +51,9 @@ class Batch:
     @cached_property
     def _keys(self) -> list[int]:
         rng = random.Random(self.sequences)
-        lengths = [self.longest / _SPREAD ** rng.random() for _ in range(self.sequences)]
+        lengths = [
+            self.longest / _SPREAD ** rng.random() for _ in range(self.sequences)
+        ]
         return [self.longest, *map(math.ceil, lengths[1:])]
 
     @cached_property
@@ -75,7 +77,9 @@ class Batch:
         if self.cache != "bf16":
             scales = (1, self.kv_heads), "f32"
             types |= {"key_scales": scales, "value_scales": scales}
-        return types | {"output": ((*rows, self.heads, self.latent or self.size), "bf16")}
+        return types | {
+            "output": ((*rows, self.heads, self.latent or self.size), "bf16")
+        }
 
     def source(self, schedule: str = "") -> str:
         function, arrays = FunctionBuilder("attention"), {}
@@ -120,7 +124,9 @@ class Batch:
         per_key = self.kv_heads * self.size * key.element_size()
         return int(query.nbytes + sum(self._keys) * per_key * (1 if self.latent else 2))
 
-    def _gather(self, given: dict[str, torch.Tensor], name: str, at: int) -> torch.Tensor:
+    def _gather(
+        self, given: dict[str, torch.Tensor], name: str, at: int
+    ) -> torch.Tensor:
         """One sequence's keys or values, as (heads, positions, channels) of float64."""
         array, length = given.get(name, given["key"]), self._keys[at]
         pages = given["page_table"][at] if self.page_size else torch.tensor([at])
@@ -142,7 +148,9 @@ class Batch:
                 scores = query @ keys[head].mT / math.sqrt(self.size)
                 seen = torch.ones_like(scores[0]).tril(keys.shape[1] - (end - first))
                 weights = (scores + seen.log()).softmax(-1)
-                result[batch, heads, rows] = weights @ values[head, :, : result.shape[3]]
+                result[batch, heads, rows] = (
+                    weights @ values[head, :, : result.shape[3]]
+                )
         return result
 
     def typical(self, exact: torch.Tensor) -> torch.Tensor:
@@ -188,7 +196,9 @@ BATCHES = [
 
 
 def compare(batch: Batch, function: tensorcore.Function) -> Outcome:
-    outcome = Outcome(f"serving-{batch.name}", "prefill" if batch.prefills else "decode")
+    outcome = Outcome(
+        f"serving-{batch.name}", "prefill" if batch.prefills else "decode"
+    )
     torch.cuda.empty_cache()
     benchmark = Benchmark(batch)
     source, target = torch.empty(2, _COPY_BYTES, dtype=torch.uint8, device="cuda")

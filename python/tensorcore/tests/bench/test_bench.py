@@ -140,7 +140,12 @@ def test_no_shape_is_in_two_of_the_benchmarks_the_fit_and_the_held_out():
         return tuple(workload.get(size) for size in "mnk")
 
     swept = workloads.load(workloads.SWEEP_LIST)
-    assert Counter(w["group"] for w in swept) == {"fit": 47, "held-out": 12}
+    assert Counter(w["group"] for w in swept) == {
+        "fit": 47,
+        "held-out": 12,
+        "fit-attention": 44,
+        "held-out-attention": 20,
+    }
     benchmarks = set(map(shape, workloads.load(workloads.DEFAULT_LIST)))
     assert len(set(map(shape, swept)) - benchmarks) == len(swept)
 

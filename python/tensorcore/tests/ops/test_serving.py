@@ -40,7 +40,9 @@ CASES = {
 def arguments(a):
     """Returns the keywords of a call in FlashAttention's layouts, and its results."""
     values, exact, bounds = a.arrays()
-    given = {KEYWORDS.get(name, name): values[name] for name in a.operands() & values.keys()}
+    given = {
+        KEYWORDS.get(name, name): values[name] for name in a.operands() & values.keys()
+    }
     for name in ("query", "key", "value"):
         if name in given and "qk"[name != "query"] in a.packs:
             given[name] = given[name][0].swapaxes(0, 1).copy()
@@ -64,7 +66,9 @@ def check(results, expected):
 @pytest.fixture(params=["sm_90a", "sm_80"])
 def attend(request, device):
     require(device, request.param)
-    return lambda **given: tensorcore.attention(**given, device=device, chip=request.param)
+    return lambda **given: tensorcore.attention(
+        **given, device=device, chip=request.param
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -133,11 +137,15 @@ REFUSALS = {
         "cu_seqlens_q": numpy.zeros(5, "int32")
     },
     "must start with a 0": {"cu_seqlens_q": numpy.zeros(0, "int32")},
-    r"must be \(tokens, heads, size\)": {"query": numpy.zeros((1, 4, 9, 32), "float16")},
+    r"must be \(tokens, heads, size\)": {
+        "query": numpy.zeros((1, 4, 9, 32), "float16")
+    },
     "which must divide the query's 3": {"query": numpy.zeros((9, 3, 32), "float16")},
     "head_dim_v must say": {"value": None},
     "head_dim_v is 40, but must be a multiple of 8, up to 32": {"head_dim_v": 40},
-    "cannot vary along what cu_seqlens_q packs": {"attn_mask": numpy.ones((45, 96), bool)},
+    "cannot vary along what cu_seqlens_q packs": {
+        "attn_mask": numpy.ones((45, 96), bool)
+    },
     r"sinks has shape \(2,\)": {"sinks": numpy.zeros(2, "float32")},
     "k_descale holds float64": {"k_descale": numpy.ones(2)},
     "max_seqlen_q is -1": {"max_seqlen_q": -1},
@@ -156,7 +164,10 @@ def test_one_cuda_graph_serves_every_step(case):
     steps = [
         arguments(replace(case, query_lengths=queries, key_lengths=keys, seed=seed))
         for seed, (queries, keys) in enumerate(
-            [((1, 1, 0, 37, 3), (96, 1, 0, 50, 17)), ((30, 9, 1, 1, 1), (30, 90, 2, 3, 4))]
+            [
+                ((1, 1, 0, 37, 3), (96, 1, 0, 50, 17)),
+                ((30, 9, 1, 1, 1), (30, 90, 2, 3, 4)),
+            ]
         )
     ]
     given = steps[0][0]

@@ -174,7 +174,9 @@ static Value packQueries(ImplicitLocOpBuilder &outer, AttentionOp op,
         Int batch = Int(b, read(b, counts, at[2])) - 1, zero(b, 0);
         Int exists = batch < countRows(b, offsets, 0) - 1;
         at[0] = exists.select(batch, zero);
-        at[2] = exists.select(at[2] - Int(b, read(b, offsets, at[0])), zero);
+        // Offsets that are out of order must not lead outside the array.
+        at[2] = exists.select(at[2] - Int(b, read(b, offsets, at[0])), zero)
+                    .min(countRows(b, result, 2) - 1);
         return arith::SelectOp::create(b, exists, read(b, result, at),
                                        blank(b));
       }));

@@ -8,7 +8,12 @@ import numpy
 import pytest
 
 import tensorcore
-from tensorcore.tests.support.attention_oracle import assert_within, attend, normal, wide
+from tensorcore.tests.support.attention_oracle import (
+    assert_within,
+    attend,
+    normal,
+    wide,
+)
 from tensorcore.tests.support.generators.attentions import tile
 from tensorcore.tests.support.generators.masks import Masked, draw
 from tensorcore.tests.support.parallel import each_case, each_device, require
@@ -105,7 +110,10 @@ CAUSAL = numpy.where(K <= Q, 0, -math.inf).astype("float32")
 ADDS = "%y = arith.addf %s, %m : f32"
 SEES = "%sees = arith.cmpi ule, %j, %i : index\n"
 BODIES = {
-    "select": (f"{SEES}%y = arith.select %sees, %s, %never : f32", lambda s: s + CAUSAL),
+    "select": (
+        f"{SEES}%y = arith.select %sees, %s, %never : f32",
+        lambda s: s + CAUSAL,
+    ),
     "inverted": (
         f"{SEES}%y = arith.select %sees, %never, %s : f32",
         lambda s: numpy.where(K <= Q, -math.inf, s),

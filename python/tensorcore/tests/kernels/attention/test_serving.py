@@ -14,7 +14,9 @@ SEEDS = {"sm_90a": 24, "sm_80": 8, "sm_89": 2, "sm_75": 2, "sm_70": 2}
 def cases():
     for chip, seeds in SEEDS.items():
         for name, a in named() if chip in ("sm_80", "sm_90a") else ():
-            yield pytest.param(chip, partial(replace, a, chip=chip), id=f"{chip}-{name}")
+            yield pytest.param(
+                chip, partial(replace, a, chip=chip), id=f"{chip}-{name}"
+            )
         for seed in range(seeds):
             make = partial(draw, seed, chip)
             yield pytest.param(chip, make, id=f"{chip}-random-{seed}")

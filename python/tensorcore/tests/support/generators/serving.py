@@ -90,7 +90,9 @@ class Serving(Attention):
         table = rng.permutation(sizes["n"])[:-_SPARE].reshape(self.batch, sizes["p"])
         for name in ("key", "value"):
             padded = values[name]
-            pool = numpy.full((sizes["n"], sizes["g"], sizes["s"], padded.shape[3]), 0.0)
+            pool = numpy.full(
+                (sizes["n"], sizes["g"], sizes["s"], padded.shape[3]), 0.0
+            )
             pool += math.nan
             for batch, length in enumerate(self.key_lengths):
                 page, row = numpy.divmod(numpy.arange(length), self.page_size)
