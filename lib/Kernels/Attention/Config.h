@@ -153,8 +153,8 @@ LogicalResult emitLaunches(ImplicitLocOpBuilder &b, const Config &config,
   X(attentionIdleShare, 0.358)                                                 \
   /* The share of TMA's bandwidth that the threads' own copies reach. */       \
   X(attentionBandwidthShare, 0.943)                                            \
-  /* The share of the loads that miss L2 under `stream_k`. */                  \
-  X(attentionMissShare, 0.0385)                                                \
+  /* The share of the loads past L2's size that miss it. */                    \
+  X(attentionMissShare, 0.5)                                                   \
   /* The share of the lesser of compute and memory that is not hidden. */      \
   X(attentionExposedShare, 0.2)                                                \
   /* The microseconds of the kernels that classify, plan and combine, and */   \

@@ -246,10 +246,15 @@ static double predictSeconds(const Config &s, const Constants &c, Sizes sizes) {
   auto keyBytes = double(getByteWidth(p.stored) *
                          (p.headSize + !s.sharesKeys * p.valueSize));
   double cache = work.keys * double(p.keyHeads) * keyBytes;
-  // Under `stream_k` the blocks are far apart, and share little through L2.
-  if (s.streamK && cache > 1024 * double(card.l2KiB))
-    cache = std::max(cache, c.attentionMissShare * work.tiles * work.mean *
-                                double(s.tile.column) * keyBytes);
+  // Under `stream_k` the blocks are far apart, so each reads its keys again,
+  // unless L2 holds those of all.
+  if (s.streamK) {
+    double inUse = cache * std::min(1.0, double(s.streamK) /
+                                             double(sizes.batch * p.keyHeads));
+    double missing = std::max(0.0, 1 - 1024 * double(card.l2KiB) / inUse);
+    cache = std::max(cache, c.attentionMissShare * missing * work.tiles *
+                                work.mean * double(s.tile.column) * keyBytes);
+  }
   double bytes =
       cache + work.queries * double(p.heads * getByteWidth(p.element) *
                                     (p.headSize + p.valueSize));

@@ -65,7 +65,7 @@ def add_arguments(
     plan: PlanBuilder, views: Mapping[str, View], batch: int
 ) -> dict[str, ShapedValue]:
     dynamic = _dynamic_axes(views, batch)
-    arrays = {}
+    arrays: dict[str, ShapedValue] = {}
     for name, view in views.items():
         if name == "value" and view == views["key"]:
             arrays[name] = arrays["key"]

@@ -42,11 +42,12 @@ class Attention(Contraction):
         self._mask: str | None = workload.get("mask")
         if self._mask and self._causal:
             raise UnsupportedError("a mask beside causal, which the peers lack")
-        self._mask_shape = {
+        shapes: dict[str | None, tuple[int, ...]] = {
             "causal": (1, 1, queries, keys),
             "padding": (batch, 1, 1, keys),
             "bias": (1, heads, queries, keys),
-        }.get(self._mask or "", ())
+        }
+        self._mask_shape = shapes.get(self._mask, ())
         query, key = (batch, heads, queries, size), (batch, shared, keys, size)
         # Each key costs an output element two multiply-adds: one in PV, and its share
         # of QK^T. A mask hides some of the keys.
@@ -131,7 +132,7 @@ class Attention(Contraction):
             query,
             key,
             value,
-            *masks,
+            masks[0] if masks else None,
             is_causal=self._causal,
             enable_gqa=query.shape[1] != key.shape[1],
         )

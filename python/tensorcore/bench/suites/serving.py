@@ -67,7 +67,10 @@ class Batch:
         pages = sum(-(-length // room) for length in self._keys)
         rows = (1, self._offsets[-1]) if self.prefills else (self.sequences, 1)
         cache = (pages, room, self.kv_heads, self.size), self.cache
-        types = {"query": ((*rows, self.heads, self.size), "bf16"), "key": cache}
+        types: dict[str, tuple[tuple[int, ...], str]] = {
+            "query": ((*rows, self.heads, self.size), "bf16"),
+            "key": cache,
+        }
         types |= {} if self.latent else {"value": cache}
         types["key_lengths"] = (self.sequences,), "i32"
         if self.page_size:

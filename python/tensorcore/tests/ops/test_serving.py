@@ -88,7 +88,7 @@ FAULTS = [
     ("mixed", "page_table", (3, 2), -1, "page_table[3, 2] is -1, which is not one of"),
     ("decode", "page_table", (0, 5), 33, "page_table[0, 5] is 33, which is not one of"),
     ("fp8", "page_table", (4, 0), 2**31 - 1, "page_table[4, 0] is 2147483647"),
-    ("decode", "seqused_k", 1, 97, "key_lengths[1] is 97, and must be from 0 to 96"),
+    ("decode", "seqused_k", 0, 97, "key_lengths[0] is 97, and must be from 0 to 96"),
     ("mixed", "cu_seqlens_q", 0, 1, "query_offsets[0] is 1, and must be from 0 to 0"),
     ("mixed", "cu_seqlens_q", 5, 46, "query_offsets[5] is 46, and must be from the"),
     ("mixed", "cu_seqlens_q", 5, -3, "query_offsets[5] is -3, and must be from the"),

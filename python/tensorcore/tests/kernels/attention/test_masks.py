@@ -80,7 +80,7 @@ def test_a_score_may_outweigh_a_moderate_mask(device, chip, hidden):
 
 
 def computed(chip, device, body, layers=1, queries="150", between=""):
-    """Compiles layers of attention, whose scores `body` edits with a float %m of (q, k)."""
+    """Compiles layers whose scores `body` edits, with a float %m of (q, k)."""
     x, mask = f"memref<2x2x{queries}x16xf16>", f"memref<{queries}x150xf32>"
     layer = f"""tensorcore.attention {{schedule = #tensorcore.schedule<{SCHEDULE}>}}
       ins(%q, %k, %v : {x}, !kv, !kv) outs(%out{{0}} : {x})
@@ -132,7 +132,7 @@ BODIES = {
         lambda s: s + CAUSAL,
     ),
     "replaced": (
-        f"{SEES}%one = arith.constant 1.0 : f32 %y = arith.select %sees, %s, %one : f32",
+        f"{SEES}%c = arith.constant 1.0 : f32 %y = arith.select %sees, %s, %c : f32",
         lambda s: numpy.where(K <= Q, s, 1),
     ),
     # The tanh brings back what the first mask hid.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields, replace
 import numpy
 
 from tensorcore._ir import DTYPES
-from tensorcore.tests.support.attention_oracle import attend, normal, wide
+from tensorcore.tests.support.attention_oracle import normal, wide
 from tensorcore.tests.support.generators.attentions import Attention, tile
 from tensorcore.tests.support.generators.random_gemms import fits
 
