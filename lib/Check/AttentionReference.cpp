@@ -62,8 +62,8 @@ public:
       bool isRead = score.value != -HUGE_VAL || isPlain;
       double element = isLSE || !isRead
                            ? 0
-                           : scale * readKey(value, operands, point, sequence,
-                                             int64_t(index), point[3]);
+                           : scale * findRow(value, operands, point, sequence,
+                                             int64_t(index))[point[3]];
       double distance = rowMax - score.value,
              p = score.value == -HUGE_VAL ? 0 : std::exp(-distance);
       // An element of P that underflows to zero may turn an infinity in V into
@@ -114,19 +114,26 @@ private:
   struct Array {
     explicit operator bool() const { return bits != 0; }
 
-    /// A dimension of size 1 is broadcast.
-    double read(Operands operands, ArrayRef<int64_t> indices) const {
+    /// The offset of an element. A dimension of size 1 is broadcast.
+    int64_t locate(Operands operands, ArrayRef<int64_t> indices) const {
       const Probe::Operand &array = operands[number];
       int64_t offset = 0;
-      for (auto [dim, index] : llvm::enumerate(indices))
-        offset += array.shape[dim] == 1 ? 0 : index * array.strides[dim];
-      uint32_t word = 0;
-      std::memcpy(&word,
-                  static_cast<const char *>(array.data) + offset * bits / 8,
-                  bits / 8);
-      return !decoded.empty() ? decoded[word]
-             : format         ? format->decode(word)
-                              : int32_t(word);
+      for (size_t dim = 0; dim < indices.size(); ++dim)
+        offset += array.shape[dim] == 1 ? 0 : indices[dim] * array.strides[dim];
+      return offset;
+    }
+
+    double readAt(const void *data, int64_t offset) const {
+      if (bits == 8)
+        return decoded[static_cast<const uint8_t *>(data)[offset]];
+      if (bits == 16)
+        return decoded[static_cast<const uint16_t *>(data)[offset]];
+      return format ? double(static_cast<const float *>(data)[offset])
+                    : static_cast<const int32_t *>(data)[offset];
+    }
+
+    double read(Operands operands, ArrayRef<int64_t> indices) const {
+      return readAt(operands[number].data, locate(operands, indices));
     }
 
     size_t number = 0;
@@ -185,19 +192,31 @@ private:
     return found;
   }
 
-  /// Reads an element of `key` or of `value`. A page out of range holds zeros.
-  double readKey(const Array &array, Operands operands, ArrayRef<int64_t> point,
-                 const Sequence &sequence, int64_t index,
-                 int64_t channel) const {
+  /// The channels of one key or value. A page out of range holds zeros.
+  struct Row {
+    double operator[](int64_t channel) const {
+      return array ? array->readAt(data, first + channel * stride) : 0;
+    }
+
+    const Array *array = nullptr;
+    const void *data = nullptr;
+    int64_t first = 0, stride = 0;
+  };
+
+  Row findRow(const Array &array, Operands operands, ArrayRef<int64_t> point,
+              const Sequence &sequence, int64_t index) const {
+    const Probe::Operand &operand = operands[array.number];
     int64_t outer = sequence.batch, row = sequence.firstKey + index;
     if (pageTable) {
       outer =
           int64_t(pageTable.read(operands, {outer, row / attention.pageSize}));
       row %= attention.pageSize;
-      if (outer < 0 || outer >= operands[array.number].shape[0])
-        return 0;
+      if (outer < 0 || outer >= operand.shape[0])
+        return {};
     }
-    return array.read(operands, {outer, findKeyHead(point), row, channel});
+    return {&array, operand.data,
+            array.locate(operands, {outer, findKeyHead(point), row}),
+            operand.strides[3]};
   }
 
   /// Returns one row of scores, for the keys within the sequence's length.
@@ -212,9 +231,9 @@ private:
     SmallVector<Expectation, 0> row;
     for (int64_t index : llvm::seq(sequence.keys)) {
       double sum = 0, magnitudes = 0;
+      Row stored = findRow(key, operands, point, sequence, index);
       for (auto [channel, q] : llvm::enumerate(channels)) {
-        double term = q * readKey(key, operands, point, sequence, index,
-                                  int64_t(channel));
+        double term = q * stored[int64_t(channel)];
         sum += term;
         magnitudes += std::abs(term);
       }
