@@ -14,7 +14,7 @@ static constexpr int64_t kPartsAtOnce = 8;
 /// So many rows of a tile have their own threads, which take the rest in turn.
 static constexpr int64_t kRowsAtOnce = 16;
 
-/// Adds partials in order, to a pivot, a sum of weights and a sum for each
+/// Adds partials in order, to a pivot, a sum of weights and a mean for each
 /// channel.
 static SmallVector<Value> addParts(const Launch &launch,
                                    const RowGrid::Reduction &reduction, Int row,
@@ -40,25 +40,32 @@ static SmallVector<Value> addParts(const Launch &launch,
   for (ValueRange own : statistics)
     pivot = getLarger(pivot, {b, own[0]});
 
-  // A weight of zero leaves out what it would multiply, even a NaN.
+  Real kept = exponentiate(launch.problem, before, pivot) * Real(b, state[1]);
+  Real total = kept;
+  SmallVector<Real> weights;
+  auto isPast = [&](size_t part) {
+    return reduction.count <= first + int64_t(part);
+  };
+  for (auto [part, own] : llvm::enumerate(statistics)) {
+    weights.push_back(exponentiate(launch.problem, {b, own[0]}, pivot) *
+                      Real(b, own[1]));
+    total = total + weights.back().unless(isPast(part), 0);
+  }
+
+  // The weights are normalized first, as a sum may overflow where a mean does
+  // not. A weight of zero leaves out what it would multiply, even a NaN.
+  Real inverse = (total.like(1) / total).unless(total == 0, 0);
   auto weigh = [&](Real weight, Value x, Int skips) {
     skips =
         skips | ((weight == 0) & int64_t(launch.problem.skipsMaskedValues()));
-    return (weight * Real(b, x)).unless(skips, 0);
+    return (weight * inverse * Real(b, x)).unless(skips, 0);
   };
-  Real scale = exponentiate(launch.problem, before, pivot);
-  SmallVector<Value> next{pivot};
-  for (Value sum : state.drop_front())
-    next.push_back(weigh(scale, sum, Int(b, 0, /*bits=*/1)));
-  next[1] = scale * Real(b, state[1]);
-  for (auto [part, own, mean] : llvm::enumerate(statistics, means)) {
-    Int isPast = reduction.count <= first + int64_t(part);
-    Real weight =
-        exponentiate(launch.problem, {b, own[0]}, pivot) * Real(b, own[1]);
-    next[1] = Real(b, next[1]) + weight.unless(isPast, 0);
+  SmallVector<Value> next{pivot, total};
+  for (Value mean : state.drop_front(2))
+    next.push_back(weigh(kept, mean, Int(b, 0, /*bits=*/1)));
+  for (auto [part, weight, mean] : llvm::enumerate(weights, means))
     for (auto [sum, x] : llvm::zip_equal(llvm::drop_begin(next, 2), mean))
-      sum = Real(b, sum) + weigh(weight, x, isPast);
-  }
+      sum = Real(b, sum) + weigh(weight, x, isPast(part));
   return next;
 }
 
@@ -84,7 +91,7 @@ static void combineRow(const Launch &launch,
   Int empty = (total == 0) & int64_t(!op.getPlainSoftmax());
   SmallVector<Value> results;
   for (Value sum : llvm::drop_begin(state, 2)) {
-    Real mean = Real(b, sum) / total;
+    Real mean = Real(b, sum).unless(total == 0, NAN);
     results.push_back(convertFloat(
         b, (factor ? mean * Real(b, factor) : mean).unless(empty, 0),
         getElementTypeOrSelf(op.getOutput())));

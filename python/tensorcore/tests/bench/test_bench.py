@@ -26,7 +26,7 @@ def line(**changes):
 
 def test_the_default_list():
     listed = workloads.load(workloads.DEFAULT_LIST)
-    assert len(listed) == 79
+    assert len(listed) == 82
     chosen = workloads.select(listed, ["tall", "dense", "square-1024"])
     assert Counter(w["group"] for w in chosen) == {"dense": 14, "awkward": 1}
 
@@ -136,8 +136,10 @@ def test_peers_that_were_left_out_are_stated():
 
 
 def test_no_shape_is_in_two_of_the_benchmarks_the_fit_and_the_held_out():
+    sizes = *"mnk", "heads", "q_len", "kv_len", "dim"
+
     def shape(workload):
-        return tuple(workload.get(size) for size in "mnk")
+        return tuple(workload.get(size) for size in sizes)
 
     swept = workloads.load(workloads.SWEEP_LIST)
     assert Counter(w["group"] for w in swept) == {
