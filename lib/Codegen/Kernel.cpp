@@ -114,6 +114,19 @@ void KernelSpec::setSchedule(const Schedule &schedule,
       chip.has(Feature::DependentLaunch), schedule.blocksPerSM, persistent);
 }
 
+void tensorcore::emitForEachIndex(ImplicitLocOpBuilder &b, KernelSpec spec,
+                                  int64_t warps, Int count,
+                                  function_ref<void(Int)> body) {
+  spec.setThreads(warps, count);
+  emitKernel(b, spec, [&] {
+    awaitPriorKernel(b, spec.chip);
+    Int index = Int(b, tile::BlockIdOp::create(b).getId()).cast(64) *
+                    (warps * kWarpSize) +
+                Int(b, tile::ThreadIdOp::create(b)).cast(64);
+    emitIf(b, index < count, [&] { body(index); });
+  });
+}
+
 void tensorcore::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
   if (chip.has(Feature::DependentLaunch))
     AwaitPriorKernelOp::create(b);

@@ -45,6 +45,11 @@ struct KernelSpec {
 void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
                 function_ref<void()> body);
 
+/// Launches a thread for each of `count` indices, in blocks of `warps`. `body`
+/// takes the index as an i64, and runs after the previous kernel has ended.
+void emitForEachIndex(ImplicitLocOpBuilder &b, KernelSpec spec, int64_t warps,
+                      Int count, function_ref<void(Int)> body);
+
 /// Waits for the previous kernel, on chips where a kernel may start before that
 /// one ends. A kernel must do so before it accesses an array.
 void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);

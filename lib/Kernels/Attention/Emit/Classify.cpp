@@ -50,21 +50,14 @@ public:
       count = count * size.cast(64);
     KernelSpec spec{"attention_mask", chip, {summaries}};
     spec.reusable = true;
-    spec.setThreads(kWarps, count);
-    emitKernel(b, spec, [&] {
-      awaitPriorKernel(b, chip);
-      Int index =
-          Int(b, BlockIdOp::create(b).getId()).cast(64) * (kWarps * kWarpSize) +
-          Int(b, ThreadIdOp::create(b)).cast(64);
-      emitIf(b, index < count, [&] {
-        SmallVector<Int> at = shape;
-        for (Int &each : llvm::reverse(at)) {
-          Int size = each.cast(64);
-          each = (index % size).cast(32);
-          index = index / size;
-        }
-        storeElements(b, Value(summarizeHeads(at)), summaries, at);
-      });
+    emitForEachIndex(b, spec, kWarps, count, [&](Int index) {
+      SmallVector<Int> at = shape;
+      for (Int &each : llvm::reverse(at)) {
+        Int size = each.cast(64);
+        each = (index % size).cast(32);
+        index = index / size;
+      }
+      storeElements(b, Value(summarizeHeads(at)), summaries, at);
     });
     return summaries;
   }

@@ -112,23 +112,16 @@ void attention::launchCombine(const Launch &launch) {
   Int count = grid.reductions.cast(64) * (rows * perRow);
   KernelSpec spec{
       "attention_join", chip, {problem.op.getOutput(), problem.op.getLse()}};
-  spec.setThreads(kWarps, count);
-  emitKernel(b, spec, [&] {
-    awaitPriorKernel(b, chip);
-    Int index =
-        Int(b, BlockIdOp::create(b).getId()).cast(64) * (kWarps * kWarpSize) +
-        Int(b, ThreadIdOp::create(b)).cast(64);
-    emitIf(b, index < count, [&] {
-      RowGrid::Reduction reduction =
-          grid.getReduction((index / (rows * perRow)).cast(32));
-      emitIf(b, reduction.count != 0, [&] {
-        Sequence sequence = launch.geometry.findSequence(reduction.at.batch);
-        Int end = (launch.geometry.countRows(sequence) - reduction.at.row)
-                      .min(launch.config.tile.row);
-        emitLoop(b, (index / perRow % rows).cast(32), end, rows, [&](Int row) {
-          combineRow(launch, reduction, sequence, row,
-                     (index % perRow).cast(32) * kChannels);
-        });
+  emitForEachIndex(b, spec, kWarps, count, [&](Int index) {
+    RowGrid::Reduction reduction =
+        grid.getReduction((index / (rows * perRow)).cast(32));
+    emitIf(b, reduction.count != 0, [&] {
+      Sequence sequence = launch.geometry.findSequence(reduction.at.batch);
+      Int end = (launch.geometry.countRows(sequence) - reduction.at.row)
+                    .min(launch.config.tile.row);
+      emitLoop(b, (index / perRow % rows).cast(32), end, rows, [&](Int row) {
+        combineRow(launch, reduction, sequence, row,
+                   (index % perRow).cast(32) * kChannels);
       });
     });
   });
