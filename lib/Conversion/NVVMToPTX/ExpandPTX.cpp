@@ -1,12 +1,12 @@
 //===- ExpandPTX.cpp - Our thread ops as inline PTX -----------------------===//
 
+#include "Conversion/NVVMToPTX/Barriers.h"
 #include "Conversion/NVVMToPTX/Peepholes.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Tile/IR/Registers.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -133,21 +133,6 @@ static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
       unpackAcc(rewriter, op));
 }
 
-/// NVVM's op cannot leave out the time limit, for which zero stands.
-static LogicalResult expandBarrierWait(NVVM::MBarrierTryWaitParityOp op,
-                                       PatternRewriter &rewriter) {
-  if (!matchPattern(op.getTicks(), m_Zero()))
-    return failure();
-  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
-      op, Type(), ValueRange{op.getAddr(), op.getPhase()},
-      "{\n\t.reg .pred done;\n\tretry:\n"
-      "\tmbarrier.try_wait.parity.shared.b64 done, [$0], $1;\n"
-      "\t@!done bra retry;\n\t}",
-      "r,r,~{memory}", /*has_side_effects=*/true, /*is_align_stack=*/false,
-      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
-  return success();
-}
-
 static LogicalResult expandKernels(gpu::GPUModuleOp module) {
   auto kernels = llvm::filter_to_vector(
       module.getOps<FunctionOpInterface>(),
@@ -159,12 +144,13 @@ static LogicalResult expandKernels(gpu::GPUModuleOp module) {
     return failure();
   RewritePatternSet list(module.getContext());
   list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
-  list.add(expandBarrierWait, /*benefit=*/3);
   populatePeepholePatterns(list, **chip);
   populateNVVMToLLVMConversionPatterns(list);
   FrozenRewritePatternSet patterns(std::move(list));
-  for (FunctionOpInterface kernel : kernels)
+  for (FunctionOpInterface kernel : kernels) {
+    expandBarriers(kernel);
     walkAndApplyPatterns(kernel, patterns);
+  }
   return success();
 }
 

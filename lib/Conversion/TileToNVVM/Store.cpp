@@ -81,9 +81,7 @@ public:
                                  subtile.getBytes());
       auto claimBuffer = [&] {
         if (op.getMap())
-          emitIf(t.b, t.elect(), [&] {
-            waitForBulkReads(t, countStoresSinceLastUse(index, subtiles));
-          });
+          waitForBulkReads(t, countStoresSinceLastUse(index, subtiles));
         t.syncWarp();
       };
 
@@ -292,6 +290,6 @@ LogicalResult tile::lower(Thread &t, StorePartialsOp op) {
 }
 
 LogicalResult tile::lower(Thread &t, StoreWaitOp) {
-  emitIf(t.b, t.elect(), [&] { waitForBulkReads(t, 0); });
+  waitForBulkReads(t, 0);
   return success();
 }

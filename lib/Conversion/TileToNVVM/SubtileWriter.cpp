@@ -25,10 +25,10 @@ void SubtileWriter::write(Value buffer, BasicCoord<Int> at) {
       t.b, whole,
       [&] { array.map ? writeByTMA(buffer, at) : writeVectors(buffer, at); },
       [&] { writeElements(buffer, at); });
-  // Commit even an empty group, because the waits count groups.
+  // Commit even an empty group, because the waits count groups. All lanes
+  // commit and wait, which takes less time than to elect one.
   if (array.map)
-    emitIf(t.b, t.elect(),
-           [&] { NVVM::CpAsyncBulkCommitGroupOp::create(t.b); });
+    NVVM::CpAsyncBulkCommitGroupOp::create(t.b);
 }
 
 SmallVector<Int> SubtileWriter::getIndices(BasicCoord<Int> at) const {

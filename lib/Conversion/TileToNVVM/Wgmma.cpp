@@ -18,12 +18,16 @@ public:
   Descriptors(Thread &t, TypedValue<BufferType> buffer, bool kMajor, Int first)
       : tile(buffer.getType().getTile()), layout(tile.getLayout()),
         kMajor(kMajor), low(t.b, 0) {
-    Int address(t.b,
-                LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), t.get(buffer)));
-    // In a cluster, the bits above these hold the block's rank.
+    auto toInt = [&](Value pointer) {
+      return Int(t.b, LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), pointer));
+    };
+    Int address =
+        toInt(t.get(buffer)) + getBytes(BasicCoord<Int>{first, first.like(0)});
+    // In a cluster, the bits above these hold the block's rank. Subtracting it
+    // folds into the base, whereas a mask would delay each k-tile's first MMA.
     constexpr int64_t kAddressMask = 0x3FFFF;
-    address = (address & kAddressMask) +
-              getBytes(BasicCoord<Int>{first, first.like(0)});
+    if (t.kernel.getCluster() > 1)
+      address = address - (toInt(t.sharedMemory) & ~kAddressMask);
     low =
         address / kVectorBytes + int64_t(uint32_t(tile.getDescriptor(kMajor)));
   }

@@ -27,6 +27,38 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     llvm.return
   }
 
+  // A branch around an arrival becomes its predicate.
+  // CHECK-LABEL: @arrivals
+  // CHECK-NOT: llvm.cond_br
+  // CHECK: "@$1 mbarrier.arrive.shared.b64 _, [$0];", "r,b,~{memory}" %arg0, %arg1
+  // CHECK-NOT: llvm.cond_br
+  // CHECK: %[[REMOTE:.*]] = nvvm.mapa
+  // CHECK: "@$1 mbarrier.arrive.shared::cluster.b64 _, [$0];", "r,b,~{memory}" %[[REMOTE]], %arg1
+  // The branch stays if it guards another effect too.
+  // CHECK: llvm.cond_br
+  // CHECK: llvm.store
+  // CHECK: nvvm.mbarrier.arrive
+  llvm.func @arrivals(%barrier: !llvm.ptr<3>, %first: i1, %rank: i32) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 2, dependent_launch = false>} {
+    llvm.cond_br %first, ^own, ^second
+  ^own:
+    nvvm.mbarrier.arrive %barrier : !llvm.ptr<3>
+    llvm.br ^second
+  ^second:
+    llvm.cond_br %first, ^remote, ^third
+  ^remote:
+    %remote = nvvm.mapa %barrier, %rank : !llvm.ptr<3> -> !llvm.ptr<7>
+    nvvm.mbarrier.arrive %remote : !llvm.ptr<7>
+    llvm.br ^third
+  ^third:
+    llvm.cond_br %first, ^both, ^end
+  ^both:
+    llvm.store %rank, %barrier : i32, !llvm.ptr<3>
+    nvvm.mbarrier.arrive %barrier : !llvm.ptr<3>
+    llvm.br ^end
+  ^end:
+    llvm.return
+  }
+
   // CHECK-LABEL: @not_ours
   // CHECK-NEXT: nvvm.mbarrier.try_wait.parity
   llvm.func @not_ours(%barrier: !llvm.ptr<3>, %i: i32) {

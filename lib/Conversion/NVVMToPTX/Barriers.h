@@ -1,0 +1,16 @@
+//===- Barriers.h - mbarriers without needless branches -------------------===//
+
+#ifndef TENSORCORE_CONVERSION_NVVMTOPTX_BARRIERS_H
+#define TENSORCORE_CONVERSION_NVVMTOPTX_BARRIERS_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::tensorcore::tile {
+
+/// Spells a kernel's conditional arrivals, and its waits without a time limit,
+/// as inline PTX. NVVM's ops can say neither.
+void expandBarriers(Operation *kernel);
+
+} // namespace mlir::tensorcore::tile
+
+#endif // TENSORCORE_CONVERSION_NVVMTOPTX_BARRIERS_H
