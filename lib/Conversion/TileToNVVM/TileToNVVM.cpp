@@ -47,10 +47,10 @@ static LogicalResult lowerForeign(Thread &t, Operation *op) {
   auto isTileType = [](Type type) {
     return isa<TileDialect>(type.getDialect());
   };
-  if (!isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) &&
+  if (!isa<scf::SCFDialect>(op->getDialect()) &&
       (llvm::any_of(op->getOperandTypes(), isTileType) ||
        llvm::any_of(op->getResultTypes(), isTileType)))
-    return op->emitOpError("cannot carry a tile; only scf.for and scf.if can");
+    return op->emitOpError("cannot carry a tile; only the ops of scf can");
   Operation *copy = t.b.cloneWithoutRegions(*op, t.values);
   for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
     if (from.empty())
@@ -61,19 +61,22 @@ static LogicalResult lowerForeign(Thread &t, Operation *op) {
       body->addArgument(loop.getStep().getType(), op->getLoc());
       for (Value init : loop.getInitArgs())
         body->addArgument(init.getType(), op->getLoc());
-    } else {
-      // A `while` carries only scalars, which keep their types.
-      for (Type type : from.getArgumentTypes())
-        body->addArgument(type, op->getLoc());
+    } else if (auto loop = dyn_cast<scf::WhileOp>(copy)) {
+      for (Value given : &to == &loop.getBefore()
+                             ? loop.getInits()
+                             : loop.getConditionOp().getArgs())
+        body->addArgument(given.getType(), op->getLoc());
     }
     t.values.map(from.getArguments(), body->getArguments());
     if (failed(lowerBlock(t, from.front())))
       return failure();
-    if (isa<scf::YieldOp>(body->back()))
-      for (auto [result, yielded] :
-           llvm::zip(copy->getResults(), body->back().getOperands()))
-        result.setType(yielded.getType());
   }
+  if (copy->getNumRegions() > 0)
+    for (auto [result, yielded] : llvm::zip_equal(
+             copy->getResults(),
+             copy->getRegion(0).front().back().getOperands().take_back(
+                 copy->getNumResults())))
+      result.setType(yielded.getType());
   return success();
 }
 

@@ -10,21 +10,3 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     gpu.return
   }
 }
-
-// -----
-
-!acc = !tc_tile.fragment<64x64xf32, warps [4, 1] by 4>
-gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
-  gpu.func @while(%again: i1) kernel
-      attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
-    %zeros = tc_tile.zeros : !acc
-    // expected-error @below {{cannot carry a tile}}
-    %last = scf.while (%before = %zeros) : (!acc) -> !acc {
-      scf.condition(%again) %before : !acc
-    } do {
-    ^bb0(%after: !acc):
-      scf.yield %after : !acc
-    }
-    gpu.return
-  }
-}

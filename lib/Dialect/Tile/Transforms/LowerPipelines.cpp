@@ -3,6 +3,8 @@
 #include "Builder/Int.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Dialect/Tile/Transforms/Passes.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -26,10 +28,32 @@ static bool isMulticast(Operation *user) {
   return load && load.getMulticast() > 1;
 }
 
+/// The values that `use` is passed on to by a loop or a branch.
+static SmallVector<Value> findSuccessors(OpOperand &use) {
+  Operation *user = use.getOwner();
+  RegionBranchSuccessorMapping successors;
+  if (auto branch = dyn_cast<RegionBranchOpInterface>(
+          isa<RegionBranchTerminatorOpInterface>(user) ? user->getParentOp()
+                                                       : user))
+    branch.getSuccessorOperandInputMapping(successors);
+  return successors.lookup(&use);
+}
+
 /// `wgmma` needs no fence: it uses the async proxy, as TMA does.
-static bool readsByThreads(Operation *user) {
-  return isa<SliceOp>(user) ? llvm::any_of(user->getUsers(), readsByThreads)
-                            : !isa<MmaAsyncOp, MmaAsyncRSOp>(user);
+static bool isReadByThreads(Value buffer) {
+  SetVector<Value> aliases;
+  aliases.insert(buffer);
+  for (size_t next = 0; next < aliases.size(); ++next) {
+    for (OpOperand &use : Value(aliases[next]).getUses()) {
+      SmallVector<Value> successors = findSuccessors(use);
+      if (auto slice = dyn_cast<SliceOp>(use.getOwner()))
+        successors = {slice};
+      if (successors.empty() && !isa<MmaAsyncOp, MmaAsyncRSOp>(use.getOwner()))
+        return true;
+      aliases.insert_range(successors);
+    }
+  }
+  return false;
 }
 
 /// A fence in the producer, after it acquires the stage, stalls no MMA. But
@@ -41,7 +65,7 @@ static Fencer chooseFencer(PipelineOp pipeline) {
   llvm::SmallBitVector multicast = read;
   for (Operation *user : pipeline->getUsers()) {
     for (auto [stream, buffer] : llvm::enumerate(user->getResults())) {
-      if (isa<WaitOp>(user) && llvm::any_of(buffer.getUsers(), readsByThreads))
+      if (isa<WaitOp>(user) && isReadByThreads(buffer))
         read.set(stream);
       if (llvm::any_of(buffer.getUsers(), isMulticast))
         multicast.set(stream);
