@@ -88,6 +88,28 @@ tensorcore::emitIfElse(ImplicitLocOpBuilder &builder, Value condition,
       .getResults();
 }
 
+void tensorcore::emitUpdateIf(ImplicitLocOpBuilder &builder, Value condition,
+                              ArrayRef<MutableArrayRef<Value>> variables,
+                              function_ref<void()> update) {
+  auto gather = [&] {
+    SmallVector<Value> all;
+    for (ArrayRef<Value> variable : variables)
+      llvm::append_range(all, variable);
+    return all;
+  };
+  SmallVector<Value> before = gather();
+  SmallVector<Value> after = emitIfElse(
+      builder, condition,
+      [&] {
+        update();
+        return gather();
+      },
+      [&] { return before; });
+  for (MutableArrayRef<Value> variable : llvm::reverse(variables))
+    for (Value &element : llvm::reverse(variable))
+      element = after.pop_back_val();
+}
+
 SmallVector<Value>
 tensorcore::emitWhile(ImplicitLocOpBuilder &builder, ValueRange state,
                       function_ref<Int(ValueRange)> condition,

@@ -104,6 +104,12 @@ SmallVector<Value> emitIfElse(ImplicitLocOpBuilder &builder, Value condition,
                               function_ref<SmallVector<Value>()> then,
                               function_ref<SmallVector<Value>()> otherwise);
 
+/// Emits `if (condition) update();`, where `update` assigns to the elements of
+/// `variables`.
+void emitUpdateIf(ImplicitLocOpBuilder &builder, Value condition,
+                  ArrayRef<MutableArrayRef<Value>> variables,
+                  function_ref<void()> update);
+
 /// Emits `while (condition(state)) state = body(state)`.
 SmallVector<Value> emitWhile(ImplicitLocOpBuilder &builder, ValueRange state,
                              function_ref<Int(ValueRange)> condition,

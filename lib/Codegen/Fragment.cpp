@@ -40,19 +40,12 @@ void Fragment::mapRow(size_t row, function_ref<Real(Real)> function) {
     elements[index] = function({*b, elements[index]});
 }
 
-Fragment Fragment::broadcast(ValueRange perRow, Combine combine) const {
-  return map([&](Value element, size_t index) -> Value {
-    return combine({*b, element}, {*b, perRow[getRow(index)]});
-  });
-}
-
-Real Fragment::reduceRow(size_t row, Real init, Combine combine) const {
+Real Fragment::reduceRow(size_t row, Combine combine) const {
   // With two chains, no instruction waits for the one before it.
   SmallVector<size_t> own = findRow(row);
-  Real chains[] = {init, {*b, elements[own[0]]}};
-  for (size_t next : llvm::seq<size_t>(1, own.size()))
-    chains[1 - next % 2] =
-        combine(chains[1 - next % 2], {*b, elements[own[next]]});
+  Real chains[] = {{*b, elements[own[0]]}, {*b, elements[own[1]]}};
+  for (size_t next : llvm::seq<size_t>(2, own.size()))
+    chains[next % 2] = combine(chains[next % 2], {*b, elements[own[next]]});
   return combine(chains[0], chains[1]);
 }
 

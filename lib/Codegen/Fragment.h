@@ -52,11 +52,8 @@ public:
   /// Applies `function` in place, to the elements of one of the thread's rows.
   void mapRow(size_t row, function_ref<Real(Real)> function);
 
-  /// Combines each element with its row's entry of `perRow`.
-  Fragment broadcast(ValueRange perRow, Combine combine) const;
-
-  /// Combines `init` with the thread's own elements of one of its rows.
-  Real reduceRow(size_t row, Real init, Combine combine) const;
+  /// Combines the thread's own elements of one of its rows.
+  Real reduceRow(size_t row, Combine combine) const;
 
   /// Combines a value with those of the other lanes that share its row.
   static Real reduceLanes(Real value, Combine combine);

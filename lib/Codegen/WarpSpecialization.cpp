@@ -30,24 +30,23 @@ void tensorcore::emitWarpSpecialized(ImplicitLocOpBuilder &b,
   emitIf(b, ElectOp::create(b), produce);
 }
 
-OrderBarrier::OrderBarrier(ImplicitLocOpBuilder &b, const Resources &resources)
-    : b(b), count(resources.orderedConsumers) {
+OrderBarrier::OrderBarrier(ImplicitLocOpBuilder &b, const Resources &resources,
+                           Int consumer)
+    : b(b), count(resources.orderedConsumers),
+      warps(count ? 2 * resources.consumerWarps / count : 0),
+      consumer(consumer) {
+  // The last consumer lets the first one start.
   if (count)
-    barriers =
-        BarriersOp::create(b, BarriersType::get(b.getContext(), count),
-                           resources.consumerWarps / count, IntegerAttr());
+    emitIf(b, consumer == count - 1, [&] { arrive(); });
 }
 
-void OrderBarrier::wait(Int consumer, Int round) const {
-  // In round 0 the first consumer finds the parity of a new barrier, and
-  // passes.
-  if (barriers)
-    BarrierWaitOp::create(b, barriers, consumer,
-                          (round + (consumer == 0).cast(32)) & 1);
+void OrderBarrier::wait() const {
+  if (count)
+    NamedBarrierOp::create(b, consumer + 1, warps, /*arrive=*/false);
 }
 
-void OrderBarrier::arrive(Int consumer) const {
-  if (barriers)
-    BarrierArriveOp::create(b, barriers, (consumer + 1) % count,
-                            /*cluster=*/false);
+void OrderBarrier::arrive() const {
+  if (count)
+    NamedBarrierOp::create(b, (consumer + 1) % count + 1, warps,
+                           /*arrive=*/true);
 }

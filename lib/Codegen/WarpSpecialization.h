@@ -20,20 +20,23 @@ void emitWarpSpecialized(ImplicitLocOpBuilder &b, const Schedule &schedule,
 /// so that one's epilogue or softmax runs under the MMAs of the others.
 class OrderBarrier {
 public:
-  /// Allocates an mbarrier for each of the `orderedConsumers`. With none, the
-  /// methods below emit nothing.
-  OrderBarrier(ImplicitLocOpBuilder &b, const Resources &resources);
+  /// Each of the `orderedConsumers` runs this once, as `consumer`. With none,
+  /// nothing is emitted, here or below.
+  OrderBarrier(ImplicitLocOpBuilder &b, const Resources &resources,
+               Int consumer);
 
-  /// Waits until `consumer` may start its MMAs of `round`.
-  void wait(Int consumer, Int round) const;
+  /// Waits until the consumer may start its next MMAs.
+  void wait() const;
 
-  /// Lets the consumer after `consumer` start.
-  void arrive(Int consumer) const;
+  /// Lets the next consumer start.
+  void arrive() const;
 
 private:
   ImplicitLocOpBuilder &b;
-  int64_t count;
-  Value barriers;
+  /// A consumer's named barrier counts its own warps and those of the one
+  /// before it.
+  int64_t count, warps;
+  Int consumer;
 };
 
 } // namespace mlir::tensorcore

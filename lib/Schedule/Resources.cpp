@@ -27,8 +27,7 @@ int64_t PipelinePlan::getBytes() const {
 }
 
 int64_t Resources::getSharedBytes() const {
-  int64_t bytes = consumerWarps * stagingDepth * subtile.getBytes() +
-                  orderedConsumers * kBarrierBytes;
+  int64_t bytes = consumerWarps * stagingDepth * subtile.getBytes();
   for (const PipelinePlan &pipeline : pipelines)
     bytes += pipeline.getBytes();
   return bytes;

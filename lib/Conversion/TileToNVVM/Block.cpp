@@ -64,6 +64,16 @@ LogicalResult tile::lower(Thread &t, SyncOp op) {
   return success();
 }
 
+LogicalResult tile::lower(Thread &t, NamedBarrierOp op) {
+  Value id = t.get(op.getId()), threads = Int(t.b, op.getWarps() * kWarpSize);
+  if (op.getArrive())
+    NVVM::BarrierArriveOp::create(t.b, id, threads);
+  else
+    NVVM::BarrierOp::create(t.b, Type(), id, threads, /*reductionOp=*/nullptr,
+                            /*reductionPredicate=*/Value());
+  return success();
+}
+
 LogicalResult tile::lower(Thread &t, AwaitPriorKernelOp) {
   NVVM::GriddepcontrolOp::create(t.b, NVVM::GridDepActionKind::wait);
   NVVM::GriddepcontrolOp::create(t.b,

@@ -87,6 +87,8 @@ Config::Config(const Problem &p, const Schedule &schedule)
   grow(queryStages);
   if (inputStages && classify)
     grow(inputStages);
+  if (getWarpChannels() > getResources().subtile.shape.column)
+    grow(stagingDepth);
 }
 
 static int64_t countRegisters(const Config &c) {
@@ -131,9 +133,22 @@ Resources Config::getResources() const {
            {inputStages, ArrayRef(streams).drop_front(Staged), load}},
           getTileWarps(),
           subtile,
-          /*stagingDepth=*/1,
+          stagingDepth,
           roles == Roles::PingPong ? getTileWarps() / kWarpsPerWarpgroup : 0,
           countRegisters(*this)};
+}
+
+int64_t Config::countEarlyExponentials() const {
+  // They delay the release of V until the next keys have arrived. That would
+  // stall a kernel of few queries, which memory bounds, and deadlock one stage.
+  if (!isWarpSpecialized() || warps.row == kWarpsPerWarpgroup || stages == 1)
+    return 0;
+  // These last as long as the rest of PV. Each keeps its score in a register,
+  // for the case of a large pivot.
+  constexpr int64_t kEnough = 16;
+  Resources resources = getResources();
+  int64_t spare = resources.planRegisters(*this).consumer - resources.registers;
+  return spare >= kEnough ? kEnough : kEnough / 2;
 }
 
 int64_t attention::planOccupancy(const Config &c) {

@@ -61,6 +61,15 @@ struct Config : Schedule {
                             : tile.column;
   }
 
+  /// How many exponentials a thread makes before it waits for the last PV.
+  int64_t countEarlyExponentials() const;
+
+  /// Whether a work tile's first QK^T runs under the epilogue of the one
+  /// before. Its queries and keys must then have had the time to load.
+  bool overlapsWorkTiles() const {
+    return queryStages > 1 && problem.sizes.max.n > tile.column;
+  }
+
   /// The rows of a slot of partials.
   int64_t getSlotRows() const;
 
@@ -75,6 +84,8 @@ struct Config : Schedule {
   bool sharesKeys = false;
   /// Without a stage, the score inputs are read from global memory.
   int64_t queryStages = 1, inputStages = 0;
+  /// The subtiles of the result that a warp can store before it must wait.
+  int64_t stagingDepth = 1;
   /// Whether shared memory has no room for a choice that fewer stages allow.
   bool isCramped = false;
 
@@ -107,62 +118,64 @@ LogicalResult emitLaunches(ImplicitLocOpBuilder &b, const Config &config,
   /* In one cycle an SM makes so many exponentials, converts so many 8-bit */  \
   /* keys, stores so many results, and moves so many bytes of shared */        \
   /* memory and from L2. */                                                    \
-  X(attentionExpRate, 16.1)                                                    \
-  X(attentionConvertRate, 35.5)                                                \
-  X(attentionStoreRate, 6.04)                                                  \
-  X(attentionSharedRate, 80)                                                   \
-  X(attentionL2Rate, 38.5)                                                     \
+  X(attentionExpRate, 19)                                                      \
+  X(attentionConvertRate, 54.7)                                                \
+  X(attentionStoreRate, 9.16)                                                  \
+  X(attentionSharedRate, 84.6)                                                 \
+  X(attentionL2Rate, 41.7)                                                     \
   /* The fixed cycles of a k-tile, of each of its rows, and of each page */    \
   /* that TMA loads for it; and those that a load takes to arrive. */          \
-  X(attentionKTile, 381)                                                       \
-  X(attentionRow, 0.0378)                                                      \
-  X(attentionBand, 131)                                                        \
-  X(attentionLatency, 749)                                                     \
+  X(attentionKTile, 277)                                                       \
+  X(attentionRow, 0.122)                                                       \
+  X(attentionBand, 198)                                                        \
+  X(attentionLatency, 594)                                                     \
+  /* The cycles that TMA takes longer for a key that fills no whole sectors. */\
+  X(attentionOddRow, 7.46)                                                     \
   /* The cycles that a warp without `wgmma` stalls for each that it works. */  \
-  X(attentionStall, 1.08)                                                      \
+  X(attentionStall, 2.64)                                                      \
   /* The fixed cycles of a work tile, and the extra ones if its queries are */ \
   /* not loaded early, and in a cluster. */                                    \
-  X(attentionWorkTile, 411)                                                    \
-  X(attentionQueryWait, 1270)                                                  \
-  X(attentionCluster, 202)                                                     \
+  X(attentionWorkTile, 18.3)                                                   \
+  X(attentionQueryWait, 1010)                                                  \
+  X(attentionCluster, 290)                                                     \
   /* The share of the softmax that MMAs hide: with one warpgroup, with */      \
   /* cooperative ones, with two in ping-pong on wide and on narrow heads, */   \
   /* with three, and otherwise. */                                             \
-  X(attentionLoneShare, 0.156)                                                 \
-  X(attentionCooperativeShare, 0.84)                                           \
-  X(attentionPairShare, 1)                                                     \
-  X(attentionNarrowPairShare, 0.625)                                           \
-  X(attentionPingPongShare, 0.928)                                             \
-  X(attentionHiddenShare, 0.724)                                               \
+  X(attentionLoneShare, 0.525)                                                 \
+  X(attentionCooperativeShare, 0.672)                                          \
+  X(attentionPairShare, 0.942)                                                 \
+  X(attentionNarrowPairShare, 0.494)                                           \
+  X(attentionPingPongShare, 0.795)                                             \
+  X(attentionHiddenShare, 1)                                                   \
   /* How many softmaxes a work tile leaves unhidden at its two ends. */        \
-  X(attentionOpening, 0.508)                                                   \
+  X(attentionOpening, 0.858)                                                   \
   /* What the softmax takes longer if scores are edited, and at an edge. */    \
-  X(attentionEdit, 0.82)                                                       \
-  X(attentionEdge, 1.34)                                                       \
+  X(attentionEdit, 0.86)                                                       \
+  X(attentionEdge, 1.93)                                                       \
   /* The share of a copy's time that the warps lose, if they issue it and */   \
   /* if TMA does. */                                                           \
-  X(attentionCopyShare, 0.0215)                                                \
-  X(attentionTmaShare, 0.575)                                                  \
+  X(attentionCopyShare, 0.00246)                                               \
+  X(attentionTmaShare, 0.495)                                                  \
   /* The share of a load's cost that goes if another block makes it. */        \
-  X(attentionMulticastShare, 0.392)                                            \
+  X(attentionMulticastShare, 0.018)                                            \
   /* The share of a work tile by which uneven ones end apart. */               \
-  X(attentionTailShare, 0.341)                                                 \
+  X(attentionTailShare, 0.144)                                                 \
   /* The same in longest tiles, if only the device knows the lengths. */       \
-  X(attentionRagged, 0.292)                                                    \
+  X(attentionRagged, 0.322)                                                    \
   /* The share of the blocks' idle time in which the memory idles too. */      \
-  X(attentionIdleShare, 0.358)                                                 \
+  X(attentionIdleShare, 0.382)                                                 \
   /* The share of TMA's bandwidth that the threads' own copies reach. */       \
-  X(attentionBandwidthShare, 0.943)                                            \
+  X(attentionBandwidthShare, 0.925)                                            \
   /* The share of the loads past L2's size that miss it. */                    \
-  X(attentionMissShare, 0.5)                                                   \
+  X(attentionMissShare, 0.666)                                                 \
   /* The share of the lesser of compute and memory that is not hidden. */      \
-  X(attentionExposedShare, 0.2)                                                \
+  X(attentionExposedShare, 0.261)                                              \
   /* The microseconds of the kernels that classify, plan and combine, and */   \
   /* of each partial that a row adds. */                                       \
-  X(attentionClassify, 16.8)                                                   \
-  X(attentionPlan, 6.14)                                                       \
-  X(attentionCombine, 1.98)                                                    \
-  X(attentionPartial, 0.0329)
+  X(attentionClassify, 12.1)                                                   \
+  X(attentionPlan, 7.61)                                                       \
+  X(attentionCombine, 1.15)                                                    \
+  X(attentionPartial, 0.00914)
 // clang-format on
 
 TENSORCORE_DEFINE_CONSTANTS(TENSORCORE_ATTENTION_CONSTANTS);

@@ -6,9 +6,23 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::sim;
 
-/// Arrives for the warp of `thread`, and waits. A `count` of zero means the
+static uint32_t countExpected(const ThreadBlock &block,
+                              const NamedBarrier &barrier) {
+  return barrier.expected ? barrier.expected : block.liveWarps * kWarpLanes;
+}
+
+static void openIfFull(const ThreadBlock &block, NamedBarrier &barrier) {
+  if (barrier.arrived < countExpected(block, barrier))
+    return;
+  barrier.arrived = 0;
+  ++barrier.generation;
+  barrier.waiters.wake();
+}
+
+/// Arrives for the warp of `thread`, and may wait. A `count` of zero means the
 /// whole block.
-static void syncNamedBarrier(Thread &thread, uint32_t id, uint32_t count) {
+static void reachNamedBarrier(Thread &thread, uint32_t id, uint32_t count,
+                              bool waits) {
   ThreadBlock &block = *thread.block;
   if (id >= block.namedBarriers.size())
     thread.fault("there is no barrier {0}", id);
@@ -17,34 +31,32 @@ static void syncNamedBarrier(Thread &thread, uint32_t id, uint32_t count) {
     thread.fault("warps disagree on the number of threads at barrier {0}", id);
   barrier.expected = count;
   barrier.arrived += kWarpLanes;
+  if (!waits)
+    return openIfFull(block, barrier);
 
   uint64_t generation = barrier.generation;
-  auto getExpected = [&] {
-    return count ? count : block.liveWarps * kWarpLanes;
-  };
   barrier.waiters.waitUntil(
       thread,
       [&] {
         // After a warp has exited, a waiter may be the first to find the
         // barrier full.
-        if (barrier.generation == generation &&
-            barrier.arrived >= getExpected()) {
-          barrier.arrived = 0;
-          ++barrier.generation;
-          barrier.waiters.wake();
-        }
+        if (barrier.generation == generation)
+          openIfFull(block, barrier);
         return barrier.generation != generation;
       },
       [&] {
         return llvm::formatv("barrier {0}, which has {1} of {2} threads", id,
-                             barrier.arrived, getExpected())
+                             barrier.arrived, countExpected(block, barrier))
             .str();
       });
 }
 
-static Behavior decodeBarrier(NVVM::BarrierOp op, Decoder &decoder) {
-  if (op.getReductionOp())
-    return decoder.refuse("reductions are not modeled");
+template <typename OpTy>
+static Behavior decodeBarrier(OpTy op, Decoder &decoder) {
+  constexpr bool kWaits = std::is_same_v<OpTy, NVVM::BarrierOp>;
+  if constexpr (kWaits)
+    if (op.getReductionOp())
+      return decoder.refuse("reductions are not modeled");
   auto id = decoder.read<uint32_t>(op.getBarrierId());
   auto count = decoder.read<uint32_t>(op.getNumberOfThreads());
   bool hasCount = op.getNumberOfThreads() != nullptr;
@@ -53,7 +65,7 @@ static Behavior decodeBarrier(NVVM::BarrierOp op, Decoder &decoder) {
       thread.fault("{0} threads are not a positive number of whole warps",
                    count(thread));
     thread.convergeLanes(kAllLanes, [&] {
-      syncNamedBarrier(thread, id(thread), count(thread));
+      reachNamedBarrier(thread, id(thread), count(thread), kWaits);
     });
   };
 }
@@ -95,7 +107,8 @@ static Behavior decodeClusterWait(NVVM::ClusterWaitOp op, Decoder &decoder) {
 }
 
 void sim::addBarrierInstructions(InstructionSet &set) {
-  set.add(0, decodeBarrier);
+  set.add(0, decodeBarrier<NVVM::BarrierOp>);
+  set.add(0, decodeBarrier<NVVM::BarrierArriveOp>);
   set.add(90, decodeClusterArrive<NVVM::ClusterArriveOp>);
   set.add(90, decodeClusterArrive<NVVM::ClusterArriveRelaxedOp>);
   set.add(90, decodeClusterWait);

@@ -46,11 +46,11 @@ func.func @cooperative(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: mem
 
 // An order barrier makes the two consumers issue their MMAs one after the other.
 // CHECK-LABEL: gpu.func @gemm_512x512x512_f16_tile128x128x64
-// CHECK: %[[ORDER:.*]] = tc_tile.barriers arrivals 4 : !tc_tile.barriers<2>
 // CHECK: tc_tile.warp_specialize warps [8, 4] groups [2, 1] registers [232, 40]
-// CHECK: tc_tile.barrier_wait %[[ORDER]]
+// CHECK: tc_tile.named_barrier arrive
+// CHECK: tc_tile.named_barrier %{{.*}} warps 8
 // CHECK: tc_tile.mma_async {{.*}} {m_major, n_major}
-// CHECK: tc_tile.barrier_arrive %[[ORDER]]
+// CHECK: tc_tile.named_barrier arrive %{{.*}} warps 8
 // CHECK: tc_tile.store {{.*}} aligned %false through {{.*}}segment = 128
 // CHECK: tc_host.launch {{.*}} outs(%arg2 : memref<
 func.func @ping_pong(%a: memref<512x512xf16>, %b: memref<512x512xf16>, %c: memref<512x512xf32, strided<[514, 1]>>) {

@@ -42,8 +42,7 @@ TEST(ResourcesTest, AStageHoldsEachStreamInBitsAndTMAAddsBarriers) {
 TEST(ResourcesTest, EachConsumerWarpHasItsOwnStagingBuffers) {
   Resources block = getBlock(8, 100, /*stages=*/3);
   block.stagingDepth = 2;
-  block.orderedConsumers = 2;
-  EXPECT_EQ(block.getSharedBytes(), 3 * 16384 + 8 * 2 * 2048 + 16);
+  EXPECT_EQ(block.getSharedBytes(), 3 * 16384 + 8 * 2 * 2048);
 }
 
 /// CUTLASS gives two consumer warpgroups 232 registers and their producer 40,

@@ -81,6 +81,26 @@ TEST_F(SyncTest, BarrierOrdersWarps) {
   expectError(exchange(""), "unwritten shared memory");
 }
 
+TEST_F(SyncTest, BarrierArriveCountsButDoesNotWait) {
+  kernel.threads = 64;
+  // Warp 1 writes, arrives at barrier 1, and then waits for warp 0 at
+  // barrier 2.
+  auto handOver = [](const std::string &arrive) {
+    return "%wid = llvm.lshr %tid, %c5 : i32\n" +
+           when("%wid", "%c1",
+                "llvm.store %c9, %s0 : i32, !llvm.ptr<3>\n" + arrive +
+                    "\nnvvm.barrier id = %c2 number_of_threads = %c64") +
+           when("%wid", "%c0",
+                "nvvm.barrier id = %c2 number_of_threads = %c64\n"
+                "nvvm.barrier id = %c1 number_of_threads = %c64") +
+           "%x = llvm.load %s0 : !llvm.ptr<3> -> i32\n" + storePerThread("%x");
+  };
+  expectOutput(
+      handOver("nvvm.barrier.arrive id = %c1 number_of_threads = %c64"),
+      std::vector<int32_t>(64, 9));
+  expectError(handOver(""), "barrier 1, which has 32 of 64 threads");
+}
+
 TEST_F(SyncTest, BarrierDoesNotWaitForExitedThreads) {
   kernel.threads = 96;
   expectOutput<int32_t>(

@@ -68,8 +68,9 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     multiplied by zero. An attention that is raised from `linalg` ops has this
     attribute.
 
-    `approximate` allows the GPU's exponential instruction, whose error is
-    2^-22. The pass pipeline sets it, except under the preset `hpc`.
+    `approximate` allows the GPU's instructions for the exponential and the
+    reciprocal, whose error is 2^-22. The pass pipeline sets it, except under
+    the preset `hpc`.
 
     Constraints, in addition to 2 of `gemm`, and to 8 for the `scores` region:
 

@@ -56,6 +56,16 @@ def Tile_SyncOp : Tile_Op<"sync"> {
   let assemblyFormat = "(`cluster` $cluster^)? attr-dict";
 }
 
+def Tile_NamedBarrierOp : Tile_Op<"named_barrier"> {
+  let summary = "`bar.sync` or `bar.arrive` of some of the block's warps";
+  let description = [{
+    The barrier `id`, from 1 to 15, opens once so many `warps` have reached it.
+    With `arrive`, a warp counts among them, but does not wait.
+  }];
+  let arguments = (ins I32:$id, Tile_Count:$warps, UnitAttr:$arrive);
+  let assemblyFormat = "(`arrive` $arrive^)? $id `warps` $warps attr-dict";
+}
+
 def Tile_ProxyFenceOp : Tile_Op<"proxy_fence"> {
   let summary = "`fence.proxy.async` on the block's own shared memory";
   let description = [{

@@ -19,6 +19,8 @@ struct KTile {
   Int firstKey;
   /// An i1: whether the mask must be applied to it.
   Int isMasked;
+  /// An i1: whether the positions hide some of its keys from some query.
+  Int crossesEdge = isMasked.like(1);
 };
 
 class TileLists {

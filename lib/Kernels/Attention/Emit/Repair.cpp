@@ -13,8 +13,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
-void attention::repairRow(const ScoreReader &reader, const Softmax &softmax,
-                          Fragment &output, size_t row, Softmax::Total total) {
+static void repairRow(const ScoreReader &reader, const Softmax &softmax,
+                      Fragment &output, size_t row, Softmax::Total total) {
   const Launch &launch = reader.launch;
   const QueryTile &tile = reader.tile;
   const Problem &problem = launch.problem;
@@ -23,8 +23,6 @@ void attention::repairRow(const ScoreReader &reader, const Softmax &softmax,
   auto own = llvm::filter_to_vector(output.findRow(row), [&](size_t index) {
     return output.getOffset(index).column < problem.valueSize;
   });
-  auto before = llvm::map_to_vector(
-      own, [&](size_t index) { return output.elements[index]; });
   Real zero = total.sum.like(0);
 
   // The state is the key, the sum of the weights, and a sum for each channel.
@@ -66,21 +64,33 @@ void attention::repairRow(const ScoreReader &reader, const Softmax &softmax,
     state = emitWhile(b, state, continues, addKey);
 
     Real scale = zero.like(1) / Real(b, state[1]);
-    SmallVector<Value> after = before;
-    for (auto [element, sum] :
-         llvm::zip_equal(after, llvm::drop_begin(state, 2)))
-      element = Real(b, element)
-                    .unless(Real(b, element).isNaN(), Real(b, sum) * scale);
-    return after;
+    for (auto [index, sum] : llvm::zip_equal(own, llvm::drop_begin(state, 2))) {
+      Real element(b, output.elements[index]);
+      output.elements[index] =
+          element.unless(element.isNaN(), Real(b, sum) * scale);
+    }
   };
 
   // A NaN among the scores spoils the whole row, and rightly so.
   Int spoiled =
-      output.reduceRow(row, zero, [](Real x, Real y) { return x + y; })
-          .isNaN() &
+      output.reduceRow(row, [](Real x, Real y) { return x + y; }).isNaN() &
       (total.sum > 0) & (reader.rows[row] < geometry.countRows(tile.sequence));
-  SmallVector<Value> after =
-      emitIfElse(b, spoiled, recompute, [&] { return before; });
-  for (auto [index, element] : llvm::zip_equal(own, after))
-    output.elements[index] = element;
+  emitUpdateIf(b, spoiled, {output.elements}, recompute);
+}
+
+void attention::repair(const ScoreReader &reader, const Softmax &softmax,
+                       Fragment &output, ArrayRef<Softmax::Total> totals) {
+  // One `fma` tests two elements. If it overflows, the rows' own tests decide.
+  ImplicitLocOpBuilder &b = reader.launch.b;
+  SmallVector<Real> chains(4, totals[0].sum.like(0));
+  for (size_t pair : llvm::seq(output.elements.size() / 2)) {
+    Real &chain = chains[pair % chains.size()];
+    chain = Real(b, output.elements[2 * pair])
+                .fma(Real(b, output.elements[2 * pair + 1]), chain);
+  }
+  Real all = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+  emitUpdateIf(b, all.isNaN(), {output.elements}, [&] {
+    for (auto [row, total] : llvm::enumerate(totals))
+      repairRow(reader, softmax, output, row, total);
+  });
 }

@@ -86,27 +86,23 @@ void attention::writeResults(const ScoreReader &reader, const Softmax &softmax,
     empty.push_back((total.sum == 0) &
                     (tile.isPartial | int64_t(!problem.op.getPlainSoftmax())));
     writes.push_back((reader.origin.column + firstChannel == 0) & (row < rows));
-    Real scale = total.sum.like(1) / total.sum;
+    Real scale = invert(problem, total.sum);
     result.mapRow(index, [&](Real x) { return x * scale; });
-    if (problem.skipsMaskedValues())
-      repairRow(reader, softmax, result, index, total);
     totals.push_back(total);
   }
+  if (problem.skipsMaskedValues())
+    repair(reader, softmax, result, totals);
 
   // An empty row is rare, so the branch saves an instruction for each element.
-  auto clearEmpty = [&](const Fragment &values) {
+  auto clearEmpty = [&](Fragment values) {
     Int any(b, 0, /*bits=*/1);
     for (Int each : empty)
       any = any | each;
-    auto clear = [&] {
-      return values
-          .map([&](Value x, size_t index) -> Value {
-            return Real(b, x).unless(empty[values.getRow(index)], 0);
-          })
-          .elements;
-    };
-    return values.with(
-        emitIfElse(b, any, clear, [&] { return values.elements; }));
+    emitUpdateIf(b, any, {values.elements}, [&] {
+      for (size_t row : llvm::seq(empty.size()))
+        values.mapRow(row, [&](Real x) { return x.unless(empty[row], 0); });
+    });
+    return values;
   };
   auto writePartials = [&] {
     for (auto [row, total, own] : llvm::zip_equal(reader.rows, totals, writes))

@@ -12,9 +12,9 @@ namespace mlir::tensorcore::attention {
 void writeResults(const ScoreReader &reader, const Softmax &softmax,
                   Value output, ValueRange state, const Epilogue &epilogue);
 
-/// Recomputes the NaNs in one of the thread's rows of the normalized `output`.
-void repairRow(const ScoreReader &reader, const Softmax &softmax,
-               Fragment &output, size_t row, Softmax::Total total);
+/// Recomputes the NaNs in the normalized `output`. Each row has its total.
+void repair(const ScoreReader &reader, const Softmax &softmax, Fragment &output,
+            ArrayRef<Softmax::Total> totals);
 
 /// Ends the softmax of a row that has seen all its keys, from its pivot and its
 /// relative sum. Where `writes` holds, it stores the row's `lse`. It returns

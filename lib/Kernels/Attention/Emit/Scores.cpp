@@ -158,36 +158,46 @@ private:
   DenseMap<std::tuple<size_t, size_t, int64_t>, Value> elements;
 };
 
-Fragment ScoreReader::hideKeys(const Fragment &scores, Int firstKey) const {
+/// Has a bit for each of a thread's next 32 elements of a row, which is set if
+/// the element is less than `columns` from the first. That may be negative.
+static Int markColumns(Int columns) {
+  // A thread has two of every eight columns.
+  columns = columns.maxSigned(0).min(128);
+  Int count = (columns / 8 * 2 + (columns % 8).min(2)).cast(64);
+  return ((count.like(1) << count) - 1).cast(32);
+}
+
+void ScoreReader::hideKeys(Fragment &scores, Int firstKey) const {
   const Sequence &sequence = tile.sequence;
-  // If only a static end hides keys, most columns need no test. The shuffle
-  // keeps LLVM from making many tests in every k-tile, without a branch.
+  // If only a static end hides keys, most columns need no test.
   std::optional<int64_t> fixedEnd = tile.range.common.end.getConstant();
   int64_t firstHidden = 0;
   if (fixedEnd && !problem.corner)
     firstHidden = *fixedEnd % scores.getShape().column / 8 * 8;
-  if (firstHidden + 16 < scores.getShape().column)
-    firstKey = {b,
-                tile::ShuffleXorOp::create(b, b.getI32Type(), Value(firstKey),
-                                           /*distance=*/0)
-                    .getResult(0)};
-  auto spans = llvm::map_to_vector(rows, [&](Int row) {
-    return problem.findVisibleKeys(
-        geometry.locate(sequence, tile.getHead(), row).second,
+  // The shuffle keeps LLVM from proving that some scores are never used. ptxas
+  // would reuse their registers, and then serialize the MMAs that write them.
+  firstKey = {b, tile::ShuffleXorOp::create(b, b.getI32Type(), Value(firstKey),
+                                            /*distance=*/0)
+                     .getResult(0)};
+  for (auto [row, own] : llvm::enumerate(rows)) {
+    auto [begin, end] = problem.findVisibleKeys(
+        geometry.locate(sequence, tile.getHead(), own).second,
         sequence.queries.length, sequence.keys.length);
-  });
-  Real hidden = Real(b, scores.elements[0]).like(-HUGE_VAL);
-  return scores.map([&](Value score, size_t index) -> Value {
-    auto [begin, end] = spans[scores.getRow(index)];
-    int64_t column = scores.getOffset(index).column;
-    if (column < firstHidden)
-      return score;
-    // Either way it takes one comparison, which is unsigned.
-    Int isVisible = begin.getConstant() == 0
-                        ? end.like(column) < (end - firstKey).maxSigned(0)
-                        : firstKey - begin + column < end - begin;
-    return hidden.unless(isVisible, Real(b, score));
-  });
+    // One instruction, `R2P`, turns up to eight bits into predicates.
+    Int visible = firstKey;
+    for (auto [place, index] : llvm::enumerate(scores.findRow(row))) {
+      int64_t column = scores.getOffset(index).column;
+      if (place % 32 == 0) {
+        visible = markColumns(end - firstKey - column);
+        if (begin.getConstant() != 0)
+          visible = visible & (markColumns(begin - firstKey - column) ^ -1);
+      }
+      if (column >= firstHidden)
+        scores.elements[index] =
+            Real(b, scores.elements[index])
+                .unless((visible & (int64_t(1) << place % 32)) == 0, -HUGE_VAL);
+    }
+  }
 }
 
 Scores ScoreReader::read(Value accumulator, const KTile &kTile,
@@ -219,10 +229,8 @@ Scores ScoreReader::read(Value accumulator, const KTile &kTile,
   };
   scores.elements = emitIfElse(b, kTile.isMasked, edit, editPlain);
   Real factor(b, scores.elements.pop_back_val());
-  scores.elements = emitIfElse(
-      b, launch.tiles.crossesEdge(tile, kTile.firstKey),
-      [&] { return hideKeys(scores, firstKey).elements; },
-      [&] { return scores.elements; });
+  emitUpdateIf(b, kTile.crossesEdge, {scores.elements},
+               [&] { hideKeys(scores, firstKey); });
   return {scores, factor};
 }
 

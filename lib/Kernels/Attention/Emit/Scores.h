@@ -40,7 +40,7 @@ public:
 private:
   class Editor;
 
-  Fragment hideKeys(const Fragment &scores, Int firstKey) const;
+  void hideKeys(Fragment &scores, Int firstKey) const;
   Real multiply(Int row, Int key) const;
 
   ImplicitLocOpBuilder &b;

@@ -12,7 +12,7 @@ static constexpr double kLog2E = llvm::numbers::log2e;
 
 /// A P may be 2 to this power times the pivot's. A key that outweighs the rest
 /// by more becomes the pivot, whose P is a power of two and so is not rounded.
-static constexpr int64_t kMarginBits = 2;
+static constexpr int64_t kMarginBits = 3;
 static constexpr double kMargin = kMarginBits / kLog2E;
 
 /// One `fma` scales a score and subtracts the scaled pivot. The rounding of the
@@ -31,6 +31,13 @@ Real attention::raiseTwo(const Problem &problem, Real x) {
   return problem.op.getApproximate()
              ? x.make<math::Exp2Op>(Value(x), arith::FastMathFlags::afn)
              : emitExact<math::Exp2Op>(x);
+}
+
+Real attention::invert(const Problem &problem, Real x) {
+  return x.make<arith::DivFOp>(Value(x.like(1)), Value(x),
+                               problem.op.getApproximate()
+                                   ? arith::FastMathFlags::afn
+                                   : arith::FastMathFlags::none);
 }
 
 static Real makeFinite(Real pivot) {
@@ -79,113 +86,146 @@ SmallVector<Value> Softmax::getInitialState() const {
   return state;
 }
 
-Softmax::Exponent Softmax::getExponent(Real pivot) const {
-  return {pivot.like(0).unless(isLarge(pivot), makeFinite(pivot)),
-          pivot.fma(-kLog2E, shift).unless(isLarge(pivot), shift)};
-}
+Real Softmax::getOffset(Real pivot) const { return pivot.fma(-kLog2E, shift); }
 
-static Int isTrueInWarp(ImplicitLocOpBuilder &b, Int condition) {
-  return Int(b, tile::BallotOp::create(b, condition)) != 0;
-}
-
-/// Gives the state, each row's scale, each row's multiplier of its scores, and
-/// those scores less their base. A row never depends on its neighbors.
-SmallVector<Value> Softmax::movePivots(const Scores &scores,
-                                       ArrayRef<Real> tops,
-                                       ValueRange state) const {
-  SmallVector<Value> next = state, multipliers, factors, bases;
-  Int anyIsLarge(b, 0, /*bits=*/1);
-  for (size_t row : llvm::seq(rows)) {
-    Real before(b, state[row]),
-        top = Fragment::reduceLanes(tops[row], getLarger);
-    Real pivot = before.unless(top > before + kMargin, top);
-    Exponent from = getExponent(before), to = getExponent(pivot);
-    Real scale =
-        raiseTwo(problem,
-                 (from.base - to.base).fma(kLog2E, to.offset - from.offset))
-            .unless(before == -HUGE_VAL, 0);
-    next[row] = pivot;
-    next[rows + row] = scale * Real(b, state[rows + row]);
-    next.push_back(scale);
-
-    Int large = isLarge(pivot);
-    anyIsLarge = anyIsLarge | large;
-    multipliers.push_back((scores.factor * kLog2E).unless(large, kLog2E));
-    factors.push_back(pivot.like(1).unless(large, scores.factor));
-    bases.push_back(to.base);
+/// Turns the scores of one k-tile into its P.
+class Softmax::Step {
+public:
+  Step(const Softmax &softmax, const Scores &scores, ValueRange state)
+      : softmax(softmax), b(softmax.b), scores(scores), p(scores.values),
+        earlier(state.take_front(softmax.rows)) {
+    for (auto [row, value] : llvm::enumerate(earlier)) {
+      Real before(b, value), limit = before + kMargin;
+      Real top = p.reduceRow(row, getLarger) * scores.factor;
+      // The vote takes each thread's own maximum, so it awaits no exchange.
+      changes = changes | (top > limit) | isLarge(before);
+      top = Fragment::reduceLanes(top, getLarger);
+      pivots.push_back(before.unless(top > limit, top));
+    }
   }
-  next.append(multipliers);
-  auto subtract = [&] {
-    return scores.values
-        .broadcast(factors, [](Real x, Real y) { return x * y; })
-        .broadcast(bases, [](Real x, Real y) { return x - y; })
-        .elements;
-  };
-  next.append(emitIfElse(b, isTrueInWarp(b, anyIsLarge), subtract,
-                         [&] { return scores.values.elements; }));
-  return next;
-}
+
+  /// Makes the exponentials of the first `count` elements, row by row.
+  void raise(size_t count) {
+    for (auto [row, pivot] : llvm::enumerate(pivots)) {
+      Real offset = softmax.getOffset({b, pivot});
+      for (size_t index : p.findRow(row))
+        if (raised.size() < count && raised.insert(index).second)
+          p.elements[index] = weigh({b, p.elements[index]}, offset);
+    }
+  }
+
+  /// Subtracts each large pivot from its row, whose exponentials so far are
+  /// made anew. No other row changes, so none depends on its neighbors.
+  void subtractLargePivots() {
+    Int any(b, 0, /*bits=*/1);
+    for (Value pivot : pivots)
+      any = any | isLarge({b, pivot});
+    emitUpdateIf(b, any, {p.elements, pivots, earlier}, [&] {
+      for (size_t row : llvm::seq(pivots.size()))
+        subtractIfLarge(row);
+    });
+  }
+
+  /// What the sums of earlier k-tiles must be multiplied by, in each row.
+  SmallVector<Value> getScales() const {
+    SmallVector<Value> scales;
+    for (auto [to, from] : llvm::zip_equal(pivots, earlier))
+      scales.push_back(
+          raiseTwo(softmax.problem,
+                   softmax.getOffset({b, to}) - softmax.getOffset({b, from})));
+    return scales;
+  }
+
+private:
+  Real weigh(Real score, Real offset) const {
+    return raiseTwo(softmax.problem, score.fma(multiplier, offset));
+  }
+
+  void subtractIfLarge(size_t row) {
+    Real pivot(b, pivots[row]), zero = pivot.like(0), one = pivot.like(1);
+    Int large = isLarge(pivot);
+    // The difference lacks the factor again, as the scores do.
+    Real base = zero.unless(large, makeFinite(pivot)),
+         factor = one.unless(large, scores.factor),
+         inverse = one.unless(large, one / scores.factor);
+    for (size_t index : p.findRow(row)) {
+      Real score =
+          (Real(b, scores.values.elements[index]) * factor - base) * inverse;
+      p.elements[index] = raised.contains(index)
+                              ? Real(b, p.elements[index])
+                                    .unless(large, weigh(score, softmax.shift))
+                              : score;
+    }
+    pivots[row] = pivot.unless(large, zero);
+    earlier[row] = Real(b, earlier[row]) - base;
+  }
+
+  const Softmax &softmax;
+  ImplicitLocOpBuilder &b;
+  const Scores &scores;
+  Real multiplier = scores.factor * kLog2E;
+  DenseSet<size_t> raised;
+
+public:
+  /// The elements that are not yet raised are scores.
+  Fragment p;
+  /// Each row's pivot before this k-tile and after it.
+  SmallVector<Value> earlier, pivots;
+  /// An i1. Unless it holds in some thread of a row, the pivot stays and is not
+  /// large.
+  Int changes{b, 0, /*bits=*/1};
+};
 
 Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
-                                 function_ref<Value()> getOutput) const {
-  SmallVector<Real> tops;
-  Int moves(b, 0, /*bits=*/1);
-  for (size_t row : llvm::seq(rows)) {
-    Real pivot(b, state[row]);
-    tops.push_back(
-        scores.values.reduceRow(row, shift.like(-HUGE_VAL), getLarger) *
-        scores.factor);
-    moves = moves | (tops.back() > pivot + kMargin) | isLarge(pivot);
-  }
-  moves = getOutput ? isTrueInWarp(b, moves) : moves.like(1);
-  auto keepPivots = [&] {
-    SmallVector<Value> same = state;
-    same.append(rows, shift.like(1));
-    same.append(rows, scores.factor * kLog2E);
-    same.append(scores.values.elements);
-    return same;
-  };
-  SmallVector<Value> all = emitIfElse(
-      b, moves, [&] { return movePivots(scores, tops, state); }, keepPivots);
+                                 function_ref<Value()> getOutput,
+                                 function_ref<void()> midway) const {
+  Step step(*this, scores, state);
+  Update update{{}, {}, step.pivots};
+  Int changes = step.changes;
+  if (getOutput)
+    changes = Int(b, tile::BallotOp::create(b, changes)) != 0;
+  step.raise(launch.config.countEarlyExponentials());
+  if (midway)
+    midway();
 
-  ArrayRef<Value> parts = all, multipliers = parts.slice(3 * rows, rows);
-  Update update{{}, {}, SmallVector<Value>(parts.take_front(2 * rows))};
+  SmallVector<Value> sums = state.drop_front(rows);
   if (getOutput) {
-    Fragment sums = launch.mma.readAccumulator(getOutput());
-    auto shrink = [&] {
-      return sums
-          .broadcast(parts.slice(2 * rows, rows),
-                     [](Real x, Real y) { return x * y; })
-          .elements;
+    Fragment output = launch.mma.readAccumulator(getOutput());
+    auto rescale = [&] {
+      step.subtractLargePivots();
+      SmallVector<Value> scales = step.getScales();
+      for (auto [row, scale] : llvm::enumerate(scales)) {
+        auto shrink = [&, scale = scale](Real x) { return x * Real(b, scale); };
+        sums[row] = shrink({b, sums[row]});
+        output.mapRow(row, shrink);
+      }
     };
-    update.output =
-        sums.with(emitIfElse(b, moves, shrink, [&] { return sums.elements; }))
-            .pack();
+    emitUpdateIf(b, changes,
+                 {step.p.elements, step.pivots, sums, output.elements},
+                 rescale);
+    update.output = output.pack();
+  } else {
+    step.subtractLargePivots();
   }
 
   // From here on there is no branch, so all else issues between the
   // exponentials, which take the longest.
-  Fragment p = scores.values.with(parts.drop_front(4 * rows));
-  for (size_t row : llvm::seq(rows)) {
-    Real offset = getExponent({b, update.state[row]}).offset;
-    p.mapRow(row, [&](Real score) {
-      return raiseTwo(problem, score.fma(Real(b, multipliers[row]), offset));
-    });
-    Value &sum = update.state[rows + row];
-    sum = p.reduceRow(row, {b, sum}, getSum);
+  step.raise(step.p.elements.size());
+  for (auto [row, earlier] : llvm::enumerate(sums)) {
+    Real sum = step.p.reduceRow(row, getSum);
+    update.state.push_back(getOutput ? sum + Real(b, earlier) : sum);
   }
-  update.p =
-      p.toOperand(launch.mma.getOperandType(
-                      /*isA=*/true, launch.config.tile.row, problem.element),
-                  firstColumn);
+  update.p = step.p.toOperand(
+      launch.mma.getOperandType(
+          /*isA=*/true, launch.config.tile.row, problem.element),
+      firstColumn);
   return update;
 }
 
 Softmax::Total Softmax::getTotal(ValueRange state, size_t row) const {
   Real pivot(b, state[row]),
       sum = Fragment::reduceLanes({b, state[rows + row]}, getSum);
-  Exponent exponent = getExponent(pivot);
-  Real own = (makeFinite(pivot) - exponent.base).fma(kLog2E, exponent.offset);
+  Real own = pivot.fma(kLog2E, getOffset(pivot)).unless(isLarge(pivot), shift);
   return {pivot, sum, sum * emitExact<math::Exp2Op>(-own)};
 }
 

@@ -2,8 +2,8 @@
 //
 // Four threads share each row. Its scores are taken relative to a pivot, which
 // is its maximum as of some k-tile. The pivot moves only when a score passes it
-// by a margin, so most k-tiles neither exchange maxima nor rescale the output.
-// The threads add their sums of P only at the end.
+// by a margin, so most k-tiles do not rescale the output. The threads add their
+// sums of P only at the end.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,6 +16,9 @@ namespace mlir::tensorcore::attention {
 
 /// 2 to the power of `x`, by the instruction that the op allows.
 Real raiseTwo(const Problem &problem, Real x);
+
+/// 1 over `x`, likewise.
+Real invert(const Problem &problem, Real x);
 
 /// e to the power of `x - pivot`, where a pivot of minus infinity counts as 0.
 Real exponentiate(const Problem &problem, Real x, Real pivot);
@@ -43,8 +46,10 @@ public:
 
   /// Takes in the scores of one k-tile. `getOutput` gives the accumulator of
   /// PV, as late as it can. It is null if the state is the initial one.
+  /// `midway` runs just before that, after the config's early exponentials.
   Update advance(const Scores &scores, ValueRange state,
-                 function_ref<Value()> getOutput) const;
+                 function_ref<Value()> getOutput,
+                 function_ref<void()> midway = {}) const;
 
   /// A row's pivot, its sum of P, and that sum as if the pivot's P were 1.
   struct Total {
@@ -56,14 +61,10 @@ public:
   Real weigh(Real score, Real pivot) const;
 
 private:
-  /// P is 2^((score - base) * log2(e) + offset).
-  struct Exponent {
-    Real base, offset;
-  };
-  Exponent getExponent(Real pivot) const;
+  class Step;
 
-  SmallVector<Value> movePivots(const Scores &scores, ArrayRef<Real> tops,
-                                ValueRange state) const;
+  /// A P is 2^(score * log2(e) + offset), if the pivot is not large.
+  Real getOffset(Real pivot) const;
 
   const Launch &launch;
   ImplicitLocOpBuilder &b;

@@ -87,7 +87,12 @@ SmallVector<Value> WorkTiles::forEach(ValueRange initial, Body body) const {
   return scheduler.fold(Int(b, 0), 1, initial, visit);
 }
 
-KTile WorkTiles::getKTile(const QueryTile &tile, Int index) const {
+Int WorkTiles::hasWork(Int iteration) const {
+  return RowScheduler(b, config, *grid, {}).hasWork(iteration);
+}
+
+KTile WorkTiles::getKTile(const QueryTile &tile, Int index,
+                          bool isLater) const {
   index = tile.firstKTile + index;
   KTile found =
       lists ? lists->get({tile.batch[0], tile.getHead(), tile.origin.row},
@@ -96,15 +101,23 @@ KTile WorkTiles::getKTile(const QueryTile &tile, Int index) const {
                         config.tile.column,
                     Int(b, 1, /*bits=*/1)};
   found.firstKey = tile.isPadding.select(index.like(0), found.firstKey);
+  found.crossesEdge = crossesEdge(tile, found.firstKey, isLater);
   return found;
 }
 
-Int WorkTiles::crossesEdge(const QueryTile &tile, Int firstKey) const {
+Int WorkTiles::crossesEdge(const QueryTile &tile, Int firstKey,
+                           bool isLater) const {
+  const Problem &p = geometry.problem;
   auto [begin, end] = tile.range.common;
+  int64_t width = config.tile.column;
+  // The queries' last keys may all lie in the k-tile that is walked first.
+  bool endsInFirst =
+      !p.corner || (p.corner == Corner::UpperLeft && p.packedHeads == 1 &&
+                    width % config.getClusterRows() == 0);
   if (begin.getConstant() == 0 &&
-      end.getConstant().value_or(1) % config.tile.column == 0)
+      (end.getConstant().value_or(1) % width == 0 || (isLater && endsInFirst)))
     return Int(b, 0, /*bits=*/1);
-  return (firstKey < begin) | (end < firstKey + config.tile.column);
+  return (firstKey < begin) | (end < firstKey + width);
 }
 
 Attention::KeyRange WorkTiles::findKeys(const QueryTile &tile) const {

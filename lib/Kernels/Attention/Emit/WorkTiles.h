@@ -33,10 +33,11 @@ public:
                                                ValueRange)>;
   SmallVector<Value> forEach(ValueRange initial, Body body) const;
 
-  KTile getKTile(const QueryTile &tile, Int index) const;
+  /// An i1: whether the block has a work tile of this number.
+  Int hasWork(Int iteration) const;
 
-  /// An i1: whether some query of the tile does not see some key of a k-tile.
-  Int crossesEdge(const QueryTile &tile, Int firstKey) const;
+  /// `isLater` promises that `index` is not 0.
+  KTile getKTile(const QueryTile &tile, Int index, bool isLater = false) const;
 
   /// The visible keys from the work's last k-tile to its first.
   Attention::KeyRange findKeys(const QueryTile &tile) const;
@@ -49,6 +50,7 @@ public:
 
 private:
   Int countKTiles(const RowTile &at) const;
+  Int crossesEdge(const QueryTile &tile, Int firstKey, bool isLater) const;
   Int chooseSection(Int splits) const;
 
   const Geometry &geometry;

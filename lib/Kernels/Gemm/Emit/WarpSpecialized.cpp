@@ -112,18 +112,13 @@ static Value multiplyDrained(MainLoop &loop, const WorkTile &work) {
 void gemm::emitWarpSpecializedLoop(MainLoop &loop) {
   ImplicitLocOpBuilder &b = loop.b;
   int64_t consumers = loop.config.getConsumers();
-  // The barrier also keeps a consumer from waiting on the pipeline too early:
-  // an mbarrier's parity cannot tell one lap from the lap after next.
-  OrderBarrier order(b, loop.resources);
   std::unique_ptr<RasterScheduler> scheduler = loop.start();
 
-  auto compute = [&](Int iteration, const WorkTile &work, ValueRange) {
-    order.wait(iteration % 2, iteration / 2);
+  auto compute = [&](const OrderBarrier &order, const WorkTile &work) {
+    order.wait();
     loop.prefetchAuxInputs(work);
     auto multiply = [&](const MainLoop::Run &run) {
-      auto handOver = [&] {
-        emitIf(b, run.isLast, [&] { order.arrive(iteration % 2); });
-      };
+      auto handOver = [&] { emitIf(b, run.isLast, [&] { order.arrive(); }); };
       if (!loop.config.drainsKTiles())
         return multiplyOverlapped(loop, run, handOver);
       Value accumulator = multiplyDrained(loop, run);
@@ -133,7 +128,12 @@ void gemm::emitWarpSpecializedLoop(MainLoop &loop) {
     loop.store(loop.accumulate(work, multiply), work);
   };
   auto consume = [&](Int consumer) {
-    scheduler->forEach(consumer, consumers, compute);
+    // The barrier also keeps a consumer from waiting on the pipeline too early:
+    // an mbarrier's parity cannot tell one lap from the lap after next.
+    OrderBarrier order(b, loop.resources, consumer);
+    scheduler->forEach(
+        consumer, consumers,
+        [&](Int, const WorkTile &work, ValueRange) { compute(order, work); });
     loop.epilogue.finish();
   };
   auto produce = [&] {

@@ -80,7 +80,7 @@ def test_the_padding_of_a_tile_does_not_outweigh_low_scores(run):
     assert (run(a, query=10, key=-10, value=1) == 1).all()
 
 
-@pytest.mark.parametrize("schedule", ["", "split_k = 2"])
+@pytest.mark.parametrize("schedule", ["", "split_k = 2", "tile = [128, 32, 64]"])
 @each_device
 def test_huge_scores_stay_finite(run, schedule):
     a = Attention(1, 1, 1, 2, 300, scale=1.0, schedule=schedule)
@@ -186,12 +186,16 @@ def test_the_error_is_at_most_twice_cudnn_s(dtype, queries, keys, size, causal):
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 @pytest.mark.parametrize("step", [-3, 0.02, 0.5, 3])
+@pytest.mark.parametrize("rows", [64, 128])
 @each_device
-def test_scores_that_rise_or_fall_from_tile_to_tile(device, dtype, step):
-    """The pivot lags, moves in each k-tile, and passes the limit of a single fma."""
+def test_scores_that_rise_or_fall_from_tile_to_tile(device, rows, dtype, step):
+    """The pivot lags, moves in each k-tile, and passes the limit of a single fma.
+
+    With 128 rows, some exponentials are made before the kernel tests for that limit.
+    """
     require(device, "sm_90a")
     a = Attention(1, 1, 1, 70, 400, 16, dtype=dtype, scale=1.0, lse=True)
-    a = replace(a, result="f32", schedule="tile = [64, 32, 16], split_k = 1")
+    a = replace(a, result="f32", schedule=f"tile = [{rows}, 32, 16], split_k = 1")
     query, key = (a.values()[name] for name in ("query", "key"))
     query[..., 0], key[..., 0] = numpy.arange(70) % 3, step * numpy.arange(400)[::-1]
     a.call(query=query, key=key).execute(device)

@@ -276,7 +276,7 @@ def _draw_schedule(rng, a):
         roles = rng.choice(["cooperative", "ping_pong"][:groups])
         keys = rng.choice([16, 32, 48] if groups == 3 else [32, 48, 64, 80])
         pins += [tile(64 * groups, keys, a.size), f"warps = [{4 * groups}, 1]"]
-        pins += [f"roles = {roles}", f"stages = {rng.randint(2, 4)}"]
+        pins += [f"roles = {roles}", f"stages = {rng.randint(1, 4)}"]
     else:
         warps = rng.choice([1, 2, 4, 8])
         pins += ["instruction = mma_sync"] * (a.chip == "sm_90a")
@@ -378,6 +378,15 @@ def pinned():
         schedule = f"{tile(queries, keys, size)}, roles = {roles}"
         a = Attention(1, 2, 1, 200, 370, size, schedule=schedule, options=ONE_SM)
         yield f"{queries}x{keys}-{roles}", replace(a, corner="lower_right", lse=True)
+    # Only the first k-tile is masked, unless the tile has more queries than keys.
+    a = Attention(1, 2, 1, 330, 300, 16, corner="upper_left", options=ONE_SM)
+    for queries, keys in ((128, 128), (64, 128), (128, 64)):
+        diagonal = replace(a, schedule=tile(queries, keys, 16), key_lengths=(290,))
+        yield f"{queries}x{keys}-diagonal", diagonal
+    # A thread's part of a row takes two words of mask bits.
+    yield "wide-window", replace(a, window=150, schedule=tile(128, 208, 16))
+    schedule = f"{tile(128, 64, 16)}, roles = ping_pong, stages = 1"
+    yield "one-stage", replace(a, schedule=schedule)
     # The blocks of a cluster take two heads of a group, or else two tiles of queries.
     schedule = f"{tile(64, 48, 40)}, cluster = [2, 1]"
     a = Attention(2, 4, 2, 150, 170, 40, schedule=schedule, options={"sm_count": 4})
