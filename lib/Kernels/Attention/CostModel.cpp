@@ -159,6 +159,11 @@ static Pace predictPace(const Config &s, const Constants &c, const Work &work,
                                                    : c.attentionCopyShare);
   if (edits && !s.inputStages && !p.stagedInputs.empty())
     busy += c.attentionLatency / blocks;
+  // TMA is slow on rows that end inside a sector of L2.
+  constexpr int64_t kSectorBytes = 32;
+  if (s.load == CopyKind::TMA &&
+      p.headSize * getByteWidth(p.stored) % kSectorBytes)
+    loading += c.attentionOddRow * keys / double(s.getClusterSize());
   if (s.load == CopyKind::TMA && p.pageSize)
     loading += c.attentionBand * keys / double(s.getBandKeys());
 

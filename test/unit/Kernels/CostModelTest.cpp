@@ -86,7 +86,7 @@ TEST(CostModelTest, CalibrationReachesEachConstantOfAttention) {
   TestOp hopper(getAttention(1024, 8192, "causal upper_left")),
       ampere(getAttention(1, 8192), "sm_80");
   TestOp masked(R"(
-!x = memref<8x16x4096x64xf16>
+!x = memref<8x16x4096x40xf16>
 func.func @f(%q: !x, %k: !x, %v: !x, %o: !x, %mask: memref<1x1x4096x4096xf16>) {
   tensorcore.attention ins(%q, %k, %v : !x, !x, !x) outs(%o : !x) bias(%mask : memref<1x1x4096x4096xf16>)
   return

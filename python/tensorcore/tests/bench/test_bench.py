@@ -145,7 +145,7 @@ def test_no_shape_is_in_two_of_the_benchmarks_the_fit_and_the_held_out():
     assert Counter(w["group"] for w in swept) == {
         "fit": 47,
         "held-out": 12,
-        "fit-attention": 44,
+        "fit-attention": 54,
         "held-out-attention": 20,
     }
     benchmarks = set(map(shape, workloads.load(workloads.DEFAULT_LIST)))
