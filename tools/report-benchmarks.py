@@ -20,8 +20,10 @@ HEAD = """\
 
 # Every workload
 
-From `tc-bench --tune` on {gpu}. A ratio is the best peer's time over ours, so above 1
-tensorcore is faster. [Benchmarks](benchmarks.md) gives the peers and the method.
+From `tc-bench`, on {gpu}
+unless a group names another card. A ratio is the best peer's time over ours, so above 1
+tensorcore is faster. The last column is from `--tune`, where a run had that flag.
+[Benchmarks](benchmarks.md) gives the peers and the method.
 
 ![The ratio of each workload]({chart})
 
@@ -39,43 +41,50 @@ WIN, LOSS = "#1f77b4", "#d95f02"
 class Row:
     name: str
     ratio: float
-    tuned: float
+    tuned: float | None
     # The best peer and both times. The row of a group's mean has none.
     times: tuple[str, ...] = ()
 
 
 def read_rows(logs: list[Path]) -> tuple[str, list[Row]]:
-    """Returns the GPU's name, and the rows of each group's mean and workloads.
+    """Returns the first group's GPU, and the rows of each mean and workload.
 
     Logs that leave out a workload or a peer are refused, since they would flatter us.
     """
     lines = [json.loads(line) for log in logs for line in log.read_bytes().splitlines()]
     logged = {line["id"]: line for line in lines}
-    gpus = {line["gpu"] for line in lines}
-    if len(logged) < len(lines) or len(gpus) > 1:
-        raise ValueError("the logs repeat a workload, or are from several cards")
+    if len(logged) < len(lines):
+        raise ValueError("the logs repeat a workload")
     groups: dict[str, list[Row]] = {}
+    gpus: dict[str, str] = {}
     for workload in map(json.loads, WORKLOADS.read_bytes().splitlines()):
         name = workload["id"]
         line = logged.get(name, {})
-        if not line.get("tuned_ratio") or line.get("left_out"):
-            raise ValueError(f"{name} has no tuned ratio against all of its peers")
+        if not line.get("ratio") or line.get("left_out"):
+            raise ValueError(f"{name} has no ratio against all of its peers")
+        if gpus.setdefault(workload["group"], line["gpu"]) != line["gpu"]:
+            raise ValueError(f"the group {workload['group']} is from several cards")
         us, peer = line["us"], line["best_peer"]
         times = peer, f"{us[peer]:.1f}", f"{us['tensorcore']:.1f}"
-        row = Row(name, line["ratio"], line["tuned_ratio"], times)
+        row = Row(name, line["ratio"], line.get("tuned_ratio"), times)
         groups.setdefault(workload["group"], []).append(row)
-    rows = []
+    usual, rows = next(iter(gpus.values())), []
     for group, members in groups.items():
         mean = statistics.geometric_mean(row.ratio for row in members)
-        tuned = statistics.geometric_mean(row.tuned for row in members)
-        rows += [Row(group, mean, tuned), *members]
-    return gpus.pop(), rows
+        ratios = [row.tuned for row in members if row.tuned]
+        tuned = (
+            statistics.geometric_mean(ratios) if len(ratios) == len(members) else None
+        )
+        card = "" if gpus[group] == usual else f", on {gpus[group].partition(',')[0]}"
+        rows += [Row(group + card, mean, tuned), *members]
+    return usual, rows
 
 
 def format_row(row: Row) -> str:
-    cells = [row.name, *row.times, f"{row.ratio:.3f}", f"{row.tuned:.3f}"]
+    cells = [row.name, *row.times, f"{row.ratio:.3f}"]
+    cells.append(f"{row.tuned:.3f}" if row.tuned else "")
     if not row.times:
-        cells = [f"**{cell}**" for cell in cells]
+        cells = [cell and f"**{cell}**" for cell in cells]
         cells[1:1] = [""] * 3
     return f"| {' | '.join(cells)} |"
 
@@ -106,7 +115,8 @@ def draw(gpu: str, rows: list[Row]) -> str:
         left, right = sorted((PAR, place(row.ratio)))
         color = WIN if row.ratio >= 1 else LOSS
         add("rect", x=left, y=y + 2, width=right - left, height=ROW - 4, fill=color)
-        add("circle", cx=place(row.tuned), cy=y + ROW // 2, r=2.5)
+        if row.tuned:
+            add("circle", cx=place(row.tuned), cy=y + ROW // 2, r=2.5)
     return tostring(svg, encoding="unicode") + "\n"
 
 

@@ -46,11 +46,20 @@ def test_each_workload_is_shown_and_a_loss_too(checkout, lines, tmp_path):
     }
 
 
+def test_a_group_may_be_untuned_and_from_another_card(checkout, lines, tmp_path):
+    for line in lines:
+        if line["group"] == "conv":
+            line |= {"gpu": "another, with a version", "tuned_ratio": None}
+    page = report(checkout, lines, tmp_path).stdout
+    assert "| **conv, on another** |  |  |  | **2.000** |  |" in page
+    assert "| **conv-backward** |  |  |  | **2.000** | **4.000** |" in page
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"id": "another"}, "has no tuned ratio"),
-        ({"tuned_ratio": None}, "has no tuned ratio"),
+        ({"id": "another"}, "has no ratio"),
+        ({"ratio": None}, "has no ratio"),
         ({"left_out": ["inductor"]}, "against all of its peers"),
         ({"gpu": "another"}, "several cards"),
         ({"id": "square-4096"}, "repeat a workload"),
