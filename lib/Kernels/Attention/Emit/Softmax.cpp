@@ -14,6 +14,8 @@ static constexpr double kLog2E = llvm::numbers::log2e;
 /// by more becomes the pivot, whose P is a power of two and so is not rounded.
 static constexpr int64_t kMarginBits = 3;
 static constexpr double kMargin = kMarginBits / kLog2E;
+/// A huge pivot plus the margin may round up, but at most by the margin again.
+static constexpr int64_t kHeadroomBits = 2 * kMarginBits;
 
 /// One `fma` scales a score and subtracts the scaled pivot. The rounding of the
 /// latter cancels in the quotient, but grows with it until a P overflows. A
@@ -72,7 +74,7 @@ static Real getShift(const ScoreReader &reader) {
                  : launch.geometry.keys;
   Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(keys));
   return {b, b.createOrFold<arith::SIToFPOp>(
-                 b.getF32Type(), Value(Int(b, zeros) - (33 + kMarginBits)))};
+                 b.getF32Type(), Value(Int(b, zeros) - (33 + kHeadroomBits)))};
 }
 
 Softmax::Softmax(const ScoreReader &reader)
@@ -230,6 +232,7 @@ Softmax::Total Softmax::getTotal(ValueRange state, size_t row) const {
 }
 
 Real Softmax::weigh(Real score, Real pivot) const {
-  return raiseTwo(problem,
-                  (score - makeFinite(pivot)).min(kMargin).fma(kLog2E, shift));
+  return raiseTwo(problem, (score - makeFinite(pivot))
+                               .min(kHeadroomBits / kLog2E)
+                               .fma(kLog2E, shift));
 }

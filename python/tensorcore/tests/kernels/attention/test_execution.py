@@ -90,6 +90,16 @@ def test_huge_scores_stay_finite(run, schedule):
     numpy.testing.assert_array_equal(output, a.values()["value"][:, :, [-1, 0]])
 
 
+@each_device
+def test_huge_values_stay_finite_where_a_pivot_s_margin_rounds_up(run):
+    a = Attention(1, 1, 1, 1, 255, 16, dtype="bf16", scale=1.0)
+    a = replace(a, schedule="tile = [64, 32, 16], split_k = 1")
+    query, key = numpy.zeros(16), numpy.zeros((a.keys, 16))
+    # The last k-tile has scores of 2^25, and the others have the next f32.
+    query[:2], key[:, 0], key[:224, 1] = (2**13, 2), 2**12, 2
+    assert (run(a, query=query, key=key, value=2.0**127) == 2.0**127).all()
+
+
 @pytest.mark.parametrize("schedule", ["roles = ping_pong", "split_k = 3"])
 @each_device
 def test_two_runs_give_the_same_bits(device, schedule):
