@@ -1,11 +1,11 @@
 //===- WarpSpecialized.cpp - Attention on wgmma ---------------------------===//
 //
 // A k-tile issues its QK^T together with the PV of the k-tile before. It finds
-// its maxima while the tensor cores finish that, and makes its exponentials
-// while they serve the other warpgroups:
+// its maxima and its first exponentials while the tensor cores finish that, and
+// makes the others while they serve the other warpgroups:
 //
-//   tensor cores   QK j   PV j-1                    QK j+1   PV j
-//   threads               maxima j   exponentials j          maxima j+1
+//   tensor cores   QK j   PV j-1                          QK j+1   PV j
+//   threads               maxima j, first exps j   exps j          maxima j+1
 //
 // A work tile's last PV goes with the first QK^T of the next work tile, which
 // runs while the results are written.
