@@ -14,8 +14,6 @@ static constexpr double kLog2E = llvm::numbers::log2e;
 /// by more becomes the pivot, whose P is a power of two and so is not rounded.
 static constexpr int64_t kMarginBits = 3;
 static constexpr double kMargin = kMarginBits / kLog2E;
-/// A huge pivot plus the margin may round up, but at most by the margin again.
-static constexpr int64_t kHeadroomBits = 2 * kMarginBits;
 
 /// One `fma` scales a score and subtracts the scaled pivot. The rounding of the
 /// latter cancels in the quotient, but grows with it until a P overflows. A
@@ -74,7 +72,7 @@ static Real getShift(const ScoreReader &reader) {
                  : launch.geometry.keys;
   Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(keys));
   return {b, b.createOrFold<arith::SIToFPOp>(
-                 b.getF32Type(), Value(Int(b, zeros) - (33 + kHeadroomBits)))};
+                 b.getF32Type(), Value(Int(b, zeros) - (33 + kMarginBits)))};
 }
 
 Softmax::Softmax(const ScoreReader &reader)
@@ -97,12 +95,14 @@ public:
       : softmax(softmax), b(softmax.b), scores(scores), p(scores.values),
         earlier(state.take_front(softmax.rows)) {
     for (auto [row, value] : llvm::enumerate(earlier)) {
-      Real before(b, value), limit = before + kMargin;
+      Real before(b, value);
+      // A difference is exact where a huge pivot plus the margin would round.
+      auto passes = [&](Real top) { return top - before > kMargin; };
       Real top = p.reduceRow(row, getLarger) * scores.factor;
       // The vote takes each thread's own maximum, so it awaits no exchange.
-      changes = changes | (top > limit) | isLarge(before);
+      changes = changes | passes(top) | isLarge(before);
       top = Fragment::reduceLanes(top, getLarger);
-      pivots.push_back(before.unless(top > limit, top));
+      pivots.push_back(before.unless(passes(top), top));
     }
   }
 
@@ -232,7 +232,6 @@ Softmax::Total Softmax::getTotal(ValueRange state, size_t row) const {
 }
 
 Real Softmax::weigh(Real score, Real pivot) const {
-  return raiseTwo(problem, (score - makeFinite(pivot))
-                               .min(kHeadroomBits / kLog2E)
-                               .fma(kLog2E, shift));
+  return raiseTwo(problem,
+                  (score - makeFinite(pivot)).min(kMargin).fma(kLog2E, shift));
 }
