@@ -266,8 +266,7 @@ LogicalResult simt::emitRows(ImplicitLocOpBuilder &b, Operation *op,
   const RowOp *lead = llvm::find_if(
       rowOps, [](const RowOp &s) { return !s.combiners.empty(); });
   if (lead == rowOps.end() ||
-      lead->nest.loops.back().size.getConstant().value_or(INT64_MAX) >
-          host::FusedOp::kMaxColumns)
+      lead->nest.loops.back().size.getConstant().value_or(INT64_MAX) > 16384)
     return op->emitOpError("needs a reduction along short, static rows");
   emitIf(b, lead->nest.hasWork(b),
          [&] { RowKernel(b, rowOps, *lead, buffers).emit(op); });

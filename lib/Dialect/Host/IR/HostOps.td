@@ -49,20 +49,36 @@ def Host_LaunchOp : Host_Op<"launch", [AttrSizedOperandSegments,
   }];
 }
 
-def Host_FusedOp : Host_Op<"fused", [NoTerminator, NoRegionArguments,
-                                     SingleBlock, RecursiveMemoryEffects]> {
-  let summary = "A group of linalg ops that share one row-wise kernel";
-  let description = [{
-    All ops in the region loop over the same rows, and some then loop over the
-    same static number of columns. An array that one op writes is written by no
-    other op, and is read only by later ops, at the same indices.
-  }];
+class Host_GroupOp<string mnemonic> : Host_Op<mnemonic, [
+    NoTerminator, NoRegionArguments, SingleBlock, RecursiveMemoryEffects]> {
   let regions = (region SizedRegion<1>:$ops);
-  let assemblyFormat = "attr-dict-with-keyword $ops";
-  let extraClassDeclaration = [{
-    /// The longest row that fits in the registers of one CTA.
-    static constexpr int64_t kMaxColumns = 16384;
+}
+
+def Host_FusedOp : Host_GroupOp<"fused"> {
+  let summary = "Ops that share one loop nest, and so one SIMT kernel";
+  let description = [{
+    The group's loops have the given `sizes`. A `linalg.fill` in the region gives
+    the initial value of a later op's result. Every other op has one of `maps`,
+    from the group's loops to its own, and is repeated along the loops that its
+    map lacks. All reductions reduce the same loops, which are the *columns*. The
+    other loops enumerate the *rows*.
+
+    An element that one op writes is written by no other op, and is accessed
+    only in the same iteration.
   }];
+  let arguments = (ins DenseI64ArrayAttr:$sizes, AffineMapArrayAttr:$maps);
+  let assemblyFormat = "attr-dict-with-keyword $ops";
+}
+
+def Host_MergedOp : Host_GroupOp<"merged"> {
+  let summary = "Independent ops that share one launch";
+  let description = [{
+    No op in the region writes an element that another one accesses. The ops
+    are all SIMT ops, or all belong to one kernel family. Each SIMT op gets a
+    range of the launch's blocks. One that needs several launches, or chooses
+    among kernels at run time, is launched separately.
+  }];
+  let assemblyFormat = "attr-dict-with-keyword $ops";
 }
 
 def Host_RequireOp : Host_Op<"require"> {

@@ -124,8 +124,7 @@ static std::optional<RowGroup> startGroup(Operation *candidate) {
       }))
     return std::nullopt;
   RowGroup group{op.getNumLoops() - 1, op.getStaticLoopRanges().back()};
-  if (group.columns < 2 || group.columns > host::FusedOp::kMaxColumns ||
-      !group.add(op))
+  if (group.columns < 2 || group.columns > 16384 || !group.add(op))
     return std::nullopt;
   return group;
 }
@@ -165,8 +164,10 @@ static void groupRows(Block &block) {
                                            llvm::IsaPred<linalg::FillOp>))
       continue;
     OpBuilder b(last);
-    Block *body =
-        b.createBlock(&host::FusedOp::create(b, ops[first]->getLoc()).getOps());
+    Block *body = b.createBlock(&host::FusedOp::create(b, ops[first]->getLoc(),
+                                                       ArrayRef<int64_t>(),
+                                                       b.getArrayAttr({}))
+                                     .getOps());
     for (size_t index : llvm::seq(first, next))
       ops[index]->moveBefore(body, body->end());
   }
