@@ -6,12 +6,12 @@ Usage: tools/report-benchmarks.py LOG.jsonl... --chart CHART.svg > PAGE.md
 
 import argparse
 import json
-import math
 import statistics
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, tostring
+
+from ratio_chart import Bar, draw_chart
 
 WORKLOADS = Path(__file__).parents[1] / "python/tensorcore/bench/workloads.jsonl"
 
@@ -30,11 +30,6 @@ tensorcore is faster. The last column is from `--tune`, where a run had that fla
 | Workload | Best peer | Its µs | Our µs | Ratio | Tuned |
 |---|---|--:|--:|--:|--:|\
 """
-
-# The chart's dimensions are in pixels. Its axis is logarithmic, with ratio 1 at PAR.
-ROW, NAMES, PAR, OCTAVE, WIDTH = 14, 230, 420, 170, 800
-TICKS = (0.5, 0.7, 1, 1.4, 2, 3, 4)
-WIN, LOSS = "#1f77b4", "#d95f02"
 
 
 @dataclass
@@ -90,34 +85,9 @@ def format_row(row: Row) -> str:
 
 
 def draw(gpu: str, rows: list[Row]) -> str:
-    height = ROW * (len(rows) + 4)
-    svg = Element("svg", xmlns="http://www.w3.org/2000/svg")
-    svg.set("viewBox", f"0 0 {WIDTH} {height}")
-    svg.set("style", "font: 11px sans-serif")
-
-    def add(tag: str, text: str | None = None, **given: object) -> None:
-        attributes = {name.replace("_", "-"): str(v) for name, v in given.items()}
-        SubElement(svg, tag, attributes).text = text
-
-    def place(ratio: float) -> int:
-        return round(min(max(PAR + OCTAVE * math.log2(ratio), NAMES), WIDTH - 4))
-
-    add("rect", width=WIDTH, height=height, fill="white")
     title = f"Speed against the best peer, on {gpu}. Bars: untuned. Dots: tuned."
-    add("text", title, x=WIDTH // 2, y=ROW, text_anchor="middle")
-    for tick in TICKS:
-        x, color = place(tick), "black" if tick == 1 else "#ddd"
-        add("text", str(tick), x=x, y=2.6 * ROW, text_anchor="middle")
-        add("line", x1=x, x2=x, y1=3 * ROW, y2=height - ROW, stroke=color)
-    for y, row in zip(range(3 * ROW, height, ROW), rows, strict=False):
-        weight = "normal" if row.times else "bold"
-        add("text", row.name, x=8 if row.times else 2, y=y + 10, font_weight=weight)
-        left, right = sorted((PAR, place(row.ratio)))
-        color = WIN if row.ratio >= 1 else LOSS
-        add("rect", x=left, y=y + 2, width=right - left, height=ROW - 4, fill=color)
-        if row.tuned:
-            add("circle", cx=place(row.tuned), cy=y + ROW // 2, r=2.5)
-    return tostring(svg, encoding="unicode") + "\n"
+    bars = [Bar(row.name, row.ratio, not row.times, row.tuned) for row in rows]
+    return draw_chart(title, bars)
 
 
 def main() -> None:

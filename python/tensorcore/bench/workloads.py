@@ -119,13 +119,15 @@ def load(path: Path) -> list[Workload]:
     return list(workloads.values())
 
 
-def select(workloads: list[Workload], names: Sequence[str]) -> list[Workload]:
+def select(
+    workloads: list[Workload], names: Sequence[str], noun: str = "workload"
+) -> list[Workload]:
     """Returns the workloads whose id or group is in `names`, or all if it is empty."""
     groups = dict.fromkeys(w["group"] for w in workloads)
     for name in names:
         if name not in groups and all(w["id"] != name for w in workloads):
             raise Error(
-                f"no workload or group is called '{name}'; "
+                f"no {noun} or group is called '{name}'; "
                 f"the groups are: {', '.join(groups)}"
             )
     return [w for w in workloads if not names or {w["id"], w["group"]} & {*names}]

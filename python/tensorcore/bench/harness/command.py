@@ -1,4 +1,4 @@
-"""The command-line handling that `tc-bench` and the sweep share."""
+"""The command-line handling that the benchmarks and the sweep share."""
 
 import argparse
 import contextlib
@@ -96,10 +96,12 @@ def require_gpu() -> str:
 
 
 @contextlib.contextmanager
-def open_log(path: Path | None) -> Iterator[Callable[[dict[str, Any]], None]]:
+def open_log(
+    path: Path | None, mode: str = "w"
+) -> Iterator[Callable[[dict[str, Any]], None]]:
     """Yields a function that writes a line at once, so an aborted run keeps its log."""
     try:
-        log = (path or Path(os.devnull)).open("w", encoding="utf-8")
+        log = (path or Path(os.devnull)).open(mode, encoding="utf-8")
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror}") from None
     with log:

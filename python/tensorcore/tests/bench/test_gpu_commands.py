@@ -58,3 +58,19 @@ def test_the_sweep_takes_listed_schedules_or_else_candidates(tmp_path):
         assert record["right"]
         assert record["schedule"] in record["source"]
         assert record["target"]["chip"] == "sm_90a"
+
+
+@pytest.mark.timeout(600, method="thread")
+def test_stock_models_are_raced():
+    from tensorcore.bench.models import race, workers
+    from tensorcore.tests.bench.test_model_races import tiny
+
+    models = [tiny("llama1b-decode-1"), tiny("llama1b-4l-train")]
+    rules = race.Rules(profile=True)
+    decode, train = workers.run(models, rules, jobs=2, gib=80, timeout=400)
+    assert (decode.void, train.void) == ([], [])
+    assert (decode.graphs, train.graphs) == (True, False)
+    for outcome in (decode, train):
+        assert outcome.ratio() > 0
+        assert all(outcome.launches[name] > 1 for name in outcome.us)
+        assert set(outcome.kernels) == {"tensorcore", "inductor"}

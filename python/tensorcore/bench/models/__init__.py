@@ -1,0 +1,1 @@
+"""Races stock models from transformers and timm under `torch.compile`."""

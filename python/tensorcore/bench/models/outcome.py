@@ -1,0 +1,71 @@
+"""The outcome of one model's race, and its formatting."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tensorcore.bench.harness.report import OURS, Outcome, log_error
+
+EAGER = "eager"
+# A kernel's name, its launches in one step, and their microseconds in all.
+Kernel = tuple[str, int, float]
+
+# Our error may be this many times the peer's.
+_SLACK = 3
+# No contender's error may be larger. A result of zeros has the error 1.
+_MAX_ERROR = 0.5
+_PRINTED_KERNELS = 8
+
+
+@dataclass
+class ModelOutcome(Outcome):
+    """Each dictionary is by contender, except `left`. The log has the same fields."""
+
+    errors: dict[str, float] = field(default_factory=dict)
+    no_graph_us: dict[str, float] = field(default_factory=dict)
+    no_guards_us: dict[str, float] = field(default_factory=dict)
+    compile_s: dict[str, float] = field(default_factory=dict)
+    peak_mib: dict[str, int] = field(default_factory=dict)
+    launches: dict[str, int] = field(default_factory=dict)
+    kernels: dict[str, list[Kernel]] = field(default_factory=dict)
+    # Whether the times in `us` are those of CUDA graphs.
+    graphs: bool = False
+    # How often the back end's report gave each reason for leaving an op to Inductor.
+    left: dict[str, int] = field(default_factory=dict)
+
+    def judge(self, tolerance: float) -> None:
+        """Voids the ratio if a contender is too far from eager PyTorch."""
+        peers = [error for name, error in self.errors.items() if name != OURS]
+        for name, error in self.errors.items():
+            limit = _MAX_ERROR
+            if name == OURS and peers:
+                limit = min(limit, max(tolerance, _SLACK * peers[0]))
+            if not error <= limit:
+                self.void.append(f"{name} has the error {error:.1e}, over {limit:.1e}")
+
+    def log_line(self) -> dict[str, Any]:
+        line = {"id": self.id, "ratio": self.ratio()} | vars(self)
+        line["errors"] = {name: log_error(x) for name, x in self.errors.items()}
+        return {key: x for key, x in line.items() if x not in (None, [], {})}
+
+    def __str__(self) -> str:
+        verdict = f"ratio {ratio:.3f}" if (ratio := self.ratio()) else "no ratio"
+        if self.void:
+            verdict = f"void: {'; '.join(self.void)}"
+        lines = [f"{self.id:22} {verdict}"]
+        figures: list[tuple[str, dict[str, Any]]] = [
+            ("{:.0f} us", self.us),
+            ("{:.0f} with no graph", self.no_graph_us if self.graphs else {}),
+            ("{:.0f} with no guards", self.no_guards_us),
+            ("{} launches", self.launches),
+            ("{} MiB", self.peak_mib),
+            ("compiled in {:.0f} s", self.compile_s),
+            ("error {:.1e}", self.errors),
+        ]
+        for name in self.compile_s:
+            cells = [text.format(by[name]) for text, by in figures if name in by]
+            lines.append(f"  {name:12} {', '.join(cells)}")
+            lines += [
+                f"    {us:8.0f} us {count:4} x {kernel[:70]}"
+                for kernel, count, us in self.kernels.get(name, [])[:_PRINTED_KERNELS]
+            ]
+        return "\n".join(lines)
