@@ -2,6 +2,7 @@
 
 #include "Bench/Benchmark.h"
 #include "Schedule/KernelFamily.h"
+#include "Schedule/Siblings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -14,7 +15,7 @@ void OperationCount::count(func::FuncOp function, Observations &observations) {
     double rate = succeeded(family->analyze())
                       ? family->getFlopsPerCycle()
                       : double(family->target.card.flopsPerCycle);
-    ImplicitLocOpBuilder b(op.getLoc(), op);
+    ImplicitLocOpBuilder b(op.getLoc(), getLaunchRoot(op));
     observations.insert(
         b, op.getLoc(), Value(family->emitMultiplyAdds(b)),
         [this, rate](runtime::Device &, ArrayRef<TcArray> values) {

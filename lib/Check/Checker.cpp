@@ -79,8 +79,9 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
     checked.sources.resize(operands.size());
     // Fused ops run as one kernel, after which the result of each op is still
     // in memory.
-    Operation *kernel =
-        isa<host::FusedOp>(op->getParentOp()) ? op->getParentOp() : op;
+    Operation *kernel = isa<host::FusedOp, host::MergedOp>(op->getParentOp())
+                            ? op->getParentOp()
+                            : op;
     OpBuilder b(op);
     for (bool late : {false, true}) {
       auto numbers = llvm::filter_to_vector(

@@ -42,6 +42,13 @@ public:
   Epilogue(ImplicitLocOpBuilder &b, const Resources &resources,
            StagedArray result, Value map);
 
+  /// A copy that shares the staging buffers, and stores to another result.
+  Epilogue withResult(StagedArray other, Value otherMap) const {
+    Epilogue copy = *this;
+    std::tie(copy.result, copy.map) = std::tie(other, otherMap);
+    return copy;
+  }
+
   /// Stores the elements of a tile that lie before `end`.
   void store(Value accumulator, const TileAddress &address, BasicCoord<Int> end,
              Compute compute) const;
@@ -53,6 +60,8 @@ public:
   SmallVector<StagedArray, 2> auxInputs, auxOutputs;
   Segments segments = {};
   bool clipped = false, down = false, gated = false;
+  /// How many subtiles, side by side, `Compute` takes as one.
+  int64_t together = 1;
 
 private:
   ImplicitLocOpBuilder &b;

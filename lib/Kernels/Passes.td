@@ -5,19 +5,37 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar kPriceOptions = [
+  Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
+         "The max bytes of workspace that a merged launch may need">,
+  Option<"batchInvariant", "batch-invariant", "bool", "false",
+         "Price only schedules that keep each row's bits independent of M">,
+  Option<"calibration", "calibration", "std::string", "",
+         "A file of the cost model's constants">
+];
+
 def PairGemmsPass : Pass<"tensorcore-pair-products", "ModuleOp"> {
   let summary = "Merges the two GEMMs of a gated layer into one `gemm`";
   let description = [{
     This pass works on memrefs. If the result of one GEMM is read only by the
     epilogue of another, its weight becomes the `paired_b` of that other GEMM.
-    The two must share `a`, one kernel must be able to compute both, and that
-    kernel must have enough tiles to fill the GPU.
+    The two must share `a`, one kernel must be able to compute both, and the
+    cost model must predict that kernel to be faster than the two.
   }];
-  let options = [
-    Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",
-           "The max bytes that a gated GEMM's repacked operands may take">
-  ];
+  let options = kPriceOptions;
   let dependentDialects = ["arith::ArithDialect"];
+}
+
+def MergeSiblingsPass : Pass<"tensorcore-merge-siblings", "ModuleOp"> {
+  let summary = "Gives GEMMs that share `a` one launch";
+  let description = [{
+    This pass works on memrefs. It moves up to four GEMMs that read the same
+    `a`, such as those for q, k and v, into one `tc_host.merged`, if the cost
+    model predicts that to be faster. Each keeps its own weights, width,
+    epilogue and destination. The first holds the schedule for all of them.
+  }];
+  let options = kPriceOptions;
+  let dependentDialects = ["host::HostDialect"];
 }
 
 def LayOutConvolutionsPass

@@ -48,8 +48,12 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
   passes.addPass(createExpandOpsPass());
   passes.addPass(createResolvePrecisionPass(
       {options.getPrecision(), options.preferredType}));
-  if (options.fuse)
-    passes.addPass(createPairGemmsPass({options.workspaceLimit}));
+  if (options.fuse) {
+    passes.addPass(createPairGemmsPass(
+        {options.workspaceLimit, options.batchInvariant, options.calibration}));
+    passes.addPass(createMergeSiblingsPass(
+        {options.workspaceLimit, options.batchInvariant, options.calibration}));
+  }
 }
 
 void tensorcore::buildVariantStage(OpPassManager &passes,

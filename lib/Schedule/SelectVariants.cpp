@@ -2,6 +2,7 @@
 
 #include "Schedule/KernelFamily.h"
 #include "Schedule/Passes.h"
+#include "Schedule/Siblings.h"
 #include "Schedule/TunedRanges.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -19,10 +20,11 @@ using namespace mlir::tensorcore;
 ScheduledOp
 tensorcore::branch(ScheduledOp op,
                    function_ref<Int(ImplicitLocOpBuilder &)> condition) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Operation *root = getLaunchRoot(op);
+  ImplicitLocOpBuilder b(op.getLoc(), root);
   auto choice = scf::IfOp::create(b, condition(b), /*withElseRegion=*/true);
-  op->moveBefore(choice.thenYield());
-  return cast<ScheduledOp>(choice.getElseBodyBuilder().clone(*op));
+  root->moveBefore(choice.thenYield());
+  return getLaunchedOps(choice.getElseBodyBuilder().clone(*root)).front();
 }
 
 ScheduledOp KernelFamily::splitAt(Extent extent, int64_t last) const {

@@ -4,6 +4,7 @@
 
 #include "Analysis/Alignment.h"
 #include "Builder/ArrayTypes.h"
+#include "Schedule/Siblings.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -23,8 +24,9 @@ IsolatedOp::IsolatedOp(ScheduledOp original)
   Block *body = function.addEntryBlock();
   b.setInsertionPointToStart(body);
 
-  SetVector<Value> used(original->operand_begin(), original->operand_end());
-  getUsedValuesDefinedAbove(original->getRegions(), used);
+  Operation *root = getLaunchRoot(original);
+  SetVector<Value> used(root->operand_begin(), root->operand_end());
+  getUsedValuesDefinedAbove(root->getRegions(), used);
   IRMapping values;
   for (Value value : used) {
     Type type = value.getType();
@@ -38,7 +40,7 @@ IsolatedOp::IsolatedOp(ScheduledOp original)
       originals.push_back(value);
     }
   }
-  op = cast<ScheduledOp>(b.clone(*original, values));
+  op = getLaunchedOps(b.clone(*root, values)).front();
   func::ReturnOp::create(b);
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
   // The declared ranges stay in the original, so bounds take their place.
@@ -48,8 +50,8 @@ IsolatedOp::IsolatedOp(ScheduledOp original)
 
 bool IsolatedOp::reads(Value argument) const {
   return !isa<MemRefType>(argument.getType()) ||
-         llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
-           return use.get() == argument && readsOperand(use);
+         llvm::any_of(argument.getUses(), [](OpOperand &use) {
+           return isa<ScheduledOp>(use.getOwner()) && readsOperand(use);
          });
 }
 
@@ -58,8 +60,9 @@ std::vector<std::vector<ArrayLayout>> IsolatedOp::sample() const {
   for (Sizes sizes : family->sample()) {
     Shapes shapes;
     family->chooseShapes(sizes, shapes);
-    for (ArrayRef<OperandDim> dims : family->op.getSharedSizes())
-      shapes.settle(dims, 1);
+    for (ScheduledOp each : getLaunchedOps(getLaunchRoot(family->op)))
+      for (ArrayRef<OperandDim> dims : each.getSharedSizes())
+        shapes.settle(dims, 1);
     calls.push_back(layOut(shapes));
   }
   return calls;

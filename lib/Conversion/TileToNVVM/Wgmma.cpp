@@ -17,7 +17,7 @@ class Descriptors {
 public:
   Descriptors(Thread &t, TypedValue<BufferType> buffer, bool kMajor, Int first)
       : tile(buffer.getType().getTile()), layout(tile.getLayout()),
-        kMajor(kMajor), low(t.b, 0) {
+        kMajor(kMajor), low(t.b, 0), high(tile.getDescriptor(kMajor) >> 32) {
     auto toInt = [&](Value pointer) {
       return Int(t.b, LLVM::PtrToIntOp::create(t.b, t.b.getI32Type(), pointer));
     };
@@ -33,9 +33,11 @@ public:
   }
 
   Int get(Coord at) const {
-    return (low + getBytes(at) / kVectorBytes).cast(64) |
-           int64_t(tile.getDescriptor(kMajor) >> 32 << 32);
+    return (low + getBytes(at) / kVectorBytes).cast(64) | int64_t(high << 32);
   }
+
+  /// Makes every group of eight rows read the first, by a stride of zero.
+  void repeatRows() { high &= ~uint64_t(0x3FFF); }
 
   int64_t getK() const { return kMajor ? tile.shape.column : tile.shape.row; }
   int64_t getKBlock() const { return kBlockBytes / tile.getElementBytes(); }
@@ -51,6 +53,7 @@ private:
   Layout layout;
   bool kMajor;
   Int low;
+  uint64_t high;
 };
 } // namespace
 
@@ -77,6 +80,8 @@ LogicalResult tile::lower(Thread &t, MmaAsyncOp op) {
   BasicCoord<Int> origin = layout.apply(Index::Warp, firstWarp);
   Descriptors a(t, op.getA(), !op.getMMajor(), origin.row);
   Descriptors b(t, op.getB(), !op.getNMajor(), origin.column);
+  if (!op.getMMajor() && op.getA().getType().getRows() == kSwizzleRows)
+    a.repeatRows();
 
   bool sparse = !op.getMetadata().empty();
   int64_t spread = sparse ? 2 : 1;

@@ -5,6 +5,7 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/Tile/IR/Tile.h"
 #include "Schedule/KernelFamily.h"
+#include "Schedule/Siblings.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -20,16 +21,19 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 static LogicalResult lowerToLaunches(ScheduledOp op) {
-  if (failed(requireBuffers(op)))
-    return failure();
-  for (Region &region : op->getRegions())
-    if (!region.empty() && failed(verifyScalarOps(region.front())))
+  Operation *root = getLaunchRoot(op);
+  for (ScheduledOp each : getLaunchedOps(root)) {
+    if (failed(requireBuffers(each)))
       return failure();
+    for (Region &region : each->getRegions())
+      if (!region.empty() && failed(verifyScalarOps(region.front())))
+        return failure();
+  }
   std::unique_ptr<KernelFamily> family = KernelFamily::describe(op);
-  ImplicitLocOpBuilder b(op.getLoc(), op);
+  ImplicitLocOpBuilder b(op.getLoc(), root);
   if (!family || failed(family->emit(b)))
     return failure();
-  op.erase();
+  root->erase();
   return success();
 }
 
@@ -37,8 +41,8 @@ namespace {
 struct TensorCoreToTile
     : tensorcore::impl::TensorCoreToTilePassBase<TensorCoreToTile> {
   void runOnOperation() override {
-    SmallVector<ScheduledOp> ops;
-    getOperation().walk([&](ScheduledOp op) { ops.push_back(op); });
+    auto ops =
+        llvm::filter_to_vector(getLaunchedOps(getOperation()), leadsLaunch);
     for (ScheduledOp op : ops)
       if (failed(lowerToLaunches(op)))
         return signalPassFailure();

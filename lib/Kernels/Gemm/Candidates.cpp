@@ -117,7 +117,8 @@ struct Enumerator {
         // Small tiles take few, long k-tiles, since each has a fixed cost.
         if (m + n <= 192 || mma.sparse || problem.hasPrologue())
           tiles.push_back({{m, n}, 2 * tileK});
-        if (problem.hasPrologue())
+        if (problem.hasPrologue() ||
+            (problem.max.m <= kSwizzleRows && m + n <= 96))
           tiles.push_back({{m, n}, 4 * tileK});
         for (int64_t k = tileK; wantsShorterK(k); k /= 2)
           tiles.push_back({{m, n}, k / 2});

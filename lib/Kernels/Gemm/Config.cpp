@@ -38,7 +38,18 @@ int64_t Config::getRegisterKBlocks() const {
                              getAccumulators() <= 16 ? 8 : 4);
 }
 
+Coord Config::getLoadedTile() const {
+  const InputMatrix &a = problem[Operand::A];
+  bool repeatsRows = mma->readsShared() && !mma->sparse &&
+                     problem.max.m <= kSwizzleRows && tile.row == mma->m &&
+                     getClusterSize() == 1 && a.kMajor && !a.im2col &&
+                     !a.viaRegisters && a.count == 1;
+  return {repeatsRows ? kSwizzleRows : tile.row, tile.column};
+}
+
 Coord Config::getClusterGrid(Sizes sizes) const {
+  for (int64_t width : problem.siblingWidths)
+    (swap ? sizes.m : sizes.n) += padSibling(width) - width;
   auto count = [](int64_t size, int64_t side) {
     return std::max<int64_t>(1, llvm::divideCeilSigned(size, side));
   };
@@ -80,7 +91,7 @@ SharedTile Config::getSharedTile(Operand operand) const {
           swizzle = swizzles[int(operand)];
   if (operand == Operand::C)
     return {{Segments::kRows, 8 * swizzle / bits}, bits, swizzle};
-  Coord shape{operand == Operand::A ? tile.row : tile.column,
+  Coord shape{operand == Operand::A ? getLoadedTile().row : tile.column,
               tileK / problem[operand].kPerElement};
   return {problem[operand].kMajor ? shape : shape.transpose(), bits, swizzle};
 }

@@ -65,6 +65,15 @@ struct Config : Schedule {
   /// The next ones are read meanwhile. Otherwise zero.
   int64_t getRegisterKBlocks() const;
 
+  /// The rows of A and the columns of B that a stage holds. If M is at most 8,
+  /// wgmma reads the same eight rows of A for all of its 64.
+  Coord getLoadedTile() const;
+
+  /// The columns of whole tiles that a sibling takes, along the op's N.
+  int64_t padSibling(int64_t width) const {
+    return llvm::alignTo(width, swap ? tile.row : tile.column);
+  }
+
   /// One matrix of the result in clusters' worth of tiles, and at least one.
   Coord getClusterGrid(Sizes sizes) const;
   int64_t getResidentClusters() const {

@@ -58,7 +58,7 @@ LogicalResult ContractionFamily::analyze() {
   std::swap(swapped.min.m, swapped.min.n);
   std::swap(swapped.max.m, swapped.max.n);
   describeMatrices(swapped);
-  return success();
+  return joinSiblings();
 }
 
 double ContractionFamily::getFlopsPerCycle() const {
@@ -123,7 +123,7 @@ ContractionFamily::chooseInstruction(int64_t minMatrixSize,
                       getAskedName(contraction), target.chip->name,
                       load == CopyKind::Gather ? " as it gathers" : "");
   else if (!mma.sparse && !own.hasPrologue() && !contraction.getPairedB() &&
-           ShapedType::isStaticShape(counted) &&
+           siblings.empty() && ShapedType::isStaticShape(counted) &&
            *llvm::max_element(counted) < minMatrixSize)
     choice.fallbackReason = llvm::formatv(
         "{0:$[x]} is below min-matrix-size={1}",
@@ -191,4 +191,6 @@ void ContractionFamily::describeForTuning(raw_ostream &os) const {
     describeRegion(
         os, &region == &contraction.getEpilogue() ? "epilogue" : "prologue",
         region);
+  for (const auto &sibling : siblings)
+    os << "; beside " << describeProblem(*sibling, Policy());
 }

@@ -15,6 +15,7 @@ struct Operands;
 /// arrays. A subclass says which views those are.
 class ContractionFamily : public KernelFamily {
 public:
+  bool needsSchedule() const override;
   void legalize() override;
   LogicalResult analyze() override;
   double getFlopsPerCycle() const override;
@@ -49,8 +50,17 @@ public:
   /// Requires that dynamic sizes agree, and lie in `sizes`.
   virtual LogicalResult checkSizes(ImplicitLocOpBuilder &b) const = 0;
 
+  /// Whether one kernel can compute both this op and `other`, which reads the
+  /// same `a`.
+  bool canJoin(const ContractionFamily &other) const;
+
+  /// Adds the columns of `other` to the problem, as a sibling.
+  void join(std::unique_ptr<ContractionFamily> other);
+
   mutable ContractionOp contraction;
   Problem own = {}, swapped = {};
+  /// The later ops that share this op's launch.
+  SmallVector<std::unique_ptr<ContractionFamily>, 0> siblings;
 
 protected:
   static constexpr SizeBounds kTypicalSizes{{1, 1, 64, 64},
@@ -102,6 +112,9 @@ protected:
                                  ArrayRef<StringRef> names) const;
 
 private:
+  /// Joins the other ops of the `tc_host.merged` that this op leads, if any.
+  LogicalResult joinSiblings();
+
   /// The op's pinned fields, and those that its operands dictate.
   Overrides getOverrides() const;
 
@@ -117,6 +130,9 @@ private:
 
 /// The analyzed family of a contraction, or null after an error.
 std::unique_ptr<ContractionFamily> describeContraction(ScheduledOp op);
+
+/// Whether `x` and `y` are one array, or equal views of one.
+bool isSameView(Value x, Value y);
 
 /// Whether one kernel can multiply by both the op's `b` and `paired`.
 bool runsGated(ContractionOp op, Value paired);

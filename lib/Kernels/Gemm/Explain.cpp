@@ -20,6 +20,9 @@ static void explainOrder(Operation *op, const Config &c, int64_t waves) {
             c.cluster.row, c.cluster.column, c.raster);
   if (p.mergesBatch)
     explain(op, "batch", "taken as more rows, since b is shared");
+  if (c.getLoadedTile().row < c.tile.row)
+    explain(op, "rows", "a stage holds {0} rows of {1}, which wgmma repeats",
+            c.getLoadedTile().row, kStreamNames[c.swap]);
   if (c.swap)
     explain(op, "swap",
             "the kernel computes the transpose, so the tile is N x M");

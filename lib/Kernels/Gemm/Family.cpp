@@ -6,6 +6,7 @@
 #include "Kernels/Families.h"
 #include "Kernels/Gemm/Cost/Constants.h"
 #include "Kernels/Gemm/Emit/Launch.h"
+#include <deque>
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -14,6 +15,26 @@ using namespace mlir::tensorcore::gemm;
 /// The reassociation that makes rows of all the dimensions but the last.
 static SmallVector<ReassociationIndices> joinRows(int64_t rank) {
   return {llvm::to_vector<2>(llvm::seq(rank - 1)), {rank - 1}};
+}
+
+/// Whether divisions by constants take a row of the merged batch back to its
+/// indices.
+static bool canSplitRows(ContractionOp op) {
+  ArrayRef<int64_t> inner =
+      getBufferType(op.getC()).getShape().drop_front().drop_back();
+  return llvm::all_of(
+      inner, [](int64_t size) { return 0 < size && size <= kMaxSide; });
+}
+
+/// Whether the epilogue needs any index of an element but its column.
+static bool readsRowIndices(ContractionOp op) {
+  SmallVector<Value> staged = getStagedInputs(op);
+  return llvm::any_of(op.getElementInputs(), [&](ElementInput input) {
+    AffineMap map = input.second;
+    return !(map.isIdentity() && llvm::is_contained(staged, input.first)) &&
+           llvm::any_of(llvm::seq(map.getNumDims() - 1),
+                        [&](unsigned dim) { return map.isFunctionOfDim(dim); });
+  });
 }
 
 /// A layer applied to a batch of sequences is one tall GEMM, whose tiles are
@@ -28,16 +49,8 @@ static bool canMergeBatch(ContractionOp op, const InputMatrix &b) {
     if (a.getDimSize(dim) == 1 && c.getDimSize(dim) != 1)
       return false;
 
-  SharedSizes loops = op.getLoops();
-  SmallVector<ElementInput> inputs = op.getElementInputs();
-  SmallVector<Value> staged = getStagedInputs(op);
-  llvm::erase_if(inputs, [&](ElementInput input) {
-    return input.second.isIdentity() && llvm::is_contained(staged, input.first);
-  });
-  for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 2))
-    for (OperandDim dim : loop)
-      if (llvm::is_contained(llvm::make_first_range(inputs), dim.array))
-        return false;
+  if (!canSplitRows(op) && readsRowIndices(op))
+    return false;
 
   auto isCollapsible = [&](Value array) {
     return memref::CollapseShapeOp::isGuaranteedCollapsible(
@@ -52,7 +65,9 @@ class MatrixLaunch final : public Launch {
 public:
   MatrixLaunch(const Operands &operands, const KernelFamily &family)
       : Launch(operands, [&](Extent extent) {
-          return family.emitExtent(operands.b, extent);
+          return extent == &Sizes::n
+                     ? getLoopSize(operands.b, operands.op.getLoops().end()[-2])
+                     : family.emitExtent(operands.b, extent);
         }) {
     if ((shape.groupSizes = op.getGroups()))
       shape.groups = getSize(b, shape.groupSizes, 0).cast(32);
@@ -81,7 +96,17 @@ public:
 
   SmallVector<Value> getPoint(ArrayRef<Int> batch,
                               BasicCoord<Int> at) const override {
-    return getIndices(Operand::C, batch, config.swap ? at.transpose() : at);
+    SmallVector<Value> point =
+        getIndices(Operand::C, batch, config.swap ? at.transpose() : at);
+    if (!problem.mergesBatch || !canSplitRows(op))
+      return point;
+    for (int64_t size : llvm::reverse(
+             getBufferType(op.getC()).getShape().drop_front().drop_back())) {
+      Int rows(b, point.front());
+      point.front() = rows % size;
+      point.insert(point.begin(), rows / size);
+    }
+    return point;
   }
 };
 
@@ -113,6 +138,8 @@ public:
   SizeBounds getTypicalSizes() const override { return kTypicalSizes; }
 
   Int emitExtent(ImplicitLocOpBuilder &b, Extent extent) const override {
+    if (extent == &Sizes::n && !siblings.empty())
+      return {b, sizes.max.n, 64};
     Int size(b, 1, 64);
     if (extent == (own.mergesBatch ? &Sizes::m : &Sizes::batch))
       for (ArrayRef<OperandDim> loop : llvm::drop_end(loops, 3))
@@ -173,6 +200,8 @@ public:
                                   "there are {} groups, and the limit is 2^30",
                                   count));
     }
+    for (const auto &sibling : siblings)
+      ok &= succeeded(sibling->checkSizes(b));
     return success(succeeded(checkBounds(b, kExtentNames)) && ok);
   }
 
@@ -259,9 +288,19 @@ private:
     return {hasResult, hasTerms};
   }
 
-  LogicalResult launch(ImplicitLocOpBuilder &,
+  LogicalResult launch(ImplicitLocOpBuilder &b,
                        const Operands *operands) const override {
-    return MatrixLaunch(*operands, *this).emit();
+    std::deque<MatrixLaunch> launches;
+    launches.emplace_back(*operands, *this);
+    for (const auto &sibling : siblings) {
+      FailureOr<Operands> own =
+          Operands::prepare(b, *sibling, operands->config, operands);
+      if (failed(own))
+        return failure();
+      Launch &last = launches.back();
+      last.next = &launches.emplace_back(*own, *sibling);
+    }
+    return launches.front().emit();
   }
 
   SharedSizes loops;

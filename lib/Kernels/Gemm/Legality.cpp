@@ -103,6 +103,8 @@ static void checkCopies(Rules &rules, const Config &c) {
                 "fma needs async or plain loads");
   rules.require(byTMA || c.getClusterSize() == 1,
                 "the blocks of a cluster share loads only by tma");
+  rules.require(byTMA || p.siblingWidths.empty(),
+                "sibling GEMMs share a launch only with tma loads");
   rules.require(c.store == CopyKind::TMA || c.store == CopyKind::Plain,
                 "a store is tma or plain, not {0}", c.store);
   for (Operand operand : kInputs)

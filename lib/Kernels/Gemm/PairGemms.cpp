@@ -2,12 +2,12 @@
 
 #include "Analysis/Alignment.h"
 #include "Dialect/Host/IR/Effects.h"
+#include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "Kernels/Gemm/Contraction.h"
+#include "Kernels/Gemm/Cost/Pricer.h"
 #include "Kernels/Passes.h"
 #include "Support/Source.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Interfaces/ViewLikeInterface.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_PAIRGEMMSPASS
@@ -47,40 +47,12 @@ bool gemm::affordsGating(Problem problem, int64_t workspaceLimit) {
          workspaceLimit;
 }
 
-static bool isSameView(Value x, Value y) {
-  Operation *first = x.getDefiningOp(), *second = y.getDefiningOp();
-  return x == y ||
-         (isa_and_present<ViewLikeOpInterface>(first) && second &&
-          OperationEquivalence::isEquivalentTo(
-              first, second,
-              [](Value a, Value b) { return success(isSameView(a, b)); },
-              /*markEquivalent=*/nullptr,
-              OperationEquivalence::IgnoreLocations));
-}
-
 /// Whether `op` has nothing but an epilogue, and leaves its schedule open.
 static bool hasOnlyEpilogue(GemmOp op) {
   return op->getNumOperands() ==
              3 + op.getAlso().size() + op.getExtras().size() &&
          op.getPrologue().empty() && !op.getScheduleAttr() &&
-         !op.getBoundsAttr();
-}
-
-/// A gated GEMM's K is not split, so its tiles alone must keep the card busy.
-static bool isWorthPairing(GemmOp op, int64_t workspaceLimit) {
-  constexpr Coord kSmallTile{64, 64};
-  // Scheduling reports any error later.
-  ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
-  std::unique_ptr<ContractionFamily> family = describeContraction(op);
-  if (!family || !affordsGating(family->own, workspaceLimit))
-    return false;
-  auto count = [](int64_t size, int64_t side) {
-    return double(std::max<int64_t>(1, llvm::divideCeilSigned(size, side)));
-  };
-  Sizes min = family->sizes.min;
-  return count(min.batch, 1) * count(min.m, kSmallTile.row) *
-             count(min.n, kSmallTile.column) >=
-         double(family->target.card.smCount);
+         !op.getBoundsAttr() && !isa<host::MergedOp>(op->getParentOp());
 }
 
 /// The GEMM that fills the temporary `extra` for `second` alone, if the two can
@@ -117,11 +89,12 @@ static GemmOp findPartner(GemmOp second, Value extra) {
   return fits ? first : nullptr;
 }
 
-/// Makes `second` a gated GEMM that computes `first` itself, instead of reading
-/// it as the extra at `index`.
-static void fuseIntoGated(GemmOp first, GemmOp second, unsigned index) {
-  auto inner = cast<ContractionOp>(*first), op = cast<ContractionOp>(*second);
-  Block &body = second.getEpilogue().front();
+/// Builds the gated GEMM that computes what `second` does, and computes `first`
+/// itself instead of reading it as the extra at `index`.
+static GemmOp buildGated(GemmOp first, GemmOp second, unsigned index) {
+  auto gated = cast<GemmOp>(OpBuilder(second).clone(*second));
+  auto inner = cast<ContractionOp>(*first), op = cast<ContractionOp>(*gated);
+  Block &body = gated.getEpilogue().front();
   auto b = ImplicitLocOpBuilder::atBlockBegin(first.getLoc(), &body);
   SmallVector<ElementInput> extras = op.getElementInputs();
   BlockArgument replaced = body.getArgument(1 + index);
@@ -136,15 +109,42 @@ static void fuseIntoGated(GemmOp first, GemmOp second, unsigned index) {
   body.eraseArgument(replaced.getArgNumber());
   extras.erase(extras.begin() + index);
 
-  Value temporary = first.getC();
-  second.removeExtraMapsAttr();
+  gated.removeExtraMapsAttr();
   op.setEpilogueOperands(op.getDestinations(), extras);
-  second.getPairedBMutable().assign(first.getB());
-  explain(second, "fused", "the GEMM at {0}, as the other half of a gate",
-          formatLocation(first.getLoc()));
-  for (Operation *user : llvm::to_vector(temporary.getUsers()))
-    user->erase();
-  temporary.getDefiningOp()->erase();
+  gated.getPairedBMutable().assign(first.getB());
+  return gated;
+}
+
+/// A gated GEMM has no swap and no split K, so two GEMMs can be faster.
+static bool isWorthPairing(GemmOp first, GemmOp second, GemmOp gated,
+                           Pricer &pricer) {
+  auto one = describeQuietly(first), other = describeQuietly(second),
+       both = describeQuietly(gated);
+  return one && other && both &&
+         affordsGating(both->own, pricer.policy.workspaceLimit) &&
+         isFaster(pricer.predict(*both),
+                  pricer.predict(*one) + pricer.predict(*other));
+}
+
+/// Replaces `second` and its partner with a gated GEMM, if that is faster.
+static void pairWithPartner(GemmOp second, Pricer &pricer) {
+  for (auto [index, extra] :
+       llvm::enumerate(cast<ContractionOp>(*second).getElementInputs())) {
+    auto [temporary, map] = extra;
+    GemmOp first = map.isIdentity() ? findPartner(second, temporary) : nullptr;
+    if (!first)
+      continue;
+    GemmOp gated = buildGated(first, second, index);
+    if (!isWorthPairing(first, second, gated, pricer)) {
+      gated.erase();
+      continue;
+    }
+    explain(gated, "fused", "the GEMM at {0}, as the other half of a gate",
+            formatLocation(first.getLoc()));
+    for (Operation *user : llvm::to_vector(temporary.getUsers()))
+      user->erase();
+    return temporary.getDefiningOp()->erase();
+  }
 }
 
 namespace {
@@ -152,20 +152,17 @@ struct PairGemms : tensorcore::impl::PairGemmsPassBase<PairGemms> {
   using Base::Base;
 
   void runOnOperation() override {
+    FailureOr<Policy> policy = Policy::read(getOperation(), workspaceLimit,
+                                            batchInvariant, calibration);
+    if (failed(policy))
+      return signalPassFailure();
+    Pricer pricer(*policy);
     SmallVector<GemmOp> ops;
     getOperation().walk([&](GemmOp op) { ops.push_back(op); });
     // A partner comes earlier, so no op is erased before it is visited.
-    llvm::for_each(ops, [&](GemmOp second) {
-      if (!hasOnlyEpilogue(second))
-        return;
-      for (auto [index, extra] :
-           llvm::enumerate(cast<ContractionOp>(*second).getElementInputs()))
-        if (GemmOp first = extra.second.isIdentity()
-                               ? findPartner(second, extra.first)
-                               : nullptr;
-            first && isWorthPairing(second, workspaceLimit))
-          return fuseIntoGated(first, second, index);
-    });
+    for (GemmOp second : ops)
+      if (hasOnlyEpilogue(second))
+        pairWithPartner(second, pricer);
   }
 };
 } // namespace

@@ -193,6 +193,15 @@ void gemm::describeRegions(ContractionOp op, Problem &problem) {
   }
 }
 
+void EpilogueWork::cover(const EpilogueWork &other) {
+  instructions = std::max(instructions, other.instructions);
+  for (auto field :
+       {&EpilogueWork::stagedInputs, &EpilogueWork::scatteredInputs,
+        &EpilogueWork::auxOutputs, &EpilogueWork::bytes})
+    this->*field = std::max(this->*field, other.*field);
+  narrowestBytes = std::min(narrowestBytes, other.narrowestBytes);
+}
+
 int64_t gemm::padRow(int64_t bytes) {
   return llvm::alignTo(bytes,
                        bytes >= kLongRowBytes ? kLineBytes : kVectorBytes);

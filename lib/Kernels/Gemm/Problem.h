@@ -101,6 +101,9 @@ struct EpilogueWork {
   /// Bytes per element of the result over all those arrays, and the element
   /// size of the narrowest auxiliary output.
   int64_t bytes = 0, narrowestBytes = 8;
+
+  /// Grows to what the more demanding of this and `other` needs, in each field.
+  void cover(const EpilogueWork &other);
 };
 
 /// Everything about a batch of GEMMs that matters to its schedule, in one
@@ -120,6 +123,9 @@ struct Problem : SizeBounds {
   int64_t groups, maxGroups;
   /// Whether the batch is taken as more rows of one GEMM.
   bool mergesBatch;
+  /// If sibling GEMMs share the launch, the N of each. They lie side by side
+  /// along the op's N, and each starts a tile of its own.
+  SmallVector<int64_t, 4> siblingWidths = {};
 
   // An implicit GEMM departs from the defaults of these.
 

@@ -27,7 +27,9 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
 
   if (space == NVVM::NVVMMemorySpace::Global)
     return [=](Thread &thread) {
-      transfer(thread, thread.accessGlobal(address(thread), bytes, alignment),
+      transfer(thread,
+               thread.accessGlobal(address(thread), bytes, alignment,
+                                   std::is_same_v<OpTy, LLVM::StoreOp>),
                0, bytes);
     };
   if (space != NVVM::NVVMMemorySpace::Shared)
@@ -78,7 +80,8 @@ static Behavior decodeCompareAndSwap(LLVM::AtomicCmpXchgOp op,
   auto desired = decoder.read<uint64_t>(op.getVal());
   return [=](Thread &thread) {
     constexpr size_t kBytes = sizeof(uint64_t);
-    std::byte *memory = thread.accessGlobal(address(thread), kBytes, kBytes);
+    std::byte *memory =
+        thread.accessGlobal(address(thread), kBytes, kBytes, /*writes=*/true);
     uint64_t old = 0, next = desired(thread);
     std::memcpy(&old, memory, kBytes);
     bool swaps = old == expected(thread);
@@ -110,7 +113,8 @@ static Behavior decodeAtomicAdd(LLVM::AtomicRMWOp op, Decoder &decoder) {
   auto term = decoder.read<uint64_t>(op.getVal());
   return [=](Thread &thread) {
     constexpr size_t kBytes = sizeof(uint64_t);
-    std::byte *memory = thread.accessGlobal(address(thread), kBytes, kBytes);
+    std::byte *memory =
+        thread.accessGlobal(address(thread), kBytes, kBytes, /*writes=*/true);
     uint64_t old = llvm::support::endian::read64le(memory);
     llvm::support::endian::write64le(memory, old + term(thread));
     thread.setResult(old);

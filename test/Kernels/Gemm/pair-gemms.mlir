@@ -1,15 +1,9 @@
 // DEFINE: %{chip} = sm_90a
-// DEFINE: %{sms} = 132
-// DEFINE: %{pair} = tc-opt %s --tensorcore-set-target="chip=%{chip} sm-count=%{sms}" \
+// DEFINE: %{pair} = tc-opt %s --tensorcore-set-target=chip=%{chip} \
 // DEFINE:   --tensorcore-resolve-precision --tensorcore-pair-products
 // RUN: %{pair} | FileCheck %s
 // RUN: %{pair} --tensorcore-to-linalg | FileCheck %s --check-prefix=LINALG
 
-// Two kernels can each split K, and so fill a larger card.
-// REDEFINE: %{sms} = 300
-// RUN: %{pair} | FileCheck %s --check-prefix=APART
-
-// REDEFINE: %{sms} = 132
 // REDEFINE: %{chip} = sm_80
 // RUN: %{pair} | FileCheck %s --check-prefix=APART
 
@@ -51,6 +45,45 @@ func.func @gate(%x: !x, %g: !w, %u: !w, %bias: memref<2048xf32>, %y: !y) {
     tensorcore.yield %product : f16
   }
   memref.dealloc %gate : !y
+  return
+}
+
+!row = memref<1x2048xf16>
+!tall = memref<8192x2048xf16>
+!out = memref<1x8192xf16>
+
+// One row is enough, since narrow tiles fill the card.
+// CHECK-LABEL: @one_row
+// CHECK: paired_b
+func.func @one_row(%x: !row, %g: !tall, %u: !tall, %y: !out) {
+  %gate = memref.alloc() : !out
+  tensorcore.gemm {transpose_b} ins(%x, %g : !row, !tall) outs(%gate : !out)
+  tensorcore.gemm {transpose_b} ins(%x, %u : !row, !tall) outs(%y : !out)
+    extras(%gate : !out) maps [affine_map<(m, n) -> (m, n)>] epilogue {
+  ^bb0(%acc: f32, %other: f16, %old: f16):
+    %narrow = arith.truncf %acc : f32 to f16
+    %product = arith.mulf %narrow, %other : f16
+    tensorcore.yield %product : f16
+  }
+  return
+}
+
+!long = memref<16x262144xf16>
+!small = memref<16x16xf16>
+
+// Only two GEMMs can split their K, and so fill the card.
+// CHECK-LABEL: @long_k
+// CHECK-COUNT-2: tensorcore.gemm
+func.func @long_k(%x: !long, %g: !long, %u: !long, %y: !small) {
+  %gate = memref.alloc() : !small
+  tensorcore.gemm {transpose_b} ins(%x, %g : !long, !long) outs(%gate : !small)
+  tensorcore.gemm {transpose_b} ins(%x, %u : !long, !long) outs(%y : !small)
+    extras(%gate : !small) maps [affine_map<(m, n) -> (m, n)>] epilogue {
+  ^bb0(%acc: f32, %other: f16, %old: f16):
+    %narrow = arith.truncf %acc : f32 to f16
+    %product = arith.mulf %narrow, %other : f16
+    tensorcore.yield %product : f16
+  }
   return
 }
 

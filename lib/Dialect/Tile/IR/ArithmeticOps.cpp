@@ -29,7 +29,9 @@ LogicalResult MmaAsyncOp::verify() {
   b = getNMajor() ? b.transpose() : b;
   FragmentType acc = getType();
   auto blocks = int64_t(getMetadata().size());
-  if (a.row != acc.getRows() || b.row != acc.getColumns() ||
+  bool repeatsRows = a.row == kSwizzleRows && !getMMajor() &&
+                     acc.getRows() == 16 * kWarpsPerWarpgroup;
+  if ((a.row != acc.getRows() && !repeatsRows) || b.row != acc.getColumns() ||
       (getDepth() ? getDepth() > std::min(a.column, b.column)
                   : a.column * (blocks ? 2 : 1) != b.column) ||
       (blocks && blocks * sparsity::kBlockK != b.column) ||

@@ -295,7 +295,7 @@ static double predictEnergy(const Call &call, double bytesMoved) {
   double multiplied = (c.zeroShare + (1 - c.zeroShare) * real / issued) *
                       kTiles * call.countFlops() /
                       double(s.mma->getFlopsPerCycle(call.problem.target));
-  double filled = kTiles * double(s.getKTileBytes(s.tile));
+  double filled = kTiles * double(s.getKTileBytes(s.getLoadedTile()));
   if (s.mma->sparse)
     multiplied *= c.sparseEnergy;
   double lines =

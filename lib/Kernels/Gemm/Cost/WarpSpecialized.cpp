@@ -40,7 +40,7 @@ static Limit predictKTile(const Call &call, double linesOutside) {
   int64_t perInstruction =
       s.getKTileBytes({mma.m, s.getWarpTile().column}) / arithmetic.terms;
   auto read = double(instructions * perInstruction);
-  auto filled = double(s.getKTileBytes(s.tile));
+  auto filled = double(s.getKTileBytes(s.getLoadedTile()));
   // Only the other warpgroups multiply while one drains its k-tile and promotes
   // it.
   double serial = 2 * call.countPrologue();

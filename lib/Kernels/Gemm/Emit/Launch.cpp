@@ -46,10 +46,39 @@ KernelSpec Launch::getSpec(StringRef kind) const {
                     getName(problem[problem.getOwn(Operand::A)].source),
                     config.tile.row, config.tile.column, config.tileK),
       *problem.target.chip,
-      {views[int(Operand::C)]}};
-  for (const Aux &output : auxOutputs)
-    spec.outputs.push_back(output.view);
+      /*outputs=*/{}};
+  for (const Launch *each = this; each; each = each->next) {
+    spec.outputs.append({each->views[int(Operand::C)], each->resultMap});
+    for (const Aux &output : each->auxOutputs)
+      spec.outputs.push_back(output.view);
+    // Only a repair reads an operand whose copy the loads take.
+    for (Value source : each->sources)
+      if (!llvm::is_contained(each->views, source))
+        spec.rarelyRead.push_back(source);
+  }
   return spec;
+}
+
+int64_t Launch::getPaddedWidth() const {
+  return config.padSibling(
+      *(config.swap ? shape.size.row : shape.size.column).getConstant());
+}
+
+void Launch::forOwner(
+    const TileCoord &tile,
+    function_ref<void(const Launch &, const TileCoord &)> body) const {
+  if (problem.siblingWidths.empty())
+    return body(*this, tile);
+  TileCoord own{tile.batch, tile.origin, shape.size};
+  if (!next)
+    return body(*this, own);
+  Int &column = config.swap ? own.origin.row : own.origin.column;
+  emitIf(
+      b, column < getPaddedWidth(), [&] { body(*this, own); },
+      [&] {
+        column = column - getPaddedWidth();
+        next->forOwner(own, body);
+      });
 }
 
 void Launch::emitMainKernel(const TileGrid &grid, bool widensTotals) const {
@@ -57,16 +86,15 @@ void Launch::emitMainKernel(const TileGrid &grid, bool widensTotals) const {
   // Which cluster has which run of a split K must not depend on the device.
   spec.setSchedule(config, config.getResources(), grid.blocks,
                    /*persistent=*/!grid.split);
-  spec.outputs.append({resultMap, grid.split ? grid.split->partials : Value()});
-  // Only a repair reads an operand whose copy the loads take.
-  spec.rarelyRead = llvm::filter_to_vector(sources, [&](Value source) {
-    return !llvm::is_contained(views, source);
-  });
+  if (grid.split)
+    spec.outputs.push_back(grid.split->partials);
 
   Int batch(b, 1, 64);
   for (Int size : shape.batch)
     batch = batch * size.cast(64);
   BasicCoord<Int> own = config.swap ? shape.size.transpose() : shape.size;
+  if (next)
+    own.column = own.column.like(llvm::sum_of(problem.siblingWidths));
   spec.mmaWork = {batch, own.row.cast(64),
                   own.column.cast(64) * config.rhsCount, shape.k.cast(64),
                   batch.like(config.mma->getFlopsPerCycle(problem.target) /
@@ -117,10 +145,30 @@ void Launch::finishReduction(const ReducedVector &vector) const {
 }
 
 LogicalResult Launch::emit() const {
+  GemmShape whole = shape;
+  if (next) {
+    Int &width = config.swap ? whole.size.row : whole.size.column;
+    width = width.like(0);
+    for (const Launch *each = this; each; each = each->next)
+      width = width + each->getPaddedWidth();
+  }
+  auto finish = [&](const ReducedVector &vector) {
+    forOwner(vector.tile, [&](const Launch &owner, const TileCoord &tile) {
+      BasicCoord<Int> at = next ? tile.origin + vector.local : vector.at;
+      emitIf(b,
+             next ? (at.row < tile.end.row) & (at.column < tile.end.column)
+                  : Int(b, 1, /*bits=*/1),
+             [&] {
+               owner.finishReduction(
+                   {tile, vector.local, at, vector.accumulators});
+             });
+    });
+  };
+
   bool ok = true;
   auto launchWith = [&](bool widensTotals) {
     FailureOr<TileGrid> grid = TileGrid::plan(
-        b, config, shape,
+        b, config, whole,
         getType(b.getContext(),
                 widensTotals ? ElementType::F64 : config.mma->accumulate));
     ok &= succeeded(grid);
@@ -131,9 +179,8 @@ LogicalResult Launch::emit() const {
       return;
     KernelSpec spec = getSpec("add_parts");
     llvm::append_range(spec.rarelyRead, sources);
-    launchReduction(
-        *grid, spec, problem.result.contiguous || !config.swap,
-        [&](const ReducedVector &vector) { finishReduction(vector); });
+    launchReduction(*grid, spec, problem.result.contiguous || !config.swap,
+                    finish);
   };
   emitIf(
       b,

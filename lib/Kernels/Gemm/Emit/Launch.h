@@ -12,10 +12,11 @@ namespace mlir::tensorcore::gemm {
 /// An op's arrays as the host has them, which kernels use as they are.
 /// Everything is in the schedule's orientation. No size is zero.
 struct Operands {
-  /// Emits the host code that repacks them.
+  /// Emits the host code that repacks them. A sibling shares the A of `first`.
   static FailureOr<Operands> prepare(ImplicitLocOpBuilder &b,
                                      const ContractionFamily &family,
-                                     const Config &config);
+                                     const Config &config,
+                                     const Operands *first = nullptr);
 
   /// An array of the result's shape, with a view like that of C.
   struct Aux : StagedArray {
@@ -27,6 +28,8 @@ struct Operands {
   const Config &config;
   /// An i1: whether the rows of C start and end on 16-byte boundaries.
   Int alignedResult;
+  /// An i1: whether the op's B may be loaded before the prior kernel has ended.
+  Int earlyWeights = alignedResult.like(0);
   const Problem &problem = config.problem;
   /// The row views of A, B and C.
   std::array<Value, 3> views = {};
@@ -51,6 +54,12 @@ public:
 
   /// Emits the kernels and their launches.
   LogicalResult emit() const;
+
+  /// Emits `body` for the sibling that `tile` belongs to, with the tile's place
+  /// in that sibling's result.
+  void
+  forOwner(const TileCoord &tile,
+           function_ref<void(const Launch &, const TileCoord &)> body) const;
 
   /// The indices of `at` in the operand's view. Unless that is an image for
   /// im2col, a tile lies in the last two.
@@ -108,6 +117,8 @@ public:
                             function_ref<BasicCoord<Int>(Int)> locate) const;
 
   GemmShape shape;
+  /// The sibling whose columns follow this one's, or null.
+  const Launch *next = nullptr;
   /// One for each of the config's streams.
   SmallVector<OperandLoader, 2> loaders;
   /// The tensor map of C, if TMA stores it.
@@ -125,6 +136,8 @@ protected:
   void buildLoaders(function_ref<SmallVector<Value>(Operand)> window = {});
 
 private:
+  /// The columns of whole tiles that this sibling takes, along the op's N.
+  int64_t getPaddedWidth() const;
   KernelSpec getSpec(StringRef kind) const;
   void emitMainKernel(const TileGrid &grid, bool widensTotals) const;
   void finishReduction(const ReducedVector &vector) const;

@@ -21,17 +21,23 @@ MainLoop::MainLoop(const Launch &launch, const TileGrid &grid,
       epilogue(b, resources,
                {launch.views[int(Operand::C)], launch.alignedResult},
                launch.resultMap),
-      widensTotals(widensTotals) {
+      widensTotals(widensTotals), earlyKTiles(b, 0) {
   auto result = cast<MemRefType>(launch.views[int(Operand::C)].getType());
   bool channelsLast = result.getStridesAndOffset().first.back() == 1;
-  for (const Launch::Aux &input : launch.auxInputs)
-    if (isStaged(input))
-      epilogue.auxInputs.push_back(input);
-  llvm::append_range(epilogue.auxOutputs, launch.auxOutputs);
   epilogue.segments = config.planSegments().value_or(Segments());
   epilogue.clipped = problem.groups > 0;
   epilogue.down = problem.result.im2col && channelsLast == config.swap;
   epilogue.gated = config.rhsCount > 1;
+}
+
+void MainLoop::forOwner(
+    const WorkTile &work,
+    function_ref<void(const Launch &, const WorkTile &)> body) {
+  launch.forOwner(work, [&](const Launch &owner, const TileCoord &tile) {
+    WorkTile own = work;
+    static_cast<TileCoord &>(own) = tile;
+    body(owner, own);
+  });
 }
 
 /// Only rows of whole vectors pass through the staging buffers.
@@ -45,7 +51,9 @@ bool MainLoop::isStaged(const Launch::Aux &input) const {
 std::unique_ptr<RasterScheduler> MainLoop::start() {
   // Biases and scales are prefetched before the operands' tiles queue up for
   // memory. An array as large as the result would hold the operands up.
-  SmallVector<ElementInput> extras = launch.op.getElementInputs();
+  SmallVector<ElementInput> extras;
+  for (const Launch *each = &launch; each; each = each->next)
+    llvm::append_range(extras, each->op.getElementInputs());
   if (std::optional<Prologue> prologue = Prologue::get(launch.op))
     llvm::append_range(extras, prologue->extras);
   for (auto [array, map] : extras)
@@ -58,15 +66,40 @@ std::unique_ptr<RasterScheduler> MainLoop::start() {
   // The first warp is busy with the barriers.
   if (config.load == CopyKind::TMA || launch.resultMap)
     emitIf(b, ElectOp::create(b, /*warp=*/Int(b, 1)), [&] {
-      for (const OperandLoader &loader : launch.loaders)
-        loader.prefetch();
-      if (Value map = launch.resultMap)
-        emitIf(b, launch.alignedResult, [&] { PrefetchMapOp::create(b, map); });
+      for (const Launch *each = &launch; each; each = each->next) {
+        for (auto [index, loader] : llvm::enumerate(each->loaders))
+          if (each == &launch || isWeights(index))
+            loader.prefetch();
+        if (Value map = each->resultMap)
+          emitIf(b, each->alignedResult,
+                 [&] { PrefetchMapOp::create(b, map); });
+      }
     });
   if (config.load == CopyKind::TMA)
     SyncOp::create(b, /*cluster=*/config.getClusterSize() > 1);
+  if (scheduler)
+    loadWeightsEarly(*scheduler);
   awaitPriorKernel(b, *problem.target.chip);
   return scheduler ? std::move(scheduler) : RasterScheduler::create(grid);
+}
+
+/// Fills the pipeline's first lap with weights, while the prior kernel runs.
+void MainLoop::loadWeightsEarly(const RasterScheduler &scheduler) {
+  Int zero(b, 0), allowed = launch.earlyWeights;
+  for (const Launch *each = launch.next; each; each = each->next)
+    allowed = allowed & each->earlyWeights;
+  if (allowed.getConstant() == 0)
+    return;
+  TileScheduler::State state = scheduler.getInitialState();
+  WorkTile work = scheduler.getWork(zero, state);
+  earlyKTiles = (allowed & scheduler.hasWork(zero))
+                    .select(work.kTiles.min(config.stages), zero);
+  emitIf(b, ElectOp::create(b, /*warp=*/Int(b, resources.consumerWarps)), [&] {
+    emitLoop(b, zero, earlyKTiles, 1, [&](Int kTile) {
+      loadWeights(AcquireOp::create(b, pipeline, kTile).getBuffers(), work,
+                  kTile);
+    });
+  });
 }
 
 void MainLoop::produce(const WorkTile &work, Int kTile) {
@@ -75,8 +108,13 @@ void MainLoop::produce(const WorkTile &work, Int kTile) {
   CommitOp::create(b, pipeline, position);
 }
 
-TileAddress MainLoop::locate(size_t index, const WorkTile &work,
-                             Int kTile) const {
+bool MainLoop::isWeights(size_t stream) const {
+  return config.streams[stream].name ==
+         kStreamNames[int(problem.getOwn(Operand::B))];
+}
+
+TileAddress MainLoop::locate(const Launch &owner, size_t index,
+                             const WorkTile &work, Int kTile) const {
   const Stream &stream = config.streams[index];
   kTile = work.firstKTile + kTile;
   if (stream.name == kMetadataStream) {
@@ -92,9 +130,9 @@ TileAddress MainLoop::locate(size_t index, const WorkTile &work,
   BasicCoord<Int> at{operand == Operand::A ? work.origin.row
                                            : work.origin.column,
                      kTile * (config.tileK / matrix.kPerElement)};
-  TileAddress address = launch.getTileAddress(
+  TileAddress address = owner.getTileAddress(
       operand, work.batch, matrix.kMajor ? at : at.transpose());
-  auto view = cast<MemRefType>(launch.views[int(operand)].getType());
+  auto view = cast<MemRefType>(owner.views[int(operand)].getType());
   auto divides = [&](int64_t side, int64_t dim) {
     int64_t size = view.getShape().end()[dim];
     return !problem.groups && !matrix.im2col && ShapedType::isStatic(size) &&
@@ -107,8 +145,22 @@ TileAddress MainLoop::locate(size_t index, const WorkTile &work,
 
 void MainLoop::load(ValueRange stage, const WorkTile &work, Int kTile,
                     int64_t part, int64_t parts) {
+  bool apart = launch.next || earlyKTiles.getConstant() != 0;
   for (auto [index, loader] : llvm::enumerate(launch.loaders))
-    loader.load(stage[index], locate(index, work, kTile), part, parts);
+    if (!apart || !isWeights(index))
+      loader.load(stage[index], locate(launch, index, work, kTile), part,
+                  parts);
+  if (apart)
+    emitIf(b, earlyKTiles <= work.position + kTile,
+           [&] { loadWeights(stage, work, kTile); });
+}
+
+void MainLoop::loadWeights(ValueRange stage, const WorkTile &work, Int kTile) {
+  forOwner(work, [&](const Launch &owner, const WorkTile &own) {
+    for (auto [index, loader] : llvm::enumerate(owner.loaders))
+      if (isWeights(index))
+        loader.load(stage[index], locate(owner, index, own, kTile));
+  });
 }
 
 int64_t MainLoop::countMetadataBlocks() const {
@@ -251,10 +303,15 @@ Value MainLoop::accumulate(const WorkTile &work,
 }
 
 void MainLoop::prefetchAuxInputs(const WorkTile &work) {
-  if (!problem.stagesInputs() || config.splitK > 1)
-    return;
+  if (problem.stagesInputs() && config.splitK == 1)
+    forOwner(work, [&](const Launch &owner, const WorkTile &own) {
+      prefetchLines(owner, own);
+    });
+}
+
+void MainLoop::prefetchLines(const Launch &owner, const WorkTile &work) {
   int64_t threads = config.getTileWarps() * kWarpSize;
-  for (const Launch::Aux &input : launch.auxInputs) {
+  for (const Launch::Aux &input : owner.auxInputs) {
     int64_t width = kLineBytes / getStoredBytes(input.view.getType());
     int64_t lines = llvm::divideCeilSigned(config.tile.column, width);
     for (int64_t first = 0; first < config.tile.row * lines; first += threads) {
@@ -264,15 +321,16 @@ void MainLoop::prefetchAuxInputs(const WorkTile &work) {
           work.origin + BasicCoord<Int>{line / lines, line % lines * width};
       PrefetchLineOp::create(
           b, input.view,
-          launch.getIndices(Operand::C, work.batch,
-                            {at.row.min(work.end.row - 1),
-                             at.column.min(work.end.column - 1)}));
+          owner.getIndices(Operand::C, work.batch,
+                           {at.row.min(work.end.row - 1),
+                            at.column.min(work.end.column - 1)}));
     }
   }
 }
 
-void MainLoop::storeResult(Value accumulator, const WorkTile &work) {
-  if (launch.needsRepair()) {
+void MainLoop::storeResult(const Launch &owner, Value accumulator,
+                           const WorkTile &work) {
+  if (owner.needsRepair()) {
     Layout layout = accumulatorType.getLayout();
     auto locate = [&](Int index) {
       // The consumers are the block's first warps.
@@ -284,17 +342,24 @@ void MainLoop::storeResult(Value accumulator, const WorkTile &work) {
     };
     Fragment fragment = mma.readAccumulator(accumulator);
     accumulator =
-        fragment.with(launch.repair(work, fragment.elements, locate)).pack();
+        fragment.with(owner.repair(work, fragment.elements, locate)).pack();
   }
+
+  Epilogue stores = epilogue.withResult(
+      {owner.views[int(Operand::C)], owner.alignedResult}, owner.resultMap);
+  for (const Launch::Aux &input : owner.auxInputs)
+    if (isStaged(input))
+      stores.auxInputs.push_back(input);
+  llvm::append_range(stores.auxOutputs, owner.auxOutputs);
 
   auto compute = [&](const Subtile &subtile) {
     const Fragment &first = subtile.accumulators[0];
-    SmallVector<Fragment, 1> results(1 + epilogue.auxOutputs.size(),
+    SmallVector<Fragment, 1> results(1 + stores.auxOutputs.size(),
                                      first.with({}));
     for (size_t index : llvm::seq(first.elements.size())) {
       BasicCoord<Int> at = subtile.locate(index);
       DenseMap<Value, Value> given;
-      for (const Launch::Aux &input : launch.auxInputs)
+      for (const Launch::Aux &input : owner.auxInputs)
         if (isStaged(input))
           given.try_emplace(input.array,
                             subtile.auxInputs[given.size()].elements[index]);
@@ -304,14 +369,14 @@ void MainLoop::storeResult(Value accumulator, const WorkTile &work) {
       own[0] = b.createOrFold<arith::SelectOp>(
           work.isPadding, emitZero(b, own[0].getType()), own[0]);
       for (auto [result, element] : llvm::zip_equal(
-               results, launch.buildElements(own, work.batch, at, given)))
+               results, owner.buildElements(own, work.batch, at, given)))
         result.elements.push_back(element);
     }
     return results;
   };
-  epilogue.store(accumulator,
-                 launch.getTileAddress(Operand::C, work.batch, work.origin),
-                 work.end, compute);
+  stores.store(accumulator,
+               owner.getTileAddress(Operand::C, work.batch, work.origin),
+               work.end, compute);
 }
 
 void MainLoop::store(Value accumulator, const WorkTile &work) {
@@ -321,7 +386,16 @@ void MainLoop::store(Value accumulator, const WorkTile &work) {
         StorePartialsOp::create(b, accumulator, grid.split->partials, work.slot,
                                 /*rows=*/Value());
       },
-      [&] { storeResult(accumulator, work); });
+      [&] {
+        forOwner(work, [&](const Launch &owner, const WorkTile &own) {
+          // LLVM would hoist what the siblings' epilogues have in common, for
+          // the whole tile at once, which spills. A wait hides that from it.
+          bool hides = launch.next && accumulator.getType() == accumulatorType;
+          storeResult(
+              owner, hides ? mma.wait(accumulator, /*pending=*/0) : accumulator,
+              own);
+        });
+      });
 }
 
 void MainLoop::drain(Int end) {

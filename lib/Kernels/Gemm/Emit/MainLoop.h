@@ -89,13 +89,25 @@ public:
   Epilogue epilogue;
 
 private:
+  /// Emits `body` for the sibling that `work` belongs to.
+  void forOwner(const WorkTile &work,
+                function_ref<void(const Launch &, const WorkTile &)> body);
   bool isStaged(const Launch::Aux &input) const;
-  TileAddress locate(size_t stream, const WorkTile &work, Int kTile) const;
+  bool isWeights(size_t stream) const;
+  TileAddress locate(const Launch &owner, size_t stream, const WorkTile &work,
+                     Int kTile) const;
+  void loadWeights(ValueRange stage, const WorkTile &work, Int kTile);
+  void loadWeightsEarly(const RasterScheduler &scheduler);
+  void prefetchLines(const Launch &owner, const WorkTile &work);
   void buildPrologue(tile::ReadOp read, Operand operand, const WorkTile &work,
                      Int kTile);
-  void storeResult(Value accumulator, const WorkTile &work);
+  void storeResult(const Launch &owner, Value accumulator,
+                   const WorkTile &work);
 
   bool widensTotals;
+  /// The pipeline positions before this one get their weights before the prior
+  /// kernel has ended.
+  Int earlyKTiles;
 };
 
 /// The K loop in which a producer warp loads, and consumers issue MMAs.

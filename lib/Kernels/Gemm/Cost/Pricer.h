@@ -1,0 +1,41 @@
+//===- Pricer.h - The times that decisions to fuse compare ----------------===//
+
+#ifndef TENSORCORE_KERNELS_GEMM_COST_PRICER_H
+#define TENSORCORE_KERNELS_GEMM_COST_PRICER_H
+
+#include "Kernels/Gemm/Contraction.h"
+#include <valarray>
+
+namespace mlir::tensorcore::gemm {
+
+/// The predicted seconds for each of a few calls that stand for an op's dynamic
+/// sizes. Ops that share those sizes have the same calls, so their times add.
+using Times = std::valarray<double>;
+
+/// Whether `x` is shorter than `y`, on average over the calls.
+inline bool isFaster(const Times &x, const Times &y) {
+  return Times(x / y).sum() < double(x.size());
+}
+
+class Pricer {
+public:
+  explicit Pricer(Policy policy) : policy(std::move(policy)) {}
+
+  /// The times of the best schedule for each call. They are infinite if no
+  /// schedule is legal.
+  Times predict(const ContractionFamily &family);
+
+  Policy policy;
+
+private:
+  /// A model repeats its layers.
+  llvm::StringMap<Times> known;
+};
+
+/// The analyzed family of a contraction, or null. It reports no error, because
+/// scheduling does so later.
+std::unique_ptr<ContractionFamily> describeQuietly(ScheduledOp op);
+
+} // namespace mlir::tensorcore::gemm
+
+#endif // TENSORCORE_KERNELS_GEMM_COST_PRICER_H
