@@ -108,11 +108,12 @@ class Scalar:
         """A constant of this value's type."""
         return self.block.constant(number, self.dtype)
 
-    def _operands(self, *others: Scalar | float) -> str:
+    def _operands(self, *others: Scalar | float, fastmath: str = "") -> str:
         values = [x if isinstance(x, Scalar) else self.constant(x) for x in others]
-        return f"{', '.join(x.name for x in (self, *values))} : {self.dtype}"
+        flags = f" fastmath<{fastmath}>" if fastmath else ""
+        return f"{', '.join(x.name for x in (self, *values))}{flags} : {self.dtype}"
 
-    def apply(self, op: str, *others: Scalar | float) -> Scalar:
+    def apply(self, op: str, *others: Scalar | float, fastmath: str = "") -> Scalar:
         """Applies an op whose operands and result all have this value's type.
 
         `op` is a full name such as "math.exp", or one of "add", "sub", "mul", "div",
@@ -120,7 +121,8 @@ class Scalar:
         """
         if op in _OVERLOADS:
             op = _OVERLOADS[op][not is_float(self.dtype)]
-        return self.block.scalar(f"{op} {self._operands(*others)}", self.dtype)
+        operands = self._operands(*others, fastmath=fastmath)
+        return self.block.scalar(f"{op} {operands}", self.dtype)
 
     def compare(self, predicate: str, other: Scalar | float) -> Scalar:
         op = "arith.cmpf" if is_float(self.dtype) else "arith.cmpi"
@@ -130,10 +132,13 @@ class Scalar:
         op = f"arith.select {self.name}, {if_true._operands(if_false)}"
         return self.block.scalar(op, if_true.dtype)
 
-    def to(self, dtype: str, *, unsigned: bool = False) -> Scalar:
+    def to(self, dtype: str, *, unsigned: bool = False, fastmath: str = "") -> Scalar:
         """Converts this value. An integer is signed, unless it is `unsigned` or i1."""
         if dtype == self.dtype:
             return self
+        if "index" in (dtype, self.dtype):
+            op = f"arith.index_cast {self._operands()} to {dtype}"
+            return self.block.scalar(op, dtype)
         # No op converts between two float types of one width.
         if {dtype, self.dtype} == {"f16", "bf16"}:
             return self.to("f32").to(dtype)
@@ -145,7 +150,8 @@ class Scalar:
             (False, True): f"{sign}tofp",
             (False, False): f"ext{sign}" if widens else "trunci",
         }[is_float(self.dtype), is_float(dtype)]
-        return self.block.scalar(f"arith.{op} {self._operands()} to {dtype}", dtype)
+        operands = self._operands(fastmath=fastmath)
+        return self.block.scalar(f"arith.{op} {operands} to {dtype}", dtype)
 
     def __add__(self, other: Scalar | float) -> Scalar:
         return self.apply("add", other)

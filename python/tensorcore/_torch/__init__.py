@@ -1,13 +1,14 @@
-"""The `torch.compile` back end, which runs as a pass inside Inductor.
+"""The `torch.compile` back end, which imports a graph into MLIR from inside Inductor.
 
-1. `attention.raising` rewrites attention that a model spells out as a single op.
-2. `partition` visits each GEMM, convolution and attention op. `contraction.fusion`
-   picks the pointwise ops for its epilogue, and a launch of one compiled function
-   replaces them all.
-3. `layouts` hides our strides from the ops that could tell them from eager PyTorch's.
+1. `attention.raising` rewrites spelled-out attention that needs PyTorch's kernels.
+2. `planning` cuts the graph into regions, as few and as large as it can.
+3. `importer` translates each region to one function on tensors. The pipeline then
+   decides what fuses.
+4. `partition` compiles the functions, and replaces each region with one call.
+5. `layouts` hides our strides from the ops that could tell them from eager PyTorch's.
 
-Inductor compiles the rest of the graph, and allocates every buffer.
+Inductor compiles the rest of the graph, and allocates the regions' results.
 
-Imports run one way: the modules here use `attention` and `contraction`, which use
-`inductor`, and all of them use `graph`.
+Imports run one way: the modules here use `attention` and `inductor`, which use
+`importer`, and all of them use `graph`.
 """

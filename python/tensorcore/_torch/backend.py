@@ -106,7 +106,8 @@ class Backend:
             raise Error("report is a function that takes a line, such as print")
         inductor_config = config.get_config_copy()
         # Our kernels take any size, so padding would only add copies.
-        patches = {"shape_padding": False} | (list_mode_options(mode) if mode else {})
+        patches = {"shape_padding": False, "comprehensive_padding": False}
+        patches |= list_mode_options(mode) if mode else {}
         patches |= {key: x for key, x in given.items() if key in inductor_config}
         pipeline = {key: True for key in SHARED_OPTIONS if inductor_config.get(key)}
         ours = given.keys() - (patches.keys() - SHARED_OPTIONS)
@@ -126,15 +127,17 @@ class Backend:
     ) -> dict[str, Any]:
         """The patches of Inductor's configuration that add our passes."""
         launch = functools.partial(
-            partition, settings=settings, devices=self._devices, report=report
+            partition, settings=settings, devices=self._devices, write_line=report
         )
         version = _fingerprint()
         # A hit in PyTorch's caches would skip the pass, and so the report.
         key = None if report else (version, repr(settings), sorted(self._devices))
         cacheable = {f"{raising.__name__}.{raising.attend.__name__}": version}
+        obstacle = functools.partial(find_obstacle, self._devices)
+        hide = functools.partial(raising.hide_softmaxes, obstacle=obstacle)
         reveal, pin = [raising.reveal_softmaxes], [layouts.pin_addressed]
         return {
-            **_hook("joint_custom_pre_pass", version, after=[raising.hide_softmaxes]),
+            **_hook("joint_custom_pre_pass", version, after=[hide]),
             **_hook("joint_custom_post_pass", version, before=reveal, after=pin),
             **_hook("post_grad_custom_pre_pass", key, after=[launch]),
             "unsafe_marked_cacheable_functions": (

@@ -1,24 +1,33 @@
 """Hides our layouts from any op that could tell them from eager PyTorch's.
 
-A convolution writes channels-last, an epilogue writes in the order of its GEMM, and
-Inductor's own ops inherit both layouts. Where strides or shared storage are observable,
+A convolution writes channels-last, and the ops that follow it inherit that layout, in
+our regions and in Inductor's kernels. Where strides or shared storage are observable,
 the tensor that owns the storage is pinned to its eager layout, so its views match too.
 """
 
+import heapq
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch._inductor import ir, lowering
 from torch._inductor.virtualized import V
 from torch._prims_common import is_non_overlapping_and_dense_or_false
-from torch.fx import Graph, Node
+from torch.fx import Graph, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from tensorcore._torch.graph import nodes
-from tensorcore._torch.graph.nodes import aten, fake_value, is_graph_input, is_tensor
-from tensorcore._torch.graph.ops import PIN, SDPA_BACKWARD
+from tensorcore._torch.graph.nodes import (
+    SDPA_BACKWARD,
+    SDPA_CORNERS,
+    aten,
+    fake_value,
+    is_graph_input,
+    is_tensor,
+    owner,
+)
+from tensorcore._torch.graph.sizes import Layout, same_size
 
 # The ops that address the storage of their first operand.
 _ADDRESSING = {
@@ -30,6 +39,22 @@ _ADDRESSING = {
 }
 # The ops that return their first operand with some elements replaced.
 _UPDATES = {aten.index_put, aten.scatter, aten.select_scatter, aten.slice_scatter}
+
+
+def _empty(tensor: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
+    return torch.empty_permuted(
+        tensor.shape, order, dtype=tensor.dtype, device=tensor.device
+    )
+
+
+def _copy(tensor: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
+    """Makes a dense copy whose dimensions are stored in `order`, outermost first."""
+    return _empty(tensor, order).copy_(tensor)
+
+
+# A pin fixes the strides of a tensor.
+torch.library.custom_op("tensorcore::pin", _copy, mutates_args=()).register_fake(_empty)
+PIN = torch.ops.tensorcore.pin.default
 
 
 def _lower_pin(tensor: Any, order: Sequence[int]) -> Any:
@@ -53,22 +78,11 @@ lowering.register_lowering(PIN, type_promotion_kind=None)(_lower_pin)
 lowering.add_needs_realized_inputs(PIN)
 
 
-def owner(node: Node) -> Node:
-    """The tensor whose storage `node` is a view of, or `node` itself."""
-    while True:
-        view = node.args[0] if node.target is operator.getitem else node
-        is_alias = isinstance(view.target, torch._ops.OpOverload) and (
-            view.target.is_view or view.target is aten._unsafe_view.default
-        )
-        if not is_alias:
-            return node
-        node = view.args[0]
-
-
 def _keeps_eager_layout(node: Node) -> bool:
     """Whether Inductor keeps eager's layout. A pin would block an in-place update."""
     if node.target is operator.getitem:
-        return isinstance(node.args[0].target, torch._ops.HigherOrderOperator)
+        op = node.args[0].target
+        return isinstance(op, torch._ops.HigherOrderOperator) or hasattr(op, "launch")
     updated = node
     while getattr(updated.target, "overloadpacket", None) in _UPDATES:
         updated = owner(updated.args[0])
@@ -116,6 +130,93 @@ def pin_addressed(graph: Graph) -> None:
     This runs on the joint graph, because the backward graph has lost eager's strides.
     """
     _pin(graph, [operand for node in graph.nodes for operand in _addressed(node)])
+
+
+def _is_storage_seen(node: Node) -> bool:
+    return any(
+        user.op == "output"
+        or nodes.mutates(user)
+        or _addressed(user)
+        or (owner(user) is owner(node) and _is_storage_seen(user))
+        for user in node.users
+    )
+
+
+def remove_restrides(graph: Graph) -> None:
+    """Removes each pin whose `as_strided` only sets the strides of size-1 dimensions.
+
+    Pooling to one pixel ends in such an op, which would otherwise end a region.
+    """
+    for pin in graph.find_nodes(op="call_function", target=PIN):
+        view, *others = pin.users or [pin]
+        if others or view.target is not aten.as_strided.default:
+            continue
+        old, new = fake_value(pin), fake_value(view)
+        before, after = Layout.of(old), Layout.of(new)
+        if (
+            (before.sizes, before.order) == (after.sizes, after.order)
+            and before.stored_strides == after.stored_strides
+            and not after.broadcast
+            and same_size(new.storage_offset(), 0)
+            and not _is_storage_seen(view)
+        ):
+            view.replace_all_uses_with(pin.args[0])
+            graph.erase_node(view)
+            graph.erase_node(pin)
+
+
+def find_observed(graph: Graph) -> set[Node]:
+    """The tensors that must keep eager's layout, which owners stand for."""
+    output = graph.output_node()
+    visible = output.meta.get("user_visible_output_idxs")
+    # Eager's layout is the best one, except around a convolution.
+    if visible is None or not any(map(nodes.is_convolution, graph.nodes)):
+        return set(graph.nodes)
+    observed = [output.args[0][index] for index in visible]
+    # PyTorch's backward kernels expect the strides that its forward kernels saw.
+    for node in graph.nodes:
+        if node.target in SDPA_CORNERS or node.target in SDPA_BACKWARD:
+            observed += [*node.all_input_nodes, *node.users]
+        elif node.target is PIN:
+            observed.append(node.args[0])
+    return {owner(node) for node in observed if is_tensor(node)}
+
+
+def _strides(fakes: Any) -> list[Any]:
+    leaves = torch.utils._pytree.tree_leaves(fakes)
+    return [Layout.of(x).strides for x in leaves if isinstance(x, torch.Tensor)]
+
+
+def propagate(
+    node: Node, order: Sequence[int], follows: Callable[[Node], bool]
+) -> None:
+    """Gives `node` another order in memory, and updates the nodes that `follows` it.
+
+    Inductor lays a tensor out as its fake value says, and a later region expects that.
+    """
+    with V.fake_mode:
+        node.meta["val"] = _empty(fake_value(node), order)
+        pending, seen = sorted(node.users), set()
+        while pending:
+            user = heapq.heappop(pending)
+            is_op = isinstance(user.target, torch._ops.OpOverload)
+            if (
+                user in seen
+                or not (is_op or user.target is operator.getitem)
+                or not follows(user)
+                or user.is_impure()
+                or user.meta.get("unbacked_bindings")
+                or any("val" not in x.meta for x in user.all_input_nodes)
+            ):
+                continue
+            seen.add(user)
+            arguments, keywords = map_arg((user.args, user.kwargs), fake_value)
+            with torch._dispatch.python.enable_python_dispatcher():
+                fake = user.target(*arguments, **keywords)
+            if _strides(fake) != _strides(fake_value(user)):
+                user.meta["val"] = fake
+                for later in user.users:
+                    heapq.heappush(pending, later)
 
 
 def _exposed(graph: Graph) -> Iterator[Node]:

@@ -1,110 +1,31 @@
-"""Replaces each contraction, and the ops that fuse into it, with a launch."""
+"""Replaces each region of a graph with the call of one compiled function."""
 
-import contextlib
+import logging
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch._inductor import config
-from torch._inductor.fx_passes.post_grad import remove_noop_ops
+from torch._inductor.fx_passes.post_grad import remove_assert_ops, remove_noop_ops
 from torch._inductor.pattern_matcher import stable_topological_sort
-from torch.fx import Graph, Node
+from torch.fx import Graph, Node, map_arg
 
 from tensorcore._error import Error
-from tensorcore._torch import layouts, rewrites
-from tensorcore._torch.attention.raised import RaisedLaunch
-from tensorcore._torch.attention.sdpa import SdpaLaunch
-from tensorcore._torch.contraction import aten, fusion
-from tensorcore._torch.contraction.aten import is_contraction
-from tensorcore._torch.contraction.launch import CHANNELS_LAST, ContractionLaunch
-from tensorcore._torch.contraction.region import FusedRegion
+from tensorcore._runtime.function import Function
+from tensorcore._torch import layouts, report
 from tensorcore._torch.graph import nodes
-from tensorcore._torch.graph.nodes import DeclinedError, fake_value, is_tensor
-from tensorcore._torch.graph.ops import PIN, RAISED_ATTENTION, SDPA_CORNERS
+from tensorcore._torch.graph.nodes import SDPA_CORNERS, DeclinedError, fake_value
+from tensorcore._torch.graph.sizes import Layout
+from tensorcore._torch.importer import attention, function
+from tensorcore._torch.importer.function import AliasError, Translation
+from tensorcore._torch.importer.rules import RULES, Kind, used_results
+from tensorcore._torch.inductor import functions
+from tensorcore._torch.inductor.calls import Launch
+from tensorcore._torch.planning import Plan
 from tensorcore._torch.settings import Settings
 
-
-def _reason(error: Exception) -> str:
-    """The text that the report gives for leaving an op to PyTorch."""
-    if isinstance(error, DeclinedError):
-        return str(error)
-    message = str(error).partition("\n")[0].rpartition("error: ")[2]
-    return f"the compiler refuses it: {message}"
-
-
-def _launch(call: Node, result: Node, settings: Settings) -> ContractionLaunch:
-    contraction = aten.describe(call, result)
-    options = settings.options(
-        fake_value(contraction.operands[0].node),
-        is_convolution=contraction.is_convolution,
-        fast=contraction.fast,
-    )
-    with contextlib.suppress(Error):
-        return ContractionLaunch(fusion.fused_region(contraction), options)
-    # The compiler may accept the contraction without the fused epilogue.
-    return ContractionLaunch(fusion.unfused_region(contraction), options)
-
-
-def _replace_attention(graph: Graph, call: Node, settings: Settings) -> None:
-    kind = RaisedLaunch if call.target is RAISED_ATTENTION else SdpaLaunch
-    launch = kind(call, settings.options(fake_value(call.args[0])))
-    with graph.inserting_before(call):
-        launch_node = launch.add_to(graph, call, fake_value(call))
-    call.replace_all_uses_with(launch_node)
-    graph.erase_node(call)
-
-
-def _prefer_channels_last(region: FusedRegion) -> None:
-    """Marks the activations around a convolution, which backward may also read."""
-    pending = [*region.results, *(x.node for x in region.inputs)]
-    while pending:
-        node = pending.pop()
-        if (
-            is_tensor(node)
-            and fake_value(node).dim() == 4
-            and CHANNELS_LAST not in node.meta
-            and layouts.owner(node).target is not PIN
-        ):
-            node.meta[CHANNELS_LAST] = True
-            pending += filter(nodes.is_pointwise, node.users)
-            pending += node.all_input_nodes if nodes.is_pointwise(node) else []
-
-
-def _replace(graph: Graph, launch: ContractionLaunch) -> Node:
-    region = launch.region
-    if region.contraction.is_convolution:
-        _prefer_channels_last(region)
-    with graph.inserting_before(max(region.members)):
-        fakes = [*map(fake_value, region.results)]
-        launch_node = launch.add_to(graph, region.contraction.node, fakes)
-        items = [
-            graph.call_function(operator.getitem, (launch_node, index))
-            for index in range(len(region.results))
-        ]
-    for result, item in zip(region.results, items, strict=True):
-        item.meta.update(result.meta)
-        result.replace_all_uses_with(item)
-    for member in reversed(list(region.members)):
-        nodes.erase_unused(member)
-    if any(user < launch_node for item in items for user in item.users):
-        stable_topological_sort(graph)
-    return launch_node
-
-
-def _name(call: Node) -> str:
-    tensors = [fake_value(operand) for operand in call.args if is_tensor(operand)]
-    types = [f"{str(t.dtype).removeprefix('torch.')}{list(t.shape)}" for t in tensors]
-    return f"{call.target.overloadpacket.__name__}({', '.join(types)})"
-
-
-def _summary(region: FusedRegion) -> str:
-    fused = [nodes.origin(x) for x in region.computed if not nodes.is_implicit_cast(x)]
-    count = len(region.results)
-    return (
-        f"as {region.contraction.op}"
-        + (f", with {', '.join(dict.fromkeys(fused))}" if fused else "")
-        + (f", giving {count} results" if count > 1 else "")
-    )
+_log = logging.getLogger("tensorcore")
 
 
 def find_obstacle(devices: Collection[str], device: torch.device) -> str:
@@ -116,49 +37,199 @@ def find_obstacle(devices: Collection[str], device: torch.device) -> str:
     return ""
 
 
+def _device(node: Node) -> torch.device | None:
+    return next((tensor.device for tensor in nodes.tensors_of(node)), None)
+
+
+def _signature(node: Node) -> str:
+    """Text that is equal for nodes that differ only in the tensors they read."""
+
+    def describe(operand: Node) -> object:
+        x = fake_value(operand)
+        is_array = isinstance(x, torch.Tensor) and x.layout == torch.strided
+        return (x.shape, x.stride(), x.dtype, x.device) if is_array else x
+
+    arguments = map_arg((node.args, node.kwargs), describe)
+    return f"{node.target} {arguments} {used_results(node)}"
+
+
+def _compile(translation: Translation) -> Function | Error:
+    try:
+        return functions.untuned(translation.source, translation.options)
+    except Error as error:
+        return error
+
+
+class _Partitioner:
+    """Finds the regions of one device that the compiler accepts."""
+
+    def __init__(self, graph: Graph, device: torch.device, settings: Settings) -> None:
+        self._graph, self._device, self._settings = graph, device, settings
+        self._observed = layouts.find_observed(graph)
+        self._unwritable: set[Node] = set()
+        self._kinds: dict[Node, Kind] = {}
+        # Says why each of the other nodes stays with PyTorch.
+        self.reasons: dict[Node, str] = {}
+        # The layers of a model repeat the same few nodes.
+        verdicts: dict[str, str] = {}
+        for node in list(graph.nodes):
+            if node.op != "call_function" or _device(node) != device:
+                continue
+            if node.target is operator.getitem:
+                if node.args[0] in self._kinds and not node._erased:
+                    self._kinds[node] = self._kinds[node.args[0]]
+                    # No barrier may part an op from its results.
+                    if node.prev is not node.args[0]:
+                        node.args[0].append(node)
+                continue
+            if (key := _signature(node)) not in verdicts:
+                verdicts[key] = self._judge(node)
+            if verdicts[key]:
+                self.reasons[node] = verdicts[key]
+                continue
+            self._kinds[node] = RULES[node.target].kind
+            if node.target in SDPA_CORNERS:
+                attention.detach_unused_state(node)
+
+    def _judge(self, node: Node) -> str:
+        if node.target not in RULES:
+            packet = getattr(node.target, "overloadpacket", None)
+            return f"the back end takes no {report.UNSUPPORTED.get(packet, 'such op')}"
+        try:
+            function.try_node(node, self._device, self._settings)
+        except DeclinedError as error:
+            return str(error)
+        return ""
+
+    def _decline(self, declined: Iterable[Node], reason: str) -> None:
+        for node in declined:
+            self.reasons.setdefault(node, reason)
+            items = (user for user in node.users if user.target is operator.getitem)
+            for each in (node, *items):
+                self._kinds.pop(each, None)
+
+    def _blame(self, translation: Translation, error: Error) -> None:
+        """Declines the op that `error` names, with its like, or else the region."""
+        first_line = str(error).partition("\n")[0]
+        place, _, message = first_line.rpartition("error: ")
+        blamed = translation.region.nodes
+        if named := translation.find_nodes(place):
+            ops = (x.args[0] if x.target is operator.getitem else x for x in named)
+            keys = set(map(_signature, ops))
+            blamed = [x for x in blamed if _signature(x) in keys]
+        self._decline(blamed, f"the compiler refuses it: {message}")
+
+    def _translate(self, plan: Plan) -> list[Translation]:
+        exported = {node for region in plan.regions for node in region.results}
+
+        def follows(node: Node) -> bool:
+            return not (
+                node in plan.taken or node in exported or node in self._observed
+            )
+
+        translations = []
+        for region in plan.regions:
+            translations.append(
+                function.translate(region, self._settings, self._observed)
+            )
+            for node, layout in zip(
+                region.results, translations[-1].results, strict=True
+            ):
+                eager = Layout.of(fake_value(node))
+                if layout.order != eager.order or eager.broadcast or not eager.is_dense:
+                    layouts.propagate(node, layout.order, follows)
+        return translations
+
+    def _attempt(self) -> list[Launch] | None:
+        """Returns None if it had to decline something, and so needs a new plan."""
+        plan = Plan(self._graph, self._device, self._kinds, self._unwritable)
+        if plan.wasteful:
+            self._decline(plan.wasteful, "only Inductor can do it in place")
+            return None
+        try:
+            translations = self._translate(plan)
+        except AliasError as error:
+            self._unwritable.add(error.args[0])
+            return None
+        distinct = {(x.source, x.options): x for x in translations}
+        with (
+            functions.without_remarks(),
+            ThreadPoolExecutor(config.compile_threads) as pool,
+        ):
+            compiled = dict(
+                zip(distinct, pool.map(_compile, distinct.values()), strict=True)
+            )
+        launches = []
+        for translation in translations:
+            outcome = compiled[translation.source, translation.options]
+            if isinstance(outcome, Error):
+                self._blame(translation, outcome)
+            else:
+                launches.append(Launch(translation, outcome))
+        return launches if len(launches) == len(translations) else None
+
+    def launches(self) -> list[Launch]:
+        fakes = {x: fake_value(x) for x in self._graph.nodes if "val" in x.meta}
+        while (launches := self._attempt()) is None:
+            for node, fake in fakes.items():
+                node.meta["val"] = fake
+        return launches
+
+
+def _replace(graph: Graph, launches: list[Launch]) -> None:
+    items: dict[Node, Node] = {}
+    for launch in launches:
+        region = launch.translation.region
+        inputs = [items.get(node, node) for node in region.inputs]
+        with graph.inserting_before(region.nodes[-1].next):
+            call = launch.add_node(inputs, region.nodes[-1])
+            outputs = [*region.results, *region.writes.values()]
+            made = [
+                graph.call_function(operator.getitem, (call, i))
+                for i in range(len(outputs))
+            ]
+        for node, item in zip(outputs, made, strict=True):
+            item.meta.update(node.meta)
+            items[node] = item
+        for input, item in zip(region.writes, made[len(region.results) :], strict=True):
+            (copy,) = filter(nodes.mutates, input.users)
+            copy.update_arg(1, item)
+    for node, item in items.items():
+        node.replace_all_uses_with(item)
+    members = {node for launch in launches for node in launch.translation.region.nodes}
+    for node in sorted(members, reverse=True):
+        for unused in [
+            x for x in node.users if x.target is operator.getitem and not x.users
+        ]:
+            graph.erase_node(unused)
+        if not node.users:
+            graph.erase_node(node)
+    stable_topological_sort(graph)
+
+
 def partition(
     graph: Graph,
     settings: Settings,
     devices: Collection[str],
-    report: Callable[[str], object] | None,
+    write_line: Callable[[str], object] | None,
 ) -> None:
-    """Replaces the contractions on `devices`, and reports one line for each."""
-
-    def calls() -> list[Node]:
-        return list(filter(is_contraction, graph.nodes))
-
-    def obstacle(call: Node) -> str:
-        return find_obstacle(devices, fake_value(call.args[0]).device)
-
-    # A no-op would block fusion. Dropout in inference, for example, leaves a copy.
+    """Replaces the regions on `devices`, and reports each contraction."""
+    # Each of these would count as a reader that only Inductor can run.
     remove_noop_ops(graph)
-    for node in calls():
-        if not obstacle(node) and is_tensor(node):
-            rewrites.fold_batch_norm(graph, node)
-            rewrites.split_gate(graph, node)
-
-    launches = []
-    for node in calls():
-        name, lines = _name(node), []
-        for result in aten.results_of(node):
-            try:
-                if why := obstacle(node):
-                    raise DeclinedError(why)
-                if node.target in SDPA_CORNERS or node.target is RAISED_ATTENTION:
-                    _replace_attention(graph, node, settings)
-                    lines.append(f"took {name} as attention")
-                    break
-                launch = _launch(node, result, settings)
-            except (DeclinedError, Error) as error:
-                lines.append(f"left {name}: {_reason(error)}")
-                continue
-            lines.append(f"took {name} {_summary(launch.region)}")
-            if result is not node:
-                aten.drop_result(node, result.args[1])
-            launches.append(_replace(graph, launch))
-        if report:
-            for line in dict.fromkeys(lines):
-                report(line)
-    rewrites.gather_vectors(graph, launches)
+    remove_assert_ops(graph)
+    layouts.remove_restrides(graph)
+    for device in dict.fromkeys(filter(None, map(_device, graph.nodes))):
+        if obstacle := find_obstacle(devices, device):
+            launches = []
+            reasons = {x: obstacle for x in graph.nodes if _device(x) == device}
+        else:
+            partitioner = _Partitioner(graph, device, settings)
+            launches, reasons = partitioner.launches(), partitioner.reasons
+            if _log.isEnabledFor(logging.DEBUG):
+                for node, reason in reasons.items():
+                    _log.debug("left %s: %s", report.name(node), reason)
+        for line in report.lines(graph, launches, reasons) if write_line else ():
+            write_line(line)
+        _replace(graph, launches)
     layouts.flatten_argmax(graph)
     layouts.pin_exposed(graph)

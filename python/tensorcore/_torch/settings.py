@@ -49,21 +49,23 @@ class Settings:
         if torch._guards.TracingContext.try_get():
             install_guard(GlobalStateSource().make_guard(add))
 
-    def options(
-        self, operand: torch.Tensor, *, is_convolution: bool = False, fast: bool = False
-    ) -> Options:
-        """The options for one op. `fast` says that it asks for `precision=fast`."""
-        options = dict(self.given)
-        tf32, deterministic = (
-            self.cudnn if is_convolution else (self.matmul_tf32, False)
+    def precision(
+        self, dtype: str, *, is_convolution: bool = False, fast: bool = False
+    ) -> str | None:
+        """The attribute for one op. `fast` says that it asks for `precision=fast`."""
+        if not {"preset", "precision"}.isdisjoint(dict(self.given)):
+            return None
+        tf32 = dtype == "f32" and (
+            self.cudnn[0] if is_convolution else self.matmul_tf32
         )
-        if "preset" not in options:
-            if fast:
-                options.setdefault("precision", "fast")
-            elif tf32 and operand.dtype == torch.float32:
-                options.setdefault("precision", "medium")
-        if deterministic or self.deterministic:
+        mode = "fast" if fast else "medium" if tf32 else None
+        return mode and f"#tensorcore.precision<{mode}>"
+
+    def options(self, device: torch.device, *, convolves: bool) -> Options:
+        """The options for one region."""
+        options = dict(self.given)
+        if self.deterministic or (convolves and self.cudnn[1]):
             options.setdefault("deterministic", True)
-        if operand.is_cuda and operand.device.index:
-            options.setdefault("device", str(operand.device))
+        if device.type == "cuda" and device.index:
+            options.setdefault("device", str(device))
         return tuple(sorted(options.items()))

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from tensorcore._torch.graph.nodes import DeclinedError
-from tensorcore._torch.graph.placement import same_shape
+from tensorcore._torch.graph.nodes import DeclinedError, rounded
+from tensorcore._torch.graph.sizes import same_shape
 
 _MODULES = {"_operator", "builtins", "torch", "torch._C._nn", "torch.nn.functional"}
 _MATMULS = {"bmm", "matmul"}
@@ -88,11 +88,6 @@ def _number(operand: object) -> float:
     return float(operand)
 
 
-def rounded(number: float, dtype: torch.dtype) -> float:
-    with torch._subclasses.fake_tensor.unset_fake_temporarily():
-        return float(torch.tensor(number, dtype=torch.float64, device="cpu").to(dtype))
-
-
 def _may_write(node: Node) -> bool:
     name = op_name(node)
     if not name or name in ("setitem", "delitem") or name.endswith("_"):
@@ -126,9 +121,8 @@ class Chain:
     links: list[Node]
     scale: float = 1
     masks: list[Mask] = field(default_factory=list)
-    # The scores after each mask, and the types in which masks are added.
+    # The scores after each mask.
     masked: list[torch.Tensor] = field(default_factory=list)
-    add_dtypes: set[torch.dtype] = field(default_factory=set)
     dropout: float = 0
 
     @property
@@ -162,7 +156,6 @@ class Chain:
             other = right if left is scores else left
             if kind == "add":
                 self._add_mask(link, Mask(other))
-                self.add_dtypes.add(dtype)
             else:
                 _require(not self.masks and (multiplier := _number(other)))
                 self.scale *= multiplier if kind == "mul" else 1 / multiplier
@@ -232,7 +225,7 @@ def _match(matmul: Node) -> Chain:
     _require(example(last).dtype == chain.dtype)
     for tensor in (last, last.args[0]):
         _require(same_shape(example(tensor).shape[:-1], scores.shape[:-1]))
-    _require(0 < chain.scale < math.inf and len(chain.add_dtypes) <= 1)
+    _require(0 < chain.scale < math.inf)
     # The fused op reads all operands where the chain ends, so none may change before.
     node = matmul
     while (node := node.next) is not last:

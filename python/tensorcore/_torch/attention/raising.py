@@ -1,11 +1,13 @@
-"""Raises the chains that `chains` finds to attention ops.
+"""Raises the chains that `chains` finds to PyTorch's SDPA, before autograd runs.
 
-Inductor has patterns for this too, but they overlook the softmax's dimension, scales
-and the values of masks. This module therefore also keeps them from matching.
+The pipeline raises attention itself, but only PyTorch's kernels have a backward pass and
+dropout. Inductor has patterns for this too, but they overlook the softmax's dimension,
+scales and the values of masks. This module therefore also keeps them from matching.
 """
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,11 +16,11 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from tensorcore._torch.attention.chains import Chain, example, find_chains, op_name
-from tensorcore._torch.graph.nodes import aten, fake_value
-from tensorcore._torch.graph.ops import RAISED_ATTENTION
-from tensorcore._torch.graph.placement import same_shape, same_size, varying_dims
-from tensorcore._torch.graph.types import HALF_TYPES
+from tensorcore._torch.graph.nodes import DeclinedError, aten, fake_value
+from tensorcore._torch.graph.sizes import same_shape, same_size
+from tensorcore._torch.importer.reductions import reduced_dims
 
+_HALF_TYPES = (torch.float16, torch.bfloat16)
 _MAX_HEAD_SIZE = 256
 
 
@@ -48,19 +50,16 @@ def attend(
     query: torch.Tensor,
     transposed_key: torch.Tensor,
     values: torch.Tensor,
-    masks: Sequence[torch.Tensor],
+    mask: torch.Tensor | None,
     *,
-    fills: Sequence[float | None],
-    keeps: Sequence[bool],
+    keeps: bool,
     dtype: torch.dtype,
     heads: int | None,
     scale: float,
-    rounds: bool,
     dropout: float,
-    use_our_kernel: bool,
     joins_heads: bool,
 ) -> torch.Tensor:
-    """Replaces a chain. `heads` is given if the masks apply to reshaped scores."""
+    """Replaces a chain. `heads` is given if the mask applies to reshaped scores."""
     operands = query, transposed_key.mT, values
     batch = torch.broadcast_shapes(*(x.shape[:-2] for x in operands))
     count = heads or (batch[1] if len(batch) == 2 else 1)
@@ -68,19 +67,12 @@ def attend(
         x.to(dtype).expand(*batch, -1, -1).reshape(-1, count, *x.shape[-2:])
         for x in operands
     )
-    shaped = []
-    for mask, kept in zip(masks, keeps, strict=True):
+    if mask is not None:
         if not heads and len(batch) == 1 and mask.dim() == 3:
             mask = mask.unsqueeze(1)
-        shaped.append((mask if kept else ~mask)[(None,) * (4 - mask.dim())])
-    if use_our_kernel:
-        numbers = [fill or 0.0 for fill in fills]
-        result = RAISED_ATTENTION(
-            query, key, values, shaped, numbers, scale, rounds, joins_heads
-        )
-    else:
-        seen = shaped[0][:, :, :1].expand(-1, -1, 1, key.shape[2]) if shaped else None
-        result = _differentiable_attention(query, key, values, seen, scale, dropout)
+        mask = (mask if keeps else ~mask)[(None,) * (4 - mask.dim())]
+        mask = mask[:, :, :1].expand(-1, -1, 1, key.shape[2])
+    result = _differentiable_attention(query, key, values, mask, scale, dropout)
     result = result.reshape(*batch, *result.shape[-2:])
     return result if joins_heads else result.contiguous()
 
@@ -89,7 +81,7 @@ def _fits_our_kernel(chain: Chain) -> bool:
     query, _, values = map(example, chain.operands)
     sizes = query.shape[-1], values.shape[-1]
     return (
-        chain.dtype in HALF_TYPES
+        chain.dtype in _HALF_TYPES
         and not (chain.dropout or example(chain.links[-1]).requires_grad)
         and all(isinstance(n, int) and n % 8 == 0 for n in sizes)
         and max(sizes) <= _MAX_HEAD_SIZE
@@ -103,13 +95,19 @@ def _fits_pytorchs_kernels(chain: Chain, *, tf32: bool) -> bool:
     Its gradients are wrong for a row whose scores a finite mask absorbs, so only a
     key mask of minus infinity is allowed.
     """
-    if chain.dtype not in HALF_TYPES and not (tf32 and chain.dtype == torch.float32):
+    if chain.dtype not in _HALF_TYPES and not (tf32 and chain.dtype == torch.float32):
         return False
     if len(chain.masks) > 1 or (chain.dropout and config.fallback_random):
         return False
     return all(
-        mask.fill == -math.inf and not any(varying_dims(example(mask.node))[-2:-1])
+        mask.fill == -math.inf and not _varies_by_query(example(mask.node))
         for mask in chain.masks
+    )
+
+
+def _varies_by_query(mask: torch.Tensor) -> bool:
+    return mask.dim() > 1 and not (
+        same_size(mask.shape[-2], 1) or same_size(mask.stride(-2), 0)
     )
 
 
@@ -122,26 +120,23 @@ def _joins_heads(result: Node) -> bool:
     )
 
 
-def _replace(graph: Graph, chain: Chain, *, use_our_kernel: bool) -> None:
+def _replace(graph: Graph, chain: Chain) -> None:
     last, mask_shape = chain.links[-1], chain.mask_shape
     scores = example(chain.links[0]).shape
     is_reshaped = not same_shape(mask_shape, scores)
     if is_reshaped and not (len(mask_shape) == 4 and isinstance(mask_shape[1], int)):
         return
     settings = {
-        "fills": [mask.fill for mask in chain.masks],
-        "keeps": [mask.keeps for mask in chain.masks],
+        "keeps": all(mask.keeps for mask in chain.masks),
         "dtype": chain.dtype,
         "heads": mask_shape[1] if is_reshaped else None,
         "scale": chain.scale,
-        "rounds": chain.dtype in chain.add_dtypes,
         "dropout": chain.dropout,
-        "use_our_kernel": use_our_kernel,
         "joins_heads": len(scores) == 4 and _joins_heads(last),
     }
-    masks = [mask.node for mask in chain.masks]
+    mask = chain.masks[0].node if chain.masks else None
     with graph.inserting_before(last):
-        node = graph.call_function(attend, (*chain.operands, masks), settings)
+        node = graph.call_function(attend, (*chain.operands, mask), settings)
     node.meta.update(last.meta)
     last.replace_all_uses_with(node)
     for link in reversed(chain.links):
@@ -152,7 +147,7 @@ def _replace(graph: Graph, chain: Chain, *, use_our_kernel: bool) -> None:
 def raise_attention(
     module: GraphModule, obstacle: Callable[[torch.device], str], *, tf32: bool
 ) -> None:
-    """Replaces each chain that our kernel or SDPA can run.
+    """Replaces each chain that SDPA can run, unless our kernel can.
 
     `obstacle` returns why our kernels cannot run on a device, or "" if they can.
     """
@@ -165,9 +160,9 @@ def raise_attention(
                 free_unbacked_symbols(x) or same_size(x.numel(), 0) for x in others
             ):
                 continue
-            use_our_kernel = not obstacle(scores.device) and _fits_our_kernel(chain)
-            if use_our_kernel or _fits_pytorchs_kernels(chain, tf32=tf32):
-                _replace(submodule.graph, chain, use_our_kernel=use_our_kernel)
+            is_ours = not obstacle(scores.device) and _fits_our_kernel(chain)
+            if not is_ours and _fits_pytorchs_kernels(chain, tf32=tf32):
+                _replace(submodule.graph, chain)
                 submodule.recompile()
 
 
@@ -175,9 +170,16 @@ def _opaque(tensor: Any) -> Any:
     return tensor
 
 
-def hide_softmaxes(graph: Graph) -> None:
-    """Puts an identity node inside each softmax, so Inductor's patterns miss it."""
-    for node in graph.find_nodes(op="call_function", target=aten.exp.default):
+def hide_softmaxes(graph: Graph, obstacle: Callable[[torch.device], str]) -> None:
+    """Puts identity nodes inside each softmax, so Inductor's patterns miss it."""
+    hidden = list(graph.find_nodes(op="call_function", target=aten.exp.default))
+    # Another pattern moves a scale past the max, where the pipeline would not find it.
+    for node in graph.find_nodes(op="call_function", target=aten.amax.default):
+        with contextlib.suppress(DeclinedError):
+            if len(node.args) > 1 and not obstacle(fake_value(node).device):
+                reduced_dims(node, node.args[1])
+                hidden.append(node)
+    for node in hidden:
         users = list(node.users)
         with graph.inserting_after(node):
             opaque = graph.call_function(_opaque, (node,))

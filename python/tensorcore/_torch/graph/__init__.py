@@ -1,1 +1,1 @@
-"""Helpers for FX graphs: nodes, element types, custom ops and axis tracking."""
+"""Helpers for FX graphs: nodes, sizes and layouts, and regions."""

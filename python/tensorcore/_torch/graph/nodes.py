@@ -1,28 +1,26 @@
 """Inspects and creates the nodes of a graph that Inductor is about to lower."""
 
-from collections.abc import Iterator
+import operator
 from typing import Any
 
 import torch
-from torch._inductor import inductor_prims
 from torch._inductor.virtualized import V
 from torch.fx import Graph, Node, map_arg
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, is_concrete_int
 
-aten = torch.ops.aten
+aten, prims = torch.ops.aten, torch.ops.prims
 
-CAST = torch.ops.prims.convert_element_type.default
-FMA = inductor_prims.fma
+CAST = prims.convert_element_type.default
 
-_VIEWS = {
-    aten.expand.default,
-    aten.permute.default,
-    aten.reshape.default,
-    aten.squeeze.default,
-    aten.squeeze.dim,
-    aten.squeeze.dims,
-    aten.unsqueeze.default,
-    aten.view.default,
+# Maps each forward op of SDPA to the corner where its causal diagonal starts.
+SDPA_CORNERS = {
+    aten._scaled_dot_product_cudnn_attention.default: "upper_left",
+    aten._scaled_dot_product_efficient_attention.default: "upper_left",
+    aten._scaled_dot_product_flash_attention.default: "lower_right",
+    aten._scaled_dot_product_flash_attention_for_cpu.default: "upper_left",
+}
+SDPA_BACKWARD = {
+    getattr(aten, f"{op.overloadpacket.__name__}_backward").default
+    for op in SDPA_CORNERS
 }
 
 
@@ -44,21 +42,15 @@ def is_graph_input(node: Node) -> bool:
     return node.op in ("placeholder", "get_attr")
 
 
-def check_sizes(tensor: torch.Tensor) -> None:
-    """Declines a tensor that is empty, or whose size depends on data."""
-    if free_unbacked_symbols(tensor):
-        raise DeclinedError("a size depends on data")
-    if any(is_concrete_int(size) and size == 0 for size in tensor.shape):
-        raise DeclinedError("a tensor is empty")
+def tensors_of(node: Node) -> list[torch.Tensor]:
+    """The fake tensors among the node's results."""
+    value = fake_value(node)
+    values = value if isinstance(value, list | tuple) else [value]
+    return [x for x in values if isinstance(x, torch.Tensor)]
 
 
-def is_view(node: Node) -> bool:
-    return node.target in _VIEWS
-
-
-def is_pointwise(node: Node) -> bool:
-    tags = getattr(node.target, "tags", ())
-    return node.target is FMA or torch.Tag.pointwise in tags
+def is_convolution(node: Node) -> bool:
+    return node.target in (aten.convolution.default, aten.convolution_backward.default)
 
 
 def mutates(node: Node) -> bool:
@@ -66,27 +58,16 @@ def mutates(node: Node) -> bool:
     return schema is not None and bool(schema.is_mutable)
 
 
-def is_mutated_since(node: Node, now: Node) -> bool:
-    """Whether an op between `node` and `now` may overwrite the operands of `node`."""
-    while node < now and not mutates(node):
-        node = node.next
-    return bool(node < now)
-
-
-def base(node: Node) -> Node:
-    """The tensor that `node` is a view of, or `node` itself."""
-    while is_view(node):
-        node = node.args[0]
-    return node
-
-
-def readers(node: Node) -> Iterator[Node]:
-    """The users of `node` and of its views, without the views."""
-    for user in node.users:
-        if is_view(user):
-            yield from readers(user)
-        else:
-            yield user
+def owner(node: Node) -> Node:
+    """The tensor whose storage `node` is a view of, or `node` itself."""
+    while True:
+        view = node.args[0] if node.target is operator.getitem else node
+        is_alias = isinstance(view.target, torch._ops.OpOverload) and (
+            view.target.is_view or view.target is aten._unsafe_view.default
+        )
+        if not is_alias:
+            return node
+        node = view.args[0]
 
 
 def origin(node: Node) -> str:
@@ -104,18 +85,9 @@ def is_implicit_cast(node: Node) -> bool:
     return node.target is CAST and origin(node) != "cast"
 
 
-def ops_from_inputs(node: Node) -> list[Node] | None:
-    """The pointwise ops and views that compute `node` from graph inputs, if any do."""
-    ops, pending = set(), [node]
-    while pending:
-        op = pending.pop()
-        if op in ops or is_graph_input(op):
-            continue
-        if not (is_view(op) or is_pointwise(op)):
-            return None
-        ops.add(op)
-        pending += op.all_input_nodes
-    return sorted(ops)
+def rounded(number: float, dtype: torch.dtype) -> float:
+    with torch._subclasses.fake_tensor.unset_fake_temporarily():
+        return float(torch.tensor(number, dtype=torch.float64, device="cpu").to(dtype))
 
 
 def call(graph: Graph, target: Any, *arguments: Any, **keywords: Any) -> Node:
@@ -124,13 +96,3 @@ def call(graph: Graph, target: Any, *arguments: Any, **keywords: Any) -> Node:
     with V.fake_mode:
         node.meta["val"] = target(*map_arg(arguments, fake_value), **keywords)
     return node
-
-
-def erase_unused(node: Node) -> None:
-    """Erases `node` if it is unused, and then any operands that become unused."""
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        if not (node._erased or node.users or node.is_impure()):
-            pending += node.all_input_nodes
-            node.graph.erase_node(node)

@@ -4,23 +4,19 @@ The generated code calls the `Function` directly, so the dispatcher adds no host
 overhead. It also embeds the MLIR, so it can run from Inductor's cache without a graph.
 """
 
-import abc
 import hashlib
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
-import torch
-from torch._inductor import ir
+from torch._inductor import ir, lowering
 from torch._inductor.virtualized import V
-from torch.fx import Graph, Node
+from torch.fx import Node
 
-from tensorcore._error import Error
-from tensorcore._ir import ShapedType
-from tensorcore._torch.graph.types import mlir_type
+from tensorcore._runtime.function import Function
+from tensorcore._torch.graph.nodes import fake_value
+from tensorcore._torch.graph.sizes import Layout, row_major
+from tensorcore._torch.importer.function import Translation
 from tensorcore._torch.inductor import functions
-from tensorcore._torch.inductor.functions import Options
 
 _IMPORT = f"from {functions.__name__} import load as tensorcore_load"
 
@@ -48,20 +44,28 @@ class _Result(ir.InputsKernel):
 class _Call(ir.ExternKernel):
     """The call of a compiled function, with a buffer for each result."""
 
-    def __init__(
-        self, text: str, options: Options, inputs: list[Any], results: list["Layout"]
-    ) -> None:
-        self._device = inputs[0].get_device()
-        layout = ir.NoneLayout(device=self._device)
-        super().__init__(None, layout, self.unwrap_storage(inputs))
+    def __init__(self, translation: Translation, inputs: list[Any]) -> None:
+        region = translation.region
+        self._device = region.device
+        nothing = ir.NoneLayout(device=self._device)
+        symbols = tuple(translation.symbols)
+        super().__init__(None, nothing, self.unwrap_storage(inputs), symbols)
+        text, options = translation.source, translation.options
         self._load = f"tensorcore_load({text!r}, {options!r})._launch"
         V.graph.register_operation(self)
-        self._results = [_Result(self, x.fixed(self._device)) for x in results]
+        self.results = [_Result(self, self._stored(x)) for x in translation.results]
+        written = (self.inputs[region.inputs.index(x)] for x in region.writes)
+        self._mutations = [ir.MutationOutput(nothing, x, self) for x in written]
 
-    def get_outputs(self) -> list[_Result]:
-        return list(self._results)
+    def _stored(self, layout: Layout) -> Any:
+        sizes = [layout.sizes[dim] for dim in layout.order]
+        sizes, strides = map(ir.convert_shape_to_inductor, (sizes, row_major(sizes)))
+        return ir.FixedLayout(self._device, layout.dtype, sizes, strides)
 
-    def get_device(self) -> torch.device:
+    def get_outputs(self) -> list[Any]:
+        return [*self.results, *self._mutations]
+
+    def get_device(self) -> Any:
         return self._device
 
     def codegen(self, wrapper: Any) -> None:
@@ -72,72 +76,44 @@ class _Call(ir.ExternKernel):
         module.add_import_once(_IMPORT)
         if not module.header.contains(f"{name} = "):
             module.header.writeline(f"{name} = {self._load}")
-        for result in self._results:
+        for result in self.results:
             # Inductor drops a buffer that nothing reads, but the kernel writes it.
             V.graph.removed_buffers.discard(result.get_name())
             wrapper.codegen_allocation(result)
-        arrays = [x.codegen_reference() for x in (*self.inputs, *self._results)]
-        wrapper.writeline(f"{name}({', '.join(arrays)})")
+        arguments = [
+            *(x.codegen_reference() for x in self.inputs),
+            *map(wrapper.codegen_sizevar, self.constant_args),
+            *(x.codegen_reference() for x in self.results),
+        ]
+        wrapper.writeline(f"{name}({', '.join(arguments)})")
 
 
-def expressions(sizes: Sequence[Any]) -> list[Any]:
-    """Unwraps symbolic sizes to the SymPy expressions that Inductor uses."""
-    return [n.node.expr if isinstance(n, torch.SymInt) else n for n in sizes]
+def _permute(tensor: Any, order: Sequence[int]) -> Any:
+    return tensor if list(order) == sorted(order) else lowering.permute(tensor, order)
 
 
-def _static(size: Any) -> int | None:
-    return int(size) if getattr(size, "is_number", True) else None
+def _as_argument(tensor: Any, layout: Layout) -> Any:
+    """Puts `tensor` in memory with the strides that the function was compiled for."""
+    strides = ir.convert_shape_to_inductor(layout.strides)
+    tensor = ir.ExternKernel.require_exact_strides(tensor, strides)
+    for dim in layout.broadcast:
+        tensor = ir.SliceView.create(tensor, dim, 0, 1)
+    if list(layout.order) != sorted(layout.order):
+        tensor = ir.PermuteView.create(tensor, layout.order)
+    return ir.ExternKernel.realize_input(tensor)
 
 
-@dataclass(frozen=True)
-class Layout:
-    """A tensor's sizes and strides, which are integers or SymPy expressions."""
+class Launch:
+    """The compiled function of a region, as a node that Inductor can lower."""
 
-    sizes: list[Any]
-    strides: list[Any]
-    dtype: torch.dtype
+    def __init__(self, translation: Translation, function: Function) -> None:
+        # Holding the function lets the generated code load it with no second compile.
+        self.translation, self.function = translation, function
 
-    @classmethod
-    def dense(cls, sizes: list[Any], dtype: torch.dtype) -> Self:
-        strides = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
-        return cls(sizes, strides, dtype)
-
-    def fixed(self, device: torch.device) -> Any:
-        sizes, strides = map(ir.convert_shape_to_inductor, (self.sizes, self.strides))
-        return ir.FixedLayout(device, self.dtype, sizes, strides)
-
-    @property
-    def type(self) -> ShapedType:
-        sizes, strides = [*map(_static, self.sizes)], [*map(_static, self.strides)]
-        # A dimension of size 1 may have any stride, which must not look misaligned.
-        dense: int | None = 1
-        for dim in reversed(range(len(sizes))):
-            if sizes[dim] == 1:
-                strides[dim] = dense
-            size, stride = sizes[dim], strides[dim]
-            dense = None if size is None or stride is None else size * stride
-        return ShapedType(tuple(sizes), mlir_type(self.dtype), tuple(strides))
-
-
-class Launch(abc.ABC):
-    """A compiled function that replaces nodes of the graph.
-
-    Inductor fixes strides only while it lowers the graph. The constructor therefore
-    compiles for the `expected` input layouts, and raises `Error` if that fails. If the
-    compiler later rejects the actual layouts, the expected ones are enforced.
-    """
-
-    # The nodes of the tensors that the function reads. A subclass sets this.
-    inputs: list[Node]
-
-    def __init__(
-        self, expected: list[Layout], results: list[Layout], options: Options
-    ) -> None:
-        self._expected, self._results, self.options = expected, results, options
-        self.function = functions.untuned(self._source(expected), options)
-
-    def add_to(self, graph: Graph, like: Node, fake: Any) -> Node:
-        """Adds the launch's node, with the value `fake` and the metadata of `like`."""
+    def add_node(self, inputs: Sequence[Node], like: Node) -> Node:
+        """Adds the node, whose items are the region's results and then its writes."""
+        region = self.translation.region
+        fakes = [*map(fake_value, (*region.results, *region.writes.values()))]
 
         def tensorcore_launch(*tensors: Any) -> Any:
             return self._lower(tensors)
@@ -145,33 +121,20 @@ class Launch(abc.ABC):
         vars(tensorcore_launch).update(
             _inductor_lowering_function=True,
             # Inductor calls this again whenever the strides of an input change.
-            _inductor_lowering_output_metadata_fn=lambda *_: fake,
+            _inductor_lowering_output_metadata_fn=lambda *_: fakes,
             launch=self,
         )
-        node = graph.call_function(tensorcore_launch, tuple(self.inputs))
-        node.meta.update(like.meta, val=fake)
+        node = like.graph.call_function(tensorcore_launch, tuple(inputs))
+        node.meta.update(like.meta, val=fakes)
         return node
 
-    @abc.abstractmethod
-    def _source(self, inputs: list[Layout]) -> str:
-        """The function's MLIR, for inputs with these layouts."""
-
-    @abc.abstractmethod
-    def _lower(self, tensors: Sequence[Any]) -> Any:
-        """Lowers the node to Inductor's IR, given its lowered inputs."""
-
-    def _call(self, inputs: list[Any]) -> list[Any]:
-        """Emits the call on realized `inputs`, and returns its results."""
-        text = self._source(
-            [Layout(x.get_size(), x.get_stride(), x.get_dtype()) for x in inputs]
-        )
-        try:
-            self.function = functions.untuned(text, self.options)
-        except Error:
-            text = self._source(self._expected)
-            inputs = [
-                ir.ExternKernel.require_exact_strides(x, expected.strides)
-                for x, expected in zip(inputs, self._expected, strict=True)
-            ]
-        call = _Call(text, self.options, inputs, self._results)
-        return list(map(ir.TensorBox.create, call.get_outputs()))
+    def _lower(self, tensors: Sequence[Any]) -> list[Any]:
+        translation, region = self.translation, self.translation.region
+        call = _Call(translation, [*map(_as_argument, tensors, translation.inputs)])
+        results = [
+            _permute(ir.TensorBox.create(x), [*map(y.order.index, sorted(y.order))])
+            for x, y in zip(call.results, translation.results, strict=True)
+        ]
+        # The graph's copy of such a result into its input then copies nothing.
+        written = (tensors[region.inputs.index(x)] for x in region.writes)
+        return [*results, *written]

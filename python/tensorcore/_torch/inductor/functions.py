@@ -1,7 +1,9 @@
 """Loads compiled functions. Inductor's generated and cached code imports this."""
 
+import contextlib
 import warnings
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from tensorcore._runtime.function import Function, compile
@@ -13,12 +15,18 @@ Options = tuple[tuple[str, Any], ...]
 _loaded: weakref.WeakValueDictionary[object, Function] = weakref.WeakValueDictionary()
 
 
+@contextlib.contextmanager
+def without_remarks() -> Iterator[None]:
+    """Hides remarks on layouts, which point into MLIR that the user never wrote."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"(?s)(?!.*warning:)", RuntimeWarning)
+        yield
+
+
 def load(source: str, options: Options) -> Function:
     if function := _loaded.get((source, options)):
         return function
-    with warnings.catch_warnings():
-        # Remarks on layouts point into MLIR that the user never wrote.
-        warnings.filterwarnings("ignore", r"(?s)(?!.*warning:)", RuntimeWarning)
+    with without_remarks():
         return _loaded.setdefault((source, options), compile(source, **dict(options)))
 
 

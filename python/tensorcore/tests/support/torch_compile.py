@@ -45,6 +45,11 @@ class Compiled:
         return [x.partition(" as ")[2] for x in self.lines if x.startswith("took")]
 
     @property
+    def ops(self):
+        """The same without what is fused, such as "gemm"."""
+        return [taken.partition(",")[0] for taken in self.taken]
+
+    @property
     def left(self):
         """The reason for each op that stayed with PyTorch."""
         return [x.partition("): ")[2] for x in self.lines if x.startswith("left")]

@@ -1,6 +1,5 @@
 """Models under `torch.compile`: small ones in the simulator, whole ones on a GPU."""
 
-import collections
 import re
 
 import pytest
@@ -14,7 +13,6 @@ from tensorcore.tests.support.torch_compile import (  # noqa: F401
     check_model,
     exact_convolutions,
     fresh_compiler,
-    partitioned,
     step,
     torch,
 )
@@ -80,62 +78,25 @@ def test_frozen_weights(name, launches):
     assert not any("batch_norm" in line for line in compiled.taken)
 
 
-def _launches_in_code(model, x, training):
-    """Returns the signature of each function that the generated code loads."""
-    from torch._inductor.utils import run_and_get_code
-
-    compiled = torch.compile(model, backend=BACKEND, options={"report": len})
-    _, modules = run_and_get_code(step, compiled, model, x, None, training)
-    return [s for code in modules for s in re.findall(r"func\.func @(.*?)\) \{", code)]
-
-
 @PHASES
 def test_images_stay_channels_last_in_a_model_that_has_them_first(training):
-    network, dtype = SMALL["resnet"], torch.bfloat16
+    from torch._inductor.utils import run_and_get_code
+
+    network, dtype = SMALLER["resnet"], torch.bfloat16
     model = network.build(dtype, DEVICE).to(memory_format=torch.contiguous_format)
     x = network.new_input(dtype, DEVICE).contiguous()
-    signatures = " ".join(_launches_in_code(model, x, training))
+    compiled = torch.compile(model, backend=BACKEND, options={"report": len})
+    _, modules = run_and_get_code(step, compiled, model, x, None, training)
     # The batch of 3 distinguishes images from filters.
-    images = re.findall(
-        r"memref<3x\d+x\d+x(\d+)xbf16, strided<\[.*?(\d+)\]", signatures
-    )
-    assert len(images) > 8
-    assert {channels for channels, stride in images if stride != "1"} == {"3"}
+    transposed = r"linalg.transpose ins\(\S+ : tensor<3x([\dx]+)x\w+>"
+    assert set(re.findall(transposed, " ".join(modules))) == {"3x16x16"}
 
 
-def test_derivatives_and_casts_fuse_into_backward_gemms():
+def test_derivatives_fuse_into_backward_gemms():
     model = networks.BertLayer(16, 8)
     x = torch.randn(3, 6, 16)
     taken = check_model(model, [x], torch.bfloat16, training=True).taken
-    assert any(re.search(r"gelu.*giving 2 results", line) for line in taken)
     assert any("gelu_backward" in line for line in taken)
-
-
-# This counts the last op of each epilogue. None is an attention, or a GEMM with at most
-# a bias.
-FUSED = {
-    "resnet-50": {"relu": 49, None: 5},
-    "bert-base": {"gelu": 12, "add": 24, None: 48},
-    "llama-block": {"mul": 1, "add": 2, None: 5},
-}
-
-
-@pytest.mark.parametrize("name", FUSED)
-def test_whole_models_partition_into_fused_hopper_kernels(name):
-    network, dtype = networks.NETWORKS[name], torch.bfloat16
-    model = network.build(dtype, "meta").to_empty(device=DEVICE)
-    with torch.no_grad():
-        compiled, launches = partitioned(
-            model, network.new_input(dtype, DEVICE), options={"chip": "sm_90a"}
-        )
-    _assert_only_attention_is_left(compiled)
-    ends = [line.split()[-1] if "with" in line else None for line in compiled.taken]
-    assert collections.Counter(ends) == FUSED[name]
-    for launch in launches:
-        assert re.search(r"instruction +wgmma", launch.function.explanation)
-        # Only the input image, with its three channels, needs repacking.
-        if launch.inputs[0].op != "placeholder":
-            assert "repacked first, as" not in launch.function.explanation
 
 
 class TestOnGpu:

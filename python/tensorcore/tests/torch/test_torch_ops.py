@@ -1,11 +1,9 @@
 """Single ops under `torch.compile`: which are taken, which fuse, and their results."""
 
 import math
-from unittest import mock
 
 import pytest
 
-from tensorcore import Error
 from tensorcore.tests.support.torch_compile import (  # noqa: F401
     TIME_OUT,
     Compiled,
@@ -68,10 +66,10 @@ def test_activations_fuse(name):
     def layer(x, w, bias):
         return ACTIVATIONS[name](functional.linear(x, w, bias))
 
-    compiled = check(layer, *normal((2, 5, 8), (16, 8), (16,), dtype=torch.float32))
+    inputs = normal((2, 5, 8), (16, 8), (16,), dtype=torch.float32)
+    compiled = check(layer, *inputs)
     (taken,) = compiled.taken
-    assert name in taken
-    assert "results" not in taken
+    assert taken.startswith("gemm, with ")
 
 
 def test_infinities_and_nans_pass_through():
@@ -113,7 +111,7 @@ def test_casts_to_fp8_saturate_and_others_overflow():
     columns = torch.stack([y.float()[:, 0] for y in (*got, widened.T - 1)])
     right = torch.tensor([*expected, expected[0]])
     torch.testing.assert_close(columns, right, rtol=0, atol=0, equal_nan=True)
-    assert all("cast" in taken for taken in compiled.taken)
+    assert len(compiled.taken) == 2
 
 
 def test_comparisons_see_rounded_values():
@@ -125,25 +123,15 @@ def test_comparisons_see_rounded_values():
     x, w = torch.tensor([[256.0, 1]] * 4, dtype=bf16), torch.ones(2, 8, dtype=bf16)
     compiled = Compiled(rounding)
     assert compiled(x, w).eq(1).all()
-    assert "where" in compiled.taken[0]
 
 
-def test_neighbors_fuse_through_views():
+def test_neighbors_through_views():
     def heads(x, w, scale, residual):
         y = (x @ w).view(3, 5, 2, 8).permute(0, 2, 1, 3)
         return y * scale + residual
 
     inputs = normal((3, 5, 8), (8, 16), (2, 1, 8), (3, 2, 5, 8))
-    assert check(heads, *inputs).taken == ["gemm, with mul, add"]
-
-
-def test_what_an_epilogue_cannot_read_stays_out():
-    def awkward(x, w, positions):
-        y, z, square = x @ w, x @ (w + 1), x[0].T @ x[1]
-        return y + positions, z - z.mean(-1, keepdim=True), square + square.T
-
-    inputs = normal((3, 5, 8), (8, 16), (5, 16))
-    assert check(awkward, *inputs).taken == ["gemm"] * 3
+    assert check(heads, *inputs).ops == ["gemm"]
 
 
 def test_several_results():
@@ -151,8 +139,7 @@ def test_several_results():
         y = x @ w
         return y, y.view(-1), y.float().tanh(), y.relu(), y.sigmoid()
 
-    (taken,) = check(both, *normal((6, 8), (8, 16))).taken
-    assert taken.endswith("giving 3 results")
+    assert check(both, *normal((6, 8), (8, 16))).ops == ["gemm"]
 
 
 def test_a_result_that_nothing_reads_still_has_a_buffer():
@@ -161,16 +148,8 @@ def test_a_result_that_nothing_reads_still_has_a_buffer():
         return y.relu(), functional.pad(y.tanh()[:0], (0, 0, 1, 1), value=1)
 
     _, (launch,) = partitioned(wasteful, *normal((6, 8), (8, 16)))
-    assert len(launch.region.results) == 2
+    assert len(launch.translation.results) == 2
     check(wasteful, *normal((6, 8), (8, 16)))
-
-
-def test_a_widening_is_left_to_the_reduction_that_reads_it():
-    def normed(x, w):
-        return functional.rms_norm(x + x @ w, (8,), eps=1e-5)
-
-    _, (launch,) = partitioned(normed, *normal((6, 8), (8, 8)))
-    assert [result.meta["val"].dtype for result in launch.region.results] == [bf16]
 
 
 def test_gemms_that_read_each_other():
@@ -187,7 +166,7 @@ def test_a_gated_gemm_with_stacked_weights():
         return functional.silu(gate) * up
 
     compiled = check(gated, *normal((2, 5, 8), (32, 8), (32,)))
-    assert sorted(compiled.taken) == ["gemm", "gemm, with silu, mul"]
+    assert compiled.ops == ["gemm"]
 
 
 def test_mutated_arguments():
@@ -305,7 +284,7 @@ def test_symbolic_sizes_need_no_second_compile():
         inputs = normal((batch, length, k), (k, n), (batch, length, n))
         exact = layer(*(x.double() for x in inputs))
         assert_as_close(compiled(*inputs), layer(*inputs), exact, bf16)
-    assert compiled.taken == ["gemm, with gelu, add", "gemm"]
+    assert compiled.ops == ["gemm", "gemm"]
 
 
 def test_symbolic_images_need_no_second_compile():
@@ -332,24 +311,3 @@ def test_what_the_compiler_refuses_stays_with_pytorch():
     (reason,) = compiled.left
     assert reason.startswith("the compiler refuses it: ")
     assert "no tensor-core kernel" in reason
-
-
-def test_strides_that_the_compiler_refuses_are_changed():
-    from tensorcore._torch.inductor import functions
-
-    compile_untuned, refused = functions.untuned, []
-
-    def picky(source, options):
-        if "memref<2x5x5x8xbf16, strided<[200, 5, 1, 25]>>" in source:
-            refused.append(source)
-            raise Error("no")
-        return compile_untuned(source, options)
-
-    def late(x, w):
-        # The input turns out to have its channels first only when the graph is lowered.
-        return functional.conv2d(x.topk(5).values[:2], w)
-
-    with mock.patch.object(functions, "untuned", picky):
-        compiled = check(late, *normal((3, 8, 5, 5), (8, 8, 3, 3)))
-    assert refused
-    assert compiled.taken == ["conv"]

@@ -104,7 +104,7 @@ KEPT = [
 
 def test_lookalikes_keep_their_meaning():
     compiled = check(_together(KEPT), *operands())
-    assert {taken.partition(",")[0] for taken in compiled.taken} == {"gemm"}
+    assert compiled.ops[:4] == ["gemm"] * 4
     assert not compiled.left
 
 
@@ -152,8 +152,13 @@ def test_autocast_and_symbolic_lengths():
 def test_what_the_compiler_refuses_runs_by_its_definition():
     options = {"chip": "sm_70", "require_tensor_cores": True}
     compiled = check(_flat_heads, *operands(), options=options)
-    (reason,) = compiled.left
-    assert reason.startswith("the compiler refuses it: ")
+    assert len(compiled.left) == 2
+    assert all(x.startswith("the compiler refuses it: ") for x in compiled.left)
+
+
+def test_emulated_casts_keep_the_chain_as_written():
+    options = {"emulate_precision_casts": True}
+    assert check(RAISED["plain"], *operands(), options=options).ops == ["gemm"] * 2
 
 
 def _padded(q, k, v, bias, kept):

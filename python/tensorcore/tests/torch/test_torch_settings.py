@@ -56,9 +56,12 @@ def test_an_option_beats_a_setting():
 
 def test_determinism_reaches_the_compiler():
     def deterministic():
-        torch.compiler.reset()
-        _, launches = partitioned(_both, torch.ones(1, 8, 8, 8), torch.ones(8, 8, 1, 1))
-        return [("deterministic", True) in launch.options for launch in launches]
+        x, w, found = torch.ones(1, 8, 8, 8), torch.ones(8, 8, 1, 1), []
+        for function in (lambda x, _: x @ x, functional.conv2d):
+            torch.compiler.reset()
+            _, (launch,) = partitioned(lambda x, w, f=function: f(x, w), x, w)
+            found.append(("deterministic", True) in launch.translation.options)
+        return found
 
     assert deterministic() == [False, False]
     torch.backends.cudnn.deterministic = True
@@ -83,7 +86,10 @@ def test_an_option_of_both_compilers_reaches_both():
 
     options = dict.fromkeys(SHARED_OPTIONS, True) | {"post_grad_custom_pre_pass": watch}
     _, (launch,) = partitioned(lambda x: x @ x, torch.ones(8, 8), options=options)
-    assert launch.options == (("batch_invariant", True), ("deterministic", True))
+    assert launch.translation.options == (
+        ("batch_invariant", True),
+        ("deterministic", True),
+    )
     assert seen == [True] * len(shared)
 
 

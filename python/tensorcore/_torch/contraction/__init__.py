@@ -1,1 +1,0 @@
-"""GEMMs and convolutions, and the pointwise ops that fuse into their epilogues."""
