@@ -132,10 +132,17 @@ def pin_addressed(graph: Graph) -> None:
     _pin(graph, [operand for node in graph.nodes for operand in _addressed(node)])
 
 
+def _visible(graph: Graph) -> list[Node]:
+    """The outputs that the caller gets, as opposed to those saved for backward."""
+    output = graph.output_node()
+    results = torch.utils._pytree.tree_leaves(output.args)
+    indices = output.meta.get("user_visible_output_idxs", range(len(results)))
+    return [results[index] for index in indices if is_tensor(results[index])]
+
+
 def _is_storage_seen(node: Node) -> bool:
-    return any(
-        user.op == "output"
-        or nodes.mutates(user)
+    return node in _visible(node.graph) or any(
+        nodes.mutates(user)
         or _addressed(user)
         or (owner(user) is owner(node) and _is_storage_seen(user))
         for user in node.users
@@ -167,12 +174,11 @@ def remove_restrides(graph: Graph) -> None:
 
 def find_observed(graph: Graph) -> set[Node]:
     """The tensors that must keep eager's layout, which owners stand for."""
-    output = graph.output_node()
-    visible = output.meta.get("user_visible_output_idxs")
+    is_subgraph = "user_visible_output_idxs" not in graph.output_node().meta
     # Eager's layout is the best one, except around a convolution.
-    if visible is None or not any(map(nodes.is_convolution, graph.nodes)):
+    if is_subgraph or not any(map(nodes.is_convolution, graph.nodes)):
         return set(graph.nodes)
-    observed = [output.args[0][index] for index in visible]
+    observed = _visible(graph)
     # PyTorch's backward kernels expect the strides that its forward kernels saw.
     for node in graph.nodes:
         if node.target in SDPA_CORNERS or node.target in SDPA_BACKWARD:
@@ -221,10 +227,7 @@ def propagate(
 
 def _exposed(graph: Graph) -> Iterator[Node]:
     # Inductor restores an output's order by a copy, which shares no storage.
-    output = graph.output_node()
-    for index in output.meta.get("user_visible_output_idxs", ()):
-        if is_tensor(node := output.args[0][index]) and owner(node) is not node:
-            yield node
+    yield from (node for node in _visible(graph) if owner(node) is not node)
     # PyTorch reuses cuDNN's plan for a gradient whose strides are not the plan's.
     yield from (node.args[0] for node in graph.nodes if node.target in SDPA_BACKWARD)
 

@@ -228,8 +228,9 @@ def partition(
             if _log.isEnabledFor(logging.DEBUG):
                 for node, reason in reasons.items():
                     _log.debug("left %s: %s", report.name(node), reason)
-        for line in report.lines(graph, launches, reasons) if write_line else ():
-            write_line(line)
+        if write_line:
+            for line in report.lines(graph, launches, reasons):
+                write_line(line)
         _replace(graph, launches)
     layouts.flatten_argmax(graph)
     layouts.pin_exposed(graph)

@@ -1,9 +1,9 @@
 """Cuts a graph into regions, around the nodes that stay with Inductor.
 
-The work alternates between the two compilers, in stages: Inductor has the even ones, and
-each odd one is a region. A contraction or a reduction goes to the first stage that has
-its operands. A light op goes with its producers, unless it moves fewer bytes for each
-reader to compute it again. Nothing here decides what fuses within a region.
+The work alternates between the two compilers, in stages. Inductor has the even ones,
+and each odd one is a region. A contraction or a reduction goes to the first stage that
+has its operands. A light op goes with its producers, unless it moves fewer bytes for
+each reader to compute it again. Nothing here decides what fuses within a region.
 """
 
 import collections

@@ -1,8 +1,8 @@
 """Raises the chains that `chains` finds to PyTorch's SDPA, before autograd runs.
 
-The pipeline raises attention itself, but only PyTorch's kernels have a backward pass and
-dropout. Inductor has patterns for this too, but they overlook the softmax's dimension,
-scales and the values of masks. This module therefore also keeps them from matching.
+The pipeline raises attention itself, but only PyTorch's kernels have dropout and a
+backward pass. Inductor has patterns for this too, but they overlook the softmax's
+dimension, scales and the values of masks, so this module keeps them from matching.
 """
 
 import contextlib

@@ -80,7 +80,7 @@ def _gemm(
     node: Node,
     x: Tensor,
     y: Tensor,
-    attributes: Attributes = {},
+    attributes: Attributes,
     **rest: Any,
 ) -> Tensor:
     left, transpose_a = _matrices(b, x, shares=0 in y.order)
@@ -143,7 +143,8 @@ def _matmul_with_addend(
         raise DeclinedError("alpha or beta is symbolic")
     if alpha == 0:
         raise DeclinedError("alpha is 0")
-    return _gemm(b, node, x, y, addend=addend if beta else None, alpha=alpha, beta=beta)
+    used = addend if beta else None
+    return _gemm(b, node, x, y, {}, addend=used, alpha=alpha, beta=beta)
 
 
 def _scale(b: Builder, scale: Tensor, x: Tensor, k_dim: int) -> tuple[Array, int]:

@@ -22,13 +22,13 @@ from tensorcore._torch.importer.values import Tensor
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.settings import Settings
 
-# An op's location is "aten.relu":7:0 if it comes from the region's node 7. Equal regions
-# thus have equal text, and are compiled once.
+# An op's location is "aten.relu":7:0 if it comes from the region's node 7. Equal
+# regions thus have equal text, and are compiled once.
 _LOCATION = re.compile(r"\baten\.\w+:(\d+):0")
 
 
 def _argument(b: Builder, layout: Layout, *, written: bool = False) -> Tensor:
-    """An input, with its dimensions in the order of memory, so that it needs no copy."""
+    """An input, with its dimensions in the order of memory, so it needs no copy."""
     sizes, dtype, memref = layout.stored_sizes, mlir_type(layout.dtype), ""
     type = ShapedType(tuple(map(static, sizes)), dtype)
     if not layout.is_dense:
@@ -89,13 +89,13 @@ class Translation:
 
 
 class AliasError(Exception):
-    """A result may lie in the input `args[0]`, so the region must not overwrite that."""
+    """A result may lie in the input `args[0]`, which must then not be overwritten."""
 
 
 def translate(
     region: Region, settings: Settings, observed: Container[Node]
 ) -> Translation:
-    """The results in `observed` get eager's layout, and the others stay as they are."""
+    """Only the results in `observed` get eager's layout."""
     b = Builder(settings)
     inputs = [Layout.of(fake_value(node)) for node in region.inputs]
     tensors: dict[Node, Any] = {

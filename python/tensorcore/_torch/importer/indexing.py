@@ -151,8 +151,9 @@ def _index_put(
     updates, whole = b.arrange(values, selection.order), b.arrange(x, selection.stored)
     body = Block()
     new, _ = body.argument(x.dtype), body.argument(x.dtype)
+    batch = listed(map(selection.order.index, selection.batch))
     op = (
-        f"tc_simt.scatter batch_dims {listed(map(selection.order.index, selection.batch))} "
+        f"tc_simt.scatter batch_dims {batch} "
         f"dims {listed(map(selection.stored.index, indexed))} ins({updates}) "
         f"places({places}) outs({whole}) {body.region('tc_simt.yield', [new])} ->"
     )

@@ -76,7 +76,7 @@ _BITS: dict[str, _Formula] = {
     "bitwise_or": _op("arith.ori"),
     "bitwise_xor": _op("arith.xori"),
 }
-_FLOATS = _NUMBERS | {
+_FLOATS: dict[str, _Formula] = _NUMBERS | {
     **{name: _op(f"math.{name}") for name in _FUNCTIONS.split()},
     "abs": _op("math.absf"),
     "copysign": _op("math.copysign"),
@@ -87,13 +87,13 @@ _FLOATS = _NUMBERS | {
     "round": _op("math.roundeven"),
     "sigmoid": lambda x: 1 / ((-x).apply("math.exp") + 1),
 }
-_INTEGERS = (_NUMBERS | _BITS) | {
+_INTEGERS: dict[str, _Formula] = (_NUMBERS | _BITS) | {
     "abs": lambda x: x.apply("max", x.constant(0) - x),
     "fmod": _op("arith.remsi"),
     "neg": lambda x: x.constant(0) - x,
     "remainder": _remainder,
 }
-_BOOLEANS = _BITS | {
+_BOOLEANS: dict[str, _Formula] = _BITS | {
     **{name.replace("bitwise", "logical"): f for name, f in _BITS.items()},
     **dict.fromkeys(("add", "maximum"), _op("arith.ori")),
     **dict.fromkeys(("mul", "minimum"), _op("arith.andi")),

@@ -144,6 +144,11 @@ def _split(b: Builder, node: Node, x: Tensor, _: object, dim: int = 0) -> list[T
 def _insert(
     b: Builder, x: Tensor, part: Tensor, dim: int, start: Size, step: Size
 ) -> Tensor:
+    if step == 1 and not isinstance(x.source, Array):
+        # The gradient of a slice is a pad, which the pipeline can fuse.
+        after = size_of(x.shape[dim] - start - part.shape[dim])
+        widths = [*[0, 0] * (x.rank - 1 - dim), start, after]
+        return pad(b, b.convert(part, x.dtype), widths, x.source)
     dims = common_order([x] if x.order else [part], range(x.rank))
     whole, piece = b.arrange(x, dims), b.arrange(b.convert(part, x.dtype), dims)
     window, _ = _window(b, whole, dims.index(dim), start, part.shape[dim], step)
@@ -201,10 +206,11 @@ def _cat(b: Builder, node: Node, parts: Sequence[Tensor], dim: int = 0) -> Tenso
     shape, dtype = result_shape(node), result_type(node)
     dims = common_order(parts, range(len(shape)))
     arrays = [b.arrange(b.convert(x, dtype, exact=True), dims) for x in parts]
-    op = (
-        f"tensor.concat dim({dims.index(dim % len(shape))}) "
-        f"{', '.join(x.name for x in arrays)} : ({', '.join(x.type for x in arrays)}) ->"
+    names, types = (
+        ", ".join(x.name for x in arrays),
+        ", ".join(x.type for x in arrays),
     )
+    op = f"tensor.concat dim({dims.index(dim % len(shape))}) {names} : ({types}) ->"
     return Tensor.of(b.derive(op, arrays[0], (shape[d] for d in dims)), shape, dims)
 
 
