@@ -113,6 +113,15 @@ static bool isPartOf(Value view, const DenseSet<Value> &wholes) {
   return wholes.contains(view) || (part && isPartOf(part.getSource(), wholes));
 }
 
+/// Whether `op` runs whenever `block` does. A region with no terminator only
+/// groups its ops.
+static bool alwaysRuns(Operation *op, Block *block) {
+  while (op->getBlock() != block &&
+         op->getParentOp()->hasTrait<OpTrait::NoTerminator>())
+    op = op->getParentOp();
+  return op->getBlock() == block;
+}
+
 BufferUse tensorcore::getBufferUse(Value buffer) {
   SetVector<Value> aliases = getAliases(buffer);
   Block *block = buffer.getParentBlock();
@@ -131,7 +140,7 @@ BufferUse tensorcore::getBufferUse(Value buffer) {
       if (!isa<MemoryEffects::Write>(effect.getEffect()))
         continue;
       use.written = true;
-      if (effect.getEffectOnFullRegion() && op->getBlock() == block)
+      if (effect.getEffectOnFullRegion() && alwaysRuns(op, block))
         overwritten.insert(skipWholeViews(effect.getValue()));
     }
   };

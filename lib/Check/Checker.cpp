@@ -2,6 +2,7 @@
 
 #include "Check/Checker.h"
 #include "Check/Comparison.h"
+#include "Dialect/Host/IR/Effects.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/Simt/IR/Simt.h"
 #include "Engine/DeviceArrays.h"
@@ -59,19 +60,38 @@ llvm::Error Checker::CheckedOp::record(runtime::Device &device,
 Checker::Checker(uint64_t seed, int64_t budget) : seed(seed), budget(budget) {}
 Checker::~Checker() = default;
 
+static SmallVector<Value> getWritten(Operation *op) {
+  auto destinations = dyn_cast<DestinationStyleOpInterface>(op);
+  return destinations ? destinations.getDpsInits()
+                      : op->getOperands().take_back();
+}
+
 /// Whether an earlier op in the same fused kernel as `reader` writes `value`.
 static bool isMadeInGroup(Value value, Operation *reader) {
-  return isa<host::FusedOp>(reader->getParentOp()) &&
-         llvm::any_of(value.getUses(), [&](OpOperand &use) {
-           auto writer = dyn_cast<linalg::LinalgOp>(use.getOwner());
-           return writer && writer != reader &&
-                  writer->getBlock() == reader->getBlock() &&
-                  writer.isDpsInit(&use);
-         });
+  if (!isa<host::FusedOp>(reader->getParentOp()))
+    return false;
+  return std::any_of(reader->getBlock()->begin(), reader->getIterator(),
+                     [&](Operation &writer) {
+                       return llvm::any_of(getWritten(&writer), [&](Value x) {
+                         return host::mayShareElements(x, value);
+                       });
+                     });
+}
+
+/// `op`, or the group whose launch it is a part of.
+static Operation *getLaunched(Operation *op) {
+  while (isa<host::FusedOp, host::MergedOp>(op->getParentOp()))
+    op = op->getParentOp();
+  return op;
 }
 
 void Checker::instrument(func::FuncOp function, Observations &observations) {
-  for (Operation *op : getKernelOps(function)) {
+  SmallVector<Operation *> kernelOps = getKernelOps(function);
+  // In a group, the values of a fill would never reach memory.
+  for (Operation *op : kernelOps)
+    if (isa<linalg::FillOp>(op) && isa<host::FusedOp>(op->getParentOp()))
+      op->moveBefore(getLaunched(op));
+  for (Operation *op : kernelOps) {
     CheckedOp &checked = *ops.emplace_back(std::make_unique<CheckedOp>());
     SmallVector<Value> operands = Probe::getOperands(op);
     checked.inputs.resize(operands.size());
@@ -79,9 +99,7 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
     checked.sources.resize(operands.size());
     // Fused ops run as one kernel, after which the result of each op is still
     // in memory.
-    Operation *kernel = isa<host::FusedOp, host::MergedOp>(op->getParentOp())
-                            ? op->getParentOp()
-                            : op;
+    Operation *kernel = getLaunched(op);
     OpBuilder b(op);
     for (bool late : {false, true}) {
       auto numbers = llvm::filter_to_vector(
@@ -99,10 +117,7 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
               return checked.record(device, numbers, values);
             });
     }
-    auto destinations = dyn_cast<DestinationStyleOpInterface>(op);
-    observations.insert(b, op->getLoc(),
-                        destinations ? destinations.getDpsInits()
-                                     : op->getOperands().take_back(),
+    observations.insert(b, op->getLoc(), getWritten(op),
                         [&](runtime::Device &device, ArrayRef<TcArray> values) {
                           return compare(checked, device, values);
                         });
@@ -111,7 +126,7 @@ void Checker::instrument(func::FuncOp function, Observations &observations) {
   function.walk([&](DestinationStyleOpInterface op) {
     if (!simt::isArrayOp(op))
       return;
-    OpBuilder b(op);
+    OpBuilder b(getLaunched(op));
     observations.insert(b, op.getLoc(), op.getDpsInits(),
                         [&](runtime::Device &, ArrayRef<TcArray> values) {
                           for (const TcArray &each : values)

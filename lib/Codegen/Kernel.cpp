@@ -6,7 +6,7 @@
 #include "Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -33,24 +33,26 @@ static gpu::GPUModuleOp getKernelModule(ModuleOp parent, const Chip &chip) {
 static std::array<SmallVector<Value>, 2> isolate(gpu::GPUFuncOp kernel,
                                                  ArrayRef<Value> written) {
   Region &body = kernel.getBody();
-  SetVector<Value> used;
+  llvm::MapVector<Value, SmallVector<OpOperand *>> uses;
   body.walk([&](Operation *op) {
-    for (Value value : op->getOperands())
-      if (!body.isAncestor(value.getParentRegion()))
-        used.insert(value);
+    for (OpOperand &use : op->getOpOperands())
+      if (!body.isAncestor(use.get().getParentRegion()))
+        uses[use.get()].push_back(&use);
   });
+  auto replace = [&](Value value, Value own) {
+    for (OpOperand *use : uses.find(value)->second)
+      use->set(own);
+  };
   auto b = OpBuilder::atBlockBegin(&body.front());
   SmallVector<Value> inputs, outputs;
-  for (Value value : used) {
+  for (Value value : llvm::make_first_range(uses)) {
     if (matchPattern(value, m_Constant()))
-      replaceAllUsesInRegionWith(
-          value, b.clone(*value.getDefiningOp())->getResult(0), body);
+      replace(value, b.clone(*value.getDefiningOp())->getResult(0));
     else
       (llvm::is_contained(written, value) ? outputs : inputs).push_back(value);
   }
   for (Value value : llvm::concat<Value>(inputs, outputs))
-    replaceAllUsesInRegionWith(
-        value, body.addArgument(value.getType(), kernel.getLoc()), body);
+    replace(value, body.addArgument(value.getType(), kernel.getLoc()));
   kernel.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));
   return {inputs, outputs};
 }

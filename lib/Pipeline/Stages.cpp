@@ -36,10 +36,8 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
     passes.addPass(createRelaxMathPass());
   // Strides, which steer the layouts, exist only after bufferization.
   passes.addPass(createBufferizePass());
-  if (options.fuse) {
+  if (options.fuse)
     passes.addPass(createAbsorbViewsPass());
-    passes.addPass(createFuseRowsPass());
-  }
   if (options.sparsity.value_or(options.preset == Preset::AI))
     passes.addPass(createCompressConstantsPass());
   if (options.fp8 || options.fp8History)
@@ -53,6 +51,8 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
         {options.workspaceLimit, options.batchInvariant, options.calibration}));
     passes.addPass(createMergeSiblingsPass(
         {options.workspaceLimit, options.batchInvariant, options.calibration}));
+    passes.addPass(createFuseRowsPass({options.batchInvariant}));
+    passes.addPass(createMergeLaunchesPass());
   }
 }
 

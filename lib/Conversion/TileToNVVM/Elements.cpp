@@ -83,11 +83,21 @@ public:
         });
   }
 
-  /// Issues the load of a single element, which is zero unless `there` holds.
+  /// Issues the loads of a run that is zero unless `there` holds.
   void loadIf(Int there) {
     loaded = emitIfElse(
-        t.b, there, [&] { return loadScalars(); },
-        [&] { return SmallVector<Value>{Int(t.b, 0, 8 * view.elementBytes)}; });
+        t.b, there,
+        [&] {
+          load();
+          return loaded;
+        },
+        [&] {
+          int64_t bytes = length * view.elementBytes + vectorBytes;
+          return vectorBytes
+                     ? SmallVector<Value>(bytes / kWordBytes + 1, Int(t.b, 0))
+                     : SmallVector<Value>(length,
+                                          Int(t.b, 0, 8 * view.elementBytes));
+        });
   }
 
   /// Unpacks the loaded elements, which stalls until the loads complete.

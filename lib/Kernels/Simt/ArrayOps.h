@@ -13,6 +13,9 @@ LogicalResult emitKernels(ImplicitLocOpBuilder &b, ScanOp op);
 LogicalResult emitKernels(ImplicitLocOpBuilder &b, ScatterOp op);
 LogicalResult emitKernels(ImplicitLocOpBuilder &b, SortOp op);
 
+/// Requires that the arrays of `op` fit each other.
+LogicalResult checkSizes(ImplicitLocOpBuilder &b, ScatterOp op);
+
 /// Requires that `array` has the sizes that `like` has along `dims`.
 LogicalResult requireSizes(ImplicitLocOpBuilder &b, Value array, Value like,
                            ArrayRef<int64_t> dims);

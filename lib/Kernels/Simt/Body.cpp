@@ -17,12 +17,6 @@ Body::Body(Block &block, ValueRange results)
       needed.insert_range(op.getOperands());
 }
 
-Body::Body(ArrayRef<Combiner> combiners)
-    : Body(*combiners.front().op->getBlock(),
-           llvm::map_to_vector(combiners, [](const Combiner &combiner) {
-             return combiner.term;
-           })) {}
-
 bool Body::runs(Operation &op) const {
   return isa<host::RequireOp>(op) ||
          llvm::any_of(op.getResults(),
@@ -41,16 +35,12 @@ static Value gather(ImplicitLocOpBuilder &b, memref::LoadOp load,
 }
 
 bool Body::reads(unsigned operand) const {
-  if (!block)
-    return operand < passed;
   return operand < block->getNumArguments() &&
          needed.contains(block->getArgument(operand));
 }
 
 SmallVector<Value> Body::emit(ImplicitLocOpBuilder &b, ArrayRef<Value> operands,
                               function_ref<Int(unsigned)> getIndex) const {
-  if (!block)
-    return SmallVector<Value>(operands.take_front(passed));
   IRMapping values;
   values.map(block->getArguments(), operands);
   for (Operation &op : *block) {

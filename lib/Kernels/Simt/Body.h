@@ -12,14 +12,8 @@ namespace mlir::tensorcore::simt {
 /// A function from one element of each operand to one of each result.
 class Body {
 public:
-  /// Makes a body that returns its first `count` operands unchanged.
-  explicit Body(unsigned count) : passed(count) {}
-
   /// Makes a body of the ops of `block` that compute `results`.
   Body(Block &block, ValueRange results);
-
-  /// Makes a body that computes the terms of a reduction.
-  explicit Body(ArrayRef<Combiner> combiners);
 
   bool reads(unsigned operand) const;
 
@@ -31,8 +25,7 @@ public:
 private:
   bool runs(Operation &op) const;
 
-  unsigned passed = 0;
-  Block *block = nullptr;
+  Block *block;
   SmallVector<Value> results;
   llvm::SmallPtrSet<Value, 16> needed;
 };

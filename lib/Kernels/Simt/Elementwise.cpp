@@ -1,9 +1,7 @@
 //===- Elementwise.cpp - Kernels with no reduction ------------------------===//
 
-#include "Analysis/Alignment.h"
-#include "Builder/Views.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "Kernels/Simt/Kernel.h"
+#include "Kernels/Simt/Evaluator.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -13,20 +11,10 @@ using namespace mlir::tensorcore::simt;
 static void mapPatches(ImplicitLocOpBuilder &b, const Nest &nest,
                        const PatchAccess &access, ArrayRef<Patch> patches,
                        ArrayRef<Int> inside) {
-  SmallVector<PatchValues> all = access.read(
-      patches, [&](unsigned operand) { return nest.body.reads(operand); });
-  for (size_t i : llvm::seq(patches.size())) {
-    emitIf(b, inside[i], [&] {
-      SmallVector<SmallVector<Value>> outputs(nest.getOutputs().size());
-      for (auto [element, operands] : llvm::enumerate(all[i]))
-        for (auto [output, result] : llvm::zip_equal(
-                 outputs,
-                 access.evaluate(patches[i], int64_t(element), operands)))
-          output.push_back(result);
-      for (auto [index, output] : llvm::enumerate(outputs))
-        access.write(patches[i], nest.inputCount + index, output);
-    });
-  }
+  Work all{llvm::to_vector(
+               llvm::seq<unsigned>(nest.inputCount, nest.streams.size())),
+           nest.checks};
+  Evaluator(b, access, patches, inside).run(all);
 }
 
 static int64_t getRunsPerThread(const Nest &nest, int64_t length, Int runs) {
@@ -34,8 +22,8 @@ static int64_t getRunsPerThread(const Nest &nest, int64_t length, Int runs) {
   if (runs.getConstant().value_or(INT64_MAX) <= 2 * fill)
     return 1;
   int64_t bytes = 0;
-  for (auto [index, stream] : llvm::enumerate(nest.streams))
-    if (nest.body.reads(index) && stream.steps.back().moves())
+  for (const NestOperand &stream : nest.getInputs())
+    if (stream.steps.back().moves())
       bytes += length * stream.getElementBytes();
   // Two vectors in flight in each thread cover the latency of memory.
   return bytes == 0 ? 2 : std::clamp<int64_t>(2 * kVectorBytes / bytes, 1, 4);
@@ -45,28 +33,11 @@ static int64_t getRunsPerThread(const Nest &nest, int64_t length, Int runs) {
 static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
   int64_t length = getRunLength(nest, nest.streams);
   unsigned last = nest.loops.size() - 1, bits = nest.getIndexBits();
-  Int size = nest.loops[last].size, zero(b, 0, 64);
-
-  // Loads can be realigned in registers, but stores cannot. If the rows of the
-  // first result are misaligned, each row therefore starts with a short run.
-  const NestOperand &result = nest.getOutputs().front();
-  ViewOrigin start = getViewOrigin(result.value);
-  Int origin = (start.buffer.getDefiningOp<memref::AllocOp>() &&
-                        ShapedType::isStatic(start.offset)
-                    ? zero + start.offset
-                    : getAddress(b, result.value) / result.getElementBytes()) +
-               result.offset;
-  Int misaligned = origin, runs = size.divideCeil(length);
-  for (unsigned loop : llvm::seq(last)) {
-    misaligned = misaligned | result.steps[loop].stride;
+  Int runs = nest.loops[last].size.divideCeil(length);
+  for (unsigned loop : llvm::seq(last))
     runs = runs * nest.loops[loop].size;
-  }
-  Int skewMask = ((size < 4 * length) | (misaligned % length == 0))
-                     .select(zero, zero + (length - 1));
-  bool skews = skewMask.getConstant() != 0;
-
-  SmallVector<Grid::Digit> digits{
-      {last, (size + skewMask).divideCeil(length), length}};
+  Skew skew(b, nest, nest.getOutputs().front(), length);
+  SmallVector<Grid::Digit> digits{{last, skew.countRuns(), length}};
   for (unsigned loop : llvm::reverse(llvm::seq(last)))
     digits.push_back({loop, nest.loops[loop].size});
   Grid grid(b, digits, bits);
@@ -77,27 +48,15 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
 
   PatchAccess access(b, nest, {length});
   Int threads = grid.getCount().divideCeil(perThread);
-  access.launch("elementwise", threads, 0, [&](Int block, Int thread) {
+  access.launch("elementwise", threads, [&](Int block, Int thread) {
     SmallVector<Patch> patches;
     SmallVector<Int> inside;
     Int count = grid.getCount().cast(bits);
     for (int64_t iter : llvm::seq(perThread)) {
       Int run = (block * perThread + iter) * kThreads + thread;
-      Patch patch{grid.locate(run.min(count - 1), Position(last + 1, zero))};
-      inside.push_back(run < count);
-      if (skews) {
-        Int row = origin.cast(32);
-        for (unsigned loop : llvm::seq(last))
-          row = row +
-                patch.at[loop].cast(32) * result.steps[loop].stride.cast(32);
-        Int start =
-            patch.at[last].cast(bits) - (row & skewMask.cast(32)).cast(bits);
-        Int end = (start + length).min(size.cast(bits));
-        start = start.maxSigned(0);
-        inside.back() = inside.back() & (start < end);
-        patch.at[last] = start.min(end - 1).cast(64);
-        patch.end = end.cast(64);
-      }
+      Patch patch{
+          grid.locate(run.min(count - 1), Position(last + 1, Int(b, 0, 64)))};
+      inside.push_back((run < count) & skew.apply(patch));
       patches.push_back(patch);
     }
     mapPatches(b, nest, access, patches, inside);
@@ -137,7 +96,7 @@ static void emitTransposing(ImplicitLocOpBuilder &b, const Nest &nest,
           describeLoops(nest, false), crosswise.front(), side);
 
   PatchAccess access(b, nest, {side, side, across, llvm::to_vector(crosswise)});
-  access.launch("transpose", grid.getCount(), 0, [&](Int block, Int thread) {
+  access.launch("transpose", grid.getCount(), [&](Int block, Int thread) {
     Int number = block * kThreads + thread;
     Position at = grid.locate(number, Position(last + 1, Int(b, 0, 64)));
     emitIf(b,
@@ -153,6 +112,11 @@ void simt::emitElementwise(ImplicitLocOpBuilder &b, Nest nest) {
   nest.sortBy(nest.inputCount, /*useStrides=*/true);
   nest.mergeLoops(/*keepReductions=*/false);
 
+  if (llvm::any_of(nest.getOutputs(), [](const NestOperand &output) {
+        return output.place.isValid;
+      }))
+    return emitStreaming(b, nest);
+
   // Look for a loop along which an input is contiguous but the result is not.
   // If strides are dynamic, the host tests the second-to-last loop at run time.
   unsigned last = nest.loops.size() - 1;
@@ -163,8 +127,7 @@ void simt::emitElementwise(ImplicitLocOpBuilder &b, Nest nest) {
       for (auto [index, input] : llvm::enumerate(nest.getInputs())) {
         Int stride = input.steps[across].stride;
         Int is = (stride == 1) & (stride < input.steps[last].stride);
-        if (!nest.body.reads(index) || (!dynamic && !stride.getConstant()) ||
-            is.getConstant() == 0 ||
+        if ((!dynamic && !stride.getConstant()) || is.getConstant() == 0 ||
             input.steps[last].stride.getConstant() == 1 ||
             !input.steps[last].moves())
           continue;

@@ -2,6 +2,7 @@
 
 #include "Kernels/Simt/Kernel.h"
 
+#include "Analysis/Alignment.h"
 #include "Builder/Views.h"
 #include "Codegen/Kernel.h"
 #include "mlir/Dialect/Affine/Utils.h"
@@ -26,7 +27,7 @@ Grid::Grid(ImplicitLocOpBuilder &b, ArrayRef<Digit> all, unsigned bits)
     count = count * digit.radix;
     digit.radix = digit.radix.cast(bits);
     digits.push_back(digit);
-    reciprocals.push_back(Int(b, -1, bits) / digit.radix);
+    reciprocals.push_back(Int(b, -1, bits) / digit.radix.max(1));
   }
 }
 
@@ -49,6 +50,42 @@ Position Grid::locate(Int number, Position from) const {
     from[digit.loop] = from[digit.loop] + (value * digit.weight).cast(64);
   }
   return from;
+}
+
+Skew::Skew(ImplicitLocOpBuilder &b, const Nest &nest, const NestOperand &result,
+           int64_t length)
+    : nest(nest), result(result), length(length), origin(result.offset),
+      mask(b, 0, 64) {
+  ViewOrigin start = getViewOrigin(result.value);
+  origin =
+      origin + (start.buffer.getDefiningOp<memref::AllocOp>() &&
+                        ShapedType::isStatic(start.offset)
+                    ? Int(b, start.offset, 64)
+                    : getAddress(b, result.value) / result.getElementBytes());
+  Int misaligned = origin;
+  for (const Step &step : llvm::drop_end(result.steps))
+    misaligned = misaligned | step.stride;
+  mask = ((nest.loops.back().size < 4 * length) | (misaligned % length == 0))
+             .select(mask, mask + (length - 1));
+}
+
+Int Skew::countRuns() const {
+  return (nest.loops.back().size + mask).divideCeil(length);
+}
+
+Int Skew::apply(Patch &patch) const {
+  if (mask.getConstant() == 0)
+    return mask == 0;
+  unsigned bits = nest.getIndexBits();
+  Int row = origin.cast(32);
+  for (auto [index, step] : llvm::zip(patch.at, llvm::drop_end(result.steps)))
+    row = row + index.cast(32) * step.stride.cast(32);
+  Int start = patch.at.back().cast(bits) - (row & mask.cast(32)).cast(bits);
+  Int end = (start + length).min(nest.loops.back().size.cast(bits));
+  start = start.maxSigned(0);
+  patch.at.back() = start.min(end - 1).cast(64);
+  patch.end = end.cast(64);
+  return start < end;
 }
 
 PatchAccess::PatchAccess(ImplicitLocOpBuilder &b, const Nest &nest,
@@ -82,7 +119,9 @@ PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
   if (stream.steps[along].moves())
     window.loops.push_back(along);
 
-  SmallVector<OpFoldResult> sizes, strides;
+  auto mix = std::mem_fn(&Int::toMixedIndex);
+  auto sizes = llvm::map_to_vector(stream.place.sizes, mix),
+       strides = llvm::map_to_vector(stream.place.strides, mix);
   for (unsigned loop : window.loops) {
     sizes.push_back(nest.loops[loop].size.toMixedIndex());
     strides.push_back(stream.steps[loop].stride.toMixedIndex());
@@ -201,15 +240,8 @@ Int PatchAccess::areAligned(function_ref<bool(unsigned)> isWanted) const {
   return all;
 }
 
-SmallVector<Value> PatchAccess::evaluate(const Patch &patch, int64_t element,
-                                         ArrayRef<Value> operands) const {
-  return nest.body.emit(b, operands, [&](unsigned loop) {
-    return getOriginalIndex(getPosition(patch, element), loop);
-  });
-}
-
 void PatchAccess::write(const Patch &patch, unsigned operand,
-                        ArrayRef<Value> elements) const {
+                        ArrayRef<Value> elements, ArrayRef<Value> place) const {
   const Window &window = windows[operand];
   for (int64_t row : llvm::seq(window.runs)) {
     Position at = patch.at;
@@ -217,17 +249,22 @@ void PatchAccess::write(const Patch &patch, unsigned operand,
     Int inside = row == 0 ? Int(b, 1, /*bits=*/1)
                           : at[shape.across] < nest.loops[shape.across].size;
     emitIf(b, inside, [&] {
-      tile::PutOp::create(b, elements.slice(row * shape.length, window.length),
-                          window.memref, getIndices(operand, at),
-                          patch.end && window.length > 1 ? *patch.end
-                                                         : Value());
+      SmallVector<Value> indices(place);
+      indices.append(getIndices(operand, at));
+      tile::PutOp::create(
+          b, elements.slice(row * shape.length, window.length), window.memref,
+          indices, patch.end && window.length > 1 ? *patch.end : Value());
     });
   }
 }
 
-void PatchAccess::launch(StringRef kind, Int threads, int64_t sharedBytes,
-                         function_ref<void(Int, Int)> body) const {
-  simt::launch(b, nest, kind, threads, sharedBytes, getOutputs(), body);
+void PatchAccess::launch(StringRef kind, Int threads,
+                         function_ref<void(Int, Int)> body, int64_t sharedBytes,
+                         int64_t blockThreads) const {
+  simt::launch(b, nest.op,
+               {kind, getOutputs(), threads, sharedBytes, blockThreads,
+                nest.getIndexBits()},
+               body);
 }
 
 SmallVector<Value> PatchAccess::getOutputs() const {
@@ -252,15 +289,6 @@ void simt::launch(ImplicitLocOpBuilder &b, Operation *op, const Launch &launch,
   });
 }
 
-void simt::launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
-                  Int threads, int64_t sharedBytes, ArrayRef<Value> written,
-                  function_ref<void(Int, Int)> body) {
-  launch(b, nest.op,
-         {kind, llvm::to_vector(written), threads, sharedBytes, kThreads,
-          nest.getIndexBits()},
-         body);
-}
-
 Int simt::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
                       int64_t element) {
   Int size = nest.loops.back().size;
@@ -272,9 +300,9 @@ Int simt::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
 SmallVector<Value> simt::shuffleReduce(ImplicitLocOpBuilder &b,
                                        ArrayRef<Combiner> combiners,
                                        SmallVector<Value> totals,
-                                       Int memberBits) {
+                                       Int memberBits, int64_t blockThreads) {
   size_t width = totals.size() / combiners.size();
-  for (int64_t distance = 1; distance < kThreads; distance *= 2) {
+  for (int64_t distance = 1; distance < blockThreads; distance *= 2) {
     auto shuffle = [&] {
       SmallVector<Value> next;
       for (auto [index, combiner] : llvm::enumerate(combiners)) {
@@ -320,14 +348,20 @@ SmallVector<Value> simt::shuffleScan(ImplicitLocOpBuilder &b,
   return SmallVector<Value>(ArrayRef(state).take_back(count));
 }
 
-int64_t simt::getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width) {
+int64_t simt::getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width,
+                              int64_t blockThreads) {
   int64_t bytes = 0;
   for (const Combiner &combiner : combiners)
     bytes = std::max(bytes, tile::ShuffleXorOp::getSharedBytes(combiner.type));
-  return bytes * width * kThreads;
+  return bytes * width * blockThreads;
 }
 
 int64_t simt::getRunLength(const Nest &nest, ArrayRef<NestOperand> streams) {
+  // The elements of a run need one place.
+  for (const NestOperand &output : nest.getOutputs())
+    if (const Step &step = output.steps.back();
+        output.place.isValid && !step.moves() && !step.isShared)
+      return 1;
   // With a longer run, each access of a warp would use only half of each
   // sector.
   int64_t widest = 0;
@@ -335,8 +369,13 @@ int64_t simt::getRunLength(const Nest &nest, ArrayRef<NestOperand> streams) {
     if (stream.steps.back().moves())
       widest = std::max(widest, stream.getElementBytes());
   int64_t length = kVectorBytes / (widest ? widest : 4);
-  while (length / 2 >= nest.loops.back().size.getConstant().value_or(length))
+  int64_t size = nest.loops.back().size.getConstant().value_or(length);
+  while (length / 2 >= size && length > 1)
     length /= 2;
+  // Short rows would mostly have partial runs, so theirs divide them.
+  if (nest.loops.size() > 1 && size < 4 * length && size * widest % 4 == 0 &&
+      size % 2 == 0)
+    length = std::gcd(length, size);
   return length;
 }
 

@@ -8,6 +8,7 @@
 #ifndef TENSORCORE_KERNELS_SIMT_KERNEL_H
 #define TENSORCORE_KERNELS_SIMT_KERNEL_H
 
+#include "Dialect/Host/IR/Host.h"
 #include "Kernels/Passes.h"
 #include "Kernels/Simt/Nest.h"
 
@@ -74,6 +75,28 @@ struct Patch {
   std::optional<Int> end = {};
 };
 
+/// Loads can be realigned in registers, but stores cannot. If the rows of a
+/// result are misaligned, each row therefore starts with a short run.
+class Skew {
+public:
+  Skew(ImplicitLocOpBuilder &b, const Nest &nest, const NestOperand &result,
+       int64_t length);
+
+  /// The number of runs that cover the last loop.
+  Int countRuns() const;
+
+  /// Moves `patch` back to where the result is aligned. Returns an i1: whether
+  /// it has any element.
+  Int apply(Patch &patch) const;
+
+private:
+  const Nest &nest;
+  const NestOperand &result;
+  int64_t length;
+  /// The address of the result in elements, and the bits of it that matter.
+  Int origin, mask;
+};
+
 /// For each element of a patch, a scalar of each operand.
 using PatchValues = SmallVector<SmallVector<Value>>;
 
@@ -94,21 +117,25 @@ public:
   /// Whether `read` may assume that `areAligned` holds, and skip its tests.
   bool promised = false;
 
-  /// Runs the nest's body on one element.
-  SmallVector<Value> evaluate(const Patch &patch, int64_t element,
-                              ArrayRef<Value> operands) const;
-
-  void write(const Patch &patch, unsigned operand,
-             ArrayRef<Value> elements) const;
+  /// `place` has the indices of the operand's `Place`, if it has one.
+  void write(const Patch &patch, unsigned operand, ArrayRef<Value> elements,
+             ArrayRef<Value> place = {}) const;
 
   Position getPosition(const Patch &patch, int64_t element) const;
+
+  /// The index along the loop whose origin is `loop`.
+  Int getOriginalIndex(const Position &at, unsigned loop) const;
+
+  const Nest &getNest() const { return nest; }
+  const PatchShape &getShape() const { return shape; }
 
   /// The memrefs that `write` uses.
   SmallVector<Value> getOutputs() const;
 
-  /// Calls `simt::launch` for a kernel that writes only through this object.
-  void launch(StringRef kind, Int threads, int64_t sharedBytes,
-              function_ref<void(Int, Int)> body) const;
+  /// Calls `simt::launch` for a kernel that writes only through this object,
+  /// with indices as wide as the nest needs.
+  void launch(StringRef kind, Int threads, function_ref<void(Int, Int)> body,
+              int64_t sharedBytes = 0, int64_t blockThreads = kThreads) const;
 
 private:
   /// A view of an operand, with a dimension for each of `loops`.
@@ -122,7 +149,6 @@ private:
 
   Window buildWindow(unsigned operand) const;
   SmallVector<Value> getIndices(unsigned operand, const Position &at) const;
-  Int getOriginalIndex(const Position &at, unsigned loop) const;
 
   ImplicitLocOpBuilder &b;
   const Nest &nest;
@@ -149,10 +175,9 @@ struct Launch {
 void launch(ImplicitLocOpBuilder &b, Operation *op, const Launch &launch,
             function_ref<void(Int, Int)> body);
 
-/// Launches a kernel for a nest, with indices as wide as it needs.
-void launch(ImplicitLocOpBuilder &b, const Nest &nest, StringRef kind,
-            Int threads, int64_t sharedBytes, ArrayRef<Value> written,
-            function_ref<void(Int, Int)> body);
+/// Replaces independent launches by one, at `b`, in which each has a range of
+/// the blocks. All must come from `launch`. One with larger blocks is kept.
+void mergeLaunches(ImplicitLocOpBuilder &b, ArrayRef<host::LaunchOp> launches);
 
 /// Emits an i1: whether an element of a run of `length` is before the end of
 /// the last loop.
@@ -163,7 +188,8 @@ Int isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
 /// differ only in `memberBits`. Each combiner has an equal share of `totals`.
 SmallVector<Value> shuffleReduce(ImplicitLocOpBuilder &b,
                                  ArrayRef<Combiner> combiners,
-                                 SmallVector<Value> totals, Int memberBits);
+                                 SmallVector<Value> totals, Int memberBits,
+                                 int64_t blockThreads = kThreads);
 
 /// Scans each of `totals` over the same threads as `shuffleReduce`, of which
 /// `thread` is one. Returns what the threads before it have, starting from
@@ -175,7 +201,8 @@ SmallVector<Value> shuffleScan(ImplicitLocOpBuilder &b,
 
 /// The shared memory that `shuffleReduce` needs to reduce across warps, if each
 /// combiner has `width` totals.
-int64_t getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width);
+int64_t getShuffleBytes(ArrayRef<Combiner> combiners, int64_t width,
+                        int64_t blockThreads = kThreads);
 
 /// The number of elements in one vector access of the widest of `streams`.
 int64_t getRunLength(const Nest &nest, ArrayRef<NestOperand> streams);
@@ -186,21 +213,12 @@ int64_t getThreadsToFill(const Nest &nest);
 /// Formats the sizes of the parallel or the reduction loops, as in "?x768".
 std::string describeLoops(const Nest &nest, bool reductions);
 
-// Both functions take a nest whose loops are still in the op's order.
+// These functions take a nest whose loops are still in the op's order.
 void emitElementwise(ImplicitLocOpBuilder &b, Nest nest);
 void emitReduction(ImplicitLocOpBuilder &b, Nest nest,
                    const LinalgToTilePassOptions &options);
-
-/// The buffers of a `tc_host.fused` that need not pass through memory.
-struct RowBuffers {
-  /// The temporaries that nothing outside the group uses.
-  DenseSet<Value> inner;
-  /// The initial scalar of each reduction result whose fill was absorbed.
-  DenseMap<Value, Value> fills;
-};
-
-LogicalResult emitRows(ImplicitLocOpBuilder &b, Operation *op,
-                       ArrayRef<Nest> nests, const RowBuffers &buffers);
+/// Emits a reduction of any `body`, with one thread for each result.
+void emitReductionInOrder(ImplicitLocOpBuilder &b, Nest nest, const Body &body);
 
 } // namespace mlir::tensorcore::simt
 

@@ -7,6 +7,7 @@
 #include "Builder/SourceOps.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Dialect/Simt/IR/Loops.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -21,41 +22,21 @@ static int64_t getRightConstant(AffineBinaryOpExpr expr) {
   return cast<AffineConstantExpr>(expr.getRHS()).getValue();
 }
 
-/// Adds `scale` times `expr` to `terms`: a coefficient for each loop, then a
-/// constant. Fails if it divides.
-static bool addTerms(AffineExpr expr, int64_t scale,
-                     MutableArrayRef<int64_t> terms) {
-  if (auto loop = dyn_cast<AffineDimExpr>(expr)) {
-    terms[loop.getPosition()] += scale;
-    return true;
-  }
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr)) {
-    terms.back() += scale * constant.getValue();
-    return true;
-  }
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  if (expr.getKind() == AffineExprKind::Mul)
-    return addTerms(binary.getLHS(), scale * getRightConstant(binary), terms);
-  return expr.getKind() == AffineExprKind::Add &&
-         addTerms(binary.getLHS(), scale, terms) &&
-         addTerms(binary.getRHS(), scale, terms);
-}
-
-static NestOperand buildStream(ImplicitLocOpBuilder &b, Value value,
+NestOperand NestOperand::build(ImplicitLocOpBuilder &b, Value value,
                                AffineMap map) {
   Int zero(b, 0, 64);
   NestOperand still{
       value, zero, SmallVector<Step>(map.getNumDims(), {zero}), {}};
   NestOperand stream = still;
   for (auto [dim, expr] : llvm::enumerate(map.getResults())) {
-    SmallVector<int64_t> terms(map.getNumDims() + 1);
-    if (!addTerms(expr, 1, terms)) {
+    auto terms = getLinearTerms(expr, map.getNumDims());
+    if (!terms) {
       still.gather = map;
       return still;
     }
     Int stride = getStride(b, value, int64_t(dim));
-    stream.offset = stream.offset + stride * terms.back();
-    for (auto [step, term] : llvm::zip(stream.steps, terms))
+    stream.offset = stream.offset + stride * terms->back();
+    for (auto [step, term] : llvm::zip(stream.steps, *terms))
       if (term != 0)
         step = {step.stride + stride * term, int64_t(dim),
                 step.dim < 0 && isa<AffineDimExpr>(expr)};
@@ -206,14 +187,14 @@ static std::optional<Int> findLoopSize(ImplicitLocOpBuilder &b, unsigned loop,
 
 FailureOr<Nest> Nest::build(ImplicitLocOpBuilder &b, Operation *op,
                             ValueRange inputs, ValueRange outputs,
-                            ArrayRef<AffineMap> maps, const Body &body) {
-  Nest nest{op, {}, {}, unsigned(inputs.size()), body};
+                            ArrayRef<AffineMap> maps) {
+  Nest nest{op, {}, {}, unsigned(inputs.size())};
   SmallVector<Value> operands(inputs);
   llvm::append_range(operands, outputs);
   for (auto [index, operand, map] : llvm::enumerate(operands, maps)) {
     if (failed(verifyOperand(op, operand, map, index >= inputs.size())))
       return failure();
-    nest.streams.push_back(buildStream(b, operand, map));
+    nest.streams.push_back(NestOperand::build(b, operand, map));
   }
 
   for (unsigned loop : llvm::seq(maps.front().getNumDims())) {
@@ -241,6 +222,18 @@ Int Nest::hasWork(ImplicitLocOpBuilder &b) const {
   for (const Loop &loop : loops)
     all = all & (loop.size != 0);
   return all;
+}
+
+bool Nest::followsTerms(unsigned operand) const {
+  const NestOperand &stream = streams[operand];
+  for (auto [loop, step] : llvm::zip_equal(loops, stream.steps)) {
+    bool gathers = stream.gather && loop.origin &&
+                   stream.gather.isFunctionOfDim(*loop.origin);
+    if (loop.isReduction &&
+        (operand < inputCount ? step.moves() || gathers : !step.isShared))
+      return true;
+  }
+  return false;
 }
 
 unsigned Nest::getIndexBits() const {
@@ -299,7 +292,7 @@ void Nest::appendUnitLoop(ImplicitLocOpBuilder &b) {
 static bool isContiguous(const NestOperand &stream, unsigned inner, Int size) {
   const Step &slow = stream.steps[inner - 1], &fast = stream.steps[inner];
   if (!slow.moves() || !fast.moves())
-    return slow.moves() == fast.moves();
+    return slow.moves() == fast.moves() && slow.isShared == fast.isShared;
   if (slow.stride.getConstant() && fast.stride.getConstant() &&
       size.getConstant())
     return *slow.stride.getConstant() ==

@@ -1,333 +1,160 @@
-//===- Reduction.cpp - Kernels that reduce --------------------------------===//
-//
-// A group of threads shares each result. Each member accumulates a strided
-// subset of the runs, and the group then combines its totals with butterfly
-// shuffles. The order depends only on the sizes, the static strides and the
-// card, never on addresses or timing.
-//
-//===----------------------------------------------------------------------===//
+//===- Reduction.cpp - How threads and kernels share a reduction ----------===//
 
-#include "Builder/SourceOps.h"
 #include "Dialect/TensorCore/IR/Explain.h"
-#include "Dialect/Tile/IR/Tile.h"
-#include "Kernels/Simt/Kernel.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "Kernels/Simt/Rows.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::simt;
 
-namespace {
-/// The work of a nest, in runs along its last loop.
-struct Runs {
-  Runs(ImplicitLocOpBuilder &b, const Nest &nest)
-      : length(getRunLength(nest, nest.getInputs())),
-        results(buildGrid(b, nest, false)), terms(buildGrid(b, nest, true)) {
-    int64_t streams =
-        llvm::count_if(nest.getInputs(), [](const NestOperand &input) {
-          return input.steps.back().moves();
-        });
-    inFlight = std::max<int64_t>(1, 4 / std::max<int64_t>(streams, 1));
-  }
+/// A long row gets a larger block, so that the rows in progress fit in L2.
+static constexpr int64_t kLogLargeBlock = 9;
 
-  Grid buildGrid(ImplicitLocOpBuilder &b, const Nest &nest,
-                 bool reductions) const {
-    SmallVector<Grid::Digit> digits;
-    for (unsigned loop :
-         llvm::reverse(llvm::seq<unsigned>(nest.loops.size()))) {
-      int64_t weight = loop + 1 == nest.loops.size() ? length : 1;
-      if (nest.loops[loop].isReduction == reductions)
-        digits.push_back(
-            {loop, nest.loops[loop].size.divideCeil(weight), weight});
-    }
-    return {b, digits, nest.getIndexBits()};
-  }
-
-  int64_t length;
-  Grid results, terms;
-  /// How many runs a thread reads in one step.
-  int64_t inFlight;
-};
-
-/// What a thread reads in one step.
-struct Batch {
-  SmallVector<Patch> patches;
-  SmallVector<Int> inside;
-  SmallVector<PatchValues> values;
-};
-} // namespace
-
-/// Reads `count` runs of terms: `first`, and those every `pitch` after it.
-static Batch readBatch(const Nest &nest, const PatchAccess &access,
-                       const Runs &runs, const Position &result, Int first,
-                       Int pitch, int64_t count) {
-  Batch batch;
-  Int end = runs.terms.getCount().cast(nest.getIndexBits());
-  for (int64_t iter : llvm::seq(count)) {
-    Int run = first + pitch * iter;
-    batch.patches.push_back({runs.terms.locate(run.min(end - 1), result)});
-    batch.inside.push_back(run < end);
-  }
-  batch.values = access.read(batch.patches, [&](unsigned operand) {
-    return operand < nest.inputCount && nest.body.reads(operand);
-  });
-  return batch;
+static Runs chooseRuns(ImplicitLocOpBuilder &b, const Nest &nest) {
+  SmallVector<NestOperand, 4> moved;
+  for (auto [operand, stream] : llvm::enumerate(nest.streams))
+    if (nest.followsTerms(operand))
+      moved.push_back(stream);
+  // The block may load the terms itself, as a padded window does.
+  if (llvm::none_of(moved, [](const NestOperand &stream) {
+        return stream.steps.back().moves();
+      }))
+    moved.assign(nest.getOutputs());
+  return {b, nest, getRunLength(nest, moved)};
 }
 
-//===----------------------------------------------------------------------===//
-// Any body, in order
-//===----------------------------------------------------------------------===//
-
-static void emitInOrder(ImplicitLocOpBuilder &b, Nest nest) {
-  nest.dropUnitLoops(b, /*onlyReductions=*/false);
-  auto order = llvm::to_vector(llvm::seq<unsigned>(nest.loops.size()));
-  llvm::sort(order, [&](unsigned x, unsigned y) {
-    return std::pair(nest.loops[x].isReduction, x) <
-           std::pair(nest.loops[y].isReduction, y);
-  });
-  nest.select(order);
-  nest.mergeLoops(/*keepReductions=*/false);
-  explain(nest.op, "kernel",
-          "reduction over {0} for each of {1}, in order in one thread, since "
-          "the body is not one associative op for each result",
-          describeLoops(nest, true), describeLoops(nest, false));
-
-  Int terms(b, 1, 64);
-  for (const Loop &loop : nest.loops)
-    terms = loop.isReduction ? terms * loop.size : terms;
-  if (terms.getConstant().value_or(INT64_MAX) > kMaxTermsInOrder)
-    emitRemark(nest.op->getLoc())
-        << getSourceName(nest.op) << " reduces " << describeLoops(nest, true)
-        << " terms in one thread, which is slow if it has few results, as its "
-           "body is not one associative op for each";
-
-  // A result that moves along a reduction loop cannot stay in a register.
-  auto isCarried = [&](unsigned operand) {
-    return operand >= nest.inputCount &&
-           llvm::none_of(llvm::seq(nest.loops.size()), [&](size_t loop) {
-             return nest.loops[loop].isReduction &&
-                    nest.streams[operand].steps[loop].moves();
-           });
-  };
-  auto outputs = llvm::seq<unsigned>(nest.inputCount, nest.streams.size());
-  auto carried = llvm::filter_to_vector(outputs, isCarried);
-  Runs runs(b, nest);
-  PatchAccess access(b, nest, {runs.length}), single(b, nest, {1});
-  auto update = [&](const Patch &element, SmallVector<Value> operands,
-                    ValueRange state) {
-    SmallVector<Value> old = single.read(element, [&](unsigned operand) {
-      return operand >= nest.inputCount && !isCarried(operand) &&
-             nest.body.reads(operand);
-    })[0][0];
-    llvm::copy(ArrayRef(old).drop_front(nest.inputCount),
-               &operands[nest.inputCount]);
-    for (auto [operand, value] : llvm::zip_equal(carried, state))
-      operands[operand] = value;
-    SmallVector<Value> next;
-    for (auto [operand, value] :
-         llvm::zip_equal(outputs, single.evaluate(element, 0, operands)))
-      isCarried(operand) ? next.push_back(value)
-                         : single.write(element, operand, value);
-    return next;
-  };
-
-  unsigned bits = nest.getIndexBits();
-  auto reduce = [&](Int number) {
-    Patch result{runs.results.locate(
-        number, Position(nest.loops.size(), Int(b, 0, 64)))};
-    SmallVector<Value> old = single.read(result, isCarried)[0][0];
-    auto step = [&](Int run, ValueRange before) {
-      SmallVector<Value> state(before);
-      Batch batch = readBatch(nest, access, runs, result.at, run, run, 1);
-      const Patch &patch = batch.patches[0];
-      for (int64_t i : llvm::seq(runs.length))
-        state = emitIfElse(
-            b, isBeforeEnd(nest, runs.length, patch, i),
-            [&] {
-              return update({access.getPosition(patch, i)}, batch.values[0][i],
-                            state);
-            },
-            [&] { return state; });
-      return state;
-    };
-    SmallVector<Value> state = emitLoop(
-        b, Int(b, 0, bits), runs.terms.getCount().cast(bits), 1,
-        llvm::map_to_vector(carried, [&](unsigned i) { return old[i]; }), step);
-    for (auto [operand, value] : llvm::zip_equal(carried, state))
-      single.write(result, operand, value);
-  };
-  Int count = runs.results.getCount();
-  single.launch("reduce_in_order", count, 0, [&](Int block, Int thread) {
-    Int number = block * kThreads + thread;
-    emitIf(b, number < count.cast(bits), [&] { reduce(number); });
-  });
+/// The bytes in a run of the inputs that no two rows have in common.
+static int64_t countRunBytes(const Nest &nest, int64_t length) {
+  int64_t bytes = 0;
+  for (const NestOperand &input : nest.getInputs())
+    if (llvm::all_of(llvm::zip_equal(nest.loops, input.steps), [](auto pair) {
+          return std::get<1>(pair).moves() ||
+                 std::get<0>(pair).size.getConstant() == 1;
+        }))
+      bytes += length * input.getElementBytes();
+  return bytes ? bytes : kVectorBytes;
 }
 
-//===----------------------------------------------------------------------===//
-// Associative bodies, by groups of threads
-//===----------------------------------------------------------------------===//
-
-/// The combiner of each result, or none if a result moves along a reduction.
-static SmallVector<Combiner> findCombiners(const Nest &nest) {
-  for (const NestOperand &output : nest.getOutputs())
-    for (auto [loop, step] : llvm::zip_equal(nest.loops, output.steps))
-      if (loop.isReduction && step.moves() && loop.size.getConstant() != 1)
-        return {};
-  return matchCombiners(cast<linalg::LinalgOp>(nest.op));
+/// Chooses a group whose threads keep a whole row in registers, if it fits.
+static std::optional<Sharing> chooseHolding(const Nest &nest, const Runs &runs,
+                                            bool invariant) {
+  std::optional<int64_t> count = runs.terms.getCount().getConstant();
+  if (!count || !nest.loops.back().isReduction)
+    return std::nullopt;
+  // With more elements per thread, few blocks fit on an SM. With fewer, the
+  // shuffles dominate. Eight adjacent threads read a whole cache line.
+  int64_t elements =
+      countRunBytes(nest, runs.length) > 2 * kVectorBytes ? 16 : 32;
+  int64_t maxRuns = std::clamp<int64_t>(elements / runs.length, 1, 8);
+  int64_t all = llvm::Log2_64_Ceil(*count);
+  int64_t log = std::min<int64_t>(
+      all, std::max(3U, llvm::Log2_64_Ceil(llvm::divideCeil(*count, maxRuns))));
+  // A large block has too few registers to realign its row.
+  bool isWhole = *nest.loops.back().size.getConstant() % runs.length == 0;
+  if (log > (isWhole ? kLogLargeBlock : kLogThreads))
+    return std::nullopt;
+  // Few rows take as long as one thread's runs do.
+  std::optional<int64_t> rows = runs.results.getCount().getConstant();
+  while (!invariant && rows && log < std::min(all, kLogThreads) &&
+         *rows <= getThreadsToFill(nest) >> (log + 2))
+    ++log;
+  return Sharing{runs.terms.getCount().like(log), std::max(log, kLogThreads),
+                 /*inFlight=*/1, /*holdsRuns=*/true};
 }
 
-/// Chooses log2 of the number of threads that share a run of results.
-static Int chooseGroup(const Nest &nest, const Runs &runs, bool invariant) {
+/// Chooses a group whose threads loop over their row.
+static Sharing chooseLooping(const Nest &nest, const Runs &runs,
+                             bool invariant) {
   Int terms = runs.terms.getCount(), results = runs.results.getCount();
-  Int busy = getLog(terms / runs.inFlight);
+  // Four vectors in flight in each thread cover the latency of memory.
+  int64_t inFlight = std::clamp<int64_t>(
+      4 * kVectorBytes / countRunBytes(nest, runs.length), 1, 8);
   // Eight adjacent threads read a whole cache line.
-  if (nest.loops.back().isReduction)
-    return busy.max(3).min(getLogCeil(terms));
+  if (nest.loops.back().isReduction) {
+    bool isLarge = RowPasses(nest).overTerms.size() > 1 &&
+                   terms.getConstant() >= inFlight << kLogLargeBlock;
+    int64_t max = isLarge ? kLogLargeBlock : kLogThreads;
+    return {getLog(terms / inFlight, max).max(3).min(getLogCeil(terms, max)),
+            max, inFlight};
+  }
+  Int busy = getLog(terms / inFlight);
   if (invariant)
-    return busy.min(3);
+    return {busy.min(3), kLogThreads, inFlight};
   Int wanted = getLog(results.like(getThreadsToFill(nest)) / results);
-  return busy.min(wanted).min(results.like(kLogThreads) -
-                              getLogCeil(results).min(3));
+  return {busy.min(wanted).min(results.like(kLogThreads) -
+                               getLogCeil(results).min(3)),
+          kLogThreads, inFlight};
 }
 
-/// Emits a kernel in which groups of 2^`logGroup` threads share results. With
-/// `isPartial`, the first loop counts the parts of a split reduction, and the
-/// results are overwritten.
-static void emitGroups(ImplicitLocOpBuilder &b, const Nest &nest,
-                       ArrayRef<Combiner> combiners, Int logGroup,
-                       bool isPartial) {
-  Runs runs(b, nest);
-  bool alongRows = nest.loops.back().isReduction;
-  // `width` is how many results of each output a thread works on.
-  int64_t width = alongRows ? 1 : runs.length;
-  unsigned bits = nest.getIndexBits();
-  Int one(b, 1, 64), group = one << logGroup;
-  Int iters = runs.terms.getCount().divideCeil(
-      group * (isPartial ? nest.loops.front().size : one));
-  int64_t inFlight =
-      std::min(runs.inFlight, iters.getConstant().value_or(INT64_MAX));
-  Int steps = iters.divideCeil(inFlight);
-  // Adjacent threads read adjacent runs, of terms or of results.
-  Int logResults = one.like(kLogThreads) - logGroup;
-  Int memberBits = (group - 1) << (alongRows ? one.like(0) : logResults);
-
-  int64_t sharedBytes = (memberBits < kWarpSize).getConstant() == 1
-                            ? 0
-                            : getShuffleBytes(combiners, width);
-  PatchAccess access(b, nest, {runs.length});
-
-  auto update = [&](const Batch &batch, size_t iter, SmallVector<Value> state) {
-    const Patch &patch = batch.patches[iter];
-    for (int64_t i : llvm::seq(runs.length)) {
-      SmallVector<Value> terms =
-          access.evaluate(patch, i, batch.values[iter][i]);
-      for (auto [index, combiner] : llvm::enumerate(combiners)) {
-        Value &total = state[index * width + i % width];
-        Value next = combiner.combine(
-            b, total, convertFloat(b, terms[index], combiner.type));
-        total = alongRows
-                    ? b.createOrFold<arith::SelectOp>(
-                          isBeforeEnd(nest, runs.length, patch, i), next, total)
-                    : next;
-      }
-    }
-    return state;
-  };
-
-  auto kernel = [&](Int block, Int thread) {
-    Int pitch = group.cast(bits), shift = logResults.cast(bits);
-    Int member = alongRows ? thread & (pitch - 1) : thread >> shift;
-    Int number = (block << shift) +
-                 (alongRows ? thread >> logGroup.cast(bits)
-                            : thread & ((pitch.like(1) << shift) - 1));
-    Int count = runs.results.getCount().cast(bits);
-    Patch result{runs.results.locate(
-        number.min(count - 1), Position(nest.loops.size(), Int(b, 0, 64)))};
-    Int firstStep =
-        isPartial ? (result.at.front() * steps).cast(bits) : Int(b, 0, bits);
-
-    SmallVector<Value> state;
-    for (const Combiner &combiner : combiners)
-      state.append(width, combiner.getNeutral(b));
-    auto addBatch = [&](Int step, ValueRange before) {
-      Batch batch = readBatch(nest, access, runs, result.at,
-                              (firstStep + step) * inFlight * pitch + member,
-                              pitch, inFlight);
-      SmallVector<Value> now(before);
-      for (size_t iter : llvm::seq(batch.patches.size()))
-        now = emitIfElse(
-            b, batch.inside[iter], [&] { return update(batch, iter, now); },
-            [&] { return now; });
-      return now;
-    };
-    state = emitLoop(b, Int(b, 0, bits), steps.cast(bits), 1, state, addBatch);
-
-    state = shuffleReduce(b, combiners, state, memberBits);
-
-    emitIf(b, (member == 0) & (number < count), [&] {
-      PatchValues old = access.read(result, [&](unsigned operand) {
-        return operand >= nest.inputCount && !isPartial;
-      })[0];
-      for (auto [index, combiner] : llvm::enumerate(combiners)) {
-        unsigned operand = nest.inputCount + index;
-        auto totals = MutableArrayRef(state).slice(index * width, width);
-        for (auto [total, scalars] : llvm::zip(totals, old))
-          if (Value init = scalars[operand])
-            total = combiner.finalize(b, init, total);
-        access.write(result, operand, totals);
-      }
-    });
-  };
-  access.launch(alongRows ? "reduce_rows" : "reduce_columns",
-                runs.results.getCount() << logGroup, sharedBytes, kernel);
-}
-
-/// Emits two kernels: the first reduces each of `parts` parts into a temporary,
-/// and the second reduces the temporary.
+/// Emits two kernels: the first reduces each of `parts` parts into temporaries,
+/// and the second reduces those and does the work of each row.
 static void emitTwoKernels(ImplicitLocOpBuilder &b, const Nest &nest,
-                           ArrayRef<Combiner> combiners, Int logGroup,
-                           Int parts, bool invariant) {
+                           int64_t length, Sharing sharing, Int parts,
+                           bool invariant) {
   Int zero(b, 0, 64);
-  Nest first = nest;
-  first.loops.insert(first.loops.begin(), {parts, false, {}});
-  for (NestOperand &stream : first.streams)
+  Nest whole = nest;
+  whole.loops.insert(whole.loops.begin(), {parts, false, {}});
+  for (NestOperand &stream : whole.streams)
     stream.steps.insert(stream.steps.begin(), {zero});
+  RowPasses passes(whole);
 
   // The parts take the place of the reduction, in the loops and in memory.
   auto order = llvm::filter_to_vector(
-      llvm::seq<unsigned>(1, first.loops.size()),
-      [&](unsigned loop) { return !first.loops[loop].isReduction; });
+      llvm::seq<unsigned>(1, whole.loops.size()),
+      [&](unsigned loop) { return !whole.loops[loop].isReduction; });
   order.insert(nest.loops.back().isReduction ? order.end() : order.begin(), 0);
-  SmallVector<Step> steps(first.loops.size(), {zero});
+  SmallVector<Step> steps(whole.loops.size(), {zero, -1, false, true});
   Int count(b, 1, 64);
   for (unsigned loop : llvm::reverse(order))
-    steps[loop].stride = std::exchange(count, count * first.loops[loop].size);
+    steps[loop] = {std::exchange(count, count * whole.loops[loop].size)};
 
-  auto results = unsigned(combiners.size());
-  Nest second{nest.op, first.loops, {}, results, Body(results)};
-  second.loops.front().isReduction = true;
-  for (const Combiner &combiner : combiners) {
-    Value buffer =
-        memref::AllocOp::create(b, count.toMixedIndex(), combiner.type);
-    second.streams.push_back({buffer, zero, steps, {}});
+  Nest first = whole, second = whole;
+  first.streams.truncate(first.inputCount);
+  first.checks = passes.overTerms[0].checks;
+  for (unsigned operand : passes.overTerms[0].outputs)
+    first.streams.push_back(whole.streams[operand]);
+  second.streams.clear();
+  second.checks = passes.last.checks;
+  SmallVector<Value> temporaries;
+  for (Reduction &reduction : second.reductions) {
+    Combiner &combiner = reduction.combiner;
+    temporaries.push_back(
+        memref::AllocOp::create(b, count.toMixedIndex(), combiner.type));
+    combiner.term = nest.block->addArgument(combiner.type, b.getLoc());
+    first.streams.push_back(
+        {temporaries.back(), zero, steps, {}, reduction.total});
+    second.streams.push_back(
+        {temporaries.back(), zero, steps, {}, combiner.term});
   }
-  llvm::append_range(second.streams, first.getOutputs());
-  llvm::copy(second.getInputs(), &first.streams[first.inputCount]);
+  for (unsigned operand : llvm::seq(whole.inputCount))
+    if (!whole.followsTerms(operand))
+      second.streams.push_back(whole.streams[operand]);
+  second.inputCount = second.streams.size();
+  for (unsigned operand : passes.last.outputs) {
+    second.streams.push_back(whole.streams[operand]);
+    second.streams.back().steps.front().isShared = true;
+  }
+  second.loops.front().isReduction = true;
   second.select(order);
 
-  emitGroups(b, first, combiners, logGroup, /*isPartial=*/true);
-  emitGroups(b, second, combiners,
-             chooseGroup(second, Runs(b, second), invariant),
-             /*isPartial=*/false);
-  for (const NestOperand &temporary : second.getInputs())
-    memref::DeallocOp::create(b, temporary.value);
+  sharing.isPartial = true;
+  emitRows(b, first, Runs(b, first, length), sharing);
+  Runs runs = chooseRuns(b, second);
+  emitRows(b, second, runs, chooseLooping(second, runs, invariant));
+  for (Value temporary : temporaries)
+    memref::DeallocOp::create(b, temporary);
 }
 
 /// Chooses into how many parts the terms of each result are split.
-static Int chooseParts(const Nest &nest, const Runs &runs, Int logGroup,
+static Int chooseParts(const Nest &nest, const Runs &runs,
+                       const Sharing &sharing,
                        const LinalgToTilePassOptions &options) {
-  Int steps = (runs.terms.getCount() >> logGroup) / runs.inFlight;
+  Int steps = (runs.terms.getCount() >> sharing.logGroup) / sharing.inFlight;
   bool limited = options.workspaceLimit != INT64_MAX;
+  RowPasses passes(nest);
+  if (sharing.holdsRuns || passes.overTerms.size() > 1 ||
+      passes.last.outputs.empty())
+    return steps.like(1);
   // Batch invariance forbids a split under a workspace limit, because whether
   // the parts fit would depend on the number of results.
   if (options.batchInvariant)
@@ -335,58 +162,71 @@ static Int chooseParts(const Nest &nest, const Runs &runs, Int logGroup,
 
   // A second kernel takes about as long as four steps.
   Int parts = (steps / 4).min(steps.like(getThreadsToFill(nest)) /
-                              (runs.results.getCount() << logGroup));
+                              (runs.results.getCount() << sharing.logGroup));
   if (!limited)
     return parts.max(1);
   constexpr int64_t kAlignment = 256;
-  int64_t share = options.workspaceLimit / int64_t(nest.getOutputs().size());
+  int64_t share = options.workspaceLimit / int64_t(nest.reductions.size());
   Int bytes = steps.like(4);
-  for (const NestOperand &output : nest.getOutputs())
-    bytes = bytes.max(output.getElementBytes());
+  for (const Reduction &reduction : nest.reductions)
+    bytes = bytes.max(getStoredBytes(reduction.combiner.type));
   for (const Loop &loop : nest.loops)
     bytes = loop.isReduction ? bytes : bytes * loop.size;
   return parts.min(steps.like(share / kAlignment * kAlignment) / bytes).max(1);
 }
 
-void simt::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
-                         const LinalgToTilePassOptions &options) {
-  SmallVector<Combiner> combiners = findCombiners(nest);
-  if (combiners.empty())
-    return emitInOrder(b, nest);
-  nest.body = Body(combiners);
-
-  // Threads follow the largest input through memory. Strides and unit loops
-  // depend on the parallel sizes, so a batch-invariant order ignores them.
-  bool invariant = options.batchInvariant;
-  nest.dropUnitLoops(b, /*onlyReductions=*/invariant);
-  auto getRank = [&](unsigned operand) {
-    return llvm::count_if(nest.streams[operand].steps,
-                          [](const Step &step) { return step.moves(); });
-  };
-  unsigned largest = 0;
-  for (unsigned operand : llvm::seq(nest.inputCount))
-    largest = getRank(operand) >= getRank(largest) ? operand : largest;
-  nest.sortBy(largest, /*useStrides=*/!invariant);
-  nest.mergeLoops(/*keepReductions=*/invariant);
-
-  Runs runs(b, nest);
-  Int logGroup = chooseGroup(nest, runs, invariant);
-  Int parts = chooseParts(nest, runs, logGroup, options);
+static void explainSharing(const Nest &nest, const Runs &runs,
+                           const Sharing &sharing, Int parts) {
   auto describe = [](Int value) {
     std::optional<int64_t> known = value.getConstant();
     return known ? std::to_string(*known) : "chosen at run time";
   };
+  size_t passes = RowPasses(nest).overTerms.size();
+  std::string rest =
+      passes == 1 ? "parts for a second kernel to combine: " +
+                        (parts.getConstant() == 1 ? "none" : describe(parts))
+                  : llvm::formatv("{0} passes over each row, which {1}", passes,
+                                  sharing.holdsRuns ? "stays in registers"
+                                                    : "is read again")
+                        .str();
   explain(nest.op, "kernel",
           "reduction over {0} for each of {1}, in runs of {2} {3}; threads "
-          "for each result: {4}; parts for a second kernel to combine: {5}",
+          "for each result: {4}; {5}",
           describeLoops(nest, true), describeLoops(nest, false), runs.length,
           nest.loops.back().isReduction ? "terms" : "results",
-          describe(logGroup.like(1) << logGroup),
-          parts.getConstant() == 1 ? "none" : describe(parts));
-  emitIf(b, parts == 1, [&] {
-    emitGroups(b, nest, combiners, logGroup, /*isPartial=*/false);
-  });
-  emitIf(b, parts != 1, [&] {
-    emitTwoKernels(b, nest, combiners, logGroup, parts, invariant);
+          describe(parts.like(1) << sharing.logGroup), rest);
+}
+
+void simt::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
+                         const LinalgToTilePassOptions &options) {
+  // Threads follow the largest array through memory. Strides and unit loops
+  // depend on the parallel sizes, so a batch-invariant order ignores them.
+  bool invariant = options.batchInvariant;
+  nest.dropUnitLoops(b, /*onlyReductions=*/invariant);
+  auto getRank = [&](unsigned operand) {
+    return std::pair(
+        llvm::count_if(nest.streams[operand].steps, std::mem_fn(&Step::moves)),
+        operand < nest.inputCount);
+  };
+  unsigned largest = 0;
+  for (unsigned operand : llvm::seq<unsigned>(nest.streams.size()))
+    largest = getRank(operand) >= getRank(largest) ? operand : largest;
+  nest.sortBy(largest, /*useStrides=*/!invariant);
+  nest.mergeLoops(/*keepReductions=*/invariant);
+
+  // An empty row still has results.
+  Int hasRows(b, 1, /*bits=*/1);
+  for (const Loop &loop : nest.loops)
+    hasRows = loop.isReduction ? hasRows : hasRows & (loop.size != 0);
+  emitIf(b, hasRows, [&] {
+    Runs runs = chooseRuns(b, nest);
+    std::optional<Sharing> held = chooseHolding(nest, runs, invariant);
+    Sharing sharing = held ? *held : chooseLooping(nest, runs, invariant);
+    Int parts = chooseParts(nest, runs, sharing, options);
+    explainSharing(nest, runs, sharing, parts);
+    emitIf(b, parts == 1, [&] { emitRows(b, nest, runs, sharing); });
+    emitIf(b, parts != 1, [&] {
+      emitTwoKernels(b, nest, runs.length, sharing, parts, invariant);
+    });
   });
 }

@@ -1,274 +1,356 @@
-//===- Rows.cpp - One kernel for the ops of a row -------------------------===//
-//
-// A group of threads keeps a row in its registers, each member a strided subset
-// of its runs. The fused ops run one after another on those registers. A
-// reduction leaves its result in every member, and only results that are used
-// outside the group go to memory.
-//
-//===----------------------------------------------------------------------===//
+//===- Rows.cpp - Groups of threads that share a row ----------------------===//
 
-#include "Dialect/Host/IR/Host.h"
-#include "Dialect/TensorCore/IR/Explain.h"
-#include "Kernels/Simt/Kernel.h"
+#include "Kernels/Simt/Rows.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::simt;
 
-/// With more elements per thread, few blocks fit on an SM. With fewer, the
-/// shuffles dominate.
-static constexpr int64_t kElementsPerThread = 32;
+/// The digits of the reduction loops or of the others, in runs of `length`.
+static SmallVector<Grid::Digit> listDigits(const Nest &nest, bool reductions,
+                                           int64_t length) {
+  SmallVector<Grid::Digit> digits;
+  for (unsigned loop : llvm::reverse(llvm::seq<unsigned>(nest.loops.size()))) {
+    int64_t weight = loop + 1 == nest.loops.size() ? length : 1;
+    if (nest.loops[loop].isReduction == reductions)
+      digits.push_back(
+          {loop, nest.loops[loop].size.divideCeil(weight), weight});
+  }
+  return digits;
+}
+
+Runs::Runs(ImplicitLocOpBuilder &b, const Nest &nest, int64_t length)
+    : length(length),
+      results(b, listDigits(nest, false, length), nest.getIndexBits()),
+      terms(b, listDigits(nest, true, length), nest.getIndexBits()) {}
+
+//===----------------------------------------------------------------------===//
+// Passes
+//===----------------------------------------------------------------------===//
 
 namespace {
+/// When a value of a nest's block can be computed.
+struct Readiness {
+  void waitFor(Readiness other) {
+    pass = std::max(pass, other.pass);
+    followsTerms |= other.followsTerms;
+  }
 
-struct RowOp {
-  Nest nest;
-  /// Whether the op also loops over the columns.
-  bool isWide;
-  SmallVector<Combiner> combiners;
+  size_t pass = 0;
+  bool followsTerms = false;
 };
 
-class RowKernel {
+class ReadinessAnalysis {
 public:
-  RowKernel(ImplicitLocOpBuilder &b, ArrayRef<RowOp> rowOps, const RowOp &lead,
-            const RowBuffers &buffers)
-      : b(b), rowOps(rowOps), buffers(buffers), lead(lead),
-        columns(*lead.nest.loops.back().size.getConstant()) {
-    // Arrays that stay in registers do not affect the width of an access.
-    SmallVector<NestOperand> moved;
-    for (const RowOp &rowOp : rowOps)
-      for (const NestOperand &stream : rowOp.nest.streams)
-        if (rowOp.isWide && !buffers.inner.contains(stream.value))
-          moved.push_back(stream);
-    length = getRunLength(lead.nest, moved);
-    runs = llvm::divideCeilSigned(columns, length);
-    // Eight adjacent threads read a whole cache line.
-    group = std::min<int64_t>(
-        {kThreads, int64_t(llvm::PowerOf2Ceil(runs)),
-         std::max<int64_t>(8, llvm::PowerOf2Ceil(llvm::divideCeil(
-                                  columns, kElementsPerThread)))});
-    iters = llvm::divideCeilSigned(runs, group);
+  explicit ReadinessAnalysis(const Nest &nest) : nest(nest) {
+    for (unsigned operand : llvm::seq(nest.inputCount))
+      known[nest.streams[operand].scalar] = {0, nest.followsTerms(operand)};
   }
 
-  void emit(Operation *op) {
-    SmallVector<Grid::Digit> digits;
-    for (unsigned loop :
-         llvm::reverse(llvm::seq<unsigned>(lead.nest.loops.size() - 1)))
-      digits.push_back({loop, lead.nest.loops[loop].size});
-    Grid rows(b, digits, lead.nest.getIndexBits());
-
-    SmallVector<PatchAccess, 0> accesses;
-    SmallVector<Value> written;
-    int64_t sharedBytes = 0;
-    for (const RowOp &rowOp : rowOps) {
-      accesses.emplace_back(b, rowOp.nest,
-                            PatchShape{rowOp.isWide ? length : 1});
-      written.append(accesses.back().getOutputs());
-      if (group > kWarpSize)
-        sharedBytes =
-            std::max(sharedBytes, getShuffleBytes(rowOp.combiners, 1));
-    }
-    explain(op, "kernel",
-            "{0} ops on each of {1} rows of {2}, held by {3} threads in {4} "
-            "runs of {5}",
-            rowOps.size(), describeLoops(lead.nest, false), columns, group,
-            iters, length);
-
-    auto emitKernel = [&](bool promised) {
-      for (PatchAccess &access : accesses)
-        access.promised = promised;
-      launch(b, lead.nest, "rows", rows.getCount() * group, sharedBytes,
-             written, [&](Int block, Int thread) {
-               cached.clear();
-               computed.clear();
-               Share share = findShare(rows, block, thread);
-               for (auto [rowOp, access] : llvm::zip_equal(rowOps, accesses))
-                 run(rowOp, access, share);
-             });
-    };
-    // Realigning a whole row takes so many registers that fewer blocks fit on
-    // an SM, so aligned rows get a kernel of their own.
-    Int aligned(b, length > 1 && columns % length == 0, /*bits=*/1);
-    for (auto [rowOp, access] : llvm::zip_equal(rowOps, accesses))
-      aligned = aligned &
-                access.areAligned([&, &nest = rowOp.nest](unsigned operand) {
-                  return operand < nest.inputCount &&
-                         !buffers.inner.contains(nest.streams[operand].value);
-                });
-    emitIf(b, aligned, [&] { emitKernel(true); }, [&] { emitKernel(false); });
-  }
-
-private:
-  /// One thread's part of its row.
-  struct Share {
-    Patch row;
-    SmallVector<Patch> patches;
-    SmallVector<Int> inside;
-    Int hasRow, isFirst;
-  };
-
-  Share findShare(const Grid &rows, Int block, Int thread) const {
-    Int number = block * (kThreads / group) + thread / group;
-    Int count = rows.getCount().cast(lead.nest.getIndexBits()),
-        member = thread % group;
-    Patch row{rows.locate(number.min(count - 1),
-                          Position(lead.nest.loops.size(), Int(b, 0, 64)))};
-    Share share{row, {}, {}, number < count, member == 0};
-    for (int64_t iter : llvm::seq(iters)) {
-      Int run = member + iter * group;
-      bool isFull = (iter + 1) * group <= runs;
-      share.patches.push_back(row);
-      share.patches.back().at.back() =
-          ((isFull ? run : run.min(runs - 1)) * length).cast(64);
-      share.inside.push_back(isFull ? Int(b, 1, /*bits=*/1) : run < runs);
-    }
-    return share;
-  }
-
-  /// Whether other ops that use the operand find the same elements.
-  static bool isWholeRow(const RowOp &rowOp, unsigned operand) {
-    auto op = cast<linalg::LinalgOp>(rowOp.nest.op);
-    return rowOp.isWide && op.getIndexingMapsArray()[operand].isIdentity();
-  }
-
-  /// For each of the thread's elements, a scalar of each input.
-  PatchValues gather(const RowOp &rowOp, const PatchAccess &access,
-                     ArrayRef<Patch> patches) {
-    const Nest &nest = rowOp.nest;
-    auto isCached = [&](unsigned operand) {
-      Value array = nest.streams[operand].value;
-      return cached.contains(array) &&
-             (computed.contains(array) || isWholeRow(rowOp, operand));
-    };
-    PatchValues all;
-    for (const PatchValues &patch : access.read(patches, [&](unsigned operand) {
-           return operand < nest.inputCount && nest.body.reads(operand) &&
-                  !isCached(operand);
-         }))
-      all.append(patch);
-    for (unsigned operand : llvm::seq(nest.inputCount)) {
-      Value array = nest.streams[operand].value;
-      if (isCached(operand))
-        for (auto [index, scalars] : llvm::enumerate(all))
-          scalars[operand] = cached[array][index % cached[array].size()];
-      else if (nest.body.reads(operand) && isWholeRow(rowOp, operand))
-        cached[array] = llvm::map_to_vector(
-            all, [&](ArrayRef<Value> scalars) { return scalars[operand]; });
-    }
+  Readiness get(ValueRange values) {
+    Readiness all;
+    for (Value value : values)
+      all.waitFor(getOne(value));
     return all;
   }
 
-  void run(const RowOp &rowOp, const PatchAccess &access, const Share &share) {
-    const Nest &nest = rowOp.nest;
-    ArrayRef<Patch> patches =
-        rowOp.isWide ? ArrayRef(share.patches) : share.row;
-    int64_t width = rowOp.isWide ? length : 1;
-    SmallVector<SmallVector<Value>> results(nest.getOutputs().size());
-    for (auto [index, operands] :
-         llvm::enumerate(gather(rowOp, access, patches)))
-      for (auto [all, result] : llvm::zip_equal(
-               results, access.evaluate(patches[index / width],
-                                        int64_t(index) % width, operands)))
-        all.push_back(result);
-    if (!rowOp.combiners.empty())
-      reduce(rowOp, access, share, results);
-
-    for (auto [index, elements] : llvm::enumerate(results)) {
-      unsigned operand = nest.inputCount + index;
-      Value array = nest.streams[operand].value;
-      cached[array] = elements;
-      computed.insert(array);
-      if (buffers.inner.contains(array))
-        continue;
-      if (!isWholeRow(rowOp, operand)) {
-        emitIf(b, share.hasRow & share.isFirst, [&, &elements = elements] {
-          access.write(share.row, operand, elements);
-        });
-        continue;
-      }
-      for (int64_t iter : llvm::seq(iters))
-        emitIf(b, share.hasRow & share.inside[iter], [&, &elements = elements] {
-          access.write(patches[iter], operand,
-                       ArrayRef(elements).slice(iter * length, length));
-        });
-    }
+private:
+  Readiness getOne(Value value) {
+    if (!value || value.getParentBlock() != nest.block.get())
+      return {};
+    if (auto found = known.find(value); found != known.end())
+      return found->second;
+    Readiness own;
+    if (Operation *op = value.getDefiningOp())
+      own = get(op->getOperands());
+    if (auto index = value.getDefiningOp<linalg::IndexOp>())
+      own.followsTerms = llvm::any_of(nest.loops, [&](const Loop &loop) {
+        return loop.isReduction && loop.origin == index.getDim();
+      });
+    for (const Reduction &reduction : nest.reductions)
+      if (reduction.total == value)
+        own.pass = getOne(reduction.combiner.term).pass + 1;
+    return known[value] = own;
   }
 
-  /// Replaces the terms of each result by its total.
-  void reduce(const RowOp &rowOp, const PatchAccess &access, const Share &share,
-              MutableArrayRef<SmallVector<Value>> results) {
-    const Nest &nest = rowOp.nest;
-    auto getFill = [&](unsigned operand) {
-      return buffers.fills.lookup(nest.streams[operand].value);
-    };
-    // Read the initial values before the shuffles, after which the first member
-    // overwrites them.
-    SmallVector<Value> old = access.read(share.row, [&](unsigned operand) {
-      return operand >= nest.inputCount && !getFill(operand);
-    })[0][0];
-
-    SmallVector<Value> totals;
-    for (auto [combiner, terms] : llvm::zip_equal(rowOp.combiners, results)) {
-      Value neutral = combiner.getNeutral(b), total = neutral;
-      for (auto [index, term] : llvm::enumerate(terms)) {
-        int64_t iter = int64_t(index) / length,
-                element = int64_t(index) % length;
-        Int counts = share.inside[iter] &
-                     isBeforeEnd(nest, length, share.patches[iter], element);
-        total = combiner.combine(
-            b, total,
-            b.createOrFold<arith::SelectOp>(
-                counts, convertFloat(b, term, combiner.type), neutral));
-      }
-      totals.push_back(total);
-    }
-    totals = shuffleReduce(b, rowOp.combiners, totals, Int(b, group - 1, 64));
-    for (auto [index, combiner] : llvm::enumerate(rowOp.combiners)) {
-      unsigned operand = nest.inputCount + index;
-      results[index] = {combiner.finalize(
-          b, old[operand] ? old[operand] : getFill(operand), totals[index])};
-    }
-  }
-
-  ImplicitLocOpBuilder &b;
-  ArrayRef<RowOp> rowOps;
-  const RowBuffers &buffers;
-  /// The first reduction, whose nest has every loop.
-  const RowOp &lead;
-  /// A row is `runs` runs of `length`. Each of `group` threads takes `iters`
-  /// runs.
-  int64_t columns, length, runs, group, iters;
-  /// The arrays that are in registers: the thread's elements of each, or the
-  /// single element that its row has.
-  DenseMap<Value, SmallVector<Value>> cached;
-  DenseSet<Value> computed;
+  const Nest &nest;
+  DenseMap<Value, Readiness> known;
 };
-
 } // namespace
 
-LogicalResult simt::emitRows(ImplicitLocOpBuilder &b, Operation *op,
-                             ArrayRef<Nest> nests, const RowBuffers &buffers) {
-  size_t loops = 0;
-  for (const Nest &nest : nests)
-    loops = std::max(loops, nest.loops.size());
-  SmallVector<RowOp, 0> rowOps;
-  for (const Nest &nest : nests) {
-    RowOp &rowOp =
-        rowOps.emplace_back(RowOp{nest, nest.loops.size() == loops, {}});
-    if (!rowOp.isWide) {
-      rowOp.nest.appendUnitLoop(b);
-    } else if (loops > 0 && nest.loops.back().isReduction) {
-      rowOp.combiners = matchCombiners(cast<linalg::LinalgOp>(nest.op));
-      if (!rowOp.combiners.empty())
-        rowOp.nest.body = Body(rowOp.combiners);
+RowPasses::RowPasses(const Nest &nest) {
+  ReadinessAnalysis analysis(nest);
+  auto getWork = [&](Readiness ready, bool followsTerms) -> Work & {
+    if (!followsTerms)
+      return last;
+    overTerms.resize(std::max(overTerms.size(), ready.pass + 1));
+    return overTerms[ready.pass];
+  };
+  for (const Reduction &reduction : nest.reductions)
+    getWork(analysis.get(reduction.combiner.term), true)
+        .reductions.push_back(reduction);
+  for (Operation *check : nest.checks) {
+    Readiness ready = analysis.get(check->getOperands());
+    getWork(ready, ready.followsTerms).checks.push_back(check);
+  }
+  for (unsigned operand :
+       llvm::seq<unsigned>(nest.inputCount, nest.streams.size())) {
+    const NestOperand &output = nest.streams[operand];
+    SmallVector<Value> roots = output.place.indices;
+    roots.append({output.scalar, output.place.isValid});
+    getWork(analysis.get(roots), nest.followsTerms(operand))
+        .outputs.push_back(operand);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// The kernel
+//===----------------------------------------------------------------------===//
+
+static SmallVector<Combiner> getCombiners(ArrayRef<Reduction> reductions) {
+  return llvm::map_to_vector(reductions, std::mem_fn(&Reduction::combiner));
+}
+
+namespace {
+class RowKernel {
+public:
+  RowKernel(ImplicitLocOpBuilder &b, const Nest &nest, const Runs &runs,
+            const Sharing &sharing);
+
+  void emit();
+
+private:
+  /// Some of a thread's runs, and whether each is in its row.
+  struct Batch {
+    SmallVector<Patch> patches;
+    SmallVector<Int> inside;
+  };
+
+  /// One thread's place, and the values that its row has once.
+  struct Member {
+    Int number, hasRow;
+    Patch row;
+    SmallVector<std::pair<Value, SmallVector<Value>>> known = {};
+  };
+
+  void launch(bool holdsRuns);
+  Member findMember(Int block, Int thread) const;
+  Batch findBatch(const Member &member, const Grid &grid, Int firstIter,
+                  int64_t count) const;
+  Evaluator startEvaluator(const Member &member, const Batch &batch) const;
+  SmallVector<Value> visit(Evaluator &evaluator, const Batch &batch,
+                           const Work &work, SmallVector<Value> totals) const;
+  SmallVector<Value> loop(const Member &member, const Work &work,
+                          ValueRange totals) const;
+  void run(Int block, Int thread, bool holdsRuns) const;
+
+  ImplicitLocOpBuilder &b;
+  const Nest &nest;
+  const Runs &runs;
+  const Sharing &sharing;
+  RowPasses passes;
+  PatchAccess access;
+  bool alongRows;
+  /// How many results of each reduction a thread works on.
+  int64_t width;
+  unsigned bits;
+  /// The threads in a group, the log2 of the groups in a block, and the bits of
+  /// a thread's index that tell the members of a group apart.
+  Int group, logGroups, memberBits;
+  /// The runs that a member takes of its row, or of its part of the row.
+  Int iters;
+  /// A last pass that only writes may choose runs that are aligned for stores.
+  std::optional<Skew> skew;
+  std::optional<Grid> skewed;
+};
+} // namespace
+
+RowKernel::RowKernel(ImplicitLocOpBuilder &b, const Nest &nest,
+                     const Runs &runs, const Sharing &sharing)
+    : b(b), nest(nest), runs(runs), sharing(sharing), passes(nest),
+      access(b, nest, {runs.length}), alongRows(nest.loops.back().isReduction),
+      width(alongRows ? 1 : runs.length), bits(nest.getIndexBits()),
+      group(Int(b, 1, 64) << sharing.logGroup),
+      logGroups(group.like(sharing.logThreads) - sharing.logGroup),
+      // Adjacent threads read adjacent runs, of terms or of results.
+      memberBits((group - 1) << (alongRows ? group.like(0) : logGroups)),
+      iters(runs.terms.getCount().divideCeil(
+          sharing.isPartial ? group * nest.loops.front().size : group)) {
+  const Work &writing = passes.overTerms.back();
+  if (!alongRows || !writing.reductions.empty() || writing.outputs.empty())
+    return;
+  skew.emplace(b, nest, nest.streams[writing.outputs.front()], runs.length);
+  SmallVector<Grid::Digit> digits = listDigits(nest, true, runs.length);
+  digits.front().radix = skew->countRuns();
+  skewed.emplace(b, digits, bits);
+}
+
+RowKernel::Member RowKernel::findMember(Int block, Int thread) const {
+  Int shift = logGroups.cast(bits), count = runs.results.getCount().cast(bits);
+  Int row =
+      (block << shift) + (alongRows ? thread >> sharing.logGroup.cast(bits)
+                                    : thread & ((shift.like(1) << shift) - 1));
+  return {alongRows ? thread & (group.cast(bits) - 1) : thread >> shift,
+          row < count,
+          {runs.results.locate(row.min(count - 1),
+                               Position(nest.loops.size(), Int(b, 0, 64)))}};
+}
+
+RowKernel::Batch RowKernel::findBatch(const Member &member, const Grid &grid,
+                                      Int firstIter, int64_t count) const {
+  Batch batch;
+  Int end = grid.getCount().cast(bits), pitch = group.cast(bits);
+  for (int64_t iter : llvm::seq(count)) {
+    Int start = (firstIter + iter) * pitch, run = start + member.number;
+    Int isFull = start + pitch <= end;
+    batch.patches.push_back({grid.locate(
+        isFull.getConstant() == 1 ? run : run.min(end - 1), member.row.at)});
+    batch.inside.push_back(isFull.getConstant() == 1 ? isFull : run < end);
+  }
+  return batch;
+}
+
+Evaluator RowKernel::startEvaluator(const Member &member,
+                                    const Batch &batch) const {
+  Evaluator evaluator(b, access, batch.patches,
+                      llvm::map_to_vector(batch.inside, [&](Int inside) {
+                        return inside & member.hasRow;
+                      }));
+  for (const auto &[scalar, elements] : member.known)
+    evaluator.bind(scalar, elements);
+  return evaluator;
+}
+
+/// Does `work` on a batch, and adds its terms to `totals`.
+SmallVector<Value> RowKernel::visit(Evaluator &evaluator, const Batch &batch,
+                                    const Work &work,
+                                    SmallVector<Value> totals) const {
+  evaluator.run(work);
+  for (auto [index, reduction] : llvm::enumerate(work.reductions)) {
+    const Combiner &combiner = reduction.combiner;
+    auto addIf = [&](Int counts, Value &total, Value term) {
+      total = b.createOrFold<arith::SelectOp>(
+          counts, combiner.combine(b, total, term), total);
+    };
+    SmallVector<Value> terms = evaluator.get(combiner.term);
+    for (auto [number, patch, inside] :
+         llvm::enumerate(batch.patches, batch.inside)) {
+      auto run = llvm::map_to_vector(
+          ArrayRef(terms).slice(number * runs.length, runs.length),
+          [&](Value term) { return convertFloat(b, term, combiner.type); });
+      for (int64_t i = width; i < runs.length; ++i)
+        addIf(isBeforeEnd(nest, runs.length, patch, i), run[0], run[i]);
+      for (int64_t i : llvm::seq(width))
+        addIf(inside, totals[index * width + i], run[i]);
     }
   }
-  const RowOp *lead = llvm::find_if(
-      rowOps, [](const RowOp &s) { return !s.combiners.empty(); });
-  if (lead == rowOps.end() ||
-      lead->nest.loops.back().size.getConstant().value_or(INT64_MAX) > 16384)
-    return op->emitOpError("needs a reduction along short, static rows");
-  emitIf(b, lead->nest.hasWork(b),
-         [&] { RowKernel(b, rowOps, *lead, buffers).emit(op); });
-  return success();
+  return totals;
+}
+
+/// Does `work` on all of a member's runs, a few at a time.
+SmallVector<Value> RowKernel::loop(const Member &member, const Work &work,
+                                   ValueRange totals) const {
+  bool skews = skew && &work == &passes.overTerms.back();
+  const Grid &grid = skews ? *skewed : runs.terms;
+  Int count =
+      skews ? (grid.getCount() + (group - 1)) >> sharing.logGroup : iters;
+  // Equal steps waste the fewest loads.
+  int64_t inFlight = sharing.inFlight;
+  if (std::optional<int64_t> known = count.getConstant())
+    inFlight = llvm::divideCeilSigned(
+        *known, llvm::divideCeilSigned(*known, sharing.inFlight));
+  Int steps = count.divideCeil(inFlight).cast(bits);
+  Int first = sharing.isPartial ? member.row.at.front().cast(bits) * steps
+                                : steps.like(0);
+  return emitLoop(
+      b, steps.like(0), steps, 1, totals, [&](Int step, ValueRange before) {
+        Batch batch =
+            findBatch(member, grid, (first + step) * inFlight, inFlight);
+        for (auto [patch, inside] :
+             llvm::zip_equal(batch.patches, batch.inside))
+          inside = skews ? inside & skew->apply(patch) : inside;
+        Evaluator evaluator = startEvaluator(member, batch);
+        return visit(evaluator, batch, work, before);
+      });
+}
+
+void RowKernel::run(Int block, Int thread, bool holdsRuns) const {
+  Member member = findMember(block, thread);
+  // These reads come before the shuffles, after which the first member may
+  // overwrite what they read.
+  Evaluator row(b, access, member.row, Int(b, 1, /*bits=*/1));
+  row.load([&](unsigned operand) { return !nest.followsTerms(operand); });
+  for (auto [operand, input] : llvm::enumerate(nest.getInputs()))
+    if (!nest.followsTerms(operand))
+      member.known.emplace_back(input.scalar, row.get(input.scalar));
+
+  Batch all;
+  std::optional<Evaluator> held;
+  if (holdsRuns) {
+    all = findBatch(member, runs.terms, Int(b, 0, bits), *iters.getConstant());
+    held.emplace(startEvaluator(member, all));
+    // With registers to spare, a later pass need not wait for its loads.
+    if (all.patches.size() <= 2)
+      held->load([](unsigned) { return true; });
+  }
+  for (const Work &work : passes.overTerms) {
+    SmallVector<Combiner> combiners = getCombiners(work.reductions);
+    SmallVector<Value> totals;
+    for (const Combiner &combiner : combiners)
+      totals.append(width, combiner.getNeutral(b));
+    totals =
+        held ? visit(*held, all, work, totals) : loop(member, work, totals);
+    if (combiners.empty())
+      continue;
+    totals = shuffleReduce(b, combiners, totals, memberBits,
+                           int64_t(1) << sharing.logThreads);
+    for (auto [index, reduction] : llvm::enumerate(work.reductions)) {
+      ArrayRef<Value> own = ArrayRef(totals).slice(index * width, width);
+      member.known.emplace_back(reduction.total, own);
+      row.bind(reduction.total, own);
+      if (held)
+        held->bind(reduction.total, own);
+    }
+  }
+  if (!passes.last.outputs.empty() || !passes.last.checks.empty())
+    emitIf(b, member.hasRow & (member.number == 0),
+           [&] { row.run(passes.last); });
+}
+
+void RowKernel::launch(bool holdsRuns) {
+  int64_t threads = int64_t(1) << sharing.logThreads;
+  int64_t sharedBytes =
+      (memberBits < kWarpSize).getConstant() == 1
+          ? 0
+          : getShuffleBytes(getCombiners(nest.reductions), width, threads);
+  access.launch(
+      passes.overTerms.size() > 1 ? "rows"
+      : alongRows                 ? "reduce_rows"
+                                  : "reduce_columns",
+      runs.results.getCount() << sharing.logGroup,
+      [&](Int block, Int thread) { run(block, thread, holdsRuns); },
+      sharedBytes, threads);
+}
+
+void RowKernel::emit() {
+  // Realigning a whole row takes so many registers that fewer blocks fit on an
+  // SM, so aligned rows get a kernel of their own. The one for the rare others
+  // has loops, which compile faster and keep the order of the terms.
+  std::optional<int64_t> size = nest.loops.back().size.getConstant();
+  if (!sharing.holdsRuns || *iters.getConstant() <= 2 || runs.length == 1 ||
+      !size || *size % runs.length != 0)
+    return launch(sharing.holdsRuns);
+  Int aligned = access.areAligned(
+      [&](unsigned operand) { return operand < nest.inputCount; });
+  for (bool promised : {true, false}) {
+    access.promised = promised;
+    emitIf(b, aligned == int64_t(promised), [&] { launch(promised); });
+  }
+}
+
+void simt::emitRows(ImplicitLocOpBuilder &b, const Nest &nest, const Runs &runs,
+                    const Sharing &sharing) {
+  RowKernel(b, nest, runs, sharing).emit();
 }

@@ -58,18 +58,12 @@ private:
 
 Scatter::Scatter(ImplicitLocOpBuilder &b, ScatterOp op)
     : b(b), op(op), updates(op.getUpdates()[0]), output(op.getOutputs()[0]),
+      sliceDims(getSliceDims(op)),
       overwrites(llvm::all_of(
           op.getBody()->getArguments().take_back(op.getOutputs().size()),
           std::mem_fn(&Value::use_empty))),
       pitch(b, 1, 64), end(pitch),
       count(op.getOrder() ? getSize(b, op.getOrder(), 0) : pitch) {
-  int64_t own = 0;
-  for (int64_t dim : llvm::seq(getRank(output))) {
-    while (llvm::is_contained(op.getBatchDims(), own))
-      ++own;
-    if (!llvm::is_contained(op.getDims(), dim))
-      sliceDims.emplace_back(own++, dim);
-  }
   if (sliceDims.empty() ||
       sliceDims.back() != std::pair(getRank(updates) - 1, getRank(output) - 1))
     return;
@@ -239,6 +233,10 @@ void Scatter::emit() {
                     number < grid.getCount(), places);
            });
   });
+}
+
+LogicalResult simt::checkSizes(ImplicitLocOpBuilder &b, ScatterOp op) {
+  return Scatter(b, op).checkSizes();
 }
 
 LogicalResult simt::emitKernels(ImplicitLocOpBuilder &b, ScatterOp op) {

@@ -9,9 +9,7 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-/// The allocation, constant or argument that `view` refers to, or null if that
-/// depends on the call.
-static Value findBuffer(Value view) {
+Value host::findBuffer(Value view) {
   SmallVector<Value> buffers = findBuffers(view);
   if (buffers.size() != 1)
     return nullptr;
@@ -29,6 +27,43 @@ bool host::mayOverlap(Value x, Value y) {
   if (!isa<BaseMemRefType>(x.getType()) || !isa<BaseMemRefType>(y.getType()))
     return false;
   return !findBuffer(x) || !findBuffer(y) || findBuffer(x) == findBuffer(y);
+}
+
+/// The slices that `view` is taken through, from the last to the first.
+static SmallVector<memref::SubViewOp> findSlices(Value view) {
+  SmallVector<memref::SubViewOp> slices;
+  while (auto slice = skipWholeViews(view).getDefiningOp<memref::SubViewOp>()) {
+    slices.push_back(slice);
+    view = slice.getSource();
+  }
+  return slices;
+}
+
+/// Whether `x` ends before `y` starts, along some dimension of their source.
+static bool endsBefore(memref::SubViewOp x, memref::SubViewOp y) {
+  for (auto [offset, size, step, start, otherStep] : llvm::zip_equal(
+           x.getStaticOffsets(), x.getMixedSizes(), x.getStaticStrides(),
+           y.getMixedOffsets(), y.getStaticStrides())) {
+    if (step != 1 || otherStep <= 0 || offset < 0)
+      continue;
+    std::optional<int64_t> count = getConstantIntValue(size),
+                           next = getConstantIntValue(start);
+    if (count && next ? *next >= offset && *count <= *next - offset
+                      : offset == 0 && size == start)
+      return true;
+  }
+  return false;
+}
+
+bool host::mayShareElements(Value x, Value y) {
+  if (!mayOverlap(x, y))
+    return false;
+  for (memref::SubViewOp one : findSlices(x))
+    for (memref::SubViewOp other : findSlices(y))
+      if (one.getSource() == other.getSource() &&
+          (endsBefore(one, other) || endsBefore(other, one)))
+        return false;
+  return true;
 }
 
 bool host::mayWrite(Operation *op, ValueRange values) {

@@ -7,10 +7,17 @@
 
 namespace mlir::tensorcore::host {
 
+/// The allocation, constant or argument that `view` refers to, or null if that
+/// depends on the call.
+Value findBuffer(Value view);
+
 /// Whether `x` and `y` may share memory, given that one of them is written.
 /// Distinct arguments never do, because a call refuses a written argument that
 /// overlaps another.
 bool mayOverlap(Value x, Value y);
+
+/// Like `mayOverlap`, but also tells apart disjoint slices of one array.
+bool mayShareElements(Value x, Value y);
 
 /// Whether `op`, or an op in its regions, may write one of `values`.
 bool mayWrite(Operation *op, ValueRange values);

@@ -3,4 +3,4 @@ tensorcore_tablegen(SimtOps.td
   AND SimtDialect.cpp.inc -gen-dialect-defs
   AND SimtOps.h.inc -gen-op-decls
   AND SimtOps.cpp.inc -gen-op-defs)
-tensorcore_library(USES Builder)
+tensorcore_library(USES Analysis)

@@ -21,6 +21,19 @@ void SimtDialect::initialize() {
       >();
 }
 
+SmallVector<std::pair<int64_t, int64_t>> simt::getSliceDims(ScatterOp op) {
+  SmallVector<std::pair<int64_t, int64_t>> pairs;
+  int64_t own = 0;
+  for (int64_t dim :
+       llvm::seq(cast<ShapedType>(op.getOutputs()[0].getType()).getRank())) {
+    while (llvm::is_contained(op.getBatchDims(), own))
+      ++own;
+    if (!llvm::is_contained(op.getDims(), dim))
+      pairs.emplace_back(own++, dim);
+  }
+  return pairs;
+}
+
 void simt::buildBody(
     Operation *op, TypeRange arguments,
     function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)> body) {

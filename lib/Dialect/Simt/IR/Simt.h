@@ -23,6 +23,9 @@ inline bool isArrayOp(Operation *op) {
 /// Whether the region of `op` is a key, and not a comparator.
 inline bool hasKey(SortOp op) { return op.getBody()->getNumArguments() == 1; }
 
+/// The dimensions of the updates and of the outputs that stand for each other.
+SmallVector<std::pair<int64_t, int64_t>> getSliceDims(ScatterOp op);
+
 /// Fills the empty region of `op` with a block that takes `arguments`, and
 /// yields what `body` returns.
 void buildBody(

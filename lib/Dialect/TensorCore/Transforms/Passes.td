@@ -135,12 +135,30 @@ def AbsorbViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
 }
 
 def FuseRowsPass : Pass<"tensorcore-fuse-rows", "ModuleOp"> {
-  let summary = "Groups the ops that work on the same rows";
+  let summary = "Groups the ops that work on the same rows or elements";
   let description = [{
-    This pass works on memrefs. Reductions along a static last dimension of up
-    to 16384 elements, and the elementwise ops around them, move into one
-    `tc_host.fused`, whose kernel keeps each row in registers. Softmax and layer
-    norm are such groups.
+    This pass works on memrefs. It moves reductions, elementwise ops, copies and
+    scatters into one `tc_host.fused` if their strides show that they access
+    their common arrays in the same order. Softmax and every norm are such
+    groups. The ops need not be adjacent, and may see an array in different
+    shapes.
+
+    An op that needs the total of its row joins the group only if the cost model
+    finds enough rows to keep the GPU busy.
+  }];
+  let options = [
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Keep the groups independent of the number of rows">
+  ];
+  let dependentDialects = ["host::HostDialect"];
+}
+
+def MergeLaunchesPass : Pass<"tensorcore-merge-launches", "ModuleOp"> {
+  let summary = "Gives independent small SIMT ops one launch";
+  let description = [{
+    This pass works on memrefs. An op is small if it moves its bytes in less time
+    than a launch takes. It moves into one `tc_host.merged` with the nearest
+    small ops that it does not depend on.
   }];
   let dependentDialects = ["host::HostDialect"];
 }

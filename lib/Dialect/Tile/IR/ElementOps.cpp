@@ -19,8 +19,6 @@ static LogicalResult verifyRun(Operation *op, MemRefType memref,
 }
 
 LogicalResult GetOp::verify() {
-  if (getChecked() && getElements().size() > 1)
-    return emitOpError("checks only a single element");
   MemRefType source = getSource().getType();
   if (readsWords() && !getChecked() && source.getRank() > 0)
     source = cast<MemRefType>(ShapedType(source).clone(getType(0)));

@@ -1,14 +1,13 @@
 //===- Rows.cpp - Groups of ops that work on the same rows ----------------===//
 
-#include "Analysis/Combiner.h"
-#include "Builder/Division.h"
+#include "Analysis/Aliases.h"
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Group.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Interfaces/ControlFlowInterfaces.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_FUSEROWSPASS
@@ -17,170 +16,169 @@ namespace mlir::tensorcore {
 
 using namespace mlir;
 using namespace mlir::tensorcore;
-
-/// The max number of ops in a group. Each is unrolled over a thread's share of
-/// a row.
-static constexpr size_t kMaxMembers = 24;
-
-/// Whether `map` gives the first `count` loops, in order.
-static bool isPrefix(AffineMap map, unsigned count) {
-  auto all =
-      AffineMap::getMultiDimIdentityMap(map.getNumDims(), map.getContext());
-  return count <= map.getNumDims() && map == all.getSliceMap(0, count);
-}
-
-static bool isRowReduction(linalg::LinalgOp op) {
-  return op.getNumReductionLoops() == 1 && !matchCombiners(op).empty() &&
-         op.getIteratorTypesArray().back() == utils::IteratorType::reduction;
-}
+using namespace mlir::tensorcore::fusion;
 
 namespace {
+class Grouper {
+public:
+  Grouper(Dependences &graph, const SimtCost &cost, bool batchInvariant)
+      : graph(graph), cost(cost), batchInvariant(batchInvariant) {}
 
-struct RowGroup {
-  /// Whether `op` has the group's loops, or just those of its rows.
-  bool fits(linalg::LinalgOp op) const {
-    if (!op || !op.hasPureBufferSemantics() || op.getNumDpsInits() == 0 ||
-        !llvm::all_of(op.getBlock()->without_terminator(),
-                      [](Operation &inner) {
-                        return isScalarOp(&inner) && !mayDivideByZero(&inner);
-                      }) ||
-        !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
-          return map.isProjectedPermutation();
-        }))
-      return false;
-    bool reduces = op.getNumReductionLoops() > 0;
-    if (op.getNumLoops() == rank
-            ? reduces
-            : op.getNumLoops() != rank + 1 ||
-                  op.getStaticLoopRanges().back() != columns)
-      return false;
-    return (!reduces || isRowReduction(op)) &&
-           llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
-             return isPrefix(op.getMatchingIndexingMap(&init),
-                             op.getNumLoops() - reduces) &&
-                    (reduces || !op.payloadUsesValueFromOperand(&init));
-           });
-  }
+  void run();
 
-  /// Whether `x` and `y` access a common array row by row, and so have the same
-  /// rows.
-  bool areJoined(linalg::LinalgOp x, linalg::LinalgOp y) const {
-    auto followsRows = [&](linalg::LinalgOp op, OpOperand &use) {
-      AffineMap map = op.getMatchingIndexingMap(&use);
-      return isa<MemRefType>(use.get().getType()) &&
-             (isPrefix(map, rank) || isPrefix(map, rank + 1));
-    };
-    for (OpOperand &own : x->getOpOperands())
-      for (OpOperand &other : y->getOpOperands())
-        if (own.get() == other.get() && followsRows(x, own) &&
-            followsRows(y, other))
-          return true;
-    return false;
-  }
+private:
+  using Node = Dependences::Node;
 
-  /// Whether everything that `reader` uses of `writer`'s results can come from
-  /// registers.
-  static bool readsInPlace(linalg::LinalgOp writer, linalg::LinalgOp reader) {
-    for (OpOperand &init : writer.getDpsInitsMutable())
-      for (OpOperand &use : reader->getOpOperands())
-        if (&use != &init && host::mayOverlap(use.get(), init.get()) &&
-            (use.get() != init.get() || !writer->isBeforeInBlock(reader) ||
-             reader.isDpsInit(&use) ||
-             !isPrefix(reader.getMatchingIndexingMap(&use),
-                       writer.getRank(&init))))
-          return false;
-    return true;
-  }
+  static std::optional<Candidate> describe(Node *node);
+  SetVector<const Candidate *> findNeighbors(const Group &group) const;
+  bool tryToAdd(Group &group, const Candidate &op) const;
+  void fuse(const Candidate &seed);
 
-  bool add(Operation *candidate) {
-    auto op = dyn_cast<linalg::LinalgOp>(candidate);
-    auto joins = [&](linalg::LinalgOp other) { return areJoined(op, other); };
-    if (members.size() == kMaxMembers || !fits(op) || !readsInPlace(op, op) ||
-        (!members.empty() && llvm::none_of(members, joins)) ||
-        !llvm::all_of(members, [&](linalg::LinalgOp other) {
-          return readsInPlace(op, other) && readsInPlace(other, op);
-        }))
-      return false;
-    members.push_back(op);
-    return true;
-  }
-
-  /// The number of loops that enumerate the rows.
-  unsigned rank;
-  int64_t columns;
-  SmallVector<linalg::LinalgOp> members = {};
+  Dependences &graph;
+  const SimtCost &cost;
+  bool batchInvariant;
+  /// The ops that are in no group yet.
+  DenseMap<Node *, const Candidate *> ungrouped;
 };
-
 } // namespace
 
-/// Starts a group with `candidate`, if it reduces contiguous rows that fit in
-/// registers.
-static std::optional<RowGroup> startGroup(Operation *candidate) {
-  auto op = dyn_cast<linalg::LinalgOp>(candidate);
-  if (!op || !op.hasPureBufferSemantics() || !isRowReduction(op) ||
-      llvm::none_of(op.getDpsInputOperands(), [&](OpOperand *input) {
-        return op.getMatchingIndexingMap(input).isIdentity() &&
-               cast<MemRefType>(input->get().getType()).isLastDimUnitStride();
+/// Whether `fill` gives `result` of the op of `node` all its initial values,
+/// which no other op sees.
+static bool initializes(Dependences::Node *fill, Dependences::Node *node,
+                        const simt::LoopOperand &result) {
+  auto op = dyn_cast<linalg::FillOp>(fill->ops[0]);
+  return op && fill->before.empty() &&
+         op.getInputs()[0].getType() == getElementTypeOrSelf(result.value) &&
+         skipWholeViews(getOutput(op)) == skipWholeViews(result.value) &&
+         result.map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+         readsWhole(result.map,
+                    cast<MemRefType>(result.value.getType()).getShape()) &&
+         llvm::count_if(node->ops[0]->getOperands(),
+                        [&](Value operand) {
+                          return host::mayOverlap(operand, result.value);
+                        }) == 1 &&
+         llvm::all_of(fill->after, [&](Dependences::Node *other) {
+           return other->position >= node->position;
+         });
+}
+
+std::optional<Candidate> Grouper::describe(Node *node) {
+  Operation *op = node->ops[0];
+  std::optional<simt::Loops> loops = simt::Loops::get(op);
+  if (!loops || isa<linalg::FillOp>(op) ||
+      llvm::is_contained(loops->sizes, 0) ||
+      !llvm::all_of(op->getOperands(), [](Value operand) {
+        return isScalarType(getElementTypeOrSelf(operand));
       }))
     return std::nullopt;
-  RowGroup group{op.getNumLoops() - 1, op.getStaticLoopRanges().back()};
-  if (group.columns < 2 || group.columns > 16384 || !group.add(op))
-    return std::nullopt;
-  return group;
+  Candidate candidate{node, *loops};
+  for (simt::LoopOperand &operand : candidate.loops.operands)
+    for (Node *fill : node->before)
+      if (operand.reads && operand.writes && initializes(fill, node, operand)) {
+        candidate.fills.push_back(fill);
+        operand.reads = false;
+      }
+  return candidate;
 }
 
-/// Lists the ops that access memory, in order. A fill of the next op's
-/// destination counts as part of that op, since no other member of a group
-/// accesses that destination.
-static SmallVector<Operation *> listKernelOps(Block &block) {
-  SmallVector<Operation *> ops;
-  for (Operation &op : llvm::reverse(block)) {
-    auto next = ops.empty() ? nullptr : dyn_cast<linalg::LinalgOp>(ops.back());
-    if (!host::leavesArraysAlone(&op) &&
-        !(next && isa<linalg::FillOp>(op) &&
-          llvm::is_contained(next.getDpsInits(), getOutput(&op))))
-      ops.push_back(&op);
-  }
-  std::reverse(ops.begin(), ops.end());
-  return ops;
+/// The producers and the consumers of the group, and then the ops near it,
+/// which may have an input in common with it.
+SetVector<const Candidate *> Grouper::findNeighbors(const Group &group) const {
+  // Ops that are far apart stay so, as their temporaries would live longer.
+  constexpr size_t kMaxDistance = 256, kMaxSiblingDistance = 32;
+  size_t first = group.getMembers().front().candidate->node->position,
+         last = group.getMembers().back().candidate->node->position;
+  SetVector<const Candidate *> found;
+  auto consider = [&](Node *node, size_t distance) {
+    if (const Candidate *op = ungrouped.lookup(node);
+        op && node->position + distance >= last &&
+        node->position <= first + distance)
+      found.insert(op);
+  };
+  for (const Group::Member &member : group.getMembers())
+    for (Node *node : llvm::concat<Node *const>(member.candidate->node->before,
+                                                member.candidate->node->after))
+      consider(node, kMaxDistance);
+  for (Node *node :
+       graph.getNodes()
+           .take_front(last + kMaxSiblingDistance)
+           .drop_front(first - std::min(first, kMaxSiblingDistance)))
+    consider(node, kMaxDistance);
+  return found;
 }
 
-static void groupRows(Block &block) {
-  SmallVector<Operation *> ops = listKernelOps(block);
-  for (size_t free = 0, next = 0; next < ops.size();) {
-    size_t first = next;
-    std::optional<RowGroup> group = startGroup(ops[next++]);
-    if (!group)
-      continue;
-    while (next < ops.size() && group->add(ops[next]))
-      ++next;
-    while (first > free && group->add(ops[first - 1]))
-      --first;
-    free = next;
+bool Grouper::tryToAdd(Group &group, const Candidate &op) const {
+  Group trial = group;
+  if (llvm::is_contained(group.getNodes(), op.node) || !trial.add(op))
+    return false;
+  // A small op that others need too is better left to a merged launch.
+  if (SmallVector<Node *> nodes = group.getNodes();
+      trial.isRepeated(op) &&
+      (op.node->after.empty() || llvm::any_of(op.node->after, [&](Node *user) {
+         return !llvm::is_contained(nodes, user);
+       })))
+    return false;
+  // Whatever leads from one member to another must join too.
+  for (SmallVector<Node *> between;
+       !(between = graph.findBetween(trial.getNodes())).empty();)
+    if (!llvm::all_of(between,
+                      [&](Node *node) { return ungrouped.contains(node); }) ||
+        llvm::none_of(llvm::reverse(between), [&](Node *node) {
+          return trial.add(*ungrouped.at(node));
+        }))
+      return false;
+  if (!trial.pays(cost, batchInvariant) || !trial.isLegal())
+    return false;
+  group = std::move(trial);
+  return true;
+}
 
-    // A group of one reduction pays off only if it saves the kernel of a fill.
-    Operation *last = ops[next - 1];
-    if (first + 1 == next && llvm::none_of(getOutput(last).getUsers(),
-                                           llvm::IsaPred<linalg::FillOp>))
-      continue;
-    OpBuilder b(last);
-    Block *body = b.createBlock(&host::FusedOp::create(b, ops[first]->getLoc(),
-                                                       ArrayRef<int64_t>(),
-                                                       b.getArrayAttr({}))
-                                     .getOps());
-    for (size_t index : llvm::seq(first, next))
-      ops[index]->moveBefore(body, body->end());
-  }
+void Grouper::fuse(const Candidate &seed) {
+  Group group(seed);
+  if (!group.isLegal())
+    return;
+  for (bool grew = true; std::exchange(grew, false);)
+    for (const Candidate *op : findNeighbors(group))
+      grew |= tryToAdd(group, *op);
+  SmallVector<Node *> nodes = group.getNodes();
+  if (nodes.size() == 1)
+    return;
+  for (Node *node : nodes)
+    ungrouped.erase(node);
+  Location loc = group.getMembers().front().candidate->loops.op->getLoc();
+  auto maps =
+      llvm::map_to_vector(group.getMembers(), std::mem_fn(&Group::Member::map));
+  Node *joint = graph.gather(nodes);
+  OpBuilder b(joint->ops.back());
+  moveInto(host::FusedOp::create(b, loc, group.getSizes(),
+                                 b.getAffineMapArrayAttr(maps)),
+           *joint);
+}
+
+void Grouper::run() {
+  std::deque<Candidate> all;
+  for (Node *node : graph.getNodes())
+    if (std::optional<Candidate> candidate = describe(node))
+      ungrouped[node] = &all.emplace_back(std::move(*candidate));
+  // A group has no more loops than its first op. So reductions come first, and
+  // then consumers come before their producers.
+  for (const Candidate &op : all)
+    if (op.loops.reduces() && ungrouped.contains(op.node))
+      fuse(op);
+  for (const Candidate &op : llvm::reverse(all))
+    if (!op.loops.reduces() && ungrouped.contains(op.node))
+      fuse(op);
 }
 
 namespace {
 struct FuseRows : tensorcore::impl::FuseRowsPassBase<FuseRows> {
+  using Base::Base;
+
   void runOnOperation() override {
-    for (Operation *op : collectHostOps<Operation *>(
-             getOperation(),
-             llvm::IsaPred<func::FuncOp, RegionBranchOpInterface>))
-      for (Region &region : op->getRegions())
-        llvm::for_each(region, groupRows);
+    SimtCost cost{getTarget(getOperation()).card};
+    Dependences::forEach(getOperation(), [&](Dependences &graph) {
+      Grouper(graph, cost, batchInvariant).run();
+    });
   }
 };
 } // namespace
