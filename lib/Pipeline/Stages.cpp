@@ -29,9 +29,9 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
   if (options.mixesPrecision())
     passes.addPass(createMixPrecisionPass({options.preferredType}));
   if (options.fuse)
-    passes.addPass(
-        createFusePass({/*contractionsOnly=*/false, /*selectedOnly=*/false,
-                        /*attention=*/options.preset != Preset::HPC}));
+    passes.addPass(createFusePass(
+        {/*contractionsOnly=*/false, /*selectedOnly=*/false,
+         /*attention=*/options.preset != Preset::HPC, options.batchInvariant}));
   if (options.preset != Preset::HPC)
     passes.addPass(createRelaxMathPass());
   // Strides, which steer the layouts, exist only after bufferization.

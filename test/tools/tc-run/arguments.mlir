@@ -40,10 +40,10 @@ func.func @experts(%x: memref<?x32xf16>, %w: memref<5x32x24xf16>, %rows: memref<
   return
 }
 
-// The values take turns in the result and in one temporary's memory.
+// Four temporaries take turns in the memory of two.
 // RUN: %{run} chain --json | FileCheck %s --check-prefix=CHAIN
 // CHAIN: "passed": true
-// CHAIN: "workspace_bytes": 8192
+// CHAIN: "workspace_bytes": 16384
 !t = tensor<64x64xf16>
 func.func @chain(%x0: !t) -> (!t, !t) {
   %w = arith.constant dense<0.015625> : !t

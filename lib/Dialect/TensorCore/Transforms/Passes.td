@@ -90,13 +90,20 @@ def FusePass : Pass<"tensorcore-fuse", "ModuleOp"> {
   let description = [{
     The pass fuses in this order:
 
-    1. Two GEMMs with a softmax between them become an `attention`.
-    2. The elementwise ops after a contraction become its epilogue, even through
-       a reshape. A gated GEMM whose two weights are stacked in one matrix is
-       split into one GEMM for each weight.
-    3. The other elementwise ops fuse into each other and into reductions.
-    4. An elementwise op that widens the `b` of a `gemm` or a `conv` becomes its
+    1. Each linalg op reads the sources of its inputs' reshapes, slices,
+       transposes and broadcasts, in the memory order of the largest.
+    2. Two GEMMs with a softmax between them become an `attention`. Each
+       attention reads repeated K/V heads once, and takes what it can of its mask
+       as `causal`, `window` and `key_lengths`.
+    3. The elementwise ops after a contraction become its epilogue. A gated GEMM
+       whose two weights are stacked in one matrix is split into one GEMM for
+       each weight.
+    4. The other elementwise ops and concats fuse into each other and into
+       reductions, where the cost model gains.
+    5. An op of whose result only a slice is used computes only that slice.
+    6. An elementwise op that widens the `b` of a `gemm` or a `conv` becomes its
        prologue.
+    7. Ops that depend only on constants are evaluated.
 
     Every rounding in the source is kept, except inside an attention.
   }];
@@ -106,7 +113,9 @@ def FusePass : Pass<"tensorcore-fuse", "ModuleOp"> {
     Option<"selectedOnly", "selected-only", "bool", "false",
            "Fuse only ops with tensorcore.select, and only into contractions">,
     Option<"attention", "attention", "bool", "true",
-           "Fuse two GEMMs and the softmax between them into an attention">
+           "Fuse two GEMMs and the softmax between them into an attention">,
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Decide nothing by the size of the batch">
   ];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
@@ -124,12 +133,12 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
 }
 
 def AbsorbViewsPass : Pass<"tensorcore-fold-views", "ModuleOp"> {
-  let summary = "Absorbs transposes around a contraction into strided views";
+  let summary = "Absorbs transposes, concats and pads into strided views";
   let description = [{
-    This pass works on memrefs. A contraction or an attention that reads a
-    transposed temporary reads the source of the transpose instead, through a
-    strided view. One whose result would be transposed writes directly to the
-    destination of the transpose.
+    This pass works on memrefs. Ops that read a transposed temporary read the
+    source of the transpose instead, through a strided view. An op whose result
+    would be transposed, concatenated or padded writes directly to the
+    destination of that copy.
   }];
   let dependentDialects = ["memref::MemRefDialect"];
 }

@@ -3,12 +3,15 @@
 // RUN: tc-opt %s --tensorcore-fuse=attention=false | not grep tensorcore.attention
 // RUN: tc-compile %s --entry masked --preset hpc | not grep attention
 // RUN: tc-run %s --entry masked --device sim --check
+// RUN: tc-run %s --entry transposed_scores --device sim --check
 // RUN: tc-run %s --entry heads_of_one_operand --device sim --check --shape 1:2,3,8,4
 // RUN: tc-compile %docs/examples/torch-transformer.mlir --explain -o %t.ptx 2>&1 | FileCheck %s --check-prefix=TORCH
 
 // REMARK: remark: fused with the GEMM at {{.*}} into an attention, which keeps scores in f32
+// REMARK: remark: this GEMM of a softmax is not fused into an attention, as its softmax does not run along the keys
+// REMARK: not fused into an attention, as other ops use its scores or probabilities
 // TORCH: fused the GEMM at {{.*}} and its softmax
-// TORCH-COUNT-4: fused the transpose at {{.*}}, as strides
+// TORCH-COUNT-2: fused the transpose at {{.*}}, as strides
 
 #all = affine_map<(b, q, k) -> (b, q, k)>
 #keys = affine_map<(b, q, k) -> (k)>
@@ -65,8 +68,11 @@ func.func @along_queries(%q: !x, %room: !s) -> !x {
   return %2 : !x
 }
 
+// The two operands of the first GEMM swap their roles.
 // CHECK-LABEL: @transposed_scores
-// CHECK-NOT: tensorcore.attention
+// CHECK: %[[QUERY:.*]] = tensor.expand_shape %arg1
+// CHECK: %[[KEY:.*]] = tensor.expand_shape %arg0
+// CHECK: tensorcore.attention {{.*}} ins(%[[QUERY]], %[[KEY]], %[[KEY]] :
 func.func @transposed_scores(%q: !x, %k: !x, %room: !s) -> !x {
   %0 = tensorcore.gemm {transpose_b} ins(%q, %k : !x, !x) outs(%room : !s) -> !s
   %1 = linalg.transpose ins(%0 : !s) outs(%room : !s) permutation = [0, 2, 1]
@@ -106,11 +112,10 @@ func.func @masked_by_f64(%q: !scores, %room: !scores, %times: tensor<16xf64>) ->
 }
 
 // CHECK-LABEL: @masked_by_f16
+// What depends only on the query is computed once for each.
+// CHECK: arith.addf {{.*}} : f16
 // CHECK: tensorcore.attention
-// CHECK: %[[SUM:.*]] = arith.addf {{.*}} : f32
-// CHECK: %[[HALF:.*]] = arith.truncf %[[SUM]] : f32 to f16
-// CHECK: %[[WIDE:.*]] = arith.extf %[[HALF]]
-// CHECK: arith.cmpf ole, %{{.*}}, %[[WIDE]]
+// CHECK: arith.cmpf ole, {{.*}} : f16
 // A score that is only hidden stays wide.
 // CHECK-NOT: arith.truncf
 // CHECK: tensorcore.yield

@@ -17,8 +17,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-static constexpr size_t kMaxResults = 3;
-
 static unsigned getWidth(Value array) {
   Type type = getElementTypeOrSelf(array);
   return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
@@ -112,7 +110,8 @@ private:
 /// The ops to fuse.
 class Consumers {
 public:
-  Consumers(const IndexSpace &space, ContractionOp op, bool selectedOnly)
+  Consumers(const IndexSpace &space, ContractionOp op, bool selectedOnly,
+            size_t maxResults)
       : space(space), selectedOnly(selectedOnly), inputs(op.getExtras().size()),
         scalarOps(op.getEpilogue().empty()
                       ? 0
@@ -125,7 +124,7 @@ public:
       ops.insert(next);
       values.insert(next->getResult(0));
       SmallVector<Value> results = getResults();
-      if (!results.empty() && results.size() <= kMaxResults &&
+      if (!results.empty() && results.size() <= maxResults &&
           isWorthEndingAt(next) && llvm::all_of(results, [&](Value result) {
             Type type = getElementTypeOrSelf(result);
             return isResultType(type) && !(floatsOnly && type.isInteger());
@@ -330,12 +329,13 @@ static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
   return fused;
 }
 
-ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly) {
+ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly,
+                                    size_t maxResults) {
   if (op->getNumResults() != 1 || op.readsDestination() || op.getBeta() ||
       op.getScaleC() || (op.getAlpha() && op.getAccumulatorType().isInteger()))
     return nullptr;
   IndexSpace space(op);
-  Consumers consumers(space, op, selectedOnly);
+  Consumers consumers(space, op, selectedOnly, maxResults);
   if (consumers.ops.empty())
     return nullptr;
 

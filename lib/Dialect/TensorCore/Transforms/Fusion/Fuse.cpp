@@ -2,6 +2,8 @@
 
 #include "Builder/Division.h"
 #include "Builder/Scalars.h"
+#include "Dialect/TensorCore/Transforms/Attention/Attention.h"
+#include "Dialect/TensorCore/Transforms/Formula/Access.h"
 #include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -24,6 +26,13 @@ bool fusion::isScalarMap(Operation *op) {
                         return isScalarOp(&inner) && !mayDivideByZero(&inner) &&
                                !isa<linalg::IndexOp>(inner);
                       });
+}
+
+bool fusion::isPlainGemm(GemmOp gemm, size_t extras) {
+  return gemm->getNumOperands() == 3 + extras && gemm.getPrologue().empty() &&
+         !gemm.getScheduleAttr() &&
+         (!gemm.getPrecisionAttr() || gemm.getPrecisionAttr().getMode()) &&
+         llvm::all_of(gemm->getOperandTypes(), isIndexable);
 }
 
 bool fusion::isCheap(linalg::LinalgOp op) {
@@ -69,20 +78,46 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
         fuseAfter(part);
   }
 
+  template <typename Op>
+  SmallVector<Op> listOnTensors() {
+    return collectHostOps<Op>(getOperation(),
+                              [](Op op) { return op->getNumResults() > 0; });
+  }
+
   void runOnOperation() override {
-    auto isOnTensors = [](Operation *op) { return op->getNumResults() > 0; };
+    auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    // The steps that rewrite every linalg op take only these functions.
+    auto whole = ArrayRef(functions).take_front(
+        contractionsOnly || selectedOnly ? 0 : functions.size());
+    for (func::FuncOp function : whole) {
+      expandOuterProducts(function);
+      sinkViews(function);
+      foldConstants(function, /*onlyIndices=*/true);
+    }
     if (attention && !selectedOnly)
-      llvm::for_each(collectHostOps<GemmOp>(getOperation(), isOnTensors),
-                     fuseAttention);
-    for (ContractionOp op :
-         collectHostOps<ContractionOp>(getOperation(), isOnTensors))
+      llvm::for_each(functions, raiseAttentions);
+    for (func::FuncOp function : whole) {
+      simplifyAttentions(function);
+      sinkViews(function);
+    }
+    // What an epilogue takes without a second result is a sure gain. The rest
+    // waits until the ops have fused with each other, which may leave one.
+    for (ContractionOp op : listOnTensors<ContractionOp>())
+      while (op && !whole.empty())
+        op = fuseConsumers(op, selectedOnly, /*maxResults=*/1);
+    for (func::FuncOp function : whole) {
+      fuseElementwise(function, batchInvariant);
+      if (!batchInvariant)
+        shrinkToUses(function);
+    }
+    for (ContractionOp op : listOnTensors<ContractionOp>())
       fuseAfter(op);
-    if (!contractionsOnly && !selectedOnly)
-      for (auto function : getOperation().getOps<func::FuncOp>())
-        fuseElementwise(function);
-    for (PrologueOp op :
-         collectHostOps<PrologueOp>(getOperation(), isOnTensors))
+    for (PrologueOp op : listOnTensors<PrologueOp>())
       fuseProducer(op, selectedOnly);
+    for (func::FuncOp function : whole) {
+      foldConstants(function, /*onlyIndices=*/false);
+      separateDestinations(function);
+    }
   }
 };
 } // namespace

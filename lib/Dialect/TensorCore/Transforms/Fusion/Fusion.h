@@ -16,6 +16,10 @@ inline constexpr size_t kMaxInputs = 8, kMaxScalarOps = 128;
 /// regions can hold.
 bool isScalarMap(Operation *op);
 
+/// Whether `gemm` only multiplies two tensors, in any way that the compiler
+/// chooses. `extras` counts the inputs of an epilogue that it may have.
+bool isPlainGemm(GemmOp gemm, size_t extras = 0);
+
 /// Whether `op` only copies or widens one input, or has no input.
 bool isCheap(linalg::LinalgOp op);
 
@@ -35,8 +39,10 @@ Operation *getOnlyReshape(Value value);
 Value repeatReshape(ImplicitLocOpBuilder &b, Operation *reshape, Value array);
 
 /// Moves the elementwise ops after `op` into its epilogue. Returns the op that
-/// replaces it, or null if there are none.
-ContractionOp fuseConsumers(ContractionOp op, bool selectedOnly);
+/// replaces it, which has up to `maxResults` results, or null if there are
+/// none.
+ContractionOp fuseConsumers(ContractionOp op, bool selectedOnly,
+                            size_t maxResults = 3);
 
 /// If only elementwise ops read `op`, through two ranges of its columns as in a
 /// gated GEMM, gives each range a GEMM of its own. Returns the new GEMMs.
@@ -45,12 +51,29 @@ SmallVector<ContractionOp> splitGatedGemm(GemmOp op, bool selectedOnly);
 /// Moves an elementwise op that widens `b` into the prologue.
 void fuseProducer(PrologueOp holder, bool selectedOnly);
 
-/// Fuses linalg ops into each other.
-void fuseElementwise(Operation *function);
+/// Rewrites each linalg op to read the sources of its inputs' views and copies,
+/// in the memory order of the largest. So transposes and reshapes move toward
+/// the end of the function, where most of them cancel.
+void sinkViews(Operation *function);
 
-/// If `second` multiplies the softmax of another GEMM's result, replaces both
-/// GEMMs and the softmax with an `attention`.
-void fuseAttention(GemmOp second);
+/// Fuses linalg ops and concats into each other, where the cost model gains.
+void fuseElementwise(Operation *function, bool batchInvariant);
+
+/// Shrinks each op of whose result only one slice is used, and so in turn the
+/// ops before it. A language model uses only its last token's logits, say.
+void shrinkToUses(Operation *function);
+
+/// Rewrites each GEMM in f32 or f64 whose K is 1 as an elementwise op.
+void expandOuterProducts(Operation *function);
+
+/// Replaces the ops that depend only on constants with their results. With
+/// `onlyIndices`, it takes only those that give a vector of integers, such as
+/// the positions that a mask is made of.
+void foldConstants(Operation *function, bool onlyIndices);
+
+/// Gives each op its own copy of each empty tensor or fill that it writes. Ops
+/// that shared one would share a buffer, or copy it.
+void separateDestinations(Operation *function);
 
 } // namespace mlir::tensorcore::fusion
 

@@ -1,0 +1,234 @@
+//===- Softmax.cpp - Finding a softmax in a formula -----------------------===//
+//
+// A reduction is evaluated with its loop bound to the key. It runs along the
+// keys exactly if its term is then the very node that the softmax uses.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/TensorCore/Transforms/Attention/Softmax.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::fusion;
+
+static bool isAtLeastHalf(const Node *node) {
+  return node->type.getIntOrFloatBitWidth() >= 16;
+}
+
+/// The value that `node` widens exactly, or `node` itself.
+static const Node *skipWidening(const Node *node) {
+  while (node->is<arith::ExtFOp>() && isAtLeastHalf(node->operands[0]))
+    node = node->operands[0];
+  return node;
+}
+
+const Node *fusion::skipConversions(const Node *node) {
+  while (node->is<arith::ExtFOp, arith::TruncFOp>() && isAtLeastHalf(node) &&
+         isAtLeastHalf(node->operands[0]))
+    node = node->operands[0];
+  return node;
+}
+
+/// Some front ends start a maximum from the lowest finite value.
+static bool isLowest(const Node *node) {
+  auto number = dyn_cast_if_present<FloatAttr>(node->constant);
+  return number && number.getValue().isNegative() &&
+         (number.getValue().isInfinity() || number.getValue().isLargest());
+}
+
+/// If `node` is one of `Ops`, and `matches` holds for one of its two operands,
+/// returns the other.
+template <typename... Ops>
+static const Node *matchOther(const Node *node,
+                              function_ref<bool(const Node *)> matches) {
+  if (node->is<Ops...>())
+    for (unsigned side : {0, 1})
+      if (matches(node->operands[side]))
+        return node->operands[1 - side];
+  return nullptr;
+}
+
+namespace {
+struct Matcher {
+  /// If `node` reduces the keys by one of `Combiners`, from a value for which
+  /// `isNeutral` holds, returns the term of the current key.
+  template <typename... Combiners>
+  const Node *matchReduction(const Node *node,
+                             function_ref<bool(const Node *)> isNeutral) {
+    auto result = dyn_cast_if_present<OpResult>(node->access.array);
+    auto op = result ? dyn_cast<linalg::LinalgOp>(result.getOwner()) : nullptr;
+    if (!hasFormula(op) || mayFail(op) ||
+        llvm::any_of(formula.loops.getLoops(key.index), [&](unsigned loop) {
+          return formula.getLoops(node).contains(loop);
+        }))
+      return nullptr;
+    OpOperand *init = op.getDpsInitOperand(result.getResultNumber());
+    std::optional<SmallVector<Coordinate>> at = bind(op, init, node->access);
+    if (!at || !isNeutral(formula.read({init->get(), node->access.at})))
+      return nullptr;
+    return matchOther<Combiners...>(
+        formula.evaluate(op, *at)[result.getResultNumber()],
+        [&](const Node *each) {
+          return each->kind == Node::Previous &&
+                 each->number == result.getResultNumber();
+        });
+  }
+
+  /// The point of the loops of `op` that adds the key's term to `total`.
+  std::optional<SmallVector<Coordinate>>
+  bind(linalg::LinalgOp op, OpOperand *init, const Access &total) {
+    SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+    SmallVector<Coordinate> at(sizes.size());
+    AffineMap map = op.getMatchingIndexingMap(init);
+    for (auto [index, coordinate] : llvm::zip(map.getResults(), total.at))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        at[loop.getPosition()] = coordinate;
+    auto reduced =
+        llvm::filter_to_vector(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
+          return !map.isFunctionOfDim(loop) && sizes[loop] != 1;
+        });
+    Coordinate rest = key;
+    for (; reduced.size() > 1; reduced.pop_back()) {
+      int64_t size = sizes[reduced.back()];
+      std::optional<Extent> outer = rest.size.divide(size);
+      auto digits =
+          outer ? formula.loops.divide(rest.index, size) : std::nullopt;
+      if (!digits)
+        return std::nullopt;
+      at[reduced.back()] = {digits->second, size};
+      rest = {digits->first, *outer};
+    }
+    if (!reduced.empty())
+      at[reduced[0]] = rest;
+    for (OpOperand *input : op.getDpsInputOperands())
+      if (!op.isScalar(input) &&
+          !isExpressible(formula.loops, formula.locate(op, input, at)))
+        return std::nullopt;
+    return at;
+  }
+
+  /// If `node` divides an exponential by a reduction, returns those two.
+  static std::pair<const Node *, const Node *> matchQuotient(const Node *node) {
+    const Node *power = nullptr, *sum = nullptr;
+    if (node->is<arith::DivFOp>())
+      std::tie(power, sum) = std::pair(node->operands[0], node->operands[1]);
+    else
+      power = matchOther<arith::MulFOp>(node, [&](const Node *each) {
+        each = skipConversions(each);
+        bool inverts =
+            each->is<arith::DivFOp>() && each->operands[0]->getFloat() == 1;
+        sum = inverts ? each->operands[1] : nullptr;
+        return inverts;
+      });
+    if (!power)
+      return {};
+    power = skipConversions(power);
+    sum = skipConversions(sum);
+    auto op = sum->access.array
+                  ? sum->access.array.getDefiningOp<linalg::LinalgOp>()
+                  : nullptr;
+    if (power->is<math::ExpOp>() && op &&
+        op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)))
+      return {power, sum};
+    return {};
+  }
+
+  static linalg::SoftmaxOp getWholeOp(const Node *node) {
+    return node->access.array
+               ? node->access.array.getDefiningOp<linalg::SoftmaxOp>()
+               : nullptr;
+  }
+
+  static bool resembles(const Node *node) {
+    return getWholeOp(node) || matchQuotient(node).first;
+  }
+
+  /// Matches a `node` that `resembles` a softmax.
+  Softmax matchUnguarded(const Node *node) {
+    Softmax across{nullptr, false, "its softmax does not run along the keys"};
+    if (linalg::SoftmaxOp op = getWholeOp(node)) {
+      const Coordinate &along = node->access.at[op.getDimension()];
+      if (along.size != key.size ||
+          !(formula.loops.resolve(along.index - key.index) == Linear()))
+        return across;
+      return {formula.read({op.getInput(), node->access.at})};
+    }
+    auto [power, sum] = matchQuotient(node);
+    const Node *term = matchReduction<arith::AddFOp>(
+        sum, [](const Node *start) { return start->getFloat() == 0; });
+    if (!term || skipConversions(term) != power)
+      return across;
+
+    const Node *difference = skipConversions(power->operands[0]);
+    Softmax unshifted{nullptr, false,
+                      "its softmax does not subtract the max of each row"};
+    if (!difference->is<arith::SubFOp>())
+      return unshifted;
+    const Node *score = skipWidening(difference->operands[0]),
+               *max = skipConversions(difference->operands[1]);
+    if (const Node *inner =
+            matchOther<arith::MaximumFOp, arith::MaxNumFOp>(max, isLowest))
+      max = skipConversions(inner);
+    term = matchReduction<arith::MaximumFOp, arith::MaxNumFOp>(max, isLowest);
+    return term && skipWidening(term) == score ? Softmax{score} : unshifted;
+  }
+
+  /// Removes the negations of an i1, and flips `truth` for each.
+  static const Node *skipNegations(const Node *node, bool &truth) {
+    while (const Node *inner = matchOther<arith::XOrIOp>(
+               node, [](const Node *each) { return each->isBool(true); })) {
+      node = inner;
+      truth = !truth;
+    }
+    return node;
+  }
+
+  /// Whether `node` equals `truth` exactly if all scores of the row are minus
+  /// infinity.
+  bool testsRow(const Node *node, bool truth, const Node *score) {
+    node = skipNegations(node, truth);
+    auto isNeutral = [=](const Node *start) { return start->isBool(truth); };
+    node = truth ? matchReduction<arith::AndIOp>(node, isNeutral)
+                 : matchReduction<arith::OrIOp>(node, isNeutral);
+    if (!node)
+      return false;
+    node = skipNegations(node, truth);
+    const Node *tested = matchOther<arith::CmpFOp>(
+        node, [](const Node *each) { return each->getFloat() == -HUGE_VAL; });
+    return tested && skipWidening(tested) == skipWidening(score) &&
+           cast<arith::CmpFOp>(node->op).getPredicate() ==
+               (truth ? arith::CmpFPredicate::OEQ : arith::CmpFPredicate::UNE);
+  }
+
+  Formula &formula;
+  const Coordinate &key;
+};
+} // namespace
+
+Softmax Softmax::match(Formula &formula, const Node *probability,
+                       const Coordinate &key) {
+  Matcher matcher{formula, key};
+  probability = skipConversions(probability);
+  if (Matcher::resembles(probability))
+    return matcher.matchUnguarded(probability);
+  for (unsigned zero : {1, 2}) {
+    if (!probability->is<arith::SelectOp>() ||
+        probability->operands[zero]->getFloat() != 0)
+      continue;
+    const Node *plain = skipConversions(probability->operands[3 - zero]);
+    if (!Matcher::resembles(plain))
+      continue;
+    Softmax softmax = matcher.matchUnguarded(plain);
+    softmax.isGuarded = true;
+    if (!softmax.score ||
+        matcher.testsRow(probability->operands[0], zero == 1, softmax.score))
+      return softmax;
+  }
+  if (llvm::any_of(collectNodes(probability), Matcher::resembles))
+    return {nullptr, false, "the probabilities are changed after the softmax"};
+  return {};
+}

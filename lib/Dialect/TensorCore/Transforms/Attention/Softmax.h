@@ -1,0 +1,29 @@
+//===- Softmax.h - Finding a softmax in a formula -------------------------===//
+
+#ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_ATTENTION_SOFTMAX_H
+#define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_ATTENTION_SOFTMAX_H
+
+#include "Dialect/TensorCore/Transforms/Formula/Formula.h"
+
+namespace mlir::tensorcore::fusion {
+
+/// The value that `node` converts between floats of 16 bits or more, or `node`
+/// itself.
+const Node *skipConversions(const Node *node);
+
+struct Softmax {
+  /// Matches a softmax along `key`. With no scores and no obstacle, there is
+  /// nothing like a softmax.
+  static Softmax match(Formula &formula, const Node *probability,
+                       const Coordinate &key);
+
+  const Node *score = nullptr;
+  /// Whether a row whose scores are all minus infinity gives zeros, not NaN.
+  bool isGuarded = false;
+  /// Why a softmax is not one that an attention computes.
+  StringRef obstacle = {};
+};
+
+} // namespace mlir::tensorcore::fusion
+
+#endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_ATTENTION_SOFTMAX_H
