@@ -52,16 +52,21 @@ Position Grid::locate(Int number, Position from) const {
   return from;
 }
 
+/// The address of the operand's first element, in elements. Only its low bits
+/// are right, and they are constant for a temporary.
+static Int locateStart(ImplicitLocOpBuilder &b, const NestOperand &operand) {
+  ViewOrigin start = getViewOrigin(operand.value);
+  return operand.offset +
+         (start.buffer.getDefiningOp<memref::AllocOp>() &&
+                  ShapedType::isStatic(start.offset)
+              ? Int(b, start.offset, 64)
+              : getAddress(b, operand.value) / operand.getElementBytes());
+}
+
 Skew::Skew(ImplicitLocOpBuilder &b, const Nest &nest, const NestOperand &result,
            int64_t length)
-    : nest(nest), result(result), length(length), origin(result.offset),
-      mask(b, 0, 64) {
-  ViewOrigin start = getViewOrigin(result.value);
-  origin =
-      origin + (start.buffer.getDefiningOp<memref::AllocOp>() &&
-                        ShapedType::isStatic(start.offset)
-                    ? Int(b, start.offset, 64)
-                    : getAddress(b, result.value) / result.getElementBytes());
+    : nest(nest), result(result), length(length),
+      origin(locateStart(b, result)), mask(b, 0, 64) {
   Int misaligned = origin;
   for (const Step &step : llvm::drop_end(result.steps))
     misaligned = misaligned | step.stride;
@@ -93,6 +98,8 @@ PatchAccess::PatchAccess(ImplicitLocOpBuilder &b, const Nest &nest,
     : b(b), nest(nest), shape(std::move(shape)) {
   for (unsigned operand : llvm::seq<unsigned>(nest.streams.size()))
     windows.push_back(buildWindow(operand));
+  for (unsigned operand : llvm::seq(nest.inputCount))
+    windows[operand].isAlwaysAligned = isAligned(operand).getConstant() == 1;
 }
 
 PatchAccess::Window PatchAccess::buildWindow(unsigned operand) const {
@@ -212,7 +219,9 @@ PatchAccess::read(ArrayRef<Patch> patches,
         gets.push_back(tile::GetOp::create(
             b, types, window.memref,
             getIndices(operand, getPosition(patch, run * runPitch)), end,
-            /*whole=*/promised && window.length > 1, /*checked=*/false));
+            /*whole=*/(promised || window.isAlwaysAligned) &&
+                window.length > 1 && !end,
+            /*checked=*/false));
       auto runs = MutableArrayRef(gets).take_back(window.runs);
       for (int64_t element : llvm::seq(elements))
         values[element][operand] =
@@ -225,18 +234,25 @@ PatchAccess::read(ArrayRef<Patch> patches,
   return all;
 }
 
-Int PatchAccess::areAligned(function_ref<bool(unsigned)> isWanted) const {
+Int PatchAccess::isAligned(unsigned operand) const {
+  const Window &window = windows[operand];
+  const NestOperand &stream = nest.streams[operand];
+  if (window.length == 1)
+    return {b, 1, /*bits=*/1};
+  Int starts = locateStart(b, stream);
+  for (unsigned loop : llvm::drop_end(window.loops))
+    starts = starts | stream.steps[loop].stride;
+  unsigned along = window.loops.back();
+  int64_t unit =
+      std::gcd(kVectorBytes / stream.getElementBytes(), window.length);
+  return (stream.steps[along].stride == 1) & (starts % unit == 0) &
+         (nest.loops[along].size % window.length == 0);
+}
+
+Int PatchAccess::areInputsAligned() const {
   Int all(b, 1, /*bits=*/1);
-  for (auto [operand, window] : llvm::enumerate(windows)) {
-    if (!isWanted(operand) || window.length == 1)
-      continue;
-    int64_t bytes = nest.streams[operand].getElementBytes();
-    int64_t vector = std::gcd(kVectorBytes, window.length * bytes);
-    Int starts = getAddress(b, window.memref);
-    for (int64_t dim : llvm::seq(int64_t(window.loops.size()) - 1))
-      starts = starts | getStride(b, window.memref, dim) * bytes;
-    all = all & (getStride(b, window.memref, -1) == 1) & (starts % vector == 0);
-  }
+  for (unsigned operand : llvm::seq(nest.inputCount))
+    all = all & isAligned(operand);
   return all;
 }
 

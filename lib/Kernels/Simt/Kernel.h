@@ -110,11 +110,12 @@ public:
   SmallVector<PatchValues> read(ArrayRef<Patch> patches,
                                 function_ref<bool(unsigned)> isWanted) const;
 
-  /// Emits a host i1: whether every run of the chosen operands is contiguous
-  /// and aligned. The run length must divide the last loop.
-  Int areAligned(function_ref<bool(unsigned)> isWanted) const;
+  /// Emits a host i1: whether every run of the inputs is whole, contiguous and
+  /// aligned, provided that its patch has no end of its own.
+  Int areInputsAligned() const;
 
-  /// Whether `read` may assume that `areAligned` holds, and skip its tests.
+  /// Whether `read` may assume that `areInputsAligned` holds, and skip its
+  /// tests.
   bool promised = false;
 
   /// `place` has the indices of the operand's `Place`, if it has one.
@@ -145,9 +146,12 @@ private:
     /// The operand's distinct elements in a patch are `runs` runs of `length`.
     int64_t runs, length;
     bool isCrosswise;
+    /// Whether `isAligned` is known at compile time to hold.
+    bool isAlwaysAligned = false;
   };
 
   Window buildWindow(unsigned operand) const;
+  Int isAligned(unsigned operand) const;
   SmallVector<Value> getIndices(unsigned operand, const Position &at) const;
 
   ImplicitLocOpBuilder &b;

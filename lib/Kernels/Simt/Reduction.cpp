@@ -43,14 +43,19 @@ static std::optional<Sharing> chooseHolding(const Nest &nest, const Runs &runs,
     return std::nullopt;
   // With more elements per thread, few blocks fit on an SM. With fewer, the
   // shuffles dominate. Eight adjacent threads read a whole cache line.
-  int64_t elements =
-      countRunBytes(nest, runs.length) > 2 * kVectorBytes ? 16 : 32;
-  int64_t maxRuns = std::clamp<int64_t>(elements / runs.length, 1, 8);
   int64_t all = llvm::Log2_64_Ceil(*count);
-  int64_t log = std::min<int64_t>(
-      all, std::max(3U, llvm::Log2_64_Ceil(llvm::divideCeil(*count, maxRuns))));
+  int64_t bytes = countRunBytes(nest, runs.length);
+  auto findLog = [&](int64_t maxBytes) {
+    int64_t maxRuns =
+        std::clamp<int64_t>(std::min(maxBytes / bytes, 32 / runs.length), 1, 8);
+    return std::min<int64_t>(
+        all,
+        std::max(3U, llvm::Log2_64_Ceil(llvm::divideCeil(*count, maxRuns))));
+  };
   // A large block has too few registers to realign its row.
   bool isWhole = *nest.loops.back().size.getConstant() % runs.length == 0;
+  int64_t log = std::max(std::min(findLog(4 * kVectorBytes), kLogThreads),
+                         findLog(8 * kVectorBytes));
   if (log > (isWhole ? kLogLargeBlock : kLogThreads))
     return std::nullopt;
   // Few rows take as long as one thread's runs do.

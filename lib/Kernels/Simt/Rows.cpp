@@ -135,6 +135,10 @@ private:
     SmallVector<std::pair<Value, SmallVector<Value>>> known = {};
   };
 
+  bool hasWholeRuns() const {
+    return nest.loops.back().size.getConstant().value_or(1) % runs.length == 0;
+  }
+
   void launch(bool holdsRuns);
   Member findMember(Int block, Int thread) const;
   Batch findBatch(const Member &member, const Grid &grid, Int firstIter,
@@ -179,7 +183,8 @@ RowKernel::RowKernel(ImplicitLocOpBuilder &b, const Nest &nest,
       iters(runs.terms.getCount().divideCeil(
           sharing.isPartial ? group * nest.loops.front().size : group)) {
   const Work &writing = passes.overTerms.back();
-  if (!alongRows || !writing.reductions.empty() || writing.outputs.empty())
+  if (!alongRows || hasWholeRuns() || !writing.reductions.empty() ||
+      writing.outputs.empty())
     return;
   skew.emplace(b, nest, nest.streams[writing.outputs.front()], runs.length);
   SmallVector<Grid::Digit> digits = listDigits(nest, true, runs.length);
@@ -256,11 +261,14 @@ SmallVector<Value> RowKernel::loop(const Member &member, const Work &work,
   const Grid &grid = skews ? *skewed : runs.terms;
   Int count =
       skews ? (grid.getCount() + (group - 1)) >> sharing.logGroup : iters;
+  // Two large blocks fit on an SM only if they realign few runs at a time.
+  int64_t inFlight = sharing.logThreads > kLogThreads && !access.promised
+                         ? (sharing.inFlight + 1) / 2
+                         : sharing.inFlight;
   // Equal steps waste the fewest loads.
-  int64_t inFlight = sharing.inFlight;
   if (std::optional<int64_t> known = count.getConstant())
-    inFlight = llvm::divideCeilSigned(
-        *known, llvm::divideCeilSigned(*known, sharing.inFlight));
+    inFlight = llvm::divideCeilSigned(*known,
+                                      llvm::divideCeilSigned(*known, inFlight));
   Int steps = count.divideCeil(inFlight).cast(bits);
   Int first = sharing.isPartial ? member.row.at.front().cast(bits) * steps
                                 : steps.like(0);
@@ -335,18 +343,21 @@ void RowKernel::launch(bool holdsRuns) {
 }
 
 void RowKernel::emit() {
-  // Realigning a whole row takes so many registers that fewer blocks fit on an
-  // SM, so aligned rows get a kernel of their own. The one for the rare others
-  // has loops, which compile faster and keep the order of the terms.
-  std::optional<int64_t> size = nest.loops.back().size.getConstant();
-  if (!sharing.holdsRuns || *iters.getConstant() <= 2 || runs.length == 1 ||
-      !size || *size % runs.length != 0)
+  // Realigning takes so many registers that fewer blocks fit on an SM, so a
+  // large launch has a kernel for aligned rows. The one for the rare others has
+  // loops, which compile faster and keep the order of the terms.
+  std::optional<int64_t> threads =
+      (runs.results.getCount() << sharing.logGroup).getConstant();
+  bool isSmall = threads && *threads <= getThreadsToFill(nest) / 4 &&
+                 sharing.logThreads == kLogThreads &&
+                 !(sharing.holdsRuns && iters.getConstant() > 2);
+  if (isSmall || runs.length == 1 || !hasWholeRuns())
     return launch(sharing.holdsRuns);
-  Int aligned = access.areAligned(
-      [&](unsigned operand) { return operand < nest.inputCount; });
+  Int aligned = access.areInputsAligned();
   for (bool promised : {true, false}) {
     access.promised = promised;
-    emitIf(b, aligned == int64_t(promised), [&] { launch(promised); });
+    emitIf(b, aligned == int64_t(promised),
+           [&] { launch(promised && sharing.holdsRuns); });
   }
 }
 

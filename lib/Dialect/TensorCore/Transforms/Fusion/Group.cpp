@@ -246,7 +246,7 @@ static double countInstructions(Operation *op) {
   double count = 0;
   op->walk([&](Operation *inner) {
     if (inner != op && !inner->hasTrait<OpTrait::IsTerminator>())
-      count += isa_and_present<math::MathDialect>(inner->getDialect()) ? 16 : 1;
+      count += isa_and_present<math::MathDialect>(inner->getDialect()) ? 32 : 1;
   });
   return count;
 }
@@ -255,7 +255,7 @@ bool Group::pays(const SimtCost &cost, bool batchInvariant) const {
   // Each op is unrolled over a thread's elements, and each array that comes
   // from memory takes registers.
   constexpr size_t kMaxMembers = 32, kMaxArrays = 16;
-  constexpr double kMaxInstructions = 512;
+  constexpr double kMaxInstructions = 640;
   double instructions = 0;
   DenseSet<Value> written, read;
   for (const Member &member : members) {

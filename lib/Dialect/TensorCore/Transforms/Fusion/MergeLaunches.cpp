@@ -69,8 +69,8 @@ static int64_t countParameters(Operation *op) {
 static void mergeLaunches(Dependences &graph, const SimtCost &cost) {
   // Each part adds to the kernel's code, and its parameters are limited. Ops
   // that are far apart stay so, as their temporaries would live longer.
-  constexpr size_t kMaxParts = 8, kMaxDistance = 64;
-  constexpr int64_t kMaxParameters = 256;
+  constexpr size_t kMaxParts = 16, kMaxDistance = 64;
+  constexpr int64_t kMaxParameters = 400;
   using Node = Dependences::Node;
   struct Launch {
     Node *node;
