@@ -137,18 +137,30 @@ static Status readStrides(const TcArray &array, const ArraySpec &spec,
   return {};
 }
 
-static Status checkOverlap(const Call &call, const Binding &mine) {
+static Status checkOverlap(Call &call, const Binding &mine) {
   Footprint footprint = mine.getFootprint();
   if (mine.written && footprint.overlapsItself())
     return Status("is written, but its strides " +
                   formatList(footprint.strides, footprint.rank) +
                   " make it overlap itself");
-  for (const Binding &other : call.bindings)
-    if (&other != &mine && other.data && (mine.written || other.written) &&
-        footprint.overlaps(other.getFootprint()))
-      return Status("overlaps argument " +
-                    to_string(&other - call.bindings.data()) +
-                    ", and one of them is written");
+  // A model has hundreds of arguments, and few pairs need the exact test.
+  auto [lowest, highest] = footprint.getEnds();
+  Span own{lowest, highest, size_t(&mine - call.bindings.data())};
+  size_t first = SIZE_MAX;
+  auto compare = [&](const std::vector<Span> &spans) {
+    for (const Span &other : spans)
+      if (std::max(own.lowest, other.lowest) <=
+              std::min(own.highest, other.highest) &&
+          footprint.overlaps(call.bindings[other.argument].getFootprint()))
+        first = std::min(first, other.argument);
+  };
+  compare(call.writtenSpans);
+  if (mine.written)
+    compare(call.readSpans);
+  if (first != SIZE_MAX)
+    return Status("overlaps argument " + to_string(first) +
+                  ", and one of them is written");
+  (mine.written ? call.writtenSpans : call.readSpans).push_back(own);
   return {};
 }
 

@@ -34,6 +34,12 @@ struct LaunchTarget {
   Failures &failures;
 };
 
+/// The range of addresses that an argument spans.
+struct Span {
+  uintptr_t lowest, highest;
+  size_t argument;
+};
+
 struct Call {
   const TcArray *arguments;
   size_t argumentCount;
@@ -48,6 +54,9 @@ struct Call {
 
   /// One binding for each argument, which the measuring run fills in.
   std::vector<Binding> bindings = {};
+  /// The spans of the arrays bound so far that are only read, and of the
+  /// others.
+  std::vector<Span> readSpans = {}, writtenSpans = {};
   Temporaries *temporaries = nullptr;
   /// The target is null during the measuring run.
   const LaunchTarget *target = nullptr;

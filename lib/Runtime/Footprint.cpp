@@ -62,18 +62,17 @@ private:
 };
 } // namespace
 
-/// The addresses of the lowest byte and of the highest.
-static std::pair<uintptr_t, uintptr_t> getEnds(const Footprint &array) {
-  uintptr_t lowest = array.address, highest = lowest + array.elementBytes - 1;
-  for (int64_t dim = 0; dim < array.rank; ++dim)
-    (array.strides[dim] < 0 ? lowest : highest) +=
-        (array.sizes[dim] - 1) * array.strides[dim] * array.elementBytes;
+std::pair<uintptr_t, uintptr_t> Footprint::getEnds() const {
+  uintptr_t lowest = address, highest = lowest + elementBytes - 1;
+  for (int64_t dim = 0; dim < rank; ++dim)
+    (strides[dim] < 0 ? lowest : highest) +=
+        (sizes[dim] - 1) * strides[dim] * elementBytes;
   return {lowest, highest};
 }
 
 bool Footprint::overlaps(const Footprint &other) const {
-  auto [lowest, highest] = getEnds(*this);
-  auto [otherLowest, otherHighest] = getEnds(other);
+  auto [lowest, highest] = getEnds();
+  auto [otherLowest, otherHighest] = other.getEnds();
   if (highest < otherLowest || otherHighest < lowest)
     return false;
   // The arrays overlap if strides up from this one's lowest byte can meet

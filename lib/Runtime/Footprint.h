@@ -4,6 +4,7 @@
 #define TENSORCORE_RUNTIME_FOOTPRINT_H
 
 #include <cstdint>
+#include <utility>
 
 namespace mlir::tensorcore::runtime {
 
@@ -14,6 +15,9 @@ struct Footprint {
   int64_t elementBytes, rank;
   /// The sizes and strides are in elements, and are not owned.
   const int64_t *sizes, *strides;
+
+  /// The addresses of the lowest byte and of the highest.
+  std::pair<uintptr_t, uintptr_t> getEnds() const;
 
   /// Both overlap tests are exact, except that they conservatively return true
   /// if pathological strides exhaust the search budget.
