@@ -3,6 +3,7 @@
 #include "Builder/Arrangement.h"
 #include "Builder/Scalars.h"
 #include "Conversion/Frontend/Import.h"
+#include "Conversion/Frontend/IndexColumns.h"
 #include "Conversion/Frontend/Sorting.h"
 #include "Dialect/TensorCore/IR/TensorCore.h"
 
@@ -40,15 +41,18 @@ struct Indexing {
 
   Value indices, mask;
   /// The dimension of the whole that each index of a slice is for.
-  ArrayRef<int64_t> dims;
+  SmallVector<int64_t> dims;
   int64_t batchRank, shift;
+  /// The index for each of `dims`, if they are not taken from `indices`.
+  SmallVector<ElementInput> columns = {};
 };
 } // namespace
 
 FailureOr<Indexing> Indexing::read(const FrontendOp &op, Value slices,
                                    Value whole) {
   Indexing found{op.inputs[1], op.inputs.size() > 2 ? op.inputs[2] : Value(),
-                 op.getDimensionMap(), 0, getRank(slices) - getRank(whole)};
+                 llvm::to_vector(op.getDimensionMap()), 0,
+                 getRank(slices) - getRank(whole)};
   int64_t depth = llvm::size(found.dims), rank = getRank(found.indices);
   // IREE has any number of batch dimensions, and may leave out the indices'
   // last one. torch-mlir has one, and its slices may extend along indexed
@@ -82,6 +86,8 @@ FailureOr<Indexing> Indexing::read(const FrontendOp &op, Value slices,
 }
 
 SmallVector<ElementInput> Indexing::getInputs(unsigned loops) const {
+  if (!columns.empty())
+    return columns;
   MLIRContext *context = indices.getContext();
   AffineMap batch = AffineMap::getMultiDimIdentityMap(loops, context)
                         .getSliceMap(0, batchRank);
@@ -167,6 +173,59 @@ static Value buildPlaces(ImplicitLocOpBuilder &b, const Indexing &indexing,
                    {empty, b.getMultiDimIdentityMap(batchDims.size())}, body));
 }
 
+/// If a scatter of single elements covers whole slices, gives `updates` their
+/// shape, keeps only the indices that place them, and returns the dimensions of
+/// the batch.
+static std::optional<SmallVector<int64_t>>
+raiseToSlices(ImplicitLocOpBuilder &b, Indexing &indexing, Value &updates,
+              Value whole) {
+  std::optional<IndexColumns> found = IndexColumns::find(indexing.indices);
+  if (!found || indexing.mask || indexing.batchRank != 1 ||
+      !llvm::equal(indexing.dims, llvm::seq(getRank(whole))) ||
+      found->columns.size() != indexing.dims.size() ||
+      getShape(updates)[0] != llvm::product_of(found->shape) ||
+      llvm::any_of(getShape(updates).drop_front(),
+                   [](int64_t size) { return size != 1; }))
+    return std::nullopt;
+
+  // A column that counts along a dimension of its own makes that a slice's.
+  SmallVector<int64_t> sliceDims, dims;
+  for (auto [dim, column] : llvm::enumerate(found->columns)) {
+    int64_t own = column.counts() ? column.dims[0] : -1;
+    if (own > (sliceDims.empty() ? -1 : sliceDims.back()) &&
+        found->shape[own] <= getShape(whole)[dim] &&
+        llvm::count_if(found->columns, [&](const IndexColumn &other) {
+          return llvm::is_contained(other.dims, own);
+        }) == 1)
+      sliceDims.push_back(own);
+    else
+      dims.push_back(int64_t(dim));
+  }
+  if (sliceDims.empty() || dims.empty())
+    return std::nullopt;
+
+  auto batchDims = llvm::filter_to_vector(
+      llvm::seq<int64_t>(found->shape.size()),
+      [&](int64_t dim) { return !llvm::is_contained(sliceDims, dim); });
+  indexing = {{}, {}, dims, llvm::size(batchDims), /*shift=*/-getRank(whole)};
+  for (int64_t dim : dims) {
+    const IndexColumn &column = found->columns[dim];
+    const int64_t *next = column.dims.begin();
+    auto indices =
+        llvm::map_to_vector(getShape(column.source), [&](int64_t size) {
+          return size == 1 ? b.getAffineConstantExpr(0)
+                           : b.getAffineDimExpr(llvm::find(batchDims, *next++) -
+                                                batchDims.begin());
+        });
+    indexing.columns.emplace_back(
+        column.source,
+        AffineMap::get(batchDims.size(), 0, indices, b.getContext()));
+  }
+  updates = reshapeTo(b, updates,
+                      getAsIndexOpFoldResult(b.getContext(), found->shape));
+  return batchDims;
+}
+
 LogicalResult frontend::importScatter(ImplicitLocOpBuilder &b,
                                       const FrontendOp &op) {
   if (op.inputs.size() < 2 || op.inputs.size() > 3 || op.outputs.size() != 1)
@@ -177,11 +236,13 @@ LogicalResult frontend::importScatter(ImplicitLocOpBuilder &b,
   if (failed(indexing) || failed(verifyBody(op, {type, type}, type)))
     return failure();
 
+  SmallVector<int64_t> batchDims =
+      raiseToSlices(b, *indexing, updates, whole)
+          .value_or(llvm::to_vector(llvm::seq(indexing->batchRank)));
   // Slices that extend along an indexed dimension could overlap in part. With
   // that dimension in the batch, any two are disjoint or have the same place.
   SmallVector<int64_t> dims(indexing->dims);
   llvm::sort(dims);
-  auto batchDims = llvm::to_vector(llvm::seq(indexing->batchRank));
   uint64_t count = 1;
   for (int64_t dim : dims) {
     if (std::optional<int64_t> own = indexing->getSliceDim(dim))

@@ -1,12 +1,14 @@
 """Norms, updates of caches and independent small ops take few launches."""
 
+import re
+
 import numpy
 import pytest
 
 import tensorcore
 from tensorcore.tests.support.calls import Call
 from tensorcore.tests.support.generators.gemms import integers
-from tensorcore.tests.support.generators.graphs import Model
+from tensorcore.tests.support.generators.graphs import Model, Node
 from tensorcore.tests.support.generators.groups import random_group, total
 from tensorcore.tests.support.launches import Place
 from tensorcore.tests.support.parallel import each_device, require
@@ -149,6 +151,57 @@ def test_caches_are_updated_in_one_launch(device):
     assert run(device, Call(UPDATE, [k, v, numpy.array([4]), *old], new)) == 1
     with pytest.raises(tensorcore.Error, match="out of range for dimension 1"):
         count_launches(Call(UPDATE, [k, v, numpy.array([9]), *old], new))
+
+
+def scatter_as_torch_mlir_does(positions):
+    """Returns the call for `cache[:, positions] = new`, element by element."""
+    model, shape = Model(), (2, len(positions), 16)
+    graph, count = model.graph, 32 * len(positions)
+    cache, new = model.input((2, 9, 16)), model.input(shape)
+    at = model.input(shape[1:2], "i64", numpy.array(positions))
+
+    def count_to(size):
+        text = f"""linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>],
+            iterator_types = ["parallel"]}}
+            outs({graph.empty((size,), "i64").name} : tensor<{size}xi64>) {{
+          ^bb0(%old: i64):
+            %i = linalg.index 0 : index
+            %n = arith.index_cast %i : index to i64
+            linalg.yield %n : i64 }} ->"""
+        return graph.op(text, (size,), "i64")
+
+    def flatten(x, units):
+        flat = graph.reshape(x, [[0, 1, 2]], (count,))
+        return graph.reshape(flat, [range(units + 1)], (count, *[1] * units))
+
+    columns = [
+        flatten(graph.generic([x], graph.empty(shape, "i64"), [own, "abc"], first), 1)
+        for x, own in [(count_to(2), "a"), (at.tensor, "b"), (count_to(16), "c")]
+    ]
+    names, types = zip(*((x.name, str(x.type)) for x in columns), strict=True)
+    text = f"tensor.concat dim(1) {', '.join(names)} : ({', '.join(types)}) ->"
+    indices, updates = graph.op(text, (count, 3), "i64"), flatten(new.tensor, 3)
+    text = f"""tm_tensor.scatter {{dimension_map = array<i64: 0, 1, 2>}}
+        unique_indices(true)
+        ins({updates.name}, {indices.name} : {updates.type}, {indices.type})
+        outs({cache.tensor.name} : {cache.tensor.type}) {{
+      ^bb0(%new: f16, %old: f16): tm_tensor.yield %new : f16 }} ->"""
+    expected = cache.values.copy()
+    for row, position in enumerate(positions):
+        expected[:, position] = new.values[:, row]
+    return model.call(Node(graph.op(text, (2, 9, 16), "f16"), expected))
+
+
+def first(x, _):
+    return x
+
+
+@pytest.mark.parametrize("positions", [[7], [5, 0, 5]])
+def test_scatter_of_elements_becomes_one_of_rows(device, positions):
+    call = scatter_as_torch_mlir_does(positions)
+    # One launch copies the argument, and several rows need their indices sorted.
+    assert run(device, call) <= (2 if len(positions) == 1 else 4)
+    assert not re.search("scatter.* x 1 elements", call.compile().explanation)
 
 
 POOL = """
