@@ -100,9 +100,11 @@ namespace {
 struct Import : tensorcore::impl::ImportPassBase<Import> {
   void runOnOperation() override {
     getOperation().walk([&](Operation *op) {
-      if (std::optional<FrontendOp> view = FrontendOp::match(op))
-        if (failed(import(*view)))
-          signalPassFailure();
+      if (auto generic = dyn_cast<linalg::GenericOp>(op))
+        importConstantGather(generic);
+      else if (std::optional<FrontendOp> view = FrontendOp::match(op);
+               view && failed(import(*view)))
+        signalPassFailure();
     });
   }
 };

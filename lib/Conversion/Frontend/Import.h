@@ -21,6 +21,9 @@ LogicalResult importScatter(ImplicitLocOpBuilder &b, const FrontendOp &op);
 LogicalResult importSort(ImplicitLocOpBuilder &b, const FrontendOp &op);
 LogicalResult importTopK(ImplicitLocOpBuilder &b, const FrontendOp &op);
 
+/// Replaces `op` by a reshape, if it gathers all of a tensor in order.
+void importConstantGather(linalg::GenericOp op);
+
 /// Starts the error "'name' needs ".
 InFlightDiagnostic emitNeeds(const FrontendOp &op);
 

@@ -104,3 +104,33 @@ func.func @cycle(%x: tensor<8xf32>) -> tensor<8xf32> {
   } -> tensor<8xf32>
   return %y : tensor<8xf32>
 }
+
+// -----
+
+// Only the first gather takes every element in order.
+// CHECK-LABEL: @constant_gather
+// CHECK: %[[FLAT:.*]] = tensor.collapse_shape %arg0
+// CHECK: %[[OTHER:.*]] = linalg.generic
+// CHECK: return %[[FLAT]], %[[OTHER]]
+#all = affine_map<(i) -> (i)>
+#gather = {indexing_maps = [#all, #all, #all], iterator_types = ["parallel"]}
+!indices = tensor<4xi64>
+func.func @constant_gather(%x: tensor<2x2xf32>, %y: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+  %slow = arith.constant dense<[0, 0, 1, 1]> : !indices
+  %fast = arith.constant dense<[0, 1, 0, 1]> : !indices
+  %0 = linalg.generic #gather ins(%slow, %fast : !indices, !indices) outs(%y : tensor<4xf32>) {
+    ^bb0(%a: i64, %b: i64, %old: f32):
+      %i = arith.index_cast %a : i64 to index
+      %j = arith.index_cast %b : i64 to index
+      %e = tensor.extract %x[%i, %j] : tensor<2x2xf32>
+      linalg.yield %e : f32
+  } -> tensor<4xf32>
+  %1 = linalg.generic #gather ins(%fast, %slow : !indices, !indices) outs(%y : tensor<4xf32>) {
+    ^bb0(%a: i64, %b: i64, %old: f32):
+      %i = arith.index_cast %a : i64 to index
+      %j = arith.index_cast %b : i64 to index
+      %e = tensor.extract %x[%i, %j] : tensor<2x2xf32>
+      linalg.yield %e : f32
+  } -> tensor<4xf32>
+  return %0, %1 : tensor<4xf32>, tensor<4xf32>
+}
