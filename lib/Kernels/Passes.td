@@ -70,11 +70,12 @@ def LinalgToTilePass : Pass<"tensorcore-linalg-to-tile", "ModuleOp"> {
     Lowers `memref.copy`, and structured linalg ops on memrefs whose bodies hold
     only `arith` and `math` ops, `linalg.index`, `memref.load` and `cf.assert`.
     Any other body is an error. A reduction with few results may take two
-    kernels and a `memref.alloc`. The ops of a `tc_host.fused` share one kernel.
-    Scans, scatters and sorts of `tc_simt` have kernels of their own.
+    kernels and a `memref.alloc`. The ops of a `tc_host.fused` share one kernel,
+    and those of a `tc_host.merged` share one launch. Scans, scatters and sorts of
+    `tc_simt` have kernels of their own.
 
     The kernel reports a failed assertion, and an out-of-bounds load whose value
-    the body uses. Such a load returns 0.
+    the body uses. Such a load stays inside its array.
   }];
   let options = [
     Option<"workspaceLimit", "workspace-limit", "int64_t", "INT64_MAX",

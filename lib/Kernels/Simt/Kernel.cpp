@@ -389,8 +389,7 @@ int64_t simt::getRunLength(const Nest &nest, ArrayRef<NestOperand> streams) {
   while (length / 2 >= size && length > 1)
     length /= 2;
   // Short rows would mostly have partial runs, so theirs divide them.
-  if (nest.loops.size() > 1 && size < 4 * length && size * widest % 4 == 0 &&
-      size % 2 == 0)
+  if (size < 4 * length && size % 2 == 0 && size * widest % 4 == 0)
     length = std::gcd(length, size);
   return length;
 }

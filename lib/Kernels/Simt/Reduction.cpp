@@ -23,8 +23,9 @@ static Runs chooseRuns(ImplicitLocOpBuilder &b, const Nest &nest) {
   return {b, nest, getRunLength(nest, moved)};
 }
 
-/// The bytes in a run of the inputs that no two rows have in common.
-static int64_t countRunBytes(const Nest &nest, int64_t length) {
+/// The bytes in a run of the inputs that no two rows have in common. A
+/// batch-invariant order cannot use them, as with one row they are all inputs.
+static int64_t countRunBytes(const Nest &nest, int64_t length, bool invariant) {
   int64_t bytes = 0;
   for (const NestOperand &input : nest.getInputs())
     if (llvm::all_of(llvm::zip_equal(nest.loops, input.steps), [](auto pair) {
@@ -32,7 +33,7 @@ static int64_t countRunBytes(const Nest &nest, int64_t length) {
                  std::get<0>(pair).size.getConstant() == 1;
         }))
       bytes += length * input.getElementBytes();
-  return bytes ? bytes : kVectorBytes;
+  return bytes && !invariant ? bytes : kVectorBytes;
 }
 
 /// Chooses a group whose threads keep a whole row in registers, if it fits.
@@ -44,7 +45,7 @@ static std::optional<Sharing> chooseHolding(const Nest &nest, const Runs &runs,
   // With more elements per thread, few blocks fit on an SM. With fewer, the
   // shuffles dominate. Eight adjacent threads read a whole cache line.
   int64_t all = llvm::Log2_64_Ceil(*count);
-  int64_t bytes = countRunBytes(nest, runs.length);
+  int64_t bytes = countRunBytes(nest, runs.length, invariant);
   auto findLog = [&](int64_t maxBytes) {
     int64_t maxRuns =
         std::clamp<int64_t>(std::min(maxBytes / bytes, 32 / runs.length), 1, 8);
@@ -73,7 +74,7 @@ static Sharing chooseLooping(const Nest &nest, const Runs &runs,
   Int terms = runs.terms.getCount(), results = runs.results.getCount();
   // Four vectors in flight in each thread cover the latency of memory.
   int64_t inFlight = std::clamp<int64_t>(
-      4 * kVectorBytes / countRunBytes(nest, runs.length), 1, 8);
+      4 * kVectorBytes / countRunBytes(nest, runs.length, invariant), 1, 8);
   // Eight adjacent threads read a whole cache line.
   if (nest.loops.back().isReduction) {
     bool isLarge = RowPasses(nest).overTerms.size() > 1 &&

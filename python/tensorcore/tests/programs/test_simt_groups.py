@@ -71,6 +71,21 @@ def test_order_of_terms_ignores_alignment(device):
     numpy.testing.assert_array_equal(aligned, shifted)
 
 
+def test_batch_invariant_norm_ignores_the_other_rows(device):
+    require(device, "sm_90a")
+    values = numpy.random.default_rng(0).normal(size=(6, 2048)).astype("float32")
+    found = []
+    for rows in (1, 5):
+        model = Model()
+        x = model.input((rows, 2048), "f32", values[:rows])
+        weights = model.input((1, 2048), "f32", values[5:])
+        y = center(model, model.map(lambda a, w: a * w, "f32", x, weights), [1])
+        call = model.call(y, options={"batch_invariant": True})
+        found.append(call.run(device, check=False)[0][0][0])
+        numpy.testing.assert_allclose(found[-1], y.values[0], 1e-5)
+    numpy.testing.assert_array_equal(*found)
+
+
 @pytest.mark.parametrize("batch", [2, None])
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
 def test_group_norm(device, layout, batch):

@@ -257,9 +257,11 @@ bool Group::pays(const SimtCost &cost, bool batchInvariant) const {
   constexpr size_t kMaxMembers = 32, kMaxArrays = 16;
   constexpr double kMaxInstructions = 640;
   double instructions = 0;
+  int64_t parameters = 0;
   DenseSet<Value> written, read;
   for (const Member &member : members) {
     instructions += countInstructions(member.candidate->loops.op);
+    parameters += countParameters(member.candidate->loops.op);
     for (const LoopOperand &operand : member.candidate->loops.operands) {
       Value array = operand.access ? operand.access->base : operand.value;
       if (operand.writes)
@@ -269,7 +271,7 @@ bool Group::pays(const SimtCost &cost, bool batchInvariant) const {
     }
   }
   if (members.size() > kMaxMembers || read.size() > kMaxArrays ||
-      instructions > kMaxInstructions)
+      instructions > kMaxInstructions || parameters > kMaxParameters)
     return false;
 
   // Dynamic sizes are taken to be large.

@@ -8,7 +8,6 @@
 #include "Dialect/TensorCore/Transforms/Fusion/Dependences.h"
 #include "Dialect/TensorCore/Transforms/Fusion/SimtCost.h"
 #include "Dialect/TensorCore/Transforms/Passes.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_MERGELAUNCHESPASS
@@ -49,28 +48,10 @@ static std::optional<double> estimateBytes(Operation *op) {
   return bytes;
 }
 
-/// A bound on the number of kernel parameters that `op` needs.
-static int64_t countParameters(Operation *op) {
-  SetVector<Value> used(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  // The failure record and the grid take a few.
-  int64_t count = 8;
-  for (Value value : used) {
-    auto type = dyn_cast<MemRefType>(value.getType());
-    bool isStatic =
-        !type ||
-        (type.hasStaticShape() &&
-         !ShapedType::isDynamicShape(type.getStridesAndOffset().first));
-    count += isStatic ? 2 : 2 + 4 * type.getRank();
-  }
-  return count;
-}
-
 static void mergeLaunches(Dependences &graph, const SimtCost &cost) {
   // Each part adds to the kernel's code, and its parameters are limited. Ops
   // that are far apart stay so, as their temporaries would live longer.
   constexpr size_t kMaxParts = 16, kMaxDistance = 64;
-  constexpr int64_t kMaxParameters = 400;
   using Node = Dependences::Node;
   struct Launch {
     Node *node;
@@ -82,19 +63,32 @@ static void mergeLaunches(Dependences &graph, const SimtCost &cost) {
     if (!bytes || !cost.isSmall(*bytes))
       continue;
     int64_t parameters = countParameters(node->ops[0]);
-    auto recent =
-        llvm::reverse(MutableArrayRef(launches).take_back(kMaxDistance));
-    auto partner = llvm::find_if(recent, [&](const Launch &other) {
+    // Launches that follow each other directly are tried from the first, so
+    // that the op's own users may still join a later one.
+    auto recent = llvm::to_vector(llvm::make_pointer_range(
+        llvm::reverse(MutableArrayRef(launches).take_back(kMaxDistance))));
+    size_t adjacent = 0;
+    for (Node *other :
+         llvm::reverse(graph.getNodes().take_front(node->position))) {
+      if (other &&
+          (adjacent == recent.size() || other != recent[adjacent]->node))
+        break;
+      adjacent += other != nullptr;
+    }
+    std::reverse(recent.begin(), recent.begin() + adjacent);
+    auto *found = llvm::find_if(recent, [&](const Launch *launch) {
+      const Launch &other = *launch;
       return node->position - other.node->position <= kMaxDistance &&
              other.node->ops.size() < kMaxParts &&
              other.parameters + parameters <= kMaxParameters &&
              !node->before.contains(other.node) &&
              graph.findBetween({other.node, node}).empty();
     });
-    if (partner == recent.end()) {
+    if (found == recent.end()) {
       launches.push_back({node, parameters});
       continue;
     }
+    Launch *partner = *found;
     partner->node = graph.gather({partner->node, node});
     partner->parameters += parameters;
   }
