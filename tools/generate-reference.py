@@ -72,6 +72,13 @@ def read_page(path: Path) -> str:
     return re.sub(r"### (\w+)Attr", lambda m: f"### `#tensorcore.{m[1].lower()}`", text)
 
 
+def read_dialect(folder: Path) -> str:
+    """Puts the ops inside an epilogue after the others, ahead of the attributes."""
+    heading = "\n## Attributes"
+    inner = read_page(folder / "EpilogueOps.md")
+    return read_page(folder / "TensorCoreOps.md").replace(heading, inner + heading, 1)
+
+
 def list_options(tc_opt: Path) -> list[str]:
     text = subprocess.check_output([tc_opt, "--help"], text=True)
     section = re.search(
@@ -87,7 +94,7 @@ def generate(build: Path) -> str:
     pages = build / "lib"
     parts = [
         HEAD,
-        read_page(pages / "Dialect/TensorCore/IR/TensorCoreOps.md"),
+        read_dialect(pages / "Dialect/TensorCore/IR"),
         OPTIONS,
         *list_options(build / "bin" / "tc-opt"),
         "",

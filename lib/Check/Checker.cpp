@@ -177,6 +177,7 @@ llvm::Error Checker::compare(CheckedOp &op, runtime::Device &device,
       if (llvm::Error error =
               Reference::compile(op.op, index).moveInto(reference))
         return error;
+    reference->prepare(operands);
     Tally tally = compareResult(*reference, operands, *got,
                                 budget / reference->getCost(operands), seed,
                                 repeatsInputs ? &op.known[index] : nullptr);

@@ -121,6 +121,11 @@ static int64_t findBound(Value array,
         bound = std::min(bound, int64_t(limit.getLimitedValue(INT32_MAX)));
     } else if (structured && structured.isDpsInput(&use)) {
       reach(structured.getMatchingBlockArgument(&use));
+    } else if (auto contraction = dyn_cast<ContractionOp>(user)) {
+      for (auto [number, extra] : llvm::enumerate(contraction.getExtras()))
+        if (extra == use.get())
+          reach(contraction.getEpilogue().getArgument(
+              contraction.getRhsOperands().size() + number));
     } else if (isa<linalg::YieldOp>(user)) {
       reach(cast<linalg::LinalgOp>(user->getParentOp()).getDpsInits()[index]);
     } else if (isa<arith::ArithDialect>(user->getDialect()) ||

@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 
 namespace {
-/// The reference for a contraction, a linalg op or a copy.
+/// The reference for a linalg op, a copy or a contraction's accumulator.
 class OpReference : public Reference {
 public:
   static llvm::Expected<std::unique_ptr<Reference>> compile(Operation *op,
@@ -23,19 +23,11 @@ public:
 private:
   enum class Combiner : uint8_t { Exact, Sum, Product, TensorCores };
 
-  Expectation reduce(const SubProbe &part, ArrayRef<Probe::Operand> operands,
-                     ArrayRef<int64_t> point) const;
-
-  /// The probe of a linalg op, or one probe for each accumulator of a
-  /// contraction. Any scaling and epilogue follow in `epilogue`.
-  SmallVector<SubProbe, 1> parts;
-  std::optional<SubProbe> epilogue;
+  std::optional<SubProbe> part;
   Combiner combiner = Combiner::Exact;
   /// The machine epsilon of the type in which the terms are combined.
   double epsilon = 0x1p-23;
-  /// A contraction's accumulator type, and the bytes per element of its
-  /// operands.
-  Type accType;
+  /// The bytes per element of a contraction's operands.
   int64_t operandBytes = 0;
   /// With fp8 operands, the elements of K between accumulator promotions, or 0
   /// if the accumulator is never promoted.
@@ -71,7 +63,18 @@ llvm::Expected<std::unique_ptr<Reference>> Reference::compile(Operation *op,
   if (isa<ScheduledOp>(op) && !isa<ContractionOp>(op))
     return llvm::createStringError(op->getName().getStringRef() +
                                    " has no reference");
+  // Conversion to fp8 saturates, so it needs the epilogue even if the op only
+  // rounds.
+  if (auto gemm = dyn_cast<ContractionOp>(op);
+      gemm &&
+      (!gemm.onlyRounds() || isByteFloat(getElementTypeOrSelf(gemm.getC()))))
+    return compileEpilogue(gemm, output);
   return OpReference::compile(op, output);
+}
+
+llvm::Expected<std::unique_ptr<Reference>>
+tensorcore::compileAccumulator(ContractionOp op, unsigned number) {
+  return OpReference::compile(op, number);
 }
 
 llvm::Expected<std::unique_ptr<Reference>>
@@ -80,15 +83,10 @@ OpReference::compile(Operation *op, unsigned output) {
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(op->getLoc());
   auto b = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), scratch->getBody());
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
-  SmallVector<linalg::LinalgOp> ops{linalgOp};
   auto gemm = dyn_cast<ContractionOp>(op);
-  auto makeAcc = [&](Type type) {
-    return scratch->getBody()->addArgument(
-        cast<ShapedType>(gemm.getC().getType()).clone(type), op->getLoc());
-  };
 
   if (gemm) {
-    Type type = reference->accType = gemm.getExactAccumulatorType();
+    Type type = gemm.getExactAccumulatorType();
     Type operandType = gemm.getMmaType(gemm.getA());
     reference->combiner = type.isInteger() ? Combiner::Exact
                           : type.isF64()   ? Combiner::Sum
@@ -100,14 +98,14 @@ OpReference::compile(Operation *op, unsigned output) {
       reference->promotionK = precision.getFold();
     reference->operandBytes = getByteWidth(getElementTypeOrSelf(gemm.getA()));
     reference->grouped = gemm.getGroups() != nullptr;
-    ops = llvm::map_to_vector(
-        gemm.getRhsOperands(), [&](Value right) -> linalg::LinalgOp {
-          return buildContraction(
-              b, gemm, {gemm.getA(), right},
-              makeAcc(type.isInteger() ? type : b.getF64Type()));
-        });
+    Value accumulator = scratch->getBody()->addArgument(
+        cast<ShapedType>(gemm.getC().getType())
+            .clone(type.isInteger() ? type : b.getF64Type()),
+        op->getLoc());
+    linalgOp = buildContraction(
+        b, gemm, {gemm.getA(), gemm.getRhsOperands()[output]}, accumulator);
   } else if (!linalgOp) {
-    ops = {linalg::CopyOp::create(b, op->getOperand(0), op->getOperand(1))};
+    linalgOp = linalg::CopyOp::create(b, op->getOperand(0), op->getOperand(1));
   } else if (OpOperand *init = linalgOp.getDpsInitOperand(output);
              linalgOp.getMatchingIndexingMap(init).getNumResults() <
              linalgOp.getNumLoops()) {
@@ -122,23 +120,9 @@ OpReference::compile(Operation *op, unsigned output) {
       reference->combiner = Combiner::Product;
   }
   unsigned own = gemm ? 0 : output;
-  reference->rank = ops[0].getRank(ops[0].getDpsInitOperand(own));
-  for (linalg::LinalgOp each : ops) {
-    llvm::Expected<SubProbe> compiled = SubProbe::compile(op, each, own);
-    if (!compiled)
-      return compiled.takeError();
-    reference->parts.push_back(std::move(*compiled));
-  }
-  // Conversion to fp8 saturates, so it needs the epilogue even if the op only
-  // rounds.
-  if (!gemm ||
-      (gemm.onlyRounds() && !isByteFloat(getElementTypeOrSelf(gemm.getC()))))
-    return reference;
-  auto arrays = llvm::map_to_vector(
-      ops, [&](auto) -> Value { return makeAcc(reference->accType); });
+  reference->rank = linalgOp.getRank(linalgOp.getDpsInitOperand(own));
   if (llvm::Error error =
-          SubProbe::compile(op, buildEpilogue(b, gemm, arrays), output)
-              .moveInto(reference->epilogue))
+          SubProbe::compile(op, linalgOp, own).moveInto(reference->part))
     return error;
   return reference;
 }
@@ -167,8 +151,8 @@ int64_t OpReference::getCost(ArrayRef<Probe::Operand> operands) const {
   double zero = 0;
   SmallVector<int64_t> first(rank, 0);
   return std::max(kMinCost,
-                  int64_t(parts[0].evaluate(operands, first, {&zero}).terms)) *
-         parts[0].probe.countPasses() * int64_t(parts.size());
+                  int64_t(part->evaluate(operands, first, {&zero}).terms)) *
+         part->probe.countPasses();
 }
 
 /// Points `b` at the matrix of the group that contains `row`. Returns false if
@@ -186,14 +170,13 @@ static bool selectGroup(Probe::Operand &b, int64_t bytes, Probe::Operand groups,
   return false;
 }
 
-Reference::Expectation OpReference::reduce(const SubProbe &part,
-                                           ArrayRef<Probe::Operand> operands,
-                                           ArrayRef<int64_t> point) const {
+Reference::Expectation OpReference::evaluate(ArrayRef<Probe::Operand> operands,
+                                             ArrayRef<int64_t> point) const {
   SmallVector<Probe::Operand, 8> own(operands);
   if (grouped && !selectGroup(own[1], operandBytes, own[2], point[0]))
     return {0, 0};
   double zero = 0;
-  Probe::Element sum = part.evaluate(own, point, {&zero});
+  Probe::Element sum = part->evaluate(own, point, {&zero});
   if (sum.undefined > 0)
     return {sum.value, HUGE_VAL};
   if (combiner == Combiner::Exact || !std::isfinite(sum.value))
@@ -216,49 +199,4 @@ Reference::Expectation OpReference::reduce(const SubProbe &part,
               epsilon * (0.5 * std::sqrt(sum.terms) * sum.termMagnitudes +
                          (combiner == Combiner::Sum ? 0.5 : 0.25) *
                              sum.sumMagnitudes)};
-}
-
-Reference::Expectation OpReference::evaluate(ArrayRef<Probe::Operand> operands,
-                                             ArrayRef<int64_t> point) const {
-  auto exact = llvm::map_to_vector<2>(parts, [&](const SubProbe &part) {
-    return reduce(part, operands, point);
-  });
-  if (!epilogue)
-    return exact[0];
-  // Each accumulator moves by its slack, up or down according to its bit of
-  // `corner`.
-  auto evaluateEpilogue = [&](std::optional<unsigned> corner) {
-    struct {
-      double wide;
-      float single;
-      int64_t exact;
-      int32_t whole;
-    } values[2];
-    SmallVector<const void *, 2> pointers;
-    for (auto [index, sum] : llvm::enumerate(exact)) {
-      double value = sum.value;
-      if (corner)
-        value += *corner >> index & 1 ? sum.slack : -sum.slack;
-      int64_t integer = accType.isInteger() ? int64_t(value) : 0;
-      auto &own =
-          values[index] = {value, float(value), integer, int32_t(integer)};
-      pointers.push_back(accType.isInteger(64) ? static_cast<void *>(&own.exact)
-                         : accType.isInteger() ? static_cast<void *>(&own.whole)
-                         : accType.isF32() ? static_cast<void *>(&own.single)
-                                           : &own.wide);
-    }
-    return epilogue->evaluate(operands, point, pointers);
-  };
-  Probe::Element middle = evaluateEpilogue(std::nullopt);
-  double slack = middle.undefined > 0 ? HUGE_VAL : 0;
-  for (unsigned corner : llvm::seq(1U << exact.size())) {
-    Probe::Element moved = evaluateEpilogue(corner);
-    double other = moved.value;
-    middle.spread = std::max(middle.spread, moved.spread);
-    if (std::isnan(other) != std::isnan(middle.value))
-      slack = HUGE_VAL;
-    else if (!std::isnan(other) && other != middle.value)
-      slack = std::max(slack, std::abs(other - middle.value));
-  }
-  return {middle.value, slack + middle.spread};
 }

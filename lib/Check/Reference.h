@@ -27,6 +27,9 @@ public:
                                                             unsigned output);
   virtual ~Reference() = default;
 
+  /// Runs once for each set of `operands`, before any `evaluate` of them.
+  virtual void prepare(ArrayRef<Probe::Operand> operands) {}
+
   /// `operands` correspond to `Probe::getOperands(op)`, and hold the values
   /// from before the op.
   virtual Expectation evaluate(ArrayRef<Probe::Operand> operands,
@@ -36,8 +39,8 @@ public:
   virtual int64_t getCost(ArrayRef<Probe::Operand> operands) const = 0;
 
   /// A probe, with the index of each of its operands among those of the checked
-  /// op. Higher indices select the accumulators of a contraction in order, and
-  /// the last accumulator repeats.
+  /// op. Higher indices select the values of `accs` in order, and the last
+  /// of those repeats.
   struct SubProbe {
     static llvm::Expected<SubProbe>
     compile(Operation *op, linalg::LinalgOp linalgOp, unsigned output);
@@ -50,6 +53,13 @@ public:
     SmallVector<size_t> sources;
   };
 };
+
+/// The reference for one accumulator of a contraction, before any rounding.
+llvm::Expected<std::unique_ptr<Reference>> compileAccumulator(ContractionOp op,
+                                                              unsigned number);
+
+llvm::Expected<std::unique_ptr<Reference>> compileEpilogue(ContractionOp op,
+                                                           unsigned output);
 
 llvm::Expected<std::unique_ptr<Reference>> compileAttention(AttentionOp op,
                                                             unsigned output);

@@ -52,6 +52,12 @@ void Epilogue::store(Value accumulator, const TileAddress &address,
 
   OpBuilder::InsertionGuard guard(b);
   SmallVector<Type> types = store.getRegionArgumentTypes();
+  for (Type &type : llvm::drop_begin(types, 3)) {
+    auto one = cast<FragmentType>(type);
+    type = FragmentType::get(b.getContext(), one.getRows(),
+                             one.getColumns() * together, one.getElementType(),
+                             1, 1, 1);
+  }
   ValueRange arguments =
       b.createBlock(&store.getBody(), {}, types,
                     SmallVector<Location>(types.size(), b.getLoc()))

@@ -9,6 +9,7 @@
 #include "Dialect/Tile/IR/Tile.h"
 #include "Dialect/Tile/Transforms/Passes.h"
 #include "Kernels/Families.h"
+#include "Kernels/Gemm/Cost/Advisor.h"
 #include "Kernels/Passes.h"
 #include "Pipeline/Stages.h"
 #include "Schedule/Passes.h"
@@ -61,6 +62,7 @@ void tensorcore::registerDialects(DialectRegistry &registry) {
               ml_program::MLProgramDialect, tosa::TosaDialect>();
 
   registerKernelFamilies(registry, getAllFamilies());
+  gemm::registerEpilogueAdvisor(registry);
   registerBufferizationModels(registry);
   simt::registerBufferizationModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);

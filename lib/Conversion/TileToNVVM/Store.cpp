@@ -29,7 +29,9 @@ public:
         subtile(op.getStaging().getType().getBuffer().getTile()),
         subtileLayout(getAccumulatorLayout(subtile.shape, {1, 1}, 1)),
         perSubtile(subtileLayout.getSize(Index::Register)),
-        depth(op.getDepth()) {
+        depth(op.getDepth()),
+        together(op.getSubtileType(op.getValue()).getColumns() /
+                 subtile.shape.column) {
     outputs.push_back(
         {op.getDestination(), op.getMap(), t.getInt(op.getAligned()), subtile});
     for (auto [aux, aligned] : llvm::zip_equal(
@@ -91,9 +93,9 @@ public:
       if (ahead == 1 && index > 0 && !op.getBody().getOps<GetOp>().empty())
         t.lane = getUnhoistedLane(t);
       for (auto next = int64_t(computed.size());
-           next < std::min(subtiles, index + ahead); ++next)
+           next < std::min(subtiles, index + ahead); next += together)
         if (failed(compute(halves, next, origin + getOffset(next), buffer,
-                           computed.emplace_back())))
+                           computed)))
           return failure();
       if (readers.empty())
         claimBuffer();
@@ -157,26 +159,38 @@ private:
     int64_t words = 0;
     for (const SubtileReader &reader : readers)
       words += reader.getWords();
-    return wanted == done || (wanted - done + 1) * words <=
-                                 StoreOp::kFetchedRegisters + done * perSubtile;
+    return wanted / together == done / together ||
+           (wanted - done + 1) * words <=
+               StoreOp::kFetchedRegisters + done * perSubtile;
   }
 
-  /// Runs the region on subtile `index`, which starts at `at`.
+  /// Runs the region on the subtiles from `index` on, which start at `at`, and
+  /// appends their results.
   LogicalResult compute(ArrayRef<SmallVector<Value>> halves, int64_t index,
-                        BasicCoord<Int> at, Value buffer, Results &results) {
+                        BasicCoord<Int> at, Value buffer,
+                        SmallVectorImpl<Results> &computed) {
     Block &body = op.getBody().front();
     t.values.map(body.getArguments(), ValueRange{at.row, at.column, t.lane});
     for (auto [argument, half] :
          llvm::zip(body.getArguments().drop_front(3), halves))
-      t.setRegisters(argument,
-                     ArrayRef(half).slice(index * perSubtile, perSubtile));
+      t.setRegisters(argument, ArrayRef(half).slice(index * perSubtile,
+                                                    together * perSubtile));
     for (auto [argument, reader] : llvm::zip_equal(
-             body.getArguments().take_back(readers.size()), readers))
-      t.setRegisters(argument, reader.take(buffer, subtileLayout));
+             body.getArguments().take_back(readers.size()), readers)) {
+      SmallVector<Value> elements;
+      for (int64_t count = 0; count < together; ++count)
+        elements.append(reader.take(buffer, subtileLayout));
+      t.setRegisters(argument, elements);
+    }
     if (failed(lowerBody(body)))
       return failure();
-    for (Value yielded : body.getTerminator()->getOperands())
-      results.push_back(t.getRegisters(yielded));
+    computed.resize(index + together);
+    for (Value yielded : body.getTerminator()->getOperands()) {
+      SmallVector<Value> elements = t.getRegisters(yielded);
+      for (int64_t part : llvm::seq(together))
+        computed[index + part].emplace_back(
+            ArrayRef(elements).slice(part * perSubtile, perSubtile));
+    }
     return success();
   }
 
@@ -246,6 +260,8 @@ private:
   SharedTile subtile;
   Layout subtileLayout;
   int64_t perSubtile, depth;
+  /// How many subtiles the region takes as one.
+  int64_t together;
   SmallVector<SubtileReader, 0> readers;
   /// The destination, and then the auxiliary outputs.
   SmallVector<StagedArray, 1> outputs;

@@ -1,1 +1,1 @@
-tensorcore_library(USES Kernels)
+tensorcore_library(USES Dialect/Simt/IR Kernels)

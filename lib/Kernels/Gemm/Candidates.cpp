@@ -234,7 +234,7 @@ struct Enumerator {
     SmallVector<std::pair<int64_t, int64_t>> splits{
         {pinned.splitK.value_or(1), pinned.streamK.value_or(0)}};
     if (splits[0] != std::pair<int64_t, int64_t>(1, 0) || problem.groups ||
-        c.rhsCount > 1 || keepsOrder(problem, policy))
+        c.rhsCount > 1 || problem.epilogue.span || keepsOrder(problem, policy))
       return splits;
     int64_t clusters = c.getResidentClusters(), tiles = countMinTiles(c);
     int64_t runs = problem.max.k / c.tileK / kMinStreamKTiles;

@@ -123,7 +123,8 @@ ContractionFamily::chooseInstruction(int64_t minMatrixSize,
                       getAskedName(contraction), target.chip->name,
                       load == CopyKind::Gather ? " as it gathers" : "");
   else if (!mma.sparse && !own.hasPrologue() && !contraction.getPairedB() &&
-           siblings.empty() && ShapedType::isStaticShape(counted) &&
+           siblings.empty() && !own.epilogue.span &&
+           ShapedType::isStaticShape(counted) &&
            *llvm::max_element(counted) < minMatrixSize)
     choice.fallbackReason = llvm::formatv(
         "{0:$[x]} is below min-matrix-size={1}",

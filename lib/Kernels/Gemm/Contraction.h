@@ -124,12 +124,25 @@ private:
   /// Gives the prologue a SIMT kernel of its own.
   void expandPrologue();
 
+  /// Whether some kernel within `policy` can run the epilogue's exchanges.
+  bool runsExchanges(const Policy &policy) const;
+
   SmallVector<ScheduledOp> splitByPrologue(const Policy &policy);
   bool splitByAlignment(int64_t workspaceLimit) const;
 };
 
 /// The analyzed family of a contraction, or null after an error.
 std::unique_ptr<ContractionFamily> describeContraction(ScheduledOp op);
+
+/// Rewrites an op with `amax` so that its epilogue gives the max of each block,
+/// and a SIMT kernel the max of those. Returns the new op, or null if storing
+/// the whole result as f32 is faster.
+ContractionOp reduceAmaxInBlocks(ContractionOp op);
+
+/// Builds the op's epilogue as ops that have SIMT kernels. Returns the array
+/// that holds each destination.
+SmallVector<Value> buildSimtEpilogue(ImplicitLocOpBuilder &b, ContractionOp op,
+                                     ValueRange accumulators);
 
 /// Whether `x` and `y` are one array, or equal views of one.
 bool isSameView(Value x, Value y);

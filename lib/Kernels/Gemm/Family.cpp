@@ -3,6 +3,7 @@
 #include "Analysis/Alignment.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Kernels/Families.h"
 #include "Kernels/Gemm/Cost/Constants.h"
 #include "Kernels/Gemm/Emit/Launch.h"
@@ -29,12 +30,19 @@ static bool canSplitRows(ContractionOp op) {
 /// Whether the epilogue needs any index of an element but its column.
 static bool readsRowIndices(ContractionOp op) {
   SmallVector<Value> staged = getStagedInputs(op);
-  return llvm::any_of(op.getElementInputs(), [&](ElementInput input) {
-    AffineMap map = input.second;
-    return !(map.isIdentity() && llvm::is_contained(staged, input.first)) &&
-           llvm::any_of(llvm::seq(map.getNumDims() - 1),
-                        [&](unsigned dim) { return map.isFunctionOfDim(dim); });
-  });
+  auto isOfRows = [&](IndexOp index) {
+    return int64_t(index.getDim()) + 1 < getBufferType(op.getC()).getRank();
+  };
+  return llvm::any_of(op.getEpilogue().getOps<IndexOp>(), isOfRows) ||
+         !op.getEpilogue().getOps<ReduceOp>().empty() ||
+         llvm::any_of(op.getElementInputs(), [&](ElementInput input) {
+           AffineMap map = input.second;
+           return !(map.isIdentity() &&
+                    llvm::is_contained(staged, input.first)) &&
+                  llvm::any_of(
+                      llvm::seq(map.getNumDims() - 1),
+                      [&](unsigned dim) { return map.isFunctionOfDim(dim); });
+         });
 }
 
 /// A layer applied to a batch of sequences is one tall GEMM, whose tiles are
@@ -51,13 +59,18 @@ static bool canMergeBatch(ContractionOp op, const InputMatrix &b) {
 
   if (!canSplitRows(op) && readsRowIndices(op))
     return false;
+  // A block of rows must not straddle two matrices.
+  for (ReduceOp reduce : op.getEpilogue().getOps<ReduceOp>())
+    if (c.getDimSize(rank - 2) % reduce.getBlock().row != 0)
+      return false;
 
   auto isCollapsible = [&](Value array) {
     return memref::CollapseShapeOp::isGuaranteedCollapsible(
         getBufferType(array), joinRows(rank));
   };
   return isCollapsible(op.getA()) &&
-         llvm::all_of(op.getDestinations(), isCollapsible);
+         llvm::all_of(selectFullOutputs(op, op.getDestinations()),
+                      isCollapsible);
 }
 
 namespace {

@@ -64,6 +64,14 @@ bool gemm::checkTiles(Rules &rules, const Config &c) {
   rules.require(c.rhsCount == 1 || (!c.swap && c.warps.column == 1),
                 "a thread needs both accumulators of a gated GEMM, so there is "
                 "no swap, and warps lie along M alone");
+  if (int64_t span = p.epilogue.span) {
+    rules.require(!c.swap,
+                  "an epilogue with a neighbor or a reduce has no swap");
+    rules.require(c.getWarpTile().column % span == 0,
+                  "the epilogue exchanges values within {0} columns, which "
+                  "must divide a warp's {1}",
+                  span, c.getWarpTile().column);
+  }
   int64_t rows = c.warps.row * kRowsOfWarp;
   rules.require(c.tile.row % rows == 0,
                 "with {0} warps along M, the tile's M, {1}, must be a multiple "
@@ -198,6 +206,8 @@ bool gemm::checkPolicy(Rules &rules, const Config &c, const Policy &policy) {
                 "groups are computed in one launch, so their K is not split");
   rules.require(!c.splitsK() || c.rhsCount == 1,
                 "the K of a gated GEMM is not split");
+  rules.require(!c.splitsK() || !c.problem.epilogue.span,
+                "K is not split if the epilogue has a neighbor or a reduce");
   rules.require(!c.streamK || !keepsOrder(c.problem, policy),
                 "stream_k cuts K where M dictates, and batch-invariant is set");
   int64_t bytes = c.getWorkspaceBytes();

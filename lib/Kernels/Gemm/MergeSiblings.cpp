@@ -19,9 +19,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
-/// Each sibling adds its own epilogue to the kernel's code.
-static constexpr size_t kMaxSiblings = 4;
-
 /// The operands of `op`, and the values that its regions take from outside.
 static SetVector<Value> getUsedValues(Operation *op) {
   SetVector<Value> used(op->operand_begin(), op->operand_end());
@@ -118,7 +115,7 @@ static void mergeAmong(SmallVector<GemmOp> ops, Pricer &pricer) {
     SmallVector<GemmOp> chosen{ops.front()};
     std::unique_ptr<ContractionFamily> first = describeQuietly(ops.front());
     for (GemmOp op : llvm::drop_begin(ops))
-      if (first && chosen.size() < kMaxSiblings &&
+      if (first && llvm::size(chosen) < kMaxSiblings &&
           isSameView(chosen.front().getA(), op.getA()))
         if (auto other = describeQuietly(op); other && first->canJoin(*other))
           chosen.push_back(op);

@@ -3,6 +3,7 @@
 #include "Kernels/Gemm/Problem.h"
 #include "Analysis/Alignment.h"
 #include "Builder/Math.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Hardware/Nibbles.h"
 #include "Schedule/Resources.h"
@@ -138,12 +139,24 @@ InputMatrix gemm::describeOperand(ContractionOp op,
 /// Roughly, what a thread issues for one run of a scalar region.
 static double countInstructions(Block &body) {
   double count = 0;
+  DenseSet<Value> fromIndices;
+  auto isFromIndices = [&](Value value) { return fromIndices.contains(value); };
   for (Operation &op : body.without_terminator()) {
-    if (isa<arith::DivFOp>(op) ||
-        (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect())))
+    // Most arithmetic on indices folds, or serves a whole row.
+    if (isa<IndexOp>(op) ||
+        (llvm::any_of(op.getOperands(), isFromIndices) &&
+         llvm::none_of(op.getResultTypes(), llvm::IsaPred<FloatType>))) {
+      fromIndices.insert_range(op.getResults());
+      count += 0.25;
+    } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      // A thread has two elements of a column, which take three shuffles.
+      count += reduce.getRows() > 1 && reduce.getColumns() == 1 ? 5 : 2;
+    } else if (isa<arith::DivFOp>(op) ||
+               (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect()))) {
       count += mayApproximate(&op) ? 8 : 20;
-    else if (!isa<arith::ConstantOp>(op))
+    } else if (!isa<arith::ConstantOp, NeighborOp>(op)) {
       count += 1;
+    }
   }
   return count;
 }
@@ -171,6 +184,19 @@ SmallVector<Value> gemm::getStagedInputs(ContractionOp op) {
   });
 }
 
+/// Whether `input` repeats along the result, and yet differs both from row to
+/// row and from column to column, as the cosines of RoPE do.
+static bool isTable(ElementInput input) {
+  auto [array, map] = input;
+  bool alongRows = false, alongColumns = false;
+  for (auto [index, size] :
+       llvm::zip_equal(map.getResults(), getBufferType(array).getShape()))
+    if (size != 1)
+      (index.isFunctionOfDim(map.getNumDims() - 1) ? alongColumns : alongRows) =
+          true;
+  return alongRows && alongColumns && !map.isProjectedPermutation();
+}
+
 void gemm::describeRegions(ContractionOp op, Problem &problem) {
   // Codes are widened in pairs, and a pair of bytes takes a load of its own.
   if (std::optional<Prologue> prologue = Prologue::get(op))
@@ -185,7 +211,14 @@ void gemm::describeRegions(ContractionOp op, Problem &problem) {
   work.scatteredInputs = int64_t(inputs.size()) - work.stagedInputs;
   for (Value input : inputs)
     work.bytes += getStoredBytes(input.getType());
-  for (Value output : op.getAlso()) {
+  work.scatteredInputs += llvm::count_if(op.getElementInputs(), isTable);
+  work.scatteredOutputs = getScattered(op) ? 1 : 0;
+  for (Operation *exchange : getExchanges(op))
+    work.span =
+        std::min(kMaxField, std::lcm(std::max<int64_t>(1, work.span),
+                                     getExchangeBlock(exchange).column));
+  SmallVector<Value> outputs = selectFullOutputs(op, op.getDestinations());
+  for (Value output : llvm::drop_begin(outputs)) {
     int64_t bytes = getStoredBytes(output.getType());
     ++work.auxOutputs;
     work.bytes += bytes;
@@ -195,11 +228,13 @@ void gemm::describeRegions(ContractionOp op, Problem &problem) {
 
 void EpilogueWork::cover(const EpilogueWork &other) {
   instructions = std::max(instructions, other.instructions);
-  for (auto field :
-       {&EpilogueWork::stagedInputs, &EpilogueWork::scatteredInputs,
-        &EpilogueWork::auxOutputs, &EpilogueWork::bytes})
+  for (auto field : {&EpilogueWork::stagedInputs,
+                     &EpilogueWork::scatteredInputs, &EpilogueWork::auxOutputs,
+                     &EpilogueWork::scatteredOutputs, &EpilogueWork::bytes})
     this->*field = std::max(this->*field, other.*field);
   narrowestBytes = std::min(narrowestBytes, other.narrowestBytes);
+  span = span && other.span ? std::min(kMaxField, std::lcm(span, other.span))
+                            : std::max(span, other.span);
 }
 
 int64_t gemm::padRow(int64_t bytes) {

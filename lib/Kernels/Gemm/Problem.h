@@ -102,6 +102,12 @@ struct EpilogueWork {
   /// size of the narrowest auxiliary output.
   int64_t bytes = 0, narrowestBytes = 8;
 
+  /// The arrays that it stores to element by element, from registers.
+  int64_t scatteredOutputs = 0;
+  /// If it exchanges values between elements, the columns that a warp must hold
+  /// together. Otherwise zero.
+  int64_t span = 0;
+
   /// Grows to what the more demanding of this and `other` needs, in each field.
   void cover(const EpilogueWork &other);
 };

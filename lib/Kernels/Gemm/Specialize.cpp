@@ -3,7 +3,9 @@
 #include "Analysis/Alignment.h"
 #include "Builder/Division.h"
 #include "Builder/Linalg.h"
+#include "Dialect/Simt/IR/Simt.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
+#include "Dialect/TensorCore/IR/Expansions/Exchanges.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Gemm/Contraction.h"
 
@@ -48,10 +50,34 @@ void ContractionFamily::expandPrologue() {
   holder.getPrologue().getBlocks().clear();
 }
 
-/// Gives the epilogue a SIMT kernel of its own, which can check its divisors.
-static void expandEpilogue(ContractionOp op) {
+static Value buildScatter(ImplicitLocOpBuilder &b, Value updates, Value places,
+                          Value array) {
+  SmallVector<Type, 1> results(isa<TensorType>(array.getType()),
+                               array.getType());
+  auto scatter = simt::ScatterOp::create(
+      b, results, updates, places, /*order=*/Value(), array,
+      llvm::to_vector(llvm::seq(getRank(updates))),
+      llvm::to_vector(llvm::seq(getRank(array))));
+  Type type = getElementTypeOrSelf(array);
+  simt::buildBody(scatter, {type, type},
+                  [](ImplicitLocOpBuilder &, ValueRange elements) {
+                    return SmallVector<Value>{elements[0]};
+                  });
+  return getOutput(scatter);
+}
+
+SmallVector<Value> gemm::buildSimtEpilogue(ImplicitLocOpBuilder &b,
+                                           ContractionOp op,
+                                           ValueRange accumulators) {
+  return expandEpilogue(b, op, accumulators, buildScatter);
+}
+
+/// Gives the epilogue SIMT kernels of its own, which can check its divisors and
+/// exchange any values. Returns the contractions that remain.
+static SmallVector<ScheduledOp> separateEpilogue(ContractionOp op) {
+  SmallVector<ScheduledOp> rest;
   if (op.getPairedB())
-    expandGatedGemm(op);
+    rest.push_back(expandGatedGemm(op));
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value accumulators = allocateLike(
       b, op.getC(), getSizes(b, op.getC()),
@@ -63,10 +89,14 @@ static void expandEpilogue(ContractionOp op) {
     holder.getPrologue().takeBody(cast<PrologueOp>(*op).getPrologue());
 
   accumulators = getOutput(contraction);
-  linalg::GenericOp epilogue = buildEpilogue(b, op, accumulators);
-  setTopic(epilogue, "epilogue");
+  SmallVector<Value> outputs = buildSimtEpilogue(b, op, accumulators);
+  for (Operation *made = contraction; made != op; made = made->getNextNode())
+    if (isa<linalg::LinalgOp>(made))
+      setTopic(made, "epilogue");
   deallocate(b, accumulators);
-  replaceWithOutputs(op, epilogue.getResults());
+  replaceWithOutputs(op, outputs);
+  rest.push_back(contraction);
+  return rest;
 }
 
 void ContractionFamily::legalize() {
@@ -76,10 +106,13 @@ void ContractionFamily::legalize() {
   if (Value paired = contraction.getPairedB();
       paired && !runsGated(contraction, paired))
     expandGatedGemm(contraction);
-  ContractionOp rest =
-      contraction.getAmax() ? expandAmax(contraction) : contraction;
-  if (mayDivideByZero(rest.getEpilogue()))
-    expandEpilogue(rest);
+  ContractionOp rest = contraction;
+  if (contraction.getAmax() && !(rest = reduceAmaxInBlocks(contraction)))
+    rest = expandAmax(contraction);
+  // A sparse or dequantized operand may need a swap.
+  if (mayDivideByZero(rest.getEpilogue()) ||
+      (!getExchanges(rest).empty() && (rest.isSparse() || Prologue::get(rest))))
+    separateEpilogue(rest);
 }
 
 /// A prologue runs again for each tile of rows. For many rows it gets a kernel
@@ -155,10 +188,23 @@ bool ContractionFamily::splitByAlignment(int64_t workspaceLimit) const {
   return true;
 }
 
+bool ContractionFamily::runsExchanges(const Policy &policy) const {
+  // Whoever pins a schedule gets the reason why it does not fit.
+  if (op.getScheduleAttr() || !siblings.empty())
+    return true;
+  Candidates found;
+  enumerate(policy, found);
+  return !found.legal.empty();
+}
+
 FailureOr<SmallVector<Variant>>
 ContractionFamily::specialize(const Policy &policy, size_t budget) {
   SmallVector<ScheduledOp> ops;
-  if (contraction.getPairedB() && !affordsGating(own, policy.workspaceLimit)) {
+  if (own.epilogue.span && !runsExchanges(policy)) {
+    explain(op, "epilogue", "runs apart, as no tile holds its blocks");
+    ops = separateEpilogue(contraction);
+  } else if (contraction.getPairedB() &&
+             !affordsGating(own, policy.workspaceLimit)) {
     ops = {expandGatedGemm(contraction), op};
   } else {
     ops = splitByPrologue(policy);

@@ -36,6 +36,22 @@ class LinalgGraph:
         type = ShapedType(shape, dtype)
         return ShapedValue(self._function.body.define(f"{text} {type}"), type)
 
+    def op_with_results(
+        self, text: str, like: Sequence[ShapedValue]
+    ) -> list[ShapedValue]:
+        """The same for an op with a result of the type of each of `like`."""
+        body = self._function.body
+        names = [f"%r{len(body.ops)}_{index}" for index in range(len(like))]
+        types = ", ".join(str(value.type) for value in like)
+        body.append(f"{', '.join(names)} = {text} {types}")
+        return [ShapedValue(n, v.type) for n, v in zip(names, like, strict=True)]
+
+    def element(self, x: ShapedValue) -> str:
+        """Reads the only element of an integer tensor, as an `index`."""
+        body = self._function.body
+        scalar = body.define(f"tensor.extract {x.name}[] : {x.type}")
+        return body.define(f"arith.index_cast {scalar} : {x.dtype} to index")
+
     def _sizes(self, shape: Sizes) -> str:
         sizes = (self._function.dynamic_size() if n is None else str(n) for n in shape)
         return f"[{', '.join(sizes)}]"

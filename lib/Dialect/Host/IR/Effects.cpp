@@ -5,6 +5,7 @@
 #include "Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -77,6 +78,9 @@ bool host::mayWrite(Operation *op, ValueRange values) {
   // A launch that writes through a tensor map also lists the map's array.
   if (auto launch = dyn_cast<LaunchOp>(op))
     return llvm::any_of(launch.getOutputs(), overlaps);
+  // To MLIR, an assertion in the op's body writes to unknown memory.
+  if (auto structured = dyn_cast<DestinationStyleOpInterface>(op))
+    return llvm::any_of(structured.getDpsInits(), overlaps);
   if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
       !isa<MemoryEffectOpInterface>(op))
     return llvm::any_of(op->getRegions(), [&](Region &region) {

@@ -2,6 +2,13 @@ tensorcore_tablegen(TensorCoreOps.td
       TensorCoreOps.h.inc -gen-op-decls
   AND TensorCoreOps.cpp.inc -gen-op-defs
   AND TensorCoreOps.md -gen-dialect-doc -dialect=tensorcore)
+tensorcore_tablegen(EpilogueOps.td
+      EpilogueOps.h.inc -gen-op-decls
+  AND EpilogueOps.cpp.inc -gen-op-defs
+  AND EpilogueOps.md -gen-op-doc)
+tensorcore_tablegen(EpilogueEnums.td
+      EpilogueEnums.h.inc -gen-enum-decls
+  AND EpilogueEnums.cpp.inc -gen-enum-defs)
 tensorcore_tablegen(TensorCoreInterfaces.td
       TensorCoreInterfaces.h.inc -gen-op-interface-decls
   AND TensorCoreInterfaces.cpp.inc -gen-op-interface-defs)

@@ -1,6 +1,7 @@
 //===- Dialect.cpp - The tensorcore dialect -------------------------------===//
 
 #include "Dialect/TensorCore/IR/Convolution.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -30,6 +31,7 @@ void TensorCoreDialect::initialize() {
 #define GET_OP_LIST
 #include "Dialect/TensorCore/IR/TensorCoreOps.cpp.inc"
       >();
+  addOperations<IndexOp, NeighborOp, ReduceOp>();
   addInterfaces<Inliner>();
 }
 

@@ -4,6 +4,7 @@
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Convolution.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -107,12 +108,21 @@ SmallVector<ElementInput> ContractionOp::getElementInputs() {
 /// leading entries of `loops`, which are the result's dimensions.
 static void addResult(ContractionOp op,
                       MutableArrayRef<SmallVector<OperandDim>> loops) {
-  for (Value destination : op.getDestinations())
+  SmallVector<Value> destinations = op.getDestinations();
+  destinations.pop_back_n(getScattered(op) ? 1 : 0);
+  for (auto [output, destination] : llvm::enumerate(destinations)) {
+    SmallVector<int64_t> block(getRank(destination), 1);
+    if (ReduceOp reduce = getBlockReduce(op, output))
+      std::tie(block.end()[-2], block.back()) =
+          std::pair(reduce.getRows(), reduce.getColumns());
     for (int64_t dim : llvm::seq(getRank(destination)))
-      loops[dim].push_back({destination, dim});
+      if (block[dim] == 1)
+        loops[dim].push_back({destination, dim});
+  }
   for (auto [array, map] : op.getElementInputs())
     for (int64_t dim : llvm::seq(getRank(array)))
-      loops[map.getDimPosition(dim)].push_back({array, dim});
+      if (auto loop = dyn_cast<AffineDimExpr>(map.getResult(dim)))
+        loops[loop.getPosition()].push_back({array, dim});
 }
 
 SharedSizes ContractionOp::getLoops() {
@@ -218,44 +228,54 @@ SmallVector<Value> ContractionOp::getDestinations() {
 }
 
 SmallVector<Value>
+tensorcore::buildEpilogueArguments(ImplicitLocOpBuilder &b, ContractionOp op,
+                                   ValueRange accumulators,
+                                   function_ref<Value(Value, AffineMap)> read) {
+  // An exact accumulator arrives as an i32 if it fits one, or as an f64.
+  Value acc = convertScalarToDtype(b, b.getLoc(), accumulators[0],
+                                   op.getExactAccumulatorType(),
+                                   /*isUnsignedCast=*/false);
+  Value old;
+  if (op.readsDestination())
+    old = read(op.getC(), b.getMultiDimIdentityMap(getRank(op.getC())));
+  SmallVector<ElementInput> arrays = op.getElementInputs();
+  SmallVector<Value> inputs;
+  for (auto [array, map] : llvm::drop_end(arrays, op.getScaleC() ? 1 : 0))
+    inputs.push_back(read(array, map));
+
+  for (Value factor : llvm::drop_begin(inputs, op.getExtras().size()))
+    acc = emitMultiply(b, roundAccumulator(b, acc, b.getF32Type()), factor);
+  if (op.getAlpha())
+    acc = scale(b, op.getAlpha(), acc);
+  if (addsDestination(op))
+    acc = emitAdd(
+        b, acc,
+        scale(b, op.getBeta(), roundAccumulator(b, old, acc.getType())));
+
+  inputs.truncate(op.getExtras().size());
+  inputs.insert(inputs.begin(), accumulators.begin(), accumulators.end());
+  inputs[0] = acc;
+  inputs.push_back(old);
+  return inputs;
+}
+
+SmallVector<Value>
 ContractionOp::buildElements(ImplicitLocOpBuilder &b, ValueRange accumulators,
                              function_ref<Value(Value, AffineMap)> read,
                              ScalarEmitter emit) {
-  auto result = cast<ShapedType>(getC().getType());
-  // An exact accumulator arrives as an i32 if it fits one, or as an f64.
-  Value acc = convertScalarToDtype(b, b.getLoc(), accumulators[0],
-                                   getExactAccumulatorType(),
-                                   /*isUnsignedCast=*/false);
-  Value old;
-  if (readsDestination())
-    old = read(getC(), b.getMultiDimIdentityMap(result.getRank()));
-  SmallVector<Value> inputs;
-  for (auto [array, map] : getElementInputs())
-    inputs.push_back(read(array, map));
-  Value last = getScaleC() ? inputs.pop_back_val() : Value();
-
-  for (Value factor : llvm::drop_begin(inputs, getExtras().size()))
-    acc = emitMultiply(b, roundAccumulator(b, acc, b.getF32Type()), factor);
-  if (getAlpha())
-    acc = scale(b, getAlpha(), acc);
-  if (addsDestination(*this))
-    acc = emitAdd(b, acc,
-                  scale(b, getBeta(), roundAccumulator(b, old, acc.getType())));
-
+  SmallVector<Value> values =
+      buildEpilogueArguments(b, *this, accumulators, read);
+  Value last =
+      getScaleC() ? std::apply(read, getElementInputs().back()) : Value();
   if (!getEpilogue().empty()) {
-    inputs.truncate(getExtras().size());
-    inputs.insert(inputs.begin(), accumulators.begin(), accumulators.end());
-    inputs[0] = acc;
-    inputs.push_back(old);
-    SmallVector<Value> yielded =
-        inlineScalars(b, getEpilogue().front(), inputs, emit);
+    values = inlineScalars(b, getEpilogue().front(), values, emit);
     if (!last)
-      return yielded;
-    acc = yielded[0];
+      return values;
   }
+  Value acc = values[0];
   if (last)
     acc = emitMultiply(b, roundAccumulator(b, acc, b.getF32Type()), last);
-  return {roundAccumulator(b, acc, result.getElementType())};
+  return {roundAccumulator(b, acc, getElementTypeOrSelf(getC()))};
 }
 
 Speculation::Speculatability
@@ -265,12 +285,21 @@ tensorcore::getContractionSpeculatability(Operation *op) {
              : Speculation::NotSpeculatable;
 }
 
+/// Whether `operand` is a destination that keeps the elements that its op does
+/// not write.
+static bool isScattered(OpOperand &operand) {
+  auto op = dyn_cast<ContractionOp>(operand.getOwner());
+  return op && getScattered(op) &&
+         &operand == op.getDpsInitOperand(int64_t(op.getAlso().size()));
+}
+
 bool tensorcore::readsOperand(OpOperand &operand) {
   if (!cast<DestinationStyleOpInterface>(operand.getOwner())
            .isDpsInit(&operand))
     return true;
   auto op = dyn_cast<ContractionOp>(operand.getOwner());
-  return op && &operand == op.getDpsInitOperand(0) && op.readsDestination();
+  return op && (&operand == op.getDpsInitOperand(0) ? op.readsDestination()
+                                                    : isScattered(operand));
 }
 
 void tensorcore::getDestinationEffects(
@@ -282,7 +311,7 @@ void tensorcore::getDestinationEffects(
       effects.emplace_back(MemoryEffects::Read::get(), &operand);
     if (cast<DestinationStyleOpInterface>(op).isDpsInit(&operand))
       effects.emplace_back(MemoryEffects::Write::get(), &operand, /*stage=*/1,
-                           /*effectOnFullRegion=*/true);
+                           /*effectOnFullRegion=*/!isScattered(operand));
   }
 }
 

@@ -5,8 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/TensorCore/IR/Convolution.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -184,6 +186,8 @@ static LogicalResult verifyMaps(ContractionOp op) {
     return op.emitOpError("has extras, but no epilogue to read them");
   for (auto [index, extra] : llvm::enumerate(op.getExtras())) {
     AffineMap map = cast<AffineMapAttr>(maps[index]).getValue();
+    if (coversExtra(op, {extra, map}))
+      continue;
     if (!map.isProjectedPermutation() ||
         map.getNumDims() != getShaped(op.getC()).getRank() ||
         map.getNumResults() != getShaped(extra).getRank())
@@ -232,8 +236,12 @@ LogicalResult tensorcore::verifyScalarRegion(Operation *op, StringRef name,
     return op->emitOpError("needs ") << name << " that yields " << results;
 
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  auto gemm = dyn_cast<GemmOp>(op);
+  bool isOfGemm = gemm && body.getParent() == &gemm.getEpilogue();
   for (Operation &inner : body.without_terminator())
-    if (!(isa_and_present<arith::ArithDialect, math::MathDialect>(
+    if (!((isOfGemm &&
+           isa<IndexOp, NeighborOp, ReduceOp, cf::AssertOp>(inner)) ||
+          isa_and_present<arith::ArithDialect, math::MathDialect>(
               inner.getDialect()) ||
           isa<UnrealizedConversionCastOp>(inner)) ||
         !llvm::all_of(inner.getOperandTypes(), isScalar) ||
@@ -255,20 +263,28 @@ static LogicalResult verifyEpilogue(ContractionOp op) {
                                                            : arguments.back()};
   for (Value other : op.getAlso())
     results.push_back(getElementTypeOrSelf(other));
-  return verifyScalarRegion(op, "an epilogue", op.getEpilogue().front(),
-                            arguments, results);
+  if (Value scattered = getScattered(op))
+    results.append(getShaped(scattered).getRank(),
+                   IndexType::get(op.getContext()));
+  return success(
+      succeeded(verifyScalarRegion(op, "an epilogue", op.getEpilogue().front(),
+                                   arguments, results)) &&
+      succeeded(verifyIrregularOutputs(op)));
 }
 
 /// Constraint 20, apart from the sizes.
 static LogicalResult verifyAlso(ContractionOp op) {
   ShapedType c = getShaped(op.getC());
-  for (Value other : op.getAlso()) {
+  for (auto [number, other] : llvm::enumerate(op.getAlso())) {
     if (op.getEpilogue().empty() || op.getAmax() || op.getScaleC())
       return op.emitOpError("takes also only with an epilogue, and with "
                             "neither amax nor scale_c");
     ShapedType type = getShaped(other);
-    if (type.getRank() != c.getRank() || !isResultType(type.getElementType()) ||
-        type.getElementTypeBitWidth() > c.getElementTypeBitWidth())
+    bool isScattered = number + 1 == op.getAlso().size() && getScattered(op);
+    bool isFull = !isScattered && !getBlockReduce(op, 1 + number);
+    if ((!isScattered && type.getRank() != c.getRank()) ||
+        !isResultType(type.getElementType()) ||
+        (isFull && type.getElementTypeBitWidth() > c.getElementTypeBitWidth()))
       return op.emitOpError("needs also to be like outs, with elements no "
                             "wider, but got ")
              << type;

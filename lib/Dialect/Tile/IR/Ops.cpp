@@ -236,6 +236,10 @@ FragmentType StoreOp::getSubtileType(Value array) {
   Type element =
       fragment ? fragment.getElementType() : getElementTypeOrSelf(array);
   int64_t columns = getStaging().getType().getBuffer().getColumns();
+  // The region may take several subtiles as one.
+  if (!getBody().empty() && getBody().getNumArguments() > 3)
+    if (auto taken = dyn_cast<FragmentType>(getBody().getArgument(3).getType()))
+      columns = taken.getColumns();
   return FragmentType::get(getContext(), 16, columns, element, 1, 1, 1);
 }
 
@@ -282,6 +286,10 @@ LogicalResult StoreOp::verifyRegions() {
       subtile.getColumns() != subtile.getTile().getPanelWidth() ||
       value.getColumns() / value.getWarpColumns() % subtile.getColumns() != 0)
     return emitOpError("needs staging panels that tile each warp's part");
+  if (int64_t taken = getSubtileType(getValue()).getColumns();
+      taken % subtile.getColumns() != 0 ||
+      value.getColumns() / value.getWarpColumns() % taken != 0)
+    return emitOpError("needs a region that takes whole subtiles of one warp");
   if (getMap() && getMap().getType().getBox() != subtile)
     return emitOpError("needs a tensor map of ") << subtile;
   if ((getMap() || !getAuxInputs().empty()) && !getIndexing().empty())

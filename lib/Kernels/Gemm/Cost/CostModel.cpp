@@ -102,7 +102,8 @@ double Call::predictEpilogue() const {
       (work.instructions * (std::max(1.0, double(s.getTileWarps()) / 4) +
                             (s.mma->isAsync() ? c.issueStall : 0)) +
        double(work.scatteredInputs + work.stagedInputs - staged) *
-           c.scatteredInput);
+           c.scatteredInput +
+       double(work.scatteredOutputs) * c.elementAccess);
   auto bytes =
       double(s.tile.row * s.tile.column * getByteWidth(problem.result.type));
   // The blocks run in lockstep, so they all read their inputs at once.

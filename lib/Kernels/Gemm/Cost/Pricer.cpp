@@ -1,6 +1,7 @@
 //===- Pricer.cpp - The times that decisions to fuse compare --------------===//
 
 #include "Kernels/Gemm/Cost/Pricer.h"
+#include "Kernels/Gemm/Cost/Constants.h"
 #include "Schedule/Tuning.h"
 
 using namespace mlir;
@@ -29,6 +30,24 @@ Times Pricer::predict(const ContractionFamily &family) {
       best[call] = std::min(best[call], times[call % times.size()].seconds);
   }
   return best;
+}
+
+Times Pricer::predictPasses(const ContractionFamily &family, int64_t launches,
+                            double bytes) const {
+  Constants c{&policy.calibration};
+  const Card &card = family.target.card;
+  // Such a kernel starts as the one that adds split-K partials does.
+  double launch = c.reduceLaunch / (double(card.clockMHz) * 1e6 * c.clockShare);
+  double rate = double(card.memoryGBps) * 1e9 * c.memoryShare;
+  SmallVector<Sizes> calls = family.sample(kCalls);
+  Times times(kCalls);
+  for (size_t index : llvm::seq(times.size())) {
+    Sizes call = calls[index % calls.size()];
+    times[index] =
+        double(launches) * launch +
+        double(call.batch) * double(call.m) * double(call.n) * bytes / rate;
+  }
+  return times;
 }
 
 std::unique_ptr<ContractionFamily> gemm::describeQuietly(ScheduledOp op) {

@@ -8,6 +8,9 @@
 
 namespace mlir::tensorcore::gemm {
 
+/// Each sibling adds its own epilogue to the kernel's code.
+inline constexpr int64_t kMaxSiblings = 4;
+
 /// The predicted seconds for each of a few calls that stand for an op's dynamic
 /// sizes. Ops that share those sizes have the same calls, so their times add.
 using Times = std::valarray<double>;
@@ -24,6 +27,11 @@ public:
   /// The times of the best schedule for each call. They are infinite if no
   /// schedule is legal.
   Times predict(const ContractionFamily &family);
+
+  /// The times of SIMT kernels that move `bytes` for each element of the op's
+  /// result.
+  Times predictPasses(const ContractionFamily &family, int64_t launches,
+                      double bytes) const;
 
   Policy policy;
 

@@ -1,6 +1,6 @@
 //===- Launch.cpp - A contraction's checks and launches -------------------===//
 
-#include "Dialect/TensorCore/IR/Expansions.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Kernels/Gemm/Emit/MainLoop.h"
 
 using namespace mlir;
@@ -28,7 +28,7 @@ LogicalResult ContractionFamily::emit(ImplicitLocOpBuilder &b) const {
   emitIf(b, nonEmpty.first, [&] {
     emitIf(
         b, nonEmpty.second, [&] { result = launchKernels(); },
-        [&] { buildEpilogue(b, contraction, /*accumulators=*/{}); });
+        [&] { buildSimtEpilogue(b, contraction, /*accumulators=*/{}); });
   });
   return result;
 }
@@ -51,6 +51,10 @@ KernelSpec Launch::getSpec(StringRef kind) const {
     spec.outputs.append({each->views[int(Operand::C)], each->resultMap});
     for (const Aux &output : each->auxOutputs)
       spec.outputs.push_back(output.view);
+    llvm::append_range(spec.outputs, each->op.getAlso());
+    // Few of its elements are written, so it does not count as traffic.
+    if (Value scattered = getScattered(each->op))
+      spec.rarelyRead.push_back(scattered);
     // Only a repair reads an operand whose copy the loads take.
     for (Value source : each->sources)
       if (!llvm::is_contained(each->views, source))
@@ -116,12 +120,21 @@ void Launch::finishReduction(const ReducedVector &vector) const {
       return BasicCoord<Int>{vector.local.row, vector.local.column + index};
     });
   SmallVector<SmallVector<Value>> results(1 + auxOutputs.size());
-  for (auto [index, total] : llvm::enumerate(totals))
-    for (auto [all, element] : llvm::zip_equal(
-             results, buildElements(total, tile.batch,
-                                    {at.row, (at.column + int64_t(index))
-                                                 .min(tile.end.column - 1)})))
-      all.push_back(element);
+  SmallVector<std::pair<Element, SmallVector<Value>>, 4> computed;
+  for (auto [index, total] : llvm::enumerate(totals)) {
+    Element element{
+        {total},
+        tile.batch,
+        {at.row, (at.column + int64_t(index)).min(tile.end.column - 1)}};
+    computed.emplace_back(element, buildElements(element));
+    for (auto [all, value] : llvm::zip_equal(
+             results, selectFullOutputs(op, computed.back().second)))
+      all.push_back(value);
+  }
+  for (size_t index : llvm::seq(computed.size()))
+    storeIrregular(computed[index].first, computed[index].second, [&](Coord) {
+      return at.column + int64_t(index) < tile.end.column;
+    });
 
   // Pixels that are adjacent in a swapped tile need not be so in the image.
   size_t run = problem.result.im2col && config.swap ? 1 : totals.size();

@@ -99,11 +99,26 @@ public:
   TileAddress getTileAddress(Operand operand, ArrayRef<Int> batch,
                              BasicCoord<Int> at) const;
 
-  /// Emits the element of each result at `at`. `given` has the elements of the
-  /// auxiliary inputs that are read already.
-  SmallVector<Value> buildElements(
-      ValueRange accumulators, ArrayRef<Int> batch, BasicCoord<Int> at,
-      const DenseMap<Value, Value> &given = DenseMap<Value, Value>()) const;
+  /// What the epilogue has of one element, before it runs.
+  struct Element {
+    SmallVector<Value, 2> accumulators;
+    ArrayRef<Int> batch;
+    BasicCoord<Int> at;
+    /// The elements of the auxiliary inputs that are read already, and the
+    /// results of the exchanges so far.
+    DenseMap<Value, Value> given = DenseMap<Value, Value>();
+  };
+
+  /// Emits all that the epilogue yields for `element`, or only `wanted`, which
+  /// is a value of the epilogue.
+  SmallVector<Value> buildElements(const Element &element,
+                                   Value wanted = {}) const;
+
+  /// Stores what an element has `yielded` for the arrays of blocks and for a
+  /// scattered array. `starts` says whether the element is inside the result,
+  /// and the first of its block of that size.
+  void storeIrregular(const Element &element, ValueRange yielded,
+                      function_ref<Int(Coord)> starts) const;
 
   /// Whether a fast path can make an accumulator Inf or NaN that the op does
   /// not.
@@ -125,6 +140,7 @@ public:
   Value resultMap;
   /// The last index of each dimension, as an i64. It has the sources if
   /// `needsRepair`, and C's view and each element input if C is an image.
+  /// It also has a scattered array.
   DenseMap<Value, SmallVector<Int>> lastIndices;
 
 protected:

@@ -4,6 +4,7 @@
 #include "Builder/Scalars.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Hardware/Sparsity.h"
+#include "Kernels/Gemm/Emit/Exchange.h"
 #include <numeric>
 
 using namespace mlir;
@@ -352,26 +353,55 @@ void MainLoop::storeResult(const Launch &owner, Value accumulator,
       stores.auxInputs.push_back(input);
   llvm::append_range(stores.auxOutputs, owner.auxOutputs);
 
+  SmallVector<Operation *> exchanges = getExchanges(owner.op);
+  if (!exchanges.empty()) {
+    int64_t columns = resources.subtile.shape.column;
+    stores.together = std::lcm(problem.epilogue.span, columns) / columns;
+  }
+
   auto compute = [&](const Subtile &subtile) {
     const Fragment &first = subtile.accumulators[0];
-    SmallVector<Fragment, 1> results(1 + stores.auxOutputs.size(),
-                                     first.with({}));
-    for (size_t index : llvm::seq(first.elements.size())) {
-      BasicCoord<Int> at = subtile.locate(index);
-      DenseMap<Value, Value> given;
+    SmallVector<Launch::Element, 0> elements;
+    auto describe = [&](size_t index) -> Launch::Element & {
+      if (index < elements.size())
+        return elements[index];
+      Launch::Element &element = elements.emplace_back(
+          Launch::Element{{}, work.batch, subtile.locate(index)});
       for (const Launch::Aux &input : owner.auxInputs)
         if (isStaged(input))
-          given.try_emplace(input.array,
-                            subtile.auxInputs[given.size()].elements[index]);
-      SmallVector<Value, 2> own;
+          element.given.try_emplace(
+              input.array,
+              subtile.auxInputs[element.given.size()].elements[index]);
       for (const Fragment &each : subtile.accumulators)
-        own.push_back(each.elements[index]);
-      own[0] = b.createOrFold<arith::SelectOp>(
-          work.isPadding, emitZero(b, own[0].getType()), own[0]);
-      for (auto [result, element] : llvm::zip_equal(
-               results, owner.buildElements(own, work.batch, at, given)))
-        result.elements.push_back(element);
+        element.accumulators.push_back(each.elements[index]);
+      Value &own = element.accumulators[0];
+      own = b.createOrFold<arith::SelectOp>(work.isPadding,
+                                            emitZero(b, own.getType()), own);
+      return element;
+    };
+    for (Operation *exchange : exchanges) {
+      Fragment operand = first.map([&](Value, size_t index) {
+        return owner.buildElements(describe(index), exchange->getOperand(0))[0];
+      });
+      Fragment result = emitExchange(exchange, subtile, operand);
+      for (auto [element, value] : llvm::zip_equal(elements, result.elements))
+        element.given[exchange->getResult(0)] = value;
     }
+
+    SmallVector<Fragment, 1> results(1 + stores.auxOutputs.size(),
+                                     first.with({}));
+    SmallVector<SmallVector<Value>> yielded;
+    for (size_t index : llvm::seq(first.elements.size())) {
+      yielded.push_back(owner.buildElements(describe(index)));
+      for (auto [result, value] : llvm::zip_equal(
+               results, selectFullOutputs(owner.op, yielded.back())))
+        result.elements.push_back(value);
+    }
+    // These stores come last, because no load moves up past one.
+    for (size_t index : llvm::seq(elements.size()))
+      owner.storeIrregular(elements[index], yielded[index], [&](Coord block) {
+        return startsBlock(subtile, index, block);
+      });
     return results;
   };
   stores.store(accumulator,

@@ -2,11 +2,11 @@
 
 #include "Analysis/Aliases.h"
 #include "Analysis/Alignment.h"
-#include "Builder/Scalars.h"
 #include "Builder/Views.h"
 #include "Codegen/Repack.h"
 #include "Dialect/Host/IR/Effects.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Kernels/Gemm/Emit/Launch.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -138,7 +138,8 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b,
   all.alignedResult = c.aligned;
   for (Value input : getStagedInputs(op))
     all.auxInputs.push_back(input == c.array ? c : describe(input));
-  for (Value output : op.getAlso())
+  SmallVector<Value> outputs = selectFullOutputs(op, op.getDestinations());
+  for (Value output : llvm::drop_begin(outputs))
     all.auxOutputs.push_back(describe(output));
   return all;
 }
@@ -155,6 +156,8 @@ Launch::Launch(const Operands &operands, function_ref<Int(Extent)> emitExtent)
   SmallVector<Value> arrays;
   if (needsRepair())
     llvm::append_range(arrays, sources);
+  if (Value scattered = getScattered(op))
+    arrays.push_back(scattered);
   if (problem.result.im2col) {
     arrays.push_back(views[int(Operand::C)]);
     for (auto [array, map] : op.getElementInputs())
@@ -208,34 +211,4 @@ TileAddress Launch::getTileAddress(Operand operand, ArrayRef<Int> batch,
                        ? getCoordinates(operand, batch, coord)
                        : getIndices(operand, batch, coord);
           }};
-}
-
-SmallVector<Value>
-Launch::buildElements(ValueRange accumulators, ArrayRef<Int> batch,
-                      BasicCoord<Int> at,
-                      const DenseMap<Value, Value> &given) const {
-  auto read = [&](Value array, AffineMap map) -> Value {
-    SmallVector<Value> indices;
-    const Aux *aux = llvm::find_if(
-        auxInputs, [&](const Aux &input) { return input.array == array; });
-    if (aux != auxInputs.end() && map.isIdentity()) {
-      if (Value element = given.lookup(array))
-        return element;
-      indices = getIndices(Operand::C, batch, at);
-      array = aux->view;
-    } else {
-      SmallVector<Value> point = getPoint(batch, at);
-      for (unsigned dim : llvm::seq(map.getNumResults()))
-        indices.push_back(
-            point[point.size() - map.getNumDims() + map.getDimPosition(dim)]);
-    }
-    for (auto [dim, index] : llvm::enumerate(indices)) {
-      index = Int(b, index).cast(64);
-      // A pixel outside the image is not stored, but it is computed.
-      if (problem.result.im2col)
-        index = Int(b, index).min(lastIndices.at(array)[dim]);
-    }
-    return loadElement(b, array, indices);
-  };
-  return op.buildElements(b, accumulators, read, emitScalarOp);
 }

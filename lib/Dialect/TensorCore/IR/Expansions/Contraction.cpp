@@ -4,6 +4,7 @@
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Dialect/TensorCore/IR/Expansions/Convolution.h"
+#include "Dialect/TensorCore/IR/Expansions/Exchanges.h"
 #include "Hardware/Sparsity.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -189,9 +190,9 @@ void tensorcore::expandContraction(Operation *operation) {
   acc = op.getGroups()
             ? addGroups(b, op, acc)
             : getOutput(buildContraction(b, op, {op.getA(), op.getB()}, acc));
-  ValueRange results = acc;
+  SmallVector<Value> results{acc};
   if (!inPlace) {
-    results = buildEpilogue(b, op, acc).getResults();
+    results = expandEpilogue(b, op, acc);
     deallocate(b, acc);
   }
   replaceWithOutputs(op, results);

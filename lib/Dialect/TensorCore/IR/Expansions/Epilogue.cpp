@@ -3,7 +3,7 @@
 #include "Dialect/TensorCore/IR/Expansions.h"
 
 #include "Builder/Linalg.h"
-#include "Builder/Scalars.h"
+#include "Dialect/TensorCore/IR/Expansions/Exchanges.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -12,30 +12,17 @@ linalg::GenericOp
 tensorcore::buildEpilogue(ImplicitLocOpBuilder &outer, ContractionOp op,
                           ValueRange accumulators,
                           function_ref<Value(ImplicitLocOpBuilder &)> only) {
-  AffineMap identity = outer.getMultiDimIdentityMap(
-      cast<ShapedType>(op.getC().getType()).getRank());
-  SmallVector<ElementInput> inputs = op.getElementInputs();
-  for (Value accumulator : llvm::reverse(accumulators))
-    inputs.insert(inputs.begin(), {accumulator, identity});
-
-  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-    auto read = [&](Value array, AffineMap map) {
-      // An array that is not among the inputs is the destination, which follows
-      // them.
-      return elements[llvm::find(inputs, ElementInput(array, map)) -
-                      inputs.begin()];
-    };
-    SmallVector<Value> own = elements.take_front(accumulators.size());
-    while (own.size() < op.getRhsOperands().size())
-      own.push_back(emitZero(b, op.getAccumulatorType()));
-    SmallVector<Value> results = op.buildElements(b, own, read);
+  SmallVector<Value> destinations = op.getDestinations();
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange own, auto read,
+                  ScalarEmitter emit) {
+    SmallVector<Value> results = op.buildElements(b, own, read, emit);
     if (only)
-      for (auto [result, old] :
-           llvm::zip_equal(results, elements.drop_front(inputs.size())))
+      for (auto [result, old] : llvm::zip_equal(
+               results, b.getBlock()->getArguments().take_back(results.size())))
         result = arith::SelectOp::create(b, only(b), result, old);
     return results;
   };
-  return buildGeneric(outer, inputs, op.getDestinations(), identity, body);
+  return EpilogueArrays{op, accumulators}.build(outer, destinations, body);
 }
 
 ContractionOp tensorcore::copyOnto(ImplicitLocOpBuilder &b, ContractionOp op,

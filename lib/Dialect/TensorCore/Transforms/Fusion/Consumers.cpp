@@ -7,20 +7,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Builder/Arrangement.h"
-#include "Dialect/TensorCore/IR/Expansions.h"
-#include "Dialect/TensorCore/IR/Explain.h"
-#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
-#include "Support/Source.h"
-#include "mlir/IR/Matchers.h"
+#include "Dialect/TensorCore/Transforms/Fusion/EpilogueDraft.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
-
-static unsigned getWidth(Value array) {
-  Type type = getElementTypeOrSelf(array);
-  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
-}
 
 namespace {
 
@@ -40,6 +31,14 @@ public:
 
   ArrayRef<int64_t> getShape() const {
     return cast<ShapedType>(root.getType()).getShape();
+  }
+
+  /// Whether an input with this map has an element for each of the result's.
+  bool isLarge(AffineMap map) const {
+    return map.getNumResults() > 0 &&
+           llvm::all_of(llvm::seq(map.getNumDims()), [&](unsigned dim) {
+             return map.isFunctionOfDim(dim) || getShape()[dim] == 1;
+           });
   }
 
   /// Whether an epilogue can read `input`, after a reshape of its own.
@@ -121,6 +120,10 @@ public:
     values.insert(space.root);
     size_t best = 0;
     while (linalg::LinalgOp next = findNext()) {
+      // The cost model decides on a large input, apart from the ops before it.
+      if (best > 0 && best == ops.size() && getResults().size() == 1 &&
+          readsLargeInput(next))
+        break;
       ops.insert(next);
       values.insert(next->getResult(0));
       SmallVector<Value> results = getResults();
@@ -143,8 +146,9 @@ public:
       return llvm::any_of(value.getUsers(),
                           [&](Operation *user) { return !ops.contains(user); });
     });
-    auto *widest = llvm::max_element(
-        results, [](Value x, Value y) { return getWidth(x) < getWidth(y); });
+    auto *widest = llvm::max_element(results, [](Value x, Value y) {
+      return getElementBytes(x) < getElementBytes(y);
+    });
     std::rotate(results.begin(), widest, results.end());
     return results;
   }
@@ -159,17 +163,16 @@ private:
            !llvm::all_of(op->getUsers(), llvm::IsaPred<linalg::LinalgOp>);
   }
 
+  bool readsLargeInput(linalg::LinalgOp op) const {
+    return llvm::any_of(op.getDpsInputOperands(), [&](OpOperand *input) {
+      return !values.contains(input->get()) &&
+             space.isLarge(getInputMap(op, input));
+    });
+  }
+
   /// The first user that is not in the set, if it can join.
   linalg::LinalgOp findNext() {
-    Block *block = Value(space.root).getParentBlock();
-    Operation *first = nullptr;
-    for (Value value : values)
-      for (Operation *user : value.getUsers()) {
-        user = block->findAncestorOpInBlock(*user);
-        if (user && !ops.contains(user) &&
-            (!first || user->isBeforeInBlock(first)))
-          first = user;
-      }
+    Operation *first = findFirstUser(values.getArrayRef(), ops);
     if (!isScalarMap(first) || !isSelected(first, selectedOnly))
       return nullptr;
     auto op = cast<linalg::LinalgOp>(first);
@@ -198,27 +201,11 @@ private:
 };
 
 /// Builds the new epilogue, and finds its extras.
-class EpilogueBuilder {
+class EpilogueBuilder : public EpilogueDraft {
 public:
   EpilogueBuilder(ContractionOp op, IndexSpace &space, bool selectedOnly)
-      : b(op.getLoc(), op.getContext()), space(space),
-        selectedOnly(selectedOnly) {
-    Type accumulator = op.getScaledAccumulatorType();
-    b.createBlock(&region, {}, accumulator, b.getLoc());
-    Value first = region.getArgument(0);
-    if (op.getEpilogue().empty()) {
-      first = roundAccumulator(b, first, getElementTypeOrSelf(op.getC()));
-    } else {
-      SmallVector<Value> arguments{first};
-      if (op.getPairedB())
-        arguments.push_back(region.addArgument(accumulator, b.getLoc()));
-      for (Value extra : op.getExtras())
-        arguments.push_back(
-            region.addArgument(getElementTypeOrSelf(extra), b.getLoc()));
-      arguments.emplace_back();
-      first = inlineScalars(b, op.getEpilogue().front(), arguments)[0];
-    }
-    known[{space.root, getIdentity()}] = first;
+      : EpilogueDraft(op), space(space), selectedOnly(selectedOnly) {
+    known[{space.root, getIdentity()}] = result;
   }
 
   AffineMap getIdentity() {
@@ -233,7 +220,7 @@ public:
           op.payloadUsesValueFromOperand(input)
               ? read({input->get(), getInputMap(op, input).compose(map)})
               : Value());
-    Value element = inlineScalars(b, *op.getBlock(), arguments)[0];
+    Value element = append(*op.getBlock(), arguments)[0];
     return known[{op->getResult(0), map}] = element;
   }
 
@@ -241,23 +228,17 @@ public:
     auto [array, map] = input;
     if (Value found = known.lookup(input))
       return found;
-    if (!isa<ShapedType>(array.getType()))
-      return array;
-    if (SplatElementsAttr splat; matchPattern(array, m_Constant(&splat)) &&
-                                 !splat.getElementType().isUnsignedInteger())
-      return arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+    if (Value uniform = readUniform(array))
+      return uniform;
     if (std::optional<ElementInput> source = skipUnitDims(input))
       return read(*source);
     if (auto producer = array.getDefiningOp<linalg::LinalgOp>();
         producer && isWorthInlining(producer, map))
       return compute(producer, map);
     extras.push_back(input);
-    return known[input] =
-               region.addArgument(getElementTypeOrSelf(array), b.getLoc());
+    return known[input] = addExtra(array);
   }
 
-  Region region;
-  ImplicitLocOpBuilder b;
   /// The extras that fusion adds to those that the op has.
   SmallVector<ElementInput> extras;
 
@@ -287,19 +268,19 @@ private:
   bool isWorthInlining(linalg::LinalgOp op, AffineMap map) {
     if (!isScalarMap(op) || !isSelected(op, selectedOnly) ||
         extras.size() + op.getNumDpsInputs() > kMaxInputs ||
-        region.front().getOperations().size() > kMaxScalarOps ||
-        !(isCheap(op) || op->hasOneUse()))
+        countOps() > kMaxScalarOps || !(isCheap(op) || op->hasOneUse()))
       return false;
-    unsigned bits = 0;
+    double bytes = 0;
     for (OpOperand *input : op.getDpsInputOperands()) {
       AffineMap own = getInputMap(op, input).compose(map);
       if (!space.canRead({input->get(), own}) ||
           (own.isPermutation() && !own.isIdentity()))
         return false;
-      bits +=
-          own.isIdentity() && own.getNumResults() ? getWidth(input->get()) : 0;
+      bytes += own.isIdentity() && own.getNumResults()
+                   ? getElementBytes(input->get())
+                   : 0;
     }
-    return bits <= getWidth(op->getResult(0));
+    return bytes <= getElementBytes(op->getResult(0));
   }
 
   IndexSpace &space;
@@ -309,30 +290,75 @@ private:
 
 } // namespace
 
-/// Recreates `op` with the new `epilogue` and `results`, at the builder's
-/// insertion point.
-static ContractionOp rebuild(ImplicitLocOpBuilder &b, ContractionOp op,
-                             IndexSpace &space, EpilogueBuilder &epilogue,
-                             ArrayRef<Value> results) {
-  auto extras = zipMaps(op.getExtras(), op.getExtraMapsAttr());
-  for (ElementInput extra : epilogue.extras)
-    extras.push_back(space.translate(b, extra));
-  SmallVector<Value> destinations;
-  for (Value result : results)
-    destinations.push_back(allocateLike(b, result, getSizes(b, op.getC()),
-                                        getElementTypeOrSelf(result)));
+/// Whether `array` comes from a GEMM that may become the other half of a gate.
+static bool isGateFor(ContractionOp op, Value array) {
+  auto skipViews = [](Value view) {
+    while (isReshape(view.getDefiningOp()))
+      view = view.getDefiningOp()->getOperand(0);
+    return view;
+  };
+  auto other = skipViews(array).getDefiningOp<GemmOp>();
+  return other && skipViews(other.getA()) == skipViews(op.getA());
+}
 
-  ContractionOp fused = copyOnto(b, op, destinations);
-  for (auto [to, from] : llvm::zip_equal(fused->getRegions(), op->getRegions()))
-    to.takeBody(&from == &op.getEpilogue() ? epilogue.region : from);
-  fused.setEpilogueOperands(destinations, extras);
-  return fused;
+/// Whether a kernel that keeps rows in registers, as a norm's does, reads
+/// `array` within `depth` elementwise ops.
+static bool feedsRowKernel(Value array, int64_t columns, int depth = 4) {
+  return llvm::any_of(array.getUsers(), [&](Operation *user) {
+    auto op = dyn_cast<linalg::LinalgOp>(user);
+    if (op && op.getNumReductionLoops() > 0)
+      return op.getNumReductionLoops() == 1 &&
+             op.getIteratorTypesArray().back() ==
+                 utils::IteratorType::reduction &&
+             op.getStaticLoopRanges().back() == columns &&
+             !linalg::isaContractionOpInterface(op);
+    return depth > 0 && (isReshape(user) || isElementwise(user)) &&
+           feedsRowKernel(user->getResult(0), columns,
+                          depth - !isReshape(user));
+  });
+}
+
+/// Whether `array` is still needed after the next op with a schedule, and so
+/// must be stored whichever kernel computes it.
+static bool outlivesNextLayer(Value array) {
+  Operation *next = array.getDefiningOp();
+  while (next && !isa<ScheduledOp>(next))
+    next = next->getNextNode();
+  return llvm::any_of(array.getUsers(), [&](Operation *user) {
+    if (isReshape(user))
+      return outlivesNextLayer(user->getResult(0));
+    return !isa<linalg::LinalgOp>(user) ||
+           user->getBlock() != array.getParentBlock() ||
+           (next && next->isBeforeInBlock(user));
+  });
+}
+
+/// Whether to read the `large` inputs in the epilogue, rather than in a pass of
+/// their own or in the norm that follows anyway.
+static bool isWorthReading(ArrayRef<Value> large, ContractionOp op,
+                           ContractionOp fused, ArrayRef<Value> results,
+                           EpilogueAdvisor &advisor) {
+  if (large.empty() ||
+      llvm::any_of(large, [&](Value array) { return isGateFor(op, array); }))
+    return true;
+  SavedWork saved{/*launches=*/1, getElementBytes(op.getC())};
+  for (Value array : llvm::concat<const Value>(large, results))
+    saved.bytes += getElementBytes(array);
+  int64_t columns = cast<ShapedType>(op.getC().getType()).getShape().back();
+  if (results.size() == 1 && 1 < columns &&
+      feedsRowKernel(results[0], columns)) {
+    // That kernel would read the result, and instead may not even write it.
+    saved.launches = 0;
+    saved.bytes -=
+        getElementBytes(results[0]) * (outlivesNextLayer(results[0]) ? 1 : 2);
+  }
+  return advisor.pays(fused, op, saved).value_or(true);
 }
 
 ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly,
+                                    EpilogueAdvisor &advisor,
                                     size_t maxResults) {
-  if (op->getNumResults() != 1 || op.readsDestination() || op.getBeta() ||
-      op.getScaleC() || (op.getAlpha() && op.getAccumulatorType().isInteger()))
+  if (!takesConsumers(op))
     return nullptr;
   IndexSpace space(op);
   Consumers consumers(space, op, selectedOnly, maxResults);
@@ -344,17 +370,27 @@ ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly,
     epilogue.b.setLoc(member->getLoc());
     epilogue.compute(cast<linalg::LinalgOp>(member), epilogue.getIdentity());
   }
-  explain(op, "fused", "the ops from {0} to {1}, in the epilogue",
-          formatLocation(consumers.ops.front()->getLoc()),
-          formatLocation(consumers.ops.back()->getLoc()));
-  SmallVector<Value> results = consumers.getResults();
-  YieldOp::create(epilogue.b, llvm::map_to_vector(results, [&](Value result) {
-                    return epilogue.read({result, epilogue.getIdentity()});
-                  }));
-  epilogue.region.addArgument(getElementTypeOrSelf(results[0]), op.getLoc());
-
   ImplicitLocOpBuilder b(op.getLoc(), consumers.ops.back());
-  ContractionOp fused = rebuild(b, op, space, epilogue, results);
+  SmallVector<Value> results = consumers.getResults(), yielded, destinations,
+                     large;
+  SmallVector<ElementInput> extras;
+  for (ElementInput extra : epilogue.extras) {
+    extras.push_back(space.translate(b, extra));
+    if (space.isLarge(extra.second))
+      large.push_back(extra.first);
+  }
+  for (Value result : results) {
+    yielded.push_back(epilogue.read({result, epilogue.getIdentity()}));
+    destinations.push_back(allocateLike(b, result, getSizes(b, op.getC()),
+                                        getElementTypeOrSelf(result)));
+  }
+  ContractionOp fused = epilogue.build(b, yielded, destinations, extras);
+  if (!isWorthReading(large, op, fused, results, advisor)) {
+    eraseAll(fused.getOperation());
+    return nullptr;
+  }
+
+  explainEpilogue(fused, consumers.ops.getArrayRef());
   for (auto [result, own] : llvm::zip_equal(results, fused->getResults())) {
     Value made = space.reshape ? repeatReshape(b, space.reshape, own) : own;
     result.replaceAllUsesWith(

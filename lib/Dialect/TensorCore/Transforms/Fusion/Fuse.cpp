@@ -32,7 +32,11 @@ bool fusion::isPlainGemm(GemmOp gemm, size_t extras) {
   return gemm->getNumOperands() == 3 + extras && gemm.getPrologue().empty() &&
          !gemm.getScheduleAttr() &&
          (!gemm.getPrecisionAttr() || gemm.getPrecisionAttr().getMode()) &&
-         llvm::all_of(gemm->getOperandTypes(), isIndexable);
+         llvm::all_of(gemm->getOperandTypes(), isIndexable) &&
+         llvm::all_of(zipMaps(gemm.getExtras(), gemm.getExtraMapsAttr()),
+                      [](ElementInput extra) {
+                        return extra.second.isProjectedPermutation();
+                      });
 }
 
 bool fusion::isCheap(linalg::LinalgOp op) {
@@ -70,12 +74,15 @@ namespace {
 struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
   using Base::Base;
 
-  void fuseAfter(ContractionOp op) {
-    while (ContractionOp fused = fuseConsumers(op, selectedOnly))
+  void fuseAfter(ContractionOp op, EpilogueAdvisor &advisor) {
+    for (ContractionOp fused = op; fused;) {
       op = fused;
+      if (!(fused = fuseAcrossColumns(op, selectedOnly, advisor)))
+        fused = fuseConsumers(op, selectedOnly, advisor);
+    }
     if (auto gemm = dyn_cast<GemmOp>(*op))
       for (ContractionOp part : splitGatedGemm(gemm, selectedOnly))
-        fuseAfter(part);
+        fuseAfter(part, advisor);
   }
 
   template <typename Op>
@@ -100,18 +107,20 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
       simplifyAttentions(function);
       sinkViews(function);
     }
-    // What an epilogue takes without a second result is a sure gain. The rest
-    // waits until the ops have fused with each other, which may leave one.
+    std::unique_ptr<EpilogueAdvisor> advisor =
+        EpilogueAdvisor::create(&getContext(), batchInvariant);
+    // An epilogue first takes what needs no second result. The rest waits until
+    // the ops have fused with each other, which may leave one.
     for (ContractionOp op : listOnTensors<ContractionOp>())
       while (op && !whole.empty())
-        op = fuseConsumers(op, selectedOnly, /*maxResults=*/1);
+        op = fuseConsumers(op, selectedOnly, *advisor, /*maxResults=*/1);
     for (func::FuncOp function : whole) {
       fuseElementwise(function, batchInvariant);
       if (!batchInvariant)
         shrinkToUses(function);
     }
     for (ContractionOp op : listOnTensors<ContractionOp>())
-      fuseAfter(op);
+      fuseAfter(op, *advisor);
     for (PrologueOp op : listOnTensors<PrologueOp>())
       fuseProducer(op, selectedOnly);
     for (func::FuncOp function : whole) {

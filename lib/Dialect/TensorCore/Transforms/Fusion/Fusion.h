@@ -4,7 +4,7 @@
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_FUSION_H
 
 #include "Builder/Linalg.h"
-#include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Dialect/TensorCore/IR/EpilogueAdvisor.h"
 
 namespace mlir::tensorcore::fusion {
 
@@ -40,9 +40,14 @@ Value repeatReshape(ImplicitLocOpBuilder &b, Operation *reshape, Value array);
 
 /// Moves the elementwise ops after `op` into its epilogue. Returns the op that
 /// replaces it, which has up to `maxResults` results, or null if there are
-/// none.
+/// none or the `advisor` is against them.
 ContractionOp fuseConsumers(ContractionOp op, bool selectedOnly,
-                            size_t maxResults = 3);
+                            EpilogueAdvisor &advisor, size_t maxResults = 3);
+
+/// The same for ops that read indices or neighboring columns, that reduce, or
+/// that scatter.
+ContractionOp fuseAcrossColumns(ContractionOp op, bool selectedOnly,
+                                EpilogueAdvisor &advisor);
 
 /// If only elementwise ops read `op`, through two ranges of its columns as in a
 /// gated GEMM, gives each range a GEMM of its own. Returns the new GEMMs.

@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
@@ -36,6 +37,16 @@ static bool takesColumns(tensor::ExtractSliceOp slice) {
            return isZeroInteger(slice.getMixedOffsets()[dim]) &&
                   isEqualConstantIntOrValue(slice.getMixedSizes()[dim],
                                             findSize(slice.getSource(), dim));
+         });
+}
+
+/// Whether the op's epilogue would change if its columns were renumbered.
+static bool countsColumns(GemmOp gemm) {
+  auto op = cast<ContractionOp>(*gemm);
+  return !getExchanges(op).empty() ||
+         !op.getEpilogue().getOps<IndexOp>().empty() ||
+         llvm::any_of(op.getElementInputs(), [](ElementInput input) {
+           return !input.second.isProjectedPermutation();
          });
 }
 
@@ -75,7 +86,7 @@ SmallVector<ContractionOp> fusion::splitGatedGemm(GemmOp op,
       op.getScaleA() || op.getScaleB() || op.getScaleC() || op.getSparseB() ||
       op.getPairedB() || op.getBounds() || !op.getPrologue().empty() ||
       isElementwise(op.getB().getDefiningOp()) ||
-      op.getB().getDefiningOp<tensor::CollapseShapeOp>())
+      op.getB().getDefiningOp<tensor::CollapseShapeOp>() || countsColumns(op))
     return {};
   Value root = op->getResult(0);
   auto expand =

@@ -1,0 +1,98 @@
+//===- Elements.cpp - The epilogue of one element -------------------------===//
+
+#include "Builder/Scalars.h"
+#include "Dialect/Host/IR/Host.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
+#include "Kernels/Gemm/Emit/Launch.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+
+using namespace mlir;
+using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::gemm;
+
+/// The element's indices in the op's `c`. Those that nothing reads may be zero.
+static SmallVector<Int> findPoint(const Launch &launch,
+                                  const Launch::Element &element) {
+  SmallVector<Value> known = launch.getPoint(element.batch, element.at);
+  int64_t rank = cast<ShapedType>(launch.op.getC().getType()).getRank();
+  SmallVector<Int> point(rank - known.size(), Int(launch.b, 0));
+  for (Value index : known)
+    point.emplace_back(launch.b, index);
+  return point;
+}
+
+static void emitCheckedOp(ImplicitLocOpBuilder &b, Operation &op,
+                          IRMapping &values) {
+  if (auto check = dyn_cast<cf::AssertOp>(op))
+    host::RequireOp::create(b, op.getLoc(),
+                            values.lookupOrDefault(check.getArg()),
+                            check.getMsg(), ValueRange());
+  else
+    emitScalarOp(b, op, values);
+}
+
+SmallVector<Value> Launch::buildElements(const Element &element,
+                                         Value wanted) const {
+  auto read = [&](Value array, AffineMap map) -> Value {
+    SmallVector<Value> indices;
+    const Aux *aux = llvm::find_if(
+        auxInputs, [&](const Aux &input) { return input.array == array; });
+    if (aux != auxInputs.end() && map.isIdentity()) {
+      if (Value staged = element.given.lookup(array))
+        return staged;
+      indices = getIndices(Operand::C, element.batch, element.at);
+      array = aux->view;
+    } else {
+      SmallVector<Int> point = findPoint(*this, element);
+      for (AffineExpr index : map.getResults())
+        indices.push_back(evaluateIndex(index, point));
+    }
+    for (auto [dim, index] : llvm::enumerate(indices)) {
+      index = Int(b, index).cast(64);
+      // A pixel outside the image is not stored, but it is computed.
+      if (problem.result.im2col)
+        index = Int(b, index).min(lastIndices.at(array)[dim]);
+    }
+    return loadElement(b, array, indices);
+  };
+  auto getIndex = [&](unsigned dim) {
+    return findPoint(*this, element)[dim].cast(64).toIndex();
+  };
+  auto getExchanged = [&](Operation *exchange) {
+    return element.given.at(exchange->getResult(0));
+  };
+  ElementEmitter emit{getIndex, getExchanged, emitCheckedOp};
+  if (!wanted)
+    return op.buildElements(b, element.accumulators, read, emit);
+  return {buildEpilogueValue(
+      b, op, buildEpilogueArguments(b, op, element.accumulators, read), wanted,
+      emit)};
+}
+
+void Launch::storeIrregular(const Element &element, ValueRange yielded,
+                            function_ref<Int(Coord)> starts) const {
+  for (auto [number, array] : llvm::enumerate(op.getAlso())) {
+    ReduceOp reduce = getBlockReduce(op, 1 + number);
+    if (!reduce)
+      continue;
+    emitIf(b, starts(reduce.getBlock()), [&, number = number, array = array] {
+      SmallVector<Int> point = findPoint(*this, element);
+      point.end()[-2] = point.end()[-2] / reduce.getBlock().row;
+      point.back() = point.back() / reduce.getBlock().column;
+      storeElements(b, yielded[1 + number], array, point);
+    });
+  }
+  Value scattered = getScattered(op);
+  if (!scattered)
+    return;
+  size_t number = op.getAlso().size();
+  Int inside = starts({1, 1});
+  SmallVector<Int> indices;
+  for (auto [index, last] : llvm::zip_equal(yielded.drop_front(number + 1),
+                                            lastIndices.at(scattered))) {
+    indices.push_back(Int::fromIndex(b, index));
+    inside = inside & (indices.back() < last + 1);
+  }
+  emitIf(b, inside,
+         [&] { storeElements(b, yielded[number], scattered, indices); });
+}
