@@ -22,7 +22,7 @@ enum SpecField : uint8_t { Name, Written, Optional, Store };
 /// These objects are created once, and never released.
 struct Constants {
   PyObject *frameworkOf, *allocate, *currentStream, *exchange, *exportArray,
-      *validate, *workspaceName;
+      *isTrusted, *validate, *workspaceName;
 };
 } // namespace
 
@@ -37,6 +37,7 @@ bool Arguments::initialize() {
                PyUnicode_InternFromString("current_stream"),
                PyUnicode_InternFromString("exchange"),
                PyUnicode_InternFromString("export"),
+               PyUnicode_InternFromString("is_trusted"),
                PyUnicode_InternFromString("validate"),
                PyUnicode_InternFromString("the workspace")};
   return !PyErr_Occurred() && Workspace::initialize();
@@ -124,17 +125,18 @@ bool Arguments::locateManaged(TcArray &array) const {
   return true;
 }
 
-bool Arguments::addArray(PyObject *value, bool written, bool isNew) {
+/// A trusted array is known to be a usable one of the first array's library.
+bool Arguments::addArray(PyObject *value, bool written, bool isTrusted) {
   PyObject *adapter = framework.get();
   Object other;
-  if (firstArray && !isNew && Py_TYPE(value) != Py_TYPE(firstArray)) {
+  if (firstArray && !isTrusted && Py_TYPE(value) != Py_TYPE(firstArray)) {
     other.reset(PyObject_CallFunctionObjArgs(constants.frameworkOf,
                                              Py_TYPE(value), nullptr));
     if (!(adapter = other.get()))
       return false;
   }
   PyObject *isWritten = written ? Py_True : Py_False;
-  if (!isNew && !callMethod(adapter, constants.validate, value, isWritten))
+  if (!isTrusted && !callMethod(adapter, constants.validate, value, isWritten))
     return false;
 
   TcArray array;
@@ -206,7 +208,9 @@ bool Arguments::read(PyObject *first, PyObject *values, PyObject *specs,
   isStreamGiven = givenStream != Py_None;
   streamNumber.reset(isStreamGiven ? Py_NewRef(givenStream)
                                    : PyLong_FromLong(0));
-  if (!exchange || !streamNumber)
+  Object trusted(exchange ? PyObject_GetAttr(first, constants.isTrusted)
+                          : nullptr);
+  if (!trusted || !streamNumber)
     return false;
 
   for (Py_ssize_t index = 0; index < count; ++index) {
@@ -226,7 +230,7 @@ bool Arguments::read(PyObject *first, PyObject *values, PyObject *specs,
         return false;
     } else {
       bool written = PyTuple_GetItem(spec, Written) == Py_True;
-      if (!addArray(value, written, /*isNew=*/false))
+      if (!addArray(value, written, trusted.get() == Py_True))
         return nameArgumentInError(name);
       if (!checkDevice(name))
         return false;
@@ -246,7 +250,7 @@ Object Arguments::allocate(PyObject *result) {
   Object made = ordinal ? callMethod(framework.get(), constants.allocate,
                                      result, ordinal.get())
                         : nullptr;
-  if (!made || !addArray(made.get(), /*written=*/true, /*isNew=*/true))
+  if (!made || !addArray(made.get(), /*written=*/true, /*isTrusted=*/true))
     return nullptr;
   return made;
 }
@@ -351,7 +355,7 @@ bool Arguments::readWorkspace(PyObject *workspace, void *&address,
                               size_t &bytes) {
   if (device == kHost)
     return fail("arrays in the host's memory take no workspace");
-  if (!addArray(workspace, /*written=*/true, /*isNew=*/false))
+  if (!addArray(workspace, /*written=*/true, /*isTrusted=*/false))
     return nameArgumentInError(constants.workspaceName);
   TcArray array = arrays.back();
   arrays.pop_back();

@@ -59,7 +59,7 @@ private:
     int64_t shape[kMaxRank], strides[kMaxRank];
   };
 
-  bool addArray(PyObject *value, bool written, bool isNew);
+  bool addArray(PyObject *value, bool written, bool isTrusted);
   bool locateManaged(TcArray &array) const;
   bool addScalar(PyObject *value, PyObject *store);
   bool add(PyObject *value, Object exported, TcArray array);

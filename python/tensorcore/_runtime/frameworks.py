@@ -61,6 +61,8 @@ class Framework(Allocator):
     exchange: object = None
     # Whether a call becomes an op of the library, which runs it later, as in JAX.
     defers_calls = False
+    # Whether all arrays of a call are known to be this library's, and to be usable.
+    is_trusted = False
 
     def for_type(self, kind: type) -> "Framework":
         """The adapter for arrays of the class `kind`, which this library defines."""
@@ -213,6 +215,17 @@ class _TorchSubclass(_Torch):
 
     def validate(self, array: Any, written: bool) -> None:
         raise Error(f"a {type(array).__name__} does not expose its data")
+
+
+class _Inductor(_Torch):
+    """The buffers of Inductor's generated code, which PyTorch's guards have checked."""
+
+    is_trusted = True
+
+
+@functools.cache
+def inductor_framework() -> Framework:
+    return _Inductor(sys.modules["torch"])
 
 
 class _CuPy(Framework):

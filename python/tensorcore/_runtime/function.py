@@ -14,6 +14,7 @@ from tensorcore._runtime.frameworks import (
     Framework,
     framework_of,
     host_framework,
+    inductor_framework,
     stream_handle,
 )
 from tensorcore._runtime.profile import KernelTime, profile
@@ -144,7 +145,7 @@ class Function:
 
     def _launch(self, *arguments: Any) -> None:
         """A faster call for Inductor, which passes all buffers and never records."""
-        framework = framework_of(arguments[0].__class__)
+        framework = inductor_framework()
         call = _native.read(framework, arguments, self._specs, None)
         call.run(self._handle, None, None, framework)
 

@@ -11,5 +11,6 @@ from tensorcore._torch.importer import (  # noqa: F401
     indexing,
     pointwise,
     reductions,
+    sorts,
     views,
 )

@@ -37,6 +37,13 @@ _COMBINERS = {
 _ON_BOOLEANS = {"max": "arith.ori", "min": "arith.andi"}
 
 
+def _check_speed(length: int, *, crosses_batch: bool) -> None:
+    if length > _MAX_ROW:
+        raise DeclinedError("Inductor is faster on rows that outgrow the registers")
+    if crosses_batch:
+        raise DeclinedError("Inductor is faster on reductions across the batch")
+
+
 def reduced_dims(node: Node, dims: _Dims) -> list[int]:
     """The dimensions that `node` reduces. It declines what Inductor runs faster."""
     shape = fake_value(node.args[0]).shape
@@ -44,10 +51,7 @@ def reduced_dims(node: Node, dims: _Dims) -> list[int]:
     sizes = {d: hint(n) for d, n in enumerate(shape) if size_of(n) != 1}
     found = sorted({dim % max(len(shape), 1) for dim in dims} & sizes.keys())
     length = math.prod(sizes[dim] for dim in found)
-    if length > _MAX_ROW:
-        raise DeclinedError("Inductor is faster on rows that outgrow the registers")
-    if 0 in found and len(found) < len(sizes):
-        raise DeclinedError("Inductor is faster on reductions across the batch")
+    _check_speed(length, crosses_batch=0 in found and len(found) < len(sizes))
     return found
 
 

@@ -1,6 +1,7 @@
 """The helpers and fixtures that the tests of the PyTorch back end share."""
 
 import copy
+import logging
 import math
 from unittest import mock
 
@@ -29,15 +30,15 @@ TYPES = {
 class Compiled:
     """A function or a model under the back end, with its report."""
 
-    def __init__(self, function, options=None, **keywords):
+    def __init__(self, function, options=None, devices=None, **keywords):
         self.lines = []
         options = {"report": self.lines.append, **(options or {})}
-        self._compiled = torch.compile(
-            function, backend=BACKEND, options=options, fullgraph=True, **keywords
-        )
+        backend = Backend(devices) if devices else BACKEND
+        keywords = {"backend": backend, "fullgraph": True} | keywords
+        self._compiled = torch.compile(function, options=options, **keywords)
 
-    def __call__(self, *inputs):
-        return self._compiled(*inputs)
+    def __call__(self, *inputs, **keywords):
+        return self._compiled(*inputs, **keywords)
 
     @property
     def taken(self):
@@ -151,6 +152,18 @@ def fresh_compiler():
     torch.compiler.reset()
     with torch.device(DEVICE):
         yield
+
+
+@pytest.fixture
+def left_nodes():
+    """The log's lines, one for each node of any kind that stays with Inductor."""
+    lines, logger, handler = [], logging.getLogger("tensorcore"), logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    yield lines
+    logger.setLevel(logging.NOTSET)
+    logger.removeHandler(handler)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from tensorcore.tests.support.torch_compile import (  # noqa: F401
 
 # isort: split
 # Without PyTorch, the import above has skipped this module.
-from tensorcore._testing import networks
+from tensorcore.tests.support import networks
 
 pytestmark = TIME_OUT
 
