@@ -15,7 +15,7 @@ from torch._inductor.custom_graph_pass import CustomGraphPass
 from tensorcore._error import Error
 from tensorcore._files import LIBRARY, PACKAGE
 from tensorcore._torch import layouts
-from tensorcore._torch.attention import raising
+from tensorcore._torch.attention import masks, raising
 from tensorcore._torch.inductor import functions
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.partition import find_obstacle, partition
@@ -137,7 +137,9 @@ class Backend:
         hide = functools.partial(raising.hide_softmaxes, obstacle=obstacle)
         reveal, pin = [raising.reveal_softmaxes], [layouts.pin_addressed]
         return {
-            **_hook("joint_custom_pre_pass", version, after=[hide]),
+            **_hook(
+                "joint_custom_pre_pass", version, after=[masks.declare_causal, hide]
+            ),
             **_hook("joint_custom_post_pass", version, before=reveal, after=pin),
             **_hook("post_grad_custom_pre_pass", key, after=[launch]),
             "unsafe_marked_cacheable_functions": (

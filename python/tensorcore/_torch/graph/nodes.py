@@ -49,6 +49,14 @@ def tensors_of(node: Node) -> list[torch.Tensor]:
     return [x for x in values if isinstance(x, torch.Tensor)]
 
 
+def named(node: Node, arguments: Any, keywords: Any) -> dict[str, Any]:
+    """The arguments of a call of `node`'s op by name, with their defaults."""
+    schema = node.target._schema.arguments
+    given = {argument.name: argument.default_value for argument in schema}
+    given |= zip((argument.name for argument in schema), arguments, strict=False)
+    return given | dict(keywords)
+
+
 def is_convolution(node: Node) -> bool:
     return node.target in (aten.convolution.default, aten.convolution_backward.default)
 

@@ -46,9 +46,7 @@ def _adapt_lse(b: Builder, lse: Tensor, fake: Any, *, may_hide_all: bool) -> Ten
 @rule(Kind.CONTRACTION, *SDPA_CORNERS)
 def _attention(b: Builder, node: Node, *arguments: Any, **named: Any) -> list[Tensor]:
     # The ops share the names of their arguments, but not the positions.
-    schema = node.target._schema.arguments
-    given = {argument.name: argument.default_value for argument in schema} | named
-    given |= zip((argument.name for argument in schema), arguments, strict=False)
+    given = nodes.named(node, arguments, named)
     query, scale = given["query"], given["scale"]
     if given["dropout_p"] != 0 or given.get("return_debug_mask"):
         raise DeclinedError("it has dropout")

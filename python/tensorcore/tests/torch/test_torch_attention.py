@@ -95,6 +95,27 @@ def test_pytorch_finds_the_gradients_from_our_results(masked):
     assert compiled.left == ["the back end takes no gradient of attention"]
 
 
+def test_a_constant_causal_mask_is_declared_to_the_backward_kernel():
+    def function(*inputs):
+        at = torch.arange(24)
+        masks = at <= at[:, None], at <= at[:, None] + 1, given
+        return sum(attend(*inputs, mask.expand(2, 1, -1, -1)) for mask in masks)
+
+    def watch(graph):
+        for node in graph.nodes:
+            if "attention" in node.name and "backward" in node.name:
+                causal.append(named(node, node.args, node.kwargs)["is_causal"])
+
+    from tensorcore._torch.graph.nodes import named
+
+    inputs, signs = operands(24), torch.randn(2, 4, 24, 16).sign()
+    given, causal = torch.ones(24, 24, dtype=torch.bool).tril(), []
+    compiled = Compiled(function, {"post_grad_custom_pre_pass": watch})
+    got, eager = (gradients(f, inputs, signs) for f in (compiled, function))
+    assert_as_close(got, eager, gradients(function, map(widen, inputs), signs), bf16)
+    assert causal == [False, False, True]
+
+
 # Each op comes with the diagonal of its causal mask, for 9 queries and 24 keys.
 FORMS = {
     "flash": (lambda *x: aten._scaled_dot_product_flash_attention(*x, 0.0, True), 15),
