@@ -146,15 +146,16 @@ def _may_reassociate(node: Node) -> bool:
 
     As a scale and a shift, the norm can suffer cancellation, which that rounding hides.
     """
-    norm = node.meta.get("original_aten")
-    is_inference = "no_training" in str(norm) or "no_update" in str(norm)
+    # A copied graph has copies of the ops too, so only their names are equal.
+    norm = str(node.meta.get("original_aten"))
+    is_inference = "no_training" in norm or "no_update" in norm
     if not is_inference or config.emulate_precision_casts:
         return False
-    while len(node.users) == 1 and node.meta.get("original_aten") is norm:
-        if node.target is CAST:
-            return bool(fake_value(node).dtype.itemsize == 2)
+    while node.target is not CAST and len(node.users) == 1:
         (node,) = node.users
-    return False
+        if str(node.meta.get("original_aten")) != norm:
+            return False
+    return node.target is CAST and fake_value(node).dtype.itemsize == 2
 
 
 @rule(

@@ -59,10 +59,17 @@ def median_us(steps: Mapping[_Key, Step]) -> dict[_Key, float]:
     return {key: round(statistics.median(us), 1) for key, us in samples.items()}
 
 
-def by_total_time(launches: Sequence[tuple[str, float]]) -> list[Kernel]:
+def by_total_time(launches: Sequence[tuple[str, float, float]]) -> list[Kernel]:
+    """Sums launches, each with its start and its end, by name.
+
+    A dependent launch starts early and waits, so a kernel's time begins only when the
+    kernel before it ends.
+    """
     times = collections.defaultdict(list)
-    for name, us in launches:
-        times[name].append(us)
+    busy_until = 0.0
+    for name, start, end in sorted(launches, key=lambda launch: launch[2]):
+        times[name].append(end - max(start, busy_until))
+        busy_until = end
     totals = [(name, len(us), round(sum(us), 1)) for name, us in times.items()]
     return sorted(totals, key=lambda kernel: -kernel[2])
 
@@ -75,7 +82,7 @@ def kernels(step: Step) -> list[Kernel]:
         torch.cuda.synchronize()
     return by_total_time(
         [
-            (event.name, event.time_range.elapsed_us())
+            (event.name, event.time_range.start, event.time_range.end)
             for event in profile.events()
             if event.device_type == torch.autograd.DeviceType.CUDA
             and not event.is_user_annotation

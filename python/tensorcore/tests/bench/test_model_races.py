@@ -53,7 +53,7 @@ def test_every_step_of_a_program_gives_the_same_result(name):
 
 
 def test_kernels_are_summed_by_name_and_sorted_by_time():
-    launches = [("a", 3.0), ("b", 2.0), ("b", 2.5)]
+    launches = [("a", 1.0, 4.0), ("b", 2.0, 6.0), ("b", 7.0, 9.5)]
     assert probes.by_total_time(launches) == [("b", 2, 4.5), ("a", 1, 3.0)]
 
 

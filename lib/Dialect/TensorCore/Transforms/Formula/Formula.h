@@ -92,6 +92,7 @@ public:
   Access locate(linalg::LinalgOp op, OpOperand *operand,
                 ArrayRef<Coordinate> at);
 
+  const Node *getConstant(TypedAttr value);
   const Node *read(Access access);
 
   /// The element of an operand of `gemm` that the element `result` of its
@@ -125,7 +126,6 @@ public:
 
 private:
   const Node *intern(Node node);
-  const Node *getConstant(TypedAttr value);
   const Node *capture(Value value);
   const Node *compute(const Access &access);
   const Node *compute(linalg::LinalgOp op, const Access &access);

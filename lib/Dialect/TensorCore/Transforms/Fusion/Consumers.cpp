@@ -124,6 +124,8 @@ public:
       if (best > 0 && best == ops.size() && getResults().size() == 1 &&
           readsLargeInput(next))
         break;
+      if (maxResults == 1 && readsUnfusedInput(next))
+        break;
       ops.insert(next);
       values.insert(next->getResult(0));
       SmallVector<Value> results = getResults();
@@ -167,6 +169,17 @@ private:
     return llvm::any_of(op.getDpsInputOperands(), [&](OpOperand *input) {
       return !values.contains(input->get()) &&
              space.isLarge(getInputMap(op, input));
+    });
+  }
+
+  /// Whether a large input of `op` would not be stored if the elementwise ops
+  /// first fused with each other.
+  bool readsUnfusedInput(linalg::LinalgOp op) const {
+    return llvm::any_of(op.getDpsInputOperands(), [&](OpOperand *input) {
+      Value array = input->get();
+      return !values.contains(array) && space.isLarge(getInputMap(op, input)) &&
+             isScalarMap(array.getDefiningOp()) &&
+             llvm::all_of(array.getUsers(), isScalarMap);
     });
   }
 
@@ -264,11 +277,13 @@ private:
   }
 
   /// Whether to compute `op` in the epilogue. Its inputs must take no more
-  /// memory traffic than its result, and only a cheap op may be computed twice.
+  /// memory traffic than its result, and only a cheap op may be computed twice
+  /// or for each element that it is broadcast to.
   bool isWorthInlining(linalg::LinalgOp op, AffineMap map) {
     if (!isScalarMap(op) || !isSelected(op, selectedOnly) ||
         extras.size() + op.getNumDpsInputs() > kMaxInputs ||
-        countOps() > kMaxScalarOps || !(isCheap(op) || op->hasOneUse()))
+        countOps() > kMaxScalarOps ||
+        !(isCheap(op) || (op->hasOneUse() && space.isLarge(map))))
       return false;
     double bytes = 0;
     for (OpOperand *input : op.getDpsInputOperands()) {

@@ -106,6 +106,8 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
     for (func::FuncOp function : whole) {
       simplifyAttentions(function);
       sinkViews(function);
+      if (!batchInvariant)
+        reassociate(function);
     }
     std::unique_ptr<EpilogueAdvisor> advisor =
         EpilogueAdvisor::create(&getContext(), batchInvariant);

@@ -64,6 +64,10 @@ void sinkViews(Operation *function);
 /// Fuses linalg ops and concats into each other, where the cost model gains.
 void fuseElementwise(Operation *function, bool batchInvariant);
 
+/// Gathers the steps that scale and shift a tensor by small ones into one FMA,
+/// where they have the flags `reassoc` and `contract`.
+void reassociate(Operation *function);
+
 /// Shrinks each op of whose result only one slice is used, and so in turn the
 /// ops before it. A language model uses only its last token's logits, say.
 void shrinkToUses(Operation *function);
