@@ -192,6 +192,8 @@ void ContractionFamily::describeForTuning(raw_ostream &os) const {
     describeRegion(
         os, &region == &contraction.getEpilogue() ? "epilogue" : "prologue",
         region);
+  if (own.epilogue.span)
+    os << "; exchanges within " << own.epilogue.span;
   for (const auto &sibling : siblings)
     os << "; beside " << describeProblem(*sibling, Policy());
 }

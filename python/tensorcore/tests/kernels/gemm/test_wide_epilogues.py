@@ -13,8 +13,9 @@ from tensorcore.tests.support.parallel import each_case, each_device, require
 CHIPS = ["sm_90a"] * 16 + ["sm_80"] * 4 + ["sm_75", "sm_61", "sm_61", "sm_120"]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*remark")
-test_the_written_op_is_exact = each_case(
-    pytest.param(chip, partial(wide_epilogues.written, seed, chip), id=f"{chip}-{seed}")
+test_the_results_are_exact = each_case(
+    pytest.param(chip, partial(draw, seed, chip), id=f"{draw.__name__}-{chip}-{seed}")
+    for draw in (wide_epilogues.written, wide_epilogues.in_linalg)
     for seed, chip in enumerate(CHIPS)
 )
 

@@ -152,6 +152,66 @@ def _rotate(model, y, cos, sin):
     return model.map(lambda a, b, c, s: a * c + b * s, "f16", y, turned, cos, sin)
 
 
+class _Heads:
+    """Random ops on the heads of a GEMM's result, as front ends spell them."""
+
+    def __init__(self, seed):
+        self.rng = rng = random.Random(seed)
+        b, s = rng.choice([(1, 1), (3, 1), (1, 11), (3, 11)])
+        h, d = rng.choice([1, 2, 5]), rng.choice([8, 16, 20, 48, 64])
+        self.model = model = Model(rng.choice([None, None, 3, 11]))
+        x, w = model.input((b, s, 24)), model.input((h * d, 24))
+        y = model.einsum("bsk,nk->bsn", x, w, rng.choice(["f16", "f32"]))
+        if rng.random() < 0.4:
+            y = model.map(lambda a, c: a.to("f32") + c, "f16", y, self.extra((h * d,)))
+        y = model.reshape(y, [[0], [1], [2, 3]], (b, s, h, d))
+        self.y = model.transpose(y, (0, 2, 1, 3)) if rng.random() < 0.5 else y
+
+    def extra(self, shape):
+        return self.model.input(shape, "f32")
+
+    def table(self, y):
+        """Adds an argument that is broadcast along some dimensions of `y`."""
+        *outer, width = y.values.shape
+        return self.extra((*(self.rng.choice([1, size]) for size in outer), width))
+
+    def rotate(self, y):
+        y = self.model.cast(y, "f16")
+        cos, sin = (self.model.cast(self.table(y), "f16") for _ in "cs")
+        return _rotate(self.model, y, cos, sin)
+
+    def swap_pairs(self, y):
+        model, shape, groups = self.model, y.values.shape, [[0], [1], [2], [3, 4]]
+        pairs = model.reshape(y, groups, (*shape[:-1], shape[-1] // 2, 2))
+        swapped = model.concat(*(model.columns(pairs, at, 1) for at in (1, 0)))
+        return model.map(
+            lambda a, c, t: a.to("f32") * t + c.to("f32"),
+            "f32",
+            *(y, model.reshape(swapped, groups, shape), self.table(y)),
+        )
+
+    def normalize(self, y):
+        op, start = self.rng.choice([("add", 1), ("max", -9), ("min", 9)])
+        total = self.model.reduce(op, self.model.cast(y, "f32"), start)
+        total = self.model.map(lambda a: a.apply("arith.remf", 7), "f32", total)
+        return self.model.map(lambda a, t: a.to("f32") - t, "f32", y, total)
+
+    def shift(self, y):
+        return self.model.map(lambda a, t: a.to("f32") + t, "f32", y, self.table(y))
+
+    def call(self, chip):
+        steps = [self.rotate, self.swap_pairs, self.normalize, self.shift]
+        nodes = [self.y]
+        for step in self.rng.choices(steps, k=self.rng.randint(1, 3)):
+            nodes.append(step(nodes[-1]))
+        earlier = self.rng.choice([[], [], [], nodes[-2:-1]])
+        return self.model.call(nodes[-1], *earlier, chip=chip)
+
+
+def in_linalg(seed, chip):
+    return _Heads(seed).call(chip)
+
+
 def _append(model, y, position):
     """Writes the rows of `y`, one for each sequence, into a cache at `position`."""
     m, heads, width = y.values.shape
