@@ -178,13 +178,15 @@ int64_t Config::getStagingDepth() const {
 /// What the epilogue holds beside the accumulators. ptxas interleaves the
 /// elements of a long epilogue, and these counts are what avoided spills.
 static int64_t countEpilogueRegisters(const Config &c) {
-  constexpr double kLongEpilogue = 12;
   const EpilogueWork &work = c.problem.epilogue;
   bool reads = work.stagedInputs + work.scatteredInputs > 0;
-  bool isLong = work.instructions > kLongEpilogue;
+  bool isLong = work.isLong();
   int64_t usual = reads * tile::StoreOp::kFetchedRegisters + isLong * 40;
   if (!c.mma->isAsync())
     return usual;
+  // A whole head is in flight at once, with all that it reads.
+  if (work.span && c.getAccumulators() > 64)
+    return usual + (reads ? std::max<int64_t>(16, work.span / 2) : 16);
   if (c.getAccumulators() <= 64)
     return int64_t(16) * (reads + isLong);
   if (reads)

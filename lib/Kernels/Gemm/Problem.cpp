@@ -7,6 +7,7 @@
 #include "Dialect/TensorCore/IR/Prologue.h"
 #include "Hardware/Nibbles.h"
 #include "Schedule/Resources.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include <numeric>
 
 using namespace mlir;
@@ -153,7 +154,7 @@ static double countInstructions(Block &body) {
       count += reduce.getRows() > 1 && reduce.getColumns() == 1 ? 5 : 2;
     } else if (isa<arith::DivFOp>(op) ||
                (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect()))) {
-      count += mayApproximate(&op) ? 8 : 20;
+      count += !mayApproximate(&op) ? 20 : isa<math::ErfOp>(op) ? 14 : 8;
     } else if (!isa<arith::ConstantOp, NeighborOp>(op)) {
       count += 1;
     }

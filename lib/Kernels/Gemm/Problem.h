@@ -108,6 +108,9 @@ struct EpilogueWork {
   /// together. Otherwise zero.
   int64_t span = 0;
 
+  /// Whether ptxas interleaves the elements of a subtile, and no more.
+  bool isLong() const { return instructions > 12; }
+
   /// Grows to what the more demanding of this and `other` needs, in each field.
   void cover(const EpilogueWork &other);
 };

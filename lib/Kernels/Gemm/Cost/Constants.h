@@ -62,11 +62,15 @@ namespace mlir::tensorcore::gemm {
   X(scatteredInput, 100)                                                       \
   /* What an epilogue's instruction waits, beside another consumer's MMAs. */  \
   X(issueStall, 1)                                                             \
+  /* What each subtile of a long epilogue waits for its own loads. */          \
+  X(subtileStall, 500)                                                         \
   /* The minimum time of a k-tile, and what warpgroups that issue MMAs at */   \
   /* the same time add to it, alone and beside another consumer. */            \
   X(shortestStep, 102)                                                         \
   X(interleaving, 2.39)                                                        \
   X(teamInterleaving, 25)                                                      \
+  /* The minimum time of a k-block that repeats eight rows of A. */            \
+  X(shortestKBlock, 40)                                                        \
   /* The wait for a k-tile's MMAs, and the promotion of one accumulator. */    \
   X(stepDrain, 130)                                                            \
   X(fold, 1.5)                                                                 \

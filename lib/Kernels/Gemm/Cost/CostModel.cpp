@@ -97,13 +97,19 @@ double Call::predictEpilogue() const {
   const EpilogueWork &work = problem.epilogue;
   int64_t staged = problem.stagesInputs() ? work.stagedInputs : 0;
   // Each quarter of an SM issues for its own warps.
-  double cycles =
-      double(s.getElements()) *
-      (work.instructions * (std::max(1.0, double(s.getTileWarps()) / 4) +
-                            (s.mma->isAsync() ? c.issueStall : 0)) +
-       double(work.scatteredInputs + work.stagedInputs - staged) *
-           c.scatteredInput +
-       double(work.scatteredOutputs) * c.elementAccess);
+  double issue = std::max(1.0, double(s.getTileWarps()) / 4);
+  if (s.mma->isAsync() && (s.getConsumers() > 1 || issue == 1))
+    issue += c.issueStall;
+  double cycles = double(s.getElements()) *
+                  (work.instructions * issue +
+                   double(work.scatteredInputs + work.stagedInputs - staged) *
+                       c.scatteredInput +
+                   double(work.scatteredOutputs) * c.elementAccess);
+  // Exchanges take their subtiles together.
+  Coord subtile = s.getSharedTile(Operand::C).shape;
+  if (work.isLong() && s.mma->isAsync())
+    cycles += double(s.getElements() * kWarpSize) * c.subtileStall /
+              double(subtile.row * std::max(subtile.column, work.span));
   auto bytes =
       double(s.tile.row * s.tile.column * getByteWidth(problem.result.type));
   // The blocks run in lockstep, so they all read their inputs at once.

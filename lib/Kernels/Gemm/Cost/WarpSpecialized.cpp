@@ -47,6 +47,8 @@ static Limit predictKTile(const Call &call, double linesOutside) {
   if (s.getRegisterKBlocks())
     serial +=
         double(s.tileK) / double(mma.k * s.getRegisterKBlocks()) * c.stepDrain;
+  if (s.getLoadedTile().row < s.tile.row)
+    serial += double(s.tileK) / double(mma.k) * c.shortestKBlock;
   if (s.drainsKTiles())
     serial = multiply * kWarpsPerWarpgroup / double(s.getTileWarps()) +
              double(arithmetic.getRounds().size()) *
