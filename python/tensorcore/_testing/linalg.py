@@ -93,10 +93,11 @@ class LinalgGraph:
         block = Block()
         scalars = [block.argument(tensor.dtype) for tensor in (*inputs, init)]
         result = body(*scalars).to(init.dtype)
+        ins = f"ins({operand_list(inputs)}) " if inputs else ""
         text = (
             f"linalg.generic {{indexing_maps = [{maps}], "
             f"iterator_types = [{', '.join(kinds)}]}} "
-            f"ins({operand_list(inputs)}) outs({operand_list([init])}) "
+            f"{ins}outs({operand_list([init])}) "
             f"{block.region('linalg.yield', [result])} ->"
         )
         return self.op(text, init.shape, init.dtype)

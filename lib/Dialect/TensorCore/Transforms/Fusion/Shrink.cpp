@@ -237,13 +237,15 @@ static LogicalResult findSlices(Value array,
 
 /// Erases `op`, and the views that this makes dead on either side of it.
 static void eraseWithViews(Operation *op) {
-  while (!op->use_empty())
-    eraseWithViews(*op->user_begin());
+  SmallVector<Operation *> dead{op};
+  for (size_t next = 0; next < dead.size(); ++next)
+    llvm::append_range(dead, dead[next]->getUsers());
   SetVector<Operation *> sources;
   for (Value operand : op->getOperands())
     if (isView(operand.getDefiningOp()))
       sources.insert(operand.getDefiningOp());
-  op->erase();
+  for (Operation *each : llvm::reverse(dead))
+    each->erase();
   while (!sources.empty()) {
     Operation *view = sources.pop_back_val();
     if (!view->use_empty() || isa<tensor::ConcatOp, tensor::PadOp>(view))

@@ -1,0 +1,71 @@
+"""Fusion through views, and attention from its spellings, compared with NumPy."""
+
+import numpy
+import pytest
+
+import tensorcore
+from tensorcore.tests.support.generators.graphs import Node
+from tensorcore.tests.support.generators.rearrangements import (
+    Rearranger,
+    random_rearrangement,
+)
+from tensorcore.tests.support.generators.spellings import Spelling, random_spelling
+from tensorcore.tests.support.parallel import each_device, require
+
+pytestmark = [
+    each_device,
+    pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:.*remark"),
+]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_rearrangement(device, seed):
+    call = random_rearrangement(seed)
+    require(device, call.chip)
+    call.execute(device, check=False)
+
+
+def _check(device, spelling):
+    call = spelling.call()
+    require(device, call.chip)
+    (got,), printed = call.run(device, check=False)
+    numpy.testing.assert_allclose(got, call.expected[0], 0, 2**-8, err_msg=printed)
+    assert "into an attention, which" in printed, printed
+    return printed
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_spelling(device, seed):
+    _check(device, random_spelling(seed))
+
+
+@pytest.mark.parametrize(
+    "masks", [("causal",), ("causal", "window"), ("prefix",), ("prefix", "padding")]
+)
+@pytest.mark.parametrize("queries", [1, 24, 40])
+def test_masks_that_become_clauses(device, masks, queries):
+    _check(device, Spelling(key_heads=2, queries=queries, guarded=True, masks=masks))
+
+
+def test_heads_are_neither_copied_nor_transposed(device):
+    printed = _check(device, Spelling(key_heads=2, transposed=True, widened=True))
+    assert "SIMT" not in printed
+
+
+@pytest.mark.parametrize("flags", ["", "reassoc,contract"])
+def test_a_batch_norm_is_reassociated_only_if_it_may_be(device, flags):
+    """The mean is so large that a scale and a shift lose what the subtraction keeps."""
+    require(device, "sm_90a")
+    model = Rearranger()
+    x = model.input((32, 8), "f32", numpy.arange(256.0).reshape(32, 8) + 2**23)
+    for op, value in ("sub", 2.0**23), ("mul", 3.0), ("mul", 7.0), ("add", 1.0):
+        vector = model.input((8,), "f32", numpy.full(8, value))
+        tensor = model.graph.map(
+            lambda a, b, op=op: a.apply(op, b, fastmath=flags),
+            *("f32", x.tensor, vector.tensor),
+        )
+        x = Node(tensor, numpy.arange(256.0).reshape(32, 8) * 21 + 1)
+    call = model.call(x)
+    (got,), _ = call.run(device, check=False)
+    numpy.testing.assert_allclose(got, x.values, 0, 16 if flags else 0)
+    assert ("fma.rn" in tensorcore.compile(call.source).ptx) == bool(flags)
