@@ -7,6 +7,7 @@
 #include "Builder/Real.h"
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
+#include "Dialect/Host/IR/Effects.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 
 using namespace mlir;
@@ -27,7 +28,28 @@ static Value allocateCopy(ImplicitLocOpBuilder &b, Value view, Type element,
       getSizes(b, view), unit);
 }
 
+/// The copy of `view` that a recent op has made, if that is still current. A
+/// gradient is repacked for two GEMMs, say. An older copy would hold its memory
+/// for too long.
+static Value findRecentCopy(ImplicitLocOpBuilder &b, Value view) {
+  constexpr int kMaxKernelsBetween = 16;
+  int kernels = 0;
+  for (Operation &op : llvm::reverse(
+           llvm::make_range(b.getBlock()->begin(), b.getInsertionPoint()))) {
+    auto topic = op.getAttrOfType<StringAttr>(kTopicName);
+    if (isa<linalg::CopyOp>(op) && topic && topic == "repack" &&
+        op.getOperand(0) == view)
+      return op.getOperand(1);
+    if (!host::leavesArraysAlone(&op) &&
+        (host::mayWrite(&op, view) || ++kernels > kMaxKernelsBetween))
+      break;
+  }
+  return nullptr;
+}
+
 Value tensorcore::repack(ImplicitLocOpBuilder &b, Value view, bool toLines) {
+  if (Value recent = findRecentCopy(b, view))
+    return recent;
   Value packed = allocateCopy(b, view, getElementTypeOrSelf(view), toLines);
   setTopic(linalg::CopyOp::create(b, view, packed), "repack");
   return packed;

@@ -44,8 +44,9 @@ IsolatedOp::IsolatedOp(ScheduledOp original)
   func::ReturnOp::create(b);
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
   // The declared ranges stay in the original, so bounds take their place.
-  constexpr SizeBounds kAllDynamic{{}, {1, 1, 1, 1}};
-  op.setBoundsAttr(family->sizes.getAttr(b.getContext(), kAllDynamic));
+  // Siblings have a static N, which in `sizes` is that of all of them.
+  SizeBounds dynamic{{}, {1, 1, root == original, 1}};
+  op.setBoundsAttr(family->sizes.getAttr(b.getContext(), dynamic));
 }
 
 bool IsolatedOp::reads(Value argument) const {

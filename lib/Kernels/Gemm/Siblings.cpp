@@ -33,7 +33,9 @@ static bool mayHaveSiblings(const ContractionFamily &family) {
   const Problem &p = family.own;
   return isa<GemmOp>(op) && !op.isSparse() && !op.hasBlockScales() &&
          !op.getPairedB() && !p.hasPrologue() && p[Operand::B].broadcast &&
-         p.isStatic(&Sizes::n) && p.min.n > 0 && p.min.k > 0;
+         llvm::all_of(
+             ArrayRef(op.getLoops()).take_back(2),
+             [](ArrayRef<OperandDim> loop) { return getStaticSize(loop) > 0; });
 }
 
 static bool loadsAlike(const Problem &x, const Problem &y) {

@@ -36,7 +36,7 @@ struct Cost {
 /// Runs kernels in the simulator, and times them by their number of stages.
 class MadeUpCard : public sim::Simulator {
 public:
-  MadeUpCard() : Simulator({/*capability=*/80}) {}
+  explicit MadeUpCard(int capability = 80) : Simulator({capability}) {}
 
   Testbed getTestbed() {
     return {*this, 0, [&](const Program &program) { return prepare(program); },
@@ -188,6 +188,31 @@ TEST_F(TunerTest, KeepsTheFastestForLaterCompiles) {
   EXPECT_THAT(compile(), HasSubstr("for time: 7.0 us"));
   set("gpu", "Another model");
   EXPECT_THAT(compile(), Not(hasStages(2)));
+}
+
+TEST_F(TunerTest, TunesSiblingsAsOne) {
+  constexpr const char *kSiblings = R"(
+!x = memref<?x64xf16>
+!w = memref<32x64xf16>
+!y = memref<?x32xf16>
+func.func @f(%x: !x {tensorcore.ranges = [#tensorcore.range<dim = 0, min = 1, max = 7>]},
+             %wk: !w, %wv: !w, %k: !y, %v: !y) {
+  tensorcore.gemm {transpose_b} ins(%x, %wk : !x, !w) outs(%k : !y)
+  tensorcore.gemm {transpose_b} ins(%x, %wv : !x, !w) outs(%v : !y)
+  return
+})";
+  MadeUpCard hopper(90);
+  for (int stages = 2; stages <= 12; ++stages)
+    hopper.costs[stages] = {9, 1};
+  request.device = &hopper.getInfo();
+  request.tune = [&](ModuleOp module, const PipelineOptions &options) {
+    return tune(module, options, hopper.getTestbed(), progress);
+  };
+  set("tune-candidates", "2");
+  EXPECT_THAT(compile(kSiblings),
+              AllOf(HasSubstr("as a sibling"), HasSubstr("among 2 candidates"),
+                    Not(HasSubstr("warning"))));
+  EXPECT_EQ(hopper.loads, 2);
 }
 
 TEST_F(TunerTest, TunesAnAttentionOfDynamicSizes) {
