@@ -23,7 +23,7 @@ def draw(seed, chip):
     rng = random.Random(f"{seed} {chip}")
     m, k = rng.choice([1, 5, 8, 32, 70, 200]), rng.choice([24, 67, 128, 1032])
     model = Model(m if m == 70 else None)
-    dtype = rng.choice(["f16", "bf16"])
+    dtype = rng.choice(["f16", "bf16"] * 2 + ["f32", "f64"])
     x = model.input((m, k), dtype)
     if rng.random() < 0.6:
         # After a kernel of the same function, weights are loaded early.
@@ -40,5 +40,8 @@ def draw(seed, chip):
     places = {}
     if rng.random() < 0.3:
         places = {rng.randrange(len(model.inputs) + 1): Place(offset=1)}
-    options = {"sm_count": rng.choice([2, 6, 132])}
+    options = {
+        "sm_count": rng.choice([2, 6, 132]),
+        "precision": rng.choice(["high", "medium"]),
+    }
     return model.call(*results, chip=chip, options=options, places=places)
