@@ -13,7 +13,10 @@ void tensorcore::recordSourceName(Operation *op) {
 }
 
 std::string tensorcore::getSourceName(Operation *op) {
-  auto recorded = dyn_cast<NameLoc>(op->getLoc());
+  auto fused = dyn_cast<FusedLoc>(op->getLoc());
+  auto recorded = dyn_cast<NameLoc>(
+      fused && !fused.getLocations().empty() ? fused.getLocations()[0]
+                                             : op->getLoc());
   if (recorded && recorded.getName().strref().starts_with("'"))
     return recorded.getName().str();
   return ("'" + op->getName().getStringRef() + "'").str();

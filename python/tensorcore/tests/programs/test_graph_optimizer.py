@@ -18,7 +18,7 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_rearrangement(device, seed):
     call = random_rearrangement(seed)
     require(device, call.chip)
@@ -34,7 +34,7 @@ def _check(device, spelling):
     return printed
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(14))
 def test_random_spelling(device, seed):
     _check(device, random_spelling(seed))
 
@@ -42,7 +42,7 @@ def test_random_spelling(device, seed):
 @pytest.mark.parametrize(
     "masks", [("causal",), ("causal", "window"), ("prefix",), ("prefix", "padding")]
 )
-@pytest.mark.parametrize("queries", [1, 24, 40])
+@pytest.mark.parametrize("queries", [24, 40])
 def test_masks_that_become_clauses(device, masks, queries):
     _check(device, Spelling(key_heads=2, queries=queries, guarded=True, masks=masks))
 

@@ -426,6 +426,11 @@ SmallVector<Value> OpFormula::emit(ImplicitLocOpBuilder &b,
 }
 
 void OpFormula::rewrite(const MemoryOrder &wanted) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
+  // Messages name the first location, and explanations list them all.
+  SmallVector<Location> locations{op.getLoc()};
+  for (Operation *each : inlined)
+    if (!isCopy(each))
+      locations.push_back(each->getLoc());
+  ImplicitLocOpBuilder b(FusedLoc::get(op.getContext(), locations), op);
   replaceWithCasts(b, op, emit(b, wanted));
 }
