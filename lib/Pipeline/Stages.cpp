@@ -60,6 +60,9 @@ void tensorcore::buildVariantStage(OpPassManager &passes,
                                    const PipelineOptions &options) {
   passes.addPass(createLayOutConvolutionsPass(
       {options.workspaceLimit, options.batchInvariant}));
+  // Filters that are packed in one launch take their workspace at once.
+  if (options.fuse && options.workspaceLimit == INT64_MAX)
+    passes.addPass(createMergeLaunchesPass());
   passes.addPass(createSelectVariantsPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration,
        options.isDeterministic() ? "" : options.tuningDatabase, options.gpu}));

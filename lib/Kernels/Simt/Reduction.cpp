@@ -3,6 +3,8 @@
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Simt/Rows.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::simt;
@@ -20,7 +22,14 @@ static Runs chooseRuns(ImplicitLocOpBuilder &b, const Nest &nest) {
         return stream.steps.back().moves();
       }))
     moved.assign(nest.getOutputs());
-  return {b, nest, getRunLength(nest, moved)};
+  int64_t length = getRunLength(nest, moved);
+  // Realigning a short row costs more than reading it in shorter runs.
+  constexpr int64_t kShortRow = 64;
+  std::optional<int64_t> size = nest.loops.back().size.getConstant();
+  if (nest.loops.back().isReduction && size && *size < kShortRow * length &&
+      llvm::count_if(nest.loops, std::mem_fn(&Loop::isReduction)) == 1)
+    length = std::gcd(length, *size);
+  return {b, nest, length};
 }
 
 /// The bytes in a run of the inputs that no two rows have in common. A
@@ -53,18 +62,15 @@ static std::optional<Sharing> chooseHolding(const Nest &nest, const Runs &runs,
         all,
         std::max(3U, llvm::Log2_64_Ceil(llvm::divideCeil(*count, maxRuns))));
   };
-  // A large block has too few registers to realign its row.
-  bool isWhole = *nest.loops.back().size.getConstant() % runs.length == 0;
-  int64_t log = std::max(std::min(findLog(4 * kVectorBytes), kLogThreads),
-                         findLog(8 * kVectorBytes));
-  if (log > (isWhole ? kLogLargeBlock : kLogThreads))
+  if (findLog(8 * kVectorBytes) > kLogThreads)
     return std::nullopt;
+  int64_t log = std::min(findLog(4 * kVectorBytes), kLogThreads);
   // Few rows take as long as one thread's runs do.
   std::optional<int64_t> rows = runs.results.getCount().getConstant();
   while (!invariant && rows && log < std::min(all, kLogThreads) &&
          *rows <= getThreadsToFill(nest) >> (log + 2))
     ++log;
-  return Sharing{runs.terms.getCount().like(log), std::max(log, kLogThreads),
+  return Sharing{runs.terms.getCount().like(log), kLogThreads,
                  /*inFlight=*/1, /*holdsRuns=*/true};
 }
 
@@ -209,14 +215,19 @@ void simt::emitReduction(ImplicitLocOpBuilder &b, Nest nest,
   // depend on the parallel sizes, so a batch-invariant order ignores them.
   bool invariant = options.batchInvariant;
   nest.dropUnitLoops(b, /*onlyReductions=*/invariant);
-  auto getRank = [&](unsigned operand) {
-    return std::pair(
-        llvm::count_if(nest.streams[operand].steps, std::mem_fn(&Step::moves)),
-        operand < nest.inputCount);
+  auto measure = [&](unsigned operand) {
+    // A dynamic size is taken to be large.
+    double elements = 1;
+    for (auto [loop, step] :
+         llvm::zip_equal(nest.loops, nest.streams[operand].steps))
+      if (step.moves())
+        elements *=
+            invariant ? 2 : double(loop.size.getConstant().value_or(1024));
+    return std::pair(elements, operand < nest.inputCount);
   };
   unsigned largest = 0;
   for (unsigned operand : llvm::seq<unsigned>(nest.streams.size()))
-    largest = getRank(operand) >= getRank(largest) ? operand : largest;
+    largest = measure(operand) >= measure(largest) ? operand : largest;
   nest.sortBy(largest, /*useStrides=*/!invariant);
   nest.mergeLoops(/*keepReductions=*/invariant);
 
