@@ -61,10 +61,22 @@ static llvm::Expected<Cubin> runPtxas(StringRef ptxas, const Program &program) {
     return error;
 
   std::string log;
-  int status = llvm::sys::ExecuteAndWait(
-      ptxas,
-      {ptxas, "-v", "-arch", program.getChip().name, input, "-o", output},
-      std::nullopt, {StringRef(), logPath, logPath}, 0, 0, &log);
+  auto run = [&](ArrayRef<StringRef> flags) {
+    SmallVector<StringRef> arguments{
+        ptxas, "-v", "-arch", program.getChip().name, input, "-o", output};
+    llvm::append_range(arguments, flags);
+    return llvm::sys::ExecuteAndWait(ptxas, arguments, std::nullopt,
+                                     {StringRef(), logPath, logPath}, 0, 0,
+                                     &log);
+  };
+  // The kernels of a whole model are assembled on all cores, unless ptxas is
+  // too old for that. The code is the same.
+  constexpr size_t kMinKernels = 8;
+  int status = program.getKernelNames().size() < kMinKernels
+                   ? 1
+                   : run({"--split-compile", "0"});
+  if (status != 0)
+    status = run({});
   if (status >= 0)
     if (llvm::Error error = readWhole(logPath).moveInto(log))
       return error;

@@ -23,8 +23,12 @@ void tensorcore::initializeBackEnds() {
   });
 }
 
-static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
-                     llvm::OptimizationLevel level) {
+void tensorcore::optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                          unsigned optLevel) {
+  if (optLevel == 0)
+    return;
+  using Level = llvm::OptimizationLevel;
+  Level level = std::array{Level::O1, Level::O2, Level::O3}[optLevel - 1];
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager calls;
@@ -49,20 +53,16 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   builder.buildPerModuleDefaultPipeline(level).run(module, modules);
 }
 
-llvm::Expected<std::unique_ptr<llvm::Module>> tensorcore::translateAndOptimize(
-    Operation *module, llvm::LLVMContext &context, llvm::TargetMachine &machine,
-    unsigned optLevel, function_ref<void(llvm::Module &)> prepare) {
+llvm::Expected<std::unique_ptr<llvm::Module>>
+tensorcore::translateAndOptimize(Operation *module, llvm::LLVMContext &context,
+                                 llvm::TargetMachine &machine,
+                                 unsigned optLevel) {
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, context);
   if (!translated)
     return llvm::createStringError("cannot translate the module to LLVM IR");
   translated->setTargetTriple(machine.getTargetTriple());
   translated->setDataLayout(machine.createDataLayout());
-  if (prepare)
-    prepare(*translated);
-  using Level = llvm::OptimizationLevel;
-  if (optLevel > 0)
-    optimize(*translated, machine,
-             std::array{Level::O1, Level::O2, Level::O3}[optLevel - 1]);
+  optimize(*translated, machine, optLevel);
   return translated;
 }

@@ -16,12 +16,14 @@ namespace mlir::tensorcore {
 /// Registers LLVM's back ends for this CPU and for NVPTX, once.
 void initializeBackEnds();
 
+/// Optimizes `module` for `machine`. A level of 0 changes nothing.
+void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+              unsigned optLevel);
+
 /// Translates a module of the LLVM dialect and optimizes it for `machine`.
-/// `prepare` runs on the LLVM module between the two steps.
 llvm::Expected<std::unique_ptr<llvm::Module>>
 translateAndOptimize(Operation *module, llvm::LLVMContext &context,
-                     llvm::TargetMachine &machine, unsigned optLevel,
-                     function_ref<void(llvm::Module &)> prepare = {});
+                     llvm::TargetMachine &machine, unsigned optLevel);
 
 } // namespace mlir::tensorcore
 

@@ -5,12 +5,14 @@
 #include "Dialect/Tile/IR/Tile.h"
 #include "Support/Optimize.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/ThreadPool.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace mlir::tensorcore {
@@ -63,6 +65,66 @@ static void separateTruncations(llvm::Module &module) {
   }
 }
 
+namespace {
+/// Some kernels, with all that a thread needs to compile them.
+struct Part {
+  void compile() {
+    markAssemblyConvergent(*module);
+    optimize(*module, *machine, /*optLevel=*/3);
+    separateTruncations(*module);
+    llvm::raw_svector_ostream out(ptx);
+    llvm::legacy::PassManager passes;
+    if (!machine->addPassesToEmitFile(passes, out, nullptr,
+                                      llvm::CodeGenFileType::AssemblyFile))
+      passes.run(*module);
+  }
+
+  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module;
+  SmallString<0> ptx;
+};
+} // namespace
+
+/// Gives each kernel of a whole model a module of its own, with the
+/// declarations. Returns none if there are few, or if they share a definition.
+static SmallVector<OwningOpRef<gpu::GPUModuleOp>>
+splitKernels(gpu::GPUModuleOp kernels) {
+  constexpr size_t kMinKernels = 8;
+  SmallVector<Operation *> own, shared;
+  for (Operation &op : *kernels.getBody())
+    (tile::getKernelAttr(&op) ? own : shared).push_back(&op);
+  if (own.size() < kMinKernels || !llvm::all_of(shared, [](Operation *op) {
+        auto global = dyn_cast<LLVM::GlobalOp>(op);
+        return global && !global.getValueOrNull() &&
+               !global.getInitializerBlock() &&
+               global.getLinkage() == LLVM::Linkage::External;
+      }))
+    return {};
+  return llvm::map_to_vector(own, [&](Operation *kernel) {
+    OwningOpRef<gpu::GPUModuleOp> part = kernels.cloneWithoutRegions();
+    Block &body = part->getBodyRegion().emplaceBlock();
+    for (Operation *op : shared)
+      body.push_back(op->clone());
+    body.push_back(kernel->clone());
+    return part;
+  });
+}
+
+/// Joins PTX modules that differ only in their kernels.
+static std::string joinPTX(ArrayRef<Part> parts) {
+  llvm::SetVector<StringRef> header;
+  std::string kernels;
+  for (const Part &part : parts) {
+    size_t start = part.ptx.find(".visible .entry");
+    for (StringRef line : llvm::split(part.ptx.substr(0, start), '\n'))
+      if (line.starts_with("."))
+        header.insert(line);
+    kernels += part.ptx.substr(start);
+  }
+  return "\n" + llvm::join(header, "\n") + "\n\n" + kernels;
+}
+
 llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
                                                 const Chip &chip) {
   initializeBackEnds();
@@ -75,24 +137,32 @@ llvm::Expected<std::string> tensorcore::emitPTX(gpu::GPUModuleOp kernels,
   std::string features = "+ptx" + std::to_string(chip.ptxVersion);
   if (ArrayAttr targets = kernels.getTargetsAttr())
     features = cast<NVVM::NVVMTargetAttr>(targets[0]).getFeatures();
-  std::unique_ptr<llvm::TargetMachine> machine(
-      target->createTargetMachine(triple, chip.name, features, {}, {}, {},
-                                  llvm::CodeGenOptLevel::Aggressive));
 
-  llvm::LLVMContext context;
-  auto module = translateAndOptimize(kernels, context, *machine, 3,
-                                     markAssemblyConvergent);
-  if (!module)
-    return module.takeError();
-  separateTruncations(**module);
-  SmallString<0> ptx;
-  llvm::raw_svector_ostream out(ptx);
-  llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, out, nullptr,
-                                   llvm::CodeGenFileType::AssemblyFile))
+  // Only LLVM's work runs in parallel, as MLIR's context may be
+  // single-threaded.
+  SmallVector<OwningOpRef<gpu::GPUModuleOp>> split = splitKernels(kernels);
+  std::vector<Part> parts(std::max<size_t>(split.size(), 1));
+  for (auto [index, part] : llvm::enumerate(parts)) {
+    part.machine.reset(
+        target->createTargetMachine(triple, chip.name, features, {}, {}, {},
+                                    llvm::CodeGenOptLevel::Aggressive));
+    if (llvm::Error error =
+            translateAndOptimize(split.empty() ? kernels : *split[index],
+                                 part.context, *part.machine, /*optLevel=*/0)
+                .moveInto(part.module))
+      return error;
+  }
+  if (split.empty()) {
+    parts[0].compile();
+  } else {
+    llvm::DefaultThreadPool pool;
+    for (Part &part : parts)
+      pool.async([&part] { part.compile(); });
+    pool.wait();
+  }
+  if (parts[0].ptx.empty())
     return llvm::createStringError("this LLVM cannot write PTX");
-  passes.run(**module);
-  return std::string(ptx);
+  return split.empty() ? std::string(parts[0].ptx) : joinPTX(parts);
 }
 
 std::vector<std::string> tensorcore::getKernelNames(gpu::GPUModuleOp kernels) {
