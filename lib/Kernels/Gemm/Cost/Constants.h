@@ -17,6 +17,8 @@ namespace mlir::tensorcore::gemm {
   /* The sustained shares of the highest clock and of the memory's rate. */    \
   X(clockShare, 0.862)                                                         \
   X(memoryShare, 0.892)                                                        \
+  /* What a last wave's idle blocks lose of their share of that rate. */\
+  X(idleMemoryShare, 0.4)\
   /* The orders of the norms that combine the limits of a k-tile, and those */ \
   /* of a kernel. */                                                           \
   X(stepOrder, 8.12)                                                           \

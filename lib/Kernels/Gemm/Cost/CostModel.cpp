@@ -344,6 +344,10 @@ static Prediction predict(Call call) {
   }
 
   double bytes = call.bytesRead + predictResultBytes(call);
+  double memory = bytes / memoryRate;
+  if (call.wholeTiles > 1 && !s.splitsK())
+    memory *= 1 + c.idleMemoryShare *
+                      (1 - call.tiles / (call.wholeTiles * call.blocks));
   BlockTime block = s.isWarpSpecialized() ? predictWarpSpecialized(call)
                                           : predictMultistage(call);
   // Two blocks that dequantize their weights fill each other's stalls.
@@ -353,7 +357,7 @@ static Prediction predict(Call call) {
   double power = block.mainloop.cycles * c.idleEnergy +
                  predictEnergy(call, bytes) / call.sms;
   Limit total = combineLimits({block.mainloop,
-                               {bytes / memoryRate, "memory"},
+                               {memory, "memory"},
                                {predictCrossing(call), "L2"},
                                {power, "power"}},
                               c.totalOrder);

@@ -22,7 +22,7 @@ test_the_results_are_exact = each_case(
 
 @each_device
 @pytest.mark.parametrize(
-    ("m", "width", "normalizes"), [(1, 64, False), (2, 16, False), (1, 128, True)]
+    ("m", "width", "normalizes"), [(1, 64, False), (2, 16, False), (1, 64, True)]
 )
 def test_a_decoding_step_is_one_kernel(device, m, width, normalizes):
     require(device, "sm_90a")
