@@ -56,20 +56,6 @@ std::byte *GlobalMemory::find(uint64_t address, uint64_t bytes) const {
   return near->data + offset;
 }
 
-void GlobalMemory::noteWrite(uint64_t address, uint64_t bytes) {
-  Writes &writes = allocations.upper_bound(address)->second.writes[launch % 2];
-  if (writes.launch != launch || writes.begin == writes.end)
-    writes = {launch, address, address};
-  writes.begin = std::min(writes.begin, address);
-  writes.end = std::max(writes.end, address + bytes);
-}
-
-bool GlobalMemory::wasJustWritten(uint64_t address, uint64_t bytes) const {
-  const Writes &writes = findNear(address)->writes[(launch - 1) % 2];
-  return writes.launch == launch - 1 && address < writes.end &&
-         writes.begin < address + bytes;
-}
-
 std::string GlobalMemory::describe(uint64_t address) const {
   const Allocation *near = findNear(address);
   if (!near)

@@ -24,29 +24,11 @@ public:
   /// Describes an address that `find` refused, for an error message.
   std::string describe(uint64_t address) const;
 
-  /// Starts the next launch, which may overlap the one before it.
-  void beginLaunch() { ++launch; }
-
-  /// Records a write of the current launch, or of the host after it, to a range
-  /// that `find` has accepted.
-  void noteWrite(uint64_t address, uint64_t bytes);
-
-  /// Whether the launch before the current one, or the host after it, may have
-  /// written a byte of a range that `find` has accepted.
-  bool wasJustWritten(uint64_t address, uint64_t bytes) const;
-
 private:
-  /// The addresses that span one launch's writes to an allocation.
-  struct Writes {
-    uint64_t launch = 0, begin = 0, end = 0;
-  };
-
   struct Allocation {
     llvm::sys::OwningMemoryBlock mapping;
     std::byte *data;
     uint64_t bytes;
-    /// Even and odd launches take turns.
-    Writes writes[2] = {};
   };
 
   /// The allocation whose data or margins hold the address, if any.
@@ -54,7 +36,6 @@ private:
 
   /// The key is the address at which the mapping ends.
   std::map<uint64_t, Allocation> allocations;
-  uint64_t launch = 0;
 };
 
 } // namespace mlir::tensorcore::sim

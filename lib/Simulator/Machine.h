@@ -92,8 +92,7 @@ struct Thread {
   void convergeWarpgroup(llvm::function_ref<void()> action);
 
   /// Checks an access to global memory.
-  std::byte *accessGlobal(uint64_t address, uint64_t bytes, uint64_t alignment,
-                          bool writes);
+  std::byte *accessGlobal(uint64_t address, uint64_t bytes, uint64_t alignment);
   /// Turns an address in this block's shared memory into an offset.
   uint32_t getSharedOffset(uint64_t address, uint32_t alignment);
   void checkSharedAlignment(uint32_t offset, uint32_t alignment);

@@ -92,7 +92,6 @@ Status SimulatedModule::run(const runtime::KernelInfo &kernel,
   std::vector<const void *> tensorMaps;
   for (unsigned index : compiled.tensorMaps)
     tensorMaps.push_back(parameters[index]);
-  global.beginLaunch();
   return runGrid({kernel, compiled.function, parameters, std::move(tensorMaps),
                   static_cast<unsigned>(blocks), global, options.seed});
 }
@@ -147,11 +146,7 @@ static Status copyIfAllocated(const GlobalMemory &global, const void *device,
 }
 
 Status Simulator::copyToDevice(void *to, const void *from, size_t bytes) {
-  Status status = copyIfAllocated(global, to, to, from, bytes);
-  // A caller may produce its arrays with a kernel, which a launch can overlap.
-  if (bytes > 0 && !status.failed())
-    global.noteWrite(reinterpret_cast<uint64_t>(to), bytes);
-  return status;
+  return copyIfAllocated(global, to, to, from, bytes);
 }
 
 Status Simulator::copyToHost(void *to, const void *from, size_t bytes) {

@@ -104,8 +104,8 @@ void Thread::convergeWarpgroup(llvm::function_ref<void()> action) {
 //===----------------------------------------------------------------------===//
 
 std::byte *Thread::accessGlobal(uint64_t address, uint64_t bytes,
-                                uint64_t alignment, bool writes) {
-  GlobalMemory &global = block->cluster.launch.global;
+                                uint64_t alignment) {
+  const GlobalMemory &global = block->cluster.launch.global;
   std::byte *data = global.find(address, bytes);
   if (!data)
     fault("out-of-bounds access of {0} bytes of global memory {1}", bytes,
@@ -113,13 +113,9 @@ std::byte *Thread::accessGlobal(uint64_t address, uint64_t bytes,
   if (address & (alignment - 1))
     fault("misaligned access to global memory {0}: it needs a multiple of {1}",
           global.describe(address), alignment);
-  if (block->overlapsPreviousKernel &&
-      (writes || global.wasJustWritten(address, bytes)))
-    fault("{0} before griddepcontrol.wait, in a dependent launch",
-          writes ? "write to global memory"
-                 : "read of global memory that was just written");
-  if (writes)
-    global.noteWrite(address, bytes);
+  if (block->overlapsPreviousKernel)
+    fault("access to global memory before griddepcontrol.wait, in a dependent "
+          "launch");
   return data;
 }
 

@@ -27,9 +27,7 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
 
   if (space == NVVM::NVVMMemorySpace::Global)
     return [=](Thread &thread) {
-      transfer(thread,
-               thread.accessGlobal(address(thread), bytes, alignment,
-                                   std::is_same_v<OpTy, LLVM::StoreOp>),
+      transfer(thread, thread.accessGlobal(address(thread), bytes, alignment),
                0, bytes);
     };
   if (space != NVVM::NVVMMemorySpace::Shared)
@@ -80,8 +78,7 @@ static Behavior decodeCompareAndSwap(LLVM::AtomicCmpXchgOp op,
   auto desired = decoder.read<uint64_t>(op.getVal());
   return [=](Thread &thread) {
     constexpr size_t kBytes = sizeof(uint64_t);
-    std::byte *memory =
-        thread.accessGlobal(address(thread), kBytes, kBytes, /*writes=*/true);
+    std::byte *memory = thread.accessGlobal(address(thread), kBytes, kBytes);
     uint64_t old = 0, next = desired(thread);
     std::memcpy(&old, memory, kBytes);
     bool swaps = old == expected(thread);
@@ -113,8 +110,7 @@ static Behavior decodeAtomicAdd(LLVM::AtomicRMWOp op, Decoder &decoder) {
   auto term = decoder.read<uint64_t>(op.getVal());
   return [=](Thread &thread) {
     constexpr size_t kBytes = sizeof(uint64_t);
-    std::byte *memory =
-        thread.accessGlobal(address(thread), kBytes, kBytes, /*writes=*/true);
+    std::byte *memory = thread.accessGlobal(address(thread), kBytes, kBytes);
     uint64_t old = llvm::support::endian::read64le(memory);
     llvm::support::endian::write64le(memory, old + term(thread));
     thread.setResult(old);

@@ -17,7 +17,7 @@ struct Box {
   /// Calls `visit` for each chunk, with its offset in shared memory and the
   /// bytes of it that lie inside the tensor.
   void forEachChunk(
-      Thread &thread, uint32_t offset, bool stores,
+      Thread &thread, uint32_t offset,
       function_ref<void(uint32_t, MutableArrayRef<std::byte>)> visit) const;
 
   using Point = std::array<int64_t, TensorMapSpec::kMaxRank>;
@@ -56,8 +56,8 @@ Box BoxOperands::operator()(Thread &thread) const {
   const void *bytes = map(thread);
   if (!llvm::is_contained(thread.block->cluster.launch.tensorMaps, bytes))
     thread.accessGlobal(reinterpret_cast<uint64_t>(bytes),
-                        sizeof(runtime::TensorMap), alignof(runtime::TensorMap),
-                        /*writes=*/false);
+                        sizeof(runtime::TensorMap),
+                        alignof(runtime::TensorMap));
   std::optional<TensorMapSpec> spec = unpackTensorMap(bytes);
   if (!spec)
     thread.fault("the tensor map was not encoded by a simulator");
@@ -111,7 +111,7 @@ void Box::advance(Point &row) const {
 }
 
 void Box::forEachChunk(
-    Thread &thread, uint32_t offset, bool stores,
+    Thread &thread, uint32_t offset,
     function_ref<void(uint32_t, MutableArrayRef<std::byte>)> visit) const {
   int64_t rows = 1;
   for (int dim = 1; dim < map.rank; ++dim)
@@ -133,8 +133,7 @@ void Box::forEachChunk(
       address += index * map.strides[dim - 1];
     }
     std::byte *data =
-        isInside ? thread.accessGlobal(address, last - first, 1, stores)
-                 : nullptr;
+        isInside ? thread.accessGlobal(address, last - first, 1) : nullptr;
     for (int64_t at = begin; at < end; at += kChunkBytes) {
       MutableArrayRef<std::byte> part;
       if (isInside && at >= first && at < last)
@@ -149,17 +148,15 @@ static void loadBox(Thread &thread, const Box &box, ThreadBlock &block,
                     uint32_t offset, uint32_t barrier) {
   BulkLoad &load =
       block.cluster.prepareLoad(block.getMBarrier(thread, barrier));
-  box.forEachChunk(thread, offset, /*stores=*/false,
-                   [&](uint32_t at, ArrayRef<std::byte> part) {
-                     Span span{at, kChunkBytes};
-                     std::byte *to =
-                         block.shared.beginAsyncCopy(thread, block, span);
-                     std::memset(to, 0, kChunkBytes);
-                     llvm::copy(part, to);
-                     if (box.map.roundsToTF32)
-                       roundWordsToTF32(to, kChunkBytes / sizeof(float));
-                     load.spans.push_back(span);
-                   });
+  box.forEachChunk(thread, offset, [&](uint32_t at, ArrayRef<std::byte> part) {
+    Span span{at, kChunkBytes};
+    std::byte *to = block.shared.beginAsyncCopy(thread, block, span);
+    std::memset(to, 0, kChunkBytes);
+    llvm::copy(part, to);
+    if (box.map.roundsToTF32)
+      roundWordsToTF32(to, kChunkBytes / sizeof(float));
+    load.spans.push_back(span);
+  });
   block.loadingChunks += load.spans.size();
   block.lastLoad = thread.instruction;
   block.cluster.issueLoad();
@@ -209,7 +206,7 @@ static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
       thread.fault("a store may not start at a negative coordinate");
     box.forEachChunk(
         thread, thread.getSharedOffset(source(thread), kTmaAlignment),
-        /*stores=*/true, [&](uint32_t at, MutableArrayRef<std::byte> part) {
+        [&](uint32_t at, MutableArrayRef<std::byte> part) {
           if (part.empty())
             return;
           Span span{at, static_cast<uint32_t>(part.size())};

@@ -117,9 +117,3 @@ TEST_F(LaunchTest, DependentLaunchMustWaitBeforeGlobalAccess) {
   expectError("nvvm.griddepcontrol launch_dependents\n" + store,
               "before griddepcontrol.wait");
 }
-
-TEST_F(LaunchTest, DependentLaunchMustWaitForWhatWasJustWritten) {
-  kernel.dependentLaunch = 1;
-  expectError("%x = llvm.load %in : !llvm.ptr<1> -> i32",
-              "read of global memory that was just written");
-}

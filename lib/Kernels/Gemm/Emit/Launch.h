@@ -28,8 +28,6 @@ struct Operands {
   const Config &config;
   /// An i1: whether the rows of C start and end on 16-byte boundaries.
   Int alignedResult;
-  /// An i1: whether the op's B may be loaded before the prior kernel has ended.
-  Int earlyWeights = alignedResult.like(0);
   const Problem &problem = config.problem;
   /// The row views of A, B and C.
   std::array<Value, 3> views = {};

@@ -22,7 +22,7 @@ MainLoop::MainLoop(const Launch &launch, const TileGrid &grid,
       epilogue(b, resources,
                {launch.views[int(Operand::C)], launch.alignedResult},
                launch.resultMap),
-      widensTotals(widensTotals), earlyKTiles(b, 0) {
+      widensTotals(widensTotals) {
   auto result = cast<MemRefType>(launch.views[int(Operand::C)].getType());
   bool channelsLast = result.getStridesAndOffset().first.back() == 1;
   epilogue.segments = config.planSegments().value_or(Segments());
@@ -78,29 +78,8 @@ std::unique_ptr<RasterScheduler> MainLoop::start() {
     });
   if (config.load == CopyKind::TMA)
     SyncOp::create(b, /*cluster=*/config.getClusterSize() > 1);
-  if (scheduler)
-    loadWeightsEarly(*scheduler);
   awaitPriorKernel(b, *problem.target.chip);
   return scheduler ? std::move(scheduler) : RasterScheduler::create(grid);
-}
-
-/// Fills the pipeline's first lap with weights, while the prior kernel runs.
-void MainLoop::loadWeightsEarly(const RasterScheduler &scheduler) {
-  Int zero(b, 0), allowed = launch.earlyWeights;
-  for (const Launch *each = launch.next; each; each = each->next)
-    allowed = allowed & each->earlyWeights;
-  if (allowed.getConstant() == 0)
-    return;
-  TileScheduler::State state = scheduler.getInitialState();
-  WorkTile work = scheduler.getWork(zero, state);
-  earlyKTiles = (allowed & scheduler.hasWork(zero))
-                    .select(work.kTiles.min(config.stages), zero);
-  emitIf(b, ElectOp::create(b, /*warp=*/Int(b, resources.consumerWarps)), [&] {
-    emitLoop(b, zero, earlyKTiles, 1, [&](Int kTile) {
-      loadWeights(AcquireOp::create(b, pipeline, kTile).getBuffers(), work,
-                  kTile);
-    });
-  });
 }
 
 void MainLoop::produce(const WorkTile &work, Int kTile) {
@@ -146,17 +125,12 @@ TileAddress MainLoop::locate(const Launch &owner, size_t index,
 
 void MainLoop::load(ValueRange stage, const WorkTile &work, Int kTile,
                     int64_t part, int64_t parts) {
-  bool apart = launch.next || earlyKTiles.getConstant() != 0;
   for (auto [index, loader] : llvm::enumerate(launch.loaders))
-    if (!apart || !isWeights(index))
+    if (!launch.next || !isWeights(index))
       loader.load(stage[index], locate(launch, index, work, kTile), part,
                   parts);
-  if (apart)
-    emitIf(b, earlyKTiles <= work.position + kTile,
-           [&] { loadWeights(stage, work, kTile); });
-}
-
-void MainLoop::loadWeights(ValueRange stage, const WorkTile &work, Int kTile) {
+  if (!launch.next)
+    return;
   forOwner(work, [&](const Launch &owner, const WorkTile &own) {
     for (auto [index, loader] : llvm::enumerate(owner.loaders))
       if (isWeights(index))

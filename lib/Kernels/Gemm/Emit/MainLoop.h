@@ -96,8 +96,6 @@ private:
   bool isWeights(size_t stream) const;
   TileAddress locate(const Launch &owner, size_t stream, const WorkTile &work,
                      Int kTile) const;
-  void loadWeights(ValueRange stage, const WorkTile &work, Int kTile);
-  void loadWeightsEarly(const RasterScheduler &scheduler);
   void prefetchLines(const Launch &owner, const WorkTile &work);
   void buildPrologue(tile::ReadOp read, Operand operand, const WorkTile &work,
                      Int kTile);
@@ -105,9 +103,6 @@ private:
                    const WorkTile &work);
 
   bool widensTotals;
-  /// The pipeline positions before this one get their weights before the prior
-  /// kernel has ended.
-  Int earlyKTiles;
 };
 
 /// The K loop in which a producer warp loads, and consumers issue MMAs.

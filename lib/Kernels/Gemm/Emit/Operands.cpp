@@ -1,14 +1,11 @@
 //===- Operands.cpp - A launch's operands, ready for its kernels ----------===//
 
-#include "Analysis/Aliases.h"
 #include "Analysis/Alignment.h"
 #include "Builder/Views.h"
 #include "Codegen/Repack.h"
-#include "Dialect/Host/IR/Effects.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Kernels/Gemm/Emit/Launch.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -32,46 +29,6 @@ static FailureOr<SmallVector<Value, 3>> prepareInput(ImplicitLocOpBuilder &b,
                          "16-byte aligned, and it may not be repacked")))
     return failure();
   return {{view}};
-}
-
-/// Whether an op of the function may write `array`, through `buffer`.
-static bool isWrittenHere(Value array, Value buffer) {
-  return llvm::any_of(
-      findUsersIn(buffer.getParentBlock(), buffer),
-      [&](Operation *user) { return host::mayWrite(user, array); });
-}
-
-static bool isConstantGlobal(memref::GetGlobalOp op) {
-  return SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
-             op, op.getNameAttr())
-      .getConstant();
-}
-
-/// A kernel starts only once the prior one has waited for all before it. So if
-/// a kernel of this function has written `a`, no foreign kernel still runs, and
-/// weights that the function never writes are final. Loading them early pays
-/// where they are nearly all of the traffic: with one row of tiles.
-static bool mayLoadWeightsEarly(ContractionOp op, const Config &c) {
-  const Problem &p = c.problem;
-  const InputMatrix &weights = p[p.getOwn(Operand::B)];
-  if (!isa<GemmOp>(op) || !c.isWarpSpecialized() || !weights.aligned ||
-      (c.swap ? p.max.n > c.tile.column : p.max.m > c.tile.row))
-    return false;
-  auto isFinal = [](Value array) {
-    return llvm::all_of(findBuffers(array), [&](Value buffer) {
-      Operation *source = buffer.getDefiningOp();
-      return (source ? isa<memref::GetGlobalOp>(source) &&
-                           isConstantGlobal(cast<memref::GetGlobalOp>(source))
-                     : isa<func::FuncOp>(
-                           buffer.getParentBlock()->getParentOp())) &&
-             !isWrittenHere(array, buffer);
-    });
-  };
-  return llvm::all_of(op.getRhsOperands(), isFinal) &&
-         llvm::all_of(findBuffers(op.getA()), [&](Value buffer) {
-           return buffer.getDefiningOp<memref::AllocOp>() &&
-                  isWrittenHere(op.getA(), buffer);
-         });
 }
 
 FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b,
@@ -104,16 +61,6 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b,
     if (failed(terms))
       return failure();
     all.secondB = terms->front();
-  }
-  if (mayLoadWeightsEarly(op, config)) {
-    // A repacked copy is the prior kernel's result.
-    all.earlyWeights = all.earlyWeights.like(1);
-    for (Value weights : op.getRhsOperands())
-      all.earlyWeights =
-          all.earlyWeights &
-          hasAlignedRows(b, family.getRowView(b, problem,
-                                              problem.getOwn(Operand::B),
-                                              weights));
   }
   all.metadata = op.getSparseA() ? op.getSparseA() : op.getSparseB();
   if (all.metadata &&

@@ -26,7 +26,6 @@ def draw(seed, chip):
     dtype = rng.choice(["f16", "bf16"] * 2 + ["f32", "f64"])
     x = model.input((m, k), dtype)
     if rng.random() < 0.6:
-        # After a kernel of the same function, weights are loaded early.
         x = model.map(lambda a: a.apply("min", 1), dtype, x)
     widths = [8, 16, 40, 64, 136] if rng.random() < 0.7 else [3, 16, 33, 72]
     stored_along_k = rng.random() < 0.7 or 3 in widths
