@@ -181,8 +181,9 @@ def _replace(graph: Graph, launches: list[Launch]) -> None:
     for launch in launches:
         region = launch.translation.region
         inputs = [items.get(node, node) for node in region.inputs]
-        with graph.inserting_before(region.nodes[-1].next):
-            call = launch.add_node(inputs, region.nodes[-1])
+        last = max(region.nodes)
+        with graph.inserting_before(last.next):
+            call = launch.add_node(inputs, last)
             outputs = [*region.results, *region.writes.values()]
             made = [
                 graph.call_function(operator.getitem, (call, i))

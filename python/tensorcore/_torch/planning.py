@@ -151,14 +151,32 @@ class _Segment:
             for operand in self._operands(node):
                 readers[operand] |= stages
 
+    def _list(self, last: Node, stage: int, listed: dict[Node, None]) -> None:
+        """Appends `last`, after the missing operands that `stage` computes."""
+        pending = [last]
+        while pending:
+            missing = [
+                operand
+                for operand in self._operands(pending[-1])
+                if operand not in listed and stage in self.stages.get(operand, ())
+            ]
+            if missing:
+                pending.append(missing[0])
+            else:
+                listed[pending.pop()] = None
+
     def regions(self, device: torch.device) -> dict[int, Region]:
-        regions: dict[int, Region] = collections.defaultdict(lambda: Region(device))
+        listed: dict[int, dict[Node, None]] = collections.defaultdict(dict)
         for node in self._members:
-            for stage in self.stages[node]:
+            # A node that several stages compute waits for its first reader in each.
+            # Equal layers then give equal regions, which are compiled once.
+            stages = self.stages[node]
+            for stage in stages if len(stages) == 1 else [self._shared.get(node, 0)]:
                 if stage % 2:
-                    regions[stage].nodes.append(node)
-            if node in self._shared:
-                regions[self._shared[node]].results.append(node)
+                    self._list(node, stage, listed[stage])
+        regions = {stage: Region(device, list(own)) for stage, own in listed.items()}
+        for node, stage in reversed(self._shared.items()):
+            regions[stage].results.append(node)
         for region in regions.values():
             inside = set(region.nodes)
             read = (x for node in region.nodes for x in self._operands(node))

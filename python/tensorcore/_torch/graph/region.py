@@ -9,7 +9,7 @@ from torch.fx import Node
 @dataclass(eq=False)
 class Region:
     device: torch.device
-    # The nodes that it computes, in the graph's order. Other regions and Inductor may
+    # The nodes that it computes, operands first. Other regions and Inductor may
     # compute the cheap ones too.
     nodes: list[Node] = field(default_factory=list)
     inputs: list[Node] = field(default_factory=list)

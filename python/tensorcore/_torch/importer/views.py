@@ -25,8 +25,10 @@ def reshape(b: Builder, x: Tensor, shape: Sequence[Size]) -> Tensor:
     runs = [run for run in runs if not set(run[0]).isdisjoint(x.order)]
     stored = sorted(runs, key=lambda run: min(map([*x.order, *olds].index, run[0])))
     if tuple(dim for old, _ in stored for dim in old) != x.order:
-        # The contiguous dimension stays last if it can, so that rows move whole.
-        stored = sorted(runs, key=lambda run: run[0][-1] == x.order[-1])
+        # A mere transpose keeps the contiguous dimension last, so rows move whole.
+        is_repeated = any(x.is_broadcast(dim) for old, _ in runs for dim in old)
+        last = None if is_repeated else x.order[-1]
+        stored = sorted(runs, key=lambda run: run[0][-1] == last)
         moved = [dim for old, _ in stored for dim in old]
         rest = iter(moved)
         dims = [
