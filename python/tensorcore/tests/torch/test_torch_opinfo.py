@@ -42,8 +42,11 @@ TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 3e-2, torch.int64: 0}
 def _cases(names, dtype, count):
     """Yields a description, a graph and its inputs, for `count` samples of each op."""
     from torch.fx.experimental.proxy_tensor import make_fx
-    from torch.testing._internal.common_methods_invocations import op_db
     from torch.utils._pytree import tree_flatten, tree_leaves
+
+    # The import would otherwise freeze the flags of `torch.backends` for other tests.
+    with torch.backends.__allow_nonbracketed_mutation():
+        from torch.testing._internal.common_methods_invocations import op_db
 
     ops = {op.name: op for op in op_db if not op.variant_test_name}
     generator = random.Random(str(dtype))

@@ -78,7 +78,7 @@ def test_a_result_does_not_share_memory_with_a_written_input():
         kept = x.index_put((at,), rows)
         x.copy_(kept * 2)
         old = y * 1
-        y.copy_(rows.sum(1, keepdim=True)[:1] + y)
+        y.fill_(3)
         return kept, old
 
     x, y, rows = integers((6, 8), (6, 8), (2, 8))
@@ -122,7 +122,7 @@ def test_only_the_smallest_tensors_leave_a_region(left_nodes):  # noqa: F811
         # Inductor computes the widening itself, and the mask exists in no buffer.
         mask = torch.arange(8) < 5
         y = (x @ w).where(mask, 0).float().cummax(1).values
-        return ((y.to(bf16) @ w).where(mask, 0) + (x @ w).float().sum(0)).relu()
+        return ((y.to(w.dtype) @ w).where(mask, 0) + (x @ w).float().sum(0)).relu()
 
     inputs = integers((6, 8), (8, 8), dtype=bf16)
     check(layers, *inputs)

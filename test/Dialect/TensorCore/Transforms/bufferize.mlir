@@ -60,3 +60,16 @@ func.func @memrefs(%a: memref<64x64xf16>, %b: memref<64x64xf16>, %c: memref<64x6
     ins(%a, %b : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf16>)
   return
 }
+
+// A result that lies in a memref is saved before that memref is overwritten.
+// CHECK-LABEL: func @exchange
+// CHECK-SAME: (%[[STATE:[a-z0-9]*]]: memref<8xf32>, %[[NEW:[a-z0-9]*]]: memref<8xf32>{{.*}}, %[[OLD:.*]]: memref<8xf32>)
+// CHECK: memref.copy %[[STATE]], %[[OLD]]
+// CHECK: memref.copy %[[NEW]], %[[STATE]]
+// CHECK-NOT: memref.copy
+func.func @exchange(%state: memref<8xf32>, %new: tensor<8xf32>) -> tensor<8xf32> {
+  %old = bufferization.to_tensor %state restrict writable : memref<8xf32> to tensor<8xf32>
+  bufferization.materialize_in_destination %new in writable %state
+    : (tensor<8xf32>, memref<8xf32>) -> ()
+  return %old : tensor<8xf32>
+}

@@ -55,6 +55,42 @@ static void cutLongChains(func::FuncOp function) {
   });
 }
 
+/// Copies the tensors that may lie in the memref that `write` overwrites, and
+/// that are read afterward. The bufferizer sees no conflict with a memref.
+static void keepOldElements(MaterializeInDestinationOp write) {
+  if (!isa<MemRefType>(write.getDest().getType()))
+    return;
+  SetVector<Value> aliases;
+  for (Operation *user : write.getDest().getUsers())
+    if (auto view = dyn_cast<ToTensorOp>(user))
+      aliases.insert(view);
+  BufferizationOptions options;
+  AnalysisState state(options);
+  Block *block = write->getBlock();
+  auto isLater = [&](OpOperand &use) {
+    Operation *user = block->findAncestorOpInBlock(*use.getOwner());
+    return user && write->isBeforeInBlock(user);
+  };
+  for (size_t next = 0; next < aliases.size(); ++next) {
+    Value tensor = aliases[next];
+    Operation *maker = tensor.getDefiningOp();
+    if (!maker || maker->getBlock() != block || write->isBeforeInBlock(maker))
+      continue;
+    for (OpOperand &use : tensor.getUses())
+      if (!isLater(use))
+        for (AliasingValue alias : state.getAliasingValues(use))
+          aliases.insert(alias.value);
+    if (tensor == write.getSource() || llvm::none_of(tensor.getUses(), isLater))
+      continue;
+    OpBuilder b(write);
+    tensor.replaceUsesWithIf(
+        AllocTensorOp::create(b, write.getLoc(),
+                              cast<RankedTensorType>(tensor.getType()),
+                              /*dynamicSizes=*/ValueRange(), /*copy=*/tensor),
+        isLater);
+  }
+}
+
 static Value copyToTemporary(ImplicitLocOpBuilder &b, Value view, Type type) {
   Value copy =
       allocateLike(b, view, getSizes(b, view), getElementTypeOrSelf(view));
@@ -108,6 +144,7 @@ LogicalResult tensorcore::bufferizeOneShot(ModuleOp module) {
   for (func::FuncOp function : functions) {
     joinRankReducingSlices(function);
     function.walk(readOutsOfReduction);
+    function.walk(keepOldElements);
     cutLongChains(function);
   }
   DenseSet<Operation *> fromSource;
