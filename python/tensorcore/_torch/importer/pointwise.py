@@ -42,6 +42,11 @@ def _sign(x: Scalar) -> Scalar:
     return x.compare(greater, 0).to(x.dtype) - x.compare(less, 0).to(x.dtype)
 
 
+def _dividing(formula: _Formula) -> _Formula:
+    """Lets an integer divisor be 0, as on a GPU, where models mask such results."""
+    return lambda x, y: formula(x, y.compare("eq", 0).select(y.constant(1), y))
+
+
 def _remainder(x: Scalar, y: Scalar) -> Scalar:
     """The remainder that has the sign of `y`."""
     rest = x.apply("arith.remsi", y)
@@ -89,9 +94,9 @@ _FLOATS: dict[str, _Formula] = _NUMBERS | {
 }
 _INTEGERS: dict[str, _Formula] = (_NUMBERS | _BITS) | {
     "abs": lambda x: x.apply("max", x.constant(0) - x),
-    "fmod": _op("arith.remsi"),
+    "fmod": _dividing(_op("arith.remsi")),
     "neg": lambda x: x.constant(0) - x,
-    "remainder": _remainder,
+    "remainder": _dividing(_remainder),
 }
 _BOOLEANS: dict[str, _Formula] = _BITS | {
     **{name.replace("bitwise", "logical"): f for name, f in _BITS.items()},
@@ -192,7 +197,8 @@ def _divide(
     if rounding_mode and is_float(result_type(node)):
         raise DeclinedError("the back end takes no rounded division of floats")
     formula = _floor_divide if rounding_mode == "floor" else operator.truediv
-    return _apply(b, node, formula, (x, y))
+    is_real = is_float(result_type(node))
+    return _apply(b, node, formula if is_real else _dividing(formula), (x, y))
 
 
 _POWERS: dict[float, _Formula] = {

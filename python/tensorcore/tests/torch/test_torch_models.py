@@ -92,6 +92,13 @@ def test_images_stay_channels_last_in_a_model_that_has_them_first(training):
     assert set(re.findall(transposed, " ".join(modules))) == {"3x16x16"}
 
 
+def test_derivatives_fuse_into_backward_gemms():
+    model = networks.BertLayer(16, 8)
+    x = torch.randn(3, 6, 16)
+    taken = check_model(model, [x], torch.bfloat16, training=True).taken
+    assert any("gelu_backward" in line for line in taken)
+
+
 class TestOnGpu:
     pytestmark = gpu.MARKS[0]
 

@@ -69,7 +69,7 @@ def test_activations_fuse(name):
     inputs = normal((2, 5, 8), (16, 8), (16,), dtype=torch.float32)
     compiled = check(layer, *inputs)
     (taken,) = compiled.taken
-    assert taken.startswith("gemm, with ")
+    assert name in taken
 
 
 def test_infinities_and_nans_pass_through():

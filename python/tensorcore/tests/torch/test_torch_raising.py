@@ -64,8 +64,11 @@ RAISED = {
 
 
 def _together(functions):
-    """Combines the functions, as one graph compiles much faster than several."""
-    return lambda *inputs: tuple(function(*inputs) for function in functions)
+    """Combines the functions, as one graph compiles much faster than several.
+
+    Each gets its own queries, or the compiler would share their scores.
+    """
+    return lambda q, *rest: tuple(f(q + i / 8, *rest) for i, f in enumerate(functions))
 
 
 def test_common_spellings_become_one_kernel():
@@ -118,7 +121,7 @@ def test_masked_rows_and_hidden_nans_are_as_in_the_source():
         bias = torch.zeros_like(kept, dtype=f16).masked_fill(~kept, -60000)
         return (
             (q @ poisoned.mT / 4).masked_fill(~kept, -math.inf).softmax(-1) @ v,
-            (q @ poisoned.mT / 4).masked_fill(~kept, -1e4).softmax(-1) @ v,
+            (-q @ poisoned.mT / 4).masked_fill(~kept, -1e4).softmax(-1) @ v,
             (q @ k.mT / 4 + bias).softmax(-1) @ v,
         )
 
@@ -184,7 +187,7 @@ def test_training():
     assert compiled.taken.count("attention") == 2
 
     inputs[4][0], inputs[4][1, :, :, 5], inputs[1][1, :, 5] = False, False, math.nan
-    assert_same_nans(gradients(compiled, *inputs)[1], _padded(*inputs))
+    assert_same_nans(gradients(compiled, *inputs)[1], model(*inputs)[1])
 
 
 def test_dropout_goes_to_pytorchs_attention():

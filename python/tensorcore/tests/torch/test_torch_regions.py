@@ -117,6 +117,25 @@ def test_an_index_out_of_range_is_an_error():
             tensorcore.wait()
 
 
+def test_an_integer_division_by_zero_may_be_masked():
+    def divide(x, y):
+        parts = x // y, x % y, x.div(y, rounding_mode="trunc"), x.fmod(y)
+        return (torch.stack(parts) * (y != 0)).cumsum(0)
+
+    x, y = torch.tensor([7, -7, 7, -7, 5]), torch.tensor([2, 2, -2, -2, 0])
+    got = Compiled(divide)(x, y)
+    assert torch.equal(got[:, :4], divide(x[:4], y[:4]))
+    assert got[:, 4].eq(0).all()
+
+
+def test_dropout_ends_no_region():
+    def layers(x, w):
+        return functional.dropout(functional.dropout(x @ w) @ w) + x
+
+    _, launches = partitioned(layers, *integers((8, 8), (8, 8)))
+    assert len(launches) == 1
+
+
 def test_only_the_smallest_tensors_leave_a_region(left_nodes):  # noqa: F811
     def layers(x, w):
         # Inductor computes the widening itself, and the mask exists in no buffer.
