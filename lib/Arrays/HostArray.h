@@ -3,7 +3,7 @@
 #ifndef TENSORCORE_ARRAYS_HOSTARRAY_H
 #define TENSORCORE_ARRAYS_HOSTARRAY_H
 
-#include "Arrays/FloatFormat.h"
+#include "Support/FloatFormat.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/Error.h"

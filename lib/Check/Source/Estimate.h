@@ -9,7 +9,7 @@
 #ifndef TENSORCORE_CHECK_SOURCE_ESTIMATE_H
 #define TENSORCORE_CHECK_SOURCE_ESTIMATE_H
 
-#include "Arrays/FloatFormat.h"
+#include "Support/FloatFormat.h"
 #include "mlir/IR/Types.h"
 #include "llvm/ADT/bit.h"
 

@@ -144,7 +144,10 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
     would have been rounded, one element of each auxiliary input in `extras`,
     and the old element of `c`. Each of the `maps` takes the result's indices to
     the indices of one extra. The region yields the new element of `c`, and then
-    one element for each auxiliary output in `also`.
+    one element for each auxiliary output in `also`. With
+    [`index`](#tensorcoreindex), [`neighbor`](#tensorcoreneighbor) and
+    [`reduce`](#tensorcorereduce), it can also read its indices and other
+    elements, and write arrays of other shapes.
 
     A `prologue` region computes each element of the B operand, as
     dequantization does. Its arguments are the stored element of `b` and one
@@ -194,9 +197,12 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
        sizes.
     6. A memref `c` is not also another operand of the op.
     7. Each map only drops and permutes dimensions, and the sizes of its extra
-       agree with those of `c`.
+       agree with those of `c`. In a `gemm`, an index may also be 0,
+       `d floordiv x`, `d mod y` or `(d floordiv x) mod y`, if the extra has the
+       static size that the index covers.
     8. An epilogue has the arguments described above, holds only `arith` and
-       `math` ops on scalars, and yields an element of `c`. It may take the
+       `math` ops on scalars, and yields an element of `c`. In a `gemm`, it may
+       also hold `index`, `neighbor`, `reduce` and `cf.assert`. It may take the
        accumulator as an i64 only if the op has no `alpha`, `beta`, `scale_a`,
        `scale_b` or `paired_b`.
     15. Scales and `amax` hold f32 and have the sizes described above. They are
@@ -207,7 +213,8 @@ def TensorCore_GemmOp : TensorCore_OpWithPrologue<"gemm",
         last, K is static, and the op has no block scales.
     20. Each array in `also` has the shape of `c`, and an element type that `c`
         could have and that is no wider than that of `c`. `also` needs an
-        epilogue, and excludes `amax` and `scale_c`.
+        epilogue, and excludes `amax` and `scale_c`. `index` and `reduce`
+        describe the arrays that may have other shapes.
     21. A prologue is a scalar region as in constraint 8, which yields the
         element type of `a`. With a prologue, `b` is static and may have any
         element type, and the op has no sparse operand and no block scales. Each

@@ -23,7 +23,7 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
     consecutive `get`s are in flight together.
 
     `whole` promises that the run is contiguous, aligned and in bounds, which
-    saves the run-time tests. A `checked` element may be out of bounds, and is
+    saves the run-time tests. A `checked` run may start out of bounds, and is
     then zero. Bools may be read as i32 words, each of which has four's bytes.
   }];
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,

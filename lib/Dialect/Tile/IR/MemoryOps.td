@@ -327,7 +327,8 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
     the accumulators of the other half. A fragment of each of `aux_inputs` comes
     last. The region yields a fragment for the destination and for each of
     `aux_outputs`. The auxiliary arrays have the destination's shape, and
-    elements that are no wider.
+    elements that are no wider. If the region's fragments are wider than a
+    staging buffer, it takes so many adjacent subtiles as one.
 
     Nothing is written from `rows` and `columns` on. `rows` may be less than the
     memref has only if `clipped`. Where `aligned` or an entry of `aux_aligned`

@@ -130,7 +130,8 @@ def Tile_MmaAsyncOp : Tile_Op<"mma_async", [
     x K, unless they are `m_major` or `n_major`. The buffers stay in use, and
     the result must not be read, until an `mma_wait` covers the op.
 
-    With `depth`, only the k-blocks that start below it are multiplied.
+    With `depth`, only the k-blocks that start below it are multiplied. For an
+    accumulator of 64 rows, `a` may have only 8, which repeat.
 
     A 2:4 sparse `a` has half the K of `b`, and one `metadata` operand for each
     metadata block along K.

@@ -77,7 +77,10 @@ public:
     if (std::isinf(apart.max()))
       return std::nullopt;
     apart += pricer.predictPasses(*without, saved.launches, saved.bytes);
-    return !isFaster(apart, pricer.predict(*with));
+    // A gain within the model's error is no reason for another pass over
+    // memory.
+    constexpr double kError = 1.05;
+    return !isFaster(apart * kError, pricer.predict(*with));
   }
 
 private:

@@ -69,3 +69,32 @@ def test_a_batch_norm_is_reassociated_only_if_it_may_be(device, flags):
     (got,), _ = call.run(device, check=False)
     numpy.testing.assert_allclose(got, x.values, 0, 16 if flags else 0)
     assert ("fma.rn" in tensorcore.compile(call.source).ptx) == bool(flags)
+
+
+def test_large_constant_weights_are_scaled_and_rounded_once(device):
+    require(device, "sm_90a")
+    rng = numpy.random.default_rng(0)
+    weights, scales = rng.standard_normal((1500, 1000), "f4"), rng.random(1500, "f4")
+    weights[0, :3] = 1e-7, 1e30, -0.0
+    model = Rearranger()
+    w, s = (
+        model.graph.op(
+            f'arith.constant dense<"0x{x.tobytes().hex()}"> :', x.shape, "f32"
+        )
+        for x in (weights, scales)
+    )
+    w = model.graph.map(lambda a, b: a * b, "f16", model.graph.transpose(w, (1, 0)), s)
+    x = model.input((1000, 1500), "f16", numpy.ones((1000, 1500)))
+    y = model.graph.map(lambda a, b: a * b, "f16", x.tensor, w)
+    call = model.call(Node(y, (weights.T * scales).astype("float16")))
+    call.execute(device, check=False)
+    assert "mul.rn.f32" not in call.compile().ptx
+
+
+def test_a_row_is_appended_to_a_cache_by_its_gemm(device):
+    require(device, "sm_90a")
+    model = Rearranger()
+    cache, x, w = (model.input(shape) for shape in ((2, 5, 64), (1, 64), (128, 64)))
+    row = model.view(model.linear(x, w, "f16"), (2, 1, 64))
+    printed = model.call(model.join(1, cache, row)).execute(device)
+    assert printed.count("  kernel ") == 1, printed

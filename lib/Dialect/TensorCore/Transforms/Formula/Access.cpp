@@ -36,6 +36,13 @@ Group fusion::getLoops(const Loops &loops, const Access &access) {
   return all;
 }
 
+Linear fusion::flatten(const Loops &loops, const Access &access) {
+  Linear place;
+  for (const Coordinate &coordinate : access.at)
+    place = place * coordinate.size + coordinate.index;
+  return loops.resolve(place);
+}
+
 bool fusion::isView(Operation *op) {
   return isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
                          tensor::ConcatOp, tensor::ExpandShapeOp,

@@ -23,6 +23,9 @@ bool isSame(const Loops &loops, const Access &x, const Access &y);
 /// The loops that `access` follows, in the order of its memory.
 Group getLoops(const Loops &loops, const Access &access);
 
+/// The row-major index of the element in its array, whose sizes are static.
+Linear flatten(const Loops &loops, const Access &access);
+
 /// Whether `access` agrees with the static sizes of its array, and `buildView`
 /// can express it.
 bool isExpressible(const Loops &loops, const Access &access);

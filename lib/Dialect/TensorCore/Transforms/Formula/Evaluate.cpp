@@ -45,7 +45,7 @@ public:
     SmallVector<Attribute> elements(type.getNumElements());
     if (init)
       llvm::copy(init.getValues<Attribute>(), elements.begin());
-    Linear place = flatten(target);
+    Linear place = flatten(loops, target);
     for (int64_t point : llvm::seq(points.factor)) {
       for (unsigned loop : llvm::reverse(order)) {
         at[loop] = point % loops.getSize(loop).factor;
@@ -63,13 +63,6 @@ public:
   }
 
 private:
-  Linear flatten(const Access &access) const {
-    Linear place;
-    for (const Coordinate &coordinate : access.at)
-      place = place * coordinate.size + coordinate.index;
-    return loops.resolve(place);
-  }
-
   /// Finds the arrays and the indices of the nodes. Fails on one that is not a
   /// constant.
   bool prepare(int64_t budget) {
@@ -80,7 +73,7 @@ private:
       places[node] = node->kind == Node::Position ? loops.resolve(*node->linear)
                      : node->kind == Node::Choice
                          ? loops.resolve(node->selector)
-                         : flatten(node->access);
+                         : flatten(loops, node->access);
       return true;
     });
   }
@@ -112,7 +105,7 @@ private:
     case Node::Scalar:
       if (!node.type)
         return cast<BoolAttr>(x[0]).getValue() ? x[0] : nullptr;
-      return folder.fold(node.op, x);
+      return folder.evaluate(node.op, x);
     }
     llvm_unreachable("all kinds are handled");
   }

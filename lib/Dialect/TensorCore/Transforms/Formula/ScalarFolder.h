@@ -4,6 +4,7 @@
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FORMULA_SCALARFOLDER_H
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::tensorcore::fusion {
 
@@ -20,11 +21,8 @@ public:
       return FloatAttr::get(narrow.getType(),
                             cast<FloatAttr>(operands[0]).getValueAsDouble());
     Operation *&copy = copies[op];
-    if (!copy) {
-      scratch.push_back(copy = op->clone());
-      for (OpOperand &operand : copy->getOpOperands())
-        operand.set(scratch.addArgument(operand.get().getType(), op->getLoc()));
-    }
+    if (!copy)
+      copy = cloneAlone(op);
     SmallVector<OpFoldResult, 1> results;
     if (failed(copy->fold(operands, results)) || results.size() != 1)
       return {};
@@ -37,9 +35,44 @@ public:
                : nullptr;
   }
 
+  /// Like `fold`, but also for math on 16-bit floats, which kernels compute in
+  /// f32 too.
+  TypedAttr evaluate(Operation *op, ArrayRef<Attribute> operands) {
+    Type type = op->getResult(0).getType();
+    if (!isa<math::MathDialect>(op->getDialect()) ||
+        !isa<BFloat16Type, Float16Type>(type) ||
+        llvm::count(op->getOperandTypes(), type) != llvm::size(operands))
+      return fold(op, operands);
+    Type wide = Float32Type::get(op->getContext());
+    Operation *&copy = widened[op];
+    if (!copy) {
+      copy = cloneAlone(op);
+      for (Value each : llvm::concat<Value>(ValueRange(copy->getOperands()),
+                                            ValueRange(copy->getResults())))
+        each.setType(wide);
+    }
+    auto convert = [](Type to, Attribute value) -> TypedAttr {
+      return value
+                 ? FloatAttr::get(to, cast<FloatAttr>(value).getValueAsDouble())
+                 : nullptr;
+    };
+    return convert(
+        type, fold(copy, llvm::map_to_vector(operands,
+                                             [&](Attribute each) -> Attribute {
+                                               return convert(wide, each);
+                                             })));
+  }
+
 private:
+  Operation *cloneAlone(Operation *op) {
+    scratch.push_back(op->clone());
+    for (OpOperand &operand : scratch.back().getOpOperands())
+      operand.set(scratch.addArgument(operand.get().getType(), op->getLoc()));
+    return &scratch.back();
+  }
+
   Block scratch;
-  DenseMap<Operation *, Operation *> copies;
+  DenseMap<Operation *, Operation *> copies, widened;
 };
 
 } // namespace mlir::tensorcore::fusion

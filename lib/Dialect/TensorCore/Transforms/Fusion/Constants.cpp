@@ -25,7 +25,8 @@ struct ConstantFolder {
     OpFormula formula(extents, op, [](Operation *producer) {
       return getElementTypeOrSelf(producer->getResult(0)).isInteger(1);
     });
-    return evaluate(formula, budget);
+    DenseElementsAttr weights = evaluateWeights(formula);
+    return weights ? weights : evaluate(formula, budget);
   }
 
   DenseElementsAttr fold(tensor::ConcatOp op) {

@@ -120,6 +120,7 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
       fuseElementwise(function, batchInvariant);
       if (!batchInvariant)
         shrinkToUses(function);
+      scatterAppends(function);
     }
     for (ContractionOp op : listOnTensors<ContractionOp>())
       fuseAfter(op, *advisor);

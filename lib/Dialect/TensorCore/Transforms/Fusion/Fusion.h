@@ -68,6 +68,9 @@ void fuseElementwise(Operation *function, bool batchInvariant);
 /// where they have the flags `reassoc` and `contract`.
 void reassociate(Operation *function);
 
+/// Rewrites each concat that adds one row to an argument as a scatter.
+void scatterAppends(Operation *function);
+
 /// Shrinks each op of whose result only one slice is used, and so in turn the
 /// ops before it. A language model uses only its last token's logits, say.
 void shrinkToUses(Operation *function);

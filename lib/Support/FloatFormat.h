@@ -1,7 +1,7 @@
 //===- FloatFormat.h - Floats of every width, as doubles ------------------===//
 
-#ifndef TENSORCORE_ARRAYS_FLOATFORMAT_H
-#define TENSORCORE_ARRAYS_FLOATFORMAT_H
+#ifndef TENSORCORE_SUPPORT_FLOATFORMAT_H
+#define TENSORCORE_SUPPORT_FLOATFORMAT_H
 
 #include "tensorcore-c/Array.h"
 
@@ -31,4 +31,4 @@ struct FloatFormat {
 
 } // namespace mlir::tensorcore
 
-#endif // TENSORCORE_ARRAYS_FLOATFORMAT_H
+#endif // TENSORCORE_SUPPORT_FLOATFORMAT_H

@@ -1,6 +1,6 @@
 //===- FloatFormat.cpp - Floats of every width, as doubles ----------------===//
 
-#include "Arrays/FloatFormat.h"
+#include "Support/FloatFormat.h"
 
 #include "llvm/ADT/bit.h"
 
