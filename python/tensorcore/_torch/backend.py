@@ -117,6 +117,7 @@ class Backend:
         settings.guard()
         with config.patch(patches):
             obstacle = functools.partial(find_obstacle, self._devices)
+            masks.hide_with_infinity(module, obstacle)
             raising.raise_attention(module, obstacle, tf32=settings.matmul_tf32)
             patches |= self._passes(settings, report)
         label = {"compile_region_name": name} if name else {}

@@ -1,23 +1,52 @@
-"""Replaces SDPA's constant causal masks with `is_causal`, where there is a gradient.
-
-The pipeline does this for the forward op. But PyTorch's backward kernels read a mask
-in full, and skip the hidden half of the scores only if they are told that it is causal.
-"""
+"""Gives SDPA's masks the forms with which kernels can skip the hidden scores."""
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
-from torch.fx import Graph, Node, map_arg
+from torch.fx import Graph, GraphModule, Node, map_arg
 
+from tensorcore._torch.attention.chains import example
 from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph.nodes import SDPA_BACKWARD, SDPA_CORNERS, aten, fake_value
 from tensorcore._torch.graph.sizes import Layout
 
+_SDPA = torch.nn.functional.scaled_dot_product_attention
 _MASK_NAMES = ("attn_bias", "attn_mask")
 _UNDEFINED = (aten.empty, aten.empty_permuted, aten.empty_strided)
+
+
+def hide_with_infinity(
+    module: GraphModule, obstacle: Callable[[torch.device], str]
+) -> None:
+    """Converts SDPA's masks of bools to floats in Dynamo's graph, as PyTorch would.
+
+    For cuDNN, PyTorch 2.11 writes -65504 in place of minus infinity. That hides no key
+    for certain, so all keys would be read. `obstacle` is as for `raise_attention`.
+    """
+    names = "query", "key", "value", "attn_mask", "dropout_p"
+    for submodule in [x for x in module.modules() if isinstance(x, GraphModule)]:
+        graph = submodule.graph
+        for node in graph.find_nodes(op="call_function", target=_SDPA):
+            given = dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
+            mask = example(given.get("attn_mask"))
+            if (
+                mask is None
+                or mask.dtype != torch.bool
+                or given.get("dropout_p")
+                or obstacle(mask.device)
+            ):
+                continue
+            with graph.inserting_before(node):
+                zero = graph.call_method("new_zeros", (given["query"], ()))
+                bias = graph.call_function(
+                    torch.where, (given["attn_mask"], zero, -math.inf)
+                )
+            node.replace_input_with(given["attn_mask"], bias)
+            submodule.recompile()
 
 
 def _is_reproducible(node: Node) -> bool:
@@ -69,7 +98,11 @@ def _mask_name(node: Node) -> str | None:
 
 
 def declare_causal(graph: Graph) -> None:
-    """Runs on the joint graph, so that the mask is not saved for the backward pass."""
+    """Replaces constant causal masks with `is_causal`, where there is a gradient.
+
+    The pipeline does this for the forward op, but PyTorch's backward kernels read a
+    mask in full. In the joint graph, the mask is not yet saved for them.
+    """
     verdicts: dict[Node, bool] = {}
     for backward in [node for node in graph.nodes if node.target in SDPA_BACKWARD]:
         given = nodes.named(backward, backward.args, backward.kwargs)

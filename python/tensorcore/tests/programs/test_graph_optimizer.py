@@ -84,8 +84,8 @@ def test_large_constant_weights_are_scaled_and_rounded_once(device):
         for x in (weights, scales)
     )
     w = model.graph.map(lambda a, b: a * b, "f16", model.graph.transpose(w, (1, 0)), s)
-    x = model.input((1000, 1500), "f16", numpy.ones((1000, 1500)))
-    y = model.graph.map(lambda a, b: a * b, "f16", x.tensor, w)
+    x = model.input((1000, 1500), "f16", numpy.zeros((1000, 1500)))
+    y = model.graph.map(lambda a, b: a + b, "f16", x.tensor, w)
     call = model.call(Node(y, (weights.T * scales).astype("float16")))
     call.execute(device, check=False)
     assert "mul.rn.f32" not in call.compile().ptx

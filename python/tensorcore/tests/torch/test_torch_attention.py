@@ -44,6 +44,16 @@ def test_masks_are_broadcast():
     assert check(masked, *operands(), *masks).taken == ["attention"] * 3
 
 
+def test_a_mask_of_bools_hides_its_keys_whatever_they_hold():
+    query, key, value = operands()
+    mask = torch.arange(24) < torch.tensor([0, 16]).view(2, 1, 1, 1)
+    expected = attend(*(widen(x[1:, :, :16]) for x in (query, key, value)))
+    key[:, :, 16:] *= 2**20
+    got = Compiled(lambda *x: attend(*x[:3], attn_mask=x[3]))(query, key, value, mask)
+    assert not got[0].any()
+    torch.testing.assert_close(widen(got[1:]), expected, atol=2**-5, rtol=0)
+
+
 def test_heads_are_split_and_joined_with_no_copy():
     from torch._inductor.utils import run_and_get_code
 

@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <cmath>
+
 namespace mlir::tensorcore::fusion {
 
 /// Folds copies of ops, because a fold may look at the op's real operands, and
@@ -39,6 +41,10 @@ public:
   /// f32 too.
   TypedAttr evaluate(Operation *op, ArrayRef<Attribute> operands) {
     Type type = op->getResult(0).getType();
+    // MLIR has no fold for this op.
+    if (isa<math::RsqrtOp>(op))
+      return FloatAttr::get(
+          type, 1 / std::sqrt(cast<FloatAttr>(operands[0]).getValueAsDouble()));
     if (!isa<math::MathDialect>(op->getDialect()) ||
         !isa<BFloat16Type, Float16Type>(type) ||
         llvm::count(op->getOperandTypes(), type) != llvm::size(operands))

@@ -13,6 +13,15 @@ static bool isNarrowFloat(Type type) {
   return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
 }
 
+/// A vector of bools is left alone, since an attention may read the comparison
+/// that makes it.
+static bool isIndexVector(Type type) {
+  auto array = dyn_cast<RankedTensorType>(type);
+  return array && array.getElementType().isInteger() &&
+         !array.getElementType().isInteger(1) &&
+         llvm::count(array.getShape(), 1) + 1 >= array.getRank();
+}
+
 namespace {
 /// Each function gives the result of an op, or null.
 struct ConstantFolder {
@@ -22,18 +31,17 @@ struct ConstantFolder {
         (op.getNumReductionLoops() > 0 &&
          isNarrowFloat(getElementTypeOrSelf(op->getResult(0)))))
       return {};
-    OpFormula formula(extents, op, [](Operation *producer) {
-      return getElementTypeOrSelf(producer->getResult(0)).isInteger(1);
-    });
+    OpFormula formula(
+        extents, op, [](Operation *producer) { return producer->hasOneUse(); });
     DenseElementsAttr weights = evaluateWeights(formula);
-    return weights ? weights : evaluate(formula, budget);
+    return weights || !takes(op) ? weights : evaluate(formula, budget);
   }
 
   DenseElementsAttr fold(tensor::ConcatOp op) {
     RankedTensorType type = op.getType();
     SmallVector<DenseElementsAttr> parts;
     for (Value input : op.getInputs())
-      if (!type.hasStaticShape() ||
+      if (!takes(op) || !type.hasStaticShape() ||
           !parts.emplace_back(evaluate(extents, input, budget)))
         return {};
     int64_t rows = llvm::product_of(type.getShape().take_front(op.getDim()));
@@ -50,7 +58,8 @@ struct ConstantFolder {
   DenseElementsAttr fold(simt::ScanOp op) {
     Block &body = op->getRegion(0).front();
     Operation *step = &body.front();
-    if (!op.getInitial().empty() || body.getOperations().size() != 2 ||
+    if (!takes(op) || !op.getInitial().empty() ||
+        body.getOperations().size() != 2 ||
         !llvm::equal(step->getOperands(), body.getArguments()) ||
         !llvm::equal(step->getResults(), body.back().getOperands()) ||
         !body.getArgument(0).getType().isInteger())
@@ -69,30 +78,25 @@ struct ConstantFolder {
     return DenseElementsAttr::get(input.getType(), totals);
   }
 
+  bool takes(Operation *op) const {
+    return !isEarly || isIndexVector(op->getResult(0).getType());
+  }
+
   Extents extents;
+  bool isEarly;
   /// The scalar ops that may still be evaluated. All take about a second.
   int64_t budget = 1 << 22;
 };
 } // namespace
 
-/// A vector of bools is left alone, since an attention may read the comparison
-/// that makes it.
-static bool isIndexVector(Type type) {
-  auto array = dyn_cast<RankedTensorType>(type);
-  return array && array.getElementType().isInteger() &&
-         !array.getElementType().isInteger(1) &&
-         llvm::count(array.getShape(), 1) + 1 >= array.getRank();
-}
-
-void fusion::foldConstants(Operation *function, bool onlyIndices) {
+void fusion::foldConstants(Operation *function, bool isEarly) {
   SmallVector<Operation *> ops;
   function->walk([&](Operation *op) {
     if (isa<linalg::LinalgOp, simt::ScanOp, tensor::ConcatOp>(op) &&
-        op->getNumResults() == 1 &&
-        (!onlyIndices || isIndexVector(op->getResult(0).getType())))
+        op->getNumResults() == 1)
       ops.push_back(op);
   });
-  ConstantFolder folder{Extents(function)};
+  ConstantFolder folder{Extents(function), isEarly};
   llvm::erase_if(ops, [&](Operation *op) {
     DenseElementsAttr value =
         llvm::TypeSwitch<Operation *, DenseElementsAttr>(op)

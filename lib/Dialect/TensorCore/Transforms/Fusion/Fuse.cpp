@@ -99,7 +99,7 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
     for (func::FuncOp function : whole) {
       expandOuterProducts(function);
       sinkViews(function);
-      foldConstants(function, /*onlyIndices=*/true);
+      foldConstants(function, /*isEarly=*/true);
     }
     if (attention && !selectedOnly)
       llvm::for_each(functions, raiseAttentions);
@@ -127,7 +127,7 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
     for (PrologueOp op : listOnTensors<PrologueOp>())
       fuseProducer(op, selectedOnly);
     for (func::FuncOp function : whole) {
-      foldConstants(function, /*onlyIndices=*/false);
+      foldConstants(function, /*isEarly=*/false);
       separateDestinations(function);
     }
   }

@@ -78,10 +78,10 @@ void shrinkToUses(Operation *function);
 /// Rewrites each GEMM in f32 or f64 whose K is 1 as an elementwise op.
 void expandOuterProducts(Operation *function);
 
-/// Replaces the ops that depend only on constants with their results. With
-/// `onlyIndices`, it takes only those that give a vector of integers, such as
-/// the positions that a mask is made of.
-void foldConstants(Operation *function, bool onlyIndices);
+/// Replaces the ops that depend only on constants with their results. If
+/// `isEarly`, it takes only weights and vectors of integers, because masks and
+/// dequantization are still to be recognized.
+void foldConstants(Operation *function, bool isEarly);
 
 /// Gives each op its own copy of each empty tensor or fill that it writes. Ops
 /// that shared one would share a buffer, or copy it.
