@@ -14,9 +14,9 @@ void tensorcore::recordSourceName(Operation *op) {
 
 std::string tensorcore::getSourceName(Operation *op) {
   auto fused = dyn_cast<FusedLoc>(op->getLoc());
-  auto recorded = dyn_cast<NameLoc>(
-      fused && !fused.getLocations().empty() ? fused.getLocations()[0]
-                                             : op->getLoc());
+  auto recorded = dyn_cast<NameLoc>(fused && !fused.getLocations().empty()
+                                        ? fused.getLocations()[0]
+                                        : op->getLoc());
   if (recorded && recorded.getName().strref().starts_with("'"))
     return recorded.getName().str();
   return ("'" + op->getName().getStringRef() + "'").str();

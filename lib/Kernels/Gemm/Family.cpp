@@ -30,10 +30,11 @@ static bool canSplitRows(ContractionOp op) {
 /// Whether the epilogue needs any index of an element but its column.
 static bool readsRowIndices(ContractionOp op) {
   SmallVector<Value> staged = getStagedInputs(op);
-  auto isOfRows = [&](IndexOp index) {
+  auto isOfRows = [&](tensorcore::IndexOp index) {
     return int64_t(index.getDim()) + 1 < getBufferType(op.getC()).getRank();
   };
-  return llvm::any_of(op.getEpilogue().getOps<IndexOp>(), isOfRows) ||
+  return llvm::any_of(op.getEpilogue().getOps<tensorcore::IndexOp>(),
+                      isOfRows) ||
          !op.getEpilogue().getOps<ReduceOp>().empty() ||
          llvm::any_of(op.getElementInputs(), [&](ElementInput input) {
            AffineMap map = input.second;

@@ -144,7 +144,7 @@ static double countInstructions(Block &body) {
   auto isFromIndices = [&](Value value) { return fromIndices.contains(value); };
   for (Operation &op : body.without_terminator()) {
     // Most arithmetic on indices folds, or serves a whole row.
-    if (isa<IndexOp>(op) ||
+    if (isa<tensorcore::IndexOp>(op) ||
         (llvm::any_of(op.getOperands(), isFromIndices) &&
          llvm::none_of(op.getResultTypes(), llvm::IsaPred<FloatType>))) {
       fromIndices.insert_range(op.getResults());

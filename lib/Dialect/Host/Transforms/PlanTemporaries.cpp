@@ -2,6 +2,7 @@
 
 #include "Analysis/Aliases.h"
 #include "Analysis/CarriedValues.h"
+#include "Builder/DeferViews.h"
 #include "Builder/SourceOps.h"
 #include "Dialect/Host/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -150,6 +151,7 @@ static LogicalResult planFunction(func::FuncOp function) {
   });
   if (cleared.wasInterrupted())
     return failure();
+  deferViews(function);
   return allocs.empty() ? success() : planTemporaries(allocs);
 }
 

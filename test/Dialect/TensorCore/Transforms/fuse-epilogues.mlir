@@ -93,19 +93,21 @@ func.func @residual_alone(%x: !x, %w: !w, %r: !y) -> !y {
 // CHECK-LABEL: @residual_before_norm
 // CHECK-NOT: extras
 // CHECK: return
-func.func @residual_before_norm(%x: !x, %w: !w, %r: !wide) -> !wide {
-  %0 = tensor.empty() : !wide
-  %y = tensorcore.gemm {transpose_b} ins(%x, %w : !x, !w) outs(%0 : !wide) -> !wide
-  %sum = linalg.add ins(%y, %r : !wide, !wide) outs(%0 : !wide) -> !wide
-  %zeros = arith.constant dense<0.0> : tensor<1xf32>
-  %total = linalg.reduce { arith.addf } ins(%sum : !wide) outs(%zeros : tensor<1xf32>) dimensions = [1]
+!tokens = tensor<256x1024xbf16>
+!sums = tensor<256x4096xf32>
+func.func @residual_before_norm(%x: !tokens, %w: !w, %r: !sums) -> !sums {
+  %0 = tensor.empty() : !sums
+  %y = tensorcore.gemm {transpose_b} ins(%x, %w : !tokens, !w) outs(%0 : !sums) -> !sums
+  %sum = linalg.add ins(%y, %r : !sums, !sums) outs(%0 : !sums) -> !sums
+  %zeros = arith.constant dense<0.0> : tensor<256xf32>
+  %total = linalg.reduce { arith.addf } ins(%sum : !sums) outs(%zeros : tensor<256xf32>) dimensions = [1]
   %normal = linalg.generic {indexing_maps = [#same, #row, #same], iterator_types = ["parallel", "parallel"]}
-      ins(%sum, %total : !wide, tensor<1xf32>) outs(%0 : !wide) {
+      ins(%sum, %total : !sums, tensor<256xf32>) outs(%0 : !sums) {
   ^bb0(%a: f32, %b: f32, %old: f32):
     %share = arith.divf %a, %b : f32
     linalg.yield %share : f32
-  } -> !wide
-  return %normal : !wide
+  } -> !sums
+  return %normal : !sums
 }
 
 // An index restricts no schedule, so any type fuses it.

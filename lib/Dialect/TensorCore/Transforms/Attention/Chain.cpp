@@ -61,8 +61,8 @@ SmallVector<Chain> fusion::findChains(Extents &extents, GemmOp second) {
         reached.insert(op);
     };
     reach(weights);
-    for (size_t next = 0; next < reached.size(); ++next)
-      if (Operation *op = reached[next]; isLink(op))
+    for (size_t next = 0; next < reached.size();)
+      if (Operation *op = reached[next++]; isLink(op))
         llvm::for_each(op->getOperands(), reach);
     if (llvm::none_of(reached, exponentiates))
       continue;

@@ -55,7 +55,7 @@ struct Footprint {
 };
 
 /// An array that an op reads or writes.
-struct Access {
+struct ArrayUse {
   Value view;
   /// The map from the op's loops, or null unless each iteration accesses one
   /// element.
@@ -142,7 +142,7 @@ static Int areDisjoint(ImplicitLocOpBuilder &b, Value first, Value second) {
 }
 
 /// The indices of an access, with 0 for each dimension of size 1.
-static SmallVector<AffineExpr> getCanonicalIndices(const Access &access) {
+static SmallVector<AffineExpr> getCanonicalIndices(const ArrayUse &access) {
   auto indices = llvm::to_vector(access.map.getResults());
   for (auto [index, size] :
        llvm::zip(indices, cast<MemRefType>(access.view.getType()).getShape()))
@@ -153,8 +153,8 @@ static SmallVector<AffineExpr> getCanonicalIndices(const Access &access) {
 
 /// Whether each iteration accesses the same element through `x` and `y`, and no
 /// other iteration accesses that element.
-static Int areInPlace(ImplicitLocOpBuilder &b, const Access &x,
-                      const Access &y) {
+static Int areInPlace(ImplicitLocOpBuilder &b, const ArrayUse &x,
+                      const ArrayUse &y) {
   if (!x.map || !y.map || !y.map.isPermutation() ||
       getCanonicalIndices(x) != getCanonicalIndices(y))
     return {b, 0, /*bits=*/1};
@@ -168,8 +168,8 @@ static Int areInPlace(ImplicitLocOpBuilder &b, const Access &x,
   return same;
 }
 
-static SmallVector<Access> listAccesses(Operation *op) {
-  SmallVector<Access> accesses;
+static SmallVector<ArrayUse> listAccesses(Operation *op) {
+  SmallVector<ArrayUse> accesses;
   if (auto copy = dyn_cast<memref::CopyOp>(op)) {
     AffineMap map = AffineMap::getMultiDimIdentityMap(
         copy.getTarget().getType().hasRank()
@@ -188,7 +188,7 @@ static SmallVector<Access> listAccesses(Operation *op) {
     op->walk(
         [&](memref::LoadOp load) { accesses.push_back({load.getMemref()}); });
   }
-  llvm::erase_if(accesses, [&](Access access) {
+  llvm::erase_if(accesses, [&](ArrayUse access) {
     return !isStridedArray(access.view) ||
            op->isAncestor(access.view.getParentBlock()->getParentOp());
   });
@@ -197,12 +197,12 @@ static SmallVector<Access> listAccesses(Operation *op) {
 
 LogicalResult tensorcore::checkOverlap(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
-  SmallVector<Access> accesses = listAccesses(op);
-  for (const Access &result : accesses) {
+  SmallVector<ArrayUse> accesses = listAccesses(op);
+  for (const ArrayUse &result : accesses) {
     if (!result.writes)
       continue;
     SmallVector<Value> buffers = findBuffers(result.view);
-    for (const Access &other : accesses) {
+    for (const ArrayUse &other : accesses) {
       if ((other.writes && &other >= &result) ||
           llvm::none_of(findBuffers(other.view), [&](Value buffer) {
             return llvm::is_contained(buffers, buffer);

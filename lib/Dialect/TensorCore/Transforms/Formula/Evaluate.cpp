@@ -26,9 +26,9 @@ static DenseElementsAttr getElements(Value array, int64_t budget) {
 
 namespace {
 /// Evaluates a formula point by point.
-class Evaluator {
+class PointEvaluator {
 public:
-  Evaluator(const Loops &loops, Nodes nodes, Group order)
+  PointEvaluator(const Loops &loops, Nodes nodes, Group order)
       : loops(loops), nodes(std::move(nodes)), order(std::move(order)) {}
 
   /// Stores `result` at `target`. `init` has the elements that were there.
@@ -128,8 +128,8 @@ DenseElementsAttr fusion::evaluate(Extents &extents, Value array,
   Formula formula(extents, Formula::never);
   Access whole{array, formula.addLoops(array)};
   const Node *element = formula.read(whole);
-  return Evaluator(formula.loops, collectNodes(element),
-                   getLoops(formula.loops, whole))
+  return PointEvaluator(formula.loops, collectNodes(element),
+                        getLoops(formula.loops, whole))
       .run(element, whole, /*init=*/{}, budget);
 }
 
@@ -146,7 +146,7 @@ DenseElementsAttr fusion::evaluate(OpFormula &formula, int64_t &budget) {
   if (formula.needsInits() &&
       !(init = evaluate(formula.extents, output->get(), budget)))
     return {};
-  return Evaluator(formula.loops, nodes, formula.getOrder())
+  return PointEvaluator(formula.loops, nodes, formula.getOrder())
       .run(formula.results[0],
            formula.locate(formula.op, output, formula.space), init, budget);
 }

@@ -67,7 +67,7 @@ Extents::Extents(Operation *function) {
   });
 }
 
-void Extents::assumeEqual(Extent x, Extent y) {
+void Extents::assumeEqual(const Extent &x, const Extent &y) {
   // The sizes of arguments can be read anywhere. A constant is never put in a
   // symbol's place, since the types of an invalid program would then disagree.
   auto isOfArguments = [&](const Extent &extent) {

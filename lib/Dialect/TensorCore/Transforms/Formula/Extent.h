@@ -56,7 +56,7 @@ private:
   Extent getSymbol(Symbol symbol);
   std::optional<Extent> evaluate(Operation *op);
   bool isSize(const Extent &extent) const;
-  void assumeEqual(Extent x, Extent y);
+  void assumeEqual(const Extent &x, const Extent &y);
   Extent substitute(const Extent &extent) const;
 
   SmallVector<Symbol> symbols;

@@ -28,6 +28,9 @@ static void scatterAppend(tensor::ConcatOp op) {
       OperandDim{row, dim}.getSize() != 1 || !isa<BlockArgument>(cache) ||
       !isa<FloatType>(type.getElementType()))
     return;
+  // The copy moves to the start, so a temporary would live much longer.
+  if (llvm::none_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>))
+    return;
   ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
   b.setInsertionPointAfterValue(cache);
   SmallVector<OpFoldResult> zeros(type.getRank(), b.getIndexAttr(0)),

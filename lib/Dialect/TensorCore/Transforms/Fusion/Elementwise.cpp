@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Builder/DeferViews.h"
 #include "Dialect/TensorCore/Transforms/Formula/Cost.h"
 #include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Simplify.h"
@@ -262,21 +263,6 @@ static LogicalResult dropUnusedOperands(linalg::GenericOp op,
   return success(succeeded(slimmer) && *slimmer != op);
 }
 
-/// Moves each view down to its first user. Above, it would look like an earlier
-/// use of its source, and end an epilogue there.
-static void deferViews(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    if (!isReshape(&op) && !isa<tensor::CastOp, tensor::ExtractSliceOp>(op))
-      continue;
-    Operation *first = block.getTerminator();
-    for (Operation *user : op.getUsers())
-      if (Operation *own = block.findAncestorOpInBlock(*user);
-          own->isBeforeInBlock(first))
-        first = own;
-    op.moveBefore(first);
-  }
-}
-
 /// Runs `step` on each block, and then folds the views that it made and shares
 /// the ops that are equal.
 static void sweepBlocks(Operation *function, function_ref<void(Sweep &)> step) {
@@ -294,9 +280,7 @@ static void sweepBlocks(Operation *function, function_ref<void(Sweep &)> step) {
   IRRewriter rewriter(function);
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);
-  for (Block *block : listBlocks(function))
-    if (block->getParent()->hasOneBlock())
-      deferViews(*block);
+  deferViews(function);
 }
 
 /// Whether `op` widens its input, or counts as `arange` does.

@@ -11,16 +11,15 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
-using simt::Access;
 using simt::LoopOperand;
 
-Group::Group(const Candidate &seed)
+SimtGroup::SimtGroup(const Candidate &seed)
     : sizes(seed.loops.sizes), isColumn(seed.loops.isReduced), seed(&seed) {
   members.push_back({&seed, AffineMap::getMultiDimIdentityMap(
                                 sizes.size(), seed.loops.op->getContext())});
 }
 
-SmallVector<Dependences::Node *> Group::getNodes() const {
+SmallVector<Dependences::Node *> SimtGroup::getNodes() const {
   SmallVector<Dependences::Node *> nodes;
   for (const Member &member : members) {
     nodes.append(member.candidate->fills);
@@ -29,8 +28,8 @@ SmallVector<Dependences::Node *> Group::getNodes() const {
   return nodes;
 }
 
-std::optional<Access> Group::place(const Member &member,
-                                   const LoopOperand &operand) const {
+std::optional<simt::Access> SimtGroup::place(const Member &member,
+                                             const LoopOperand &operand) const {
   if (!operand.access)
     return std::nullopt;
   return operand.access->through(member.map, sizes);
@@ -41,7 +40,7 @@ std::optional<Access> Group::place(const Member &member,
 //===----------------------------------------------------------------------===//
 
 /// Splits `loop` in two, and returns the map from the new loops to the old.
-AffineMap Group::split(unsigned loop, int64_t inner) {
+AffineMap SimtGroup::split(unsigned loop, int64_t inner) {
   MLIRContext *context = seed->loops.op->getContext();
   SmallVector<AffineExpr> old;
   for (unsigned each : llvm::seq<unsigned>(sizes.size()))
@@ -57,8 +56,9 @@ AffineMap Group::split(unsigned loop, int64_t inner) {
 }
 
 /// Finds the map to the loops of `op` under which its access `own` is `common`.
-std::optional<AffineMap> Group::align(const simt::Loops &op, const Access &own,
-                                      Access common) {
+std::optional<AffineMap> SimtGroup::align(const simt::Loops &op,
+                                          const simt::Access &own,
+                                          simt::Access common) {
   MLIRContext *context = op.op->getContext();
   SmallVector<AffineExpr> indices(op.sizes.size(),
                                   getAffineConstantExpr(0, context));
@@ -103,7 +103,7 @@ std::optional<AffineMap> Group::align(const simt::Loops &op, const Access &own,
   return AffineMap::get(sizes.size(), 0, indices, context);
 }
 
-bool Group::add(const Candidate &op) {
+bool SimtGroup::add(const Candidate &op) {
   // The array with the most loops says the most.
   auto operands = llvm::to_vector(llvm::make_pointer_range(op.loops.operands));
   llvm::erase_if(operands, [](const LoopOperand *x) { return !x->access; });
@@ -117,7 +117,7 @@ bool Group::add(const Candidate &op) {
         if (!other.access || !other.access->startsLike(*own->access) ||
             !(own->reads || own->writes))
           continue;
-        Group trial = *this;
+        SimtGroup trial = *this;
         std::optional<AffineMap> map =
             trial.align(op.loops, *own->access, *place(member, other));
         if (!map)
@@ -139,30 +139,30 @@ bool Group::add(const Candidate &op) {
 // Legality
 //===----------------------------------------------------------------------===//
 
-bool Group::covers(const Member &member, bool columns) const {
+bool SimtGroup::covers(const Member &member, bool columns) const {
   return llvm::all_of(llvm::seq(sizes.size()), [&](size_t loop) {
     return isColumn[loop] != columns || sizes[loop] == 1 ||
            member.map.isFunctionOfDim(loop);
   });
 }
 
-bool Group::coversAnyColumn(const Member &member) const {
+bool SimtGroup::coversAnyColumn(const Member &member) const {
   return llvm::any_of(llvm::seq(sizes.size()), [&](size_t loop) {
     return isColumn[loop] && member.map.isFunctionOfDim(loop);
   });
 }
 
-bool Group::isRepeated(const Member &member) const {
+bool SimtGroup::isRepeated(const Member &member) const {
   return !covers(member, /*columns=*/false) ||
          (coversAnyColumn(member) && !covers(member, /*columns=*/true));
 }
 
-bool Group::isRepeated(const Candidate &op) const {
+bool SimtGroup::isRepeated(const Candidate &op) const {
   return isRepeated(*llvm::find_if(
       members, [&](const Member &member) { return member.candidate == &op; }));
 }
 
-bool Group::fitsLoops(const Member &member) const {
+bool SimtGroup::fitsLoops(const Member &member) const {
   const simt::Loops &op = member.candidate->loops;
   for (auto [loop, size] : llvm::enumerate(sizes)) {
     // The kernel does nothing if a dynamic loop is empty, except that it gives
@@ -182,7 +182,7 @@ bool Group::fitsLoops(const Member &member) const {
 
 /// Whether `second`, which is `first` or a later member, can take what `first`
 /// writes from registers, and can overwrite what it reads.
-bool Group::canShare(const Member &first, const Member &second) const {
+bool SimtGroup::canShare(const Member &first, const Member &second) const {
   for (auto [x, y] : {std::pair(&first, &second), std::pair(&second, &first)})
     for (Value array : x->candidate->loops.gathered)
       for (const LoopOperand &other : y->candidate->loops.operands)
@@ -207,7 +207,7 @@ bool Group::canShare(const Member &first, const Member &second) const {
   return true;
 }
 
-bool Group::isLegal() const {
+bool SimtGroup::isLegal() const {
   for (auto [index, member] : llvm::enumerate(members))
     if (!fitsLoops(member) ||
         !llvm::all_of(ArrayRef(members).drop_front(index),
@@ -223,7 +223,7 @@ bool Group::isLegal() const {
 //===----------------------------------------------------------------------===//
 
 /// Whether an op over the columns needs the total of its row.
-bool Group::needsSeveralPasses() const {
+bool SimtGroup::needsSeveralPasses() const {
   SmallVector<const LoopOperand *> late;
   for (const Member &member : members) {
     const simt::Loops &op = member.candidate->loops;
@@ -251,7 +251,7 @@ static double countInstructions(Operation *op) {
   return count;
 }
 
-bool Group::pays(const SimtCost &cost, bool batchInvariant) const {
+bool SimtGroup::pays(const SimtCost &cost, bool batchInvariant) const {
   // Each op is unrolled over a thread's elements, and each array that comes
   // from memory takes registers.
   constexpr size_t kMaxMembers = 32, kMaxArrays = 16;
@@ -291,7 +291,7 @@ bool Group::pays(const SimtCost &cost, bool batchInvariant) const {
   SmallVector<unsigned> order;
   int64_t elementBytes = 4;
   for (const LoopOperand &operand : seed->loops.operands)
-    if (std::optional<Access> access = place(lead, operand);
+    if (std::optional<simt::Access> access = place(lead, operand);
         access && access->sortLoops().size() + operand.writes > order.size()) {
       order = access->sortLoops();
       elementBytes = getStoredBytes(operand.value.getType());
@@ -317,7 +317,7 @@ bool Group::pays(const SimtCost &cost, bool batchInvariant) const {
         cost.isSmall(8 * bytes))
       continue;
     for (const LoopOperand &operand : member.candidate->loops.operands)
-      if (std::optional<Access> access = place(member, operand);
+      if (std::optional<simt::Access> access = place(member, operand);
           access && (operand.writes || reduces) && access->strides[fastest] &&
           access->sortLoops().front() != fastest)
         return false;

@@ -19,7 +19,7 @@ struct Candidate {
 
 /// What becomes a `tc_host.fused`. Its loops start as those of one op, and are
 /// split wherever another op sees a loop as two.
-class Group {
+class SimtGroup {
 public:
   struct Member {
     const Candidate *candidate;
@@ -27,7 +27,7 @@ public:
     AffineMap map;
   };
 
-  explicit Group(const Candidate &seed);
+  explicit SimtGroup(const Candidate &seed);
 
   /// Adds `op`, if it shares an array with a member in a way that tells which
   /// of the group's loops are its own. The group may then be illegal.

@@ -30,8 +30,8 @@ private:
   using Node = Dependences::Node;
 
   static std::optional<Candidate> describe(Node *node);
-  SetVector<const Candidate *> findNeighbors(const Group &group) const;
-  bool tryToAdd(Group &group, const Candidate &op) const;
+  SetVector<const Candidate *> findNeighbors(const SimtGroup &group) const;
+  bool tryToAdd(SimtGroup &group, const Candidate &op) const;
   void fuse(const Candidate &seed);
 
   Dependences &graph;
@@ -83,7 +83,8 @@ std::optional<Candidate> Grouper::describe(Node *node) {
 
 /// The producers and the consumers of the group, and then the ops near it,
 /// which may have an input in common with it.
-SetVector<const Candidate *> Grouper::findNeighbors(const Group &group) const {
+SetVector<const Candidate *>
+Grouper::findNeighbors(const SimtGroup &group) const {
   // Ops that are far apart stay so, as their temporaries would live longer.
   constexpr size_t kMaxDistance = 256, kMaxSiblingDistance = 32;
   size_t first = group.getMembers().front().candidate->node->position,
@@ -95,7 +96,7 @@ SetVector<const Candidate *> Grouper::findNeighbors(const Group &group) const {
         node->position <= first + distance)
       found.insert(op);
   };
-  for (const Group::Member &member : group.getMembers())
+  for (const SimtGroup::Member &member : group.getMembers())
     for (Node *node : llvm::concat<Node *const>(member.candidate->node->before,
                                                 member.candidate->node->after))
       consider(node, kMaxDistance);
@@ -107,8 +108,8 @@ SetVector<const Candidate *> Grouper::findNeighbors(const Group &group) const {
   return found;
 }
 
-bool Grouper::tryToAdd(Group &group, const Candidate &op) const {
-  Group trial = group;
+bool Grouper::tryToAdd(SimtGroup &group, const Candidate &op) const {
+  SimtGroup trial = group;
   if (llvm::is_contained(group.getNodes(), op.node) || !trial.add(op))
     return false;
   // A small op that others need too is better left to a merged launch.
@@ -134,7 +135,7 @@ bool Grouper::tryToAdd(Group &group, const Candidate &op) const {
 }
 
 void Grouper::fuse(const Candidate &seed) {
-  Group group(seed);
+  SimtGroup group(seed);
   if (!group.isLegal())
     return;
   for (bool grew = true; std::exchange(grew, false);)
@@ -146,8 +147,8 @@ void Grouper::fuse(const Candidate &seed) {
   for (Node *node : nodes)
     ungrouped.erase(node);
   Location loc = group.getMembers().front().candidate->loops.op->getLoc();
-  auto maps =
-      llvm::map_to_vector(group.getMembers(), std::mem_fn(&Group::Member::map));
+  auto maps = llvm::map_to_vector(group.getMembers(),
+                                  std::mem_fn(&SimtGroup::Member::map));
   Node *joint = graph.gather(nodes);
   OpBuilder b(joint->ops.back());
   moveInto(host::FusedOp::create(b, loc, group.getSizes(),

@@ -20,7 +20,7 @@ namespace {
 /// The indices that are used of one dimension.
 struct Selection {
   /// What `coordinate` runs through, if that is a static part of its dimension.
-  static std::optional<Selection> get(const Loops &loops,
+  static std::optional<Selection> get(const fusion::Loops &loops,
                                       const Coordinate &coordinate) {
     Linear index = loops.resolve(coordinate.index);
     if (!coordinate.size.isStatic() || !loops.getRange(index) ||
@@ -47,7 +47,7 @@ struct Selection {
   }
 
   /// Restricts `coordinate`, which ran through the whole dimension.
-  void restrict(Loops &loops, Coordinate &coordinate) const {
+  void restrict(fusion::Loops &loops, Coordinate &coordinate) const {
     coordinate.index = offset;
     for (auto [step, size] : runs)
       coordinate.index = coordinate.index + loops.add(size).index * step;
@@ -121,7 +121,8 @@ struct Shrinker {
   Value shrink(linalg::LinalgOp op) {
     if (!hasFormula(op) || mayFail(op) || isa<linalg::FillOp>(op))
       return {};
-    auto restrict = [&](Loops &loops, MutableArrayRef<Coordinate> space) {
+    auto restrict = [&](fusion::Loops &loops,
+                        MutableArrayRef<Coordinate> space) {
       AffineMap map = op.getIndexingMapsArray().back();
       for (auto [dim, selection] : llvm::enumerate(selected))
         if (selection)
