@@ -97,6 +97,7 @@ _INTEGERS: dict[str, _Formula] = (_NUMBERS | _BITS) | {
     "fmod": _dividing(_op("arith.remsi")),
     "neg": lambda x: x.constant(0) - x,
     "remainder": _dividing(_remainder),
+    **dict.fromkeys(("ceil", "floor", "round", "trunc"), lambda x: x),
 }
 _BOOLEANS: dict[str, _Formula] = _BITS | {
     **{name.replace("bitwise", "logical"): f for name, f in _BITS.items()},
