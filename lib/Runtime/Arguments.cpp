@@ -168,16 +168,17 @@ static Status bindArray(Call &call, const TcArray &array, const ArraySpec &spec,
                         Binding &binding) {
   TENSORCORE_TRY(checkElementType(array, spec.typeCode, spec.typeBits));
   TENSORCORE_TRY(checkShape(array, spec));
-  bool empty = countElements(array.shape, array.rank) == 0;
+  binding.empty = std::count(array.shape, array.shape + array.rank, 0) > 0;
   binding.written = spec.written;
   binding.elementBytes = spec.typeBits / 8;
-  binding.layout.resize(2 * spec.rank);
-  std::copy_n(array.shape, spec.rank, binding.layout.begin());
-  TENSORCORE_TRY(
-      readStrides(array, spec, empty, binding.layout.data() + spec.rank));
+  binding.rank = spec.rank;
+  binding.layout = std::pmr::polymorphic_allocator<int64_t>(&call.layouts)
+                       .allocate(2 * spec.rank);
+  int64_t *strides = std::copy_n(array.shape, spec.rank, binding.layout);
+  TENSORCORE_TRY(readStrides(array, spec, binding.empty, strides));
   if (!call.query && array.deviceType != TC_DEVICE_CUDA)
     return Status("is not on a CUDA GPU");
-  if (empty)
+  if (binding.empty)
     return {};
   if (!array.data && !call.query)
     return Status("is null");
@@ -236,8 +237,8 @@ void *runtime::tcrtBindArray(Call *call, int64_t index, const ArraySpec *spec,
     std::fill_n(layout, 2 * spec->rank, 0);
     return nullptr;
   }
-  std::copy(binding.layout.begin(), binding.layout.end(), layout);
-  if (binding.data || countElements(layout, spec->rank) == 0)
+  std::copy_n(binding.layout, 2 * spec->rank, layout);
+  if (binding.data || binding.empty)
     return binding.data;
   return static_cast<char *>(getPlaceholder(FirstArgument + index)) +
          (given ? call->arguments[index].byteOffset : 0);

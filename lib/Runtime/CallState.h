@@ -7,6 +7,8 @@
 #include "Runtime/HostABI.h"
 #include "Runtime/Temporaries.h"
 
+#include <memory_resource>
+
 namespace mlir::tensorcore::runtime {
 
 /// An array argument that has passed its checks.
@@ -14,14 +16,13 @@ struct Binding {
   /// The first element, or null if the array is empty or has no memory yet.
   void *data = nullptr;
   bool written = false;
-  int64_t elementBytes = 0;
-  /// The sizes, then the strides.
-  std::vector<int64_t> layout;
+  bool empty = false;
+  int64_t elementBytes = 0, rank = 0;
+  /// The sizes, then the strides. `Call::layouts` owns them.
+  int64_t *layout = nullptr;
 
   Footprint getFootprint() const {
-    auto rank = int64_t(layout.size() / 2);
-    return {uintptr_t(data), elementBytes, rank, layout.data(),
-            layout.data() + rank};
+    return {uintptr_t(data), elementBytes, rank, layout, layout + rank};
   }
 };
 
@@ -54,6 +55,7 @@ struct Call {
 
   /// One binding for each argument, which the measuring run fills in.
   std::vector<Binding> bindings = {};
+  std::pmr::monotonic_buffer_resource layouts = {};
   /// The spans of the arrays bound so far that are only read, and of the
   /// others.
   std::vector<Span> readSpans = {}, writtenSpans = {};

@@ -92,18 +92,17 @@ bool Arguments::add(PyObject *value, Object exported, TcArray array) {
   if (array.rank > kMaxRank)
     return fail("it has %d dimensions, and the maximum is %d", array.rank,
                 kMaxRank);
-  if (storage.size() == storage.capacity())
-    return fail("the call has too many arguments");
-  Storage &entry = storage.emplace_back();
-  entry.value.reset(Py_NewRef(value));
-  entry.exported = std::move(exported);
-  std::copy_n(array.shape, array.rank, entry.shape);
+  storage.push_back({Object(Py_NewRef(value)), std::move(exported)});
+  size_t rank = std::max(array.rank, 0);
+  int64_t *shape =
+      std::pmr::polymorphic_allocator<int64_t>(&layouts).allocate(2 * rank);
+  int64_t *strides = std::copy_n(array.shape, rank, shape);
   if (array.strides)
-    std::copy_n(array.strides, array.rank, entry.strides);
+    std::copy_n(array.strides, rank, strides);
   else
-    fillDenseStrides(array, entry.strides);
-  array.shape = entry.shape;
-  array.strides = entry.strides;
+    fillDenseStrides(array, strides);
+  array.shape = shape;
+  array.strides = strides;
   arrays.push_back(array);
   return true;
 }
@@ -200,9 +199,8 @@ bool Arguments::read(PyObject *first, PyObject *values, PyObject *specs,
   Py_ssize_t count = PyTuple_Size(values), specCount = PyTuple_Size(specs);
   if (count < 0 || specCount < 0)
     return false;
-  // Up to two arrays without a spec may follow: new results, or a workspace.
-  arrays.reserve(specCount + 2);
-  storage.reserve(specCount + 2);
+  arrays.reserve(specCount);
+  storage.reserve(specCount);
   framework.reset(Py_NewRef(first));
   exchange.reset(PyObject_GetAttr(first, constants.exchange));
   isStreamGiven = givenStream != Py_None;

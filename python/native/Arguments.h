@@ -11,6 +11,7 @@
 
 #include "Library.h"
 
+#include <memory_resource>
 #include <vector>
 
 namespace tensorcore::python {
@@ -53,10 +54,9 @@ private:
   /// The rank of an optional array that was omitted.
   static constexpr int32_t kAbsent = -1;
 
-  /// Owns everything that an entry of `arrays` points to.
+  /// Keeps the data of an entry of `arrays` alive.
   struct Storage {
     Object value, exported;
-    int64_t shape[kMaxRank], strides[kMaxRank];
   };
 
   bool addArray(PyObject *value, bool written, bool isTrusted);
@@ -68,8 +68,9 @@ private:
   bool readWorkspace(PyObject *workspace, void *&address, size_t &bytes);
 
   std::vector<TcArray> arrays;
-  /// The capacity is reserved in advance, because `arrays` points into this.
   std::vector<Storage> storage;
+  /// Holds the shapes and strides that `arrays` points to.
+  std::pmr::monotonic_buffer_resource layouts;
 
   Object framework, exchange, streamNumber, firstArrayName;
   /// `storage` holds the reference to this.

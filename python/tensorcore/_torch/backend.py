@@ -16,7 +16,7 @@ from tensorcore._error import Error
 from tensorcore._files import LIBRARY, PACKAGE
 from tensorcore._torch import layouts
 from tensorcore._torch.attention import masks, raising
-from tensorcore._torch.inductor import functions
+from tensorcore._torch.inductor import asserts, functions
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.partition import find_obstacle, partition
 from tensorcore._torch.settings import Settings
@@ -137,12 +137,18 @@ class Backend:
         obstacle = functools.partial(find_obstacle, self._devices)
         hide = functools.partial(raising.hide_softmaxes, obstacle=obstacle)
         reveal, pin = [raising.reveal_softmaxes], [layouts.pin_addressed]
+        trim = functools.partial(
+            asserts.keep_only_if_needed, wanted=config.size_asserts
+        )
         return {
             **_hook(
                 "joint_custom_pre_pass", version, after=[masks.declare_causal, hide]
             ),
             **_hook("joint_custom_post_pass", version, before=reveal, after=pin),
             **_hook("post_grad_custom_pre_pass", key, after=[launch]),
+            **_hook("post_grad_custom_post_pass", version, after=[trim]),
+            # The patch undoes what `trim` sets, once each graph has been compiled.
+            "size_asserts": config.size_asserts,
             "unsafe_marked_cacheable_functions": (
                 config.unsafe_marked_cacheable_functions | cacheable
             ),

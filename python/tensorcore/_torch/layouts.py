@@ -81,8 +81,9 @@ lowering.add_needs_realized_inputs(PIN)
 def _keeps_eager_layout(node: Node) -> bool:
     """Whether Inductor keeps eager's layout. A pin would block an in-place update."""
     if node.target is operator.getitem:
-        op = node.args[0].target
-        return isinstance(op, torch._ops.HigherOrderOperator) or hasattr(op, "launch")
+        op = node.args[0]
+        is_higher_order = isinstance(op.target, torch._ops.HigherOrderOperator)
+        return is_higher_order or nodes.is_launch(op)
     updated = node
     while getattr(updated.target, "overloadpacket", None) in _UPDATES:
         updated = owner(updated.args[0])

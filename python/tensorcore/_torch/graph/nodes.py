@@ -61,6 +61,11 @@ def is_convolution(node: Node) -> bool:
     return node.target in (aten.convolution.default, aten.convolution_backward.default)
 
 
+def is_launch(node: Node) -> bool:
+    """Whether `node` calls the compiled function of a region."""
+    return hasattr(node.target, "launch")
+
+
 def mutates(node: Node) -> bool:
     schema = getattr(node.target, "_schema", None)
     return schema is not None and bool(schema.is_mutable)

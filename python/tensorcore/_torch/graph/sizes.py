@@ -78,6 +78,11 @@ class Layout:
         return [d for d, n in enumerate(self.sizes) if n != 1 and self.strides[d] == 0]
 
     @property
+    def is_stored_as_given(self) -> bool:
+        """Whether a function takes the tensor itself, and not a view of it."""
+        return not self.broadcast and list(self.order) == sorted(self.order)
+
+    @property
     def stored_sizes(self) -> list[Size]:
         """The sizes in `order`, with 1 for a dimension that is broadcast."""
         return [1 if self.strides[dim] == 0 else self.sizes[dim] for dim in self.order]

@@ -12,7 +12,8 @@ torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from tensorcore._torch import partition  # noqa: E402
 from tensorcore._torch.backend import Backend  # noqa: E402
 
-# Tensors are on this device by default. CPU tensors run on the simulator.
+# Tensors are on this device by default, except those that a compiled function makes, as
+# Dynamo ignores the default. CPU tensors run on the simulator.
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 BACKEND = Backend(devices=(DEVICE,))
 

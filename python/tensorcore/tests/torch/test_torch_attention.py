@@ -107,7 +107,7 @@ def test_pytorch_finds_the_gradients_from_our_results(masked):
 
 def test_a_constant_causal_mask_is_declared_to_the_backward_kernel():
     def function(*inputs):
-        at = torch.arange(24)
+        at = torch.arange(24, device=DEVICE)
         masks = at <= at[:, None], at <= at[:, None] + 1, given
         return sum(attend(*inputs, mask.expand(2, 1, -1, -1)) for mask in masks)
 

@@ -1,9 +1,12 @@
 """How a graph is cut into regions, and how regions write their inputs."""
 
+import re
+
 import pytest
 
 import tensorcore
 from tensorcore.tests.support.torch_compile import (  # noqa: F401
+    DEVICE,
     TIME_OUT,
     Compiled,
     check,
@@ -37,7 +40,7 @@ def _decode(ids, at, table, w, keys, values):
     query, key, value = (x @ w).view(2, -1, 8, 16).transpose(1, 2).split([4, 2, 2], 1)
     keys.index_copy_(2, at, key)
     values[:, :, at] = value
-    mask = torch.arange(keys.shape[2]) <= at[:, None]
+    mask = torch.arange(keys.shape[2], device=DEVICE) <= at[:, None]
     repeated = (y.repeat_interleave(2, 1) for y in (keys, values))
     return functional.scaled_dot_product_attention(query, *repeated, mask)
 
@@ -104,6 +107,33 @@ def test_a_cache_that_inductor_also_reads_is_not_copied():
     assert "-> tensor<2x50x8xf32>" not in code
 
 
+def test_inductor_asserts_sizes_unless_our_call_checks_them_all():
+    def update(x, w):
+        x.add_(1)
+        return (x @ w).view(2, 4, 8)
+
+    def has_asserts(function, *inputs, **keywords):
+        torch.compiler.reset()
+        code = check_mutation(function, *inputs, **keywords)
+        return re.search(r"^ +assert_size_stride\w*\(", code, re.MULTILINE)
+
+    x, w = integers((8, 8), (8, 8))
+    assert not has_asserts(update, x, w)
+    assert has_asserts(update, x, w.T)
+    assert has_asserts(lambda x, w: (x @ w).cummax(0).values, x, w)
+    assert not has_asserts(update, x, w.T, options={"size_asserts": False})
+    assert torch._inductor.config.size_asserts
+
+
+def test_a_call_without_guards_refuses_other_sizes():
+    x, w = integers((8, 8), (8, 8))
+    options = {"guard_filter_fn": lambda guards: [False] * len(guards)}
+    compiled = Compiled(lambda x, w: x @ w, options)
+    compiled(x, w)
+    with pytest.raises(tensorcore.Error, match=r"has shape \[4, 8\]"):
+        compiled(x[:4], w)
+
+
 def test_an_index_out_of_range_is_an_error():
     def look_up(table, ids):
         return functional.embedding(ids, table) + 1
@@ -139,7 +169,7 @@ def test_dropout_ends_no_region():
 def test_only_the_smallest_tensors_leave_a_region(left_nodes):  # noqa: F811
     def layers(x, w):
         # Inductor computes the widening itself, and the mask exists in no buffer.
-        mask = torch.arange(8) < 5
+        mask = torch.arange(8, device=DEVICE) < 5
         y = (x @ w).where(mask, 0).float().cummax(1).values
         return ((y.to(w.dtype) @ w).where(mask, 0) + (x @ w).float().sum(0)).relu()
 
@@ -166,7 +196,7 @@ def test_equal_layers_are_compiled_once():
 
 def test_random_numbers_are_drawn_in_eagers_order():
     def noisy(x):
-        first = torch.bernoulli((x @ x).sigmoid())
+        first = torch.poisson((x @ x).abs())
         return first + torch.rand_like(x) @ x
 
     (x,) = integers((8, 8))
@@ -182,7 +212,8 @@ def test_symbolic_sizes_in_views_and_arithmetic():
         length = x.shape[1]
         y = torch.cat([x[:, 1:], x[:, -1:] * length], 1) @ w
         z = functional.pad(y[:, : length // 2], (0, 0, 1, length % 3))
-        return z.flatten(0, 1).mean(1), y.softmax(1) + torch.arange(length)[:, None]
+        at = torch.arange(length, device=DEVICE)
+        return z.flatten(0, 1).mean(1), y.softmax(1) + at[:, None]
 
     compiled = Compiled(shapes, dynamic=True)
     with torch._dynamo.config.patch(error_on_recompile=True):
@@ -196,7 +227,7 @@ def test_experts():
     def experts(x, router, w):
         gates, chosen = (x @ router).float().softmax(-1).topk(2)
         chosen, order = chosen.flatten().sort(stable=True)
-        ends = (chosen < torch.arange(1, 5)[:, None]).sum(1).int()
+        ends = (chosen < torch.arange(1, 5, device=DEVICE)[:, None]).sum(1).int()
         y = torch._grouped_mm(x[order // 2], w.mT, ends) * gates.flatten()[order, None]
         return torch.empty_like(y).index_put((order,), y).view(-1, 2, 16).sum(1)
 
