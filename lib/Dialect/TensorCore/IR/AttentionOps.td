@@ -63,10 +63,10 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     key is masked. A key that a mask [hides](attention.md#masks) may be left
     unread.
 
-    With `plain_softmax`, a query whose scores are all minus infinity gives NaN,
-    as `linalg.softmax` does, and the values of masked keys that are read are
-    multiplied by zero. An attention that is raised from `linalg` ops has this
-    attribute.
+    With `plain_softmax`, a query whose scores and sink are all minus infinity
+    gives NaN, as `linalg.softmax` does, and the values of masked keys that are
+    read are multiplied by zero. An attention that is raised from `linalg` ops
+    has this attribute.
 
     `approximate` allows the GPU's instructions for the exponential and the
     reciprocal, whose error is 2^-22. The pass pipeline sets it, except under
@@ -87,7 +87,7 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
         1. `sinks` is H of f16, bf16 or f32. Each extra has a map that picks its
         indices from the batch, head, query and key.
     26. `window` needs `causal`, and extras need a `scores` region.
-        `plain_softmax` excludes `causal`, lengths, offsets, pages and sinks.
+        `plain_softmax` excludes `causal`, lengths, offsets and pages.
     27. A memref that the op writes is not also another of its operands.
     29. Each array of offsets is B + 1 of i32, and the arrays that it divides
         have a static batch of 1. No bias or extra is indexed by the queries or

@@ -48,10 +48,9 @@ static LogicalResult verifyTypes(AttentionOp op) {
 static LogicalResult verifyScores(AttentionOp op) {
   if (op.getWindow() && !op.getCausal())
     return op.emitOpError("has a window, and so must be causal");
-  if (op.getPlainSoftmax() &&
-      (op.getCausal() || Attention(op).isRagged() || op.getSinks()))
+  if (op.getPlainSoftmax() && (op.getCausal() || Attention(op).isRagged()))
     return op.emitOpError("takes plain_softmax with neither causal nor "
-                          "lengths, offsets or sinks");
+                          "lengths or offsets");
   ArrayAttr maps = op.getExtraMapsAttr();
   if (op.getExtras().size() != (maps ? maps.size() : 0) ||
       (maps && op.getScores().empty()))

@@ -91,7 +91,7 @@ static void combineRow(const Launch &launch,
   Int empty = (total == 0) & int64_t(!op.getPlainSoftmax());
   SmallVector<Value> results;
   for (Value sum : llvm::drop_begin(state, 2)) {
-    Real mean = Real(b, sum).unless(total == 0, NAN);
+    Real mean = Real(b, sum).unless(total == 0, op.getSinks() ? 0 : NAN);
     results.push_back(convertFloat(
         b, (factor ? mean * Real(b, factor) : mean).unless(empty, 0),
         getElementTypeOrSelf(op.getOutput())));

@@ -69,6 +69,7 @@ void attention::writeResults(const ScoreReader &reader, const Softmax &softmax,
   Int rows = launch.geometry.countRows(tile.sequence),
       firstChannel = launch.findFirstChannel();
 
+  bool isPlain = problem.op.getPlainSoftmax();
   SmallVector<Softmax::Total> totals;
   SmallVector<Int> empty, writes;
   Fragment result = launch.mma.readAccumulator(output);
@@ -82,9 +83,11 @@ void attention::writeResults(const ScoreReader &reader, const Softmax &softmax,
                total.sum.unless(isPast, 0),
                total.relativeSum.unless(isPast, 0)};
     }
-    // Zero over zero is the NaN of a plain softmax, but not of one split of it.
-    empty.push_back((total.sum == 0) &
-                    (tile.isPartial | int64_t(!problem.op.getPlainSoftmax())));
+    // Zero over zero is the NaN of a plain softmax, but not of a part of its
+    // row: one split, or the keys without the sink.
+    empty.push_back(
+        (total.sum == 0) &
+        (tile.isPartial | int64_t(!isPlain || problem.op.getSinks())));
     writes.push_back((reader.origin.column + firstChannel == 0) & (row < rows));
     Real scale = invert(problem, total.sum);
     result.mapRow(index, [&](Real x) { return x * scale; });
@@ -117,13 +120,14 @@ void attention::writeResults(const ScoreReader &reader, const Softmax &softmax,
                                   rows - tile.origin.row);
   };
   auto writeWhole = [&] {
-    Fragment closed = result;
+    // The factor is NaN if the sink is masked too, which a plain softmax keeps.
+    Fragment closed = isPlain ? clearEmpty(result) : result;
     for (auto [index, row, total] : llvm::enumerate(reader.rows, totals))
       if (Value factor =
               closeRow(launch, tile.sequence, tile.getHead(), row, total.pivot,
                        total.relativeSum, writes[index]))
         closed.mapRow(index, [&](Real x) { return x * Real(b, factor); });
-    storeTile(launch, tile, clearEmpty(closed), epilogue);
+    storeTile(launch, tile, isPlain ? closed : clearEmpty(closed), epilogue);
   };
   emitIf(b, tile.isPartial, writePartials, writeWhole);
 }

@@ -26,6 +26,18 @@ from tensorcore._torch.importer.scalars import cast, compute_type, mlir_type
 from tensorcore._torch.importer.values import Array, Tensor
 
 
+def _scaled_sum(
+    b: Builder, block: Block, *terms: tuple[Scalar, float], dtype: str
+) -> Scalar:
+    """Adds the terms times their factors, in the type of the first."""
+    wide = terms[0][0].dtype
+    first, *rest = (
+        cast(x, wide) if factor == 1 else cast(x, wide) * b.number(block, factor, wide)
+        for x, factor in terms
+    )
+    return cast(sum(rest, first), dtype)
+
+
 def _contract(
     b: Builder,
     op: str,
@@ -38,25 +50,22 @@ def _contract(
     addend: Tensor | None = None,
     alpha: float = 1,
     beta: float = 1,
+    dtype: str = "",
 ) -> Tensor:
     """Emits `alpha * op(inputs) + beta * addend`, whose `dims` are the op's."""
-    shape, dtype = [*map(size_of, fake.shape)], mlir_type(fake.dtype)
+    shape, dtype = [*map(size_of, fake.shape)], dtype or mlir_type(fake.dtype)
     if not is_float(inputs[0].dtype):
         raise DeclinedError(f"the back end takes no integer {op}")
     # Only an epilogue can say that the rounding of the accumulator may be skipped.
     if addend or alpha != 1 or (op == "conv" and bit_width(dtype) == 16):
         block = Block()
-        value = block.argument(compute_type(inputs[0].dtype))
-        value = value if alpha == 1 else value * b.number(block, alpha, value.dtype)
+        terms = [(block.argument(compute_type(inputs[0].dtype)), alpha)]
         extras: list[tuple[Array, Sequence[int]]] = []
         if addend:
-            term = cast(
-                b.element(block, addend.expand(shape), dims, extras), value.dtype
-            )
-            value += term if beta == 1 else term * b.number(block, beta, value.dtype)
+            terms.append((b.element(block, addend.expand(shape), dims, extras), beta))
         for array, own in extras:
             clauses += f" extras({array}) maps {listed([projection(dims, own)])}"
-        result = cast(value, dtype)
+        result = _scaled_sum(b, block, *terms, dtype=dtype)
         block.argument(dtype)
         clauses += f" epilogue {block.region('tensorcore.yield', [result])}"
     empty = b.empty((shape[dim] for dim in dims), dtype)
@@ -143,8 +152,17 @@ def _matmul_with_addend(
         raise DeclinedError("alpha or beta is symbolic")
     if alpha == 0:
         raise DeclinedError("alpha is 0")
-    used = addend if beta else None
-    return _gemm(b, node, x, y, {}, addend=used, alpha=alpha, beta=beta)
+    if x.rank == 2 or bit_width(x.dtype) != 16 or config.emulate_precision_casts:
+        used = addend if beta else None
+        return _gemm(b, node, x, y, {}, addend=used, alpha=alpha, beta=beta)
+
+    # These may be an attention's scores, and a GEMM with an epilogue is not raised.
+    def combine(block: Block, *elements: Scalar) -> Scalar:
+        terms = zip(elements, (alpha, beta), strict=False)
+        return _scaled_sum(b, block, *terms, dtype=result_type(node))
+
+    product = _gemm(b, node, x, y, {}, dtype="f32")
+    return b.map(combine, [product, addend] if beta else [product], product.shape)
 
 
 def _scale(b: Builder, scale: Tensor, x: Tensor, k_dim: int) -> tuple[Array, int]:

@@ -11,7 +11,13 @@ from tensorcore._ir.types import is_float
 from tensorcore._torch.graph.nodes import DeclinedError, aten, fake_value
 from tensorcore._torch.graph.sizes import hint, size_of
 from tensorcore._torch.importer.builder import Body, Builder, operands
-from tensorcore._torch.importer.rules import Kind, result_shape, result_type, rule
+from tensorcore._torch.importer.rules import (
+    Kind,
+    result_shape,
+    result_type,
+    rule,
+    used_results,
+)
 from tensorcore._torch.importer.scalars import cast, compute_type, mlir_type
 from tensorcore._torch.importer.values import Tensor
 from tensorcore._torch.importer.views import reshape
@@ -110,6 +116,17 @@ def _reduction(
     is_none = node.target is aten.any.dims and dim is not None and not dim
     dims = [] if is_none else reduced_dims(node, dim)
     return _finish(b, reduce(b, op, _terms(b, node, x), dims, dtype), fake_value(node))
+
+
+@rule(Kind.REDUCTION, aten.max.dim, aten.min.dim)
+def _extreme(
+    b: Builder, node: Node, x: Tensor, dim: int, keepdim: bool = False
+) -> list[Tensor]:
+    if used_results(node) != {0}:
+        raise DeclinedError("the back end takes no index of an extreme")
+    op, dims = node.target.overloadpacket.__name__, reduced_dims(node, dim)
+    extremes = reduce(b, op, x, dims, compute_type(x.dtype))
+    return [_finish(b, extremes, fake_value(node)[0])]
 
 
 def _mean_of(b: Builder, x: Tensor, dims: Sequence[int], dtype: str) -> Tensor:

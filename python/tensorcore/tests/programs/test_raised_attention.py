@@ -87,6 +87,46 @@ def test_a_hidden_row_of_a_safe_softmax_is_zero(device):
     _check(device, ADD, numpy.add, _hide_two_rows, safe=True)
 
 
+SINKS = """
+!s = tensor<5x4x{keys}xf16>
+!row = tensor<5x4x{length}xf16>
+!sinks = tensor<5x4x1xf16>
+!q = tensor<5x4x16xf16>
+!k = tensor<5x16x{keys}xf16>
+!v = tensor<5x{keys}x16xf16>
+func.func @f(%q: !q, %k: !k, %v: !v, %m: !s, %sinks: tensor<5xf16>) -> !q {{
+  %zeros = arith.constant dense<0.0> : !s
+  %s = linalg.batch_matmul ins(%q, %k : !q, !k) outs(%zeros : !s) -> !s
+  %t = arith.addf %s, %m : !s
+  %room = tensor.empty() : !sinks
+  %column = linalg.broadcast ins(%sinks : tensor<5xf16>) outs(%room : !sinks)
+    dimensions = [1, 2]
+  %row = tensor.concat dim(2) %t, %column : (!s, !sinks) -> !row
+  %p = linalg.softmax dimension(2) ins(%row : !row) outs(%row : !row) -> !row
+  %w = tensor.extract_slice %p[0, 0, 0] [5, 4, {keys}] [1, 1, 1] : !row to !s
+  %start = arith.constant dense<0.0> : !q
+  %y = linalg.batch_matmul ins(%w, %v : !s, !v) outs(%start : !q) -> !q
+  return %y : !q
+}}"""
+
+
+@pytest.mark.parametrize("keys", [32, 2048])
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+def test_a_hidden_row_is_nan_only_if_its_sink_is_not_finite(device, chip, keys):
+    require(device, chip)
+    q, k, v = integers((5, 4, 16)) / 8, integers((5, 16, keys)), integers((5, keys, 16))
+    sinks = numpy.array([0, 7, -math.inf, math.inf, math.nan])
+    mask = numpy.stack([_hide_two_rows(numpy.zeros((4, keys)))] * 5)
+    row = numpy.dstack([q @ k + mask, numpy.tile(sinks[:, None], 4)])
+    exponentials = numpy.exp(row - row.max(2, keepdims=True))
+    expected = (exponentials / exponentials.sum(2, keepdims=True))[..., :-1] @ v
+    source = SINKS.format(keys=keys, length=keys + 1)
+    (got,), printed = Call(source, [q, k, v, mask, sinks], [q], chip=chip).run(device)
+    numpy.testing.assert_allclose(got, expected, 0, 2**-7, err_msg=printed)
+    assert FUSED in printed
+    assert ("second kernel" in printed) == (keys > 32)
+
+
 @pytest.mark.parametrize("lowest", [-65504, -10000])
 def test_a_mask_absorbs_its_scores(device, lowest):
     assert FUSED in _check(device, ADD, numpy.add, lambda _: lowest)

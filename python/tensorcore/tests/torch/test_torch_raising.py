@@ -50,6 +50,18 @@ def _full(q, k, v, bias, kept):
     return (torch.where(kept, scores, lowest).softmax(-1) @ v).view(4, 144)
 
 
+def _shifted(scores):
+    return scores - scores.max(-1, keepdim=True).values
+
+
+def _sinks(bias):
+    return (3 + bias[:2, :1, None]).expand(2, -1, 9, -1)
+
+
+def _with_column(scores, column):
+    return _shifted(torch.cat([scores, column], -1)).softmax(-1)[..., :-1]
+
+
 RAISED = {
     "plain": lambda q, k, v, *_: (0.3 * (q @ k.mT)).softmax(-1) @ v,
     "divisor": lambda q, k, v, bias, _: (q @ k.mT / 1.5 + bias).softmax(-1) @ v,
@@ -57,6 +69,14 @@ RAISED = {
     "flat_heads": _flat_heads,
     "full": _full,
     "shared_keys": lambda q, k, v, *_: (q @ k[:, :1].mT).softmax(3) @ v[:, :1],
+    "baddbmm": lambda q, k, v, bias, _: (
+        bias.baddbmm(q[0], k[0].mT, beta=2, alpha=0.25).softmax(-1) @ v[0]
+    ),
+    "shifted": lambda q, k, v, *_: _shifted(q @ k.mT / 4).softmax(-1) @ v,
+    "last_sink": lambda q, k, v, bias, _: _with_column(q @ k.mT / 4, _sinks(bias)) @ v,
+    "first_sink": lambda q, k, v, bias, _: (
+        torch.cat([_sinks(bias), q @ k.mT / 4], -1).softmax(-1)[..., 1:] @ v
+    ),
     "three_axes": lambda q, k, v, _, kept: (
         (q[0] @ k[0].mT).masked_fill(kept[:, 0], 1.5).softmax(-1) @ v[0]
     ),
@@ -98,6 +118,10 @@ KEPT = [
     lambda q, k, v, bias, _: (q @ k.mT / (bias[0, 0] + 9) + bias).softmax(-1) @ v,
     lambda q, k, v, _, kept: (q @ k.mT / 5 + kept).softmax(-1) @ v,
     lambda q, k, v, bias, _: ((q @ k.mT + bias) / 4).softmax(-1) @ v,
+    lambda q, k, v, *_: _with_column(q @ k.mT / 4, q[..., :1] + 3) @ v,
+    lambda q, k, v, *_: _with_column(x := q @ k.mT / 4, x[..., :1] + 3) @ v,
+    lambda q, k, v, *_: (q @ k.mT / 4).softmax(-1)[..., :-1] @ v[:, :, :-1],
+    lambda q, k, v, *_: ((x := q @ k.mT / 4) - x.amax(-2, True)).softmax(-1) @ v,
     _probabilities_too,
     _overwritten(lambda x: x.mul_(2)),
     _overwritten(lambda x: operator.imul(x, 2)),

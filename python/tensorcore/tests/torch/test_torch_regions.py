@@ -158,6 +158,17 @@ def test_an_integer_division_by_zero_may_be_masked():
     assert got[:, 4].eq(0).all()
 
 
+def test_an_extreme_is_taken_unless_its_index_is_used(left_nodes):  # noqa: F811
+    def extremes(x, w):
+        y = x @ w
+        return y.max(1).values, y.min(-1, keepdim=True).values, *(-y).max(1)
+
+    x, w = integers((6, 8), (8, 8))
+    x[0, 0] = torch.nan
+    torch.testing.assert_close(Compiled(extremes)(x, w), extremes(x, w), equal_nan=True)
+    assert sum("no index of an extreme" in line for line in left_nodes) == 1
+
+
 def test_dropout_ends_no_region():
     def layers(x, w):
         return functional.dropout(functional.dropout(x @ w) @ w) + x

@@ -176,18 +176,8 @@ func.func @c26_window(%q: memref<1x2x4x8xf16>, %k: memref<1x2x6x8xf16>, %o: memr
 // -----
 
 func.func @c26_plain_softmax(%q: memref<1x2x4x8xf16>, %k: memref<1x2x6x8xf16>, %o: memref<1x2x4x8xf16>) {
-  // expected-error @below {{takes plain_softmax with neither causal nor lengths, offsets or sinks}}
+  // expected-error @below {{takes plain_softmax with neither causal nor lengths or offsets}}
   tensorcore.attention causal upper_left {plain_softmax} ins(%q, %k, %k : memref<1x2x4x8xf16>, memref<1x2x6x8xf16>, memref<1x2x6x8xf16>) outs(%o : memref<1x2x4x8xf16>)
-  return
-}
-
-// -----
-
-func.func @c26_plain_sinks(%q: memref<1x2x4x8xf16>, %k: memref<1x2x6x8xf16>, %o: memref<1x2x4x8xf16>,
-    %sinks: memref<2xf32>) {
-  // expected-error @below {{takes plain_softmax with neither}}
-  tensorcore.attention {plain_softmax} ins(%q, %k, %k : memref<1x2x4x8xf16>, memref<1x2x6x8xf16>, memref<1x2x6x8xf16>) outs(%o : memref<1x2x4x8xf16>)
-    sinks(%sinks : memref<2xf32>)
   return
 }
 

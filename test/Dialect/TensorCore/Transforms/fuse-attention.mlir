@@ -10,6 +10,7 @@
 // REMARK: remark: fused with the GEMM at {{.*}} into an attention, which keeps scores in f32
 // REMARK: remark: this GEMM of a softmax is not fused into an attention, as its softmax does not run along the keys
 // REMARK: not fused into an attention, as other ops use its scores or probabilities
+// REMARK: not fused into an attention, as its sink is not one f16, bf16 or f32 for each head
 // TORCH: fused the GEMM at {{.*}} and its softmax
 // TORCH-COUNT-2: fused the transpose at {{.*}}, as strides
 
@@ -163,4 +164,28 @@ func.func @heads_of_one_operand(%q: !out, %k: tensor<?x?x8x4xf16>, %v: tensor<2x
   %empty = tensor.empty() : !out
   %2 = tensorcore.gemm ins(%1, %v : !heads, tensor<2x3x4x8xf16>) outs(%empty : !out) -> !out
   return %2 : !out
+}
+
+!wide = tensor<16x17xf16>
+// CHECK-LABEL: @constant_sink
+// CHECK: tensorcore.attention {{.*}} sinks(%{{.*}} : tensor<1xf16>)
+func.func @constant_sink(%q: !scores, %room: !wide) -> !scores {
+  %sink = arith.constant dense<0.0> : !column
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !scores, !scores) outs(%q : !scores) -> !scores
+  %1 = tensor.concat dim(1) %sink, %0 : (!column, !scores) -> !wide
+  %2 = linalg.softmax dimension(1) ins(%1 : !wide) outs(%room : !wide) -> !wide
+  %3 = tensor.extract_slice %2[0, 1] [16, 16] [1, 1] : !wide to !scores
+  %4 = tensorcore.gemm ins(%3, %q : !scores, !scores) outs(%q : !scores) -> !scores
+  return %4 : !scores
+}
+
+// CHECK-LABEL: @sink_of_each_query
+// CHECK-NOT: tensorcore.attention
+func.func @sink_of_each_query(%q: !scores, %sink: !column, %room: !wide) -> !scores {
+  %0 = tensorcore.gemm {transpose_b} ins(%q, %q : !scores, !scores) outs(%q : !scores) -> !scores
+  %1 = tensor.concat dim(1) %0, %sink : (!scores, !column) -> !wide
+  %2 = linalg.softmax dimension(1) ins(%1 : !wide) outs(%room : !wide) -> !wide
+  %3 = tensor.extract_slice %2[0, 0] [16, 16] [1, 1] : !wide to !scores
+  %4 = tensorcore.gemm ins(%3, %q : !scores, !scores) outs(%q : !scores) -> !scores
+  return %4 : !scores
 }

@@ -86,7 +86,9 @@ public:
                    "other ops use its scores or probabilities") &&
            require(isBare(first) && isBare(second),
                    "a GEMM has an epilogue, scales or pinned attributes") &&
-           matchScores() && matchOperands();
+           matchScores() && matchOperands() &&
+           require(!softmax.sink || isSinkOfHead(),
+                   "its sink is not one f16, bf16 or f32 for each head");
   }
 
   void raise();
@@ -112,12 +114,16 @@ private:
     return formula.loops.resolve(coordinate.index - key.index) == Linear();
   }
 
+  /// The elements that `root` reads of the chain's results.
+  Nodes findChainReads(const Node *root) const {
+    return llvm::filter_to_vector(collectNodes(root), [&](const Node *node) {
+      return node->access.array &&
+             chain.ops.contains(node->access.array.getDefiningOp());
+    });
+  }
+
   bool matchScores() {
-    auto reads =
-        llvm::filter_to_vector(collectNodes(softmax.score), [&](auto *node) {
-          return node->access.array &&
-                 chain.ops.contains(node->access.array.getDefiningOp());
-        });
+    Nodes reads = findChainReads(softmax.score);
     product = reads.size() == 1 ? reads[0] : nullptr;
     if (!require(product && product->access.array == first->getResult(0) &&
                      llvm::all_of(product->access.at,
@@ -232,6 +238,15 @@ private:
     return true;
   }
 
+  bool isSinkOfHead() const {
+    const Node *sink = softmax.sink;
+    return (isHalf(sink->type) || sink->type.isF32()) &&
+           findChainReads(sink).empty() &&
+           llvm::all_of(formula.getLoops(sink), [&](unsigned loop) {
+             return llvm::is_contained(space.dims[Attention::Head], loop);
+           });
+  }
+
   /// Sets the scale, the masks and the `scores` region. Returns whether the
   /// scores keep their roundings.
   bool setScores(ImplicitLocOpBuilder &b, AttentionOp op) {
@@ -300,6 +315,9 @@ void Raiser::raise() {
   op.setPlainSoftmax(!softmax.isGuarded);
   ImplicitLocOpBuilder before(op.getLoc(), op);
   bool rounds = setScores(before, op);
+  if (softmax.sink)
+    op.getSinksMutable().assign(
+        buildTensor(before, formula, softmax.sink, heads));
   emitRemark(op.getLoc(), "fused with the GEMM at ")
       << formatLocation(first.getLoc()) << " into an attention, which "
       << (rounds ? "" : "keeps scores in f32 and ")

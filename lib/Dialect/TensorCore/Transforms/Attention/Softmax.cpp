@@ -52,22 +52,29 @@ static const Node *matchOther(const Node *node,
   return nullptr;
 }
 
+static Softmax refuse(StringRef obstacle) {
+  Softmax softmax;
+  softmax.obstacle = obstacle;
+  return softmax;
+}
+
 namespace {
 struct Matcher {
-  /// If `node` reduces the keys by one of `Combiners`, from a value for which
-  /// `isNeutral` holds, returns the term of the current key.
+  /// If `node` reduces the row by one of `Combiners`, from a value for which
+  /// `isNeutral` holds, returns its term at `place`.
   template <typename... Combiners>
-  const Node *matchReduction(const Node *node,
+  const Node *matchReduction(const Node *node, const Coordinate &place,
                              function_ref<bool(const Node *)> isNeutral) {
     auto result = dyn_cast_if_present<OpResult>(node->access.array);
     auto op = result ? dyn_cast<linalg::LinalgOp>(result.getOwner()) : nullptr;
     if (!hasFormula(op) || mayFail(op) ||
-        llvm::any_of(formula.loops.getLoops(key.index), [&](unsigned loop) {
+        llvm::any_of(formula.loops.getLoops(place.index), [&](unsigned loop) {
           return formula.getLoops(node).contains(loop);
         }))
       return nullptr;
     OpOperand *init = op.getDpsInitOperand(result.getResultNumber());
-    std::optional<SmallVector<Coordinate>> at = bind(op, init, node->access);
+    std::optional<SmallVector<Coordinate>> at =
+        bind(op, init, node->access, place);
     if (!at || !isNeutral(formula.read({init->get(), node->access.at})))
       return nullptr;
     return matchOther<Combiners...>(
@@ -78,9 +85,11 @@ struct Matcher {
         });
   }
 
-  /// The point of the loops of `op` that adds the key's term to `total`.
-  std::optional<SmallVector<Coordinate>>
-  bind(linalg::LinalgOp op, OpOperand *init, const Access &total) {
+  /// The point of the loops of `op` that adds the term at `place` to `total`.
+  std::optional<SmallVector<Coordinate>> bind(linalg::LinalgOp op,
+                                              OpOperand *init,
+                                              const Access &total,
+                                              const Coordinate &place) {
     SmallVector<int64_t> sizes = op.getStaticLoopRanges();
     SmallVector<Coordinate> at(sizes.size());
     AffineMap map = op.getMatchingIndexingMap(init);
@@ -91,7 +100,7 @@ struct Matcher {
         llvm::filter_to_vector(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
           return !map.isFunctionOfDim(loop) && sizes[loop] != 1;
         });
-    Coordinate rest = key;
+    Coordinate rest = place;
     for (; reduced.size() > 1; reduced.pop_back()) {
       int64_t size = sizes[reduced.back()];
       std::optional<Extent> outer = rest.size.divide(size);
@@ -108,6 +117,14 @@ struct Matcher {
       if (!op.isScalar(input) &&
           !isExpressible(formula.loops, formula.locate(op, input, at)))
         return std::nullopt;
+    // A longer reduction has the same terms, and more.
+    for (unsigned loop : reduced) {
+      Value array;
+      unsigned dim = 0;
+      if (failed(op.mapIterationSpaceDimToOperandDim(loop, array, dim)) ||
+          formula.extents.get({array, dim}) != at[loop].size)
+        return std::nullopt;
+    }
     return at;
   }
 
@@ -147,34 +164,72 @@ struct Matcher {
     return getWholeOp(node) || matchQuotient(node).first;
   }
 
+  /// If each of `terms` is a score minus the row's max, returns the scores.
+  /// Otherwise the result is empty.
+  Nodes removeShift(const Nodes &terms) {
+    Nodes scores;
+    for (auto [term, place] : llvm::zip_equal(terms, places)) {
+      const Node *difference = skipConversions(term);
+      if (!difference->is<arith::SubFOp>() ||
+          difference->operands[1] != skipConversions(terms[0])->operands[1])
+        return {};
+      const Node *max = skipConversions(difference->operands[1]);
+      if (const Node *inner =
+              matchOther<arith::MaximumFOp, arith::MaxNumFOp>(max, isLowest))
+        max = skipConversions(inner);
+      const Node *compared =
+          matchReduction<arith::MaximumFOp, arith::MaxNumFOp>(max, place,
+                                                              isLowest);
+      scores.push_back(skipWidening(difference->operands[0]));
+      if (!compared || skipWidening(compared) != scores.back())
+        return {};
+    }
+    return scores;
+  }
+
+  /// The operand of a `linalg.softmax` at `places`, if it runs along them.
+  Nodes matchInputs(const Node *node) {
+    linalg::SoftmaxOp op = getWholeOp(node);
+    Access input{op.getInput(), node->access.at};
+    Coordinate &along = input.at[op.getDimension()];
+    if (along.size != places[0].size ||
+        !(formula.loops.resolve(along.index - places[0].index) == Linear()))
+      return {};
+    Nodes scores;
+    for (const Coordinate &place : places) {
+      along = place;
+      scores.push_back(formula.read(input));
+    }
+    return scores;
+  }
+
+  /// The exponents at `places`, if the quotient `node` sums along them.
+  Nodes matchExponents(const Node *node) {
+    auto [power, sum] = matchQuotient(node);
+    Nodes exponents;
+    for (const Coordinate &place : places) {
+      const Node *term = matchReduction<arith::AddFOp>(
+          sum, place, [](const Node *start) { return start->getFloat() == 0; });
+      term = term ? skipConversions(term) : nullptr;
+      if (!term ||
+          (exponents.empty() ? term != power : !term->is<math::ExpOp>()))
+        return {};
+      exponents.push_back(term->operands[0]);
+    }
+    return exponents;
+  }
+
   /// Matches a `node` that `resembles` a softmax.
   Softmax matchUnguarded(const Node *node) {
-    Softmax across{nullptr, false, "its softmax does not run along the keys"};
-    if (linalg::SoftmaxOp op = getWholeOp(node)) {
-      const Coordinate &along = node->access.at[op.getDimension()];
-      if (along.size != key.size ||
-          !(formula.loops.resolve(along.index - key.index) == Linear()))
-        return across;
-      return {formula.read({op.getInput(), node->access.at})};
-    }
-    auto [power, sum] = matchQuotient(node);
-    const Node *term = matchReduction<arith::AddFOp>(
-        sum, [](const Node *start) { return start->getFloat() == 0; });
-    if (!term || skipConversions(term) != power)
-      return across;
-
-    const Node *difference = skipConversions(power->operands[0]);
-    Softmax unshifted{nullptr, false,
-                      "its softmax does not subtract the max of each row"};
-    if (!difference->is<arith::SubFOp>())
-      return unshifted;
-    const Node *score = skipWidening(difference->operands[0]),
-               *max = skipConversions(difference->operands[1]);
-    if (const Node *inner =
-            matchOther<arith::MaximumFOp, arith::MaxNumFOp>(max, isLowest))
-      max = skipConversions(inner);
-    term = matchReduction<arith::MaximumFOp, arith::MaxNumFOp>(max, isLowest);
-    return term && skipWidening(term) == score ? Softmax{score} : unshifted;
+    Nodes scores = getWholeOp(node) ? matchInputs(node) : matchExponents(node);
+    if (scores.empty())
+      return refuse("its softmax does not run along the keys");
+    if (!getWholeOp(node) && (scores = removeShift(scores)).empty())
+      return refuse("its softmax does not subtract the max of each row");
+    // Some models subtract the max themselves, before the softmax does.
+    if (Nodes unshifted = removeShift(scores); !unshifted.empty())
+      scores = unshifted;
+    return {scores[0], scores.size() > 1 ? skipWidening(scores[1]) : nullptr};
   }
 
   /// Removes the negations of an i1, and flips `truth` for each.
@@ -192,8 +247,8 @@ struct Matcher {
   bool testsRow(const Node *node, bool truth, const Node *score) {
     node = skipNegations(node, truth);
     auto isNeutral = [=](const Node *start) { return start->isBool(truth); };
-    node = truth ? matchReduction<arith::AndIOp>(node, isNeutral)
-                 : matchReduction<arith::OrIOp>(node, isNeutral);
+    node = truth ? matchReduction<arith::AndIOp>(node, places[0], isNeutral)
+                 : matchReduction<arith::OrIOp>(node, places[0], isNeutral);
     if (!node)
       return false;
     node = skipNegations(node, truth);
@@ -205,16 +260,34 @@ struct Matcher {
   }
 
   Formula &formula;
-  const Coordinate &key;
+  /// The place of the key in the softmax's row, and then that of a sink.
+  SmallVector<Coordinate, 2> places;
 };
 } // namespace
 
+/// Matches a `probability` whose row holds the keys, and perhaps a sink at
+/// either end.
+static Softmax matchRow(Formula &formula, const Node *probability,
+                        const Coordinate &key) {
+  Softmax softmax = Matcher{formula, {key}}.matchUnguarded(probability);
+  if (softmax.score || !key.size.isStatic())
+    return softmax;
+  int64_t last = key.size.factor, size = last + 1;
+  for (auto [offset, sink] : {std::pair<int64_t, int64_t>(0, last), {1, 0}})
+    if (Softmax longer =
+            Matcher{formula, {{key.index + offset, size}, {sink, size}}}
+                .matchUnguarded(probability);
+        longer.score)
+      return longer;
+  return softmax;
+}
+
 Softmax Softmax::match(Formula &formula, const Node *probability,
                        const Coordinate &key) {
-  Matcher matcher{formula, key};
+  Matcher matcher{formula, {key}};
   probability = skipConversions(probability);
   if (Matcher::resembles(probability))
-    return matcher.matchUnguarded(probability);
+    return matchRow(formula, probability, key);
   for (unsigned zero : {1, 2}) {
     if (!probability->is<arith::SelectOp>() ||
         probability->operands[zero]->getFloat() != 0)
@@ -229,6 +302,6 @@ Softmax Softmax::match(Formula &formula, const Node *probability,
       return softmax;
   }
   if (llvm::any_of(collectNodes(probability), Matcher::resembles))
-    return {nullptr, false, "the probabilities are changed after the softmax"};
+    return refuse("the probabilities are changed after the softmax");
   return {};
 }

@@ -18,6 +18,8 @@ struct Softmax {
                        const Coordinate &key);
 
   const Node *score = nullptr;
+  /// One more score of the row, whose probability is dropped, or null.
+  const Node *sink = nullptr;
   /// Whether a row whose scores are all minus infinity gives zeros, not NaN.
   bool isGuarded = false;
   /// Why a softmax is not one that an attention computes.
