@@ -197,7 +197,7 @@ llvm::Error Program::link() {
       TENSORCORE_SYMBOL(tcrtFree),
       TENSORCORE_SYMBOL(tcrtGetConstant),
       TENSORCORE_SYMBOL(tcrtEncodeTensorMap),
-      TENSORCORE_SYMBOL(tcrtLaunch),
+      TENSORCORE_SYMBOL(tcrtLaunchKernel),
       TENSORCORE_SYMBOL(tcrtObserve)};
 #undef TENSORCORE_SYMBOL
   // The object code may hold a model's weights, so it is freed after linking.

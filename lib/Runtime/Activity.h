@@ -36,6 +36,9 @@ enum class Total : uint8_t {
 void addToTotal(Total total, double amount = 1);
 double getTotal(Total total);
 
+/// Whether a profiler receives NVTX ranges.
+bool hasProfiler();
+
 /// A scoped NVTX range, which does nothing if no profiler is attached.
 class ProfilerRange {
 public:

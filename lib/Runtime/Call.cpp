@@ -75,6 +75,25 @@ static Status checkWorkspace(const Call &call, Workspace workspace,
   return {};
 }
 
+/// Whether anything sees each launch when it is enqueued.
+static bool isWatched(const LaunchOptions &options) {
+  return options.observer || options.afterLaunch || isLogged(LogLevel::Debug) ||
+         hasProfiler();
+}
+
+/// Whether the GPU may finish the kernels faster than the host can launch them.
+/// Otherwise a batch would only delay the first kernel.
+static bool isBoundByLaunches(const TotalWork &work, const DeviceInfo &info) {
+  // A graph's launch costs as much as a few kernels', and it needs memory for
+  // each of its nodes.
+  constexpr int64_t kMinLaunches = 8, kMaxLaunches = 8192;
+  constexpr double kHostSecondsPerLaunch = 10e-6;
+  double deviceSeconds = work.bytes / info.memoryBytesPerSecond +
+                         work.cycles / (double(info.smCount) * info.hertz);
+  return work.launches >= kMinLaunches && work.launches <= kMaxLaunches &&
+         deviceSeconds < double(work.launches) * kHostSecondsPerLaunch;
+}
+
 Status runtime::launch(HostFunction *function, Device &device, Module &module,
                        const TcArray *arguments, size_t argumentCount,
                        void *stream, const LaunchOptions &options) {
@@ -85,6 +104,9 @@ Status runtime::launch(HostFunction *function, Device &device, Module &module,
   Failures own(device, /*polled=*/false);
   LaunchTarget target{device, module, stream, options,
                       options.failures ? *options.failures : own};
+  if (!call.waits && !isWatched(options) &&
+      isBoundByLaunches(call.work, device.getInfo()))
+    target.batch = module.startBatch();
   call.target = &target;
   addToTotal(Total::Calls);
   auto run = [&](Temporaries &&temporaries) {
@@ -93,7 +115,10 @@ Status runtime::launch(HostFunction *function, Device &device, Module &module,
     if (call.waits)
       temporaries.overflowTo(device);
     function(&call);
-    return call.status.failed() ? call.status : own.take(stream);
+    TENSORCORE_TRY(call.status);
+    if (target.batch)
+      TENSORCORE_TRY(target.batch->submit(stream));
+    return own.take(stream);
   };
   std::optional<Workspace> workspace = options.workspace;
   if (!workspace && bytes > 0 && options.allocate) {
@@ -242,10 +267,13 @@ static std::string describe(const Launch &launch) {
 
 static Status enqueue(const LaunchTarget &target, const char *location,
                       const KernelInfo &kernel, const KernelWork &work,
-                      int64_t blocks, void **parameters) {
+                      int64_t blocks, void **parameters,
+                      const char *parameterBytes) {
   ProfilerRange range(location);
   TENSORCORE_TRY(
-      target.module.launch(kernel, blocks, parameters, target.stream));
+      target.batch
+          ? target.batch->add(kernel, blocks, parameters, parameterBytes)
+          : target.module.launch(kernel, blocks, parameters, target.stream));
   addToTotal(Total::Launches);
   addToTotal(Total::Operations, work.countOperations());
   if (!target.options.afterLaunch && !isLogged(LogLevel::Debug))
@@ -258,21 +286,30 @@ static Status enqueue(const LaunchTarget &target, const char *location,
                                     : Status();
 }
 
-void runtime::tcrtLaunch(Call *call, const char *location,
-                         const KernelInfo *kernel, const KernelWork *work,
-                         int64_t blocks, void **parameters) {
+void runtime::tcrtLaunchKernel(Call *call, const char *location,
+                               const KernelInfo *kernel, const KernelWork *work,
+                               int64_t blocks, void **parameters,
+                               const char *parameterBytes) {
   if (call->status.failed() || blocks == 0)
     return;
+  if (!call->target && parameterBytes)
+    call->work.add(*work);
   call->sharedBytes = std::max<int64_t>(call->sharedBytes, kernel->sharedBytes);
   if (blocks < 0 || (!kernel->persistent && blocks > INT32_MAX))
     refuse(*call, location,
            "the kernel needs " + to_string(uint64_t(blocks)) +
                " blocks, and a launch has at most " + to_string(INT32_MAX));
   else if (call->target)
-    call->status =
-        enqueue(*call->target, location, *kernel, *work, blocks, parameters);
+    call->status = enqueue(*call->target, location, *kernel, *work, blocks,
+                           parameters, parameterBytes);
   else if (call->toPrepare)
     call->status = call->toPrepare->prepare(*kernel);
+}
+
+void runtime::tcrtLaunch(Call *call, const char *location,
+                         const KernelInfo *kernel, const KernelWork *work,
+                         int64_t blocks, void **parameters) {
+  tcrtLaunchKernel(call, location, kernel, work, blocks, parameters, nullptr);
 }
 
 int64_t runtime::tcrtFetch(Call *call, const char *location,

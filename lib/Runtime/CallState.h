@@ -33,12 +33,28 @@ struct LaunchTarget {
   void *stream;
   const LaunchOptions &options;
   Failures &failures;
+  /// If there is a batch, it takes the launches until the run has ended.
+  std::unique_ptr<LaunchBatch> batch = nullptr;
 };
 
 /// The range of addresses that an argument spans.
 struct Span {
   uintptr_t lowest, highest;
   size_t argument;
+};
+
+/// The sums over the launches that the measuring run has seen.
+struct TotalWork {
+  void add(const KernelWork &work) {
+    ++launches;
+    bytes += double(work.bytes);
+    if (work.operationsPerCycle)
+      cycles += work.countOperations() / double(work.operationsPerCycle);
+  }
+
+  int64_t launches = 0;
+  /// The bytes that they move, and the cycles that one SM needs for their MMAs.
+  double bytes = 0, cycles = 0;
 };
 
 struct Call {
@@ -52,6 +68,7 @@ struct Call {
   Module *toPrepare = nullptr;
   int64_t sharedBytes = 0;
   bool waits = false, hasChecks = false;
+  TotalWork work = {};
 
   /// One binding for each argument, which the measuring run fills in.
   std::vector<Binding> bindings = {};

@@ -148,6 +148,8 @@ public:
   CudaDevice &getDevice() const { return *device; }
   /// The context's SM count. A green context has only some of the GPU's SMs.
   int64_t getSMCount() const { return smCount; }
+  /// Whether the context is the GPU's primary one.
+  bool isPrimary() const { return primary; }
   /// A unique ID of the current graph capture, or 0 outside a capture.
   uint64_t getCapture() const { return capture; }
 
@@ -161,7 +163,7 @@ private:
   int64_t smCount = 0;
   uint64_t capture = 0;
   void *graph = nullptr;
-  bool pushed = false, entered = false;
+  bool primary = false, pushed = false, entered = false;
   const CudaCaller *outer = nullptr;
 };
 

@@ -69,6 +69,7 @@ Status CudaCaller::enter(CudaDevice &gpu, void *stream) {
     TENSORCORE_TRY(adopt(gpu, context, stream));
   if (!device) {
     device = &gpu;
+    primary = true;
     TENSORCORE_TRY(gpu.getContext(context));
   }
   if (context != current) {

@@ -28,6 +28,22 @@ struct LaunchConfig {
   unsigned attributeCount;
 };
 
+/// `CUDA_KERNEL_NODE_PARAMS_v2`.
+struct KernelNode {
+  void *function;
+  unsigned grid[3], block[3], sharedBytes;
+  void **parameters;
+  void *extra = nullptr, *kernel = nullptr, *context = nullptr;
+};
+
+/// `CUgraphEdgeData`. By default a node waits for the end of the one before it.
+struct GraphEdge {
+  uint8_t fromPort = 0, toPort = 0, type = 0, reserved[5] = {};
+};
+
+/// The edge that stands for a programmatic dependent launch.
+constexpr GraphEdge kProgrammaticEdge{1, 0, 1};
+
 struct PoolProperties {
   /// The defaults ask for pinned device memory that no other process shares.
   int32_t allocationType = 1, handleTypes = 0, locationType = 1;
@@ -107,6 +123,10 @@ constexpr unsigned kNonBlocking = 1;
   F(cuGraphRetainUserObject, void *, void *, unsigned, unsigned)               \
   F(cuStreamBeginCapture_v2, void *, int)                                      \
   F(cuStreamEndCapture, void *, void **)                                       \
+  F(cuGraphCreate, void **, unsigned)                                          \
+  F(cuGraphAddKernelNode_v2, void **, void *, void *const *, size_t,           \
+    const KernelNode *)                                                        \
+  F(cuGraphExecKernelNodeSetParams_v2, void *, void *, const KernelNode *)     \
   F(cuGraphInstantiateWithFlags, void **, void *, uint64_t)                    \
   F(cuGraphLaunch, void *, void *)                                             \
   F(cuGraphDestroy, void *)                                                    \
@@ -119,8 +139,10 @@ constexpr unsigned kNonBlocking = 1;
   F(cuEventSynchronize, void *)                                                \
   F(cuEventElapsedTime, float *, void *, void *)
 
-// Drivers have these functions, and green contexts, from CUDA 12.4 on.
+// Drivers have typed edges from CUDA 12.3 on, and green contexts from 12.4 on.
 #define TENSORCORE_CUDA_LATER_FUNCTIONS(F)                                     \
+  F(cuGraphAddDependencies_v2, void *, void *const *, void *const *,           \
+    const GraphEdge *, size_t)                                                 \
   F(cuStreamGetGreenCtx, void *, void **)                                      \
   F(cuCtxGetDevResource, void *, SMResource *, int)
 // clang-format on
@@ -152,9 +174,12 @@ int giveToGraph(void *graph, void *owned, void (*release)(void *));
 struct Handle {
   explicit Handle(int (*destroy)(void *)) : destroy(destroy) {}
   Handle(const Handle &) = delete;
-  ~Handle() {
+  ~Handle() { reset(); }
+
+  void reset() {
     if (value)
       destroy(value);
+    value = nullptr;
   }
 
   void *value = nullptr;

@@ -1,21 +1,12 @@
 //===- CudaModule.cpp - Kernels on a GPU ----------------------------------===//
 
 #include "Runtime/Cuda.h"
-#include "Runtime/CudaDriver.h"
+#include "Runtime/CudaReplay.h"
 
 #include <algorithm>
 
 using namespace mlir::tensorcore::runtime;
 using namespace mlir::tensorcore::runtime::cuda;
-
-static LaunchConfig configure(const KernelInfo &kernel, int64_t blocks) {
-  return {{unsigned(blocks), 1, 1},
-          {unsigned(kernel.threads), 1, 1},
-          unsigned(kernel.sharedBytes),
-          nullptr,
-          nullptr,
-          0};
-}
 
 namespace {
 class CudaModule : public Module {
@@ -31,26 +22,28 @@ public:
       return;
     ContextScope scope(context);
     RelaxedCapture relaxed;
+    replays.clear();
     getDriver().cuModuleUnload(handle);
   }
 
   Status launch(const KernelInfo &kernel, int64_t blocks, void **parameters,
                 void *stream) override {
-    Function function;
-    TENSORCORE_TRY(find(kernel, function));
+    CudaLaunch launch;
+    TENSORCORE_TRY(configure(kernel, blocks, launch));
     void *context = nullptr;
     TENSORCORE_TRY(gpu.getStreamContext(context));
     ContextScope scope(context);
-    LaunchAttribute overlap{LaunchAttribute::StreamSerialization, {1}};
-    if (kernel.persistent)
-      blocks = std::min(blocks, function.residentBlocks);
-    LaunchConfig config = configure(kernel, blocks);
-    config.stream = stream;
-    config.attributes = &overlap;
-    config.attributeCount = kernel.dependentLaunch ? 1 : 0;
-    return check(getDriver().cuLaunchKernelEx(&config, function.handle,
-                                              parameters, nullptr),
-                 "launch a kernel");
+    return launch.enqueue(parameters, stream);
+  }
+
+  /// Graphs are kept only for the primary context, as a caller may destroy any
+  /// other before them.
+  std::unique_ptr<LaunchBatch> startBatch() override {
+    const CudaCaller *caller = CudaCaller::find(gpu);
+    if (!caller || !caller->isPrimary() || caller->getCapture() ||
+        !CudaReplays::isSupported())
+      return nullptr;
+    return std::make_unique<Batch>(*this);
   }
 
   Status prepare(const KernelInfo &kernel) override {
@@ -70,6 +63,38 @@ private:
     void *handle = nullptr;
     int64_t residentBlocks = 0;
   };
+
+  class Batch : public LaunchBatch {
+  public:
+    explicit Batch(CudaModule &module) : module(module) {}
+
+    Status add(const KernelInfo &kernel, int64_t blocks, void **parameters,
+               const char *parameterBytes) override {
+      CudaLaunch launch;
+      TENSORCORE_TRY(module.configure(kernel, blocks, launch));
+      launches.add(launch, parameters, parameterBytes);
+      return {};
+    }
+
+    Status submit(void *stream) override {
+      return module.replays.submit(std::move(launches), stream);
+    }
+
+  private:
+    CudaModule &module;
+    CudaLaunchList launches;
+  };
+
+  Status configure(const KernelInfo &kernel, int64_t blocks,
+                   CudaLaunch &launch) {
+    Function function;
+    TENSORCORE_TRY(find(kernel, function));
+    if (kernel.persistent)
+      blocks = std::min(blocks, function.residentBlocks);
+    launch = {function.handle, unsigned(blocks), unsigned(kernel.threads),
+              unsigned(kernel.sharedBytes), kernel.dependentLaunch != 0};
+    return {};
+  }
 
   Status find(const KernelInfo &kernel, Function &function) {
     const CudaCaller *caller = CudaCaller::find(gpu);
@@ -117,9 +142,12 @@ private:
     if (result == 0 && kernel.clusterSize > 1) {
       LaunchAttribute cluster{LaunchAttribute::ClusterDimension,
                               {unsigned(kernel.clusterSize), 1, 1}};
-      LaunchConfig config = configure(kernel, smCount * kernel.clusterSize);
-      config.attributes = &cluster;
-      config.attributeCount = 1;
+      LaunchConfig config{{unsigned(smCount * kernel.clusterSize), 1, 1},
+                          {unsigned(kernel.threads), 1, 1},
+                          unsigned(kernel.sharedBytes),
+                          nullptr,
+                          &cluster,
+                          1};
       result =
           driver.cuOccupancyMaxActiveClusters(&count, function.handle, &config);
       function.residentBlocks =
@@ -137,6 +165,7 @@ private:
   std::mutex mutex;
   std::map<int64_t, std::map<std::string, Function, std::less<>>>
       functionsBySMCount;
+  CudaReplays replays;
 };
 } // namespace
 

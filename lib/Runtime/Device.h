@@ -85,6 +85,19 @@ struct Constant {
 
 class Device;
 
+/// Collects the launches of one call, in order to enqueue them together.
+class LaunchBatch {
+public:
+  virtual ~LaunchBatch() = default;
+
+  /// Takes what `Module::launch` takes. Each character of `parameterBytes` is
+  /// the size of one parameter.
+  virtual Status add(const KernelInfo &kernel, int64_t blocks,
+                     void **parameters, const char *parameterBytes) = 0;
+
+  virtual Status submit(void *stream) = 0;
+};
+
 /// Kernels and constants that are loaded on a device, which must outlive them.
 class Module {
 public:
@@ -95,6 +108,9 @@ public:
   /// can be resident at once. `parameters` points to each parameter's value.
   virtual Status launch(const KernelInfo &kernel, int64_t blocks,
                         void **parameters, void *stream) = 0;
+
+  /// Returns null unless a batch may cost the host less than single launches.
+  virtual std::unique_ptr<LaunchBatch> startBatch() { return nullptr; }
 
   /// Does the setup of the kernel's first launch in advance.
   virtual Status prepare(const KernelInfo &kernel) { return {}; }

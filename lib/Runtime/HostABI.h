@@ -77,6 +77,13 @@ void tcrtEncodeTensorMap(Call *call, const char *location, TensorMap *map,
                          int64_t boxRows, int64_t boxColumns, int64_t swizzle,
                          int64_t roundsToTF32);
 
+/// Each character of `parameterBytes` is the size of one parameter.
+void tcrtLaunchKernel(Call *call, const char *location,
+                      const KernelInfo *kernel, const KernelWork *work,
+                      int64_t blocks, void **parameters,
+                      const char *parameterBytes);
+
+/// The same for objects of version 0.1.0, whose launches are never batched.
 void tcrtLaunch(Call *call, const char *location, const KernelInfo *kernel,
                 const KernelWork *work, int64_t blocks, void **parameters);
 

@@ -51,7 +51,7 @@ static const void *getExportTable(uint32_t id) {
                           : nullptr;
 }
 
-static bool hasProfiler() {
+bool mlir::tensorcore::runtime::hasProfiler() {
   static const bool attached = [] {
     const char *path = std::getenv("NVTX_INJECTION64_PATH");
     void *library = path ? dlopen(path, RTLD_LAZY) : nullptr;

@@ -28,7 +28,7 @@ func.func private @helper(%a: !t, %b: !t) -> !t {
 }
 
 // CHECK: llvm.func @tensorcore_chain(
-// CHECK-COUNT-2: llvm.call @tcrtLaunch
+// CHECK-COUNT-2: llvm.call @tcrtLaunchKernel
 func.func @chain(%a: !t, %b: !t) -> (!t, !t) {
   %x = call @helper(%a, %b) : (!t, !t) -> !t
   %y = call @helper(%x, %b) : (!t, !t) -> !t

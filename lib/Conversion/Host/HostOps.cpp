@@ -277,10 +277,12 @@ private:
 
   void emit(host::LaunchOp op) {
     SmallVector<Value> parameters;
+    std::string parameterBytes;
     for (Value value : llvm::concat<Value>(op.getInputs(), op.getOutputs())) {
       if (isa<tile::TensorMapType>(value.getType())) {
         parameters.push_back(
             convert(value, converter.convertType(value.getType())));
+        parameterBytes += char(sizeof(runtime::TensorMap));
         continue;
       }
       SmallVector<Value> scalars{value};
@@ -290,8 +292,11 @@ private:
         for (size_t field : tile::getPassedFields(type))
           scalars.push_back(layout[field]);
       }
-      for (Value scalar : scalars)
+      for (Value scalar : scalars) {
         parameters.push_back(scalarOnStack(scalar));
+        parameterBytes += char(
+            DataLayout().getTypeSize(converter.convertType(scalar.getType())));
+      }
     }
     tile::KernelAttr kernel = tile::getKernelAttr(
         symbols.lookupNearestSymbolFrom(op, op.getKernel()));
@@ -306,9 +311,10 @@ private:
     SmallVector<Value> work(op.getWork());
     work.resize(sizeof(runtime::KernelWork) / sizeof(int64_t),
                 runtime.getInteger(0));
-    runtime.call("tcrtLaunch",
+    runtime.call("tcrtLaunchKernel",
                  {runtime.getLocation(), info, runtime.onStack(work),
-                  op.getBlocks(), runtime.onStack(parameters)});
+                  op.getBlocks(), runtime.onStack(parameters),
+                  runtime.getString(parameterBytes)});
   }
 
   void emit(host::ObserveOp op) {

@@ -11,7 +11,7 @@ llvm.func @kernel(%a: !llvm.ptr, %c: !llvm.ptr<1>) attributes {tc_tile.kernel = 
 // CHECK: llvm.call @tcrtExpectArguments
 // CHECK-COUNT-2: llvm.call @tcrtBindArray
 // CHECK: llvm.call @tcrtEncodeTensorMap
-// CHECK: llvm.call @tcrtLaunch
+// CHECK: llvm.call @tcrtLaunchKernel
 // CHECK: "kernel\00"
 func.func @launch(%a: memref<40x48xf16>, %c: memref<16x24xf32>) {
   %map = tc_tile.tensor_map %a : memref<40x48xf16> -> !map

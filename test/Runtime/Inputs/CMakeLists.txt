@@ -2,6 +2,7 @@
 add_library(TensorCoreMockDriver SHARED
   MockContexts.cpp
   MockDriver.cpp
+  MockGraphs.cpp
   MockMemory.cpp
   Unsupported.cpp)
 target_include_directories(TensorCoreMockDriver PRIVATE

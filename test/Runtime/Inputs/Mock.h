@@ -12,11 +12,13 @@
 //   MOCK_CUDA_POOLS         if 0, there are no memory pools
 //   MOCK_CUDA_GRAPHS        if 1, streams can be captured
 //   MOCK_CUDA_REFUSE_CUBIN  if 1, no cubin loads
+//   MOCK_CUDA_REFUSE_GRAPH  if 1, no graph can be instantiated
 //   MOCK_CUDA_REFUSE_PTX    if 1, no PTX loads
 //   MOCK_CUDA_FAIL_CHECK    a kernel that has checks fails the one with this
 //                           index, with the values 7, 8 and 9
-//   MOCK_CUDA_TRACE         if 1, it also reports allocations and waits, and
-//                           the parameters of kernels that came as PTX
+//   MOCK_CUDA_TRACE         if 1, it also reports allocations, waits and
+//   graphs,
+//                           and the parameters of kernels that came as PTX
 //
 // Tests call the functions whose names start with `mock`.
 //
@@ -30,8 +32,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 namespace mock {
 using namespace mlir::tensorcore::runtime::cuda;
@@ -61,6 +65,24 @@ struct Context {
   int smCount = kSMCount;
   bool isDestroyed = false;
 };
+
+/// A user object calls its destructor when the last reference is dropped.
+using UserObject = std::shared_ptr<void>;
+
+struct GraphNode {
+  KernelNode kernel;
+  std::vector<std::string> parameters;
+  /// The edge from the node before it.
+  std::optional<GraphEdge> edge;
+};
+
+struct Graph {
+  std::vector<UserObject> objects;
+  std::vector<GraphNode> nodes;
+};
+
+/// Copies the bytes of each parameter, if the kernel came as PTX.
+std::vector<std::string> copyParameters(void *function, void **parameters);
 
 /// The thread's current context, or null if it has none.
 Context *getCurrentContext();

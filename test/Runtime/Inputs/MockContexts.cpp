@@ -1,19 +1,13 @@
-//===- MockContexts.cpp - The mock's contexts, streams and graphs ---------===//
+//===- MockContexts.cpp - The mock's contexts and streams -----------------===//
 
 #include "Mock.h"
 
 #include <atomic>
-#include <memory>
 #include <utility>
-#include <vector>
 
 using namespace mock;
 
 namespace {
-/// A user object calls its destructor when the last reference is dropped.
-using UserObject = std::shared_ptr<void>;
-using Graph = std::vector<UserObject>;
-
 struct Stream {
   Context *context;
   unsigned flags;
@@ -191,26 +185,6 @@ int cuStreamGetCaptureInfo_v2(void *handle, int *state, uint64_t *capture,
   if (graph)
     *graph = stream->graph;
   return answer(state, Capturing);
-}
-
-int cuGraphDestroy(void *graph) {
-  delete static_cast<Graph *>(graph);
-  return Success;
-}
-
-int cuUserObjectCreate(void **object, void *owned, void (*release)(void *),
-                       unsigned, unsigned) {
-  return answer(object, new UserObject(owned, release));
-}
-
-int cuUserObjectRelease(void *object, unsigned) {
-  delete static_cast<UserObject *>(object);
-  return Success;
-}
-
-int cuGraphRetainUserObject(void *graph, void *object, unsigned, unsigned) {
-  static_cast<Graph *>(graph)->push_back(*static_cast<UserObject *>(object));
-  return Success;
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -3,6 +3,7 @@
 #include "ABI/FailureRecord.h"
 #include "Mock.h"
 
+#include <algorithm>
 #include <cstring>
 #include <set>
 #include <sstream>
@@ -64,13 +65,16 @@ static int encode(void *map, int type, unsigned rank, void *base,
   for (unsigned dim = 1; dim < rank; ++dim)
     used[dim - 1] *= sizes[dim] != 1;
   std::lock_guard lock(mutex);
-  tensorMaps.push_back("map " + formatNumber(uintptr_t(base)) + " " +
-                       std::to_string(type) + formatList(sizes, rank) +
-                       formatList(used.data(), rank - 1) + box +
-                       formatList(steps, rank) + " " + std::to_string(swizzle));
+  std::string text = "map " + formatNumber(uintptr_t(base)) + " " +
+                     std::to_string(type) + formatList(sizes, rank) +
+                     formatList(used.data(), rank - 1) + box +
+                     formatList(steps, rank) + " " + std::to_string(swizzle);
+  auto found = std::find(tensorMaps.begin(), tensorMaps.end(), text);
+  if (found == tensorMaps.end())
+    found = tensorMaps.insert(found, text);
   auto *words = static_cast<uint64_t *>(map);
   words[1] = getSetting("MOCK_CUDA_CAPABILITY", 90) >= 100 ? kLargeArray : 0;
-  return answer(words, tensorMaps.size() - 1);
+  return answer(words, found - tensorMaps.begin());
 }
 
 /// Reads the parameter sizes from a PTX signature, which has lines such as
@@ -88,6 +92,14 @@ static std::vector<size_t> readParameters(const std::string &ptx,
                           ? 128
                           : std::stoi(line.substr(at + 9)) / 8);
   return bytes;
+}
+
+std::vector<std::string> mock::copyParameters(void *function,
+                                              void **parameters) {
+  std::vector<std::string> copies;
+  for (size_t bytes : static_cast<Kernel *>(function)->parameterBytes)
+    copies.emplace_back(static_cast<const char *>(*parameters++), bytes);
+  return copies;
 }
 
 static std::string describeLaunch(const LaunchConfig &config,
