@@ -39,6 +39,10 @@ struct Problem : Attention {
            (corner || op.getBias() || !op.getScores().empty());
   }
 
+  /// Whether PV can overflow. P is not yet normalized there, and bf16 spans the
+  /// range of an f32.
+  bool mayOverflow() const { return stored.isBF16(); }
+
   /// Whether the tiles of the mask can be classified before the kernel runs.
   bool canClassify() const {
     return mask && !op.getQueryOffsets() && !op.getKeyOffsets();

@@ -93,7 +93,7 @@ void attention::writeResults(const ScoreReader &reader, const Softmax &softmax,
     result.mapRow(index, [&](Real x) { return x * scale; });
     totals.push_back(total);
   }
-  if (problem.skipsMaskedValues())
+  if (problem.skipsMaskedValues() || problem.mayOverflow())
     repair(reader, softmax, result, totals);
 
   // An empty row is rare, so the branch saves an instruction for each element.

@@ -58,35 +58,19 @@ static Real getSum(Real x, Real y) { return x + y; }
 
 static Int isLarge(Real pivot) { return pivot.abs() > kLargePivot; }
 
-/// P multiplies V before it is normalized, and bf16 spans the range of an f32,
-/// so there a row of P must add up to less than 1.
-static Real getShift(const ScoreReader &reader) {
-  const Launch &launch = reader.launch;
-  ImplicitLocOpBuilder &b = launch.b;
-  if (!launch.problem.element.isBF16())
-    return {b, emitZero(b, b.getF32Type())};
-  // The size of a packed array or of a page table follows the other sequences,
-  // and the bits of this one must not.
-  Int keys = launch.problem.op.getKeyOffsets() || launch.problem.pageSize
-                 ? reader.tile.sequence.keys.length
-                 : launch.geometry.keys;
-  Value zeros = b.createOrFold<math::CountLeadingZerosOp>(Value(keys));
-  return {b, b.createOrFold<arith::SIToFPOp>(
-                 b.getF32Type(), Value(Int(b, zeros) - (33 + kMarginBits)))};
-}
-
 Softmax::Softmax(const ScoreReader &reader)
     : launch(reader.launch), b(launch.b), problem(launch.problem),
-      rows(reader.rows.size()), firstColumn(reader.origin.column),
-      shift(getShift(reader)) {}
+      rows(reader.rows.size()), firstColumn(reader.origin.column) {}
 
 SmallVector<Value> Softmax::getInitialState() const {
-  SmallVector<Value> state(rows, shift.like(-HUGE_VAL));
-  state.append(rows, shift.like(0));
+  Real zero(b, emitZero(b, b.getF32Type()));
+  SmallVector<Value> state(rows, zero.like(-HUGE_VAL));
+  state.append(rows, zero);
   return state;
 }
 
-Real Softmax::getOffset(Real pivot) const { return pivot.fma(-kLog2E, shift); }
+/// A P is 2^(score * log2(e) + offset), if the pivot is not large.
+static Real getOffset(Real pivot) { return pivot.fma(-kLog2E, pivot.like(0)); }
 
 /// Turns the scores of one k-tile into its P.
 class Softmax::Step {
@@ -109,7 +93,7 @@ public:
   /// Makes the exponentials of the first `count` elements, row by row.
   void raise(size_t count) {
     for (auto [row, pivot] : llvm::enumerate(pivots)) {
-      Real offset = softmax.getOffset({b, pivot});
+      Real offset = getOffset({b, pivot});
       for (size_t index : p.findRow(row))
         if (raised.size() < count && raised.insert(index).second)
           p.elements[index] = weigh({b, p.elements[index]}, offset);
@@ -133,8 +117,7 @@ public:
     SmallVector<Value> scales;
     for (auto [to, from] : llvm::zip_equal(pivots, earlier))
       scales.push_back(
-          raiseTwo(softmax.problem,
-                   softmax.getOffset({b, to}) - softmax.getOffset({b, from})));
+          raiseTwo(softmax.problem, getOffset({b, to}) - getOffset({b, from})));
     return scales;
   }
 
@@ -153,10 +136,10 @@ private:
     for (size_t index : p.findRow(row)) {
       Real score =
           (Real(b, scores.values.elements[index]) * factor - base) * inverse;
-      p.elements[index] = raised.contains(index)
-                              ? Real(b, p.elements[index])
-                                    .unless(large, weigh(score, softmax.shift))
-                              : score;
+      p.elements[index] =
+          raised.contains(index)
+              ? Real(b, p.elements[index]).unless(large, weigh(score, zero))
+              : score;
     }
     pivots[row] = pivot.unless(large, zero);
     earlier[row] = Real(b, earlier[row]) - base;
@@ -227,11 +210,10 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
 Softmax::Total Softmax::getTotal(ValueRange state, size_t row) const {
   Real pivot(b, state[row]),
       sum = Fragment::reduceLanes({b, state[rows + row]}, getSum);
-  Real own = pivot.fma(kLog2E, getOffset(pivot)).unless(isLarge(pivot), shift);
+  Real own = pivot.fma(kLog2E, getOffset(pivot)).unless(isLarge(pivot), 0);
   return {pivot, sum, sum * emitExact<math::Exp2Op>(-own)};
 }
 
 Real Softmax::weigh(Real score, Real pivot) const {
-  return raiseTwo(problem,
-                  (score - makeFinite(pivot)).min(kMargin).fma(kLog2E, shift));
+  return raiseTwo(problem, (score - makeFinite(pivot)).min(kMargin) * kLog2E);
 }

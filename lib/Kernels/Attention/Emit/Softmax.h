@@ -63,16 +63,11 @@ public:
 private:
   class Step;
 
-  /// A P is 2^(score * log2(e) + offset), if the pivot is not large.
-  Real getOffset(Real pivot) const;
-
   const Launch &launch;
   ImplicitLocOpBuilder &b;
   const Problem &problem;
   size_t rows;
   Int firstColumn;
-  /// The exponent of the power of two that scales all of P.
-  Real shift;
 };
 
 } // namespace mlir::tensorcore::attention

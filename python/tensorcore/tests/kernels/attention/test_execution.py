@@ -100,12 +100,21 @@ def test_huge_values_stay_finite_where_a_pivot_s_margin_rounds_up(run):
     assert (run(a, query=query, key=key, value=2.0**127) == 2.0**127).all()
 
 
+@pytest.mark.parametrize("keys", [1023, 16384])
 @each_device
-def test_a_tiny_value_of_the_only_key_that_counts_keeps_its_bits(run):
-    a = Attention(1, 1, 1, 1, 1023, 16, dtype="bf16", scale=1.0, schedule="split_k = 1")
+def test_a_tiny_value_of_the_only_key_that_counts_keeps_its_bits(run, keys):
+    a = Attention(1, 1, 1, 1, keys, 16, dtype="bf16", scale=1.0, schedule="split_k = 1")
     key, tiny = numpy.zeros((a.keys, 16)), 255 * 2.0**-133
     key[7] = 10
     assert (run(a, query=1, key=key, value=tiny) == tiny).all()
+
+
+@pytest.mark.parametrize("schedule", ["split_k = 1", "split_k = 2"])
+@each_device
+def test_huge_and_tiny_values_share_a_row(run, schedule):
+    a = Attention(1, 1, 1, 2, 4096, 16, dtype="bf16", schedule=schedule)
+    value = numpy.tile([255 * 2.0**120, 255 * 2.0**-133, -(2.0**127), 1], 4)
+    assert (run(a, value=value) == value).all()
 
 
 @pytest.mark.parametrize("schedule", ["roles = ping_pong", "split_k = 3"])
