@@ -31,6 +31,10 @@ inline int64_t getRank(Value array) {
   return cast<ShapedType>(array.getType()).getRank();
 }
 
+inline ArrayRef<int64_t> getShape(Value array) {
+  return cast<ShapedType>(array.getType()).getShape();
+}
+
 /// Allocates a temporary, which is a tensor if `like` is one and otherwise a
 /// memref.
 Value allocateLike(ImplicitLocOpBuilder &b, Value like,

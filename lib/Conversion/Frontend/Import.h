@@ -34,10 +34,6 @@ LogicalResult verifyBody(const FrontendOp &op, TypeRange arguments,
 /// The op's `dimension`, which must be one of `array`.
 FailureOr<int64_t> getDimension(const FrontendOp &op, Value array);
 
-inline ArrayRef<int64_t> getShape(Value array) {
-  return cast<ShapedType>(array.getType()).getShape();
-}
-
 /// Whether `array` may have the shape of `like`, after `dim` is removed from
 /// that or, if `size` is given, has that size.
 bool hasShapeOf(Value array, Value like, int64_t dim,

@@ -178,10 +178,7 @@ static void replaceWithFused(ImplicitLocOpBuilder &b, Tracer &trace,
 
 /// Whether `b` is dequantized. Such an op's kernel may need a swap.
 static bool hasQuantizedWeights(GemmOp op) {
-  Value weights = op.getB();
-  while (isReshape(weights.getDefiningOp()))
-    weights = weights.getDefiningOp()->getOperand(0);
-  Operation *producer = weights.getDefiningOp();
+  Operation *producer = skipReshapes(op.getB()).getDefiningOp();
   return !op.getPrologue().empty() ||
          (isElementwise(producer) &&
           llvm::any_of(producer->getOperands(), [](Value input) {

@@ -307,13 +307,8 @@ private:
 
 /// Whether `array` comes from a GEMM that may become the other half of a gate.
 static bool isGateFor(ContractionOp op, Value array) {
-  auto skipViews = [](Value view) {
-    while (isReshape(view.getDefiningOp()))
-      view = view.getDefiningOp()->getOperand(0);
-    return view;
-  };
-  auto other = skipViews(array).getDefiningOp<GemmOp>();
-  return other && skipViews(other.getA()) == skipViews(op.getA());
+  auto other = skipReshapes(array).getDefiningOp<GemmOp>();
+  return other && skipReshapes(other.getA()) == skipReshapes(op.getA());
 }
 
 /// Whether a kernel that keeps rows in registers, as a norm's does, reads

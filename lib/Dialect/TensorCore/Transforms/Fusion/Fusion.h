@@ -31,6 +31,13 @@ inline bool isReshape(Operation *op) {
   return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
 }
 
+/// The tensor that `array` is a reshape of, or else `array` itself.
+inline Value skipReshapes(Value array) {
+  while (isReshape(array.getDefiningOp()))
+    array = array.getDefiningOp()->getOperand(0);
+  return array;
+}
+
 /// A reshape that is the only user of `value`, or else null.
 Operation *getOnlyReshape(Value value);
 

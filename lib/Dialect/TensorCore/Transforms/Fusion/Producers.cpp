@@ -56,7 +56,7 @@ static AffineMap getJoiningMap(tensor::ExpandShapeOp expand) {
 
 /// Returns the reshapes that lead to `array`, the last first, and sets `array`
 /// to their source.
-static SmallVector<Operation *> skipReshapes(Value &array) {
+static SmallVector<Operation *> takeReshapes(Value &array) {
   SmallVector<Operation *> reshapes;
   while (isReshape(array.getDefiningOp()))
     array = reshapes.emplace_back(array.getDefiningOp())->getOperand(0);
@@ -66,7 +66,7 @@ static SmallVector<Operation *> skipReshapes(Value &array) {
 void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
   auto op = cast<ContractionOp>(*holder);
   Value operand = op.getB(), made = operand;
-  SmallVector<Operation *> reshapes = skipReshapes(made);
+  SmallVector<Operation *> reshapes = takeReshapes(made);
   bool reshaped = !reshapes.empty();
   auto producer = made.getDefiningOp<linalg::LinalgOp>();
   auto isStatic = [](Operation *reshape) {
@@ -115,8 +115,7 @@ void fusion::fuseProducer(PrologueOp holder, bool selectedOnly) {
     return;
 
   ImplicitLocOpBuilder b(producer.getLoc(), op);
-  Value stored = codes->get();
-  skipReshapes(stored);
+  Value stored = skipReshapes(codes->get());
   if (cast<ShapedType>(stored.getType()).getShape() != ArrayRef(shape)) {
     stored = codes->get();
     for (Operation *reshape : llvm::reverse(reshapes))

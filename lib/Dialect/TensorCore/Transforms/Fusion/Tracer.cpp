@@ -20,10 +20,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-static ArrayRef<int64_t> getShape(Value array) {
-  return cast<ShapedType>(array.getType()).getShape();
-}
-
 Tracer::Tracer(GemmOp op, bool selectedOnly)
     : op(op), draft(cast<ContractionOp>(*op)), selectedOnly(selectedOnly),
       shape(getShape(op.getC())) {
