@@ -13,7 +13,9 @@ def run(*command, **environment):
     # A hung child is killed before the test's own time-out ends this process.
     return subprocess.run(
         list(map(str, command)),
-        env=os.environ | environment,
+        # Pytest edits os.environ between tests, so cases that run in the background
+        # must inherit it. A copy can fail halfway.
+        env=os.environ | environment if environment else None,
         capture_output=True,
         text=True,
         timeout=SECONDS - 10,
