@@ -30,6 +30,35 @@ LogicalResult PutOp::verify() {
                    getElements().getTypes());
 }
 
+/// Verifies a run in shared memory, of `minBytes` or more.
+static LogicalResult verifySharedRun(Operation *op, BufferType buffer,
+                                     TypeRange elements, int64_t minBytes = 1) {
+  if (llvm::count(elements, buffer.getElementType()) != llvm::size(elements))
+    return op->emitOpError("moves elements of the buffer's type");
+  int64_t bytes = llvm::size(elements) * buffer.getTile().getElementBytes();
+  if (!llvm::isPowerOf2_64(bytes) || bytes < minBytes || bytes > kVectorBytes)
+    return op->emitOpError("cannot move ") << bytes << " bytes at once";
+  return success();
+}
+
+LogicalResult BufferGetOp::verify() {
+  return verifySharedRun(*this, getBuffer().getType(), getResultTypes());
+}
+
+LogicalResult BufferPutOp::verify() {
+  return verifySharedRun(*this, getBuffer().getType(),
+                         getElements().getTypes());
+}
+
+LogicalResult SendOp::verify() {
+  return verifySharedRun(*this, getBuffer().getType(), getElements().getTypes(),
+                         kVectorBytes);
+}
+
+LogicalResult StoreAsyncOp::verify() {
+  return getWords().size() == 4 ? success() : emitOpError("needs four words");
+}
+
 LogicalResult ShuffleXorOp::verify() {
   if (llvm::popcount(getDistance()) > 1)
     return emitOpError("needs a distance that is zero or a power of two");

@@ -42,10 +42,23 @@ def Tile_SharedIncrementOp : Tile_Op<"shared_increment"> {
   let assemblyFormat = "$offset attr-dict";
 }
 
+def Tile_Words : MemRefRankOf<[I64], [1]>;
+
+def Tile_ArriveOp : Tile_Op<"arrive"> {
+  let summary = "Counts a warp among `count`, and says whether it is the last";
+  let description = [{
+    The whole warp runs the op, and never waits for another. The last warp then
+    sees all that the others stored, or saw, before they arrived. The counter is
+    a word of a temporary, which needs no initial value.
+  }];
+  let arguments = (ins Tile_Words:$counters, I64:$index, I32:$count);
+  let results = (outs I1:$is_last);
+  let assemblyFormat =
+      "$counters `[` $index `]` `of` $count attr-dict `:` type($counters)";
+}
+
 // The ops from here on access one word of global memory atomically, at the
 // scope of the GPU. They order no other access.
-
-def Tile_Words : MemRefRankOf<[I64], [1]>;
 
 def Tile_AtomicIncrementOp : Tile_Op<"atomic_increment"> {
   let summary = "`atom.add` of 1, which gives the word's earlier value";

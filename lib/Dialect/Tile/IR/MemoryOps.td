@@ -101,6 +101,45 @@ def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
   let hasVerifier = 1;
 }
 
+// The next three ops move a run of one thread's elements, which starts at `row`
+// and `column` of a buffer. It is aligned to its size, of at most 16 bytes.
+
+def Tile_BufferGetOp : Tile_Op<"buffer_get"> {
+  let summary = "`ld.shared` of a run of elements";
+  let arguments = (ins Tile_Buffer:$buffer, I32:$row, I32:$column);
+  let results = (outs Variadic<Tile_Scalar>:$elements);
+  let assemblyFormat = [{
+    $buffer `[` $row `,` $column `]` attr-dict `:` type($buffer) `->`
+    type($elements)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_BufferPutOp : Tile_Op<"buffer_put"> {
+  let summary = "`st.shared` of a run of elements";
+  let arguments = (ins Variadic<Tile_Scalar>:$elements, Tile_Buffer:$buffer,
+                       I32:$row, I32:$column);
+  let assemblyFormat = [{
+    $elements `to` $buffer `[` $row `,` $column `]` attr-dict `:`
+    type($elements) `to` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_SendOp : Tile_Op<"send"> {
+  let summary = "`st.async` of 16 bytes to the cluster's first block";
+  let description = [{
+    The bytes count toward the first of `barriers`, in that block.
+  }];
+  let arguments = (ins Variadic<Tile_Scalar>:$elements, Tile_Buffer:$buffer,
+                       I32:$row, I32:$column, Tile_Barriers:$barriers);
+  let assemblyFormat = [{
+    $elements `to` $buffer `[` $row `,` $column `]` `signal` $barriers attr-dict
+    `:` type($elements) `to` type($buffer) `,` type($barriers)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_BarriersOp : Tile_Op<"barriers"> {
   let summary = "mbarriers whose phases each take `arrivals` arrivals";
   let description = [{
@@ -209,7 +248,8 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
     not 1, it is the size of the cluster, whose blocks all load the same tile:
     each block multicasts its share to all. Lowering the pipeline adds the
     mbarrier that counts the bytes. With `rows`, which are a first row and a
-    count, the op fills only those rows of the buffer.
+    count, the op fills only those rows of the buffer. With `evict_first`, L2
+    drops the tile before other data.
 
     With `indexing`, `source` is an im2col map. The region yields the
     coordinates of a box's first pixel and channel, and then an offset for each
@@ -219,7 +259,8 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
       Tile_Buffer:$buffer, Optional<Tile_Barriers>:$barriers,
       Optional<I32>:$index,
       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$multicast,
-      OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$rows);
+      OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$rows,
+      UnitAttr:$evict_first);
   let regions = (region MaxSizedRegion<1>:$indexing);
   let assemblyFormat = [{
     $source `[` $indices `]` `into` $buffer

@@ -82,4 +82,15 @@ def Tile_WgmmaWaitOp : Tile_AccumulatorOp<"wgmma_wait"> {
   }];
 }
 
+def Tile_StoreAsyncOp : Tile_Op<"store_async"> {
+  let summary = "`st.async` of four words to a block of the cluster";
+  let description = [{
+    The 16 bytes complete on `barrier`, an mbarrier of the same block.
+  }];
+  let arguments = (ins Variadic<I32>:$words, LLVM_PointerInAddressSpace<7>:$address,
+                       LLVM_PointerInAddressSpace<7>:$barrier);
+  let assemblyFormat = "$words `to` $address `signal` $barrier attr-dict";
+  let hasVerifier = 1;
+}
+
 #endif // TENSORCORE_DIALECT_TILE_IR_THREADOPS_TD

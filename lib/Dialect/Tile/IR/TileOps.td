@@ -79,9 +79,27 @@ def Tile_AwaitPriorKernelOp : Tile_Op<"await_prior_kernel"> {
   let summary = "Waits for the previous kernel, and lets the next one start";
   let description = [{
     Becomes `griddepcontrol.wait` and `griddepcontrol.launch_dependents`. Under
-    dependent launch, no access to global memory may precede it.
+    dependent launch, only reads of arrays that are settled may precede it.
   }];
   let assemblyFormat = "attr-dict";
+}
+
+def Tile_StartNextKernelOp : Tile_Op<"start_next_kernel"> {
+  let summary = "`griddepcontrol.launch_dependents`, without the wait";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_IsSettledOp : Tile_Op<"is_settled", [Pure]> {
+  let summary = "Whether no kernel that may be in flight writes the arrays";
+  let description = [{
+    The operands are parameters of the kernel, which reads each element of them
+    once. `tensorcore-overlap-launches` has the host give the answer. Without
+    that pass, it is false.
+  }];
+  let arguments = (ins Variadic<AnyTypeOf<[AnyStridedMemRef,
+                                           Tile_TensorMap]>>:$arrays);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$arrays attr-dict `:` type($arrays)";
 }
 
 //===----------------------------------------------------------------------===//
