@@ -10,6 +10,8 @@ import torch
 
 from tensorcore.bench.cases.case import Data, Implementation, Uneven
 
+# A copy of this many bytes reaches the full bandwidth, which some other sizes do not.
+COPY_BYTES = 1 << 28
 # Calls rotate over this many bytes of inputs, and of results, to defeat the L2 cache.
 _ROTATION_BYTES = 200 << 20
 _MAX_SETS = 64

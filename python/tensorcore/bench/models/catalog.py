@@ -47,9 +47,13 @@ class Model:
         return dataclasses.replace(self, batch=batch, gib=gib)
 
 
-def select(names: Sequence[str]) -> list[Model]:
-    """Returns the models whose id or group is in `names`, or else the stock list."""
-    paths = [STOCK_LIST, HELD_OUT_LIST] if names else [STOCK_LIST]
+def read(paths: Sequence[Path], names: Sequence[str]) -> list[Model]:
+    """Returns the listed models whose id or group is in `names`, or else all."""
     lines = [line for path in paths for line in path.read_bytes().splitlines()]
     chosen = workloads.select(list(map(json.loads, lines)), names, "model")
     return [Model(**fields) for fields in chosen]
+
+
+def select(names: Sequence[str]) -> list[Model]:
+    """Returns the models whose id or group is in `names`, or else the stock list."""
+    return read([STOCK_LIST, HELD_OUT_LIST] if names else [STOCK_LIST], names)

@@ -24,6 +24,8 @@ class Program:
     trains: bool = False
     # Views of the state that a call overwrites, which are checked with its result.
     written: Sequence[torch.Tensor] = ()
+    # Views of the state that a call must read, which is the filled part of a KV cache.
+    read: Sequence[torch.Tensor] = ()
 
     def step(self, call: Call) -> Callable[[], list[torch.Tensor]]:
         """Returns the work to time, given `self.call` or a compiled form of it."""
@@ -113,7 +115,9 @@ def _decode(module: Any, batch: int, length: int) -> Program:
         ).logits
 
     arrays = [x for layer in cache.layers for x in (layer.keys, layer.values)]
-    return Program(module, decode, written=[x[:, :, filled] for x in arrays])
+    written = [x[:, :, filled] for x in arrays]
+    read = [x[:, :, :filled] for x in arrays]
+    return Program(module, decode, written=written, read=read)
 
 
 def _train_decoder(module: Any, batch: int, length: int) -> Program:

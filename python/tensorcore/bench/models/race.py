@@ -50,7 +50,10 @@ class Rules:
         os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
         torch.backends.cudnn.benchmark = True
         caches = self.cache / model.id if self.cache else scratch
-        yield from Race(self, model, outcome, caches).stages()
+        yield from self.race(model, outcome, caches).stages()
+
+    def race(self, model: Model, outcome: ModelOutcome, caches: Path) -> "Race":
+        return Race(self, model, outcome, caches)
 
 
 class Race:
@@ -166,7 +169,8 @@ class Race:
                 return {}
         return graphs
 
-    def _time(self) -> None:
+    def _time(self) -> dict[str, Step]:
+        """Times the contenders, and returns their graphs, which it has checked."""
         outcome = self._outcome
         graphs = {} if self._program.trains else self._graphs()
         forms = {("no graph", name): step for name, step in self._steps.items()}
@@ -187,3 +191,4 @@ class Race:
             # An element that a replay leaves unwritten then shows as an error.
             graph()[0].fill_(math.nan)
             self._check(name, graph)
+        return graphs

@@ -12,11 +12,9 @@ from tensorcore._testing import frontend
 from tensorcore.bench.cases.case import Implementation, torch_type
 from tensorcore.bench.harness import command
 from tensorcore.bench.harness.report import OURS, Outcome
-from tensorcore.bench.harness.timing import Benchmark
+from tensorcore.bench.harness.timing import COPY_BYTES, Benchmark
 
 _ROUNDS = 5
-# A copy of this many bytes reaches the full bandwidth, which some other sizes do not.
-_COPY_BYTES = 1 << 28
 
 _Tensors = tuple[torch.Tensor, ...]
 
@@ -192,7 +190,7 @@ def _compare(kernel: _Kernel, function: tensorcore.Function) -> Outcome:
     if outcome.error != 0:
         outcome.void.append(f"{OURS} is wrong: error {outcome.error:.1e}")
 
-    source, target = torch.empty(2, _COPY_BYTES, dtype=torch.uint8, device="cuda")
+    source, target = torch.empty(2, COPY_BYTES, dtype=torch.uint8, device="cuda")
     rivals: dict[str, Implementation] = {
         OURS: ours,
         "copy": lambda *_: target.copy_(source),
@@ -200,7 +198,7 @@ def _compare(kernel: _Kernel, function: tensorcore.Function) -> Outcome:
     if peer := kernel.peer():
         rivals["eager"] = peer
     times = benchmark.time(list(map(benchmark.capture, rivals.values())), _ROUNDS)
-    times[1] *= kernel.bytes_moved(*inputs, result) / (2 * _COPY_BYTES)
+    times[1] *= kernel.bytes_moved(*inputs, result) / (2 * COPY_BYTES)
     outcome.us = {name: round(us, 3) for name, us in zip(rivals, times, strict=True)}
     outcome.floor_us = outcome.us.pop("copy") if peer else outcome.us["copy"]
     return outcome

@@ -18,10 +18,9 @@ from tensorcore._ir import FunctionBuilder, ShapedType, ops
 from tensorcore.bench.cases.case import Implementation, torch_type
 from tensorcore.bench.harness import command
 from tensorcore.bench.harness.report import OURS, Outcome
-from tensorcore.bench.harness.timing import Benchmark
+from tensorcore.bench.harness.timing import COPY_BYTES, Benchmark
 
 _ROUNDS = 7
-_COPY_BYTES = 1 << 28
 # The result is rounded to bf16, and so is each probability.
 _TOLERANCE = 3 * torch.finfo(torch.bfloat16).eps
 # The lengths are spread evenly on a log scale, over this factor.
@@ -204,7 +203,7 @@ def compare(batch: Batch, function: tensorcore.Function) -> Outcome:
     )
     torch.cuda.empty_cache()
     benchmark = Benchmark(batch)
-    source, target = torch.empty(2, _COPY_BYTES, dtype=torch.uint8, device="cuda")
+    source, target = torch.empty(2, COPY_BYTES, dtype=torch.uint8, device="cuda")
     rivals = {OURS: batch.ours(function), "copy": lambda *_: target.copy_(source)}
     if batch.prefills:
         rivals["flash2"] = batch.flash2()
@@ -213,7 +212,7 @@ def compare(batch: Batch, function: tensorcore.Function) -> Outcome:
     if outcome.error > _TOLERANCE:
         outcome.void.append(f"{OURS} is wrong: error {outcome.error:.1e}")
     times = benchmark.time(captures, _ROUNDS)
-    times[1] *= benchmark.bytes_moved / (2 * _COPY_BYTES)
+    times[1] *= benchmark.bytes_moved / (2 * COPY_BYTES)
     outcome.us = {name: round(us, 3) for name, us in zip(rivals, times, strict=True)}
     outcome.floor_us = outcome.us.pop("copy") if batch.prefills else outcome.us["copy"]
     return outcome

@@ -74,3 +74,17 @@ def test_stock_models_are_raced():
         assert outcome.ratio() > 0
         assert all(outcome.launches[name] > 1 for name in outcome.us)
         assert set(outcome.kernels) == {"tensorcore", "inductor"}
+
+
+@pytest.mark.timeout(600, method="thread")
+@pytest.mark.parametrize("weights", ["bf16", "fp8"])
+def test_a_decoding_step_is_rated_and_replayed(weights):
+    from tensorcore.bench.decoding.race import DecodingRules
+    from tensorcore.bench.models import workers
+    from tensorcore.tests.bench.test_decoding import tiny
+
+    rules = DecodingRules(peer=None, weights=weights, replays=20)
+    (outcome,) = workers.run([tiny("llama8b-8")], rules, jobs=1, gib=80, timeout=400)
+    assert (outcome.void, outcome.replays) == ([], 20)
+    assert 100 < outcome.copy_gbps < 20_000
+    assert 0 < outcome.share_of_copy["tensorcore"] < 1

@@ -76,7 +76,7 @@ class _Clock:
 
 
 @contextlib.contextmanager
-def _stand_ins(fault, capture):
+def stand_ins(fault, capture):
     """Makes our step take 1 ms and the peer's 3. `fault` wraps our compiled call."""
 
     def compile_(function, dynamic, mode=None, backend=None, options=None):
@@ -117,7 +117,7 @@ def _stand_ins(fault, capture):
 def _race(name, folder, fault=lambda call: call, captures=(None, None)):
     model = tiny(name)
     outcome = ModelOutcome(model.id, model.group)
-    with _stand_ins(fault, mock.Mock(side_effect=captures)):
+    with stand_ins(fault, mock.Mock(side_effect=captures)):
         stages = race.Race(race.Rules(device="cpu"), model, outcome, folder).stages()
         assert [access for access, _ in stages][-1] is Access.ALONE
     return outcome
