@@ -14,8 +14,7 @@ ThreadBlock::ThreadBlock(Cluster &cluster, unsigned index, unsigned rank)
       threads(cluster.launch.kernel.threads),
       warps(llvm::divideCeil(threads.size(), kWarpLanes)),
       warpgroups(llvm::divideCeil(threads.size(), kWarpgroupLanes)),
-      liveWarps(warps.size()), shared(cluster.launch.kernel.sharedBytes),
-      overlapsPreviousKernel(cluster.launch.kernel.dependentLaunch != 0) {
+      liveWarps(warps.size()), shared(cluster.launch.kernel.sharedBytes) {
   for (auto [number, warp] : llvm::enumerate(warps)) {
     warp.lanes = llvm::MutableArrayRef(threads)
                      .drop_front(number * kWarpLanes)
@@ -24,6 +23,7 @@ ThreadBlock::ThreadBlock(Cluster &cluster, unsigned index, unsigned rank)
   }
   for (auto [id, thread] : llvm::enumerate(threads)) {
     thread.id = id;
+    thread.isEarly = cluster.launch.kernel.dependentLaunch != 0;
     thread.block = this;
     thread.warp = &warps[id / kWarpLanes];
   }
@@ -32,7 +32,8 @@ ThreadBlock::ThreadBlock(Cluster &cluster, unsigned index, unsigned rank)
 Cluster::Cluster(const Launch &launch, unsigned index, std::mt19937_64 &random)
     : launch(launch), random(random),
       timing(static_cast<Timing>(launch.seed % 3)),
-      isGreedy(launch.seed % 2 == 0), lanesDescend(random() % 2 != 0) {
+      isGreedy(launch.seed % 2 == 0), lanesDescend(random() % 2 != 0),
+      hasEarlierWorkEnded(timing == Timing::Early) {
   unsigned size = launch.kernel.clusterSize;
   for (unsigned rank = 0; rank < size; ++rank)
     for (Warp &warp :
@@ -101,10 +102,27 @@ Warp *Cluster::chooseWarp() {
     for (size_t step = 0; step < order.size(); ++step)
       if (Warp *warp = order[(start + step) % order.size()]; warp->ready)
         return warp;
-    if (loads.empty())
+    if (!completeAsyncWork())
       return nullptr;
-    landOneLoad();
   }
+}
+
+bool Cluster::completeAsyncWork() {
+  if (!loads.empty()) {
+    landOneLoad();
+    return true;
+  }
+  if (earlyThreads.empty())
+    return false;
+  hasEarlierWorkEnded = true;
+  earlyThreads.wake();
+  return true;
+}
+
+void Cluster::waitForEarlierWork(Thread &thread) {
+  earlyThreads.waitUntil(
+      thread, [&] { return hasEarlierWorkEnded; },
+      [] { return "the work before the launch"; });
 }
 
 BulkLoad &Cluster::prepareLoad(MBarrier &mbarrier) {
@@ -160,5 +178,9 @@ runtime::Status sim::runGrid(const Launch &launch) {
     if (runtime::Status status = Cluster(launch, index, random).run(stacks);
         status.failed())
       return status;
+  if (launch.kernel.dependentLaunch && !launch.stream.hasWaited)
+    return runtime::Status(
+        "no thread of a dependent launch runs griddepcontrol.wait, so the "
+        "launch may end before earlier work does");
   return {};
 }

@@ -48,6 +48,7 @@ InstructionSet::InstructionSet() {
   addAccessInstructions(*this);
   addAsyncCopyInstructions(*this);
   addBarrierInstructions(*this);
+  addGridDependencyInstructions(*this);
   addMatrixCopyInstructions(*this);
   addMBarrierInstructions(*this);
   addMmaInstructions(*this);

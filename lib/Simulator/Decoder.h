@@ -120,6 +120,7 @@ private:
 void addAccessInstructions(InstructionSet &set);
 void addAsyncCopyInstructions(InstructionSet &set);
 void addBarrierInstructions(InstructionSet &set);
+void addGridDependencyInstructions(InstructionSet &set);
 void addMatrixCopyInstructions(InstructionSet &set);
 void addMBarrierInstructions(InstructionSet &set);
 void addMmaInstructions(InstructionSet &set);

@@ -32,10 +32,13 @@ std::error_code GlobalMemory::allocate(size_t bytes, void *&memory) {
   return {};
 }
 
-void GlobalMemory::release(void *memory) {
+uint64_t GlobalMemory::release(void *memory) {
   auto found = allocations.upper_bound(reinterpret_cast<uint64_t>(memory));
-  if (found != allocations.end() && found->second.data == memory)
-    allocations.erase(found);
+  if (found == allocations.end() || found->second.data != memory)
+    return 0;
+  uint64_t bytes = found->second.bytes;
+  allocations.erase(found);
+  return bytes;
 }
 
 const GlobalMemory::Allocation *GlobalMemory::findNear(uint64_t address) const {

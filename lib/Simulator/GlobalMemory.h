@@ -16,12 +16,13 @@ namespace mlir::tensorcore::sim {
 class GlobalMemory {
 public:
   std::error_code allocate(size_t bytes, void *&memory);
-  void release(void *memory);
+  /// Returns the size of the allocation, or zero if there was none.
+  uint64_t release(void *memory);
 
   /// Returns null unless one allocation holds the whole range.
   std::byte *find(uint64_t address, uint64_t bytes) const;
 
-  /// Describes an address that `find` refused, for an error message.
+  /// Describes an address for an error message.
   std::string describe(uint64_t address) const;
 
 private:

@@ -12,6 +12,7 @@
 #include "Simulator/Fiber.h"
 #include "Simulator/GlobalMemory.h"
 #include "Simulator/SharedMemory.h"
+#include "Simulator/Stream.h"
 
 #include "Runtime/Device.h"
 #include "llvm/ADT/ArrayRef.h"
@@ -44,6 +45,9 @@ struct DecodedOp {
 /// Says what a thread is waiting for, should that turn out to be a deadlock.
 using Explanation = llvm::function_ref<std::string()>;
 
+/// What an op does to global memory.
+enum class Access : uint8_t { Read, Write };
+
 /// Threads that wait for something to change.
 class WaitList {
 public:
@@ -51,6 +55,7 @@ public:
   void waitUntil(Thread &thread, llvm::function_ref<bool()> isDone,
                  Explanation explanation);
   void wake();
+  bool empty() const { return threads.empty(); }
 
 private:
   std::vector<Thread *> threads;
@@ -92,7 +97,8 @@ struct Thread {
   void convergeWarpgroup(llvm::function_ref<void()> action);
 
   /// Checks an access to global memory.
-  std::byte *accessGlobal(uint64_t address, uint64_t bytes, uint64_t alignment);
+  std::byte *accessGlobal(Access access, uint64_t address, uint64_t bytes,
+                          uint64_t alignment);
   /// Turns an address in this block's shared memory into an offset.
   uint32_t getSharedOffset(uint64_t address, uint32_t alignment);
   void checkSharedAlignment(uint32_t offset, uint32_t alignment);
@@ -110,6 +116,8 @@ struct Thread {
   /// The reason for the current wait, if the thread is waiting.
   Explanation explanation;
   unsigned id = 0;
+  /// Whether the launch is dependent, and this thread has not waited yet.
+  bool isEarly = false;
 
   /// Compiled code leaves an instruction's operands here, and collects its
   /// result.
@@ -211,8 +219,8 @@ struct ThreadBlock {
   const DecodedOp *lastLoad = nullptr;
   /// Counts accesses to shared memory, to order them against fences.
   uint64_t time = 0;
-  /// Whether the previous kernel may still be running.
-  bool overlapsPreviousKernel;
+  /// Whether a thread has run `launch_dependents`, or has exited.
+  bool hasReleasedDependents = false;
 };
 
 /// The barrier of `barrier.cluster`.
@@ -238,6 +246,7 @@ struct Launch {
   std::vector<const void *> tensorMaps;
   unsigned blocks;
   GlobalMemory &global;
+  Stream &stream;
   uint64_t seed;
 };
 
@@ -262,6 +271,10 @@ public:
   BulkLoad &prepareLoad(MBarrier &mbarrier);
   void issueLoad();
 
+  /// Suspends `thread` until the work before the launch ends, at a time that
+  /// the seed decides.
+  void waitForEarlierWork(Thread &thread);
+
   /// The lane of a nonempty mask that runs first.
   unsigned getFirstLane(uint32_t mask) const;
 
@@ -274,6 +287,8 @@ private:
 
   Fiber &chooseFiber();
   Warp *chooseWarp();
+  /// Ends one thing that threads may wait for. Returns false if there is none.
+  bool completeAsyncWork();
   void landOneLoad();
   std::string describeDeadlock();
 
@@ -288,6 +303,8 @@ private:
   /// The lanes of `current` that run before another warp is considered.
   uint32_t roundLanes = 0;
   std::vector<BulkLoad> loads;
+  bool hasEarlierWorkEnded;
+  WaitList earlyThreads;
   Fiber host;
   std::string fault;
 };

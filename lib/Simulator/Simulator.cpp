@@ -19,9 +19,10 @@ namespace {
 class SimulatedModule : public runtime::Module {
 public:
   SimulatedModule(Simulator &device, std::unique_ptr<Program> program,
-                  const SimulatorOptions &options, GlobalMemory &global)
+                  const SimulatorOptions &options, GlobalMemory &global,
+                  Stream &stream)
       : Module(device), program(std::move(program)), options(options),
-        global(global) {}
+        global(global), stream(stream) {}
 
   Status launch(const runtime::KernelInfo &kernel, int64_t maxBlocks,
                 void **parameters, void *stream) override;
@@ -35,6 +36,7 @@ private:
   std::unique_ptr<Program> program;
   SimulatorOptions options;
   GlobalMemory &global;
+  Stream &stream;
 };
 } // namespace
 
@@ -92,8 +94,12 @@ Status SimulatedModule::run(const runtime::KernelInfo &kernel,
   std::vector<const void *> tensorMaps;
   for (unsigned index : compiled.tensorMaps)
     tensorMaps.push_back(parameters[index]);
-  return runGrid({kernel, compiled.function, parameters, std::move(tensorMaps),
-                  static_cast<unsigned>(blocks), global, options.seed});
+  stream.beginLaunch(kernel.name, kernel.dependentLaunch != 0);
+  Status status =
+      runGrid({kernel, compiled.function, parameters, std::move(tensorMaps),
+               static_cast<unsigned>(blocks), global, stream, options.seed});
+  stream.endLaunch();
+  return status;
 }
 
 Status SimulatedModule::launch(const runtime::KernelInfo &kernel,
@@ -119,17 +125,20 @@ Simulator::load(gpu::GPUModuleOp module) {
   if (!program)
     return program.takeError();
   return std::make_unique<SimulatedModule>(*this, std::move(*program), options,
-                                           global);
+                                           global, stream);
 }
 
 Status Simulator::allocate(size_t bytes, void *&memory) {
   if (std::error_code error = global.allocate(bytes, memory))
     return Status(llvm::formatv("cannot allocate {0} bytes: {1}", bytes,
                                 error.message()));
+  stream.addCallerWrite(memory, bytes);
   return {};
 }
 
-void Simulator::release(void *memory) { global.release(memory); }
+void Simulator::release(void *memory) {
+  stream.forget(memory, global.release(memory));
+}
 
 /// Copies if the range at `device`, which is either `to` or `from`, lies in an
 /// allocation.
@@ -146,10 +155,19 @@ static Status copyIfAllocated(const GlobalMemory &global, const void *device,
 }
 
 Status Simulator::copyToDevice(void *to, const void *from, size_t bytes) {
-  return copyIfAllocated(global, to, to, from, bytes);
+  TENSORCORE_TRY(copyIfAllocated(global, to, to, from, bytes));
+  stream.addCallerWrite(to, bytes);
+  return {};
+}
+
+Status Simulator::initialize(void *to, const void *from, size_t bytes) {
+  TENSORCORE_TRY(copyIfAllocated(global, to, to, from, bytes));
+  stream.forget(to, bytes);
+  return {};
 }
 
 Status Simulator::copyToHost(void *to, const void *from, size_t bytes) {
+  stream.synchronize();
   return copyIfAllocated(global, from, to, from, bytes);
 }
 

@@ -11,6 +11,7 @@
 
 #include "Runtime/Device.h"
 #include "Simulator/GlobalMemory.h"
+#include "Simulator/Stream.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/Support/Error.h"
 
@@ -44,9 +45,12 @@ public:
   runtime::Status allocate(size_t bytes, void *&memory) override;
   void release(void *memory) override;
 
+  /// Like `allocate`, this stands for a write by the caller's own kernels,
+  /// which a dependent launch may overlap.
   runtime::Status copyToDevice(void *to, const void *from,
                                size_t bytes) override;
   runtime::Status copyToHost(void *to, const void *from, size_t bytes) override;
+  runtime::Status initialize(void *to, const void *from, size_t bytes) override;
 
   bool checksAccesses() const override { return true; }
 
@@ -57,6 +61,7 @@ private:
   SimulatorOptions options;
   runtime::DeviceInfo info;
   GlobalMemory global;
+  Stream stream;
 };
 
 } // namespace mlir::tensorcore::sim

@@ -103,9 +103,10 @@ void Thread::convergeWarpgroup(llvm::function_ref<void()> action) {
 // Addresses
 //===----------------------------------------------------------------------===//
 
-std::byte *Thread::accessGlobal(uint64_t address, uint64_t bytes,
+std::byte *Thread::accessGlobal(Access access, uint64_t address, uint64_t bytes,
                                 uint64_t alignment) {
-  const GlobalMemory &global = block->cluster.launch.global;
+  const Launch &launch = block->cluster.launch;
+  const GlobalMemory &global = launch.global;
   std::byte *data = global.find(address, bytes);
   if (!data)
     fault("out-of-bounds access of {0} bytes of global memory {1}", bytes,
@@ -113,9 +114,17 @@ std::byte *Thread::accessGlobal(uint64_t address, uint64_t bytes,
   if (address & (alignment - 1))
     fault("misaligned access to global memory {0}: it needs a multiple of {1}",
           global.describe(address), alignment);
-  if (block->overlapsPreviousKernel)
-    fault("access to global memory before griddepcontrol.wait, in a dependent "
-          "launch");
+  if (access == Access::Write) {
+    if (isEarly)
+      fault("write to global memory before griddepcontrol.wait, in a dependent "
+            "launch");
+    launch.stream.addKernelWrite(address, bytes);
+  } else if (isEarly) {
+    if (const std::string *writer = launch.stream.findWriter(address, bytes))
+      fault("read of global memory {0} before griddepcontrol.wait, while {1} "
+            "may still write it",
+            global.describe(address), *writer);
+  }
   return data;
 }
 
@@ -159,6 +168,8 @@ void Thread::exit() {
   checkFinished(*this, asyncCopies);
   checkFinished(*this, bulkStores);
   checkFinished(*this, getWarpgroup().wgmmas);
+
+  block->hasReleasedDependents = true;
 
   // Whatever waits for all threads stops waiting for this one.
   warp->live &= ~getLaneBit();

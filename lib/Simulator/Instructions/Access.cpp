@@ -12,6 +12,7 @@ using namespace mlir::tensorcore::sim;
 template <typename OpTy, typename TransferFn>
 static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
                              TransferFn transfer) {
+  constexpr bool kIsLoad = std::is_same_v<OpTy, LLVM::LoadOp>;
   unsigned space = op.getAddr().getType().getAddressSpace();
   // One thread runs at a time, so a relaxed access is like any other.
   if (op.getOrdering() > LLVM::AtomicOrdering::monotonic ||
@@ -27,7 +28,9 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
 
   if (space == NVVM::NVVMMemorySpace::Global)
     return [=](Thread &thread) {
-      transfer(thread, thread.accessGlobal(address(thread), bytes, alignment),
+      transfer(thread,
+               thread.accessGlobal(kIsLoad ? Access::Read : Access::Write,
+                                   address(thread), bytes, alignment),
                0, bytes);
     };
   if (space != NVVM::NVVMMemorySpace::Shared)
@@ -41,7 +44,7 @@ static Behavior decodeAccess(OpTy op, Type type, Decoder &decoder,
     uint32_t offset = thread.getSharedOffset(address(thread), alignment);
     for (uint32_t start = 0; start < bytes; start += part) {
       Span span{offset + start, part};
-      if constexpr (std::is_same_v<OpTy, LLVM::LoadOp>)
+      if constexpr (kIsLoad)
         transfer(thread, shared.read(thread, span), start, part);
       else
         transfer(thread, shared.write(thread, span), start, part);
@@ -78,7 +81,8 @@ static Behavior decodeCompareAndSwap(LLVM::AtomicCmpXchgOp op,
   auto desired = decoder.read<uint64_t>(op.getVal());
   return [=](Thread &thread) {
     constexpr size_t kBytes = sizeof(uint64_t);
-    std::byte *memory = thread.accessGlobal(address(thread), kBytes, kBytes);
+    std::byte *memory =
+        thread.accessGlobal(Access::Write, address(thread), kBytes, kBytes);
     uint64_t old = 0, next = desired(thread);
     std::memcpy(&old, memory, kBytes);
     bool swaps = old == expected(thread);
@@ -110,7 +114,8 @@ static Behavior decodeAtomicAdd(LLVM::AtomicRMWOp op, Decoder &decoder) {
   auto term = decoder.read<uint64_t>(op.getVal());
   return [=](Thread &thread) {
     constexpr size_t kBytes = sizeof(uint64_t);
-    std::byte *memory = thread.accessGlobal(address(thread), kBytes, kBytes);
+    std::byte *memory =
+        thread.accessGlobal(Access::Write, address(thread), kBytes, kBytes);
     uint64_t old = llvm::support::endian::read64le(memory);
     llvm::support::endian::write64le(memory, old + term(thread));
     thread.setResult(old);
@@ -143,13 +148,6 @@ static Behavior decodeProxyFence(NVVM::FenceProxyOp op, Decoder &decoder) {
   return [](Thread &thread) { thread.block->shared.fence(thread); };
 }
 
-static Behavior decodeGridDependency(NVVM::GriddepcontrolOp op,
-                                     Decoder &decoder) {
-  if (op.getKind() != NVVM::GridDepActionKind::wait)
-    return {};
-  return [](Thread &thread) { thread.block->overlapsPreviousKernel = false; };
-}
-
 void sim::addAccessInstructions(InstructionSet &set) {
   set.add(0, decodeLoad);
   set.add(0, decodeStore);
@@ -159,6 +157,5 @@ void sim::addAccessInstructions(InstructionSet &set) {
   set.add(0, decodeAddressOf);
   set.add(90, decodeMapa);
   set.add(90, decodeProxyFence);
-  set.add(90, decodeGridDependency);
   set.addFixed<NVVM::PrefetchOp>(0);
 }

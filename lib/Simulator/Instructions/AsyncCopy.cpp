@@ -21,8 +21,9 @@ static Behavior decodeAsyncCopy(NVVM::CpAsyncOp op, Decoder &decoder) {
     std::memset(to, 0, bytes);
     // With nothing to read, the source may be any address.
     if (present)
-      std::memcpy(to, thread.accessGlobal(source(thread), present, bytes),
-                  present);
+      std::memcpy(
+          to, thread.accessGlobal(Access::Read, source(thread), present, bytes),
+          present);
     thread.asyncCopies.add(thread.instruction, span);
   };
 }

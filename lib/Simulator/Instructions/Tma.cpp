@@ -17,7 +17,7 @@ struct Box {
   /// Calls `visit` for each chunk, with its offset in shared memory and the
   /// bytes of it that lie inside the tensor.
   void forEachChunk(
-      Thread &thread, uint32_t offset,
+      Thread &thread, Access access, uint32_t offset,
       function_ref<void(uint32_t, MutableArrayRef<std::byte>)> visit) const;
 
   using Point = std::array<int64_t, TensorMapSpec::kMaxRank>;
@@ -55,7 +55,7 @@ private:
 Box BoxOperands::operator()(Thread &thread) const {
   const void *bytes = map(thread);
   if (!llvm::is_contained(thread.block->cluster.launch.tensorMaps, bytes))
-    thread.accessGlobal(reinterpret_cast<uint64_t>(bytes),
+    thread.accessGlobal(Access::Read, reinterpret_cast<uint64_t>(bytes),
                         sizeof(runtime::TensorMap),
                         alignof(runtime::TensorMap));
   std::optional<TensorMapSpec> spec = unpackTensorMap(bytes);
@@ -111,7 +111,7 @@ void Box::advance(Point &row) const {
 }
 
 void Box::forEachChunk(
-    Thread &thread, uint32_t offset,
+    Thread &thread, Access access, uint32_t offset,
     function_ref<void(uint32_t, MutableArrayRef<std::byte>)> visit) const {
   int64_t rows = 1;
   for (int dim = 1; dim < map.rank; ++dim)
@@ -133,7 +133,8 @@ void Box::forEachChunk(
       address += index * map.strides[dim - 1];
     }
     std::byte *data =
-        isInside ? thread.accessGlobal(address, last - first, 1) : nullptr;
+        isInside ? thread.accessGlobal(access, address, last - first, 1)
+                 : nullptr;
     for (int64_t at = begin; at < end; at += kChunkBytes) {
       MutableArrayRef<std::byte> part;
       if (isInside && at >= first && at < last)
@@ -148,15 +149,16 @@ static void loadBox(Thread &thread, const Box &box, ThreadBlock &block,
                     uint32_t offset, uint32_t barrier) {
   BulkLoad &load =
       block.cluster.prepareLoad(block.getMBarrier(thread, barrier));
-  box.forEachChunk(thread, offset, [&](uint32_t at, ArrayRef<std::byte> part) {
-    Span span{at, kChunkBytes};
-    std::byte *to = block.shared.beginAsyncCopy(thread, block, span);
-    std::memset(to, 0, kChunkBytes);
-    llvm::copy(part, to);
-    if (box.map.roundsToTF32)
-      roundWordsToTF32(to, kChunkBytes / sizeof(float));
-    load.spans.push_back(span);
-  });
+  box.forEachChunk(
+      thread, Access::Read, offset, [&](uint32_t at, ArrayRef<std::byte> part) {
+        Span span{at, kChunkBytes};
+        std::byte *to = block.shared.beginAsyncCopy(thread, block, span);
+        std::memset(to, 0, kChunkBytes);
+        llvm::copy(part, to);
+        if (box.map.roundsToTF32)
+          roundWordsToTF32(to, kChunkBytes / sizeof(float));
+        load.spans.push_back(span);
+      });
   block.loadingChunks += load.spans.size();
   block.lastLoad = thread.instruction;
   block.cluster.issueLoad();
@@ -204,17 +206,18 @@ static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
     Box box = getBox(thread);
     if (*llvm::min_element(box.origin) < 0)
       thread.fault("a store may not start at a negative coordinate");
-    box.forEachChunk(
-        thread, thread.getSharedOffset(source(thread), kTmaAlignment),
-        [&](uint32_t at, MutableArrayRef<std::byte> part) {
-          if (part.empty())
-            return;
-          Span span{at, static_cast<uint32_t>(part.size())};
-          std::memcpy(part.data(),
-                      thread.block->shared.beginAsyncRead(thread, span),
-                      part.size());
-          thread.bulkStores.add(thread.instruction, span);
-        });
+    box.forEachChunk(thread, Access::Write,
+                     thread.getSharedOffset(source(thread), kTmaAlignment),
+                     [&](uint32_t at, MutableArrayRef<std::byte> part) {
+                       if (part.empty())
+                         return;
+                       Span span{at, static_cast<uint32_t>(part.size())};
+                       std::memcpy(
+                           part.data(),
+                           thread.block->shared.beginAsyncRead(thread, span),
+                           part.size());
+                       thread.bulkStores.add(thread.instruction, span);
+                     });
   });
 }
 

@@ -109,11 +109,3 @@ TEST_F(LaunchTest, RefusesOpsWithTheirLocation) {
   EXPECT_THAT(run("nvvm.cp.async.commit.group"),
               HasSubstr("needs sm_80, and the device is sm_75"));
 }
-
-TEST_F(LaunchTest, DependentLaunchMustWaitBeforeGlobalAccess) {
-  kernel.dependentLaunch = 1;
-  std::string store = "llvm.store %c7, %out : i32, !llvm.ptr<1>";
-  expectOutput<int32_t>("nvvm.griddepcontrol wait\n" + store, {7});
-  expectError("nvvm.griddepcontrol launch_dependents\n" + store,
-              "before griddepcontrol.wait");
-}

@@ -88,11 +88,15 @@ KernelTest::KernelTest() : input(kBufferBytes), output(kBufferBytes) {
                       tile::TileDialect>();
 }
 
-std::string KernelTest::run(const std::string &body) {
+llvm::Expected<std::unique_ptr<runtime::Module>>
+KernelTest::loadKernel(Simulator &device, const std::string &name,
+                       const std::string &body) {
   std::string source =
       "gpu.module @m { llvm.mlir.global external @smem() {addr_space = 3 : "
       "i32, alignment = 1024 : i64} : !llvm.array<0 x i8> "
-      "llvm.func @k(%in: !llvm.ptr<1>, %out: !llvm.ptr<1>, %map: !llvm.ptr "
+      "llvm.func @" +
+      name +
+      "(%in: !llvm.ptr<1>, %out: !llvm.ptr<1>, %map: !llvm.ptr "
       "{llvm.byval = !llvm.array<128 x i8>, nvvm.grid_constant}) "
       "attributes {nvvm.kernel" +
       attributes +
@@ -102,13 +106,17 @@ std::string KernelTest::run(const std::string &body) {
       defineShorthands(body) + "\n" + body + "\nllvm.return } }";
   auto module = parseSourceString<ModuleOp>(source, &context, "k.mlir");
   if (!module)
-    return "the test's kernel is not valid";
+    return llvm::createStringError("the test's kernel is not valid");
 
-  Simulator device(options);
   std::string before = debugString(*module);
   auto loaded = device.load(*module->getOps<gpu::GPUModuleOp>().begin());
   EXPECT_EQ(debugString(*module), before);
-  module = nullptr;
+  return loaded;
+}
+
+std::string KernelTest::run(const std::string &body) {
+  Simulator device(options);
+  auto loaded = loadKernel(device, "k", body);
   if (!loaded)
     return llvm::toString(loaded.takeError());
 

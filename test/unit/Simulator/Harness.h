@@ -51,6 +51,11 @@ protected:
   /// Returns the error of the load or the launch, or an empty string.
   std::string run(const std::string &body);
 
+  /// Loads `body` as a kernel, for a test that launches several.
+  llvm::Expected<std::unique_ptr<runtime::Module>>
+  loadKernel(Simulator &device, const std::string &name,
+             const std::string &body);
+
   /// Runs under every seed, and expects `%out` to start with `expected`.
   template <typename T>
   void expectOutput(const std::string &body, const std::vector<T> &expected) {
