@@ -125,8 +125,8 @@ void Cluster::waitForEarlierWork(Thread &thread) {
       [] { return "the work before the launch"; });
 }
 
-BulkLoad &Cluster::prepareLoad(MBarrier &mbarrier) {
-  return loads.emplace_back(BulkLoad{&mbarrier, {}});
+BulkLoad &Cluster::prepareLoad(MBarrier &mbarrier, Proxy proxy) {
+  return loads.emplace_back(BulkLoad{&mbarrier, proxy, {}});
 }
 
 void Cluster::issueLoad() {

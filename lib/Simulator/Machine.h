@@ -175,9 +175,10 @@ struct NamedBarrier {
 
 struct MBarrier;
 
-/// A TMA load into one block.
+/// A TMA load or an `st.async` into one block.
 struct BulkLoad {
   MBarrier *barrier;
+  Proxy proxy;
   std::vector<Span> spans;
 };
 
@@ -193,7 +194,7 @@ struct MBarrier {
   bool isObserved = true;
   /// The spans that loads wrote in this phase, and in earlier phases that no
   /// wait has seen.
-  std::vector<Span> landed, unobserved;
+  std::vector<std::pair<Span, Proxy>> landed, unobserved;
   WaitList waiters;
 };
 
@@ -214,7 +215,7 @@ struct ThreadBlock {
   SharedMemory shared;
   std::array<NamedBarrier, 16> namedBarriers;
   std::map<uint32_t, MBarrier> mbarriers;
-  /// The number of chunks with a TMA load in flight, and the last such load.
+  /// The number of chunks with a `BulkLoad` in flight, and the last such load.
   size_t loadingChunks = 0;
   const DecodedOp *lastLoad = nullptr;
   /// Counts accesses to shared memory, to order them against fences.
@@ -268,7 +269,7 @@ public:
 
   /// Returns a load to fill in. Once issued, it lands on `mbarrier` at a time
   /// that the seed decides.
-  BulkLoad &prepareLoad(MBarrier &mbarrier);
+  BulkLoad &prepareLoad(MBarrier &mbarrier, Proxy proxy);
   void issueLoad();
 
   /// Suspends `thread` until the work before the launch ends, at a time that

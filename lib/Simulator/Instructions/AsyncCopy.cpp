@@ -1,5 +1,6 @@
-//===- AsyncCopy.cpp - cp.async -------------------------------------------===//
+//===- AsyncCopy.cpp - cp.async and st.async ------------------------------===//
 
+#include "Dialect/Tile/IR/Tile.h"
 #include "Simulator/Decoder.h"
 
 using namespace mlir;
@@ -36,9 +37,31 @@ static Behavior decodeAsyncWait(NVVM::CpAsyncWaitGroupOp op, Decoder &decoder) {
   };
 }
 
+static Behavior decodeAsyncStore(tile::StoreAsyncOp op, Decoder &decoder) {
+  uint32_t words = decoder.pass(op.getWords());
+  auto address = decoder.readAddress(op.getAddress());
+  auto barrier = decoder.readAddress(op.getBarrier());
+  return [=](Thread &thread) {
+    ThreadBlock &owner = thread.getOwner(address(thread));
+    if (&owner != &thread.getOwner(barrier(thread)))
+      thread.fault("the mbarrier is not in the destination's block");
+    MBarrier &signal =
+        owner.getMBarrier(thread, getOwnerOffset(barrier(thread)));
+    Span span{getOwnerOffset(address(thread)), kChunkBytes};
+    thread.checkSharedAlignment(span.offset, span.bytes);
+    std::memcpy(owner.shared.beginCopy(thread, span), &thread.operands[words],
+                span.bytes);
+    owner.cluster.prepareLoad(signal, Proxy::Generic).spans.push_back(span);
+    ++owner.loadingChunks;
+    owner.lastLoad = thread.instruction;
+    owner.cluster.issueLoad();
+  };
+}
+
 void sim::addAsyncCopyInstructions(InstructionSet &set) {
   set.add(80, decodeAsyncCopy);
   set.addFixed<NVVM::CpAsyncCommitGroupOp>(
       80, [](Thread &thread) { thread.asyncCopies.commit(); });
   set.add(80, decodeAsyncWait);
+  set.add(90, decodeAsyncStore);
 }

@@ -1,7 +1,8 @@
 //===- MBarrier.cpp - Barriers in shared memory ---------------------------===//
 //
-// A phase ends when no arrivals and no bytes are pending. What TMA loads wrote
-// during a phase stays in flight until a thread's wait sees that phase end.
+// A phase ends when no arrivals and no bytes are pending. What TMA loads and
+// st.async wrote during a phase stays in flight until a thread's wait sees that
+// phase end.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +18,8 @@ static constexpr uint32_t kMaxMBarrierCount = (1 << 20) - 1;
 
 void MBarrier::land(BulkLoad &load) {
   pendingBytes -= static_cast<int64_t>(load.spans.size() * kChunkBytes);
-  llvm::append_range(landed, load.spans);
+  for (Span span : load.spans)
+    landed.emplace_back(span, load.proxy);
   completePhaseIfDue();
 }
 
@@ -111,8 +113,8 @@ static Behavior decodeMBarrierWait(NVVM::MBarrierTryWaitParityOp op,
               .str();
         });
     barrier.isObserved = true;
-    for (Span span : barrier.unobserved)
-      block.shared.endCopy(thread, span, Proxy::Async);
+    for (auto [span, proxy] : barrier.unobserved)
+      block.shared.endCopy(thread, span, proxy);
     block.loadingChunks -= barrier.unobserved.size();
     barrier.unobserved.clear();
   };

@@ -147,8 +147,8 @@ void Box::forEachChunk(
 
 static void loadBox(Thread &thread, const Box &box, ThreadBlock &block,
                     uint32_t offset, uint32_t barrier) {
-  BulkLoad &load =
-      block.cluster.prepareLoad(block.getMBarrier(thread, barrier));
+  BulkLoad &load = block.cluster.prepareLoad(block.getMBarrier(thread, barrier),
+                                             Proxy::Async);
   box.forEachChunk(
       thread, Access::Read, offset, [&](uint32_t at, ArrayRef<std::byte> part) {
         Span span{at, kChunkBytes};

@@ -1,5 +1,6 @@
 tensorcore_unit_test(TensorCoreSimulatorTests
   AccessTest.cpp
+  AsyncStoreTest.cpp
   DependentLaunchTest.cpp
   DeviceTest.cpp
   Harness.cpp
