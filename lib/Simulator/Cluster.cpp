@@ -3,7 +3,6 @@
 #include "Simulator/Machine.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/bit.h"
 
 using namespace mlir::tensorcore;
@@ -29,20 +28,6 @@ ThreadBlock::ThreadBlock(Cluster &cluster, unsigned index, unsigned rank)
   }
 }
 
-Cluster::Cluster(const Launch &launch, unsigned index, std::mt19937_64 &random)
-    : launch(launch), random(random),
-      timing(static_cast<Timing>(launch.seed % 3)),
-      isGreedy(launch.seed % 2 == 0), lanesDescend(random() % 2 != 0),
-      hasEarlierWorkEnded(timing == Timing::Early) {
-  unsigned size = launch.kernel.clusterSize;
-  for (unsigned rank = 0; rank < size; ++rank)
-    for (Warp &warp :
-         blocks.emplace_back(*this, index * size + rank, rank).warps)
-      order.push_back(&warp);
-  llvm::shuffle(order.begin(), order.end(), random);
-  barrier.pending = barrier.liveThreads = size * launch.kernel.threads;
-}
-
 static void runThread(void *argument) {
   auto &thread = *static_cast<Thread *>(argument);
   const Launch &launch = thread.block->cluster.launch;
@@ -51,13 +36,29 @@ static void runThread(void *argument) {
   thread.exit();
 }
 
-runtime::Status Cluster::run(const StackPool &stacks) {
+Cluster::Cluster(const Launch &launch, unsigned index, std::mt19937_64 &random,
+                 const StackPool &stacks)
+    : launch(launch), random(random),
+      timing(static_cast<Timing>(launch.seed % 3)),
+      lanesDescend(random() % 2 != 0),
+      hasEarlierWorkEnded(timing == Timing::Early) {
+  unsigned size = launch.kernel.clusterSize;
+  for (unsigned rank = 0; rank < size; ++rank)
+    for (Warp &warp :
+         blocks.emplace_back(*this, index * size + rank, rank).warps)
+      order.push_back(&warp);
+  llvm::shuffle(order.begin(), order.end(), random);
+  barrier.pending = barrier.liveThreads = size * launch.kernel.threads;
   size_t count = 0;
   for (ThreadBlock &block : blocks)
     for (Thread &thread : block.threads)
       thread.fiber.start(stacks[count++], runThread, &thread);
+}
+
+runtime::Status Cluster::run() {
+  isPaused = false;
   host.switchTo(chooseFiber());
-  if (fault.empty() && barrier.liveThreads)
+  if (fault.empty() && !isPaused && !hasEnded())
     fault = describeDeadlock();
   return runtime::Status(fault);
 }
@@ -66,6 +67,28 @@ void Cluster::suspend(Thread &thread) {
   Fiber &next = chooseFiber();
   if (&next != &thread.fiber)
     thread.fiber.switchTo(next);
+}
+
+void Cluster::yield(Thread &thread) {
+  hasYielded = true;
+  thread.warp->ready |= thread.getLaneBit();
+  suspend(thread);
+}
+
+bool Cluster::decideToPause() {
+  // A warp that spins can always run, and would put asynchronous work off
+  // forever.
+  if (++yieldedRounds % 64 == 0)
+    completeAsyncWork();
+  if (launch.isGreedy()) {
+    // Losing priority only now and then keeps the drift, and still ends a spin.
+    if (random() % 4 != 0)
+      return false;
+    llvm::erase(order, current);
+    order.push_back(current);
+  }
+  current = nullptr;
+  return true;
 }
 
 void Cluster::stop(Thread &thread, std::string message) {
@@ -80,6 +103,9 @@ unsigned Cluster::getFirstLane(uint32_t mask) const {
 
 Fiber &Cluster::chooseFiber() {
   if (!current || !(roundLanes & current->ready)) {
+    isPaused = std::exchange(hasYielded, false) && decideToPause();
+    if (isPaused)
+      return host;
     current = chooseWarp();
     if (!current)
       return host;
@@ -95,10 +121,10 @@ Warp *Cluster::chooseWarp() {
   if (timing == Timing::Random && !loads.empty() && random() % 8 == 0)
     landOneLoad();
   // Staying with a warp for a few rounds keeps its stacks in the cache.
-  if (!isGreedy && current && current->ready && random() % 8 != 0)
+  if (!launch.isGreedy() && current && current->ready && random() % 8 != 0)
     return current;
   while (true) {
-    size_t start = isGreedy ? 0 : random() % order.size();
+    size_t start = launch.isGreedy() ? 0 : random() % order.size();
     for (size_t step = 0; step < order.size(); ++step)
       if (Warp *warp = order[(start + step) % order.size()]; warp->ready)
         return warp;
@@ -162,25 +188,4 @@ std::string Cluster::describeDeadlock() {
     }
   }
   return message;
-}
-
-runtime::Status sim::runGrid(const Launch &launch) {
-  unsigned size = launch.kernel.clusterSize;
-  StackPool stacks;
-  if (std::error_code error =
-          stacks.allocate(size_t{size} * launch.kernel.threads))
-    return runtime::Status("cannot allocate stacks: " + error.message());
-
-  std::mt19937_64 random(launch.seed);
-  auto indices = llvm::to_vector(llvm::seq(launch.blocks / size));
-  llvm::shuffle(indices.begin(), indices.end(), random);
-  for (unsigned index : indices)
-    if (runtime::Status status = Cluster(launch, index, random).run(stacks);
-        status.failed())
-      return status;
-  if (launch.kernel.dependentLaunch && !launch.stream.hasWaited)
-    return runtime::Status(
-        "no thread of a dependent launch runs griddepcontrol.wait, so the "
-        "launch may end before earlier work does");
-  return {};
 }

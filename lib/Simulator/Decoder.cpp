@@ -47,6 +47,7 @@ Behavior Decoder::refuseCapability(int needed) {
 InstructionSet::InstructionSet() {
   addAccessInstructions(*this);
   addAsyncCopyInstructions(*this);
+  addAtomicInstructions(*this);
   addBarrierInstructions(*this);
   addGridDependencyInstructions(*this);
   addMatrixCopyInstructions(*this);

@@ -77,6 +77,9 @@ public:
   /// The indices of the operands to pass, with their offsets in the frame.
   SmallVector<std::pair<unsigned, uint32_t>> passed;
   bool isKept = false;
+  /// Whether the op can hand data to another cluster. Only kernels with such an
+  /// op pay for the check of their fences.
+  bool communicates = false;
   std::string refusal;
 
 private:
@@ -119,6 +122,7 @@ private:
 
 void addAccessInstructions(InstructionSet &set);
 void addAsyncCopyInstructions(InstructionSet &set);
+void addAtomicInstructions(InstructionSet &set);
 void addBarrierInstructions(InstructionSet &set);
 void addGridDependencyInstructions(InstructionSet &set);
 void addMatrixCopyInstructions(InstructionSet &set);

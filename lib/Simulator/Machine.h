@@ -13,6 +13,7 @@
 #include "Simulator/GlobalMemory.h"
 #include "Simulator/SharedMemory.h"
 #include "Simulator/Stream.h"
+#include "Simulator/Visibility.h"
 
 #include "Runtime/Device.h"
 #include "llvm/ADT/ArrayRef.h"
@@ -45,8 +46,8 @@ struct DecodedOp {
 /// Says what a thread is waiting for, should that turn out to be a deadlock.
 using Explanation = llvm::function_ref<std::string()>;
 
-/// What an op does to global memory.
-enum class Access : uint8_t { Read, Write };
+/// What an op does to global memory. An atomic that writes is a `Write`.
+enum class Access : uint8_t { Read, AtomicRead, Write };
 
 /// Threads that wait for something to change.
 class WaitList {
@@ -99,6 +100,8 @@ struct Thread {
   /// Checks an access to global memory.
   std::byte *accessGlobal(Access access, uint64_t address, uint64_t bytes,
                           uint64_t alignment);
+  /// Makes a plain write to bytes that `accessGlobal` returned.
+  void writeGlobal(std::byte *to, const std::byte *from, uint64_t bytes) const;
   /// Turns an address in this block's shared memory into an offset.
   uint32_t getSharedOffset(uint64_t address, uint32_t alignment);
   void checkSharedAlignment(uint32_t offset, uint32_t alignment);
@@ -240,30 +243,41 @@ using KernelFunction = void(Thread *thread, std::byte *operands,
 
 /// What the clusters of a grid have in common.
 struct Launch {
+  /// Whether warps and clusters have priorities, which drive them as far apart
+  /// as their barriers allow. Otherwise they interleave.
+  bool isGreedy() const { return seed % 2 == 0; }
+
   const runtime::KernelInfo &kernel;
   KernelFunction *function;
   void **parameters;
   /// The addresses of the parameters that are tensor maps.
   std::vector<const void *> tensorMaps;
   unsigned blocks;
+  int64_t smCount;
   GlobalMemory &global;
   Stream &stream;
+  /// This is null unless the kernel's clusters communicate.
+  Visibility *visibility;
   uint64_t seed;
 };
 
-/// Runs the clusters of a launch one after another, and returns the first
-/// fault.
+/// Runs the clusters of a launch, and returns the first fault.
 runtime::Status runGrid(const Launch &launch);
 
 /// The blocks that run together, and their scheduler.
 class Cluster {
 public:
-  Cluster(const Launch &launch, unsigned index, std::mt19937_64 &random);
+  Cluster(const Launch &launch, unsigned index, std::mt19937_64 &random,
+          const StackPool &stacks);
 
-  runtime::Status run(const StackPool &stacks);
+  /// Runs until the cluster ends, faults or gives other clusters a turn.
+  runtime::Status run();
+  bool hasEnded() const { return !barrier.liveThreads; }
 
   /// Runs other threads until `thread` has been made ready and is chosen.
   void suspend(Thread &thread);
+  /// Lets other lanes run, and then perhaps other warps and clusters.
+  void yield(Thread &thread);
   /// Makes `run` return `message`.
   [[noreturn]] void stop(Thread &thread, std::string message);
 
@@ -288,6 +302,8 @@ private:
 
   Fiber &chooseFiber();
   Warp *chooseWarp();
+  /// Decides whether the turn ends, after a round in which a lane yielded.
+  bool decideToPause();
   /// Ends one thing that threads may wait for. Returns false if there is none.
   bool completeAsyncWork();
   void landOneLoad();
@@ -295,14 +311,14 @@ private:
 
   std::mt19937_64 &random;
   Timing timing;
-  /// Whether the first warp of `order` that can run always does, which drives
-  /// warps as far apart as their barriers allow. Otherwise they interleave.
-  bool isGreedy;
   bool lanesDescend;
+  /// Under a greedy seed, the first warp that can run does.
   std::vector<Warp *> order;
   Warp *current = nullptr;
   /// The lanes of `current` that run before another warp is considered.
   uint32_t roundLanes = 0;
+  bool hasYielded = false, isPaused = false;
+  uint64_t yieldedRounds = 0;
   std::vector<BulkLoad> loads;
   bool hasEarlierWorkEnded;
   WaitList earlyThreads;

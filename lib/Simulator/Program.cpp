@@ -53,6 +53,8 @@ public:
 
   llvm::Error translate(LLVM::LLVMFuncOp kernel, int capability);
 
+  bool communicates = false;
+
 private:
   Region &cloneBody(LLVM::LLVMFuncOp kernel);
   void emitCall(Operation *op, const Decoder &decoder, Behavior behavior);
@@ -131,6 +133,7 @@ llvm::Error KernelTranslator::translate(LLVM::LLVMFuncOp kernel,
       Behavior behavior = instructionSet.decode(&op, decoder);
       if (!decoder.refusal.empty())
         return makeRefusal(&op, decoder.refusal);
+      communicates |= decoder.communicates;
       decoded.emplace_back(&op, std::move(decoder), std::move(behavior));
     }
   }
@@ -189,10 +192,12 @@ sim::compileProgram(gpu::GPUModuleOp module, int capability) {
         !kernel->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()))
       return makeRefusal(
           &op, "a module may hold only kernels and dynamic shared memory");
-    if (llvm::Error error =
-            KernelTranslator(*program, execute).translate(kernel, capability))
+    KernelTranslator translator(*program, execute);
+    if (llvm::Error error = translator.translate(kernel, capability))
       return error;
-    program->kernels[kernel.getName()] = readLaunchBounds(kernel);
+    CompiledKernel &compiled = program->kernels[kernel.getName()];
+    compiled = readLaunchBounds(kernel);
+    compiled.communicates = translator.communicates;
   }
 
   // Simulated instructions take most of the time, so optimizing their callers

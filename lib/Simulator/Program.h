@@ -17,6 +17,8 @@ struct CompiledKernel {
   SmallVector<unsigned> tensorMaps;
   /// The launch bounds that the kernel's attributes require.
   std::optional<int64_t> maxThreads, exactThreads, clusterSize;
+  /// Whether any op has `Decoder::communicates`.
+  bool communicates = false;
 };
 
 struct Program {

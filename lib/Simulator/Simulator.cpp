@@ -94,10 +94,14 @@ Status SimulatedModule::run(const runtime::KernelInfo &kernel,
   std::vector<const void *> tensorMaps;
   for (unsigned index : compiled.tensorMaps)
     tensorMaps.push_back(parameters[index]);
+  std::optional<Visibility> visibility;
+  if (compiled.communicates)
+    visibility.emplace(blocks, kernel.clusterSize);
   stream.beginLaunch(kernel.name, kernel.dependentLaunch != 0);
   Status status =
       runGrid({kernel, compiled.function, parameters, std::move(tensorMaps),
-               static_cast<unsigned>(blocks), global, stream, options.seed});
+               static_cast<unsigned>(blocks), options.smCount, global, stream,
+               visibility ? &*visibility : nullptr, options.seed});
   stream.endLaunch();
   return status;
 }

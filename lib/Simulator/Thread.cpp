@@ -125,7 +125,21 @@ std::byte *Thread::accessGlobal(Access access, uint64_t address, uint64_t bytes,
             "may still write it",
             global.describe(address), *writer);
   }
+  if (access == Access::Read && launch.visibility)
+    if (auto race = launch.visibility->findRace(block->index, address, bytes))
+      fault("read of global memory {0}, which block {1} wrote, with no {2}",
+            global.describe(address), race->writer,
+            race->isReleased ? "atomic read and acquire by the reader since"
+                             : "release and atomic write by the writer since");
   return data;
+}
+
+void Thread::writeGlobal(std::byte *to, const std::byte *from,
+                         uint64_t bytes) const {
+  if (Visibility *visibility = block->cluster.launch.visibility)
+    visibility->addWrite(block->index, reinterpret_cast<uint64_t>(to), bytes,
+                         std::memcmp(to, from, bytes) != 0);
+  std::memcpy(to, from, bytes);
 }
 
 uint32_t Thread::getSharedOffset(uint64_t address, uint32_t alignment) {

@@ -212,7 +212,7 @@ static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
                        if (part.empty())
                          return;
                        Span span{at, static_cast<uint32_t>(part.size())};
-                       std::memcpy(
+                       thread.writeGlobal(
                            part.data(),
                            thread.block->shared.beginAsyncRead(thread, span),
                            part.size());

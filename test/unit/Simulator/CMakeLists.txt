@@ -1,6 +1,7 @@
 tensorcore_unit_test(TensorCoreSimulatorTests
   AccessTest.cpp
   AsyncStoreTest.cpp
+  AtomicTest.cpp
   DependentLaunchTest.cpp
   DeviceTest.cpp
   Harness.cpp
