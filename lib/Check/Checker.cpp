@@ -68,19 +68,26 @@ static SmallVector<Value> getWritten(Operation *op) {
 
 /// Whether an earlier op in the same fused kernel as `reader` writes `value`.
 static bool isMadeInGroup(Value value, Operation *reader) {
-  if (!isa<host::FusedOp>(reader->getParentOp()))
-    return false;
-  return std::any_of(reader->getBlock()->begin(), reader->getIterator(),
-                     [&](Operation &writer) {
-                       return llvm::any_of(getWritten(&writer), [&](Value x) {
-                         return host::mayShareElements(x, value);
-                       });
-                     });
+  Block *group = reader->getBlock();
+  Block::iterator end = reader->getIterator();
+  if (!isa<host::FusedOp>(reader->getParentOp())) {
+    auto both = reader->getParentOfType<host::RecomputedOp>();
+    if (!both)
+      return false;
+    group = both.getRows().getBody();
+    end = group->end();
+  }
+  return std::any_of(group->begin(), end, [&](Operation &writer) {
+    return llvm::any_of(getWritten(&writer), [&](Value x) {
+      return host::mayShareElements(x, value);
+    });
+  });
 }
 
 /// `op`, or the group whose launch it is a part of.
 static Operation *getLaunched(Operation *op) {
-  while (isa<host::FusedOp, host::MergedOp>(op->getParentOp()))
+  while (
+      isa<host::FusedOp, host::MergedOp, host::RecomputedOp>(op->getParentOp()))
     op = op->getParentOp();
   return op;
 }

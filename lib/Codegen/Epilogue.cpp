@@ -1,6 +1,7 @@
 //===- Epilogue.cpp - From accumulators to global memory ------------------===//
 
 #include "Codegen/Epilogue.h"
+#include "Codegen/Kernel.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -26,12 +27,10 @@ BasicCoord<Int> Subtile::locate(size_t index) const {
 Epilogue::Epilogue(ImplicitLocOpBuilder &b, const Resources &resources,
                    StagedArray result, Value map)
     : b(b), result(result), map(map), depth(resources.stagingDepth) {
-  if (!depth)
-    return;
-  auto type = ArrayType::get(
-      b.getContext(), resources.consumerWarps * depth,
-      BufferType::get(resources.subtile, getElementTypeOrSelf(result.view)));
-  staging = AllocOp::create(b, type, IntegerAttr());
+  if (depth)
+    staging =
+        allocateBuffers(b, resources.consumerWarps * depth, resources.subtile,
+                        getElementTypeOrSelf(result.view));
 }
 
 void Epilogue::store(Value accumulator, const TileAddress &address,

@@ -2,6 +2,8 @@
 
 #include "Codegen/Kernel.h"
 
+#include "Builder/Scalars.h"
+#include "Builder/Types.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -112,7 +114,7 @@ void KernelSpec::setSchedule(const Schedule &schedule,
   attributes = KernelAttr::get(
       blocks.getContext(),
       resources.consumerWarps + resources.planRegisters(schedule).producerWarps,
-      schedule.getClusterSize(), resources.getSharedBytes(),
+      schedule.getLaunchClusterSize(), resources.getSharedBytes(),
       chip.has(Feature::DependentLaunch), schedule.blocksPerSM, persistent);
 }
 
@@ -132,6 +134,41 @@ void tensorcore::emitForEachIndex(ImplicitLocOpBuilder &b, KernelSpec spec,
 void tensorcore::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
   if (chip.has(Feature::DependentLaunch))
     AwaitPriorKernelOp::create(b);
+}
+
+Int tensorcore::areSettled(ImplicitLocOpBuilder &b, const Chip &chip,
+                           ValueRange arrays) {
+  return chip.has(Feature::DependentLaunch)
+             ? Int(b, IsSettledOp::create(b, arrays))
+             : Int(b, 0, /*bits=*/1);
+}
+
+Value tensorcore::allocateBuffers(ImplicitLocOpBuilder &b, int64_t count,
+                                  const SharedTile &tile, Type element) {
+  return AllocOp::create(
+      b, ArrayType::get(b.getContext(), count, BufferType::get(tile, element)),
+      IntegerAttr());
+}
+
+void tensorcore::clearRows(ImplicitLocOpBuilder &b, Value buffer, int64_t first,
+                           int64_t warps) {
+  auto type = cast<BufferType>(buffer.getType());
+  SharedTile tile = type.getTile();
+  int64_t width = kVectorBytes / tile.getElementBytes(),
+          perRow = tile.shape.column / width;
+  SmallVector<Value> zeros(width,
+                           emitZero(b, getStorageType(type.getElementType())));
+  emitLoop(b, Int(b, ThreadIdOp::create(b)) + first * perRow,
+           Int(b, tile.shape.row * perRow), warps * kWarpSize, [&](Int vector) {
+             BufferPutOp::create(b, zeros, buffer, vector / perRow,
+                                 vector % perRow * width);
+           });
+}
+
+void tensorcore::syncFirstWarps(ImplicitLocOpBuilder &b, int64_t warps) {
+  // A producer is done with the block's own barrier after the setup. A higher
+  // one would limit the blocks that share an SM.
+  NamedBarrierOp::create(b, Int(b, 0), warps, /*arrive=*/false);
 }
 
 Value tensorcore::loadElement(ImplicitLocOpBuilder &b, Value memref,

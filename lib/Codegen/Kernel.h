@@ -51,8 +51,24 @@ void emitForEachIndex(ImplicitLocOpBuilder &b, KernelSpec spec, int64_t warps,
                       Int count, function_ref<void(Int)> body);
 
 /// Waits for the previous kernel, on chips where a kernel may start before that
-/// one ends. A kernel must do so before it accesses an array.
+/// one ends. A kernel must do so before it accesses an array that is not
+/// settled.
 void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
+
+/// Emits an i1: whether the kernel may read `arrays` before it waits. They are
+/// memrefs or tensor maps, and the launch reads each of their elements once.
+Int areSettled(ImplicitLocOpBuilder &b, const Chip &chip, ValueRange arrays);
+
+/// Allocates `count` buffers of a kernel's shared memory.
+Value allocateBuffers(ImplicitLocOpBuilder &b, int64_t count,
+                      const SharedTile &tile, Type element);
+
+/// Has the block's first `warps` zero the rows of `buffer` from `first` on.
+void clearRows(ImplicitLocOpBuilder &b, Value buffer, int64_t first,
+               int64_t warps);
+
+/// Emits a barrier of the block's first `warps`.
+void syncFirstWarps(ImplicitLocOpBuilder &b, int64_t warps);
 
 /// Emits a kernel's load of one element. The indices are i64s, and in bounds.
 Value loadElement(ImplicitLocOpBuilder &b, Value memref, ValueRange indices);

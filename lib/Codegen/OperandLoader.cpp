@@ -28,11 +28,13 @@ OperandLoader::OperandLoader(ImplicitLocOpBuilder &b, const Stream &stream,
                              Type element, int64_t multicast, ValueRange window,
                              int64_t bands)
     : bufferType(BufferType::get(stream.tile, element)), sources(views), b(&b),
-      engine(engine), multicast(multicast) {
+      engine(engine), multicast(multicast),
+      filledRows(stream.filledRows ? stream.filledRows
+                                   : stream.tile.shape.row) {
   if (engine != CopyKind::TMA)
     return;
   SharedTile part = stream.tile;
-  part.shape.row /= int64_t(views.size()) * bands;
+  part.shape.row = filledRows / (int64_t(views.size()) * bands);
   for (Value &source : sources)
     source = emitTensorMap(b, source,
                            BufferType::get(part.getBox(multicast), element),
@@ -47,7 +49,7 @@ void OperandLoader::prefetch() const {
 
 void OperandLoader::load(Value buffer, const TileAddress &address, int64_t part,
                          int64_t parts) const {
-  int64_t rows = bufferType.getRows() / (int64_t(sources.size()) * parts);
+  int64_t rows = filledRows / (int64_t(sources.size()) * parts);
   for (size_t half : llvm::reverse(llvm::seq(sources.size()))) {
     Operation *copy;
     if (engine == CopyKind::TMA)

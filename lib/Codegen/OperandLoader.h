@@ -60,7 +60,7 @@ public:
 private:
   ImplicitLocOpBuilder *b;
   CopyKind engine;
-  int64_t multicast;
+  int64_t multicast, filledRows;
 };
 
 /// Allocates a `tc_tile.pipeline`, with a loader for each of the plan's

@@ -40,6 +40,11 @@ std::optional<Boxes> SharedTile::splitIntoBoxes(int64_t multicast) const {
     step.column = share.column = shape.column / multicast;
   else if (shape.row / kSwizzleRows % multicast == 0)
     step.row = share.row = shape.row / multicast;
+  else if (shape.row / kSwizzleRows > multicast)
+    return Boxes{{kSwizzleRows, getPanelWidth()},
+                 share,
+                 {kSwizzleRows, 0},
+                 /*alternate=*/true};
   else
     return std::nullopt;
   int64_t rows = std::min(share.row, kMaxBoxSide);

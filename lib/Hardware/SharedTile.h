@@ -28,6 +28,9 @@ struct Boxes {
   Coord share;
   /// The distance from one block's share to the next one's.
   Coord step;
+  /// Whether the tile does not divide evenly, so that the blocks take its rows
+  /// of boxes in turn. The share then spans the whole tile.
+  bool alternate = false;
 };
 
 struct SharedTile {
@@ -51,8 +54,8 @@ struct SharedTile {
   /// Maps offsets, in elements, to coordinates.
   Layout getLayout() const;
 
-  /// Splits the tile among `multicast` blocks, or returns nothing if it does
-  /// not divide evenly.
+  /// Splits the tile among `multicast` blocks, or returns nothing if one
+  /// of them would have no share.
   std::optional<Boxes> splitIntoBoxes(int64_t multicast) const;
 
   /// One box of `splitIntoBoxes(multicast)`, which must succeed.

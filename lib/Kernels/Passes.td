@@ -38,6 +38,20 @@ def MergeSiblingsPass : Pass<"tensorcore-merge-siblings", "ModuleOp"> {
   let dependentDialects = ["host::HostDialect"];
 }
 
+def RecomputeRowsPass : Pass<"tensorcore-recompute-rows", "ModuleOp"> {
+  let summary = "Moves the norm of a few rows into the GEMM that reads it";
+  let description = [{
+    This pass works on memrefs. If a `tc_host.fused` reduces the rows that a
+    GEMM then takes as its `a`, the pass moves both into a `tc_host.recomputed`,
+    provided that the cost model predicts one launch to be faster than two.
+    Every block of the GEMM then computes the rows for itself, with the same
+    scalar ops. With `batch-invariant` the pass does nothing, as the order of a
+    row's sum would depend on the number of rows.
+  }];
+  let options = kPriceOptions;
+  let dependentDialects = ["host::HostDialect"];
+}
+
 def LayOutConvolutionsPass
     : Pass<"tensorcore-lay-out-convolutions", "ModuleOp"> {
   let summary = "Gives the arrays around convolutions the layouts that suit them";

@@ -77,6 +77,9 @@ void tensorcore::buildSchedulingStage(OpPassManager &passes,
     passes.addPass(createApplyTuningPass(
         {options.tuningDatabase, options.gpu, options.objective,
          options.workspaceLimit, options.batchInvariant}));
+  if (options.fuse)
+    passes.addPass(createRecomputeRowsPass(
+        {options.workspaceLimit, options.batchInvariant, options.calibration}));
   passes.addPass(createSelectTilesPass(
       {options.workspaceLimit, options.batchInvariant, options.calibration}));
   passes.addPass(createSelectLayoutsPass());
@@ -88,6 +91,7 @@ void tensorcore::buildLoweringStage(OpPassManager &passes,
   passes.addPass(host::createShareLaunchesPass());
   passes.addPass(
       createLinalgToTilePass({options.workspaceLimit, options.batchInvariant}));
+  passes.addPass(tile::createOverlapLaunchesPass());
   passes.addPass(host::createPlanTemporariesPass());
   passes.addPass(tile::createLowerPipelinesPass());
   passes.addPass(tile::createAllocateSharedMemoryPass());

@@ -27,7 +27,8 @@ int64_t PipelinePlan::getBytes() const {
 }
 
 int64_t Resources::getSharedBytes() const {
-  int64_t bytes = consumerWarps * stagingDepth * subtile.getBytes();
+  int64_t bytes =
+      consumerWarps * stagingDepth * subtile.getBytes() + otherBytes;
   for (const PipelinePlan &pipeline : pipelines)
     bytes += pipeline.getBytes();
   return bytes;

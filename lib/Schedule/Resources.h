@@ -22,6 +22,8 @@ struct Stream {
   /// Tells streams of one name apart, such as the terms of a split f32.
   int64_t index;
   SharedTile tile;
+  /// If TMA fills only the tile's first rows, their number. Otherwise zero.
+  int64_t filledRows = 0;
 };
 
 /// The place of a stream's buffer among those of a stage.
@@ -58,10 +60,40 @@ struct Resources {
   int64_t orderedConsumers;
   /// The registers that a consumer thread needs so as not to spill.
   int64_t registers;
+  /// The shared memory beside the pipelines and the staging buffers.
+  int64_t otherBytes = 0;
 
   int64_t getSharedBytes() const;
   RegisterPlan planRegisters(const Schedule &schedule) const;
 };
+
+/// The buffer in which a cluster's first block receives the others' partials.
+/// Each thread of the `liveWarps` has a row, with `accumulators` of each block.
+inline SharedTile getInbox(const Schedule &schedule, int64_t liveWarps,
+                           int64_t accumulators) {
+  return {{liveWarps * kWarpSize,
+           (schedule.getReducingBlocks() - 1) * accumulators},
+          getBitWidth(schedule.mma->accumulate),
+          kVectorBytes};
+}
+
+/// The table through which so many warps combine f32s, each in a column.
+inline constexpr int64_t kWarpTotals = 32;
+inline SharedTile getWarpTotalsTile(int64_t warps) {
+  return {{int64_t(llvm::alignTo(warps, kSwizzleRows)), kWarpTotals},
+          /*elementBits=*/32,
+          kSwizzles[0]};
+}
+
+/// The most elements of partials whose loads a thread has in flight.
+inline constexpr int64_t kMaxLoadedPartials = 64;
+
+/// How many partials of so many `accumulators` the last block loads at once.
+inline int64_t getPartsAtOnce(const Schedule &schedule, int64_t accumulators) {
+  constexpr int64_t kLikelyParts = 4;
+  return std::clamp<int64_t>(kMaxLoadedPartials / accumulators, 1,
+                             schedule.streamK ? kLikelyParts : schedule.splitK);
+}
 
 /// The shared memory that each of `blocks` on one SM can have.
 int64_t getSharedBudget(const Chip &chip, int64_t blocks);

@@ -8,8 +8,9 @@ using namespace mlir::tensorcore;
 int64_t Schedule::getResidentClusters(const Card &card) const {
   int64_t sms = card.smCount;
   // A cluster lies in one group of SMs, and groups come in multiples of two.
-  if (getClusterSize() > 2)
-    sms -= sms / 8;
+  // Most have 16 or 18, so sizes of 5 and 7 leave the most SMs over.
+  if (int64_t size = getLaunchClusterSize(); size > 2)
+    sms = llvm::alignDown(sms - sms / (24 % size ? 5 : 11), size);
   return std::max<int64_t>(1, sms * blocksPerSM / getClusterSize());
 }
 
@@ -29,6 +30,7 @@ Overrides::Overrides(ScheduleAttr attr) {
   swap = attr.getSwap();
   splitK = attr.getSplitK();
   streamK = attr.getStreamK();
+  reducer = attr.getReducer();
   load = attr.getLoad();
   repack = attr.getRepack();
   store = attr.getStore();
@@ -43,7 +45,8 @@ ScheduleAttr Overrides::getAttr(MLIRContext *context) const {
   };
   return ScheduleAttr::get(context, instruction, list(tile), list(warps), roles,
                            stages, list(cluster), raster, swap, splitK, streamK,
-                           load, repack, store, list(swizzles), classify);
+                           reducer, load, repack, store, list(swizzles),
+                           classify);
 }
 
 Schedule Overrides::getSchedule(const Mma &mma) const {
@@ -55,6 +58,7 @@ Schedule Overrides::getSchedule(const Mma &mma) const {
   s.swap = swap.value_or(s.swap);
   s.splitK = splitK.value_or(s.splitK);
   s.streamK = streamK.value_or(s.streamK);
+  s.reducer = reducer.value_or(s.reducer);
   s.load = load.value_or(s.load);
   s.store = store.value_or(s.store);
   s.repack = repack.value_or(s.repack);

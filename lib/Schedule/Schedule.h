@@ -28,14 +28,28 @@ struct Schedule {
   Repack repack{};
   std::array<int64_t, 3> swizzles{};
   bool classify = false;
+  Reducer reducer = Reducer::Kernel;
   /// The occupancy that the fields above allow. The attribute does not hold it.
   int64_t blocksPerSM = 1;
 
   bool isWarpSpecialized() const { return roles != Roles::Unified; }
   bool splitsK() const { return splitK > 1 || streamK > 0; }
+  /// Whether the kernel that computes the partials of a split K also adds them.
+  bool addsPartials() const { return splitsK() && reducer != Reducer::Kernel; }
+  /// Whether a second kernel stores the whole result.
+  bool leavesResultToKernel() const { return splitK > 1 && !addsPartials(); }
   /// The warps that share one tile.
   int64_t getTileWarps() const { return warps.row * warps.column; }
+  /// The blocks that share their loads. To a tile scheduler they are a cluster.
   int64_t getClusterSize() const { return cluster.row * cluster.column; }
+  /// The blocks that add their partials in shared memory, or 1.
+  int64_t getReducingBlocks() const {
+    return reducer == Reducer::Cluster ? splitK : 1;
+  }
+  /// The size of the hardware's clusters, which serve one of those two ends.
+  int64_t getLaunchClusterSize() const {
+    return getClusterSize() * getReducingBlocks();
+  }
 
   Coord getClusterTile() const {
     return {tile.row * cluster.row, tile.column * cluster.column};
@@ -75,7 +89,15 @@ struct Overrides {
   std::optional<bool> swap, classify;
   std::optional<CopyKind> load, store;
   std::optional<Repack> repack;
+  std::optional<Reducer> reducer;
 };
+
+/// Names `reducer` in a sentence.
+inline StringRef describe(Reducer reducer) {
+  return reducer == Reducer::Kernel    ? "a second kernel"
+         : reducer == Reducer::Cluster ? "a cluster"
+                                       : "the last block";
+}
 
 /// The fastest way in which threads copy to shared memory on `chip`.
 inline CopyKind getThreadCopy(const Chip &chip) {

@@ -19,6 +19,12 @@ inline Operation *getLaunchRoot(ScheduledOp op) {
                                                             : op.getOperation();
 }
 
+/// The `tc_host.recomputed` that the op's launch is a part of, or null.
+inline host::RecomputedOp getRecomputed(ScheduledOp op) {
+  return dyn_cast_if_present<host::RecomputedOp>(
+      getLaunchRoot(op)->getParentOp());
+}
+
 /// The ops that `root` is or holds, in order.
 inline SmallVector<ScheduledOp> getLaunchedOps(Operation *root) {
   SmallVector<ScheduledOp> ops;

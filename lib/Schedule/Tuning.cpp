@@ -119,6 +119,9 @@ LogicalResult tensorcore::applySchedule(ScheduledOp op, StringRef schedule,
   std::tie(both.instruction, both.load, both.repack, both.store,
            both.swizzles) =
       std::tie(own.instruction, own.load, own.repack, own.store, own.swizzles);
+  // A result that names no reducer was measured with a second kernel.
+  if (both.splitK > 1 || both.streamK > 0)
+    both.reducer = both.reducer.value_or(Reducer::Kernel);
   bool agrees = true;
   auto compare = [&](const auto &pinned, const auto &tuned) {
     agrees &= pinned == tuned || pinned == std::decay_t<decltype(pinned)>();
@@ -129,6 +132,7 @@ LogicalResult tensorcore::applySchedule(ScheduledOp op, StringRef schedule,
                       &Overrides::splitK, &Overrides::streamK})
     compare(own.*number, both.*number);
   compare(own.roles, both.roles);
+  compare(own.reducer, both.reducer);
   compare(own.swap, both.swap);
   compare(own.classify, both.classify);
 

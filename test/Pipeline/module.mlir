@@ -4,12 +4,12 @@
 // Nothing is left for a second run to do.
 // RUN: tc-opt %t --tensorcore-pipeline | FileCheck %s
 
-!t = tensor<64x64xf16>
+!t = tensor<256x256xf16>
 
 // CHECK: #tensorcore.target<chip = "sm_90a", sm_count = 100>
 // CHECK: gpu.module @kernels_0 [#nvvm.target<{{.*}}chip = "sm_90a"
 // Two ops that are alike share a kernel.
-// CHECK: llvm.func @gemm_64x64x64_f16
+// CHECK: llvm.func @gemm_256x256x256_f16
 // CHECK-NOT: llvm.func @gemm
 
 // A gpu.module of the user's keeps its name and its contents.

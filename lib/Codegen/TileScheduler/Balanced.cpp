@@ -266,3 +266,13 @@ RowGrid::Reduction BalancedGrid::getReduction(Int index) const {
   return {locate(index, read(team + 1, StartTile)), parts, index * 2 + 1,
           index * 2, index.like(2 * teamSize)};
 }
+
+// A reduction has the number of the block that starts its tile.
+Int BalancedGrid::findReduction(Int slot) const {
+  Int block = slot / 2, team = block / teamSize, tile = read(team, StartTile);
+  Int starter = findLast(b, Int(b, 0), team, [&](Int other) {
+    Int start = read(other, StartTile);
+    return (start < tile) | ((start == tile) & (read(other, StartKTile) == 0));
+  });
+  return (slot % 2 == 1).select(block, starter * teamSize + block % teamSize);
+}

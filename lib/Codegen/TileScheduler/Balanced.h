@@ -52,6 +52,7 @@ public:
   Int hasWork(const Asker &asker) const override;
   Assignment assign(const Asker &asker, CountKTiles count) const override;
   Reduction getReduction(Int index) const override;
+  Int findReduction(Int slot) const override;
 
 private:
   class Planner;

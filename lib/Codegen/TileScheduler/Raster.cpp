@@ -15,7 +15,8 @@ TileScheduler::TileScheduler(ImplicitLocOpBuilder &b, const Schedule &schedule)
 }
 
 FailureOr<TileGrid> TileGrid::plan(ImplicitLocOpBuilder &b, const Schedule &s,
-                                   const GemmShape &shape, Type partial) {
+                                   const GemmShape &shape,
+                                   PartialTile partial) {
   Coord tile = s.getClusterTile();
   BasicCoord<Int> matrixTiles{shape.size.row.divideCeil(tile.row),
                               shape.size.column.divideCeil(tile.column)};

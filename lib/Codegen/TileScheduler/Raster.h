@@ -26,10 +26,10 @@ struct GemmShape {
 
 /// The host's values for a launch. A tile here is the work of one cluster.
 struct TileGrid {
-  /// Emits the host's arithmetic. `partial` is the type of split-K partials.
+  /// Emits the host's arithmetic.
   static FailureOr<TileGrid> plan(ImplicitLocOpBuilder &b,
                                   const Schedule &schedule,
-                                  const GemmShape &shape, Type partial);
+                                  const GemmShape &shape, PartialTile partial);
 
   /// The place of tile `number`, in a launch without groups.
   TileCoord locate(Int number, Int rank) const;

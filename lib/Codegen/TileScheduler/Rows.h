@@ -52,6 +52,8 @@ public:
   virtual Int hasWork(const Asker &asker) const = 0;
   virtual Assignment assign(const Asker &asker, CountKTiles count) const = 0;
   virtual Reduction getReduction(Int index) const = 0;
+  /// The index of the reduction that takes the partial in `slot`.
+  virtual Int findReduction(Int slot) const = 0;
 
   /// How many clusters to launch, how many slots their partials need, and how
   /// many reductions follow. All are i32s, and the last two may be 0.

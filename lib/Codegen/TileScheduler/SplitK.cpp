@@ -1,16 +1,14 @@
 //===- SplitK.cpp - Tiles whose K is cut among clusters -------------------===//
 
-#include "Builder/Scalars.h"
 #include "Codegen/TileScheduler/Raster.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 
 SplitK::SplitK(ImplicitLocOpBuilder &b, const Schedule &s, Int tiles,
-               Int kTiles, Type partial)
+               Int kTiles, PartialTile partial)
     : wholeTiles(tiles.like(0)), cutTiles(tiles), runs(tiles),
-      clusterSize(s.getClusterSize()), spanLength(kTiles),
+      clusterSize(s.getClusterSize()), kTiles(kTiles), spanLength(kTiles),
       spanRuns(kTiles.min(s.splitK)), runLength(kTiles), longRuns(kTiles) {
   runs = tiles * spanRuns;
   if (s.streamK) {
@@ -22,10 +20,21 @@ SplitK::SplitK(ImplicitLocOpBuilder &b, const Schedule &s, Int tiles,
   }
   runLength = spanLength / spanRuns;
   longRuns = spanLength % spanRuns;
-  Int slots = (runs + cutTiles).cast(64) * clusterSize;
-  OpFoldResult sizes[] = {slots.toMixedIndex(), b.getIndexAttr(s.tile.row),
-                          b.getIndexAttr(s.tile.column)};
-  partials = memref::AllocOp::create(b, sizes, partial);
+  if (s.reducer != Reducer::Cluster)
+    partials = allocateWorkspace(b,
+                                 {(runs + cutTiles).cast(64) * clusterSize,
+                                  Int(b, partial.shape.row),
+                                  Int(b, partial.shape.column)},
+                                 partial.element);
+  if (s.reducer == Reducer::LastBlock)
+    counters = allocateWorkspace(
+        b, cutTiles.cast(64) * (clusterSize * s.getTileWarps()),
+        b.getI64Type());
+}
+
+std::pair<Int, Int> SplitK::getRuns(Int tile) const {
+  Int first = getRun(tile * kTiles);
+  return {first, getRun((tile + 1) * kTiles - 1) - first + 1};
 }
 
 Int SplitK::getStart(Int run) const {
@@ -74,100 +83,9 @@ private:
   const SplitK &split;
   Int runStart;
 };
-
-/// What a thread of the reduction adds: `width` adjacent elements of each
-/// partial, and `slots` of the partials at once.
-struct Share {
-  int64_t width, slots;
-};
 } // namespace
 
 std::unique_ptr<RasterScheduler>
 tensorcore::createSplitKScheduler(const TileGrid &grid) {
   return std::make_unique<SplitKScheduler>(grid);
-}
-
-/// The time goes into waiting for L2, so all of a thread's loads are in flight
-/// at once if they can be.
-static Share getShare(const TileGrid &grid) {
-  constexpr int64_t kMaxWidth = 4, kMaxLoaded = 64, kLikelySlots = 8;
-  int64_t slots = grid.schedule.splitK;
-  if (grid.schedule.streamK)
-    slots = (grid.split->runs.divideCeil(grid.split->cutTiles.max(1)) + 1)
-                .getConstant()
-                .value_or(kLikelySlots);
-  slots = std::min(slots, kMaxLoaded);
-  return {std::min<int64_t>(kMaxWidth,
-                            llvm::bit_floor<uint64_t>(kMaxLoaded / slots)),
-          slots};
-}
-
-/// Adds one block's partials of `count` runs, from slot `first` on.
-static SmallVector<Value> addPartials(const TileGrid &grid, Share share,
-                                      Int first, Int count,
-                                      BasicCoord<Int> at) {
-  ImplicitLocOpBuilder &b = grid.b;
-  Value zero = emitZero(b, getElementTypeOrSelf(grid.split->partials));
-  SmallVector<Type> types(share.width, zero.getType());
-  auto addSome = [&](Int begin, ValueRange before) {
-    SmallVector<tile::GetOp> loads;
-    for (int64_t index : llvm::seq(share.slots)) {
-      Int slot = first + (begin + index).min(count - 1) *
-                             grid.schedule.getClusterSize();
-      loads.push_back(tile::GetOp::create(
-          b, types, grid.split->partials,
-          ValueRange{slot.cast(64), at.row.cast(64), at.column.cast(64)}));
-      loads.back().setWhole(true);
-    }
-    SmallVector<Value> totals(before);
-    for (auto [index, load] : llvm::enumerate(loads))
-      for (auto [total, partial] : llvm::zip_equal(totals, load.getElements()))
-        total = emitAdd(b, total,
-                        arith::SelectOp::create(
-                            b, begin + int64_t(index) < count, partial, zero));
-    return totals;
-  };
-  return emitLoop(b, Int(b, 0), count, share.slots,
-                  SmallVector<Value>(share.width, zero), addSome);
-}
-
-void tensorcore::launchReduction(
-    const TileGrid &grid, KernelSpec spec, bool alongRows,
-    function_ref<void(const ReducedVector &)> finish) {
-  constexpr int64_t kWarps = 4;
-  ImplicitLocOpBuilder &b = grid.b;
-  const Schedule &s = grid.schedule;
-  const SplitK &split = *grid.split;
-  Share share = getShare(grid);
-  int64_t perRow = s.tile.column / share.width, perTile = perRow * s.tile.row;
-  spec.setThreads(kWarps,
-                  split.cutTiles.cast(64) * (perTile * s.getClusterSize()));
-
-  emitKernel(b, spec, [&] {
-    Int blockId(b, tile::BlockIdOp::create(b).getId()),
-        thread(b, tile::ThreadIdOp::create(b));
-    Int id = blockId.cast(64) * (kWarps * kWarpSize) + thread.cast(64);
-    Int block = (id / perTile).cast(32), inTile = (id % perTile).cast(32);
-    Int tile = block / s.getClusterSize(), rank = block % s.getClusterSize();
-    // A warp's stores run along the result's memory. Where that is down the
-    // tile, lanes side by side still read whole sectors.
-    int64_t across = alongRows ? perRow : 8 / share.width;
-    BasicCoord<Int> local{
-        inTile / across % s.tile.row,
-        (inTile / (across * s.tile.row) * across + inTile % across) *
-            share.width};
-    TileCoord coord = grid.locate(split.wholeTiles + tile, rank);
-    BasicCoord<Int> at = coord.origin + local;
-    Int first = split.getRun(tile * grid.kTiles);
-    Int last = split.getRun((tile + 1) * grid.kTiles - 1);
-
-    awaitPriorKernel(b, spec.chip);
-    Int isInside = (tile < split.cutTiles) & (at.row < coord.end.row) &
-                   (at.column < coord.end.column);
-    emitIf(b, isInside, [&] {
-      finish({coord, local, at,
-              addPartials(grid, share, split.getSlot(first, tile, rank),
-                          last - first + 1, local)});
-    });
-  });
 }

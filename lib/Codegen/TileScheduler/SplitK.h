@@ -8,9 +8,8 @@
 //   run    |    0   |    1   |    2   |    3   |
 //   slot   |    0   |1 |  2  |  3  |4 |    5   |
 //
-// A part's slot in the workspace is its run plus its tile. A second kernel adds
-// each tile's slots in order, so the result has the same bits on every run, and
-// no block ever waits for another.
+// A part's slot in the workspace is its run plus its tile. Reducers.h adds each
+// tile's parts in order, so the result has the same bits on every run.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,13 +21,19 @@
 
 namespace mlir::tensorcore {
 
+/// A block's accumulators, of which a gated GEMM has two for each column.
+struct PartialTile {
+  Type element;
+  Coord shape;
+};
+
 /// How a launch cuts K. A tile here is the work of one cluster, and tiles are
 /// numbered from the first that is cut.
 class SplitK {
 public:
-  /// Emits the host's arithmetic, and allocates partials of type `partial`.
+  /// Emits the host's arithmetic, and allocates what the reducer needs.
   SplitK(ImplicitLocOpBuilder &b, const Schedule &schedule, Int tiles,
-         Int kTiles, Type partial);
+         Int kTiles, PartialTile partial);
 
   /// The first k-tile of `run`, which may be the run after the last.
   Int getStart(Int run) const;
@@ -36,37 +41,28 @@ public:
   /// The run that has `kTile`.
   Int getRun(Int kTile) const;
 
+  /// The first run that has a part of `tile`, and the number of its parts.
+  std::pair<Int, Int> getRuns(Int tile) const;
+
   /// The slot of one block of a cluster.
   Int getSlot(Int run, Int tile, Int rank) const {
     return (run + tile) * clusterSize + rank;
   }
 
   Int wholeTiles, cutTiles, runs;
-  /// A stack of tiles of partial accumulators, one in each slot.
+  /// A stack of tiles of partial accumulators, one in each slot. It is null if
+  /// clusters add them.
   Value partials;
+  /// If the last block adds them, a counter for each warp of each block's tile.
+  Value counters;
 
 private:
   int64_t clusterSize;
+  Int kTiles;
   /// Runs divide a span evenly: one tile for split-K, and all for stream-K.
   /// The first `longRuns` of its runs have one k-tile more than `runLength`.
   Int spanLength, spanRuns, runLength, longRuns;
 };
-
-/// The sums of the partials of some adjacent elements in one row of a tile.
-struct ReducedVector {
-  TileCoord tile;
-  /// The first element's place in the tile, and in the result.
-  BasicCoord<Int> local, at;
-  SmallVector<Value> accumulators;
-};
-
-struct TileGrid;
-
-/// Launches the kernel that adds the partials, and has `finish` store them.
-/// `spec` needs no attributes and no blocks. `alongRows` says that the result
-/// is contiguous along a tile's rows.
-void launchReduction(const TileGrid &grid, KernelSpec spec, bool alongRows,
-                     function_ref<void(const ReducedVector &)> finish);
 
 } // namespace mlir::tensorcore
 

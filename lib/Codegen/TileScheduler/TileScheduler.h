@@ -3,7 +3,7 @@
 //   TileScheduler
 //     RasterScheduler      a batch of matrices, in bands that share L2
 //       GroupedScheduler   groups of rows, whose sizes only the device knows
-//       SplitKScheduler    split-K and stream-K, with a second kernel to reduce
+//       SplitKScheduler    split-K and stream-K, whose partials a reducer adds
 //     RowScheduler         rows of tiles that each have their own range of K,
 //       TriangularGrid     in an order that the sizes decide
 //       BalancedGrid       in an order that a kernel plans from the lengths

@@ -36,6 +36,7 @@ public:
   }
   Assignment assign(const Asker &asker, CountKTiles count) const override;
   Reduction getReduction(Int index) const override;
+  Int findReduction(Int slot) const override { return slot / shape.splits; }
 
 private:
   RowTile locate(Int matrix, Int rowTile) const {

@@ -7,8 +7,9 @@
 
 using namespace mlir;
 using namespace mlir::tensorcore;
+using namespace mlir::tensorcore::tile;
 
-static void insertPTX(Operation *before, StringRef ptx, ValueRange operands) {
+void tile::insertPTX(Operation *before, StringRef ptx, ValueRange operands) {
   std::string constraints;
   for (Value operand : operands)
     constraints += operand.getType().isInteger(1) ? "b," : "r,";

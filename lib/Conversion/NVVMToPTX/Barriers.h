@@ -7,6 +7,10 @@
 
 namespace mlir::tensorcore::tile {
 
+/// Inserts inline PTX that stays in order with memory accesses. Each operand is
+/// an i1 or has 32 bits.
+void insertPTX(Operation *before, StringRef ptx, ValueRange operands);
+
 /// Spells a kernel's conditional arrivals, and its waits without a time limit,
 /// as inline PTX. NVVM's ops can say neither.
 void expandBarriers(Operation *kernel);

@@ -133,6 +133,16 @@ static LogicalResult expandWait(WgmmaWaitOp op, PatternRewriter &rewriter) {
       unpackAcc(rewriter, op));
 }
 
+static LogicalResult expandStoreAsync(StoreAsyncOp op,
+                                      PatternRewriter &rewriter) {
+  insertPTX(op,
+            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 "
+            "[$4], {$0, $1, $2, $3}, [$5];",
+            op->getOperands());
+  rewriter.eraseOp(op);
+  return success();
+}
+
 static LogicalResult expandKernels(gpu::GPUModuleOp module) {
   auto kernels = llvm::filter_to_vector(
       module.getOps<FunctionOpInterface>(),
@@ -144,6 +154,7 @@ static LogicalResult expandKernels(gpu::GPUModuleOp module) {
     return failure();
   RewritePatternSet list(module.getContext());
   list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
+  list.add(expandStoreAsync);
   populatePeepholePatterns(list, **chip);
   populateNVVMToLLVMConversionPatterns(list);
   FrozenRewritePatternSet patterns(std::move(list));

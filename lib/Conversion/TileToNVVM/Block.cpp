@@ -81,6 +81,17 @@ LogicalResult tile::lower(Thread &t, AwaitPriorKernelOp) {
   return success();
 }
 
+LogicalResult tile::lower(Thread &t, StartNextKernelOp) {
+  NVVM::GriddepcontrolOp::create(t.b,
+                                 NVVM::GridDepActionKind::launch_dependents);
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, IsSettledOp op) {
+  t.set(op, Int(t.b, 0, /*bits=*/1));
+  return success();
+}
+
 LogicalResult tile::lower(Thread &t, AllocOp op) {
   if (!op.getOffset())
     return op.emitOpError("has no offset; run "

@@ -235,6 +235,55 @@ LogicalResult tile::lower(Thread &t, PutOp op) {
   return success();
 }
 
+template <typename Op>
+static Value locateShared(Thread &t, Op op) {
+  return SharedAddresses(t, op.getBuffer().getType().getTile(),
+                         {t.getInt(op.getRow()), t.getInt(op.getColumn())})
+      .get(t.get(op.getBuffer()), {0, 0});
+}
+
+/// The bytes of `elements`, in words if they fill any.
+static SmallVector<Value> packWords(Thread &t, ValueRange elements) {
+  auto stored = llvm::map_to_vector(
+      elements, [&](Value v) -> Value { return t.toStored(t.get(v)); });
+  int64_t bytes = llvm::size(stored) * getStoredBytes(elements[0].getType());
+  return regroup(t, stored, std::min(bytes, kWordBytes));
+}
+
+LogicalResult tile::lower(Thread &t, BufferGetOp op) {
+  Type type = op.getType(0);
+  int64_t bytes = getStoredBytes(type), count = op.getNumResults();
+  Value vector = LLVM::LoadOp::create(
+      t.b, VectorType::get(count, t.b.getIntegerType(8 * bytes)),
+      locateShared(t, op), count * bytes);
+  for (auto [result, stored] :
+       llvm::zip_equal(op.getElements(), t.unpack(vector)))
+    t.set(result, t.fromStored(stored, type));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, BufferPutOp op) {
+  ValueRange elements = op.getElements();
+  LLVM::StoreOp::create(
+      t.b, t.pack(packWords(t, elements)), locateShared(t, op),
+      elements.size() * getStoredBytes(elements[0].getType()));
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, SendOp op) {
+  auto inFirstBlock = [&](Value address) -> Value {
+    return NVVM::MapaOp::create(
+        t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), address,
+        Int(t.b, 0));
+  };
+  SmallVector<Value> words = packWords(t, op.getElements());
+  Value address = inFirstBlock(locateShared(t, op));
+  StoreAsyncOp::create(t.b, words, address,
+                       inFirstBlock(t.get(op.getBarriers())));
+  t.ptxVersion = std::max(t.ptxVersion, 81);
+  return success();
+}
+
 LogicalResult tile::lower(Thread &t, ElementsOp op) {
   for (auto [element, stored] :
        llvm::zip_equal(op.getElements(), t.getRegisters(op.getValue())))

@@ -53,21 +53,28 @@ static void forEachBox(Thread &t, LoadOp op,
   Int start = share * (layout.offsetOf(boxes.step) * tile.getElementBytes());
   SmallVector<Int> origin = t.getInts(op.getIndices());
   SmallVector<Int> coordinates = origin;
+  int64_t pitch = boxes.box.row * (boxes.alternate ? multicast : 1);
 
   for (Coord at{0, 0}; at.column < boxes.share.column;
        at.column += boxes.box.column) {
-    for (at.row = 0; at.row < boxes.share.row; at.row += boxes.box.row) {
+    for (at.row = 0; at.row < boxes.share.row; at.row += pitch) {
       coordinates.back() =
           origin.back() + share * boxes.step.column + at.column;
       coordinates.end()[-2] =
           origin.end()[-2] + share * boxes.step.row + at.row;
-      visit(start + layout.offsetOf(first + at) * tile.getElementBytes(),
-            coordinates);
+      int64_t left = (boxes.share.row - at.row) / boxes.box.row;
+      bool isForAll = !boxes.alternate || left >= multicast;
+      emitIf(t.b, isForAll ? Int(t.b, 1, /*bits=*/1) : share < left, [&] {
+        visit(start + layout.offsetOf(first + at) * tile.getElementBytes(),
+              coordinates);
+      });
     }
   }
 }
 
 LogicalResult tile::lower(Thread &t, LoadOp op) {
+  // The cache policy that `createpolicy.fractional.L2::evict_first` makes.
+  constexpr int64_t kEvictFirstPolicy = 0x12F0'0000'0000'0000;
   if (!op.getBarriers() || !op.getIndex())
     return op.emitOpError("has no barrier; run tensorcore-lower-rings first");
   int64_t multicast = op.getMulticast();
@@ -93,7 +100,7 @@ LogicalResult tile::lower(Thread &t, LoadOp op) {
           t.b, t.getPointerType(NVVM::NVVMMemorySpace::SharedCluster), to);
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         t.b, to, t.get(op.getSource()), coordinates, barrier, offsets, mask,
-        /*l2CacheHint=*/Value(),
+        op.getEvictFirst() ? Int(t.b, kEvictFirstPolicy, 64) : Value(),
         im2col ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE,
         ownBlockOnly, NVVM::CTAGroupKindAttr(),
         /*predicate=*/Value());

@@ -9,16 +9,18 @@ namespace mlir::tensorcore::tile {
 
 // clang-format off
 #define TENSORCORE_OPS_WITHOUT_BODY(X)                                         \
-  X(AllocOp) X(AtomicGetOp) X(AtomicIncrementOp) X(AtomicPutOp)                \
+  X(AllocOp) X(ArriveOp) X(AtomicGetOp) X(AtomicIncrementOp) X(AtomicPutOp)    \
   X(AwaitPriorKernelOp) X(BallotOp) X(BarrierArriveOp) X(BarrierExpectOp)      \
-  X(BarrierWaitOp) X(BarriersOp) X(BlockIdOp) X(CopyCommitOp) X(CopyOp)        \
-  X(CopyWaitOp) X(ElectOp) X(ElementsOp) X(FromElementsOp) X(GetOp) X(IndexOp) \
-  X(IsValidMetadataOp) X(LoadOp) X(MmaAsyncOp) X(MmaAsyncRSOp) X(MmaOp)        \
-  X(MmaWaitOp) X(NamedBarrierOp) X(PrefetchArrayOp) X(PrefetchLineOp)          \
-  X(PrefetchMapOp) X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadFragmentOp)     \
-  X(ReadMetadataOp) X(ReportOp) X(SharedGetOp) X(SharedIncrementOp)            \
-  X(SharedPutOp) X(ShuffleXorOp) X(SliceOp) X(StorePartialsOp) X(StoreWaitOp)  \
-  X(SyncOp) X(SyncWarpOp) X(ThreadIdOp) X(UndefinedOp) X(ZerosOp)
+  X(BarrierWaitOp) X(BarriersOp) X(BlockIdOp) X(BufferGetOp) X(BufferPutOp)    \
+  X(CopyCommitOp) X(CopyOp) X(CopyWaitOp) X(ElectOp) X(ElementsOp)             \
+  X(FromElementsOp) X(GetOp) X(IndexOp) X(IsSettledOp) X(IsValidMetadataOp)    \
+  X(LoadOp) X(MmaAsyncOp) X(MmaAsyncRSOp) X(MmaOp) X(MmaWaitOp)                \
+  X(NamedBarrierOp) X(PrefetchArrayOp) X(PrefetchLineOp) X(PrefetchMapOp)      \
+  X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadFragmentOp) X(ReadMetadataOp)    \
+  X(ReportOp) X(SendOp) X(SharedGetOp) X(SharedIncrementOp) X(SharedPutOp)     \
+  X(ShuffleXorOp) X(SliceOp) X(StartNextKernelOp) X(StorePartialsOp)           \
+  X(StoreWaitOp) X(SyncOp) X(SyncWarpOp) X(ThreadIdOp) X(UndefinedOp)          \
+  X(ZerosOp)
 // clang-format on
 
 // Each overload emits one op's code at the thread's insertion point.

@@ -239,7 +239,8 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
   populateMathToLLVMConversionPatterns(converter, patterns);
   LLVMConversionTarget target(*context);
   target.addLegalDialect<NVVM::NVVMDialect>();
-  target.addLegalOp<MmaSyncOp, WgmmaOp, WgmmaFenceOp, WgmmaWaitOp>();
+  target.addLegalOp<MmaSyncOp, StoreAsyncOp, WgmmaOp, WgmmaFenceOp,
+                    WgmmaWaitOp>();
   if (failed(applyFullConversion(kernel, target, std::move(patterns))))
     return failure();
   // ui8 and the 8-bit floats all become i8, so the casts between them cancel.

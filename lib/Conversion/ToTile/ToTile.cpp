@@ -30,6 +30,8 @@ static LogicalResult lowerToLaunches(ScheduledOp op) {
         return failure();
   }
   std::unique_ptr<KernelFamily> family = KernelFamily::describe(op);
+  if (host::RecomputedOp group = getRecomputed(op))
+    root = group;
   ImplicitLocOpBuilder b(op.getLoc(), root);
   if (!family || failed(family->emit(b)))
     return failure();

@@ -57,6 +57,11 @@ static void checkDivision(Rules &rules, const Config &c, const Policy &policy) {
   rules.require(c.streamK ==
                     BalancedGrid::getMaxBlocks(c.streamK, p.getHeadGroups()),
                 "stream_k has too many blocks for one plan");
+  rules.require(c.reducer != Reducer::Cluster,
+                "split keys are combined by the last block or by a kernel");
+  // Its warps meet at a barrier, which would undo their alternation.
+  rules.require(!c.addsPartials() || c.roles != Roles::PingPong,
+                "the last block combines split keys only without ping_pong");
   rules.require(!c.classify || p.canClassify(),
                 "classify needs a mask, and sequences that are not packed");
   rules.require(!c.classify || !c.streamK || !p.listsEachHead(),
@@ -209,8 +214,18 @@ private:
                 std::tie(split, stream, classify);
             s.cluster = {cluster, choose(pinned.cluster, 1, 1)[0]};
             if (split == 1 || stream == 0)
-              offerRepacks(s);
+              offerReducers(s);
           }
+  }
+
+  void offerReducers(Schedule s) {
+    for (Reducer reducer : listChoices<Reducer>(
+             pinned.reducer, {Reducer::Kernel, Reducer::LastBlock})) {
+      s.reducer = reducer;
+      offerRepacks(s);
+      if (!s.splitsK())
+        return;
+    }
   }
 
   /// A schedule gives up the copies that the workspace has no room for.
@@ -248,7 +263,7 @@ void attention::enumerateSchedules(const Problem &p, const Policy &policy,
     auto order = [](const Schedule &s) {
       return std::tie(s.streamK, s.splitK, s.classify, s.cluster.row,
                       s.tile.row, s.tile.column, s.warps.row, s.warps.column,
-                      s.roles, s.stages);
+                      s.roles, s.stages, s.reducer);
     };
     return order(a) < order(b);
   });

@@ -183,6 +183,9 @@ int64_t Config::getWorkspaceBytes() const {
   if (slots > 0)
     bytes += slots * double(4 * getSlotRows() * (p.paddedValueSize + 2)) +
              2 * runtime::kWorkspaceAlignment;
+  if (addsPartials())
+    bytes += slots * double(getTileWarps() * sizeof(int64_t)) +
+             runtime::kWorkspaceAlignment;
   if (isPlanned()) {
     double rows = double(
         std::min(getRange({p.op.getQuery(), 2}).max, kMaxSide) * p.packedHeads);

@@ -14,6 +14,10 @@ namespace mlir::tensorcore::attention {
 /// staged score inputs share one.
 enum Input : uint8_t { Q, K, V, Staged };
 
+/// A thread that combines split keys takes so many channels, and has the loads
+/// of so many partials in flight.
+inline constexpr int64_t kChannels = 4, kPartsAtOnce = 8;
+
 /// A schedule for one problem. `tile` counts queries and keys, and `split_k`
 /// and `stream_k` divide the keys. The warps of one column share out the
 /// queries. Each column computes all scores, and its part of the channels.
@@ -175,7 +179,10 @@ LogicalResult emitLaunches(ImplicitLocOpBuilder &b, const Config &config,
   X(attentionClassify, 12.1)                                                   \
   X(attentionPlan, 7.61)                                                       \
   X(attentionCombine, 1.15)                                                    \
-  X(attentionPartial, 0.00914)
+  X(attentionPartial, 0.00914)                                                 \
+  /* The microseconds of the last block's arrival, and of a round of loads. */ \
+  X(attentionArrival, 1.05)                                                    \
+  X(attentionRound, 0.45)
 // clang-format on
 
 TENSORCORE_DEFINE_CONSTANTS(TENSORCORE_ATTENTION_CONSTANTS);

@@ -222,7 +222,15 @@ static double predictHelpers(const Config &s, const Constants &c,
                      : splits > 1 ? work.tiles * splits
                                   : 0) {
     // A tile's partials are added one after another.
-    micros += c.attentionCombine + c.attentionPartial * slots / work.tiles;
+    double parts = slots / work.tiles;
+    int64_t rows = std::min(s.tile.row, sizes.m * p.packedHeads);
+    double rounds =
+        std::ceil(parts / kPartsAtOnce) *
+        double(llvm::divideCeilSigned(
+            rows * p.valueSize, kChannels * kWarpSize * s.getTileWarps()));
+    micros += s.addsPartials()
+                  ? c.attentionArrival + c.attentionRound * rounds
+                  : c.attentionCombine + c.attentionPartial * parts;
     bytes += 2 * slots * double(4 * s.getSlotRows() * p.paddedValueSize);
   }
   if (s.classify) {

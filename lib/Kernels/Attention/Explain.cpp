@@ -57,8 +57,8 @@ void attention::explainSchedule(const Config &c, size_t candidates,
   explainMask(c);
   if (c.splitK > 1)
     explain(op, "split",
-            "the keys in {0}{1} parts, which a second kernel combines in order",
-            p.sizes.isStatic() ? "" : "up to ", c.splitK);
+            "the keys in {0}{1} parts, which {2} combines in order",
+            p.sizes.isStatic() ? "" : "up to ", c.splitK, describe(c.reducer));
   if (c.streamK)
     explain(op, "split",
             "the keys evenly among {0} blocks, by a plan that is made on the "

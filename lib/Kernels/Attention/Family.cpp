@@ -151,6 +151,8 @@ public:
       fields.cluster = {s.cluster.row, s.cluster.column};
     if (s.streamK)
       fields.streamK = s.streamK;
+    if (s.splitsK())
+      fields.reducer = s.reducer;
     if (problem->canClassify())
       fields.classify = s.classify;
     return fields;

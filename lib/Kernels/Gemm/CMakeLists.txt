@@ -1,1 +1,1 @@
-tensorcore_library(USES Dialect/Simt/IR Kernels)
+tensorcore_library(USES Dialect/Simt/IR Kernels Kernels/Simt)

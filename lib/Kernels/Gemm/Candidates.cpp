@@ -11,6 +11,9 @@ using namespace mlir::tensorcore::gemm;
 
 /// A deeper pipeline hides no more latency.
 static constexpr int64_t kMaxStages = 12;
+/// But while the prior kernel ends, all of an SM's memory can fill with
+/// weights.
+static constexpr int64_t kMaxStreamingStages = 18;
 /// Where blocks can share an SM, that is a better use of its memory.
 static constexpr int64_t kMaxMultistageStages = 5;
 
@@ -77,7 +80,11 @@ struct Enumerator {
                  problem[Operand::B].rowAlignment) < kLineBytes &&
         problem.isStatic() && !problem.groups)
       return pinnedOr(pinned.cluster, {{1, 1}, {2, 1}, {1, 2}, {4, 1}, {1, 4}});
-    return pinnedOr(pinned.cluster, {{1, 1}, {2, 1}, {1, 2}});
+    SmallVector<Coord> usual{{1, 1}, {2, 1}, {1, 2}};
+    // Weights that stream need fewer SMs than there are.
+    if (problem.hasFewRows() && problem.getMaxRows() > mma.m / 2)
+      usual.push_back(problem.swapped ? Coord{4, 1} : Coord{1, 4});
+    return pinnedOr(pinned.cluster, usual);
   }
 
   /// Whether every tap would end in a k-tile that is not full.
@@ -111,14 +118,17 @@ struct Enumerator {
       return getMultistageTiles();
     int64_t tileK = getUsualK();
     SmallVector<std::pair<Coord, int64_t>> tiles;
+    // For few rows, fine steps in width fit the rows, or spread one wave over
+    // all SMs.
+    int64_t fine = problem.hasFewRows() ? 160 : 64;
     for (int64_t m = mma.m; m <= 256; m += mma.m)
-      for (int64_t n = mma.n; n <= 256; n += n < 64 ? 8 : 16) {
+      for (int64_t n = mma.n; n <= 256; n += n < fine ? 8 : 16) {
         tiles.push_back({{m, n}, tileK});
         // Small tiles take few, long k-tiles, since each has a fixed cost.
         if (m + n <= 192 || mma.sparse || problem.hasPrologue())
           tiles.push_back({{m, n}, 2 * tileK});
         if (problem.hasPrologue() ||
-            (problem.max.m <= kSwizzleRows && m + n <= 96))
+            (problem.getMaxRows() <= kSwizzleRows && m + n <= 96))
           tiles.push_back({{m, n}, 4 * tileK});
         for (int64_t k = tileK; wantsShorterK(k); k /= 2)
           tiles.push_back({{m, n}, k / 2});
@@ -161,26 +171,82 @@ struct Enumerator {
       return void(found.accept(tileRules));
 
     Config c(problem, chooseLayouts(tiled, pinned));
+    if (pinned.cluster.empty() && !c.streamsWeights() && splitsUnevenly(c))
+      return;
+    // A kernel that leaves its result to another needs the least memory.
     c.splitK = pinned.splitK.value_or(1);
     for (int64_t stages : getStages(c)) {
       c.stages = stages;
       c.blocksPerSM = 1;
-      Rules resourceRules = tileRules;
-      checkResources(resourceRules, c);
-      if (!found.accept(resourceRules))
+      Rules rules = tileRules;
+      checkResources(rules, c);
+      if (!found.accept(rules))
         continue;
       c.blocksPerSM = planOccupancy(c);
       c.raster = pinned.raster.value_or(chooseRaster(c));
       Config split = c;
       for (auto parts : getSplits(c)) {
         std::tie(split.splitK, split.streamK) = parts;
-        split.blocksPerSM = planOccupancy(split);
-        Rules rules = resourceRules;
-        if (!leavesConsumerIdle(split) && checkPolicy(rules, split, policy))
-          found.legal.push_back(split);
-        found.accept(rules);
+        for (Reducer reducer : getReducers(split)) {
+          split.reducer = reducer;
+          offer(split, c.getResources().getSharedBytes(), rules);
+        }
       }
     }
+  }
+
+  /// The cost model has been fitted to such loads only beside streamed weights.
+  static bool splitsUnevenly(const Config &c) {
+    return llvm::any_of(kInputs, [&](Operand operand) {
+      SharedTile tile = c.getFilledTile(operand);
+      return tile.isValid() && tile.splitIntoBoxes(c.getMulticast(operand))
+                                   .value_or(Boxes{})
+                                   .alternate;
+    });
+  }
+
+  /// Keeps `c` if it is legal. What its reducer needs comes out of the stages,
+  /// where it would cost a block of `sharedBytes` its place on an SM.
+  void offer(Config c, int64_t sharedBytes, Rules rules) {
+    if (c.addsPartials()) {
+      const Chip &chip = *problem.target.chip;
+      int64_t budget = getSharedBudget(chip, 2);
+      budget = sharedBytes <= budget ? budget : getSharedBudget(chip, 1);
+      c.blocksPerSM = 1;
+      while (!pinned.stages && c.isWarpSpecialized() && c.stages > 2 &&
+             countLeastSharedBytes(c) > budget)
+        --c.stages;
+      checkResources(rules, c);
+    }
+    c.blocksPerSM = planOccupancy(c);
+    if (!leavesConsumerIdle(c) && checkPolicy(rules, c, policy))
+      found.legal.push_back(c);
+    found.accept(rules);
+  }
+
+  /// The shared memory without the staging buffers that only fill spare room.
+  static int64_t countLeastSharedBytes(const Config &c) {
+    Resources resources = c.getResources();
+    if (!c.planSegments())
+      resources.stagingDepth = std::min<int64_t>(1, resources.stagingDepth);
+    return resources.getSharedBytes();
+  }
+
+  bool mayReduceInCluster(const Config &c) const {
+    return problem.target.chip->has(Feature::Clusters) && c.streamsWeights() &&
+           c.getClusterSize() == 1 && c.getConsumers() == 1;
+  }
+
+  SmallVector<Reducer, 3> getReducers(const Config &c) const {
+    if (!c.splitsK() || pinned.reducer)
+      return {pinned.reducer.value_or(Reducer::Kernel)};
+    // With many rows the partials are large, and all SMs should add them.
+    SmallVector<Reducer, 3> all{Reducer::Kernel};
+    if (c.streamsWeights())
+      all.push_back(Reducer::LastBlock);
+    if (c.splitK > 1 && c.splitK <= kMaxClusterSize && mayReduceInCluster(c))
+      all.push_back(Reducer::Cluster);
+    return all;
   }
 
   /// Where no block has a second tile, a second consumer adds only its costs.
@@ -208,7 +274,8 @@ struct Enumerator {
                  ? kMaxMultistageStages
                  : 2));
     auto fit = [&](int64_t blocks) {
-      c.stages = kMaxStages;
+      c.stages = c.streamsWeights() && problem.isChained ? kMaxStreamingStages
+                                                         : kMaxStages;
       while (c.stages > 2 && c.getResources().getSharedBytes() >
                                  getSharedBudget(*problem.target.chip, blocks))
         --c.stages;
@@ -234,7 +301,7 @@ struct Enumerator {
     SmallVector<std::pair<int64_t, int64_t>> splits{
         {pinned.splitK.value_or(1), pinned.streamK.value_or(0)}};
     if (splits[0] != std::pair<int64_t, int64_t>(1, 0) || problem.groups ||
-        c.rhsCount > 1 || problem.epilogue.span || keepsOrder(problem, policy))
+        keepsOrder(problem, policy))
       return splits;
     int64_t clusters = c.getResidentClusters(), tiles = countMinTiles(c);
     int64_t runs = problem.max.k / c.tileK / kMinStreamKTiles;
@@ -242,6 +309,18 @@ struct Enumerator {
       for (int64_t parts = std::min(clusters / tiles, runs); parts > 1;
            parts /= 2)
         splits.push_back({parts, 0});
+    // Of the sizes that a cluster can have, the largest that fits in one wave.
+    if (!pinned.splitK && mayReduceInCluster(c)) {
+      Schedule s = c;
+      s.reducer = Reducer::Cluster;
+      s.splitK = std::min(kMaxClusterSize, runs);
+      while (s.splitK > 1 &&
+             tiles * s.splitK > s.getResidentClusters(problem.target.card))
+        --s.splitK;
+      if (s.splitK > 1 &&
+          !llvm::is_contained(splits, std::pair(s.splitK, int64_t(0))))
+        splits.push_back({s.splitK, 0});
+    }
     // Past a few waves, the last one is too small a share to be worth it.
     constexpr int64_t kMaxStreamWaves = 8;
     bool fillsWaves = problem.isStatic() && tiles % clusters == 0;

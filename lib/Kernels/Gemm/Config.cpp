@@ -18,8 +18,11 @@ Config::Config(const Problem &problem, const Schedule &schedule)
   for (Operand operand : kInputs) {
     SharedTile both = getSharedTile(operand);
     both.shape.row *= problem[operand].count;
+    bool isShort =
+        operand == Operand::A && getFilledRows() < getLoadedTile().row;
+    int64_t filledRows = isShort ? getFilledRows() : 0;
     for (int64_t term : llvm::seq(problem.arithmetic.terms))
-      streams.push_back({kStreamNames[int(operand)], term, both});
+      streams.push_back({kStreamNames[int(operand)], term, both, filledRows});
   }
   int64_t rows = llvm::alignTo(tile.row / sparsity::kBlockRows, kSwizzleRows);
   for (int64_t block : llvm::seq(mma->sparse ? tileK / sparsity::kBlockK : 0))
@@ -27,6 +30,37 @@ Config::Config(const Problem &problem, const Schedule &schedule)
         {kMetadataStream,
          block,
          {{rows, sparsity::kBlockWords}, /*elementBits=*/32, kSwizzles[0]}});
+  // Recomputed rows come last, so the other streams keep the stage's numbers.
+  if (problem.recomputed && !problem.swapped)
+    std::swap(streams.front(), streams.back());
+}
+
+int64_t Config::getLiveWarps() const {
+  if (warps.column > 1 || problem.max.m >= tile.row)
+    return getTileWarps();
+  Layout layout = getAccumulatorLayout(tile, warps, mma->getWarps());
+  return llvm::count_if(llvm::seq(warps.row), [&](int64_t warp) {
+    return layout.apply(Index::Warp, warp).row < problem.max.m;
+  });
+}
+
+bool Config::streamsWeights() const {
+  Coord whole = getClusterTile();
+  const InputMatrix &weights = problem[problem.getOwn(Operand::B)];
+  return problem.hasFewRows() &&
+         problem.getMaxRows() <= (swap ? whole.column : whole.row) &&
+         (problem.max.batch == 1 || !weights.broadcast) && !problem.groups &&
+         !weights.im2col;
+}
+
+int64_t Config::getRunLength() const {
+  ElementType rows = problem[problem.getOwn(Operand::A)].type;
+  return std::min<int64_t>(8, 8 * kVectorBytes / getBitWidth(rows));
+}
+
+int64_t Config::countRuns() const {
+  return llvm::divideCeilSigned(problem.max.k, getRunLength() * kWarpSize *
+                                                   getConsumerWarps());
 }
 
 int64_t Config::getRegisterKBlocks() const {
@@ -45,6 +79,19 @@ Coord Config::getLoadedTile() const {
                      getClusterSize() == 1 && a.kMajor && !a.im2col &&
                      !a.viaRegisters && a.count == 1;
   return {repeatsRows ? kSwizzleRows : tile.row, tile.column};
+}
+
+int64_t Config::getFilledRows() const {
+  const InputMatrix &a = problem[Operand::A];
+  int64_t rows = getLoadedTile().row;
+  if (!mma->readsShared() || mma->sparse || cluster.row > 1 || !a.kMajor ||
+      a.im2col || a.viaRegisters || problem.groups || problem.recomputed ||
+      swap)
+    return rows;
+  // Each block of a multicast loads some rows.
+  int64_t least = kSwizzleRows * cluster.column;
+  return std::min(rows, std::max<int64_t>(
+                            least, llvm::alignTo(problem.max.m, kSwizzleRows)));
 }
 
 Coord Config::getClusterGrid(Sizes sizes) const {
@@ -71,8 +118,13 @@ int64_t Config::getWorkspaceBytes() const {
   Coord whole = getClusterTile();
   ElementType partial =
       problem.mayOverflow() ? ElementType::F64 : mma->accumulate;
-  int64_t bytes = alignWorkspace(
-      slots * double(whole.row * whole.column * getByteWidth(partial)));
+  int64_t bytes = 0;
+  if (reducer != Reducer::Cluster)
+    bytes += alignWorkspace(slots * double(whole.row * whole.column * rhsCount *
+                                           getByteWidth(partial)));
+  if (reducer == Reducer::LastBlock && slots > 0)
+    bytes += alignWorkspace(
+        tiles * double(getClusterSize() * getTileWarps() * sizeof(int64_t)));
   for (Operand operand : kInputs)
     bytes += mayRepack(operand) ? problem.getRepackBytes(operand) : 0;
   return bytes + problem.packedBytes;
@@ -112,12 +164,21 @@ int64_t Config::getSwizzleSpan(Operand operand) const {
 
 /// Everything but the registers.
 Resources Config::describe(int64_t stagingDepth) const {
-  return {{{stages, streams, load}},
+  int64_t others = 0;
+  if (getReducingBlocks() > 1)
+    others += getInbox(*this, getLiveWarps(), getAccumulators()).getBytes() +
+              kBarrierBytes;
+  if (problem.recomputed)
+    others += problem.countKTiles(problem.max.k, tileK) *
+                  streams.back().tile.getBytes() +
+              getWarpTotalsTile(getConsumerWarps()).getBytes();
+  return {{{stages, getLoadedStreams(), load}},
           getConsumerWarps(),
           getSharedTile(Operand::C),
           stagingDepth,
           getConsumers() > 1 ? getConsumers() : 0,
-          /*registers=*/0};
+          /*registers=*/0,
+          others};
 }
 
 Resources Config::getResources() const {
@@ -161,7 +222,7 @@ std::optional<Segments> Config::planSegments() const {
 }
 
 int64_t Config::getStagingDepth() const {
-  if (splitK > 1)
+  if (leavesResultToKernel())
     return 0;
   if (std::optional<Segments> segments = planSegments())
     return countBuffers(*this, *segments);
@@ -247,11 +308,25 @@ static int64_t countMultistageRegisters(const Config &c) {
   return count + vectors * perVector + (needsBounds ? 4 : 0);
 }
 
+/// What a thread holds of the rows that it recomputes: their inputs, widened,
+/// and a norm's weights.
+static int64_t countRecomputedRegisters(const Config &c) {
+  return c.problem.recomputed ? c.countRuns() * c.getRunLength() *
+                                    (2 * c.problem.getMaxRows() + 1) / 2
+                              : 0;
+}
+
 int64_t Config::countRegisters() const {
   int64_t accumulators = getAccumulators() * getBitWidth(mma->accumulate) / 32;
   int64_t count =
-      std::max(accumulators * (1 + promotes()) + countScaleRegisters(*this),
-               accumulators + countEpilogueRegisters(*this));
+      std::max({accumulators * (1 + promotes()) + countScaleRegisters(*this),
+                accumulators + countEpilogueRegisters(*this),
+                countRecomputedRegisters(*this)});
+  if (splitsK() && reducer == Reducer::LastBlock) {
+    int64_t loaded = accumulators * getPartsAtOnce(*this, getAccumulators());
+    count =
+        std::max(count, accumulators + std::min(kMaxLoadedPartials, loaded));
+  }
   if (!isWarpSpecialized())
     return count + countMultistageRegisters(*this);
   // RS wgmma: A takes 4 registers per k-block, double-buffered. Dequantization

@@ -29,6 +29,22 @@ struct Config : Schedule {
   int64_t getConsumers() const { return roles == Roles::PingPong ? 2 : 1; }
   int64_t getConsumerWarps() const { return getConsumers() * getTileWarps(); }
 
+  /// The first warps of a tile, which hold all of its rows that can exist.
+  int64_t getLiveWarps() const;
+
+  /// Whether one cluster alone reads each tile of the weights of few rows.
+  bool streamsWeights() const;
+
+  /// The streams that the pipeline loads. Recomputed rows are the last stream.
+  ArrayRef<Stream> getLoadedStreams() const {
+    return ArrayRef(streams).drop_back(problem.recomputed.has_value());
+  }
+
+  /// The elements along K that a thread recomputes at a time, and how many such
+  /// runs it has of each row.
+  int64_t getRunLength() const;
+  int64_t countRuns() const;
+
   bool mayRepack(Operand operand) const {
     return uint32_t(repack) >> int(problem.getOwn(operand)) & 1;
   }
@@ -69,6 +85,10 @@ struct Config : Schedule {
   /// wgmma reads the same eight rows of A for all of its 64.
   Coord getLoadedTile() const;
 
+  /// The rows of that A which TMA fills. It is slow on rows that are out of
+  /// bounds, so those that always are get their zeros once, from threads.
+  int64_t getFilledRows() const;
+
   /// The columns of whole tiles that a sibling takes, along the op's N.
   int64_t padSibling(int64_t width) const {
     return llvm::alignTo(width, swap ? tile.row : tile.column);
@@ -89,6 +109,14 @@ struct Config : Schedule {
 
   /// A stage's tile of one term of one matrix of A or B, or a subtile of C.
   SharedTile getSharedTile(Operand operand) const;
+
+  /// The part of that tile of A or B which a load fills.
+  SharedTile getFilledTile(Operand operand) const {
+    SharedTile whole = getSharedTile(operand);
+    if (operand == Operand::A && problem[operand].kMajor)
+      whole.shape.row = getFilledRows();
+    return whole;
+  }
 
   /// The elements that the swizzle of `operand` must divide, so that no warp's
   /// part of a row straddles the start of a panel unevenly.
@@ -138,7 +166,7 @@ bool checkTiles(Rules &rules, const Config &config);
 /// Checks the copies, the layouts and the block's resources.
 bool checkResources(Rules &rules, const Config &config);
 
-/// Checks the split of K and the workspace.
+/// Checks the split of K, its reducer and the workspace.
 bool checkPolicy(Rules &rules, const Config &config, const Policy &policy);
 
 /// Whether the order of accumulation must not depend on M.

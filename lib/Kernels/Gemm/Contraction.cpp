@@ -4,6 +4,8 @@
 #include "Builder/Division.h"
 #include "Builder/Views.h"
 #include "Dialect/Host/IR/Host.h"
+#include "Kernels/Simt/Recomputation.h"
+#include "Schedule/Siblings.h"
 #include "Schedule/Tuning.h"
 
 using namespace mlir;
@@ -14,6 +16,30 @@ std::unique_ptr<ContractionFamily> gemm::describeContraction(ScheduledOp op) {
   assert(isa<ContractionOp>(*op) && "only these have a ContractionFamily");
   return std::unique_ptr<ContractionFamily>(
       static_cast<ContractionFamily *>(KernelFamily::describe(op).release()));
+}
+
+/// Whether an earlier op of the function computes an array.
+static bool followsKernel(ScheduledOp op) {
+  Operation *at = getLaunchRoot(op);
+  if (host::RecomputedOp both = getRecomputed(op))
+    at = both;
+  for (; at && !at->hasTrait<OpTrait::IsIsolatedFromAbove>();
+       at = at->getParentOp())
+    for (Operation *other = at; (other = other->getPrevNode());)
+      if (other->getNumRegions() > 0)
+        return true;
+  return false;
+}
+
+LogicalResult ContractionFamily::describeRecomputed() {
+  host::RecomputedOp both = getRecomputed(op);
+  if (!both)
+    return success();
+  auto rows = simt::Recomputation::describe(both.getRows(), contraction.getA());
+  if (!rows || !isa<GemmOp>(op) || contraction.getTransposeA())
+    return emitError(op.getLoc(), "no kernel recomputes these rows");
+  own.recomputed = {rows->reductions, rows->passes, rows->ops};
+  return success();
 }
 
 LogicalResult ContractionFamily::analyze() {
@@ -49,8 +75,10 @@ LogicalResult ContractionFamily::analyze() {
   if (failed(extents))
     return failure();
   FailureOr<SizeBounds> bounds = SizeBounds::get(op, *extents);
-  if (failed(bounds))
+  if (failed(bounds) || failed(describeRecomputed()))
     return failure();
+  own.isChained =
+      target.chip->has(Feature::DependentLaunch) && followsKernel(op);
   static_cast<SizeBounds &>(own) = sizes = *bounds;
 
   swapped = own;
@@ -158,6 +186,8 @@ Overrides ContractionFamily::record(Overrides fields, const Schedule &s,
   std::tie(fields.roles, fields.stages, fields.raster, fields.swap,
            fields.splitK, fields.streamK) =
       std::tie(s.roles, s.stages, s.raster, s.swap, s.splitK, s.streamK);
+  if (s.splitsK())
+    fields.reducer = s.reducer;
   return fields;
 }
 
@@ -194,6 +224,9 @@ void ContractionFamily::describeForTuning(raw_ostream &os) const {
         region);
   if (own.epilogue.span)
     os << "; exchanges within " << own.epilogue.span;
+  if (own.recomputed)
+    os << "; recomputes " << own.recomputed->passes << " passes of "
+       << own.recomputed->ops << " ops";
   for (const auto &sibling : siblings)
     os << "; beside " << describeProblem(*sibling, Policy());
 }

@@ -115,6 +115,9 @@ private:
   /// Joins the other ops of the `tc_host.merged` that this op leads, if any.
   LogicalResult joinSiblings();
 
+  /// Describes the op's rows, if they are recomputed.
+  LogicalResult describeRecomputed();
+
   /// The op's pinned fields, and those that its operands dictate.
   Overrides getOverrides() const;
 

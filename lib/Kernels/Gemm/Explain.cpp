@@ -23,17 +23,20 @@ static void explainOrder(Operation *op, const Config &c, int64_t waves) {
   if (c.getLoadedTile().row < c.tile.row)
     explain(op, "rows", "a stage holds {0} rows of {1}, which wgmma repeats",
             c.getLoadedTile().row, kStreamNames[c.swap]);
+  if (c.getFilledRows() < c.getLoadedTile().row)
+    explain(op, "rows", "tma fills {0} rows of a, and the rest stay zero",
+            c.getFilledRows());
   if (c.swap)
     explain(op, "swap",
             "the kernel computes the transpose, so the tile is N x M");
   if (c.splitK > 1)
-    explain(op, "split", "K in {0} parts, which a second kernel adds in order",
-            c.splitK);
+    explain(op, "split", "K in {0} parts, which {1} adds in order", c.splitK,
+            tensorcore::describe(c.reducer));
   if (c.streamK)
     explain(op, "split",
-            "the last wave's K is shared by {0} clusters, and a second kernel "
-            "adds the partials in order",
-            c.streamK);
+            "the last wave's K is shared by {0} clusters, and {1} adds the "
+            "partials in order",
+            c.streamK, tensorcore::describe(c.reducer));
 }
 
 void ContractionFamily::explainTiles(ArrayRef<Schedule> ranked,
@@ -75,6 +78,8 @@ static std::string formatTile(const SharedTile &tile) {
 static void explainLoad(Operation *op, StringRef topic, const Config &c,
                         Operand operand) {
   const InputMatrix &matrix = c.problem[operand];
+  if (c.problem.recomputed && c.problem.getOwn(operand) == Operand::A)
+    return explain(op, topic, "none, as each block recomputes the rows");
   std::string more;
   if (matrix.im2col)
     more = c.load == CopyKind::TMA ? ", in im2col mode" : ", pixel by pixel";
@@ -98,7 +103,7 @@ static void explainLoad(Operation *op, StringRef topic, const Config &c,
 
 static void explainStore(ScheduledOp op, const Config &c) {
   const Problem &p = c.problem;
-  if (c.splitK > 1)
+  if (c.leavesResultToKernel())
     return explain(op, "store", "by the kernel that adds the partials");
   StringRef reason;
   if (c.planSegments())

@@ -158,15 +158,32 @@ static void checkLayouts(Rules &rules, const Config &c) {
                       !c.mma->sparse || !c.mma->readsShared() ||
                       tile.swizzle >= 64,
                   "a sparse wgmma needs a swizzle of b of at least 64 bytes");
-    // The two matrices of a gated GEMM must lie as one tile would.
-    rules.require(p[operand].count == 1 || width == tile.getPanelWidth(),
-                  "a gated GEMM needs a tile whose K is one swizzle of b wide");
+    tile = c.getFilledTile(operand);
     rules.require(tile.splitIntoBoxes(c.getMulticast(operand)).has_value(),
-                  "{0} blocks cannot share the loads of {1}'s {2}x{3} tile "
-                  "evenly",
+                  "{0} blocks cannot share the loads of {1}'s {2}x{3} tile",
                   c.getMulticast(operand), name, tile.shape.row,
                   tile.shape.column);
   }
+}
+
+static void checkRecomputed(Rules &rules, const Config &c) {
+  const Problem &p = c.problem;
+  if (!p.recomputed)
+    return;
+  const InputMatrix &a = p[p.getOwn(Operand::A)];
+  rules.require(a.kMajor && a.aligned && !a.viaRegisters && !c.mma->sparse &&
+                    p.max.batch == 1 && !c.problem.addsZeros &&
+                    p.max.k % c.getRunLength() == 0,
+                "rows are recomputed only for a dense matrix that needs no "
+                "repacking");
+  rules.require(a.mmaType != ElementType::TF32,
+                "only loads round to TF32, so its rows are not recomputed");
+  rules.require(p.getMaxRows() <= c.streams.back().tile.shape.row,
+                "recomputed rows must lie in one tile");
+  rules.require(c.getClusterSize() == 1,
+                "blocks that recompute rows share no loads");
+  rules.require(p.getMaxRows() * p.recomputed->reductions <= kWarpTotals,
+                "recomputed rows have at most {0} totals", kWarpTotals);
 }
 
 bool gemm::checkResources(Rules &rules, const Config &c) {
@@ -174,6 +191,7 @@ bool gemm::checkResources(Rules &rules, const Config &c) {
   rules.require(c.stages >= 2, "the pipeline needs at least 2 stages");
   checkCopies(rules, c);
   checkLayouts(rules, c);
+  checkRecomputed(rules, c);
   if (!rules.hold())
     return false;
 
@@ -201,13 +219,33 @@ bool gemm::checkResources(Rules &rules, const Config &c) {
       c.getMmaWidth(), needed, c.getConsumerWarps(), plan.atLaunch);
 }
 
+static void checkReducingCluster(Rules &rules, const Config &c) {
+  const Problem &p = c.problem;
+  const Chip &chip = *p.target.chip;
+  int64_t largest = chip.has(Feature::Clusters) ? kMaxClusterSize : 1;
+  rules.require(
+      c.splitK > 1 && c.splitK <= largest,
+      "a cluster adds the parts of a split_k, of which {0} allows {1}",
+      chip.name, largest);
+  rules.require(c.getClusterSize() == 1 && c.getConsumers() == 1 &&
+                    c.load == CopyKind::TMA,
+                "a cluster that adds partials has one consumer, and tma loads "
+                "that it does not share");
+  rules.require(
+      p.countKTiles(p.min.k, c.tileK) >= c.splitK && !p.mayOverflow(),
+      "each block of a cluster needs a k-tile, and totals of 32 bits");
+}
+
 bool gemm::checkPolicy(Rules &rules, const Config &c, const Policy &policy) {
   rules.require(!c.splitsK() || !c.problem.groups,
                 "groups are computed in one launch, so their K is not split");
-  rules.require(!c.splitsK() || c.rhsCount == 1,
-                "the K of a gated GEMM is not split");
-  rules.require(!c.splitsK() || !c.problem.epilogue.span,
-                "K is not split if the epilogue has a neighbor or a reduce");
+  rules.require(!c.splitsK() || c.addsPartials() ||
+                    (c.rhsCount == 1 && !c.problem.epilogue.span &&
+                     !c.problem.recomputed),
+                "a second kernel cannot finish a gate, a neighbor, a reduce or "
+                "recomputed rows");
+  if (c.splitsK() && c.reducer == Reducer::Cluster)
+    checkReducingCluster(rules, c);
   rules.require(!c.streamK || !keepsOrder(c.problem, policy),
                 "stream_k cuts K where M dictates, and batch-invariant is set");
   int64_t bytes = c.getWorkspaceBytes();

@@ -8,7 +8,6 @@
 #include "Schedule/Siblings.h"
 #include "Support/Source.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::tensorcore {
 #define GEN_PASS_DEF_MERGESIBLINGSPASS
@@ -19,25 +18,11 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
-/// The operands of `op`, and the values that its regions take from outside.
-static SetVector<Value> getUsedValues(Operation *op) {
-  SetVector<Value> used(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  return used;
-}
-
-/// Whether `op` and `other` give the same results in either order, or at once.
-static bool commute(GemmOp op, Operation *other) {
-  return host::leavesArraysAlone(other) ||
-         (!host::mayWrite(other, op->getOperands()) &&
-          !host::mayWrite(op, getUsedValues(other).getArrayRef()));
-}
-
 /// Whether each of `ops` can move down to the last.
 static bool canSink(ArrayRef<GemmOp> ops) {
   for (GemmOp op : ops)
     for (Operation *other = op; other != ops.back();)
-      if (!commute(op, other = other->getNextNode()))
+      if (!host::commute(op, other = other->getNextNode()))
         return false;
   return true;
 }
@@ -50,12 +35,12 @@ static std::optional<SetVector<Operation *>> planHoist(ArrayRef<GemmOp> ops) {
   for (GemmOp op : ops) {
     for (Operation *other = first; other != op; other = other->getNextNode())
       // A check may guard the size of an allocation.
-      if (isa<host::RequireOp>(other) || !commute(op, other))
+      if (isa<host::RequireOp>(other) || !host::commute(op, other))
         return std::nullopt;
     moved.insert(op);
   }
   for (size_t next = 0; next < moved.size(); ++next)
-    for (Value value : getUsedValues(moved[next])) {
+    for (Value value : host::getUsedValues(moved[next])) {
       Operation *source = value.getDefiningOp();
       if (!source || source->getBlock() != first->getBlock() ||
           source->isBeforeInBlock(first))

@@ -115,15 +115,15 @@ static GemmOp buildGated(GemmOp first, GemmOp second, unsigned index) {
   return gated;
 }
 
-/// A gated GEMM has no swap and no split K, so two GEMMs can be faster.
+/// A gated GEMM has no swap, so two GEMMs can be faster.
 static bool isWorthPairing(GemmOp first, GemmOp second, GemmOp gated,
                            Pricer &pricer) {
   auto one = describeQuietly(first), other = describeQuietly(second),
        both = describeQuietly(gated);
   return one && other && both &&
          affordsGating(both->own, pricer.policy.workspaceLimit) &&
-         isFaster(pricer.predict(*both),
-                  pricer.predict(*one) + pricer.predict(*other));
+         pricer.paysToFuse(*both,
+                           pricer.predict(*one) + pricer.predict(*other));
 }
 
 /// Replaces `second` and its partner with a gated GEMM, if that is faster.

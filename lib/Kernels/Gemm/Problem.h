@@ -115,6 +115,11 @@ struct EpilogueWork {
   void cover(const EpilogueWork &other);
 };
 
+/// What each block does to compute the op's `a`, if that is recomputed.
+struct RecomputedRows {
+  int64_t reductions, passes, ops;
+};
+
 /// Everything about a batch of GEMMs that matters to its schedule, in one
 /// orientation: that of the op, or with `swapped` its transpose.
 struct Problem : SizeBounds {
@@ -135,6 +140,10 @@ struct Problem : SizeBounds {
   /// If sibling GEMMs share the launch, the N of each. They lie side by side
   /// along the op's N, and each starts a tile of its own.
   SmallVector<int64_t, 4> siblingWidths = {};
+  /// Whether it follows another kernel of its function, on a chip where it can
+  /// load its weights meanwhile.
+  bool isChained = false;
+  std::optional<RecomputedRows> recomputed = {};
 
   // An implicit GEMM departs from the defaults of these.
 
@@ -164,6 +173,12 @@ struct Problem : SizeBounds {
     return operand == Operand::C ? operand
                                  : Operand(int(operand) ^ int(swapped));
   }
+
+  /// The most rows that the op's own `a` has.
+  int64_t getMaxRows() const { return swapped ? max.n : max.m; }
+
+  /// Whether those are so few that loading the weights can take all the time.
+  bool hasFewRows() const { return getMaxRows() <= 128; }
 
   /// Whether the epilogue's inputs do pass through the staging buffers.
   bool stagesInputs() const {

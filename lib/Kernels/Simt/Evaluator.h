@@ -32,6 +32,9 @@ public:
   /// Reads the chosen inputs, unless they have their values already.
   void load(function_ref<bool(unsigned)> isWanted);
 
+  /// Computes `roots`, and emits `checks`.
+  void compute(ArrayRef<Value> roots, ArrayRef<Operation *> checks);
+
   void run(const Work &work);
 
   /// The elements of a value that has been read or computed, patch by patch.
@@ -39,7 +42,6 @@ public:
 
 private:
   bool isKnown(Value scalar) const;
-  void compute(ArrayRef<Value> roots, ArrayRef<Operation *> checks);
   void emit(Operation *op);
   Int getIndex(size_t element, unsigned loop);
   bool readsRuns(memref::LoadOp load) const;

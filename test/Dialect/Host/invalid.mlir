@@ -68,3 +68,13 @@ func.func @valid(%blocks: i64, %n: index, %x: f32, %map: !map, %view: !view) {
   tc_host.launch @kernel blocks %blocks ins(%n, %x, %map : index, f32, !map) outs(%view : !view)
   return
 }
+
+// -----
+
+func.func @nothing_to_recompute() {
+  // expected-error @below {{must hold a tc_host.fused and the op that reads it}}
+  tc_host.recomputed {
+    %zero = arith.constant 0 : i32
+  }
+  return
+}

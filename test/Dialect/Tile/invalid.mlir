@@ -221,3 +221,30 @@ func.func @narrow_slots(%c: !acc, %slots: memref<4x8x32xf32>, %i: i32) {
   tc_tile.store_partials %c to %slots[%i] until %i : !acc, memref<4x8x32xf32>
   return
 }
+
+// -----
+
+!tile = !tc_tile.buffer<8x32xf32, swizzle 128>
+func.func @odd_run(%tile: !tile, %i: i32) {
+  // expected-error @below {{cannot move 12 bytes at once}}
+  %0:3 = tc_tile.buffer_get %tile[%i, %i] : !tile -> f32, f32, f32
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<8x32xf32, swizzle 128>
+func.func @other_type(%tile: !tile, %i: i32) {
+  // expected-error @below {{moves elements of the buffer's type}}
+  tc_tile.buffer_put %i to %tile[%i, %i] : i32 to !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<8x32xf32, swizzle 128>
+func.func @short_message(%tile: !tile, %i: i32, %x: f32, %barriers: !tc_tile.barriers<1>) {
+  // expected-error @below {{cannot move 4 bytes at once}}
+  tc_tile.send %x to %tile[%i, %i] signal %barriers : f32 to !tile, !tc_tile.barriers<1>
+  return
+}

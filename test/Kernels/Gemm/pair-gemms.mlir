@@ -68,10 +68,10 @@ func.func @one_row(%x: !row, %g: !tall, %u: !tall, %y: !out) {
   return
 }
 
-!long = memref<16x262144xf16>
-!small = memref<16x16xf16>
+!long = memref<136x262144xf16>
+!small = memref<136x136xf16>
 
-// Only two GEMMs can split their K, and so fill the card.
+// With many rows, only two GEMMs have a second kernel add their many partials.
 // CHECK-LABEL: @long_k
 // CHECK-COUNT-2: tensorcore.gemm
 func.func @long_k(%x: !long, %g: !long, %u: !long, %y: !small) {

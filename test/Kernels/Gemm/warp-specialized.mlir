@@ -9,7 +9,9 @@
 // CHECK: tc_tile.warp_specialize warps [8, 1] groups [1, 1] {
 
 // A stage is released one k-tile late, when its MMAs are known to be done.
-// CHECK: %[[STAGE:.*]]:2 = tc_tile.wait %{{.*}}[%[[AT:.*]]] :
+// CHECK: %[[AT:.*]] = arith.addi %[[FIRST:.*]], %[[K:arg[0-9]+]] :
+// CHECK: %[[SAME:.*]] = arith.addi %[[FIRST]], %[[K]] :
+// CHECK: %[[STAGE:.*]]:2 = tc_tile.wait %{{.*}}[%[[SAME]]] :
 // CHECK: tc_tile.mma_async %[[STAGE]]#0, %[[STAGE]]#1
 // CHECK: tc_tile.mma_wait %{{.*}} pending 1
 // CHECK: %[[BEFORE:.*]] = arith.subi %[[AT]], %c1_i32

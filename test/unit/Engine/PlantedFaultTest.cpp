@@ -40,19 +40,23 @@ static void drop(tile::WgmmaWaitOp wait) {
 namespace {
 class PlantedFaultTest : public testing::Test {
 protected:
-  void compile(StringRef chip, StringRef source = kSource) {
+  /// The checker waits for each launch, so only unchecked launches overlap.
+  void compile(StringRef chip, StringRef source = kSource, bool checks = true) {
     CompileRequest request;
     request.options.chip = &cantFail(findChip(chip));
     request.options.card.smCount = kSMs;
     request.options.cache = false;
     request.options.deterministic = request.keepsKernels = true;
     observations = {};
-    request.instrument = [&](func::FuncOp function) {
-      checker.emplace(/*seed=*/0).instrument(function, observations);
-    };
+    checker.reset();
+    if (checks)
+      request.instrument = [&](func::FuncOp function) {
+        checker.emplace(/*seed=*/0).instrument(function, observations);
+      };
     program = cantFail(Program::compile(
         llvm::MemoryBuffer::getMemBuffer(source, "f.mlir"), request));
-    checker->bind(program->getBufferized());
+    if (checker)
+      checker->bind(program->getBufferized());
   }
 
   template <typename Op>
@@ -97,6 +101,8 @@ private:
             program->launch(device, *module, arrays.getArrays(), nullptr,
                             {{}, observations.getObserver(device)}))
       return llvm::toString(std::move(error));
+    if (!checker)
+      return "";
 
     for (auto [index, array] : llvm::enumerate(after))
       cantFail(arrays.download(index, array));
@@ -187,6 +193,39 @@ TEST_F(PlantedFaultTest, TheLoadersFenceDoesNotCoverAnotherBlock) {
     OpBuilder(load).clone(*first);
   first->destroy();
   EXPECT_THAT(simulate(), Each(ContainsRegex("no fence.proxy.async")));
+}
+
+/// The second GEMM has the rows from the first, and loads its weights early.
+static constexpr const char *kChain = R"(
+!x = memref<64x64xf16>
+#pins = #tensorcore.schedule<tile = [64, 64, 64], swap = true, stages = 2>
+func.func @f(%x: !x, %v: !x, %w: !x, %y: !x, %z: !x) {
+  tensorcore.gemm {transpose_b, schedule = #pins} ins(%x, %v : !x, !x) outs(%y : !x)
+  tensorcore.gemm {transpose_b, schedule = #pins} ins(%y, %w : !x, !x) outs(%z : !x)
+  return
+})";
+
+TEST_F(PlantedFaultTest, AnEarlyLoadOfWhatIsStillBeingWritten) {
+  compile("sm_90a", kChain, /*checks=*/false);
+  EXPECT_THAT(simulate(), Each(""));
+
+  // The GEMMs share a kernel. Its first load is the early one, and the second
+  // is of rows.
+  auto loads = find<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>();
+  ASSERT_EQ(loads.size(), 3U);
+  loads[0].getTmaDescriptorMutable().assign(loads[1].getTmaDescriptor());
+  EXPECT_THAT(simulate(), Each(ContainsRegex("before griddepcontrol.wait")));
+}
+
+TEST_F(PlantedFaultTest, DroppedFencesAroundACounter) {
+  std::string source = kSource;
+  source.insert(source.find("store ="), "split_k = 2, reducer = last_block, ");
+  compile("sm_90a", source);
+  EXPECT_THAT(simulate(), Each(""));
+
+  for (LLVM::FenceOp fence : find<LLVM::FenceOp>())
+    fence.erase();
+  EXPECT_THAT(simulate(), Each(ContainsRegex("with no release")));
 }
 
 TEST_F(PlantedFaultTest, DroppedAsyncCopyWait) {

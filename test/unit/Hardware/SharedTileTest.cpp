@@ -63,7 +63,12 @@ TEST(Boxes, MulticastSplitsPanelsBeforeRows) {
   EXPECT_EQ(rows.box, (Coord{96, 64}));
   EXPECT_EQ(rows.step, (Coord{96, 0}));
 
-  EXPECT_FALSE((SharedTile{{24, 64}, 16, 128}.splitIntoBoxes(2)));
+  Boxes uneven =
+      SharedTile{{24, 64}, 16, 128}.splitIntoBoxes(2).value_or(Boxes{});
+  EXPECT_TRUE(uneven.alternate);
+  EXPECT_EQ(uneven.box, (Coord{8, 64}));
+
+  EXPECT_FALSE((SharedTile{{24, 64}, 16, 128}.splitIntoBoxes(4)));
 }
 
 TEST(Boxes, RandomBoxesSuitTMAAndCoverTheTile) {
@@ -74,10 +79,10 @@ TEST(Boxes, RandomBoxesSuitTMAAndCoverTheTile) {
     SharedTile tile = drawTile(draw);
     int64_t multicast = 1 << draw.below(3);
     std::optional<Boxes> boxes = tile.splitIntoBoxes(multicast);
-    if (!boxes)
+    if (!boxes || boxes->alternate)
       continue;
     ++split;
-    auto [box, share, step] = *boxes;
+    auto [box, share, step, alternate] = *boxes;
     EXPECT_LE(box.row, 256);
     EXPECT_EQ(box.row % kSwizzleRows, 0);
     EXPECT_EQ(box.column * tile.getElementBytes(), tile.swizzle);

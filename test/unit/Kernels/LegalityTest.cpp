@@ -82,14 +82,15 @@ TEST_P(LegalityTest, EveryCandidateResolvesToItself) {
   }
 }
 
-TEST(PolicyTest, NoWorkspaceLeavesNoSplit) {
+TEST(PolicyTest, NoWorkspaceLeavesOnlySplitsInClusters) {
   for (const std::string &source :
        {getGemm(64, 64, 65536, "repack = none"), getAttention(1, 32768)}) {
     TestOp op(source);
     SmallVector<Schedule> ranked = op.rank({/*workspaceLimit=*/0});
     EXPECT_FALSE(ranked.empty());
-    EXPECT_TRUE(
-        llvm::none_of(ranked, [](const Schedule &s) { return s.splitsK(); }));
+    EXPECT_TRUE(llvm::all_of(ranked, [](const Schedule &s) {
+      return !s.splitsK() || s.reducer == Reducer::Cluster;
+    }));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -27,7 +28,12 @@ Value host::findBuffer(Value view) {
 bool host::mayOverlap(Value x, Value y) {
   if (!isa<BaseMemRefType>(x.getType()) || !isa<BaseMemRefType>(y.getType()))
     return false;
-  return !findBuffer(x) || !findBuffer(y) || findBuffer(x) == findBuffer(y);
+  SmallVector<Value> others = llvm::map_to_vector(findBuffers(y), findBuffer);
+  return llvm::is_contained(others, nullptr) ||
+         llvm::any_of(llvm::map_range(findBuffers(x), findBuffer),
+                      [&](Value buffer) {
+                        return !buffer || llvm::is_contained(others, buffer);
+                      });
 }
 
 /// The slices that `view` is taken through, from the last to the first.
@@ -104,6 +110,18 @@ bool host::isWrittenBetween(ValueRange values, Operation *first,
     if (mayWrite(op, values))
       return true;
   return false;
+}
+
+SetVector<Value> host::getUsedValues(Operation *op) {
+  SetVector<Value> used(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), used);
+  return used;
+}
+
+bool host::commute(Operation *op, Operation *other) {
+  return leavesArraysAlone(other) ||
+         (!mayWrite(other, getUsedValues(op).getArrayRef()) &&
+          !mayWrite(op, getUsedValues(other).getArrayRef()));
 }
 
 bool host::leavesArraysAlone(Operation *op) {

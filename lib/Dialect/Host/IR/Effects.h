@@ -4,6 +4,7 @@
 #define TENSORCORE_DIALECT_HOST_IR_EFFECTS_H
 
 #include "mlir/IR/Operation.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace mlir::tensorcore::host {
 
@@ -25,6 +26,12 @@ bool mayWrite(Operation *op, ValueRange values);
 /// Whether an op after `first` and before `last`, which share a block, may
 /// write one of `values`.
 bool isWrittenBetween(ValueRange values, Operation *first, Operation *last);
+
+/// The operands of `op`, and the values that its regions take from outside.
+SetVector<Value> getUsedValues(Operation *op);
+
+/// Whether `op` and `other` give the same results in either order, or at once.
+bool commute(Operation *op, Operation *other);
 
 /// Whether a host op neither reads nor writes the elements of any array.
 bool leavesArraysAlone(Operation *op);

@@ -74,3 +74,11 @@ tensorcore::checkSameSize(ImplicitLocOpBuilder &b, ArrayRef<OperandDim> loop,
   }
   return success();
 }
+
+FusedOp RecomputedOp::getRows() { return cast<FusedOp>(getBody()->front()); }
+
+LogicalResult RecomputedOp::verifyRegions() {
+  if (!llvm::hasNItems(*getBody(), 2) || !isa<FusedOp>(getBody()->front()))
+    return emitOpError("must hold a tc_host.fused and the op that reads it");
+  return success();
+}

@@ -81,6 +81,19 @@ def Host_MergedOp : Host_GroupOp<"merged"> {
   let assemblyFormat = "attr-dict-with-keyword $ops";
 }
 
+def Host_RecomputedOp : Host_GroupOp<"recomputed"> {
+  let summary = "A few rows, and the GEMM whose every block computes them again";
+  let description = [{
+    The region holds a `tc_host.fused`, such as a norm, and then a GEMM or a
+    `tc_host.merged` of GEMMs. Their `a` is a result of the first op, which has
+    no launch of its own. The first op writes nothing that it reads, and the
+    GEMMs write nothing that it accesses.
+  }];
+  let extraClassDeclaration = "FusedOp getRows();";
+  let hasRegionVerifier = 1;
+  let assemblyFormat = "attr-dict-with-keyword $ops";
+}
+
 def Host_RequireOp : Host_Op<"require"> {
   let summary = "Refuses the call, before any launch, unless a condition holds";
   let description = [{

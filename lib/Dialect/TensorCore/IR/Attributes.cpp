@@ -124,15 +124,14 @@ GeometryAttr::verify(ErrorFn emitError, DenseI64ArrayAttr strides,
   return verifyField(emitError, "groups", groups);
 }
 
-LogicalResult
-ScheduleAttr::verify(ErrorFn emitError, std::optional<InstructionKind>,
-                     DenseI64ArrayAttr tile, DenseI64ArrayAttr warps,
-                     std::optional<Roles>, std::optional<int64_t> stages,
-                     DenseI64ArrayAttr cluster, std::optional<int64_t> raster,
-                     std::optional<bool>, std::optional<int64_t> splitK,
-                     std::optional<int64_t> streamK, std::optional<CopyKind>,
-                     std::optional<Repack>, std::optional<CopyKind>,
-                     DenseI64ArrayAttr swizzles, std::optional<bool>) {
+LogicalResult ScheduleAttr::verify(
+    ErrorFn emitError, std::optional<InstructionKind>, DenseI64ArrayAttr tile,
+    DenseI64ArrayAttr warps, std::optional<Roles>,
+    std::optional<int64_t> stages, DenseI64ArrayAttr cluster,
+    std::optional<int64_t> raster, std::optional<bool>,
+    std::optional<int64_t> splitK, std::optional<int64_t> streamK,
+    std::optional<Reducer>, std::optional<CopyKind>, std::optional<Repack>,
+    std::optional<CopyKind>, DenseI64ArrayAttr swizzles, std::optional<bool>) {
   if (failed(verifyField(emitError, "tile", tile, 3)) ||
       failed(verifyField(emitError, "warps", warps, 2)) ||
       failed(verifyField(emitError, "stages", stages)) ||

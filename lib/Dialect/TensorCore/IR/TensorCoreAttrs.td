@@ -72,6 +72,13 @@ def TensorCore_Roles : TensorCore_Enum<"Roles",
   I32EnumCase<"Unified", 2, "unified">
 ]>;
 
+def TensorCore_Reducer : TensorCore_Enum<"Reducer",
+    "what adds the partials of a split K", [
+  I32EnumCase<"Kernel", 0, "kernel">,
+  I32EnumCase<"LastBlock", 1, "last_block">,
+  I32EnumCase<"Cluster", 2, "cluster">
+]>;
+
 def TensorCore_CopyKind : TensorCore_Enum<"CopyKind",
     "how tiles move between global and shared memory", [
   I32EnumCase<"TMA", 0, "tma">,
@@ -232,8 +239,11 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
 
     `split_k` splits the K of every tile into that many parts. `stream_k`
     assigns whole waves of tiles to that many clusters, and divides the K of the
-    remaining tiles evenly among them. In both cases the partials go to the
-    workspace, and a second kernel adds them in a fixed order.
+    remaining tiles evenly among them. The partials are added in a fixed order,
+    by what `reducer` names. With `cluster`, the parts of a `split_k` form a
+    cluster, and meet in its first CTA's shared memory. Otherwise they go to the
+    workspace, and are added by the `last_block` to finish, or by a second
+    `kernel`. All three give the same bits.
 
     Every kind of `load` except `gather` needs contiguous rows that start on
     16-byte boundaries. A misaligned operand is first copied to the workspace if
@@ -263,6 +273,8 @@ def TensorCore_ScheduleAttr : TensorCore_Attr<"Schedule", "schedule"> {
         "the number of parts that every tile's K is split into">:$split_k,
     TensorCore_Optional<"int64_t",
         "the clusters that share the last wave, or 0">:$stream_k,
+    TensorCore_Optional<"Reducer",
+        "what adds the partials: `cluster`, `last_block` or `kernel`">:$reducer,
     TensorCore_Optional<"CopyKind",
         "how operands are read: `tma`, `async`, `plain` or `gather`">:$load,
     TensorCore_Optional<"Repack",

@@ -33,7 +33,8 @@ LogicalResult PutOp::verify() {
 /// Verifies a run in shared memory, of `minBytes` or more.
 static LogicalResult verifySharedRun(Operation *op, BufferType buffer,
                                      TypeRange elements, int64_t minBytes = 1) {
-  if (llvm::count(elements, buffer.getElementType()) != llvm::size(elements))
+  if (llvm::count(elements, getStorageType(buffer.getElementType())) !=
+      llvm::size(elements))
     return op->emitOpError("moves elements of the buffer's type");
   int64_t bytes = llvm::size(elements) * buffer.getTile().getElementBytes();
   if (!llvm::isPowerOf2_64(bytes) || bytes < minBytes || bytes > kVectorBytes)

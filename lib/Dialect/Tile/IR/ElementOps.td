@@ -24,12 +24,10 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
 
     `whole` promises that the run is contiguous, aligned and in bounds, which
     saves the run-time tests. A `checked` run may start out of bounds, and is
-    then zero. Narrow elements may be read as i32 words, which hold their bytes.
-    With `evict_first`, the caches drop a `whole` run before other data.
+    then zero. Bools may be read as i32 words, each of which has four's bytes.
   }];
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
-                       Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked,
-                       UnitAttr:$evict_first);
+                       Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked);
   let results = (outs Variadic<Tile_Scalar>:$elements);
   let builders = [
     OpBuilder<(ins "TypeRange":$types, "Value":$source, "ValueRange":$indices),
@@ -41,7 +39,7 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
   }];
   let extraClassDeclaration = [{
     bool readsWords() {
-      return getSource().getType().getElementTypeBitWidth() < 32 &&
+      return getSource().getType().getElementType().isInteger(1) &&
              getNumResults() > 0 && getType(0).isInteger(32);
     }
   }];

@@ -59,8 +59,9 @@ def Tile_SyncOp : Tile_Op<"sync"> {
 def Tile_NamedBarrierOp : Tile_Op<"named_barrier"> {
   let summary = "`bar.sync` or `bar.arrive` of some of the block's warps";
   let description = [{
-    The barrier `id`, from 1 to 15, opens once so many `warps` have reached it.
-    With `arrive`, a warp counts among them, but does not wait.
+    The barrier `id`, of at most 15, opens once so many `warps` have reached it.
+    With `arrive`, a warp counts among them, but does not wait. Barrier 0 is
+    also that of `sync`, so the other warps must have passed their last one.
   }];
   let arguments = (ins I32:$id, Tile_Count:$warps, UnitAttr:$arrive);
   let assemblyFormat = "(`arrive` $arrive^)? $id `warps` $warps attr-dict";

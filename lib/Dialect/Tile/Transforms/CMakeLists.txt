@@ -1,2 +1,2 @@
 tensorcore_passes(Tile)
-tensorcore_library(USES Dialect/Tile/IR)
+tensorcore_library(USES Dialect/Host/IR Dialect/TensorCore/IR Dialect/Tile/IR)

@@ -56,6 +56,20 @@ static bool isReadByThreads(Value buffer) {
   return false;
 }
 
+/// The bytes that a stage gets of a stream, whose last rows no load may fill.
+static int64_t countLoadedBytes(PipelineOp pipeline, size_t stream) {
+  SharedTile tile = pipeline.getType().getStreams()[stream].getTile();
+  int64_t end = 0;
+  for (Operation *user : pipeline->getUsers())
+    if (isa<AcquireOp>(user))
+      for (Operation *writer : user->getResult(stream).getUsers())
+        if (auto load = dyn_cast<LoadOp>(writer))
+          end = std::max(end, load.getRows() ? llvm::sum_of(*load.getRows())
+                                             : tile.shape.row);
+  tile.shape.row = end ? end : tile.shape.row;
+  return tile.getBytes();
+}
+
 /// A fence in the producer, after it acquires the stage, stalls no MMA. But
 /// that fence covers only its own block's memory, and the cluster-wide form
 /// fences the whole GPU. The consumers of a multicast tile therefore fence
@@ -86,10 +100,11 @@ public:
       : b(pipeline.getLoc(), pipeline), stages(pipeline.getType().getStages()),
         clustered(cluster > 1), asynchronous(copy && copy.getAsynchronous()),
         fencer(chooseFencer(pipeline)) {
-    for (BufferType stream : pipeline.getType().getStreams()) {
+    for (auto [index, stream] :
+         llvm::enumerate(pipeline.getType().getStreams())) {
       arrays.push_back(AllocOp::create(
           b, ArrayType::get(b.getContext(), stages, stream), IntegerAttr()));
-      stageBytes += stream.getTile().getBytes();
+      stageBytes += countLoadedBytes(pipeline, index);
     }
     if (copy)
       return;

@@ -5,6 +5,23 @@
 
 include "mlir/Pass/PassBase.td"
 
+def OverlapLaunchesPass : Pass<"tensorcore-overlap-launches", "ModuleOp"> {
+  let summary = "Lets kernels read their weights while earlier ones still run";
+  let description = [{
+    A call's first kernel waits for the caller's work before it lets the next
+    kernel start. From then on, only the function's own kernels can be in
+    flight. So in every later launch, an array is *settled* if no earlier launch
+    of the function may write it. The pass answers each `tc_tile.is_settled`
+    with a parameter, which the host computes, as only the host knows which
+    launches run.
+
+    A launch whose successor reads settled arrays lets it start at once, and not
+    after its own wait. If those arrays together exceed L2, their loads get
+    `evict_first`.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "scf::SCFDialect"];
+}
+
 def LowerPipelinesPass : Pass<"tensorcore-lower-rings", "ModuleOp"> {
   let summary = "Lowers pipelines to shared memory buffers and barriers";
   let description = [{

@@ -8,9 +8,7 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 using namespace mlir::tensorcore::tile;
 
-static constexpr int64_t kWarps = 4, kChannels = 4;
-/// A thread has the loads of so many partials in flight.
-static constexpr int64_t kPartsAtOnce = 8;
+static constexpr int64_t kWarps = 4;
 /// So many rows of a tile have their own threads, which take the rest in turn.
 static constexpr int64_t kRowsAtOnce = 16;
 
@@ -99,6 +97,33 @@ static void combineRow(const Launch &launch,
   SmallVector<Int> at =
       launch.geometry.locateQuery(sequence, group, first + row);
   storeElements(b, results, op.getOutput(), {at[0], at[1], at[2], channel});
+}
+
+// Each warp has its own share of the elements, and counts the warps of the same
+// number in the other blocks. So no warp needs to tell the others its answer.
+void attention::combineIfLast(const Launch &launch, const QueryTile &tile) {
+  ImplicitLocOpBuilder &b = launch.b;
+  const RowGrid &grid = launch.tiles.getGrid();
+  int64_t warps = launch.config.getTileWarps(),
+          perRow = launch.problem.valueSize / kChannels;
+  Int index = grid.findReduction(tile.slot), thread(b, ThreadIdOp::create(b));
+  RowGrid::Reduction reduction = grid.getReduction(index);
+  Int end = (launch.geometry.countRows(tile.sequence) - tile.origin.row)
+                .min(launch.config.tile.row) *
+            perRow;
+  Int warp = thread / kWarpSize;
+  syncFirstWarps(b, warps);
+  emitIf(b, warp * kWarpSize < end, [&] {
+    Value isLast = ArriveOp::create(b, b.getI1Type(), launch.counters,
+                                    index.cast(64) * warps + warp.cast(64),
+                                    reduction.count);
+    emitIf(b, isLast, [&] {
+      emitLoop(b, thread, end, warps * kWarpSize, [&](Int item) {
+        combineRow(launch, reduction, tile.sequence, item / perRow,
+                   item % perRow * kChannels);
+      });
+    });
+  });
 }
 
 void attention::launchCombine(const Launch &launch) {

@@ -36,6 +36,10 @@ Launch::Launch(const Geometry &geometry, const Loads &loads,
       b.getF32Type());
   statistics =
       allocateWorkspace(b, {slots, rows, rows.like(2)}, b.getF32Type());
+  if (config.addsPartials())
+    counters = allocateWorkspace(
+        b, tiles.getGrid().reductions.cast(64) * config.getTileWarps(),
+        b.getI64Type());
 }
 
 Int Launch::findFirstChannel() const {
@@ -65,7 +69,7 @@ static void launchKernels(const Launch &launch) {
                                 c.tile.row, c.tile.column),
                   *p.target.chip,
                   {launch.result.view, launch.resultMap, launch.partials,
-                   launch.statistics, p.op.getLse()}};
+                   launch.statistics, launch.counters, p.op.getLse()}};
   // Each array counts once, whichever views of it the kernel gets.
   llvm::append_range(spec.alsoRead, launch.loads.views);
   llvm::append_range(spec.rarelyRead, launch.loads.aliases);
@@ -88,7 +92,7 @@ static void launchKernels(const Launch &launch) {
     c.isWarpSpecialized() ? emitWarpSpecializedLoop(launch)
                           : emitMultistageLoop(launch);
   });
-  if (launch.partials)
+  if (launch.partials && !launch.counters)
     launchCombine(launch);
 }
 

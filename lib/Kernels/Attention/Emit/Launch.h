@@ -35,6 +35,8 @@ struct Launch {
   /// `partials`, with a slot for each column of warps. `statistics` has each
   /// row's pivot, and its sum of exponentials relative to that.
   Value partials, statistics;
+  /// If the last block combines them, a counter for each warp of a reduction.
+  Value counters;
 };
 
 /// The K loop in which a producer warp loads, and consumers issue MMAs.
@@ -45,6 +47,9 @@ void emitMultistageLoop(const Launch &launch);
 
 /// Launches the kernel that combines the partial results of split keys.
 void launchCombine(const Launch &launch);
+
+/// Combines them in the block that is the last to write those of `tile`.
+void combineIfLast(const Launch &launch, const QueryTile &tile);
 
 } // namespace mlir::tensorcore::attention
 

@@ -118,6 +118,8 @@ void attention::writeResults(const ScoreReader &reader, const Softmax &softmax,
                                       firstChannel /
                                           launch.config.getWarpChannels(),
                                   rows - tile.origin.row);
+    if (launch.counters)
+      combineIfLast(launch, tile);
   };
   auto writeWhole = [&] {
     // The factor is NaN if the sink is masked too, which a plain softmax keeps.

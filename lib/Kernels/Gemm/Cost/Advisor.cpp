@@ -77,10 +77,7 @@ public:
     if (std::isinf(apart.max()))
       return std::nullopt;
     apart += pricer.predictPasses(*without, saved.launches, saved.bytes);
-    // A gain within the model's error, which is a share of the time and of a
-    // launch, is no reason for another pass over memory.
-    Times error = 0.05 * apart + 0.25 * pricer.predictPasses(*without, 1, 0);
-    return !isFaster(apart + error, pricer.predict(*with));
+    return pricer.paysToFuse(*with, apart);
   }
 
 private:

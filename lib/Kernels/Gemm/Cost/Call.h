@@ -50,6 +50,17 @@ struct Call {
   /// The time to write a tile of split-K partials.
   double predictPartialStore() const;
 
+  /// The sustained rate of the card's memory, in bytes a cycle.
+  double getMemoryRate() const;
+
+  /// Whether the first weights load while the prior kernel ends.
+  bool loadsEarly() const {
+    return problem.isChained && s.streamsWeights() && s.isWarpSpecialized();
+  }
+
+  /// The time in which a block recomputes its rows.
+  double predictRecomputed() const;
+
   const Config &s;
   const Constants &c;
   Sizes sizes;
@@ -70,6 +81,16 @@ struct Call {
 
 BlockTime predictWarpSpecialized(const Call &call);
 BlockTime predictMultistage(const Call &call);
+
+/// The lines that a block fetches from L2 for one k-tile of `operand`.
+double countFetchedLines(const Call &call, Operand operand);
+
+/// The time of a kernel that streams weights, and moves `bytes` in all.
+Limit combineStreamingLimits(const Call &call, Limit mainloop, double bytes,
+                             double power);
+
+/// The time to start a kernel that loads early.
+double predictChainedLaunch(const Call &call);
 
 } // namespace mlir::tensorcore::gemm
 

@@ -17,8 +17,8 @@ namespace mlir::tensorcore::gemm {
   /* The sustained shares of the highest clock and of the memory's rate. */    \
   X(clockShare, 0.862)                                                         \
   X(memoryShare, 0.892)                                                        \
-  /* What a last wave's idle blocks lose of their share of that rate. */\
-  X(idleMemoryShare, 0.4)\
+  /* What a last wave's idle blocks lose of their share of that rate. */       \
+  X(idleMemoryShare, 0.4)                                                      \
   /* The orders of the norms that combine the limits of a k-tile, and those */ \
   /* of a kernel. */                                                           \
   X(stepOrder, 8.12)                                                           \
@@ -103,6 +103,46 @@ namespace mlir::tensorcore::gemm {
   X(reduceLaunch, 3840)                                                        \
   X(reducePart, 74.8)                                                          \
   X(reduceRate, 8.27)                                                          \
+  /* The same in the first kernel: a cluster's exchange and its rate; the */   \
+  /* last block's arrival, each of its rounds of loads, and its rate. */       \
+  X(clusterReduce, 2.79)                                                       \
+  X(clusterReduceRate, 13.1)                                                   \
+  X(arrival, 3240)                                                             \
+  X(arrivalRound, 88.7)                                                        \
+  X(arrivalRate, 15.7)                                                         \
+  /* The rate at which one SM streams weights, and what each line of the */    \
+  /* other operand adds: one from L2, and one that is out of bounds. */        \
+  X(streamRate, 27.9)                                                          \
+  X(streamLine, 0.0139)                                                        \
+  X(streamLineOutside, 1.38)                                                   \
+  /* The time of any line from L2, if all SMs share them. */                   \
+  X(streamFetch, 2.25)                                                         \
+  /* What memory loses if a k-tile has only one line of each row. */           \
+  /* That fades out at so many rows. */                                        \
+  X(streamShortRows, 0.129)                                                    \
+  X(streamShortFade, 253)                                                      \
+  /* The latency of a load of weights, which the stages share. */              \
+  X(streamLatency, 404)                                                        \
+  /* While weights stream: the order of the norm of the limits, and the */     \
+  /* factors on the times that the rest of the model predicts. */              \
+  X(streamOrder, 5.04)                                                         \
+  X(streamMainloop, 0.627)                                                     \
+  X(streamMemory, 0.841)                                                       \
+  X(streamPower, 0.923)                                                        \
+  X(streamReduce, 0.741)                                                       \
+  /* In a chain: a launch, and the time in which weights can load early. */    \
+  X(chainLaunch, 2740)                                                         \
+  X(chainGap, 3890)                                                            \
+  /* The share of its stages that a block fills early, beside the link */      \
+  /* before and in its place. What each such stage adds to its start. */       \
+  X(earlyBeside, 0.814)                                                        \
+  X(earlyShare, 0.585)                                                         \
+  X(earlyStage, 212)                                                           \
+  /* A kernel for a few rows in a chain. To recompute them instead: a pass, */ \
+  /* and one warp's scalar op. */                                              \
+  X(chainedRows, 2900)                                                         \
+  X(recomputedPass, 1450)                                                      \
+  X(recomputedOp, 0.206)                                                       \
   /* The launch that repacks an operand, and its share of the memory's */      \
   /* rate. */                                                                  \
   X(repackLaunch, 1220)                                                        \

@@ -31,9 +31,9 @@ double Call::countFlops() const {
          double(problem.arithmetic.countMmas());
 }
 
-static double countFetchedLines(const Call &call, Operand operand) {
+double gemm::countFetchedLines(const Call &call, Operand operand) {
   const InputMatrix &matrix = call.problem[operand];
-  SharedTile tile = call.s.getSharedTile(operand);
+  SharedTile tile = call.s.getFilledTile(operand);
   // A row that starts inside a line reaches into the next.
   auto reach = double(std::max<int64_t>(0, tile.swizzle - matrix.rowAlignment));
   return double(tile.getBytes() * matrix.count *
@@ -87,10 +87,18 @@ double Call::countPrologue() const {
          double(s.tileK) / kWarpSize;
 }
 
-/// The sustained rate of the card's memory, in bytes a cycle.
-static double getMemoryRate(const Call &call) {
-  return double(call.card.memoryGBps) * 1e3 * call.c.memoryShare /
-         (double(call.card.clockMHz) * call.c.clockShare);
+double Call::predictRecomputed() const {
+  if (!problem.recomputed)
+    return 0;
+  int64_t ops = problem.getMaxRows() * s.countRuns() * s.getRunLength() *
+                problem.recomputed->ops * s.getConsumerWarps();
+  return double(problem.recomputed->passes) * c.recomputedPass +
+         double(ops) * c.recomputedOp;
+}
+
+double Call::getMemoryRate() const {
+  return double(card.memoryGBps) * 1e3 * c.memoryShare /
+         (double(card.clockMHz) * c.clockShare);
 }
 
 double Call::predictEpilogue() const {
@@ -113,17 +121,20 @@ double Call::predictEpilogue() const {
   auto bytes =
       double(s.tile.row * s.tile.column * getByteWidth(problem.result.type));
   // The blocks run in lockstep, so they all read their inputs at once.
-  double readRate = std::min(c.storeRate, getMemoryRate(*this) / blocks);
+  double readRate = std::min(c.storeRate, getMemoryRate() / blocks);
   return cycles + (staged ? c.refill : 0) + double(staged) * bytes / readRate +
          double(work.auxOutputs) * bytes / c.storeRate;
 }
 
 static double getPartialBytes(const Config &s) {
-  return double(s.tile.row * s.tile.column * getByteWidth(s.mma->accumulate));
+  int64_t warps = s.addsPartials() ? s.getLiveWarps() : s.getTileWarps();
+  return double(warps * kWarpSize * s.getAccumulators() *
+                getByteWidth(s.mma->accumulate));
 }
 
 double Call::predictPartialStore() const {
-  return c.drain + getPartialBytes(s) / c.spillRate;
+  return c.drain +
+         (s.getReducingBlocks() > 1 ? 0 : getPartialBytes(s) / c.spillRate);
 }
 
 /// The expected number of groups that have rows, if rows fall on them at
@@ -224,7 +235,7 @@ static double predictCrossing(const Call &call) {
 }
 
 /// Deals the work to blocks as the tile scheduler does, and returns the time of
-/// the kernel that adds the partials.
+/// adding the partials.
 static double assign(Call &call) {
   const Config &s = call.s;
   auto clusters = double(s.streamK ? s.streamK : s.getResidentClusters());
@@ -265,8 +276,17 @@ static double assign(Call &call) {
                       (between * between + l2 * l2);
   }
   double partials = runs + (straddles ? cut : 0);
-  return c.reduceLaunch + partials / cut * c.reducePart +
-         (partials + cut) * size * getPartialBytes(s) / c.reduceRate / call.sms;
+  double parts = partials / cut, bytes = getPartialBytes(s);
+  if (s.reducer == Reducer::Cluster)
+    return c.clusterReduce + (parts - 1) * bytes / c.clusterReduceRate +
+           call.predictEpilogue();
+  if (s.reducer == Reducer::LastBlock)
+    return c.arrival + parts * bytes / c.arrivalRate + call.predictEpilogue() +
+           std::ceil(parts / double(getPartsAtOnce(s, s.getAccumulators()))) *
+               c.arrivalRound;
+  return (s.streamsWeights() ? c.streamReduce : 1) *
+         (c.reduceLaunch + parts * c.reducePart +
+          (partials + cut) * size * bytes / c.reduceRate / call.sms);
 }
 
 /// The result's traffic to memory while the MMAs run.
@@ -318,7 +338,9 @@ static double predictLaunch(const Call &call) {
   const Constants &c = call.c;
   const Chip &chip = *call.problem.target.chip;
   double cycles =
-      c.launch + (call.s.getClusterSize() > 1 ? c.clusterLaunch : 0);
+      c.launch + (call.s.getLaunchClusterSize() > 1 ? c.clusterLaunch : 0);
+  if (call.loadsEarly())
+    return cycles - c.launch + predictChainedLaunch(call);
   bool leavesRoom = 2 * call.blocks <= call.sms || call.fitsTwice;
   if (leavesRoom && chip.has(Feature::DependentLaunch))
     cycles -= std::min(c.earlyStart, c.launch);
@@ -329,10 +351,10 @@ static Prediction predict(Call call) {
   const Config &s = call.s;
   const Constants &c = call.c;
   const Problem &problem = call.problem;
-  double others = assign(call);
+  double others = assign(call) + call.predictRecomputed();
 
   double hertz = double(call.card.clockMHz) * 1e6 * c.clockShare;
-  double memoryRate = getMemoryRate(call);
+  double memoryRate = call.getMemoryRate();
   for (Operand operand : kInputs) {
     const InputMatrix &matrix = problem[operand];
     // Repacking reads this much for each byte that it writes.
@@ -356,13 +378,27 @@ static Prediction predict(Call call) {
                                      double(call.card.smCount * s.blocksPerSM);
   double power = block.mainloop.cycles * c.idleEnergy +
                  predictEnergy(call, bytes) / call.sms;
-  Limit total = combineLimits({block.mainloop,
-                               {memory, "memory"},
-                               {predictCrossing(call), "L2"},
-                               {power, "power"}},
-                              c.totalOrder);
-  return {(total.cycles + block.tail + predictLaunch(call) + others) / hertz,
-          total.name, std::lround(call.wholeTiles + call.partialTiles)};
+  // A prologue, and not memory, sets the pace of quantized weights.
+  bool streams =
+      s.streamsWeights() && s.isWarpSpecialized() && !problem.hasPrologue();
+  Limit total = streams
+                    ? combineStreamingLimits(call, block.mainloop, bytes, power)
+                    : combineLimits({block.mainloop,
+                                     {memory, "memory"},
+                                     {predictCrossing(call), "L2"},
+                                     {power, "power"}},
+                                    c.totalOrder);
+  double cycles = total.cycles + block.tail + predictLaunch(call) + others;
+  // Nothing beats the memory's peak rate. The norm is nearly a max, and still
+  // tells the schedules below that floor apart.
+  constexpr double kSharpOrder = 32;
+  if (streams)
+    cycles =
+        combineLimits({{cycles, {}}, {bytes / memoryRate * c.memoryShare, {}}},
+                      kSharpOrder)
+            .cycles;
+  return {cycles / hertz, total.name,
+          std::lround(call.wholeTiles + call.partialTiles)};
 }
 
 CostModel ContractionFamily::getCostModel(const Policy &policy) const {

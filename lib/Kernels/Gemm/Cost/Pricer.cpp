@@ -12,8 +12,8 @@ static constexpr int64_t kCalls = 3;
 
 Times Pricer::predict(const ContractionFamily &family) {
   auto [found, isNew] = known.try_emplace(
-      llvm::formatv("{0}; {1}", describeProblem(family, policy),
-                    family.sizes.max.n)
+      llvm::formatv("{0}; {1}; {2}", describeProblem(family, policy),
+                    family.sizes.max.n, family.own.isChained)
           .str(),
       HUGE_VAL, kCalls);
   Times &best = found->second;
@@ -48,6 +48,17 @@ Times Pricer::predictPasses(const ContractionFamily &family, int64_t launches,
         double(call.batch) * double(call.m) * double(call.n) * bytes / rate;
   }
   return times;
+}
+
+bool Pricer::paysToFuse(const ContractionFamily &fused, const Times &apart) {
+  Times error = 0.05 * apart + 0.25 * predictPasses(fused, 1, 0);
+  return !isFaster(apart + error, predict(fused));
+}
+
+double Pricer::predictRows(const ContractionFamily &family) const {
+  Constants c{&policy.calibration};
+  return (family.own.isChained ? c.chainedRows : c.reduceLaunch) /
+         (double(family.target.card.clockMHz) * 1e6 * c.clockShare);
 }
 
 std::unique_ptr<ContractionFamily> gemm::describeQuietly(ScheduledOp op) {

@@ -33,6 +33,14 @@ public:
   Times predictPasses(const ContractionFamily &family, int64_t launches,
                       double bytes) const;
 
+  /// Whether the op, which has taken in other kernels, should stay as it is
+  /// when they and it would take `apart`. A gain within the model's error is no
+  /// reason for another launch.
+  bool paysToFuse(const ContractionFamily &fused, const Times &apart);
+
+  /// The time that a kernel of its own for the op's few rows adds to the op's.
+  double predictRows(const ContractionFamily &family) const;
+
   Policy policy;
 
 private:

@@ -16,7 +16,7 @@ static double predictCopy(const Call &call, double linesOutside) {
   const Constants &c = call.c;
   double cycles = linesOutside * c.lineOutside;
   for (Operand operand : kInputs) {
-    SharedTile tile = call.s.getSharedTile(operand);
+    SharedTile tile = call.s.getFilledTile(operand);
     cycles +=
         countLines(tile) *
         double(call.problem.arithmetic.terms * call.problem[operand].count) *
@@ -88,6 +88,8 @@ static double predictEdges(const Call &call, double inside) {
     int64_t side = s.tile.*axis;
     int64_t outside =
         std::min(side, grid.*axis * s.getClusterTile().*axis - size);
+    if (operand == Operand::A)
+      outside -= s.getLoadedTile().row - s.getFilledRows();
     if (outside == 0)
       return 0.0;
     // Blocks that share a tile also share the lines that it lacks.

@@ -1,6 +1,7 @@
 //===- Elements.cpp - The epilogue of one element -------------------------===//
 
 #include "Builder/Scalars.h"
+#include "Dialect/Host/IR/Effects.h"
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Kernels/Gemm/Emit/Launch.h"
@@ -34,6 +35,9 @@ static void emitCheckedOp(ImplicitLocOpBuilder &b, Operation &op,
 SmallVector<Value> Launch::buildElements(const Element &element,
                                          Value wanted) const {
   auto read = [&](Value array, AffineMap map) -> Value {
+    // A pixel outside the image is not stored, but it is computed. It reads the
+    // nearest element, unless another block may be writing that.
+    bool isChecked = problem.result.im2col && host::mayWrite(op, array);
     SmallVector<Value> indices;
     const Aux *aux = llvm::find_if(
         auxInputs, [&](const Aux &input) { return input.array == array; });
@@ -49,11 +53,13 @@ SmallVector<Value> Launch::buildElements(const Element &element,
     }
     for (auto [dim, index] : llvm::enumerate(indices)) {
       index = Int(b, index).cast(64);
-      // A pixel outside the image is not stored, but it is computed.
-      if (problem.result.im2col)
+      if (problem.result.im2col && !isChecked)
         index = Int(b, index).min(lastIndices.at(array)[dim]);
     }
-    return loadElement(b, array, indices);
+    auto get =
+        tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices);
+    get.setChecked(isChecked);
+    return get.getResult(0);
   };
   auto getIndex = [&](unsigned dim) {
     return findPoint(*this, element)[dim].cast(64).toIndex();

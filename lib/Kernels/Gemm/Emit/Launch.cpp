@@ -2,6 +2,7 @@
 
 #include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Kernels/Gemm/Emit/MainLoop.h"
+#include "Kernels/Simt/Recomputation.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -60,6 +61,8 @@ KernelSpec Launch::getSpec(StringRef kind) const {
       if (!llvm::is_contained(each->views, source))
         spec.rarelyRead.push_back(source);
   }
+  if (rows)
+    spec.outputs.append(rows->getOutputs());
   return spec;
 }
 
@@ -91,7 +94,7 @@ void Launch::emitMainKernel(const TileGrid &grid, bool widensTotals) const {
   spec.setSchedule(config, config.getResources(), grid.blocks,
                    /*persistent=*/!grid.split);
   if (grid.split)
-    spec.outputs.push_back(grid.split->partials);
+    spec.outputs.append({grid.split->partials, grid.split->counters});
 
   Int batch(b, 1, 64);
   for (Int size : shape.batch)
@@ -182,13 +185,14 @@ LogicalResult Launch::emit() const {
   auto launchWith = [&](bool widensTotals) {
     FailureOr<TileGrid> grid = TileGrid::plan(
         b, config, whole,
-        getType(b.getContext(),
-                widensTotals ? ElementType::F64 : config.mma->accumulate));
+        {getType(b.getContext(),
+                 widensTotals ? ElementType::F64 : config.mma->accumulate),
+         {config.tile.row, config.tile.column * config.rhsCount}});
     ok &= succeeded(grid);
     if (failed(grid))
       return;
     emitMainKernel(*grid, widensTotals);
-    if (!grid->split)
+    if (!grid->split || config.addsPartials())
       return;
     KernelSpec spec = getSpec("add_parts");
     llvm::append_range(spec.rarelyRead, sources);

@@ -4,8 +4,12 @@
 #define TENSORCORE_KERNELS_GEMM_EMIT_LAUNCH_H
 
 #include "Codegen/Epilogue.h"
-#include "Codegen/TileScheduler/Raster.h"
+#include "Codegen/TileScheduler/Reducers.h"
 #include "Kernels/Gemm/Contraction.h"
+
+namespace mlir::tensorcore::simt {
+class Recomputation;
+} // namespace mlir::tensorcore::simt
 
 namespace mlir::tensorcore::gemm {
 
@@ -39,6 +43,8 @@ struct Operands {
   Value metadata = {}, secondB = {};
   /// The epilogue's inputs that lie as C does, and its further results.
   SmallVector<Aux, 2> auxInputs = {}, auxOutputs = {};
+  /// What computes the op's `a`, or null if that is loaded.
+  std::shared_ptr<simt::Recomputation> rows = {};
 };
 
 /// A batch of GEMMs over those arrays. Each kind of op says where the matrices'
@@ -132,7 +138,7 @@ public:
   GemmShape shape;
   /// The sibling whose columns follow this one's, or null.
   const Launch *next = nullptr;
-  /// One for each of the config's streams.
+  /// One for each of the config's loaded streams.
   SmallVector<OperandLoader, 2> loaders;
   /// The tensor map of C, if TMA stores it.
   Value resultMap;

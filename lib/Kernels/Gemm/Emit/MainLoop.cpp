@@ -22,7 +22,11 @@ MainLoop::MainLoop(const Launch &launch, const TileGrid &grid,
       epilogue(b, resources,
                {launch.views[int(Operand::C)], launch.alignedResult},
                launch.resultMap),
-      widensTotals(widensTotals) {
+      widensTotals(widensTotals),
+      partials(grid, accumulatorType, config.getLiveWarps()),
+      earlyStages(b, 0) {
+  if (launch.rows)
+    rows.emplace(launch);
   auto result = cast<MemRefType>(launch.views[int(Operand::C)].getType());
   bool channelsLast = result.getStridesAndOffset().first.back() == 1;
   epilogue.segments = config.planSegments().value_or(Segments());
@@ -49,9 +53,9 @@ bool MainLoop::isStaged(const Launch::Aux &input) const {
              kVectorBytes;
 }
 
-std::unique_ptr<RasterScheduler> MainLoop::start() {
-  // Biases and scales are prefetched before the operands' tiles queue up for
-  // memory. An array as large as the result would hold the operands up.
+// Biases and scales are prefetched before the operands' tiles queue up for
+// memory. An array as large as the result would hold the operands up.
+void MainLoop::prefetchExtras() {
   SmallVector<ElementInput> extras;
   for (const Launch *each = &launch; each; each = each->next)
     llvm::append_range(extras, each->op.getElementInputs());
@@ -61,7 +65,12 @@ std::unique_ptr<RasterScheduler> MainLoop::start() {
     if (!map.isPermutation() &&
         PrefetchArrayOp::takes(cast<MemRefType>(array.getType())))
       PrefetchArrayOp::create(b, array);
+  if (rows)
+    rows->prefetch();
+}
 
+std::unique_ptr<RasterScheduler> MainLoop::start() {
+  prefetchExtras();
   // The sizes of groups cannot be read yet.
   auto scheduler = problem.groups ? nullptr : RasterScheduler::create(grid);
   // The first warp is busy with the barriers.
@@ -77,9 +86,66 @@ std::unique_ptr<RasterScheduler> MainLoop::start() {
       }
     });
   if (config.load == CopyKind::TMA)
-    SyncOp::create(b, /*cluster=*/config.getClusterSize() > 1);
+    SyncOp::create(b, /*cluster=*/config.getLaunchClusterSize() > 1);
+  partials.start();
+  if (config.streamsWeights() && config.load == CopyKind::TMA)
+    loadWeightsEarly(*scheduler);
+  clearUnfilledRows();
+  if (rows)
+    rows->clear();
   awaitPriorKernel(b, *problem.target.chip);
+  if (rows)
+    rows->fill();
   return scheduler ? std::move(scheduler) : RasterScheduler::create(grid);
+}
+
+void MainLoop::clearUnfilledRows() {
+  if (config.getFilledRows() == config.getLoadedTile().row)
+    return;
+  int64_t warps = config.getConsumerWarps();
+  emitIf(b, Int(b, ThreadIdOp::create(b)) < warps * kWarpSize, [&] {
+    emitLoop(b, Int(b, 0), Int(b, config.stages), 1, [&](Int stage) {
+      for (auto [stream, buffer] :
+           llvm::zip_equal(config.streams,
+                           AcquireOp::create(b, pipeline, stage).getBuffers()))
+        if (stream.filledRows)
+          clearRows(b, buffer, stream.filledRows, warps);
+    });
+    ProxyFenceOp::create(b);
+    syncFirstWarps(b, warps);
+  });
+}
+
+// Memory would otherwise idle from the prior kernel's last load until this
+// kernel's wait is over. A stage is full once its other streams follow.
+void MainLoop::loadWeightsEarly(const RasterScheduler &scheduler) {
+  SmallVector<Value> weights;
+  for (const Launch *each = &launch; each; each = each->next)
+    for (auto [index, loader] : llvm::enumerate(each->loaders))
+      if (isWeights(index))
+        weights.append(loader.sources);
+  Int zero(b, 0);
+  TileScheduler::State state = scheduler.getInitialState();
+  WorkTile work = scheduler.getWork(zero, state);
+  earlyStages =
+      (areSettled(b, *problem.target.chip, weights) & scheduler.hasWork(zero))
+          .select(work.kTiles.min(config.stages), zero);
+  // The warp after the consumers is the producer, if there is one.
+  emitIf(b, ElectOp::create(b, Int(b, config.getConsumerWarps())), [&] {
+    emitLoop(b, zero, earlyStages, 1, [&](Int kTile) {
+      loadWeights(AcquireOp::create(b, pipeline, kTile).getBuffers(), work,
+                  kTile);
+    });
+  });
+}
+
+SmallVector<Value> MainLoop::wait(const WorkTile &work, Int kTile,
+                                  int64_t ahead) {
+  SmallVector<Value> buffers =
+      WaitOp::create(b, pipeline, work.position + kTile, ahead).getBuffers();
+  if (rows)
+    buffers.push_back(rows->getKTile(work.firstKTile + kTile));
+  return buffers;
 }
 
 void MainLoop::produce(const WorkTile &work, Int kTile) {
@@ -126,15 +192,22 @@ TileAddress MainLoop::locate(const Launch &owner, size_t index,
 void MainLoop::load(ValueRange stage, const WorkTile &work, Int kTile,
                     int64_t part, int64_t parts) {
   for (auto [index, loader] : llvm::enumerate(launch.loaders))
-    if (!launch.next || !isWeights(index))
+    if (!isWeights(index))
       loader.load(stage[index], locate(launch, index, work, kTile), part,
                   parts);
-  if (!launch.next)
-    return;
+  emitIf(b,
+         earlyStages.getConstant() == 0 ? Int(b, 1, /*bits=*/1)
+                                        : earlyStages <= work.position + kTile,
+         [&] { loadWeights(stage, work, kTile, part, parts); });
+}
+
+void MainLoop::loadWeights(ValueRange stage, const WorkTile &work, Int kTile,
+                           int64_t part, int64_t parts) {
   forOwner(work, [&](const Launch &owner, const WorkTile &own) {
     for (auto [index, loader] : llvm::enumerate(owner.loaders))
       if (isWeights(index))
-        loader.load(stage[index], locate(owner, index, own, kTile));
+        loader.load(stage[index], locate(owner, index, own, kTile), part,
+                    parts);
   });
 }
 
@@ -278,7 +351,7 @@ Value MainLoop::accumulate(const WorkTile &work,
 }
 
 void MainLoop::prefetchAuxInputs(const WorkTile &work) {
-  if (problem.stagesInputs() && config.splitK == 1)
+  if (problem.stagesInputs() && !config.leavesResultToKernel())
     forOwner(work, [&](const Launch &owner, const WorkTile &own) {
       prefetchLines(owner, own);
     });
@@ -384,22 +457,19 @@ void MainLoop::storeResult(const Launch &owner, Value accumulator,
 }
 
 void MainLoop::store(Value accumulator, const WorkTile &work) {
-  emitIf(
-      b, work.isPartial,
-      [&] {
-        StorePartialsOp::create(b, accumulator, grid.split->partials, work.slot,
-                                /*rows=*/Value());
-      },
-      [&] {
-        forOwner(work, [&](const Launch &owner, const WorkTile &own) {
-          // LLVM would hoist what the siblings' epilogues have in common, for
-          // the whole tile at once, which spills. A wait hides that from it.
-          bool hides = launch.next && accumulator.getType() == accumulatorType;
-          storeResult(
-              owner, hides ? mma.wait(accumulator, /*pending=*/0) : accumulator,
-              own);
-        });
-      });
+  auto [total, isWhole] = partials.add(accumulator, work);
+  accumulator = total;
+  emitIf(b, isWhole, [&] {
+    forOwner(work, [&](const Launch &owner, const WorkTile &own) {
+      // LLVM would hoist what the siblings' epilogues have in common, for
+      // the whole tile at once, which spills. A wait hides that from it.
+      bool hides = launch.next && accumulator.getType() == accumulatorType &&
+                   partials.keepsWarpsTogether();
+      storeResult(owner,
+                  hides ? mma.wait(accumulator, /*pending=*/0) : accumulator,
+                  own);
+    });
+  });
 }
 
 void MainLoop::drain(Int end) {

@@ -10,7 +10,7 @@
 #define TENSORCORE_KERNELS_GEMM_EMIT_MAINLOOP_H
 
 #include "Codegen/MmaEmitter.h"
-#include "Kernels/Gemm/Emit/Launch.h"
+#include "Kernels/Gemm/Emit/ResidentRows.h"
 
 namespace mlir::tensorcore::gemm {
 
@@ -27,6 +27,10 @@ public:
   /// Acquires the stage of one of the work's k-tiles, loads it and commits it.
   /// One thread runs this for TMA, and the whole block otherwise.
   void produce(const WorkTile &work, Int kTile);
+
+  /// Waits for the stage of one of the work's k-tiles, as `tc_tile.wait` does.
+  /// Returns a buffer for each stream.
+  SmallVector<Value> wait(const WorkTile &work, Int kTile, int64_t ahead = 0);
 
   /// Starts to fill a `stage`. Threads can do so in several `parts`.
   void load(ValueRange stage, const WorkTile &work, Int kTile, int64_t part = 0,
@@ -70,7 +74,8 @@ public:
   /// One consumer runs this.
   void prefetchAuxInputs(const WorkTile &work);
 
-  /// Writes a finished tile to the result, or a partial one to its slot.
+  /// Writes a finished tile to the result, or hands a partial one to the
+  /// reducer.
   void store(Value accumulator, const WorkTile &work);
 
   /// Waits until every consumer in the cluster has released the positions
@@ -94,6 +99,11 @@ private:
                 function_ref<void(const Launch &, const WorkTile &)> body);
   bool isStaged(const Launch::Aux &input) const;
   bool isWeights(size_t stream) const;
+  void loadWeights(ValueRange stage, const WorkTile &work, Int kTile,
+                   int64_t part = 0, int64_t parts = 1);
+  void prefetchExtras();
+  void clearUnfilledRows();
+  void loadWeightsEarly(const RasterScheduler &scheduler);
   TileAddress locate(const Launch &owner, size_t stream, const WorkTile &work,
                      Int kTile) const;
   void prefetchLines(const Launch &owner, const WorkTile &work);
@@ -103,6 +113,10 @@ private:
                    const WorkTile &work);
 
   bool widensTotals;
+  PartialAdder partials;
+  std::optional<ResidentRows> rows;
+  /// The positions whose weights were loaded ahead of the wait.
+  Int earlyStages;
 };
 
 /// The K loop in which a producer warp loads, and consumers issue MMAs.

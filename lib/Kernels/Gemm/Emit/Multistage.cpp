@@ -149,8 +149,7 @@ private:
 
   /// Waits for a k-tile, and puts its stage and any first k-block in `state`.
   void enter(State &state, const WorkTile &work, Int kTile, int64_t ahead) {
-    state.stage = WaitOp::create(b, loop.pipeline, work.position + kTile, ahead)
-                      .getBuffers();
+    state.stage = loop.wait(work, kTile, ahead);
     if (config.readsAhead())
       state.operands = read(state.stage, work, kTile, 0);
   }

@@ -6,6 +6,8 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Kernels/Gemm/Emit/Launch.h"
+#include "Kernels/Simt/Recomputation.h"
+#include "Schedule/Siblings.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -53,6 +55,13 @@ FailureOr<Operands> Operands::prepare(ImplicitLocOpBuilder &b,
       return failure();
     all.terms[index] = *terms;
     all.views[index] = terms->front();
+  }
+  if (problem.recomputed && !first) {
+    auto rows = simt::Recomputation::prepare(b, getRecomputed(op), op.getA(),
+                                             config.getRunLength());
+    if (failed(rows))
+      return failure();
+    all.rows = std::move(*rows);
   }
   if (Value paired = op.getPairedB()) {
     auto terms =
@@ -120,7 +129,7 @@ Launch::Launch(const Operands &operands, function_ref<Int(Extent)> emitExtent)
 
 void Launch::buildLoaders(function_ref<SmallVector<Value>(Operand)> window) {
   bool byTMA = config.load == CopyKind::TMA;
-  for (const Stream &stream : config.streams) {
+  for (const Stream &stream : config.getLoadedStreams()) {
     // The blocks of metadata differ only in their addresses.
     if (stream.name == kMetadataStream) {
       loaders.push_back(stream.index ? loaders.back()
@@ -141,7 +150,7 @@ void Launch::buildLoaders(function_ref<SmallVector<Value>(Operand)> window) {
         byTMA && matrix.im2col ? window(operand) : SmallVector<Value>());
   }
   if (Value c = views[int(Operand::C)];
-      config.store == CopyKind::TMA && config.splitK == 1)
+      config.store == CopyKind::TMA && !config.leavesResultToKernel())
     resultMap =
         emitTensorMap(b, c,
                       tile::BufferType::get(config.getSharedTile(Operand::C),

@@ -53,7 +53,7 @@ static Value multiplyOverlapped(MainLoop &loop, const WorkTile &work,
           run = loop.config.getRegisterKBlocks();
   auto body = [&](Int kTile, ValueRange state) -> SmallVector<Value> {
     Int position = work.position + kTile, later = kTile != 0;
-    ValueRange stage = WaitOp::create(b, loop.pipeline, position).getBuffers();
+    SmallVector<Value> stage = loop.wait(work, kTile);
     Value accumulator =
         run ? issueFromRegisters(loop, stage, work, kTile, 0, state[0])
             : issueRound(loop, stage, loop.problem.arithmetic.getRounds()[0],
@@ -84,7 +84,7 @@ static Value multiplyDrained(MainLoop &loop, const WorkTile &work) {
   bool promotes = loop.config.promotes();
   auto body = [&](Int kTile, ValueRange state) -> SmallVector<Value> {
     Int position = work.position + kTile;
-    ValueRange stage = WaitOp::create(b, loop.pipeline, position).getBuffers();
+    SmallVector<Value> stage = loop.wait(work, kTile);
     auto rounds = loop.problem.arithmetic.getRounds();
     Value total = state[0];
     for (auto [index, round] : llvm::enumerate(rounds)) {

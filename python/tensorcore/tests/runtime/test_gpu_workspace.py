@@ -13,7 +13,11 @@ pytestmark = MARKS
 
 M, N, K = 64, 256, 8192
 SOURCE = gemm_source(
-    Matrix(M, K, "f16"), Matrix(N, K, "f16"), Matrix(M, N, "f32"), "NT", "split_k = 8"
+    Matrix(M, K, "f16"),
+    Matrix(N, K, "f16"),
+    Matrix(M, N, "f32"),
+    "NT",
+    "split_k = 8, reducer = last_block",
 )
 
 
@@ -35,6 +39,34 @@ def test_the_caller_supplies_the_workspace(function):
     assert torch.equal(function(a, b, workspace=memory[:size]), expected)
     assert (memory[:size] != 0xFF).any()
     assert (memory[size:] == 0xFF).all()
+
+
+def test_counters_survive_a_failed_call_and_any_contents_of_the_workspace():
+    rows = f"tensor<{M}x{K}xf16>"
+    weights, result = f"tensor<{N}x{K}xf16>", f"tensor<{M}x{N}xf32>"
+    function = tensorcore.compile(f"""
+      func.func @f(%a: {rows}, %b: {weights}) -> {result} {{
+        %0 = tensor.empty() : {rows}
+        %1 = linalg.map ins(%a : {rows}) outs(%0 : {rows}) (%x: f16, %old: f16) {{
+          %ordered = arith.cmpf ord, %x, %x : f16
+          cf.assert %ordered, "a NaN"
+          %negated = arith.negf %x : f16
+          linalg.yield %negated : f16
+        }}
+        %2 = tensor.empty() : {result}
+        %3 = tensorcore.gemm {{transpose_b,
+            schedule = #tensorcore.schedule<split_k = 8, reducer = last_block>}}
+          ins(%1, %b : {rows}, {weights}) outs(%2 : {result}) -> {result}
+        return %3 : {result}
+      }}""")
+    a, b, expected = operands(0)
+    size = function.workspace_size(a, b)
+    memory = torch.randint(256, (size,), dtype=torch.uint8, device="cuda")
+    function(torch.full_like(a, math.nan), b, workspace=memory)
+    with pytest.raises(tensorcore.Error, match="a NaN"):
+        tensorcore.wait()
+    for _ in range(3):
+        assert torch.equal(function(a, b, workspace=memory), -expected)
 
 
 def test_a_bad_workspace_launches_nothing(function):

@@ -91,7 +91,7 @@ except tensorcore.Error as error:
 
 def test_a_workspace_is_checked_and_used(printed):
     *refusals, launches = printed("""
-pinned = "tile = [64, 64, 32], split_k = 2"
+pinned = "tile = [64, 64, 32], split_k = 2, reducer = kernel"
 split = tensorcore.compile(gemm_source(*[Matrix(64, 64, "f16")] * 3, "NN", pinned))
 def memory(size, stride=1):
     array = capi.Array.of((size,), "uint8")

@@ -66,7 +66,7 @@ def gemm(side, schedule=""):
     return tensorcore.compile(gemm_source(square, square, square, "NN", schedule))
 
 def split():
-    return gemm(64, "tile = [64, 64, 32], split_k = 2")
+    return gemm(64, "tile = [64, 64, 32], split_k = 2, reducer = kernel")
 
 def with_weights():
     t = "tensor<64x64xf16>"

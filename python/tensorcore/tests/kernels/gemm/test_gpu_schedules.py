@@ -63,7 +63,16 @@ def test_random_general_gemms_on_many_blocks(chip):
     assert not report, report
 
 
-@pytest.mark.parametrize("split", ["split_k = 7", "stream_k = 132"])
+@pytest.mark.parametrize(
+    "split",
+    [
+        "split_k = 7, reducer = kernel",
+        "split_k = 7, reducer = last_block",
+        "split_k = 7, reducer = cluster",
+        "stream_k = 132, reducer = kernel",
+        "stream_k = 132, reducer = last_block",
+    ],
+)
 def test_split_k_gemms_back_to_back(split):
     # Each call writes its partials where the previous call may still be reducing its
     # own.

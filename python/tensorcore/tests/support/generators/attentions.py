@@ -356,7 +356,9 @@ def awkward():
     yield "drafts", Attention(2, 6, 2, 5, 90, corner="lower_right", edit="alibi")
     yield "more-queries", Attention(1, 1, 1, 150, 20, corner="lower_right", lse=True)
     yield "window", Attention(1, 1, 1, 260, 260, 16, corner="upper_left", window=40)
-    yield "empty-parts", Attention(keys=40, lse=True, schedule="split_k = 8")
+    for reducer in ("kernel", "last_block"):
+        pins = f"split_k = 8, reducer = {reducer}"
+        yield f"empty-parts-{reducer}", Attention(keys=40, lse=True, schedule=pins)
     yield "widest", Attention(1, 1, 1, size=256, dtype="bf16", result="f32")
     yield "interleaved", Attention(2, layouts=dict.fromkeys(HEADS, "interleaved"))
     yield "misaligned", Attention(offsets=dict.fromkeys(HEADS, 1))

@@ -17,7 +17,7 @@ from tensorcore.tests.support.generators.gemms import (
     integers,
     rounded,
 )
-from tensorcore.tests.support.generators.random_gemms import fits
+from tensorcore.tests.support.generators.random_gemms import draw_reducer, fits
 from tensorcore.tests.support.generators.typed_gemms import E4M3, KINDS
 from tensorcore.tests.support.launches import Place
 
@@ -227,8 +227,8 @@ def _draw_schedule(rng, chip):
         [
             [],
             [],
-            [f"split_k = {rng.randint(2, 5)}"],
-            [f"stream_k = {rng.randint(2, 5)}"],
+            [f"split_k = {rng.randint(2, 5)}", draw_reducer(rng, "cluster")],
+            [f"stream_k = {rng.randint(2, 5)}", draw_reducer(rng)],
         ]
     )
     pins += rng.choice([[], ["swap = true"], ["swap = false"]])

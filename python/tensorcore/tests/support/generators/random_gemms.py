@@ -85,6 +85,10 @@ def _draw(rng, chip, kind, tiles):
     )
 
 
+def draw_reducer(rng, *others):
+    return f"reducer = {rng.choice(['kernel', 'last_block', *others])}"
+
+
 def complicate(rng, gemm):
     """Adds random features to a GEMM: batches, groups, splits, strides, epilogues."""
     changes = {"dynamic": rng.choice(["", "", "m", "mnkb", "mnkbs"])}
@@ -105,8 +109,8 @@ def complicate(rng, gemm):
         pins += rng.choice(
             [
                 [],
-                [f"split_k = {rng.randint(2, 5)}"],
-                [f"stream_k = {rng.randint(2, 7)}"],
+                [f"split_k = {rng.randint(2, 5)}", draw_reducer(rng, "cluster")],
+                [f"stream_k = {rng.randint(2, 7)}", draw_reducer(rng)],
             ]
         )
     if rng.random() < 0.4:

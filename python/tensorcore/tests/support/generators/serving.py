@@ -243,7 +243,13 @@ def named():
     yield "many-sequences", many
     # One row is cut into more parts than the combining kernel reads at once.
     long = Serving(1, 1, 1, 2, 1500, 16, key_lengths=(1490,), sinks="f32", lse=True)
-    yield "many-parts", replace(long, schedule=f"{tile(16, 16, 16)}, stream_k = 12")
+    for reducer in ("kernel", "last_block"):
+        pins = f"stream_k = 12, reducer = {reducer}"
+        yield (
+            f"many-parts-{reducer}",
+            replace(long, schedule=f"{tile(16, 16, 16)}, {pins}"),
+        )
+        yield f"mixed-{reducer}", replace(mixed, schedule=pins)
     for axis in ("queries", "keys"):
         none = {f"{axis.replace('ies', 'ys')[:-1]}_lengths": (0,) * 4, axis: 0}
         yield f"no-{axis}", replace(mixed, sinks="f32", **none)
