@@ -18,8 +18,8 @@ static SmallVector<double> predictAll(const SweptOp &swept,
 }
 
 /// An error that all of an op's schedules share changes no choice, so it
-/// counts little. The errors of schedules that are slow and look slow also
-/// count little.
+/// counts little. In a chain it does, as fusing compares the times of several
+/// ops. The errors of schedules that are slow and look slow also count little.
 static double getLoss(const SweptOp &swept, const Calibration &calibration) {
   constexpr double kSharedErrorWeight = 0.1, kRegretWeight = 0.3;
   // Predictions this close count as a tie, which makes the regret smooth.
@@ -38,7 +38,8 @@ static double getLoss(const SweptOp &swept, const Calibration &calibration) {
     regret += chance * std::log(loss);
   }
   double shared = errors / weights;
-  return squares / weights - (1 - kSharedErrorWeight) * shared * shared +
+  double forgiven = swept.op.links > 1 ? 0 : 1 - kSharedErrorWeight;
+  return squares / weights - forgiven * shared * shared +
          kRegretWeight * regret / odds;
 }
 

@@ -2,6 +2,7 @@
 
 #include "Ranking.h"
 #include "Driver.h"
+#include "Kernels/Passes.h"
 #include "Pipeline/Stages.h"
 #include <cmath>
 #include <set>
@@ -13,16 +14,23 @@ static FailureOr<RankedOp> rank(ModuleOp module, const PipelineOptions &options,
                                 const Calibration &calibration) {
   PassManager passes(module.getContext());
   buildBufferizationStage(passes, options);
+  passes.addPass(createRecomputeRowsPass(
+      {options.workspaceLimit, options.batchInvariant, options.calibration}));
   if (failed(passes.run(module)))
     return failure();
   RankedOp result{module.clone(), nullptr, {}};
   SmallVector<ScheduledOp> ops;
   result.module->walk([&](ScheduledOp op) { ops.push_back(op); });
-  if (ops.size() != 1)
-    return emitError(module.getLoc(),
-                     "expected one op to schedule, but there are ")
+  auto isLikeLast = [&](ScheduledOp op) {
+    return op->getName() == ops.back()->getName() &&
+           llvm::equal(op->getOperandTypes(), ops.back()->getOperandTypes());
+  };
+  if (ops.empty() || !llvm::all_of(ops, isLikeLast))
+    return emitError(module.getLoc(), "expected one op to schedule, or a chain "
+                                      "of equal ones, but there are ")
            << ops.size();
-  result.family = KernelFamily::describe(ops[0]);
+  result.links = llvm::size(ops);
+  result.family = KernelFamily::describe(ops.back());
   if (!result.family)
     return failure();
   auto ranked = rankSchedules(*result.family, options.getPolicy(calibration));
@@ -61,7 +69,7 @@ SmallVector<std::string> tensorcore::pickCandidates(const RankedOp &op,
   };
   pickFirstOfEach(count / 2, [](const Schedule &s) {
     return std::tuple(s.swap, s.splitK > 1, s.streamK > 0, s.roles,
-                      s.getClusterSize(), s.tileK);
+                      s.getClusterSize(), s.tileK, s.reducer);
   });
   pickFirstOfEach(count * 7 / 8, [](const Schedule &s) {
     return std::pair(s.tile.row, s.tile.column);

@@ -1,4 +1,4 @@
-//===- Ranking.h - The swept in a source ---------------------*- C++ -*-===//
+//===- Ranking.h - The schedules of the op in a source --------------------===//
 
 #ifndef TENSORCORE_TOOLS_TC_CALIBRATE_RANKING_H
 #define TENSORCORE_TOOLS_TC_CALIBRATE_RANKING_H
@@ -13,9 +13,11 @@ struct RankedOp {
   std::unique_ptr<KernelFamily> family;
   /// The schedules that agree with the op's pinned fields, the fastest first.
   SmallVector<Schedule> schedules;
+  /// How many such ops the source runs, one after another.
+  int64_t links = 1;
 };
 
-/// Takes the one op in `source` as far as the choice of tiles.
+/// Takes the last op in `source` as far as the choice of tiles.
 llvm::Expected<RankedOp> rankOp(MLIRContext &context,
                                 std::unique_ptr<llvm::MemoryBuffer> source,
                                 const PipelineOptions &options,

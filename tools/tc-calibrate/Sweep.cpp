@@ -79,12 +79,12 @@ addLine(MLIRContext &context, StringRef line,
     return createStringError("the op's sizes must be static");
 
   Schedule schedule = ranked->schedules.front();
-  SweptOp &swept = ops.try_emplace(record->id, SweptOp{record->id,
-                                                       std::move(*ranked),
-                                                       {},
-                                                       HUGE_VAL,
-                                                       record->defaultUs / 1e6})
-                       .first->second;
+  double chosen = record->defaultUs / 1e6 / double(ranked->links);
+  SweptOp &swept =
+      ops.try_emplace(
+             record->id,
+             SweptOp{record->id, std::move(*ranked), {}, HUGE_VAL, chosen})
+          .first->second;
   // The clock drifts between heats, and each heat also timed the default.
   double seconds = swept.chosenSeconds * record->us / record->defaultUs;
   swept.timed.push_back({schedule, seconds});

@@ -57,6 +57,7 @@ _OPTIONAL_FIELDS = {
         "scaling": _one_of("tensor", "row"),
         "sparse": ("2:4", lambda v: v == "2:4"),
         "epilogue": _NAME,
+        "chain": _one_of("plain", "normed"),
     },
     "conv": {"groups": _SIZE, "epilogue": _NAME},
     "attention": {"mask": _one_of("causal", "padding", "bias")},

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tensorcore._ir import Geometry, Scalar, ShapedValue
+from tensorcore._ir import Geometry, Scalar, ShapedValue, operand_list
 from tensorcore._ops.activations import gelu_tanh, silu
 from tensorcore._testing.linalg import LinalgGraph
 
@@ -16,6 +16,39 @@ def _pin(schedule: str) -> str:
 
 def _in_f32(body: Callable[..., Scalar]) -> Callable[..., Scalar]:
     return lambda *scalars: body(*(x.to("f32") for x in scalars))
+
+
+def _paired_source(
+    graph: LinalgGraph, a: ShapedValue, both: ShapedValue, schedule: str
+) -> str:
+    """Spells a SwiGLU as one op, as GEMMs with a pinned schedule are never paired."""
+    rows, k = both.shape
+    assert rows
+    shape, dtype = (rows // 2, k), a.dtype
+    gate, up = (
+        graph.op(
+            f"tensor.extract_slice {both.name}[{first}, 0] {list(shape)} [1, 1]"
+            f" : {both.type} to",
+            shape,
+            dtype,
+        )
+        for first in (0, rows // 2)
+    )
+    empty = graph.empty((a.shape[0], rows // 2), dtype)
+    text = f"""tensorcore.gemm {{transpose_b{_pin(schedule)}}}
+      ins({operand_list([a, gate])}) outs({operand_list([empty])})
+      paired_b({operand_list([up])}) epilogue {{
+      ^bb0(%gate: f32, %up: f32, %old: {dtype}):
+        %one = arith.constant 1.0 : f32
+        %opposite = arith.negf %gate : f32
+        %power = math.exp %opposite fastmath<afn> : f32
+        %sum = arith.addf %power, %one : f32
+        %silu = arith.divf %gate, %sum fastmath<afn> : f32
+        %product = arith.mulf %silu, %up : f32
+        %result = arith.truncf %product : f32 to {dtype}
+        tensorcore.yield %result : {dtype}
+      }} ->"""
+    return graph.source(graph.op(text, empty.shape, dtype))
 
 
 def linear_source(
@@ -59,6 +92,8 @@ def linear_source(
         both = multiply(graph.argument((2 * n, k), dtype), dtype)
         halves = (graph.columns(both, start, n) for start in (0, n))
         return with_epilogue(lambda gate, up: silu(gate) * up, *halves)
+    if kind == "paired_swiglu":
+        return _paired_source(graph, a, graph.argument((2 * n, k), dtype), schedule)
     b = graph.argument((n, k), dtype)
     if kind == "dequant":
         scales = (graph.argument(shape, "f32") for shape in ((m, 1), (n,)))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import tensorcore
 from tensorcore.bench.cases.attention import Attention
 from tensorcore.bench.cases.case import Case, UnsupportedError
+from tensorcore.bench.cases.chain import Chain
 from tensorcore.bench.cases.conv import Conv
 from tensorcore.bench.cases.fused import BiasedLinear, GatedLinear, ResidualConv
 from tensorcore.bench.cases.gemm import Gemm, GroupedGemm
@@ -24,6 +25,7 @@ _EPILOGUES: dict[str, dict[str, Callable[[Workload], Case]]] = {
         "bias_gelu": BiasedLinear,
         "bias_residual": BiasedLinear,
         "swiglu": GatedLinear,
+        "paired_swiglu": GatedLinear,
         "dequant": Int8Gemm,
         "weights_i8": Int8Weights,
         "weights_i4": Int4Weights,
@@ -38,6 +40,9 @@ def case_of(workload: Workload) -> Case:
         raise UnsupportedError(f"the op {op}")
     if unknown := unknown_fields(workload):
         raise UnsupportedError(f"{op} with {unknown[0]} = {workload[unknown[0]]}")
+    if "chain" in workload:
+        link = {field: x for field, x in workload.items() if field != "chain"}
+        return Chain(workload, case_of(link))
     if "epilogue" in workload:
         if workload["epilogue"] not in _EPILOGUES.get(op, {}):
             raise UnsupportedError(f"{op} with epilogue = {workload['epilogue']}")
