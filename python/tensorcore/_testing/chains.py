@@ -68,7 +68,8 @@ def chain_source(link: str, count: int, *, normed: bool = False) -> str:
     weights = re.sub(r"<\d+x", "<", types[0], count=1)
     rows = int(types[0].removeprefix("tensor<").partition("x")[0])
     column = re.sub(r"x\d+x", "x", types[0], count=1)
-    parameters, lines = [], []
+    parameters: list[str] = []
+    lines: list[str] = []
     for call in range(count):
         names = [f"%in{call}_{index}" for index in range(len(types))]
         parameters += map(": ".join, zip(names, types, strict=True))
