@@ -131,6 +131,16 @@ void tensorcore::emitForEachIndex(ImplicitLocOpBuilder &b, KernelSpec spec,
   });
 }
 
+void tensorcore::clearCounters(ImplicitLocOpBuilder &b, const Chip &chip,
+                               Value counters) {
+  KernelSpec spec{"clear_counters", chip, {counters}};
+  spec.reusable = true;
+  emitForEachIndex(
+      b, spec, /*warps=*/4, getSize(b, counters, 0), [&](Int index) {
+        PutOp::create(b, Value(index.like(0)), counters, Value(index));
+      });
+}
+
 void tensorcore::awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip) {
   if (chip.has(Feature::DependentLaunch))
     AwaitPriorKernelOp::create(b);

@@ -50,6 +50,10 @@ void emitKernel(ImplicitLocOpBuilder &b, const KernelSpec &spec,
 void emitForEachIndex(ImplicitLocOpBuilder &b, KernelSpec spec, int64_t warps,
                       Int count, function_ref<void(Int)> body);
 
+/// Launches a kernel that zeroes `counters`, a new temporary, for
+/// `tc_tile.arrive`. That op leaves them at zero, so later ops may share them.
+void clearCounters(ImplicitLocOpBuilder &b, const Chip &chip, Value counters);
+
 /// Waits for the previous kernel, on chips where a kernel may start before that
 /// one ends. A kernel must do so before it accesses an array that is not
 /// settled.

@@ -55,14 +55,6 @@ static Int increment(Thread &t, Value word) {
                                          Int(t.b, 1, 64), kRelaxed, kGpuScope)};
 }
 
-static Int loadRelaxed(Thread &t, Value word) {
-  auto load =
-      LLVM::LoadOp::create(t.b, t.b.getI64Type(), word, sizeof(int64_t));
-  load.setOrdering(kRelaxed);
-  load.setSyncscope(kGpuScope);
-  return {t.b, load};
-}
-
 static void storeRelaxed(Thread &t, Value value, Value word) {
   auto store = LLVM::StoreOp::create(t.b, value, word, sizeof(int64_t));
   store.setOrdering(kRelaxed);
@@ -75,7 +67,11 @@ LogicalResult tile::lower(Thread &t, AtomicIncrementOp op) {
 }
 
 LogicalResult tile::lower(Thread &t, AtomicGetOp op) {
-  t.set(op, loadRelaxed(t, locateWord(t, op)));
+  auto load = LLVM::LoadOp::create(t.b, op.getType(), locateWord(t, op),
+                                   sizeof(int64_t));
+  load.setOrdering(kRelaxed);
+  load.setSyncscope(kGpuScope);
+  t.set(op, load);
   return success();
 }
 
@@ -84,31 +80,18 @@ LogicalResult tile::lower(Thread &t, AtomicPutOp op) {
   return success();
 }
 
-// A counter lies in the call's own workspace, so concurrent calls share none,
-// and no kernel has to clear it first. It counts up from `kCounting`, and any
-// other value stands for zero. The last warp erases it, and every launch runs
-// to its end, so no count is ever left behind. Other data takes one of the few
-// counting values as often as two 64-bit hashes collide: the constant is
-// random, except that its parts are NaNs with a payload, which arithmetic never
-// makes.
 LogicalResult tile::lower(Thread &t, ArriveOp op) {
-  constexpr int64_t kCounting = 0x7FF5'7FA9'7FD3'7F8B;
   auto fence = [&] {
     LLVM::FenceOp::create(t.b, LLVM::AtomicOrdering::acq_rel, kGpuScope);
   };
   auto arrive = [&]() -> SmallVector<Value> {
     Value word = t.getElementAddress(op.getCounters(), t.getInt(op.getIndex()));
-    Int count = t.getInt(op.getCount()).cast(64), old = loadRelaxed(t, word);
-    // If the swap fails, another warp has started the count.
-    emitIf(t.b, count <= old - kCounting, [&] {
-      LLVM::AtomicCmpXchgOp::create(t.b, word, old, old.like(kCounting),
-                                    kRelaxed, kRelaxed, kGpuScope);
-    });
+    Int count = t.getInt(op.getCount()).cast(64);
     fence();
-    Int isLast = increment(t, word) - kCounting == count - 1;
+    Int isLast = increment(t, word) == count - 1;
     emitIf(t.b, isLast, [&] {
       fence();
-      storeRelaxed(t, old.like(0), word);
+      storeRelaxed(t, count.like(0), word);
     });
     return {isLast.cast(32)};
   };

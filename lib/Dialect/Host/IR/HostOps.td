@@ -36,7 +36,8 @@ def Host_LaunchOp : Host_Op<"launch", [AttrSizedOperandSegments,
     arrays and, for a GEMM, its batch, M, N and K and one SM's peak operations
     per cycle.
 
-    A `reusable` launch writes only new temporaries, which nothing else writes.
+    A `reusable` launch writes only new temporaries, which every other launch
+    leaves as it found them.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, I64:$blocks,
                        Variadic<AnyType>:$inputs,

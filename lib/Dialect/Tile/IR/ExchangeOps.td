@@ -48,8 +48,8 @@ def Tile_ArriveOp : Tile_Op<"arrive"> {
   let summary = "Counts a warp among `count`, and says whether it is the last";
   let description = [{
     The whole warp runs the op, and never waits for another. The last warp then
-    sees all that the others stored, or saw, before they arrived. The counter is
-    a word of a temporary, which needs no initial value.
+    sees all that the others stored, or saw, before they arrived. The counter
+    must start at zero, and the last warp resets it.
   }];
   let arguments = (ins Tile_Words:$counters, I64:$index, I32:$count);
   let results = (outs I1:$is_last);

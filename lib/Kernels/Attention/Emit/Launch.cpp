@@ -36,10 +36,12 @@ Launch::Launch(const Geometry &geometry, const Loads &loads,
       b.getF32Type());
   statistics =
       allocateWorkspace(b, {slots, rows, rows.like(2)}, b.getF32Type());
-  if (config.addsPartials())
-    counters = allocateWorkspace(
-        b, tiles.getGrid().reductions.cast(64) * config.getTileWarps(),
-        b.getI64Type());
+  if (!config.addsPartials())
+    return;
+  counters = allocateWorkspace(
+      b, tiles.getGrid().reductions.cast(64) * config.getTileWarps(),
+      b.getI64Type());
+  clearCounters(b, *problem.target.chip, counters);
 }
 
 Int Launch::findFirstChannel() const {

@@ -280,8 +280,10 @@ static double assign(Call &call) {
   if (s.reducer == Reducer::Cluster)
     return c.clusterReduce + (parts - 1) * bytes / c.clusterReduceRate +
            call.predictEpilogue();
+  // The links of a chain share the short kernel that clears their counters.
   if (s.reducer == Reducer::LastBlock)
-    return c.arrival + parts * bytes / c.arrivalRate + call.predictEpilogue() +
+    return (call.problem.isChained ? 0 : c.chainedRows) + c.arrival +
+           parts * bytes / c.arrivalRate + call.predictEpilogue() +
            std::ceil(parts / double(getPartsAtOnce(s, s.getAccumulators()))) *
                c.arrivalRound;
   return (s.streamsWeights() ? c.streamReduce : 1) *

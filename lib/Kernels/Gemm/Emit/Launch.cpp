@@ -191,6 +191,8 @@ LogicalResult Launch::emit() const {
     ok &= succeeded(grid);
     if (failed(grid))
       return;
+    if (grid->split && grid->split->counters)
+      clearCounters(b, *problem.target.chip, grid->split->counters);
     emitMainKernel(*grid, widensTotals);
     if (!grid->split || config.addsPartials())
       return;

@@ -99,3 +99,16 @@ def test_a_norm_in_f32_keeps_the_precision_of_its_gemm(device, chip, precision):
     a = few_rows.normalize(model, model.input((2, 256), "f32"), "f32")
     y = few_rows.multiply(model, a, model.input((72, 256), "f32"))
     model.call(y, chip=chip, options={"precision": precision}).execute(device)
+
+
+@each_device
+@pytest.mark.parametrize("chip", ["sm_90a", "sm_80"])
+def test_layers_share_counters_that_are_cleared_once(device, chip):
+    require(device, chip)
+    model, pins = Model(), "tile = [64, 32, 64], split_k = 3, reducer = last_block"
+    x = model.input((3, 192))
+    for _ in range(3):
+        y = few_rows.multiply(model, x, model.input((192, 192)), pins)
+        x = model.map(lambda a: a.apply("arith.remf", 3), "f16", y)
+    # The simulator's fresh memory has every bit set, which no count survives.
+    model.call(x, chip=chip).execute(device, check=False)
