@@ -60,7 +60,7 @@ void clearCounters(ImplicitLocOpBuilder &b, const Chip &chip, Value counters);
 void awaitPriorKernel(ImplicitLocOpBuilder &b, const Chip &chip);
 
 /// Emits an i1: whether the kernel may read `arrays` before it waits. They are
-/// memrefs or tensor maps, and the launch reads each of their elements once.
+/// tensor maps, and the launch reads each of their elements once.
 Int areSettled(ImplicitLocOpBuilder &b, const Chip &chip, ValueRange arrays);
 
 /// Allocates `count` buffers of a kernel's shared memory.

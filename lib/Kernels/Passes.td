@@ -20,7 +20,7 @@ def PairGemmsPass : Pass<"tensorcore-pair-products", "ModuleOp"> {
     This pass works on memrefs. If the result of one GEMM is read only by the
     epilogue of another, its weight becomes the `paired_b` of that other GEMM.
     The two must share `a`, one kernel must be able to compute both, and the
-    cost model must predict that kernel to be faster than the two.
+    cost model must predict no clear loss against the two.
   }];
   let options = kPriceOptions;
   let dependentDialects = ["arith::ArithDialect"];

@@ -184,12 +184,13 @@ struct Enumerator {
         continue;
       c.blocksPerSM = planOccupancy(c);
       c.raster = pinned.raster.value_or(chooseRaster(c));
+      int64_t sharedBytes = c.getResources().getSharedBytes();
       Config split = c;
       for (auto parts : getSplits(c)) {
         std::tie(split.splitK, split.streamK) = parts;
         for (Reducer reducer : getReducers(split)) {
           split.reducer = reducer;
-          offer(split, c.getResources().getSharedBytes(), rules);
+          offer(split, sharedBytes, rules);
         }
       }
     }

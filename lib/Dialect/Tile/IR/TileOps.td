@@ -97,8 +97,7 @@ def Tile_IsSettledOp : Tile_Op<"is_settled", [Pure]> {
     once. `tensorcore-overlap-launches` has the host give the answer. Without
     that pass, it is false.
   }];
-  let arguments = (ins Variadic<AnyTypeOf<[AnyStridedMemRef,
-                                           Tile_TensorMap]>>:$arrays);
+  let arguments = (ins Variadic<Tile_TensorMap>:$arrays);
   let results = (outs I1:$result);
   let assemblyFormat = "$arrays attr-dict `:` type($arrays)";
 }

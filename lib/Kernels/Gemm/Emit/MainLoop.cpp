@@ -5,6 +5,7 @@
 #include "Dialect/Host/IR/Host.h"
 #include "Hardware/Sparsity.h"
 #include "Kernels/Gemm/Emit/Exchange.h"
+#include "Kernels/Simt/Recomputation.h"
 #include <numeric>
 
 using namespace mlir;
@@ -65,8 +66,8 @@ void MainLoop::prefetchExtras() {
     if (!map.isPermutation() &&
         PrefetchArrayOp::takes(cast<MemRefType>(array.getType())))
       PrefetchArrayOp::create(b, array);
-  if (rows)
-    rows->prefetch();
+  if (launch.rows)
+    launch.rows->prefetch();
 }
 
 std::unique_ptr<RasterScheduler> MainLoop::start() {

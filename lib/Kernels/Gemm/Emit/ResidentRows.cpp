@@ -24,8 +24,6 @@ void ResidentRows::asConsumers(function_ref<void(Int)> body) const {
          [&] { body(thread); });
 }
 
-void ResidentRows::prefetch() const { launch.rows->prefetch(); }
-
 void ResidentRows::clear() {
   int64_t width = kVectorBytes / tile.getElementBytes(),
           perRow = config.tileK / width, perTile = perRow * tile.shape.row;

@@ -14,9 +14,6 @@ class ResidentRows {
 public:
   explicit ResidentRows(const Launch &launch);
 
-  /// Fetches the inputs that no kernel computes, such as a norm's weights.
-  void prefetch() const;
-
   /// Writes the zeros past the ends of M and K, which needs no wait.
   void clear();
 
