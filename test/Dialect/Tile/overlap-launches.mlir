@@ -37,3 +37,17 @@ func.func @written(%x: !x, %w: !x, %y: !x, %z: !x) {
   tensorcore.gemm {transpose_b, schedule = #pins} ins(%x, %y : !x, !x) outs(%z : !x)
   return
 }
+
+// -----
+
+!x = memref<8x512xf16>
+!w = memref<512x512xf16>
+
+// These weights exceed L2 too, but a lone GEMM has no activations to keep there.
+// CHECK-LABEL: gpu.func @gemm_8x512x512
+// CHECK-NOT: evict_first
+// CHECK: func.func @lone
+func.func @lone(%x: !x, %w: !w, %y: !x) {
+  tensorcore.gemm ins(%x, %w : !x, !w) outs(%y : !x)
+  return
+}

@@ -194,9 +194,12 @@ static void chooseEarlyStarts(MutableArrayRef<Launch> launches) {
   }
 }
 
-/// Weights that cannot stay in L2 until the next call should displace nothing.
+/// Weights that cannot stay in L2 until the next call should not displace the
+/// activations of a chain. A lone GEMM has none to keep, and under the hint its
+/// result would reach memory line by line, between the reads.
 static void evictWeights(ArrayRef<Launch> launches, const Card &card) {
   double bytes = 0;
+  int64_t links = 0;
   SetVector<gpu::GPUFuncOp> kernels;
   for (Launch launch : launches) {
     if (launch.kernel.getOps<IsSettledOp>().empty() ||
@@ -204,9 +207,10 @@ static void evictWeights(ArrayRef<Launch> launches, const Card &card) {
         launch.op->getParentOfType<LoopLikeOpInterface>())
       continue;
     kernels.insert(launch.kernel);
+    ++links;
     bytes += double(getConstantIntValue(launch.op.getWork()[0]).value_or(0));
   }
-  if (bytes < 1024 * double(card.l2KiB))
+  if (links < 2 || bytes < 1024 * double(card.l2KiB))
     return;
   for (gpu::GPUFuncOp kernel : kernels)
     for (IsSettledOp query : kernel.getOps<IsSettledOp>())

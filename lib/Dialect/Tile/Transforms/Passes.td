@@ -16,8 +16,8 @@ def OverlapLaunchesPass : Pass<"tensorcore-overlap-launches", "ModuleOp"> {
     launches run.
 
     A launch whose successor reads settled arrays lets it start at once, and not
-    after its own wait. If those arrays together exceed L2, their loads get
-    `evict_first`.
+    after its own wait. If several launches stream such arrays, and those
+    together exceed L2, their loads get `evict_first`.
   }];
   let dependentDialects = ["arith::ArithDialect", "scf::SCFDialect"];
 }
