@@ -8,9 +8,12 @@ using namespace mlir::tensorcore;
 int64_t Schedule::getResidentClusters(const Card &card) const {
   int64_t sms = card.smCount;
   // A cluster lies in one group of SMs, and groups come in multiples of two.
-  // Most have 16 or 18, so sizes of 5 and 7 leave the most SMs over.
+  // Most have 16 or 18, so sizes from 5 to 7 leave the most SMs over.
   if (int64_t size = getLaunchClusterSize(); size > 2)
-    sms = llvm::alignDown(sms - sms / (24 % size ? 5 : 11), size);
+    sms = llvm::alignDown(sms - sms / (size % 4 == 0 ? 11
+                                       : size == 3   ? 9
+                                                     : 5),
+                          size);
   return std::max<int64_t>(1, sms * blocksPerSM / getClusterSize());
 }
 

@@ -5,7 +5,7 @@
 
 !x = memref<8x512xf16>
 !w = memref<512x512xf16>
-#pins = #tensorcore.schedule<tile = [64, 8, 64], swap = true, stages = 4, split_k = 1, repack = none>
+#pins = #tensorcore.schedule<tile = [64, 8, 64], cluster = [1, 1], swap = true, stages = 4, split_k = 1, repack = none>
 
 // Only a launch after the first may read its weights early. The two launches
 // share a kernel, so it is told by a parameter. Those weights exceed L2.
@@ -25,7 +25,7 @@ func.func @chain(%x: !x, %v: !w, %w: !w, %y: !x, %z: !x) {
 // -----
 
 !x = memref<8x8xf16>
-#pins = #tensorcore.schedule<tile = [64, 8, 64], swap = true, stages = 4, split_k = 1, repack = none>
+#pins = #tensorcore.schedule<tile = [64, 8, 64], cluster = [1, 1], swap = true, stages = 4, split_k = 1, repack = none>
 
 // The second GEMM's weights are the first one's result, so no launch loads early.
 // CHECK: gpu.func @gemm_8x8x8

@@ -92,6 +92,9 @@ Limit combineStreamingLimits(const Call &call, Limit mainloop, double bytes,
 /// The time to start a kernel that loads early.
 double predictChainedLaunch(const Call &call);
 
+/// What a kernel that streams weights adds before and after its K loop.
+double predictStreamingEnds(const Call &call);
+
 } // namespace mlir::tensorcore::gemm
 
 #endif // TENSORCORE_KERNELS_GEMM_COST_CALL_H

@@ -105,39 +105,48 @@ namespace mlir::tensorcore::gemm {
   X(reduceRate, 8.27)                                                          \
   /* The same in the first kernel: a cluster's exchange and its rate; the */   \
   /* last block's arrival, each of its rounds of loads, and its rate. */       \
-  X(clusterReduce, 2.79)                                                       \
-  X(clusterReduceRate, 13.1)                                                   \
-  X(arrival, 3240)                                                             \
-  X(arrivalRound, 88.7)                                                        \
-  X(arrivalRate, 15.7)                                                         \
-  /* The rate at which one SM streams weights, and what each line of the */    \
-  /* other operand adds: one from L2, and one that is out of bounds. */        \
-  X(streamRate, 27.9)                                                          \
-  X(streamLine, 0.0139)                                                        \
-  X(streamLineOutside, 1.38)                                                   \
-  /* The time of any line from L2, if all SMs share them. */                   \
-  X(streamFetch, 2.25)                                                         \
-  /* What memory loses if a k-tile has only one line of each row. */           \
-  /* That fades out at so many rows. */                                        \
-  X(streamShortRows, 0.129)                                                    \
-  X(streamShortFade, 253)                                                      \
+  X(clusterReduce, 0.726)                                                      \
+  X(clusterReduceRate, 15.8)                                                   \
+  X(arrival, 2770)                                                             \
+  X(arrivalRound, 281)                                                         \
+  X(arrivalRate, 28.1)                                                         \
+  /* The rate at which one SM streams weights; TMA's time for a line, and */   \
+  /* what it adds if the line is out of bounds. */                             \
+  X(streamRate, 48)                                                            \
+  X(streamLine, 1.48)                                                          \
+  X(streamLineOutside, 6.25)                                                   \
+  /* The time of a line from L2, if all SMs share them, and the K at which */  \
+  /* half of the rows' lines reach L2 without a multicast. */                  \
+  X(streamFetch, 3.77)                                                         \
+  X(streamDrift, 18600)                                                        \
+  /* What memory loses if a k-tile has only one line of each row of the */     \
+  /* weights, and for the share of SMs that idle. What it gains for each */    \
+  /* row in a cluster of four. */                                              \
+  X(streamShortRows, 0.179)                                                    \
+  X(streamIdle, 0.713)                                                         \
+  X(streamInStep, 0.000729)                                                    \
   /* The latency of a load of weights, which the stages share. */              \
-  X(streamLatency, 404)                                                        \
+  X(streamLatency, 2050)                                                       \
+  /* What a block adds if it fills its SM and loads nothing early; if its */   \
+  /* tile has more rows than it loads; for each element that it reduces. */    \
+  X(streamLateStart, 641)                                                      \
+  X(streamShortTile, 1180)                                                     \
+  X(streamStore, 0.0672)                                                       \
   /* While weights stream: the order of the norm of the limits, and the */     \
   /* factors on the times that the rest of the model predicts. */              \
-  X(streamOrder, 5.04)                                                         \
-  X(streamMainloop, 0.627)                                                     \
-  X(streamMemory, 0.841)                                                       \
-  X(streamPower, 0.923)                                                        \
-  X(streamReduce, 0.741)                                                       \
+  X(streamOrder, 5.88)                                                         \
+  X(streamMainloop, 0.398)                                                     \
+  X(streamMemory, 0.854)                                                       \
+  X(streamPower, 0.91)                                                         \
+  X(streamReduce, 0.715)                                                       \
   /* In a chain: a launch, and the time in which weights can load early. */    \
-  X(chainLaunch, 2740)                                                         \
-  X(chainGap, 3890)                                                            \
+  X(chainLaunch, 3280)                                                         \
+  X(chainGap, 3470)                                                            \
   /* The share of its stages that a block fills early, beside the link */      \
   /* before and in its place. What each such stage adds to its start. */       \
-  X(earlyBeside, 0.814)                                                        \
-  X(earlyShare, 0.585)                                                         \
-  X(earlyStage, 212)                                                           \
+  X(earlyBeside, 0.718)                                                        \
+  X(earlyShare, 0.548)                                                         \
+  X(earlyStage, 137)                                                           \
   /* A kernel for a few rows in a chain. To recompute them instead: a pass, */ \
   /* and one warp's scalar op. */                                              \
   X(chainedRows, 2900)                                                         \

@@ -7,24 +7,64 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
+/// The k-tiles of the busiest block.
+static double countOwnKTiles(const Call &call) {
+  return call.wholeTiles * call.kTiles + call.partialKTiles;
+}
+
 /// An SM takes in only so much, so few blocks cannot keep the memory busy.
 static double predictIntake(const Call &call) {
+  return call.bytesRead / (call.tiles * call.kTiles) / call.c.streamRate *
+         countOwnKTiles(call) * std::ceil(call.blocks / call.sms);
+}
+
+/// TMA is slow on rows that are out of bounds, and the block that has the most
+/// of them ends last.
+static double predictCopies(const Call &call) {
+  const Config &s = call.s;
+  const Constants &c = call.c;
+  const Problem &problem = call.problem;
+  double cycles =
+      countFetchedLines(call, problem.getOwn(Operand::B)) * c.streamLine;
+  if (!problem.recomputed) {
+    int64_t own = s.swap ? s.tile.column : s.getFilledRows();
+    int64_t outside = s.swap ? own * s.cluster.column - call.sizes.n
+                             : own * s.cluster.row - call.sizes.m;
+    double share = std::clamp(double(outside) / double(own), 0.0, 1.0);
+    cycles += countFetchedLines(call, problem.getOwn(Operand::A)) *
+              (c.streamLine + share * c.streamLineOutside);
+  }
+  return cycles * countOwnKTiles(call);
+}
+
+/// The time that L2 takes to serve all blocks. Nearby SMs that ask for the same
+/// rows at once get one reply, so a multicast to two blocks saves little. But
+/// blocks that nothing ties together drift apart along K.
+static double predictServing(const Call &call) {
   const Config &s = call.s;
   const Constants &c = call.c;
   Operand rows = call.problem.getOwn(Operand::A);
-  double kTiles = (call.wholeTiles * call.kTiles + call.partialKTiles) *
-                  std::ceil(call.blocks / call.sms);
-  double cycles = call.bytesRead / (call.tiles * call.kTiles) / c.streamRate;
-  cycles += c.streamLatency / double(s.stages - 1);
-  if (call.problem.recomputed)
-    return kTiles * cycles;
-  Coord whole{s.getFilledRows(), s.tile.column}, cluster = s.cluster;
-  double inside = std::min(
-      1.0, s.swap ? double(call.sizes.n) / double(whole.column * cluster.column)
-                  : double(call.sizes.m) / double(whole.row * cluster.row));
-  return kTiles * (cycles + countFetchedLines(call, rows) *
-                                (inside * c.streamLine +
-                                 (1 - inside) * c.streamLineOutside));
+  double lines = countFetchedLines(call, rows);
+  if (s.getMulticast(rows) == 1 && !s.streamK) {
+    double length = countOwnKTiles(call) * double(s.tileK);
+    lines *= length / (length + c.streamDrift);
+  }
+  lines += countFetchedLines(call, call.problem.getOwn(Operand::B));
+  return call.tiles * call.kTiles * lines * c.streamFetch / call.sms;
+}
+
+/// Memory prefers long runs of each row of the weights, loads from all SMs
+/// until the end, and large clusters, whose blocks read in step.
+static double predictMemory(const Call &call, double bytes) {
+  const Config &s = call.s;
+  const Constants &c = call.c;
+  auto run = double(s.swap ? s.rowBytes.row : s.rowBytes.column);
+  double busy = call.tiles * call.kTiles / countOwnKTiles(call) / call.sms;
+  double factor = 1 + c.streamShortRows * std::min(1.0, kLineBytes / run) +
+                  c.streamIdle * std::max(0.0, 1 - busy);
+  if (s.getClusterSize() > 2)
+    factor /= 1 + c.streamInStep * double(call.problem.getMaxRows());
+  return bytes / call.getMemoryRate() * c.streamMemory * factor;
 }
 
 static double countEarlyStages(const Call &call) {
@@ -52,27 +92,37 @@ double gemm::predictChainedLaunch(const Call &call) {
   return call.c.chainLaunch + call.c.earlyStage * countEarlyStages(call);
 }
 
+double gemm::predictStreamingEnds(const Call &call) {
+  const Config &s = call.s;
+  const Constants &c = call.c;
+  // In a chain, the ends of a kernel overlap with its neighbors' loads.
+  if (call.loadsEarly())
+    return 0;
+  double cycles = call.fitsTwice ? 0 : c.streamLateStart;
+  if (s.getFilledRows() < s.tile.row)
+    cycles += c.streamShortTile;
+  // One block stores the tile that several have computed.
+  if (s.addsPartials())
+    cycles += double(s.tile.row * s.tile.column) * c.streamStore;
+  return cycles;
+}
+
 Limit gemm::combineStreamingLimits(const Call &call, Limit mainloop,
                                    double bytes, double power) {
   const Constants &c = call.c;
   double late = 1 - std::min(1.0, predictEarlyBytes(call) / bytes);
-  double multiplied = (call.wholeTiles * call.kTiles + call.partialKTiles) *
-                      call.countFlops() /
+  double multiplied = countOwnKTiles(call) * call.countFlops() /
                       double(call.s.mma->getFlopsPerCycle(call.problem.target));
   mainloop.cycles = std::max(multiplied, mainloop.cycles * c.streamMainloop);
-  double memory = bytes / call.getMemoryRate() * c.streamMemory;
-  auto rows = double(call.problem.getMaxRows());
-  if ((call.s.swap ? call.s.rowBytes.row : call.s.rowBytes.column) <=
-      kLineBytes)
-    memory *=
-        1 + c.streamShortRows * std::max(0.0, 1 - rows / c.streamShortFade);
-  double fetched = call.tiles * call.kTiles *
-                   (countFetchedLines(call, Operand::A) +
-                    countFetchedLines(call, Operand::B));
-  Limit loads = combineLimits({{memory, {}},
-                               {predictIntake(call), {}},
-                               {fetched * c.streamFetch / call.sms, {}}},
-                              c.streamOrder);
+  // One stage is being multiplied, and for half of the time a second one is.
+  double ahead = double(call.s.stages) - 1.5;
+  Limit loads =
+      combineLimits({{predictMemory(call, bytes), {}},
+                     {countOwnKTiles(call) * c.streamLatency / ahead, {}},
+                     {predictIntake(call), {}},
+                     {predictCopies(call), {}},
+                     {predictServing(call), {}}},
+                    c.streamOrder);
   return combineLimits({mainloop,
                         {late * loads.cycles, "memory"},
                         {power * c.streamPower, "power"}},

@@ -143,8 +143,8 @@ def test_no_shape_is_in_two_of_the_benchmarks_the_fit_and_the_held_out():
 
     swept = workloads.load(workloads.SWEEP_LIST)
     assert Counter(w["group"] for w in swept) == {
-        "fit": 106,
-        "held-out": 21,
+        "fit": 261,
+        "held-out": 38,
         "chains": 66,
         "held-out-chains": 12,
         "fit-attention": 54,
