@@ -21,6 +21,13 @@ BasicCoord<Int> SubtileReader::getVectorCoord(int64_t index) const {
           t.lane % perRow * width};
 }
 
+/// A subtile that starts outside is zeros. Clamped, it would read another
+/// warp's elements, which that warp may be writing.
+Int SubtileReader::startsInside(BasicCoord<Int> at) {
+  return (at.row < t.getInt(op.getRows())) &
+         (at.column < t.getInt(op.getColumns()));
+}
+
 /// The address of `at`, clamped to the last row and the last `width` columns.
 Value SubtileReader::locate(BasicCoord<Int> at, int64_t width) {
   SmallVector<Int> indices = t.getInts(op.getIndices());
@@ -40,7 +47,8 @@ void SubtileReader::fetch(BasicCoord<Int> at) {
     Value zero = LLVM::ZeroOp::create(t.b, t.getVectorType(kVectorBytes));
     return SmallVector<Value>(countVectors(), zero);
   };
-  fetched.push_back({at, emitIfElse(t.b, input.aligned, load, zeros)});
+  fetched.push_back(
+      {at, emitIfElse(t.b, input.aligned & startsInside(at), load, zeros)});
 }
 
 void SubtileReader::copyElements(Value buffer, BasicCoord<Int> at) {
@@ -69,7 +77,7 @@ SmallVector<Value> SubtileReader::take(Value buffer, const Layout &layout) {
   };
   int64_t lanes = subtile.getBytes() / kVectorBytes;
   emitIf(
-      t.b, input.aligned,
+      t.b, input.aligned | (startsInside(oldest.at) == 0),
       [&] {
         lanes < kWarpSize ? emitIf(t.b, t.lane < lanes, putVectors)
                           : putVectors();

@@ -38,6 +38,7 @@ private:
 
   int64_t countVectors() const;
   BasicCoord<Int> getVectorCoord(int64_t index) const;
+  Int startsInside(BasicCoord<Int> at);
   Value locate(BasicCoord<Int> at, int64_t width);
   void copyElements(Value buffer, BasicCoord<Int> at);
 

@@ -23,21 +23,21 @@ static SmallVector<Int> findPoint(const Launch &launch,
 }
 
 static void emitCheckedOp(ImplicitLocOpBuilder &b, Operation &op,
-                          IRMapping &values) {
-  if (auto check = dyn_cast<cf::AssertOp>(op))
-    host::RequireOp::create(b, op.getLoc(),
-                            values.lookupOrDefault(check.getArg()),
-                            check.getMsg(), ValueRange());
-  else
-    emitScalarOp(b, op, values);
+                          IRMapping &values, const Launch::Element &element) {
+  auto check = dyn_cast<cf::AssertOp>(op);
+  if (!check)
+    return emitScalarOp(b, op, values);
+  Int holds(b, values.lookupOrDefault(check.getArg()));
+  host::RequireOp::create(b, op.getLoc(), holds | (element.isInside() == 0),
+                          check.getMsg(), ValueRange());
 }
 
 SmallVector<Value> Launch::buildElements(const Element &element,
                                          Value wanted) const {
   auto read = [&](Value array, AffineMap map) -> Value {
-    // A pixel outside the image is not stored, but it is computed. It reads the
-    // nearest element, unless another block may be writing that.
-    bool isChecked = problem.result.im2col && host::mayWrite(op, array);
+    // An element outside the result is not stored, but it is computed. It reads
+    // the nearest one, unless another warp may be writing that.
+    bool isChecked = host::mayWrite(op, array);
     SmallVector<Value> indices;
     const Aux *aux = llvm::find_if(
         auxInputs, [&](const Aux &input) { return input.array == array; });
@@ -56,6 +56,10 @@ SmallVector<Value> Launch::buildElements(const Element &element,
       if (problem.result.im2col && !isChecked)
         index = Int(b, index).min(lastIndices.at(array)[dim]);
     }
+    if (isChecked && !indices.empty()) {
+      Int first(b, indices[0]);
+      indices[0] = element.isInside().select(first, first.like(-1));
+    }
     auto get =
         tile::GetOp::create(b, getElementTypeOrSelf(array), array, indices);
     get.setChecked(isChecked);
@@ -67,7 +71,10 @@ SmallVector<Value> Launch::buildElements(const Element &element,
   auto getExchanged = [&](Operation *exchange) {
     return element.given.at(exchange->getResult(0));
   };
-  ElementEmitter emit{getIndex, getExchanged, emitCheckedOp};
+  auto emitOp = [&](ImplicitLocOpBuilder &b, Operation &op, IRMapping &values) {
+    emitCheckedOp(b, op, values, element);
+  };
+  ElementEmitter emit{getIndex, getExchanged, emitOp};
   if (!wanted)
     return op.buildElements(b, element.accumulators, read, emit);
   return {buildEpilogueValue(

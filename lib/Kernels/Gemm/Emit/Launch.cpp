@@ -125,19 +125,19 @@ void Launch::finishReduction(const ReducedVector &vector) const {
   SmallVector<SmallVector<Value>> results(1 + auxOutputs.size());
   SmallVector<std::pair<Element, SmallVector<Value>>, 4> computed;
   for (auto [index, total] : llvm::enumerate(totals)) {
-    Element element{
-        {total},
-        tile.batch,
-        {at.row, (at.column + int64_t(index)).min(tile.end.column - 1)}};
+    Int column = at.column + int64_t(index);
+    Element element{{total},
+                    tile.batch,
+                    {at.row, column.min(tile.end.column - 1)},
+                    [&tile, column] { return column < tile.end.column; }};
     computed.emplace_back(element, buildElements(element));
     for (auto [all, value] : llvm::zip_equal(
              results, selectFullOutputs(op, computed.back().second)))
       all.push_back(value);
   }
-  for (size_t index : llvm::seq(computed.size()))
-    storeIrregular(computed[index].first, computed[index].second, [&](Coord) {
-      return at.column + int64_t(index) < tile.end.column;
-    });
+  for (const auto &each : computed)
+    storeIrregular(each.first, each.second,
+                   [&](Coord) { return each.first.isInside(); });
 
   // Pixels that are adjacent in a swapped tile need not be so in the image.
   size_t run = problem.result.im2col && config.swap ? 1 : totals.size();

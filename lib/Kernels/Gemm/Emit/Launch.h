@@ -107,7 +107,10 @@ public:
   struct Element {
     SmallVector<Value, 2> accumulators;
     ArrayRef<Int> batch;
+    /// An element past the result's end is computed too, with an `at` inside.
+    /// `isInside` emits the i1 that tells it apart.
     BasicCoord<Int> at;
+    std::function<Int()> isInside;
     /// The elements of the auxiliary inputs that are read already, and the
     /// results of the exchanges so far.
     DenseMap<Value, Value> given = DenseMap<Value, Value>();

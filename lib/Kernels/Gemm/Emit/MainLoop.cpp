@@ -413,8 +413,10 @@ void MainLoop::storeResult(const Launch &owner, Value accumulator,
     auto describe = [&](size_t index) -> Launch::Element & {
       if (index < elements.size())
         return elements[index];
-      Launch::Element &element = elements.emplace_back(
-          Launch::Element{{}, work.batch, subtile.locate(index)});
+      Launch::Element &element = elements.emplace_back(Launch::Element{
+          {}, work.batch, subtile.locate(index), [&subtile, index] {
+            return isInside(subtile, index);
+          }});
       for (const Launch::Aux &input : owner.auxInputs)
         if (isStaged(input))
           element.given.try_emplace(

@@ -105,6 +105,30 @@ def test_a_division_in_an_epilogue(build, chip):
 
 
 @each_driver
+@pytest.mark.parametrize(
+    "pins", ["split_k = 1", "split_k = 2", "split_k = 2, reducer = last_block"]
+)
+def test_an_assertion_in_an_epilogue_sees_no_padding(build, chip, pins):
+    source = f"""!c = tensor<5x7xf32>
+    func.func @f(%a: tensor<5x512xf16>, %b: tensor<512x7xf16>, %c: !c) -> !c {{
+      %r = tensorcore.gemm {{schedule = #tensorcore.schedule<{pins}>}}
+        ins(%a, %b : tensor<5x512xf16>, tensor<512x7xf16>) outs(%c : !c)
+        epilogue {{ ^bb0(%sum: f32, %old: f32):
+          %differs = arith.cmpf one, %sum, %old : f32
+          cf.assert %differs, "unchanged"
+          tensorcore.yield %sum : f32 }} -> !c
+      return %r : !c
+    }}"""
+    function = build(source, chip)
+    a, b = numpy.ones((5, 512), "float16"), numpy.ones((512, 7), "float16")
+    old = numpy.zeros((5, 7), "float32")
+    numpy.testing.assert_array_equal(function(a, b, old), a @ b)
+    old[4, 6] = 512
+    with fails(7, "unchanged"):
+        function(a, b, old)
+
+
+@each_driver
 def test_a_division_in_a_prologue(build, chip):
     source = """!a = tensor<3x64xf16> !b = tensor<9x64xi8> !c = tensor<3x9xf32>
     func.func @f(%a: !a, %b: !b, %c: !c) -> !c {

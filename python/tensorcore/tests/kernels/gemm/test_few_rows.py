@@ -34,6 +34,18 @@ def cases():
     ):
         make = partial(few_rows.split_gate, pins, "sm_90a")
         yield pytest.param("sm_90a", make, id=f"gate-{pins.replace(' ', '')}")
+    # A warp past the last row must not read the old element that another one stores.
+    # In these cases the simulator lets different blocks finish one tile's warps.
+    staged = "tile = [64, 32, 64], warps = [4, 1]"
+    direct = "instruction = fma, tile = [32, 48, 32], warps = [2, 2]"
+    for name, sizes, offset, pins in (
+        ("aligned", (161, 320, 400), 0, staged),
+        ("offset", (161, 320, 400), 1, staged),
+        ("odd", (33, 321, 120), 0, direct),
+    ):
+        pins += ", split_k = 2, reducer = last_block"
+        gemm = Gemm(*sizes, schedule=pins, beta=2, offsets=(0, 0, offset))
+        yield pytest.param("sm_80", lambda gemm=gemm: gemm, id=f"in-place-{name}")
 
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*remark")
