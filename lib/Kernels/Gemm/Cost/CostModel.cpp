@@ -391,16 +391,14 @@ static Prediction predict(Call call) {
                                      {power, "power"}},
                                     c.totalOrder);
   double cycles = total.cycles + block.tail + predictLaunch(call) + others;
-  if (streams)
-    cycles += predictStreamingEnds(call);
   // Nothing beats the memory's peak rate. The norm is nearly a max, and still
   // tells the schedules below that floor apart.
   constexpr double kSharpOrder = 32;
   if (streams)
-    cycles =
-        combineLimits({{cycles, {}}, {bytes / memoryRate * c.memoryShare, {}}},
-                      kSharpOrder)
-            .cycles;
+    cycles = combineLimits({{cycles + predictStreamingEnds(call), {}},
+                            {bytes / memoryRate * c.memoryShare, {}}},
+                           kSharpOrder)
+                 .cycles;
   return {cycles / hertz, total.name,
           std::lround(call.wholeTiles + call.partialTiles)};
 }
