@@ -22,7 +22,7 @@ from pathlib import Path
 
 _DECLARATION = re.compile(r"^tensorcore_library\(([^)]*)\)", re.MULTILINE)
 _INCLUDE = re.compile(r'#?include "([^"]+)"')
-_FAMILY_OP = re.compile(r"\b(?:\w*Gemm|Conv|Conv\w+Grad|Attention|Contraction)Op\b")
+_FAMILY_OP = re.compile(r"\b(?:\w*Gemm|Conv|Conv\w+Grad|Attention\w*|Contraction)Op\b")
 _MAY_NAME_OPS = (
     "Dialect/TensorCore/",
     "Conversion/Frontend/",

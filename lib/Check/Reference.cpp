@@ -60,6 +60,8 @@ llvm::Expected<std::unique_ptr<Reference>> Reference::compile(Operation *op,
                     scf::SCFDialect>();
   if (auto attention = dyn_cast<AttentionOp>(op))
     return compileAttention(attention, output);
+  if (auto gradient = dyn_cast<AttentionGradOp>(op))
+    return compileAttention(gradient, output);
   if (isa<ScheduledOp>(op) && !isa<ContractionOp>(op))
     return llvm::createStringError(op->getName().getStringRef() +
                                    " has no reference");

@@ -63,6 +63,8 @@ llvm::Expected<std::unique_ptr<Reference>> compileEpilogue(ContractionOp op,
 
 llvm::Expected<std::unique_ptr<Reference>> compileAttention(AttentionOp op,
                                                             unsigned output);
+llvm::Expected<std::unique_ptr<Reference>> compileAttention(AttentionGradOp op,
+                                                            unsigned output);
 
 } // namespace mlir::tensorcore
 

@@ -33,6 +33,8 @@ public:
   /// A fragment of the same layout, with other elements.
   Fragment with(ValueRange others) const { return {*b, type, others}; }
 
+  Real operator[](size_t index) const { return {*b, elements[index]}; }
+
   Coord getShape() const { return {type.getRows(), type.getColumns()}; }
 
   /// The distance from the thread's first element to element `index`.

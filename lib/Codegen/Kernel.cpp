@@ -160,6 +160,12 @@ Value tensorcore::allocateBuffers(ImplicitLocOpBuilder &b, int64_t count,
       IntegerAttr());
 }
 
+Value tensorcore::allocateBarriers(ImplicitLocOpBuilder &b, int64_t count,
+                                   int64_t arrivals) {
+  return BarriersOp::create(b, BarriersType::get(b.getContext(), count),
+                            arrivals, IntegerAttr());
+}
+
 void tensorcore::clearRows(ImplicitLocOpBuilder &b, Value buffer, int64_t first,
                            int64_t warps) {
   auto type = cast<BufferType>(buffer.getType());

@@ -67,6 +67,10 @@ Int areSettled(ImplicitLocOpBuilder &b, const Chip &chip, ValueRange arrays);
 Value allocateBuffers(ImplicitLocOpBuilder &b, int64_t count,
                       const SharedTile &tile, Type element);
 
+/// Allocates `count` mbarriers, whose phases each take so many `arrivals`.
+Value allocateBarriers(ImplicitLocOpBuilder &b, int64_t count,
+                       int64_t arrivals);
+
 /// Has the block's first `warps` zero the rows of `buffer` from `first` on.
 void clearRows(ImplicitLocOpBuilder &b, Value buffer, int64_t first,
                int64_t warps);

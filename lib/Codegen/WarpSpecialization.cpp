@@ -12,10 +12,12 @@ void tensorcore::emitWarpSpecialized(ImplicitLocOpBuilder &b,
                                      const Resources &resources,
                                      int64_t consumers,
                                      function_ref<void(Int)> consume,
-                                     function_ref<void()> produce) {
+                                     function_ref<void()> produce,
+                                     function_ref<void(Int)> help) {
   RegisterPlan plan = resources.planRegisters(schedule);
   auto roles = WarpSpecializeOp::create(
-      b, {resources.consumerWarps, plan.producerWarps}, {consumers, 1},
+      b, {resources.consumerWarps, plan.producerWarps},
+      {consumers, help ? plan.producerWarps : 1},
       plan.reallocates()
           ? b.getDenseI64ArrayAttr({plan.consumer, plan.producer})
           : DenseI64ArrayAttr(),
@@ -26,8 +28,10 @@ void tensorcore::emitWarpSpecialized(ImplicitLocOpBuilder &b,
                          b.getLoc());
   };
   consume({b, enter(0)->getArgument(0)});
-  enter(1);
+  Int warp(b, enter(1)->getArgument(0));
   emitIf(b, ElectOp::create(b), produce);
+  if (help)
+    emitIf(b, warp - 1 < resources.helperWarps, [&] { help(warp - 1); });
 }
 
 OrderBarrier::OrderBarrier(ImplicitLocOpBuilder &b, const Resources &resources,

@@ -10,11 +10,13 @@ namespace mlir::tensorcore {
 
 /// Gives the block's first warps to `consumers` equal consumers, and the rest
 /// to the producer. `consume` gets the consumer's number. One thread runs
-/// `produce`.
+/// `produce`. If the resources have helpers, each of those warps runs `help`,
+/// on its number.
 void emitWarpSpecialized(ImplicitLocOpBuilder &b, const Schedule &schedule,
                          const Resources &resources, int64_t consumers,
                          function_ref<void(Int)> consume,
-                         function_ref<void()> produce);
+                         function_ref<void()> produce,
+                         function_ref<void(Int)> help = {});
 
 /// The ping-pong barrier. It makes consumers use the tensor cores in rotation,
 /// so that one's epilogue or softmax runs under the MMAs of the others.

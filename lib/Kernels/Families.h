@@ -7,11 +7,13 @@
 
 namespace mlir::tensorcore {
 
-extern const FamilyInfo kAttentionFamily, kConvFamily, kGemmFamily;
+extern const FamilyInfo kAttentionFamily, kAttentionGradFamily, kConvFamily,
+    kGemmFamily;
 
 /// The first family that matches an op takes it.
 inline ArrayRef<FamilyInfo> getAllFamilies() {
-  static const FamilyInfo all[] = {kAttentionFamily, kConvFamily, kGemmFamily};
+  static const FamilyInfo all[] = {kAttentionFamily, kAttentionGradFamily,
+                                   kConvFamily, kGemmFamily};
   return all;
 }
 

@@ -45,7 +45,7 @@ static int64_t getRegisterLimit(int64_t residentWarps) {
 
 RegisterPlan Resources::planRegisters(const Schedule &schedule) const {
   // A lone producer warp takes as many registers as a warpgroup.
-  int64_t producers = schedule.isWarpSpecialized();
+  int64_t producers = schedule.isWarpSpecialized() + helperWarps;
   int64_t groups = consumerWarps / kWarpsPerWarpgroup;
   int64_t atLaunch =
       getRegisterLimit(schedule.blocksPerSM * consumerWarps + producers);
@@ -54,8 +54,14 @@ RegisterPlan Resources::planRegisters(const Schedule &schedule) const {
     return {producers, atLaunch, atLaunch, atLaunch};
   }
   int64_t producer = groups == 2 ? 40 : 32;
-  int64_t consumer = llvm::alignDown(
-      (atLaunch * (groups + 1) - producer) / groups, kRegisterGranule);
+  auto getRest = [&] {
+    return int64_t(llvm::alignDown(
+        (atLaunch * (groups + 1) - producer) / groups, kRegisterGranule));
+  };
+  // Helpers mostly wait, so they can afford to spill.
+  if (helperWarps && registers > getRest())
+    producer = 24;
+  int64_t consumer = getRest();
   return {kWarpsPerWarpgroup, producer, consumer, atLaunch};
 }
 

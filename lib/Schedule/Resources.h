@@ -62,6 +62,8 @@ struct Resources {
   int64_t registers;
   /// The shared memory beside the pipelines and the staging buffers.
   int64_t otherBytes = 0;
+  /// The warps of the producer's warpgroup that have other work, at most 3.
+  int64_t helperWarps = 0;
 
   int64_t getSharedBytes() const;
   RegisterPlan planRegisters(const Schedule &schedule) const;

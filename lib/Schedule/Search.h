@@ -69,6 +69,12 @@ SmallVector<T> listChoices(std::optional<T> pinned, ArrayRef<T> usual) {
   return pinned ? SmallVector<T>{*pinned} : SmallVector<T>(usual);
 }
 
+/// The same for one number of a field that is a list.
+inline SmallVector<int64_t> listChoices(ArrayRef<int64_t> pinned, size_t index,
+                                        ArrayRef<int64_t> usual) {
+  return SmallVector<int64_t>(pinned.empty() ? usual : pinned.slice(index, 1));
+}
+
 /// The legal schedules that agree with the op's pinned fields. If there is
 /// none, it reports why.
 FailureOr<SmallVector<Schedule>> findSchedules(const KernelFamily &family,

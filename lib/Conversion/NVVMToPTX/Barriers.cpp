@@ -11,8 +11,12 @@ using namespace mlir::tensorcore::tile;
 
 void tile::insertPTX(Operation *before, StringRef ptx, ValueRange operands) {
   std::string constraints;
-  for (Value operand : operands)
-    constraints += operand.getType().isInteger(1) ? "b," : "r,";
+  for (Type type : operands.getTypes()) {
+    auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
+    bool isGlobal =
+        pointer && pointer.getAddressSpace() == NVVM::NVVMMemorySpace::Global;
+    constraints += isGlobal ? "l," : type.isInteger(1) ? "b," : "r,";
+  }
   OpBuilder b(before);
   LLVM::InlineAsmOp::create(
       b, before->getLoc(), Type(), operands, ptx, constraints + "~{memory}",

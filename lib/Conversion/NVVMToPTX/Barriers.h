@@ -8,7 +8,7 @@
 namespace mlir::tensorcore::tile {
 
 /// Inserts inline PTX that stays in order with memory accesses. Each operand is
-/// an i1 or has 32 bits.
+/// an i1, a pointer to global memory, or a value of 32 bits.
 void insertPTX(Operation *before, StringRef ptx, ValueRange operands);
 
 /// Spells a kernel's conditional arrivals, and its waits without a time limit,

@@ -143,6 +143,19 @@ static LogicalResult expandStoreAsync(StoreAsyncOp op,
   return success();
 }
 
+static LogicalResult expandBulkStore(BulkStoreOp op,
+                                     PatternRewriter &rewriter) {
+  insertPTX(op,
+            llvm::formatv("cp{0}.async.bulk.global.shared::cta.bulk_group{1} "
+                          "[$1], [$0], {2};",
+                          op.getAdd() ? ".reduce" : "",
+                          op.getAdd() ? ".add.f32" : "", op.getBytes())
+                .str(),
+            op->getOperands());
+  rewriter.eraseOp(op);
+  return success();
+}
+
 static LogicalResult expandKernels(gpu::GPUModuleOp module) {
   auto kernels = llvm::filter_to_vector(
       module.getOps<FunctionOpInterface>(),
@@ -154,7 +167,7 @@ static LogicalResult expandKernels(gpu::GPUModuleOp module) {
     return failure();
   RewritePatternSet list(module.getContext());
   list.add(expandMma).add(expandWgmma).add(expandFence).add(expandWait);
-  list.add(expandStoreAsync);
+  list.add(expandStoreAsync).add(expandBulkStore);
   populatePeepholePatterns(list, **chip);
   populateNVVMToLLVMConversionPatterns(list);
   FrozenRewritePatternSet patterns(std::move(list));

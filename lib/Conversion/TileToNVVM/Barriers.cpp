@@ -66,7 +66,11 @@ void tile::emitProxyFence(const Thread &t) {
                                  NVVM::SharedSpace::shared_cta));
 }
 
-LogicalResult tile::lower(Thread &t, ProxyFenceOp) {
-  emitProxyFence(t);
+LogicalResult tile::lower(Thread &t, ProxyFenceOp op) {
+  if (op.getGlobal())
+    NVVM::FenceProxyOp::create(t.b, NVVM::ProxyKind::async_global,
+                               NVVM::SharedSpaceAttr());
+  else
+    emitProxyFence(t);
   return success();
 }

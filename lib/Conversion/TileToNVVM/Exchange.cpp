@@ -55,9 +55,9 @@ static Int increment(Thread &t, Value word) {
                                          Int(t.b, 1, 64), kRelaxed, kGpuScope)};
 }
 
-static void storeRelaxed(Thread &t, Value value, Value word) {
+static void storeWord(Thread &t, Value value, Value word, bool release) {
   auto store = LLVM::StoreOp::create(t.b, value, word, sizeof(int64_t));
-  store.setOrdering(kRelaxed);
+  store.setOrdering(release ? LLVM::AtomicOrdering::release : kRelaxed);
   store.setSyncscope(kGpuScope);
 }
 
@@ -69,14 +69,14 @@ LogicalResult tile::lower(Thread &t, AtomicIncrementOp op) {
 LogicalResult tile::lower(Thread &t, AtomicGetOp op) {
   auto load = LLVM::LoadOp::create(t.b, op.getType(), locateWord(t, op),
                                    sizeof(int64_t));
-  load.setOrdering(kRelaxed);
+  load.setOrdering(op.getAcquire() ? LLVM::AtomicOrdering::acquire : kRelaxed);
   load.setSyncscope(kGpuScope);
   t.set(op, load);
   return success();
 }
 
 LogicalResult tile::lower(Thread &t, AtomicPutOp op) {
-  storeRelaxed(t, t.get(op.getValue()), locateWord(t, op));
+  storeWord(t, t.get(op.getValue()), locateWord(t, op), op.getRelease());
   return success();
 }
 
@@ -91,7 +91,7 @@ LogicalResult tile::lower(Thread &t, ArriveOp op) {
     Int isLast = increment(t, word) == count - 1;
     emitIf(t.b, isLast, [&] {
       fence();
-      storeRelaxed(t, count.like(0), word);
+      storeWord(t, count.like(0), word, /*release=*/false);
     });
     return {isLast.cast(32)};
   };

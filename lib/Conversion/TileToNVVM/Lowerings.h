@@ -19,8 +19,8 @@ namespace mlir::tensorcore::tile {
   X(PromoteOp) X(ProxyFenceOp) X(PutOp) X(ReadFragmentOp) X(ReadMetadataOp)    \
   X(ReportOp) X(SendOp) X(SharedGetOp) X(SharedIncrementOp) X(SharedPutOp)     \
   X(ShuffleXorOp) X(SliceOp) X(StartNextKernelOp) X(StorePartialsOp)           \
-  X(StoreWaitOp) X(SyncOp) X(SyncWarpOp) X(ThreadIdOp) X(UndefinedOp)          \
-  X(ZerosOp)
+  X(StoreBufferOp) X(StoreWaitOp) X(SyncOp) X(SyncWarpOp) X(ThreadIdOp)        \
+  X(UndefinedOp) X(WriteFragmentOp) X(ZerosOp)
 // clang-format on
 
 // Each overload emits one op's code at the thread's insertion point.
@@ -55,6 +55,12 @@ void expandByteFloats(Operation *kernel);
 /// Widens the two 8-bit floats of type `from` in the i16 `bytes`, exactly, to a
 /// word of two 16-bit floats of type `to`.
 Value widenBytePair(Thread &thread, Int bytes, Type from, Type to);
+
+/// Writes a warp's `registers`, which have `layout`, to a shared `tile` at
+/// `buffer`. They start at `origin` there.
+void writeToShared(Thread &thread, ArrayRef<Value> registers,
+                   const Layout &layout, const SharedTile &tile, Value buffer,
+                   BasicCoord<Int> origin);
 
 /// Orders threads' accesses to the block's shared memory before TMA's.
 void emitProxyFence(const Thread &thread);

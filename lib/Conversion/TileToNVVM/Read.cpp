@@ -26,8 +26,13 @@ public:
 
   TileReader(Thread &t, ReadFragmentOp op)
       : t(t), op(op), buffer(op.getBuffer()), tile(buffer.getType().getTile()),
-        layout(op.getType().getLayout()),
-        broadcasts(tile.shape.row < layout.getShape().row) {}
+        layout(op.getType().getLayout()), transposed(op.getTransposed()) {
+    if (transposed)
+      layout = layout.transpose();
+    broadcasts = tile.shape.row < layout.getShape().row;
+  }
+
+  bool isBroadcast() const { return broadcasts; }
 
   SmallVector<Value> readMatrices() {
     int64_t perWord = 4 / tile.getElementBytes();
@@ -163,7 +168,7 @@ LogicalResult tile::lower(Thread &t, ReadFragmentOp op) {
   TileReader reader(t, op);
   SmallVector<Value> elements;
   if (getByteWidth(element) == 2 && t.chip.has(Feature::MmaSync) &&
-      op.getBuffer().getType().getRows() >= op.getType().getRows())
+      !reader.isBroadcast())
     for (Value word : reader.readMatrices())
       elements.append(t.unpack(
           LLVM::BitcastOp::create(t.b, VectorType::get(2, element), word)));

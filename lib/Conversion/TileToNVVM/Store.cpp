@@ -107,7 +107,8 @@ public:
           stageInSegment(segment, elements, buffers, origin, getOffset(index));
           continue;
         }
-        stage(elements, output.subtile, buffer);
+        writeToShared(t, elements, subtileLayout, output.subtile, buffer,
+                      {Int(t.b, 0), Int(t.b, 0)});
         SubtileWriter(t, op, output).write(buffer, origin + getOffset(index));
         if (&output != outputs.begin())
           t.syncWarp();
@@ -217,43 +218,6 @@ private:
       segment->write();
   }
 
-  void stage(ArrayRef<Value> registers, const SharedTile &subtile,
-             Value buffer) {
-    if (t.chip.has(Feature::StoreMatrix) &&
-        holdsMatrices(subtileLayout, subtile.elementBits))
-      return stageMatrices(registers, subtile, buffer);
-    SharedAddresses addresses(t, subtile,
-                              subtileLayout.apply(Index::Lane, t.lane));
-    int64_t width = getVectorWidth(subtileLayout);
-    for (int64_t i = 0; i < perSubtile; i += width)
-      LLVM::StoreOp::create(
-          t.b, t.pack(registers.slice(i, width)),
-          addresses.get(buffer, subtileLayout.apply(Index::Register, i)),
-          width * subtile.getElementBytes());
-  }
-
-  void stageMatrices(ArrayRef<Value> registers, const SharedTile &subtile,
-                     Value buffer) {
-    int64_t perWord = 4 / subtile.getElementBytes();
-    int64_t count = std::min<int64_t>(4, perSubtile / perWord);
-    // Lane i gives the address of row i % 8 of matrix i / 8.
-    BasicCoord<Int> row =
-        subtileLayout.apply(Index::Register, t.lane / 8 % count * perWord);
-    SharedAddresses addresses(t, subtile, {row.row + t.lane % 8, row.column});
-    for (int64_t i = 0; i < perSubtile; i += count * perWord) {
-      SmallVector<Value> words;
-      for (int64_t word : llvm::seq(count))
-        words.push_back(LLVM::BitcastOp::create(
-            t.b, t.b.getI32Type(),
-            t.pack(registers.slice(i + word * perWord, perWord))));
-      NVVM::StMatrixOp::create(
-          t.b, addresses.get(buffer, subtileLayout.apply(Index::Register, i)),
-          words, NVVM::MMALayout::row,
-          NVVM::LdStMatrixShapeAttr::get(op.getContext(), 8, 8),
-          NVVM::LdStMatrixEltType::B16);
-    }
-  }
-
   Thread &t;
   StoreOp op;
   function_ref<LogicalResult(Block &)> lowerBody;
@@ -305,7 +269,22 @@ LogicalResult tile::lower(Thread &t, StorePartialsOp op) {
   return success();
 }
 
-LogicalResult tile::lower(Thread &t, StoreWaitOp) {
-  waitForBulkReads(t, 0);
+LogicalResult tile::lower(Thread &t, StoreBufferOp op) {
+  Int slot = t.getInt(op.getSlot());
+  Value address = t.getElementAddress(op.getSlots(), {slot, slot.like(0)});
+  auto start = [&](bool add) {
+    BulkStoreOp::create(t.b, t.get(op.getBuffer()), address,
+                        op.getBuffer().getType().getTile().getBytes(), add);
+  };
+  emitIf(t.b, t.get(op.getAdd()), [&] { start(true); }, [&] { start(false); });
+  NVVM::CpAsyncBulkCommitGroupOp::create(t.b);
+  return success();
+}
+
+LogicalResult tile::lower(Thread &t, StoreWaitOp op) {
+  if (op.getWritten())
+    NVVM::CpAsyncBulkWaitGroupOp::create(t.b, 0, /*read=*/UnitAttr());
+  else
+    waitForBulkReads(t, 0);
   return success();
 }

@@ -239,7 +239,7 @@ static LogicalResult lowerArithAndLoops(LLVM::LLVMFuncOp kernel) {
   populateMathToLLVMConversionPatterns(converter, patterns);
   LLVMConversionTarget target(*context);
   target.addLegalDialect<NVVM::NVVMDialect>();
-  target.addLegalOp<MmaSyncOp, StoreAsyncOp, WgmmaOp, WgmmaFenceOp,
+  target.addLegalOp<BulkStoreOp, MmaSyncOp, StoreAsyncOp, WgmmaOp, WgmmaFenceOp,
                     WgmmaWaitOp>();
   if (failed(applyFullConversion(kernel, target, std::move(patterns))))
     return failure();

@@ -145,10 +145,11 @@ public:
     if (hasFixedBits(p, policy))
       keys = {p.paddedHeadSize > 128 ? 32 : 64};
 
-    for (int64_t count : choose(pinned.warps, 0, warps))
-      for (int64_t across : choose(pinned.warps, 1, columns))
-        for (int64_t rows : choose(pinned.tile, 0, {16 * count, 32 * count}))
-          for (int64_t width : choose(pinned.tile, 1, keys))
+    for (int64_t count : listChoices(pinned.warps, 0, warps))
+      for (int64_t across : listChoices(pinned.warps, 1, columns))
+        for (int64_t rows :
+             listChoices(pinned.tile, 0, {16 * count, 32 * count}))
+          for (int64_t width : listChoices(pinned.tile, 1, keys))
             for (Roles role : listChoices<Roles>(pinned.roles, roles)) {
               std::tie(s.warps, s.tile, s.roles) =
                   std::tuple(Coord{count, across}, Coord{rows, width}, role);
@@ -157,11 +158,6 @@ public:
   }
 
 private:
-  static SmallVector<int64_t> choose(ArrayRef<int64_t> field, size_t index,
-                                     ArrayRef<int64_t> usual) {
-    return SmallVector<int64_t>(field.empty() ? usual : field.slice(index, 1));
-  }
-
   bool isLegal(const Schedule &s, const Policy &under) {
     Rules rules;
     check(rules, p, s, under, maySpill);
@@ -208,11 +204,11 @@ private:
 
     for (int64_t split : listChoices<int64_t>(pinned.splitK, splits))
       for (int64_t stream : listChoices<int64_t>(pinned.streamK, streams))
-        for (int64_t cluster : choose(pinned.cluster, 0, clusters))
+        for (int64_t cluster : listChoices(pinned.cluster, 0, clusters))
           for (bool classify : listChoices<bool>(pinned.classify, classes)) {
             std::tie(s.splitK, s.streamK, s.classify) =
                 std::tie(split, stream, classify);
-            s.cluster = {cluster, choose(pinned.cluster, 1, 1)[0]};
+            s.cluster = {cluster, listChoices(pinned.cluster, 1, 1)[0]};
             if (split == 1 || stream == 0)
               offerReducers(s);
           }

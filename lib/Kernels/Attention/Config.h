@@ -107,12 +107,11 @@ int64_t planOccupancy(const Config &config);
 bool check(Rules &rules, const Problem &problem, const Schedule &schedule,
            const Policy &policy, bool maySpill);
 
-// The next four functions implement methods of the family.
+// The next three functions implement methods of the family.
 
 void enumerateSchedules(const Problem &problem, const Policy &policy,
                         Candidates &found);
 CostModel getCostModel(const Problem &problem, const Policy &policy);
-void explainSchedule(const Config &config, size_t candidates, double seconds);
 /// `batch` counts the sequences, and `keys` is the most that one has room for.
 LogicalResult emitLaunches(ImplicitLocOpBuilder &b, const Config &config,
                            Int batch, Int keys);

@@ -14,12 +14,6 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
-/// The share of its room that a sequence fills.
-static constexpr double kFilledShare = 0.3;
-/// The share of the tiles that a mask leaves visible. One that differs between
-/// heads is more often a bias, which hides nothing.
-static constexpr double kVisibleShare = 0.6, kVisibleShareOfBias = 0.8;
-
 namespace {
 /// The work tiles of one call, before any split.
 struct Work {
@@ -283,8 +277,6 @@ static double predictSeconds(const Config &s, const Constants &c, Sizes sizes) {
 
 CostModel attention::getCostModel(const Problem &problem,
                                   const Policy &policy) {
-  // A choice that must not depend on the batch assumes this batch size.
-  constexpr int64_t kUsualBatch = 32;
   return [&problem, batchInvariant = policy.batchInvariant,
           constants = Constants{&policy.calibration}](const Schedule &schedule,
                                                       ArrayRef<Sizes> calls) {

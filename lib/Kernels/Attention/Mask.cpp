@@ -34,7 +34,7 @@ static std::optional<double> matchFactor(Operation *op, unsigned carried) {
 
 Mask::Mask(const Attention &attention)
     : holder(ModuleOp::create(attention.op.getLoc())), body(holder->getBody()) {
-  AttentionOp op = attention.op;
+  AttentionLikeOp op = attention.op;
   auto b = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), body);
   SmallVector<Type> types(kFirstIndex, b.getF32Type());
   types.append(4, b.getIndexType());
@@ -42,9 +42,11 @@ Mask::Mask(const Attention &attention)
     types.push_back(getElementTypeOrSelf(array));
   body->addArguments(types, SmallVector<Location>(types.size(), b.getLoc()));
   ValueRange given = body->getArguments();
-  result = attention.buildScore(
-      b, given[0], op.getKeyScales() ? given[1] : Value(),
-      given.slice(kFirstIndex, 4), given.drop_front(kFirstInput));
+  result = attention
+               .buildScore(b, given[0], op.getKeyScales() ? given[1] : Value(),
+                           given.slice(kFirstIndex, 4),
+                           given.drop_front(kFirstInput))
+               .value;
 }
 
 /// The values that `wanted` are computed from, if the mask changes no score.

@@ -14,7 +14,7 @@ static int64_t padHead(int64_t size) {
   return int64_t(llvm::alignTo(size, size > 128 ? 32 : 16));
 }
 
-Problem::Problem(AttentionOp op, Target target, SizeBounds sizes)
+Problem::Problem(AttentionLikeOp op, Target target, SizeBounds sizes)
     : Attention(op), target(target), sizes(sizes),
       element(getElementTypeOrSelf(op.getQuery())),
       stored(getElementTypeOrSelf(op.getKey())),
@@ -30,7 +30,10 @@ Problem::Problem(AttentionOp op, Target target, SizeBounds sizes)
   // Packed queries that attend to a cache may include decoding steps.
   bool mayDecode = sizes.max.m <= kMaxPackedQueries ||
                    (op.getQueryOffsets() && !op.getKeyOffsets());
-  packedHeads = mayDecode ? heads / keyHeads : 1;
+  // A draw of dropout serves rows that are queries of one head.
+  packedHeads = mayDecode && isa<AttentionOp>(*op) && !op.getDropout()
+                    ? heads / keyHeads
+                    : 1;
   for (auto [number, input] : llvm::enumerate(scoreInputs)) {
     Type type = getElementTypeOrSelf(input.first);
     if (sizes.max.m > kMaxPackedQueries && packedHeads == 1 &&
@@ -62,7 +65,8 @@ SmallVector<const Mma *, 2> Problem::findMmas() const {
       continue;
     found.push_back(row);
     // An instruction of fewer rows competes if the rows may fill no tile.
-    if (!row->isAsync() || pinned || sizes.min.m * packedHeads >= row->m)
+    if (!row->isAsync() || pinned || isa<AttentionGradOp>(*op) ||
+        sizes.min.m * packedHeads >= row->m)
       break;
   }
   return found;

@@ -14,11 +14,22 @@ inline constexpr int64_t kMaxPackedQueries = 32;
 /// A mask's effect is summarized for blocks of this many queries and keys.
 inline constexpr int64_t kMaskBlock = 16;
 
+// The cost models cannot see lengths or masks, and assume these typical ones.
+
+/// The share of its room that a sequence fills.
+inline constexpr double kFilledShare = 0.3;
+/// The share of the tiles that a mask leaves visible. One that differs between
+/// heads is more often a bias, which hides nothing.
+inline constexpr double kVisibleShare = 0.6, kVisibleShareOfBias = 0.8;
+
+/// A choice that must not depend on the batch assumes this batch size.
+inline constexpr int64_t kUsualBatch = 32;
+
 /// The sizes are those of QK^T: M counts the queries, N the keys, and K is the
 /// head size. With `query_offsets`, M is an estimate of the longest sequence,
 /// on which only the speed depends.
 struct Problem : Attention {
-  Problem(AttentionOp op, Target target, SizeBounds sizes);
+  Problem(AttentionLikeOp op, Target target, SizeBounds sizes);
 
   /// The instructions to choose among, the fastest first. If one is pinned that
   /// the chip lacks, there is none.
@@ -35,8 +46,8 @@ struct Problem : Attention {
   /// Whether a value whose weight is zero may be read, and must not reach the
   /// result. In a plain softmax it does, as in the source.
   bool skipsMaskedValues() const {
-    return !op.getPlainSoftmax() &&
-           (corner || op.getBias() || !op.getScores().empty());
+    return !op.getPlainSoftmax() && (corner || op.getDropout() ||
+                                     op.getBias() || !op.getScores().empty());
   }
 
   /// Whether PV can overflow. P is not yet normalized there, and bf16 spans the

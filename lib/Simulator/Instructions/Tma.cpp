@@ -1,5 +1,6 @@
 //===- Tma.cpp - Copies through tensor maps -------------------------------===//
 
+#include "Dialect/Tile/IR/Tile.h"
 #include "Simulator/Decoder.h"
 #include "Simulator/Numerics.h"
 #include "Simulator/TensorMap.h"
@@ -221,6 +222,34 @@ static Behavior decodeTmaStore(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
   });
 }
 
+static Behavior decodeBulkStore(tile::BulkStoreOp op, Decoder &decoder) {
+  if (op.getBytes() % kChunkBytes)
+    return decoder.refuse("the size must be a multiple of 16 bytes");
+  auto source = decoder.readAddress(op.getSource());
+  auto destination = decoder.readAddress(op.getDestination());
+  return [=, bytes = op.getBytes(), adds = op.getAdd()](Thread &thread) {
+    uint32_t offset = thread.getSharedOffset(source(thread), kChunkBytes);
+    std::byte *to = thread.accessGlobal(Access::Write, destination(thread),
+                                        bytes, kChunkBytes);
+    // A sum has the same bits on every run only if it sees the earlier terms.
+    if (adds)
+      thread.accessGlobal(Access::Read, destination(thread), bytes, 1);
+    for (uint32_t at = 0; at < bytes; at += kChunkBytes) {
+      Span span{offset + at, kChunkBytes};
+      std::array<float, kChunkBytes / sizeof(float)> terms, sums;
+      std::memcpy(terms.data(),
+                  thread.block->shared.beginAsyncRead(thread, span),
+                  kChunkBytes);
+      std::memcpy(sums.data(), to + at, kChunkBytes);
+      for (auto [sum, term] : llvm::zip_equal(sums, terms))
+        sum = adds ? sum + term : term;
+      thread.writeGlobal(to + at, reinterpret_cast<std::byte *>(sums.data()),
+                         kChunkBytes);
+      thread.bulkStores.add(thread.instruction, span);
+    }
+  };
+}
+
 /// Global memory is written at once, so `read` makes no difference.
 static Behavior decodeBulkWait(NVVM::CpAsyncBulkWaitGroupOp op,
                                Decoder &decoder) {
@@ -233,6 +262,7 @@ static Behavior decodeBulkWait(NVVM::CpAsyncBulkWaitGroupOp op,
 void sim::addTmaInstructions(InstructionSet &set) {
   set.add(90, decodeTmaLoad);
   set.add(90, decodeTmaStore);
+  set.add(90, decodeBulkStore);
   set.addFixed<NVVM::CpAsyncBulkCommitGroupOp>(
       90, [](Thread &thread) { thread.bulkStores.commit(); });
   set.add(90, decodeBulkWait);

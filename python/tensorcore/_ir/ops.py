@@ -10,6 +10,15 @@ from tensorcore._ir.function import FunctionBuilder
 # The extent of a block of fp8 values that share a scale, along K and along M or N.
 SCALE_BLOCK = 128
 
+# The clauses that an attention, or its gradient, must have, and their arrays.
+_ATTENTION_CLAUSES = {"ins": ("query", "key", "value"), "outs": ("output",)}
+_GRADIENT_CLAUSES = {
+    "ins": ("query", "key", "value"),
+    "forward": ("output", "lse"),
+    "output_grad": ("output_grad",),
+    "outs": ("query_grad", "key_grad", "value_grad"),
+}
+
 # An auxiliary input of a region, with its indices as affine expressions of the `dims`.
 Extra = tuple[ShapedValue, Sequence[str]]
 
@@ -84,26 +93,31 @@ def attention(
     window: int | None = None,
     scale: float | None = None,
     max_queries: int | None = None,
+    dropout: float = 0,
     scores: Region | None = None,
     attributes: Mapping[str, object] = {},
 ) -> None:
-    """Appends `tensorcore.attention`. A `corner` makes it causal.
+    """Appends `tensorcore.attention` or its gradient. A `corner` makes it causal.
 
-    The keys of `operands` are the op's: "query", "key", "value" and "output", and
-    the keyword of any optional array, such as "lse" or "page_table".
+    The keys of `operands` are the names of the op's arrays, such as "query", "output"
+    and "page_table". With an "output_grad", the op is the gradient.
     """
-    head = "attention"
+    main = _GRADIENT_CLAUSES if "output_grad" in operands else _ATTENTION_CLAUSES
+    head = "attention_grad" if "output_grad" in operands else "attention"
     head += f" causal {corner}" if corner else ""
     head += f" window {window}" if window else ""
     optional = dict(operands)
-    *inputs, output = map(optional.pop, ("query", "key", "value", "output"))
-    clauses = [_operands("ins", *inputs), _operands("outs", output)]
+    seed = optional.pop("seed", None)
+    clauses = [_operands(x, *map(optional.pop, names)) for x, names in main.items()]
     clauses += [_operands(keyword, value) for keyword, value in optional.items()]
     if scale is not None:
         clauses.append(f"scale({function.body.constant(scale, 'f32').name})")
     if max_queries is not None:
         hint = function.body.constant(max_queries, "index")
         clauses.append(f"max_queries({hint.name})")
+    if seed:
+        rate = function.body.constant(dropout, "f32")
+        clauses.append(f"dropout({rate.name}, {operand_list([seed])})")
     if scores:
         clauses += scores.clauses("scores")
     _append(function, head + attribute_dict(attributes), clauses)

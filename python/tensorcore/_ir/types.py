@@ -14,6 +14,7 @@ DTYPES = {
     "i8": "int8",
     "ui8": "uint8",
     "i32": "int32",
+    "i64": "int64",
 }
 MLIR_TYPES = {name: dtype for dtype, name in DTYPES.items()}
 

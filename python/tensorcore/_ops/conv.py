@@ -1,12 +1,13 @@
 """`tensorcore.conv`."""
 
+import functools
 import operator
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from tensorcore._error import Error
-from tensorcore._ir import Geometry, ops
+from tensorcore._ir import Geometry, ShapedValue, ops
 from tensorcore._ops import dtypes
 from tensorcore._ops.activations import Activation, find_activation
 from tensorcore._ops.dtypes import FLOATS, INT8
@@ -41,7 +42,7 @@ def _geometry(
     axes = len(filter_sizes)
     strides = _per_axis("stride", stride, axes, 1)
     dilations = _per_axis("dilation", dilation, axes, 1)
-    if padding != "same":
+    if padding not in ("same", None):
         before = _per_axis("padding", 0 if padding == "valid" else padding, axes, 0)
         return Geometry(strides, dilations, before, before, groups)
     if max(strides) > 1:
@@ -57,18 +58,37 @@ def _is_channels_last(array: View) -> bool:
     return array.shape[1] > 1 and array.strides[1] == 1 and not is_dense
 
 
-def _build(
-    input: View,
-    weight: View,
-    bias: View | None,
-    out: View | None,
-    stride: object,
-    padding: object,
-    dilation: object,
-    groups: Any,
-    activation: object,
-    out_dtype: object,
-) -> PlanBuilder:
+@dataclass(frozen=True)
+class _Convolution:
+    """The arrays of a call, which always have a batch, and their orders in the op."""
+
+    image: View
+    weight: View
+    # The shape of the result.
+    shape: tuple[int, ...]
+    geometry: Geometry
+    # The op gets the dimensions in memory order, as far as its layouts can express it.
+    data_order: list[int]
+    filter_order: list[int]
+
+    def add_result(
+        self,
+        plan: PlanBuilder,
+        out: View | None,
+        like: tuple[int, ...],
+        rank: int,
+        dtype: str,
+        order: list[int],
+    ) -> ShapedValue:
+        """Adds a result of the last `rank` sizes of `like`, stored in `order`."""
+        stored = dense_strides([like[dim] for dim in order])
+        strides = tuple(stored[order.index(dim)] for dim in range(len(order)))
+        result = plan.add_result(out, like[-rank:], dtype, strides[-rank:])
+        return plan.argument(result.broadcast(like).select(order))
+
+
+def _describe(input: View, weight: View, *settings: Any) -> _Convolution:
+    stride, padding, dilation, groups = settings
     dtypes.check_operand_types(input, weight)
     if not 3 <= weight.rank <= 5 or 0 in weight.shape:
         raise weight.error(
@@ -85,45 +105,77 @@ def _build(
     output_sizes = geometry.output_sizes(image.shape[2:], filter_sizes)
     if min(output_sizes) < 1:
         raise input.error("which with its padding is smaller than the filter")
-    if bias and bias.shape != (channels,):
-        raise bias.error(f"but must be ({channels},)")
-    if bias:
-        bias.check_dtype((*FLOATS, "int32") if input.dtype in INT8 else FLOATS)
 
-    # The op gets the dimensions in memory order, as far as its layouts can express it.
     first, last = list(range(image.rank)), [0, *range(2, image.rank), 1]
     is_last = _is_channels_last(image) or _is_channels_last(weight)
-    order = last if is_last else first
-    shape = (image.shape[0], channels, *output_sizes)
-    stored = dense_strides([shape[dim] for dim in order])
-    strides = tuple(stored[order.index(dim)] for dim in first)
-    exact = activation in (None, "relu") and (not bias or bias.dtype == "int32")
-    dtype = dtypes.result_type(input, out_dtype, out, exact=exact)
-    plan = PlanBuilder("conv")
-    result = plan.add_result(out, shape[-input.rank :], dtype, strides[-input.rank :])
-    result = result if input.rank == weight.rank else result.unsqueeze(0)
-
     is_ohwi = _is_channels_last(weight) or (is_last and max(filter_sizes) == 1)
     geometry = replace(
         geometry,
         data="channels_last" if is_last else "channels_first",
         filter="ohwi" if is_ohwi else "oihw",
     )
+    shape = (image.shape[0], channels, *output_sizes)
+    orders = last if is_last else first, last if is_ohwi else first
+    return _Convolution(image, weight, shape, geometry, *orders)
+
+
+def _build(
+    input: View, weight: View, bias: View | None, out: View | None, *settings: Any
+) -> PlanBuilder:
+    *geometry, activation, out_dtype = settings
+    conv = _describe(input, weight, *geometry)
+    order, channels = conv.data_order, weight.shape[0]
+    if bias and bias.shape != (channels,):
+        raise bias.error(f"but must be ({channels},)")
+    if bias:
+        bias.check_dtype((*FLOATS, "int32") if input.dtype in INT8 else FLOATS)
+    exact = activation in (None, "relu") and (not bias or bias.dtype == "int32")
+    dtype = dtypes.result_type(input, out_dtype, out, exact=exact)
+
     chain = []
     if bias:
-        per_channel = bias.select([0, *[None] * len(filter_sizes)]).broadcast(shape)
+        per_channel = bias.select([0, *[None] * (weight.rank - 2)]).broadcast(
+            conv.shape
+        )
         chain.append(EpilogueOp(operator.add, per_channel.select(order)))
     if activation is not None:
         chain.append(EpilogueOp(find_activation(activation)))
-    a = plan.argument(image.select(order))
-    b = plan.argument(weight.select(last if is_ohwi else first))
-    c = plan.argument(result.select(order))
+    plan = PlanBuilder("conv")
+    a = plan.argument(conv.image.select(order))
+    b = plan.argument(weight.select(conv.filter_order))
+    c = conv.add_result(plan, out, conv.shape, input.rank, dtype, order)
     epilogue = build_epilogue(plan, chain, dtypes.accumulator_type(input), c)
-    attributes = {"geometry": geometry}
+    attributes = {"geometry": conv.geometry}
     ops.contraction(plan.function, "conv", [a, b], [c], attributes, epilogue=epilogue)
     return plan
 
 
+def _build_gradient(
+    name: str, input: View, weight: View, gradient: View, out: None, *geometry: Any
+) -> PlanBuilder:
+    """The op `name` reads only the layout of the operand that it differentiates."""
+    conv = _describe(input, weight, *geometry)
+    dtypes.check_operand_types(input, gradient)
+    if gradient.shape != conv.shape[-input.rank :]:
+        raise gradient.error(f"but the result has {conv.shape[-input.rank :]}")
+    operands = [(conv.image, conv.data_order), (weight, conv.filter_order)]
+    (like, order), (other, other_order) = operands[:: 1 if name == _DATA_GRAD else -1]
+    rank = input.rank if name == _DATA_GRAD else weight.rank
+    plan = PlanBuilder(name)
+    a = plan.argument(gradient.broadcast(conv.shape).select(conv.data_order))
+    b = plan.argument(other.select(other_order))
+    c = conv.add_result(plan, out, like.shape, rank, like.dtype, order)
+    ops.contraction(plan.function, name, [a, b], [c], {"geometry": conv.geometry})
+    return plan
+
+
+_DATA_GRAD = "conv_data_grad"
+for _name in (_DATA_GRAD, "conv_filter_grad"):
+    Op(
+        _name,
+        functools.partial(_build_gradient, _name),
+        ["input", "weight", "output_grad"],
+    )
 _run = Op("conv", _build, ["input", "weight"], ["bias"]).run
 
 

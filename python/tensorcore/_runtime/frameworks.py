@@ -72,6 +72,10 @@ class Framework(Allocator):
         """Whether PyTorch is tracing or transforming, and must see a call as an op."""
         return False
 
+    def records(self, arrays: tuple[Any, ...]) -> bool:
+        """Whether PyTorch must see a call on `arrays`, if only for their gradients."""
+        return False
+
     def current_stream(self, device: int) -> int:
         return 0
 
@@ -118,6 +122,8 @@ class _Torch(Framework):
         self._free_raw: Any = getattr(torch._C, prefix + "delete", None)
         self._is_own_capture = functools.lru_cache(16)(self._probe_capture)
         self._increment_versions = torch._C._increment_version
+        self._has_grad_mode = torch.is_grad_enabled
+        self._any_grad = torch._C._any_requires_grad
         self._is_tracing = torch._C._is_tracing
         self._count_modes = torch._C._len_torch_dispatch_stack
         self._is_transforming = torch._C._are_functorch_transforms_active
@@ -139,6 +145,11 @@ class _Torch(Framework):
             or (self._modes._is_in_torch_dispatch_mode and self._is_before_dispatch())
         )
         return is_recording and not getattr(_thread, "is_recording_disabled", False)
+
+    def records(self, arrays: tuple[Any, ...]) -> bool:
+        return self.is_recording() or (
+            self._has_grad_mode() and self._any_grad(*arrays)
+        )
 
     def _is_before_dispatch(self) -> bool:
         core = self._torch._C

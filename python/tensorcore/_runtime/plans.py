@@ -9,6 +9,7 @@ library.
 import array
 import functools
 import itertools
+import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -45,7 +46,7 @@ class Plan(NamedTuple):
     shapes: list[tuple[int, ...]]
 
 
-# A call that PyTorch has recorded finds its op here, by name.
+# PyTorch's operator for an op finds it here, by name.
 OPS: dict[str, "Op"] = {}
 
 
@@ -82,17 +83,21 @@ class Op:
         stream: Any = None,
         allocator: Allocator | None = None,
     ) -> Any:
-        """Runs the op on one array per spec, and returns its result or a pair.
+        """Runs the op on one array per spec, and returns its result or a tuple.
 
         `allocator` supplies the workspace, instead of the first array's library.
         """
-        framework = framework_of(arrays[0].__class__)
+        # Dynamo traces this method, and must go no further than the operator.
+        torch = sys.modules.get("torch")
+        is_compiled = torch and torch.compiler.is_dynamo_compiling()
+        if is_compiled or (framework := framework_of(arrays[0].__class__)).records(
+            arrays
+        ):
+            from tensorcore import _operators
+
+            return _operators.call(self.name, arrays, settings, options, stream)
         if framework.defers_calls:
             return jax.call_op(self, arrays, settings, options, stream)
-        if framework.is_recording():
-            from tensorcore._runtime import recording
-
-            return recording.call_op(self, arrays, settings, options, stream)
         if stream is not None:
             stream = stream_handle(stream)
         call = _native.read(framework, arrays, self.specs, stream)
@@ -103,7 +108,8 @@ class Op:
         if out is None:
             out = call.allocate(results[0])
         if len(results) > 1:
-            out = out, call.allocate(results[1]) if arrays[-1] is None else arrays[-1]
+            pairs = zip(arrays[self.inputs + 1 :], results[1:], strict=False)
+            out = out, *[call.allocate(y) if x is None else x for x, y in pairs]
         try:
             call.run(function._handle, views, None, allocator or framework)
         except Error as error:

@@ -1,4 +1,4 @@
-"""Calls that are made while PyTorch traces, transforms or intercepts its ops.
+"""Calls of a `Function` while PyTorch traces, transforms or intercepts its ops.
 
 PyTorch cannot see a kernel launch, so such a call becomes the op `tensorcore::call`.
 The op's first argument is a recipe: JSON that holds everything but the tensors. The op
@@ -7,45 +7,28 @@ then the call's results.
 """
 
 import json
-import numbers
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 
 from tensorcore._error import Error
 from tensorcore._runtime import capi, frameworks, plans
+from tensorcore._runtime.dispatch import (
+    LIBRARY,
+    register_loop,
+    reject_tangents,
+    to_json,
+)
 from tensorcore._runtime.frameworks import dtype_name
 from tensorcore._runtime.function import Function
-from tensorcore._runtime.plans import Op
 from tensorcore._runtime.signature import ArgumentSpec, ResultType
-from tensorcore._runtime.views import View
 
 # In a recipe's arguments, these strings are placeholders for tensors.
 _READ, _WRITTEN = "read", "written"
 
-_library = torch.library.Library("tensorcore", "FRAGMENT")
-_library.define("call(str recipe, Tensor[] tensors) -> Tensor[]")
+LIBRARY.define("call(str recipe, Tensor[] tensors) -> Tensor[]")
 _CALL = torch.ops.tensorcore.call.default
-
-
-def _to_json(setting: object) -> object:
-    """Converts a setting that JSON cannot encode."""
-    if isinstance(setting, numbers.Integral | torch.SymInt):
-        return int(setting)
-    if isinstance(setting, numbers.Real | torch.SymFloat):
-        return float(setting)
-    if isinstance(setting, bytes | os.PathLike):
-        return os.fsdecode(setting)
-    if isinstance(setting, torch.Tensor):
-        raise Error("a setting is a tensor, but must be a number")
-    return dtype_name(setting)
-
-
-def _hashable(setting: Any) -> Any:
-    return tuple(map(_hashable, setting)) if isinstance(setting, list) else setting
 
 
 def _fill(recipe: Mapping[str, Any], tensors: Sequence[Any]) -> tuple[Any, ...]:
@@ -73,11 +56,7 @@ def _run(text: str, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
     rest = iter(copies)
     arguments = _fill(recipe, [next(rest) if written else x for x, written in pairs])
     with frameworks.recording_disabled():
-        if "source" in recipe:
-            made = _function(recipe)(*arguments)
-        else:
-            op, settings = plans.OPS[recipe["op"]], _hashable(recipe["settings"])
-            made = op.run(arguments, settings, recipe["options"])
+        made = _function(recipe)(*arguments)
     results = made if isinstance(made, tuple) else () if made is None else (made,)
     return copies + [x for x in results if not any(x is copy for copy in copies)]
 
@@ -90,18 +69,10 @@ def _describe(tensor: torch.Tensor) -> ResultType:
 def _new_results(
     recipe: Mapping[str, Any], types: list[ResultType]
 ) -> list[ResultType]:
-    if "source" in recipe:
-        function = _function(recipe)
-        arrays = _fill(recipe, [capi.Array.of(shape, x) for shape, _, x in types])
-        results = function._measure_results(function._read(arrays))
-        return results if len(arrays) == function._inputs else []
-    op = plans.OPS[recipe["op"]]
-    pairs = enumerate(zip(op.specs, _fill(recipe, types), strict=True))
-    views = [
-        x and View(spec.name, i, x[2], *x[:2]).normalized() for i, (spec, x) in pairs
-    ]
-    program = op.build(*views, *_hashable(recipe["settings"]))
-    return [(x.shape, x.strides, x.dtype) for x in program.results if x.index < 0]
+    function = _function(recipe)
+    arrays = _fill(recipe, [capi.Array.of(shape, x) for shape, _, x in types])
+    results = function._measure_results(function._read(arrays))
+    return results if len(arrays) == function._inputs else []
 
 
 def _run_fake(text: str, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -113,34 +84,19 @@ def _run_fake(text: str, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
     ]
 
 
-def _run_batched(
-    batch: Any, dims: Any, text: str, tensors: list[torch.Tensor]
-) -> tuple[list[torch.Tensor], list[int]]:
-    def calls() -> Iterator[list[torch.Tensor]]:
-        pairs = list(zip(tensors, dims[1], strict=True))
-        for index in range(batch.batch_size):
-            slices = [x if dim is None else x.select(dim, index) for x, dim in pairs]
-            yield _CALL(text, slices)
-
-    results = [torch.stack(column) for column in zip(*calls(), strict=True)]
-    return results, [0] * len(results)
-
-
 def _reject_derivatives(text: str, tensors: list[torch.Tensor]) -> Any:
     """The autograd kernel, which also runs under `torch.func` and in a replay."""
-    for tensor in tensors:
-        if tensor.requires_grad and torch.is_grad_enabled():
-            raise Error(frameworks.NO_GRADIENTS)
-        if forward_ad.unpack_dual(tensor).tangent is not None:
-            raise Error("forward-mode derivatives are not computed; use detach()")
+    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+        raise Error(frameworks.NO_GRADIENTS)
+    reject_tangents(tensors)
     with torch._C._AutoDispatchBelowAutograd():
         return _CALL(text, tensors)
 
 
-_library.impl("call", _run, "CompositeExplicitAutograd")
-_library.impl("call", _reject_derivatives, "Autograd")
-torch.library.register_fake(_CALL, _run_fake, lib=_library)
-torch.library.register_vmap(_CALL, _run_batched, lib=_library)
+LIBRARY.impl("call", _run, "CompositeExplicitAutograd")
+LIBRARY.impl("call", _reject_derivatives, "Autograd")
+torch.library.register_fake(_CALL, _run_fake, lib=LIBRARY)
+register_loop(_CALL)
 
 
 def _record(
@@ -162,7 +118,7 @@ def _record(
             raise Error(f"{spec.name}: {error}") from None
         arguments.append(value)
     recipe = {**recipe, "arguments": arguments}
-    outputs = iter(_CALL(json.dumps(recipe, default=_to_json), tensors))
+    outputs = iter(_CALL(to_json(recipe), tensors))
     for tensor, written in zip(tensors, _written(recipe), strict=True):
         if written:
             tensor.copy_(next(outputs))
@@ -180,19 +136,3 @@ def call_function(
     outputs = _record(recipe, arguments, function._specs)
     results = (*arguments[function._inputs :], *outputs)
     return results[0] if len(results) == 1 else results or None
-
-
-def call_op(
-    op: Op,
-    values: tuple[Any, ...],
-    settings: tuple[Any, ...],
-    options: Mapping[str, Any],
-    stream: Any,
-) -> Any:
-    if stream is not None:
-        raise Error("a call that PyTorch records takes no stream")
-    recipe = {"op": op.name, "settings": settings, "options": dict(options)}
-    outputs = iter(_record(recipe, values, op.specs))
-    given = (next(outputs, None) if x is None else x for x in values[op.inputs :])
-    results = tuple(x for x in given if x is not None)
-    return results[0] if len(results) == 1 else results

@@ -1,6 +1,7 @@
 """The `torch.compile` back end, which imports a graph into MLIR from inside Inductor.
 
-1. `attention.raising` rewrites spelled-out attention that needs PyTorch's kernels.
+1. `attention` turns spelled-out attention that has a gradient into SDPA, and that into
+   our own operators.
 2. `planning` cuts the graph into regions, as few and as large as it can.
 3. `importer` translates each region to one function on tensors. The pipeline then
    decides what fuses.

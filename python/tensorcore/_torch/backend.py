@@ -15,7 +15,7 @@ from torch._inductor.custom_graph_pass import CustomGraphPass
 from tensorcore._error import Error
 from tensorcore._files import LIBRARY, PACKAGE
 from tensorcore._torch import layouts
-from tensorcore._torch.attention import masks, raising
+from tensorcore._torch.attention import masks, raising, training
 from tensorcore._torch.inductor import asserts, functions
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.partition import find_obstacle, partition
@@ -136,14 +136,17 @@ class Backend:
         cacheable = {f"{raising.__name__}.{raising.attend.__name__}": version}
         obstacle = functools.partial(find_obstacle, self._devices)
         hide = functools.partial(raising.hide_softmaxes, obstacle=obstacle)
+        train = functools.partial(training.replace_sdpa, obstacle=obstacle)
+        joint, joint_key = (
+            [masks.declare_causal, train, hide],
+            (version, *self._devices),
+        )
         reveal, pin = [raising.reveal_softmaxes], [layouts.pin_addressed]
         trim = functools.partial(
             asserts.keep_only_if_needed, wanted=config.size_asserts
         )
         return {
-            **_hook(
-                "joint_custom_pre_pass", version, after=[masks.declare_causal, hide]
-            ),
+            **_hook("joint_custom_pre_pass", joint_key, after=joint),
             **_hook("joint_custom_post_pass", version, before=reveal, after=pin),
             **_hook("post_grad_custom_pre_pass", key, after=[launch]),
             **_hook("post_grad_custom_post_pass", version, after=[trim]),

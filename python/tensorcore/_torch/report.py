@@ -8,6 +8,7 @@ from torch.fx import Graph, Node
 
 from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph.nodes import (
+    OUR_ATTENTIONS,
     SDPA_BACKWARD,
     SDPA_CORNERS,
     aten,
@@ -24,7 +25,7 @@ UNSUPPORTED = {
     aten._scaled_grouped_mm: "scaled grouped GEMM",
     aten._scaled_mm_v2: "scaled_mm but torch._scaled_mm",
     **{op.overloadpacket: "quantized attention" for op in SDPA_CORNERS},
-    **{op.overloadpacket: "gradient of attention" for op in SDPA_BACKWARD},
+    **{op.overloadpacket: "gradient of such an attention" for op in SDPA_BACKWARD},
 }
 
 # An explanation has a heading for each op, and under it a line for each decision.
@@ -57,6 +58,8 @@ def _ops(node: Node) -> list[str]:
         return ["a pointwise product"]
     if node.target is aten._grouped_mm.default:
         return ["grouped_gemm"]
+    if node.target in OUR_ATTENTIONS:
+        return [OUR_ATTENTIONS[node.target]]
     return ["attention" if node.target in SDPA_CORNERS else "gemm"]
 
 

@@ -60,7 +60,10 @@ _OPTIONAL_FIELDS = {
         "chain": _one_of("plain", "normed"),
     },
     "conv": {"groups": _SIZE, "epilogue": _NAME},
-    "attention": {"mask": _one_of("causal", "padding", "bias")},
+    "attention": {
+        "mask": _one_of("causal", "padding", "bias"),
+        "direction": _one_of("forward", "backward"),
+    },
 }
 
 

@@ -2,7 +2,7 @@
 
 #include "Dialect/TensorCore/IR/Attention.h"
 
-#include "Builder/Real.h"
+#include "Builder/Derivative.h"
 #include "Builder/Scalars.h"
 #include "mlir/IR/Matchers.h"
 
@@ -22,7 +22,7 @@ void AttentionOp::build(OpBuilder &, OperationState &state, Value query,
     state.addTypes(output.getType());
 }
 
-Attention::Attention(AttentionOp op)
+Attention::Attention(AttentionLikeOp op)
     : op(op), heads(OperandDim{op.getQuery(), 1}.getSize()),
       keyHeads(OperandDim{op.getKey(), 1}.getSize()),
       headSize(OperandDim{op.getQuery(), 3}.getSize()),
@@ -77,6 +77,14 @@ SharedSizes Attention::getLoops() const {
                              ValueChannel)});
   add(op.getOutput(), {ofQueries, Head, Query, ValueChannel});
   add(op.getLse(), {ofQueries, Head, Query});
+  if (auto gradient = dyn_cast<AttentionGradOp>(*op)) {
+    add(gradient.getOutputGrad(), {ofQueries, Head, Query, ValueChannel});
+    add(gradient.getLseGrad(), {ofQueries, Head, Query});
+    add(gradient.getQueryGrad(), {ofQueries, Head, Query, Channel});
+    add(gradient.getKeyGrad(), {ofKeys, KeyHead, Key, Channel});
+    add(gradient.getValueGrad(), {ofKeys, KeyHead, Key, ValueChannel});
+    add(gradient.getBiasGrad(), {Batch, Head, Query, Key});
+  }
   add(op.getSinks(), {Head});
   for (Value array :
        {op.getQueryLengths(), op.getKeyLengths(), op.getPageTable()})
@@ -94,22 +102,25 @@ SharedSizes Attention::getLoops() const {
   return loops;
 }
 
-SharedSizes AttentionOp::getSharedSizes() {
-  SharedSizes loops = Attention(*this).getLoops();
+SharedSizes tensorcore::getAttentionSizes(Operation *op) {
+  SharedSizes loops = Attention(cast<AttentionLikeOp>(op)).getLoops();
   llvm::erase_if(loops, std::mem_fn(&SharedSizes::value_type::empty));
   return loops;
 }
 
-OperandContents AttentionOp::getContents(Value operand) {
-  if (operand == getPageTable())
-    return {OperandContents::Indices, {getKey(), 0}};
-  if (operand == getKeyLengths() && getPageTable())
+OperandContents tensorcore::getAttentionContents(Operation *operation,
+                                                 Value operand) {
+  auto op = cast<AttentionLikeOp>(operation);
+  if (operand == op.getPageTable())
+    return {OperandContents::Indices, {op.getKey(), 0}};
+  if (operand == op.getKeyLengths() && op.getPageTable())
     return {OperandContents::Lengths,
-            {getPageTable(), 1},
-            Attention(*this).pageSize};
+            {op.getPageTable(), 1},
+            Attention(op).pageSize};
   for (auto [array, offsets, lengths] :
-       {std::tuple(getKey(), getKeyOffsets(), getKeyLengths()),
-        std::tuple(getQuery(), getQueryOffsets(), getQueryLengths())}) {
+       {std::tuple(op.getKey(), op.getKeyOffsets(), op.getKeyLengths()),
+        std::tuple(op.getQuery(), op.getQueryOffsets(),
+                   op.getQueryLengths())}) {
     if (operand == offsets)
       return {lengths ? OperandContents::EvenOffsets : OperandContents::Offsets,
               {array, 2}};
@@ -121,11 +132,12 @@ OperandContents AttentionOp::getContents(Value operand) {
 }
 
 StringRef Attention::getName(Value operand) const {
-  const std::pair<Value, StringRef> names[] = {
+  auto gradient = dyn_cast<AttentionGradOp>(*op);
+  SmallVector<std::pair<Value, StringRef>> names{
       {op.getQuery(), "query"},
       {op.getKey(), "key"},
       {op.getValue(), "value"},
-      {op.getOutput(), "outs"},
+      {op.getOutput(), gradient ? "the forward result" : "outs"},
       {op.getLse(), "lse"},
       {op.getBias(), "bias"},
       {op.getQueryLengths(), "query_lengths"},
@@ -136,6 +148,13 @@ StringRef Attention::getName(Value operand) const {
       {op.getKeyScales(), "key_scales"},
       {op.getValueScales(), "value_scales"},
       {op.getSinks(), "sinks"}};
+  if (gradient)
+    names.append({{gradient.getOutputGrad(), "output_grad"},
+                  {gradient.getLseGrad(), "lse_grad"},
+                  {gradient.getQueryGrad(), "the query's gradient"},
+                  {gradient.getKeyGrad(), "the key's gradient"},
+                  {gradient.getValueGrad(), "the value's gradient"},
+                  {gradient.getBiasGrad(), "bias_grad"}});
   for (auto [array, name] : names)
     if (array == operand)
       return name;
@@ -159,30 +178,48 @@ std::optional<double> Attention::getConstantScale() const {
   return std::nullopt;
 }
 
-Value Attention::buildScore(ImplicitLocOpBuilder &b, Value accumulator,
-                            Value keyScale, ValueRange at, ValueRange elements,
-                            ScalarEmitter emit) const {
-  Real score(b, accumulator);
+Real Attention::buildScale(ImplicitLocOpBuilder &b) const {
   std::optional<double> scale = getConstantScale();
-  Real factor = scale ? score.like(*scale) : Real(b, op.getScale());
+  return scale ? Real(b, emitZero(b, b.getF32Type())).like(*scale)
+               : Real(b, op.getScale());
+}
+
+Attention::Score Attention::buildScore(ImplicitLocOpBuilder &b,
+                                       Value accumulator, Value keyScale,
+                                       ValueRange at, ValueRange elements,
+                                       ScalarEmitter emit) const {
+  Real score(b, accumulator);
+  Real factor = buildScale(b);
   if (keyScale)
     factor = factor * Real(b, keyScale);
   // The scale and the bias may share one rounding.
   constexpr auto kFused = arith::FastMathFlags::contract;
-  if (scale != 1 || keyScale)
+  if (getConstantScale() != 1 || keyScale)
     score = score.make<arith::MulFOp>(Value(score), Value(factor), kFused);
   Value bias = op.getBias() ? elements.front() : Value();
   bool masks = bias && bias.getType().isInteger(1);
   if (bias && !masks)
     score = score.make<arith::AddFOp>(
         Value(score), convertFloat(b, bias, b.getF32Type()), kFused);
+  Value slope;
   if (!op.getScores().empty()) {
     SmallVector<Value> arguments{score};
     llvm::append_range(arguments, at);
     llvm::append_range(arguments, elements.take_back(op.getExtras().size()));
-    score = {b, inlineScalars(b, op.getScores().front(), arguments, emit)[0]};
+    Block &body = op.getScores().front();
+    Derivative derivative(b, body.getArgument(0));
+    auto step = [&](ImplicitLocOpBuilder &, Operation &inner,
+                    IRMapping &values) {
+      emit ? emit(b, inner, values) : void(b.clone(inner, values));
+      if (isa<AttentionGradOp>(*op))
+        derivative.follow(inner, values);
+    };
+    score = {b, inlineScalars(b, body, arguments, step)[0]};
+    if (isa<AttentionGradOp>(*op))
+      slope = derivative.getUnlessOne(body.getTerminator()->getOperand(0));
   }
-  return masks ? score.like(-HUGE_VAL).unless({b, bias}, score) : score;
+  return {masks ? score.like(-HUGE_VAL).unless({b, bias}, score) : score,
+          slope};
 }
 
 Attention::Span Attention::findSpan(Value offsets, Value lengths, Int batch,
@@ -204,4 +241,13 @@ Attention::KeyRange Attention::findVisibleKeys(Int query, Int queries,
       corner == Corner::UpperLeft ? query + 1 : query + 1 + keys - queries;
   return {window < kMaxSide ? clampLength(after - window, keys) : keys.like(0),
           clampLength(after, keys)};
+}
+
+Attention::KeyRange Attention::findSeeingQueries(Int key, Int queries,
+                                                 Int keys) const {
+  if (!corner)
+    return {queries.like(0), queries};
+  Int first = corner == Corner::UpperLeft ? key : key + queries - keys;
+  return {clampLength(first, queries),
+          window < kMaxSide ? clampLength(first + window, queries) : queries};
 }

@@ -3,13 +3,13 @@
 #ifndef TENSORCORE_DIALECT_TENSORCORE_IR_ATTENTION_H
 #define TENSORCORE_DIALECT_TENSORCORE_IR_ATTENTION_H
 
-#include "Builder/Int.h"
+#include "Builder/Real.h"
 #include "Dialect/TensorCore/IR/TensorCore.h"
 
 namespace mlir::tensorcore {
 
-/// The semantics of an `attention`. The kernels, the reference and the checker
-/// all take their scores and masks from here.
+/// The semantics of an `attention` or of its gradient. The kernels, the
+/// reference and the checker all take their scores and masks from here.
 struct Attention {
   /// The first four are the dimensions of the scores. A loop may be empty.
   enum Loop : uint8_t {
@@ -31,7 +31,10 @@ struct Attention {
   /// that the mask lowers by less than `kSolidScore` does.
   static constexpr double kFaintScore = -0x1p126, kSolidScore = -0x1p14;
 
-  explicit Attention(AttentionOp op);
+  /// An `lse` beyond this magnitude has lost the sum of its row to rounding.
+  static constexpr double kLargeLse = 0x1p14;
+
+  explicit Attention(AttentionLikeOp op);
 
   /// Whether every chip has a kernel for heads of this size.
   static bool isHeadSize(int64_t size) {
@@ -64,10 +67,18 @@ struct Attention {
   /// The scale of the scores, or nothing if it is known only at run time.
   std::optional<double> getConstantScale() const;
 
+  /// Emits that scale, as an f32.
+  Real buildScale(ImplicitLocOpBuilder &b) const;
+
+  struct Score {
+    Value value;
+    /// The derivative of the `scores` region, or null if that is 1.
+    Value slope;
+  };
   /// Emits the score for an accumulator of QK^T. `at` holds its four indices,
   /// and `elements` holds one element of each score input. `keyScale` is null
-  /// if the op has no `key_scales`.
-  Value buildScore(ImplicitLocOpBuilder &b, Value accumulator, Value keyScale,
+  /// if the op has no `key_scales`. Only a gradient's score has a slope.
+  Score buildScore(ImplicitLocOpBuilder &b, Value accumulator, Value keyScale,
                    ValueRange at, ValueRange elements,
                    ScalarEmitter emit = {}) const;
 
@@ -88,13 +99,17 @@ struct Attention {
   static Span findSpan(Value offsets, Value lengths, Int batch, Int rows,
                        Reader read);
 
-  /// A half-open range of keys. Neither end decreases as the query index grows.
+  /// A half-open range of the keys of a query, or of the queries of a key.
+  /// Neither end decreases as that one's index grows.
   struct KeyRange {
     Int begin, end;
   };
   /// The keys that are visible to `query`, which is below `queries`. `queries`
   /// and `keys` are the sequence lengths of its batch. All values are i32.
   KeyRange findVisibleKeys(Int query, Int queries, Int keys) const;
+
+  /// The inverse: the queries that see `key`, which is below `keys`.
+  KeyRange findSeeingQueries(Int key, Int queries, Int keys) const;
 
   /// The number of visible scores of one head, which is slightly overestimated
   /// with a window. `T` is a 64-bit `Int` or integer.
@@ -107,7 +122,7 @@ struct Attention {
     return min(side * (side + 1) / 2 + rest * side, queries * window);
   }
 
-  mutable AttentionOp op;
+  mutable AttentionLikeOp op;
   int64_t heads, keyHeads, headSize, valueSize;
   /// The keys in a page, or 0 if there is no page table.
   int64_t pageSize;

@@ -3,8 +3,55 @@
 #ifndef TENSORCORE_DIALECT_TENSORCORE_IR_ATTENTIONOPS_TD
 #define TENSORCORE_DIALECT_TENSORCORE_IR_ATTENTIONOPS_TD
 
-def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
-    AttrSizedOperandSegments, TensorCore_ScheduledOpInterface]> {
+class TensorCore_AttentionLikeOp<string mnemonic, string operandFormat,
+                                  string clauseFormat, dag ownAttributes = (ins)>
+    : TensorCore_DestinationOp<mnemonic, [AttrSizedOperandSegments,
+                                          TensorCore_AttentionLikeOpInterface]> {
+  // Bytecode holds the attributes in this order.
+  dag sharedAttributes = !con((ins
+    OptionalAttr<AffineMapArrayAttr>:$extra_maps,
+    OptionalAttr<TensorCore_CornerAttr>:$causal,
+    OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$window,
+    UnitAttr:$approximate
+  ), ownAttributes, (ins
+    OptionalAttr<TensorCore_ScheduleAttr>:$schedule,
+    OptionalAttr<TensorCore_BoundsAttr>:$bounds
+  ));
+  let regions = (region MaxSizedRegion<1>:$scores);
+  let assemblyFormat = [{
+    (`causal` $causal^)? (`window` $window^)? attr-dict
+    `ins` `(` $query `,` $key `,` $value `:` type($query) `,` type($key) `,` type($value) `)`
+  }] # operandFormat # "oilist(" # clauseFormat # [{
+      | `scale` `(` $scale `)`
+      | `bias` `(` $bias `:` type($bias) `)`
+      | `query_lengths` `(` $query_lengths `:` type($query_lengths) `)`
+      | `key_lengths` `(` $key_lengths `:` type($key_lengths) `)`
+      | `query_offsets` `(` $query_offsets `:` type($query_offsets) `)`
+      | `key_offsets` `(` $key_offsets `:` type($key_offsets) `)`
+      | `sinks` `(` $sinks `:` type($sinks) `)`
+      | `max_queries` `(` $max_queries `)`)
+    (`dropout` `(` $dropout^ `,` $seed `:` type($seed) `)`)?
+    (`extras` `(` $extras^ `:` type($extras) `)` `maps` $extra_maps)?
+    (`scores` $scores^)? (`->` type($result_tensors)^)?
+  }];
+  code attentionMethods = destinationMethods # [{
+    std::array<StringRef, 4> getExtentNames() {
+      return {"batch", "queries", "keys", "head size"};
+    }
+    SharedSizes getSharedSizes() { return getAttentionSizes(*this); }
+    OperandContents getContents(Value operand) {
+      return getAttentionContents(*this, operand);
+    }
+  }];
+}
+
+def TensorCore_AttentionOp : TensorCore_AttentionLikeOp<"attention",
+    "`outs` `(` $output `:` type($output) `)`", [{
+      `lse` `(` $lse `:` type($lse) `)`
+      | `page_table` `(` $page_table `:` type($page_table) `)`
+      | `key_scales` `(` $key_scales `:` type($key_scales) `)`
+      | `value_scales` `(` $value_scales `:` type($value_scales) `)`}],
+    (ins UnitAttr:$plain_softmax)> {
   let summary = "Scaled dot-product attention";
   let description = [{
     For each batch, head and query, the op computes the mean of the `value`
@@ -68,6 +115,11 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     read are multiplied by zero. An attention that is raised from `linalg` ops
     has this attribute.
 
+    `dropout` takes a rate R and a seed. It sets each weight to zero with the
+    probability R, after the softmax, and multiplies the others by 1 / (1 - R).
+    Which weights it drops is [a function](attention.md#dropout) of the seed and
+    of their four indices. A rate outside the range from 0 to 1 is refused.
+
     `approximate` allows the GPU's instructions for the exponential and the
     reciprocal, whose error is 2^-22. The pass pipeline sets it, except under
     the preset `hpc`.
@@ -95,6 +147,7 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     30. `page_table` is B x P of i32. It needs `key_lengths`, and excludes
         `key_offsets`. The page size S is static and at least 1, and a bias or
         an extra has P x S keys.
+    31. The seed of `dropout` is an array of rank 0 that holds i64.
 
     ```mlir
     !q = tensor<2x8x?x64xbf16>
@@ -115,7 +168,7 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     }
     ```
   }];
-  let arguments = (ins
+  let arguments = !con((ins
     TensorCore_Shaped:$query,
     TensorCore_Shaped:$key,
     TensorCore_Shaped:$value,
@@ -133,48 +186,114 @@ def TensorCore_AttentionOp : TensorCore_DestinationOp<"attention", [
     Optional<TensorCore_Shaped>:$value_scales,
     Optional<TensorCore_Shaped>:$sinks,
     Optional<Index>:$max_queries,
-    OptionalAttr<AffineMapArrayAttr>:$extra_maps,
-    OptionalAttr<TensorCore_CornerAttr>:$causal,
-    OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$window,
-    UnitAttr:$approximate,
-    UnitAttr:$plain_softmax,
-    OptionalAttr<TensorCore_ScheduleAttr>:$schedule,
-    OptionalAttr<TensorCore_BoundsAttr>:$bounds
-  );
-  let regions = (region MaxSizedRegion<1>:$scores);
-  let assemblyFormat = [{
-    (`causal` $causal^)? (`window` $window^)? attr-dict
-    `ins` `(` $query `,` $key `,` $value `:` type($query) `,` type($key) `,` type($value) `)`
-    `outs` `(` $output `:` type($output) `)`
-    oilist(`lse` `(` $lse `:` type($lse) `)`
-      | `scale` `(` $scale `)`
-      | `bias` `(` $bias `:` type($bias) `)`
-      | `query_lengths` `(` $query_lengths `:` type($query_lengths) `)`
-      | `key_lengths` `(` $key_lengths `:` type($key_lengths) `)`
-      | `query_offsets` `(` $query_offsets `:` type($query_offsets) `)`
-      | `key_offsets` `(` $key_offsets `:` type($key_offsets) `)`
-      | `page_table` `(` $page_table `:` type($page_table) `)`
-      | `key_scales` `(` $key_scales `:` type($key_scales) `)`
-      | `value_scales` `(` $value_scales `:` type($value_scales) `)`
-      | `sinks` `(` $sinks `:` type($sinks) `)`
-      | `max_queries` `(` $max_queries `)`)
-    (`extras` `(` $extras^ `:` type($extras) `)` `maps` $extra_maps)?
-    (`scores` $scores^)? (`->` type($result_tensors)^)?
-  }];
+    Optional<F32>:$dropout,
+    Optional<TensorCore_Shaped>:$seed
+  ), sharedAttributes);
   let builders = [
     OpBuilder<(ins "Value":$query, "Value":$key, "Value":$value,
                    "Value":$output)>
   ];
-  let extraClassDeclaration = destinationMethods # [{
+  let extraClassDeclaration = attentionMethods # [{
     MutableOperandRange getDpsInitsMutable() {
       return {*this, 3, getLse() ? 2U : 1U};
     }
-    std::array<StringRef, 4> getExtentNames() {
-      return {"batch", "queries", "keys", "head size"};
-    }
-    SharedSizes getSharedSizes();
-    OperandContents getContents(Value operand);
     unsigned getNumMmaOperands() { return 3; }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def TensorCore_AttentionGradOp : TensorCore_AttentionLikeOp<"attention_grad", [{
+      `forward` `(` $output `,` $lse `:` type($output) `,` type($lse) `)`
+      `output_grad` `(` $output_grad `:` type($output_grad) `)`
+      `outs` `(` $query_grad `,` $key_grad `,` $value_grad `:`
+        type($query_grad) `,` type($key_grad) `,` type($value_grad) `)`}], [{
+      `bias_grad` `(` $bias_grad `:` type($bias_grad) `)`
+      | `lse_grad` `(` $lse_grad `:` type($lse_grad) `)`}]> {
+  let summary = "The gradients of an attention";
+  let description = [{
+    The op computes the gradients of a loss with respect to `query`, `key` and
+    `value`, from `output_grad`, which is the gradient with respect to the result
+    of an [`attention`](#tensorcoreattention). It takes the same inputs and
+    clauses as that op, and in `forward` that op's result and `lse`. If the loss
+    also depends on `lse`, `lse_grad` is that gradient.
+
+    With O for the result and dO for its gradient, it computes for each head:
+
+    ```text
+    P  = exp(score - lse)
+    dS = P * (dO V^T - rowsum(dO * O) + lse_grad) * slope
+    dV = P^T dO        dQ = scale * dS K        dK = scale * dS^T Q
+    ```
+
+    `slope` is the derivative of the `scores` region with respect to the score,
+    or 1. P and dS are rounded to the query's type before they are multiplied.
+    Dropout applies to dO V^T, and to the P of dV. The query heads that share a
+    K/V head all add to its gradients. `bias_grad` receives dS before that
+    rounding. The gradient of a broadcast bias is a sum of it.
+
+    An `lse` of a magnitude above 2^14 has lost the row's sum to rounding, as it
+    does if a mask of -1e9 covers the whole row. P is then the softmax of the
+    row's scores and its sink, which are computed anew.
+
+    A pair of a query and a key that is masked adds nothing to any gradient, even
+    if their rows hold an Inf or a NaN. So queries and keys beyond their lengths,
+    or after the last offset, have gradients of zero.
+
+    Constraints, in addition to those of `attention`:
+
+    32. `key`, `value` and `output_grad` hold the query's type, and both head
+        sizes are at most 256. `value` has the channels of the result.
+    33. Each gradient has the shape of its array. Those in `outs` all hold f16,
+        all bf16 or all f32, and `lse_grad` holds f32. `bias_grad` is B x H x Q x K
+        of f16, bf16 or f32. It needs a `bias` of floats, and excludes offsets.
+    34. Each op of `scores` that depends on the score has a
+        [known derivative](attention.md#gradients).
+
+    ```mlir
+    !q = tensor<2x8x512x64xbf16>
+    !kv = tensor<2x2x512x64xbf16>
+    !lse = tensor<2x8x512xf32>
+    func.func @step(%q: !q, %k: !kv, %v: !kv, %do: !q) -> (!q, !kv, !kv) {
+      %rows = tensor.empty() : !lse
+      %o, %lse = tensorcore.attention causal upper_left
+          ins(%q, %k, %v : !q, !kv, !kv) outs(%q : !q) lse(%rows : !lse)
+          -> !q, !lse
+      %dq, %dk, %dv = tensorcore.attention_grad causal upper_left
+          ins(%q, %k, %v : !q, !kv, !kv) forward(%o, %lse : !q, !lse)
+          output_grad(%do : !q) outs(%q, %k, %v : !q, !kv, !kv) -> !q, !kv, !kv
+      return %dq, %dk, %dv : !q, !kv, !kv
+    }
+    ```
+  }];
+  let arguments = !con((ins
+    TensorCore_Shaped:$query,
+    TensorCore_Shaped:$key,
+    TensorCore_Shaped:$value,
+    TensorCore_Shaped:$output_grad,
+    TensorCore_Shaped:$output,
+    TensorCore_Shaped:$lse,
+    TensorCore_Shaped:$query_grad,
+    TensorCore_Shaped:$key_grad,
+    TensorCore_Shaped:$value_grad,
+    Optional<TensorCore_Shaped>:$bias_grad,
+    Optional<TensorCore_Shaped>:$lse_grad,
+    Optional<F32>:$scale,
+    Optional<TensorCore_Shaped>:$bias,
+    Optional<TensorCore_Shaped>:$query_lengths,
+    Optional<TensorCore_Shaped>:$key_lengths,
+    Variadic<TensorCore_Shaped>:$extras,
+    Optional<TensorCore_Shaped>:$query_offsets,
+    Optional<TensorCore_Shaped>:$key_offsets,
+    Optional<TensorCore_Shaped>:$sinks,
+    Optional<Index>:$max_queries,
+    Optional<F32>:$dropout,
+    Optional<TensorCore_Shaped>:$seed
+  ), sharedAttributes);
+  let extraClassDeclaration = attentionMethods # [{
+    MutableOperandRange getDpsInitsMutable() {
+      return {*this, 6, getBiasGrad() ? 4U : 3U};
+    }
+    unsigned getNumMmaOperands() { return 4; }
   }];
   let hasRegionVerifier = 1;
 }

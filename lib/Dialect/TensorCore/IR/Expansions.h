@@ -57,10 +57,14 @@ void expandCompress(CompressOp op,
 linalg::GenericOp buildContraction(OpBuilder &builder, ContractionOp op,
                                    ValueRange operands, Value accumulator);
 
-/// Computes an attention's `scores` from the f32 `accumulators` of QK^T. Masked
-/// scores are minus infinity.
-linalg::GenericOp buildScores(OpBuilder &builder, AttentionOp op,
-                              Value accumulators, Value scores);
+/// Computes an attention's scores from the f32 `accumulators` of QK^T. Masked
+/// scores are minus infinity. A gradient's second output gets their slopes.
+linalg::GenericOp buildScores(OpBuilder &builder, AttentionLikeOp op,
+                              Value accumulators, ValueRange outputs);
+
+/// Applies an attention's dropout to f32 `weights`, of the scores' shape.
+linalg::GenericOp buildDropout(OpBuilder &builder, AttentionLikeOp op,
+                               Value weights, Value output);
 
 } // namespace mlir::tensorcore
 

@@ -93,6 +93,10 @@ OperandContents getContractionContents(Operation *op, Value operand);
 bool isDepthwiseConvolution(Operation *op);
 Speculation::Speculatability getContractionSpeculatability(Operation *op);
 
+// The next two functions take an `AttentionLikeOp`.
+SharedSizes getAttentionSizes(Operation *op);
+OperandContents getAttentionContents(Operation *op, Value operand);
+
 /// Whether an op of the dialect reads the contents of `operand`.
 bool readsOperand(OpOperand &operand);
 

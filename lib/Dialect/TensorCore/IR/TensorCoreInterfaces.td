@@ -205,6 +205,50 @@ def TensorCore_ContractionOpInterface
   let verifyWithRegions = 1;
 }
 
+class TensorCore_OptionalArray<string method>
+    : InterfaceMethod<"Null if absent.", "Value", method, (ins), "",
+                      "return {};">;
+
+def TensorCore_AttentionLikeOpInterface
+    : OpInterface<"AttentionLikeOp", [TensorCore_ScheduledOpInterface]> {
+  let cppNamespace = "::mlir::tensorcore";
+  let description = [{
+    An attention or its gradient. Both compute the same scores, from the
+    operands and the clauses that `attention` defines.
+  }];
+
+  let methods = [
+    InterfaceMethod<"", "Value", "getQuery">,
+    InterfaceMethod<"", "Value", "getKey">,
+    InterfaceMethod<"", "Value", "getValue">,
+    InterfaceMethod<"The result of the forward pass.", "Value", "getOutput">
+  ] # !foreach(name, ["Lse", "Scale", "Bias", "QueryLengths", "KeyLengths",
+                      "QueryOffsets", "KeyOffsets", "PageTable", "KeyScales",
+                      "ValueScales", "Sinks", "MaxQueries", "Dropout",
+                      "Seed"],
+               TensorCore_OptionalArray<"get" # name>) # [
+    InterfaceMethod<"", "OperandRange", "getExtras">,
+    InterfaceMethod<"A map for each extra, or null.", "ArrayAttr",
+                    "getExtraMapsAttr">,
+    InterfaceMethod<"", "std::optional<Corner>", "getCausal">,
+    InterfaceMethod<"", "std::optional<uint64_t>", "getWindow">,
+    InterfaceMethod<"", "bool", "getApproximate">,
+    InterfaceMethod<"", "bool", "getPlainSoftmax", (ins), "", "return false;">,
+    InterfaceMethod<"Empty if absent.", "Region &", "getScores">,
+    InterfaceMethod<"", "OpOperand &", "getKeyMutable">,
+    InterfaceMethod<"", "OpOperand &", "getValueMutable">,
+    InterfaceMethod<"", "MutableOperandRange", "getBiasMutable">,
+    InterfaceMethod<"", "MutableOperandRange", "getKeyLengthsMutable">,
+    InterfaceMethod<"", "MutableOperandRange", "getExtrasMutable">,
+    InterfaceMethod<"", "void", "setExtraMapsAttr", (ins "ArrayAttr":$maps)>,
+    InterfaceMethod<"", "void", "setCausal",
+                    (ins "std::optional<Corner>":$corner)>,
+    InterfaceMethod<"", "void", "setWindow",
+                    (ins "std::optional<uint64_t>":$keys)>,
+    InterfaceMethod<"", "void", "setApproximate", (ins "bool":$approximate)>
+  ];
+}
+
 def TensorCore_PrologueOpInterface : OpInterface<"PrologueOp"> {
   let cppNamespace = "::mlir::tensorcore";
   let description = [{

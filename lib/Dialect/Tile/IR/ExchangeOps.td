@@ -58,7 +58,8 @@ def Tile_ArriveOp : Tile_Op<"arrive"> {
 }
 
 // The ops from here on access one word of global memory atomically, at the
-// scope of the GPU. They order no other access.
+// scope of the GPU. They order no other access, unless they `acquire` or
+// `release`.
 
 def Tile_AtomicIncrementOp : Tile_Op<"atomic_increment"> {
   let summary = "`atom.add` of 1, which gives the word's earlier value";
@@ -69,14 +70,15 @@ def Tile_AtomicIncrementOp : Tile_Op<"atomic_increment"> {
 
 def Tile_AtomicGetOp : Tile_Op<"atomic_get"> {
   let summary = "`ld.relaxed.gpu`, which sees what other running blocks put";
-  let arguments = (ins Tile_Words:$words, I64:$index);
+  let arguments = (ins Tile_Words:$words, I64:$index, UnitAttr:$acquire);
   let results = (outs I64:$value);
   let assemblyFormat = "$words `[` $index `]` attr-dict `:` type($words)";
 }
 
 def Tile_AtomicPutOp : Tile_Op<"atomic_put"> {
   let summary = "`st.relaxed.gpu`";
-  let arguments = (ins I64:$value, Tile_Words:$words, I64:$index);
+  let arguments = (ins I64:$value, Tile_Words:$words, I64:$index,
+                       UnitAttr:$release);
   let assemblyFormat =
       "$value `to` $words `[` $index `]` attr-dict `:` type($words)";
 }

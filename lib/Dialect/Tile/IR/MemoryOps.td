@@ -340,11 +340,20 @@ def Tile_ReadOp : Tile_Op<"read"> {
 def Tile_ReadFragmentOp : Tile_Op<"read_fragment"> {
   let summary = "Reads the start of a tile into the layout of an accumulator";
   let description = [{
-    If the tile has only eight rows, its first gives every row of the result.
+    If the tile has only eight rows, its first stands for every row. With
+    `transposed`, the tile's rows are the columns of the result.
   }];
-  let arguments = (ins Tile_Buffer:$buffer);
+  let arguments = (ins Tile_Buffer:$buffer, UnitAttr:$transposed);
   let results = (outs Tile_Fragment:$result);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_WriteFragmentOp : Tile_Op<"write_fragment"> {
+  let summary = "Fills a tile from a fragment, with `stmatrix` or `st.shared`";
+  let arguments = (ins Tile_Fragment:$value, Tile_Buffer:$buffer);
+  let assemblyFormat =
+      "$value `to` $buffer attr-dict `:` type($value) `to` type($buffer)";
   let hasVerifier = 1;
 }
 
@@ -445,8 +454,29 @@ def Tile_StorePartialsOp : Tile_Op<"store_partials"> {
   let hasVerifier = 1;
 }
 
+def Tile_StoreBufferOp : Tile_Op<"store_buffer"> {
+  let summary = "Starts to store a buffer's f32s to a slot, or to add them to it";
+  let description = [{
+    Becomes `cp.async.bulk` or, where `add` holds, `cp.reduce.async.bulk`. One
+    thread runs it. The elements keep the order that they have in shared memory,
+    and the slots are contiguous.
+  }];
+  let arguments = (ins Tile_Buffer:$buffer, MemRefRankOf<[F32], [2]>:$slots,
+                       I64:$slot, I1:$add);
+  let assemblyFormat = [{
+    $buffer `to` $slots `[` $slot `]` `add` $add attr-dict `:` type($buffer) `,`
+    type($slots)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_StoreWaitOp : Tile_Op<"store_wait"> {
-  let summary = "`cp.async.bulk.wait_group.read` on this warp's TMA stores";
+  let summary = "`cp.async.bulk.wait_group` on this warp's TMA stores";
+  let description = [{
+    It waits until they have read shared memory or, if `written`, until they are
+    complete.
+  }];
+  let arguments = (ins UnitAttr:$written);
   let assemblyFormat = "attr-dict";
 }
 

@@ -99,11 +99,31 @@ LogicalResult ReadOp::verifyRegions() {
 
 LogicalResult ReadFragmentOp::verify() {
   BufferType buffer = getBuffer().getType();
+  Coord shape{getType().getRows(), getType().getColumns()};
+  shape = getTransposed() ? shape.transpose() : shape;
   if (buffer.getElementType() != getType().getElementType() ||
-      (buffer.getRows() < getType().getRows() &&
-       buffer.getRows() != kSwizzleRows) ||
-      buffer.getColumns() < getType().getColumns())
+      (buffer.getRows() < shape.row && buffer.getRows() != kSwizzleRows) ||
+      buffer.getColumns() < shape.column)
     return emitOpError("needs a tile that holds the fragment");
+  return success();
+}
+
+LogicalResult WriteFragmentOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  FragmentType value = getValue().getType();
+  if (buffer.getElementType() != value.getElementType() ||
+      buffer.getRows() != value.getRows() ||
+      buffer.getColumns() != value.getColumns())
+    return emitOpError("needs a tile of the fragment's shape and type");
+  return success();
+}
+
+LogicalResult StoreBufferOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  MemRefType slots = getSlots().getType();
+  if (!buffer.getElementType().isF32() || !slots.getLayout().isIdentity() ||
+      slots.getDimSize(1) != buffer.getRows() * buffer.getColumns())
+    return emitOpError("needs contiguous slots that each hold the buffer");
   return success();
 }
 

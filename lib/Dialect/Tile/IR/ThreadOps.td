@@ -93,4 +93,12 @@ def Tile_StoreAsyncOp : Tile_Op<"store_async"> {
   let hasVerifier = 1;
 }
 
+def Tile_BulkStoreOp : Tile_Op<"bulk_store"> {
+  let summary = "`cp.async.bulk` to global memory, or with `add` its sum of f32s";
+  let arguments = (ins LLVM_PointerInAddressSpace<3>:$source,
+                       LLVM_PointerInAddressSpace<1>:$destination,
+                       Tile_Count:$bytes, UnitAttr:$add);
+  let assemblyFormat = "$source `to` $destination attr-dict";
+}
+
 #endif // TENSORCORE_DIALECT_TILE_IR_THREADOPS_TD

@@ -68,11 +68,12 @@ def Tile_NamedBarrierOp : Tile_Op<"named_barrier"> {
 }
 
 def Tile_ProxyFenceOp : Tile_Op<"proxy_fence"> {
-  let summary = "`fence.proxy.async` on the block's own shared memory";
+  let summary = "`fence.proxy.async` on the block's shared memory, or on `global`";
   let description = [{
     Barriers alone do not order threads' accesses before those of TMA. This
     fence must come between the two, on either side of the barrier.
   }];
+  let arguments = (ins UnitAttr:$global);
   let assemblyFormat = "attr-dict";
 }
 

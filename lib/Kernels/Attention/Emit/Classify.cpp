@@ -194,7 +194,7 @@ public:
   Lister(const Geometry &geometry, Value summaries, Value lists,
          int64_t threads, ArrayRef<Int> list, ArrayRef<Int> blocks)
       : geometry(geometry), b(geometry.b), problem(geometry.problem),
-        tile(geometry.config.tile), summaries(summaries), lists(lists),
+        tile(geometry.tile), summaries(summaries), lists(lists),
         threads(threads), list(list), blocks(blocks), zero(b, 0),
         thread(b, ThreadIdOp::create(b)),
         range(geometry.findRange(geometry.findSequence(list[0]),
@@ -300,7 +300,7 @@ private:
 TileLists::TileLists(const Geometry &geometry) : geometry(geometry) {
   ImplicitLocOpBuilder &b = geometry.b;
   const Problem &p = geometry.problem;
-  Coord tile = geometry.config.tile;
+  Coord tile = geometry.tile;
   Value summaries = Summarizer(geometry).launch();
   auto blocks = llvm::map_to_vector(llvm::seq(4), [&](int dim) {
     return getSize(b, summaries, dim).cast(32);
@@ -333,7 +333,7 @@ Int TileLists::read(const RowTile &at, Int index) const {
   return loadInt(geometry.b, lists,
                  {p.listsEachBatch() ? at.batch : zero,
                   p.listsEachHead() ? at.head : zero,
-                  at.row / geometry.config.tile.row, index});
+                  at.row / geometry.tile.row, index});
 }
 
 Int TileLists::count(const RowTile &at) const {
@@ -342,5 +342,5 @@ Int TileLists::count(const RowTile &at) const {
 
 KTile TileLists::get(const RowTile &at, Int index) const {
   Int entry = read(at, index + 1);
-  return {entry / 2 * geometry.config.tile.column, (entry & 1) != 0};
+  return {entry / 2 * geometry.tile.column, (entry & 1) != 0};
 }

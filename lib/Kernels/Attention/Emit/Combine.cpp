@@ -72,7 +72,7 @@ static void combineRow(const Launch &launch,
                        const RowGrid::Reduction &reduction,
                        const Sequence &sequence, Int row, Int channel) {
   ImplicitLocOpBuilder &b = launch.b;
-  AttentionOp op = launch.problem.op;
+  AttentionLikeOp op = launch.problem.op;
   Real zero(b, emitZero(b, b.getF32Type()));
   SmallVector<Value> state(2 + kChannels, zero);
   state[0] = zero.like(-HUGE_VAL);

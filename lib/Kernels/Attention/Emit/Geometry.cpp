@@ -9,14 +9,15 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
-Geometry::Geometry(ImplicitLocOpBuilder &b, const Config &config, Int batch,
-                   Int keys)
-    : b(b), config(config), problem(config.problem), batch(batch.cast(32)),
+Geometry::Geometry(ImplicitLocOpBuilder &b, const Problem &problem, Coord tile,
+                   int64_t clusterRows, Int batch, Int keys)
+    : b(b), problem(problem), tile(tile), clusterRows(clusterRows),
+      batch(batch.cast(32)),
       queries(getSize(b, problem.op.getQuery(), 2).cast(32)),
       keys(keys.cast(32)), pages(getSize(b, problem.op.getKey(), 0).cast(32)) {}
 
 Sequence Geometry::findSequence(Int index) const {
-  AttentionOp op = problem.op;
+  AttentionLikeOp op = problem.op;
   Int own = op.getQueryOffsets() ? index.min(batch - 1) : index, zero(b, 0);
   auto read = [&](Value array, Int at) { return loadInt(b, array, at); };
   Sequence found{own,
@@ -35,7 +36,7 @@ Sequence Geometry::findSequence(Int index) const {
 }
 
 void Geometry::checkSequence(Int index) const {
-  AttentionOp op = problem.op;
+  AttentionLikeOp op = problem.op;
   index = index.min(batch - 1);
   auto require = [&](Value array, Int at, Int low, Int high) {
     Int given = loadInt(b, array, at);
@@ -96,9 +97,7 @@ QueryRange Geometry::findRange(const Sequence &sequence, Int row) const {
   Int length = sequence.queries.length, first = row.like(0), end = length;
   if (problem.packedHeads == 1 || problem.op.getQueryOffsets()) {
     first = row / problem.packedHeads;
-    end = (row + config.getClusterRows())
-              .divideCeil(problem.packedHeads)
-              .min(end);
+    end = (row + clusterRows).divideCeil(problem.packedHeads).min(end);
   }
   Attention::KeyRange top =
       problem.findVisibleKeys(first, length, sequence.keys.length);
@@ -110,8 +109,20 @@ QueryRange Geometry::findRange(const Sequence &sequence, Int row) const {
 }
 
 Int Geometry::countKTiles(Attention::KeyRange range) const {
-  Int count = findEndKTile(range) - range.begin / config.tile.column;
+  Int count = findEndKTile(range) - range.begin / tile.column;
   return range.begin.getConstant() == 0
              ? count
              : (range.begin < range.end).select(count, count.like(0));
+}
+
+SmallVector<Value> Geometry::describeWork(int64_t depth, const Mma &mma) const {
+  Int sequences = batch.cast(64);
+  auto getMean = [&](Int rows, Value offsets) {
+    return offsets ? rows.cast(64).divideCeil(sequences) : rows.cast(64);
+  };
+  Int rows = getMean(queries, problem.op.getQueryOffsets());
+  return {sequences * problem.heads, rows,
+          problem.countScores(rows, getMean(keys, problem.op.getKeyOffsets()))
+              .divideCeil(rows),
+          rows.like(depth), rows.like(mma.getFlopsPerCycle(problem.target))};
 }

@@ -4,7 +4,7 @@
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_GEOMETRY_H
 
 #include "Codegen/TileScheduler/Rows.h"
-#include "Kernels/Attention/Config.h"
+#include "Kernels/Attention/Problem.h"
 
 namespace mlir::tensorcore::attention {
 
@@ -25,7 +25,9 @@ struct QueryRange {
 /// that share a tile.
 class Geometry {
 public:
-  Geometry(ImplicitLocOpBuilder &b, const Config &config, Int batch, Int keys);
+  /// `tile` counts queries and keys, and a cluster takes `clusterRows` at once.
+  Geometry(ImplicitLocOpBuilder &b, const Problem &problem, Coord tile,
+           int64_t clusterRows, Int batch, Int keys);
 
   /// With `query_offsets`, one more sequence holds the rows after the last.
   Int countSequences() const {
@@ -62,13 +64,17 @@ public:
 
   /// The number of the k-tile after the last one that holds some of `keys`.
   Int findEndKTile(Attention::KeyRange keys) const {
-    return keys.end.divideCeil(config.tile.column);
+    return keys.end.divideCeil(tile.column);
   }
   Int countKTiles(Attention::KeyRange keys) const;
 
+  /// A launch's `mmaWork`, if each score takes so many multiply-adds.
+  SmallVector<Value> describeWork(int64_t depth, const Mma &mma) const;
+
   ImplicitLocOpBuilder &b;
-  const Config &config;
   const Problem &problem;
+  Coord tile;
+  int64_t clusterRows;
   /// The sequences, the rows of `query`, and the keys that one has room for.
   Int batch, queries, keys;
   /// The first size of `key`.

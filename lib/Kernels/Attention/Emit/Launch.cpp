@@ -12,9 +12,9 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
-Launch::Launch(const Geometry &geometry, const Loads &loads,
-               const WorkTiles &tiles)
-    : b(geometry.b), problem(geometry.problem), config(geometry.config),
+Launch::Launch(const Config &config, const Geometry &geometry,
+               const Loads &loads, const WorkTiles &tiles)
+    : b(geometry.b), problem(geometry.problem), config(config),
       geometry(geometry), loads(loads), tiles(tiles),
       resources(config.getResources()), column(config), mma(b, column),
       result{problem.op.getOutput(),
@@ -77,17 +77,7 @@ static void launchKernels(const Launch &launch) {
   llvm::append_range(spec.rarelyRead, launch.loads.aliases);
   for (const Stream &stream : llvm::drop_begin(c.streams, Staged))
     spec.alsoRead.push_back(p.scoreInputs[stream.index].first);
-  Int batch = geometry.batch.cast(64);
-  auto getMean = [&](Int rows, Value offsets) {
-    return offsets ? rows.cast(64).divideCeil(batch) : rows.cast(64);
-  };
-  Int queries = getMean(geometry.queries, p.op.getQueryOffsets());
-  spec.mmaWork = {
-      batch * p.heads, queries,
-      p.countScores(queries, getMean(geometry.keys, p.op.getKeyOffsets()))
-          .divideCeil(queries),
-      queries.like(p.headSize + p.valueSize),
-      queries.like(c.mma->getFlopsPerCycle(p.target))};
+  spec.mmaWork = geometry.describeWork(p.headSize + p.valueSize, *c.mma);
   spec.setSchedule(c, launch.resources,
                    grid.clusters.cast(64) * c.getClusterSize(), grid.isElastic);
   emitKernel(b, spec, [&] {
@@ -98,9 +88,9 @@ static void launchKernels(const Launch &launch) {
     launchCombine(launch);
 }
 
-static LogicalResult launchNonEmpty(const Geometry &geometry, Int tiles) {
-  const Config &c = geometry.config;
-  FailureOr<Loads> loads = Loads::prepare(geometry);
+static LogicalResult launchNonEmpty(const Config &c, const Geometry &geometry,
+                                    Int tiles) {
+  FailureOr<Loads> loads = Loads::prepare(c, geometry);
   if (failed(loads))
     return failure();
   // A dynamic op splits as far as fills the card, with two k-tiles in each
@@ -111,11 +101,11 @@ static LogicalResult launchNonEmpty(const Geometry &geometry, Int tiles) {
                  .min(geometry.keys / (2 * c.tile.column))
                  .min(c.splitK)
                  .max(1);
-  launchKernels({geometry, *loads, WorkTiles(geometry, splits)});
+  launchKernels({c, geometry, *loads, WorkTiles(c, geometry, splits)});
   return success();
 }
 
-static void fillWithoutKeys(ImplicitLocOpBuilder &outer, AttentionOp op) {
+static void fillWithoutKeys(ImplicitLocOpBuilder &outer, AttentionLikeOp op) {
   buildZeros(outer, op.getOutput());
   if (!op.getLse())
     return;
@@ -134,7 +124,7 @@ static void fillWithoutKeys(ImplicitLocOpBuilder &outer, AttentionOp op) {
 LogicalResult attention::emitLaunches(ImplicitLocOpBuilder &b, const Config &c,
                                       Int batch, Int keys) {
   const Problem &p = c.problem;
-  AttentionOp op = p.op;
+  AttentionLikeOp op = p.op;
   Int queries = getSize(b, op.getQuery(), 2);
   Int tiles = op.getQueryOffsets()
                   ? c.countTiles(queries) + (batch + 1) * p.getHeadGroups()
@@ -156,7 +146,10 @@ LogicalResult attention::emitLaunches(ImplicitLocOpBuilder &b, const Config &c,
   emitIf(b, (getSize(b, op.getQuery(), 0) != 0) & (queries != 0), [&] {
     emitIf(
         b, (keys != 0) & (batch != 0),
-        [&] { result = launchNonEmpty({b, c, batch, keys}, tiles); },
+        [&] {
+          result = launchNonEmpty(
+              c, {b, p, c.tile, c.getClusterRows(), batch, keys}, tiles);
+        },
         [&] { fillWithoutKeys(b, op); });
   });
   return result;

@@ -11,7 +11,8 @@
 namespace mlir::tensorcore::attention {
 
 struct Launch {
-  Launch(const Geometry &geometry, const Loads &loads, const WorkTiles &tiles);
+  Launch(const Config &config, const Geometry &geometry, const Loads &loads,
+         const WorkTiles &tiles);
 
   /// The first channel of the result that this thread's warp holds.
   Int findFirstChannel() const;

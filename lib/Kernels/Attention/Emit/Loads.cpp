@@ -55,44 +55,8 @@ Value Loads::packHeads(Value query) const {
   return reshape(b, copy, {{0}, {1}, {2, 3}, {4}});
 }
 
-/// The distance to a box is split into this many low bits and the rest.
-static constexpr int64_t kLowBits = 30;
-
-/// TMA clips a box only at the end of a dimension. In this view the rows of a
-/// box are a dimension of their own, and the two before it give any distance in
-/// vectors. To load n rows, a box starts n before the end of that dimension,
-/// and the rest become zeros. Its row 0 may then lie before the array. TMA
-/// faults on a base that is not mapped, so the distance is negative instead,
-/// modulo 2^64.
-Value Loads::makeClippable(Value keys) {
-  int64_t vector = kVectorBytes / getByteWidth(problem.stored);
-  SmallVector<Int> &strides = vectorStrides.emplace_back();
-  // The stride of a dimension of size 1 may be anything.
-  for (int64_t dim : llvm::seq(3)) {
-    Int stride = getStride(b, keys, dim) / vector;
-    strides.push_back(
-        (getSize(b, keys, dim) == 1).select(stride.like(1), stride));
-  }
-  Int low(b, int64_t(1) << kLowBits, 64);
-  return restride(
-      b, keys, {low, low, low.like(config.getBandKeys()), getSize(b, keys, 3)},
-      {low * vector, low.like(vector), strides[2] * vector, low.like(1)});
-}
-
-SmallVector<Value> Loads::locateClipped(Input input, ArrayRef<Int> at,
-                                        Int count) const {
-  ArrayRef<Int> strides = vectorStrides[input - K];
-  Int skipped = count.like(config.getBandKeys()) - count;
-  Int distance = at[0].cast(64) * strides[0] + at[1].cast(64) * strides[1] +
-                 Int::fromSigned(b, at[2] - skipped) * strides[2];
-  constexpr int64_t kMask = (int64_t(1) << kLowBits) - 1;
-  return {(distance >> kLowBits).cast(32) & kMask, distance.cast(32) & kMask,
-          skipped, count.like(0)};
-}
-
-FailureOr<Loads> Loads::prepare(const Geometry &geometry) {
-  Loads loads(geometry);
-  const Config &c = geometry.config;
+FailureOr<Loads> Loads::prepare(const Config &c, const Geometry &geometry) {
+  Loads loads(c, geometry);
   const Problem &p = geometry.problem;
   ImplicitLocOpBuilder &b = geometry.b;
   bool byTMA = c.load == CopyKind::TMA;
@@ -118,7 +82,8 @@ FailureOr<Loads> Loads::prepare(const Geometry &geometry) {
     loads.loaders.emplace_back(
         b, c.streams[input], c.load,
         byTMA && loads.clipsKeys()
-            ? loads.aliases.emplace_back(loads.makeClippable(view))
+            ? loads.aliases.emplace_back(
+                  loads.clipped.emplace_back(b, view, c.getBandKeys()).view)
             : view,
         p.stored, c.getClusterSize(), ValueRange(),
         c.tile.column / c.getBandKeys());
@@ -128,14 +93,9 @@ FailureOr<Loads> Loads::prepare(const Geometry &geometry) {
     loads.loaders.push_back(OperandLoader(loads.loaders[K]));
   }
 
-  for (const Stream &stream : llvm::drop_begin(c.streams, Staged)) {
-    Value view =
-        ensureAligned(b, orderInput(b, p.scoreInputs[stream.index]).first);
-    loads.aliases.push_back(view);
-    Type element = getElementTypeOrSelf(view);
-    loads.loaders.emplace_back(b, stream, c.load, view,
-                               element.isInteger(1) ? b.getI8Type() : element);
-  }
+  for (const Stream &stream : llvm::drop_begin(c.streams, Staged))
+    loads.loaders.push_back(makeInputLoader(
+        b, stream, c.load, p.scoreInputs[stream.index], loads.aliases));
   return loads;
 }
 
@@ -228,8 +188,9 @@ void Loads::loadKeys(Input input, Value buffer, const QueryTile &tile,
       count = (begin < first + keys).select(count, zero);
     if (problem.pageSize)
       count = (at[0] < geometry.pages).select(count, zero);
-    loader.load(buffer, {locateClipped(input, at, count)}, int64_t(band),
-                bands);
+    loader.load(buffer,
+                {clipped[config.sharesKeys ? 0 : input - K].locate(at, count)},
+                int64_t(band), bands);
   }
 }
 
@@ -237,12 +198,9 @@ void Loads::loadInputs(ValueRange buffers, const QueryTile &tile,
                        Int firstKey) const {
   for (auto [stream, loader, buffer] :
        llvm::zip_equal(llvm::drop_begin(config.streams, Staged),
-                       getLoaders(Staged), buffers)) {
-    SmallVector<Value> at{tile.sequence.batch, tile.getHead(), tile.origin.row,
-                          firstKey};
-    for (auto [loop, index] : llvm::enumerate(at))
-      if (!problem.scoreInputs[stream.index].second.isFunctionOfDim(loop))
-        index = Int(b, 0);
-    copy(loader, buffer, {at});
-  }
+                       getLoaders(Staged), buffers))
+    copy(loader, buffer,
+         {locateInputTile(problem.scoreInputs[stream.index],
+                          {tile.sequence.batch, tile.getHead(), tile.origin.row,
+                           firstKey})});
 }

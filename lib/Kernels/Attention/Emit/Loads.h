@@ -4,6 +4,7 @@
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_LOADS_H
 
 #include "Codegen/OperandLoader.h"
+#include "Kernels/Attention/Emit/Clipping.h"
 #include "Kernels/Attention/Emit/WorkTiles.h"
 
 namespace mlir::tensorcore::attention {
@@ -12,7 +13,8 @@ class Loads {
 public:
   /// Emits the host code: any copies with aligned rows, and the tensor maps.
   /// Fails if the arrays are known to be unfit.
-  static FailureOr<Loads> prepare(const Geometry &geometry);
+  static FailureOr<Loads> prepare(const Config &config,
+                                  const Geometry &geometry);
 
   // One thread runs these three for TMA, and otherwise the whole block does.
   void loadQueries(Value buffer, const QueryTile &tile) const;
@@ -38,8 +40,8 @@ public:
   SmallVector<OperandLoader, 4> loaders;
 
 private:
-  explicit Loads(const Geometry &geometry)
-      : geometry(geometry), config(geometry.config), problem(geometry.problem),
+  Loads(const Config &config, const Geometry &geometry)
+      : geometry(geometry), config(config), problem(geometry.problem),
         b(geometry.b) {}
 
   /// Whether TMA must stop at a length that only the device knows.
@@ -48,9 +50,6 @@ private:
   }
 
   Value packHeads(Value query) const;
-  Value makeClippable(Value keys);
-  SmallVector<Value> locateClipped(Input input, ArrayRef<Int> at,
-                                   Int count) const;
   void copy(const OperandLoader &loader, Value buffer,
             TileAddress address) const;
 
@@ -58,8 +57,8 @@ private:
   const Config &config;
   const Problem &problem;
   ImplicitLocOpBuilder &b;
-  /// The first three strides of K and of V, in 16-byte vectors, for clipping.
-  SmallVector<SmallVector<Int>, 2> vectorStrides;
+  /// The views of K and of V, if TMA clips them.
+  SmallVector<ClippedView, 2> clipped;
 };
 
 } // namespace mlir::tensorcore::attention

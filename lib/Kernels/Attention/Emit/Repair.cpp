@@ -41,6 +41,9 @@ static void repairRow(const ScoreReader &reader, const Softmax &softmax,
     Real before(b, state[1]), sum = before + weight;
     Real kept = (before / sum).unless(sum == 0, 1),
          share = (weight / sum).unless(sum == 0, 0);
+    if (reader.dropout)
+      share =
+          share.unless(reader.dropout->keeps(reader.rows[row], key) == 0, 0);
     Int skips = (share == 0) & int64_t(problem.skipsMaskedValues());
     SmallVector<Value> next{key + 1, sum};
     for (auto [index, mean] : llvm::zip_equal(own, state.drop_front(2))) {
@@ -90,15 +93,9 @@ static void repairRow(const ScoreReader &reader, const Softmax &softmax,
 
 void attention::repair(const ScoreReader &reader, const Softmax &softmax,
                        Fragment &output, ArrayRef<Softmax::Total> totals) {
-  // One `fma` tests two elements. If it overflows, the rows' own tests decide.
+  // If this sum overflows, the rows' own tests decide.
   ImplicitLocOpBuilder &b = reader.launch.b;
-  SmallVector<Real> chains(4, totals[0].sum.like(0));
-  for (size_t pair : llvm::seq(output.elements.size() / 2)) {
-    Real &chain = chains[pair % chains.size()];
-    chain = Real(b, output.elements[2 * pair])
-                .fma(Real(b, output.elements[2 * pair + 1]), chain);
-  }
-  Real all = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+  Real all = sumProducts(b, output.elements);
   const Problem &problem = reader.launch.problem;
   emitUpdateIf(b, isSuspect(problem, all), {output.elements}, [&] {
     // More means than this would spill beside the output of a wide head.

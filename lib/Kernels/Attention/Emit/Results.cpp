@@ -17,6 +17,10 @@ Value attention::closeRow(const Launch &launch, const Sequence &sequence,
       sequence, group, row.min(geometry.countRows(sequence) - 1));
   Value factor = loadScale(b, problem.op.getValueScales(), sequence.batch,
                            geometry.findKeyHead(group));
+  if (Value rate = problem.op.getDropout()) {
+    Real own = Dropout::getFactor({b, rate});
+    factor = factor ? own * Real(b, factor) : own;
+  }
   if (Value sinks = problem.op.getSinks()) {
     Real sink(b, convertFloat(b, loadElement(b, sinks, widenIndices(at[1])),
                               b.getF32Type()));

@@ -2,6 +2,8 @@
 
 #include "Kernels/Attention/Emit/ScoreInputs.h"
 #include "Builder/Views.h"
+#include "Codegen/Fragment.h"
+#include "Codegen/Repack.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -37,4 +39,40 @@ ElementInput attention::orderInput(ImplicitLocOpBuilder &b,
   }
   AffineMap ordered = AffineMap::get(4, 0, indices, b.getContext());
   return {map == ordered ? array : restride(b, array, sizes, strides), ordered};
+}
+
+OperandLoader attention::makeInputLoader(ImplicitLocOpBuilder &b,
+                                         const Stream &stream, CopyKind engine,
+                                         ElementInput input,
+                                         SmallVectorImpl<Value> &aliases) {
+  Value view =
+      aliases.emplace_back(ensureAligned(b, orderInput(b, input).first));
+  Type element = getElementTypeOrSelf(view);
+  return {b, stream, engine, view,
+          element.isInteger(1) ? b.getI8Type() : element};
+}
+
+SmallVector<Value> attention::locateInputTile(ElementInput input,
+                                              ArrayRef<Int> at) {
+  return llvm::map_to_vector(llvm::seq(at.size()), [&](size_t loop) -> Value {
+    return input.second.isFunctionOfDim(loop) ? at[loop] : at[loop].like(0);
+  });
+}
+
+SmallVector<Value> attention::readInputTile(ImplicitLocOpBuilder &b,
+                                            ElementInput input, Value buffer,
+                                            tile::FragmentType scores,
+                                            bool transposed) {
+  auto type = tile::FragmentType::get(
+      b.getContext(), scores.getRows(), scores.getColumns(),
+      cast<tile::BufferType>(buffer.getType()).getElementType(),
+      scores.getWarpRows(), scores.getWarpColumns(), scores.getTogether());
+  SmallVector<Value> elements =
+      Fragment::unpack(
+          b, tile::ReadFragmentOp::create(b, type, buffer, transposed))
+          .elements;
+  if (getElementTypeOrSelf(input.first).isInteger(1))
+    for (Value &element : elements)
+      element = Int(b, element) != 0;
+  return elements;
 }

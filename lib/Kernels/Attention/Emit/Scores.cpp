@@ -17,21 +17,17 @@ Value attention::loadScale(ImplicitLocOpBuilder &b, Value scales, Int batch,
       b, scales, widenIndices(Attention::locateScale(scales, batch, keyHead)));
 }
 
-static BasicCoord<Int> findOrigin(const Launch &launch) {
-  Layout layout =
-      launch.mma.getAccumulatorType(launch.config.tile.column).getLayout();
-  Int thread(launch.b, tile::ThreadIdOp::create(launch.b));
-  return layout.apply(Index::Warp, thread / kWarpSize) +
-         layout.apply(Index::Lane, thread % kWarpSize);
-}
-
 ScoreReader::ScoreReader(const Launch &launch, const QueryTile &tile)
-    : launch(launch), tile(tile), origin(findOrigin(launch)), b(launch.b),
-      problem(launch.problem), geometry(launch.geometry),
+    : launch(launch), tile(tile),
+      origin(findOrigin(
+          launch.b, launch.mma.getAccumulatorType(launch.config.tile.column))),
+      b(launch.b), problem(launch.problem), geometry(launch.geometry),
       keyScale(loadScale(b, problem.op.getKeyScales(), tile.sequence.batch,
                          tile.keyHead)) {
   for (int64_t row = 0; row < launch.config.getWarpTile().row; row += 8)
     rows.push_back(tile.origin.row + origin.row + row);
+  if (problem.op.getDropout())
+    dropout = loadDropout(b, problem, tile.sequence.batch, tile.getHead());
 }
 
 /// Edits the scores of one k-tile.
@@ -51,15 +47,9 @@ public:
   void readStage(ValueRange buffers) {
     auto shape = reader.launch.mma.getAccumulatorType(scores.getShape().column);
     for (auto [stream, buffer] : llvm::zip_equal(
-             llvm::drop_begin(reader.launch.config.streams, Staged), buffers)) {
-      auto type = tile::FragmentType::get(
-          b.getContext(), shape.getRows(), shape.getColumns(),
-          cast<tile::BufferType>(buffer.getType()).getElementType(),
-          shape.getWarpRows(), shape.getWarpColumns(), shape.getTogether());
-      staged[stream.index] =
-          Fragment::unpack(b, tile::ReadFragmentOp::create(b, type, buffer))
-              .elements;
-    }
+             llvm::drop_begin(reader.launch.config.streams, Staged), buffers))
+      staged[stream.index] = readInputTile(b, problem.scoreInputs[stream.index],
+                                           buffer, shape, /*transposed=*/false);
   }
 
   /// Computes each score in full.
@@ -77,8 +67,10 @@ public:
                     (isSeen(index, read) == 0);
         b.clone(op, values)->setOperand(0, holds);
       };
-      return problem.buildScore(b, score, reader.keyScale,
-                                toIndices(locate(index)), read, emit);
+      return problem
+          .buildScore(b, score, reader.keyScale, toIndices(locate(index)), read,
+                      emit)
+          .value;
     });
   }
 
@@ -115,11 +107,8 @@ private:
   /// Each element is loaded once for the input, row and column that it follows.
   Value load(size_t number, size_t index) {
     auto [array, map] = problem.scoreInputs[number];
-    if (auto found = staged.find(number); found != staged.end()) {
-      Value element = found->second[index];
-      return getElementTypeOrSelf(array).isInteger(1) ? Int(b, element) != 0
-                                                      : element;
-    }
+    if (auto found = staged.find(number); found != staged.end())
+      return found->second[index];
     bool followsRow =
         map.isFunctionOfDim(Attention::Query) ||
         (map.isFunctionOfDim(Attention::Head) && problem.packedHeads > 1);
@@ -158,15 +147,6 @@ private:
   DenseMap<std::tuple<size_t, size_t, int64_t>, Value> elements;
 };
 
-/// Has a bit for each of a thread's next 32 elements of a row, which is set if
-/// the element is less than `columns` from the first. That may be negative.
-static Int markColumns(Int columns) {
-  // A thread has two of every eight columns.
-  columns = columns.maxSigned(0).min(128);
-  Int count = (columns / 8 * 2 + (columns % 8).min(2)).cast(64);
-  return ((count.like(1) << count) - 1).cast(32);
-}
-
 void ScoreReader::hideKeys(Fragment &scores, Int firstKey) const {
   const Sequence &sequence = tile.sequence;
   // If only a static end hides keys, most columns need no test.
@@ -174,30 +154,13 @@ void ScoreReader::hideKeys(Fragment &scores, Int firstKey) const {
   int64_t firstHidden = 0;
   if (fixedEnd && !problem.corner)
     firstHidden = *fixedEnd % scores.getShape().column / 8 * 8;
-  // The shuffle keeps LLVM from proving that some scores are never used. ptxas
-  // would reuse their registers, and then serialize the MMAs that write them.
-  firstKey = {b, tile::ShuffleXorOp::create(b, b.getI32Type(), Value(firstKey),
-                                            /*distance=*/0)
-                     .getResult(0)};
-  for (auto [row, own] : llvm::enumerate(rows)) {
-    auto [begin, end] = problem.findVisibleKeys(
-        geometry.locate(sequence, tile.getHead(), own).second,
-        sequence.queries.length, sequence.keys.length);
-    // One instruction, `R2P`, turns up to eight bits into predicates.
-    Int visible = firstKey;
-    for (auto [place, index] : llvm::enumerate(scores.findRow(row))) {
-      int64_t column = scores.getOffset(index).column;
-      if (place % 32 == 0) {
-        visible = markColumns(end - firstKey - column);
-        if (begin.getConstant() != 0)
-          visible = visible & (markColumns(begin - firstKey - column) ^ -1);
-      }
-      if (column >= firstHidden)
-        scores.elements[index] =
-            Real(b, scores.elements[index])
-                .unless((visible & (int64_t(1) << place % 32)) == 0, -HUGE_VAL);
-    }
-  }
+  firstKey = conceal(b, firstKey);
+  for (auto [row, own] : llvm::enumerate(rows))
+    hideColumns(scores, row, firstKey,
+                problem.findVisibleKeys(
+                    geometry.locate(sequence, tile.getHead(), own).second,
+                    sequence.queries.length, sequence.keys.length),
+                firstHidden);
 }
 
 Scores ScoreReader::read(Value accumulator, const KTile &kTile,
@@ -231,48 +194,17 @@ Scores ScoreReader::read(Value accumulator, const KTile &kTile,
   Real factor(b, scores.elements.pop_back_val());
   emitUpdateIf(b, kTile.crossesEdge, {scores.elements},
                [&] { hideKeys(scores, firstKey); });
-  return {scores, factor};
-}
-
-/// The dot product of a query and a key.
-Real ScoreReader::multiply(Int row, Int key) const {
-  int64_t count = 8 * kVectorBytes / getBitWidth(problem.element);
-  SmallVector<Int> ofQuery = launch.loads.locateQuery(tile, row),
-                   ofKey = geometry.locateKey(tile.sequence, tile.keyHead, key);
-  ofKey[0] = ofKey[0].min(geometry.pages - 1);
-  auto addVector = [&](Int channel, ValueRange state) -> SmallVector<Value> {
-    auto read = [&](Input input, ArrayRef<Int> at) {
-      Value view = launch.loads.views[input];
-      auto run = tile::GetOp::create(
-          b, SmallVector<Type>(count, getElementTypeOrSelf(view)), view,
-          widenIndices({at[0], at[1], at[2], channel}), /*end=*/Value(),
-          /*whole=*/true);
-      return llvm::map_to_vector(run.getElements(), [&](Value element) {
-        return Real(b, convertFloat(b, element, b.getF32Type()));
-      });
-    };
-    SmallVector<Real> query = read(Q, ofQuery);
-    Real sum(b, state[0]);
-    for (auto [q, k] : llvm::zip_equal(query, read(K, ofKey)))
-      sum = q.fma(k, sum);
-    return {sum};
-  };
-  return {b, emitLoop(b, Int(b, 0), Int(b, problem.headSize), count,
-                      emitZero(b, b.getF32Type()), addVector)[0]};
+  return {scores, factor, firstKey};
 }
 
 Real ScoreReader::recompute(Int row, Int key) const {
   auto [head, query] = geometry.locate(tile.sequence, tile.getHead(), row);
-  Int at[] = {tile.sequence.batch, head, query, key};
-  Real product = multiply(row, key);
-  auto read = llvm::map_to_vector(problem.scoreInputs, [&](ElementInput input) {
-    return loadElement(b, input.first, locateInput(b, input, at));
-  });
-  // The mainloop has made the checks.
-  auto emit = [&](ImplicitLocOpBuilder &, Operation &op, IRMapping &values) {
-    if (!isa<host::RequireOp>(op))
-      emitScalarOp(b, op, values);
-  };
-  return {b,
-          problem.buildScore(b, product, keyScale, toIndices(at), read, emit)};
+  SmallVector<Int> ofQuery = launch.loads.locateQuery(tile, row),
+                   ofKey = geometry.locateKey(tile.sequence, tile.keyHead, key);
+  ofKey[0] = ofKey[0].min(geometry.pages - 1);
+  Real product = multiplyRows(b, launch.loads.views[Q], ofQuery,
+                              launch.loads.views[K], ofKey, problem.headSize);
+  return {b, recomputeScore(b, problem, product, keyScale,
+                            {tile.sequence.batch, head, query, key})
+                 .value};
 }

@@ -4,6 +4,7 @@
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_SCORES_H
 
 #include "Kernels/Attention/Emit/Launch.h"
+#include "Kernels/Attention/Emit/Pairs.h"
 
 namespace mlir::tensorcore::attention {
 
@@ -11,6 +12,8 @@ namespace mlir::tensorcore::attention {
 struct Scores {
   Fragment values;
   Real factor;
+  /// The thread's first key.
+  Int firstKey;
 };
 
 /// Applies the scale, the bias, the `scores` region and the masks.
@@ -36,12 +39,12 @@ public:
   BasicCoord<Int> origin;
   /// The thread's rows, within their sequence.
   SmallVector<Int> rows;
+  std::optional<Dropout> dropout;
 
 private:
   class Editor;
 
   void hideKeys(Fragment &scores, Int firstKey) const;
-  Real multiply(Int row, Int key) const;
 
   ImplicitLocOpBuilder &b;
   const Problem &problem;

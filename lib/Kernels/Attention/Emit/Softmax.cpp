@@ -1,14 +1,11 @@
 //===- Softmax.cpp - One thread's part of an online softmax ---------------===//
 
 #include "Kernels/Attention/Emit/Softmax.h"
-#include "Builder/Math.h"
 #include "Builder/Scalars.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
-
-static constexpr double kLog2E = llvm::numbers::log2e;
 
 /// A P may be 2 to this power times the pivot's. A key that outweighs the rest
 /// by more becomes the pivot, whose P is a power of two and so is not rounded.
@@ -20,47 +17,14 @@ static constexpr double kMargin = kMarginBits / kLog2E;
 /// pivot beyond this magnitude is therefore subtracted first.
 static constexpr double kLargePivot = 512;
 
-/// The `math` op, with no approximate instruction.
-template <typename Op>
-static Real emitExact(Real x) {
-  OwningOpRef<Op> pattern = Op::create(x.getBuilder(), Value(x));
-  return {x.getBuilder(), emitMath(x.getBuilder(), *pattern, Value(x))[0]};
-}
-
-Real attention::raiseTwo(const Problem &problem, Real x) {
-  return problem.op.getApproximate()
-             ? x.make<math::Exp2Op>(Value(x), arith::FastMathFlags::afn)
-             : emitExact<math::Exp2Op>(x);
-}
-
-Real attention::invert(const Problem &problem, Real x) {
-  return x.make<arith::DivFOp>(Value(x.like(1)), Value(x),
-                               problem.op.getApproximate()
-                                   ? arith::FastMathFlags::afn
-                                   : arith::FastMathFlags::none);
-}
-
-static Real makeFinite(Real pivot) {
-  return pivot.unless(pivot == -HUGE_VAL, 0);
-}
-
-Real attention::exponentiate(const Problem &problem, Real x, Real pivot) {
-  return raiseTwo(problem, (x - makeFinite(pivot)) * kLog2E);
-}
-
-Real attention::getLogarithm(Real x) { return emitExact<math::LogOp>(x); }
-
-Real attention::getLarger(Real x, Real y) {
-  return x.make<arith::MaxNumFOp>(Value(x), Value(y));
-}
-
 static Real getSum(Real x, Real y) { return x + y; }
 
 static Int isLarge(Real pivot) { return pivot.abs() > kLargePivot; }
 
 Softmax::Softmax(const ScoreReader &reader)
-    : launch(reader.launch), b(launch.b), problem(launch.problem),
-      rows(reader.rows.size()), firstColumn(reader.origin.column) {}
+    : reader(reader), launch(reader.launch), b(launch.b),
+      problem(launch.problem), rows(reader.rows.size()),
+      firstColumn(reader.origin.column) {}
 
 SmallVector<Value> Softmax::getInitialState() const {
   Real zero(b, emitZero(b, b.getF32Type()));
@@ -200,6 +164,14 @@ Softmax::Update Softmax::advance(const Scores &scores, ValueRange state,
     Real sum = step.p.reduceRow(row, getSum);
     update.state.push_back(getOutput ? sum + Real(b, earlier) : sum);
   }
+  if (reader.dropout) {
+    SmallVector<Int> kept =
+        findKept(*reader.dropout, step.p, {reader.rows[0], scores.firstKey},
+                 /*transposed=*/false);
+    step.p = step.p.map([&](Value weight, size_t index) -> Value {
+      return Real(b, weight).unless(kept[index] == 0, 0);
+    });
+  }
   update.p = step.p.toOperand(
       launch.mma.getOperandType(
           /*isA=*/true, launch.config.tile.row, problem.element),
@@ -211,7 +183,7 @@ Softmax::Total Softmax::getTotal(ValueRange state, size_t row) const {
   Real pivot(b, state[row]),
       sum = Fragment::reduceLanes({b, state[rows + row]}, getSum);
   Real own = pivot.fma(kLog2E, getOffset(pivot)).unless(isLarge(pivot), 0);
-  return {pivot, sum, sum * emitExact<math::Exp2Op>(-own)};
+  return {pivot, sum, sum * raiseTwoExactly(-own)};
 }
 
 Real Softmax::weigh(Real score, Real pivot) const {

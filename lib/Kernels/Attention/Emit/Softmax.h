@@ -10,23 +10,10 @@
 #ifndef TENSORCORE_KERNELS_ATTENTION_EMIT_SOFTMAX_H
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_SOFTMAX_H
 
+#include "Kernels/Attention/Emit/Exponentials.h"
 #include "Kernels/Attention/Emit/Scores.h"
 
 namespace mlir::tensorcore::attention {
-
-/// 2 to the power of `x`, by the instruction that the op allows.
-Real raiseTwo(const Problem &problem, Real x);
-
-/// 1 over `x`, likewise.
-Real invert(const Problem &problem, Real x);
-
-/// e to the power of `x - pivot`, where a pivot of minus infinity counts as 0.
-Real exponentiate(const Problem &problem, Real x, Real pivot);
-
-Real getLogarithm(Real x);
-
-/// Skips a NaN, which reaches the result through its own exponential.
-Real getLarger(Real x, Real y);
 
 class Softmax {
 public:
@@ -63,6 +50,7 @@ public:
 private:
   class Step;
 
+  const ScoreReader &reader;
   const Launch &launch;
   ImplicitLocOpBuilder &b;
   const Problem &problem;

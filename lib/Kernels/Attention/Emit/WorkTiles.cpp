@@ -10,8 +10,8 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
-WorkTiles::WorkTiles(const Geometry &geometry, Int splits)
-    : geometry(geometry), config(geometry.config), b(geometry.b) {
+WorkTiles::WorkTiles(const Config &config, const Geometry &geometry, Int splits)
+    : geometry(geometry), config(config), b(geometry.b) {
   const Problem &p = geometry.problem;
   mayBeEmpty = config.splitsK() || config.classify || p.isRagged() ||
                p.corner == Corner::LowerRight || p.window < kMaxSide;

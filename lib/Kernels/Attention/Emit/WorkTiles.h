@@ -3,6 +3,7 @@
 #ifndef TENSORCORE_KERNELS_ATTENTION_EMIT_WORKTILES_H
 #define TENSORCORE_KERNELS_ATTENTION_EMIT_WORKTILES_H
 
+#include "Kernels/Attention/Config.h"
 #include "Kernels/Attention/Emit/Classify.h"
 
 namespace mlir::tensorcore::attention {
@@ -25,7 +26,7 @@ class WorkTiles {
 public:
   /// Emits the host's arithmetic, and launches the kernels that the order
   /// needs.
-  WorkTiles(const Geometry &geometry, Int splits);
+  WorkTiles(const Config &config, const Geometry &geometry, Int splits);
 
   /// Runs `body` on each of the block's work tiles, which passes on values from
   /// `initial` on. Returns the last pipeline position, and then those values.

@@ -69,9 +69,6 @@ def broadcast(query: View, key: View, value: View, grouped: bool) -> list[View]:
         raise Error(f"{shapes} have heads of keys that do not divide those of queries")
     query = query.broadcast((*batch, *heads, *query.shape[-2:]))
     kv = [x.broadcast((*batch, *kv_heads, *x.shape[-2:])) for x in (key, value)]
-    # A single K/V head that was expanded is multi-query attention, and needs no copy.
-    if not any(x.varies(-3) for x in kv):
-        kv = [x.narrow(-3, 0, 1) for x in kv]
     return [query, *kv]
 
 

@@ -18,6 +18,7 @@ _AXES = {
     "output": "b.q.",
     "lse": "b.q",
     "bias": "b.qk",
+    "seed": "",
     "query_lengths": "b",
     "key_lengths": "b",
     "query_offsets": "o",
@@ -31,6 +32,8 @@ _BROADCAST = ("bias", "key_scales", "value_scales")
 
 
 def _axes(name: str, views: Mapping[str, View]) -> str:
+    # A gradient has the axes of its array.
+    name = name.removesuffix("_grad")
     is_key = name in ("key", "value")
     if is_key and "page_table" in views:
         return "...."

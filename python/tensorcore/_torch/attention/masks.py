@@ -27,18 +27,13 @@ def hide_with_infinity(
     For cuDNN, PyTorch 2.11 writes -65504 in place of minus infinity. That hides no key
     for certain, so all keys would be read. `obstacle` is as for `raise_attention`.
     """
-    names = "query", "key", "value", "attn_mask", "dropout_p"
+    names = "query", "key", "value", "attn_mask"
     for submodule in [x for x in module.modules() if isinstance(x, GraphModule)]:
         graph = submodule.graph
         for node in graph.find_nodes(op="call_function", target=_SDPA):
             given = dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
             mask = example(given.get("attn_mask"))
-            if (
-                mask is None
-                or mask.dtype != torch.bool
-                or given.get("dropout_p")
-                or obstacle(mask.device)
-            ):
+            if mask is None or mask.dtype != torch.bool or obstacle(mask.device):
                 continue
             with graph.inserting_before(node):
                 zero = graph.call_method("new_zeros", (given["query"], ()))
@@ -100,8 +95,8 @@ def _mask_name(node: Node) -> str | None:
 def declare_causal(graph: Graph) -> None:
     """Replaces constant causal masks with `is_causal`, where there is a gradient.
 
-    The pipeline does this for the forward op, but PyTorch's backward kernels read a
-    mask in full. In the joint graph, the mask is not yet saved for them.
+    The pipeline does this for the forward op, but the backward graph gets a mask only
+    as an input. In the joint graph, the mask is not yet saved for it.
     """
     verdicts: dict[Node, bool] = {}
     for backward in [node for node in graph.nodes if node.target in SDPA_BACKWARD]:

@@ -7,6 +7,8 @@ import torch
 from torch._inductor.virtualized import V
 from torch.fx import Graph, Node, map_arg
 
+from tensorcore._operators.attention import ATTENTION, GRADIENT
+
 aten, prims = torch.ops.aten, torch.ops.prims
 
 CAST = prims.convert_element_type.default
@@ -22,6 +24,8 @@ SDPA_BACKWARD = {
     getattr(aten, f"{op.overloadpacket.__name__}_backward").default
     for op in SDPA_CORNERS
 }
+# Maps our own operators for attention to the ops of the dialect.
+OUR_ATTENTIONS = {op.overload: op.name for op in (ATTENTION, GRADIENT)}
 
 
 class DeclinedError(Exception):
@@ -109,3 +113,10 @@ def call(graph: Graph, target: Any, *arguments: Any, **keywords: Any) -> Node:
     with V.fake_mode:
         node.meta["val"] = target(*map_arg(arguments, fake_value), **keywords)
     return node
+
+
+def erase_with_users(node: Node) -> None:
+    """Erases `node`, and all that is computed from it."""
+    while node.users:
+        erase_with_users(next(iter(node.users)))
+    node.graph.erase_node(node)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -15,6 +16,7 @@ from tensorcore.bench.cases.case import (
     Contraction,
     Implementation,
     Peers,
+    Result,
     UnsupportedError,
     torch_type,
 )
@@ -74,45 +76,58 @@ class Attention(Contraction):
         )
         return torch.arange(keys, device="cuda") < lengths
 
-    def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
-        query, key, value, *masks = inputs
-        result = torch.empty_like(query, dtype=torch.float64)
+    def _weights(
+        self, query: torch.Tensor, key: torch.Tensor, masks: list[torch.Tensor]
+    ) -> Iterator[tuple[int, slice, torch.Tensor]]:
+        """Yields a batch index, some queries, and their softmax for each K/V head."""
         (batch, heads, queries, size), (_, shared, keys, _) = query.shape, key.shape
-        group = heads // shared
         step = max(1, _MAX_SCORES // (heads * keys))
         places = torch.arange(max(queries, keys), device=query.device)
         for index in range(batch):
-            k, v = (x[index].double() for x in (key, value))
+            k = key[index].double()
             for start in range(0, queries, step):
                 rows = slice(start, min(start + step, queries))
                 q = query[index, :, rows].double().reshape(shared, -1, size)
                 scores = q @ k.mT / math.sqrt(size)
                 if self._causal:
-                    hidden = places[:keys] > places[rows].repeat(group)[:, None]
-                    scores.masked_fill_(hidden, -math.inf)
+                    own = places[rows].repeat(heads // shared)
+                    scores.masked_fill_(places[:keys] > own[:, None], -math.inf)
                 for mask in masks:
                     own = mask.expand(batch, heads, queries, keys)[index, :, rows]
                     own = own.reshape(scores.shape)
                     scores += own.log() if own.dtype == torch.bool else own
-                result[index, :, rows] = (scores.softmax(-1) @ v).view(heads, -1, size)
+                yield index, rows, scores.softmax(-1)
+
+    def reference(self, *inputs: torch.Tensor) -> torch.Tensor:
+        query, key, value, *masks = inputs
+        result = torch.empty_like(query, dtype=torch.float64)
+        for index, rows, weights in self._weights(query, key, masks):
+            part = result[index, :, rows]
+            part.copy_((weights @ value[index].double()).view(part.shape))
         return result
 
     def typical(self, exact: torch.Tensor) -> torch.Tensor:
         # A query that sees fewer keys has larger outputs, so each row has its own RMS.
         return exact.norm(dim=-1, keepdim=True) / math.sqrt(exact.shape[-1])
 
-    def source(self, schedule: str = "") -> str:
-        function = FunctionBuilder("attention")
+    def _operands(self) -> dict[str, tuple[int, ...]]:
+        """The shapes of the function's arguments, by the names of the op's arrays."""
         query, key, _ = self._shapes
         shapes = {"query": query, "key": key, "value": key}
-        shapes |= {"bias": self._mask_shape} if self._mask else {}
-        shapes["output"] = query
-        types = {} if self._mask == "bias" else {"bias": "i1"}
+        return (
+            shapes
+            | ({"bias": self._mask_shape} if self._mask else {})
+            | {"output": query}
+        )
+
+    def source(self, schedule: str = "") -> str:
+        function = FunctionBuilder("attention")
+        types = {"lse": "f32"} | ({} if self._mask == "bias" else {"bias": "i1"})
         arrays = {
             name: function.argument(
                 ShapedType(shape, types.get(name, self._dtype), dense_strides(shape))
             )
-            for name, shape in shapes.items()
+            for name, shape in self._operands().items()
         }
         corner = "upper_left" if self._causal else None
         pins = f"#tensorcore.schedule<{schedule}>" if schedule else None
@@ -126,7 +141,7 @@ class Attention(Contraction):
 
         return call
 
-    def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
+    def vendor(self, *arrays: torch.Tensor) -> Result:
         query, key, value, *masks, _ = arrays
         return scaled_dot_product_attention(
             query,
@@ -147,6 +162,6 @@ class Attention(Contraction):
             for name, backend in backends.items()
         }
 
-    def _on(self, backend: SDPBackend, *arrays: torch.Tensor) -> torch.Tensor:
+    def _on(self, backend: SDPBackend, *arrays: torch.Tensor) -> Result:
         with sdpa_kernel(backend):
             return self.vendor(*arrays)

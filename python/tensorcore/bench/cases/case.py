@@ -13,8 +13,10 @@ from tensorcore._testing.sources import Fusion
 from tensorcore.bench.workloads import Workload
 
 # An implementation takes the inputs and then a buffer, and returns the result. It may
-# return a tensor of its own if filling the buffer would cost a copy.
-Implementation = Callable[..., torch.Tensor]
+# return a tensor of its own if filling the buffer would cost a copy, or several that
+# stand for their rows, one after another.
+Result = torch.Tensor | tuple[torch.Tensor, ...]
+Implementation = Callable[..., Result]
 
 # Maps each peer's name to a function that makes its variants. The fastest correct
 # variant counts.
@@ -65,7 +67,7 @@ class Case(Data, Protocol):
     def ours(self, function: Function) -> Implementation:
         """Returns the implementation that calls `function`, compiled from `source`."""
 
-    def vendor(self, *arrays: torch.Tensor) -> torch.Tensor:
+    def vendor(self, *arrays: torch.Tensor) -> Result:
         """Runs the implementation that PyTorch picks, which needs no tuning."""
 
     def peers(self) -> Peers:

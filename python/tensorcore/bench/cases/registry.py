@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import tensorcore
 from tensorcore.bench.cases.attention import Attention
+from tensorcore.bench.cases.attention_grad import AttentionGrad
 from tensorcore.bench.cases.case import Case, UnsupportedError
 from tensorcore.bench.cases.chain import Chain
 from tensorcore.bench.cases.conv import Conv
@@ -47,6 +48,8 @@ def case_of(workload: Workload) -> Case:
         if workload["epilogue"] not in _EPILOGUES.get(op, {}):
             raise UnsupportedError(f"{op} with epilogue = {workload['epilogue']}")
         return _EPILOGUES[op][workload["epilogue"]](workload)
+    if workload.get("direction") == "backward":
+        return AttentionGrad(workload)
     if "sparse" in workload:
         return SparseGemm(workload)
     if workload["dtype"] == "e4m3" or "scaling" in workload:

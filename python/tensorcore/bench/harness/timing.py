@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import torch
 
-from tensorcore.bench.cases.case import Data, Implementation, Uneven
+from tensorcore.bench.cases.case import Data, Implementation, Result, Uneven
 
 # A copy of this many bytes reaches the full bandwidth, which some other sizes do not.
 COPY_BYTES = 1 << 28
@@ -25,7 +25,7 @@ class Capture:
     graph: torch.cuda.CUDAGraph
     # The graph holds bare addresses, so their owners must stay alive.
     implementation: Implementation
-    results: list[torch.Tensor]
+    results: list[Result]
 
 
 class Benchmark:
@@ -75,8 +75,11 @@ class Benchmark:
         unwritten makes the error huge.
         """
         result = capture.results[-1]
-        result.fill_(math.nan if result.is_floating_point() else -(2**31))
+        for part in result if isinstance(result, tuple) else [result]:
+            part.fill_(math.nan if part.is_floating_point() else -(2**31))
         capture.graph.replay()
+        if isinstance(result, tuple):
+            result = torch.cat([part.flatten(0, -2) for part in result])
         worst = float((self._expected - result).abs_().div_(self._scale).max())
         return math.inf if math.isnan(worst) else worst
 

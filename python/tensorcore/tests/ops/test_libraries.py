@@ -27,11 +27,12 @@ def reference(a, b):
     return (a.double() @ b.double()).half()
 
 
-def test_a_parameter_is_taken_only_without_gradients(on_torch):
+def test_a_parameter_records_a_gradient_only_if_asked(on_torch):
     torch, a, b = on_torch
     weight = torch.nn.Parameter(b)
+    assert tensorcore.matmul(a, weight).requires_grad
     with pytest.raises(tensorcore.Error, match="other: gradients are not recorded"):
-        tensorcore.matmul(a, weight)
+        tensorcore.matmul(numpy.ones((16, 16), "float16"), weight)
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             out = torch.empty_like(a)

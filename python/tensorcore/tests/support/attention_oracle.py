@@ -7,7 +7,7 @@ import numpy
 
 # This is the ulp of an f32. Tensor cores truncate their accumulators, so they may lose
 # a whole ulp.
-_ULP = 2.0**-23
+ULP = 2.0**-23
 
 
 def wide(array):
@@ -18,7 +18,7 @@ def normal(rng, shape, dtype, spread=1):
     return (spread * rng.standard_normal(shape)).astype("float32").astype(dtype)
 
 
-def _half_ulp(values, dtype):
+def half_ulp(values, dtype):
     info = ml_dtypes.finfo(dtype)
     exponents = numpy.frexp(numpy.maximum(values, float(info.smallest_normal)))[1]
     return float(info.eps) * 2.0 ** (exponents - 2)
@@ -38,6 +38,27 @@ def visible(queries, keys, corner, window, query_lengths, key_lengths):
     return seen
 
 
+def philox(first, second, key, rounds):
+    """Philox-2x32, on arrays of uint64 that hold 32 bits each."""
+    low = numpy.uint64(0xFFFFFFFF)
+    for _ in range(rounds):
+        product = (first & low) * numpy.uint64(0xD256D193)
+        first, second = (product >> 32) ^ key ^ second, product & low
+        key = (key + numpy.uint64(0x9E3779B9)) & low
+    return first, second
+
+
+def dropout(shape, rate, seed):
+    """Returns the factor of each weight, as the manual defines it."""
+    b, h, q, k = (x.astype("uint64") for x in numpy.ix_(*map(range, shape)))
+    low, high = (numpy.uint64(int(seed) >> n & 0xFFFFFFFF) for n in (0, 32))
+    offset, key = philox(low, high, b * shape[1] + h, 10)
+    words = philox(q - (q & 8) + offset, k - (k & 8), key, 7)
+    bits = numpy.where(q & 8, *words[::-1]) >> (2 * (k & 8)) & 0xFFFF
+    rate = float(numpy.float32(rate))
+    return (bits >= min(round(rate * 2**16), 0xFFFF)) * (rate < 1 and 1 / (1 - rate))
+
+
 def attend(
     query,
     key,
@@ -52,11 +73,12 @@ def attend(
     key_lengths=None,
     edit=None,
     sinks=None,
+    kept=1,
 ):
     """Returns the output and the lse, each as a pair of exact values and bounds.
 
     `edit` transforms the scores with a slope of at most 1, and also returns its own
-    error.
+    error. `kept` is what `dropout` gives.
     """
     q, k, v = map(wide, (query, key, value))
     if k.ndim > 2 and 1 < k.shape[-3] < q.shape[-3]:
@@ -67,7 +89,7 @@ def attend(
 
     # `slack` bounds a score's error, whose roundings add like a random walk.
     scores = q @ k.mT * scale
-    slack = _ULP * math.sqrt(size) * abs(scale) * (abs(q) @ abs(k).mT)
+    slack = ULP * math.sqrt(size) * abs(scale) * (abs(q) @ abs(k).mT)
     if bias is not None and bias.dtype == bool:
         seen = seen & bias
     elif bias is not None:
@@ -85,28 +107,28 @@ def attend(
     exponentials = numpy.exp(scores - row_max) * seen
     total = exponentials.sum(-1, keepdims=True) + blind
     probabilities = exponentials / total
-    output = probabilities @ v
+    output = probabilities * kept @ v
 
     # An exponential has its own error, and that of the roundings of its argument.
-    moved = probabilities * (slack + _ULP * (4 + 2 * abs(scores) + 2 * abs(row_max)))
+    moved = probabilities * (slack + ULP * (4 + 2 * abs(scores) + 2 * abs(row_max)))
     # Accumulators take 16 keys at a time, are rescaled, and are divided once.
-    summing = _ULP * (4 + keys / 16)
+    summing = ULP * (4 + keys / 16)
     lost = moved.sum(-1, keepdims=True) + summing
-    rounded = _half_ulp(1, query.dtype) + summing
-    bound = (moved + rounded * probabilities) @ abs(v) + lost * abs(output)
+    rounded = half_ulp(1, query.dtype) + summing
+    bound = (moved + rounded * probabilities) * kept @ abs(v) + lost * abs(output)
     # A tiny probability is rounded as a subnormal number.
-    bound += _half_ulp(0, query.dtype) * (seen @ abs(v)) / total
+    bound += half_ulp(0, query.dtype) * (seen * kept @ abs(v)) / total
 
     lse = numpy.where(blind, -math.inf, row_max + numpy.log(total))
-    spread = lost + 2 * _ULP * (abs(row_max) + numpy.log(total))
+    spread = lost + 2 * ULP * (abs(row_max) + numpy.log(total))
     bound, spread = bound * ~blind, spread * ~blind
     if sinks is not None:
         whole = numpy.logaddexp(lse, wide(sinks)[:, None, None])
-        spread = spread + 8 * _ULP * (1 + abs(whole) + abs(row_max))
+        spread = spread + 8 * ULP * (1 + abs(whole) + abs(row_max))
         share = numpy.exp(lse - whole)
         output, lse = output * share, whole
         bound = bound * share + abs(output) * 2 * spread
-    bound += _half_ulp(abs(output) + bound, result or query.dtype) * ~blind
+    bound += half_ulp(abs(output) + bound, result or query.dtype) * ~blind
     return (output, bound), (lse[..., 0], spread[..., 0])
 
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from unittest import mock
 
 import pytest
 
@@ -89,7 +90,7 @@ def gradients(function, inputs, signs):
 
 
 @pytest.mark.parametrize("masked", [False, True])
-def test_pytorch_finds_the_gradients_from_our_results(masked):
+def test_the_gradients_are_ours(masked):
     inputs, signs = operands(24), torch.randn(2, 4, 24, 16).sign()
     mask = torch.rand(24, 24) < 0.7 if masked else None
     if masked:
@@ -101,8 +102,79 @@ def test_pytorch_finds_the_gradients_from_our_results(masked):
     compiled = Compiled(function)
     got, eager = (gradients(f, inputs, signs) for f in (compiled, function))
     assert_as_close(got, eager, gradients(function, map(widen, inputs), signs), bf16)
+    assert compiled.taken == ["attention", "attention_grad"]
+
+
+def test_pytorch_finds_the_gradients_that_we_cannot():
+    from tensorcore._torch.attention import training
+
+    inputs, signs = operands(24), torch.randn(2, 4, 24, 16).sign()
+    mask = torch.rand(24, 24) < 0.7
+    mask[3] = False
+
+    def function(*inputs):
+        return attend(*inputs, mask)
+
+    compiled = Compiled(function)
+    with mock.patch.object(training, "_is_supported", return_value=False):
+        got, eager = (gradients(f, inputs, signs) for f in (compiled, function))
+    assert_as_close(got, eager, gradients(function, map(widen, inputs), signs), bf16)
     assert compiled.taken == ["attention"]
-    assert compiled.left == ["the back end takes no gradient of attention"]
+    assert compiled.left == ["the back end takes no gradient of such an attention"]
+
+
+def test_repeated_heads_are_never_copied():
+    def function(query, *shared):
+        copies = (x[:, :, None].expand(-1, -1, 2, -1, -1).flatten(1, 2) for x in shared)
+        return attend(query, *copies, is_causal=True)
+
+    inputs, signs = operands(24, shared=2), torch.randn(2, 4, 24, 16).sign()
+    compiled = Compiled(function)
+    got, eager = (gradients(f, inputs, signs) for f in (compiled, function))
+    assert_as_close(got, eager, gradients(function, map(widen, inputs), signs), bf16)
+    assert [line.count("[2, 2, 24, 16]") for line in compiled.lines] == [2, 2]
+
+
+def test_a_bias_gets_its_gradient():
+    def function(query, key, value, bias):
+        bias = bias.expand(2, -1, -1, -1)
+        op = aten._scaled_dot_product_efficient_attention
+        return op(query, key, value, bias, True)[0]
+
+    def plain(query, key, value, bias):
+        return (query @ key.mT / 4 + bias).softmax(-1) @ value
+
+    inputs = *operands(), torch.randn(1, 4, 9, 24).to(bf16)
+    signs, compiled = torch.randn(2, 4, 9, 16).sign(), Compiled(function)
+    got, eager = (gradients(f, inputs, signs) for f in (compiled, plain))
+    assert_as_close(got, eager, gradients(plain, map(widen, inputs), signs), bf16)
+    assert compiled.ops == ["attention", "attention_grad"]
+
+
+@pytest.mark.parametrize("checkpoints", [False, True])
+def test_both_passes_drop_the_same_weights(checkpoints):
+    from torch.utils.checkpoint import checkpoint
+
+    def function(*inputs):
+        if checkpoints:
+            return checkpoint(_dropping, *inputs, use_reentrant=False).sin()
+        return _dropping(*inputs).sin()
+
+    # With these values, the result shows which weights were kept.
+    query, key, _ = operands(keys=16)
+    inputs = query, key, torch.eye(16, dtype=bf16).expand(2, 4, -1, -1)
+    signs, compiled = torch.randn(2, 4, 9, 16).sign(), Compiled(function)
+    got = gradients(compiled, inputs, signs)
+    kept = got[0] != 0
+    assert 0.4 < kept.float().mean() < 0.6
+
+    def plain(query, key, value):
+        return (((query @ key.mT / 4).softmax(-1) * kept * 2) @ value).sin()
+
+    exact = gradients(plain, map(widen, inputs), signs)
+    assert_as_close(got, gradients(plain, inputs, signs), exact, bf16)
+    assert not compiled.left
+    assert not torch.equal(gradients(compiled, inputs, signs)[0] != 0, kept)
 
 
 def test_a_constant_causal_mask_is_declared_to_the_backward_kernel():
@@ -113,7 +185,7 @@ def test_a_constant_causal_mask_is_declared_to_the_backward_kernel():
 
     def watch(graph):
         for node in graph.nodes:
-            if "attention" in node.name and "backward" in node.name:
+            if "attention_grad" in node.name:
                 causal.append(named(node, node.args, node.kwargs)["is_causal"])
 
     from tensorcore._torch.graph.nodes import named
@@ -218,7 +290,8 @@ def _narrow(*inputs):
     ],
 )
 def test_the_rest_is_left_with_its_reason(function, dtype, reason):
-    compiled, launches = partitioned(function, *operands(dtype=dtype))
+    options = {"fallback_random": True}
+    compiled, launches = partitioned(function, *operands(dtype=dtype), options=options)
     (left,) = compiled.left
     assert reason in left
     assert not launches

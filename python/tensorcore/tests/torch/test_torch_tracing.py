@@ -143,7 +143,8 @@ def test_a_dispatch_mode_sees_each_call():
         with pytest.raises(tensorcore.Error, match="first array is a tensor"):
             tensorcore.matmul(numpy.ones((16, 16), "float16"), b)
     assert_right(got, a, b)
-    assert seen.count("tensorcore::call") == 6
+    own = [name.partition("::")[2] for name in seen if name.startswith("tensorcore")]
+    assert own == ["call", "matmul", "call", "linear", "conv", "attention"]
 
 
 def test_no_derivative_is_dropped():
@@ -160,8 +161,11 @@ def test_no_derivative_is_dropped():
             assert function(a).shape == (16, 16)
         with pytest.raises(tensorcore.Error, match="forward-mode"):
             torch.func.jvp(torch.vmap(function), (a[None],), (b[None],))
-        with pytest.raises(tensorcore.Error, match="gradients are not recorded"):
-            torch.func.vjp(torch.vmap(function), a[None])
+    with pytest.raises(tensorcore.Error, match="gradients are not recorded"):
+        torch.func.vjp(torch.vmap(tensorcore.compile(SQUARE)), a[None])
+    for function in (multiply, traced):
+        _, pull_back = torch.func.vjp(torch.vmap(function), a[None])
+        assert torch.equal(pull_back(a[None])[0][0], b.T @ a)
 
 
 def test_a_user_s_own_derivative_may_call_us():

@@ -45,7 +45,7 @@ struct Bound {
 
 class Clauses {
 public:
-  Clauses(ImplicitLocOpBuilder &b, AttentionOp op, const ScoreSpace &space)
+  Clauses(ImplicitLocOpBuilder &b, AttentionLikeOp op, const ScoreSpace &space)
       : b(b), op(op), space(space), queries(getSize(Attention::Query)),
         keys(getSize(Attention::Key)) {}
 
@@ -152,7 +152,7 @@ private:
   }
 
   ImplicitLocOpBuilder &b;
-  AttentionOp op;
+  AttentionLikeOp op;
   const ScoreSpace &space;
   Extent queries, keys;
   /// How far the last visible key is ahead of its query, if `takeCausal` took a
@@ -162,13 +162,14 @@ private:
 };
 } // namespace
 
-void fusion::applyMask(ImplicitLocOpBuilder &b, AttentionOp op,
+void fusion::applyMask(ImplicitLocOpBuilder &b, AttentionLikeOp op,
                        const ScoreSpace &space, const Node *visible) {
   Clauses clauses(b, op, space);
   if (!op.getPlainSoftmax() && !Attention(op).isRagged())
     visible = clauses.removeAll(visible);
   // A static number of keys lets the schedule be chosen for it.
-  if (clauses.length > 0 && !visible && op.getExtras().empty()) {
+  if (clauses.length > 0 && !visible && op.getExtras().empty() &&
+      isa<AttentionOp>(*op)) {
     op.getKeyLengthsMutable().clear();
     for (OpOperand *array : {&op.getKeyMutable(), &op.getValueMutable()})
       array->set(sliceAlong(b, array->get(), 2, b.getIndexAttr(0),

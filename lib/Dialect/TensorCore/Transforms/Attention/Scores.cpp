@@ -164,7 +164,7 @@ Value ScoreRegion::buildScore(const Node *score, const Node *product) {
   return made[score];
 }
 
-void ScoreRegion::attach(AttentionOp op, Value score) {
+void ScoreRegion::attach(AttentionLikeOp op, Value score) {
   YieldOp::create(b, score);
   if (!extras.empty()) {
     op.getExtrasMutable().assign(

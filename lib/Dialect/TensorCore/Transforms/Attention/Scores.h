@@ -42,7 +42,7 @@ public:
   Value buildScore(const Node *score, const Node *product);
 
   /// Yields `score`, and moves the region into `op`.
-  void attach(AttentionOp op, Value score);
+  void attach(AttentionLikeOp op, Value score);
 
   Value getScore() { return region.getArgument(0); }
 
@@ -71,8 +71,8 @@ const Node *matchAdditiveMask(const Node *term);
 /// Makes `op`, which is complete but for a bias, hide the keys for which
 /// `visible` is false. It uses `causal`, `window` and `key_lengths` where they
 /// say the same, since the kernel then knows its work without reading a mask.
-void applyMask(ImplicitLocOpBuilder &b, AttentionOp op, const ScoreSpace &space,
-               const Node *visible);
+void applyMask(ImplicitLocOpBuilder &b, AttentionLikeOp op,
+               const ScoreSpace &space, const Node *visible);
 
 } // namespace mlir::tensorcore::fusion
 

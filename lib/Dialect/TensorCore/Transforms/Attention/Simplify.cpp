@@ -43,7 +43,7 @@ static void shareHeads(Extents &extents, AttentionOp op) {
           formula.loops.getSize(heads).factor);
 }
 
-static void absorbBias(Extents &extents, AttentionOp op) {
+static void absorbBias(Extents &extents, AttentionLikeOp op) {
   Value bias = op.getBias();
   if (!bias || !isIndexable(bias.getType()) || op.getQueryOffsets() ||
       op.getKeyOffsets() || op.getPageTable())
@@ -72,7 +72,9 @@ static void absorbBias(Extents &extents, AttentionOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   op.getBiasMutable().clear();
   // A scores region comes after a bias of floats, and before one of bools.
-  bool isLast = op.getScores().empty();
+  // A bias that has a gradient must stay a bias.
+  auto gradient = dyn_cast<AttentionGradOp>(*op);
+  bool isLast = op.getScores().empty() && !(gradient && gradient.getBiasGrad());
   const Node *visible = term->type.isInteger(1) ? term
                         : isLast && !op.getPlainSoftmax()
                             ? matchAdditiveMask(term)
@@ -93,13 +95,14 @@ static void absorbBias(Extents &extents, AttentionOp op) {
 
 void fusion::simplifyAttentions(Operation *function) {
   Extents extents(function);
-  function->walk([&](AttentionOp op) {
+  function->walk([&](AttentionLikeOp op) {
     if (op->getNumResults() == 0 ||
         !llvm::all_of(op->getOperands().take_front(3), [](Value operand) {
           return isIndexable(operand.getType());
         }))
       return;
-    shareHeads(extents, op);
+    if (auto forward = dyn_cast<AttentionOp>(*op))
+      shareHeads(extents, forward);
     absorbBias(extents, op);
   });
 }

@@ -261,7 +261,7 @@ private:
     // An operand whose rows are not contiguous is repacked, by the same copy.
     if (use.getOperandNumber() < op.getNumMmaOperands())
       return isAlone || (isa<GemmOp>(user) && isContiguousAmongLast(2)) ||
-             (isa<AttentionOp>(user) && isContiguousAmongLast(1));
+             (isa<AttentionLikeOp>(user) && isContiguousAmongLast(1));
     if (!op.isDpsInit(&use))
       return isContiguousAmongLast(1);
     return !readsOperand(use) &&

@@ -151,8 +151,8 @@ private:
       return record(sweep.makeFormula(op, getPolicy()));
     }
     // An attention takes any strides, so a transpose before it is free.
-    bool takesStrides =
-        isa<AttentionOp>(op) || (isReshape(op) && wanted == Demand::AnyOrder);
+    bool takesStrides = isa<AttentionLikeOp>(op) ||
+                        (isReshape(op) && wanted == Demand::AnyOrder);
     op->walk([&](Operation *inner) {
       for (Value operand : inner->getOperands())
         demand(operand, takesStrides ? Demand::AnyOrder : Demand::RowMajor);

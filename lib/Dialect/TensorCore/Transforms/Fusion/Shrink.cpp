@@ -174,7 +174,8 @@ struct Shrinker {
     if (llvm::count(selected, std::nullopt) != 3 || !rows ||
         rows->runs.size() > 1 ||
         (!rows->runs.empty() && rows->runs[0].first != 1) ||
-        op.getQueryOffsets() || op.getQueryLengths() || op.getScheduleAttr() ||
+        op.getQueryOffsets() || op.getQueryLengths() || op.getDropout() ||
+        op.getScheduleAttr() ||
         !llvm::all_of(op->getOperandTypes(), [](Type type) {
           return !isa<TensorType>(type) || isIndexable(type);
         }))

@@ -192,7 +192,7 @@ struct RelaxMath : tensorcore::impl::RelaxMathPassBase<RelaxMath> {
   void runOnOperation() override {
     Relaxer(getOperation()).visit(*getOperation());
     // An attention may always approximate, because it rounds P to 16 bits.
-    getOperation().walk([](AttentionOp op) { op.setApproximate(true); });
+    getOperation().walk([](AttentionLikeOp op) { op.setApproximate(true); });
   }
 };
 } // namespace

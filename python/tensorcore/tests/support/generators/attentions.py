@@ -10,13 +10,18 @@ import tensorcore
 from tensorcore._ir import DTYPES, ShapedType
 from tensorcore._runtime.capi import dense_strides
 from tensorcore._testing.linalg import LinalgGraph
-from tensorcore.tests.support.attention_oracle import assert_within, attend, normal
+from tensorcore.tests.support.attention_oracle import (
+    assert_within,
+    attend,
+    dropout,
+    normal,
+)
 from tensorcore.tests.support.calls import Call
 from tensorcore.tests.support.generators.random_gemms import fits
 from tensorcore.tests.support.launches import Place
 
 HEADS = ("query", "key", "value", "output")
-_CAP = 3.0
+CAP = 3.0
 
 # These bodies of `scores` regions compute %edited from %score.
 _ALIBI = """
@@ -25,20 +30,20 @@ _ALIBI = """
       %distance = arith.sitofp %whole : i32 to f32
       %edited = math.fma %slope, %distance, %score : f32"""
 _SOFT_CAP = f"""
-      %cap = arith.constant {_CAP} : f32
+      %cap = arith.constant {CAP} : f32
       %share = arith.divf %score, %cap : f32
       %bent = math.tanh %share : f32
       %edited = arith.mulf %bent, %cap : f32"""
 
 
-def _alibi(slopes, scores):
+def alibi(slopes, scores):
     i, j = numpy.ogrid[: scores.shape[-2], : scores.shape[-1]]
     return scores + slopes[:, None, None] * (j - i), 2.0**-23 * _finite(scores)
 
 
-def _soft_cap(scores):
+def soft_cap(scores):
     # The division and the tanh may each be off by 2^-16.
-    capped = _CAP * numpy.tanh(scores / _CAP)
+    capped = CAP * numpy.tanh(scores / CAP)
     return capped, 2.0**-15 * abs(capped)
 
 
@@ -67,6 +72,8 @@ def storable(array):
 
 @dataclass(frozen=True)
 class Attention:
+    name = "attention"
+
     batch: int = 1
     heads: int = 2
     key_heads: int = 2
@@ -88,6 +95,7 @@ class Attention:
     key_lengths: tuple[int, ...] | None = None
     # The edit of the scores: "alibi" or "soft-cap".
     edit: str | None = None
+    dropout: float | None = None
     # The standard deviation of the queries, and so of the scores.
     spread: float = 1
     # Which of the sizes "bqk" are dynamic.
@@ -114,6 +122,8 @@ class Attention:
                 found[name] = "b", "i32"
         if self.edit == "alibi":
             found["slopes"] = "h", "f32"
+        if self.dropout is not None:
+            found["seed"] = "", "i64"
         found["output"] = "bhqe", self.result or self.dtype
         return found | ({"lse": ("bhq", "f32")} if self.lse else {})
 
@@ -132,7 +142,8 @@ class Attention:
             order[1:3] = 2, 1
         if layout == "transposed":
             order[-2:] = order[:-3:-1]
-        shape[-1] += {"padded": 8, "ragged": 3}.get(layout, 0)
+        if layout:
+            shape[-1] += {"padded": 8, "ragged": 3}.get(layout, 0)
         stored = dense_strides([shape[dim] for dim in order])
         return tuple(stored[order.index(dim)] for dim in range(len(shape)))
 
@@ -145,8 +156,11 @@ class Attention:
             strides = (*[None] * (len(shape) - 1), 1 if strides[-1] == 1 else None)
         return ShapedType(shape, dtype, None if self.tensors else strides)
 
+    def _main_clauses(self):
+        return {"outs": ("output",)}
+
     def _op(self, types):
-        op = "tensorcore.attention"
+        op = f"tensorcore.{self.name}"
         op += f" causal {self.corner}" if self.corner else ""
         op += f" window {self.window}" if self.window else ""
         if self.schedule:
@@ -154,11 +168,16 @@ class Attention:
         names = "query", "key", "value" if "value" in types else "key"
         inputs = ", ".join(str(types[name]) for name in names)
         lines = [op, f"ins(%{', %'.join(names)} : {inputs})"]
-        lines.append(f"outs(%output : {types['output']})")
+        arrays = self._main_clauses()
+        for keyword, own in arrays.items():
+            listed = ", ".join(str(types[name]) for name in own)
+            lines.append(f"{keyword}(%{', %'.join(own)} : {listed})")
         for name, kind in types.items():
-            if name not in (*HEADS, "slopes"):
+            if name not in sum(arrays.values(), (*HEADS, "slopes", "seed")):
                 lines.append(f"{name}(%{name} : {kind})")
         lines += ["scale(%scale)"] * (self.scale is not None)
+        if "seed" in types:
+            lines.append(f"dropout(%rate, %seed : {types['seed']})")
         block = "%score: f32, %b: index, %h: index, %i: index, %j: index"
         if self.edit == "alibi":
             block += ", %slope: f32"
@@ -179,6 +198,8 @@ class Attention:
             arguments.append("%scale: f32")
         elif self.scale is not None:
             lines.append(f"%scale = arith.constant {self.scale:.17e} : f32")
+        if self.dropout is not None:
+            lines.append(f"%rate = arith.constant {self.dropout:.17e} : f32")
         returned = ", ".join(str(types[name]) for name in results)
         if results:
             dims = [dim for dim, n in enumerate(types["query"].shape) if n is None]
@@ -204,6 +225,8 @@ class Attention:
             shape = self.shape(name)
             if dtype == "i32":
                 found[name] = numpy.array(getattr(self, name), "int32")
+            elif dtype == "i64":
+                found[name] = rng.integers(-(2**63), 2**63, shape)
             elif dtype == "i1":
                 found[name] = rng.random(shape) < 0.7
             elif name == "slopes":
@@ -215,10 +238,17 @@ class Attention:
             found["bias"][rng.random(self.shape("bias")) < 0.1] = -math.inf
         return found
 
+    def kept(self, values):
+        if self.dropout is None:
+            return 1
+        shape = self.batch, self.heads, self.queries, self.keys
+        return dropout(shape, self.dropout, values["seed"])
+
     def expect(self, values):
-        values = dict(values)
+        kept = self.kept(values)
+        values = {name: x for name, x in values.items() if name != "seed"}
         slopes = values.pop("slopes", None)
-        edits = {"alibi": lambda scores: _alibi(slopes, scores), "soft-cap": _soft_cap}
+        edits = {"alibi": lambda scores: alibi(slopes, scores), "soft-cap": soft_cap}
         return attend(
             **values,
             result=DTYPES[self.result or self.dtype],
@@ -226,6 +256,7 @@ class Attention:
             corner=self.corner,
             window=self.window,
             edit=edits.get(self.edit),
+            kept=kept,
         )[: 1 + self.lse]
 
     def call(self, **given):

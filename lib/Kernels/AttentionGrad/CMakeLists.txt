@@ -1,0 +1,1 @@
+tensorcore_library(USES Kernels/Attention)
