@@ -59,6 +59,16 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     llvm.return
   }
 
+  // The global address comes first in PTX, and has 64 bits.
+  // CHECK-LABEL: @bulk_stores
+  llvm.func @bulk_stores(%from: !llvm.ptr<3>, %to: !llvm.ptr<1>) attributes {tc_tile.kernel = #tc_tile.kernel<warps = 4, cluster = 1, dependent_launch = false>} {
+    // CHECK: "cp.async.bulk.global.shared::cta.bulk_group [$1], [$0], 2048;", "r,l,~{memory}" %arg0, %arg1
+    tc_tile.bulk_store %from to %to {bytes = 2048 : i32}
+    // CHECK: "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [$1], [$0], 16;", "r,l,~{memory}" %arg0, %arg1
+    tc_tile.bulk_store %from to %to {add, bytes = 16 : i32}
+    llvm.return
+  }
+
   // CHECK-LABEL: @not_ours
   // CHECK-NEXT: nvvm.mbarrier.try_wait.parity
   llvm.func @not_ours(%barrier: !llvm.ptr<3>, %i: i32) {

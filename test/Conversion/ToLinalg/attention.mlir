@@ -101,3 +101,59 @@ func.func @latent(%q: !q, %cache: !kv) -> !narrow {
   %o = tensorcore.attention ins(%q, %cache, %cache : !q, !kv, !kv) outs(%empty : !narrow) -> !narrow
   return %o : !narrow
 }
+
+// Dropout comes after the row's sum. Philox has 10 rounds for the head, and 7 for the weight.
+// CHECK-LABEL: @dropout
+// CHECK: math.exp
+// CHECK: %[[WEIGHTS:.*]] = linalg.generic
+// CHECK: math.exp
+// CHECK: %[[KEPT:.*]] = linalg.generic {{.*}} ins(%[[WEIGHTS]] :
+// CHECK: tensor.extract %arg4[]
+// CHECK-COUNT-10: arith.muli %{{.*}}, %c3528905107_i64
+// CHECK: %[[SHARE:.*]] = arith.subf %[[ONE:.*]], %arg3
+// CHECK: arith.divf %[[ONE]], %[[SHARE]]
+// CHECK-COUNT-7: arith.muli %{{.*}}, %c3528905107_i64
+// CHECK-NOT: arith.muli
+// CHECK: linalg.generic {{.*}} ins(%[[KEPT]], %arg2 :
+func.func @dropout(%q: !q, %k: !kv, %v: !kv, %rate: f32, %seed: tensor<i64>) -> !q {
+  %empty = tensor.empty() : !q
+  %o = tensorcore.attention ins(%q, %k, %v : !q, !kv, !kv) outs(%empty : !q) dropout(%rate, %seed : tensor<i64>) -> !q
+  return %o : !q
+}
+
+!lse = tensor<1x4x10xf32>
+
+// The scores come with the slope of their region.
+// CHECK-LABEL: @gradient
+// CHECK: linalg.generic {{.*}} ins(%arg0, %arg1 :
+// CHECK: %[[SCORES:.*]]:2 = linalg.generic
+// CHECK: %[[TANH:.*]] = math.tanh
+// CHECK: %[[NEGATED:.*]] = arith.negf %[[TANH]]
+// CHECK: math.fma %[[TANH]], %[[NEGATED]],
+
+// P comes from the lse, and dS from P, dO V^T, the rows' sums of dO * O and the slope.
+// CHECK: %[[P:[0-9]+]] = linalg.generic {{.*}} ins(%[[SCORES]]#0, %arg4,
+// CHECK: %[[DP:.*]] = linalg.generic {{.*}} ins(%arg5, %arg2 :
+// CHECK: %[[DELTA:.*]] = linalg.generic {{.*}} ins(%arg5, %arg3 :
+// CHECK: %[[DS:.*]] = linalg.generic {{.*}} ins(%[[P]], %[[DELTA]], %[[SCORES]]#1 : {{.*}} outs(%[[DP]] :
+
+// dS is rounded before it multiplies K and Q, and the heads of a group are added.
+// CHECK: linalg.generic {{.*}} ins(%[[DS]], %arg1 :
+// CHECK: arith.truncf %in : f32 to f16
+// CHECK: %[[DQ:.*]] = linalg.generic {{.*}} outs(%arg0 :
+// CHECK: %[[OF_HEADS:.*]] = linalg.generic {{.*}} ins(%[[DS]], %arg0 :
+// CHECK: tensor.expand_shape %[[OF_HEADS]] {{.*}} into tensor<1x2x2x20x16xf32>
+// CHECK: %[[DK:.*]] = linalg.generic {{.*}} outs(%arg1 :
+// CHECK: linalg.generic {{.*}} ins(%[[P]], %arg5 :
+// CHECK: %[[DV:.*]] = linalg.generic {{.*}} outs(%arg2 :
+// CHECK: return %[[DQ]], %[[DK]], %[[DV]]
+func.func @gradient(%q: !q, %k: !kv, %v: !kv, %o: !q, %lse: !lse, %do: !q) -> (!q, !kv, !kv) {
+  %dq, %dk, %dv = tensorcore.attention_grad ins(%q, %k, %v : !q, !kv, !kv) forward(%o, %lse : !q, !lse)
+    output_grad(%do : !q) outs(%q, %k, %v : !q, !kv, !kv)
+    scores {
+    ^bb0(%score: f32, %batch: index, %head: index, %query: index, %key: index):
+      %capped = math.tanh %score : f32
+      tensorcore.yield %capped : f32
+    } -> !q, !kv, !kv
+  return %dq, %dk, %dv : !q, !kv, !kv
+}

@@ -248,3 +248,81 @@ func.func @short_message(%tile: !tile, %i: i32, %x: f32, %barriers: !tc_tile.bar
   tc_tile.send %x to %tile[%i, %i] signal %barriers : f32 to !tile, !tc_tile.barriers<1>
   return
 }
+
+// -----
+
+!tile = !tc_tile.buffer<64x32xf32, swizzle 128>
+!acc = !tc_tile.fragment<64x32xf32, warps [4, 1] by 4>
+func.func @transposed_fragment(%from: !tile) {
+  // expected-error @below {{needs a tile that holds the fragment}}
+  %0 = tc_tile.read_fragment %from {transposed} : !tile -> !acc
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<128x64xf16, swizzle 128>
+!acc = !tc_tile.fragment<64x64xf16, warps [4, 1] by 4>
+func.func @written_rows(%value: !acc, %to: !tile) {
+  // expected-error @below {{needs a tile of the fragment's shape and type}}
+  tc_tile.write_fragment %value to %to : !acc to !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x128xf16, swizzle 128>
+!acc = !tc_tile.fragment<64x64xf16, warps [4, 1] by 4>
+func.func @written_columns(%value: !acc, %to: !tile) {
+  // expected-error @below {{needs a tile of the fragment's shape and type}}
+  tc_tile.write_fragment %value to %to : !acc to !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<64x64xbf16, swizzle 128>
+!acc = !tc_tile.fragment<64x64xf16, warps [4, 1] by 4>
+func.func @written_type(%value: !acc, %to: !tile) {
+  // expected-error @below {{needs a tile of the fragment's shape and type}}
+  tc_tile.write_fragment %value to %to : !acc to !tile
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<8x64xf16, swizzle 128>
+!slots = memref<4x512xf32>
+func.func @stored_type(%tile: !tile, %slots: !slots, %slot: i64, %add: i1) {
+  // expected-error @below {{needs contiguous slots that each hold the buffer}}
+  tc_tile.store_buffer %tile to %slots[%slot] add %add : !tile, !slots
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<8x32xf32, swizzle 128>
+!slots = memref<4x128xf32>
+func.func @slot_size(%tile: !tile, %slots: !slots, %slot: i64, %add: i1) {
+  // expected-error @below {{needs contiguous slots that each hold the buffer}}
+  tc_tile.store_buffer %tile to %slots[%slot] add %add : !tile, !slots
+  return
+}
+
+// -----
+
+!tile = !tc_tile.buffer<8x32xf32, swizzle 128>
+!slots = memref<4x256xf32, strided<[512, 1]>>
+func.func @strided_slots(%tile: !tile, %slots: !slots, %slot: i64, %add: i1) {
+  // expected-error @below {{needs contiguous slots that each hold the buffer}}
+  tc_tile.store_buffer %tile to %slots[%slot] add %add : !tile, !slots
+  return
+}
+
+// -----
+
+func.func @negative_bytes(%from: !llvm.ptr<3>, %to: !llvm.ptr<1>) {
+  // expected-error @below {{attribute 'bytes' failed to satisfy constraint}}
+  tc_tile.bulk_store %from to %to {bytes = -16 : i32}
+  return
+}

@@ -66,3 +66,33 @@ func.func @parts_of_tiles(%map: !tc_tile.tensor_map<!subtile>, %wide: !wide, %ro
   tc_tile.store_partials %acc to %slots[%i] until %i : !acc, memref<4x8x64xf32>
   return
 }
+
+!half = !tc_tile.fragment<64x64xf16, warps [4, 1] by 4>
+
+// CHECK-LABEL: @ordered_sums
+func.func @ordered_sums(%value: !half, %tile: !tile, %row: !row, %slots: memref<?x512xf32>, %words: memref<?xi64>, %i: i64, %add: i1) {
+  // CHECK: tc_tile.write_fragment %arg0 to %arg1 : <64x64xf16, warps [4, 1] by 4> to <64x64xf16, swizzle 128>
+  tc_tile.write_fragment %value to %tile : !half to !tile
+  // CHECK: tc_tile.read_fragment %arg2 {transposed} : <8x64xf32, swizzle 128> -> <64x64xf32, warps [4, 1] by 4>
+  %columns = tc_tile.read_fragment %row {transposed} : !row -> !acc
+  // CHECK: %[[TURN:.*]] = tc_tile.atomic_get %arg4[%arg5] {acquire} : memref<?xi64>
+  %turn = tc_tile.atomic_get %words[%i] {acquire} : memref<?xi64>
+  // CHECK: tc_tile.proxy_fence {global}
+  tc_tile.proxy_fence {global}
+  // CHECK: tc_tile.store_buffer %arg2 to %arg3[%arg5] add %arg6 : <8x64xf32, swizzle 128>, memref<?x512xf32>
+  tc_tile.store_buffer %row to %slots[%i] add %add : !row, memref<?x512xf32>
+  // CHECK: tc_tile.store_wait {written}
+  tc_tile.store_wait {written}
+  // CHECK: tc_tile.atomic_put %[[TURN]] to %arg4[%arg5] {release} : memref<?xi64>
+  tc_tile.atomic_put %turn to %words[%i] {release} : memref<?xi64>
+  return
+}
+
+// CHECK-LABEL: @bulk_stores
+func.func @bulk_stores(%from: !llvm.ptr<3>, %to: !llvm.ptr<1>) {
+  // CHECK: tc_tile.bulk_store %arg0 to %arg1 {bytes = 2048 : i32}
+  tc_tile.bulk_store %from to %to {bytes = 2048 : i32}
+  // CHECK: tc_tile.bulk_store %arg0 to %arg1 {add, bytes = 16 : i32}
+  tc_tile.bulk_store %from to %to {add, bytes = 16 : i32}
+  return
+}

@@ -361,6 +361,46 @@ func.func @c30_bias(%q: memref<1x2x4x8xf16>, %k: memref<5x2x16x8xf16>, %o: memre
 
 // -----
 
+func.func @c31_type(%q: memref<1x2x4x8xf16>, %o: memref<1x2x4x8xf16>, %rate: f32, %seed: memref<i32>) {
+  // expected-error @below {{needs a seed of rank 0 that holds 'i64'}}
+  tensorcore.attention ins(%q, %q, %q : memref<1x2x4x8xf16>, memref<1x2x4x8xf16>, memref<1x2x4x8xf16>) outs(%o : memref<1x2x4x8xf16>)
+    dropout(%rate, %seed : memref<i32>)
+  return
+}
+
+// -----
+
+func.func @c31_rank(%q: memref<1x2x4x8xf16>, %o: memref<1x2x4x8xf16>, %rate: f32, %seed: memref<1xi64>) {
+  // expected-error @below {{needs a seed of rank 0 that holds 'i64'}}
+  tensorcore.attention ins(%q, %q, %q : memref<1x2x4x8xf16>, memref<1x2x4x8xf16>, memref<1x2x4x8xf16>) outs(%o : memref<1x2x4x8xf16>)
+    dropout(%rate, %seed : memref<1xi64>)
+  return
+}
+
+// -----
+
+!x = memref<1x2x4x8xf16>
+func.func @rate_alone(%q: !x, %o: !x, %lone: f32) {
+  // expected-error @below {{takes a rate of dropout together with a seed}}
+  "tensorcore.attention"(%q, %q, %q, %o, %lone)
+    <{operandSegmentSizes = array<i32: 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0>}> ({})
+    : (!x, !x, !x, !x, f32) -> ()
+  return
+}
+
+// -----
+
+!x = memref<1x2x4x8xf16>
+func.func @seed_alone(%q: !x, %o: !x, %lone: memref<i64>) {
+  // expected-error @below {{takes a rate of dropout together with a seed}}
+  "tensorcore.attention"(%q, %q, %q, %o, %lone)
+    <{operandSegmentSizes = array<i32: 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1>}> ({})
+    : (!x, !x, !x, !x, memref<i64>) -> ()
+  return
+}
+
+// -----
+
 func.func @misspelled(%q: memref<1x2x4x8xf16>, %o: memref<1x2x4x8xf16>) {
   // expected-error @below {{has no attribute "is_causal"}}
   tensorcore.attention {is_causal} ins(%q, %q, %q : memref<1x2x4x8xf16>, memref<1x2x4x8xf16>, memref<1x2x4x8xf16>) outs(%o : memref<1x2x4x8xf16>)
