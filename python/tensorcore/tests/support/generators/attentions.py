@@ -56,9 +56,11 @@ class BoundedCall(Call):
     """A call whose results may differ from the expected ones, each by its bound."""
 
     bounds: list = field(default_factory=list)
+    # Whether tc-run may compare the results with its own reference too.
+    checks: bool = True
 
     def execute(self, device, check=True):
-        results, printed = self.run(device, check)
+        results, printed = self.run(device, check and self.checks)
         for got, exact, bound in zip(results, self.expected, self.bounds, strict=True):
             assert_within(got, exact, bound, printed)
         return printed
