@@ -104,6 +104,17 @@ func.func @f(%q: !q, %k: !k, %v: !k, %o: !q, %lengths: memref<64xi32>, %table: m
         .str();
   };
   TestOp paged(getPaged("f16")), narrow(getPaged("f8E4M3FN"));
+  // On sm_80 warps stall, and a bias is not staged.
+  TestOp gradient(R"(
+!x = memref<2x16x1024x64xf16>
+!lse = memref<2x16x1024xf32>
+!bias = memref<1x16x1024x1024xf16>
+func.func @f(%x: !x, %lse: !lse, %dq: !x, %dk: !x, %dv: !x, %bias: !bias, %rate: f32, %seed: memref<i64>) {
+  tensorcore.attention_grad ins(%x, %x, %x : !x, !x, !x) forward(%x, %lse : !x, !lse) output_grad(%x : !x)
+    outs(%dq, %dk, %dv : !x, !x, !x) bias(%bias : !bias) dropout(%rate, %seed : memref<i64>)
+  return
+})",
+                  "sm_80");
   Calibration builtIn = llvm::cantFail(Calibration::read(&hopper.context, ""));
   int found = 0;
   for (auto [index, constant] : llvm::enumerate(builtIn.constants)) {
@@ -119,7 +130,7 @@ func.func @f(%q: !q, %k: !k, %v: !k, %o: !q, %lengths: memref<64xi32>, %table: m
       });
     };
     EXPECT_TRUE(matters(hopper) || matters(ampere) || matters(masked) ||
-                matters(paged) || matters(narrow))
+                matters(paged) || matters(narrow) || matters(gradient))
         << constant.name.str();
   }
   EXPECT_GT(found, 10);

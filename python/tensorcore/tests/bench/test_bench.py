@@ -26,7 +26,7 @@ def line(**changes):
 
 def test_the_default_list():
     listed = workloads.load(workloads.DEFAULT_LIST)
-    assert len(listed) == 82
+    assert len(listed) == 86
     chosen = workloads.select(listed, ["tall", "dense", "square-1024"])
     assert Counter(w["group"] for w in chosen) == {"dense": 14, "awkward": 1}
 
@@ -189,12 +189,15 @@ def test_an_attention_and_its_peer_meet_the_reference(monkeypatch, causal):
     assert ((exact.roll(1, 2) - exact).abs() / scale).max() > 16 * case.tolerance
 
 
-def test_the_listed_attentions_compile():
+@pytest.mark.parametrize(
+    ("group", "count"), [("attention", 5), ("attention-backward", 4)]
+)
+def test_the_listed_attentions_compile(group, count):
     pytest.importorskip("torch")
     from tensorcore.bench.cases.registry import case_of
 
-    listed = workloads.select(workloads.load(workloads.DEFAULT_LIST), ["attention"])
-    assert len(listed) == 5
+    listed = workloads.select(workloads.load(workloads.DEFAULT_LIST), [group])
+    assert len(listed) == count
     for workload in listed:
         source = case_of(workload).source()
         assert "wgmma" in tensorcore.compile(source, chip="sm_90a").ptx

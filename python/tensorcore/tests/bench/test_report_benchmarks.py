@@ -34,13 +34,13 @@ def report(checkout, lines, folder):
 def test_each_workload_is_shown_and_a_loss_too(checkout, lines, tmp_path):
     page = report(checkout, lines, tmp_path).stdout
     assert f"| {lines[0]['id']} | b | 4.0 | 8.0 | 0.500 | 1.000 |" in page
-    assert page.count("| b | 4.0 | 2.0 | 2.000 | 4.000 |") == 81
+    assert page.count("| b | 4.0 | 2.0 | 2.000 | 4.000 |") == 85
     assert f"| **dense** |  |  |  | **{2 ** (12 / 14):.3f}** |" in page
 
     chart = ElementTree.parse(tmp_path / "chart.svg")
     assert "<a card>" in chart.find("{*}text").text
     _background, _dense, loss, *wins = chart.findall("{*}rect")
-    assert len(wins) == 81 + 11
+    assert len(wins) == 85 + 12
     assert {int(win.get("x")) for win in wins} == {
         int(loss.get("x")) + int(loss.get("width"))
     }
