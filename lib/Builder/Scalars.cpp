@@ -248,6 +248,15 @@ void tensorcore::emitScalarOp(ImplicitLocOpBuilder &b, Operation &op,
     guardDivision(b, copy);
 }
 
+SetVector<Value> tensorcore::collectOperands(Block *block, ValueRange roots) {
+  SetVector<Value> values(roots.begin(), roots.end());
+  for (size_t next = 0; next < values.size(); ++next)
+    if (Operation *op = values[next].getDefiningOp();
+        op && op->getBlock() == block)
+      values.insert_range(op->getOperands());
+  return values;
+}
+
 Value tensorcore::cloneComputation(ImplicitLocOpBuilder &b, Block *block,
                                    Value value, IRMapping &values) {
   if (value.getParentBlock() == block && !values.contains(value)) {

@@ -25,6 +25,9 @@ LogicalResult verifyScalarOps(Block &block);
 /// Emits a scalar op, in a form that gives the right result on every chip.
 void emitScalarOp(ImplicitLocOpBuilder &b, Operation &op, IRMapping &values);
 
+/// `roots`, and the values from which `block` computes them.
+SetVector<Value> collectOperands(Block *block, ValueRange roots);
+
 /// Clones the ops of `block` that compute `value`, and that `values` does not
 /// map yet. They must have no regions.
 Value cloneComputation(ImplicitLocOpBuilder &b, Block *block, Value value,

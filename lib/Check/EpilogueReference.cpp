@@ -61,12 +61,18 @@ private:
     return {operands[resultNumber].shape, rank};
   }
 
+  ArrayRef<int64_t> getRowSizes(ArrayRef<Probe::Operand> operands) const {
+    return getShape(operands).drop_back().take_back(rowDims);
+  }
+
   /// The inputs of formulas are the accumulators, and then the exchanges.
   SmallVector<std::unique_ptr<Reference>, 2> accumulators;
   std::vector<Exchange> exchanges;
   std::optional<Formula> result;
   Type accType;
   size_t resultNumber = 0, rank = 0;
+  /// How many dimensions of the result make up the rows of one matrix.
+  size_t rowDims = 1;
   /// The elements of the op's result for each element of the output.
   Coord block{1, 1};
 
@@ -89,6 +95,7 @@ llvm::Error EpilogueReference::compile(ContractionOp op, unsigned output) {
   accType = op.getExactAccumulatorType();
   resultNumber = op.getDpsInitOperand(0)->getOperandNumber();
   rank = getRank(op.getC());
+  rowDims = tensorcore::getRowSizes(op).size();
   EpilogueArrays arrays{op, {}};
   for (unsigned number : llvm::seq<unsigned>(op.getRhsOperands().size())) {
     if (llvm::Error error = compileAccumulator(op, number)
@@ -166,7 +173,9 @@ void EpilogueReference::prepare(ArrayRef<Probe::Operand> operands) {
 
 SmallVector<int64_t> EpilogueReference::Walk::getPoint(Coord at) const {
   SmallVector<int64_t> all(point);
-  std::tie(all.end()[-2], all.back()) = std::tie(at.row, at.column);
+  llvm::copy(delinearize(at.row, computeStrides(owner.getRowSizes(operands))),
+             all.end() - 1 - owner.rowDims);
+  all.back() = at.column;
   return all;
 }
 
@@ -176,9 +185,9 @@ Reference::Expectation EpilogueReference::Walk::reduce(const Exchange &exchange,
   bool isSum = exchange.kind == ReduceKind::Sum;
   std::optional<double> total;
   double slack = 0, magnitudes = 0;
-  for (int64_t row :
-       llvm::seq(first.row,
-                 std::min(first.row + exchange.block.row, shape.end()[-2])))
+  for (int64_t row : llvm::seq(
+           first.row, std::min(first.row + exchange.block.row,
+                               llvm::product_of(owner.getRowSizes(operands)))))
     for (int64_t column :
          llvm::seq(first.column, std::min(first.column + exchange.block.column,
                                           shape.back()))) {
@@ -285,8 +294,10 @@ EpilogueReference::evaluate(ArrayRef<Probe::Operand> operands,
       return {0, HUGE_VAL};
     point = found->second;
   }
+  int64_t row = linearize(point.drop_back().take_back(rowDims),
+                          computeStrides(getRowSizes(operands)));
   return Walk{*this, operands, point}.apply(
-      *result, {point.end()[-2] * block.row, point.back() * block.column});
+      *result, {row * block.row, point.back() * block.column});
 }
 
 int64_t EpilogueReference::getCost(ArrayRef<Probe::Operand> operands) const {

@@ -52,6 +52,17 @@ def RecomputeRowsPass : Pass<"tensorcore-recompute-rows", "ModuleOp"> {
   let dependentDialects = ["host::HostDialect"];
 }
 
+def PadRowsPass : Pass<"tensorcore-pad-rows", "ModuleOp"> {
+  let summary = "Pads the rows of the temporaries around GEMMs to 16 bytes";
+  let description = [{
+    This pass works on memrefs. If a GEMM reads or writes a temporary whose rows
+    have a static length of 64 or more, each row starts at a multiple of 16
+    bytes. The gradient of logits for 50257 classes is then written where TMA
+    can load it, and is not repacked.
+  }];
+  let dependentDialects = ["memref::MemRefDialect"];
+}
+
 def LayOutConvolutionsPass
     : Pass<"tensorcore-lay-out-convolutions", "ModuleOp"> {
   let summary = "Gives the arrays around convolutions the layouts that suit them";

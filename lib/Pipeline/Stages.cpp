@@ -49,6 +49,7 @@ void tensorcore::buildBufferizationStage(OpPassManager &passes,
   if (options.fuse) {
     passes.addPass(createPairGemmsPass(
         {options.workspaceLimit, options.batchInvariant, options.calibration}));
+    passes.addPass(createPadRowsPass());
     passes.addPass(createMergeSiblingsPass(
         {options.workspaceLimit, options.batchInvariant, options.calibration}));
     passes.addPass(createFuseRowsPass({options.batchInvariant}));

@@ -66,7 +66,16 @@ Real elementary::exp2(Real x, bool fast) {
 }
 
 Real elementary::exp(Real x, bool fast) {
-  return fast ? exp2(x * double(1 / kLn2), fast) : split(x).get();
+  if (fast)
+    return exp2(x * double(1 / kLn2), fast);
+  if (x.isDouble())
+    return split(x).get();
+  // The hardware's power of two is within 2 ulps. The last factor makes up for
+  // the rounding of its argument.
+  x = clampExponent(x, kLn2);
+  Real power = x * double(1 / kLn2);
+  Real rest = power.fma(-getRemainder(x, kLn2), power.fma(double(-kLn2), x));
+  return exp2(power, /*fast=*/true) * (rest + 1);
 }
 
 Real elementary::expOfSum(Real high, Real low) {
@@ -112,8 +121,10 @@ Real elementary::tanh(Real x, bool fast) {
       square,
       [](long double s) { return std::tanh(std::sqrt(s)) / std::sqrt(s); }, 0,
       limit, {fast ? 2 : 6, 12});
+  // Beyond the wider limit, the errors of the hardware's f32 functions shrink
+  // to a few ulps of the result.
   Real large = fast ? tanhAwayFromZero(x, fast)
-                    : tanhAwayFromZero(x.abs(), fast).withSignOf(x);
+                    : tanhAwayFromZero(x.abs(), !x.isDouble()).withSignOf(x);
   return large.unless(square < limit, small * x);
 }
 

@@ -247,6 +247,10 @@ private:
                          : 1;
   }
 
+  bool keepsRowsInOrder() const override {
+    return conv.hasPixelRows() && !conv.perImage && !conv.isIm2col(Operand::C);
+  }
+
   size_t countLaunches() const override { return conv.getParts().size(); }
 
   std::pair<Int, Int> emitNonEmpty(ImplicitLocOpBuilder &b) const override {

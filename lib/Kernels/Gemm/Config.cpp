@@ -248,8 +248,9 @@ static int64_t countEpilogueRegisters(const Config &c) {
   // A whole head is in flight at once, with all that it reads.
   if (work.span && c.getAccumulators() > 64)
     return usual + (reads ? std::max<int64_t>(16, work.span / 2) : 16);
+  // Sums of columns keep their terms until the shuffles.
   if (c.getAccumulators() <= 64)
-    return int64_t(16) * (reads + isLong);
+    return 16 * (reads + isLong + int64_t(work.span == 1));
   if (reads)
     return std::max<int64_t>(usual, 48);
   // Each element of a gated GEMM frees two accumulators.

@@ -96,6 +96,9 @@ protected:
   /// How many GEMMs of the batch read the same weights.
   virtual int64_t countWeightReaders() const { return 1; }
 
+  /// Whether a kernel's rows are those that an epilogue's blocks divide.
+  virtual bool keepsRowsInOrder() const { return true; }
+
   /// How many launches one schedule takes.
   virtual size_t countLaunches() const { return 1; }
 

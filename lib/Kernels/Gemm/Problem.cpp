@@ -150,8 +150,10 @@ static double countInstructions(Block &body) {
       fromIndices.insert_range(op.getResults());
       count += 0.25;
     } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
-      // A thread has two elements of a column, which take three shuffles.
-      count += reduce.getRows() > 1 && reduce.getColumns() == 1 ? 5 : 2;
+      // A thread has two elements of a column, which take three shuffles, or
+      // one if the total is only stored.
+      bool isUsed = !llvm::all_of(op.getUsers(), llvm::IsaPred<YieldOp>);
+      count += reduce.reducesRowsOnly() ? (isUsed ? 5 : 3) : 2;
     } else if (isa<arith::DivFOp>(op) ||
                (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect()))) {
       count += !mayApproximate(&op) ? 20 : isa<math::ErfOp>(op) ? 14 : 8;

@@ -111,7 +111,8 @@ void ContractionFamily::legalize() {
     rest = expandAmax(contraction);
   // A sparse or dequantized operand may need a swap.
   if (mayDivideByZero(rest.getEpilogue()) ||
-      (!getExchanges(rest).empty() && (rest.isSparse() || Prologue::get(rest))))
+      (!getExchanges(rest).empty() &&
+       (rest.isSparse() || Prologue::get(rest) || !keepsRowsInOrder())))
     separateEpilogue(rest);
 }
 

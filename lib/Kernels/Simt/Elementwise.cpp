@@ -63,6 +63,62 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
   });
 }
 
+/// Whether `stream` is the same for every row, as a norm's weights are.
+static bool isSharedByRows(const NestOperand &stream) {
+  return stream.steps.size() > 1 && stream.steps.back().moves() &&
+         !stream.gather &&
+         llvm::none_of(llvm::drop_end(stream.steps), std::mem_fn(&Step::moves));
+}
+
+/// Whether so many bytes are the same for every row that each thread should
+/// read them once for several rows. Few or misaligned rows do not gain by it.
+static bool sharesRows(const Nest &nest) {
+  int64_t shared = 0, own = 0;
+  for (const NestOperand &input : nest.getInputs())
+    if (input.steps.back().moves())
+      (isSharedByRows(input) ? shared : own) += input.getElementBytes();
+  std::optional<int64_t> columns = nest.loops.back().size.getConstant();
+  return nest.loops.size() == 2 && 0 < own && own < shared && columns &&
+         *columns % 8 == 0 &&
+         nest.loops[0].size.getConstant().value_or(INT32_MAX) * *columns >=
+             16 * getThreadsToFill(nest) &&
+         llvm::none_of(
+             nest.getOutputs(),
+             [](const NestOperand &output) {
+               return output.place.isValid || output.steps[0].isShared;
+             });
+}
+
+/// Emits a kernel in which each thread takes the same run of adjacent rows.
+static void emitByRows(ImplicitLocOpBuilder &b, const Nest &nest) {
+  constexpr int64_t kRows = 4;
+  int64_t length = getRunLength(
+      nest,
+      llvm::filter_to_vector<4>(nest.streams, std::not_fn(isSharedByRows)));
+  Grid grid(b,
+            {{1, nest.loops[1].size.divideCeil(length), length},
+             {0, nest.loops[0].size.divideCeil(kRows), kRows}},
+            nest.getIndexBits());
+  explain(nest.op, "kernel",
+          "elementwise over {0}, each thread taking {1} elements of {2} rows",
+          describeLoops(nest, false), length, kRows);
+  PatchAccess access(b, nest, {length, kRows, /*across=*/0});
+  auto launch = [&] {
+    access.launch("elementwise", grid.getCount(), [&](Int block, Int thread) {
+      Int number = block * kThreads + thread;
+      emitIf(b, number < grid.getCount().cast(nest.getIndexBits()), [&] {
+        Patch patch{grid.locate(number, Position(2, Int(b, 0, 64)))};
+        mapPatches(b, nest, access, patch, Int(b, 1, /*bits=*/1));
+      });
+    });
+  };
+  // Realigning so many runs would take too many registers.
+  Int aligned = access.areInputsAligned();
+  access.promised = true;
+  emitIf(b, aligned, launch);
+  emitIf(b, aligned == 0, [&] { emitStreaming(b, nest); });
+}
+
 /// Emits a kernel in which each thread transposes a square in its registers. A
 /// warp's squares form an 8 x 4 grid, so it reads and writes whole sectors.
 static void emitTransposing(ImplicitLocOpBuilder &b, const Nest &nest,
@@ -146,5 +202,5 @@ void simt::emitElementwise(ImplicitLocOpBuilder &b, Nest nest) {
       return;
     }
   }
-  emitStreaming(b, nest);
+  sharesRows(nest) ? emitByRows(b, nest) : emitStreaming(b, nest);
 }

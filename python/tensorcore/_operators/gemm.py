@@ -123,3 +123,6 @@ _LINEAR = Operator(
     decompose=_decompose_linear,
     conversions={"out_dtype": to_dtype},
 )
+
+# Packing has no gradient, but PyTorch records it like any other call.
+Operator("pack_int4", "", lambda call: [(len(call.codes), call.codes.shape[1] // 8)])

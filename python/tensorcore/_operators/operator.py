@@ -74,12 +74,13 @@ class Operator:
             f"Tensor? {spec.name}=None" if spec.optional else f"Tensor {spec.name}"
             for spec in self.op.specs[: self.op.inputs]
         ]
-        arguments = ", ".join([*arrays, self.settings, 'str options="{}"'])
+        declared = [*arrays, self.settings, 'str options="{}"']
+        arguments = ", ".join(filter(None, declared))
         LIBRARY.define(f"{self.name}({arguments}) -> {self.results}")
         self.overload = getattr(torch.ops.tensorcore, self.name).default
-        declared = self.overload._schema.arguments
-        self.names = [argument.name for argument in declared]
-        self._defaults = [argument.default_value for argument in declared]
+        schema = self.overload._schema.arguments
+        self.names = [argument.name for argument in schema]
+        self._defaults = [argument.default_value for argument in schema]
         LIBRARY.impl(self.name, self._run, "CompositeExplicitAutograd")
         LIBRARY.impl(self.name, self._differentiate, "Autograd")
         torch.library.register_fake(self.overload, self._run_fake, lib=LIBRARY)

@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 from torch._inductor import config, list_mode_options
-from torch._inductor.compile_fx import compile_fx
+from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from torch._inductor.custom_graph_pass import CustomGraphPass
+from torch._inductor.utils import get_donated_idxs
 
 from tensorcore._error import Error
 from tensorcore._files import LIBRARY, PACKAGE
-from tensorcore._torch import layouts
+from tensorcore._torch import layouts, memory
 from tensorcore._torch.attention import masks, raising, training
 from tensorcore._torch.inductor import asserts, functions
 from tensorcore._torch.inductor.functions import Options
@@ -48,7 +49,8 @@ class _Pass(CustomGraphPass):
             run_pass(graph)
 
     def uuid(self) -> object:
-        return self.key
+        # A graph that overwrites its saved inputs cannot run again for `retain_graph`.
+        return self.key and (self.key, get_donated_idxs())
 
     def __deepcopy__(self, memo: object) -> "_Pass":
         # Inductor copies its configuration, and `report` may fill the user's list.
@@ -80,6 +82,13 @@ def _pipeline_options(given: Mapping[str, Any]) -> Options:
     if options:
         functions.untuned("func.func @nothing() { return }", options)
     return options
+
+
+def _compile_graph(module: torch.fx.GraphModule, *inputs: Any, **options: Any) -> Any:
+    """Compiles a whole forward or backward graph. Our passes also see subgraphs."""
+    if options.get("is_backward"):
+        memory.mark_saved(module.graph)
+    return compile_fx_inner(module, *inputs, **options)
 
 
 class Backend:
@@ -121,7 +130,7 @@ class Backend:
             raising.raise_attention(module, obstacle, tf32=settings.matmul_tf32)
             patches |= self._passes(settings, report)
         label = {"compile_region_name": name} if name else {}
-        return compile_fx(module, inputs, config_patches=patches, **label)
+        return compile_fx(module, inputs, _compile_graph, patches, **label)
 
     def _passes(
         self, settings: Settings, report: Callable[[str], object] | None

@@ -193,8 +193,9 @@ def _replace(graph: Graph, launches: list[Launch]) -> None:
             item.meta.update(node.meta)
             items[node] = item
         for input, item in zip(region.writes, made[len(region.results) :], strict=True):
-            (copy,) = filter(nodes.mutates, input.users)
-            copy.update_arg(1, item)
+            # No copy stands for the write of a donated input.
+            for copy in list(filter(nodes.mutates, input.users)):
+                copy.update_arg(1, item)
     for node, item in items.items():
         node.replace_all_uses_with(item)
     members = {node for launch in launches for node in launch.translation.region.nodes}

@@ -7,7 +7,6 @@ each reader to compute it again. Nothing here decides what fuses within a region
 """
 
 import collections
-import math
 import operator
 import sys
 from collections.abc import Container, Iterator, Mapping
@@ -19,8 +18,9 @@ from torch.fx import Graph, Node
 from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph.nodes import aten, fake_value, is_tensor
 from tensorcore._torch.graph.region import Region
-from tensorcore._torch.graph.sizes import Layout, hint
+from tensorcore._torch.graph.sizes import Layout
 from tensorcore._torch.importer.rules import Kind
+from tensorcore._torch.memory import Timeline
 
 # The stage of what is there before a segment starts, and of what runs after it.
 _BEFORE, _AFTER = -1, sys.maxsize - 1
@@ -53,11 +53,6 @@ def _segments(graph: Graph, ours: Container[Node]) -> Iterator[list[Node]]:
             segment.append(node)
 
 
-def _bytes(node: Node) -> int:
-    tensors = nodes.tensors_of(node)
-    return sum(math.prod(map(hint, x.shape)) * x.dtype.itemsize for x in tensors)
-
-
 class _Segment:
     """Plans the nodes between two barriers."""
 
@@ -72,6 +67,8 @@ class _Segment:
         # The stages that compute each node, and the region that shares it with others.
         self.stages: dict[Node, set[int]] = {}
         self._shared: dict[Node, int] = {}
+        self.timeline = Timeline(members, self._has_buffer)
+        self.timeline.donate(lambda node: self._kinds.get(node) is Kind.LIGHT)
         self._order()
         self._assign()
 
@@ -99,13 +96,25 @@ class _Segment:
                 return True
         return False
 
+    def _has_buffer(self, node: Node) -> bool:
+        kind = self._kinds.get(node)
+        is_light = kind is Kind.LIGHT or (
+            kind is None and torch.Tag.pointwise in getattr(node.target, "tags", ())
+        )
+        return not is_light or self._is_stored(node)
+
     def _cost(self, node: Node) -> int:
         """The bytes that one more reader costs: a read, and perhaps the write."""
         is_there = node not in self._members or self._is_stored(node)
-        return _bytes(node) * (1 if is_there else 2)
+        return nodes.count_bytes(node) * (1 if is_there else 2)
+
+    def _is_contraction(self, node: Node) -> bool:
+        is_item = node.target is operator.getitem
+        return self._kinds.get(node) is Kind.CONTRACTION and not is_item
 
     def _order(self) -> None:
         latest = 1
+        cuts = self.timeline.find_cuts(self._is_contraction)
         for node in self._members:
             kind, operands = self._kinds.get(node), self._operands(node)
             stage = max(
@@ -115,7 +124,7 @@ class _Segment:
                 stage += stage % 2
             elif kind in _PLACED and node.target is not operator.getitem:
                 # Running early would lengthen lifetimes, and undo checkpointing.
-                stage = latest = max(stage | 1, latest)
+                stage = latest = max(stage | 1, latest + 2 * (node in cuts))
             elif kind in (Kind.VIEW, Kind.LIGHT):
                 sources: dict[Node, int] = {}
                 for x in operands:
@@ -212,6 +221,12 @@ class _Segment:
             )
         )
 
+    def may_donate(self, stage: int, value: Node, input: Node) -> bool:
+        """Whether only the region `stage` reads `input`, and computes `value`."""
+        return self.stages[value] == {stage} and all(
+            self.stages.get(user) == {stage} for user in input.users
+        )
+
     def _outside_readers(self, node: Node) -> list[Node]:
         found = [user for user in node.users if user not in self._members]
         for user in node.users:
@@ -258,6 +273,11 @@ class Plan:
                         and segment.may_write(stage, value, input)
                     ):
                         region.writes[input] = writes.pop(input)
+                for input, value in segment.timeline.donations.items():
+                    if input not in unwritable and segment.may_donate(
+                        stage, value, input
+                    ):
+                        region.writes[input] = value
                 stored = set(region.writes.values())
                 region.results = [x for x in region.results if x not in stored]
                 region.inputs = list(dict.fromkeys([*region.inputs, *region.writes]))

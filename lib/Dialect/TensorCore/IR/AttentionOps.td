@@ -21,7 +21,7 @@ class TensorCore_AttentionLikeOp<string mnemonic, string operandFormat,
   let assemblyFormat = [{
     (`causal` $causal^)? (`window` $window^)? attr-dict
     `ins` `(` $query `,` $key `,` $value `:` type($query) `,` type($key) `,` type($value) `)`
-  }] # operandFormat # "oilist(" # clauseFormat # [{
+  }] # operandFormat # "\n    oilist(" # clauseFormat # [{
       | `scale` `(` $scale `)`
       | `bias` `(` $bias `:` type($bias) `)`
       | `query_lengths` `(` $query_lengths `:` type($query_lengths) `)`
@@ -214,8 +214,9 @@ def TensorCore_AttentionGradOp : TensorCore_AttentionLikeOp<"attention_grad", [{
     The op computes the gradients of a loss with respect to `query`, `key` and
     `value`, from `output_grad`, which is the gradient with respect to the result
     of an [`attention`](#tensorcoreattention). It takes the same inputs and
-    clauses as that op, and in `forward` that op's result and `lse`. If the loss
-    also depends on `lse`, `lse_grad` is that gradient.
+    clauses as that op, apart from `plain_softmax` and those of paged and 8-bit
+    caches, and in `forward` that op's result and `lse`. If the loss also depends
+    on `lse`, `lse_grad` is that gradient.
 
     With O for the result and dO for its gradient, it computes for each head:
 

@@ -70,6 +70,15 @@ struct Convolution {
            getGroupChannels(Output) == 1;
   }
 
+  /// Whether a kernel's rows are the result's pixels in order, and its columns
+  /// the last dimension, if the result is dense.
+  bool hasPixelRows() const {
+    return roles[2] != Filter && dataOrder == DataOrder::ChannelsLast &&
+           !isDepthwise() &&
+           (roles[2] == Output ||
+            llvm::all_of(axes, [](Axis axis) { return axis.stride == 1; }));
+  }
+
   /// The set under `kSupportName`, or null if the filter is not merged.
   IntegerSet getFilterSupport() const;
 

@@ -83,9 +83,16 @@ ReduceOp tensorcore::getBlockReduce(ContractionOp op, size_t output) {
   return mayBeFull ? nullptr : getYielded(op)[output].getDefiningOp<ReduceOp>();
 }
 
+ArrayRef<int64_t> tensorcore::getRowSizes(ContractionOp op) {
+  ArrayRef<int64_t> leading = getShape(op.getC()).drop_back();
+  return isa<ConvOp, ConvDataGradOp>(op) ? leading : leading.take_back();
+}
+
 SmallVector<int64_t> tensorcore::getBlocksShape(ContractionOp op, Coord block) {
-  SmallVector<int64_t> shape(cast<ShapedType>(op.getC().getType()).getShape());
-  shape.end()[-2] = llvm::divideCeilSigned(shape.end()[-2], block.row);
+  SmallVector<int64_t> shape(getShape(op.getC()));
+  std::fill_n(shape.end() - 1 - getRowSizes(op).size(), getRowSizes(op).size(),
+              1);
+  shape.end()[-2] = llvm::divideCeilSigned(countMatrixRows(op), block.row);
   shape.back() = llvm::divideCeilSigned(shape.back(), block.column);
   return shape;
 }
@@ -190,10 +197,10 @@ Value tensorcore::buildEpilogueValue(ImplicitLocOpBuilder &b, ContractionOp op,
 
 /// Checks constraint 41, and gives the shape of the result.
 static FailureOr<ArrayRef<int64_t>> getResultShape(Operation *op) {
-  auto gemm = cast<GemmOp>(op->getParentOp());
-  if (op->getParentRegion() != &gemm.getEpilogue())
+  auto parent = cast<ContractionOp>(op->getParentOp());
+  if (op->getParentRegion() != &parent.getEpilogue())
     return op->emitOpError("must be in an epilogue");
-  return cast<ShapedType>(gemm.getC().getType()).getShape();
+  return getShape(parent.getC());
 }
 
 LogicalResult IndexOp::verify() {
@@ -223,9 +230,14 @@ LogicalResult NeighborOp::verify() {
 }
 
 LogicalResult ReduceOp::verify() {
-  if (failed(getResultShape(*this)))
+  auto shape = getResultShape(*this);
+  if (failed(shape))
     return failure();
   // Constraint 46.
+  if (!isa<GemmOp>((*this)->getParentOp()) &&
+      (!reducesRowsOnly() || !ShapedType::isStaticShape(*shape)))
+    return emitOpError(
+        "needs blocks of 16x1 and static sizes in a convolution");
   if ((getRows() != 1 && getRows() != kReducedRows) ||
       !isReducedWidth(getBlock().column))
     return emitOpError("needs blocks of 1 or 16 rows, and of 1 column or a "
@@ -265,6 +277,15 @@ LogicalResult tensorcore::verifyIrregularOutputs(ContractionOp op) {
     if (!reduce)
       continue;
     auto type = cast<ShapedType>(array.getType());
+    if (!isa<GemmOp>(op)) {
+      if (!ShapedType::isStaticShape(getShape(op.getC())) ||
+          !reduce.reducesRowsOnly() ||
+          type.getShape() == ArrayRef(getBlocksShape(op, reduce.getBlock())))
+        continue;
+      return op.emitOpError("needs one element for each block of 16 pixels, "
+                            "but got ")
+             << type;
+    }
     for (auto [dim, side] : {std::pair(type.getRank() - 2, reduce.getRows()),
                              {type.getRank() - 1, reduce.getColumns()}}) {
       int64_t whole = OperandDim{op.getC(), dim}.getSize();

@@ -39,6 +39,15 @@ Coord getExchangeBlock(Operation *exchange);
 /// The `reduce` whose blocks fill destination number `output`, or null.
 ReduceOp getBlockReduce(ContractionOp op, size_t output);
 
+/// The sizes of the result's dimensions that make up the rows of one matrix: M,
+/// or all of a convolution's but the last.
+ArrayRef<int64_t> getRowSizes(ContractionOp op);
+
+/// Their product, which is static.
+inline int64_t countMatrixRows(ContractionOp op) {
+  return llvm::product_of(getRowSizes(op));
+}
+
 /// The shape of the array that has one element for each `block` of the op's
 /// result, which is static.
 SmallVector<int64_t> getBlocksShape(ContractionOp op, Coord block);

@@ -1,4 +1,4 @@
-//===- EpilogueOps.td - Ops inside the epilogue of a gemm -----------------===//
+//===- EpilogueOps.td - Ops inside an epilogue ----------------------------===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_IR_EPILOGUEOPS_TD
 #define TENSORCORE_DIALECT_TENSORCORE_IR_EPILOGUEOPS_TD
@@ -8,8 +8,8 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 include "Dialect/TensorCore/IR/EpilogueEnums.td"
 include "Dialect/TensorCore/IR/TensorCoreAttrs.td"
 
-class TensorCore_EpilogueOp<string mnemonic>
-    : Op<TensorCore_Dialect, mnemonic, [HasParent<"GemmOp">, Pure]> {
+class TensorCore_EpilogueOp<string mnemonic, list<string> parents = ["GemmOp"]>
+    : Op<TensorCore_Dialect, mnemonic, [ParentOneOf<parents>, Pure]> {
   let hasVerifier = 1;
 }
 
@@ -28,7 +28,7 @@ def TensorCore_IndexOp : TensorCore_EpilogueOp<"index"> {
 
     Constraints:
 
-    41. The op is in the epilogue of a `gemm`, as `neighbor` and `reduce` are.
+    41. The op is in the epilogue of a `gemm`, as a `neighbor` is.
     42. `dim` is less than the rank of the result.
     43. An epilogue that yields indices yields one for each dimension of the
         last array of `also`. They depend on no accumulator, `neighbor` or
@@ -77,7 +77,7 @@ def TensorCore_NeighborOp : TensorCore_EpilogueOp<"neighbor"> {
 
     44. `distance` is 1, 2, 4, or a multiple of 8 up to 128. N is a static
         multiple of `2 * distance`.
-    45. The `gemm` has no `amax` and no `scale_c`.
+    45. The contraction has no `amax` and no `scale_c`.
 
     ```mlir
     func.func @rope(%x: memref<8x256xf16>, %w: memref<512x256xf16>,
@@ -106,7 +106,8 @@ def TensorCore_NeighborOp : TensorCore_EpilogueOp<"neighbor"> {
   let assemblyFormat = "$input `by` $distance attr-dict";
 }
 
-def TensorCore_ReduceOp : TensorCore_EpilogueOp<"reduce"> {
+def TensorCore_ReduceOp : TensorCore_EpilogueOp<
+    "reduce", ["GemmOp", "ConvOp", "ConvDataGradOp"]> {
   let summary = "An epilogue's value, reduced over a block of the result";
   let description = [{
     Divides each matrix of the result into blocks of `rows` x `columns`, and
@@ -118,9 +119,17 @@ def TensorCore_ReduceOp : TensorCore_EpilogueOp<"reduce"> {
     may have one element for each block. A small second reduction then gives the
     sums of whole rows or columns, or an amax.
 
-    Constraints, in addition to 41 of `index` and 45 of `neighbor`:
+    The result of a `conv` or a `conv_data_grad` counts as one matrix. Its last
+    dimension has the columns, and the others have the rows, in row-major order.
+    So 4x7x7x64 elements have 1x1x13x64 blocks. The convolution's own kernel
+    reduces them if its channels are last, unless it is depthwise or a strided
+    gradient.
 
-    46. `rows` is 1 or 16. `columns` is 1, or a multiple of 8 up to 256.
+    Constraints, in addition to 45 of `neighbor`:
+
+    46. The op is in an epilogue. `rows` is 1 or 16, and `columns` is 1, or a
+        multiple of 8 up to 256. In a convolution they are 16 and 1, and the
+        result's sizes are static.
     47. An array of blocks holds f32. Along a dimension in which a block has
         several elements, its size and that of the result are static.
 
@@ -145,6 +154,7 @@ def TensorCore_ReduceOp : TensorCore_EpilogueOp<"reduce"> {
       "$kind $input `over` ` ` `[` $rows `,` $columns `]` attr-dict";
   let extraClassDeclaration = [{
     Coord getBlock() { return {int64_t(getRows()), int64_t(getColumns())}; }
+    bool reducesRowsOnly() { return getRows() > 1 && getColumns() == 1; }
 
     /// Emits the value that changes no total.
     Value getNeutral(ImplicitLocOpBuilder &b);

@@ -112,9 +112,11 @@ static void addResult(ContractionOp op,
   destinations.pop_back_n(getScattered(op) ? 1 : 0);
   for (auto [output, destination] : llvm::enumerate(destinations)) {
     SmallVector<int64_t> block(getRank(destination), 1);
-    if (ReduceOp reduce = getBlockReduce(op, output))
-      std::tie(block.end()[-2], block.back()) =
-          std::pair(reduce.getRows(), reduce.getColumns());
+    if (ReduceOp reduce = getBlockReduce(op, output)) {
+      size_t rowDims = getRowSizes(op).size();
+      std::fill_n(block.end() - 1 - rowDims, rowDims, reduce.getRows());
+      block.back() = int64_t(reduce.getColumns());
+    }
     for (int64_t dim : llvm::seq(getRank(destination)))
       if (block[dim] == 1)
         loops[dim].push_back({destination, dim});

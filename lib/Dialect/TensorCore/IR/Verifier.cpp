@@ -241,6 +241,7 @@ LogicalResult tensorcore::verifyScalarRegion(Operation *op, StringRef name,
   for (Operation &inner : body.without_terminator())
     if (!((isOfGemm &&
            isa<IndexOp, NeighborOp, ReduceOp, cf::AssertOp>(inner)) ||
+          (isa<ConvOp, ConvDataGradOp>(op) && isa<ReduceOp>(inner)) ||
           isa_and_present<arith::ArithDialect, math::MathDialect>(
               inner.getDialect()) ||
           isa<UnrealizedConversionCastOp>(inner)) ||

@@ -187,9 +187,15 @@ private:
     }
     Fragment pivots = read(Pivot), logSums = read(LogSum);
     return scores.map([&](Value, size_t index) -> Value {
-      return attention::raiseTwo(problem, scores[index]
+      Real weight(
+          b, attention::raiseTwo(problem, scores[index]
                                               .fma(factor, -pivots[index])
-                                              .fma(kLog2E, logSums[index]));
+                                              .fma(kLog2E, logSums[index])));
+      // A query that sees no key may be a NaN. The repair mends the other
+      // gradients, but not that of the bias.
+      return launch.op.getBiasGrad()
+                 ? weight.unless(pivots[index] == HUGE_VAL, 0)
+                 : weight;
     });
   }
 

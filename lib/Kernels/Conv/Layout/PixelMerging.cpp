@@ -17,6 +17,7 @@
 #include "Builder/Linalg.h"
 #include "Builder/Scalars.h"
 #include "Builder/Views.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Dialect/TensorCore/IR/Expansions.h"
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Conv/Layout/Widening.h"
@@ -357,7 +358,8 @@ ContractionOp Merger::rewrite(ImplicitLocOpBuilder &b, const Problem &problem) {
 FailureOr<ContractionOp> gemm::mergePixels(const ImplicitGemm &conv,
                                            int64_t workspaceLimit) {
   Merger merger(conv);
-  if (!mayPack(conv) || !merger.isPossible())
+  // Merged pixels are other rows than those of an epilogue's blocks.
+  if (!mayPack(conv) || !merger.isPossible() || !getExchanges(conv.op).empty())
     return conv.op;
   std::unique_ptr<ContractionFamily> family = describeContraction(conv.op);
   if (!family)

@@ -2,6 +2,7 @@
 
 #include "Kernels/Gemm/Cost/Advisor.h"
 #include "Dialect/Simt/IR/Simt.h"
+#include "Dialect/TensorCore/IR/Epilogue.h"
 #include "Dialect/TensorCore/IR/EpilogueAdvisor.h"
 #include "Kernels/Gemm/Cost/Pricer.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -14,7 +15,7 @@ using namespace mlir::tensorcore::gemm;
 /// multiplies narrow floats as they are, so only those have a prediction.
 static std::unique_ptr<ContractionFamily> describeEarly(ContractionOp op) {
   Type element = getElementTypeOrSelf(op.getA());
-  if (!isa<GemmOp>(op) || !isa<FloatType>(element) || getBitWidth(element) > 16)
+  if (!isa<FloatType>(element) || getBitWidth(element) > 16)
     return nullptr;
   PrecisionAttr written = op.getPrecisionAttr();
   if (!written || written.getMode())
@@ -28,8 +29,8 @@ static std::unique_ptr<ContractionFamily> describeEarly(ContractionOp op) {
 static int64_t countSiblingColumns(const ContractionFamily &family,
                                    Operation *trial) {
   ContractionOp op = family.contraction;
-  if (!op.hasPureTensorSemantics() || !family.own.mayUseTMA() ||
-      !family.sizes.isStatic(&Sizes::n))
+  if (!isa<GemmOp>(op) || !op.hasPureTensorSemantics() ||
+      !family.own.mayUseTMA() || !family.sizes.isStatic(&Sizes::n))
     return 0;
   int64_t columns = 0, count = 1;
   for (Operation *user : op.getA().getUsers()) {
@@ -57,8 +58,11 @@ class Advisor final : public EpilogueAdvisor {
 public:
   std::optional<bool> pays(ContractionOp fused, ContractionOp plain,
                            SavedWork saved) override {
-    // A pinned schedule was chosen for the op with its usual epilogue.
-    if (plain.getScheduleAttr())
+    // A pinned schedule was chosen for the op with its usual epilogue. The
+    // arrays around a convolution are not laid out yet, so only what restricts
+    // its schedule is priced.
+    if (plain.getScheduleAttr() ||
+        (!isa<GemmOp>(plain) && getExchanges(fused).empty()))
       return std::nullopt;
     PrecisionAttr written = plain.getPrecisionAttr();
     llvm::scope_exit restore([&] {

@@ -12,9 +12,9 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::gemm;
 
 /// The element's indices in the op's `c`. Those that nothing reads may be zero.
-static SmallVector<Int> findPoint(const Launch &launch,
-                                  const Launch::Element &element) {
-  SmallVector<Value> known = launch.getPoint(element.batch, element.at);
+static SmallVector<Int> findPoint(const Launch &launch, ArrayRef<Int> batch,
+                                  BasicCoord<Int> at) {
+  SmallVector<Value> known = launch.getPoint(batch, at);
   int64_t rank = cast<ShapedType>(launch.op.getC().getType()).getRank();
   SmallVector<Int> point(rank - known.size(), Int(launch.b, 0));
   for (Value index : known)
@@ -47,7 +47,7 @@ SmallVector<Value> Launch::buildElements(const Element &element,
       indices = getIndices(Operand::C, element.batch, element.at);
       array = aux->view;
     } else {
-      SmallVector<Int> point = findPoint(*this, element);
+      SmallVector<Int> point = findPoint(*this, element.batch, element.at);
       for (AffineExpr index : map.getResults())
         indices.push_back(evaluateIndex(index, point));
     }
@@ -66,7 +66,7 @@ SmallVector<Value> Launch::buildElements(const Element &element,
     return get.getResult(0);
   };
   auto getIndex = [&](unsigned dim) {
-    return findPoint(*this, element)[dim].cast(64).toIndex();
+    return findPoint(*this, element.batch, element.at)[dim].cast(64).toIndex();
   };
   auto getExchanged = [&](Operation *exchange) {
     return element.given.at(exchange->getResult(0));
@@ -82,24 +82,26 @@ SmallVector<Value> Launch::buildElements(const Element &element,
       emit)};
 }
 
-void Launch::storeIrregular(const Element &element, ValueRange yielded,
-                            function_ref<Int(Coord)> starts) const {
-  for (auto [number, array] : llvm::enumerate(op.getAlso())) {
-    ReduceOp reduce = getBlockReduce(op, 1 + number);
-    if (!reduce)
-      continue;
-    emitIf(b, starts(reduce.getBlock()), [&, number = number, array = array] {
-      SmallVector<Int> point = findPoint(*this, element);
-      point.end()[-2] = point.end()[-2] / reduce.getBlock().row;
-      point.back() = point.back() / reduce.getBlock().column;
-      storeElements(b, yielded[1 + number], array, point);
-    });
+void Launch::storeTotal(size_t output, Value total, ArrayRef<Int> batch,
+                        BasicCoord<Int> at) const {
+  Coord block = getBlockReduce(op, output).getBlock();
+  SmallVector<Int> point = findPoint(*this, batch, at);
+  size_t rowDims = getRowSizes(op).size();
+  if (rowDims > 1) {
+    std::fill_n(point.begin(), rowDims, Int(b, 0));
+    point.end()[-2] = at.row;
   }
+  point.end()[-2] = point.end()[-2] / block.row;
+  point.back() = point.back() / block.column;
+  storeElements(b, total, op.getAlso()[output - 1], point);
+}
+
+void Launch::storeScattered(const Element &element, ValueRange yielded) const {
   Value scattered = getScattered(op);
   if (!scattered)
     return;
   size_t number = op.getAlso().size();
-  Int inside = starts({1, 1});
+  Int inside = element.isInside();
   SmallVector<Int> indices;
   for (auto [index, last] : llvm::zip_equal(yielded.drop_front(number + 1),
                                             lastIndices.at(scattered))) {

@@ -136,8 +136,7 @@ void Launch::finishReduction(const ReducedVector &vector) const {
       all.push_back(value);
   }
   for (const auto &each : computed)
-    storeIrregular(each.first, each.second,
-                   [&](Coord) { return each.first.isInside(); });
+    storeScattered(each.first, each.second);
 
   // Pixels that are adjacent in a swapped tile need not be so in the image.
   size_t run = problem.result.im2col && config.swap ? 1 : totals.size();

@@ -121,11 +121,14 @@ public:
   SmallVector<Value> buildElements(const Element &element,
                                    Value wanted = {}) const;
 
-  /// Stores what an element has `yielded` for the arrays of blocks and for a
-  /// scattered array. `starts` says whether the element is inside the result,
-  /// and the first of its block of that size.
-  void storeIrregular(const Element &element, ValueRange yielded,
-                      function_ref<Int(Coord)> starts) const;
+  /// Stores what an element has `yielded` for a scattered array, if there is
+  /// one.
+  void storeScattered(const Element &element, ValueRange yielded) const;
+
+  /// Stores the total of the block that starts `at`, in the array of blocks
+  /// that is destination number `output`.
+  void storeTotal(size_t output, Value total, ArrayRef<Int> batch,
+                  BasicCoord<Int> at) const;
 
   /// Whether a fast path can make an accumulator Inf or NaN that the op does
   /// not.

@@ -429,11 +429,21 @@ void MainLoop::storeResult(const Launch &owner, Value accumulator,
                                             emitZero(b, own.getType()), own);
       return element;
     };
+    DenseMap<Operation *, SmallVector<BlockTotal>> totals;
     for (Operation *exchange : exchanges) {
       Fragment operand = first.map([&](Value, size_t index) {
         return owner.buildElements(describe(index), exchange->getOperand(0))[0];
       });
-      Fragment result = emitExchange(exchange, subtile, operand);
+      auto reduce = dyn_cast<ReduceOp>(exchange);
+      // No element uses the result of a reduce that is only stored.
+      Fragment result = operand;
+      if (reduce && isOnlyStored(owner.op, reduce)) {
+        totals[reduce] = reduceToOwners(reduce, subtile, operand);
+      } else {
+        result = emitExchange(exchange, subtile, operand);
+        if (reduce)
+          totals[reduce] = shareTotals(reduce, subtile, result);
+      }
       for (auto [element, value] : llvm::zip_equal(elements, result.elements))
         element.given[exchange->getResult(0)] = value;
     }
@@ -449,9 +459,13 @@ void MainLoop::storeResult(const Launch &owner, Value accumulator,
     }
     // These stores come last, because no load moves up past one.
     for (size_t index : llvm::seq(elements.size()))
-      owner.storeIrregular(elements[index], yielded[index], [&](Coord block) {
-        return startsBlock(subtile, index, block);
-      });
+      owner.storeScattered(elements[index], yielded[index]);
+    for (size_t output : llvm::seq(1 + owner.op.getAlso().size()))
+      for (const BlockTotal &own :
+           totals.lookup(getBlockReduce(owner.op, output)))
+        emitIf(b, own.isOwn, [&] {
+          owner.storeTotal(output, own.total, work.batch, own.at);
+        });
     return results;
   };
   stores.store(accumulator,

@@ -250,6 +250,8 @@ def build_gradient(*arguments: Any) -> PlanBuilder:
         raise Error("an attention on pages or on an 8-bit cache has no gradient")
     if not {query.shape[-1], channels} <= set(operands.HEAD_SIZES):
         raise Error("an attention has a gradient only for head sizes up to 256")
+    if has_bias_grad and call.given.keys() & _SERVING:
+        raise Error("the mask of packed sequences has no gradient")
     call.add_rows("output", output, "query", channels, output.dtype)
     call.add_rows("output_grad", output_grad, "query", channels, query.dtype)
     call.add_lse("lse", lse)

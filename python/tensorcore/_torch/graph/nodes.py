@@ -1,5 +1,6 @@
 """Inspects and creates the nodes of a graph that Inductor is about to lower."""
 
+import math
 import operator
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch._inductor.virtualized import V
 from torch.fx import Graph, Node, map_arg
 
 from tensorcore._operators.attention import ATTENTION, GRADIENT
+from tensorcore._torch.graph.sizes import hint
 
 aten, prims = torch.ops.aten, torch.ops.prims
 
@@ -51,6 +53,12 @@ def tensors_of(node: Node) -> list[torch.Tensor]:
     value = fake_value(node)
     values = value if isinstance(value, list | tuple) else [value]
     return [x for x in values if isinstance(x, torch.Tensor)]
+
+
+def count_bytes(node: Node) -> int:
+    """The bytes of the node's results, at the sizes of the call that was traced."""
+    tensors = tensors_of(node)
+    return sum(math.prod(map(hint, x.shape)) * x.dtype.itemsize for x in tensors)
 
 
 def named(node: Node, arguments: Any, keywords: Any) -> dict[str, Any]:

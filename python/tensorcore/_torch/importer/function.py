@@ -19,6 +19,7 @@ from tensorcore._torch.importer import rules
 from tensorcore._torch.importer.builder import Builder
 from tensorcore._torch.importer.scalars import mlir_type
 from tensorcore._torch.importer.values import Tensor
+from tensorcore._torch.importer.views import reshape
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.settings import Settings
 
@@ -121,7 +122,9 @@ def translate(
         arrays[node] = b.arrange(tensor, layout.order)
     for input, node in region.writes.items():
         b.location = locations[node]
-        arrays[input] = b.arrange(tensors[node], Layout.of(fake_value(input)).order)
+        layout = Layout.of(fake_value(input))
+        tensor = reshape(b, tensors[node], layout.sizes)
+        arrays[input] = b.arrange(tensor, layout.order)
     for input, node in region.writes.items():
         b.location, array = locations[node], arrays[input]
         memory = tensors[input].source.memory

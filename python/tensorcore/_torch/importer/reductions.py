@@ -8,7 +8,14 @@ from torch.fx import Node
 
 from tensorcore._ir import Block, Scalar, bit_width
 from tensorcore._ir.types import is_float
-from tensorcore._torch.graph.nodes import DeclinedError, aten, fake_value
+from tensorcore._torch.graph.nodes import (
+    CAST,
+    DeclinedError,
+    aten,
+    fake_value,
+    is_convolution,
+    owner,
+)
 from tensorcore._torch.graph.sizes import hint, size_of
 from tensorcore._torch.importer.builder import Body, Builder, operands
 from tensorcore._torch.importer.rules import (
@@ -22,8 +29,11 @@ from tensorcore._torch.importer.scalars import cast, compute_type, mlir_type
 from tensorcore._torch.importer.values import Tensor
 from tensorcore._torch.importer.views import reshape
 
-# The pipeline keeps rows of up to this length in registers.
-_MAX_ROW = 16384
+# The pipeline keeps rows of up to this length in registers. It reads a longer row again
+# from L2, which is fast if there are enough rows to fill the GPU.
+_MAX_ROW, _MIN_LONG_ROWS = 16384, 256
+
+_VARIANCES = aten.var.correction, aten.var_mean.correction
 
 _Dims = Sequence[int] | int | None
 
@@ -43,11 +53,22 @@ _COMBINERS = {
 _ON_BOOLEANS = {"max": "arith.ori", "min": "arith.andi"}
 
 
-def _check_speed(length: int, *, crosses_batch: bool) -> None:
-    if length > _MAX_ROW:
-        raise DeclinedError("Inductor is faster on rows that outgrow the registers")
-    if crosses_batch:
-        raise DeclinedError("Inductor is faster on reductions across the batch")
+def _is_second_pass(node: Node) -> bool:
+    """Whether Inductor does with one read what takes the pipeline two."""
+    if node.target is aten.sum.dim_IntList:
+        return node.args[0].target is aten.exp.default
+    return node.target in (aten.amax.default, *_VARIANCES)
+
+
+def _has_channels_of_contraction(node: Node, kept: Sequence[int]) -> bool:
+    """Whether `node` is a statistic that a contraction's epilogue can start."""
+    source = owner(node.args[0])
+    while source.target is CAST:
+        source = owner(source.args[0])
+    if is_convolution(source):
+        return kept == [1]
+    is_gemm = source.target in (aten.mm.default, aten.addmm.default)
+    return is_gemm and kept == [fake_value(node.args[0]).dim() - 1]
 
 
 def reduced_dims(node: Node, dims: _Dims) -> list[int]:
@@ -56,8 +77,18 @@ def reduced_dims(node: Node, dims: _Dims) -> list[int]:
     dims = [dims] if isinstance(dims, int) else dims or range(len(shape))
     sizes = {d: hint(n) for d, n in enumerate(shape) if size_of(n) != 1}
     found = sorted({dim % max(len(shape), 1) for dim in dims} & sizes.keys())
-    length = math.prod(sizes[dim] for dim in found)
-    _check_speed(length, crosses_batch=0 in found and len(found) < len(sizes))
+    kept = [dim for dim in sizes if dim not in found]
+    is_variance = node.target in _VARIANCES
+    if not _is_second_pass(node) or (
+        is_variance and _has_channels_of_contraction(node, kept)
+    ):
+        return found
+    if 0 in found and kept:
+        raise DeclinedError("Inductor is faster on two passes across the batch")
+    if math.prod(sizes[dim] for dim in found) > _MAX_ROW and (
+        is_variance or math.prod(sizes[dim] for dim in kept) < _MIN_LONG_ROWS
+    ):
+        raise DeclinedError("Inductor is faster on rows that outgrow the registers")
     return found
 
 
@@ -142,7 +173,7 @@ def _mean(
     return _finish(b, mean, fake_value(node))
 
 
-@rule(Kind.REDUCTION, aten.var.correction, aten.var_mean.correction)
+@rule(Kind.REDUCTION, *_VARIANCES)
 def _variance(
     b: Builder,
     node: Node,

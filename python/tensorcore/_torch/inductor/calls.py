@@ -14,7 +14,7 @@ from torch.fx import Node
 
 from tensorcore._runtime.function import Function
 from tensorcore._torch.graph.nodes import fake_value
-from tensorcore._torch.graph.sizes import Layout, row_major
+from tensorcore._torch.graph.sizes import Layout, row_major, same_shape
 from tensorcore._torch.importer.function import Translation
 from tensorcore._torch.inductor import functions
 
@@ -136,5 +136,11 @@ class Launch:
             for x, y in zip(call.results, translation.results, strict=True)
         ]
         # The graph's copy of such a result into its input then copies nothing.
-        written = (tensors[region.inputs.index(x)] for x in region.writes)
-        return [*results, *written]
+        for input, value in region.writes.items():
+            written, shape = (
+                tensors[region.inputs.index(input)],
+                fake_value(value).shape,
+            )
+            is_alike = same_shape(fake_value(input).shape, shape)
+            results.append(written if is_alike else lowering.view(written, list(shape)))
+        return results

@@ -39,7 +39,7 @@ def _assert_only_attention_is_left(compiled):
     assert compiled.taken
     assert set(compiled.left) <= {
         "the back end takes no attention on torch.float32",
-        "the back end takes no gradient of attention",
+        "the back end takes no gradient of such an attention",
     }
 
 

@@ -103,6 +103,22 @@ static ElementInput reduceBlocks(ImplicitLocOpBuilder &outer, ReduceOp reduce,
   return {totals, AffineMap::get(rank, 0, toBlock, outer.getContext())};
 }
 
+/// The same for a convolution, whose result counts as one matrix.
+static ElementInput reducePixels(ImplicitLocOpBuilder &b, ContractionOp op,
+                                 ReduceOp reduce, Value terms) {
+  int64_t rank = getRank(terms);
+  ReassociationIndices pixels = llvm::to_vector<2>(llvm::seq(rank - 1));
+  Value totals =
+      reduceBlocks(b, reduce, reshape(b, terms, {pixels, {rank - 1}})).first;
+  AffineExpr row = b.getAffineConstantExpr(0);
+  for (auto [dim, size] : llvm::enumerate(getRowSizes(op)))
+    row = row * size + b.getAffineDimExpr(dim);
+  return {totals, AffineMap::get(rank, 0,
+                                 {row.floorDiv(kReducedRows),
+                                  b.getAffineDimExpr(rank - 1)},
+                                 b.getContext())};
+}
+
 static AffineMap getNeighborMap(NeighborOp neighbor, int64_t rank) {
   MLIRContext *context = neighbor.getContext();
   auto distance = int64_t(neighbor.getDistance());
@@ -182,8 +198,10 @@ SmallVector<Value> tensorcore::expandEpilogue(ImplicitLocOpBuilder &outer,
                                     getNeighborMap(neighbor, getRank(operand)));
       continue;
     }
-    arrays.exchanged.push_back(
-        reduceBlocks(outer, cast<ReduceOp>(exchange), operand));
+    auto reduce = cast<ReduceOp>(exchange);
+    arrays.exchanged.push_back(isa<GemmOp>(op)
+                                   ? reduceBlocks(outer, reduce, operand)
+                                   : reducePixels(outer, op, reduce, operand));
     temporaries.push_back(arrays.exchanged.back().first);
   }
 
@@ -215,8 +233,12 @@ SmallVector<Value> tensorcore::expandEpilogue(ImplicitLocOpBuilder &outer,
   for (auto [output, destination] : llvm::enumerate(destinations)) {
     if (ReduceOp reduce = getBlockReduce(op, output)) {
       size_t number = llvm::find(exchanges, reduce) - exchanges.begin();
-      destination = getOutput(linalg::CopyOp::create(
-          outer, arrays.exchanged[number].first, destination));
+      Value totals = arrays.exchanged[number].first;
+      AffineMap all = outer.getMultiDimIdentityMap(getRank(destination));
+      destination = getOutput(buildGeneric(
+          outer, {{totals, all.getMinorSubMap(getRank(totals))}},
+          {destination, all},
+          [](ImplicitLocOpBuilder &, ValueRange total) { return total[0]; }));
     } else if (scattered && output + 1 == destinations.size()) {
       destination = scatter
                         ? scatter(outer, next[0], next[1], scattered)

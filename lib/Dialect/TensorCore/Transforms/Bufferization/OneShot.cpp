@@ -91,6 +91,33 @@ static void keepOldElements(MaterializeInDestinationOp write) {
   }
 }
 
+static Value skipReshapes(Value array) {
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      array.getDefiningOp()))
+    array = array.getDefiningOp()->getOperand(0);
+  return array;
+}
+
+/// Lets an elementwise op write over its input, if `write` copies the result
+/// there. A result that later ops read would otherwise need a temporary too.
+static void updateInPlace(MaterializeInDestinationOp write) {
+  auto op = skipReshapes(write.getSource()).getDefiningOp<linalg::LinalgOp>();
+  if (!isElementwise(op) ||
+      (op->hasOneUse() && write.getSource().hasOneUse()) ||
+      op->getBlock() != write->getBlock())
+    return;
+  OpOperand *init = op.getDpsInitOperand(0);
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (auto old = skipReshapes(input->get()).getDefiningOp<ToTensorOp>();
+        old && old.getBuffer() == write.getDest() && old.getWritable() &&
+        old->hasOneUse() && input->get().hasOneUse() &&
+        llvm::hasNItems(write.getDest().getUses(), 2) &&
+        input->get().getType() == init->get().getType() &&
+        op.getMatchingIndexingMap(input).isIdentity() &&
+        op.getMatchingIndexingMap(init).isIdentity())
+      init->set(input->get());
+}
+
 static Value copyToTemporary(ImplicitLocOpBuilder &b, Value view, Type type) {
   Value copy =
       allocateLike(b, view, getSizes(b, view), getElementTypeOrSelf(view));
@@ -144,6 +171,7 @@ LogicalResult tensorcore::bufferizeOneShot(ModuleOp module) {
   for (func::FuncOp function : functions) {
     joinRankReducingSlices(function);
     function.walk(readOutsOfReduction);
+    function.walk(updateInPlace);
     function.walk(keepOldElements);
     cutLongChains(function);
   }

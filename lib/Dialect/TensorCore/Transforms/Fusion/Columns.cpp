@@ -46,9 +46,7 @@ static Value findResult(Tracer &trace) {
 
 static SavedWork countSavedWork(const Tracer &trace) {
   double input = getElementBytes(trace.op->getResult(0));
-  SavedWork saved{/*launches=*/1, input};
-  for (auto [array, map] : trace.extras)
-    saved.bytes += map ? 0 : getElementBytes(array);
+  SavedWork saved{/*launches=*/1, input + trace.countExtraBytes()};
   // The partial results are written and read, by a kernel of their own.
   if (isa_and_present<linalg::LinalgOp>(trace.ending.op)) {
     Coord block = trace.ending.yielded[0].getDefiningOp<ReduceOp>().getBlock();
@@ -68,19 +66,13 @@ static Value getFurtherDestination(ImplicitLocOpBuilder &b, Tracer &trace) {
   if (auto scatter = dyn_cast<simt::ScatterOp>(trace.ending.op))
     return scatter.getOutputs()[0];
   Coord block = trace.ending.yielded[0].getDefiningOp<ReduceOp>().getBlock();
-  return tensor::EmptyOp::create(
-      b, getBlocksShape(cast<ContractionOp>(*trace.op), block), b.getF32Type());
+  return tensor::EmptyOp::create(b, getBlocksShape(trace.op, block),
+                                 b.getF32Type());
 }
 
 static ContractionOp buildFused(ImplicitLocOpBuilder &b, Tracer &trace,
                                 Value result) {
   Value c = trace.op.getC();
-  SmallVector<ElementInput> extras = trace.extras;
-  for (auto &[array, map] : extras)
-    if (!map) {
-      array = reshapeTo(b, array, getSizes(b, c));
-      map = b.getMultiDimIdentityMap(getRank(c));
-    }
   SmallVector<Value> yielded{trace.fields[result].element};
   SmallVector<Value> destinations{
       makeEmptyLike(b, c, getElementTypeOrSelf(result))};
@@ -88,31 +80,7 @@ static ContractionOp buildFused(ImplicitLocOpBuilder &b, Tracer &trace,
     yielded.append(trace.ending.yielded);
     destinations.push_back(getFurtherDestination(b, trace));
   }
-  return trace.draft.build(b, yielded, destinations, extras);
-}
-
-/// Reduces the `partials` of the blocks to the result of `reduction`.
-static Value finishReduction(ImplicitLocOpBuilder &outer, Value partials,
-                             ReduceOp reduce, linalg::LinalgOp reduction) {
-  int64_t rank = getRank(partials);
-  AffineMap all = outer.getMultiDimIdentityMap(rank), kept = all;
-  if (reduce.getColumns() > 1)
-    kept = kept.dropResult(rank - 1);
-  if (reduce.getRows() > 1)
-    kept = kept.getSliceMap(rank - 1, kept.getNumResults() - (rank - 1));
-  Value init = reduction.getDpsInits()[0];
-  SmallVector<OpFoldResult> sizes =
-      applyPermutationMap<OpFoldResult>(kept, getSizes(outer, partials));
-  // A new fill needs no reshape, and so can join the reduction's kernel.
-  auto fill = init.getDefiningOp<linalg::FillOp>();
-  Value first = fill ? buildSplat(outer, fill.value(), sizes)
-                     : reshapeTo(outer, init, sizes);
-  Value total = getOutput(
-      buildGeneric(outer, {{partials, all}}, {first, kept},
-                   [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-                     return reduce.combine(b, elements[1], elements[0]);
-                   }));
-  return reshapeTo(outer, total, getSizes(outer, init));
+  return trace.build(b, yielded, destinations);
 }
 
 /// Gives `array`, which has the shape of the GEMM's result, that of `like`.
@@ -134,9 +102,10 @@ static void replaceWithFused(ImplicitLocOpBuilder &b, Tracer &trace,
   if (Operation *last = trace.ending.op) {
     Value made = fused->getResult(1);
     if (auto reduction = dyn_cast<linalg::LinalgOp>(last))
-      made = finishReduction(b, made,
-                             trace.ending.yielded[0].getDefiningOp<ReduceOp>(),
-                             reduction);
+      made = combineBlocks(
+          b, {{made, b.getMultiDimIdentityMap(getRank(made))}},
+          trace.ending.yielded[0].getDefiningOp<ReduceOp>(), reduction,
+          [](ImplicitLocOpBuilder &, ValueRange totals) { return totals[0]; });
     last->getResult(0).replaceAllUsesWith(made);
   }
 
@@ -176,19 +145,9 @@ static void replaceWithFused(ImplicitLocOpBuilder &b, Tracer &trace,
   eraseAll(replaced);
 }
 
-/// Whether `b` is dequantized. Such an op's kernel may need a swap.
-static bool hasQuantizedWeights(GemmOp op) {
-  Operation *producer = skipReshapes(op.getB()).getDefiningOp();
-  return !op.getPrologue().empty() ||
-         (isElementwise(producer) &&
-          llvm::any_of(producer->getOperands(), [](Value input) {
-            return getElementTypeOrSelf(input).isInteger(8);
-          }));
-}
-
 /// Fuses the first `count` users of `op`, if that pays.
-static ContractionOp fuseFirst(GemmOp op, size_t count, bool selectedOnly,
-                               EpilogueAdvisor &advisor) {
+static ContractionOp fuseFirst(ContractionOp op, size_t count,
+                               bool selectedOnly, EpilogueAdvisor &advisor) {
   Tracer trace(op, selectedOnly);
   while (trace.ops.size() < count)
     (void)trace.advance();
@@ -196,11 +155,10 @@ static ContractionOp fuseFirst(GemmOp op, size_t count, bool selectedOnly,
   SavedWork saved = countSavedWork(trace);
   ImplicitLocOpBuilder b(op.getLoc(), trace.ops.back());
   ContractionOp fused = buildFused(b, trace, result);
-  auto plain = cast<ContractionOp>(*op);
   bool exchanges = !getExchanges(fused).empty();
   // Indices alone restrict no schedule, so they need no prediction.
-  if ((exchanges && (plain.isSparse() || hasQuantizedWeights(op))) ||
-      !advisor.pays(fused, plain, saved)
+  if ((exchanges && (op.isSparse() || hasQuantizedWeights(op))) ||
+      !advisor.pays(fused, op, saved)
            .value_or(!exchanges && !trace.ending.op)) {
     eraseAll(fused.getOperation());
     return nullptr;
@@ -209,11 +167,9 @@ static ContractionOp fuseFirst(GemmOp op, size_t count, bool selectedOnly,
   return fused;
 }
 
-ContractionOp fusion::fuseAcrossColumns(ContractionOp contraction,
-                                        bool selectedOnly,
+ContractionOp fusion::fuseAcrossColumns(ContractionOp op, bool selectedOnly,
                                         EpilogueAdvisor &advisor) {
-  auto op = dyn_cast<GemmOp>(*contraction);
-  if (!op || !takesConsumers(contraction) || op.getScheduleAttr())
+  if (!isa<GemmOp>(op) || !takesConsumers(op) || op.getScheduleAttr())
     return nullptr;
   ArrayRef<int64_t> shape = cast<ShapedType>(op.getC().getType()).getShape();
   if (ShapedType::isDynamic(shape.back()) || llvm::is_contained(shape, 0))

@@ -8,6 +8,7 @@
 
 #include "Builder/Arrangement.h"
 #include "Dialect/TensorCore/Transforms/Fusion/EpilogueDraft.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -216,9 +217,11 @@ private:
 /// Builds the new epilogue, and finds its extras.
 class EpilogueBuilder : public EpilogueDraft {
 public:
-  EpilogueBuilder(ContractionOp op, IndexSpace &space, bool selectedOnly)
-      : EpilogueDraft(op), space(space), selectedOnly(selectedOnly) {
-    known[{space.root, getIdentity()}] = result;
+  EpilogueBuilder(ContractionOp op, IndexSpace &space,
+                  const SetVector<Operation *> &members, bool selectedOnly)
+      : EpilogueDraft(op), space(space), members(members),
+        selectedOnly(selectedOnly) {
+    known[{space.root, getIdentity()}] = results[0];
   }
 
   AffineMap getIdentity() {
@@ -280,10 +283,14 @@ private:
   /// memory traffic than its result, and only a cheap op may be computed twice
   /// or for each element that it is broadcast to.
   bool isWorthInlining(linalg::LinalgOp op, AffineMap map) {
+    bool isOurs =
+        op->hasOneUse() || llvm::all_of(op->getUsers(), [&](Operation *user) {
+          return members.contains(user);
+        });
     if (!isScalarMap(op) || !isSelected(op, selectedOnly) ||
         extras.size() + op.getNumDpsInputs() > kMaxInputs ||
         countOps() > kMaxScalarOps ||
-        !(isCheap(op) || (op->hasOneUse() && space.isLarge(map))))
+        !(isCheap(op) || (isOurs && space.isLarge(map))))
       return false;
     double bytes = 0;
     for (OpOperand *input : op.getDpsInputOperands()) {
@@ -299,6 +306,7 @@ private:
   }
 
   IndexSpace &space;
+  const SetVector<Operation *> &members;
   bool selectedOnly;
   DenseMap<ElementInput, Value> known;
 };
@@ -365,6 +373,31 @@ static bool isWorthReading(ArrayRef<Value> large, ContractionOp op,
   return advisor.pays(fused, op, saved).value_or(true);
 }
 
+void fusion::gatherConsumers(ContractionOp op) {
+  if (!takesConsumers(op))
+    return;
+  Value root = IndexSpace(op).root;
+  SetVector<Operation *> taken;
+  for (Operation *last = nullptr, *user;
+       isScalarMap(user = findFirstUser(root, taken)); last = user) {
+    taken.insert(user);
+    if (!last)
+      continue;
+    SetVector<Value> needed(llvm::from_range, user->getOperands());
+    getUsedValuesDefinedAbove(user->getRegion(0), needed);
+    Operation *next = last->getNextNode();
+    while (next != user && !isa<linalg::GenericOp, ScheduledOp>(next))
+      next = next->getNextNode();
+    if (next == user)
+      continue;
+    if (mayWriteBetween(last, user) || !llvm::all_of(needed, [&](Value value) {
+          return hoistBefore(value, next);
+        }))
+      return;
+    user->moveBefore(next);
+  }
+}
+
 ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly,
                                     EpilogueAdvisor &advisor,
                                     size_t maxResults) {
@@ -375,7 +408,7 @@ ContractionOp fusion::fuseConsumers(ContractionOp op, bool selectedOnly,
   if (consumers.ops.empty())
     return nullptr;
 
-  EpilogueBuilder epilogue(op, space, selectedOnly);
+  EpilogueBuilder epilogue(op, space, consumers.ops, selectedOnly);
   for (Operation *member : consumers.ops) {
     epilogue.b.setLoc(member->getLoc());
     epilogue.compute(cast<linalg::LinalgOp>(member), epilogue.getIdentity());

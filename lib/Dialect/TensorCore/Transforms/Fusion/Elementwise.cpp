@@ -22,8 +22,7 @@ using namespace mlir::tensorcore::fusion;
 /// A SIMT kernel has the registers to read more arrays than an epilogue does.
 static constexpr int64_t kMaxReads = 2 * kMaxInputs;
 
-/// Whether `op` may change a buffer, and with it a tensor that was made of it.
-static bool mayWriteBuffer(Operation *op) {
+bool fusion::mayWriteBuffer(Operation *op) {
   return op
       ->walk([](Operation *inner) {
         return WalkResult(
@@ -33,6 +32,11 @@ static bool mayWriteBuffer(Operation *op) {
                                   llvm::IsaPred<BaseMemRefType>)));
       })
       .wasInterrupted();
+}
+
+bool fusion::mayWriteBetween(Operation *first, Operation *last) {
+  return std::any_of(first->getIterator(), last->getIterator(),
+                     [](Operation &op) { return mayWriteBuffer(&op); });
 }
 
 static bool isRewritten(Operation *op) {

@@ -11,10 +11,20 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-bool fusion::takesConsumers(ContractionOp op) {
-  return op->getNumResults() == 1 && !op.readsDestination() && !op.getBeta() &&
+bool fusion::isExtensible(ContractionOp op) {
+  return !op.getAmax() && !op.readsDestination() && !op.getBeta() &&
          !op.getScaleC() &&
          !(op.getAlpha() && op.getAccumulatorType().isInteger());
+}
+
+bool fusion::hasQuantizedWeights(ContractionOp op) {
+  Operation *producer = skipReshapes(op.getB()).getDefiningOp();
+  auto holder = dyn_cast<PrologueOp>(*op);
+  return (holder && !holder.getPrologue().empty()) ||
+         (isElementwise(producer) &&
+          llvm::any_of(producer->getOperands(), [](Value input) {
+            return getElementTypeOrSelf(input).isInteger(8);
+          }));
 }
 
 double fusion::getElementBytes(Value array) {
@@ -36,6 +46,21 @@ Operation *fusion::findFirstUser(ArrayRef<Value> values,
   return first;
 }
 
+bool fusion::hoistBefore(Value value, Operation *op) {
+  Operation *maker = value.getDefiningOp();
+  if (!maker || maker->getBlock() != op->getBlock() ||
+      maker->isBeforeInBlock(op))
+    return true;
+  if (maker == op ||
+      !(isReshape(maker) || maker->hasTrait<OpTrait::ConstantLike>() ||
+        isa<tensor::EmptyOp, linalg::FillOp>(maker)) ||
+      !llvm::all_of(maker->getOperands(),
+                    [&](Value operand) { return hoistBefore(operand, op); }))
+    return false;
+  maker->moveBefore(op);
+  return true;
+}
+
 void fusion::explainEpilogue(ContractionOp fused, ArrayRef<Operation *> ops) {
   // An op that fusion has made has the locations of all that it came from.
   SmallVector<std::string> places;
@@ -55,19 +80,26 @@ EpilogueDraft::EpilogueDraft(ContractionOp op)
     : b(op.getLoc(), op.getContext()), op(op) {
   Type accumulator = op.getScaledAccumulatorType();
   b.createBlock(&region, {}, accumulator, b.getLoc());
-  result = region.getArgument(0);
+  SmallVector<Value> arguments{region.getArgument(0)};
   if (op.getEpilogue().empty()) {
-    result = roundAccumulator(b, result, getElementTypeOrSelf(op.getC()));
-    ownRounding = result.getDefiningOp();
+    results = {
+        roundAccumulator(b, arguments[0], getElementTypeOrSelf(op.getC()))};
+    ownRounding = results[0].getDefiningOp();
     return;
   }
-  SmallVector<Value> arguments{result};
   if (op.getPairedB())
     arguments.push_back(region.addArgument(accumulator, b.getLoc()));
   for (Value extra : op.getExtras())
     arguments.push_back(addExtra(extra));
   arguments.emplace_back();
-  result = inlineScalars(b, op.getEpilogue().front(), arguments)[0];
+  results = inlineScalars(b, op.getEpilogue().front(), arguments);
+}
+
+void EpilogueDraft::keepRoundings() {
+  ownRounding = nullptr;
+  for (Value result : results)
+    if (auto narrow = result.getDefiningOp<arith::TruncFOp>())
+      narrow.removeFastmathAttr();
 }
 
 Value EpilogueDraft::readUniform(Value array) {

@@ -7,8 +7,16 @@
 
 namespace mlir::tensorcore::fusion {
 
-/// Whether the op has one result, and an epilogue that can be extended.
-bool takesConsumers(ContractionOp op);
+/// Whether the op's epilogue can be extended.
+bool isExtensible(ContractionOp op);
+
+/// Whether it also has only one result.
+inline bool takesConsumers(ContractionOp op) {
+  return op->getNumResults() == 1 && isExtensible(op);
+}
+
+/// Whether `b` is dequantized. Such an op's kernel may need a swap.
+bool hasQuantizedWeights(ContractionOp op);
 
 /// The bytes of one element of `array`, or of a scalar.
 double getElementBytes(Value array);
@@ -16,6 +24,10 @@ double getElementBytes(Value array);
 /// The first op of their block that uses one of `values`, and is not `taken`.
 Operation *findFirstUser(ArrayRef<Value> values,
                          const SetVector<Operation *> &taken);
+
+/// Moves the views and fills that give `value` in front of `op`, if that makes
+/// it available there.
+bool hoistBefore(Value value, Operation *op);
 
 /// Says that `fused` has `ops` in its epilogue. Views among them go unnamed.
 void explainEpilogue(ContractionOp fused, ArrayRef<Operation *> ops);
@@ -29,6 +41,9 @@ public:
   /// The constant that is every element of `array`, or the scalar that `array`
   /// is. Otherwise null.
   Value readUniform(Value array);
+
+  /// Makes the ops that follow take the results as they are stored.
+  void keepRoundings();
 
   /// Adds the argument for a further extra.
   Value addExtra(Value array);
@@ -48,8 +63,8 @@ public:
 
   /// Emits at the end of the draft.
   ImplicitLocOpBuilder b;
-  /// The element of the op's present result.
-  Value result;
+  /// The element of each of the op's present results.
+  SmallVector<Value> results;
 
 private:
   ContractionOp op;

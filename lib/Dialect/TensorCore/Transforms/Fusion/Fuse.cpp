@@ -75,6 +75,7 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
   using Base::Base;
 
   void fuseAfter(ContractionOp op, EpilogueAdvisor &advisor) {
+    gatherConsumers(op);
     for (ContractionOp fused = op; fused;) {
       op = fused;
       if (!(fused = fuseAcrossColumns(op, selectedOnly, advisor)))
@@ -118,12 +119,18 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
         op = fuseConsumers(op, selectedOnly, *advisor, /*maxResults=*/1);
     for (func::FuncOp function : whole) {
       fuseElementwise(function, batchInvariant);
+      if (pickLabels(function))
+        fuseElementwise(function, batchInvariant);
       if (!batchInvariant)
         shrinkToUses(function);
       scatterAppends(function);
     }
     for (ContractionOp op : listOnTensors<ContractionOp>())
       fuseAfter(op, *advisor);
+    // Whether these pay depends on the batch, and can change the schedule.
+    if (!batchInvariant)
+      for (ContractionOp op : listOnTensors<ContractionOp>())
+        fuseColumnSums(op, selectedOnly, *advisor);
     for (PrologueOp op : listOnTensors<PrologueOp>())
       fuseProducer(op, selectedOnly);
     for (func::FuncOp function : whole) {

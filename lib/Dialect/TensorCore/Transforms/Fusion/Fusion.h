@@ -23,6 +23,12 @@ bool isPlainGemm(GemmOp gemm, size_t extras = 0);
 /// Whether `op` only copies or widens one input, or has no input.
 bool isCheap(linalg::LinalgOp op);
 
+/// Whether `op` may change a buffer, and with it a tensor that was made of it.
+bool mayWriteBuffer(Operation *op);
+
+/// Whether any op between these two of one block may.
+bool mayWriteBetween(Operation *first, Operation *last);
+
 /// The map from the indices of the op's result to those of `input`.
 AffineMap getInputMap(linalg::LinalgOp op, OpOperand *input);
 
@@ -51,10 +57,19 @@ Value repeatReshape(ImplicitLocOpBuilder &b, Operation *reshape, Value array);
 ContractionOp fuseConsumers(ContractionOp op, bool selectedOnly,
                             EpilogueAdvisor &advisor, size_t maxResults = 3);
 
-/// The same for ops that read indices or neighboring columns, that reduce, or
-/// that scatter.
+/// Moves the elementwise users of the op's result next to the first of them, so
+/// that one epilogue can take them all. A gate's gradient has two, with a GEMM
+/// between them.
+void gatherConsumers(ContractionOp op);
+
+/// The same as `fuseConsumers`, for ops that read indices or neighboring
+/// columns, that reduce, or that scatter.
 ContractionOp fuseAcrossColumns(ContractionOp op, bool selectedOnly,
                                 EpilogueAdvisor &advisor);
+
+/// The same for all the reductions over the rows of the op's results.
+void fuseColumnSums(ContractionOp op, bool selectedOnly,
+                    EpilogueAdvisor &advisor);
 
 /// If only elementwise ops read `op`, through two ranges of its columns as in a
 /// gated GEMM, gives each range a GEMM of its own. Returns the new GEMMs.
@@ -70,6 +85,10 @@ void sinkViews(Operation *function);
 
 /// Fuses linalg ops and concats into each other, where the cost model gains.
 void fuseElementwise(Operation *function, bool batchInvariant);
+
+/// Computes only the elements that a small gather takes, and only the term that
+/// differs in a sum over a one-hot row. Returns whether there was any.
+bool pickLabels(Operation *function);
 
 /// Gathers the steps that scale and shift a tensor by small ones into one FMA,
 /// where they have the flags `reassoc` and `contract`.

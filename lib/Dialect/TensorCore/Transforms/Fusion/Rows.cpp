@@ -162,10 +162,13 @@ void Grouper::run() {
     if (std::optional<Candidate> candidate = describe(node))
       ungrouped[node] = &all.emplace_back(std::move(*candidate));
   // A group has no more loops than its first op. So reductions come first, and
-  // then consumers come before their producers.
-  for (const Candidate &op : all)
-    if (op.loops.reduces() && ungrouped.contains(op.node))
-      fuse(op);
+  // then consumers come before their producers. Those along rows precede the
+  // others, as only their kernel can keep what it has read for its consumers.
+  for (bool alongRows : {true, false})
+    for (const Candidate &op : all)
+      if (op.loops.reduces() && op.loops.isReduced.back() == alongRows &&
+          ungrouped.contains(op.node))
+        fuse(op);
   for (const Candidate &op : llvm::reverse(all))
     if (!op.loops.reduces() && ungrouped.contains(op.node))
       fuse(op);

@@ -1,4 +1,4 @@
-//===- Tracer.cpp - Follows a GEMM's elements through their users ---------===//
+//===- Tracer.cpp - Follows a contraction's elements through their users --===//
 //
 // A reshape keeps the row-major order, and so does an op whose loops follow it.
 // So each element of such an op belongs to known columns of one row, however
@@ -20,10 +20,44 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
-Tracer::Tracer(GemmOp op, bool selectedOnly)
-    : op(op), draft(cast<ContractionOp>(*op)), selectedOnly(selectedOnly),
+Tracer::Tracer(ContractionOp op, bool selectedOnly)
+    : op(op), draft(op), selectedOnly(selectedOnly),
       shape(getShape(op.getC())) {
-  fields[op->getResult(0)] = {draft.result, op->getResult(0)};
+  for (auto [result, element] : llvm::zip(op->getResults(), draft.results))
+    fields[result] = {element, result};
+}
+
+Tracer::Tracer(ContractionOp op) : Tracer(op, /*selectedOnly=*/false) {
+  draft.keepRoundings();
+  for (size_t next = 0; next < fields.size(); ++next) {
+    auto [array, field] = fields.begin()[next];
+    for (Operation *user : array.getUsers())
+      if (isReshape(user))
+        fields[user->getResult(0)] = field;
+  }
+}
+
+bool Tracer::fits() {
+  return op.getExtras().size() + extras.size() <= kMaxInputs &&
+         draft.countOps() <= kMaxScalarOps;
+}
+
+double Tracer::countExtraBytes() const {
+  double bytes = 0;
+  for (auto [array, map] : extras)
+    bytes += map ? 0 : getElementBytes(array);
+  return bytes;
+}
+
+ContractionOp Tracer::build(ImplicitLocOpBuilder &b, ValueRange yielded,
+                            ValueRange destinations) {
+  SmallVector<ElementInput> added = extras;
+  for (auto &[array, map] : added)
+    if (!map) {
+      array = reshapeTo(b, array, getSizes(b, op.getC()));
+      map = b.getMultiDimIdentityMap(shape.size());
+    }
+  return draft.build(b, yielded, destinations, added);
 }
 
 SetVector<Value> Tracer::getNeeded() const {
@@ -54,8 +88,7 @@ LogicalResult Tracer::advance() {
   return success(isSelected(user, selectedOnly) &&
                  (structured ? succeeded(takeLinalg(structured))
                              : scatter && succeeded(takeScatter(scatter))) &&
-                 op.getExtras().size() + extras.size() <= kMaxInputs &&
-                 draft.countOps() <= kMaxScalarOps);
+                 fits());
 }
 
 /// Whether `slice` has all of its source's dimension `dim`.
@@ -128,6 +161,28 @@ static int64_t findGroup(const Field &field, AffineMap map,
              : 0;
 }
 
+std::optional<LoopIndices> Tracer::locate(linalg::LinalgOp user,
+                                          AffineMap order, int64_t &group,
+                                          Value &source) {
+  AffineMap toLoops = inversePermutation(order);
+  SmallVector<int64_t> sizes =
+      applyPermutationMap<int64_t>(order, user.getStaticLoopRanges());
+  SetVector<int64_t> groups;
+  for (OpOperand *input : user.getDpsInputOperands()) {
+    if (!fields.contains(input->get()))
+      continue;
+    AffineMap map = user.getMatchingIndexingMap(input).compose(toLoops);
+    if (!readsWhole(map, getShape(input->get())))
+      return std::nullopt;
+    groups.insert(findGroup(fields[input->get()], map, sizes));
+    source = fields[input->get()].source;
+  }
+  if (groups.size() != 1 || groups.front() == 0)
+    return std::nullopt;
+  group = groups.front();
+  return LoopIndices::locate(op.getContext(), sizes, group, shape);
+}
+
 LogicalResult Tracer::takeLinalg(linalg::LinalgOp user) {
   bool reduces = user.getNumReductionLoops() > 0;
   if (!canHold(user) || (!reduces && !isElementwise(user)))
@@ -136,29 +191,15 @@ LogicalResult Tracer::takeLinalg(linalg::LinalgOp user) {
   AffineMap order =
       reduces ? draft.b.getMultiDimIdentityMap(user.getNumLoops())
               : user.getMatchingIndexingMap(user.getDpsInitOperand(0));
-  AffineMap toLoops = inversePermutation(order);
-  SmallVector<int64_t> sizes =
-      applyPermutationMap<int64_t>(order, user.getStaticLoopRanges());
-
-  SetVector<int64_t> groups;
+  int64_t group;
   Value source;
-  for (OpOperand *input : user.getDpsInputOperands()) {
-    if (!fields.contains(input->get()))
-      continue;
-    AffineMap map = user.getMatchingIndexingMap(input).compose(toLoops);
-    if (!readsWhole(map, getShape(input->get())))
-      return failure();
-    groups.insert(findGroup(fields[input->get()], map, sizes));
-    source = fields[input->get()].source;
-  }
-  if (groups.size() != 1 || groups.front() == 0)
+  std::optional<LoopIndices> loops = locate(user, order, group, source);
+  if (!loops)
     return failure();
-  LoopIndices loops =
-      LoopIndices::locate(op.getContext(), sizes, groups.front(), shape);
   if (reduces)
-    return takeReduction(user, loops, source);
-  Value element = compute(user, loops, toLoops);
-  fields[user->getResult(0)] = {element, user->getResult(0), groups.front()};
+    return takeReduction(user, *loops, source);
+  Value element = compute(user, *loops, inversePermutation(order));
+  fields[user->getResult(0)] = {element, user->getResult(0), group};
   return success(element != nullptr);
 }
 
@@ -190,21 +231,60 @@ static std::optional<Coord> findPartialBlock(const LoopIndices &loops,
                isReduced[1] ? kPartialColumns : 1};
 }
 
+/// The loops that `user` reduces, if a `reduce` can combine its terms.
+static SmallVector<unsigned> findReduced(linalg::LinalgOp user,
+                                         const LoopIndices &loops) {
+  OpOperand *init = user.getDpsInitOperand(0);
+  AffineMap map = user.getMatchingIndexingMap(init);
+  SmallVector<Combiner> combiners = matchCombiners(user);
+  if (!loops.isWhole || combiners.empty() || !combiners[0].type.isF32() ||
+      !getKind(combiners[0].op) || !readsWhole(map, getShape(init->get())))
+    return {};
+  return LoopIndices::findOmitted(map, loops.sizes)
+      .value_or(SmallVector<unsigned>());
+}
+
+static Value skipWidening(Value value) {
+  auto widen = value.getDefiningOp<arith::ExtFOp>();
+  return widen ? widen.getIn() : value;
+}
+
+ReduceOp Tracer::reduceRows(linalg::LinalgOp user, Value term) {
+  ImplicitLocOpBuilder &b = draft.b;
+  b.setLoc(user.getLoc());
+  AffineMap all = b.getMultiDimIdentityMap(user.getNumLoops());
+  int64_t group;
+  Value source;
+  std::optional<LoopIndices> loops = locate(user, all, group, source);
+  if (!canHold(user) || !loops || user.hasDynamicShape() ||
+      !term.getType().isF32() ||
+      !(findPartialBlock(*loops, findReduced(user, *loops)) ==
+        Coord{kReducedRows, 1}))
+    return nullptr;
+  Value element = compute(user, *loops, all, term);
+  if (!element || (looksAround && !isa<GemmOp>(op)))
+    return nullptr;
+  ReduceKind kind = *getKind(matchCombiners(user)[0].op);
+  // A mean and a variance need the same sum.
+  for (ReduceOp total : rowTotals)
+    if (total.getKind() == kind &&
+        skipWidening(total.getInput()) == skipWidening(element))
+      return total;
+  return rowTotals.emplace_back(
+      ReduceOp::create(b, kind, element, kReducedRows, 1));
+}
+
 LogicalResult Tracer::takeReduction(linalg::LinalgOp user,
                                     const LoopIndices &loops, Value source) {
   OpOperand *init = user.getDpsInitOperand(0);
   AffineMap map = user.getMatchingIndexingMap(init);
-  SmallVector<Combiner> combiners = matchCombiners(user);
-  std::optional<SmallVector<unsigned>> reduced =
-      LoopIndices::findOmitted(map, loops.sizes);
-  if (!loops.isWhole || combiners.empty() || !combiners[0].type.isF32() ||
-      !getKind(combiners[0].op) || !reduced || reduced->empty() ||
-      !readsWhole(map, getShape(init->get())))
+  SmallVector<unsigned> reduced = findReduced(user, loops);
+  if (reduced.empty())
     return failure();
-  const Combiner &combiner = combiners[0];
+  Combiner combiner = matchCombiners(user)[0];
   ImplicitLocOpBuilder &b = draft.b;
   Value term = compute(user, loops, b.getMultiDimIdentityMap(map.getNumDims()),
-                       &combiner);
+                       combiner.term);
   if (!term)
     return failure();
   looksAround = true;
@@ -216,7 +296,7 @@ LogicalResult Tracer::takeReduction(linalg::LinalgOp user,
 
   // Short runs of columns, such as heads, are reduced within the epilogue.
   int64_t group =
-      multiplyStatic(ArrayRef(loops.sizes).drop_front(reduced->front()));
+      multiplyStatic(ArrayRef(loops.sizes).drop_front(reduced.front()));
   if (isReducedWidth(group) && shape.back() % group == 0 &&
       findGroup({{}, {}, group}, map, loops.sizes) == 1) {
     Value first = read({init->get(), map}, loops);
@@ -227,9 +307,9 @@ LogicalResult Tracer::takeReduction(linalg::LinalgOp user,
         group};
     return success();
   }
-  std::optional<Coord> block = findPartialBlock(loops, *reduced);
-  if (!block || !ShapedType::isStaticShape(shape) || user.hasDynamicShape() ||
-      !term.getType().isF32())
+  std::optional<Coord> block = findPartialBlock(loops, reduced);
+  if (!block || block->column == 1 || !ShapedType::isStaticShape(shape) ||
+      user.hasDynamicShape() || !term.getType().isF32())
     return failure();
   ending = {user, {reduce(*block)}, source};
   return success();
@@ -324,11 +404,17 @@ LogicalResult Tracer::takeScatter(simt::ScatterOp scatter) {
 }
 
 Value Tracer::compute(linalg::LinalgOp user, const LoopIndices &loops,
-                      AffineMap toLoops, const Combiner *combiner) {
+                      AffineMap toLoops, Value term) {
+  Block *body = user.getBlock();
+  SmallVector<Value> roots{term ? term : body->back().getOperand(0)};
+  for (auto check : body->getOps<cf::AssertOp>())
+    roots.push_back(check.getArg());
+  SetVector<Value> needed = collectOperands(body, roots);
   SmallVector<Value> arguments;
   for (OpOperand *input : user.getOpOperandsMatchingBBargs()) {
     Value &argument = arguments.emplace_back();
-    if (!user.isDpsInput(input) || !user.payloadUsesValueFromOperand(input))
+    if (!user.isDpsInput(input) ||
+        !needed.contains(user.getMatchingBlockArgument(input)))
       continue;
     argument = fields.contains(input->get())
                    ? readField(fields[input->get()])
@@ -344,8 +430,13 @@ Value Tracer::compute(linalg::LinalgOp user, const LoopIndices &loops,
   if (!llvm::all_of(user.getBlock()->getOps<linalg::IndexOp>(), locate))
     return nullptr;
   auto emit = [&](Operation &inner, IRMapping &values) {
-    if (combiner && &inner == combiner->op) {
-      values.map(inner.getResult(0), values.lookupOrDefault(combiner->term));
+    // Whatever else a reduction computes gives way to the term, which its yield
+    // then returns.
+    if (inner.getNumResults() &&
+        llvm::none_of(inner.getResults(),
+                      [&](Value result) { return needed.contains(result); })) {
+      if (term)
+        values.map(inner.getResult(0), values.lookupOrDefault(term));
       return true;
     }
     auto index = dyn_cast<linalg::IndexOp>(inner);
@@ -371,8 +462,8 @@ Value Tracer::read(ElementInput input, const LoopIndices &loops) {
   // An array that lies as the result does can pass through the staging buffers.
   bool liesAlike = loops.isWhole && omitted && omitted->empty();
   ElementInput extra{array, liesAlike ? AffineMap() : loops.compose(map)};
-  if (!liesAlike &&
-      (!extra.second || !coversExtra(cast<ContractionOp>(*op), extra)))
+  if (!liesAlike && (!extra.second || !(extra.second.isProjectedPermutation() ||
+                                        coversExtra(op, extra))))
     return nullptr;
   Value &element = known[extra];
   if (!element) {
@@ -400,6 +491,31 @@ Value Tracer::readField(const Field &field) {
       b.getAffineDimExpr(shape.size() - 1).floorDiv(field.distance) % 2);
   return arith::SelectOp::create(b, half == int64_t(field.isUpper),
                                  field.element, other);
+}
+
+Value fusion::combineBlocks(ImplicitLocOpBuilder &outer,
+                            ArrayRef<ElementInput> inputs, ReduceOp reduce,
+                            linalg::LinalgOp reduction, ScalarBody getTerm) {
+  auto [blocks, kept] = inputs.front();
+  int64_t rank = getRank(blocks);
+  if (reduce.getColumns() > 1)
+    kept = kept.dropResult(rank - 1);
+  if (reduce.getRows() > 1)
+    kept = kept.getSliceMap(rank - 1, kept.getNumResults() - (rank - 1));
+  Value init = reduction.getDpsInits()[0];
+  SmallVector<OpFoldResult> sizes =
+      applyPermutationMap<OpFoldResult>(kept, getSizes(outer, blocks));
+  // A new fill needs no reshape, and so can join the reduction's kernel.
+  auto fill = init.getDefiningOp<linalg::FillOp>();
+  Value first = fill ? buildSplat(outer, fill.value(), sizes)
+                     : reshapeTo(outer, init, sizes);
+  Value total =
+      getOutput(buildGeneric(outer, inputs, {first, kept},
+                             [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+                               return reduce.combine(b, elements.back(),
+                                                     getTerm(b, elements));
+                             }));
+  return reshapeTo(outer, total, getSizes(outer, init));
 }
 
 Int Tracer::emitIndex(AffineExpr index) {

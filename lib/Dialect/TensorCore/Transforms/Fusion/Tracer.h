@@ -1,4 +1,4 @@
-//===- Tracer.h - Follows a GEMM's elements through their users -----------===//
+//===- Tracer.h - Follows a contraction's elements through their users ----===//
 
 #ifndef TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_TRACER_H
 #define TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_TRACER_H
@@ -28,7 +28,7 @@ struct Field {
 
 /// The op that ends a trace, and whose result is no field.
 struct Ending {
-  /// A scatter, or a reduction of whole rows, whole columns or both.
+  /// A scatter, or a reduction of whole rows or of everything.
   Operation *op = nullptr;
   /// What the epilogue yields for it.
   SmallVector<Value> yielded;
@@ -39,7 +39,25 @@ struct Ending {
 /// Drafts the epilogue for the users of a GEMM's result, one after another.
 class Tracer {
 public:
-  Tracer(GemmOp op, bool selectedOnly);
+  Tracer(ContractionOp op, bool selectedOnly);
+
+  /// A trace whose fields are the op's results as they are stored, and their
+  /// reshapes.
+  static Tracer ofStored(ContractionOp op) { return {op}; }
+
+  /// Emits the blocks' totals of `term`, a value of the body of `user`. Gives
+  /// null unless `user` reduces all rows of the fields, and no columns.
+  ReduceOp reduceRows(linalg::LinalgOp user, Value term);
+
+  /// Whether the draft is within the limits of an epilogue.
+  bool fits();
+
+  /// The bytes that the new extras have for each element of the result.
+  double countExtraBytes() const;
+
+  /// Ends the draft, and builds its op.
+  ContractionOp build(ImplicitLocOpBuilder &b, ValueRange yielded,
+                      ValueRange destinations);
 
   /// Takes the next user, in program order. After a failure, the draft is of no
   /// use.
@@ -48,7 +66,7 @@ public:
   /// The sources of the fields that ops outside the trace use.
   SetVector<Value> getNeeded() const;
 
-  GemmOp op;
+  ContractionOp op;
   EpilogueDraft draft;
   /// The ops taken so far, views included.
   SetVector<Operation *> ops;
@@ -62,6 +80,11 @@ public:
   bool looksAround = false;
 
 private:
+  Tracer(ContractionOp op);
+
+  /// The loops of `user` if it reads fields in order, and the source of one.
+  std::optional<LoopIndices> locate(linalg::LinalgOp user, AffineMap order,
+                                    int64_t &group, Value &source);
   LogicalResult takeSlice(tensor::ExtractSliceOp slice);
   LogicalResult takeLinalg(linalg::LinalgOp user);
   LogicalResult takeReduction(linalg::LinalgOp user, const LoopIndices &loops,
@@ -69,10 +92,10 @@ private:
   LogicalResult takeScatter(simt::ScatterOp scatter);
 
   bool canHold(linalg::LinalgOp user) const;
-  /// Emits the body of `user`, and returns what it yields. A reduction yields
-  /// its term.
+  /// Emits the body of `user`, and returns what it yields. Of a reduction, it
+  /// emits and returns only `term`.
   Value compute(linalg::LinalgOp user, const LoopIndices &loops,
-                AffineMap toLoops, const Combiner *combiner = nullptr);
+                AffineMap toLoops, Value term = {});
   Value read(ElementInput input, const LoopIndices &loops);
   Value readField(const Field &field);
   Int emitIndex(AffineExpr index);
@@ -83,7 +106,15 @@ private:
   DenseMap<std::pair<Value, int64_t>, Value> neighbors;
   SmallVector<Int> point;
   DenseMap<AffineExpr, Value> indices;
+  SmallVector<ReduceOp> rowTotals;
 };
+
+/// Builds what `reduction` gives, from the totals of the blocks of `reduce`.
+/// The first of `inputs` has an element for each block, and `getTerm` takes an
+/// element of each.
+Value combineBlocks(ImplicitLocOpBuilder &b, ArrayRef<ElementInput> inputs,
+                    ReduceOp reduce, linalg::LinalgOp reduction,
+                    ScalarBody getTerm);
 
 } // namespace mlir::tensorcore::fusion
 

@@ -1,0 +1,149 @@
+"""Keeps a backward graph's peak of memory at what it would be op by op.
+
+A region holds all its inputs and results for its whole call, while single ops free each
+saved activation as soon as it has been used. So a region ends before it would pass that
+peak. Memory falls along a backward pass, so the regions grow quickly and stay few.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from torch._inductor.utils import get_donated_idxs
+from torch.fx import Graph, Node
+
+from tensorcore._torch.graph import nodes
+from tensorcore._torch.graph.nodes import count_bytes, fake_value, is_tensor
+from tensorcore._torch.graph.sizes import Layout, static
+
+# The entry in the `meta` of an input that the forward pass saved. It says whether the
+# backward pass may overwrite the input.
+_SAVED = "tensorcore_saved"
+# A region is not worth a call of its own to save less than this.
+_MIN_SAVING = 1 << 24
+# An operand of a GEMM is copied unless its rows are a multiple of so many bytes.
+_ROW_ALIGNMENT = 16
+
+
+def mark_saved(graph: Graph) -> None:
+    """Marks the inputs of a backward graph that are freed after their last use."""
+    donated = get_donated_idxs() or ()
+    for index, node in enumerate(graph.find_nodes(op="placeholder")):
+        if not node.name.startswith(("primals_", "tangents_")):
+            node.meta[_SAVED] = index in donated
+
+
+@dataclass
+class _Buffer:
+    size: int
+    # The steps that make it and that last read it. An input is made at step -1.
+    first: int
+    last: int
+
+
+class Timeline:
+    """The buffers of some nodes. Each node that is stored is one step."""
+
+    def __init__(
+        self, members: Sequence[Node], is_stored: Callable[[Node], bool]
+    ) -> None:
+        self._steps: list[Node] = []
+        self._buffers: dict[Node, _Buffer] = {}
+        # The buffers from which each member is computed.
+        self._reads: dict[Node, set[Node]] = {}
+        # Maps a saved input to the step that can overwrite it.
+        self.donations: dict[Node, Node] = {}
+        for node in members:
+            self._reads[node] = {
+                x for operand in node.all_input_nodes for x in self._sources(operand)
+            }
+            if nodes.owner(node) is node and is_stored(node):
+                step = len(self._steps)
+                for source in self._reads[node]:
+                    self._buffers[source].last = step
+                self._buffers[node] = _Buffer(_own_bytes(node), step, step)
+                self._steps.append(node)
+        for node in [*members, *self._buffers]:
+            is_kept = node not in self._reads and not _is_freed(node)
+            if is_kept or any(user not in self._reads for user in node.users):
+                for source in self._sources(node):
+                    self._buffers[source].last = len(self._steps)
+
+    def _sources(self, node: Node) -> set[Node]:
+        if node not in self._reads and node not in self._buffers:
+            self._buffers[node] = _Buffer(count_bytes(node), -1, -1)
+        return {node} if node in self._buffers else self._reads[node]
+
+    def donate(self, may_write: Callable[[Node], bool]) -> None:
+        """Lets each large step overwrite an input of which it is the last reader.
+
+        A cross-entropy's gradient thus takes the place of the logits.
+        """
+        for step, node in enumerate(self._steps):
+            own = self._buffers[node]
+            large = [x for x in self._reads[node] if self._buffers[x].size >= own.size]
+            if len(large) != 1 or own.size < _MIN_SAVING or not may_write(node):
+                continue
+            (input,), old = large, self._buffers[large[0]]
+            if (
+                input.meta.get(_SAVED)
+                and old.last == step
+                and own.last < len(self._steps)
+                and _lie_alike(input, node)
+            ):
+                self.donations[input] = node
+                old.last, own.size = own.last, 0
+
+    def find_cuts(self, may_start: Callable[[Node], bool]) -> set[Node]:
+        """The steps before which a region ends."""
+        cuts: set[Node] = set()
+        if not any(_SAVED in node.meta for node in self._buffers):
+            return cuts
+        limit = max(self._count_live(self._buffers.values()), default=0) + _MIN_SAVING
+        starts = [step for step, node in enumerate(self._steps) if may_start(node)]
+        start = 0
+        for step, end in itertools.pairwise([*starts, len(self._steps)]):
+            if step > starts[0] and self._count_held(start, end) > limit:
+                cuts.add(self._steps[start := step])
+        return cuts
+
+    def _count_live(self, buffers: Iterable[_Buffer]) -> Iterable[int]:
+        """The bytes that `buffers` take during each step."""
+        changes = [0] * (len(self._steps) + 2)
+        for buffer in buffers:
+            changes[max(buffer.first, 0)] += buffer.size
+            changes[buffer.last + 1] -= buffer.size
+        return itertools.accumulate(changes)
+
+    def _count_held(self, start: int, end: int) -> int:
+        """The bytes that are in use while one region runs these steps."""
+        held, temporaries = 0, []
+        for buffer in self._buffers.values():
+            if start <= buffer.first and buffer.last < end:
+                temporaries.append(buffer)
+            elif buffer.first < end and start <= buffer.last:
+                held += buffer.size
+        return held + max(self._count_live(temporaries))
+
+
+def _is_freed(node: Node) -> bool:
+    return _SAVED in node.meta or not nodes.is_graph_input(node)
+
+
+def _own_bytes(node: Node) -> int:
+    """An op with several results has its bytes in its items."""
+    return count_bytes(node) if is_tensor(node) else 0
+
+
+def _lie_alike(input: Node, node: Node) -> bool:
+    old, new = fake_value(input), fake_value(node)
+    row = static(Layout.of(new).sizes[-1]) if new.dim() else None
+    return (
+        (old.dtype, old.device, count_bytes(input))
+        == (new.dtype, new.device, count_bytes(node))
+        and all(static(n) is not None for x in (old, new) for n in Layout.of(x).sizes)
+        and old.is_contiguous()
+        and new.is_contiguous()
+        and row is not None
+        and row * new.itemsize % _ROW_ALIGNMENT == 0
+    )
