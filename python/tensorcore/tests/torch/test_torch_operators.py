@@ -7,6 +7,7 @@ import pytest
 
 import tensorcore
 from tensorcore.tests.support.attention_oracle import dropout
+from tensorcore.tests.support.generators.graphs import pack
 from tensorcore.tests.support.torch_compile import DEVICE, TIME_OUT, torch
 
 functional = torch.nn.functional
@@ -243,3 +244,21 @@ def test_a_missing_gradient_is_an_error():
     (gradient,) = torch.autograd.grad(y.sum(), heads, create_graph=True)
     with pytest.raises(tensorcore.Error, match="attention_grad has no derivative"):
         gradient.sum().backward()
+
+
+def test_the_mask_of_packed_sequences_has_no_gradient():
+    x, mask = leaves((24, 2, 8), (2, 1, 1))
+    offsets = {f"cu_seqlens_{side}": _integers(OFFSETS) for side in "qk"}
+    y = tensorcore.attention(x, x, x, mask, max_seqlen_q=19, max_seqlen_k=19, **offsets)
+    with pytest.raises(tensorcore.Error, match="mask of packed sequences has no grad"):
+        y.sum().backward()
+
+
+def test_weights_are_packed_under_a_dispatch_mode():
+    from torch.utils.flop_counter import FlopCounterMode
+
+    codes = torch.randint(16, (8, 64), dtype=torch.uint8, device=DEVICE)
+    with FlopCounterMode(display=False):
+        words = tensorcore.pack_int4(codes)
+    assert words.dtype == torch.int32
+    assert words.tolist() == pack(codes.cpu().numpy()).tolist()

@@ -131,3 +131,64 @@ func.func @short_table(%a: !t, %c: !t, %table: memref<4xf32>) {
   }
   return
 }
+
+// -----
+
+// Constraint 46.
+!x = memref<2x9x8xf32>
+!w = memref<8x1x8xf32>
+func.func @channels_of_a_pixel(%x: !x, %w: !w, %y: !x) {
+  tensorcore.conv ins(%x, %w : !x, !w) outs(%y : !x) epilogue {
+  ^bb0(%sum: f32, %old: f32):
+    // expected-error @+1 {{needs blocks of 16x1 and static sizes in a convolution}}
+    %total = tensorcore.reduce sum %sum over [1, 8]
+    tensorcore.yield %total : f32
+  }
+  return
+}
+
+// -----
+
+// Constraint 46.
+!x = memref<?x9x8xf32>
+!w = memref<8x1x8xf32>
+func.func @dynamic_pixels(%y: !x, %w: !w, %x: !x) {
+  tensorcore.conv_data_grad ins(%y, %w : !x, !w) outs(%x : !x) epilogue {
+  ^bb0(%sum: f32, %old: f32):
+    // expected-error @+1 {{needs blocks of 16x1 and static sizes in a convolution}}
+    %total = tensorcore.reduce sum %sum over [16, 1]
+    tensorcore.yield %total : f32
+  }
+  return
+}
+
+// -----
+
+// Constraint 47.
+!x = memref<2x9x8xf32>
+!w = memref<8x1x8xf32>
+!sums = memref<2x1x8xf32>
+func.func @blocks_of_each_image(%x: !x, %w: !w, %y: !x, %sums: !sums) {
+  // expected-error @+1 {{needs one element for each block of 16 pixels}}
+  tensorcore.conv ins(%x, %w : !x, !w) outs(%y : !x) also(%sums : !sums) epilogue {
+  ^bb0(%sum: f32, %old: f32):
+    %total = tensorcore.reduce sum %sum over [16, 1]
+    tensorcore.yield %sum, %total : f32, f32
+  }
+  return
+}
+
+// -----
+
+// Constraint 46.
+!x = memref<2x9x8xf32>
+!w = memref<8x1x8xf32>
+func.func @reduced_filter(%y: !x, %x: !x, %w: !w) {
+  tensorcore.conv_filter_grad ins(%y, %x : !x, !x) outs(%w : !w) epilogue {
+  ^bb0(%sum: f32, %old: f32):
+    // expected-error @+1 {{expects parent op to be one of}}
+    %total = tensorcore.reduce sum %sum over [16, 1]
+    tensorcore.yield %total : f32
+  }
+  return
+}

@@ -165,3 +165,12 @@ def test_bad_offsets_are_reported(device, chip, side):
     differentiate(arrays[name])
     for out, exact, bound in zip(outs, call.expected, call.bounds, strict=True):
         assert_within(arrays[out], exact, bound)
+
+
+def test_a_query_whose_lse_is_minus_infinity_adds_nothing_to_bias_grad(device, chip):
+    a = AttentionGrad(1, 1, 1, 1, 2, 8, bias=("f32", "qk"), bias_grad=True, chip=chip)
+
+    def spoil(arrays):
+        arrays["query"][...] = math.nan
+
+    a.call(spoil, bias=-math.inf).execute(device)

@@ -16,7 +16,7 @@ def _neighbors(x, distance):
     return halves[..., ::-1, :].reshape(x.shape)
 
 
-def _blocks(x, kind, rows, columns):
+def reduce_blocks(x, kind, rows, columns):
     """Returns the total of each block, and the same for each of its elements."""
     m, n = x.shape[-2:]
     totals = _REDUCE[kind].reduceat(x, range(0, m, rows), -2)
@@ -79,7 +79,7 @@ class _Written:
         kind = self.rng.choice(list(_REDUCE))
         block = self.rng.choice([(1, self.span), (16, 1), (16, 64), (1, 256)])
         name = self.define(f"tensorcore.reduce {kind} {self.name} over {list(block)}")
-        totals, spread = _blocks(self.values, kind, *block)
+        totals, spread = reduce_blocks(self.values, kind, *block)
         if self.model.dynamic or self.rng.random() < 0.5:
             self.add(name, spread)
         else:
