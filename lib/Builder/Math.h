@@ -28,6 +28,13 @@ Operation *matchApproximatePlusOne(Operation *op);
 /// sum's relative error is bounded too.
 Value emitPlusOne(ImplicitLocOpBuilder &b, Operation *function, Value x);
 
+/// Whether `op` is an f32 division that has `arcp` but not `afn`.
+bool isReciprocalDivision(Operation *op);
+
+/// Emits such a division. It has no branch, unlike a correctly rounded one, and
+/// differs from that only where the quotient is very near a tie or subnormal.
+Value emitReciprocalDivision(ImplicitLocOpBuilder &b, Value x, Value y);
+
 /// Emits the results of the `math` op `op` for `operands`, whose floats are f32
 /// or f64. The emitted code uses only the `math` ops that are GPU instructions.
 SmallVector<Value> emitMath(ImplicitLocOpBuilder &b, Operation *op,

@@ -168,6 +168,20 @@ Value tensorcore::emitPlusOne(ImplicitLocOpBuilder &b, Operation *function,
   return isa<math::TanhOp>(function) ? tanhPlusOne({b, x}) : erfPlusOne({b, x});
 }
 
+bool tensorcore::isReciprocalDivision(Operation *op) {
+  return isa<arith::DivFOp>(op) && op->getResult(0).getType().isF32() &&
+         hasAnyFlag(op, arith::FastMathFlags::arcp) && !mayApproximate(op);
+}
+
+Value tensorcore::emitReciprocalDivision(ImplicitLocOpBuilder &b, Value x,
+                                         Value y) {
+  Real dividend(b, x), divisor(b, y);
+  Real guess = divide(dividend, divisor, /*fast=*/true);
+  Real rest = divide((-guess).fma(divisor, dividend), divisor, /*fast=*/true);
+  // Zeros and infinities are right already, and have no finite rest.
+  return guess.unless(rest.abs() < guess.abs(), guess + rest);
+}
+
 SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
                                         ArrayRef<Value> operands) {
   using namespace math;

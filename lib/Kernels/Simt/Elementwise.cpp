@@ -63,6 +63,15 @@ static void emitStreaming(ImplicitLocOpBuilder &b, const Nest &nest) {
   });
 }
 
+/// Whether the GPU stays full if each thread takes `count` elements. A dynamic
+/// size is taken to be large.
+static bool hasElementsForEachThread(const Nest &nest, int64_t count) {
+  double elements = 1;
+  for (const Loop &loop : nest.loops)
+    elements *= double(loop.size.getConstant().value_or(INT32_MAX));
+  return elements >= double(count * getThreadsToFill(nest));
+}
+
 /// Whether `stream` is the same for every row, as a norm's weights are.
 static bool isSharedByRows(const NestOperand &stream) {
   return stream.steps.size() > 1 && stream.steps.back().moves() &&
@@ -79,9 +88,7 @@ static bool sharesRows(const Nest &nest) {
       (isSharedByRows(input) ? shared : own) += input.getElementBytes();
   std::optional<int64_t> columns = nest.loops.back().size.getConstant();
   return nest.loops.size() == 2 && 0 < own && own < shared && columns &&
-         *columns % 8 == 0 &&
-         nest.loops[0].size.getConstant().value_or(INT32_MAX) * *columns >=
-             16 * getThreadsToFill(nest) &&
+         *columns % 8 == 0 && hasElementsForEachThread(nest, 16) &&
          llvm::none_of(
              nest.getOutputs(),
              [](const NestOperand &output) {
@@ -117,6 +124,63 @@ static void emitByRows(ImplicitLocOpBuilder &b, const Nest &nest) {
   access.promised = true;
   emitIf(b, aligned, launch);
   emitIf(b, aligned == 0, [&] { emitStreaming(b, nest); });
+}
+
+/// The runs that a thread takes of one long row.
+static constexpr int64_t kRunsOfRow = 4;
+
+/// Whether the rows are long and many, and have several values of their own, as
+/// those of a softmax's gradient do.
+static bool hasLongRows(const Nest &nest) {
+  constexpr int64_t kMinRow = 4 * kRunsOfRow * kThreads * 8;
+  return nest.loops.back().size.getConstant() >= kMinRow &&
+         hasElementsForEachThread(nest, 8 * kRunsOfRow) &&
+         llvm::count_if(nest.getInputs(), [](const NestOperand &input) {
+           return !input.steps.back().moves() &&
+                  llvm::any_of(input.steps, std::mem_fn(&Step::moves));
+         }) > 1;
+}
+
+/// Emits a kernel in which each block stays within one row, so that a thread
+/// finds the row and reads its values once for several runs.
+static void emitWithinRows(ImplicitLocOpBuilder &b, const Nest &nest) {
+  int64_t length = getRunLength(nest, nest.streams);
+  unsigned last = nest.loops.size() - 1, bits = nest.getIndexBits();
+  Skew skew(b, nest, nest.getOutputs().front(), length);
+  Int runs = skew.countRuns();
+  SmallVector<Grid::Digit> digits{
+      {last, runs.divideCeil(kRunsOfRow * kThreads), kRunsOfRow * kThreads}};
+  for (unsigned loop : llvm::reverse(llvm::seq(last)))
+    digits.push_back({loop, nest.loops[loop].size});
+  Grid blocks(b, digits, bits);
+  explain(
+      nest.op, "kernel",
+      "elementwise over {0}, each thread taking {1} x {2} elements of a row",
+      describeLoops(nest, false), kRunsOfRow, length);
+  PatchAccess access(b, nest, {length});
+  auto run = [&](Int block, Int thread) {
+    Position first = blocks.locate(block, Position(last + 1, Int(b, 0, 64)));
+    Int count = runs.cast(nest.getRowBits());
+    SmallVector<Patch> patches;
+    SmallVector<Int> inside;
+    for (int64_t iter : llvm::seq(kRunsOfRow)) {
+      Int own = (first.back() + thread.cast(64)).cast(nest.getRowBits()) +
+                iter * kThreads;
+      Patch patch{first};
+      patch.at.back() = (own.min(count - 1) * length).cast(64);
+      inside.push_back(access.promised ? own < count
+                                       : (own < count) & skew.apply(patch));
+      patches.push_back(patch);
+    }
+    mapPatches(b, nest, access, patches, inside);
+  };
+  Int aligned = access.areInputsAligned() & skew.isNone();
+  for (bool promised : {true, false}) {
+    access.promised = promised;
+    emitIf(b, aligned == int64_t(promised), [&] {
+      access.launch("elementwise", blocks.getCount() * kThreads, run);
+    });
+  }
 }
 
 /// Emits a kernel in which each thread transposes a square in its registers. A
@@ -202,5 +266,10 @@ void simt::emitElementwise(ImplicitLocOpBuilder &b, Nest nest) {
       return;
     }
   }
-  sharesRows(nest) ? emitByRows(b, nest) : emitStreaming(b, nest);
+  if (sharesRows(nest))
+    emitByRows(b, nest);
+  else if (hasLongRows(nest))
+    emitWithinRows(b, nest);
+  else
+    emitStreaming(b, nest);
 }

@@ -48,6 +48,16 @@ void Evaluator::load(function_ref<bool(unsigned)> isWanted) {
 }
 
 Int Evaluator::getIndex(size_t element, unsigned loop) {
+  // The index of an element past the end needs a clamp only if it could be used
+  // to load, or to fail.
+  if (nest.loops.back().origin == loop && nest.checks.empty() &&
+      nest.block->getOps<memref::LoadOp>().empty() &&
+      llvm::none_of(nest.getOutputs(), [](const NestOperand &output) {
+        return output.place.isValid;
+      }))
+    return (patches[element / patchSize].at.back().cast(nest.getRowBits()) +
+            int64_t(element) % access.getShape().length)
+        .cast(64);
   if (positions[element].empty())
     positions[element] = access.getPosition(patches[element / patchSize],
                                             int64_t(element % patchSize));

@@ -81,7 +81,7 @@ Int Skew::countRuns() const {
 Int Skew::apply(Patch &patch) const {
   if (mask.getConstant() == 0)
     return mask == 0;
-  unsigned bits = nest.getIndexBits();
+  unsigned bits = nest.getRowBits();
   Int row = origin.cast(32);
   for (auto [index, step] : llvm::zip(patch.at, llvm::drop_end(result.steps)))
     row = row + index.cast(32) * step.stride.cast(32);
@@ -310,7 +310,8 @@ Int simt::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
   Int size = nest.loops.back().size;
   if (element < (size.getConstant().value_or(1) - 1) % length + 1)
     return size.like(0) == 0;
-  return patch.at.back() + element < size;
+  unsigned bits = nest.getRowBits();
+  return patch.at.back().cast(bits) + element < size.cast(bits);
 }
 
 SmallVector<Value> simt::shuffleReduce(ImplicitLocOpBuilder &b,

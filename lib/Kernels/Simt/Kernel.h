@@ -82,6 +82,9 @@ public:
   Skew(ImplicitLocOpBuilder &b, const Nest &nest, const NestOperand &result,
        int64_t length);
 
+  /// Emits an i1: whether no run needs to move.
+  Int isNone() const { return mask == 0; }
+
   /// The number of runs that cover the last loop.
   Int countRuns() const;
 

@@ -245,6 +245,12 @@ unsigned Nest::getIndexBits() const {
   return llvm::isUInt<31>(volume) ? 32 : 64;
 }
 
+unsigned Nest::getRowBits() const {
+  return llvm::isUInt<28>(loops.back().size.getConstant().value_or(INT64_MAX))
+             ? 32
+             : 64;
+}
+
 //===----------------------------------------------------------------------===//
 // Reordering and merging loops
 //===----------------------------------------------------------------------===//

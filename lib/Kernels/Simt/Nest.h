@@ -104,6 +104,8 @@ struct Nest {
 
   /// The integer width that can index all the threads and their runs.
   unsigned getIndexBits() const;
+  /// The same for the last loop alone.
+  unsigned getRowBits() const;
 
   ArrayRef<NestOperand> getInputs() const {
     return ArrayRef(streams).take_front(inputCount);

@@ -2,6 +2,7 @@
 
 #include "Dialect/TensorCore/IR/Explain.h"
 #include "Kernels/Simt/Rows.h"
+#include "Kernels/Simt/Softmax.h"
 
 #include <numeric>
 
@@ -74,6 +75,13 @@ static std::optional<Sharing> chooseHolding(const Nest &nest, const Runs &runs,
                  /*inFlight=*/1, /*holdsRuns=*/true};
 }
 
+/// How often threads that loop over a row read it.
+static size_t countReads(const Nest &nest) {
+  RowPasses passes(nest);
+  return passes.overTerms.size() - (nest.loops.back().isReduction &&
+                                    RunningSoftmax::match(passes.overTerms));
+}
+
 /// Chooses a group whose threads loop over their row.
 static Sharing chooseLooping(const Nest &nest, const Runs &runs,
                              bool invariant) {
@@ -83,7 +91,7 @@ static Sharing chooseLooping(const Nest &nest, const Runs &runs,
       4 * kVectorBytes / countRunBytes(nest, runs.length, invariant), 1, 8);
   // Eight adjacent threads read a whole cache line.
   if (nest.loops.back().isReduction) {
-    bool isLarge = RowPasses(nest).overTerms.size() > 1 &&
+    bool isLarge = countReads(nest) > 1 &&
                    terms.getConstant() >= inFlight << kLogLargeBlock;
     int64_t max = isLarge ? kLogLargeBlock : kLogThreads;
     return {getLog(terms / inFlight, max).max(3).min(getLogCeil(terms, max)),
@@ -201,6 +209,10 @@ static void explainSharing(const Nest &nest, const Runs &runs,
                                   sharing.holdsRuns ? "stays in registers"
                                                     : "is read again")
                         .str();
+  if (!sharing.holdsRuns && countReads(nest) < passes)
+    rest = llvm::formatv("{0} passes over each row, of which the first two "
+                         "share one read",
+                         passes);
   explain(nest.op, "kernel",
           "reduction over {0} for each of {1}, in runs of {2} {3}; threads "
           "for each result: {4}; {5}",

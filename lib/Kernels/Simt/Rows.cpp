@@ -2,6 +2,7 @@
 
 #include "Kernels/Simt/Rows.h"
 
+#include "Kernels/Simt/Softmax.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
@@ -146,8 +147,11 @@ private:
   Evaluator startEvaluator(const Member &member, const Batch &batch) const;
   SmallVector<Value> visit(Evaluator &evaluator, const Batch &batch,
                            const Work &work, SmallVector<Value> totals) const;
+  using Visitor = function_ref<SmallVector<Value>(Evaluator &, const Batch &,
+                                                  ValueRange totals)>;
   SmallVector<Value> loop(const Member &member, const Work &work,
-                          ValueRange totals) const;
+                          ValueRange totals, Visitor visitBatch) const;
+  SmallVector<Value> loopForSoftmax(const Member &member) const;
   void run(Int block, Int thread, bool holdsRuns) const;
 
   ImplicitLocOpBuilder &b;
@@ -168,6 +172,7 @@ private:
   /// A last pass that only writes may choose runs that are aligned for stores.
   std::optional<Skew> skew;
   std::optional<Grid> skewed;
+  std::optional<RunningSoftmax> softmax;
 };
 } // namespace
 
@@ -182,6 +187,8 @@ RowKernel::RowKernel(ImplicitLocOpBuilder &b, const Nest &nest,
       memberBits((group - 1) << (alongRows ? group.like(0) : logGroups)),
       iters(runs.terms.getCount().divideCeil(
           sharing.isPartial ? group * nest.loops.front().size : group)) {
+  if (alongRows && !sharing.holdsRuns)
+    softmax = RunningSoftmax::match(passes.overTerms);
   const Work &writing = passes.overTerms.back();
   if (!alongRows || hasWholeRuns() || !writing.reductions.empty() ||
       writing.outputs.empty())
@@ -254,17 +261,21 @@ SmallVector<Value> RowKernel::visit(Evaluator &evaluator, const Batch &batch,
   return totals;
 }
 
-/// Does `work` on all of a member's runs, a few at a time.
+/// Visits all of a member's runs for the pass `work`, a few at a time.
 SmallVector<Value> RowKernel::loop(const Member &member, const Work &work,
-                                   ValueRange totals) const {
+                                   ValueRange totals,
+                                   Visitor visitBatch) const {
   bool skews = skew && &work == &passes.overTerms.back();
   const Grid &grid = skews ? *skewed : runs.terms;
   Int count =
       skews ? (grid.getCount() + (group - 1)) >> sharing.logGroup : iters;
-  // Two large blocks fit on an SM only if they realign few runs at a time.
-  int64_t inFlight = sharing.logThreads > kLogThreads && !access.promised
-                         ? (sharing.inFlight + 1) / 2
-                         : sharing.inFlight;
+  // Two large blocks fit on an SM only if they realign few runs at a time. The
+  // bits of a running sum depend on its steps, which addresses must not decide.
+  bool isRunning = softmax && &work == passes.overTerms.begin();
+  int64_t inFlight =
+      sharing.logThreads > kLogThreads && (!access.promised || isRunning)
+          ? (sharing.inFlight + 1) / 2
+          : sharing.inFlight;
   // Equal steps waste the fewest loads.
   if (std::optional<int64_t> known = count.getConstant())
     inFlight = llvm::divideCeilSigned(*known,
@@ -280,8 +291,27 @@ SmallVector<Value> RowKernel::loop(const Member &member, const Work &work,
              llvm::zip_equal(batch.patches, batch.inside))
           inside = skews ? inside & skew->apply(patch) : inside;
         Evaluator evaluator = startEvaluator(member, batch);
-        return visit(evaluator, batch, work, before);
+        return visitBatch(evaluator, batch, before);
       });
+}
+
+/// Does the first two passes at once. Returns the member's maximum, and its sum
+/// about the pivot of that.
+SmallVector<Value> RowKernel::loopForSoftmax(const Member &member) const {
+  const Work &first = passes.overTerms[0], &second = passes.overTerms[1];
+  auto visitBoth = [&](Evaluator &evaluator, const Batch &batch,
+                       ValueRange before) -> SmallVector<Value> {
+    Value maximum = visit(evaluator, batch, first, {before[0]})[0];
+    Value pivot = RunningSoftmax::getPivot(b, maximum);
+    evaluator.bind(first.reductions[0].total, pivot);
+    Value sum = softmax->rescale(b, before[1],
+                                 RunningSoftmax::getPivot(b, before[0]), pivot);
+    return {maximum, visit(evaluator, batch, second, {sum})[0]};
+  };
+  return loop(member, first,
+              {first.reductions[0].combiner.getNeutral(b),
+               second.reductions[0].combiner.getNeutral(b)},
+              visitBoth);
 }
 
 void RowKernel::run(Int block, Int thread, bool holdsRuns) const {
@@ -303,13 +333,28 @@ void RowKernel::run(Int block, Int thread, bool holdsRuns) const {
     if (all.patches.size() <= 2)
       held->load([](unsigned) { return true; });
   }
-  for (const Work &work : passes.overTerms) {
+  SmallVector<Value> running;
+  for (auto [pass, work] : llvm::enumerate(passes.overTerms)) {
     SmallVector<Combiner> combiners = getCombiners(work.reductions);
     SmallVector<Value> totals;
     for (const Combiner &combiner : combiners)
       totals.append(width, combiner.getNeutral(b));
-    totals =
-        held ? visit(*held, all, work, totals) : loop(member, work, totals);
+    if (softmax && pass == 0) {
+      running = loopForSoftmax(member);
+      totals = {running[0]};
+    } else if (softmax && pass == 1) {
+      totals = {softmax->rescale(b, running[1],
+                                 RunningSoftmax::getPivot(b, running[0]),
+                                 member.known.back().second[0])};
+    } else if (held) {
+      totals = visit(*held, all, work, totals);
+    } else {
+      totals = loop(member, work, totals,
+                    [&, &work = work](Evaluator &evaluator, const Batch &batch,
+                                      ValueRange before) {
+                      return visit(evaluator, batch, work, before);
+                    });
+    }
     if (combiners.empty())
       continue;
     totals = shuffleReduce(b, combiners, totals, memberBits,

@@ -86,8 +86,10 @@ def _pipeline_options(given: Mapping[str, Any]) -> Options:
 
 def _compile_graph(module: torch.fx.GraphModule, *inputs: Any, **options: Any) -> Any:
     """Compiles a whole forward or backward graph. Our passes also see subgraphs."""
-    if options.get("is_backward"):
-        memory.mark_saved(module.graph)
+    if not options.get("is_inference"):
+        memory.mark_training(
+            module.graph, is_backward=options.get("is_backward", False)
+        )
     return compile_fx_inner(module, *inputs, **options)
 
 

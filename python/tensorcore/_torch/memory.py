@@ -1,8 +1,8 @@
-"""Keeps a backward graph's peak of memory at what it would be op by op.
+"""Keeps a training graph's peak of memory at what it would be op by op.
 
-A region holds all its inputs and results for its whole call, while single ops free each
-saved activation as soon as it has been used. So a region ends before it would pass that
-peak. Memory falls along a backward pass, so the regions grow quickly and stay few.
+A region holds all its inputs, results and temporaries for its whole call, while single
+ops free each array as soon as it has been used. So a region ends before it would pass
+that peak. The peak lies between the two passes, so only the regions near it are short.
 """
 
 import itertools
@@ -19,17 +19,20 @@ from tensorcore._torch.graph.sizes import Layout, static
 # The entry in the `meta` of an input that the forward pass saved. It says whether the
 # backward pass may overwrite the input.
 _SAVED = "tensorcore_saved"
+# The entry in the `meta` of a training graph's output.
+_TRAINS = "tensorcore_trains"
 # A region is not worth a call of its own to save less than this.
 _MIN_SAVING = 1 << 24
 # An operand of a GEMM is copied unless its rows are a multiple of so many bytes.
 _ROW_ALIGNMENT = 16
 
 
-def mark_saved(graph: Graph) -> None:
-    """Marks the inputs of a backward graph that are freed after their last use."""
+def mark_training(graph: Graph, *, is_backward: bool) -> None:
+    """Marks a graph, and those of its inputs that are freed after their last use."""
+    graph.output_node().meta[_TRAINS] = True
     donated = get_donated_idxs() or ()
     for index, node in enumerate(graph.find_nodes(op="placeholder")):
-        if not node.name.startswith(("primals_", "tangents_")):
+        if is_backward and not node.name.startswith(("primals_", "tangents_")):
             node.meta[_SAVED] = index in donated
 
 
@@ -94,16 +97,22 @@ class Timeline:
                 self.donations[input] = node
                 old.last, own.size = own.last, 0
 
-    def find_cuts(self, may_start: Callable[[Node], bool]) -> set[Node]:
-        """The steps before which a region ends."""
+    def find_cuts(self, is_contraction: Callable[[Node], bool]) -> set[Node]:
+        """The contractions before which a region ends."""
         cuts: set[Node] = set()
-        if not any(_SAVED in node.meta for node in self._buffers):
+        starts = [step for step, node in enumerate(self._steps) if is_contraction(node)]
+        if not starts or _TRAINS not in self._steps[0].graph.output_node().meta:
             return cuts
-        limit = max(self._count_live(self._buffers.values()), default=0) + _MIN_SAVING
-        starts = [step for step, node in enumerate(self._steps) if may_start(node)]
-        start = 0
-        for step, end in itertools.pairwise([*starts, len(self._steps)]):
-            if step > starts[0] and self._count_held(start, end) > limit:
+        peak = max(self._count_live(self._buffers.values()))
+        # An epilogue's sums of blocks take up to a quarter of what its result does.
+        hidden = [_Buffer(count_bytes(self._steps[x]) // 4, x, x) for x in starts]
+        buffers, start = [*self._buffers.values(), *hidden], 0
+        for step, end in itertools.pairwise([*starts[1:], len(self._steps)]):
+            held = self._count_held(buffers, start, end)
+            if (
+                held > peak
+                and held > self._count_held(buffers, step, end) + _MIN_SAVING
+            ):
                 cuts.add(self._steps[start := step])
         return cuts
 
@@ -115,10 +124,10 @@ class Timeline:
             changes[buffer.last + 1] -= buffer.size
         return itertools.accumulate(changes)
 
-    def _count_held(self, start: int, end: int) -> int:
+    def _count_held(self, buffers: Iterable[_Buffer], start: int, end: int) -> int:
         """The bytes that are in use while one region runs these steps."""
         held, temporaries = 0, []
-        for buffer in self._buffers.values():
+        for buffer in buffers:
             if start <= buffer.first and buffer.last < end:
                 temporaries.append(buffer)
             elif buffer.first < end and start <= buffer.last:

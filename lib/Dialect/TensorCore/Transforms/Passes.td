@@ -129,6 +129,9 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
     magnify its error. A sum can magnify an error by cancellation, unless its
     terms are known to have the same sign. Every `attention` becomes
     `approximate`.
+
+    A division that cannot have `afn` gets `arcp` if it is in the epilogue of a
+    result in f16 or bf16. It is then within 1 ulp, and needs no branch.
   }];
 }
 

@@ -1,13 +1,15 @@
 """Translates gathers and scatters. An index out of range fails on the device."""
 
+import math
 from collections.abc import Sequence
 
 from torch.fx import Node
 
 from tensorcore._ir import Block, Scalar
+from tensorcore._ir.types import is_float
 from tensorcore._torch.graph.nodes import DeclinedError, aten, prims
 from tensorcore._torch.graph.sizes import Size
-from tensorcore._torch.importer.builder import Body, Builder, listed
+from tensorcore._torch.importer.builder import Body, Builder, listed, operands
 from tensorcore._torch.importer.rules import Kind, result_shape, rule
 from tensorcore._torch.importer.values import Array, Tensor
 from tensorcore._torch.importer.views import reshape
@@ -116,6 +118,20 @@ def _flip(b: Builder, node: Node, x: Tensor, dims: Sequence[int]) -> Tensor:
     return b.map(compute, [], x.shape, indexed=x.order, order=order)
 
 
+def _add_rows(b: Builder, x: Tensor, places: Array, rows: Tensor) -> Tensor:
+    """Adds `rows` to the matrix `x`. Those with one place are added in their order."""
+    count = math.prod(rows.shape[:-1])
+    updates = b.arrange(reshape(b, rows, [count, rows.shape[-1]]))
+    column, whole, body = b.reshape(places, (count, 1)), b.arrange(x), Block()
+    total = body.argument(x.dtype) + body.argument(x.dtype)
+    op = (
+        "tm_tensor.scatter {dimension_map = array<i64: 0>} unique_indices(false) "
+        f"{operands('ins', updates, column)} {operands('outs', whole)} "
+        f"{body.region('tm_tensor.yield', [total])} ->"
+    )
+    return Tensor.of(b.derive(op, whole, whole.sizes), x.shape, [0, 1])
+
+
 @rule(Kind.UPDATE, aten.index_put.default, aten._unsafe_index_put.default)
 def _index_put(
     b: Builder,
@@ -126,7 +142,10 @@ def _index_put(
     accumulate: bool = False,
 ) -> Tensor:
     # Otherwise PyTorch leaves the result undefined if an index is repeated.
-    if accumulate or b.settings.deterministic:
+    is_table = x.rank == 2 and len(indices) == 1 and is_float(x.dtype)
+    # Inductor's atomics would give an embedding's gradient other bits in each run.
+    adds_rows = accumulate and is_table and node.args[0].target is aten.full.default
+    if (accumulate or b.settings.deterministic) and not adds_rows:
         raise DeclinedError("Inductor is faster where indices may repeat")
     if all(not index or not index.rank for index in indices):
         raise DeclinedError("its indices have no dimensions")
@@ -148,6 +167,8 @@ def _index_put(
     places = b.arrange(b.map(locate, tensors, selection.index_shape))
     values = reshape(b, values, values.shape[-len(selection.shape) :])
     values = b.convert(values, x.dtype, exact=True).expand(selection.shape)
+    if adds_rows:
+        return _add_rows(b, x, places, values)
     updates, whole = b.arrange(values, selection.order), b.arrange(x, selection.stored)
     body = Block()
     new, _ = body.argument(x.dtype), body.argument(x.dtype)

@@ -29,8 +29,8 @@ from tensorcore._torch.importer.scalars import cast, compute_type, mlir_type
 from tensorcore._torch.importer.values import Tensor
 from tensorcore._torch.importer.views import reshape
 
-# The pipeline keeps rows of up to this length in registers. It reads a longer row again
-# from L2, which is fast if there are enough rows to fill the GPU.
+# The pipeline keeps rows of up to this length in registers or in L1. Each longer row has
+# one block, which is fast if there are enough rows to fill the GPU.
 _MAX_ROW, _MIN_LONG_ROWS = 16384, 256
 
 _VARIANCES = aten.var.correction, aten.var_mean.correction
@@ -54,7 +54,7 @@ _ON_BOOLEANS = {"max": "arith.ori", "min": "arith.andi"}
 
 
 def _is_second_pass(node: Node) -> bool:
-    """Whether Inductor does with one read what takes the pipeline two."""
+    """Whether `node` is part of a variance or a softmax, which reduce twice."""
     if node.target is aten.sum.dim_IntList:
         return node.args[0].target is aten.exp.default
     return node.target in (aten.amax.default, *_VARIANCES)
@@ -62,11 +62,14 @@ def _is_second_pass(node: Node) -> bool:
 
 def _has_channels_of_contraction(node: Node, kept: Sequence[int]) -> bool:
     """Whether `node` is a statistic that a contraction's epilogue can start."""
+    if fake_value(node.args[0])._has_symbolic_sizes_strides:
+        return False
     source = owner(node.args[0])
     while source.target is CAST:
         source = owner(source.args[0])
     if is_convolution(source):
-        return kept == [1]
+        # Its last argument counts the groups, and depthwise kernels reduce nothing.
+        return kept == [1] and source.args[-1] == 1
     is_gemm = source.target in (aten.mm.default, aten.addmm.default)
     return is_gemm and kept == [fake_value(node.args[0]).dim() - 1]
 

@@ -39,6 +39,23 @@ static bool addsOrPicks(linalg::LinalgOp op) {
   });
 }
 
+/// Whether `op` is in the epilogue of a result in 16-bit floats. So few warps
+/// run an epilogue that they cannot hide the branch of a correctly rounded
+/// division.
+static bool isInNarrowEpilogue(Operation &op) {
+  auto parent = dyn_cast<ContractionOp>(op.getParentOp());
+  return parent && op.getParentRegion() == &parent.getEpilogue() &&
+         isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(parent.getC()));
+}
+
+static void addFlag(Operation &op, arith::FastMathFlags flag) {
+  auto flagged = cast<arith::ArithFastMathInterface>(op);
+  op.setAttr(
+      flagged.getFastMathAttrName(),
+      arith::FastMathFlagsAttr::get(
+          op.getContext(), flagged.getFastMathFlagsAttr().getValue() | flag));
+}
+
 namespace {
 /// The scalars, and the tensors of them, that are never below zero.
 class Signs {
@@ -121,13 +138,12 @@ public:
     if (!isa<arith::DivFOp, math::ErfOp, math::ExpOp, math::Exp2Op,
              math::RsqrtOp, math::TanhOp>(op) ||
         !isa<ContractionOp, linalg::LinalgOp>(op.getParentOp()) ||
-        op.getResult(0).getType().isF64() || getOwnGain(op) > kMaxGain)
+        op.getResult(0).getType().isF64())
       return;
-    auto flagged = cast<arith::ArithFastMathInterface>(op);
-    op.setAttr(flagged.getFastMathAttrName(),
-               arith::FastMathFlagsAttr::get(
-                   op.getContext(), flagged.getFastMathFlagsAttr().getValue() |
-                                        arith::FastMathFlags::afn));
+    if (getOwnGain(op) <= kMaxGain)
+      addFlag(op, arith::FastMathFlags::afn);
+    else if (isa<arith::DivFOp>(op) && isInNarrowEpilogue(op))
+      addFlag(op, arith::FastMathFlags::arcp);
   }
 
 private:

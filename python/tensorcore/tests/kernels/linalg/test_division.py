@@ -1,0 +1,39 @@
+"""A division with `arcp` is within an ulp, and exact where it can be."""
+
+import numpy
+
+from tensorcore.tests.support.calls import Call
+from tensorcore.tests.support.parallel import each_device, require
+
+_SOURCE = """
+func.func @f(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+  %z = arith.divf %x, %y fastmath<arcp> : tensor<?xf32>
+  return %z : tensor<?xf32>
+}"""
+
+
+def _divide(device, x, y):
+    require(device, "sm_90a")
+    with numpy.errstate(all="ignore"):
+        expected = x / y
+    return Call(_SOURCE, [x, y], [expected]).run(device, check=False)[0][0], expected
+
+
+@each_device
+def test_exact_quotients_and_special_values_keep_their_bits(device):
+    specials = [0, -0.0, numpy.inf, -numpy.inf, numpy.nan, 1, -4, 2.0**127, 2.0**-140]
+    x, y = (each.ravel() for each in numpy.meshgrid(specials, specials))
+    factors = numpy.random.default_rng(0).integers(1, 4000, (2, 500))
+    x, y = numpy.append(x, factors.prod(0)), numpy.append(y, factors[0])
+    got, expected = _divide(device, x.astype("float32"), y.astype("float32"))
+    numpy.testing.assert_array_equal(got, expected)
+    numpy.testing.assert_array_equal(
+        *(numpy.signbit(z[z == 0]) for z in (got, expected))
+    )
+
+
+@each_device
+def test_any_quotient_is_within_an_ulp(device):
+    bits = numpy.random.default_rng(0).integers(1, 0x7F800000, (2, 8000), "int32")
+    got, expected = _divide(device, *bits.view("float32"))
+    assert numpy.abs(got.view("int32") - expected.view("int32")).max() <= 1
