@@ -66,10 +66,10 @@ Real elementary::exp2(Real x, bool fast) {
 }
 
 Real elementary::exp(Real x, bool fast) {
-  if (fast)
-    return exp2(x * double(1 / kLn2), fast);
-  if (x.isDouble())
-    return split(x).get();
+  return fast ? exp2(x * double(1 / kLn2), fast) : split(x).get();
+}
+
+Real elementary::expByHardware(Real x) {
   // The hardware's power of two is within 2 ulps. The last factor makes up for
   // the rounding of its argument.
   x = clampExponent(x, kLn2);
@@ -113,7 +113,7 @@ static Real tanhAwayFromZero(Real x, bool fast) {
   return divide(x.like(-2), power + 1, fast) + 1;
 }
 
-Real elementary::tanh(Real x, bool fast) {
+Real elementary::tanh(Real x, bool fast, bool byHardware) {
   // Near 0 the subtraction below would cancel.
   double limit = fast ? 0.008 : 0.3;
   Real square = x * x;
@@ -124,7 +124,7 @@ Real elementary::tanh(Real x, bool fast) {
   // Beyond the wider limit, the errors of the hardware's f32 functions shrink
   // to a few ulps of the result.
   Real large = fast ? tanhAwayFromZero(x, fast)
-                    : tanhAwayFromZero(x.abs(), !x.isDouble()).withSignOf(x);
+                    : tanhAwayFromZero(x.abs(), byHardware).withSignOf(x);
   return large.unless(square < limit, small * x);
 }
 

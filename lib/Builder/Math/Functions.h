@@ -39,7 +39,10 @@ Real narrow(Real wide, Real x);
 Real divide(Real x, Real y, bool fast);
 Real exp(Real x, bool fast = false);
 Real exp2(Real x, bool fast = false);
-Real tanh(Real x, bool fast = false);
+/// With `byHardware`, an f32 uses approximate instructions and loses no
+/// accuracy by it, as in `expByHardware`.
+Real tanh(Real x, bool fast = false, bool byHardware = false);
+Real expByHardware(Real x);
 Real erf(Real x, bool fast = false);
 
 // The two "plus one" functions take an f32, and always use approximate

@@ -198,6 +198,8 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
     return {sine, cosine};
   }
   bool fast = mayApproximate(op) && !x.isDouble();
+  bool byHardware =
+      hasAnyFlag(op, arith::FastMathFlags::arcp) && !fast && !x.isDouble();
   return {
       llvm::TypeSwitch<Operation *, Value>(op)
           .Case([&](AcosOp) { return atan2(getCosine(x), x); })
@@ -213,7 +215,9 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
           .Case([&](CoshOp) { return cosh(x); })
           .Case([&](ErfOp) { return erf(x, fast); })
           .Case([&](ErfcOp) { return erfc(x); })
-          .Case([&](ExpOp) { return exp(x, fast); })
+          .Case([&](ExpOp) {
+            return byHardware ? expByHardware(x) : exp(x, fast);
+          })
           .Case([&](Exp2Op) { return exp2(x, fast); })
           .Case([&](ExpM1Op) { return expm1(x); })
           .Case([&](FPowIOp) { return raiseToWhole(x, {b, operands[1]}); })
@@ -248,7 +252,7 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
           .Case([&](TanhOp own) {
             if (fast && isHardwareTanh(own))
               return x.make<TanhOp>(Value(x), own.getFastmath());
-            return tanh(x, fast);
+            return tanh(x, fast, byHardware);
           })
           .DefaultUnreachable("every math op has a case")};
 }

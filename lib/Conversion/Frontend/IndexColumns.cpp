@@ -22,19 +22,58 @@ static Value getReshaped(Value tensor) {
              : Value();
 }
 
-bool IndexColumn::counts() const {
+std::optional<int64_t> IndexColumn::findCounted() const {
   // In a narrower type, the count could wrap.
-  if (dims.size() != 1 || !getElementTypeOrSelf(source).isSignlessInteger(64))
-    return false;
+  Type type = getElementTypeOrSelf(source);
+  if (!type.isSignlessInteger(64) &&
+      !(type.isSignlessInteger(32) &&
+        llvm::product_of(getShape(source)) <= INT32_MAX))
+    return std::nullopt;
   if (DenseIntElementsAttr all; matchPattern(source, m_Constant(&all)))
-    return llvm::equal(all.getValues<int64_t>(), llvm::seq(all.size()));
+    return dims.size() == 1 &&
+                   llvm::equal(all.getValues<APInt>(), llvm::seq(all.size()))
+               ? std::optional(dims[0])
+               : std::nullopt;
   auto op = source.getDefiningOp<linalg::GenericOp>();
-  if (!isElementwise(op) || op.getNumLoops() != 1)
-    return false;
+  if (!isElementwise(op) || !op.getIndexingMapsArray().back().isIdentity())
+    return std::nullopt;
   auto cast =
       op.getBody()->back().getOperand(0).getDefiningOp<arith::IndexCastOp>();
-  return cast && cast.getIn().getDefiningOp<linalg::IndexOp>() &&
-         cast.getIn().getParentBlock() == op.getBody();
+  auto index = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
+  if (!index || index->getBlock() != op.getBody() ||
+      getShape(source)[index.getDim()] == 1)
+    return std::nullopt;
+  return dims[llvm::count_if(getShape(source).take_front(index.getDim()),
+                             [](int64_t size) { return size != 1; })];
+}
+
+/// The tensors that lie side by side along the last dimension of `indices`, if
+/// each is one column. IREE spells that with an insertion for each.
+static SmallVector<Value> findSources(Value indices) {
+  int64_t count = getShape(indices).back();
+  if (auto concat = indices.getDefiningOp<tensor::ConcatOp>())
+    return concat.getDim() == 1 && llvm::size(concat.getInputs()) == count &&
+                   llvm::all_of(
+                       concat.getInputs(),
+                       [](Value each) { return getShape(each)[1] == 1; })
+               ? SmallVector<Value>(concat.getInputs())
+               : SmallVector<Value>();
+  if (Value before = getReshaped(indices);
+      before && getRank(before) > 0 && getShape(before).back() == count)
+    indices = before;
+  SmallVector<int64_t> sizes(getShape(indices)), offsets(sizes.size());
+  sizes.back() = 1;
+  SmallVector<Value> sources;
+  for (offsets.back() = count - 1; count > 0 && offsets.back() >= 0;
+       --offsets.back()) {
+    auto insert = indices.getDefiningOp<tensor::InsertSliceOp>();
+    if (!insert || insert.getStaticOffsets() != ArrayRef(offsets) ||
+        insert.getStaticSizes() != ArrayRef(sizes) || !insert.hasUnitStride())
+      return {};
+    sources.insert(sources.begin(), insert.getSource());
+    indices = insert.getDest();
+  }
+  return sources;
 }
 
 /// Replaces the column's source by what it is a broadcast of, if it is one.
@@ -67,13 +106,10 @@ static bool skipBroadcast(IndexColumn &column) {
 }
 
 std::optional<IndexColumns> IndexColumns::find(Value indices) {
-  auto concat = indices.getDefiningOp<tensor::ConcatOp>();
-  if (!concat || getRank(indices) != 2 || concat.getDim() != 1)
+  if (getRank(indices) != 2)
     return std::nullopt;
   IndexColumns found;
-  for (Value source : concat.getInputs()) {
-    if (getShape(source)[1] != 1)
-      return std::nullopt;
+  for (Value source : findSources(indices)) {
     while (Value before = getReshaped(source))
       source = before;
     if (found.columns.empty())
@@ -86,5 +122,5 @@ std::optional<IndexColumns> IndexColumns::find(Value indices) {
     while (skipBroadcast(column))
       ;
   }
-  return found;
+  return found.columns.empty() ? std::nullopt : std::optional(found);
 }

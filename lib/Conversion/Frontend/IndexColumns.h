@@ -15,8 +15,11 @@ namespace mlir::tensorcore::frontend {
 
 /// One column of a matrix of indices, as a broadcast of a smaller tensor.
 struct IndexColumn {
+  /// The dimension of `IndexColumns::shape` whose index the column is, if any.
+  std::optional<int64_t> findCounted() const;
+
   /// Whether the column is the index along its only dimension.
-  bool counts() const;
+  bool counts() const { return dims.size() == 1 && findCounted(); }
 
   Value source;
   /// The dimension of `IndexColumns::shape` for each of the source's whose size

@@ -6,6 +6,7 @@
 #include "Conversion/Frontend/IndexColumns.h"
 #include "Conversion/Frontend/Sorting.h"
 #include "Dialect/TensorCore/IR/TensorCore.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::tensorcore;
@@ -173,12 +174,10 @@ static Value buildPlaces(ImplicitLocOpBuilder &b, const Indexing &indexing,
                    {empty, b.getMultiDimIdentityMap(batchDims.size())}, body));
 }
 
-/// If a scatter of single elements covers whole slices, gives `updates` their
-/// shape, keeps only the indices that place them, and returns the dimensions of
-/// the batch.
-static std::optional<SmallVector<int64_t>>
-raiseToSlices(ImplicitLocOpBuilder &b, Indexing &indexing, Value &updates,
-              Value whole) {
+/// The columns of the indices, if the scatter has an index for each dimension
+/// of `whole` and updates single elements.
+static std::optional<IndexColumns>
+findElementIndices(const Indexing &indexing, Value updates, Value whole) {
   std::optional<IndexColumns> found = IndexColumns::find(indexing.indices);
   if (!found || indexing.mask || indexing.batchRank != 1 ||
       !llvm::equal(indexing.dims, llvm::seq(getRank(whole))) ||
@@ -186,6 +185,72 @@ raiseToSlices(ImplicitLocOpBuilder &b, Indexing &indexing, Value &updates,
       getShape(updates)[0] != llvm::product_of(found->shape) ||
       llvm::any_of(getShape(updates).drop_front(),
                    [](int64_t size) { return size != 1; }))
+    return std::nullopt;
+  return found;
+}
+
+/// The map to a column's source, where `getLoop` gives the loop of each
+/// dimension of `IndexColumns::shape`.
+static AffineMap mapColumn(ImplicitLocOpBuilder &b, const IndexColumn &column,
+                           unsigned loops,
+                           function_ref<int64_t(int64_t)> getLoop) {
+  const int64_t *next = column.dims.begin();
+  auto indices =
+      llvm::map_to_vector(getShape(column.source), [&](int64_t size) {
+        return size == 1 ? b.getAffineConstantExpr(0)
+                         : b.getAffineDimExpr(getLoop(*next++));
+      });
+  return AffineMap::get(loops, 0, indices, b.getContext());
+}
+
+/// Rewrites a scatter of one element into each row of a constant as an
+/// elementwise op, which can fuse. The gradient of taking each row's label is
+/// such a scatter.
+static LogicalResult selectLabels(ImplicitLocOpBuilder &b, const FrontendOp &op,
+                                  const Indexing &indexing) {
+  Value updates = op.inputs[0], whole = op.outputs[0];
+  std::optional<IndexColumns> found =
+      findElementIndices(indexing, updates, whole);
+  if (!found ||
+      !(matchPattern(whole, m_Constant()) ||
+        whole.getDefiningOp<linalg::FillOp>()) ||
+      getShape(whole).drop_back() != ArrayRef(found->shape))
+    return failure();
+  for (auto [dim, column] : llvm::enumerate(llvm::drop_end(found->columns)))
+    if (column.findCounted() != int64_t(dim))
+      return failure();
+
+  int64_t rank = getRank(whole);
+  AffineMap all = b.getMultiDimIdentityMap(rank);
+  const IndexColumn &labels = found->columns.back();
+  Indexing last{{}, {}, {rank - 1}, 0, 0};
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+    return arith::SelectOp::create(
+        b, last.emitStart(b, elements, rank - 1) == getLoopIndex(b, rank - 1),
+        inlineScalars(b, *op.body, elements.slice(1, 2))[0], elements[2]);
+  };
+  SmallVector<ElementInput> inputs{
+      {labels.source,
+       mapColumn(b, labels, rank, [](int64_t dim) { return dim; })},
+      {reshapeTo(b, updates,
+                 getAsIndexOpFoldResult(b.getContext(), found->shape)),
+       all.dropResult(rank - 1)},
+      {whole, all}};
+  Value result = makeEmptyLike(b, whole, getElementTypeOrSelf(whole));
+  replaceWithCasts(b, op.op,
+                   getOutput(buildGeneric(b, inputs, {result, all}, body)));
+  return success();
+}
+
+/// If a scatter of single elements covers whole slices, gives `updates` their
+/// shape, keeps only the indices that place them, and returns the dimensions of
+/// the batch.
+static std::optional<SmallVector<int64_t>>
+raiseToSlices(ImplicitLocOpBuilder &b, Indexing &indexing, Value &updates,
+              Value whole) {
+  std::optional<IndexColumns> found =
+      findElementIndices(indexing, updates, whole);
+  if (!found)
     return std::nullopt;
 
   // A column that counts along a dimension of its own makes that a slice's.
@@ -210,16 +275,10 @@ raiseToSlices(ImplicitLocOpBuilder &b, Indexing &indexing, Value &updates,
   indexing = {{}, {}, dims, llvm::size(batchDims), /*shift=*/-getRank(whole)};
   for (int64_t dim : dims) {
     const IndexColumn &column = found->columns[dim];
-    const int64_t *next = column.dims.begin();
-    auto indices =
-        llvm::map_to_vector(getShape(column.source), [&](int64_t size) {
-          return size == 1 ? b.getAffineConstantExpr(0)
-                           : b.getAffineDimExpr(llvm::find(batchDims, *next++) -
-                                                batchDims.begin());
-        });
     indexing.columns.emplace_back(
-        column.source,
-        AffineMap::get(batchDims.size(), 0, indices, b.getContext()));
+        column.source, mapColumn(b, column, batchDims.size(), [&](int64_t own) {
+          return llvm::find(batchDims, own) - batchDims.begin();
+        }));
   }
   updates = reshapeTo(b, updates,
                       getAsIndexOpFoldResult(b.getContext(), found->shape));
@@ -235,6 +294,8 @@ LogicalResult frontend::importScatter(ImplicitLocOpBuilder &b,
   FailureOr<Indexing> indexing = Indexing::read(op, updates, whole);
   if (failed(indexing) || failed(verifyBody(op, {type, type}, type)))
     return failure();
+  if (succeeded(selectLabels(b, op, *indexing)))
+    return success();
 
   SmallVector<int64_t> batchDims =
       raiseToSlices(b, *indexing, updates, whole)

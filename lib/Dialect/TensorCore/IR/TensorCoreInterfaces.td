@@ -105,9 +105,10 @@ def TensorCore_ContractionOpInterface
       $_op.getAlsoMutable().assign(destinations.drop_front());
       $_op.getExtrasMutable().assign(
           llvm::to_vector(llvm::make_first_range(extras)));
-      if (!extras.empty())
-        $_op.setExtraMapsAttr(Builder($_op).getAffineMapArrayAttr(
-            llvm::to_vector(llvm::make_second_range(extras))));
+      $_op.setExtraMapsAttr(extras.empty()
+          ? ArrayAttr()
+          : Builder($_op).getAffineMapArrayAttr(
+                llvm::to_vector(llvm::make_second_range(extras))));
     }]>,
     InterfaceMethod<"Drops `amax` and `scale_c`.", "void", "dropQuantization",
                     (ins), [{

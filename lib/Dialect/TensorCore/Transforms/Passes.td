@@ -130,8 +130,9 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
     terms are known to have the same sign. Every `attention` becomes
     `approximate`.
 
-    A division that cannot have `afn` gets `arcp` if it is in the epilogue of a
-    result in f16 or bf16. It is then within 1 ulp, and needs no branch.
+    An `exp` or a `tanh` that cannot have `afn` gets `arcp`, and so does such a
+    division in the epilogue of a result in f16 or bf16. They then use the
+    hardware's approximate instructions, and correct their errors.
   }];
 }
 

@@ -14,7 +14,7 @@ from tensorcore.tests.support.parallel import each_device, require
 pytestmark = [each_device, pytest.mark.filterwarnings("ignore:.*remark")]
 
 # Saved traffic counts for much on a card with slow memory.
-OPTIONS = {"memory_gbps": 50, "sm_count": 2}
+OPTIONS = {"memory_gbps": 20, "sm_count": 2}
 CHANNELS = 40
 # These channels have a mean of 1000 deviations, one value, and a NaN.
 SHIFTED, CONSTANT, SPOILED = 3, 10, 17
@@ -90,10 +90,10 @@ def test_mean_and_variance(device, name, dtype, chip):
     numpy.testing.assert_array_equal(stored, y.values.reshape(stored.shape))
     assert numpy.flatnonzero(numpy.isnan(variance)).tolist() == [SPOILED]
     numpy.testing.assert_allclose(mean[0], stored.mean(0), 1e-6, 1e-6)
-    # Squares of 16-bit terms are taken about zero, which costs one f32 rounding of the
-    # mean's square. That is less than the square of a term's own rounding.
+    # Squares of bf16 terms are taken about zero, which costs a ragged block one f32
+    # rounding of the mean's square. That is far less than a term's own rounding.
     bound = 1e-4 * stored.var(0) + mean[0] ** 2 * 2.0 ** (
-        -40 if dtype == "f32" else -24
+        -24 if dtype == "bf16" else -40
     )
     errors = numpy.abs(variance[0] - stored.var(0))
     assert not (errors > bound).any(), (errors, bound)

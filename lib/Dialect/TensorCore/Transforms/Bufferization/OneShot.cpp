@@ -5,6 +5,7 @@
 #include "Analysis/Aliases.h"
 #include "Analysis/CarriedValues.h"
 #include "Builder/Linalg.h"
+#include "Dialect/TensorCore/IR/TensorCore.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -98,20 +99,49 @@ static Value skipReshapes(Value array) {
   return array;
 }
 
-/// Lets an elementwise op write over its input, if `write` copies the result
-/// there. A result that later ops read would otherwise need a temporary too.
-static void updateInPlace(MaterializeInDestinationOp write) {
-  auto op = skipReshapes(write.getSource()).getDefiningOp<linalg::LinalgOp>();
-  if (!isElementwise(op) ||
-      (op->hasOneUse() && write.getSource().hasOneUse()) ||
-      op->getBlock() != write->getBlock())
+/// Whether `array` is what `write` overwrites, and nothing else reads that.
+static bool isOnlyOld(Value array, MaterializeInDestinationOp write) {
+  auto old = skipReshapes(array).getDefiningOp<ToTensorOp>();
+  return old && old.getBuffer() == write.getDest() && old.getWritable() &&
+         old->hasOneUse() && array.hasOneUse() &&
+         llvm::hasNItems(write.getDest().getUses(), 2);
+}
+
+/// Makes an extra of `op` its destination, as for a gradient that accumulates.
+static void accumulateInPlace(ContractionOp op,
+                              MaterializeInDestinationOp write) {
+  auto extras = zipMaps(op.getExtras(), op.getExtraMapsAttr());
+  auto *old = llvm::find_if(extras, [&](ElementInput extra) {
+    return isOnlyOld(extra.first, write) && extra.second.isIdentity() &&
+           extra.first.getType() == op.getC().getType();
+  });
+  if (old == extras.end() || op->getNumResults() != 1 ||
+      op.readsDestination() || op.getScheduleAttr())
     return;
+  Block &body = op.getEpilogue().front();
+  unsigned number = op.getRhsOperands().size() + (old - extras.begin());
+  body.getArgument(number).replaceAllUsesWith(body.getArguments().back());
+  body.eraseArgument(number);
+  Value destination = old->first;
+  extras.erase(old);
+  op.setEpilogueOperands(destination, extras);
+}
+
+/// Lets an op write over its input, if `write` copies the result there. SIMT
+/// ops fuse with that copy, unless later ops read their result.
+static void updateInPlace(MaterializeInDestinationOp write) {
+  Operation *maker = skipReshapes(write.getSource()).getDefiningOp();
+  if (!maker || maker->getBlock() != write->getBlock())
+    return;
+  if (auto contraction = dyn_cast<ContractionOp>(maker))
+    return accumulateInPlace(contraction, write);
+  if (!isElementwise(maker) ||
+      (maker->hasOneUse() && write.getSource().hasOneUse()))
+    return;
+  auto op = cast<linalg::LinalgOp>(maker);
   OpOperand *init = op.getDpsInitOperand(0);
   for (OpOperand *input : op.getDpsInputOperands())
-    if (auto old = skipReshapes(input->get()).getDefiningOp<ToTensorOp>();
-        old && old.getBuffer() == write.getDest() && old.getWritable() &&
-        old->hasOneUse() && input->get().hasOneUse() &&
-        llvm::hasNItems(write.getDest().getUses(), 2) &&
+    if (isOnlyOld(input->get(), write) &&
         input->get().getType() == init->get().getType() &&
         op.getMatchingIndexingMap(input).isIdentity() &&
         op.getMatchingIndexingMap(init).isIdentity())

@@ -94,11 +94,11 @@ static std::optional<ColumnSum> describe(ContractionOp op, Operation *user,
   return sum;
 }
 
-/// Whether a block's squares may be taken about zero. If the terms were rounded
-/// to 16 bits, what cancels later is below that rounding.
+/// Whether a block's squares may be taken about zero. Terms in bf16 that are
+/// close enough to cancel have exact squares, and an exact sum of those.
 static bool isNarrow(ReduceOp total) {
   auto widen = total.getInput().getDefiningOp<arith::ExtFOp>();
-  return widen && widen.getIn().getType().getIntOrFloatBitWidth() <= 16;
+  return widen && widen.getIn().getType().isBF16();
 }
 
 /// Emits the squares of the terms of `total`, summed over its block.

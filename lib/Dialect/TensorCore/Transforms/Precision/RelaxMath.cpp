@@ -142,7 +142,8 @@ public:
       return;
     if (getOwnGain(op) <= kMaxGain)
       addFlag(op, arith::FastMathFlags::afn);
-    else if (isa<arith::DivFOp>(op) && isInNarrowEpilogue(op))
+    else if (isa<math::ExpOp, math::TanhOp>(op) ||
+             (isa<arith::DivFOp>(op) && isInNarrowEpilogue(op)))
       addFlag(op, arith::FastMathFlags::arcp);
   }
 

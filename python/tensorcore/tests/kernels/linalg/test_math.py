@@ -70,7 +70,9 @@ def _run(device, dtype, ops, inputs, flags="", chip="sm_90a"):
         for op in ops
     ]
     source = _with_flags(graph.source(*results), flags)
-    return Call(source, inputs, [inputs[0]] * len(ops), chip=chip).run(device)[0]
+    # This preset adds no flags of its own.
+    call = Call(source, inputs, [inputs[0]] * len(ops), {"preset": "hpc"}, chip)
+    return call.run(device)[0]
 
 
 def _errors(got, function, inputs):
@@ -88,12 +90,20 @@ def _errors(got, function, inputs):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("dtype", _TYPES)
-@pytest.mark.parametrize("functions", [UNARY, BINARY], ids=["unary", "binary"])
-def test_error(device, dtype, functions):
+@pytest.mark.parametrize(
+    ("functions", "flags"),
+    [
+        (UNARY, ""),
+        (BINARY, ""),
+        ({name: UNARY[name] for name in ("exp", "tanh")}, "fastmath<arcp>"),
+    ],
+    ids=["unary", "binary", "by-hardware"],
+)
+def test_error(device, dtype, functions, flags):
     inputs = [
         _samples(_TYPES[dtype], seed) for seed in range(1 + (functions is BINARY))
     ]
-    results = _run(device, dtype, functions, inputs)
+    results = _run(device, dtype, functions, inputs, flags)
     worst = {
         name: float(_errors(got, function, inputs).max())
         for got, (name, function) in zip(results, functions.items(), strict=True)
