@@ -5,12 +5,15 @@ ops free each array as soon as it has been used. So a region ends before it woul
 that peak. The peak lies between the two passes, so only the regions near it are short.
 """
 
+import collections
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch._inductor.utils import get_donated_idxs
 from torch.fx import Graph, Node
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph.nodes import count_bytes, fake_value, is_tensor
@@ -27,13 +30,21 @@ _MIN_SAVING = 1 << 24
 _ROW_ALIGNMENT = 16
 
 
+def _storage(node: Node) -> object:
+    is_dense = is_tensor(node) and fake_value(node).layout == torch.strided
+    return StorageWeakRef(fake_value(node).untyped_storage()) if is_dense else node
+
+
 def mark_training(graph: Graph, *, is_backward: bool) -> None:
     """Marks a graph, and those of its inputs that are freed after their last use."""
     graph.output_node().meta[_TRAINS] = True
     donated = get_donated_idxs() or ()
-    for index, node in enumerate(graph.find_nodes(op="placeholder")):
+    inputs = graph.find_nodes(op="placeholder")
+    # PyTorch may donate two views of one tensor, and writing one would spoil the other.
+    views = collections.Counter(map(_storage, inputs))
+    for index, node in enumerate(inputs):
         if is_backward and not node.name.startswith(("primals_", "tangents_")):
-            node.meta[_SAVED] = index in donated
+            node.meta[_SAVED] = index in donated and views[_storage(node)] == 1
 
 
 @dataclass

@@ -221,6 +221,7 @@ current, other, pool = new_stream(), new_stream(), (0, 0)
 torch = module(
     Tensor=Tensor,
     to_dlpack=lambda tensor: tensor,
+    is_grad_enabled=bool,
     autograd=module(forward_ad=module(_current_level=-1)),
     utils=module(_python_dispatch=module(_is_in_torch_dispatch_mode=False)),
     cuda=module(
@@ -234,6 +235,7 @@ torch = module(
     _C=module(
         _dynamo=module(guards=None),
         _increment_version=lambda _: None,
+        _any_requires_grad=lambda *_: False,
         _is_tracing=bool,
         _len_torch_dispatch_stack=int,
         _are_functorch_transforms_active=bool,

@@ -136,14 +136,15 @@ def _layers(x, *weights):
 
 
 @pytest.mark.usefixtures("small_savings")
-def test_a_backward_graph_is_cut_and_no_other(graphs):
+def test_training_graphs_are_cut_and_no_other(graphs):
     inputs = leaves(*[(48, 48)] * 6)
     check_gradients(_layers, *inputs)
     with torch.no_grad():
         Compiled(_layers)(*inputs)
     forward, backward, inference = map(len, graphs)
-    assert (forward, inference) == (1, 1)
+    assert forward > 1
     assert backward > 1
+    assert inference == 1
 
 
 def test_a_small_backward_graph_is_not_cut(graphs):
@@ -196,3 +197,14 @@ def test_autograd_s_cache_never_runs_an_overwriting_graph_twice(first):
     refusal = pytest.raises(RuntimeError, match="non-empty donated buffers")
     with contextlib.nullcontext() if first else refusal:
         _step(inputs, True)
+
+
+def test_a_saved_tensor_with_a_saved_view_is_never_overwritten(monkeypatch):
+    graph, shared = torch.fx.Graph(), torch.empty(4, 8)
+    for name, value in (("a", shared), ("b", shared.t()), ("c", torch.empty(4, 8))):
+        graph.placeholder(name).meta["val"] = value
+    graph.output(())
+    monkeypatch.setattr(memory, "get_donated_idxs", lambda: [0, 1, 2])
+    memory.mark_training(graph, is_backward=True)
+    inputs = graph.find_nodes(op="placeholder")
+    assert [node.meta[memory._SAVED] for node in inputs] == [False, False, True]
