@@ -172,12 +172,13 @@ int64_t Config::getWorkspaceBytes() const {
       bytes += alignWorkspace(
           keyTiles * double(4 * splitK * p.keyHeads * tile.column * channels));
   // The summaries of a mask take more than either of its lists.
+  int64_t summaryBytes = 4 * tile.row * tile.column / attention::kMaskBlock /
+                         attention::kMaskBlock;
   if (classify)
     bytes +=
         3 * alignWorkspace(
                 (rowTiles + batch) * (keyTiles / batch + 2) *
-                double(4 * tile.row * tile.column / attention::kMaskBlock /
-                       attention::kMaskBlock *
+                double(summaryBytes *
                        (p.listsEachHead() ? p.heads : getGroup() * splitK)));
   // The copy of dO takes as much as that of Q can, and that of O twice that.
   if (repack != Repack::None)

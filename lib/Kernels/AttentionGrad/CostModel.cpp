@@ -136,9 +136,9 @@ static double predictSeconds(const Config &s, const Constants &c, Sizes sizes) {
       work.chain / std::max(1.0, waves) * c.attentionGradTurn;
 
   // The small kernels read dO and O, the sums of dQ, and any partials.
-  double bytes = 4 * work.queries *
-                 double(p.heads * (p.valueSize + p.headSize / 2 +
-                                   s.getQueryGemm().tile.row));
+  double bytes =
+      work.queries * double(p.heads * (4 * p.valueSize + 2 * p.headSize +
+                                       4 * s.getQueryGemm().tile.row));
   if (s.splitK > 1)
     bytes += 8 * work.keys *
              double(s.splitK * p.keyHeads * (p.headSize + p.valueSize));

@@ -152,7 +152,8 @@ static double countInstructions(Block &body) {
     } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
       // A thread has two elements of a column, which take three shuffles, or
       // one if the total is only stored.
-      bool isUsed = !llvm::all_of(op.getUsers(), llvm::IsaPred<YieldOp>);
+      bool isUsed =
+          !llvm::all_of(op.getUsers(), llvm::IsaPred<tensorcore::YieldOp>);
       count += reduce.reducesRowsOnly() ? (isUsed ? 5 : 3) : 2;
     } else if (isa<arith::DivFOp>(op) ||
                (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect()))) {

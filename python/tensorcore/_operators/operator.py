@@ -146,7 +146,7 @@ def _view(name: str, index: int, tensor: torch.Tensor) -> View:
     return View(name, index, dtype_name(tensor.dtype), shape, strides).normalized()
 
 
-class _Node(_SingleLevelFunction):
+class _Node(_SingleLevelFunction):  # type: ignore[misc]
     """Unlike `register_autograd`, this works under `torch.func`."""
 
     @staticmethod
@@ -195,7 +195,7 @@ def to_dtype(given: object) -> Any:
     return getattr(torch, name)
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _encode(options: Mapping[str, Any]) -> str:
     return to_json(options)
 

@@ -13,7 +13,7 @@ using attention::kChannelsAtOnce;
 using attention::kLog2E;
 
 /// So many adjacent lanes share a query, as they share a row of a `Fragment`.
-static constexpr int64_t kLanes = 4;
+static constexpr int64_t kLanesOfRow = 4;
 
 static Real add(Real x, Real y) { return x + y; }
 
@@ -64,7 +64,7 @@ private:
   SmallVector<Value> load(Value output) const {
     Real delta = zero, magnitude = zero;
     for (int64_t first = 0; first < problem.valueSize;
-         first += kLanes * kChannelsAtOnce) {
+         first += kLanesOfRow * kChannelsAtOnce) {
       Int channel = lane * kChannelsAtOnce + first,
           inside = channel.min(problem.valueSize - kChannelsAtOnce);
       Real sum = delta;
@@ -98,7 +98,7 @@ private:
                               attention::exponentiate(problem, score, pivot))};
     };
     SmallVector<Value> state = emitLoop(
-        b, begin + lane, needs.select(end, end.like(0)), kLanes,
+        b, begin + lane, needs.select(end, end.like(0)), kLanesOfRow,
         {zero.like(-HUGE_VAL), zero}, [&](Int key, ValueRange now) {
           return include(
               now,
@@ -160,9 +160,9 @@ static void resetTickets(const Launch &launch, Int lane) {
 }
 
 void attention_grad::launchRows(const Launch &launch, Value output) {
-  static_assert(kLanes == kStatistics, "each lane stores one statistic");
+  static_assert(kLanesOfRow == kStatistics, "each lane stores one statistic");
   ImplicitLocOpBuilder &b = launch.b;
-  int64_t threads = launch.config.tile.row * kLanes;
+  int64_t threads = launch.config.tile.row * kLanesOfRow;
   KernelSpec spec{"attention_grad_rows",
                   *launch.problem.target.chip,
                   {launch.rows, launch.words}};
@@ -170,7 +170,8 @@ void attention_grad::launchRows(const Launch &launch, Value output) {
   emitForEachIndex(
       b, spec, /*warps=*/8, launch.tiles.slots * threads, [&](Int index) {
         Int slot = (index / threads).cast(32), own = (index % threads).cast(32);
-        RowDescriber(launch, slot, own / kLanes, own % kLanes).run(output);
+        RowDescriber(launch, slot, own / kLanesOfRow, own % kLanesOfRow)
+            .run(output);
         emitIf(b, own == 0, [&] {
           storeElements(b, Value(index.like(0)), launch.words,
                         slot + int64_t(Turns));

@@ -30,7 +30,7 @@ def _round_hint(longest: Any) -> int | None:
         raise Error(f"max_seqlen_q is {longest!r}, but must be an integer from 0 on")
     # Comparisons let a compiled graph serve all sizes up to the same power.
     hint = 1
-    while hint < longest and hint < MAX_SIZE:
+    while not longest <= hint and hint < MAX_SIZE:
         hint *= 2
     return hint
 

@@ -111,7 +111,7 @@ class _Replacement:
         return node
 
     def _apply(self, like: Node, op: Operator, given: Mapping[str, Any]) -> list[Node]:
-        values = vars(op.bind(())) | given
+        values = {**vars(op.bind(())), **given}
         node = self._call(like, op.overload, *(values[name] for name in op.names))
         count = len(fake_value(node))
         return [self._call(like, operator.getitem, node, i) for i in range(count)]

@@ -179,3 +179,27 @@ def _index_put(
         f"places({places}) outs({whole}) {body.region('tc_simt.yield', [new])} ->"
     )
     return Tensor.of(b.derive(op, whole, whole.sizes), x.shape, selection.stored)
+
+
+@rule(Kind.UPDATE, aten._unsafe_masked_index_put_accumulate.default)
+def _masked_index_put(
+    b: Builder,
+    node: Node,
+    x: Tensor,
+    mask: Tensor,
+    indices: Sequence[Tensor | None],
+    values: Tensor,
+) -> Tensor:
+    """Later releases of PyTorch spell an embedding's gradient with this op."""
+    ids = indices[0]
+    if ids is None or len(indices) > 1 or mask.shape != (*ids.shape, 1):
+        raise DeclinedError("Inductor is faster where indices may repeat")
+
+    def hide(_: Body, counts: Scalar, element: Scalar) -> Scalar:
+        return counts.select(element, element.constant(0))
+
+    # An index that is masked may be out of range.
+    ids = b.map(hide, [reshape(b, mask, ids.shape), ids], ids.shape)
+    rows = b.map(hide, [mask, values], (*ids.shape, *x.shape[1:]))
+    added: Tensor = _index_put(b, node, x, [ids], rows, accumulate=True)
+    return added

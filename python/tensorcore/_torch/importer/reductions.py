@@ -29,8 +29,8 @@ from tensorcore._torch.importer.scalars import cast, compute_type, mlir_type
 from tensorcore._torch.importer.values import Tensor
 from tensorcore._torch.importer.views import reshape
 
-# The pipeline keeps rows of up to this length in registers or in L1. Each longer row has
-# one block, which is fast if there are enough rows to fill the GPU.
+# The pipeline keeps rows of up to this length in registers or in L1. Each longer row
+# has one block, which is fast if there are enough rows to fill the GPU.
 _MAX_ROW, _MIN_LONG_ROWS = 16384, 256
 
 _VARIANCES = aten.var.correction, aten.var_mean.correction

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import torch
 
@@ -15,7 +15,7 @@ from tensorcore.bench.workloads import Workload
 # An implementation takes the inputs and then a buffer, and returns the result. It may
 # return a tensor of its own if filling the buffer would cost a copy, or several that
 # stand for their rows, one after another.
-Result = torch.Tensor | tuple[torch.Tensor, ...]
+Result: TypeAlias = torch.Tensor | tuple[torch.Tensor, ...]
 Implementation = Callable[..., Result]
 
 # Maps each peer's name to a function that makes its variants. The fastest correct

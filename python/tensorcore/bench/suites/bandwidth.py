@@ -99,10 +99,8 @@ def _compare(kernel: _Kernel, function: tensorcore.Function) -> Outcome:
         benchmark.capture(lambda *_: target.copy_(source)),
     )
     outcome.error = benchmark.error(ours)
-    if (
-        outcome.error
-        > 8 * torch.finfo(torch.float32).eps + torch.finfo(ours.results[0].dtype).eps
-    ):
+    rounding = torch.finfo(torch_type(kernel.dtype)).eps
+    if outcome.error > 8 * torch.finfo(torch.float32).eps + rounding:
         outcome.void.append(f"{OURS} is wrong: error {outcome.error:.1e}")
     times = benchmark.time([ours, copy], _ROUNDS)
     outcome.us = {OURS: round(times[0], 3), "copy": round(times[1], 3)}

@@ -6,6 +6,7 @@
 #include "Analysis/CarriedValues.h"
 #include "Builder/Linalg.h"
 #include "Dialect/TensorCore/IR/TensorCore.h"
+#include "Dialect/TensorCore/Transforms/Fusion/Fusion.h"
 #include "Dialect/TensorCore/Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -92,16 +93,9 @@ static void keepOldElements(MaterializeInDestinationOp write) {
   }
 }
 
-static Value skipReshapes(Value array) {
-  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-      array.getDefiningOp()))
-    array = array.getDefiningOp()->getOperand(0);
-  return array;
-}
-
 /// Whether `array` is what `write` overwrites, and nothing else reads that.
 static bool isOnlyOld(Value array, MaterializeInDestinationOp write) {
-  auto old = skipReshapes(array).getDefiningOp<ToTensorOp>();
+  auto old = fusion::skipReshapes(array).getDefiningOp<ToTensorOp>();
   return old && old.getBuffer() == write.getDest() && old.getWritable() &&
          old->hasOneUse() && array.hasOneUse() &&
          llvm::hasNItems(write.getDest().getUses(), 2);
@@ -130,7 +124,7 @@ static void accumulateInPlace(ContractionOp op,
 /// Lets an op write over its input, if `write` copies the result there. SIMT
 /// ops fuse with that copy, unless later ops read their result.
 static void updateInPlace(MaterializeInDestinationOp write) {
-  Operation *maker = skipReshapes(write.getSource()).getDefiningOp();
+  Operation *maker = fusion::skipReshapes(write.getSource()).getDefiningOp();
   if (!maker || maker->getBlock() != write->getBlock())
     return;
   if (auto contraction = dyn_cast<ContractionOp>(maker))
