@@ -90,11 +90,7 @@ def test_mean_and_variance(device, name, dtype, chip):
     numpy.testing.assert_array_equal(stored, y.values.reshape(stored.shape))
     assert numpy.flatnonzero(numpy.isnan(variance)).tolist() == [SPOILED]
     numpy.testing.assert_allclose(mean[0], stored.mean(0), 1e-6, 1e-6)
-    # Squares of bf16 terms are taken about zero, which costs a ragged block one f32
-    # rounding of the mean's square. That is far less than a term's own rounding.
-    bound = 1e-4 * stored.var(0) + mean[0] ** 2 * 2.0 ** (
-        -24 if dtype == "bf16" else -40
-    )
+    bound = 1e-4 * stored.var(0) + mean[0] ** 2 * 2.0**-40
     errors = numpy.abs(variance[0] - stored.var(0))
     assert not (errors > bound).any(), (errors, bound)
     assert not (variance < 0).any()

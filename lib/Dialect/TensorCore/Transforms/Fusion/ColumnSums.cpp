@@ -94,14 +94,7 @@ static std::optional<ColumnSum> describe(ContractionOp op, Operation *user,
   return sum;
 }
 
-/// Whether a block's squares may be taken about zero. Terms in bf16 that are
-/// close enough to cancel have exact squares, and an exact sum of those.
-static bool isNarrow(ReduceOp total) {
-  auto widen = total.getInput().getDefiningOp<arith::ExtFOp>();
-  return widen && widen.getIn().getType().isBF16();
-}
-
-/// Emits the squares of the terms of `total`, summed over its block.
+/// Emits the sum of the squares of the terms of `total`, about their mean.
 static ReduceOp addSquares(Tracer &trace, ReduceOp total) {
   ImplicitLocOpBuilder &b = trace.draft.b;
   auto sum = [&](Value term) {
@@ -110,14 +103,11 @@ static ReduceOp addSquares(Tracer &trace, ReduceOp total) {
   auto constant = [&](float value) -> Value {
     return arith::ConstantOp::create(b, b.getF32FloatAttr(value));
   };
-  Value deviation = total.getInput();
-  if (!isNarrow(total)) {
-    Value count = countMatrixRows(trace.op) % kReducedRows == 0
-                      ? constant(kReducedRows)
-                      : sum(constant(1));
-    deviation = arith::SubFOp::create(b, deviation,
-                                      arith::DivFOp::create(b, total, count));
-  }
+  Value count = countMatrixRows(trace.op) % kReducedRows == 0
+                    ? constant(kReducedRows)
+                    : sum(constant(1));
+  Value deviation = arith::SubFOp::create(
+      b, total.getInput(), arith::DivFOp::create(b, total, count));
   return sum(emitMultiply(b, deviation, deviation));
 }
 
@@ -146,17 +136,11 @@ static void finish(ColumnSum &sum, ValueRange blocks, int64_t rows) {
                      : first.like(kReducedRows);
     Value count = b.createOrFold<arith::SIToFPOp>(b.getF32Type(), inside);
     Value mean = arith::DivFOp::create(b, elements[0], count);
-    Value squares = elements[1];
-    if (isNarrow(sum.totals[0]))
-      squares = arith::MaximumFOp::create(
-          b,
-          arith::SubFOp::create(b, squares, emitMultiply(b, elements[0], mean)),
-          emitZero(b, b.getF32Type()));
     IRMapping values;
     values.map(arguments, elements.drop_front(2));
     Value shift = arith::SubFOp::create(
         b, mean, cloneComputation(b, sum.op.getBlock(), sum.center, values));
-    return emitAdd(b, squares,
+    return emitAdd(b, elements[1],
                    emitMultiply(b, count, emitMultiply(b, shift, shift)));
   };
   sum.op->getResult(0).replaceAllUsesWith(
