@@ -108,6 +108,35 @@ static llvm::Error checkProducer(StringRef bytecode, StringRef name) {
       ", which cannot be read; pass the module as text");
 }
 
+/// The number of elements, if `text` starts with the type of a tensor of i1.
+static uint64_t countBools(StringRef text) {
+  uint64_t count = text.consume_front(" : tensor<"), size = 0;
+  while (!text.consumeInteger(10, size) && text.consume_front("x"))
+    count = llvm::SaturatingMultiply(count, size);
+  return text.starts_with("i1>") ? count : 0;
+}
+
+/// A later MLIR prints a large constant of i1 with a byte for each element, and
+/// this one reads a bit for each. Spaces fill the room, so no location moves.
+static void packBools(MutableArrayRef<char> text) {
+  constexpr StringLiteral kOpen = "dense<\"0x", kClose = "\">";
+  StringRef rest(text.data(), text.size());
+  while (!(rest = rest.split(kOpen).second).empty()) {
+    StringRef digits = rest.take_while(llvm::isHexDigit);
+    rest = rest.drop_front(digits.size());
+    size_t count = digits.size() / 2;
+    if (count < 2 || digits.size() % 2 || !rest.consume_front(kClose) ||
+        countBools(rest) != count)
+      continue;
+    SmallVector<uint8_t> bits(llvm::divideCeil(count, 8));
+    for (auto [index, byte] : llvm::enumerate(llvm::fromHex(digits)))
+      bits[index / 8] |= uint8_t(byte != 0) << index % 8;
+    std::string packed = llvm::toHex(bits) + kClose.str();
+    packed.resize(digits.size() + kClose.size(), ' ');
+    llvm::copy(packed, text.begin() + (digits.data() - text.data()));
+  }
+}
+
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 tensorcore::makeSource(StringRef text, StringRef name) {
   if (text.size() > kMaxSourceBytes)
@@ -123,6 +152,8 @@ tensorcore::makeSource(StringRef text, StringRef name) {
   auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
       text.size(), name, llvm::Align(4096));
   llvm::copy(text, copy->getBufferStart());
+  if (!isBytecode(*copy))
+    packBools(copy->getBuffer());
   return copy;
 }
 

@@ -136,6 +136,16 @@ static ParseResult parseIndex(OpAsmParser &parser, OperationState &state) {
   return parser.parseColonTypeList(state.types);
 }
 
+/// `jax.checkpoint` leaves barriers, whose results are their operands.
+static ParseResult parseBarrier(OpAsmParser &parser, OperationState &state) {
+  if (parseOperands(parser, state))
+    return failure();
+  parser.getContext()->getOrLoadDialect("tensor");
+  state.name = OperationName("tensor.cast", parser.getContext());
+  state.addTypes(ValueRange(state.operands).getTypes());
+  return success();
+}
+
 namespace {
 struct Inliner : DialectInlinerInterface {
   using DialectInlinerInterface::DialectInlinerInterface;
@@ -179,8 +189,23 @@ struct IreeStandIn : StandIn {
       : StandIn(kIreeName, context, TypeID::get<IreeStandIn>()) {}
   static StringRef getDialectNamespace() { return kIreeName; }
 };
+
+struct UtilStandIn : Dialect {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(UtilStandIn)
+
+  explicit UtilStandIn(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<UtilStandIn>()) {}
+  static StringRef getDialectNamespace() { return "util"; }
+
+  std::optional<ParseOpHook>
+  getParseOperationHook(StringRef name) const override {
+    if (name == "util.optimization_barrier")
+      return ParseOpHook(parseBarrier);
+    return std::nullopt;
+  }
+};
 } // namespace
 
 void tensorcore::registerFrontendDialects(DialectRegistry &registry) {
-  registry.insert<TorchStandIn, IreeStandIn>();
+  registry.insert<TorchStandIn, IreeStandIn, UtilStandIn>();
 }

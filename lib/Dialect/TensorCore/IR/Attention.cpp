@@ -11,15 +11,32 @@
 using namespace mlir;
 using namespace mlir::tensorcore;
 
-void AttentionOp::build(OpBuilder &, OperationState &state, Value query,
-                        Value key, Value value, Value output) {
-  state.addOperands({query, key, value, output});
-  std::fill_n(
-      state.getOrAddProperties<Properties>().operandSegmentSizes.begin(),
-      state.operands.size(), 1);
+/// Builds an op that has only its leading operands, which end with `outputs`.
+template <typename Op>
+static void buildWithoutClauses(OperationState &state, ValueRange inputs,
+                                ValueRange outputs) {
+  state.addOperands(inputs);
+  state.addOperands(outputs);
+  std::fill_n(state.getOrAddProperties<typename Op::Properties>()
+                  .operandSegmentSizes.begin(),
+              state.operands.size(), 1);
   state.addRegion();
-  if (isa<TensorType>(output.getType()))
-    state.addTypes(output.getType());
+  if (isa<TensorType>(outputs[0].getType()))
+    state.addTypes(outputs.getTypes());
+}
+
+void AttentionOp::build(OpBuilder &, OperationState &state, Value query,
+                        Value key, Value value, Value output, Value lse) {
+  buildWithoutClauses<AttentionOp>(state, {query, key, value},
+                                   ValueRange({output, lse}).drop_back(!lse));
+}
+
+void AttentionGradOp::build(OpBuilder &, OperationState &state,
+                            ValueRange inputs, Value outputGrad, Value output,
+                            Value lse, ValueRange gradients) {
+  buildWithoutClauses<AttentionGradOp>(
+      state, {inputs[0], inputs[1], inputs[2], outputGrad, output, lse},
+      gradients);
 }
 
 Attention::Attention(AttentionLikeOp op)

@@ -191,7 +191,7 @@ def TensorCore_AttentionOp : TensorCore_AttentionLikeOp<"attention",
   ), sharedAttributes);
   let builders = [
     OpBuilder<(ins "Value":$query, "Value":$key, "Value":$value,
-                   "Value":$output)>
+                   "Value":$output, CArg<"Value", "{}">:$lse)>
   ];
   let extraClassDeclaration = attentionMethods # [{
     MutableOperandRange getDpsInitsMutable() {
@@ -290,6 +290,10 @@ def TensorCore_AttentionGradOp : TensorCore_AttentionLikeOp<"attention_grad", [{
     Optional<F32>:$dropout,
     Optional<TensorCore_Shaped>:$seed
   ), sharedAttributes);
+  let builders = [
+    OpBuilder<(ins "ValueRange":$inputs, "Value":$outputGrad, "Value":$output,
+                   "Value":$lse, "ValueRange":$gradients)>
+  ];
   let extraClassDeclaration = attentionMethods # [{
     MutableOperandRange getDpsInitsMutable() {
       return {*this, 6, getBiasGrad() ? 4U : 3U};

@@ -238,6 +238,7 @@ def TensorCore_AttentionLikeOpInterface
     InterfaceMethod<"Empty if absent.", "Region &", "getScores">,
     InterfaceMethod<"", "OpOperand &", "getKeyMutable">,
     InterfaceMethod<"", "OpOperand &", "getValueMutable">,
+    InterfaceMethod<"", "MutableOperandRange", "getScaleMutable">,
     InterfaceMethod<"", "MutableOperandRange", "getBiasMutable">,
     InterfaceMethod<"", "MutableOperandRange", "getKeyLengthsMutable">,
     InterfaceMethod<"", "MutableOperandRange", "getExtrasMutable">,

@@ -8,7 +8,8 @@
 namespace mlir::tensorcore::fusion {
 
 /// Replaces each two GEMMs that have a softmax between them with an
-/// `attention`. A near miss gets a remark that says why.
+/// `attention`, and its backward pass with an `attention_grad`. A near miss
+/// gets a remark that says why.
 void raiseAttentions(Operation *function);
 
 /// Makes each attention read its K/V heads once and not through copies, and

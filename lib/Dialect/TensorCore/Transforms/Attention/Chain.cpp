@@ -73,12 +73,82 @@ SmallVector<Chain> fusion::findChains(Extents &extents, GemmOp second) {
   return chains;
 }
 
-void Chain::erase() const {
-  SmallVector<Operation *> all(ops.getArrayRef());
-  llvm::sort(all,
-             [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
-  all.push_back(second);
-  IRRewriter rewriter(second->getContext());
+SetVector<Operation *> fusion::findDependentLinks(GemmOp first) {
+  SetVector<Operation *> links;
+  links.insert(first);
+  for (size_t next = 0; next < links.size(); ++next)
+    for (Operation *user : links[next]->getUsers())
+      if (isLink(user) && user->getBlock() == first->getBlock() &&
+          links.size() < 2 * kMaxOps)
+        links.insert(user);
+  return links;
+}
+
+/// The only element of `source` that `element` is computed from, not counting
+/// those that reach it through a reduction.
+static std::optional<Access> findSource(Formula &formula, const Access &element,
+                                        Value source) {
+  SetVector<const Node *> reached;
+  reached.insert(formula.read(element));
+  Nodes reads;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    const Node *node = reached[next];
+    reached.insert_range(node->operands);
+    if (!node->access.array)
+      continue;
+    if (node->access.array == source)
+      reads.push_back(node);
+    if (auto softmax = node->access.array.getDefiningOp<linalg::SoftmaxOp>())
+      reached.insert(formula.read({softmax.getInput(), node->access.at}));
+  }
+  return reads.size() == 1 ? std::optional(reads[0]->access) : std::nullopt;
+}
+
+std::optional<Access>
+fusion::findCounterpart(Formula &formula, const SetVector<Operation *> &links,
+                        Value array, const Access &product) {
+  if (!isIndexable(array.getType()))
+    return std::nullopt;
+  // A formula only leads backward. So `array` gets loops of its own, and each
+  // of them turns out to be a digit of one of the product's coordinates.
+  Formula backward(formula.extents,
+                   [&](Operation *op) { return links.contains(op); });
+  Access element{array, backward.addLoops(array)};
+  std::optional<Access> source = findSource(backward, element, product.array);
+  if (!source)
+    return std::nullopt;
+  DenseMap<unsigned, Linear> digits;
+  for (auto [own, whole] : llvm::zip_equal(source->at, product.at)) {
+    if (!backward.loops.covers(own.index, whole.size))
+      return std::nullopt;
+    Linear rest = whole.index;
+    for (const Term &term : backward.loops.resolve(own.index).terms) {
+      auto parts = formula.loops.divide(rest, term.step);
+      if (!parts || !digits.try_emplace(term.loop, parts->first).second)
+        return std::nullopt;
+      rest = parts->second;
+    }
+  }
+  for (Coordinate &coordinate : element.at) {
+    Linear index;
+    for (const Term &term : backward.loops.resolve(coordinate.index).terms) {
+      if (!digits.contains(term.loop))
+        return std::nullopt;
+      index = index + digits[term.loop] * term.step;
+    }
+    coordinate.index = index;
+  }
+  return element;
+}
+
+void fusion::eraseUnused(Operation *function,
+                         const DenseSet<Operation *> &replaced) {
+  SmallVector<Operation *> all;
+  function->walk([&](Operation *op) {
+    if (replaced.contains(op))
+      all.push_back(op);
+  });
+  IRRewriter rewriter(function->getContext());
   for (Operation *op : llvm::reverse(all)) {
     for (Operation *user : llvm::make_early_inc_range(op->getUsers())) {
       auto dim = dyn_cast<tensor::DimOp>(user);
@@ -97,7 +167,8 @@ void Chain::erase() const {
   }
 }
 
-Type fusion::findRounding(Value array, SmallVectorImpl<linalg::LinalgOp> &ops) {
+Type fusion::findRounding(Value array, SmallVectorImpl<linalg::LinalgOp> &ops,
+                          function_ref<bool(Operation *)> passes) {
   SetVector<Type> types;
   SetVector<Operation *> found;
   for (SmallVector<Value> pending{array}; !pending.empty();)
@@ -108,7 +179,7 @@ Type fusion::findRounding(Value array, SmallVectorImpl<linalg::LinalgOp> &ops) {
         continue;
       if (isReshape(user) ||
           isa<tensor::CastOp, tensor::ExtractSliceOp>(user) ||
-          (isCopy(user) && op.isDpsInput(&use))) {
+          ((isCopy(user) || (passes && passes(user))) && op.isDpsInput(&use))) {
         pending.push_back(user->getResult(0));
         continue;
       }

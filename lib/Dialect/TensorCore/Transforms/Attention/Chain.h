@@ -10,9 +10,6 @@ namespace mlir::tensorcore::fusion {
 
 /// A GEMM whose result reaches an operand of another through an exponential.
 struct Chain {
-  /// Erases the chain, once nothing uses the second GEMM.
-  void erase() const;
-
   GemmOp first, second;
   /// The operand of `second` that the chain ends in.
   unsigned side;
@@ -24,9 +21,24 @@ struct Chain {
 
 SmallVector<Chain> findChains(Extents &extents, GemmOp second);
 
-/// If every use of the f32 `array`, past views and copies, rounds it to one
-/// 16-bit type, returns that type and lists the ops that round.
-Type findRounding(Value array, SmallVectorImpl<linalg::LinalgOp> &ops);
+/// `first`, and the views and linalg ops of its block that depend on it through
+/// no other op. The search has a limit, so some may be missing.
+SetVector<Operation *> findDependentLinks(GemmOp first);
+
+/// The element of `array` that those `links` compute from the element `product`
+/// of a GEMM's result, if they compute one from each. It may split loops.
+std::optional<Access> findCounterpart(Formula &formula,
+                                      const SetVector<Operation *> &links,
+                                      Value array, const Access &product);
+
+/// Erases the ops that are `replaced`, unless more than their sizes are used.
+void eraseUnused(Operation *function, const DenseSet<Operation *> &replaced);
+
+/// If every use of the f32 `array` rounds it to one 16-bit type, returns that
+/// type and lists the ops that round. It looks past views, copies and the ops
+/// for which `passes` holds.
+Type findRounding(Value array, SmallVectorImpl<linalg::LinalgOp> &ops,
+                  function_ref<bool(Operation *)> passes = {});
 
 } // namespace mlir::tensorcore::fusion
 

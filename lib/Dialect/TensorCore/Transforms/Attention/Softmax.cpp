@@ -208,8 +208,7 @@ struct Matcher {
     auto [power, sum] = matchQuotient(node);
     Nodes exponents;
     for (const Coordinate &place : places) {
-      const Node *term = matchReduction<arith::AddFOp>(
-          sum, place, [](const Node *start) { return start->getFloat() == 0; });
+      const Node *term = matchSum(formula, sum, place);
       term = term ? skipConversions(term) : nullptr;
       if (!term ||
           (exponents.empty() ? term != power : !term->is<math::ExpOp>()))
@@ -264,6 +263,12 @@ struct Matcher {
   SmallVector<Coordinate, 2> places;
 };
 } // namespace
+
+const Node *fusion::matchSum(Formula &formula, const Node *node,
+                             const Coordinate &along) {
+  return Matcher{formula, {}}.matchReduction<arith::AddFOp>(
+      node, along, [](const Node *start) { return start->getFloat() == 0; });
+}
 
 /// Matches a `probability` whose row holds the keys, and perhaps a sink at
 /// either end.

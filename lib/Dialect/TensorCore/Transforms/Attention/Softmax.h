@@ -11,6 +11,10 @@ namespace mlir::tensorcore::fusion {
 /// itself.
 const Node *skipConversions(const Node *node);
 
+/// If `node` sums a term along `along`, from zero, returns that term.
+const Node *matchSum(Formula &formula, const Node *node,
+                     const Coordinate &along);
+
 struct Softmax {
   /// Matches a softmax along `key`. With no scores and no obstacle, there is
   /// nothing like a softmax.
