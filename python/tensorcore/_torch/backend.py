@@ -17,6 +17,7 @@ from tensorcore._error import Error
 from tensorcore._files import LIBRARY, PACKAGE
 from tensorcore._torch import layouts, memory
 from tensorcore._torch.attention import masks, raising, training
+from tensorcore._torch.gradients import Handover
 from tensorcore._torch.inductor import asserts, functions
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.partition import find_obstacle, partition
@@ -84,13 +85,17 @@ def _pipeline_options(given: Mapping[str, Any]) -> Options:
     return options
 
 
-def _compile_graph(module: torch.fx.GraphModule, *inputs: Any, **options: Any) -> Any:
+def _compile_graph(
+    handover: Handover, module: torch.fx.GraphModule, inputs: Any, **options: Any
+) -> Any:
     """Compiles a whole forward or backward graph. Our passes also see subgraphs."""
-    if not options.get("is_inference"):
-        memory.mark_training(
-            module.graph, is_backward=options.get("is_backward", False)
-        )
-    return compile_fx_inner(module, *inputs, **options)
+    if options.get("is_backward"):
+        inputs = handover.apply(module.graph, inputs)
+        memory.mark_training(module.graph, is_backward=True)
+    elif not options.get("is_inference"):
+        handover.ask()
+        memory.mark_training(module.graph, is_backward=False)
+    return compile_fx_inner(module, inputs, **options)
 
 
 class Backend:
@@ -128,14 +133,19 @@ class Backend:
         settings.guard()
         with config.patch(patches):
             obstacle = functools.partial(find_obstacle, self._devices)
+            handover = Handover(module, inputs, obstacle)
             masks.hide_with_infinity(module, obstacle)
             raising.raise_attention(module, obstacle, tf32=settings.matmul_tf32)
-            patches |= self._passes(settings, report)
+            patches |= self._passes(settings, report, handover)
         label = {"compile_region_name": name} if name else {}
-        return compile_fx(module, inputs, _compile_graph, patches, **label)
+        inner = functools.partial(_compile_graph, handover)
+        return compile_fx(module, inputs, inner, patches, **label)
 
     def _passes(
-        self, settings: Settings, report: Callable[[str], object] | None
+        self,
+        settings: Settings,
+        report: Callable[[str], object] | None,
+        handover: Handover,
     ) -> dict[str, Any]:
         """The patches of Inductor's configuration that add our passes."""
         launch = functools.partial(
@@ -143,7 +153,11 @@ class Backend:
         )
         version = _fingerprint()
         # A hit in PyTorch's caches would skip the pass, and so the report.
-        key = None if report else (version, repr(settings), sorted(self._devices))
+        key = (
+            None
+            if report
+            else (version, repr(settings), sorted(self._devices), handover.key)
+        )
         cacheable = {f"{raising.__name__}.{raising.attend.__name__}": version}
         obstacle = functools.partial(find_obstacle, self._devices)
         hide = functools.partial(raising.hide_softmaxes, obstacle=obstacle)
@@ -152,13 +166,16 @@ class Backend:
             [masks.declare_causal, train, hide],
             (version, *self._devices),
         )
-        reveal, pin = [raising.reveal_softmaxes], [layouts.pin_addressed]
+        reveal, last = (
+            [raising.reveal_softmaxes],
+            [layouts.pin_addressed, handover.choose],
+        )
         trim = functools.partial(
             asserts.keep_only_if_needed, wanted=config.size_asserts
         )
         return {
             **_hook("joint_custom_pre_pass", joint_key, after=joint),
-            **_hook("joint_custom_post_pass", version, before=reveal, after=pin),
+            **_hook("joint_custom_post_pass", version, before=reveal, after=last),
             **_hook("post_grad_custom_pre_pass", key, after=[launch]),
             **_hook("post_grad_custom_post_pass", version, after=[trim]),
             # The patch undoes what `trim` sets, once each graph has been compiled.

@@ -17,7 +17,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph.nodes import count_bytes, fake_value, is_tensor
-from tensorcore._torch.graph.sizes import Layout, static
+from tensorcore._torch.graph.sizes import ROW_ALIGNMENT, Layout, static
 
 # The entry in the `meta` of an input that the forward pass saved. It says whether the
 # backward pass may overwrite the input.
@@ -26,8 +26,6 @@ _SAVED = "tensorcore_saved"
 _TRAINS = "tensorcore_trains"
 # A region is not worth a call of its own to save less than this.
 _MIN_SAVING = 1 << 24
-# An operand of a GEMM is copied unless its rows are a multiple of so many bytes.
-_ROW_ALIGNMENT = 16
 
 
 def _storage(node: Node) -> object:
@@ -165,5 +163,5 @@ def _lie_alike(input: Node, node: Node) -> bool:
         and old.is_contiguous()
         and new.is_contiguous()
         and row is not None
-        and row * new.itemsize % _ROW_ALIGNMENT == 0
+        and row * new.itemsize % ROW_ALIGNMENT == 0
     )

@@ -13,7 +13,7 @@ from torch.fx import Graph, Node, map_arg
 
 from tensorcore._error import Error
 from tensorcore._runtime.function import Function
-from tensorcore._torch import layouts, report
+from tensorcore._torch import gradients, layouts, report
 from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph.nodes import SDPA_CORNERS, DeclinedError, fake_value
 from tensorcore._torch.graph.sizes import Layout
@@ -181,6 +181,9 @@ def _replace(graph: Graph, launches: list[Launch]) -> None:
     for launch in launches:
         region = launch.translation.region
         inputs = [items.get(node, node) for node in region.inputs]
+        for node in region.results:
+            if gradients.WANTED_STRIDES in node.meta:
+                gradients.keep_strides(node)
         last = max(region.nodes)
         with graph.inserting_before(last.next):
             call = launch.add_node(inputs, last)

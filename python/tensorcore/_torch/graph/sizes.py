@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
@@ -10,6 +10,8 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 # A size is an integer, or a SymPy expression that is no constant.
 Size = Any
+# An operand of a GEMM is copied unless its rows are a multiple of so many bytes.
+ROW_ALIGNMENT = 16
 
 
 def size_of(n: Any) -> Size:
@@ -72,6 +74,12 @@ class Layout:
         ranked = iter(sorted(dims, key=lambda dim: -hint(given[dim])))
         order = tuple(next(ranked) if v else dim for dim, v in enumerate(varies))
         return cls(sizes, strides, tensor.dtype, order)
+
+    def pack(self, order: Sequence[int]) -> Self:
+        """The dense layout whose dimensions are stored in `order`."""
+        strides = row_major([self.sizes[dim] for dim in order])
+        by_dim = tuple(strides[order.index(dim)] for dim in sorted(order))
+        return replace(self, strides=by_dim, order=tuple(order))
 
     @property
     def broadcast(self) -> list[int]:

@@ -10,6 +10,7 @@ from tensorcore._torch.importer import (  # noqa: F401
     contractions,
     indexing,
     pointwise,
+    pooling,
     reductions,
     sorts,
     views,

@@ -49,6 +49,8 @@ class Builder:
         self.location = "unknown"
         # The symbolic sizes that the function takes as arguments, after its arrays.
         self.symbols: list[Size] = []
+        # For the indices of a max pool, its offsets within the windows.
+        self.window_offsets: dict[Array, Tensor] = {}
         self._body = self.function.body
         self._indices: dict[Size, Scalar] = {}
         self._holders: dict[Size, tuple[Array, int]] = {}

@@ -11,6 +11,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from tensorcore._ir import ShapedType, ShapedValue
+from tensorcore._torch.gradients import WANTED_STRIDES
 from tensorcore._torch.graph import nodes
 from tensorcore._torch.graph.nodes import DeclinedError, fake_value, is_tensor
 from tensorcore._torch.graph.region import Region
@@ -18,7 +19,7 @@ from tensorcore._torch.graph.sizes import Layout, Size, size_of, static
 from tensorcore._torch.importer import rules
 from tensorcore._torch.importer.builder import Builder
 from tensorcore._torch.importer.scalars import mlir_type
-from tensorcore._torch.importer.values import Tensor
+from tensorcore._torch.importer.values import Array, Tensor
 from tensorcore._torch.importer.views import reshape
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.settings import Settings
@@ -38,6 +39,13 @@ def _argument(b: Builder, layout: Layout, *, written: bool = False) -> Tensor:
         memref = f"memref<{type.shape_and_dtype}>"
     order = [dim for dim in layout.order if dim not in layout.broadcast]
     return Tensor.of(b.argument(sizes, dtype, memref, written), layout.sizes, order)
+
+
+def _store(b: Builder, array: Array, memory: str) -> None:
+    b.define(
+        f"bufferization.materialize_in_destination {array.name} in writable "
+        f"{memory} : ({array.type}, {b.function.body.arguments[memory]}) -> ()"
+    )
 
 
 def _check(value: Any, device: torch.device) -> None:
@@ -81,7 +89,6 @@ class Translation:
     options: Options
     inputs: list[Layout]
     symbols: list[Size]
-    # These are dense in their `order`, whatever their strides say.
     results: list[Layout]
 
     def find_nodes(self, text: str) -> list[Node]:
@@ -98,6 +105,8 @@ def translate(
 ) -> Translation:
     """Only the results in `observed` get eager's layout."""
     b = Builder(settings)
+    # A padded result is an argument, and those come before the returned ones.
+    region.results.sort(key=lambda node: WANTED_STRIDES not in node.meta)
     inputs = [Layout.of(fake_value(node)) for node in region.inputs]
     tensors: dict[Node, Any] = {
         node: _argument(b, layout, written=node in region.writes)
@@ -116,8 +125,14 @@ def translate(
         layout = Layout.of(fake_value(node))
         varying = tuple(dim for dim in layout.order if tensor.shape[dim] != 1)
         is_free = node not in observed and len(tensor.order) == len(varying)
-        if is_free and tensor.order != varying:
-            layout = replace(layout, order=tuple(tensor.place(range(tensor.rank))))
+        order = layout.order
+        if WANTED_STRIDES in node.meta:
+            strides = node.meta[WANTED_STRIDES]
+            layout = replace(layout, strides=strides, order=tuple(sorted(order)))
+        elif is_free and tensor.order != varying:
+            layout = layout.pack(tensor.place(range(tensor.rank)))
+        else:
+            layout = layout.pack(order)
         results.append(layout)
         arrays[node] = b.arrange(tensor, layout.order)
     for input, node in region.writes.items():
@@ -130,14 +145,16 @@ def translate(
         memory = tensors[input].source.memory
         if any(x.memory == memory for y, x in arrays.items() if y is not input):
             raise AliasError(input)
-        b.define(
-            f"bufferization.materialize_in_destination {array.name} in writable "
-            f"{memory} : ({array.type}, {b.function.body.arguments[memory]}) -> ()"
-        )
-    returned = [
-        ShapedValue(x.name, ShapedType(tuple(map(static, x.sizes)), x.dtype))
-        for x in map(arrays.__getitem__, region.results)
-    ]
+        _store(b, array, memory)
+    returned = []
+    for node, layout in zip(region.results, results, strict=True):
+        b.location, array = locations[node], arrays[node]
+        type = ShapedType(tuple(map(static, array.sizes)), array.dtype)
+        if WANTED_STRIDES in node.meta:
+            padded = str(replace(type, strides=layout.strides))
+            _store(b, array, b.function.body.add_argument(padded))
+        else:
+            returned.append(ShapedValue(array.name, type))
     convolves = any(map(nodes.is_convolution, region.nodes))
     options = settings.options(region.device, convolves=convolves)
     source = b.function.source(*returned)

@@ -15,7 +15,7 @@ from tensorcore._torch.importer.values import Array, Tensor
 from tensorcore._torch.importer.views import reshape
 
 
-def _read(body: Body, array: Array, indices: Sequence[Scalar]) -> Scalar:
+def read(body: Body, array: Array, indices: Sequence[Scalar]) -> Scalar:
     at = listed(index.to("index").name for index in indices)
     return body.scalar(f"tensor.extract {array.name}{at} : {array.type}", array.dtype)
 
@@ -63,7 +63,7 @@ def _select(
         at = {dim: body.index(own) for dim, own in selection.rest.items()}
         for dim, index in zip(selection.indices, elements, strict=True):
             at[dim] = _wrap(b, index, x.shape[dim]) if wraps else index
-        return _read(body, array, [at[dim] for dim in selection.stored])
+        return read(body, array, [at[dim] for dim in selection.stored])
 
     after = [1] * sum(
         own >= min(selection.batch, default=0) for own in selection.rest.values()
@@ -97,9 +97,7 @@ def _gather(
     array = b.arrange(x, stored)
 
     def compute(body: Body, index: Scalar) -> Scalar:
-        return _read(
-            body, array, [index if d == dim else body.index(d) for d in stored]
-        )
+        return read(body, array, [index if d == dim else body.index(d) for d in stored])
 
     return b.map(compute, [indices], result_shape(node), indexed=set(stored) - {dim})
 
@@ -112,7 +110,7 @@ def _flip(b: Builder, node: Node, x: Tensor, dims: Sequence[int]) -> Tensor:
         at = {dim: body.index(dim).to("i64") for dim in x.order}
         for dim in at.keys() & dims:
             at[dim] = b.number(body, x.shape[dim] - 1, "i64") - at[dim]
-        return _read(body, array, list(at.values()))
+        return read(body, array, list(at.values()))
 
     order = x.place(range(x.rank))
     return b.map(compute, [], x.shape, indexed=x.order, order=order)

@@ -14,7 +14,7 @@ from torch.fx import Node
 
 from tensorcore._runtime.function import Function
 from tensorcore._torch.graph.nodes import fake_value
-from tensorcore._torch.graph.sizes import Layout, row_major, same_shape
+from tensorcore._torch.graph.sizes import Layout, same_shape
 from tensorcore._torch.importer.function import Translation
 from tensorcore._torch.inductor import functions
 
@@ -58,8 +58,10 @@ class _Call(ir.ExternKernel):
         self._mutations = [ir.MutationOutput(nothing, x, self) for x in written]
 
     def _stored(self, layout: Layout) -> Any:
-        sizes = [layout.sizes[dim] for dim in layout.order]
-        sizes, strides = map(ir.convert_shape_to_inductor, (sizes, row_major(sizes)))
+        sizes, strides = (
+            ir.convert_shape_to_inductor([values[dim] for dim in layout.order])
+            for values in (layout.sizes, layout.strides)
+        )
         return ir.FixedLayout(self._device, layout.dtype, sizes, strides)
 
     def get_outputs(self) -> list[Any]:

@@ -208,3 +208,29 @@ def test_a_saved_tensor_with_a_saved_view_is_never_overwritten(monkeypatch):
     memory.mark_training(graph, is_backward=True)
     inputs = graph.find_nodes(op="placeholder")
     assert [node.meta[memory._SAVED] for node in inputs] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("pool", "dynamic"),
+    [
+        ({"kernel_size": 3, "stride": 2, "padding": 1}, False),
+        ({"kernel_size": 3, "stride": 2, "padding": 1}, True),
+        ({"kernel_size": 2}, False),
+        ({"kernel_size": (2, 3), "stride": (3, 2), "ceil_mode": True}, False),
+        ({"kernel_size": 2, "stride": 1, "padding": (1, 0)}, False),
+    ],
+)
+def test_the_gradient_of_a_max_pool_is_ours(graphs, pool, dynamic):
+    # Few distinct values make many ties, and every sum exact.
+    x = torch.randint(4, (2, 11, 14, 8)).to(bf16).permute(0, 3, 1, 2).requires_grad_()
+
+    def run(function):
+        y = function(x)
+        weights = torch.arange(y.numel()).reshape(y.shape) % 7
+        return torch.autograd.grad(y, x, weights.to(bf16))[0]
+
+    def step(x):
+        return functional.max_pool2d(x, **pool)
+
+    assert torch.equal(run(Compiled(step, dynamic=dynamic)), run(step))
+    assert "max_pool2d_with_indices_backward" in graphs[1][0].translation.source

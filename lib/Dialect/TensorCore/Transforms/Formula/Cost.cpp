@@ -63,13 +63,13 @@ double CostModel::estimate(Extents &extents, tensor::ConcatOp op) const {
   return launch + 2 * getBytes(extents, op) / bytesPerCycle;
 }
 
-bool CostModel::keepsPartsClose(tensor::ConcatOp op) {
-  constexpr size_t kMaxParts = 4;
+bool CostModel::keepsPartsClose(ShapedType type, int64_t dim, int64_t parts) {
+  constexpr int64_t kMaxParts = 4;
   constexpr double kMaxSpanBytes = 4096;
-  double span = getBytes(op.getType().getElementType());
-  for (int64_t size : op.getType().getShape().drop_front(op.getDim()))
+  double span = getBytes(type.getElementType());
+  for (int64_t size : type.getShape().drop_front(dim))
     span *= ShapedType::isStatic(size) ? double(size) : kMaxSpanBytes + 1;
-  return op.getInputs().size() <= kMaxParts && span <= kMaxSpanBytes;
+  return parts <= kMaxParts && span <= kMaxSpanBytes;
 }
 
 bool fusion::isWorthRepeating(OpFormula &formula) {

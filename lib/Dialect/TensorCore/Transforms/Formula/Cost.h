@@ -21,9 +21,9 @@ public:
   /// The time of copying the parts of `op`.
   double estimate(Extents &extents, tensor::ConcatOp op) const;
 
-  /// Whether a kernel can read all parts of `op` for each element, and find the
-  /// repeated ones in L1.
-  static bool keepsPartsClose(tensor::ConcatOp op);
+  /// Whether a kernel can read all `parts` of a concat along `dim` for each
+  /// element, and find the repeated ones in L1.
+  static bool keepsPartsClose(ShapedType type, int64_t dim, int64_t parts);
 
 private:
   double bytesPerCycle, instructionsPerCycle, launch, latency;

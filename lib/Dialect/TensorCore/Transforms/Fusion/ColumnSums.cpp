@@ -2,15 +2,19 @@
 //
 // A batch norm's statistics, and the gradients of biases and of norms, reduce
 // all the rows of a result that is stored anyway. The epilogue reduces blocks
-// of rows, and a small op in the place of each reduction combines the blocks.
+// of rows, and one small op combines the blocks of all the reductions.
 //
 // A variance needs a mean that no epilogue can know yet. So each block of n
-// rows gives its sum, and its squares about its own mean m:
+// rows gives its sum s, and its squares q about its own mean. With N rows in
+// all,
 //
-//   sum of (x - mean)^2  =  sum of (x - m)^2  +  n (m - mean)^2
+//   sum of (x - mean)^2  =  sum of (q + s^2 / n)  -  mean (2 sum of s - N mean)
+//
+// The terms cancel, so they are in f64, which loses less than each s has lost.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Builder/Real.h"
 #include "Builder/Scalars.h"
 #include "Dialect/TensorCore/IR/Convolution.h"
 #include "Dialect/TensorCore/Transforms/Formula/Access.h"
@@ -111,40 +115,88 @@ static ReduceOp addSquares(Tracer &trace, ReduceOp total) {
   return sum(emitMultiply(b, deviation, deviation));
 }
 
-/// Replaces the reduction with one over the `blocks` of its totals.
-static void finish(ColumnSum &sum, ValueRange blocks, int64_t rows) {
-  ImplicitLocOpBuilder outer(sum.op.getLoc(), sum.op);
+/// Combines the `blocks` of `totals` in one op. It has a result for each of
+/// `sums`, and for a variance two: the sums of x and of x^2.
+static ValueRange combineAll(ImplicitLocOpBuilder &outer,
+                             ArrayRef<ColumnSum> sums, ArrayRef<Value> totals,
+                             ValueRange blocks, int64_t rows) {
   int64_t rank = getRank(blocks[0]);
   AffineMap all = outer.getMultiDimIdentityMap(rank);
   SmallVector<ElementInput> inputs;
   for (Value array : blocks)
     inputs.emplace_back(array, all);
-  SmallVector<Value> arguments;
+  SmallVector<Value> outputs;
+  for (ColumnSum sum : sums)
+    for (ReduceOp total : sum.totals)
+      outputs.push_back(buildSplat(outer,
+                                   sum.center
+                                       ? emitZero(outer, outer.getF64Type())
+                                       : total.getNeutral(outer),
+                                   getSizes(outer, blocks[0]).back()));
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    auto read = [&](ReduceOp total) {
+      return elements[llvm::find(totals, total.getResult()) - totals.begin()];
+    };
+    SmallVector<Value> results(elements.drop_front(blocks.size()));
+    Value *result = results.begin();
+    for (ColumnSum sum : sums) {
+      if (!sum.center) {
+        *result = sum.totals[0].combine(b, *result, read(sum.totals[0]));
+        ++result;
+        continue;
+      }
+      Real total(b, convertFloat(b, read(sum.totals[0]), b.getF64Type())),
+          squares(b, convertFloat(b, read(sum.totals[1]), b.getF64Type()));
+      Real share = total.like(1.0 / kReducedRows);
+      if (int64_t rest = rows % kReducedRows)
+        share = share.unless(getLoopIndex(b, rank - 2) == rows / kReducedRows,
+                             1.0 / double(rest));
+      for (Real term : {total, (total * share).fma(total, squares)}) {
+        *result = Real(b, *result) + term;
+        ++result;
+      }
+    }
+    return results;
+  };
+  return buildGeneric(outer, inputs, outputs, all.getMinorSubMap(1), body)
+      .getResults();
+}
+
+/// Replaces the reduction with what follows from its results of `combineAll`.
+static void finish(ColumnSum sum, ValueRange totals, int64_t count) {
+  ImplicitLocOpBuilder outer(sum.op.getLoc(), sum.op);
+  SmallVector<OpFoldResult> columns = getSizes(outer, totals[0]);
+  SmallVector<Value> inputs(totals), arguments;
   if (sum.center)
     for (OpOperand *input : findInputs(sum.op, sum.center)) {
       arguments.push_back(sum.op.getMatchingBlockArgument(input));
-      inputs.emplace_back(
-          reshapeTo(outer, input->get(), getSizes(outer, blocks[0]).back()),
-          all.getMinorSubMap(1));
+      inputs.push_back(reshapeTo(outer, input->get(), columns));
     }
-  auto getTerm = [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
-    if (!sum.center)
-      return elements[0];
-    Int first = getLoopIndex(b, rank - 2) * kReducedRows;
-    Int inside = rows % kReducedRows
-                     ? (first.like(rows) - first).min(kReducedRows)
-                     : first.like(kReducedRows);
-    Value count = b.createOrFold<arith::SIToFPOp>(b.getF32Type(), inside);
-    Value mean = arith::DivFOp::create(b, elements[0], count);
-    IRMapping values;
-    values.map(arguments, elements.drop_front(2));
-    Value shift = arith::SubFOp::create(
-        b, mean, cloneComputation(b, sum.op.getBlock(), sum.center, values));
-    return emitAdd(b, elements[1],
-                   emitMultiply(b, count, emitMultiply(b, shift, shift)));
+  Value init = sum.op.getDpsInits()[0];
+  auto fill = init.getDefiningOp<linalg::FillOp>();
+  if (!fill)
+    inputs.push_back(reshapeTo(outer, init, columns));
+  auto body = [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+    Value total = elements[0];
+    if (sum.center) {
+      IRMapping values;
+      values.map(arguments, elements.drop_front(2));
+      Real center(b, convertFloat(b,
+                                  cloneComputation(b, sum.op.getBlock(),
+                                                   sum.center, values),
+                                  b.getF64Type()));
+      Real squares = center.fma(center.fma(double(count), Real(b, total) * -2),
+                                Real(b, elements[1]));
+      total = convertFloat(b, squares.max(0), b.getF32Type());
+    }
+    return sum.totals[0].combine(
+        b, fill ? fill.value() : elements[inputs.size() - 1], total);
   };
+  Value result = getOutput(
+      buildMap(outer, inputs,
+               makeEmptyLike(outer, totals[0], outer.getF32Type()), body));
   sum.op->getResult(0).replaceAllUsesWith(
-      combineBlocks(outer, inputs, sum.totals[0], sum.op, getTerm));
+      reshapeTo(outer, result, getSizes(outer, init)));
 }
 
 /// Whether the result has a tile for each SM, so that K would not be split.
@@ -208,7 +260,7 @@ void fusion::fuseColumnSums(ContractionOp op, bool selectedOnly,
         b, getBlocksShape(op, {kReducedRows, 1}), b.getF32Type()));
   }
   ContractionOp fused = trace.build(b, yields, destinations);
-  // The blocks are written once, and read in each pass.
+  // The blocks are written once, and read once.
   double blockBytes = double(totals.size() * sizeof(float)) / kReducedRows;
   SavedWork saved{/*launches=*/0, passes * getElementBytes(op.getC()) +
                                       trace.countExtraBytes() - 2 * blockBytes};
@@ -216,12 +268,13 @@ void fusion::fuseColumnSums(ContractionOp op, bool selectedOnly,
     return eraseAll(fused.getOperation());
 
   SmallVector<Operation *> replaced{op};
+  ValueRange combined =
+      combineAll(b, sums, totals.getArrayRef(),
+                 fused->getResults().drop_front(stored), countMatrixRows(op));
   for (ColumnSum &sum : sums) {
-    auto blocks = llvm::map_to_vector(sum.totals, [&](ReduceOp total) -> Value {
-      return fused->getResult(
-          stored + (llvm::find(totals, total.getResult()) - totals.begin()));
-    });
-    finish(sum, blocks, countMatrixRows(op));
+    finish(sum, combined.take_front(sum.totals.size()),
+           multiplyStatic(getShape(op.getC()).drop_back()));
+    combined = combined.drop_front(sum.totals.size());
     replaced.push_back(sum.op);
   }
   explainEpilogue(fused, ArrayRef(replaced).drop_front());

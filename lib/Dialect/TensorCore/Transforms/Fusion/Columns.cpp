@@ -12,6 +12,30 @@ using namespace mlir;
 using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::fusion;
 
+/// Builds what `reduction` gives, from the totals of the `blocks` of `reduce`.
+static Value combineBlocks(ImplicitLocOpBuilder &outer, Value blocks,
+                           ReduceOp reduce, linalg::LinalgOp reduction) {
+  int64_t rank = getRank(blocks);
+  AffineMap all = outer.getMultiDimIdentityMap(rank), kept = all;
+  if (reduce.getColumns() > 1)
+    kept = kept.dropResult(rank - 1);
+  if (reduce.getRows() > 1)
+    kept = kept.getSliceMap(rank - 1, kept.getNumResults() - (rank - 1));
+  Value init = reduction.getDpsInits()[0];
+  SmallVector<OpFoldResult> sizes =
+      applyPermutationMap<OpFoldResult>(kept, getSizes(outer, blocks));
+  // A new fill needs no reshape, and so can join the reduction's kernel.
+  auto fill = init.getDefiningOp<linalg::FillOp>();
+  Value first = fill ? buildSplat(outer, fill.value(), sizes)
+                     : reshapeTo(outer, init, sizes);
+  Value total = getOutput(
+      buildGeneric(outer, {{blocks, all}}, {first, kept},
+                   [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+                     return reduce.combine(b, elements.back(), elements[0]);
+                   }));
+  return reshapeTo(outer, total, getSizes(outer, init));
+}
+
 static bool isRearrangement(Operation *op) {
   return !isa<DestinationStyleOpInterface>(op);
 }
@@ -102,10 +126,9 @@ static void replaceWithFused(ImplicitLocOpBuilder &b, Tracer &trace,
   if (Operation *last = trace.ending.op) {
     Value made = fused->getResult(1);
     if (auto reduction = dyn_cast<linalg::LinalgOp>(last))
-      made = combineBlocks(
-          b, {{made, b.getMultiDimIdentityMap(getRank(made))}},
-          trace.ending.yielded[0].getDefiningOp<ReduceOp>(), reduction,
-          [](ImplicitLocOpBuilder &, ValueRange totals) { return totals[0]; });
+      made = combineBlocks(b, made,
+                           trace.ending.yielded[0].getDefiningOp<ReduceOp>(),
+                           reduction);
     last->getResult(0).replaceAllUsesWith(made);
   }
 

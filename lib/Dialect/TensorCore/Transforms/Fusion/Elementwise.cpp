@@ -124,8 +124,13 @@ public:
     return [this](Operation *op) { return computed.contains(op); };
   }
 
-  std::optional<MemoryOrder> getOrder(Operation *op) const {
-    return orders.contains(op) ? std::optional(orders.at(op)) : std::nullopt;
+  /// The order in which `op` stores its results, if it does. It is then
+  /// rewritten and erased, so this forgets it: a new op may get its address.
+  std::optional<MemoryOrder> takeOrder(Operation *op) {
+    if (!orders.contains(op))
+      return std::nullopt;
+    computed.erase(op);
+    return orders.at(op);
   }
 
 private:
@@ -210,7 +215,9 @@ private:
   bool tryInlining(Operation *op, ArrayRef<Operation *> users, bool isStored) {
     double saved;
     if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
-      if (isStored || !model.keepsPartsClose(concat))
+      if (isStored ||
+          !model.keepsPartsClose(concat.getType(), int64_t(concat.getDim()),
+                                 llvm::size(concat.getInputs())))
         return false;
       saved = model.estimate(sweep.extents, concat);
     } else {
@@ -312,7 +319,7 @@ void fusion::fuseElementwise(Operation *function, bool batchInvariant) {
   sweepBlocks(function, [&](Sweep &sweep) {
     Planner plan(sweep, model);
     sweep.rewrite(plan.getPolicy(),
-                  [&](Operation *op) { return plan.getOrder(op); });
+                  [&](Operation *op) { return plan.takeOrder(op); });
   });
 }
 

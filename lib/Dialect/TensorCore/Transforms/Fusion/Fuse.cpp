@@ -106,6 +106,7 @@ struct Fuse : tensorcore::impl::FusePassBase<Fuse> {
       llvm::for_each(functions, raiseAttentions);
     for (func::FuncOp function : whole) {
       simplifyAttentions(function);
+      concatenateParts(function);
       sinkViews(function);
       if (!batchInvariant)
         reassociate(function);

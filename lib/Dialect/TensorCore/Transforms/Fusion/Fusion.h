@@ -94,6 +94,10 @@ bool pickLabels(Operation *function);
 /// where they have the flags `reassoc` and `contract`.
 void reassociate(Operation *function);
 
+/// Rewrites each pad, and each insertion into a fill, as a concat of equal
+/// parts, where `fuseElementwise` could then compute it in its readers.
+void concatenateParts(Operation *function);
+
 /// Rewrites each concat that adds one row to an argument as a scatter.
 void scatterAppends(Operation *function);
 

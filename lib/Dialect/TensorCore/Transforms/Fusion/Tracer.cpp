@@ -493,31 +493,6 @@ Value Tracer::readField(const Field &field) {
                                  field.element, other);
 }
 
-Value fusion::combineBlocks(ImplicitLocOpBuilder &outer,
-                            ArrayRef<ElementInput> inputs, ReduceOp reduce,
-                            linalg::LinalgOp reduction, ScalarBody getTerm) {
-  auto [blocks, kept] = inputs.front();
-  int64_t rank = getRank(blocks);
-  if (reduce.getColumns() > 1)
-    kept = kept.dropResult(rank - 1);
-  if (reduce.getRows() > 1)
-    kept = kept.getSliceMap(rank - 1, kept.getNumResults() - (rank - 1));
-  Value init = reduction.getDpsInits()[0];
-  SmallVector<OpFoldResult> sizes =
-      applyPermutationMap<OpFoldResult>(kept, getSizes(outer, blocks));
-  // A new fill needs no reshape, and so can join the reduction's kernel.
-  auto fill = init.getDefiningOp<linalg::FillOp>();
-  Value first = fill ? buildSplat(outer, fill.value(), sizes)
-                     : reshapeTo(outer, init, sizes);
-  Value total =
-      getOutput(buildGeneric(outer, inputs, {first, kept},
-                             [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-                               return reduce.combine(b, elements.back(),
-                                                     getTerm(b, elements));
-                             }));
-  return reshapeTo(outer, total, getSizes(outer, init));
-}
-
 Int Tracer::emitIndex(AffineExpr index) {
   ImplicitLocOpBuilder &b = draft.b;
   while (point.size() < shape.size())

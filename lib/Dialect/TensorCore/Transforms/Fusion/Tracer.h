@@ -109,13 +109,6 @@ private:
   SmallVector<ReduceOp> rowTotals;
 };
 
-/// Builds what `reduction` gives, from the totals of the blocks of `reduce`.
-/// The first of `inputs` has an element for each block, and `getTerm` takes an
-/// element of each.
-Value combineBlocks(ImplicitLocOpBuilder &b, ArrayRef<ElementInput> inputs,
-                    ReduceOp reduce, linalg::LinalgOp reduction,
-                    ScalarBody getTerm);
-
 } // namespace mlir::tensorcore::fusion
 
 #endif // TENSORCORE_DIALECT_TENSORCORE_TRANSFORMS_FUSION_TRACER_H
