@@ -35,6 +35,14 @@ bool isReciprocalDivision(Operation *op);
 /// differs from that only where the quotient is very near a tie or subnormal.
 Value emitReciprocalDivision(ImplicitLocOpBuilder &b, Value x, Value y);
 
+/// If `op` is an inexact f32 division by `exp(z) + 1`, whose `exp` has `arcp`
+/// but not `afn`, returns z. Otherwise returns null.
+Value matchLogistic(Operation *op);
+
+/// Emits `x / (exp(z) + 1)` within the error of its three ops, in half of their
+/// instructions.
+Value emitLogistic(ImplicitLocOpBuilder &b, Value x, Value z);
+
 /// Emits the results of the `math` op `op` for `operands`, whose floats are f32
 /// or f64. The emitted code uses only the `math` ops that are GPU instructions.
 SmallVector<Value> emitMath(ImplicitLocOpBuilder &b, Operation *op,

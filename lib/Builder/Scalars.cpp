@@ -237,6 +237,10 @@ void tensorcore::emitScalarOp(ImplicitLocOpBuilder &b, Operation &op,
     values.map(op.getResult(0),
                emitPlusOne(b, function,
                            values.lookupOrDefault(function->getOperand(0))));
+  else if (Value exponent = matchLogistic(&op))
+    values.map(op.getResult(0),
+               emitLogistic(b, values.lookupOrDefault(op.getOperand(0)),
+                            values.lookupOrDefault(exponent)));
   else if (isReciprocalDivision(&op))
     values.map(op.getResult(0), emitReciprocalDivision(
                                     b, values.lookupOrDefault(op.getOperand(0)),

@@ -69,13 +69,26 @@ Real elementary::exp(Real x, bool fast) {
   return fast ? exp2(x * double(1 / kLn2), fast) : split(x).get();
 }
 
-Real elementary::expByHardware(Real x) {
-  // The hardware's power of two is within 2 ulps. The last factor makes up for
-  // the rounding of its argument.
+/// e^x is the first result times one plus the second. The hardware's power of
+/// two is within 2 ulps, and the second makes up for the rounding of its
+/// argument.
+static std::pair<Real, Real> splitForHardware(Real x) {
   x = clampExponent(x, kLn2);
   Real power = x * double(1 / kLn2);
-  Real rest = power.fma(-getRemainder(x, kLn2), power.fma(double(-kLn2), x));
-  return exp2(power, /*fast=*/true) * (rest + 1);
+  return {exp2(power, /*fast=*/true),
+          power.fma(-getRemainder(x, kLn2), power.fma(double(-kLn2), x))};
+}
+
+Real elementary::expByHardware(Real x) {
+  auto [power, rest] = splitForHardware(x);
+  return power * (rest + 1);
+}
+
+Real elementary::invertExpPlusOne(Real x) {
+  auto [power, rest] = splitForHardware(x);
+  // The derivative of s = 1 / (e^x + 1) is (s - 1) s.
+  Real s = divide(x.like(1), power + 1, /*fast=*/true);
+  return rest.fma(s, -rest).fma(s, s);
 }
 
 Real elementary::expOfSum(Real high, Real low) {

@@ -43,6 +43,8 @@ Real exp2(Real x, bool fast = false);
 /// accuracy by it, as in `expByHardware`.
 Real tanh(Real x, bool fast = false, bool byHardware = false);
 Real expByHardware(Real x);
+/// 1 / (e^x + 1), by the same means.
+Real invertExpPlusOne(Real x);
 Real erf(Real x, bool fast = false);
 
 // The two "plus one" functions take an f32, and always use approximate

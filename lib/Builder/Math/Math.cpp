@@ -182,6 +182,25 @@ Value tensorcore::emitReciprocalDivision(ImplicitLocOpBuilder &b, Value x,
   return guess.unless(rest.abs() < guess.abs(), guess + rest);
 }
 
+Value tensorcore::matchLogistic(Operation *op) {
+  if (!isa<arith::DivFOp>(op) || !op->getResult(0).getType().isF32() ||
+      !hasAnyFlag(op, arith::FastMathFlags::afn | arith::FastMathFlags::arcp))
+    return nullptr;
+  if (auto sum = op->getOperand(1).getDefiningOp<arith::AddFOp>())
+    for (unsigned one : {0, 1})
+      if (auto power = sum->getOperand(1 - one).getDefiningOp<math::ExpOp>();
+          power && power->getBlock() == op->getBlock() &&
+          hasAnyFlag(power, arith::FastMathFlags::arcp) &&
+          !mayApproximate(power) &&
+          matchPattern(sum->getOperand(one), m_OneFloat()))
+        return power.getOperand();
+  return nullptr;
+}
+
+Value tensorcore::emitLogistic(ImplicitLocOpBuilder &b, Value x, Value z) {
+  return Real(b, x) * invertExpPlusOne({b, z});
+}
+
 SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
                                         ArrayRef<Value> operands) {
   using namespace math;

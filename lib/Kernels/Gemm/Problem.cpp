@@ -155,6 +155,8 @@ static double countInstructions(Block &body) {
       bool isUsed =
           !llvm::all_of(op.getUsers(), llvm::IsaPred<tensorcore::YieldOp>);
       count += reduce.reducesRowsOnly() ? (isUsed ? 5 : 3) : 2;
+    } else if (matchLogistic(&op)) {
+      count += 2;
     } else if (isa<arith::DivFOp>(op) ||
                (isInexact(&op) && !isa<arith::ArithDialect>(op.getDialect()))) {
       count += !mayApproximate(&op) ? 20 : isa<math::ErfOp>(op) ? 14 : 8;

@@ -189,6 +189,8 @@ RowKernel::RowKernel(ImplicitLocOpBuilder &b, const Nest &nest,
           sharing.isPartial ? group * nest.loops.front().size : group)) {
   if (alongRows && !sharing.holdsRuns)
     softmax = RunningSoftmax::match(passes.overTerms);
+  if (softmax)
+    softmax->relax();
   const Work &writing = passes.overTerms.back();
   if (!alongRows || hasWholeRuns() || !writing.reductions.empty() ||
       writing.outputs.empty())

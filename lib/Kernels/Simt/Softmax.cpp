@@ -56,6 +56,13 @@ std::optional<RunningSoftmax> RunningSoftmax::match(ArrayRef<Work> passes) {
   return RunningSoftmax(exponential);
 }
 
+void RunningSoftmax::relax() const {
+  auto op = cast<math::ExpOp>(exponential);
+  if (op->hasOneUse() &&
+      bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::arcp))
+    op.setFastmath(op.getFastmath() | arith::FastMathFlags::afn);
+}
+
 Value RunningSoftmax::getPivot(ImplicitLocOpBuilder &b, Value maximum) {
   return Real(b, maximum).max(-FLT_MAX);
 }

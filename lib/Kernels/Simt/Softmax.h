@@ -18,6 +18,11 @@ public:
   /// exponentials of the same terms less that maximum.
   static std::optional<RunningSoftmax> match(ArrayRef<Work> passes);
 
+  /// Lets the exponential skip its corrections, if only the sum reads it. A
+  /// term's error then grows with its distance from the maximum, but far more
+  /// slowly than the term shrinks. So the sum stays within a few ulps.
+  void relax() const;
+
   /// The maximum so far, as the terms subtract it. While all terms are -inf it
   /// must be finite, as the row's maximum may turn out to be.
   static Value getPivot(ImplicitLocOpBuilder &b, Value maximum);
