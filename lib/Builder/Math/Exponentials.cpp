@@ -69,25 +69,28 @@ Real elementary::exp(Real x, bool fast) {
   return fast ? exp2(x * double(1 / kLn2), fast) : split(x).get();
 }
 
-/// e^x is the first result times one plus the second. The hardware's power of
-/// two is within 2 ulps, and the second makes up for the rounding of its
-/// argument.
-static std::pair<Real, Real> splitForHardware(Real x) {
+/// Returns p and r, where e^x is 2^(`parts` * p) times 1 + r. So r makes up for
+/// the rounding of p.
+static std::pair<Real, Real> splitForHardware(Real x, int parts) {
   x = clampExponent(x, kLn2);
-  Real power = x * double(1 / kLn2);
-  return {exp2(power, /*fast=*/true),
-          power.fma(-getRemainder(x, kLn2), power.fma(double(-kLn2), x))};
+  long double unit = parts * kLn2;
+  Real power = x * double(1 / unit);
+  return {power,
+          power.fma(-getRemainder(x, unit), power.fma(double(-unit), x))};
 }
 
 Real elementary::expByHardware(Real x) {
-  auto [power, rest] = splitForHardware(x);
-  return power * (rest + 1);
+  // The hardware's power of two is within 2 ulps. The square root of the result
+  // is never subnormal, so with `afn` it takes one instruction.
+  auto [power, rest] = splitForHardware(x, /*parts=*/2);
+  Real root = x.make<math::Exp2Op>(Value(power), arith::FastMathFlags::afn);
+  return root * root.fma(rest, root);
 }
 
 Real elementary::invertExpPlusOne(Real x) {
-  auto [power, rest] = splitForHardware(x);
+  auto [power, rest] = splitForHardware(x, /*parts=*/1);
   // The derivative of s = 1 / (e^x + 1) is (s - 1) s.
-  Real s = divide(x.like(1), power + 1, /*fast=*/true);
+  Real s = divide(x.like(1), exp2(power, /*fast=*/true) + 1, /*fast=*/true);
   return rest.fma(s, -rest).fma(s, s);
 }
 

@@ -54,9 +54,9 @@ static LogicalResult expandDivision(LLVM::FDivOp op,
   return success();
 }
 
-/// Lowers an approximate exp2 to `ex2.approx.ftz`. Only a softmax and `erf(x) +
-/// 1` leave `afn` on this op. Subnormal results do not matter to them, and
-/// handling those would triple the instructions.
+/// Lowers an approximate exp2 to `ex2.approx.ftz`. `afn` stays on this op only
+/// where subnormal results do not matter, and handling those would triple the
+/// instructions.
 static LogicalResult expandPower(LLVM::Exp2Op op, PatternRewriter &rewriter) {
   if (!bitEnumContainsAll(op.getFastmathFlags(), LLVM::FastmathFlags::afn))
     return failure();

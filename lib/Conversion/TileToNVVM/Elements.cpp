@@ -22,8 +22,9 @@ namespace {
 class ElementRun {
 public:
   ElementRun(Thread &t, Value memref, ValueRange indices, Value end,
-             int64_t length, bool promised = false)
+             int64_t length, bool promised = false, bool isInner = false)
       : t(t), view(t.getView(memref)), length(length), promised(promised),
+        isInner(isInner),
         element(cast<MemRefType>(memref.getType()).getElementType()),
         stride(t.b, 1, 64), size(stride), index(stride), inside(t.b, 1) {
     auto at =
@@ -38,8 +39,10 @@ public:
         whole.getConstant().value_or(INT64_MAX) < INT32_MAX ? 32 : 64;
     size = whole.cast(bits);
     index = at.back().cast(bits);
-    inside =
-        ((end ? t.getInt(end).cast(bits) : size) - index).min(length).cast(32);
+    inside = isInner ? inside.like(length)
+                     : ((end ? t.getInt(end).cast(bits) : size) - index)
+                           .min(length)
+                           .cast(32);
     int64_t bytes = std::gcd(kVectorBytes, length * view.elementBytes);
     if (bytes >= kWordBytes && bytes > view.elementBytes &&
         stride.getConstant().value_or(1) == 1)
@@ -55,8 +58,9 @@ public:
     }
     int64_t margin = vectorBytes / view.elementBytes - 1;
     Int shift = getAddress() % vectorBytes;
-    Int hasRoom =
-        (index.like(margin) <= index) & (index + (length + margin) <= size);
+    Int hasRoom = isInner ? Int(t.b, 1, /*bits=*/1)
+                          : (index.like(margin) <= index) &
+                                (index + (length + margin) <= size);
     auto zeros = [&] {
       return SmallVector<Value>(vectorBytes / kWordBytes, Int(t.b, 0));
     };
@@ -70,7 +74,9 @@ public:
       for (int64_t offset = 0; offset < bytes; offset += vectorBytes)
         words.append(loadAt(offset));
       words.append(
-          emitIfElse(t.b, shift != 0, [&] { return loadAt(bytes); }, zeros));
+          isInner ? loadAt(bytes)
+                  : emitIfElse(
+                        t.b, shift != 0, [&] { return loadAt(bytes); }, zeros));
       words.push_back(shift);
       return words;
     };
@@ -176,7 +182,7 @@ private:
   Thread &t;
   const View &view;
   int64_t length;
-  bool promised;
+  bool promised, isInner;
   Type element;
   Value first;
   Int stride, size, index;
@@ -218,7 +224,7 @@ LogicalResult tile::lower(Thread &t, GetOp op) {
     ElementRun &run = runs.emplace_back(
         t, get.getSource(), get.getIndices(), get.getEnd(),
         get.getNumResults() * (get.readsWords() ? kWordBytes : 1),
-        get.getWhole());
+        get.getWhole(), get.getInner());
     get.getChecked()
         ? run.loadIf(t.isInside(get.getSource(), t.getInts(get.getIndices())))
         : run.load();

@@ -196,7 +196,7 @@ void Evaluator::gather(ArrayRef<memref::LoadOp> loads) {
           llvm::map_to_vector(
               key, [&](Value x) -> Value { return Int::fromIndex(b, x); }),
           isPartial ? patch.end.value_or(size) : Value(), /*whole=*/false,
-          /*checked=*/true));
+          /*checked=*/true, /*inner=*/false));
       for (auto [index, element] : llvm::enumerate(gets.back().getResults()))
         values[first + index].map(load.getResult(), element);
     }

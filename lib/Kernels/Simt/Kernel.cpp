@@ -86,6 +86,10 @@ Int Skew::apply(Patch &patch) const {
   for (auto [index, step] : llvm::zip(patch.at, llvm::drop_end(result.steps)))
     row = row + index.cast(32) * step.stride.cast(32);
   Int start = patch.at.back().cast(bits) - (row & mask.cast(32)).cast(bits);
+  if (patch.isInner) {
+    patch.at.back() = start.cast(64);
+    return mask.like(0) == 0;
+  }
   Int end = (start + length).min(nest.loops.back().size.cast(bits));
   start = start.maxSigned(0);
   patch.at.back() = start.min(end - 1).cast(64);
@@ -154,7 +158,8 @@ Position PatchAccess::getPosition(const Patch &patch, int64_t element) const {
     at.back() = at.back() + column;
     // Clamp only if needed: without the clamp, LLVM can tell which neighbors
     // gather the same element.
-    if (patch.end || size.getConstant().value_or(1) % shape.length != 0)
+    if (!patch.isInner &&
+        (patch.end || size.getConstant().value_or(1) % shape.length != 0))
       at.back() = at.back().min(patch.end.value_or(size) - 1);
   }
   if (int64_t row = element / shape.length)
@@ -221,7 +226,8 @@ PatchAccess::read(ArrayRef<Patch> patches,
             getIndices(operand, getPosition(patch, run * runPitch)), end,
             /*whole=*/(promised || window.isAlwaysAligned) &&
                 window.length > 1 && !end,
-            /*checked=*/false));
+            /*checked=*/false,
+            patch.isInner && window.length > 1 && !window.isCrosswise));
       auto runs = MutableArrayRef(gets).take_back(window.runs);
       for (int64_t element : llvm::seq(elements))
         values[element][operand] =
@@ -254,6 +260,21 @@ Int PatchAccess::areInputsAligned() const {
   for (unsigned operand : llvm::seq(nest.inputCount))
     all = all & isAligned(operand);
   return all;
+}
+
+void PatchAccess::emitByAlignment(Int aligned, function_ref<void()> emit) {
+  for (bool holds : {true, false}) {
+    promised = holds;
+    emitIf(b, aligned == int64_t(holds), emit);
+  }
+}
+
+Int PatchAccess::isInner(const Patch &first, const Patch &last) const {
+  int64_t margin = kVectorBytes + shape.length;
+  unsigned bits = nest.getRowBits();
+  Int start = first.at.back().cast(bits);
+  return (start.like(margin) <= start) & (last.at.back().cast(bits) + margin <=
+                                          nest.loops.back().size.cast(bits));
 }
 
 void PatchAccess::write(const Patch &patch, unsigned operand,
@@ -308,7 +329,8 @@ void simt::launch(ImplicitLocOpBuilder &b, Operation *op, const Launch &launch,
 Int simt::isBeforeEnd(const Nest &nest, int64_t length, const Patch &patch,
                       int64_t element) {
   Int size = nest.loops.back().size;
-  if (element < (size.getConstant().value_or(1) - 1) % length + 1)
+  if (patch.isInner ||
+      element < (size.getConstant().value_or(1) - 1) % length + 1)
     return size.like(0) == 0;
   unsigned bits = nest.getRowBits();
   return patch.at.back().cast(bits) + element < size.cast(bits);

@@ -21,6 +21,9 @@ inline constexpr int64_t kThreads = 1 << kLogThreads;
 /// that takes no more in order needs no remark.
 inline constexpr int64_t kMaxTermsInOrder = 64;
 
+/// A row of this length keeps a block busy for several steps.
+inline constexpr int64_t kMinLongRow = 1 << 15;
+
 /// The floor and the ceiling of log2 of an i64, up to `max`.
 Int getLog(Int value, int64_t max = kLogThreads);
 inline Int getLogCeil(Int value, int64_t max = kLogThreads) {
@@ -73,6 +76,8 @@ struct Patch {
   Position at;
   /// Where the patch's runs end, if that may be before the last loop ends.
   std::optional<Int> end = {};
+  /// Whether `isInner` is known to hold, so that no element needs a test.
+  bool isInner = false;
 };
 
 /// Loads can be realigned in registers, but stores cannot. If the rows of a
@@ -116,6 +121,14 @@ public:
   /// Emits a host i1: whether every run of the inputs is whole, contiguous and
   /// aligned, provided that its patch has no end of its own.
   Int areInputsAligned() const;
+
+  /// Calls `emit` for the kernel that runs if `aligned` holds, with `promised`
+  /// set, and then for the one that runs otherwise.
+  void emitByAlignment(Int aligned, function_ref<void()> emit);
+
+  /// Emits an i1: whether the runs from `first` to `last` are far from both
+  /// ends of their row, even after a skew.
+  Int isInner(const Patch &first, const Patch &last) const;
 
   /// Whether `read` may assume that `areInputsAligned` holds, and skip its
   /// tests.

@@ -140,6 +140,15 @@ private:
     return nest.loops.back().size.getConstant().value_or(1) % runs.length == 0;
   }
 
+  /// Whether the tests for the end of a row would take much of the time, so
+  /// that inner runs get code of their own. Such rows have no aligned kernel,
+  /// whose bits would have to be the same.
+  bool hasLongRaggedRows() const {
+    return alongRows && !hasWholeRuns() &&
+           nest.loops.back().size.getConstant() >= kMinLongRow &&
+           llvm::count_if(nest.loops, std::mem_fn(&Loop::isReduction)) == 1;
+  }
+
   void launch(bool holdsRuns);
   Member findMember(Int block, Int thread) const;
   Batch findBatch(const Member &member, const Grid &grid, Int firstIter,
@@ -285,15 +294,37 @@ SmallVector<Value> RowKernel::loop(const Member &member, const Work &work,
   Int steps = count.divideCeil(inFlight).cast(bits);
   Int first = sharing.isPartial ? member.row.at.front().cast(bits) * steps
                                 : steps.like(0);
+  auto visitAll = [&](Batch batch, ValueRange before) {
+    for (auto [patch, inside] : llvm::zip_equal(batch.patches, batch.inside))
+      inside = skews ? inside & skew->apply(patch) : inside;
+    Evaluator evaluator = startEvaluator(member, batch);
+    return visitBatch(evaluator, batch, before);
+  };
   return emitLoop(
       b, steps.like(0), steps, 1, totals, [&](Int step, ValueRange before) {
-        Batch batch =
-            findBatch(member, grid, (first + step) * inFlight, inFlight);
-        for (auto [patch, inside] :
-             llvm::zip_equal(batch.patches, batch.inside))
-          inside = skews ? inside & skew->apply(patch) : inside;
-        Evaluator evaluator = startEvaluator(member, batch);
-        return visitBatch(evaluator, batch, before);
+        Int iter = (first + step) * inFlight;
+        Batch batch = findBatch(member, grid, iter, inFlight);
+        if (!hasLongRaggedRows())
+          return visitAll(batch, before);
+        auto visitInner = [&] {
+          for (auto [patch, inside] :
+               llvm::zip_equal(batch.patches, batch.inside)) {
+            patch.isInner = true;
+            inside = inside.like(1);
+          }
+          return visitAll(batch, before);
+        };
+        // One run at a time keeps the rare path's registers few.
+        auto visitEnds = [&] {
+          return emitLoop(b, iter, (iter + inFlight).min(count.cast(bits)), 1,
+                          before, [&](Int own, ValueRange sofar) {
+                            return visitAll(findBatch(member, grid, own, 1),
+                                            sofar);
+                          });
+        };
+        return emitIfElse(
+            b, access.isInner(batch.patches.front(), batch.patches.back()),
+            visitInner, visitEnds);
       });
 }
 
@@ -400,12 +431,8 @@ void RowKernel::emit() {
                  !(sharing.holdsRuns && iters.getConstant() > 2);
   if (isSmall || runs.length == 1 || !hasWholeRuns())
     return launch(sharing.holdsRuns);
-  Int aligned = access.areInputsAligned();
-  for (bool promised : {true, false}) {
-    access.promised = promised;
-    emitIf(b, aligned == int64_t(promised),
-           [&] { launch(promised && sharing.holdsRuns); });
-  }
+  access.emitByAlignment(access.areInputsAligned(),
+                         [&] { launch(access.promised && sharing.holdsRuns); });
 }
 
 void simt::emitRows(ImplicitLocOpBuilder &b, const Nest &nest, const Runs &runs,

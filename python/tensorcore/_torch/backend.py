@@ -168,7 +168,7 @@ class Backend:
         )
         reveal, last = (
             [raising.reveal_softmaxes],
-            [layouts.pin_addressed, handover.choose],
+            [layouts.pin_addressed, memory.recompute_first_activation, handover.choose],
         )
         trim = functools.partial(
             asserts.keep_only_if_needed, wanted=config.size_asserts

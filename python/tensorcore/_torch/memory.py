@@ -5,19 +5,17 @@ ops free each array as soon as it has been used. So a region ends before it woul
 that peak. The peak lies between the two passes, so only the regions near it are short.
 """
 
-import collections
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-import torch
 from torch._inductor.utils import get_donated_idxs
 from torch.fx import Graph, Node
-from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils.checkpoint import CheckpointPolicy
 
 from tensorcore._torch.graph import nodes
-from tensorcore._torch.graph.nodes import count_bytes, fake_value, is_tensor
-from tensorcore._torch.graph.sizes import ROW_ALIGNMENT, Layout, static
+from tensorcore._torch.graph.nodes import CAST, aten, count_bytes, fake_value, is_tensor
+from tensorcore._torch.graph.sizes import ROW_ALIGNMENT, Layout, same_shape, static
 
 # The entry in the `meta` of an input that the forward pass saved. It says whether the
 # backward pass may overwrite the input.
@@ -28,9 +26,8 @@ _TRAINS = "tensorcore_trains"
 _MIN_SAVING = 1 << 24
 
 
-def _storage(node: Node) -> object:
-    is_dense = is_tensor(node) and fake_value(node).layout == torch.strided
-    return StorageWeakRef(fake_value(node).untyped_storage()) if is_dense else node
+def is_training(graph: Graph) -> bool:
+    return _TRAINS in graph.output_node().meta
 
 
 def mark_training(graph: Graph, *, is_backward: bool) -> None:
@@ -39,10 +36,53 @@ def mark_training(graph: Graph, *, is_backward: bool) -> None:
     donated = get_donated_idxs() or ()
     inputs = graph.find_nodes(op="placeholder")
     # PyTorch may donate two views of one tensor, and writing one would spoil the other.
-    views = collections.Counter(map(_storage, inputs))
+    shared = nodes.find_aliased_inputs(graph)
     for index, node in enumerate(inputs):
         if is_backward and not node.name.startswith(("primals_", "tangents_")):
-            node.meta[_SAVED] = index in donated and views[_storage(node)] == 1
+            node.meta[_SAVED] = index in donated and node not in shared
+
+
+def _find_activation(image: Node) -> list[Node]:
+    """The pointwise ops that give `image` from one convolution, through a norm."""
+    chain, sources = {image: None}, set()
+    for node in (pending := [image]):
+        if node.target is CAST or nodes.is_pointwise(node):
+            operands = filter(is_tensor, node.all_input_nodes)
+            size = fake_value(image).shape
+            large = [x for x in operands if same_shape(fake_value(x).shape, size)]
+            pending += [x for x in large if x not in chain]
+            chain |= dict.fromkeys(large)
+        else:
+            sources.add(node)
+    if [x.target for x in sources] != [aten.convolution.default]:
+        return []
+    (source,) = sources
+    casts = [x for x in source.users if x.target is CAST]
+    readers = {x.target for node in (source, *casts) for x in node.users}
+    # The norm's gradient keeps that convolution's result anyway.
+    is_normed = aten.var_mean.correction in readers
+    return [node for node in chain if is_normed and node is not source]
+
+
+def recompute_first_activation(joint: Graph) -> None:
+    """Makes room at the peak, where Inductor's own kernels overwrite more than regions.
+
+    The backward pass needs the first activation last, and one short kernel repeats it.
+    """
+    if any("recompute" in node.meta for node in joint.nodes):
+        return
+    for node in joint.find_nodes(op="call_function", target=aten.convolution.default):
+        image = node.args[0]
+        is_saved = any(
+            x.target is aten.convolution_backward.default for x in image.users
+        )
+        is_large = count_bytes(image) >= _MIN_SAVING
+        if is_saved and is_large and (chain := _find_activation(image)):
+            for each in chain:
+                each.meta.update(
+                    recompute=CheckpointPolicy.MUST_RECOMPUTE, ac_graph_id=0
+                )
+            return
 
 
 @dataclass
@@ -110,7 +150,7 @@ class Timeline:
         """The contractions before which a region ends."""
         cuts: set[Node] = set()
         starts = [step for step, node in enumerate(self._steps) if is_contraction(node)]
-        if not starts or _TRAINS not in self._steps[0].graph.output_node().meta:
+        if not starts:
             return cuts
         peak = max(self._count_live(self._buffers.values()))
         # An epilogue's sums of blocks take up to a quarter of what its result does.

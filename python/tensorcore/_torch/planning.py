@@ -20,7 +20,7 @@ from tensorcore._torch.graph.nodes import aten, fake_value, is_tensor
 from tensorcore._torch.graph.region import Region
 from tensorcore._torch.graph.sizes import Layout
 from tensorcore._torch.importer.rules import Kind
-from tensorcore._torch.memory import Timeline
+from tensorcore._torch.memory import Timeline, is_training
 
 # The stage of what is there before a segment starts, and of what runs after it.
 _BEFORE, _AFTER = -1, sys.maxsize - 1
@@ -67,8 +67,14 @@ class _Segment:
         # The stages that compute each node, and the region that shares it with others.
         self.stages: dict[Node, set[int]] = {}
         self._shared: dict[Node, int] = {}
-        self.timeline = Timeline(members, self._has_buffer)
-        self.timeline.donate(lambda node: self._kinds.get(node) is Kind.LIGHT)
+        # The saved inputs that steps overwrite, and the nodes that start a region.
+        self.donations: dict[Node, Node] = {}
+        self._cuts: set[Node] = set()
+        if is_training(members[0].graph):
+            timeline = Timeline(members, self._has_buffer)
+            timeline.donate(lambda node: self._kinds.get(node) is Kind.LIGHT)
+            self.donations = timeline.donations
+            self._cuts = timeline.find_cuts(self._is_contraction)
         self._order()
         self._assign()
 
@@ -98,9 +104,7 @@ class _Segment:
 
     def _has_buffer(self, node: Node) -> bool:
         kind = self._kinds.get(node)
-        is_light = kind is Kind.LIGHT or (
-            kind is None and torch.Tag.pointwise in getattr(node.target, "tags", ())
-        )
+        is_light = kind is Kind.LIGHT or (kind is None and nodes.is_pointwise(node))
         return not is_light or self._is_stored(node)
 
     def _cost(self, node: Node) -> int:
@@ -114,7 +118,6 @@ class _Segment:
 
     def _order(self) -> None:
         latest = 1
-        cuts = self.timeline.find_cuts(self._is_contraction)
         for node in self._members:
             kind, operands = self._kinds.get(node), self._operands(node)
             stage = max(
@@ -124,7 +127,7 @@ class _Segment:
                 stage += stage % 2
             elif kind in _PLACED and node.target is not operator.getitem:
                 # Running early would lengthen lifetimes, and undo checkpointing.
-                stage = latest = max(stage | 1, latest + 2 * (node in cuts))
+                stage = latest = max(stage | 1, latest + 2 * (node in self._cuts))
             elif kind in (Kind.VIEW, Kind.LIGHT):
                 sources: dict[Node, int] = {}
                 for x in operands:
@@ -198,7 +201,6 @@ class _Segment:
         layout = Layout.of(old)
         others = [user for user in input.users if user not in self._members]
         copies = [user for user in others if user.op != "output"]
-        storage = old.untyped_storage()
         return (
             (new.dtype, Layout.of(new).sizes) == (layout.dtype, layout.sizes)
             and old.device == new.device
@@ -214,10 +216,6 @@ class _Segment:
             and all(
                 reader.target is aten.copy_.default and reader.args[0] is not value
                 for reader in self._outside_readers(value)
-            )
-            and not any(
-                other is not input and fake_value(other).untyped_storage() is storage
-                for other in filter(is_tensor, input.graph.find_nodes(op="placeholder"))
             )
         )
 
@@ -262,6 +260,7 @@ class Plan:
         self.wasteful: list[Node] = []
         copies = graph.find_nodes(op="call_function", target=aten.copy_.default)
         writes = {x.args[0]: x.args[1] for x in copies if x.args[0].op == "placeholder"}
+        aliased = nodes.find_aliased_inputs(graph)
         for members in filter(None, _segments(graph, kinds)):
             segment = _Segment(members, kinds)
             for stage, region in segment.regions(device).items():
@@ -270,10 +269,11 @@ class Plan:
                     if (
                         value in results
                         and input not in unwritable
+                        and input not in aliased
                         and segment.may_write(stage, value, input)
                     ):
                         region.writes[input] = writes.pop(input)
-                for input, value in segment.timeline.donations.items():
+                for input, value in segment.donations.items():
                     if input not in unwritable and segment.may_donate(
                         stage, value, input
                     ):

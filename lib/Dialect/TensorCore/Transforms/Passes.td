@@ -131,8 +131,9 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
     `approximate`.
 
     An `exp` or a `tanh` that cannot have `afn` gets `arcp`, and so does such a
-    division in the epilogue of a result in f16 or bf16. They then use the
-    hardware's approximate instructions, and correct their errors.
+    division in an attention's scores, or in the epilogue of a result in f16 or
+    bf16. They then use the hardware's approximate instructions, and correct
+    their errors.
   }];
 }
 

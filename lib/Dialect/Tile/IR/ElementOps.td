@@ -23,11 +23,13 @@ def Tile_GetOp : Tile_Op<"get", [AttrSizedOperandSegments,
     consecutive `get`s are in flight together.
 
     `whole` promises that the run is contiguous, aligned and in bounds, which
-    saves the run-time tests. A `checked` run may start out of bounds, and is
-    then zero. Bools may be read as i32 words, each of which has four's bytes.
+    saves the run-time tests. `inner` promises only that the row goes on for 16
+    bytes on either side of the run. A `checked` run may start out of bounds, and
+    is then zero. Bools may be read as i32 words, each of which has four's bytes.
   }];
   let arguments = (ins AnyStridedMemRef:$source, Variadic<I64>:$indices,
-                       Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked);
+                       Optional<I64>:$end, UnitAttr:$whole, UnitAttr:$checked,
+                       UnitAttr:$inner);
   let results = (outs Variadic<Tile_Scalar>:$elements);
   let builders = [
     OpBuilder<(ins "TypeRange":$types, "Value":$source, "ValueRange":$indices),

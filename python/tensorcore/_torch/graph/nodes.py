@@ -1,5 +1,6 @@
 """Inspects and creates the nodes of a graph that Inductor is about to lower."""
 
+import collections
 import math
 import operator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 from torch._inductor.virtualized import V
 from torch.fx import Graph, Node, map_arg
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from tensorcore._operators.attention import ATTENTION, GRADIENT
 from tensorcore._torch.graph.sizes import hint
@@ -128,3 +130,16 @@ def erase_with_users(node: Node) -> None:
     while node.users:
         erase_with_users(next(iter(node.users)))
     node.graph.erase_node(node)
+
+
+def is_pointwise(node: Node) -> bool:
+    return torch.Tag.pointwise in getattr(node.target, "tags", ())
+
+
+def find_aliased_inputs(graph: Graph) -> set[Node]:
+    """The inputs that share their storage with another input."""
+    views = collections.defaultdict(list)
+    for node in filter(is_tensor, graph.find_nodes(op="placeholder")):
+        if fake_value(node).layout == torch.strided:
+            views[StorageWeakRef(fake_value(node).untyped_storage())].append(node)
+    return {node for alike in views.values() if len(alike) > 1 for node in alike}

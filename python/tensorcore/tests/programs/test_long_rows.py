@@ -56,15 +56,23 @@ func.func @f(%x: !x, %shift: !row, %labels: tensor<ROWSxi64>) -> !x {
 }"""
 
 
+_SOFTMAX = """
+func.func @f(%x: !x) -> !x {
+  %empty = tensor.empty() : !x
+  %y = linalg.softmax dimension(1) ins(%x : !x) outs(%empty : !x) -> !x
+  return %y : !x
+}"""
+
+
 def _source(text, x):
     rows, columns = map(str, x.shape)
     return (_MAPS + text).replace("ROWS", rows).replace("COLUMNS", columns)
 
 
-@pytest.mark.parametrize("columns", [9000, 9001])
+@pytest.mark.parametrize("columns", [9000, 9001, 32771])
 def test_a_maximum_and_its_sum_share_one_read(device, columns):
     require(device, "sm_90a")
-    x = numpy.random.default_rng(0).normal(0, 5, (8, columns)).astype("float32")
+    x = numpy.random.default_rng(0).normal(0, 5, (columns // 700, columns)).astype("float32")
     x[0] = numpy.linspace(-300, 300, columns)
     x[1, :-1] = -math.inf
     x[2] = -math.inf
@@ -104,3 +112,16 @@ def test_blocks_stay_within_long_rows(device, columns, offset):
         places={3: Place(offset=offset)},
     )
     assert "elements of a row" in call.execute(device)
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_a_softmax_of_long_misaligned_rows(device, offset):
+    require(device, "sm_90a")
+    x = numpy.random.default_rng(0).normal(0, 3, (46, 32771)).astype("float32")
+    powers = numpy.exp(x.astype("float64"))
+    expected = powers / powers.sum(1, keepdims=True)
+    places = {0: Place(offset=offset), 1: Place(offset=1)}
+    call = Call(_source(_SOFTMAX, x), [x], [expected], {"sm_count": 2}, places=places)
+    (result,), printed = call.run(device, check=False)
+    assert "share one read" in printed
+    numpy.testing.assert_allclose(result, expected, rtol=4e-6)

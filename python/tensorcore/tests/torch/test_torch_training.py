@@ -12,6 +12,7 @@ from tensorcore.tests.support.torch_compile import (  # noqa: F401
     TIME_OUT,
     Compiled,
     assert_as_close,
+    check_model,
     fresh_compiler,
     torch,
     widen,
@@ -234,3 +235,20 @@ def test_the_gradient_of_a_max_pool_is_ours(graphs, pool, dynamic):
 
     assert torch.equal(run(Compiled(step, dynamic=dynamic)), run(step))
     assert "max_pool2d_with_indices_backward" in graphs[1][0].translation.source
+
+
+@pytest.mark.parametrize("has_norms", [True, False])
+def test_only_the_first_normed_activation_is_recomputed(
+    graphs, small_savings, has_norms
+):
+    layers = []
+    for channels in (8, 16, 24):
+        layers.append(torch.nn.Conv2d(channels, channels + 8, 1, bias=False))
+        layers += [torch.nn.BatchNorm2d(channels + 8)] * has_norms + [torch.nn.ReLU()]
+    model = torch.nn.Sequential(*layers).to(memory_format=torch.channels_last)
+    x = torch.randn(4, 8, 6, 6).to(memory_format=torch.channels_last)
+    check_model(model, [x], bf16, training=True)
+    results = [x for launch in graphs[0] for x in launch.translation.region.results]
+    activations = [x for x in results if x.target is torch.ops.aten.relu.default]
+    channels = sorted(x.meta["val"].shape[1] for x in activations)
+    assert channels == ([24, 32] if has_norms else [16, 24, 32])

@@ -39,10 +39,12 @@ static bool addsOrPicks(linalg::LinalgOp op) {
   });
 }
 
-/// Whether `op` is in the epilogue of a result in 16-bit floats. So few warps
-/// run an epilogue that they cannot hide the branch of a correctly rounded
-/// division.
-static bool isInNarrowEpilogue(Operation &op) {
+/// Whether `op` is in an attention's scores, or in the epilogue of a result in
+/// 16-bit floats. So few warps run those that they cannot hide the branch of a
+/// correctly rounded division.
+static bool isBesideMmas(Operation &op) {
+  if (isa<AttentionLikeOp>(op.getParentOp()))
+    return true;
   auto parent = dyn_cast<ContractionOp>(op.getParentOp());
   return parent && op.getParentRegion() == &parent.getEpilogue() &&
          isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(parent.getC()));
@@ -137,13 +139,14 @@ public:
 
     if (!isa<arith::DivFOp, math::ErfOp, math::ExpOp, math::Exp2Op,
              math::RsqrtOp, math::TanhOp>(op) ||
-        !isa<ContractionOp, linalg::LinalgOp>(op.getParentOp()) ||
+        !isa<AttentionLikeOp, ContractionOp, linalg::LinalgOp>(
+            op.getParentOp()) ||
         op.getResult(0).getType().isF64())
       return;
     if (getOwnGain(op) <= kMaxGain)
       addFlag(op, arith::FastMathFlags::afn);
     else if (isa<math::ExpOp, math::TanhOp>(op) ||
-             (isa<arith::DivFOp>(op) && isInNarrowEpilogue(op)))
+             (isa<arith::DivFOp>(op) && isBesideMmas(op)))
       addFlag(op, arith::FastMathFlags::arcp);
   }
 

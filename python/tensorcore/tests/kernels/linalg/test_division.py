@@ -37,3 +37,30 @@ def test_any_quotient_is_within_an_ulp(device):
     bits = numpy.random.default_rng(0).integers(1, 0x7F800000, (2, 8000), "int32")
     got, expected = _divide(device, *bits.view("float32"))
     assert numpy.abs(got.view("int32") - expected.view("int32")).max() <= 1
+
+
+_LOGISTIC = """
+func.func @f(%x: tensor<?xf32>, %z: tensor<?xf32>) -> tensor<?xf32> {
+  %y = linalg.map ins(%x, %z : tensor<?xf32>, tensor<?xf32>) outs(%x : tensor<?xf32>)
+    (%own: f32, %exponent: f32, %old: f32) {
+      %one = arith.constant 1.0 : f32
+      %power = math.exp %exponent fastmath<arcp> : f32
+      %sum = arith.addf %power, %one : f32
+      %quotient = arith.divf %own, %sum fastmath<arcp> : f32
+      linalg.yield %quotient : f32
+    }
+  return %y : tensor<?xf32>
+}"""
+
+
+@each_device
+def test_a_logistic_is_as_accurate_as_its_three_ops(device):
+    require(device, "sm_90a")
+    specials = [0, numpy.inf, -numpy.inf, numpy.nan, 3e38, -3e38, 200, -200]
+    z = numpy.append(specials, numpy.linspace(-87, 87, 20000)).astype("float32")
+    x = numpy.full_like(z, 3)
+    with numpy.errstate(over="ignore"):
+        expected = (3 / (numpy.exp(z.astype("float64")) + 1)).astype("float32")
+    (got,), _ = Call(_LOGISTIC, [x, z], [expected]).run(device, check=False)
+    numpy.testing.assert_array_equal(got[:8], expected[:8])
+    assert numpy.abs(got.view("int32") - expected.view("int32"))[8:].max() <= 8
