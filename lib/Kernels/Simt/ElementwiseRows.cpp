@@ -96,42 +96,39 @@ void simt::emitWithinRows(ImplicitLocOpBuilder &b, const Nest &nest) {
   auto run = [&](Int block, Int thread) {
     Position first = blocks.locate(block, Position(last + 1, Int(b, 0, 64)));
     Int count = runs.cast(nest.getRowBits());
-    auto findRun = [&](Int iter) {
-      return (first.back() + thread.cast(64)).cast(nest.getRowBits()) +
-             iter * kThreads;
+    Int start = (first.back() + thread.cast(64)).cast(nest.getRowBits());
+    SmallVector<Patch> patches;
+    SmallVector<Int> inside;
+    auto add = [&](Int run, Int exists, bool isInner) {
+      Patch &patch = patches.emplace_back(Patch{first, {}, isInner});
+      patch.at.back() = (run * length).cast(64);
+      inside.push_back(access.promised ? exists : exists & skew.apply(patch));
     };
-    auto locate = [&](Int run) {
-      Patch patch{first};
-      patch.at.back() = (run.min(count - 1) * length).cast(64);
-      return patch;
+    auto mapAdded = [&] {
+      mapPatches(b, nest, access, std::exchange(patches, {}),
+                 std::exchange(inside, {}));
     };
-    auto mapRuns = [&](Int start, int64_t number, bool isInner) {
-      SmallVector<Patch> patches;
-      SmallVector<Int> inside;
-      for (int64_t iter : llvm::seq(number)) {
-        Int own = findRun(start + iter);
-        Patch &patch = patches.emplace_back(locate(own));
-        patch.isInner = isInner;
-        Int exists = isInner ? Int(b, 1, /*bits=*/1) : own < count;
-        inside.push_back(access.promised ? exists : exists & skew.apply(patch));
+    // Aligned rows have no tests to save.
+    InnerRuns inner(count, length);
+    Int end = access.promised ? count : inner.count;
+    emitIf(b, start < end, [&] {
+      for (int64_t iter : llvm::seq(kRunsOfRow)) {
+        Int own = start + iter * kThreads;
+        add(own.min(end - 1) + (access.promised ? 0 : inner.first), own < end,
+            !access.promised);
       }
-      mapPatches(b, nest, access, patches, inside);
-    };
-    Int zero = count.like(0);
+      mapAdded();
+    });
     if (access.promised)
-      return mapRuns(zero, kRunsOfRow, /*isInner=*/false);
-    // One run at a time keeps the rare path's registers few.
-    emitIf(
-        b,
-        access.isInner(locate(findRun(zero)),
-                       locate(findRun(zero + (kRunsOfRow - 1)))),
-        [&] { mapRuns(zero, kRunsOfRow, /*isInner=*/true); },
-        [&] {
-          emitLoop(b, zero, zero + kRunsOfRow, 1, [&](Int iter) {
-            emitIf(b, findRun(iter) < count,
-                   [&] { mapRuns(iter, 1, /*isInner=*/false); });
-          });
-        });
+      return;
+    // The last threads of the row are the likeliest to have had no work.
+    Int number = count.like(kThreads - 1) - thread.cast(nest.getRowBits());
+    Int isLast =
+        count <= first.back().cast(nest.getRowBits()) + kRunsOfRow * kThreads;
+    emitIf(b, isLast & inner.hasOuter(number), [&] {
+      add(inner.locateOuter(number), Int(b, 1, /*bits=*/1), /*isInner=*/false);
+      mapAdded();
+    });
   };
   int64_t rowInputs =
       llvm::count_if(nest.getInputs(), [](const NestOperand &input) {

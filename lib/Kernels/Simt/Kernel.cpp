@@ -269,14 +269,6 @@ void PatchAccess::emitByAlignment(Int aligned, function_ref<void()> emit) {
   }
 }
 
-Int PatchAccess::isInner(const Patch &first, const Patch &last) const {
-  int64_t margin = kVectorBytes + shape.length;
-  unsigned bits = nest.getRowBits();
-  Int start = first.at.back().cast(bits);
-  return (start.like(margin) <= start) & (last.at.back().cast(bits) + margin <=
-                                          nest.loops.back().size.cast(bits));
-}
-
 void PatchAccess::write(const Patch &patch, unsigned operand,
                         ArrayRef<Value> elements, ArrayRef<Value> place) const {
   const Window &window = windows[operand];

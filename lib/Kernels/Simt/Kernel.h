@@ -76,7 +76,7 @@ struct Patch {
   Position at;
   /// Where the patch's runs end, if that may be before the last loop ends.
   std::optional<Int> end = {};
-  /// Whether `isInner` is known to hold, so that no element needs a test.
+  /// Whether the run is one of its row's `InnerRuns`.
   bool isInner = false;
 };
 
@@ -105,6 +105,25 @@ private:
   Int origin, mask;
 };
 
+/// The runs of a long row that are far from both ends, even after a skew. They
+/// need no tests for an end, which take more instructions than a realignment.
+struct InnerRuns {
+  /// The row has `runs` runs of `length`.
+  InnerRuns(Int runs, int64_t length)
+      : first(llvm::alignTo(kVectorBytes / length + 3, 8)),
+        count(runs - 2 * first) {}
+
+  /// An i1: whether there is an outer run `number`.
+  Int hasOuter(Int number) const { return number < 2 * first; }
+  /// Its place in the row, or the row's last run if there is none.
+  Int locateOuter(Int number) const {
+    return (number < first).select(number, number.min(2 * first - 1) + count);
+  }
+
+  int64_t first;
+  Int count;
+};
+
 /// For each element of a patch, a scalar of each operand.
 using PatchValues = SmallVector<SmallVector<Value>>;
 
@@ -125,10 +144,6 @@ public:
   /// Calls `emit` for the kernel that runs if `aligned` holds, with `promised`
   /// set, and then for the one that runs otherwise.
   void emitByAlignment(Int aligned, function_ref<void()> emit);
-
-  /// Emits an i1: whether the runs from `first` to `last` are far from both
-  /// ends of their row, even after a skew.
-  Int isInner(const Patch &first, const Patch &last) const;
 
   /// Whether `read` may assume that `areInputsAligned` holds, and skip its
   /// tests.

@@ -145,6 +145,7 @@ private:
   /// whose bits would have to be the same.
   bool hasLongRaggedRows() const {
     return alongRows && !hasWholeRuns() &&
+           sharing.logGroup.getConstant() >= kLogThreads &&
            nest.loops.back().size.getConstant() >= kMinLongRow &&
            llvm::count_if(nest.loops, std::mem_fn(&Loop::isReduction)) == 1;
   }
@@ -152,7 +153,7 @@ private:
   void launch(bool holdsRuns);
   Member findMember(Int block, Int thread) const;
   Batch findBatch(const Member &member, const Grid &grid, Int firstIter,
-                  int64_t count) const;
+                  int64_t count, std::optional<InnerRuns> inner = {}) const;
   Evaluator startEvaluator(const Member &member, const Batch &batch) const;
   SmallVector<Value> visit(Evaluator &evaluator, const Batch &batch,
                            const Work &work, SmallVector<Value> totals) const;
@@ -222,14 +223,19 @@ RowKernel::Member RowKernel::findMember(Int block, Int thread) const {
 }
 
 RowKernel::Batch RowKernel::findBatch(const Member &member, const Grid &grid,
-                                      Int firstIter, int64_t count) const {
+                                      Int firstIter, int64_t count,
+                                      std::optional<InnerRuns> inner) const {
   Batch batch;
-  Int end = grid.getCount().cast(bits), pitch = group.cast(bits);
+  Int end = inner ? inner->count : grid.getCount().cast(bits),
+      pitch = group.cast(bits);
   for (int64_t iter : llvm::seq(count)) {
     Int start = (firstIter + iter) * pitch, run = start + member.number;
     Int isFull = start + pitch <= end;
-    batch.patches.push_back({grid.locate(
-        isFull.getConstant() == 1 ? run : run.min(end - 1), member.row.at)});
+    Int own = isFull.getConstant() == 1 ? run : run.min(end - 1);
+    batch.patches.push_back(
+        {grid.locate(own + (inner ? inner->first : 0), member.row.at),
+         {},
+         inner.has_value()});
     batch.inside.push_back(isFull.getConstant() == 1 ? isFull : run < end);
   }
   return batch;
@@ -278,8 +284,14 @@ SmallVector<Value> RowKernel::loop(const Member &member, const Work &work,
                                    Visitor visitBatch) const {
   bool skews = skew && &work == &passes.overTerms.back();
   const Grid &grid = skews ? *skewed : runs.terms;
+  std::optional<InnerRuns> inner;
+  if (hasLongRaggedRows())
+    inner.emplace(grid.getCount().cast(bits), runs.length);
   Int count =
-      skews ? (grid.getCount() + (group - 1)) >> sharing.logGroup : iters;
+      skews || (inner && !sharing.isPartial)
+          ? ((inner ? inner->count.cast(64) : grid.getCount()) + (group - 1)) >>
+                sharing.logGroup
+          : iters;
   // Two large blocks fit on an SM only if they realign few runs at a time. The
   // bits of a running sum depend on its steps, which addresses must not decide.
   bool isRunning = softmax && &work == passes.overTerms.begin();
@@ -300,32 +312,23 @@ SmallVector<Value> RowKernel::loop(const Member &member, const Work &work,
     Evaluator evaluator = startEvaluator(member, batch);
     return visitBatch(evaluator, batch, before);
   };
-  return emitLoop(
+  SmallVector<Value> results = emitLoop(
       b, steps.like(0), steps, 1, totals, [&](Int step, ValueRange before) {
-        Int iter = (first + step) * inFlight;
-        Batch batch = findBatch(member, grid, iter, inFlight);
-        if (!hasLongRaggedRows())
-          return visitAll(batch, before);
-        auto visitInner = [&] {
-          for (auto [patch, inside] :
-               llvm::zip_equal(batch.patches, batch.inside)) {
-            patch.isInner = true;
-            inside = inside.like(1);
-          }
-          return visitAll(batch, before);
-        };
-        // One run at a time keeps the rare path's registers few.
-        auto visitEnds = [&] {
-          return emitLoop(b, iter, (iter + inFlight).min(count.cast(bits)), 1,
-                          before, [&](Int own, ValueRange sofar) {
-                            return visitAll(findBatch(member, grid, own, 1),
-                                            sofar);
-                          });
-        };
-        return emitIfElse(
-            b, access.isInner(batch.patches.front(), batch.patches.back()),
-            visitInner, visitEnds);
+        return visitAll(
+            findBatch(member, grid, (first + step) * inFlight, inFlight, inner),
+            before);
       });
+  if (!inner)
+    return results;
+  Int hasOuter = inner->hasOuter(member.number) & (first == 0);
+  return emitIfElse(
+      b, hasOuter,
+      [&] {
+        Patch patch{
+            grid.locate(inner->locateOuter(member.number), member.row.at)};
+        return visitAll({{patch}, {hasOuter}}, results);
+      },
+      [&] { return results; });
 }
 
 /// Does the first two passes at once. Returns the member's maximum, and its sum
