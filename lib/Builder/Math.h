@@ -17,6 +17,11 @@ bool isInexact(Operation *op);
 /// rounding to a type narrower than f32.
 double getRelativeError(Operation *op);
 
+/// What may come on top of that error. It is zero, except for a `tanh` that is
+/// only read as `1 + t`, `1 - t` or `1 - t * t`, as in a GELU's gradient. Near
+/// zero, those round away what a relative bound would keep.
+double getAbsoluteError(Operation *op);
+
 /// If `op` adds 1 to a `tanh` or an `erf` in f32, as a GELU does, returns that
 /// function's op. Otherwise returns null.
 Operation *matchPlusOne(Operation *op);

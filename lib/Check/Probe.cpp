@@ -272,7 +272,8 @@ private:
   Value addError(Operation &original, Real exact) {
     bool isDouble = original.getResult(0).getType().isF64();
     Real error = exact.abs().max(isDouble ? 0x1p-1022 : 0x1p-126) *
-                 getRelativeError(&original);
+                     getRelativeError(&original) +
+                 getAbsoluteError(&original);
     return exact.unless((Int(b, nudgedOp) == inexactOps++) & (exact != 0) &
                             (exact.abs() < HUGE_VAL),
                         exact + error * Real(b, nudge));

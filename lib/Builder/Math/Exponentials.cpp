@@ -79,12 +79,21 @@ static std::pair<Real, Real> splitForHardware(Real x, int parts) {
           power.fma(-getRemainder(x, unit), power.fma(double(-unit), x))};
 }
 
+/// The hardware's power of two, which is within 2 ulps. For the square root of
+/// a result, subnormals do not matter, and so it is one instruction.
+static Real raiseForRoot(Real power) {
+  return power.make<math::Exp2Op>(Value(power), arith::FastMathFlags::afn);
+}
+
 Real elementary::expByHardware(Real x) {
-  // The hardware's power of two is within 2 ulps. The square root of the result
-  // is never subnormal, so with `afn` it takes one instruction.
   auto [power, rest] = splitForHardware(x, /*parts=*/2);
-  Real root = x.make<math::Exp2Op>(Value(power), arith::FastMathFlags::afn);
+  Real root = raiseForRoot(power);
   return root * root.fma(rest, root);
+}
+
+Real elementary::approximateExp(Real x) {
+  Real root = raiseForRoot(x * double(0.5 / kLn2));
+  return root * root;
 }
 
 Real elementary::invertExpPlusOne(Real x) {
@@ -127,6 +136,10 @@ Real elementary::cosh(Real x) {
 static Real tanhAwayFromZero(Real x, bool fast) {
   Real power = fast ? exp2(x * double(2 / kLn2), fast) : exp(x + x);
   return divide(x.like(-2), power + 1, fast) + 1;
+}
+
+Real elementary::tanhBesideOne(Real x) {
+  return tanhAwayFromZero(x.abs(), /*fast=*/true).withSignOf(x);
 }
 
 Real elementary::tanh(Real x, bool fast, bool byHardware) {

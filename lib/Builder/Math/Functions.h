@@ -43,6 +43,10 @@ Real exp2(Real x, bool fast = false);
 /// accuracy by it, as in `expByHardware`.
 Real tanh(Real x, bool fast = false, bool byHardware = false);
 Real expByHardware(Real x);
+/// The same without its corrections.
+Real approximateExp(Real x);
+/// A tanh whose error is bounded only in absolute terms.
+Real tanhBesideOne(Real x);
 /// 1 / (e^x + 1), by the same means.
 Real invertExpPlusOne(Real x);
 Real erf(Real x, bool fast = false);

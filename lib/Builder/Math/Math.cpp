@@ -88,6 +88,26 @@ double tensorcore::getRelativeError(Operation *op) {
              : kMathUlps * 0x1p-23;
 }
 
+/// Whether `op` is a sum or a difference with 1.
+static bool meetsOne(Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp>(op) &&
+         llvm::any_of(op->getOperands(), [](Value term) {
+           return matchPattern(term, m_OneFloat());
+         });
+}
+
+double tensorcore::getAbsoluteError(Operation *op) {
+  auto hidesError = [](Operation *user) {
+    return meetsOne(user) ||
+           (isa<arith::MulFOp>(user) && llvm::all_equal(user->getOperands()) &&
+            llvm::all_of(user->getUsers(), meetsOne));
+  };
+  return isa<math::TanhOp>(op) && op->getResult(0).getType().isF32() &&
+                 llvm::all_of(op->getUsers(), hidesError)
+             ? 0x1p-21
+             : 0;
+}
+
 bool tensorcore::isInexact(Operation *op) {
   using namespace math;
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, SqrtOp>(
@@ -235,6 +255,9 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
           .Case([&](ErfOp) { return erf(x, fast); })
           .Case([&](ErfcOp) { return erfc(x); })
           .Case([&](ExpOp) {
+            // A sigmoid has a shorter form of its own.
+            if (fast && llvm::none_of(op->getUsers(), meetsOne))
+              return approximateExp(x);
             return byHardware ? expByHardware(x) : exp(x, fast);
           })
           .Case([&](Exp2Op) { return exp2(x, fast); })
@@ -271,6 +294,8 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
           .Case([&](TanhOp own) {
             if (fast && isHardwareTanh(own))
               return x.make<TanhOp>(Value(x), own.getFastmath());
+            if (byHardware && getAbsoluteError(op) > 0)
+              return tanhBesideOne(x);
             return tanh(x, fast, byHardware);
           })
           .DefaultUnreachable("every math op has a case")};

@@ -185,7 +185,7 @@ static ScalarFunction onFloats(OpResult result, bool mayReorder,
                                Function function) {
   Operation *op = result.getOwner();
   const FloatFormat *format = getElementFormat(result);
-  double relative = getAllowedError(op);
+  double relative = getAllowedError(op), absolute = getAbsoluteError(op);
   bool rounds =
       !isa<arith::ExtFOp, arith::NegFOp, arith::MaximumFOp, arith::MinimumFOp,
            arith::MaxNumFOp, arith::MinNumFOp, math::AbsFOp>(op);
@@ -197,7 +197,7 @@ static ScalarFunction onFloats(OpResult result, bool mayReorder,
       return Estimate::getUnknown();
     Estimate y = propagate(function, x);
     if (relative > 0)
-      y.addBias(std::abs(y.value) * relative + minNormal);
+      y.addBias(std::abs(y.value) * relative + absolute + minNormal);
     if (rounds && mayReorder)
       y.addBias(format->getHalfUlp(y.value));
     return rounds ? y.roundTo(*format) : y;

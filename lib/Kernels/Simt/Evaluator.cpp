@@ -47,14 +47,16 @@ void Evaluator::load(function_ref<bool(unsigned)> isWanted) {
               all[element / patchSize][element % patchSize][operand]);
 }
 
+bool Evaluator::mayOverrun() const {
+  // Such an index does harm only if it could be used to load, or to fail.
+  return nest.checks.empty() && nest.block->getOps<memref::LoadOp>().empty() &&
+         llvm::none_of(nest.getOutputs(), [](const NestOperand &output) {
+           return output.place.isValid;
+         });
+}
+
 Int Evaluator::getIndex(size_t element, unsigned loop) {
-  // The index of an element past the end needs a clamp only if it could be used
-  // to load, or to fail.
-  if (nest.loops.back().origin == loop && nest.checks.empty() &&
-      nest.block->getOps<memref::LoadOp>().empty() &&
-      llvm::none_of(nest.getOutputs(), [](const NestOperand &output) {
-        return output.place.isValid;
-      }))
+  if (nest.loops.back().origin == loop && mayOverrun())
     return (patches[element / patchSize].at.back().cast(nest.getRowBits()) +
             int64_t(element) % access.getShape().length)
         .cast(64);
@@ -65,6 +67,8 @@ Int Evaluator::getIndex(size_t element, unsigned loop) {
 }
 
 void Evaluator::emit(Operation *op) {
+  if (auto test = dyn_cast<arith::CmpIOp>(op); test && emitLabelTest(test))
+    return;
   auto index = dyn_cast<linalg::IndexOp>(op);
   auto check = dyn_cast<host::RequireOp>(op);
   SmallVector<SmallVector<Value>> keys;
@@ -94,7 +98,7 @@ void Evaluator::emit(Operation *op) {
 }
 
 //===----------------------------------------------------------------------===//
-// Loads in the block
+// Loads and labels in the block
 //===----------------------------------------------------------------------===//
 
 namespace {
@@ -139,6 +143,36 @@ bool LinearIndex::add(Value index, int64_t scale, unsigned depth) {
         return by && add(product.getLhs(), scale * *by, depth);
       })
       .Default(false);
+}
+
+/// Emits `test`, if it compares the last loop's index with a label that each
+/// run has once. Then only the label's place in the run takes 64 bits.
+bool Evaluator::emitLabelTest(arith::CmpIOp test) {
+  auto isIndex = [&](Value value) {
+    LinearIndex index;
+    std::optional<unsigned> last = nest.loops.back().origin;
+    return last && index.add(value, 1) && index.loops.lookup(*last) == 1;
+  };
+  size_t length = access.getShape().length;
+  Value index = test.getLhs(), label = test.getRhs();
+  if (!isIndex(index))
+    std::swap(index, label);
+  SmallVector<Value> labels = get(label), indices = get(index);
+  if (test.getPredicate() != arith::CmpIPredicate::eq || !isIndex(index) ||
+      !label.getType().isInteger(64) || !mayOverrun() ||
+      llvm::any_of(llvm::seq(labels.size()), [&](size_t element) {
+        return labels[element] != labels[element - element % length];
+      }))
+    return false;
+  for (size_t first = 0; first < values.size(); first += length) {
+    Int place = (Int(b, labels[first]) - Int(b, indices[first]))
+                    .min(int64_t(length))
+                    .cast(32);
+    for (size_t element : llvm::seq(length))
+      values[first + element].map(test.getResult(),
+                                  Value(place == int64_t(element)));
+  }
+  return true;
 }
 
 /// Whether the elements of each run load neighbors in one row, of which the

@@ -43,6 +43,9 @@ public:
 private:
   bool isKnown(Value scalar) const;
   void emit(Operation *op);
+  /// Whether the last loop's index need not be clamped past the end of a row.
+  bool mayOverrun() const;
+  bool emitLabelTest(arith::CmpIOp test);
   Int getIndex(size_t element, unsigned loop);
   bool readsRuns(memref::LoadOp load) const;
   void gather(ArrayRef<memref::LoadOp> loads);

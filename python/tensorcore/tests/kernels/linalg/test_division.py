@@ -1,4 +1,4 @@
-"""A division with `arcp` is within an ulp, and exact where it can be."""
+"""Ops with `arcp` keep their bounds, and are exact where they can be."""
 
 import numpy
 
@@ -64,3 +64,27 @@ def test_a_logistic_is_as_accurate_as_its_three_ops(device):
     (got,), _ = Call(_LOGISTIC, [x, z], [expected]).run(device, check=False)
     numpy.testing.assert_array_equal(got[:8], expected[:8])
     assert numpy.abs(got.view("int32") - expected.view("int32"))[8:].max() <= 8
+
+
+_BESIDE_ONE = """
+func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = linalg.map ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>)
+    (%own: f32, %old: f32) {
+      %one = arith.constant 1.0 : f32
+      %t = math.tanh %own fastmath<arcp> : f32
+      %difference = arith.subf %one, %t : f32
+      linalg.yield %difference : f32
+    }
+  return %y : tensor<?xf32>
+}"""
+
+
+@each_device
+def test_a_tanh_beside_one_keeps_its_absolute_bound(device):
+    require(device, "sm_90a")
+    specials = [0, numpy.inf, -numpy.inf, numpy.nan, 1e-30, 3e38]
+    x = numpy.append(specials, numpy.linspace(-3, 3, 20001) ** 3).astype("float32")
+    expected = (1 - numpy.tanh(x.astype("float64"))).astype("float32")
+    (got,), _ = Call(_BESIDE_ONE, [x], [expected]).run(device, check=False)
+    numpy.testing.assert_array_equal(got[:6], expected[:6])
+    numpy.testing.assert_allclose(got, expected, rtol=0, atol=2**-21)
