@@ -10,9 +10,10 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention;
 
 namespace {
-class AttentionFamily final : public AttentionLikeFamily {
+class AttentionFamily final
+    : public ConfiguredFamily<Config, attention::check> {
 public:
-  explicit AttentionFamily(AttentionOp op) : AttentionLikeFamily(op) {}
+  explicit AttentionFamily(AttentionOp op) : ConfiguredFamily(op) {}
 
   Int emitMultiplyAdds(ImplicitLocOpBuilder &b) const override {
     return emitScoreCount(b) * (attention.headSize + attention.valueSize);
@@ -39,17 +40,6 @@ public:
 
   CostModel getCostModel(const Policy &policy) const override {
     return attention::getCostModel(*problem, policy);
-  }
-
-  FailureOr<Schedule> resolve(Decision) const override {
-    FailureOr<Schedule> schedule = readSchedule();
-    if (failed(schedule))
-      return failure();
-    if (Rules rules;
-        !check(rules, *problem, *schedule, Policy(), /*maySpill=*/true))
-      return rules.report(op);
-    schedule->blocksPerSM = planOccupancy({*problem, *schedule});
-    return schedule;
   }
 
   void explainTiles(ArrayRef<Schedule> ranked,
@@ -89,15 +79,6 @@ public:
               c.streamK);
     if (c.repack == Repack::None)
       explain(op, "repack", "none, so a call with misaligned rows is refused");
-  }
-
-  LogicalResult emit(ImplicitLocOpBuilder &b) const override {
-    FailureOr<Schedule> schedule = resolve(Decision::Layouts);
-    return failed(schedule) || failed(checkCall(b))
-               ? failure()
-               : emitLaunches(b, {*problem, *schedule},
-                              emitExtent(b, &Sizes::batch),
-                              emitExtent(b, &Sizes::n));
   }
 };
 } // namespace

@@ -59,6 +59,35 @@ private:
   SharedSizes loops;
 };
 
+/// The steps that take a family's own `Config`, and the function that checks
+/// its schedules. `planOccupancy` and `emitLaunches` are found beside `Config`.
+template <typename Config, auto checkSchedule>
+class ConfiguredFamily : public AttentionLikeFamily {
+public:
+  FailureOr<Schedule> resolve(Decision) const override {
+    FailureOr<Schedule> schedule = readSchedule();
+    if (failed(schedule))
+      return failure();
+    if (Rules rules;
+        !checkSchedule(rules, *problem, *schedule, Policy(), /*maySpill=*/true))
+      return rules.report(op);
+    schedule->blocksPerSM = planOccupancy(Config(*problem, *schedule));
+    return schedule;
+  }
+
+  LogicalResult emit(ImplicitLocOpBuilder &b) const override {
+    FailureOr<Schedule> schedule = resolve(Decision::Layouts);
+    return failed(schedule) || failed(checkCall(b))
+               ? failure()
+               : emitLaunches(b, Config(*problem, *schedule),
+                              emitExtent(b, &Sizes::batch),
+                              emitExtent(b, &Sizes::n));
+  }
+
+protected:
+  using AttentionLikeFamily::AttentionLikeFamily;
+};
+
 } // namespace mlir::tensorcore::attention
 
 #endif // TENSORCORE_KERNELS_ATTENTION_LIKEFAMILY_H

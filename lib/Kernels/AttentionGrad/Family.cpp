@@ -11,9 +11,10 @@ using namespace mlir::tensorcore;
 using namespace mlir::tensorcore::attention_grad;
 
 namespace {
-class AttentionGradFamily final : public attention::AttentionLikeFamily {
+class AttentionGradFamily final
+    : public attention::ConfiguredFamily<Config, attention_grad::check> {
 public:
-  explicit AttentionGradFamily(AttentionGradOp op) : AttentionLikeFamily(op) {}
+  explicit AttentionGradFamily(AttentionGradOp op) : ConfiguredFamily(op) {}
 
   Int emitMultiplyAdds(ImplicitLocOpBuilder &b) const override {
     return emitScoreCount(b) *
@@ -46,18 +47,6 @@ public:
     return attention_grad::getCostModel(*problem, policy);
   }
 
-  FailureOr<Schedule> resolve(Decision) const override {
-    FailureOr<Schedule> schedule = readSchedule();
-    if (failed(schedule))
-      return failure();
-    if (Rules rules;
-        !attention_grad::check(rules, *problem, *schedule, Policy(),
-                               /*maySpill=*/true))
-      return rules.report(op);
-    schedule->blocksPerSM = planOccupancy({*problem, *schedule});
-    return schedule;
-  }
-
   void explainTiles(ArrayRef<Schedule> ranked,
                     const Policy &policy) const override {
     Config c(*problem, ranked.front());
@@ -68,15 +57,6 @@ public:
               "the queries in {0} parts, whose gradients of keys and values a "
               "second kernel adds in order",
               c.splitK);
-  }
-
-  LogicalResult emit(ImplicitLocOpBuilder &b) const override {
-    FailureOr<Schedule> schedule = resolve(Decision::Layouts);
-    return failed(schedule) || failed(checkCall(b))
-               ? failure()
-               : emitLaunches(b, {*problem, *schedule},
-                              emitExtent(b, &Sizes::batch),
-                              emitExtent(b, &Sizes::n));
   }
 };
 } // namespace

@@ -208,6 +208,8 @@ bool GradientRaiser::matchWeightGrad() {
   outputGrad =
       readOperand(Formula::locate(weightGemm, 1 - keySide, at, valueChannel));
   return require(isAlong(at.end()[keySide ? -1 : -2], keyIndex) &&
+                     getLoops(formula.loops, weightGrad->access).size() ==
+                         getLoops(formula.loops, scores).size() &&
                      llvm::all_of(at,
                                   [&](const Coordinate &each) {
                                     return formula.loops.covers(each.index,
