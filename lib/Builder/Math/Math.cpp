@@ -294,7 +294,9 @@ SmallVector<Value> tensorcore::emitMath(ImplicitLocOpBuilder &b, Operation *op,
           .Case([&](TanhOp own) {
             if (fast && isHardwareTanh(own))
               return x.make<TanhOp>(Value(x), own.getFastmath());
-            if (byHardware && getAbsoluteError(op) > 0)
+            // A SIMT kernel's results are no users, so the flag must agree.
+            if (byHardware && hasAnyFlag(op, arith::FastMathFlags::reassoc) &&
+                getAbsoluteError(op) > 0)
               return tanhBesideOne(x);
             return tanh(x, fast, byHardware);
           })

@@ -133,7 +133,8 @@ def RelaxMathPass : Pass<"tensorcore-relax-math", "ModuleOp"> {
     An `exp` or a `tanh` that cannot have `afn` gets `arcp`, and so does such a
     division in an attention's scores, or in the epilogue of a result in f16 or
     bf16. They then use the hardware's approximate instructions, and correct
-    their errors.
+    their errors. A `tanh` that is only read beside a 1 also gets `reassoc`, and
+    then needs no care near zero.
   }];
 }
 

@@ -145,6 +145,8 @@ public:
       return;
     if (getOwnGain(op) <= kMaxGain)
       addFlag(op, arith::FastMathFlags::afn);
+    else if (getAbsoluteError(&op) > 0)
+      addFlag(op, arith::FastMathFlags::arcp | arith::FastMathFlags::reassoc);
     else if (isa<math::ExpOp, math::TanhOp>(op) ||
              (isa<arith::DivFOp>(op) && isBesideMmas(op)))
       addFlag(op, arith::FastMathFlags::arcp);

@@ -71,7 +71,7 @@ func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
   %y = linalg.map ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>)
     (%own: f32, %old: f32) {
       %one = arith.constant 1.0 : f32
-      %t = math.tanh %own fastmath<arcp> : f32
+      %t = math.tanh %own : f32
       %difference = arith.subf %one, %t : f32
       linalg.yield %difference : f32
     }
@@ -88,3 +88,25 @@ def test_a_tanh_beside_one_keeps_its_absolute_bound(device):
     (got,), _ = Call(_BESIDE_ONE, [x], [expected]).run(device, check=False)
     numpy.testing.assert_array_equal(got[:6], expected[:6])
     numpy.testing.assert_allclose(got, expected, rtol=0, atol=2**-21)
+
+
+_BESIDE_ONE_AND_ALONE = """
+func.func @f(%x: tensor<?xf32>) -> (tensor<?xf32>, tensor<?xf32>) {
+  %t = math.tanh %x : tensor<?xf32>
+  %y = linalg.map ins(%t : tensor<?xf32>) outs(%x : tensor<?xf32>)
+    (%own: f32, %old: f32) {
+      %one = arith.constant 1.0 : f32
+      %difference = arith.subf %one, %own : f32
+      linalg.yield %difference : f32
+    }
+  return %t, %y : tensor<?xf32>, tensor<?xf32>
+}"""
+
+
+@each_device
+def test_a_tanh_that_is_also_stored_keeps_its_relative_bound(device):
+    require(device, "sm_90a")
+    x = numpy.logspace(-30, 0, 512).astype("float32")
+    t = numpy.tanh(x.astype("float64"))
+    (got, _), _ = Call(_BESIDE_ONE_AND_ALONE, [x], [t, 1 - t]).run(device, check=False)
+    numpy.testing.assert_allclose(got, t, rtol=1e-6)
