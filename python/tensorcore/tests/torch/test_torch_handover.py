@@ -31,7 +31,7 @@ def _loss(logits, labels):
     return functional.cross_entropy(logits.float().flatten(0, 1), labels)
 
 
-def _run(model, loss=_loss):
+def _run(model, loss=_loss, mode=None):
     """Checks a step whose logits come from `model`. Returns their gradient's pitch."""
     inputs = [
         torch.randn(x).bfloat16() / 2 for x in ((2, 9, 32), (CLASSES, 32), CLASSES)
@@ -51,7 +51,11 @@ def _run(model, loss=_loss):
         leaves = [x.clone().requires_grad_() for x in inputs]
         return torch.autograd.grad(function(*leaves), leaves)
 
-    got = differentiate(torch.compile(step, backend=BACKEND), inputs)
+    compiled = torch.compile(step, backend=BACKEND, mode=mode)
+    # The third step replays a CUDA graph.
+    for _ in range(3 if mode else 1):
+        torch.compiler.cudagraph_mark_step_begin()
+        got = [x.clone() for x in differentiate(compiled, inputs)]
     eager, exact = differentiate(step, inputs), differentiate(step, map(widen, inputs))
     assert_as_close(got, eager, exact, torch.bfloat16)
     assert all(x.is_contiguous() for x in got)
@@ -63,6 +67,11 @@ def test_the_loss_writes_the_rows_that_the_layer_asks_for():
     # Now the graphs come from PyTorch's caches.
     torch.compiler.reset()
     assert _run(functional.linear) == PADDED
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="CUDA graphs need a GPU")
+def test_cuda_graphs_hand_it_over_too():
+    assert _run(functional.linear, mode="reduce-overhead") == PADDED
 
 
 def test_a_loss_that_is_not_compiled_gives_the_same_gradients():

@@ -21,6 +21,7 @@ from tensorcore.tests.support.torch_compile import (  # noqa: F401
 # isort: split
 # Without PyTorch, the import above has skipped this module.
 from tensorcore._torch import memory, partition
+from tensorcore._torch.importer.builder import Builder
 
 functional, bf16 = torch.nn.functional, torch.bfloat16
 pytestmark = TIME_OUT
@@ -252,3 +253,21 @@ def test_only_the_first_normed_activation_is_recomputed(
     activations = [x for x in results if x.target is torch.ops.aten.relu.default]
     channels = sorted(x.meta["val"].shape[1] for x in activations)
     assert channels == ([24, 32] if has_norms else [16, 24, 32])
+
+
+@pytest.mark.parametrize("hides_offsets", [False, True])
+def test_a_max_pool_s_indices_and_its_gradient_from_them(hides_offsets, monkeypatch):
+    if hides_offsets:
+        # So it is where the indices come from another region.
+        forget = property(lambda _: {}, lambda *_: None)
+        monkeypatch.setattr(Builder, "window_offsets", forget, raising=False)
+    x = torch.randint(4, (2, 11, 14, 8)).to(bf16).permute(0, 3, 1, 2).requires_grad_()
+
+    def step(x):
+        y, indices = functional.max_pool2d(x, 3, 2, 1, return_indices=True)
+        return y.sum(), indices
+
+    for ours, theirs in zip(
+        differentiate(Compiled(step), [x]), differentiate(step, [x]), strict=True
+    ):
+        assert torch.equal(ours, theirs)

@@ -5,6 +5,7 @@
 #include "Dialect/TensorCore/Transforms/Attention/Scores.h"
 #include "Dialect/TensorCore/Transforms/Attention/Softmax.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cmath>
 
@@ -17,6 +18,8 @@ using Polynomial = RowAlgebra::Polynomial;
 static constexpr size_t kMaxMonomials = 256;
 /// A higher power is left as an atom, so that no exponent overflows.
 static constexpr int kMaxPower = 64;
+/// So is a deeper node, so that the stack does not overflow.
+static constexpr int kMaxDepth = 128;
 
 /// A constant and its reciprocal are each rounded to f32.
 static bool isClose(double x, double y) {
@@ -136,7 +139,8 @@ Polynomial RowAlgebra::compute(const Node *node) {
 
 Polynomial RowAlgebra::expand(const Node *node) {
   if (!expanded.contains(node)) {
-    Polynomial result = compute(node);
+    llvm::SaveAndRestore deeper(depth, depth + 1);
+    Polynomial result = depth > kMaxDepth ? getAtom(node) : compute(node);
     expanded[node] = std::move(result);
   }
   return expanded[node];

@@ -69,6 +69,7 @@ private:
   SmallVector<Atom> atoms;
   DenseMap<const Node *, Polynomial> expanded, opaque;
   std::map<Monomial, Polynomial> sums;
+  int depth = 0;
 };
 
 } // namespace mlir::tensorcore::fusion
