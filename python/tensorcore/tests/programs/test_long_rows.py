@@ -72,7 +72,9 @@ def _source(text, x):
 @pytest.mark.parametrize("columns", [9000, 9001, 32771])
 def test_a_maximum_and_its_sum_share_one_read(device, columns):
     require(device, "sm_90a")
-    x = numpy.random.default_rng(0).normal(0, 5, (columns // 700, columns)).astype("float32")
+    # Longer rows share a kernel only if there are more of them.
+    shape = columns // 700, columns
+    x = numpy.random.default_rng(0).normal(0, 5, shape).astype("float32")
     x[0] = numpy.linspace(-300, 300, columns)
     x[1, :-1] = -math.inf
     x[2] = -math.inf
