@@ -19,7 +19,7 @@ static constexpr size_t kMaxMonomials = 256;
 /// A higher power is left as an atom, so that no exponent overflows.
 static constexpr int kMaxPower = 64;
 /// So is a deeper node, so that the stack does not overflow.
-static constexpr int kMaxDepth = 128;
+static constexpr int kMaxNesting = 128;
 
 /// A constant and its reciprocal are each rounded to f32.
 static bool isClose(double x, double y) {
@@ -140,7 +140,7 @@ Polynomial RowAlgebra::compute(const Node *node) {
 Polynomial RowAlgebra::expand(const Node *node) {
   if (!expanded.contains(node)) {
     llvm::SaveAndRestore deeper(depth, depth + 1);
-    Polynomial result = depth > kMaxDepth ? getAtom(node) : compute(node);
+    Polynomial result = depth > kMaxNesting ? getAtom(node) : compute(node);
     expanded[node] = std::move(result);
   }
   return expanded[node];

@@ -74,7 +74,7 @@ struct ScoreReader {
 };
 
 /// An array of the source that is a multiple of one of the ops' results.
-struct Replacement {
+struct RaisedArray {
   Access target;
   Result result;
   double factor;
@@ -115,7 +115,7 @@ private:
   void findSoftmax();
   bool matchWeightGrad();
   bool matchReaders();
-  std::optional<Replacement> classify(const ScoreReader &reader);
+  std::optional<RaisedArray> classify(const ScoreReader &reader);
   bool matchOtherUses();
   bool matchLoops();
   bool findPlaces();
@@ -132,7 +132,7 @@ private:
   GemmOp weightGemm;
   Operand outputGrad;
   RowAlgebra::Polynomial scoreGrad;
-  SmallVector<Replacement, 4> replacements;
+  SmallVector<RaisedArray, 4> replacements;
   /// The ops that the replaced GEMMs need of `ops`.
   SetVector<Operation *> inner;
   /// The ops before which the attention and its gradient go.
@@ -222,7 +222,7 @@ bool GradientRaiser::matchWeightGrad() {
                  "the gradient of its result is not of the queries' type");
 }
 
-std::optional<Replacement> GradientRaiser::classify(const ScoreReader &reader) {
+std::optional<RaisedArray> GradientRaiser::classify(const ScoreReader &reader) {
   GemmOp gemm = reader.gemm;
   ArrayRef<Coordinate> at = reader.weight.at;
   if (!isIndexable(gemm.getC().getType()) ||
@@ -261,7 +261,7 @@ std::optional<Replacement> GradientRaiser::classify(const ScoreReader &reader) {
     Operand other =
         readOperand(Formula::locate(gemm, 1 - reader.side, target.at, summed));
     if (other.node == role.other)
-      return Replacement{target, role.result,
+      return RaisedArray{target, role.result,
                          float(*ratio * other.scale * role.factor)};
   }
   return std::nullopt;
@@ -269,7 +269,7 @@ std::optional<Replacement> GradientRaiser::classify(const ScoreReader &reader) {
 
 bool GradientRaiser::matchReaders() {
   for (const ScoreReader &reader : readers) {
-    std::optional<Replacement> found = classify(reader);
+    std::optional<RaisedArray> found = classify(reader);
     if (!found)
       continue;
     Value result = found->target.array;
@@ -290,7 +290,7 @@ bool GradientRaiser::matchReaders() {
       if (ops.contains(operand.getDefiningOp()))
         inner.insert(operand.getDefiningOp());
   return require(llvm::any_of(replacements,
-                              [](const Replacement &each) {
+                              [](const RaisedArray &each) {
                                 return each.result == QueryGrad ||
                                        each.result == KeyGrad;
                               }),
@@ -299,7 +299,7 @@ bool GradientRaiser::matchReaders() {
 
 bool GradientRaiser::matchOtherUses() {
   DenseSet<Operation *> gemms;
-  for (const Replacement &each : replacements)
+  for (const RaisedArray &each : replacements)
     gemms.insert(each.target.array.getDefiningOp());
   for (Operation *op : inner)
     for (Value array : op->getResults()) {
@@ -343,7 +343,7 @@ bool GradientRaiser::matchLoops() {
 }
 
 bool GradientRaiser::findPlaces() {
-  for (const Replacement &each : replacements) {
+  for (const RaisedArray &each : replacements) {
     Operation *op = each.target.array.getDefiningOp();
     if (!forwardPlace || op->isBeforeInBlock(forwardPlace))
       forwardPlace = op;
@@ -367,7 +367,7 @@ bool GradientRaiser::findPlaces() {
 Type GradientRaiser::chooseType(ArrayRef<Result> results) {
   SetVector<Type> types;
   Type wide = Float32Type::get(first.getContext());
-  for (const Replacement &each : replacements)
+  for (const RaisedArray &each : replacements)
     if (llvm::is_contained(results, each.result))
       types.insert(each.factor == 1 && !each.type.isF64() ? each.type : wide);
   return types.empty() ? query.node->type : types.size() == 1 ? types[0] : wide;
@@ -418,7 +418,7 @@ void GradientRaiser::raise(DenseSet<Operation *> &replaced) {
   SmallVector<Value> inputs(forward->getOperands().take_front(3));
   double scale = setScores(forward, /*takesMask=*/!hasBiasGrad);
   report(forward, "an attention");
-  for (Replacement &each : replacements)
+  for (RaisedArray &each : replacements)
     if (each.result == BiasGrad)
       each.factor = float(each.factor * scale);
 
@@ -453,7 +453,7 @@ void GradientRaiser::raise(DenseSet<Operation *> &replaced) {
     keepNaNs(b, results, lse);
   replaced.insert_range(inner);
   replaced.insert_range(findDependentLinks(weightGemm));
-  for (const Replacement &each : replacements) {
+  for (const RaisedArray &each : replacements) {
     replaced.insert(each.target.array.getDefiningOp());
     replace(each.result == Output ? ahead : b, each.target,
             locate(each.result, results[each.result]), each.factor,

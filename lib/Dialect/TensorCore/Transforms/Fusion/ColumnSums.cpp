@@ -126,7 +126,7 @@ static ValueRange combineAll(ImplicitLocOpBuilder &outer,
   for (Value array : blocks)
     inputs.emplace_back(array, all);
   SmallVector<Value> outputs;
-  for (ColumnSum sum : sums)
+  for (const ColumnSum &sum : sums)
     for (ReduceOp total : sum.totals)
       outputs.push_back(buildSplat(outer,
                                    sum.center
