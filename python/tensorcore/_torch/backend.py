@@ -18,6 +18,7 @@ from tensorcore._files import LIBRARY, PACKAGE
 from tensorcore._torch import layouts, memory
 from tensorcore._torch.attention import masks, raising, training
 from tensorcore._torch.gradients import Handover
+from tensorcore._torch.importer import pooling
 from tensorcore._torch.inductor import asserts, functions
 from tensorcore._torch.inductor.functions import Options
 from tensorcore._torch.partition import find_obstacle, partition
@@ -139,7 +140,8 @@ class Backend:
             patches |= self._passes(settings, report, handover)
         label = {"compile_region_name": name} if name else {}
         inner = functools.partial(_compile_graph, handover)
-        return compile_fx(module, inputs, inner, patches, **label)
+        with pooling.keep_gradient_whole():
+            return compile_fx(module, inputs, inner, patches, **label)
 
     def _passes(
         self,

@@ -1,8 +1,10 @@
 """Translates the gradient of a max pool. The pool itself stays with Inductor."""
 
+import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from torch._inductor.decomposition import select_decomp_table
 from torch.fx import Node
 
 from tensorcore._ir import Scalar
@@ -17,6 +19,20 @@ from tensorcore._torch.importer.values import Tensor
 # Each pixel looks at all the windows that cover it.
 _MAX_WINDOWS = 4
 _PIXELS = (2, 3)
+
+
+@contextlib.contextmanager
+def keep_gradient_whole() -> Iterator[None]:
+    """Keeps later releases of Inductor from spelling the gradient with atomics.
+
+    A table of our own would keep every graph out of PyTorch's caches.
+    """
+    table, op = select_decomp_table(), aten.max_pool2d_with_indices_backward.default
+    hidden = {op: table.pop(op)} if op in table else {}
+    try:
+        yield
+    finally:
+        table.update(hidden)
 
 
 @rule(Kind.LIGHT, prims._low_memory_max_pool_offsets_to_indices.default)
