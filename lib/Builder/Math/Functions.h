@@ -45,10 +45,10 @@ Real tanh(Real x, bool fast = false, bool byHardware = false);
 Real expByHardware(Real x);
 /// The same without its corrections.
 Real approximateExp(Real x);
+/// 1 / (e^x + 1), with the corrections of `expByHardware`.
+Real invertExpPlusOne(Real x);
 /// A tanh whose error is bounded only in absolute terms.
 Real tanhBesideOne(Real x);
-/// 1 / (e^x + 1), by the same means.
-Real invertExpPlusOne(Real x);
 Real erf(Real x, bool fast = false);
 
 // The two "plus one" functions take an f32, and always use approximate

@@ -162,6 +162,15 @@ def test_a_row_that_is_wholly_masked_is_as_in_the_source(fill, adds):
     assert _is_raised(*_check(_step(_attention(edit, wide=True)), _arrays()))
 
 
+def test_a_bias_that_empties_a_causal_row_gives_the_source_s_nans():
+    attend = _attention(
+        lambda s, bias: jnp.where(CAUSAL, s + bias, -jnp.inf), wide=True
+    )
+    arrays = _arrays(HEADS, (BATCH, HEADS, QUERIES, KEYS))
+    arrays[-1][1, 2, 5] = -numpy.inf
+    assert "let the select give a finite number" in _check(_step(attend), arrays)[1]
+
+
 def _with_entropy(q, k, v):
     s = jnp.einsum("bqhd,bkhd->bhqk", q, k) / 4
     p = jax.nn.softmax(s)

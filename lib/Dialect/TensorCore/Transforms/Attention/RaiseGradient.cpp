@@ -100,6 +100,9 @@ public:
            require(!softmax.sink, "its softmax has a sink") &&
            requireBare(first) && requireBare(weightGemm) && matchScores() &&
            matchWeightGrad() && matchReaders() && matchOtherUses() &&
+           require(findSpoiled(),
+                   "both a select and a sum can make its scores minus "
+                   "infinity; let the select give a finite number") &&
            require(matchLoops(), "its GEMMs do not have the same queries") &&
            require(
                findPlaces(),
@@ -119,10 +122,9 @@ private:
   bool matchOtherUses();
   bool matchLoops();
   bool findPlaces();
+  bool findSpoiled();
   Type chooseType(ArrayRef<Result> results);
   Access locate(Result result, Value array);
-  void keepNaNs(ImplicitLocOpBuilder &b, MutableArrayRef<Value> results,
-                Value lse);
 
   Access scores;
   std::optional<RowAlgebra> algebra;
@@ -133,6 +135,8 @@ private:
   Operand outputGrad;
   RowAlgebra::Polynomial scoreGrad;
   SmallVector<RaisedArray, 4> replacements;
+  /// The gradients that are NaN if a row is all minus infinity.
+  SmallVector<Result, 4> spoiled;
   /// The ops that the replaced GEMMs need of `ops`.
   SetVector<Operation *> inner;
   /// The ops before which the attention and its gradient go.
@@ -387,9 +391,10 @@ Access GradientRaiser::locate(Result result, Value array) {
 }
 
 /// A plain softmax of a row that is all minus infinity is NaN, whereas the op
-/// lets such a row add nothing.
-void GradientRaiser::keepNaNs(ImplicitLocOpBuilder &b,
-                              MutableArrayRef<Value> results, Value lse) {
+/// lets such a row add nothing. This finds the gradients that the NaN reaches.
+bool GradientRaiser::findSpoiled() {
+  if (softmax.isGuarded)
+    return true;
   SetVector<const Node *> nodes = findScoreNodes(softmax.score, product);
   bool adds = llvm::any_of(nodes, [](const Node *node) {
     return node->is<arith::AddFOp, arith::SubFOp>();
@@ -402,10 +407,12 @@ void GradientRaiser::keepNaNs(ImplicitLocOpBuilder &b,
            });
   });
   // The gradient of a select drops the NaNs of the scores that it replaced.
-  for (Result result : {QueryGrad, KeyGrad, ValueGrad, BiasGrad})
-    if (results[result] && (selects ? result == ValueGrad : adds))
-      results[result] = spoilEmptyRows(
-          b, results[result], lse, result == KeyGrad || result == ValueGrad);
+  if (selects)
+    spoiled = {ValueGrad};
+  else if (adds)
+    spoiled = {QueryGrad, KeyGrad, ValueGrad, BiasGrad};
+  // With both, it would take a pass over all scores to tell.
+  return !(selects && adds);
 }
 
 void GradientRaiser::raise(DenseSet<Operation *> &replaced) {
@@ -449,8 +456,10 @@ void GradientRaiser::raise(DenseSet<Operation *> &replaced) {
   std::array<Value, Output + 1> results;
   llvm::copy(op.getResults(), results.begin());
   results[Output] = forward.getResult(0);
-  if (!softmax.isGuarded)
-    keepNaNs(b, results, lse);
+  for (Result result : spoiled)
+    if (results[result])
+      results[result] = spoilEmptyRows(
+          b, results[result], lse, result == KeyGrad || result == ValueGrad);
   replaced.insert_range(inner);
   replaced.insert_range(findDependentLinks(weightGemm));
   for (const RaisedArray &each : replacements) {
